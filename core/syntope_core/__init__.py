@@ -1,0 +1,1 @@
+"""The mathematics, the file formats and the store. Nothing here imports Ray."""

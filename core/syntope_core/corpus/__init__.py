@@ -1,0 +1,1 @@
+"""Reading corpora: from the names that a user gives to words and their counts."""

@@ -1,0 +1,7 @@
+"""The limits that options are checked against before any work starts."""
+
+WIDEST_WINDOW = 8
+# The search packs a pattern of classes into one 64-bit key.
+MOST_CLASSES, WIDEST_SEARCH_WINDOW = 2048, 4
+LONGEST_TOKEN = 1000  # characters
+LARGEST_JOB_FILE = 10_000_000  # bytes

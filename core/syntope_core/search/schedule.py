@@ -1,0 +1,44 @@
+"""The stages of a search. docs/search.md explains them, and docs/benchmarks.md measures them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from syntope_core.search.criteria import Objective
+
+# The first stages have this many times the classes that were asked for, which lets a small class
+# form before a large one swallows it. Merging them back costs the cube of their number.
+OVERSHOOT, MOST_BEFORE_MERGING = 2.4, 320
+COOLING = tuple(np.geomspace(4.0, 0.3, 12).round(6).tolist())  # nats
+
+
+@dataclass(frozen=True)
+class Stage:
+    objective: Objective
+    classes: int
+    words: range  # the ids of the words that may move
+    temperatures: tuple[float, ...]  # one for each sweep that it may take
+    spelling: float  # the weight of the spelling prior
+    shortlist: int = 20  # on windows, a word tries only so many classes: the best by bigrams
+
+
+def plan(
+    classes: int, objective: Objective, words: int, frequent: int, start: int | None
+) -> list[Stage]:
+    """Search the `frequent` first of the words, and place the others at the end.
+
+    `start` is the number of classes in a warm start, which replaces the likelihood stages.
+    """
+    searched = range(frequent)
+    stages = []
+    if start is None:
+        many = max(classes, min(round(OVERSHOOT * classes), MOST_BEFORE_MERGING, frequent))
+        stages.append(Stage("brown", many, searched, COOLING, spelling=0.7))
+        if objective != "brown":
+            stages.append(Stage("ci", many, searched, (0.0,) * 2, spelling=1.2, shortlist=8))
+    elif start > classes:
+        stages.append(Stage("brown", start, searched, (), spelling=0.7))  # there to be merged
+    stages.append(Stage(objective, classes, searched, (0.0,) * 8, spelling=0.8))
+    if frequent < words:
+        stages.append(Stage(objective, classes, range(frequent, words), (0.0,) * 2, spelling=0.8))
+    return stages

@@ -1,0 +1,1 @@
+"""The store: runs, their manifests and their Parquet tables."""

@@ -1,0 +1,50 @@
+"""A run's table in the formats that other programs read. Tables are written part by part."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import BinaryIO
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from syntope_core.errors import InputError, excerpt
+
+FORMATS = ("mkcls", "csv", "tsv", "parquet")
+
+
+def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
+    if format not in FORMATS:
+        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
+    first = next(parts)
+    parts = chain([first], parts)
+    if format == "parquet":
+        with pq.ParquetWriter(out, first.schema, compression="zstd") as writer:
+            for part in parts:
+                writer.write_table(part)
+    elif format == "mkcls":
+        if not {"word", "class"} <= set(first.column_names):
+            raise InputError("the mkcls format holds words and classes; export the classes table")
+        for part in parts:
+            pairs = pl.DataFrame(part).select("word", "class")
+            out.write(
+                pairs.write_csv(separator="\t", include_header=False, quote_style="never").encode()
+            )
+    else:
+        _delimited(parts, "," if format == "csv" else "\t", out)
+
+
+def _delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None:
+    for index, part in enumerate(parts):
+        cells = pl.DataFrame([_as_cells(column) for column in pl.DataFrame(part)])
+        out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
+
+
+def _as_cells(column: pl.Series) -> pl.Series:
+    """Lists become JSON. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    if column.dtype == pl.List:
+        wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
+        return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
+    if column.dtype == pl.String:
+        return column.str.replace(r"^([=+\-@].)", "'$1")
+    return column
