@@ -1,0 +1,101 @@
+"""Shard tasks that count a corpus. Each reads and writes its own files, and can be repeated.
+
+shard ─ tokenise ─▶ words by hash ─ merge_words ─▶ vocabulary
+tokens ─ cut ─▶ sequences by bag ─ merge_sequences ─▶ parts
+part ─ spread ─▶ windows by word ─ gather ─▶ contexts
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from syntope_core import buckets
+from syntope_core.arrays import offsets_of
+from syntope_core.corpus import words
+from syntope_core.corpus.shards import Shard
+from syntope_core.information import Statistics
+from syntope_core.search import contexts
+from syntope_core.search.contexts import Contexts, Sharding
+from syntope_core.sequences import Sequences
+from syntope_core.store.runs import Part
+from syntope_core.units import Unit
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    size: int  # in bytes
+    sentences: int
+    changes: Counter[str]
+
+
+def tokenise(
+    shard: Shard, case: words.Case, tokens_uri: str, words_uri: str, bucket_count: int
+) -> Tokenised:
+    """Write a shard's words in buckets, and its sentences as rows of that file of words."""
+    encoded = words.encode(shard, case)
+    bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
+    groups = buckets.group(bucket, bucket_count)
+    table = encoded.words.rechunk().to_arrow()
+    batch = pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
+    buckets.write(words_uri, (batch.take(rows) for rows in groups))
+
+    row_of_word = np.argsort(np.concatenate(groups)).astype(np.int32)
+    sentences = pa.LargeListArray.from_arrays(
+        offsets_of(encoded.lengths), row_of_word[encoded.tokens]
+    )
+    buckets.write(tokens_uri, [pa.record_batch({"sentence": sentences})])
+    return Tokenised(sum(piece.size for piece in shard), len(sentences), encoded.changes)
+
+
+def merge_words(words_uris: list[str], bucket: int) -> pa.Table:
+    batches = [buckets.read(uri, bucket) for uri in words_uris]
+    return words.add_up(pl.DataFrame(pa.Table.from_batches(batches))).to_arrow()
+
+
+def cut(
+    tokens_uri: str, words_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], parts: int
+) -> None:
+    """Count a shard's sequences of each unit, with the vocabulary's ids."""
+    vocabulary = buckets.read_all(vocabulary_uri)["word"]
+    sentences = buckets.read(tokens_uri)["sentence"]
+    ids = words.ids_in(vocabulary, buckets.read_all(words_uri)["word"])
+    tokens, lengths = ids[sentences.values.to_numpy()], np.diff(sentences.offsets.to_numpy())
+    for unit, uri in outputs.items():
+        tally = Sequences.cut(tokens, lengths, unit, boundary=len(vocabulary)).tally()
+        buckets.write(uri, (part.to_arrow() for part in tally.split_by_bag(parts)))
+
+
+def merge_sequences(inputs: list[str], part: int, uri: str) -> Statistics:
+    """Write one part of the corpus's sequences. Returns its statistics under the identity."""
+    sequences = Sequences.merge([buckets.read(source, part) for source in inputs])
+    buckets.write(uri, [sequences.to_arrow()])
+    return Statistics.of(sequences, sequences.bags())
+
+
+def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:
+    """Write a part's sequences and bags as tables of words."""
+    vocabulary = buckets.read_all(vocabulary_uri)["word"].combine_chunks()
+    names = pa.concat_arrays([vocabulary, pa.nulls(1, vocabulary.type)])  # then the boundary
+    sequences = Sequences.from_arrow(buckets.read(part_uri))
+    bags = sequences.bags()
+    sequences_part.write({"sequence": sequences.spelled(names), "count": sequences.counts})
+    bags_part.write({"bag": bags.spelled(names), "count": bags.counts})
+
+
+def spread(part_uri: str, window: int, sharding: Sharding, uri: str) -> None:
+    sequences = Sequences.from_arrow(buckets.read(part_uri))
+    buckets.write(uri, contexts.spread(sequences, window, sharding))
+
+
+def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, str]) -> None:
+    for shard, uri in outputs.items():
+        batches = [buckets.read(source, shard) for source in inputs]
+        buckets.write(uri, [Contexts.gather(batches, shard, sharding).to_arrow()])
+
+
+def count_tags(shard: Shard, column: str, case: words.Case) -> tuple[int, pa.Table]:
+    """A shard's size in bytes, and its (word, tag, count)."""
+    return sum(piece.size for piece in shard), words.tag_counts(shard, column, case).to_arrow()

@@ -1,0 +1,102 @@
+"""From a job's options to an executor: in-process, on an embedded Ray, or on a cluster."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from syntope_core.errors import InputError
+from syntope_workers.executor import Device, Executor, InProcess, local_gpus, require_local_gpu
+
+MB = 1 << 20
+# Below this much text, a second core does not win back the seconds that Ray takes to start.
+SMALL_INPUT = 24 * MB
+# Peak memory, measured on 14 million tokens with nothing cached, and rounded up.
+_WORKER, _RAY_AND_DRIVER, _OBJECT_STORE = 600 * MB, 800 * MB, 200 * MB
+_DEFAULT_BUDGET = 1024 * MB
+
+_one_ray_at_a_time = threading.Lock()  # a process can be the driver of only one
+
+
+@dataclass(frozen=True)
+class Placement:
+    ray: str  # "off", "local", "connected" for the caller's own ray.init(), or an address
+    workers: int | None
+    budget: int  # bytes of shards that each actor may keep
+    device: Device
+    patience: float
+
+    @classmethod
+    def choose(
+        cls,
+        ray: str,
+        workers: int | None,
+        memory: int | None,
+        device: Device,
+        patience: float,
+        input_size: int,
+    ) -> Self:
+        """Settle `auto`, and refuse what cannot work, before anything starts."""
+        if ray != "off" and _callers_ray():
+            ray = "connected"
+        elif ray == "auto":
+            small = input_size < SMALL_INPUT or (memory or sys.maxsize) < _RAY_AND_DRIVER + _WORKER
+            ray = os.environ.get("RAY_ADDRESS") or ("off" if small else "local")
+        if ray.startswith(("http://", "https://")):
+            raise InputError(
+                f"{ray} is a Ray Jobs address, which syntope cannot submit to yet; "
+                "give the head's HOST:PORT to join the cluster as a driver"
+            )
+        if ray in ("off", "local"):
+            require_local_gpu(device)
+            workers = 1 if ray == "off" else workers or _cores()
+        if memory is None:
+            return cls(ray, workers, _DEFAULT_BUDGET, device, patience)
+        fixed = 0 if ray == "off" else _RAY_AND_DRIVER
+        if memory < fixed + _WORKER:
+            raise InputError(
+                f"--memory is too small: this job needs {(fixed + _WORKER) // MB} MB"
+                + (f", or {_WORKER // MB} MB with --ray off" if fixed else "")
+            )
+        # On a cluster all workers may land on one machine, so the same bound applies.
+        workers = min(workers or sys.maxsize, (memory - fixed) // _WORKER)
+        return cls(ray, workers, (memory - fixed) // workers - _WORKER, device, patience)
+
+    def __str__(self) -> str:
+        where = {
+            "off": "in this process",
+            "local": f"on an embedded Ray with {self.workers} worker(s)",
+            "connected": "on the Ray that this process is connected to",
+        }
+        return where.get(self.ray, f"on the cluster at {self.ray}")
+
+    @contextmanager
+    def start(self, say: Callable[[str], None]) -> Iterator[Executor]:
+        if self.ray == "off":
+            yield InProcess(self.budget)
+            return
+        from syntope_workers import cluster, embedded
+
+        executor = cluster.OnRay(self.workers, self.budget, self.patience, say)
+        if self.ray == "connected":
+            yield executor
+            return
+        if self.ray == "local":
+            gpus = 0 if self.device == "cpu" else local_gpus()
+            session = embedded.embedded(self.workers or _cores(), gpus, _OBJECT_STORE)
+        else:
+            session = cluster.joined(self.ray)
+        with _one_ray_at_a_time, session:
+            yield executor
+
+
+def _callers_ray() -> bool:
+    ray = sys.modules.get("ray")
+    return ray is not None and ray.is_initialized() and not _one_ray_at_a_time.locked()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,53 @@
+"""Actor calls that count category patterns and their bags."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from syntope_core import buckets
+from syntope_core.information import Statistics
+from syntope_core.sequences import Sequences
+from syntope_core.store.runs import Part
+from syntope_workers.executor import Seat
+
+if TYPE_CHECKING:
+    from syntope_core.device import DeviceSequences
+
+
+def count_patterns(
+    seat: Seat, part_uri: str, classes_uri: str, uri: str, bucket_count: int
+) -> None:
+    """Write one part's patterns under one partition, in buckets by bag."""
+    classes = buckets.read(classes_uri)["class"].to_numpy()
+    if seat.device == "cpu":
+        patterns = Sequences.from_arrow(buckets.read(part_uri)).relabel(classes).tally()
+    else:
+        patterns = seat.shard(part_uri, partial(_upload, device=seat.device)).patterns(classes)
+    buckets.write(uri, (part.to_arrow() for part in patterns.split_by_bag(bucket_count)))
+
+
+def _upload(uri: str, device: str) -> "tuple[DeviceSequences, int]":
+    from syntope_core.device import DeviceSequences
+
+    batch = buckets.read(uri)
+    return DeviceSequences.upload(Sequences.from_arrow(batch), device), batch.nbytes
+
+
+def merge_patterns(
+    seat: Seat,
+    inputs: list[str],
+    bucket: int,
+    partition: str,
+    labels: list[str | None],
+    patterns_part: Part,
+    bags_part: Part,
+) -> Statistics:
+    """Write one bucket of a partition's patterns and bags, and return its statistics."""
+    patterns = Sequences.merge([buckets.read(uri, bucket) for uri in inputs])
+    bags = patterns.bags()
+    names = pa.array(labels, pa.large_string())
+    for part, column, rows in [(patterns_part, "pattern", patterns), (bags_part, "bag", bags)]:
+        whose = pa.repeat(partition, len(rows))
+        part.write({"partition": whose, column: rows.spelled(names), "count": rows.counts})
+    return Statistics.of(patterns, bags)
