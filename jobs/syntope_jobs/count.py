@@ -1,0 +1,27 @@
+"""The `count` job."""
+
+from syntope_core.units import Unit
+from syntope_jobs.counts import Counts
+from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.specs import Count
+from syntope_workers import counting
+
+
+def run(spec: Count, job: Job) -> Metrics:
+    corpus, unit = job.find(spec.corpus), Unit.parse(spec.unit)
+    executor = job.start(spec)
+    counts = Counts(corpus, spec.case, job, executor)
+    counts.count([unit])
+
+    job.part("vocabulary").write(counts.vocabulary.to_arrow())
+    calls = [
+        (part, counts.vocabulary_uri, job.part("sequences"), job.part("word_bags"))
+        for part in counts.parts(unit)
+    ]
+    job.gather("Writing tables", executor.map(counting.spell, calls), len(calls))
+    identity = counts.identity(unit)
+    return counts.metrics | {
+        "sequences": identity.sequences,
+        "distinct_sequences": identity.patterns.total(),
+        "distinct_bags": identity.bags.total(),
+    }

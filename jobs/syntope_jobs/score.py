@@ -1,0 +1,88 @@
+"""The `score` job."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+
+import pyarrow as pa
+
+from syntope_core import buckets, files
+from syntope_core.information import Information, Statistics
+from syntope_core.partition import Assignment
+from syntope_core.units import Unit
+from syntope_jobs import partitions
+from syntope_jobs.counts import TOKENS_PER_PART, Counts
+from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.specs import Score
+from syntope_workers import scoring
+from syntope_workers.executor import Pool, deal
+
+# Where most patterns occur once, their entropy measures the corpus's size and not the partition.
+SATURATED = 0.5
+
+
+def run(spec: Score, job: Job) -> Metrics:
+    corpus, unit = job.find(spec.corpus), Unit.parse(spec.unit)
+    found = [partitions.find(name, corpus, job) for name in spec.partition]
+    spec = partitions.with_their_settings(spec, found)
+    executor = job.start(spec)
+    loaded = [partition.load(spec.case, job, executor) for partition in found]
+    counts = Counts(corpus, spec.case, job, executor)
+    assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
+    counts.count([unit])
+    with executor.pool(spec.device) as pool:
+        return counts.metrics | score(assignments, counts, unit, job, pool)
+
+
+def score(
+    assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
+) -> Metrics:
+    """Write the partitions' scores, patterns and bags. Returns the first one's metrics."""
+    identity = counts.identity(unit)
+    rows = []
+    for name, statistics in _statistics(assignments, counts, unit, job, pool).items():
+        assignment, information = assignments[name], Information.of(statistics, identity)
+        size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
+        rows.append(size | asdict(information))
+        if assignment.unclassed:
+            job.warn(f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class")
+        if information.once_seen_share > SATURATED:
+            job.warn(
+                f"under {name}, {information.once_seen_share:.0%} of the sequences have a pattern "
+                "that occurs once, so its scores say little; use a shorter --unit or more text"
+            )
+    job.part("scores").write(
+        pa.Table.from_pylist(rows).append_column("partition", [[*assignments]])
+    )
+    return rows[0]
+
+
+def _statistics(
+    assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
+) -> dict[str, Statistics]:
+    """Each actor counts patterns in its parts, and the counts are then merged by bag."""
+    parts = counts.parts(unit)
+    tallies, merges, owners = [], [], []
+    for index, (name, assignment) in enumerate(assignments.items()):
+        classes, labels = assignment.with_boundary()
+        folder = f"{job.scratch}/patterns/{index}"
+        buckets.write(f"{folder}/classes.arrow", [pa.record_batch({"class": classes})])
+        outputs = [f"{folder}/{part}.arrow" for part in range(len(parts))]
+        most = len(labels) ** unit.window if unit.window else counts.tokens
+        bucket_count = math.ceil(min(most, counts.tokens) / TOKENS_PER_PART)
+        tallies += [
+            (part, (uri, f"{folder}/classes.arrow", outputs[part], bucket_count))
+            for part, uri in enumerate(parts)
+        ]
+        for bucket in range(bucket_count):
+            tables = job.part("patterns"), job.part("class_bags")
+            merges.append((outputs, bucket, name, labels, *tables))
+            owners.append(name)
+
+    job.gather("Scoring", deal(pool, scoring.count_patterns, tallies), len(tallies))
+    merged = deal(pool, scoring.merge_patterns, enumerate(merges))
+    totals = dict.fromkeys(assignments, Statistics())
+    for name, part in zip(owners, job.gather("Writing patterns", merged, len(merges)), strict=True):
+        totals[name] += part
+    files.remove(f"{job.scratch}/patterns")
+    return totals

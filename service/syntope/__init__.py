@@ -1,0 +1,48 @@
+"""syntope finds structure in language and in language models.
+
+import syntope
+
+run = syntope.induce(["corpus.txt"], classes=45)
+run.metrics["abstraction"], run.table("classes")
+"""
+
+from importlib import import_module, metadata
+from typing import TYPE_CHECKING, Any
+
+from syntope_core.errors import InputError
+
+if TYPE_CHECKING:
+    from syntope.jobs import count, evaluate, induce, run, score
+    from syntope.notebook import Information, information
+    from syntope.store import Run, Store
+
+__all__ = [
+    "Information",
+    "InputError",
+    "Run",
+    "Store",
+    "count",
+    "evaluate",
+    "induce",
+    "information",
+    "run",
+    "score",
+]
+__version__ = metadata.version("syntope")
+
+# Imported on first use, so that `import syntope` and `syntope --help` are instant.
+_HOMES = {
+    **dict.fromkeys(["count", "evaluate", "induce", "run", "score"], "jobs"),
+    **dict.fromkeys(["Information", "information"], "notebook"),
+    **dict.fromkeys(["Run", "Store"], "store"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'syntope' has no attribute {name!r}")
+    return getattr(import_module(f"syntope.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

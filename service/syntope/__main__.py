@@ -1,0 +1,3 @@
+from syntope.cli import main
+
+main()

@@ -1,0 +1,106 @@
+"""The command line's grammar. A job's options come from its spec, which also validates them."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NoReturn, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+import syntope
+from syntope_core.errors import InputError, suggestion
+from syntope_jobs.specs import KINDS, Spec
+
+_RUN = "An id, a unique prefix of one, a name, or last."
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
+    """The verb, and the options that were given."""
+    top, verbs = parsers()
+    if not words or words[0] not in verbs:
+        if words and not words[0].startswith("-"):
+            top.error(f"there is no command {words[0]}{suggestion(words[0], verbs)}")
+        if any(word in verbs for word in words) and words[0] not in ("-h", "--help"):
+            top.error("options go after the command")
+        top.parse_args(words or ["--help"])
+    verb = words[0]
+    options = _options(verbs[verb], words[1:])
+    positional = KINDS[verb].positional if verb in KINDS else None
+    if positional and not options.get(positional):
+        # In `score --partition P corpus`, the corpus is not a second partition.
+        options = _options(parsers(greedy=False)[1][verb], words[1:])
+    return verb, options
+
+
+def _options(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
+    given, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        known = [flag for action in parser._actions for flag in action.option_strings]
+        parser.error(f"{unknown[0]} is not expected{suggestion(unknown[0].split('=')[0], known)}")
+    return {name: value for name, value in vars(given).items() if value is not None}
+
+
+def parsers(
+    greedy: bool = True,
+) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The program's parser and each verb's. With `greedy`, a list option takes several values."""
+    top = _Parser(prog="syntope", description="Finds structure in language.", allow_abbrev=False)
+    top.add_argument("--version", action="version", version=f"syntope {syntope.__version__}")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def verb(name: str, about: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+
+    for kind, spec in KINDS.items():
+        _add_fields(verb(kind, spec.__doc__ or ""), spec.options().items(), spec.positional, greedy)
+
+    run = verb("run", "Run a YAML or JSON job file. Options given here override the file's.")
+    run.add_argument("spec", metavar="SPEC", help="The job file.")
+    _add_fields(run, Spec.model_fields.items(), None, greedy)
+    verb("runs", "List the runs in the store, newest first.")
+    verb("show", "Show a run.").add_argument("run", metavar="RUN", help=_RUN)
+    query = verb("query", "Run one SQL SELECT over the store.")
+    query.add_argument("sql", metavar="SQL", help="Reads runs, or a table with its run column.")
+    export = verb("export", "Write a run's table in another format.")
+    export.add_argument("run", metavar="RUN", help=_RUN)
+    export.add_argument("--table", metavar="T", help="By default, the run's main table.")
+    export.add_argument("--format", metavar="F", required=True, help="mkcls, csv, tsv or parquet.")
+    export.add_argument("-o", "--output", metavar="FILE", help="By default, standard output.")
+    verb("demo", "Induce classes from the English in Python's own documentation.")
+
+    for parser in commands.choices.values():
+        about = "The store. By default SYNTOPE_STORE, or else ./syntope-store."
+        parser.add_argument("--store", metavar="URI", help=about)
+        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+    return top, dict(commands.choices)
+
+
+def _add_fields(
+    parser: argparse.ArgumentParser,
+    fields: Iterable[tuple[str, FieldInfo]],
+    positional: str | None,
+    greedy: bool,
+) -> None:
+    for name, field in fields:
+        flag, about = "--" + name.replace("_", "-"), field.description or ""
+        extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+        metavar = str(extra.get("metavar"))
+        if get_origin(field.annotation) is Literal:
+            metavar = "|".join(get_args(field.annotation))
+        if field.is_required():
+            about += " Required."
+        elif field.default not in (None, []):
+            about += f" Default: {'on' if field.default is True else field.default}."
+        if name == positional:
+            parser.add_argument(name, nargs="*", metavar=metavar, help=about)
+        elif field.annotation is bool:
+            parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
+        elif get_origin(field.annotation) is list:
+            values: Any = "+" if greedy else 1
+            parser.add_argument(flag, action="extend", nargs=values, metavar=metavar, help=about)
+        else:
+            parser.add_argument(flag, metavar=metavar, help=about)

@@ -1,0 +1,39 @@
+"""The `syntope` command: its exit status, and its one message when something goes wrong."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+from syntope import arguments
+from syntope.terminal import plain
+from syntope_core.errors import InputError
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        verb, options = arguments.parse(sys.argv[1:])
+        from syntope import commands  # not before, so that --help imports little
+
+        commands.perform(verb, options)
+        sys.stdout.flush()
+    except InputError as error:
+        _fail(2, f"error: {error}")
+    except KeyboardInterrupt:
+        _fail(1, "cancelled")
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        _fail(1, f"error: {error}")
+    sys.exit(0)
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise KeyboardInterrupt  # so that the run is recorded and Ray is stopped
+
+
+def _fail(status: int, message: str) -> NoReturn:
+    print(f"syntope: {plain(message)}", file=sys.stderr)
+    sys.exit(status)

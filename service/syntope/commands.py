@@ -1,0 +1,82 @@
+"""What each verb does, and what it prints."""
+
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console, RenderableType
+
+import syntope
+from syntope import demo, summary
+from syntope.store import Run, Store
+from syntope.terminal import plain
+from syntope_core.errors import InputError
+
+
+def perform(verb: str, options: dict[str, Any]) -> None:
+    as_json, store = options.pop("json"), options.pop("store", None)
+    match verb:
+        case "runs":
+            _runs(Store(store), as_json)
+        case "show":
+            run = Store(store).run(options["run"])
+            _show(run, as_json)
+            for warning in [] if as_json else run.warnings:
+                print(plain(f"warning: {warning}"), file=sys.stderr)
+        case "query":
+            _query(Store(store), options["sql"], as_json)
+        case "export":
+            _export(Store(store).run(options.pop("run")), as_json, **options)
+        case "demo":
+            _show(demo.run(store), as_json)
+            print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
+        case "run":
+            _show(syntope.run(options.pop("spec"), store=store, **options), as_json)
+        case kind:
+            _show(syntope.run({"kind": kind}, store=store, **options), as_json)
+
+
+def _runs(store: Store, as_json: bool) -> None:
+    runs = store.runs()
+    if as_json:
+        _print_json([run.to_dict() for run in runs])
+    else:
+        _print([summary.of_runs(runs) if runs else plain(f"No runs in {store.uri}")])
+
+
+def _show(run: Run, as_json: bool) -> None:
+    if as_json:
+        _print_json(run.to_dict())
+    else:
+        _print(summary.of_run(run))
+
+
+def _query(store: Store, sql: str, as_json: bool) -> None:
+    rows = store.query(sql)
+    if as_json:
+        print(rows.write_json())
+    else:
+        _print([summary.of_frame(rows)])
+
+
+def _export(
+    run: Run, as_json: bool, format: str, table: str | None = None, output: str | None = None
+) -> None:
+    if output in (None, "-") and (as_json or (format == "parquet" and sys.stdout.isatty())):
+        raise InputError("standard output cannot take this export; name a file with -o")
+    run.export(sys.stdout.buffer if output in (None, "-") else output, format, table)
+    if as_json:
+        _print_json({"run": run.id, "format": format, "output": output})
+
+
+def _print(items: Iterable[RenderableType]) -> None:
+    console = Console()
+    if not console.is_terminal:  # a file or a pipe has no width to wrap at
+        console = Console(width=100_000)
+    for item in items:
+        console.print(item)
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))

@@ -1,0 +1,67 @@
+"""Each kind of job as a function. Their options, and their help, come from the specs."""
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from syntope.progress import terminal_progress
+from syntope.store import Location, Run, Store
+from syntope_core.errors import InputError
+from syntope_core.store.runs import RunStore
+from syntope_jobs import jobfile, lifecycle, specs
+from syntope_jobs.progress import Progress
+
+
+def run(
+    spec: Location | Mapping[str, Any],
+    *,
+    store: Location | Store | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Run:
+    """Run a job file, or a mapping like one, and wait for it. `options` override the spec's.
+
+    With `progress`, bars and warnings go to standard error.
+    """
+    job = (dict(spec) if isinstance(spec, Mapping) else jobfile.read(os.fspath(spec))) | options
+    kind, its_store = job.pop("kind", None), job.pop("store", None)
+    if not isinstance(its_store, str | os.PathLike | Store | None):
+        raise InputError("the job's store must be a folder's name")
+    checked = specs.build(kind, job)
+    runs = RunStore(Store(store or its_store).uri)
+    return Run(runs, lifecycle.run(checked, runs, terminal_progress() if progress else Progress()))
+
+
+def _function(spec: type[specs.Spec]) -> Callable[..., Run]:
+    def job(*positional: Any, **options: Any) -> Run:
+        if len(positional) > (spec.positional is not None and spec.positional not in options):
+            raise TypeError(f"{spec.kind}() takes its options by name")
+        return run({"kind": spec.kind, **dict(zip([spec.positional or ""], positional))}, **options)
+
+    parameter, fields = inspect.Parameter, spec.options()
+    job.__name__ = job.__qualname__ = spec.kind
+    job.__doc__ = f"{spec.__doc__}\n\n" + "\n".join(
+        f"{name}: {field.description}" for name, field in fields.items()
+    )
+    job.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+        [
+            parameter(
+                name,
+                parameter.POSITIONAL_OR_KEYWORD
+                if name == spec.positional
+                else parameter.KEYWORD_ONLY,
+                default=parameter.empty if field.is_required() else field.default,
+            )
+            for name, field in fields.items()
+        ]
+        + [inspect.signature(run).parameters[name] for name in ("store", "progress")],
+        return_annotation=Run,
+    )
+    return job
+
+
+count = _function(specs.Count)
+evaluate = _function(specs.Evaluate)
+induce = _function(specs.Induce)
+score = _function(specs.Score)

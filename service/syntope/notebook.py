@@ -1,0 +1,68 @@
+"""The mathematics in memory, with no store and no Ray."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from syntope.store import Run
+from syntope_core.corpus.words import Case, normalise
+from syntope_core.errors import InputError
+from syntope_core.information import Information, Statistics
+from syntope_core.partition import Partition
+from syntope_core.sequences import Sequences
+from syntope_core.units import Unit
+
+__all__ = ["Information", "information"]
+
+
+def information(
+    sentences: Iterable[str | Sequence[str]],
+    partition: Mapping[str, Hashable] | Iterable[Iterable[str]] | Run,
+    *,
+    unit: str = "window:3",
+    case: Case = "fold",
+) -> Information:
+    """A partition's place in the information space, as `score` gives it.
+
+    A sentence is a list of words, or a string with spaces between them. The partition maps words
+    to classes, or lists each class's words, or is an `induce` run. Words that it lacks share one
+    extra class.
+    """
+    if isinstance(sentences, str):
+        raise InputError("give a list of sentences, not one string")
+    if case not in ("fold", "keep"):
+        raise InputError(f"case is fold or keep, not {case!r}")
+    split = [words for s in sentences if len(words := s.split() if isinstance(s, str) else s)]
+    if not split:
+        raise InputError("the corpus is empty")
+    if isinstance(partition, Run):
+        case = partition.spec["case"]
+        classes = Partition.of_classes(partition.id, partition.table("classes"))
+    else:
+        classes = Partition.of_rows("that was given", _rows(partition), case)
+
+    forms = pl.DataFrame({"form": list(chain.from_iterable(split))}, {"form": pl.String})
+    words = forms.select(normalise(pl.col("form"), case)).to_series()
+    vocabulary = words.unique().sort()
+    tokens = words.rank("dense").to_numpy().astype(np.int32) - 1
+    lengths = np.array([len(sentence) for sentence in split])
+    sequences = Sequences.cut(tokens, lengths, Unit.parse(unit), len(vocabulary)).tally()
+    patterns = sequences.relabel(classes.over(vocabulary).with_boundary()[0]).tally()
+    return Information.of(
+        Statistics.of(patterns, patterns.bags()), Statistics.of(sequences, sequences.bags())
+    )
+
+
+def _rows(partition: Mapping[str, Hashable] | Iterable[Iterable[str]]) -> pl.DataFrame:
+    if isinstance(partition, Mapping):
+        numbers: dict[Hashable, int] = {}
+        rows = [
+            (word, numbers.setdefault(label, len(numbers))) for word, label in partition.items()
+        ]
+    else:
+        groups = [group.split() if isinstance(group, str) else group for group in partition]
+        rows = [(word, number) for number, group in enumerate(groups) for word in group]
+    table = pl.DataFrame(rows, {"word": pl.String, "class": pl.Int64}, orient="row")
+    return table.cast({"class": pl.String})

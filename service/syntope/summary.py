@@ -1,0 +1,128 @@
+"""Runs and tables for people to read. What is shown of a run follows from its tables."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+from rich.console import RenderableType
+from rich.table import Column, Table
+
+from syntope.store import Run
+from syntope.terminal import plain
+
+TOP = 10  # words of a class, or rows of a vocabulary
+
+
+def of_run(run: Run) -> Iterator[RenderableType]:
+    name = f" ({run.name})" if run.name else ""
+    yield plain(f"{run.kind} {run.id}{name}: {run.status}", "bold")
+    if run.error:
+        yield plain(run.error, "red")
+    for table, view in _VIEWS.items():
+        if table in run.tables and (shown := view(run)) is not None:
+            yield ""
+            yield shown
+    if run.metrics:
+        yield ""
+        yield _table(["metric", "value"], run.metrics.items())
+    if run.tables:
+        yield ""
+        yield plain(f"Tables: {', '.join(run.tables)}")
+
+
+def of_runs(runs: Sequence[Run]) -> RenderableType:
+    rows = [
+        (
+            run.id,
+            run.name,
+            run.kind,
+            run.status,
+            run.metrics.get("classes"),
+            run.metrics.get("abstraction"),
+        )
+        for run in runs
+    ]
+    return _table(["run", "name", "kind", "status", "classes", "abstraction"], rows)
+
+
+def of_frame(frame: pl.DataFrame) -> Table:
+    return _table(frame.columns, frame.iter_rows(), exact=True)
+
+
+def _classes(run: Run) -> Table:
+    classes = (
+        run.table("classes")
+        .group_by("class")
+        .agg(
+            tokens=pl.col("count").sum(),
+            types=pl.len(),
+            words=pl.col("word").head(TOP).str.join(" "),  # the table is in order of frequency
+        )
+        .sort("class")
+    )
+    if "confusion" in run.tables:
+        tags = _main_tags(run, 1).with_columns(pl.col("class").cast(pl.Int32))
+        classes = classes.join(tags, on="class", how="left", maintain_order="left")
+        classes = classes.select("class", "tokens", "types", "gold tags", "words")
+    return _table([*classes.columns[:-1], "most frequent words"], classes.iter_rows())
+
+
+def _confusion(run: Run) -> Table | None:
+    if "classes" in run.tables:
+        return None  # its classes are listed with their tags already
+    tags = _main_tags(run, 3).sort("gold tokens", "class", descending=[True, False])
+    return _table(tags.columns, tags.fill_null("(no class)").iter_rows())
+
+
+def _main_tags(run: Run, most: int) -> pl.DataFrame:
+    share = (100 * pl.col("count") / pl.col("count").sum()).round().cast(pl.Int32)
+    return (
+        run.table("confusion")
+        .group_by("class")
+        .agg(
+            pl.col("count").sum().alias("gold tokens"),
+            pl.format("{} {}%", "tag", share).head(most).str.join(", ").alias("gold tags"),
+        )
+    )
+
+
+def _scores(run: Run) -> Table | None:
+    scores = run.table("scores").select("partition", "classes", "x", "y", "abstraction")
+    return _table(scores.columns, scores.iter_rows()) if len(scores) > 1 else None
+
+
+def _vocabulary(run: Run) -> Table:
+    return _table(["word", "count"], run.table("vocabulary").head(TOP).iter_rows())
+
+
+_VIEWS: dict[str, Callable[[Run], Table | None]] = {
+    "classes": _classes,
+    "confusion": _confusion,
+    "scores": _scores,
+    "vocabulary": _vocabulary,
+}
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[Any]], exact: bool = False) -> Table:
+    rows = list(rows)
+    numeric = [
+        all(isinstance(row[i], int | float | None) for row in rows) for i in range(len(headers))
+    ]
+    columns = [
+        Column(plain(header), justify="right" if number else "left", overflow="fold")
+        for header, number in zip(headers, numeric, strict=True)
+    ]
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(plain(_cell(value, exact)) for value in row))
+    return table
+
+
+def _cell(value: Any, exact: bool) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float) and not exact:
+        return f"{value:,}" if isinstance(value, int) else f"{value:.6f}"
+    return str(value)
