@@ -1,5 +1,6 @@
 """A partition of words into labelled classes, and the files that hold one."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -13,6 +14,9 @@ from syntope_core.corpus.words import Case, normalise
 from syntope_core.errors import InputError, excerpt
 
 UNCLASSED = "(no class)"
+_CUT_CHARACTER = re.compile(
+    rb"(?<=[^\n]{40})([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})(?=\t)"
+)
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,8 @@ class Partition:
     def read(cls, name: str, source: Source, case: Case) -> Self:
         """A `word⇥class` file, or Brown's `bits⇥word⇥count` paths."""
         content = b"".join(source.chunks())
+        # ClusterCat cuts a long word short, even inside a character. That word then matches none.
+        content = _CUT_CHARACTER.sub("…".encode(), content)
         piece = Piece(source, "text", 0, len(content), content)
         rows = (
             pl.DataFrame({"line": piece.read().decode().split("\n")})

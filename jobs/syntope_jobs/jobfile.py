@@ -4,7 +4,7 @@ import glob
 import json
 import os
 import re
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 
@@ -17,8 +17,6 @@ from syntope_jobs.specs import KINDS
 class _Loader(yaml.SafeLoader):
     """Scalars stay text until the spec gives them a type, so `ray: off` is not False."""
 
-    yaml_implicit_resolvers: ClassVar = {}
-
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if len(set(keys)) < len(keys):
@@ -29,11 +27,12 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+_Loader.yaml_implicit_resolvers = {}
 _Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile(r"^(~|null|)$"), ["~", "n", ""])
 
 
 def read(uri: str) -> dict[str, Any]:
-    """The file's kind and options. A relative path is taken from the file's folder, if it is there."""
+    """The file's kind and options. Relative paths are looked for beside the file first."""
     try:
         with files.reader(uri) as stream:
             content = stream.read(LARGEST_JOB_FILE + 1)

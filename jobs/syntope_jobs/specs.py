@@ -48,8 +48,8 @@ def _as_bytes(value: Any) -> Any:
 def _check_name(name: str) -> str:
     if name == "last" or not re.fullmatch(r"\w[\w.@-]*", name) or len(name.encode()) > 80:
         raise InputError(
-            f"{excerpt(name)} cannot name a run: use up to 80 bytes of letters, digits and . @ - _, "
-            "and not the word last"
+            f"{excerpt(name)} cannot name a run: use up to 80 bytes of letters, digits and "
+            ". @ - _, and not the word last"
         )
     return name
 

@@ -37,7 +37,8 @@ def _function(spec: type[specs.Spec]) -> Callable[..., Run]:
     def job(*positional: Any, **options: Any) -> Run:
         if len(positional) > (spec.positional is not None and spec.positional not in options):
             raise TypeError(f"{spec.kind}() takes its options by name")
-        return run({"kind": spec.kind, **dict(zip([spec.positional or ""], positional))}, **options)
+        given = {str(spec.positional): positional[0]} if positional else {}
+        return run({"kind": spec.kind} | given, **options)
 
     parameter, fields = inspect.Parameter, spec.options()
     job.__name__ = job.__qualname__ = spec.kind

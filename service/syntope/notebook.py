@@ -34,7 +34,7 @@ def information(
         raise InputError("give a list of sentences, not one string")
     if case not in ("fold", "keep"):
         raise InputError(f"case is fold or keep, not {case!r}")
-    split = [words for s in sentences if len(words := s.split() if isinstance(s, str) else s)]
+    split = [row for s in sentences if len(row := s.split() if isinstance(s, str) else s)]
     if not split:
         raise InputError("the corpus is empty")
     if isinstance(partition, Run):

@@ -21,7 +21,7 @@ import psutil
 import ray
 from ray._private import ray_constants
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 # A socket's path may have 107 bytes, and Ray adds about 65 to its temporary folder.
 _LONGEST_TEMP = 20

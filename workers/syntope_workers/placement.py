@@ -14,7 +14,7 @@ from syntope_workers.executor import Device, Executor, InProcess, local_gpus, re
 MB = 1 << 20
 # Below this much text, a second core does not win back the seconds that Ray takes to start.
 SMALL_INPUT = 24 * MB
-# Peak memory, measured on 14 million tokens with nothing cached, and rounded up.
+# Allowances. With two workers they add up to 2.2 GB; the novels benchmark peaks at 1.5 GB.
 _WORKER, _RAY_AND_DRIVER, _OBJECT_STORE = 600 * MB, 800 * MB, 200 * MB
 _DEFAULT_BUDGET = 1024 * MB
 

@@ -117,7 +117,8 @@ def _add_gains(
                     gains[k] += grown - table[side, other, _TERM, k]
 
         for k in range(classes):
-            scores[word, k] += gains[k] - (xlogx(places[k] + uses) - xlogx(places[k]))
+            others = places[k] + beside[0, k] + beside[1, k]  # its neighbours left with its pairs
+            scores[word, k] += gains[k] - (xlogx(others + uses) - xlogx(others))
         for k in range(classes):
             # Up to three frames land on the pair (k, k), where their gains do not add.
             after, before, n = beside[0, k], beside[1, k], twins[k]

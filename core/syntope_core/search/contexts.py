@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -54,7 +55,7 @@ def spread(sequences: Sequences, window: int, sharding: Sharding) -> list[pa.Rec
         symbols, offsets, sequences.counts, window, sharding.words, sharding.shards
     )
     batch = pa.record_batch({"owner": owners, "row": _as_lists(rows)})
-    return [batch[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [batch[start:end] for start, end in pairwise(cuts)]
 
 
 @dataclass(frozen=True)
@@ -195,7 +196,7 @@ def _patterns(
         if not movers[words[i]]:
             continue
         for row in range(offsets[i], offsets[i + 1]):
-            key, lowest = 0, True
+            key, lowest = np.int64(0), True
             for at in range(window):
                 symbol = np.uint32(rows[row, at])
                 key |= np.int64(classes[symbol]) << (bits * at)

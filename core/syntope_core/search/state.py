@@ -170,7 +170,8 @@ class State:
         if self.criterion:
             self.criterion.add(changes[self.problem.window])
 
-    def _choose(self, shard: Shard) -> Choices:
+    def scores(self, shard: Shard) -> tuple[Int32s, Floats]:
+        """The classes that each word tries, and how good each is, in nats."""
         words, classes = shard[2].words, self.alphabet.classes
         current = self.classes[words]
         prior = self._log_prior(words, current)
@@ -183,6 +184,10 @@ class State:
             scores += np.take_along_axis(prior, candidates, axis=1)
         else:
             candidates = np.tile(np.arange(classes, dtype=np.int32), (len(words), 1))
+        return candidates, scores
+
+    def _choose(self, shard: Shard) -> Choices:
+        words, (candidates, scores) = shard[2].words, self.scores(shard)
         if temperature := self.stage.temperatures[self.version.sweep]:
             key = np.array([self.problem.seed, self.version.stage, self.version.sweep])
             choice.add_noise(scores, words, candidates, temperature, key)

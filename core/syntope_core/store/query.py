@@ -55,7 +55,7 @@ def query(store: RunStore, sql: str, schemas: Mapping[str, pa.Schema]) -> pl.Dat
             statements = connection.extract_statements(sql)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise InputError("a query is exactly one SELECT statement")
-            rows = connection.execute(statements[0]).pl()
+            rows: pl.DataFrame = connection.sql(statements[0]).pl()
         except duckdb.Error as error:
             raise InputError(f"the query failed: {error}") from None
     # DuckDB sums integers into 128 bits, which arrive as decimals.

@@ -130,7 +130,7 @@ class RunStore:
             matches = [id for id in self._ids() if reference and id.startswith(reference)]
         if len(matches) > 1:
             raise InputError(
-                f"{len(matches)} runs start with {reference}, such as {matches[-1]} and {matches[-2]}"
+                f"{len(matches)} runs start with {reference}, such as {' and '.join(matches[-2:])}"
             )
         if matches and (manifest := self._load(matches[0])):
             return manifest

@@ -1,0 +1,108 @@
+import io
+import json
+import os
+import signal
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from syntope import cli
+from tests import languages
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    """Each test has a working folder, and so a store, of its own."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("SYNTOPE_STORE", "SYNTOPE_TOKEN", "RAY_ADDRESS"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def refusal(self):
+        """The message of a command that rejected its input."""
+        assert (self.status, self.out) == (2, ""), self.err
+        assert "Traceback" not in self.err
+        return self.err.partition("syntope: error: ")[2]
+
+
+@pytest.fixture
+def command(monkeypatch):
+    """Runs the command line in this process, which saves each test a second of imports."""
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["syntope", *map(str, words)])
+        out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
+        handler = signal.getsignal(signal.SIGTERM)
+        with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as exit:
+            cli.main()
+        signal.signal(signal.SIGTERM, handler)
+        return Outcome(exit.value.code, out.buffer.getvalue().decode(), err.getvalue())
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    def file(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return file
+
+
+@pytest.fixture(scope="session")
+def ewt():
+    if not (folder := os.environ.get("SYNTOPE_CORPORA")):
+        pytest.skip("SYNTOPE_CORPORA is not set, so there is no English Web Treebank")
+    return Path(folder, "en_ewt.conllu.xz")
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """A CoNLL-U file in a generated language, tagged with its true classes."""
+    path = tmp_path_factory.mktemp("toy") / "toy.conllu"
+    path.write_text(languages.conllu(languages.sentences(3000)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def prose(tmp_path_factory):
+    """Real English, where a search has many optima to tell runs apart by."""
+    from syntope import demo
+
+    path = tmp_path_factory.mktemp("prose") / "prose.txt"
+    path.write_text("\n".join(demo.sentences()) + "\n", encoding="utf-8")
+    return path
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("torch finds no CUDA device")

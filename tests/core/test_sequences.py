@@ -1,0 +1,70 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from syntope_core.device import DeviceSequences
+from syntope_core.information import Statistics
+from syntope_core.sequences import Sequences
+from syntope_core.units import Unit
+from tests import literal
+from tests.languages import WORDS, corpora, mappings, units
+
+NUMBERS = {symbol: i for i, symbol in enumerate([*WORDS, literal.BOUNDARY])}
+
+
+def cut(sentences, unit):
+    tokens = np.array([NUMBERS[word] for sentence in sentences for word in sentence], np.int32)
+    return Sequences.cut(tokens, np.array(list(map(len, sentences))), Unit.parse(unit), len(WORDS))
+
+
+def counter(tally):
+    rows = [
+        tuple(tally.symbols[a:b].tolist()) for a, b in zip(tally.starts, tally.ends, strict=True)
+    ]
+    assert len(set(rows)) == len(rows)
+    return Counter(dict(zip(rows, tally.counts.tolist(), strict=True)))
+
+
+@given(corpora, units)
+def test_sequences_and_bags_are_counted_as_defined(sentences, unit):
+    expected = [tuple(map(NUMBERS.get, s)) for s in literal.sequences(sentences, unit)]
+    tally = cut(sentences, unit).tally()
+    assert counter(tally) == Counter(expected)
+    assert counter(tally.bags()) == Counter(map(literal.bag, expected))
+
+
+@given(corpora, corpora, units, st.integers(1, 5))
+def test_shards_merged_by_bag_add_up_to_the_whole(first, second, unit, parts):
+    shards = [cut(shard, unit).tally().split_by_bag(parts) for shard in (first, second)]
+    merged = [Sequences.merge([a.to_arrow(), b.to_arrow()]) for a, b in zip(*shards, strict=True)]
+    whole = cut(first + second, unit).tally()
+    total = sum((Statistics.of(part, part.bags()) for part in merged), Statistics())
+    assert total == Statistics.of(whole, whole.bags())
+
+
+@pytest.mark.parametrize("window", [3, 4, 8])
+def test_a_vocabulary_too_large_for_packed_keys_is_counted_exactly(window):
+    """These ids differ only in high bits, which packing into 64 bits would drop."""
+    tokens = (np.random.default_rng(0).integers(0, 4, 5000) << 29).astype(np.int32)
+    tally = Sequences.cut(tokens, np.array([5000]), Unit(window), boundary=2**31 - 1).tally()
+    padded = [2**31 - 1, *tokens.tolist(), 2**31 - 1]
+    assert counter(tally) == Counter(zip(*(padded[i:] for i in range(window)), strict=False))
+
+
+def test_counts_above_32_bits_add_up():
+    rows = Sequences.consecutive(np.array([1, 2, 1, 2]), np.array([0, 2, 4]), np.array([2**40, 3]))
+    assert counter(rows.tally()) == {(1, 2): 2**40 + 3}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@given(corpora, mappings, units, st.sampled_from([1, 2**28]))
+def test_torch_counts_the_same_patterns(device, sentences, classes, unit, spacing):
+    mapping = np.array([*(classes[word] for word in WORDS), 4], np.int32) * spacing
+    tally = cut(sentences, unit).tally()
+    uploaded = DeviceSequences.upload(tally, device)
+    assert uploaded.groups[0][0].device.type == torch.device(device).type
+    assert counter(uploaded.patterns(mapping)) == counter(tally.relabel(mapping).tally())

@@ -1,0 +1,81 @@
+import gzip
+import os
+
+import pytest
+import ray
+
+import syntope
+from syntope_core.corpus import shards
+from syntope_workers import searching
+from syntope_workers.cluster import OnRay
+from syntope_workers.embedded import embedded
+from syntope_workers.executor import local_gpus
+from syntope_workers.placement import MB, SMALL_INPUT, Placement
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_embedded_ray_finds_the_same_classes_as_one_process(prose, workers):
+    alone = syntope.induce(prose, classes=12, ray="off", store="alone")
+    on_ray = syntope.induce(prose, classes=12, ray="local", workers=workers)
+    assert on_ray.table("classes").equals(alone.table("classes"))
+    assert on_ray.metrics == alone.metrics
+
+
+def test_auto_starts_ray_only_for_a_large_input(monkeypatch):
+    def chosen(size):
+        return Placement.choose("auto", None, None, "auto", 0, size).ray
+
+    assert (chosen(SMALL_INPUT - 1), chosen(SMALL_INPUT)) == ("off", "local")
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
+    assert chosen(1) == "127.0.0.1:6379"
+
+
+@pytest.mark.skipif(local_gpus() > 0, reason="this machine has a GPU")
+def test_cuda_without_a_gpu_is_refused_at_once(command, toy):
+    words = ["score", toy, "--partition", "gold:upos", "--device", "cuda", "--ray", "local"]
+    assert "no GPU" in command(*words).refusal
+    assert not syntope.Store().runs()
+
+
+class TestWithTwoFakedGPUs:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def cluster(cls):
+        with embedded(cpus=2, gpus=2, object_store=200 * MB):
+            yield
+
+    @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
+    def test_the_pool_has_an_actor_on_each(self, device, gpus):
+        with OnRay(None, 0, 0, print).pool(device) as pool:
+            asked = [pool.submit(i, lambda seat: ray.get_gpu_ids()) for i in range(pool.size)]
+            assert sorted(list(map(int, answer())) for answer in asked) == gpus
+
+    def test_scores_equal_those_of_one_process(self, toy):
+        on_ray = syntope.score(toy, partition="gold:upos")
+        assert (
+            on_ray.metrics
+            == syntope.score(toy, partition="gold:upos", ray="off", store="b").metrics
+        )
+
+    def test_a_workers_error_reaches_the_user_plainly(self, command, write):
+        assert "line 2: byte 0xff" in command("count", write("a.txt", b"a\n\xff\n")).refusal
+
+    @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+    def test_one_big_file_is_cut_for_all_workers(self, prose, write, pack):
+        corpus = write("big", pack(prose.read_bytes() * 12))
+        store = syntope.Store()
+        syntope.count(corpus, store=store)
+        [text] = (entry for entry in os.walk(store.uri) if entry[0].endswith("/text"))
+        assert len(text[2]) >= shards.FEWEST_SHARDS
+
+    def test_an_actor_that_dies_in_a_search_changes_no_class(self, prose, monkeypatch):
+        choose = searching.PoolCrew.choose
+
+        def kill_once(crew, state, update):
+            if state.version == (1, 0, 5):
+                ray.kill(crew.pool.handles[0], no_restart=False)
+            return choose(crew, state, update)
+
+        expected = syntope.induce(prose, classes=12, ray="off").table("classes")
+        monkeypatch.setattr(searching.PoolCrew, "choose", kill_once)
+        assert syntope.induce(prose, classes=12).table("classes").equals(expected)
