@@ -29,3 +29,8 @@ def offsets_of(sizes: NDArray[Any]) -> Int64s:
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
+
+
+def runs(count: int, most: int) -> list[range]:
+    """The numbers below `count`, in consecutive runs of at most so many."""
+    return [range(start, min(start + most, count)) for start in range(0, count, most)]

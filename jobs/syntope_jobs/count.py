@@ -3,7 +3,7 @@
 from syntope_core.units import Unit
 from syntope_jobs.counts import Counts
 from syntope_jobs.lifecycle import Job, Metrics
-from syntope_jobs.specs import Count
+from syntope_jobs.specs.corpus import Count
 from syntope_workers import counting
 
 

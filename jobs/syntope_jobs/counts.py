@@ -1,14 +1,13 @@
-"""A corpus's counts, made on first need and kept in the store for later jobs.
+"""A corpus's counts, made on first need and kept in the store's cache/counts for later jobs.
 
-    cache/<key>/corpus.json, vocabulary.arrow, text/   the words, and the text as word ids
-    cache/<key>/<unit>/counts.json, N.arrow            the distinct sequences, in parts
-    cache/<key>/<unit>/contexts.json, contexts/        the same, grouped by word for the search
+    <key>/corpus.json, vocabulary.arrow, text/   the words, and the text as word ids
+    <key>/<unit>/counts.json, N.arrow            the distinct sequences, in parts
+    <key>/<unit>/contexts.json, contexts/        the same, grouped by word for the search
 
 The key covers the files and every option that shapes them. Each JSON file is written last, and
 says that what it describes is whole. Two jobs that race write the same bytes.
 """
 
-import hashlib
 import json
 import math
 from collections import Counter
@@ -53,11 +52,10 @@ class Counts:
         self._job, self._executor = job, executor
         # Polars does the case folding, and its hash decides the order of a shard's words.
         shape = [LAYOUT, metadata.version("polars"), case, [astuple(source) for source in corpus]]
-        key = hashlib.sha256(json.dumps(shape).encode()).hexdigest()[:32]
-        self._folder = f"{job.store.cache}/{key}"
-        self.vocabulary_uri = f"{self._folder}/vocabulary.arrow"
+        self.folder = job.cache("counts", shape)
+        self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
 
-        marker = f"{self._folder}/corpus.json"
+        marker = f"{self.folder}/corpus.json"
         self.reused = files.exists(marker)
         if self.reused:
             job.progress.say("Reusing the counts of an earlier run")
@@ -181,12 +179,12 @@ class Counts:
     def _shard(self, index: int) -> tuple[str, str]:
         """The files of a shard's tokens and of its words."""
         return (
-            f"{self._folder}/text/{index}-tokens.arrow",
-            f"{self._folder}/text/{index}-words.arrow",
+            f"{self.folder}/text/{index}-tokens.arrow",
+            f"{self.folder}/text/{index}-words.arrow",
         )
 
     def _of(self, unit: Unit) -> str:
-        return f"{self._folder}/{_slug(unit)}"
+        return f"{self.folder}/{_slug(unit)}"
 
 
 def _slug(unit: Unit) -> str:

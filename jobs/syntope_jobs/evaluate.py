@@ -2,7 +2,7 @@
 
 from syntope_jobs import gold, partitions
 from syntope_jobs.lifecycle import Job, Metrics
-from syntope_jobs.specs import Evaluate
+from syntope_jobs.specs.corpus import Evaluate
 
 
 def run(spec: Evaluate, job: Job) -> Metrics:

@@ -18,7 +18,7 @@ from syntope_jobs import gold, partitions
 from syntope_jobs.counts import Counts
 from syntope_jobs.lifecycle import Job, Metrics
 from syntope_jobs.score import score
-from syntope_jobs.specs import Induce
+from syntope_jobs.specs.corpus import Induce
 from syntope_workers.searching import PoolCrew
 
 DEFAULT_WINDOW = 3
@@ -85,7 +85,7 @@ def _plan(
         stages = schedule.plan(spec.classes, spec.objective, words, frequent, None)
         return stages, starts.cold(words, stages[0].classes)
     assignment = given.over(vocabulary["word"])
-    start, size = starts.warm(assignment, vocabulary["count"].to_numpy(), spec.classes)
+    start, size = starts.warm(assignment, vocabulary["count"].to_numpy(), spec.classes, frequent)
     return schedule.plan(spec.classes, spec.objective, words, frequent, size), start
 
 

@@ -1,5 +1,6 @@
 """The life of a run: recorded when its work starts, and finished in one write of its manifest."""
 
+import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -15,14 +16,16 @@ from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import Part, RunStore, current_user, new_id
-from syntope_jobs.progress import Advance, Progress
-from syntope_jobs.specs import Spec
+from syntope_jobs.progress import Advance, Progress, ticking
+from syntope_jobs.specs.base import Spec
 from syntope_jobs.tables import SCHEMAS
 from syntope_workers.executor import Executor
 from syntope_workers.placement import Placement
 
 T = TypeVar("T")
 Metrics = dict[str, Any]
+# Below this, a second core does not win back the seconds that Ray takes to start.
+MUCH_TEXT = 24 << 20
 
 
 def run(spec: Spec, store: RunStore, progress: Progress) -> Manifest:
@@ -70,16 +73,19 @@ class Job:
                 self._warnings.append(message)
                 self.progress.warn(message)
 
-    def start(self, spec: Spec) -> Executor:
-        """Record the run and bring up its workers."""
+    def start(self, spec: Spec, large: bool | None = None) -> Executor:
+        """Record the run and bring up its workers. By default, a job is as large as its text."""
+        if large is None:
+            large = shards.estimated_size(list(self._inputs.values())) >= MUCH_TEXT
         placement = Placement.choose(
             spec.ray,
             spec.workers,
             spec.memory,
             spec.device,
             spec.resource_timeout,
-            shards.estimated_size(list(self._inputs.values())),
+            large,
         )
+        self.budget, self._bounded = placement.budget, spec.memory is not None
         manifest = Manifest(
             run=self.id,
             name=spec.name,
@@ -106,12 +112,22 @@ class Job:
 
     def gather(self, label: str, results: Iterable[T], total: int) -> list[T]:
         """Wait for the results of so many shards, as one step."""
-        gathered = []
         with self.step(label, total, "shards") as advance:
-            for result in results:
-                gathered.append(result)
-                advance(1)
-        return gathered
+            return list(ticking(results, advance))
+
+    def require_memory(self, size: int, what: str) -> None:
+        """Refuse what an actor cannot cut any smaller, and has no room for under --memory."""
+        if self._bounded and size > self.budget:
+            raise InputError(
+                f"{what} needs {(size - self.budget) / 1e6:,.0f} MB more for each worker; "
+                "raise --memory, or lower --workers"
+            )
+
+    def cache(self, kind: str, identity: object) -> str:
+        """The folder for what this job and later ones can share."""
+        return (
+            f"{self.store.cache}/{kind}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
+        )
 
     def part(self, table: str) -> Part:
         """The next part of a table, for the driver or a worker to write."""
@@ -124,6 +140,7 @@ class Job:
 
     def abandon(self, error: BaseException) -> None:
         if self._manifest is None:
+            files.remove(self.scratch)
             return
         for table in self._tables:
             files.remove(f"{self.store.folder(self.id)}/{table}")

@@ -14,7 +14,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import UnknownRun
 from syntope_jobs import gold
 from syntope_jobs.lifecycle import Job
-from syntope_jobs.specs import TextSpec
+from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.executor import Executor
 
 S = TypeVar("S", bound=TextSpec)

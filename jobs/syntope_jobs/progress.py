@@ -1,9 +1,17 @@
 """How a job tells its user what it is doing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
+T = TypeVar("T")
 Advance = Callable[[float], None]
+
+
+def ticking(results: Iterable[T], advance: Advance) -> Iterator[T]:
+    for result in results:
+        advance(1)
+        yield result
 
 
 class Progress:

@@ -13,7 +13,7 @@ from syntope_core.units import Unit
 from syntope_jobs import partitions
 from syntope_jobs.counts import TOKENS_PER_PART, Counts
 from syntope_jobs.lifecycle import Job, Metrics
-from syntope_jobs.specs import Score
+from syntope_jobs.specs.corpus import Score
 from syntope_workers import scoring
 from syntope_workers.executor import Pool, deal
 

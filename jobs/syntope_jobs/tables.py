@@ -4,6 +4,14 @@ import pyarrow as pa
 
 _TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
 _SYMBOLS = pa.list_(_TEXT)  # null is the sentence boundary
+_INDEX, _TRUTH = pa.int32(), pa.bool_()
+_CELL = {"layer": _INDEX, "position": _COUNT, "cell": pa.list_(_TEXT)}
+_VECTOR = {"vector": pa.list_(pa.float32())}
+
+
+def _numbers(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, _NUMBER)
+
 
 SCHEMAS: dict[str, pa.Schema] = {
     "vocabulary": pa.schema({"word": _TEXT, "count": _COUNT}),
@@ -49,4 +57,40 @@ SCHEMAS: dict[str, pa.Schema] = {
     "patterns": pa.schema({"partition": _TEXT, "pattern": _SYMBOLS, "count": _COUNT}),
     "class_bags": pa.schema({"partition": _TEXT, "bag": _SYMBOLS, "count": _COUNT}),
     "confusion": pa.schema({"class": _TEXT, "tag": _TEXT, "count": _COUNT}),
+    "factors": pa.schema({"side": _TEXT, "factor": _TEXT, "value": _TEXT}),
+    "vectors": pa.schema(_CELL | {"template": _INDEX, "text": _TEXT} | _VECTOR),
+    "output_vectors": pa.schema(
+        _CELL | {"template": _INDEX, "text": _TEXT, "token": _TEXT, "token_id": _COUNT} | _VECTOR
+    ),
+    "energies": pa.schema(
+        {"layer": _INDEX, "component": _TEXT, "order": _INDEX}
+        | _numbers("energy", "share", "share_low", "share_high", "noise")
+        | _numbers("chance_share", "chance_high", "p_value")
+        | {"dimension": _COUNT, "rank": _COUNT, "effective_rank": _NUMBER}
+    ),
+    "components": pa.schema({"layer": _INDEX, "component": _TEXT} | _CELL | _VECTOR),
+    "cells": pa.schema(
+        _CELL | {"replicates": _COUNT} | _numbers("interaction_norm", "reconstruction_error")
+    ),
+    "predictions": pa.schema(_CELL | _VECTOR),
+    "pairs": pa.schema(
+        {"layer": _INDEX, "input": _TEXT, "output": _TEXT}
+        | _numbers("energy", "share", "rms_logit")
+        | {"forbidden": _TRUTH}
+    ),
+    "statements": pa.schema(
+        {"layer": _INDEX, "statement": _TEXT, "a": pa.list_(_TEXT), "b": pa.list_(_TEXT)}
+        | _numbers("violation", "violation_low", "violation_high")
+        | _numbers("rms_logit", "rms_logit_low", "rms_logit_high")
+        | {"holds": _TRUTH, "proposition": _INDEX, "span": _COUNT, "spans_space": _TRUTH}
+        | _numbers("kl_divergence")
+    ),
+    "alignment": pa.schema(
+        {"layer": _INDEX, "input": _TEXT, "output": _TEXT, "paired": _TRUTH}
+        | _numbers("share", "duality")
+    ),
+    "training_trace": pa.schema(
+        {"condition": _TEXT, "step": _COUNT, "component": _TEXT}
+        | _numbers("share", "norm_ratio", "divergence")
+    ),
 }

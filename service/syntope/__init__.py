@@ -12,28 +12,45 @@ from typing import TYPE_CHECKING, Any
 from syntope_core.errors import InputError
 
 if TYPE_CHECKING:
-    from syntope.jobs import count, evaluate, induce, run, score
+    from syntope.decomposition import Interactions, interactions
+    from syntope.jobs import (
+        count,
+        decompose,
+        embed,
+        emergence,
+        evaluate,
+        independence,
+        induce,
+        run,
+        score,
+    )
     from syntope.notebook import Information, information
     from syntope.store import Run, Store
 
 __all__ = [
     "Information",
     "InputError",
+    "Interactions",
     "Run",
     "Store",
     "count",
+    "decompose",
+    "embed",
+    "emergence",
     "evaluate",
+    "independence",
     "induce",
     "information",
+    "interactions",
     "run",
     "score",
 ]
 __version__ = metadata.version("syntope")
 
 # Imported on first use, so that `import syntope` and `syntope --help` are instant.
-_HOMES = {
-    **dict.fromkeys(["count", "evaluate", "induce", "run", "score"], "jobs"),
+_HOMES = dict.fromkeys(__all__, "jobs") | {
     **dict.fromkeys(["Information", "information"], "notebook"),
+    **dict.fromkeys(["Interactions", "interactions"], "decomposition"),
     **dict.fromkeys(["Run", "Store"], "store"),
 }
 

@@ -8,7 +8,8 @@ from pydantic.fields import FieldInfo
 
 import syntope
 from syntope_core.errors import InputError, suggestion
-from syntope_jobs.specs import KINDS, Spec
+from syntope_jobs.specs import KINDS
+from syntope_jobs.specs.base import Spec
 
 _RUN = "An id, a unique prefix of one, a name, or last."
 
@@ -48,7 +49,11 @@ def parsers(
     greedy: bool = True,
 ) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The program's parser and each verb's. With `greedy`, a list option takes several values."""
-    top = _Parser(prog="syntope", description="Finds structure in language.", allow_abbrev=False)
+    top = _Parser(
+        prog="syntope",
+        description="Finds structure in language and in language models.",
+        allow_abbrev=False,
+    )
     top.add_argument("--version", action="version", version=f"syntope {syntope.__version__}")
     commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -68,7 +73,9 @@ def parsers(
     export = verb("export", "Write a run's table in another format.")
     export.add_argument("run", metavar="RUN", help=_RUN)
     export.add_argument("--table", metavar="T", help="By default, the run's main table.")
-    export.add_argument("--format", metavar="F", required=True, help="mkcls, csv, tsv or parquet.")
+    export.add_argument(
+        "--format", metavar="F", required=True, help="mkcls, csv, tsv, parquet or npz."
+    )
     export.add_argument("-o", "--output", metavar="FILE", help="By default, standard output.")
     verb("demo", "Induce classes from the English in Python's own documentation.")
 
@@ -93,10 +100,12 @@ def _add_fields(
             metavar = "|".join(get_args(field.annotation))
         if field.is_required():
             about += " Required."
-        elif field.default not in (None, []):
-            about += f" Default: {'on' if field.default is True else field.default}."
+        elif field.default not in (None, []) and field.default is not False:
+            default = " ".join(field.default) if isinstance(field.default, list) else field.default
+            about += f" Default: {'on' if default is True else default}."
         if name == positional:
-            parser.add_argument(name, nargs="*", metavar=metavar, help=about)
+            several = get_origin(field.annotation) is list
+            parser.add_argument(name, nargs="*" if several else "?", metavar=metavar, help=about)
         elif field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
         elif get_origin(field.annotation) is list:

@@ -33,7 +33,9 @@ def run(
     return Run(runs, lifecycle.run(checked, runs, terminal_progress() if progress else Progress()))
 
 
-def _function(spec: type[specs.Spec]) -> Callable[..., Run]:
+def _function(kind: str) -> Callable[..., Run]:
+    spec = specs.KINDS[kind]
+
     def job(*positional: Any, **options: Any) -> Run:
         if len(positional) > (spec.positional is not None and spec.positional not in options):
             raise TypeError(f"{spec.kind}() takes its options by name")
@@ -62,7 +64,11 @@ def _function(spec: type[specs.Spec]) -> Callable[..., Run]:
     return job
 
 
-count = _function(specs.Count)
-evaluate = _function(specs.Evaluate)
-induce = _function(specs.Induce)
-score = _function(specs.Score)
+count = _function("count")
+decompose = _function("decompose")
+embed = _function("embed")
+emergence = _function("emergence")
+evaluate = _function("evaluate")
+independence = _function("independence")
+induce = _function("induce")
+score = _function("score")

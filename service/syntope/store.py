@@ -36,8 +36,12 @@ class Run:
     def table(self, name: str) -> pl.DataFrame:
         return self._store.table(self._manifest, name)
 
+    def scan(self, name: str) -> pl.LazyFrame:
+        """A table that is read only as far as a query needs it."""
+        return pl.scan_pyarrow_dataset(self._store.dataset(self._manifest, name))
+
     def export(self, to: Location | BinaryIO, format: str, table: str | None = None) -> None:
-        """Write a table, by default the main one, as mkcls, csv, tsv or parquet."""
+        """Write a table, by default the main one, as mkcls, csv, tsv, parquet or npz."""
         table = table or ("classes" if format == "mkcls" else self.main_table)
         parts = self._store.read(self._manifest, table)
         if not isinstance(to, str | os.PathLike):

@@ -24,10 +24,19 @@ def of_run(run: Run) -> Iterator[RenderableType]:
             yield shown
     if run.metrics:
         yield ""
-        yield _table(["metric", "value"], run.metrics.items())
+        yield _table(["metric", "value"], _flattened(run))
     if run.tables:
         yield ""
         yield plain(f"Tables: {', '.join(run.tables)}")
+
+
+def _flattened(run: Run) -> Iterator[tuple[str, Any]]:
+    for name, value in run.metrics.items():
+        if isinstance(value, dict):
+            if name != "shares":  # which have a table of their own
+                yield from ((f"{name}: {key}", item) for key, item in value.items())
+        elif value != []:
+            yield name, " ".join(map(str, value[: 4 * TOP])) if isinstance(value, list) else value
 
 
 def of_runs(runs: Sequence[Run]) -> RenderableType:
@@ -45,8 +54,8 @@ def of_runs(runs: Sequence[Run]) -> RenderableType:
     return _table(["run", "name", "kind", "status", "classes", "abstraction"], rows)
 
 
-def of_frame(frame: pl.DataFrame) -> Table:
-    return _table(frame.columns, frame.iter_rows(), exact=True)
+def of_frame(frame: pl.DataFrame, exact: bool = True) -> Table:
+    return _table(frame.columns, frame.iter_rows(), exact)
 
 
 def _classes(run: Run) -> Table:
@@ -95,11 +104,54 @@ def _vocabulary(run: Run) -> Table:
     return _table(["word", "count"], run.table("vocabulary").head(TOP).iter_rows())
 
 
+def _shown(frame: pl.DataFrame) -> Table:
+    """Without the columns that are empty in this run."""
+    return of_frame(frame.select(c.name for c in frame if c.count()), exact=False)
+
+
+def _energies(run: Run) -> Table:
+    energies = run.table("energies").drop_nulls("share")
+    largest = energies.group_by("component").agg(pl.max("share")).top_k(3 * TOP, by="share")
+    energies = energies.filter(pl.col("component").is_in(largest["component"].implode()))
+    if energies["layer"].n_unique() > 1:
+        return _shown(energies.pivot("component", index="layer", values="share"))
+    return _shown(
+        energies.select("component", "^share.*$", "chance_share", "p_value", "effective_rank")
+    )
+
+
+def _cells(run: Run) -> Table:
+    cells = run.scan("cells").filter(pl.col("layer").eq_missing([None, *run.metrics["layers"]][-1]))
+    top = (
+        cells.top_k(TOP // 2, by="interaction_norm")
+        .collect()
+        .sort("interaction_norm", descending=True)
+    )
+    return _shown(
+        top.select(pl.col("cell").list.join(" ").alias("least compositional"), "interaction_norm")
+    )
+
+
+def _statements(run: Run) -> Table:
+    statements = run.table("statements")
+    if run.metrics["statements"] > 1:
+        statements = statements.filter(pl.col("layer").eq_missing(statements["layer"][-1]))
+    return _shown(
+        statements.select(
+            "layer", "statement", "violation", "^rms.*$", "holds", "proposition", "spans_space"
+        )
+    )
+
+
 _VIEWS: dict[str, Callable[[Run], Table | None]] = {
     "classes": _classes,
     "confusion": _confusion,
     "scores": _scores,
     "vocabulary": _vocabulary,
+    "energies": _energies,
+    "cells": _cells,
+    "statements": _statements,
+    "alignment": lambda run: _shown(run.table("alignment")),
 }
 
 

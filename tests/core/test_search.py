@@ -13,6 +13,7 @@ from pytest import approx
 from syntope_core.information import Statistics
 from syntope_core.search import choice, tables
 from syntope_core.search.contexts import Contexts, Sharding, spread
+from syntope_core.search.entropy import xlogx
 from syntope_core.search.exchange import keep_classes_alive
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.merging import merge_down
@@ -103,13 +104,27 @@ def test_the_tables_after_a_block_of_moves_equal_a_recount(
 
 
 @given(corpora, mappings)
-def test_a_merge_is_the_one_that_costs_the_least_likelihood(sentences, classes):
+def test_each_merge_is_the_one_that_costs_the_least_likelihood(sentences, classes):
     def cost(home):
         return literal.cost("brown", sentences, {w: home[k] for w, k in classes.items()}, 2)
 
     state, _ = state_of(sentences, classes, "brown", 2)
-    merges = [[a if k == b else k for k in range(K)] for a, b in combinations(range(K), 2)]
-    assert cost(merge_down(state.bigrams, K - 1)) == approx(min(map(cost, merges)), abs=1e-8)
+    for left in range(K, 1, -1):
+        before = merge_down(state.bigrams, left)
+        merges = [[a if k == b else k for k in before] for a, b in combinations(range(left), 2)]
+        assert cost(merge_down(state.bigrams, left - 1)) == approx(min(map(cost, merges)), abs=1e-8)
+
+
+@given(st.lists(st.integers(0, 5), min_size=9, max_size=9), st.integers(0, 8), st.integers(1, 9))
+def test_a_shortlist_is_a_words_own_class_and_its_best_others(scores, own, length):
+    ranked = sorted(range(9), key=lambda k: (k != own, -scores[k], k))
+    found = choice.shortlist(np.array([scores], float), np.int32([own]), length)
+    assert found[0].tolist() == sorted(ranked[:length])
+
+
+@given(st.integers(0, 2**53))
+def test_the_vectorisable_logarithm_has_thirteen_digits(n):
+    assert xlogx(float(n)) == approx(n * math.log(n or 1), rel=1e-13)
 
 
 @given(st.permutations([0, 1, 2, 3, 0, 1, 2]), mappings)

@@ -81,6 +81,11 @@ def test_splitting_or_shuffling_the_corpus_changes_no_class_but_the_seed_does(pr
     assert groups(syntope.induce(prose, classes=12, seed=1)) != groups(whole)
 
 
+def test_streaming_the_contexts_changes_no_class(prose):
+    streamed = syntope.induce(prose, classes=12, memory="600MiB")  # leaves a cache of 0 bytes
+    assert streamed.table("classes").equals(syntope.induce(prose, classes=12).table("classes"))
+
+
 def test_gold_tags_never_steer_the_search(toy, write):
     plain = write("toy.txt", languages.text(languages.sentences(3000)))
     tagged = syntope.induce(toy, classes=9, gold=toy)

@@ -10,7 +10,9 @@ from syntope_workers import searching
 from syntope_workers.cluster import OnRay
 from syntope_workers.embedded import embedded
 from syntope_workers.executor import local_gpus
-from syntope_workers.placement import MB, SMALL_INPUT, Placement
+from syntope_workers.placement import MB, Placement
+from tests import models
+from tests.conftest import ROOT
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -22,12 +24,12 @@ def test_embedded_ray_finds_the_same_classes_as_one_process(prose, workers):
 
 
 def test_auto_starts_ray_only_for_a_large_input(monkeypatch):
-    def chosen(size):
-        return Placement.choose("auto", None, None, "auto", 0, size).ray
+    def chosen(large):
+        return Placement.choose("auto", None, None, "auto", 0, large).ray
 
-    assert (chosen(SMALL_INPUT - 1), chosen(SMALL_INPUT)) == ("off", "local")
+    assert (chosen(False), chosen(True)) == ("off", "local")
     monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
-    assert chosen(1) == "127.0.0.1:6379"
+    assert chosen(False) == "127.0.0.1:6379"
 
 
 @pytest.mark.skipif(local_gpus() > 0, reason="this machine has a GPU")
@@ -56,6 +58,17 @@ class TestWithTwoFakedGPUs:
             on_ray.metrics
             == syntope.score(toy, partition="gold:upos", ray="off", store="b").metrics
         )
+
+    def test_tasks_that_want_a_gpu_get_one_each(self):
+        assert [
+            len(gpus) for gpus in OnRay(None, 0, 0, print).map(ray.get_gpu_ids, [()] * 2, "auto")
+        ] == [1, 1]
+
+    def test_a_grid_is_embedded_and_decomposed_as_in_one_process(self):
+        models.need(models.MINILM)
+        on_ray = syntope.run(ROOT / "jobs/examples/attributes.yaml")
+        alone = syntope.run(ROOT / "jobs/examples/attributes.yaml", ray="off", store="b")
+        assert on_ray.metrics["shares"] == pytest.approx(alone.metrics["shares"])
 
     def test_a_workers_error_reaches_the_user_plainly(self, command, write):
         assert "line 2: byte 0xff" in command("count", write("a.txt", b"a\n\xff\n")).refusal

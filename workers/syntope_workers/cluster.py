@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +14,7 @@ from ray.util.placement_group import placement_group, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from syntope_core.errors import InputError
-from syntope_workers.executor import Device, Pool, Seat, in_order, local_gpus
+from syntope_workers.executor import Calls, Device, Pool, Seat, in_order, task_device
 
 T = TypeVar("T")
 
@@ -41,9 +41,7 @@ def _task(function: Callable[..., T], *arguments: Any) -> T:
 @ray.remote(num_cpus=1, max_restarts=2, max_task_retries=-1)
 class _Actor:
     def __init__(self, budget: int) -> None:
-        # Ray's GPUs are only numbers, so torch has the last word.
-        on_gpu = bool(ray.get_gpu_ids()) and local_gpus() > 0
-        self._seat = Seat("cuda" if on_gpu else "cpu", budget)
+        self._seat = Seat(task_device("auto" if ray.get_gpu_ids() else "cpu"), budget)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         return function(self._seat, *arguments)
@@ -76,19 +74,20 @@ class OnRay:
     patience: float  # seconds to wait for an autoscaler
     say: Callable[[str], None]
 
-    def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         cpus = self._available("CPU")
         # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
         most = self.workers if self.workers and self.workers < cpus else 2 * cpus
-        started = (partial(_result, _task.remote(function, *arguments)) for arguments in calls)
+        task = _task.options(num_gpus=1) if self._gpus(device) else _task
+        started = (partial(_result, task.remote(function, *arguments)) for arguments in calls)
         return in_order(started, most)
 
     @contextmanager
     def pool(self, device: Device) -> Iterator[Pool]:
         """One actor on each GPU, or where there is none, on each CPU."""
         size, bundle = self._available("CPU"), {"CPU": 1.0}
-        if device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU")):
-            size, bundle = min(size, self._available("GPU")), {"CPU": 1.0, "GPU": 1.0}
+        if gpus := self._gpus(device):
+            size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
         size = min(size, self.workers or size)
         # All or nothing, so that two jobs cannot each hold half a pool and wait for the rest.
         group = placement_group([bundle] * size)
@@ -101,6 +100,10 @@ class OnRay:
             yield _Actors([actor.remote(self.budget) for _ in range(size)], size)
         finally:
             remove_placement_group(group)  # which ends its actors
+
+    def _gpus(self, device: Device) -> int:
+        wanted = device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU"))
+        return self._available("GPU") if wanted else 0
 
     def _available(self, resource: str) -> int:
         """How many the cluster has. Ray itself would wait for ever for one that it lacks."""

@@ -13,6 +13,7 @@ from syntope_core.errors import InputError
 
 T = TypeVar("T")
 Device = Literal["auto", "cpu", "cuda"]
+Calls = Iterable[tuple[Any, ...]]
 
 
 @dataclass
@@ -21,7 +22,8 @@ class Seat:
 
     device: str  # as torch names it
     budget: int  # the most bytes of shards to keep
-    state: Any = None
+    state: Any = None  # of a search
+    models: dict[Any, Any] = field(default_factory=dict)
     _shards: dict[str, Any] = field(default_factory=dict)
     _held: int = 0
 
@@ -32,7 +34,7 @@ class Seat:
         evicting the oldest would always evict the one that is needed next.
         """
         if uri in self._shards:
-            return self._shards[uri]  # type: ignore[no-any-return]
+            return self._shards[uri]
         shard, size = load(uri)
         if self._held + size <= self.budget:
             self._shards[uri] = shard
@@ -50,7 +52,7 @@ class Pool(Protocol):
 
 
 class Executor(Protocol):
-    def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         """The results in order. `calls` is read only a little ahead of them."""
 
     def pool(self, device: Device) -> AbstractContextManager[Pool]:
@@ -85,6 +87,11 @@ def local_gpus() -> int:
     return torch.cuda.device_count()
 
 
+def task_device(device: str) -> str:
+    """Ray's GPUs are only numbers, so torch has the last word. Ray hides those of other tasks."""
+    return "cuda" if device != "cpu" and local_gpus() else "cpu"
+
+
 def require_local_gpu(device: Device) -> None:
     if device == "cuda" and not local_gpus():
         raise InputError("--device cuda: torch finds no GPU on this machine; use --device cpu")
@@ -96,12 +103,12 @@ class InProcess:
 
     budget: int
 
-    def map(self, function: Callable[..., T], calls: Iterable[tuple[Any, ...]]) -> Iterator[T]:
+    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         return (function(*arguments) for arguments in calls)
 
     @contextmanager
     def pool(self, device: Device) -> Iterator[Pool]:
-        yield _OneSeat(Seat("cuda" if device != "cpu" and local_gpus() else "cpu", self.budget))
+        yield _OneSeat(Seat(task_device(device), self.budget))
 
 
 @dataclass

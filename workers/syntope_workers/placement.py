@@ -12,8 +12,6 @@ from syntope_core.errors import InputError
 from syntope_workers.executor import Device, Executor, InProcess, local_gpus, require_local_gpu
 
 MB = 1 << 20
-# Below this much text, a second core does not win back the seconds that Ray takes to start.
-SMALL_INPUT = 24 * MB
 # Allowances. With two workers they add up to 2.2 GB; the novels benchmark peaks at 1.5 GB.
 _WORKER, _RAY_AND_DRIVER, _OBJECT_STORE = 600 * MB, 800 * MB, 200 * MB
 _DEFAULT_BUDGET = 1024 * MB
@@ -37,13 +35,16 @@ class Placement:
         memory: int | None,
         device: Device,
         patience: float,
-        input_size: int,
+        large: bool,
     ) -> Self:
-        """Settle `auto`, and refuse what cannot work, before anything starts."""
+        """Settle `auto`, and refuse what cannot work, before anything starts.
+
+        A job is `large` if a second core wins back the seconds that Ray takes to start.
+        """
         if ray != "off" and _callers_ray():
             ray = "connected"
         elif ray == "auto":
-            small = input_size < SMALL_INPUT or (memory or sys.maxsize) < _RAY_AND_DRIVER + _WORKER
+            small = not large or (memory or sys.maxsize) < _RAY_AND_DRIVER + _WORKER
             ray = os.environ.get("RAY_ADDRESS") or ("off" if small else "local")
         if ray.startswith(("http://", "https://")):
             raise InputError(

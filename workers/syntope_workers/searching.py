@@ -17,9 +17,9 @@ from syntope_core.search.state import (
     Changes,
     Choices,
     Moves,
-    Shard,
     Snapshot,
     State,
+    Surroundings,
     Update,
     Version,
     add_up,
@@ -117,7 +117,7 @@ def _count(seat: Seat, shards: list[ShardFiles], classes: Int32s, alphabet: Alph
     return total[0]
 
 
-def _load(seat: Seat, shard: ShardFiles) -> Shard:
+def _load(seat: Seat, shard: ShardFiles) -> Surroundings:
     return {n: seat.shard(uri, _map) for n, uri in shard.items()}
 
 

@@ -12,7 +12,7 @@ _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @inlined
 def xlogx(n: float) -> float:
-    """n·log n for a count n, and 0 for 0, to about 14 digits.
+    """n·log n for a count n, and 0 for 0, to 13 digits.
 
     A call to the C library's `log` would keep a loop scalar, and its last digit differs between
     machines. Here n = m·2^e with m within a factor √2 of 1, and log m = 2·atanh((m − 1)/(m + 1))

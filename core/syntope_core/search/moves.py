@@ -74,7 +74,9 @@ def _gains(
     # A frame filled with class k is rest + holes·k, where `holes` has a 1 in each hole's field.
     rest, holes = np.empty(longest, np.int64), np.empty(longest, np.int64)
     times, home = np.empty(longest, np.int64), np.empty(longest, np.uint64)
-    filled, before = np.empty(longest, np.int64), np.empty(longest)
+    # For one candidate: each frame's key, the count there before the word arrives, and its gain.
+    filled, before, terms = np.empty(longest, np.int64), np.empty(longest), np.empty(longest)
+    # How often the candidate occurs in each key, and the frames where that is more than once.
     uses, crowded = np.empty(longest, np.int64), np.empty(longest, np.uint64)
     slots = np.empty(2 * table_size(longest), np.int64)
     added = np.empty(len(slots), np.int64)
@@ -119,10 +121,10 @@ def _gains(
                 symmetry[word, c] += times[i] * (_LOG_FACTORIAL[uses[i]] - _LOG_FACTORIAL[others])
 
             for i in range(frames):
-                before[i] = xlogx(before[i] + times[i]) - xlogx(before[i])
+                terms[i] = xlogx(before[i] + times[i]) - xlogx(before[i])
             gain = 0.0
             for i in range(frames):
-                gain += before[i]
+                gain += terms[i]
             entropy[word, c] = gain
 
         for i in range(frames):

@@ -19,7 +19,7 @@ from syntope_core.search.keys import Alphabet, Tallies
 from syntope_core.search.schedule import Stage
 from syntope_core.search.spelling import Features, Spelling
 
-Shard = dict[int, Contexts]  # the same words' contexts, by window size
+Surroundings = dict[int, Contexts]  # the same words' contexts, by window size
 Changes = dict[int, Tallies]  # to the counts of category patterns, by window size
 
 _SCORES_AT_ONCE = 1 << 20  # words × classes; bounds an actor's memory at any K
@@ -99,7 +99,7 @@ def with_specials(classes: Int32s, alphabet: Alphabet) -> Int32s:
     return np.append(classes, np.array([alphabet.boundary, alphabet.padding], np.int32))
 
 
-def count_patterns(shard: Shard, classes: Int32s, alphabet: Alphabet) -> Changes:
+def count_patterns(shard: Surroundings, classes: Int32s, alphabet: Alphabet) -> Changes:
     """A shard's share of the tables of an assignment."""
     symbols = with_specials(classes, alphabet)
     everyone = np.ones(len(symbols), bool)
@@ -140,7 +140,7 @@ class State:
             self._add(update.changes)
         self.version = update.after
 
-    def choose(self, shard: Shard) -> Choices:
+    def choose(self, shard: Surroundings) -> Choices:
         """The best class for each of a shard's words, while all other words stay put."""
         words = shard[2].between(self.stage.words.start, self.stage.words.stop).words
         step = max(_SCORES_AT_ONCE // self.alphabet.classes, 1)
@@ -152,7 +152,7 @@ class State:
             ]
         )
 
-    def recount(self, shard: Shard, moves: Moves) -> Changes:
+    def recount(self, shard: Surroundings, moves: Moves) -> Changes:
         """A shard's share of what a block's moves, made all at once, do to the tables."""
         movers = np.zeros(len(self._symbols), bool)
         movers[moves.words] = True
@@ -170,7 +170,7 @@ class State:
         if self.criterion:
             self.criterion.add(changes[self.problem.window])
 
-    def scores(self, shard: Shard) -> tuple[Int32s, Floats]:
+    def scores(self, shard: Surroundings) -> tuple[Int32s, Floats]:
         """The classes that each word tries, and how good each is, in nats."""
         words, classes = shard[2].words, self.alphabet.classes
         current = self.classes[words]
@@ -186,7 +186,7 @@ class State:
             candidates = np.tile(np.arange(classes, dtype=np.int32), (len(words), 1))
         return candidates, scores
 
-    def _choose(self, shard: Shard) -> Choices:
+    def _choose(self, shard: Surroundings) -> Choices:
         words, (candidates, scores) = shard[2].words, self.scores(shard)
         if temperature := self.stage.temperatures[self.version.sweep]:
             key = np.array([self.problem.seed, self.version.stage, self.version.sweep])

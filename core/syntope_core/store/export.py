@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, excerpt
 
-FORMATS = ("mkcls", "csv", "tsv", "parquet")
+FORMATS = ("mkcls", "csv", "tsv", "parquet", "npz")
 
 
 def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
@@ -22,6 +23,9 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
         with pq.ParquetWriter(out, first.schema, compression="zstd") as writer:
             for part in parts:
                 writer.write_table(part)
+    elif format == "npz":
+        table = pl.DataFrame(pa.concat_tables(parts))
+        np.savez(out, allow_pickle=False, **{column.name: _as_array(column) for column in table})
     elif format == "mkcls":
         if not {"word", "class"} <= set(first.column_names):
             raise InputError("the mkcls format holds words and classes; export the classes table")
@@ -38,6 +42,17 @@ def _delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None
     for index, part in enumerate(parts):
         cells = pl.DataFrame([_as_cells(column) for column in pl.DataFrame(part)])
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
+
+
+def _as_array(column: pl.Series) -> Any:
+    """Lists of one length are a matrix, and others JSON. A missing text is empty."""
+    if column.dtype == pl.List:
+        if column.list.len().n_unique() == 1 and column.list.len()[0]:
+            return _as_array(column.explode()).reshape(len(column), -1)
+        column = _as_cells(column)
+    if column.dtype == pl.String:
+        return column.fill_null("").to_numpy().astype(str)
+    return (column.cast(pl.Float64) if column.has_nulls() else column).to_numpy()
 
 
 def _as_cells(column: pl.Series) -> pl.Series:

@@ -54,9 +54,17 @@ class Part:
     schema: pa.Schema
 
     def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
-        table = pa.table(columns).select(self.schema.names).cast(self.schema)
+        """A column that is left out is null."""
+        given = pa.table(columns)
+        filled = [
+            given[name] if name in given.column_names else pa.nulls(len(given))
+            for name in self.schema.names
+        ]
+        table = pa.table(filled, self.schema.names).cast(self.schema)
+        # The numbers in vectors never repeat, so a dictionary would only cost time.
+        vectors = "vector" in table.column_names
         with files.writer(self.uri) as stream:
-            pq.write_table(table, stream, compression="zstd")
+            pq.write_table(table, stream, compression="zstd", use_dictionary=not vectors)
 
 
 class RunStore:
@@ -155,6 +163,12 @@ class RunStore:
 
     def table(self, manifest: Manifest, table: str) -> pl.DataFrame:
         return pl.DataFrame(pa.concat_tables(self.read(manifest, table)))
+
+    def dataset(self, manifest: Manifest, table: str) -> Any:
+        import pyarrow.dataset as ds
+
+        paths = [files.locate(uri)[1] for uri in self.parts(manifest, table)]
+        return ds.dataset(paths, filesystem=files.locate(self.uri)[0], format="parquet")
 
     def _ids(self) -> list[str]:
         return list(filter(_ID.fullmatch, files.names_in(f"{self.uri}/runs")))

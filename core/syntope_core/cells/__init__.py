@@ -1,0 +1,1 @@
+"""Grids of factors, and the files that give their cells a text, an image or a vector."""

@@ -1,0 +1,160 @@
+"""A product of factors, and which of its cells each row of data belongs to."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from syntope_core.arrays import Int64s
+from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core.limits import MOST_CELLS, MOST_COMPONENTS, MOST_FACTORS
+
+Subset = tuple[int, ...]  # of the factors, ascending: the I of a component w_I
+HIGHER: Subset = (-1,)  # stands for all components above some order
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A cell's position counts through the grid with the last factor turning fastest."""
+
+    factors: tuple[str, ...]
+    levels: tuple[Sequence[str], ...]  # each factor's values
+
+    @classmethod
+    def checked(cls, factors: Mapping[str, Sequence[str]], origin: str) -> Self:
+        if not factors:
+            raise InputError(f"{origin}: there are no factors")
+        for name, values in factors.items():
+            if not name or ":" in name or name.startswith("("):
+                raise InputError(
+                    f"{origin}: {excerpt(name)} cannot name a factor, since components are "
+                    "written as a:b and (mean)"
+                )
+            if not values:
+                raise InputError(f"{origin}: the factor {name} has no values")
+            if len(set(values)) < len(values):
+                twice = pl.Series(values).filter(pl.Series(values).is_duplicated())[0]
+                raise InputError(f"{origin}: the factor {name} has {excerpt(twice)} twice")
+        grid = cls(tuple(factors), tuple(factors.values()))
+        if grid.size > MOST_CELLS:
+            raise InputError(
+                f"{origin}: the grid has {grid.size:,} cells, and the limit is {MOST_CELLS:,}; "
+                "use fewer factors or values"
+            )
+        return grid
+
+    @classmethod
+    def numbered(cls, prefix: str, shape: Sequence[int]) -> Self:
+        """For an array, whose factors have no names and whose values are indices."""
+        names = tuple(f"{prefix}{axis + 1}" for axis in range(len(shape)))
+        return cls(names, tuple(list(map(str, range(size))) for size in shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.levels))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def of(self, subset: Subset) -> "Grid":
+        return Grid(tuple(self.factors[i] for i in subset), tuple(self.levels[i] for i in subset))
+
+    def subsets(self, max_order: int | None = None) -> list[Subset]:
+        """The components by order, the mean first, and HIGHER last if any are left out."""
+        k = len(self.factors)
+        top = k if max_order is None else min(max_order, k)
+        if (count := sum(math.comb(k, order) for order in range(top + 1))) > MOST_COMPONENTS:
+            raise InputError(
+                f"{k} factors have {count:,} components, and the limit is {MOST_COMPONENTS:,}, "
+                f"or all those of {MOST_FACTORS} factors; keep the low orders with --max-order"
+            )
+        kept = [subset for order in range(top + 1) for subset in combinations(range(k), order)]
+        return kept + [HIGHER] * (top < k)
+
+    def freedom(self, subset: Subset, max_order: int | None = None) -> int:
+        """A component's degrees of freedom in each coordinate (Proposition 1)."""
+        if subset == HIGHER:
+            return self.size - sum(map(self.freedom, self.subsets(max_order)[:-1]))
+        return math.prod(len(self.levels[axis]) - 1 for axis in subset)
+
+    def name(self, subset: Subset) -> str:
+        return "(higher)" if subset == HIGHER else ":".join(self.of(subset).factors) or "(mean)"
+
+    def subset(self, name: str) -> Subset:
+        """The component that a user names, with its factors in any order."""
+        return tuple(sorted({self.axis(factor) for factor in name.split(":")}))
+
+    def axis(self, factor: str) -> int:
+        if factor not in self.factors:
+            raise InputError(
+                f"there is no factor {excerpt(factor)} among {', '.join(self.factors)}"
+                + suggestion(factor, self.factors)
+            )
+        return self.factors.index(factor)
+
+    def cells(self, positions: Int64s) -> pa.Array:
+        """Each position's values, as a list in the order of the factors."""
+        k, names = len(self.factors), [value for values in self.levels for value in values]
+        codes = np.zeros((len(positions), k), np.int64)
+        if k:
+            codes += np.stack(np.unravel_index(positions, self.shape), axis=1)
+            codes += np.cumsum([0, *self.shape[:-1]])
+        values = pa.array(names, pa.string()).take(codes.ravel())
+        return pa.LargeListArray.from_arrays(np.arange(len(positions) + 1) * k, values)
+
+    def describe(self, position: int) -> str:
+        values = self.cells(np.array([position]))[0].as_py()
+        return ", ".join(f"{f}={excerpt(v)}" for f, v in zip(self.factors, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Rows are the whole grid once for each template, or else each says its cell's position."""
+
+    grid: Grid
+    templates: int | None = 1
+    listed: Int64s | None = None
+
+    @classmethod
+    def of_table(cls, factors: pl.DataFrame, origin: str) -> Self:
+        """From a column of text for each factor. Values keep the order in which they appear."""
+        levels = {column.name: column.unique(maintain_order=True).to_list() for column in factors}
+        grid = Grid.checked(levels, origin)
+        codes = [c.cast(pl.Enum(levels[c.name])).to_physical().to_numpy() for c in factors]
+        return cls(grid, None, np.ravel_multi_index(codes, grid.shape))
+
+    @property
+    def rows(self) -> int:
+        return self.grid.size * (self.templates or 0) if self.listed is None else len(self.listed)
+
+    @property
+    def replicated(self) -> bool:
+        return (self.templates or int(self.counts().max())) > 1
+
+    def positions(self, rows: range | None = None) -> Int64s:
+        start, stop = (0, self.rows) if rows is None else (rows.start, rows.stop)
+        if self.listed is None:
+            return np.arange(start, stop) % self.grid.size
+        return self.listed[start:stop]
+
+    def counts(self) -> Int64s:
+        """Each cell's rows."""
+        if self.listed is None:
+            return np.full(self.grid.size, self.templates)
+        return np.bincount(self.listed, minlength=self.grid.size)
+
+    def missing(self) -> Int64s:
+        return np.zeros(0, np.int64) if self.listed is None else np.flatnonzero(self.counts() == 0)
+
+    def require_whole(self, remedy: str) -> None:
+        if len(missing := self.missing()):
+            others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            raise InputError(
+                f"the cell {self.grid.describe(missing[0])} is missing{others}; {remedy}"
+            )

@@ -1,0 +1,93 @@
+"""Tables of cells: factor columns beside a vector, numeric columns, a text or an image."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from syntope_core.cells import vectors
+from syntope_core.cells.grid import Layout
+from syntope_core.cells.gridfile import beside
+from syntope_core.cells.stimuli import Listed
+from syntope_core.cells.vectors import Matrix, Vectors
+from syntope_core.errors import InputError, excerpt
+from syntope_core.tabular import Table
+
+_CONTENTS = ("vector", "text", "image")
+
+
+def read(table: Table, factors: Sequence[str], scratch: str) -> Vectors | Listed:
+    """By default the factors are all other columns or, beside numbers, all that are not numbers."""
+    content = next(filter(None, map(table.find, _CONTENTS)), None)
+    factors = [table.column(name) for name in factors]
+    others = [name for name in table.columns if name != content and name not in factors]
+    numeric = [] if content else [name for name in others if table.is_numeric(name)]
+    if not content and not numeric:
+        raise InputError(f"{table.uri} has no column vector, text or image, and no numeric ones")
+    factors = factors or [
+        name for name in others if name not in numeric and name.lower() not in _CONTENTS
+    ]
+    if not factors:
+        raise InputError(f"{table.uri}: name the columns that are factors with --factors")
+
+    values = pl.concat(_filled(table, factors)).cast(pl.String)
+    layout = Layout.of_table(values, table.uri)
+    if content and content == table.find("text"):
+        return Listed(layout, "text", pl.concat(_filled(table, [content]))[content].to_list())
+    if content and content == table.find("image"):
+        return Listed(
+            layout, "image", _images(pl.concat(_filled(table, [content]))[content], table)
+        )
+
+    blocks: list[vectors.Block] = []
+    width, row = None, 0
+    for frame in _filled(table, [content] if content else numeric):
+        matrix = _matrix(frame, table, row, width) if content else table.numbers(frame, row)
+        blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
+        width, row = matrix.shape[1], row + len(matrix)
+    return Vectors(table.uri, layout, width or 0, {None: blocks})
+
+
+def _filled(table: Table, columns: list[str]) -> Iterator[pl.DataFrame]:
+    row = 0
+    for frame in table.frames(columns):
+        for column in frame:
+            if column.has_nulls():
+                place = table.place(row + column.is_null().arg_true()[0])
+                raise InputError(f"{place}: the column {column.name} is empty")
+        yield frame
+        row += len(frame)
+    if not row:
+        raise InputError(f"{table.uri} has no rows")
+
+
+def _images(column: pl.Series, table: Table) -> list[str] | list[bytes]:
+    if isinstance(column.dtype, pl.Struct):  # as the datasets library writes them
+        column = column.struct["path" if column.struct["bytes"].has_nulls() else "bytes"]
+    return column.to_list() if column.dtype == pl.Binary else beside(table.uri, column.to_list())
+
+
+def _matrix(frame: pl.DataFrame, table: Table, first: int, width: int | None) -> Matrix:
+    """A `vector` column: lists, or text such as [0.1, 0.2] or 0.1 0.2."""
+    column = frame.to_series()
+    if column.dtype == pl.String:
+        column = column.str.extract_all(r"[^\s,;\[\]()]+")
+    elif isinstance(column.dtype, pl.Array):
+        column = column.arr.to_list()
+    if not isinstance(column.dtype, pl.List):
+        raise InputError(f"{table.uri}: the column {column.name} holds {column.dtype}, not lists")
+    lengths = column.list.len().to_numpy()
+    width = width or int(lengths[0])
+    if len(ragged := np.flatnonzero((lengths != width) | (lengths == 0))):
+        raise InputError(
+            f"{table.place(first + ragged[0])}: this vector has {lengths[ragged[0]]} numbers, "
+            f"and the first has {width}"
+        )
+    given = column.explode()
+    numbers = given if given.dtype == pl.Float32 else given.cast(pl.Float64, strict=False)
+    if numbers.has_nulls():
+        at = numbers.is_null().arg_true()[0]
+        raise InputError(
+            f"{table.place(first + at // width)}: {excerpt(str(given[at]))} is not a number"
+        )
+    return numbers.to_numpy().reshape(-1, width)

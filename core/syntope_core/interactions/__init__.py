@@ -1,0 +1,1 @@
+"""Trager et al., "Compositional Structures in Neural Embeddings and Interaction Decompositions"."""

@@ -1,0 +1,44 @@
+"""Least squares for a grid with missing cells."""
+
+import torch
+from torch import Tensor
+
+from syntope_core.interactions.components import truncated
+
+_TOLERANCE, _MOST_STEPS = 1e-11, 2000
+
+
+def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
+    """w with its missing cells predicted by the best fit of the components up to `max_order`.
+
+    With P the projection onto those components and M the mask, the fit x solves P·M·x = P·M·w.
+    Conjugate gradients solve that for all coordinates at once, and never form a design matrix.
+    What is left of w is orthogonal to P, so the completed grid's own components are the fit.
+    """
+    mask = observed[..., None]
+
+    def dot(a: Tensor, b: Tensor) -> Tensor:
+        return (a * b).flatten(0, -2).sum(0)
+
+    mean = w[observed].mean(0)
+    residual = truncated((w - mean) * mask, max_order)
+    fit, direction, size = torch.zeros_like(w), residual, dot(residual, residual)
+    enough = _TOLERANCE**2 * size
+    for _ in range(_MOST_STEPS):
+        if not (unsolved := size > enough).any():
+            break
+        image = truncated(direction * mask, max_order)
+        step = torch.where(unsolved, size / dot(direction, image), 0)
+        fit, residual = fit + step * direction, residual - step * image
+        previous, size = size, dot(residual, residual)
+        direction = residual + torch.where(unsolved, size / previous, 0) * direction
+    return torch.where(mask, w, fit + mean)
+
+
+def undetermined(observed: Tensor, max_order: int) -> Tensor:
+    """The missing cells that the others do not pin down: those where a random model is lost."""
+    noise = torch.randn(
+        *observed.shape, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0)
+    )
+    model = truncated(noise.to(observed.device), max_order)
+    return (completed(model, observed, max_order) - model).abs().amax(-1) > 1e-6 * model.std()

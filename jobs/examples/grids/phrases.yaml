@@ -1,0 +1,4 @@
+template: "{attribute} {object}"
+factors:
+  attribute: [hot, red, white, black, big, cold, green]
+  object: [dog, herring, house, hole, apple, war, car]

@@ -1,0 +1,122 @@
+"""What a SOURCE stands for: a run's vectors, an array, a table of cells, or a grid file."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from syntope_core import files, tabular
+from syntope_core.cells import gridfile, table, vectors
+from syntope_core.cells.grid import Grid, Layout
+from syntope_core.cells.stimuli import Listed, Stimuli
+from syntope_core.cells.vectors import Block, Vectors
+from syntope_core.corpus.sources import Source
+from syntope_core.errors import InputError
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import UnknownRun
+from syntope_jobs.lifecycle import Job
+
+Cells = Vectors | Stimuli
+Side = Literal["input", "output"]
+
+GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
+TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
+# From here on, more workers win back the seconds that Ray and their own models take to start.
+_MANY_INPUTS, _MANY_NUMBERS = 50_000, 500_000_000
+
+
+def find(name: str, side: Side, prefix: str, factors: Sequence[str], job: Job) -> Cells:
+    """`prefix` names an array's factors."""
+    if not files.exists(name) or os.path.isdir(name):
+        try:
+            return _of_run(job.store.find(name, having="vectors"), side, job)
+        except UnknownRun as error:
+            raise InputError(f"the source {name} is not a file, and there is {error}") from None
+    [source] = job.find([name])
+    cells = _of_file(source, prefix, factors, f"{job.scratch}/{side}")
+    if isinstance(cells, Listed) and cells.medium == "image":
+        job.find(sorted({item for item in cells.items if isinstance(item, str)}))
+    return cells
+
+
+def _of_file(source: Source, prefix: str, factors: Sequence[str], scratch: str) -> Cells:
+    if GRID_FILE.fullmatch(source.uri):
+        return gridfile.read(source.uri)
+    if TABLE_FILE.fullmatch(source.uri):
+        return table.read(tabular.open_table(source), factors, scratch)
+    if source.uri.lower().endswith(".npy"):
+        return vectors.of_array(source, prefix, scratch)
+    raise InputError(
+        f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy"
+    )
+
+
+def are_large(*sources: Cells) -> bool:
+    return any(
+        cells.layout.rows * cells.dimension >= _MANY_NUMBERS
+        if isinstance(cells, Vectors)
+        else cells.layout.rows >= _MANY_INPUTS
+        for cells in sources
+    )
+
+
+def write_factors(grid: Grid, side: Side, job: Job) -> None:
+    """With its `factors` table, a run that has vectors is a SOURCE."""
+    factors = [
+        name for name, size in zip(grid.factors, grid.shape, strict=True) for _ in range(size)
+    ]
+    values = [value for values in grid.levels for value in values]
+    job.part("factors").write(
+        {"side": pa.repeat(side, len(values)), "factor": factors, "value": values}
+    )
+
+
+def _of_run(run: Manifest, side: Side, job: Job) -> Vectors:
+    side = side if "output_vectors" in run.tables else "input"
+    layers: dict[int | None, list[Block]] = {}
+    labels: list[pl.DataFrame] = []
+    for uri in job.store.parts(run, "vectors" if side == "input" else "output_vectors"):
+        with files.reader(uri) as stream:
+            rows = pl.DataFrame(pq.read_table(stream, columns=["layer", "position", "template"]))
+        blocks = layers.setdefault(rows["layer"][0], [])
+        start = blocks[-1].rows.stop if blocks else 0
+        blocks.append(Block(uri, range(start, start + len(rows))))
+        if len(layers) == 1:  # every layer has the same cells
+            labels.append(rows)
+
+    levels = job.store.table(run, "factors").filter(side=side)
+    grouped = levels.group_by("factor", maintain_order=True).agg("value")
+    grid = Grid(tuple(grouped["factor"]), tuple(grouped["value"].to_list()))
+    first = pl.concat(labels)
+    if first["template"].has_nulls():
+        layout = Layout(grid, None, first["position"].to_numpy())
+    else:
+        layout = Layout(grid, len(first) // grid.size)
+    return Vectors(f"run {run.name or run.run}", layout, blocks[0].read().shape[1], layers)
+
+
+def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:
+    """The layers that --layers names, in its order. A negative one counts from the last."""
+    chosen: list[int] = []
+    for layer in asked or ["-1"]:
+        if layer == "all":
+            chosen += sorted(present)
+        elif int(layer) in present or -len(present) <= int(layer) < 0:
+            chosen.append(int(layer) if int(layer) >= 0 else sorted(present)[int(layer)])
+        else:
+            raise InputError(
+                f"{whose} has no layer {layer}, only {', '.join(map(str, sorted(present)))}"
+            )
+    return list(dict.fromkeys(chosen))
+
+
+def layers_of(source: Vectors, asked: Sequence[str]) -> Sequence[int | None]:
+    if present := [layer for layer in source.layers if layer is not None]:
+        return chosen_layers(asked, present, source.origin)
+    if asked:
+        raise InputError(f"--layers: the vectors in {source.origin} have no layers")
+    return [None]

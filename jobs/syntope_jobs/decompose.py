@@ -1,0 +1,223 @@
+"""The `decompose` job: Proposition 1."""
+
+import math
+from dataclasses import replace
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+
+from syntope_core import files
+from syntope_core.arrays import Floats, runs
+from syntope_core.cells import vectors
+from syntope_core.cells.grid import HIGHER, Layout, Subset
+from syntope_core.cells.vectors import Vectors
+from syntope_core.errors import InputError
+from syntope_core.interactions import spectra
+from syntope_core.interactions.plan import CONFIDENCE, Plan, Totals, interval, shares
+from syntope_jobs import cell_sources
+from syntope_jobs.embedder import Embedder, check_needed
+from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.progress import ticking
+from syntope_jobs.specs.embeddings import Decompose
+from syntope_workers import decomposing
+from syntope_workers.executor import Pool, deal
+
+# A slab's number is held about a dozen times over, in float64, while it is analysed.
+_BYTES_A_NUMBER = 100
+_SMALLEST_SLAB, _LARGEST_SLAB = 1 << 20, 1 << 24  # numbers
+_SMALL_GRID, _PERMUTATIONS = 2_000_000, 199  # so many numbers take a second or two to permute
+_CELLS_IN_A_PART = 1 << 17
+
+
+def run(spec: Decompose, job: Job) -> Metrics:
+    cells = cell_sources.find(spec.source, "input", "f", spec.factors, job)
+    outputs = [cell_sources.find(spec.project, "output", "y", [], job)] if spec.project else []
+    check_needed(spec, cells, *outputs)
+    plan = _plan(spec, cells.layout)
+    if isinstance(cells, Vectors):
+        cell_sources.layers_of(cells, spec.layers)
+
+    with job.start(spec, cell_sources.are_large(cells)).pool(spec.device) as pool:
+        if plan.fits:
+            _require_determined(plan, job, pool)
+        embedder = Embedder(spec, job, pool)
+        onto = [embedder.outputs(v, spec.first_token)[0] for v in outputs]
+        source = embedder.inputs(cells, spec.pooling, softmax=bool(onto))
+        layers = (
+            cell_sources.layers_of(cells, spec.layers) if cells is source else list(source.layers)
+        )
+        plan = replace(plan, permutations=_permutations(spec, plan, source.dimension))
+        for layer in layers:
+            basis = _basis(source, onto[0], layer) if onto else None
+            totals, singular = _analyse(source, layer, basis, plan, spec.components, job, pool)
+            dimension = source.dimension if basis is None else len(basis)
+            _write_energies(totals, singular, dimension, layer, plan, job)
+            _write_cells(totals, layer, plan, job)
+
+    grid = plan.layout.grid
+    cell_sources.write_factors(grid, "input", job)
+    if not totals.energies[1:].any():
+        job.warn("every cell has the same vector, so all the shares are 0")
+    names = map(grid.name, grid.subsets(plan.max_order)[1:])
+    metrics = {
+        "shares": dict(zip(names, shares(totals.energies).tolist(), strict=True)),
+        "factors": list(grid.factors),
+        "cells": grid.size,
+        "missing_cells": len(plan.layout.missing()),
+        "dimension": dimension,
+        "layers": [layer for layer in layers if layer is not None],
+    }
+    if plan.layout.replicated:
+        metrics["noise_share"] = float(totals.noise[1:].sum() / (totals.energies[1:].sum() or 1))
+    return metrics | embedder.metrics
+
+
+def _plan(spec: Decompose, layout: Layout) -> Plan:
+    grid, k, fits = layout.grid, len(layout.grid.factors), bool(len(layout.missing()))
+    if spec.missing == "error":
+        layout.require_whole("add it, or predict it with --missing fit")
+    order = min(spec.max_order or max(k - fits, 1), k)
+    subsets = grid.subsets(order)
+    chosen = tuple(
+        dict.fromkeys(grid.subset(name) for name in spec.reconstruct if name != "(mean)")
+    )
+    for subset in set(chosen) - set(subsets):
+        raise InputError(f"--reconstruct: {grid.name(subset)} is above --max-order {order}")
+    return Plan(layout, order, fits, chosen, spec.resamples * layout.replicated, 0, spec.seed)
+
+
+def _permutations(spec: Decompose, plan: Plan, dimension: int) -> int:
+    sheets = plan.sheets()
+    # A component's calls cost as much as thousands of numbers, and a fit takes many passes.
+    work = (sum(sheets.values()) * dimension + 10_000 * len(sheets)) * (10 if plan.fits else 1)
+    return _PERMUTATIONS * (work <= _SMALL_GRID) if spec.permutations is None else spec.permutations
+
+
+def _require_determined(plan: Plan, job: Job, pool: Pool) -> None:
+    layout = plan.layout
+    if len(lost := pool.submit(0, decomposing.undetermined, layout, plan.max_order)()):
+        raise InputError(
+            f"the other cells do not determine {layout.grid.describe(lost[0])} with components up "
+            f"to order {plan.max_order}; add cells{', or lower --max-order' * (plan.max_order > 1)}"
+        )
+    job.warn(
+        f"{len(layout.missing()):,} missing cell(s) were predicted from the components up to "
+        f"order {plan.max_order}"
+    )
+
+
+def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
+    vectors.require_one_space(source, outputs)
+    v = vectors.read(outputs.at(layer), outputs.layout, outputs.origin)
+    basis = spectra.span_of_differences(v.astype(np.float64))
+    if not len(basis):
+        raise InputError(f"--project: the outputs in {outputs.origin} are all the same")
+    return basis
+
+
+def _slabs(plan: Plan, dimension: int, job: Job, pool: Pool) -> list[range]:
+    """The coordinates in ranges, each of which one actor has room for over the whole grid."""
+    rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.sheets().values()))
+    room = min(max(job.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
+    job.require_memory((rows - _SMALLEST_SLAB) * _BYTES_A_NUMBER, "one coordinate of this grid")
+    width = max(min(room // rows, math.ceil(dimension / pool.size)), 1)
+    return runs(dimension, width)
+
+
+def _analyse(
+    source: Vectors,
+    layer: int | None,
+    basis: Floats | None,
+    plan: Plan,
+    keep_components: bool,
+    job: Job,
+    pool: Pool,
+) -> tuple[Totals, dict[Subset, Floats]]:
+    """Write one layer's vectors. Returns its totals, and each component's singular values."""
+    folder, label = f"{job.scratch}/slabs", "" if layer is None else f" layer {layer}"
+    slabs = _slabs(plan, source.dimension if basis is None else len(basis), job, pool)
+    pages = plan.pages(max(vectors.NUMBERS_AT_ONCE // source.dimension, 1))
+    groups = vectors.grouped(source.at(layer), source.dimension)
+    split = [f"{folder}/rows-{i}.arrow" for i in range(len(groups))]
+    analysed = [(f"{folder}/slab-{i}.arrow", len(slab)) for i, slab in enumerate(slabs)]
+    splits = [
+        (g, plan.layout, source.origin, basis, slabs, uri)
+        for g, uri in zip(groups, split, strict=True)
+    ]
+    analyses = [(split, i, width, plan, pages, uri) for i, (uri, width) in enumerate(analysed)]
+    tables = [page[0].sheet if isinstance(page[0].sheet, str) else "components" for page in pages]
+    parts = [job.part(t) if keep_components or t != "components" else None for t in tables]
+    joins = [(analysed, i, pages[i], plan.layout, layer, basis, p) for i, p in enumerate(parts)]
+
+    found: dict[Subset, Floats] = {}
+    with job.step(
+        f"Decomposing{label}", len(splits) + len(slabs) + len(pages), "shards"
+    ) as advance:
+        list(ticking(deal(pool, decomposing.split, enumerate(splits)), advance))
+        each = deal(pool, decomposing.analyse, enumerate(analyses))
+        totals = reduce(Totals.plus, ticking(each, advance))
+        for page in ticking(deal(pool, decomposing.join, enumerate(joins)), advance):
+            found |= {subset: found.get(subset, 0) + part for subset, part in page.items()}
+    files.remove(folder)
+    return totals, {s: spectra.singular_values(x) if x.ndim == 2 else x for s, x in found.items()}
+
+
+def _write_energies(
+    totals: Totals,
+    singular: dict[Subset, Floats],
+    dimension: int,
+    layer: int | None,
+    plan: Plan,
+    job: Job,
+) -> None:
+    grid, subsets = plan.layout.grid, plan.layout.grid.subsets(plan.max_order)
+    freedom = np.array([grid.freedom(subset, plan.max_order) for subset in subsets])
+    share = shares(totals.energies)
+    of_shares = {"share": share, "chance_share": shares(freedom.astype(np.float64))}
+    if plan.resamples:
+        low, high = interval(share, shares(totals.resampled))
+        of_shares |= {"share_low": low, "share_high": high.clip(max=1)}
+    if plan.permutations:
+        chance = shares(totals.permuted)
+        of_shares["chance_high"] = np.quantile(chance, CONFIDENCE, axis=0)
+        of_shares["p_value"] = (1 + (chance >= share - 1e-12).sum(axis=0)) / (1 + len(chance))
+        if plan.fits:  # the fit, and no longer the degrees of freedom alone, decides it
+            of_shares["chance_share"] = chance.mean(axis=0)
+    # A component that is all rounding has no directions.
+    scale = math.sqrt(totals.energies[1:].sum() / grid.size)
+    values = [singular.get(subset) for subset in subsets]
+    values = [v if v is None or v.max() > 1e-6 * scale else 0 * v for v in values]
+    job.part("energies").write(
+        {
+            "layer": [layer] * len(subsets),
+            "component": list(map(grid.name, subsets)),
+            "order": [None if subset == HIGHER else len(subset) for subset in subsets],
+            "energy": totals.energies,
+            "dimension": freedom * dimension,
+            "rank": [v if v is None else spectra.rank(v) for v in values],
+            "effective_rank": [v if v is None else spectra.effective_rank(v) for v in values],
+        }
+        | ({"noise": totals.noise} if plan.layout.replicated else {})
+        | {name: [None, *column.tolist()] for name, column in of_shares.items()}
+    )
+
+
+def _write_cells(totals: Totals, layer: int | None, plan: Plan, job: Job) -> None:
+    grid, counts = plan.layout.grid, plan.layout.counts()
+    for rows in runs(grid.size, _CELLS_IN_A_PART):
+        positions = np.arange(rows.start, rows.stop)
+        job.part("cells").write(
+            {
+                "layer": pa.repeat(pa.scalar(layer, pa.int32()), len(rows)),
+                "position": positions,
+                "cell": grid.cells(positions),
+                "replicates": counts[positions],
+                "interaction_norm": np.sqrt(totals.interaction[positions]),
+            }
+            | (
+                {"reconstruction_error": np.sqrt(totals.error[positions])}
+                if plan.reconstruct
+                else {}
+            )
+        )

@@ -1,0 +1,214 @@
+"""A job's model, on the pool. What it embeds is kept in the store for later jobs.
+
+cache/vectors/<model>/<shard's content>/<layer>.npy
+"""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from syntope_core.arrays import runs
+from syntope_core.cells import vectors
+from syntope_core.cells.grid import Grid, Layout
+from syntope_core.cells.stimuli import Listed, Stimuli
+from syntope_core.cells.vectors import Block, Vectors
+from syntope_core.corpus import shards
+from syntope_core.corpus.sources import Source
+from syntope_core.corpus.words import Case
+from syntope_core.errors import InputError, excerpt
+from syntope_jobs.cell_sources import Cells, chosen_layers
+from syntope_jobs.counts import Counts
+from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.specs.embeddings import ModelSpec
+from syntope_workers import embedding
+from syntope_workers.executor import Pool, deal
+from syntope_workers.models.request import Card, Choice, Medium, Reading
+
+LAYOUT = 1  # raise it when extraction changes, so that old vectors are not reused
+# Long enough for batches of like lengths to form, and short enough to share among workers.
+_ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
+_BYTES_IN_A_SHARD, _WORDS_IN_A_BUCKET = 128 << 10, 8192
+
+
+def check_needed(spec: ModelSpec, *sources: Cells) -> None:
+    """A model is given exactly if there is something to embed."""
+    needed = not all(isinstance(source, Vectors) for source in sources)
+    if needed and not spec.model:
+        raise InputError("these cells are texts or images; name a model to embed them with --model")
+    if spec.model and not needed:
+        raise InputError("--model: these cells have their vectors already, so leave it out")
+
+
+class Embedder:
+    def __init__(self, spec: ModelSpec, job: Job, pool: Pool) -> None:
+        self._spec, self._job, self._pool = spec, job, pool
+        name = spec.model or ""
+        folder = os.path.abspath(os.path.expanduser(name))
+        self._choice = Choice(
+            folder if os.path.isdir(folder) else name,
+            spec.revision,
+            spec.dtype,
+            spec.trust_remote_code,
+        )
+        self._cards: dict[tuple[Medium, bool], Card] = {}
+        self.metrics: Metrics = {}
+
+    def card(self, medium: Medium = "text", softmax: bool = False) -> Card:
+        if (medium, softmax) not in self._cards:
+            calls = [(actor, (self._choice, medium, softmax)) for actor in range(self._pool.size)]
+            described = deal(self._pool, embedding.describe, calls)
+            cards = (
+                list(described)
+                if self._cards
+                else self._job.gather("Loading the model", described, len(calls))
+            )
+            if len(set(cards)) > 1:
+                raise InputError(
+                    f"the workers' copies of {self._spec.model} differ; pin it with --revision"
+                )
+            card = self._cards[medium, softmax] = cards[0]
+            self.metrics |= {
+                "model": self._spec.model,
+                "family": card.family,
+                "revision": card.revision,
+            }
+        return self._cards[medium, softmax]
+
+    def inputs(self, cells: Cells, pooling: str = "model", softmax: bool = False) -> Vectors:
+        """Vectors at the layers that were asked for. With `softmax`, the model's u(x)."""
+        if isinstance(cells, Vectors):
+            return cells
+        if softmax and pooling != "model":
+            raise InputError("--pooling: a softmax sees the model's own pooling, so leave it out")
+        card = self.card(_medium(cells), softmax)
+        layers = self._layers(card, self._spec.layers)
+        if softmax and card.predicts_tokens and layers != (card.depth,):
+            self._job.warn(
+                f"only layer {card.depth} feeds the softmax; the others are read through the "
+                "model's final norm, as a logit lens"
+            )
+        return self._embed(cells, layers, pooling, softmax)
+
+    def outputs(self, cells: Cells, first_token: bool) -> tuple[Vectors, dict[str, list[Any]]]:
+        """The model's v(y) and, for a language model, the token that stands for each."""
+        if isinstance(cells, Vectors):
+            return cells, {}
+        card = self.card(_medium(cells), softmax=True)
+        if not card.predicts_tokens:
+            return self._embed(cells, (card.depth,), "model", softmax=False), {}
+        values = cells.batch(range(cells.layout.rows)).items
+        found = self._pool.submit(0, embedding.output_vectors, self._choice, values)()
+        self._check_tokens(values, found, first_token)
+        block = vectors.save(f"{self._job.scratch}/outputs.npy", found.vectors, 0)
+        embedded = Vectors(
+            self._choice.name, cells.layout, found.vectors.shape[1], {card.depth: [block]}
+        )
+        return embedded, {"token": [pieces[0] for pieces in found.pieces], "token_id": found.ids}
+
+    def words(self, corpus: Sequence[Source], case: Case, counts: Counts, count: int) -> Vectors:
+        """The mean vector in context of each of the corpus's most frequent words."""
+        layers = self._layers(self.card(), self._spec.layers)
+        job, folder = self._job, f"{self._cache()}/words-{os.path.basename(counts.folder)}-{count}"
+        ranges = runs(count, _WORDS_IN_A_BUCKET)
+        blocks: dict[int | None, list[Block]] = {
+            layer: [Block(f"{folder}/{layer}/{rows.start}.npy", rows) for rows in ranges]
+            for layer in layers
+        }
+        new = tuple(layer for layer in layers if not all(b.exists() for b in blocks[layer]))
+        self.metrics["vectors_reused"] = not new
+        if new:
+            calls = (
+                (
+                    i,
+                    (
+                        self._choice,
+                        new,
+                        shard,
+                        case,
+                        counts.vocabulary_uri,
+                        ranges,
+                        f"{job.scratch}/sums/{i}.arrow",
+                    ),
+                )
+                for i, shard in enumerate(shards.split(corpus, _BYTES_IN_A_SHARD))
+            )
+            sums: list[str] = []
+            with job.step("Embedding", shards.estimated_size(corpus), "bytes") as advance:
+                for size in deal(self._pool, embedding.sum_in_context, calls):
+                    sums.append(f"{job.scratch}/sums/{len(sums)}.arrow")
+                    advance(size)
+            merges = [
+                (sums, i, len(rows), [blocks[n][i].uri for n in new])
+                for i, rows in enumerate(ranges)
+            ]
+            job.gather(
+                "Averaging", deal(self._pool, embedding.average, enumerate(merges)), len(merges)
+            )
+        unseen = 0
+        for block in blocks[layers[0]]:
+            matrix = block.read()
+            unseen += int((~matrix.any(axis=1)).sum())
+        if unseen:
+            job.warn(f"the model saw no token of {unseen:,} word(s), so their vectors are 0")
+        grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
+        return Vectors(self._choice.name, Layout(grid), matrix.shape[1], blocks)
+
+    def _layers(self, card: Card, asked: Sequence[str]) -> tuple[int, ...]:
+        return tuple(chosen_layers(asked, range(card.depth + 1), self._choice.name))
+
+    def _cache(self) -> str:
+        identity = (LAYOUT, replace(self._choice, revision=self.metrics["revision"]))
+        return self._job.cache("vectors", identity)
+
+    def _embed(
+        self, cells: Stimuli, layers: tuple[int, ...], pooling: str, softmax: bool
+    ) -> Vectors:
+        layout, step = cells.layout, _ROWS_IN_A_SHARD[_medium(cells)]
+        how, _, factor = pooling.partition(":")
+        axis = layout.grid.axis(factor) if factor else None
+        reading = Reading(layers, "span" if factor else how, softmax)
+        ranges = runs(layout.rows, step)
+        calls = ((self._choice, reading, cells.batch(rows, axis), self._cache()) for rows in ranges)
+        blocks: dict[int | None, list[Block]] = {layer: [] for layer in layers}
+        cut, example = 0, ""
+        with self._job.step("Embedding", layout.rows, "cells") as advance:
+            results = deal(self._pool, embedding.embed, enumerate(calls))
+            for rows, (folder, shard, reused) in zip(ranges, results, strict=True):
+                for layer in layers:
+                    blocks[layer].append(Block(f"{folder}/{layer}.npy", rows))
+                cut, example = cut + len(shard.cut), example or next(iter(shard.cut), "")
+                self.metrics["vectors_reused"] = reused and self.metrics.get("vectors_reused", True)
+                advance(len(rows))
+        if cut:
+            self._job.warn(
+                f"{cut:,} text(s) were too long for the model and were cut short, such as "
+                + excerpt(example)
+            )
+        return Vectors(self._choice.name, layout, shard.dimension, blocks)
+
+    def _check_tokens(
+        self, values: Sequence[str], found: embedding.Outputs, first_token: bool
+    ) -> None:
+        for value, unknown in zip(values, found.unknown, strict=True):
+            if unknown:
+                raise InputError(f"the output {excerpt(value)} is not in the model's vocabulary")
+        long = [
+            (v, pieces) for v, pieces in zip(values, found.pieces, strict=True) if len(pieces) > 1
+        ]
+        if long:
+            listed = "; ".join(
+                f"{excerpt(value)} is {' + '.join(pieces)}" for value, pieces in long[:5]
+            )
+            problem = f"{len(long):,} output(s) are several tokens ({listed})"
+            if not first_token:
+                raise InputError(f"{problem}; choose other words, or allow it with --first-token")
+            self._job.warn(f"{problem}, and each stands for its first")
+        uses = Counter(dict(zip(values, found.ids, strict=True)).values())
+        if shared := [value for value, id in zip(values, found.ids, strict=True) if uses[id] > 1]:
+            self._job.warn(f"{len(shared):,} outputs, such as {excerpt(shared[0])}, share a token")
+
+
+def _medium(cells: Stimuli) -> Medium:
+    return cells.medium if isinstance(cells, Listed) else "text"

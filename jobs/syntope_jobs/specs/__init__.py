@@ -1,0 +1,47 @@
+"""What each kind of job takes.
+
+A command, a Python call and a job file all build one of these specs, so an option is declared,
+validated and documented here alone. This package is imported for `--help`, so it stays light.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_jobs.specs.base import Spec
+from syntope_jobs.specs.corpus import Count, Evaluate, Induce, Score
+from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
+
+KINDS: dict[str, type[Spec]] = {
+    spec.kind: spec
+    for spec in (Induce, Count, Score, Evaluate, Embed, Decompose, Independence, Emergence)
+}
+
+
+def build(kind: object, options: Mapping[str, Any]) -> Spec:
+    """The spec for a job, or one plain message about all that is wrong with its options."""
+    if not isinstance(kind, str) or kind not in KINDS:
+        given = excerpt(kind) if isinstance(kind, str) else "missing"
+        raise InputError(f"the job's kind is {given}; it must be one of {', '.join(KINDS)}")
+    try:
+        return KINDS[kind].model_validate(options)
+    except ValidationError as error:
+        problems = [_explain(KINDS[kind], problem) for problem in error.errors()[:5]]
+        raise InputError("; ".join(problems)) from None
+
+
+def _explain(spec: type[Spec], problem: Mapping[str, Any]) -> str:
+    message = str(problem["msg"]).removeprefix("Value error, ")
+    if not problem["loc"]:
+        return message
+    field = str(problem["loc"][0])
+    if problem["type"] in ("extra_forbidden", "invalid_key"):
+        return f"{spec.kind} has no option {excerpt(field)}{suggestion(field, spec.model_fields)}"
+    shown = field if field == spec.positional else "--" + field.replace("_", "-")
+    if problem["type"] in ("missing", "too_short"):
+        return f"{spec.kind} needs {'a ' * (field == spec.positional)}{shown}"
+    if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
+        message = f"{message[0].lower()}{message[1:]}, not {excerpt(str(problem['input']))}"
+    return f"{shown}: {message}"

@@ -1,0 +1,126 @@
+"""The options of every job, and the types that options share."""
+
+import os
+import re
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+)
+from pydantic.fields import FieldInfo
+
+from syntope_core.errors import InputError, excerpt
+
+T = TypeVar("T")
+
+
+def _as_name(value: Any) -> Any:
+    """A path is its text, and a run its id."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "id", value)
+
+
+def _as_list(value: Any) -> Any:
+    value = _as_name(value)
+    return [value] if isinstance(value, str) else value
+
+
+def _as_items(value: Any) -> Any:
+    """One value or several, each of which may be a list with commas."""
+    values = value if isinstance(value, list | tuple | range) else [value]
+    return [item.strip() for value in values for item in str(value).split(",")]
+
+
+def _as_bytes(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
+    if not match:
+        raise InputError(f"{excerpt(value)} is not a size such as 512MB, 4GB or 4GiB")
+    power = " kmgt".index(match[2] or " ")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def _check_name(name: str) -> str:
+    if name == "last" or not re.fullmatch(r"\w[\w.@-]*", name) or len(name.encode()) > 80:
+        raise InputError(
+            f"{excerpt(name)} cannot name a run: use up to 80 bytes of letters, digits and "
+            ". @ - _, and not the word last"
+        )
+    return name
+
+
+def _check_ray(ray: str) -> str:
+    if ray not in ("auto", "local", "off") and not re.fullmatch(r"\S+:\d+/?", ray):
+        raise InputError(f"{excerpt(ray)} is not auto, local, off or an address like HOST:PORT")
+    return ray
+
+
+Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Items = Annotated[list[T], BeforeValidator(_as_items)]
+
+
+def option(default: Any = ..., *, metavar: str | None = None, about: str, **checks: Any) -> Any:
+    extra = {"metavar": metavar} if metavar else None
+    return Field(default, description=about, json_schema_extra=extra, **checks)  # type: ignore[arg-type]
+
+
+class Spec(BaseModel):
+    """The options of every job."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: ClassVar[str]
+    driver: ClassVar[str]  # module:function, imported only when the job runs
+    main_table: ClassVar[str]
+    positional: ClassVar[str | None] = None
+    paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
+
+    name: Annotated[str, AfterValidator(_check_name)] | None = option(
+        None, metavar="NAME", about="A name for the run, unique in its store."
+    )
+    ray: Annotated[str, AfterValidator(_check_ray)] = option(
+        "auto",
+        metavar="auto|local|off|ADDRESS",
+        about="Where to run. local starts an embedded Ray, off runs in this process, and HOST:PORT "
+        "joins a cluster. auto takes RAY_ADDRESS if set, else off for a small input, else local.",
+    )
+    workers: int | None = option(
+        None,
+        metavar="N",
+        ge=1,
+        le=100_000,
+        about="The size of the pool, and the most tasks at once. By default, one for each CPU.",
+    )
+    seed: int = option(0, metavar="N", ge=0, lt=2**63, about="The seed of all randomness.")
+    device: Literal["auto", "cpu", "cuda"] = option(
+        "auto",
+        about="Where scores, models and decompositions run. auto takes the GPUs if there are any.",
+    )
+    resource_timeout: float = option(
+        300,
+        metavar="S",
+        ge=0,
+        allow_inf_nan=False,
+        about="Seconds to wait for a cluster's autoscaler to bring a missing CPU or GPU.",
+    )
+    memory: Annotated[int, BeforeValidator(_as_bytes)] | None = option(
+        None,
+        metavar="SIZE",
+        gt=0,
+        about="Memory for the job on each machine, such as 4GB. Limits workers and their caches.",
+    )
+
+    @classmethod
+    def options(cls) -> dict[str, FieldInfo]:
+        """In the order to show them: what is required, the kind's own, and every job's."""
+
+        def rank(name: str) -> tuple[bool, ...]:
+            optional = not cls.model_fields[name].is_required()
+            return name != cls.positional, optional, name in Spec.model_fields
+
+        return {name: cls.model_fields[name] for name in sorted(cls.model_fields, key=rank)}

@@ -1,0 +1,80 @@
+"""Texts as batches of tokens."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.errors import InputError, excerpt
+
+
+@dataclass(frozen=True)
+class Padded:
+    """Always on the right, where padding shifts no position and no causal token can see it."""
+
+    ids: Tensor  # (B, T)
+    mask: Tensor  # (B, T): not padding
+    characters: Tensor  # (B, T, 2): each token's span, which is empty for an added one
+
+    @property
+    def written(self) -> Tensor:
+        """(B, T): the tokens of the text itself, and not those that the tokenizer added."""
+        return self.characters[..., 1] > 0
+
+
+@dataclass(frozen=True)
+class Tokenised:
+    ids: Int64s
+    characters: Int64s
+    offsets: Int64s  # where each text's tokens start
+    cut: list[int]  # the texts that were too long for the model
+
+    @property
+    def lengths(self) -> Int64s:
+        return np.diff(self.offsets)
+
+    def padded(self, rows: Int64s, padding: int, device: torch.device) -> Padded:
+        places = np.arange(self.lengths[rows].max(initial=1))
+        mask = places < self.lengths[rows, None]
+        at = (self.offsets[rows, None] + places) * mask
+        arrays = np.where(mask, self.ids[at], padding), mask, self.characters[at] * mask[..., None]
+        return Padded(*(torch.from_numpy(array).to(device) for array in arrays))
+
+
+def tokenise(tokenizer: Any, texts: Sequence[str], longest: int, allow_empty: bool) -> Tokenised:
+    backend = tokenizer.backend_tokenizer
+    backend.no_padding()
+    backend.enable_truncation(longest)
+    encodings = backend.encode_batch(texts)
+    ids, characters = [e.ids for e in encodings], [e.offsets for e in encodings]
+    for row, (text, tokens) in enumerate(zip(texts, ids, strict=True)):
+        if not allow_empty and not any(end for _, end in characters[row]):
+            raise InputError(f"the text {excerpt(text)} has no tokens")
+        # The text began with the token that the tokenizer adds.
+        if tokens[:2] == [tokenizer.bos_token_id] * 2 and not characters[row][0][1]:
+            del tokens[0], characters[row][0]
+    return Tokenised(
+        np.fromiter(chain.from_iterable(ids), np.int64),
+        np.fromiter(chain.from_iterable(chain.from_iterable(characters)), np.int64).reshape(-1, 2),
+        offsets_of(np.array(list(map(len, ids)))),
+        [row for row, encoding in enumerate(encodings) if encoding.overflowing],
+    )
+
+
+def continuation(tokenizer: Any, value: str) -> list[int]:
+    """The tokens of a word as it follows another, with the space that the tokenizer expects."""
+    first = value[:1] or " "
+    spaced = first.isalnum() and unicodedata.east_asian_width(first) != "W"
+    before, after = (
+        tokenizer.encode(text, add_special_tokens=False)
+        for text in ("the", f"the{' ' * spaced}{value}")
+    )
+    if after[: len(before)] != before:
+        return list(tokenizer.encode(value, add_special_tokens=False))
+    return list(after[len(before) :])
