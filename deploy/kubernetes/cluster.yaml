@@ -1,0 +1,70 @@
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: syntope
+spec:
+  rayVersion: "2.61.0"
+  authOptions: {mode: token, secretName: syntope-ray}
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    idleTimeoutSeconds: 300
+
+  # The head runs the drivers and no tasks.
+  headGroupSpec:
+    rayStartParams: {num-cpus: "0", dashboard-host: 0.0.0.0, disable-usage-stats: "true"}
+    template:
+      spec:
+        securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+        containers:
+          - name: ray
+            image: syntope:0.1.0-cpu
+            envFrom:
+              - configMapRef: {name: syntope}
+              - secretRef: {name: syntope-s3}
+            securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+            resources:
+              limits: {cpu: "2", memory: 8Gi}
+            ports:
+              - {name: gcs-server, containerPort: 6379}
+              - {name: dashboard, containerPort: 8265}
+
+  workerGroupSpecs:
+    # A job sizes its pool by the CPUs that are already there, so minReplicas sets its speed.
+    - groupName: cpu
+      replicas: 2
+      minReplicas: 2
+      maxReplicas: 8
+      rayStartParams: {}
+      template:
+        spec:
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          containers:
+            - name: ray
+              image: syntope:0.1.0-cpu
+              envFrom:
+                - configMapRef: {name: syntope}
+                - secretRef: {name: syntope-s3}
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              resources:
+                limits: {cpu: "4", memory: 8Gi}
+
+    # A job with `device: cuda` asks the autoscaler for the first of these.
+    - groupName: gpu
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 2
+      rayStartParams: {}
+      template:
+        spec:
+          tolerations:
+            - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+          securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
+          containers:
+            - name: ray
+              image: syntope:0.1.0-cuda
+              envFrom:
+                - configMapRef: {name: syntope}
+                - secretRef: {name: syntope-s3}
+              securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+              resources:
+                limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
