@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from syntope_core import files
 from syntope_core.arrays import Int64s, offsets_of
 
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
 
 def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
     """The rows of each bucket, in their order."""
@@ -30,17 +32,11 @@ def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
             out.write_batch(batch)
 
 
-def _open(uri: str) -> pa.NativeFile:
-    if files.is_local(uri):
-        return pa.memory_map(files.absolute(uri))
-    return pa.PythonFile(files.reader(uri), mode="r")
-
-
 def read(uri: str, bucket: int = 0) -> pa.RecordBatch:
-    with _open(uri) as source:
-        return pa.ipc.open_file(source).get_batch(bucket)
+    with files.for_arrow(uri) as source:
+        return pa.ipc.open_file(source, options=_ONE_THREAD).get_batch(bucket)
 
 
 def read_all(uri: str) -> pa.Table:
-    with _open(uri) as source:
-        return pa.ipc.open_file(source).read_all()
+    with files.for_arrow(uri) as source:
+        return pa.ipc.open_file(source, options=_ONE_THREAD).read_all()

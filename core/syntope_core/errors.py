@@ -1,11 +1,52 @@
 """The errors that a user can act on."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_SECRETS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "HF_TOKEN",
+    "RAY_AUTH_TOKEN",
+    "SYNTOPE_TOKEN",
+)
 
 
 class InputError(ValueError):
     """Bad input or options. The message names the cause; the command line exits with 2."""
+
+
+class NotFound(InputError):
+    """No run, table or model goes by that name."""
+
+
+class Conflict(InputError):
+    """The store's state does not allow it."""
+
+
+class Forbidden(InputError):
+    """A server does not let submitted jobs do that."""
+
+
+class Ended(Exception):
+    """A run did not succeed, and this says why."""
+
+
+def redacted(text: str) -> str:
+    """Without the keys that this process was given, which a library's message might repeat."""
+    for name in _SECRETS:
+        if len(secret := os.environ.get(name, "")) >= 8:
+            text = text.replace(secret, f"<{name}>")
+    return text
+
+
+def explain(error: BaseException) -> str:
+    """An error as it is shown and recorded."""
+    plain = isinstance(error, InputError | OSError | Ended)
+    text = str(error) if plain else f"{type(error).__name__}: {error}"
+    return redacted(text).encode(errors="backslashreplace").decode()
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:

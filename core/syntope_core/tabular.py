@@ -11,9 +11,8 @@ from itertools import islice
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from syntope_core import decoding, files
+from syntope_core import decoding, parquet
 from syntope_core.arrays import Floats
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError, excerpt, suggestion
@@ -134,17 +133,19 @@ class _Parquet(Table):
     def __init__(self, uri: str) -> None:
         self.uri = uri
         try:
-            with files.reader(uri) as stream:
-                self._schema = pl.DataFrame(pq.read_schema(stream).empty_table()).schema
+            with parquet.opened(uri) as file:
+                self._schema = pl.DataFrame(file.schema_arrow.empty_table()).schema
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
             raise InputError(f"{uri}: the Parquet file is damaged ({error})") from None
         self.columns = [name for name in self._schema if not name.startswith("__index_level_")]
 
     def frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        with files.reader(self.uri) as stream:
-            file = pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        with parquet.opened(self.uri) as file:
             try:
-                yield from map(pl.DataFrame, file.iter_batches(_ROWS_AT_ONCE, columns=columns))
+                yield from map(
+                    pl.DataFrame,
+                    file.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False),
+                )
             except (pa.ArrowException, OSError) as error:
                 raise InputError(f"{self.uri}: the Parquet file is damaged ({error})") from None
 

@@ -1,15 +1,13 @@
 """What a SOURCE stands for: a run's vectors, an array, a table of cells, or a grid file."""
 
-import os
 import re
 from collections.abc import Sequence
 from typing import Literal
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from syntope_core import files, tabular
+from syntope_core import parquet, tabular
 from syntope_core.cells import gridfile, table, vectors
 from syntope_core.cells.grid import Grid, Layout
 from syntope_core.cells.stimuli import Listed, Stimuli
@@ -17,33 +15,35 @@ from syntope_core.cells.vectors import Block, Vectors
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest
-from syntope_core.store.runs import UnknownRun
-from syntope_jobs.lifecycle import Job
+from syntope_jobs.job import Job
 
 Cells = Vectors | Stimuli
 Side = Literal["input", "output"]
 
 GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
 TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
+_WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
 # From here on, more workers win back the seconds that Ray and their own models take to start.
 _MANY_INPUTS, _MANY_NUMBERS = 50_000, 500_000_000
 
 
 def find(name: str, side: Side, prefix: str, factors: Sequence[str], job: Job) -> Cells:
     """`prefix` names an array's factors."""
-    if not files.exists(name) or os.path.isdir(name):
-        try:
-            return _of_run(job.store.find(name, having="vectors"), side, job)
-        except UnknownRun as error:
-            raise InputError(f"the source {name} is not a file, and there is {error}") from None
-    [source] = job.find([name])
-    cells = _of_file(source, prefix, factors, f"{job.scratch}/{side}")
+    origin = job.inputs.file_or_run(name, "vectors", "source")
+    scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
+    cells = (
+        _of_run(origin, side, job)
+        if isinstance(origin, Manifest)
+        else _of_file(origin, prefix, factors, scratch)
+    )
+    if isinstance(cells, Vectors):
+        job.warn(*cells.caveats)
     if isinstance(cells, Listed) and cells.medium == "image":
-        job.find(sorted({item for item in cells.items if isinstance(item, str)}))
+        job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
 
 
-def _of_file(source: Source, prefix: str, factors: Sequence[str], scratch: str) -> Cells:
+def _of_file(source: Source, prefix: str, factors: Sequence[str], scratch: str | None) -> Cells:
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
@@ -80,8 +80,7 @@ def _of_run(run: Manifest, side: Side, job: Job) -> Vectors:
     layers: dict[int | None, list[Block]] = {}
     labels: list[pl.DataFrame] = []
     for uri in job.store.parts(run, "vectors" if side == "input" else "output_vectors"):
-        with files.reader(uri) as stream:
-            rows = pl.DataFrame(pq.read_table(stream, columns=["layer", "position", "template"]))
+        rows = pl.DataFrame(parquet.read(uri, ["layer", "position", "template"]))
         blocks = layers.setdefault(rows["layer"][0], [])
         start = blocks[-1].rows.stop if blocks else 0
         blocks.append(Block(uri, range(start, start + len(rows))))
@@ -96,7 +95,13 @@ def _of_run(run: Manifest, side: Side, job: Job) -> Vectors:
         layout = Layout(grid, None, first["position"].to_numpy())
     else:
         layout = Layout(grid, len(first) // grid.size)
-    return Vectors(f"run {run.name or run.run}", layout, blocks[0].read().shape[1], layers)
+    origin, unlike_u = f"run {run.name or run.run}", None
+    if run.kind == "embed" and not run.spec["outputs"] and run.metrics["family"] in _WITH_A_SOFTMAX:
+        unlike_u = (
+            f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
+        )
+    lens = tuple(warning for warning in run.warnings if "logit lens" in warning)
+    return Vectors(origin, layout, blocks[0].read().shape[1], layers, lens, unlike_u)
 
 
 def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:

@@ -2,13 +2,13 @@
 
 from syntope_core.units import Unit
 from syntope_jobs.counts import Counts
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.corpus import Count
 from syntope_workers import counting
 
 
 def run(spec: Count, job: Job) -> Metrics:
-    corpus, unit = job.find(spec.corpus), Unit.parse(spec.unit)
+    corpus, unit = job.inputs.files(spec.corpus), Unit.parse(spec.unit)
     executor = job.start(spec)
     counts = Counts(corpus, spec.case, job, executor)
     counts.count([unit])

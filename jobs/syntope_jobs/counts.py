@@ -10,6 +10,7 @@ says that what it describes is whole. Two jobs that race write the same bytes.
 
 import json
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass
@@ -27,7 +28,7 @@ from syntope_core.errors import InputError
 from syntope_core.information import Statistics
 from syntope_core.search.contexts import BLOCKS, Sharding
 from syntope_core.units import Unit
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_workers import counting
 from syntope_workers.executor import Executor
 
@@ -53,6 +54,7 @@ class Counts:
         # Polars does the case folding, and its hash decides the order of a shard's words.
         shape = [LAYOUT, metadata.version("polars"), case, [astuple(source) for source in corpus]]
         self.folder = job.cache("counts", shape)
+        self._kept = f"{job.kept}/{os.path.basename(self.folder)}"
         self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
 
         marker = f"{self.folder}/corpus.json"
@@ -99,27 +101,28 @@ class Counts:
         if not missing:
             return
         units = sorted(missing, key=str)
+        job, kept = self._job, f"{self._kept}/tallies-{'-'.join(map(_slug, units))}"
         tallies = [
-            {unit: f"{self._job.scratch}/tallies/{_slug(unit)}-{shard}.arrow" for unit in units}
+            {unit: f"{kept}/{_slug(unit)}-{shard}.arrow" for unit in units}
             for shard in range(self._text.shards)
         ]
         cuts = [
             (*self._shard(shard), self.vocabulary_uri, outputs, len(self.parts(units[0])))
             for shard, outputs in enumerate(tallies)
         ]
-        self._job.gather("Counting", self._executor.map(counting.cut, cuts), len(cuts))
+        job.gather("Counting", job.resumable(kept, counting.cut, cuts), len(cuts))
 
         merges = [
             ([outputs[unit] for outputs in tallies], part, uri)
             for unit in units
             for part, uri in enumerate(self.parts(unit))
         ]
-        merged = self._executor.map(counting.merge_sequences, merges)
+        merged = job.resumable(f"{kept}/merged", counting.merge_sequences, merges)
         statistics = iter(self._job.gather("Merging", merged, len(merges)))
         for unit in units:
             total = sum((next(statistics) for _ in self.parts(unit)), Statistics())
             files.write(f"{self._of(unit)}/counts.json", _STATISTICS.dump_json(total))
-        files.remove(f"{self._job.scratch}/tallies")
+        job.discard(kept)
 
     def contexts(self, window: int) -> list[str]:
         """The file of each shard of the search. The window must have been counted."""
@@ -128,7 +131,8 @@ class Counts:
         if files.exists(f"{folder}.json"):
             return uris
         parts = self.parts(Unit(window))
-        spread = [f"{self._job.scratch}/spread/{part}.arrow" for part in range(len(parts))]
+        job, kept = self._job, f"{self._kept}/spread-{window}"
+        spread = [f"{kept}/{part}.arrow" for part in range(len(parts))]
         spreads = [(part, window, sharding, uri) for part, uri in zip(parts, spread, strict=True)]
         gathers = [
             (
@@ -140,12 +144,12 @@ class Counts:
         ]
 
         def results() -> Iterator[None]:
-            yield from self._executor.map(counting.spread, spreads)
-            yield from self._executor.map(counting.gather, gathers)
+            yield from job.resumable(kept, counting.spread, spreads)
+            yield from job.resumable(f"{kept}/gathered", counting.gather, gathers)
 
         self._job.gather(f"Indexing windows of {window}", results(), len(spreads) + len(gathers))
         files.write(f"{folder}.json", json.dumps({"shards": len(uris)}).encode())
-        files.remove(f"{self._job.scratch}/spread")
+        job.discard(kept)
         return uris
 
     def _read(self, corpus: Sequence[Source], case: words.Case) -> _Text:
@@ -158,7 +162,7 @@ class Counts:
         read = []
         try:
             with self._job.step("Reading", total, "bytes") as advance:
-                for result in self._executor.map(counting.tokenise, calls):
+                for result in self._job.resumable(self._kept, counting.tokenise, calls):
                     read.append(result)
                     advance(result.size)
         finally:  # a file that changed explains any other error, too

@@ -14,10 +14,10 @@ from syntope_core.cells.grid import HIGHER, Layout, Subset
 from syntope_core.cells.vectors import Vectors
 from syntope_core.errors import InputError
 from syntope_core.interactions import spectra
-from syntope_core.interactions.plan import CONFIDENCE, Plan, Totals, interval, shares
+from syntope_core.interactions.plan import CONFIDENCE, Plan, Totals, interval, noiseless, shares
 from syntope_jobs import cell_sources
-from syntope_jobs.embedder import Embedder, check_needed
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.embedder import Embedder, check_model
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.progress import ticking
 from syntope_jobs.specs.embeddings import Decompose
 from syntope_workers import decomposing
@@ -32,8 +32,12 @@ _CELLS_IN_A_PART = 1 << 17
 
 def run(spec: Decompose, job: Job) -> Metrics:
     cells = cell_sources.find(spec.source, "input", "f", spec.factors, job)
-    outputs = [cell_sources.find(spec.project, "output", "y", [], job)] if spec.project else []
-    check_needed(spec, cells, *outputs)
+    outputs = (
+        [cell_sources.find(spec.project, "output", "y", spec.output_factors, job)]
+        if spec.project
+        else []
+    )
+    check_model(spec, job, cells, *outputs)
     plan = _plan(spec, cells.layout)
     if isinstance(cells, Vectors):
         cell_sources.layers_of(cells, spec.layers)
@@ -110,7 +114,10 @@ def _require_determined(plan: Plan, job: Job, pool: Pool) -> None:
 def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
     vectors.require_one_space(source, outputs)
     v = vectors.read(outputs.at(layer), outputs.layout, outputs.origin)
-    basis = spectra.span_of_differences(v.astype(np.float64))
+    means = np.zeros((outputs.layout.grid.size, v.shape[1]))
+    np.add.at(means, outputs.layout.positions(), v)
+    seen = outputs.layout.counts()
+    basis = spectra.span_of_differences(means[seen > 0] / seen[seen > 0, None])
     if not len(basis):
         raise InputError(f"--project: the outputs in {outputs.origin} are all the same")
     return basis
@@ -119,7 +126,7 @@ def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
 def _slabs(plan: Plan, dimension: int, job: Job, pool: Pool) -> list[range]:
     """The coordinates in ranges, each of which one actor has room for over the whole grid."""
     rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.sheets().values()))
-    room = min(max(job.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
+    room = min(max(job.executor.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
     job.require_memory((rows - _SMALLEST_SLAB) * _BYTES_A_NUMBER, "one coordinate of this grid")
     width = max(min(room // rows, math.ceil(dimension / pool.size)), 1)
     return runs(dimension, width)
@@ -176,7 +183,8 @@ def _write_energies(
     share = shares(totals.energies)
     of_shares = {"share": share, "chance_share": shares(freedom.astype(np.float64))}
     if plan.resamples:
-        low, high = interval(share, shares(totals.resampled))
+        plausible = noiseless(totals.energies, totals.resampled, plan.layout.replicates)
+        low, high = interval(share, shares(plausible))
         of_shares |= {"share_low": low, "share_high": high.clip(max=1)}
     if plan.permutations:
         chance = shares(totals.permuted)

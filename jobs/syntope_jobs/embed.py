@@ -11,8 +11,8 @@ from syntope_core.errors import InputError
 from syntope_jobs import cell_sources
 from syntope_jobs.cell_sources import GRID_FILE, TABLE_FILE, Side
 from syntope_jobs.counts import Counts
-from syntope_jobs.embedder import Embedder
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.embedder import Embedder, check_model
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Embed
 from syntope_workers import vector_tables
 from syntope_workers.executor import Pool, deal
@@ -22,6 +22,7 @@ _MUCH_TEXT = 1 << 20  # bytes: minutes of a small model on one core
 
 
 def run(spec: Embed, job: Job) -> Metrics:
+    check_model(spec, job)
     if not any(GRID_FILE.fullmatch(name) or TABLE_FILE.fullmatch(name) for name in spec.source):
         return _of_corpus(spec, job)
     if len(spec.source) > 1:
@@ -42,7 +43,7 @@ def _of_corpus(spec: Embed, job: Job) -> Metrics:
         raise InputError(
             "a word's vector is the mean of its tokens; --outputs and --pooling need a grid"
         )
-    corpus = job.find(spec.source)
+    corpus = job.inputs.files(spec.source)
     executor = job.start(spec, shards.estimated_size(corpus) >= _MUCH_TEXT)
     counts = Counts(corpus, spec.case, job, executor)
     if not (frequent := int((counts.vocabulary["count"] >= spec.min_count).sum())):
@@ -58,7 +59,9 @@ def _of_corpus(spec: Embed, job: Job) -> Metrics:
 
 
 def _stimuli(name: str, side: Side, spec: Embed, job: Job) -> Stimuli:
-    cells = cell_sources.find(name, side, "f", spec.factors if side == "input" else [], job)
+    cells = cell_sources.find(
+        name, side, "f", spec.factors if side == "input" else spec.output_factors, job
+    )
     if isinstance(cells, Vectors):
         raise InputError(f"{cells.origin} has vectors already; embed needs texts or images")
     return cells

@@ -5,7 +5,7 @@ cache/vectors/<model>/<shard's content>/<layer>.npy
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,10 +20,10 @@ from syntope_core.corpus.words import Case
 from syntope_core.errors import InputError, excerpt
 from syntope_jobs.cell_sources import Cells, chosen_layers
 from syntope_jobs.counts import Counts
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import ModelSpec
 from syntope_workers import embedding
-from syntope_workers.executor import Pool, deal
+from syntope_workers.executor import Calls, Pool, deal
 from syntope_workers.models.request import Card, Choice, Medium, Reading
 
 LAYOUT = 1  # raise it when extraction changes, so that old vectors are not reused
@@ -32,9 +32,11 @@ _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
 _BYTES_IN_A_SHARD, _WORDS_IN_A_BUCKET = 128 << 10, 8192
 
 
-def check_needed(spec: ModelSpec, *sources: Cells) -> None:
-    """A model is given exactly if there is something to embed."""
-    needed = not all(isinstance(source, Vectors) for source in sources)
+def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
+    """A model is given exactly if there is something to embed, as a corpus always is."""
+    needed = not sources or not all(isinstance(source, Vectors) for source in sources)
+    if spec.model:
+        job.inputs.model(spec.model)
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
     if spec.model and not needed:
@@ -44,14 +46,8 @@ def check_needed(spec: ModelSpec, *sources: Cells) -> None:
 class Embedder:
     def __init__(self, spec: ModelSpec, job: Job, pool: Pool) -> None:
         self._spec, self._job, self._pool = spec, job, pool
-        name = spec.model or ""
-        folder = os.path.abspath(os.path.expanduser(name))
-        self._choice = Choice(
-            folder if os.path.isdir(folder) else name,
-            spec.revision,
-            spec.dtype,
-            spec.trust_remote_code,
-        )
+        name = job.inputs.model(spec.model) if spec.model else ""
+        self._choice = Choice(name, spec.revision, spec.dtype, spec.trust_remote_code)
         self._cards: dict[tuple[Medium, bool], Card] = {}
         self.metrics: Metrics = {}
 
@@ -66,7 +62,8 @@ class Embedder:
             )
             if len(set(cards)) > 1:
                 raise InputError(
-                    f"the workers' copies of {self._spec.model} differ; pin it with --revision"
+                    f"the workers' copies of {self._spec.model} differ; copy it again, "
+                    "or pin it with --revision"
                 )
             card = self._cards[medium, softmax] = cards[0]
             self.metrics |= {
@@ -88,6 +85,10 @@ class Embedder:
             self._job.warn(
                 f"only layer {card.depth} feeds the softmax; the others are read through the "
                 "model's final norm, as a logit lens"
+            )
+        if softmax and not card.predicts_tokens and card.family != "clip":
+            self._job.warn(
+                "this model has no softmax, so its plain inner products stand for logits"
             )
         return self._embed(cells, layers, pooling, softmax)
 
@@ -119,33 +120,7 @@ class Embedder:
         new = tuple(layer for layer in layers if not all(b.exists() for b in blocks[layer]))
         self.metrics["vectors_reused"] = not new
         if new:
-            calls = (
-                (
-                    i,
-                    (
-                        self._choice,
-                        new,
-                        shard,
-                        case,
-                        counts.vocabulary_uri,
-                        ranges,
-                        f"{job.scratch}/sums/{i}.arrow",
-                    ),
-                )
-                for i, shard in enumerate(shards.split(corpus, _BYTES_IN_A_SHARD))
-            )
-            sums: list[str] = []
-            with job.step("Embedding", shards.estimated_size(corpus), "bytes") as advance:
-                for size in deal(self._pool, embedding.sum_in_context, calls):
-                    sums.append(f"{job.scratch}/sums/{len(sums)}.arrow")
-                    advance(size)
-            merges = [
-                (sums, i, len(rows), [blocks[n][i].uri for n in new])
-                for i, rows in enumerate(ranges)
-            ]
-            job.gather(
-                "Averaging", deal(self._pool, embedding.average, enumerate(merges)), len(merges)
-            )
+            self._average(corpus, case, counts, {layer: blocks[layer] for layer in new})
         unseen = 0
         for block in blocks[layers[0]]:
             matrix = block.read()
@@ -154,6 +129,39 @@ class Embedder:
             job.warn(f"the model saw no token of {unseen:,} word(s), so their vectors are 0")
         grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
         return Vectors(self._choice.name, Layout(grid), matrix.shape[1], blocks)
+
+    def _average(
+        self, corpus: Sequence[Source], case: Case, counts: Counts, blocks: dict[int, list[Block]]
+    ) -> None:
+        job, layers = self._job, tuple(blocks)
+        ranges = [block.rows for block in blocks[layers[0]]]
+        folder = f"{job.kept}/sums-{hash(layers)}"
+        calls = (
+            (
+                self._choice,
+                layers,
+                shard,
+                case,
+                counts.vocabulary_uri,
+                ranges,
+                f"{folder}/{i}.arrow",
+            )
+            for i, shard in enumerate(shards.split(corpus, _BYTES_IN_A_SHARD))
+        )
+        sums: list[str] = []
+        with job.step("Embedding", shards.estimated_size(corpus), "bytes") as advance:
+            for size in job.resumable(folder, embedding.sum_in_context, calls, self._deal):
+                sums.append(f"{folder}/{len(sums)}.arrow")
+                advance(size)
+        merges = [
+            (sums, i, len(rows), [blocks[layer][i].uri for layer in layers])
+            for i, rows in enumerate(ranges)
+        ]
+        job.gather("Averaging", self._deal(embedding.average, merges), len(merges))
+        job.discard(folder)
+
+    def _deal(self, function: Callable[..., Any], calls: Calls) -> Iterator[Any]:
+        return deal(self._pool, function, enumerate(calls))
 
     def _layers(self, card: Card, asked: Sequence[str]) -> tuple[int, ...]:
         return tuple(chosen_layers(asked, range(card.depth + 1), self._choice.name))
@@ -170,11 +178,12 @@ class Embedder:
         axis = layout.grid.axis(factor) if factor else None
         reading = Reading(layers, "span" if factor else how, softmax)
         ranges = runs(layout.rows, step)
-        calls = ((self._choice, reading, cells.batch(rows, axis), self._cache()) for rows in ranges)
+        cache = self._cache()
+        calls = ((self._choice, reading, cells.batch(rows, axis), cache) for rows in ranges)
         blocks: dict[int | None, list[Block]] = {layer: [] for layer in layers}
         cut, example = 0, ""
         with self._job.step("Embedding", layout.rows, "cells") as advance:
-            results = deal(self._pool, embedding.embed, enumerate(calls))
+            results = self._deal(embedding.embed, calls)
             for rows, (folder, shard, reused) in zip(ranges, results, strict=True):
                 for layer in layers:
                     blocks[layer].append(Block(f"{folder}/{layer}.npy", rows))

@@ -1,8 +1,10 @@
 """The `emergence` job: Example 12."""
 
+from functools import partial
+
 import pyarrow as pa
 
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Emergence
 from syntope_workers import training
 
@@ -11,7 +13,10 @@ def run(spec: Emergence, job: Job) -> Metrics:
     conditions = list(dict.fromkeys(spec.conditions))
     executor = job.start(spec, large=len(conditions) > 1)
     calls = [(c, spec.preset, spec.steps, spec.every, spec.seed, spec.device) for c in conditions]
-    traces = job.gather("Training", executor.map(training.train, calls, spec.device), len(calls))
+    trained = job.resumable(
+        job.kept, training.train, calls, partial(executor.map, device=spec.device)
+    )
+    traces = job.gather("Training", trained, len(calls))
     metrics: Metrics = {"pairwise_share_start": {}, "pairwise_share_end": {}, "divergence": {}}
     for condition, trace in zip(conditions, traces, strict=True):
         job.part("training_trace").write(pa.Table.from_pylist(trace))

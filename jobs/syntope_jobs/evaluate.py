@@ -1,7 +1,7 @@
 """The `evaluate` job."""
 
 from syntope_jobs import gold, partitions
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.corpus import Evaluate
 
 

@@ -10,7 +10,7 @@ from syntope_core.corpus.sources import Source
 from syntope_core.corpus.words import Case
 from syntope_core.errors import InputError
 from syntope_core.partition import Partition
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_workers import counting
 from syntope_workers.executor import Executor
 
@@ -23,7 +23,7 @@ def tagged(sources: Sequence[Source]) -> list[Source]:
 
 def find(names: Sequence[str], job: Job) -> list[Source]:
     """Files that were named for their tags."""
-    sources = job.find(names)
+    sources = job.inputs.files(names)
     if not (usable := tagged(sources)) and sources:
         raise InputError(f"{sources[0].uri} has no gold tags: they come from CoNLL-U files")
     job.warn(*(f"{s.uri} is not CoNLL-U, so it gives no tags" for s in sources if s not in usable))

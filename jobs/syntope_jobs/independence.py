@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from syntope_core.cells import vectors
+from syntope_core.cells.vectors import Vectors
 from syntope_core.errors import InputError
 from syntope_core.interactions.plan import interval
 from syntope_core.interactions.statements import Sides, Statement
 from syntope_core.limits import MOST_FACTORS
 from syntope_jobs import cell_sources
-from syntope_jobs.embedder import Embedder, check_needed
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.embedder import Embedder, check_model
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers import examining
 from syntope_workers.examining import Edit, Findings
@@ -26,8 +27,10 @@ _BYTES_A_NUMBER = 40  # an actor holds a layer's u and v about five times over, 
 
 def run(spec: Independence, job: Job) -> Metrics:
     inputs = cell_sources.find(spec.inputs, "input", "x", spec.factors, job)
-    outputs = cell_sources.find(spec.outputs, "output", "y", [], job)
-    check_needed(spec, inputs, outputs)
+    outputs = cell_sources.find(spec.outputs, "output", "y", spec.output_factors, job)
+    check_model(spec, job, inputs, outputs)
+    if isinstance(inputs, Vectors) and inputs.unlike_u:
+        raise InputError(inputs.unlike_u)
     for side in (inputs, outputs):
         side.layout.require_whole("Theorem 3 is about whole grids")
     sides = Sides(inputs.layout.grid, outputs.layout.grid)
@@ -114,8 +117,8 @@ def _verdict(
         "spans_space": None if span is None else span == dimension,
         "kl_divergence": found.divergence,
     }
-    if len(found.resampled):
-        low, high = interval(measured, statement.measure(found.resampled, logits))
+    if len(found.plausible):
+        low, high = interval(measured, statement.measure(found.plausible, logits))
         row |= {"violation_low": low[0], "violation_high": min(high[0], 1.0)}
         row |= {"rms_logit_low": low[1], "rms_logit_high": high[1]}
     return row

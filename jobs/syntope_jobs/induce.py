@@ -6,17 +6,19 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from syntope_core import buckets, files
 from syntope_core.arrays import Int32s
 from syntope_core.errors import InputError
 from syntope_core.partition import Partition
-from syntope_core.search import exchange, schedule, starts
+from syntope_core.search import schedule, starts
 from syntope_core.search.contexts import BLOCKS
+from syntope_core.search.exchange import Search, Standing
 from syntope_core.search.spelling import Features
 from syntope_core.search.state import Problem
 from syntope_core.units import Unit
 from syntope_jobs import gold, partitions
 from syntope_jobs.counts import Counts
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.score import score
 from syntope_jobs.specs.corpus import Induce
 from syntope_workers.searching import PoolCrew
@@ -25,10 +27,10 @@ DEFAULT_WINDOW = 3
 
 
 def run(spec: Induce, job: Job) -> Metrics:
-    corpus, unit = job.find(spec.corpus), Unit.parse(spec.unit)
+    corpus, unit = job.inputs.files(spec.corpus), Unit.parse(spec.unit)
     gold_files = gold.find(spec.gold, job)
-    found = [partitions.find(spec.start, corpus, job)] if spec.start else []
-    spec = partitions.with_their_settings(spec, found)
+    named = [partitions.find(spec.start, corpus, job)] if spec.start else []
+    spec = partitions.with_their_settings(spec, named)
     executor = job.start(spec)
     window = unit.window or DEFAULT_WINDOW
     if not unit.window:
@@ -45,7 +47,7 @@ def run(spec: Induce, job: Job) -> Metrics:
         if spec.gold
         else None
     )
-    given = found[0].load(spec.case, job, executor) if found else None
+    given = named[0].load(spec.case, job, executor) if named else None
     counts = Counts(corpus, spec.case, job, executor)
     stages, start = _plan(spec, counts.vocabulary, given)
     counts.count([unit, Unit(window), Unit(2)])
@@ -54,19 +56,31 @@ def run(spec: Induce, job: Job) -> Metrics:
     contexts = {n: counts.contexts(n) for n in {n for s in stages for n in problem.windows(s)}}
 
     with executor.pool("cpu") as pool:
-        crew = PoolCrew(pool, counts.sharding, contexts)
-        search = exchange.Search(problem, stages, start, crew)
-        for stage in stages:
-            label = f"Searching: {stage.objective}, {stage.classes} classes"
-            with job.step(label, len(stage.temperatures), "sweeps") as advance:
-                search.run_next_stage(on_block=lambda: advance(1 / BLOCKS))
-        classes = _by_size(counts.vocabulary, search)
+        found = _search(problem, stages, start, PoolCrew(pool, counts.sharding, contexts), job)
+        classes = _by_size(counts.vocabulary, found)
         job.part("classes").write(classes.to_arrow())
-        job.part("search_trace").write(pa.Table.from_pylist([asdict(s) for s in search.trace]))
+        job.part("search_trace").write(pa.Table.from_pylist([asdict(s) for s in found.trace]))
         partition = Partition.of_classes(spec.name or job.id, classes)
         assignment = partition.over(counts.vocabulary["word"])
         metrics = counts.metrics | score({partition.name: assignment}, counts, unit, job, pool)
     return metrics if tags is None else metrics | gold.judge(partition, tags, job)
+
+
+def _search(
+    problem: Problem, stages: list[schedule.Stage], start: Int32s, crew: PoolCrew, job: Job
+) -> Standing:
+    """Each sweep is saved, so that a resumed run goes on from there."""
+    saved, now = f"{job.kept}/search.arrow", Standing.at_start(start)
+    if files.exists(saved):
+        now = Standing.from_arrow(buckets.read(saved))
+        job.progress.say(f"Going on after {len(now.trace)} sweep(s)")
+    search = Search(problem, stages, now, crew)
+    for stage in stages[now.stage :]:
+        label = f"Searching: {stage.objective}, {stage.classes} classes"
+        with job.step(label, len(stage.temperatures) - now.sweep, "sweeps") as advance:
+            for standing in search.sweeps(on_block=lambda: advance(1 / BLOCKS)):
+                buckets.write(saved, [standing.to_arrow()])
+    return now
 
 
 def _plan(
@@ -89,12 +103,12 @@ def _plan(
     return schedule.plan(spec.classes, spec.objective, words, frequent, size), start
 
 
-def _by_size(vocabulary: pl.DataFrame, search: exchange.Search) -> pl.DataFrame:
+def _by_size(vocabulary: pl.DataFrame, found: Standing) -> pl.DataFrame:
     """The classes table, with class 0 the one that has the most tokens."""
-    tokens = np.bincount(search.classes, vocabulary["count"].to_numpy())
+    tokens = np.bincount(found.classes, vocabulary["count"].to_numpy())
     number = np.argsort(np.argsort(-tokens, kind="stable"))
     return vocabulary.with_columns(
-        pl.Series("class", number[search.classes]),
-        runner_up=number[search.runner_up],
-        margin=search.margin,
+        pl.Series("class", number[found.classes]),
+        runner_up=number[found.runner_up],
+        margin=found.margin,
     )

@@ -1,173 +1,236 @@
-"""The life of a run: recorded when its work starts, and finished in one write of its manifest."""
+"""The life of a run: rehearsed, recorded, carried out by one attempt or several, and ended."""
 
-import hashlib
+import errno
+import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
+from itertools import islice
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any, NoReturn
 
 from syntope_core import files
-from syntope_core.corpus import shards, sources
-from syntope_core.corpus.sources import Source
-from syntope_core.errors import InputError
+from syntope_core.errors import Conflict, Ended, InputError, explain
+from syntope_core.store import upkeep
+from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
-from syntope_core.store.runs import Part, RunStore, current_user, new_id
-from syntope_jobs.progress import Advance, Progress, ticking
+from syntope_core.store.runs import RunStore, current_user, new_id
+from syntope_jobs import specs
+from syntope_jobs.job import Job, Metrics
+from syntope_jobs.journal import Journal
+from syntope_jobs.progress import Progress
 from syntope_jobs.specs.base import Spec
-from syntope_jobs.tables import SCHEMAS
 from syntope_workers.executor import Executor
 from syntope_workers.placement import Placement
 
-T = TypeVar("T")
-Metrics = dict[str, Any]
-# Below this, a second core does not win back the seconds that Ray takes to start.
-MUCH_TEXT = 24 << 20
+_BALLAST = 1 << 17  # bytes that are given back on a full disk, to record the failure with
 
 
-def run(spec: Spec, store: RunStore, progress: Progress) -> Manifest:
-    """Run a job to its end. Whatever stops it is recorded, and then raised."""
+@dataclass
+class _Rehearsed(Exception):
+    spec: Spec
+    large: bool
+
+
+def spec_of(manifest: Manifest) -> Spec:
+    return specs.build(manifest.kind, {k: v for k, v in manifest.spec.items() if k != "kind"})
+
+
+def _drive(spec: Spec, job: Job) -> Metrics:
     driver: Callable[[Spec, Job], Metrics] = resolve_name(spec.driver)
-    job = Job(store, progress)
+    with job.resources:
+        return driver(spec, job)
+
+
+def _placement(spec: Spec, ray: str, large: bool) -> Placement:
+    return Placement.choose(
+        ray, spec.workers, spec.memory, spec.device, spec.resource_timeout, large
+    )
+
+
+def draft(spec: Spec, store: RunStore, allow: Sequence[str] | None = None) -> Manifest:
+    """The manifest of a new run that has passed its rehearsal. Nothing is written."""
+    now = datetime.now(UTC)
+    manifest = Manifest(
+        run=new_id(now),
+        name=spec.name,
+        kind=spec.kind,
+        status="queued",
+        user=current_user(),
+        created=now,
+        spec={},
+        allow=None if allow is None else list(allow),
+        versions={name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")},
+    )
+    return rehearse(manifest, store, spec)
+
+
+def rehearse(manifest: Manifest, store: RunStore, spec: Spec | None = None) -> Manifest:
+    """Run the driver up to its `start`, and note what it found."""
+
+    def stop(spec: Spec, large: bool) -> NoReturn:
+        raise _Rehearsed(spec, large)
+
+    job = Job(store, manifest, None, Progress(), stop)
     try:
-        with job.resources:
-            metrics = driver(spec, job)
-    except BaseException as error:
-        job.abandon(error)
-        raise
-    return job.commit(metrics)
-
-
-class Job:
-    """What a driver works with.
-
-    A driver first finds its inputs, then calls `start`. A mistake found before that leaves
-    nothing in the store.
-    """
-
-    def __init__(self, store: RunStore, progress: Progress) -> None:
-        self.store, self.progress = store, progress
-        self.resources = ExitStack()
-        self._created = datetime.now(UTC)
-        self.id = new_id(self._created)
-        self.scratch = store.scratch(self.id)
-        self._manifest: Manifest | None = None
-        self._inputs: dict[str, Source] = {}
-        self._warnings: list[str] = []
-        self._tables: dict[str, list[str]] = {}
-        self._timings: dict[str, float] = {}
-
-    def find(self, names: Sequence[str]) -> list[Source]:
-        """The files that some names stand for, recorded as inputs of the run."""
-        found, notes = sources.find(names)
-        self.warn(*notes)
-        self._inputs |= {source.uri: source for source in found}
-        return found
-
-    def warn(self, *messages: str) -> None:
-        for message in messages:
-            if message not in self._warnings:
-                self._warnings.append(message)
-                self.progress.warn(message)
-
-    def start(self, spec: Spec, large: bool | None = None) -> Executor:
-        """Record the run and bring up its workers. By default, a job is as large as its text."""
-        if large is None:
-            large = shards.estimated_size(list(self._inputs.values())) >= MUCH_TEXT
-        placement = Placement.choose(
-            spec.ray,
-            spec.workers,
-            spec.memory,
-            spec.device,
-            spec.resource_timeout,
-            large,
-        )
-        self.budget, self._bounded = placement.budget, spec.memory is not None
-        manifest = Manifest(
-            run=self.id,
-            name=spec.name,
-            kind=spec.kind,
-            status="running",
-            user=current_user(),
-            created=self._created,
-            spec={"kind": spec.kind} | spec.model_dump(mode="json"),
-            inputs=[asdict(source) for source in self._inputs.values()],
-            versions={
-                name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")
-            },
-        )
-        self.store.add(manifest)
-        self._manifest = manifest
-        self.progress.say(f"Run {self.id}, {placement}")
-        with self._timed("starting"):
-            return self.resources.enter_context(placement.start(self.progress.say))
-
-    @contextmanager
-    def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
-        with self._timed(label), self.progress.step(label, total, unit) as advance:
-            yield advance
-
-    def gather(self, label: str, results: Iterable[T], total: int) -> list[T]:
-        """Wait for the results of so many shards, as one step."""
-        with self.step(label, total, "shards") as advance:
-            return list(ticking(results, advance))
-
-    def require_memory(self, size: int, what: str) -> None:
-        """Refuse what an actor cannot cut any smaller, and has no room for under --memory."""
-        if self._bounded and size > self.budget:
-            raise InputError(
-                f"{what} needs {(size - self.budget) / 1e6:,.0f} MB more for each worker; "
-                "raise --memory, or lower --workers"
-            )
-
-    def cache(self, kind: str, identity: object) -> str:
-        """The folder for what this job and later ones can share."""
-        return (
-            f"{self.store.cache}/{kind}/{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
-        )
-
-    def part(self, table: str) -> Part:
-        """The next part of a table, for the driver or a worker to write."""
-        parts = self._tables.setdefault(table, [])
-        parts.append(f"part-{len(parts):05}.parquet")
-        return Part(f"{self.store.folder(self.id)}/{table}/{parts[-1]}", SCHEMAS[table])
-
-    def commit(self, metrics: Metrics) -> Manifest:
-        return self._finish("succeeded", metrics=metrics, tables=self._tables)
-
-    def abandon(self, error: BaseException) -> None:
-        if self._manifest is None:
-            files.remove(self.scratch)
-            return
-        for table in self._tables:
-            files.remove(f"{self.store.folder(self.id)}/{table}")
-        self.store.release_name(self._manifest)  # so that the mended job can have it
-        if not isinstance(error, Exception):
-            self._finish("cancelled")
-        else:
-            known = isinstance(error, InputError)
-            self._finish(
-                "failed", error=str(error) if known else f"{type(error).__name__}: {error}"
-            )
-
-    def _finish(self, status: Status, **outcome: Any) -> Manifest:
-        if self._manifest is None:
-            raise RuntimeError("the driver returned without starting its run")
-        files.remove(self.scratch)
-        ending = {
-            "finished": datetime.now(UTC),
-            "warnings": self._warnings,
-            "timings": self._timings,
+        _drive(spec or spec_of(manifest), job)
+    except _Rehearsed as rehearsed:
+        spec = rehearsed.spec
+        if spec.ray in ("off", "local") or (spec.ray == "auto" and "RAY_ADDRESS" not in os.environ):
+            _placement(spec, spec.ray, rehearsed.large)
+        found = {
+            "spec": {"kind": spec.kind} | spec.model_dump(mode="json"),
+            "inputs": [asdict(source) for source in job.inputs.sources.values()],
+            "resolved": job.inputs.resolved,
         }
-        manifest = self._manifest.model_copy(update={"status": status} | ending | outcome)
-        self.store.save(manifest)
-        return manifest
+        return manifest.model_copy(update=found)
+    raise RuntimeError("the driver returned without calling start")
 
-    @contextmanager
-    def _timed(self, label: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self._timings[label] = round(self._timings.get(label, 0) + time.perf_counter() - began, 3)
+
+def require_same_inputs(manifest: Manifest, now: list[dict[str, Any]]) -> None:
+    for source in [*manifest.inputs, *now]:
+        if source not in now or source not in manifest.inputs:
+            raise Conflict(
+                f"{source['uri']} has changed since run {manifest.run} was made; start a new run"
+            )
+
+
+def reopen(
+    manifest: Manifest, store: RunStore, next_manifest: Callable[[], Manifest]
+) -> Attempt | None:
+    """The next attempt at a run that was cut short. None if it only needed publishing."""
+    if manifest.is_going_on or manifest.status == "succeeded":
+        raise Conflict(f"run {manifest.run} cannot be resumed: its status is {manifest.status}")
+    previous = Attempt(store.uri, manifest.run, manifest.attempt)
+    if not (ending := previous.ending()) or ending.status != "succeeded":
+        require_same_inputs(manifest, rehearse(manifest, store).inputs)
+    upcoming = next_manifest()
+    previous.end(manifest)
+    if (ending := previous.ending()) and ending.status == "succeeded":
+        previous.publish(ending)
+        return None
+    fresh = {
+        "error": None,
+        "bad_input": False,
+        "finished": None,
+        "name": manifest.name if store.claim_name(manifest) else None,
+    }
+    following = Attempt(store.uri, manifest.run, manifest.attempt + 1)
+    if not following.claim(upcoming.model_copy(update=fresh)):
+        raise Conflict(f"someone else has just resumed run {manifest.run}")
+    files.remove(previous.scratch)
+    return following
+
+
+def cancel(manifest: Manifest, store: RunStore) -> Manifest:
+    """Its driver, if it has one, sees this at its next heartbeat and stops."""
+    attempt = Attempt(store.uri, manifest.run, manifest.attempt)
+    if manifest.status != "cancelled" and not end(attempt, manifest, "cancelled"):
+        status = store.find(manifest.run).status
+        raise Conflict(f"run {manifest.run} cannot be cancelled: its status is {status}")
+    return store.find(manifest.run)
+
+
+def end(attempt: Attempt, manifest: Manifest, status: Status, **outcome: Any) -> bool:
+    ending = {"status": status, "finished": datetime.now(UTC)} | outcome
+    if ended := attempt.end(manifest.model_copy(update=ending)):
+        files.remove(f"{attempt.store}/active/{attempt.run}")
+    return ended
+
+
+def carry_out(
+    attempt: Attempt, store: RunStore, progress: Progress, ray: str | None = None
+) -> Manifest:
+    """Be an attempt's driver. Whatever stops it is recorded, and then raised."""
+    manifest = store.find(attempt.run)
+    journal = Journal(attempt, manifest, progress)
+
+    def start(spec: Spec, large: bool) -> Executor:
+        require_same_inputs(manifest, [asdict(source) for source in job.inputs.sources.values()])
+        placement = _placement(spec, ray or spec.ray, large)
+        again = f", attempt {attempt.number}" * (attempt.number > 1)
+        journal.say(f"Run {job.id}{again}, {placement}")
+        shared = [store.marker, *islice(job.inputs.sources, 8)]
+        return job.resources.enter_context(placement.start(journal.say, shared))
+
+    job = Job(store, manifest, attempt, journal, start)
+    try:
+        files.write(f"{store.uri}/active/{job.id}", b"")
+        files.write(f"{attempt.scratch}/ballast", bytes(_BALLAST * files.is_local(store.uri)))
+        with journal.beating():
+            with journal.watching():
+                _await_turn(store, journal)
+                metrics = _drive(spec_of(manifest), job)
+            if job.shards_kept:
+                journal.say(f"{job.shards_kept:,} shard(s) were kept from earlier attempts")
+            outcome = {"metrics": metrics, "tables": job.tables, "nodes": dict(job.executor.nodes)}
+            succeeded = _finish(job, journal, "succeeded", **outcome)
+    except BaseException as error:
+        with suppress(OSError):  # the store itself may be what failed
+            _abandon(job, journal, error)
+        if not journal.was_stopped:
+            raise
+        succeeded = False
+    if not succeeded:
+        _withdraw(job)
+    files.remove(job.kept)
+    return store.find(job.id)
+
+
+def _await_turn(store: RunStore, journal: Journal) -> None:
+    """A submitted job waits for the older ones that were sent to the same place."""
+    mine, at_once = journal.manifest, max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
+
+    def is_crowded() -> bool:
+        ahead = (m for m in upkeep.going_on(store) if m.run < mine.run and m.queue == mine.queue)
+        return len(list(islice(ahead, at_once))) == at_once
+
+    if mine.status == "queued" and is_crowded():
+        journal.say("Waiting for earlier jobs to finish")
+        while is_crowded():
+            time.sleep(0.5)
+    journal.manifest = mine.model_copy(update={"status": "running"})
+    journal.flush()
+
+
+def _finish(job: Job, journal: Journal, status: Status, **outcome: Any) -> bool:
+    if job.attempt.is_over():
+        return False
+    journal.record(f"{status}: {outcome['error']}" if "error" in outcome else status)
+    journal.flush()
+    return end(
+        job.attempt, journal.manifest, status, warnings=job.warnings, timings=job.timings, **outcome
+    )
+
+
+def _abandon(job: Job, journal: Journal, error: BaseException) -> None:
+    if job.attempt.is_over():
+        journal.was_stopped |= not _has_won(job)
+        return
+    # Only bad input and a full disk make the finished shards worthless.
+    hopeless = isinstance(error, InputError)
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    files.remove(job.kept if hopeless or is_full else job.scratch)
+    if not isinstance(error, Exception):
+        _finish(job, journal, "cancelled")
+    elif _finish(job, journal, "failed", error=explain(error), bad_input=hopeless) and hopeless:
+        job.store.release_name(journal.manifest)  # so that the mended job can have it
+
+
+def _has_won(job: Job) -> bool:
+    ending = job.attempt.ending()
+    return ending is not None and ending.status == "succeeded"
+
+
+def _withdraw(job: Job) -> NoReturn:
+    """Leave a run that someone else has cancelled, resumed or deleted as they have it."""
+    now = job.store.load(job.id)
+    files.remove(job.scratch if now and now.status != "succeeded" else job.kept)
+    if now is None:
+        files.remove(job.store.folder(job.id))
+        raise Ended(f"run {job.id} was deleted")
+    fate = "was cancelled" if now.attempt == job.attempt.number else "was resumed elsewhere"
+    raise Ended(f"run {job.id} {fate}")

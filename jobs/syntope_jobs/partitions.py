@@ -1,19 +1,16 @@
 """What a partition's name stands for: a run, a file, or the gold tags."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from syntope_core import files
 from syntope_core.corpus.sources import Source
 from syntope_core.corpus.words import Case
 from syntope_core.errors import InputError
 from syntope_core.partition import Partition
 from syntope_core.store.manifest import Manifest
-from syntope_core.store.runs import UnknownRun
 from syntope_jobs import gold
-from syntope_jobs.lifecycle import Job
+from syntope_jobs.job import Job
 from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.executor import Executor
 
@@ -48,14 +45,8 @@ class Found:
 def find(name: str, corpus: Sequence[Source], job: Job) -> Found:
     if name.startswith("gold:"):
         return Found(name, _gold_tags(name, corpus, job))
-    if files.exists(name) and not os.path.isdir(name):
-        return Found(name, job.find([name])[0])
-    try:
-        run = job.store.find(name, having="classes")
-    except UnknownRun as error:
-        raise InputError(f"the partition {name} is not a file, and there is {error}") from None
-    job.store.parts(run, "classes")
-    return Found(run.name or run.run, run)
+    origin = job.inputs.file_or_run(name, "classes", "partition")
+    return Found(name if isinstance(origin, Source) else origin.name or origin.run, origin)
 
 
 def _gold_tags(name: str, corpus: Sequence[Source], job: Job) -> GoldTags:

@@ -12,7 +12,7 @@ from syntope_core.partition import Assignment
 from syntope_core.units import Unit
 from syntope_jobs import partitions
 from syntope_jobs.counts import TOKENS_PER_PART, Counts
-from syntope_jobs.lifecycle import Job, Metrics
+from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.corpus import Score
 from syntope_workers import scoring
 from syntope_workers.executor import Pool, deal
@@ -22,7 +22,7 @@ SATURATED = 0.5
 
 
 def run(spec: Score, job: Job) -> Metrics:
-    corpus, unit = job.find(spec.corpus), Unit.parse(spec.unit)
+    corpus, unit = job.inputs.files(spec.corpus), Unit.parse(spec.unit)
     found = [partitions.find(name, corpus, job) for name in spec.partition]
     spec = partitions.with_their_settings(spec, found)
     executor = job.start(spec)

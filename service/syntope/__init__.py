@@ -9,9 +9,10 @@ run.metrics["abstraction"], run.table("classes")
 from importlib import import_module, metadata
 from typing import TYPE_CHECKING, Any
 
-from syntope_core.errors import InputError
+from syntope_core.errors import Ended, InputError
 
 if TYPE_CHECKING:
+    from syntope.client import Client
     from syntope.decomposition import Interactions, interactions
     from syntope.jobs import (
         count,
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from syntope.store import Run, Store
 
 __all__ = [
+    "Client",
+    "Ended",
     "Information",
     "InputError",
     "Interactions",
@@ -49,6 +52,7 @@ __version__ = metadata.version("syntope")
 
 # Imported on first use, so that `import syntope` and `syntope --help` are instant.
 _HOMES = dict.fromkeys(__all__, "jobs") | {
+    "Client": "client",
     **dict.fromkeys(["Information", "information"], "notebook"),
     **dict.fromkeys(["Interactions", "interactions"], "decomposition"),
     **dict.fromkeys(["Run", "Store"], "store"),

@@ -7,6 +7,7 @@ from typing import Any, Literal, NoReturn, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 import syntope
+from syntope.server.settings import Settings
 from syntope_core.errors import InputError, suggestion
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import Spec
@@ -60,18 +61,39 @@ def parsers(
     def verb(name: str, about: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
 
-    for kind, spec in KINDS.items():
-        _add_fields(verb(kind, spec.__doc__ or ""), spec.options().items(), spec.positional, greedy)
+    def detachable(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        about = "Print the run and return at once. The job goes on by itself."
+        parser.add_argument("--detach", action="store_true", help=about)
+        return parser
 
-    run = verb("run", "Run a YAML or JSON job file. Options given here override the file's.")
-    run.add_argument("spec", metavar="SPEC", help="The job file.")
-    _add_fields(run, Spec.model_fields.items(), None, greedy)
+    def on_a_run(name: str, about: str) -> argparse.ArgumentParser:
+        parser = verb(name, about)
+        parser.add_argument("run", metavar="RUN", help=_RUN)
+        return parser
+
+    for kind, spec in KINDS.items():
+        job = verb(kind, spec.__doc__ or "")
+        _add_fields(job, spec.options().items(), spec.positional, greedy)
+        detachable(job)
+    run = detachable(verb("run", "Run a YAML or JSON job file. Options override the file's."))
+    for parser in (run, verb("submit", "Start a job file, and return at once.")):
+        parser.add_argument("spec", metavar="SPEC", help="The job file.")
+        _add_fields(parser, Spec.model_fields.items(), None, greedy)
+
+    logs = on_a_run("logs", "Print a run's log.")
+    logs.add_argument("-f", "--follow", action="store_true", help="Go on until the run ends.")
+    on_a_run("cancel", "Stop a run. It can be resumed.")
+    resume = detachable(on_a_run("resume", "Go on with a run that was cut short."))
+    resume.add_argument("--ray", metavar="auto|local|off|ADDRESS", help="By default, as before.")
     verb("runs", "List the runs in the store, newest first.")
-    verb("show", "Show a run.").add_argument("run", metavar="RUN", help=_RUN)
+    on_a_run("show", "Show a run.")
+    on_a_run("delete", "Remove a run from the store.")
+    clean = verb("clean", "Remove the caches and checkpoints that no recent run has used.")
+    clean.add_argument("--days", metavar="N", type=float, help="What is recent. Default: 7.")
+    _add_fields(verb("serve", "Serve the HTTP API."), Settings.model_fields.items(), None, greedy)
     query = verb("query", "Run one SQL SELECT over the store.")
     query.add_argument("sql", metavar="SQL", help="Reads runs, or a table with its run column.")
-    export = verb("export", "Write a run's table in another format.")
-    export.add_argument("run", metavar="RUN", help=_RUN)
+    export = on_a_run("export", "Write a run's table in another format.")
     export.add_argument("--table", metavar="T", help="By default, the run's main table.")
     export.add_argument(
         "--format", metavar="F", required=True, help="mkcls, csv, tsv, parquet or npz."

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from syntope import arguments
 from syntope.terminal import plain
-from syntope_core.errors import InputError
+from syntope_core.errors import Ended, InputError, explain
 
 
 def main() -> NoReturn:
@@ -20,13 +20,13 @@ def main() -> NoReturn:
         commands.perform(verb, options)
         sys.stdout.flush()
     except InputError as error:
-        _fail(2, f"error: {error}")
+        _fail(2, f"error: {explain(error)}")
     except KeyboardInterrupt:
         _fail(1, "cancelled")
     except BrokenPipeError:  # the reader, such as `head`, has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        _fail(1, f"error: {error}")
+    except (OSError, Ended) as error:
+        _fail(1, f"error: {explain(error)}")
     sys.exit(0)
 
 

@@ -12,6 +12,7 @@ from syntope import demo, summary
 from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
+from syntope_core.store import export
 
 
 def perform(verb: str, options: dict[str, Any]) -> None:
@@ -31,7 +32,24 @@ def perform(verb: str, options: dict[str, Any]) -> None:
         case "demo":
             _show(demo.run(store), as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
-        case "run":
+        case "logs":
+            lines = Store(store).run(options["run"]).logs(options["follow"])
+            _logs(lines, as_json)
+        case "cancel":
+            _show(Store(store).run(options["run"]).cancel(), as_json)
+        case "resume":
+            _show(Store(store).run(options.pop("run")).resume(**options), as_json)
+        case "delete":
+            run = Store(store).run(options["run"])
+            _freed({"run": run.id, "freed_bytes": run.delete()}, as_json)
+        case "clean":
+            _freed({"freed_bytes": Store(store).clean(**options)}, as_json)
+        case "serve":
+            from syntope.server.main import serve
+
+            serve(Store(store).uri, options, as_json)
+        case "run" | "submit":
+            options.setdefault("detach", verb == "submit")
             _show(syntope.run(options.pop("spec"), store=store, **options), as_json)
         case kind:
             _show(syntope.run({"kind": kind}, store=store, **options), as_json)
@@ -52,10 +70,24 @@ def _show(run: Run, as_json: bool) -> None:
         _print(summary.of_run(run))
 
 
+def _logs(lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        _print_json(list(lines))
+    for line in [] if as_json else lines:
+        print(plain(line), flush=True)
+
+
+def _freed(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        _print_json(result)
+    else:
+        print(f"Freed {result['freed_bytes'] / 1e6:,.1f} MB")
+
+
 def _query(store: Store, sql: str, as_json: bool) -> None:
     rows = store.query(sql)
     if as_json:
-        print(rows.write_json())
+        print(export.as_json(rows))
     else:
         _print([summary.of_frame(rows)])
 

@@ -5,12 +5,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from syntope.progress import terminal_progress
+from syntope.progress import shown
 from syntope.store import Location, Run, Store
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
-from syntope_jobs import jobfile, lifecycle, specs
-from syntope_jobs.progress import Progress
+from syntope_jobs import jobfile, lifecycle, specs, submission
 
 
 def run(
@@ -18,19 +17,22 @@ def run(
     *,
     store: Location | Store | None = None,
     progress: bool = True,
+    detach: bool = False,
     **options: Any,
 ) -> Run:
     """Run a job file, or a mapping like one, and wait for it. `options` override the spec's.
 
-    With `progress`, bars and warnings go to standard error.
+    With `progress`, bars and warnings go to standard error. With `detach`, this returns once the
+    job is submitted, and the job outlives the caller.
     """
     job = (dict(spec) if isinstance(spec, Mapping) else jobfile.read(os.fspath(spec))) | options
     kind, its_store = job.pop("kind", None), job.pop("store", None)
     if not isinstance(its_store, str | os.PathLike | Store | None):
         raise InputError("the job's store must be a folder's name")
     checked = specs.build(kind, job)
-    runs = RunStore(Store(store or its_store).uri)
-    return Run(runs, lifecycle.run(checked, runs, terminal_progress() if progress else Progress()))
+    runs, to = RunStore(Store(store or its_store).uri), submission.Destination(checked.ray, detach)
+    attempt = submission.record(lifecycle.draft(checked, runs), runs, to)
+    return Run(runs, submission.start(attempt, runs, to, shown(progress)))
 
 
 def _function(kind: str) -> Callable[..., Run]:
@@ -58,7 +60,7 @@ def _function(kind: str) -> Callable[..., Run]:
             )
             for name, field in fields.items()
         ]
-        + [inspect.signature(run).parameters[name] for name in ("store", "progress")],
+        + [inspect.signature(run).parameters[name] for name in ("store", "progress", "detach")],
         return_annotation=Run,
     )
     return job

@@ -1,23 +1,30 @@
 """Stores and runs, as Python users see them."""
 
 import os
+from collections import deque
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import islice
 from typing import Any, BinaryIO
 
 import polars as pl
 
+from syntope.progress import shown
 from syntope_core import files
 from syntope_core.errors import InputError
-from syntope_core.store import export
+from syntope_core.store import export, upkeep
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
+from syntope_jobs import lifecycle, submission
 from syntope_jobs.specs import KINDS
+from syntope_jobs.specs.base import check_ray
 from syntope_jobs.tables import SCHEMAS
 
 Location = str | os.PathLike[str]
 
 
 class Run:
-    """One run of a job: its record and its tables."""
+    """One run of a job: its record as it was when this was made, and its tables."""
 
     def __init__(self, store: RunStore, manifest: Manifest) -> None:
         self._store, self._manifest = store, manifest
@@ -38,7 +45,8 @@ class Run:
 
     def scan(self, name: str) -> pl.LazyFrame:
         """A table that is read only as far as a query needs it."""
-        return pl.scan_pyarrow_dataset(self._store.dataset(self._manifest, name))
+        parts = self._store.parts(self._manifest, name)
+        return pl.scan_pyarrow_dataset(self._store.dataset(parts, schema=SCHEMAS[name]))
 
     def export(self, to: Location | BinaryIO, format: str, table: str | None = None) -> None:
         """Write a table, by default the main one, as mkcls, csv, tsv, parquet or npz."""
@@ -47,13 +55,50 @@ class Run:
         if not isinstance(to, str | os.PathLike):
             return export.export(parts, format, to)
         uri = os.fspath(to)
-        if files.absolute(uri).startswith(f"{self._store.uri}/runs/"):
+        if files.resolved(uri) in (
+            files.resolved(source["uri"]) for source in self._manifest.inputs
+        ):
+            raise InputError(f"{uri} is an input of this run; export elsewhere")
+        if files.is_under(uri, [f"{self._store.uri}/runs"]):
             raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
         try:
             with files.writer(uri) as stream:
                 return export.export(parts, format, stream)
         except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"cannot write to {uri}: {error.strerror}") from None
+
+    def logs(self, follow: bool = False) -> Iterator[str]:
+        """The lines of its log. With `follow`, they keep coming until the run has ended."""
+        return (
+            submission.follow(self.id, self._store)
+            if follow
+            else iter(self._store.log(self._now()))
+        )
+
+    def wait(self) -> "Run":
+        """The run as it is once it has ended, however it ended."""
+        deque(self.logs(follow=True), maxlen=0)
+        return Run(self._store, self._now())
+
+    def cancel(self) -> "Run":
+        return Run(self._store, lifecycle.cancel(self._now(), self._store))
+
+    def resume(
+        self, *, ray: str | None = None, detach: bool = False, progress: bool = True
+    ) -> "Run":
+        """Go on with a run that was cut short, by default where it ran before."""
+        to = submission.Destination(check_ray(ray or self.spec["ray"]), detach)
+        attempt = submission.reopen(self._now(), self._store, to)
+        if attempt is None:
+            return Run(self._store, self._now())
+        return Run(self._store, submission.start(attempt, self._store, to, shown(progress)))
+
+    def delete(self) -> int:
+        """Remove it from the store. Returns the bytes freed."""
+        return upkeep.delete(self._store, self._now())
+
+    def _now(self) -> Manifest:
+        return self._store.find(self.id)
 
     @property
     def main_table(self) -> str:
@@ -74,9 +119,9 @@ class Store:
     def __repr__(self) -> str:
         return f"Store({self.uri!r})"
 
-    def runs(self) -> list[Run]:
-        """All runs, newest first."""
-        return [Run(self._runs, manifest) for manifest in self._runs.manifests()]
+    def runs(self, limit: int | None = None) -> list[Run]:
+        """Newest first."""
+        return [Run(self._runs, manifest) for manifest in islice(self._runs.manifests(), limit)]
 
     def run(self, reference: str) -> Run:
         """The run with this name, id or unique prefix of an id; or `last`, your newest."""
@@ -86,4 +131,12 @@ class Store:
         """One SELECT over `runs` and the tables, each with a `run` column."""
         from syntope_core.store.query import query
 
-        return query(self._runs, sql, SCHEMAS)
+        if not files.exists(self._runs.marker):
+            raise InputError(f"there is no store at {self.uri}")
+        return query(self._runs, sql, SCHEMAS)[0]
+
+    def clean(self, days: float = 7) -> int:
+        """Remove the caches and checkpoints that no run has used for so long. Returns the bytes."""
+        if not 0 <= days <= 10**6:
+            raise InputError(f"a cache's age is a number of days, not {days}")
+        return upkeep.clean(self._runs, timedelta(days)) if files.exists(self._runs.marker) else 0

@@ -16,6 +16,8 @@ TOP = 10  # words of a class, or rows of a vocabulary
 def of_run(run: Run) -> Iterator[RenderableType]:
     name = f" ({run.name})" if run.name else ""
     yield plain(f"{run.kind} {run.id}{name}: {run.status}", "bold")
+    if progress := run.to_dict()["progress"]:
+        yield plain(f"{progress['step']}: {progress['done']:.0%}")
     if run.error:
         yield plain(run.error, "red")
     for table, view in _VIEWS.items():

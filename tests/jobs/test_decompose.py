@@ -90,7 +90,8 @@ def test_replicates_are_averaged_and_their_noise_is_estimated():
     assert energies["noise"].to_numpy() == approx(np.array([5, 6, 30]) * 40 * 0.25 / 4, rel=0.05)
     assert energies["noise"][-1] == approx(energies["energy"][-1], rel=0.1)  # the pair is all noise
     width = energies["share_high"] - energies["share_low"]
-    assert energies["share"].is_between(energies["share_low"], energies["share_high"]).all()
+    true_shares = pl.Series(syntope.interactions(truth).shares.values()).round(12)
+    assert true_shares.is_between(energies["share_low"], energies["share_high"]).all()
     assert width.is_between(1e-4, 0.1).all()
 
 

@@ -161,6 +161,9 @@ def test_a_language_model_ties_the_verbs_form_to_its_subject():
     embedded = syntope.embed(EXAMPLES / "grids/prompts.yaml", **options)
     again = syntope.independence(inputs=embedded, outputs=embedded, resamples=40)
     assert again.table("statements").equals(statements.filter(layer=6))
+    plain = syntope.embed(EXAMPLES / "grids/prompts.yaml", model=GPT2)
+    with pytest.raises(syntope.InputError, match="embed with --outputs"):
+        syntope.independence(inputs=plain, outputs=embedded)
 
 
 def test_an_output_of_several_tokens_and_a_text_cut_short_are_reported(command, grid):

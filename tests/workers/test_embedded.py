@@ -44,16 +44,18 @@ def start(environment, *words):
         return subprocess.Popen(command, env=environment, stdout=out, stderr=err, process_group=0)
 
 
-def addresses_until_exit(driver, environment):
-    """Every address that a socket had, which covers Ray's C++ processes too."""
+def addresses(environment):
+    """Both ends of every socket, which covers Ray's C++ processes too."""
     seen = set()
-    while driver.poll() is None:
-        for process in family(environment):
-            with suppress(psutil.Error):
-                for socket in process.net_connections():
-                    seen |= {end.ip for end in (socket.laddr, socket.raddr) if end}
-        time.sleep(0.2)
+    for process in family(environment):
+        with suppress(psutil.Error):
+            for socket in process.net_connections():
+                seen |= {end.ip for end in (socket.laddr, socket.raddr) if end}
     return {getattr(ip, "ipv4_mapped", None) or ip for ip in map(ipaddress.ip_address, seen)}
+
+
+def outside_addresses(environment):
+    return {address for address in addresses(environment) if not address.is_loopback}
 
 
 def test_the_guard_stops_a_call_before_it_is_made(guarded):
@@ -67,14 +69,17 @@ def test_the_guard_stops_a_call_before_it_is_made(guarded):
 
 def test_the_demo_uses_only_loopback_and_leaves_nothing_behind(guarded):
     driver = start(guarded, "demo")
-    addresses = addresses_until_exit(driver, guarded)
+    seen = set()
+    while driver.poll() is None:
+        seen |= addresses(guarded)
+        time.sleep(0.3)
     log, out, err = (Path(name).read_text() for name in ("guard.log", "out", "err"))
     assert driver.returncode == 0, err
 
     assert "stopped" not in log
     assert log.count("guarding") >= 3  # the driver and its workers at the least
-    assert addresses
-    assert all(address.is_loopback for address in addresses)
+    assert seen
+    assert all(address.is_loopback for address in seen)
     assert not family(guarded)
     assert not list(Path("home").iterdir())
     assert "on an embedded Ray" in err

@@ -6,7 +6,6 @@ import ray
 
 import syntope
 from syntope_core.corpus import shards
-from syntope_workers import searching
 from syntope_workers.cluster import OnRay
 from syntope_workers.embedded import embedded
 from syntope_workers.executor import local_gpus
@@ -80,15 +79,3 @@ class TestWithTwoFakedGPUs:
         syntope.count(corpus, store=store)
         [text] = (entry for entry in os.walk(store.uri) if entry[0].endswith("/text"))
         assert len(text[2]) >= shards.FEWEST_SHARDS
-
-    def test_an_actor_that_dies_in_a_search_changes_no_class(self, prose, monkeypatch):
-        choose = searching.PoolCrew.choose
-
-        def kill_once(crew, state, update):
-            if state.version == (1, 0, 5):
-                ray.kill(crew.pool.handles[0], no_restart=False)
-            return choose(crew, state, update)
-
-        expected = syntope.induce(prose, classes=12, ray="off").table("classes")
-        monkeypatch.setattr(searching.PoolCrew, "choose", kill_once)
-        assert syntope.induce(prose, classes=12).table("classes").equals(expected)

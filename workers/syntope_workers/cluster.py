@@ -1,20 +1,22 @@
-"""Shard functions as Ray tasks, and the pool as Ray actors."""
+"""Running on a Ray that is already up: shard functions as tasks, and the pool as actors."""
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from importlib import metadata
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import AuthenticationError, RayTaskError
-from ray.util.placement_group import placement_group, remove_placement_group
-from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+from ray.exceptions import AuthenticationError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from syntope_core.errors import InputError
-from syntope_workers.executor import Calls, Device, Pool, Seat, in_order, task_device
+from syntope_workers.actors import Actors, reserved, result_of, signed
+from syntope_workers.executor import Calls, Device, Pool, in_order
 
 T = TypeVar("T")
 
@@ -24,7 +26,7 @@ def joined(address: str) -> Iterator[None]:
     """Be a driver on a cluster that is already running."""
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError, AuthenticationError) as error:
+    except (ConnectionError, ValueError, AuthenticationError, RuntimeError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
     try:
         yield
@@ -32,37 +34,52 @@ def joined(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
+def inspect_nodes(shared: Sequence[str]) -> None:
+    """Refuse a cluster with another syntope, or with a node that cannot see these files."""
+
+    def look(uris: Sequence[str]) -> tuple[str | None, list[str]]:
+        """Defined here, so that it travels whole to a node that may not have syntope."""
+        from importlib import metadata
+
+        try:
+            version = metadata.version("syntope")
+            from syntope_core import files
+        except ImportError:
+            return None, []
+        return version, [uri for uri in uris if not files.exists(uri)]
+
+    here, task = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(look)
+    working = [
+        n for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU") and n["NodeID"] != here
+    ]
+    asked = [
+        task.options(
+            scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], soft=True)
+        ).remote(shared)
+        for n in working
+    ]
+    for node, answer in zip(working, asked, strict=True):
+        where, ours = f"the node {node['NodeManagerHostname']}", metadata.version("syntope")
+        try:
+            version, unseen = ray.get(answer)
+        except OSError as error:
+            raise InputError(
+                f"{where} cannot read the store; give it the AWS settings "
+                f"({getattr(error, 'cause', error)})"
+            ) from None
+        if version != ours:
+            has = f"syntope {version}" if version else "no syntope"
+            raise InputError(f"{where} has {has}; install syntope {ours} on every node")
+        if unseen:
+            raise InputError(
+                f"{where} cannot see {unseen[0]}; keep the store and the inputs on S3, "
+                "or in a shared folder"
+            )
+
+
 @ray.remote(num_cpus=1)
-def _task(function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
-
-
-# Every call can be repeated, so calls are retried for as long as their actor is restarted.
-@ray.remote(num_cpus=1, max_restarts=2, max_task_retries=-1)
-class _Actor:
-    def __init__(self, budget: int) -> None:
-        self._seat = Seat(task_device("auto" if ray.get_gpu_ids() else "cpu"), budget)
-
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        return function(self._seat, *arguments)
-
-
-def _result(reference: Any) -> Any:
-    try:
-        return ray.get(reference)
-    except RayTaskError as error:
-        if isinstance(error.cause, InputError | OSError):
-            raise error.cause from None  # as it would be in-process
-        raise
-
-
-@dataclass
-class _Actors:
-    handles: list[Any]
-    size: int
-
-    def submit(self, actor: int, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
-        return partial(_result, self.handles[actor].call.remote(function, *arguments))
+def _task(function: Callable[..., T], *arguments: Any) -> tuple[T, str]:
+    return signed(function(*arguments))
 
 
 @dataclass
@@ -73,13 +90,14 @@ class OnRay:
     budget: int
     patience: float  # seconds to wait for an autoscaler
     say: Callable[[str], None]
+    nodes: Counter[str] = field(default_factory=Counter)
 
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         cpus = self._available("CPU")
         # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
         most = self.workers if self.workers and self.workers < cpus else 2 * cpus
         task = _task.options(num_gpus=1) if self._gpus(device) else _task
-        started = (partial(_result, task.remote(function, *arguments)) for arguments in calls)
+        started = (partial(result_of, task.remote(function, *call), self.nodes) for call in calls)
         return in_order(started, most)
 
     @contextmanager
@@ -88,18 +106,8 @@ class OnRay:
         size, bundle = self._available("CPU"), {"CPU": 1.0}
         if gpus := self._gpus(device):
             size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
-        size = min(size, self.workers or size)
-        # All or nothing, so that two jobs cannot each hold half a pool and wait for the rest.
-        group = placement_group([bundle] * size)
-        try:
-            ray.get(group.ready())
-            actor = _Actor.options(  # type: ignore[attr-defined]
-                num_gpus=bundle.get("GPU", 0),
-                scheduling_strategy=PlacementGroupSchedulingStrategy(group),
-            )
-            yield _Actors([actor.remote(self.budget) for _ in range(size)], size)
-        finally:
-            remove_placement_group(group)  # which ends its actors
+        with reserved(bundle, min(size, self.workers or size), self.say) as group:
+            yield Actors(group, bundle.get("GPU", 0), self.budget, self.nodes)
 
     def _gpus(self, device: Device) -> int:
         wanted = device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU"))

@@ -20,7 +20,7 @@ from syntope_core.information import Statistics
 from syntope_core.search import contexts
 from syntope_core.search.contexts import Contexts, Sharding
 from syntope_core.sequences import Sequences
-from syntope_core.store.runs import Part
+from syntope_core.store.parts import Part
 from syntope_core.units import Unit
 
 

@@ -13,7 +13,7 @@ from syntope_core.arrays import Floats, Int64s, offsets_of
 from syntope_core.cells import vectors
 from syntope_core.cells.grid import Layout, Subset
 from syntope_core.interactions.plan import PREDICTIONS, Plan, Section, Totals
-from syntope_core.store.runs import Part
+from syntope_core.store.parts import Part
 from syntope_workers import vector_tables
 from syntope_workers.executor import Seat
 

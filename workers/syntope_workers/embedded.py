@@ -13,13 +13,15 @@ import shutil
 import signal
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import psutil
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
@@ -28,20 +30,41 @@ _LONGEST_TEMP = 20
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # else 127.0.0.1 is swapped for the outward address
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
     # A worker is one core's worth.
     "OMP_NUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
 }
 _UNSTARTED = (
-    "start_api_server",  # the dashboard, which calls metadata addresses even when turned off
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # which would forward workers' output to the terminal
 )
 
 
 @contextmanager
-def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[None]:
+def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) -> Iterator[str]:
+    """This process is its driver. With `jobs_api`, gives the address to submit jobs to."""
+    with confined() as folder:
+        with _uninterrupted():  # a half-started Ray cannot be shut down
+            context = ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=gpus,
+                resources={"TPU": 0},  # finding a TPU makes Ray call a metadata address
+                object_store_memory=object_store,
+                include_dashboard=jobs_api,
+                logging_level=logging.ERROR,
+                log_to_driver=False,
+                _node_ip_address="127.0.0.1",
+                _temp_dir=folder,
+            )
+        yield f"http://{context.dashboard_url}"
+
+
+@contextmanager
+def confined() -> Iterator[str]:
+    """A Ray that starts within this, in the folder that it gives, is kept to the machine."""
     with ExitStack() as stack:
         parent = tempfile.gettempdir()
         folder = tempfile.mkdtemp(
@@ -57,30 +80,43 @@ def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[None]:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         for name in _UNSTARTED:
             stack.enter_context(patch.object(Node, name, lambda *_, **__: None))
+        stack.enter_context(patch.object(Node, "start_api_server", _jobs_api_only(folder)))
         # Ray would put its own handler in place of the program's.
         stack.enter_context(patch("ray._private.utils.set_sigterm_handler"))
-
         stack.callback(_stop, folder)
-        with _uninterrupted():  # a half-started Ray cannot be shut down
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                num_gpus=gpus,
-                resources={"TPU": 0},  # finding a TPU makes Ray call a metadata address
-                object_store_memory=object_store,
-                include_dashboard=False,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-                _node_ip_address="127.0.0.1",
-                _temp_dir=folder,
-            )
-        yield
+        yield folder
+
+
+def _jobs_api_only(folder: str) -> Callable[..., None]:
+    """Ray's dashboard calls metadata addresses even when it is turned off.
+
+    So it starts only if its Jobs API is wanted, and then with no other module. It also gets a home
+    with the file that makes Ray skip those calls.
+    """
+    start_api_server, start_process = Node.start_api_server, services.start_ray_process
+
+    def with_one_module(command: list[str], *arguments: Any, **options: Any) -> Any:
+        home: dict[str, Any] = {"env_updates": {"HOME": folder}}
+        return start_process([*command, "--modules-to-load=JobHead"], *arguments, **options | home)
+
+    def start(node: Node, include_dashboard: bool | None, **options: Any) -> None:
+        if include_dashboard:
+            Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+            node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
+            with patch.object(services, "start_ray_process", with_one_module):
+                start_api_server(node, include_dashboard=True, **options)
+
+    return start
 
 
 def _stop(folder: str) -> None:
     """End every process that this Ray started, and wait until they are gone."""
     with _uninterrupted():
         ours = _started_in(folder)
+        for process in ours:  # a submitted job's driver would take Ray's end for a failure
+            with suppress(psutil.Error):
+                if "syntope_jobs.detached" in process.cmdline():
+                    process.kill()
         ray.shutdown()
         for process in ours:
             with suppress(psutil.NoSuchProcess):

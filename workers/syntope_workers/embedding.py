@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -132,6 +132,16 @@ def sum_in_context(
         for first, end in pairwise(ends)
         for start in range(first, end, stretch)
     ]
+    while cut := {
+        row
+        for row in model.tokenise(list(map(" ".join, sentences)), True).cut
+        if len(sentences[row]) > 1
+    }:
+        halves = (
+            [s[: len(s) // 2], s[len(s) // 2 :]] if i in cut else [s]
+            for i, s in enumerate(sentences)
+        )
+        sentences = list(chain.from_iterable(halves))
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
     if sentences:
         sums, seen = extraction.in_context(model, sentences, local, layers)

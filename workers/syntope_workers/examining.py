@@ -8,8 +8,9 @@ from syntope_core.arrays import Floats
 from syntope_core.cells import vectors
 from syntope_core.cells.vectors import Vectors
 from syntope_core.interactions import spectra
+from syntope_core.interactions.plan import noiseless
 from syntope_core.interactions.statements import Variables
-from syntope_core.store.runs import Part
+from syntope_core.store.parts import Part
 from syntope_workers import vector_tables
 from syntope_workers.executor import Seat
 
@@ -24,7 +25,7 @@ class Edit:
 @dataclass(frozen=True)
 class Findings:
     energies: Floats  # [I, J]
-    resampled: Floats  # (resamples, I, J)
+    plausible: Floats  # (resamples, I, J): bootstrap draws, less their noise
     spans: dict[int, int]  # the dimension of the span in Propositions 4 and 5
     first_order: dict[tuple[int, int], Floats]
     divergence: float | None  # of the edit
@@ -73,9 +74,12 @@ def examine(
         np.random.default_rng(seed),
     )
     draws = ((us.resampled(rng), vs.resampled(rng)) for _ in range(resamples))
+    energies = independence.pair_energies(us.mean(), vs.mean(), *subsets)
+    drawn = np.array([independence.pair_energies(*draw, *subsets) for draw in draws])
+    replicates = max(inputs.layout.replicates, outputs.layout.replicates)
     return Findings(
-        independence.pair_energies(us.mean(), vs.mean(), *subsets),
-        np.array([independence.pair_energies(*draw, *subsets) for draw in draws]),
+        energies,
+        noiseless(energies, drawn, replicates) if resamples else drawn,
         spans,
         independence.first_order_logits(u, v) if align else {},
         divergence,

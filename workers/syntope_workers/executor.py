@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -52,6 +52,9 @@ class Pool(Protocol):
 
 
 class Executor(Protocol):
+    budget: int  # bytes of shards that each actor may keep
+    nodes: Counter[str]  # how many calls each node has answered
+
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         """The results in order. `calls` is read only a little ahead of them."""
 
@@ -102,6 +105,7 @@ class InProcess:
     """The same shard functions, called one after another, without Ray."""
 
     budget: int
+    nodes: Counter[str] = field(default_factory=Counter)
 
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         return (function(*arguments) for arguments in calls)

@@ -3,8 +3,8 @@
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -46,11 +46,6 @@ class Placement:
         elif ray == "auto":
             small = not large or (memory or sys.maxsize) < _RAY_AND_DRIVER + _WORKER
             ray = os.environ.get("RAY_ADDRESS") or ("off" if small else "local")
-        if ray.startswith(("http://", "https://")):
-            raise InputError(
-                f"{ray} is a Ray Jobs address, which syntope cannot submit to yet; "
-                "give the head's HOST:PORT to join the cluster as a driver"
-            )
         if ray in ("off", "local"):
             require_local_gpu(device)
             workers = 1 if ray == "off" else workers or _cores()
@@ -75,7 +70,8 @@ class Placement:
         return where.get(self.ray, f"on the cluster at {self.ray}")
 
     @contextmanager
-    def start(self, say: Callable[[str], None]) -> Iterator[Executor]:
+    def start(self, say: Callable[[str], None], shared: Sequence[str]) -> Iterator[Executor]:
+        """Every node must be able to see the `shared` files."""
         if self.ray == "off":
             yield InProcess(self.budget)
             return
@@ -83,15 +79,28 @@ class Placement:
 
         executor = cluster.OnRay(self.workers, self.budget, self.patience, say)
         if self.ray == "connected":
+            cluster.inspect_nodes(shared)
             yield executor
             return
         if self.ray == "local":
             gpus = 0 if self.device == "cpu" else local_gpus()
-            session = embedded.embedded(self.workers or _cores(), gpus, _OBJECT_STORE)
+            session: AbstractContextManager[object] = embedded.embedded(
+                self.workers or _cores(), gpus, _OBJECT_STORE
+            )
         else:
             session = cluster.joined(self.ray)
         with _one_ray_at_a_time, session:
+            cluster.inspect_nodes(shared)
             yield executor
+
+
+@contextmanager
+def own_head() -> Iterator[str]:
+    """An embedded Ray that takes submitted jobs. Gives the address of its Jobs API."""
+    from syntope_workers.embedded import embedded
+
+    with embedded(_cores(), local_gpus(), _OBJECT_STORE, jobs_api=True) as address:
+        yield address
 
 
 def _callers_ray() -> bool:

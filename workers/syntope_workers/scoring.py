@@ -8,7 +8,7 @@ import pyarrow as pa
 from syntope_core import buckets
 from syntope_core.information import Statistics
 from syntope_core.sequences import Sequences
-from syntope_core.store.runs import Part
+from syntope_core.store.parts import Part
 from syntope_workers.executor import Seat
 
 if TYPE_CHECKING:

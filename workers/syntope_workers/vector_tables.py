@@ -9,7 +9,7 @@ import pyarrow as pa
 from syntope_core.arrays import Int64s
 from syntope_core.cells import vectors
 from syntope_core.cells.grid import Grid, Layout
-from syntope_core.store.runs import Part
+from syntope_core.store.parts import Part
 from syntope_workers.executor import Seat
 
 

@@ -135,7 +135,12 @@ class Layout:
 
     @property
     def replicated(self) -> bool:
-        return (self.templates or int(self.counts().max())) > 1
+        return self.replicates > 1
+
+    @property
+    def replicates(self) -> float:
+        """The mean number of rows in a cell that has any."""
+        return self.templates or self.rows / int(np.count_nonzero(self.counts()))
 
     def positions(self, rows: range | None = None) -> Int64s:
         start, stop = (0, self.rows) if rows is None else (rows.start, rows.stop)

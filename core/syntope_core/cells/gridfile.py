@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from syntope_core import documents
+from syntope_core import documents, files
 from syntope_core.cells.grid import Grid, Layout
 from syntope_core.cells.stimuli import Listed, Stimuli, Template, Templated
 from syntope_core.errors import InputError, excerpt, suggestion
@@ -59,7 +59,7 @@ def _listed(cells: Any, uri: str) -> Listed:
 def beside(uri: str, names: Sequence[str]) -> list[str]:
     """Paths in a file are relative to its folder."""
     folder = os.path.dirname(uri)
-    return [name if "://" in name else os.path.join(folder, name) for name in names]
+    return [files.absolute(name if "://" in name else os.path.join(folder, name)) for name in names]
 
 
 def _texts(values: Any, where: str) -> list[str]:

@@ -16,7 +16,7 @@ from syntope_core.tabular import Table
 _CONTENTS = ("vector", "text", "image")
 
 
-def read(table: Table, factors: Sequence[str], scratch: str) -> Vectors | Listed:
+def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors | Listed:
     """By default the factors are all other columns or, beside numbers, all that are not numbers."""
     content = next(filter(None, map(table.find, _CONTENTS)), None)
     factors = [table.column(name) for name in factors]
@@ -24,6 +24,14 @@ def read(table: Table, factors: Sequence[str], scratch: str) -> Vectors | Listed
     numeric = [] if content else [name for name in others if table.is_numeric(name)]
     if not content and not numeric:
         raise InputError(f"{table.uri} has no column vector, text or image, and no numeric ones")
+    head = next(table.frames(numeric), pl.DataFrame()) if numeric and not factors else []
+    caveats = tuple(
+        f"{table.uri}: the column {column.name} holds a few whole numbers, but was read as a "
+        "coordinate; if it is a factor, name all the factors with --factors"
+        for column in head
+        if 2 * column.n_unique() <= len(column)
+        and column.cast(pl.String).str.contains(r"^\d+$").all()
+    )[:3]
     factors = factors or [
         name for name in others if name not in numeric and name.lower() not in _CONTENTS
     ]
@@ -43,9 +51,11 @@ def read(table: Table, factors: Sequence[str], scratch: str) -> Vectors | Listed
     width, row = None, 0
     for frame in _filled(table, [content] if content else numeric):
         matrix = _matrix(frame, table, row, width) if content else table.numbers(frame, row)
+        if scratch is None:  # a rehearsal needs only the shape
+            return Vectors(table.uri, layout, matrix.shape[1], {None: []})
         blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
         width, row = matrix.shape[1], row + len(matrix)
-    return Vectors(table.uri, layout, width or 0, {None: blocks})
+    return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats)
 
 
 def _filled(table: Table, columns: list[str]) -> Iterator[pl.DataFrame]:

@@ -7,10 +7,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from syntope_core import files
+from syntope_core import files, parquet
 from syntope_core.arrays import runs
 from syntope_core.cells.grid import Grid, Layout
 from syntope_core.corpus.sources import Source
@@ -33,11 +32,10 @@ class Block:
         return files.exists(self.uri)
 
     def read(self) -> Matrix:
+        if self.uri.endswith(".parquet"):
+            column = parquet.read(self.uri, ["vector"])["vector"].combine_chunks()
+            return column.flatten().to_numpy().reshape(len(self.rows), -1)
         with files.reader(self.uri) as stream:
-            if self.uri.endswith(".parquet"):
-                column = pq.read_table(stream, columns=["vector"])["vector"].combine_chunks()
-                matrix: Matrix = column.flatten().to_numpy().reshape(len(self.rows), -1)
-                return matrix
             shape, _, dtype = _header(stream)
             row = shape[-1] * dtype.itemsize
             stream.seek(self.skip * row, 1)
@@ -52,6 +50,8 @@ class Vectors:
     layout: Layout
     dimension: int
     layers: dict[int | None, list[Block]]  # None where the vectors are not a model's
+    caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
+    unlike_u: str | None = None  # why they are not what their model's softmax sees
 
     def at(self, layer: int | None) -> list[Block]:
         """A layer's blocks. Vectors that have a single layer serve every layer."""
@@ -102,7 +102,7 @@ def require_one_space(u: Vectors, v: Vectors) -> None:
         )
 
 
-def of_array(source: Source, prefix: str, scratch: str) -> Vectors:
+def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
     """A .npy file of shape (n1, …, nk, d). Only its header is read here."""
     uri = source.uri
     with files.reader(uri) as stream:
@@ -120,7 +120,7 @@ def of_array(source: Source, prefix: str, scratch: str) -> Vectors:
             raise InputError(f"{uri} has {cells:,} cells, and the limit is {MOST_CELLS:,}")
         if source.size < stream.tell() + math.prod(shape) * dtype.itemsize:
             raise InputError(f"{uri} is truncated: it is too short for its shape {shape}")
-        if transposed:  # its rows are scattered, so it is put in order once
+        if transposed and scratch:  # its rows are scattered, so it is put in order once
             array = np.frombuffer(stream.read(), dtype, math.prod(shape)).reshape(shape, order="F")
             uri = save(f"{scratch}/ordered.npy", array, 0).uri
     blocks = [

@@ -1,11 +1,12 @@
 """The files behind the names, folders and globs that a user gives."""
 
+import errno
 import glob
 import lzma
 import os
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO
@@ -23,6 +24,7 @@ _MAGIC = {
 }
 # What lies beside the data in a download or in the output folder of a batch job.
 _NOT_DATA = re.compile(r"[._].*|(readme|licen[cs]e|copying)(\..*)?", re.IGNORECASE)
+_BAD_NAMES = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
 
 
 @dataclass(frozen=True)
@@ -83,13 +85,18 @@ def line_ends(data: bytes) -> int:
     return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
-def find(names: Sequence[str]) -> tuple[list[Source], list[str]]:
-    """Each file once, sorted, and notes on what was left out."""
+def find(
+    names: Sequence[str], permit: Callable[[str], None] = lambda uri: None
+) -> tuple[list[Source], list[str]]:
+    """Each file once, sorted, and notes on what was left out. `permit` can refuse a place."""
     found: dict[str, Source] = {}
     left_out: dict[str, list[str]] = {"not data": [], "empty": [], "given twice": []}
     for name in names:
+        permit(name)
         with _failures_named(name):
             data, other = _expand(name)
+            for uri in data + other:
+                permit(uri)
             sources = [_describe(uri) for uri in data]
         if not sources:
             raise InputError(f"{name}: no corpus files there")
@@ -97,7 +104,7 @@ def find(names: Sequence[str]) -> tuple[list[Source], list[str]]:
             raise InputError(f"{name}: the file is empty")
         left_out["not data"] += other
         for source in sources:
-            identity = os.path.realpath(source.uri) if files.is_local(source.uri) else source.uri
+            identity = files.resolved(source.uri)
             if not source.size:
                 left_out["empty"].append(source.uri)
             elif identity in found:
@@ -116,7 +123,6 @@ def find(names: Sequence[str]) -> tuple[list[Source], list[str]]:
 def _expand(name: str) -> tuple[list[str], list[str]]:
     """The data files that a name stands for, and the other files among them."""
     filesystem, path = files.locate(name)
-    filesystem.invalidate_cache()
     literal = filesystem.exists(path) or not glob.has_magic(name)
     if literal and not filesystem.isdir(path):
         return [files.absolute(name)], []
@@ -124,7 +130,9 @@ def _expand(name: str) -> tuple[list[str], list[str]]:
     other: list[str] = []
     for match in [path] if literal else sorted(filesystem.glob(path)):
         root = match if literal else os.path.dirname(match)
-        for file in filesystem.find(match):
+        inside = filesystem.find(match)
+        stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
+        for file in (file for file in inside if not file.startswith(stores)):
             parts = os.path.relpath(file, root).split("/")
             uri = file if files.is_local(name) else filesystem.unstrip_protocol(file)
             (other if any(map(_NOT_DATA.fullmatch, parts)) else data).append(uri)
@@ -139,7 +147,6 @@ def _describe(uri: str) -> Source:
         # The inode's change time catches an edit that kept the size and the modification time.
         return Source(uri, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
     filesystem, path = files.locate(uri)
-    filesystem.invalidate_cache(path)
     return Source(uri, filesystem.size(path), str(filesystem.ukey(path)))
 
 
@@ -160,4 +167,6 @@ def _failures_named(name: str) -> Iterator[None]:
         beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         raise InputError(f"{name}: no such file{suggestion(base, set(beside) - {base})}") from None
     except OSError as error:
+        if not isinstance(error, PermissionError) and error.errno not in _BAD_NAMES:
+            raise OSError(f"{name}: cannot be read ({error})") from None
         raise InputError(f"{name}: cannot be read ({error.strerror or error})") from None

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from syntope_core.errors import InputError
 from syntope_core.interactions.components import truncated
 
 _TOLERANCE, _MOST_STEPS = 1e-11, 2000
@@ -26,13 +27,13 @@ def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
     enough = _TOLERANCE**2 * size
     for _ in range(_MOST_STEPS):
         if not (unsolved := size > enough).any():
-            break
+            return torch.where(mask, w, fit + mean)
         image = truncated(direction * mask, max_order)
         step = torch.where(unsolved, size / dot(direction, image), 0)
         fit, residual = fit + step * direction, residual - step * image
         previous, size = size, dot(residual, residual)
         direction = residual + torch.where(unsolved, size / previous, 0) * direction
-    return torch.where(mask, w, fit + mean)
+    raise InputError("too many cells are missing for the fit to converge; lower --max-order")
 
 
 def undetermined(observed: Tensor, max_order: int) -> Tensor:

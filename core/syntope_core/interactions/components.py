@@ -31,9 +31,11 @@ def pieces(w: Tensor, max_order: int | None = None) -> Iterator[tuple[Subset, Te
         if axis == len(shape):
             yield subset, rows.reshape(-1, d), cells
             return
+        # (the levels kept so far, this axis, all later axes and d)
         levels = rows.reshape(-1, shape[axis], math.prod(shape[axis + 1 :]) * d)
         mean = levels.mean(1, keepdim=True)
         yield from split(mean, axis + 1, subset, cells * shape[axis])
+        # Cutting any axis but the first that is kept would put the rows out of order.
         step = max(block // mean.numel(), 1) if len(levels) == 1 else shape[axis]
         for some in levels.split(step, 1):
             if len(subset) == max_order:

@@ -82,12 +82,17 @@ def shares(energies: Floats) -> Floats:
     )
 
 
-def interval(estimate: Floats, resampled: Floats) -> tuple[Floats, Floats]:
-    """A bootstrap interval for a statistic that is never negative.
+def noiseless(energies: Floats, resampled: Floats, replicates: float) -> Floats:
+    """Bootstrap draws of what the energies would be without the replicates' noise.
 
-    Resampling adds the replicates' noise a second time, which inflates every sum of squares. So
-    the percentiles are shifted by that bias.
+    Noise inflates every sum of squares, and resampling adds (R − 1)/R of that a second time. So
+    the draws' own excess measures both doses.
     """
-    low, high = np.quantile(resampled, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
-    bias = resampled.mean(axis=0) - estimate
-    return (low - bias).clip(0, estimate), (high - bias).clip(estimate)
+    excess = resampled.mean(axis=0) - energies
+    return (resampled - excess * (1 + replicates / (replicates - 1))).clip(0)
+
+
+def interval(estimate: Floats, draws: Floats) -> tuple[Floats, Floats]:
+    """The draws' percentiles, widened where they do not reach the estimate."""
+    low, high = np.quantile(draws, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
+    return np.minimum(low, estimate), np.maximum(high, estimate)

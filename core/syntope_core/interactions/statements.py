@@ -85,15 +85,15 @@ class Sides:
         return (self.independent([a], [b]) for a, b in combinations(self.names(), 2))
 
     def partners(self) -> list[int]:
-        """For each input factor, its output factor: the one of its name, or else in its place."""
+        """For each input factor, the output factor of its name, or else the next one left."""
         inputs, outputs = self.inputs.factors, self.outputs.factors
         if len(inputs) != len(outputs):
             raise InputError(
                 "Proposition 6 pairs each input factor with an output factor, but there are "
                 f"{len(inputs)} and {len(outputs)}"
             )
-        same = set(inputs) == set(outputs)
-        return [outputs.index(name) if same else axis for axis, name in enumerate(inputs)]
+        others = (axis for axis, name in enumerate(outputs) if name not in inputs)
+        return [outputs.index(name) if name in outputs else next(others) for name in inputs]
 
     def disentangled(self) -> Statement:
         """Proposition 6: each input factor affects only its own output factor."""

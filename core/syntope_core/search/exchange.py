@@ -1,12 +1,14 @@
 """The exchange algorithm, a block of words at a time, through the stages of a schedule."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import astuple, dataclass
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
-from syntope_core.arrays import Int32s, Int64s
+from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.search.contexts import BLOCKS
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.merging import merge_down
@@ -54,49 +56,75 @@ class Sweep:
     y: float | None
 
 
+@dataclass
+class Standing:
+    """Where a search stands between two sweeps. It can go on from here as if it had not stopped."""
+
+    stage: int
+    sweep: int
+    classes: Int32s
+    # As they were when the word was last visited. The margin is in nats.
+    runner_up: Int32s
+    margin: Floats
+    trace: list[Sweep]
+
+    @classmethod
+    def at_start(cls, classes: Int32s) -> "Standing":
+        """`classes` has the first stage's number of classes, none of them empty."""
+        return cls(0, 0, classes, np.zeros_like(classes), np.zeros(len(classes)), [])
+
+    def to_arrow(self) -> pa.RecordBatch:
+        rest = [self.stage, self.sweep, [astuple(sweep) for sweep in self.trace]]
+        columns = {"class": self.classes, "runner_up": self.runner_up, "margin": self.margin}
+        return pa.record_batch(columns, metadata={"standing": json.dumps(rest)})
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> "Standing":
+        stage, sweep, trace = json.loads(batch.schema.metadata[b"standing"])
+        classes, runner_up, margin = (column.to_numpy().copy() for column in batch.columns)
+        return cls(stage, sweep, classes, runner_up, margin, [Sweep(*row) for row in trace])
+
+
 class Search:
-    """Improves `start`, which has the first stage's number of classes, none of them empty."""
-
     def __init__(
-        self, problem: Problem, stages: Sequence[Stage], start: Int32s, crew: Crew
+        self, problem: Problem, stages: Sequence[Stage], standing: Standing, crew: Crew
     ) -> None:
-        self._problem, self._stages, self._crew = problem, stages, crew
-        self._next = 0
-        self.classes = start
-        # As they were when the word was last visited. The margin is in nats.
-        self.runner_up, self.margin = np.zeros_like(start), np.zeros(len(start))
-        self.trace: list[Sweep] = []
+        self._problem, self._stages, self._crew, self._now = problem, stages, crew, standing
 
-    def run_next_stage(self, on_block: Callable[[], None] = lambda: None) -> None:
-        """Sweep until the words settle, then merge down to the following stage's classes."""
-        stage, following = self._stages[self._next], self._stages[self._next + 1 :]
+    def sweeps(self, on_block: Callable[[], None] = lambda: None) -> Iterator[Standing]:
+        """The rest of the current stage: sweep until the words settle, then merge classes."""
+        now = self._now
+        stage, following = self._stages[now.stage], self._stages[now.stage + 1 :]
         windows = self._problem.windows(stage)
-        patterns = self._crew.count(self.classes, Alphabet(stage.classes), windows)
-        version = Version(self._next, sweep=0, block=0)
-        state = State(Snapshot(self._problem, stage, version, self.classes, patterns))
+        patterns = self._crew.count(now.classes, Alphabet(stage.classes), windows)
+        version = Version(now.stage, now.sweep, block=0)
+        state = State(Snapshot(self._problem, stage, version, now.classes, patterns))
+        now.classes = state.classes
 
         update = None
-        for sweep, temperature in enumerate(stage.temperatures):
+        for temperature in stage.temperatures[now.sweep :]:
             moved = 0
             for _ in range(BLOCKS):
                 update = self._move_block(state, update)
                 moved += len(update.moves.words)
                 on_block()
-            self.trace.append(_trace(state, sweep, moved))
+            now.trace.append(_trace(state, now.sweep, moved))
+            now.sweep += 1
             if not temperature and moved <= SETTLED * len(stage.words):
                 break
+            yield now
 
-        self.classes = state.classes
         if following and (fewer := following[0].classes) < stage.classes:
             merged = np.append(merge_down(state.bigrams, fewer), Alphabet(fewer).waiting)
-            self.classes = merged[self.classes].astype(np.int32)
-        self._next += 1
+            now.classes = merged[now.classes].astype(np.int32)
+        now.stage, now.sweep = now.stage + 1, 0
+        yield now
 
     def _move_block(self, state: State, previous: Update | None) -> Update:
         choices = self._crew.choose(state, previous)
         choices = keep_classes_alive(choices, state.classes, state.alphabet)
-        self.runner_up[choices.words] = choices.runner_up
-        self.margin[choices.words] = choices.margin
+        self._now.runner_up[choices.words] = choices.runner_up
+        self._now.margin[choices.words] = choices.margin
         moving = choices.best != state.classes[choices.words]
         moves = Moves(choices.words[moving], choices.best[moving])
         changes = self._crew.recount(state, moves) if moving.any() else {}

@@ -1,5 +1,6 @@
 """A run's table in the formats that other programs read. Tables are written part by part."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
@@ -36,6 +37,13 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
             )
     else:
         _delimited(parts, "," if format == "csv" else "\t", out)
+
+
+def as_json(rows: pl.DataFrame) -> str:
+    """A list of row objects. Polars cannot write bytes, so those take the slow way."""
+    if "Binary" in str(rows.schema):
+        return json.dumps(rows.to_dicts(), default=str)
+    return rows.write_json()
 
 
 def _delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None:

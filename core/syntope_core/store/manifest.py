@@ -6,6 +6,18 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
+_INTERNAL = {"allow", "bad_input", "heartbeat", "queue", "resolved"}
+
+
+class Heartbeat(BaseModel):
+    time: float
+    machine: str
+    pid: int | None  # of the driver, once there is one
+
+
+class Step(BaseModel):
+    step: str
+    done: float  # a fraction
 
 
 class Manifest(BaseModel):
@@ -21,6 +33,7 @@ class Manifest(BaseModel):
     created: datetime
     finished: datetime | None = None
     error: str | None = None
+    bad_input: bool = False  # whether the error was the input's
     spec: dict[str, Any]
     metrics: dict[str, Any] = {}
     warnings: list[str] = []
@@ -28,7 +41,18 @@ class Manifest(BaseModel):
     inputs: list[dict[str, Any]] = []  # each file's uri, size and stamp
     timings: dict[str, float] = {}  # seconds, by step
     versions: dict[str, str] = {}
+    nodes: dict[str, int] = {}  # how many calls each of a cluster's nodes answered
+    resolved: dict[str, str] = {}  # the URI or run that each name in the spec stands for
+    allow: list[str] | None = None  # the only folders that a submitted job may read
+    queue: str | None = None  # the machine or cluster where a submitted job waits its turn
+    attempt: int = 1
+    heartbeat: Heartbeat | None = None
+    progress: Step | None = None
+
+    @property
+    def is_going_on(self) -> bool:
+        return self.status in ("queued", "running")
 
     def result(self) -> dict[str, Any]:
         """What users are shown of a run, as JSON values."""
-        return self.model_dump(mode="json") | {"tables": sorted(self.tables)}
+        return self.model_dump(mode="json", exclude=_INTERNAL) | {"tables": sorted(self.tables)}

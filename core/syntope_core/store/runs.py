@@ -1,37 +1,30 @@
-"""A store's layout, and finding runs in it.
-
-    store.json                          the format version
-    runs/<id>/manifest.json             the record of a run
-    runs/<id>/<table>/part-N.parquet    its tables
-    names/<name>                        a run's id; created once
-    cache/                              counts that later runs reuse; safe to delete between runs
-    scratch/<id>/                       what a run's shards hand to each other; gone when it ends
+"""A store's layout, and finding runs in it. docs/store.md describes the layout.
 
 There is no index, so runs never contend for a file.
 """
 
 import getpass
+import hashlib
 import json
 import os
 import re
 import secrets
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pydantic import ValidationError
 
-from syntope_core import files
-from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core import files, parquet
+from syntope_core.errors import Conflict, InputError, NotFound, excerpt, suggestion
+from syntope_core.store import attempts
+from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 
 FORMAT = 1
-_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{10}")
+_ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 
 
 def new_id(now: datetime) -> str:
@@ -46,80 +39,92 @@ def current_user() -> str:
         return str(os.getuid())
 
 
-@dataclass(frozen=True)
-class Part:
-    """A file of a table. Its name is fixed, so a task that is retried rewrites its own part."""
-
-    uri: str
-    schema: pa.Schema
-
-    def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
-        """A column that is left out is null."""
-        given = pa.table(columns)
-        filled = [
-            given[name] if name in given.column_names else pa.nulls(len(given))
-            for name in self.schema.names
-        ]
-        table = pa.table(filled, self.schema.names).cast(self.schema)
-        # The numbers in vectors never repeat, so a dictionary would only cost time.
-        vectors = "vector" in table.column_names
-        with files.writer(self.uri) as stream:
-            pq.write_table(table, stream, compression="zstd", use_dictionary=not vectors)
-
-
 class RunStore:
     def __init__(self, uri: str) -> None:
         self.uri = files.absolute(uri)
+        self.marker = f"{self.uri}/store.json"
+        self._succeeded: dict[str, Manifest] = {}  # these never change
         if files.is_local(self.uri) and os.path.isfile(self.uri):
             raise InputError(f"the store {uri} is a file; give a folder")
-        if files.exists(marker := f"{self.uri}/store.json"):
-            self._check_format(marker)
+        if files.exists(self.marker):
+            self._check_format()
 
-    def _check_format(self, marker: str) -> None:
+    def _check_format(self) -> None:
         try:
-            version = int(json.loads(files.read(marker))["format"])
+            version = int(json.loads(files.read(self.marker))["format"])
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{marker} does not give a syntope store's format") from None
+            raise InputError(f"{self.marker} does not give a syntope store's format") from None
         if version > FORMAT:
             raise InputError(
                 f"the store {self.uri} has format {version}, and this version of syntope reads "
                 f"up to format {FORMAT}; upgrade syntope"
             )
 
+    def create(self) -> None:
+        try:
+            if not files.exists(self.marker):
+                files.create(self.marker, json.dumps({"format": FORMAT}).encode())
+        except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
+            raise InputError(f"cannot write to the store {self.uri}: {error}") from None
+
     def folder(self, run: str) -> str:
         return f"{self.uri}/runs/{run}"
 
-    def scratch(self, run: str) -> str:
-        return f"{self.uri}/scratch/{run}"
-
-    @property
-    def cache(self) -> str:
-        return f"{self.uri}/cache"
-
-    def add(self, manifest: Manifest) -> None:
-        """Record a new run, and claim its name."""
+    def add(self, manifest: Manifest) -> Attempt:
+        """Record a new run, with its first attempt."""
+        self.create()
+        if not self.claim_name(manifest):
+            owner = files.read(self._pointer(manifest.name or "")).decode()
+            raise Conflict(f"the name {manifest.name} is taken by run {owner}; choose another")
+        attempt = Attempt(self.uri, manifest.run, 1)
         try:
-            files.create(f"{self.uri}/store.json", json.dumps({"format": FORMAT}).encode())
-        except OSError as error:
-            raise InputError(f"cannot write to the store {self.uri}: {error}") from None
-        if manifest.name and not files.create(self._pointer(manifest.name), manifest.run.encode()):
-            owner = files.read(self._pointer(manifest.name)).decode()
-            raise InputError(f"the name {manifest.name} is taken by run {owner}; choose another")
-        self.save(manifest)
+            attempt.claim(manifest)
+            attempt.publish(manifest)
+        except BaseException:
+            self.release_name(manifest)
+            raise
+        return attempt
 
-    def save(self, manifest: Manifest) -> None:
-        content = manifest.model_dump_json(indent=2).encode()
-        files.write(f"{self.folder(manifest.run)}/manifest.json", content)
+    def claim_name(self, manifest: Manifest) -> bool:
+        if not manifest.name or files.create(self._pointer(manifest.name), manifest.run.encode()):
+            return True
+        return self._named(manifest.name) == manifest.run
 
     def release_name(self, manifest: Manifest) -> None:
-        if manifest.name:
+        if manifest.name and self._named(manifest.name) == manifest.run:
             files.remove(self._pointer(manifest.name))
 
-    def manifests(self) -> Iterator[Manifest]:
+    def key_pointer(self, idempotency_key: str) -> str:
+        return f"{self.uri}/keys/{hashlib.sha256(idempotency_key.encode()).hexdigest()}"
+
+    def ids(self) -> list[str]:
+        """Newest first. A name here may be of a folder that is not yet, or no longer, a run."""
+        return files.names_in(f"{self.uri}/runs")[::-1]
+
+    def manifests(self, before: str | None = None) -> Iterator[Manifest]:
         """Newest first, read one at a time."""
-        for run in reversed(self._ids()):
-            if manifest := self._load(run):
+        for run in self.ids():
+            if (before is None or run < before) and (
+                manifest := self._succeeded.get(run) or self.load(run)
+            ):
                 yield manifest
+
+    def load(self, run: str) -> Manifest | None:
+        """A run by its id, with its true status."""
+        if not _ID.fullmatch(run):
+            return None
+        published = attempts.load(f"{self.folder(run)}/manifest.json")
+        if published and published.status == "succeeded":
+            self._succeeded[run] = published
+            return published
+        self._succeeded.pop(run, None)
+        if not published:
+            return None
+        state = Attempt.latest(self.uri, run).state() or published
+        if state.status == "interrupted":  # or its driver finished between the two looks
+            again = attempts.load(f"{self.folder(run)}/manifest.json")
+            return again if again and again.status == "succeeded" else state
+        return state
 
     def find(self, reference: str, having: str | None = None) -> Manifest:
         """The run with this name, id or unique prefix of an id.
@@ -130,26 +135,34 @@ class RunStore:
             for run in self.manifests():
                 if run.user == current_user() and (having is None or having in run.tables):
                     return run
-            raise UnknownRun(f"no run of yours{f' with {having}' * bool(having)} in {self.uri}")
-        names = [unquote(name) for name in files.names_in(f"{self.uri}/names")]
-        if reference in names:
-            matches = [files.read(self._pointer(reference)).decode()]
-        else:
-            matches = [id for id in self._ids() if reference and id.startswith(reference)]
+            raise NotFound(f"no run of yours{f' with {having}' * bool(having)} in {self.uri}")
+        if found := self.load(reference) or self.load(self._named(reference)):
+            return found
+        matches = [id for id in self.ids() if reference and id.startswith(reference)]
         if len(matches) > 1:
-            raise InputError(
-                f"{len(matches)} runs start with {reference}, such as {' and '.join(matches[-2:])}"
-            )
-        if matches and (manifest := self._load(matches[0])):
-            return manifest
-        raise UnknownRun(f"no run {excerpt(reference)} in {self.uri}{suggestion(reference, names)}")
+            examples = " and ".join(matches[:2])
+            raise InputError(f"{len(matches)} runs start with {reference}, such as {examples}")
+        if matches and (found := self.load(matches[0])):
+            return found
+        names = map(unquote, files.names_in(f"{self.uri}/names"))
+        raise NotFound(f"no run {excerpt(reference)} in {self.uri}{suggestion(reference, names)}")
+
+    def log(self, manifest: Manifest) -> list[str]:
+        """The lines of all its attempts."""
+        logs = (Attempt(self.uri, manifest.run, n + 1).file("log") for n in range(manifest.attempt))
+        return [
+            line
+            for uri in logs
+            if files.exists(uri)
+            for line in files.read(uri).decode().split("\n")[:-1]
+        ]
 
     def parts(self, manifest: Manifest, table: str) -> list[str]:
         """The files of a table: exactly those that the manifest lists."""
         if manifest.status != "succeeded":
-            raise InputError(f"run {manifest.run} has no tables: its status is {manifest.status}")
+            raise Conflict(f"run {manifest.run} has no tables: its status is {manifest.status}")
         if table not in manifest.tables:
-            raise InputError(
+            raise NotFound(
                 f"run {manifest.run} has no table {excerpt(table)}; "
                 f"it has {', '.join(sorted(manifest.tables))}"
             )
@@ -157,34 +170,47 @@ class RunStore:
 
     def read(self, manifest: Manifest, table: str) -> Iterator[pa.Table]:
         """A table, part by part."""
-        for uri in self.parts(manifest, table):
-            with files.reader(uri) as stream:
-                yield pq.ParquetFile(stream).read()
+        return map(parquet.read, self.parts(manifest, table))
 
     def table(self, manifest: Manifest, table: str) -> pl.DataFrame:
         return pl.DataFrame(pa.concat_tables(self.read(manifest, table)))
 
-    def dataset(self, manifest: Manifest, table: str) -> Any:
+    def page(self, manifest: Manifest, table: str, offset: int, limit: int) -> tuple[pa.Table, int]:
+        """Some rows, and how many the table has. Only their row groups are read."""
+        pieces, total = [], 0
+        for uri in self.parts(manifest, table):
+            with parquet.opened(uri) as file:
+                pieces.append(file.schema_arrow.empty_table())
+                for group in range(file.num_row_groups):
+                    size = file.metadata.row_group(group).num_rows
+                    start, stop = max(offset - total, 0), min(offset + limit - total, size)
+                    if start < stop:
+                        pieces.append(file.read_row_group(group, use_threads=False)[start:stop])
+                    total += size
+        return pa.concat_tables(pieces), total
+
+    def dataset(self, parts: list[str], **options: Any) -> Any:
+        """Parts as an Arrow dataset, which is read only as far as a query needs."""
         import pyarrow.dataset as ds
+        from pyarrow import fs
 
-        paths = [files.locate(uri)[1] for uri in self.parts(manifest, table)]
-        return ds.dataset(paths, filesystem=files.locate(self.uri)[0], format="parquet")
-
-    def _ids(self) -> list[str]:
-        return list(filter(_ID.fullmatch, files.names_in(f"{self.uri}/runs")))
-
-    def _load(self, run: str) -> Manifest | None:
-        uri = f"{self.folder(run)}/manifest.json"
-        try:
-            return Manifest.model_validate_json(files.read(uri))
-        except FileNotFoundError:  # its folder is there a moment before its manifest
-            return None
-        except ValidationError:
-            raise InputError(f"{uri} is damaged; restore it, or remove its folder") from None
+        local, filesystem = files.is_local(self.uri), files.locate(self.uri)[0]
+        return ds.FileSystemDataset.from_paths(
+            [files.locate(uri)[1] for uri in parts],
+            format=ds.ParquetFileFormat(),
+            filesystem=fs.LocalFileSystem()
+            if local
+            else fs.PyFileSystem(fs.FSSpecHandler(filesystem)),
+            **options,
+        )
 
     def _pointer(self, name: str) -> str:
         return f"{self.uri}/names/{quote(name, safe='')}"
 
-
-class UnknownRun(InputError):
-    """No run goes by the reference that was given."""
+    def _named(self, name: str) -> str:
+        """The id that has a name, or nothing."""
+        try:
+            possible = re.fullmatch(r"\w[\w.@-]*", name) and len(name.encode()) <= 85
+            return files.read(self._pointer(name)).decode() if possible else ""
+        except FileNotFoundError:
+            return ""

@@ -5,15 +5,16 @@ validated and documented here alone. This package is imported for `--help`, so i
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_jobs.specs.base import Spec
+from syntope_jobs.specs.base import Options, Spec
 from syntope_jobs.specs.corpus import Count, Evaluate, Induce, Score
 from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
 
+T = TypeVar("T", bound=Options)
 KINDS: dict[str, type[Spec]] = {
     spec.kind: spec
     for spec in (Induce, Count, Score, Evaluate, Embed, Decompose, Independence, Emergence)
@@ -25,14 +26,18 @@ def build(kind: object, options: Mapping[str, Any]) -> Spec:
     if not isinstance(kind, str) or kind not in KINDS:
         given = excerpt(kind) if isinstance(kind, str) else "missing"
         raise InputError(f"the job's kind is {given}; it must be one of {', '.join(KINDS)}")
+    return validated(KINDS[kind], options)
+
+
+def validated(spec: type[T], options: Mapping[str, Any]) -> T:
     try:
-        return KINDS[kind].model_validate(options)
+        return spec.model_validate(options)
     except ValidationError as error:
-        problems = [_explain(KINDS[kind], problem) for problem in error.errors()[:5]]
+        problems = [_explain(spec, problem) for problem in error.errors()[:5]]
         raise InputError("; ".join(problems)) from None
 
 
-def _explain(spec: type[Spec], problem: Mapping[str, Any]) -> str:
+def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
     message = str(problem["msg"]).removeprefix("Value error, ")
     if not problem["loc"]:
         return message

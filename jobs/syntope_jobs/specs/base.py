@@ -10,6 +10,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
+    model_validator,
 )
 from pydantic.fields import FieldInfo
 
@@ -44,6 +46,12 @@ def _as_bytes(value: Any) -> Any:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
 
 
+def _check_text(text: str) -> str:
+    if re.search("[\0\ud800-\udfff]", text):
+        raise InputError(f"{excerpt(text)} has a NUL, or is not valid UTF-8")
+    return text
+
+
 def _check_name(name: str) -> str:
     if name == "last" or not re.fullmatch(r"\w[\w.@-]*", name) or len(name.encode()) > 80:
         raise InputError(
@@ -53,14 +61,20 @@ def _check_name(name: str) -> str:
     return name
 
 
-def _check_ray(ray: str) -> str:
-    if ray not in ("auto", "local", "off") and not re.fullmatch(r"\S+:\d+/?", ray):
-        raise InputError(f"{excerpt(ray)} is not auto, local, off or an address like HOST:PORT")
+def check_ray(ray: str) -> str:
+    if not re.fullmatch(r"auto|local|off|https?://[^\s@]+|[^\s/@]+:\d+", ray):
+        raise InputError(f"{excerpt(ray)} is not auto, local, off, HOST:PORT or http://HOST:PORT")
     return ray
 
 
-Name = Annotated[str, BeforeValidator(_as_name), Field(min_length=1)]
+Name = Annotated[
+    str,
+    BeforeValidator(_as_name),
+    Field(min_length=1, max_length=4096),
+    AfterValidator(_check_text),
+]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
+Size = Annotated[int, BeforeValidator(_as_bytes)]
 Items = Annotated[list[T], BeforeValidator(_as_items)]
 
 
@@ -69,25 +83,31 @@ def option(default: Any = ..., *, metavar: str | None = None, about: str, **chec
     return Field(default, description=about, json_schema_extra=extra, **checks)  # type: ignore[arg-type]
 
 
-class Spec(BaseModel):
-    """The options of every job."""
+class Options(BaseModel):
+    """What a command takes."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     kind: ClassVar[str]
+    positional: ClassVar[str | None] = None
+
+
+class Spec(Options):
+    """The options of every job."""
+
     driver: ClassVar[str]  # module:function, imported only when the job runs
     main_table: ClassVar[str]
-    positional: ClassVar[str | None] = None
     paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
 
     name: Annotated[str, AfterValidator(_check_name)] | None = option(
         None, metavar="NAME", about="A name for the run, unique in its store."
     )
-    ray: Annotated[str, AfterValidator(_check_ray)] = option(
+    ray: Annotated[str, AfterValidator(check_ray)] = option(
         "auto",
         metavar="auto|local|off|ADDRESS",
-        about="Where to run. local starts an embedded Ray, off runs in this process, and HOST:PORT "
-        "joins a cluster. auto takes RAY_ADDRESS if set, else off for a small input, else local.",
+        about="Where to run. local starts an embedded Ray, off runs in this process, HOST:PORT "
+        "joins a cluster, and http://HOST:PORT submits to its Jobs API. auto takes RAY_ADDRESS if "
+        "set, else off for a small input, else local.",
     )
     workers: int | None = option(
         None,
@@ -108,12 +128,22 @@ class Spec(BaseModel):
         allow_inf_nan=False,
         about="Seconds to wait for a cluster's autoscaler to bring a missing CPU or GPU.",
     )
-    memory: Annotated[int, BeforeValidator(_as_bytes)] | None = option(
+    memory: Size | None = option(
         None,
         metavar="SIZE",
         gt=0,
         about="Memory for the job on each machine, such as 4GB. Limits workers and their caches.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _negations(cls, given: Any) -> Any:
+        """`no_spelling: true` is `spelling: false`, as the flag's name would suggest."""
+        given = dict(given)
+        for name, field in cls.model_fields.items():
+            if field.annotation is bool and f"no_{name}" in given:
+                given[name] = not TypeAdapter(bool).validate_python(given.pop(f"no_{name}"))
+        return given
 
     @classmethod
     def options(cls) -> dict[str, FieldInfo]:

@@ -44,6 +44,7 @@ class CellsSpec(ModelSpec):
     factors: Items[str] = option(
         [], metavar="COLUMN", about="A table's factors. By default, all its other text columns."
     )
+    output_factors: Items[str] = option([], metavar="COLUMN", about="The same, for outputs.")
     first_token: bool = option(
         False, about="Let an output value of several tokens stand for its first, with a warning."
     )

@@ -13,6 +13,7 @@ from syntope_workers.models.request import Medium
 from syntope_workers.models.tokens import Padded
 
 _FINAL_NORMS = ("ln_f", "norm", "final_layer_norm", "final_layernorm", "final_norm", "norm_f")
+_NORM_ENDS_EVERY_LAYER = ("bart", "marian", "openai-gpt", "opt")
 
 
 def mean_over(state: Tensor, chosen: Tensor) -> Tensor:
@@ -101,13 +102,12 @@ class LanguageModel(Encoder):
         """Before the last layer, this is a logit lens. The last state is already normalised."""
         u = self._predicting(state, batch)
         u = (u if layer == self._last else self._final_norm(u)).float() * self._scale
-        has_bias = self.network.get_output_embeddings().bias is not None
-        return torch.cat([u, u.new_ones(len(u), 1)], 1) if has_bias else u
+        return u if self._bias is None else torch.cat([u, u.new_ones(len(u), 1)], 1)
 
     def output_vectors(self, ids: list[int]) -> Tensor:
         """v(y). A bias is one more coordinate."""
         head = self.network.get_output_embeddings()
-        parts = [head.weight[ids]] + ([] if head.bias is None else [head.bias[ids, None]])
+        parts = [head.weight[ids]] + ([] if self._bias is None else [self._bias[ids, None]])
         return torch.cat(parts, 1).float()
 
     def _run(self, batch: Padded, softmax: bool) -> Any:
@@ -121,6 +121,11 @@ class LanguageModel(Encoder):
     def _logits(self, batch: Padded) -> Tensor:
         return self._predicting(self.network(batch.ids).logits, batch)
 
+    @property
+    def _bias(self) -> Tensor | None:
+        beside = getattr(self.network, "final_logits_bias", None)  # as BART and Marian keep it
+        return self.network.get_output_embeddings().bias if beside is None else beside[0]
+
     @cached_property
     def _last(self) -> int:
         return self.depth("text", softmax=True)
@@ -131,7 +136,11 @@ class LanguageModel(Encoder):
             for name in _FINAL_NORMS:
                 if isinstance(norm := getattr(stack, name, None), nn.Module):
                     return norm
-        return nn.Identity()  # as in BART, whose every layer ends in a norm
+        if self.network.config.model_type in _NORM_ENDS_EVERY_LAYER:
+            return nn.Identity()
+        raise InputError(
+            "this model's final norm was not found, so only its last layer can be read"
+        )
 
     @cached_property
     def _scale(self) -> float:
@@ -139,7 +148,7 @@ class LanguageModel(Encoder):
         head = self.network.get_output_embeddings()
         [state] = self.states(self.probe, [self._last], softmax=True)
         plain = nn.functional.linear(self._predicting(state, self.probe), head.weight)[0].double()
-        wanted = (self._logits(self.probe)[0] - (0 if head.bias is None else head.bias)).double()
+        wanted = (self._logits(self.probe)[0] - (0 if self._bias is None else self._bias)).double()
         scale = float(plain @ wanted / (plain @ plain))
         slack = max(8 * torch.finfo(state.dtype).eps, 1e-4) * wanted.abs().max()
         if (scale * plain - wanted).abs().max() > slack:

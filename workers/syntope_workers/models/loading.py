@@ -11,7 +11,7 @@ import transformers
 from transformers import AutoConfig, AutoModel, AutoProcessor, AutoTokenizer
 from transformers.utils.hub import cached_file
 
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, NotFound
 from syntope_workers.models import families
 from syntope_workers.models.request import Choice
 
@@ -33,9 +33,11 @@ def load(choice: Choice, device: str) -> families.Encoder:
                 f"the model {choice.name} brings its own code; read it, and if you trust it, "
                 "add --trust-remote-code"
             ) from None
-        raise InputError(
-            f"the model {choice.name} is not a model's folder, and cannot be loaded from the hub: "
-            + str(error).strip().partition("\n")[0]
+        cause = str(error).strip().partition("\n")[0]
+        if os.path.isdir(choice.name) or _file(choice, "config.json"):
+            raise InputError(f"the model {choice.name} cannot be loaded: {cause}") from None
+        raise NotFound(
+            f"the model {choice.name} is not a folder, and was not found on the hub: {cause}"
         ) from None
 
 
@@ -76,9 +78,11 @@ def _file(choice: Choice, name: str) -> str | None:
 def _revision(name: str, file: str) -> str:
     if not os.path.isdir(name):
         return Path(file).parent.name  # the hub's cache keeps each commit in a folder of its name
-    stamps = [
-        (str(path.relative_to(name)), path.stat().st_size, path.stat().st_mtime_ns)
-        for path in sorted(Path(name).rglob("*"))
-        if path.is_file()
-    ]
-    return "folder-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:16]
+    digest = hashlib.sha256()
+    for path in sorted(Path(name).rglob("[!.]*")):
+        if path.is_file() and not any(
+            part.startswith(".") for part in path.relative_to(name).parts
+        ):
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return "folder-" + digest.hexdigest()[:16]

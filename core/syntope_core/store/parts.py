@@ -1,0 +1,31 @@
+"""Writing a table's files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from syntope_core import files
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file of a table. Its name is fixed, so a task that is retried rewrites its own part."""
+
+    uri: str
+    schema: pa.Schema
+
+    def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
+        """A column that is left out is null."""
+        given = pa.table(columns)
+        filled = [
+            given[name] if name in given.column_names else pa.nulls(len(given))
+            for name in self.schema.names
+        ]
+        table = pa.table(filled, self.schema.names).cast(self.schema)
+        # The numbers in vectors never repeat, so a dictionary would only cost time.
+        repeats = "vector" not in table.column_names
+        with files.writer(self.uri) as stream:
+            pq.write_table(table, stream, 1 << 17, compression="zstd", use_dictionary=repeats)

@@ -1,0 +1,198 @@
+"""Starting runs: in this process, in one of their own, or through a cluster's Jobs API."""
+
+import hashlib
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from syntope_core import files
+from syntope_core.errors import Conflict, Ended, InputError, explain
+from syntope_core.store import upkeep
+from syntope_core.store.attempts import Attempt
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
+from syntope_jobs import lifecycle
+from syntope_jobs.progress import Progress
+from syntope_workers.jobs_api import JobsApi
+
+_POLL = 0.25  # seconds
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run's driver is to be."""
+
+    ray: str
+    detached: bool
+    sees_local_files: bool = False  # known only of a head that this process started
+
+    @property
+    def jobs_api(self) -> str | None:
+        address = os.environ.get("RAY_ADDRESS", "") if self.ray == "auto" else self.ray
+        return address.rstrip("/") if address.startswith(("http://", "https://")) else None
+
+    @property
+    def is_here(self) -> bool:
+        return not self.detached and not self.jobs_api
+
+    def marks(self) -> dict[str, Any]:
+        if self.is_here:
+            return {"status": "running", "queue": None}
+        return {"status": "queued", "queue": self.jobs_api or socket.gethostname()}
+
+
+def record(manifest: Manifest, store: RunStore, to: Destination) -> Attempt:
+    """Put a drafted run in the store. `launch` or `lifecycle.carry_out` comes next."""
+    return store.add(_bound_for(to, manifest, store))
+
+
+def reopen(manifest: Manifest, store: RunStore, to: Destination) -> Attempt | None:
+    """Like `record`, for a run that was cut short. None if it only needed publishing."""
+    return lifecycle.reopen(manifest, store, lambda: _bound_for(to, manifest, store))
+
+
+def _bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
+    if to.jobs_api:
+        JobsApi(to.jobs_api).check()
+        if not to.sees_local_files and not files.is_local(store.uri):
+            manifest = _staged(manifest, store)
+    return manifest.model_copy(update=to.marks())
+
+
+def record_once(
+    key: str, draft: Callable[[], Manifest], request: object, store: RunStore, to: Destination
+) -> tuple[str, Attempt | None]:
+    """Of all requests with one idempotency key, only the first gets an attempt to launch."""
+    pointer, digest = store.key_pointer(key), hashlib.sha256(repr(request).encode()).hexdigest()
+    if not files.exists(pointer):
+        manifest = draft()
+        store.create()
+        if files.create(pointer, f"{manifest.run} {digest}".encode()):
+            try:
+                return manifest.run, record(manifest, store, to)
+            except BaseException:
+                files.remove(pointer)
+                raise
+    for _ in range(40):  # the first request may not have written its manifest yet
+        if not files.exists(pointer):
+            return record_once(key, draft, request, store, to)
+        run, first = files.read(pointer).decode().split()
+        if first != digest:
+            raise Conflict("this Idempotency-Key was already used for a different job")
+        if store.load(run):
+            return run, None
+        time.sleep(_POLL)
+    raise Conflict(f"this Idempotency-Key's run {run} was deleted, or is still being submitted")
+
+
+def _staged(manifest: Manifest, store: RunStore) -> Manifest:
+    """Copy the local inputs into the store, in the same tree, where the cluster can see them."""
+    local = [source for source in manifest.inputs if files.is_local(source["uri"])]
+    if not local:
+        return manifest
+    store.create()
+    key = hashlib.sha256(repr((socket.gethostname(), local)).encode()).hexdigest()[:32]
+    folder = upkeep.use_cache(store, "inputs", key, manifest.run)
+    for uri in (source["uri"] for source in local):
+        if not files.exists(f"{folder}/files{uri}"):
+            with files.reader(uri) as original, files.writer(f"{folder}/files{uri}") as copy:
+                shutil.copyfileobj(original, copy)
+    moved = {
+        name: f"{folder}/files{uri}"
+        if uri.startswith("/") and name != manifest.spec.get("model")
+        else uri
+        for name, uri in manifest.resolved.items()
+    }
+    allow = manifest.allow and [*manifest.allow, folder]
+    return lifecycle.rehearse(
+        manifest.model_copy(update={"resolved": moved, "allow": allow}), store
+    )
+
+
+def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:
+    staged = (
+        re.match(rf"{re.escape(store.uri)}/cache/inputs/\w+", s["uri"]) for s in manifest.inputs
+    )
+    return sorted({match[0] for match in staged if match})
+
+
+def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
+    """Start an attempt's driver elsewhere. On a cluster, wait until it has seen its inputs."""
+    files.write(f"{store.uri}/active/{attempt.run}", b"")
+    # A Ray job's entry point goes through a shell, so nothing here may mean anything to one.
+    ray = "auto" if to.jobs_api else to.ray
+    words = [
+        "-P",
+        "-m",
+        "syntope_jobs.detached",
+        *(quote(word, safe="/:") for word in (store.uri, attempt.run, str(attempt.number), ray)),
+    ]
+    try:
+        if to.jobs_api:
+            python = quote(sys.executable) if to.sees_local_files else "python"
+            _submit(JobsApi(to.jobs_api), " ".join([python, *words]), attempt, store)
+        else:
+            quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+            process = subprocess.Popen([sys.executable, *words], start_new_session=True, **quiet)
+            threading.Thread(target=process.wait, daemon=True).start()
+    except (InputError, OSError) as error:
+        manifest = store.find(attempt.run)
+        if lifecycle.end(attempt, manifest, "failed", error=explain(error)):
+            store.release_name(manifest)
+        raise
+
+
+def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore) -> None:
+    job = f"syntope-{attempt.run}-{attempt.number}"
+    cluster.submit(job, entrypoint)
+    while True:
+        output = cluster.output_if_ended(job)
+        manifest = store.find(attempt.run)
+        if manifest.status == "failed":
+            raise InputError(manifest.error)
+        if manifest.status != "queued" or (manifest.heartbeat and manifest.heartbeat.pid):
+            return
+        if output is not None:
+            if "No module named" in output or "not found" in output:
+                output = f"install syntope {manifest.versions['syntope']} on every node ({output})"
+            raise InputError(f"the cluster could not start the job: {output}")
+        time.sleep(_POLL)
+
+
+def follow(run: str, store: RunStore) -> Iterator[str]:
+    """The lines of a run's log as they come, until it is no longer going on."""
+    shown = 0
+    while True:
+        manifest = store.find(run)
+        lines = store.log(manifest)
+        yield from lines[shown:]
+        shown = len(lines)
+        if not manifest.is_going_on:
+            return
+        time.sleep(2 * _POLL)
+
+
+def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress) -> Manifest:
+    """Carry out an attempt wherever it is to be, and unless it is detached, wait for it."""
+    if to.is_here:
+        return lifecycle.carry_out(attempt, store, progress, to.ray)
+    launch(attempt, store, to)
+    if to.detached:
+        return store.find(attempt.run)
+    progress.say(f"Following run {attempt.run}. It goes on after Ctrl-C; `cancel` stops it")
+    for line in follow(attempt.run, store):
+        progress.say(line.partition(" ")[2])
+    manifest = store.find(attempt.run)
+    if manifest.status != "succeeded":
+        failure = InputError if manifest.bad_input else Ended
+        raise failure(manifest.error or f"run {manifest.run} is {manifest.status}")
+    return manifest

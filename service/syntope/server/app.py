@@ -1,0 +1,73 @@
+"""The application: its routes, its guard, its metrics, and how errors are answered."""
+
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+
+import prometheus_client as prometheus
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse
+from starlette.exceptions import HTTPException
+
+import syntope
+from syntope.server import routes
+from syntope.server.guards import Guard
+from syntope.server.service import Service
+from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
+from syntope_core.store import upkeep
+
+_STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, InputError: 400, OSError: 503}
+
+
+def create(service: Service, token: str | None) -> FastAPI:
+    # FastAPI's own documentation pages would load their scripts from another site.
+    app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
+    app.state.service = service
+    app.include_router(routes.router)
+    for kind in (InputError, OSError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _answer)
+    _add_monitoring(app, service)
+    settings = service.settings
+    app.add_middleware(Guard, hosts=[settings.host, *settings.allowed_host], token=token)
+    return app
+
+
+def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        return JSONResponse({"error": "; ".join(problems)}, 422)
+    status = next(status for kind, status in _STATUS.items() if isinstance(error, kind))
+    return JSONResponse({"error": explain(error)}, status)
+
+
+def _add_monitoring(app: FastAPI, service: Service) -> None:
+    registry = prometheus.CollectorRegistry()
+    seconds = prometheus.Histogram(
+        "syntope_request_seconds", "Time to answer", ["route", "status"], registry=registry
+    )
+    runs = prometheus.Gauge("syntope_runs", "Runs that are going on", ["status"], registry=registry)
+
+    @app.middleware("http")
+    async def timed(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        began = time.perf_counter()
+        response = await answer(request)
+        route = getattr(request.scope.get("route"), "path", "other")
+        seconds.labels(route, response.status_code).observe(time.perf_counter() - began)
+        response.headers["X-Content-Type-Options"] = "nosniff"
+        return response
+
+    @app.get("/health")
+    async def health() -> dict[str, str]:
+        """Liveness. It needs no token."""
+        return {"status": "ok"}
+
+    @app.get("/metrics", response_class=PlainTextResponse)
+    def metrics() -> bytes:
+        """For Prometheus."""
+        going_on = Counter[str](run.status for run in upkeep.going_on(service.store))
+        for status in ("queued", "running"):
+            runs.labels(status).set(going_on[status])
+        return prometheus.generate_latest(registry)

@@ -1,0 +1,101 @@
+"""What the routes work with: a store, and the rules for the jobs that are sent to it."""
+
+import logging
+import threading
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import polars as pl
+from fastapi import Depends, Request
+
+from syntope.server.settings import Settings
+from syntope_core import files
+from syntope_core.errors import Forbidden, InputError, explain
+from syntope_core.store import query
+from syntope_core.store.attempts import Attempt
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
+from syntope_jobs import lifecycle, specs, submission
+from syntope_jobs.submission import Destination
+from syntope_jobs.tables import SCHEMAS
+
+_QUERIES_AT_ONCE = 4  # each may take --query-memory
+
+
+@dataclass(frozen=True)
+class Service:
+    store: RunStore
+    settings: Settings
+    destination: Destination | None  # None if it is read-only
+    _queries: threading.Semaphore = field(
+        default_factory=lambda: threading.Semaphore(_QUERIES_AT_ONCE)
+    )
+
+    def submit(self, job: dict[str, Any], idempotency_key: str | None) -> Manifest:
+        to = self._writable()
+        if "store" in job or job.get("ray", "auto") != "auto":
+            raise Forbidden("the server decides a job's store and ray; leave them out")
+        spec = specs.build(job.pop("kind", None), job)
+        request = {"kind": spec.kind} | spec.model_dump(mode="json")
+        _refuse_remote_code(request)
+
+        def draft() -> Manifest:
+            return lifecycle.draft(spec, self.store, self._allow)
+
+        attempt: Attempt | None
+        if idempotency_key:
+            run, attempt = submission.record_once(idempotency_key, draft, request, self.store, to)
+        else:
+            attempt = submission.record(draft(), self.store, to)
+            run = attempt.run
+        return self._launched(run, attempt, to)
+
+    def cancel(self, reference: str) -> Manifest:
+        self._writable()
+        return lifecycle.cancel(self.store.find(reference), self.store)
+
+    def resume(self, reference: str) -> Manifest:
+        """Whoever made the run, it now runs under this server's rules."""
+        to, manifest = self._writable(), self.store.find(reference)
+        _refuse_remote_code(manifest.spec)
+        allow = [*self._allow, *submission.staging_folders(manifest, self.store)]
+        attempt = submission.reopen(manifest.model_copy(update={"allow": allow}), self.store, to)
+        return self._launched(manifest.run, attempt, to)
+
+    def query(self, sql: str) -> tuple[pl.DataFrame, bool]:
+        settings = self.settings
+        limits = query.Limits(settings.query_seconds, settings.query_rows, settings.query_memory)
+        with self._queries:
+            return query.query(self.store, sql, SCHEMAS, limits)
+
+    @property
+    def _allow(self) -> list[str]:
+        return list(map(files.absolute, self.settings.allow))
+
+    def _writable(self) -> Destination:
+        if self.destination is None:
+            raise Forbidden("this server is read-only")
+        return self.destination
+
+    def _launched(self, run: str, attempt: Attempt | None, to: Destination) -> Manifest:
+        def launch(attempt: Attempt) -> None:
+            try:
+                submission.launch(attempt, self.store, to)
+            except (InputError, OSError) as error:  # the run has it on record
+                logging.getLogger("uvicorn.error").warning("Run %s: %s", run, explain(error))
+
+        if attempt:
+            threading.Thread(target=launch, args=[attempt], daemon=True).start()
+        return self.store.find(run)
+
+
+def _refuse_remote_code(spec: dict[str, Any]) -> None:
+    if spec.get("trust_remote_code"):
+        raise Forbidden("a submitted job cannot turn on trust_remote_code")
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]
