@@ -90,20 +90,21 @@ def confined() -> Iterator[str]:
 def _jobs_api_only(folder: str) -> Callable[..., None]:
     """Ray's dashboard calls metadata addresses even when it is turned off.
 
-    So it starts only if its Jobs API is wanted, and then with no other module. It also gets a home
+    So it starts only if its Jobs API is wanted, and then with only the two modules that this
+    needs. It also gets a home
     with the file that makes Ray skip those calls.
     """
     start_api_server, start_process = Node.start_api_server, services.start_ray_process
 
-    def with_one_module(command: list[str], *arguments: Any, **options: Any) -> Any:
+    def with_two_modules(command: list[str], *arguments: Any, **options: Any) -> Any:
         home: dict[str, Any] = {"env_updates": {"HOME": folder}}
-        return start_process([*command, "--modules-to-load=JobHead"], *arguments, **options | home)
+        return start_process([*command, "--modules-to-load=JobHead,NodeHead"], *arguments, **options | home)
 
     def start(node: Node, include_dashboard: bool | None, **options: Any) -> None:
         if include_dashboard:
             Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
             node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
-            with patch.object(services, "start_ray_process", with_one_module):
+            with patch.object(services, "start_ray_process", with_two_modules):
                 start_api_server(node, include_dashboard=True, **options)
 
     return start
