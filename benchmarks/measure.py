@@ -14,7 +14,9 @@ from typing import Any
 
 import psutil
 
-from syntope_core.corpus import formats, shards, sources
+from syntope_core.corpus import sources, words
+from syntope_core.corpus.options import Options
+from syntope_core.corpus.shards import Corpus
 
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 
@@ -71,11 +73,11 @@ def syntope(*arguments: object) -> tuple[Measured, dict[str, Any]]:
 def write_for_peers(files: Sequence[Path], text: Path) -> None:
     """The words that syntope would read, lower-cased, one sentence a line."""
     with text.open("w", encoding="utf-8") as out:
-        for shard in shards.split(sources.find(list(map(str, files)))[0], shards.LARGEST_SHARD):
-            for tokens in map(formats.read, shard):
-                forms = iter(tokens.forms.to_pylist())
-                for length in tokens.lengths:
-                    out.write(" ".join(next(forms) for _ in range(length)).lower() + "\n")
+        for shard in Corpus(tuple(sources.find(list(map(str, files)))[0]), Options()).shards():
+            tokens = words.read(shard)
+            forms = iter(tokens.forms.to_pylist())
+            for length in tokens.lengths:
+                out.write(" ".join(next(forms) for _ in range(length)).lower() + "\n")
 
 
 def run_peers(text: Path, classes: int) -> dict[str, tuple[Measured, Path]]:

@@ -5,6 +5,7 @@ import codecs
 from syntope_core.errors import InputError
 
 BYTE_ORDER_MARK = codecs.BOM_UTF8
+NAME_THE_ENCODING = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
 _MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",

@@ -40,6 +40,10 @@ def parse(content: bytes, origin: str, as_json: bool) -> Any:
         raise InputError(f"{origin}, line {error.lineno}: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
+        if "nesting depth" in str(
+            error.problem
+        ):  # the parser's own limit, met while it looks ahead
+            raise InputError(f"{origin} {_TOO_DEEP}") from None
         braces = "{" in "".join(text.splitlines()[line : line + 1])
         hint = "; text that starts with { needs quotes" if braces else ""
         raise InputError(f"{origin}, line {line + 1}: {error.problem}{hint}") from None

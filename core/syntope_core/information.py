@@ -89,6 +89,20 @@ class Statistics:
 
 
 @dataclass(frozen=True)
+class Distance:
+    """From a partition's place to that of a minimal factorisation (Definition 6)."""
+
+    norm: str = "l2"
+    normalised: bool = True
+
+    def of(self, lost: float, kept: float) -> float:
+        return {"l1": lost + kept, "l2": math.hypot(lost, kept), "max": max(lost, kept)}[self.norm]
+
+
+EUCLIDEAN = Distance()
+
+
+@dataclass(frozen=True)
 class Information:
     """A partition's place in the information space. The maxima are those of the identity."""
 
@@ -98,18 +112,25 @@ class Information:
     contextual_information_max: float
     x: float
     y: float
+    distance: float
     abstraction: float
     once_seen_share: float
 
     @classmethod
-    def of(cls, partition: Statistics, identity: Statistics) -> Self:
-        """Definition 6, with the Euclidean distance on normalised axes."""
+    def of(
+        cls, partition: Statistics, identity: Statistics, distance: Distance = EUCLIDEAN
+    ) -> Self:
+        """Definition 6."""
         i_s, i_s_max = partition.structural_information, identity.structural_information
         i_c, i_c_max = partition.contextual_information, identity.contextual_information
         x = min(i_s / i_s_max, 1.0) if i_s_max else 1.0
         y = min(i_c / i_c_max, 1.0) if i_c_max else 0.0
-        abstraction = math.exp(-math.hypot(1 - x, y))
-        return cls(i_s, i_c, i_s_max, i_c_max, x, y, abstraction, partition.once_seen_share)
+        far = (
+            distance.of(1 - x, y)
+            if distance.normalised
+            else distance.of(max(i_s_max - i_s, 0), i_c)
+        )
+        return cls(i_s, i_c, i_s_max, i_c_max, x, y, far, math.exp(-far), partition.once_seen_share)
 
 
 @kernel

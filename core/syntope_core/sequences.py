@@ -66,6 +66,11 @@ class Sequences:
         total = cls.from_arrow(pa.concat_batches(batches)).tally()
         return total.take(np.argsort(_hashes(total.symbols, total.starts, total.ends)))
 
+    @classmethod
+    def total(cls, tallies: Sequence["Sequences"]) -> Self:
+        """The sum of several tallies."""
+        return cls.from_arrow(pa.concat_batches([tally.to_arrow() for tally in tallies])).tally()
+
     def __len__(self) -> int:
         return len(self.counts)
 

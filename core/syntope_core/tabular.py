@@ -5,15 +5,17 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
 from syntope_core import decoding, parquet
 from syntope_core.arrays import Floats
+from syntope_core.corpus import streams
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError, excerpt, suggestion
 
@@ -21,54 +23,84 @@ _DELIMITERS, _SAMPLE, _ROWS_AT_ONCE = "\t;,|", 200, 4096
 csv.field_size_limit(2**31 - 1)
 
 
+Reject = Callable[[int, str], None]  # a line's number, and what is wrong with it
+
+
 @dataclass(frozen=True)
 class Dialect:
     delimiter: str
     header: tuple[str, ...]  # trimmed; a column without a name is ""
     lines: int  # up to and including the header: a title may stand above it
+    quoted: bool = True
 
     @classmethod
     def sniff(cls, text: str, origin: str) -> "Dialect":
         """The delimiter that gives most rows one width. The header is the first full row."""
-
-        def sample(delimiter: str) -> list[tuple[int, list[str]]]:
-            return list(islice(records(text, delimiter, strict=False), _SAMPLE))
+        lines = text.split("\n", 50 * _SAMPLE)[: 50 * _SAMPLE]
+        samples = {d: list(islice(records(lines, d, strict=False), _SAMPLE)) for d in _DELIMITERS}
 
         def regularity(delimiter: str) -> int:
-            widths = Counter(len(fields) for _, fields in sample(delimiter) if len(fields) > 1)
+            widths = Counter(len(fields) for _, fields in samples[delimiter] if len(fields) > 1)
             return max(widths.values(), default=0)
 
-        if hint := re.match(r"sep=(.)\n", text):  # as Excel writes it
-            delimiter = hint[1]
-        else:
-            delimiter = max(_DELIMITERS, key=regularity)
-        rows = sample(delimiter)[bool(hint) :]
-        if not rows:
+        hint = re.match(rf"sep=([{_DELIMITERS}])\n", text)  # as Excel writes it
+        delimiter = hint[1] if hint else max(_DELIMITERS, key=regularity)
+        if not (rows := samples[delimiter][bool(hint) :]):
             raise InputError(f"{origin}: the file is empty")
-        if 2 * regularity(delimiter) <= len(rows):  # one column, whose text may hold commas
-            return cls("\t", (sample("\t")[0][1][0].strip(),), sample("\t")[0][0])
+        alone = len(rows[0][1]) == 1 and named(rows[0][1][0], ["text", "sentence"])
+        if alone or regularity(delimiter) < min(2, len(rows)):  # whose text may hold commas
+            return cls("\t", (rows[0][1][0].strip(),), rows[0][0], _has_sound_quotes(lines, "\t"))
         filled = [sum(bool(field.strip()) for field in fields) for _, fields in rows]
         usual = max(Counter(filled).items(), key=lambda item: item[::-1])[0]
         least = max(usual - 1, min(usual, 2))  # pandas leaves its index without a name
         line, header = next(row for row, count in zip(rows, filled, strict=True) if count >= least)
-        return cls(delimiter, tuple(name.strip() for name in header), line)
+        quoted = delimiter != "\t" or _has_sound_quotes(lines, delimiter)
+        return cls(delimiter, tuple(name.strip() for name in header), line, quoted)
+
+    @classmethod
+    def plain(cls, text: str) -> "Dialect":
+        """Tabs, and quotes that mean nothing."""
+        line, header = next(records(text.split("\n"), "\t", quoted=False), (0, []))
+        return cls("\t", tuple(name.strip() for name in header), line, quoted=False)
+
+    def rows(self, lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, list[str]]]:
+        """The rows under the header, trimmed and as wide as it, each with its line."""
+        header, width = list(self.header), len(self.header)
+        for line, fields in records(lines, self.delimiter, self.quoted, reject=reject):
+            fields = [field.strip() for field in fields]
+            if any(fields[width:]) and line > self.lines:
+                reject(line, f"this row has {len(fields)} fields, and the header {width}")
+            elif line > self.lines and not (self.lines and fields == header):  # `cat` repeats it
+                yield line, fields + [""] * (width - len(fields))
 
 
-def records(text: str, delimiter: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
+def _has_sound_quotes(lines: list[str], delimiter: str) -> bool:
+    """Many programs write TSV without quoting, so a field may just begin with a quotation."""
+    faults: list[int] = []
+    list(records(lines, delimiter, reject=lambda line, _: faults.append(line)))
+    return not any(line < len(lines) for line in faults)  # the sample may end inside a field
+
+
+def records(
+    lines: Iterable[str],
+    delimiter: str,
+    quoted: bool = True,
+    strict: bool = True,
+    reject: Reject = lambda line, cause: None,
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with the number of its last line."""
+    ended = (line.removesuffix("\n") + "\n" for line in lines)
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict
+        ended, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
     )
-    try:
-        yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
-    except csv.Error as error:
-        raise BrokenRow(reader.line_num, f"the quotes do not pair up ({error})") from None
-
-
-class BrokenRow(ValueError):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(line, cause)
-        self.line, self.cause = line, cause
+    while True:
+        try:
+            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+            return
+        except csv.Error as error:
+            hint = "; if quotes mean nothing here, add --input-format tsv" * (delimiter == "\t")
+            reject(reader.line_num, f"the quotes do not pair up ({error}){hint}")
 
 
 def named(name: str, columns: Sequence[str]) -> str | None:
@@ -99,6 +131,19 @@ class Table(ABC):
     def place(self, row: int) -> str:
         """Where a user finds a row, counted from 0."""
 
+    def filled(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        """Like `frames`, for columns that must have a value in every row."""
+        row = 0
+        for frame in self.frames(columns):
+            for column in frame:
+                if column.has_nulls():
+                    place = self.place(row + column.is_null().arg_true()[0])
+                    raise InputError(f"{place}: the column {column.name} is empty")
+            yield frame
+            row += len(frame)
+        if not row:
+            raise InputError(f"{self.uri} has no rows")
+
     def find(self, name: str) -> str | None:
         return named(name, self.columns)
 
@@ -126,10 +171,12 @@ def _as_numbers(column: pl.Series) -> pl.Series:
 
 
 def open_table(source: Source, encoding: str = "utf-8") -> Table:
-    return _Parquet(source.uri) if source.read(0, 4) == b"PAR1" else _Delimited(source, encoding)
+    return (
+        ParquetTable(source.uri) if source.read(0, 4) == b"PAR1" else _Delimited(source, encoding)
+    )
 
 
-class _Parquet(Table):
+class ParquetTable(Table):
     def __init__(self, uri: str) -> None:
         self.uri = uri
         try:
@@ -159,8 +206,9 @@ class _Parquet(Table):
 class _Delimited(Table):
     def __init__(self, source: Source, encoding: str) -> None:
         self.uri = source.uri
-        remedy = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
-        self._text = decoding.text_of(b"".join(source.chunks()), self.uri, encoding, remedy)
+        self._text = decoding.text_of(
+            streams.content(source), self.uri, encoding, decoding.NAME_THE_ENCODING
+        )
         self._dialect = Dialect.sniff(self._text, self.uri)
         self.columns = [name for name in self._dialect.header if name]
         for name, times in Counter(self.columns).most_common(1):
@@ -169,17 +217,10 @@ class _Delimited(Table):
         self._head = next(self.frames(self.columns), pl.DataFrame())
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        header, width = list(self._dialect.header), len(self._dialect.header)
-        try:
-            for line, fields in records(self._text, self._dialect.delimiter):
-                fields = [field.strip() for field in fields]
-                if line <= self._dialect.lines or fields == header:  # as `cat` repeats it
-                    continue
-                if any(fields[width:]):
-                    raise BrokenRow(line, f"this row has {len(fields)} fields, the header {width}")
-                yield line, fields + [""] * (width - len(fields))
-        except BrokenRow as error:
-            raise InputError(f"{self.uri}, line {error.line}: {error.cause}") from None
+        def reject(line: int, cause: str) -> None:
+            raise InputError(f"{self.uri}, line {line}: {cause}")
+
+        return self._dialect.rows(io.StringIO(self._text), reject)
 
     def frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         rows, places = self._rows(), {name: self._dialect.header.index(name) for name in columns}

@@ -16,6 +16,7 @@ from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.job import Job
+from syntope_jobs.specs.embeddings import CellsSpec
 
 Cells = Vectors | Stimuli
 Side = Literal["input", "output"]
@@ -27,14 +28,15 @@ _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
 _MANY_INPUTS, _MANY_NUMBERS = 50_000, 500_000_000
 
 
-def find(name: str, side: Side, prefix: str, factors: Sequence[str], job: Job) -> Cells:
+def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
     """`prefix` names an array's factors."""
     origin = job.inputs.file_or_run(name, "vectors", "source")
+    factors = spec.factors if side == "input" else spec.output_factors
     scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
     cells = (
         _of_run(origin, side, job)
         if isinstance(origin, Manifest)
-        else _of_file(origin, prefix, factors, scratch)
+        else _of_file(origin, prefix, factors, spec.encoding, scratch)
     )
     if isinstance(cells, Vectors):
         job.warn(*cells.caveats)
@@ -43,11 +45,13 @@ def find(name: str, side: Side, prefix: str, factors: Sequence[str], job: Job) -
     return cells
 
 
-def _of_file(source: Source, prefix: str, factors: Sequence[str], scratch: str | None) -> Cells:
+def _of_file(
+    source: Source, prefix: str, factors: Sequence[str], encoding: str, scratch: str | None
+) -> Cells:
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
-        return table.read(tabular.open_table(source), factors, scratch)
+        return table.read(tabular.open_table(source, encoding), factors, scratch)
     if source.uri.lower().endswith(".npy"):
         return vectors.of_array(source, prefix, scratch)
     raise InputError(

@@ -1,6 +1,7 @@
 """The `count` job."""
 
 from syntope_core.units import Unit
+from syntope_jobs import corpora
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.corpus import Count
@@ -8,9 +9,9 @@ from syntope_workers import counting
 
 
 def run(spec: Count, job: Job) -> Metrics:
-    corpus, unit = job.inputs.files(spec.corpus), Unit.parse(spec.unit)
+    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
     executor = job.start(spec)
-    counts = Counts(corpus, spec.case, job, executor)
+    counts = Counts(corpus, spec, job)
     counts.count([unit])
 
     job.part("vocabulary").write(counts.vocabulary.to_arrow())

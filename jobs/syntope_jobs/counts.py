@@ -1,88 +1,28 @@
-"""A corpus's counts, made on first need and kept in the store's cache/counts for later jobs.
+"""A corpus's sequences, counted on first need and kept beside its text for later jobs.
 
-    <key>/corpus.json, vocabulary.arrow, text/   the words, and the text as word ids
-    <key>/<unit>/counts.json, N.arrow            the distinct sequences, in parts
-    <key>/<unit>/contexts.json, contexts/        the same, grouped by word for the search
-
-The key covers the files and every option that shapes them. Each JSON file is written last, and
-says that what it describes is whole. Two jobs that race write the same bytes.
+<unit>/counts.json, N.arrow        the distinct sequences, in parts
+<unit>/contexts.json, contexts/    the same, grouped by word for the search
 """
 
 import json
 import math
-import os
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
 from functools import cached_property
-from importlib import metadata
 
-import polars as pl
-import pyarrow as pa
 from pydantic import TypeAdapter
 
-from syntope_core import buckets, files
-from syntope_core.corpus import shards, words
-from syntope_core.corpus.sources import Source
-from syntope_core.errors import InputError
+from syntope_core import files
 from syntope_core.information import Statistics
 from syntope_core.search.contexts import BLOCKS, Sharding
 from syntope_core.units import Unit
-from syntope_jobs.job import Job, Metrics
+from syntope_jobs.text import Text
 from syntope_workers import counting
-from syntope_workers.executor import Executor
 
-LAYOUT = 1  # raise it when reading or the cache's files change, so that old counts are not reused
 TOKENS_PER_PART = 2_000_000  # keeps a merge task to a few hundred MB
+_STATISTICS = TypeAdapter(Statistics)
 
 
-@dataclass(frozen=True)
-class _Text:
-    shards: int
-    sentences: int
-    changes: dict[str, int]
-
-
-_TEXT, _STATISTICS = TypeAdapter(_Text), TypeAdapter(Statistics)
-
-
-class Counts:
-    def __init__(
-        self, corpus: Sequence[Source], case: words.Case, job: Job, executor: Executor
-    ) -> None:
-        self._job, self._executor = job, executor
-        # Polars does the case folding, and its hash decides the order of a shard's words.
-        shape = [LAYOUT, metadata.version("polars"), case, [astuple(source) for source in corpus]]
-        self.folder = job.cache("counts", shape)
-        self._kept = f"{job.kept}/{os.path.basename(self.folder)}"
-        self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
-
-        marker = f"{self.folder}/corpus.json"
-        self.reused = files.exists(marker)
-        if self.reused:
-            job.progress.say("Reusing the counts of an earlier run")
-        else:
-            files.write(marker, _TEXT.dump_json(self._read(corpus, case)))
-        self._text = _TEXT.validate_json(files.read(marker))
-        self.vocabulary = pl.DataFrame(buckets.read_all(self.vocabulary_uri))
-        self.tokens = int(self.vocabulary["count"].sum())
-
-        job.warn(*(f"{times:,} {change}" for change, times in self._text.changes.items()))
-        if words.looks_untokenised(self.vocabulary):
-            job.warn(
-                "many words have punctuation stuck to them, as in raw prose; syntope reads one "
-                "sentence a line, with spaces around every word and punctuation mark"
-            )
-
-    @property
-    def metrics(self) -> Metrics:
-        return {
-            "sentences": self._text.sentences,
-            "tokens": self.tokens,
-            "types": len(self.vocabulary),
-            "counts_reused": self.reused,
-        }
-
+class Counts(Text):
     @cached_property
     def sharding(self) -> Sharding:
         return Sharding.of(len(self.vocabulary), self.tokens)
@@ -104,10 +44,10 @@ class Counts:
         job, kept = self._job, f"{self._kept}/tallies-{'-'.join(map(_slug, units))}"
         tallies = [
             {unit: f"{kept}/{_slug(unit)}-{shard}.arrow" for unit in units}
-            for shard in range(self._text.shards)
+            for shard in range(len(self.sentences))
         ]
         cuts = [
-            (*self._shard(shard), self.vocabulary_uri, outputs, len(self.parts(units[0])))
+            (*self.shard(shard), self.vocabulary_uri, outputs, len(self.parts(units[0])))
             for shard, outputs in enumerate(tallies)
         ]
         job.gather("Counting", job.resumable(kept, counting.cut, cuts), len(cuts))
@@ -151,41 +91,6 @@ class Counts:
         files.write(f"{folder}.json", json.dumps({"shards": len(uris)}).encode())
         job.discard(kept)
         return uris
-
-    def _read(self, corpus: Sequence[Source], case: words.Case) -> _Text:
-        total = shards.estimated_size(corpus)
-        bucket_count = max(math.ceil(total / (8 * shards.LARGEST_SHARD)), 2)
-        calls = (
-            (shard, case, *self._shard(index), bucket_count)
-            for index, shard in enumerate(shards.split(corpus, shards.shard_size(total)))
-        )
-        read = []
-        try:
-            with self._job.step("Reading", total, "bytes") as advance:
-                for result in self._job.resumable(self._kept, counting.tokenise, calls):
-                    read.append(result)
-                    advance(result.size)
-        finally:  # a file that changed explains any other error, too
-            for source in corpus:
-                source.check_unchanged()
-        if not any(result.sentences for result in read):
-            others = " or the other files" if len(corpus) > 1 else ""
-            raise InputError(f"the corpus is empty: there are no words in {corpus[0].uri}{others}")
-
-        words_uris = [self._shard(index)[1] for index in range(len(read))]
-        merges = [(words_uris, bucket) for bucket in range(bucket_count)]
-        merged = pa.concat_tables(self._executor.map(counting.merge_words, merges))
-        vocabulary = words.ranked(pl.DataFrame(merged)).to_arrow()
-        buckets.write(self.vocabulary_uri, vocabulary.combine_chunks().to_batches())
-        changes = sum((result.changes for result in read), Counter[str]())
-        return _Text(len(read), sum(result.sentences for result in read), changes)
-
-    def _shard(self, index: int) -> tuple[str, str]:
-        """The files of a shard's tokens and of its words."""
-        return (
-            f"{self.folder}/text/{index}-tokens.arrow",
-            f"{self.folder}/text/{index}-words.arrow",
-        )
 
     def _of(self, unit: Unit) -> str:
         return f"{self.folder}/{_slug(unit)}"

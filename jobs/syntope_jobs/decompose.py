@@ -31,12 +31,8 @@ _CELLS_IN_A_PART = 1 << 17
 
 
 def run(spec: Decompose, job: Job) -> Metrics:
-    cells = cell_sources.find(spec.source, "input", "f", spec.factors, job)
-    outputs = (
-        [cell_sources.find(spec.project, "output", "y", spec.output_factors, job)]
-        if spec.project
-        else []
-    )
+    cells = cell_sources.find(spec, spec.source, "input", "f", job)
+    outputs = [cell_sources.find(spec, spec.project, "output", "y", job)] if spec.project else []
     check_model(spec, job, cells, *outputs)
     plan = _plan(spec, cells.layout)
     if isinstance(cells, Vectors):

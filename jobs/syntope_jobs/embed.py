@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from syntope_core import tabular
 from syntope_core.cells import vectors
 from syntope_core.cells.stimuli import Stimuli
 from syntope_core.cells.vectors import Vectors
-from syntope_core.corpus import shards
 from syntope_core.errors import InputError
-from syntope_jobs import cell_sources
+from syntope_jobs import cell_sources, corpora
 from syntope_jobs.cell_sources import GRID_FILE, TABLE_FILE, Side
 from syntope_jobs.counts import Counts
 from syntope_jobs.embedder import Embedder, check_model
@@ -18,12 +18,12 @@ from syntope_workers import vector_tables
 from syntope_workers.executor import Pool, deal
 
 Labels = Callable[[range], Mapping[str, Any]]  # further columns for some rows
-_MUCH_TEXT = 1 << 20  # bytes: minutes of a small model on one core
+MUCH_TEXT = 1 << 20  # bytes: minutes of a small model on one core
 
 
 def run(spec: Embed, job: Job) -> Metrics:
     check_model(spec, job)
-    if not any(GRID_FILE.fullmatch(name) or TABLE_FILE.fullmatch(name) for name in spec.source):
+    if not any(_is_cells(name, spec, job) for name in spec.source):
         return _of_corpus(spec, job)
     if len(spec.source) > 1:
         raise InputError("embed takes one grid or table at a time")
@@ -38,19 +38,26 @@ def run(spec: Embed, job: Job) -> Metrics:
         return _write(u, "input", _labels(inputs, {}), job, pool) | embedder.metrics
 
 
+def _is_cells(name: str, spec: Embed, job: Job) -> bool:
+    """A table is a corpus if it is read as one, or has no column that could be a factor."""
+    if spec.text_column or spec.input_format != "auto" or not TABLE_FILE.fullmatch(name):
+        return bool(GRID_FILE.fullmatch(name)) and spec.input_format == "auto"
+    return len(tabular.open_table(job.inputs.file(name), spec.encoding).columns) > 1
+
+
 def _of_corpus(spec: Embed, job: Job) -> Metrics:
     if spec.outputs or spec.pooling != "model":
         raise InputError(
             "a word's vector is the mean of its tokens; --outputs and --pooling need a grid"
         )
-    corpus = job.inputs.files(spec.source)
-    executor = job.start(spec, shards.estimated_size(corpus) >= _MUCH_TEXT)
-    counts = Counts(corpus, spec.case, job, executor)
+    corpus = corpora.find(spec.source, spec, job)
+    executor = job.start(spec, corpus.size >= MUCH_TEXT)
+    counts = Counts(corpus, spec, job)
     if not (frequent := int((counts.vocabulary["count"] >= spec.min_count).sum())):
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")
     with executor.pool(spec.device) as pool:
         embedder = Embedder(spec, job, pool)
-        found = embedder.words(corpus, spec.case, counts, frequent)
+        found = embedder.words(corpus, counts, frequent)
         [words] = found.layout.grid.levels
         written = _write(
             found, "input", lambda rows: {"text": words[rows.start : rows.stop]}, job, pool
@@ -59,9 +66,7 @@ def _of_corpus(spec: Embed, job: Job) -> Metrics:
 
 
 def _stimuli(name: str, side: Side, spec: Embed, job: Job) -> Stimuli:
-    cells = cell_sources.find(
-        name, side, "f", spec.factors if side == "input" else spec.output_factors, job
-    )
+    cells = cell_sources.find(spec, name, side, "f", job)
     if isinstance(cells, Vectors):
         raise InputError(f"{cells.origin} has vectors already; embed needs texts or images")
     return cells

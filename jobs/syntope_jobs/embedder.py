@@ -14,9 +14,7 @@ from syntope_core.cells import vectors
 from syntope_core.cells.grid import Grid, Layout
 from syntope_core.cells.stimuli import Listed, Stimuli
 from syntope_core.cells.vectors import Block, Vectors
-from syntope_core.corpus import shards
-from syntope_core.corpus.sources import Source
-from syntope_core.corpus.words import Case
+from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
 from syntope_jobs.cell_sources import Cells, chosen_layers
 from syntope_jobs.counts import Counts
@@ -108,7 +106,7 @@ class Embedder:
         )
         return embedded, {"token": [pieces[0] for pieces in found.pieces], "token_id": found.ids}
 
-    def words(self, corpus: Sequence[Source], case: Case, counts: Counts, count: int) -> Vectors:
+    def words(self, corpus: Corpus, counts: Counts, count: int) -> Vectors:
         """The mean vector in context of each of the corpus's most frequent words."""
         layers = self._layers(self.card(), self._spec.layers)
         job, folder = self._job, f"{self._cache()}/words-{os.path.basename(counts.folder)}-{count}"
@@ -120,7 +118,7 @@ class Embedder:
         new = tuple(layer for layer in layers if not all(b.exists() for b in blocks[layer]))
         self.metrics["vectors_reused"] = not new
         if new:
-            self._average(corpus, case, counts, {layer: blocks[layer] for layer in new})
+            self._average(corpus, counts, {layer: blocks[layer] for layer in new})
         unseen = 0
         for block in blocks[layers[0]]:
             matrix = block.read()
@@ -130,9 +128,7 @@ class Embedder:
         grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
         return Vectors(self._choice.name, Layout(grid), matrix.shape[1], blocks)
 
-    def _average(
-        self, corpus: Sequence[Source], case: Case, counts: Counts, blocks: dict[int, list[Block]]
-    ) -> None:
+    def _average(self, corpus: Corpus, counts: Counts, blocks: dict[int, list[Block]]) -> None:
         job, layers = self._job, tuple(blocks)
         ranges = [block.rows for block in blocks[layers[0]]]
         folder = f"{job.kept}/sums-{hash(layers)}"
@@ -141,15 +137,15 @@ class Embedder:
                 self._choice,
                 layers,
                 shard,
-                case,
+                counts.folding,
                 counts.vocabulary_uri,
                 ranges,
                 f"{folder}/{i}.arrow",
             )
-            for i, shard in enumerate(shards.split(corpus, _BYTES_IN_A_SHARD))
+            for i, shard in enumerate(corpus.shards(_BYTES_IN_A_SHARD))
         )
         sums: list[str] = []
-        with job.step("Embedding", shards.estimated_size(corpus), "bytes") as advance:
+        with job.step("Embedding", corpus.size, "bytes") as advance:
             for size in job.resumable(folder, embedding.sum_in_context, calls, self._deal):
                 sums.append(f"{folder}/{len(sums)}.arrow")
                 advance(size)

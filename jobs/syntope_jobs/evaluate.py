@@ -6,11 +6,9 @@ from syntope_jobs.specs.corpus import Evaluate
 
 
 def run(spec: Evaluate, job: Job) -> Metrics:
-    sources = gold.find(spec.gold, job)
-    found = partitions.find(spec.partition, sources, job)
-    spec = partitions.with_their_settings(spec, [found])
-    executor = job.start(spec)
-    partition = found.load(spec.case, job, executor)
-    tags = gold.count_tags(sources, spec.gold_column, spec.case, job, executor)
+    [found], spec = partitions.find([spec.partition], spec.gold, spec, job)
+    files = gold.find(spec.gold, spec, job, surface=spec.gold_tokens == "surface")
+    job.start(spec)
+    partition, tags = found.load(spec, job), gold.count_tags(files, spec.gold_column, spec, job)
     sizes = {"tokens": tags["count"].sum(), "classes": partition.classes["class"].n_unique()}
     return sizes | gold.judge(partition, tags, job)

@@ -26,8 +26,8 @@ _BYTES_A_NUMBER = 40  # an actor holds a layer's u and v about five times over, 
 
 
 def run(spec: Independence, job: Job) -> Metrics:
-    inputs = cell_sources.find(spec.inputs, "input", "x", spec.factors, job)
-    outputs = cell_sources.find(spec.outputs, "output", "y", spec.output_factors, job)
+    inputs = cell_sources.find(spec, spec.inputs, "input", "x", job)
+    outputs = cell_sources.find(spec, spec.outputs, "output", "y", job)
     check_model(spec, job, inputs, outputs)
     if isinstance(inputs, Vectors) and inputs.unlike_u:
         raise InputError(inputs.unlike_u)

@@ -33,6 +33,12 @@ class Inputs:
         self.sources |= {source.uri: source for source in found}
         return found
 
+    def file(self, name: str) -> Source:
+        source, *others = self.files([name])
+        if others:
+            raise InputError(f"{name} is several files; name one")
+        return source
+
     def file_or_run(self, name: str, having: str, role: str) -> Source | Manifest:
         """A file if there is one, and else a run that has a certain table."""
         known = self.resolved.get(name, name)
@@ -41,10 +47,7 @@ class Inputs:
             name not in self.resolved and self._is_allowed(uri) and os.path.isfile(uri)
         )
         if is_path:
-            source, *others = self.files([name])
-            if others:
-                raise InputError(f"the {role} {name} is several files; name one")
-            return source
+            return self.file(name)
         try:
             run = self._store.find(known, having)
         except NotFound as error:

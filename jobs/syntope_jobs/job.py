@@ -52,6 +52,7 @@ class Job:
         self.warnings: list[str] = []
         self.tables: dict[str, list[str]] = {}
         self.timings: dict[str, float] = {}
+        self.run_child: Callable[[Spec], Manifest]  # as a run of its own, on the same workers
         self.shards_kept = 0  # from earlier attempts
 
     @property
@@ -128,6 +129,10 @@ class Job:
         """The folder for what this job and later ones can share."""
         key = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
         return upkeep.use_cache(self.store, kind, key, self.id)
+
+    def written(self, table: str) -> list[str]:
+        """The files of a table so far."""
+        return [f"{self.scratch}/tables/{table}/{part}" for part in self.tables[table]]
 
     def part(self, table: str) -> Part:
         """The next part of a table, for the driver or a worker to write."""

@@ -1,12 +1,16 @@
 """The life of a run: rehearsed, recorded, carried out by one attempt or several, and ended."""
 
 import errno
+import hashlib
 import os
+import shutil
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from importlib import metadata
 from itertools import islice
 from pkgutil import resolve_name
@@ -51,7 +55,9 @@ def _placement(spec: Spec, ray: str, large: bool) -> Placement:
     )
 
 
-def draft(spec: Spec, store: RunStore, allow: Sequence[str] | None = None) -> Manifest:
+def draft(
+    spec: Spec, store: RunStore, allow: Sequence[str] | None = None, **inherited: Any
+) -> Manifest:
     """The manifest of a new run that has passed its rehearsal. Nothing is written."""
     now = datetime.now(UTC)
     manifest = Manifest(
@@ -65,7 +71,20 @@ def draft(spec: Spec, store: RunStore, allow: Sequence[str] | None = None) -> Ma
         allow=None if allow is None else list(allow),
         versions={name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")},
     )
-    return rehearse(manifest, store, spec)
+    if allow is None and not inherited and "-" in spec.names():
+        manifest.resolved["-"] = _spooled(store, manifest.run)
+    return rehearse(manifest.model_copy(update=inherited), store, spec)
+
+
+def _spooled(store: RunStore, run: str) -> str:
+    """Standard input as a file in the store, where workers and later attempts can read it."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("- stands for standard input, and nothing is piped to it")
+    store.create()
+    uri = f"{upkeep.use_cache(store, 'inputs', run, run)}/standard-input"
+    with files.writer(uri) as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+    return uri
 
 
 def rehearse(manifest: Manifest, store: RunStore, spec: Spec | None = None) -> Manifest:
@@ -142,7 +161,11 @@ def end(attempt: Attempt, manifest: Manifest, status: Status, **outcome: Any) ->
 
 
 def carry_out(
-    attempt: Attempt, store: RunStore, progress: Progress, ray: str | None = None
+    attempt: Attempt,
+    store: RunStore,
+    progress: Progress,
+    ray: str | None = None,
+    workers: Executor | None = None,
 ) -> Manifest:
     """Be an attempt's driver. Whatever stops it is recorded, and then raised."""
     manifest = store.find(attempt.run)
@@ -150,6 +173,9 @@ def carry_out(
 
     def start(spec: Spec, large: bool) -> Executor:
         require_same_inputs(manifest, [asdict(source) for source in job.inputs.sources.values()])
+        if workers:
+            journal.say(f"Run {job.id}")
+            return workers
         placement = _placement(spec, ray or spec.ray, large)
         again = f", attempt {attempt.number}" * (attempt.number > 1)
         journal.say(f"Run {job.id}{again}, {placement}")
@@ -157,6 +183,7 @@ def carry_out(
         return job.resources.enter_context(placement.start(journal.say, shared))
 
     job = Job(store, manifest, attempt, journal, start)
+    job.run_child = partial(_run_child, job)
     try:
         files.write(f"{store.uri}/active/{job.id}", b"")
         files.write(f"{attempt.scratch}/ballast", bytes(_BALLAST * files.is_local(store.uri)))
@@ -178,6 +205,26 @@ def carry_out(
         _withdraw(job)
     files.remove(job.kept)
     return store.find(job.id)
+
+
+def _run_child(parent: Job, spec: Spec) -> Manifest:
+    """A parent that is resumed finds its children again, and resumes the one that was cut short."""
+    store, marks = parent.store, {"status": "running", "queue": None}
+    pointer = f"{parent.kept}/children/{hashlib.sha256(repr(spec).encode()).hexdigest()}"
+    if files.exists(pointer) and (child := store.load(files.read(pointer).decode())):
+        while child.is_going_on:  # its heartbeat may have outlived the parent's by a moment
+            time.sleep(0.5)
+            child = store.find(child.run)
+        again = partial(child.model_copy, update=marks)
+        attempt = None if child.status == "succeeded" else reopen(child, store, again)
+    else:
+        own = parent.manifest
+        child = draft(spec, store, own.allow, resolved=own.resolved, user=own.user, **marks)
+        attempt = store.add(child)
+        files.write(pointer, child.run.encode())
+    if attempt:
+        carry_out(attempt, store, parent.progress, workers=parent.executor)
+    return store.find(child.run)
 
 
 def _await_turn(store: RunStore, journal: Journal) -> None:

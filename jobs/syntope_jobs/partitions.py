@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from syntope_core import classfiles
+from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.sources import Source
-from syntope_core.corpus.words import Case
+from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.partition import Partition
 from syntope_core.store.manifest import Manifest
-from syntope_jobs import gold
+from syntope_jobs import corpora, gold
 from syntope_jobs.job import Job
-from syntope_jobs.specs.corpus import TextSpec
-from syntope_workers.executor import Executor
+from syntope_jobs.specs.text import TextSpec
 
 S = TypeVar("S", bound=TextSpec)
 
@@ -20,7 +21,7 @@ S = TypeVar("S", bound=TextSpec)
 @dataclass(frozen=True)
 class GoldTags:
     column: str
-    sources: list[Source]
+    files: Corpus
 
 
 @dataclass(frozen=True)
@@ -30,45 +31,47 @@ class Found:
     name: str
     origin: Manifest | Source | GoldTags
 
-    def load(self, case: Case, job: Job, executor: Executor) -> Partition:
+    def load(self, spec: TextSpec, job: Job) -> Partition:
         origin = self.origin
         if isinstance(origin, Manifest):
             return Partition.of_classes(self.name, job.store.table(origin, "classes"))
         if isinstance(origin, GoldTags):
-            tags = gold.count_tags(origin.sources, origin.column, case, job, executor)
-            return Partition.of_tags(self.name, tags)
-        partition = Partition.read(self.name, origin, case)
+            return Partition.of_tags(
+                self.name, gold.count_tags(origin.files, origin.column, spec, job)
+            )
+        rows = classfiles.classes(origin, spec.encoding)
+        partition = Partition.of_rows(self.name, rows, corpora.folding(spec))
         job.warn(*partition.notes)
         return partition
 
 
-def find(name: str, corpus: Sequence[Source], job: Job) -> Found:
-    if name.startswith("gold:"):
-        return Found(name, _gold_tags(name, corpus, job))
-    origin = job.inputs.file_or_run(name, "classes", "partition")
-    return Found(name if isinstance(origin, Source) else origin.name or origin.run, origin)
+def find(names: Sequence[str], corpus: Sequence[str], spec: S, job: Job) -> tuple[list[Found], S]:
+    """The partitions, and the spec with the settings that runs among them bring.
+
+    A run's classes only fit words that were read as that run read them.
+    """
+    job.inputs.files(corpus)
+    found = [_find(name, corpus, spec, job) for name in dict.fromkeys(names)]
+    for run in (partition.origin for partition in found if isinstance(partition.origin, Manifest)):
+        for option, value in vars(Folding.of(run.spec)).items():
+            if option in spec.model_fields_set and getattr(spec, option) != value:
+                made = f"with --{option} {value}" if value else f"without --{option}"
+                raise InputError(
+                    f"run {run.name or run.run} was made {made}, so it cannot be used with "
+                    f"--{option} {getattr(spec, option)}"
+                )
+            spec = spec.model_copy(update={option: value})
+    return found, spec
 
 
-def _gold_tags(name: str, corpus: Sequence[Source], job: Job) -> GoldTags:
+def _find(name: str, corpus: Sequence[str], spec: TextSpec, job: Job) -> Found:
+    if not name.startswith("gold:"):
+        origin = job.inputs.file_or_run(name, "classes", "partition")
+        return Found(name if isinstance(origin, Source) else origin.name or origin.run, origin)
     column, _, file = name.removeprefix("gold:").partition(":")
     if column not in ("upos", "xpos"):
         raise InputError(f"{name}: the gold columns are gold:upos and gold:xpos")
-    if file:
-        return GoldTags(column, gold.find([file], job))
-    if not (sources := gold.tagged(corpus)):
-        raise InputError(f"{name}: the corpus has no CoNLL-U file; name one, as in {name}:FILE")
-    return GoldTags(column, sources)
-
-
-def with_their_settings(spec: S, partitions: Sequence[Found]) -> S:
-    """A run's classes only fit words that were read as that run read them."""
-    for found in partitions:
-        if isinstance(found.origin, Manifest):
-            case = found.origin.spec["case"]
-            if "case" in spec.model_fields_set and spec.case != case:
-                raise InputError(
-                    f"run {found.name} was made with --case {case}, "
-                    f"so it cannot be used with --case {spec.case}"
-                )
-            spec = spec.model_copy(update={"case": case})
-    return spec
+    files = gold.find([file], spec, job) if file else gold.tagged(corpus, spec, job)[0]
+    if not files.sources:
+        raise InputError(f"{name}: the corpus has no file with tags; name one, as in {name}:FILE")
+    return Found(name, GoldTags(column, files))

@@ -1,5 +1,6 @@
 """The `score` job."""
 
+import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -7,13 +8,14 @@ from dataclasses import asdict
 import pyarrow as pa
 
 from syntope_core import buckets, files
-from syntope_core.information import Information, Statistics
+from syntope_core.arrays import Int32s
+from syntope_core.information import EUCLIDEAN, Distance, Information, Statistics
 from syntope_core.partition import Assignment
 from syntope_core.units import Unit
-from syntope_jobs import partitions
+from syntope_jobs import corpora, partitions
 from syntope_jobs.counts import TOKENS_PER_PART, Counts
 from syntope_jobs.job import Job, Metrics
-from syntope_jobs.specs.corpus import Score
+from syntope_jobs.specs.corpus import DistanceSpec, Score
 from syntope_workers import scoring
 from syntope_workers.executor import Pool, deal
 
@@ -22,26 +24,40 @@ SATURATED = 0.5
 
 
 def run(spec: Score, job: Job) -> Metrics:
-    corpus, unit = job.inputs.files(spec.corpus), Unit.parse(spec.unit)
-    found = [partitions.find(name, corpus, job) for name in spec.partition]
-    spec = partitions.with_their_settings(spec, found)
+    found, spec = partitions.find(spec.partition, spec.corpus, spec, job)
+    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
     executor = job.start(spec)
-    loaded = [partition.load(spec.case, job, executor) for partition in found]
-    counts = Counts(corpus, spec.case, job, executor)
+    loaded, counts = [partition.load(spec, job) for partition in found], Counts(corpus, spec, job)
     assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
     counts.count([unit])
     with executor.pool(spec.device) as pool:
-        return counts.metrics | score(assignments, counts, unit, job, pool)
+        return counts.metrics | score(assignments, counts, unit, job, pool, distance_of(spec))[0]
+
+
+def distance_of(spec: DistanceSpec) -> Distance:
+    return Distance(spec.distance, spec.normalised)
+
+
+def share_classes(classes: Int32s, job: Job) -> str:
+    """A file of each symbol's class, for the actors to read."""
+    uri = f"{job.scratch}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
+    buckets.write(uri, [pa.record_batch({"class": classes})])
+    return uri
 
 
 def score(
-    assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
-) -> Metrics:
-    """Write the partitions' scores, patterns and bags. Returns the first one's metrics."""
+    assignments: Mapping[str, Assignment],
+    counts: Counts,
+    unit: Unit,
+    job: Job,
+    pool: Pool,
+    distance: Distance = EUCLIDEAN,
+) -> list[Metrics]:
+    """Write the partitions' scores, patterns and bags, and return the scores."""
     identity = counts.identity(unit)
     rows = []
-    for name, statistics in _statistics(assignments, counts, unit, job, pool).items():
-        assignment, information = assignments[name], Information.of(statistics, identity)
+    for name, statistics in statistics_of(assignments, counts, unit, job, pool).items():
+        assignment, information = assignments[name], Information.of(statistics, identity, distance)
         size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
         rows.append(size | asdict(information))
         if assignment.unclassed:
@@ -54,10 +70,10 @@ def score(
     job.part("scores").write(
         pa.Table.from_pylist(rows).append_column("partition", [[*assignments]])
     )
-    return rows[0]
+    return rows
 
 
-def _statistics(
+def statistics_of(
     assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
 ) -> dict[str, Statistics]:
     """Each actor counts patterns in its parts, and the counts are then merged by bag."""
@@ -65,13 +81,12 @@ def _statistics(
     tallies, merges, owners = [], [], []
     for index, (name, assignment) in enumerate(assignments.items()):
         classes, labels = assignment.with_boundary()
-        folder = f"{job.scratch}/patterns/{index}"
-        buckets.write(f"{folder}/classes.arrow", [pa.record_batch({"class": classes})])
+        folder, classes_uri = f"{job.scratch}/patterns/{index}", share_classes(classes, job)
         outputs = [f"{folder}/{part}.arrow" for part in range(len(parts))]
         most = len(labels) ** unit.window if unit.window else counts.tokens
         bucket_count = math.ceil(min(most, counts.tokens) / TOKENS_PER_PART)
         tallies += [
-            (part, (uri, f"{folder}/classes.arrow", outputs[part], bucket_count))
+            (part, (uri, classes_uri, outputs[part], bucket_count))
             for part, uri in enumerate(parts)
         ]
         for bucket in range(bucket_count):

@@ -24,6 +24,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "count": _COUNT,
             "runner_up": pa.int32(),
             "margin": _NUMBER,
+            "capitalised": _NUMBER,
         }
     ),
     "search_trace": pa.schema(
@@ -50,6 +51,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "contextual_information_max": _NUMBER,
             "x": _NUMBER,
             "y": _NUMBER,
+            "distance": _NUMBER,
             "abstraction": _NUMBER,
             "once_seen_share": _NUMBER,
         }
@@ -57,6 +59,45 @@ SCHEMAS: dict[str, pa.Schema] = {
     "patterns": pa.schema({"partition": _TEXT, "pattern": _SYMBOLS, "count": _COUNT}),
     "class_bags": pa.schema({"partition": _TEXT, "bag": _SYMBOLS, "count": _COUNT}),
     "confusion": pa.schema({"class": _TEXT, "tag": _TEXT, "count": _COUNT}),
+    "hierarchy": pa.schema(
+        {"path": _TEXT, "class": _INDEX, "tokens": _COUNT, "classes": _INDEX, "loss": _NUMBER}
+    ),
+    "transitions": pa.schema({"source": _INDEX, "target": _INDEX, "count": _COUNT}),
+    "tokens": pa.schema(
+        {"sentence": _COUNT, "position": _INDEX, "form": _TEXT, "word": _TEXT, "class": _TEXT}
+        | {"known": _TRUTH, "conllu": _TEXT}
+    ),
+    "points": pa.schema(
+        {"family": _TEXT, "classes": _COUNT, "noise": _NUMBER, "members": _TEXT}
+        | _numbers("structural_information", "contextual_information")
+        | _numbers("x", "y", "distance", "abstraction")
+    ),
+    "criteria": pa.schema(
+        {"criterion": _TEXT}
+        | _numbers("accuracy", "token_accuracy", "both", "only_abstraction", "only_criterion")
+        | _numbers("neither", "certainty", "lambda", "mu")
+        | {"commonest_error": _TEXT}
+    ),
+    "decisions": pa.schema(
+        {"criterion": _TEXT, "word": _TEXT, "count": _COUNT, "gold": _TEXT, "chosen": _TEXT}
+        | {"correct": _TRUTH, "margin": _NUMBER}
+    ),
+    "examples": pa.schema({"pattern": _SYMBOLS, "count": _COUNT, "sentence": _TEXT}),
+    "samples": pa.schema({"sentence": _TEXT, "pattern": _SYMBOLS}),
+    "judgements": pa.schema(
+        {"sentence": _TEXT, "grammatical": _TRUTH, "reason": _TEXT, "score": _NUMBER}
+        | {"offenders": pa.list_(_TEXT), "word_scores": pa.list_(_NUMBER)}
+    ),
+    "layers": pa.schema(
+        {"layer": _INDEX, "classes": _COUNT}
+        | _numbers("x", "y", "abstraction", "agreement")
+        | _numbers("additive_share", "scrambled_additive_share")
+    ),
+    "frames": pa.schema(
+        {"layer": _INDEX, "pattern": _SYMBOLS, "count": _COUNT}
+        | {"scrambled": _SYMBOLS, "scrambled_count": _COUNT, "example": _TEXT}
+        | _numbers("additive_share", "scrambled_additive_share")
+    ),
     "factors": pa.schema({"side": _TEXT, "factor": _TEXT, "value": _TEXT}),
     "vectors": pa.schema(_CELL | {"template": _INDEX, "text": _TEXT} | _VECTOR),
     "output_vectors": pa.schema(

@@ -16,14 +16,19 @@ if TYPE_CHECKING:
     from syntope.decomposition import Interactions, interactions
     from syntope.jobs import (
         count,
+        criteria,
         decompose,
         embed,
         emergence,
         evaluate,
+        grammar,
         independence,
         induce,
+        probe,
         run,
         score,
+        space,
+        tag,
     )
     from syntope.notebook import Information, information
     from syntope.store import Run, Store
@@ -37,16 +42,21 @@ __all__ = [
     "Run",
     "Store",
     "count",
+    "criteria",
     "decompose",
     "embed",
     "emergence",
     "evaluate",
+    "grammar",
     "independence",
     "induce",
     "information",
     "interactions",
+    "probe",
     "run",
     "score",
+    "space",
+    "tag",
 ]
 __version__ = metadata.version("syntope")
 

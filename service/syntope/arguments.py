@@ -87,6 +87,8 @@ def parsers(
     resume.add_argument("--ray", metavar="auto|local|off|ADDRESS", help="By default, as before.")
     verb("runs", "List the runs in the store, newest first.")
     on_a_run("show", "Show a run.")
+    compare = verb("compare", "Show runs side by side.")
+    compare.add_argument("runs", metavar="RUN", nargs="+", help=_RUN)
     on_a_run("delete", "Remove a run from the store.")
     clean = verb("clean", "Remove the caches and checkpoints that no recent run has used.")
     clean.add_argument("--days", metavar="N", type=float, help="What is recent. Default: 7.")
@@ -96,7 +98,10 @@ def parsers(
     export = on_a_run("export", "Write a run's table in another format.")
     export.add_argument("--table", metavar="T", help="By default, the run's main table.")
     export.add_argument(
-        "--format", metavar="F", required=True, help="mkcls, csv, tsv, parquet or npz."
+        "--format",
+        metavar="F",
+        required=True,
+        help="mkcls, paths, csv, tsv, parquet, conllu or npz.",
     )
     export.add_argument("-o", "--output", metavar="FILE", help="By default, standard output.")
     verb("demo", "Induce classes from the English in Python's own documentation.")

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 
 import syntope
-from syntope import demo, summary
+from syntope import comparison, demo, summary
 from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
@@ -32,6 +32,9 @@ def perform(verb: str, options: dict[str, Any]) -> None:
         case "demo":
             _show(demo.run(store), as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
+        case "compare":
+            named = [Store(store).run(reference) for reference in options["runs"]]
+            _compare([run for parent in named for run in parent.children() or [parent]], as_json)
         case "logs":
             lines = Store(store).run(options["run"]).logs(options["follow"])
             _logs(lines, as_json)
@@ -82,6 +85,14 @@ def _freed(result: dict[str, Any], as_json: bool) -> None:
         _print_json(result)
     else:
         print(f"Freed {result['freed_bytes'] / 1e6:,.1f} MB")
+
+
+def _compare(runs: list[Run], as_json: bool) -> None:
+    agreements = comparison.agreements(runs)
+    if as_json:
+        _print_json([r.to_dict() | {"agreement": a} for r, a in zip(runs, agreements, strict=True)])
+    else:
+        _print([summary.side_by_side(runs, agreements)])
 
 
 def _query(store: Store, sql: str, as_json: bool) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from syntope.store import Run
-from syntope_core.corpus.words import Case, normalise
+from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
-from syntope_core.information import Information, Statistics
+from syntope_core.information import Distance, Information, Statistics
 from syntope_core.partition import Partition
 from syntope_core.sequences import Sequences
 from syntope_core.units import Unit
@@ -22,7 +22,9 @@ def information(
     partition: Mapping[str, Hashable] | Iterable[Iterable[str]] | Run,
     *,
     unit: str = "window:3",
-    case: Case = "fold",
+    case: str = "fold",
+    distance: str = "l2",
+    normalised: bool = True,
 ) -> Information:
     """A partition's place in the information space, as `score` gives it.
 
@@ -37,21 +39,27 @@ def information(
     split = [row for s in sentences if len(row := s.split() if isinstance(s, str) else s)]
     if not split:
         raise InputError("the corpus is empty")
+    if distance not in ("l1", "l2", "max"):
+        raise InputError(f"distance is l1, l2 or max, not {distance!r}")
+    if isinstance(partition, str):
+        raise InputError("give the partition's words and classes; `score` reads a file of them")
+    folding = Folding(case)
     if isinstance(partition, Run):
-        case = partition.spec["case"]
+        folding = Folding.of(partition.spec)
         classes = Partition.of_classes(partition.id, partition.table("classes"))
     else:
-        classes = Partition.of_rows("that was given", _rows(partition), case)
+        classes = Partition.of_rows("that was given", _rows(partition), folding)
 
-    forms = pl.DataFrame({"form": list(chain.from_iterable(split))}, {"form": pl.String})
-    words = forms.select(normalise(pl.col("form"), case)).to_series()
+    words = folding.words(pl.Series(list(chain.from_iterable(split)), dtype=pl.String))
     vocabulary = words.unique().sort()
     tokens = words.rank("dense").to_numpy().astype(np.int32) - 1
     lengths = np.array([len(sentence) for sentence in split])
     sequences = Sequences.cut(tokens, lengths, Unit.parse(unit), len(vocabulary)).tally()
     patterns = sequences.relabel(classes.over(vocabulary).with_boundary()[0]).tally()
     return Information.of(
-        Statistics.of(patterns, patterns.bags()), Statistics.of(sequences, sequences.bags())
+        Statistics.of(patterns, patterns.bags()),
+        Statistics.of(sequences, sequences.bags()),
+        Distance(distance, normalised),
     )
 
 

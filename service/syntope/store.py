@@ -49,9 +49,17 @@ class Run:
         return pl.scan_pyarrow_dataset(self._store.dataset(parts, schema=SCHEMAS[name]))
 
     def export(self, to: Location | BinaryIO, format: str, table: str | None = None) -> None:
-        """Write a table, by default the main one, as mkcls, csv, tsv, parquet or npz."""
-        table = table or ("classes" if format == "mkcls" else self.main_table)
-        parts = self._store.read(self._manifest, table)
+        """Write a table, by default the main one, in one of the formats of `syntope export`."""
+        if format in export.TABLES and table not in (None, export.TABLES[format]):
+            raise InputError(f"the {format} format holds only the {export.TABLES[format]} table")
+        parts = self._store.read(
+            self._manifest, table or export.TABLES.get(format, self.main_table)
+        )
+        if format == "paths":
+            words = self.table("classes").join(
+                self.table("hierarchy"), on="class", maintain_order="left"
+            )
+            parts = iter([words.sort("path", maintain_order=True).to_arrow()])
         if not isinstance(to, str | os.PathLike):
             return export.export(parts, format, to)
         uri = os.fspath(to)
@@ -103,7 +111,13 @@ class Run:
     @property
     def main_table(self) -> str:
         """The one that the job is for."""
-        return KINDS[self.kind].main_table
+        wanted = ["judgements", KINDS[self.kind].main_table]
+        return next((table for table in wanted + self.tables if table in self.tables), wanted[1])
+
+    def children(self) -> list["Run"]:
+        """The run for each K, if several were asked for."""
+        runs = map(self._store.load, self.metrics.get("runs", {}).values())
+        return [Run(self._store, manifest) for manifest in runs if manifest]
 
 
 class Store:

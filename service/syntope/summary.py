@@ -24,7 +24,10 @@ def of_run(run: Run) -> Iterator[RenderableType]:
         if table in run.tables and (shown := view(run)) is not None:
             yield ""
             yield shown
-    if run.metrics:
+    if children := run.children():
+        yield ""
+        yield side_by_side(children)
+    elif run.metrics:
         yield ""
         yield _table(["metric", "value"], _flattened(run))
     if run.tables:
@@ -32,13 +35,21 @@ def of_run(run: Run) -> Iterator[RenderableType]:
         yield plain(f"Tables: {', '.join(run.tables)}")
 
 
-def _flattened(run: Run) -> Iterator[tuple[str, Any]]:
+def _flattened(run: Run, shares: bool = False) -> Iterator[tuple[str, Any]]:
     for name, value in run.metrics.items():
         if isinstance(value, dict):
-            if name != "shares":  # which have a table of their own
+            if shares or name not in ("shares", "accuracy", "token_accuracy"):  # shown as tables
                 yield from ((f"{name}: {key}", item) for key, item in value.items())
         elif value != []:
             yield name, " ".join(map(str, value[: 4 * TOP])) if isinstance(value, list) else value
+
+
+def side_by_side(runs: Sequence[Run], agreements: Sequence[float | None] = ()) -> Table:
+    metrics = [dict(_flattened(run, shares=True)) for run in runs]
+    names = dict.fromkeys(name for found in metrics for name in found)
+    rows = [(name, *(found.get(name) for found in metrics)) for name in names]
+    rows += [("agreement with the first", *agreements)] * any(agreements)
+    return _table(["metric", *(run.name or run.id for run in runs)], rows)
 
 
 def of_runs(runs: Sequence[Run]) -> RenderableType:
@@ -99,7 +110,11 @@ def _main_tags(run: Run, most: int) -> pl.DataFrame:
 
 def _scores(run: Run) -> Table | None:
     scores = run.table("scores").select("partition", "classes", "x", "y", "abstraction")
-    return _table(scores.columns, scores.iter_rows()) if len(scores) > 1 else None
+    return (
+        _table(scores.columns, scores.iter_rows())
+        if len(scores) > 1 and run.kind == "score"
+        else None
+    )
 
 
 def _vocabulary(run: Run) -> Table:
@@ -145,11 +160,52 @@ def _statements(run: Run) -> Table:
     )
 
 
+def _head(table: str, *columns: str | pl.Expr) -> Callable[[Run], Table | None]:
+    def view(run: Run) -> Table | None:
+        rows = run.scan(table).head(TOP).collect().select(columns)
+        return (
+            _shown(rows.with_columns(pl.col(pl.List(pl.String)).list.join(" ")))
+            if len(rows)
+            else None
+        )
+
+    return view
+
+
+def _points(run: Run) -> Table:
+    points = run.table("points").sort("distance", maintain_order=True)
+    best = (
+        points.head(TOP // 2)
+        if points["members"].count()
+        else points.unique("family", keep="first", maintain_order=True)
+    )
+    return _shown(
+        best.select(
+            pl.col("family").alias("best of"),
+            "classes",
+            "noise",
+            "x",
+            "y",
+            "abstraction",
+            "members",
+        )
+    )
+
+
 _VIEWS: dict[str, Callable[[Run], Table | None]] = {
     "classes": _classes,
     "confusion": _confusion,
     "scores": _scores,
     "vocabulary": _vocabulary,
+    "tokens": _head("tokens", "sentence", "form", "class", "known"),
+    "points": _points,
+    "criteria": _head(
+        "criteria", "criterion", "^.*accuracy$", "certainty", "lambda", "mu", "commonest_error"
+    ),
+    "examples": _head("examples", "count", "pattern", pl.col("sentence").alias("example")),
+    "samples": _head("samples", pl.col("sentence").alias("new sentences")),
+    "judgements": _head("judgements", "grammatical", "score", "offenders", "sentence"),
+    "layers": lambda run: _shown(run.table("layers")),
     "energies": _energies,
     "cells": _cells,
     "statements": _statements,

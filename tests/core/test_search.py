@@ -110,9 +110,11 @@ def test_each_merge_is_the_one_that_costs_the_least_likelihood(sentences, classe
 
     state, _ = state_of(sentences, classes, "brown", 2)
     for left in range(K, 1, -1):
-        before = merge_down(state.bigrams, left)
+        before = merge_down(state.bigrams.pairs, K, left)
         merges = [[a if k == b else k for k in before] for a, b in combinations(range(left), 2)]
-        assert cost(merge_down(state.bigrams, left - 1)) == approx(min(map(cost, merges)), abs=1e-8)
+        assert cost(merge_down(state.bigrams.pairs, K, left - 1)) == approx(
+            min(map(cost, merges)), abs=1e-8
+        )
 
 
 @given(st.lists(st.integers(0, 5), min_size=9, max_size=9), st.integers(0, 8), st.integers(1, 9))

@@ -100,7 +100,12 @@ def test_without_spelling_only_contexts_count(prose, write):
         syntope.induce(corpus, classes=12, spelling=False)
         for corpus in (prose, write("renamed.txt", languages.text(lines)))
     ]
-    assert runs[0].table("classes").drop("word").equals(runs[1].table("classes").drop("word"))
+    assert (
+        runs[0]
+        .table("classes")
+        .drop("word", "capitalised")
+        .equals(runs[1].table("classes").drop("word", "capitalised"))
+    )
 
 
 @pytest.mark.parametrize("given", ["noisy", "finer", "partial"])

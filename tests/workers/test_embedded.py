@@ -83,7 +83,10 @@ def test_the_demo_uses_only_loopback_and_leaves_nothing_behind(guarded):
     assert not family(guarded)
     assert not list(Path("home").iterdir())
     assert "on an embedded Ray" in err
-    assert all(line.startswith("Run ") or "done in" in line for line in err.splitlines())
+    assert all(
+        line.startswith("Run ") or "done in" in line or "read as" in line
+        for line in err.splitlines()
+    )
     assert "./run induce corpus.txt" in out
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 from syntope_core import buckets
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus import words
-from syntope_core.corpus.shards import Shard
+from syntope_core.corpus.pieces import Shard
 from syntope_core.information import Statistics
 from syntope_core.search import contexts
 from syntope_core.search.contexts import Contexts, Sharding
@@ -29,17 +29,23 @@ class Tokenised:
     size: int  # in bytes
     sentences: int
     changes: Counter[str]
+    read_as: Counter[str]  # the files that start in it, by how they were read
 
 
 def tokenise(
-    shard: Shard, case: words.Case, tokens_uri: str, words_uri: str, bucket_count: int
+    shard: Shard,
+    folding: words.Folding,
+    repeats: list[tuple[str, int]],
+    tokens_uri: str,
+    words_uri: str,
+    bucket_count: int,
 ) -> Tokenised:
     """Write a shard's words in buckets, and its sentences as rows of that file of words."""
-    encoded = words.encode(shard, case)
+    left_out = [buckets.read(*place)["sentence"].to_numpy() for place in repeats]
+    encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
     bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
     groups = buckets.group(bucket, bucket_count)
-    table = encoded.words.rechunk().to_arrow()
-    batch = pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
+    batch = _batch(encoded.words)
     buckets.write(words_uri, (batch.take(rows) for rows in groups))
 
     row_of_word = np.argsort(np.concatenate(groups)).astype(np.int32)
@@ -47,7 +53,36 @@ def tokenise(
         offsets_of(encoded.lengths), row_of_word[encoded.tokens]
     )
     buckets.write(tokens_uri, [pa.record_batch({"sentence": sentences})])
-    return Tokenised(sum(piece.size for piece in shard), len(sentences), encoded.changes)
+    ways = Counter(str(piece.form) for piece in shard if piece.start == 0)
+    return Tokenised(sum(piece.size for piece in shard), len(sentences), encoded.changes, ways)
+
+
+def _batch(frame: pl.DataFrame) -> pa.RecordBatch:
+    table = frame.to_arrow()
+    return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
+
+
+def fingerprint(shard: Shard, folding: words.Folding, uri: str, bucket_count: int) -> int:
+    """Write the hashes of a shard's sentences in buckets. Returns its size in bytes."""
+    hashes = words.fingerprints(shard, folding)
+    groups = buckets.group((hashes["high"] % bucket_count).to_numpy(), bucket_count)
+    buckets.write(uri, map(_batch(hashes).take, groups))
+    return sum(piece.size for piece in shard)
+
+
+def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
+    """Write a bucket for each shard, of its sentences that another copy stands for.
+
+    Which copy stays goes by how it is written, so the order of the files changes nothing.
+    """
+    frames = [
+        pl.DataFrame(buckets.read(source, bucket)).with_columns(shard=n)
+        for n, source in enumerate(inputs)
+    ]
+    ordered = pl.concat(frames).sort("written", maintain_order=True)
+    repeats = ordered.filter(~pl.struct("high", "low").is_first_distinct())
+    groups = buckets.group(repeats["shard"].to_numpy(), len(inputs))
+    buckets.write(uri, map(_batch(repeats.select("sentence")).take, groups))
 
 
 def merge_words(words_uris: list[str], bucket: int) -> pa.Table:
@@ -96,6 +131,9 @@ def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, str]) -> No
         buckets.write(uri, [Contexts.gather(batches, shard, sharding).to_arrow()])
 
 
-def count_tags(shard: Shard, column: str, case: words.Case) -> tuple[int, pa.Table]:
-    """A shard's size in bytes, and its (word, tag, count)."""
-    return sum(piece.size for piece in shard), words.tag_counts(shard, column, case).to_arrow()
+def count_tags(
+    shard: Shard, column: str, folding: words.Folding
+) -> tuple[int, pa.Table, Counter[str]]:
+    """A shard's size in bytes, its (word, tag, count), and what was not read as written."""
+    tags, changes = words.tag_counts(shard, column, folding)
+    return sum(piece.size for piece in shard), tags.to_arrow(), changes

@@ -98,7 +98,9 @@ def _jobs_api_only(folder: str) -> Callable[..., None]:
 
     def with_two_modules(command: list[str], *arguments: Any, **options: Any) -> Any:
         home: dict[str, Any] = {"env_updates": {"HOME": folder}}
-        return start_process([*command, "--modules-to-load=JobHead,NodeHead"], *arguments, **options | home)
+        return start_process(
+            [*command, "--modules-to-load=JobHead,NodeHead"], *arguments, **options | home
+        )
 
     def start(node: Node, include_dashboard: bool | None, **options: Any) -> None:
         if include_dashboard:

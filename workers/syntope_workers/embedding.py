@@ -15,8 +15,8 @@ from syntope_core import buckets, files
 from syntope_core.arrays import Float32s, offsets_of
 from syntope_core.cells import vectors
 from syntope_core.cells.stimuli import Batch
-from syntope_core.corpus import formats, words
-from syntope_core.corpus.shards import Shard
+from syntope_core.corpus import words
+from syntope_core.corpus.pieces import Shard
 from syntope_workers.executor import Seat
 from syntope_workers.models.request import Card, Choice, Medium, Reading
 
@@ -107,7 +107,7 @@ def sum_in_context(
     choice: Choice,
     layers: tuple[int, ...],
     shard: Shard,
-    case: words.Case,
+    folding: words.Folding,
     vocabulary_uri: str,
     ranges: list[range],
     uri: str,
@@ -116,9 +116,9 @@ def sum_in_context(
     from syntope_workers.models import extraction
 
     model = _model(seat, choice)
-    pieces = [formats.read(piece) for piece in shard]
-    forms = pl.Series("form", pa.concat_arrays([piece.forms for piece in pieces]))
-    spelt = forms.to_frame().select(words.normalise(pl.col("form"), case)).to_series()
+    tokens = words.read(shard)
+    forms = pl.Series(tokens.forms)
+    spelt = folding.words(forms)
     distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
     ids = words.ids_in(
         buckets.read_all(vocabulary_uri)["word"], pa.chunked_array([distinct.to_arrow()])
@@ -126,7 +126,7 @@ def sum_in_context(
 
     # A long sentence is read in stretches that the model has room for.
     listed, stretch = forms.to_list(), max(min(model.longest, 1024) // 4, 1)
-    ends = offsets_of(np.concatenate([piece.lengths for piece in pieces])).tolist()
+    ends = offsets_of(tokens.lengths).tolist()
     sentences = [
         listed[start : min(start + stretch, end)]
         for first, end in pairwise(ends)
@@ -161,8 +161,8 @@ def average(seat: Seat, inputs: list[str], bucket: int, count: int, uris: list[s
     for batch in filter(len, (buckets.read(uri, bucket) for uri in inputs)):
         sums = batch["sum"].flatten().to_numpy().reshape(len(batch), -1)
         total = total if total.size else np.zeros((count, sums.shape[1]))
-        total[batch["word"].to_numpy()] += sums
-        seen[batch["word"].to_numpy()] += batch["seen"].to_numpy()
+        np.add.at(total, batch["word"].to_numpy(), sums)  # <unk> comes many times in a shard
+        np.add.at(seen, batch["word"].to_numpy(), batch["seen"].to_numpy())
     means = (total / seen.clip(1)[:, None]).astype(np.float32).reshape(count, len(uris), -1)
     for layer, uri in enumerate(uris):
         vectors.save(uri, means[:, layer], 0)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from syntope_core import buckets
+from syntope_core.arrays import Int32s
 from syntope_core.information import Statistics
 from syntope_core.sequences import Sequences
 from syntope_core.store.parts import Part
@@ -19,12 +20,24 @@ def count_patterns(
     seat: Seat, part_uri: str, classes_uri: str, uri: str, bucket_count: int
 ) -> None:
     """Write one part's patterns under one partition, in buckets by bag."""
-    classes = buckets.read(classes_uri)["class"].to_numpy()
-    if seat.device == "cpu":
-        patterns = Sequences.from_arrow(buckets.read(part_uri)).relabel(classes).tally()
-    else:
-        patterns = seat.shard(part_uri, partial(_upload, device=seat.device)).patterns(classes)
+    patterns = patterns_of(seat, part_uri, read_classes(classes_uri))
     buckets.write(uri, (part.to_arrow() for part in patterns.split_by_bag(bucket_count)))
+
+
+def read_classes(uri: str) -> Int32s:
+    return buckets.read(uri)["class"].to_numpy()
+
+
+def patterns_of(seat: Seat, part_uri: str, classes: Int32s) -> Sequences:
+    """A part stays on the actor's device, for the next partition."""
+    if seat.device == "cpu":
+        return seat.shard(part_uri, _load).relabel(classes).tally()
+    return seat.shard(part_uri, partial(_upload, device=seat.device)).patterns(classes)
+
+
+def _load(uri: str) -> tuple[Sequences, int]:
+    batch = buckets.read(uri)
+    return Sequences.from_arrow(batch), batch.nbytes
 
 
 def _upload(uri: str, device: str) -> "tuple[DeviceSequences, int]":

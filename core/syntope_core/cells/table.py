@@ -1,6 +1,6 @@
 """Tables of cells: factor columns beside a vector, numeric columns, a text or an image."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -19,12 +19,15 @@ _CONTENTS = ("vector", "text", "image")
 def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors | Listed:
     """By default the factors are all other columns or, beside numbers, all that are not numbers."""
     content = next(filter(None, map(table.find, _CONTENTS)), None)
-    factors = [table.column(name) for name in factors]
+    spelt = {table.column(name): name for name in factors}  # as the user wrote them
+    factors = list(spelt)
     others = [name for name in table.columns if name != content and name not in factors]
     numeric = [] if content else [name for name in others if table.is_numeric(name)]
     if not content and not numeric:
         raise InputError(f"{table.uri} has no column vector, text or image, and no numeric ones")
-    head = next(table.frames(numeric), pl.DataFrame()) if numeric and not factors else []
+    head = (
+        next(table.frames(numeric), pl.DataFrame()) if numeric and not factors else pl.DataFrame()
+    )
     caveats = tuple(
         f"{table.uri}: the column {column.name} holds a few whole numbers, but was read as a "
         "coordinate; if it is a factor, name all the factors with --factors"
@@ -38,37 +41,22 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
     if not factors:
         raise InputError(f"{table.uri}: name the columns that are factors with --factors")
 
-    values = pl.concat(_filled(table, factors)).cast(pl.String)
-    layout = Layout.of_table(values, table.uri)
+    values = pl.concat(table.filled(factors)).cast(pl.String)
+    layout = Layout.of_table(values.rename(spelt), table.uri)
     if content and content == table.find("text"):
-        return Listed(layout, "text", pl.concat(_filled(table, [content]))[content].to_list())
+        return Listed(layout, "text", pl.concat(table.filled([content]))[content].to_list())
     if content and content == table.find("image"):
-        return Listed(
-            layout, "image", _images(pl.concat(_filled(table, [content]))[content], table)
-        )
+        return Listed(layout, "image", _images(pl.concat(table.filled([content]))[content], table))
 
     blocks: list[vectors.Block] = []
     width, row = None, 0
-    for frame in _filled(table, [content] if content else numeric):
+    for frame in table.filled([content] if content else numeric):
         matrix = _matrix(frame, table, row, width) if content else table.numbers(frame, row)
         if scratch is None:  # a rehearsal needs only the shape
             return Vectors(table.uri, layout, matrix.shape[1], {None: []})
         blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
         width, row = matrix.shape[1], row + len(matrix)
     return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats)
-
-
-def _filled(table: Table, columns: list[str]) -> Iterator[pl.DataFrame]:
-    row = 0
-    for frame in table.frames(columns):
-        for column in frame:
-            if column.has_nulls():
-                place = table.place(row + column.is_null().arg_true()[0])
-                raise InputError(f"{place}: the column {column.name} is empty")
-        yield frame
-        row += len(frame)
-    if not row:
-        raise InputError(f"{table.uri} has no rows")
 
 
 def _images(column: pl.Series, table: Table) -> list[str] | list[bytes]:

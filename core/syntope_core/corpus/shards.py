@@ -1,127 +1,152 @@
 """Cutting files into shards of whole sentences that can be read independently."""
 
-import re
+import codecs
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 
-from syntope_core.corpus.sources import Source, line_ends
+from syntope_core import decoding
+from syntope_core.corpus import cutting, sniffing, streams, tables
+from syntope_core.corpus.options import Options
+from syntope_core.corpus.pieces import Piece, Shard
+from syntope_core.corpus.sources import Source
+from syntope_core.corpus.streams import Chunks
 from syntope_core.errors import InputError
 
-Format = Literal["text", "conllu"]
-
-BYTE_ORDER_MARK = "\ufeff".encode()
 # At most 8 MB, which keeps a counting task to a few hundred MB. Smaller for a small corpus, so
 # that it still reaches every worker.
 LARGEST_SHARD, SMALLEST_SHARD, FEWEST_SHARDS = 8 << 20, 256 << 10, 8
 _UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars
-_PEEK = 1 << 16
-
-_LINE_END = rb"(?:\r\n|\n|\r(?=[^\n]))"
-_SENTENCE_END = {
-    "text": re.compile(_LINE_END),
-    "conllu": re.compile(_LINE_END + rb"[ \t]*" + _LINE_END),
+_NOT_TEXT = {
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"\xd0\xcf\x11\xe0": "an office document",
+    b"{\\rtf": "an office document",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"Rar!": "a RAR archive",
 }
-_CONLLU_NAME = re.compile(r".*\.conllu(\.(gz|xz|zst|bz2))?", re.IGNORECASE)
-_CONLLU_START = re.compile(rb"# (sent_id|newdoc id|global\.columns) =|1(-\d+)?(\t[^\t]+){9}$")
-
-
-@dataclass(frozen=True)
-class Piece:
-    """Whole sentences of one file: `size` bytes from `start` in its unpacked content."""
-
-    source: Source
-    format: Format
-    start: int
-    size: int
-    content: bytes | None = None  # carried along only where the file cannot be read by range
-
-    def read(self) -> bytes:
-        """The bytes as valid UTF-8, with LF for every line end and no byte-order mark."""
-        data = self.source.read(self.start, self.size) if self.content is None else self.content
-        if self.start == 0 and data.startswith((b"\xff\xfe", b"\xfe\xff")):
-            raise self.error(0, "the file is UTF-16 or UTF-32; convert it to UTF-8")
-        try:
-            data.decode()
-        except UnicodeDecodeError as error:
-            raise self.error(
-                line_ends(data[: error.start]),
-                f"byte 0x{data[error.start]:02x} is not valid UTF-8; convert the file first, "
-                "as in `iconv -f windows-1252 -t utf-8`",
-            ) from None
-        if b"\r" in data:
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return data.replace(BYTE_ORDER_MARK, b"")
-
-    def error(self, line: int, cause: str) -> InputError:
-        """An error at a line of this piece, counted from 0. Only now is its place worked out."""
-        first = self.source.line_at(self.start)
-        return InputError(f"{self.source.uri}, line {first + line}: {cause}")
-
-
-Shard = tuple[Piece, ...]
-
-
-def estimated_size(sources: Sequence[Source]) -> int:
-    """Roughly how many bytes the files hold once unpacked."""
-    return sum(s.size * (_UNPACKING_RATIO if s.compression() else 1) for s in sources)
 
 
 def shard_size(total: int) -> int:
     return min(max(total // FEWEST_SHARDS, SMALLEST_SHARD), LARGEST_SHARD)
 
 
-def format_of(source: Source) -> Format:
-    """CoNLL-U if the name says so or the file starts like it, and otherwise tokenised text."""
-    if _CONLLU_NAME.fullmatch(source.uri):
-        return "conllu"
-    for line in next(source.chunks(_PEEK), b"").removeprefix(BYTE_ORDER_MARK).splitlines():
-        if _CONLLU_START.match(line):
-            return "conllu"
-        if line.strip() and not line.startswith(b"#"):
-            break
-    return "text"
+def estimated_size(sources: Sequence[Source]) -> int:
+    """Roughly how many bytes the files hold once unpacked."""
+    return sum(s.size * (_UNPACKING_RATIO if streams.is_packed(s) else 1) for s in sources)
 
 
-def split(sources: Sequence[Source], size: int) -> Iterator[Shard]:
-    """Shards of about `size` bytes: a large file gives many, and small files share one."""
-    pieces: list[Piece] = []
-    filled = 0
-    for source in sources:
-        cut = _blocks if source.compression() else _ranges
-        for piece in cut(source, format_of(source), size):
-            pieces.append(piece)
-            filled += piece.size
-            if filled >= size:
-                yield tuple(pieces)
-                pieces, filled = [], 0
-    if pieces:
-        yield tuple(pieces)
+@dataclass(frozen=True)
+class Corpus:
+    sources: tuple[Source, ...]
+    options: Options
+
+    @cached_property
+    def size(self) -> int:
+        return estimated_size(self.sources)
+
+    def shards(self, size: int | None = None) -> Iterator[Shard]:
+        """Shards of about `size` bytes: a large file gives many, and small files share one."""
+        size, filled = size or shard_size(self.size), 0
+        pieces: list[Piece] = []
+        for source in self.sources:
+            for piece in _pieces(source, self.options, size):
+                pieces.append(piece)
+                filled += piece.size
+                if filled >= size:
+                    yield tuple(pieces)
+                    pieces, filled = [], 0
+        if pieces:
+            yield tuple(pieces)
+
+    def tagged(self) -> "Corpus":
+        """The files that have gold tags."""
+        having = [s for s in self.sources if any(p.form.tags for p in _openings(s, self.options))]
+        return Corpus(tuple(having), self.options)
 
 
-def _ranges(source: Source, format: Format, size: int) -> Iterator[Piece]:
-    """Byte ranges of a plain file. Only the bytes around each cut are read here."""
-    start = 0
-    while start < source.size:
-        end, peek = min(start + size, source.size), _PEEK
-        while not (match := _SENTENCE_END[format].search(source.read(end, peek))):
-            if end + peek >= source.size:
-                break
-            peek *= 4
-        end = end + match.end() if match else source.size
-        yield Piece(source, format, start, end - start)
-        start = end
+def _openings(source: Source, options: Options) -> Iterator[Piece]:
+    """The first piece of each document in a file."""
+    if _is_parquet(source):
+        yield from islice(tables.of_parquet(source, options, 1), 1)
+        return
+    for name, chunks in streams.documents(source, Counter()):
+        sound = streams.up_to_damage(chunks, Counter()) if options.skip_errors else chunks
+        yield from islice(_of_document(name, sound, source, options, 1), 1)
 
 
-def _blocks(source: Source, format: Format, size: int) -> Iterator[Piece]:
-    """Blocks of a compressed file, which is unpacked once, here."""
-    start, pending = 0, bytearray()
-    for chunk in source.chunks():
-        searched = max(size, len(pending) - _PEEK)
-        pending += chunk
-        while match := _SENTENCE_END[format].search(pending, searched):
-            end, searched = match.end(), size
-            yield Piece(source, format, start, end, bytes(pending[:end]))
-            start, pending = start + end, pending[end:]
-    if pending:
-        yield Piece(source, format, start, len(pending), bytes(pending))
+def _is_parquet(source: Source) -> bool:
+    return source.read(0, 5) == b"PAR1\x15" or source.uri.lower().endswith(".parquet")
+
+
+def _pieces(source: Source, options: Options, size: int) -> Iterator[Piece]:
+    if _is_parquet(source):
+        yield from tables.of_parquet(source, options, size)
+        return
+    changes: Counter[str] = Counter()
+    try:
+        for name, chunks in streams.documents(source, changes):
+            sound = streams.up_to_damage(chunks, changes) if options.skip_errors else chunks
+            yield from _of_document(name, sound, source, options, size)
+    except streams.Damaged as damage:
+        if not options.skip_errors:
+            raise
+        changes[streams.note_of(damage)] += 1
+    if changes:
+        nothing = sniffing.Form("text")
+        yield Piece(source.uri, source, nothing, options, -1, 0, b"", changes=changes)
+
+
+def _of_document(
+    name: str, chunks: Chunks, source: Source, options: Options, size: int
+) -> Iterator[Piece]:
+    head, chunks = streams.peeked(chunks)
+    changes: Counter[str] = Counter()
+    encoding = _encoding(name, head, options, changes)
+    # A plain UTF-8 file is read by the workers, by range. Any other is unpacked once, here.
+    is_plain = encoding == "utf-8" and name == source.uri and not streams.is_packed(source)
+    if encoding != "utf-8":
+        head, chunks = streams.peeked(streams.as_utf8(chunks, encoding, name))
+    sample = decoding.tidied(head).decode(errors="replace")
+    if len(head) == streams.CHUNK:
+        sample = sample.rpartition("\n")[0] or sample
+    form = sniffing.sniff(name, sample, options)
+    blank = Piece(name, source, form, options, 0, 0, changes=changes)
+    if form.format == "csv" and form.dialect:
+        yield from tables.of_delimited(blank, form.dialect, chunks, size)
+        return
+    window, line = cutting.Window(chunks), 1
+    for start, end, forced in cutting.cuts(source.read if is_plain else window.read, form, size):
+        changes = Counter() if start else changes
+        changes[f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"] += (
+            forced
+        )
+        piece = replace(blank, start=start, size=end - start, changes=+changes)
+        if not is_plain:
+            piece = replace(piece, content=window.take(end), first_line=line)
+            line += decoding.line_ends(piece.content or b"")
+        yield piece
+
+
+def _encoding(name: str, head: bytes, options: Options, changes: Counter[str]) -> str:
+    for magic, what in _NOT_TEXT.items():
+        if head.startswith(magic):
+            raise InputError(f"{name} is {what}; give its text, or a zip or tar archive of that")
+    if name.lower().endswith((".parquet", ".zip", ".tar")) and b"\0" in head:
+        raise InputError(f"{name} cannot be read where it is; unpack it first")
+    encoding = decoding.encoding_of(head, options.encoding)
+    zeros = [head[side:1000:2].count(0) for side in (0, 1)]
+    if encoding == "utf-8" and max(zeros) > max(len(head[:1000]) / 5, 3, 10 * min(zeros)):
+        guess = "utf-16-be" if zeros[0] > zeros[1] else "utf-16-le"
+        raise InputError(f"{name}, line 1: every other byte is NUL; add --encoding {guess}")
+    if not encoding.startswith("utf") and not head.isascii():
+        try:
+            codecs.getincrementaldecoder("utf-8")().decode(head, len(head) < streams.CHUNK)
+        except UnicodeDecodeError:
+            return encoding
+        changes["file(s) are valid UTF-8, and were read as that whatever --encoding says"] += 1
+        return "utf-8"
+    return encoding

@@ -1,32 +1,58 @@
 """From forms as they are written to words, and from shards' words to one vocabulary."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from syntope_core.arrays import Int32s, Int64s, offsets_of
+from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of
 from syntope_core.corpus import formats
-from syntope_core.corpus.shards import Shard
+from syntope_core.corpus.formats.tokens import Tokens
+from syntope_core.corpus.pieces import Shard
 from syntope_core.limits import LONGEST_TOKEN
 
-Case = Literal["fold", "keep"]
-
-PLACEHOLDER = "<long-token>"
+PLACEHOLDER, UNKNOWN = "<long-token>", "<unk>"
 # How often a word occurs at all, after a sentence's first word, and there with a capital.
 TALLIES = ("count", "inside", "capitalised")
+_DOTLESS = ("tr", "az", "crh", "tt")  # the languages where I is the capital of ı, and İ of i
 
 
-def normalise(form: pl.Expr, case: Case) -> pl.Expr:
-    """The word that a form counts as. Corpora, gold files and partitions all go through here."""
-    word = form.str.normalize("NFC")
-    if case == "fold":
-        word = word.str.to_lowercase().str.normalize("NFC")  # lower-casing can undo NFC
-    return pl.when(form.str.len_chars() > LONGEST_TOKEN).then(pl.lit(PLACEHOLDER)).otherwise(word)
+@dataclass(frozen=True)
+class Folding:
+    """Which forms count as one word. Corpora, gold files and partitions all go through here."""
+
+    case: str = "fold"
+    language: str | None = None
+    digits: str = "keep"
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        return cls(options["case"], options.get("language"), options.get("digits", "keep"))
+
+    def words(self, forms: pl.Series) -> pl.Series:
+        words = forms.str.normalize("NFC")
+        if self.case == "fold":
+            if (self.language or "").replace("_", "-").partition("-")[0].lower() in _DOTLESS:
+                words = words.str.replace_many({"I": "ı", "İ": "i"})
+            words = words.str.to_lowercase().str.normalize("NFC")  # lower-casing can undo NFC
+        if self.digits == "fold":
+            words = words.str.replace_all(r"\d", "0")
+        return words.scatter((forms.str.len_chars() > LONGEST_TOKEN).arg_true(), PLACEHOLDER)
+
+
+def read(shard: Shard) -> Tokens:
+    """All its pieces' tokens, without their tags."""
+    pieces = [formats.read(piece) for piece in shard]
+    return Tokens(
+        pa.concat_arrays([piece.forms for piece in pieces]),
+        np.concatenate([piece.lengths for piece in pieces]),
+        sum((piece.changes for piece in pieces), Counter[str]()),
+    )
 
 
 @dataclass(frozen=True)
@@ -37,36 +63,47 @@ class EncodedShard:
     changes: Counter[str]  # what was not read as written, and how often
 
 
-def encode(shard: Shard, case: Case) -> EncodedShard:
-    pieces = [formats.read(piece) for piece in shard]
-    lengths = np.concatenate([piece.lengths for piece in pieces])
-    encoded = pc.dictionary_encode(pa.concat_arrays([piece.forms for piece in pieces]))
-    tokens, distinct = encoded.indices.to_numpy(), len(encoded.dictionary)
-    count = np.bincount(tokens, minlength=distinct)
-    inside = count - np.bincount(tokens[offsets_of(lengths)[:-1]], minlength=distinct)
+def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> EncodedShard:
+    """`repeats` numbers the sentences to leave out."""
+    found = read(shard)
+    written, lengths, changes = found.forms, found.lengths, found.changes
+    if repeats is not None:
+        kept: Bools = np.isin(np.arange(len(lengths)), repeats, invert=True)
+        written, lengths = written.filter(np.repeat(kept, lengths)), lengths[kept]
+        changes["repeated sentence(s) were left out"] += len(repeats)
+    encoded = pc.dictionary_encode(written)
+    tokens, forms = encoded.indices.to_numpy(), pl.Series(encoded.dictionary)
+    count = np.bincount(tokens, minlength=len(forms))
+    inside = count - np.bincount(tokens[offsets_of(lengths)[:-1]], minlength=len(forms))
+    capitalised = inside * forms.str.contains(r"^[\p{Lu}\p{Lt}]").to_numpy()
 
-    form = pl.col("form")
-    forms = pl.DataFrame(
-        {"form": pl.Series(encoded.dictionary), "count": count, "inside": inside}
-    ).with_columns(
-        word=normalise(form, case),
-        capitalised=pl.col("inside") * form.str.contains(r"^[\p{Lu}\p{Lt}]"),
+    spelt = folding.words(forms)
+    words = pl.DataFrame(
+        {"word": spelt, "count": count, "inside": inside, "capitalised": capitalised}
     )
-    word_of_form = pc.dictionary_encode(forms["word"].to_arrow()).indices.to_numpy()
-    words = forms.group_by("word", maintain_order=True).agg(pl.col(TALLIES).sum())
-    too_long = forms.filter(form.str.len_chars() > LONGEST_TOKEN)["count"].sum()
-    changes = Counter(
-        {
-            f"token(s) of over {LONGEST_TOKEN:,} characters became {PLACEHOLDER}": int(too_long),
-            "control character(s) were read as spaces": sum(piece.controls for piece in pieces),
-        }
-    )
-    return EncodedShard(words, word_of_form[tokens], lengths, +changes)
+    word_of_form = pc.dictionary_encode(spelt.to_arrow()).indices.to_numpy()
+    too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
+    changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {PLACEHOLDER}"] += too_long
+    return EncodedShard(add_up(words), word_of_form[tokens], lengths, +changes)
+
+
+def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
+    """For each sentence, a 128-bit hash of its words, and a hash of its forms."""
+    found = read(shard)
+
+    def joined(items: pl.Series) -> pl.Series:
+        sentences = pa.LargeListArray.from_arrays(offsets_of(found.lengths), items.to_arrow())
+        return pl.Series(sentences).list.join("\n")
+
+    forms = pl.Series(found.forms)
+    words = joined(folding.words(forms))
+    hashes = {"high": words.hash(1), "low": words.hash(2), "written": joined(forms).hash(3)}
+    return pl.DataFrame(hashes).with_row_index("sentence")
 
 
 def add_up(words: pl.DataFrame) -> pl.DataFrame:
     """One row for each word."""
-    return words.group_by("word").agg(pl.col(TALLIES).sum())
+    return words.group_by("word", maintain_order=True).agg(pl.col(TALLIES).sum())
 
 
 def ranked(words: pl.DataFrame) -> pl.DataFrame:
@@ -74,26 +111,61 @@ def ranked(words: pl.DataFrame) -> pl.DataFrame:
     return words.sort("count", "word", descending=[True, False])
 
 
+def restricted(
+    vocabulary: pl.DataFrame, allowed: pl.Series | None, most: int | None, changes: Counter[str]
+) -> pl.DataFrame:
+    """The most frequent of the allowed words, and UNKNOWN for all the others."""
+    kept = pl.col("word") != UNKNOWN
+    if allowed is not None:
+        kept &= pl.col("word").is_in(allowed.implode())
+    if most is not None:
+        kept &= kept.cum_sum() <= most
+    if lost := vocabulary.filter(~kept, pl.col("word") != UNKNOWN)["count"].to_list():
+        changes[f"token(s) of {len(lost):,} word(s) outside the vocabulary became {UNKNOWN}"] += (
+            sum(lost)
+        )
+    word = pl.when(kept).then("word").otherwise(pl.lit(UNKNOWN))
+    return ranked(add_up(vocabulary.with_columns(word=word)))
+
+
 def ids_in(vocabulary: pa.ChunkedArray, words: pa.ChunkedArray) -> Int32s:
     """The id of each of a shard's words. Only the shard's words are hashed into a table."""
     places = pc.index_in(vocabulary, value_set=words.combine_chunks()).fill_null(-1).to_numpy()
     present = np.flatnonzero(places >= 0)
-    ids = np.empty(len(words), np.int32)
+    unknown = pc.index(vocabulary, UNKNOWN).as_py() if len(present) < len(words) else 0
+    ids = np.full(len(words), unknown, np.int32)
     ids[places[present]] = present
     return ids
 
 
-def looks_untokenised(vocabulary: pl.DataFrame) -> bool:
-    """Raw prose has a comma or full stop stuck to one word in ten, tokenised text to few."""
-    stuck = vocabulary.filter(pl.col("word").str.contains(r"\p{L}{3}[,.;?!。，]"))
-    return int(stuck["count"].sum()) > 0.03 * int(vocabulary["count"].sum())
+def doubts(vocabulary: pl.DataFrame, sentences: int, folding: Folding) -> list[str]:
+    """Signs that a corpus was not read as its owner meant."""
+
+    def share(pattern: str) -> float:
+        return int(vocabulary.filter(pl.col("word").str.contains(pattern))["count"].sum()) / tokens
+
+    tokens = int(vocabulary["count"].sum())
+    signs = {
+        # Raw prose has a comma or full stop stuck to one word in ten, tokenised text to few.
+        "many words have punctuation stuck to them; for raw prose, add --tokenize unicode": (
+            share(r"\p{L}{3}[,.;?!。，]") > 0.03
+        ),
+        "the text has İ or ı; for Turkish casing, add --language tr": (
+            folding.language is None and share("ı|i\u0307|İ") > 0
+        ),
+        "every sentence is one word; for one token a line, with blank lines between sentences, "
+        "add --input-format columns": sentences == tokens > 10,
+    }
+    return [doubt for doubt, seen in signs.items() if seen]
 
 
-def tag_counts(shard: Shard, column: str, case: Case) -> pl.DataFrame:
-    """(word, tag, count) for a shard of tagged files."""
-    frames = []
-    for piece in shard:
-        tokens = formats.read(piece)
-        frames.append(pl.DataFrame({"form": pl.Series(tokens.forms), "tag": tokens.tags[column]}))
-    pairs = pl.concat(frames).group_by("form", "tag").agg(count=pl.len().cast(pl.Int64))
-    return pairs.select(word=normalise(pl.col("form"), case), tag="tag", count="count")
+def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFrame, Counter[str]]:
+    """(word, tag, count) for a shard, with _ where a file has no such tags."""
+    pieces = [formats.read(piece) for piece in shard]
+    frames = [
+        pl.DataFrame({"word": pl.Series(p.forms)}).with_columns(tag=p.tags.get(column, pl.lit("_")))
+        for p in pieces
+    ]
+    pairs = pl.concat(frames).group_by("word", "tag").agg(count=pl.len().cast(pl.Int64))
+    changes = sum((piece.changes for piece in pieces), Counter[str]())
+    return pairs.with_columns(word=folding.words(pairs["word"])), changes

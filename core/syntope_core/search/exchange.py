@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, Int32s, Int64s
+from syntope_core.arrays import Bools, Floats, Int32s, Int64s
 from syntope_core.search.contexts import BLOCKS
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.merging import merge_down
@@ -115,13 +115,18 @@ class Search:
             yield now
 
         if following and (fewer := following[0].classes) < stage.classes:
-            merged = np.append(merge_down(state.bigrams, fewer), Alphabet(fewer).waiting)
+            home = merge_down(
+                state.bigrams.pairs, stage.classes, fewer, self._problem.pinned_classes
+            )
+            merged = np.append(home, Alphabet(fewer).waiting)
             now.classes = merged[now.classes].astype(np.int32)
         now.stage, now.sweep = now.stage + 1, 0
         yield now
 
     def _move_block(self, state: State, previous: Update | None) -> Update:
         choices = self._crew.choose(state, previous)
+        if (pinned := self._problem.pinned) is not None:
+            choices = hold(choices, pinned[choices.words], state.classes[choices.words])
         choices = keep_classes_alive(choices, state.classes, state.alphabet)
         self._now.runner_up[choices.words] = choices.runner_up
         self._now.margin[choices.words] = choices.margin
@@ -133,27 +138,46 @@ class Search:
         return update
 
 
+def local_choices(
+    problem: Problem, stage: Stage, number: int, classes: Int32s, crew: Crew
+) -> Choices:
+    """Each word's best class while all the others stay put: the test of the paper's section 5.2."""
+    patterns = crew.count(classes, Alphabet(stage.classes), problem.windows(stage))
+    state = State(Snapshot(problem, stage, Version(number, 0, 0), classes, patterns))
+    choices, update, nobody = [], None, Moves(np.empty(0, np.int64), np.empty(0, np.int32))
+    for _ in range(BLOCKS):
+        choices.append(crew.choose(state, update))
+        update = Update(state.version, state.version.following(), nobody, {})
+        state.apply(update)
+    return Choices.joined(choices)
+
+
+def hold(choices: Choices, held: Bools, current: Int32s) -> Choices:
+    """A word that is held back has the class it wanted as its runner-up, at a margin of 0."""
+    held = held & (choices.best != current)
+    return Choices(
+        choices.words,
+        np.where(held, current, choices.best),
+        np.where(held, choices.best, choices.runner_up),
+        np.where(held, 0.0, choices.margin),
+    )
+
+
 def keep_classes_alive(choices: Choices, classes: Int32s, alphabet: Alphabet) -> Choices:
     """Hold back the most frequent leaver of any class that the moves would empty.
 
-    Abstraction can prefer fewer classes than were asked for. A word that is held back has the
-    class it wanted as its runner-up, at a margin of 0.
+    Abstraction can prefer fewer classes than were asked for.
     """
     current = classes[choices.words]
-    best, runner_up, margin = choices.best.copy(), choices.runner_up.copy(), choices.margin.copy()
 
     def sizes(of: Int32s) -> Int64s:
         return np.bincount(of, minlength=alphabet.size)[: alphabet.classes]
 
     outside_block = sizes(classes) - sizes(current)
-    while True:
-        emptied = np.flatnonzero(outside_block + sizes(best) == 0)
-        if not len(emptied):
-            return Choices(choices.words, best, runner_up, margin)
-        for k in emptied:
-            leavers = np.flatnonzero(current == k)
-            held = leavers[choices.words[leavers].argmin()]
-            best[held], runner_up[held], margin[held] = k, best[held], 0.0
+    while len(emptied := np.flatnonzero(outside_block + sizes(choices.best) == 0)):
+        heads = [choices.words[current == k].min() for k in emptied]
+        choices = hold(choices, np.isin(choices.words, heads), current)
+    return choices
 
 
 def _trace(state: State, sweep: int, moved: int) -> Sweep:

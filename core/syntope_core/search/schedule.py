@@ -1,4 +1,4 @@
-"""The stages of a search. docs/search.md explains them, and docs/benchmarks.md measures them."""
+"""The stages of a search. docs/search.md explains them."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from syntope_core.search.criteria import Objective
 # form before a large one swallows it. Merging them back costs the cube of their number.
 OVERSHOOT, MOST_BEFORE_MERGING = 2.4, 320
 COOLING = tuple(np.geomspace(4.0, 0.3, 12).round(6).tolist())  # nats
+LAST_SPELLING = 0.8
 
 
 @dataclass(frozen=True)
@@ -20,25 +21,29 @@ class Stage:
     temperatures: tuple[float, ...]  # one for each sweep that it may take
     spelling: float  # the weight of the spelling prior
     shortlist: int = 20  # on windows, a word tries only so many classes: the best by bigrams
+    offered: int | None = None  # in place of that, every word tries the first so many classes
 
 
 def plan(
-    classes: int, objective: Objective, words: int, frequent: int, start: int | None
+    classes: int, objective: Objective, words: int, frequent: int, start: int | None, room: int
 ) -> list[Stage]:
     """Search the `frequent` first of the words, and place the others at the end.
 
     `start` is the number of classes in a warm start, which replaces the likelihood stages.
+    `room` is the most classes that the words can fill.
     """
     searched = range(frequent)
     stages = []
     if start is None:
-        many = max(classes, min(round(OVERSHOOT * classes), MOST_BEFORE_MERGING, frequent))
+        many = max(classes, min(round(OVERSHOOT * classes), MOST_BEFORE_MERGING, room))
         stages.append(Stage("brown", many, searched, COOLING, spelling=0.7))
         if objective != "brown":
             stages.append(Stage("ci", many, searched, (0.0,) * 2, spelling=1.2, shortlist=8))
     elif start > classes:
         stages.append(Stage("brown", start, searched, (), spelling=0.7))  # there to be merged
-    stages.append(Stage(objective, classes, searched, (0.0,) * 8, spelling=0.8))
+    stages.append(Stage(objective, classes, searched, (0.0,) * 8, spelling=LAST_SPELLING))
     if frequent < words:
-        stages.append(Stage(objective, classes, range(frequent, words), (0.0,) * 2, spelling=0.8))
+        stages.append(
+            Stage(objective, classes, range(frequent, words), (0.0,) * 2, spelling=LAST_SPELLING)
+        )
     return stages

@@ -1,6 +1,7 @@
 """Where a search starts. No class is empty, and a word without a class waits for its turn."""
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.partition import Assignment
@@ -15,7 +16,9 @@ def cold(words: int, classes: int) -> Int32s:
     return start
 
 
-def warm(given: Assignment, counts: Int64s, classes: int, frequent: int) -> tuple[Int32s, int]:
+def warm(
+    given: Assignment, counts: Int64s, classes: int, frequent: int, room: int
+) -> tuple[Int32s, int]:
     """A user's partition as a start with at least `classes` classes, and how many it has.
 
     Of too many classes, the largest are kept, to be merged. Too few are made up with the most
@@ -24,7 +27,7 @@ def warm(given: Assignment, counts: Int64s, classes: int, frequent: int) -> tupl
     labelled = len(given.labels)
     tokens = np.bincount(given.classes[:frequent], counts[:frequent], labelled + 1)[:labelled]
     present = int(np.count_nonzero(tokens))
-    size = max(classes, min(present, MOST_BEFORE_MERGING))
+    size = max(classes, min(present, MOST_BEFORE_MERGING, room))
     kept = np.argsort(-tokens, kind="stable")[: min(size, present)]
     number = np.full(labelled + 1, Alphabet(size).waiting, np.int32)
     number[kept] = np.arange(len(kept))
@@ -35,3 +38,24 @@ def warm(given: Assignment, counts: Int64s, classes: int, frequent: int) -> tupl
     founders = np.setdiff1d(np.arange(size), heads)[: size - len(kept)]
     start[founders] = np.arange(len(kept), size)
     return start, size
+
+
+def with_pins(start: Int32s, size: int, pins: Assignment) -> Int32s:
+    """A start whose first classes hold the pinned words, a class for each of their labels.
+
+    Each label takes over the class that has most of its words. A class that this leaves empty gets
+    the most frequent word that can be spared.
+    """
+    labelled, waiting = len(pins.labels), Alphabet(size).waiting
+    is_pinned = pins.classes < labelled
+    overlap = np.zeros((labelled, size + 1))
+    np.add.at(overlap, (pins.classes[is_pinned], start[is_pinned]), 1)
+    taken = linear_sum_assignment(overlap[:, :size], maximize=True)[1]
+    order = np.concatenate([taken, np.setdiff1d(np.arange(size), taken), [waiting]])
+    start = np.where(is_pinned, pins.classes, np.argsort(order)[start]).astype(np.int32)
+
+    present, heads = np.unique(start, return_index=True)
+    empty = np.setdiff1d(np.arange(size), present)
+    needed = heads[(labelled <= present) & (present < size)]
+    start[np.setdiff1d(np.flatnonzero(~is_pinned), needed)[: len(empty)]] = empty
+    return start

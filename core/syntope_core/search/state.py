@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from syntope_core.arrays import Floats, Int32s, Int64s
+from syntope_core.arrays import Bools, Floats, Int32s, Int64s
 from syntope_core.information import Statistics
 from syntope_core.search import choice
 from syntope_core.search.bigrams import Bigrams
@@ -33,6 +33,8 @@ class Problem:
     identity: Statistics  # of the corpus's windows
     features: Features | None
     seed: int
+    pinned: Bools | None = None  # the words that never move
+    pinned_classes: int = 0  # they are in the first so many classes, which are never merged
 
     def windows(self, stage: Stage) -> list[int]:
         """Bigrams serve every stage: the later ones shortlist classes with them."""
@@ -177,13 +179,15 @@ class State:
         prior = self._log_prior(words, current)
         scores = prior.copy()
         self.bigrams.add_gains(shard[2].frames(self._symbols, self.alphabet), current, scores)
-        if self.criterion:
+        if self.criterion and not self.stage.offered:
             candidates = choice.shortlist(scores, current, min(self.stage.shortlist, classes))
+        else:
+            scores = np.ascontiguousarray(scores[:, : self.stage.offered])
+            candidates = np.tile(np.arange(scores.shape[1], dtype=np.int32), (len(words), 1))
+        if self.criterion:
             frames = shard[self.problem.window].frames(self._symbols, self.alphabet)
             scores = self.criterion.gains(frames, current, candidates)
             scores += np.take_along_axis(prior, candidates, axis=1)
-        else:
-            candidates = np.tile(np.arange(classes, dtype=np.int32), (len(words), 1))
         return candidates, scores
 
     def _choose(self, shard: Surroundings) -> Choices:

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, excerpt
 
-FORMATS = ("mkcls", "csv", "tsv", "parquet", "npz")
+FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz")
+TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens"}  # the one that each holds
 
 
 def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
@@ -27,16 +28,30 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
     elif format == "npz":
         table = pl.DataFrame(pa.concat_tables(parts))
         np.savez(out, allow_pickle=False, **{column.name: _as_array(column) for column in table})
-    elif format == "mkcls":
-        if not {"word", "class"} <= set(first.column_names):
-            raise InputError("the mkcls format holds words and classes; export the classes table")
+    elif format in TABLES:
         for part in parts:
-            pairs = pl.DataFrame(part).select("word", "class")
-            out.write(
-                pairs.write_csv(separator="\t", include_header=False, quote_style="never").encode()
-            )
+            out.write(_lines(pl.DataFrame(part), format).str.join("").item().encode())
     else:
         _delimited(parts, "," if format == "csv" else "\t", out)
+
+
+def _lines(rows: pl.DataFrame, format: str) -> pl.Series:
+    """These formats are exact: no word is quoted or guarded."""
+    if format == "mkcls":
+        return rows.select(pl.format("{}\t{}\n", "word", "class")).to_series()
+    if format == "paths":
+        return rows.select(pl.format("{}\t{}\t{}\n", "path", "word", "count")).to_series()
+    ends = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
+    row = pl.format(
+        "{}\t{}" + "\t_" * 7 + "\t{}\n", "position", "form", pl.lit(as_misc(rows["class"]))
+    )
+    made = pl.when(ends).then(row + "\n").otherwise(row)
+    return rows.select(pl.coalesce("conllu", made)).to_series()
+
+
+def as_misc(classes: pl.Series) -> pl.Series:
+    """A CoNLL-U attribute, whose value can have no space or bar."""
+    return "Class=" + classes.str.replace_all(r"[\s|]", "_")
 
 
 def as_json(rows: pl.DataFrame) -> str:

@@ -13,11 +13,15 @@ from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
 from syntope_jobs.specs.corpus import Count, Evaluate, Induce, Score
 from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
+from syntope_jobs.specs.syntax import Criteria, Grammar, Probe, Space, Tag
 
 T = TypeVar("T", bound=Options)
 KINDS: dict[str, type[Spec]] = {
     spec.kind: spec
-    for spec in (Induce, Count, Score, Evaluate, Embed, Decompose, Independence, Emergence)
+    for spec in (
+        *(Induce, Count, Score, Evaluate, Tag, Space, Criteria, Grammar),
+        *(Embed, Decompose, Independence, Emergence, Probe),
+    )
 }
 
 
@@ -25,7 +29,10 @@ def build(kind: object, options: Mapping[str, Any]) -> Spec:
     """The spec for a job, or one plain message about all that is wrong with its options."""
     if not isinstance(kind, str) or kind not in KINDS:
         given = excerpt(kind) if isinstance(kind, str) else "missing"
-        raise InputError(f"the job's kind is {given}; it must be one of {', '.join(KINDS)}")
+        raise InputError(
+            f"the job's kind is {given}, and not one of {', '.join(KINDS)}"
+            f"{suggestion(str(kind), KINDS)}"
+        )
     return validated(KINDS[kind], options)
 
 
@@ -33,8 +40,12 @@ def validated(spec: type[T], options: Mapping[str, Any]) -> T:
     try:
         return spec.model_validate(options)
     except ValidationError as error:
-        problems = [_explain(spec, problem) for problem in error.errors()[:5]]
-        raise InputError("; ".join(problems)) from None
+        problems = [
+            _explain(spec, problem)
+            for problem in error.errors()[:5]
+            if "list[int]" not in problem["loc"] or problem["type"] != "list_type"
+        ]
+        raise InputError("; ".join(dict.fromkeys(problems))) from None
 
 
 def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:

@@ -30,7 +30,7 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _as_items(value: Any) -> Any:
+def as_items(value: Any) -> Any:
     """One value or several, each of which may be a list with commas."""
     values = value if isinstance(value, list | tuple | range) else [value]
     return [item.strip() for value in values for item in str(value).split(",")]
@@ -75,7 +75,7 @@ Name = Annotated[
 ]
 Names = Annotated[list[Name], BeforeValidator(_as_list)]
 Size = Annotated[int, BeforeValidator(_as_bytes)]
-Items = Annotated[list[T], BeforeValidator(_as_items)]
+Items = Annotated[list[T], BeforeValidator(as_items)]
 
 
 def option(default: Any = ..., *, metavar: str | None = None, about: str, **checks: Any) -> Any:
@@ -145,12 +145,18 @@ class Spec(Options):
                 given[name] = not TypeAdapter(bool).validate_python(given.pop(f"no_{name}"))
         return given
 
+    def names(self) -> list[str]:
+        """All that its options name, some of it files."""
+        values = (getattr(self, option, None) for option in self.paths)
+        return [name for value in values if value for name in _as_list(value)]
+
     @classmethod
     def options(cls) -> dict[str, FieldInfo]:
         """In the order to show them: what is required, the kind's own, and every job's."""
 
-        def rank(name: str) -> tuple[bool, ...]:
+        def rank(name: str) -> tuple[int, ...]:
             optional = not cls.model_fields[name].is_required()
-            return name != cls.positional, optional, name in Spec.model_fields
+            shared = sum(name in getattr(base, "model_fields", ()) for base in cls.__mro__[:-2])
+            return name != cls.positional, optional, shared
 
         return {name: cls.model_fields[name] for name in sorted(cls.model_fields, key=rank)}

@@ -1,43 +1,33 @@
 """The jobs on corpora and their word classes."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_CLASSES, WIDEST_SEARCH_WINDOW
 from syntope_core.units import Unit
-from syntope_jobs.specs.base import Name, Names, Spec, option
+from syntope_jobs.specs.base import Name, Names, as_items, option
+from syntope_jobs.specs.text import PARTITION, CorpusSpec, TextSpec
 
 
-class TextSpec(Spec):
-    case: Literal["fold", "keep"] = option(
-        "fold", about="Whether words are lower-cased. A run used as a partition brings its own."
+class GoldSpec(TextSpec):
+    gold_column: Literal["upos", "xpos"] = option("upos", about="Which of a treebank's tags.")
+    gold_tokens: Literal["words", "surface"] = option(
+        "words", about="surface keeps whole the forms that a treebank splits, as raw text does."
     )
 
 
-class CorpusSpec(TextSpec):
-    positional = "corpus"
-
-    corpus: Names = option(
-        metavar="CORPUS",
-        min_length=1,
-        about="Files, folders or globs of tokenised text or CoNLL-U, plain or gz, xz, zst or bz2.",
+class DistanceSpec(CorpusSpec):
+    distance: Literal["l1", "l2", "max"] = option(
+        "l2", about="The distance from a minimal factorisation, which abstraction falls with."
     )
-    unit: Annotated[str, AfterValidator(lambda text: str(Unit.parse(text)))] = option(
-        "window:3",
-        metavar="sentence|window:N",
-        about="What a sequence is: a sentence, or every run of N symbols in a padded sentence.",
-    )
-    tokenize: Literal["spaces"] = option(
-        "spaces", about="How text is split: one sentence a line, white space between words."
-    )
+    normalised: bool = option(True, about="Measure it on x and y, and not in nats.")
 
 
-_PARTITION = "a run, a word⇥class or Brown paths file, gold:upos, gold:xpos or gold:upos:FILE"
-GoldColumn = Annotated[
-    Literal["upos", "xpos"], Field(description="The CoNLL-U column that holds the gold tags.")
-]
+def _one_or_several(value: Any) -> Any:
+    items = list(dict.fromkeys(as_items(value)))
+    return items[0] if len(items) == 1 else items
 
 
 class Count(CorpusSpec):
@@ -46,25 +36,33 @@ class Count(CorpusSpec):
     kind = "count"
     driver = "syntope_jobs.count:run"
     main_table = "vocabulary"
-    paths = ("corpus",)
+    paths = ("corpus", "vocabulary")
 
 
-class Induce(CorpusSpec):
+class Induce(CorpusSpec, GoldSpec):
     """Find word classes in a corpus."""
 
     kind = "induce"
     driver = "syntope_jobs.induce:run"
     main_table = "classes"
-    paths = ("corpus", "start", "gold")
+    paths = ("corpus", "vocabulary", "start", "pin", "gold")
 
-    classes: int = option(metavar="K", about=f"How many classes to find: 2 to {MOST_CLASSES:,}.")
+    classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
+        metavar="K",
+        about=f"How many classes to find: 2 to {MOST_CLASSES:,}. 17,45 makes a run for each.",
+    )
     objective: Literal["abstraction", "ci", "brown", "mk", "plain"] = option(
         "abstraction",
         about="The criterion of the last stage. abstraction gives broad parts of speech; ci keeps "
         "finer distinctions.",
     )
     start: Name | None = option(
-        None, metavar="P", about=f"Skip the first stages and start from a partition: {_PARTITION}."
+        None, metavar="P", about=f"Skip the first stages and start from a partition: {PARTITION}."
+    )
+    pin: Name | None = option(
+        None,
+        metavar="FILE",
+        about="Words and classes to hold fixed. Those with one label share a class of their own.",
     )
     min_count: int = option(
         1,
@@ -77,17 +75,17 @@ class Induce(CorpusSpec):
         True, about="Use spelling as evidence. Without it the criterion is purely distributional."
     )
     gold: Names = option(
-        [], metavar="FILE", about="CoNLL-U files to evaluate against. Never affects the classes."
+        [], metavar="FILE", about="Tagged files to evaluate against. Never affects the classes."
     )
-    gold_column: GoldColumn = "upos"
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
-        if not 2 <= self.classes <= MOST_CLASSES:
-            raise InputError(
-                f"--classes: induce finds 2 to {MOST_CLASSES:,} classes, not {self.classes:,}; "
-                "score takes a partition with any number"
-            )
+        for classes in [self.classes] if isinstance(self.classes, int) else self.classes or [0]:
+            if not 2 <= classes <= MOST_CLASSES:
+                raise InputError(
+                    f"--classes: induce finds 2 to {MOST_CLASSES:,} classes, not {classes:,}; "
+                    "score takes a partition with any number"
+                )
         if (Unit.parse(self.unit).window or 0) > WIDEST_SEARCH_WINDOW:
             raise InputError(
                 f"--unit: induce searches windows of 2 to {WIDEST_SEARCH_WINDOW}; "
@@ -96,18 +94,18 @@ class Induce(CorpusSpec):
         return self
 
 
-class Score(CorpusSpec):
+class Score(DistanceSpec):
     """Place partitions of a corpus's words in the information space."""
 
     kind = "score"
     driver = "syntope_jobs.score:run"
     main_table = "scores"
-    paths = ("corpus", "partition")
+    paths = ("corpus", "vocabulary", "partition")
 
-    partition: Names = option(metavar="P", min_length=1, about=f"Each is {_PARTITION}.")
+    partition: Names = option(metavar="P", min_length=1, about=f"Each is {PARTITION}.")
 
 
-class Evaluate(TextSpec):
+class Evaluate(GoldSpec):
     """Compare a partition's classes with gold tags, token by token."""
 
     kind = "evaluate"
@@ -115,6 +113,5 @@ class Evaluate(TextSpec):
     main_table = "confusion"
     paths = ("partition", "gold")
 
-    partition: Name = option(metavar="P", about=f"The classes: {_PARTITION}.")
-    gold: Names = option(metavar="FILE", min_length=1, about="CoNLL-U files with the gold tags.")
-    gold_column: GoldColumn = "upos"
+    partition: Name = option(metavar="P", about=f"The classes: {PARTITION}.")
+    gold: Names = option(metavar="FILE", min_length=1, about="Files with the gold tags.")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, model_validator
 
 from syntope_core.errors import InputError, excerpt
 from syntope_jobs.specs.base import Items, Name, Names, Spec, option
-from syntope_jobs.specs.corpus import TextSpec
+from syntope_jobs.specs.text import FileSpec, TextSpec
 
 _SOURCE = "an embed run, a .npy array, a Parquet or CSV table of cells, or a grid file"
 
@@ -24,7 +24,7 @@ def _check_pooling(pooling: str) -> str:
     return pooling
 
 
-class ModelSpec(Spec):
+class ModelSpec(FileSpec):
     model: Name | None = option(
         None, metavar="M", about="A Hugging Face hub name or a folder, to embed texts and images."
     )

@@ -1,0 +1,113 @@
+"""The `criteria` job: Figure 3 of the Syntax paper."""
+
+from typing import get_args
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from syntope_core.arrays import Int32s
+from syntope_core.disentanglement import implicit_disentanglement
+from syntope_core.errors import InputError
+from syntope_core.limits import MOST_CLASSES
+from syntope_core.partition import Assignment
+from syntope_core.search import exchange
+from syntope_core.search.criteria import Objective
+from syntope_core.search.schedule import Stage
+from syntope_core.search.state import Problem
+from syntope_core.units import Unit
+from syntope_jobs import corpora, partitions
+from syntope_jobs.counts import Counts
+from syntope_jobs.job import Job, Metrics
+from syntope_jobs.specs.syntax import Criteria
+from syntope_workers.searching import PoolCrew
+
+
+def run(spec: Criteria, job: Job) -> Metrics:
+    [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
+    corpus, window = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit).window or 0
+    executor = job.start(spec)
+    partition, counts = found.load(spec, job), Counts(corpus, spec, job)
+    vocabulary = counts.vocabulary
+    gold, labels, offered = _by_size(partition.over(vocabulary["word"]), vocabulary, spec, job)
+    frequent = int((vocabulary["count"] >= spec.test_min_count).sum())
+    if not len(tested := np.flatnonzero(gold[:frequent] < offered)):
+        raise InputError(
+            f"no word with a class occurs {spec.test_min_count} times; lower --test-min-count"
+        )
+    counts.count([Unit(window), Unit(2)])
+    contexts = {n: counts.contexts(n) for n in {2, window}}
+    problem = Problem(window, counts.identity(Unit(window)), None, spec.seed)
+
+    decisions = {}
+    with executor.pool("cpu") as pool, job.step("Testing", 5, "criteria") as advance:
+        crew = PoolCrew(pool, counts.sharding, contexts)
+        for number, objective in enumerate(get_args(Objective)):
+            stage = Stage(
+                objective, len(labels), range(frequent), (0.0,), spelling=0, offered=offered
+            )
+            choices = exchange.local_choices(problem, stage, number, gold, crew)
+            at = np.argsort(choices.words)[tested]
+            decisions[objective] = vocabulary[tested].select(
+                "word",
+                "count",
+                criterion=pl.lit(objective),
+                gold=labels.gather(gold[tested]),
+                chosen=labels.gather(choices.best[at]),
+                correct=choices.best[at] == gold[tested],
+                margin=choices.margin[at],
+            )
+            advance(1)
+
+    rows = [_summary(table, decisions["abstraction"]["correct"]) for table in decisions.values()]
+    job.part("decisions").write(pl.concat(decisions.values()).to_arrow())
+    job.part("criteria").write(pa.Table.from_pylist(rows))
+    rates = {
+        name: {row["criterion"]: row[name] for row in rows}
+        for name in ("accuracy", "token_accuracy")
+    }
+    return counts.metrics | {"classes": offered, "tested_words": len(tested)} | rates
+
+
+def _by_size(
+    assignment: Assignment, vocabulary: pl.DataFrame, spec: Criteria, job: Job
+) -> tuple[Int32s, pl.Series, int]:
+    """The classes numbered from the largest, their labels, and how many are offered."""
+    size = len(assignment.labels)
+    tokens = np.bincount(assignment.classes, vocabulary["count"].to_numpy(), size + 1)[:size]
+    order, offered = np.argsort(-tokens, kind="stable"), int((tokens >= spec.min_class_count).sum())
+    if not 2 <= offered <= size <= MOST_CLASSES:
+        raise InputError(
+            f"criteria chooses among 2 to {MOST_CLASSES:,} classes, and this has {size:,}, "
+            f"{offered:,} of them with --min-class-count tokens"
+        )
+    if offered < size:
+        job.warn(f"{size - offered} small class(es) were not offered, and their words not tested")
+    elif tiny := int((tokens < 10).sum()):
+        job.warn(f"{tiny} class(es) of under 10 tokens attract likelihoods; see --min-class-count")
+    if assignment.unclassed:
+        job.warn(
+            f"the partition lacks {assignment.unclassed:,} word(s), which share one extra class"
+        )
+    number = np.append(np.argsort(order), size).astype(np.int32)
+    return number[assignment.classes], pl.Series(assignment.labels).gather(order), offered
+
+
+def _summary(decisions: pl.DataFrame, abstraction: pl.Series) -> Metrics:
+    correct = decisions["correct"]
+    cells = np.bincount(2 * abstraction.to_numpy() + correct.to_numpy(), minlength=4) / len(correct)
+    errors = (
+        decisions.filter(~correct)
+        .group_by("chosen")
+        .len()
+        .sort("len", "chosen", descending=[True, False])
+    )
+    return {
+        "criterion": decisions["criterion"][0],
+        "accuracy": correct.mean(),
+        "token_accuracy": int(decisions.filter(correct)["count"].sum())
+        / int(decisions["count"].sum()),
+        **dict(zip(["neither", "only_criterion", "only_abstraction", "both"], cells, strict=True)),
+        **implicit_disentanglement(cells.reshape(2, 2)),
+        "commonest_error": errors["chosen"].first(),
+    }

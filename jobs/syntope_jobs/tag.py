@@ -1,0 +1,77 @@
+"""The `tag` job."""
+
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from syntope_core import buckets
+from syntope_core.arrays import Floats, Int32s
+from syntope_core.lexicon import Lexicon
+from syntope_core.store.manifest import Manifest
+from syntope_core.units import Unit
+from syntope_jobs import corpora, partitions
+from syntope_jobs.counts import Counts
+from syntope_jobs.job import Job, Metrics
+from syntope_jobs.partitions import Found
+from syntope_jobs.specs.syntax import Tag
+from syntope_workers import labelling, surveying
+from syntope_workers.executor import deal
+
+
+def run(spec: Tag, job: Job) -> Metrics:
+    [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    executor = job.start(spec)
+    partition, counts = found.load(spec, job), Counts(corpus, spec, job)
+    lexicon = Lexicon.of(partition, counts.vocabulary)
+    classes = lexicon.placed() if lexicon.known.all() else _in_context(lexicon, found, counts, job)
+    labels = pl.Series(lexicon.labels).gather(classes)
+    words = counts.vocabulary.select("word", labels.alias("class"), known=lexicon.known)
+    buckets.write(uri := f"{job.scratch}/lexicon.arrow", words.to_arrow().to_batches())
+
+    firsts = accumulate(counts.sentences, initial=0)
+    calls = (
+        (shard, counts.folding, uri, first, job.part("tokens"))
+        for shard, first in zip(corpus.shards(), firsts, strict=False)
+    )
+    with job.step("Tagging", corpus.size, "bytes") as advance:
+        for size in executor.map(labelling.label, calls):
+            advance(size)
+    for source in corpus.sources:
+        source.check_unchanged()
+    unseen = counts.vocabulary.filter(~lexicon.known)["count"]
+    if 2 * int(unseen.sum()) > counts.tokens:
+        job.warn("most tokens are of unseen words; check the language and the tokenisation")
+    placed = {"unseen_words": len(unseen), "unseen_tokens": int(unseen.sum())}
+    return counts.metrics | {"classes": len(lexicon.labels)} | placed
+
+
+def _in_context(lexicon: Lexicon, found: Found, counts: Counts, job: Job) -> Int32s:
+    """An unseen word's unseen neighbours count as what their spelling suggests."""
+    size, uri = len(lexicon.labels) + 1, f"{job.scratch}/guesses.arrow"
+    guesses = {
+        "class": np.append(lexicon.placed(), size - 1),
+        "known": np.append(lexicon.known, True),
+    }
+    buckets.write(uri, [pa.record_batch(guesses)])
+    counts.count([Unit(2)])
+    calls = [(part, uri, size) for part in counts.parts(Unit(2))]
+    with job.executor.pool("cpu") as pool:
+        seen = job.gather(
+            "Placing unseen words", deal(pool, surveying.neighbours, enumerate(calls)), len(calls)
+        )
+    pairs, beside = (sum(matrices[1:], matrices[0]) for matrices in zip(*seen, strict=True))
+    return lexicon.placed(pairs.toarray() + _learnt_pairs(found, lexicon.labels, job), beside)
+
+
+def _learnt_pairs(found: Found, labels: list[str], job: Job) -> Floats:
+    """The pairs in the corpus that a run's classes came from, so that one sentence is enough."""
+    pairs = np.zeros((len(labels) + 1, len(labels) + 1))
+    if isinstance(found.origin, Manifest) and "transitions" in found.origin.tables:
+        table = job.store.table(found.origin, "transitions")
+        number = {int(label): k for k, label in enumerate(labels)}
+        ends = table.select(pl.col("source", "target").replace_strict(number, default=len(labels)))
+        pairs[tuple(ends.to_numpy().T)] = table["count"].to_numpy()
+    return pairs
