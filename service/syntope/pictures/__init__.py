@@ -1,0 +1,1 @@
+"""Charts and pages of runs, which `report` and `serve` share."""

@@ -1,0 +1,143 @@
+import shutil
+import socket
+import threading
+from pathlib import Path
+
+import pytest
+import uvicorn
+from fastapi.testclient import TestClient
+from playwright.sync_api import expect, sync_playwright
+
+from syntope.server import app, pages
+from syntope.server.service import Service
+from syntope.server.settings import Settings
+from syntope_core.store.manifest import Step
+from syntope_core.store.runs import RunStore
+from tests.service.pictured import AWKWARD, MARKUP, induction, manifest
+
+TOKEN = "a secret"
+# Without these, Chromium calls home.
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+QUIET += ["--disable-quic", "--disable-gpu", "--no-first-run"]
+expect.set_options(timeout=30_000)
+
+
+def application():
+    """Read-only, and behind a token."""
+    return app.create(Service(RunStore("syntope-store"), Settings(read_only=True), None), TOKEN)
+
+
+@pytest.fixture
+def http():
+    return TestClient(
+        application(), "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"}
+    )
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not on the PATH; .ci/tools installs it")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+
+
+@pytest.fixture
+def url():
+    server = uvicorn.Server(uvicorn.Config(application(), log_level="warning"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        thread.start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def page(chromium):
+    """A test fails if a script does, or if the page breaks its own security policy."""
+    page, problems = chromium.new_page(http_credentials={"username": "", "password": TOKEN}), []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
+    yield page
+    page.close()
+    assert problems == []
+
+
+def search(page, typed):
+    page.fill("#word", typed)
+    return page.locator("#found tbody tr").first.locator("td")
+
+
+@pytest.mark.parametrize("path", ["/", "/sql", "/runs/last-one"])
+def test_pages_are_guarded(http, path):
+    induction(20, 2, name="last-one")
+    assert "default-src 'none'" in http.get(path).headers["Content-Security-Policy"]
+    assert http.get(path, headers={"Authorization": ""}).status_code == 401
+    assert http.get(path, headers={"Host": "elsewhere.test"}).status_code == 403
+    assert http.get(path, headers={"Origin": "http://elsewhere.test"}).status_code == 403
+
+
+def test_runs_come_in_pages_and_a_missing_one_is_named(http, monkeypatch):
+    monkeypatch.setattr(pages, "RUNS_A_PAGE", 1)
+    older, newer = (induction(20, 2).id for _ in range(2))
+    assert f"?before={newer}" in http.get("/").text
+    assert older in http.get(f"/?before={newer}").text
+    missing = http.get("/runs/<b>")
+    assert (missing.status_code, "&lt;b&gt;" in missing.text) == (404, True)
+
+
+def test_a_report_asks_for_nothing_and_keeps_words_as_text(page):
+    induction(400, 8, warnings=[MARKUP], metrics={MARKUP: MARKUP}).report("a.html")
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(Path("a.html").absolute().as_uri())
+    for word in AWKWARD[:6]:
+        expect(page.locator("#listed .words").get_by_text(word, exact=True)).to_be_visible()
+        expect(page.locator("#hierarchy svg").get_by_text(word)).to_be_visible()
+        expect(search(page, word).first).to_have_text(word)
+        page.fill("#word", "")
+    assert search(page, "שלו").first.locator("bdi").evaluate("e => e.matches(':dir(rtl)')")
+    assert search(page, "W13").all_inner_texts()[:4] == ["w13", "387", "5", "6"]
+    page.fill("#word", "")
+    page.locator("#listed button").first.click()
+    expect(page.locator("#listed tbody tr").first).to_contain_text("w392")
+    page.locator("#confusion [aria-label]").first.hover()
+    expect(page.locator("#tip")).to_contain_text(MARKUP)
+    assert page.locator("b").count() == 0
+    assert asked == [page.url]
+
+
+def test_a_million_words_make_a_small_page_that_can_search_them_all(page, url):
+    run = induction(1_000_000, 8)
+    assert len(page.goto(f"{url}/runs/{run.id}").body()) < 1_000_000
+    expect(page.locator("#classes")).to_contain_text("20,000 most frequent of 1,000,000 words")
+    expect(search(page, "W999999").first).to_have_text("w999999")
+    search(page, "absent")
+    expect(page.locator("#found")).to_contain_text("no such word")
+
+
+def test_progress_is_live(url, page):
+    running = manifest("running", name="slow")
+    attempt = RunStore("syntope-store").add(running)
+    page.clock.install()
+    page.goto(url)
+    attempt.beat(running.model_copy(update={"progress": Step(step=MARKUP, done=0.25)}))
+    page.clock.run_for(2000)
+    expect(page.locator("#live")).to_contain_text(f"{MARKUP}: 25%")
+    page.get_by_text("slow").click()
+    expect(page.locator("h1")).to_contain_text("slow")
+    attempt.end(running.model_copy(update={"status": "failed", "error": MARKUP}))
+    page.clock.run_for(2000)
+    expect(page.locator(".error")).to_have_text(MARKUP)
+
+
+def test_the_sql_box_shows_rows_and_errors(url, page):
+    induction(20, 2)
+    page.goto(f"{url}/sql")
+    page.fill("#sql", "select word, count from classes order by count desc limit 1")
+    page.click("#ask")
+    expect(page.locator("#answer td")).to_have_text([MARKUP, "20"])
+    page.fill("#sql", "drop table runs")
+    page.press("#sql", "Control+Enter")
+    expect(page.locator("#answer .error")).to_contain_text("SELECT")

@@ -1,0 +1,182 @@
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from PIL import Image
+from pytest import approx
+
+import syntope
+from syntope.pictures import charts, drawing, figures
+from syntope_core.store.runs import RunStore
+from tests.conftest import ROOT
+from tests.service.pictured import AWKWARD, MARKUP, induction, manifest, stored
+
+
+def drawn(run):
+    """The text in each of a run's figures, which must be well-formed."""
+    trees = {name: ElementTree.fromstring(drawing.svg(f)) for name, f in figures.of(run)}
+    return {name: " ".join(tree.itertext()) for name, tree in trees.items()}
+
+
+def figure(run, name):
+    return dict(figures.of(run, name))[name]
+
+
+def rows(chart, layer=0):
+    return chart["layer"][layer]["data"]["values"]
+
+
+def array(name, values):
+    np.save(name, values)
+    return name
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape)
+
+
+def test_a_report_is_a_page_or_an_image(command):
+    run = induction(50, 8)
+    for name in ("a.html", "a.png", "a.SVG"):
+        assert command("report", "last", "-o", name, "--json").json["output"] == name
+    assert Path("a.html").read_text().count("<svg") == 3
+    assert Image.open("a.png").width > 800
+    assert "Hierarchy" in Path("a.SVG").read_text()
+    run.report(Path("b.svg"), figure="confusion")
+    assert "gold tags" in Path("b.svg").read_text()
+
+
+def test_a_report_that_cannot_be_made_is_refused(command):
+    run = induction(50, 8)
+
+    def refusal(*words):
+        return command("report", "last", *words).refusal
+
+    assert ".html, .png or .svg" in refusal("-o", "a.pdf")
+    assert "it has hierarchy, transitions" in refusal("-o", "a.png", "--figure", "polytope")
+    assert "every figure" in refusal("-o", "a.html", "--figure", "hierarchy")
+    assert "runs never change" in refusal("-o", f"syntope-store/runs/{run.id}/a.svg")
+    stored({"factors": {"factor": ["a"]}}, kind="embed")
+    assert "has no figure" in refusal("-o", "a.png")
+    RunStore("syntope-store").add(manifest("queued"))
+    assert "its status is queued" in refusal("-o", "a.html")
+    assert not list(Path().glob("a.*"))
+
+
+def test_the_command_line_starts_without_the_drawing_libraries():
+    check = "import sys, syntope.cli; assert not {'vl_convert', 'jinja2'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_awkward_words_are_drawn_as_text():
+    for text in drawn(induction(50, 8)).values():
+        assert all(word in text for word in AWKWARD if word.isprintable())
+        assert r"a\x01\u202eb" in text
+
+
+def test_corpus_jobs_have_their_figures(toy):
+    run = syntope.induce(toy, classes=6, gold=toy, ray="off")
+    assert {"search", "confusion"} <= set(drawn(run))
+    assert list(drawn(syntope.count(toy, ray="off"))) == ["frequencies"]
+    assert list(drawn(syntope.run(ROOT / "jobs/examples/two-sentences.yaml"))) == ["scores"]
+
+
+def test_a_transition_is_a_share_of_its_source():
+    counts = {"source": [None, 0, 0, 1], "target": [0, 1, None, None], "count": [4, 3, 1, 3]}
+    run = stored({"classes": {"word": ["a", "b"], "class": [0, 1]}, "transitions": counts})
+    cells = {(c["row"], c["column"]): c["value"] for c in rows(figure(run, "transitions").chart)}
+    assert cells == {(0, 1): 1, (1, 2): 0.75, (1, 0): 0.25, (2, 0): 1}
+
+
+def test_a_thousand_classes_are_cut_and_the_figures_say_so():
+    found = dict(figures.of(induction(2000, 1000)))
+    assert all("1,000 classes" in figure.cut for figure in found.values())
+    assert len(rows(found["hierarchy"].chart, 2)) == charts.MOST_ROWS
+    assert len(rows(found["transitions"].chart)) == charts.MOST_ROWS**2
+
+
+def test_a_large_grid_is_cut_to_its_largest_interactions():
+    w = noise(120, 90, 2)
+    w[100, 80] += 50
+    run = syntope.decompose(array("w.npy", w), ray="off", permutations=0)
+    heat = figure(run, "interactions")
+    assert "2,304 of 10,800 cells" in heat.cut
+    assert max(rows(heat.chart), key=lambda cell: cell["value"])["tip"].startswith("100 × 80")
+
+
+@pytest.mark.parametrize("interaction", [0, 1])
+def test_the_polytope_is_a_parallelogram_just_when_there_is_no_interaction(interaction):
+    a, b, ab = np.eye(3) * [[3], [2], [interaction]]
+    w = np.array([[ab, b - ab], [a - ab, a + b + ab]])
+    panels = figure(syntope.decompose(array("w.npy", w), ray="off"), "polytope").chart["hconcat"]
+    gaps = []
+    for panel in panels:
+        p, q, r, s = (complex(vertex["x"], vertex["y"]) for vertex in rows(panel, -1))
+        gaps.append(abs(p - q - r + s))
+        assert len(rows(panel)) == 4
+    assert [gap > 1 for gap in gaps] == [False, bool(interaction)]
+
+
+@pytest.mark.parametrize("shape", [(3, 1), (1, 2, 4), (2, 3, 2, 2, 5)])
+def test_grids_of_any_shape_are_drawn(shape):
+    run = syntope.decompose(array("w.npy", noise(*shape)), ray="off", max_order=1, permutations=0)
+    assert {"shares", "polytope"} <= set(drawn(run))
+
+
+def test_a_grid_of_equal_vectors_with_awkward_names_is_drawn():
+    cells = [{MARKUP: a, "a.b[0]": b, "x": 1.0, "y": 1.0} for a in AWKWARD[:3] for b in "uv"]
+    pl.DataFrame(cells).write_parquet("w.parquet")
+    texts = drawn(syntope.decompose("w.parquet", factors=[MARKUP, "a.b[0]"], ray="off"))
+    assert [MARKUP in text for text in texts.values()] == [True] * 3
+
+
+def test_the_graph_dashes_an_independence():
+    u = noise(2, 1, 4) + noise(4, 3, 4)[-1]  # no interaction, so x1 ⫫ x2
+    run = syntope.independence(
+        inputs=array("u.npy", u), outputs=array("v.npy", noise(5, 4)), ray="off"
+    )
+    assert list(drawn(run)) == ["graph", "pairs"]
+    chart = figure(run, "graph").chart
+    assert [edge["tip"][:7] for edge in rows(chart, 0)] == ["x1 ⫫ x2"]
+    assert len(rows(chart, 1)) == 2
+
+
+def test_the_hatching_covers_certainty_times_accuracy():
+    table = {"criterion": ["abstraction", "brown"], "accuracy": [0.9, 0.8]}
+    run = stored({"criteria": table | {"token_accuracy": [0.9, 0.7], "certainty": [None, 0.5]}})
+    chart = figure(run, "criteria").chart
+    assert max(stroke["x2"] for stroke in rows(chart, 1)) / chart["width"] == approx(0.4)
+    assert "Brown" in drawn(run)["criteria"]
+
+
+def test_many_points_are_thinned_but_the_partition_stays():
+    x, y = noise(2, 5001)
+    points = {"family": ["noisy"] * 5000 + ["partition"], "classes": 5, "x": x, "y": y}
+    space = figure(stored({"points": points | {"abstraction": x - y}}), "space")
+    assert "of 5,001 partitions" in space.cut
+    assert len(rows(space.chart, 2)) <= 1002
+    assert "the partition" in drawing.svg(space)
+
+
+def test_curves_are_drawn_over_layers_and_steps():
+    curve = [0.2, 0.5, 0.4]
+    measures = ["x", "y", "abstraction", "agreement", "additive_share", "scrambled_additive_share"]
+    tables = {
+        "layers": {"layer": [0, 1, 2]} | dict.fromkeys(measures, curve),
+        "energies": {"layer": [0, 1, 2], "component": "a", "share": curve, "chance_share": curve},
+        "training_trace": {"condition": "aligned", "step": [0, 5, 10], "component": "z1"}
+        | {"share": curve, "norm_ratio": curve},
+    }
+    texts = drawn(stored(tables, metrics={"x": 0.5, "y": 0.3, "layers": [0, 1, 2]}))
+    assert list(texts) == ["probe", "frames", "layers", "shares", "emergence"]
+    assert "the partition" in texts["probe"]
+    assert "aligned" in texts["emergence"]
+
+
+def test_every_figure_is_documented():
+    page = (ROOT / "docs/pictures.md").read_text()
+    assert [name for name in figures.FIGURES if f"| `{name}` |" not in page] == []
