@@ -92,7 +92,9 @@ def parsers(
     on_a_run("delete", "Remove a run from the store.")
     clean = verb("clean", "Remove the caches and checkpoints that no recent run has used.")
     clean.add_argument("--days", metavar="N", type=float, help="What is recent. Default: 7.")
-    _add_fields(verb("serve", "Serve the HTTP API."), Settings.model_fields.items(), None, greedy)
+    _add_fields(
+        verb("serve", "Serve the API and pages."), Settings.model_fields.items(), None, greedy
+    )
     query = verb("query", "Run one SQL SELECT over the store.")
     query.add_argument("sql", metavar="SQL", help="Reads runs, or a table with its run column.")
     export = on_a_run("export", "Write a run's table in another format.")
@@ -104,6 +106,9 @@ def parsers(
         help="mkcls, paths, csv, tsv, parquet, conllu or npz.",
     )
     export.add_argument("-o", "--output", metavar="FILE", help="By default, standard output.")
+    report = on_a_run("report", "Draw a run as a page, or its main figure as an image.")
+    report.add_argument("-o", "--output", metavar="FILE", required=True, help=".html, .png or .svg")
+    report.add_argument("--figure", metavar="NAME", help="For an image, another of its figures.")
     verb("demo", "Induce classes from the English in Python's own documentation.")
 
     for parser in commands.choices.values():

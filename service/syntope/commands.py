@@ -29,6 +29,11 @@ def perform(verb: str, options: dict[str, Any]) -> None:
             _query(Store(store), options["sql"], as_json)
         case "export":
             _export(Store(store).run(options.pop("run")), as_json, **options)
+        case "report":
+            run = Store(store).run(options["run"])
+            run.report(options["output"], options.get("figure"))
+            if as_json:
+                _print_json({"run": run.id, "output": options["output"]})
         case "demo":
             _show(demo.run(store), as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)

@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import islice
 from typing import Any, BinaryIO
@@ -62,7 +63,19 @@ class Run:
             parts = iter([words.sort("path", maintain_order=True).to_arrow()])
         if not isinstance(to, str | os.PathLike):
             return export.export(parts, format, to)
-        uri = os.fspath(to)
+        with self._writer(os.fspath(to)) as stream:
+            return export.export(parts, format, stream)
+
+    def report(self, path: Location, figure: str | None = None) -> None:
+        """Write a self-contained .html, or a figure, by default the main one, as .png or .svg."""
+        from syntope.pictures import report
+
+        content = report.content(self, os.fspath(path), figure)
+        with self._writer(os.fspath(path)) as stream:
+            stream.write(content)
+
+    @contextmanager
+    def _writer(self, uri: str) -> Iterator[BinaryIO]:
         if files.resolved(uri) in (
             files.resolved(source["uri"]) for source in self._manifest.inputs
         ):
@@ -71,7 +84,7 @@ class Run:
             raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
         try:
             with files.writer(uri) as stream:
-                return export.export(parts, format, stream)
+                yield stream
         except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
             raise InputError(f"cannot write to {uri}: {error.strerror}") from None
 

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from starlette.exceptions import HTTPException
 
 import syntope
-from syntope.server import routes
+from syntope.server import pages, routes
 from syntope.server.guards import Guard
 from syntope.server.service import Service
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
@@ -25,6 +25,7 @@ def create(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
     app.state.service = service
     app.include_router(routes.router)
+    app.include_router(pages.router)
     for kind in (InputError, OSError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _answer)
     _add_monitoring(app, service)
