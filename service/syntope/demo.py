@@ -11,7 +11,7 @@ from syntope.store import Run
 CLASSES = 12
 NEXT_STEPS = """
 These classes came from Python's own documentation, with no tags and no dictionary.
-For your own corpus, with one tokenised sentence a line, or in CoNLL-U:
+For your own corpus, be it raw prose, tokenised text, CoNLL-U, JSON Lines or a table:
 
     ./run induce corpus.txt --classes 45
 """

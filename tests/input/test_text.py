@@ -121,7 +121,8 @@ def test_a_corpus_on_one_100_mb_line_is_read_in_pieces(write):
         ("It's late, isn't it? Go home.", {}, ["it's|late|,|isn't|it|?", "go|home|."]),
         ("Mr. Smith, sit down.", {"language": "en"}, ["mr|.|smith|,|sit|down|."]),
         (
-            "A Title\n\nThis line was broken, to\nfit on a page that is so\nnarrow. So was this one,\ntoo.\n",
+            "A Title\n\nThis line was broken, to\nfit on a page that is so\n"
+            "narrow. So was this one,\ntoo.\n",
             {},
             [
                 "a|title",

@@ -57,7 +57,8 @@ def test_paths_are_a_real_hierarchy_of_greedy_merges(command, toy, write):
         best = min(cost({w: a if p == b else p for w, p in paths.items()}) for a, b in pairs)
         merged = {w: node["path"] if p.startswith(node["path"]) else p for w, p in paths.items()}
         assert (cost(merged), cost(merged) - cost(paths)) == approx((best, node["loss"]))
-        assert len(set((paths := merged).values())) == node["classes"]
+        paths = merged
+        assert len(set(paths.values())) == node["classes"]
     assert run.table("transitions").filter(pl.col("source").is_null())["count"].sum() == 3000
 
 

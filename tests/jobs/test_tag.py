@@ -45,7 +45,8 @@ def test_an_unseen_word_is_placed_by_its_spelling(write):
 def test_conllu_gets_the_class_in_misc_and_keeps_all_else(command, write):
     def treebank(first, second, third):
         rows = [row(1, "De")[:-2] + first, row(2, "el")[:-2] + second, row(1, "a b")[:-2] + third]
-        return f"# text = Del\n{row('1-2', 'Del')}{rows[0]}\n{rows[1]}\n{row('2.1', 'x')}\n# next\n{rows[2]}\n"
+        rest = f"{row('2.1', 'x')}\n# next\n{rows[2]}\n"
+        return f"# text = Del\n{row('1-2', 'Del')}{rows[0]}\n{rows[1]}\n{rest}"
 
     write("a.conllu", treebank("_", "SpaceAfter=No|Class=old", "_"))
     write("b.txt", "el de\n")

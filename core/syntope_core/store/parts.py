@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -19,6 +20,10 @@ class Part:
 
     def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
         """A column that is left out is null."""
+        if isinstance(columns, Mapping):
+            columns = {
+                k: v.to_arrow() if isinstance(v, pl.Series) else v for k, v in columns.items()
+            }
         given = pa.table(columns)
         filled = [
             given[name] if name in given.column_names else pa.nulls(len(given))
