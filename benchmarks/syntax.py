@@ -13,7 +13,6 @@ from measure import corpora
 from measure import syntope as command
 
 import syntope
-from syntope_core import evaluation
 
 CLASSES = 45
 
@@ -33,10 +32,11 @@ def held_out(folder: Path) -> None:
 
     tagged = syntope.tag(test, partition=run, **shared)
     tags = pl.Series([row[3] for sentence in every[9::10] for row in rows_of(sentence)])
-    confusion = tagged.table("tokens").group_by("class", tag=tags).len("count")
+    learnt = run.table("confusion").unique("class", keep="first")  # each class's commonest tag
+    guessed = tagged.table("tokens")["class"].replace_strict(learnt["class"], learnt["tag"])
     print(
         f"Many-to-one: {run.metrics['many_to_one']:.1%} in training, "
-        f"{evaluation.agreement(confusion)['many_to_one']:.1%} held out, where "
+        f"{int((guessed == tags).sum()) / len(tags):.1%} held out, where "
         f"{tagged.metrics['unseen_tokens'] / len(tags):.1%} of the tokens are unseen"
     )
 

@@ -53,6 +53,8 @@ def classes(source: Source, encoding: str) -> pl.DataFrame:
         word, label, shape = 1, 0, ["bits", "word", "count"]
     else:
         word, label, shape = 0, 1, ["word", "class", *["…"] * (width > 2)]
+    while rows[1:] and len(rows[0][2]) == 1 and " " in rows[0][1]:  # a title, or a comment
+        del rows[0]
     for number, line, fields in rows:
         if len(fields) != max(width, 2) or not fields[word] or not fields[label]:
             expected = _SEPARATORS[separator].join(shape)

@@ -2,9 +2,10 @@
 
 import numpy as np
 import polars as pl
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from syntope_core.arrays import Floats
+from syntope_core.information import entropy
 
 
 def confusion(classes: pl.DataFrame, gold: pl.DataFrame) -> pl.DataFrame:
@@ -25,13 +26,14 @@ def agreement(table: pl.DataFrame) -> dict[str, float]:
     counts[rows, columns] = table["count"].to_numpy()
     tokens = counts.sum()
 
-    h_class, h_tag = _entropy(counts.sum(axis=1)), _entropy(counts.sum(axis=0))
-    mutual = max(h_class + h_tag - _entropy(counts), 0.0)
+    h_class, h_tag = entropy(counts.sum(axis=1)), entropy(counts.sum(axis=0))
+    mutual = max(h_class + h_tag - entropy(counts), 0.0)
     # The V-measure (Rosenberg and Hirschberg, 2007) equals NMI with the arithmetic mean.
     v_measure = min(2 * mutual / (h_class + h_tag), 1.0) if h_class + h_tag else 1.0
     metrics = {
         "many_to_one": counts.max(axis=1).sum() / tokens,
-        "one_to_one": counts[linear_sum_assignment(counts, maximize=True)].sum() / tokens,
+        "one_to_one": counts[scipy.optimize.linear_sum_assignment(counts, maximize=True)].sum()
+        / tokens,
         "v_measure": v_measure,
         "nmi": v_measure,
         "ari": _adjusted_rand_index(counts),
@@ -39,11 +41,6 @@ def agreement(table: pl.DataFrame) -> dict[str, float]:
         "coverage": 1 - counts[0].sum() / tokens,
     }
     return {name: float(value) for name, value in metrics.items()}
-
-
-def _entropy(counts: Floats) -> float:
-    shares = counts[counts > 0] / counts.sum()
-    return float(-(shares * np.log(shares)).sum())
 
 
 def _adjusted_rand_index(counts: Floats) -> float:

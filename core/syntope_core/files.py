@@ -113,10 +113,13 @@ def writer(uri: str) -> Iterator[BinaryIO]:
     upload.commit()
 
 
-def write(uri: str, content: bytes) -> None:
+def write(uri: str, content: bytes, durable: bool = False) -> None:
     if is_local(uri):
         with writer(uri) as stream:
             stream.write(content)
+            if durable:  # so that a power cut leaves the old file or the new, and no empty one
+                stream.flush()
+                os.fsync(stream.fileno())
     else:
         filesystem, path = locate(uri)
         filesystem.pipe_file(path, content)
@@ -128,7 +131,7 @@ def create(uri: str, content: bytes) -> bool:
     try:
         if is_local(uri):
             with _draft(path) as draft:
-                write(draft, content)
+                write(draft, content, durable=True)
                 os.link(draft, path)
         else:
             filesystem.pipe_file(path, content, mode="create")

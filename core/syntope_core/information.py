@@ -12,12 +12,17 @@ from typing import Self
 
 import numpy as np
 
-from syntope_core.arrays import Int32s, Int64s
+from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.compiled import kernel
 from syntope_core.sequences import Sequences
 
 # Information below this is what rounding leaves of a zero, and must not become a denominator.
 _ZERO = 1e-12
+
+
+def entropy(counts: Floats) -> float:
+    shares = counts[counts > 0] / counts.sum()
+    return float(-(shares * np.log(shares)).sum())
 
 
 def histogram(values: Int64s) -> Counter[int]:

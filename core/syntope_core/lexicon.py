@@ -31,7 +31,8 @@ class Lexicon:
     @classmethod
     def of(cls, partition: Partition, vocabulary: pl.DataFrame) -> Self:
         """`vocabulary` has each word's count, inside and capitalised."""
-        seen = partition.classes.join(vocabulary, on="word", how="left", maintain_order="left")
+        once = vocabulary.unique("word", keep="first")
+        seen = partition.classes.join(once, on="word", how="left", maintain_order="left")
         if partition.usage is not None:
             seen = partition.usage
         known = vocabulary["word"].is_in(seen["word"].implode())
@@ -46,7 +47,7 @@ class Lexicon:
                 f"words can be placed among {2 * MOST_CLASSES:,} classes, not {size:,}"
             )
         spelling = Spelling(Features.of(words), assignment.classes, size)
-        numbers = words.select("word", number=assignment.classes)
+        numbers = words.select("word", number=assignment.classes).unique("word")
         ordered = vocabulary.join(numbers, on="word", how="left", maintain_order="left")["number"]
         return cls(assignment.labels, known.to_numpy(), ordered.to_numpy(), spelling, len(seen))
 

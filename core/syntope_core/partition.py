@@ -39,15 +39,19 @@ class Partition:
 
     @classmethod
     def of_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
-        """From (word, class) rows as a user wrote them. A word's first row decides its class."""
-        rows = rows.select(folding.words(rows["word"]), "class")
+        """From (word, class) rows as a user wrote them. Of a word's rows, the first that is
+        spelt as the word itself decides its class, or else the first.
+        """
+        words = folding.words(rows["word"])
+        rows = rows.with_columns(words).sort(words != rows["word"], maintain_order=True)
         distinct = rows.unique(maintain_order=True)
         torn = distinct.filter(pl.col("word").is_duplicated())["word"].unique(maintain_order=True)
         notes = []
         if len(torn):
             notes.append(
                 f"{name}: {len(torn):,} word(s), such as {excerpt(torn[0])}, have several classes"
-                f"{' once lower-cased' if folding.case == 'fold' else ''}; each keeps its first"
+                f"{' once lower-cased' if folding.case == 'fold' else ''}; each keeps that of its "
+                "first row in that form"
             )
         return cls(name, distinct.unique("word", keep="first", maintain_order=True), tuple(notes))
 

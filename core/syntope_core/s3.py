@@ -3,6 +3,7 @@
 from typing import Any
 
 from botocore.exceptions import BotoCoreError
+from fsspec.asyn import sync_wrapper
 from s3fs import S3FileSystem
 
 
@@ -14,6 +15,8 @@ class S3(S3FileSystem):  # type: ignore[misc]
             return await super()._call_s3(method, *arguments, **options)
         except BotoCoreError as error:
             raise OSError(f"S3: {error}") from None
+
+    call_s3 = sync_wrapper(_call_s3)
 
 
 def filesystem() -> S3:

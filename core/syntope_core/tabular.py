@@ -186,14 +186,14 @@ class ParquetTable(Table):
             raise InputError(f"{uri}: the Parquet file is damaged ({error})") from None
         self.columns = [name for name in self._schema if not name.startswith("__index_level_")]
 
-    def frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: list[str], rows: int = _ROWS_AT_ONCE) -> Iterator[pl.DataFrame]:
         with parquet.opened(self.uri) as file:
             try:
                 yield from map(
                     pl.DataFrame,
-                    file.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False),
+                    file.iter_batches(rows, columns=columns, use_threads=False),
                 )
-            except (pa.ArrowException, OSError) as error:
+            except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
                 raise InputError(f"{self.uri}: the Parquet file is damaged ({error})") from None
 
     def is_numeric(self, column: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
@@ -38,6 +39,11 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
         if isinstance(origin, Manifest)
         else _of_file(origin, prefix, factors, spec.encoding, scratch)
     )
+    if factors and set(factors) != set(cells.layout.grid.factors):
+        raise InputError(
+            "--factors picks a table's columns or names an array's axes; "
+            f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
+        )
     if isinstance(cells, Vectors):
         job.warn(*cells.caveats)
     if isinstance(cells, Listed) and cells.medium == "image":
@@ -53,7 +59,11 @@ def _of_file(
     if TABLE_FILE.fullmatch(source.uri):
         return table.read(tabular.open_table(source, encoding), factors, scratch)
     if source.uri.lower().endswith(".npy"):
-        return vectors.of_array(source, prefix, scratch)
+        found = vectors.of_array(source, prefix, scratch)
+        if len(set(factors)) != len(levels := found.layout.grid.levels):
+            return found
+        grid = Grid.checked(dict(zip(dict.fromkeys(factors), levels, strict=True)), source.uri)
+        return replace(found, layout=Layout(grid))
     raise InputError(
         f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy"
     )

@@ -19,6 +19,7 @@ from syntope_core.units import Unit
 from syntope_jobs import corpora, partitions
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
+from syntope_jobs.score import warn_of_unclassed
 from syntope_jobs.specs.syntax import Criteria
 from syntope_workers.searching import PoolCrew
 
@@ -85,10 +86,7 @@ def _by_size(
         job.warn(f"{size - offered} small class(es) were not offered, and their words not tested")
     elif tiny := int((tokens < 10).sum()):
         job.warn(f"{tiny} class(es) of under 10 tokens attract likelihoods; see --min-class-count")
-    if assignment.unclassed:
-        job.warn(
-            f"the partition lacks {assignment.unclassed:,} word(s), which share one extra class"
-        )
+    warn_of_unclassed(spec.partition, assignment, job)
     number = np.append(np.argsort(order), size).astype(np.int32)
     return number[assignment.classes], pl.Series(assignment.labels).gather(order), offered
 

@@ -36,7 +36,6 @@ def main(uri: str, run: str, number: str, ray: str) -> None:
             ) from None
     except InputError as error:
         lifecycle.end(attempt, manifest, "failed", error=str(error), bad_input=True)
-        store.release_name(manifest)
         raise
     lifecycle.carry_out(attempt, store, Lines(print), ray)
 

@@ -37,8 +37,12 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
         job.inputs.model(spec.model)
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
-    if spec.model and not needed:
-        raise InputError("--model: these cells have their vectors already, so leave it out")
+    pooled = (
+        getattr(spec, "pooling", "model") != "model" and sources and isinstance(sources[0], Vectors)
+    )
+    if pooled or (spec.model and not needed):
+        option = "--pooling" if pooled else "--model"
+        raise InputError(f"{option}: these cells have their vectors already, so leave it out")
 
 
 class Embedder:
@@ -84,6 +88,14 @@ class Embedder:
                 f"only layer {card.depth} feeds the softmax; the others are read through the "
                 "model's final norm, as a logit lens"
             )
+        if (
+            softmax
+            and card.predicts_tokens
+            and any(
+                text[-1:] == " " for text in cells.batch(range(min(cells.layout.rows, 1000))).items
+            )
+        ):
+            self._job.warn("a prompt ends in a space, but each output brings its own; remove it")
         if softmax and not card.predicts_tokens and card.family != "clip":
             self._job.warn(
                 "this model has no softmax, so its plain inner products stand for logits"

@@ -16,7 +16,7 @@ from syntope_core.units import Unit
 from syntope_jobs import corpora, judging, partitions
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
-from syntope_jobs.score import share_classes, statistics_of
+from syntope_jobs.score import share_classes, statistics_of, warn_of_unclassed
 from syntope_jobs.specs.syntax import Grammar
 from syntope_jobs.survey import SENTENCE, Survey, named
 from syntope_workers import surveying
@@ -73,10 +73,7 @@ def run(spec: Grammar, job: Job) -> Metrics:
         metrics["why_not_minimal"] = _why_not(finest, words, canonical)
         if not loaded:
             job.warn("there is no minimal factorisation; give a --partition for a useful grammar")
-    if assignment.unclassed:
-        job.warn(
-            f"{partition.name} lacks {assignment.unclassed:,} word(s), which share one extra class"
-        )
+    warn_of_unclassed(partition.name, assignment, job)
     place = {name: asdict(own)[name] for name in ("x", "y", "abstraction")}
     return counts.metrics | metrics | place | verdicts
 

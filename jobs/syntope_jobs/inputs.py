@@ -54,6 +54,8 @@ class Inputs:
             raise InputError(f"the {role} {name} is not a file, and there is {error}") from None
         if having not in run.tables:
             lack = f"it has no {having}" if run.tables else f"its status is {run.status}"
+            if sizes := run.metrics.get("runs"):
+                lack = f"choose one of its runs, such as {run.name or run.run}@{next(iter(sizes))}"
             raise InputError(f"run {run.run} cannot be the {role}: {lack}")
         self.resolved[name] = run.run
         return run

@@ -45,7 +45,7 @@ def judge(
     symbols = assignment.with_boundary()[0]
     classes_uri, boundary = share_classes(symbols, job), int(symbols[-1])
     tallies = {window.window or 0: survey.tally(window, classes_uri) for window in windows(unit)}
-    verdicts = []
+    verdicts, is_restricted = [], survey.counts.is_restricted
     for shard in sentences.shards():
         encoded = words.encode(shard, survey.counts.folding)
         job.warn(
@@ -53,6 +53,11 @@ def judge(
         )
         if not len(encoded.lengths):
             continue
+        if is_restricted:  # as the corpus was read
+            kept = pl.col("word").is_in(survey.words.implode())
+            word = pl.when(kept).then("word").otherwise(pl.lit(words.UNKNOWN))
+            encoded = replace(encoded, words=encoded.words.with_columns(word=word))
+        job.warn(*(f"{piece.name} was read as raw prose" for piece in shard if piece.form.raw))
         lexicon = Lexicon.of(partition, encoded.words)
         # A class that the corpus never uses gets a number that no pattern has.
         number = pl.Series(lexicon.labels).replace_strict(

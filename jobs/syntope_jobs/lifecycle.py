@@ -186,9 +186,11 @@ def carry_out(
     job.run_child = partial(_run_child, job)
     try:
         files.write(f"{store.uri}/active/{job.id}", b"")
-        files.write(f"{attempt.scratch}/ballast", bytes(_BALLAST * files.is_local(store.uri)))
         with journal.beating():
             with journal.watching():
+                upkeep.await_cleaning(store)  # which may be removing an earlier attempt's scratch
+                ballast = bytes(_BALLAST * files.is_local(store.uri))
+                files.write(f"{attempt.scratch}/ballast", ballast)
                 _await_turn(store, journal)
                 metrics = _drive(spec_of(manifest), job)
             if job.shards_kept:
@@ -232,7 +234,8 @@ def _await_turn(store: RunStore, journal: Journal) -> None:
     mine, at_once = journal.manifest, max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
 
     def is_crowded() -> bool:
-        ahead = (m for m in upkeep.going_on(store) if m.run < mine.run and m.queue == mine.queue)
+        others = (m for m in upkeep.going_on(store) if m.queue == mine.queue and m.run != mine.run)
+        ahead = (m for m in others if m.run < mine.run or m.status == "running")
         return len(list(islice(ahead, at_once))) == at_once
 
     if mine.status == "queued" and is_crowded():
@@ -257,14 +260,15 @@ def _abandon(job: Job, journal: Journal, error: BaseException) -> None:
     if job.attempt.is_over():
         journal.was_stopped |= not _has_won(job)
         return
-    # Only bad input and a full disk make the finished shards worthless.
-    hopeless = isinstance(error, InputError)
+    # Bad input at the first attempt leaves nothing worth resuming, and a full disk needs the room.
+    bad_input = isinstance(error, InputError)
+    hopeless = bad_input and job.attempt.number == 1
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     files.remove(job.kept if hopeless or is_full else job.scratch)
     if not isinstance(error, Exception):
         _finish(job, journal, "cancelled")
-    elif _finish(job, journal, "failed", error=explain(error), bad_input=hopeless) and hopeless:
-        job.store.release_name(journal.manifest)  # so that the mended job can have it
+    else:
+        _finish(job, journal, "failed", error=explain(error), bad_input=bad_input)
 
 
 def _has_won(job: Job) -> bool:

@@ -38,6 +38,11 @@ def distance_of(spec: DistanceSpec) -> Distance:
     return Distance(spec.distance, spec.normalised)
 
 
+def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
+    if assignment.unclassed:
+        job.warn(f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class")
+
+
 def share_classes(classes: Int32s, job: Job) -> str:
     """A file of each symbol's class, for the actors to read."""
     uri = f"{job.scratch}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
@@ -60,8 +65,7 @@ def score(
         assignment, information = assignments[name], Information.of(statistics, identity, distance)
         size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
         rows.append(size | asdict(information))
-        if assignment.unclassed:
-            job.warn(f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class")
+        warn_of_unclassed(name, assignment, job)
         if information.once_seen_share > SATURATED:
             job.warn(
                 f"under {name}, {information.once_seen_share:.0%} of the sequences have a pattern "

@@ -12,7 +12,7 @@ from syntope_core.units import Unit
 from syntope_jobs import corpora, partitions
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
-from syntope_jobs.score import distance_of, share_classes
+from syntope_jobs.score import distance_of, share_classes, warn_of_unclassed
 from syntope_jobs.specs.syntax import Space
 from syntope_workers import surveying
 from syntope_workers.executor import deal
@@ -32,7 +32,9 @@ def run(spec: Space, job: Job) -> Metrics:
     counts.count([unit])
     words, given = counts.vocabulary["word"], np.zeros(len(counts.vocabulary), np.int32)
     if loaded:
-        given = loaded[0].over(words).classes
+        assignment = loaded[0].over(words)
+        warn_of_unclassed(loaded[0].name, assignment, job)
+        given = assignment.classes
         recipes = neighbourhood.around(int(given.max()) + 1, len(words), spec.points)
     elif len(words) <= TINY:
         recipes = list(neighbourhood.every(len(words)))

@@ -18,7 +18,7 @@ from syntope_core import files
 from syntope_core.errors import Conflict, Ended, InputError, explain
 from syntope_core.store import upkeep
 from syntope_core.store.attempts import Attempt
-from syntope_core.store.manifest import Manifest
+from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
 from syntope_jobs import lifecycle
 from syntope_jobs.progress import Progress
@@ -145,9 +145,11 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
             process = subprocess.Popen([sys.executable, *words], start_new_session=True, **quiet)
             threading.Thread(target=process.wait, daemon=True).start()
     except (InputError, OSError) as error:
-        manifest = store.find(attempt.run)
-        if lifecycle.end(attempt, manifest, "failed", error=explain(error)):
-            store.release_name(manifest)
+        bad_input = isinstance(error, InputError)
+        status: Status = "failed" if bad_input else "interrupted"
+        lifecycle.end(
+            attempt, store.find(attempt.run), status, error=explain(error), bad_input=bad_input
+        )
         raise
 
 
@@ -155,13 +157,18 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
     job = f"syntope-{attempt.run}-{attempt.number}"
     cluster.submit(job, entrypoint)
     while True:
-        output = cluster.output_if_ended(job)
+        try:
+            output = cluster.output_if_ended(job)
+        except ConnectionError:  # the job is on its way, and the store will tell what came of it
+            return
         manifest = store.find(attempt.run)
         if manifest.status == "failed":
             raise InputError(manifest.error)
         if manifest.status != "queued" or (manifest.heartbeat and manifest.heartbeat.pid):
             return
         if output is not None:
+            if output.endswith(("Killed", "Terminated")):
+                raise ChildProcessError("the cluster stopped the job's driver as it was starting")
             if "No module named" in output or "not found" in output:
                 output = f"install syntope {manifest.versions['syntope']} on every node ({output})"
             raise InputError(f"the cluster could not start the job: {output}")

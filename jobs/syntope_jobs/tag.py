@@ -42,8 +42,8 @@ def run(spec: Tag, job: Job) -> Metrics:
     for source in corpus.sources:
         source.check_unchanged()
     unseen = counts.vocabulary.filter(~lexicon.known)["count"]
-    if 2 * int(unseen.sum()) > counts.tokens:
-        job.warn("most tokens are of unseen words; check the language and the tokenisation")
+    if 3 * int(unseen.sum()) > counts.tokens:
+        job.warn("over a third of the tokens are unseen; check --language and the tokenisation")
     placed = {"unseen_words": len(unseen), "unseen_tokens": int(unseen.sum())}
     return counts.metrics | {"classes": len(lexicon.labels)} | placed
 

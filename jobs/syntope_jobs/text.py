@@ -74,6 +74,10 @@ class Text:
         job.warn(*words.doubts(self.vocabulary, sum(self.sentences), self.folding))
 
     @property
+    def is_restricted(self) -> bool:
+        return bool(self._most or self._allowed)
+
+    @property
     def metrics(self) -> Metrics:
         return {
             "sentences": sum(self.sentences),

@@ -1,5 +1,6 @@
 """A client of the HTTP API."""
 
+import json
 import os
 import time
 import warnings
@@ -12,7 +13,9 @@ import httpx
 import polars as pl
 import pyarrow as pa
 
+from syntope_core import documents
 from syntope_core.errors import InputError
+from syntope_jobs import jobfile
 
 _ROWS_IN_A_PAGE = 20_000
 
@@ -29,12 +32,17 @@ class Client:
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
 
-    def submit(self, spec: Mapping[str, Any], idempotency_key: str | None = None) -> "RemoteRun":
-        """Start a job, and return at once. Its paths are the server's."""
-        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
-        return RemoteRun(
-            self, self.request("POST", "/jobs", json=dict(spec), headers=headers).json()
+    def submit(
+        self, spec: Mapping[str, Any] | str | os.PathLike[str], idempotency_key: str | None = None
+    ) -> "RemoteRun":
+        """Start a job, or a job file's, and return at once. Its paths are the server's."""
+        if not isinstance(spec, Mapping):
+            spec = jobfile.options(documents.read(os.fspath(spec)), os.fspath(spec))
+        job = json.loads(
+            json.dumps(dict(spec), default=lambda value: getattr(value, "id", str(value)))
         )
+        headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
+        return RemoteRun(self, self.request("POST", "/jobs", json=job, headers=headers).json())
 
     def run(self, reference: str) -> "RemoteRun":
         return RemoteRun(self, self.request("GET", f"/runs/{quote(reference, safe='')}").json())

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console, RenderableType
 
 import syntope
-from syntope import comparison, demo, summary
+from syntope import demo, summary
 from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
@@ -93,6 +93,8 @@ def _freed(result: dict[str, Any], as_json: bool) -> None:
 
 
 def _compare(runs: list[Run], as_json: bool) -> None:
+    from syntope import comparison
+
     agreements = comparison.agreements(runs)
     if as_json:
         _print_json([r.to_dict() | {"agreement": a} for r, a in zip(runs, agreements, strict=True)])

@@ -44,8 +44,17 @@ def _flattened(run: Run, shares: bool = False) -> Iterator[tuple[str, Any]]:
             yield name, " ".join(map(str, value[: 4 * TOP])) if isinstance(value, list) else value
 
 
+def _setting(run: Run) -> dict[str, Any]:
+    """What has to be alike for two runs' scores to be comparable."""
+    corpus = " ".join(
+        name.rstrip("/").rpartition("/")[2] for name in run.spec.get("corpus", [])[:3]
+    )
+    given = {"kind": run.kind, "corpus": corpus, "unit": run.spec.get("unit")}
+    return {name: value for name, value in given.items() if value}
+
+
 def side_by_side(runs: Sequence[Run], agreements: Sequence[float | None] = ()) -> Table:
-    metrics = [dict(_flattened(run, shares=True)) for run in runs]
+    metrics = [_setting(run) | dict(_flattened(run, shares=True)) for run in runs]
     names = dict.fromkeys(name for found in metrics for name in found)
     rows = [(name, *(found.get(name) for found in metrics)) for name in names]
     rows += [("agreement with the first", *agreements)] * any(agreements)
@@ -86,7 +95,8 @@ def _classes(run: Run) -> Table:
         tags = _main_tags(run, 1).with_columns(pl.col("class").cast(pl.Int32))
         classes = classes.join(tags, on="class", how="left", maintain_order="left")
         classes = classes.select("class", "tokens", "types", "gold tags", "words")
-    return _table([*classes.columns[:-1], "most frequent words"], classes.iter_rows())
+    words = "the minimal factorisation" if run.kind == "grammar" else "most frequent words"
+    return _table([*classes.columns[:-1], words], classes.iter_rows())
 
 
 def _confusion(run: Run) -> Table | None:
@@ -204,7 +214,7 @@ _VIEWS: dict[str, Callable[[Run], Table | None]] = {
     ),
     "examples": _head("examples", "count", "pattern", pl.col("sentence").alias("example")),
     "samples": _head("samples", pl.col("sentence").alias("new sentences")),
-    "judgements": _head("judgements", "grammatical", "score", "offenders", "sentence"),
+    "judgements": _head("judgements", "grammatical", "score", "offenders", "sentence", "reason"),
     "layers": lambda run: _shown(run.table("layers")),
     "energies": _energies,
     "cells": _cells,

@@ -86,6 +86,10 @@ TAGGED = {
     "numbered.tsv": lines(lambda i, word, tag: f"{i}\t{word}\t{tag}\n"),
     "vertical.txt": lines(lambda i, word, tag: f"{word}\t{tag}\n", between="</s>\n<s>\n"),
     "slashes.txt": lines(lambda i, word, tag: f"{word}/{tag} "),
+    "lemmas.txt": lines(lambda i, word, tag: f"{i}\t{word}\t{word}x\t{tag}\n"),
+    "rows.csv": pl.DataFrame({"sent_id": range(40), "word": TOKENS, "pos": TAGS})
+    .explode("word", "pos")
+    .write_csv(),
     "lists.jsonl": json_lines(tokens=TOKENS, upos=TAGS),
     "lists.parquet": parquet(tokens=TOKENS, pos_tags=TAGS),
 }
@@ -97,6 +101,9 @@ UNTAGGED = {
     "a.csv": delimited(","),
     "semicolons.CSV": "My corpus\n\n" + delimited(";"),
     "a.tsv": delimited("\t"),
+    "counts.jsonl": json_lines(text=list(map(" ".join, TOKENS)), tokens=[3] * 40, tags=["a"] * 40),
+    "literals.csv": pl.DataFrame({"tokens": list(map(str, TOKENS))}).write_csv(),
+    "excel.txt": delimited("\t").encode("utf-16"),
     "a.zip": archive("zip"),
     "a.tar": archive("w"),
     "a.tgz": archive("w:gz"),
@@ -175,12 +182,29 @@ def test_damage_is_an_error_with_its_place_unless_it_is_to_be_skipped(
     assert (read.run.metrics["tokens"], name in read.warnings) == (kept, True)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [archive("w")[:1100], archive("w")[:1024], archive("w").replace(b"d/a.txt", b"d/z.txt")],
+    ids=range(3),
+)
+def test_a_tar_that_is_cut_or_corrupt_between_members_is_an_error(command, write, content):
+    assert (
+        "tar archive is truncated or damaged" in command("count", write("a.tar", content)).refusal
+    )
+
+
+def test_numbered_sentences_need_their_column(command, read, write):
+    write("a.txt", "1\ta b c\n2\ta b c\n3\ta b c\n")
+    assert "--text-column" in command("count", "a.txt").refusal
+    assert read("a.txt", text_column="2") == {"a|b|c": 3}
+
+
 def test_only_a_folders_data_is_read_once(read, write):
     for name in ("a.txt", "README.md", "LICENSE", ".hidden", "_SUCCESS", ".git/config"):
         write(f"data/{name}", "a b\n")
     syntope.count("data/a.txt", store="data/store")
     assert read(["data", "data/*.txt"]) == {"a|b": 1}
-    assert "5 file(s) as not data" in read.warnings
+    assert "6 file(s) as not data" in read.warnings
     assert "1 file(s) as given twice" in read.warnings
 
 

@@ -33,13 +33,10 @@ def test_a_word_that_clustercat_cut_inside_a_character_is_no_error(write):
 
 def test_a_word_with_two_classes_keeps_its_first_with_a_warning(write):
     run = syntope.tag(
-        write("a.txt", "the cat"), partition=write("p.tsv", "The\tA\ncat\tB\nthe\tB\n")
+        write("a.txt", "the cat"), partition=write("p.tsv", "The\tA\ncat\tB\nthe\tB\nthe\tC\n")
     )
-    assert run.table("tokens")["class"].to_list() == ["A", "B"]
-    assert (
-        "such as 'the', have several classes once lower-cased; each keeps its first"
-        in run.warnings[0]
-    )
+    assert run.table("tokens")["class"].to_list() == ["B", "B"]
+    assert "such as 'the', have several classes once lower-cased; each keeps" in run.warnings[0]
 
 
 CELLS = "colour,thing,x,y\nred,car,1.5,2\nred,idea,-3,0.25\nblue,car,4,1\nblue,idea,1e1,7\n"

@@ -139,10 +139,11 @@ def test_a_corpus_on_one_100_mb_line_is_read_in_pieces(write):
         ("私は学生です。", {}, ["私|は|学生|です|。"]),
         ("ฉันชอบกินข้าวทุกวัน", {}, ["ฉัน|ชอบ|กิน|ข้าว|ทุก|วัน"]),
         ("我 喜欢吃 苹果 。", {}, ["我|喜欢吃|苹果|。"]),
+        ("L'homme, aujourd'hui", {"language": "fr"}, ["l'|homme|,|aujourd'hui"]),
         ("Yes, sir.", {"tokenize": "spaces"}, ["yes,|sir."]),
         ("a+b", {"tokenize": "unicode"}, ["a|+|b"]),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_raw_prose_is_split_in_any_script(read, text, options, sentences):
     assert read("a.txt", text, **options) == Counter(sentences)

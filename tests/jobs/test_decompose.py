@@ -127,6 +127,13 @@ def test_projection_removes_an_interaction_that_no_output_can_see():
     assert projected.metrics["dimension"] == 2
 
 
+def test_an_arrays_axes_can_be_named_and_it_takes_no_pooling(command):
+    source = array(noise(2, 3, 4))
+    assert list(syntope.decompose(source, factors="a,b").metrics["shares"]) == ["a", "b", "a:b"]
+    assert "are f1, f2" in command("decompose", source, "--factors", "a").refusal
+    assert "vectors already" in command("decompose", source, "--pooling", "first").refusal
+
+
 def test_thirteen_factors_need_a_highest_order(command):
     source = array(noise(*[2] * 13, 1))
     assert "--max-order" in command("decompose", source).refusal

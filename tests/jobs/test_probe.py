@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import torch
 from pytest import approx
+from sklearn.metrics import v_measure_score
 
 import syntope
 from syntope_core import clustering
@@ -28,8 +29,14 @@ def test_each_layer_is_placed_and_its_frames_decomposed(write):
     write("p.tsv", "".join(f"{w}\t{k}\n" for k, words in WORDS.items() for w in words))
     run = syntope.probe(corpus, partition="p.tsv", model=MINILM, layers=[0, 6])
     assert run.table("layers")["layer"].to_list() == [0, 6]
-    assert run.table("layers")["agreement"].max() == approx(1)
-    assert run.table("layers")["abstraction"].max() == approx(run.metrics["abstraction"])
+    embedded = syntope.embed(corpus, model=MINILM).table("vectors")
+    found = clustering.cluster(torch.tensor(matrix(embedded)).float(), 3, seed=0).tolist()
+    clusters = dict(zip(embedded["text"], found, strict=True))
+    exact = syntope.information(corpus.read_text().splitlines(), clusters)
+    pairs = [(k, clusters[word]) for k, words in WORDS.items() for word in words]
+    assert run.table("layers").select("x", "y", "agreement").row(1) == approx(
+        (exact.x, exact.y, v_measure_score(*zip(*pairs, strict=True)))
+    )
 
     [frame] = run.table("frames").filter(layer=6).to_dicts()
     assert (frame["pattern"], frame["count"], frame["scrambled_count"]) == (list("DNV"), 27, 0)

@@ -200,9 +200,12 @@ def test_narrowing_a_query_to_one_run_never_loses_another(run, sql):
     assert syntope.Store().query(sql.format(id=run.id))["run"].n_unique() == 2
 
 
-def test_a_query_about_one_run_reads_no_other(run, write):
+def test_a_query_about_one_run_reads_no_other_and_damage_hides_no_other(run, write, caplog):
     write(f"syntope-store/runs/{syntope.count('a.txt').id}/manifest.json", "damaged")
     assert len(syntope.Store().query(f"from classes where run = '{run.id}' and count > 0")) == 4
+    assert "damaged" not in caplog.text
+    assert [found.id for found in syntope.Store().runs()] == [run.id]
+    assert "damaged" in caplog.text
 
 
 def test_schemathesis_finds_no_server_error(run, monkeypatch):

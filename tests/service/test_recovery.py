@@ -126,6 +126,30 @@ def test_finished_shards_are_not_redone_even_from_another_folder(monkeypatch, cu
     assert len(set(calls)) == len(calls) - 1
 
 
+def test_a_resume_that_fails_on_its_options_keeps_the_shards_and_the_name(
+    monkeypatch, command, cut_short
+):
+    def refuse(*_):
+        raise syntope.InputError("cannot join the cluster")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(lifecycle.Placement, "start", refuse)
+        assert "cannot join" in command("resume", "job").refusal
+    assert "2 shard(s) were kept" in command("resume", "job").err
+
+
+def test_losing_an_s3_store_fails_the_job_with_the_cause(monkeypatch, command, write, tmp_path):
+    (tmp_path / "s3").mkdir()
+    with s3.server(tmp_path / "s3") as process:
+        encode = counting.words.encode
+        monkeypatch.setattr(
+            counting.words, "encode", lambda *a: (process.kill(), process.wait(), encode(*a))[-1]
+        )
+        outcome = command("count", write("a.txt", "a b\n"), "--store", "s3://bucket/store")
+    assert outcome.status == 1
+    assert "syntope: error: S3: Could not connect" in outcome.err
+
+
 def test_resume_refuses_a_changed_input(command, cut_short):
     Path("a.txt").write_text("something else\n")
     assert "a.txt has changed" in command("resume", "job").refusal

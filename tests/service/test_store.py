@@ -54,6 +54,7 @@ def test_a_query_sees_each_table_over_all_runs(command, run):
         "select * from 'a.txt'",
         "copy (select 1) to 'leak.csv'",
         "select 1; select 2",
+        "import database '.'",
         "set enable_external_access = true",
         "select nothing from classes",
     ],

@@ -14,7 +14,7 @@ from syntope_core.errors import InputError
 from syntope_workers.executor import Seat, task_device
 
 T = TypeVar("T")
-_GLANCE = 3  # seconds before a wait is looked into
+GLANCE = 3  # seconds before a wait is looked into
 
 
 def signed(result: T) -> tuple[T, str]:
@@ -49,7 +49,10 @@ class _Actor:
 
 
 class Actors:
-    def __init__(self, group: Any, gpus: float, budget: int, nodes: Counter[str]) -> None:
+    def __init__(
+        self, group: Any, gpus: float, budget: int, nodes: Counter[str], check: Callable[[], object]
+    ) -> None:
+        self._check = check  # raises if the cluster has lost all that could run them
         self._group, self._nodes, self.size = group, nodes, group.bundle_count
         self.handles = [
             _Actor.options(  # type: ignore[attr-defined]
@@ -66,8 +69,9 @@ class Actors:
         def wait() -> T:
             while self._stand_ins[actor] == sent_to:
                 try:
-                    return result_of(reference, self._nodes, _GLANCE)
+                    return result_of(reference, self._nodes, GLANCE)
                 except GetTimeoutError:
+                    self._check()
                     self._close_ranks()
             return self.submit(actor, function, *arguments)()
 
@@ -88,7 +92,9 @@ class Actors:
 
 
 @contextmanager
-def reserved(bundle: dict[str, float], wanted: int, say: Callable[[str], None]) -> Iterator[Any]:
+def reserved(
+    bundle: dict[str, float], wanted: int, say: Callable[[str], None], check: Callable[[], object]
+) -> Iterator[Any]:
     """Room for so many actors or, on a busy cluster, for as many as fit.
 
     Each request is all or nothing, so two jobs cannot each hold half and wait for the rest.
@@ -97,11 +103,12 @@ def reserved(bundle: dict[str, float], wanted: int, say: Callable[[str], None]) 
     while True:
         group = placement_group([bundle] * size)
         try:
-            if group.wait(_GLANCE):
+            if group.wait(GLANCE):
                 yield group
                 return
         finally:
             remove_placement_group(group)  # which ends its actors
+        check()
         free = ray.available_resources()
         size = min(wanted, *(int(free.get(resource, 0)) for resource in bundle))
         if not size and not waiting:

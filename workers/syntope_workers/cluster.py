@@ -4,18 +4,18 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib import metadata
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import AuthenticationError
+from ray.exceptions import AuthenticationError, GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from syntope_core.errors import InputError
-from syntope_workers.actors import Actors, reserved, result_of, signed
+from syntope_core.errors import Ended, InputError
+from syntope_workers.actors import GLANCE, Actors, reserved, result_of, signed
 from syntope_workers.executor import Calls, Device, Pool, in_order
 
 T = TypeVar("T")
@@ -97,7 +97,7 @@ class OnRay:
         # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
         most = self.workers if self.workers and self.workers < cpus else 2 * cpus
         task = _task.options(num_gpus=1) if self._gpus(device) else _task
-        started = (partial(result_of, task.remote(function, *call), self.nodes) for call in calls)
+        started = (partial(self._await, task.remote(function, *call)) for call in calls)
         return in_order(started, most)
 
     @contextmanager
@@ -106,8 +106,18 @@ class OnRay:
         size, bundle = self._available("CPU"), {"CPU": 1.0}
         if gpus := self._gpus(device):
             size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
-        with reserved(bundle, min(size, self.workers or size), self.say) as group:
-            yield Actors(group, bundle.get("GPU", 0), self.budget, self.nodes)
+
+        def check() -> list[int]:
+            return list(map(self._available, bundle))
+
+        with reserved(bundle, min(size, self.workers or size), self.say, check) as group:
+            yield Actors(group, bundle.get("GPU", 0), self.budget, self.nodes, check)
+
+    def _await(self, reference: Any) -> Any:
+        while True:
+            with suppress(GetTimeoutError):
+                return result_of(reference, self.nodes, GLANCE)
+            self._available("CPU")
 
     def _gpus(self, device: Device) -> int:
         wanted = device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU"))
@@ -129,7 +139,8 @@ class OnRay:
                     return found
         finally:
             request_resources(bundles=[])
-        raise InputError(
+        # After work has been done, this is no fault of the input, and the run can be resumed.
+        raise (Ended if self.nodes else InputError)(
             f"the cluster still has no {resource} after {self.patience:g} s; add a node that has "
             "one, or raise --resource-timeout"
         )

@@ -18,6 +18,8 @@ _CONTENTS = ("vector", "text", "image")
 
 def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors | Listed:
     """By default the factors are all other columns or, beside numbers, all that are not numbers."""
+    if {"layer", "position", "cell"} <= set(table.columns):
+        raise InputError(f"{table.uri} was exported from a run; give that run as the source")
     content = next(filter(None, map(table.find, _CONTENTS)), None)
     spelt = {table.column(name): name for name in factors}  # as the user wrote them
     factors = list(spelt)
@@ -41,7 +43,11 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
     if not factors:
         raise InputError(f"{table.uri}: name the columns that are factors with --factors")
 
-    values = pl.concat(table.filled(factors)).cast(pl.String)
+    values = pl.concat(table.filled(factors))
+    for column in (column for column in values if column.dtype.is_nested()):
+        raise InputError(f"{table.uri}: the column {column.name} is no factor; use --factors")
+    values = values.cast(pl.String)
+    values = values.select(pl.all().str.normalize("NFC"))
     layout = Layout.of_table(values.rename(spelt), table.uri)
     if content and content == table.find("text"):
         return Listed(layout, "text", pl.concat(table.filled([content]))[content].to_list())

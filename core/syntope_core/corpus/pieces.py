@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from syntope_core import decoding
 from syntope_core.corpus import streams
+from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.sniffing import Form
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError
 

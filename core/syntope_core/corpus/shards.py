@@ -9,6 +9,7 @@ from itertools import islice
 
 from syntope_core import decoding
 from syntope_core.corpus import cutting, sniffing, streams, tables
+from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import Piece, Shard
 from syntope_core.corpus.sources import Source
@@ -96,7 +97,7 @@ def _pieces(source: Source, options: Options, size: int) -> Iterator[Piece]:
             raise
         changes[streams.note_of(damage)] += 1
     if changes:
-        nothing = sniffing.Form("text")
+        nothing = Form("text")
         yield Piece(source.uri, source, nothing, options, -1, 0, b"", changes=changes)
 
 

@@ -14,6 +14,7 @@ from syntope_core.errors import InputError, suggestion
 # What lies beside the data in a download or in the output folder of a batch job.
 _NOT_DATA = re.compile(
     r"[._].*|~\$.*|.*~|stats\.xml|eval\.log|thumbs\.db|desktop\.ini"
+    r"|(meta(data)?|dataset_infos?|state|manifest|config)\.json"
     r"|(readme|licen[cs]e|copying|contributing|changelog|citation)([._-].*)?|notice|authors",
     re.IGNORECASE,
 )
@@ -91,9 +92,14 @@ def _expand(name: str) -> tuple[list[str], list[str]]:
         root = match if literal else os.path.dirname(match)
         inside = filesystem.find(match)
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
+        other += stores if files.is_local(name) else map(filesystem.unstrip_protocol, stores)
+        # A treebank comes with its sentences once more as plain text.
+        twins = {f.removesuffix("conllu") + "txt" for f in inside if f.endswith(".conllu")}
         for file in (file for file in inside if not file.startswith(stores)):
             uri = file if files.is_local(name) else filesystem.unstrip_protocol(file)
-            (data if is_data(os.path.relpath(file, root)) else other).append(uri)
+            (data if is_data(os.path.relpath(file, root)) and file not in twins else other).append(
+                uri
+            )
     return data, other
 
 

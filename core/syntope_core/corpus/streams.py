@@ -173,16 +173,30 @@ def _zip_members(source: Source) -> Iterator[tuple[str, str, IO[bytes]]]:
             raise InputError(f"{source.uri}: {error}; unpack it first") from None
 
 
+class _Header(tarfile.TarInfo):
+    """`tarfile` takes a corrupt or missing header for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: Any) -> Any:
+        try:
+            header = super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if str(error) == "end of file header":
+                archive.has_ended = True
+            elif str(error) != "empty header" or not getattr(archive, "has_ended", False):
+                raise EOFError(error) from None
+            raise
+        archive.has_ended = False
+        return header
+
+
 def _tar_members(uri: str, chunks: Chunks) -> Iterator[tuple[str, str, IO[bytes]]]:
-    with _damage_named(uri, "tar"):
-        stream = as_stream(chunks)
-        # Zeros do not end it, so that archives joined by `cat` are read whole.
-        with tarfile.open(
-            fileobj=stream, mode="r|", ignore_zeros=True, errors="replace"
-        ) as archive:
-            for member in archive:
-                if member.isfile() and (file := archive.extractfile(member)):
-                    yield member.name, "tar", file
+    # Zeros do not end it, so that archives joined by `cat` are read whole.
+    options: Any = {"ignore_zeros": True, "errors": "replace", "tarinfo": _Header}
+    with _damage_named(uri, "tar"), tarfile.open(None, "r|", as_stream(chunks), **options) as tar:
+        for member in tar:
+            if member.isfile() and (file := tar.extractfile(member)):
+                yield member.name, "tar", file
 
 
 def as_utf8(chunks: Chunks, encoding: str, name: str) -> Chunks:

@@ -1,16 +1,18 @@
 """Cutting CSV and Parquet files into pieces."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby
+from typing import Any
 
 import pyarrow as pa
 
 from syntope_core import decoding, parquet, tabular
-from syntope_core.corpus import sniffing, streams
+from syntope_core.corpus import streams
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import LINE, Piece
+from syntope_core.corpus.sniffing import records
 from syntope_core.corpus.sources import Source
 from syntope_core.corpus.streams import Chunks
 
@@ -31,40 +33,52 @@ def of_delimited(
             data = line.encode(errors="surrogateescape").replace(decoding.BYTE_ORDER_MARK, b"")
             yield whole.sound(number, data.replace(b"\0", b"\1"), changes).decode()
 
-    def piece(rows: list[list[str]], numbers: list[int], filled: int) -> Piece:
+    def piece(rows: list[list[Any]], filled: int) -> Piece:
         nonlocal start
-        columns = {
-            name: pa.array([row[at] for row in rows], pa.large_string())
-            for name, at in zip(names, places, strict=True)
-        }
-        records = pa.table(columns).append_column(LINE, pa.array(numbers, pa.int64()))
-        made = replace(whole, start=start, size=filled, records=records, changes=+changes)
+        columns = {name: [row[at] for row in rows] for at, name in enumerate([LINE, *names])}
+        table = pa.table(columns) if rows else pa.table({name: pa.nulls(0) for name in columns})
+        made = replace(whole, start=start, size=filled, records=table, changes=+changes)
         start += filled
         changes.clear()
         return made
 
-    rows: list[list[str]] = []
-    numbers: list[int] = []
-    for line, row in dialect.rows(
-        lines(), lambda line, cause: whole.reject(line - 1, cause, changes)
-    ):
-        rows.append(row)
-        numbers.append(line - 1)
+    def reject(line: int, cause: str) -> None:
+        whole.reject(line - 1, cause, changes)
+
+    numbered: Iterable[tuple[int, Sequence[Any]]] = dialect.rows(lines(), reject)
+    if form.sentence:
+        numbered = _sentences(numbered, dialect.header.index(form.sentence))
+    rows: list[list[Any]] = []
+    for line, row in numbered:
+        rows.append([line - 1, *(row[at] for at in places)])
         filled += sum(map(len, row)) + len(row)
         if filled >= size:
-            yield piece(rows, numbers, filled)
-            rows, numbers, filled = [], [], 0
-    yield piece(rows, numbers, filled)
+            yield piece(rows, filled)
+            rows, filled = [], 0
+    yield piece(rows, filled)
+
+
+def _sentences(
+    rows: Iterable[tuple[int, Sequence[str]]], at: int
+) -> Iterator[tuple[int, list[Any]]]:
+    """Rows of tokens as rows of lists. An empty id is that of the row above."""
+    current = ""
+
+    def sentence(row: tuple[int, Sequence[str]]) -> str:
+        nonlocal current
+        return (current := row[1][at] or current)
+
+    for _, group in groupby(rows, sentence):
+        lines, fields = zip(*group, strict=True)
+        yield lines[0], list(map(list, zip(*fields, strict=True)))
 
 
 def of_parquet(source: Source, options: Options, size: int) -> Iterator[Piece]:
     """Workers read their own row groups. One that is too large for that is cut up here."""
     table = tabular.ParquetTable(source.uri)
-    form = sniffing.of_columns("parquet", source.uri, table.columns, options)
-    sample = [
-        frame[form.text].head(200).to_list() for frame in islice(table.frames([form.text]), 1)
-    ]
-    form = sniffing.with_text(form, sample[0] if sample else [], options)
+    head = next(table.frames(table.columns, rows=200), None)
+    sample = {name: [] if head is None else head[name].to_list() for name in table.columns}
+    form = records.of_sample("parquet", source.uri, sample, options)
     columns, row = list({form.text, *form.tags.values()}), 1
     with parquet.opened(source.uri) as file:
         for group in range(file.num_row_groups):
@@ -78,8 +92,8 @@ def of_parquet(source: Source, options: Options, size: int) -> Iterator[Piece]:
                 step = max(about.num_rows * size // piece.size, 1)
                 batches = file.iter_batches(step, [group], columns, use_threads=False)
                 for number, batch in enumerate(batches):
-                    records, first = pa.table(batch), row + number * step
+                    some, first = pa.table(batch), row + number * step
                     yield replace(
-                        piece, start=group + number, size=size, records=records, first_line=first
+                        piece, start=group + number, size=size, records=some, first_line=first
                     )
             row += about.num_rows

@@ -150,6 +150,12 @@ def doubts(vocabulary: pl.DataFrame, sentences: int, folding: Folding) -> list[s
         "many words have punctuation stuck to them; for raw prose, add --tokenize unicode": (
             share(r"\p{L}{3}[,.;?!。，]") > 0.03
         ),
+        "many words look like word/TAG; if so, add --input-format tagged --skip-errors": (
+            share(r"./[^/]{1,12}$") > 0.4
+        ),
+        "the text seems to hold HTML, which is read as words": (
+            share(r"^(<|</?(p|div|br|span|a|b)\b.*|&?nbsp;?)$") > 0.02
+        ),
         "the text has İ or ı; for Turkish casing, add --language tr": (
             folding.language is None and share("ı|i\u0307|İ") > 0
         ),

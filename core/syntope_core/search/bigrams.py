@@ -5,10 +5,10 @@ Brown et al., "Class-Based n-gram Models of Natural Language", 1992. Up to a con
 """
 
 import numpy as np
-from scipy.special import entr
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.compiled import inlined, kernel
+from syntope_core.information import entropy
 from syntope_core.search.entropy import xlogx
 from syntope_core.search.keys import Alphabet, Tallies, field
 
@@ -39,8 +39,7 @@ class Bigrams:
 
     def mutual_information(self) -> float:
         """2·H(class) − H(pair), in nats: the criterion, for one pair of neighbours."""
-        total = self.pairs.sum()
-        return float(2 * entr(self._places / (2 * total)).sum() - entr(self.pairs / total).sum())
+        return 2 * entropy(self._places) - entropy(self.pairs)
 
     def add_gains(self, frames: Tallies, current: Int32s, scores: Floats) -> None:
         """Add to (words, K) the likelihood with each word in each class, up to a constant."""

@@ -1,7 +1,7 @@
 """Where a search starts. No class is empty, and a word without a class waits for its turn."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy
 
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.partition import Assignment
@@ -50,7 +50,7 @@ def with_pins(start: Int32s, size: int, pins: Assignment) -> Int32s:
     is_pinned = pins.classes < labelled
     overlap = np.zeros((labelled, size + 1))
     np.add.at(overlap, (pins.classes[is_pinned], start[is_pinned]), 1)
-    taken = linear_sum_assignment(overlap[:, :size], maximize=True)[1]
+    taken = scipy.optimize.linear_sum_assignment(overlap[:, :size], maximize=True)[1]
     order = np.concatenate([taken, np.setdiff1d(np.arange(size), taken), [waiting]])
     start = np.where(is_pinned, pins.classes, np.argsort(order)[start]).astype(np.int32)
 

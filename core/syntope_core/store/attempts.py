@@ -105,7 +105,11 @@ class Attempt:
         ending = self.ending()
         if ending and ending.status != "succeeded":
             return ending
-        live = load(self.file("json"))
+        try:
+            live = load(self.file("json"))
+        except InputError:  # a power cut took its last heartbeat
+            live = load(f"{self.folder}/manifest.json")
+            live = live and live.model_copy(update={"attempt": self.number, "heartbeat": None})
         if live is None or _is_alive(live.heartbeat):
             return live
         return live.model_copy(update={"status": "interrupted", "progress": None})
@@ -122,7 +126,11 @@ class Attempt:
         final = manifest.model_copy(
             update={"attempt": self.number, "heartbeat": None, "progress": None}
         )
-        if self.is_over() or not files.create(self.file("end"), _dump(final)):
+        if self.is_over():
+            return False
+        # A request that was retried can lose the race to its own first try.
+        content = _dump(final)
+        if not files.create(self.file("end"), content) and files.read(self.file("end")) != content:
             return False
         self.publish(final)
         return True
@@ -132,4 +140,4 @@ class Attempt:
         for table, parts in manifest.tables.items():
             for part in parts:
                 files.move(f"{self.scratch}/tables/{table}/{part}", f"{self.folder}/{table}/{part}")
-        files.write(f"{self.folder}/manifest.json", _dump(manifest))
+        files.write(f"{self.folder}/manifest.json", _dump(manifest), durable=True)

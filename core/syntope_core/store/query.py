@@ -57,6 +57,8 @@ def query(
     config = _SEALED | ({"memory_limit": f"{limits.memory}B"} if limits else {})
     with duckdb.connect(config=config) as connection:
         try:
+            # Even parsing can read files, as IMPORT DATABASE does.
+            connection.execute("set enable_external_access = false; set lock_configuration = true")
             statement = _one_select(connection, sql)
             for name, runs in _tables_read(connection, statement.query, ["runs", *schemas]).items():
                 manifests = (
@@ -68,7 +70,6 @@ def query(
                     else _view(store, manifests, name, schemas[name])
                 )
                 connection.register(name, table)
-            connection.execute("set enable_external_access = false; set lock_configuration = true")
             rows, truncated = _rows(connection, statement, limits)
         except (duckdb.Error, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
             raise InputError(f"the query failed: {error}") from None

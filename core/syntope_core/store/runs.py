@@ -6,10 +6,11 @@ There is no index, so runs never contend for a file.
 import getpass
 import hashlib
 import json
+import logging
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
@@ -86,9 +87,20 @@ class RunStore:
         return attempt
 
     def claim_name(self, manifest: Manifest) -> bool:
+        """A run that failed on its input keeps its name only until the mended job wants it."""
         if not manifest.name or files.create(self._pointer(manifest.name), manifest.run.encode()):
             return True
-        return self._named(manifest.name) == manifest.run
+        if (holder := self._named(manifest.name)) == manifest.run:
+            return True
+        failed = self.load(holder)
+        if (
+            failed
+            and failed.bad_input
+            and files.create(f"{self.folder(holder)}/attempts/{failed.attempt}.renamed", b"")
+        ):
+            files.write(self._pointer(manifest.name), manifest.run.encode())
+            return True
+        return False
 
     def release_name(self, manifest: Manifest) -> None:
         if manifest.name and self._named(manifest.name) == manifest.run:
@@ -103,11 +115,16 @@ class RunStore:
 
     def manifests(self, before: str | None = None) -> Iterator[Manifest]:
         """Newest first, read one at a time."""
-        for run in self.ids():
-            if (before is None or run < before) and (
-                manifest := self._succeeded.get(run) or self.load(run)
-            ):
-                yield manifest
+        return self.readable(run for run in self.ids() if before is None or run < before)
+
+    def readable(self, ids: Iterable[str]) -> Iterator[Manifest]:
+        """One damaged run must not hide all the others."""
+        for run in ids:
+            try:
+                if manifest := self._succeeded.get(run) or self.load(run):
+                    yield manifest
+            except InputError as error:
+                logging.getLogger("syntope").warning("warning: %s", error)
 
     def load(self, run: str) -> Manifest | None:
         """A run by its id, with its true status."""

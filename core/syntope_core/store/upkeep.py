@@ -24,9 +24,13 @@ _LOCK_LIFE = 600  # seconds; a clean-up renews its lock for each cache, and an o
 
 def going_on(store: RunStore) -> Iterator[Manifest]:
     """The runs that are queued or running, oldest first."""
-    for run in files.names_in(f"{store.uri}/active"):
-        if (manifest := store.load(run)) and manifest.is_going_on:
-            yield manifest
+    runs = store.readable(files.names_in(f"{store.uri}/active"))
+    return (manifest for manifest in runs if manifest.is_going_on)
+
+
+def await_cleaning(store: RunStore) -> None:
+    while _is_being_cleaned(store):
+        time.sleep(0.2)
 
 
 def use_cache(store: RunStore, kind: str, key: str, run: str) -> str:
@@ -64,9 +68,11 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
     lock, now = f"{store.uri}/cache/cleaning", datetime.now(UTC)
 
     def is_needed_by(run: str) -> bool:
-        if manifest := store.load(run):
+        for manifest in store.readable([run]):
+            beat = manifest.heartbeat and datetime.fromtimestamp(manifest.heartbeat.time, UTC)
             return (
-                manifest.is_going_on or now - (manifest.finished or manifest.created) < unused_for
+                manifest.is_going_on
+                or now - (manifest.finished or beat or manifest.created) < unused_for
             )
         return False
 

@@ -1,6 +1,7 @@
 """The options of jobs that read text."""
 
 import codecs
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
@@ -21,6 +22,12 @@ def _check_encoding(name: str) -> str:
     return codecs.lookup(name).name.removesuffix("-sig")
 
 
+def _check_language(code: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,3}", code):
+        raise InputError(f"{excerpt(code)} is not a language's code, such as en, fr or pt-BR")
+    return code.lower()
+
+
 class FileSpec(Spec):
     encoding: Annotated[str, AfterValidator(_check_encoding)] = option(
         "utf-8", metavar="NAME", about="Of text files. A byte-order mark overrules it."
@@ -36,10 +43,9 @@ class TextSpec(FileSpec):
     case: Literal["fold", "keep"] = option(
         "fold", about="Whether words are lower-cased. A run used as a partition brings its own."
     )
-    language: str | None = option(
+    language: Annotated[str, AfterValidator(_check_language)] | None = option(
         None,
         metavar="CODE",
-        pattern=r"^[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,3}$",
         about="Such as en or tr: its rules of casing, and its abbreviations in raw prose.",
     )
     digits: Literal["keep", "fold"] = option("keep", about="fold reads every digit as 0.")

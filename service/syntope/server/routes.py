@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import polars as pl
 import pyarrow as pa
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from syntope import words
@@ -165,9 +166,10 @@ _SQL = {"type": "object", "properties": {"sql": {"type": "string"}}, "required":
 
 
 @router.post("/query", openapi_extra=_takes(_SQL))
-def query(service: Served, body: Body) -> Response:
+async def query(service: Served, body: Body) -> Response:
     """One SELECT over the store."""
     if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
         raise InputError('a query is {"sql": "select …"}')
-    rows, truncated = service.query(body["sql"])
-    return _rows(rows, truncated=truncated)
+    async with service.turns_to_query:
+        rows, truncated = await run_in_threadpool(service.query, body["sql"])
+        return await run_in_threadpool(_rows, rows, truncated=truncated)

@@ -1,17 +1,18 @@
 """What the routes work with: a store, and the rules for the jobs that are sent to it."""
 
+import asyncio
 import logging
 import threading
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 import polars as pl
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from syntope.server.settings import Settings
 from syntope_core import files
 from syntope_core.errors import Forbidden, InputError, explain
-from syntope_core.store import query
+from syntope_core.store import query, upkeep
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
@@ -20,6 +21,7 @@ from syntope_jobs.submission import Destination
 from syntope_jobs.tables import SCHEMAS
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
+_MOST_WAITING = 64  # jobs; each has a driver that holds memory
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,9 @@ class Service:
     store: RunStore
     settings: Settings
     destination: Destination | None  # None if it is read-only
-    _queries: threading.Semaphore = field(
-        default_factory=lambda: threading.Semaphore(_QUERIES_AT_ONCE)
+    # Waited for outside the threads that the other routes need.
+    turns_to_query: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
     )
 
     def submit(self, job: dict[str, Any], idempotency_key: str | None) -> Manifest:
@@ -40,6 +43,8 @@ class Service:
         _refuse_remote_code(request)
 
         def draft() -> Manifest:
+            if len(list(upkeep.going_on(self.store))) >= _MOST_WAITING:
+                raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
             return lifecycle.draft(spec, self.store, self._allow)
 
         attempt: Attempt | None
@@ -65,8 +70,7 @@ class Service:
     def query(self, sql: str) -> tuple[pl.DataFrame, bool]:
         settings = self.settings
         limits = query.Limits(settings.query_seconds, settings.query_rows, settings.query_memory)
-        with self._queries:
-            return query.query(self.store, sql, SCHEMAS, limits)
+        return query.query(self.store, sql, SCHEMAS, limits)
 
     @property
     def _allow(self) -> list[str]:

@@ -1,7 +1,9 @@
 """Records with a text or a list of tokens: JSON Lines, Parquet, CSV and TSV."""
 
+import ast
 import json
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -70,6 +72,10 @@ def _value(record: Any, column: str | None) -> str | list[str] | None:
 
 def _tokens(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
     """From the columns LINE, text, and any of upos and xpos."""
+    if piece.form.literals:
+        records = records.with_columns(_parsed(records[name]) for name in records.columns[1:])
+    if piece.form.passages and records["text"].dtype == pl.List(pl.String):
+        records = records.with_columns(pl.col("text").list.join("\n\n"))
     kind = records["text"].dtype
     if (kind.inner if isinstance(kind, pl.List) else kind) not in (
         pl.String,
@@ -106,6 +112,20 @@ def _tokens(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Token
         changes,
         {k: kept[k].fill_null("_") for k in piece.form.tags},
     )
+
+
+def _parsed(column: pl.Series) -> pl.Series:
+    """Lists as pandas writes them into a CSV file. Any other text is split at its spaces."""
+
+    def items(text: str | None) -> list[str]:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if isinstance(value := ast.literal_eval(text or ""), list):
+                return [str(item).encode().decode() for item in value]
+        return (text or "").split()
+
+    if column.dtype != pl.String:
+        return column
+    return pl.Series(column.name, list(map(items, column)), pl.List(pl.String))
 
 
 def _as_lists(column: pl.Series) -> pl.Series:

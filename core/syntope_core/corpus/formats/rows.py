@@ -75,7 +75,10 @@ def _surface(rows: pl.DataFrame) -> pl.DataFrame:
         .group_by("token", maintain_order=True)
         .agg(
             pl.first("number", "block", "id", "form"),
-            pl.col("upos", "xpos").filter(~pl.col("is_range")).str.join("+"),
+            pl.col("upos", "xpos")
+            .filter(~pl.col("is_range"))
+            .str.join("+")
+            .str.replace(r"^[_+]*$", "_"),
         )
     )
 

@@ -12,11 +12,14 @@ from syntope_core.arrays import offsets_of
 from syntope_core.corpus.cutting import PARAGRAPH_END
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import AS_SPACES, Piece
-from syntope_core.corpus.sniffing import UNSPACED
+from syntope_core.corpus.sniffing.prose import UNSPACED
 from syntope_core.errors import excerpt
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 _WITHIN_UNSPACED = re.compile(f"(?<=[{UNSPACED}，、。])[ \t]*\n[ \t]*(?=[{UNSPACED}，、。])")
+# ICU keeps l'homme whole, where these languages' grammars and treebanks see two words.
+_ELIDING = ("fr", "it", "ca")
+_ELISION = re.compile(r"(?<!\S)((?:[cdjlmnst]|\w*qu|\w+ll|un|quest)['’])(?=\w)", re.IGNORECASE)
 
 
 def read(piece: Piece, changes: Counter[str]) -> Tokens:
@@ -29,6 +32,8 @@ def of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
         changes[AS_SPACES] += sum(map(data.count, _NO_BREAK_SPACES))
     if piece.form.raw:
         data = segmented(data, piece.form.wrapped, piece.options.language)
+        if piece.form.wrapped and not piece.start:
+            changes["file(s) had their paragraphs' broken lines rejoined"] += 1
     lines = pc.utf8_trim_whitespace(lines_of(data))
     sentences = pc.utf8_split_whitespace(lines.filter(pc.not_equal(lines, "")))
     return Tokens(sentences.values, np.diff(sentences.offsets.to_numpy()).astype(np.int64), changes)
@@ -51,7 +56,8 @@ def segmented(data: bytes, wrapped: bool, language: str | None) -> bytes:
     locale = f"{language}@ss=standard" if language else "und"
     paragraphs = (" ".join(paragraph.split()) for paragraph in text.split("\n"))
     sentences = "\n".join(SentenceBreaker("\n".join(paragraphs), locale))
-    return " ".join(WordBreaker(sentences, language or "und")).encode()
+    words = " ".join(WordBreaker(sentences, language or "und"))
+    return (_ELISION.sub(r"\1 ", words) if (language or "")[:2] in _ELIDING else words).encode()
 
 
 def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
