@@ -105,6 +105,8 @@ def _jobs_api_only(folder: str) -> Callable[..., None]:
     def start(node: Node, include_dashboard: bool | None, **options: Any) -> None:
         if include_dashboard:
             Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+            # Else a job's driver is sent to whichever Ray on the machine is found first.
+            Path(folder, "ray_current_cluster").write_text(node.gcs_address)
             node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
             with patch.object(services, "start_ray_process", with_two_modules):
                 start_api_server(node, include_dashboard=True, **options)

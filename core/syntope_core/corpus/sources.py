@@ -18,6 +18,7 @@ _NOT_DATA = re.compile(
     r"|(readme|licen[cs]e|copying|contributing|changelog|citation)([._-].*)?|notice|authors",
     re.IGNORECASE,
 )
+_TREEBANK = re.compile(r"-ud-[\w-]+\.conllu$")
 _BAD_NAMES = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
 
 
@@ -94,7 +95,7 @@ def _expand(name: str) -> tuple[list[str], list[str]]:
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
         other += stores if files.is_local(name) else map(filesystem.unstrip_protocol, stores)
         # A treebank comes with its sentences once more as plain text.
-        twins = {f.removesuffix("conllu") + "txt" for f in inside if f.endswith(".conllu")}
+        twins = {f.removesuffix("conllu") + "txt" for f in inside if _TREEBANK.search(f)}
         for file in (file for file in inside if not file.startswith(stores)):
             uri = file if files.is_local(name) else filesystem.unstrip_protocol(file)
             (data if is_data(os.path.relpath(file, root)) and file not in twins else other).append(
