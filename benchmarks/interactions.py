@@ -84,6 +84,28 @@ def extraction_rates(device: str) -> None:
         print(f"{name}: {len(phrases) / best_of(3, work):,.0f} three-word phrases a second")
 
 
+def shared_prefixes(device: str) -> None:
+    torch.set_num_threads(1)
+    model = loading.load(Choice("distilbert/distilgpt2", None, "float32", False), device)
+    slots = ["old young tall kind", "man woman doctor", "often never also", "walks sings reads"]
+    cells = product(*map(str.split, slots))
+    texts = [f"Everyone knows that the {' '.join(cell)}" for cell in cells]
+    ids = model.tokenizer(texts, return_tensors="pt")["input_ids"].to(device)
+
+    @torch.inference_mode()
+    def plain() -> torch.Tensor:
+        passes = (model.network.base_model(batch, use_cache=False) for batch in ids.split(64))
+        return torch.cat([output.last_hidden_state[:, -1] for output in passes]).cpu()
+
+    def ours() -> torch.Tensor:
+        reading = Reading((6,), "last", softmax=False)
+        return torch.tensor(extraction.of_texts(model, Batch("text", texts), reading)[0][0])
+
+    error = float((ours() - plain()).norm() / plain().norm())
+    speed = best_of(3, plain) / best_of(3, ours)
+    print(f"Shared prefixes: {speed:.1f} times a plain batched pass; relative error {error:.0e}")
+
+
 def million_cells() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, rng = Path(folder, "grid.npy"), np.random.default_rng(0)
@@ -107,6 +129,7 @@ def main() -> None:
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             print(fresh.submit(energies, shape, device).result(), flush=True)
     extraction_rates(device)
+    shared_prefixes(device)
     million_cells()
 
 

@@ -43,13 +43,16 @@ def main(options: list[str]) -> None:
 
     print("Steps of seed 0, in seconds:", ours[0][1]["timings"])
     targets = {
-        "V-measure of at least 66": all(r["metrics"]["v_measure"] >= 0.66 for _, r in ours),
-        "One-to-one of at least 58": all(r["metrics"]["one_to_one"] >= 0.58 for _, r in ours),
+        "V-measure of at least 69": all(r["metrics"]["v_measure"] >= 0.69 for _, r in ours),
+        "One-to-one of at least 65": all(r["metrics"]["one_to_one"] >= 0.65 for _, r in ours),
         "Under 3 GB": all(measured.peak_bytes < 3e9 for measured, _ in ours),
     }
     if "clustercat" in peers:
         limit = 2 * peers["clustercat"][0].seconds
         targets["At most twice ClusterCat's time"] = all(m.seconds <= limit for m, _ in ours)
+    if peers:
+        fastest = min(measured.seconds for measured, _ in peers.values())
+        targets["No slower than the fastest peer"] = all(m.seconds <= fastest for m, _ in ours)
     for target, met in targets.items():
         print(f"{target}: {'met' if met else 'MISSED'}")
 

@@ -10,7 +10,7 @@ from statistics import mean
 
 from measure import TREEBANKS, corpora, run_peers, syntope, write_for_peers
 
-CLASSES, SEEDS, TARGET = 17, (0, 1, 2), 50
+CLASSES, SEEDS, TARGET = 17, (0, 1, 2), 54
 
 
 def main(options: list[str]) -> None:

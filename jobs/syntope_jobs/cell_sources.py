@@ -35,7 +35,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     factors = spec.factors if side == "input" else spec.output_factors
     scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
     cells = (
-        _of_run(origin, side, job)
+        of_run(origin, side, job)
         if isinstance(origin, Manifest)
         else _of_file(origin, prefix, factors, spec.encoding, scratch)
     )
@@ -89,7 +89,7 @@ def write_factors(grid: Grid, side: Side, job: Job) -> None:
     )
 
 
-def _of_run(run: Manifest, side: Side, job: Job) -> Vectors:
+def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
     side = side if "output_vectors" in run.tables else "input"
     layers: dict[int | None, list[Block]] = {}
     labels: list[pl.DataFrame] = []

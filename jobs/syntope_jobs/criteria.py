@@ -38,7 +38,9 @@ def run(spec: Criteria, job: Job) -> Metrics:
         )
     counts.count([Unit(window), Unit(2)])
     contexts = {n: counts.contexts(n) for n in {2, window}}
-    problem = Problem(window, counts.identity(Unit(window)), None, spec.seed)
+    problem = Problem(
+        window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), None, spec.seed
+    )
 
     decisions = {}
     with executor.pool("cpu") as pool, job.step("Testing", 5, "criteria") as advance:

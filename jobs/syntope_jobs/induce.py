@@ -15,10 +15,11 @@ from syntope_core.search.bigrams import Bigrams
 from syntope_core.search.contexts import BLOCKS
 from syntope_core.search.exchange import Search, Standing
 from syntope_core.search.keys import Alphabet
+from syntope_core.search.kinds import kinds_of
 from syntope_core.search.spelling import Features
 from syntope_core.search.state import Problem
 from syntope_core.units import Unit
-from syntope_jobs import corpora, gold, partitions, pinning
+from syntope_jobs import corpora, gold, partitions, pinning, word_vectors
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
 from syntope_jobs.partitions import Found
@@ -35,6 +36,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     surface = spec.gold_tokens == "surface"
     gold_files = gold.find(spec.gold, spec, job, surface) if spec.gold else None
     pin_file = job.inputs.file(spec.pin) if spec.pin else None
+    vectors = word_vectors.find(spec.vectors, job) if spec.vectors else None
     executor = job.start(spec)
     if isinstance(spec.classes, list):
         return _one_run_each(spec, spec.classes, job)
@@ -44,7 +46,7 @@ def run(spec: Induce, job: Job) -> Metrics:
             f"whole sentences repeat too rarely to guide a search, so it used window:{window}; "
             "the scores are those of sentences"
         )
-    if spec.device == "cuda":
+    if spec.device == "cuda" and not vectors:
         job.warn("induce runs on CPUs, whatever --device says")
 
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
@@ -55,10 +57,25 @@ def run(spec: Induce, job: Job) -> Metrics:
     pins = pinning.over(pinned, counts.vocabulary["word"], spec.classes, job)
     stages, start = _plan(spec, spec.classes, counts.vocabulary, given, pins)
     counts.count([unit, Unit(window), Unit(2)])
-    features = Features.of(counts.vocabulary) if spec.spelling else None
+    words, features = counts.vocabulary["word"], None
+    clusters = (
+        word_vectors.clusters(vectors, words, spec.classes, counts.folding, spec, job)
+        if vectors
+        else []
+    )
+    if spec.spelling or clusters:
+        features = Features.of(counts.vocabulary, spec.spelling, clusters)
+    kinds = kinds_of(counts.vocabulary) if spec.spelling else None
     held = pins.classes < len(pins.labels) if pins.labels else None
     problem = Problem(
-        window, counts.identity(Unit(window)), features, spec.seed, held, len(pins.labels)
+        window,
+        counts.vocabulary["count"].to_numpy(),
+        counts.identity(Unit(window)),
+        features,
+        spec.seed,
+        held,
+        len(pins.labels),
+        kinds,
     )
     contexts = {n: counts.contexts(n) for n in {n for s in stages for n in problem.windows(s)}}
 

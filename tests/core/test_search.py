@@ -16,6 +16,7 @@ from syntope_core.search.contexts import Contexts, Sharding, spread
 from syntope_core.search.entropy import xlogx
 from syntope_core.search.exchange import keep_classes_alive
 from syntope_core.search.keys import Alphabet
+from syntope_core.search.kinds import Kinds, kinds_of
 from syntope_core.search.merging import merge_down
 from syntope_core.search.schedule import Stage
 from syntope_core.search.spelling import SMOOTHING, Features, Spelling
@@ -39,6 +40,10 @@ windows = st.integers(2, 4)
 layouts = st.sampled_from([tables.DENSE_BITS, 0])  # dense, and hashed
 
 
+class OneShard(Sharding):
+    shards = 1
+
+
 def numbered(classes):
     return np.array([classes[word] for word in WORDS], np.int32)
 
@@ -57,7 +62,9 @@ def state_of(sentences, classes, objective, window, dense_bits=tables.DENSE_BITS
     counted = add_up(
         [count_patterns(s, numbered(classes), Alphabet(K)) for s in shards], Alphabet(K)
     )
-    problem = Problem(window, Statistics.of(tallies[window], tallies[window].bags()), None, 0)
+    problem = Problem(
+        window, np.ones(len(WORDS)), Statistics.of(tallies[window], tallies[window].bags()), None, 0
+    )
     stage = Stage(objective, K, range(len(WORDS)), (0.0,), spelling=0)
     with patch.object(tables, "DENSE_BITS", dense_bits):
         return State(Snapshot(problem, stage, Version(0, 0, 0), numbered(classes), counted)), shards
@@ -169,3 +176,36 @@ def test_the_spelling_prior_leaves_the_word_itself_out():
                 expected += weight * math.log(alike + SMOOTHING)
         assert prior[word, k] == approx(expected, abs=1e-4)
     assert prior.argmax(axis=1).tolist() == classes.tolist()
+
+
+@given(mappings, st.lists(st.integers(1, 50), min_size=7, max_size=7), st.integers(0, 6))
+def test_the_term_for_kinds_is_their_entropy_given_the_class(classes, counts, word):
+    forms = ["the", "of", ",", "...", "12", "paris", "3.5"]
+    vocabulary = pl.DataFrame({"word": forms, "inside": 2, "capitalised": [1, 0, 0, 0, 0, 2, 0]})
+    kinds, current, scores = kinds_of(vocabulary), numbered(classes), np.zeros((1, K))
+    assert kinds.tolist() == [3, 3, 0, 0, 1, 2, 1]
+    table = Kinds(kinds, np.array(counts), np.zeros(7, np.int32), K)
+    table.move(np.arange(7), np.zeros(7, np.int32), current)
+    table.add_gains(np.array([word]), current[[word]], scores)
+
+    def cost(k):
+        moved = np.repeat(np.where(np.arange(7) == word, k, current), counts)
+        both = zip(moved, np.repeat(kinds, counts), strict=True)
+        return sum(counts) * (literal.entropy(both) - literal.entropy(moved))
+
+    assert scores[0] - scores[0, 0] == approx([cost(0) - cost(k) for k in range(K)], abs=1e-8)
+
+
+@given(corpora, mappings, st.lists(st.booleans(), min_size=7, max_size=7))
+def test_leaving_resting_words_out_changes_no_other_words_frames(sentences, classes, awake):
+    rows = Contexts.gather(
+        spread(cut(sentences, "window:3").tally(), 3, SHARDING), 0, OneShard(7, 1)
+    )
+    symbols = np.append(numbered(classes), np.int32([K + 1, K + 2]))
+
+    def frames(contexts):
+        found = contexts.frames(symbols, Alphabet(K))
+        groups = np.split(np.c_[found.keys, found.counts], found.offsets[1:-1])
+        return dict(zip(contexts.words, (group.tolist() for group in groups), strict=False))
+
+    assert frames(rows.only(np.array(awake))) == {w: f for w, f in frames(rows).items() if awake[w]}

@@ -12,6 +12,7 @@ from tokenizers.processors import TemplateProcessing
 
 import syntope
 from syntope_jobs import embedder
+from syntope_workers.models import prefixes
 from tests.conftest import ROOT
 from tests.jobs.test_decompose import matrix
 from tests.models import BERT, GPT2, MINILM, PYTHIA, T5, need, shared_models  # noqa: F401
@@ -87,6 +88,28 @@ def test_a_batch_of_unequal_lengths_equals_one_at_a_time(monkeypatch, grid, name
     found = matrix(run.table("vectors")).reshape(expected.shape)
     error = np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
     assert error.max() < 1e-3
+
+
+@pytest.mark.parametrize("name", [GPT2, PYTHIA])
+def test_cells_that_share_prefixes_are_computed_once_and_keep_their_vectors(
+    monkeypatch, grid, name
+):
+    model, seen = need(name), []
+    factors = {
+        "who": ["he", "the aardvark"],
+        "verb": ["ran", "sat", "has gone"],
+        "how": ["away", "down", "on and on"],
+    }
+    cells = grid(template="Once upon a time {who} {verb} {how}", factors=factors)
+    monkeypatch.setattr(prefixes, "_TOKENS_IN_A_TREE", 100)
+    assert model._takes_forests
+    with model.network.get_input_embeddings().register_forward_pre_hook(
+        lambda _, ids: seen.append(ids[0].numel())
+    ):
+        table = syntope.embed(cells, model=name, pooling="mean").table("vectors")
+    assert sum(seen) < 0.6 * model.tokenise(table["text"].to_list()).lengths.sum()
+    expected = np.array([alone(model, text)[-1].mean(0) for text in table["text"]])
+    assert np.linalg.norm(matrix(table) - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 def test_a_text_that_starts_with_the_bos_token_does_not_get_two(monkeypatch):

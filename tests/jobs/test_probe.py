@@ -9,6 +9,7 @@ import syntope
 from syntope_core import clustering
 from tests import languages
 from tests.jobs.test_decompose import matrix
+from tests.jobs.test_induce import groups
 from tests.models import MINILM, need, shared_models  # noqa: F401
 
 WORDS = {"D": ["the", "a", "this"], "N": ["dog", "cat", "horse"], "V": ["runs", "sleeps", "eats"]}
@@ -50,3 +51,14 @@ def test_each_layer_is_placed_and_its_frames_decomposed(write):
         w = matrix(syntope.embed(grid, model=MINILM, pooling="mean").table("vectors"))
         shares = syntope.interactions(w.reshape(3, 3, 3, -1), max_order=1).shares
         assert frame[name] == approx(1 - shares["(higher)"], abs=1e-5)
+
+
+def test_a_models_word_vectors_decide_where_contexts_cannot(command, write):
+    need(MINILM)
+    kinds = [["cat", "dog", "horse", "rabbit"], ["friday", "monday", "sunday", "tuesday"]]
+    corpus = write("a.txt", "\n".join(kinds[0] + kinds[1]))
+    vectors = syntope.embed(corpus, model=MINILM)
+    assert groups(syntope.induce(corpus, classes=2, spelling=False)) != kinds
+    assert groups(syntope.induce(corpus, classes=2, spelling=False, vectors=vectors)) == kinds
+    refused = command("induce", corpus, "--classes", 2, "--vectors", corpus)
+    assert "is not an `embed` run" in refused.refusal

@@ -35,6 +35,9 @@ _ENVIRONMENT = {
     # A worker is one core's worth.
     "OMP_NUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
+    # Else glibc hands each block's large arrays back to the kernel, and faults them in again.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 _UNSTARTED = (
     "start_monitor",  # the autoscaler

@@ -9,8 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from syntope_core import buckets
-from syntope_core.arrays import Int32s
+from syntope_core.arrays import Bools, Int32s
 from syntope_core.search.contexts import BLOCKS, Contexts, Sharding
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.state import (
@@ -52,8 +54,9 @@ class PoolCrew:
         ]
         return add_up([result() for result in waiting], alphabet)
 
-    def choose(self, state: State, update: Update | None) -> Choices:
-        return Choices.joined(self._ask(state, update, _choose))
+    def choose(self, state: State, update: Update | None, awake: Bools) -> Choices:
+        block = np.packbits(awake[state.version.block :: BLOCKS])
+        return Choices.joined(self._ask(state, update, _choose, block))
 
     def recount(self, state: State, moves: Moves) -> Changes:
         return add_up(self._ask(state, None, _recount, moves), state.alphabet)
@@ -101,8 +104,13 @@ def _at(
     return work(seat, shards, *arguments)
 
 
-def _choose(seat: Seat, shards: list[ShardFiles]) -> Choices:
-    return Choices.joined([seat.state.choose(_load(seat, shard)) for shard in shards])
+def _choose(seat: Seat, shards: list[ShardFiles], packed: np.ndarray) -> Choices:
+    """`packed` has a bit for each word of the block: whether it is awake."""
+    awake, choices = np.unpackbits(packed).view(bool), []
+    for shard in (_load(seat, files) for files in shards):
+        chosen = awake[shard[2].words // BLOCKS]
+        choices.append(seat.state.choose({n: around.only(chosen) for n, around in shard.items()}))
+    return Choices.joined(choices)
 
 
 def _recount(seat: Seat, shards: list[ShardFiles], moves: Moves) -> Changes:

@@ -102,6 +102,15 @@ class Contexts:
         start, stop = np.searchsorted(self.words, [first, end])
         return type(self)(self.words[start:stop], self.offsets[start : stop + 1], self.rows)
 
+    def only(self, chosen: Bools) -> Self:
+        """Those of some of its words."""
+        if chosen.all():
+            return self
+        sizes = np.diff(self.offsets)
+        offsets = offsets_of(sizes[chosen])
+        rows = _picked(self.rows, frozen(self.offsets[:-1][chosen], np.int64), offsets)
+        return type(self)(self.words[chosen], offsets, rows)
+
     def frames(self, classes: Int32s, alphabet: Alphabet) -> Tallies:
         """For each word, the category patterns around it, with holes where it stands."""
         keys, counts = _frames(self.words, self.offsets, self.rows, classes, alphabet.bits)
@@ -168,6 +177,17 @@ def _grouped(rows: Int32s, place: Int32s, offsets: Int64s) -> Int32s:
             grouped[free[place[i]], j] = rows[i, j]
         free[place[i]] += 1
     return grouped
+
+
+@kernel
+def _picked(rows: Int32s, starts: Int64s, offsets: Int64s) -> Int32s:
+    width = rows.shape[1]
+    flat, picked = rows.reshape(-1), np.empty(offsets[-1] * width, np.int32)
+    for i in range(len(starts)):
+        to, start = np.uint64(offsets[i] * width), np.uint64(starts[i] * width)
+        for j in range(np.uint64((offsets[i + 1] - offsets[i]) * width)):
+            picked[to + j] = flat[start + j]
+    return picked.reshape(-1, width)
 
 
 @kernel

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from syntope_core.arrays import Bools, Floats, Int32s, Int64s
+from syntope_core.search import schedule
 from syntope_core.search.contexts import BLOCKS
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.merging import merge_down
@@ -34,8 +35,8 @@ class Crew(Protocol):
     def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
         """The tables of an assignment."""
 
-    def choose(self, state: State, update: Update | None) -> Choices:
-        """The choices of the state's block. `update` is what led to the state."""
+    def choose(self, state: State, update: Update | None, awake: Bools) -> Choices:
+        """The choices of the block's words that are awake. `update` is what led to the state."""
 
     def recount(self, state: State, moves: Moves) -> Changes:
         """What moves in the state's block do to the tables."""
@@ -103,9 +104,9 @@ class Search:
 
         update = None
         for temperature in stage.temperatures[now.sweep :]:
-            moved = 0
+            moved, awake = 0, self._awake(temperature)
             for _ in range(BLOCKS):
-                update = self._move_block(state, update)
+                update = self._move_block(state, update, awake)
                 moved += len(update.moves.words)
                 on_block()
             now.trace.append(_trace(state, now.sweep, moved))
@@ -116,15 +117,25 @@ class Search:
 
         if following and (fewer := following[0].classes) < stage.classes:
             home = merge_down(
-                state.bigrams.pairs, stage.classes, fewer, self._problem.pinned_classes
+                _with_kinds(state), stage.classes, fewer, self._problem.pinned_classes
             )
             merged = np.append(home, Alphabet(fewer).waiting)
             now.classes = merged[now.classes].astype(np.int32)
         now.stage, now.sweep = now.stage + 1, 0
         yield now
 
-    def _move_block(self, state: State, previous: Update | None) -> Update:
-        choices = self._crew.choose(state, previous)
+    def _awake(self, temperature: float) -> Bools:
+        """A word that won its class by a wide margin sits out the next sweeps."""
+        now = self._now
+        if temperature or now.sweep % schedule.WAKE_EVERY == 0:
+            return np.ones(len(now.classes), bool)
+        return (
+            now.margin
+            <= schedule.RESTING_MARGIN + schedule.RESTING_MARGIN_A_TOKEN * self._problem.counts
+        )
+
+    def _move_block(self, state: State, previous: Update | None, awake: Bools) -> Update:
+        choices = self._crew.choose(state, previous, awake)
         if (pinned := self._problem.pinned) is not None:
             choices = hold(choices, pinned[choices.words], state.classes[choices.words])
         choices = keep_classes_alive(choices, state.classes, state.alphabet)
@@ -146,7 +157,7 @@ def local_choices(
     state = State(Snapshot(problem, stage, Version(number, 0, 0), classes, patterns))
     choices, update, nobody = [], None, Moves(np.empty(0, np.int64), np.empty(0, np.int32))
     for _ in range(BLOCKS):
-        choices.append(crew.choose(state, update))
+        choices.append(crew.choose(state, update, np.ones(len(classes), bool)))
         update = Update(state.version, state.version.following(), nobody, {})
         state.apply(update)
     return Choices.joined(choices)
@@ -178,6 +189,16 @@ def keep_classes_alive(choices: Choices, classes: Int32s, alphabet: Alphabet) ->
         heads = [choices.words[current == k].min() for k in emptied]
         choices = hold(choices, np.isin(choices.words, heads), current)
     return choices
+
+
+def _with_kinds(state: State) -> Floats:
+    """The pairs of classes, with each kind of token as one more symbol that stands before them."""
+    if not state.kinds:
+        return state.bigrams.pairs
+    table = state.kinds.table
+    pairs = np.pad(state.bigrams.pairs, (0, len(table)))
+    pairs[-len(table) :, : table.shape[1]] = table
+    return pairs
 
 
 def _trace(state: State, sweep: int, moved: int) -> Sweep:

@@ -8,6 +8,7 @@ contexts, and hardly touches frequent ones:
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -17,7 +18,7 @@ import polars as pl
 from syntope_core.arrays import Float32s, Floats, Int32s, Int64s, frozen
 from syntope_core.compiled import kernel
 
-SMOOTHING = 0.1
+SMOOTHING, CLUSTER_WEIGHT = 0.1, 1.0
 # Each actor holds a row of K cells for each value of a feature. Past this many values, a
 # feature keeps its commonest.
 MOST_VALUES = 8192
@@ -52,9 +53,12 @@ class Features:
     values: Int64s  # (F,): how many values each feature takes
 
     @classmethod
-    def of(cls, vocabulary: pl.DataFrame) -> Self:
+    def of(
+        cls, vocabulary: pl.DataFrame, spelling: bool = True, clusters: Sequence[pl.Series] = ()
+    ) -> Self:
+        """`clusters` are further features: each word's cluster among a model's vectors."""
         columns, values, used = [], [], 0
-        features = _features()
+        features = _features() * spelling + [(pl.lit(c), CLUSTER_WEIGHT) for c in clusters]
         for feature, _ in features:
             column = vocabulary.select(value=feature)
             counts = column.drop_nulls().group_by("value").len()

@@ -16,6 +16,7 @@ from syntope_core.search.bigrams import Bigrams
 from syntope_core.search.contexts import BLOCKS, Contexts
 from syntope_core.search.criteria import Criterion
 from syntope_core.search.keys import Alphabet, Tallies
+from syntope_core.search.kinds import Kinds
 from syntope_core.search.schedule import Stage
 from syntope_core.search.spelling import Features, Spelling
 
@@ -30,11 +31,13 @@ class Problem:
     """What stays the same throughout a search."""
 
     window: int
+    counts: Int64s  # of each word
     identity: Statistics  # of the corpus's windows
     features: Features | None
     seed: int
     pinned: Bools | None = None  # the words that never move
     pinned_classes: int = 0  # they are in the first so many classes, which are never merged
+    kinds: Int32s | None = None  # of each word
 
     def windows(self, stage: Stage) -> list[int]:
         """Bigrams serve every stage: the later ones shortlist classes with them."""
@@ -125,6 +128,9 @@ class State:
                 self.stage.objective, self.problem.window, self.alphabet, self.problem.identity
             )
         self._spelling: Spelling | None = None
+        self.kinds: Kinds | None = None
+        if (kinds := self.problem.kinds) is not None:
+            self.kinds = Kinds(kinds, self.problem.counts, self.classes, self.stage.classes)
         self._add(snapshot.patterns)
 
     def snapshot(self) -> Snapshot:
@@ -137,6 +143,8 @@ class State:
         words, targets = update.moves.words, update.moves.targets
         if self._spelling:
             self._spelling.move(words, self.classes[words], targets)
+        if self.kinds:
+            self.kinds.move(words, self.classes[words], targets)
         self.classes[words] = targets
         if update.changes:
             self._add(update.changes)
@@ -204,4 +212,6 @@ class State:
             self._spelling = Spelling(self.problem.features, self.classes, self.alphabet.classes)
         prior = self._spelling.log_prior(words, current)
         prior *= self.stage.spelling
+        if self.kinds:
+            self.kinds.add_gains(words, current, prior)
         return prior

@@ -64,6 +64,9 @@ class Induce(CorpusSpec, GoldSpec):
         metavar="FILE",
         about="Words and classes to hold fixed. Those with one label share a class of their own.",
     )
+    vectors: Name | None = option(
+        None, metavar="RUN", about="An embed run of the corpus, whose vectors are further evidence."
+    )
     min_count: int = option(
         1,
         metavar="N",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from syntope_core.errors import InputError
-from syntope_workers.models import tokens
+from syntope_workers.models import prefixes, tokens
 from syntope_workers.models.request import Medium
 from syntope_workers.models.tokens import Padded
 
@@ -94,6 +94,36 @@ class LanguageModel(Encoder):
     """A causal language model. Its own pooling is the last token."""
 
     family = "causal"
+
+    def states(self, batch: Padded, layers: Sequence[int], softmax: bool) -> list[Tensor]:
+        forest = prefixes.forest(batch) if self.family == "causal" else None
+        if forest and self._takes_forests:
+            return self._states_of(forest, layers)
+        return super().states(batch, layers, softmax)
+
+    def _states_of(self, forest: prefixes.Forest, layers: Sequence[int]) -> list[Tensor]:
+        every = self.network.base_model(
+            forest.ids,
+            attention_mask=forest.mask(self.network.dtype),
+            position_ids=forest.positions,
+            output_hidden_states=True,
+            use_cache=False,
+        ).hidden_states
+        return [forest.unfold(every[layer]) for layer in layers]
+
+    @cached_property
+    def _takes_forests(self) -> bool:
+        """Recurrent models, and those that bias attention by distance, give other states."""
+        texts = [f"We all saw that the {word} was there" for word in ("dog", "cat", "man", "sea")]
+        batch = self.pad(self.tokenise(texts), list(range(len(texts))))
+        [plain] = super().states(batch, [-1], softmax=False)
+        try:
+            forest = prefixes.forest(batch)
+            error = (self._states_of(forest, [-1])[0] - plain if forest else plain)[batch.mask]
+        except (TypeError, ValueError, RuntimeError, IndexError):
+            return False
+        slack = max(4 * torch.finfo(plain.dtype).eps, 1e-3)
+        return bool(error.float().norm() <= slack * plain[batch.mask].float().norm())
 
     def pooled(self, state: Tensor, batch: Padded) -> Tensor:
         return last_of(state, batch.written)
