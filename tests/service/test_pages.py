@@ -32,6 +32,7 @@ def http():
     return TestClient(
         application(), "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"}
     )
+NO_LOOKUPS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +40,7 @@ def chromium():
     if not (path := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH; .ci/tools installs it")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, NO_LOOKUPS])
 
 
 @pytest.fixture
