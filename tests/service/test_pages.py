@@ -32,6 +32,8 @@ def http():
     return TestClient(
         application(), "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"}
     )
+
+
 NO_LOOKUPS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
 

@@ -46,3 +46,7 @@ def test_eight_jobs_on_two_cpus_all_finish_and_outlive_a_restart(guarded, write,
     with served(guarded, "--read-only") as client:
         assert [run.status for run in client.runs()] == ["interrupted", *["succeeded"] * 8]
         assert len(family(guarded)) == 1
+    with served(guarded) as client:
+        assert client.run(long.id).resume().status == "queued"
+        wait_for(lambda: any("attempt 2" in line for line in client.run(long.id).logs()))
+        assert client.run(long.id).cancel().status == "cancelled"
