@@ -38,10 +38,22 @@ def family(environment):
     return found
 
 
+def heed_ctrl_c():
+    """A shell makes its background jobs, and so their children, ignore it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def start(environment, *words):
     with open("out", "w") as out, open("err", "w") as err:
         command = [sys.executable, "-m", "syntope", *map(str, words)]
-        return subprocess.Popen(command, env=environment, stdout=out, stderr=err, process_group=0)
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdout=out,
+            stderr=err,
+            process_group=0,
+            preexec_fn=heed_ctrl_c,
+        )
 
 
 def addresses(environment):
