@@ -7,6 +7,7 @@ receiver reads its own bucket from every such file. Local files are mapped, not 
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -21,6 +22,11 @@ def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
     narrow = bucket_of_row.astype(np.min_scalar_type(buckets))  # 16 bits get a radix sort
     order = np.argsort(narrow, kind="stable")
     return np.split(order, offsets_of(np.bincount(narrow, minlength=buckets))[1:-1])
+
+
+def of_frame(frame: pl.DataFrame) -> pa.RecordBatch:
+    table = frame.to_arrow()
+    return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 
 
 def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:

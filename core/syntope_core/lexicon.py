@@ -65,7 +65,8 @@ class Lexicon:
             evidence = np.log(np.vstack([pairs, pairs.T]) / pairs.sum(axis=0))[:, :size]
         for some in runs(len(unseen), _SCORES_AT_ONCE // size):
             words = unseen[some.start : some.stop]
-            prior = self._spelling.log_prior(self._first_unseen + np.array(some), classes[words])
-            scores = LAST_SPELLING * prior + (0 if beside is None else beside[words] @ evidence)
+            rows = self._first_unseen + np.array(some)
+            prior = self._spelling.log_prior(rows, classes[words], LAST_SPELLING)[:, :size]
+            scores = prior + (0 if beside is None else beside[words] @ evidence)
             classes[words] = scores.argmax(axis=1)
         return classes

@@ -15,6 +15,7 @@ from syntope_core import buckets
 from syntope_core.arrays import Int32s, Int64s, UInt64s, frozen, offsets_of
 from syntope_core.compiled import inlined, kernel, mix, table_size
 from syntope_core.units import Unit
+from syntope_core.windows import PADDING, Windows
 
 
 @dataclass(frozen=True)
@@ -37,25 +38,25 @@ class Sequences:
 
     @classmethod
     def cut(cls, tokens: Int32s, lengths: Int64s, unit: Unit, boundary: int) -> Self:
-        """The sequences in sentences of the given lengths, laid end to end in `tokens`.
+        """The sequences in sentences of the given lengths, laid end to end in `tokens`."""
+        if unit.window:
+            return cls.of_windows(Windows.cut(tokens, lengths, unit.window, boundary))
+        return cls.consecutive(tokens, offsets_of(lengths), np.ones(len(lengths), np.int64))
 
-        For windows, a sentence gets `boundary` at each end. If it is then still shorter than a
-        window, it counts once, whole.
-        """
-        offsets = offsets_of(lengths)
-        if unit.window is None:
-            return cls.consecutive(tokens, offsets, np.ones(len(lengths), np.int64))
-        symbols = np.insert(tokens, offsets, boundary)  # neighbours share their boundary
-        padded = lengths + 2
-        windows = np.maximum(padded - unit.window + 1, 1)
-        first = offsets[:-1] + np.arange(len(lengths))
-        starts = np.repeat(first - offsets_of(windows)[:-1], windows) + np.arange(windows.sum())
-        ends = starts + np.repeat(np.minimum(padded, unit.window), windows)
-        return cls(symbols, starts, ends, np.ones(len(starts), np.int64))
+    @classmethod
+    def of_windows(cls, windows: Windows) -> Self:
+        rows = windows.symbols
+        starts = np.arange(0, rows.size, rows.shape[1])
+        ends, short = starts + rows.shape[1], np.flatnonzero(rows[:, -1] == PADDING)
+        ends[short] -= np.count_nonzero(rows[short] == PADDING, axis=1)
+        return cls(rows.ravel(), starts, ends, windows.counts)
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        """Of what either these or windows wrote."""
         rows = batch["symbols"]
+        if isinstance(rows, pa.FixedSizeListArray):
+            return cls.of_windows(Windows.from_arrow(batch))
         return cls.consecutive(
             rows.values.to_numpy(), rows.offsets.to_numpy(), batch["count"].to_numpy()
         )
@@ -97,10 +98,10 @@ class Sequences:
         _sort_rows(symbols, offsets)
         return self.consecutive(symbols, offsets, self.counts).tally()
 
-    def split_by_bag(self, parts: int) -> list[Self]:
+    def split_by_bag(self, parts: int) -> list[pa.RecordBatch]:
         """Parts such that all orderings of a bag are in one, so that each counts its own bags."""
         part = _bag_hashes(self.symbols, self.starts, self.ends) % np.uint64(parts)
-        return [self.take(rows) for rows in buckets.group(part, parts)]
+        return [self.take(rows).to_arrow() for rows in buckets.group(part, parts)]
 
     def flat(self) -> tuple[Int32s, Int64s]:
         """A fresh copy of the rows end to end, and their offsets."""

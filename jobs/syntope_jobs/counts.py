@@ -8,17 +8,23 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from pydantic import TypeAdapter
 
 from syntope_core import files
+from syntope_core.arrays import runs
 from syntope_core.information import Statistics
-from syntope_core.search.contexts import BLOCKS, Sharding
+from syntope_core.search.indexing import Sharding
 from syntope_core.units import Unit
 from syntope_jobs.text import Text
 from syntope_workers import counting
 
 TOKENS_PER_PART = 2_000_000  # keeps a merge task to a few hundred MB
+# Windows are indexed for a few shards at a time, so that their copies on the way there stay in the
+# page cache, and never double the space that the store takes.
+_WINDOWS_PER_ROUND = 64_000_000
+_MOST_ROUNDS, _GATHERS = 16, 16
 _STATISTICS = TypeAdapter(Statistics)
 
 
@@ -53,7 +59,7 @@ class Counts(Text):
         job.gather("Counting", job.resumable(kept, counting.cut, cuts), len(cuts))
 
         merges = [
-            ([outputs[unit] for outputs in tallies], part, uri)
+            (unit, [outputs[unit] for outputs in tallies], part, uri)
             for unit in units
             for part, uri in enumerate(self.parts(unit))
         ]
@@ -70,24 +76,36 @@ class Counts(Text):
         uris = [f"{folder}/{shard}.arrow" for shard in range(sharding.shards)]
         if files.exists(f"{folder}.json"):
             return uris
-        parts = self.parts(Unit(window))
-        job, kept = self._job, f"{self._kept}/spread-{window}"
-        spread = [f"{kept}/{part}.arrow" for part in range(len(parts))]
-        spreads = [(part, window, sharding, uri) for part, uri in zip(parts, spread, strict=True)]
-        gathers = [
-            (
-                spread,
-                sharding,
-                {shard: uris[shard] for shard in range(first, len(uris), 2 * BLOCKS)},
-            )
-            for first in range(2 * BLOCKS)
-        ]
+        job, parts = self._job, self.parts(Unit(window))
+        distinct = self.identity(Unit(window)).patterns.total()
+        times = min(math.ceil(distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
+        rounds = runs(len(uris), math.ceil(len(uris) / times))
+        kept = f"{self._kept}/spread-{window}"
 
-        def results() -> Iterator[None]:
-            yield from job.resumable(kept, counting.spread, spreads)
-            yield from job.resumable(f"{kept}/gathered", counting.gather, gathers)
+        def index(shards: range) -> Iterator[None]:
+            done, here = f"{kept}/{shards.start}.done", f"{kept}/{shards.start}"
+            if files.exists(done):
+                yield from [None] * (len(parts) + _GATHERS)
+                return
+            spread = [f"{here}/{part}.arrow" for part in range(len(parts))]
+            spreads = [
+                (part, sharding, shards, uri) for part, uri in zip(parts, spread, strict=True)
+            ]
+            yield from job.resumable(here, counting.spread, spreads)
+            gathers = [
+                (
+                    spread,
+                    sharding,
+                    {s: (s - shards.start, uris[s]) for s in shards[first::_GATHERS]},
+                )
+                for first in range(_GATHERS)
+            ]
+            yield from job.resumable(f"{here}/gathered", counting.gather, gathers)
+            files.write(done, b"")
+            job.discard(here)
 
-        self._job.gather(f"Indexing windows of {window}", results(), len(spreads) + len(gathers))
+        results = chain.from_iterable(map(index, rounds))
+        job.gather("Indexing", results, len(rounds) * (len(parts) + _GATHERS))
         files.write(f"{folder}.json", json.dumps({"shards": len(uris)}).encode())
         job.discard(kept)
         return uris

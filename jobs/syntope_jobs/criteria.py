@@ -13,8 +13,8 @@ from syntope_core.limits import MOST_CLASSES
 from syntope_core.partition import Assignment
 from syntope_core.search import exchange
 from syntope_core.search.criteria import Objective
+from syntope_core.search.problem import Problem
 from syntope_core.search.schedule import Stage
-from syntope_core.search.state import Problem
 from syntope_core.units import Unit
 from syntope_jobs import corpora, partitions
 from syntope_jobs.counts import Counts
@@ -36,20 +36,20 @@ def run(spec: Criteria, job: Job) -> Metrics:
         raise InputError(
             f"no word with a class occurs {spec.test_min_count} times; lower --test-min-count"
         )
-    counts.count([Unit(window), Unit(2)])
-    contexts = {n: counts.contexts(n) for n in {2, window}}
+    counts.count([Unit(window)])
+    contexts = counts.contexts(window)
     problem = Problem(
-        window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), None, spec.seed
+        window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), spec.seed
     )
 
     decisions = {}
     with executor.pool("cpu") as pool, job.step("Testing", 5, "criteria") as advance:
-        crew = PoolCrew(pool, counts.sharding, contexts)
+        crew = PoolCrew(pool, problem, f"{job.scratch}/problem.arrow", counts.sharding, contexts)
         for number, objective in enumerate(get_args(Objective)):
             stage = Stage(
                 objective, len(labels), range(frequent), (0.0,), spelling=0, offered=offered
             )
-            choices = exchange.local_choices(problem, stage, number, gold, crew)
+            choices = exchange.local_choices(stage, number, gold, crew)
             at = np.argsort(choices.words)[tested]
             decisions[objective] = vocabulary[tested].select(
                 "word",

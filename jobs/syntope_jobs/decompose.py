@@ -122,7 +122,7 @@ def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
 def _slabs(plan: Plan, dimension: int, job: Job, pool: Pool) -> list[range]:
     """The coordinates in ranges, each of which one actor has room for over the whole grid."""
     rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.sheets().values()))
-    room = min(max(job.executor.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
+    room = min(max(job.executor.shares.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
     job.require_memory((rows - _SMALLEST_SLAB) * _BYTES_A_NUMBER, "one coordinate of this grid")
     width = max(min(room // rows, math.ceil(dimension / pool.size)), 1)
     return runs(dimension, width)

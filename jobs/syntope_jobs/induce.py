@@ -6,20 +6,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core import buckets, files
 from syntope_core.arrays import Int32s
-from syntope_core.errors import InputError
 from syntope_core.partition import Assignment, Partition
-from syntope_core.search import merging, schedule, starts
-from syntope_core.search.bigrams import Bigrams
-from syntope_core.search.contexts import BLOCKS
-from syntope_core.search.exchange import Search, Standing
+from syntope_core.search import merging
+from syntope_core.search.bigrams import pairs_of
+from syntope_core.search.exchange import Standing
 from syntope_core.search.keys import Alphabet
-from syntope_core.search.kinds import kinds_of
-from syntope_core.search.spelling import Features
-from syntope_core.search.state import Problem
 from syntope_core.units import Unit
-from syntope_jobs import corpora, gold, partitions, pinning, word_vectors
+from syntope_jobs import corpora, gold, partitions, pinning, search, word_vectors
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
 from syntope_jobs.partitions import Found
@@ -46,8 +40,6 @@ def run(spec: Induce, job: Job) -> Metrics:
             f"whole sentences repeat too rarely to guide a search, so it used window:{window}; "
             "the scores are those of sentences"
         )
-    if spec.device == "cuda" and not vectors:
-        job.warn("induce runs on CPUs, whatever --device says")
 
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
@@ -55,45 +47,29 @@ def run(spec: Induce, job: Job) -> Metrics:
     pinned = Found(spec.pin, pin_file).load(spec, job) if spec.pin and pin_file else None
     counts = Counts(corpus, spec, job)
     pins = pinning.over(pinned, counts.vocabulary["word"], spec.classes, job)
-    stages, start = _plan(spec, spec.classes, counts.vocabulary, given, pins)
-    counts.count([unit, Unit(window), Unit(2)])
-    words, features = counts.vocabulary["word"], None
-    clusters = (
-        word_vectors.clusters(vectors, words, spec.classes, counts.folding, spec, job)
-        if vectors
-        else []
-    )
-    if spec.spelling or clusters:
-        features = Features.of(counts.vocabulary, spec.spelling, clusters)
-    kinds = kinds_of(counts.vocabulary) if spec.spelling else None
-    held = pins.classes < len(pins.labels) if pins.labels else None
-    problem = Problem(
-        window,
-        counts.vocabulary["count"].to_numpy(),
-        counts.identity(Unit(window)),
-        features,
-        spec.seed,
-        held,
-        len(pins.labels),
-        kinds,
-    )
-    contexts = {n: counts.contexts(n) for n in {n for s in stages for n in problem.windows(s)}}
+    plan = search.plan(spec, spec.classes, counts.vocabulary, given, pins)
+    evidence = word_vectors.WordVectors(vectors, counts, job) if vectors else None
+    counts.count([unit, Unit(window)])
+    shares = search.shares(plan, counts, window, job)
+    counts.contexts(window)  # before the pool takes the CPUs
 
-    with executor.pool("cpu") as pool:
-        crew = PoolCrew(pool, counts.sharding, contexts)
-        found = _search(problem, stages, start, crew, job)
+    # One GPU would take the place of all its machine's cores, so it is used only on request.
+    with executor.pool("cuda" if spec.device == "cuda" else "cpu", shares) as pool:
+        found, crew = search.find(spec, plan, counts, window, evidence, pool, job)
         tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy())
         number = pinning.numbers(tokens, pins)
         classes = _table(counts.vocabulary, found, number)
         job.part("classes").write(classes.to_arrow())
         job.part("search_trace").write(pa.Table.from_pylist([asdict(s) for s in found.trace]))
         _write_hierarchy(classes, spec.classes, crew, job)
-        partition = Partition.of_classes(spec.name or job.id, classes)
-        assignment = partition.over(counts.vocabulary["word"])
-        metrics = counts.metrics | score({partition.name: assignment}, counts, unit, job, pool)[0]
+        name, labels = spec.name or job.id, [str(k) for k in range(spec.classes)]
+        assignment = Assignment(number[found.classes], labels)
+        metrics = counts.metrics | score({name: assignment}, counts, unit, job, pool)[0]
     if pins.labels:
         metrics["pinned_classes"] = dict(zip(pins.labels, number.tolist(), strict=False))
-    return metrics if tags is None else metrics | gold.judge(partition, tags, job)
+    if tags is not None:
+        metrics |= gold.judge(Partition.of_classes(name, classes), tags, job)
+    return metrics
 
 
 def _one_run_each(spec: Induce, sizes: list[int], job: Job) -> Metrics:
@@ -111,49 +87,6 @@ def _one_run_each(spec: Induce, sizes: list[int], job: Job) -> Metrics:
     return shared | {"runs": {k: child.run for k, child in children.items()}}
 
 
-def _search(
-    problem: Problem, stages: list[schedule.Stage], start: Int32s, crew: PoolCrew, job: Job
-) -> Standing:
-    """Each sweep is saved, so that a resumed run goes on from there."""
-    saved, now = f"{job.kept}/search.arrow", Standing.at_start(start)
-    if files.exists(saved):
-        now = Standing.from_arrow(buckets.read(saved))
-        job.progress.say(f"Going on after {len(now.trace)} sweep(s)")
-    search = Search(problem, stages, now, crew)
-    for stage in stages[now.stage :]:
-        label = f"Searching: {stage.objective}, {stage.classes} classes"
-        with job.step(label, len(stage.temperatures) - now.sweep, "sweeps") as advance:
-            for standing in search.sweeps(on_block=lambda: advance(1 / BLOCKS)):
-                buckets.write(saved, [standing.to_arrow()])
-    return now
-
-
-def _plan(
-    spec: Induce, classes: int, vocabulary: pl.DataFrame, given: Partition | None, pins: Assignment
-) -> tuple[list[schedule.Stage], Int32s]:
-    """The stages, and the classes that the first starts from."""
-    words, frequent = len(vocabulary), int((vocabulary["count"] >= spec.min_count).sum())
-    room = len(pins.labels) + int((pins.classes[:frequent] == len(pins.labels)).sum())
-    if (room := min(room, frequent)) < classes:
-        rare = spec.min_count > 1
-        raise InputError(
-            f"--classes {classes} is more classes than words: {spec.corpus[0]}"
-            f"{' and the rest have' if len(spec.corpus) > 1 else ' has'} {room:,} distinct "
-            + (f"words that occur {spec.min_count} times (--min-count)" if rare else "words")
-            + ", with those pinned together counted once" * bool(pins.labels)
-        )
-    if given is None:
-        stages = schedule.plan(classes, spec.objective, words, frequent, None, room)
-        start = starts.cold(words, stages[0].classes)
-    else:
-        assignment = given.over(vocabulary["word"])
-        start, size = starts.warm(
-            assignment, vocabulary["count"].to_numpy(), classes, frequent, room
-        )
-        stages = schedule.plan(classes, spec.objective, words, frequent, size, room)
-    return stages, starts.with_pins(start, stages[0].classes, pins) if pins.labels else start
-
-
 def _table(vocabulary: pl.DataFrame, found: Standing, number: Int32s) -> pl.DataFrame:
     return vocabulary.with_columns(
         pl.Series("class", number[found.classes]),
@@ -164,12 +97,10 @@ def _table(vocabulary: pl.DataFrame, found: Standing, number: Int32s) -> pl.Data
 
 
 def _write_hierarchy(classes: pl.DataFrame, size: int, crew: PoolCrew, job: Job) -> None:
-    bigrams, numbers = Bigrams(Alphabet(size)), classes["class"].to_numpy()
-    bigrams.add(crew.count(numbers, bigrams.alphabet, [2])[2])
+    alphabet, numbers = Alphabet(size), classes["class"].to_numpy()
+    pairs = pairs_of(crew.count(numbers, alphabet, [2])[2], alphabet)
     tokens = np.bincount(numbers, classes["count"].to_numpy()).astype(np.int64)
-    job.part("hierarchy").write(merging.hierarchy(bigrams.pairs, tokens).to_arrow())
-    ends = np.nonzero(bigrams.pairs)
+    job.part("hierarchy").write(merging.hierarchy(pairs, tokens).to_arrow())
+    ends = np.nonzero(pairs)
     source, target = (pa.array(end, mask=end >= size) for end in ends)
-    job.part("transitions").write(
-        {"source": source, "target": target, "count": bigrams.pairs[ends]}
-    )
+    job.part("transitions").write({"source": source, "target": target, "count": pairs[ends]})

@@ -80,7 +80,6 @@ class Job:
         """Bring up the workers. By default, a job is as large as its text."""
         if large is None:
             large = shards.estimated_size(list(self.inputs.sources.values())) >= MUCH_TEXT
-        self._bounded = spec.memory is not None
         with self._timed("starting"):
             self.executor = self._starter(spec, large)
         return self.executor
@@ -119,9 +118,9 @@ class Job:
 
     def require_memory(self, size: int, what: str) -> None:
         """Refuse what an actor cannot cut any smaller, and has no room for under --memory."""
-        if self._bounded and size > self.executor.budget:
+        if (shares := self.executor.shares).is_bounded and size > shares.budget:
             raise InputError(
-                f"{what} needs {(size - self.executor.budget) / 1e6:,.0f} MB more for each worker; "
+                f"{what} needs {(size - shares.budget) / 1e6:,.0f} MB more for each worker; "
                 "raise --memory, or lower --workers"
             )
 

@@ -8,6 +8,7 @@ import polars as pl
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.corpus import words
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
 from syntope_core.grammar import grading
 from syntope_core.lexicon import Lexicon
@@ -55,7 +56,7 @@ def judge(
             continue
         if is_restricted:  # as the corpus was read
             kept = pl.col("word").is_in(survey.words.implode())
-            word = pl.when(kept).then("word").otherwise(pl.lit(words.UNKNOWN))
+            word = pl.when(kept).then("word").otherwise(pl.lit(UNKNOWN))
             encoded = replace(encoded, words=encoded.words.with_columns(word=word))
         job.warn(*(f"{piece.name} was read as raw prose" for piece in shard if piece.form.raw))
         lexicon = Lexicon.of(partition, encoded.words)

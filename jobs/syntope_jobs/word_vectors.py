@@ -1,18 +1,24 @@
 """An `embed` run's word vectors as evidence for a search."""
 
+import numpy as np
 import polars as pl
 
+from syntope_core.arrays import Int32s
 from syntope_core.cells.vectors import Vectors
-from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
+from syntope_core.search.kinds import Kinds
 from syntope_core.store.manifest import Manifest
 from syntope_jobs import cell_sources
 from syntope_jobs.job import Job
-from syntope_jobs.specs.corpus import Induce
+from syntope_jobs.text import Text
 from syntope_workers import probing
-from syntope_workers.executor import deal
+from syntope_workers.executor import Pool, deal
 
 _GRAINS = (1, 2, 4)  # clusters for each class. Several grains blur each one's arbitrary borders
+_TRIES, _MOST_GROUPS = 3, 256
+_WEIGHT = (
+    0.3  # of all groupings together, for each token; chosen on EWT
+)
 
 
 def find(name: str, job: Job) -> Vectors:
@@ -23,18 +29,35 @@ def find(name: str, job: Job) -> Vectors:
     return found
 
 
-def clusters(
-    found: Vectors, words: pl.Series, classes: int, folding: Folding, spec: Induce, job: Job
-) -> list[pl.Series]:
-    """Each word's cluster at each grain of the run's last layer, and null if it has no vector."""
-    theirs, layer = folding.words(pl.Series(found.layout.grid.levels[0])), list(found.layers)[-1]
-    if not (known := words.is_in(theirs.implode())).any():
-        raise InputError(f"--vectors: {found.origin} has none of the corpus's words")
-    if not known.all():
-        job.warn(f"{found.origin} has no vector for {(~known).sum():,} word(s)")
-    calls = [(found, layer, min(grain * classes, len(theirs)), spec.seed) for grain in _GRAINS]
-    with job.executor.pool(spec.device) as pool:
-        grains = job.gather("Clustering", deal(pool, probing.cluster, enumerate(calls)), len(calls))
-    table = pl.DataFrame(grains).with_columns(word=theirs).unique("word", keep="first")
-    joined = words.to_frame("word").join(table, on="word", how="left", maintain_order="left")
-    return joined.drop("word").get_columns()
+class WordVectors:
+    """A run's last layer, laid over a vocabulary."""
+
+    def __init__(self, found: Vectors, text: Text, job: Job) -> None:
+        self._found, self._layer, self._job = found, list(found.layers)[-1], job
+        theirs = text.folding.words(pl.Series(found.layout.grid.levels[0])).to_frame("word")
+        firsts = theirs.with_row_index("row").unique("word", keep="first")
+        joined = text.vocabulary.join(firsts, on="word", how="left", maintain_order="left")
+        self._rows, self._counts = joined["row"], joined["count"]
+        if (lacking := self._rows.null_count()) == len(joined):
+            raise InputError(f"--vectors: {found.origin} has none of the corpus's words")
+        if lacking:
+            job.warn(f"{found.origin} has no vector for {lacking:,} word(s)")
+
+    def clusters(self, classes: int, seed: int, pool: Pool) -> list[pl.Series]:
+        """Each word's cluster at each grain, and null if it has no vector."""
+        sizes = [min(grain * classes, self._found.layout.grid.size) for grain in _GRAINS]
+        calls = enumerate((self._found, self._layer, size, seed) for size in sizes)
+        grains = self._job.gather("Clustering", deal(pool, probing.cluster, calls), len(sizes))
+        return [pl.Series(grain).gather(self._rows) for grain in grains]
+
+    def kinds(self, classes: Int32s, seed: int, pool: Pool) -> list[Kinds]:
+        """Groups of words that are alike in whatever tells these classes apart."""
+        known = self._rows.is_not_null().to_numpy()
+        most = min(_MOST_GROUPS, int(known.sum()))
+        sizes = [min(grain * (int(classes.max()) + 1), most) for grain in _GRAINS * _TRIES]
+        words = self._rows.drop_nulls().to_numpy(), classes[known], self._counts.to_numpy()[known]
+        call = self._found, self._layer, *words, sizes, seed
+        [groupings] = self._job.gather("Grouping", deal(pool, probing.discriminate, [(0, call)]), 1)
+        of_word = np.full((len(sizes), len(known)), -1, np.int32)
+        of_word[:, known] = groupings
+        return [Kinds(groups, _WEIGHT / len(sizes)) for groups in of_word]

@@ -9,7 +9,8 @@ from syntope_core.corpus import shards
 from syntope_workers.cluster import OnRay
 from syntope_workers.embedded import embedded
 from syntope_workers.executor import local_gpus
-from syntope_workers.placement import MB, Placement
+from syntope_workers.memory import MB, Shares
+from syntope_workers.placement import Placement
 from tests import models
 from tests.conftest import ROOT
 
@@ -47,7 +48,7 @@ class TestWithTwoFakedGPUs:
 
     @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
     def test_the_pool_has_an_actor_on_each(self, device, gpus):
-        with OnRay(None, 0, 0, print).pool(device) as pool:
+        with OnRay(Shares(None, 0), 0, print).pool(device) as pool:
             asked = [pool.submit(i, lambda seat: ray.get_gpu_ids()) for i in range(pool.size)]
             assert sorted(list(map(int, answer())) for answer in asked) == gpus
 
@@ -60,7 +61,8 @@ class TestWithTwoFakedGPUs:
 
     def test_tasks_that_want_a_gpu_get_one_each(self):
         assert [
-            len(gpus) for gpus in OnRay(None, 0, 0, print).map(ray.get_gpu_ids, [()] * 2, "auto")
+            len(gpus)
+            for gpus in OnRay(Shares(None, 0), 0, print).map(ray.get_gpu_ids, [()] * 2, "auto")
         ] == [1, 1]
 
     def test_a_grid_is_embedded_and_decomposed_as_in_one_process(self):

@@ -17,6 +17,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from syntope_core.errors import Ended, InputError
 from syntope_workers.actors import GLANCE, Actors, reserved, result_of, signed
 from syntope_workers.executor import Calls, Device, Pool, in_order
+from syntope_workers.memory import Shares
 
 T = TypeVar("T")
 
@@ -86,23 +87,23 @@ def _task(function: Callable[..., T], *arguments: Any) -> tuple[T, str]:
 class OnRay:
     """Runs on the Ray that this process is connected to."""
 
-    workers: int | None  # None for one on each of the cluster's CPUs
-    budget: int
+    shares: Shares
     patience: float  # seconds to wait for an autoscaler
     say: Callable[[str], None]
     nodes: Counter[str] = field(default_factory=Counter)
 
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
-        cpus = self._available("CPU")
+        cpus, workers = self._available("CPU"), self.shares.workers
         # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
-        most = self.workers if self.workers and self.workers < cpus else 2 * cpus
+        most = workers if workers and workers < cpus else 2 * cpus
         task = _task.options(num_gpus=1) if self._gpus(device) else _task
         started = (partial(self._await, task.remote(function, *call)) for call in calls)
         return in_order(started, most)
 
     @contextmanager
-    def pool(self, device: Device) -> Iterator[Pool]:
+    def pool(self, device: Device, shares: Shares | None = None) -> Iterator[Pool]:
         """One actor on each GPU, or where there is none, on each CPU."""
+        shares = shares or self.shares
         size, bundle = self._available("CPU"), {"CPU": 1.0}
         if gpus := self._gpus(device):
             size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
@@ -110,8 +111,8 @@ class OnRay:
         def check() -> list[int]:
             return list(map(self._available, bundle))
 
-        with reserved(bundle, min(size, self.workers or size), self.say, check) as group:
-            yield Actors(group, bundle.get("GPU", 0), self.budget, self.nodes, check)
+        with reserved(bundle, min(size, shares.workers or size), self.say, check) as group:
+            yield Actors(group, bundle.get("GPU", 0), shares.budget, self.nodes, check)
 
     def _await(self, reference: Any) -> Any:
         while True:

@@ -16,12 +16,14 @@ from syntope_core import buckets
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard
-from syntope_core.information import Statistics
-from syntope_core.search import contexts
-from syntope_core.search.contexts import Contexts, Sharding
+from syntope_core.corpus.vocabulary import Index
+from syntope_core.information import Statistics, histogram
+from syntope_core.search import indexing
+from syntope_core.search.indexing import Sharding
 from syntope_core.sequences import Sequences
 from syntope_core.store.parts import Part
 from syntope_core.units import Unit
+from syntope_core.windows import Windows
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def tokenise(
     encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
     bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
     groups = buckets.group(bucket, bucket_count)
-    batch = _batch(encoded.words)
+    batch = buckets.of_frame(encoded.words)
     buckets.write(words_uri, (batch.take(rows) for rows in groups))
 
     row_of_word = np.argsort(np.concatenate(groups)).astype(np.int32)
@@ -57,16 +59,11 @@ def tokenise(
     return Tokenised(sum(piece.size for piece in shard), len(sentences), encoded.changes, ways)
 
 
-def _batch(frame: pl.DataFrame) -> pa.RecordBatch:
-    table = frame.to_arrow()
-    return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
-
-
 def fingerprint(shard: Shard, folding: words.Folding, uri: str, bucket_count: int) -> int:
     """Write the hashes of a shard's sentences in buckets. Returns its size in bytes."""
     hashes = words.fingerprints(shard, folding)
     groups = buckets.group((hashes["high"] % bucket_count).to_numpy(), bucket_count)
-    buckets.write(uri, map(_batch(hashes).take, groups))
+    buckets.write(uri, map(buckets.of_frame(hashes).take, groups))
     return sum(piece.size for piece in shard)
 
 
@@ -82,37 +79,46 @@ def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
     ordered = pl.concat(frames).sort("written", maintain_order=True)
     repeats = ordered.filter(~pl.struct("high", "low").is_first_distinct())
     groups = buckets.group(repeats["shard"].to_numpy(), len(inputs))
-    buckets.write(uri, map(_batch(repeats.select("sentence")).take, groups))
+    buckets.write(uri, map(buckets.of_frame(repeats.select("sentence")).take, groups))
 
 
-def merge_words(words_uris: list[str], bucket: int) -> pa.Table:
-    batches = [buckets.read(uri, bucket) for uri in words_uris]
-    return words.add_up(pl.DataFrame(pa.Table.from_batches(batches))).to_arrow()
+def merge_words(words_uris: list[str], bucket: int, uri: str) -> Counter[int]:
+    """Write a bucket's words, each once. Returns how many of them have each count."""
+    batches = [buckets.read(source, bucket) for source in words_uris]
+    merged = words.add_up(pl.DataFrame(pa.Table.from_batches(batches)))
+    buckets.write(uri, [buckets.of_frame(merged)])
+    return histogram(merged["count"].to_numpy())
 
 
 def cut(
     tokens_uri: str, words_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], parts: int
 ) -> None:
     """Count a shard's sequences of each unit, with the vocabulary's ids."""
-    vocabulary = buckets.read_all(vocabulary_uri)["word"]
-    sentences = buckets.read(tokens_uri)["sentence"]
-    ids = words.ids_in(vocabulary, buckets.read_all(words_uri)["word"])
+    index, sentences = Index(buckets.read(vocabulary_uri)), buckets.read(tokens_uri)["sentence"]
+    ids = index.ids(pl.Series(buckets.read_all(words_uri)["word"]))
     tokens, lengths = ids[sentences.values.to_numpy()], np.diff(sentences.offsets.to_numpy())
     for unit, uri in outputs.items():
-        tally = Sequences.cut(tokens, lengths, unit, boundary=len(vocabulary)).tally()
-        buckets.write(uri, (part.to_arrow() for part in tally.split_by_bag(parts)))
+        found = (
+            Windows.cut(tokens, lengths, unit.window, boundary=len(index))
+            if unit.window
+            else Sequences.cut(tokens, lengths, unit, boundary=len(index))
+        )
+        buckets.write(uri, found.tally().split_by_bag(parts))
 
 
-def merge_sequences(inputs: list[str], part: int, uri: str) -> Statistics:
+def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Statistics:
     """Write one part of the corpus's sequences. Returns its statistics under the identity."""
-    sequences = Sequences.merge([buckets.read(source, part) for source in inputs])
-    buckets.write(uri, [sequences.to_arrow()])
-    return Statistics.of(sequences, sequences.bags())
+    batches = [buckets.read(source, part) for source in inputs]
+    merged = Windows.merge(batches) if unit.window else Sequences.merge(batches)
+    buckets.write(uri, [merged.to_arrow()])
+    if isinstance(merged, Windows):
+        return Statistics.of(Sequences.of_windows(merged), Sequences.of_windows(merged.bags()))
+    return Statistics.of(merged, merged.bags())
 
 
 def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:
     """Write a part's sequences and bags as tables of words."""
-    vocabulary = buckets.read_all(vocabulary_uri)["word"].combine_chunks()
+    vocabulary = buckets.read(vocabulary_uri)["word"]
     names = pa.concat_arrays([vocabulary, pa.nulls(1, vocabulary.type)])  # then the boundary
     sequences = Sequences.from_arrow(buckets.read(part_uri))
     bags = sequences.bags()
@@ -120,15 +126,16 @@ def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: P
     bags_part.write({"bag": bags.spelled(names), "count": bags.counts})
 
 
-def spread(part_uri: str, window: int, sharding: Sharding, uri: str) -> None:
-    sequences = Sequences.from_arrow(buckets.read(part_uri))
-    buckets.write(uri, contexts.spread(sequences, window, sharding))
+def spread(part_uri: str, sharding: Sharding, shards: range, uri: str) -> None:
+    windows = Windows.from_arrow(buckets.read(part_uri))
+    buckets.write(uri, indexing.spread(windows, sharding, shards))
 
 
-def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, str]) -> None:
-    for shard, uri in outputs.items():
-        batches = [buckets.read(source, shard) for source in inputs]
-        buckets.write(uri, [Contexts.gather(batches, shard, sharding).to_arrow()])
+def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, tuple[int, str]]) -> None:
+    """`outputs` has each shard's bucket in the inputs, and its own file."""
+    for shard, (bucket, uri) in outputs.items():
+        batches = [buckets.read(source, bucket) for source in inputs]
+        buckets.write(uri, [indexing.gather(batches, shard, sharding).to_arrow()])
 
 
 def count_tags(

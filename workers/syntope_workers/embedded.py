@@ -39,6 +39,7 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
+_DASHBOARD_CHECK = "ray._private.utils.get_dashboard_dependency_error"
 _UNSTARTED = (
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # which would forward workers' output to the terminal
@@ -48,7 +49,9 @@ _UNSTARTED = (
 @contextmanager
 def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) -> Iterator[str]:
     """This process is its driver. With `jobs_api`, gives the address to submit jobs to."""
-    with confined() as folder:
+    with confined() as folder, ExitStack() as stack:
+        if not jobs_api:  # Ray then starts its agent without the dashboard's modules, a second sooner
+            stack.enter_context(patch(_DASHBOARD_CHECK, return_value=ImportError()))
         with _uninterrupted():  # a half-started Ray cannot be shut down
             context = ray.init(
                 address="local",

@@ -17,6 +17,7 @@ from syntope_core.cells import vectors
 from syntope_core.cells.stimuli import Batch
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.vocabulary import Index
 from syntope_workers.executor import Seat
 from syntope_workers.models.request import Card, Choice, Medium, Reading
 
@@ -120,9 +121,7 @@ def sum_in_context(
     forms = pl.Series(tokens.forms)
     spelt = folding.words(forms)
     distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
-    ids = words.ids_in(
-        buckets.read_all(vocabulary_uri)["word"], pa.chunked_array([distinct.to_arrow()])
-    )
+    ids = Index(buckets.read(vocabulary_uri)).ids(distinct)
 
     # A long sentence is read in stretches that the model has room for.
     listed, stretch = forms.to_list(), max(min(model.longest, 1024) // 4, 1)

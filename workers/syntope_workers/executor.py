@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Literal, Protocol, TypeVar
 
 from syntope_core.errors import InputError
+from syntope_workers.memory import Shares
 
 T = TypeVar("T")
 Device = Literal["auto", "cpu", "cuda"]
@@ -26,6 +27,12 @@ class Seat:
     models: dict[Any, Any] = field(default_factory=dict)
     _shards: dict[str, Any] = field(default_factory=dict)
     _held: int = 0
+
+    def __post_init__(self) -> None:
+        if self.device == "cuda":  # shards are then kept there, and not in the machine's memory
+            import torch
+
+            self.budget = torch.cuda.mem_get_info()[0] // 2
 
     def shard(self, uri: str, load: Callable[[str], tuple[T, int]]) -> T:
         """What `load` makes of a file, kept if its size in bytes still fits.
@@ -52,13 +59,13 @@ class Pool(Protocol):
 
 
 class Executor(Protocol):
-    budget: int  # bytes of shards that each actor may keep
+    shares: Shares
     nodes: Counter[str]  # how many calls each node has answered
 
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         """The results in order. `calls` is read only a little ahead of them."""
 
-    def pool(self, device: Device) -> AbstractContextManager[Pool]:
+    def pool(self, device: Device, shares: Shares | None = None) -> AbstractContextManager[Pool]:
         """The actors hold the workers' CPUs, so `map` must wait until the pool is closed."""
 
 
@@ -104,15 +111,15 @@ def require_local_gpu(device: Device) -> None:
 class InProcess:
     """The same shard functions, called one after another, without Ray."""
 
-    budget: int
+    shares: Shares
     nodes: Counter[str] = field(default_factory=Counter)
 
     def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
         return (function(*arguments) for arguments in calls)
 
     @contextmanager
-    def pool(self, device: Device) -> Iterator[Pool]:
-        yield _OneSeat(Seat(task_device(device), self.budget))
+    def pool(self, device: Device, shares: Shares | None = None) -> Iterator[Pool]:
+        yield _OneSeat(Seat(task_device(device), (shares or self.shares).budget))
 
 
 @dataclass

@@ -8,13 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from syntope_core.errors import InputError
 from syntope_workers.executor import Device, Executor, InProcess, local_gpus, require_local_gpu
-
-MB = 1 << 20
-# Allowances. With two workers they add up to 2.2 GB; the novels benchmark peaks at 1.5 GB.
-_WORKER, _RAY_AND_DRIVER, _OBJECT_STORE = 600 * MB, 800 * MB, 200 * MB
-_DEFAULT_BUDGET = 1024 * MB
+from syntope_workers.memory import OBJECT_STORE, SMALLEST_WITH_RAY, Shares
 
 _one_ray_at_a_time = threading.Lock()  # a process can be the driver of only one
 
@@ -22,8 +17,7 @@ _one_ray_at_a_time = threading.Lock()  # a process can be the driver of only one
 @dataclass(frozen=True)
 class Placement:
     ray: str  # "off", "local", "connected" for the caller's own ray.init(), or an address
-    workers: int | None
-    budget: int  # bytes of shards that each actor may keep
+    shares: Shares
     device: Device
     patience: float
 
@@ -44,27 +38,17 @@ class Placement:
         if ray != "off" and _callers_ray():
             ray = "connected"
         elif ray == "auto":
-            small = not large or (memory or sys.maxsize) < _RAY_AND_DRIVER + _WORKER
+            small = not large or (memory or sys.maxsize) < SMALLEST_WITH_RAY
             ray = os.environ.get("RAY_ADDRESS") or ("off" if small else "local")
         if ray in ("off", "local"):
             require_local_gpu(device)
             workers = 1 if ray == "off" else workers or _cores()
-        if memory is None:
-            return cls(ray, workers, _DEFAULT_BUDGET, device, patience)
-        fixed = 0 if ray == "off" else _RAY_AND_DRIVER
-        if memory < fixed + _WORKER:
-            raise InputError(
-                f"--memory is too small: this job needs {(fixed + _WORKER) // MB} MB"
-                + (f", or {_WORKER // MB} MB with --ray off" if fixed else "")
-            )
-        # On a cluster all workers may land on one machine, so the same bound applies.
-        workers = min(workers or sys.maxsize, (memory - fixed) // _WORKER)
-        return cls(ray, workers, (memory - fixed) // workers - _WORKER, device, patience)
+        return cls(ray, Shares.of(memory, workers, with_ray=ray != "off"), device, patience)
 
     def __str__(self) -> str:
         where = {
             "off": "in this process",
-            "local": f"on an embedded Ray with {self.workers} worker(s)",
+            "local": f"on an embedded Ray with {self.shares.workers} worker(s)",
             "connected": "on the Ray that this process is connected to",
         }
         return where.get(self.ray, f"on the cluster at {self.ray}")
@@ -73,11 +57,11 @@ class Placement:
     def start(self, say: Callable[[str], None], shared: Sequence[str]) -> Iterator[Executor]:
         """Every node must be able to see the `shared` files."""
         if self.ray == "off":
-            yield InProcess(self.budget)
+            yield InProcess(self.shares)
             return
         from syntope_workers import cluster, embedded
 
-        executor = cluster.OnRay(self.workers, self.budget, self.patience, say)
+        executor = cluster.OnRay(self.shares, self.patience, say)
         if self.ray == "connected":
             cluster.inspect_nodes(shared)
             yield executor
@@ -85,7 +69,7 @@ class Placement:
         if self.ray == "local":
             gpus = 0 if self.device == "cpu" else local_gpus()
             session: AbstractContextManager[object] = embedded.embedded(
-                self.workers or _cores(), gpus, _OBJECT_STORE
+                self.shares.workers or _cores(), gpus, OBJECT_STORE
             )
         else:
             session = cluster.joined(self.ray)
@@ -99,7 +83,7 @@ def own_head() -> Iterator[str]:
     """An embedded Ray that takes submitted jobs. Gives the address of its Jobs API."""
     from syntope_workers.embedded import embedded
 
-    with embedded(_cores(), local_gpus(), _OBJECT_STORE, jobs_api=True) as address:
+    with embedded(_cores(), local_gpus(), OBJECT_STORE, jobs_api=True) as address:
         yield address
 
 

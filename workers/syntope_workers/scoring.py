@@ -21,7 +21,7 @@ def count_patterns(
 ) -> None:
     """Write one part's patterns under one partition, in buckets by bag."""
     patterns = patterns_of(seat, part_uri, read_classes(classes_uri))
-    buckets.write(uri, (part.to_arrow() for part in patterns.split_by_bag(bucket_count)))
+    buckets.write(uri, patterns.split_by_bag(bucket_count))
 
 
 def read_classes(uri: str) -> Int32s:

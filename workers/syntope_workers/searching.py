@@ -5,32 +5,38 @@ was restarted or a new stage has begun, says so and is sent a snapshot. No call 
 when it is repeated.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from syntope_core import buckets
 from syntope_core.arrays import Bools, Int32s
-from syntope_core.search.contexts import BLOCKS, Contexts, Sharding
+from syntope_core.search.contexts import Shard
+from syntope_core.search.indexing import BLOCKS, Sharding
 from syntope_core.search.keys import Alphabet
-from syntope_core.search.state import (
+from syntope_core.search.problem import (
     Changes,
     Choices,
     Moves,
+    Place,
+    Problem,
     Snapshot,
-    State,
-    Surroundings,
+    Turn,
     Update,
     Version,
     add_up,
-    count_patterns,
 )
+from syntope_core.search.state import State, count_patterns
+from syntope_core.search.tallying import Scratch
 from syntope_workers.executor import Pool, Seat
 
+if TYPE_CHECKING:
+    from syntope_core.search.device.state import DeviceState
+
 T = TypeVar("T")
-ShardFiles = dict[int, str]  # by window size
 
 
 @dataclass(frozen=True)
@@ -38,50 +44,51 @@ class PoolCrew:
     """The driver's side."""
 
     pool: Pool
+    problem: Problem
+    problem_uri: str  # a file for the actors to find it in
     sharding: Sharding
-    files: dict[int, list[str]]  # each shard's contexts, by window size
+    files: list[str]  # of each shard
+    _scratch: Scratch = field(default_factory=Scratch)
+
+    def __post_init__(self) -> None:
+        buckets.write(self.problem_uri, [self.problem.to_arrow()])
 
     def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
+        shares = [[uri for b in range(BLOCKS) for uri in self._share(a, b)] for a in self._actors]
         waiting = [
-            self.pool.submit(
-                actor,
-                _count,
-                [shard for block in range(BLOCKS) for shard in self._share(actor, block, windows)],
-                classes,
-                alphabet,
-            )
-            for actor in self._actors
+            self.pool.submit(actor, _count, uris, classes, alphabet, windows)
+            for actor, uris in enumerate(shares)
         ]
-        return add_up([result() for result in waiting], alphabet)
+        return add_up([result() for result in waiting], alphabet, Scratch())
 
-    def choose(self, state: State, update: Update | None, awake: Bools) -> Choices:
-        block = np.packbits(awake[state.version.block :: BLOCKS])
-        return Choices.joined(self._ask(state, update, _choose, block))
+    def choose(self, turn: Turn, awake: Bools) -> Choices:
+        return Choices.joined(self._ask(turn, _choose, np.packbits(awake)))
 
-    def recount(self, state: State, moves: Moves) -> Changes:
-        return add_up(self._ask(state, None, _recount, moves), state.alphabet)
+    def recount(self, turn: Turn, moves: Moves) -> Changes:
+        parts = self._ask(replace(turn, update=None), _recount, moves)
+        return add_up(parts, Alphabet(turn.stage.classes), self._scratch)
+
+    def place(self, turn: Turn) -> Place:
+        return self._ask(turn, _place)[0]
 
     @property
     def _actors(self) -> range:
         return range(min(self.pool.size, self.sharding.lanes))
 
-    def _share(self, actor: int, block: int, windows: list[int]) -> list[ShardFiles]:
-        shards = self.sharding.shards_of(block)[actor :: len(self._actors)]
-        return [{n: self.files[n][shard] for n in windows} for shard in shards]
+    def _share(self, actor: int, block: int) -> list[str]:
+        return [self.files[s] for s in self.sharding.shards_of(block)[actor :: len(self._actors)]]
 
-    def _ask(
-        self, state: State, update: Update | None, work: Callable[..., T], *arguments: Any
-    ) -> list[T]:
-        windows = state.problem.windows(state.stage)
+    def _ask(self, turn: Turn, work: Callable[..., T], *arguments: Any) -> list[T]:
+        def call(actor: int, news: Update | tuple[str, Snapshot] | None) -> Callable[[], T | None]:
+            uris = self._share(actor, turn.version.block)
+            return self.pool.submit(actor, _at, turn.version, news, work, uris, *arguments)
 
-        def call(actor: int, news: Update | Snapshot | None) -> Callable[[], T | None]:
-            shards = self._share(actor, state.version.block, windows)
-            return self.pool.submit(actor, _at, state.version, news, work, shards, *arguments)
-
-        answers = [result() for result in [call(actor, update) for actor in self._actors]]
+        answers = [result() for result in [call(actor, turn.update) for actor in self._actors]]
         if stale := [actor for actor in self._actors if answers[actor] is None]:
-            snapshot = state.snapshot()
-            for actor, result in [(actor, call(actor, snapshot)) for actor in stale]:
+            windows = self.problem.windows(turn.stage)
+            patterns = self.count(turn.classes, Alphabet(turn.stage.classes), windows)
+            news = self.problem_uri, Snapshot(replace(turn, update=None), patterns)
+            for actor, result in [(actor, call(actor, news)) for actor in stale]:
                 answers[actor] = result()
         return answers  # type: ignore[return-value]  # with a snapshot, an actor always answers
 
@@ -89,46 +96,63 @@ class PoolCrew:
 def _at(
     seat: Seat,
     version: Version,
-    news: Update | Snapshot | None,
+    news: Update | tuple[str, Snapshot] | None,
     work: Callable[..., T],
-    shards: list[ShardFiles],
+    uris: list[str],
     *arguments: Any,
 ) -> T | None:
     """Do work at a version of the state. None if the news is not enough to get there."""
-    if isinstance(news, Snapshot):
-        seat.state = State(news)
+    if isinstance(news, tuple):
+        seat.state = _state(Problem.from_arrow(buckets.read(news[0])), news[1], seat.device)
     elif news and seat.state and seat.state.version == news.before:
         seat.state.apply(news)
     if not seat.state or seat.state.version != version:
+        seat.state = None  # while the driver has the tables counted afresh
         return None
-    return work(seat, shards, *arguments)
+    return work(seat.state, _shards(seat, uris), *arguments)
 
 
-def _choose(seat: Seat, shards: list[ShardFiles], packed: np.ndarray) -> Choices:
+def _state(problem: Problem, snapshot: Snapshot, device: str) -> "State | DeviceState":
+    if device == "cpu":
+        return State(problem, snapshot)
+    from syntope_core.search.device.state import DeviceState
+
+    return DeviceState(problem, snapshot, device)
+
+
+def _choose(state: State, shards: Iterator[Shard], packed: np.ndarray) -> Choices:
     """`packed` has a bit for each word of the block: whether it is awake."""
-    awake, choices = np.unpackbits(packed).view(bool), []
-    for shard in (_load(seat, files) for files in shards):
-        chosen = awake[shard[2].words // BLOCKS]
-        choices.append(seat.state.choose({n: around.only(chosen) for n, around in shard.items()}))
-    return Choices.joined(choices)
+    awake = np.unpackbits(packed).view(bool)
+    return Choices.joined([state.choose(shard[awake[shard.words // BLOCKS]]) for shard in shards])
 
 
-def _recount(seat: Seat, shards: list[ShardFiles], moves: Moves) -> Changes:
-    changes = [seat.state.recount(_load(seat, shard), moves) for shard in shards]
-    return add_up(changes, seat.state.alphabet)
+def _recount(state: State, shards: Iterator[Shard], moves: Moves) -> Changes:
+    return state.recount(shards, moves)
 
 
-def _count(seat: Seat, shards: list[ShardFiles], classes: Int32s, alphabet: Alphabet) -> Changes:
-    total: list[Changes] = []
-    for shard in shards:
-        total = [add_up([*total, count_patterns(_load(seat, shard), classes, alphabet)], alphabet)]
-    return total[0]
+def _place(state: State, shards: Iterator[Shard]) -> Place:
+    return state.place()
 
 
-def _load(seat: Seat, shard: ShardFiles) -> Surroundings:
-    return {n: seat.shard(uri, _map) for n, uri in shard.items()}
+def _count(
+    seat: Seat, uris: list[str], classes: Int32s, alphabet: Alphabet, windows: list[int]
+) -> Changes:
+    if seat.device == "cpu":
+        return count_patterns(_shards(seat, uris), classes, alphabet, windows)
+    from syntope_core.search.device import state
+
+    return state.count_patterns(_shards(seat, uris), classes, alphabet, windows, seat.device)
 
 
-def _map(uri: str) -> tuple[Contexts, int]:
+def _shards(seat: Seat, uris: list[str]) -> Iterator[Shard]:
+    return (seat.shard(uri, partial(_load, device=seat.device)) for uri in uris)
+
+
+def _load(uri: str, device: str) -> tuple[Shard, int]:
     batch = buckets.read(uri)
-    return Contexts.from_arrow(batch), batch.nbytes
+    shard = Shard.from_arrow(batch)
+    if device != "cpu":
+        from syntope_core.search.device.state import upload
+
+        shard = upload(shard, device)
+    return shard, batch.nbytes

@@ -1,4 +1,4 @@
-"""From forms as they are written to words, and from shards' words to one vocabulary."""
+"""From forms as they are written to words, a shard at a time."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Shard
 from syntope_core.limits import LONGEST_TOKEN
 
-PLACEHOLDER, UNKNOWN = "<long-token>", "<unk>"
+PLACEHOLDER = "<long-token>"
 # How often a word occurs at all, after a sentence's first word, and there with a capital.
 TALLIES = ("count", "inside", "capitalised")
 _DOTLESS = ("tr", "az", "crh", "tt")  # the languages where I is the capital of ı, and İ of i
@@ -104,38 +104,6 @@ def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
 def add_up(words: pl.DataFrame) -> pl.DataFrame:
     """One row for each word."""
     return words.group_by("word", maintain_order=True).agg(pl.col(TALLIES).sum())
-
-
-def ranked(words: pl.DataFrame) -> pl.DataFrame:
-    """The vocabulary. A word's row is its id, which depends on the corpus's content alone."""
-    return words.sort("count", "word", descending=[True, False])
-
-
-def restricted(
-    vocabulary: pl.DataFrame, allowed: pl.Series | None, most: int | None, changes: Counter[str]
-) -> pl.DataFrame:
-    """The most frequent of the allowed words, and UNKNOWN for all the others."""
-    kept = pl.col("word") != UNKNOWN
-    if allowed is not None:
-        kept &= pl.col("word").is_in(allowed.implode())
-    if most is not None:
-        kept &= kept.cum_sum() <= most
-    if lost := vocabulary.filter(~kept, pl.col("word") != UNKNOWN)["count"].to_list():
-        changes[f"token(s) of {len(lost):,} word(s) outside the vocabulary became {UNKNOWN}"] += (
-            sum(lost)
-        )
-    word = pl.when(kept).then("word").otherwise(pl.lit(UNKNOWN))
-    return ranked(add_up(vocabulary.with_columns(word=word)))
-
-
-def ids_in(vocabulary: pa.ChunkedArray, words: pa.ChunkedArray) -> Int32s:
-    """The id of each of a shard's words. Only the shard's words are hashed into a table."""
-    places = pc.index_in(vocabulary, value_set=words.combine_chunks()).fill_null(-1).to_numpy()
-    present = np.flatnonzero(places >= 0)
-    unknown = pc.index(vocabulary, UNKNOWN).as_py() if len(present) < len(words) else 0
-    ids = np.full(len(words), unknown, np.int32)
-    ids[places[present]] = present
-    return ids
 
 
 def doubts(vocabulary: pl.DataFrame, sentences: int, folding: Folding) -> list[str]:

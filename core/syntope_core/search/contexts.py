@@ -1,226 +1,173 @@
 """Windows grouped by word, so that one actor sees everything that a word's move would change."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Bools, Int32s, Int64s, frozen, offsets_of
-from syntope_core.compiled import kernel
+from syntope_core.arrays import Int32s, Int64s, frozen
+from syntope_core.compiled import inlined, kernel
 from syntope_core.search.keys import Alphabet, Tallies
-from syntope_core.sequences import Sequences
-
-# The words of a block move at once, against frozen tables.
-BLOCKS = 16
-_MOST = np.iinfo(np.int32).max
-
-
-@dataclass(frozen=True)
-class Sharding:
-    """Word w belongs to shard w mod `shards`, and shard s to block s mod BLOCKS.
-
-    Ids go by frequency, so every shard gets a like mix of frequent and rare words.
-    """
-
-    words: int
-    lanes: int  # the shards of one block: the most actors that can share it
-
-    @classmethod
-    def of(cls, words: int, tokens: int) -> Self:
-        """Lanes grow with the root of the corpus: 4 at 14 million tokens, 32 at a billion."""
-        lanes = 2
-        while lanes * lanes * 1_000_000 < tokens:
-            lanes *= 2
-        return cls(words, lanes)
-
-    @property
-    def shards(self) -> int:
-        return BLOCKS * self.lanes
-
-    def shards_of(self, block: int) -> list[int]:
-        """In an order that turns with the block, since the first shard is always the heaviest."""
-        return [block + BLOCKS * ((lane + block) % self.lanes) for lane in range(self.lanes)]
-
-    def words_of(self, shard: int) -> Int64s:
-        return np.arange(shard, self.words, self.shards)
-
-
-def spread(sequences: Sequences, window: int, sharding: Sharding) -> list[pa.RecordBatch]:
-    """For each shard, a copy of a window for each of its words that is in the window."""
-    symbols, offsets = sequences.flat()
-    owners, rows, cuts = _spread(
-        symbols, offsets, sequences.counts, window, sharding.words, sharding.shards
-    )
-    batch = pa.record_batch({"owner": owners, "row": _as_lists(rows)})
-    return [batch[start:end] for start, end in pairwise(cuts)]
+from syntope_core.search.tallying import Scratch, add, drain, mask_for
+from syntope_core.windows import as_lists, as_rows
 
 
 @dataclass(frozen=True)
 class Contexts:
-    """The windows around some words. Those of `words[i]` are `rows[offsets[i]:offsets[i + 1]]`.
+    """The windows around some words. Those of `words[i]` are `rows[starts[i]:ends[i]]`.
 
     A row is N symbols and a count. Symbol V is the boundary and V + 1 is padding. A count too
     large for 32 bits is spread over several rows.
     """
 
     words: Int64s
-    offsets: Int64s
-    rows: Int32s
+    starts: Int64s
+    ends: Int64s
+    rows: Any  # int32, as an array or on a device
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "words", frozen(self.words, np.int64))
-        object.__setattr__(self, "offsets", frozen(self.offsets, np.int64))
-        object.__setattr__(self, "rows", frozen(self.rows, np.int32))
+        for name in ("words", "starts", "ends"):
+            object.__setattr__(self, name, frozen(getattr(self, name), np.int64))
 
     @classmethod
-    def gather(cls, batches: Sequence[pa.RecordBatch], shard: int, sharding: Sharding) -> Self:
-        """One shard, from what `spread` gave it."""
-        batch = pa.concat_batches(batches)
-        words = sharding.words_of(shard)
-        place = batch["owner"].to_numpy() // sharding.shards
-        offsets = offsets_of(np.bincount(place, minlength=len(words)))
-        return cls(words, offsets, _grouped(_as_rows(batch["row"]), place, offsets))
-
-    @classmethod
-    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
-        rows = batch["rows"]
-        return cls(batch["word"].to_numpy(), rows.offsets.to_numpy(), _as_rows(rows.values))
-
-    def to_arrow(self) -> pa.RecordBatch:
-        rows = pa.LargeListArray.from_arrays(self.offsets, _as_lists(self.rows))
-        return pa.record_batch({"word": self.words, "rows": rows})
+    def consecutive(cls, words: Int64s, offsets: Int64s, rows: Int32s) -> Self:
+        return cls(words, offsets[:-1], offsets[1:], rows)
 
     @property
     def window(self) -> int:
         return int(self.rows.shape[1]) - 1
 
-    def between(self, first: int, end: int) -> Self:
-        """Those of the words with ids from `first` up to `end`."""
-        start, stop = np.searchsorted(self.words, [first, end])
-        return type(self)(self.words[start:stop], self.offsets[start : stop + 1], self.rows)
+    @property
+    def size(self) -> int:
+        return int((self.ends - self.starts).sum())
 
-    def only(self, chosen: Bools) -> Self:
-        """Those of some of its words."""
-        if chosen.all():
-            return self
-        sizes = np.diff(self.offsets)
-        offsets = offsets_of(sizes[chosen])
-        rows = _picked(self.rows, frozen(self.offsets[:-1][chosen], np.int64), offsets)
-        return type(self)(self.words[chosen], offsets, rows)
+    def __getitem__(self, some: Any) -> Self:
+        """Those of some of its words. The rows of the others are never read."""
+        return type(self)(self.words[some], self.starts[some], self.ends[some], self.rows)
 
-    def frames(self, classes: Int32s, alphabet: Alphabet) -> Tallies:
+    def frames(self, classes: Int32s, alphabet: Alphabet, scratch: Scratch) -> Tallies:
         """For each word, the category patterns around it, with holes where it stands."""
-        keys, counts = _frames(self.words, self.offsets, self.rows, classes, alphabet.bits)
-        distinct = self.window * (alphabet.size + 1) ** (self.window - 1)
-        return Tallies(self.offsets - self.offsets[0], keys, counts).summed(distinct)
+        most = self.window * (alphabet.size + 1) ** (self.window - 1)
+        sizes = np.minimum(self.ends - self.starts, most)
+        room = scratch.room(int(sizes.max(initial=0)), int(sizes.sum()))
+        spans = self.words, self.starts, self.ends, self.rows
+        return Tallies.of(*_frames(*spans, classes, alphabet.bits, most, *room))
 
-    def patterns(self, movers: Bools, classes: Int32s, alphabet: Alphabet) -> Tallies:
-        """The category patterns of the windows whose lowest-numbered mover is in this shard.
+    def changes(
+        self, before: Int32s | None, after: Int32s, alphabet: Alphabet, scratch: Scratch
+    ) -> Tallies:
+        """What a change of classes does to the patterns of windows whose first mover is here.
 
-        Words that move together share windows. Over all shards, this takes each just once.
+        Words that move together share windows. Over all movers, this takes each window just once.
+        Without `before`, every word is new, and the result is a count.
         """
-        keys, counts = _patterns(
-            self.words, self.offsets, self.rows, movers, classes, alphabet.bits
+        most = min(self.size * (1 if before is None else 2), alphabet.size**self.window)
+        old = np.empty(0, np.int32) if before is None else before
+        spans = self.words, self.starts, self.ends, self.rows
+        return Tallies.of(
+            *_changes(*spans, old, after, alphabet.bits, *scratch.room(most, most), most)
         )
-        return Tallies.single(keys, counts).summed(alphabet.size**self.window)
 
 
-def _as_lists(rows: Int32s) -> pa.FixedSizeListArray:
-    return pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+@dataclass(frozen=True)
+class Shard:
+    """Some words' windows of two, and their windows of the search's own size."""
+
+    pairs: Contexts
+    windows: Contexts
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        words, columns = batch["word"].to_numpy(), (batch["pairs"], batch["windows"])
+        return cls(
+            *(Contexts.consecutive(words, c.offsets.to_numpy(), as_rows(c.values)) for c in columns)
+        )
+
+    def to_arrow(self) -> pa.RecordBatch:
+        columns = {
+            name: pa.LargeListArray.from_arrays(np.append(0, c.ends), as_lists(c.rows))
+            for name, c in vars(self).items()
+        }
+        return pa.record_batch({"word": self.words} | columns)
+
+    @property
+    def words(self) -> Int64s:
+        return self.pairs.words
+
+    def of(self, window: int) -> Contexts:
+        return self.pairs if window == 2 else self.windows
+
+    def __getitem__(self, some: Any) -> Self:
+        return type(self)(self.pairs[some], self.windows[some])
 
 
-def _as_rows(lists: pa.FixedSizeListArray) -> Int32s:
-    return frozen(lists.flatten().to_numpy().reshape(-1, lists.type.list_size), np.int32)
-
-
-@kernel
-def _spread(
-    symbols: Int32s, offsets: Int64s, counts: Int64s, window: int, words: int, shards: int
-) -> tuple[Int32s, Int32s, Int64s]:
-    """A counting sort by shard: the first pass measures, the second writes."""
-    cuts = np.zeros(shards + 1, np.int64)
-    free = np.zeros(shards, np.int64)
-    owners, rows = np.empty(0, np.int32), np.empty((0, window + 1), np.int32)
-    for writing in range(2):
-        for i in range(len(counts)):
-            start, length = offsets[i], offsets[i + 1] - offsets[i]
-            for at in range(length):
-                word = symbols[start + at]
-                first_use = word < words
-                for earlier in range(at):
-                    first_use &= symbols[start + earlier] != word
-                shard, left = word % shards, counts[i] if first_use else 0
-                while left > 0:
-                    if writing:
-                        owners[free[shard]] = word
-                        for j in range(window):
-                            rows[free[shard], j] = symbols[start + j] if j < length else words + 1
-                        rows[free[shard], window] = min(left, _MOST)
-                    free[shard] += 1
-                    left -= _MOST
-        if not writing:
-            for shard in range(shards):
-                cuts[shard + 1] = cuts[shard] + free[shard]
-                free[shard] = cuts[shard]
-            owners, rows = np.empty(cuts[-1], np.int32), np.empty((cuts[-1], window + 1), np.int32)
-    return owners, rows, cuts
-
-
-@kernel
-def _grouped(rows: Int32s, place: Int32s, offsets: Int64s) -> Int32s:
-    grouped, free = np.empty(rows.shape, np.int32), offsets.copy()
-    for i in range(len(rows)):
-        for j in range(rows.shape[1]):
-            grouped[free[place[i]], j] = rows[i, j]
-        free[place[i]] += 1
-    return grouped
-
-
-@kernel
-def _picked(rows: Int32s, starts: Int64s, offsets: Int64s) -> Int32s:
-    width = rows.shape[1]
-    flat, picked = rows.reshape(-1), np.empty(offsets[-1] * width, np.int32)
-    for i in range(len(starts)):
-        to, start = np.uint64(offsets[i] * width), np.uint64(starts[i] * width)
-        for j in range(np.uint64((offsets[i + 1] - offsets[i]) * width)):
-            picked[to + j] = flat[start + j]
-    return picked.reshape(-1, width)
+@inlined
+def _symbols(rows: Int32s, row: int) -> tuple[np.uint32, np.uint32, np.uint32, np.uint32]:
+    """A row as four symbols, with the last repeated in a narrower one. A loop is slower."""
+    last = rows.shape[1] - 2
+    return (
+        np.uint32(rows[row, 0]),
+        np.uint32(rows[row, 1]),
+        np.uint32(rows[row, np.uint64(min(last, 2))]),
+        np.uint32(rows[row, np.uint64(last)]),
+    )
 
 
 @kernel
 def _frames(
-    words: Int64s, offsets: Int64s, rows: Int32s, classes: Int32s, bits: int
+    words: Int64s,
+    starts: Int64s,
+    ends: Int64s,
+    rows: Int32s,
+    classes: Int32s,
+    bits: int,
+    most: int,
+    slots: Int64s,
+    found: Int64s,
 ) -> tuple[Int64s, Int64s]:
-    window, hole, first = rows.shape[1] - 1, (1 << bits) - 1, offsets[0]
-    keys, counts = np.empty(offsets[-1] - first, np.int64), np.empty(offsets[-1] - first, np.int64)
-    for i in range(len(words)):
-        for row in range(offsets[i], offsets[i + 1]):
-            key = 0
-            for at in range(window):
-                symbol = rows[row, at]
-                key |= (classes[np.uint32(symbol)] | hole * (symbol == words[i])) << (bits * at)
-            keys[row - first], counts[row - first] = key, rows[row, window]
-    return keys, counts
+    window, hole = np.uint64(rows.shape[1] - 1), (1 << bits) - 1
+    fields = (1 << bits * (rows.shape[1] - 1)) - 1
+    offsets = np.zeros(len(words) + 1, np.int64)
+    for i, word in enumerate(words):
+        own, classes[word] = classes[word], hole
+        mask, end = mask_for(min(ends[i] - starts[i], most)), offsets[i]
+        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
+            a, b, c, d = _symbols(rows, row)
+            key = classes[a] | classes[b] << bits | classes[c] << 2 * bits | classes[d] << 3 * bits
+            end = add(slots, mask, found, end, key & fields, rows[row, window])
+        offsets[i + 1], classes[word] = drain(slots, found, offsets[i], end), own
+    return offsets, found
 
 
 @kernel
-def _patterns(
-    words: Int64s, offsets: Int64s, rows: Int32s, movers: Bools, classes: Int32s, bits: int
+def _changes(
+    words: Int64s,
+    starts: Int64s,
+    ends: Int64s,
+    rows: Int32s,
+    old: Int32s,
+    new: Int32s,
+    bits: int,
+    slots: Int64s,
+    found: Int64s,
+    most: int,
 ) -> tuple[Int64s, Int64s]:
-    window, found = rows.shape[1] - 1, 0
-    keys, counts = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    for i in range(len(words)):
-        if not movers[words[i]]:
-            continue
-        for row in range(offsets[i], offsets[i + 1]):
-            key, lowest = np.int64(0), True
-            for at in range(window):
-                symbol = np.uint32(rows[row, at])
-                key |= np.int64(classes[symbol]) << (bits * at)
-                lowest &= ~(movers[symbol] & (symbol < words[i]))
-            keys[found], counts[found] = key, rows[row, window]
-            found += lowest
-    return keys[:found], counts[:found]
+    window, mask, end = np.uint64(rows.shape[1] - 1), mask_for(most), 0
+    fields = (1 << bits * (rows.shape[1] - 1)) - 1
+    for i, word in enumerate(words):
+        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
+            a, b, c, d = symbols = _symbols(rows, row)
+            if len(old):
+                is_first = True
+                for symbol in symbols:
+                    is_first &= (symbol >= word) | (old[symbol] == new[symbol])
+                if not is_first:
+                    continue
+                key = old[a] | old[b] << bits | old[c] << 2 * bits | old[d] << 3 * bits
+                end = add(slots, mask, found, end, key & fields, -rows[row, window])
+            elif min(a, b, c, d) < word:
+                continue
+            key = new[a] | new[b] << bits | new[c] << 2 * bits | new[d] << 3 * bits
+            end = add(slots, mask, found, end, key & fields, rows[row, window])
+    return np.array([0, drain(slots, found, 0, end)]), found

@@ -10,20 +10,22 @@ import pyarrow as pa
 
 from syntope_core.arrays import Bools, Floats, Int32s, Int64s
 from syntope_core.search import schedule
-from syntope_core.search.contexts import BLOCKS
+from syntope_core.search.bigrams import pairs_of
+from syntope_core.search.indexing import BLOCKS
 from syntope_core.search.keys import Alphabet
 from syntope_core.search.merging import merge_down
-from syntope_core.search.schedule import Stage
-from syntope_core.search.state import (
+from syntope_core.search.problem import (
     Changes,
     Choices,
     Moves,
+    Pins,
+    Place,
     Problem,
-    Snapshot,
-    State,
+    Turn,
     Update,
     Version,
 )
+from syntope_core.search.schedule import Stage
 
 # A stage without noise ends once a sweep moves no more than this share of its words.
 SETTLED = 0.002
@@ -35,11 +37,13 @@ class Crew(Protocol):
     def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
         """The tables of an assignment."""
 
-    def choose(self, state: State, update: Update | None, awake: Bools) -> Choices:
-        """The choices of the block's words that are awake. `update` is what led to the state."""
+    def choose(self, turn: Turn, awake: Bools) -> Choices:
+        """The choices of the block's words. `awake` says, for each of them, whether to ask it."""
 
-    def recount(self, state: State, moves: Moves) -> Changes:
-        """What moves in the state's block do to the tables."""
+    def recount(self, turn: Turn, moves: Moves) -> Changes:
+        """What moves in the turn's block do to the tables."""
+
+    def place(self, turn: Turn) -> Place: ...
 
 
 @dataclass(frozen=True)
@@ -88,79 +92,96 @@ class Standing:
 
 class Search:
     def __init__(
-        self, problem: Problem, stages: Sequence[Stage], standing: Standing, crew: Crew
+        self,
+        problem: Problem,
+        stages: Sequence[Stage],
+        standing: Standing,
+        crew: Crew,
+        pins: Pins | None = None,
     ) -> None:
         self._problem, self._stages, self._crew, self._now = problem, stages, crew, standing
+        self._pins = pins
 
     def sweeps(self, on_block: Callable[[], None] = lambda: None) -> Iterator[Standing]:
         """The rest of the current stage: sweep until the words settle, then merge classes."""
         now = self._now
         stage, following = self._stages[now.stage], self._stages[now.stage + 1 :]
-        windows = self._problem.windows(stage)
-        patterns = self._crew.count(now.classes, Alphabet(stage.classes), windows)
-        version = Version(now.stage, now.sweep, block=0)
-        state = State(Snapshot(self._problem, stage, version, now.classes, patterns))
-        now.classes = state.classes
+        turn = Turn(stage, Version(now.stage, now.sweep, block=0), now.classes)
+        sizes = np.bincount(now.classes, minlength=stage.classes + 1)
 
-        update = None
         for temperature in stage.temperatures[now.sweep :]:
-            moved, awake = 0, self._awake(temperature)
-            for _ in range(BLOCKS):
-                update = self._move_block(state, update, awake)
+            moved, awake = 0, self._awake(stage)
+            for block in range(BLOCKS):
+                update = self._move_block(turn, awake[block::BLOCKS], sizes)
+                turn = Turn(stage, turn.version.following(), now.classes, update)
                 moved += len(update.moves.words)
                 on_block()
-            now.trace.append(_trace(state, now.sweep, moved))
             now.sweep += 1
+            step = now.stage + 1, stage.objective, stage.classes, now.sweep, temperature, moved
+            now.trace.append(Sweep(*step, *self._crew.place(turn)))
             if not temperature and moved <= SETTLED * len(stage.words):
                 break
             yield now
 
         if following and (fewer := following[0].classes) < stage.classes:
-            home = merge_down(
-                _with_kinds(state), stage.classes, fewer, self._problem.pinned_classes
-            )
-            merged = np.append(home, Alphabet(fewer).waiting)
-            now.classes = merged[now.classes].astype(np.int32)
+            pinned = self._pins.classes if self._pins else 0
+            home = merge_down(self._pairs(stage), stage.classes, fewer, pinned)
+            now.classes = np.append(home, np.int32(Alphabet(fewer).waiting))[now.classes]
         now.stage, now.sweep = now.stage + 1, 0
         yield now
 
-    def _awake(self, temperature: float) -> Bools:
+    def _awake(self, stage: Stage) -> Bools:
         """A word that won its class by a wide margin sits out the next sweeps."""
-        now = self._now
-        if temperature or now.sweep % schedule.WAKE_EVERY == 0:
-            return np.ones(len(now.classes), bool)
-        return (
-            now.margin
-            <= schedule.RESTING_MARGIN + schedule.RESTING_MARGIN_A_TOKEN * self._problem.counts
-        )
+        now, awake = self._now, _among(stage.words, len(self._now.classes))
+        if not stage.anneals and now.sweep % schedule.WAKE_EVERY:
+            wide = schedule.RESTING_MARGIN + schedule.RESTING_MARGIN_A_TOKEN * self._problem.counts
+            awake &= now.margin <= wide
+        return awake
 
-    def _move_block(self, state: State, previous: Update | None, awake: Bools) -> Update:
-        choices = self._crew.choose(state, previous, awake)
-        if (pinned := self._problem.pinned) is not None:
-            choices = hold(choices, pinned[choices.words], state.classes[choices.words])
-        choices = keep_classes_alive(choices, state.classes, state.alphabet)
-        self._now.runner_up[choices.words] = choices.runner_up
-        self._now.margin[choices.words] = choices.margin
-        moving = choices.best != state.classes[choices.words]
+    def _move_block(self, turn: Turn, awake: Bools, sizes: Int64s) -> Update:
+        """`sizes` has the number of words in each class, and is kept up to date."""
+        now, choices = self._now, self._crew.choose(turn, awake)
+        current = now.classes[choices.words]
+        if self._pins:
+            choices = hold(choices, self._pins.words[choices.words], current)
+        choices = keep_classes_alive(choices, current, sizes)
+        now.runner_up[choices.words], now.margin[choices.words] = choices.runner_up, choices.margin
+        moving = choices.best != current
         moves = Moves(choices.words[moving], choices.best[moving])
-        changes = self._crew.recount(state, moves) if moving.any() else {}
-        update = Update(state.version, state.version.following(), moves, changes)
-        state.apply(update)
-        return update
+        changes = self._crew.recount(turn, moves) if moving.any() else {}
+        sizes += _net(choices.best, current, len(sizes))
+        now.classes[moves.words] = moves.targets
+        return Update(turn.version, moves, changes)
+
+    def _pairs(self, stage: Stage) -> Floats:
+        """The pairs of classes, with each kind of token as one more symbol before them."""
+        problem, classes, alphabet = self._problem, self._now.classes, Alphabet(stage.classes)
+        pairs = pairs_of(self._crew.count(classes, alphabet, [2])[2], alphabet)
+        for kinds in problem.kinds:
+            table = kinds.weight * kinds.table(problem.counts, classes, stage.classes + 1)
+            pairs = np.pad(pairs, (0, len(table)))
+            pairs[-len(table) :, : stage.classes] = table[:, :-1]
+        return pairs
 
 
-def local_choices(
-    problem: Problem, stage: Stage, number: int, classes: Int32s, crew: Crew
-) -> Choices:
+def local_choices(stage: Stage, number: int, classes: Int32s, crew: Crew) -> Choices:
     """Each word's best class while all the others stay put: the test of the paper's section 5.2."""
-    patterns = crew.count(classes, Alphabet(stage.classes), problem.windows(stage))
-    state = State(Snapshot(problem, stage, Version(number, 0, 0), classes, patterns))
-    choices, update, nobody = [], None, Moves(np.empty(0, np.int64), np.empty(0, np.int32))
-    for _ in range(BLOCKS):
-        choices.append(crew.choose(state, update, np.ones(len(classes), bool)))
-        update = Update(state.version, state.version.following(), nobody, {})
-        state.apply(update)
+    turn, awake = Turn(stage, Version(number, 0, 0), classes), _among(stage.words, len(classes))
+    choices, nobody = [], Moves(np.empty(0, np.int64), np.empty(0, np.int32))
+    for block in range(BLOCKS):
+        choices.append(crew.choose(turn, awake[block::BLOCKS]))
+        turn = Turn(stage, turn.version.following(), classes, Update(turn.version, nobody, {}))
     return Choices.joined(choices)
+
+
+def _among(some: range, words: int) -> Bools:
+    chosen = np.zeros(words, bool)
+    chosen[some.start : some.stop] = True
+    return chosen
+
+
+def _net(joined: Int32s, left: Int32s, classes: int) -> Int64s:
+    return np.bincount(joined, minlength=classes) - np.bincount(left, minlength=classes)
 
 
 def hold(choices: Choices, held: Bools, current: Int32s) -> Choices:
@@ -174,44 +195,15 @@ def hold(choices: Choices, held: Bools, current: Int32s) -> Choices:
     )
 
 
-def keep_classes_alive(choices: Choices, classes: Int32s, alphabet: Alphabet) -> Choices:
+def keep_classes_alive(choices: Choices, current: Int32s, sizes: Int64s) -> Choices:
     """Hold back the most frequent leaver of any class that the moves would empty.
 
-    Abstraction can prefer fewer classes than were asked for.
+    Abstraction can prefer fewer classes than were asked for. The last of `sizes` is that of the
+    words that wait.
     """
-    current = classes[choices.words]
-
-    def sizes(of: Int32s) -> Int64s:
-        return np.bincount(of, minlength=alphabet.size)[: alphabet.classes]
-
-    outside_block = sizes(classes) - sizes(current)
-    while len(emptied := np.flatnonzero(outside_block + sizes(choices.best) == 0)):
+    while len(
+        emptied := np.flatnonzero((sizes + _net(choices.best, current, len(sizes)))[:-1] == 0)
+    ):
         heads = [choices.words[current == k].min() for k in emptied]
         choices = hold(choices, np.isin(choices.words, heads), current)
     return choices
-
-
-def _with_kinds(state: State) -> Floats:
-    """The pairs of classes, with each kind of token as one more symbol that stands before them."""
-    if not state.kinds:
-        return state.bigrams.pairs
-    table = state.kinds.table
-    pairs = np.pad(state.bigrams.pairs, (0, len(table)))
-    pairs[-len(table) :, : table.shape[1]] = table
-    return pairs
-
-
-def _trace(state: State, sweep: int, moved: int) -> Sweep:
-    stage = state.stage
-    x, y = state.criterion.position() if state.criterion else (None, None)
-    return Sweep(
-        state.version.stage + 1,
-        stage.objective,
-        stage.classes,
-        sweep + 1,
-        stage.temperatures[sweep],
-        moved,
-        state.bigrams.mutual_information(),
-        x,
-        y,
-    )

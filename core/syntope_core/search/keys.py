@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from syntope_core.arrays import Int64s, frozen
-from syntope_core.compiled import inlined, kernel, table_size
+from syntope_core.compiled import inlined, kernel
+from syntope_core.search.tallying import Scratch, add, drain, mask_for
 
 
 @dataclass(frozen=True)
@@ -56,19 +57,24 @@ class Tallies:
         return cls(np.array([0, len(keys)]), keys, counts)
 
     @classmethod
-    def total(cls, parts: "list[Tallies]", distinct: int) -> "Tallies":
-        """The sum of several tallies, as one group."""
-        keys = np.concatenate([part.keys for part in parts])
-        return cls.single(keys, np.concatenate([part.counts for part in parts])).summed(distinct)
+    def of(cls, offsets: Int64s, found: Int64s) -> "Tallies":
+        """From what a kernel has drained from its table."""
+        return cls(offsets, *found[:, : offsets[-1]])
 
-    def summed(self, distinct: int) -> "Tallies":
-        """Each key once in its group, given that no group has more than `distinct` keys."""
-        return Tallies(*_sum_by_key(self.offsets, self.keys, self.counts, distinct))
+    @classmethod
+    def total(cls, parts: "list[Tallies]", distinct: int, scratch: Scratch) -> "Tallies":
+        """The sum of several tallies that have at most `distinct` keys, as one group."""
+        if len(parts) == 1:
+            return parts[0]
+        keys = frozen(np.concatenate([part.keys for part in parts]), np.int64)
+        counts = frozen(np.concatenate([part.counts for part in parts]), np.int64)
+        most = min(len(keys), distinct)
+        return cls.of(*_total(keys, counts, most, *scratch.room(most, most)))
 
 
 @dataclass(frozen=True)
 class View:
-    """What a criterion counts of a pattern: for each tuple of positions, the classes there."""
+    """What a criterion counts of a pattern: for each run of positions, the classes there."""
 
     positions: tuple[tuple[int, ...], ...]
     unordered: bool = False
@@ -77,11 +83,15 @@ class View:
     def width(self) -> int:
         return len(self.positions[0])
 
-    def of(self, patterns: Tallies, alphabet: Alphabet) -> Tallies:
-        keys = _project(patterns.keys, np.array(self.positions), self.unordered, alphabet.bits)
-        each = len(self.positions)
-        seen = Tallies(patterns.offsets * each, keys, np.repeat(patterns.counts, each))
-        return seen.summed((alphabet.size + 1) ** self.width)
+    def of(self, patterns: Tallies, alphabet: Alphabet, scratch: Scratch) -> Tallies:
+        most = (alphabet.size + 1) ** self.width
+        sizes = np.minimum(np.diff(patterns.offsets) * len(self.positions), most)
+        room = scratch.room(int(sizes.max(initial=0)), int(sizes.sum()))
+        tallies = patterns.offsets, patterns.keys, patterns.counts
+        firsts = np.array([positions[0] for positions in self.positions])
+        return Tallies.of(
+            *_project(*tallies, firsts, self.width, self.unordered, alphabet.bits, most, *room)
+        )
 
 
 @inlined
@@ -112,39 +122,36 @@ def slot_of(slots: Int64s, mask: int, key: int) -> np.uint64:
 
 
 @kernel
-def _project(keys: Int64s, positions: Int64s, unordered: bool, bits: int) -> Int64s:
-    each, width = positions.shape
-    projected = np.empty(len(keys) * each, np.int64)
-    for i in range(len(keys)):
-        for j in range(each):
-            key = 0
-            for at in range(width):
-                key |= field(keys[i], positions[j, at], bits) << (bits * at)
-            projected[i * each + j] = sorted_fields(key, width, bits) if unordered else key
-    return projected
+def _project(
+    offsets: Int64s,
+    keys: Int64s,
+    counts: Int64s,
+    firsts: Int64s,
+    width: int,
+    unordered: bool,
+    bits: int,
+    most: int,
+    slots: Int64s,
+    found: Int64s,
+) -> tuple[Int64s, Int64s]:
+    ends = np.zeros(len(offsets), np.int64)
+    for group in range(len(offsets) - 1):
+        mask = mask_for(min((offsets[group + 1] - offsets[group]) * len(firsts), most))
+        end = ends[group]
+        for j in range(len(firsts)):
+            for i in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
+                key = (keys[i] >> bits * firsts[j]) & ((1 << bits * width) - 1)
+                key = sorted_fields(key, width, bits) if unordered else key
+                end = add(slots, mask, found, end, key, counts[i])
+        ends[group + 1] = drain(slots, found, ends[group], end)
+    return ends, found
 
 
 @kernel
-def _sum_by_key(
-    offsets: Int64s, keys: Int64s, counts: Int64s, distinct: int
-) -> tuple[Int64s, Int64s, Int64s]:
-    new_offsets = np.zeros(len(offsets), np.int64)
-    new_keys, sums = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    slots = np.full(2 * table_size(min(len(keys), distinct)), -1, np.int64)
-    totals = np.zeros(len(slots), np.int64)
-    found = 0
-    for group in range(len(offsets) - 1):
-        # Whether a key is new is a coin toss, so the loop does not branch on it.
-        mask = min(len(slots), 8 * table_size(offsets[group + 1] - offsets[group])) - 1
-        for i in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
-            slot = slot_of(slots, mask, keys[i])
-            new_keys[np.uint64(found)] = slot  # a slot for now, its key below
-            found += slots[slot] < 0
-            slots[slot] = keys[i]
-            totals[slot] += counts[i]
-        for i in range(np.uint64(new_offsets[group]), np.uint64(found)):
-            slot = np.uint64(new_keys[i])
-            new_keys[i], sums[i] = slots[slot], totals[slot]
-            slots[slot], totals[slot] = -1, 0
-        new_offsets[group + 1] = found
-    return new_offsets, new_keys[:found], sums[:found]
+def _total(
+    keys: Int64s, counts: Int64s, most: int, slots: Int64s, found: Int64s
+) -> tuple[Int64s, Int64s]:
+    mask, end = mask_for(most), 0
+    for i in range(len(keys)):
+        end = add(slots, mask, found, end, keys[i], counts[i])
+    return np.array([0, drain(slots, found, 0, end)]), found

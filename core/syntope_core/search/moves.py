@@ -6,38 +6,72 @@ import numpy as np
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.compiled import inlined, kernel, table_size
+from syntope_core.search.criteria import Criterion, Totals
 from syntope_core.search.entropy import xlogx
-from syntope_core.search.keys import Alphabet, Tallies, View, field, slot_of, sorted_fields
+from syntope_core.search.keys import Alphabet, Tallies, field, slot_of, sorted_fields
 from syntope_core.search.tables import Table, locate
+from syntope_core.search.tallying import Scratch
 
 _LOG_FACTORIAL = np.array([math.lgamma(n + 1) for n in range(5)])
 
 
-def gains(
-    table: Table,
-    view: View,
-    frames: Tallies,
-    current: Int32s,
-    candidates: Int32s,
-    alphabet: Alphabet,
-) -> tuple[Floats, Floats]:
-    """Two arrays shaped like `candidates` (words, C), each up to a constant for each word:
+class Terms:
+    """The tables of a criterion's views, and its terms as they are and as moves would make them."""
 
-    the table's Σ n·log n with the word in that class, and Σ n·log μ, which has a meaning for bags.
-    `frames` are the words' frames as `view` sees them.
-    """
-    return _gains(
-        table.keys,
-        table.counts,
-        view.width,
-        view.unordered,
-        frames.offsets,
-        frames.keys,
-        frames.counts,
-        current,
-        candidates,
-        alphabet.bits,
-    )
+    def __init__(self, criterion: Criterion, alphabet: Alphabet, scratch: Scratch) -> None:
+        self._criterion, self._alphabet, self._scratch = criterion, alphabet, scratch
+        self.tables = {name: Table(alphabet.bits * v.width) for name, v in criterion.views.items()}
+        self._repeats = np.zeros(criterion.window + 1, np.int64)  # as in Statistics
+
+    @property
+    def totals(self) -> Totals:
+        log_mu = math.fsum(n * math.log(r) for r, n in enumerate(self._repeats.tolist()) if r)
+        return Totals(self.tables["patterns"].sum_xlogx, self.tables["bags"].sum_xlogx, log_mu)
+
+    def add(self, changes: Tallies) -> None:
+        for name, table in self.tables.items():
+            table.add(seen := self._seen(name, changes))
+            if name == "bags":
+                _count_repeats(seen.keys, seen.counts, self._alphabet.bits, self._repeats)
+
+    def after(self, frames: Tallies, current: Int32s, candidates: Int32s) -> dict[str, Floats]:
+        """Each term with each word in each of its candidates (words, C), up to a constant."""
+        terms = {}
+        for name in self.tables.keys() & self._criterion.terms:
+            table, view, seen = (
+                self.tables[name],
+                self._criterion.views[name],
+                self._seen(name, frames),
+            )
+            terms[name], mu = _gains(
+                table.keys,
+                table.counts,
+                view.width,
+                view.unordered,
+                seen.offsets,
+                seen.keys,
+                seen.counts,
+                current,
+                candidates,
+                self._alphabet.bits,
+            )
+            if name == "bags":
+                terms["mu"] = mu
+        return terms
+
+    def _seen(self, view: str, patterns: Tallies) -> Tallies:
+        if view == "patterns":
+            return patterns
+        return self._criterion.views[view].of(patterns, self._alphabet, self._scratch)
+
+
+@kernel
+def _count_repeats(bags: Int64s, counts: Int64s, bits: int, repeats: Int64s) -> None:
+    for i in range(len(bags)):
+        use = 1
+        for at in range(len(repeats) - 2):
+            use = use + 1 if field(bags[i], at, bits) == field(bags[i], at + 1, bits) else 1
+            repeats[use] += counts[i]
 
 
 @inlined

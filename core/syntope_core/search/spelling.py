@@ -17,6 +17,7 @@ import polars as pl
 
 from syntope_core.arrays import Float32s, Floats, Int32s, Int64s, frozen
 from syntope_core.compiled import kernel
+from syntope_core.search.screen import padded
 
 SMOOTHING, CLUSTER_WEIGHT = 0.1, 1.0
 # Each actor holds a row of K cells for each value of a feature. Past this many values, a
@@ -84,7 +85,7 @@ class Spelling:
         self._rows = frozen(features.rows, np.int32)
         self._weights = frozen(features.weights, np.float64)
         self._values = frozen(features.values, np.int64)
-        shape = (int(self._rows.max()) + 1, class_count)
+        shape = (int(self._rows.max()) + 1, padded(class_count))
         self._types = np.zeros(class_count, np.int64)
         self._counts = np.zeros(shape, np.int32)
         self._logs = np.full(shape, math.log(SMOOTHING), np.float32)  # log(counts + SMOOTHING)
@@ -94,8 +95,8 @@ class Spelling:
         self._add(words, sources, -1)
         self._add(words, targets, 1)
 
-    def log_prior(self, words: Int64s, current: Int32s) -> Floats:
-        """(words, K), with each word left out of the counts."""
+    def log_prior(self, words: Int64s, current: Int32s, weight: float = 1.0) -> Float32s:
+        """(words, padded K), with each word left out of the counts, and −∞ in the padding."""
         return _log_prior(
             self._counts,
             self._logs,
@@ -104,6 +105,7 @@ class Spelling:
             self._weights,
             self._values,
             current,
+            weight,
         )
 
     def _add(self, words: Int64s, classes: Int32s, sign: int) -> None:
@@ -135,7 +137,8 @@ def _log_prior(
     weights: Floats,
     values: Int64s,
     current: Int32s,
-) -> Floats:
+    scale: float,
+) -> Float32s:
     classes = len(types)
     size = np.empty((2, classes))  # the terms in a class's size: as it is, and less one word
     for less in range(2):
@@ -145,19 +148,22 @@ def _log_prior(
             for feature in range(len(weights)):
                 size[less, k] -= weights[feature] * math.log(members + SMOOTHING * values[feature])
 
-    prior = np.empty((len(current), classes))
+    base = np.full(logs.shape[1], -np.inf, np.float32)
+    for k in range(classes):
+        base[k] = scale * size[0, k]
+    prior = np.empty((len(current), len(base)), np.float32)
     for word in range(len(current)):
         own = current[word]
         left_out = size[1, own] if own < classes else 0.0
-        for k in range(classes):
-            prior[word, k] = size[0, k]
+        for k in range(len(base)):
+            prior[word, k] = base[k]
         for feature in range(len(weights)):
-            row, weight = rows[word, feature], weights[feature]
-            if row >= 0:
-                for k in range(classes):
+            if rows[word, feature] >= 0:
+                row, weight = np.uint64(rows[word, feature]), np.float32(scale * weights[feature])
+                for k in range(len(base)):
                     prior[word, k] += weight * logs[row, k]
                 if own < classes:
-                    left_out += weight * math.log(counts[row, own] - 1 + SMOOTHING)
+                    left_out += weights[feature] * math.log(counts[row, own] - 1 + SMOOTHING)
         if own < classes:
-            prior[word, own] = left_out
+            prior[word, own] = scale * left_out
     return prior

@@ -1,217 +1,149 @@
-"""The state of a search, and the two things that a shard of words computes from it.
+"""An actor's copy of a search's state, and the two things that it computes for a shard of words."""
 
-The whole state is the assignment and its version. Tables are a cache of the assignment: the
-driver and every actor keep a copy, and apply the same integer changes to it.
-"""
-
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from itertools import pairwise
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Floats, Int32s, Int64s
-from syntope_core.information import Statistics
+from syntope_core.arrays import Float32s, Floats, Int32s, Int64s, offsets_of
 from syntope_core.search import choice
-from syntope_core.search.bigrams import Bigrams
-from syntope_core.search.contexts import BLOCKS, Contexts
+from syntope_core.search.bigrams import mutual_information
+from syntope_core.search.contexts import Shard
 from syntope_core.search.criteria import Criterion
-from syntope_core.search.keys import Alphabet, Tallies
-from syntope_core.search.kinds import Kinds
-from syntope_core.search.schedule import Stage
-from syntope_core.search.spelling import Features, Spelling
+from syntope_core.search.keys import Alphabet
+from syntope_core.search.kinds import KindsByClass
+from syntope_core.search.moves import Terms
+from syntope_core.search.problem import (
+    Changes,
+    Choices,
+    Moves,
+    Place,
+    Problem,
+    Snapshot,
+    Update,
+    add_up,
+    with_specials,
+)
+from syntope_core.search.screen import Screen, Weights, padded
+from syntope_core.search.spelling import Spelling
+from syntope_core.search.tallying import Scratch
 
-Surroundings = dict[int, Contexts]  # the same words' contexts, by window size
-Changes = dict[int, Tallies]  # to the counts of category patterns, by window size
-
-_SCORES_AT_ONCE = 1 << 20  # words × classes; bounds an actor's memory at any K
-
-
-@dataclass(frozen=True)
-class Problem:
-    """What stays the same throughout a search."""
-
-    window: int
-    counts: Int64s  # of each word
-    identity: Statistics  # of the corpus's windows
-    features: Features | None
-    seed: int
-    pinned: Bools | None = None  # the words that never move
-    pinned_classes: int = 0  # they are in the first so many classes, which are never merged
-    kinds: Int32s | None = None  # of each word
-
-    def windows(self, stage: Stage) -> list[int]:
-        """Bigrams serve every stage: the later ones shortlist classes with them."""
-        return [2] if stage.objective == "brown" else sorted({2, self.window})
+# Of scores and rows of context together. It bounds an actor's memory for any K and any corpus.
+_CELLS_AT_ONCE = 1 << 20
 
 
-class Version(NamedTuple):
-    """The block that is to move next."""
-
-    stage: int
-    sweep: int
-    block: int
-
-    def following(self) -> "Version":
-        return Version(self.stage, *divmod(self.sweep * BLOCKS + self.block + 1, BLOCKS))
+def batches(shard: Shard, width: int, window: int, cells: int) -> list[Shard]:
+    """A shard in runs of words, given so many scores for each."""
+    around = shard.of(window)
+    batch = offsets_of(around.ends - around.starts + width)[:-1] // cells
+    cuts = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
+    return [shard[start:end] for start, end in pairwise(cuts)]
 
 
-@dataclass(frozen=True)
-class Moves:
-    words: Int64s
-    targets: Int32s
-
-
-@dataclass(frozen=True)
-class Update:
-    """What takes the state from one version to the next."""
-
-    before: Version
-    after: Version
-    moves: Moves
-    changes: Changes
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """Enough to rebuild a state."""
-
-    problem: Problem
-    stage: Stage
-    version: Version
-    classes: Int32s  # (V,), with K for a word that waits
-    patterns: Changes
-
-
-@dataclass(frozen=True)
-class Choices:
-    words: Int64s
-    best: Int32s
-    runner_up: Int32s
-    margin: Floats
-
-    @classmethod
-    def joined(cls, parts: list[Self]) -> Self:
-        return cls(
-            np.concatenate([np.empty(0, np.int64), *(part.words for part in parts)]),
-            np.concatenate([np.empty(0, np.int32), *(part.best for part in parts)]),
-            np.concatenate([np.empty(0, np.int32), *(part.runner_up for part in parts)]),
-            np.concatenate([np.empty(0), *(part.margin for part in parts)]),
-        )
-
-
-def with_specials(classes: Int32s, alphabet: Alphabet) -> Int32s:
-    """The class of every symbol: the words, the boundary and the padding."""
-    return np.append(classes, np.array([alphabet.boundary, alphabet.padding], np.int32))
-
-
-def count_patterns(shard: Surroundings, classes: Int32s, alphabet: Alphabet) -> Changes:
-    """A shard's share of the tables of an assignment."""
-    symbols = with_specials(classes, alphabet)
-    everyone = np.ones(len(symbols), bool)
-    return {n: contexts.patterns(everyone, symbols, alphabet) for n, contexts in shard.items()}
-
-
-def add_up(parts: list[Changes], alphabet: Alphabet) -> Changes:
-    return {n: Tallies.total([part[n] for part in parts], alphabet.size**n) for n in parts[0]}
+def count_patterns(
+    shards: Iterable[Shard], classes: Int32s, alphabet: Alphabet, windows: list[int]
+) -> Changes:
+    """Some shards' share of the tables of an assignment."""
+    symbols, scratch, parts = with_specials(classes, alphabet), Scratch(), list[Changes]()
+    for shard in shards:
+        parts.append({n: shard.of(n).changes(None, symbols, alphabet, scratch) for n in windows})
+        total, *rest = (len(part[windows[-1]].keys) for part in parts)
+        if sum(rest) > max(2 * total, _CELLS_AT_ONCE):
+            parts = [add_up(parts, alphabet, scratch)]
+    return add_up(parts, alphabet, scratch)
 
 
 class State:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.problem, self.stage, self.version = snapshot.problem, snapshot.stage, snapshot.version
-        self.alphabet = Alphabet(self.stage.classes)
-        self._symbols = with_specials(snapshot.classes, self.alphabet)
-        self.classes = self._symbols[:-2]
-        self.bigrams = Bigrams(self.alphabet)
-        self.criterion: Criterion | None = None
-        if self.stage.objective != "brown":
-            self.criterion = Criterion(
-                self.stage.objective, self.problem.window, self.alphabet, self.problem.identity
-            )
-        self._spelling: Spelling | None = None
-        self.kinds: Kinds | None = None
-        if (kinds := self.problem.kinds) is not None:
-            self.kinds = Kinds(kinds, self.problem.counts, self.classes, self.stage.classes)
-        self._add(snapshot.patterns)
+    def __init__(self, problem: Problem, snapshot: Snapshot) -> None:
+        self.problem, self.stage, self.version = problem, snapshot.turn.stage, snapshot.turn.version
+        self.alphabet, self._windows = Alphabet(self.stage.classes), problem.windows(self.stage)
+        self._symbols = with_specials(snapshot.turn.classes, self.alphabet)
+        self._moved = self._symbols.copy()  # the same, but for a moment within `recount`
+        self._scratch = Scratch()
 
-    def snapshot(self) -> Snapshot:
-        patterns = {2: self.bigrams.entries()}
-        if self.criterion:
-            patterns[self.problem.window] = self.criterion.tables["patterns"].entries()
-        return Snapshot(self.problem, self.stage, self.version, self.classes.copy(), patterns)
+        self._criterion = Criterion(self.stage.objective, self._windows[-1], problem.identity)
+        self.screen, self.terms = (
+            Screen(self.alphabet),
+            Terms(self._criterion, self.alphabet, self._scratch),
+        )
+        assigned = self._symbols[:-2], self.stage.classes
+        self._spelling = Spelling(problem.features, *assigned) if problem.features else None
+        self._kinds = [KindsByClass(kinds, problem.counts, *assigned) for kinds in problem.kinds]
+        self._add(snapshot.patterns)
 
     def apply(self, update: Update) -> None:
         words, targets = update.moves.words, update.moves.targets
-        if self._spelling:
-            self._spelling.move(words, self.classes[words], targets)
-        if self.kinds:
-            self.kinds.move(words, self.classes[words], targets)
-        self.classes[words] = targets
+        for evidence in filter(None, [self._spelling, *self._kinds]):
+            evidence.move(words, self._symbols[words], targets)
+        self._symbols[words] = self._moved[words] = targets
         if update.changes:
             self._add(update.changes)
-        self.version = update.after
+        self.version = update.before.following()
 
-    def choose(self, shard: Surroundings) -> Choices:
+    def place(self) -> Place:
+        information = mutual_information(self.screen.pairs)
+        if self.stage.objective == "brown":
+            return Place(information, None, None)
+        return Place(information, *self._criterion.position(self.terms.totals))
+
+    def choose(self, shard: Shard) -> Choices:
         """The best class for each of a shard's words, while all other words stay put."""
-        words = shard[2].between(self.stage.words.start, self.stage.words.stop).words
-        step = max(_SCORES_AT_ONCE // self.alphabet.classes, 1)
-        batches = [words[start : start + step] for start in range(0, len(words), step)]
-        return Choices.joined(
-            [
-                self._choose({n: c.between(batch[0], batch[-1] + 1) for n, c in shard.items()})
-                for batch in batches
-            ]
-        )
+        runs = batches(shard, self.stage.classes, self._windows[-1], _CELLS_AT_ONCE)
+        if self.stage.anneals:
+            return Choices.joined([self._draw(run) for run in runs])
+        return Choices.joined([Choices.among(run.words, *self.scores(run)) for run in runs])
 
-    def recount(self, shard: Surroundings, moves: Moves) -> Changes:
-        """A shard's share of what a block's moves, made all at once, do to the tables."""
-        movers = np.zeros(len(self._symbols), bool)
-        movers[moves.words] = True
-        after = self._symbols.copy()
+    def recount(self, shards: Iterable[Shard], moves: Moves) -> Changes:
+        """Some shards' share of what a block's moves, made all at once, do to the tables."""
+        before, after, parts = self._symbols, self._moved, []
         after[moves.words] = moves.targets
-        old, new = {}, {}
-        for n, contexts in shard.items():
-            gone = contexts.patterns(movers, self._symbols, self.alphabet)
-            old[n] = Tallies.single(gone.keys, -gone.counts)
-            new[n] = contexts.patterns(movers, after, self.alphabet)
-        return add_up([new, old], self.alphabet)
+        try:
+            for shard in shards:
+                movers = shard[before[shard.words] != after[shard.words]]
+                change = before, after, self.alphabet, self._scratch
+                parts.append({n: movers.of(n).changes(*change) for n in self._windows})
+        finally:
+            after[moves.words] = before[moves.words]
+        return add_up(parts, self.alphabet, self._scratch)
 
-    def _add(self, changes: Changes) -> None:
-        self.bigrams.add(changes[2])
-        if self.criterion:
-            self.criterion.add(changes[self.problem.window])
-
-    def scores(self, shard: Surroundings) -> tuple[Int32s, Floats]:
-        """The classes that each word tries, and how good each is, in nats."""
-        words, classes = shard[2].words, self.alphabet.classes
-        current = self.classes[words]
-        prior = self._log_prior(words, current)
-        scores = prior.copy()
-        self.bigrams.add_gains(shard[2].frames(self._symbols, self.alphabet), current, scores)
-        if self.criterion and not self.stage.offered:
-            candidates = choice.shortlist(scores, current, min(self.stage.shortlist, classes))
+    def scores(self, shard: Shard) -> tuple[Int32s, Floats]:
+        """The classes that each word tries, and exactly how good each is, in nats."""
+        words, stage, totals = shard.words, self.stage, self.terms.totals
+        current, prior = self._symbols[words], self._log_prior(words)
+        if stage.offered:
+            candidates = np.tile(np.arange(stage.offered, dtype=np.int32), (len(words), 1))
         else:
-            scores = np.ascontiguousarray(scores[:, : self.stage.offered])
-            candidates = np.tile(np.arange(scores.shape[1], dtype=np.int32), (len(words), 1))
-        if self.criterion:
-            frames = shard[self.problem.window].frames(self._symbols, self.alphabet)
-            scores = self.criterion.gains(frames, current, candidates)
-            scores += np.take_along_axis(prior, candidates, axis=1)
+            estimates = self.estimates(shard, self._criterion.weights(totals), prior.copy())
+            length = min(stage.shortlist, stage.classes)
+            candidates = choice.shortlist(estimates, stage.classes, current, length)
+
+        frames = shard.of(self._windows[-1]).frames(self._symbols, self.alphabet, self._scratch)
+        terms = self.terms.after(frames, current, candidates)
+        scores = self._criterion.gains(totals, terms, current, candidates)
+        scores += np.take_along_axis(prior, candidates, axis=1)
+        for kinds in self._kinds:
+            scores += kinds.gains(words, current, candidates)
         return candidates, scores
 
-    def _choose(self, shard: Surroundings) -> Choices:
-        words, (candidates, scores) = shard[2].words, self.scores(shard)
-        if temperature := self.stage.temperatures[self.version.sweep]:
-            key = np.array([self.problem.seed, self.version.stage, self.version.sweep])
-            choice.add_noise(scores, words, candidates, temperature, key)
-        return Choices(words, *choice.best_two(scores, candidates))
+    def estimates(self, shard: Shard, weights: Weights, scores: Float32s) -> Float32s:
+        """Add the screen's view of every class to the scores."""
+        self.screen.add_gains(shard.pairs, self._symbols, weights, scores)
+        for kinds in self._kinds:
+            kinds.add_estimates(shard.words, self._symbols[shard.words], scores)
+        return scores
 
-    def _log_prior(self, words: Int64s, current: Int32s) -> Floats:
-        if self.problem.features is None:
-            return np.zeros((len(words), self.alphabet.classes))
-        if self._spelling is None:  # the driver's copy never needs it
-            self._spelling = Spelling(self.problem.features, self.classes, self.alphabet.classes)
-        prior = self._spelling.log_prior(words, current)
-        prior *= self.stage.spelling
-        if self.kinds:
-            self.kinds.add_gains(words, current, prior)
-        return prior
+    def _draw(self, shard: Shard) -> Choices:
+        scores = self.estimates(shard, Weights(), self._log_prior(shard.words))
+        starts = choice.noise_starts(shard.words, (self.problem.seed, *self.version[:2]))
+        choice.add_noise(scores, starts, self.stage.temperatures[self.version.sweep], choice.GUMBEL)
+        return Choices(shard.words, *choice.best_two(scores, self.stage.classes))
+
+    def _add(self, changes: Changes) -> None:
+        self.screen.add(changes[2])
+        if not self.stage.anneals:
+            self.terms.add(changes[self._windows[-1]])
+
+    def _log_prior(self, words: Int64s) -> Float32s:
+        if self._spelling:
+            return self._spelling.log_prior(words, self._symbols[words], self.stage.spelling)
+        return np.zeros((len(words), padded(self.stage.classes)), np.float32)

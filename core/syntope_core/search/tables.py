@@ -10,7 +10,7 @@ from syntope_core.search.keys import Tallies, slot_of
 DENSE_BITS = 21  # 16 MB, which a last-level cache still holds: trigrams of up to 124 classes
 # Σ c·log c is kept in units of 2⁻²⁰ nats. Integer sums do not depend on the order of updates, so
 # a table that was rebuilt equals one that was kept up to date.
-_QUANTA = float(1 << 20)
+QUANTA = float(1 << 20)
 
 
 @inlined
@@ -31,7 +31,7 @@ class Table:
 
     @property
     def sum_xlogx(self) -> float:
-        return self._quanta / _QUANTA
+        return self._quanta / QUANTA
 
     def entries(self) -> Tallies:
         slots = np.flatnonzero(self.counts)
@@ -59,7 +59,7 @@ def _add(keys: Int64s, counts: Int64s, changed: Int64s, changes: Int64s) -> tupl
         if len(keys) and keys[slot] < 0:
             keys[slot] = changed[i]
             used += 1
-        quanta -= round(xlogx(counts[slot]) * _QUANTA)
+        quanta -= round(xlogx(counts[slot]) * QUANTA)
         counts[slot] += changes[i]
-        quanta += round(xlogx(counts[slot]) * _QUANTA)
+        quanta += round(xlogx(counts[slot]) * QUANTA)
     return used, quanta
