@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from syntope_core.arrays import Int32s, Int64s, frozen
 from syntope_core.compiled import inlined, kernel, mix, table_size
@@ -128,7 +129,7 @@ def _group(
     counts: Int64s,
     groups: int,
     by_bag: bool,
-    group: Int32s,
+    group: NDArray[np.uint32],
     new_symbols: Int32s,
     new_counts: Int64s,
 ) -> Int64s:
@@ -187,10 +188,10 @@ def _tally(symbols: Int32s, counts: Int64s, cuts: Int64s, bits: int) -> int:
             last = max(last, slot)
 
         listed = np.uint64(0)
-        for slot in range(last):
-            order[listed] = rows[slot]
-            listed += np.uint64(hashes[slot] != _FREE)
-            hashes[slot] = _FREE
+        for place in range(last):
+            order[listed] = rows[place]
+            listed += np.uint64(hashes[place] != _FREE)
+            hashes[place] = _FREE
         for i in range(distinct):
             counts[np.uint64(found + i)] = totals[order[i]]
             for at in range(width):

@@ -16,9 +16,7 @@ from syntope_workers.executor import Pool, deal
 
 _GRAINS = (1, 2, 4)  # clusters for each class. Several grains blur each one's arbitrary borders
 _TRIES, _MOST_GROUPS = 3, 256
-_WEIGHT = (
-    0.3  # of all groupings together, for each token; chosen on EWT
-)
+_WEIGHT = 0.3  # of all groupings together, for each token; chosen on EWT
 
 
 def find(name: str, job: Job) -> Vectors:

@@ -22,7 +22,7 @@ from syntope_jobs import embedder, lifecycle, specs, submission
 from syntope_jobs.progress import Progress
 from syntope_workers import cluster as on_ray
 from syntope_workers.embedded import confined
-from syntope_workers.placement import MB
+from syntope_workers.memory import MB
 from tests import models, s3
 from tests.conftest import ROOT
 from tests.s3 import wait_for

@@ -11,10 +11,12 @@ import os
 import secrets
 import shutil
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -50,7 +52,7 @@ _UNSTARTED = (
 def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) -> Iterator[str]:
     """This process is its driver. With `jobs_api`, gives the address to submit jobs to."""
     with confined() as folder, ExitStack() as stack:
-        if not jobs_api:  # Ray then starts its agent without the dashboard's modules, a second sooner
+        if not jobs_api:  # Ray then starts its agent without the dashboard's modules, and sooner
             stack.enter_context(patch(_DASHBOARD_CHECK, return_value=ImportError()))
         with _uninterrupted():  # a half-started Ray cannot be shut down
             context = ray.init(
@@ -89,6 +91,10 @@ def confined() -> Iterator[str]:
         stack.enter_context(patch.object(Node, "start_api_server", _jobs_api_only(folder)))
         # Ray would put its own handler in place of the program's.
         stack.enter_context(patch("ray._private.utils.set_sigterm_handler"))
+        if sys.platform == "linux":  # where Ray's processes end with ours in any case
+            # A signal to our group would end them under the driver, which then aborts.
+            apart = partial(services.ConsolePopen, process_group=0)
+            stack.enter_context(patch.object(services, "ConsolePopen", apart))
         stack.callback(_stop, folder)
         yield folder
 
@@ -97,8 +103,7 @@ def _jobs_api_only(folder: str) -> Callable[..., None]:
     """Ray's dashboard calls metadata addresses even when it is turned off.
 
     So it starts only if its Jobs API is wanted, and then with only the two modules that this
-    needs. It also gets a home
-    with the file that makes Ray skip those calls.
+    needs. It also gets a home with the file that makes Ray skip those calls.
     """
     start_api_server, start_process = Node.start_api_server, services.start_ray_process
 

@@ -27,7 +27,7 @@ def noise_starts(words: Int64s, key: tuple[int, ...]) -> Int64s:
     scatter, state = mix.py_func, np.zeros(1, np.uint64)  # type: ignore[attr-defined]
     for part in key:
         state = scatter(state + np.uint64(part))
-    return (scatter(state + words.astype(np.uint64)) % _DRAWS).astype(np.int64)  # type: ignore[no-any-return]
+    return (scatter(state + words.astype(np.uint64)) % _DRAWS).astype(np.int64)
 
 
 @kernel
@@ -64,7 +64,7 @@ def add_noise(scores: Float32s, starts: Int64s, temperature: float, gumbel: Floa
 
 
 @kernel
-def best_two(scores: Floats, classes: int) -> tuple[Int32s, Int32s, Floats]:
+def best_two(scores: Floats | Float32s, classes: int) -> tuple[Int32s, Int32s, Floats]:
     """Among the first so many columns: each row's best, the runner-up, and the margin."""
     best, runner_up = np.empty(len(scores), np.int32), np.empty(len(scores), np.int32)
     margin = np.empty(len(scores))

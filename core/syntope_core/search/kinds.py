@@ -89,7 +89,12 @@ def _gains(
 
 @kernel
 def _add_estimates(
-    table: Floats, kinds: Int32s, counts: Int64s, current: Int32s, weight: float, scores: Float32s
+    table: Floats,
+    kinds: Int32s,
+    counts: Int64s,
+    current: Int32s,
+    weight: np.float32,
+    scores: Float32s,
 ) -> None:
     totals = table.sum(axis=0)
     same, every = table.astype(np.float32), totals.astype(np.float32)

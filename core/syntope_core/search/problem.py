@@ -43,8 +43,8 @@ class Problem:
 
     def to_arrow(self) -> pa.RecordBatch:
         """So that actors map what grows with the vocabulary, and share one copy of it."""
-        columns, weights, values = {"count": self.counts}, [], []
-        columns |= {f"kind {i}": kinds.of_word for i, kinds in enumerate(self.kinds)}
+        columns: dict[str, object] = {f"kind {i}": k.of_word for i, k in enumerate(self.kinds)}
+        columns["count"], weights, values = self.counts, [], []
         if features := self.features:
             columns["features"] = as_lists(features.rows)
             weights, values = features.weights.tolist(), features.values.tolist()

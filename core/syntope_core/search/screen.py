@@ -16,6 +16,7 @@ from syntope_core.search.contexts import Contexts
 from syntope_core.search.keys import Alphabet, Tallies, field
 
 _f = np.float32
+_Class = int | np.uint64
 _LANES = 8  # a row is padded to whole vectors
 _ROOT_HALF = int(_f(math.sqrt(0.5)).view(np.int32))
 
@@ -69,13 +70,12 @@ class Screen:
     ) -> None:
         """Add to (words, padded K) each word's estimate for each class, up to a constant."""
         spans = pairs.words, pairs.starts, pairs.ends, pairs.rows
-        _add_gains(
-            self.pairs, self._sides, self._places, *spans, classes, *map(_f, weights), scores
-        )
+        single = _f(weights.pairs), _f(weights.bags), _f(weights.places)
+        _add_gains(self.pairs, self._sides, self._places, *spans, classes, *single, scores)
 
 
 @inlined
-def _add_pair(pairs: Floats, sides: Float32s, a: int, b: int, count: float) -> None:
+def _add_pair(pairs: Floats, sides: Float32s, a: _Class, b: _Class, count: float) -> None:
     pairs[a, b] += count
     sides[0, a, b] = sides[1, b, a] = pairs[a, b]
 
@@ -92,7 +92,9 @@ def _add(
 
 
 @inlined
-def _on_diagonal(count: np.float32, n: np.float32, of_pairs: float, of_bags: float) -> float:
+def _on_diagonal(
+    count: np.float32, n: np.float32, of_pairs: np.float32, of_bags: np.float32
+) -> np.float32:
     """A pair within one class is its own reverse, and has half as many orders."""
     return of_pairs * growth(count, n) + of_bags * _f(0.5) * growth(count + count, n + n)
 
@@ -107,9 +109,9 @@ def _add_gains(
     ends: Int64s,
     rows: Int32s,
     classes: Int32s,
-    of_pairs: float,
-    of_bags: float,
-    of_places: float,
+    of_pairs: np.float32,
+    of_bags: np.float32,
+    of_places: np.float32,
     scores: Float32s,
 ) -> None:
     """Each word is taken out of the table, tried in every class, and put back."""
