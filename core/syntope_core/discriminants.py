@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 _RIDGE, _STEPS = 0.05, 20
+_WORDS_A_DIMENSION = 10  # with fewer, some direction would tell any classes apart
 _RELIABLE = 50  # a mean over more tokens than this is no surer
 
 
@@ -21,6 +22,8 @@ def project(vectors: Tensor, classes: Tensor, counts: Tensor) -> Tensor:
     weights = counts.clamp(max=_RELIABLE).to(points).sqrt()[:, None]
     weights /= weights.sum()
     points = points - (weights * points).sum(0)
+    if (most := max(len(points) // _WORDS_A_DIMENSION, 1)) < points.shape[1]:
+        points = points @ torch.linalg.svd(points, full_matrices=False).Vh[:most].T
 
     present, classes = torch.unique(classes, return_inverse=True)
     sizes = weights.new_zeros(len(present), 1).index_add_(0, classes, weights)

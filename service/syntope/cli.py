@@ -1,5 +1,6 @@
 """The `syntope` command: its exit status, and its one message when something goes wrong."""
 
+import gc
 import os
 import signal
 import sys
@@ -13,6 +14,7 @@ from syntope_core.errors import Ended, InputError, explain
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
+    gc.set_threshold(100_000)  # the default would scan the libraries over and over as they load
     try:
         verb, options = arguments.parse(sys.argv[1:])
         from syntope import commands  # not before, so that --help imports little
@@ -27,6 +29,7 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (OSError, Ended) as error:
         _fail(1, f"error: {explain(error)}")
+    gc.freeze()  # and once more as they unload
     sys.exit(0)
 
 

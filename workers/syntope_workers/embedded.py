@@ -34,6 +34,8 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
+    # Else a pool waits a second for the CPUs of tasks that have ended.
+    "RAY_worker_lease_timeout_milliseconds": "50",
     # A worker is one core's worth.
     "OMP_NUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
