@@ -2,12 +2,13 @@
 
 import contextlib
 import json
+import math
 import os
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,11 +33,11 @@ def corpora() -> Path:
 class Measured:
     seconds: float
     peak_bytes: int  # the largest sum of PSS over the command's processes
-    output: str
+    output: str | None  # None if it was stopped
 
 
-def watch(command: Sequence[object]) -> Measured:
-    """Run a command, and sample the memory of all its processes twice a second."""
+def watch(command: Sequence[object], limit: float = math.inf) -> Measured:
+    """Run a command for at most so many seconds, and sample its memory twice a second."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began, peak = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors)
@@ -46,6 +47,10 @@ def watch(command: Sequence[object]) -> Measured:
                 break
             except psutil.TimeoutExpired:
                 peak = max(peak, _memory(process))
+            if time.perf_counter() - began > limit:
+                process.kill()
+                process.wait()
+                return Measured(limit, peak, None)
         seconds = time.perf_counter() - began
         output.seek(0)
         errors.seek(0)
@@ -67,7 +72,7 @@ def syntope(*arguments: object) -> tuple[Measured, dict[str, Any]]:
     """The whole command from an empty store, and its result."""
     with tempfile.TemporaryDirectory() as store:
         measured = watch([sys.executable, "-m", "syntope", *arguments, "--store", store, "--json"])
-    return measured, json.loads(measured.output)
+    return measured, json.loads(measured.output or "")
 
 
 def write_for_peers(files: Sequence[Path], text: Path) -> None:
@@ -80,9 +85,11 @@ def write_for_peers(files: Sequence[Path], text: Path) -> None:
                 out.write(" ".join(next(forms) for _ in range(length)).lower() + "\n")
 
 
-def run_peers(text: Path, classes: int) -> dict[str, tuple[Measured, Path]]:
+def run_peers(
+    text: Path, classes: int, limits: Mapping[str, float] | None = None
+) -> dict[str, tuple[Measured, Path]]:
     """Each peer that is on PATH, with all cores: what it took, and its file of classes."""
-    cores, out = len(os.sched_getaffinity(0)), text.with_suffix(".classes")
+    cores, out = len(os.sched_getaffinity(0)), text.with_suffix(f".{classes}")
     out.mkdir()
     commands = {
         "clustercat": (
@@ -98,7 +105,16 @@ def run_peers(text: Path, classes: int) -> dict[str, tuple[Measured, Path]]:
     }
     commands["mkcls"] = (f"-c{classes} -n1", [f"-p{text}", f"-V{out}/mkcls", "opt"], out / "mkcls")
     return {
-        name: (watch([name, *options.split(), *paths]), result)
+        name: (watch([name, *options.split(), *paths], (limits or {}).get(name, math.inf)), result)
         for name, (options, paths, result) in commands.items()
         if shutil.which(name)
     }
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def verdicts(targets: Mapping[str, bool]) -> None:
+    for target, met in targets.items():
+        print(f"{target}: {'met' if met else 'MISSED'}", flush=True)

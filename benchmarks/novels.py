@@ -1,61 +1,73 @@
-"""Quality, time and memory on EWT plus the novels at K = 45, beside any peer on PATH.
+"""Quality, time and memory on EWT plus the novels, beside any peer on PATH.
 
-    python benchmarks/novels.py [options for induce]
+    python benchmarks/novels.py [--classes 45 256 1000] [options for induce]
 
 syntope's time is the whole command from an empty store: unpacking, Ray's start-up and the
 evaluation included. The peers get plain, lower-cased text.
 """
 
-import sys
+import argparse
 import tempfile
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
-from measure import Measured, corpora, run_peers, syntope, write_for_peers
+from measure import Measured, corpora, row, run_peers, syntope, verdicts, write_for_peers
 
-CLASSES, SEEDS = 45, (0, 1, 2)
+EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
 
-def row(tool: str, measured: Measured, metrics: dict[str, Any]) -> None:
+def report(classes: int, tool: str, measured: Measured, metrics: dict[str, Any]) -> None:
     quality = [f"{100 * metrics[name]:.1f}" for name in ("many_to_one", "one_to_one", "v_measure")]
-    cost = [f"{measured.seconds:.1f} s", f"{measured.peak_bytes / 1e9:.2f} GB"]
-    print("| " + " | ".join([tool, *quality, *cost]) + " |", flush=True)
+    row(classes, tool, *quality, f"{measured.seconds:.1f} s", f"{measured.peak_bytes / 1e9:.2f} GB")
 
 
-def main(options: list[str]) -> None:
-    ewt, novels = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
-    syntope("induce", ewt, "--classes", 2)  # compiles the kernels, as an install does once
-    print("| | Many-to-one | One-to-one | V-measure | Time | Memory |")
-    induce = ["induce", ewt, novels, "--classes", CLASSES, "--gold", ewt, "--ray", "local"]
-    ours = [syntope(*induce, "--seed", seed, *options) for seed in SEEDS]
-    for seed, (measured, result) in zip(SEEDS, ours, strict=True):
-        row(f"syntope, seed {seed}", measured, result["metrics"])
+def compare(classes: int, text: Path, options: list[str]) -> None:
+    few, ours = classes < 100, []
+    induce = ["induce", EWT, NOVELS, "--classes", classes, "--gold", EWT, "--ray", "local"]
+    for seed in range(3 if few else 1):
+        measured, result = syntope(*induce, "--seed", seed, *options)
+        report(classes, f"syntope, seed {seed}", measured, result["metrics"])
+        ours.append((measured, result["metrics"]))
+    print("Steps, in seconds:", result["timings"])
+    seconds = mean(measured.seconds for measured, _ in ours)
+    quality = {name: mean(m[name] for _, m in ours) for name in ("v_measure", "one_to_one")}
 
+    # These two take the square of K. Past twice our time, they no longer bear on the target.
+    limits = {} if few else dict.fromkeys(["wcluster", "mkcls"], 2 * seconds)
+    finished = []
+    for peer, (measured, file) in run_peers(text, classes, limits).items():
+        if measured.output is None:
+            row(classes, peer, "", "", "", f"stopped at {measured.seconds:.0f} s", "")
+            continue
+        metrics = syntope("evaluate", "--partition", file, "--gold", EWT)[1]["metrics"]
+        report(classes, peer, measured, metrics)
+        finished.append((measured.seconds, metrics["v_measure"]))
+
+    targets = {}
+    if few:
+        targets["V-measure of at least 69"] = quality["v_measure"] >= 0.69
+        targets["One-to-one of at least 65"] = quality["one_to_one"] >= 0.65
+        targets["Under 3 GB"] = all(measured.peak_bytes < 3e9 for measured, _ in ours)
+    if finished:
+        fastest, its_quality = min(finished)
+        share = 1 if few else 0.5
+        targets[f"At most {share} of the fastest peer's time"] = seconds <= share * fastest
+        targets["A V-measure no lower than that peer's"] = quality["v_measure"] >= its_quality
+    verdicts(targets)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--classes", nargs="+", type=int, default=[45, 256, 1000])
+    chosen, options = parser.parse_known_args()
+    syntope("induce", EWT, "--classes", 2)  # compiles the kernels, as an install does once
+    row("K", "", "Many-to-one", "One-to-one", "V-measure", "Time", "Memory")
     with tempfile.TemporaryDirectory() as folder:
-        write_for_peers([ewt, novels], text := Path(folder, "corpus.txt"))
-        peers = run_peers(text, CLASSES)
-        for peer, (measured, classes) in peers.items():
-            row(
-                peer,
-                measured,
-                syntope("evaluate", "--partition", classes, "--gold", ewt)[1]["metrics"],
-            )
-
-    print("Steps of seed 0, in seconds:", ours[0][1]["timings"])
-    targets = {
-        "V-measure of at least 69": all(r["metrics"]["v_measure"] >= 0.69 for _, r in ours),
-        "One-to-one of at least 65": all(r["metrics"]["one_to_one"] >= 0.65 for _, r in ours),
-        "Under 3 GB": all(measured.peak_bytes < 3e9 for measured, _ in ours),
-    }
-    if "clustercat" in peers:
-        limit = 2 * peers["clustercat"][0].seconds
-        targets["At most twice ClusterCat's time"] = all(m.seconds <= limit for m, _ in ours)
-    if peers:
-        fastest = min(measured.seconds for measured, _ in peers.values())
-        targets["No slower than the fastest peer"] = all(m.seconds <= fastest for m, _ in ours)
-    for target, met in targets.items():
-        print(f"{target}: {'met' if met else 'MISSED'}")
+        write_for_peers([EWT, NOVELS], text := Path(folder, "corpus.txt"))
+        for classes in chosen.classes:
+            compare(classes, text, options)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

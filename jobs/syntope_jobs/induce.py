@@ -65,6 +65,7 @@ def run(spec: Induce, job: Job) -> Metrics:
         name, labels = spec.name or job.id, [str(k) for k in range(spec.classes)]
         assignment = Assignment(number[found.classes], labels)
         metrics = counts.metrics | score({name: assignment}, counts, unit, job, pool)[0]
+    metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pins.labels:
         metrics["pinned_classes"] = dict(zip(pins.labels, number.tolist(), strict=False))
     if tags is not None:
