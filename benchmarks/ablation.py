@@ -1,52 +1,85 @@
-"""What each part of the search is worth: on the six treebanks, and against EWT's fine tags.
+"""What each part of the search is worth: on six treebanks, on EWT's fine tags, and on the novels.
 
-    python benchmarks/ablation.py [--vectors]
+    python benchmarks/ablation.py [--vectors MODEL]
 
-With --vectors, also what MiniLM's word vectors add on EWT, which takes some minutes to embed.
+With --vectors, it measures only what that model's word vectors add on EWT.
 """
 
-import sys
+import argparse
 import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from statistics import mean
 from typing import Any
+from unittest.mock import patch
 
-from measure import TREEBANKS, corpora
+from measure import TREEBANKS, corpora, row
 
 import syntope
+from syntope_core.search import schedule
+from syntope_core.search.schedule import Stage
 
-CHANGES: dict[str, dict[str, Any]] = {
+Edit = Callable[[list[Stage]], list[Stage]]
+OPTIONS: dict[str, dict[str, Any]] = {
     "Default": {},
     "`--no-spelling`": {"spelling": False},
-    "`--objective brown`: no stage on trigrams": {"objective": "brown"},
-    "`--objective ci`: no stage of abstraction": {"objective": "ci"},
     "`--unit window:2`": {"unit": "window:2"},
     "`--unit window:4`": {"unit": "window:4"},
+    "`--objective ci`": {"objective": "ci"},
+    "`--objective brown`": {"objective": "brown"},
 }
+EDITS: dict[str, Edit] = {
+    "Stage 1 without noise": lambda s: [replace(s[0], temperatures=(0.0,) * 12), *s[1:]],
+    "No stage 1": lambda s: s[1:],
+    "No stage 2": lambda s: [s[0], s[2]],
+    "No stage 3": lambda s: [*s[:2], replace(s[2], temperatures=(), objective="ci")],
+    "Stage 3 alone": lambda s: s[2:],
+    "K classes throughout": lambda s: [replace(stage, classes=s[2].classes) for stage in s],
+}
+Induce = Callable[..., syntope.Run]
+EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
 
-def main(store: str) -> None:
-    shared: dict[str, Any] = {"store": store, "progress": False, "ray": "off"}
+def measure(change: str, induce: Induce) -> None:
+    treebanks = [corpora() / f"{name}.conllu.xz" for name in TREEBANKS]
+    coarse = mean(induce(t, gold=t, classes=17).metrics["v_measure"] for t in treebanks)
+    fine = induce(EWT, gold=EWT, classes=45, gold_column="xpos").metrics
+    large = induce([EWT, NOVELS], gold=EWT, classes=45).metrics
+    rates = coarse, fine["v_measure"], large["v_measure"], large["one_to_one"]
+    row(change, *(f"{100 * rate:.1f}" for rate in rates))
 
-    def induce(name: str, **options: Any) -> dict[str, float]:
-        treebank = corpora() / f"{name}.conllu.xz"
-        return syntope.induce(treebank, gold=treebank, **shared, **options).metrics
 
-    print("| | Six treebanks | XPOS: many-to-one | One-to-one | V-measure |")
-    for change, options in CHANGES.items():
-        coarse = mean(induce(name, classes=17, **options)["v_measure"] for name in TREEBANKS)
-        fine = induce("en_ewt", classes=45, gold_column="xpos", **options)
-        rates = [coarse, fine["many_to_one"], fine["one_to_one"], fine["v_measure"]]
-        print(
-            f"| {change} | " + " | ".join(f"{100 * rate:.1f}" for rate in rates) + " |", flush=True
-        )
-    if "--vectors" in sys.argv:
-        model = "sentence-transformers/all-MiniLM-L6-v2"
-        run = syntope.embed(corpora() / "en_ewt.conllu.xz", model=model, **shared)
-        for vectors in (None, run):
-            runs = (induce("en_ewt", classes=17, vectors=vectors, seed=seed) for seed in range(3))
-            print(f"EWT with vectors {vectors}: {100 * mean(r['v_measure'] for r in runs):.1f}")
+def ablate(induce: Induce) -> None:
+    row("", "Six treebanks", "EWT's XPOS", "Novels", "Novels, one-to-one")
+    for change, options in OPTIONS.items():
+        measure(change, partial(induce, **options))
+    plan = schedule.plan
+    for change, edit in EDITS.items():
+        with patch.object(schedule, "plan", lambda *given, edit=edit: edit(plan(*given))):
+            measure(change, induce)
+
+
+def with_vectors(induce: Induce, vectors: syntope.Run) -> None:
+    row("EWT at K = 17", *(f"Seed {seed}" for seed in range(5)), "Mean")
+    for name, given in {"Default": None, "`--vectors`": vectors}.items():
+        runs = (induce(EWT, gold=EWT, classes=17, vectors=given, seed=seed) for seed in range(5))
+        scores = [100 * run.metrics["v_measure"] for run in runs]
+        row(name, *(f"{score:.1f}" for score in [*scores, mean(scores)]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--vectors", metavar="MODEL")
+    model = parser.parse_args().vectors
+    with tempfile.TemporaryDirectory() as store:
+        shared: dict[str, Any] = {"store": store, "progress": False, "ray": "off"}
+        induce = partial(syntope.induce, **shared)
+        if model:
+            with_vectors(induce, syntope.embed(EWT, model=model, **shared))
+        else:
+            ablate(induce)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(folder)
+    main()

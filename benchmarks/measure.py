@@ -19,6 +19,7 @@ from syntope_core.corpus import sources, words
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.shards import Corpus
 
+RATES = ["many_to_one", "one_to_one", "v_measure"]
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 
 

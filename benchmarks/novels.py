@@ -12,13 +12,13 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from measure import Measured, corpora, row, run_peers, syntope, verdicts, write_for_peers
+from measure import RATES, Measured, corpora, row, run_peers, syntope, verdicts, write_for_peers
 
 EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
 
 def report(classes: int, tool: str, measured: Measured, metrics: dict[str, Any]) -> None:
-    quality = [f"{100 * metrics[name]:.1f}" for name in ("many_to_one", "one_to_one", "v_measure")]
+    quality = [f"{100 * metrics[name]:.1f}" for name in RATES]
     row(classes, tool, *quality, f"{measured.seconds:.1f} s", f"{measured.peak_bytes / 1e9:.2f} GB")
 
 

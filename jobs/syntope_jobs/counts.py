@@ -20,7 +20,9 @@ from syntope_core.units import Unit
 from syntope_jobs.text import Text
 from syntope_workers import counting
 
-TOKENS_PER_PART = 2_000_000  # keeps a merge task to a few hundred MB
+# It keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
+# how the screen's sums round: this must not come to depend on the workers or their memory.
+TOKENS_PER_PART = 2_000_000
 # Windows are indexed for a few shards at a time, so that their copies on the way there stay in the
 # page cache, and never double the space that the store takes.
 _WINDOWS_PER_ROUND = 64_000_000

@@ -67,8 +67,9 @@ class Text:
         self.folder = f"{self._root}/from-{self._least}"
         self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
         if not files.exists(marker := f"{self.folder}/vocabulary.json"):
-            with job.step("Ranking words", 1, "vocabularies"):
+            with job.step("Ranking words", self._summary.spectrum.total(), "words") as advance:
                 files.write(marker, _CHANGES.dump_json(self._rank()))
+                advance(self._summary.spectrum.total())
         changes = self._summary.changes | _CHANGES.validate_json(files.read(marker))
         self.vocabulary = vocabulary.Index(buckets.read(self.vocabulary_uri)).vocabulary
         self.tokens = int(self.vocabulary["count"].sum())

@@ -5,6 +5,8 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_jobs import counts
+from syntope_workers import executor
 from tests import languages
 from tests.languages import LEXICON, TAGS
 
@@ -84,6 +86,23 @@ def test_splitting_or_shuffling_the_corpus_changes_no_class_but_the_seed_does(pr
 def test_streaming_the_contexts_changes_no_class(prose):
     streamed = syntope.induce(prose, classes=12, memory="600MiB")  # leaves a cache of 0 bytes
     assert streamed.table("classes").equals(syntope.induce(prose, classes=12).table("classes"))
+
+
+def test_indexing_in_rounds_changes_no_class(monkeypatch, prose):
+    monkeypatch.setattr(counts, "TOKENS_PER_PART", 10_000)
+    at_once = syntope.induce(prose, classes=12, store="at once")
+    monkeypatch.setattr(counts, "_WINDOWS_PER_ROUND", 10_000)
+    assert syntope.induce(prose, classes=12).table("classes").equals(at_once.table("classes"))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_the_search_in_torch_recovers_the_true_classes(monkeypatch, toy, device):
+    if device == "cpu":  # any other name takes the path of a GPU
+        monkeypatch.setattr(executor, "task_device", lambda _: "cpu:0")
+    monkeypatch.setattr("syntope_workers.searching.State", None)
+    run = syntope.induce(toy, classes=6, min_count=100, device=device, ray="off")
+    assert groups(run) == TRUTH
+    assert run.table("search_trace")["x"][-1] == approx(run.metrics["x"])
 
 
 def test_gold_tags_never_steer_the_search(toy, write):

@@ -119,7 +119,8 @@ class Spec(Options):
     seed: int = option(0, metavar="N", ge=0, lt=2**63, about="The seed of all randomness.")
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto",
-        about="Where scores, models and decompositions run. auto takes the GPUs if there are any.",
+        about="Where scores, models and decompositions run. auto takes the GPUs if there are any, "
+        "but induce takes them only with cuda.",
     )
     resource_timeout: float = option(
         300,
@@ -132,7 +133,7 @@ class Spec(Options):
         None,
         metavar="SIZE",
         gt=0,
-        about="Memory for the job on each machine, such as 4GB. Limits workers and their caches.",
+        about="Memory for all the job's processes, such as 4GB. Limits workers, caches and words.",
     )
 
     @model_validator(mode="before")

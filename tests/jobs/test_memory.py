@@ -1,0 +1,66 @@
+"""What --memory bounds, and what it says when it has to leave something out."""
+
+import sys
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import syntope
+from benchmarks.measure import watch
+from syntope_core.errors import InputError
+from syntope_workers import memory
+from syntope_workers.memory import MB, Shares
+
+
+def many_words(write, rare):
+    """Eight frequent words, and one that is seen only once in every sentence."""
+    lines = (f"a{i % 2} b{i % 3} once{i} c{i % 3}\n" for i in range(rare))
+    return write("many.txt", "".join(lines))
+
+
+def test_rare_words_that_do_not_fit_are_pooled_and_the_job_keeps_to_its_bound(write):
+    corpus = many_words(write, 400_000)
+    job = ["induce", corpus, "--classes", 4, "--ray", "local", "--memory", "1500MB"]
+    assert 0 < watch([sys.executable, "-m", "syntope", *job]).peak_bytes < 1500e6
+
+    run = syntope.Store().run("last")
+    assert (run.metrics["types"], run.metrics["tokens"]) == (9, 1_600_000)
+    assert run.table("classes").select("word", "count").row(0) == ("<unk>", 400_000)
+    assert any("400,000 token(s), 25.00% of all, became <unk>" in w for w in run.warnings)
+
+
+def test_more_memory_brings_the_rare_words_back_without_reading_again(monkeypatch, write):
+    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
+    corpus = many_words(write, 100)
+    pooled, whole = syntope.count(corpus, memory="600MiB"), syntope.count(corpus)
+    assert (pooled.metrics["types"], whole.metrics["types"]) == (9, 108)
+    assert whole.metrics["counts_reused"]
+    assert not any("<unk>" in warning for warning in whole.warnings)
+    assert pooled.table("sequences")["count"].sum() == whole.table("sequences")["count"].sum()
+
+
+def test_tables_that_cannot_fit_are_refused_with_the_remedy(command, write):
+    numbers = pl.int_range(1_000_000, eager=True).shuffle(seed=0) % 3000
+    lines = numbers.reshape((-1, 20)).arr.to_list().cast(pl.List(pl.String)).list.join(" ")
+    corpus = write("noise.txt", "\n".join(lines))
+    refusal = command("induce", corpus, "--classes", 1000, "--memory", "600MiB").refusal
+    assert "the tables of 1,000 classes need" in refusal
+    assert "fewer classes" in refusal
+
+
+@given(st.integers(1400, 64_000), st.integers(1, 64), st.integers(0, 9000), st.integers(0, 9000))
+def test_the_shares_never_add_up_to_more_than_the_whole(whole, workers, driver, actor):
+    shares = Shares.of(whole * MB, workers, with_ray=True)
+    room = whole * MB - memory.RAY_AND_DRIVER - shares.workers * memory.WORKER
+    assert 0 <= shares.workers * shares.budget <= room
+    driver, actor = (max(size * MB - memory._TABLES_INCLUDED, 0) for size in (driver, actor))
+    more = (size + memory._TABLES_INCLUDED for size in (driver, actor))
+    if driver + actor > shares.workers * shares.budget:
+        with pytest.raises(InputError, match="more than --memory leaves"):
+            shares.less(*more, "tables", "ask for less")
+    else:
+        left = shares.less(*more, "tables", "ask for less")
+        assert 1 <= left.workers <= workers
+        assert 0 <= driver + left.workers * (left.budget + actor) <= room
