@@ -14,7 +14,7 @@ from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
-from measure import TREEBANKS, corpora, row
+from measure import TREEBANKS, corpora, row, verdicts
 
 import syntope
 from syntope_core.search import schedule
@@ -33,7 +33,6 @@ EDITS: dict[str, Edit] = {
     "Stage 1 without noise": lambda s: [replace(s[0], temperatures=(0.0,) * 12), *s[1:]],
     "No stage 1": lambda s: s[1:],
     "No stage 2": lambda s: [s[0], s[2]],
-    "No stage 3": lambda s: [*s[:2], replace(s[2], temperatures=(), objective="ci")],
     "Stage 3 alone": lambda s: s[2:],
     "K classes throughout": lambda s: [replace(stage, classes=s[2].classes) for stage in s],
 }
@@ -41,13 +40,17 @@ Induce = Callable[..., syntope.Run]
 EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
 
-def measure(change: str, induce: Induce) -> None:
+def rates(induce: Induce) -> list[float]:
     treebanks = [corpora() / f"{name}.conllu.xz" for name in TREEBANKS]
     coarse = mean(induce(t, gold=t, classes=17).metrics["v_measure"] for t in treebanks)
     fine = induce(EWT, gold=EWT, classes=45, gold_column="xpos").metrics
     large = induce([EWT, NOVELS], gold=EWT, classes=45).metrics
-    rates = coarse, fine["v_measure"], large["v_measure"], large["one_to_one"]
-    row(change, *(f"{100 * rate:.1f}" for rate in rates))
+    return [coarse, fine["v_measure"], large["v_measure"], large["one_to_one"]]
+
+
+def measure(change: str, induce: Induce) -> None:
+    by_seed = [rates(partial(induce, seed=seed)) for seed in range(3)]
+    row(change, *(f"{100 * mean(column):.1f}" for column in zip(*by_seed, strict=True)))
 
 
 def ablate(induce: Induce) -> None:
@@ -62,10 +65,13 @@ def ablate(induce: Induce) -> None:
 
 def with_vectors(induce: Induce, vectors: syntope.Run) -> None:
     row("EWT at K = 17", *(f"Seed {seed}" for seed in range(5)), "Mean")
+    means = []
     for name, given in {"Default": None, "`--vectors`": vectors}.items():
         runs = (induce(EWT, gold=EWT, classes=17, vectors=given, seed=seed) for seed in range(5))
         scores = [100 * run.metrics["v_measure"] for run in runs]
         row(name, *(f"{score:.1f}" for score in [*scores, mean(scores)]))
+        means.append(mean(scores))
+    verdicts({"A gain of 3 points": means[1] >= means[0] + 3})
 
 
 def main() -> None:

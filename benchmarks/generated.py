@@ -7,7 +7,7 @@ import polars as pl
 
 import syntope
 from syntope_core import evaluation
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Int64s, runs
 
 CLASSES, OPEN_CLASSES, LENGTH, SENTENCES_AT_ONCE = 45, 15, 20, 100_000
 
@@ -24,8 +24,8 @@ def generate(path: Path, tokens: int) -> None:
     ladder = (following + np.arange(CLASSES + 1)[:, None]).ravel()  # row k lies between k and k + 1
     exponents = np.where(np.arange(CLASSES) < OPEN_CLASSES, 1.4, 2.5)
     with path.open("wb") as out:
-        for _ in range(tokens // (LENGTH * SENTENCES_AT_ONCE)):
-            classes, columns = np.full(SENTENCES_AT_ONCE, CLASSES), []
+        for some in runs(tokens // LENGTH, SENTENCES_AT_ONCE):
+            classes, columns = np.full(len(some), CLASSES), []
             for _ in range(LENGTH):
                 drawn = np.searchsorted(ladder, classes + rng.random(len(classes)))
                 classes = (drawn - classes * CLASSES).clip(0, CLASSES - 1)

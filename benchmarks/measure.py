@@ -8,7 +8,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from syntope_core.corpus import sources, words
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.shards import Corpus
 
+CLARK = "cluster_neyessenmorph"
 RATES = ["many_to_one", "one_to_one", "v_measure"]
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 
@@ -88,28 +89,31 @@ def write_for_peers(files: Sequence[Path], text: Path) -> None:
 
 def run_peers(
     text: Path, classes: int, limits: Mapping[str, float] | None = None
-) -> dict[str, tuple[Measured, Path]]:
+) -> Iterator[tuple[str, Measured, Path]]:
     """Each peer that is on PATH, with all cores: what it took, and its file of classes."""
     cores, out = len(os.sched_getaffinity(0)), text.with_suffix(f".{classes}")
     out.mkdir()
-    commands = {
+    (column := out / "tokens").write_bytes(
+        text.read_bytes().replace(b"\n", b"\n\n").replace(b" ", b"\n")
+    )
+    commands: dict[str, tuple[str, list[object]]] = {
         "clustercat": (
             f"--classes {classes} --min-count 1 --threads {cores} --in",
             [text, "--out", out / "clustercat"],
-            out / "clustercat",
         ),
         "wcluster": (
             f"--c {classes} --min-occur 1 --threads {cores} --rand 1 --text",
-            [text, "--output_dir", out / "brown"],
-            out / "brown/paths",
+            [text, "--output_dir", out / "wcluster"],
         ),
+        "mkcls": (f"-c{classes} -n1", [f"-p{text}", f"-V{out}/mkcls", "opt"]),
+        CLARK: ("-s 5 -m 5 -i 10", [column, column, classes]),
     }
-    commands["mkcls"] = (f"-c{classes} -n1", [f"-p{text}", f"-V{out}/mkcls", "opt"], out / "mkcls")
-    return {
-        name: (watch([name, *options.split(), *paths], (limits or {}).get(name, math.inf)), result)
-        for name, (options, paths, result) in commands.items()
-        if shutil.which(name)
-    }
+    for name, (options, paths) in commands.items():
+        if shutil.which(name):
+            measured = watch([name, *options.split(), *paths], (limits or {}).get(name, math.inf))
+            if name == CLARK:
+                (out / name).write_text(measured.output or "", encoding="utf-8")
+            yield name, measured, out / name / "paths" if name == "wcluster" else out / name
 
 
 def row(*cells: object) -> None:

@@ -12,7 +12,17 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from measure import RATES, Measured, corpora, row, run_peers, syntope, verdicts, write_for_peers
+from measure import (
+    CLARK,
+    RATES,
+    Measured,
+    corpora,
+    row,
+    run_peers,
+    syntope,
+    verdicts,
+    write_for_peers,
+)
 
 EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
@@ -33,10 +43,10 @@ def compare(classes: int, text: Path, options: list[str]) -> None:
     seconds = mean(measured.seconds for measured, _ in ours)
     quality = {name: mean(m[name] for _, m in ours) for name in ("v_measure", "one_to_one")}
 
-    # These two take the square of K. Past twice our time, they no longer bear on the target.
-    limits = {} if few else dict.fromkeys(["wcluster", "mkcls"], 2 * seconds)
+    # These take hours at a large K. Past twice our time, they no longer bear on the target.
+    limits = dict.fromkeys(["wcluster", "mkcls", CLARK], 600 if few else 2 * seconds)
     finished = []
-    for peer, (measured, file) in run_peers(text, classes, limits).items():
+    for peer, measured, file in run_peers(text, classes, limits):
         if measured.output is None:
             row(classes, peer, "", "", "", f"stopped at {measured.seconds:.0f} s", "")
             continue

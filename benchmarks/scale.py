@@ -14,7 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from generated import CLASSES, generate, recovery
-from measure import row, watch
+from measure import row, verdicts, watch
 from pydantic import ByteSize, TypeAdapter
 
 import syntope
@@ -30,25 +30,26 @@ def just_reading(corpus: Path) -> float:
 
 
 def measure(millions: int, memory: str, folder: Path) -> float:
-    """Returns the seconds for each token."""
+    """Returns the seconds for each million tokens."""
     generate(corpus := folder / "corpus.txt", millions * 10**6)
     reading, store = just_reading(corpus), folder / "store"
     os.sync()
     job = ["induce", corpus, "--classes", CLASSES, "--ray", "local", "--store", store]
     measured = watch([sys.executable, "-m", "syntope", *job, "--memory", memory])
     run = syntope.Store(store).run("last")
-    over = measured.peak_bytes > TypeAdapter(ByteSize).validate_python(memory)
+    bound, recovered = TypeAdapter(ByteSize).validate_python(memory), recovery(run)
     row(
         f"{run.metrics['tokens']:,}",
         f"{run.metrics['types']:,}",
         f"{run.metrics['distinct_sequences']:,}",
         f"{measured.seconds:.0f} s",
         f"{reading:.1f} s",
-        f"{measured.peak_bytes / 1e9:.2f} GB of {memory}" + ": MISSED" * over,
+        f"{measured.peak_bytes / 1e9:.2f} GB of {memory}",
         f"{sum(file.stat().st_size for file in store.rglob('*')) / 1e9:.1f} GB",
-        f"{100 * recovery(run):.1f}",
+        f"{100 * recovered:.1f}",
     )
     print("Steps, in seconds:", run.to_dict()["timings"], *run.warnings, flush=True)
+    verdicts({"Within --memory": measured.peak_bytes <= bound, "Classes back": recovered >= 0.95})
     return measured.seconds / millions
 
 
@@ -62,7 +63,9 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             rates[millions] = measure(int(millions), memory, Path(folder))
     for small, large in pairwise(rates):
-        print(f"{large} million take {rates[large] / rates[small]:.2f} of {small}'s time a token")
+        ratio, most = rates[large] / rates[small], 1.5 if int(large) >= 1000 else 1.2
+        what = f"{large} million take {ratio:.2f} of {small}'s time a token, and may take {most}"
+        verdicts({what: ratio <= most})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ Any peer on PATH runs beside syntope.
 import shutil
 import sys
 import tempfile
+from operator import gt
 from pathlib import Path
 from statistics import mean, median
 
@@ -37,7 +38,7 @@ def theirs(treebank: Path, classes: int, *options: str) -> dict[str, Rates]:
     found = {}
     with tempfile.TemporaryDirectory() as folder:
         write_for_peers([treebank], text := Path(folder, "corpus.txt"))
-        for peer, (_, file) in run_peers(text, classes).items():
+        for peer, _, file in run_peers(text, classes):
             result = syntope("evaluate", "--partition", file, "--gold", treebank, *options)[1]
             found[peer] = {name: 100 * result["metrics"][name] for name in RATES}
     return found
@@ -52,8 +53,9 @@ def coarse_tags() -> None:
     row("", *TREEBANKS, "Mean")
     for tool, each in scores.items():
         row(tool, *(f"{score:.1f}" for score in [*each, mean(each)]))
-    best = [max(column) for column in zip(*scores.values(), strict=True)]
-    verdicts({"A mean of 54": mean(scores["syntope"]) >= 54, "Ahead": scores["syntope"] == best})
+    own = scores.pop("syntope")
+    ahead = {f"Ahead of {peer} on each": all(map(gt, own, each)) for peer, each in scores.items()}
+    verdicts({"A mean of 54": mean(own) >= 54} | ahead)
 
 
 def fine_tags(ewt: Path) -> None:
@@ -63,8 +65,8 @@ def fine_tags(ewt: Path) -> None:
     row("", *RATES)
     for tool, rates in ({"syntope": default, "`--objective ci`": ci} | peers).items():
         row(tool, *(f"{rates[name]:.1f}" for name in RATES))
-    ahead = all(default[name] > rates[name] for rates in peers.values() for name in RATES)
-    verdicts({"Many-to-one of 75 with ci": ci["many_to_one"] >= 75, "Ahead": ahead})
+    ahead = {f"Ahead of {p}": all(default[n] > its[n] for n in RATES) for p, its in peers.items()}
+    verdicts({"Many-to-one of 75 with ci": ci["many_to_one"] >= 75} | ahead)
 
 
 def small_corpus(ewt: Path) -> None:

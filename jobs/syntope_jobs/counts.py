@@ -95,12 +95,8 @@ class Counts(Text):
             ]
             yield from job.resumable(here, counting.spread, spreads)
             gathers = [
-                (
-                    spread,
-                    sharding,
-                    {s: (s - shards.start, uris[s]) for s in shards[first::_GATHERS]},
-                )
-                for first in range(_GATHERS)
+                (spread, sharding, {s: (s - shards.start, uris[s]) for s in _share(shards, task)})
+                for task in range(_GATHERS)
             ]
             yield from job.resumable(f"{here}/gathered", counting.gather, gathers)
             files.write(done, b"")
@@ -114,6 +110,12 @@ class Counts(Text):
 
     def _of(self, unit: Unit) -> str:
         return f"{self.folder}/{_slug(unit)}"
+
+
+def _share(shards: range, task: int) -> list[int]:
+    """Each task's first is its largest. Tasks start at different places, to hold those in turn."""
+    own = shards[task::_GATHERS]
+    return [own[(task + i) % len(own)] for i in range(len(own))]
 
 
 def _slug(unit: Unit) -> str:

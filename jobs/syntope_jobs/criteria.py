@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from syntope_core import buckets
 from syntope_core.arrays import Int32s
 from syntope_core.disentanglement import implicit_disentanglement
 from syntope_core.errors import InputError
@@ -41,10 +42,11 @@ def run(spec: Criteria, job: Job) -> Metrics:
     problem = Problem(
         window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), spec.seed
     )
+    buckets.write(uri := f"{job.scratch}/problem.arrow", [problem.to_arrow()])
 
     decisions = {}
     with executor.pool("cpu") as pool, job.step("Testing", 5, "criteria") as advance:
-        crew = PoolCrew(pool, problem, f"{job.scratch}/problem.arrow", counts.sharding, contexts)
+        crew = PoolCrew(pool, uri, counts.sharding, contexts)
         for number, objective in enumerate(get_args(Objective)):
             stage = Stage(
                 objective, len(labels), range(frequent), (0.0,), spelling=0, offered=offered

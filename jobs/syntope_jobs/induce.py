@@ -50,12 +50,13 @@ def run(spec: Induce, job: Job) -> Metrics:
     plan = search.plan(spec, spec.classes, counts.vocabulary, given, pins)
     evidence = word_vectors.WordVectors(vectors, counts, job) if vectors else None
     counts.count([unit, Unit(window)])
-    shares = search.shares(plan, counts, window, job)
+    problem = search.problem_of(spec, counts, window)
+    shares = search.shares(plan, problem, evidence, job)
     counts.contexts(window)  # before the pool takes the CPUs
 
     # One GPU would take the place of all its machine's cores, so it is used only on request.
     with executor.pool("cuda" if spec.device == "cuda" else "cpu", shares) as pool:
-        found, crew = search.find(spec, plan, counts, window, evidence, pool, job)
+        found, crew = search.find(spec, plan, problem, counts, evidence, pool, job)
         tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy())
         number = pinning.numbers(tokens, pins)
         classes = _table(counts.vocabulary, found, number)

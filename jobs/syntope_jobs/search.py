@@ -1,5 +1,6 @@
 """The search of an `induce` job: its plan, its evidence, its memory, and its checkpoints."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,10 +10,9 @@ from syntope_core import buckets, files
 from syntope_core.arrays import Int32s
 from syntope_core.errors import InputError
 from syntope_core.partition import Assignment, Partition
-from syntope_core.search import kinds, schedule, starts
+from syntope_core.search import footprint, kinds, schedule, starts
 from syntope_core.search.exchange import Search, Standing
 from syntope_core.search.indexing import BLOCKS
-from syntope_core.search.keys import Alphabet
 from syntope_core.search.problem import Pins, Problem
 from syntope_core.search.spelling import Features
 from syntope_core.units import Unit
@@ -23,11 +23,6 @@ from syntope_jobs.word_vectors import WordVectors
 from syntope_workers.executor import Pool
 from syntope_workers.memory import Shares
 from syntope_workers.searching import PoolCrew
-
-# In an actor: the tables of patterns and of bags, the old ones while they grow, and a snapshot.
-# In the driver: the actors' counts, and their sum.
-_ACTOR_BYTES_A_PATTERN, _DRIVER_BYTES_A_PATTERN = 160, 128
-_ACTOR_BYTES_A_WORD = 80
 
 
 @dataclass(frozen=True)
@@ -64,52 +59,54 @@ def plan(
     return Plan(stages, start, Pins(pins.classes < labels, labels))
 
 
-def shares(plan: Plan, counts: Counts, window: int, job: Job) -> Shares:
-    """What --memory leaves for the actors' contexts, beside the largest tables there could be."""
-    classes, words = plan.stages[0].classes, len(counts.vocabulary)
-    distinct = counts.identity(Unit(window)).patterns.total()
-    patterns = min(Alphabet(classes).size ** window, distinct)
-    return job.executor.shares.less(
-        driver=_DRIVER_BYTES_A_PATTERN * patterns,
-        actor=_ACTOR_BYTES_A_PATTERN * patterns + _ACTOR_BYTES_A_WORD * words,
-        what=f"the tables of {classes:,} classes",
-        remedy="use fewer classes or a shorter --unit",
-    )
+def problem_of(spec: Induce, counts: Counts, window: int) -> Problem:
+    """The window must have been counted."""
+    vocabulary, identity = counts.vocabulary, counts.identity(Unit(window))
+    plain = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
+    if not spec.spelling:
+        return plain
+    return replace(plain, features=Features.of(vocabulary), kinds=(kinds.by_spelling(vocabulary),))
+
+
+def shares(plan: Plan, problem: Problem, vectors: WordVectors | None, job: Job) -> Shares:
+    """What --memory leaves for the actors' contexts, beside all else that they could hold."""
+    once, actor = footprint.of(problem, plan.stages)
+    what, remedy = f"the tables of {plan.stages[-1].classes:,} classes", "use fewer classes"
+    if vectors:
+        actor, what = actor + vectors.footprint, f"the word vectors and {what}"
+    return job.executor.shares.less(once, actor, what, remedy + " or a shorter --unit")
 
 
 def find(
     spec: Induce,
     plan: Plan,
+    problem: Problem,
     counts: Counts,
-    window: int,
     vectors: WordVectors | None,
     pool: Pool,
     job: Job,
 ) -> tuple[Standing, PoolCrew]:
     """With vectors, a first search without them shows which of their directions matter."""
 
-    def search(problem: Problem, name: str) -> tuple[Standing, PoolCrew]:
-        uri = f"{job.scratch}/{name}-problem.arrow"
-        crew = PoolCrew(pool, problem, uri, counts.sharding, counts.contexts(window))
+    def search(name: str, pose: Callable[[], Problem]) -> tuple[Standing, PoolCrew]:
+        """The problem is kept, so that a resumed search has the same evidence."""
+        if not files.exists(uri := f"{job.kept}/{name}-problem.arrow"):
+            buckets.write(uri, [pose().to_arrow()])
+        crew = PoolCrew(pool, uri, counts.sharding, counts.contexts(problem.window))
         return _run(plan, crew, f"{job.kept}/{name}.arrow", job), crew
 
-    vocabulary = counts.vocabulary
-    problem = Problem(
-        window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), spec.seed
-    )
-    if spec.spelling:
-        problem = replace(
-            problem, features=Features.of(vocabulary), kinds=(kinds.by_spelling(vocabulary),)
-        )
-    if vectors:
-        first, _ = search(problem, "first-search")
+    def with_vectors() -> Problem:
+        if not vectors:
+            return problem
+        first, _ = search("first-search", lambda: problem)
         clusters = vectors.clusters(plan.stages[-1].classes, spec.seed, pool)
-        problem = replace(
+        return replace(
             problem,
-            features=Features.of(vocabulary, spec.spelling, clusters),
+            features=Features.of(counts.vocabulary, spec.spelling, clusters),
             kinds=(*problem.kinds, *vectors.kinds(first.classes, spec.seed, pool)),
         )
-    return search(problem, "search")
+
+    return search("search", with_vectors)
 
 
 def _run(plan: Plan, crew: PoolCrew, saved: str, job: Job) -> Standing:

@@ -15,6 +15,7 @@ from syntope_workers import probing
 from syntope_workers.executor import Pool, deal
 
 _GRAINS = (1, 2, 4)  # clusters for each class. Several grains blur each one's arbitrary borders
+_TORCH, _BYTES_A_NUMBER = 250_000_000, 20
 _TRIES, _MOST_GROUPS = 3, 256
 _WEIGHT = 0.3  # of all groupings together, for each token; chosen on EWT
 
@@ -40,6 +41,11 @@ class WordVectors:
             raise InputError(f"--vectors: {found.origin} has none of the corpus's words")
         if lacking:
             job.warn(f"{found.origin} has no vector for {lacking:,} word(s)")
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that an actor needs to group them."""
+        return _TORCH + _BYTES_A_NUMBER * self._found.layout.grid.size * self._found.dimension
 
     def clusters(self, classes: int, seed: int, pool: Pool) -> list[pl.Series]:
         """Each word's cluster at each grain, and null if it has no vector."""

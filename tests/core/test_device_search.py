@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
+from syntope_core.limits import MOST_CLASSES
 from syntope_core.search.device import state as on_device
 from syntope_core.search.device.state import DeviceState, upload
 from syntope_core.search.kinds import Kinds
@@ -35,8 +36,8 @@ KINDS = Kinds(np.int32([0, 0, 1, -1, 2, 1, 0]), weight=0.3)
 some_wait = st.fixed_dictionaries(dict.fromkeys(WORDS, st.integers(0, K)))
 
 
-def twins(device, sentences, classes, objective, window, times=1, **changed):
-    problem, snapshot, shard = search_of(sentences, classes, objective, window, times)
+def twins(device, sentences, classes, objective, window, times=1, size=K, **changed):
+    problem, snapshot, shard = search_of(sentences, classes, objective, window, times, size)
     problem = replace(problem, features=FEATURES, kinds=(KINDS,))
     turn = replace(snapshot.turn, stage=replace(snapshot.turn.stage, **changed))
     snapshot = replace(snapshot, turn=turn)
@@ -88,3 +89,20 @@ def test_annealing_draws_the_same_classes_but_for_near_ties(device, sentences, c
     slack = 0.04 * pair[0][0].problem.counts + 1e-3  # of the kernels' screen
     assert np.all(np.abs(found.margin - expected.margin) <= slack)
     assert np.all((found.best == expected.best) | (expected.margin <= slack))
+
+
+@settings(max_examples=5)
+@given(corpora, mappings, mappings)
+def test_the_widest_keys_and_counts_keep_both_equal_to_a_recount(device, sentences, before, after):
+    before, after = ({w: MOST_CLASSES - 1 - 682 * k for w, k in c.items()} for c in (before, after))
+    widest = "abstraction", 4, 2**33, MOST_CLASSES
+    movers = np.flatnonzero(numbered(before) != numbered(after))
+    moves = Moves(movers, numbered(after)[movers])
+    old, new = (as_dict(search_of(sentences, c, *widest)[1].patterns[4]) for c in (before, after))
+    expected = {key: n for key in old | new if (n := new.get(key, 0) - old.get(key, 0))}
+    recounted = State(*search_of(sentences, after, *widest)[:2]).place()
+    for state, shard in twins(device, sentences, before, *widest):
+        changes = state.recount([shard], moves)
+        assert as_dict(changes[4]) == expected
+        state.apply(Update(state.version, moves, changes))
+        assert state.place() == approx(recounted, abs=1e-4)

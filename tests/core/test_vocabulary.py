@@ -1,4 +1,5 @@
 from collections import Counter
+from functools import partialmethod
 from unittest.mock import patch
 
 import polars as pl
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from syntope_core.corpus import vocabulary
 from syntope_core.corpus.vocabulary import UNKNOWN, Index
+from syntope_core.errors import InputError
 
 counted = st.dictionaries(st.text("abé<>", min_size=1, max_size=3), st.integers(1, 9), min_size=1)
 
@@ -39,3 +41,10 @@ def test_the_index_finds_each_word_even_where_hashes_collide(hashing, counts, ot
     with patch.object(pl.Series, "hash", hashing):
         found = Index.of(ranked).ids(pl.Series(asked))
     assert found.tolist() == [ids.get(word, ids[UNKNOWN]) for word in asked]
+
+
+def test_a_worker_that_hashes_otherwise_is_an_error_and_not_a_wrong_count():
+    index = Index.of(vocabulary.ranked([frame({"a": 2, UNKNOWN: 1})]))
+    other = partialmethod(pl.Series.hash, seed=1)
+    with patch.object(pl.Series, "hash", other), pytest.raises(InputError, match="the same Polars"):
+        index.ids(pl.Series(["a"]))

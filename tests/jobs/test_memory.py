@@ -1,9 +1,10 @@
 """What --memory bounds, and what it says when it has to leave something out."""
 
+import math
+import re
 import sys
 
 import polars as pl
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -46,21 +47,25 @@ def test_tables_that_cannot_fit_are_refused_with_the_remedy(command, write):
     lines = numbers.reshape((-1, 20)).arr.to_list().cast(pl.List(pl.String)).list.join(" ")
     corpus = write("noise.txt", "\n".join(lines))
     refusal = command("induce", corpus, "--classes", 1000, "--memory", "600MiB").refusal
-    assert "the tables of 1,000 classes need" in refusal
+    assert "the tables of 1,000 classes need more --memory" in refusal
     assert "fewer classes" in refusal
 
 
-@given(st.integers(1400, 64_000), st.integers(1, 64), st.integers(0, 9000), st.integers(0, 9000))
-def test_the_shares_never_add_up_to_more_than_the_whole(whole, workers, driver, actor):
-    shares = Shares.of(whole * MB, workers, with_ray=True)
-    room = whole * MB - memory.RAY_AND_DRIVER - shares.workers * memory.WORKER
-    assert 0 <= shares.workers * shares.budget <= room
-    driver, actor = (max(size * MB - memory._TABLES_INCLUDED, 0) for size in (driver, actor))
-    more = (size + memory._TABLES_INCLUDED for size in (driver, actor))
-    if driver + actor > shares.workers * shares.budget:
-        with pytest.raises(InputError, match="more than --memory leaves"):
-            shares.less(*more, "tables", "ask for less")
-    else:
-        left = shares.less(*more, "tables", "ask for less")
-        assert 1 <= left.workers <= workers
-        assert 0 <= driver + left.workers * (left.budget + actor) <= room
+@given(st.integers(1500, 64_000), st.integers(1, 64), st.integers(0, 9000), st.integers(0, 9000))
+def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, cores, once, actor):
+    def actors(whole, cores):
+        more = (size * MB + memory._TABLES_INCLUDED for size in (once, actor))
+        try:
+            left = Shares.of(whole * MB, cores, with_ray=True).less(*more, "tables", "ask for less")
+        except InputError as error:
+            advice = re.search(r"add ([\d,]+) MB", str(error))[1]
+            return 0, math.ceil(int(advice.replace(",", "")) * 1e6 / MB)
+        each = memory.WORKER + actor * MB + left.budget
+        assert left.budget >= 0
+        assert memory.RAY_AND_DRIVER + once * MB + left.workers * each <= whole * MB
+        return left.workers, 1
+
+    some, advised = actors(whole, cores)
+    assert some <= cores
+    assert actors(whole + advised, cores)[0] >= max(some, 1)
+    assert actors(whole + 1, cores + 1)[0] >= some

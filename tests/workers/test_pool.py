@@ -1,6 +1,8 @@
 import gzip
 import os
+import time
 
+import psutil
 import pytest
 import ray
 
@@ -51,6 +53,15 @@ class TestWithTwoFakedGPUs:
         with OnRay(Shares(None, 0), 0, print).pool(device) as pool:
             asked = [pool.submit(i, lambda seat: ray.get_gpu_ids()) for i in range(pool.size)]
             assert sorted(list(map(int, answer())) for answer in asked) == gpus
+
+    def test_a_pool_with_room_for_one_actor_ends_the_idle_workers(self):
+        executor = OnRay(Shares(2, 0), 0, print)
+        idle = set(executor.map(lambda: time.sleep(0.2) or os.getpid(), [()] * 4))
+        with executor.pool("cpu", Shares(1, 0)) as pool:
+            assert pool.size == 1
+            idle -= {pool.submit(0, lambda seat: os.getpid())()}
+            alive = [psutil.Process(pid) for pid in idle if psutil.pid_exists(pid)]
+            assert not psutil.wait_procs(alive, timeout=60)[1]
 
     def test_scores_equal_those_of_one_process(self, toy):
         on_ray = syntope.score(toy, partition="gold:upos")

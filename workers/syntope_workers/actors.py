@@ -12,6 +12,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from syntope_core.errors import InputError
 from syntope_workers.executor import Seat, task_device
+from syntope_workers.memory import Shares
 
 T = TypeVar("T")
 GLANCE = 3  # seconds before a wait is looked into
@@ -50,14 +51,20 @@ class _Actor:
 
 class Actors:
     def __init__(
-        self, group: Any, gpus: float, budget: int, nodes: Counter[str], check: Callable[[], object]
+        self,
+        group: Any,
+        gpus: float,
+        shares: Shares,
+        nodes: Counter[str],
+        check: Callable[[], object],
     ) -> None:
         self._check = check  # raises if the cluster has lost all that could run them
-        self._group, self._nodes, self.size = group, nodes, group.bundle_count
+        self._group, self._nodes = group, nodes
+        self.size: int = min(group.bundle_count, shares.workers or group.bundle_count)
         self.handles = [
             _Actor.options(  # type: ignore[attr-defined]
                 num_gpus=gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle)
-            ).remote(budget)
+            ).remote(shares.budget)
             for bundle in range(self.size)
         ]
         self._stand_ins = list(range(self.size))

@@ -20,6 +20,7 @@ from syntope_workers.executor import Calls, Device, Pool, in_order
 from syntope_workers.memory import Shares
 
 T = TypeVar("T")
+_MUST_MATCH = ("syntope", "polars", "icu4py")  # the last two hash, fold and find words
 
 
 @contextmanager
@@ -36,18 +37,18 @@ def joined(address: str) -> Iterator[None]:
 
 
 def inspect_nodes(shared: Sequence[str]) -> None:
-    """Refuse a cluster with another syntope, or with a node that cannot see these files."""
+    """Refuse a cluster with other versions of what must match, or a node that cannot see a file."""
 
-    def look(uris: Sequence[str]) -> tuple[str | None, list[str]]:
+    def look(names: Sequence[str], uris: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         """Defined here, so that it travels whole to a node that may not have syntope."""
         from importlib import metadata
 
         try:
-            version = metadata.version("syntope")
+            versions = {name: metadata.version(name) for name in names}
             from syntope_core import files
         except ImportError:
-            return None, []
-        return version, [uri for uri in uris if not files.exists(uri)]
+            return {}, []
+        return versions, [uri for uri in uris if not files.exists(uri)]
 
     here, task = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(look)
     working = [
@@ -56,21 +57,22 @@ def inspect_nodes(shared: Sequence[str]) -> None:
     asked = [
         task.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], soft=True)
-        ).remote(shared)
+        ).remote(_MUST_MATCH, shared)
         for n in working
     ]
     for node, answer in zip(working, asked, strict=True):
-        where, ours = f"the node {node['NodeManagerHostname']}", metadata.version("syntope")
+        where = f"the node {node['NodeManagerHostname']}"
         try:
-            version, unseen = ray.get(answer)
+            versions, unseen = ray.get(answer)
         except OSError as error:
             raise InputError(
                 f"{where} cannot read the store; give it the AWS settings "
                 f"({getattr(error, 'cause', error)})"
             ) from None
-        if version != ours:
-            has = f"syntope {version}" if version else "no syntope"
-            raise InputError(f"{where} has {has}; install syntope {ours} on every node")
+        for name in _MUST_MATCH:
+            if versions.get(name) != (ours := metadata.version(name)):
+                has = f"{name} {versions[name]}" if versions else "no syntope"
+                raise InputError(f"{where} has {has}; install {name} {ours} on every node")
         if unseen:
             raise InputError(
                 f"{where} cannot see {unseen[0]}; keep the store and the inputs on S3, "
@@ -102,8 +104,11 @@ class OnRay:
 
     @contextmanager
     def pool(self, device: Device, shares: Shares | None = None) -> Iterator[Pool]:
-        """One actor on each GPU, or where there is none, on each CPU."""
-        shares = shares or self.shares
+        """One actor on each GPU, or where there is none, on each CPU.
+
+        Where `shares` has room for fewer, the other workers' CPUs are still reserved. Ray then ends
+        their idle processes, which frees their memory.
+        """
         size, bundle = self._available("CPU"), {"CPU": 1.0}
         if gpus := self._gpus(device):
             size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
@@ -111,8 +116,8 @@ class OnRay:
         def check() -> list[int]:
             return list(map(self._available, bundle))
 
-        with reserved(bundle, min(size, shares.workers or size), self.say, check) as group:
-            yield Actors(group, bundle.get("GPU", 0), shares.budget, self.nodes, check)
+        with reserved(bundle, min(size, self.shares.workers or size), self.say, check) as group:
+            yield Actors(group, bundle.get("GPU", 0), shares or self.shares, self.nodes, check)
 
     def _await(self, reference: Any) -> Any:
         while True:

@@ -3,6 +3,7 @@
 The allowances are what `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
 """
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import Self
@@ -47,19 +48,14 @@ class Shares:
         workers = min(workers or sys.maxsize, left // WORKER)
         return cls(workers, left // workers - WORKER, is_bounded=True)
 
-    def less(self, driver: int, actor: int, what: str, remedy: str) -> Self:
-        """What is left once the driver and each actor hold more, for fewer actors if need be.
-
-        A worker that is left idle keeps its allowance.
-        """
+    def less(self, once: int, actor: int, what: str, remedy: str) -> Self:
+        """For a pool, when the job holds more once, and more in each actor: fewer if need be."""
         if not self.is_bounded or not self.workers:
             return self
-        spare = self.workers * self.budget - max(driver - _TABLES_INCLUDED, 0)
-        actor = max(actor - _TABLES_INCLUDED, 0)
-        if spare < actor:
-            raise InputError(
-                f"{what} need {(actor - spare) / 1e6:,.0f} MB more than --memory leaves for them; "
-                f"raise it by half as much again, or {remedy}"
-            )
-        workers = min(self.workers, spare // actor) if actor else self.workers
-        return type(self)(workers, spare // workers - actor, is_bounded=True)
+        left = self.workers * (WORKER + self.budget) - max(once - _TABLES_INCLUDED, 0)
+        each = WORKER + max(actor - _TABLES_INCLUDED, 0)
+        if left < each:
+            more = math.ceil(1.5 * (each - left) / 1e6)  # a third of it will be kept for words
+            raise InputError(f"{what} need more --memory: add {more:,} MB, or {remedy}")
+        workers = min(self.workers, left // each)
+        return type(self)(workers, left // workers - each, is_bounded=True)

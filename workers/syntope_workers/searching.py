@@ -7,7 +7,7 @@ when it is repeated.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -44,14 +44,14 @@ class PoolCrew:
     """The driver's side."""
 
     pool: Pool
-    problem: Problem
-    problem_uri: str  # a file for the actors to find it in
+    problem_uri: str  # a file, which the driver and the actors all map
     sharding: Sharding
     files: list[str]  # of each shard
     _scratch: Scratch = field(default_factory=Scratch)
 
-    def __post_init__(self) -> None:
-        buckets.write(self.problem_uri, [self.problem.to_arrow()])
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem.from_arrow(buckets.read(self.problem_uri))
 
     def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
         shares = [[uri for b in range(BLOCKS) for uri in self._share(a, b)] for a in self._actors]
@@ -59,7 +59,8 @@ class PoolCrew:
             self.pool.submit(actor, _count, uris, classes, alphabet, windows)
             for actor, uris in enumerate(shares)
         ]
-        return add_up([result() for result in waiting], alphabet, Scratch())
+        parts, scratch = (result() for result in waiting), Scratch()
+        return reduce(lambda total, part: add_up([total, part], alphabet, scratch), parts)
 
     def choose(self, turn: Turn, awake: Bools) -> Choices:
         return Choices.joined(self._ask(turn, _choose, np.packbits(awake)))

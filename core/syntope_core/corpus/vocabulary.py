@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from syntope_core import buckets
 from syntope_core.arrays import Int32s
 from syntope_core.corpus.words import TALLIES, add_up
+from syntope_core.errors import InputError
 
 UNKNOWN = "<unk>"
 
@@ -85,6 +86,8 @@ class Index:
         ids = self._find(words)
         if (lacking := ids < 0).any():
             ids[lacking] = self._find(pl.Series([UNKNOWN]))[0]
+        if (ids < 0).any():
+            raise InputError("a worker hashes words unlike the driver; give them the same Polars")
         return ids
 
     def _find(self, words: pl.Series) -> Int32s:

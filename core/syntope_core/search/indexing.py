@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from syntope_core.arrays import Int32s, Int64s, offsets_of
 from syntope_core.compiled import inlined, kernel
@@ -89,7 +90,7 @@ def _spread(
     mask: int,
     first: int,
     free: Int64s,
-    places: Int32s,
+    places: NDArray[np.uint8],
     rows: Int32s,
 ) -> None:
     """One pass of a counting sort by shard. With no rows to write, it only counts into `free`."""
@@ -113,7 +114,9 @@ def _spread(
 
 
 @kernel
-def _gather(piece: Int32s, places: Int32s, shift: int, free: Int64s, rows: Int32s) -> None:
+def _gather(
+    piece: Int32s, places: NDArray[np.uint8], shift: int, free: Int64s, rows: Int32s
+) -> None:
     """The same by word."""
     for i in range(len(piece)):
         word = np.uint64(piece[i, places[i]] >> shift)

@@ -28,7 +28,7 @@ from syntope_core.search.screen import Screen, Weights, padded
 from syntope_core.search.spelling import Spelling
 from syntope_core.search.tallying import Scratch
 
-# Of scores and rows of context together. It bounds an actor's memory for any K and any corpus.
+# Of scores and rows of context together. A word is never split, so one may have more.
 _CELLS_AT_ONCE = 1 << 20
 
 

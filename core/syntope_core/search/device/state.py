@@ -141,6 +141,7 @@ class DeviceState:
             best = _best(estimates, 2)
             return best.int().cpu().numpy(), estimates.gather(1, best).cpu().numpy()
 
+        assert not stage.offered, "only the kernels try a fixed list of classes"
         best = _best(estimates.masked_fill(every == current[:, None], torch.inf), stage.shortlist)
         terms = self._terms.after(*self._frames(shard.of(self._windows[-1])), current, best)
         candidates = best.int().cpu().numpy()
