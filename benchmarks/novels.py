@@ -35,11 +35,14 @@ def report(classes: int, tool: str, measured: Measured, metrics: dict[str, Any])
 def compare(classes: int, text: Path, options: list[str]) -> None:
     few, ours = classes < 100, []
     induce = ["induce", EWT, NOVELS, "--classes", classes, "--gold", EWT, "--ray", "local"]
+    if not few:  # where the default's broad classes flatter its V-measure
+        measured, result = syntope(*induce, *options, "--objective", "ci")
+        report(classes, "syntope, `--objective ci`", measured, result["metrics"])
     for seed in range(3 if few else 1):
         measured, result = syntope(*induce, "--seed", seed, *options)
         report(classes, f"syntope, seed {seed}", measured, result["metrics"])
         ours.append((measured, result["metrics"]))
-    print("Steps, in seconds:", result["timings"])
+    print("Steps, in seconds:", result["timings"], *result["warnings"])
     seconds = mean(measured.seconds for measured, _ in ours)
     quality = {name: mean(m[name] for _, m in ours) for name in ("v_measure", "one_to_one")}
 

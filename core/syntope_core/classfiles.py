@@ -15,6 +15,8 @@ _WORD, _CLASS = ("word", "token", "form"), ("class", "cluster", "tag", "label", 
 _CUT_CHARACTER = re.compile(
     rb"(?<=[^\n]{40})([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})(?=\t)"
 )
+# Clark's program takes the blank line between sentences for a word, and lists it among its triples.
+_CLARKS_TRIPLE, _CLARKS_BLANK = (re.compile(rf"(?m)^{w} \d+ [\d.e-]+$") for w in (r"\S+", ""))
 _SEPARATORS = {"\t": "⇥", ";": ";", ",": ",", "|": "|", " ": " "}
 
 
@@ -23,6 +25,8 @@ def _lines(source: Source, encoding: str) -> list[tuple[int, str]]:
     if decoding.encoding_of(content, encoding) == "utf-8":
         content = _CUT_CHARACTER.sub("…".encode(), content)
     text = decoding.text_of(content, source.uri, encoding, decoding.NAME_THE_ENCODING)
+    if _CLARKS_BLANK.search(text) and _CLARKS_TRIPLE.search(text):
+        text = _CLARKS_BLANK.sub("", text, count=1)
     lines = [(n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         raise InputError(f"{source.uri}: the file is empty")

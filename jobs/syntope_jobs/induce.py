@@ -46,7 +46,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     given = named[0].load(spec, job) if named else None
     pinned = Found(spec.pin, pin_file).load(spec, job) if spec.pin and pin_file else None
     counts = Counts(corpus, spec, job)
-    pins = pinning.over(pinned, counts.vocabulary["word"], spec.classes, job)
+    pins = pinning.over(pinned, counts, spec.classes, job)
     plan = search.plan(spec, spec.classes, counts.vocabulary, given, pins)
     evidence = word_vectors.WordVectors(vectors, counts, job) if vectors else None
     counts.count([unit, Unit(window)])
@@ -66,6 +66,7 @@ def run(spec: Induce, job: Job) -> Metrics:
         name, labels = spec.name or job.id, [str(k) for k in range(spec.classes)]
         assignment = Assignment(number[found.classes], labels)
         metrics = counts.metrics | score({name: assignment}, counts, unit, job, pool)[0]
+    _warn_of_lone_words(found.classes, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pins.labels:
         metrics["pinned_classes"] = dict(zip(pins.labels, number.tolist(), strict=False))
@@ -87,6 +88,16 @@ def _one_run_each(spec: Induce, sizes: list[int], job: Job) -> Metrics:
         job.warnings += [warning for warning in child.warnings if warning not in job.warnings]
     shared = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
     return shared | {"runs": {k: child.run for k, child in children.items()}}
+
+
+def _warn_of_lone_words(classes: Int32s, spec: Induce, job: Job) -> None:
+    sizes = np.bincount(classes)
+    lone, could_be_filled = int((sizes == 1).sum()), len(classes) >= 5 * len(sizes)
+    if spec.objective == "abstraction" and could_be_filled and 2 * lone > len(sizes):
+        job.warn(
+            f"{lone:,} of the {len(sizes):,} classes hold one word, since abstraction favours a "
+            "few broad classes; for fine ones, use --objective ci"
+        )
 
 
 def _table(vocabulary: pl.DataFrame, found: Standing, number: Int32s) -> pl.DataFrame:

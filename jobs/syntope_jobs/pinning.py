@@ -1,22 +1,25 @@
 """Classes that the user has fixed for some words."""
 
 import numpy as np
-import polars as pl
 
 from syntope_core.arrays import Int32s
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
 from syntope_core.partition import Assignment, Partition
 from syntope_jobs.job import Job
+from syntope_jobs.text import Text
 
 
-def over(pinned: Partition | None, words: pl.Series, classes: int, job: Job) -> Assignment:
+def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assignment:
+    words = text.vocabulary["word"]
     if pinned is None:
         return Assignment(np.zeros(len(words), np.int32), [])
     pins = pinned.over(words)
     if len(pins.labels) > classes:
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
     if absent := len(pinned.classes) - (len(words) - pins.unclassed):
-        job.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus")
+        pooled = f", or became {UNKNOWN}" * text.is_restricted
+        job.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
     return pins
 
 

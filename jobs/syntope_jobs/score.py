@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from syntope_core import buckets, files
 from syntope_core.arrays import Int32s
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.information import EUCLIDEAN, Distance, Information, Statistics
 from syntope_core.partition import Assignment
 from syntope_core.units import Unit
@@ -29,6 +30,12 @@ def run(spec: Score, job: Job) -> Metrics:
     executor = job.start(spec)
     loaded, counts = [partition.load(spec, job) for partition in found], Counts(corpus, spec, job)
     assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
+    for partition in loaded:
+        if assignments[partition.name].unclassed and UNKNOWN in partition.classes["word"]:
+            job.warn(
+                f"{partition.name} has a class for {UNKNOWN}; to put the words that it lacks "
+                "there, repeat its --memory, --max-vocabulary or --vocabulary"
+            )
     counts.count([unit])
     with executor.pool(spec.device) as pool:
         return counts.metrics | score(assignments, counts, unit, job, pool, distance_of(spec))[0]

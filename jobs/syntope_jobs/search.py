@@ -71,10 +71,12 @@ def problem_of(spec: Induce, counts: Counts, window: int) -> Problem:
 def shares(plan: Plan, problem: Problem, vectors: WordVectors | None, job: Job) -> Shares:
     """What --memory leaves for the actors' contexts, beside all else that they could hold."""
     once, actor = footprint.of(problem, plan.stages)
-    what, remedy = f"the tables of {plan.stages[-1].classes:,} classes", "use fewer classes"
+    what = f"the tables of {plan.stages[-1].classes:,} classes"
+    remedy = "use fewer classes or a shorter --unit"
     if vectors:
-        actor, what = actor + vectors.footprint, f"the word vectors and {what}"
-    return job.executor.shares.less(once, actor, what, remedy + " or a shorter --unit")
+        actor += vectors.footprint
+        what, remedy = f"the word vectors and {what}", "leave out --vectors"
+    return job.executor.shares.less(once, actor, what, remedy)
 
 
 def find(

@@ -29,6 +29,9 @@ def run(spec: Tag, job: Job) -> Metrics:
     classes = lexicon.placed() if lexicon.known.all() else _in_context(lexicon, found, counts, job)
     labels = pl.Series(lexicon.labels).gather(classes)
     words = counts.vocabulary.select("word", labels.alias("class"), known=lexicon.known)
+    if counts.is_restricted:  # a word that is rare here keeps the class that the partition gives it
+        others = partition.classes.join(words, on="word", how="anti")
+        words = pl.concat([words, others.with_columns(known=True)])
     buckets.write(uri := f"{job.scratch}/lexicon.arrow", words.to_arrow().to_batches())
 
     firsts = accumulate(counts.sentences, initial=0)
@@ -36,15 +39,16 @@ def run(spec: Tag, job: Job) -> Metrics:
         (shard, counts.folding, uri, first, job.part("tokens"))
         for shard, first in zip(corpus.shards(), firsts, strict=False)
     )
+    unseen = 0
     with job.step("Tagging", corpus.size, "bytes") as advance:
-        for size in executor.map(labelling.label, calls):
+        for size, more in executor.map(labelling.label, calls):
+            unseen += more
             advance(size)
     for source in corpus.sources:
         source.check_unchanged()
-    unseen = counts.vocabulary.filter(~lexicon.known)["count"]
-    if 3 * int(unseen.sum()) > counts.tokens:
+    if 3 * unseen > counts.tokens:
         job.warn("over a third of the tokens are unseen; check --language and the tokenisation")
-    placed = {"unseen_words": len(unseen), "unseen_tokens": int(unseen.sum())}
+    placed = {"unseen_words": int((~lexicon.known).sum()), "unseen_tokens": unseen}
     return counts.metrics | {"classes": len(lexicon.labels)} | placed
 
 

@@ -40,7 +40,8 @@ class WordVectors:
         if (lacking := self._rows.null_count()) == len(joined):
             raise InputError(f"--vectors: {found.origin} has none of the corpus's words")
         if lacking:
-            job.warn(f"{found.origin} has no vector for {lacking:,} word(s)")
+            share = int(self._counts.filter(self._rows.is_null()).sum()) / text.tokens
+            job.warn(f"{found.origin} has no vector for {lacking:,} word(s), {share:.1%} of tokens")
 
     @property
     def footprint(self) -> int:

@@ -12,6 +12,7 @@ from syntope_core.corpus import sources
         ("mkcls", "café\t0\n,\t1\n"),
         ("paths", "0\tcafé\t12\n1\t,\t3\n"),
         ("clark", "café 0 0.25\n, 1 0.5\n"),
+        ("clark with sentences", " 2 0.998738\ncafé 0 2.5e-05\n, 1 1\n"),
         ("spaces.txt", "\ufeffcafé  0\r\n\r\n, 1"),
         ("excel.txt", 'café\t0\t\r\n","\t1\t\r\n\t\t\r\n'.encode("utf-16")),
         ("bare.csv", 'café,0\n",",1\n'),

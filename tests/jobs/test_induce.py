@@ -74,6 +74,11 @@ def test_the_last_stage_raises_abstraction(prose):
     assert runs[0].metrics["abstraction"] > runs[1].metrics["abstraction"]
 
 
+def test_a_run_warns_when_abstraction_leaves_most_classes_one_word(prose):
+    runs = [syntope.induce(prose, classes=300, objective=name) for name in ("abstraction", "ci")]
+    assert [any("classes hold one word" in w for w in r.warnings) for r in runs] == [True, False]
+
+
 def test_splitting_or_shuffling_the_corpus_changes_no_class_but_the_seed_does(prose, write):
     lines = prose.read_text().splitlines(keepends=True)
     random.Random(0).shuffle(lines)

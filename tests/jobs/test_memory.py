@@ -69,3 +69,23 @@ def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, core
     assert some <= cores
     assert actors(whole + advised, cores)[0] >= max(some, 1)
     assert actors(whole + 1, cores + 1)[0] >= some
+
+
+def test_pooled_words_are_still_tagged_and_scoring_or_pinning_them_says_why(monkeypatch, write):
+    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
+    corpus, small = many_words(write, 100), {"memory": "600MiB"}
+    given = write("p.tsv", "a0\tA\nb0\tB\nc0\tC\nonce7\tRARE\n")
+    run = syntope.tag(corpus, partition=given, **small)
+    tokens = run.table("tokens")
+    assert (len(tokens), tokens["class"].null_count()) == (400, 0)
+    assert tokens.filter(form="once7").select("class", "known").rows() == [("RARE", True)]
+    assert run.metrics["unseen_tokens"] == (~tokens["known"]).sum() == 400 - (50 + 34 + 34 + 1)
+
+    run = syntope.induce(corpus, classes=4, pin=given, **small)
+    assert any("not in the corpus, or became <unk>" in warning for warning in run.warnings)
+    assert any("repeat its --memory" in w for w in syntope.score(corpus, partition=run).warnings)
+
+
+def test_the_least_memory_that_a_refusal_names_is_enough(command, toy):
+    named = re.search(r"needs (\d+ MB)", command("count", toy, "--memory", "600MB").refusal)[1]
+    assert syntope.count(toy, memory=named).status == "succeeded"

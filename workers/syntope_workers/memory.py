@@ -23,6 +23,11 @@ def _for_words(memory: int) -> int:
     return max(memory - SMALLEST_WITH_RAY, 0) // 3
 
 
+def _written(size: float) -> str:
+    """As --memory reads it, where MB is a million bytes."""
+    return f"{math.ceil(size / 1e6)} MB"
+
+
 def most_words(memory: int | None) -> int:
     """The largest vocabulary. It goes by --memory alone, so no other option changes the counts."""
     return sys.maxsize if memory is None else _WORDS_INCLUDED + _for_words(memory) // _BYTES_A_WORD
@@ -41,8 +46,8 @@ class Shares:
         left = memory - RAY_AND_DRIVER * with_ray - _for_words(memory)
         if left < WORKER:
             raise InputError(
-                f"--memory is too small: this job needs {(memory - left + WORKER) // MB} MB"
-                + f", or {WORKER // MB} MB with --ray off" * with_ray
+                f"--memory is too small: this job needs {_written(memory - left + WORKER)}"
+                + f", or {_written(WORKER)} with --ray off" * with_ray
             )
         # On a cluster all workers may land on one machine, so the same bound applies.
         workers = min(workers or sys.maxsize, left // WORKER)
@@ -55,7 +60,7 @@ class Shares:
         left = self.workers * (WORKER + self.budget) - max(once - _TABLES_INCLUDED, 0)
         each = WORKER + max(actor - _TABLES_INCLUDED, 0)
         if left < each:
-            more = math.ceil(1.5 * (each - left) / 1e6)  # a third of it will be kept for words
-            raise InputError(f"{what} need more --memory: add {more:,} MB, or {remedy}")
+            more = _written(1.5 * (each - left))  # a third of it will be kept for words
+            raise InputError(f"{what} need more --memory: add {more}, or {remedy}")
         workers = min(self.workers, left // each)
         return type(self)(workers, left // workers - each, is_bounded=True)
