@@ -47,7 +47,7 @@ def compare(classes: int, text: Path, options: list[str]) -> None:
     quality = {name: mean(m[name] for _, m in ours) for name in ("v_measure", "one_to_one")}
 
     # These take hours at a large K. Past twice our time, they no longer bear on the target.
-    limits = dict.fromkeys(["wcluster", "mkcls", CLARK], 600 if few else 2 * seconds)
+    limits = dict.fromkeys(["wcluster", "mkcls", CLARK], 200 if few else 2 * seconds)
     finished = []
     for peer, measured, file in run_peers(text, classes, limits):
         if measured.output is None:

@@ -16,7 +16,7 @@ _CUT_CHARACTER = re.compile(
     rb"(?<=[^\n]{40})([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})(?=\t)"
 )
 # Clark's program takes the blank line between sentences for a word, and lists it among its triples.
-_CLARKS_TRIPLE, _CLARKS_BLANK = (re.compile(rf"(?m)^{w} \d+ [\d.e-]+$") for w in (r"\S+", ""))
+_CLARKS_TRIPLE, _CLARKS_BLANK = (re.compile(rf"(?m)^{w} \d+ [\d.e-]+ *$") for w in (r"\S+", ""))
 _SEPARATORS = {"\t": "⇥", ";": ";", ",": ",", "|": "|", " ": " "}
 
 
