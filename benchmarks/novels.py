@@ -36,8 +36,8 @@ def compare(classes: int, text: Path, options: list[str]) -> None:
     few, ours = classes < 100, []
     induce = ["induce", EWT, NOVELS, "--classes", classes, "--gold", EWT, "--ray", "local"]
     if not few:  # where the default's broad classes flatter its V-measure
-        measured, result = syntope(*induce, *options, "--objective", "ci")
-        report(classes, "syntope, `--objective ci`", measured, result["metrics"])
+        measured, result = syntope(*induce, *options, "--objective", "brown")
+        report(classes, "syntope, `--objective brown`", measured, result["metrics"])
     for seed in range(3 if few else 1):
         measured, result = syntope(*induce, "--seed", seed, *options)
         report(classes, f"syntope, seed {seed}", measured, result["metrics"])

@@ -96,7 +96,7 @@ def _warn_of_lone_words(classes: Int32s, spec: Induce, job: Job) -> None:
     if spec.objective == "abstraction" and could_be_filled and 2 * lone > len(sizes):
         job.warn(
             f"{lone:,} of the {len(sizes):,} classes hold one word, since abstraction favours a "
-            "few broad classes; for fine ones, use --objective ci"
+            "few broad classes; for fine ones, use --objective brown"
         )
 
 

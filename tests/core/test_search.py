@@ -12,7 +12,7 @@ from pytest import approx
 
 from syntope_core.search import choice, screen, tables
 from syntope_core.search.entropy import xlogx
-from syntope_core.search.exchange import keep_classes_alive
+from syntope_core.search.exchange import keep_classes_alive, limit_growth
 from syntope_core.search.kinds import KindsByClass, by_spelling
 from syntope_core.search.merging import merge_down
 from syntope_core.search.problem import Choices, Moves, Update
@@ -124,6 +124,14 @@ def test_no_block_of_moves_empties_a_class(current, wanted):
     ).best
     assert set(kept) == set(range(K))
     assert np.all((kept == current) | (kept == numbered(wanted)))
+
+
+def test_a_class_grows_by_a_tenth_and_one_from_its_most_frequent_joiners():
+    words, waiting = np.arange(9)[::-1], 3
+    wanted, current = np.int32([0] * 5 + [1] * 4), np.int32([waiting] + [2] * 8)
+    choices = Choices(words, wanted, current, np.ones(9))
+    limited = limit_growth(choices, current, np.array([1, 20, 8, 1]))
+    assert limited.best.tolist() == [0, 2, 2, 2, 0, 2, 1, 1, 1]
 
 
 def test_noise_draws_classes_from_the_softmax_whatever_the_batch():

@@ -144,6 +144,8 @@ class Search:
         current = now.classes[choices.words]
         if self._pins:
             choices = hold(choices, self._pins.words[choices.words], current)
+        if turn.stage.classes > schedule.MANY_CLASSES:
+            choices = limit_growth(choices, current, sizes)
         choices = keep_classes_alive(choices, current, sizes)
         now.runner_up[choices.words], now.margin[choices.words] = choices.runner_up, choices.margin
         moving = choices.best != current
@@ -193,6 +195,16 @@ def hold(choices: Choices, held: Bools, current: Int32s) -> Choices:
         np.where(held, choices.best, choices.runner_up),
         np.where(held, 0.0, choices.margin),
     )
+
+
+def limit_growth(choices: Choices, current: Int32s, sizes: Int64s) -> Choices:
+    """Let only the most frequent of a class's joiners in. Words that wait must go somewhere."""
+    movers = np.flatnonzero((choices.best != current) & (current < len(sizes) - 1))
+    movers = movers[np.lexsort((choices.words[movers], choices.best[movers]))]
+    targets, held = choices.best[movers], np.zeros(len(current), bool)
+    place_in_queue = np.arange(len(movers)) - np.searchsorted(targets, targets)
+    held[movers] = place_in_queue > schedule.MOST_GROWTH * sizes[targets]
+    return hold(choices, held, current)
 
 
 def keep_classes_alive(choices: Choices, current: Int32s, sizes: Int64s) -> Choices:

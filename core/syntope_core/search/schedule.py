@@ -18,6 +18,9 @@ COOLING = tuple(np.geomspace(4.0, 0.3, 12).round(6).tolist())  # nats
 # Annealing helps words whose evidence is thin. From so many tokens on, half its sweeps do as well.
 MUCH_EVIDENCE = 4_000_000
 LAST_SPELLING = 0.8
+# Past so many classes, a sweep of `ci` and the last sweeps no longer earn their time. Many classes
+# are then small, and a block's rare words would flood the same one, so it may grow only so much.
+MANY_CLASSES, MOST_GROWTH = 100, 0.1
 # Without noise, a word whose margin is over so many nats, plus so many for each of its tokens,
 # rests until the next sweep that wakes all. That halves the last stage's time, at little cost.
 RESTING_MARGIN, RESTING_MARGIN_A_TOKEN, WAKE_EVERY = 2.0, 0.03, 4
@@ -53,12 +56,13 @@ def plan(
         many = max(classes, min(round(OVERSHOOT * classes), MOST_BY_OVERSHOOT, room))
         cooling = COOLING if counts.sum() < MUCH_EVIDENCE else COOLING[::2]
         stages.append(Stage("brown", many, searched, cooling, spelling=0.7))
-        if objective != "brown":
+        if objective != "brown" and classes <= MANY_CLASSES:
             stages.append(Stage("ci", many, searched, (0.0,), spelling=1.2))
     elif start > classes:
         stages.append(Stage("brown", start, searched, (), spelling=0.7))  # there to be merged
     spelling = LAST_SPELLING / (2 if objective == "abstraction" else 1)
-    stages.append(Stage(objective, classes, searched, (0.0,) * 12, spelling))
+    sweeps = 12 if classes <= MANY_CLASSES else 8
+    stages.append(Stage(objective, classes, searched, (0.0,) * sweeps, spelling))
     if frequent < words:
         stages.append(
             Stage(objective, classes, range(frequent, words), (0.0,) * 2, spelling=LAST_SPELLING)
