@@ -1,25 +1,19 @@
-"""What the benchmarks share: the corpora, running a command under watch, and the peers."""
+"""What the benchmarks share: the corpora, running a command under watch, and reporting."""
 
 import contextlib
 import json
 import math
 import os
-import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
 
-from syntope_core.corpus import sources, words
-from syntope_core.corpus.options import Options
-from syntope_core.corpus.shards import Corpus
-
-CLARK = "cluster_neyessenmorph"
 RATES = ["many_to_one", "one_to_one", "v_measure"]
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 
@@ -75,45 +69,6 @@ def syntope(*arguments: object) -> tuple[Measured, dict[str, Any]]:
     with tempfile.TemporaryDirectory() as store:
         measured = watch([sys.executable, "-m", "syntope", *arguments, "--store", store, "--json"])
     return measured, json.loads(measured.output or "")
-
-
-def write_for_peers(files: Sequence[Path], text: Path) -> None:
-    """The words that syntope would read, lower-cased, one sentence a line."""
-    with text.open("w", encoding="utf-8") as out:
-        for shard in Corpus(tuple(sources.find(list(map(str, files)))[0]), Options()).shards():
-            tokens = words.read(shard)
-            forms = iter(tokens.forms.to_pylist())
-            for length in tokens.lengths:
-                out.write(" ".join(next(forms) for _ in range(length)).lower() + "\n")
-
-
-def run_peers(
-    text: Path, classes: int, limits: Mapping[str, float] | None = None
-) -> Iterator[tuple[str, Measured, Path]]:
-    """Each peer that is on PATH, with all cores: what it took, and its file of classes."""
-    cores, out = len(os.sched_getaffinity(0)), text.with_suffix(f".{classes}")
-    out.mkdir()
-    (column := out / "tokens").write_bytes(
-        text.read_bytes().replace(b"\n", b"\n\n").replace(b" ", b"\n")
-    )
-    commands: dict[str, tuple[str, list[object]]] = {
-        "clustercat": (
-            f"--classes {classes} --min-count 1 --threads {cores} --in",
-            [text, "--out", out / "clustercat"],
-        ),
-        "wcluster": (
-            f"--c {classes} --min-occur 1 --threads {cores} --rand 1 --text",
-            [text, "--output_dir", out / "wcluster"],
-        ),
-        "mkcls": (f"-c{classes} -n1", [f"-p{text}", f"-V{out}/mkcls", "opt"]),
-        CLARK: ("-s 5 -m 5 -i 10", [column, column, classes]),
-    }
-    for name, (options, paths) in commands.items():
-        if shutil.which(name):
-            measured = watch([name, *options.split(), *paths], (limits or {}).get(name, math.inf))
-            if name == CLARK:
-                (out / name).write_text(measured.output or "", encoding="utf-8")
-            yield name, measured, out / name / "paths" if name == "wcluster" else out / name
 
 
 def row(*cells: object) -> None:

@@ -12,17 +12,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from measure import (
-    CLARK,
-    RATES,
-    Measured,
-    corpora,
-    row,
-    run_peers,
-    syntope,
-    verdicts,
-    write_for_peers,
-)
+from measure import RATES, Measured, corpora, row, syntope, verdicts
+from peers import CLARK, run_peers, write_for_peers
 
 EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 

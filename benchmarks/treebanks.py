@@ -12,17 +12,8 @@ from operator import gt
 from pathlib import Path
 from statistics import mean, median
 
-from measure import (
-    RATES,
-    TREEBANKS,
-    corpora,
-    row,
-    run_peers,
-    syntope,
-    verdicts,
-    watch,
-    write_for_peers,
-)
+from measure import RATES, TREEBANKS, corpora, row, syntope, verdicts, watch
+from peers import run_peers, write_for_peers
 
 Rates = dict[str, float]
 SEEDS, OPTIONS = (0, 1, 2), sys.argv[1:]
