@@ -6,14 +6,15 @@ from torch import Tensor
 _STARTS, _MOST_STEPS = 5, 30
 
 
-def cluster(vectors: Tensor, classes: int, seed: int) -> Tensor:
-    """Each vector's cluster, by Lloyd's algorithm from the best of a few k-means++ starts.
-
-    Coordinates are standardised and vectors scaled to unit length first, since a few coordinates
-    of a transformer are otherwise large enough to decide alone.
-    """
+def standardised(vectors: Tensor) -> Tensor:
+    """Standard coordinates, then unit length. Else a transformer's few huge ones decide alone."""
     spread = vectors.std(0, correction=0).clamp(min=1e-12)
-    points = torch.nn.functional.normalize((vectors - vectors.mean(0)) / spread)
+    return torch.nn.functional.normalize((vectors - vectors.mean(0)) / spread)
+
+
+def cluster(vectors: Tensor, classes: int, seed: int) -> Tensor:
+    """Each vector's cluster, by Lloyd's algorithm from the best of a few k-means++ starts."""
+    points = standardised(vectors)
     generator = torch.Generator().manual_seed(seed)
     tries = (_lloyd(points, _start(points, classes, generator)) for _ in range(_STARTS))
     return min(tries, key=lambda found: found[0])[1]

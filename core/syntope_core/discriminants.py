@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from syntope_core.clustering import standardised
+
 _RIDGE, _STEPS = 0.05, 20
 _WORDS_A_DIMENSION = 10  # with fewer, some direction would tell any classes apart
 _RELIABLE = 50  # a mean over more tokens than this is no surer
@@ -17,8 +19,7 @@ _RELIABLE = 50  # a mean over more tokens than this is no surer
 
 def project(vectors: Tensor, classes: Tensor, counts: Tensor) -> Tensor:
     """Unit vectors along the discriminants, each scaled by how far apart it sets the classes."""
-    spread = vectors.std(0, correction=0).clamp(min=1e-12)
-    points = normalize((vectors - vectors.mean(0)) / spread)
+    points = standardised(vectors)
     weights = counts.clamp(max=_RELIABLE).to(points).sqrt()[:, None]
     weights /= weights.sum()
     points = points - (weights * points).sum(0)
