@@ -30,6 +30,22 @@ class Forbidden(InputError):
     """A server does not let submitted jobs do that."""
 
 
+class Unavailable(OSError):
+    """A service failed, also when it was asked again. That says nothing about the user's input.
+
+    It is never skipped, and nothing that rests on it is cached. The command line exits with 1,
+    and the run can be resumed.
+    """
+
+
+class StorageError(Unavailable):
+    """S3 or a disk failed."""
+
+
+class HubError(Unavailable):
+    """The model hub failed."""
+
+
 class Ended(Exception):
     """A run did not succeed, and this says why."""
 

@@ -17,7 +17,7 @@ spec:
         securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
         containers:
           - name: ray
-            image: syntope:0.1.0-cpu
+            image: syntope:0.2.0-cpu
             envFrom:
               - configMapRef: {name: syntope}
               - secretRef: {name: syntope-s3}
@@ -40,7 +40,7 @@ spec:
           securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: ray
-              image: syntope:0.1.0-cpu
+              image: syntope:0.2.0-cpu
               envFrom:
                 - configMapRef: {name: syntope}
                 - secretRef: {name: syntope-s3}
@@ -61,7 +61,7 @@ spec:
           securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: ray
-              image: syntope:0.1.0-cuda
+              image: syntope:0.2.0-cuda
               envFrom:
                 - configMapRef: {name: syntope}
                 - secretRef: {name: syntope-s3}

@@ -27,6 +27,9 @@ SCHEMAS: dict[str, pa.Schema] = {
             "capitalised": _NUMBER,
         }
     ),
+    "moves": pa.schema(
+        {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH}
+    ),
     "search_trace": pa.schema(
         {
             "stage": pa.int32(),
@@ -108,6 +111,7 @@ SCHEMAS: dict[str, pa.Schema] = {
         | _numbers("energy", "share", "share_low", "share_high", "noise")
         | _numbers("chance_share", "chance_high", "p_value")
         | {"dimension": _COUNT, "rank": _COUNT, "effective_rank": _NUMBER}
+        | {"withheld": _TEXT}
     ),
     "components": pa.schema({"layer": _INDEX, "component": _TEXT} | _CELL | _VECTOR),
     "cells": pa.schema(
