@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-_INTERNAL = {"allow", "bad_input", "heartbeat", "queue", "resolved"}
+_INTERNAL = {"allow", "bad_input", "heartbeat", "parent", "queue", "resolved"}
 
 
 class Heartbeat(BaseModel):
@@ -45,6 +45,7 @@ class Manifest(BaseModel):
     resolved: dict[str, str] = {}  # the URI or run that each name in the spec stands for
     allow: list[str] | None = None  # the only folders that a submitted job may read
     queue: str | None = None  # the machine or cluster where a submitted job waits its turn
+    parent: str | None = None  # the run that started this one, as for several K
     attempt: int = 1
     heartbeat: Heartbeat | None = None
     progress: Step | None = None
