@@ -6,6 +6,8 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 
+from syntope_core import kernel_cache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -15,7 +17,10 @@ def kernel(function: Function) -> Function:
     No fastmath: it would let the compiler reorder float sums, and classes must not depend on
     the compiler's choices.
     """
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        kernel_cache.enable(compiled)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -1,0 +1,96 @@
+"""Keeping compiled kernels on disk, under a stamp of all the code that went into them.
+
+Numba stamps a kernel by its own file alone. But a kernel also holds the functions that it calls,
+the values of the constants that it reads, and the order of the fields of its named tuples,
+wherever those are defined. After an upgrade that changed only those, it would run as before.
+
+This builds on `numba.core.caching`, which is not public. `tests/core/test_compiled.py` fails if a
+version of Numba no longer works with it.
+"""
+
+import hashlib
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.dispatcher import Dispatcher
+
+
+def enable(dispatcher: Dispatcher) -> None:
+    """Cache a kernel if there is a folder to write to. Otherwise each process compiles it."""
+    with suppress(RuntimeError):  # Numba has found no such folder
+        dispatcher._cache = _StampedCache(dispatcher)
+
+
+class _StampedCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache of one kernel, with the stamp in its files' names.
+
+    So one version never opens the files of another, even when both run at once.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__(dispatcher.py_func)
+        own = stamp(dispatcher.py_func.__module__)
+        name = f"{self._impl.filename_base}.{own}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, own)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # on a full disk, the kernel still runs
+            super().save_overload(sig, data)
+
+
+def stamp(own_module: str) -> str:
+    """A hash of a kernel's module, of what that takes from others, and of the compiler's options.
+
+    A module that gives a compiled function or a named tuple is hashed in the same way. A constant
+    counts by its value, so that no other edit to its file costs a compilation.
+    """
+    digest = hashlib.sha256()
+    modules = [own_module, "syntope_core.compiled"]
+    for name in modules:  # the list grows as more are found
+        module = sys.modules[name]
+        source = Path(str(module.__file__)).read_text(encoding="utf-8")
+        digest.update(source.encode())
+        for value in _values_in_reach(module, source):
+            if not _is_compiled_in(value):
+                digest.update(_as_constant(value))
+            elif value.__module__ not in modules and _package(value.__module__) == _package(name):
+                modules.append(value.__module__)
+    return digest.hexdigest()[:16]
+
+
+def _values_in_reach(module: ModuleType, source: str) -> Iterator[Any]:
+    """A module's globals, and whatever it names as `other.name` in a module of its package."""
+    for name, value in vars(module).items():
+        if isinstance(value, ModuleType):
+            if _package(value.__name__) == _package(module.__name__):
+                for attribute in re.findall(rf"\b{name}\.(\w+)", source):
+                    yield getattr(value, attribute, None)
+        elif not name.startswith("__"):
+            yield value
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _is_compiled_in(value: Any) -> bool:
+    """Whether it is a compiled function, or a class of named tuples."""
+    return isinstance(value, Dispatcher) or (isinstance(value, type) and issubclass(value, tuple))
+
+
+def _as_constant(value: Any) -> bytes:
+    """The value as bytes if Numba can freeze it into a kernel, and else nothing."""
+    if isinstance(value, np.ndarray):
+        return repr((value.dtype, value.shape)).encode() + value.tobytes()
+    if isinstance(value, tuple):
+        return b"(" + b"".join(map(_as_constant, value)) + b")"
+    if isinstance(value, int | float | complex | str | bytes | np.generic):
+        return f"{value!r},".encode()
+    return b""

@@ -1,0 +1,86 @@
+"""The cache of kernels, on a toy package that is edited as an upgrade would edit it."""
+
+import importlib
+import sys
+
+import numba
+import pytest
+
+FILES = {
+    "__init__": "",
+    "limits": "SCALE = 10\nOFFSET = 100\nUNUSED = 0\n",
+    "plain": "def describe():\n    return 'a toy'\n",
+    "inner": "from syntope_core.compiled import inlined\n@inlined\ndef bump(x):\n    return x + 1\n",
+    "outer": (
+        "from syntope_core.compiled import inlined\n"
+        "from kernel_toy.inner import bump\n"
+        "@inlined\n"
+        "def step(x):\n"
+        "    return bump(x)\n"
+    ),
+    "pairs": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    a: int\n    b: int\n",
+    "main": (
+        "from syntope_core.compiled import kernel\n"
+        "from kernel_toy import limits, plain\n"
+        "from kernel_toy.limits import SCALE\n"
+        "from kernel_toy.outer import step\n"
+        "from kernel_toy.pairs import Pair\n"
+        "ABOUT = plain.describe\n"
+        "@kernel\n"
+        "def total(pair: Pair):\n"
+        "    return step(pair.a) * SCALE + limits.OFFSET\n"
+    ),
+}
+
+
+@pytest.fixture
+def run(write, tmp_path, monkeypatch):
+    """Imports the package afresh, and gives its kernel's result and whether that was cached."""
+    for name, source in FILES.items():
+        write(f"kernel_toy/{name}.py", source)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+
+    def forget():
+        for name in [name for name in sys.modules if name.startswith("kernel_toy")]:
+            del sys.modules[name]
+
+    def result():
+        forget()
+        main = importlib.import_module("kernel_toy.main")
+        return main.total(main.Pair(a=1, b=5)), bool(main.total.stats.cache_hits)
+
+    yield result
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "expected"),
+    [
+        ("inner", "x + 1", "x + 2", 130),
+        ("limits", "SCALE = 10", "SCALE = 20", 140),
+        ("limits", "OFFSET = 100", "OFFSET = 200", 220),
+        ("pairs", "a: int\n    b: int", "b: int\n    a: int", 120),
+    ],
+    ids=["inlined function", "imported constant", "module's constant", "order of fields"],
+)
+def test_a_kernel_follows_a_change_in_another_file(run, write, file, old, new, expected):
+    assert run() == (120, False)
+    write(f"kernel_toy/{file}.py", FILES[file].replace(old, new))
+    assert run() == (expected, False)
+
+
+def test_a_kernel_stays_cached_when_nothing_in_it_changes(run, write):
+    assert run() == (120, False)
+    write("kernel_toy/limits.py", FILES["limits"].replace("UNUSED = 0", "UNUSED = 1"))
+    write("kernel_toy/plain.py", FILES["plain"] + "MORE = 1\n")
+    assert run() == (120, True)
+
+
+def test_a_kernel_runs_where_no_folder_can_be_written(run, write, monkeypatch):
+    in_the_way = write("kernel_toy/__pycache__", "")  # unlike permissions, this stops root too
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(in_the_way))
+    assert run() == (120, False)
+    assert run() == (120, False)
