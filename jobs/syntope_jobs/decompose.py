@@ -15,7 +15,7 @@ from syntope_core.cells.vectors import Vectors
 from syntope_core.errors import InputError
 from syntope_core.interactions import spectra
 from syntope_core.interactions.plan import CONFIDENCE, Plan, Totals, interval, noiseless, shares
-from syntope_jobs import cell_sources
+from syntope_jobs import cell_sources, missing_cells
 from syntope_jobs.embedder import Embedder, check_model
 from syntope_jobs.job import Job, Metrics
 from syntope_jobs.progress import ticking
@@ -39,8 +39,8 @@ def run(spec: Decompose, job: Job) -> Metrics:
         cell_sources.layers_of(cells, spec.layers)
 
     with job.start(spec, cell_sources.are_large(cells)).pool(spec.device) as pool:
-        if plan.fits:
-            _require_determined(plan, job, pool)
+        if len(plan.layout.missing()):
+            plan = missing_cells.with_design(plan, spec.max_order is not None, job, pool)
         embedder = Embedder(spec, job, pool)
         onto = [embedder.outputs(v, spec.first_token)[0] for v in outputs]
         source = embedder.inputs(cells, spec.pooling, softmax=bool(onto))
@@ -57,54 +57,46 @@ def run(spec: Decompose, job: Job) -> Metrics:
 
     grid = plan.layout.grid
     cell_sources.write_factors(grid, "input", job)
-    if not totals.energies[1:].any():
+    total = totals.energies[1:].clip(0).sum()
+    if not total:
         job.warn("every cell has the same vector, so all the shares are 0")
-    names = map(grid.name, grid.subsets(plan.max_order)[1:])
+    names = map(grid.name, plan.subsets[1:])
     metrics = {
-        "shares": dict(zip(names, shares(totals.energies).tolist(), strict=True)),
+        "shares": dict(zip(names, _of_shares(shares(totals.energies), plan)[1:], strict=True)),
         "factors": list(grid.factors),
         "cells": grid.size,
         "missing_cells": len(plan.layout.missing()),
         "dimension": dimension,
         "layers": [layer for layer in layers if layer is not None],
     }
+    if plan.design:
+        metrics["max_order"] = plan.max_order
     if plan.layout.replicated:
-        metrics["noise_share"] = float(totals.noise[1:].sum() / (totals.energies[1:].sum() or 1))
+        metrics["noise_share"] = float(totals.noise[1:].sum() / (total or 1))
     return metrics | embedder.metrics
 
 
 def _plan(spec: Decompose, layout: Layout) -> Plan:
-    grid, k, fits = layout.grid, len(layout.grid.factors), bool(len(layout.missing()))
+    """With missing cells and no --max-order, the order is the least that the options need."""
+    grid, k = layout.grid, len(layout.grid.factors)
     if spec.missing == "error":
         layout.require_whole("add it, or predict it with --missing fit")
-    order = min(spec.max_order or max(k - fits, 1), k)
-    subsets = grid.subsets(order)
     chosen = tuple(
         dict.fromkeys(grid.subset(name) for name in spec.reconstruct if name != "(mean)")
     )
-    for subset in set(chosen) - set(subsets):
-        raise InputError(f"--reconstruct: {grid.name(subset)} is above --max-order {order}")
-    return Plan(layout, order, fits, chosen, spec.resamples * layout.replicated, 0, spec.seed)
+    default = max(map(len, chosen), default=1) if len(layout.missing()) else k
+    order = min(spec.max_order or default, k)
+    subsets = grid.subsets(order)
+    if above := [subset for subset in chosen if subset not in subsets]:
+        raise InputError(f"--reconstruct: {grid.name(above[0])} is above --max-order {order}")
+    return Plan(layout, order, chosen, spec.resamples * layout.replicated, 0, spec.seed)
 
 
 def _permutations(spec: Decompose, plan: Plan, dimension: int) -> int:
     sheets = plan.sheets()
     # A component's calls cost as much as thousands of numbers, and a fit takes many passes.
-    work = (sum(sheets.values()) * dimension + 10_000 * len(sheets)) * (10 if plan.fits else 1)
+    work = (sum(sheets.values()) * dimension + 10_000 * len(sheets)) * (10 if plan.design else 1)
     return _PERMUTATIONS * (work <= _SMALL_GRID) if spec.permutations is None else spec.permutations
-
-
-def _require_determined(plan: Plan, job: Job, pool: Pool) -> None:
-    layout = plan.layout
-    if len(lost := pool.submit(0, decomposing.undetermined, layout, plan.max_order)()):
-        raise InputError(
-            f"the other cells do not determine {layout.grid.describe(lost[0])} with components up "
-            f"to order {plan.max_order}; add cells{', or lower --max-order' * (plan.max_order > 1)}"
-        )
-    job.warn(
-        f"{len(layout.missing()):,} missing cell(s) were predicted from the components up to "
-        f"order {plan.max_order}"
-    )
 
 
 def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
@@ -151,7 +143,7 @@ def _analyse(
     analyses = [(split, i, width, plan, pages, uri) for i, (uri, width) in enumerate(analysed)]
     tables = [page[0].sheet if isinstance(page[0].sheet, str) else "components" for page in pages]
     parts = [job.part(t) if keep_components or t != "components" else None for t in tables]
-    joins = [(analysed, i, pages[i], plan.layout, layer, basis, p) for i, p in enumerate(parts)]
+    joins = [(analysed, i, pages[i], plan, layer, basis, p) for i, p in enumerate(parts)]
 
     found: dict[Subset, Floats] = {}
     with job.step(
@@ -174,9 +166,9 @@ def _write_energies(
     plan: Plan,
     job: Job,
 ) -> None:
-    grid, subsets = plan.layout.grid, plan.layout.grid.subsets(plan.max_order)
+    grid, subsets = plan.layout.grid, plan.subsets
     freedom = np.array([grid.freedom(subset, plan.max_order) for subset in subsets])
-    share = shares(totals.energies)
+    energies, share = totals.energies.clip(0), shares(totals.energies)
     of_shares = {"share": share, "chance_share": shares(freedom.astype(np.float64))}
     if plan.resamples:
         plausible = noiseless(totals.energies, totals.resampled, plan.layout.replicates)
@@ -186,25 +178,40 @@ def _write_energies(
         chance = shares(totals.permuted)
         of_shares["chance_high"] = np.quantile(chance, CONFIDENCE, axis=0)
         of_shares["p_value"] = (1 + (chance >= share - 1e-12).sum(axis=0)) / (1 + len(chance))
-        if plan.fits:  # the fit, and no longer the degrees of freedom alone, decides it
-            of_shares["chance_share"] = chance.mean(axis=0)
     # A component that is all rounding has no directions.
-    scale = math.sqrt(totals.energies[1:].sum() / grid.size)
+    scale = math.sqrt(energies[1:].sum() / grid.size)
     values = [singular.get(subset) for subset in subsets]
     values = [v if v is None or v.max() > 1e-6 * scale else 0 * v for v in values]
+    if plan.design:
+        values = missing_cells.trusted_spectra(values, energies, plan, plan.design)
     job.part("energies").write(
         {
             "layer": [layer] * len(subsets),
             "component": list(map(grid.name, subsets)),
             "order": [None if subset == HIGHER else len(subset) for subset in subsets],
-            "energy": totals.energies,
+            "energy": [
+                None if subset in plan.withheld else energy
+                for subset, energy in zip(subsets, energies.tolist(), strict=True)
+            ],
             "dimension": freedom * dimension,
             "rank": [v if v is None else spectra.rank(v) for v in values],
             "effective_rank": [v if v is None else spectra.effective_rank(v) for v in values],
+            "withheld": [None, *map(plan.withheld.get, subsets[1:])],
         }
         | ({"noise": totals.noise} if plan.layout.replicated else {})
-        | {name: [None, *column.tolist()] for name, column in of_shares.items()}
+        | {name: _of_shares(column, plan) for name, column in of_shares.items()}
     )
+
+
+def _of_shares(column: Floats, plan: Plan) -> list[float | None]:
+    """A value for each component. The mean has none, and nor has one whose share is withheld."""
+    values = zip(plan.subsets[1:], column.tolist(), strict=True)
+    return [None, *(None if subset in plan.withheld else value for subset, value in values)]
+
+
+def _norms(squares: Floats) -> pa.Array:
+    """Null where the observed cells do not determine one."""
+    return pa.array(np.sqrt(squares.clip(0)), mask=np.isnan(squares))
 
 
 def _write_cells(totals: Totals, layer: int | None, plan: Plan, job: Job) -> None:
@@ -217,10 +224,10 @@ def _write_cells(totals: Totals, layer: int | None, plan: Plan, job: Job) -> Non
                 "position": positions,
                 "cell": grid.cells(positions),
                 "replicates": counts[positions],
-                "interaction_norm": np.sqrt(totals.interaction[positions]),
+                "interaction_norm": _norms(totals.interaction[positions]),
             }
             | (
-                {"reconstruction_error": np.sqrt(totals.error[positions])}
+                {"reconstruction_error": _norms(totals.error[positions])}
                 if plan.reconstruct
                 else {}
             )

@@ -24,6 +24,9 @@ def of_run(run: Run) -> Iterator[RenderableType]:
         if table in run.tables and (shown := view(run)) is not None:
             yield ""
             yield shown
+    if (withheld := _withheld(run)) is not None:
+        yield ""
+        yield withheld
     if children := run.children():
         yield ""
         yield side_by_side(children)
@@ -39,7 +42,9 @@ def _flattened(run: Run, shares: bool = False) -> Iterator[tuple[str, Any]]:
     for name, value in run.metrics.items():
         if isinstance(value, dict):
             if shares or name not in ("shares", "accuracy", "token_accuracy"):  # shown as tables
-                yield from ((f"{name}: {key}", item) for key, item in value.items())
+                for key, item in value.items():
+                    is_withheld = name == "shares" and item is None
+                    yield f"{name}: {key}", "withheld" if is_withheld else item
         elif value != []:
             yield name, " ".join(map(str, value[: 4 * TOP])) if isinstance(value, list) else value
 
@@ -136,8 +141,10 @@ def _shown(frame: pl.DataFrame) -> Table:
     return of_frame(frame.select(c.name for c in frame if c.count()), exact=False)
 
 
-def _energies(run: Run) -> Table:
+def _energies(run: Run) -> Table | None:
     energies = run.table("energies").drop_nulls("share")
+    if energies.is_empty():
+        return None
     largest = energies.group_by("component").agg(pl.max("share")).top_k(3 * TOP, by="share")
     energies = energies.filter(pl.col("component").is_in(largest["component"].implode()))
     if energies["layer"].n_unique() > 1:
@@ -147,13 +154,25 @@ def _energies(run: Run) -> Table:
     )
 
 
-def _cells(run: Run) -> Table:
+def _withheld(run: Run) -> Table | None:
+    """The components that have no share, and why."""
+    if None not in run.metrics.get("shares", {}).values():
+        return None
+    reasons = run.table("energies").select("component", "withheld").drop_nulls()
+    return _shown(reasons.unique(maintain_order=True).head(3 * TOP))
+
+
+def _cells(run: Run) -> Table | None:
     cells = run.scan("cells").filter(pl.col("layer").eq_missing([None, *run.metrics["layers"]][-1]))
     top = (
-        cells.top_k(TOP // 2, by="interaction_norm")
+        cells.filter(pl.col("replicates") > 0)
+        .drop_nulls("interaction_norm")
+        .top_k(TOP // 2, by="interaction_norm")
         .collect()
         .sort("interaction_norm", descending=True)
     )
+    if top.is_empty():
+        return None
     return _shown(
         top.select(pl.col("cell").list.join(" ").alias("least compositional"), "interaction_norm")
     )
@@ -204,6 +223,7 @@ def _points(run: Run) -> Table:
 
 _VIEWS: dict[str, Callable[[Run], Table | None]] = {
     "classes": _classes,
+    "moves": _head("moves", "word", "count", "previous", "class", "pinned"),
     "confusion": _confusion,
     "scores": _scores,
     "vocabulary": _vocabulary,

@@ -4,6 +4,7 @@ rows ─ split ─▶ slabs of coordinates ─ analyse ─▶ slabs of component
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +13,13 @@ from syntope_core import buckets
 from syntope_core.arrays import Floats, Int64s, offsets_of
 from syntope_core.cells import vectors
 from syntope_core.cells.grid import Layout, Subset
-from syntope_core.interactions.plan import PREDICTIONS, Plan, Section, Totals
+from syntope_core.interactions.plan import PREDICTIONS, Design, Plan, Section, Totals
 from syntope_core.store.parts import Part
 from syntope_workers import vector_tables
 from syntope_workers.executor import Seat
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def _bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
@@ -27,14 +31,31 @@ def _matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
 
 
-def undetermined(seat: Seat, layout: Layout, max_order: int) -> Int64s:
-    """The positions of the missing cells that a fit cannot predict."""
+def _observed(seat: Seat, layout: Layout) -> "Tensor":
     import torch
 
+    return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=seat.device)
+
+
+def default_order(seat: Seat, layout: Layout) -> int:
+    """The order to fit a grid with missing cells to, unless the user gives one."""
+    from syntope_core.interactions import design
+
+    return design.default_order(layout.grid, _observed(seat, layout))
+
+
+def undetermined(seat: Seat, layout: Layout, max_order: int) -> Int64s:
+    """The positions of the missing cells that a fit cannot predict."""
     from syntope_core.interactions import completion
 
-    observed = torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=seat.device)
-    return np.flatnonzero(completion.undetermined(observed, max_order).cpu().numpy())
+    return np.flatnonzero(completion.undetermined(_observed(seat, layout), max_order).cpu().numpy())
+
+
+def assess(seat: Seat, layout: Layout, max_order: int, reconstruct: Sequence[Subset]) -> Design:
+    """What a fit to the observed cells determines, and the corrections that it needs."""
+    from syntope_core.interactions import design
+
+    return design.assess(layout.grid, _observed(seat, layout), max_order, reconstruct)
 
 
 def split(
@@ -79,7 +100,7 @@ def join(
     inputs: list[tuple[str, int]],
     number: int,
     page: list[Section],
-    layout: Layout,
+    plan: Plan,
     layer: int | None,
     basis: Floats | None,
     part: Part | None,
@@ -87,7 +108,7 @@ def join(
     """Write a page. Gives each whole component's singular values, and a part's Gram matrix."""
     matrix = np.concatenate([_matrix(uri, number, width) for uri, width in inputs], axis=1)
     pieces = np.split(matrix, offsets_of(np.array([len(section.rows) for section in page]))[1:-1])
-    grid, tables = layout.grid, []
+    grid, tables = plan.layout.grid, []
     spectra: dict[Subset, Floats] = {}
     for (sheet, rows, whole), piece in zip(page, pieces, strict=True):
         positions, labels = np.arange(rows.start, rows.stop), {}
@@ -96,7 +117,7 @@ def join(
             spectra[sheet] = np.linalg.svdvals(exact) if whole else exact.T @ exact
             labels = {"component": pa.repeat(grid.name(sheet), len(rows))}
         elif sheet == PREDICTIONS:
-            positions = layout.missing()[positions]
+            positions = plan.predicted_cells()[positions]
         if part:
             of = grid.of(sheet) if isinstance(sheet, tuple) else grid
             original = piece if basis is None else piece @ basis

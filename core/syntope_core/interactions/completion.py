@@ -7,6 +7,7 @@ from syntope_core.errors import InputError
 from syntope_core.interactions.components import truncated
 
 _TOLERANCE, _MOST_STEPS = 1e-11, 2000
+LOST = 1e-6  # a number of `lost_part` above this is more than the solver's error
 
 
 def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
@@ -36,10 +37,18 @@ def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
     raise InputError("too many cells are missing for the fit to converge; lower --max-order")
 
 
-def undetermined(observed: Tensor, max_order: int) -> Tensor:
-    """The missing cells that the others do not pin down: those where a random model is lost."""
+def lost_part(observed: Tensor, max_order: int) -> Tensor:
+    """(n1, …, nk, 2): what a fit fails to recover of two random grids that it could match exactly.
+
+    It is 0 in each cell, and in each component, that the observed cells determine.
+    """
     noise = torch.randn(
         *observed.shape, 2, dtype=torch.float64, generator=torch.Generator().manual_seed(0)
     )
     model = truncated(noise.to(observed.device), max_order)
-    return (completed(model, observed, max_order) - model).abs().amax(-1) > 1e-6 * model.std()
+    return (completed(model, observed, max_order) - model) / model.std()
+
+
+def undetermined(observed: Tensor, max_order: int) -> Tensor:
+    """The missing cells that the others do not pin down: those where a random model is lost."""
+    return lost_part(observed, max_order).abs().amax(-1) > LOST

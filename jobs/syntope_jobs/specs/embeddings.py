@@ -99,10 +99,16 @@ class Decompose(PoolingSpec):
 
     source: Name = option(metavar="SOURCE", about=f"The cells: {_SOURCE}.")
     max_order: int | None = option(
-        None, metavar="N", ge=1, about="Lump together the interactions of more than N factors."
+        None,
+        metavar="N",
+        ge=1,
+        about="Lump together the interactions of more than N factors. With missing cells, "
+        "the default is the highest order that the others determine with cells to spare.",
     )
     missing: Literal["error", "fit"] = option(
-        "error", about="fit predicts missing cells by least squares, up to --max-order."
+        "error",
+        about="fit predicts missing cells by least squares, up to --max-order, and estimates "
+        "the whole grid's shares from the observed cells.",
     )
     project: Name | None = option(
         None, metavar="V", about="First project onto the span of these outputs' differences."

@@ -31,8 +31,17 @@ def levels(run: Run, side: str = "input") -> dict[str, list[str]]:
     return dict(factors.group_by("factor", maintain_order=True).agg("value").iter_rows())
 
 
-def shares(run: Run) -> Figure:
+def _withheld_note(run: Run) -> str:
+    withheld = [name for name, share in run.metrics.get("shares", {}).items() if share is None]
+    if not withheld:
+        return ""
+    return f"The observed cells do not determine the shares of {label(', '.join(withheld), 80)}. "
+
+
+def shares(run: Run) -> Figure | None:
     table = at_last_layer(run, "energies").drop_nulls("share").collect()
+    if table.is_empty():
+        return None
     shown = table.filter(pl.col("share").rank("ordinal", descending=True) <= _MOST_BARS)
     names = [label(name, 40) for name in shown["component"]]
     rows = [
@@ -55,7 +64,7 @@ def shares(run: Run) -> Figure:
     )
     caption = "What each component explains. The upright tick is its share by chance."
     caption += " The thin line is its confidence interval." * bool(spans)
-    note = cut(len(shown), len(table), "components, the largest")
+    note = cut(len(shown), len(table), "components, the largest") + _withheld_note(run)
     return Figure(titled("Shares of the components", run), caption, chart, note)
 
 
@@ -77,7 +86,7 @@ def shares_by_layer(run: Run) -> Figure | None:
         "Shares by layer",
         "What each component explains at each depth. A name with a colon is an interaction.",
         charts.layered(560, 300, *[band] * bool(len(spans)), *lines),
-        cut(len(names), len(peaks), "components, the largest"),
+        cut(len(names), len(peaks), "components, the largest") + _withheld_note(run),
     )
 
 
@@ -91,10 +100,12 @@ def interactions(run: Run) -> Figure | None:
     position, norm = pl.col("position"), pl.col("interaction_norm")
     cells = (
         at_last_layer(run, "cells")
-        .filter(position < _MOST_CELLS)
+        .filter(position < _MOST_CELLS, pl.col("replicates") > 0, norm.is_not_null())
         .select(row=position // width, column=position % width, interaction_norm=norm)
         .collect()
     )
+    if cells.is_empty():
+        return None
     rows, columns = (
         sorted(
             cells.group_by(axis).agg(norm.max()).sort(-norm, axis).head(MOST_ROWS)[axis].to_list()
@@ -113,11 +124,20 @@ def interactions(run: Run) -> Figure | None:
     tops = [label(factors[across][column]) for column in columns]
     size = math.prod(shape) * width
     among = f" among the first {_MOST_CELLS:,}" * (size > _MOST_CELLS)
+    caption = (
+        "How far each cell's vector is from the sum of its parts. Dark is least compositional."
+    )
+    if run.metrics.get("missing_cells"):
+        caption += " A blank cell is missing, or has too few others to be compared with."
     return Figure(
         titled("Interactions", run),
-        "How far each cell's vector is from the sum of its parts. Dark is least compositional.",
+        caption,
         charts.heat_map(cells.iter_rows(), names, tops, titles, "#.3g"),
-        cut(len(cells), size, f"cells: the rows and columns of the largest norms{among}"),
+        cut(
+            len(rows) * len(columns) if run.metrics.get("missing_cells") else len(cells),
+            size,
+            f"cells: the rows and columns of the largest norms{among}",
+        ),
     )
 
 

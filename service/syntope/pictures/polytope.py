@@ -23,6 +23,8 @@ _LETTER, _LINE = 7, 14  # the pixels that a name takes
 def polytope(run: Run) -> Figure | None:
     grid = levels(run)
     varied = [name for name in grid if len(grid[name]) > 1]
+    if None in run.metrics["shares"].values():
+        return None  # the observed cells do not determine its shape
     strongest = sorted(varied, key=lambda name: -run.metrics["shares"].get(name, 0))[:3]
     factors = [name for name in varied if name in strongest]
     if not factors:
@@ -39,7 +41,8 @@ def polytope(run: Run) -> Figure | None:
         " ".join(label(grid[name][i], 16) for name, i in zip(factors, cell, strict=True))
         for cell in cells
     ]
-    views = {"Without interactions": additive @ plane, "As embedded": whole @ plane}
+    title = "As fitted" if run.metrics.get("missing_cells") else "As embedded"
+    views = {"Without interactions": additive @ plane, title: whole @ plane}
     both = np.concatenate(list(views.values()))
     low, size = both.min(0), np.ptp(both, axis=0)
     scale = (_WIDTH - 2 * _MARGIN) / (size.max() or 1)  # one for both axes and both panels
@@ -58,6 +61,8 @@ def polytope(run: Run) -> Figure | None:
         "An edge joins cells that differ in one factor. Without interactions, the same change is "
         f"always the same step. This view holds {seen:.0%} of these vectors' variance."
     )
+    if run.metrics.get("missing_cells"):
+        caption += " Cells are missing, so these are fitted vectors, without higher interactions."
     note = cut(len(factors), len(varied), "factors, averaged over the rest") + cut(
         len(cells), int(np.prod([len(grid[name]) for name in factors])), "cells, the first values"
     )
