@@ -7,6 +7,7 @@ from syntope_core import files
 from syntope_core.corpus import sources
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import Forbidden, InputError, NotFound, excerpt
+from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 
@@ -57,6 +58,7 @@ class Inputs:
             if sizes := run.metrics.get("runs"):
                 lack = f"choose one of its runs, such as {run.name or run.run}@{next(iter(sizes))}"
             raise InputError(f"run {run.run} cannot be the {role}: {lack}")
+        self._warn(*errata.of_input(run))
         self.resolved[name] = run.run
         return run
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -13,6 +14,7 @@ from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
 from syntope_core.store import export
+from syntope_core.store.errata import ErratumWarning
 
 
 def perform(verb: str, options: dict[str, Any]) -> None:
@@ -23,17 +25,14 @@ def perform(verb: str, options: dict[str, Any]) -> None:
         case "show":
             run = Store(store).run(options["run"])
             _show(run, as_json)
-            for warning in [] if as_json else run.warnings:
-                print(plain(f"warning: {warning}"), file=sys.stderr)
+            if not as_json:
+                _warn(run.warnings)
         case "query":
             _query(Store(store), options["sql"], as_json)
         case "export":
             _export(Store(store).run(options.pop("run")), as_json, **options)
         case "report":
-            run = Store(store).run(options["run"])
-            run.report(options["output"], options.get("figure"))
-            if as_json:
-                _print_json({"run": run.id, "output": options["output"]})
+            _report(Store(store).run(options.pop("run")), as_json, **options)
         case "demo":
             _show(demo.run(store), as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
@@ -100,6 +99,7 @@ def _compare(runs: list[Run], as_json: bool) -> None:
         _print_json([r.to_dict() | {"agreement": a} for r, a in zip(runs, agreements, strict=True)])
     else:
         _print([summary.side_by_side(runs, agreements)])
+        _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)
 
 
 def _query(store: Store, sql: str, as_json: bool) -> None:
@@ -116,8 +116,22 @@ def _export(
     if output in (None, "-") and (as_json or (format == "parquet" and sys.stdout.isatty())):
         raise InputError("standard output cannot take this export; name a file with -o")
     run.export(sys.stdout.buffer if output in (None, "-") else output, format, table)
+    _warn(run.errata)
     if as_json:
         _print_json({"run": run.id, "format": format, "output": output})
+
+
+def _report(run: Run, as_json: bool, output: str, figure: str | None = None) -> None:
+    with warnings.catch_warnings(action="ignore", category=ErratumWarning):  # printed plainly below
+        run.report(output, figure)
+    _warn(run.errata)
+    if as_json:
+        _print_json({"run": run.id, "output": output})
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(plain(f"warning: {message}"), file=sys.stderr)
 
 
 def _print(items: Iterable[RenderableType]) -> None:

@@ -1,6 +1,7 @@
 """Stores and runs, as Python users see them."""
 
 import os
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from syntope.progress import shown
 from syntope_core import files
 from syntope_core.errors import InputError
 from syntope_core.store import export, upkeep
+from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs import lifecycle, submission
@@ -31,7 +33,9 @@ class Run:
         self._store, self._manifest = store, manifest
         self.id, self.name, self.kind = manifest.run, manifest.name, manifest.kind
         self.status, self.error, self.created = manifest.status, manifest.error, manifest.created
-        self.spec, self.metrics, self.warnings = manifest.spec, manifest.metrics, manifest.warnings
+        self.spec, self.metrics = manifest.spec, manifest.metrics
+        self.warnings = manifest.shown_warnings
+        self.errata = manifest.errata  # those of its warnings that say to repeat it
         self.tables = sorted(manifest.tables)
 
     def __repr__(self) -> str:
@@ -67,12 +71,17 @@ class Run:
             return export.export(parts, format, stream)
 
     def report(self, path: Location, figure: str | None = None) -> None:
-        """Write a self-contained .html, or a figure, by default the main one, as .png or .svg."""
+        """Write a self-contained .html, or a figure, by default the main one, as .png or .svg.
+
+        An image has no room for the run's errata, so each is also given as a Python warning.
+        """
         from syntope.pictures import report
 
         content = report.content(self, os.fspath(path), figure)
         with self._writer(os.fspath(path)) as stream:
             stream.write(content)
+        for erratum in self.errata:
+            warnings.warn(erratum, ErratumWarning, stacklevel=2)
 
     @contextmanager
     def _writer(self, uri: str) -> Iterator[BinaryIO]:

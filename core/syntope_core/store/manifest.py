@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from syntope_core.store import errata
+
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
 _INTERNAL = {"allow", "bad_input", "heartbeat", "parent", "queue", "resolved"}
 
@@ -54,6 +56,16 @@ class Manifest(BaseModel):
     def is_going_on(self) -> bool:
         return self.status in ("queued", "running")
 
+    @property
+    def errata(self) -> list[str]:
+        """Warnings of faults that were found in its version after it ran. They are never stored."""
+        return errata.of_run(self)
+
+    @property
+    def shown_warnings(self) -> list[str]:
+        return [*self.errata, *self.warnings]
+
     def result(self) -> dict[str, Any]:
         """What users are shown of a run, as JSON values."""
-        return self.model_dump(mode="json", exclude=_INTERNAL) | {"tables": sorted(self.tables)}
+        shown = {"warnings": self.shown_warnings, "tables": sorted(self.tables)}
+        return self.model_dump(mode="json", exclude=_INTERNAL) | shown
