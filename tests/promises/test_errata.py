@@ -1,0 +1,127 @@
+"""The wrong results of 0.1.0: which of its runs warn, and that its cached vectors are not used."""
+
+import hashlib
+import warnings
+
+import pytest
+
+import syntope
+from tests.promises import product
+from tests.promises.release import WRITTEN_IN, Release
+
+OF_WORD_VECTORS = {
+    "embed-corpus",
+    "embed-other-corpus",
+    "probe",
+    "induce-vectors",
+    "induce-several-vectors",
+    "induce-several-vectors@3",
+    "induce-several-vectors@4",
+}
+ERRATA = dict.fromkeys(OF_WORD_VECTORS, "word vectors of another corpus") | {
+    "decompose-missing": "looks more additive than it is"
+}
+
+
+@pytest.fixture
+def release():
+    return Release("0.1.0")
+
+
+def assert_warns_if_it_should(name, text):
+    if name in ERRATA:
+        assert ERRATA[name] in text, name
+        assert "repeat it" in text, name
+    else:
+        assert "repeat it" not in text, name
+
+
+def test_show_warns_on_exactly_the_runs_that_may_be_wrong(store, command):
+    assert set(ERRATA) < {run.name for run in store.runs()}
+    for run in store.runs():
+        words = ["show", run.name, "--store", "store"]
+        assert_warns_if_it_should(run.name, command(*words).err)
+        assert_warns_if_it_should(run.name, " ".join(command(*words, "--json").json["warnings"]))
+        assert_warns_if_it_should(run.name, " ".join(run.warnings))
+
+
+@pytest.mark.parametrize("name", ["probe", "decompose-missing", "decompose"])
+def test_reports_exports_and_comparisons_warn_and_change_no_file(store, command, tmp_path, name):
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.glob("store/**/*") if path.is_file()}
+
+    before = contents()
+    for verb, *options in [
+        ["report", "-o", "page.html"],
+        ["report", "-o", "figure.svg"],
+        ["export", "--format", "csv"],
+        ["compare", "count"],
+    ]:
+        outcome = command(verb, name, *options, "--store", "store")
+        assert outcome.status == 0, outcome.err
+        assert_warns_if_it_should(name, outcome.err)
+    assert_warns_if_it_should(name, (tmp_path / "page.html").read_text())
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        store.run(name).report("figure.svg")
+    assert_warns_if_it_should(name, " ".join(str(warning.message) for warning in caught))
+    assert contents() == before
+
+
+def test_the_server_warns_in_its_answers_and_on_its_pages(store, tmp_path):
+    with product.serving(tmp_path) as http:
+        for run in syntope.Client(str(http.base_url)).runs():
+            assert_warns_if_it_should(run.name, " ".join(run.warnings))
+        for name in ("embed-corpus", "embed-grid"):
+            assert_warns_if_it_should(name, http.get(f"/v1/runs/{name}").text)
+            assert_warns_if_it_should(name, http.get(f"/runs/{name}").text)
+        assert http.get("/").text.count(">repeat it<") == len(ERRATA)
+
+
+def test_the_same_jobs_do_not_warn_today(today):
+    for name, run in today.runs.items():
+        assert "0.1.0" not in " ".join(run.warnings), name
+
+
+@pytest.mark.parametrize(
+    ("job", "doubtful"),
+    [
+        ({"kind": "induce", "classes": 4, "vectors": "embed-corpus"}, "embed-corpus"),
+        ({"kind": "decompose", "source": "embed-other-corpus"}, "embed-other-corpus"),
+        ({"kind": "tag", "partition": "induce-several-vectors@3"}, "induce-several-vectors@3"),
+        ({"kind": "tag", "partition": "induce"}, None),
+        ({"kind": "decompose", "source": "embed-grid"}, None),
+    ],
+)
+def test_a_new_job_warns_if_it_reads_a_run_that_may_be_wrong(store, tmp_path, job, doubtful):
+    corpus = {} if "source" in job else {"corpus": "inputs/animals.conllu"}
+    run = product.run_job(tmp_path, job | corpus)
+    found = [warning for warning in run.warnings if "repeat that run" in warning]
+    assert [warning.split()[1] for warning in found] == ([doubtful] if doubtful else [])
+
+
+def vector_cache(store_folder, model, revision):
+    """Where 0.1.0 kept a model's vectors."""
+    choice = f"name='{model}', revision='{revision}', dtype='float32', trust_remote_code=False"
+    key = hashlib.sha256(f"(1, Choice({choice}))".encode()).hexdigest()[:32]
+    return store_folder / "cache/vectors" / key
+
+
+def test_vectors_that_the_release_cached_are_never_reused(release, store, today, tmp_path):
+    def vectors(run):
+        return run.table("vectors")["vector"].to_list()
+
+    # The release gave the second corpus the vectors of the first.
+    poisoned = store.run("embed-other-corpus")
+    assert vectors(poisoned) == vectors(store.run("embed-corpus"))
+    # The cache's key holds the model's path, so the cache has to move with the model to be found.
+    written, moved = (
+        vector_cache(tmp_path / "store", folder / "inputs/model", poisoned.metrics["revision"])
+        for folder in (WRITTEN_IN, tmp_path)
+    )
+    written.rename(moved)
+
+    for name in ("embed-other-corpus", "embed-grid"):
+        run = product.run_job(tmp_path, release.jobs[name])
+        assert not run.metrics["vectors_reused"]
+        assert vectors(run) == vectors(today.runs[name])
+    assert vectors(today.runs["embed-other-corpus"]) != vectors(poisoned)

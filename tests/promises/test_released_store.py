@@ -1,0 +1,120 @@
+"""The second promise: a store that a release wrote opens whole.
+
+Each test has a copy of the store, whose manifests are edited to name the copies of the inputs, with
+those files' own time stamps. `Release.copy_store` says exactly what is edited.
+"""
+
+import pytest
+from polars.testing import assert_frame_equal
+
+import syntope
+from tests.promises import product, readings
+from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY
+
+# Metrics that differ between runs of one job: what it found in the caches, and its children's ids.
+_OF_ONE_RUN = {"counts_reused", "vectors_reused", "runs"}
+
+
+@pytest.fixture
+def undisturbed(release, tmp_path):
+    """Runs one of the release's jobs in an empty store."""
+    release.copy_inputs(tmp_path / "fresh")
+    return lambda job: product.run_job(tmp_path / "fresh", release.jobs[job])
+
+
+def assert_same_results(run, expected):
+    assert (run.status, run.tables) == ("succeeded", expected.tables), run.error
+    for name in expected.metrics.keys() - _OF_ONE_RUN:
+        assert run.metrics[name] == expected.metrics[name], name
+    for table in run.tables:
+        # The `partition` column holds the run's own name.
+        ours, theirs = (r.table(table).drop("partition", strict=False) for r in (run, expected))
+        assert_frame_equal(ours, theirs, check_exact=True)
+    for child, its_twin in zip(run.children(), expected.children(), strict=True):
+        assert_same_results(child, its_twin)
+
+
+def test_every_table_reads_as_the_release_read_it(release, store):
+    assert {run.name for run in store.runs()} == set(release.readings)
+    for name, released in release.readings.items():
+        columns = {table: read["columns"] for table, read in released["tables"].items()}
+        assert readings.of_run(store, store.run(name), columns) == released, name
+
+
+def test_the_store_has_a_run_of_every_status_that_lasts(store):
+    assert {run.status for run in store.runs()} == {
+        "succeeded",
+        "failed",
+        "cancelled",
+        "interrupted",
+    }
+
+
+def test_every_run_is_shown(store, command):
+    for run in store.runs():
+        shown = command("show", run.name, "--store", "store")
+        assert shown.status == 0, shown.err
+        assert f"{run.kind} {run.id} ({run.name}): {run.status}" in shown.out
+        if run.status == "succeeded":
+            assert list(run.logs())[-1].endswith("succeeded")
+
+
+@pytest.mark.filterwarnings("ignore:syntope 0.1.0")
+def test_every_run_is_reported_with_the_figures_that_it_had(release, store, tmp_path):
+    undrawn = {name for job in release.surface["jobs"].values() for name in job["figures"]}
+    for name, released in release.surface["jobs"].items():
+        run = store.run(name)
+        assert set(released["figures"]) <= set(readings.figure_names(run, tmp_path)), name
+        for figure in undrawn & set(released["figures"]):
+            run.report("figure.svg", figure)
+            assert "<svg" in (tmp_path / "figure.svg").read_text()
+            undrawn.remove(figure)
+
+
+def test_its_classes_serve_as_a_partition(release, store, tmp_path):
+    scored = product.run_job(tmp_path, release.jobs["score"])
+    released = store.run("induce").metrics["abstraction"]
+    assert scored.metrics["abstraction"] == pytest.approx(released)
+    tagged = product.run_job(tmp_path, release.jobs["tag"])
+    assert tagged.table("tokens")["class"].equals(store.run("tag").table("tokens")["class"])
+
+
+def test_its_vectors_serve_as_a_source(release, store, tmp_path):
+    decomposed = product.run_job(tmp_path, release.jobs["decompose"])
+    assert decomposed.metrics["shares"] == pytest.approx(store.run("decompose").metrics["shares"])
+
+
+@pytest.mark.parametrize("detach", [False, True], ids=["here", "detached"])
+@pytest.mark.parametrize(
+    ("name", "job"), [("interrupted", "induce"), ("interrupted-several", "induce-several")]
+)
+def test_an_interrupted_run_resumes_to_what_an_undisturbed_run_gives(
+    store, undisturbed, name, job, detach
+):
+    run = store.run(name)
+    assert run.status == "interrupted"
+    resumed = run.resume(detach=detach, progress=False).wait()
+    assert resumed.id == run.id
+    assert_same_results(resumed, undisturbed(job))
+    assert resumed.to_dict()["versions"]["syntope"] == syntope.__version__
+
+
+def test_a_cancelled_run_resumes_from_the_command_line(store, undisturbed, command):
+    assert command("resume", "cancelled", "--store", "store", "--json").json["attempt"] == 2
+    assert_same_results(store.run("cancelled"), undisturbed("induce"))
+
+
+def test_a_request_that_is_sent_again_after_an_upgrade_makes_no_second_run(store, tmp_path):
+    with product.serving(tmp_path) as http:
+        again = syntope.Client(str(http.base_url)).submit(SUBMITTED_JOB, SUBMITTED_KEY)
+    assert again.id == store.run("submitted").id
+
+
+def test_clean_removes_its_caches_and_scratch_and_no_table(release, store, tmp_path):
+    def files_in(folder):
+        return {path for path in (tmp_path / "store" / folder).rglob("*") if path.is_file()}
+
+    of_runs, disposable = files_in("runs"), files_in("cache") | files_in("scratch")
+    assert store.clean(days=0) > 0
+    assert files_in("runs") == of_runs
+    assert [path for path in disposable if path.exists()] == []
