@@ -1,7 +1,8 @@
-"""Arrow files of numbered buckets: how shards hand rows to each other without the driver.
+"""Files of numbered buckets: how shards hand rows to each other without the driver.
 
 A task that splits its rows by key writes one file with a bucket for each receiver, and each
-receiver reads its own bucket from every such file. Local files are mapped, not copied.
+receiver reads its own bucket from every such file. A bucket is an Arrow record batch in a
+section of a `sealed` file, so it is verified when read, and mapped if the file is local.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from syntope_core import files
+from syntope_core import sealed
 from syntope_core.arrays import Int64s, offsets_of
 
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
@@ -30,19 +31,19 @@ def of_frame(frame: pl.DataFrame) -> pa.RecordBatch:
 
 
 def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
-    batches = iter(buckets)
-    first = next(batches)
-    with files.writer(uri) as stream, pa.ipc.new_file(stream, first.schema) as out:
-        out.write_batch(first)
-        for batch in batches:
-            out.write_batch(batch)
+    with sealed.writer(uri) as sections:
+        for batch in buckets:
+            with pa.ipc.new_stream(sections, batch.schema) as stream:
+                stream.write_batch(batch)
+            sections.end_section()
 
 
 def read(uri: str, bucket: int = 0) -> pa.RecordBatch:
-    with files.for_arrow(uri) as source:
-        return pa.ipc.open_file(source, options=_ONE_THREAD).get_batch(bucket)
+    return pa.ipc.open_stream(sealed.read(uri, bucket), options=_ONE_THREAD).read_next_batch()
 
 
 def read_all(uri: str) -> pa.Table:
-    with files.for_arrow(uri) as source:
-        return pa.ipc.open_file(source, options=_ONE_THREAD).read_all()
+    return pa.Table.from_batches(
+        pa.ipc.open_stream(section, options=_ONE_THREAD).read_next_batch()
+        for section in sealed.read_all(uri)
+    )

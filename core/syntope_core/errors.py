@@ -42,6 +42,17 @@ class StorageError(Unavailable):
     """S3 or a disk failed."""
 
 
+class DamagedFile(StorageError):
+    """A file that syntope wrote for itself is missing, or is not as it was written."""
+
+    def __init__(self, uri: str) -> None:
+        super().__init__(uri)
+        self.uri = uri
+
+    def __str__(self) -> str:
+        return f"{self.uri} is damaged or missing"
+
+
 class HubError(Unavailable):
     """The model hub failed."""
 

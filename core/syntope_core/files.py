@@ -1,17 +1,19 @@
 """Files by local path or s3:// URI. A file is either absent or whole, never part-written."""
 
+import errno
+import io
+import logging
 import os
 import posixpath
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
-import pyarrow as pa
 from fsspec.implementations.local import LocalFileSystem
 
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, StorageError
 
 
 def is_local(uri: str) -> bool:
@@ -57,26 +59,72 @@ def names_in(folder: str) -> list[str]:
     """The sorted names in a folder, and none if it is missing."""
     filesystem, path = locate(folder)
     try:
-        entries = os.listdir(path) if is_local(folder) else filesystem.ls(path, detail=False)
-    except FileNotFoundError:
+        if is_local(folder):
+            names = os.listdir(path)
+        else:
+            keys = filesystem.ls(path, detail=False)
+            names = [key[len(path) + 1 :] for key in keys]
+    except (FileNotFoundError, NotADirectoryError):
         return []
-    names = (entry.rpartition("/")[2] for entry in entries)
-    return sorted(name for name in names if not name.endswith(".draft"))
+    # S3 consoles mark a folder with an empty key such as `scratch/`, whose name in it is "".
+    # Joined to the folder again, that or a dot would stand for the whole folder.
+    real = {name for name in names if name.strip("./") and not name.endswith(".draft")}
+    return sorted(real)
 
 
-def reader(uri: str) -> BinaryIO:
+class _WatchedStream(io.RawIOBase):
+    """An open file that remembers a failure of its storage."""
+
+    def __init__(self, stream: BinaryIO, uri: str) -> None:
+        self._stream, self._uri = stream, uri
+        self.failure: StorageError | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._stream.read(size)
+        except StorageError as error:
+            self.failure = error
+        except OSError as error:
+            self.failure = StorageError(f"the storage of {self._uri} failed in mid-read: {error}")
+        raise self.failure
+
+
+@contextmanager
+def reader(uri: str) -> Iterator[BinaryIO]:
+    """A file to read and seek in. If its storage fails, the block ends with a `StorageError`.
+
+    That holds whatever the code within made of the failure. Libraries such as `zipfile` take any
+    failed read for a damaged file.
+    """
     filesystem, path = locate(uri)
-    return open(path, "rb") if is_local(uri) else filesystem.open(path, "rb", block_size=1 << 18)
-
-
-def for_arrow(uri: str) -> pa.NativeFile:
-    """A local file is mapped, so that reading it copies nothing."""
-    return pa.memory_map(absolute(uri)) if is_local(uri) else pa.PythonFile(reader(uri), mode="r")
+    # Read-ahead on S3 is kept short, since most readers want only a file's first lines or a range.
+    options = {} if is_local(uri) else {"block_size": 1 << 18}
+    with filesystem.open(path, "rb", **options) as opened:
+        stream = _WatchedStream(opened, uri)
+        try:
+            yield cast(BinaryIO, stream)
+        except Exception:
+            if not stream.failure:
+                raise
+        if stream.failure:
+            raise stream.failure from None
 
 
 def read(uri: str) -> bytes:
     filesystem, path = locate(uri)
-    return filesystem.cat_file(path)
+    return filesystem.cat_file(path) if is_local(uri) else filesystem.read_range(path)
 
 
 @contextmanager
@@ -104,13 +152,14 @@ def writer(uri: str) -> Iterator[BinaryIO]:
         return
     upload = filesystem.open(path, "wb", autocommit=False)
     try:
-        with upload:
-            yield upload
+        yield upload
+        upload.autocommit = True  # only now, so that nothing publishes part of the file
+        upload.close()
     except BaseException:
         with suppress(OSError):
             upload.discard()
+        upload.closed = True
         raise
-    upload.commit()
 
 
 def write(uri: str, content: bytes, durable: bool = False) -> None:
@@ -128,18 +177,14 @@ def write(uri: str, content: bytes, durable: bool = False) -> None:
 def create(uri: str, content: bytes) -> bool:
     """Write a file unless it exists. Of several callers at once, exactly one gets True."""
     filesystem, path = locate(uri)
-    try:
-        if is_local(uri):
-            with _draft(path) as draft:
-                write(draft, content, durable=True)
-                os.link(draft, path)
-        else:
-            filesystem.pipe_file(path, content, mode="create")
-    except OSError:
-        # s3fs reports a lost race as EINVAL, so look at the file and not at the error.
-        if filesystem.exists(path):
-            return False
-        raise
+    if not is_local(uri):
+        return bool(filesystem.create_once(path, content))
+    with _draft(path) as draft:
+        write(draft, content, durable=True)
+        try:
+            os.link(draft, path)
+        except FileExistsError:  # over NFS, this can be the answer to a link that was made
+            return os.stat(draft).st_nlink > 1
     return True
 
 
@@ -163,9 +208,33 @@ def remove(uri: str) -> int:
     found = {}
     with suppress(FileNotFoundError):
         found = filesystem.find(path, detail=True)
-    if is_local(uri) and os.path.isdir(path):
-        shutil.rmtree(path, ignore_errors=True)  # a task that was given up may still be writing
-    elif found:
-        with suppress(FileNotFoundError):
-            filesystem.rm_file(path) if is_local(uri) else filesystem.rm(list(found))
+    if not is_local(uri):
+        filesystem.delete_keys(list(found))
+    elif os.path.isdir(path):
+        shutil.rmtree(path, onerror=_raise_unless_raced)
+    else:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
     return sum(entry["size"] for entry in found.values())
+
+
+def _raise_unless_raced(function: object, path: str, raised: Any) -> None:
+    """Another process may be removing the folder too, or a task that was given up writing to it."""
+    error = raised[1]
+    if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise StorageError(f"cannot delete {path}: {error.strerror or error}")
+
+
+def discard(uri: str) -> None:
+    """Remove what is no longer needed. If that fails, only space is lost, so work goes on."""
+    try:
+        remove(uri)
+    except OSError as error:
+        logging.getLogger("syntope").info("%s was left behind: %s", uri, error)
+
+
+def remove_if_empty(folder: str) -> None:
+    """On S3 a folder goes with its last key, so this is only for a local one."""
+    if is_local(folder):
+        with suppress(OSError):
+            os.rmdir(absolute(folder))

@@ -3,21 +3,28 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from syntope_core import files
+from syntope_core.errors import InputError, StorageError
 
 
 @contextmanager
 def opened(uri: str) -> Iterator[pq.ParquetFile]:
-    """Read it with `use_threads=False`.
+    """A file whose damage is an `InputError`, and whose storage's failure is not.
 
-    An Arrow thread that still holds a Python file when the interpreter exits aborts the process.
+    Read it with `use_threads=False`. An Arrow thread that still holds a Python file when the
+    interpreter exits aborts the process.
     """
-    local = files.is_local(uri)
-    with pa.OSFile(files.absolute(uri)) if local else files.for_arrow(uri) as source:
-        yield pq.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
+    with files.reader(uri) as stream:
+        try:
+            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        except (StorageError, MemoryError):
+            raise
+        except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"{uri}: the Parquet file is damaged ({error})") from None
 
 
 def read(uri: str, columns: list[str] | None = None) -> pa.Table:

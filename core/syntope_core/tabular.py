@@ -11,7 +11,6 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
-import pyarrow as pa
 
 from syntope_core import decoding, parquet
 from syntope_core.arrays import Floats
@@ -179,22 +178,14 @@ def open_table(source: Source, encoding: str = "utf-8") -> Table:
 class ParquetTable(Table):
     def __init__(self, uri: str) -> None:
         self.uri = uri
-        try:
-            with parquet.opened(uri) as file:
-                self._schema = pl.DataFrame(file.schema_arrow.empty_table()).schema
-        except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"{uri}: the Parquet file is damaged ({error})") from None
+        with parquet.opened(uri) as file:
+            self._schema = pl.DataFrame(file.schema_arrow.empty_table()).schema
         self.columns = [name for name in self._schema if not name.startswith("__index_level_")]
 
     def frames(self, columns: list[str], rows: int = _ROWS_AT_ONCE) -> Iterator[pl.DataFrame]:
         with parquet.opened(self.uri) as file:
-            try:
-                yield from map(
-                    pl.DataFrame,
-                    file.iter_batches(rows, columns=columns, use_threads=False),
-                )
-            except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
-                raise InputError(f"{self.uri}: the Parquet file is damaged ({error})") from None
+            batches = file.iter_batches(rows, columns=columns, use_threads=False)
+            yield from map(pl.DataFrame, batches)
 
     def is_numeric(self, column: str) -> bool:
         return self._schema[column].is_numeric()

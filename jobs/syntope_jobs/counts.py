@@ -1,22 +1,23 @@
 """A corpus's sequences, counted on first need and kept beside its text for later jobs.
 
-<unit>/counts.json, N.arrow        the distinct sequences, in parts
-<unit>/contexts.json, contexts/    the same, grouped by word for the search
+<unit>/N.arrow             an entry: the distinct sequences, in parts
+<unit>/contexts/N.arrow    an entry: the same, grouped by word for the search
 """
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
-from pydantic import TypeAdapter
-
 from syntope_core import files
 from syntope_core.arrays import runs
+from syntope_core.corpus.shards import Corpus
 from syntope_core.information import Statistics
 from syntope_core.search.indexing import Sharding
+from syntope_core.store import cache
 from syntope_core.units import Unit
+from syntope_jobs.job import Job
+from syntope_jobs.specs.text import TextSpec
 from syntope_jobs.text import Text
 from syntope_workers import counting
 
@@ -27,10 +28,16 @@ TOKENS_PER_PART = 2_000_000
 # page cache, and never double the space that the store takes.
 _WINDOWS_PER_ROUND = 64_000_000
 _MOST_ROUNDS, _GATHERS = 16, 16
-_STATISTICS = TypeAdapter(Statistics)
 
 
 class Counts(Text):
+    """A corpus's text, and its sequences of each unit that has been asked for."""
+
+    def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
+        super().__init__(corpus, spec, job)
+        self._counted: dict[Unit, Statistics] = {}
+        self._indexed: set[int] = set()  # the windows whose contexts are known to exist
+
     @cached_property
     def sharding(self) -> Sharding:
         return Sharding.of(len(self.vocabulary), self.tokens)
@@ -40,12 +47,15 @@ class Counts(Text):
         return [f"{self._of(unit)}/{part}.arrow" for part in range(count)]
 
     def identity(self, unit: Unit) -> Statistics:
-        """The statistics of the sequences of words themselves."""
-        return _STATISTICS.validate_json(files.read(f"{self._of(unit)}/counts.json"))
+        """The statistics of the sequences of words themselves. The unit must be counted."""
+        return self._counted[unit]
 
     def count(self, units: Sequence[Unit]) -> None:
         """See to it that the units' parts exist."""
-        missing = {unit for unit in units if not files.exists(f"{self._of(unit)}/counts.json")}
+        for unit in set(units) - self._counted.keys():
+            if found := cache.find(self._of(unit), Statistics, self._job.progress.say):
+                self._counted[unit] = found
+        missing = set(units) - self._counted.keys()
         if not missing:
             return
         units = sorted(missing, key=str)
@@ -69,16 +79,23 @@ class Counts(Text):
         statistics = iter(self._job.gather("Merging", merged, len(merges)))
         for unit in units:
             total = sum((next(statistics) for _ in self.parts(unit)), Statistics())
-            files.write(f"{self._of(unit)}/counts.json", _STATISTICS.dump_json(total))
+            cache.complete(self._of(unit), total, Statistics)
+            self._counted[unit] = total
         job.discard(kept)
 
     def contexts(self, window: int) -> list[str]:
         """The file of each shard of the search. The window must have been counted."""
-        folder, sharding = f"{self._of(Unit(window))}/contexts", self.sharding
-        uris = [f"{folder}/{shard}.arrow" for shard in range(sharding.shards)]
-        if files.exists(f"{folder}.json"):
-            return uris
-        job, parts = self._job, self.parts(Unit(window))
+        folder = f"{self._of(Unit(window))}/contexts"
+        uris = [f"{folder}/{shard}.arrow" for shard in range(self.sharding.shards)]
+        if window not in self._indexed and not cache.find(folder, int, self._job.progress.say):
+            self._index(window, uris)
+            cache.complete(folder, len(uris), int)
+        self._indexed.add(window)
+        return uris
+
+    def _index(self, window: int, uris: list[str]) -> None:
+        """Write each shard's contexts to its file."""
+        job, parts, sharding = self._job, self.parts(Unit(window)), self.sharding
         distinct = self.identity(Unit(window)).patterns.total()
         times = min(math.ceil(distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
         rounds = runs(len(uris), math.ceil(len(uris) / times))
@@ -104,9 +121,7 @@ class Counts(Text):
 
         results = chain.from_iterable(map(index, rounds))
         job.gather("Indexing", results, len(rounds) * (len(parts) + _GATHERS))
-        files.write(f"{folder}.json", json.dumps({"shards": len(uris)}).encode())
         job.discard(kept)
-        return uris
 
     def _of(self, unit: Unit) -> str:
         return f"{self.folder}/{_slug(unit)}"

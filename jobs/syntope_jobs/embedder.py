@@ -1,12 +1,10 @@
-"""A job's model, on the pool. What it embeds is kept in the store for later jobs.
+"""A job's model, on the pool. What it embeds is kept in the store's cache for later jobs."""
 
-cache/vectors/<model>/<shard's content>/<layer>.npy
-"""
-
-import os
+import posixpath
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from syntope_core.arrays import runs
@@ -15,7 +13,9 @@ from syntope_core.cells.grid import Grid, Layout
 from syntope_core.cells.stimuli import Listed, Stimuli
 from syntope_core.cells.vectors import Block, Vectors
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.sources import unchanged_meanwhile
 from syntope_core.errors import InputError, excerpt
+from syntope_core.store import cache
 from syntope_jobs.cell_sources import Cells, chosen_layers
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
@@ -24,7 +24,6 @@ from syntope_workers import embedding
 from syntope_workers.executor import Calls, Pool, deal
 from syntope_workers.models.request import Card, Choice, Medium, Reading
 
-LAYOUT = 1  # raise it when extraction changes, so that old vectors are not reused
 # Long enough for batches of like lengths to form, and short enough to share among workers.
 _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
 _BYTES_IN_A_SHARD, _WORDS_IN_A_BUCKET = 128 << 10, 8192
@@ -45,12 +44,23 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
         raise InputError(f"{option}: these cells have their vectors already, so leave it out")
 
 
+@dataclass(frozen=True)
+class _WordsRecord:
+    """What the cache keeps beside one layer's word vectors, so that a later job warns the same."""
+
+    dimension: int
+    unseen: int  # words of which the model saw no token
+
+
 class Embedder:
+    """Gets vectors for cells and words from the job's model, or from the cache."""
+
     def __init__(self, spec: ModelSpec, job: Job, pool: Pool) -> None:
         self._spec, self._job, self._pool = spec, job, pool
         name = job.inputs.model(spec.model) if spec.model else ""
         self._choice = Choice(name, spec.revision, spec.dtype, spec.trust_remote_code)
         self._cards: dict[tuple[Medium, bool], Card] = {}
+        self._caches: dict[Card, str] = {}
         self.metrics: Metrics = {}
 
     def card(self, medium: Medium = "text", softmax: bool = False) -> Card:
@@ -100,7 +110,7 @@ class Embedder:
             self._job.warn(
                 "this model has no softmax, so its plain inner products stand for logits"
             )
-        return self._embed(cells, layers, pooling, softmax)
+        return self._embed(cells, card, layers, pooling, softmax)
 
     def outputs(self, cells: Cells, first_token: bool) -> tuple[Vectors, dict[str, list[Any]]]:
         """The model's v(y) and, for a language model, the token that stands for each."""
@@ -108,7 +118,7 @@ class Embedder:
             return cells, {}
         card = self.card(_medium(cells), softmax=True)
         if not card.predicts_tokens:
-            return self._embed(cells, (card.depth,), "model", softmax=False), {}
+            return self._embed(cells, card, (card.depth,), "model", softmax=False), {}
         values = cells.batch(range(cells.layout.rows)).items
         found = self._pool.submit(0, embedding.output_vectors, self._choice, values)()
         self._check_tokens(values, found, first_token)
@@ -119,31 +129,46 @@ class Embedder:
         return embedded, {"token": [pieces[0] for pieces in found.pieces], "token_id": found.ids}
 
     def words(self, corpus: Corpus, counts: Counts, count: int) -> Vectors:
-        """The mean vector in context of each of the corpus's most frequent words."""
-        layers = self._layers(self.card(), self._spec.layers)
-        job, folder = self._job, f"{self._cache()}/words-{os.path.basename(counts.folder)}-{count}"
-        ranges = runs(count, _WORDS_IN_A_BUCKET)
+        """The mean vector in context of each of the corpus's `count` most frequent words."""
+        job, card = self._job, self.card()
+        layers = self._layers(card, self._spec.layers)
+        key = cache.word_vectors_key(counts=counts.key, least_count=counts.least_count, words=count)
+        folder = f"{self._cache(card)}/{key}"  # with an entry for each layer
         blocks: dict[int | None, list[Block]] = {
-            layer: [Block(f"{folder}/{layer}/{rows.start}.npy", rows) for rows in ranges]
+            layer: [
+                Block(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
+                for rows in runs(count, _WORDS_IN_A_BUCKET)
+            ]
             for layer in layers
         }
-        new = tuple(layer for layer in layers if not all(b.exists() for b in blocks[layer]))
-        self.metrics["vectors_reused"] = not new
-        if new:
-            self._average(corpus, counts, {layer: blocks[layer] for layer in new})
-        unseen = 0
-        for block in blocks[layers[0]]:
-            matrix = block.read()
-            unseen += int((~matrix.any(axis=1)).sum())
-        if unseen:
-            job.warn(f"the model saw no token of {unseen:,} word(s), so their vectors are 0")
-        grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
-        return Vectors(self._choice.name, Layout(grid), matrix.shape[1], blocks)
+        records = {
+            layer: record
+            for layer in layers
+            if (record := cache.find(f"{folder}/{layer}", _WordsRecord, job.progress.say))
+        }
+        absent = {layer: blocks[layer] for layer in layers if layer not in records}
+        self.metrics["vectors_reused"] = not absent
+        if absent:
+            self._average(corpus, counts, absent, key)
+        for layer in absent:
+            records[layer] = _record_of(blocks[layer])
+            cache.complete(f"{folder}/{layer}", records[layer], _WordsRecord)
 
-    def _average(self, corpus: Corpus, counts: Counts, blocks: dict[int, list[Block]]) -> None:
+        record = records[layers[0]]
+        if record.unseen:
+            job.warn(f"the model saw no token of {record.unseen:,} word(s), so their vectors are 0")
+        grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
+        return Vectors(self._choice.name, Layout(grid), record.dimension, blocks)
+
+    def _average(
+        self, corpus: Corpus, counts: Counts, blocks: dict[int, list[Block]], key: str
+    ) -> None:
+        """Run the model over the corpus, and write the words' mean vectors into these blocks."""
         job, layers = self._job, tuple(blocks)
         ranges = [block.rows for block in blocks[layers[0]]]
-        folder = f"{job.kept}/sums-{hash(layers)}"
+        # A resumed run may find other layers absent, or the model moved to another commit.
+        model = posixpath.basename(self._cache(self.card()))
+        folder = f"{job.kept}/sums/{model}/{key}/{zlib.crc32(repr(layers).encode())}"
         calls = (
             (
                 self._choice,
@@ -157,7 +182,10 @@ class Embedder:
             for i, shard in enumerate(corpus.shards(_BYTES_IN_A_SHARD))
         )
         sums: list[str] = []
-        with job.step("Embedding", corpus.size, "bytes") as advance:
+        with (
+            unchanged_meanwhile(corpus.sources),
+            job.step("Embedding", corpus.size, "bytes") as advance,
+        ):
             for size in job.resumable(folder, embedding.sum_in_context, calls, self._deal):
                 sums.append(f"{folder}/{len(sums)}.arrow")
                 advance(size)
@@ -174,29 +202,39 @@ class Embedder:
     def _layers(self, card: Card, asked: Sequence[str]) -> tuple[int, ...]:
         return tuple(chosen_layers(asked, range(card.depth + 1), self._choice.name))
 
-    def _cache(self) -> str:
-        identity = (LAYOUT, replace(self._choice, revision=self.metrics["revision"]))
-        return self._job.cache("vectors", identity)
+    def _cache(self, card: Card) -> str:
+        """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
+        if card not in self._caches:
+            calls = [(actor, ()) for actor in range(self._pool.size)]
+            devices = sorted(set(deal(self._pool, embedding.device_of, calls)))
+            choice = replace(self._choice, revision=card.revision)
+            key = cache.model_key(choice=choice, card=card, devices=devices)
+            self._caches[card] = self._job.cache("vectors", key)
+        return self._caches[card]
 
     def _embed(
-        self, cells: Stimuli, layers: tuple[int, ...], pooling: str, softmax: bool
+        self, cells: Stimuli, card: Card, layers: tuple[int, ...], pooling: str, softmax: bool
     ) -> Vectors:
         layout, step = cells.layout, _ROWS_IN_A_SHARD[_medium(cells)]
         how, _, factor = pooling.partition(":")
         axis = layout.grid.axis(factor) if factor else None
         reading = Reading(layers, "span" if factor else how, softmax)
         ranges = runs(layout.rows, step)
-        cache = self._cache()
-        calls = ((self._choice, reading, cells.batch(rows, axis), cache) for rows in ranges)
+        folder = self._cache(card)
+        calls = ((self._choice, reading, cells.batch(rows, axis), folder) for rows in ranges)
         blocks: dict[int | None, list[Block]] = {layer: [] for layer in layers}
         cut, example = 0, ""
         with self._job.step("Embedding", layout.rows, "cells") as advance:
             results = self._deal(embedding.embed, calls)
-            for rows, (folder, shard, reused) in zip(ranges, results, strict=True):
+            for rows, shard in zip(ranges, results, strict=True):
+                for line in shard.log:
+                    self._job.progress.say(line)
                 for layer in layers:
-                    blocks[layer].append(Block(f"{folder}/{layer}.npy", rows))
-                cut, example = cut + len(shard.cut), example or next(iter(shard.cut), "")
-                self.metrics["vectors_reused"] = reused and self.metrics.get("vectors_reused", True)
+                    blocks[layer].append(Block(f"{shard.folder}/{layer}.npy", rows, is_sealed=True))
+                cut += len(shard.record.cut)
+                example = example or next(iter(shard.record.cut), "")
+                all_reused = self.metrics.get("vectors_reused", True)
+                self.metrics["vectors_reused"] = all_reused and shard.was_reused
                 advance(len(rows))
         if cut:
             self._job.warn(
@@ -225,6 +263,14 @@ class Embedder:
         uses = Counter(dict(zip(values, found.ids, strict=True)).values())
         if shared := [value for value, id in zip(values, found.ids, strict=True) if uses[id] > 1]:
             self._job.warn(f"{len(shared):,} outputs, such as {excerpt(shared[0])}, share a token")
+
+
+def _record_of(blocks: Sequence[Block]) -> _WordsRecord:
+    unseen = 0
+    for block in blocks:
+        matrix = block.read()
+        unseen += int((~matrix.any(axis=1)).sum())
+    return _WordsRecord(matrix.shape[1], unseen)
 
 
 def _medium(cells: Stimuli) -> Medium:

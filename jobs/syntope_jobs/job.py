@@ -1,6 +1,5 @@
 """What a job's driver works with."""
 
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 from syntope_core import files
 from syntope_core.corpus import shards
 from syntope_core.errors import InputError
-from syntope_core.store import upkeep
+from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.parts import Part
@@ -53,6 +52,7 @@ class Job:
         self.tables: dict[str, list[str]] = {}
         self.timings: dict[str, float] = {}
         self.run_child: Callable[[Spec], Manifest]  # as a run of its own, on the same workers
+        self.executor_started = False
         self.shards_kept = 0  # from earlier attempts
 
     @property
@@ -82,6 +82,7 @@ class Job:
             large = shards.estimated_size(list(self.inputs.sources.values())) >= MUCH_TEXT
         with self._timed("starting"):
             self.executor = self._starter(spec, large)
+        self.executor_started = True
         return self.executor
 
     @contextmanager
@@ -105,7 +106,7 @@ class Job:
 
         They leave their results in `folder`, which must go when their output does.
         """
-        marked = ((f"{folder}/done/{i}.json", function, call) for i, call in enumerate(calls))
+        marked = ((f"{folder}/done/{i}.record", function, call) for i, call in enumerate(calls))
         for result, was_kept in (map or self.executor.map)(once, marked):
             self.shards_kept += was_kept
             yield result
@@ -113,8 +114,8 @@ class Job:
     def discard(self, folder: str) -> None:
         """Remove what is kept and no longer needed, unless a later attempt has taken over."""
         if not self.attempt.is_over():
-            files.remove(f"{folder}/done")
-            files.remove(folder)
+            files.discard(f"{folder}/done")
+            files.discard(folder)
 
     def require_memory(self, size: int, what: str) -> None:
         """Refuse what an actor cannot cut any smaller, and has no room for under --memory."""
@@ -124,10 +125,9 @@ class Job:
                 "raise --memory, or lower --workers"
             )
 
-    def cache(self, kind: str, identity: object) -> str:
+    def cache(self, kind: cache.Kind, key: str) -> str:
         """The folder for what this job and later ones can share."""
-        key = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
-        return upkeep.use_cache(self.store, kind, key, self.id)
+        return cache.use(self.store.uri, kind, key, self.id)
 
     def written(self, table: str) -> list[str]:
         """The files of a table so far."""

@@ -1,11 +1,11 @@
 """The life of a run: rehearsed, recorded, carried out by one attempt or several, and ended."""
 
 import errno
-import hashlib
 import os
 import shutil
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -17,8 +17,8 @@ from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 from syntope_core import files
-from syntope_core.errors import Conflict, Ended, InputError, explain
-from syntope_core.store import upkeep
+from syntope_core.errors import Conflict, DamagedFile, Ended, InputError, StorageError, explain
+from syntope_core.store import cache, upkeep
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore, current_user, new_id
@@ -31,6 +31,7 @@ from syntope_workers.executor import Executor
 from syntope_workers.placement import Placement
 
 _BALLAST = 1 << 17  # bytes that are given back on a full disk, to record the failure with
+_MOST_REBUILDS = 2  # of one file; after that, the storage itself is at fault
 
 
 @dataclass
@@ -44,9 +45,27 @@ def spec_of(manifest: Manifest) -> Spec:
 
 
 def _drive(spec: Spec, job: Job) -> Metrics:
+    """Call the job's driver, and call it again each time that it meets a damaged file of ours."""
     driver: Callable[[Spec, Job], Metrics] = resolve_name(spec.driver)
+    rebuilt: Counter[str] = Counter()
     with job.resources:
-        return driver(spec, job)
+        while True:
+            try:
+                return driver(spec, job)
+            except DamagedFile as damage:
+                rebuilt[damage.uri] += 1
+                if job.attempt.is_over():  # whoever ended it has removed its files
+                    raise
+                if rebuilt[damage.uri] > _MOST_REBUILDS:
+                    raise StorageError(f"{damage}, also after it was written anew") from None
+                job.progress.say(cache.rebuilding(damage))
+                cache.invalidate(job.store.uri, damage.uri)
+                job.attempt.forget_checkpoints()  # which may say that the file was done
+                job.tables.clear()
+
+
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")}
 
 
 def _placement(spec: Spec, ray: str, large: bool) -> Placement:
@@ -69,7 +88,7 @@ def draft(
         created=now,
         spec={},
         allow=None if allow is None else list(allow),
-        versions={name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")},
+        versions=_versions(),
     )
     if allow is None and not inherited and "-" in spec.names():
         manifest.resolved["-"] = _spooled(store, manifest.run)
@@ -81,7 +100,7 @@ def _spooled(store: RunStore, run: str) -> str:
     if sys.stdin is None or sys.stdin.isatty():
         raise InputError("- stands for standard input, and nothing is piped to it")
     store.create()
-    uri = f"{upkeep.use_cache(store, 'inputs', run, run)}/standard-input"
+    uri = f"{cache.use(store.uri, 'inputs', run, run)}/standard-input"
     with files.writer(uri) as copy:
         shutil.copyfileobj(sys.stdin.buffer, copy)
     return uri
@@ -135,12 +154,15 @@ def reopen(
         "error": None,
         "bad_input": False,
         "finished": None,
+        "versions": _versions(),
         "name": manifest.name if store.claim_name(manifest) else None,
     }
     following = Attempt(store.uri, manifest.run, manifest.attempt + 1)
+    if manifest.versions["syntope"] != _versions()["syntope"]:
+        following.forget_checkpoints()  # another version's may mean something else, or be wrong
     if not following.claim(upcoming.model_copy(update=fresh)):
         raise Conflict(f"someone else has just resumed run {manifest.run}")
-    files.remove(previous.scratch)
+    files.discard(previous.scratch)
     return following
 
 
@@ -156,7 +178,7 @@ def cancel(manifest: Manifest, store: RunStore) -> Manifest:
 def end(attempt: Attempt, manifest: Manifest, status: Status, **outcome: Any) -> bool:
     ending = {"status": status, "finished": datetime.now(UTC)} | outcome
     if ended := attempt.end(manifest.model_copy(update=ending)):
-        files.remove(f"{attempt.store}/active/{attempt.run}")
+        files.discard(f"{attempt.store}/active/{attempt.run}")
     return ended
 
 
@@ -173,6 +195,8 @@ def carry_out(
 
     def start(spec: Spec, large: bool) -> Executor:
         require_same_inputs(manifest, [asdict(source) for source in job.inputs.sources.values()])
+        if job.executor_started:  # the driver was called again, after a damaged file
+            return job.executor
         if workers:
             journal.say(f"Run {job.id}")
             return workers
@@ -188,7 +212,6 @@ def carry_out(
         files.write(f"{store.uri}/active/{job.id}", b"")
         with journal.beating():
             with journal.watching():
-                upkeep.await_cleaning(store)  # which may be removing an earlier attempt's scratch
                 ballast = bytes(_BALLAST * files.is_local(store.uri))
                 files.write(f"{attempt.scratch}/ballast", ballast)
                 _await_turn(store, journal)
@@ -205,25 +228,29 @@ def carry_out(
         succeeded = False
     if not succeeded:
         _withdraw(job)
-    files.remove(job.kept)
+    files.discard(job.kept)
     return store.find(job.id)
 
 
 def _run_child(parent: Job, spec: Spec) -> Manifest:
     """A parent that is resumed finds its children again, and resumes the one that was cut short."""
     store, marks = parent.store, {"status": "running", "queue": None}
-    pointer = f"{parent.kept}/children/{hashlib.sha256(repr(spec).encode()).hexdigest()}"
-    if files.exists(pointer) and (child := store.load(files.read(pointer).decode())):
-        while child.is_going_on:  # its heartbeat may have outlived the parent's by a moment
+    pointers = f"{parent.kept}/children"
+    ids = (files.read(f"{pointers}/{name}").decode() for name in files.names_in(pointers))
+    if child := next((c for c in store.readable(ids) if c.spec["name"] == spec.name), None):
+        if child.is_going_on:  # its heartbeat may have outlived the parent's by a moment
+            parent.progress.say(f"Waiting for run {child.run}, which seems to be going on")
+        while child.is_going_on:
             time.sleep(0.5)
             child = store.find(child.run)
         again = partial(child.model_copy, update=marks)
         attempt = None if child.status == "succeeded" else reopen(child, store, again)
     else:
         own = parent.manifest
-        child = draft(spec, store, own.allow, resolved=own.resolved, user=own.user, **marks)
+        inherited = {"resolved": own.resolved, "user": own.user, "parent": own.run}
+        child = draft(spec, store, own.allow, **inherited, **marks)
+        files.write(f"{pointers}/{child.run}", child.run.encode())
         attempt = store.add(child)
-        files.write(pointer, child.run.encode())
     if attempt:
         carry_out(attempt, store, parent.progress, workers=parent.executor)
     return store.find(child.run)
@@ -264,7 +291,7 @@ def _abandon(job: Job, journal: Journal, error: BaseException) -> None:
     bad_input = isinstance(error, InputError)
     hopeless = bad_input and job.attempt.number == 1
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    files.remove(job.kept if hopeless or is_full else job.scratch)
+    files.discard(job.kept if hopeless or is_full else job.scratch)
     if not isinstance(error, Exception):
         _finish(job, journal, "cancelled")
     else:
@@ -279,9 +306,9 @@ def _has_won(job: Job) -> bool:
 def _withdraw(job: Job) -> NoReturn:
     """Leave a run that someone else has cancelled, resumed or deleted as they have it."""
     now = job.store.load(job.id)
-    files.remove(job.scratch if now and now.status != "succeeded" else job.kept)
+    files.discard(job.scratch if now and now.status != "succeeded" else job.kept)
     if now is None:
-        files.remove(job.store.folder(job.id))
+        files.discard(job.store.folder(job.id))
         raise Ended(f"run {job.id} was deleted")
     fate = "was cancelled" if now.attempt == job.attempt.number else "was resumed elsewhere"
     raise Ended(f"run {job.id} {fate}")

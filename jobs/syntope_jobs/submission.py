@@ -1,6 +1,7 @@
 """Starting runs: in this process, in one of their own, or through a cluster's Jobs API."""
 
 import hashlib
+import logging
 import os
 import re
 import shutil
@@ -10,13 +11,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 from syntope_core import files
+from syntope_core.corpus import sources
 from syntope_core.errors import Conflict, Ended, InputError, explain
-from syntope_core.store import upkeep
+from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
@@ -25,6 +28,8 @@ from syntope_jobs.progress import Progress
 from syntope_workers.jobs_api import JobsApi
 
 _POLL = 0.25  # seconds
+_RECORDING_TIME = 10  # seconds that a request waits for an earlier one with its idempotency key
+_ABANDONED_AFTER = 120  # seconds, after which a run that is still unrecorded never will be
 
 
 @dataclass(frozen=True)
@@ -71,27 +76,49 @@ def _bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest
 def record_once(
     key: str, draft: Callable[[], Manifest], request: object, store: RunStore, to: Destination
 ) -> tuple[str, Attempt | None]:
-    """Of all requests with one idempotency key, only the first gets an attempt to launch."""
+    """Of all requests with one idempotency key, only the first gets an attempt to launch.
+
+    The key's file holds the run's id and the request's digest. Until the run is recorded, it also
+    holds the time. If the request that wrote it never gets further, the key passes to whichever
+    later request first creates a file that is named after that run.
+    """
     pointer, digest = store.key_pointer(key), hashlib.sha256(repr(request).encode()).hexdigest()
-    if not files.exists(pointer):
-        manifest = draft()
-        store.create()
-        if files.create(pointer, f"{manifest.run} {digest}".encode()):
-            try:
-                return manifest.run, record(manifest, store, to)
-            except BaseException:
-                files.remove(pointer)
-                raise
-    for _ in range(40):  # the first request may not have written its manifest yet
-        if not files.exists(pointer):
-            return record_once(key, draft, request, store, to)
-        run, first = files.read(pointer).decode().split()
-        if first != digest:
+    deadline = time.monotonic() + _RECORDING_TIME
+    while True:
+        try:
+            run, first_digest, *pending_since = files.read(pointer).decode().split()
+        except FileNotFoundError:
+            manifest = _bound_for(to, draft(), store)
+            store.create()
+            if files.create(pointer, f"{manifest.run} {digest} {time.time()}".encode()):
+                return manifest.run, _record_under(pointer, digest, manifest, store)
+            continue
+        if first_digest != digest:
             raise Conflict("this Idempotency-Key was already used for a different job")
         if store.load(run):
             return run, None
-        time.sleep(_POLL)
-    raise Conflict(f"this Idempotency-Key's run {run} was deleted, or is still being submitted")
+        if not pending_since:
+            raise Conflict(f"this Idempotency-Key's run {run} was deleted")
+        successor = f"{store.key_pointer(key)}.{run}"
+        is_abandoned = time.time() - float(pending_since[0]) > _ABANDONED_AFTER
+        if is_abandoned or files.exists(successor):
+            pointer = successor
+        elif time.monotonic() > deadline:
+            raise Conflict(f"this Idempotency-Key's run {run} is still being submitted; try again")
+        else:
+            time.sleep(_POLL)
+
+
+def _record_under(pointer: str, digest: str, manifest: Manifest, store: RunStore) -> Attempt:
+    """Record the run of an idempotency key whose file this process has just created."""
+    try:
+        attempt = store.add(manifest)
+    except BaseException:
+        files.discard(pointer)
+        raise
+    with suppress(OSError):  # the run is there, and that is all that other requests look for
+        files.write(pointer, f"{manifest.run} {digest}".encode())
+    return attempt
 
 
 def _staged(manifest: Manifest, store: RunStore) -> Manifest:
@@ -100,12 +127,13 @@ def _staged(manifest: Manifest, store: RunStore) -> Manifest:
     if not local:
         return manifest
     store.create()
-    key = hashlib.sha256(repr((socket.gethostname(), local)).encode()).hexdigest()[:32]
-    folder = upkeep.use_cache(store, "inputs", key, manifest.run)
-    for uri in (source["uri"] for source in local):
-        if not files.exists(f"{folder}/files{uri}"):
-            with files.reader(uri) as original, files.writer(f"{folder}/files{uri}") as copy:
-                shutil.copyfileobj(original, copy)
+    folder = cache.use(store.uri, "inputs", cache.staged_inputs_key(sources=local), manifest.run)
+    copied = cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
+    copies = {
+        source["uri"]: _copy(sources.Source(**source), folder, copied.get(source["uri"]))
+        for source in local
+    }
+    cache.complete(folder, copies, dict[str, sources.Source])
     moved = {
         name: f"{folder}/files{uri}"
         if uri.startswith("/") and name != manifest.spec.get("model")
@@ -116,6 +144,17 @@ def _staged(manifest: Manifest, store: RunStore) -> Manifest:
     return lifecycle.rehearse(
         manifest.model_copy(update={"resolved": moved, "allow": allow}), store
     )
+
+
+def _copy(original: sources.Source, folder: str, earlier: sources.Source | None) -> sources.Source:
+    """A file's copy in a staging folder. An earlier one serves if its size and stamp still hold."""
+    uri = f"{folder}/files{original.uri}"
+    if earlier and files.exists(uri) and sources.describe(uri) == earlier:
+        return earlier
+    with files.reader(original.uri) as stream, files.writer(uri) as copy:
+        shutil.copyfileobj(stream, copy)
+        original.check_unchanged()
+    return sources.describe(uri)
 
 
 def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:

@@ -1,32 +1,26 @@
 """A corpus's vocabulary, and its text as word ids: read on first need, and kept for later jobs.
 
-    cache/counts/<key>/corpus.json, text/, words/
-    cache/counts/<key>/from-<N>/vocabulary.json, vocabulary.arrow    of words seen N times or more
-
-The key covers the files and every option that shapes them. Each JSON file is written last, and
-says that what it describes is whole. Two jobs that race write the same bytes.
+cache/counts/<key>/text/, words/                an entry: the shards' sentences and words
+cache/counts/<key>/from-<N>/vocabulary.arrow    an entry: the words seen N times or more
 """
 
 import math
-import os
 from collections import Counter
 from dataclasses import dataclass
-from importlib import metadata
 
 import polars as pl
-from pydantic import TypeAdapter
 
-from syntope_core import buckets, classfiles, files
+from syntope_core import buckets, classfiles
 from syntope_core.corpus import shards, vocabulary, words
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.sources import unchanged_meanwhile
 from syntope_core.errors import InputError
+from syntope_core.store import cache
 from syntope_jobs import corpora
 from syntope_jobs.job import Job, Metrics
 from syntope_jobs.specs.text import CorpusSpec, TextSpec
 from syntope_workers import counting
 from syntope_workers.memory import most_words
-
-LAYOUT = 3  # raise it when reading or the cache's files change, so that old counts are not reused
 
 
 @dataclass(frozen=True)
@@ -37,9 +31,6 @@ class _Summary:
     spectrum: Counter[int]  # how many words have each count
 
 
-_SUMMARY, _CHANGES = TypeAdapter(_Summary), TypeAdapter(dict[str, int])
-
-
 class Text:
     def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
         self._job, self._corpus, self.folding = job, corpus, corpora.folding(spec)
@@ -47,30 +38,37 @@ class Text:
         if isinstance(spec, CorpusSpec):
             self._dedupe, self._most = spec.dedupe, spec.max_vocabulary
             self._allowed = job.inputs.file(spec.vocabulary) if spec.vocabulary else None
-        # Polars folds case and orders a shard's words, and ICU finds them.
-        libraries = [metadata.version(name) for name in ("polars", "icu4py")]
-        selection = self._dedupe, self._most, self._allowed
-        self._root = job.cache("counts", (LAYOUT, libraries, corpus, self.folding, selection))
-        self._kept = f"{job.kept}/{os.path.basename(self._root)}"
+        self.key = cache.counts_key(
+            sources=corpus.sources,
+            reading=corpus.options,
+            folding=self.folding,
+            dedupe=self._dedupe,
+            max_vocabulary=self._most,
+            vocabulary_file=self._allowed,
+        )
+        self._root = job.cache("counts", self.key)
+        self._kept = f"{job.kept}/{self.key}"
         self._bucket_count = max(math.ceil(corpus.size / (8 * shards.LARGEST_SHARD)), 2)
 
-        marker = f"{self._root}/corpus.json"
-        self.reused = files.exists(marker)
-        if self.reused:
+        summary = cache.find(self._root, _Summary, job.progress.say)
+        self.reused = summary is not None
+        if summary:
             job.progress.say("Reusing the counts of an earlier run")
         else:
-            files.write(marker, _SUMMARY.dump_json(self._read()))
-        self._summary = _SUMMARY.validate_json(files.read(marker))
-        self.sentences = self._summary.sentences
+            summary = self._read()
+            cache.complete(self._root, summary, _Summary)
+        self._summary, self.sentences = summary, summary.sentences
 
-        self._least = vocabulary.least_count(self._summary.spectrum, most_words(spec.memory))
-        self.folder = f"{self._root}/from-{self._least}"
+        self.least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
+        self.folder = f"{self._root}/from-{self.least_count}"
         self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
-        if not files.exists(marker := f"{self.folder}/vocabulary.json"):
-            with job.step("Ranking words", self._summary.spectrum.total(), "words") as advance:
-                files.write(marker, _CHANGES.dump_json(self._rank()))
-                advance(self._summary.spectrum.total())
-        changes = self._summary.changes | _CHANGES.validate_json(files.read(marker))
+        pooled = cache.find(self.folder, dict[str, int], job.progress.say)
+        if pooled is None:
+            with job.step("Ranking words", summary.spectrum.total(), "words") as advance:
+                pooled = self._rank()
+                advance(summary.spectrum.total())
+            cache.complete(self.folder, pooled, dict[str, int])
+        changes = dict(summary.changes) | pooled
         self.vocabulary = vocabulary.Index(buckets.read(self.vocabulary_uri)).vocabulary
         self.tokens = int(self.vocabulary["count"].sum())
 
@@ -86,7 +84,7 @@ class Text:
 
     @property
     def is_restricted(self) -> bool:
-        return bool(self._most or self._allowed or self._least > 1)
+        return bool(self._most or self._allowed or self.least_count > 1)
 
     @property
     def metrics(self) -> Metrics:
@@ -108,7 +106,7 @@ class Text:
     def _read(self) -> _Summary:
         job, corpus, bucket_count = self._job, self._corpus, self._bucket_count
         read = []
-        try:
+        with unchanged_meanwhile(corpus.sources):
             repeats = self._find_repeats(bucket_count) if self._dedupe else []
             calls = (
                 (
@@ -124,9 +122,6 @@ class Text:
                 for result in job.resumable(self._kept, counting.tokenise, calls):
                     read.append(result)
                     advance(result.size)
-        finally:  # a file that changed explains any other error, too
-            for source in corpus.sources:
-                source.check_unchanged()
         changes = sum((result.changes for result in read), Counter[str]())
         if not any(result.sentences for result in read):
             others = " or the other files" if len(corpus.sources) > 1 else ""
@@ -146,18 +141,20 @@ class Text:
         """Write the vocabulary. Returns what it does not keep as it was read."""
         changes, spectrum = Counter[str](), self._summary.spectrum
         parts = (pl.DataFrame(buckets.read(uri)) for uri in self._merged)
-        ranked = vocabulary.ranked(parts, self._least)
-        if rare := [count for count in spectrum if count < self._least]:
+        ranked = vocabulary.ranked(parts, self.least_count)
+        if rare := [count for count in spectrum if count < self.least_count]:
+            types = sum(spectrum[count] for count in rare)
             tokens = sum(count * spectrum[count] for count in rare)
             changes[
                 f"token(s), {tokens / int(ranked['count'].sum()):.2%} of all, became "
                 f"{vocabulary.UNKNOWN}: --memory has no room for the "
-                f"{sum(spectrum[count] for count in rare):,} words seen under {self._least} times"
+                f"{types:,} words seen under {self.least_count} times"
             ] = tokens
         if self._allowed or self._most:
             allowed = None
             if self._allowed:
-                listed = classfiles.words(self._allowed, self._corpus.options.encoding)
+                with unchanged_meanwhile([self._allowed]):
+                    listed = classfiles.words(self._allowed, self._corpus.options.encoding)
                 allowed = self.folding.words(listed)
             ranked = vocabulary.restricted(ranked, allowed, self._most, changes)
         buckets.write(self.vocabulary_uri, [vocabulary.Index.of(ranked).table])

@@ -1,17 +1,17 @@
 """Calls that are not made again once they have finished."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, get_type_hints
 
-from pydantic import TypeAdapter
-
-from syntope_core import files
+from syntope_core import sealed
+from syntope_core.errors import DamagedFile
 
 
 @cache
-def _result_type(function: Callable[..., Any]) -> TypeAdapter[Any]:
-    return TypeAdapter(get_type_hints(function)["return"])
+def _result_type(function: Callable[..., Any]) -> Any:
+    return get_type_hints(function)["return"]
 
 
 def once(*arguments: Any) -> tuple[Any, bool]:
@@ -20,8 +20,8 @@ def once(*arguments: Any) -> tuple[Any, bool]:
     The result is kept as JSON, by the function's return type.
     """
     *seat, marker, function, rest = arguments
-    if files.exists(marker):
-        return _result_type(function).validate_json(files.read(marker)), True
+    with suppress(DamagedFile):
+        return sealed.read_value(marker, _result_type(function)), True
     result = function(*seat, *rest)
-    files.write(marker, _result_type(function).dump_json(result))
+    sealed.write_value(marker, result, _result_type(function))
     return result, False

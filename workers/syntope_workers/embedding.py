@@ -1,15 +1,13 @@
 """Actor calls that embed. An actor loads a model once, and only then imports torch."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from pydantic import TypeAdapter
 
 from syntope_core import buckets, files
 from syntope_core.arrays import Float32s, offsets_of
@@ -18,6 +16,8 @@ from syntope_core.cells.stimuli import Batch
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import Index
+from syntope_core.errors import DamagedFile
+from syntope_core.store import cache
 from syntope_workers.executor import Seat
 from syntope_workers.models.request import Card, Choice, Medium, Reading
 
@@ -36,47 +36,65 @@ def describe(seat: Seat, choice: Choice, medium: Medium, softmax: bool) -> Card:
     return Card(model.family, model.revision, depth, hasattr(model, "output_vectors"))
 
 
+def device_of(seat: Seat) -> str:
+    return seat.device
+
+
 @dataclass(frozen=True)
-class Embedded:
-    dimension: int
+class BatchRecord:
+    """What the cache keeps beside a batch's vectors, so that a later job warns of the same."""
+
     cut: list[str]  # the texts that were too long
 
 
-_EMBEDDED = TypeAdapter(Embedded)
+@dataclass(frozen=True)
+class Embedded:
+    """A batch whose vectors are in the cache."""
+
+    folder: str  # with a LAYER.npy for each layer
+    dimension: int
+    record: BatchRecord
+    was_reused: bool
+    log: list[str]  # lines for the run's log
 
 
-def embed(
-    seat: Seat, choice: Choice, reading: Reading, batch: Batch, cache: str
-) -> tuple[str, Embedded, bool]:
-    """The folder with a shard's LAYER.npy files, and whether an earlier run had made them all.
-
-    The folder is named by the shard's content, so any job on the same inputs finds it.
-    """
-    items = batch.items
-    if batch.medium == "image":
-        items = [(i, files.read(i)) if isinstance(i, str) else ("an image", i) for i in items]
-    content = (
-        [hashlib.sha256(i[1]).hexdigest() for i in items] if batch.medium == "image" else items
+def embed(seat: Seat, choice: Choice, reading: Reading, batch: Batch, model_cache: str) -> Embedded:
+    """See to it that the cache has a batch's vectors at the layers that are asked for."""
+    is_images = batch.medium == "image"
+    contents = [files.read(i) if is_images and isinstance(i, str) else i for i in batch.items]
+    key = cache.batch_key(
+        medium=batch.medium, contents=contents, spans=batch.spans, how=replace(reading, layers=())
     )
-    key = repr(
-        (batch.medium, list(content), batch.spans, reading.pooling, reading.softmax, seat.device)
-    )
-    folder = f"{cache}/{hashlib.sha256(key.encode()).hexdigest()[:32]}"
-    present = files.names_in(folder)
-    if "shard.json" in present and all(f"{layer}.npy" in present for layer in reading.layers):
-        return folder, _EMBEDDED.validate_json(files.read(f"{folder}/shard.json")), True
+    folder, log = f"{model_cache}/{key}", list[str]()
+    uris = [f"{folder}/{layer}.npy" for layer in reading.layers]
+    record = cache.find(folder, BatchRecord, log.append)
+    if record and (dimension := _cached_dimension(uris, len(contents), log)):
+        return Embedded(folder, dimension, record, was_reused=True, log=log)
 
     from syntope_workers.models import extraction
 
-    if batch.medium == "image":
-        found, cut = extraction.of_images(_model(seat, choice), items, reading), list[str]()
+    if is_images:
+        names = [item if isinstance(item, str) else "an image" for item in batch.items]
+        images = list(zip(names, contents, strict=True))
+        found, cut = extraction.of_images(_model(seat, choice), images, reading), list[str]()
     else:
         found, cut = extraction.of_texts(_model(seat, choice), batch, reading)
-    for layer, matrix in zip(reading.layers, found, strict=True):
-        vectors.save(f"{folder}/{layer}.npy", matrix, 0)
-    embedded = Embedded(found.shape[-1], cut)
-    files.write(f"{folder}/shard.json", _EMBEDDED.dump_json(embedded))
-    return folder, embedded, False
+    for uri, matrix in zip(uris, found, strict=True):
+        vectors.save(uri, matrix, 0)
+    record = BatchRecord(cut)
+    cache.complete(folder, record, BatchRecord)
+    return Embedded(folder, found.shape[-1], record, was_reused=False, log=log)
+
+
+def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
+    """The vectors' dimension, if all these layers are there and sound."""
+    try:
+        widths = [vectors.Block(uri, range(rows), is_sealed=True).read().shape[1] for uri in uris]
+    except DamagedFile as damage:
+        if files.exists(damage.uri):  # else it is a layer that no job has asked for yet
+            log.append(cache.rebuilding(damage))
+        return None
+    return widths[0] if len(set(widths)) == 1 else None
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,8 @@ class Placement:
             )
         else:
             session = cluster.joined(self.ray)
+        if _one_ray_at_a_time.locked():
+            say("Waiting for another job of this process, which can drive only one Ray at a time")
         with _one_ray_at_a_time, session:
             cluster.inspect_nodes(shared)
             yield executor

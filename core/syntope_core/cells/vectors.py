@@ -1,5 +1,6 @@
 """Vectors in files, as blocks of rows that workers read for themselves."""
 
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from syntope_core import files, parquet
+from syntope_core import files, parquet, sealed
 from syntope_core.arrays import runs
 from syntope_core.cells.grid import Grid, Layout
 from syntope_core.corpus.sources import Source
@@ -27,19 +28,20 @@ class Block:
     uri: str
     rows: range  # their numbers in the layout
     skip: int = 0
-
-    def exists(self) -> bool:
-        return files.exists(self.uri)
+    is_sealed: bool = False  # whether `save` wrote it, so that it can be verified
 
     def read(self) -> Matrix:
         if self.uri.endswith(".parquet"):
             column = parquet.read(self.uri, ["vector"])["vector"].combine_chunks()
             return column.flatten().to_numpy().reshape(len(self.rows), -1)
-        with files.reader(self.uri) as stream:
+        opened = io.BytesIO(sealed.read(self.uri)) if self.is_sealed else files.reader(self.uri)
+        with opened as stream:
             shape, _, dtype = _header(stream)
             row = shape[-1] * dtype.itemsize
             stream.seek(self.skip * row, 1)
             stored = np.frombuffer(stream.read(len(self.rows) * row), dtype)
+        if len(stored) < len(self.rows) * shape[-1]:
+            raise InputError(f"{self.uri} was cut short while it was being read")
         exact = np.float32 if np.can_cast(dtype, np.float32) else np.float64
         return stored.reshape(len(self.rows), -1).astype(exact, copy=False)
 
@@ -71,9 +73,11 @@ def read(blocks: Sequence[Block], layout: Layout, origin: str) -> Matrix:
 
 
 def save(uri: str, matrix: NDArray[Any], start: int) -> Block:
-    with files.writer(uri) as stream:
-        np.lib.format.write_array(stream, np.ascontiguousarray(matrix), allow_pickle=False)
-    return Block(uri, range(start, start + len(matrix)))
+    """A .npy file with a seal at its end, which NumPy ignores."""
+    with sealed.writer(uri) as sections:
+        np.lib.format.write_array(sections, np.ascontiguousarray(matrix), allow_pickle=False)
+        sections.end_section()
+    return Block(uri, range(start, start + len(matrix)), is_sealed=True)
 
 
 def as_lists(matrix: Matrix) -> pa.Array:

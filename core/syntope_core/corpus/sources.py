@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from syntope_core import files
-from syntope_core.errors import InputError, suggestion
+from syntope_core.errors import InputError, StorageError, suggestion
 
 # What lies beside the data in a download or in the output folder of a batch job.
 _NOT_DATA = re.compile(
@@ -36,9 +36,19 @@ class Source:
 
     def check_unchanged(self) -> None:
         with failures_named(self.uri):
-            now = _describe(self.uri)
+            now = describe(self.uri)
         if now != self:
             raise InputError(f"{self.uri} changed while it was being read; run the job again")
+
+
+@contextmanager
+def unchanged_meanwhile(sources: Sequence[Source]) -> Iterator[None]:
+    """A block that reads these files. It fails if one of them is no longer as it was found."""
+    try:
+        yield
+    finally:  # a file that changed explains any other error, too
+        for source in sources:
+            source.check_unchanged()
 
 
 def is_data(path: str) -> bool:
@@ -58,7 +68,7 @@ def find(
             data, other = _expand(name)
             for uri in data + other:
                 permit(uri)
-            sources = [_describe(uri) for uri in data]
+            sources = [describe(uri) for uri in data]
         if not sources:
             raise InputError(f"{name}: no corpus files there")
         if not any(source.size for source in sources):
@@ -91,7 +101,8 @@ def _expand(name: str) -> tuple[list[str], list[str]]:
     other: list[str] = []
     for match in [path] if literal else sorted(filesystem.glob(path)):
         root = match if literal else os.path.dirname(match)
-        inside = filesystem.find(match)
+        # A key that ends in a slash only marks a folder on S3.
+        inside = [file for file in filesystem.find(match) if not file.endswith("/")]
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
         other += stores if files.is_local(name) else map(filesystem.unstrip_protocol, stores)
         # A treebank comes with its sentences once more as plain text.
@@ -104,7 +115,8 @@ def _expand(name: str) -> tuple[list[str], list[str]]:
     return data, other
 
 
-def _describe(uri: str) -> Source:
+def describe(uri: str) -> Source:
+    """A file as it is now."""
     if files.is_local(uri):
         status = os.stat(uri)
         if not os.path.isfile(uri):
@@ -125,7 +137,9 @@ def failures_named(name: str) -> Iterator[None]:
         folder, base = os.path.split(name)
         beside = os.listdir(folder or ".") if os.path.isdir(folder or ".") else []
         raise InputError(f"{name}: no such file{suggestion(base, set(beside) - {base})}") from None
+    except StorageError:
+        raise
     except OSError as error:
         if not isinstance(error, PermissionError) and error.errno not in _BAD_NAMES:
-            raise OSError(f"{name}: cannot be read ({error})") from None
+            raise StorageError(f"the storage of {name} failed: {error}") from None
         raise InputError(f"{name}: cannot be read ({error.strerror or error})") from None

@@ -2,7 +2,6 @@
 
 import bz2
 import codecs
-import errno
 import gzip
 import io
 import lzma
@@ -20,7 +19,7 @@ import pyarrow as pa
 
 from syntope_core import decoding, files
 from syntope_core.corpus.sources import Source, failures_named, is_data
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, StorageError
 
 Chunks = Iterator[bytes]
 CHUNK = 1 << 16
@@ -93,12 +92,9 @@ def peeked(chunks: Chunks, size: int = CHUNK) -> tuple[bytes, Chunks]:
 def _damage_named(name: str, kind: str, lines: list[int] | None = None) -> Iterator[None]:
     try:
         yield
-    except (*_DAMAGE, OSError) as error:
-        # A corrupt offset makes a seek invalid. Any other system error is not the file's fault.
-        if getattr(error, "errno", None) not in (None, errno.EINVAL) or str(error).startswith(
-            "S3:"
-        ):
-            raise
+    except StorageError:
+        raise
+    except (*_DAMAGE, OSError) as error:  # gzip, bz2 and Arrow report damage as an OSError
         place = f"{name}, line {lines[0] + 1} or soon after" if lines else name
         raise Damaged(
             f"{place}: the {kind} archive is truncated or damaged ({error}); fetch it again, or "

@@ -85,6 +85,12 @@ class Attempt:
     def scratch(self) -> str:
         return f"{self.kept}/attempt-{self.number}"
 
+    def forget_checkpoints(self) -> None:
+        """Remove what says how far the work has come. Attempts' folders and child runs stay."""
+        for name in files.names_in(self.kept):
+            if name != "children" and not name.startswith("attempt-"):
+                files.remove(f"{self.kept}/{name}")
+
     def file(self, ending: str) -> str:
         return f"{self.folder}/attempts/{self.number}.{ending}"
 
@@ -114,6 +120,11 @@ class Attempt:
             return live
         return live.model_copy(update={"status": "interrupted", "progress": None})
 
+    def is_alive(self) -> bool:
+        """Whether it was claimed, and whoever claimed it still keeps up its heartbeat."""
+        claimed = load(self.file("json"))
+        return claimed is not None and _is_alive(claimed.heartbeat)
+
     def ending(self) -> Manifest | None:
         return load(self.file("end"))
 
@@ -128,9 +139,7 @@ class Attempt:
         )
         if self.is_over():
             return False
-        # A request that was retried can lose the race to its own first try.
-        content = _dump(final)
-        if not files.create(self.file("end"), content) and files.read(self.file("end")) != content:
+        if not files.create(self.file("end"), _dump(final)):
             return False
         self.publish(final)
         return True
@@ -140,4 +149,7 @@ class Attempt:
         for table, parts in manifest.tables.items():
             for part in parts:
                 files.move(f"{self.scratch}/tables/{table}/{part}", f"{self.folder}/{table}/{part}")
+        self.record(manifest)
+
+    def record(self, manifest: Manifest) -> None:
         files.write(f"{self.folder}/manifest.json", _dump(manifest), durable=True)

@@ -11,6 +11,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, unquote
@@ -72,35 +73,56 @@ class RunStore:
         return f"{self.uri}/runs/{run}"
 
     def add(self, manifest: Manifest) -> Attempt:
-        """Record a new run, with its first attempt."""
+        """Record a new run, with its first attempt.
+
+        The attempt comes before the name, so others can tell a run that is being recorded from
+        one whose recording was cut short.
+        """
         self.create()
-        if not self.claim_name(manifest):
-            owner = files.read(self._pointer(manifest.name or "")).decode()
-            raise Conflict(f"the name {manifest.name} is taken by run {owner}; choose another")
         attempt = Attempt(self.uri, manifest.run, 1)
         try:
             attempt.claim(manifest)
+            if not self.claim_name(manifest):
+                owner = self._named(manifest.name or "")
+                raise Conflict(f"the name {manifest.name} is taken by run {owner}; choose another")
             attempt.publish(manifest)
         except BaseException:
-            self.release_name(manifest)
+            files.discard(self.folder(manifest.run))
+            with suppress(OSError):  # a name that stays behind is free to take
+                self.release_name(manifest)
             raise
         return attempt
 
     def claim_name(self, manifest: Manifest) -> bool:
-        """A run that failed on its input keeps its name only until the mended job wants it."""
+        """Give a run its name, if that is free or its holder has no more right to it."""
         if not manifest.name or files.create(self._pointer(manifest.name), manifest.run.encode()):
             return True
-        if (holder := self._named(manifest.name)) == manifest.run:
-            return True
-        failed = self.load(holder)
-        if (
-            failed
-            and failed.bad_input
-            and files.create(f"{self.folder(holder)}/attempts/{failed.attempt}.renamed", b"")
-        ):
-            files.write(self._pointer(manifest.name), manifest.run.encode())
-            return True
-        return False
+        holder, asked = self._named(manifest.name), set()
+        if not holder:  # it was released a moment ago
+            return not files.exists(self._pointer(manifest.name)) and self.claim_name(manifest)
+        while holder != manifest.run and holder not in asked and _ID.fullmatch(holder):
+            asked.add(holder)
+            held = self.load(holder)
+            if not self._yields_its_name(holder, held):
+                return False
+            # Of all who want the name, the one who creates this file succeeds the holder. If that
+            # one was cut short before it took the name, it is asked to yield in its turn.
+            succession = Attempt(self.uri, holder, held.attempt if held else 1).file("renamed")
+            files.create(succession, manifest.run.encode())
+            if held and held.status == "succeeded":  # or a query by name would get two runs' rows
+                Attempt(self.uri, holder, held.attempt).record(
+                    held.model_copy(update={"name": None})
+                )
+            holder = files.read(succession).decode()
+        files.write(self._pointer(manifest.name), manifest.run.encode())
+        return True
+
+    def _yields_its_name(self, run: str, manifest: Manifest | None) -> bool:
+        """A job that failed on its input keeps its runs' names only until the mended job comes."""
+        if manifest is None:  # deleted, or not yet recorded
+            return not Attempt(self.uri, run, 1).is_alive() and not self.load(run)
+        parent = self.load(manifest.parent) if manifest.parent else None
+        return manifest.bad_input or bool(parent and parent.bad_input)
 
     def release_name(self, manifest: Manifest) -> None:
         if manifest.name and self._named(manifest.name) == manifest.run:
