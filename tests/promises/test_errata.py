@@ -122,6 +122,6 @@ def test_vectors_that_the_release_cached_are_never_reused(release, store, today,
 
     for name in ("embed-other-corpus", "embed-grid"):
         run = product.run_job(tmp_path, release.jobs[name])
-        assert not run.metrics["vectors_reused"]
         assert vectors(run) == vectors(today.runs[name])
+        assert not run.metrics["vectors_reused"]
     assert vectors(today.runs["embed-other-corpus"]) != vectors(poisoned)

@@ -11,8 +11,8 @@ import syntope
 from tests.promises import product, readings
 from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY
 
-# Metrics that differ between runs of one job: what it found in the caches, and its children's ids.
-_OF_ONE_RUN = {"counts_reused", "vectors_reused", "runs"}
+# Metrics that differ between runs of one job: what it found in the caches.
+_OF_ONE_RUN = {"counts_reused", "vectors_reused"}
 
 
 @pytest.fixture
@@ -30,8 +30,6 @@ def assert_same_results(run, expected):
         # The `partition` column holds the run's own name.
         ours, theirs = (r.table(table).drop("partition", strict=False) for r in (run, expected))
         assert_frame_equal(ours, theirs, check_exact=True)
-    for child, its_twin in zip(run.children(), expected.children(), strict=True):
-        assert_same_results(child, its_twin)
 
 
 def test_every_table_reads_as_the_release_read_it(release, store):
@@ -84,19 +82,31 @@ def test_its_vectors_serve_as_a_source(release, store, tmp_path):
     assert decomposed.metrics["shares"] == pytest.approx(store.run("decompose").metrics["shares"])
 
 
-@pytest.mark.parametrize("detach", [False, True], ids=["here", "detached"])
-@pytest.mark.parametrize(
-    ("name", "job"), [("interrupted", "induce"), ("interrupted-several", "induce-several")]
-)
-def test_an_interrupted_run_resumes_to_what_an_undisturbed_run_gives(
-    store, undisturbed, name, job, detach
-):
-    run = store.run(name)
+def resume(run, detach):
     assert run.status == "interrupted"
     resumed = run.resume(detach=detach, progress=False).wait()
-    assert resumed.id == run.id
-    assert_same_results(resumed, undisturbed(job))
+    assert (resumed.id, resumed.status) == (run.id, "succeeded"), resumed.error
     assert resumed.to_dict()["versions"]["syntope"] == syntope.__version__
+    return resumed
+
+
+@pytest.mark.parametrize("detach", [False, True], ids=["here", "detached"])
+def test_an_interrupted_run_resumes_to_what_an_undisturbed_run_gives(store, undisturbed, detach):
+    assert_same_results(resume(store.run("interrupted"), detach), undisturbed("induce"))
+
+
+@pytest.mark.parametrize("detach", [False, True], ids=["here", "detached"])
+def test_a_run_for_several_k_keeps_its_finished_child_and_resumes_the_other(
+    store, undisturbed, detach
+):
+    finished, interrupted = (store.run(f"interrupted-several@{k}") for k in (3, 4))
+    parent = resume(store.run("interrupted-several"), detach)
+    first, second = parent.children()
+    assert first.to_dict() == finished.to_dict()
+    assert second.id == interrupted.id
+    assert_same_results(second, undisturbed("induce-several").children()[1])
+    scores = [child.metrics["abstraction"] for child in (first, second)]
+    assert parent.table("scores")["abstraction"].to_list() == scores
 
 
 def test_a_cancelled_run_resumes_from_the_command_line(store, undisturbed, command):
