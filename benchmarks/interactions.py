@@ -26,6 +26,7 @@ import syntope
 from syntope_core.cells.stimuli import Batch
 from syntope_workers.models import extraction, loading
 from syntope_workers.models.request import Choice, Reading
+from syntope_workers.models.shortcuts import Shortcuts
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -98,6 +99,7 @@ def shared_prefixes(device: str) -> None:
         return torch.cat([output.last_hidden_state[:, -1] for output in passes]).cpu()
 
     def ours() -> torch.Tensor:
+        model.shortcuts = Shortcuts()  # so that the time includes their check
         reading = Reading((6,), "last", softmax=False)
         return torch.tensor(extraction.of_texts(model, Batch("text", texts), reading)[0][0])
 

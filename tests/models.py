@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from syntope_core.errors import NotFound
+from syntope_core.errors import HubError, NotFound
 from syntope_workers.models import loading
 from syntope_workers.models.request import Choice
 
@@ -21,7 +21,7 @@ def need(name):
     """The model, or a skip where it can be neither found nor downloaded."""
     try:
         return load_once(Choice(name, None, "float32", False), "cpu")
-    except NotFound:
+    except (NotFound, HubError):
         pytest.skip(f"{name} is not available here")
 
 

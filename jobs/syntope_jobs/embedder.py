@@ -50,6 +50,21 @@ class _WordsRecord:
 
     dimension: int
     unseen: int  # words of which the model saw no token
+    unknown: int  # words that the model read, wholly or in part, as its unknown token
+    first_unknown: int | None  # the commonest of those
+
+
+@dataclass
+class _Tally:
+    """How many texts a warning is about, and the first of them."""
+
+    count: int = 0
+    first: str = ""
+
+    def add(self, texts: Sequence[str]) -> None:
+        if texts and not self.count:
+            self.first = texts[0]
+        self.count += len(texts)
 
 
 class Embedder:
@@ -78,6 +93,9 @@ class Embedder:
                     "or pin it with --revision"
                 )
             card = self._cards[medium, softmax] = cards[0]
+            # An actor that is restarted must load this commit, though the branch may have moved.
+            self._choice = replace(self._choice, revision=card.revision)
+            self._job.warn(*card.warnings)
             self.metrics |= {
                 "model": self._spec.model,
                 "family": card.family,
@@ -148,22 +166,27 @@ class Embedder:
         }
         absent = {layer: blocks[layer] for layer in layers if layer not in records}
         self.metrics["vectors_reused"] = not absent
-        if absent:
-            self._average(corpus, counts, absent, key)
+        unknown = self._average(corpus, counts, absent, key) if absent else []
         for layer in absent:
-            records[layer] = _record_of(blocks[layer])
+            records[layer] = _record_of(blocks[layer], unknown)
             cache.complete(f"{folder}/{layer}", records[layer], _WordsRecord)
 
         record = records[layers[0]]
         if record.unseen:
             job.warn(f"the model saw no token of {record.unseen:,} word(s), so their vectors are 0")
-        grid = Grid(("word",), (counts.vocabulary["word"].head(count).to_list(),))
+        words = counts.vocabulary["word"].head(count).to_list()
+        if record.first_unknown is not None:
+            self._warn_of_unknown(card, record.unknown, count, "words", words[record.first_unknown])
+        grid = Grid(("word",), (words,))
         return Vectors(self._choice.name, Layout(grid), record.dimension, blocks)
 
     def _average(
         self, corpus: Corpus, counts: Counts, blocks: dict[int, list[Block]], key: str
-    ) -> None:
-        """Run the model over the corpus, and write the words' mean vectors into these blocks."""
+    ) -> list[int]:
+        """Run the model over the corpus, and write the words' mean vectors into these blocks.
+
+        Returns the words in which the model met its unknown token.
+        """
         job, layers = self._job, tuple(blocks)
         ranges = [block.rows for block in blocks[layers[0]]]
         # A resumed run may find other layers absent, or the model moved to another commit.
@@ -193,22 +216,37 @@ class Embedder:
             (sums, i, len(rows), [blocks[layer][i].uri for layer in layers])
             for i, rows in enumerate(ranges)
         ]
-        job.gather("Averaging", self._deal(embedding.average, merges), len(merges))
+        unknown = job.gather("Averaging", self._deal(embedding.average, merges), len(merges))
         job.discard(folder)
+        return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
 
     def _deal(self, function: Callable[..., Any], calls: Calls) -> Iterator[Any]:
         return deal(self._pool, function, enumerate(calls))
 
     def _layers(self, card: Card, asked: Sequence[str]) -> tuple[int, ...]:
-        return tuple(chosen_layers(asked, range(card.depth + 1), self._choice.name))
+        layers = tuple(chosen_layers(asked, range(card.depth + 1), self._choice.name))
+        first, widths = layers[0], card.widths
+        for layer in layers:
+            if widths[layer] != widths[first]:
+                raise InputError(
+                    f"--layers: this model's layer {first} has {widths[first]:,} dimensions and "
+                    f"layer {layer} has {widths[layer]:,}; read them in separate runs"
+                )
+        return layers
+
+    def _warn_of_unknown(self, card: Card, count: int, total: int, what: str, example: str) -> None:
+        self._job.warn(
+            f"{count:,} of {total:,} {what} hold {card.unknown_token}, such as {excerpt(example)}: "
+            f"the model's vocabulary lacks some of their characters, so {what} that differ only "
+            "in those get the same vectors"
+        )
 
     def _cache(self, card: Card) -> str:
         """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
         if card not in self._caches:
             calls = [(actor, ()) for actor in range(self._pool.size)]
             devices = sorted(set(deal(self._pool, embedding.device_of, calls)))
-            choice = replace(self._choice, revision=card.revision)
-            key = cache.model_key(choice=choice, card=card, devices=devices)
+            key = cache.model_key(choice=self._choice, card=card, devices=devices)
             self._caches[card] = self._job.cache("vectors", key)
         return self._caches[card]
 
@@ -223,7 +261,7 @@ class Embedder:
         folder = self._cache(card)
         calls = ((self._choice, reading, cells.batch(rows, axis), folder) for rows in ranges)
         blocks: dict[int | None, list[Block]] = {layer: [] for layer in layers}
-        cut, example = 0, ""
+        cut, unknown = _Tally(), _Tally()
         with self._job.step("Embedding", layout.rows, "cells") as advance:
             results = self._deal(embedding.embed, calls)
             for rows, shard in zip(ranges, results, strict=True):
@@ -231,16 +269,18 @@ class Embedder:
                     self._job.progress.say(line)
                 for layer in layers:
                     blocks[layer].append(Block(f"{shard.folder}/{layer}.npy", rows, is_sealed=True))
-                cut += len(shard.record.cut)
-                example = example or next(iter(shard.record.cut), "")
+                cut.add(shard.losses.cut)
+                unknown.add(shard.losses.unknown)
                 all_reused = self.metrics.get("vectors_reused", True)
                 self.metrics["vectors_reused"] = all_reused and shard.was_reused
                 advance(len(rows))
-        if cut:
+        if cut.count:
             self._job.warn(
-                f"{cut:,} text(s) were too long for the model and were cut short, such as "
-                + excerpt(example)
+                f"{cut.count:,} text(s) were too long for the model and were cut short, such as "
+                + excerpt(cut.first)
             )
+        if unknown.count:
+            self._warn_of_unknown(card, unknown.count, layout.rows, "texts", unknown.first)
         return Vectors(self._choice.name, layout, shard.dimension, blocks)
 
     def _check_tokens(
@@ -265,12 +305,12 @@ class Embedder:
             self._job.warn(f"{len(shared):,} outputs, such as {excerpt(shared[0])}, share a token")
 
 
-def _record_of(blocks: Sequence[Block]) -> _WordsRecord:
+def _record_of(blocks: Sequence[Block], unknown: list[int]) -> _WordsRecord:
     unseen = 0
     for block in blocks:
         matrix = block.read()
         unseen += int((~matrix.any(axis=1)).sum())
-    return _WordsRecord(matrix.shape[1], unseen)
+    return _WordsRecord(matrix.shape[1], unseen, len(unknown), min(unknown, default=None))
 
 
 def _medium(cells: Stimuli) -> Medium:

@@ -102,7 +102,7 @@ def test_cells_that_share_prefixes_are_computed_once_and_keep_their_vectors(
     }
     cells = grid(template="Once upon a time {who} {verb} {how}", factors=factors)
     monkeypatch.setattr(prefixes, "_TOKENS_IN_A_TREE", 100)
-    assert model._takes_forests
+    syntope.embed(cells, model=name, pooling="mean", store="checked")  # the shortcut's check
     with model.network.get_input_embeddings().register_forward_pre_hook(
         lambda _, ids: seen.append(ids[0].numel())
     ):

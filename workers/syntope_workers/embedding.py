@@ -19,7 +19,7 @@ from syntope_core.corpus.vocabulary import Index
 from syntope_core.errors import DamagedFile
 from syntope_core.store import cache
 from syntope_workers.executor import Seat
-from syntope_workers.models.request import Card, Choice, Medium, Reading
+from syntope_workers.models.request import Card, Choice, Losses, Medium, Reading
 
 
 def _model(seat: Seat, choice: Choice) -> Any:
@@ -31,20 +31,15 @@ def _model(seat: Seat, choice: Choice) -> Any:
 
 
 def describe(seat: Seat, choice: Choice, medium: Medium, softmax: bool) -> Card:
+    """Load a model. Later calls may name it by the commit that its revision stood for."""
     model = _model(seat, choice)
-    depth = model.depth(medium, softmax)
-    return Card(model.family, model.revision, depth, hasattr(model, "output_vectors"))
+    card: Card = model.card(medium, softmax)
+    seat.models[replace(choice, revision=card.revision)] = model
+    return card
 
 
 def device_of(seat: Seat) -> str:
     return seat.device
-
-
-@dataclass(frozen=True)
-class BatchRecord:
-    """What the cache keeps beside a batch's vectors, so that a later job warns of the same."""
-
-    cut: list[str]  # the texts that were too long
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class Embedded:
 
     folder: str  # with a LAYER.npy for each layer
     dimension: int
-    record: BatchRecord
+    losses: Losses  # kept beside the vectors, so that a later job warns of the same
     was_reused: bool
     log: list[str]  # lines for the run's log
 
@@ -67,23 +62,23 @@ def embed(seat: Seat, choice: Choice, reading: Reading, batch: Batch, model_cach
     )
     folder, log = f"{model_cache}/{key}", list[str]()
     uris = [f"{folder}/{layer}.npy" for layer in reading.layers]
-    record = cache.find(folder, BatchRecord, log.append)
-    if record and (dimension := _cached_dimension(uris, len(contents), log)):
-        return Embedded(folder, dimension, record, was_reused=True, log=log)
+    losses = cache.find(folder, Losses, log.append)
+    if losses and (dimension := _cached_dimension(uris, len(contents), log)):
+        return Embedded(folder, dimension, losses, was_reused=True, log=log)
 
     from syntope_workers.models import extraction
 
     if is_images:
         names = [item if isinstance(item, str) else "an image" for item in batch.items]
         images = list(zip(names, contents, strict=True))
-        found, cut = extraction.of_images(_model(seat, choice), images, reading), list[str]()
+        found = extraction.of_images(_model(seat, choice), images, reading)
+        losses = Losses(cut=[], unknown=[])
     else:
-        found, cut = extraction.of_texts(_model(seat, choice), batch, reading)
+        found, losses = extraction.of_texts(_model(seat, choice), batch, reading)
     for uri, matrix in zip(uris, found, strict=True):
         vectors.save(uri, matrix, 0)
-    record = BatchRecord(cut)
-    cache.complete(folder, record, BatchRecord)
-    return Embedded(folder, found.shape[-1], record, was_reused=False, log=log)
+    cache.complete(folder, losses, Losses)
+    return Embedded(folder, found.shape[-1], losses, was_reused=False, log=log)
 
 
 def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
@@ -99,6 +94,8 @@ def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
 
 @dataclass(frozen=True)
 class Outputs:
+    """The tokens and the vectors v(y) of a language model's outputs."""
+
     pieces: list[list[str]]  # each value's tokens
     ids: list[int]  # of the first
     unknown: list[bool]
@@ -107,15 +104,12 @@ class Outputs:
 
 def output_vectors(seat: Seat, choice: Choice, values: Sequence[str]) -> Outputs:
     """v(y) for the first token of each value, as the next word."""
-    from syntope_workers.models.tokens import continuation
+    from syntope_workers.models.tokens import begins_unknown, continuation
 
     model = _model(seat, choice)
     tokenizer = model.tokenizer
     every = [continuation(tokenizer, value) for value in values]
-    unknown = [
-        not ids or (ids[0] == tokenizer.unk_token_id and value != tokenizer.unk_token)
-        for ids, value in zip(every, values, strict=True)
-    ]
+    unknown = [begins_unknown(tokenizer, *pair) for pair in zip(values, every, strict=True)]
     first = [ids[0] if ids else 0 for ids in every]
     found = model.output_vectors(first).detach().cpu().numpy()
     return Outputs(list(map(tokenizer.convert_ids_to_tokens, every)), first, unknown, found)
@@ -160,26 +154,37 @@ def sum_in_context(
         )
         sentences = list(chain.from_iterable(halves))
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
+    unknown = np.zeros_like(seen)
     if sentences:
-        sums, seen = extraction.in_context(model, sentences, local, layers)
+        sums, seen, unknown = extraction.in_context(model, sentences, local, layers)
 
     def bucket(of: range) -> pa.RecordBatch:
         rows = np.flatnonzero((of.start <= ids) & (ids < of.stop))
         total = vectors.as_lists(sums[rows].reshape(len(rows), sums.shape[1] * sums.shape[2]))
-        return pa.record_batch({"word": ids[rows] - of.start, "seen": seen[rows], "sum": total})
+        return pa.record_batch(
+            {
+                "word": ids[rows] - of.start,
+                "seen": seen[rows],
+                "unknown": unknown[rows],
+                "sum": total,
+            }
+        )
 
     buckets.write(uri, map(bucket, ranges))
     return sum(piece.size for piece in shard)
 
 
-def average(seat: Seat, inputs: list[str], bucket: int, count: int, uris: list[str]) -> None:
-    """Write some words' mean vectors, a file a layer."""
+def average(seat: Seat, inputs: list[str], bucket: int, count: int, uris: list[str]) -> list[int]:
+    """Write some words' mean vectors, a file a layer. Return the rows that hold unknown tokens."""
+    unknown = np.zeros(count, np.int64)
     total, seen = np.zeros((count, 0)), np.zeros(count, np.int64)
     for batch in filter(len, (buckets.read(uri, bucket) for uri in inputs)):
         sums = batch["sum"].flatten().to_numpy().reshape(len(batch), -1)
         total = total if total.size else np.zeros((count, sums.shape[1]))
         np.add.at(total, batch["word"].to_numpy(), sums)  # <unk> comes many times in a shard
         np.add.at(seen, batch["word"].to_numpy(), batch["seen"].to_numpy())
+        np.add.at(unknown, batch["word"].to_numpy(), batch["unknown"].to_numpy())
     means = (total / seen.clip(1)[:, None]).astype(np.float32).reshape(count, len(uris), -1)
     for layer, uri in enumerate(uris):
         vectors.save(uri, means[:, layer], 0)
+    return [int(row) for row in np.flatnonzero(unknown)]

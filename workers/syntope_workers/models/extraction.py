@@ -12,8 +12,9 @@ from torch import Tensor
 from syntope_core.arrays import Float32s, Int64s, offsets_of
 from syntope_core.cells.stimuli import Batch
 from syntope_core.errors import InputError, excerpt
+from syntope_workers.models.failures import is_out_of_memory, running_model
 from syntope_workers.models.families import Clip, Encoder, last_of, mean_over
-from syntope_workers.models.request import Reading
+from syntope_workers.models.request import Losses, Reading
 from syntope_workers.models.tokens import Padded
 
 T = TypeVar("T")
@@ -30,10 +31,10 @@ def _batches(
         rows = order[done : done + max(model.tokens_at_once // longest, 1)]
         rows = rows[lengths[rows] >= 0.8 * longest]  # more padding costs more than another batch
         try:
-            result = run(rows)
+            with running_model():
+                result = run(rows)
         except (RuntimeError, MemoryError) as error:
-            out_of_memory = isinstance(error, torch.OutOfMemoryError | MemoryError)
-            if len(rows) == 1 or not (out_of_memory or "allocate memory" in str(error)):
+            if len(rows) == 1 or not is_out_of_memory(error):
                 raise
             model.tokens_at_once = len(rows) * longest // 2
             continue
@@ -46,12 +47,12 @@ def _collect(model: Encoder, lengths: Int64s, run: Callable[[Int64s], list[Tenso
     rows, parts = zip(
         *_batches(model, lengths, lambda r: torch.stack(run(r)).float().cpu()), strict=True
     )
-    return torch.cat(parts, 1).numpy()[:, np.argsort(np.concatenate(rows))]
+    return model.require_finite(torch.cat(parts, 1)).numpy()[:, np.argsort(np.concatenate(rows))]
 
 
 @torch.inference_mode()
-def of_texts(model: Encoder, batch: Batch, reading: Reading) -> tuple[Float32s, list[str]]:
-    """(layers, texts, d), and the texts that had to be cut short."""
+def of_texts(model: Encoder, batch: Batch, reading: Reading) -> tuple[Float32s, Losses]:
+    """(layers, texts, d), and the texts that the model did not read in full."""
     texts = model.tokenise(batch.items)
     spans = np.array(batch.spans or [])
 
@@ -81,7 +82,11 @@ def of_texts(model: Encoder, batch: Batch, reading: Reading) -> tuple[Float32s, 
         states = model.states(tokens, reading.layers, reading.softmax)
         return [pooled(s, n, tokens, rows) for s, n in zip(states, reading.layers, strict=True)]
 
-    return _collect(model, texts.lengths, run), [batch.items[row] for row in texts.cut]
+    losses = Losses(
+        cut=[batch.items[row] for row in texts.cut],
+        unknown=[batch.items[row] for row in texts.with_unknown],
+    )
+    return _collect(model, texts.lengths, run), losses
 
 
 @torch.inference_mode()
@@ -110,8 +115,9 @@ def _decoded(name: str, content: bytes) -> Any:
 @torch.inference_mode()
 def in_context(
     model: Encoder, sentences: list[list[str]], words: Int64s, layers: Sequence[int]
-) -> tuple[Float32s, Int64s]:
-    """For each word, the sum of its occurrences' vectors (words, layers, d), and their number.
+) -> tuple[Float32s, Int64s, Int64s]:
+    """For each word, the sum of its occurrences' vectors (words, layers, d), the number of those
+    occurrences, and the number of unknown tokens in them.
 
     `words` numbers the sentences' forms, laid end to end. An occurrence's vector is the mean of
     its tokens', and one that the model never saw, or has no token for, is not counted.
@@ -120,6 +126,7 @@ def in_context(
     starts = offsets_of(np.array([len(form) + 1 for sentence in sentences for form in sentence]))
     text_starts = starts[offsets_of(np.array(list(map(len, sentences))))[:-1]]
     sums, seen = torch.empty(0), np.zeros(words.max() + 1, np.int64)
+    unknown = np.zeros_like(seen)
 
     def run(rows: Int64s) -> tuple[Padded, list[Tensor]]:
         tokens = model.pad(texts, rows)
@@ -136,4 +143,5 @@ def in_context(
             sums = vectors.new_zeros(len(seen), *vectors.shape[1:])
         sums.index_add_(0, torch.tensor(words[forms], device=sums.device), vectors)
         np.add.at(seen, words[distinct], 1)
-    return sums.cpu().numpy(), seen
+        np.add.at(unknown, words[forms], tokens.unknown[tokens.written].cpu().numpy())
+    return model.require_finite(sums).cpu().numpy(), seen, unknown

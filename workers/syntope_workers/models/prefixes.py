@@ -14,13 +14,14 @@ from syntope_workers.models.tokens import Padded
 
 # Attention grows with the square of a tree's size, so a tree takes only so many tokens.
 _TOKENS_IN_A_TREE = 1024
-# A longer text could outgrow a model's sliding window, which a mask of our own would lift.
-_LONGEST = 128
+_LONGEST = 128  # a tree would hold too few longer texts to save much
 _WORTHWHILE = 0.8  # nodes for each token
 
 
 @dataclass(frozen=True)
 class Forest:
+    """A batch of texts as trees of their prefixes."""
+
     ids: Tensor  # (trees, nodes)
     positions: Tensor  # (trees, nodes)
     sees: Tensor  # (trees, nodes, nodes)
@@ -35,6 +36,22 @@ class Forest:
     def unfold(self, state: Tensor) -> Tensor:
         """(B, T, d) from (trees, nodes, d)."""
         return state.flatten(0, 1)[self.nodes]
+
+    def extremes(self, lengths: Tensor) -> tuple[tuple[int, ...], list[int]]:
+        """How far the layout strays from plain texts, and the texts that would show a fault.
+
+        A model may go by a token's place in the tree, and not by its position and our mask. That
+        tells most on the text whose nodes lie furthest apart, and on the one whose nodes lie
+        furthest from their positions. A sliding window, which our mask lifts, tells on the longest
+        text, and positions that are rescaled for the longest text tell on the shortest.
+        """
+        places = self.nodes % self.ids.shape[1]
+        last = places.gather(1, lengths[:, None].clamp(min=1) - 1)[:, 0]
+        reach, shift = last - places[:, 0], last - (lengths - 1)
+        tie_break = reach / self.ids.shape[1]  # below 1, so that one text often serves for all
+        measures = (reach, shift, lengths, -lengths)
+        witnesses = {int((measure + tie_break).argmax()) for measure in measures}
+        return (int(reach.max()), int(shift.max())), sorted(witnesses)
 
 
 def forest(batch: Padded) -> Forest | None:

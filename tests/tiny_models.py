@@ -1,0 +1,72 @@
+"""Tiny models with random weights, of any architecture, saved as a user would have them."""
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+WORDS = [f"w{number}" for number in range(60)]
+_VOCABULARY = ["<s>", "<pad>", "</s>", "<unk>", "the", "A", "short", "text", *WORDS]
+
+# Architectures name one size in many ways. Each config takes those that it has a field for.
+_SIZES = {
+    len(_VOCABULARY): "vocab_size decoder_vocab_size",
+    16: "hidden_size d_model n_embd dim emb_dim embedding_size word_embed_proj_dim",
+    24: "intermediate_size d_ff ffn_dim hidden_dim encoder_ffn_dim decoder_ffn_dim d_inner",
+    8: "head_dim d_kv",
+    2: "num_hidden_layers n_layer n_layers num_layers encoder_layers decoder_layers "
+    "num_attention_heads n_head n_heads num_heads num_key_value_heads "
+    "encoder_attention_heads decoder_attention_heads eos_token_id",
+    1: "pad_token_id",
+    0: "bos_token_id",
+}
+
+
+def sizes(config_class):
+    fields = config_class.__dataclass_fields__
+    return {name: n for n, names in _SIZES.items() for name in names.split() if name in fields}
+
+
+def tokenizer():
+    """One token for each word, after a start token. It sets no limit on a text's length."""
+    backend = Tokenizer(models.WordLevel({w: i for i, w in enumerate(_VOCABULARY)}, "<unk>"))
+    backend.add_tokens(_VOCABULARY[4:])  # for Qwen, whose tokenizer class replaces the model
+    backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    backend.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **special)
+
+
+def save(architecture, folder, **settings):
+    """Write a model of one of transformers' classes to a folder, and return the network."""
+    network_class = getattr(transformers, architecture)
+    config_class = network_class.config_class
+    for name, part in config_class.sub_configs.items():
+        if name in settings and hasattr(part, "__dataclass_fields__"):
+            settings[name] = sizes(part) | settings[name]
+    torch.manual_seed(0)
+    network = network_class(config_class(**sizes(config_class) | settings)).eval()
+    # Fresh weights are so small that attention hardly matters, and fresh biases and norms do
+    # nothing. That would hide a wrong mask or a missed norm.
+    for weight in network.parameters():
+        if weight.requires_grad:
+            weight.data += 0.2 * torch.randn_like(weight)
+    network.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    return network
+
+
+def save_sentence_encoder(folder, **settings):
+    """A tiny BERT that reads 6 tokens, then the first token's state, a projection and a norm."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer import modules
+
+    save("BertModel", f"{folder}-bert")
+    steps = [
+        modules.Transformer(f"{folder}-bert", max_seq_length=6),
+        modules.Pooling(16, "cls"),
+        modules.Dense(16, 5),
+        modules.Normalize(),
+    ]
+    pipeline = SentenceTransformer(modules=steps, device="cpu", **settings)
+    pipeline.save(str(folder), create_model_card=False)
+    return pipeline
