@@ -16,8 +16,8 @@ from syntope_core.errors import InputError
 from syntope_core.interactions import completion, components
 from syntope_core.interactions.plan import Design
 
-# The numbers in one batch of probes. A grid of up to 1,024 cells gets a probe for each cell.
-_NUMBERS_AT_ONCE = 1 << 20
+# The numbers in one batch of probes. A grid of up to 512 cells gets a probe for each cell.
+_NUMBERS_AT_ONCE = 1 << 18
 # So many random probes give a correction to within 18% for one degree of freedom, and 2% for 100.
 _FEWEST_PROBES = 64
 _ROUNDING = 1e-12  # of a sum of squares whose terms are about 1
