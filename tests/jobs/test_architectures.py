@@ -309,3 +309,15 @@ def test_a_model_without_its_tokenizer_is_refused(command):
     for path in Path("tiny").glob("tokenizer*"):
         path.unlink()
     assert "no vocabulary" in command("embed", "inputs.json", "--model", "tiny").refusal
+
+
+@pytest.mark.parametrize("architecture", ["T5EncoderModel", "Qwen3Model", "RobertaForMaskedLM"])
+def test_sentence_transformers_of_other_architectures_give_their_own_encode(architecture):
+    from sentence_transformers import SentenceTransformer
+
+    tiny_models.save(architecture, "plain")
+    pipeline = SentenceTransformer("plain", device="cpu")
+    pipeline.save("tiny", create_model_card=False)
+    run = syntope.embed("inputs.json", model="tiny")
+    assert (run.metrics["family"], run.warnings) == ("sentence-transformers", [])
+    assert matrix(run.table("vectors")) == approx(pipeline.encode(TEXTS), abs=1e-5)

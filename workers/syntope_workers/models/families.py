@@ -105,12 +105,15 @@ class Encoder:
 
     @torch.inference_mode()
     def looks_ahead(self) -> bool:
-        """Whether a token's state depends on the tokens after it."""
+        """Whether a token's state depends on the tokens after it.
+
+        The first layer tells. In a later one, rounding may have grown to look the same.
+        """
         batch = self.pad(self.tokenise([f"{_PROBE} and some more"]), [0])
         ids = batch.ids.clone()
         ids[0, 2:] = (ids[0, 2:] + 1) % self.tokenizer.vocab_size
         [one], [other] = (
-            self._of_batch(b, [-1], softmax=False) for b in (batch, replace(batch, ids=ids))
+            self._of_batch(b, [1], softmax=False) for b in (batch, replace(batch, ids=ids))
         )
         tolerance = max(1e-3, 4 * torch.finfo(self.network.dtype).eps)
         return not agree(self.require_finite(one)[0, :2], other[0, :2], tolerance)

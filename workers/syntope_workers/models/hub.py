@@ -17,7 +17,7 @@ from typing import TypeVar
 
 import huggingface_hub
 from huggingface_hub import constants, errors
-from huggingface_hub.utils import httpx
+from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
 from syntope_core import files
 from syntope_core.errors import HubError, InputError, NotFound
