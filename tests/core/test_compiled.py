@@ -10,7 +10,9 @@ FILES = {
     "__init__": "",
     "limits": "SCALE = 10\nOFFSET = 100\nUNUSED = 0\n",
     "plain": "def describe():\n    return 'a toy'\n",
-    "inner": "from syntope_core.compiled import inlined\n@inlined\ndef bump(x):\n    return x + 1\n",
+    "inner": (
+        "from syntope_core.compiled import inlined\n@inlined\ndef bump(x):\n    return x + 1\n"
+    ),
     "outer": (
         "from syntope_core.compiled import inlined\n"
         "from kernel_toy.inner import bump\n"

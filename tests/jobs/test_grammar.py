@@ -3,10 +3,12 @@ import random
 from itertools import product
 
 import numpy as np
+import polars as pl
 import pytest
 from pytest import approx
 
 import syntope
+from syntope_core.grammar.syntax import Syntax
 from tests import languages, literal
 from tests.jobs.test_decompose import array
 from tests.jobs.test_induce import groups
@@ -117,3 +119,19 @@ def test_a_context_free_grammars_expansions_do_not_interact(coupled):
         project=array(np.r_[u, np.zeros((1, 8))], "u.npy")
     )  # 0 makes differences span u
     assert projected > 0.01 if coupled else projected < 1e-20
+
+
+def test_samples_follow_the_frequencies_of_more_patterns_than_are_kept():
+    """Patterns 0 to 4 have 100 of the 2,100 sentences, and the other 2,000 patterns one each."""
+    counts = [20] * 5 + [1] * 2000
+    words = np.arange(400_000)
+    patterns = pl.DataFrame({"pattern": [[n] for n in range(len(counts))], "count": counts})
+    # A second slot with very many words keeps the sentences distinct.
+    patterns = patterns.with_columns(pl.col("pattern").list.concat(pl.lit([len(counts)])))
+    classes = np.minimum(words, len(counts)).astype(np.int32)
+    shares = []
+    for seed in range(5):
+        syntax = Syntax.of(patterns.iter_slices(700), np.bincount(classes), 20, seed)
+        sentences = syntax.sample(classes, np.ones_like(words), 4000, seed)
+        shares.append((sentences.list.first() < 5).mean())
+    assert np.mean(shares) == pytest.approx(100 / 2100, abs=0.01)

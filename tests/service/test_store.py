@@ -1,6 +1,9 @@
 import csv
 import io
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import polars as pl
@@ -90,3 +93,20 @@ def test_a_table_is_exported_as_one_parquet_file(command, run):
 def test_a_newer_store_is_refused(command, write):
     write("syntope-store/store.json", '{"format": 99}')
     assert "upgrade syntope" in command("runs").refusal
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "Pacific/Honolulu"])
+def test_a_querys_clock_is_in_utc_like_the_times_of_runs(write, zone):
+    syntope.count(write("a.txt", "a b"))
+    sql = (
+        "select created between now() - interval 1 hour and now() as recent, "
+        "created - current_date::timestamp between interval '-1 hour' and interval 1 day as today "
+        "from runs"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", "syntope", "query", sql, "--json"],
+        env=os.environ | {"TZ": zone},
+        capture_output=True,
+        check=True,
+    )
+    assert json.loads(done.stdout) == [{"recent": True, "today": True}]

@@ -16,7 +16,7 @@ class Syntax:
     """What is kept of it, when its patterns may be as many as the corpus's sentences."""
 
     frequent: pl.DataFrame  # pattern (of class numbers), count
-    drawn: pl.DataFrame  # the same, for a sample of the patterns
+    drawn: pl.DataFrame  # a sample of the patterns, each with the `weight` that it stands for
     log10_size: float
 
     @classmethod
@@ -33,10 +33,10 @@ class Syntax:
             # The smallest of these keys are a sample weighted by count (Efraimidis and Spirakis).
             key = -(pl.col("pattern").hash(seed) / 2**64).log() / pl.col("count")
             frequent.append(part.top_k(most, by=["count", "pattern"]))
-            drawn.append(part.with_columns(key=key).bottom_k(10 * most, by="key"))
+            drawn.append(part.with_columns(key=key).bottom_k(10 * most + 1, by="key"))
         return cls(
             pl.concat(frequent).sort("count", "pattern", descending=True).head(most),
-            pl.concat(drawn).sort("key").head(10 * most),
+            _weighted(pl.concat(drawn).sort("key"), 10 * most),
             float(np.logaddexp.reduce(logs)) / math.log(10),
         )
 
@@ -48,7 +48,7 @@ class Syntax:
     def sample(self, classes: Int32s, counts: Int64s, tries: int, seed: int) -> pl.Series:
         """Distinct grammatical sentences, as word ids. Patterns and words go by their frequency."""
         rng = np.random.default_rng(seed)
-        weights = self.drawn["count"].to_numpy() / self.drawn["count"].sum()
+        weights = self.drawn["weight"].to_numpy() / self.drawn["weight"].sum()
         patterns = self.drawn["pattern"].gather(rng.choice(len(weights), tries, p=weights))
         slots = patterns.explode().to_numpy()
         by_class, tokens = (
@@ -61,3 +61,14 @@ class Syntax:
         filled = pl.DataFrame({"sentence": sentence, "word": words.astype(np.int32)})
         grouped = filled.group_by("sentence", maintain_order=True).agg("word")
         return grouped["word"].unique(maintain_order=True)
+
+
+def _weighted(by_key: pl.DataFrame, size: int) -> pl.DataFrame:
+    """The first `size` patterns, with weights that estimate the counts of all without bias.
+
+    A frequent pattern is already likelier to be among them. So each count is divided by the chance
+    that the pattern's key fell below the first key left out (Horvitz and Thompson).
+    """
+    threshold = by_key["key"][size] if len(by_key) > size else math.inf
+    counts = by_key["count"].head(size).to_numpy()
+    return by_key.head(size).with_columns(weight=counts / -np.expm1(-threshold * counts))

@@ -19,12 +19,22 @@ class Part:
     schema: pa.Schema
 
     def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
-        """A column that is left out is null."""
+        """A column that is left out is null, and one that the table does not have is dropped.
+
+        Both at once are what a misspelt name looks like, and are an error.
+        """
         if isinstance(columns, Mapping):
             columns = {
                 k: v.to_arrow() if isinstance(v, pl.Series) else v for k, v in columns.items()
             }
         given = pa.table(columns)
+        unknown = [name for name in given.column_names if name not in self.schema.names]
+        missing = [name for name in self.schema.names if name not in given.column_names]
+        if unknown and missing:
+            raise ValueError(
+                f"{self.uri}: the table has no column {', '.join(unknown)}, and nothing was given "
+                f"for {', '.join(missing)}"
+            )
         filled = [
             given[name] if name in given.column_names else pa.nulls(len(given))
             for name in self.schema.names

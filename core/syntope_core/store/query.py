@@ -15,7 +15,7 @@ from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 
-_MOMENT = pa.timestamp("us")  # in UTC; DuckDB needs an extension for time zones
+_MOMENT = pa.timestamp("us")  # in UTC, as is every time in a query
 RUNS = pa.schema(
     {
         "run": pa.string(),
@@ -57,6 +57,8 @@ def query(
     config = _SEALED | ({"memory_limit": f"{limits.memory}B"} if limits else {})
     with duckdb.connect(config=config) as connection:
         try:
+            # `created` and `finished` are in UTC, so now() and current_date must be too.
+            connection.execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'")
             # Even parsing can read files, as IMPORT DATABASE does.
             connection.execute("set enable_external_access = false; set lock_configuration = true")
             statement = _one_select(connection, sql)
