@@ -6,7 +6,10 @@ from collections import Counter
 import polars as pl
 
 from syntope_core import decoding, tabular
-from syntope_core.corpus import streams
+from syntope_core.corpus import sniffing, streams
+from syntope_core.corpus import words as corpus_words
+from syntope_core.corpus.options import Options
+from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError, excerpt
 
@@ -17,6 +20,7 @@ _CUT_CHARACTER = re.compile(
 )
 # Clark's program takes the blank line between sentences for a word, and lists it among its triples.
 _CLARKS_TRIPLE, _CLARKS_BLANK = (re.compile(rf"(?m)^{w} \d+ [\d.e-]+ *$") for w in (r"\S+", ""))
+_BROWN_PATH = re.compile(r"[01]+\t[^\t]+\t[0-9]+")
 _SEPARATORS = {"\t": "⇥", ";": ";", ",": ",", "|": "|", " ": " "}
 
 
@@ -33,8 +37,40 @@ def _lines(source: Source, encoding: str) -> list[tuple[int, str]]:
     return lines
 
 
+def tagged_sentences(source: Source, encoding: str) -> Corpus | None:
+    """The file as a corpus, if it holds sentences with tags, and not a list of words."""
+    start = streams.peeked(streams.unpacked(streams.stored(source), source.uri))[0]
+    if start.startswith(b"PAR1"):
+        return None
+    text = start.decode(decoding.encoding_of(start, encoding), "replace")
+    head = decoding.tidied(text.encode(errors="replace")).decode()
+    options = Options(tokenize="spaces", encoding=encoding)
+    format = sniffing.format_of(source.uri, head, options)
+    lines = [line.strip() for line in head.split("\n") if line.strip()]
+    if format == "tagged":  # but word|class, one pair a line, is a list
+        is_text = 2 * sum(len(line.split()) > 1 for line in lines) > len(lines)
+    elif format == "columns":
+        is_text = _is_one_token_a_line(source.uri, head, lines, options)
+    else:
+        is_text = format == "conllu"
+    return Corpus((source,), options) if is_text else None
+
+
+def _is_one_token_a_line(name: str, head: str, lines: list[str], options: Options) -> bool:
+    """A list has columns too, but it neither numbers its lines nor repeats them in sentences."""
+    form = sniffing.sniff(name, head, options)
+    if not form.tags or form.dialect or all(map(_BROWN_PATH.fullmatch, lines[:20])):
+        return False  # a header (the dialect) names the columns of any table, tokens or not
+    is_numbered = form.text == 1
+    has_sentences = bool(re.search(r"\n\s*\n", head.strip()))
+    return is_numbered or (has_sentences and len(set(lines)) < len(lines))
+
+
 def words(source: Source, encoding: str) -> pl.Series:
-    """One a line, each perhaps with its count."""
+    """One a line, each perhaps with its count; or the words of tagged sentences."""
+    if corpus := tagged_sentences(source, encoding):
+        forms = (pl.Series(corpus_words.read(shard).forms).unique() for shard in corpus.shards())
+        return pl.concat(forms).unique().sort()
     if (table := _table(source, encoding, needs_class=False)) is not None:
         return table["word"]
     return pl.Series([re.sub(r"\t.*| +[0-9]+$", "", line) for _, line in _lines(source, encoding)])
@@ -53,7 +89,7 @@ def classes(source: Source, encoding: str) -> pl.DataFrame:
     rows = [row for row in rows if any(row[2])]
     widths = Counter(len(fields) for *_, fields in rows[:200])
     width = max(widths, key=lambda width: (widths[width], width), default=0)
-    if all(re.fullmatch(r"[01]+\t[^\t]+\t[0-9]+", line) for line in sample[:20]):
+    if all(_BROWN_PATH.fullmatch(line) for line in sample[:20]):
         word, label, shape = 1, 0, ["bits", "word", "count"]
     else:
         word, label, shape = 0, 1, ["word", "class", *["…"] * (width > 2)]

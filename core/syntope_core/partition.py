@@ -32,28 +32,35 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Partition:
+    """Words with the labels of their classes, from a run, a file or gold tags."""
+
     name: str
     classes: pl.DataFrame  # (word, class), both text, each word once
     notes: tuple[str, ...] = ()
     usage: pl.DataFrame | None = None  # the words' tallies in the corpus that they came from
 
+    @property
+    def labels(self) -> list[str]:
+        return self.classes["class"].drop_nulls().unique().sort().to_list()
+
     @classmethod
     def of_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
-        """From (word, class) rows as a user wrote them. Of a word's rows, the first that is
-        spelt as the word itself decides its class, or else the first.
+        """From (word, class) rows as a user wrote them.
+
+        A word that has the same row twice was taken from running text, and gets its commonest
+        class. Otherwise, and in a tie, its first row that is spelt as the word itself decides, or
+        else its first row.
         """
-        words = folding.words(rows["word"])
-        rows = rows.with_columns(words).sort(words != rows["word"], maintain_order=True)
-        distinct = rows.unique(maintain_order=True)
-        torn = distinct.filter(pl.col("word").is_duplicated())["word"].unique(maintain_order=True)
-        notes = []
-        if len(torn):
-            notes.append(
-                f"{name}: {len(torn):,} word(s), such as {excerpt(torn[0])}, have several classes"
-                f"{' once lower-cased' if folding.case == 'fold' else ''}; each keeps that of its "
-                "first row in that form"
-            )
-        return cls(name, distinct.unique("word", keep="first", maintain_order=True), tuple(notes))
+        tallied = rows.group_by("word", "class", maintain_order=True).agg(times=pl.len())
+        tallied = tallied.rename({"word": "form"})
+        tallied = tallied.with_columns(word=folding.words(tallied["form"]))
+        is_counted = pl.col("times").max().over("word") > 1
+        votes = pl.when(is_counted).then(pl.col("times").sum().over("word", "class")).otherwise(0)
+        ranked = tallied.with_columns(votes=votes).sort(
+            "votes", pl.col("word") == pl.col("form"), descending=True, maintain_order=True
+        )
+        classes = ranked.unique("word", keep="first", maintain_order=True).select("word", "class")
+        return cls(name, classes, _notes_on_several_classes(name, ranked))
 
     @classmethod
     def of_classes(cls, name: str, classes: pl.DataFrame) -> Self:
@@ -79,3 +86,27 @@ class Partition:
             raise InputError(f"the partition {self.name} has none of the corpus's words")
         classes = joined.rank("dense").fill_null(len(labels) + 1).to_numpy().astype(np.int32) - 1
         return Assignment(classes, labels)
+
+
+def _notes_on_several_classes(name: str, rows: pl.DataFrame) -> tuple[str, ...]:
+    """From each distinct (form, class) of a file, with its word and that class's votes."""
+    torn = rows.filter(pl.col("class").n_unique().over("word") > 1)
+    is_counted = pl.col("votes") > 0
+    is_form_torn = pl.col("form").is_duplicated()
+    differs_in_case = pl.col("form").str.to_lowercase().n_unique().over("word") == 1
+    outcomes = {
+        "; each takes its commonest": is_counted,
+        "; each keeps that of its first row": is_form_torn,
+        " once lower-cased; each keeps that of its first row in that form": differs_in_case,
+        " once folded; each keeps that of its first row in that form": pl.lit(True),
+    }
+    notes = []
+    for outcome, applies in outcomes.items():
+        words = torn.filter(applies)["word"].unique(maintain_order=True)
+        torn = torn.filter(~pl.col("word").is_in(words.implode()))
+        if len(words):
+            notes.append(
+                f"{name}: {len(words):,} word(s), such as {excerpt(words[0])}, have several "
+                f"classes{outcome}"
+            )
+    return tuple(notes)

@@ -13,10 +13,9 @@ from syntope_core.search.bigrams import pairs_of
 from syntope_core.search.exchange import Standing
 from syntope_core.search.keys import Alphabet
 from syntope_core.units import Unit
-from syntope_jobs import corpora, gold, partitions, pinning, search, word_vectors
+from syntope_jobs import corpora, gold, partitions, pinning, search, warm_start, word_vectors
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job, Metrics
-from syntope_jobs.partitions import Found
 from syntope_jobs.score import score
 from syntope_jobs.specs.corpus import Induce
 from syntope_workers.searching import PoolCrew
@@ -26,10 +25,10 @@ DEFAULT_WINDOW = 3
 
 def run(spec: Induce, job: Job) -> Metrics:
     named, spec = partitions.find([spec.start] if spec.start else [], spec.corpus, spec, job)
+    pin, spec = partitions.find_pins(spec.pin, spec.corpus, spec, job) if spec.pin else (None, spec)
     corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
     surface = spec.gold_tokens == "surface"
     gold_files = gold.find(spec.gold, spec, job, surface) if spec.gold else None
-    pin_file = job.inputs.file(spec.pin) if spec.pin else None
     vectors = word_vectors.find(spec.vectors, job) if spec.vectors else None
     executor = job.start(spec)
     if isinstance(spec.classes, list):
@@ -44,10 +43,12 @@ def run(spec: Induce, job: Job) -> Metrics:
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
     given = named[0].load(spec, job) if named else None
-    pinned = Found(spec.pin, pin_file).load(spec, job) if spec.pin and pin_file else None
+    pinned = pin.load(spec, job) if pin else None
     counts = Counts(corpus, spec, job)
     pins = pinning.over(pinned, counts, spec.classes, job)
-    plan = search.plan(spec, spec.classes, counts.vocabulary, given, pins)
+    words = counts.vocabulary["word"]
+    warm = warm_start.prepare(given, pins, words, spec.classes, job) if given else None
+    plan = search.plan(spec, spec.classes, counts.vocabulary, warm, pins)
     evidence = word_vectors.WordVectors(vectors, counts, job) if vectors else None
     counts.count([unit, Unit(window)])
     problem = search.problem_of(spec, counts, window)
@@ -58,14 +59,24 @@ def run(spec: Induce, job: Job) -> Metrics:
     with executor.pool("cuda" if spec.device == "cuda" else "cpu", shares) as pool:
         found, crew = search.find(spec, plan, problem, counts, evidence, pool, job)
         tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy())
-        number = pinning.numbers(tokens, pins)
-        classes = _table(counts.vocabulary, found, number)
+        metrics = counts.metrics.copy()
+        if warm is None or plan.origins is None:
+            number = pinning.numbers(tokens, pins)
+            classes = _table(counts.vocabulary, found, number)
+        else:
+            continues = warm_start.continued(plan.origins, found.homes, spec.classes)
+            number = warm_start.numbers(warm, continues, tokens)
+            classes = _table(counts.vocabulary, found, number)
+            moves = warm_start.moves(warm, continues, found.classes, classes)
+            job.part("moves").write(moves.to_arrow())
+            metrics["moved_words"] = len(moves)
         job.part("classes").write(classes.to_arrow())
         job.part("search_trace").write(pa.Table.from_pylist([asdict(s) for s in found.trace]))
         _write_hierarchy(classes, spec.classes, crew, job)
-        name, labels = spec.name or job.id, [str(k) for k in range(spec.classes)]
-        assignment = Assignment(number[found.classes], labels)
-        metrics = counts.metrics | score({name: assignment}, counts, unit, job, pool)[0]
+        name = spec.name or job.id
+        in_order, ranks = _ranked(classes)
+        assignment = Assignment(ranks, list(map(str, in_order)))
+        metrics |= score({name: assignment}, counts, unit, job, pool)[0]
     _warn_of_lone_words(found.classes, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pins.labels:
@@ -106,14 +117,24 @@ def _table(vocabulary: pl.DataFrame, found: Standing, number: Int32s) -> pl.Data
         runner_up=number[found.runner_up],
         margin=found.margin,
         capitalised=(pl.col("capitalised") / pl.col("inside")).fill_nan(None),
-    )
+    ).drop("inside")
+
+
+def _ranked(classes: pl.DataFrame) -> tuple[Int32s, Int32s]:
+    """The classes' numbers in order, and each word's index in those. A start may leave gaps."""
+    in_order, ranks = np.unique(classes["class"].to_numpy(), return_inverse=True)
+    return in_order, ranks.astype(np.int32)
 
 
 def _write_hierarchy(classes: pl.DataFrame, size: int, crew: PoolCrew, job: Job) -> None:
-    alphabet, numbers = Alphabet(size), classes["class"].to_numpy()
-    pairs = pairs_of(crew.count(numbers, alphabet, [2])[2], alphabet)
-    tokens = np.bincount(numbers, classes["count"].to_numpy()).astype(np.int64)
-    job.part("hierarchy").write(merging.hierarchy(pairs, tokens).to_arrow())
+    alphabet = Alphabet(size)
+    in_order, ranks = _ranked(classes)
+    numbers = pl.Series(in_order)
+    pairs = pairs_of(crew.count(ranks, alphabet, [2])[2], alphabet)
+    tokens = np.bincount(ranks, classes["count"].to_numpy()).astype(np.int64)
+    tree = merging.hierarchy(pairs, tokens)
+    tree = tree.with_columns(numbers.gather(tree["class"]).alias("class"))
+    job.part("hierarchy").write(tree.to_arrow())
     ends = np.nonzero(pairs)
-    source, target = (pa.array(end, mask=end >= size) for end in ends)
+    source, target = (numbers.gather(pl.Series(pa.array(end, mask=end >= size))) for end in ends)
     job.part("transitions").write({"source": source, "target": target, "count": pairs[ends]})

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from syntope_core.arrays import Int32s
+from syntope_core.arrays import Floats, Int32s
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
 from syntope_core.partition import Assignment, Partition
+from syntope_core.search import numbering
 from syntope_jobs.job import Job
 from syntope_jobs.text import Text
 
 
 def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assignment:
+    """The pins laid over the vocabulary. A word that is not pinned has no class."""
     words = text.vocabulary["word"]
     if pinned is None:
         return Assignment(np.zeros(len(words), np.int32), [])
@@ -18,15 +20,16 @@ def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assign
     if len(pins.labels) > classes:
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
     if absent := len(pinned.classes) - (len(words) - pins.unclassed):
-        pooled = f", or became {UNKNOWN}" * text.is_restricted
+        pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
     return pins
 
 
-def numbers(tokens: np.ndarray, pins: Assignment) -> Int32s:
-    """Each class's number: from the one with the most tokens, or the user's own, if it is one."""
-    classes = len(tokens)
-    own = [int(label) for label in pins.labels if label in map(str, range(classes))]
-    own = own if len(own) == len(pins.labels) else []
-    ranks = np.argsort(np.argsort(-tokens[len(own) :], kind="stable"))
-    return np.array([*own, *np.setdiff1d(np.arange(classes), own)[ranks]], np.int32)
+def numbers(tokens: Floats, pins: Assignment) -> Int32s:
+    """Each class's number after a cold start: from the one with the most tokens.
+
+    If the pins' labels are all numbers below that of the classes, the pinned classes have those.
+    """
+    possible = set(map(str, range(len(tokens))))
+    own = dict(enumerate(map(int, pins.labels))) if possible.issuperset(pins.labels) else {}
+    return numbering.by_size(tokens, own)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from syntope_core import buckets, files
-from syntope_core.arrays import Int32s
+from syntope_core.arrays import Int32s, Int64s
 from syntope_core.errors import InputError
-from syntope_core.partition import Assignment, Partition
+from syntope_core.partition import Assignment
 from syntope_core.search import footprint, kinds, schedule, starts
 from syntope_core.search.exchange import Search, Standing
 from syntope_core.search.indexing import BLOCKS
@@ -19,6 +19,7 @@ from syntope_core.units import Unit
 from syntope_jobs.counts import Counts
 from syntope_jobs.job import Job
 from syntope_jobs.specs.corpus import Induce
+from syntope_jobs.warm_start import WarmStart
 from syntope_jobs.word_vectors import WordVectors
 from syntope_workers.executor import Pool
 from syntope_workers.memory import Shares
@@ -27,13 +28,16 @@ from syntope_workers.searching import PoolCrew
 
 @dataclass(frozen=True)
 class Plan:
+    """The stages of a search, and where it starts."""
+
     stages: list[schedule.Stage]
     start: Int32s  # the classes that the first stage starts from
     pins: Pins | None
+    origins: Int64s | None  # with --start, which of its classes each of those classes was
 
 
 def plan(
-    spec: Induce, classes: int, vocabulary: pl.DataFrame, given: Partition | None, pins: Assignment
+    spec: Induce, classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
 ) -> Plan:
     counts = vocabulary["count"].to_numpy()
     frequent = int(np.count_nonzero(counts >= spec.min_count))
@@ -46,17 +50,19 @@ def plan(
             + (f"words that occur {spec.min_count} times (--min-count)" if rare else "words")
             + ", with those pinned together counted once" * bool(pins.labels)
         )
-    if given is None:
-        stages = schedule.plan(classes, spec.objective, counts, frequent, None, room)
-        start = starts.cold(len(counts), stages[0].classes)
-    else:
-        assignment = given.over(vocabulary["word"])
-        start, size = starts.warm(assignment, counts, classes, frequent, room)
-        stages = schedule.plan(classes, spec.objective, counts, frequent, size, room)
-    if not (labels := len(pins.labels)):
-        return Plan(stages, start, None)
-    start = starts.with_pins(start, stages[0].classes, pins)
-    return Plan(stages, start, Pins(pins.classes < labels, labels))
+    labels = len(pins.labels)
+    held = Pins(pins.classes < labels, labels) if labels else None
+    if warm is not None:
+        start, origins = starts.warm(
+            warm.given, counts, classes, frequent, room, pins, warm.targets
+        )
+        stages = schedule.plan(classes, spec.objective, counts, frequent, len(origins), room)
+        return Plan(stages, start, held, origins)
+    stages = schedule.plan(classes, spec.objective, counts, frequent, None, room)
+    start = starts.cold(len(counts), stages[0].classes)
+    if held:
+        start = starts.with_pins(start, stages[0].classes, pins)
+    return Plan(stages, start, held, None)
 
 
 def problem_of(spec: Induce, counts: Counts, window: int) -> Problem:
@@ -113,10 +119,12 @@ def find(
 
 def _run(plan: Plan, crew: PoolCrew, saved: str, job: Job) -> Standing:
     """Each sweep is saved, so that a resumed run goes on from there."""
-    now = Standing.at_start(plan.start.copy())
+    now = Standing.at_start(plan.start.copy(), plan.stages[0].classes)
     if files.exists(saved):
-        now = Standing.from_arrow(buckets.read(saved))
-        job.progress.say(f"Going on after {len(now.trace)} sweep(s)")
+        checkpoint = Standing.from_arrow(buckets.read(saved))
+        if plan.origins is None or len(checkpoint.homes):  # --start needs them for its numbers
+            now = checkpoint
+            job.progress.say(f"Going on after {len(now.trace)} sweep(s)")
     search = Search(crew.problem, plan.stages, now, crew, plan.pins)
     for stage in plan.stages[now.stage :]:
         label = f"Searching: {stage.objective}, {stage.classes} classes"

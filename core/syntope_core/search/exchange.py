@@ -72,22 +72,27 @@ class Standing:
     runner_up: Int32s
     margin: Floats
     trace: list[Sweep]
+    homes: Int32s  # for each class of the first stage, the class that it is now a part of
 
     @classmethod
-    def at_start(cls, classes: Int32s) -> "Standing":
-        """`classes` has the first stage's number of classes, none of them empty."""
-        return cls(0, 0, classes, np.zeros_like(classes), np.zeros(len(classes)), [])
+    def at_start(cls, classes: Int32s, size: int) -> "Standing":
+        """`classes` has the first stage's `size` classes, none of them empty."""
+        runner_up, margin = np.zeros_like(classes), np.zeros(len(classes))
+        return cls(0, 0, classes, runner_up, margin, [], np.arange(size, dtype=np.int32))
 
     def to_arrow(self) -> pa.RecordBatch:
         rest = [self.stage, self.sweep, [astuple(sweep) for sweep in self.trace]]
         columns = {"class": self.classes, "runner_up": self.runner_up, "margin": self.margin}
-        return pa.record_batch(columns, metadata={"standing": json.dumps(rest)})
+        metadata = {"standing": json.dumps(rest), "homes": json.dumps(self.homes.tolist())}
+        return pa.record_batch(columns, metadata=metadata)
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> "Standing":
         stage, sweep, trace = json.loads(batch.schema.metadata[b"standing"])
         classes, runner_up, margin = (column.to_numpy().copy() for column in batch.columns)
-        return cls(stage, sweep, classes, runner_up, margin, [Sweep(*row) for row in trace])
+        # A checkpoint of version 0.1.0 has no homes.
+        homes = np.array(json.loads(batch.schema.metadata.get(b"homes", "[]")), np.int32)
+        return cls(stage, sweep, classes, runner_up, margin, [Sweep(*row) for row in trace], homes)
 
 
 class Search:
@@ -127,6 +132,7 @@ class Search:
             pinned = self._pins.classes if self._pins else 0
             home = merge_down(self._pairs(stage), stage.classes, fewer, pinned)
             now.classes = np.append(home, np.int32(Alphabet(fewer).waiting))[now.classes]
+            now.homes = home[now.homes]
         now.stage, now.sweep = now.stage + 1, 0
         yield now
 

@@ -6,6 +6,7 @@ import scipy
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.partition import Assignment
 from syntope_core.search.keys import Alphabet
+from syntope_core.search.numbering import NEW
 from syntope_core.search.schedule import MOST_BEFORE_MERGING
 
 
@@ -17,31 +18,48 @@ def cold(words: int, classes: int) -> Int32s:
 
 
 def warm(
-    given: Assignment, counts: Int64s, classes: int, frequent: int, room: int
-) -> tuple[Int32s, int]:
-    """A user's partition as a start with at least `classes` classes, and how many it has.
+    given: Assignment,
+    counts: Int64s,
+    classes: int,
+    frequent: int,
+    room: int,
+    pins: Assignment,
+    targets: Int64s,
+) -> tuple[Int32s, Int64s]:
+    """A user's partition as a start with at least `classes` classes, and the origin of each class.
 
-    Of too many classes, the largest are kept, to be merged. Too few are made up with the most
-    frequent words that are not the head of a class. Only the `frequent` first words get a class.
+    An origin is a class of `given`, or NEW. The first classes hold the pinned words, and their
+    origins are `targets`. Of too many other classes, the largest are kept, to be merged. Too few
+    are made up with the most frequent words that are not the head of a class. Only pinned words
+    and the `frequent` first words get a class.
     """
-    labelled = len(given.labels)
-    tokens = np.bincount(given.classes[:frequent], counts[:frequent], labelled + 1)[:labelled]
-    present = int(np.count_nonzero(tokens))
-    size = max(classes, min(present, MOST_BEFORE_MERGING, room))
-    kept = np.argsort(-tokens, kind="stable")[: min(size, present)]
-    number = np.full(labelled + 1, Alphabet(size).waiting, np.int32)
-    number[kept] = np.arange(len(kept))
-    start = number[given.classes]
-    start[frequent:] = Alphabet(size).waiting
+    labelled, is_pinned = len(given.labels), pins.classes < len(pins.labels)
+    free = np.flatnonzero(~is_pinned[:frequent])
+    tokens = np.bincount(given.classes[free], counts[free], labelled + 1)[:labelled]
+    present = np.argsort(-tokens, kind="stable")[: np.count_nonzero(tokens)]
+    candidates = np.concatenate([targets, present[~np.isin(present, targets)]])
+    size = max(classes, min(len(candidates), MOST_BEFORE_MERGING, room))
+    origins = np.full(size, NEW)
+    kept = min(size, len(candidates))
+    origins[:kept] = candidates[:kept]
 
-    heads = np.unique(start, return_index=True)[1][: len(kept)]
-    founders = np.setdiff1d(np.arange(size), heads)[: size - len(kept)]
-    start[founders] = np.arange(len(kept), size)
-    return start, size
+    waiting = Alphabet(size).waiting
+    index_of_origin = np.full(labelled + 1, waiting, np.int32)
+    index_of_origin[origins[origins != NEW]] = np.flatnonzero(origins != NEW)
+    start = index_of_origin[given.classes]
+    start[frequent:] = waiting
+    start[is_pinned] = pins.classes[is_pinned]
+
+    # A pinned class cannot become empty, so its head may found a class if no other word is left.
+    heads = np.unique(start, return_index=True)[1][:kept]
+    last_resort = np.intersect1d(free, heads[: len(targets)])
+    founders = np.concatenate([np.setdiff1d(free, heads), last_resort])[: size - kept]
+    start[founders] = np.arange(kept, size)
+    return start, origins
 
 
 def with_pins(start: Int32s, size: int, pins: Assignment) -> Int32s:
-    """A start whose first classes hold the pinned words, a class for each of their labels.
+    """A cold start whose first classes hold the pinned words, a class for each of their labels.
 
     Each label takes over the class that has most of its words. A class that this leaves empty gets
     the most frequent word that can be spared.

@@ -57,12 +57,16 @@ class Induce(CorpusSpec, GoldSpec):
         "finer distinctions.",
     )
     start: Name | None = option(
-        None, metavar="P", about=f"Skip the first stages and start from a partition: {PARTITION}."
+        None,
+        metavar="P",
+        about="Skip the first stages and start from a partition, whose classes keep their numbers: "
+        f"{PARTITION}.",
     )
     pin: Name | None = option(
         None,
-        metavar="FILE",
-        about="Words and classes to hold fixed. Those with one label share a class of their own.",
+        metavar="P",
+        about="Words and classes to hold fixed. A label that --start has moves its words to that "
+        f"class, and any other is a class of its own. P is {PARTITION}.",
     )
     vectors: Name | None = option(
         None, metavar="RUN", about="An embed run of the corpus, whose vectors are further evidence."

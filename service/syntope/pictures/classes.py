@@ -80,7 +80,8 @@ def _in_turn(lists: Iterable[list[str]]) -> list[str]:
 
 def transitions(run: Run) -> Figure:
     words = _top_words(run)
-    shown = [-1, *sorted(words)[:MOST_ROWS]]  # classes are numbered from the largest
+    largest = _by_count(run.scan("classes").select("class", "count").collect(), "class")
+    shown = [-1, *sorted(largest[:MOST_ROWS])]  # -1 is the boundary
     cells = (
         run.table("transitions")
         .fill_null(-1)

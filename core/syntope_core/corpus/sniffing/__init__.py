@@ -13,8 +13,7 @@ _MARK = re.compile(r"[0-9A-Z_-]{2,}|[0-9]")  # an id or a label
 def sniff(name: str, head: str, options: Options) -> Form:
     """`head` is the start of the file, in whole lines unless it has only one."""
     lines = [line for line in head.split("\n") if line.strip()]
-    ending = re.sub(r"\.(gz|xz|zst|bz2)$", "", name.lower()).rpartition(".")[2]
-    format = _format(ending, head, lines, options) if options.format == "auto" else options.format
+    format = format_of(name, head, options) if options.format == "auto" else options.format
     if format == "conllu":
         return Form(format, tags={"upos": 3, "xpos": 4})
     if not lines:
@@ -31,7 +30,10 @@ def sniff(name: str, head: str, options: Options) -> Form:
     return prose.with_text(Form("text"), [head], options)
 
 
-def _format(ending: str, head: str, lines: list[str], options: Options) -> str:
+def format_of(name: str, head: str, options: Options) -> str:
+    """The --input-format that a file's name and start suggest."""
+    lines = [line for line in head.split("\n") if line.strip()]
+    ending = re.sub(r"\.(gz|xz|zst|bz2)$", "", name.lower()).rpartition(".")[2]
     first = next(
         (line for line in lines if not line.startswith("#") or _CONLLU_START.match(line)), ""
     )
