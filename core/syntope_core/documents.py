@@ -4,17 +4,22 @@ Whoever reads a value gives it its type, so `no` is not False and `1.10` is not 
 """
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
 from syntope_core import decoding, files
-from syntope_core.errors import InputError, excerpt
+from syntope_core.errors import InputError, StorageError, excerpt
 from syntope_core.limits import DEEPEST_NESTING, LARGEST_DOCUMENT
 
 _TOO_LARGE = f"is over {LARGEST_DOCUMENT // 10**6} MB"
 _TOO_DEEP = f"is nested over {DEEPEST_NESTING} deep"
+# The parser compares each %TAG directive with all before it, and copies one into each node that
+# uses it, so their cost grows with the square of the file's size. Tags mean nothing here.
+_TAG_DIRECTIVE = re.compile(r"(?<![^\n\x85\u2028\u2029])%TAG[ \t].*")
+_MOST_TAG_CHARACTERS = 1000
 
 
 class Null(str):
@@ -25,6 +30,8 @@ def read(uri: str) -> Any:
     try:
         with files.reader(uri) as stream:
             content = stream.read(LARGEST_DOCUMENT + 1)
+    except StorageError:
+        raise
     except OSError as error:
         raise InputError(f"{uri}: cannot be read ({error.strerror or 'no such file'})") from None
     return parse(content, uri, as_json=uri.lower().endswith(".json"))
@@ -74,6 +81,11 @@ class _Yaml:
     """Builds values from the parser's events, and measures them as if aliases were expanded."""
 
     def __init__(self, text: str, origin: str) -> None:
+        if sum(map(len, _TAG_DIRECTIVE.findall(text))) > _MOST_TAG_CHARACTERS:
+            raise InputError(
+                f"{origin} has over {_MOST_TAG_CHARACTERS:,} characters of %TAG directives; "
+                "remove them, since tags are ignored"
+            )
         self._text, self._origin = text, origin
         self._events: Iterator[Any] = yaml.parse(
             text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)

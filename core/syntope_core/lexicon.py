@@ -18,6 +18,12 @@ _SMOOTHING = 0.5  # added to each pair of classes
 _SCORES_AT_ONCE = 1 << 22
 
 
+def check_size(partition: Partition) -> None:
+    """Refuse a partition with too many classes to place unseen words among."""
+    if (size := len(partition.labels)) > 2 * MOST_CLASSES:
+        raise InputError(f"words can be placed among {2 * MOST_CLASSES:,} classes, not {size:,}")
+
+
 @dataclass(frozen=True)
 class Lexicon:
     """A partition's words, and after them the unseen words of some vocabulary."""
@@ -31,6 +37,7 @@ class Lexicon:
     @classmethod
     def of(cls, partition: Partition, vocabulary: pl.DataFrame) -> Self:
         """`vocabulary` has each word's count, inside and capitalised."""
+        check_size(partition)
         once = vocabulary.unique("word", keep="first")
         seen = partition.classes.join(once, on="word", how="left", maintain_order="left")
         if partition.usage is not None:
@@ -42,11 +49,7 @@ class Lexicon:
         words = pl.concat([seen.select(columns), unseen.select(columns)], how="vertical_relaxed")
         words = words.with_columns(pl.col("count").fill_null(1), pl.col("inside").fill_null(0))
         assignment = partition.over(words["word"])
-        if (size := len(assignment.labels)) > 2 * MOST_CLASSES:
-            raise InputError(
-                f"words can be placed among {2 * MOST_CLASSES:,} classes, not {size:,}"
-            )
-        spelling = Spelling(Features.of(words), assignment.classes, size)
+        spelling = Spelling(Features.of(words), assignment.classes, len(assignment.labels))
         numbers = words.select("word", number=assignment.classes).unique("word")
         ordered = vocabulary.join(numbers, on="word", how="left", maintain_order="left")["number"]
         return cls(assignment.labels, known.to_numpy(), ordered.to_numpy(), spelling, len(seen))

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from syntope_core import buckets
 from syntope_core.arrays import Int32s
+from syntope_core.corpus import words
+from syntope_core.corpus.shards import Corpus
 from syntope_core.disentanglement import implicit_disentanglement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_CLASSES
-from syntope_core.partition import Assignment
+from syntope_core.partition import Assignment, Partition
 from syntope_core.search import exchange
 from syntope_core.search.criteria import Objective
 from syntope_core.search.problem import Problem
@@ -28,6 +30,8 @@ from syntope_workers.searching import PoolCrew
 def run(spec: Criteria, job: Job) -> Metrics:
     [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
     corpus, window = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit).window or 0
+    if preview := found.preview(spec, job):
+        _check_size(preview, corpus, spec)
     executor = job.start(spec)
     partition, counts = found.load(spec, job), Counts(corpus, spec, job)
     vocabulary = counts.vocabulary
@@ -72,6 +76,29 @@ def run(spec: Criteria, job: Job) -> Metrics:
         for name in ("accuracy", "token_accuracy")
     }
     return counts.metrics | {"classes": offered, "tested_words": len(tested)} | rates
+
+
+def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
+    """Refuse too few or too many classes, as far as that is known before the corpus is counted.
+
+    Only classes with a word in the corpus count. So for a partition that has too many, the corpus
+    is read until it has shown that many.
+    """
+    limits = f"criteria chooses among 2 to {MOST_CLASSES:,} classes"
+    size = len(partition.labels)
+    if size < 2:
+        raise InputError(f"{limits}, and {partition.name} has {size}")
+    may_pool_words = spec.max_vocabulary or spec.vocabulary or spec.memory
+    if size <= MOST_CLASSES or may_pool_words:
+        return
+    seen: set[str] = set()
+    for shard in corpus.shards():
+        occurring = words.encode(shard, corpora.folding(spec)).words
+        seen.update(partition.classes.join(occurring, on="word", how="semi")["class"])
+        if len(seen) > MOST_CLASSES:
+            raise InputError(
+                f"{limits}, and this has {size:,}, of which too many are in the corpus"
+            )
 
 
 def _by_size(

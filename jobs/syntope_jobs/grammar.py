@@ -11,6 +11,7 @@ from syntope_core.arrays import Int32s
 from syntope_core.grammar import minimal
 from syntope_core.grammar.syntax import Syntax
 from syntope_core.information import Information
+from syntope_core.lexicon import check_size
 from syntope_core.partition import UNCLASSED, Assignment, Partition
 from syntope_core.units import Unit
 from syntope_jobs import corpora, judging, partitions
@@ -31,6 +32,8 @@ def run(spec: Grammar, job: Job) -> Metrics:
     )
     corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
     judged = judging.find(spec, job)
+    if judged and given and (preview := given[0].preview(spec, job)):
+        check_size(preview)
     executor = job.start(spec)
     loaded, counts = [partition.load(spec, job) for partition in given], Counts(corpus, spec, job)
     counts.count([SENTENCE, *(judging.windows(unit) if judged else [])])
@@ -42,6 +45,8 @@ def run(spec: Grammar, job: Job) -> Metrics:
         finest = minimal.partition(np.hstack(links), len(words))
         table = counts.vocabulary.select("word", "count", pl.Series("class", finest))
         partition = loaded[0] if loaded else Partition.of_classes("canonical", table.drop("count"))
+        if judged:
+            check_size(partition)
         assignment = partition.over(words)
         [statistics] = statistics_of(
             {partition.name: assignment}, counts, SENTENCE, job, pool

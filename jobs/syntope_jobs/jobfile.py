@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from functools import cache
 from typing import Any
 
 from syntope_core import documents, files
@@ -21,18 +22,23 @@ def read(uri: str) -> dict[str, Any]:
     job = options(documents.read(uri), uri)
     if isinstance(kind := job.get("kind"), str) and kind in KINDS and files.is_local(uri):
         folder = os.path.dirname(files.absolute(uri))
+        look_up = cache(_beside)  # a list can repeat a name a million times
+
+        def placed(name: Any) -> Any:
+            return look_up(folder, name) if name and isinstance(name, str) else name
+
         for key in job.keys() & KINDS[kind].paths:
             names = job[key]
-            many = isinstance(names, list)
-            job[key] = [_beside(folder, name) for name in names] if many else _beside(folder, names)
+            job[key] = list(map(placed, names)) if isinstance(names, list) else placed(names)
     return job
 
 
-def _beside(folder: str, name: Any) -> Any:
-    if not isinstance(name, str) or not name:
-        return name
+def _beside(folder: str, name: str) -> str:
+    """The name as a path in the folder, if anything there has it, and else as it was."""
     prefix = match[0] if (match := re.match(r"gold:[ux]pos:", name)) else ""
     path = os.path.join(folder, name.removeprefix(prefix))
-    pattern = os.path.join(glob.escape(folder), name.removeprefix(prefix))
-    found = os.path.exists(path) or any(glob.iglob(pattern, recursive=True))
+    found = os.path.lexists(path)
+    if not found and glob.has_magic(name):
+        pattern = os.path.join(glob.escape(folder), name.removeprefix(prefix))
+        found = any(glob.iglob(pattern, recursive=True))
     return prefix + path if found else name

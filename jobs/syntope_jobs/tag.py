@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from syntope_core import buckets
 from syntope_core.arrays import Floats, Int32s
-from syntope_core.lexicon import Lexicon
+from syntope_core.lexicon import Lexicon, check_size
 from syntope_core.store.manifest import Manifest
 from syntope_core.units import Unit
 from syntope_jobs import corpora, partitions
@@ -23,6 +23,8 @@ from syntope_workers.executor import deal
 def run(spec: Tag, job: Job) -> Metrics:
     [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
+    if preview := found.preview(spec, job):
+        check_size(preview)
     executor = job.start(spec)
     partition, counts = found.load(spec, job), Counts(corpus, spec, job)
     lexicon = Lexicon.of(partition, counts.vocabulary)

@@ -12,6 +12,7 @@ from syntope_core.cells.stimuli import Listed, Stimuli, Template, Templated
 from syntope_core.errors import InputError, excerpt, suggestion
 
 _KEYS = ("template", "templates", "factors", "cells")
+_MOST_AXES = 64  # of a NumPy array, and so the most factors of any grid
 
 
 def read(uri: str) -> Stimuli:
@@ -30,6 +31,7 @@ def read(uri: str) -> Stimuli:
 def _templated(content: dict[str, Any], uri: str) -> Templated:
     if not isinstance(content.get("factors"), dict):
         raise InputError(f"{uri}: `factors` gives each factor's name a list of values")
+    _check_factors(len(content["factors"]), uri)
     factors = {name: _texts(v, f"{uri}: {name}") for name, v in content["factors"].items()}
     grid = Grid.checked(factors, uri)
     texts = [t for key in _KEYS[:2] for t in _texts(content.get(key, []), f"{uri}: {key}")]
@@ -42,6 +44,7 @@ def _templated(content: dict[str, Any], uri: str) -> Templated:
 def _listed(cells: Any, uri: str) -> Listed:
     if not cells or not isinstance(cells, list) or not all(isinstance(c, dict) for c in cells):
         raise InputError(f"{uri}: `cells` is a list such as - {{tense: past, text: walked}}")
+    _check_factors(len(cells[0]) - 1, uri)
     for number, cell in enumerate(cells, 1):
         if cell.keys() != cells[0].keys():
             odd = min(cell.keys() ^ cells[0].keys())
@@ -54,6 +57,11 @@ def _listed(cells: Any, uri: str) -> Listed:
     if "text" in cells[0]:
         return Listed(layout, "text", items)
     return Listed(layout, "image", beside(uri, items))
+
+
+def _check_factors(factors: int, uri: str) -> None:
+    if factors > _MOST_AXES:
+        raise InputError(f"{uri}: the grid has {factors:,} factors, and the limit is {_MOST_AXES}")
 
 
 def beside(uri: str, names: Sequence[str]) -> list[str]:

@@ -37,7 +37,9 @@ def cuts(read: Read, form: Form, size: int) -> Iterator[tuple[int, int, bool]]:
             end = start + size + match.end()
         else:
             before = [match.end() for match in pattern.finditer(read(start, size + CHUNK))]
-            end, forced = _end_of_sentence(read, start + max(before, default=0), pattern, form)
+            end = start + max(before, default=0)
+            if end == start or form.format != "jsonl":  # a long record starts a piece of its own
+                end, forced = _end_of_sentence(read, end, pattern, form)
         yield start, end, forced
         start = end
 

@@ -1,12 +1,14 @@
 """A stretch of a file that can be read by itself."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pyarrow as pa
 
 from syntope_core import decoding
-from syntope_core.corpus import streams
+from syntope_core.corpus import cutting, streams
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.sources import Source
@@ -62,8 +64,12 @@ class Piece:
             changes[f"broken line(s) of {self.name} were skipped"] += times
             return
         unit = "row" if self.form.format == "parquet" else "line"
-        place = f"{self.name}, {unit} {(self.first_line or self._first_line()) + line}"
-        raise InputError(f"{place}: {cause} (--skip-errors leaves such {unit}s out)")
+        raise InputError(f"{self.place(line)}: {cause} (--skip-errors leaves such {unit}s out)")
+
+    def place(self, line: int) -> str:
+        """The file's name and a line of it, given that line's number in the piece, from 0."""
+        unit = "row" if self.form.format == "parquet" else "line"
+        return f"{self.name}, {unit} {(self.first_line or self._first_line()) + line}"
 
     def _first_line(self) -> int:
         """Worked out only when an error needs it."""
@@ -75,6 +81,27 @@ class Piece:
             if not left:
                 break
         return line
+
+
+def record_too_large(place: str) -> InputError:
+    """It is not skipped by --skip-errors, since counts must not depend on a machine's memory."""
+    return InputError(
+        f"{place}: this record does not fit in memory, and a record is read whole; "
+        "split its text into several records, or give the job more memory"
+    )
+
+
+@contextmanager
+def memory_named(pieces: Sequence[Piece]) -> Iterator[None]:
+    """If memory runs out on a JSON record too long for a piece of the usual size, say where."""
+    try:
+        yield
+    except MemoryError:
+        largest = max(pieces, key=lambda piece: piece.size)
+        if largest.form.format != "jsonl" or largest.size <= cutting.LONGEST_SENTENCE:
+            raise
+        # Such a record is a piece by itself.
+        raise record_too_large(largest.place(0)) from None
 
 
 def cleaned(data: bytes, changes: Counter[str]) -> bytes:

@@ -11,7 +11,7 @@ from syntope_core import decoding
 from syntope_core.corpus import cutting, sniffing, streams, tables
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.pieces import Piece, Shard
+from syntope_core.corpus.pieces import Piece, Shard, record_too_large
 from syntope_core.corpus.sources import Source
 from syntope_core.corpus.streams import Chunks
 from syntope_core.errors import InputError
@@ -20,6 +20,7 @@ from syntope_core.errors import InputError
 # that it still reaches every worker.
 LARGEST_SHARD, SMALLEST_SHARD, FEWEST_SHARDS = 8 << 20, 256 << 10, 8
 _UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars
+_CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
     b"\x89PNG": "an image",
@@ -119,17 +120,24 @@ def _of_document(
     if form.format == "csv" and form.dialect:
         yield from tables.of_delimited(blank, form.dialect, chunks, size)
         return
-    window, line = cutting.Window(chunks), 1
-    for start, end, forced in cutting.cuts(source.read if is_plain else window.read, form, size):
-        changes = Counter() if start else changes
-        changes[f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"] += (
-            forced
-        )
-        piece = replace(blank, start=start, size=end - start, changes=+changes)
-        if not is_plain:
-            piece = replace(piece, content=window.take(end), first_line=line)
-            line += decoding.line_ends(piece.content or b"")
-        yield piece
+    window = cutting.Window(chunks)
+    upcoming = replace(blank, first_line=None if is_plain else 1)
+    try:
+        for start, end, cut in cutting.cuts(source.read if is_plain else window.read, form, size):
+            changes = Counter() if start else changes
+            changes[_CUT_IN_TWO] += cut
+            piece = replace(upcoming, size=end - start, changes=+changes)
+            upcoming = replace(upcoming, start=end)
+            if piece.first_line is not None:
+                content = window.take(end)
+                piece = replace(piece, content=content)
+                lines = decoding.line_ends(content)
+                upcoming = replace(upcoming, first_line=piece.first_line + lines)
+            yield piece
+    except MemoryError:
+        if form.format != "jsonl":  # all else is cut before it grows so large
+            raise
+        raise record_too_large(upcoming.place(0)) from None
 
 
 def _encoding(name: str, head: bytes, options: Options, changes: Counter[str]) -> str:

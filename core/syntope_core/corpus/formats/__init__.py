@@ -2,7 +2,7 @@
 
 from syntope_core.corpus.formats import records, rows, text
 from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Piece
+from syntope_core.corpus.pieces import Piece, memory_named
 
 _READERS = {
     "text": text.read,
@@ -16,4 +16,5 @@ _READERS = {
 
 
 def read(piece: Piece) -> Tokens:
-    return _READERS[piece.form.format](piece, piece.changes.copy())
+    with memory_named([piece]):
+        return _READERS[piece.form.format](piece, piece.changes.copy())

@@ -2,8 +2,10 @@
 
 import ast
 import json
+import re
 from collections import Counter
 from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -17,18 +19,19 @@ from syntope_core.corpus.pieces import AS_SPACES, LINE, Piece, cleaned
 from syntope_core.errors import InputError
 
 _BREAKS = r"[\x00-\x1f\x7f\x85\u2028\u2029]"  # what would break an exported line
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _EMPTY = "record(s) had no text"
 
 
 def read(piece: Piece, changes: Counter[str]) -> Tokens:
     form, table = piece.form, piece.records
+    if table is None:
+        with parquet.opened(piece.source.uri) as file:
+            columns = list({form.text, *form.tags.values()})
+            table = file.read_row_group(piece.start, columns, use_threads=False)
     try:
-        if table is None:
-            with parquet.opened(piece.source.uri) as file:
-                columns = list({form.text, *form.tags.values()})
-                table = file.read_row_group(piece.start, columns, use_threads=False)
         table.validate(full=True)
-    except (pa.ArrowException, OSError) as error:
+    except pa.ArrowInvalid as error:
         raise InputError(f"{piece.name}: the Parquet file is damaged ({error})") from None
     records = pl.DataFrame(table)
     if LINE not in records.columns:
@@ -38,12 +41,17 @@ def read(piece: Piece, changes: Counter[str]) -> Tokens:
 
 
 def read_json_lines(piece: Piece, changes: Counter[str]) -> Tokens:
+    return _tokens(pl.DataFrame(_json_records(piece, changes)), piece, changes)
+
+
+def _json_records(piece: Piece, changes: Counter[str]) -> pa.Table:
+    """LINE, text and any tags. Arrow builds the table, since Polars aborts if memory runs out."""
     form, rows = piece.form, list[dict[str, Any]]()
+    fields = {"text": form.text, **form.tags}
     for number, line in enumerate(piece.read(changes).split(b"\n")):
         try:
             if line.strip():
                 record = json.loads(line, strict=False)
-                fields = {"text": form.text, **form.tags}
                 rows.append({LINE: number} | {k: _value(record, c) for k, c in fields.items()})
         except json.JSONDecodeError as error:
             piece.reject(number, f"this is not JSON ({error.msg})", changes)
@@ -52,21 +60,22 @@ def read_json_lines(piece: Piece, changes: Counter[str]) -> Tokens:
     listed = {name for row in rows for name, value in row.items() if isinstance(value, list)}
     for row in rows:  # one record's text among the others' lists is tokenised text
         row |= {name: row[name].split() for name in listed if isinstance(row[name], str)}
-    types = {k: pl.List(pl.String) if k in listed else pl.String for k in ["text", *form.tags]}
-    return _tokens(pl.DataFrame(rows, {LINE: pl.Int64} | types), piece, changes)
+    string = pa.large_string()
+    types = {name: pa.large_list(string) if name in listed else string for name in fields}
+    return pa.Table.from_pylist(rows, pa.schema({LINE: pa.int64()} | types))
 
 
-def _value(record: Any, column: str | None) -> str | list[str] | None:
+def _value(record: Any, column: str | None) -> str | list[str]:
+    """A record's text or list of tokens. Its strings are checked, and not copied."""
     if column is not None and not isinstance(record, dict):
         raise ValueError("this is not a JSON object, as the other lines are")
     value = record if column is None else record.get(column)
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):
         raise ValueError(f"{column or 'this line'} is not a text, or a list of tokens")
-    try:
-        texts = ["" if item is None else str(item).encode().decode() for item in items]
-    except UnicodeEncodeError:
-        raise ValueError("an escape here is only half a character") from None
+    texts = ["" if item is None else str(item) for item in items]
+    if any(map(_SURROGATE.search, filterfalse(str.isascii, texts))):
+        raise ValueError("an escape here is only half a character")
     return texts if isinstance(value, list) else texts[0]
 
 
@@ -85,8 +94,8 @@ def _tokens(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Token
         raise InputError(f"{piece.name}: the column {piece.form.text} holds {kind}, and not text")
     if not isinstance(kind, pl.List) and not piece.form.tags:
         texts = records["text"].cast(pl.String).fill_null("")
-        changes[_EMPTY] += int((texts.str.strip_chars() == "").sum())
-        data = cleaned(decoding.tidied(texts.str.join("\n\n").item().encode()), changes)
+        changes[_EMPTY] += int((~texts.str.contains(r"\S")).sum())
+        data = cleaned(decoding.tidied("\n\n".join(texts.to_list()).encode()), changes)
         return text.of_text(data, piece, changes)
 
     records = records.with_columns(_as_lists(records[name]) for name in records.columns[1:])

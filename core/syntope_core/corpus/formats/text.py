@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,7 @@ from syntope_core.corpus.pieces import AS_SPACES, Piece
 from syntope_core.corpus.sniffing.prose import UNSPACED
 from syntope_core.errors import excerpt
 
+_WORDS_AT_ONCE = 1 << 16
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 _WITHIN_UNSPACED = re.compile(f"(?<=[{UNSPACED}，、。])[ \t]*\n[ \t]*(?=[{UNSPACED}，、。])")
 # ICU keeps l'homme whole, where these languages' grammars and treebanks see two words.
@@ -35,7 +38,8 @@ def of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
         if piece.form.wrapped and not piece.start:
             changes["file(s) had their paragraphs' broken lines rejoined"] += 1
     lines = pc.utf8_trim_whitespace(lines_of(data))
-    sentences = pc.utf8_split_whitespace(lines.filter(pc.not_equal(lines, "")))
+    lines = lines.filter(pc.not_equal(lines, ""))
+    sentences = pc.utf8_split_whitespace(lines)
     return Tokens(sentences.values, np.diff(sentences.offsets.to_numpy()).astype(np.int64), changes)
 
 
@@ -54,10 +58,25 @@ def segmented(data: bytes, wrapped: bool, language: str | None) -> bytes:
         text = data.decode()
     # Only a language that is named brings its abbreviations, such as Mr., which end no sentence.
     locale = f"{language}@ss=standard" if language else "und"
-    paragraphs = (" ".join(paragraph.split()) for paragraph in text.split("\n"))
+    paragraphs = map(_single_spaced, text.split("\n"))
     sentences = "\n".join(SentenceBreaker("\n".join(paragraphs), locale))
-    words = " ".join(WordBreaker(sentences, language or "und"))
+    words = _joined(WordBreaker(sentences, language or "und"))
     return (_ELISION.sub(r"\1 ", words) if (language or "")[:2] in _ELIDING else words).encode()
+
+
+def _single_spaced(paragraph: str) -> str:
+    if len(paragraph) <= _WORDS_AT_ONCE:
+        return " ".join(paragraph.split())
+    return _joined(word[0] for word in re.finditer(r"\S+", paragraph))
+
+
+def _joined(words: Iterable[str]) -> str:
+    """With spaces between them. A list of them all would take twenty times the text's memory."""
+    remaining = (word for word in words)  # ICU's iterator would start again at each `islice`
+    batches = []
+    while batch := list(islice(remaining, _WORDS_AT_ONCE)):
+        batches.append(" ".join(batch))
+    return " ".join(batches)
 
 
 def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
