@@ -25,7 +25,7 @@ from numba.core.dispatcher import Dispatcher
 def enable(dispatcher: Dispatcher) -> None:
     """Cache a kernel if there is a folder to write to. Otherwise each process compiles it."""
     with suppress(RuntimeError):  # Numba has found no such folder
-        dispatcher._cache = _StampedCache(dispatcher)
+        dispatcher._cache = _StampedCache(dispatcher)  # type: ignore[attr-defined]
 
 
 class _StampedCache(FunctionCache):  # type: ignore[misc]

@@ -58,7 +58,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     # One GPU would take the place of all its machine's cores, so it is used only on request.
     with executor.pool("cuda" if spec.device == "cuda" else "cpu", shares) as pool:
         found, crew = search.find(spec, plan, problem, counts, evidence, pool, job)
-        tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy())
+        tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy()).astype(float)
         metrics = counts.metrics.copy()
         if warm is None or plan.origins is None:
             number = pinning.numbers(tokens, pins)

@@ -128,11 +128,11 @@ def _of_document(
             changes[_CUT_IN_TWO] += cut
             piece = replace(upcoming, size=end - start, changes=+changes)
             upcoming = replace(upcoming, start=end)
-            if piece.first_line is not None:
+            if (first_line := piece.first_line) is not None:
                 content = window.take(end)
                 piece = replace(piece, content=content)
                 lines = decoding.line_ends(content)
-                upcoming = replace(upcoming, first_line=piece.first_line + lines)
+                upcoming = replace(upcoming, first_line=first_line + lines)
             yield piece
     except MemoryError:
         if form.format != "jsonl":  # all else is cut before it grows so large
