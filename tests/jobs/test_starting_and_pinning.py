@@ -3,6 +3,7 @@
 import pytest
 
 import syntope
+from syntope.pictures import classes as pictures
 from tests import languages
 from tests.languages import LEXICON, TAGS
 
@@ -114,3 +115,12 @@ def test_pins_may_be_a_run_or_gold_tags(induce, toy, write):
     sentences = "".join(languages.row(1, NOUN, tag) + "\n" for tag in tags)
     run = induce(pin=write("pins.conllu", sentences))
     assert (run.metrics["pinned_classes"], run.warnings) == ({"NOUN": classes_of(run)[NOUN]}, [])
+
+
+def test_the_picture_of_transitions_keeps_the_largest_classes(induce, monkeypatch):
+    monkeypatch.setattr(pictures, "MOST_ROWS", 4)
+    drawn = []
+    monkeypatch.setattr(pictures.charts, "heat_map", lambda cells, rows, *_: drawn.extend(rows))
+    pictures.transitions(induce(NUMBERED))
+    shown = {int(row.rpartition(" · ")[2]) for row in drawn[1:]}
+    assert shown == {NUMBERS[tag] for tag in ("PRON", "VERB", "DET", "NOUN")}  # in every sentence
