@@ -72,12 +72,11 @@ def names_in(folder: str) -> list[str]:
     return sorted(real)
 
 
-class _WatchedStream(io.RawIOBase):
-    """An open file that remembers a failure of its storage."""
+class WatchedStream(io.RawIOBase):
+    """An open file that adds each failure of its storage to a list, as well as raising it."""
 
-    def __init__(self, stream: BinaryIO, uri: str) -> None:
-        self._stream, self._uri = stream, uri
-        self.failure: StorageError | None = None
+    def __init__(self, stream: BinaryIO, uri: str, failures: list[StorageError]) -> None:
+        self._stream, self._uri, self._failures = stream, uri, failures
 
     def readable(self) -> bool:
         return True
@@ -95,31 +94,38 @@ class _WatchedStream(io.RawIOBase):
         try:
             return self._stream.read(size)
         except StorageError as error:
-            self.failure = error
+            failure = error
         except OSError as error:
-            self.failure = StorageError(f"the storage of {self._uri} failed in mid-read: {error}")
-        raise self.failure
+            failure = StorageError(f"the storage of {self._uri} failed in mid-read: {error}")
+        self._failures.append(failure)
+        raise failure
 
 
 @contextmanager
-def reader(uri: str) -> Iterator[BinaryIO]:
-    """A file to read and seek in. If its storage fails, the block ends with a `StorageError`.
+def failures_of_storage() -> Iterator[list[StorageError]]:
+    """A list to note failures in. If it gets one, the block ends with that error.
 
     That holds whatever the code within made of the failure. Libraries such as `zipfile` take any
     failed read for a damaged file.
     """
+    failures: list[StorageError] = []
+    try:
+        yield failures
+    except Exception:
+        if not failures:
+            raise
+    if failures:
+        raise failures[0] from None
+
+
+@contextmanager
+def reader(uri: str) -> Iterator[BinaryIO]:
+    """A file to read and seek in. If its storage fails, the block ends with a `StorageError`."""
     filesystem, path = locate(uri)
     # Read-ahead on S3 is kept short, since most readers want only a file's first lines or a range.
     options = {} if is_local(uri) else {"block_size": 1 << 18}
-    with filesystem.open(path, "rb", **options) as opened:
-        stream = _WatchedStream(opened, uri)
-        try:
-            yield cast(BinaryIO, stream)
-        except Exception:
-            if not stream.failure:
-                raise
-        if stream.failure:
-            raise stream.failure from None
+    with filesystem.open(path, "rb", **options) as opened, failures_of_storage() as failures:
+        yield cast(BinaryIO, WatchedStream(opened, uri, failures))
 
 
 def read(uri: str) -> bytes:

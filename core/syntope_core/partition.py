@@ -92,11 +92,11 @@ def _notes_on_several_classes(name: str, rows: pl.DataFrame) -> tuple[str, ...]:
     """From each distinct (form, class) of a file, with its word and that class's votes."""
     torn = rows.filter(pl.col("class").n_unique().over("word") > 1)
     is_counted = pl.col("votes") > 0
-    is_form_torn = pl.col("form").is_duplicated()
+    has_one_form = pl.col("form").n_unique().over("word") == 1
     differs_in_case = pl.col("form").str.to_lowercase().n_unique().over("word") == 1
     outcomes = {
         "; each takes its commonest": is_counted,
-        "; each keeps that of its first row": is_form_torn,
+        "; each keeps that of its first row": has_one_form,
         " once lower-cased; each keeps that of its first row in that form": differs_in_case,
         " once folded; each keeps that of its first row in that form": pl.lit(True),
     }

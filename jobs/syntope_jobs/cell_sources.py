@@ -114,8 +114,10 @@ def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
         unlike_u = (
             f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
         )
-    lens = tuple(warning for warning in run.warnings if "logit lens" in warning)
-    return Vectors(origin, layout, blocks[0].read().shape[1], layers, lens, unlike_u)
+    caveats = [warning for warning in run.warnings if "logit lens" in warning]
+    if run.kind == "decompose" and run.metrics["missing_cells"]:
+        caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")
+    return Vectors(origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), unlike_u)
 
 
 def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:

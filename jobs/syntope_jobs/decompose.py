@@ -154,7 +154,7 @@ def _analyse(
         totals = reduce(Totals.plus, ticking(each, advance))
         for page in ticking(deal(pool, decomposing.join, enumerate(joins)), advance):
             found |= {subset: found.get(subset, 0) + part for subset, part in page.items()}
-    files.remove(folder)
+    files.discard(folder)
     return totals, {s: spectra.singular_values(x) if x.ndim == 2 else x for s, x in found.items()}
 
 

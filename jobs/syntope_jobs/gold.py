@@ -8,6 +8,7 @@ import polars as pl
 
 from syntope_core import evaluation
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.sources import unchanged_meanwhile
 from syntope_core.errors import InputError
 from syntope_core.partition import Partition
 from syntope_jobs import corpora
@@ -47,7 +48,10 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
     calls = ((shard, column, corpora.folding(spec)) for shard in files.shards())
     tags = pl.DataFrame(schema={"word": pl.String, "tag": pl.String, "count": pl.Int64})
     changes: Counter[str] = Counter()
-    with job.step("Reading gold tags", files.size, "bytes") as advance:
+    with (
+        unchanged_meanwhile(files.sources),
+        job.step("Reading gold tags", files.size, "bytes") as advance,
+    ):
         for size, table, changed in job.executor.map(counting.count_tags, calls):
             tags = pl.concat([tags, pl.DataFrame(table)]).group_by("word", "tag").sum()
             changes += changed

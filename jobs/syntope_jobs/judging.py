@@ -82,6 +82,8 @@ def judge(
         table = _table(tokens, score, attested)
         job.part("judgements").write(table.to_arrow())
         verdicts.append(table["grammatical"])
+    for source in sentences.sources:
+        source.check_unchanged()
     if not verdicts:
         raise InputError(f"--judge: there are no words in {sentences.sources[0].uri}")
     return {"judged": sum(map(len, verdicts)), "judged_grammatical": int(pl.concat(verdicts).sum())}

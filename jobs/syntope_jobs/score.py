@@ -110,5 +110,5 @@ def statistics_of(
     totals = dict.fromkeys(assignments, Statistics())
     for name, part in zip(owners, job.gather("Writing patterns", merged, len(merges)), strict=True):
         totals[name] += part
-    files.remove(f"{job.scratch}/patterns")
+    files.discard(f"{job.scratch}/patterns")
     return totals

@@ -74,7 +74,11 @@ def _bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest
 
 
 def record_once(
-    key: str, draft: Callable[[], Manifest], request: object, store: RunStore, to: Destination
+    key: str,
+    draft: Callable[[], Manifest],
+    request: dict[str, Any],
+    store: RunStore,
+    to: Destination,
 ) -> tuple[str, Attempt | None]:
     """Of all requests with one idempotency key, only the first gets an attempt to launch.
 
@@ -93,9 +97,11 @@ def record_once(
             if files.create(pointer, f"{manifest.run} {digest} {time.time()}".encode()):
                 return manifest.run, _record_under(pointer, digest, manifest, store)
             continue
-        if first_digest != digest:
+        first = store.load(run)
+        # The digest changes once the kind of job gains an option, so the run has the last word.
+        if first_digest != digest and not (first and _request_of(first) == request):
             raise Conflict("this Idempotency-Key was already used for a different job")
-        if store.load(run):
+        if first:
             return run, None
         if not pending_since:
             raise Conflict(f"this Idempotency-Key's run {run} was deleted")
@@ -107,6 +113,10 @@ def record_once(
             raise Conflict(f"this Idempotency-Key's run {run} is still being submitted; try again")
         else:
             time.sleep(_POLL)
+
+
+def _request_of(manifest: Manifest) -> dict[str, Any]:
+    return {"kind": manifest.kind} | lifecycle.spec_of(manifest).model_dump(mode="json")
 
 
 def _record_under(pointer: str, digest: str, manifest: Manifest, store: RunStore) -> Attempt:

@@ -50,8 +50,10 @@ class Run:
 
     def scan(self, name: str) -> pl.LazyFrame:
         """A table that is read only as far as a query needs it."""
+        from syntope_core.store import datasets
+
         parts = self._store.parts(self._manifest, name)
-        return pl.scan_pyarrow_dataset(self._store.dataset(parts, schema=SCHEMAS[name]))
+        return pl.scan_pyarrow_dataset(datasets.of_parts(parts, [], schema=SCHEMAS[name]))
 
     def export(self, to: Location | BinaryIO, format: str, table: str | None = None) -> None:
         """Write a table, by default the main one, in one of the formats of `syntope export`."""

@@ -37,10 +37,9 @@ def test_a_word_with_two_classes_keeps_its_first_with_a_warning(write):
         write("a.txt", "the cat"), partition=write("p.tsv", "The\tA\ncat\tB\nthe\tB\nthe\tC\n")
     )
     assert run.table("tokens")["class"].to_list() == ["B", "B"]
-    assert "such as 'the', have several classes; each keeps" in run.warnings[0]
-    run = syntope.tag("a.txt", partition=write("cased.tsv", "The\tA\ncat\tB\nthe\tB\n"))
-    assert run.table("tokens")["class"].to_list() == ["B", "B"]
     assert "such as 'the', have several classes once lower-cased; each keeps" in run.warnings[0]
+    run = syntope.tag("a.txt", partition=write("plain.tsv", "the\tB\ncat\tB\nthe\tC\n"))
+    assert "such as 'the', have several classes; each keeps" in run.warnings[0]
 
 
 CELLS = "colour,thing,x,y\nred,car,1.5,2\nred,idea,-3,0.25\nblue,car,4,1\nblue,idea,1e1,7\n"

@@ -15,7 +15,7 @@ import pyarrow as pa
 from syntope_core import buckets
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.pieces import Shard, memory_named
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.information import Statistics, histogram
 from syntope_core.search import indexing
@@ -44,7 +44,8 @@ def tokenise(
 ) -> Tokenised:
     """Write a shard's words in buckets, and its sentences as rows of that file of words."""
     left_out = [buckets.read(*place)["sentence"].to_numpy() for place in repeats]
-    encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
+    with memory_named(shard):
+        encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
     bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
     groups = buckets.group(bucket, bucket_count)
     batch = buckets.of_frame(encoded.words)

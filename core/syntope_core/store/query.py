@@ -11,7 +11,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from syntope_core.errors import InputError
+from syntope_core import files
+from syntope_core.errors import InputError, StorageError
+from syntope_core.store import datasets
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 
@@ -55,7 +57,7 @@ def query(
     `runs` is a table, and each name in `schemas` a view over all succeeded runs.
     """
     config = _SEALED | ({"memory_limit": f"{limits.memory}B"} if limits else {})
-    with duckdb.connect(config=config) as connection:
+    with files.failures_of_storage() as failures, duckdb.connect(config=config) as connection:
         try:
             # `created` and `finished` are in UTC, so now() and current_date must be too.
             connection.execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'")
@@ -69,7 +71,7 @@ def query(
                 table = (
                     _runs(manifests)
                     if name == "runs"
-                    else _view(store, manifests, name, schemas[name])
+                    else _view(store, manifests, name, schemas[name], failures)
                 )
                 connection.register(name, table)
             rows, truncated = _rows(connection, statement, limits)
@@ -186,6 +188,7 @@ def _runs(manifests: Iterable[Manifest]) -> pa.Table:
         | {
             "spec": json.dumps(manifest.spec),
             "metrics": json.dumps(manifest.metrics),
+            "warnings": manifest.shown_warnings,
             "tables": sorted(manifest.tables),
         }
         for manifest in manifests
@@ -193,11 +196,18 @@ def _runs(manifests: Iterable[Manifest]) -> pa.Table:
     return pa.Table.from_pylist(rows, RUNS)
 
 
-def _view(store: RunStore, manifests: Iterable[Manifest], table: str, schema: pa.Schema) -> Any:
+def _view(
+    store: RunStore,
+    manifests: Iterable[Manifest],
+    table: str,
+    schema: pa.Schema,
+    failures: list[StorageError],
+) -> Any:
     """The `run` column is in no file. Each part is labelled with it, so filters skip parts."""
     parts = [(m.run, uri) for m in manifests if table in m.tables for uri in store.parts(m, table)]
-    return store.dataset(
+    return datasets.of_parts(
         [uri for _, uri in parts],
+        failures,
         schema=schema.insert(0, pa.field("run", pa.string())),
         partitions=[ds.field("run") == run for run, _ in parts],
     )

@@ -13,7 +13,6 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import quote, unquote
 
 import polars as pl
@@ -227,21 +226,6 @@ class RunStore:
                         pieces.append(file.read_row_group(group, use_threads=False)[start:stop])
                     total += size
         return pa.concat_tables(pieces), total
-
-    def dataset(self, parts: list[str], **options: Any) -> Any:
-        """Parts as an Arrow dataset, which is read only as far as a query needs."""
-        import pyarrow.dataset as ds
-        from pyarrow import fs
-
-        local, filesystem = files.is_local(self.uri), files.locate(self.uri)[0]
-        return ds.FileSystemDataset.from_paths(
-            [files.locate(uri)[1] for uri in parts],
-            format=ds.ParquetFileFormat(),
-            filesystem=fs.LocalFileSystem()
-            if local
-            else fs.PyFileSystem(fs.FSSpecHandler(filesystem)),
-            **options,
-        )
 
     def _pointer(self, name: str) -> str:
         return f"{self.uri}/names/{quote(name, safe='')}"

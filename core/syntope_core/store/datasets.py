@@ -1,0 +1,48 @@
+"""A table's parts as an Arrow dataset, which is read only as far as a query needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+from pyarrow import fs
+
+from syntope_core import files
+from syntope_core.errors import StorageError
+
+
+class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
+    """Arrow's view of S3. It notes each failure, since DuckDB passes on only an error's text."""
+
+    def __init__(self, filesystem: Any, failures: list[StorageError]) -> None:
+        super().__init__(filesystem)
+        self._failures = failures
+
+    def get_file_info(self, paths: list[str]) -> Any:
+        with self._noting_failures():
+            return super().get_file_info(paths)
+
+    def open_input_file(self, path: str) -> pa.PythonFile:
+        with self._noting_failures():
+            stream = self.fs.open(path, "rb")
+        return pa.PythonFile(files.WatchedStream(stream, f"s3://{path}", self._failures), mode="r")
+
+    @contextmanager
+    def _noting_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except StorageError as error:
+            self._failures.append(error)
+            raise
+
+
+def of_parts(parts: list[str], failures: list[StorageError], **options: Any) -> Any:
+    """The dataset of some Parquet files. If S3 fails as it is read, `failures` gets the error."""
+    filesystem: Any = fs.LocalFileSystem()
+    if parts and not files.is_local(parts[0]):
+        filesystem = fs.PyFileSystem(_S3Handler(files.locate(parts[0])[0], failures))
+    paths = [files.locate(uri)[1] for uri in parts]
+    return ds.FileSystemDataset.from_paths(
+        paths, format=ds.ParquetFileFormat(), filesystem=filesystem, **options
+    )
