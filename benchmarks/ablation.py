@@ -17,8 +17,8 @@ from unittest.mock import patch
 from measure import TREEBANKS, corpora, row, verdicts
 
 import syntope
-from syntope_core.search import schedule
-from syntope_core.search.schedule import Stage
+from syntope_core.wordclasses.search import schedule
+from syntope_core.wordclasses.search.schedule import Stage
 
 Edit = Callable[[list[Stage]], list[Stage]]
 OPTIONS: dict[str, dict[str, Any]] = {

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 import syntope
-from syntope_core import evaluation
 from syntope_core.arrays import Int64s, runs
+from syntope_core.wordclasses import evaluation
 
 CLASSES, OPEN_CLASSES, LENGTH, SENTENCES_AT_ONCE = 45, 15, 20, 100_000
 

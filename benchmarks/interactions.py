@@ -23,10 +23,10 @@ import torch
 from measure import syntope as command
 
 import syntope
-from syntope_core.cells.stimuli import Batch
-from syntope_workers.models import extraction, loading
-from syntope_workers.models.request import Choice, Reading
-from syntope_workers.models.shortcuts import Shortcuts
+from syntope_core.embeddings.cells.stimuli import Batch
+from syntope_core.embeddings.models import extraction, loading
+from syntope_core.embeddings.models.request import Choice, Reading
+from syntope_core.embeddings.models.shortcuts import Shortcuts
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from measure import Measured, watch
 
-from syntope_core.corpus import sources, words
+from syntope_core.corpus import words
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.shards import Corpus
+from syntope_core.io import sources
 
 CLARK = "cluster_neyessenmorph"
 

@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest.mock import patch
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from syntope_core import s3
+from syntope_core.io import s3
 
 ERRORS = {403: "AccessDenied", 409: "ConditionalRequestConflict", 500: "InternalError"}
 # What can be done to a request, beside answering it with one of those errors.

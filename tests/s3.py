@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from syntope_core import s3
+from syntope_core.io import s3
 from tests.conftest import ROOT
 
 KEY, SECRET = "test-access-key", "test-secret-key"

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from syntope import arguments
+from syntope.cli import arguments
 
 ROOT = Path(__file__).parent.parent
 DEPLOY = ROOT / "deploy"

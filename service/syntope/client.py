@@ -13,9 +13,9 @@ import httpx
 import polars as pl
 import pyarrow as pa
 
-from syntope_core import documents
 from syntope_core.errors import InputError
-from syntope_jobs import jobfile
+from syntope_core.io import documents
+from syntope_jobs.specs import jobfile
 
 _ROWS_IN_A_PAGE = 20_000
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from syntope_core.cells.grid import Grid
+from syntope_core.embeddings.cells.grid import Grid
+from syntope_core.embeddings.interactions import components
 from syntope_core.errors import InputError
-from syntope_core.interactions import components
 
 
 class Interactions:

@@ -9,7 +9,9 @@ from syntope.progress import shown
 from syntope.store import Location, Run, Store
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
-from syntope_jobs import jobfile, lifecycle, specs, submission
+from syntope_jobs import specs
+from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.specs import jobfile
 
 
 def run(

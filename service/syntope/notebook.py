@@ -9,10 +9,10 @@ import polars as pl
 from syntope.store import Run
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
-from syntope_core.information import Distance, Information, Statistics
-from syntope_core.partition import Partition
-from syntope_core.sequences import Sequences
 from syntope_core.units import Unit
+from syntope_core.wordclasses.information import Distance, Information, Statistics
+from syntope_core.wordclasses.partition import Partition
+from syntope_core.wordclasses.sequences import Sequences
 
 __all__ = ["Information", "information"]
 

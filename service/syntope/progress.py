@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from syntope.terminal import plain
-from syntope_jobs.progress import Advance, Lines, Progress, rate
+from syntope_jobs.runs.progress import Advance, Lines, Progress, rate
 
 
 def shown(wanted: bool) -> Progress:

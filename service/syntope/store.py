@@ -12,16 +12,16 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from syntope.progress import shown
-from syntope_core import files
 from syntope_core.errors import InputError
+from syntope_core.io import files
 from syntope_core.store import export, upkeep
 from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs import lifecycle, submission
+from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs.runs import lifecycle, submission
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import check_ray
-from syntope_jobs.tables import SCHEMAS
 
 Location = str | os.PathLike[str]
 

@@ -15,7 +15,7 @@ from unittest import mock
 import numpy as np
 
 import syntope
-from syntope import arguments
+from syntope.cli import arguments
 from tests.promises import product, readings
 
 # The fewest and the most values for each of argparse's `nargs`. None is any number.

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import syntope
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, current_user, new_id
-from syntope_jobs.tables import SCHEMAS
+from syntope_core.store.schemas import SCHEMAS
 
 MARKUP = "</script><b>"
 AWKWARD = [MARKUP, "שלום", "مرحبا", "你好", "constructor", '"]}&amp;', "a\x01\u202eb", "if"]

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 import syntope
-from syntope_jobs.tables import SCHEMAS
+from syntope_core.store.schemas import SCHEMAS
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from syntope_core.tabular import Dialect
+from syntope_core.io.tabular import Dialect
 
 _NAMES = {
     "text": "tokenised text",

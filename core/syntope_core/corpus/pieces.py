@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from syntope_core import decoding
-from syntope_core.corpus import cutting, streams
+from syntope_core.corpus import cutting
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.sources import Source
 from syntope_core.errors import InputError
+from syntope_core.io import decoding, streams
+from syntope_core.io.sources import Source
 
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from syntope_core import decoding
-from syntope_core.corpus import cutting, sniffing, streams, tables
+from syntope_core.corpus import cutting, sniffing, tables
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import Piece, Shard, record_too_large
-from syntope_core.corpus.sources import Source
-from syntope_core.corpus.streams import Chunks
 from syntope_core.errors import InputError
+from syntope_core.io import decoding, streams
+from syntope_core.io.sources import Source
+from syntope_core.io.streams import Chunks
 
 # At most 8 MB, which keeps a counting task to a few hundred MB. Smaller for a small corpus, so
 # that it still reaches every worker.

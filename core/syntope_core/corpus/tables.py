@@ -8,13 +8,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from syntope_core import decoding, parquet, tabular
-from syntope_core.corpus import streams
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import LINE, Piece
 from syntope_core.corpus.sniffing import records
-from syntope_core.corpus.sources import Source
-from syntope_core.corpus.streams import Chunks
+from syntope_core.io import decoding, parquet, streams, tabular
+from syntope_core.io.sources import Source
+from syntope_core.io.streams import Chunks
 
 
 def of_delimited(

@@ -10,10 +10,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from syntope_core import buckets
 from syntope_core.arrays import Int32s
 from syntope_core.corpus.words import TALLIES, add_up
 from syntope_core.errors import InputError
+from syntope_core.io import buckets
 
 UNKNOWN = "<unk>"
 

@@ -20,8 +20,8 @@ from pathlib import Path
 import psutil
 from pydantic import ValidationError
 
-from syntope_core import files
 from syntope_core.errors import InputError
+from syntope_core.io import files
 from syntope_core.store.manifest import Heartbeat, Manifest
 
 # Seconds without a heartbeat before a run counts as interrupted. Start-up is given four times that.

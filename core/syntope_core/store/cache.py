@@ -21,8 +21,8 @@ from dataclasses import fields
 from importlib import metadata
 from typing import Any, Literal, TypeVar
 
-from syntope_core import files, sealed
 from syntope_core.errors import DamagedFile
+from syntope_core.io import files, sealed
 
 T = TypeVar("T")
 Kind = Literal["counts", "vectors", "inputs"]

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyarrow import fs
 
-from syntope_core import files
 from syntope_core.errors import StorageError
+from syntope_core.io import files
 
 
 class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]

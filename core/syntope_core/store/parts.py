@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from syntope_core import files
+from syntope_core.io import files
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from syntope_core import files
 from syntope_core.errors import InputError, StorageError
+from syntope_core.io import files
 from syntope_core.store import datasets
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore

@@ -18,8 +18,8 @@ from urllib.parse import quote, unquote
 import polars as pl
 import pyarrow as pa
 
-from syntope_core import files, parquet
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt, suggestion
+from syntope_core.io import files, parquet
 from syntope_core.store import attempts
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
-from syntope_core import files
 from syntope_core.errors import Conflict
+from syntope_core.io import files
 from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest

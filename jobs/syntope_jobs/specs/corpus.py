@@ -34,7 +34,7 @@ class Count(CorpusSpec):
     """Count a corpus's words, sequences and bags of words."""
 
     kind = "count"
-    driver = "syntope_jobs.count:run"
+    driver = "syntope_jobs.wordclasses.count:run"
     main_table = "vocabulary"
     paths = ("corpus", "vocabulary")
 
@@ -43,7 +43,7 @@ class Induce(CorpusSpec, GoldSpec):
     """Find word classes in a corpus."""
 
     kind = "induce"
-    driver = "syntope_jobs.induce:run"
+    driver = "syntope_jobs.wordclasses.induce:run"
     main_table = "classes"
     paths = ("corpus", "vocabulary", "start", "pin", "gold")
 
@@ -105,7 +105,7 @@ class Score(DistanceSpec):
     """Place partitions of a corpus's words in the information space."""
 
     kind = "score"
-    driver = "syntope_jobs.score:run"
+    driver = "syntope_jobs.wordclasses.score:run"
     main_table = "scores"
     paths = ("corpus", "vocabulary", "partition")
 
@@ -116,7 +116,7 @@ class Evaluate(GoldSpec):
     """Compare a partition's classes with gold tags, token by token."""
 
     kind = "evaluate"
-    driver = "syntope_jobs.evaluate:run"
+    driver = "syntope_jobs.wordclasses.evaluate:run"
     main_table = "confusion"
     paths = ("partition", "gold")
 

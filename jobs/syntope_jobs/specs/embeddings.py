@@ -68,7 +68,7 @@ class Embed(PoolingSpec, TextSpec):
     """Get a model's vectors for the cells of a grid, or for a corpus's words in context."""
 
     kind = "embed"
-    driver = "syntope_jobs.embed:run"
+    driver = "syntope_jobs.embeddings.embed:run"
     main_table = "vectors"
     positional = "source"
     paths = ("source", "outputs", "model")
@@ -92,7 +92,7 @@ class Decompose(PoolingSpec):
     """Split a grid's vectors into interaction components, and see how compositional they are."""
 
     kind = "decompose"
-    driver = "syntope_jobs.decompose:run"
+    driver = "syntope_jobs.embeddings.decompose:run"
     main_table = "energies"
     positional = "source"
     paths = ("source", "project", "model")
@@ -132,7 +132,7 @@ class Independence(CellsSpec):
     """Test which conditional independences a softmax model's embeddings encode."""
 
     kind = "independence"
-    driver = "syntope_jobs.independence:run"
+    driver = "syntope_jobs.embeddings.independence:run"
     main_table = "statements"
     paths = ("inputs", "outputs", "model")
 
@@ -173,7 +173,7 @@ class Emergence(Spec):
     """Train small transformers, and watch their interaction components change."""
 
     kind = "emergence"
-    driver = "syntope_jobs.emergence:run"
+    driver = "syntope_jobs.embeddings.emergence:run"
     main_table = "training_trace"
 
     preset: Literal["quick", "paper"] = option(

@@ -29,7 +29,7 @@ class Tag(Corpora):
     """Label every token of a corpus with its class, placing unseen words."""
 
     kind = "tag"
-    driver = "syntope_jobs.tag:run"
+    driver = "syntope_jobs.tagging.tag:run"
     main_table = "tokens"
     paths = ("corpus", "partition")
 
@@ -40,7 +40,7 @@ class Space(DistanceSpec):
     """Map a partition's neighbourhood in the information space."""
 
     kind = "space"
-    driver = "syntope_jobs.space:run"
+    driver = "syntope_jobs.wordclasses.space:run"
     main_table = "points"
     paths = ("corpus", "vocabulary", "partition")
 
@@ -58,7 +58,7 @@ class Criteria(WindowSpec):
     """Ask each criterion for each word's class, while all other words keep theirs."""
 
     kind = "criteria"
-    driver = "syntope_jobs.criteria:run"
+    driver = "syntope_jobs.wordclasses.criteria:run"
     main_table = "criteria"
 
     test_min_count: int = option(
@@ -73,7 +73,7 @@ class Grammar(CorpusSpec):
     """Show the syntax that classes induce, find a minimal one, and judge sentences."""
 
     kind = "grammar"
-    driver = "syntope_jobs.grammar:run"
+    driver = "syntope_jobs.wordclasses.grammar:run"
     main_table = "patterns"
     paths = ("corpus", "vocabulary", "partition", "judge")
 
@@ -93,7 +93,7 @@ class Probe(WindowSpec, ModelSpec):
     """Set a model's layers against the syntax that classes induce."""
 
     kind = "probe"
-    driver = "syntope_jobs.probe:run"
+    driver = "syntope_jobs.wordvectors.probe:run"
     main_table = "layers"
 
     model: Name = option(metavar="M", about="A Hugging Face hub name or a folder.")

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from syntope.pictures import classes, criteria, dependence, embeddings, polytope, space
 from syntope.pictures.charts import Figure
+from syntope.pictures.embeddings import decompose, independence, polytope
+from syntope.pictures.wordclasses import classes, criteria, space
 from syntope.store import Run
 
 # Each with the tables that it needs. The first that a run has is its main figure.
@@ -15,16 +16,16 @@ FIGURES: dict[str, tuple[set[str], Callable[[Run], Figure | None]]] = {
     "space": ({"points"}, space.points),
     "criteria": ({"criteria"}, criteria.accuracy),
     "probe": ({"layers"}, space.layers),
-    "frames": ({"layers"}, embeddings.frames),
+    "frames": ({"layers"}, decompose.frames),
     "scores": ({"scores"}, space.scores),
     "frequencies": ({"vocabulary"}, classes.frequencies),
-    "layers": ({"energies"}, embeddings.shares_by_layer),
-    "interactions": ({"cells", "factors"}, embeddings.interactions),
-    "shares": ({"energies"}, embeddings.shares),
+    "layers": ({"energies"}, decompose.shares_by_layer),
+    "interactions": ({"cells", "factors"}, decompose.interactions),
+    "shares": ({"energies"}, decompose.shares),
     "polytope": ({"components", "factors"}, polytope.polytope),
-    "graph": ({"statements", "factors"}, dependence.graph),
-    "pairs": ({"pairs"}, dependence.pairs),
-    "emergence": ({"training_trace"}, embeddings.emergence),
+    "graph": ({"statements", "factors"}, independence.graph),
+    "pairs": ({"pairs"}, independence.pairs),
+    "emergence": ({"training_trace"}, decompose.emergence),
 }
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from syntope.pictures import browser, drawing, figures
+from syntope.pictures import drawing, figures
+from syntope.pictures.wordclasses import browser
 from syntope.store import Run
 from syntope.terminal import plain
 

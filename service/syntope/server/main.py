@@ -13,12 +13,12 @@ from syntope.server import app
 from syntope.server.guards import is_loopback
 from syntope.server.service import Service
 from syntope.server.settings import Settings
-from syntope_core import files
 from syntope_core.errors import InputError
+from syntope_core.io import files
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.submission import Destination
-from syntope_workers.placement import own_head
+from syntope_jobs.runs.submission import Destination
+from syntope_workers.runtime.placement import own_head
 
 
 def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:

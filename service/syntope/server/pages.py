@@ -9,7 +9,7 @@ from syntope.pictures import html
 from syntope.server.service import Served
 from syntope.store import Run
 from syntope_core.errors import NotFound, explain
-from syntope_jobs.tables import SCHEMAS
+from syntope_core.store.schemas import SCHEMAS
 
 router = APIRouter(include_in_schema=False)
 RUNS_A_PAGE = 50

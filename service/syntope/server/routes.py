@@ -11,16 +11,15 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
-from syntope import words
+from syntope.server import words
 from syntope.server.service import Served
 from syntope.store import Run
-from syntope_core import documents
 from syntope_core.errors import InputError
+from syntope_core.io import documents
 from syntope_core.limits import LARGEST_DOCUMENT
 from syntope_core.store import export
 from syntope_core.store.manifest import Status
-from syntope_jobs import jobfile
-from syntope_jobs.specs import KINDS
+from syntope_jobs.specs import KINDS, jobfile
 
 router = APIRouter(prefix="/v1")
 Offset = Annotated[int, Query(ge=0, le=2**62)]

@@ -10,15 +10,16 @@ import polars as pl
 from fastapi import Depends, HTTPException, Request
 
 from syntope.server.settings import Settings
-from syntope_core import files
 from syntope_core.errors import Forbidden, InputError, explain
+from syntope_core.io import files
 from syntope_core.store import query, upkeep
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs import lifecycle, specs, submission
-from syntope_jobs.submission import Destination
-from syntope_jobs.tables import SCHEMAS
+from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs import specs
+from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs.submission import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
 _MOST_WAITING = 64  # jobs; each has a driver that holds memory

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core import decoding, parquet
 from syntope_core.corpus.formats import text
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import AS_SPACES, LINE, Piece, cleaned
 from syntope_core.errors import InputError
+from syntope_core.io import decoding, parquet
 
 _BREAKS = r"[\x00-\x1f\x7f\x85\u2028\u2029]"  # what would break an exported line
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -4,11 +4,11 @@ import re
 from collections import Counter
 from statistics import median
 
-from syntope_core import tabular
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.sniffing.records import TAG_COLUMNS, WORD_COLUMNS, pick, tag_columns
-from syntope_core.tabular import Dialect
+from syntope_core.io import tabular
+from syntope_core.io.tabular import Dialect
 
 TAG = re.compile(r"-?[A-Z][A-Z0-9$+*|_:-]*|[^\w\s]{1,3}")
 

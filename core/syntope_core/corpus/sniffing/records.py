@@ -7,12 +7,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from syntope_core import tabular
 from syntope_core.corpus.form import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.sniffing.prose import with_text
 from syntope_core.errors import InputError
-from syntope_core.tabular import Dialect
+from syntope_core.io import tabular
+from syntope_core.io.tabular import Dialect
 
 TEXT_COLUMNS = ("text", "sentence", "content", "body")
 WORD_COLUMNS = ("word", "token", "form")

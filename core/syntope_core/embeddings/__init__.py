@@ -1,0 +1,1 @@
+"""Embeddings: grids of cells, the models that embed them, and their decompositions."""

@@ -1,0 +1,101 @@
+"""What a model is shown for each cell: a filled template, a listed text, or an image."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from syntope_core.embeddings.cells.grid import Grid, Layout
+from syntope_core.errors import InputError, excerpt, suggestion
+
+Span = tuple[int, int]  # of characters
+_FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows, ready for a model."""
+
+    medium: Literal["text", "image"]
+    items: Sequence[Any]  # texts; or images, as URIs or bytes
+    spans: Sequence[Span] | None = None  # of one factor in each text
+
+
+@dataclass(frozen=True)
+class Template:
+    parts: tuple[str | int, ...]  # literal text, and the axes of factors
+
+    @classmethod
+    def parse(cls, text: str, grid: Grid, origin: str) -> "Template":
+        """`{name}` is a factor's value, and `{{` and `}}` are braces."""
+        parts: list[str | int] = []
+        done = 0
+        for field in _FIELD.finditer(text):
+            name = (field[1] or "").strip()
+            if field[1] is not None and name not in grid.factors:
+                raise InputError(
+                    f"{origin}: the placeholder {excerpt(field[0])} is not one of the factors "
+                    f"{', '.join(grid.factors)}{suggestion(name, grid.factors)}"
+                )
+            parts += [text[done : field.start()], grid.axis(name) if name else field[0][0]]
+            done = field.end()
+        for axis, name in enumerate(grid.factors):
+            if axis not in parts:
+                raise InputError(f"{origin}: the template {excerpt(text)} lacks {{{name}}}")
+        return cls((*parts, text[done:]))
+
+    def fill(self, values: Sequence[str], axis: int | None) -> tuple[str, Span]:
+        """The text, and where it first has the value of the factor `axis`."""
+        pieces = [part if isinstance(part, str) else values[part] for part in self.parts]
+        if axis is None:
+            return "".join(pieces), (0, 0)
+        start = sum(map(len, pieces[: self.parts.index(axis)]))
+        return "".join(pieces), (start, start + len(values[axis]))
+
+
+@dataclass(frozen=True)
+class Templated:
+    """Texts are made when they are asked for, so a grid of any size costs no memory."""
+
+    layout: Layout
+    templates: tuple[Template, ...]
+
+    def batch(self, rows: range, axis: int | None = None) -> Batch:
+        grid = self.layout.grid
+        cells = grid.cells(self.layout.positions(rows)).to_pylist()
+        filled = [
+            self.templates[row // grid.size].fill(values, axis)
+            for row, values in zip(rows, cells, strict=True)
+        ]
+        texts, spans = zip(*filled, strict=True)
+        return Batch("text", texts, None if axis is None else spans)
+
+
+@dataclass(frozen=True)
+class Listed:
+    layout: Layout
+    medium: Literal["text", "image"]
+    items: Sequence[Any]
+
+    def batch(self, rows: range, axis: int | None = None) -> Batch:
+        items = self.items[rows.start : rows.stop]
+        if axis is None:
+            return Batch(self.medium, items)
+        if self.medium == "image":
+            raise InputError("an image has no span to pool over; choose another --pooling")
+        cells = self.layout.grid.cells(self.layout.positions(rows)).to_pylist()
+        spans = [_span(text, cell[axis]) for text, cell in zip(items, cells, strict=True)]
+        return Batch("text", items, spans)
+
+
+Stimuli = Templated | Listed
+
+
+def _span(text: str, value: str) -> Span:
+    found = list(re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text))
+    if len(found) != 1:
+        raise InputError(
+            f"{excerpt(text)} has {excerpt(value)} {len(found)} times, so the factor's span is "
+            "unclear; use a template, or choose another --pooling"
+        )
+    return found[0].span()

@@ -1,0 +1,139 @@
+"""Vectors in files, as blocks of rows that workers read for themselves."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from syntope_core.arrays import runs
+from syntope_core.embeddings.cells.grid import Grid, Layout
+from syntope_core.errors import InputError
+from syntope_core.io import files, parquet, sealed
+from syntope_core.io.sources import Source
+from syntope_core.limits import MOST_CELLS
+
+Matrix = NDArray[np.floating]
+NUMBERS_AT_ONCE = 1 << 21  # 16 MB as float64
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of a .npy file from its row `skip`, or all of a Parquet part's `vector` column."""
+
+    uri: str
+    rows: range  # their numbers in the layout
+    skip: int = 0
+    is_sealed: bool = False  # whether `save` wrote it, so that it can be verified
+
+    def read(self) -> Matrix:
+        if self.uri.endswith(".parquet"):
+            column = parquet.read(self.uri, ["vector"])["vector"].combine_chunks()
+            return column.flatten().to_numpy().reshape(len(self.rows), -1)
+        opened = io.BytesIO(sealed.read(self.uri)) if self.is_sealed else files.reader(self.uri)
+        with opened as stream:
+            shape, _, dtype = _header(stream)
+            row = shape[-1] * dtype.itemsize
+            stream.seek(self.skip * row, 1)
+            stored = np.frombuffer(stream.read(len(self.rows) * row), dtype)
+        if len(stored) < len(self.rows) * shape[-1]:
+            raise InputError(f"{self.uri} was cut short while it was being read")
+        exact = np.float32 if np.can_cast(dtype, np.float32) else np.float64
+        return stored.reshape(len(self.rows), -1).astype(exact, copy=False)
+
+
+@dataclass(frozen=True)
+class Vectors:
+    origin: str
+    layout: Layout
+    dimension: int
+    layers: dict[int | None, list[Block]]  # None where the vectors are not a model's
+    caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
+    unlike_u: str | None = None  # why they are not what their model's softmax sees
+
+    def at(self, layer: int | None) -> list[Block]:
+        """A layer's blocks. Vectors that have a single layer serve every layer."""
+        if layer not in self.layers and len(self.layers) > 1:
+            raise InputError(f"{self.origin} has several layers, and none is layer {layer}")
+        return self.layers.get(layer) or next(iter(self.layers.values()))
+
+
+def read(blocks: Sequence[Block], layout: Layout, origin: str) -> Matrix:
+    """Consecutive blocks as one matrix of finite numbers."""
+    matrix = np.concatenate([block.read() for block in blocks])
+    if len(bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
+        row = blocks[0].rows.start + int(bad[0])
+        cell = layout.grid.describe(layout.positions(range(row, row + 1))[0])
+        raise InputError(f"{origin}: the vector of {cell} has a NaN or an infinity")
+    return matrix
+
+
+def save(uri: str, matrix: NDArray[Any], start: int) -> Block:
+    """A .npy file with a seal at its end, which NumPy ignores."""
+    with sealed.writer(uri) as sections:
+        np.lib.format.write_array(sections, np.ascontiguousarray(matrix), allow_pickle=False)
+        sections.end_section()
+    return Block(uri, range(start, start + len(matrix)), is_sealed=True)
+
+
+def as_lists(matrix: Matrix) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.astype(np.float32).ravel(), matrix.shape[1])
+
+
+def grouped(blocks: Sequence[Block], dimension: int) -> list[list[Block]]:
+    """Consecutive blocks, in groups that are comfortable to hold."""
+    groups: list[list[Block]] = []
+    for block in blocks:
+        if not groups or len(extent([*groups[-1], block])) * dimension > NUMBERS_AT_ONCE:
+            groups.append([])
+        groups[-1].append(block)
+    return groups
+
+
+def extent(blocks: Sequence[Block]) -> range:
+    return range(blocks[0].rows.start, blocks[-1].rows.stop)
+
+
+def require_one_space(u: Vectors, v: Vectors) -> None:
+    if u.dimension != v.dimension:
+        raise InputError(
+            f"the inputs ({u.origin}) have {u.dimension} coordinates and the outputs ({v.origin}) "
+            f"{v.dimension}; they must lie in one space"
+        )
+
+
+def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
+    """A .npy file of shape (n1, …, nk, d). Only its header is read here."""
+    uri = source.uri
+    with files.reader(uri) as stream:
+        try:
+            shape, transposed, dtype = _header(stream)
+        except (ValueError, EOFError, KeyError):
+            raise InputError(f"{uri} is not a .npy file, as numpy.save writes") from None
+        if dtype.hasobject:
+            raise InputError(f"{uri} holds pickled objects, which are never loaded; save numbers")
+        if dtype.kind not in "fiub":
+            raise InputError(f"{uri} holds {dtype}, and vectors are real numbers")
+        if len(shape) < 2 or 0 in shape:
+            raise InputError(f"{uri} has the shape {shape}; a grid's is (n1, …, nk, d)")
+        if (cells := math.prod(shape[:-1])) > MOST_CELLS:
+            raise InputError(f"{uri} has {cells:,} cells, and the limit is {MOST_CELLS:,}")
+        if source.size < stream.tell() + math.prod(shape) * dtype.itemsize:
+            raise InputError(f"{uri} is truncated: it is too short for its shape {shape}")
+        if transposed and scratch:  # its rows are scattered, so it is put in order once
+            array = np.frombuffer(stream.read(), dtype, math.prod(shape)).reshape(shape, order="F")
+            uri = save(f"{scratch}/ordered.npy", array, 0).uri
+    blocks = [
+        Block(uri, rows, rows.start) for rows in runs(cells, max(NUMBERS_AT_ONCE // shape[-1], 1))
+    ]
+    layout = Layout(Grid.numbered(prefix, shape[:-1]))
+    return Vectors(source.uri, layout, shape[-1], {None: blocks})
+
+
+def _header(stream: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    readers = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
+    return readers[np.lib.format.read_magic(stream)[0]](stream)

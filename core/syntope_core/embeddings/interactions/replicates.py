@@ -1,0 +1,64 @@
+"""From rows of vectors to one vector a cell, and how much that mean could have varied."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from syntope_core.embeddings.cells.grid import Layout, Subset
+from syntope_core.embeddings.interactions.components import energies
+
+
+@dataclass(frozen=True)
+class Replicates:
+    rows: Tensor  # (rows, d)
+    layout: Layout
+
+    @cached_property
+    def _positions(self) -> Tensor:
+        return torch.tensor(self.layout.positions(), device=self.rows.device)
+
+    @cached_property
+    def _counts(self) -> Tensor:
+        return torch.bincount(self._positions, minlength=self.layout.grid.size)
+
+    @property
+    def observed(self) -> Tensor:
+        return self._counts.reshape(self.layout.grid.shape) > 0
+
+    def mean(self) -> Tensor:
+        """(n1, …, nk, d), with 0 in a missing cell."""
+        return self._mean_of(self.rows)
+
+    def resampled(self, rng: np.random.Generator) -> Tensor:
+        """The mean of a bootstrap sample: of whole templates, or else of each cell's own rows."""
+        if templates := self.layout.templates:
+            times = rng.multinomial(templates, [1 / templates] * templates)
+            mean = self.rows.new_tensor(times / templates) @ self.rows.reshape(templates, -1)
+            return mean.reshape(*self.layout.grid.shape, -1)
+        positions, counts = self.layout.positions(), self.layout.counts()
+        by_cell, first = np.argsort(positions, kind="stable"), np.cumsum(counts) - counts
+        drawn = by_cell[first[positions] + rng.integers(counts[positions])]
+        return self._mean_of(self.rows[torch.tensor(drawn, device=self.rows.device)])
+
+    def noise(self, max_order: int | None) -> dict[Subset, Tensor]:
+        """The energy that the replicates' scatter alone would give each component of the mean."""
+        grid, mean = self.layout.grid, self.mean()
+        if templates := self.layout.templates:
+            # By component, since a template that shifts every cell alike disturbs no share.
+            scatter = self.rows.reshape(templates, *mean.shape) - mean
+            found = energies(scatter.movedim(0, -2).flatten(-2), max_order)
+            return {subset: e / (templates * (templates - 1)) for subset, e in found.items()}
+        counts = self._counts[self._counts > 0].double()
+        scatter = self.rows - mean.flatten(0, -2)[self._positions]
+        variance = scatter.square().sum() / (counts - 1).sum() * counts.reciprocal().mean()
+        return {s: variance * grid.freedom(s, max_order) for s in grid.subsets(max_order)}
+
+    def _mean_of(self, rows: Tensor) -> Tensor:
+        shape = (*self.layout.grid.shape, rows.shape[1])
+        if templates := self.layout.templates:
+            return rows.reshape(shape) if templates == 1 else rows.reshape(-1, *shape).mean(0)
+        sums = rows.new_zeros(len(self._counts), shape[-1]).index_add_(0, self._positions, rows)
+        return (sums / self._counts.clamp(min=1)[:, None]).reshape(shape)

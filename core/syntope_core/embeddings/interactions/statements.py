@@ -1,0 +1,113 @@
+"""Statements of independence, and the pairs of components (I, J) that each forbids."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from syntope_core.arrays import Bools, Floats
+from syntope_core.embeddings.cells.grid import Grid, Subset
+from syntope_core.errors import InputError, excerpt, suggestion
+
+
+class Variables(NamedTuple):
+    """Some factors, as axes of u and of v."""
+
+    inputs: frozenset[int] = frozenset()
+    outputs: frozenset[int] = frozenset()
+
+    def union(self, other: "Variables") -> "Variables":
+        return Variables(self.inputs | other.inputs, self.outputs | other.outputs)
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    a: list[str]
+    b: list[str]
+    forbidden: Bools  # [I, J]
+    proposition: int | None  # the special case of Theorem 3 that it is
+
+    def measure(self, energies: Floats, logits: int) -> Floats:
+        """(…, 2): the violation and the root mean square logit, from pair energies (…, I, J)."""
+        forbidden, total = energies[..., self.forbidden].sum(-1), energies[..., 1:].sum((-2, -1))
+        violation = forbidden / np.where(total > 0, total, 1)
+        return np.stack([violation, np.sqrt(forbidden / logits)], axis=-1)
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The factors of a softmax model's inputs and outputs."""
+
+    inputs: Grid
+    outputs: Grid
+
+    def names(self) -> dict[str, Variables]:
+        """A name that both sides have is written in.NAME or out.NAME."""
+        both = set(self.inputs.factors) & set(self.outputs.factors)
+        return {
+            f"{prefix}{name}" if name in both else name: Variables(**{side: frozenset([axis])})
+            for prefix, side in (("in.", "inputs"), ("out.", "outputs"))
+            for axis, name in enumerate(getattr(self, side).factors)
+        }
+
+    def variables(self, names: Iterable[str]) -> Variables:
+        known, found = self.names(), Variables()
+        spelt_out = {
+            f"{'in' if variable.inputs else 'out'}.{name}": variable
+            for name, variable in known.items()
+        }
+        for name in names:
+            if f"in.{name}" in known:
+                raise InputError(f"{name} is on both sides; write in.{name} or out.{name}")
+            if not (variable := (spelt_out | known).get(name)):
+                raise InputError(
+                    f"there is no factor {excerpt(name)} among {', '.join(known)}"
+                    + suggestion(name, known)
+                )
+            found = found.union(variable)
+        return found
+
+    def independent(self, a: list[str], b: list[str]) -> Statement:
+        """A ⫫ B given the rest, by Theorem 3."""
+        first, second = self.variables(a), self.variables(b)
+        if first.inputs & second.inputs or first.outputs & second.outputs:
+            raise InputError("--a and --b must not share a factor")
+        forbidden = self._touching(first) & self._touching(second)
+        forbidden[:, 0] = False  # translating v changes no probability
+        both = first.union(second)
+        proposition = 4 if not both.inputs else 5 if not both.outputs else None
+        return Statement(f"{', '.join(a)} ⫫ {', '.join(b)}", a, b, forbidden, proposition)
+
+    def pairwise(self) -> Iterator[Statement]:
+        return (self.independent([a], [b]) for a, b in combinations(self.names(), 2))
+
+    def partners(self) -> list[int]:
+        """For each input factor, the output factor of its name, or else the next one left."""
+        inputs, outputs = self.inputs.factors, self.outputs.factors
+        if len(inputs) != len(outputs):
+            raise InputError(
+                "Proposition 6 pairs each input factor with an output factor, but there are "
+                f"{len(inputs)} and {len(outputs)}"
+            )
+        others = (axis for axis, name in enumerate(outputs) if name not in inputs)
+        return [outputs.index(name) if name in outputs else next(others) for name in inputs]
+
+    def disentangled(self) -> Statement:
+        """Proposition 6: each input factor affects only its own output factor."""
+        allowed: set[tuple[Subset, Subset]] = {((i,), (j,)) for i, j in enumerate(self.partners())}
+        allowed |= {((), j) for _, j in allowed}
+        forbidden = [
+            [bool(j) and (i, j) not in allowed for j in self.outputs.subsets()]
+            for i in self.inputs.subsets()
+        ]
+        return Statement("P(y|x) ∝ ∏ fᵢ(xᵢ, yᵢ)", [], [], np.array(forbidden), 6)
+
+    def _touching(self, variables: Variables) -> Bools:
+        """[I, J]: whether I ⊔ J meets the variables."""
+        of_u = [not variables.inputs.isdisjoint(subset) for subset in self.inputs.subsets()]
+        of_v = [not variables.outputs.isdisjoint(subset) for subset in self.outputs.subsets()]
+        touching: Bools = np.logical_or.outer(of_u, of_v)
+        return touching

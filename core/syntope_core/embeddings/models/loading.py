@@ -1,0 +1,128 @@
+"""Loading a model by its hub name or folder, and telling which family it is of."""
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from transformers.models.auto import modeling_auto as mappings
+
+from syntope_core.embeddings.models import failures, families, hub
+from syntope_core.embeddings.models.request import Choice
+from syntope_core.errors import InputError
+
+_FOLDER = "folder-"  # how the revision of a folder begins
+
+
+def load(choice: Choice, device: str) -> families.Encoder:
+    """A model that is ready to read. One that cannot be read is an InputError with the reason."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    for library in ("sentence_transformers", "huggingface_hub"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    try:
+        if os.path.isdir(choice.name):
+            snapshot = hub.Snapshot(Path(choice.name), _fingerprint(Path(choice.name)))
+            # An actor that is restarted asks for the revision that the job began with.
+            asked = choice.revision or ""
+            if asked.startswith(_FOLDER) and asked != snapshot.revision:
+                raise InputError(f"the model {choice.name} has changed since its revision {asked}")
+        else:
+            snapshot = hub.fetch(choice.name, choice.revision)
+        try:
+            return _load(choice, snapshot, device)
+        except InputError as error:
+            raise InputError(f"{choice.name}: {error}") from None
+    except Exception as error:  # a damaged file raises whatever its parser does
+        if isinstance(error, InputError) or failures.is_of_the_machine(error):
+            raise
+        if request := hub.failed_request(error):
+            raise hub.failure(choice.name, request) from None
+        if "trust_remote_code" in str(error):  # transformers raises a plain ValueError
+            raise InputError(
+                f"the model {choice.name} brings its own code; read it, and if you trust it, "
+                "add --trust-remote-code"
+            ) from None
+        raise InputError(
+            f"the model {choice.name} cannot be loaded: {failures.first_line(error)}"
+        ) from None
+
+
+def _load(choice: Choice, snapshot: hub.Snapshot, device: str) -> families.Encoder:
+    folder, dtype = str(snapshot.folder), getattr(torch, choice.dtype)
+    trust: dict[str, Any] = {"trust_remote_code": choice.trust_remote_code}
+    if (snapshot.folder / "modules.json").exists():
+        from sentence_transformers import SentenceTransformer
+
+        pipeline = SentenceTransformer(
+            folder, device=device, model_kwargs={"dtype": dtype}, **trust
+        )
+        return families.SentenceEncoder(pipeline, snapshot)
+
+    config = transformers.AutoConfig.from_pretrained(folder, **trust)
+    family, loader = _family(config)
+    loaded = loader.from_pretrained(folder, dtype=dtype, output_loading_info=True, **trust)
+    # A model's own code may load it, and make no report.
+    network, report = loaded if isinstance(loaded, tuple) else (loaded, {"missing_keys": []})
+    network.to(device)
+    reader: Any = transformers.AutoTokenizer
+    if family is families.Clip:
+        reader = transformers.AutoProcessor
+    config.name_or_path = choice.name  # transformers knows some tokenizers by their hub name
+    tokenizer = reader.from_pretrained(folder, config=config, **trust)
+    missing = {name: w for name, w in network.named_parameters() if name in report["missing_keys"]}
+    model = family(network, tokenizer, snapshot, missing)
+    if family is families.LanguageModel and model.looks_ahead():
+        # The mappings also hold models, such as XLNet, whose tokens see the ones after them.
+        return families.Encoder(network.base_model, tokenizer, snapshot, missing)
+    return model
+
+
+def _family(config: Any) -> tuple[type[families.Encoder], Any]:
+    """A model's family and the class that loads it, by transformers' mappings of model types."""
+    kind, saved_as = config.model_type, config.architectures or []
+    if kind == "clip":
+        return families.Clip, transformers.AutoModel
+    if kind in mappings.MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES:
+        raise InputError(
+            f"of the models that pair texts with images, only CLIP is read, and this is {kind}"
+        )
+    if kind in mappings.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES and (
+        mappings.MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES.get(kind) in saved_as
+    ):
+        return families.Encoder, transformers.AutoModelForTextEncoding  # saved with no decoder
+    if config.is_encoder_decoder:
+        return families.EncoderDecoder, transformers.AutoModelForSeq2SeqLM
+
+    own_code = getattr(config, "auto_map", {}).get("AutoModelForCausalLM", "")
+    if own_code and (not saved_as or own_code.rpartition(".")[2] in saved_as):
+        return families.LanguageModel, transformers.AutoModelForCausalLM
+    # BERT and its kin are in the causal mapping too, for their use as decoders.
+    is_decoder = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
+    is_masked = kind in mappings.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_decoder
+    if not is_masked and not _saved_without_head(saved_as):
+        if kind in mappings.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return families.LanguageModel, transformers.AutoModelForCausalLM
+        if kind in mappings.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
+            return families.LanguageModel, transformers.AutoModelForImageTextToText
+    return families.Encoder, transformers.AutoModel
+
+
+def _saved_without_head(saved_as: list[str]) -> bool:
+    """Whether the checkpoint is of a class that predicts no tokens, such as GPT2Model."""
+    known = [getattr(transformers, name) for name in saved_as if hasattr(transformers, name)]
+    return bool(known) and not any(architecture.can_generate() for architecture in known)
+
+
+def _fingerprint(folder: Path) -> str:
+    """What stands for a folder's revision: a digest of the files that are not hidden."""
+    digest = hashlib.sha256()
+    for path in sorted(folder.rglob("[!.]*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not hidden:
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return _FOLDER + digest.hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Reading and writing files, locally or on S3: bytes, archives, tables and documents."""

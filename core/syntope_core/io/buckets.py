@@ -1,0 +1,49 @@
+"""Files of numbered buckets: how shards hand rows to each other without the driver.
+
+A task that splits its rows by key writes one file with a bucket for each receiver, and each
+receiver reads its own bucket from every such file. A bucket is an Arrow record batch in a
+section of a `sealed` file, so it is verified when read, and mapped if the file is local.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.io import sealed
+
+_ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
+
+
+def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
+    """The rows of each bucket, in their order."""
+    narrow = bucket_of_row.astype(np.min_scalar_type(buckets))  # 16 bits get a radix sort
+    order = np.argsort(narrow, kind="stable")
+    return np.split(order, offsets_of(np.bincount(narrow, minlength=buckets))[1:-1])
+
+
+def of_frame(frame: pl.DataFrame) -> pa.RecordBatch:
+    table = frame.to_arrow()
+    return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
+
+
+def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
+    with sealed.writer(uri) as sections:
+        for batch in buckets:
+            with pa.ipc.new_stream(sections, batch.schema) as stream:
+                stream.write_batch(batch)
+            sections.end_section()
+
+
+def read(uri: str, bucket: int = 0) -> pa.RecordBatch:
+    return pa.ipc.open_stream(sealed.read(uri, bucket), options=_ONE_THREAD).read_next_batch()
+
+
+def read_all(uri: str) -> pa.Table:
+    return pa.Table.from_batches(
+        pa.ipc.open_stream(section, options=_ONE_THREAD).read_next_batch()
+        for section in sealed.read_all(uri)
+    )

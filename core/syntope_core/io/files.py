@@ -1,0 +1,246 @@
+"""Files by local path or s3:// URI. A file is either absent or whole, never part-written."""
+
+import errno
+import io
+import logging
+import os
+import posixpath
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, BinaryIO, cast
+
+from fsspec.implementations.local import LocalFileSystem
+
+from syntope_core.errors import InputError, StorageError
+
+
+def is_local(uri: str) -> bool:
+    scheme, found, rest = uri.partition("://")
+    if found and scheme not in ("s3", "file"):
+        raise InputError(f"syntope reads local paths and s3:// URIs, and not {scheme[:20]}://")
+    if scheme == "s3" and found and any(mark in rest.partition("/")[0] for mark in ":@"):
+        raise InputError("an s3:// URI must not hold keys; use the AWS_… environment variables")
+    return not found or scheme == "file"
+
+
+def absolute(uri: str) -> str:
+    """A form of the URI that means the same from any working folder, and has no `..`."""
+    if is_local(uri):
+        return os.path.abspath(os.path.expanduser(uri.removeprefix("file://")))
+    return "s3:/" + posixpath.normpath("/" + uri.removeprefix("s3://").lstrip("/"))
+
+
+def locate(uri: str) -> tuple[Any, str]:
+    """The file system that holds a URI, and the path inside it."""
+    if is_local(uri):
+        return LocalFileSystem(), absolute(uri)
+    from syntope_core.io import s3
+
+    return s3.filesystem(), absolute(uri).removeprefix("s3://")
+
+
+def resolved(uri: str) -> str:
+    """What a URI really names, once symbolic links are followed."""
+    return os.path.realpath(absolute(uri)) if is_local(uri) else absolute(uri)
+
+
+def is_under(uri: str, folders: Sequence[str]) -> bool:
+    return any(f"{resolved(uri)}/".startswith(f"{resolved(f).rstrip('/')}/") for f in folders)
+
+
+def exists(uri: str) -> bool:
+    filesystem, path = locate(uri)
+    return bool(filesystem.exists(path))
+
+
+def names_in(folder: str) -> list[str]:
+    """The sorted names in a folder, and none if it is missing."""
+    filesystem, path = locate(folder)
+    try:
+        if is_local(folder):
+            names = os.listdir(path)
+        else:
+            keys = filesystem.ls(path, detail=False)
+            names = [key[len(path) + 1 :] for key in keys]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    # S3 consoles mark a folder with an empty key such as `scratch/`, whose name in it is "".
+    # Joined to the folder again, that or a dot would stand for the whole folder.
+    real = {name for name in names if name.strip("./") and not name.endswith(".draft")}
+    return sorted(real)
+
+
+class WatchedStream(io.RawIOBase):
+    """An open file that adds each failure of its storage to a list, as well as raising it."""
+
+    def __init__(self, stream: BinaryIO, uri: str, failures: list[StorageError]) -> None:
+        self._stream, self._uri, self._failures = stream, uri, failures
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._stream.seek(offset, whence)
+
+    def tell(self) -> int:
+        return self._stream.tell()
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            return self._stream.read(size)
+        except StorageError as error:
+            failure = error
+        except OSError as error:
+            failure = StorageError(f"the storage of {self._uri} failed in mid-read: {error}")
+        self._failures.append(failure)
+        raise failure
+
+
+@contextmanager
+def failures_of_storage() -> Iterator[list[StorageError]]:
+    """A list to note failures in. If it gets one, the block ends with that error.
+
+    That holds whatever the code within made of the failure. Libraries such as `zipfile` take any
+    failed read for a damaged file.
+    """
+    failures: list[StorageError] = []
+    try:
+        yield failures
+    except Exception:
+        if not failures:
+            raise
+    if failures:
+        raise failures[0] from None
+
+
+@contextmanager
+def reader(uri: str) -> Iterator[BinaryIO]:
+    """A file to read and seek in. If its storage fails, the block ends with a `StorageError`."""
+    filesystem, path = locate(uri)
+    # Read-ahead on S3 is kept short, since most readers want only a file's first lines or a range.
+    options = {} if is_local(uri) else {"block_size": 1 << 18}
+    with filesystem.open(path, "rb", **options) as opened, failures_of_storage() as failures:
+        yield cast(BinaryIO, WatchedStream(opened, uri, failures))
+
+
+def read(uri: str) -> bytes:
+    filesystem, path = locate(uri)
+    return filesystem.cat_file(path) if is_local(uri) else filesystem.read_range(path)
+
+
+@contextmanager
+def _draft(path: str) -> Iterator[str]:
+    """A hidden name beside a local path, to write under before the file is published."""
+    folder = os.path.dirname(path)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{uuid.uuid4().hex}.draft")
+    try:
+        yield draft
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+@contextmanager
+def writer(uri: str) -> Iterator[BinaryIO]:
+    """A stream whose content replaces the file once the block ends without an error."""
+    filesystem, path = locate(uri)
+    if is_local(uri):
+        with _draft(path) as draft:
+            with open(draft, "wb") as stream:
+                yield stream
+            os.replace(draft, path)
+        return
+    upload = filesystem.open(path, "wb", autocommit=False)
+    try:
+        yield upload
+        upload.autocommit = True  # only now, so that nothing publishes part of the file
+        upload.close()
+    except BaseException:
+        with suppress(OSError):
+            upload.discard()
+        upload.closed = True
+        raise
+
+
+def write(uri: str, content: bytes, durable: bool = False) -> None:
+    if is_local(uri):
+        with writer(uri) as stream:
+            stream.write(content)
+            if durable:  # so that a power cut leaves the old file or the new, and no empty one
+                stream.flush()
+                os.fsync(stream.fileno())
+    else:
+        filesystem, path = locate(uri)
+        filesystem.pipe_file(path, content)
+
+
+def create(uri: str, content: bytes) -> bool:
+    """Write a file unless it exists. Of several callers at once, exactly one gets True."""
+    filesystem, path = locate(uri)
+    if not is_local(uri):
+        return bool(filesystem.create_once(path, content))
+    with _draft(path) as draft:
+        write(draft, content, durable=True)
+        try:
+            os.link(draft, path)
+        except FileExistsError:  # over NFS, this can be the answer to a link that was made
+            return os.stat(draft).st_nlink > 1
+    return True
+
+
+def move(source: str, target: str) -> None:
+    """Within one file system. Doing it again changes nothing."""
+    (filesystem, old), (_, new) = locate(source), locate(target)
+    try:
+        if is_local(source):
+            os.makedirs(os.path.dirname(new), exist_ok=True)
+            os.replace(old, new)
+        else:
+            filesystem.cp_file(old, new)
+    except FileNotFoundError:
+        if not exists(target):
+            raise
+
+
+def remove(uri: str) -> int:
+    """Remove a file or a folder with all that it holds, if it exists. Returns the bytes freed."""
+    filesystem, path = locate(uri)
+    found = {}
+    with suppress(FileNotFoundError):
+        found = filesystem.find(path, detail=True)
+    if not is_local(uri):
+        filesystem.delete_keys(list(found))
+    elif os.path.isdir(path):
+        shutil.rmtree(path, onerror=_raise_unless_raced)
+    else:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            os.unlink(path)
+    return sum(entry["size"] for entry in found.values())
+
+
+def _raise_unless_raced(function: object, path: str, raised: Any) -> None:
+    """Another process may be removing the folder too, or a task that was given up writing to it."""
+    error = raised[1]
+    if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
+        raise StorageError(f"cannot delete {path}: {error.strerror or error}")
+
+
+def discard(uri: str) -> None:
+    """Remove what is no longer needed. If that fails, only space is lost, so work goes on."""
+    try:
+        remove(uri)
+    except OSError as error:
+        logging.getLogger("syntope").info("%s was left behind: %s", uri, error)
+
+
+def remove_if_empty(folder: str) -> None:
+    """On S3 a folder goes with its last key, so this is only for a local one."""
+    if is_local(folder):
+        with suppress(OSError):
+            os.rmdir(absolute(folder))

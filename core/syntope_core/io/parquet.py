@@ -1,0 +1,32 @@
+"""Reading Parquet from a local path or from S3."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from syntope_core.errors import InputError, StorageError
+from syntope_core.io import files
+
+
+@contextmanager
+def opened(uri: str) -> Iterator[pq.ParquetFile]:
+    """A file whose damage is an `InputError`, and whose storage's failure is not.
+
+    Read it with `use_threads=False`. An Arrow thread that still holds a Python file when the
+    interpreter exits aborts the process.
+    """
+    with files.reader(uri) as stream:
+        try:
+            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+        except (StorageError, MemoryError):
+            raise
+        except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"{uri}: the Parquet file is damaged ({error})") from None
+
+
+def read(uri: str, columns: list[str] | None = None) -> pa.Table:
+    with opened(uri) as file:
+        return file.read(columns, use_threads=False)

@@ -1,0 +1,1 @@
+"""Word classes, after Bailly, Leblond and Gábor, "Syntax and Geometry of Information" (2023)."""

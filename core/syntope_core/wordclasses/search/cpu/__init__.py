@@ -1,0 +1,1 @@
+"""The search's scoring of moves on a CPU, as Numba kernels."""

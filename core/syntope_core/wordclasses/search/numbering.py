@@ -1,0 +1,76 @@
+"""How a start's labels, the pins' labels and the numbers of the resulting classes correspond."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import count, pairwise
+
+import numpy as np
+import scipy
+
+from syntope_core.arrays import Floats, Int32s, Int64s
+from syntope_core.wordclasses.partition import Assignment
+
+NEW = -1  # in place of a class of the start: one that the start does not have
+
+
+def numbers_among(labels: Iterable[str]) -> dict[str, int]:
+    """The labels that are numbers, each with its number. No two have the same one."""
+    labels = sorted(labels)
+    if _are_paths(labels):
+        return {}
+    label_of_number = {int(label): label for label in labels if re.fullmatch("[0-9]{1,9}", label)}
+    return {label: number for number, label in label_of_number.items()}
+
+
+def _are_paths(labels: Sequence[str]) -> bool:
+    """Whether sorted labels are the leaves of a binary tree, like Brown's 0, 10 and 11."""
+    are_bits = len(labels) > 2 and all(re.fullmatch("[01]+", label) for label in labels)
+    return are_bits and not any(later.startswith(earlier) for earlier, later in pairwise(labels))
+
+
+def named_classes(pins: Assignment, start: Assignment, numbers: dict[str, int]) -> Int64s:
+    """For each label of the pins, the class of the start that it names, or NEW.
+
+    `numbers` has the start's labels that are numbers. So 7 also names the class labelled 07.
+    """
+    index_of = {label: index for index, label in enumerate(start.labels)}
+    for label, number in numbers.items():
+        if label in index_of and str(number) not in index_of and label not in pins.labels:
+            index_of[str(number)] = index_of[label]
+    return np.array([index_of.get(label, NEW) for label in pins.labels], np.int64)
+
+
+def take_over(
+    targets: Int64s, seeking: Int64s, spare: int, pins: Assignment, start: Assignment
+) -> Int64s:
+    """`targets`, with a class for each of the `seeking` labels, which name none.
+
+    There is room for `spare` new classes. Each further label takes over the class that has most of
+    its words, unless another label has that class.
+    """
+    overlap = np.zeros((len(pins.labels) + 1, len(start.labels) + 1))
+    is_pinned = pins.classes < len(pins.labels)
+    np.add.at(overlap, (pins.classes[is_pinned], start.classes[is_pinned]), 1)
+    free = np.setdiff1d(np.arange(len(start.labels)), targets)
+    overlap = overlap[np.ix_(seeking, free)]
+    rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
+    shared = overlap[rows, columns]
+    needed = min(max(len(seeking) - spare, 0), int(np.count_nonzero(shared)))
+    best = np.argsort(-shared, kind="stable")[:needed]
+    targets = targets.copy()
+    targets[seeking[rows[best]]] = free[columns[best]]
+    return targets
+
+
+def by_size(tokens: Floats, fixed: dict[int, int], retired: Iterable[int] = ()) -> Int32s:
+    """Each class's number. `fixed` gives some classes theirs.
+
+    The others get the lowest numbers that are neither fixed nor `retired`, the class with the most
+    tokens first.
+    """
+    taken = {*fixed.values(), *retired}
+    unused = (number for number in count() if number not in taken)
+    numbers = np.empty(len(tokens), np.int32)
+    for index in np.argsort(-tokens, kind="stable").tolist():
+        numbers[index] = fixed[index] if index in fixed else next(unused)
+    return numbers

@@ -1,0 +1,1 @@
+"""Where word classes meet embeddings: grouping a model's vectors for a corpus's words."""

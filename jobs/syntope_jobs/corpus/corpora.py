@@ -1,0 +1,27 @@
+"""From a spec's names and options to the corpus that they stand for."""
+
+from collections.abc import Sequence
+
+from syntope_core.corpus.options import Options
+from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.words import Folding
+from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.text import CorpusSpec, TextSpec
+
+
+def folding(spec: TextSpec) -> Folding:
+    return Folding(spec.case, spec.language, spec.digits)
+
+
+def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
+    options = Options(
+        format=spec.input_format,
+        tokenize=spec.tokenize,
+        language=spec.language,
+        encoding=spec.encoding,
+        text_column=spec.text_column,
+        skip_errors=spec.skip_errors,
+    )
+    if isinstance(spec, CorpusSpec) and spec.vocabulary:
+        job.inputs.file(spec.vocabulary)
+    return Corpus(tuple(job.inputs.files(names)), options)

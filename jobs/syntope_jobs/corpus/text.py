@@ -1,0 +1,181 @@
+"""A corpus's vocabulary, and its text as word ids: read on first need, and kept for later jobs.
+
+cache/counts/<key>/text/, words/                an entry: the shards' sentences and words
+cache/counts/<key>/from-<N>/vocabulary.arrow    an entry: the words seen N times or more
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import polars as pl
+
+from syntope_core.corpus import classfiles, shards, vocabulary, words
+from syntope_core.corpus.shards import Corpus
+from syntope_core.errors import InputError
+from syntope_core.io import buckets
+from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.store import cache
+from syntope_jobs.corpus import corpora
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.text import CorpusSpec, TextSpec
+from syntope_workers.runtime.memory import most_words
+from syntope_workers.wordclasses import count as count_tasks
+
+
+@dataclass(frozen=True)
+class _Summary:
+    sentences: list[int]  # in each shard
+    changes: dict[str, int]
+    read_as: dict[str, int]  # how many files were read in each way
+    spectrum: Counter[int]  # how many words have each count
+
+
+class Text:
+    def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
+        self._job, self._corpus, self.folding = job, corpus, corpora.folding(spec)
+        self._dedupe, self._most, self._allowed = False, None, None
+        if isinstance(spec, CorpusSpec):
+            self._dedupe, self._most = spec.dedupe, spec.max_vocabulary
+            self._allowed = job.inputs.file(spec.vocabulary) if spec.vocabulary else None
+        self.key = cache.counts_key(
+            sources=corpus.sources,
+            reading=corpus.options,
+            folding=self.folding,
+            dedupe=self._dedupe,
+            max_vocabulary=self._most,
+            vocabulary_file=self._allowed,
+        )
+        self._root = job.cache("counts", self.key)
+        self._kept = f"{job.kept}/{self.key}"
+        self._bucket_count = max(math.ceil(corpus.size / (8 * shards.LARGEST_SHARD)), 2)
+
+        summary = cache.find(self._root, _Summary, job.progress.say)
+        self.reused = summary is not None
+        if summary:
+            job.progress.say("Reusing the counts of an earlier run")
+        else:
+            summary = self._read()
+            cache.complete(self._root, summary, _Summary)
+        self._summary, self.sentences = summary, summary.sentences
+
+        self.least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
+        self.folder = f"{self._root}/from-{self.least_count}"
+        self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
+        pooled = cache.find(self.folder, dict[str, int], job.progress.say)
+        if pooled is None:
+            with job.step("Ranking words", summary.spectrum.total(), "words") as advance:
+                pooled = self._rank()
+                advance(summary.spectrum.total())
+            cache.complete(self.folder, pooled, dict[str, int])
+        changes = dict(summary.changes) | pooled
+        self.vocabulary = vocabulary.Index(buckets.read(self.vocabulary_uri)).vocabulary
+        self.tokens = int(self.vocabulary["count"].sum())
+
+        for way, count in self._summary.read_as.items():
+            if "raw prose" in way and spec.tokenize == "auto":
+                job.warn(
+                    f"{count:,} file(s) were read as {way}; if tokenised, add --tokenize spaces"
+                )
+            else:
+                job.progress.say(f"{count:,} file(s) were read as {way}")
+        job.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+        job.warn(*words.doubts(self.vocabulary, sum(self.sentences), self.folding))
+
+    @property
+    def is_restricted(self) -> bool:
+        return bool(self._most or self._allowed or self.least_count > 1)
+
+    @property
+    def metrics(self) -> Metrics:
+        return {
+            "sentences": sum(self.sentences),
+            "tokens": self.tokens,
+            "types": len(self.vocabulary),
+            "counts_reused": self.reused,
+        }
+
+    def shard(self, index: int) -> tuple[str, str]:
+        """The files of a shard's tokens and of its words."""
+        return f"{self._root}/text/{index}-tokens.arrow", f"{self._root}/text/{index}-words.arrow"
+
+    @property
+    def _merged(self) -> list[str]:
+        return [f"{self._root}/words/{bucket}.arrow" for bucket in range(self._bucket_count)]
+
+    def _read(self) -> _Summary:
+        job, corpus, bucket_count = self._job, self._corpus, self._bucket_count
+        read = []
+        with unchanged_meanwhile(corpus.sources):
+            repeats = self._find_repeats(bucket_count) if self._dedupe else []
+            calls = (
+                (
+                    shard,
+                    self.folding,
+                    [(uri, index) for uri in repeats],
+                    *self.shard(index),
+                    bucket_count,
+                )
+                for index, shard in enumerate(corpus.shards())
+            )
+            with job.step("Reading", corpus.size, "bytes") as advance:
+                for result in job.resumable(self._kept, count_tasks.tokenise, calls):
+                    read.append(result)
+                    advance(result.size)
+        changes = sum((result.changes for result in read), Counter[str]())
+        if not any(result.sentences for result in read):
+            others = " or the other files" if len(corpus.sources) > 1 else ""
+            why = "".join(f"; {times:,} {change}" for change, times in changes.items())
+            raise InputError(
+                f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{why}"
+            )
+
+        words_uris = [self.shard(index)[1] for index in range(len(read))]
+        merges = [(words_uris, bucket, uri) for bucket, uri in enumerate(self._merged)]
+        merged = job.resumable(f"{self._kept}/merged", count_tasks.merge_words, merges)
+        spectrum = sum(job.gather("Merging words", merged, len(merges)), Counter[int]())
+        ways = sum((result.read_as for result in read), Counter[str]())
+        return _Summary([result.sentences for result in read], changes, ways, spectrum)
+
+    def _rank(self) -> dict[str, int]:
+        """Write the vocabulary. Returns what it does not keep as it was read."""
+        changes, spectrum = Counter[str](), self._summary.spectrum
+        parts = (pl.DataFrame(buckets.read(uri)) for uri in self._merged)
+        ranked = vocabulary.ranked(parts, self.least_count)
+        if rare := [count for count in spectrum if count < self.least_count]:
+            types = sum(spectrum[count] for count in rare)
+            tokens = sum(count * spectrum[count] for count in rare)
+            changes[
+                f"token(s), {tokens / int(ranked['count'].sum()):.2%} of all, became "
+                f"{vocabulary.UNKNOWN}: --memory has no room for the "
+                f"{types:,} words seen under {self.least_count} times"
+            ] = tokens
+        if self._allowed or self._most:
+            allowed = None
+            if self._allowed:
+                with unchanged_meanwhile([self._allowed]):
+                    listed = classfiles.words(self._allowed, self._corpus.options.encoding)
+                allowed = self.folding.words(listed)
+            ranked = vocabulary.restricted(ranked, allowed, self._most, changes)
+        buckets.write(self.vocabulary_uri, [vocabulary.Index.of(ranked).table])
+        return changes
+
+    def _find_repeats(self, bucket_count: int) -> list[str]:
+        """Files whose buckets number each shard's sentences that another stands for."""
+        job, kept = self._job, f"{self._kept}/repeats"
+        calls = (
+            (shard, self.folding, f"{kept}/{index}.arrow", bucket_count)
+            for index, shard in enumerate(self._corpus.shards())
+        )
+        hashed: list[str] = []
+        with job.step("Finding repeats", self._corpus.size, "bytes") as advance:
+            for size in job.resumable(kept, count_tasks.fingerprint, calls):
+                hashed.append(f"{kept}/{len(hashed)}.arrow")
+                advance(size)
+        found = [f"{kept}/found-{bucket}.arrow" for bucket in range(bucket_count * bool(hashed))]
+        list(
+            job.executor.map(
+                count_tasks.find_repeats, [(hashed, *call) for call in enumerate(found)]
+            )
+        )
+        return found

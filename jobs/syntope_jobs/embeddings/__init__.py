@@ -1,0 +1,1 @@
+"""The drivers of the jobs on embeddings, one module for each job."""

@@ -1,0 +1,1 @@
+"""The steps that the drivers of the jobs on embeddings are made of."""

@@ -1,0 +1,143 @@
+"""What a SOURCE stands for: a run's vectors, an array, a table of cells, or a grid file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import polars as pl
+import pyarrow as pa
+
+from syntope_core.embeddings.cells import gridfile, table, vectors
+from syntope_core.embeddings.cells.grid import Grid, Layout
+from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
+from syntope_core.embeddings.cells.vectors import Block, Vectors
+from syntope_core.errors import InputError
+from syntope_core.io import parquet, tabular
+from syntope_core.io.sources import Source
+from syntope_core.store.manifest import Manifest
+from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.embeddings import CellsSpec
+
+Cells = Vectors | Stimuli
+Side = Literal["input", "output"]
+
+GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
+TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
+_WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
+# From here on, more workers win back the seconds that Ray and their own models take to start.
+_MANY_INPUTS, _MANY_NUMBERS = 50_000, 500_000_000
+
+
+def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
+    """`prefix` names an array's factors."""
+    origin = job.inputs.file_or_run(name, "vectors", "source")
+    factors = spec.factors if side == "input" else spec.output_factors
+    scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
+    cells = (
+        of_run(origin, side, job)
+        if isinstance(origin, Manifest)
+        else _of_file(origin, prefix, factors, spec.encoding, scratch)
+    )
+    if factors and set(factors) != set(cells.layout.grid.factors):
+        raise InputError(
+            "--factors picks a table's columns or names an array's axes; "
+            f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
+        )
+    if isinstance(cells, Vectors):
+        job.warn(*cells.caveats)
+    if isinstance(cells, Listed) and cells.medium == "image":
+        job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
+    return cells
+
+
+def _of_file(
+    source: Source, prefix: str, factors: Sequence[str], encoding: str, scratch: str | None
+) -> Cells:
+    if GRID_FILE.fullmatch(source.uri):
+        return gridfile.read(source.uri)
+    if TABLE_FILE.fullmatch(source.uri):
+        return table.read(tabular.open_table(source, encoding), factors, scratch)
+    if source.uri.lower().endswith(".npy"):
+        found = vectors.of_array(source, prefix, scratch)
+        if len(set(factors)) != len(levels := found.layout.grid.levels):
+            return found
+        grid = Grid.checked(dict(zip(dict.fromkeys(factors), levels, strict=True)), source.uri)
+        return replace(found, layout=Layout(grid))
+    raise InputError(
+        f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy"
+    )
+
+
+def are_large(*sources: Cells) -> bool:
+    return any(
+        cells.layout.rows * cells.dimension >= _MANY_NUMBERS
+        if isinstance(cells, Vectors)
+        else cells.layout.rows >= _MANY_INPUTS
+        for cells in sources
+    )
+
+
+def write_factors(grid: Grid, side: Side, job: Job) -> None:
+    """With its `factors` table, a run that has vectors is a SOURCE."""
+    factors = [
+        name for name, size in zip(grid.factors, grid.shape, strict=True) for _ in range(size)
+    ]
+    values = [value for values in grid.levels for value in values]
+    job.part("factors").write(
+        {"side": pa.repeat(side, len(values)), "factor": factors, "value": values}
+    )
+
+
+def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
+    side = side if "output_vectors" in run.tables else "input"
+    layers: dict[int | None, list[Block]] = {}
+    labels: list[pl.DataFrame] = []
+    for uri in job.store.parts(run, "vectors" if side == "input" else "output_vectors"):
+        rows = pl.DataFrame(parquet.read(uri, ["layer", "position", "template"]))
+        blocks = layers.setdefault(rows["layer"][0], [])
+        start = blocks[-1].rows.stop if blocks else 0
+        blocks.append(Block(uri, range(start, start + len(rows))))
+        if len(layers) == 1:  # every layer has the same cells
+            labels.append(rows)
+
+    levels = job.store.table(run, "factors").filter(side=side)
+    grouped = levels.group_by("factor", maintain_order=True).agg("value")
+    grid = Grid(tuple(grouped["factor"]), tuple(grouped["value"].to_list()))
+    first = pl.concat(labels)
+    if first["template"].has_nulls():
+        layout = Layout(grid, None, first["position"].to_numpy())
+    else:
+        layout = Layout(grid, len(first) // grid.size)
+    origin, unlike_u = f"run {run.name or run.run}", None
+    if run.kind == "embed" and not run.spec["outputs"] and run.metrics["family"] in _WITH_A_SOFTMAX:
+        unlike_u = (
+            f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
+        )
+    caveats = [warning for warning in run.warnings if "logit lens" in warning]
+    if run.kind == "decompose" and run.metrics["missing_cells"]:
+        caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")
+    return Vectors(origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), unlike_u)
+
+
+def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:
+    """The layers that --layers names, in its order. A negative one counts from the last."""
+    chosen: list[int] = []
+    for layer in asked or ["-1"]:
+        if layer == "all":
+            chosen += sorted(present)
+        elif int(layer) in present or -len(present) <= int(layer) < 0:
+            chosen.append(int(layer) if int(layer) >= 0 else sorted(present)[int(layer)])
+        else:
+            raise InputError(
+                f"{whose} has no layer {layer}, only {', '.join(map(str, sorted(present)))}"
+            )
+    return list(dict.fromkeys(chosen))
+
+
+def layers_of(source: Vectors, asked: Sequence[str]) -> Sequence[int | None]:
+    if present := [layer for layer in source.layers if layer is not None]:
+        return chosen_layers(asked, present, source.origin)
+    if asked:
+        raise InputError(f"--layers: the vectors in {source.origin} have no layers")
+    return [None]

@@ -1,0 +1,96 @@
+"""`decompose --missing fit`: the order to fit, and telling the user what the cells leave open."""
+
+from dataclasses import replace
+
+from syntope_core.arrays import Floats
+from syntope_core.embeddings.cells.grid import HIGHER
+from syntope_core.embeddings.interactions import spectra
+from syntope_core.embeddings.interactions.plan import Design, Plan
+from syntope_core.errors import InputError
+from syntope_jobs.runs.job import Job
+from syntope_workers.embeddings import decompose as decompose_tasks
+from syntope_workers.runtime.executor import Pool
+
+# With fewer degrees of freedom, one coordinate's residual variance is out by a third or more.
+_LITTLE_FREEDOM = 20
+# A direction counts as the data's own if it is this many times the norm of the fit's noise.
+_CLEAR_OF_NOISE = 10
+
+
+def with_design(plan: Plan, order_is_given: bool, job: Job, pool: Pool) -> Plan:
+    """The plan for a grid with missing cells. An order that is not given may be raised."""
+    layout, order = plan.layout, plan.max_order
+    if not order_is_given:
+        order = max(order, pool.submit(0, decompose_tasks.default_order, layout)())
+    # At order 1 there is no lower one to advise, so the run gives whatever is determined.
+    if order > 1 or plan.reconstruct or len(layout.grid.factors) == 1:
+        _require_determined(replace(plan, max_order=order), pool)
+    design = pool.submit(0, decompose_tasks.assess, layout, order, plan.reconstruct)()
+    plan = replace(plan, max_order=order, design=design)
+    _warn(plan, design, job)
+    return plan
+
+
+def trusted_spectra(
+    singular_values: list[Floats | None], energies: Floats, plan: Plan, design: Design
+) -> list[Floats | None]:
+    """Each fitted component's singular values, or None where the fit's noise could have made some.
+
+    Noise moves no singular value by more than its own norm (Weyl's inequality).
+    """
+    grid = plan.layout.grid
+    variance = energies[-1] / grid.freedom(HIGHER, plan.max_order)
+    trusted: list[Floats | None] = []
+    for subset, values, excess in zip(plan.subsets, singular_values, design.excess, strict=True):
+        if values is None or subset in plan.withheld:
+            trusted.append(None)
+            continue
+        noise = (variance * excess * grid.of(subset).size / grid.size) ** 0.5
+        counted = sorted(values, reverse=True)[: spectra.rank(values)]
+        is_clear = all(value > _CLEAR_OF_NOISE * noise for value in counted)
+        trusted.append(values if is_clear else None)
+    return trusted
+
+
+def _require_determined(plan: Plan, pool: Pool) -> None:
+    layout = plan.layout
+    lost = pool.submit(0, decompose_tasks.undetermined, layout, plan.max_order)()
+    if len(lost):
+        remedy = "lower --max-order" if plan.max_order > 1 else "leave out --reconstruct"
+        raise InputError(
+            f"the other cells do not determine {layout.grid.describe(lost[0])} with components up "
+            f"to order {plan.max_order}; add cells, or {remedy}"
+        )
+
+
+def _warn(plan: Plan, design: Design, job: Job) -> None:
+    grid, lost = plan.layout.grid, design.undetermined_cells
+    if predicted := len(plan.predicted_cells()):
+        job.warn(
+            f"{predicted:,} missing cell(s) were predicted from the components up to "
+            f"order {plan.max_order}"
+        )
+    if len(lost):
+        job.warn(
+            f"{len(lost):,} missing cell(s) have no prediction, since the other cells do not "
+            f"determine them; the first is {grid.describe(lost[0])}"
+        )
+    if design.residual_freedom:
+        job.warn(
+            "the shares are estimates of the whole grid's, which assume that cells are missing "
+            "at random"
+        )
+    if 0 < design.residual_freedom < _LITTLE_FREEDOM:
+        job.warn(
+            f"the estimates are rough: the fit leaves only {design.residual_freedom:.0f} "
+            "degree(s) of freedom to measure the interactions by"
+        )
+    withheld = {subset: reason for subset, reason in plan.withheld.items() if subset}
+    for reason in dict.fromkeys(withheld.values()):
+        names = [grid.name(subset) for subset in withheld if withheld[subset] == reason]
+        job.warn(f"no share is given for {', '.join(names)}: {reason}; add cells")
+    if plan.reconstruct:
+        job.warn(
+            "the reconstruction is fitted to a grid with missing cells, so its own shares "
+            "include the fit's noise"
+        )

@@ -1,0 +1,1 @@
+"""The drivers of the jobs on word classes, one module for each job."""

@@ -1,0 +1,147 @@
+"""What each verb does, and what it prints."""
+
+import json
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from rich.console import Console, RenderableType
+
+import syntope
+from syntope import demo
+from syntope.cli import summary
+from syntope.store import Run, Store
+from syntope.terminal import plain
+from syntope_core.errors import InputError
+from syntope_core.store import export
+from syntope_core.store.errata import ErratumWarning
+
+
+def perform(verb: str, options: dict[str, Any]) -> None:
+    as_json, store = options.pop("json"), options.pop("store", None)
+    match verb:
+        case "runs":
+            _runs(Store(store), as_json)
+        case "show":
+            run = Store(store).run(options["run"])
+            _show(run, as_json)
+            if not as_json:
+                _warn(run.warnings)
+        case "query":
+            _query(Store(store), options["sql"], as_json)
+        case "export":
+            _export(Store(store).run(options.pop("run")), as_json, **options)
+        case "report":
+            _report(Store(store).run(options.pop("run")), as_json, **options)
+        case "demo":
+            _show(demo.run(store), as_json)
+            print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
+        case "compare":
+            named = [Store(store).run(reference) for reference in options["runs"]]
+            _compare([run for parent in named for run in parent.children() or [parent]], as_json)
+        case "logs":
+            lines = Store(store).run(options["run"]).logs(options["follow"])
+            _logs(lines, as_json)
+        case "cancel":
+            _show(Store(store).run(options["run"]).cancel(), as_json)
+        case "resume":
+            _show(Store(store).run(options.pop("run")).resume(**options), as_json)
+        case "delete":
+            run = Store(store).run(options["run"])
+            _freed({"run": run.id, "freed_bytes": run.delete()}, as_json)
+        case "clean":
+            _freed({"freed_bytes": Store(store).clean(**options)}, as_json)
+        case "serve":
+            from syntope.server.main import serve
+
+            serve(Store(store).uri, options, as_json)
+        case "run" | "submit":
+            options.setdefault("detach", verb == "submit")
+            _show(syntope.run(options.pop("spec"), store=store, **options), as_json)
+        case kind:
+            _show(syntope.run({"kind": kind}, store=store, **options), as_json)
+
+
+def _runs(store: Store, as_json: bool) -> None:
+    runs = store.runs()
+    if as_json:
+        _print_json([run.to_dict() for run in runs])
+    else:
+        _print([summary.of_runs(runs) if runs else plain(f"No runs in {store.uri}")])
+
+
+def _show(run: Run, as_json: bool) -> None:
+    if as_json:
+        _print_json(run.to_dict())
+    else:
+        _print(summary.of_run(run))
+
+
+def _logs(lines: Iterable[str], as_json: bool) -> None:
+    if as_json:
+        _print_json(list(lines))
+    for line in [] if as_json else lines:
+        print(plain(line), flush=True)
+
+
+def _freed(result: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        _print_json(result)
+    else:
+        print(f"Freed {result['freed_bytes'] / 1e6:,.1f} MB")
+
+
+def _compare(runs: list[Run], as_json: bool) -> None:
+    from syntope.cli import comparison
+
+    agreements = comparison.agreements(runs)
+    if as_json:
+        _print_json([r.to_dict() | {"agreement": a} for r, a in zip(runs, agreements, strict=True)])
+    else:
+        _print([summary.side_by_side(runs, agreements)])
+        _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)
+
+
+def _query(store: Store, sql: str, as_json: bool) -> None:
+    rows = store.query(sql)
+    if as_json:
+        print(export.as_json(rows))
+    else:
+        _print([summary.of_frame(rows)])
+
+
+def _export(
+    run: Run, as_json: bool, format: str, table: str | None = None, output: str | None = None
+) -> None:
+    if output in (None, "-") and (as_json or (format == "parquet" and sys.stdout.isatty())):
+        raise InputError("standard output cannot take this export; name a file with -o")
+    run.export(sys.stdout.buffer if output in (None, "-") else output, format, table)
+    _warn(run.errata)
+    if as_json:
+        _print_json({"run": run.id, "format": format, "output": output})
+
+
+def _report(run: Run, as_json: bool, output: str, figure: str | None = None) -> None:
+    with warnings.catch_warnings(action="ignore", category=ErratumWarning):  # printed plainly below
+        run.report(output, figure)
+    _warn(run.errata)
+    if as_json:
+        _print_json({"run": run.id, "output": output})
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        print(plain(f"warning: {message}"), file=sys.stderr)
+
+
+def _print(items: Iterable[RenderableType]) -> None:
+    console = Console()
+    if not console.is_terminal:  # a file or a pipe has no width to wrap at
+        console = Console(width=100_000)
+    for item in items:
+        console.print(item)
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))

@@ -1,0 +1,41 @@
+"""Small searches over the seven words of tests.languages."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from syntope_core.wordclasses.information import Statistics
+from syntope_core.wordclasses.search import indexing
+from syntope_core.wordclasses.search.cpu.state import count_patterns
+from syntope_core.wordclasses.search.keys import Alphabet
+from syntope_core.wordclasses.search.problem import Problem, Snapshot, Turn, Version
+from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.sequences import Sequences
+from tests.core.wordclasses.test_sequences import windows_of
+from tests.languages import WORDS
+
+K = 4
+windows = st.integers(2, 4)
+
+
+class OneShard(indexing.Sharding):
+    shards = 1
+
+
+def numbered(classes):
+    return np.array([classes[word] for word in WORDS], np.int32)
+
+
+def as_dict(tallies):
+    return dict(zip(tallies.keys.tolist(), tallies.counts.tolist(), strict=True))
+
+
+def search_of(sentences, classes, objective, window, times=1, size=K):
+    """A problem, a snapshot of it, and a shard of all its words."""
+    tally, sharding = windows_of(sentences, window, times).tally(), OneShard(len(WORDS), 1)
+    shard = indexing.gather(indexing.spread(tally, sharding, range(1)), 0, sharding)
+    counts = np.array([sum(s.count(word) for s in sentences) * times for word in WORDS])
+    identity = Statistics.of(Sequences.of_windows(tally), Sequences.of_windows(tally.bags()))
+    problem = Problem(window, counts, identity, seed=0)
+    stage = Stage(objective, size, range(len(WORDS)), (0.0,), spelling=0.5, shortlist=K)
+    patterns = count_patterns([shard], numbered(classes), Alphabet(size), problem.windows(stage))
+    return problem, Snapshot(Turn(stage, Version(0, 0, 0), numbered(classes)), patterns), shard

@@ -1,0 +1,96 @@
+import pytest
+from pytest import approx
+
+import syntope
+from syntope_core.corpus import classfiles
+from syntope_core.io import sources
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mkcls", "café\t0\n,\t1\n"),
+        ("paths", "0\tcafé\t12\n1\t,\t3\n"),
+        ("clark", "café 0 0.25\n, 1 0.5\n"),
+        ("clark with sentences", " 2 0.998738\ncafé 0 2.5e-05\n, 1 1\n"),
+        ("spaces.txt", "\ufeffcafé  0\r\n\r\n, 1"),
+        ("excel.txt", 'café\t0\t\r\n","\t1\t\r\n\t\t\r\n'.encode("utf-16")),
+        ("bare.csv", 'café,0\n",",1\n'),
+        ("titled.csv", "My classes;;\n;;\n Class ; WORD ;note\n0;café;x\n;;\n1;,;\n"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_class_files_are_read_as_their_programs_write_them(write, name, content):
+    [source] = sources.find([str(write(name, content))])[0]
+    assert classfiles.classes(source, "utf-8").rows() == [("café", "0"), (",", "1")]
+
+
+def test_a_word_that_clustercat_cut_inside_a_character_is_no_error(write):
+    [source] = sources.find([str(write("classes", b"a\t1\n" + "ж".encode() * 63 + b"\xd0\t2\n"))])[
+        0
+    ]
+    assert len(classfiles.classes(source, "utf-8")) == 2
+
+
+def test_a_word_with_two_classes_keeps_its_first_with_a_warning(write):
+    run = syntope.tag(
+        write("a.txt", "the cat"), partition=write("p.tsv", "The\tA\ncat\tB\nthe\tB\nthe\tC\n")
+    )
+    assert run.table("tokens")["class"].to_list() == ["B", "B"]
+    assert "such as 'the', have several classes once lower-cased; each keeps" in run.warnings[0]
+    run = syntope.tag("a.txt", partition=write("plain.tsv", "the\tB\ncat\tB\nthe\tC\n"))
+    assert "such as 'the', have several classes; each keeps" in run.warnings[0]
+
+
+CELLS = "colour,thing,x,y\nred,car,1.5,2\nred,idea,-3,0.25\nblue,car,4,1\nblue,idea,1e1,7\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CELLS.replace(",", ";").replace(".", ","),
+        "Vectors, as of May,,,\n,,,\n" + CELLS.replace("\nblue", "\n,,,\n\nblue"),
+        CELLS.replace("colour,thing", " Colour , THING").replace(",", ", "),
+        "sep=;\r\n" + CELLS.replace(",", ";").replace("\n", ";\r\n"),
+        "".join(f"{n - 1 if n else ''},{line}\n" for n, line in enumerate(CELLS.splitlines())),
+    ],
+    ids=["semicolons", "title", "padded", "excel", "index"],
+)
+def test_a_table_from_a_spreadsheet_reads_like_its_clean_twin(write, content):
+    def shares(text):
+        run = syntope.decompose(write("cells.csv", text), factors="colour,thing", permutations=0)
+        return run.metrics["shares"]
+
+    assert shares(content) == approx(shares(CELLS))
+
+
+def test_a_job_file_from_a_windows_editor_runs(command, write):
+    write("a.txt", "a b\n")
+    job = write(
+        "JOB.YAML",
+        "# café\r\nkind: count\r\ncorpus: a.txt\r\nname: 007\r\nseed:\r\n".encode("utf-16"),
+    )
+    assert command("run", job, "--json").json["name"] == "007"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (
+            "a0: &a0 [x, x]\n"
+            + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(25)),
+            "once its aliases are expanded",
+        ),
+        ("a: " + "[" * 100_000, "nested over 32 deep"),
+        ("a: " + "x" * 10**7, "over 10 MB"),
+        (
+            "template: '{a}{b}{c}{d}'\nfactors:\n"
+            + "".join(f"  {f}: {list(range(1000))}\n" for f in "abcd"),
+            "1,000,000,000,000 cells, and the limit is 100,000,000",
+        ),
+    ],
+    ids=["bomb", "deep", "large", "cells"],
+)
+def test_a_file_past_a_limit_is_refused_before_any_work(command, write, content, message):
+    assert message in command("decompose", write("grid.yaml", content), "--model", "m").refusal
+    assert not syntope.Store().runs()

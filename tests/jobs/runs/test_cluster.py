@@ -1,0 +1,211 @@
+"""Two nodes of one CPU each, a Jobs API, and S3. The last test kills a node."""
+
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import ray
+import uvicorn
+from ray.cluster_utils import Cluster
+
+import syntope
+from syntope.server import app
+from syntope.server.service import Service
+from syntope.server.settings import Settings
+from syntope_core.io import files
+from syntope_core.store.runs import RunStore
+from syntope_jobs import specs
+from syntope_jobs.embeddings.steps import embedder
+from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs.progress import Progress
+from syntope_workers.runtime import cluster as on_ray
+from syntope_workers.runtime.embedded import confined
+from syntope_workers.runtime.memory import MB
+from tests import models, s3
+from tests.conftest import ROOT
+from tests.s3 import wait_for
+
+STORE = "s3://bucket/store"
+NODE = {
+    "num_cpus": 1,
+    "object_store_memory": 100 * MB,
+    "resources": {"TPU": 0},
+    "node_ip_address": "127.0.0.1",
+}
+QUICK_TO_NOTICE = {
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 500,
+    "health_check_failure_threshold": 10,
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with (
+        s3.server(tmp_path_factory.mktemp("s3")),
+        pytest.MonkeyPatch.context() as patch,
+        confined() as folder,
+    ):
+        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
+        patch.setenv("RAY_TMPDIR", folder)
+        Path(folder, "ray").mkdir()
+        nodes = Cluster(shutdown_at_exit=False)
+        nodes.add_node(
+            **NODE, include_dashboard=True, temp_dir=folder, _system_config=QUICK_TO_NOTICE
+        )
+        nodes.second = nodes.add_node(**NODE, dashboard_agent_listen_port=0)
+        nodes.jobs_api = f"http://{nodes.webui_url}"
+        with on_ray.joined(nodes.address):
+            yield nodes
+        nodes.shutdown()
+
+
+@pytest.fixture(scope="module")
+def classes(prose, tmp_path_factory):
+    store = tmp_path_factory.mktemp("alone")
+    return syntope.induce(prose, classes=12, ray="off", store=store).table("classes")
+
+
+@contextmanager
+def serving(service):
+    server = uvicorn.Server(uvicorn.Config(app.create(service, None), port=0, log_level="error"))
+    thread = threading.Thread(target=server.run)
+    thread.start()
+    try:
+        wait_for(lambda: server.started)
+        yield syntope.Client(f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}")
+    finally:
+        server.should_exit = True
+        thread.join()
+
+
+def test_a_job_sent_over_http_runs_on_both_nodes_from_s3(cluster, prose, classes):
+    files.write("s3://bucket/text/prose.txt", prose.read_bytes())
+    to = submission.Destination(cluster.jobs_api, detached=True)
+    with serving(Service(RunStore(STORE), Settings(allow=["s3://bucket/text"]), to)) as client:
+        run = client.submit(
+            {"kind": "induce", "corpus": ["s3://bucket/text/"], "classes": 12}
+        ).wait()
+        assert run.status == "succeeded", list(run.logs())
+        assert run.table("classes").equals(classes)
+        assert len(run.to_dict()["nodes"]) == 2
+        assert client.query("select count(*) as n from classes").item() == len(classes)
+        with pytest.raises(syntope.InputError, match="--allow"):
+            client.submit({"kind": "count", "corpus": "s3://bucket/text/../store/store.json"})
+    assert s3.SECRET not in str([run.to_dict(), *syntope.Store(STORE).run(run.id).logs()])
+
+
+def test_a_local_input_is_staged_through_the_store(cluster, command, write):
+    write("my texts/$(a).txt", "a b a\n")
+    result = command(
+        "count", "my texts", "--ray", cluster.jobs_api, "--store", STORE, "--json"
+    ).json
+    assert result["metrics"]["tokens"] == 3
+    assert result["inputs"][0]["uri"].startswith(f"{STORE}/cache/inputs/")
+
+
+def test_a_plain_ray_job_can_run_a_job_file(cluster, tmp_path):
+    job = ["syntope", "run", ROOT / "jobs/examples/two-sentences.yaml", "--store", tmp_path]
+    subprocess.run(["ray", "job", "submit", "--address", cluster.jobs_api, "--", *job], check=True)
+    run = syntope.Store(tmp_path).run("last")
+    assert run.metrics["abstraction"] == 1
+    assert run.to_dict()["nodes"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("version", "install the same version on both"),
+        ("input", "put the input on S3 or in a shared folder"),
+        ("store", "do not see the store"),
+    ],
+)
+def test_a_cluster_that_does_not_fit_is_reported_with_the_remedy(cluster, write, fault, message):
+    corpus, store = write("a.txt", "a b\n"), RunStore("syntope-store")
+    manifest = lifecycle.draft(specs.build("count", {"corpus": corpus}), store)
+    manifest.versions["syntope"] += "+other" * (fault == "version")
+    to = submission.Destination(cluster.jobs_api, detached=True)
+    attempt = submission.record(manifest, store, to)
+    if fault == "input":
+        corpus.unlink()
+    if fault == "store":
+        store.uri = "syntope-store"  # a path that only this process can follow
+    with pytest.raises(syntope.InputError, match=message):
+        submission.launch(attempt, store, to)
+    assert store.find(manifest.run).status == "failed"
+
+
+def test_a_node_that_cannot_see_a_file_is_named(cluster):
+    with pytest.raises(syntope.InputError, match="cannot see /no/such/store"):
+        on_ray.inspect_nodes(["/no/such/store"])
+
+
+def test_a_job_takes_what_is_free_on_a_busy_cluster(cluster, toy):
+    squatter = ray.remote(num_cpus=1)(type("Squatter", (), {"ping": lambda self: 1})).remote()
+    ray.get(squatter.ping.remote())
+    assert syntope.score(toy, partition="gold:upos").metrics["classes"] == 6
+    ray.kill(squatter)
+
+
+def disturbed(kind, options, steps, harm):
+    """Run a job, and do harm once in each of some steps, when its first results are in."""
+    harmed = []
+
+    class Saboteur(Progress):
+        @contextmanager
+        def step(self, label, total, unit):
+            def advance(done):
+                if done and label in steps and label not in harmed:
+                    harmed.append(label)
+                    harm()
+
+            yield advance
+
+    store, to = RunStore("syntope-store"), submission.Destination("auto", detached=False)
+    attempt = submission.record(lifecycle.draft(specs.build(kind, options), store), store, to)
+    manifest = lifecycle.carry_out(attempt, store, Saboteur())
+    assert harmed == steps
+    return syntope.Run(store, manifest)
+
+
+def kill_a_worker():
+    def busy():
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error, IndexError):
+                if process.cmdline()[0].startswith(("ray::_task", "ray::_Actor")):
+                    return process
+        return None
+
+    wait_for(busy).kill()
+
+
+def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_nothing(
+    cluster, prose, write
+):
+    options = {"corpus": write("big.txt", prose.read_bytes() * 30), "classes": 12}
+    run = disturbed("induce", options, ["Reading", "Searching: ci, 29 classes"], kill_a_worker)
+    assert run.table("classes").equals(
+        syntope.induce(**options, ray="off", store="b").table("classes")
+    )
+
+
+def test_killing_an_actor_while_embedding_changes_nothing(cluster, monkeypatch):
+    models.need(models.BERT)
+    monkeypatch.setitem(embedder._ROWS_IN_A_SHARD, "text", 4)
+    options = {"source": ROOT / "jobs/examples/grids/phrases.yaml", "model": models.BERT}
+    run = disturbed("decompose", options | {"workers": 1}, ["Embedding"], kill_a_worker)
+    alone = syntope.decompose(**options, ray="off", store="b")
+    assert run.metrics["shares"] == pytest.approx(alone.metrics["shares"])
+
+
+def test_killing_a_node_changes_nothing(cluster, prose, classes):
+    def kill_the_node():
+        cluster.remove_node(cluster.second, allow_graceful=False)
+
+    options = {"corpus": prose, "classes": 12}
+    run = disturbed("induce", options, ["Searching: brown, 29 classes"], kill_the_node)
+    assert run.table("classes").equals(classes)

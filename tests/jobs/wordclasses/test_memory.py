@@ -1,0 +1,91 @@
+"""What --memory bounds, and what it says when it has to leave something out."""
+
+import math
+import re
+import sys
+
+import polars as pl
+from hypothesis import given
+from hypothesis import strategies as st
+
+import syntope
+from benchmarks.measure import watch
+from syntope_core.errors import InputError
+from syntope_workers.runtime import memory
+from syntope_workers.runtime.memory import MB, Shares
+
+
+def many_words(write, rare):
+    """Eight frequent words, and one that is seen only once in every sentence."""
+    lines = (f"a{i % 2} b{i % 3} once{i} c{i % 3}\n" for i in range(rare))
+    return write("many.txt", "".join(lines))
+
+
+def test_rare_words_that_do_not_fit_are_pooled_and_the_job_keeps_to_its_bound(write):
+    corpus = many_words(write, 400_000)
+    job = ["induce", corpus, "--classes", 4, "--ray", "local", "--memory", "1500MB"]
+    assert 0 < watch([sys.executable, "-m", "syntope", *job]).peak_bytes < 1500e6
+
+    run = syntope.Store().run("last")
+    assert (run.metrics["types"], run.metrics["tokens"]) == (9, 1_600_000)
+    assert run.table("classes").select("word", "count").row(0) == ("<unk>", 400_000)
+    assert any("400,000 token(s), 25.00% of all, became <unk>" in w for w in run.warnings)
+
+
+def test_more_memory_brings_the_rare_words_back_without_reading_again(monkeypatch, write):
+    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
+    corpus = many_words(write, 100)
+    pooled, whole = syntope.count(corpus, memory="600MiB"), syntope.count(corpus)
+    assert (pooled.metrics["types"], whole.metrics["types"]) == (9, 108)
+    assert whole.metrics["counts_reused"]
+    assert not any("<unk>" in warning for warning in whole.warnings)
+    assert pooled.table("sequences")["count"].sum() == whole.table("sequences")["count"].sum()
+
+
+def test_tables_that_cannot_fit_are_refused_with_the_remedy(command, write):
+    numbers = pl.int_range(1_000_000, eager=True).shuffle(seed=0) % 3000
+    lines = numbers.reshape((-1, 20)).arr.to_list().cast(pl.List(pl.String)).list.join(" ")
+    corpus = write("noise.txt", "\n".join(lines))
+    refusal = command("induce", corpus, "--classes", 1000, "--memory", "600MiB").refusal
+    assert "the tables of 1,000 classes need more --memory" in refusal
+    assert "fewer classes" in refusal
+
+
+@given(st.integers(1500, 64_000), st.integers(1, 64), st.integers(0, 9000), st.integers(0, 9000))
+def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, cores, once, actor):
+    def actors(whole, cores):
+        more = (size * MB + memory._TABLES_INCLUDED for size in (once, actor))
+        try:
+            left = Shares.of(whole * MB, cores, with_ray=True).less(*more, "tables", "ask for less")
+        except InputError as error:
+            advice = re.search(r"add ([\d,]+) MB", str(error))[1]
+            return 0, math.ceil(int(advice.replace(",", "")) * 1e6 / MB)
+        each = memory.WORKER + actor * MB + left.budget
+        assert left.budget >= 0
+        assert memory.RAY_AND_DRIVER + once * MB + left.workers * each <= whole * MB
+        return left.workers, 1
+
+    some, advised = actors(whole, cores)
+    assert some <= cores
+    assert actors(whole + advised, cores)[0] >= max(some, 1)
+    assert actors(whole + 1, cores + 1)[0] >= some
+
+
+def test_pooled_words_are_still_tagged_and_scoring_or_pinning_them_says_why(monkeypatch, write):
+    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
+    corpus, small = many_words(write, 100), {"memory": "600MiB"}
+    given = write("p.tsv", "a0\tA\nb0\tB\nc0\tC\nonce7\tRARE\n")
+    run = syntope.tag(corpus, partition=given, **small)
+    tokens = run.table("tokens")
+    assert (len(tokens), tokens["class"].null_count()) == (400, 0)
+    assert tokens.filter(form="once7").select("class", "known").rows() == [("RARE", True)]
+    assert run.metrics["unseen_tokens"] == (~tokens["known"]).sum() == 400 - (50 + 34 + 34 + 1)
+
+    run = syntope.induce(corpus, classes=4, pin=given, **small)
+    assert any("not in the corpus, or became <unk>" in warning for warning in run.warnings)
+    assert any("repeat its --memory" in w for w in syntope.score(corpus, partition=run).warnings)
+
+
+def test_the_least_memory_that_a_refusal_names_is_enough(command, toy):
+    named = re.search(r"needs (\d+ MB)", command("count", toy, "--memory", "600MB").refusal)[1]
+    assert syntope.count(toy, memory=named).status == "succeeded"

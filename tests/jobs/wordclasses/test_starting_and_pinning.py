@@ -1,0 +1,126 @@
+"""`induce --start` and `--pin`, on a language whose true classes a search leaves as they are."""
+
+import pytest
+
+import syntope
+from syntope.pictures.wordclasses import classes as pictures
+from tests import languages
+from tests.languages import LEXICON, TAGS
+
+# Neither in order of size, nor all below K.
+NUMBERS = {"ADJ": 0, "VERB": 1, "DET": 2, "ADP": 3, "PRON": 5, "NOUN": 13}
+NUMBERED = {word: NUMBERS[tag] for word, tag in TAGS.items()}
+NOUN, OTHER_NOUN, VERB = LEXICON["NOUN"][-1], LEXICON["NOUN"][-2], LEXICON["VERB"][-1]
+
+
+@pytest.fixture
+def induce(toy, write):
+    def file(name, classes):
+        if not isinstance(classes, dict):
+            return classes
+        return write(name, "".join(f"{word}\t{label}\n" for word, label in classes.items()))
+
+    def run(start=None, pin=None, classes=6):
+        return syntope.induce(
+            toy, classes=classes, start=file("start", start), pin=file("pin", pin)
+        )
+
+    return run
+
+
+def classes_of(run):
+    return dict(run.table("classes").select("word", "class").rows())
+
+
+def moves_of(run):
+    moves = run.table("moves")
+    assert run.metrics["moved_words"] == len(moves)
+    assert moves["count"].is_sorted(descending=True)
+    return {word: rest for word, *rest in moves.drop("count").rows()}
+
+
+def test_classes_keep_their_numbers_in_every_table(induce, toy):
+    run = induce(NUMBERED | {VERB: 13})
+    assert classes_of(run) == NUMBERED
+    assert moves_of(run) == {VERB: ["13", 1, False]}
+    assert set(run.table("hierarchy")["class"]) == {None, *NUMBERS.values()}
+    assert set(run.table("classes")["runner_up"]) <= set(NUMBERS.values())
+    transitions = run.table("transitions")
+    assert set(transitions.filter(source=NUMBERS["ADJ"])["target"]) == {NUMBERS["NOUN"]}
+    assert ["2", "0", "13"] in run.table("patterns")["pattern"].to_list()
+    tagged = syntope.tag(toy, partition=run).table("tokens")
+    assert set(tagged.filter(word=NOUN)["class"]) == {"13"}
+
+
+def test_a_word_pinned_to_a_runs_class_moves_there_alone(induce):
+    first = induce()
+    before = classes_of(first)
+    run = induce(first, {NOUN: before[VERB]})
+    assert classes_of(run) == before | {NOUN: before[VERB]}
+    assert moves_of(run) == {NOUN: [str(before[NOUN]), before[VERB], True]}
+
+
+def test_a_word_pinned_to_a_tag_of_the_start_joins_that_tag(induce):
+    run = induce("gold:upos", {NOUN: "VERB"})
+    classes = classes_of(run)
+    assert classes[NOUN] == classes[VERB] == run.metrics["pinned_classes"]["VERB"]
+    assert moves_of(run) == {NOUN: ["NOUN", classes[VERB], True]}
+    assert "did you mean VERB?" in induce("gold:upos", {NOUN: "verb"}).warnings[0]
+
+
+def test_pins_may_mix_numbers_with_names(induce):
+    run = induce(NUMBERED, {NOUN: 0, VERB: "action"})
+    assert classes_of(run) == NUMBERED | {NOUN: 0}
+    assert run.metrics["pinned_classes"] == {"0": 0, "action": 1}
+
+
+@pytest.mark.parametrize(("label", "number"), [("city", 4), (40, 40)])
+def test_a_new_label_gets_a_new_class_where_there_is_room(induce, label, number):
+    classes = classes_of(induce(NUMBERED, {NOUN: label}, classes=7))
+    assert classes[NOUN] == number
+    assert all(classes[words[0]] == NUMBERS[tag] for tag, words in LEXICON.items())
+
+
+def test_a_new_number_without_room_is_refused(induce):
+    with pytest.raises(syntope.InputError, match=r"class 40, which is not .* --classes 7"):
+        induce(NUMBERED, {NOUN: 40})
+
+
+def test_merged_classes_keep_the_number_of_the_larger(induce):
+    run = induce(NUMBERED | {NOUN: 4, OTHER_NOUN: 4})
+    assert classes_of(run) == NUMBERED
+    assert moves_of(run) == {word: ["4", 13, False] for word in (NOUN, OTHER_NOUN)}
+
+
+def test_a_further_class_gets_a_number_that_the_start_does_not_use(induce):
+    start = {word: number for word, number in NUMBERED.items() if TAGS[word] != "ADP"}
+    run = induce(start | {"absent": 3})
+    assert classes_of(run) == start | dict.fromkeys(LEXICON["ADP"], 4)
+    assert moves_of(run) == {}
+
+
+def test_browns_paths_are_not_taken_for_numbers(induce):
+    paths = dict(zip(LEXICON, ["0", "10", "110", "1110", "11110", "11111"], strict=True))
+    run = induce({word: paths[tag] for word, tag in TAGS.items()})
+    assert set(classes_of(run).values()) == set(range(6))
+
+
+def test_pins_may_be_a_run_or_gold_tags(induce, toy, write):
+    truth = induce(pin=f"gold:upos:{toy}")
+    pinned = truth.metrics["pinned_classes"]
+    assert classes_of(truth) == {word: pinned[tag] for word, tag in TAGS.items()}
+    assert classes_of(induce(pin="gold:upos")) == classes_of(induce(pin=truth)) == classes_of(truth)
+
+    tags = ["VERB", "NOUN", "NOUN"]
+    sentences = "".join(languages.row(1, NOUN, tag) + "\n" for tag in tags)
+    run = induce(pin=write("pins.conllu", sentences))
+    assert (run.metrics["pinned_classes"], run.warnings) == ({"NOUN": classes_of(run)[NOUN]}, [])
+
+
+def test_the_picture_of_transitions_keeps_the_largest_classes(induce, monkeypatch):
+    monkeypatch.setattr(pictures, "MOST_ROWS", 4)
+    drawn = []
+    monkeypatch.setattr(pictures.charts, "heat_map", lambda cells, rows, *_: drawn.extend(rows))
+    pictures.transitions(induce(NUMBERED))
+    shown = {int(row.rpartition(" · ")[2]) for row in drawn[1:]}
+    assert shown == {NUMBERS[tag] for tag in ("PRON", "VERB", "DET", "NOUN")}  # in every sentence

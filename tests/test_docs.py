@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from syntope.cli import arguments
+from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs import specs
+from syntope_jobs.specs import jobfile
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(("verb", "parser"), arguments.parsers()[1].items())
+def test_every_command_and_option_is_documented(verb, parser):
+    page = (ROOT / "docs/commands.md").read_text()
+    assert re.search(rf"`{verb}[ `]", page)
+    for action in parser._actions[1:]:
+        flags = action.option_strings
+        assert not flags or any(re.search(rf"{flag}(?![\w-])", page) for flag in flags), flags
+
+
+@pytest.mark.parametrize("table", SCHEMAS)
+def test_every_column_is_documented(table):
+    [row] = re.findall(rf"^\| `{table}` \|.*", (ROOT / "docs/tables.md").read_text(), re.MULTILINE)
+    assert [column for column in SCHEMAS[table].names if f"`{column}`" not in row] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
+    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert page == PAGES[0] or f"docs/{page.name}" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("jobs/examples/*.yaml")), ids=lambda p: p.name)
+def test_an_example_is_a_valid_job(path):
+    job = jobfile.read(str(path))
+    kind = job.pop("kind")
+    assert specs.build(kind, job).kind == kind
+
+
+def test_the_example_of_scoring_runs_as_it_is(command):
+    result = command("run", ROOT / "jobs/examples/two-sentences.yaml", "--json").json
+    assert result["metrics"]["abstraction"] == 1

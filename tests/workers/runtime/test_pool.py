@@ -1,0 +1,94 @@
+import gzip
+import os
+import time
+
+import psutil
+import pytest
+import ray
+
+import syntope
+from syntope_core.corpus import shards
+from syntope_workers.runtime.cluster import OnRay
+from syntope_workers.runtime.embedded import embedded
+from syntope_workers.runtime.executor import local_gpus
+from syntope_workers.runtime.memory import MB, Shares
+from syntope_workers.runtime.placement import Placement
+from tests import models
+from tests.conftest import ROOT
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_embedded_ray_finds_the_same_classes_as_one_process(prose, workers):
+    alone = syntope.induce(prose, classes=12, ray="off", store="alone")
+    on_ray = syntope.induce(prose, classes=12, ray="local", workers=workers)
+    assert on_ray.table("classes").equals(alone.table("classes"))
+    assert on_ray.metrics == alone.metrics
+
+
+def test_auto_starts_ray_only_for_a_large_input(monkeypatch):
+    def chosen(large):
+        return Placement.choose("auto", None, None, "auto", 0, large).ray
+
+    assert (chosen(False), chosen(True)) == ("off", "local")
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
+    assert chosen(False) == "127.0.0.1:6379"
+
+
+@pytest.mark.skipif(local_gpus() > 0, reason="this machine has a GPU")
+def test_cuda_without_a_gpu_is_refused_at_once(command, toy):
+    words = ["score", toy, "--partition", "gold:upos", "--device", "cuda", "--ray", "local"]
+    assert "no GPU" in command(*words).refusal
+    assert not syntope.Store().runs()
+
+
+class TestWithTwoFakedGPUs:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def cluster(cls):
+        with embedded(cpus=2, gpus=2, object_store=200 * MB):
+            yield
+
+    @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
+    def test_the_pool_has_an_actor_on_each(self, device, gpus):
+        with OnRay(Shares(None, 0), 0, print).pool(device) as pool:
+            asked = [pool.submit(i, lambda seat: ray.get_gpu_ids()) for i in range(pool.size)]
+            assert sorted(list(map(int, answer())) for answer in asked) == gpus
+
+    def test_a_pool_with_room_for_one_actor_ends_the_idle_workers(self):
+        executor = OnRay(Shares(2, 0), 0, print)
+        idle = set(executor.map(lambda: time.sleep(0.2) or os.getpid(), [()] * 4))
+        with executor.pool("cpu", Shares(1, 0)) as pool:
+            assert pool.size == 1
+            idle -= {pool.submit(0, lambda seat: os.getpid())()}
+            alive = [psutil.Process(pid) for pid in idle if psutil.pid_exists(pid)]
+            assert not psutil.wait_procs(alive, timeout=60)[1]
+
+    def test_scores_equal_those_of_one_process(self, toy):
+        on_ray = syntope.score(toy, partition="gold:upos")
+        assert (
+            on_ray.metrics
+            == syntope.score(toy, partition="gold:upos", ray="off", store="b").metrics
+        )
+
+    def test_tasks_that_want_a_gpu_get_one_each(self):
+        assert [
+            len(gpus)
+            for gpus in OnRay(Shares(None, 0), 0, print).map(ray.get_gpu_ids, [()] * 2, "auto")
+        ] == [1, 1]
+
+    def test_a_grid_is_embedded_and_decomposed_as_in_one_process(self):
+        models.need(models.MINILM)
+        on_ray = syntope.run(ROOT / "jobs/examples/attributes.yaml")
+        alone = syntope.run(ROOT / "jobs/examples/attributes.yaml", ray="off", store="b")
+        assert on_ray.metrics["shares"] == pytest.approx(alone.metrics["shares"])
+
+    def test_a_workers_error_reaches_the_user_plainly(self, command, write):
+        assert "line 2: byte 0xff" in command("count", write("a.txt", b"a\n\xff\n")).refusal
+
+    @pytest.mark.parametrize("pack", [bytes, gzip.compress])
+    def test_one_big_file_is_cut_for_all_workers(self, prose, write, pack):
+        corpus = write("big", pack(prose.read_bytes() * 12))
+        store = syntope.Store()
+        syntope.count(corpus, store=store)
+        [text] = (entry for entry in os.walk(store.uri) if entry[0].endswith("/text"))
+        assert len(text[2]) >= shards.FEWEST_SHARDS

@@ -1,0 +1,41 @@
+"""Writing vectors as parts of a run's tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from syntope_core.arrays import Int64s
+from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.grid import Grid, Layout
+from syntope_core.store.parts import Part
+from syntope_workers.runtime.executor import Seat
+
+
+def columns(
+    grid: Grid, layer: int | None, positions: Int64s, matrix: vectors.Matrix
+) -> dict[str, Any]:
+    """What every table of vectors has."""
+    return {
+        "layer": pa.repeat(pa.scalar(layer, pa.int32()), len(positions)),
+        "position": positions,
+        "cell": grid.cells(positions),
+        "vector": vectors.as_lists(matrix),
+    }
+
+
+def write_blocks(
+    seat: Seat,
+    blocks: Sequence[vectors.Block],
+    layout: Layout,
+    layer: int | None,
+    labels: Mapping[str, Any],
+    part: Part,
+) -> None:
+    rows = vectors.extent(blocks)
+    matrix = vectors.read(blocks, layout, "the model")
+    template = {"template": np.array(rows) // layout.grid.size} if layout.templates else {}
+    part.write(
+        columns(layout.grid, layer, layout.positions(rows), matrix) | template | dict(labels)
+    )

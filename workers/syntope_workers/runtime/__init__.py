@@ -1,0 +1,1 @@
+"""Where work runs: in this process or on Ray, as tasks or on a pool of actors."""

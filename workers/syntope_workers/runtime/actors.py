@@ -1,0 +1,123 @@
+"""The pool as Ray actors, which outlives the death of an actor or of a whole node."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import ray
+from ray.exceptions import GetTimeoutError, RayActorError, RayTaskError, WorkerCrashedError
+from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from syntope_core.errors import InputError
+from syntope_workers.runtime.executor import Seat, task_device
+from syntope_workers.runtime.memory import Shares
+
+T = TypeVar("T")
+GLANCE = 3  # seconds before a wait is looked into
+
+
+def signed(result: T) -> tuple[T, str]:
+    return result, ray.get_runtime_context().get_node_id()
+
+
+def result_of(reference: Any, nodes: Counter[str], timeout: float | None = None) -> Any:
+    """Wait for a signed result, and credit its node."""
+    try:
+        result, node = ray.get(reference, timeout=timeout)
+    except RayTaskError as error:
+        if isinstance(error.cause, InputError | OSError):
+            raise error.cause from None  # as it would be in-process
+        raise
+    except (RayActorError, WorkerCrashedError, ray.exceptions.OutOfMemoryError):
+        raise ChildProcessError(
+            "a worker died again and again, most likely for lack of memory; resume the run with "
+            "more, or start it with fewer --workers"
+        ) from None
+    nodes[node] += 1
+    return result
+
+
+# Every call can be repeated, so calls are retried for as long as their actor is restarted.
+@ray.remote(num_cpus=1, max_restarts=3, max_task_retries=-1)
+class _Actor:
+    def __init__(self, budget: int) -> None:
+        self._seat = Seat(task_device("auto" if ray.get_gpu_ids() else "cpu"), budget)
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> tuple[T, str]:
+        return signed(function(self._seat, *arguments))
+
+
+class Actors:
+    def __init__(
+        self,
+        group: Any,
+        gpus: float,
+        shares: Shares,
+        nodes: Counter[str],
+        check: Callable[[], object],
+    ) -> None:
+        self._check = check  # raises if the cluster has lost all that could run them
+        self._group, self._nodes = group, nodes
+        self.size: int = min(group.bundle_count, shares.workers or group.bundle_count)
+        self.handles = [
+            _Actor.options(  # type: ignore[attr-defined]
+                num_gpus=gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle)
+            ).remote(shares.budget)
+            for bundle in range(self.size)
+        ]
+        self._stand_ins = list(range(self.size))
+
+    def submit(self, actor: int, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+        sent_to = self._stand_ins[actor]
+        reference = self.handles[sent_to].call.remote(function, *arguments)
+
+        def wait() -> T:
+            while self._stand_ins[actor] == sent_to:
+                try:
+                    return result_of(reference, self._nodes, GLANCE)
+                except GetTimeoutError:
+                    self._check()
+                    self._close_ranks()
+            return self.submit(actor, function, *arguments)()
+
+        return wait
+
+    def _close_ranks(self) -> None:
+        """Give the work of actors whose node has gone to the others.
+
+        Ray would wait for a free CPU to restart them on, and the pool may hold all the rest.
+        """
+        alive = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
+        homes = placement_group_table(self._group)["bundles_to_node_id"]
+        if left := [actor for actor in range(self.size) if homes.get(actor) in alive]:
+            self._stand_ins = [
+                actor if actor in left else left[place % len(left)]
+                for place, actor in enumerate(self._stand_ins)
+            ]
+
+
+@contextmanager
+def reserved(
+    bundle: dict[str, float], wanted: int, say: Callable[[str], None], check: Callable[[], object]
+) -> Iterator[Any]:
+    """Room for so many actors or, on a busy cluster, for as many as fit.
+
+    Each request is all or nothing, so two jobs cannot each hold half and wait for the rest.
+    """
+    size, waiting = wanted, False
+    while True:
+        group = placement_group([bundle] * size)
+        try:
+            if group.wait(GLANCE):
+                yield group
+                return
+        finally:
+            remove_placement_group(group)  # which ends its actors
+        check()
+        free = ray.available_resources()
+        size = min(wanted, *(int(free.get(resource, 0)) for resource in bundle))
+        if not size and not waiting:
+            say(f"Waiting for a free {' and '.join(bundle)}: other work holds them all")
+        size, waiting = max(size, 1), waiting or not size

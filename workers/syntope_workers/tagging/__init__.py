@@ -1,0 +1,1 @@
+"""What workers do to label a corpus's tokens."""

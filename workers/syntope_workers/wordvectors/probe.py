@@ -1,0 +1,62 @@
+"""Actor calls for `probe` and `--vectors`: grouping a layer's words, and decomposing its frames."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from syntope_core.arrays import Int32s, Int64s
+from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.vectors import Vectors
+from syntope_workers.runtime.executor import Seat
+
+
+def cluster(seat: Seat, words: Vectors, layer: int, classes: int, seed: int) -> Int32s:
+    import torch
+
+    from syntope_core.wordvectors import clustering
+
+    matrix = torch.from_numpy(vectors.read(words.at(layer), words.layout, words.origin))
+    return clustering.cluster(matrix.to(seat.device), classes, seed).cpu().numpy().astype(np.int32)
+
+
+def discriminate(
+    seat: Seat,
+    words: Vectors,
+    layer: int,
+    rows: Int64s,
+    classes: Int32s,
+    counts: Int64s,
+    sizes: list[int],
+    seed: int,
+) -> list[Int32s]:
+    """Groupings of these sizes for the words in some rows, which have such classes and counts."""
+    import torch
+
+    from syntope_core.wordvectors import discriminants
+
+    matrix = vectors.read(words.at(layer), words.layout, words.origin)[rows]
+    points, labels, tokens = (
+        torch.tensor(a, device=seat.device) for a in (matrix, classes, counts)
+    )
+    points, generator = discriminants.project(points, labels, tokens), torch.Generator()
+    generator.manual_seed(seed)
+    return [discriminants.group(points, tokens, n, generator).int().cpu().numpy() for n in sizes]
+
+
+def additive_shares(
+    seat: Seat, cells: Vectors, layer: int, shapes: Sequence[tuple[int, ...]]
+) -> list[float]:
+    """For grids that lie end to end, the share of their first-order components."""
+    import torch
+
+    from syntope_core.embeddings.interactions.components import energies
+
+    matrix = torch.from_numpy(vectors.read(cells.at(layer), cells.layout, cells.origin))
+    grids = matrix.to(seat.device).double().split([math.prod(shape) for shape in shapes])
+    shares = []
+    for grid, shape in zip(grids, shapes, strict=True):
+        found = energies(grid.reshape(*shape, -1), max_order=1)
+        first = sum(float(found[(axis,)]) for axis in range(len(shape)))
+        shares.append(first / (sum(float(e) for subset, e in found.items() if subset) or 1))
+    return shares
