@@ -2,7 +2,7 @@
 
 import codecs
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -14,12 +14,11 @@ from syntope_core.corpus.pieces import Piece, Shard, record_too_large
 from syntope_core.errors import InputError
 from syntope_core.io import decoding, streams
 from syntope_core.io.sources import Source
-from syntope_core.io.streams import Chunks
+from syntope_core.io.streams import Chunks, estimated_size
 
 # At most 8 MB, which keeps a counting task to a few hundred MB. Smaller for a small corpus, so
 # that it still reaches every worker.
 LARGEST_SHARD, SMALLEST_SHARD, FEWEST_SHARDS = 8 << 20, 256 << 10, 8
-_UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars
 _CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
 _NOT_TEXT = {
     b"%PDF-": "a PDF",
@@ -34,11 +33,6 @@ _NOT_TEXT = {
 
 def shard_size(total: int) -> int:
     return min(max(total // FEWEST_SHARDS, SMALLEST_SHARD), LARGEST_SHARD)
-
-
-def estimated_size(sources: Sequence[Source]) -> int:
-    """Roughly how many bytes the files hold once unpacked."""
-    return sum(s.size * (_UNPACKING_RATIO if streams.is_packed(s) else 1) for s in sources)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -226,3 +226,11 @@ def up_to_damage(chunks: Chunks, skipped: Counter[str]) -> Chunks:
 
 def note_of(damage: Damaged) -> str:
     return f"file(s) were read only up to their damage: {str(damage).partition(': the ')[0]}"
+
+
+_UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars
+
+
+def estimated_size(sources: Sequence[Source]) -> int:
+    """Roughly how many bytes the files hold once unpacked."""
+    return sum(s.size * (_UNPACKING_RATIO if is_packed(s) else 1) for s in sources)

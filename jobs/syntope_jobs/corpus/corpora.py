@@ -6,7 +6,7 @@ from syntope_core.corpus.options import Options
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.text import CorpusSpec, TextSpec
+from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 
 
 def folding(spec: TextSpec) -> Folding:

@@ -18,9 +18,9 @@ from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.text import CorpusSpec, TextSpec
+from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
+from syntope_workers.corpus import text as text_tasks
 from syntope_workers.runtime.memory import most_words
-from syntope_workers.wordclasses import count as count_tasks
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Text:
                 for index, shard in enumerate(corpus.shards())
             )
             with job.step("Reading", corpus.size, "bytes") as advance:
-                for result in job.resumable(self._kept, count_tasks.tokenise, calls):
+                for result in job.resumable(self._kept, text_tasks.tokenise, calls):
                     read.append(result)
                     advance(result.size)
         changes = sum((result.changes for result in read), Counter[str]())
@@ -132,7 +132,7 @@ class Text:
 
         words_uris = [self.shard(index)[1] for index in range(len(read))]
         merges = [(words_uris, bucket, uri) for bucket, uri in enumerate(self._merged)]
-        merged = job.resumable(f"{self._kept}/merged", count_tasks.merge_words, merges)
+        merged = job.resumable(f"{self._kept}/merged", text_tasks.merge_words, merges)
         spectrum = sum(job.gather("Merging words", merged, len(merges)), Counter[int]())
         ways = sum((result.read_as for result in read), Counter[str]())
         return _Summary([result.sentences for result in read], changes, ways, spectrum)
@@ -169,13 +169,13 @@ class Text:
         )
         hashed: list[str] = []
         with job.step("Finding repeats", self._corpus.size, "bytes") as advance:
-            for size in job.resumable(kept, count_tasks.fingerprint, calls):
+            for size in job.resumable(kept, text_tasks.fingerprint, calls):
                 hashed.append(f"{kept}/{len(hashed)}.arrow")
                 advance(size)
         found = [f"{kept}/found-{bucket}.arrow" for bucket in range(bucket_count * bool(hashed))]
         list(
             job.executor.map(
-                count_tasks.find_repeats, [(hashed, *call) for call in enumerate(found)]
+                text_tasks.find_repeats, [(hashed, *call) for call in enumerate(found)]
             )
         )
         return found

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
 
-from syntope_core.corpus import shards
 from syntope_core.errors import InputError
-from syntope_core.io import files
+from syntope_core.io import files, streams
 from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
@@ -79,7 +78,7 @@ class Job:
     def start(self, spec: Spec, large: bool | None = None) -> Executor:
         """Bring up the workers. By default, a job is as large as its text."""
         if large is None:
-            large = shards.estimated_size(list(self.inputs.sources.values())) >= MUCH_TEXT
+            large = streams.estimated_size(list(self.inputs.sources.values())) >= MUCH_TEXT
         with self._timed("starting"):
             self.executor = self._starter(spec, large)
         self.executor_started = True

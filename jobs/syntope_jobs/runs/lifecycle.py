@@ -18,7 +18,7 @@ from typing import Any, NoReturn
 
 from syntope_core.errors import Conflict, DamagedFile, Ended, InputError, StorageError, explain
 from syntope_core.io import files
-from syntope_core.store import cache, upkeep
+from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore, current_user, new_id
@@ -26,6 +26,7 @@ from syntope_jobs import specs
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.journal import Journal
 from syntope_jobs.runs.progress import Progress
+from syntope_jobs.runs.queue import await_turn
 from syntope_jobs.specs.base import Spec
 from syntope_workers.runtime.executor import Executor
 from syntope_workers.runtime.placement import Placement
@@ -214,7 +215,7 @@ def carry_out(
             with journal.watching():
                 ballast = bytes(_BALLAST * files.is_local(store.uri))
                 files.write(f"{attempt.scratch}/ballast", ballast)
-                _await_turn(store, journal)
+                await_turn(store, journal)
                 metrics = _drive(spec_of(manifest), job)
             if job.shards_kept:
                 journal.say(f"{job.shards_kept:,} shard(s) were kept from earlier attempts")
@@ -254,23 +255,6 @@ def _run_child(parent: Job, spec: Spec) -> Manifest:
     if attempt:
         carry_out(attempt, store, parent.progress, workers=parent.executor)
     return store.find(child.run)
-
-
-def _await_turn(store: RunStore, journal: Journal) -> None:
-    """A submitted job waits for the older ones that were sent to the same place."""
-    mine, at_once = journal.manifest, max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
-
-    def is_crowded() -> bool:
-        others = (m for m in upkeep.going_on(store) if m.queue == mine.queue and m.run != mine.run)
-        ahead = (m for m in others if m.run < mine.run or m.status == "running")
-        return len(list(islice(ahead, at_once))) == at_once
-
-    if mine.status == "queued" and is_crowded():
-        journal.say("Waiting for earlier jobs to finish")
-        while is_crowded():
-            time.sleep(0.5)
-    journal.manifest = mine.model_copy(update={"status": "running"})
-    journal.flush()
 
 
 def _finish(job: Job, journal: Journal, status: Status, **outcome: Any) -> bool:

@@ -1,34 +1,27 @@
 """Starting runs: in this process, in one of their own, or through a cluster's Jobs API."""
 
-import hashlib
-import logging
 import os
-import re
-import shutil
 import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from syntope_core.errors import Conflict, Ended, InputError, explain
-from syntope_core.io import files, sources
-from syntope_core.store import cache
+from syntope_core.errors import Ended, InputError, explain
+from syntope_core.io import files
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import lifecycle
 from syntope_jobs.runs.progress import Progress
+from syntope_jobs.runs.staging import staged_manifest
 from syntope_workers.runtime.jobs_api import JobsApi
 
-_POLL = 0.25  # seconds
-_RECORDING_TIME = 10  # seconds that a request waits for an earlier one with its idempotency key
-_ABANDONED_AFTER = 120  # seconds, after which a run that is still unrecorded never will be
+POLL = 0.25  # seconds
 
 
 @dataclass(frozen=True)
@@ -56,121 +49,20 @@ class Destination:
 
 def record(manifest: Manifest, store: RunStore, to: Destination) -> Attempt:
     """Put a drafted run in the store. `launch` or `lifecycle.carry_out` comes next."""
-    return store.add(_bound_for(to, manifest, store))
+    return store.add(bound_for(to, manifest, store))
 
 
 def reopen(manifest: Manifest, store: RunStore, to: Destination) -> Attempt | None:
     """Like `record`, for a run that was cut short. None if it only needed publishing."""
-    return lifecycle.reopen(manifest, store, lambda: _bound_for(to, manifest, store))
+    return lifecycle.reopen(manifest, store, lambda: bound_for(to, manifest, store))
 
 
-def _bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
+def bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
     if to.jobs_api:
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
-            manifest = _staged(manifest, store)
+            manifest = staged_manifest(manifest, store)
     return manifest.model_copy(update=to.marks())
-
-
-def record_once(
-    key: str,
-    draft: Callable[[], Manifest],
-    request: dict[str, Any],
-    store: RunStore,
-    to: Destination,
-) -> tuple[str, Attempt | None]:
-    """Of all requests with one idempotency key, only the first gets an attempt to launch.
-
-    The key's file holds the run's id and the request's digest. Until the run is recorded, it also
-    holds the time. If the request that wrote it never gets further, the key passes to whichever
-    later request first creates a file that is named after that run.
-    """
-    pointer, digest = store.key_pointer(key), hashlib.sha256(repr(request).encode()).hexdigest()
-    deadline = time.monotonic() + _RECORDING_TIME
-    while True:
-        try:
-            run, first_digest, *pending_since = files.read(pointer).decode().split()
-        except FileNotFoundError:
-            manifest = _bound_for(to, draft(), store)
-            store.create()
-            if files.create(pointer, f"{manifest.run} {digest} {time.time()}".encode()):
-                return manifest.run, _record_under(pointer, digest, manifest, store)
-            continue
-        first = store.load(run)
-        # The digest changes once the kind of job gains an option, so the run has the last word.
-        if first_digest != digest and not (first and _request_of(first) == request):
-            raise Conflict("this Idempotency-Key was already used for a different job")
-        if first:
-            return run, None
-        if not pending_since:
-            raise Conflict(f"this Idempotency-Key's run {run} was deleted")
-        successor = f"{store.key_pointer(key)}.{run}"
-        is_abandoned = time.time() - float(pending_since[0]) > _ABANDONED_AFTER
-        if is_abandoned or files.exists(successor):
-            pointer = successor
-        elif time.monotonic() > deadline:
-            raise Conflict(f"this Idempotency-Key's run {run} is still being submitted; try again")
-        else:
-            time.sleep(_POLL)
-
-
-def _request_of(manifest: Manifest) -> dict[str, Any]:
-    return {"kind": manifest.kind} | lifecycle.spec_of(manifest).model_dump(mode="json")
-
-
-def _record_under(pointer: str, digest: str, manifest: Manifest, store: RunStore) -> Attempt:
-    """Record the run of an idempotency key whose file this process has just created."""
-    try:
-        attempt = store.add(manifest)
-    except BaseException:
-        files.discard(pointer)
-        raise
-    with suppress(OSError):  # the run is there, and that is all that other requests look for
-        files.write(pointer, f"{manifest.run} {digest}".encode())
-    return attempt
-
-
-def _staged(manifest: Manifest, store: RunStore) -> Manifest:
-    """Copy the local inputs into the store, in the same tree, where the cluster can see them."""
-    local = [source for source in manifest.inputs if files.is_local(source["uri"])]
-    if not local:
-        return manifest
-    store.create()
-    folder = cache.use(store.uri, "inputs", cache.staged_inputs_key(sources=local), manifest.run)
-    copied = cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
-    copies = {
-        source["uri"]: _copy(sources.Source(**source), folder, copied.get(source["uri"]))
-        for source in local
-    }
-    cache.complete(folder, copies, dict[str, sources.Source])
-    moved = {
-        name: f"{folder}/files{uri}"
-        if uri.startswith("/") and name != manifest.spec.get("model")
-        else uri
-        for name, uri in manifest.resolved.items()
-    }
-    allow = manifest.allow and [*manifest.allow, folder]
-    return lifecycle.rehearse(
-        manifest.model_copy(update={"resolved": moved, "allow": allow}), store
-    )
-
-
-def _copy(original: sources.Source, folder: str, earlier: sources.Source | None) -> sources.Source:
-    """A file's copy in a staging folder. An earlier one serves if its size and stamp still hold."""
-    uri = f"{folder}/files{original.uri}"
-    if earlier and files.exists(uri) and sources.describe(uri) == earlier:
-        return earlier
-    with files.reader(original.uri) as stream, files.writer(uri) as copy:
-        shutil.copyfileobj(stream, copy)
-        original.check_unchanged()
-    return sources.describe(uri)
-
-
-def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:
-    staged = (
-        re.match(rf"{re.escape(store.uri)}/cache/inputs/\w+", s["uri"]) for s in manifest.inputs
-    )
-    return sorted({match[0] for match in staged if match})
 
 
 def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
@@ -220,7 +112,7 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
             if "No module named" in output or "not found" in output:
                 output = f"install syntope {manifest.versions['syntope']} on every node ({output})"
             raise InputError(f"the cluster could not start the job: {output}")
-        time.sleep(_POLL)
+        time.sleep(POLL)
 
 
 def follow(run: str, store: RunStore) -> Iterator[str]:
@@ -233,7 +125,7 @@ def follow(run: str, store: RunStore) -> Iterator[str]:
         shown = len(lines)
         if not manifest.is_going_on:
             return
-        time.sleep(2 * _POLL)
+        time.sleep(2 * POLL)
 
 
 def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress) -> Manifest:

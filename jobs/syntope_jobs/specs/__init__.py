@@ -11,9 +11,10 @@ from pydantic import ValidationError
 
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
-from syntope_jobs.specs.corpus import Count, Evaluate, Induce, Score
 from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
-from syntope_jobs.specs.syntax import Criteria, Grammar, Probe, Space, Tag
+from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.specs.wordclasses import Count, Criteria, Evaluate, Grammar, Induce, Score, Space
+from syntope_jobs.specs.wordvectors import Probe
 
 T = TypeVar("T", bound=Options)
 KINDS: dict[str, type[Spec]] = {

@@ -1,124 +1,87 @@
-"""The jobs on corpora and their word classes."""
+"""The options of jobs that read text."""
 
-from typing import Annotated, Any, Literal, Self
+import codecs
+import re
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator
 
-from syntope_core.errors import InputError
-from syntope_core.limits import MOST_CLASSES, WIDEST_SEARCH_WINDOW
+from syntope_core.errors import InputError, excerpt
 from syntope_core.units import Unit
-from syntope_jobs.specs.base import Name, Names, as_items, option
-from syntope_jobs.specs.text import PARTITION, CorpusSpec, TextSpec
+from syntope_jobs.specs.base import Name, Names, Spec, option
+
+PARTITION = "a run, a file of words and classes, gold:upos, gold:xpos or gold:upos:FILE"
+UnitName = Annotated[str, AfterValidator(lambda text: str(Unit.parse(text)))]
 
 
-class GoldSpec(TextSpec):
-    gold_column: Literal["upos", "xpos"] = option("upos", about="Which of a treebank's tags.")
-    gold_tokens: Literal["words", "surface"] = option(
-        "words", about="surface keeps whole the forms that a treebank splits, as raw text does."
+def _check_encoding(name: str) -> str:
+    try:
+        "a".encode(name).decode(name)
+    except (LookupError, ValueError):
+        raise InputError(f"{excerpt(name)} is not an encoding such as windows-1252") from None
+    return codecs.lookup(name).name.removesuffix("-sig")
+
+
+def _check_language(code: str) -> str:
+    if not re.fullmatch(r"[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,3}", code):
+        raise InputError(f"{excerpt(code)} is not a language's code, such as en, fr or pt-BR")
+    return code.lower()
+
+
+class FileSpec(Spec):
+    encoding: Annotated[str, AfterValidator(_check_encoding)] = option(
+        "utf-8", metavar="NAME", about="Of text files. A byte-order mark overrules it."
     )
 
 
-class DistanceSpec(CorpusSpec):
-    distance: Literal["l1", "l2", "max"] = option(
-        "l2", about="The distance from a minimal factorisation, which abstraction falls with."
+class TextSpec(FileSpec):
+    tokenize: Literal["auto", "spaces", "unicode"] = option(
+        "auto",
+        about="spaces is one tokenised sentence a line, and unicode raw prose. auto decides for "
+        "each file, and says which.",
     )
-    normalised: bool = option(True, about="Measure it on x and y, and not in nats.")
-
-
-def _one_or_several(value: Any) -> Any:
-    items = list(dict.fromkeys(as_items(value)))
-    return items[0] if len(items) == 1 else items
-
-
-class Count(CorpusSpec):
-    """Count a corpus's words, sequences and bags of words."""
-
-    kind = "count"
-    driver = "syntope_jobs.wordclasses.count:run"
-    main_table = "vocabulary"
-    paths = ("corpus", "vocabulary")
-
-
-class Induce(CorpusSpec, GoldSpec):
-    """Find word classes in a corpus."""
-
-    kind = "induce"
-    driver = "syntope_jobs.wordclasses.induce:run"
-    main_table = "classes"
-    paths = ("corpus", "vocabulary", "start", "pin", "gold")
-
-    classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
-        metavar="K",
-        about=f"How many classes to find: 2 to {MOST_CLASSES:,}. 17,45 makes a run for each.",
+    case: Literal["fold", "keep"] = option(
+        "fold", about="Whether words are lower-cased. A run used as a partition brings its own."
     )
-    objective: Literal["abstraction", "ci", "brown", "mk", "plain"] = option(
-        "abstraction",
-        about="The criterion of the last stage. abstraction gives broad parts of speech; ci keeps "
-        "finer distinctions.",
-    )
-    start: Name | None = option(
+    language: Annotated[str, AfterValidator(_check_language)] | None = option(
         None,
-        metavar="P",
-        about="Skip the first stages and start from a partition, whose classes keep their numbers: "
-        f"{PARTITION}.",
+        metavar="CODE",
+        about="Such as en or tr: its rules of casing, and its abbreviations in raw prose.",
     )
-    pin: Name | None = option(
-        None,
-        metavar="P",
-        about="Words and classes to hold fixed. A label that --start has moves its words to that "
-        f"class, and any other is a class of its own. P is {PARTITION}.",
+    digits: Literal["keep", "fold"] = option("keep", about="fold reads every digit as 0.")
+    input_format: Literal["auto", "text", "tagged", "conllu", "columns", "jsonl", "csv", "tsv"] = (
+        option("auto", about="tagged is word/TAG text, and columns is one token a line.")
     )
-    vectors: Name | None = option(
-        None, metavar="RUN", about="An embed run of the corpus, whose vectors are further evidence."
+    text_column: Name | None = option(
+        None, metavar="COLUMN", about="The column of the text or the tokens: a name, or a number."
     )
-    min_count: int = option(
-        1,
-        metavar="N",
-        ge=1,
-        lt=2**63,
-        about="Rarer words sit out the search, and are placed in its classes afterwards.",
-    )
-    spelling: bool = option(
-        True, about="Use spelling as evidence. Without it the criterion is purely distributional."
-    )
-    gold: Names = option(
-        [], metavar="FILE", about="Tagged files to evaluate against. Never affects the classes."
+    tag_column: Name | None = option(None, metavar="COLUMN", about="The column of the gold tags.")
+    skip_errors: bool = option(
+        False, about="Leave out broken lines and what follows an archive's damage, with a warning."
     )
 
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        for classes in [self.classes] if isinstance(self.classes, int) else self.classes or [0]:
-            if not 2 <= classes <= MOST_CLASSES:
-                raise InputError(
-                    f"--classes: induce finds 2 to {MOST_CLASSES:,} classes, not {classes:,}; "
-                    "score takes a partition with any number"
-                )
-        if (Unit.parse(self.unit).window or 0) > WIDEST_SEARCH_WINDOW:
-            raise InputError(
-                f"--unit: induce searches windows of 2 to {WIDEST_SEARCH_WINDOW}; "
-                f"induce with one of those, then score the run with --unit {self.unit}"
-            )
-        return self
+
+class Corpora(TextSpec):
+    positional = "corpus"
+
+    corpus: Names = option(
+        metavar="CORPUS",
+        min_length=1,
+        about="Files, folders, globs or archives of text, CoNLL-U, JSON Lines, CSV or Parquet. "
+        "- is standard input.",
+    )
 
 
-class Score(DistanceSpec):
-    """Place partitions of a corpus's words in the information space."""
-
-    kind = "score"
-    driver = "syntope_jobs.wordclasses.score:run"
-    main_table = "scores"
-    paths = ("corpus", "vocabulary", "partition")
-
-    partition: Names = option(metavar="P", min_length=1, about=f"Each is {PARTITION}.")
-
-
-class Evaluate(GoldSpec):
-    """Compare a partition's classes with gold tags, token by token."""
-
-    kind = "evaluate"
-    driver = "syntope_jobs.wordclasses.evaluate:run"
-    main_table = "confusion"
-    paths = ("partition", "gold")
-
-    partition: Name = option(metavar="P", about=f"The classes: {PARTITION}.")
-    gold: Names = option(metavar="FILE", min_length=1, about="Files with the gold tags.")
+class CorpusSpec(Corpora):
+    unit: UnitName = option(
+        "window:3",
+        metavar="sentence|window:N",
+        about="What a sequence is: a sentence, or every run of N symbols in a padded sentence.",
+    )
+    dedupe: bool = option(False, about="Count a repeated sentence once.")
+    max_vocabulary: int | None = option(
+        None, metavar="N", ge=1, lt=2**31, about="All but the N most frequent words become <unk>."
+    )
+    vocabulary: Name | None = option(
+        None, metavar="FILE", about="All words but these, one a line, become <unk>."
+    )

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, model_validator
 
 from syntope_core.errors import InputError, excerpt
 from syntope_jobs.specs.base import Items, Name, Names, Spec, option
-from syntope_jobs.specs.text import FileSpec, TextSpec
+from syntope_jobs.specs.corpus import FileSpec, TextSpec
 
 _SOURCE = "an embed run, a .npy array, a Parquet or CSV table of cells, or a grid file"
 

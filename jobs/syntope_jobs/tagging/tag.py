@@ -13,13 +13,12 @@ from syntope_core.units import Unit
 from syntope_core.wordclasses.lexicon import Lexicon, check_size
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.syntax import Tag
+from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.partitions import Found
 from syntope_workers.runtime.executor import deal
 from syntope_workers.tagging import tag as tag_tasks
-from syntope_workers.wordclasses import grammar as grammar_tasks
 
 
 def run(spec: Tag, job: Job) -> Metrics:
@@ -69,7 +68,7 @@ def _in_context(lexicon: Lexicon, found: Found, counts: Counts, job: Job) -> Int
     with job.executor.pool("cpu") as pool:
         seen = job.gather(
             "Placing unseen words",
-            deal(pool, grammar_tasks.neighbours, enumerate(calls)),
+            deal(pool, tag_tasks.neighbours, enumerate(calls)),
             len(calls),
         )
     pairs, beside = (sum(matrices[1:], matrices[0]) for matrices in zip(*seen, strict=True))

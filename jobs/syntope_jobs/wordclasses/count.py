@@ -3,7 +3,7 @@
 from syntope_core.units import Unit
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.corpus import Count
+from syntope_jobs.specs.wordclasses import Count
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.wordclasses import count as count_tasks
 

@@ -21,10 +21,10 @@ from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.syntax import Criteria
-from syntope_jobs.wordclasses.score import warn_of_unclassed
+from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
 from syntope_workers.wordclasses.search import PoolCrew
 
 

@@ -1,7 +1,7 @@
 """The `evaluate` job."""
 
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.corpus import Evaluate
+from syntope_jobs.specs.wordclasses import Evaluate
 from syntope_jobs.wordclasses.steps import gold, partitions
 
 

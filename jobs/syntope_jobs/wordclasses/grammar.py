@@ -16,10 +16,10 @@ from syntope_core.wordclasses.lexicon import check_size
 from syntope_core.wordclasses.partition import UNCLASSED, Assignment, Partition
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.syntax import Grammar
-from syntope_jobs.wordclasses.score import share_classes, statistics_of, warn_of_unclassed
+from syntope_jobs.specs.wordclasses import Grammar
 from syntope_jobs.wordclasses.steps import judging, partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import share_classes, statistics_of, warn_of_unclassed
 from syntope_jobs.wordclasses.steps.survey import SENTENCE, Survey, named
 from syntope_workers.wordclasses import grammar as grammar_tasks
 

@@ -15,10 +15,10 @@ from syntope_core.wordclasses.search.exchange import Standing
 from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.corpus import Induce
-from syntope_jobs.wordclasses.score import score
+from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import gold, partitions, pinning, search, warm_start
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_jobs.wordvectors import induce
 from syntope_workers.wordclasses.search import PoolCrew
 

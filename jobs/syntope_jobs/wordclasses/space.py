@@ -11,12 +11,12 @@ from syntope_core.wordclasses import neighbourhood
 from syntope_core.wordclasses.information import Information
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.syntax import Space
-from syntope_jobs.wordclasses.score import distance_of, share_classes, warn_of_unclassed
+from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import distance_of, share_classes, warn_of_unclassed
 from syntope_workers.runtime.executor import deal
-from syntope_workers.wordclasses import grammar as grammar_tasks
+from syntope_workers.wordclasses import space as space_tasks
 
 TINY = 9  # words, which have 21,147 partitions
 _IN_A_BATCH = 16  # a batch draws from one seed, so this must not depend on the pool
@@ -50,7 +50,7 @@ def run(spec: Space, job: Job) -> Metrics:
     ]
     with executor.pool(spec.device) as pool:
         measured = job.gather(
-            "Scoring", deal(pool, grammar_tasks.measure, enumerate(calls)), len(calls)
+            "Scoring", deal(pool, space_tasks.measure, enumerate(calls)), len(calls)
         )
 
     identity, distance, points = counts.identity(unit), distance_of(spec), list[Metrics]()

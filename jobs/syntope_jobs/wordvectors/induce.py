@@ -12,6 +12,7 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.embeddings.steps import cell_sources
 from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.executor import Pool, deal
+from syntope_workers.wordvectors import induce as induce_tasks
 from syntope_workers.wordvectors import probe as probe_tasks
 
 _GRAINS = (1, 2, 4)  # clusters for each class. Several grains blur each one's arbitrary borders
@@ -63,7 +64,7 @@ class WordVectors:
         words = self._rows.drop_nulls().to_numpy(), classes[known], self._counts.to_numpy()[known]
         call = self._found, self._layer, *words, sizes, seed
         [groupings] = self._job.gather(
-            "Grouping", deal(pool, probe_tasks.discriminate, [(0, call)]), 1
+            "Grouping", deal(pool, induce_tasks.discriminate, [(0, call)]), 1
         )
         of_word = np.full((len(sizes), len(known)), -1, np.int32)
         of_word[:, known] = groupings

@@ -18,10 +18,10 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.embeddings.embed import MUCH_TEXT
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.syntax import Probe
-from syntope_jobs.wordclasses.score import score, share_classes
+from syntope_jobs.specs.wordvectors import Probe
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import score, share_classes
 from syntope_jobs.wordclasses.steps.survey import Survey
 from syntope_workers.runtime.executor import deal
 from syntope_workers.wordvectors import probe as probe_tasks

@@ -18,7 +18,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs import specs
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import idempotency, lifecycle, staging, submission
 from syntope_jobs.runs.submission import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
@@ -50,7 +50,7 @@ class Service:
 
         attempt: Attempt | None
         if idempotency_key:
-            run, attempt = submission.record_once(idempotency_key, draft, request, self.store, to)
+            run, attempt = idempotency.record_once(idempotency_key, draft, request, self.store, to)
         else:
             attempt = submission.record(draft(), self.store, to)
             run = attempt.run
@@ -64,7 +64,7 @@ class Service:
         """Whoever made the run, it now runs under this server's rules."""
         to, manifest = self._writable(), self.store.find(reference)
         _refuse_remote_code(manifest.spec)
-        allow = [*self._allow, *submission.staging_folders(manifest, self.store)]
+        allow = [*self._allow, *staging.staging_folders(manifest, self.store)]
         attempt = submission.reopen(manifest.model_copy(update={"allow": allow}), self.store, to)
         return self._launched(manifest.run, attempt, to)
 

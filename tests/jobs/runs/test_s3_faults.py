@@ -21,7 +21,7 @@ from syntope_core.io import files, s3
 from syntope_core.store import attempts, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import idempotency, lifecycle, staging, submission
 from syntope_jobs.runs.progress import Lines
 from syntope_workers.wordclasses import count as count_tasks
 from tests import faulty_s3, languages
@@ -197,7 +197,7 @@ def test_a_create_once_write_is_won_even_if_no_try_is_answered(proxy, store):
 def submit_once(store):
     spec, runs = specs.build("count", {"corpus": CORPUS}), RunStore(store)
     to = submission.Destination("off", detached=False)
-    return submission.record_once("key", lambda: lifecycle.draft(spec, runs), {}, runs, to)
+    return idempotency.record_once("key", lambda: lifecycle.draft(spec, runs), {}, runs, to)
 
 
 def test_an_idempotency_key_whose_reply_is_lost_makes_one_run(proxy, store):
@@ -213,7 +213,7 @@ def test_an_idempotency_key_outlives_an_outage_in_mid_submission(monkeypatch, pr
 
     with proxy.spoiling(after_the_key, 500), pytest.raises(OSError, match="S3: "):
         submit_once(store)
-    monkeypatch.setattr(submission, "_ABANDONED_AFTER", 0)
+    monkeypatch.setattr(idempotency, "_ABANDONED_AFTER", 0)
     run, attempt = submit_once(store)
     assert attempt.run == run
     assert submit_once(store) == (run, None)
@@ -305,7 +305,7 @@ def test_a_damaged_copy_of_a_local_input_is_staged_again(store):
     spec, runs = specs.build("count", {"corpus": "a.txt"}), RunStore(store)
 
     def staged():
-        return submission._staged(lifecycle.draft(spec, runs), runs).inputs[0]
+        return staging.staged_manifest(lifecycle.draft(spec, runs), runs).inputs[0]
 
     first = staged()
     assert staged() == first

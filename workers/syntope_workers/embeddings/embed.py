@@ -2,27 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 from typing import Any
 
-import numpy as np
-import polars as pl
-import pyarrow as pa
-
-from syntope_core.arrays import Float32s, offsets_of
-from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
-from syntope_core.corpus.vocabulary import Index
+from syntope_core.arrays import Float32s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models.request import Card, Choice, Losses, Medium, Reading
 from syntope_core.errors import DamagedFile
-from syntope_core.io import buckets, files
+from syntope_core.io import files
 from syntope_core.store import cache
 from syntope_workers.runtime.executor import Seat
 
 
-def _model(seat: Seat, choice: Choice) -> Any:
+def loaded_model(seat: Seat, choice: Choice) -> Any:
     if choice not in seat.models:
         from syntope_core.embeddings.models.loading import load
 
@@ -32,7 +24,7 @@ def _model(seat: Seat, choice: Choice) -> Any:
 
 def describe(seat: Seat, choice: Choice, medium: Medium, softmax: bool) -> Card:
     """Load a model. Later calls may name it by the commit that its revision stood for."""
-    model = _model(seat, choice)
+    model = loaded_model(seat, choice)
     card: Card = model.card(medium, softmax)
     seat.models[replace(choice, revision=card.revision)] = model
     return card
@@ -71,10 +63,10 @@ def embed(seat: Seat, choice: Choice, reading: Reading, batch: Batch, model_cach
     if is_images:
         names = [item if isinstance(item, str) else "an image" for item in batch.items]
         images = list(zip(names, contents, strict=True))
-        found = extraction.of_images(_model(seat, choice), images, reading)
+        found = extraction.of_images(loaded_model(seat, choice), images, reading)
         losses = Losses(cut=[], unknown=[])
     else:
-        found, losses = extraction.of_texts(_model(seat, choice), batch, reading)
+        found, losses = extraction.of_texts(loaded_model(seat, choice), batch, reading)
     for uri, matrix in zip(uris, found, strict=True):
         vectors.save(uri, matrix, 0)
     cache.complete(folder, losses, Losses)
@@ -106,85 +98,10 @@ def output_vectors(seat: Seat, choice: Choice, values: Sequence[str]) -> Outputs
     """v(y) for the first token of each value, as the next word."""
     from syntope_core.embeddings.models.tokens import begins_unknown, continuation
 
-    model = _model(seat, choice)
+    model = loaded_model(seat, choice)
     tokenizer = model.tokenizer
     every = [continuation(tokenizer, value) for value in values]
     unknown = [begins_unknown(tokenizer, *pair) for pair in zip(values, every, strict=True)]
     first = [ids[0] if ids else 0 for ids in every]
     found = model.output_vectors(first).detach().cpu().numpy()
     return Outputs(list(map(tokenizer.convert_ids_to_tokens, every)), first, unknown, found)
-
-
-def sum_in_context(
-    seat: Seat,
-    choice: Choice,
-    layers: tuple[int, ...],
-    shard: Shard,
-    folding: words.Folding,
-    vocabulary_uri: str,
-    ranges: list[range],
-    uri: str,
-) -> int:
-    """Write a shard's sums of vectors, with a bucket for each range of word ids."""
-    from syntope_core.embeddings.models import extraction
-
-    model = _model(seat, choice)
-    tokens = words.read(shard)
-    forms = pl.Series(tokens.forms)
-    spelt = folding.words(forms)
-    distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
-    ids = Index(buckets.read(vocabulary_uri)).ids(distinct)
-
-    # A long sentence is read in stretches that the model has room for.
-    listed, stretch = forms.to_list(), max(min(model.longest, 1024) // 4, 1)
-    ends = offsets_of(tokens.lengths).tolist()
-    sentences = [
-        listed[start : min(start + stretch, end)]
-        for first, end in pairwise(ends)
-        for start in range(first, end, stretch)
-    ]
-    while cut := {
-        row
-        for row in model.tokenise(list(map(" ".join, sentences)), True).cut
-        if len(sentences[row]) > 1
-    }:
-        halves = (
-            [s[: len(s) // 2], s[len(s) // 2 :]] if i in cut else [s]
-            for i, s in enumerate(sentences)
-        )
-        sentences = list(chain.from_iterable(halves))
-    sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
-    unknown = np.zeros_like(seen)
-    if sentences:
-        sums, seen, unknown = extraction.in_context(model, sentences, local, layers)
-
-    def bucket(of: range) -> pa.RecordBatch:
-        rows = np.flatnonzero((of.start <= ids) & (ids < of.stop))
-        total = vectors.as_lists(sums[rows].reshape(len(rows), sums.shape[1] * sums.shape[2]))
-        return pa.record_batch(
-            {
-                "word": ids[rows] - of.start,
-                "seen": seen[rows],
-                "unknown": unknown[rows],
-                "sum": total,
-            }
-        )
-
-    buckets.write(uri, map(bucket, ranges))
-    return sum(piece.size for piece in shard)
-
-
-def average(seat: Seat, inputs: list[str], bucket: int, count: int, uris: list[str]) -> list[int]:
-    """Write some words' mean vectors, a file a layer. Return the rows that hold unknown tokens."""
-    unknown = np.zeros(count, np.int64)
-    total, seen = np.zeros((count, 0)), np.zeros(count, np.int64)
-    for batch in filter(len, (buckets.read(uri, bucket) for uri in inputs)):
-        sums = batch["sum"].flatten().to_numpy().reshape(len(batch), -1)
-        total = total if total.size else np.zeros((count, sums.shape[1]))
-        np.add.at(total, batch["word"].to_numpy(), sums)  # <unk> comes many times in a shard
-        np.add.at(seen, batch["word"].to_numpy(), batch["seen"].to_numpy())
-        np.add.at(unknown, batch["word"].to_numpy(), batch["unknown"].to_numpy())
-    means = (total / seen.clip(1)[:, None]).astype(np.float32).reshape(count, len(uris), -1)
-    for layer, uri in enumerate(uris):
-        vectors.save(uri, means[:, layer], 0)
-    return [int(row) for row in np.flatnonzero(unknown)]

@@ -2,14 +2,18 @@
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
+from syntope_core.arrays import Bools, Int32s
 from syntope_core.corpus import formats
 from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import Folding
 from syntope_core.io import buckets
-from syntope_core.store import export
 from syntope_core.store.parts import Part
+from syntope_core.tagging.conllu import with_classes
+from syntope_core.wordclasses.sequences import Sequences
+from syntope_workers.runtime.executor import Seat
 
 
 def label(
@@ -30,22 +34,28 @@ def label(
             conllu=pl.lit(None, pl.String),
         )
         if tokens.lines is not None and len(frame):
-            frame = frame.with_columns(conllu=_with_classes(tokens.lines, frame["class"]))
+            frame = frame.with_columns(conllu=with_classes(tokens.lines, frame["class"]))
         frames.append(frame)
         first_sentence += len(lengths)
     part.write(pl.concat(frames).to_arrow())
     return sum(piece.size for piece in shard), sum(int((~f["known"]).sum()) for f in frames)
 
 
-def _with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
-    """For each token, its CoNLL-U row with the class in MISC, after the lines that led up to it."""
-    line, is_token = pl.col("line"), pl.col("is_token")
-    token = (is_token.cum_sum() - is_token).clip(upper_bound=len(classes) - 1)
-    row = line.str.strip_chars_end()
-    misc = row.str.extract(r"([^\t]*)$").str.split("|")
-    others = misc.list.filter((pl.element() != "_") & ~pl.element().str.starts_with("Class="))
-    mark = pl.lit(export.as_misc(classes)).gather(token)
-    marked = row.str.replace(r"[^\t]*$", "") + pl.concat_list(others, mark).list.join("|")
-    rows = lines.select(token=token, line=pl.when(is_token).then(marked).otherwise(line) + "\n")
-    joined = rows.group_by("token", maintain_order=True).agg(line.str.join(""))["line"]
-    return joined.scatter(len(joined) - 1, joined[-1].rstrip("\n") + "\n\n")
+def neighbours(
+    seat: Seat, part: str, classes_uri: str, size: int
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """From windows of 2: the pairs of known words' classes, and the classes beside unseen words."""
+    table = buckets.read(classes_uri)
+    classes, known = table["class"].to_numpy(), table["known"].to_numpy(zero_copy_only=False)
+    bigrams = Sequences.from_arrow(buckets.read(part))
+    first, second = bigrams.flat()[0].reshape(-1, 2).T
+
+    def counted(rows: Int32s, columns: Int32s, where: Bools, height: int) -> sparse.csr_array:
+        return sparse.csr_array(
+            (bigrams.counts[where], (rows[where], columns[where])), (height, size)
+        )
+
+    pairs = counted(classes[first], classes[second], known[first] & known[second], size)
+    before = counted(second, classes[first], ~known[second], len(classes))
+    after = counted(first, classes[second], ~known[first], len(classes))
+    return pairs, sparse.hstack([before, after], "csr")

@@ -23,6 +23,7 @@ from syntope_jobs.specs.embeddings import ModelSpec
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.embeddings import embed as embed_tasks
 from syntope_workers.runtime.executor import Calls, Pool, deal
+from syntope_workers.wordvectors import mean_vectors as mean_vectors_tasks
 
 # Long enough for batches of like lengths to form, and short enough to share among workers.
 _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
@@ -209,14 +210,16 @@ class Embedder:
             unchanged_meanwhile(corpus.sources),
             job.step("Embedding", corpus.size, "bytes") as advance,
         ):
-            for size in job.resumable(folder, embed_tasks.sum_in_context, calls, self._deal):
+            for size in job.resumable(folder, mean_vectors_tasks.sum_in_context, calls, self._deal):
                 sums.append(f"{folder}/{len(sums)}.arrow")
                 advance(size)
         merges = [
             (sums, i, len(rows), [blocks[layer][i].uri for layer in layers])
             for i, rows in enumerate(ranges)
         ]
-        unknown = job.gather("Averaging", self._deal(embed_tasks.average, merges), len(merges))
+        unknown = job.gather(
+            "Averaging", self._deal(mean_vectors_tasks.average, merges), len(merges)
+        )
         job.discard(folder)
         return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
 

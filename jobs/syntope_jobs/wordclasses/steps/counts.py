@@ -18,7 +18,7 @@ from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.search.indexing import Sharding
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.text import TextSpec
+from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.wordclasses import count as count_tasks
 
 # It keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so

@@ -13,8 +13,8 @@ from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.text import TextSpec
-from syntope_workers.wordclasses import count as count_tasks
+from syntope_jobs.specs.corpus import TextSpec
+from syntope_workers.wordclasses import evaluate as evaluate_tasks
 
 LOW_COVERAGE = 0.9
 
@@ -52,7 +52,7 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
         unchanged_meanwhile(files.sources),
         job.step("Reading gold tags", files.size, "bytes") as advance,
     ):
-        for size, table, changed in job.executor.map(count_tasks.count_tags, calls):
+        for size, table, changed in job.executor.map(evaluate_tasks.count_tags, calls):
             tags = pl.concat([tags, pl.DataFrame(table)]).group_by("word", "tag").sum()
             changes += changed
             advance(size)

@@ -15,7 +15,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.text import TextSpec
+from syntope_jobs.specs.corpus import TextSpec
 from syntope_jobs.wordclasses.steps import gold
 
 S = TypeVar("S", bound=TextSpec)

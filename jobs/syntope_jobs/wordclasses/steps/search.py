@@ -17,7 +17,7 @@ from syntope_core.wordclasses.search.indexing import BLOCKS
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.spelling import Features
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.corpus import Induce
+from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
 from syntope_jobs.wordvectors.induce import WordVectors

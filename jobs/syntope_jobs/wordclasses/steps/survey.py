@@ -12,10 +12,11 @@ from syntope_core.units import Unit
 from syntope_core.wordclasses.information import Information
 from syntope_core.wordclasses.neighbourhood import Recipe
 from syntope_jobs.runs.job import Job
-from syntope_jobs.wordclasses.score import share_classes
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.scoring import share_classes
 from syntope_workers.runtime.executor import Pool, deal
 from syntope_workers.wordclasses import grammar as grammar_tasks
+from syntope_workers.wordclasses import space as space_tasks
 
 T = TypeVar("T")
 SENTENCE = Unit(None)
@@ -52,7 +53,7 @@ class Survey:
             [Recipe("partition")],
             [0],
         )
-        [(_, statistics)] = self.pool.submit(0, grammar_tasks.measure, *call)()
+        [(_, statistics)] = self.pool.submit(0, space_tasks.measure, *call)()
         return Information.of(statistics, self.counts.identity(SENTENCE))
 
     def tally(self, unit: Unit, classes_uri: str) -> pl.DataFrame:

@@ -1,0 +1,1 @@
+"""Labelling the tokens of a text, and writing them out."""

@@ -1,0 +1,1 @@
+"""The steps that the drivers of this folder are made of."""
