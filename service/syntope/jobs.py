@@ -10,8 +10,9 @@ from syntope.store import Location, Run, Store
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import rehearsal, submission
 from syntope_jobs.specs import jobfile
+from syntope_workers.runtime.placement import Destination
 
 
 def run(
@@ -32,8 +33,8 @@ def run(
     if not isinstance(its_store, str | os.PathLike | Store | None):
         raise InputError("the job's store must be a folder's name")
     checked = specs.build(kind, job)
-    runs, to = RunStore(Store(store or its_store).uri), submission.Destination(checked.ray, detach)
-    attempt = submission.record(lifecycle.draft(checked, runs), runs, to)
+    runs, to = RunStore(Store(store or its_store).uri), Destination(checked.ray, detach)
+    attempt = submission.record(rehearsal.draft(checked, runs), runs, to)
     return Run(runs, submission.start(attempt, runs, to, shown(progress)))
 
 

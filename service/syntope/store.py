@@ -22,6 +22,7 @@ from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import check_ray
+from syntope_workers.runtime.placement import Destination
 
 Location = str | os.PathLike[str]
 
@@ -119,7 +120,7 @@ class Run:
         self, *, ray: str | None = None, detach: bool = False, progress: bool = True
     ) -> "Run":
         """Go on with a run that was cut short, by default where it ran before."""
-        to = submission.Destination(check_ray(ray or self.spec["ray"]), detach)
+        to = Destination(check_ray(ray or self.spec["ray"]), detach)
         attempt = submission.reopen(self._now(), self._store, to)
         if attempt is None:
             return Run(self._store, self._now())

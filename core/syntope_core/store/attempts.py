@@ -85,6 +85,15 @@ class Attempt:
     def scratch(self) -> str:
         return f"{self.kept}/attempt-{self.number}"
 
+    @property
+    def children(self) -> str:
+        """A folder with a file for each run that this run has started."""
+        return f"{self.kept}/children"
+
+    def unpublished(self, table: str, part: str) -> str:
+        """Where a file of a table lies until the attempt has succeeded."""
+        return f"{self.scratch}/tables/{table}/{part}"
+
     def forget_checkpoints(self) -> None:
         """Remove what says how far the work has come. Attempts' folders and child runs stay."""
         for name in files.names_in(self.kept):
@@ -128,6 +137,11 @@ class Attempt:
     def ending(self) -> Manifest | None:
         return load(self.file("end"))
 
+    def has_succeeded(self) -> bool:
+        """Whether it ended in success, though its tables may not be published yet."""
+        ending = self.ending()
+        return ending is not None and ending.status == "succeeded"
+
     def is_over(self) -> bool:
         """Whether it has ended, or its run was deleted."""
         return files.exists(self.file("end")) or not files.exists(f"{self.folder}/manifest.json")
@@ -148,7 +162,7 @@ class Attempt:
         """The manifest comes last, so no reader sees part of a table. This can be repeated."""
         for table, parts in manifest.tables.items():
             for part in parts:
-                files.move(f"{self.scratch}/tables/{table}/{part}", f"{self.folder}/{table}/{part}")
+                files.move(self.unpublished(table, part), f"{self.folder}/{table}/{part}")
         self.record(manifest)
 
     def record(self, manifest: Manifest) -> None:

@@ -44,6 +44,13 @@ def of_input(run: "Manifest") -> list[str]:
     ]
 
 
+def caveats_of(run: "Manifest") -> list[str]:
+    """A run's `caveats`. Version 0.1.0 did not record them apart from its other warnings."""
+    if _has_results_of(run, "0.1.0"):
+        return [warning for warning in run.warnings if "logit lens" in warning]
+    return run.caveats
+
+
 def _may_have_wrong_word_vectors(run: "Manifest") -> bool:
     if not _has_results_of(run, "0.1.0"):
         return False

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from syntope_core.store import errata
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-_INTERNAL = {"allow", "bad_input", "heartbeat", "parent", "queue", "resolved"}
+_INTERNAL = {"allow", "bad_input", "caveats", "heartbeat", "parent", "queue", "resolved"}
 
 
 class Heartbeat(BaseModel):
@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     spec: dict[str, Any]
     metrics: dict[str, Any] = {}
     warnings: list[str] = []
+    caveats: list[str] = []  # those of the warnings that hold for any job that reads its vectors
     tables: dict[str, list[str]] = {}  # the parts of each; empty until the run has succeeded
     inputs: list[dict[str, Any]] = []  # each file's uri, size and stamp
     timings: dict[str, float] = {}  # seconds, by step

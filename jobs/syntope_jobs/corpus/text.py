@@ -20,6 +20,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 from syntope_workers.corpus import text as text_tasks
+from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.memory import most_words
 
 
@@ -46,14 +47,14 @@ class Text:
             max_vocabulary=self._most,
             vocabulary_file=self._allowed,
         )
-        self._root = job.cache("counts", self.key)
-        self._kept = f"{job.kept}/{self.key}"
+        self._root = job.cache_folder("counts", self.key)
+        self._kept = f"{job.checkpoints.folder}/{self.key}"
         self._bucket_count = max(math.ceil(corpus.size / (8 * shards.LARGEST_SHARD)), 2)
 
-        summary = cache.find(self._root, _Summary, job.progress.say)
+        summary = cache.find(self._root, _Summary, job.report.say)
         self.reused = summary is not None
         if summary:
-            job.progress.say("Reusing the counts of an earlier run")
+            job.report.say("Reusing the counts of an earlier run")
         else:
             summary = self._read()
             cache.complete(self._root, summary, _Summary)
@@ -62,9 +63,9 @@ class Text:
         self.least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
         self.folder = f"{self._root}/from-{self.least_count}"
         self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
-        pooled = cache.find(self.folder, dict[str, int], job.progress.say)
+        pooled = cache.find(self.folder, dict[str, int], job.report.say)
         if pooled is None:
-            with job.step("Ranking words", summary.spectrum.total(), "words") as advance:
+            with job.report.step("Ranking words", summary.spectrum.total(), "words") as advance:
                 pooled = self._rank()
                 advance(summary.spectrum.total())
             cache.complete(self.folder, pooled, dict[str, int])
@@ -74,13 +75,13 @@ class Text:
 
         for way, count in self._summary.read_as.items():
             if "raw prose" in way and spec.tokenize == "auto":
-                job.warn(
+                job.report.warn(
                     f"{count:,} file(s) were read as {way}; if tokenised, add --tokenize spaces"
                 )
             else:
-                job.progress.say(f"{count:,} file(s) were read as {way}")
-        job.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-        job.warn(*words.doubts(self.vocabulary, sum(self.sentences), self.folding))
+                job.report.say(f"{count:,} file(s) were read as {way}")
+        job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+        job.report.warn(*words.doubts(self.vocabulary, sum(self.sentences), self.folding))
 
     @property
     def is_restricted(self) -> bool:
@@ -108,8 +109,9 @@ class Text:
         read = []
         with unchanged_meanwhile(corpus.sources):
             repeats = self._find_repeats(bucket_count) if self._dedupe else []
-            calls = (
-                (
+            tasks = (
+                Task(
+                    text_tasks.tokenise,
                     shard,
                     self.folding,
                     [(uri, index) for uri in repeats],
@@ -118,8 +120,8 @@ class Text:
                 )
                 for index, shard in enumerate(corpus.shards())
             )
-            with job.step("Reading", corpus.size, "bytes") as advance:
-                for result in job.resumable(self._kept, text_tasks.tokenise, calls):
+            with job.report.step("Reading", corpus.size, "bytes") as advance:
+                for result in job.checkpoints.run_tasks(job.executor, self._kept, tasks):
                     read.append(result)
                     advance(result.size)
         changes = sum((result.changes for result in read), Counter[str]())
@@ -131,9 +133,12 @@ class Text:
             )
 
         words_uris = [self.shard(index)[1] for index in range(len(read))]
-        merges = [(words_uris, bucket, uri) for bucket, uri in enumerate(self._merged)]
-        merged = job.resumable(f"{self._kept}/merged", text_tasks.merge_words, merges)
-        spectrum = sum(job.gather("Merging words", merged, len(merges)), Counter[int]())
+        merges = [
+            Task(text_tasks.merge_words, words_uris, bucket, uri)
+            for bucket, uri in enumerate(self._merged)
+        ]
+        merged = job.checkpoints.run_tasks(job.executor, f"{self._kept}/merged", merges)
+        spectrum = sum(job.report.collect("Merging words", merged, len(merges)), Counter[int]())
         ways = sum((result.read_as for result in read), Counter[str]())
         return _Summary([result.sentences for result in read], changes, ways, spectrum)
 
@@ -163,19 +168,16 @@ class Text:
     def _find_repeats(self, bucket_count: int) -> list[str]:
         """Files whose buckets number each shard's sentences that another stands for."""
         job, kept = self._job, f"{self._kept}/repeats"
-        calls = (
-            (shard, self.folding, f"{kept}/{index}.arrow", bucket_count)
+        tasks = (
+            Task(text_tasks.fingerprint, shard, self.folding, f"{kept}/{index}.arrow", bucket_count)
             for index, shard in enumerate(self._corpus.shards())
         )
         hashed: list[str] = []
-        with job.step("Finding repeats", self._corpus.size, "bytes") as advance:
-            for size in job.resumable(kept, text_tasks.fingerprint, calls):
+        with job.report.step("Finding repeats", self._corpus.size, "bytes") as advance:
+            for size in job.checkpoints.run_tasks(job.executor, kept, tasks):
                 hashed.append(f"{kept}/{len(hashed)}.arrow")
                 advance(size)
         found = [f"{kept}/found-{bucket}.arrow" for bucket in range(bucket_count * bool(hashed))]
-        list(
-            job.executor.map(
-                text_tasks.find_repeats, [(hashed, *call) for call in enumerate(found)]
-            )
-        )
+        searches = [Task(text_tasks.find_repeats, hashed, n, uri) for n, uri in enumerate(found)]
+        list(job.executor.run(searches))
         return found

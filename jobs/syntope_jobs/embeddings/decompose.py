@@ -28,11 +28,10 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.progress import ticking
 from syntope_jobs.specs.embeddings import Decompose
 from syntope_workers.embeddings import decompose as decompose_tasks
-from syntope_workers.runtime.executor import Pool, deal
+from syntope_workers.runtime import memory
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
 
-# A slab's number is held about a dozen times over, in float64, while it is analysed.
-_BYTES_A_NUMBER = 100
-_SMALLEST_SLAB, _LARGEST_SLAB = 1 << 20, 1 << 24  # numbers
 _SMALL_GRID, _PERMUTATIONS = 2_000_000, 199  # so many numbers take a second or two to permute
 _CELLS_IN_A_PART = 1 << 17
 
@@ -45,7 +44,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
     if isinstance(cells, Vectors):
         cell_sources.layers_of(cells, spec.layers)
 
-    with job.start(spec, cell_sources.are_large(cells)).pool(spec.device) as pool:
+    with job.start(spec, cell_sources.workload(cells)).pool(spec.device) as pool:
         if len(plan.layout.missing()):
             plan = missing_cells.with_design(plan, spec.max_order is not None, job, pool)
         embedder = Embedder(spec, job, pool)
@@ -66,7 +65,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
     cell_sources.write_factors(grid, "input", job)
     total = totals.energies[1:].clip(0).sum()
     if not total:
-        job.warn("every cell has the same vector, so all the shares are 0")
+        job.report.warn("every cell has the same vector, so all the shares are 0")
     names = map(grid.name, plan.subsets[1:])
     metrics = {
         "shares": dict(zip(names, _of_shares(shares(totals.energies), plan)[1:], strict=True)),
@@ -121,9 +120,8 @@ def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
 def _slabs(plan: Plan, dimension: int, job: Job, pool: Pool) -> list[range]:
     """The coordinates in ranges, each of which one actor has room for over the whole grid."""
     rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.sheets().values()))
-    room = min(max(job.executor.shares.budget // _BYTES_A_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
-    job.require_memory((rows - _SMALLEST_SLAB) * _BYTES_A_NUMBER, "one coordinate of this grid")
-    width = max(min(room // rows, math.ceil(dimension / pool.size)), 1)
+    widest = memory.coordinates_per_slab(job.executor.memory, rows)
+    width = min(widest, math.ceil(dimension / pool.size))
     return runs(dimension, width)
 
 
@@ -144,22 +142,30 @@ def _analyse(
     split = [f"{folder}/rows-{i}.arrow" for i in range(len(groups))]
     analysed = [(f"{folder}/slab-{i}.arrow", len(slab)) for i, slab in enumerate(slabs)]
     splits = [
-        (g, plan.layout, source.origin, basis, slabs, uri)
+        ActorCall(decompose_tasks.split, g, plan.layout, source.origin, basis, slabs, uri)
         for g, uri in zip(groups, split, strict=True)
     ]
-    analyses = [(split, i, width, plan, pages, uri) for i, (uri, width) in enumerate(analysed)]
+    analyses = [
+        ActorCall(decompose_tasks.analyse, split, i, width, plan, pages, uri)
+        for i, (uri, width) in enumerate(analysed)
+    ]
     tables = [page[0].sheet if isinstance(page[0].sheet, str) else "components" for page in pages]
-    parts = [job.part(t) if keep_components or t != "components" else None for t in tables]
-    joins = [(analysed, i, pages[i], plan, layer, basis, p) for i, p in enumerate(parts)]
+    parts = [
+        job.tables.new_part(t) if keep_components or t != "components" else None for t in tables
+    ]
+    joins = [
+        ActorCall(decompose_tasks.join, analysed, i, pages[i], plan, layer, basis, p)
+        for i, p in enumerate(parts)
+    ]
 
     found: dict[Subset, Floats] = {}
-    with job.step(
+    with job.report.step(
         f"Decomposing{label}", len(splits) + len(slabs) + len(pages), "shards"
     ) as advance:
-        list(ticking(deal(pool, decompose_tasks.split, enumerate(splits)), advance))
-        each = deal(pool, decompose_tasks.analyse, enumerate(analyses))
+        list(ticking(map_on_pool(pool, splits), advance))
+        each = map_on_pool(pool, analyses)
         totals = reduce(Totals.plus, ticking(each, advance))
-        for page in ticking(deal(pool, decompose_tasks.join, enumerate(joins)), advance):
+        for page in ticking(map_on_pool(pool, joins), advance):
             found |= {subset: found.get(subset, 0) + part for subset, part in page.items()}
     files.discard(folder)
     return totals, {s: spectra.singular_values(x) if x.ndim == 2 else x for s, x in found.items()}
@@ -191,7 +197,7 @@ def _write_energies(
     values = [v if v is None or v.max() > 1e-6 * scale else 0 * v for v in values]
     if plan.design:
         values = missing_cells.trusted_spectra(values, energies, plan, plan.design)
-    job.part("energies").write(
+    job.tables.new_part("energies").write(
         {
             "layer": [layer] * len(subsets),
             "component": list(map(grid.name, subsets)),
@@ -225,7 +231,7 @@ def _write_cells(totals: Totals, layer: int | None, plan: Plan, job: Job) -> Non
     grid, counts = plan.layout.grid, plan.layout.counts()
     for rows in runs(grid.size, _CELLS_IN_A_PART):
         positions = np.arange(rows.start, rows.stop)
-        job.part("cells").write(
+        job.tables.new_part("cells").write(
             {
                 "layer": pa.repeat(pa.scalar(layer, pa.int32()), len(rows)),
                 "position": positions,

@@ -19,10 +19,11 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import independence as independence_tasks
 from syntope_workers.embeddings.independence import Edit, Findings
-from syntope_workers.runtime.executor import deal
+from syntope_workers.runtime import memory
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
-_BYTES_A_NUMBER = 40  # an actor holds a layer's u and v about five times over, in float64
 
 
 def run(spec: Independence, job: Job) -> Metrics:
@@ -36,21 +37,30 @@ def run(spec: Independence, job: Job) -> Metrics:
     sides = Sides(inputs.layout.grid, outputs.layout.grid)
     statements = _statements(spec, sides)
 
-    with job.start(spec, cell_sources.are_large(inputs, outputs)).pool(spec.device) as pool:
+    with job.start(spec, cell_sources.workload(inputs, outputs)).pool(spec.device) as pool:
         embedder = Embedder(spec, job, pool)
         v, tokens = embedder.outputs(outputs, spec.first_token)
         u = embedder.inputs(inputs, softmax=True)
         vectors.require_one_space(u, v)
         numbers = (u.layout.rows + v.layout.rows) * u.dimension
-        job.require_memory(numbers * _BYTES_A_NUMBER, "one layer of these inputs and outputs")
+        memory.require_room_for_layer(job.executor.memory, numbers)
         layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)
         resamples = spec.resamples * (u.layout.replicated or v.layout.replicated)
         calls = [
-            (u, v, layer, resamples, spec.seed, spec.proposition == 6, _edit(spec, sides, job))
+            ActorCall(
+                independence_tasks.examine,
+                u,
+                v,
+                layer,
+                resamples,
+                spec.seed,
+                spec.proposition == 6,
+                _edit(spec, sides, job),
+            )
             for layer in layers
         ]
-        examined = deal(pool, independence_tasks.examine, enumerate(calls))
-        findings = job.gather("Testing", examined, len(calls))
+        examined = map_on_pool(pool, calls)
+        findings = job.report.collect("Testing", examined, len(calls))
 
     for layer, found in zip(layers, findings, strict=True):
         verdicts = [_verdict(s, found, sides, spec.tolerance, u.dimension) for s in statements]
@@ -59,7 +69,9 @@ def run(spec: Independence, job: Job) -> Metrics:
         if spec.proposition == 6:
             tables["alignment"] = list(_alignment(found, sides))
         for table, rows in tables.items():
-            job.part(table).write(pa.Table.from_pylist([{"layer": layer} | row for row in rows]))
+            job.tables.new_part(table).write(
+                pa.Table.from_pylist([{"layer": layer} | row for row in rows])
+            )
     cell_sources.write_factors(sides.inputs, "input", job)
     cell_sources.write_factors(sides.outputs, "output", job)
 
@@ -94,7 +106,7 @@ def _statements(spec: Independence, sides: Sides) -> list[Statement]:
 def _edit(spec: Independence, sides: Sides, job: Job) -> Edit | None:
     if not spec.impose:
         return None
-    parts = job.part("vectors"), job.part("output_vectors")
+    parts = job.tables.new_part("vectors"), job.tables.new_part("output_vectors")
     return Edit(sides.variables(spec.a), sides.variables(spec.b), parts)
 
 

@@ -8,16 +8,21 @@ from urllib.parse import unquote
 from syntope_core.errors import InputError, explain
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import lifecycle
+from syntope_jobs.runs import driving, lifecycle, rehearsal
 from syntope_jobs.runs.progress import Lines
+
+REFUSED = 3  # the exit status for any error of its own, unlike those of Python or of a shell
 
 
 def main(uri: str, run: str, number: str, ray: str) -> None:
+    """Check that the job can run on this machine, and carry out its attempt."""
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     store = RunStore(uri)
     if not (manifest := store.load(run)):
-        sys.exit(f"its nodes do not see the store {uri}; use an s3:// store, or a shared folder")
+        raise InputError(
+            f"its nodes do not see the store {uri}; use an s3:// store, or a shared folder"
+        )
     attempt = Attempt(store.uri, run, int(number))
     if attempt.is_over():
         return
@@ -28,7 +33,7 @@ def main(uri: str, run: str, number: str, ray: str) -> None:
                 "install the same version on both"
             )
         try:
-            lifecycle.rehearse(manifest, store)
+            rehearsal.rehearse(manifest, store)
         except InputError as error:
             raise InputError(
                 f"where the job runs, {error}; put the input on S3 or in a shared folder, or use "
@@ -37,11 +42,12 @@ def main(uri: str, run: str, number: str, ray: str) -> None:
     except InputError as error:
         lifecycle.end(attempt, manifest, "failed", error=str(error), bad_input=True)
         raise
-    lifecycle.carry_out(attempt, store, Lines(print), ray)
+    driving.carry_out(attempt, store, Lines(print), ray)
 
 
 if __name__ == "__main__":
     try:
         main(*map(unquote, sys.argv[1:]))
     except (Exception, KeyboardInterrupt) as error:
-        sys.exit(explain(error))
+        print(explain(error), file=sys.stderr)
+        sys.exit(REFUSED)

@@ -11,12 +11,9 @@ from syntope_core.io import files
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import lifecycle
-from syntope_jobs.runs.submission import (
-    POLL,
-    Destination,
-    bound_for,
-)
+from syntope_jobs.runs import rehearsal
+from syntope_jobs.runs.submission import POLL, bound_for
+from syntope_workers.runtime.placement import Destination
 
 _RECORDING_TIME = 10  # seconds that a request waits for an earlier one with its idempotency key
 
@@ -67,7 +64,7 @@ def record_once(
 
 
 def _request_of(manifest: Manifest) -> dict[str, Any]:
-    return {"kind": manifest.kind} | lifecycle.spec_of(manifest).model_dump(mode="json")
+    return {"kind": manifest.kind} | rehearsal.spec_of(manifest).model_dump(mode="json")
 
 
 def _record_under(pointer: str, digest: str, manifest: Manifest, store: RunStore) -> Attempt:

@@ -1,37 +1,39 @@
-"""What a job's driver works with."""
+"""What a job's driver is given to work with."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from typing import Any, TypeVar
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any
 
-from syntope_core.errors import InputError
-from syntope_core.io import files, streams
+from syntope_core.io import streams
 from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
-from syntope_core.store.parts import Part
 from syntope_core.store.runs import RunStore
-from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs.runs.checkpoints import Checkpoints
 from syntope_jobs.runs.inputs import Inputs
-from syntope_jobs.runs.progress import Advance, Progress, ticking
+from syntope_jobs.runs.progress import Progress
+from syntope_jobs.runs.report import Report
+from syntope_jobs.runs.tables import Tables
 from syntope_jobs.specs.base import Spec
-from syntope_workers.runtime.checkpoints import once
-from syntope_workers.runtime.executor import Calls, Executor
+from syntope_workers.runtime.executor import Executor
+from syntope_workers.runtime.placement import Workload
 
-T = TypeVar("T")
 Metrics = dict[str, Any]
-# Below this, a second core does not win back the seconds that Ray takes to start.
-MUCH_TEXT = 24 << 20
-
-Starter = Callable[[Spec, bool], Executor]
+StartWorkers = Callable[["Job", Spec, Workload], Executor]
 
 
 class Job:
-    """A driver first finds and checks its inputs, and then calls `start`.
+    """One attempt at a run, as its driver sees it. Each duty belongs to one of its parts:
 
-    It is rehearsed up to that call before a run is recorded or resumed, so a mistake that it finds
-    by then leaves nothing in the store.
+        inputs        what the spec's names stand for
+        report        progress, warnings and timings
+        tables        the result's tables
+        checkpoints   work that a resumed run need not do again
+        executor      the workers, and their memory plan
+
+    A driver first finds and checks its inputs, and then calls `start`. It is rehearsed up to that
+    call before the run is recorded, so a mistake that it finds by then leaves nothing in the store.
     """
 
     def __init__(
@@ -40,19 +42,34 @@ class Job:
         manifest: Manifest,
         attempt: Attempt | None,
         progress: Progress,
-        starter: Starter,
+        start_workers: StartWorkers,
     ) -> None:
-        self.store, self.manifest, self.progress = store, manifest, progress
-        self.id, self.is_rehearsal = manifest.run, attempt is None
-        self._attempt, self._starter = attempt, starter
-        self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.warn)
-        self.resources = ExitStack()
-        self.warnings: list[str] = []
-        self.tables: dict[str, list[str]] = {}
-        self.timings: dict[str, float] = {}
-        self.run_child: Callable[[Spec], Manifest]  # as a run of its own, on the same workers
-        self.executor_started = False
-        self.shards_kept = 0  # from earlier attempts
+        """There is no `attempt` in a rehearsal."""
+        self.store = store
+        self.manifest = manifest
+        self.id = manifest.run
+        self.is_rehearsal = attempt is None
+        self.report = Report(progress)
+        self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.report.warn)
+        self.resources = ExitStack()  # closed when the driver has finished
+        self.started_executor: Executor | None = None
+        self._attempt = attempt
+        self._start_workers = start_workers
+
+    def start(self, spec: Spec, workload: Workload | None = None) -> Executor:
+        """Bring up the workers. By default, the workload is to count all the job's input files."""
+        if workload is None:
+            sources = list(self.inputs.sources.values())
+            workload = Workload(text_bytes=streams.estimated_size(sources))
+        with self.report.timed("starting"):
+            self.started_executor = self._start_workers(self, spec, workload)
+        return self.started_executor
+
+    @property
+    def executor(self) -> Executor:
+        if self.started_executor is None:
+            raise RuntimeError("a driver has no workers before it has called start")
+        return self.started_executor
 
     @property
     def attempt(self) -> Attempt:
@@ -62,84 +79,17 @@ class Job:
 
     @property
     def scratch(self) -> str:
+        """A folder for files that only this attempt needs."""
         return self.attempt.scratch
 
-    @property
-    def kept(self) -> str:
-        """Scratch that a resumed run finds again."""
-        return self.attempt.kept
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables(self.attempt)
 
-    def warn(self, *messages: str) -> None:
-        for message in messages:
-            if message not in self.warnings:
-                self.warnings.append(message)
-                self.progress.warn(message)
+    @cached_property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.attempt)
 
-    def start(self, spec: Spec, large: bool | None = None) -> Executor:
-        """Bring up the workers. By default, a job is as large as its text."""
-        if large is None:
-            large = streams.estimated_size(list(self.inputs.sources.values())) >= MUCH_TEXT
-        with self._timed("starting"):
-            self.executor = self._starter(spec, large)
-        self.executor_started = True
-        return self.executor
-
-    @contextmanager
-    def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
-        with self._timed(label), self.progress.step(label, total, unit) as advance:
-            yield advance
-
-    def gather(self, label: str, results: Iterable[T], total: int) -> list[T]:
-        """Wait for the results of so many shards, as one step."""
-        with self.step(label, total, "shards") as advance:
-            return list(ticking(results, advance))
-
-    def resumable(
-        self,
-        folder: str,
-        function: Callable[..., T],
-        calls: Calls,
-        map: Callable[..., Iterator[Any]] | None = None,
-    ) -> Iterator[T]:
-        """Map a function, but skip the calls that an earlier attempt has finished.
-
-        They leave their results in `folder`, which must go when their output does.
-        """
-        marked = ((f"{folder}/done/{i}.record", function, call) for i, call in enumerate(calls))
-        for result, was_kept in (map or self.executor.map)(once, marked):
-            self.shards_kept += was_kept
-            yield result
-
-    def discard(self, folder: str) -> None:
-        """Remove what is kept and no longer needed, unless a later attempt has taken over."""
-        if not self.attempt.is_over():
-            files.discard(f"{folder}/done")
-            files.discard(folder)
-
-    def require_memory(self, size: int, what: str) -> None:
-        """Refuse what an actor cannot cut any smaller, and has no room for under --memory."""
-        if (shares := self.executor.shares).is_bounded and size > shares.budget:
-            raise InputError(
-                f"{what} needs {(size - shares.budget) / 1e6:,.0f} MB more for each worker; "
-                "raise --memory, or lower --workers"
-            )
-
-    def cache(self, kind: cache.Kind, key: str) -> str:
-        """The folder for what this job and later ones can share."""
+    def cache_folder(self, kind: cache.Kind, key: str) -> str:
+        """A folder for what this job and later ones can share. `store.cache` makes the keys."""
         return cache.use(self.store.uri, kind, key, self.id)
-
-    def written(self, table: str) -> list[str]:
-        """The files of a table so far."""
-        return [f"{self.scratch}/tables/{table}/{part}" for part in self.tables[table]]
-
-    def part(self, table: str) -> Part:
-        """The next part of a table, for the driver or a worker to write."""
-        parts = self.tables.setdefault(table, [])
-        parts.append(f"part-{len(parts):05}.parquet")
-        return Part(f"{self.scratch}/tables/{table}/{parts[-1]}", SCHEMAS[table])
-
-    @contextmanager
-    def _timed(self, label: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        self.timings[label] = round(self.timings.get(label, 0) + time.perf_counter() - began, 3)

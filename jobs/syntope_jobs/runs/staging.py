@@ -8,7 +8,7 @@ from syntope_core.io import files, sources
 from syntope_core.store import cache
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import lifecycle
+from syntope_jobs.runs import rehearsal
 
 
 def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
@@ -31,7 +31,7 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
         for name, uri in manifest.resolved.items()
     }
     allow = manifest.allow and [*manifest.allow, folder]
-    return lifecycle.rehearse(
+    return rehearsal.rehearse(
         manifest.model_copy(update={"resolved": moved, "allow": allow}), store
     )
 

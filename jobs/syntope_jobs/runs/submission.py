@@ -1,13 +1,10 @@
 """Starting runs: in this process, in one of their own, or through a cluster's Jobs API."""
 
-import os
-import socket
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -16,39 +13,18 @@ from syntope_core.io import files
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import lifecycle
+from syntope_jobs.runs import driving, lifecycle
+from syntope_jobs.runs.detached import REFUSED
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.staging import staged_manifest
 from syntope_workers.runtime.jobs_api import JobsApi
+from syntope_workers.runtime.placement import Destination
 
 POLL = 0.25  # seconds
 
 
-@dataclass(frozen=True)
-class Destination:
-    """Where a run's driver is to be."""
-
-    ray: str
-    detached: bool
-    sees_local_files: bool = False  # known only of a head that this process started
-
-    @property
-    def jobs_api(self) -> str | None:
-        address = os.environ.get("RAY_ADDRESS", "") if self.ray == "auto" else self.ray
-        return address.rstrip("/") if address.startswith(("http://", "https://")) else None
-
-    @property
-    def is_here(self) -> bool:
-        return not self.detached and not self.jobs_api
-
-    def marks(self) -> dict[str, Any]:
-        if self.is_here:
-            return {"status": "running", "queue": None}
-        return {"status": "queued", "queue": self.jobs_api or socket.gethostname()}
-
-
 def record(manifest: Manifest, store: RunStore, to: Destination) -> Attempt:
-    """Put a drafted run in the store. `launch` or `lifecycle.carry_out` comes next."""
+    """Put a drafted run in the store. `launch` or `driving.carry_out` comes next."""
     return store.add(bound_for(to, manifest, store))
 
 
@@ -58,11 +34,14 @@ def reopen(manifest: Manifest, store: RunStore, to: Destination) -> Attempt | No
 
 
 def bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
+    """The manifest as it is recorded for a destination, with inputs staged if it needs that."""
     if to.jobs_api:
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
-    return manifest.model_copy(update=to.marks())
+    return manifest.model_copy(
+        update={"status": "running" if to.is_here else "queued", "queue": to.queue}
+    )
 
 
 def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
@@ -94,11 +73,12 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
 
 
 def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore) -> None:
+    """Submit a driver, and wait until it has begun its heartbeat or has failed."""
     job = f"syntope-{attempt.run}-{attempt.number}"
     cluster.submit(job, entrypoint)
     while True:
         try:
-            output = cluster.output_if_ended(job)
+            ending = cluster.ending(job)
         except ConnectionError:  # the job is on its way, and the store will tell what came of it
             return
         manifest = store.find(attempt.run)
@@ -106,12 +86,13 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
             raise InputError(manifest.error)
         if manifest.status != "queued" or (manifest.heartbeat and manifest.heartbeat.pid):
             return
-        if output is not None:
-            if output.endswith(("Killed", "Terminated")):
-                raise ChildProcessError("the cluster stopped the job's driver as it was starting")
-            if "No module named" in output or "not found" in output:
-                output = f"install syntope {manifest.versions['syntope']} on every node ({output})"
-            raise InputError(f"the cluster could not start the job: {output}")
+        if ending and ending.was_killed:
+            raise ChildProcessError("the cluster stopped the job's driver as it was starting")
+        if ending:
+            cause = ending.last_line
+            if ending.exit_status != REFUSED:  # the driver's own code never got to run
+                cause = f"install syntope {manifest.versions['syntope']} on every node ({cause})"
+            raise InputError(f"the cluster could not start the job: {cause}")
         time.sleep(POLL)
 
 
@@ -131,7 +112,7 @@ def follow(run: str, store: RunStore) -> Iterator[str]:
 def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress) -> Manifest:
     """Carry out an attempt wherever it is to be, and unless it is detached, wait for it."""
     if to.is_here:
-        return lifecycle.carry_out(attempt, store, progress, to.ray)
+        return driving.carry_out(attempt, store, progress, to.ray)
     launch(attempt, store, to)
     if to.detached:
         return store.find(attempt.run)

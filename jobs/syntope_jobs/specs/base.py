@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import (
@@ -145,6 +147,10 @@ class Spec(Options):
             if field.annotation is bool and f"no_{name}" in given:
                 given[name] = not TypeAdapter(bool).validate_python(given.pop(f"no_{name}"))
         return given
+
+    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
+        """The function that carries out the job: it takes this spec and a `Job`."""
+        return resolve_name(self.driver)
 
     def names(self) -> list[str]:
         """All that its options name, some of it files."""

@@ -68,7 +68,7 @@ class Embed(PoolingSpec, TextSpec):
     """Get a model's vectors for the cells of a grid, or for a corpus's words in context."""
 
     kind = "embed"
-    driver = "syntope_jobs.embeddings.embed:run"
+    driver = "syntope_jobs.wordvectors.embed:run"
     main_table = "vectors"
     positional = "source"
     paths = ("source", "outputs", "model")

@@ -1,5 +1,7 @@
 """The jobs on corpora and their word classes."""
 
+from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
@@ -84,6 +86,11 @@ class Induce(CorpusSpec, GoldSpec):
     gold: Names = option(
         [], metavar="FILE", about="Tagged files to evaluate against. Never affects the classes."
     )
+
+    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
+        if self.vectors:
+            return resolve_name("syntope_jobs.wordvectors.induce:run")
+        return super().load_driver()
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

@@ -17,7 +17,8 @@ from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.partitions import Found
-from syntope_workers.runtime.executor import deal
+from syntope_workers.runtime.calls import ActorCall, Task
+from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.tagging import tag as tag_tasks
 
 
@@ -38,19 +39,21 @@ def run(spec: Tag, job: Job) -> Metrics:
     buckets.write(uri := f"{job.scratch}/lexicon.arrow", words.to_arrow().to_batches())
 
     firsts = accumulate(counts.sentences, initial=0)
-    calls = (
-        (shard, counts.folding, uri, first, job.part("tokens"))
+    tasks = (
+        Task(tag_tasks.label, shard, counts.folding, uri, first, job.tables.new_part("tokens"))
         for shard, first in zip(corpus.shards(), firsts, strict=False)
     )
     unseen = 0
-    with job.step("Tagging", corpus.size, "bytes") as advance:
-        for size, more in executor.map(tag_tasks.label, calls):
+    with job.report.step("Tagging", corpus.size, "bytes") as advance:
+        for size, more in executor.run(tasks):
             unseen += more
             advance(size)
     for source in corpus.sources:
         source.check_unchanged()
     if 3 * unseen > counts.tokens:
-        job.warn("over a third of the tokens are unseen; check --language and the tokenisation")
+        job.report.warn(
+            "over a third of the tokens are unseen; check --language and the tokenisation"
+        )
     placed = {"unseen_words": int((~lexicon.known).sum()), "unseen_tokens": unseen}
     return counts.metrics | {"classes": len(lexicon.labels)} | placed
 
@@ -64,11 +67,11 @@ def _in_context(lexicon: Lexicon, found: Found, counts: Counts, job: Job) -> Int
     }
     buckets.write(uri, [pa.record_batch(guesses)])
     counts.count([Unit(2)])
-    calls = [(part, uri, size) for part in counts.parts(Unit(2))]
+    calls = [ActorCall(tag_tasks.neighbours, part, uri, size) for part in counts.parts(Unit(2))]
     with job.executor.pool("cpu") as pool:
-        seen = job.gather(
+        seen = job.report.collect(
             "Placing unseen words",
-            deal(pool, tag_tasks.neighbours, enumerate(calls)),
+            map_on_pool(pool, calls),
             len(calls),
         )
     pairs, beside = (sum(matrices[1:], matrices[0]) for matrices in zip(*seen, strict=True))

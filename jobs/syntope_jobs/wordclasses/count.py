@@ -5,6 +5,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Count
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import count as count_tasks
 
 
@@ -14,12 +15,18 @@ def run(spec: Count, job: Job) -> Metrics:
     counts = Counts(corpus, spec, job)
     counts.count([unit])
 
-    job.part("vocabulary").write(counts.vocabulary.to_arrow())
-    calls = [
-        (part, counts.vocabulary_uri, job.part("sequences"), job.part("word_bags"))
+    job.tables.new_part("vocabulary").write(counts.vocabulary.to_arrow())
+    tasks = [
+        Task(
+            count_tasks.spell,
+            part,
+            counts.vocabulary_uri,
+            job.tables.new_part("sequences"),
+            job.tables.new_part("word_bags"),
+        )
         for part in counts.parts(unit)
     ]
-    job.gather("Writing tables", executor.map(count_tasks.spell, calls), len(calls))
+    job.report.collect("Writing tables", executor.run(tasks), len(tasks))
     identity = counts.identity(unit)
     return counts.metrics | {
         "sequences": identity.sequences,

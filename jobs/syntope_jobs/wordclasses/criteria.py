@@ -50,7 +50,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
     buckets.write(uri := f"{job.scratch}/problem.arrow", [problem.to_arrow()])
 
     decisions = {}
-    with executor.pool("cpu") as pool, job.step("Testing", 5, "criteria") as advance:
+    with executor.pool("cpu") as pool, job.report.step("Testing", 5, "criteria") as advance:
         crew = PoolCrew(pool, uri, counts.sharding, contexts)
         for number, objective in enumerate(get_args(Objective)):
             stage = Stage(
@@ -70,8 +70,8 @@ def run(spec: Criteria, job: Job) -> Metrics:
             advance(1)
 
     rows = [_summary(table, decisions["abstraction"]["correct"]) for table in decisions.values()]
-    job.part("decisions").write(pl.concat(decisions.values()).to_arrow())
-    job.part("criteria").write(pa.Table.from_pylist(rows))
+    job.tables.new_part("decisions").write(pl.concat(decisions.values()).to_arrow())
+    job.tables.new_part("criteria").write(pa.Table.from_pylist(rows))
     rates = {
         name: {row["criterion"]: row[name] for row in rows}
         for name in ("accuracy", "token_accuracy")
@@ -115,9 +115,13 @@ def _by_size(
             f"{offered:,} of them with --min-class-count tokens"
         )
     if offered < size:
-        job.warn(f"{size - offered} small class(es) were not offered, and their words not tested")
+        job.report.warn(
+            f"{size - offered} small class(es) were not offered, and their words not tested"
+        )
     elif tiny := int((tokens < 10).sum()):
-        job.warn(f"{tiny} class(es) of under 10 tokens attract likelihoods; see --min-class-count")
+        job.report.warn(
+            f"{tiny} class(es) of under 10 tokens attract likelihoods; see --min-class-count"
+        )
     warn_of_unclassed(spec.partition, assignment, job)
     number = np.append(np.argsort(order), size).astype(np.int32)
     return number[assignment.classes], pl.Series(assignment.labels).gather(order), offered

@@ -21,6 +21,7 @@ from syntope_jobs.wordclasses.steps import judging, partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import share_classes, statistics_of, warn_of_unclassed
 from syntope_jobs.wordclasses.steps.survey import SENTENCE, Survey, named
+from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.wordclasses import grammar as grammar_tasks
 
 _EXAMPLES = 100
@@ -42,7 +43,9 @@ def run(spec: Grammar, job: Job) -> Metrics:
 
     with executor.pool(spec.device) as pool:
         survey = Survey(counts, job, pool)
-        links = survey.each_part(SENTENCE, grammar_tasks.link_slots, len(words))
+        links = survey.each_part(
+            SENTENCE, lambda part: ActorCall(grammar_tasks.link_slots, part, len(words))
+        )
         finest = minimal.partition(np.hstack(links), len(words))
         table = counts.vocabulary.select("word", "count", pl.Series("class", finest))
         partition = loaded[0] if loaded else Partition.of_classes("canonical", table.drop("count"))
@@ -74,11 +77,13 @@ def run(spec: Grammar, job: Job) -> Metrics:
         "log10_grammatical_sentences": syntax.log10_size,
     }
     if metrics["minimal"]:
-        job.part("classes").write(table.to_arrow())
+        job.tables.new_part("classes").write(table.to_arrow())
     else:
         metrics["why_not_minimal"] = _why_not(finest, words, canonical)
         if not loaded:
-            job.warn("there is no minimal factorisation; give a --partition for a useful grammar")
+            job.report.warn(
+                "there is no minimal factorisation; give a --partition for a useful grammar"
+            )
     warn_of_unclassed(partition.name, assignment, job)
     place = {name: asdict(own)[name] for name in ("x", "y", "abstraction")}
     return counts.metrics | metrics | place | verdicts
@@ -103,7 +108,7 @@ def _patterns(assignment: Assignment, job: Job) -> Iterator[pl.DataFrame]:
     number = (
         pl.element().cast(pl.Enum([*assignment.labels, UNCLASSED])).to_physical().cast(pl.Int32)
     )
-    for uri in job.written("patterns"):
+    for uri in job.tables.uris("patterns"):
         yield pl.DataFrame(parquet.read(uri)).select(pl.col("pattern").list.eval(number), "count")
 
 
@@ -112,7 +117,7 @@ def _write_examples(syntax: Syntax, assignment: Assignment, survey: Survey, job:
     found = survey.look_up(
         SENTENCE, syntax.frequent["pattern"].head(_EXAMPLES), share_classes(classes, job)
     )
-    job.part("examples").write(
+    job.tables.new_part("examples").write(
         {
             "pattern": named(found["pattern"], pl.Series(labels)),
             "count": found["count"],
@@ -129,6 +134,6 @@ def _write_samples(
     new = drawn.filter(survey.look_up(SENTENCE, drawn, None)["count"] == 0).head(spec.samples)
     classes, labels = assignment.with_boundary()
     patterns = named(new, pl.Series(labels).gather(classes))
-    job.part("samples").write(
+    job.tables.new_part("samples").write(
         {"sentence": named(new, survey.words).list.join(" "), "pattern": patterns}
     )

@@ -18,7 +18,7 @@ def run(spec: Score, job: Job) -> Metrics:
     assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
     for partition in loaded:
         if assignments[partition.name].unclassed and UNKNOWN in partition.classes["word"]:
-            job.warn(
+            job.report.warn(
                 f"{partition.name} has a class for {UNKNOWN}; to put the words that it lacks "
                 "there, repeat its --memory, --max-vocabulary or --vocabulary"
             )

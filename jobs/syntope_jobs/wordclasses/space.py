@@ -15,7 +15,8 @@ from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import distance_of, share_classes, warn_of_unclassed
-from syntope_workers.runtime.executor import deal
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.wordclasses import space as space_tasks
 
 TINY = 9  # words, which have 21,147 partitions
@@ -41,17 +42,18 @@ def run(spec: Space, job: Job) -> Metrics:
         recipes = list(neighbourhood.every(len(words)))
     else:
         recipes = neighbourhood.around(None, len(words), spec.points)
-        job.warn(f"over {TINY} words have too many partitions to list, so these are random ones")
+        job.report.warn(
+            f"over {TINY} words have too many partitions to list, so these are random ones"
+        )
 
     batches = [recipes[some.start : some.stop] for some in runs(len(recipes), _IN_A_BATCH)]
     given_uri = share_classes(given, job)
     calls = [
-        (counts.parts(unit), given_uri, batch, [spec.seed, n]) for n, batch in enumerate(batches)
+        ActorCall(space_tasks.measure, counts.parts(unit), given_uri, batch, [spec.seed, n])
+        for n, batch in enumerate(batches)
     ]
     with executor.pool(spec.device) as pool:
-        measured = job.gather(
-            "Scoring", deal(pool, space_tasks.measure, enumerate(calls)), len(calls)
-        )
+        measured = job.report.collect("Scoring", map_on_pool(pool, calls), len(calls))
 
     identity, distance, points = counts.identity(unit), distance_of(spec), list[Metrics]()
     for recipe, (classes, statistics) in zip(
@@ -67,7 +69,7 @@ def run(spec: Space, job: Job) -> Metrics:
             "members": members,
         }
         points.append(about | information)
-    job.part("points").write(pa.Table.from_pylist(points))
+    job.tables.new_part("points").write(pa.Table.from_pylist(points))
 
     metrics = counts.metrics | {
         "points": len(points),

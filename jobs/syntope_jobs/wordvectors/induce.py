@@ -1,4 +1,4 @@
-"""An `embed` run's word vectors as evidence for a search."""
+"""`induce --vectors`: an `embed` run's word vectors as further evidence for the search."""
 
 import numpy as np
 import polars as pl
@@ -10,18 +10,25 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.embeddings.steps import cell_sources
-from syntope_jobs.runs.job import Job
-from syntope_workers.runtime.executor import Pool, deal
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses import induce
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
 from syntope_workers.wordvectors import induce as induce_tasks
 from syntope_workers.wordvectors import probe as probe_tasks
 
 _GRAINS = (1, 2, 4)  # clusters for each class. Several grains blur each one's arbitrary borders
-_TORCH, _BYTES_A_NUMBER = 250_000_000, 20
 _TRIES, _MOST_GROUPS = 3, 256
 _WEIGHT = 0.3  # of all groupings together, for each token; chosen on EWT
 
 
-def find(name: str, job: Job) -> Vectors:
+def run(spec: Induce, job: Job) -> Metrics:
+    found = _find_vectors(str(spec.vectors), job)
+    return induce.run(spec, job, lambda text: WordVectors(found, text, job))
+
+
+def _find_vectors(name: str, job: Job) -> Vectors:
     run = job.inputs.file_or_run(name, "vectors", "vectors")
     found = cell_sources.of_run(run, "input", job) if isinstance(run, Manifest) else None
     if not found or len(found.layout.grid.factors) > 1 or found.layout.templates != 1:
@@ -42,18 +49,19 @@ class WordVectors:
             raise InputError(f"--vectors: {found.origin} has none of the corpus's words")
         if lacking:
             share = int(self._counts.filter(self._rows.is_null()).sum()) / text.tokens
-            job.warn(f"{found.origin} has no vector for {lacking:,} word(s), {share:.1%} of tokens")
+            job.report.warn(
+                f"{found.origin} has no vector for {lacking:,} word(s), {share:.1%} of tokens"
+            )
 
     @property
-    def footprint(self) -> int:
-        """The bytes that an actor needs to group them."""
-        return _TORCH + _BYTES_A_NUMBER * self._found.layout.grid.size * self._found.dimension
+    def n_numbers(self) -> int:
+        return self._found.layout.grid.size * self._found.dimension
 
     def clusters(self, classes: int, seed: int, pool: Pool) -> list[pl.Series]:
         """Each word's cluster at each grain, and null if it has no vector."""
         sizes = [min(grain * classes, self._found.layout.grid.size) for grain in _GRAINS]
-        calls = enumerate((self._found, self._layer, size, seed) for size in sizes)
-        grains = self._job.gather("Clustering", deal(pool, probe_tasks.cluster, calls), len(sizes))
+        calls = [ActorCall(probe_tasks.cluster, self._found, self._layer, n, seed) for n in sizes]
+        grains = self._job.report.collect("Clustering", map_on_pool(pool, calls), len(sizes))
         return [pl.Series(grain).gather(self._rows) for grain in grains]
 
     def kinds(self, classes: Int32s, seed: int, pool: Pool) -> list[Kinds]:
@@ -62,10 +70,8 @@ class WordVectors:
         most = min(_MOST_GROUPS, int(known.sum()))
         sizes = [min(grain * (int(classes.max()) + 1), most) for grain in _GRAINS * _TRIES]
         words = self._rows.drop_nulls().to_numpy(), classes[known], self._counts.to_numpy()[known]
-        call = self._found, self._layer, *words, sizes, seed
-        [groupings] = self._job.gather(
-            "Grouping", deal(pool, induce_tasks.discriminate, [(0, call)]), 1
-        )
+        call = ActorCall(induce_tasks.discriminate, self._found, self._layer, *words, sizes, seed)
+        [groupings] = self._job.report.collect("Grouping", map_on_pool(pool, [call]), 1)
         of_word = np.full((len(sizes), len(known)), -1, np.int32)
         of_word[:, known] = groupings
         return [Kinds(groups, _WEIGHT / len(sizes)) for groups in of_word]

@@ -15,7 +15,6 @@ from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.grammar import frames
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_jobs.corpus import corpora
-from syntope_jobs.embeddings.embed import MUCH_TEXT
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordvectors import Probe
@@ -23,7 +22,10 @@ from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import score, share_classes
 from syntope_jobs.wordclasses.steps.survey import Survey
-from syntope_workers.runtime.executor import deal
+from syntope_jobs.wordvectors.steps import mean_vectors
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import map_on_pool
+from syntope_workers.runtime.placement import Workload
 from syntope_workers.wordvectors import probe as probe_tasks
 
 
@@ -31,7 +33,7 @@ def run(spec: Probe, job: Job) -> Metrics:
     check_model(spec, job)
     [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
     corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
-    executor = job.start(spec, corpus.size >= MUCH_TEXT)
+    executor = job.start(spec, Workload(model_text_bytes=corpus.size))
     partition, counts = found.load(spec, job), Counts(corpus, spec, job)
     assignment = partition.over(counts.vocabulary["word"])
     counts.count([unit])
@@ -39,11 +41,12 @@ def run(spec: Probe, job: Job) -> Metrics:
     with executor.pool(spec.device) as pool:
         embedder, survey = Embedder(spec, job, pool), Survey(counts, job, pool)
         framed = _frames(spec, assignment, unit, embedder, survey)
-        words = embedder.words(corpus, counts, len(counts.vocabulary))
-        calls = [(words, layer, len(assignment.labels), spec.seed) for layer in words.layers]
-        clusters = job.gather(
-            "Clustering", deal(pool, probe_tasks.cluster, enumerate(calls)), len(calls)
-        )
+        words = mean_vectors.of_words(corpus, counts, len(counts.vocabulary), embedder, job)
+        calls = [
+            ActorCall(probe_tasks.cluster, words, layer, len(assignment.labels), spec.seed)
+            for layer in words.layers
+        ]
+        clusters = job.report.collect("Clustering", map_on_pool(pool, calls), len(calls))
         named = {f"layer {n}": _assignment(c) for n, c in zip(words.layers, clusters, strict=True)}
         own, *scores = score({partition.name: assignment} | named, counts, unit, job, pool)
 
@@ -55,8 +58,8 @@ def run(spec: Probe, job: Job) -> Metrics:
         }
         agreement = _agreement(found_classes, partition, counts.vocabulary)
         rows.append(scored | shares | {"layer": layer, "agreement": agreement})
-    job.part("layers").write(pa.Table.from_pylist(rows))
-    job.part("frames").write(pa.Table.from_pylist(framed))
+    job.tables.new_part("layers").write(pa.Table.from_pylist(rows))
+    job.tables.new_part("frames").write(pa.Table.from_pylist(framed))
     best = max(rows, key=lambda row: row["abstraction"])
     return (
         counts.metrics
@@ -94,14 +97,16 @@ def _frames(
     if not (chosen := frames.choose(counts, members, spec.frames, spec.words)):
         raise InputError("no pattern has several classes of two words each, so there are no frames")
     if used := sum(frame.scrambled in counts for frame in chosen):
-        job.warn(f"every order of {used} frame(s) occurs, so their rarest stands in; see `frames`")
+        job.report.warn(
+            f"every order of {used} frame(s) occurs, so their rarest stands in; see `frames`"
+        )
 
     texts = [text for frame in chosen for text in frame.texts()]
     cells = embedder.inputs(
         Listed(Layout(Grid.numbered("text", [len(texts)])), "text", texts), "mean"
     )
     shapes = [tuple(map(len, frame.fillers)) for frame in chosen for _ in range(2)]
-    calls = [(cells, layer, shapes) for layer in cells.layers]
+    calls = [ActorCall(probe_tasks.additive_shares, cells, layer, shapes) for layer in cells.layers]
     return [
         {
             "layer": layer,
@@ -115,7 +120,7 @@ def _frames(
         }
         for layer, shares in zip(
             cells.layers,
-            deal(survey.pool, probe_tasks.additive_shares, enumerate(calls)),
+            map_on_pool(survey.pool, calls),
             strict=True,
         )
         for n, frame in enumerate(chosen)

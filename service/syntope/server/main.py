@@ -17,8 +17,7 @@ from syntope_core.errors import InputError
 from syntope_core.io import files
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs.submission import Destination
-from syntope_workers.runtime.placement import own_head
+from syntope_workers.runtime.placement import Destination, own_head
 
 
 def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:

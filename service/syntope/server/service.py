@@ -18,8 +18,8 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs import specs
-from syntope_jobs.runs import idempotency, lifecycle, staging, submission
-from syntope_jobs.runs.submission import Destination
+from syntope_jobs.runs import idempotency, lifecycle, rehearsal, staging, submission
+from syntope_workers.runtime.placement import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
 _MOST_WAITING = 64  # jobs; each has a driver that holds memory
@@ -46,7 +46,7 @@ class Service:
         def draft() -> Manifest:
             if len(list(upkeep.going_on(self.store))) >= _MOST_WAITING:
                 raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
-            return lifecycle.draft(spec, self.store, self._allow)
+            return rehearsal.draft(spec, self.store, self._allow)
 
         attempt: Attempt | None
         if idempotency_key:

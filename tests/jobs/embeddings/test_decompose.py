@@ -8,7 +8,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.cells import vectors
-from syntope_jobs.embeddings import decompose
+from syntope_workers.runtime import memory
 from tests.core.embeddings.test_interactions import literal, noise
 
 W = noise(3, 4, 2, 5)
@@ -40,7 +40,7 @@ def matrix(table):
 def test_the_tables_are_those_of_equation_3_sharded_or_whole(monkeypatch, sharded, device):
     if sharded:  # 3 slabs, and blocks and pages of 4 rows
         monkeypatch.setattr(vectors, "NUMBERS_AT_ONCE", 20)
-        monkeypatch.setattr(decompose, "_LARGEST_SLAB", 120)
+        monkeypatch.setattr(memory, "_LARGEST_SLAB", 120)
     run = syntope.decompose(array(W), reconstruct="f1,f3:f2", device=device, permutations=9)
     parts = literal(W)
 

@@ -13,6 +13,7 @@ from tokenizers.processors import TemplateProcessing
 import syntope
 from syntope_core.embeddings.models import prefixes
 from syntope_jobs.embeddings.steps import embedder
+from syntope_jobs.wordvectors.steps import mean_vectors
 from tests.conftest import ROOT
 from tests.jobs.embeddings.test_decompose import matrix
 from tests.models import BERT, GPT2, MINILM, PYTHIA, T5, need, shared_models  # noqa: F401
@@ -204,8 +205,8 @@ def test_an_output_of_several_tokens_and_a_text_cut_short_are_reported(command, 
 @pytest.mark.parametrize("name", [BERT, GPT2])
 def test_a_word_of_a_corpus_gets_its_mean_vector_in_context(monkeypatch, write, name):
     model = need(name)
-    monkeypatch.setattr(embedder, "_BYTES_IN_A_SHARD", 5)
-    monkeypatch.setattr(embedder, "_WORDS_IN_A_BUCKET", 2)
+    monkeypatch.setattr(mean_vectors, "_BYTES_IN_A_SHARD", 5)
+    monkeypatch.setattr(mean_vectors, "_WORDS_IN_A_BUCKET", 2)
     corpus = write("a.txt", "Dogs chase an aardvark\nsee dogs run\n")
     run = syntope.embed(corpus, model=name, layers=[2, -1])
     first, second = (alone(model, text)[2] for text in corpus.read_text().splitlines())

@@ -15,7 +15,7 @@ from syntope.pictures import figures
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.interactions import design, slabs
 from syntope_core.embeddings.interactions.plan import Plan
-from syntope_jobs.embeddings import decompose
+from syntope_workers.runtime import memory
 from tests.core.embeddings.test_interactions import literal, noise
 from tests.jobs.embeddings.test_decompose import frame, matrix, parquet
 from tests.models import MINILM, need, shared_models  # noqa: F401
@@ -90,7 +90,7 @@ def test_slabs_and_pages_change_nothing(monkeypatch):
     table = pl.concat([frame(generated(6, 5, 6)).sample(22, seed=0), frame(noise(6, 5, 6))[:3]])
     options = {"permutations": 5, "resamples": 5, "reconstruct": "f1"}
     whole = fitted(table, **options)
-    monkeypatch.setattr(decompose, "_LARGEST_SLAB", 160)
+    monkeypatch.setattr(memory, "_LARGEST_SLAB", 160)
     sharded = fitted(table, **options)
     for name in ("energies", "cells"):
         one, other = (run.table(name).select(pl.col(pl.Float64)) for run in (whole, sharded))

@@ -16,8 +16,9 @@ from syntope_core.embeddings.models import loading
 from syntope_core.io import buckets
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import driving, rehearsal, submission
 from syntope_jobs.runs.progress import Lines
+from syntope_workers.runtime.placement import Destination
 from tests import languages
 from tests.s3 import wait_for
 
@@ -228,9 +229,9 @@ def test_a_file_that_is_damaged_whenever_it_is_written_fails_the_job(monkeypatch
     assert "also after it was written anew" in outcome.err
 
 
-@pytest.mark.parametrize("moment", ["Reading", "Merging:", "Indexing", "Searching", "Scoring"])
+@pytest.mark.parametrize("moment", ["Reading:", "Merging:", "Indexing", "Searching", "Scoring"])
 def test_a_cache_that_is_removed_under_a_job_is_built_again(toy, moment):
-    store, to = RunStore("store"), submission.Destination("off", detached=False)
+    store, to = RunStore("store"), Destination("off", detached=False)
     removed = []
 
     def remove_once(line):
@@ -239,8 +240,8 @@ def test_a_cache_that_is_removed_under_a_job_is_built_again(toy, moment):
             shutil.rmtree("store/cache")
 
     spec = specs.build("induce", {"corpus": toy, "classes": 6, "gold": toy})
-    attempt = submission.record(lifecycle.draft(spec, store), store, to)
-    assert lifecycle.carry_out(attempt, store, Lines(remove_once)).metrics["v_measure"] > 0.9999
+    attempt = submission.record(rehearsal.draft(spec, store), store, to)
+    assert driving.carry_out(attempt, store, Lines(remove_once)).metrics["v_measure"] > 0.9999
     assert removed
 
 

@@ -20,11 +20,12 @@ from syntope_core.io import files
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.embeddings.steps import embedder
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import driving, rehearsal, submission
 from syntope_jobs.runs.progress import Progress
 from syntope_workers.runtime import cluster as on_ray
 from syntope_workers.runtime.embedded import confined
 from syntope_workers.runtime.memory import MB
+from syntope_workers.runtime.placement import Destination
 from tests import models, s3
 from tests.conftest import ROOT
 from tests.s3 import wait_for
@@ -85,7 +86,7 @@ def serving(service):
 
 def test_a_job_sent_over_http_runs_on_both_nodes_from_s3(cluster, prose, classes):
     files.write("s3://bucket/text/prose.txt", prose.read_bytes())
-    to = submission.Destination(cluster.jobs_api, detached=True)
+    to = Destination(cluster.jobs_api, detached=True)
     with serving(Service(RunStore(STORE), Settings(allow=["s3://bucket/text"]), to)) as client:
         run = client.submit(
             {"kind": "induce", "corpus": ["s3://bucket/text/"], "classes": 12}
@@ -126,9 +127,9 @@ def test_a_plain_ray_job_can_run_a_job_file(cluster, tmp_path):
 )
 def test_a_cluster_that_does_not_fit_is_reported_with_the_remedy(cluster, write, fault, message):
     corpus, store = write("a.txt", "a b\n"), RunStore("syntope-store")
-    manifest = lifecycle.draft(specs.build("count", {"corpus": corpus}), store)
+    manifest = rehearsal.draft(specs.build("count", {"corpus": corpus}), store)
     manifest.versions["syntope"] += "+other" * (fault == "version")
-    to = submission.Destination(cluster.jobs_api, detached=True)
+    to = Destination(cluster.jobs_api, detached=True)
     attempt = submission.record(manifest, store, to)
     if fault == "input":
         corpus.unlink()
@@ -165,9 +166,9 @@ def disturbed(kind, options, steps, harm):
 
             yield advance
 
-    store, to = RunStore("syntope-store"), submission.Destination("auto", detached=False)
-    attempt = submission.record(lifecycle.draft(specs.build(kind, options), store), store, to)
-    manifest = lifecycle.carry_out(attempt, store, Saboteur())
+    store, to = RunStore("syntope-store"), Destination("auto", detached=False)
+    attempt = submission.record(rehearsal.draft(specs.build(kind, options), store), store, to)
+    manifest = driving.carry_out(attempt, store, Saboteur())
     assert harmed == steps
     return syntope.Run(store, manifest)
 

@@ -10,13 +10,14 @@ import psutil
 import pytest
 
 import syntope
+from syntope_core.corpus import words
 from syntope_core.io import files
 from syntope_core.store import attempts
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import lifecycle, submission
+from syntope_jobs.runs import driving, rehearsal, submission
 from syntope_jobs.runs.progress import Lines
-from syntope_workers.wordclasses import count as count_tasks
+from syntope_workers.runtime.placement import Destination
 from tests import s3
 from tests.conftest import ROOT
 from tests.s3 import wait_for
@@ -104,7 +105,7 @@ def test_cancel_stops_the_driver_and_a_detached_resume_finishes(command, prose, 
 def cut_short(monkeypatch, prose):
     """A count of a relative path that got Ctrl-C in its third shard, and the shards' calls."""
     Path("a.txt").write_bytes(prose.read_bytes() * 6)
-    calls, tokenise = [], count_tasks.words.encode
+    calls, tokenise = [], words.encode
 
     def interrupted(shard, *rest):
         calls.append(shard[0].start)
@@ -112,7 +113,7 @@ def cut_short(monkeypatch, prose):
             raise KeyboardInterrupt
         return tokenise(shard, *rest)
 
-    monkeypatch.setattr(count_tasks.words, "encode", interrupted)
+    monkeypatch.setattr(words, "encode", interrupted)
     with pytest.raises(KeyboardInterrupt):
         syntope.count("a.txt", name="job")
     return syntope.Store().run("job"), calls
@@ -134,7 +135,7 @@ def test_a_resume_that_fails_on_its_options_keeps_the_shards_and_the_name(
         raise syntope.InputError("cannot join the cluster")
 
     with monkeypatch.context() as patch:
-        patch.setattr(lifecycle.Placement, "start", refuse)
+        patch.setattr(rehearsal.Placement, "start", refuse)
         assert "cannot join" in command("resume", "job").refusal
     assert "2 shard(s) were kept" in command("resume", "job").err
 
@@ -142,9 +143,9 @@ def test_a_resume_that_fails_on_its_options_keeps_the_shards_and_the_name(
 def test_losing_an_s3_store_fails_the_job_with_the_cause(monkeypatch, command, write, tmp_path):
     (tmp_path / "s3").mkdir()
     with s3.server(tmp_path / "s3") as process:
-        encode = count_tasks.words.encode
+        encode = words.encode
         monkeypatch.setattr(
-            count_tasks.words, "encode", lambda *a: (process.kill(), process.wait(), encode(*a))[-1]
+            words, "encode", lambda *a: (process.kill(), process.wait(), encode(*a))[-1]
         )
         outcome = command("count", write("a.txt", "a b\n"), "--store", "s3://bucket/store")
     assert outcome.status == 1
@@ -176,7 +177,7 @@ def test_a_driver_that_dies_while_publishing_shows_no_table_until_resumed(monkey
 
 def test_delete_and_clean_free_what_nothing_needs(command, toy):
     used = syntope.induce(toy, classes=6, name="used")
-    store, to = RunStore("syntope-store"), submission.Destination("off", detached=False)
+    store, to = RunStore("syntope-store"), Destination("off", detached=False)
     spec = specs.build("score", {"corpus": toy, "partition": "used"})
     refusals = []
 
@@ -184,8 +185,8 @@ def test_delete_and_clean_free_what_nothing_needs(command, toy):
         refusals.append(command("delete", "used").refusal)
         syntope.Store().clean(days=0)
 
-    attempt = submission.record(lifecycle.draft(spec, store), store, to)
-    scored = lifecycle.carry_out(attempt, store, Lines(meddle))
+    attempt = submission.record(rehearsal.draft(spec, store), store, to)
+    scored = driving.carry_out(attempt, store, Lines(meddle))
     assert scored.metrics["abstraction"] == used.metrics["abstraction"]
     assert refusals
     assert all("reads run" in refusal for refusal in refusals)
@@ -218,14 +219,14 @@ def test_a_lost_endpoint_fails_the_run_with_the_cause_and_no_key(monkeypatch, co
     (tmp_path / "s3").mkdir()
     with s3.server(tmp_path / "s3") as process:
         files.write("s3://bucket/a.txt", b"a b\n")
-        earlier, encode = syntope.count("s3://bucket/a.txt"), count_tasks.words.encode
+        earlier, encode = syntope.count("s3://bucket/a.txt"), words.encode
 
         def lose(*arguments):
             process.kill()
             process.wait()
             return encode(*arguments)
 
-        monkeypatch.setattr(count_tasks.words, "encode", lose)
+        monkeypatch.setattr(words, "encode", lose)
         outcome = command("count", "s3://bucket/a.txt", "--case", "keep")
     assert outcome.status == 1
     assert "Could not connect to the endpoint" in syntope.Store().run("last").error

@@ -17,13 +17,14 @@ import pyarrow as pa
 import pytest
 
 import syntope
+from syntope_core.corpus import words
 from syntope_core.io import files, s3
 from syntope_core.store import attempts, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import idempotency, lifecycle, staging, submission
+from syntope_jobs.runs import driving, idempotency, rehearsal, staging, submission
 from syntope_jobs.runs.progress import Lines
-from syntope_workers.wordclasses import count as count_tasks
+from syntope_workers.runtime.placement import Destination
 from tests import faulty_s3, languages
 from tests import s3 as s3_server
 from tests.faulty_s3 import CUT_BODY, DROPPED, LOST_REPLY
@@ -196,8 +197,8 @@ def test_a_create_once_write_is_won_even_if_no_try_is_answered(proxy, store):
 
 def submit_once(store):
     spec, runs = specs.build("count", {"corpus": CORPUS}), RunStore(store)
-    to = submission.Destination("off", detached=False)
-    return idempotency.record_once("key", lambda: lifecycle.draft(spec, runs), {}, runs, to)
+    to = Destination("off", detached=False)
+    return idempotency.record_once("key", lambda: rehearsal.draft(spec, runs), {}, runs, to)
 
 
 def test_an_idempotency_key_whose_reply_is_lost_makes_one_run(proxy, store):
@@ -229,11 +230,11 @@ def test_a_name_outlives_an_outage_while_its_run_is_recorded(monkeypatch, proxy,
     with pytest.raises(syntope.InputError, match="is taken"):  # its recorder may still be at work
         syntope.count(CORPUS, store=store, name="job")
     monkeypatch.setattr(attempts, "PATIENCE", 0)
-    runs, to = RunStore(store), submission.Destination("off", detached=False)
-    draft = lifecycle.draft(specs.build("count", {"corpus": CORPUS, "name": "job"}), runs)
+    runs, to = RunStore(store), Destination("off", detached=False)
+    draft = rehearsal.draft(specs.build("count", {"corpus": CORPUS, "name": "job"}), runs)
     attempt = submission.record(draft, runs, to)
     monkeypatch.setattr(attempts, "PATIENCE", 30)
-    lifecycle.carry_out(attempt, runs, Lines(print))
+    driving.carry_out(attempt, runs, Lines(print))
     assert counted(store, "job") == WORDS
 
 
@@ -242,7 +243,7 @@ def test_resume_goes_on_when_the_reply_to_its_claim_is_lost(monkeypatch, proxy, 
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(count_tasks.words, "encode", interrupt)
+        patch.setattr(words, "encode", interrupt)
         syntope.count(CORPUS, store=store)
     with proxy.spoiling(of_kind("create", "/2.json"), LOST_REPLY, times=1) as spoilt:
         assert syntope.Store(store).run("last").resume().status == "succeeded"
@@ -250,7 +251,7 @@ def test_resume_goes_on_when_the_reply_to_its_claim_is_lost(monkeypatch, proxy, 
 
 
 def test_clean_spares_a_live_run_beside_folder_markers(store):
-    runs, to = RunStore(store), submission.Destination("off", detached=False)
+    runs, to = RunStore(store), Destination("off", detached=False)
     for folder in ("scratch", "cache", "cache/counts", "runs", "active", "names"):
         put_key(f"{store}/{folder}/")
     freed = []
@@ -259,8 +260,8 @@ def test_clean_spares_a_live_run_beside_folder_markers(store):
         if line.startswith(("Reading", "Writing tables")):
             freed.append(upkeep.clean(runs, timedelta(0)))
 
-    draft = lifecycle.draft(specs.build("count", {"corpus": CORPUS}), runs)
-    lifecycle.carry_out(submission.record(draft, runs, to), runs, Lines(clean))
+    draft = rehearsal.draft(specs.build("count", {"corpus": CORPUS}), runs)
+    driving.carry_out(submission.record(draft, runs, to), runs, Lines(clean))
     assert (freed, counted(store)) == ([0, 0], WORDS)
 
 
@@ -305,7 +306,7 @@ def test_a_damaged_copy_of_a_local_input_is_staged_again(store):
     spec, runs = specs.build("count", {"corpus": "a.txt"}), RunStore(store)
 
     def staged():
-        return staging.staged_manifest(lifecycle.draft(spec, runs), runs).inputs[0]
+        return staging.staged_manifest(rehearsal.draft(spec, runs), runs).inputs[0]
 
     first = staged()
     assert staged() == first

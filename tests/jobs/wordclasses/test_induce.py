@@ -6,7 +6,7 @@ from pytest import approx
 
 import syntope
 from syntope_jobs.wordclasses.steps import counts
-from syntope_workers.runtime import executor
+from syntope_workers.runtime import devices
 from tests import languages
 from tests.languages import LEXICON, TAGS
 
@@ -103,7 +103,7 @@ def test_indexing_in_rounds_changes_no_class(monkeypatch, prose):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_the_search_in_torch_recovers_the_true_classes(monkeypatch, toy, device):
     if device == "cpu":  # any other name takes the path of a GPU
-        monkeypatch.setattr(executor, "task_device", lambda _: "cpu:0")
+        monkeypatch.setattr(devices, "task_device", lambda _: "cpu:0")
     monkeypatch.setattr("syntope_workers.wordclasses.search.State", None)
     run = syntope.induce(toy, classes=6, min_count=100, device=device, ray="off")
     assert groups(run) == TRUTH

@@ -12,7 +12,7 @@ import syntope
 from benchmarks.measure import watch
 from syntope_core.errors import InputError
 from syntope_workers.runtime import memory
-from syntope_workers.runtime.memory import MB, Shares
+from syntope_workers.runtime.memory import MB, MemoryPlan
 
 
 def many_words(write, rare):
@@ -56,12 +56,14 @@ def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, core
     def actors(whole, cores):
         more = (size * MB + memory._TABLES_INCLUDED for size in (once, actor))
         try:
-            left = Shares.of(whole * MB, cores, with_ray=True).less(*more, "tables", "ask for less")
+            left = MemoryPlan.for_job(whole * MB, cores, with_ray=True).reserve(
+                *more, "tables", "ask for less"
+            )
         except InputError as error:
             advice = re.search(r"add ([\d,]+) MB", str(error))[1]
             return 0, math.ceil(int(advice.replace(",", "")) * 1e6 / MB)
-        each = memory.WORKER + actor * MB + left.budget
-        assert left.budget >= 0
+        each = memory.WORKER + actor * MB + left.room_for_shards
+        assert left.room_for_shards >= 0
         assert memory.RAY_AND_DRIVER + once * MB + left.workers * each <= whole * MB
         return left.workers, 1
 

@@ -13,7 +13,7 @@ from syntope.server import app
 from syntope.server.service import Service
 from syntope.server.settings import Settings
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs.submission import Destination
+from syntope_workers.runtime.placement import Destination
 
 
 def application(token=None, writable=True, **options):

@@ -8,11 +8,12 @@ import ray
 
 import syntope
 from syntope_core.corpus import shards
+from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
+from syntope_workers.runtime.devices import local_gpus
 from syntope_workers.runtime.embedded import embedded
-from syntope_workers.runtime.executor import local_gpus
-from syntope_workers.runtime.memory import MB, Shares
-from syntope_workers.runtime.placement import Placement
+from syntope_workers.runtime.memory import MB, MemoryPlan
+from syntope_workers.runtime.placement import Placement, Workload
 from tests import models
 from tests.conftest import ROOT
 
@@ -27,7 +28,9 @@ def test_embedded_ray_finds_the_same_classes_as_one_process(prose, workers):
 
 def test_auto_starts_ray_only_for_a_large_input(monkeypatch):
     def chosen(large):
-        return Placement.choose("auto", None, None, "auto", 0, large).ray
+        return Placement.choose(
+            "auto", None, None, "auto", 0, Workload(text_bytes=large * 24 * MB)
+        ).ray
 
     assert (chosen(False), chosen(True)) == ("off", "local")
     monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
@@ -50,16 +53,18 @@ class TestWithTwoFakedGPUs:
 
     @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
     def test_the_pool_has_an_actor_on_each(self, device, gpus):
-        with OnRay(Shares(None, 0), 0, print).pool(device) as pool:
-            asked = [pool.submit(i, lambda seat: ray.get_gpu_ids()) for i in range(pool.size)]
+        with OnRay(MemoryPlan(None, 0), 0, print).pool(device) as pool:
+            asked = [
+                pool.submit(i, ActorCall(lambda actor: ray.get_gpu_ids())) for i in range(pool.size)
+            ]
             assert sorted(list(map(int, answer())) for answer in asked) == gpus
 
     def test_a_pool_with_room_for_one_actor_ends_the_idle_workers(self):
-        executor = OnRay(Shares(2, 0), 0, print)
-        idle = set(executor.map(lambda: time.sleep(0.2) or os.getpid(), [()] * 4))
-        with executor.pool("cpu", Shares(1, 0)) as pool:
+        executor = OnRay(MemoryPlan(2, 0), 0, print)
+        idle = set(executor.run([Task(lambda: time.sleep(0.2) or os.getpid())] * 4))
+        with executor.pool("cpu", MemoryPlan(1, 0)) as pool:
             assert pool.size == 1
-            idle -= {pool.submit(0, lambda seat: os.getpid())()}
+            idle -= {pool.submit(0, ActorCall(lambda actor: os.getpid()))()}
             alive = [psutil.Process(pid) for pid in idle if psutil.pid_exists(pid)]
             assert not psutil.wait_procs(alive, timeout=60)[1]
 
@@ -73,7 +78,9 @@ class TestWithTwoFakedGPUs:
     def test_tasks_that_want_a_gpu_get_one_each(self):
         assert [
             len(gpus)
-            for gpus in OnRay(Shares(None, 0), 0, print).map(ray.get_gpu_ids, [()] * 2, "auto")
+            for gpus in OnRay(MemoryPlan(None, 0), 0, print).run(
+                [Task(ray.get_gpu_ids)] * 2, "auto"
+            )
         ] == [1, 1]
 
     def test_a_grid_is_embedded_and_decomposed_as_in_one_process(self):

@@ -16,7 +16,7 @@ from syntope_core.embeddings.interactions.plan import PREDICTIONS, Design, Plan,
 from syntope_core.io import buckets
 from syntope_core.store.parts import Part
 from syntope_workers.embeddings import vector_tables
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,35 +31,39 @@ def _matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
 
 
-def _observed(seat: Seat, layout: Layout) -> "Tensor":
+def _observed(actor: ActorCache, layout: Layout) -> "Tensor":
     import torch
 
-    return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=seat.device)
+    return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=actor.device)
 
 
-def default_order(seat: Seat, layout: Layout) -> int:
+def default_order(actor: ActorCache, layout: Layout) -> int:
     """The order to fit a grid with missing cells to, unless the user gives one."""
     from syntope_core.embeddings.interactions import design
 
-    return design.default_order(layout.grid, _observed(seat, layout))
+    return design.default_order(layout.grid, _observed(actor, layout))
 
 
-def undetermined(seat: Seat, layout: Layout, max_order: int) -> Int64s:
+def undetermined(actor: ActorCache, layout: Layout, max_order: int) -> Int64s:
     """The positions of the missing cells that a fit cannot predict."""
     from syntope_core.embeddings.interactions import completion
 
-    return np.flatnonzero(completion.undetermined(_observed(seat, layout), max_order).cpu().numpy())
+    return np.flatnonzero(
+        completion.undetermined(_observed(actor, layout), max_order).cpu().numpy()
+    )
 
 
-def assess(seat: Seat, layout: Layout, max_order: int, reconstruct: Sequence[Subset]) -> Design:
+def assess(
+    actor: ActorCache, layout: Layout, max_order: int, reconstruct: Sequence[Subset]
+) -> Design:
     """What a fit to the observed cells determines, and the corrections that it needs."""
     from syntope_core.embeddings.interactions import design
 
-    return design.assess(layout.grid, _observed(seat, layout), max_order, reconstruct)
+    return design.assess(layout.grid, _observed(actor, layout), max_order, reconstruct)
 
 
 def split(
-    seat: Seat,
+    actor: ActorCache,
     blocks: Sequence[vectors.Block],
     layout: Layout,
     origin: str,
@@ -74,7 +78,7 @@ def split(
 
 
 def analyse(
-    seat: Seat,
+    actor: ActorCache,
     inputs: list[str],
     slab: int,
     width: int,
@@ -87,7 +91,7 @@ def analyse(
     from syntope_core.embeddings.interactions import slabs
 
     rows = np.concatenate([_matrix(source, slab, width) for source in inputs], dtype=np.float64)
-    totals, sheets = slabs.analyse(torch.from_numpy(rows).to(seat.device), plan)
+    totals, sheets = slabs.analyse(torch.from_numpy(rows).to(actor.device), plan)
     parts = (
         torch.cat([sheets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
     )
@@ -96,7 +100,7 @@ def analyse(
 
 
 def join(
-    seat: Seat,
+    actor: ActorCache,
     inputs: list[tuple[str, int]],
     number: int,
     page: list[Section],

@@ -11,27 +11,27 @@ from syntope_core.embeddings.models.request import Card, Choice, Losses, Medium,
 from syntope_core.errors import DamagedFile
 from syntope_core.io import files
 from syntope_core.store import cache
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
-def loaded_model(seat: Seat, choice: Choice) -> Any:
-    if choice not in seat.models:
+def loaded_model(actor: ActorCache, choice: Choice) -> Any:
+    if choice not in actor.models:
         from syntope_core.embeddings.models.loading import load
 
-        seat.models[choice] = load(choice, seat.device)
-    return seat.models[choice]
+        actor.models[choice] = load(choice, actor.device)
+    return actor.models[choice]
 
 
-def describe(seat: Seat, choice: Choice, medium: Medium, softmax: bool) -> Card:
+def describe(actor: ActorCache, choice: Choice, medium: Medium, softmax: bool) -> Card:
     """Load a model. Later calls may name it by the commit that its revision stood for."""
-    model = loaded_model(seat, choice)
+    model = loaded_model(actor, choice)
     card: Card = model.card(medium, softmax)
-    seat.models[replace(choice, revision=card.revision)] = model
+    actor.models[replace(choice, revision=card.revision)] = model
     return card
 
 
-def device_of(seat: Seat) -> str:
-    return seat.device
+def device_of(actor: ActorCache) -> str:
+    return actor.device
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class Embedded:
     log: list[str]  # lines for the run's log
 
 
-def embed(seat: Seat, choice: Choice, reading: Reading, batch: Batch, model_cache: str) -> Embedded:
+def embed(
+    actor: ActorCache, choice: Choice, reading: Reading, batch: Batch, model_cache: str
+) -> Embedded:
     """See to it that the cache has a batch's vectors at the layers that are asked for."""
     is_images = batch.medium == "image"
     contents = [files.read(i) if is_images and isinstance(i, str) else i for i in batch.items]
@@ -63,10 +65,10 @@ def embed(seat: Seat, choice: Choice, reading: Reading, batch: Batch, model_cach
     if is_images:
         names = [item if isinstance(item, str) else "an image" for item in batch.items]
         images = list(zip(names, contents, strict=True))
-        found = extraction.of_images(loaded_model(seat, choice), images, reading)
+        found = extraction.of_images(loaded_model(actor, choice), images, reading)
         losses = Losses(cut=[], unknown=[])
     else:
-        found, losses = extraction.of_texts(loaded_model(seat, choice), batch, reading)
+        found, losses = extraction.of_texts(loaded_model(actor, choice), batch, reading)
     for uri, matrix in zip(uris, found, strict=True):
         vectors.save(uri, matrix, 0)
     cache.complete(folder, losses, Losses)
@@ -94,11 +96,11 @@ class Outputs:
     vectors: Float32s
 
 
-def output_vectors(seat: Seat, choice: Choice, values: Sequence[str]) -> Outputs:
+def output_vectors(actor: ActorCache, choice: Choice, values: Sequence[str]) -> Outputs:
     """v(y) for the first token of each value, as the next word."""
     from syntope_core.embeddings.models.tokens import begins_unknown, continuation
 
-    model = loaded_model(seat, choice)
+    model = loaded_model(actor, choice)
     tokenizer = model.tokenizer
     every = [continuation(tokenizer, value) for value in values]
     unknown = [begins_unknown(tokenizer, *pair) for pair in zip(values, every, strict=True)]

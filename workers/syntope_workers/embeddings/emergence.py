@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from syntope_workers.runtime.executor import task_device
+from syntope_workers.runtime.devices import task_device
 
 
 def train(

@@ -12,7 +12,7 @@ from syntope_core.embeddings.interactions.plan import noiseless
 from syntope_core.embeddings.interactions.statements import Variables
 from syntope_core.store.parts import Part
 from syntope_workers.embeddings import vector_tables
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Findings:
 
 
 def examine(
-    seat: Seat,
+    actor: ActorCache,
     inputs: Vectors,
     outputs: Vectors,
     layer: int | None,
@@ -48,7 +48,7 @@ def examine(
 
     def load(side: Vectors) -> Replicates:
         rows = vectors.read(side.at(layer), side.layout, side.origin)
-        return Replicates(torch.tensor(rows, dtype=torch.float64, device=seat.device), side.layout)
+        return Replicates(torch.tensor(rows, dtype=torch.float64, device=actor.device), side.layout)
 
     us, vs = load(inputs), load(outputs)
     u, v = us.mean(), vs.mean()

@@ -10,7 +10,7 @@ from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.store.parts import Part
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
 def columns(
@@ -26,7 +26,7 @@ def columns(
 
 
 def write_blocks(
-    seat: Seat,
+    actor: ActorCache,
     blocks: Sequence[vectors.Block],
     layout: Layout,
     layer: int | None,

@@ -11,19 +11,21 @@ from ray.util.placement_group import placement_group, placement_group_table, rem
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from syntope_core.errors import InputError
-from syntope_workers.runtime.executor import Seat, task_device
-from syntope_workers.runtime.memory import Shares
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import new_actor_cache
+from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
-GLANCE = 3  # seconds before a wait is looked into
+CHECK_EVERY = 3  # seconds of waiting, after which a driver checks that the cluster is still there
 
 
-def signed(result: T) -> tuple[T, str]:
+def with_node(result: T) -> tuple[T, str]:
+    """A worker's result, with the id of the node that computed it."""
     return result, ray.get_runtime_context().get_node_id()
 
 
 def result_of(reference: Any, nodes: Counter[str], timeout: float | None = None) -> Any:
-    """Wait for a signed result, and credit its node."""
+    """Wait for what `with_node` returned, count it for its node, and give the result."""
     try:
         result, node = ray.get(reference, timeout=timeout)
     except RayTaskError as error:
@@ -42,49 +44,57 @@ def result_of(reference: Any, nodes: Counter[str], timeout: float | None = None)
 # Every call can be repeated, so calls are retried for as long as their actor is restarted.
 @ray.remote(num_cpus=1, max_restarts=3, max_task_retries=-1)
 class _Actor:
-    def __init__(self, budget: int) -> None:
-        self._seat = Seat(task_device("auto" if ray.get_gpu_ids() else "cpu"), budget)
+    """A process that makes the calls it is sent, and keeps its cache between them."""
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> tuple[T, str]:
-        return signed(function(self._seat, *arguments))
+    def __init__(self, plan: MemoryPlan) -> None:
+        self._cache = new_actor_cache("auto" if ray.get_gpu_ids() else "cpu", plan)
+
+    def call(self, call: ActorCall[T]) -> tuple[T, str]:
+        return with_node(call.run(self._cache))
 
 
-class Actors:
+class ActorPool:
+    """One actor in each bundle of a placement group, or as many as the memory plan allows."""
+
     def __init__(
         self,
         group: Any,
-        gpus: float,
-        shares: Shares,
+        gpus_each: float,
+        plan: MemoryPlan,
         nodes: Counter[str],
-        check: Callable[[], object],
+        check_resources: Callable[[], object],
     ) -> None:
-        self._check = check  # raises if the cluster has lost all that could run them
-        self._group, self._nodes = group, nodes
-        self.size: int = min(group.bundle_count, shares.workers or group.bundle_count)
+        """`check_resources` raises if the cluster has lost every node that could run an actor."""
+        self._check_resources = check_resources
+        self._group = group
+        self._nodes = nodes
+        self.size: int = min(group.bundle_count, plan.workers or group.bundle_count)
         self.handles = [
             _Actor.options(  # type: ignore[attr-defined]
-                num_gpus=gpus, scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle)
-            ).remote(shares.budget)
+                num_gpus=gpus_each,
+                scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),
+            ).remote(plan)
             for bundle in range(self.size)
         ]
+        # For each actor, the one that takes its calls: itself, until its node is lost.
         self._stand_ins = list(range(self.size))
 
-    def submit(self, actor: int, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
+    def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         sent_to = self._stand_ins[actor]
-        reference = self.handles[sent_to].call.remote(function, *arguments)
+        reference = self.handles[sent_to].call.remote(call)
 
         def wait() -> T:
             while self._stand_ins[actor] == sent_to:
                 try:
-                    return result_of(reference, self._nodes, GLANCE)
+                    return result_of(reference, self._nodes, CHECK_EVERY)
                 except GetTimeoutError:
-                    self._check()
-                    self._close_ranks()
-            return self.submit(actor, function, *arguments)()
+                    self._check_resources()
+                    self._replace_lost_actors()
+            return self.submit(actor, call)()
 
         return wait
 
-    def _close_ranks(self) -> None:
+    def _replace_lost_actors(self) -> None:
         """Give the work of actors whose node has gone to the others.
 
         Ray would wait for a free CPU to restart them on, and the pool may hold all the rest.
@@ -102,7 +112,7 @@ class Actors:
 def reserved(
     bundle: dict[str, float], wanted: int, say: Callable[[str], None], check: Callable[[], object]
 ) -> Iterator[Any]:
-    """Room for so many actors or, on a busy cluster, for as many as fit.
+    """A placement group for the `wanted` number of actors or, on a busy cluster, as many as fit.
 
     Each request is all or nothing, so two jobs cannot each hold half and wait for the rest.
     """
@@ -110,7 +120,7 @@ def reserved(
     while True:
         group = placement_group([bundle] * size)
         try:
-            if group.wait(GLANCE):
+            if group.wait(CHECK_EVERY):
                 yield group
                 return
         finally:

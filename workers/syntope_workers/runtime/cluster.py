@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,9 +15,11 @@ from ray.exceptions import AuthenticationError, GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from syntope_core.errors import Ended, InputError
-from syntope_workers.runtime.actors import GLANCE, Actors, reserved, result_of, signed
-from syntope_workers.runtime.executor import Calls, Device, Pool, in_order
-from syntope_workers.runtime.memory import Shares
+from syntope_workers.runtime.actors import CHECK_EVERY, ActorPool, reserved, result_of, with_node
+from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.executor import Pool, results_in_order
+from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
 _MUST_MATCH = ("syntope", "polars", "icu4py")  # the last two hash, fold and find words
@@ -81,32 +83,32 @@ def inspect_nodes(shared: Sequence[str]) -> None:
 
 
 @ray.remote(num_cpus=1)
-def _task(function: Callable[..., T], *arguments: Any) -> tuple[T, str]:
-    return signed(function(*arguments))
+def _run_task(task: Task[T]) -> tuple[T, str]:
+    return with_node(task.run())
 
 
 @dataclass
 class OnRay:
-    """Runs on the Ray that this process is connected to."""
+    """The executor that runs calls on the Ray that this process is connected to."""
 
-    shares: Shares
-    patience: float  # seconds to wait for an autoscaler
+    memory: MemoryPlan
+    resource_timeout: float  # seconds to wait for an autoscaler
     say: Callable[[str], None]
     nodes: Counter[str] = field(default_factory=Counter)
 
-    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
-        cpus, workers = self._available("CPU"), self.shares.workers
+    def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
+        cpus, workers = self._available("CPU"), self.memory.workers
         # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
-        most = workers if workers and workers < cpus else 2 * cpus
-        task = _task.options(num_gpus=1) if self._gpus(device) else _task
-        started = (partial(self._await, task.remote(function, *call)) for call in calls)
-        return in_order(started, most)
+        most_at_once = workers if workers and workers < cpus else 2 * cpus
+        remote: Any = _run_task.options(num_gpus=1) if self._gpus(device) else _run_task
+        started = (partial(self._await, remote.remote(task)) for task in tasks)
+        return results_in_order(started, most_at_once)
 
     @contextmanager
-    def pool(self, device: Device, shares: Shares | None = None) -> Iterator[Pool]:
+    def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
         """One actor on each GPU, or where there is none, on each CPU.
 
-        Where `shares` has room for fewer, the other workers' CPUs are still reserved. Ray then ends
+        Where `plan` has room for fewer, the other workers' CPUs are still reserved. Ray then ends
         their idle processes, which frees their memory.
         """
         size, bundle = self._available("CPU"), {"CPU": 1.0}
@@ -116,13 +118,13 @@ class OnRay:
         def check() -> list[int]:
             return list(map(self._available, bundle))
 
-        with reserved(bundle, min(size, self.shares.workers or size), self.say, check) as group:
-            yield Actors(group, bundle.get("GPU", 0), shares or self.shares, self.nodes, check)
+        with reserved(bundle, min(size, self.memory.workers or size), self.say, check) as group:
+            yield ActorPool(group, bundle.get("GPU", 0), plan or self.memory, self.nodes, check)
 
     def _await(self, reference: Any) -> Any:
         while True:
             with suppress(GetTimeoutError):
-                return result_of(reference, self.nodes, GLANCE)
+                return result_of(reference, self.nodes, CHECK_EVERY)
             self._available("CPU")
 
     def _gpus(self, device: Device) -> int:
@@ -135,8 +137,10 @@ class OnRay:
             return found
         from ray.autoscaler.sdk import request_resources
 
-        self.say(f"The cluster has no {resource}; waiting up to {self.patience:g} s for one")
-        deadline = time.monotonic() + self.patience
+        self.say(
+            f"The cluster has no {resource}; waiting up to {self.resource_timeout:g} s for one"
+        )
+        deadline = time.monotonic() + self.resource_timeout
         request_resources(bundles=[{resource: 1}])
         try:
             while time.monotonic() < deadline:
@@ -147,6 +151,6 @@ class OnRay:
             request_resources(bundles=[])
         # After work has been done, this is no fault of the input, and the run can be resumed.
         raise (Ended if self.nodes else InputError)(
-            f"the cluster still has no {resource} after {self.patience:g} s; add a node that has "
-            "one, or raise --resource-timeout"
+            f"the cluster still has no {resource} after {self.resource_timeout:g} s; add a node "
+            "that has one, or raise --resource-timeout"
         )

@@ -1,131 +1,103 @@
-"""Where shard functions run. This module is the interface, and its in-process form."""
+"""What a driver sends its calls to: the interface, and the form of it that needs no Ray.
 
-import os
-import shutil
+`cluster.OnRay` is the other form. `placement` decides which of the two a job gets.
+"""
+
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, Protocol, TypeVar
+from itertools import count
+from typing import Protocol, TypeVar
 
-from syntope_core.errors import InputError
-from syntope_workers.runtime.memory import Shares
+from syntope_workers.runtime import devices, memory
+from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
+from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
-Device = Literal["auto", "cpu", "cuda"]
-Calls = Iterable[tuple[Any, ...]]
-
-
-@dataclass
-class Seat:
-    """What an actor keeps between calls. It is only a cache: a restarted actor starts empty."""
-
-    device: str  # as torch names it
-    budget: int  # the most bytes of shards to keep
-    state: Any = None  # of a search
-    models: dict[Any, Any] = field(default_factory=dict)
-    _shards: dict[str, Any] = field(default_factory=dict)
-    _held: int = 0
-
-    def __post_init__(self) -> None:
-        if self.device == "cuda":  # shards are then kept there, and not in the machine's memory
-            import torch
-
-            self.budget = torch.cuda.mem_get_info()[0] // 2
-
-    def shard(self, uri: str, load: Callable[[str], tuple[T, int]]) -> T:
-        """What `load` makes of a file, kept if its size in bytes still fits.
-
-        The first shards stay and the rest are streamed. A sweep visits shards in a circle, where
-        evicting the oldest would always evict the one that is needed next.
-        """
-        if uri in self._shards:
-            return self._shards[uri]
-        shard, size = load(uri)
-        if self._held + size <= self.budget:
-            self._shards[uri] = shard
-            self._held += size
-        return shard
+_CALLS_QUEUED_PER_ACTOR = 4  # so that an actor never waits for the driver
 
 
 class Pool(Protocol):
-    """Actors that each have a Seat."""
+    """ActorPool, numbered from 0, that each keep an `ActorCache` between calls."""
 
     size: int
 
-    def submit(self, actor: int, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
-        """Start `function(seat, *arguments)`. Calling what this returns waits for the result."""
+    def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
+        """Start a call on an actor. Calling the returned function waits for the result."""
 
 
 class Executor(Protocol):
-    shares: Shares
+    """A job's workers."""
+
+    memory: MemoryPlan
     nodes: Counter[str]  # how many calls each node has answered
 
-    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
-        """The results in order. `calls` is read only a little ahead of them."""
+    def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
+        """The tasks' results, in order. `tasks` is read only a little ahead of the results."""
 
-    def pool(self, device: Device, shares: Shares | None = None) -> AbstractContextManager[Pool]:
-        """The actors hold the workers' CPUs, so `map` must wait until the pool is closed."""
+    def pool(self, device: Device, plan: MemoryPlan | None = None) -> AbstractContextManager[Pool]:
+        """Start the actors. They hold the workers' CPUs, so `run` must wait until they end."""
 
 
-def in_order(started: Iterable[Callable[[], T]], most: int) -> Iterator[T]:
-    """The results of calls that start as they are drawn, with at most so many in flight."""
+def results_in_order(started: Iterable[Callable[[], T]], most_at_once: int) -> Iterator[T]:
+    """The results of calls that start as they are drawn from `started`."""
     waiting: deque[Callable[[], T]] = deque()
-    for call in started:
-        waiting.append(call)
-        if len(waiting) >= most:
+    for wait in started:
+        waiting.append(wait)
+        if len(waiting) >= most_at_once:
             yield waiting.popleft()()
     while waiting:
         yield waiting.popleft()()
 
 
-def deal(
-    pool: Pool, function: Callable[..., T], calls: Iterable[tuple[int, tuple[Any, ...]]]
+def map_on_pool(
+    pool: Pool, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
 ) -> Iterator[T]:
-    """Run (shard, arguments) calls on a pool. A shard's calls all go to one actor."""
-    started = (pool.submit(shard % pool.size, function, *arguments) for shard, arguments in calls)
-    return in_order(started, 4 * pool.size)
+    """The calls' results, in order. The actors take the calls in turn.
+
+    If `shards` gives each call's shard, all the calls about one shard go to the same actor, which
+    then needs to load it only once.
+    """
+    numbered = zip(calls, count() if shards is None else shards, strict=False)
+    started = (pool.submit(shard % pool.size, call) for call, shard in numbered)
+    return results_in_order(started, _CALLS_QUEUED_PER_ACTOR * pool.size)
 
 
-def local_gpus() -> int:
-    """The GPUs that torch can use here. Without an NVIDIA driver, torch is not even imported."""
-    if not (os.path.exists("/dev/nvidiactl") or shutil.which("nvidia-smi")):
-        return 0
-    import torch
-
-    return torch.cuda.device_count()
+def call_on_pool(pool: Pool, call: ActorCall[T]) -> T:
+    """The result of a single call, which the first actor makes."""
+    return pool.submit(0, call)()
 
 
-def task_device(device: str) -> str:
-    """Ray's GPUs are only numbers, so torch has the last word. Ray hides those of other tasks."""
-    return "cuda" if device != "cpu" and local_gpus() else "cpu"
-
-
-def require_local_gpu(device: Device) -> None:
-    if device == "cuda" and not local_gpus():
-        raise InputError("--device cuda: torch finds no GPU on this machine; use --device cpu")
+def new_actor_cache(wanted_device: str, plan: MemoryPlan) -> ActorCache:
+    """The empty cache of an actor in this process."""
+    device = devices.task_device(wanted_device)
+    return ActorCache(device, memory.room_for_shards_on(device, plan))
 
 
 @dataclass
 class InProcess:
-    """The same shard functions, called one after another, without Ray."""
+    """The executor of `--ray off`: it makes the same calls, one after another, in the driver."""
 
-    shares: Shares
+    memory: MemoryPlan
     nodes: Counter[str] = field(default_factory=Counter)
 
-    def map(self, function: Callable[..., T], calls: Calls, device: Device = "cpu") -> Iterator[T]:
-        return (function(*arguments) for arguments in calls)
+    def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
+        return (task.run() for task in tasks)
 
     @contextmanager
-    def pool(self, device: Device, shares: Shares | None = None) -> Iterator[Pool]:
-        yield _OneSeat(Seat(task_device(device), (shares or self.shares).budget))
+    def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
+        yield _PoolOfOne(new_actor_cache(device, plan or self.memory))
 
 
 @dataclass
-class _OneSeat:
-    seat: Seat
+class _PoolOfOne:
+    """A pool whose only actor is the driver itself. A call is made when its result is awaited."""
+
+    cache: ActorCache
     size: int = 1
 
-    def submit(self, actor: int, function: Callable[..., T], *arguments: Any) -> Callable[[], T]:
-        return partial(function, self.seat, *arguments)
+    def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
+        return partial(call.run, self.cache)

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from unittest.mock import patch
@@ -13,7 +14,22 @@ from syntope_core.errors import InputError
 _environment = threading.Lock()
 
 
+@dataclass(frozen=True)
+class Ending:
+    """How the process of a submitted job ended."""
+
+    exit_status: int | None  # None if Ray does not know it
+    last_line: str  # of what it printed
+
+    @property
+    def was_killed(self) -> bool:
+        """Python gives a signal as a negative status, and a shell adds 128 to it."""
+        return self.exit_status is not None and not 0 <= self.exit_status <= 128
+
+
 class JobsApi:
+    """A client of one cluster's Jobs API, whose errors say what to do."""
+
     def __init__(self, address: str) -> None:
         self._address = address
 
@@ -39,14 +55,14 @@ class JobsApi:
         with self._failures_named():
             self._client.submit_job(entrypoint=entrypoint, submission_id=job)
 
-    def output_if_ended(self, job: str) -> str | None:
-        """The last line that it printed."""
+    def ending(self, job: str) -> Ending | None:
+        """How a job's driver ended, or None while it runs."""
         with self._failures_named():
             info = self._client.get_job_info(job)
             if not info.status.is_terminal():
                 return None
             output = self._client.get_job_logs(job).strip() or info.message or ""
-            return output.rpartition("\n")[2]
+            return Ending(info.driver_exit_code, output.rpartition("\n")[2])
 
     @contextmanager
     def _failures_named(self) -> Iterator[None]:

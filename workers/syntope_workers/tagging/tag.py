@@ -13,7 +13,7 @@ from syntope_core.io import buckets
 from syntope_core.store.parts import Part
 from syntope_core.tagging.conllu import with_classes
 from syntope_core.wordclasses.sequences import Sequences
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
 def label(
@@ -42,7 +42,7 @@ def label(
 
 
 def neighbours(
-    seat: Seat, part: str, classes_uri: str, size: int
+    actor: ActorCache, part: str, classes_uri: str, size: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     """From windows of 2: the pairs of known words' classes, and the classes beside unseen words."""
     table = buckets.read(classes_uri)

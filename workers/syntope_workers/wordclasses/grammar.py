@@ -6,16 +6,18 @@ from syntope_core.arrays import Int64s
 from syntope_core.io import buckets
 from syntope_core.wordclasses.grammar import minimal
 from syntope_core.wordclasses.sequences import Sequences
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.wordclasses.score import patterns_of, read_classes
 
 
-def tally(seat: Seat, part: str, classes_uri: str) -> pl.DataFrame:
+def tally(actor: ActorCache, part: str, classes_uri: str) -> pl.DataFrame:
     """(pattern, count) in one part."""
-    return _frame(patterns_of(seat, part, read_classes(classes_uri)))
+    return _frame(patterns_of(actor, part, read_classes(classes_uri)))
 
 
-def look_up(seat: Seat, part: str, classes_uri: str | None, wanted: pl.Series) -> pl.DataFrame:
+def look_up(
+    actor: ActorCache, part: str, classes_uri: str | None, wanted: pl.Series
+) -> pl.DataFrame:
     """(pattern, count, example) for the wanted patterns in one part. Without classes, of words."""
     sequences = Sequences.from_arrow(buckets.read(part))
     patterns = sequences.relabel(read_classes(classes_uri)) if classes_uri else sequences
@@ -28,7 +30,7 @@ def look_up(seat: Seat, part: str, classes_uri: str | None, wanted: pl.Series) -
     )
 
 
-def link_slots(seat: Seat, part: str, words: int) -> Int64s:
+def link_slots(actor: ActorCache, part: str, words: int) -> Int64s:
     return minimal.links(Sequences.from_arrow(buckets.read(part)), words)
 
 

@@ -10,17 +10,17 @@ from syntope_core.io import buckets
 from syntope_core.store.parts import Part
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.sequences import Sequences
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 if TYPE_CHECKING:
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
 
 def count_patterns(
-    seat: Seat, part_uri: str, classes_uri: str, uri: str, bucket_count: int
+    actor: ActorCache, part_uri: str, classes_uri: str, uri: str, bucket_count: int
 ) -> None:
     """Write one part's patterns under one partition, in buckets by bag."""
-    patterns = patterns_of(seat, part_uri, read_classes(classes_uri))
+    patterns = patterns_of(actor, part_uri, read_classes(classes_uri))
     buckets.write(uri, patterns.split_by_bag(bucket_count))
 
 
@@ -28,11 +28,11 @@ def read_classes(uri: str) -> Int32s:
     return buckets.read(uri)["class"].to_numpy()
 
 
-def patterns_of(seat: Seat, part_uri: str, classes: Int32s) -> Sequences:
+def patterns_of(actor: ActorCache, part_uri: str, classes: Int32s) -> Sequences:
     """A part stays on the actor's device, for the next partition."""
-    if seat.device == "cpu":
-        return seat.shard(part_uri, _load).relabel(classes).tally()
-    return seat.shard(part_uri, partial(_upload, device=seat.device)).patterns(classes)
+    if actor.device == "cpu":
+        return actor.shard(part_uri, _load).relabel(classes).tally()
+    return actor.shard(part_uri, partial(_upload, device=actor.device)).patterns(classes)
 
 
 def _load(uri: str) -> tuple[Sequences, int]:
@@ -48,7 +48,7 @@ def _upload(uri: str, device: str) -> "tuple[DeviceSequences, int]":
 
 
 def merge_patterns(
-    seat: Seat,
+    actor: ActorCache,
     inputs: list[str],
     bucket: int,
     partition: str,

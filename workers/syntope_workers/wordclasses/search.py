@@ -31,7 +31,8 @@ from syntope_core.wordclasses.search.problem import (
     add_up,
 )
 from syntope_core.wordclasses.search.tallying import Scratch
-from syntope_workers.runtime.executor import Pool, Seat
+from syntope_workers.runtime.calls import ActorCache, ActorCall
+from syntope_workers.runtime.executor import Pool
 
 if TYPE_CHECKING:
     from syntope_core.wordclasses.search.torch.state import DeviceState
@@ -56,7 +57,7 @@ class PoolCrew:
     def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
         shares = [[uri for b in range(BLOCKS) for uri in self._share(a, b)] for a in self._actors]
         waiting = [
-            self.pool.submit(actor, _count, uris, classes, alphabet, windows)
+            self.pool.submit(actor, ActorCall(_count, uris, classes, alphabet, windows))
             for actor, uris in enumerate(shares)
         ]
         parts, scratch = (result() for result in waiting), Scratch()
@@ -82,7 +83,9 @@ class PoolCrew:
     def _ask(self, turn: Turn, work: Callable[..., T], *arguments: Any) -> list[T]:
         def call(actor: int, news: Update | tuple[str, Snapshot] | None) -> Callable[[], T | None]:
             uris = self._share(actor, turn.version.block)
-            return self.pool.submit(actor, _at, turn.version, news, work, uris, *arguments)
+            return self.pool.submit(
+                actor, ActorCall(_at, turn.version, news, work, uris, *arguments)
+            )
 
         answers = [result() for result in [call(actor, turn.update) for actor in self._actors]]
         if stale := [actor for actor in self._actors if answers[actor] is None]:
@@ -95,7 +98,7 @@ class PoolCrew:
 
 
 def _at(
-    seat: Seat,
+    actor: ActorCache,
     version: Version,
     news: Update | tuple[str, Snapshot] | None,
     work: Callable[..., T],
@@ -104,13 +107,13 @@ def _at(
 ) -> T | None:
     """Do work at a version of the state. None if the news is not enough to get there."""
     if isinstance(news, tuple):
-        seat.state = _state(Problem.from_arrow(buckets.read(news[0])), news[1], seat.device)
-    elif news and seat.state and seat.state.version == news.before:
-        seat.state.apply(news)
-    if not seat.state or seat.state.version != version:
-        seat.state = None  # while the driver has the tables counted afresh
+        actor.search = _state(Problem.from_arrow(buckets.read(news[0])), news[1], actor.device)
+    elif news and actor.search and actor.search.version == news.before:
+        actor.search.apply(news)
+    if not actor.search or actor.search.version != version:
+        actor.search = None  # while the driver has the tables counted afresh
         return None
-    return work(seat.state, _shards(seat, uris), *arguments)
+    return work(actor.search, _shards(actor, uris), *arguments)
 
 
 def _state(problem: Problem, snapshot: Snapshot, device: str) -> "State | DeviceState":
@@ -136,17 +139,17 @@ def _place(state: State, shards: Iterator[Shard]) -> Place:
 
 
 def _count(
-    seat: Seat, uris: list[str], classes: Int32s, alphabet: Alphabet, windows: list[int]
+    actor: ActorCache, uris: list[str], classes: Int32s, alphabet: Alphabet, windows: list[int]
 ) -> Changes:
-    if seat.device == "cpu":
-        return count_patterns(_shards(seat, uris), classes, alphabet, windows)
+    if actor.device == "cpu":
+        return count_patterns(_shards(actor, uris), classes, alphabet, windows)
     from syntope_core.wordclasses.search.torch import state
 
-    return state.count_patterns(_shards(seat, uris), classes, alphabet, windows, seat.device)
+    return state.count_patterns(_shards(actor, uris), classes, alphabet, windows, actor.device)
 
 
-def _shards(seat: Seat, uris: list[str]) -> Iterator[Shard]:
-    return (seat.shard(uri, partial(_load, device=seat.device)) for uri in uris)
+def _shards(actor: ActorCache, uris: list[str]) -> Iterator[Shard]:
+    return (actor.shard(uri, partial(_load, device=actor.device)) for uri in uris)
 
 
 def _load(uri: str, device: str) -> tuple[Shard, int]:

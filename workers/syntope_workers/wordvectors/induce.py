@@ -3,13 +3,13 @@
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
 def discriminate(
-    seat: Seat,
+    actor: ActorCache,
     words: Vectors,
-    layer: int,
+    layer: int | None,
     rows: Int64s,
     classes: Int32s,
     counts: Int64s,
@@ -23,7 +23,7 @@ def discriminate(
 
     matrix = vectors.read(words.at(layer), words.layout, words.origin)[rows]
     points, labels, tokens = (
-        torch.tensor(a, device=seat.device) for a in (matrix, classes, counts)
+        torch.tensor(a, device=actor.device) for a in (matrix, classes, counts)
     )
     points, generator = discriminants.project(points, labels, tokens), torch.Generator()
     generator.manual_seed(seed)

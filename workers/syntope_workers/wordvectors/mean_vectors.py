@@ -14,11 +14,11 @@ from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.models.request import Choice
 from syntope_core.io import buckets
 from syntope_workers.embeddings.embed import loaded_model
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
 def sum_in_context(
-    seat: Seat,
+    actor: ActorCache,
     choice: Choice,
     layers: tuple[int, ...],
     shard: Shard,
@@ -30,7 +30,7 @@ def sum_in_context(
     """Write a shard's sums of vectors, with a bucket for each range of word ids."""
     from syntope_core.embeddings.models import extraction
 
-    model = loaded_model(seat, choice)
+    model = loaded_model(actor, choice)
     tokens = words.read(shard)
     forms = pl.Series(tokens.forms)
     spelt = folding.words(forms)
@@ -76,7 +76,9 @@ def sum_in_context(
     return sum(piece.size for piece in shard)
 
 
-def average(seat: Seat, inputs: list[str], bucket: int, count: int, uris: list[str]) -> list[int]:
+def average(
+    actor: ActorCache, inputs: list[str], bucket: int, count: int, uris: list[str]
+) -> list[int]:
     """Write some words' mean vectors, a file a layer. Return the rows that hold unknown tokens."""
     unknown = np.zeros(count, np.int64)
     total, seen = np.zeros((count, 0)), np.zeros(count, np.int64)

@@ -8,20 +8,22 @@ import numpy as np
 from syntope_core.arrays import Int32s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_workers.runtime.executor import Seat
+from syntope_workers.runtime.calls import ActorCache
 
 
-def cluster(seat: Seat, words: Vectors, layer: int, classes: int, seed: int) -> Int32s:
+def cluster(
+    actor: ActorCache, words: Vectors, layer: int | None, classes: int, seed: int
+) -> Int32s:
     import torch
 
     from syntope_core.wordvectors import clustering
 
     matrix = torch.from_numpy(vectors.read(words.at(layer), words.layout, words.origin))
-    return clustering.cluster(matrix.to(seat.device), classes, seed).cpu().numpy().astype(np.int32)
+    return clustering.cluster(matrix.to(actor.device), classes, seed).cpu().numpy().astype(np.int32)
 
 
 def additive_shares(
-    seat: Seat, cells: Vectors, layer: int, shapes: Sequence[tuple[int, ...]]
+    actor: ActorCache, cells: Vectors, layer: int | None, shapes: Sequence[tuple[int, ...]]
 ) -> list[float]:
     """For grids that lie end to end, the share of their first-order components."""
     import torch
@@ -29,7 +31,7 @@ def additive_shares(
     from syntope_core.embeddings.interactions.components import energies
 
     matrix = torch.from_numpy(vectors.read(cells.at(layer), cells.layout, cells.origin))
-    grids = matrix.to(seat.device).double().split([math.prod(shape) for shape in shapes])
+    grids = matrix.to(actor.device).double().split([math.prod(shape) for shape in shapes])
     shares = []
     for grid, shape in zip(grids, shapes, strict=True):
         found = energies(grid.reshape(*shape, -1), max_order=1)

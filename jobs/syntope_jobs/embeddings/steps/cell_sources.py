@@ -15,9 +15,11 @@ from syntope_core.embeddings.cells.vectors import Block, Vectors
 from syntope_core.errors import InputError
 from syntope_core.io import parquet, tabular
 from syntope_core.io.sources import Source
+from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.embeddings import CellsSpec
+from syntope_workers.runtime.placement import Workload
 
 Cells = Vectors | Stimuli
 Side = Literal["input", "output"]
@@ -25,8 +27,6 @@ Side = Literal["input", "output"]
 GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
 TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
 _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
-# From here on, more workers win back the seconds that Ray and their own models take to start.
-_MANY_INPUTS, _MANY_NUMBERS = 50_000, 500_000_000
 
 
 def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
@@ -45,7 +45,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
     if isinstance(cells, Vectors):
-        job.warn(*cells.caveats)
+        job.report.warn_of_vectors(*cells.caveats)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
@@ -69,13 +69,11 @@ def _of_file(
     )
 
 
-def are_large(*sources: Cells) -> bool:
-    return any(
-        cells.layout.rows * cells.dimension >= _MANY_NUMBERS
-        if isinstance(cells, Vectors)
-        else cells.layout.rows >= _MANY_INPUTS
-        for cells in sources
-    )
+def workload(*sources: Cells) -> Workload:
+    """The size of the largest grid of vectors, and of the largest grid to embed."""
+    numbers = [s.layout.rows * s.dimension for s in sources if isinstance(s, Vectors)]
+    inputs = [s.layout.rows for s in sources if not isinstance(s, Vectors)]
+    return Workload(model_inputs=max(inputs, default=0), vector_numbers=max(numbers, default=0))
 
 
 def write_factors(grid: Grid, side: Side, job: Job) -> None:
@@ -84,7 +82,7 @@ def write_factors(grid: Grid, side: Side, job: Job) -> None:
         name for name, size in zip(grid.factors, grid.shape, strict=True) for _ in range(size)
     ]
     values = [value for values in grid.levels for value in values]
-    job.part("factors").write(
+    job.tables.new_part("factors").write(
         {"side": pa.repeat(side, len(values)), "factor": factors, "value": values}
     )
 
@@ -114,7 +112,7 @@ def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
         unlike_u = (
             f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
         )
-    caveats = [warning for warning in run.warnings if "logit lens" in warning]
+    caveats = list(errata.caveats_of(run))
     if run.kind == "decompose" and run.metrics["missing_cells"]:
         caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")
     return Vectors(origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), unlike_u)

@@ -9,7 +9,8 @@ from syntope_core.embeddings.interactions.plan import Design, Plan
 from syntope_core.errors import InputError
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import decompose as decompose_tasks
-from syntope_workers.runtime.executor import Pool
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, call_on_pool
 
 # With fewer degrees of freedom, one coordinate's residual variance is out by a third or more.
 _LITTLE_FREEDOM = 20
@@ -21,11 +22,11 @@ def with_design(plan: Plan, order_is_given: bool, job: Job, pool: Pool) -> Plan:
     """The plan for a grid with missing cells. An order that is not given may be raised."""
     layout, order = plan.layout, plan.max_order
     if not order_is_given:
-        order = max(order, pool.submit(0, decompose_tasks.default_order, layout)())
+        order = max(order, call_on_pool(pool, ActorCall(decompose_tasks.default_order, layout)))
     # At order 1 there is no lower one to advise, so the run gives whatever is determined.
     if order > 1 or plan.reconstruct or len(layout.grid.factors) == 1:
         _require_determined(replace(plan, max_order=order), pool)
-    design = pool.submit(0, decompose_tasks.assess, layout, order, plan.reconstruct)()
+    design = call_on_pool(pool, ActorCall(decompose_tasks.assess, layout, order, plan.reconstruct))
     plan = replace(plan, max_order=order, design=design)
     _warn(plan, design, job)
     return plan
@@ -54,7 +55,7 @@ def trusted_spectra(
 
 def _require_determined(plan: Plan, pool: Pool) -> None:
     layout = plan.layout
-    lost = pool.submit(0, decompose_tasks.undetermined, layout, plan.max_order)()
+    lost = call_on_pool(pool, ActorCall(decompose_tasks.undetermined, layout, plan.max_order))
     if len(lost):
         remedy = "lower --max-order" if plan.max_order > 1 else "leave out --reconstruct"
         raise InputError(
@@ -66,31 +67,31 @@ def _require_determined(plan: Plan, pool: Pool) -> None:
 def _warn(plan: Plan, design: Design, job: Job) -> None:
     grid, lost = plan.layout.grid, design.undetermined_cells
     if predicted := len(plan.predicted_cells()):
-        job.warn(
+        job.report.warn(
             f"{predicted:,} missing cell(s) were predicted from the components up to "
             f"order {plan.max_order}"
         )
     if len(lost):
-        job.warn(
+        job.report.warn(
             f"{len(lost):,} missing cell(s) have no prediction, since the other cells do not "
             f"determine them; the first is {grid.describe(lost[0])}"
         )
     if design.residual_freedom:
-        job.warn(
+        job.report.warn(
             "the shares are estimates of the whole grid's, which assume that cells are missing "
             "at random"
         )
     if 0 < design.residual_freedom < _LITTLE_FREEDOM:
-        job.warn(
+        job.report.warn(
             f"the estimates are rough: the fit leaves only {design.residual_freedom:.0f} "
             "degree(s) of freedom to measure the interactions by"
         )
     withheld = {subset: reason for subset, reason in plan.withheld.items() if subset}
     for reason in dict.fromkeys(withheld.values()):
         names = [grid.name(subset) for subset in withheld if withheld[subset] == reason]
-        job.warn(f"no share is given for {', '.join(names)}: {reason}; add cells")
+        job.report.warn(f"no share is given for {', '.join(names)}: {reason}; add cells")
     if plan.reconstruct:
-        job.warn(
+        job.report.warn(
             "the reconstruction is fitted to a grid with missing cells, so its own shares "
             "include the fit's noise"
         )

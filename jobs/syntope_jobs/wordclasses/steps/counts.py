@@ -19,6 +19,7 @@ from syntope_core.wordclasses.search.indexing import Sharding
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import TextSpec
+from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import count as count_tasks
 
 # It keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
@@ -53,7 +54,7 @@ class Counts(Text):
     def count(self, units: Sequence[Unit]) -> None:
         """See to it that the units' parts exist."""
         for unit in set(units) - self._counted.keys():
-            if found := cache.find(self._of(unit), Statistics, self._job.progress.say):
+            if found := cache.find(self._of(unit), Statistics, self._job.report.say):
                 self._counted[unit] = found
         missing = set(units) - self._counted.keys()
         if not missing:
@@ -65,29 +66,39 @@ class Counts(Text):
             for shard in range(len(self.sentences))
         ]
         cuts = [
-            (*self.shard(shard), self.vocabulary_uri, outputs, len(self.parts(units[0])))
+            Task(
+                count_tasks.cut,
+                *self.shard(shard),
+                self.vocabulary_uri,
+                outputs,
+                len(self.parts(units[0])),
+            )
             for shard, outputs in enumerate(tallies)
         ]
-        job.gather("Counting", job.resumable(kept, count_tasks.cut, cuts), len(cuts))
+        job.report.collect(
+            "Counting", job.checkpoints.run_tasks(job.executor, kept, cuts), len(cuts)
+        )
 
         merges = [
-            (unit, [outputs[unit] for outputs in tallies], part, uri)
+            Task(
+                count_tasks.merge_sequences, unit, [outputs[unit] for outputs in tallies], part, uri
+            )
             for unit in units
             for part, uri in enumerate(self.parts(unit))
         ]
-        merged = job.resumable(f"{kept}/merged", count_tasks.merge_sequences, merges)
-        statistics = iter(self._job.gather("Merging", merged, len(merges)))
+        merged = job.checkpoints.run_tasks(job.executor, f"{kept}/merged", merges)
+        statistics = iter(self._job.report.collect("Merging", merged, len(merges)))
         for unit in units:
             total = sum((next(statistics) for _ in self.parts(unit)), Statistics())
             cache.complete(self._of(unit), total, Statistics)
             self._counted[unit] = total
-        job.discard(kept)
+        job.checkpoints.discard(kept)
 
     def contexts(self, window: int) -> list[str]:
         """The file of each shard of the search. The window must have been counted."""
         folder = f"{self._of(Unit(window))}/contexts"
         uris = [f"{folder}/{shard}.arrow" for shard in range(self.sharding.shards)]
-        if window not in self._indexed and not cache.find(folder, int, self._job.progress.say):
+        if window not in self._indexed and not cache.find(folder, int, self._job.report.say):
             self._index(window, uris)
             cache.complete(folder, len(uris), int)
         self._indexed.add(window)
@@ -108,20 +119,26 @@ class Counts(Text):
                 return
             spread = [f"{here}/{part}.arrow" for part in range(len(parts))]
             spreads = [
-                (part, sharding, shards, uri) for part, uri in zip(parts, spread, strict=True)
+                Task(count_tasks.spread, part, sharding, shards, uri)
+                for part, uri in zip(parts, spread, strict=True)
             ]
-            yield from job.resumable(here, count_tasks.spread, spreads)
+            yield from job.checkpoints.run_tasks(job.executor, here, spreads)
             gathers = [
-                (spread, sharding, {s: (s - shards.start, uris[s]) for s in _share(shards, task)})
+                Task(
+                    count_tasks.gather,
+                    spread,
+                    sharding,
+                    {s: (s - shards.start, uris[s]) for s in _share(shards, task)},
+                )
                 for task in range(_GATHERS)
             ]
-            yield from job.resumable(f"{here}/gathered", count_tasks.gather, gathers)
+            yield from job.checkpoints.run_tasks(job.executor, f"{here}/gathered", gathers)
             files.write(done, b"")
-            job.discard(here)
+            job.checkpoints.discard(here)
 
         results = chain.from_iterable(map(index, rounds))
-        job.gather("Indexing", results, len(rounds) * (len(parts) + _GATHERS))
-        job.discard(kept)
+        job.report.collect("Indexing", results, len(rounds) * (len(parts) + _GATHERS))
+        job.checkpoints.discard(kept)
 
     def _of(self, unit: Unit) -> str:
         return f"{self.folder}/{_slug(unit)}"

@@ -14,6 +14,7 @@ from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.corpus import TextSpec
+from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import evaluate as evaluate_tasks
 
 LOW_COVERAGE = 0.9
@@ -39,39 +40,44 @@ def find(names: Sequence[str], spec: TextSpec, job: Job, surface: bool = False) 
             f"{lacking[0]} has no gold tags: give CoNLL-U, one token a line with its tag, or "
             "word/TAG text, or name a column with --tag-column"
         )
-    job.warn(*(f"{uri} has no gold tags" for uri in lacking[:3]))
+    job.report.warn(*(f"{uri} has no gold tags" for uri in lacking[:3]))
     return having
 
 
 def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataFrame:
     """(word, tag, count) over all the files."""
-    calls = ((shard, column, corpora.folding(spec)) for shard in files.shards())
+    tasks = (
+        Task(evaluate_tasks.count_tags, shard, column, corpora.folding(spec))
+        for shard in files.shards()
+    )
     tags = pl.DataFrame(schema={"word": pl.String, "tag": pl.String, "count": pl.Int64})
     changes: Counter[str] = Counter()
     with (
         unchanged_meanwhile(files.sources),
-        job.step("Reading gold tags", files.size, "bytes") as advance,
+        job.report.step("Reading gold tags", files.size, "bytes") as advance,
     ):
-        for size, table, changed in job.executor.map(evaluate_tasks.count_tags, calls):
+        for size, table, changed in job.executor.run(tasks):
             tags = pl.concat([tags, pl.DataFrame(table)]).group_by("word", "tag").sum()
             changes += changed
             advance(size)
-    job.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
     blank = pl.col("tag").is_in(["_", ""])
     if tags.filter(~blank).is_empty():
         raise InputError(f"{files.sources[0].uri} has no tags in its {column.upper()} column")
     if untagged := tags.filter(blank)["count"].sum():
-        job.warn(f"{untagged:,} gold token(s) have no {column.upper()} tag, and were left out")
+        job.report.warn(
+            f"{untagged:,} gold token(s) have no {column.upper()} tag, and were left out"
+        )
     return tags.filter(~blank)
 
 
 def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
     """Write the confusion table, and return its metrics."""
     confusion = evaluation.confusion(partition.classes, tags)
-    job.part("confusion").write(confusion.to_arrow())
+    job.tables.new_part("confusion").write(confusion.to_arrow())
     metrics = evaluation.agreement(confusion)
     if metrics["coverage"] < LOW_COVERAGE:
-        job.warn(
+        job.report.warn(
             f"only {metrics['coverage']:.1%} of the gold tokens have a class, and the rest count "
             "as one; add the gold files to the corpus, or try --gold-tokens surface, since a "
             "treebank splits words that raw text keeps whole"

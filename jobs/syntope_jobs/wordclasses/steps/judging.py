@@ -49,7 +49,7 @@ def judge(
     verdicts, is_restricted = [], survey.counts.is_restricted
     for shard in sentences.shards():
         encoded = words.encode(shard, survey.counts.folding)
-        job.warn(
+        job.report.warn(
             *(f"{times:,} {change} in {shard[0].name}" for change, times in encoded.changes.items())
         )
         if not len(encoded.lengths):
@@ -58,7 +58,9 @@ def judge(
             kept = pl.col("word").is_in(survey.words.implode())
             word = pl.when(kept).then("word").otherwise(pl.lit(UNKNOWN))
             encoded = replace(encoded, words=encoded.words.with_columns(word=word))
-        job.warn(*(f"{piece.name} was read as raw prose" for piece in shard if piece.form.raw))
+        job.report.warn(
+            *(f"{piece.name} was read as raw prose" for piece in shard if piece.form.raw)
+        )
         lexicon = Lexicon.of(partition, encoded.words)
         # A class that the corpus never uses gets a number that no pattern has.
         number = pl.Series(lexicon.labels).replace_strict(
@@ -80,7 +82,7 @@ def judge(
         )
         attested = _attested(classes, encoded.lengths, boundary, unit, survey, classes_uri)
         table = _table(tokens, score, attested)
-        job.part("judgements").write(table.to_arrow())
+        job.tables.new_part("judgements").write(table.to_arrow())
         verdicts.append(table["grammatical"])
     for source in sentences.sources:
         source.check_unchanged()

@@ -46,7 +46,7 @@ class Found:
             )
         rows = classfiles.classes(origin, spec.encoding)
         partition = Partition.of_rows(self.name, rows, corpora.folding(spec))
-        job.warn(*partition.notes)
+        job.report.warn(*partition.notes)
         return partition
 
     def preview(self, spec: TextSpec, job: Job) -> Partition | None:

@@ -21,7 +21,7 @@ def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assign
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
     if absent := len(pinned.classes) - (len(words) - pins.unclassed):
         pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
-        job.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
+        job.report.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
     return pins
 
 

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
+from itertools import cycle
 
 import pyarrow as pa
 
@@ -15,7 +16,8 @@ from syntope_core.wordclasses.partition import Assignment
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import DistanceSpec
 from syntope_jobs.wordclasses.steps.counts import TOKENS_PER_PART, Counts
-from syntope_workers.runtime.executor import Pool, deal
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
 from syntope_workers.wordclasses import score as score_tasks
 
 # Where most patterns occur once, their entropy measures the corpus's size and not the partition.
@@ -28,7 +30,9 @@ def distance_of(spec: DistanceSpec) -> Distance:
 
 def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
     if assignment.unclassed:
-        job.warn(f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class")
+        job.report.warn(
+            f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class"
+        )
 
 
 def share_classes(classes: Int32s, job: Job) -> str:
@@ -55,11 +59,11 @@ def score(
         rows.append(size | asdict(information))
         warn_of_unclassed(name, assignment, job)
         if information.once_seen_share > SATURATED:
-            job.warn(
+            job.report.warn(
                 f"under {name}, {information.once_seen_share:.0%} of the sequences have a pattern "
                 "that occurs once, so its scores say little; use a shorter --unit or more text"
             )
-    job.part("scores").write(
+    job.tables.new_part("scores").write(
         pa.Table.from_pylist(rows).append_column("partition", [[*assignments]])
     )
     return rows
@@ -78,18 +82,23 @@ def statistics_of(
         most = len(labels) ** unit.window if unit.window else counts.tokens
         bucket_count = math.ceil(min(most, counts.tokens) / TOKENS_PER_PART)
         tallies += [
-            (part, (uri, classes_uri, outputs[part], bucket_count))
+            ActorCall(score_tasks.count_patterns, uri, classes_uri, outputs[part], bucket_count)
             for part, uri in enumerate(parts)
         ]
         for bucket in range(bucket_count):
-            tables = job.part("patterns"), job.part("class_bags")
-            merges.append((outputs, bucket, name, labels, *tables))
+            tables = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
+            merges.append(
+                ActorCall(score_tasks.merge_patterns, outputs, bucket, name, labels, *tables)
+            )
             owners.append(name)
 
-    job.gather("Scoring", deal(pool, score_tasks.count_patterns, tallies), len(tallies))
-    merged = deal(pool, score_tasks.merge_patterns, enumerate(merges))
+    part_of_tally = cycle(range(len(parts)))  # an actor keeps its parts for the next partition
+    job.report.collect("Scoring", map_on_pool(pool, tallies, part_of_tally), len(tallies))
+    merged = map_on_pool(pool, merges)
     totals = dict.fromkeys(assignments, Statistics())
-    for name, part in zip(owners, job.gather("Writing patterns", merged, len(merges)), strict=True):
+    for name, part in zip(
+        owners, job.report.collect("Writing patterns", merged, len(merges)), strict=True
+    ):
         totals[name] += part
     files.discard(f"{job.scratch}/patterns")
     return totals

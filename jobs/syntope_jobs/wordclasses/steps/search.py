@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -11,19 +12,34 @@ from syntope_core.errors import InputError
 from syntope_core.io import buckets, files
 from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment
-from syntope_core.wordclasses.search import footprint, kinds, schedule, starts
+from syntope_core.wordclasses.search import kinds, schedule, starts
 from syntope_core.wordclasses.search.exchange import Search, Standing
 from syntope_core.wordclasses.search.indexing import BLOCKS
+from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.spelling import Features
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
-from syntope_jobs.wordvectors.induce import WordVectors
+from syntope_workers.runtime import memory
 from syntope_workers.runtime.executor import Pool
-from syntope_workers.runtime.memory import Shares
+from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.wordclasses.search import PoolCrew
+
+
+class WordVectors(Protocol):
+    """A model's vectors for the words, as further evidence. `wordvectors.induce` provides them."""
+
+    @property
+    def n_numbers(self) -> int:
+        """Words × dimensions, for the memory plan."""
+
+    def clusters(self, classes: int, seed: int, pool: Pool) -> list[pl.Series]:
+        """Each word's cluster in several clusterings, and null if it has no vector."""
+
+    def kinds(self, classes: Int32s, seed: int, pool: Pool) -> list[kinds.Kinds]:
+        """Groups of words that are alike in whatever tells these classes apart."""
 
 
 @dataclass(frozen=True)
@@ -74,15 +90,22 @@ def problem_of(spec: Induce, counts: Counts, window: int) -> Problem:
     return replace(plain, features=Features.of(vocabulary), kinds=(kinds.by_spelling(vocabulary),))
 
 
-def shares(plan: Plan, problem: Problem, vectors: WordVectors | None, job: Job) -> Shares:
-    """What --memory leaves for the actors' contexts, beside all else that they could hold."""
-    once, actor = footprint.of(problem, plan.stages)
-    what = f"the tables of {plan.stages[-1].classes:,} classes"
-    remedy = "use fewer classes or a shorter --unit"
-    if vectors:
-        actor += vectors.footprint
-        what, remedy = f"the word vectors and {what}", "leave out --vectors"
-    return job.executor.shares.less(once, actor, what, remedy)
+def memory_plan(plan: Plan, problem: Problem, vectors: WordVectors | None, job: Job) -> MemoryPlan:
+    """The job's memory plan, less what this search needs."""
+    n_symbols = Alphabet(plan.stages[0].classes).size
+    n_windows = problem.identity.patterns.total()
+    # A word's contexts cannot be split, and the first word is in about this share of all.
+    share = min(problem.window * int(problem.counts[0]) / int(problem.counts.sum()), 1)
+    size = memory.SearchSize(
+        n_classes=plan.stages[-1].classes,
+        n_symbols=n_symbols,
+        n_patterns=min(n_symbols ** problem.windows(plan.stages[-1])[-1], n_windows),
+        n_words=len(problem.counts),
+        n_spelling_values=int(problem.features.rows.max()) if problem.features else 0,
+        largest_context=share * n_windows,
+        n_vector_numbers=vectors.n_numbers if vectors else 0,
+    )
+    return memory.plan_search(job.executor.memory, size)
 
 
 def find(
@@ -98,10 +121,10 @@ def find(
 
     def search(name: str, pose: Callable[[], Problem]) -> tuple[Standing, PoolCrew]:
         """The problem is kept, so that a resumed search has the same evidence."""
-        if not files.exists(uri := f"{job.kept}/{name}-problem.arrow"):
+        if not files.exists(uri := f"{job.checkpoints.folder}/{name}-problem.arrow"):
             buckets.write(uri, [pose().to_arrow()])
         crew = PoolCrew(pool, uri, counts.sharding, counts.contexts(problem.window))
-        return _run(plan, crew, f"{job.kept}/{name}.arrow", job), crew
+        return _run(plan, crew, f"{job.checkpoints.folder}/{name}.arrow", job), crew
 
     def with_vectors() -> Problem:
         if not vectors:
@@ -124,11 +147,11 @@ def _run(plan: Plan, crew: PoolCrew, saved: str, job: Job) -> Standing:
         checkpoint = Standing.from_arrow(buckets.read(saved))
         if plan.origins is None or len(checkpoint.homes):  # --start needs them for its numbers
             now = checkpoint
-            job.progress.say(f"Going on after {len(now.trace)} sweep(s)")
+            job.report.say(f"Going on after {len(now.trace)} sweep(s)")
     search = Search(crew.problem, plan.stages, now, crew, plan.pins)
     for stage in plan.stages[now.stage :]:
         label = f"Searching: {stage.objective}, {stage.classes} classes"
-        with job.step(label, len(stage.temperatures) - now.sweep, "sweeps") as advance:
+        with job.report.step(label, len(stage.temperatures) - now.sweep, "sweeps") as advance:
             for standing in search.sweeps(on_block=lambda: advance(1 / BLOCKS)):
                 buckets.write(saved, [standing.to_arrow()])
     return now

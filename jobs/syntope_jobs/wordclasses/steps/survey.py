@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
@@ -14,7 +14,8 @@ from syntope_core.wordclasses.neighbourhood import Recipe
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import share_classes
-from syntope_workers.runtime.executor import Pool, deal
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
 from syntope_workers.wordclasses import grammar as grammar_tasks
 from syntope_workers.wordclasses import space as space_tasks
 
@@ -41,32 +42,38 @@ class Survey:
     def words(self) -> pl.Series:
         return self.counts.vocabulary["word"]
 
-    def each_part(self, unit: Unit, function: Callable[..., T], *arguments: Any) -> list[T]:
-        calls = [(part, *arguments) for part in self.counts.parts(unit)]
-        return list(deal(self.pool, function, enumerate(calls)))
+    def each_part(self, unit: Unit, call_for: Callable[[str], ActorCall[T]]) -> list[T]:
+        """The results of one call for the file of each part of a unit's sequences."""
+        return list(map_on_pool(self.pool, map(call_for, self.counts.parts(unit))))
 
     def information(self, classes: Int32s) -> Information:
         """On sentences, for a partition with few patterns."""
-        call = (
+        call = ActorCall(
+            space_tasks.measure,
             self.counts.parts(SENTENCE),
             share_classes(classes, self.job),
             [Recipe("partition")],
             [0],
         )
-        [(_, statistics)] = self.pool.submit(0, space_tasks.measure, *call)()
+        [(_, statistics)] = call_on_pool(self.pool, call)
         return Information.of(statistics, self.counts.identity(SENTENCE))
 
     def tally(self, unit: Unit, classes_uri: str) -> pl.DataFrame:
         """(pattern, count)."""
         return (
-            pl.concat(self.each_part(unit, grammar_tasks.tally, classes_uri))
+            pl.concat(
+                self.each_part(unit, lambda part: ActorCall(grammar_tasks.tally, part, classes_uri))
+            )
             .group_by("pattern")
             .sum()
         )
 
     def look_up(self, unit: Unit, wanted: pl.Series, classes_uri: str | None) -> pl.DataFrame:
         """(pattern, count, example) for each wanted pattern. Without classes, they are of words."""
-        parts = self.each_part(unit, grammar_tasks.look_up, classes_uri, wanted.unique())
+        distinct = wanted.unique()
+        parts = self.each_part(
+            unit, lambda part: ActorCall(grammar_tasks.look_up, part, classes_uri, distinct)
+        )
         ranked = pl.concat(parts).sort("count", "example", descending=[True, False])
         found = ranked.group_by("pattern").agg(pl.sum("count"), pl.first("example"))
         rows = wanted.to_frame("pattern").join(

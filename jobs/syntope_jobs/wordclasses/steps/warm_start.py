@@ -51,7 +51,7 @@ def prepare(
     names = [label for label in start.labels if label not in numbers]
     unknown = [label for label in unmatched if label not in new_numbers and label not in names]
     if names and unknown:
-        job.warn(
+        job.report.warn(
             f"{len(unknown):,} label(s) of --pin, such as {excerpt(unknown[0])}, are not classes "
             f"of {start.name}{suggestion(unknown[0].upper(), names)}"
         )

@@ -1,0 +1,23 @@
+"""The tables that a driver writes. They stay in scratch until the run has succeeded."""
+
+from syntope_core.store.attempts import Attempt
+from syntope_core.store.parts import Part
+from syntope_core.store.schemas import SCHEMAS
+
+
+class Tables:
+    """Hands out the files of an attempt's tables, and remembers them for the manifest."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self.parts: dict[str, list[str]] = {}  # the names of each table's files
+
+    def new_part(self, table: str) -> Part:
+        """The table's next file, for the driver or a worker to write."""
+        names = self.parts.setdefault(table, [])
+        names.append(f"part-{len(names):05}.parquet")
+        return Part(self._attempt.unpublished(table, names[-1]), SCHEMAS[table])
+
+    def uris(self, table: str) -> list[str]:
+        """The table's files so far, for a driver that reads back what it has written."""
+        return [self._attempt.unpublished(table, name) for name in self.parts[table]]

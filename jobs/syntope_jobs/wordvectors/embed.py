@@ -1,0 +1,45 @@
+"""The `embed` job on a corpus: each word's mean vector in context."""
+
+from syntope_core.errors import InputError
+from syntope_core.io import tabular
+from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import Text
+from syntope_jobs.embeddings import embed
+from syntope_jobs.embeddings.steps.cell_sources import GRID_FILE, TABLE_FILE
+from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.embeddings import Embed
+from syntope_jobs.wordvectors.steps import mean_vectors
+from syntope_workers.runtime.placement import Workload
+
+
+def run(spec: Embed, job: Job) -> Metrics:
+    """Only the source tells a corpus from a grid. A grid is passed on to `embeddings.embed`."""
+    check_model(spec, job)
+    if any(_is_cells(name, spec, job) for name in spec.source):
+        return embed.run(spec, job)
+    if spec.outputs or spec.pooling != "model":
+        raise InputError(
+            "a word's vector is the mean of its tokens; --outputs and --pooling need a grid"
+        )
+    corpus = corpora.find(spec.source, spec, job)
+    executor = job.start(spec, Workload(model_text_bytes=corpus.size))
+    text = Text(corpus, spec, job)
+    n_words = int((text.vocabulary["count"] >= spec.min_count).sum())
+    if not n_words:
+        raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")
+    with executor.pool(spec.device) as pool:
+        embedder = Embedder(spec, job, pool)
+        found = mean_vectors.of_words(corpus, text, n_words, embedder, job)
+        [words] = found.layout.grid.levels
+        written = embed.write_vectors(
+            found, "input", lambda rows: {"text": words[rows.start : rows.stop]}, job, pool
+        )
+        return text.metrics | written | embedder.metrics
+
+
+def _is_cells(name: str, spec: Embed, job: Job) -> bool:
+    """A table is a corpus if it is read as one, or has no column that could be a factor."""
+    if spec.text_column or spec.input_format != "auto" or not TABLE_FILE.fullmatch(name):
+        return bool(GRID_FILE.fullmatch(name)) and spec.input_format == "auto"
+    return len(tabular.open_table(job.inputs.file(name), spec.encoding).columns) > 1

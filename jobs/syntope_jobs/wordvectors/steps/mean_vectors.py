@@ -1,0 +1,126 @@
+"""Each word's mean vector in context, over a whole corpus. Each layer's are cached."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from syntope_core.arrays import runs
+from syntope_core.corpus.shards import Corpus
+from syntope_core.embeddings.cells.grid import Grid, Layout
+from syntope_core.embeddings.cells.vectors import Block, Vectors
+from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.store import cache
+from syntope_jobs.corpus.text import Text
+from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.runs.job import Job
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import map_on_pool
+from syntope_workers.wordvectors import mean_vectors as mean_vectors_tasks
+
+_BYTES_IN_A_SHARD = 128 << 10  # seconds of a small model on one core
+_WORDS_IN_A_BUCKET = 8192
+
+
+@dataclass(frozen=True)
+class _LayerRecord:
+    """What the cache keeps beside one layer's word vectors, so that a later job warns the same."""
+
+    dimension: int
+    unseen: int  # words of which the model saw no token
+    unknown: int  # words that the model read, wholly or in part, as its unknown token
+    first_unknown: int | None  # the commonest of those
+
+
+def of_words(corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: Job) -> Vectors:
+    """The mean vectors of the corpus's `n_words` most frequent words, at the job's layers."""
+    card = embedder.card()
+    layers = embedder.chosen_layers(card)
+    key = cache.word_vectors_key(counts=text.key, least_count=text.least_count, words=n_words)
+    folder = f"{embedder.cache_folder(card)}/{key}"
+    blocks: dict[int | None, list[Block]] = {
+        layer: [
+            Block(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
+            for rows in runs(n_words, _WORDS_IN_A_BUCKET)
+        ]
+        for layer in layers
+    }
+    records = {
+        layer: record
+        for layer in layers
+        if (record := cache.find(f"{folder}/{layer}", _LayerRecord, job.report.say))
+    }
+    absent = {layer: blocks[layer] for layer in layers if layer not in records}
+    embedder.metrics["vectors_reused"] = not absent
+    unknown = _write_means(corpus, text, absent, embedder, job) if absent else []
+    for layer in absent:
+        records[layer] = _record_of(blocks[layer], unknown)
+        cache.complete(f"{folder}/{layer}", records[layer], _LayerRecord)
+
+    record = records[layers[0]]
+    words = text.vocabulary["word"].head(n_words).to_list()
+    if record.unseen:
+        job.report.warn(
+            f"the model saw no token of {record.unseen:,} word(s), so their vectors are 0"
+        )
+    if record.first_unknown is not None:
+        example = words[record.first_unknown]
+        embedder.warn_of_unknown(card, record.unknown, n_words, "words", example)
+    layout = Layout(Grid(("word",), (words,)))
+    return Vectors(embedder.choice.name, layout, record.dimension, blocks)
+
+
+def _write_means(
+    corpus: Corpus, text: Text, blocks: dict[int, list[Block]], embedder: Embedder, job: Job
+) -> list[int]:
+    """Run the model over the corpus, and write the words' mean vectors into each layer's blocks.
+
+    Returns the words in which the model met its unknown token.
+    """
+    layers = tuple(blocks)
+    ranges = [block.rows for block in blocks[layers[0]]]
+    # The blocks' names hold the model's key and the layers. A resumed run may need other ones.
+    wanted = " ".join(blocks[layer][0].uri for layer in layers)
+    folder = f"{job.checkpoints.folder}/sums-{zlib.crc32(wanted.encode())}"
+    calls = (
+        ActorCall(
+            mean_vectors_tasks.sum_in_context,
+            embedder.choice,
+            layers,
+            shard,
+            text.folding,
+            text.vocabulary_uri,
+            ranges,
+            f"{folder}/{number}.arrow",
+        )
+        for number, shard in enumerate(corpus.shards(_BYTES_IN_A_SHARD))
+    )
+    sums: list[str] = []
+    with (
+        unchanged_meanwhile(corpus.sources),
+        job.report.step("Embedding", corpus.size, "bytes") as advance,
+    ):
+        for size in job.checkpoints.map_on_pool(embedder.pool, folder, calls):
+            sums.append(f"{folder}/{len(sums)}.arrow")
+            advance(size)
+
+    averages = [
+        ActorCall(
+            mean_vectors_tasks.average,
+            sums,
+            bucket,
+            len(rows),
+            [blocks[layer][bucket].uri for layer in layers],
+        )
+        for bucket, rows in enumerate(ranges)
+    ]
+    unknown = job.report.collect("Averaging", map_on_pool(embedder.pool, averages), len(averages))
+    job.checkpoints.discard(folder)
+    return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
+
+
+def _record_of(blocks: Sequence[Block], unknown: list[int]) -> _LayerRecord:
+    unseen = 0
+    for block in blocks:
+        matrix = block.read()
+        unseen += int((~matrix.any(axis=1)).sum())
+    return _LayerRecord(matrix.shape[1], unseen, len(unknown), min(unknown, default=None))

@@ -1,0 +1,69 @@
+"""A function together with its arguments, ready to be sent to a worker.
+
+Building a `Task` or an `ActorCall` looks like calling its function, so mypy checks the arguments
+and knows the type of the result. Every call must be safe to repeat: Ray repeats the calls of a
+worker that died.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Result = TypeVar("Result", covariant=True)
+
+
+@dataclass
+class ActorCache:
+    """What an actor keeps between calls. It is only a cache: a restarted actor starts empty."""
+
+    device: str  # as torch names it
+    room_for_shards: int  # in bytes
+    search: Any = None  # the backend of the search that the actor takes part in
+    models: dict[Any, Any] = field(default_factory=dict)
+    _shards: dict[str, Any] = field(default_factory=dict)
+    _bytes_held: int = 0
+
+    def shard(self, uri: str, load: Callable[[str], tuple[T, int]]) -> T:
+        """A file's content. `load` gives it with its size in bytes, and it is kept if it fits.
+
+        The first shards stay and the rest are read again each time. A sweep visits the shards in a
+        circle, where evicting the oldest would always evict the one that is needed next.
+        """
+        if uri in self._shards:
+            return self._shards[uri]
+        shard, size = load(uri)
+        if self._bytes_held + size <= self.room_for_shards:
+            self._shards[uri] = shard
+            self._bytes_held += size
+        return shard
+
+
+class Task(Generic[Result]):
+    """A call that any worker can make, since it needs nothing from earlier calls."""
+
+    def __init__(self, function: Callable[P, Result], *args: P.args, **kwargs: P.kwargs) -> None:
+        self.function: Callable[..., Result] = function
+        self._args: tuple[Any, ...] = args
+        self._kwargs: dict[str, Any] = kwargs
+
+    def run(self) -> Result:
+        return self.function(*self._args, **self._kwargs)
+
+
+class ActorCall(Generic[Result]):
+    """A call for an actor of the pool. The function's first argument is that actor's cache."""
+
+    def __init__(
+        self,
+        function: Callable[Concatenate[ActorCache, P], Result],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> None:
+        self.function: Callable[..., Result] = function
+        self._args: tuple[Any, ...] = args
+        self._kwargs: dict[str, Any] = kwargs
+
+    def run(self, actor: ActorCache) -> Result:
+        return self.function(actor, *self._args, **self._kwargs)
