@@ -23,6 +23,7 @@ class Request:
     kind: str
     path: str
     start: int  # of the range that it asks for
+    prefix: str  # of the keys that it lists
 
 
 def kind_of(method, query, headers):
@@ -44,8 +45,9 @@ class Handler(BaseHTTPRequestHandler):
     def relay(self):
         url = urlsplit(self.path)
         start = self.headers.get("Range", "").removeprefix("bytes=").partition("-")[0]
-        kind = kind_of(self.command, parse_qs(url.query, keep_blank_values=True), self.headers)
-        request = Request(kind, unquote(url.path), int(start or 0))
+        query = parse_qs(url.query, keep_blank_values=True)
+        kind = kind_of(self.command, query, self.headers)
+        request = Request(kind, unquote(url.path), int(start or 0), query.get("prefix", [""])[0])
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with self.server.lock:
             self.server.requests.append(request)

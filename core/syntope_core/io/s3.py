@@ -69,6 +69,11 @@ async def _retried(request: Callable[[], Awaitable[T]], place: str) -> T:
         await asyncio.sleep(wait * random.uniform(0.5, 1.5))
 
 
+def _raise_unless_absent(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
 @dataclass(frozen=True)
 class _ReceivedBody:
     """The body of a reply that has arrived whole, with the two methods that s3fs calls on one."""
@@ -108,6 +113,10 @@ class S3(S3FileSystem):  # type: ignore[misc]
     async def _lsdir(self, path: str, *arguments: Any, **options: Any) -> Any:
         """s3fs lists through a paginator, and not through `_call_s3`."""
         return await _retried(partial(super()._lsdir, path, *arguments, **options), path)
+
+    def _walk(self, *arguments: Any, **options: Any) -> Any:
+        """fsspec, which walks to match a glob, would leave out a folder that it fails to list."""
+        return super()._walk(*arguments, **options | {"on_error": _raise_unless_absent})
 
     def read_range(self, path: str, byte_range: str | None = None) -> bytes:
         """A key's content in one request, or a part such as `0-99` or `-100`, the last hundred."""

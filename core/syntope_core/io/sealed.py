@@ -64,7 +64,8 @@ class Sections(io.RawIOBase):
 
 @contextmanager
 def writer(uri: str) -> Iterator[Sections]:
-    with files.writer(uri) as stream:
+    """If its folder is removed meanwhile, as by `clean`, the file counts as damaged."""
+    with _absence_as_damage(uri), files.writer(uri) as stream:
         sections = Sections(stream)
         yield sections
         stream.write(b"".join(reversed(sections.seals)))

@@ -44,7 +44,7 @@ class RunStore:
     def __init__(self, uri: str) -> None:
         self.uri = files.absolute(uri)
         self.marker = f"{self.uri}/store.json"
-        self._succeeded: dict[str, Manifest] = {}  # these never change
+        self._succeeded: dict[str, Manifest] = {}  # those that can no longer change
         if files.is_local(self.uri) and os.path.isfile(self.uri):
             raise InputError(f"the store {uri} is a file; give a folder")
         if files.exists(self.marker):
@@ -153,7 +153,8 @@ class RunStore:
             return None
         published = attempts.load(f"{self.folder(run)}/manifest.json")
         if published and published.status == "succeeded":
-            self._succeeded[run] = published
+            if not published.parent or self._has_succeeded(published.parent):
+                self._succeeded[run] = published
             return published
         self._succeeded.pop(run, None)
         if not published:
@@ -163,6 +164,11 @@ class RunStore:
             again = attempts.load(f"{self.folder(run)}/manifest.json")
             return again if again and again.status == "succeeded" else state
         return state
+
+    def _has_succeeded(self, parent: str) -> bool:
+        """Until it has, its children may still lose their names to the job's next try."""
+        manifest = self._succeeded.get(parent) or self.load(parent)
+        return manifest is not None and manifest.status == "succeeded"
 
     def find(self, reference: str, having: str | None = None) -> Manifest:
         """The run with this name, id or unique prefix of an id.

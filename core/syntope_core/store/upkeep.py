@@ -4,7 +4,8 @@
     cache/<kind>/<key>/users/<id>  a run that used this cache
 
 Cleaning takes no lock and writes nothing, so it cannot hold up a job, and it works on a full disk.
-If a job starts to use a cache just as it is removed, the job builds it again.
+If a job starts to use a cache just as it is removed, the job builds it again. Staged inputs
+are the exception: a job submitted in that very moment fails, and has to be submitted again.
 """
 
 from collections.abc import Iterator

@@ -291,8 +291,10 @@ def test_several_sizes_that_failed_can_be_run_again_under_their_name(command, wr
     assert "more classes than words" in (
         command("induce", corpus, "--classes", "3,500", "--name", "x").refusal
     )
+    store = syntope.Store()  # as a server keeps one
+    assert len(store.query("select run from runs where name = 'x@3'")) == 1
     mended = command("induce", corpus, "--classes", "3,5", "--name", "x", "--json").json
     assert syntope.Store().run("x@3").id == mended["metrics"]["runs"]["3"]
-    named = syntope.Store().query("select run from runs where name = 'x@3'")
+    named = store.query("select run from runs where name = 'x@3'")
     assert named["run"].to_list() == [mended["metrics"]["runs"]["3"]]
     assert "is taken" in command("induce", corpus, "--classes", 3, "--name", "x@3").refusal

@@ -172,6 +172,19 @@ def test_a_failure_in_mid_file_is_not_damage_and_is_neither_skipped_nor_cached(
     assert (result["metrics"]["tokens"], result["warnings"]) == (9000, [])
 
 
+@pytest.mark.parametrize(("fault", "status"), [(500, 1), (403, 2)])
+def test_a_folder_that_cannot_be_listed_is_not_left_out_of_a_glob(
+    command, proxy, store, fault, status
+):
+    for folder in "abc":
+        files.write(f"{store}/{folder}/x.txt", b"a b\n")
+    with proxy.spoiling(lambda request: request.prefix.endswith("/b/"), fault) as spoilt:
+        outcome = command("count", f"{store}/*/x.txt")
+    assert spoilt
+    assert outcome.status == status
+    assert syntope.count(f"{store}/*/x.txt").metrics["tokens"] == 6
+
+
 def test_a_failed_read_is_not_blamed_on_a_query_or_a_table(command, proxy, store):
     syntope.count(CORPUS, store=store)
     with proxy.spoiling(of_kind("range", ".parquet"), 500):
