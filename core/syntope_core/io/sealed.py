@@ -4,12 +4,13 @@ A file is one or more sections, each of which can be read and verified without t
 
     section 0 | section 1 | … | seal of … | seal of section 1 | seal of section 0
 
-A seal has its section's start, size and CRC-32. Reading a file that is missing, cut short or
-changed raises `DamagedFile`.
+A seal has its section's start, size and CRC-32. Reading a file that is missing, cut short,
+changed or misplaced raises `DamagedFile`.
 """
 
 import io
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -30,20 +31,25 @@ _LARGE = 1 << 20
 _verified: set[tuple[object, ...]] = set()
 
 
-def _initial_checksum(section: int) -> int:
-    """Never 0, so that zeros are no valid seal, and each section's own, so that no other's is."""
-    return section + 1
+def _initial_checksum(uri: str, section: int) -> int:
+    """It depends on the file's place in its store, so a sound file in the wrong place is refused.
+
+    The store's own location is left out, so that a store can be moved.
+    """
+    place = re.sub(r".*/(?=(cache|scratch)/)", "", uri)
+    return zlib.crc32(os.fsencode(f"{place} {section}")) or 1  # zeros must not be a valid seal
 
 
 class Sections(io.RawIOBase):
     """A stream that is cut into sections as it is written."""
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: BinaryIO, uri: str) -> None:
+        self._uri = uri
         self._stream = stream
         self.seals: list[bytes] = []
         self._start = 0
         self._size = 0
-        self._checksum = _initial_checksum(0)
+        self._checksum = _initial_checksum(uri, 0)
 
     def writable(self) -> bool:
         return True
@@ -59,14 +65,14 @@ class Sections(io.RawIOBase):
         self.seals.append(_SEAL.pack(self._start, self._size, self._checksum))
         self._start += self._size
         self._size = 0
-        self._checksum = _initial_checksum(len(self.seals))
+        self._checksum = _initial_checksum(self._uri, len(self.seals))
 
 
 @contextmanager
 def writer(uri: str) -> Iterator[Sections]:
     """If its folder is removed meanwhile, as by `clean`, the file counts as damaged."""
     with _absence_as_damage(uri), files.writer(uri) as stream:
-        sections = Sections(stream)
+        sections = Sections(stream, uri)
         yield sections
         stream.write(b"".join(reversed(sections.seals)))
 
@@ -141,7 +147,7 @@ def _section_from_s3(uri: str, section: int) -> pa.Buffer:
 
 
 def _verify(content: pa.Buffer, checksum: int, uri: str, section: int) -> None:
-    if zlib.crc32(content, _initial_checksum(section)) != checksum:
+    if zlib.crc32(content, _initial_checksum(uri, section)) != checksum:
         raise DamagedFile(uri)
 
 

@@ -206,6 +206,16 @@ def test_the_files_that_only_other_jobs_read_are_verified_too():
     assert any("/text/" in line or "/words/" in line for line in log)
 
 
+def test_a_sound_file_in_the_wrong_place_is_not_used_but_a_store_can_be_moved():
+    jobs = [{"kind": "embed", "source": f"{number}.txt", "model": "m0"} for number in (0, 1)]
+    expected = [result(job, "store") for job in jobs]
+    shutil.copytree("store", "moved")
+    assert syntope.run(jobs[0], store="moved").metrics["vectors_reused"]
+    first, second = Path("store/cache/vectors").rglob("*.npy")
+    shutil.copyfile(first, second)
+    assert [result(job, "store") for job in jobs] == expected
+
+
 def test_damage_that_a_ray_worker_meets_is_mended(toy):
     expected = syntope.induce(toy, classes=6).table("classes")
     [path] = Path("syntope-store/cache").rglob("contexts/3.arrow")
