@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 import syntope
-from syntope_core.arrays import Int64s, runs
+from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.wordclasses import evaluation
 
 CLASSES, OPEN_CLASSES, LENGTH, SENTENCES_AT_ONCE = 45, 15, 20, 100_000
@@ -24,7 +24,7 @@ def generate(path: Path, tokens: int) -> None:
     ladder = (following + np.arange(CLASSES + 1)[:, None]).ravel()  # row k lies between k and k + 1
     exponents = np.where(np.arange(CLASSES) < OPEN_CLASSES, 1.4, 2.5)
     with path.open("wb") as out:
-        for some in runs(tokens // LENGTH, SENTENCES_AT_ONCE):
+        for some in ranges_of(tokens // LENGTH, SENTENCES_AT_ONCE):
             classes, columns = np.full(len(some), CLASSES), []
             for _ in range(LENGTH):
                 drawn = np.searchsorted(ladder, classes + rng.random(len(classes)))

@@ -1,5 +1,6 @@
 """Names for array types, and the few array operations that every kernel shares."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,11 @@ def offsets_of(sizes: NDArray[Any]) -> Int64s:
     return offsets
 
 
-def runs(count: int, most: int) -> list[range]:
+def ranges_of(count: int, most: int) -> list[range]:
     """The numbers below `count`, in consecutive runs of at most so many."""
     return [range(start, min(start + most, count)) for start in range(0, count, most)]
+
+
+def histogram(values: Int64s) -> Counter[int]:
+    distinct, times = np.unique(values, return_counts=True)
+    return Counter(dict(zip(distinct.tolist(), times.tolist(), strict=True)))

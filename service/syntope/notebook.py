@@ -45,10 +45,10 @@ def information(
         raise InputError("give the partition's words and classes; `score` reads a file of them")
     folding = Folding(case)
     if isinstance(partition, Run):
-        folding = Folding.of(partition.spec)
-        classes = Partition.of_classes(partition.id, partition.table("classes"))
+        folding = Folding.from_options(partition.spec)
+        classes = Partition.from_classes_table(partition.id, partition.table("classes"))
     else:
-        classes = Partition.of_rows("that was given", _rows(partition), folding)
+        classes = Partition.from_rows("that was given", _rows(partition), folding)
 
     words = folding.words(pl.Series(list(chain.from_iterable(split)), dtype=pl.String))
     vocabulary = words.unique().sort()
@@ -56,9 +56,9 @@ def information(
     lengths = np.array([len(sentence) for sentence in split])
     sequences = Sequences.cut(tokens, lengths, Unit.parse(unit), len(vocabulary)).tally()
     patterns = sequences.relabel(classes.over(vocabulary).with_boundary()[0]).tally()
-    return Information.of(
-        Statistics.of(patterns, patterns.bags()),
-        Statistics.of(sequences, sequences.bags()),
+    return Information.from_statistics(
+        Statistics.from_tallies(patterns, patterns.bags()),
+        Statistics.from_tallies(sequences, sequences.bags()),
         Distance(distance, normalised),
     )
 

@@ -69,10 +69,10 @@ class Index:
     table: pa.RecordBatch
 
     @classmethod
-    def of(cls, vocabulary: pl.DataFrame) -> Self:
+    def from_vocabulary(cls, vocabulary: pl.DataFrame) -> Self:
         hashes = vocabulary["word"].hash().to_numpy()
         ids = np.argsort(hashes, kind="stable").astype(np.int32)
-        return cls(buckets.of_frame(vocabulary.with_columns(hash=hashes[ids], id=ids)))
+        return cls(buckets.from_frame(vocabulary.with_columns(hash=hashes[ids], id=ids)))
 
     @property
     def vocabulary(self) -> pl.DataFrame:

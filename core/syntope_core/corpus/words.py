@@ -31,7 +31,7 @@ class Folding:
     digits: str = "keep"
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
         return cls(options["case"], options.get("language"), options.get("digits", "keep"))
 
     def words(self, forms: pl.Series) -> pl.Series:

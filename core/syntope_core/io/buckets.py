@@ -25,7 +25,7 @@ def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
     return np.split(order, offsets_of(np.bincount(narrow, minlength=buckets))[1:-1])
 
 
-def of_frame(frame: pl.DataFrame) -> pa.RecordBatch:
+def from_frame(frame: pl.DataFrame) -> pa.RecordBatch:
     table = frame.to_arrow()
     return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 

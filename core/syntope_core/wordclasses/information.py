@@ -12,7 +12,7 @@ from typing import Self
 
 import numpy as np
 
-from syntope_core.arrays import Floats, Int32s, Int64s
+from syntope_core.arrays import Floats, Int32s, Int64s, histogram
 from syntope_core.compiled import kernel
 from syntope_core.wordclasses.sequences import Sequences
 
@@ -23,11 +23,6 @@ _ZERO = 1e-12
 def entropy(counts: Floats) -> float:
     shares = counts[counts > 0] / counts.sum()
     return float(-(shares * np.log(shares)).sum())
-
-
-def histogram(values: Int64s) -> Counter[int]:
-    distinct, times = np.unique(values, return_counts=True)
-    return Counter(dict(zip(distinct.tolist(), times.tolist(), strict=True)))
 
 
 def sum_xlogx(counts: Counter[int]) -> float:
@@ -49,7 +44,7 @@ class Statistics:
     repeats: Counter[int] = field(default_factory=Counter)  # r → r-th uses within a sequence
 
     @classmethod
-    def of(cls, patterns: Sequences, bags: Sequences) -> Self:
+    def from_tallies(cls, patterns: Sequences, bags: Sequences) -> Self:
         """From a tally of patterns and the tally of their bags."""
         lengths, repeats = _lengths_and_repeats(bags.symbols, bags.starts, bags.ends, bags.counts)
         return cls(
@@ -122,7 +117,7 @@ class Information:
     once_seen_share: float
 
     @classmethod
-    def of(
+    def from_statistics(
         cls, partition: Statistics, identity: Statistics, distance: Distance = EUCLIDEAN
     ) -> Self:
         """Definition 6."""

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from syntope_core.arrays import Bools, Floats, Int32s, runs
+from syntope_core.arrays import Bools, Floats, Int32s, ranges_of
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_CLASSES
 from syntope_core.wordclasses.partition import Partition
@@ -35,11 +35,11 @@ class Lexicon:
     _first_unseen: int
 
     @classmethod
-    def of(cls, partition: Partition, vocabulary: pl.DataFrame) -> Self:
+    def for_vocabulary(cls, partition: Partition, vocabulary: pl.DataFrame) -> Self:
         """`vocabulary` has each word's count, inside and capitalised."""
         check_size(partition)
         once = vocabulary.unique("word", keep="first")
-        seen = partition.classes.join(once, on="word", how="left", maintain_order="left")
+        seen = partition.table.join(once, on="word", how="left", maintain_order="left")
         if partition.usage is not None:
             seen = partition.usage
         known = vocabulary["word"].is_in(seen["word"].implode())
@@ -49,8 +49,8 @@ class Lexicon:
         words = pl.concat([seen.select(columns), unseen.select(columns)], how="vertical_relaxed")
         words = words.with_columns(pl.col("count").fill_null(1), pl.col("inside").fill_null(0))
         assignment = partition.over(words["word"])
-        spelling = Spelling(Features.of(words), assignment.classes, len(assignment.labels))
-        numbers = words.select("word", number=assignment.classes).unique("word")
+        spelling = Spelling(Features.of(words), assignment.class_of_word, len(assignment.labels))
+        numbers = words.select("word", number=assignment.class_of_word).unique("word")
         ordered = vocabulary.join(numbers, on="word", how="left", maintain_order="left")["number"]
         return cls(assignment.labels, known.to_numpy(), ordered.to_numpy(), spelling, len(seen))
 
@@ -66,7 +66,7 @@ class Lexicon:
         if pairs is not None:
             pairs = pairs + _SMOOTHING
             evidence = np.log(np.vstack([pairs, pairs.T]) / pairs.sum(axis=0))[:, :size]
-        for some in runs(len(unseen), _SCORES_AT_ONCE // size):
+        for some in ranges_of(len(unseen), _SCORES_AT_ONCE // size):
             words = unseen[some.start : some.stop]
             rows = self._first_unseen + np.array(some)
             prior = self._spelling.log_prior(rows, classes[words], LAST_SPELLING)[:, :size]

@@ -17,17 +17,17 @@ UNCLASSED = "(no class)"
 class Assignment:
     """A partition laid over a vocabulary of V words."""
 
-    classes: Int32s  # (V,) indices into `labels`; len(labels) for a word that it lacks
+    class_of_word: Int32s  # (V,) indices into `labels`; len(labels) for a word that it lacks
     labels: list[str]  # of the classes that hold a word of the vocabulary
 
     @property
     def unclassed(self) -> int:
-        return int(np.count_nonzero(self.classes == len(self.labels)))
+        return int(np.count_nonzero(self.class_of_word == len(self.labels)))
 
     def with_boundary(self) -> tuple[Int32s, list[str | None]]:
         """The class of every symbol and the label of every class. The boundary's is None."""
         boundary = np.int32(len(self.labels) + 1)
-        return np.append(self.classes, boundary), [*self.labels, UNCLASSED, None]
+        return np.append(self.class_of_word, boundary), [*self.labels, UNCLASSED, None]
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,16 @@ class Partition:
     """Words with the labels of their classes, from a run, a file or gold tags."""
 
     name: str
-    classes: pl.DataFrame  # (word, class), both text, each word once
+    table: pl.DataFrame  # (word, class), both text, each word once
     notes: tuple[str, ...] = ()
     usage: pl.DataFrame | None = None  # the words' tallies in the corpus that they came from
 
     @property
     def labels(self) -> list[str]:
-        return self.classes["class"].drop_nulls().unique().sort().to_list()
+        return self.table["class"].drop_nulls().unique().sort().to_list()
 
     @classmethod
-    def of_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
+    def from_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
         """From (word, class) rows as a user wrote them.
 
         A word that has the same row twice was taken from running text, and gets its commonest
@@ -63,7 +63,7 @@ class Partition:
         return cls(name, classes, _notes_on_several_classes(name, ranked))
 
     @classmethod
-    def of_classes(cls, name: str, classes: pl.DataFrame) -> Self:
+    def from_classes_table(cls, name: str, classes: pl.DataFrame) -> Self:
         """From a run's `classes` table."""
         usage = None
         if "capitalised" in classes.columns:
@@ -72,14 +72,14 @@ class Partition:
         return cls(name, classes.select("word", pl.col("class").cast(pl.String)), usage=usage)
 
     @classmethod
-    def of_tags(cls, name: str, tags: pl.DataFrame) -> Self:
+    def from_tags(cls, name: str, tags: pl.DataFrame) -> Self:
         """Each word in its most frequent tag. Ties go to the alphabetically first."""
         best = tags.sort("count", "tag", descending=[True, False]).unique("word", keep="first")
         return cls(name, best.select("word", pl.col("tag").alias("class")))
 
     def over(self, words: pl.Series) -> Assignment:
         joined = words.to_frame("word").join(
-            self.classes, on="word", how="left", maintain_order="left"
+            self.table, on="word", how="left", maintain_order="left"
         )["class"]
         labels = joined.drop_nulls().unique().sort().to_list()
         if not labels:

@@ -162,7 +162,7 @@ class Text:
                     listed = classfiles.words(self._allowed, self._corpus.options.encoding)
                 allowed = self.folding.words(listed)
             ranked = vocabulary.restricted(ranked, allowed, self._most, changes)
-        buckets.write(self.vocabulary_uri, [vocabulary.Index.of(ranked).table])
+        buckets.write(self.vocabulary_uri, [vocabulary.Index.from_vocabulary(ranked).table])
         return changes
 
     def _find_repeats(self, bucket_count: int) -> list[str]:

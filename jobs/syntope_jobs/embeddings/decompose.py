@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, runs
+from syntope_core.arrays import Floats, ranges_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import HIGHER, Layout, Subset
 from syntope_core.embeddings.cells.vectors import Vectors
@@ -122,7 +122,7 @@ def _slabs(plan: Plan, dimension: int, job: Job, pool: Pool) -> list[range]:
     rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.sheets().values()))
     widest = memory.coordinates_per_slab(job.executor.memory, rows)
     width = min(widest, math.ceil(dimension / pool.size))
-    return runs(dimension, width)
+    return ranges_of(dimension, width)
 
 
 def _analyse(
@@ -229,7 +229,7 @@ def _norms(squares: Floats) -> pa.Array:
 
 def _write_cells(totals: Totals, layer: int | None, plan: Plan, job: Job) -> None:
     grid, counts = plan.layout.grid, plan.layout.counts()
-    for rows in runs(grid.size, _CELLS_IN_A_PART):
+    for rows in ranges_of(grid.size, _CELLS_IN_A_PART):
         positions = np.arange(rows.start, rows.stop)
         job.tables.new_part("cells").write(
             {

@@ -29,12 +29,12 @@ def run(spec: Tag, job: Job) -> Metrics:
         check_size(preview)
     executor = job.start(spec)
     partition, counts = found.load(spec, job), Counts(corpus, spec, job)
-    lexicon = Lexicon.of(partition, counts.vocabulary)
+    lexicon = Lexicon.for_vocabulary(partition, counts.vocabulary)
     classes = lexicon.placed() if lexicon.known.all() else _in_context(lexicon, found, counts, job)
     labels = pl.Series(lexicon.labels).gather(classes)
     words = counts.vocabulary.select("word", labels.alias("class"), known=lexicon.known)
     if counts.is_restricted:  # a word that is rare here keeps the class that the partition gives it
-        others = partition.classes.join(words, on="word", how="anti")
+        others = partition.table.join(words, on="word", how="anti")
         words = pl.concat([words, others.with_columns(known=True)])
     buckets.write(uri := f"{job.scratch}/lexicon.arrow", words.to_arrow().to_batches())
 

@@ -95,7 +95,7 @@ def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
     seen: set[str] = set()
     for shard in corpus.shards():
         occurring = words.encode(shard, corpora.folding(spec)).words
-        seen.update(partition.classes.join(occurring, on="word", how="semi")["class"])
+        seen.update(partition.table.join(occurring, on="word", how="semi")["class"])
         if len(seen) > MOST_CLASSES:
             raise InputError(
                 f"{limits}, and this has {size:,}, of which too many are in the corpus"
@@ -107,7 +107,7 @@ def _by_size(
 ) -> tuple[Int32s, pl.Series, int]:
     """The classes numbered from the largest, their labels, and how many are offered."""
     size = len(assignment.labels)
-    tokens = np.bincount(assignment.classes, vocabulary["count"].to_numpy(), size + 1)[:size]
+    tokens = np.bincount(assignment.class_of_word, vocabulary["count"].to_numpy(), size + 1)[:size]
     order, offered = np.argsort(-tokens, kind="stable"), int((tokens >= spec.min_class_count).sum())
     if not 2 <= offered <= size <= MOST_CLASSES:
         raise InputError(
@@ -124,7 +124,7 @@ def _by_size(
         )
     warn_of_unclassed(spec.partition, assignment, job)
     number = np.append(np.argsort(order), size).astype(np.int32)
-    return number[assignment.classes], pl.Series(assignment.labels).gather(order), offered
+    return number[assignment.class_of_word], pl.Series(assignment.labels).gather(order), offered
 
 
 def _summary(decisions: pl.DataFrame, abstraction: pl.Series) -> Metrics:

@@ -10,5 +10,5 @@ def run(spec: Evaluate, job: Job) -> Metrics:
     files = gold.find(spec.gold, spec, job, surface=spec.gold_tokens == "surface")
     job.start(spec)
     partition, tags = found.load(spec, job), gold.count_tags(files, spec.gold_column, spec, job)
-    sizes = {"tokens": tags["count"].sum(), "classes": partition.classes["class"].n_unique()}
+    sizes = {"tokens": tags["count"].sum(), "classes": partition.table["class"].n_unique()}
     return sizes | gold.judge(partition, tags, job)

@@ -19,7 +19,11 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
 from syntope_jobs.wordclasses.steps import judging, partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.scoring import share_classes, statistics_of, warn_of_unclassed
+from syntope_jobs.wordclasses.steps.scoring import (
+    statistics_of,
+    warn_of_unclassed,
+    write_classes_for_actors,
+)
 from syntope_jobs.wordclasses.steps.survey import SENTENCE, Survey, named
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.wordclasses import grammar as grammar_tasks
@@ -48,18 +52,20 @@ def run(spec: Grammar, job: Job) -> Metrics:
         )
         finest = minimal.partition(np.hstack(links), len(words))
         table = counts.vocabulary.select("word", "count", pl.Series("class", finest))
-        partition = loaded[0] if loaded else Partition.of_classes("canonical", table.drop("count"))
+        partition = (
+            loaded[0] if loaded else Partition.from_classes_table("canonical", table.drop("count"))
+        )
         if judged:
             check_size(partition)
         assignment = partition.over(words)
         [statistics] = statistics_of(
             {partition.name: assignment}, counts, SENTENCE, job, pool
         ).values()
-        own = Information.of(statistics, counts.identity(SENTENCE))
+        own = Information.from_statistics(statistics, counts.identity(SENTENCE))
         canonical = survey.information(finest) if loaded else own
 
-        sizes = np.bincount(assignment.classes)
-        syntax = Syntax.of(
+        sizes = np.bincount(assignment.class_of_word)
+        syntax = Syntax.from_patterns(
             _patterns(assignment, job), sizes, max(_EXAMPLES, spec.samples), spec.seed
         )
         _write_examples(syntax, assignment, survey, job)
@@ -115,7 +121,7 @@ def _patterns(assignment: Assignment, job: Job) -> Iterator[pl.DataFrame]:
 def _write_examples(syntax: Syntax, assignment: Assignment, survey: Survey, job: Job) -> None:
     classes, labels = assignment.with_boundary()
     found = survey.look_up(
-        SENTENCE, syntax.frequent["pattern"].head(_EXAMPLES), share_classes(classes, job)
+        SENTENCE, syntax.frequent["pattern"].head(_EXAMPLES), write_classes_for_actors(classes, job)
     )
     job.tables.new_part("examples").write(
         {
@@ -130,7 +136,7 @@ def _write_samples(
     syntax: Syntax, assignment: Assignment, survey: Survey, spec: Grammar, job: Job
 ) -> None:
     counts = survey.counts.vocabulary["count"].to_numpy()
-    drawn = syntax.sample(assignment.classes, counts, 20 * spec.samples + 200, spec.seed)
+    drawn = syntax.sample(assignment.class_of_word, counts, 20 * spec.samples + 200, spec.seed)
     new = drawn.filter(survey.look_up(SENTENCE, drawn, None)["count"] == 0).head(spec.samples)
     classes, labels = assignment.with_boundary()
     patterns = named(new, pl.Series(labels).gather(classes))

@@ -89,7 +89,7 @@ def run(
     if pins.labels:
         metrics["pinned_classes"] = dict(zip(pins.labels, number.tolist(), strict=False))
     if tags is not None:
-        metrics |= gold.judge(Partition.of_classes(name, classes), tags, job)
+        metrics |= gold.judge(Partition.from_classes_table(name, classes), tags, job)
     return metrics
 
 

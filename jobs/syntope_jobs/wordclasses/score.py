@@ -17,7 +17,7 @@ def run(spec: Score, job: Job) -> Metrics:
     loaded, counts = [partition.load(spec, job) for partition in found], Counts(corpus, spec, job)
     assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
     for partition in loaded:
-        if assignments[partition.name].unclassed and UNKNOWN in partition.classes["word"]:
+        if assignments[partition.name].unclassed and UNKNOWN in partition.table["word"]:
             job.report.warn(
                 f"{partition.name} has a class for {UNKNOWN}; to put the words that it lacks "
                 "there, repeat its --memory, --max-vocabulary or --vocabulary"

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import runs
+from syntope_core.arrays import ranges_of
 from syntope_core.units import Unit
 from syntope_core.wordclasses import neighbourhood
 from syntope_core.wordclasses.information import Information
@@ -14,7 +14,11 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.scoring import distance_of, share_classes, warn_of_unclassed
+from syntope_jobs.wordclasses.steps.scoring import (
+    distance_of,
+    warn_of_unclassed,
+    write_classes_for_actors,
+)
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.wordclasses import space as space_tasks
@@ -36,7 +40,7 @@ def run(spec: Space, job: Job) -> Metrics:
     if loaded:
         assignment = loaded[0].over(words)
         warn_of_unclassed(loaded[0].name, assignment, job)
-        given = assignment.classes
+        given = assignment.class_of_word
         recipes = neighbourhood.around(int(given.max()) + 1, len(words), spec.points)
     elif len(words) <= TINY:
         recipes = list(neighbourhood.every(len(words)))
@@ -46,8 +50,8 @@ def run(spec: Space, job: Job) -> Metrics:
             f"over {TINY} words have too many partitions to list, so these are random ones"
         )
 
-    batches = [recipes[some.start : some.stop] for some in runs(len(recipes), _IN_A_BATCH)]
-    given_uri = share_classes(given, job)
+    batches = [recipes[some.start : some.stop] for some in ranges_of(len(recipes), _IN_A_BATCH)]
+    given_uri = write_classes_for_actors(given, job)
     calls = [
         ActorCall(space_tasks.measure, counts.parts(unit), given_uri, batch, [spec.seed, n])
         for n, batch in enumerate(batches)
@@ -59,7 +63,7 @@ def run(spec: Space, job: Job) -> Metrics:
     for recipe, (classes, statistics) in zip(
         recipes, (m for batch in measured for m in batch), strict=True
     ):
-        information = asdict(Information.of(statistics, identity, distance))
+        information = asdict(Information.from_statistics(statistics, identity, distance))
         groups = [words.filter(np.equal(recipe.listed, k)) for k in sorted(set(recipe.listed))]
         members = " ".join("{" + " ".join(group) + "}" for group in groups) or None
         about = {

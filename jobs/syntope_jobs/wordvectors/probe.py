@@ -20,7 +20,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordvectors import Probe
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.scoring import score, share_classes
+from syntope_jobs.wordclasses.steps.scoring import score, write_classes_for_actors
 from syntope_jobs.wordclasses.steps.survey import Survey
 from syntope_jobs.wordvectors.steps import mean_vectors
 from syntope_workers.runtime.calls import ActorCall
@@ -77,7 +77,7 @@ def _assignment(clusters: Int32s) -> Assignment:
 
 def _agreement(clusters: Int32s, partition: Partition, vocabulary: pl.DataFrame) -> float:
     """The V-measure over tokens, with the clusters in the place of gold tags."""
-    confusion = evaluation.confusion(partition.classes, vocabulary.with_columns(tag=clusters))
+    confusion = evaluation.confusion(partition.table, vocabulary.with_columns(tag=clusters))
     return evaluation.agreement(confusion)["v_measure"]
 
 
@@ -86,11 +86,11 @@ def _frames(
 ) -> list[Metrics]:
     """A row for each layer and frame. Mean pooling treats every slot alike."""
     job, labels = survey.job, assignment.labels
-    tally = survey.tally(unit, share_classes(assignment.with_boundary()[0], job))
+    tally = survey.tally(unit, write_classes_for_actors(assignment.with_boundary()[0], job))
     counts = {tuple(pattern): count for pattern, count in tally.iter_rows()}
     spelt = (
         survey.words.to_frame()
-        .with_columns(k=assignment.classes)
+        .with_columns(k=assignment.class_of_word)
         .filter(pl.col("word").str.contains(r"^\p{L}"), pl.col("k") < len(labels))
     )
     members = dict(spelt.group_by("k").agg(pl.col("word").head(4 * spec.words)).iter_rows())

@@ -11,7 +11,7 @@ from syntope_core.errors import NotFound, excerpt
 
 def look_up(run: Run, form: str, classmates: int) -> dict[str, Any]:
     classes = run.scan("classes")
-    word = Folding.of(run.spec).words(pl.Series([form])).item()
+    word = Folding.from_options(run.spec).words(pl.Series([form])).item()
     for row in classes.filter(word=word).collect().to_dicts():
         others = classes.filter(pl.col("class") == row["class"], pl.col("word") != word)
         return row | {"classmates": others.head(classmates).collect()["word"].to_list()}

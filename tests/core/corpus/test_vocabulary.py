@@ -39,12 +39,12 @@ def test_the_index_finds_each_word_even_where_hashes_collide(hashing, counts, ot
     ranked = vocabulary.ranked([frame(counts | {UNKNOWN: 3})])
     ids, asked = {word: i for i, word in enumerate(ranked["word"])}, [*others, *counts]
     with patch.object(pl.Series, "hash", hashing):
-        found = Index.of(ranked).ids(pl.Series(asked))
+        found = Index.from_vocabulary(ranked).ids(pl.Series(asked))
     assert found.tolist() == [ids.get(word, ids[UNKNOWN]) for word in asked]
 
 
 def test_a_worker_that_hashes_otherwise_is_an_error_and_not_a_wrong_count():
-    index = Index.of(vocabulary.ranked([frame({"a": 2, UNKNOWN: 1})]))
+    index = Index.from_vocabulary(vocabulary.ranked([frame({"a": 2, UNKNOWN: 1})]))
     other = partialmethod(pl.Series.hash, seed=1)
     with patch.object(pl.Series, "hash", other), pytest.raises(InputError, match="the same Polars"):
         index.ids(pl.Series(["a"]))

@@ -34,7 +34,9 @@ def search_of(sentences, classes, objective, window, times=1, size=K):
     tally, sharding = windows_of(sentences, window, times).tally(), OneShard(len(WORDS), 1)
     shard = indexing.gather(indexing.spread(tally, sharding, range(1)), 0, sharding)
     counts = np.array([sum(s.count(word) for s in sentences) * times for word in WORDS])
-    identity = Statistics.of(Sequences.of_windows(tally), Sequences.of_windows(tally.bags()))
+    identity = Statistics.from_tallies(
+        Sequences.of_windows(tally), Sequences.of_windows(tally.bags())
+    )
     problem = Problem(window, counts, identity, seed=0)
     stage = Stage(objective, size, range(len(WORDS)), (0.0,), spelling=0.5, shortlist=K)
     patterns = count_patterns([shard], numbered(classes), Alphabet(size), problem.windows(stage))

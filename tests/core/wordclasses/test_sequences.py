@@ -49,8 +49,8 @@ def test_shards_merged_by_bag_add_up_to_the_whole(first, second, unit, parts):
     shards = [cut(shard, unit).tally().split_by_bag(parts) for shard in (first, second)]
     merged = [Sequences.merge(batches) for batches in zip(*shards, strict=True)]
     whole = cut(first + second, unit).tally()
-    total = sum((Statistics.of(part, part.bags()) for part in merged), Statistics())
-    assert total == Statistics.of(whole, whole.bags())
+    total = sum((Statistics.from_tallies(part, part.bags()) for part in merged), Statistics())
+    assert total == Statistics.from_tallies(whole, whole.bags())
 
 
 @given(corpora, corpora, st.integers(2, 8), st.integers(1, 5), st.sampled_from([1, 2**33]))

@@ -131,7 +131,7 @@ def test_samples_follow_the_frequencies_of_more_patterns_than_are_kept():
     classes = np.minimum(words, len(counts)).astype(np.int32)
     shares = []
     for seed in range(5):
-        syntax = Syntax.of(patterns.iter_slices(700), np.bincount(classes), 20, seed)
+        syntax = Syntax.from_patterns(patterns.iter_slices(700), np.bincount(classes), 20, seed)
         sentences = syntax.sample(classes, np.ones_like(words), 4000, seed)
         shares.append((sentences.list.first() < 5).mean())
     assert np.mean(shares) == pytest.approx(100 / 2100, abs=0.01)

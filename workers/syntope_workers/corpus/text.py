@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import offsets_of
+from syntope_core.arrays import histogram, offsets_of
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard, memory_named
 from syntope_core.io import buckets
-from syntope_core.wordclasses.information import histogram
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def tokenise(
         encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
     bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
     groups = buckets.group(bucket, bucket_count)
-    batch = buckets.of_frame(encoded.words)
+    batch = buckets.from_frame(encoded.words)
     buckets.write(words_uri, (batch.take(rows) for rows in groups))
 
     row_of_word = np.argsort(np.concatenate(groups)).astype(np.int32)
@@ -52,7 +51,7 @@ def fingerprint(shard: Shard, folding: words.Folding, uri: str, bucket_count: in
     """Write the hashes of a shard's sentences in buckets. Returns its size in bytes."""
     hashes = words.fingerprints(shard, folding)
     groups = buckets.group((hashes["high"] % bucket_count).to_numpy(), bucket_count)
-    buckets.write(uri, map(buckets.of_frame(hashes).take, groups))
+    buckets.write(uri, map(buckets.from_frame(hashes).take, groups))
     return sum(piece.size for piece in shard)
 
 
@@ -68,12 +67,12 @@ def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
     ordered = pl.concat(frames).sort("written", maintain_order=True)
     repeats = ordered.filter(~pl.struct("high", "low").is_first_distinct())
     groups = buckets.group(repeats["shard"].to_numpy(), len(inputs))
-    buckets.write(uri, map(buckets.of_frame(repeats.select("sentence")).take, groups))
+    buckets.write(uri, map(buckets.from_frame(repeats.select("sentence")).take, groups))
 
 
 def merge_words(words_uris: list[str], bucket: int, uri: str) -> Counter[int]:
     """Write a bucket's words, each once. Returns how many of them have each count."""
     batches = [buckets.read(source, bucket) for source in words_uris]
     merged = words.add_up(pl.DataFrame(pa.Table.from_batches(batches)))
-    buckets.write(uri, [buckets.of_frame(merged)])
+    buckets.write(uri, [buckets.from_frame(merged)])
     return histogram(merged["count"].to_numpy())

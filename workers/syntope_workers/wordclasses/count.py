@@ -42,8 +42,10 @@ def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Stati
     merged = Windows.merge(batches) if unit.window else Sequences.merge(batches)
     buckets.write(uri, [merged.to_arrow()])
     if isinstance(merged, Windows):
-        return Statistics.of(Sequences.of_windows(merged), Sequences.of_windows(merged.bags()))
-    return Statistics.of(merged, merged.bags())
+        return Statistics.from_tallies(
+            Sequences.of_windows(merged), Sequences.of_windows(merged.bags())
+        )
+    return Statistics.from_tallies(merged, merged.bags())
 
 
 def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:

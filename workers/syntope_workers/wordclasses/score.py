@@ -63,4 +63,4 @@ def merge_patterns(
     for part, column, rows in [(patterns_part, "pattern", patterns), (bags_part, "bag", bags)]:
         whose = pa.repeat(partition, len(rows))
         part.write({"partition": whose, column: rows.spelled(names), "count": rows.counts})
-    return Statistics.of(patterns, bags)
+    return Statistics.from_tallies(patterns, bags)

@@ -25,6 +25,9 @@ def measure(
         symbols = np.append(classes, classes.max() + 1)  # and the boundary
         patterns = Sequences.total([patterns_of(actor, part, symbols) for part in parts])
         measured.append(
-            (int(np.count_nonzero(np.bincount(classes))), Statistics.of(patterns, patterns.bags()))
+            (
+                int(np.count_nonzero(np.bincount(classes))),
+                Statistics.from_tallies(patterns, patterns.bags()),
+            )
         )
     return measured

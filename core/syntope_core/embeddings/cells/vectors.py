@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from syntope_core.arrays import runs
+from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.errors import InputError
 from syntope_core.io import files, parquet, sealed
@@ -128,7 +128,8 @@ def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
             array = np.frombuffer(stream.read(), dtype, math.prod(shape)).reshape(shape, order="F")
             uri = save(f"{scratch}/ordered.npy", array, 0).uri
     blocks = [
-        Block(uri, rows, rows.start) for rows in runs(cells, max(NUMBERS_AT_ONCE // shape[-1], 1))
+        Block(uri, rows, rows.start)
+        for rows in ranges_of(cells, max(NUMBERS_AT_ONCE // shape[-1], 1))
     ]
     layout = Layout(Grid.numbered(prefix, shape[:-1]))
     return Vectors(source.uri, layout, shape[-1], {None: blocks})

@@ -20,7 +20,9 @@ class Syntax:
     log10_size: float
 
     @classmethod
-    def of(cls, parts: Iterable[pl.DataFrame], sizes: Int64s, most: int, seed: int) -> Self:
+    def from_patterns(
+        cls, parts: Iterable[pl.DataFrame], sizes: Int64s, most: int, seed: int
+    ) -> Self:
         """From the tally of patterns, part by part, and how many words each class has."""
         frequent, drawn, logs = [], [], []
         for part in filter(len, parts):

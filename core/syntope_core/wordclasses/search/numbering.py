@@ -49,8 +49,8 @@ def take_over(
     its words, unless another label has that class.
     """
     overlap = np.zeros((len(pins.labels) + 1, len(start.labels) + 1))
-    is_pinned = pins.classes < len(pins.labels)
-    np.add.at(overlap, (pins.classes[is_pinned], start.classes[is_pinned]), 1)
+    is_pinned = pins.class_of_word < len(pins.labels)
+    np.add.at(overlap, (pins.class_of_word[is_pinned], start.classes[is_pinned]), 1)
     free = np.setdiff1d(np.arange(len(start.labels)), targets)
     overlap = overlap[np.ix_(seeking, free)]
     rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)

@@ -33,9 +33,9 @@ def warm(
     are made up with the most frequent words that are not the head of a class. Only pinned words
     and the `frequent` first words get a class.
     """
-    labelled, is_pinned = len(given.labels), pins.classes < len(pins.labels)
+    labelled, is_pinned = len(given.labels), pins.class_of_word < len(pins.labels)
     free = np.flatnonzero(~is_pinned[:frequent])
-    tokens = np.bincount(given.classes[free], counts[free], labelled + 1)[:labelled]
+    tokens = np.bincount(given.class_of_word[free], counts[free], labelled + 1)[:labelled]
     present = np.argsort(-tokens, kind="stable")[: np.count_nonzero(tokens)]
     candidates = np.concatenate([targets, present[~np.isin(present, targets)]])
     size = max(classes, min(len(candidates), MOST_BEFORE_MERGING, room))
@@ -46,9 +46,9 @@ def warm(
     waiting = Alphabet(size).waiting
     index_of_origin = np.full(labelled + 1, waiting, np.int32)
     index_of_origin[origins[origins != NEW]] = np.flatnonzero(origins != NEW)
-    start = index_of_origin[given.classes]
+    start = index_of_origin[given.class_of_word]
     start[frequent:] = waiting
-    start[is_pinned] = pins.classes[is_pinned]
+    start[is_pinned] = pins.class_of_word[is_pinned]
 
     # A pinned class cannot become empty, so its head may found a class if no other word is left.
     heads = np.unique(start, return_index=True)[1][:kept]
@@ -65,12 +65,12 @@ def with_pins(start: Int32s, size: int, pins: Assignment) -> Int32s:
     the most frequent word that can be spared.
     """
     labelled, waiting = len(pins.labels), Alphabet(size).waiting
-    is_pinned = pins.classes < labelled
+    is_pinned = pins.class_of_word < labelled
     overlap = np.zeros((labelled, size + 1))
-    np.add.at(overlap, (pins.classes[is_pinned], start[is_pinned]), 1)
+    np.add.at(overlap, (pins.class_of_word[is_pinned], start[is_pinned]), 1)
     taken = scipy.optimize.linear_sum_assignment(overlap[:, :size], maximize=True)[1]
     order = np.concatenate([taken, np.setdiff1d(np.arange(size), taken), [waiting]])
-    start = np.where(is_pinned, pins.classes, np.argsort(order)[start]).astype(np.int32)
+    start = np.where(is_pinned, pins.class_of_word, np.argsort(order)[start]).astype(np.int32)
 
     present, heads = np.unique(start, return_index=True)
     empty = np.setdiff1d(np.arange(size), present)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from syntope_core.arrays import runs
+from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.cells.vectors import Block, Vectors
@@ -167,7 +167,7 @@ class Embedder:
         how, _, factor = pooling.partition(":")
         axis = layout.grid.axis(factor) if factor else None
         reading = Reading(layers, "span" if factor else how, softmax)
-        ranges = runs(layout.rows, step)
+        ranges = ranges_of(layout.rows, step)
         folder = self.cache_folder(card)
         calls = (
             ActorCall(embed_tasks.embed, self.choice, reading, cells.batch(rows, axis), folder)

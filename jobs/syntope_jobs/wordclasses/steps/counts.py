@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 
-from syntope_core.arrays import runs
+from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import files
 from syntope_core.store import cache
@@ -109,7 +109,7 @@ class Counts(Text):
         job, parts, sharding = self._job, self.parts(Unit(window)), self.sharding
         distinct = self.identity(Unit(window)).patterns.total()
         times = min(math.ceil(distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
-        rounds = runs(len(uris), math.ceil(len(uris) / times))
+        rounds = ranges_of(len(uris), math.ceil(len(uris) / times))
         kept = f"{self._kept}/spread-{window}"
 
         def index(shards: range) -> Iterator[None]:

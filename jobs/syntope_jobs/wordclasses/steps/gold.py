@@ -73,7 +73,7 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
 
 def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
     """Write the confusion table, and return its metrics."""
-    confusion = evaluation.confusion(partition.classes, tags)
+    confusion = evaluation.confusion(partition.table, tags)
     job.tables.new_part("confusion").write(confusion.to_arrow())
     metrics = evaluation.agreement(confusion)
     if metrics["coverage"] < LOW_COVERAGE:

@@ -18,7 +18,7 @@ from syntope_core.wordclasses.sequences import Sequences
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
-from syntope_jobs.wordclasses.steps.scoring import share_classes
+from syntope_jobs.wordclasses.steps.scoring import write_classes_for_actors
 from syntope_jobs.wordclasses.steps.survey import Survey
 
 _OFFENDING = -0.7  # nats: a word whose place is under half as likely as chance would make it
@@ -44,7 +44,7 @@ def judge(
     job: Job,
 ) -> Metrics:
     symbols = assignment.with_boundary()[0]
-    classes_uri, boundary = share_classes(symbols, job), int(symbols[-1])
+    classes_uri, boundary = write_classes_for_actors(symbols, job), int(symbols[-1])
     tallies = {window.window or 0: survey.tally(window, classes_uri) for window in windows(unit)}
     verdicts, is_restricted = [], survey.counts.is_restricted
     for shard in sentences.shards():
@@ -61,7 +61,7 @@ def judge(
         job.report.warn(
             *(f"{piece.name} was read as raw prose" for piece in shard if piece.form.raw)
         )
-        lexicon = Lexicon.of(partition, encoded.words)
+        lexicon = Lexicon.for_vocabulary(partition, encoded.words)
         # A class that the corpus never uses gets a number that no pattern has.
         number = pl.Series(lexicon.labels).replace_strict(
             assignment.labels, range(len(assignment.labels)), default=boundary + 1

@@ -39,13 +39,13 @@ class Found:
     def load(self, spec: TextSpec, job: Job) -> Partition:
         origin = self.origin
         if isinstance(origin, Manifest):
-            return Partition.of_classes(self.name, job.store.table(origin, "classes"))
+            return Partition.from_classes_table(self.name, job.store.table(origin, "classes"))
         if isinstance(origin, GoldTags):
-            return Partition.of_tags(
+            return Partition.from_tags(
                 self.name, gold.count_tags(origin.files, origin.column, spec, job)
             )
         rows = classfiles.classes(origin, spec.encoding)
-        partition = Partition.of_rows(self.name, rows, corpora.folding(spec))
+        partition = Partition.from_rows(self.name, rows, corpora.folding(spec))
         job.report.warn(*partition.notes)
         return partition
 
@@ -76,7 +76,7 @@ def find_pins(name: str, corpus: Sequence[str], spec: S, job: Job) -> tuple[Foun
 
 def _with_settings_of_runs(found: Sequence[Found], spec: S) -> S:
     for run in (partition.origin for partition in found if isinstance(partition.origin, Manifest)):
-        for option, value in vars(Folding.of(run.spec)).items():
+        for option, value in vars(Folding.from_options(run.spec)).items():
             if option in spec.model_fields_set and getattr(spec, option) != value:
                 made = f"with --{option} {value}" if value else f"without --{option}"
                 raise InputError(

@@ -19,7 +19,7 @@ def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assign
     pins = pinned.over(words)
     if len(pins.labels) > classes:
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
-    if absent := len(pinned.classes) - (len(words) - pins.unclassed):
+    if absent := len(pinned.table) - (len(words) - pins.unclassed):
         pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.report.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
     return pins

@@ -35,7 +35,7 @@ def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
         )
 
 
-def share_classes(classes: Int32s, job: Job) -> str:
+def write_classes_for_actors(classes: Int32s, job: Job) -> str:
     """A file of each symbol's class, for the actors to read."""
     uri = f"{job.scratch}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
     buckets.write(uri, [pa.record_batch({"class": classes})])
@@ -54,7 +54,10 @@ def score(
     identity = counts.identity(unit)
     rows = []
     for name, statistics in statistics_of(assignments, counts, unit, job, pool).items():
-        assignment, information = assignments[name], Information.of(statistics, identity, distance)
+        assignment, information = (
+            assignments[name],
+            Information.from_statistics(statistics, identity, distance),
+        )
         size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
         rows.append(size | asdict(information))
         warn_of_unclassed(name, assignment, job)
@@ -77,7 +80,10 @@ def statistics_of(
     tallies, merges, owners = [], [], []
     for index, (name, assignment) in enumerate(assignments.items()):
         classes, labels = assignment.with_boundary()
-        folder, classes_uri = f"{job.scratch}/patterns/{index}", share_classes(classes, job)
+        folder, classes_uri = (
+            f"{job.scratch}/patterns/{index}",
+            write_classes_for_actors(classes, job),
+        )
         outputs = [f"{folder}/{part}.arrow" for part in range(len(parts))]
         most = len(labels) ** unit.window if unit.window else counts.tokens
         bucket_count = math.ceil(min(most, counts.tokens) / TOKENS_PER_PART)

@@ -57,7 +57,7 @@ def plan(
 ) -> Plan:
     counts = vocabulary["count"].to_numpy()
     frequent = int(np.count_nonzero(counts >= spec.min_count))
-    room = len(pins.labels) + int((pins.classes[:frequent] == len(pins.labels)).sum())
+    room = len(pins.labels) + int((pins.class_of_word[:frequent] == len(pins.labels)).sum())
     if (room := min(room, frequent)) < classes:
         rare = spec.min_count > 1
         raise InputError(
@@ -67,7 +67,7 @@ def plan(
             + ", with those pinned together counted once" * bool(pins.labels)
         )
     labels = len(pins.labels)
-    held = Pins(pins.classes < labels, labels) if labels else None
+    held = Pins(pins.class_of_word < labels, labels) if labels else None
     if warm is not None:
         start, origins = starts.warm(
             warm.given, counts, classes, frequent, room, pins, warm.targets

@@ -13,7 +13,7 @@ from syntope_core.wordclasses.information import Information
 from syntope_core.wordclasses.neighbourhood import Recipe
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.scoring import share_classes
+from syntope_jobs.wordclasses.steps.scoring import write_classes_for_actors
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
 from syntope_workers.wordclasses import grammar as grammar_tasks
@@ -51,12 +51,12 @@ class Survey:
         call = ActorCall(
             space_tasks.measure,
             self.counts.parts(SENTENCE),
-            share_classes(classes, self.job),
+            write_classes_for_actors(classes, self.job),
             [Recipe("partition")],
             [0],
         )
         [(_, statistics)] = call_on_pool(self.pool, call)
-        return Information.of(statistics, self.counts.identity(SENTENCE))
+        return Information.from_statistics(statistics, self.counts.identity(SENTENCE))
 
     def tally(self, unit: Unit, classes_uri: str) -> pl.DataFrame:
         """(pattern, count)."""

@@ -88,12 +88,12 @@ def numbers(start: WarmStart, continues: Int64s, tokens: Floats) -> Int32s:
 
 def moves(start: WarmStart, continues: Int64s, found: Int32s, table: pl.DataFrame) -> pl.DataFrame:
     """The rows of the `classes` table whose words left the class that the start gave them."""
-    before = start.given.classes
+    before = start.given.class_of_word
     moved = (before < len(start.given.labels)) & (continues[found] != before)
     return table.filter(moved).select(
         "word",
         "count",
         "class",
         previous=pl.Series(start.given.labels).gather(before[moved]),
-        pinned=pl.Series(start.pins.classes[moved] < len(start.pins.labels)),
+        pinned=pl.Series(start.pins.class_of_word[moved] < len(start.pins.labels)),
     )

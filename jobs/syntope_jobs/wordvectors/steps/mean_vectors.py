@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from syntope_core.arrays import runs
+from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.vectors import Block, Vectors
@@ -40,7 +40,7 @@ def of_words(corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: 
     blocks: dict[int | None, list[Block]] = {
         layer: [
             Block(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
-            for rows in runs(n_words, _WORDS_IN_A_BUCKET)
+            for rows in ranges_of(n_words, _WORDS_IN_A_BUCKET)
         ]
         for layer in layers
     }
