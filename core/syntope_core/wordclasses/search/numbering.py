@@ -50,7 +50,7 @@ def take_over(
     """
     overlap = np.zeros((len(pins.labels) + 1, len(start.labels) + 1))
     is_pinned = pins.class_of_word < len(pins.labels)
-    np.add.at(overlap, (pins.class_of_word[is_pinned], start.classes[is_pinned]), 1)
+    np.add.at(overlap, (pins.class_of_word[is_pinned], start.class_of_word[is_pinned]), 1)
     free = np.setdiff1d(np.arange(len(start.labels)), targets)
     overlap = overlap[np.ix_(seeking, free)]
     rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
