@@ -19,12 +19,12 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
 from syntope_jobs.wordclasses.steps import judging, partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.pattern_queries import SENTENCE, Survey, named
 from syntope_jobs.wordclasses.steps.scoring import (
     statistics_of,
     warn_of_unclassed,
     write_classes_for_actors,
 )
-from syntope_jobs.wordclasses.steps.survey import SENTENCE, Survey, named
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.wordclasses import grammar as grammar_tasks
 

@@ -20,8 +20,8 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordvectors import Probe
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.pattern_queries import Survey
 from syntope_jobs.wordclasses.steps.scoring import score, write_classes_for_actors
-from syntope_jobs.wordclasses.steps.survey import Survey
 from syntope_jobs.wordvectors.steps import mean_vectors
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool

@@ -18,8 +18,8 @@ from syntope_core.wordclasses.sequences import Sequences
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
+from syntope_jobs.wordclasses.steps.pattern_queries import Survey
 from syntope_jobs.wordclasses.steps.scoring import write_classes_for_actors
-from syntope_jobs.wordclasses.steps.survey import Survey
 
 _OFFENDING = -0.7  # nats: a word whose place is under half as likely as chance would make it
 
