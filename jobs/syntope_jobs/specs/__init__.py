@@ -1,7 +1,8 @@
-"""What each kind of job takes.
+"""Specs: the options that each kind of job takes.
 
 A command, a Python call and a job file all build one of these specs, so an option is declared,
-validated and documented here alone. This package is imported for `--help`, so it stays light.
+validated and documented here alone. A job's class docstring is its text in `--help`. This
+package is imported for `--help`, so it must not import any heavy library.
 """
 
 from collections.abc import Mapping
@@ -17,17 +18,31 @@ from syntope_jobs.specs.wordclasses import Count, Criteria, Evaluate, Grammar, I
 from syntope_jobs.specs.wordvectors import Probe
 
 T = TypeVar("T", bound=Options)
+_MOST_PROBLEMS = 5  # in one message, which is to stay a few lines long
+
+# The spec of each kind of job, in the order that `syntope --help` lists them.
 KINDS: dict[str, type[Spec]] = {
     spec.kind: spec
     for spec in (
-        *(Induce, Count, Score, Evaluate, Tag, Space, Criteria, Grammar),
-        *(Embed, Decompose, Independence, Emergence, Probe),
+        Induce,
+        Count,
+        Score,
+        Evaluate,
+        Tag,
+        Space,
+        Criteria,
+        Grammar,
+        Embed,
+        Decompose,
+        Independence,
+        Emergence,
+        Probe,
     )
 }
 
 
 def build(kind: object, options: Mapping[str, Any]) -> Spec:
-    """The spec for a job, or one plain message about all that is wrong with its options."""
+    """Build the spec of a job, or raise one InputError that says what is wrong with its options."""
     if not isinstance(kind, str) or kind not in KINDS:
         given = excerpt(kind) if isinstance(kind, str) else "missing"
         raise InputError(
@@ -38,18 +53,25 @@ def build(kind: object, options: Mapping[str, Any]) -> Spec:
 
 
 def validated(spec: type[T], options: Mapping[str, Any]) -> T:
+    """Check the options against a class of options. Pydantic's errors become an InputError."""
     try:
         return spec.model_validate(options)
     except ValidationError as error:
         problems = [
             _explain(spec, problem)
-            for problem in error.errors()[:5]
-            if "list[int]" not in problem["loc"] or problem["type"] != "list_type"
+            for problem in error.errors()[:_MOST_PROBLEMS]
+            if not _only_says_not_a_list(problem)
         ]
         raise InputError("; ".join(dict.fromkeys(problems))) from None
 
 
+def _only_says_not_a_list(problem: Mapping[str, Any]) -> bool:
+    """Whether this is pydantic's second, needless complaint about a bad `int | list[int]`."""
+    return "list[int]" in problem["loc"] and problem["type"] == "list_type"
+
+
 def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
+    """Word one of pydantic's errors for a user, naming the option as it is typed in a command."""
     message = str(problem["msg"]).removeprefix("Value error, ")
     if not problem["loc"]:
         return message
@@ -58,7 +80,8 @@ def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
         return f"{spec.kind} has no option {excerpt(field)}{suggestion(field, spec.model_fields)}"
     shown = field if field == spec.positional else "--" + field.replace("_", "-")
     if problem["type"] in ("missing", "too_short"):
-        return f"{spec.kind} needs {'a ' * (field == spec.positional)}{shown}"
+        needed = f"a {shown}" if field == spec.positional else shown
+        return f"{spec.kind} needs {needed}"
     if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message = f"{message[0].lower()}{message[1:]}, not {excerpt(str(problem['input']))}"
     return f"{shown}: {message}"

@@ -23,38 +23,43 @@ T = TypeVar("T")
 
 
 def _as_name(value: Any) -> Any:
-    """A path is its text, and a run its id."""
+    """Turn a path object into its text, and a `Run` into its id. Other values pass unchanged."""
     return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "id", value)
 
 
 def _as_list(value: Any) -> Any:
+    """Let a single name stand for a list of one name."""
     value = _as_name(value)
     return [value] if isinstance(value, str) else value
 
 
 def as_items(value: Any) -> Any:
-    """One value or several, each of which may be a list with commas."""
+    """Split one value or several at their commas, into one flat list of strings."""
     values = value if isinstance(value, list | tuple | range) else [value]
     return [item.strip() for value in values for item in str(value).split(",")]
 
 
 def _as_bytes(value: Any) -> Any:
+    """Read a size such as 4GB (powers of 1000) or 4GiB (powers of 1024) as a number of bytes."""
     if not isinstance(value, str):
         return value
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
     if not match:
         raise InputError(f"{excerpt(value)} is not a size such as 512MB, 4GB or 4GiB")
-    power = " kmgt".index(match[2] or " ")
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    amount, prefix, is_binary = match.groups()
+    power = "kmgt".index(prefix) + 1 if prefix else 0
+    base = 1024 if is_binary else 1000
+    return int(float(amount) * base**power)
 
 
 def _check_text(text: str) -> str:
+    """Refuse a NUL, and the lone surrogates that Python makes of bytes that are not UTF-8."""
     if re.search("[\0\ud800-\udfff]", text):
         raise InputError(f"{excerpt(text)} has a NUL, or is not valid UTF-8")
     return text
 
 
-def _check_name(name: str) -> str:
+def _check_run_name(name: str) -> str:
     if name == "last" or not re.fullmatch(r"\w[\w.@-]*", name) or len(name.encode()) > 80:
         raise InputError(
             f"{excerpt(name)} cannot name a run: use up to 80 bytes of letters, digits and "
@@ -64,84 +69,105 @@ def _check_name(name: str) -> str:
 
 
 def check_ray(ray: str) -> str:
+    """Return the value of `--ray`, or raise InputError if it is none of the accepted forms."""
     if not re.fullmatch(r"auto|local|off|https?://[^\s@]+|[^\s/@]+:\d+", ray):
         raise InputError(f"{excerpt(ray)} is not auto, local, off, HOST:PORT or http://HOST:PORT")
     return ray
 
 
+# The name of a file, a run, a model or a column. 4096 is the longest path that Linux takes.
 Name = Annotated[
     str,
     BeforeValidator(_as_name),
     Field(min_length=1, max_length=4096),
     AfterValidator(_check_text),
 ]
-Names = Annotated[list[Name], BeforeValidator(_as_list)]
-Size = Annotated[int, BeforeValidator(_as_bytes)]
-Items = Annotated[list[T], BeforeValidator(as_items)]
+Names = Annotated[list[Name], BeforeValidator(_as_list)]  # one name or several
+Size = Annotated[int, BeforeValidator(_as_bytes)]  # in bytes
+Items = Annotated[list[T], BeforeValidator(as_items)]  # short values, which commas may separate
 
 
 def option(default: Any = ..., *, metavar: str | None = None, about: str, **checks: Any) -> Any:
+    """Declare an option. Without a default, the option is required.
+
+    `about` is its text in `--help`, `metavar` stands for its value there, and `checks` are
+    pydantic's constraints, such as `ge=1`.
+    """
     extra = {"metavar": metavar} if metavar else None
     return Field(default, description=about, json_schema_extra=extra, **checks)  # type: ignore[arg-type]
 
 
 class Options(BaseModel):
-    """What a command takes."""
+    """The validated options of a command. An option that is not declared is refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: ClassVar[str]
-    positional: ClassVar[str | None] = None
+    kind: ClassVar[str]  # the name of the command
+    positional: ClassVar[str | None] = None  # the option that is given without a flag
 
 
 class Spec(Options):
     """The options of every job."""
 
     driver: ClassVar[str]  # module:function, imported only when the job runs
-    main_table: ClassVar[str]
+    main_table: ClassVar[str]  # the table that `export` writes by default
     paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
 
-    name: Annotated[str, AfterValidator(_check_name)] | None = option(
-        None, metavar="NAME", about="A name for the run, unique in its store."
+    name: Annotated[str, AfterValidator(_check_run_name)] | None = option(
+        None,
+        metavar="NAME",
+        about="A name for the run, to use in place of its id. No other run in the store may "
+        "have it.",
     )
     ray: Annotated[str, AfterValidator(check_ray)] = option(
         "auto",
         metavar="auto|local|off|ADDRESS",
-        about="Where to run. local starts an embedded Ray, off runs in this process, HOST:PORT "
-        "joins a cluster, and http://HOST:PORT submits to its Jobs API. auto takes RAY_ADDRESS if "
-        "set, else off for a small input, else local.",
+        about="Where the job runs. off runs it in this process. local starts Ray on this "
+        "machine, to use all its cores. HOST:PORT joins a Ray cluster, and "
+        "http://HOST:PORT sends the job to a cluster's Jobs API. auto uses RAY_ADDRESS if "
+        "that is set, and otherwise off for a small input and local for a large one.",
     )
     workers: int | None = option(
         None,
         metavar="N",
         ge=1,
         le=100_000,
-        about="The size of the pool, and the most tasks at once. By default, one for each CPU.",
+        about="How many worker processes may work at once. This never changes counts or "
+        "classes. By default there is one for each CPU.",
     )
-    seed: int = option(0, metavar="N", ge=0, lt=2**63, about="The seed of all randomness.")
+    seed: int = option(
+        0,
+        metavar="N",
+        ge=0,
+        lt=2**63,
+        about="The seed of every random choice. Change it to see how much a result owes to chance.",
+    )
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto",
-        about="Where scores, models and decompositions run. auto takes the GPUs if there are any, "
-        "but induce takes them only with cuda.",
+        about="Whether scores, models and decompositions are computed on CPUs or on GPUs "
+        "(cuda). auto uses GPUs where there are any, except that induce uses them only "
+        "when told cuda.",
     )
     resource_timeout: float = option(
         300,
         metavar="S",
         ge=0,
         allow_inf_nan=False,
-        about="Seconds to wait for a cluster's autoscaler to bring a missing CPU or GPU.",
+        about="How many seconds to wait for a cluster to add a CPU or GPU that the job needs.",
     )
     memory: Size | None = option(
         None,
         metavar="SIZE",
         gt=0,
-        about="Memory for all the job's processes, such as 4GB. Limits workers, caches and words.",
+        about="How much memory all the job's processes may use together, such as 4GB. To stay "
+        "within it, the job uses fewer workers and smaller caches, and may treat the "
+        "rarest words as one word, with a warning.",
     )
 
     @model_validator(mode="before")
     @classmethod
-    def _negations(cls, given: Any) -> Any:
-        """`no_spelling: true` is `spelling: false`, as the flag's name would suggest."""
+    def _accept_negated_flags(cls, given: Any) -> Any:
+        """Read `no_spelling: true` as `spelling: false`, as the flag --no-spelling suggests."""
         given = dict(given)
         for name, field in cls.model_fields.items():
             if field.annotation is bool and f"no_{name}" in given:
@@ -149,21 +175,30 @@ class Spec(Options):
         return given
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
-        """The function that carries out the job: it takes this spec and a `Job`."""
+        """Import the function that carries out the job. It takes this spec and a `Job`."""
         return resolve_name(self.driver)
 
     def names(self) -> list[str]:
-        """All that its options name, some of it files."""
-        values = (getattr(self, option, None) for option in self.paths)
-        return [name for value in values if value for name in _as_list(value)]
+        """Every file, run or model that the options in `paths` name."""
+        names = []
+        for option_name in self.paths:
+            value = getattr(self, option_name, None)
+            if value:
+                names += _as_list(value)
+        return names
 
     @classmethod
     def options(cls) -> dict[str, FieldInfo]:
-        """In the order to show them: what is required, the kind's own, and every job's."""
+        """The options in the order of `--help`.
+
+        The positional option comes first, then the required ones, then those particular to this
+        kind of job, and last those that it shares with the most other kinds.
+        """
 
         def rank(name: str) -> tuple[int, ...]:
-            optional = not cls.model_fields[name].is_required()
-            shared = sum(name in getattr(base, "model_fields", ()) for base in cls.__mro__[:-2])
-            return name != cls.positional, optional, shared
+            is_optional = not cls.model_fields[name].is_required()
+            ancestors = [base for base in cls.__mro__ if issubclass(base, Options)]
+            n_sharing = sum(name in base.model_fields for base in ancestors)
+            return name != cls.positional, is_optional, n_sharing
 
         return {name: cls.model_fields[name] for name in sorted(cls.model_fields, key=rank)}

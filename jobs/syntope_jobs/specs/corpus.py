@@ -10,11 +10,16 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, Spec, option
 
-PARTITION = "a run, a file of words and classes, gold:upos, gold:xpos or gold:upos:FILE"
+# The end of the help of every option that takes a partition.
+PARTITION_FORMS = (
+    "P is an induce run, a file of words and their classes, or a treebank's own tags: gold:upos "
+    "or gold:xpos for the corpus's, or gold:upos:FILE for those of another file."
+)
 UnitName = Annotated[str, AfterValidator(lambda text: str(Unit.parse(text)))]
 
 
 def _check_encoding(name: str) -> str:
+    """Return the standard name of a text encoding, or raise InputError if there is none."""
     try:
         "a".encode(name).decode(name)
     except (LookupError, ValueError):
@@ -29,59 +34,101 @@ def _check_language(code: str) -> str:
 
 
 class FileSpec(Spec):
+    """The options of a job that reads text files or tables."""
+
     encoding: Annotated[str, AfterValidator(_check_encoding)] = option(
-        "utf-8", metavar="NAME", about="Of text files. A byte-order mark overrules it."
+        "utf-8",
+        metavar="NAME",
+        about="The character encoding of text files, such as windows-1252. A file that starts "
+        "with a byte-order mark is read as the mark says.",
     )
 
 
 class TextSpec(FileSpec):
+    """The options that say how running text is cut into sentences and words."""
+
     tokenize: Literal["auto", "spaces", "unicode"] = option(
         "auto",
-        about="spaces is one tokenised sentence a line, and unicode raw prose. auto decides for "
-        "each file, and says which.",
+        about="How text is cut into sentences and words. spaces expects one sentence a line, "
+        "with spaces between its tokens. unicode cuts up raw prose by Unicode's rules. "
+        "auto decides for each file, and says what it decided.",
     )
     case: Literal["fold", "keep"] = option(
-        "fold", about="Whether words are lower-cased. A run used as a partition brings its own."
+        "fold",
+        about="fold lower-cases words, so that The and the are one word, and keep leaves them "
+        "as written. A run that is used as a partition brings its own setting.",
     )
     language: Annotated[str, AfterValidator(_check_language)] | None = option(
         None,
         metavar="CODE",
-        about="Such as en or tr: its rules of casing, and its abbreviations in raw prose.",
+        about="The code of the text's language, such as en or tr. It selects the rules for "
+        "lower-casing, and the abbreviations that do not end a sentence in raw prose.",
     )
-    digits: Literal["keep", "fold"] = option("keep", about="fold reads every digit as 0.")
+    digits: Literal["keep", "fold"] = option(
+        "keep",
+        about="fold reads every digit as 0, so that 1984 and 2001 are one word. keep leaves "
+        "digits as written.",
+    )
     input_format: Literal["auto", "text", "tagged", "conllu", "columns", "jsonl", "csv", "tsv"] = (
-        option("auto", about="tagged is word/TAG text, and columns is one token a line.")
+        option(
+            "auto",
+            about="The format of the files, for when auto guesses wrong. tagged is text written as "
+            "word/TAG, and columns has one token a line.",
+        )
     )
     text_column: Name | None = option(
-        None, metavar="COLUMN", about="The column of the text or the tokens: a name, or a number."
+        None,
+        metavar="COLUMN",
+        about="In a table or in JSON Lines, the column that holds the text or the tokens. Give "
+        "its name, or its number in a file with no header.",
     )
-    tag_column: Name | None = option(None, metavar="COLUMN", about="The column of the gold tags.")
+    tag_column: Name | None = option(
+        None,
+        metavar="COLUMN",
+        about="The column that holds the gold tags. Give its name, or its number in a file with "
+        "no header.",
+    )
     skip_errors: bool = option(
-        False, about="Leave out broken lines and what follows an archive's damage, with a warning."
+        False,
+        about="Go on past damaged input, with a warning. Broken lines are left out, and so is "
+        "whatever follows the damage in an archive.",
     )
 
 
-class Corpora(TextSpec):
+class CorpusFilesSpec(TextSpec):
+    """The options of a job whose main input is a corpus."""
+
     positional = "corpus"
 
     corpus: Names = option(
         metavar="CORPUS",
         min_length=1,
-        about="Files, folders, globs or archives of text, CoNLL-U, JSON Lines, CSV or Parquet. "
-        "- is standard input.",
+        about="The corpus, as files, folders, patterns such as *.txt, or archives. They may "
+        "hold text, CoNLL-U, JSON Lines, CSV or Parquet. A single - reads standard input.",
     )
 
 
-class CorpusSpec(Corpora):
+class CorpusSpec(CorpusFilesSpec):
+    """The options of a job that counts the word sequences of a corpus."""
+
     unit: UnitName = option(
         "window:3",
         metavar="sentence|window:N",
-        about="What a sequence is: a sentence, or every run of N symbols in a padded sentence.",
+        about="The stretches of text that are counted. sentence takes whole sentences. window:N "
+        "takes every N neighbouring words, counting the sentence's boundaries as words.",
     )
-    dedupe: bool = option(False, about="Count a repeated sentence once.")
+    dedupe: bool = option(
+        False, about="Count a sentence only once, however often the corpus repeats it."
+    )
     max_vocabulary: int | None = option(
-        None, metavar="N", ge=1, lt=2**31, about="All but the N most frequent words become <unk>."
+        None,
+        metavar="N",
+        ge=1,
+        lt=2**31,
+        about="Keep only the N most frequent words, and read every other word as <unk>.",
     )
     vocabulary: Name | None = option(
-        None, metavar="FILE", about="All words but these, one a line, become <unk>."
+        None,
+        metavar="FILE",
+        about="Keep only the words in this file, one a line, and read every other word as <unk>.",
     )

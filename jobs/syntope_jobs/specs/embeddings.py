@@ -1,4 +1,8 @@
-"""The jobs on embeddings."""
+"""The specs of the jobs on embeddings.
+
+A grid has a few factors, such as an adjective and a noun, and a cell for each combination of
+their values. These jobs study the vectors of a grid's cells.
+"""
 
 import re
 from typing import Annotated, Literal, Self
@@ -9,7 +13,11 @@ from syntope_core.errors import InputError, excerpt
 from syntope_jobs.specs.base import Items, Name, Names, Spec, option
 from syntope_jobs.specs.corpus import FileSpec, TextSpec
 
-_SOURCE = "an embed run, a .npy array, a Parquet or CSV table of cells, or a grid file"
+# The end of the help of every option that takes a grid's vectors.
+_GRID_FORMS = (
+    "Give an embed run, a .npy array, a Parquet or CSV table with a row for each cell, or a grid "
+    "file together with --model."
+)
 
 
 def _check_layer(layer: str) -> str:
@@ -25,47 +33,85 @@ def _check_pooling(pooling: str) -> str:
 
 
 class ModelSpec(FileSpec):
+    """The options of a job that can load a model."""
+
     model: Name | None = option(
-        None, metavar="M", about="A Hugging Face hub name or a folder, to embed texts and images."
+        None,
+        metavar="M",
+        about="The model that turns texts and images into vectors, as its name on the Hugging "
+        "Face hub or as a folder.",
     )
-    revision: Name | None = option(None, metavar="REV", about="The model's branch, tag or commit.")
+    revision: Name | None = option(
+        None,
+        metavar="REV",
+        about="Which version of the model to use: a branch, a tag or a commit on the hub.",
+    )
     layers: Items[Annotated[str, AfterValidator(_check_layer)]] = option(
         [],
         metavar="L|all",
-        about="0 is the token embeddings and -1 the last layer, which is the default.",
+        about="Which of the model's layers to read, by number, or all. 0 is the token "
+        "embeddings, and -1 is the last layer, which is the default.",
     )
     dtype: Literal["float32", "bfloat16", "float16"] = option(
-        "float32", about="The model's precision. The others' rounding can swamp a small component."
+        "float32",
+        about="The precision that the model computes in. The 16-bit types need less memory, but "
+        "their rounding can hide a small interaction.",
     )
-    trust_remote_code: bool = option(False, about="Let the model run code that comes with it.")
+    trust_remote_code: bool = option(
+        False,
+        about="Let the model run Python code that comes with it. Use this only for a model "
+        "whose authors you trust.",
+    )
 
 
 class CellsSpec(ModelSpec):
+    """The options of a job that reads the cells of a grid."""
+
     factors: Items[str] = option(
-        [], metavar="COLUMN", about="A table's factors. By default, all its other text columns."
+        [],
+        metavar="COLUMN",
+        about="Which columns of a table are the grid's factors. By default, all its other "
+        "columns of text.",
     )
-    output_factors: Items[str] = option([], metavar="COLUMN", about="The same, for outputs.")
+    output_factors: Items[str] = option(
+        [],
+        metavar="COLUMN",
+        about="Which columns of a table of outputs are its factors. By default, all its other "
+        "columns of text.",
+    )
     first_token: bool = option(
-        False, about="Let an output value of several tokens stand for its first, with a warning."
+        False,
+        about="If the model cuts an output word into several tokens, use the first of them, "
+        "with a warning.",
     )
 
 
 class PoolingSpec(CellsSpec):
+    """The options of a job that makes one vector of the tokens of a text."""
+
     pooling: Annotated[str, AfterValidator(_check_pooling)] = option(
         "model",
         metavar="model|mean|first|last|factor:NAME",
-        about="How tokens become one vector. factor:NAME is the mean over that factor's value.",
+        about="How the vectors of a text's tokens become one vector. model does what the model "
+        "was made to do. mean averages them, and first and last take one token. "
+        "factor:NAME averages over the tokens of that factor's value.",
     )
 
 
 Resamples = Annotated[
     int,
-    option(metavar="N", ge=0, le=100_000, about="Bootstrap samples of the replicates, if any."),
+    option(
+        metavar="N",
+        ge=0,
+        le=100_000,
+        about="How many bootstrap samples to draw for confidence intervals. They need "
+        "replicates, which are several vectors for each cell, as several templates give.",
+    ),
 ]
 
 
 class Embed(PoolingSpec, TextSpec):
-    """Get a model's vectors for the cells of a grid, or for a corpus's words in context."""
+    """Get a model's vectors for a grid of phrases, or for a corpus's words in context."""
 
     kind = "embed"
     driver = "syntope_jobs.wordvectors.embed:run"
@@ -74,22 +120,32 @@ class Embed(PoolingSpec, TextSpec):
     paths = ("source", "outputs", "model")
 
     source: Names = option(
-        metavar="SOURCE", min_length=1, about="A grid file, a table of cells, or a corpus's files."
+        metavar="SOURCE",
+        min_length=1,
+        about="What to embed: a grid file, a table with a row for each cell, or the files of a "
+        "corpus.",
     )
-    model: Name = option(metavar="M", about="A Hugging Face hub name or a folder.")
+    model: Name = option(
+        metavar="M", about="The model, as its name on the Hugging Face hub or as a folder."
+    )
     outputs: Name | None = option(
         None,
         metavar="V",
-        about="A grid of a language model's next tokens. Adds their output vectors v(y), and "
-        "makes the other vectors the u(x) that feed its softmax.",
+        about="A grid of words that a language model might predict next. The run then holds "
+        "their output vectors v(y), and its other vectors are the u(x) that the model's "
+        "softmax multiplies them with. independence needs both.",
     )
     min_count: int = option(
-        1, metavar="N", ge=1, lt=2**63, about="A corpus's rarer words get no vector."
+        1,
+        metavar="N",
+        ge=1,
+        lt=2**63,
+        about="For a corpus, give a vector only to the words that occur at least N times.",
     )
 
 
 class Decompose(PoolingSpec):
-    """Split a grid's vectors into interaction components, and see how compositional they are."""
+    """Measure how compositional a grid's vectors are, by splitting them among the factors."""
 
     kind = "decompose"
     driver = "syntope_jobs.embeddings.decompose:run"
@@ -97,69 +153,105 @@ class Decompose(PoolingSpec):
     positional = "source"
     paths = ("source", "project", "model")
 
-    source: Name = option(metavar="SOURCE", about=f"The cells: {_SOURCE}.")
+    source: Name = option(
+        metavar="SOURCE", about=f"The grid whose vectors to decompose. {_GRID_FORMS}"
+    )
     max_order: int | None = option(
         None,
         metavar="N",
         ge=1,
-        about="Lump together the interactions of more than N factors. With missing cells, "
-        "the default is the highest order that the others determine with cells to spare.",
+        about="Report the interactions of up to N factors one by one, and all higher ones "
+        "together. If cells are missing, the default is the highest order that the "
+        "observed cells determine with cells to spare.",
     )
     missing: Literal["error", "fit"] = option(
         "error",
-        about="fit predicts missing cells by least squares, up to --max-order, and estimates "
-        "the whole grid's shares from the observed cells.",
+        about="What to do if some cells have no vector. error refuses the grid. fit predicts "
+        "the missing cells by least squares, from interactions up to --max-order, and "
+        "estimates the whole grid's shares from the observed cells.",
     )
     project: Name | None = option(
-        None, metavar="V", about="First project onto the span of these outputs' differences."
+        None,
+        metavar="V",
+        about="A grid of outputs, such as possible next words. Only the part of each vector "
+        "that affects the choice among these outputs is decomposed.",
     )
     reconstruct: Items[str] = option(
-        [], metavar="COMPONENT", about="Write the mean plus these components, such as a b a:b."
+        [],
+        metavar="COMPONENT",
+        about="Rebuild the vectors from their mean and these components alone, and store them. "
+        "For example, a b keeps the factors a and b, and drops their interaction a:b.",
     )
-    components: bool = option(True, about="Store the components' vectors.")
+    components: bool = option(
+        True, about="Store the vectors of each component, as well as its share."
+    )
     resamples: Resamples = 200
     permutations: int | None = option(
         None,
         metavar="N",
         ge=0,
         le=100_000,
-        about="Shuffles of the cells, for the shares that chance gives. By default 199 on a "
-        "small grid, and none on a large one.",
+        about="How many times to shuffle the cells, to find the shares that chance alone gives. "
+        "By default 199 on a small grid, and none on a large one.",
     )
 
 
 class Independence(CellsSpec):
-    """Test which conditional independences a softmax model's embeddings encode."""
+    """Test which factors a softmax model's predictions treat as independent of each other."""
 
     kind = "independence"
     driver = "syntope_jobs.embeddings.independence:run"
     main_table = "statements"
     paths = ("inputs", "outputs", "model")
 
-    inputs: Name = option(metavar="U", about=f"The inputs x: {_SOURCE}.")
-    outputs: Name = option(metavar="V", about="The outputs y, in the same forms.")
-    a: Items[str] = option([], metavar="F", about="The factors A of A ⫫ B given the rest.")
-    b: Items[str] = option([], metavar="F", about="The factors B. By default, every pair is tried.")
+    inputs: Name = option(
+        metavar="U",
+        about=f"The grid of the model's inputs, such as the starts of sentences. {_GRID_FORMS}",
+    )
+    outputs: Name = option(
+        metavar="V",
+        about="The grid of the model's outputs, such as the words that might come next. It "
+        "takes the same forms as --inputs.",
+    )
+    a: Items[str] = option(
+        [],
+        metavar="F",
+        about="The factors A of the statement to test, that A is independent of B given all the "
+        "other factors (A ⫫ B).",
+    )
+    b: Items[str] = option(
+        [],
+        metavar="F",
+        about="The factors B of that statement. Without --a and --b, every pair of factors is "
+        "tested.",
+    )
     proposition: int | None = option(
         None,
         metavar="4|5|6",
         ge=4,
         le=6,
-        about="4 keeps to the outputs' factors, 5 to the inputs', and 6 pairs the two sides'.",
+        about="Test a special case from Trager et al. (2024). 4 tests independence among the "
+        "outputs' factors, and 5 among the inputs'. 6 tests whether each input factor "
+        "pairs with one output factor.",
     )
     tolerance: float = option(
         0.05,
         metavar="NATS",
         ge=0,
         allow_inf_nan=False,
-        about="A statement holds if its forbidden logits have at most this root mean square.",
+        about="How far from exact an independence may be and still hold. This is the largest "
+        "root mean square allowed to the part of the logits that would be zero if it were "
+        "exact.",
     )
-    impose: bool = option(False, about="Write embeddings edited so that A ⫫ B holds.")
+    impose: bool = option(
+        False, about="Also store the embeddings, edited so that A is independent of B."
+    )
     resamples: Resamples = 200
 
     @model_validator(mode="after")
-    def _states_one_thing(self) -> Self:
-        if bool(self.a) != bool(self.b) or (self.impose and not self.a):
+    def _check_statement(self) -> Self:
+        wants_statement = self.a or self.b or self.impose
+        if wants_statement and not (self.a and self.b):
             raise InputError("a statement needs both --a and --b")
         if self.proposition == 6 and self.a:
             raise InputError("Proposition 6 is about all the factors, so it takes no --a or --b")
@@ -170,20 +262,31 @@ Condition = Literal["aligned", "permuted", "unfactored"]
 
 
 class Emergence(Spec):
-    """Train small transformers, and watch their interaction components change."""
+    """Train small transformers, and follow how compositional their embeddings become."""
 
     kind = "emergence"
     driver = "syntope_jobs.embeddings.emergence:run"
     main_table = "training_trace"
 
     preset: Literal["quick", "paper"] = option(
-        "quick", about="quick is 2 layers for 1,500 steps; paper is 2.7M parameters for 20,000."
+        "quick",
+        about="The size of the experiment. quick trains 2 layers for 1,500 steps. paper trains "
+        "2.7 million parameters for 20,000 steps, as Trager et al. (2024) do.",
     )
     conditions: Items[Condition] = option(
         ["aligned", "permuted", "unfactored"],
         metavar="CONDITION",
         min_length=1,
-        about="Factors that are tokens, factors that are not, and no factors.",
+        about="Which kinds of data to train on. In aligned, each factor is one token. In "
+        "permuted, the factors do not match the tokens. In unfactored, the data has no "
+        "factors.",
     )
-    steps: int | None = option(None, metavar="N", ge=1, about="In place of the preset's.")
-    every: int = option(25, metavar="N", ge=1, about="Steps between measurements.")
+    steps: int | None = option(
+        None,
+        metavar="N",
+        ge=1,
+        about="How many steps to train for. By default, as many as the preset says.",
+    )
+    every: int = option(
+        25, metavar="N", ge=1, about="How many training steps pass between two measurements."
+    )

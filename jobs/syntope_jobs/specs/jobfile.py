@@ -12,30 +12,35 @@ from syntope_jobs.specs import KINDS
 
 
 def options(document: Any, origin: str) -> dict[str, Any]:
+    """The options of a parsed job, without the empty ones. `origin` names the job in an error."""
     if not isinstance(document, dict):
         raise InputError(f"{origin}: a job maps options to values, starting with `kind: induce`")
     return {key: value for key, value in document.items() if not isinstance(value, documents.Null)}
 
 
 def read(uri: str) -> dict[str, Any]:
-    """The file's kind and options. Relative paths are looked for beside the file first."""
+    """Read a job file's kind and options. A relative path is looked for beside the file first."""
     job = options(documents.read(uri), uri)
-    if isinstance(kind := job.get("kind"), str) and kind in KINDS and files.is_local(uri):
-        folder = os.path.dirname(files.absolute(uri))
-        look_up = cache(_beside)  # a list can repeat a name a million times
+    kind = job.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS or not files.is_local(uri):
+        return job
 
-        def placed(name: Any) -> Any:
-            return look_up(folder, name) if name and isinstance(name, str) else name
+    folder = os.path.dirname(files.absolute(uri))
+    look_in_folder = cache(_look_in_folder)  # a list can repeat a name a million times
 
-        for key in job.keys() & KINDS[kind].paths:
-            names = job[key]
-            job[key] = list(map(placed, names)) if isinstance(names, list) else placed(names)
+    def resolve(name: Any) -> Any:
+        return look_in_folder(folder, name) if name and isinstance(name, str) else name
+
+    for key in job.keys() & KINDS[kind].paths:
+        names = job[key]
+        job[key] = list(map(resolve, names)) if isinstance(names, list) else resolve(names)
     return job
 
 
-def _beside(folder: str, name: str) -> str:
-    """The name as a path in the folder, if anything there has it, and else as it was."""
-    prefix = match[0] if (match := re.match(r"gold:[ux]pos:", name)) else ""
+def _look_in_folder(folder: str, name: str) -> str:
+    """Return the name as a path in the folder if a file there matches it, and else unchanged."""
+    gold_prefix = re.match(r"gold:[ux]pos:", name)  # as in gold:upos:FILE
+    prefix = gold_prefix[0] if gold_prefix else ""
     path = os.path.join(folder, name.removeprefix(prefix))
     found = os.path.lexists(path)
     if not found and glob.has_magic(name):

@@ -1,4 +1,4 @@
-"""The jobs on corpora and their word classes."""
+"""The specs of the jobs on corpora and their word classes."""
 
 from collections.abc import Callable
 from pkgutil import resolve_name
@@ -10,30 +10,48 @@ from syntope_core.errors import InputError
 from syntope_core.limits import MOST_CLASSES, WIDEST_SEARCH_WINDOW
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, as_items, option
-from syntope_jobs.specs.corpus import PARTITION, CorpusSpec, TextSpec, UnitName
+from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusSpec, TextSpec, UnitName
 
 
 class GoldSpec(TextSpec):
-    gold_column: Literal["upos", "xpos"] = option("upos", about="Which of a treebank's tags.")
+    """The options that say how gold tags are read from a treebank."""
+
+    gold_column: Literal["upos", "xpos"] = option(
+        "upos",
+        about="Which of a treebank's tags are the gold ones: the universal tags (upos), or the "
+        "language's own (xpos).",
+    )
     gold_tokens: Literal["words", "surface"] = option(
-        "words", about="surface keeps whole the forms that a treebank splits, as raw text does."
+        "words",
+        about="How to read a form that a treebank splits, such as French du into de le. words "
+        "takes the parts. surface keeps the form whole, as raw text has it.",
     )
 
 
 class DistanceSpec(CorpusSpec):
+    """The options that say how abstraction is measured."""
+
     distance: Literal["l1", "l2", "max"] = option(
-        "l2", about="The distance from a minimal factorisation, which abstraction falls with."
+        "l2",
+        about="How to measure the distance from ideal classes, which keep all the information "
+        "in word order and none about which words go together. The shorter this distance "
+        "is, the higher the abstraction.",
     )
-    normalised: bool = option(True, about="Measure it on x and y, and not in nats.")
+    normalised: bool = option(
+        True,
+        about="Measure the distance on the shares of information that the classes keep (x and "
+        "y). With --no-normalised, it is measured in nats.",
+    )
 
 
 def _one_or_several(value: Any) -> Any:
+    """Read `45` as one number and `17,45` as a list, in which a repeated number counts once."""
     items = list(dict.fromkeys(as_items(value)))
     return items[0] if len(items) == 1 else items
 
 
 class Count(CorpusSpec):
-    """Count a corpus's words, sequences and bags of words."""
+    """Count a corpus's words, its word sequences, and its bags (sequences without their order)."""
 
     kind = "count"
     driver = "syntope_jobs.wordclasses.count:run"
@@ -42,7 +60,7 @@ class Count(CorpusSpec):
 
 
 class Induce(CorpusSpec, GoldSpec):
-    """Find word classes in a corpus."""
+    """Find word classes, such as parts of speech, in a corpus that has no tags."""
 
     kind = "induce"
     driver = "syntope_jobs.wordclasses.induce:run"
@@ -51,56 +69,70 @@ class Induce(CorpusSpec, GoldSpec):
 
     classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
         metavar="K",
-        about=f"How many classes to find: 2 to {MOST_CLASSES:,}. 17,45 makes a run for each.",
+        about=f"How many classes to find, from 2 to {MOST_CLASSES:,}. Several numbers, such as "
+        "17,45, make a run for each.",
     )
     objective: Literal["abstraction", "ci", "brown", "mk", "plain"] = option(
         "abstraction",
-        about="The criterion of the last stage. abstraction gives broad parts of speech; ci keeps "
-        "finer distinctions.",
+        about="What the last stage of the search aims for. abstraction gives broad parts of "
+        "speech. The others are likelihoods, of which ci keeps finer distinctions and "
+        "brown is that of Brown clustering.",
     )
     start: Name | None = option(
         None,
         metavar="P",
-        about="Skip the first stages and start from a partition, whose classes keep their numbers: "
-        f"{PARTITION}.",
+        about="Improve these classes, and do not start from nothing. The classes keep their "
+        f"numbers. {PARTITION_FORMS}",
     )
     pin: Name | None = option(
         None,
         metavar="P",
-        about="Words and classes to hold fixed. A label that --start has moves its words to that "
-        f"class, and any other is a class of its own. P is {PARTITION}.",
+        about="Words that must stay in the classes given here. A label that --start also has "
+        "puts its words in that class, and any other label makes a class of its own. "
+        f"{PARTITION_FORMS}",
     )
     vectors: Name | None = option(
-        None, metavar="RUN", about="An embed run of the corpus, whose vectors are further evidence."
+        None,
+        metavar="RUN",
+        about="An embed run of the same corpus. Its word vectors are used as further evidence "
+        "of which words are alike.",
     )
     min_count: int = option(
         1,
         metavar="N",
         ge=1,
         lt=2**63,
-        about="Rarer words sit out the search, and are placed in its classes afterwards.",
+        about="Leave words that occur fewer than N times out of the search. They are given "
+        "classes afterwards.",
     )
     spelling: bool = option(
-        True, about="Use spelling as evidence. Without it the criterion is purely distributional."
+        True,
+        about="Use the spelling of words as evidence of their class. With --no-spelling, only "
+        "the contexts of words count.",
     )
     gold: Names = option(
-        [], metavar="FILE", about="Tagged files to evaluate against. Never affects the classes."
+        [],
+        metavar="FILE",
+        about="Tagged files to compare the classes with. Their tags never affect the classes.",
     )
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
+        """With --vectors the job needs both classes and embeddings, so it has its own driver."""
         if self.vectors:
             return resolve_name("syntope_jobs.wordvectors.induce:run")
         return super().load_driver()
 
     @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        for classes in [self.classes] if isinstance(self.classes, int) else self.classes or [0]:
-            if not 2 <= classes <= MOST_CLASSES:
+    def _check_search_limits(self) -> Self:
+        requested = [self.classes] if isinstance(self.classes, int) else self.classes
+        for n_classes in requested or [0]:  # an empty list asks for no classes
+            if not 2 <= n_classes <= MOST_CLASSES:
                 raise InputError(
-                    f"--classes: induce finds 2 to {MOST_CLASSES:,} classes, not {classes:,}; "
+                    f"--classes: induce finds 2 to {MOST_CLASSES:,} classes, not {n_classes:,}; "
                     "score takes a partition with any number"
                 )
-        if (Unit.parse(self.unit).window or 0) > WIDEST_SEARCH_WINDOW:
+        window = Unit.parse(self.unit).window
+        if window is not None and window > WIDEST_SEARCH_WINDOW:
             raise InputError(
                 f"--unit: induce searches windows of 2 to {WIDEST_SEARCH_WINDOW}; "
                 f"induce with one of those, then score the run with --unit {self.unit}"
@@ -109,14 +141,16 @@ class Induce(CorpusSpec, GoldSpec):
 
 
 class Score(DistanceSpec):
-    """Place partitions of a corpus's words in the information space."""
+    """Measure how well a partition of words into classes separates syntax from meaning."""
 
     kind = "score"
     driver = "syntope_jobs.wordclasses.score:run"
     main_table = "scores"
     paths = ("corpus", "vocabulary", "partition")
 
-    partition: Names = option(metavar="P", min_length=1, about=f"Each is {PARTITION}.")
+    partition: Names = option(
+        metavar="P", min_length=1, about=f"One or more partitions to score. {PARTITION_FORMS}"
+    )
 
 
 class Evaluate(GoldSpec):
@@ -127,24 +161,29 @@ class Evaluate(GoldSpec):
     main_table = "confusion"
     paths = ("partition", "gold")
 
-    partition: Name = option(metavar="P", about=f"The classes: {PARTITION}.")
-    gold: Names = option(metavar="FILE", min_length=1, about="Files with the gold tags.")
+    partition: Name = option(metavar="P", about=f"The classes to evaluate. {PARTITION_FORMS}")
+    gold: Names = option(
+        metavar="FILE", min_length=1, about="Files with the gold tags, such as a treebank."
+    )
 
 
 class WindowSpec(CorpusSpec):
+    """The options of a job that studies one partition over short windows of a corpus."""
+
     paths = ("corpus", "vocabulary", "partition", "model")
 
-    partition: Name = option(metavar="P", about=f"The classes: {PARTITION}.")
+    partition: Name = option(metavar="P", about=f"The classes to study. {PARTITION_FORMS}")
 
     @model_validator(mode="after")
-    def _on_windows(self) -> Self:
-        if (Unit.parse(self.unit).window or 99) > WIDEST_SEARCH_WINDOW:
+    def _check_unit_is_a_window(self) -> Self:
+        window = Unit.parse(self.unit).window
+        if window is None or window > WIDEST_SEARCH_WINDOW:
             raise InputError(f"--unit: {self.kind} takes windows of 2 to {WIDEST_SEARCH_WINDOW}")
         return self
 
 
 class Space(DistanceSpec):
-    """Map a partition's neighbourhood in the information space."""
+    """Score many variants of a partition, to see whether better ones lie near it."""
 
     kind = "space"
     driver = "syntope_jobs.wordclasses.space:run"
@@ -154,7 +193,8 @@ class Space(DistanceSpec):
     partition: Name | None = option(
         None,
         metavar="P",
-        about=f"Without one, a tiny vocabulary's every partition. P is {PARTITION}.",
+        about="The classes to make variants of. Without them, every possible partition is "
+        f"scored, which needs a tiny vocabulary. {PARTITION_FORMS}",
     )
     points: int = option(
         400, metavar="N", ge=5, le=1_000_000, about="How many partitions to score."
@@ -162,22 +202,29 @@ class Space(DistanceSpec):
 
 
 class Criteria(WindowSpec):
-    """Ask each criterion for each word's class, while all other words keep theirs."""
+    """Test how often each criterion puts a word in its class, given all the other words'
+    classes.
+    """
 
     kind = "criteria"
     driver = "syntope_jobs.wordclasses.criteria:run"
     main_table = "criteria"
 
     test_min_count: int = option(
-        10, metavar="N", ge=1, lt=2**63, about="Rarer words are not tested."
+        10, metavar="N", ge=1, lt=2**63, about="Test only the words that occur at least N times."
     )
     min_class_count: int = option(
-        1, metavar="N", ge=1, lt=2**63, about="A class of fewer tokens is not offered, or tested."
+        1,
+        metavar="N",
+        ge=1,
+        lt=2**63,
+        about="Leave out classes with fewer than N tokens: no word may choose one, and their "
+        "own words are not tested.",
     )
 
 
 class Grammar(CorpusSpec):
-    """Show the syntax that classes induce, find a minimal one, and judge sentences."""
+    """List the sentence patterns that classes give, look for a minimal set, and judge sentences."""
 
     kind = "grammar"
     driver = "syntope_jobs.wordclasses.grammar:run"
@@ -187,10 +234,25 @@ class Grammar(CorpusSpec):
     unit: UnitName = option(
         "sentence",
         metavar="sentence|window:N",
-        about="With window:N, --judge accepts a sentence if all its windows' patterns occur.",
+        about="What a pattern of classes covers: a whole sentence, or N neighbouring words. "
+        "With window:N, --judge accepts a sentence if the corpus has the pattern of each "
+        "of its windows.",
     )
     partition: Name | None = option(
-        None, metavar="P", about=f"By default, the canonical minimal one. P is {PARTITION}."
+        None,
+        metavar="P",
+        about="The classes whose patterns to list. By default, the job looks for the corpus's "
+        f"canonical minimal partition. {PARTITION_FORMS}",
     )
-    judge: Name | None = option(None, metavar="FILE", about="Sentences to judge.")
-    samples: int = option(10, metavar="N", ge=0, le=100_000, about="New sentences to generate.")
+    judge: Name | None = option(
+        None,
+        metavar="FILE",
+        about="A file of sentences. Each is judged grammatical or not by the patterns.",
+    )
+    samples: int = option(
+        10,
+        metavar="N",
+        ge=0,
+        le=100_000,
+        about="How many sentences to generate that fit the patterns and are not in the corpus.",
+    )
