@@ -13,10 +13,12 @@ import pyarrow.parquet as pq
 from syntope_core.errors import InputError, excerpt
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz")
-TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens"}  # the one that each holds
+# The formats that can hold only one table, and that table. The other formats can hold any.
+TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens"}
 
 
 def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
+    """Write a table, given as one or more parts, to a stream in one of the `FORMATS`."""
     if format not in FORMATS:
         raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
     first = next(parts)
@@ -27,60 +29,70 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
                 writer.write_table(part)
     elif format == "npz":
         table = pl.DataFrame(pa.concat_tables(parts))
-        np.savez(out, allow_pickle=False, **{column.name: _as_array(column) for column in table})
+        np.savez(
+            out, allow_pickle=False, **{column.name: _as_numpy_array(column) for column in table}
+        )
     elif format in TABLES:
         for part in parts:
-            out.write(_lines(pl.DataFrame(part), format).str.join("").item().encode())
+            out.write(_format_lines(pl.DataFrame(part), format).str.join("").item().encode())
     else:
-        _delimited(parts, "," if format == "csv" else "\t", out)
+        _write_delimited(parts, "," if format == "csv" else "\t", out)
 
 
-def _lines(rows: pl.DataFrame, format: str) -> pl.Series:
-    """These formats are exact: no word is quoted or guarded."""
+def _format_lines(rows: pl.DataFrame, format: str) -> pl.Series:
+    """The text of each row in mkcls, paths or conllu. These formats never quote a word."""
     if format == "mkcls":
         return rows.select(pl.format("{}\t{}\n", "word", "class")).to_series()
     if format == "paths":
         return rows.select(pl.format("{}\t{}\t{}\n", "path", "word", "count")).to_series()
-    ends = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
+    # A token that was read from CoNLL-U keeps its own lines. Any other gets the columns ID, FORM
+    # and MISC, with the seven between them empty, and a blank line if it ends its sentence.
+    ends_sentence = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
     row = pl.format(
-        "{}\t{}" + "\t_" * 7 + "\t{}\n", "position", "form", pl.lit(as_misc(rows["class"]))
+        "{}\t{}\t_\t_\t_\t_\t_\t_\t_\t{}\n", "position", "form", pl.lit(as_misc(rows["class"]))
     )
-    made = pl.when(ends).then(row + "\n").otherwise(row)
+    made = pl.when(ends_sentence).then(row + "\n").otherwise(row)
     return rows.select(pl.coalesce("conllu", made)).to_series()
 
 
 def as_misc(classes: pl.Series) -> pl.Series:
-    """A CoNLL-U attribute, whose value can have no space or bar."""
+    """Each class as an attribute of CoNLL-U's MISC column, where a value has no space or bar."""
     return "Class=" + classes.str.replace_all(r"[\s|]", "_")
 
 
 def as_json(rows: pl.DataFrame) -> str:
-    """A list of row objects. Polars cannot write bytes, so those take the slow way."""
-    if "Binary" in str(rows.schema):
+    """The rows as a JSON list of objects. Polars cannot write bytes, so Python writes those."""
+    if "Binary" in str(rows.schema):  # the type's name, at any depth of lists and structs
         return json.dumps(rows.to_dicts(), default=str)
     return rows.write_json()
 
 
-def _delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None:
+def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None:
+    """Write CSV or TSV, with one header for all the parts."""
     for index, part in enumerate(parts):
-        cells = pl.DataFrame([_as_cells(column) for column in pl.DataFrame(part)])
+        cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in pl.DataFrame(part)])
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 
 
-def _as_array(column: pl.Series) -> Any:
-    """Lists of one length are a matrix, and others JSON. A missing text is empty."""
+def _as_numpy_array(column: pl.Series) -> Any:
+    """A column as an array that NumPy can load without pickle.
+
+    Lists of one length become a matrix, and other lists become JSON. A missing text becomes the
+    empty string, and a missing number NaN.
+    """
     if column.dtype == pl.List:
         if column.list.len().n_unique() == 1 and column.list.len()[0]:
-            return _as_array(column.explode()).reshape(len(column), -1)
-        column = _as_cells(column)
+            return _as_numpy_array(column.explode()).reshape(len(column), -1)
+        column = _as_spreadsheet_cells(column)
     if column.dtype == pl.String:
         return column.fill_null("").to_numpy().astype(str)
     return (column.cast(pl.Float64) if column.has_nulls() else column).to_numpy()
 
 
-def _as_cells(column: pl.Series) -> pl.Series:
+def _as_spreadsheet_cells(column: pl.Series) -> pl.Series:
     """Lists become JSON. Text that a spreadsheet would run as a formula gets an apostrophe."""
     if column.dtype == pl.List:
+        # Polars encodes only structs as JSON, so each list is wrapped in one and unwrapped again.
         wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
         return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
     if column.dtype == pl.String:

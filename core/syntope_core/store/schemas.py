@@ -1,41 +1,48 @@
-"""The schema of every table. A name means the same columns in every kind of job."""
+"""The schema of every table. A name means the same columns in every kind of job.
+
+docs/tables.md explains each column. In a list of words or classes, null is the sentence boundary.
+"""
 
 import pyarrow as pa
 
-_TEXT, _COUNT, _NUMBER = pa.string(), pa.int64(), pa.float64()
-_SYMBOLS = pa.list_(_TEXT)  # null is the sentence boundary
-_INDEX, _TRUTH = pa.int32(), pa.bool_()
-_CELL = {"layer": _INDEX, "position": _COUNT, "cell": pa.list_(_TEXT)}
-_VECTOR = {"vector": pa.list_(pa.float32())}
-
-
-def _numbers(*names: str) -> dict[str, pa.DataType]:
-    return dict.fromkeys(names, _NUMBER)
-
+_TEXT = pa.string()
+_COUNT = pa.int64()
+_INDEX = pa.int32()
+_NUMBER = pa.float64()
+_TRUTH = pa.bool_()
+_TEXTS = pa.list_(_TEXT)
+_NUMBERS = pa.list_(_NUMBER)
+_VECTOR = pa.list_(pa.float32())
 
 SCHEMAS: dict[str, pa.Schema] = {
+    # Each word of a corpus, most frequent first.
     "vocabulary": pa.schema({"word": _TEXT, "count": _COUNT}),
-    "sequences": pa.schema({"sequence": _SYMBOLS, "count": _COUNT}),
-    "word_bags": pa.schema({"bag": _SYMBOLS, "count": _COUNT}),
+    # Each distinct sentence or window of words.
+    "sequences": pa.schema({"sequence": _TEXTS, "count": _COUNT}),
+    # Each distinct bag of words: a sequence with its order erased.
+    "word_bags": pa.schema({"bag": _TEXTS, "count": _COUNT}),
+    # Each word's class, most frequent word first.
     "classes": pa.schema(
         {
             "word": _TEXT,
-            "class": pa.int32(),
+            "class": _INDEX,
             "count": _COUNT,
-            "runner_up": pa.int32(),
+            "runner_up": _INDEX,
             "margin": _NUMBER,
             "capitalised": _NUMBER,
         }
     ),
+    # Each word that left the class that --start gave it.
     "moves": pa.schema(
         {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH}
     ),
+    # Each sweep of a search.
     "search_trace": pa.schema(
         {
-            "stage": pa.int32(),
+            "stage": _INDEX,
             "objective": _TEXT,
-            "classes": pa.int32(),
-            "sweep": pa.int32(),
+            "classes": _INDEX,
+            "sweep": _INDEX,
             "temperature": _NUMBER,
             "moved": _COUNT,
             "bigram_information": _NUMBER,
@@ -43,6 +50,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "y": _NUMBER,
         }
     ),
+    # Each partition's place in the information space.
     "scores": pa.schema(
         {
             "partition": _TEXT,
@@ -59,83 +67,231 @@ SCHEMAS: dict[str, pa.Schema] = {
             "once_seen_share": _NUMBER,
         }
     ),
-    "patterns": pa.schema({"partition": _TEXT, "pattern": _SYMBOLS, "count": _COUNT}),
-    "class_bags": pa.schema({"partition": _TEXT, "bag": _SYMBOLS, "count": _COUNT}),
+    # Each distinct sequence of classes.
+    "patterns": pa.schema({"partition": _TEXT, "pattern": _TEXTS, "count": _COUNT}),
+    # Each distinct bag of classes.
+    "class_bags": pa.schema({"partition": _TEXT, "bag": _TEXTS, "count": _COUNT}),
+    # How many tokens of each class have each gold tag.
     "confusion": pa.schema({"class": _TEXT, "tag": _TEXT, "count": _COUNT}),
+    # Each node of the tree in which the classes are merged.
     "hierarchy": pa.schema(
         {"path": _TEXT, "class": _INDEX, "tokens": _COUNT, "classes": _INDEX, "loss": _NUMBER}
     ),
+    # How often each class follows each other class. A null class is the sentence boundary.
     "transitions": pa.schema({"source": _INDEX, "target": _INDEX, "count": _COUNT}),
+    # Each token of a tagged corpus.
     "tokens": pa.schema(
-        {"sentence": _COUNT, "position": _INDEX, "form": _TEXT, "word": _TEXT, "class": _TEXT}
-        | {"known": _TRUTH, "conllu": _TEXT}
+        {
+            "sentence": _COUNT,
+            "position": _INDEX,
+            "form": _TEXT,
+            "word": _TEXT,
+            "class": _TEXT,
+            "known": _TRUTH,
+            "conllu": _TEXT,
+        }
     ),
+    # Each partition that `space` scored.
     "points": pa.schema(
-        {"family": _TEXT, "classes": _COUNT, "noise": _NUMBER, "members": _TEXT}
-        | _numbers("structural_information", "contextual_information")
-        | _numbers("x", "y", "distance", "abstraction")
+        {
+            "family": _TEXT,
+            "classes": _COUNT,
+            "noise": _NUMBER,
+            "members": _TEXT,
+            "structural_information": _NUMBER,
+            "contextual_information": _NUMBER,
+            "x": _NUMBER,
+            "y": _NUMBER,
+            "distance": _NUMBER,
+            "abstraction": _NUMBER,
+        }
     ),
+    # Each criterion's local accuracy.
     "criteria": pa.schema(
-        {"criterion": _TEXT}
-        | _numbers("accuracy", "token_accuracy", "both", "only_abstraction", "only_criterion")
-        | _numbers("neither", "certainty", "lambda", "mu")
-        | {"commonest_error": _TEXT}
+        {
+            "criterion": _TEXT,
+            "accuracy": _NUMBER,
+            "token_accuracy": _NUMBER,
+            "both": _NUMBER,
+            "only_abstraction": _NUMBER,
+            "only_criterion": _NUMBER,
+            "neither": _NUMBER,
+            "certainty": _NUMBER,
+            "lambda": _NUMBER,
+            "mu": _NUMBER,
+            "commonest_error": _TEXT,
+        }
     ),
+    # The class that each criterion chose for each word.
     "decisions": pa.schema(
-        {"criterion": _TEXT, "word": _TEXT, "count": _COUNT, "gold": _TEXT, "chosen": _TEXT}
-        | {"correct": _TRUTH, "margin": _NUMBER}
+        {
+            "criterion": _TEXT,
+            "word": _TEXT,
+            "count": _COUNT,
+            "gold": _TEXT,
+            "chosen": _TEXT,
+            "correct": _TRUTH,
+            "margin": _NUMBER,
+        }
     ),
-    "examples": pa.schema({"pattern": _SYMBOLS, "count": _COUNT, "sentence": _TEXT}),
-    "samples": pa.schema({"sentence": _TEXT, "pattern": _SYMBOLS}),
+    # The most frequent patterns, each with a sentence that has it.
+    "examples": pa.schema({"pattern": _TEXTS, "count": _COUNT, "sentence": _TEXT}),
+    # Generated sentences that fit the patterns and are not in the corpus.
+    "samples": pa.schema({"sentence": _TEXT, "pattern": _TEXTS}),
+    # The verdict on each sentence of --judge.
     "judgements": pa.schema(
-        {"sentence": _TEXT, "grammatical": _TRUTH, "reason": _TEXT, "score": _NUMBER}
-        | {"offenders": pa.list_(_TEXT), "word_scores": pa.list_(_NUMBER)}
+        {
+            "sentence": _TEXT,
+            "grammatical": _TRUTH,
+            "reason": _TEXT,
+            "score": _NUMBER,
+            "offenders": _TEXTS,
+            "word_scores": _NUMBERS,
+        }
     ),
+    # What `probe` found at each layer of a model.
     "layers": pa.schema(
-        {"layer": _INDEX, "classes": _COUNT}
-        | _numbers("x", "y", "abstraction", "agreement")
-        | _numbers("additive_share", "scrambled_additive_share")
+        {
+            "layer": _INDEX,
+            "classes": _COUNT,
+            "x": _NUMBER,
+            "y": _NUMBER,
+            "abstraction": _NUMBER,
+            "agreement": _NUMBER,
+            "additive_share": _NUMBER,
+            "scrambled_additive_share": _NUMBER,
+        }
     ),
+    # How additive each filled pattern is at each layer.
     "frames": pa.schema(
-        {"layer": _INDEX, "pattern": _SYMBOLS, "count": _COUNT}
-        | {"scrambled": _SYMBOLS, "scrambled_count": _COUNT, "example": _TEXT}
-        | _numbers("additive_share", "scrambled_additive_share")
+        {
+            "layer": _INDEX,
+            "pattern": _TEXTS,
+            "count": _COUNT,
+            "scrambled": _TEXTS,
+            "scrambled_count": _COUNT,
+            "example": _TEXT,
+            "additive_share": _NUMBER,
+            "scrambled_additive_share": _NUMBER,
+        }
     ),
+    # Each value of each factor, in the grid's order.
     "factors": pa.schema({"side": _TEXT, "factor": _TEXT, "value": _TEXT}),
-    "vectors": pa.schema(_CELL | {"template": _INDEX, "text": _TEXT} | _VECTOR),
+    # Each cell's vector, for each template.
+    "vectors": pa.schema(
+        {
+            "layer": _INDEX,
+            "position": _COUNT,
+            "cell": _TEXTS,
+            "template": _INDEX,
+            "text": _TEXT,
+            "vector": _VECTOR,
+        }
+    ),
+    # The output vector v(y) of each cell of a grid of outputs.
     "output_vectors": pa.schema(
-        _CELL | {"template": _INDEX, "text": _TEXT, "token": _TEXT, "token_id": _COUNT} | _VECTOR
+        {
+            "layer": _INDEX,
+            "position": _COUNT,
+            "cell": _TEXTS,
+            "template": _INDEX,
+            "text": _TEXT,
+            "token": _TEXT,
+            "token_id": _COUNT,
+            "vector": _VECTOR,
+        }
     ),
+    # Each interaction component's share of the variance.
     "energies": pa.schema(
-        {"layer": _INDEX, "component": _TEXT, "order": _INDEX}
-        | _numbers("energy", "share", "share_low", "share_high", "noise")
-        | _numbers("chance_share", "chance_high", "p_value")
-        | {"dimension": _COUNT, "rank": _COUNT, "effective_rank": _NUMBER}
-        | {"withheld": _TEXT}
+        {
+            "layer": _INDEX,
+            "component": _TEXT,
+            "order": _INDEX,
+            "energy": _NUMBER,
+            "share": _NUMBER,
+            "share_low": _NUMBER,
+            "share_high": _NUMBER,
+            "noise": _NUMBER,
+            "chance_share": _NUMBER,
+            "chance_high": _NUMBER,
+            "p_value": _NUMBER,
+            "dimension": _COUNT,
+            "rank": _COUNT,
+            "effective_rank": _NUMBER,
+            "withheld": _TEXT,
+        }
     ),
-    "components": pa.schema({"layer": _INDEX, "component": _TEXT} | _CELL | _VECTOR),
+    # Each component's vector for each combination of its own factors' values.
+    "components": pa.schema(
+        {"layer": _INDEX, "component": _TEXT, "position": _COUNT, "cell": _TEXTS, "vector": _VECTOR}
+    ),
+    # How far each cell's vector is from the sum of its first-order components.
     "cells": pa.schema(
-        _CELL | {"replicates": _COUNT} | _numbers("interaction_norm", "reconstruction_error")
+        {
+            "layer": _INDEX,
+            "position": _COUNT,
+            "cell": _TEXTS,
+            "replicates": _COUNT,
+            "interaction_norm": _NUMBER,
+            "reconstruction_error": _NUMBER,
+        }
     ),
-    "predictions": pa.schema(_CELL | _VECTOR),
+    # The fitted vector of each missing cell.
+    "predictions": pa.schema(
+        {"layer": _INDEX, "position": _COUNT, "cell": _TEXTS, "vector": _VECTOR}
+    ),
+    # What each pair of an input and an output component adds to the logits.
     "pairs": pa.schema(
-        {"layer": _INDEX, "input": _TEXT, "output": _TEXT}
-        | _numbers("energy", "share", "rms_logit")
-        | {"forbidden": _TRUTH}
+        {
+            "layer": _INDEX,
+            "input": _TEXT,
+            "output": _TEXT,
+            "energy": _NUMBER,
+            "share": _NUMBER,
+            "rms_logit": _NUMBER,
+            "forbidden": _TRUTH,
+        }
     ),
+    # Each statement of conditional independence that was tested.
     "statements": pa.schema(
-        {"layer": _INDEX, "statement": _TEXT, "a": pa.list_(_TEXT), "b": pa.list_(_TEXT)}
-        | _numbers("violation", "violation_low", "violation_high")
-        | _numbers("rms_logit", "rms_logit_low", "rms_logit_high")
-        | {"holds": _TRUTH, "proposition": _INDEX, "span": _COUNT, "spans_space": _TRUTH}
-        | _numbers("kl_divergence")
+        {
+            "layer": _INDEX,
+            "statement": _TEXT,
+            "a": _TEXTS,
+            "b": _TEXTS,
+            "violation": _NUMBER,
+            "violation_low": _NUMBER,
+            "violation_high": _NUMBER,
+            "rms_logit": _NUMBER,
+            "rms_logit_low": _NUMBER,
+            "rms_logit_high": _NUMBER,
+            "holds": _TRUTH,
+            "proposition": _INDEX,
+            "span": _COUNT,
+            "spans_space": _TRUTH,
+            "kl_divergence": _NUMBER,
+        }
     ),
+    # How well each input factor pairs with each output factor.
     "alignment": pa.schema(
-        {"layer": _INDEX, "input": _TEXT, "output": _TEXT, "paired": _TRUTH}
-        | _numbers("share", "duality")
+        {
+            "layer": _INDEX,
+            "input": _TEXT,
+            "output": _TEXT,
+            "paired": _TRUTH,
+            "share": _NUMBER,
+            "duality": _NUMBER,
+        }
     ),
+    # Each component's share at each measured step of training.
     "training_trace": pa.schema(
-        {"condition": _TEXT, "step": _COUNT, "component": _TEXT}
-        | _numbers("share", "norm_ratio", "divergence")
+        {
+            "condition": _TEXT,
+            "step": _COUNT,
+            "component": _TEXT,
+            "share": _NUMBER,
+            "norm_ratio": _NUMBER,
+            "divergence": _NUMBER,
+        }
     ),
 }
