@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from syntope_core.corpus.form import Form
+from syntope_core.corpus.layout import Form
 from syntope_core.io.streams import CHUNK, Chunks
 
 Read = Callable[[int, int], bytes]  # so many bytes from an offset, or fewer at the end

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from syntope_core.corpus import cutting
-from syntope_core.corpus.form import Form
+from syntope_core.corpus.layout import Form
 from syntope_core.corpus.options import Options
 from syntope_core.errors import InputError
 from syntope_core.io import decoding, streams

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
-from syntope_core.corpus import cutting, sniffing, tables
-from syntope_core.corpus.form import Form
+from syntope_core.corpus import cutting, sniffing, table_cutting
+from syntope_core.corpus.layout import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import Piece, Shard, record_too_large
 from syntope_core.errors import InputError
@@ -67,7 +67,7 @@ class Corpus:
 def _openings(source: Source, options: Options) -> Iterator[Piece]:
     """The first piece of each document in a file."""
     if _is_parquet(source):
-        yield from islice(tables.of_parquet(source, options, 1), 1)
+        yield from islice(table_cutting.of_parquet(source, options, 1), 1)
         return
     for name, chunks in streams.documents(source, Counter()):
         sound = streams.up_to_damage(chunks, Counter()) if options.skip_errors else chunks
@@ -80,7 +80,7 @@ def _is_parquet(source: Source) -> bool:
 
 def _pieces(source: Source, options: Options, size: int) -> Iterator[Piece]:
     if _is_parquet(source):
-        yield from tables.of_parquet(source, options, size)
+        yield from table_cutting.of_parquet(source, options, size)
         return
     changes: Counter[str] = Counter()
     try:
@@ -112,7 +112,7 @@ def _of_document(
     form = sniffing.sniff(name, sample, options)
     blank = Piece(name, source, form, options, 0, 0, changes=changes)
     if form.format == "csv" and form.dialect:
-        yield from tables.of_delimited(blank, form.dialect, chunks, size)
+        yield from table_cutting.of_delimited(blank, form.dialect, chunks, size)
         return
     window = cutting.Window(chunks)
     upcoming = replace(blank, first_line=None if is_plain else 1)

@@ -11,7 +11,7 @@ import yaml
 
 import syntope
 from syntope_core.corpus import cutting, shards
-from syntope_core.corpus.formats import records, text
+from syntope_core.corpus.formats import records, running_text
 from syntope_core.embeddings.cells import gridfile
 from syntope_core.errors import StorageError
 from syntope_core.io import documents, files
@@ -107,11 +107,11 @@ def test_a_record_that_does_not_fit_is_named(command, write, monkeypatch, name, 
 
 
 def test_a_long_paragraph_is_segmented_without_an_object_for_each_word(monkeypatch):
-    monkeypatch.setattr(text, "_WORDS_AT_ONCE", 100, raising=False)
+    monkeypatch.setattr(running_text, "_WORDS_AT_ONCE", 100, raising=False)
     paragraph = b"It is, as we  see, so. " * 2000
-    text.segmented(b"ICU is loaded first.", False, None)
+    running_text.segmented(b"ICU is loaded first.", False, None)
     tracemalloc.start()
-    words = text.segmented(paragraph, False, None)
+    words = running_text.segmented(paragraph, False, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert words.split() == b"It is , as we see , so .".split() * 2000

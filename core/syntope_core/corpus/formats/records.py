@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.corpus.formats import text
+from syntope_core.corpus.formats import running_text
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import AS_SPACES, LINE, Piece, cleaned
 from syntope_core.errors import InputError
@@ -96,7 +96,7 @@ def _tokens(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Token
         texts = records["text"].cast(pl.String).fill_null("")
         changes[_EMPTY] += int((~texts.str.contains(r"\S")).sum())
         data = cleaned(decoding.tidied("\n\n".join(texts.to_list()).encode()), changes)
-        return text.of_text(data, piece, changes)
+        return running_text.of_text(data, piece, changes)
 
     records = records.with_columns(_as_lists(records[name]) for name in records.columns[1:])
     length = pl.col("text").list.len()

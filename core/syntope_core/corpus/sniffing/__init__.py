@@ -2,9 +2,9 @@
 
 import re
 
-from syntope_core.corpus.form import Form
+from syntope_core.corpus.layout import Form
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.sniffing import columns, prose, records
+from syntope_core.corpus.sniffing import columns, prose, record_fields
 
 _CONLLU_START = re.compile(r"# (sent_id|newdoc id|global\.columns) =|1(-\d+)?(\t[^\t]+){9}$")
 _MARK = re.compile(r"[0-9A-Z_-]{2,}|[0-9]")  # an id or a label
@@ -24,9 +24,9 @@ def sniff(name: str, head: str, options: Options) -> Form:
         separator = _tag_separator(head) or "/"
         return Form(format, tags={"upos": 1, "xpos": 1}, separator=separator)
     if format == "jsonl":
-        return records.of_json_lines(name, lines, options)
+        return record_fields.of_json_lines(name, lines, options)
     if format in ("csv", "tsv"):
-        return records.of_table(name, head, options, quoted=options.format != "tsv")
+        return record_fields.of_table(name, head, options, quoted=options.format != "tsv")
     return prose.with_text(Form("text"), [head], options)
 
 
@@ -57,12 +57,12 @@ def _is_tabbed_table(lines: list[str], options: Options) -> bool:
     rows = [line.split("\t") for line in lines]
     if len(rows) < 2 or min(map(len, rows[:2])) < 2:
         return False
-    header, pick = rows[0], records.pick
-    if pick(records.WORD_COLUMNS, header) and pick(records.SENTENCE_COLUMNS, header):
+    header, pick = rows[0], record_fields.pick
+    if pick(record_fields.WORD_COLUMNS, header) and pick(record_fields.SENTENCE_COLUMNS, header):
         return True
     if 2 * sum(any(" " in field.strip() for field in row) for row in rows[1:]) < len(rows) - 1:
         return False
-    if options.text_column or pick(records.TEXT_COLUMNS, header):
+    if options.text_column or pick(record_fields.TEXT_COLUMNS, header):
         return True
     regular = [row for row in rows if len(row) == len(header)]
     marks = (sum(bool(_MARK.fullmatch(row[at])) for row in regular) for at in (0, -1))

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from statistics import median
 
-from syntope_core.corpus.form import Form
+from syntope_core.corpus.layout import Form
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.sniffing.records import TAG_COLUMNS, WORD_COLUMNS, pick, tag_columns
+from syntope_core.corpus.sniffing.record_fields import TAG_COLUMNS, WORD_COLUMNS, pick, tag_columns
 from syntope_core.io import tabular
 from syntope_core.io.tabular import Dialect
 

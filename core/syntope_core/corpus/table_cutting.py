@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.pieces import LINE, Piece
-from syntope_core.corpus.sniffing import records
+from syntope_core.corpus.sniffing import record_fields
 from syntope_core.io import decoding, parquet, streams, tabular
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import Chunks
@@ -77,7 +77,7 @@ def of_parquet(source: Source, options: Options, size: int) -> Iterator[Piece]:
     table = tabular.ParquetTable(source.uri)
     head = next(table.frames(table.columns, rows=200), None)
     sample = {name: [] if head is None else head[name].to_list() for name in table.columns}
-    form = records.of_sample("parquet", source.uri, sample, options)
+    form = record_fields.of_sample("parquet", source.uri, sample, options)
     columns, row = list({form.text, *form.tags.values()}), 1
     with parquet.opened(source.uri) as file:
         for group in range(file.num_row_groups):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from syntope_core.corpus.form import Form
+from syntope_core.corpus.layout import Form
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.sniffing.prose import with_text
 from syntope_core.errors import InputError

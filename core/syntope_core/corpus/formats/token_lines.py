@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus.formats.text import lines_of
+from syntope_core.corpus.formats.running_text import lines_of
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Piece
 from syntope_core.errors import excerpt
