@@ -1,4 +1,4 @@
-"""Implicit disentanglement: how much of a likelihood's success is abstraction's.
+"""Implicit disentanglement: how much of a likelihood criterion's success is due to abstraction.
 
 Bailly, Leblond and Gábor (2023), section 5.2 and the end of the appendix.
 """
@@ -8,18 +8,28 @@ from numpy.typing import ArrayLike
 
 
 def implicit_disentanglement(confusion: ArrayLike) -> dict[str, float | None]:
-    """From M[abstraction is right, the criterion is right], with M = λ·M⇔ + (1 − λ)·M⊥.
+    """Explain a criterion's right and wrong answers as a mix of abstraction's and of chance.
 
-    μ is the success rate of the independent part, and `certainty` is F, the share of the
-    criterion's successes that is imputed to abstraction. None where M does not determine one.
+    `confusion` (2, 2) is the paper's M, indexed by whether abstraction is right about a word and
+    then by whether the criterion is. It is written as λ·M⇔ + (1 − λ)·M⊥: with probability `lambda`
+    the criterion copies abstraction, and otherwise it is independent and succeeds with probability
+    `mu`. `certainty` is the paper's F, the share of the criterion's successes that is imputed to
+    abstraction. A value that M does not determine is None.
     """
-    (neither, only_b), (only_a, both) = np.asarray(confusion, float) / np.sum(confusion)
-    a, b = only_a + both, only_b + both
-    if not (a and neither + only_b):
+    shares = np.asarray(confusion, float) / np.sum(confusion)
+    (neither, only_criterion), (only_abstraction, both) = shares
+    abstraction_right = only_abstraction + both
+    criterion_right = only_criterion + both
+    if not abstraction_right or not neither + only_criterion:  # never right, or never wrong
         return dict.fromkeys(["certainty", "lambda", "mu"])
-    lucky, unlucky = only_b / (1 - a), only_a / a  # (1 − λ)·μ and (1 − λ)·(1 − μ)
+
+    lucky = only_criterion / (1 - abstraction_right)  # (1 − λ)·μ
+    unlucky = only_abstraction / abstraction_right  # (1 − λ)·(1 − μ)
+    certainty = None
+    if criterion_right:
+        certainty = (both / criterion_right - abstraction_right) / (1 - abstraction_right)
     return {
-        "certainty": (both / b - a) / (1 - a) if b else None,
+        "certainty": certainty,
         "lambda": 1 - lucky - unlucky,
         "mu": lucky / (lucky + unlucky) if lucky + unlucky else None,
     }

@@ -9,7 +9,11 @@ from syntope_core.wordclasses.information import entropy
 
 
 def confusion(classes: pl.DataFrame, gold: pl.DataFrame) -> pl.DataFrame:
-    """(class, tag, count) from (word, class) and (word, tag, count). A missing class is null."""
+    """Count the tokens of each class that have each tag.
+
+    `classes` has the columns (word, class), and `gold` has (word, tag, count). The result has
+    (class, tag, count), where the class of a word that `classes` lacks is null.
+    """
     return (
         gold.join(classes, on="word", how="left")
         .group_by("class", "tag")
@@ -19,37 +23,43 @@ def confusion(classes: pl.DataFrame, gold: pl.DataFrame) -> pl.DataFrame:
 
 
 def agreement(table: pl.DataFrame) -> dict[str, float]:
-    """The metrics of a confusion table. Tokens without a class count as one more class."""
-    rows = table["class"].rank("dense").fill_null(0).to_numpy()
+    """The metrics of a table from `confusion`. Tokens without a class count as one more class."""
+    rows = table["class"].rank("dense").fill_null(0).to_numpy()  # row 0 is for no class
     columns = table["tag"].rank("dense").to_numpy()
     counts = np.zeros((rows.max() + 1, columns.max() + 1))
     counts[rows, columns] = table["count"].to_numpy()
-    tokens = counts.sum()
+    n_tokens = counts.sum()
 
-    h_class, h_tag = entropy(counts.sum(axis=1)), entropy(counts.sum(axis=0))
-    mutual = max(h_class + h_tag - entropy(counts), 0.0)
+    h_class = entropy(counts.sum(axis=1))
+    h_tag = entropy(counts.sum(axis=0))
+    mutual_information = max(h_class + h_tag - entropy(counts), 0.0)
     # The V-measure (Rosenberg and Hirschberg, 2007) equals NMI with the arithmetic mean.
-    v_measure = min(2 * mutual / (h_class + h_tag), 1.0) if h_class + h_tag else 1.0
+    v_measure = min(2 * mutual_information / (h_class + h_tag), 1.0) if h_class + h_tag else 1.0
+    best_matching = scipy.optimize.linear_sum_assignment(counts, maximize=True)
     metrics = {
-        "many_to_one": counts.max(axis=1).sum() / tokens,
-        "one_to_one": counts[scipy.optimize.linear_sum_assignment(counts, maximize=True)].sum()
-        / tokens,
+        "many_to_one": counts.max(axis=1).sum() / n_tokens,
+        "one_to_one": counts[best_matching].sum() / n_tokens,
         "v_measure": v_measure,
         "nmi": v_measure,
         "ari": _adjusted_rand_index(counts),
-        "variation_of_information": max(h_class + h_tag - 2 * mutual, 0.0),
-        "coverage": 1 - counts[0].sum() / tokens,
+        "variation_of_information": max(h_class + h_tag - 2 * mutual_information, 0.0),
+        "coverage": 1 - counts[0].sum() / n_tokens,
     }
     return {name: float(value) for name, value in metrics.items()}
 
 
 def _adjusted_rand_index(counts: Floats) -> float:
-    """Hubert and Arabie, 1985."""
+    """The adjusted Rand index (Hubert and Arabie, 1985) of `counts` (classes, tags)."""
+    same_class = _pairs_within(counts.sum(axis=1))
+    same_tag = _pairs_within(counts.sum(axis=0))
+    all_pairs = _pairs_within(counts.sum(keepdims=True))
+    expected = same_class * same_tag / max(all_pairs, 1.0)
+    maximum = (same_class + same_tag) / 2
+    if maximum == expected:
+        return 1.0
+    return (_pairs_within(counts) - expected) / (maximum - expected)
 
-    def pairs(sizes: Floats) -> float:
-        return float((sizes * (sizes - 1) / 2).sum())
 
-    same_class, same_tag = pairs(counts.sum(axis=1)), pairs(counts.sum(axis=0))
-    by_chance = same_class * same_tag / max(pairs(counts.sum(keepdims=True)), 1.0)
-    most = (same_class + same_tag) / 2
-    return (pairs(counts) - by_chance) / (most - by_chance) if most != by_chance else 1.0
+def _pairs_within(sizes: Floats) -> float:
+    """How many pairs of tokens share a group, for groups of the given sizes."""
+    return float((sizes * (sizes - 1) / 2).sum())

@@ -1,79 +1,106 @@
-"""The partitions that fill the information space of the Syntax paper's Figures 1 and 2."""
+"""The partitions that `space` places in the information space.
+
+They are those of Figures 1 and 2 of Bailly, Leblond and Gábor (2023).
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from syntope_core.arrays import Int32s
 
-MOST_CLASSES = 2000  # as in Figure 2
+_MOST_CLASSES = 2000  # as in Figure 2
+_LEAST_NOISE = 0.005  # the noisy copies go from nearly the given partition to a random one
+
+Family = Literal["partition", "noisy", "merged", "split", "random", "all"]
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """How a partition is made from the given one. A worker makes it for itself."""
+class PartitionVariant:
+    """A description of a partition, from which a worker builds it. Its family is one of these:
 
-    family: str
-    classes: int = 0
-    noise: float | None = None  # the share of words that get a random class
-    listed: tuple[int, ...] = ()  # each word's class, where the vocabulary is tiny
+    partition   the given partition itself
+    noisy       the given one, where a share `noise` of the words get a random class
+    merged      the given one, with its classes merged at random down to `n_classes`
+    split       the given one, with its classes split at random up to `n_classes`
+    random      a random partition into `n_classes`
+    all         one of all the partitions of a tiny vocabulary, listed in `class_of_word`
+    """
 
-    def make(self, given: Int32s, rng: np.random.Generator) -> Int32s:
-        words, size = len(given), int(given.max()) + 1
-        made: np.ndarray = given
+    family: Family
+    n_classes: int = 0
+    noise: float | None = None
+    class_of_word: tuple[int, ...] = ()
+
+    def build(self, given: Int32s, rng: np.random.Generator) -> Int32s:
+        """Each word's class in this variant, from each word's class in the `given` partition."""
+        n_words = len(given)
+        n_given_classes = int(given.max()) + 1
+        class_of_word: np.ndarray = given
         match self.family:
             case "all":
-                made = np.array(self.listed)
+                class_of_word = np.array(self.class_of_word)
             case "noisy":
-                made = np.where(
-                    rng.random(words) < (self.noise or 0), rng.integers(size, size=words), given
-                )
+                is_moved = rng.random(n_words) < (self.noise or 0)
+                random_class = rng.integers(n_given_classes, size=n_words)
+                class_of_word = np.where(is_moved, random_class, given)
             case "merged":
-                made = _onto(size, self.classes, rng)[given]
+                class_of_word = _random_classes(n_given_classes, self.n_classes, rng)[given]
             case "split":
-                extra = given[
-                    rng.integers(words, size=self.classes - size)
-                ]  # large ones split more
-                parts = 1 + np.bincount(extra, minlength=size)
-                made = (np.cumsum(parts) - parts)[given] + rng.integers(parts[given])
+                # Each further class comes out of a random word's class, so large ones split more.
+                to_split = given[rng.integers(n_words, size=self.n_classes - n_given_classes)]
+                n_pieces = 1 + np.bincount(to_split, minlength=n_given_classes)
+                first_piece = np.cumsum(n_pieces) - n_pieces
+                class_of_word = first_piece[given] + rng.integers(n_pieces[given])
             case "random":
-                made = _onto(words, self.classes, rng)
-        return made.astype(np.int32)
+                class_of_word = _random_classes(n_words, self.n_classes, rng)
+        return class_of_word.astype(np.int32)
 
 
-def _onto(items: int, classes: int, rng: np.random.Generator) -> np.ndarray:
-    """A random class for each item, with none left empty."""
-    return rng.permutation(np.r_[:classes, rng.integers(classes, size=items - classes)])
+def _random_classes(n_items: int, n_classes: int, rng: np.random.Generator) -> np.ndarray:
+    """A random class for each item, such that no class is left empty."""
+    rest = rng.integers(n_classes, size=n_items - n_classes)
+    return rng.permutation(np.concatenate([np.arange(n_classes), rest]))
 
 
-def around(classes: int | None, words: int, points: int) -> list[Recipe]:
-    """The given partition, of so many classes, and like numbers of each family. Or random ones."""
-    most = min(words, MOST_CLASSES)
-    sizes = {"random": (2, most)}
-    if classes:
-        sizes = {"noisy": (1, 1), "merged": (2, classes - 1), "split": (classes + 1, most)} | sizes
-    sizes = {family: (low, high) for family, (low, high) in sizes.items() if low <= high}
-    recipes = [Recipe("partition")] if classes else []
-    shares = np.array_split(np.arange(points - len(recipes)), len(sizes) or 1)
-    for (family, (low, high)), share in zip(sizes.items(), shares, strict=False):
-        if family == "noisy":
-            recipes += [
-                Recipe(family, noise=n) for n in np.geomspace(0.005, 1, len(share)).tolist()
-            ]
-        else:
-            recipes += [Recipe(family, round(k)) for k in np.geomspace(low, high, len(share))]
-    return recipes
+def variants(n_classes: int | None, n_words: int, n_points: int) -> list[PartitionVariant]:
+    """A given partition of `n_classes`, followed by about equally many variants of each family.
+
+    Within a family, the noise or the number of classes rises in geometric steps. If `n_classes` is
+    None there is no given partition, and all the variants are random.
+    """
+    most_classes = min(n_words, _MOST_CLASSES)
+    chosen = []
+    ranges: dict[Family, tuple[float, float]] = {}
+    if n_classes:
+        chosen.append(PartitionVariant("partition"))
+        ranges["noisy"] = (_LEAST_NOISE, 1)
+        ranges["merged"] = (2, n_classes - 1)
+        ranges["split"] = (n_classes + 1, most_classes)
+    ranges["random"] = (2, most_classes)
+    possible = {family: (low, high) for family, (low, high) in ranges.items() if low <= high}
+
+    points_by_family = np.array_split(np.arange(n_points - len(chosen)), len(possible) or 1)
+    for (family, (low, high)), points in zip(possible.items(), points_by_family, strict=False):
+        for step in np.geomspace(low, high, len(points)).tolist():
+            if family == "noisy":
+                chosen.append(PartitionVariant(family, noise=step))
+            else:
+                chosen.append(PartitionVariant(family, n_classes=round(step)))
+    return chosen
 
 
-def every(words: int) -> Iterator[Recipe]:
-    """Each partition once: a word joins a class of the words before it, or starts the next."""
+def all_partitions(n_words: int) -> Iterator[PartitionVariant]:
+    """Every partition of a tiny vocabulary, once each."""
 
-    def grown(start: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
-        if len(start) == words:
+    def completions(start: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+        """The next word either joins a class of the words before it, or starts a new class."""
+        if len(start) == n_words:
             yield start
         else:
             for k in range(max(start) + 2):
-                yield from grown((*start, k))
+                yield from completions((*start, k))
 
-    return (Recipe("all", listed=classes) for classes in grown((0,)))
+    return (PartitionVariant("all", class_of_word=classes) for classes in completions((0,)))

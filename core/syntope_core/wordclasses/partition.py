@@ -1,4 +1,8 @@
-"""A partition of words into labelled classes, and the files that hold one."""
+"""A partition of words into labelled classes.
+
+A `Partition` holds words and labels as text. Laid over a corpus's vocabulary it becomes an
+`Assignment`, which holds a class number for each word id.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,22 +14,27 @@ from syntope_core.arrays import Int32s
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError, excerpt
 
-UNCLASSED = "(no class)"
+UNCLASSED = "(no class)"  # the label of the extra class, for the words that a partition lacks
 
 
 @dataclass(frozen=True)
 class Assignment:
     """A partition laid over a vocabulary of V words."""
 
-    class_of_word: Int32s  # (V,) indices into `labels`; len(labels) for a word that it lacks
+    class_of_word: Int32s  # (V,) indices into `labels`; len(labels) for a word without a class
     labels: list[str]  # of the classes that hold a word of the vocabulary
 
     @property
     def unclassed(self) -> int:
+        """How many words of the vocabulary the partition lacks."""
         return int(np.count_nonzero(self.class_of_word == len(self.labels)))
 
     def with_boundary(self) -> tuple[Int32s, list[str | None]]:
-        """The class of every symbol and the label of every class. The boundary's is None."""
+        """The class of every symbol, and the label of every class.
+
+        The symbols are the V words and then the sentence boundary. After the partition's own
+        classes come that of the words it lacks, and the boundary's, whose label is None.
+        """
         boundary = np.int32(len(self.labels) + 1)
         return np.append(self.class_of_word, boundary), [*self.labels, UNCLASSED, None]
 
@@ -35,75 +44,87 @@ class Partition:
     """Words with the labels of their classes, from a run, a file or gold tags."""
 
     name: str
-    table: pl.DataFrame  # (word, class), both text, each word once
-    notes: tuple[str, ...] = ()
-    usage: pl.DataFrame | None = None  # the words' tallies in the corpus that they came from
+    table: pl.DataFrame  # (word, class), both text, with each word once
+    notes: tuple[str, ...] = ()  # warnings about how a file was read
+    # For a run's classes: (word, count, capitalised, inside) in the corpus that they came from.
+    usage: pl.DataFrame | None = None
 
     @property
     def labels(self) -> list[str]:
+        """The classes' labels, sorted."""
         return self.table["class"].drop_nulls().unique().sort().to_list()
 
     @classmethod
     def from_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
-        """From (word, class) rows as a user wrote them.
+        """The partition in (word, class) rows as a user wrote them.
 
-        A word that has the same row twice was taken from running text, and gets its commonest
-        class. Otherwise, and in a tie, its first row that is spelt as the word itself decides, or
-        else its first row.
+        A word can have rows with different classes, above all once its case is folded. If one of
+        its rows is repeated, the rows were taken from running text, and the word gets its commonest
+        class. Otherwise, and in a tie, it gets the class of its first row that was already written
+        in the folded form, or else that of its first row.
         """
-        tallied = rows.group_by("word", "class", maintain_order=True).agg(times=pl.len())
-        tallied = tallied.rename({"word": "form"})
-        tallied = tallied.with_columns(word=folding.words(tallied["form"]))
-        is_counted = pl.col("times").max().over("word") > 1
-        votes = pl.when(is_counted).then(pl.col("times").sum().over("word", "class")).otherwise(0)
-        ranked = tallied.with_columns(votes=votes).sort(
-            "votes", pl.col("word") == pl.col("form"), descending=True, maintain_order=True
+        distinct = rows.group_by("word", "class", maintain_order=True).agg(times=pl.len())
+        distinct = distinct.rename({"word": "form"})
+        distinct = distinct.with_columns(word=folding.words(distinct["form"]))
+
+        has_repeated_row = pl.col("times").max().over("word") > 1
+        times_in_class = pl.col("times").sum().over("word", "class")
+        votes = pl.when(has_repeated_row).then(times_in_class).otherwise(0)
+        is_folded_form = pl.col("word") == pl.col("form")
+        ranked = distinct.with_columns(votes=votes).sort(
+            "votes", is_folded_form, descending=True, maintain_order=True
         )
         classes = ranked.unique("word", keep="first", maintain_order=True).select("word", "class")
         return cls(name, classes, _notes_on_several_classes(name, ranked))
 
     @classmethod
     def from_classes_table(cls, name: str, classes: pl.DataFrame) -> Self:
-        """From a run's `classes` table."""
+        """The partition in a run's `classes` table."""
         usage = None
         if "capitalised" in classes.columns:
+            # The table has a share of the tokens inside a sentence, so their number is given as 1.
             inside = pl.col("capitalised").is_not_null().cast(pl.Int64)
             usage = classes.select("word", "count", "capitalised", inside=inside)
         return cls(name, classes.select("word", pl.col("class").cast(pl.String)), usage=usage)
 
     @classmethod
     def from_tags(cls, name: str, tags: pl.DataFrame) -> Self:
-        """Each word in its most frequent tag. Ties go to the alphabetically first."""
+        """Give each word its most frequent tag in (word, tag, count), or the first of equals."""
         best = tags.sort("count", "tag", descending=[True, False]).unique("word", keep="first")
         return cls(name, best.select("word", pl.col("tag").alias("class")))
 
     def over(self, words: pl.Series) -> Assignment:
-        joined = words.to_frame("word").join(
+        """Lay the partition over a vocabulary, numbering the classes in the order of the labels."""
+        label_of_word = words.to_frame("word").join(
             self.table, on="word", how="left", maintain_order="left"
         )["class"]
-        labels = joined.drop_nulls().unique().sort().to_list()
+        labels = label_of_word.drop_nulls().unique().sort().to_list()
         if not labels:
             raise InputError(f"the partition {self.name} has none of the corpus's words")
-        classes = joined.rank("dense").fill_null(len(labels) + 1).to_numpy().astype(np.int32) - 1
-        return Assignment(classes, labels)
+        ranks_from_one = label_of_word.rank("dense").fill_null(len(labels) + 1)
+        return Assignment(ranks_from_one.to_numpy().astype(np.int32) - 1, labels)
 
 
 def _notes_on_several_classes(name: str, rows: pl.DataFrame) -> tuple[str, ...]:
-    """From each distinct (form, class) of a file, with its word and that class's votes."""
-    torn = rows.filter(pl.col("class").n_unique().over("word") > 1)
-    is_counted = pl.col("votes") > 0
+    """Warnings that say how the words that a file gives several classes were settled.
+
+    `rows` has each distinct (form, class) of the file, with its folded `word` and its `votes`. A
+    word is counted in the first warning that applies to it.
+    """
+    ambiguous = rows.filter(pl.col("class").n_unique().over("word") > 1)
+    has_votes = pl.col("votes") > 0
     has_one_form = pl.col("form").n_unique().over("word") == 1
-    differs_in_case = pl.col("form").str.to_lowercase().n_unique().over("word") == 1
-    outcomes = {
-        "; each takes its commonest": is_counted,
-        "; each keeps that of its first row": has_one_form,
-        " once lower-cased; each keeps that of its first row in that form": differs_in_case,
-        " once folded; each keeps that of its first row in that form": pl.lit(True),
-    }
+    differs_only_in_case = pl.col("form").str.to_lowercase().n_unique().over("word") == 1
+    cases = [
+        (has_votes, "; each takes its commonest"),
+        (has_one_form, "; each keeps that of its first row"),
+        (differs_only_in_case, " once lower-cased; each keeps that of its first row in that form"),
+        (pl.lit(True), " once folded; each keeps that of its first row in that form"),
+    ]
     notes = []
-    for outcome, applies in outcomes.items():
-        words = torn.filter(applies)["word"].unique(maintain_order=True)
-        torn = torn.filter(~pl.col("word").is_in(words.implode()))
+    for applies, outcome in cases:
+        words = ambiguous.filter(applies)["word"].unique(maintain_order=True)
+        ambiguous = ambiguous.filter(~pl.col("word").is_in(words.implode()))
         if len(words):
             notes.append(
                 f"{name}: {len(words):,} word(s), such as {excerpt(words[0])}, have several "

@@ -1,4 +1,4 @@
-"""The `count` job."""
+"""The `count` job: write out the words of a corpus, its sequences, and their bags."""
 
 from syntope_core.units import Unit
 from syntope_jobs.corpus import corpora
@@ -10,8 +10,11 @@ from syntope_workers.wordclasses import count as count_tasks
 
 
 def run(spec: Count, job: Job) -> Metrics:
-    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
+    """Write the tables `vocabulary`, `sequences` and `word_bags`."""
+    corpus = corpora.find(spec.corpus, spec, job)
+    unit = Unit.parse(spec.unit)
     executor = job.start(spec)
+
     counts = Counts(corpus, spec, job)
     counts.count([unit])
 
@@ -19,12 +22,12 @@ def run(spec: Count, job: Job) -> Metrics:
     tasks = [
         Task(
             count_tasks.spell,
-            part,
+            part_uri,
             counts.vocabulary_uri,
             job.tables.new_part("sequences"),
             job.tables.new_part("word_bags"),
         )
-        for part in counts.parts(unit)
+        for part_uri in counts.parts(unit)
     ]
     job.report.collect("Writing tables", executor.run(tasks), len(tasks))
     identity = counts.identity(unit)

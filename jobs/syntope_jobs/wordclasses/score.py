@@ -1,4 +1,4 @@
-"""The `score` job."""
+"""The `score` job: place given partitions in the information space of a corpus."""
 
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.units import Unit
@@ -7,15 +7,20 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Score
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.scoring import distance_of, score
+from syntope_jobs.wordclasses.steps.scoring import chosen_distance, score
 
 
 def run(spec: Score, job: Job) -> Metrics:
-    found, spec = partitions.find(spec.partition, spec.corpus, spec, job)
-    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
+    """Write the scores, patterns and bags of every partition, and return the first one's scores."""
+    sources, spec = partitions.find(spec.partition, spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    unit = Unit.parse(spec.unit)
     executor = job.start(spec)
-    loaded, counts = [partition.load(spec, job) for partition in found], Counts(corpus, spec, job)
-    assignments = {p.name: p.over(counts.vocabulary["word"]) for p in loaded}
+
+    loaded = [source.load(spec, job) for source in sources]
+    counts = Counts(corpus, spec, job)
+    words = counts.vocabulary["word"]
+    assignments = {partition.name: partition.over(words) for partition in loaded}
     for partition in loaded:
         if assignments[partition.name].unclassed and UNKNOWN in partition.table["word"]:
             job.report.warn(
@@ -24,4 +29,5 @@ def run(spec: Score, job: Job) -> Metrics:
             )
     counts.count([unit])
     with executor.pool(spec.device) as pool:
-        return counts.metrics | score(assignments, counts, unit, job, pool, distance_of(spec))[0]
+        scores = score(assignments, counts, unit, job, pool, chosen_distance(spec))
+    return counts.metrics | scores[0]

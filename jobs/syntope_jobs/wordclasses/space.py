@@ -1,21 +1,28 @@
-"""The `space` job: Figures 1 and 2 of the Syntax paper."""
+"""The `space` job: score many partitions, to show where one lies among its neighbours.
+
+This gives Figures 1 and 2 of Bailly, Leblond and Gábor (2023).
+"""
 
 from dataclasses import asdict
+from itertools import chain
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import ranges_of
+from syntope_core.arrays import Int32s, ranges_of
 from syntope_core.units import Unit
 from syntope_core.wordclasses import neighbourhood
 from syntope_core.wordclasses.information import Information
+from syntope_core.wordclasses.neighbourhood import PartitionVariant
+from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import (
-    distance_of,
+    chosen_distance,
     warn_of_unclassed,
     write_classes_for_actors,
 )
@@ -23,64 +30,90 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.wordclasses import space as space_tasks
 
-TINY = 9  # words, which have 21,147 partitions
-_IN_A_BATCH = 16  # a batch draws from one seed, so this must not depend on the pool
+_MOST_WORDS_TO_ENUMERATE = 9  # nine words have 21,147 partitions
+_VARIANTS_PER_CALL = 16  # each call has its own seed, so this must not depend on the pool's size
+_ROUNDING = 1e-12  # two distances that differ by less are equal
 
 
 def run(spec: Space, job: Job) -> Metrics:
-    named, spec = partitions.find(
-        [spec.partition] if spec.partition else [], spec.corpus, spec, job
-    )
-    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
+    """Write the `points` table. If a partition was given, it is the first point."""
+    names = [spec.partition] if spec.partition else []
+    sources, spec = partitions.find(names, spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    unit = Unit.parse(spec.unit)
     executor = job.start(spec)
-    loaded = [partition.load(spec, job) for partition in named]
+
+    partition = sources[0].load(spec, job) if sources else None
     counts = Counts(corpus, spec, job)
     counts.count([unit])
-    words, given = counts.vocabulary["word"], np.zeros(len(counts.vocabulary), np.int32)
-    if loaded:
-        assignment = loaded[0].over(words)
-        warn_of_unclassed(loaded[0].name, assignment, job)
-        given = assignment.class_of_word
-        recipes = neighbourhood.around(int(given.max()) + 1, len(words), spec.points)
-    elif len(words) <= TINY:
-        recipes = list(neighbourhood.every(len(words)))
-    else:
-        recipes = neighbourhood.around(None, len(words), spec.points)
-        job.report.warn(
-            f"over {TINY} words have too many partitions to list, so these are random ones"
-        )
+    words = counts.vocabulary["word"]
+    class_of_word, variants = _choose_variants(partition, words, spec.points, job)
 
-    batches = [recipes[some.start : some.stop] for some in ranges_of(len(recipes), _IN_A_BATCH)]
-    given_uri = write_classes_for_actors(given, job)
+    classes_uri = write_classes_for_actors(class_of_word, job)
     calls = [
-        ActorCall(space_tasks.measure, counts.parts(unit), given_uri, batch, [spec.seed, n])
-        for n, batch in enumerate(batches)
+        ActorCall(
+            space_tasks.measure_variants,
+            counts.parts(unit),
+            classes_uri,
+            variants[batch.start : batch.stop],
+            [spec.seed, number],
+        )
+        for number, batch in enumerate(ranges_of(len(variants), _VARIANTS_PER_CALL))
     ]
     with executor.pool(spec.device) as pool:
-        measured = job.report.collect("Scoring", map_on_pool(pool, calls), len(calls))
+        batches = job.report.collect("Scoring", map_on_pool(pool, calls), len(calls))
 
-    identity, distance, points = counts.identity(unit), distance_of(spec), list[Metrics]()
-    for recipe, (classes, statistics) in zip(
-        recipes, (m for batch in measured for m in batch), strict=True
-    ):
-        information = asdict(Information.from_statistics(statistics, identity, distance))
-        groups = [words.filter(np.equal(recipe.listed, k)) for k in sorted(set(recipe.listed))]
-        members = " ".join("{" + " ".join(group) + "}" for group in groups) or None
-        about = {
-            "family": recipe.family,
-            "classes": classes,
-            "noise": recipe.noise,
-            "members": members,
+    identity = counts.identity(unit)
+    distance = chosen_distance(spec)
+    points: list[Metrics] = []
+    for variant, (n_classes, statistics) in zip(variants, chain(*batches), strict=True):
+        description = {
+            "family": variant.family,
+            "classes": n_classes,
+            "noise": variant.noise,
+            "members": _members(variant, words),
         }
-        points.append(about | information)
+        information = Information.from_statistics(statistics, identity, distance)
+        points.append(description | asdict(information))
     job.tables.new_part("points").write(pa.Table.from_pylist(points))
 
     metrics = counts.metrics | {
         "points": len(points),
-        "best_abstraction": max(p["abstraction"] for p in points),
+        "best_abstraction": max(point["abstraction"] for point in points),
     }
-    if loaded:
-        better = sum(point["distance"] < points[0]["distance"] - 1e-12 for point in points)
-        metrics |= {name: points[0][name] for name in ("classes", "x", "y", "abstraction")}
-        metrics["better_points"] = better
+    if partition is not None:
+        given = points[0]
+        metrics |= {name: given[name] for name in ("classes", "x", "y", "abstraction")}
+        metrics["better_points"] = sum(
+            point["distance"] < given["distance"] - _ROUNDING for point in points
+        )
     return metrics
+
+
+def _choose_variants(
+    partition: Partition | None, words: pl.Series, n_points: int, job: Job
+) -> tuple[Int32s, list[PartitionVariant]]:
+    """Each word's class in the partition to vary, and the variants to score."""
+    if partition is not None:
+        assignment = partition.over(words)
+        warn_of_unclassed(partition.name, assignment, job)
+        n_classes = int(assignment.class_of_word.max()) + 1
+        return assignment.class_of_word, neighbourhood.variants(n_classes, len(words), n_points)
+
+    all_in_one_class = np.zeros(len(words), np.int32)
+    if len(words) <= _MOST_WORDS_TO_ENUMERATE:
+        return all_in_one_class, list(neighbourhood.all_partitions(len(words)))
+    job.report.warn(
+        f"over {_MOST_WORDS_TO_ENUMERATE} words have too many partitions to list, so these are "
+        "random ones"
+    )
+    return all_in_one_class, neighbourhood.variants(None, len(words), n_points)
+
+
+def _members(variant: PartitionVariant, words: pl.Series) -> str | None:
+    """The classes of a tiny vocabulary's partition, as in "{cats men} {eat build}"."""
+    if not variant.class_of_word:
+        return None
+    numbers = sorted(set(variant.class_of_word))
+    classes = [words.filter(np.equal(variant.class_of_word, k)) for k in numbers]
+    return " ".join("{" + " ".join(members) + "}" for members in classes)

@@ -11,6 +11,10 @@ from syntope_core.corpus.pieces import Shard
 def count_tags(
     shard: Shard, column: str, folding: words.Folding
 ) -> tuple[int, pa.Table, Counter[str]]:
-    """A shard's size in bytes, its (word, tag, count), and what was not read as written."""
+    """Count the tags in one `column` of a shard.
+
+    Returns the shard's size in bytes, a table of (word, tag, count), and a count of each kind of
+    thing that the reader changed or left out, for the run's warnings.
+    """
     tags, changes = words.tag_counts(shard, column, folding)
     return sum(piece.size for piece in shard), tags.to_arrow(), changes

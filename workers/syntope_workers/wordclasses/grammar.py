@@ -1,4 +1,4 @@
-"""Actor calls that look through the counted sequences: for `space`, `grammar` and `tag`."""
+"""Actor calls that read one part of the counted sequences, for `grammar` and `probe`."""
 
 import polars as pl
 
@@ -7,21 +7,25 @@ from syntope_core.io import buckets
 from syntope_core.wordclasses.grammar import minimal
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
-from syntope_workers.wordclasses.score import patterns_of, read_classes
+from syntope_workers.wordclasses.score import read_classes, tally_patterns
 
 
-def tally(actor: ActorCache, part: str, classes_uri: str) -> pl.DataFrame:
-    """(pattern, count) in one part."""
-    return _frame(patterns_of(actor, part, read_classes(classes_uri)))
+def tally(actor: ActorCache, part_uri: str, classes_uri: str) -> pl.DataFrame:
+    """The (pattern, count) of every pattern in one part."""
+    return _as_frame(tally_patterns(actor, part_uri, read_classes(classes_uri)))
 
 
 def look_up(
-    actor: ActorCache, part: str, classes_uri: str | None, wanted: pl.Series
+    actor: ActorCache, part_uri: str, classes_uri: str | None, wanted: pl.Series
 ) -> pl.DataFrame:
-    """(pattern, count, example) for the wanted patterns in one part. Without classes, of words."""
-    sequences = Sequences.from_arrow(buckets.read(part))
+    """The (pattern, count, example) of each wanted pattern that one part has.
+
+    The example is the most frequent sequence of words with that pattern. Without `classes_uri`, the
+    wanted patterns are themselves sequences of words.
+    """
+    sequences = Sequences.from_arrow(buckets.read(part_uri))
     patterns = sequences.relabel(read_classes(classes_uri)) if classes_uri else sequences
-    rows = _frame(patterns).with_columns(example=_frame(sequences)["pattern"])
+    rows = _as_frame(patterns).with_columns(example=_as_frame(sequences)["pattern"])
     found = rows.join(wanted.to_frame("pattern"), on="pattern", how="semi")
     return (
         found.sort("count", "example", descending=[True, False])
@@ -30,9 +34,11 @@ def look_up(
     )
 
 
-def link_slots(actor: ActorCache, part: str, words: int) -> Int64s:
-    return minimal.links(Sequences.from_arrow(buckets.read(part)), words)
+def word_slot_edges(actor: ActorCache, part_uri: str, n_words: int) -> Int64s:
+    """One part's share of the graph whose components are the canonical minimal partition."""
+    return minimal.word_slot_edges(Sequences.from_arrow(buckets.read(part_uri)), n_words)
 
 
-def _frame(sequences: Sequences) -> pl.DataFrame:
+def _as_frame(sequences: Sequences) -> pl.DataFrame:
+    """The rows as a frame of (pattern, count)."""
     return pl.DataFrame(sequences.to_arrow()).rename({"symbols": "pattern"})

@@ -1,4 +1,8 @@
-"""Actor calls that count category patterns and their bags."""
+"""Actor calls that count the patterns of classes in a corpus, and their bags.
+
+A corpus's distinct sequences of words are stored in several files, its parts. Scoring takes two
+rounds: `count_patterns` for each part, and then `merge_patterns` for each bucket of their output.
+"""
 
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,50 +21,57 @@ if TYPE_CHECKING:
 
 
 def count_patterns(
-    actor: ActorCache, part_uri: str, classes_uri: str, uri: str, bucket_count: int
+    actor: ActorCache, part_uri: str, classes_uri: str, output_uri: str, n_buckets: int
 ) -> None:
-    """Write one part's patterns under one partition, in buckets by bag."""
-    patterns = patterns_of(actor, part_uri, read_classes(classes_uri))
-    buckets.write(uri, patterns.split_by_bag(bucket_count))
-
-
-def read_classes(uri: str) -> Int32s:
-    return buckets.read(uri)["class"].to_numpy()
-
-
-def patterns_of(actor: ActorCache, part_uri: str, classes: Int32s) -> Sequences:
-    """A part stays on the actor's device, for the next partition."""
-    if actor.device == "cpu":
-        return actor.shard(part_uri, _load).relabel(classes).tally()
-    return actor.shard(part_uri, partial(_upload, device=actor.device)).patterns(classes)
-
-
-def _load(uri: str) -> tuple[Sequences, int]:
-    batch = buckets.read(uri)
-    return Sequences.from_arrow(batch), batch.nbytes
-
-
-def _upload(uri: str, device: str) -> "tuple[DeviceSequences, int]":
-    from syntope_core.wordclasses.torch_sequences import DeviceSequences
-
-    batch = buckets.read(uri)
-    return DeviceSequences.upload(Sequences.from_arrow(batch), device), batch.nbytes
+    """Tally one part's patterns under one partition, and write them in buckets by their bag."""
+    patterns = tally_patterns(actor, part_uri, read_classes(classes_uri))
+    buckets.write(output_uri, patterns.split_by_bag(n_buckets))
 
 
 def merge_patterns(
     actor: ActorCache,
-    inputs: list[str],
+    input_uris: list[str],
     bucket: int,
-    partition: str,
+    partition_name: str,
     labels: list[str | None],
     patterns_part: Part,
     bags_part: Part,
 ) -> Statistics:
-    """Write one bucket of a partition's patterns and bags, and return its statistics."""
-    patterns = Sequences.merge([buckets.read(uri, bucket) for uri in inputs])
+    """Add up one bucket of every output of `count_patterns`, and return its statistics.
+
+    The bucket's patterns and bags are also written to the run's tables, with the classes' labels.
+    """
+    patterns = Sequences.merge([buckets.read(uri, bucket) for uri in input_uris])
     bags = patterns.bags()
     names = pa.array(labels, pa.large_string())
     for part, column, rows in [(patterns_part, "pattern", patterns), (bags_part, "bag", bags)]:
-        whose = pa.repeat(partition, len(rows))
-        part.write({"partition": whose, column: rows.spelled(names), "count": rows.counts})
+        partition = pa.repeat(partition_name, len(rows))
+        part.write({"partition": partition, column: rows.spelled(names), "count": rows.counts})
     return Statistics.from_tallies(patterns, bags)
+
+
+def read_classes(uri: str) -> Int32s:
+    """Each symbol's class, from the file that the driver wrote for the actors."""
+    return buckets.read(uri)["class"].to_numpy()
+
+
+def tally_patterns(actor: ActorCache, part_uri: str, class_of_symbol: Int32s) -> Sequences:
+    """The tally of one part's patterns. The actor keeps the part, for the next partition."""
+    if actor.device == "cpu":
+        return actor.shard(part_uri, _load).relabel(class_of_symbol).tally()
+    on_device = actor.shard(part_uri, partial(_load_onto_device, device=actor.device))
+    return on_device.patterns(class_of_symbol)
+
+
+def _load(uri: str) -> tuple[Sequences, int]:
+    """A part's sequences, and their size in bytes."""
+    batch = buckets.read(uri)
+    return Sequences.from_arrow(batch), batch.nbytes
+
+
+def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
+    """The same as `_load`, for a GPU. Only this imports torch."""
+    from syntope_core.wordclasses.torch_sequences import DeviceSequences
+
+    batch = buckets.read(uri)
+    return DeviceSequences.upload(Sequences.from_arrow(batch), device), batch.nbytes

@@ -5,29 +5,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from syntope_core.wordclasses.information import Statistics
-from syntope_core.wordclasses.neighbourhood import Recipe
+from syntope_core.wordclasses.neighbourhood import PartitionVariant
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
-from syntope_workers.wordclasses.score import patterns_of, read_classes
+from syntope_workers.wordclasses.score import read_classes, tally_patterns
 
 
-def measure(
+def measure_variants(
     actor: ActorCache,
-    parts: list[str],
+    part_uris: list[str],
     classes_uri: str,
-    recipes: Sequence[Recipe],
+    variants: Sequence[PartitionVariant],
     seeds: list[int],
 ) -> list[tuple[int, Statistics]]:
-    """Each partition's number of classes, and its statistics over the whole corpus."""
-    given, rng, measured = read_classes(classes_uri), np.random.default_rng(seeds), []
-    for recipe in recipes:
-        classes = recipe.make(given, rng)
-        symbols = np.append(classes, classes.max() + 1)  # and the boundary
-        patterns = Sequences.total([patterns_of(actor, part, symbols) for part in parts])
-        measured.append(
-            (
-                int(np.count_nonzero(np.bincount(classes))),
-                Statistics.from_tallies(patterns, patterns.bags()),
-            )
+    """Build each variant of the partition at `classes_uri`, and count its patterns.
+
+    Returns each variant's number of classes, and its statistics over the whole corpus. This one
+    actor reads every part, so all of a variant's patterns must fit in its memory.
+    """
+    given = read_classes(classes_uri)
+    rng = np.random.default_rng(seeds)
+    measured = []
+    for variant in variants:
+        class_of_word = variant.build(given, rng)
+        boundary = class_of_word.max() + 1
+        class_of_symbol = np.append(class_of_word, boundary)
+        patterns = Sequences.total(
+            [tally_patterns(actor, uri, class_of_symbol) for uri in part_uris]
         )
+        n_classes = int(np.count_nonzero(np.bincount(class_of_word)))
+        measured.append((n_classes, Statistics.from_tallies(patterns, patterns.bags())))
     return measured

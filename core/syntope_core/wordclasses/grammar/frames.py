@@ -1,4 +1,8 @@
-"""Frames: a frequent pattern filled with words of its classes, and the same words out of order."""
+"""Choosing the frames with which `probe` asks whether a model is more additive over good syntax.
+
+A frame is a frequent pattern of classes with some words for each slot. Filling the slots in every
+way gives a grid of grammatical phrases. Reordering the slots gives a grid of ungrammatical ones.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -6,48 +10,63 @@ from dataclasses import dataclass
 from itertools import permutations, product
 
 Pattern = tuple[int, ...]
-_CANDIDATES = 2000
+_MOST_CANDIDATES = 2000  # frames to choose among; this bounds the time on a corpus of many patterns
 
 
 @dataclass(frozen=True)
 class Frame:
+    """A pattern, the words that fill its slots, and the order that scrambles it."""
+
     pattern: Pattern
-    order: tuple[int, ...]  # of its slots, such that the corpus uses it least
-    fillers: list[Sequence[str]]  # for each slot
+    scrambled_order: tuple[int, ...]  # the permutation of the slots that the corpus uses least
+    fillers: list[Sequence[str]]  # the words for each slot
 
     @property
     def scrambled(self) -> Pattern:
-        return tuple(self.pattern[slot] for slot in self.order)
+        """The pattern with its slots in the scrambled order."""
+        return tuple(self.pattern[slot] for slot in self.scrambled_order)
 
     def texts(self) -> list[str]:
-        """Every cell of its grid, and then every cell again, scrambled."""
+        """The phrase in every cell of the frame's grid, and then each phrase again, scrambled."""
         cells = list(product(*self.fillers))
-        return [" ".join(c) for c in cells] + [" ".join(c[i] for i in self.order) for c in cells]
+        in_order = [" ".join(cell) for cell in cells]
+        scrambled = [" ".join(cell[slot] for slot in self.scrambled_order) for cell in cells]
+        return in_order + scrambled
 
 
 def choose(
-    counts: Mapping[Pattern, int], members: Mapping[int, Sequence[str]], frames: int, words: int
+    counts: Mapping[Pattern, int],
+    members: Mapping[int, Sequence[str]],
+    n_frames: int,
+    words_per_slot: int,
 ) -> list[Frame]:
-    """The most frequent patterns with an order that never occurs, then those that come closest.
+    """Choose the frames whose scrambled order is rarest beside their own order.
 
-    `members` lists the words that may fill a slot of each class, the most frequent first.
+    So the most frequent patterns with an order that never occurs come first. `counts` is the tally
+    of the corpus's patterns. `members` has the words of each class, the most frequent first.
     """
-    found = []
+    candidates = []
     for pattern in sorted(counts, key=lambda pattern: (-counts[pattern], pattern)):
-        uses = Counter(pattern)
-        # A class that comes twice gives each slot other words.
-        fillers = [
-            members.get(k, [])[pattern[:slot].count(k) :: uses[k]][:words]
-            for slot, k in enumerate(pattern)
-        ]
-        if len(uses) > 1 and min(map(len, fillers)) >= 2:
-            options = (
-                Frame(pattern, order, fillers) for order in permutations(range(len(pattern)))
-            )
-            frame = min(options, key=lambda option: counts.get(option.scrambled, 0))
-            found += [frame] * (counts.get(frame.scrambled, 0) < counts[pattern])
-        if len(found) == _CANDIDATES:
+        fillers = _fillers(pattern, members, words_per_slot)
+        if len(set(pattern)) < 2 or min(map(len, fillers)) < 2:
+            continue
+        options = (Frame(pattern, order, fillers) for order in permutations(range(len(pattern))))
+        frame = min(options, key=lambda option: counts.get(option.scrambled, 0))
+        if counts.get(frame.scrambled, 0) < counts[pattern]:
+            candidates.append(frame)
+        if len(candidates) == _MOST_CANDIDATES:
             break
-    return sorted(found, key=lambda frame: counts.get(frame.scrambled, 0) / counts[frame.pattern])[
-        :frames
-    ]
+    candidates.sort(key=lambda frame: counts.get(frame.scrambled, 0) / counts[frame.pattern])
+    return candidates[:n_frames]
+
+
+def _fillers(
+    pattern: Pattern, members: Mapping[int, Sequence[str]], words_per_slot: int
+) -> list[Sequence[str]]:
+    """The words for each slot. Slots of the same class take its words in turn, and share none."""
+    n_slots_of_class = Counter(pattern)
+    fillers = []
+    for slot, k in enumerate(pattern):
+        turn = pattern[:slot].count(k)
+        fillers.append(members.get(k, [])[turn :: n_slots_of_class[k]][:words_per_slot])
+    return fillers

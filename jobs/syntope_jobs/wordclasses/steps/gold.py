@@ -1,4 +1,4 @@
-"""Gold tags: counting them, and judging classes against them."""
+"""Gold tags: finding their files, counting them, and judging classes against them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,35 +17,39 @@ from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import evaluate as evaluate_tasks
 
-LOW_COVERAGE = 0.9
+_LOW_COVERAGE = 0.9  # if a smaller share of the gold tokens has a class, the job warns
 
 
-def tagged(
+def tagged_files(
     names: Sequence[str], spec: TextSpec, job: Job, surface: bool = False
 ) -> tuple[Corpus, list[str]]:
-    """The files that have tags, and the names of those that have none."""
+    """Among the named files, those that have tags, and the URIs of those that have none.
+
+    With `surface`, a form that a treebank splits into several words is read whole.
+    """
     named = corpora.find(names, spec, job)
     options = replace(named.options, tokenize="spaces", tag_column=spec.tag_column, surface=surface)
     if hasattr(spec, "corpus") and not set(named.sources) <= set(job.inputs.files(spec.corpus)):
-        options = replace(options, format="auto", text_column=None)  # those were for the corpus
-    having = Corpus(named.sources, options).tagged()
-    return having, [source.uri for source in named.sources if source not in having.sources]
+        # --input-format and --text-column describe the corpus, and these are other files.
+        options = replace(options, format="auto", text_column=None)
+    tagged = Corpus(named.sources, options).tagged()
+    return tagged, [source.uri for source in named.sources if source not in tagged.sources]
 
 
 def find(names: Sequence[str], spec: TextSpec, job: Job, surface: bool = False) -> Corpus:
-    """Files that were named for their tags."""
-    having, lacking = tagged(names, spec, job, surface)
-    if not having.sources:
+    """The files that the user named as gold. At least one of them must have tags."""
+    tagged, untagged_uris = tagged_files(names, spec, job, surface)
+    if not tagged.sources:
         raise InputError(
-            f"{lacking[0]} has no gold tags: give CoNLL-U, one token a line with its tag, or "
+            f"{untagged_uris[0]} has no gold tags: give CoNLL-U, one token a line with its tag, or "
             "word/TAG text, or name a column with --tag-column"
         )
-    job.report.warn(*(f"{uri} has no gold tags" for uri in lacking[:3]))
-    return having
+    job.report.warn(*(f"{uri} has no gold tags" for uri in untagged_uris[:3]))
+    return tagged
 
 
 def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataFrame:
-    """(word, tag, count) over all the files."""
+    """Count (word, tag, count) over all the files, leaving out the tokens that have no tag."""
     tasks = (
         Task(evaluate_tasks.count_tags, shard, column, corpora.folding(spec))
         for shard in files.shards()
@@ -56,27 +60,29 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
         unchanged_meanwhile(files.sources),
         job.report.step("Reading gold tags", files.size, "bytes") as advance,
     ):
-        for size, table, changed in job.executor.run(tasks):
-            tags = pl.concat([tags, pl.DataFrame(table)]).group_by("word", "tag").sum()
-            changes += changed
-            advance(size)
+        for n_bytes, shard_tags, shard_changes in job.executor.run(tasks):
+            tags = pl.concat([tags, pl.DataFrame(shard_tags)]).group_by("word", "tag").sum()
+            changes += shard_changes
+            advance(n_bytes)
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+
     blank = pl.col("tag").is_in(["_", ""])
     if tags.filter(~blank).is_empty():
         raise InputError(f"{files.sources[0].uri} has no tags in its {column.upper()} column")
-    if untagged := tags.filter(blank)["count"].sum():
+    n_untagged = tags.filter(blank)["count"].sum()
+    if n_untagged:
         job.report.warn(
-            f"{untagged:,} gold token(s) have no {column.upper()} tag, and were left out"
+            f"{n_untagged:,} gold token(s) have no {column.upper()} tag, and were left out"
         )
     return tags.filter(~blank)
 
 
 def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
-    """Write the confusion table, and return its metrics."""
+    """Write the `confusion` table of classes and tags, and return the measures of agreement."""
     confusion = evaluation.confusion(partition.table, tags)
     job.tables.new_part("confusion").write(confusion.to_arrow())
     metrics = evaluation.agreement(confusion)
-    if metrics["coverage"] < LOW_COVERAGE:
+    if metrics["coverage"] < _LOW_COVERAGE:
         job.report.warn(
             f"only {metrics['coverage']:.1%} of the gold tokens have a class, and the rest count "
             "as one; add the gold files to the corpus, or try --gold-tokens surface, since a "

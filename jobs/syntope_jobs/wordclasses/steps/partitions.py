@@ -1,4 +1,8 @@
-"""What a partition's name stands for: a run, a file, or the gold tags."""
+"""Finding and loading the partition that a name stands for: a run, a file, or gold tags.
+
+A driver finds its partitions before it starts the workers, so that a wrong name is refused at once.
+It loads them afterwards, since counting gold tags needs the workers.
+"""
 
 import glob
 import os
@@ -23,59 +27,67 @@ S = TypeVar("S", bound=TextSpec)
 
 @dataclass(frozen=True)
 class GoldTags:
-    """A column of tags in some files, which gives each word its commonest tag."""
+    """A column of tags in some files. As a partition, it gives each word its commonest tag."""
 
-    column: str
+    column: str  # "upos" or "xpos"
     files: Corpus
 
 
 @dataclass(frozen=True)
-class Found:
-    """A partition that exists, but has not been read."""
+class PartitionSource:
+    """Where to read a partition from: a run, a file of words and classes, or gold tags."""
 
     name: str
     origin: Manifest | Source | GoldTags
 
     def load(self, spec: TextSpec, job: Job) -> Partition:
+        """Read the partition. Words from a file are folded as the spec folds the corpus's."""
         origin = self.origin
         if isinstance(origin, Manifest):
             return Partition.from_classes_table(self.name, job.store.table(origin, "classes"))
         if isinstance(origin, GoldTags):
-            return Partition.from_tags(
-                self.name, gold.count_tags(origin.files, origin.column, spec, job)
-            )
+            tags = gold.count_tags(origin.files, origin.column, spec, job)
+            return Partition.from_tags(self.name, tags)
         rows = classfiles.classes(origin, spec.encoding)
         partition = Partition.from_rows(self.name, rows, corpora.folding(spec))
         job.report.warn(*partition.notes)
         return partition
 
     def preview(self, spec: TextSpec, job: Job) -> Partition | None:
-        """The partition, for checks in the rehearsal. Tags are left out: they need the workers."""
+        """Load the partition early, so that a driver can check it before the run is recorded.
+
+        Returns None outside the rehearsal, and for gold tags, which need the workers.
+        """
         if not job.is_rehearsal or isinstance(self.origin, GoldTags):
             return None
         return self.load(spec, job)
 
 
-def find(names: Sequence[str], corpus: Sequence[str], spec: S, job: Job) -> tuple[list[Found], S]:
-    """The partitions, and the spec with the settings that runs among them bring.
+def find(
+    names: Sequence[str], corpus: Sequence[str], spec: S, job: Job
+) -> tuple[list[PartitionSource], S]:
+    """Find the named partitions, and return them with the spec that the job must use from here on.
 
-    A run's classes only fit words that were read as that run read them.
+    A run's classes only fit words that are folded as that run folded them. So the returned spec has
+    the --case, --language and --digits of any run among the partitions.
     """
-    job.inputs.files(corpus)
-    found = [_find(name, corpus, spec, job) for name in dict.fromkeys(names)]
-    return found, _with_settings_of_runs(found, spec)
+    job.inputs.files(corpus)  # a missing corpus is reported before a missing partition
+    sources = [_find_one(name, corpus, spec, job) for name in dict.fromkeys(names)]
+    return sources, _with_folding_of_runs(sources, spec)
 
 
-def find_pins(name: str, corpus: Sequence[str], spec: S, job: Job) -> tuple[Found, S]:
-    """Pins are a partition, and their file may also be named by its folder or by a glob."""
+def find_pins(name: str, corpus: Sequence[str], spec: S, job: Job) -> tuple[PartitionSource, S]:
+    """Like `find`, for --pin. A file of pins may also be named by its folder or by a glob."""
     if not name.startswith("gold:") and (glob.has_magic(name) or os.path.isdir(name)):
-        return _of_file(name, job.inputs.file(name), spec), spec
-    [found], spec = find([name], corpus, spec, job)
-    return found, spec
+        return _from_file(name, job.inputs.file(name), spec), spec
+    [source], spec = find([name], corpus, spec, job)
+    return source, spec
 
 
-def _with_settings_of_runs(found: Sequence[Found], spec: S) -> S:
-    for run in (partition.origin for partition in found if isinstance(partition.origin, Manifest)):
+def _with_folding_of_runs(sources: Sequence[PartitionSource], spec: S) -> S:
+    """Copy the runs' options of folding into the spec. An option that conflicts is refused."""
+    runs = [source.origin for source in sources if isinstance(source.origin, Manifest)]
+    for run in runs:
         for option, value in vars(Folding.from_options(run.spec)).items():
             if option in spec.model_fields_set and getattr(spec, option) != value:
                 made = f"with --{option} {value}" if value else f"without --{option}"
@@ -87,25 +99,29 @@ def _with_settings_of_runs(found: Sequence[Found], spec: S) -> S:
     return spec
 
 
-def _of_file(name: str, source: Source, spec: TextSpec) -> Found:
-    """A file of tagged sentences stands for its tags, as with gold:upos:FILE."""
+def _from_file(name: str, source: Source, spec: TextSpec) -> PartitionSource:
+    """A file lists words and classes, or else has tagged sentences and means gold:upos:FILE."""
     sentences = classfiles.tagged_sentences(source, spec.encoding)
     if sentences is None:
-        return Found(name, source)
+        return PartitionSource(name, source)
     options = replace(sentences.options, tag_column=spec.tag_column, skip_errors=spec.skip_errors)
-    return Found(name, GoldTags("upos", replace(sentences, options=options)))
+    return PartitionSource(name, GoldTags("upos", replace(sentences, options=options)))
 
 
-def _find(name: str, corpus: Sequence[str], spec: TextSpec, job: Job) -> Found:
+def _find_one(name: str, corpus: Sequence[str], spec: TextSpec, job: Job) -> PartitionSource:
+    """Find a file, a run, gold:COLUMN in the corpus itself, or gold:COLUMN:FILE."""
     if not name.startswith("gold:"):
         origin = job.inputs.file_or_run(name, "classes", "partition")
         if isinstance(origin, Source):
-            return _of_file(name, origin, spec)
-        return Found(origin.name or origin.run, origin)
+            return _from_file(name, origin, spec)
+        return PartitionSource(origin.name or origin.run, origin)
     column, _, file = name.removeprefix("gold:").partition(":")
     if column not in ("upos", "xpos"):
         raise InputError(f"{name}: the gold columns are gold:upos and gold:xpos")
-    files = gold.find([file], spec, job) if file else gold.tagged(corpus, spec, job)[0]
+    if file:
+        files = gold.find([file], spec, job)
+    else:
+        files, _ = gold.tagged_files(corpus, spec, job)
     if not files.sources:
         raise InputError(f"{name}: the corpus has no file with tags; name one, as in {name}:FILE")
-    return Found(name, GoldTags(column, files))
+    return PartitionSource(name, GoldTags(column, files))

@@ -1,16 +1,17 @@
-"""Asking the pool about a corpus's counted sequences."""
+"""Questions about the patterns in a counted corpus, answered by the actors of a pool."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
+import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from syntope_core.arrays import Int32s
 from syntope_core.units import Unit
+from syntope_core.wordclasses.grammar import minimal
 from syntope_core.wordclasses.information import Information
-from syntope_core.wordclasses.neighbourhood import Recipe
+from syntope_core.wordclasses.neighbourhood import PartitionVariant
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import write_classes_for_actors
@@ -23,56 +24,36 @@ T = TypeVar("T")
 SENTENCE = Unit(None)
 
 
-def named(rows: pl.Series, names: pl.Series) -> pl.Series:
-    """Lists of numbers as lists of their names."""
-    lists = rows.rechunk().to_arrow()
-    offsets = lists.offsets.to_numpy()
-    return pl.Series(
-        pa.LargeListArray.from_arrays(offsets - offsets[0], names.to_arrow().take(lists.flatten()))
-    )
-
-
 @dataclass(frozen=True)
-class Survey:
+class PatternQueries:
+    """Queries that the actors answer from a corpus's sequences. A query's unit must be counted.
+
+    A `classes_uri` is a partition's file, from `write_classes_for_actors`.
+    """
+
     counts: Counts
     job: Job
     pool: Pool
 
     @property
     def words(self) -> pl.Series:
+        """The corpus's words, in the order of their ids."""
         return self.counts.vocabulary["word"]
 
-    def each_part(self, unit: Unit, call_for: Callable[[str], ActorCall[T]]) -> list[T]:
-        """The results of one call for the file of each part of a unit's sequences."""
-        return list(map_on_pool(self.pool, map(call_for, self.counts.parts(unit))))
-
-    def information(self, classes: Int32s) -> Information:
-        """On sentences, for a partition with few patterns."""
-        call = ActorCall(
-            space_tasks.measure,
-            self.counts.parts(SENTENCE),
-            write_classes_for_actors(classes, self.job),
-            [Recipe("partition")],
-            [0],
-        )
-        [(_, statistics)] = call_on_pool(self.pool, call)
-        return Information.from_statistics(statistics, self.counts.identity(SENTENCE))
-
     def tally(self, unit: Unit, classes_uri: str) -> pl.DataFrame:
-        """(pattern, count)."""
-        return (
-            pl.concat(
-                self.each_part(unit, lambda part: ActorCall(grammar_tasks.tally, part, classes_uri))
-            )
-            .group_by("pattern")
-            .sum()
-        )
+        """The (pattern, count) of every pattern in the corpus."""
+        parts = self._each_part(unit, lambda uri: ActorCall(grammar_tasks.tally, uri, classes_uri))
+        return pl.concat(parts).group_by("pattern").sum()
 
     def look_up(self, unit: Unit, wanted: pl.Series, classes_uri: str | None) -> pl.DataFrame:
-        """(pattern, count, example) for each wanted pattern. Without classes, they are of words."""
+        """The (pattern, count, example) of each wanted pattern, in the order of `wanted`.
+
+        A pattern that the corpus lacks has a count of 0. Without `classes_uri`, the wanted patterns
+        are sequences of words.
+        """
         distinct = wanted.unique()
-        parts = self.each_part(
-            unit, lambda part: ActorCall(grammar_tasks.look_up, part, classes_uri, distinct)
+        parts = self._each_part(
+            unit, lambda uri: ActorCall(grammar_tasks.look_up, uri, classes_uri, distinct)
         )
         ranked = pl.concat(parts).sort("count", "example", descending=[True, False])
         found = ranked.group_by("pattern").agg(pl.sum("count"), pl.first("example"))
@@ -80,3 +61,27 @@ class Survey:
             found, on="pattern", how="left", maintain_order="left"
         )
         return rows.with_columns(pl.col("count").fill_null(0))
+
+    def canonical_partition(self) -> Int32s:
+        """Each word's class in the finest partition with one pattern for each sentence length."""
+        n_words = len(self.words)
+        edges = self._each_part(
+            SENTENCE, lambda uri: ActorCall(grammar_tasks.word_slot_edges, uri, n_words)
+        )
+        return minimal.canonical_partition(np.hstack(edges), n_words)
+
+    def information(self, class_of_word: Int32s) -> Information:
+        """A partition's scores on whole sentences. Its patterns must fit in one actor's memory."""
+        call = ActorCall(
+            space_tasks.measure_variants,
+            self.counts.parts(SENTENCE),
+            write_classes_for_actors(class_of_word, self.job),
+            [PartitionVariant("partition")],
+            seeds=[0],
+        )
+        [(_, statistics)] = call_on_pool(self.pool, call)
+        return Information.from_statistics(statistics, self.counts.identity(SENTENCE))
+
+    def _each_part(self, unit: Unit, call_for: Callable[[str], ActorCall[T]]) -> list[T]:
+        """Make one call for the file of each part of a unit's sequences, and list the results."""
+        return list(map_on_pool(self.pool, map(call_for, self.counts.parts(unit))))

@@ -20,15 +20,18 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, map_on_pool
 from syntope_workers.wordclasses import score as score_tasks
 
-# Where most patterns occur once, their entropy measures the corpus's size and not the partition.
-SATURATED = 0.5
+# If a larger share of the sequences have a pattern that occurs once, the job warns. The entropy of
+# such patterns measures the corpus's size and not the partition.
+_MOSTLY_ONCE_SEEN = 0.5
 
 
-def distance_of(spec: DistanceSpec) -> Distance:
+def chosen_distance(spec: DistanceSpec) -> Distance:
+    """The distance that --distance and --normalised ask for."""
     return Distance(spec.distance, spec.normalised)
 
 
 def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
+    """Warn if the partition called `name` lacks some of the corpus's words."""
     if assignment.unclassed:
         job.report.warn(
             f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class"
@@ -36,7 +39,7 @@ def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
 
 
 def write_classes_for_actors(classes: Int32s, job: Job) -> str:
-    """A file of each symbol's class, for the actors to read."""
+    """Write each symbol's class to a scratch file, named for its content, and return the URI."""
     uri = f"{job.scratch}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
     buckets.write(uri, [pa.record_batch({"class": classes})])
     return uri
@@ -50,18 +53,19 @@ def score(
     pool: Pool,
     distance: Distance = EUCLIDEAN,
 ) -> list[Metrics]:
-    """Write the partitions' scores, patterns and bags, and return the scores."""
+    """Score the named partitions, and return a row of scores for each, in order.
+
+    This writes the tables `scores`, `patterns` and `class_bags`. The unit must have been counted.
+    """
     identity = counts.identity(unit)
     rows = []
-    for name, statistics in statistics_of(assignments, counts, unit, job, pool).items():
-        assignment, information = (
-            assignments[name],
-            Information.from_statistics(statistics, identity, distance),
-        )
+    for name, statistics in count_patterns(assignments, counts, unit, job, pool).items():
+        assignment = assignments[name]
+        information = Information.from_statistics(statistics, identity, distance)
         size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
         rows.append(size | asdict(information))
         warn_of_unclassed(name, assignment, job)
-        if information.once_seen_share > SATURATED:
+        if information.once_seen_share > _MOSTLY_ONCE_SEEN:
             job.report.warn(
                 f"under {name}, {information.once_seen_share:.0%} of the sequences have a pattern "
                 "that occurs once, so its scores say little; use a shorter --unit or more text"
@@ -72,39 +76,45 @@ def score(
     return rows
 
 
-def statistics_of(
+def count_patterns(
     assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
 ) -> dict[str, Statistics]:
-    """Each actor counts patterns in its parts, and the counts are then merged by bag."""
-    parts = counts.parts(unit)
-    tallies, merges, owners = [], [], []
-    for index, (name, assignment) in enumerate(assignments.items()):
-        classes, labels = assignment.with_boundary()
-        folder, classes_uri = (
-            f"{job.scratch}/patterns/{index}",
-            write_classes_for_actors(classes, job),
-        )
-        outputs = [f"{folder}/{part}.arrow" for part in range(len(parts))]
-        most = len(labels) ** unit.window if unit.window else counts.tokens
-        bucket_count = math.ceil(min(most, counts.tokens) / TOKENS_PER_PART)
-        tallies += [
-            ActorCall(score_tasks.count_patterns, uri, classes_uri, outputs[part], bucket_count)
-            for part, uri in enumerate(parts)
-        ]
-        for bucket in range(bucket_count):
-            tables = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
-            merges.append(
-                ActorCall(score_tasks.merge_patterns, outputs, bucket, name, labels, *tables)
-            )
-            owners.append(name)
+    """Write the tables `patterns` and `class_bags`, and return each partition's statistics.
 
-    part_of_tally = cycle(range(len(parts)))  # an actor keeps its parts for the next partition
-    job.report.collect("Scoring", map_on_pool(pool, tallies, part_of_tally), len(tallies))
-    merged = map_on_pool(pool, merges)
+    First the actors tally the patterns in each part of the corpus's sequences, and write them in
+    buckets by bag. Then each bucket is merged over all the parts. No bag is in two buckets, so the
+    buckets' statistics add up.
+    """
+    part_uris = counts.parts(unit)
+    tally_calls = []
+    merge_calls = []
+    partition_of_merge = []
+    for index, (name, assignment) in enumerate(assignments.items()):
+        class_of_symbol, labels = assignment.with_boundary()
+        classes_uri = write_classes_for_actors(class_of_symbol, job)
+        most_patterns = len(labels) ** unit.window if unit.window else counts.tokens
+        n_buckets = math.ceil(min(most_patterns, counts.tokens) / TOKENS_PER_PART)
+        folder = f"{job.scratch}/patterns/{index}"
+        tally_uris = [f"{folder}/{part}.arrow" for part in range(len(part_uris))]
+        tally_calls += [
+            ActorCall(score_tasks.count_patterns, part_uri, classes_uri, tally_uri, n_buckets)
+            for part_uri, tally_uri in zip(part_uris, tally_uris, strict=True)
+        ]
+        for bucket in range(n_buckets):
+            tables = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
+            merge_calls.append(
+                ActorCall(score_tasks.merge_patterns, tally_uris, bucket, name, labels, *tables)
+            )
+            partition_of_merge.append(name)
+
+    # A part goes to the same actor for every partition, since the actor keeps the part loaded.
+    part_of_tally = cycle(range(len(part_uris)))
+    job.report.collect("Scoring", map_on_pool(pool, tally_calls, part_of_tally), len(tally_calls))
+    merged = job.report.collect(
+        "Writing patterns", map_on_pool(pool, merge_calls), len(merge_calls)
+    )
     totals = dict.fromkeys(assignments, Statistics())
-    for name, part in zip(
-        owners, job.report.collect("Writing patterns", merged, len(merges)), strict=True
-    ):
-        totals[name] += part
+    for name, statistics in zip(partition_of_merge, merged, strict=True):
+        totals[name] += statistics
     files.discard(f"{job.scratch}/patterns")
     return totals
