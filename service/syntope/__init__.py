@@ -60,19 +60,23 @@ __all__ = [
 ]
 __version__ = metadata.version("syntope")
 
-# Imported on first use, so that `import syntope` and `syntope --help` are instant.
-_HOMES = dict.fromkeys(__all__, "jobs") | {
+# The module that defines each public name. A module is imported when one of its names is first
+# used, so that `import syntope` and `syntope --help` are instant.
+_MODULE_OF_NAME = dict.fromkeys(__all__, "jobs") | {
     "Client": "client",
-    **dict.fromkeys(["Information", "information"], "notebook"),
-    **dict.fromkeys(["Interactions", "interactions"], "decomposition"),
-    **dict.fromkeys(["Run", "Store"], "store"),
+    "Information": "notebook",
+    "information": "notebook",
+    "Interactions": "decomposition",
+    "interactions": "decomposition",
+    "Run": "store",
+    "Store": "store",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module 'syntope' has no attribute {name!r}")
-    return getattr(import_module(f"syntope.{_HOMES[name]}"), name)
+    return getattr(import_module(f"syntope.{_MODULE_OF_NAME[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -17,11 +17,22 @@ from syntope_core.errors import InputError
 from syntope_core.io import documents
 from syntope_jobs.specs import jobfile
 
-_ROWS_IN_A_PAGE = 20_000
+_ROWS_IN_A_PAGE = 20_000  # the server allows 100,000, but a row may hold a long vector
+_POLL_SECONDS = 0.5
+_GOING_ON = ("queued", "running")
+
+
+def _as_name(value: Any) -> Any:
+    """How a value that JSON lacks is sent: a run as its id, and a path as its text."""
+    return getattr(value, "id", str(value))
 
 
 class Client:
-    """The token is by default SYNTOPE_TOKEN. What the server refuses raises InputError."""
+    """A connection to `syntope serve`. The token is by default that in SYNTOPE_TOKEN.
+
+    A request that the server refuses raises InputError. A server that fails, or that cannot be
+    reached, raises ConnectionError.
+    """
 
     def __init__(self, url: str, token: str | None = None, timeout: float = 120) -> None:
         token = token or os.environ.get("SYNTOPE_TOKEN")
@@ -35,88 +46,113 @@ class Client:
     def submit(
         self, spec: Mapping[str, Any] | str | os.PathLike[str], idempotency_key: str | None = None
     ) -> "RemoteRun":
-        """Start a job, or a job file's, and return at once. Its paths are the server's."""
+        """Start a job, given as a mapping or as a job file, and return without waiting.
+
+        The job's paths are read on the server. Submissions that have the same `idempotency_key`
+        make only one run.
+        """
         if not isinstance(spec, Mapping):
             spec = jobfile.options(documents.read(os.fspath(spec)), os.fspath(spec))
-        job = json.loads(
-            json.dumps(dict(spec), default=lambda value: getattr(value, "id", str(value)))
-        )
+        job = json.loads(json.dumps(dict(spec), default=_as_name))
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return RemoteRun(self, self.request("POST", "/jobs", json=job, headers=headers).json())
 
     def run(self, reference: str) -> "RemoteRun":
+        """Find a run by its name, its id or a unique prefix of its id."""
         return RemoteRun(self, self.request("GET", f"/runs/{quote(reference, safe='')}").json())
 
     def runs(self, limit: int | None = None, **filters: str) -> list["RemoteRun"]:
-        """Newest first. The filters are kind, status and user."""
+        """The server's runs, newest first. The filters are `kind`, `status` and `user`."""
+        return list(islice(self._all_runs(filters), limit))
 
-        def every(before: dict[str, str]) -> Iterator[RemoteRun]:
-            while True:
-                page = self.request(
-                    "GET", "/runs", params=filters | before | {"limit": "100"}
-                ).json()
-                yield from (RemoteRun(self, record) for record in page["runs"])
-                if not page["next"]:
-                    return
-                before = {"before": page["next"]}
-
-        return list(islice(every({}), limit))
+    def _all_runs(self, filters: dict[str, str]) -> Iterator["RemoteRun"]:
+        """Yield the matching runs, asking for each page only when it is needed."""
+        parameters = filters | {"limit": "100"}
+        while True:
+            page = self.request("GET", "/runs", params=parameters).json()
+            for record in page["runs"]:
+                yield RemoteRun(self, record)
+            if not page["next"]:
+                return
+            parameters["before"] = page["next"]
 
     def query(self, sql: str) -> pl.DataFrame:
-        """One SELECT. A result that the server's limits cut short gives a warning."""
+        """Run one SQL SELECT over the server's store. Warns if the server cut the result short."""
         answer = self.request("POST", "/query", json={"sql": sql}).json()
         if answer["truncated"]:
             warnings.warn(f"only the first {len(answer['rows']):,} rows were sent", stacklevel=2)
         return pl.DataFrame(answer["rows"], infer_schema_length=None)
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Send a request to a path under /v1. The `options` are those of httpx."""
         try:
             response = self._http.request(method, path, **options)
         except httpx.TransportError as error:
             raise ConnectionError(f"cannot reach {self.url}: {error}") from None
         if response.is_success:
             return response
+        # syntope answers an error in JSON. Anything else comes from a proxy or another server.
         is_ours = response.headers.get("content-type") == "application/json"
         message = response.json().get("error") if is_ours else f"HTTP {response.status_code}"
-        raise (InputError if response.is_client_error else ConnectionError)(message)
+        if response.is_client_error:
+            raise InputError(message)
+        raise ConnectionError(message)
 
 
 class RemoteRun:
-    """A run on a server, as it was when this was made."""
+    """A run on a server. Its attributes are those of the moment this object was made."""
 
     def __init__(self, client: Client, record: dict[str, Any]) -> None:
-        self._client, self._record, self._path = client, record, f"/runs/{record['run']}"
-        self.id, self.name, self.kind = record["run"], record["name"], record["kind"]
-        self.status, self.error, self.spec = record["status"], record["error"], record["spec"]
-        self.metrics, self.warnings = record["metrics"], record["warnings"]
+        self._client = client
+        self._record = record
+        self._path = f"/runs/{record['run']}"
+        self.id = record["run"]
+        self.name = record["name"]
+        self.kind = record["kind"]
+        self.status = record["status"]
+        self.error = record["error"]
+        self.spec = record["spec"]
+        self.metrics = record["metrics"]
+        self.warnings = record["warnings"]
         self.tables = record["tables"]
 
     def __repr__(self) -> str:
         return f"<RemoteRun {self.name or self.id}: {self.kind}, {self.status}>"
 
     def to_dict(self) -> dict[str, Any]:
+        """The run's record as JSON values."""
         return self._record
 
     def wait(self) -> "RemoteRun":
-        """The run as it is once it has ended, however it ended."""
-        while (now := self._client.run(self.id)).status in ("queued", "running"):
-            time.sleep(0.5)
-        return now
+        """Wait until the run has ended, in success or not, and return it as it is then."""
+        while True:
+            current = self._client.run(self.id)
+            if current.status not in _GOING_ON:
+                return current
+            time.sleep(_POLL_SECONDS)
 
     def cancel(self) -> "RemoteRun":
+        """Stop the run, and return it as it is then. It can be resumed."""
         return RemoteRun(self._client, self._client.request("POST", f"{self._path}/cancel").json())
 
     def resume(self) -> "RemoteRun":
+        """Continue a run that was cancelled, was interrupted or failed, without waiting for it."""
         return RemoteRun(self._client, self._client.request("POST", f"{self._path}/resume").json())
 
     def logs(self, follow: bool = False) -> Iterator[str]:
-        page: dict[str, Any] = {"next": 0, "lines": [""], "status": ""}
-        while page["lines"] or (follow and page["status"] in ("queued", "running")):
-            time.sleep(0 if page["lines"] else 0.5)
-            page = self._get("logs", offset=page["next"]).json()
+        """The lines of the run's log. With `follow`, they keep coming until the run has ended."""
+        offset = 0
+        while True:
+            page = self._get("logs", offset=offset).json()
             yield from page["lines"]
+            offset = page["next"]
+            if not page["lines"]:
+                if not follow or page["status"] not in _GOING_ON:
+                    return
+                time.sleep(_POLL_SECONDS)
 
     def table(self, name: str) -> pl.DataFrame:
+        """Download one of the run's tables whole, a page at a time."""
         pages: list[pa.Table] = []
         while True:
             offset = len(pages) * _ROWS_IN_A_PAGE
@@ -127,7 +163,7 @@ class RemoteRun:
                 return pl.DataFrame(pa.concat_tables(pages))
 
     def word(self, word: str) -> dict[str, Any]:
-        """Its class, runner-up and classmates."""
+        """Look up a word's class, its next best class, and other words of its class."""
         return self._get("words", word=word).json()
 
     def _get(self, path: str, **parameters: Any) -> httpx.Response:

@@ -15,25 +15,29 @@ For your own corpus, be it raw prose, tokenised text, CoNLL-U, JSON Lines or a t
 
     ./run induce corpus.txt --classes 45
 """
+# A prompt, a grammar rule, the underline of a heading, or the edge of a table.
+_NOT_PROSE = re.compile(r">>>|::=|[-=*~]{4}|\|")
+# A word, which may hold hyphens and apostrophes, or any other single character.
+_TOKEN = re.compile(r"\w+(?:[-’]\w+)*|\S")
 
 
 def sentences() -> Iterator[str]:
     """The prose of `pydoc_data.topics`, tokenised, without its headings, tables and code."""
     from pydoc_data.topics import topics
 
-    paragraphs = (p for topic in topics.values() for p in topic.split("\n\n"))
+    paragraphs = (paragraph for topic in topics.values() for paragraph in topic.split("\n\n"))
     for paragraph in dict.fromkeys(paragraphs):  # some topics repeat others
-        if re.search(r">>>|::=|[-=*~]{4}|\|", paragraph) or not paragraph.rstrip().endswith("."):
+        if _NOT_PROSE.search(paragraph) or not paragraph.rstrip().endswith("."):
             continue
         prose = " ".join(paragraph.replace("*", "").split())
         for sentence in re.split(r"(?<=[.?!]) (?=[A-Z])", prose):
             # The reference puts code in straight quotes. All of it counts as one word.
-            yield " ".join(
-                re.findall(r"\w+(?:[-’]\w+)*|\S", re.sub(r'"[^"]*"', " CODE ", sentence))
-            )
+            without_code = re.sub(r'"[^"]*"', " CODE ", sentence)
+            yield " ".join(_TOKEN.findall(without_code))
 
 
 def run(store: str | None) -> Run:
+    """Induce classes from the reference, on an embedded Ray, and keep the run in `store`."""
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "python-reference.txt")
         corpus.write_text("\n".join(sentences()), encoding="utf-8")

@@ -3,15 +3,17 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from inspect import Parameter
 from typing import Any
 
-from syntope.progress import shown
+from syntope.progress import progress_display
 from syntope.store import Location, Run, Store
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import rehearsal, submission
 from syntope_jobs.specs import jobfile
+from syntope_jobs.specs.base import Spec
 from syntope_workers.runtime.placement import Destination
 
 
@@ -28,57 +30,62 @@ def run(
     With `progress`, bars and warnings go to standard error. With `detach`, this returns once the
     job is submitted, and the job outlives the caller.
     """
-    job = (dict(spec) if isinstance(spec, Mapping) else jobfile.read(os.fspath(spec))) | options
-    kind, its_store = job.pop("kind", None), job.pop("store", None)
-    if not isinstance(its_store, str | os.PathLike | Store | None):
+    described = dict(spec) if isinstance(spec, Mapping) else jobfile.read(os.fspath(spec))
+    job = described | options
+    kind = job.pop("kind", None)
+    store_in_job = job.pop("store", None)
+    if not isinstance(store_in_job, str | os.PathLike | Store | None):
         raise InputError("the job's store must be a folder's name")
-    checked = specs.build(kind, job)
-    runs, to = RunStore(Store(store or its_store).uri), Destination(checked.ray, detach)
-    attempt = submission.record(rehearsal.draft(checked, runs), runs, to)
-    return Run(runs, submission.start(attempt, runs, to, shown(progress)))
+    validated = specs.build(kind, job)
+    run_store = RunStore(Store(store or store_in_job).uri)
+    destination = Destination(validated.ray, detach)
+    draft = rehearsal.draft(validated, run_store)
+    attempt = submission.record(draft, run_store, destination)
+    manifest = submission.start(attempt, run_store, destination, progress_display(progress))
+    return Run(run_store, manifest)
 
 
-def _function(kind: str) -> Callable[..., Run]:
+def _job_function(kind: str) -> Callable[..., Run]:
+    """Make the function that runs one kind of job, with the signature and help of its spec."""
     spec = specs.KINDS[kind]
 
     def job(*positional: Any, **options: Any) -> Run:
-        if len(positional) > (spec.positional is not None and spec.positional not in options):
+        takes_positional = spec.positional is not None and spec.positional not in options
+        if len(positional) > (1 if takes_positional else 0):
             raise TypeError(f"{spec.kind}() takes its options by name")
         given = {str(spec.positional): positional[0]} if positional else {}
         return run({"kind": spec.kind} | given, **options)
 
-    parameter, fields = inspect.Parameter, spec.options()
+    option_lines = [f"{name}: {field.description}" for name, field in spec.options().items()]
     job.__name__ = job.__qualname__ = spec.kind
-    job.__doc__ = f"{spec.__doc__}\n\n" + "\n".join(
-        f"{name}: {field.description}" for name, field in fields.items()
-    )
-    job.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
-        [
-            parameter(
-                name,
-                parameter.POSITIONAL_OR_KEYWORD
-                if name == spec.positional
-                else parameter.KEYWORD_ONLY,
-                default=parameter.empty if field.is_required() else field.default,
-            )
-            for name, field in fields.items()
-        ]
-        + [inspect.signature(run).parameters[name] for name in ("store", "progress", "detach")],
-        return_annotation=Run,
-    )
+    job.__doc__ = f"{spec.__doc__}\n\n" + "\n".join(option_lines)
+    job.__signature__ = _signature(spec)  # type: ignore[attr-defined]
     return job
 
 
-count = _function("count")
-decompose = _function("decompose")
-embed = _function("embed")
-emergence = _function("emergence")
-evaluate = _function("evaluate")
-independence = _function("independence")
-induce = _function("induce")
-score = _function("score")
-criteria = _function("criteria")
-grammar = _function("grammar")
-probe = _function("probe")
-space = _function("space")
-tag = _function("tag")
+def _signature(spec: type[Spec]) -> inspect.Signature:
+    """The signature that `help` and editors show: the spec's options, then those of `run`."""
+    parameters = []
+    for name, field in spec.options().items():
+        is_positional = name == spec.positional
+        kind = Parameter.POSITIONAL_OR_KEYWORD if is_positional else Parameter.KEYWORD_ONLY
+        default = Parameter.empty if field.is_required() else field.default
+        parameters.append(Parameter(name, kind, default=default))
+    run_parameters = inspect.signature(run).parameters
+    parameters += [run_parameters[name] for name in ("store", "progress", "detach")]
+    return inspect.Signature(parameters, return_annotation=Run)
+
+
+count = _job_function("count")
+decompose = _job_function("decompose")
+embed = _job_function("embed")
+emergence = _job_function("emergence")
+evaluate = _job_function("evaluate")
+independence = _job_function("independence")
+induce = _job_function("induce")
+score = _job_function("score")
+criteria = _job_function("criteria")
+grammar = _job_function("grammar")
+probe = _job_function("probe")
+space = _job_function("space")
+tag = _job_function("tag")

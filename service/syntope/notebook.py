@@ -1,4 +1,4 @@
-"""The mathematics in memory, with no store and no Ray."""
+"""`syntope.information`: a partition's scores, computed in memory with no store and no Ray."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import chain
@@ -36,8 +36,9 @@ def information(
         raise InputError("give a list of sentences, not one string")
     if case not in ("fold", "keep"):
         raise InputError(f"case is fold or keep, not {case!r}")
-    split = [row for s in sentences if len(row := s.split() if isinstance(s, str) else s)]
-    if not split:
+    tokenised = [_split(sentence) for sentence in sentences]
+    tokenised = [sentence for sentence in tokenised if len(sentence)]
+    if not tokenised:
         raise InputError("the corpus is empty")
     if distance not in ("l1", "l2", "max"):
         raise InputError(f"distance is l1, l2 or max, not {distance!r}")
@@ -48,14 +49,15 @@ def information(
         folding = Folding.from_options(partition.spec)
         classes = Partition.from_classes_table(partition.id, partition.table("classes"))
     else:
-        classes = Partition.from_rows("that was given", _rows(partition), folding)
+        classes = Partition.from_rows("that was given", _words_and_classes(partition), folding)
 
-    words = folding.words(pl.Series(list(chain.from_iterable(split)), dtype=pl.String))
+    words = folding.words(pl.Series(list(chain.from_iterable(tokenised)), dtype=pl.String))
     vocabulary = words.unique().sort()
-    tokens = words.rank("dense").to_numpy().astype(np.int32) - 1
-    lengths = np.array([len(sentence) for sentence in split])
+    tokens = words.rank("dense").to_numpy().astype(np.int32) - 1  # indices into the vocabulary
+    lengths = np.array([len(sentence) for sentence in tokenised])
     sequences = Sequences.cut(tokens, lengths, Unit.parse(unit), len(vocabulary)).tally()
-    patterns = sequences.relabel(classes.over(vocabulary).with_boundary()[0]).tally()
+    class_of_symbol, _ = classes.over(vocabulary).with_boundary()
+    patterns = sequences.relabel(class_of_symbol).tally()
     return Information.from_statistics(
         Statistics.from_tallies(patterns, patterns.bags()),
         Statistics.from_tallies(sequences, sequences.bags()),
@@ -63,7 +65,12 @@ def information(
     )
 
 
-def _rows(partition: Mapping[str, Hashable] | Iterable[Iterable[str]]) -> pl.DataFrame:
+def _split(sentence: str | Sequence[str]) -> Sequence[str]:
+    return sentence.split() if isinstance(sentence, str) else sentence
+
+
+def _words_and_classes(partition: Mapping[str, Hashable] | Iterable[Iterable[str]]) -> pl.DataFrame:
+    """A table of words and their classes, which are numbered in the order that they appear."""
     if isinstance(partition, Mapping):
         numbers: dict[Hashable, int] = {}
         rows = [

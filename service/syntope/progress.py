@@ -11,14 +11,19 @@ from syntope.terminal import plain
 from syntope_jobs.runs.progress import Advance, Lines, Progress, rate
 
 
-def shown(wanted: bool) -> Progress:
+def progress_display(wanted: bool) -> Progress:
+    """Where a job reports its progress: nowhere unless `wanted`, and else on standard error."""
     if not wanted:
         return Progress()
     console = Console(stderr=True)
-    return _Bars(console) if console.is_interactive or console.is_jupyter else _Plain(console)
+    if console.is_interactive or console.is_jupyter:
+        return _ProgressBars(console)
+    return _PrintedLines(console)
 
 
-class _Plain(Lines):
+class _PrintedLines(Lines):
+    """Progress as plain lines, for a standard error that goes to a file or a pipe."""
+
     def __init__(self, console: Console) -> None:
         super().__init__(lambda line: console.print(plain(line, "dim"), soft_wrap=True))
         self._console = console
@@ -27,7 +32,9 @@ class _Plain(Lines):
         self._console.print(plain(f"warning: {message}", "yellow"), soft_wrap=True)
 
 
-class _Bars(_Plain):
+class _ProgressBars(_PrintedLines):
+    """Progress as a bar for each step, for a terminal or a notebook."""
+
     @contextmanager
     def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
         display = bars.Progress(
@@ -38,7 +45,8 @@ class _Bars(_Plain):
             console=self._console,
             redirect_stdout=False,
         )
-        began, done = time.monotonic(), 0.0
+        began = time.monotonic()
+        done = 0.0
         with display:
             task = display.add_task(label, total=total, rate="")
 

@@ -13,17 +13,19 @@ from syntope_core.store.runs import RunStore, current_user, new_id
 from syntope_core.store.schemas import SCHEMAS
 
 MARKUP = "</script><b>"
+# Words that could break a page or a chart: markup, other scripts, control characters, keywords.
 AWKWARD = [MARKUP, "שלום", "مرحبا", "你好", "constructor", '"]}&amp;', "a\x01\u202eb", "if"]
 
 
 def manifest(status, **fields):
+    """The record of a new run with this status, by default of `induce`."""
     now = datetime.now(UTC)
     fields = {"kind": "induce", "spec": {"case": "fold"}} | fields
     return Manifest(run=new_id(now), status=status, user=current_user(), created=now, **fields)
 
 
 def stored(tables, **fields):
-    """A succeeded run. Columns that are not given are null."""
+    """Write a succeeded run that has these tables. Columns that are not given are null."""
     store = RunStore("syntope-store")
     record = manifest("succeeded", tables={name: ["0.parquet"] for name in tables}, **fields)
     for name, rows in tables.items():
@@ -38,7 +40,9 @@ def stored(tables, **fields):
 
 
 def induction(words, classes, **fields):
-    """The awkward words and then w8, w9…, dealt out to the classes in turn."""
+    """Write an `induce` run. Its words are `AWKWARD` and then w8, w9…, given to the classes in
+    turn.
+    """
     rank = pl.int_range(words)
     table = pl.select(
         word=pl.format("w{}", rank),

@@ -1,3 +1,5 @@
+"""Finding, querying and exporting the runs in a store."""
+
 import csv
 import io
 import json

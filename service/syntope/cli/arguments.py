@@ -1,7 +1,7 @@
 """The command line's grammar. A job's options come from its spec, which also validates them."""
 
 import argparse
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -12,33 +12,39 @@ from syntope_core.errors import InputError, suggestion
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import Spec
 
-_RUN = "An id, a unique prefix of one, a name, or last."
+_RUN_FORMS = "Give its name, its id, the start of its id, or last for your newest run."
+
+# Adds a command, given its name and its help, and returns the command's parser.
+_AddCommand = Callable[[str, str], argparse.ArgumentParser]
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises InputError, where argparse would print its usage and exit."""
+
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see `{self.prog} --help`)")
 
 
 def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
-    """The verb, and the options that were given."""
-    top, verbs = parsers()
-    if not words or words[0] not in verbs:
+    """Return the command's name, and the options that were given to it."""
+    program, commands = parsers()
+    if not words or words[0] not in commands:
         if words and not words[0].startswith("-"):
-            top.error(f"there is no command {words[0]}{suggestion(words[0], verbs)}")
-        if any(word in verbs for word in words) and words[0] not in ("-h", "--help"):
-            top.error("options go after the command")
-        top.parse_args(words or ["--help"])
-    verb = words[0]
-    options = _options(verbs[verb], words[1:])
-    positional = KINDS[verb].positional if verb in KINDS else None
+            program.error(f"there is no command {words[0]}{suggestion(words[0], commands)}")
+        if any(word in commands for word in words) and words[0] not in ("-h", "--help"):
+            program.error("options go after the command")
+        program.parse_args(words or ["--help"])  # prints the help or the version, and exits
+    command = words[0]
+    options = _parse_options(commands[command], words[1:])
+    positional = KINDS[command].positional if command in KINDS else None
     if positional and not options.get(positional):
         # In `score --partition P corpus`, the corpus is not a second partition.
-        options = _options(parsers(greedy=False)[1][verb], words[1:])
-    return verb, options
+        _, commands = parsers(greedy=False)
+        options = _parse_options(commands[command], words[1:])
+    return command, options
 
 
-def _options(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
+def _parse_options(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str, Any]:
     given, unknown = parser.parse_known_intermixed_args(words)
     if unknown:
         known = [flag for action in parser._actions for flag in action.option_strings]
@@ -49,99 +55,210 @@ def _options(parser: argparse.ArgumentParser, words: Sequence[str]) -> dict[str,
 def parsers(
     greedy: bool = True,
 ) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """The program's parser and each verb's. With `greedy`, a list option takes several values."""
-    top = _Parser(
+    """Build the program's parser, and each command's parser by name.
+
+    With `greedy`, an option that is a list takes all the values that follow it. Without, it takes
+    one value each time it is given.
+    """
+    program = _Parser(
         prog="syntope",
         description="Finds structure in language and in language models.",
+        epilog="Each job leaves a run in a folder called the store, where the other commands find "
+        "it. `syntope COMMAND --help` explains a command's options.",
         allow_abbrev=False,
     )
-    top.add_argument("--version", action="version", version=f"syntope {syntope.__version__}")
-    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    program.add_argument("--version", action="version", version=f"syntope {syntope.__version__}")
+    commands = program.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def verb(name: str, about: str) -> argparse.ArgumentParser:
+    def add_command(name: str, about: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
 
-    def detachable(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        about = "Print the run and return at once. The job goes on by itself."
-        parser.add_argument("--detach", action="store_true", help=about)
-        return parser
+    _add_job_commands(add_command, greedy)
+    _add_control_commands(add_command)
+    _add_store_commands(add_command, greedy)
+    _add_output_commands(add_command)
+    add_command("demo", "Try syntope out: find word classes in the English of Python's manual.")
 
-    def on_a_run(name: str, about: str) -> argparse.ArgumentParser:
-        parser = verb(name, about)
-        parser.add_argument("run", metavar="RUN", help=_RUN)
-        return parser
+    for parser in commands.choices.values():
+        parser.add_argument(
+            "--store",
+            metavar="URI",
+            help="The folder or s3:// address where runs are kept. By default, the one that the "
+            "variable SYNTOPE_STORE names, or else ./syntope-store.",
+        )
+        parser.add_argument(
+            "--json", action="store_true", help="Print the full result as JSON, for a program."
+        )
+    return program, dict(commands.choices)
 
+
+def _add_job_commands(add_command: _AddCommand, greedy: bool) -> None:
+    """Add the commands that start a job."""
     for kind, spec in KINDS.items():
-        job = verb(kind, spec.__doc__ or "")
-        _add_fields(job, spec.options().items(), spec.positional, greedy)
-        detachable(job)
-    run = detachable(verb("run", "Run a YAML or JSON job file. Options override the file's."))
-    for parser in (run, verb("submit", "Start a job file, and return at once.")):
-        parser.add_argument("spec", metavar="SPEC", help="The job file.")
-        _add_fields(parser, Spec.model_fields.items(), None, greedy)
+        job = add_command(kind, spec.__doc__ or "")
+        _add_options(job, spec.options(), greedy, spec.positional)
+        _add_detach(job)
 
-    logs = on_a_run("logs", "Print a run's log.")
-    logs.add_argument("-f", "--follow", action="store_true", help="Go on until the run ends.")
-    on_a_run("cancel", "Stop a run. It can be resumed.")
-    resume = detachable(on_a_run("resume", "Go on with a run that was cut short."))
-    resume.add_argument("--ray", metavar="auto|local|off|ADDRESS", help="By default, as before.")
-    verb("runs", "List the runs in the store, newest first.")
-    on_a_run("show", "Show a run.")
-    compare = verb("compare", "Show runs side by side.")
-    compare.add_argument("runs", metavar="RUN", nargs="+", help=_RUN)
-    on_a_run("delete", "Remove a run from the store.")
-    clean = verb("clean", "Remove the caches and checkpoints that no recent run has used.")
-    clean.add_argument("--days", metavar="N", type=float, help="What is recent. Default: 7.")
-    _add_fields(
-        verb("serve", "Serve the API and pages."), Settings.model_fields.items(), None, greedy
+    run = add_command(
+        "run", "Run the job that a YAML or JSON file describes. Options override the file's."
     )
-    query = verb("query", "Run one SQL SELECT over the store.")
-    query.add_argument("sql", metavar="SQL", help="Reads runs, or a table with its run column.")
-    export = on_a_run("export", "Write a run's table in another format.")
-    export.add_argument("--table", metavar="T", help="By default, the run's main table.")
+    _add_detach(run)
+    submit = add_command("submit", "Start the job that a file describes, and do not wait for it.")
+    for parser in (run, submit):
+        parser.add_argument(
+            "spec",
+            metavar="SPEC",
+            help="The job file. It names the job's kind, as in `kind: induce`, and its options.",
+        )
+        _add_options(parser, Spec.model_fields, greedy)
+
+
+def _add_control_commands(add_command: _AddCommand) -> None:
+    """Add the commands that watch, stop and continue a run."""
+    logs = add_command("logs", "Print what a run has reported of its progress.")
+    _add_run(logs)
+    logs.add_argument(
+        "-f", "--follow", action="store_true", help="Keep printing new lines until the run ends."
+    )
+
+    _add_run(add_command("cancel", "Stop a run. It can be resumed later."))
+
+    resume = add_command("resume", "Continue a run that was cancelled, was interrupted or failed.")
+    _add_run(resume)
+    _add_detach(resume)
+    resume.add_argument(
+        "--ray",
+        metavar="auto|local|off|ADDRESS",
+        help="Where to continue, as in any job's --ray. By default, where the run was started.",
+    )
+
+
+def _add_store_commands(add_command: _AddCommand, greedy: bool) -> None:
+    """Add the commands that look through a store and tidy it."""
+    add_command("runs", "List the runs in the store, newest first.")
+    _add_run(add_command("show", "Show a run's results, with all its metrics."))
+
+    compare = add_command("compare", "Show runs side by side, and how far their classes agree.")
+    compare.add_argument(
+        "runs",
+        metavar="RUN",
+        nargs="+",
+        help=f"A run to compare. Agreement is measured against the first. {_RUN_FORMS}",
+    )
+
+    _add_run(add_command("delete", "Remove a run and its results from the store."))
+
+    clean = add_command(
+        "clean", "Free disk space by removing the caches and checkpoints that no recent run used."
+    )
+    clean.add_argument(
+        "--days",
+        metavar="N",
+        type=float,
+        help="Keep whatever a run has used in the last N days. Default: 7.",
+    )
+
+    serve = add_command("serve", "Serve the store over HTTP, as pages to browse and as an API.")
+    _add_options(serve, Settings.model_fields, greedy)
+
+    query = add_command("query", "Ask a question of all the runs in the store, in SQL.")
+    query.add_argument(
+        "sql",
+        metavar="SQL",
+        help="One SELECT statement. The table runs lists the runs. Every other table, such as "
+        "classes, holds the rows of all runs, and its column run says which run a row is from.",
+    )
+
+
+def _add_output_commands(add_command: _AddCommand) -> None:
+    """Add the commands that write a run's results to a file."""
+    export = add_command("export", "Write one of a run's tables for another program to read.")
+    _add_run(export)
+    export.add_argument(
+        "--table", metavar="T", help="The table to write. By default, the run's main result."
+    )
     export.add_argument(
         "--format",
         metavar="F",
         required=True,
-        help="mkcls, paths, csv, tsv, parquet, conllu or npz.",
+        help="The format to write. mkcls lists each word with its class, and paths with its "
+        "place in the tree of classes, as Brown clustering does. conllu writes a tagged corpus. "
+        "csv, tsv, parquet and npz can hold any table.",
     )
-    export.add_argument("-o", "--output", metavar="FILE", help="By default, standard output.")
-    report = on_a_run("report", "Draw a run as a page, or its main figure as an image.")
-    report.add_argument("-o", "--output", metavar="FILE", required=True, help=".html, .png or .svg")
-    report.add_argument("--figure", metavar="NAME", help="For an image, another of its figures.")
-    verb("demo", "Induce classes from the English in Python's own documentation.")
+    export.add_argument(
+        "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
+    )
 
-    for parser in commands.choices.values():
-        about = "The store. By default SYNTOPE_STORE, or else ./syntope-store."
-        parser.add_argument("--store", metavar="URI", help=about)
-        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
-    return top, dict(commands.choices)
+    report = add_command("report", "Draw a run as a web page, or one of its figures as an image.")
+    _add_run(report)
+    report.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        required=True,
+        help="The file to write. A name that ends in .html gets a page with every figure, and "
+        "one that ends in .png or .svg gets a single figure.",
+    )
+    report.add_argument(
+        "--figure",
+        metavar="NAME",
+        help="Which figure to draw in an image. By default, the run's main figure.",
+    )
 
 
-def _add_fields(
+def _add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help=f"The run. {_RUN_FORMS}")
+
+
+def _add_detach(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--detach",
+        action="store_true",
+        help="Print the run's id and return at once, while the job goes on in the background.",
+    )
+
+
+def _add_options(
     parser: argparse.ArgumentParser,
-    fields: Iterable[tuple[str, FieldInfo]],
-    positional: str | None,
+    fields: Mapping[str, FieldInfo],
     greedy: bool,
+    positional: str | None = None,
 ) -> None:
-    for name, field in fields:
-        flag, about = "--" + name.replace("_", "-"), field.description or ""
-        extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-        metavar = str(extra.get("metavar"))
-        if get_origin(field.annotation) is Literal:
-            metavar = "|".join(get_args(field.annotation))
-        if field.is_required():
-            about += " Required."
-        elif field.default not in (None, []) and field.default is not False:
-            default = " ".join(field.default) if isinstance(field.default, list) else field.default
-            about += f" Default: {'on' if default is True else default}."
+    """Add an argument for each field of a spec. Values stay text, for the spec to validate."""
+    for name, field in fields.items():
+        flag = "--" + name.replace("_", "-")
+        about = _help_text(field)
+        metavar = _metavar(field)
+        is_list = get_origin(field.annotation) is list
         if name == positional:
-            several = get_origin(field.annotation) is list
-            parser.add_argument(name, nargs="*" if several else "?", metavar=metavar, help=about)
+            parser.add_argument(name, nargs="*" if is_list else "?", metavar=metavar, help=about)
         elif field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
-        elif get_origin(field.annotation) is list:
-            values: Any = "+" if greedy else 1
-            parser.add_argument(flag, action="extend", nargs=values, metavar=metavar, help=about)
+        elif is_list:
+            nargs: Any = "+" if greedy else 1
+            parser.add_argument(flag, action="extend", nargs=nargs, metavar=metavar, help=about)
         else:
             parser.add_argument(flag, metavar=metavar, help=about)
+
+
+def _help_text(field: FieldInfo) -> str:
+    """An option's description, followed by its default or by the word Required."""
+    about = field.description or ""
+    default = field.default
+    if field.is_required():
+        return f"{about} Required."
+    if default is None or default is False or default == []:
+        return about
+    if default is True:
+        default = "on"
+    elif isinstance(default, list):
+        default = " ".join(default)
+    return f"{about} Default: {default}."
+
+
+def _metavar(field: FieldInfo) -> str:
+    """What stands for an option's value in its help: its choices, or the name its spec gave."""
+    if get_origin(field.annotation) is Literal:
+        return "|".join(get_args(field.annotation))
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    return str(extra.get("metavar"))

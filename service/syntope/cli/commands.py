@@ -1,4 +1,4 @@
-"""What each verb does, and what it prints."""
+"""What each command does, and what it prints."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 
 import syntope
 from syntope import demo
-from syntope.cli import summary
+from syntope.cli import comparison, layout, summary
 from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
@@ -18,16 +18,15 @@ from syntope_core.store import export
 from syntope_core.store.errata import ErratumWarning
 
 
-def perform(verb: str, options: dict[str, Any]) -> None:
-    as_json, store = options.pop("json"), options.pop("store", None)
-    match verb:
+def perform(command: str, options: dict[str, Any]) -> None:
+    """Carry out a command. `options` are as `arguments.parse` returns them."""
+    as_json = options.pop("json")
+    store = options.pop("store", None)
+    match command:
         case "runs":
-            _runs(Store(store), as_json)
+            _list_runs(Store(store), as_json)
         case "show":
-            run = Store(store).run(options["run"])
-            _show(run, as_json)
-            if not as_json:
-                _warn(run.warnings)
+            _show(Store(store).run(options["run"]), as_json)
         case "query":
             _query(Store(store), options["sql"], as_json)
         case "export":
@@ -35,57 +34,71 @@ def perform(verb: str, options: dict[str, Any]) -> None:
         case "report":
             _report(Store(store).run(options.pop("run")), as_json, **options)
         case "demo":
-            _show(demo.run(store), as_json)
+            _summarise(demo.run(store), store, as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
         case "compare":
             named = [Store(store).run(reference) for reference in options["runs"]]
-            _compare([run for parent in named for run in parent.children() or [parent]], as_json)
+            # A run that was asked for several numbers of classes stands for its run for each.
+            runs = [run for parent in named for run in parent.children() or [parent]]
+            _compare(runs, as_json)
         case "logs":
             lines = Store(store).run(options["run"]).logs(options["follow"])
-            _logs(lines, as_json)
+            _print_log(lines, as_json)
         case "cancel":
-            _show(Store(store).run(options["run"]).cancel(), as_json)
+            _summarise(Store(store).run(options["run"]).cancel(), store, as_json)
         case "resume":
-            _show(Store(store).run(options.pop("run")).resume(**options), as_json)
+            _summarise(Store(store).run(options.pop("run")).resume(**options), store, as_json)
         case "delete":
             run = Store(store).run(options["run"])
-            _freed({"run": run.id, "freed_bytes": run.delete()}, as_json)
+            _print_freed({"run": run.id, "freed_bytes": run.delete()}, as_json)
         case "clean":
-            _freed({"freed_bytes": Store(store).clean(**options)}, as_json)
+            _print_freed({"freed_bytes": Store(store).clean(**options)}, as_json)
         case "serve":
             from syntope.server.main import serve
 
             serve(Store(store).uri, options, as_json)
         case "run" | "submit":
-            options.setdefault("detach", verb == "submit")
-            _show(syntope.run(options.pop("spec"), store=store, **options), as_json)
+            options.setdefault("detach", command == "submit")
+            _summarise(syntope.run(options.pop("spec"), store=store, **options), store, as_json)
         case kind:
-            _show(syntope.run({"kind": kind}, store=store, **options), as_json)
+            _summarise(syntope.run({"kind": kind}, store=store, **options), store, as_json)
 
 
-def _runs(store: Store, as_json: bool) -> None:
+def _list_runs(store: Store, as_json: bool) -> None:
     runs = store.runs()
     if as_json:
         _print_json([run.to_dict() for run in runs])
+    elif runs:
+        _print([summary.run_list(runs)])
     else:
-        _print([summary.of_runs(runs) if runs else plain(f"No runs in {store.uri}")])
+        _print([plain(f"No runs in {store.uri}")])
 
 
 def _show(run: Run, as_json: bool) -> None:
     if as_json:
         _print_json(run.to_dict())
     else:
-        _print(summary.of_run(run))
+        _print(summary.full_summary(run))
+        _warn(run.warnings)
 
 
-def _logs(lines: Iterable[str], as_json: bool) -> None:
+def _summarise(run: Run, store: str | None, as_json: bool) -> None:
+    """Print the outcome of a command that started, stopped or continued a job."""
+    if as_json:
+        _print_json(run.to_dict())
+    else:
+        _print(summary.job_summary(run, store))
+
+
+def _print_log(lines: Iterable[str], as_json: bool) -> None:
     if as_json:
         _print_json(list(lines))
-    for line in [] if as_json else lines:
-        print(plain(line), flush=True)
+    else:
+        for line in lines:
+            print(plain(line), flush=True)
 
 
-def _freed(result: dict[str, Any], as_json: bool) -> None:
+def _print_freed(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         _print_json(result)
     else:
@@ -93,13 +106,12 @@ def _freed(result: dict[str, Any], as_json: bool) -> None:
 
 
 def _compare(runs: list[Run], as_json: bool) -> None:
-    from syntope.cli import comparison
-
     agreements = comparison.agreements(runs)
     if as_json:
-        _print_json([r.to_dict() | {"agreement": a} for r, a in zip(runs, agreements, strict=True)])
+        pairs = zip(runs, agreements, strict=True)
+        _print_json([run.to_dict() | {"agreement": agreement} for run, agreement in pairs])
     else:
-        _print([summary.side_by_side(runs, agreements)])
+        _print([comparison.side_by_side(runs, agreements)])
         _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)
 
 
@@ -108,7 +120,7 @@ def _query(store: Store, sql: str, as_json: bool) -> None:
     if as_json:
         print(export.as_json(rows))
     else:
-        _print([summary.of_frame(rows)])
+        _print([layout.from_frame(rows, exact=True)])
 
 
 def _export(

@@ -1,19 +1,53 @@
-"""How far runs agree."""
+"""Runs side by side, and how far their classes agree."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from syntope.store import Run
-from syntope_core.wordclasses import evaluation
+from rich.table import Table
+
+from syntope.cli import layout, metrics
+from syntope.results import RunResults
+
+_MOST_CORPUS_FILES = 3  # that are named in a run's column
 
 
-def agreements(runs: Sequence[Run]) -> list[float | None]:
-    """The V-measure of each run's classes against the first's, over the first's tokens."""
+def agreements(runs: Sequence[RunResults]) -> list[float | None]:
+    """The V-measure of each run's classes against the first run's, over the first run's tokens."""
+    # Imported here, since every command imports this module and only `compare` needs SciPy.
+    from syntope_core.wordclasses import evaluation
+
     if "classes" not in runs[0].tables:
         return [None] * len(runs)
     first = runs[0].table("classes").select("word", "count", tag="class")
 
-    def agreement(run: Run) -> float:
+    def agreement(run: RunResults) -> float:
         confusion = evaluation.confusion(run.table("classes").select("word", "class"), first)
         return evaluation.agreement(confusion)["v_measure"]
 
     return [agreement(run) if "classes" in run.tables else None for run in runs]
+
+
+def side_by_side(runs: Sequence[RunResults], agreements: Sequence[float | None] = ()) -> Table:
+    """Every metric of every run, under the settings that must match for them to be comparable."""
+    columns = [_settings(run) | dict(metrics.as_rows(run.metrics)) for run in runs]
+    last_rows = [("agreement with the first", *agreements)] if any(agreements) else []
+    return columns_by_run(runs, columns, last_rows)
+
+
+def columns_by_run(
+    runs: Sequence[RunResults],
+    columns: Sequence[Mapping[str, Any]],
+    last_rows: Sequence[Sequence[Any]] = (),
+) -> Table:
+    """A table with a column for each run, and a row for each name that any column has."""
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows = [(name, *(column.get(name) for column in columns)) for name in names]
+    headers = ["metric", *(run.name or run.id for run in runs)]
+    return layout.from_rows(headers, [*rows, *last_rows])
+
+
+def _settings(run: RunResults) -> dict[str, Any]:
+    paths = run.spec.get("corpus", [])[:_MOST_CORPUS_FILES]
+    corpus = " ".join(path.rstrip("/").rpartition("/")[2] for path in paths)
+    settings = {"kind": run.kind, "corpus": corpus, "unit": run.spec.get("unit")}
+    return {name: value for name, value in settings.items() if value}

@@ -1,7 +1,7 @@
-"""What the charts are built from: pieces of Vega-Lite.
+"""The pieces of Vega-Lite that all the charts are built from.
 
-Users' text is only ever a value. It never names a field, and things are placed and coloured by
-their index, so two names that are cut to the same label stay two things.
+Users' text is only ever a value, and never the name of a field. Things are placed and coloured
+by their index, so two names that are shortened to the same label stay two things.
 """
 
 import json
@@ -14,34 +14,49 @@ import polars as pl
 
 from syntope.terminal import plain
 
-Chart = dict[str, Any]
-INK, FAINT = "#1f2933", "#7b8794"
+Chart = dict[str, Any]  # a Vega-Lite specification, or a part of one
+
+INK = "#1f2933"
+FAINT = "#7b8794"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with grey for their yellow.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8c8c8c", "#000000"]
-BLUE, ORANGE = COLOURS[:2]
+BLUE = COLOURS[0]
+ORANGE = COLOURS[1]
+
 MOST_ROWS = 48  # or columns, of a chart that labels each: about a screenful
 _MOST_NUMBERED = 20  # columns of a heat map that have room for their numbers
+
+# The encodings of marks whose x and y are already in pixels, and of the far ends of line segments.
+IN_PIXELS = {axis: {"field": axis, "type": "quantitative", "scale": None} for axis in ("x", "y")}
+SEGMENT_ENDS = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
 
 
 @dataclass(frozen=True)
 class Figure:
+    """A chart, with the words that go round it on a page or in an image."""
+
     title: str
     caption: str  # how to read it
     chart: Chart
-    cut: str = ""  # what was left out to keep it legible
+    cut: str = ""  # a note of what was left out to keep it legible
 
 
 def label(text: str, most: int = 28) -> str:
-    """Short, on one line, valid in XML, and unable to reorder the text around it."""
+    """Make a user's text fit to be a label.
+
+    The label has at most `most` characters, is on one line, is valid in XML, and cannot reorder
+    the text around it.
+    """
     text = " ".join(plain(text[: most + 1]).plain.split())
     text = text.replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd")
     text = text if len(text) <= most else text[: most - 1] + "…"
+    # Left-to-right marks keep Hebrew or Arabic from pulling its neighbours into its own order.
     runs_leftwards = any(unicodedata.bidirectional(c) in ("R", "AL") for c in text)
     return f"\u200e{text}\u200e" if runs_leftwards else text
 
 
 def phrase(words: Iterable[str], room: int = 40) -> str:
-    """As many of the words as fit, and at least one."""
+    """Join as many of the words as fit in `room` characters, and at least one."""
     shown: list[str] = []
     for word in words:
         shown.append(label(word, 20))
@@ -50,14 +65,15 @@ def phrase(words: Iterable[str], room: int = 40) -> str:
     return " ".join(shown)
 
 
-def cut(shown: int, total: int, what: str) -> str:
+def omission_note(shown: int, total: int, what: str) -> str:
+    """A sentence such as "Shows 48 of 200 classes. ", or nothing if all are shown."""
     return f"Shows {shown:,} of {total:,} {what}. " if shown < total else ""
 
 
 def marks(
     rows: pl.DataFrame | Sequence[dict[str, Any]], mark: str | Chart, **encoding: Any
 ) -> Chart:
-    """One mark a row. A row's `tip` is what a reader is told on pointing at it."""
+    """A layer with one mark for each row. A row's `tip` is its tooltip."""
     values = rows.fill_nan(None).to_dicts() if isinstance(rows, pl.DataFrame) else list(rows)
     mark = {"type": mark} if isinstance(mark, str) else mark
     if values and "tip" in values[0] and mark["type"] not in ("line", "text"):
@@ -68,50 +84,63 @@ def marks(
 
 
 def layered(width: int, height: int, *layers: Chart, title: str | None = None) -> Chart:
+    """A chart of this many pixels, with its layers drawn in order, each over the one before."""
     chart = {"width": width, "height": height, "layer": list(layers)}
     return chart | ({"title": {"text": title, "fontSize": 13}} if title else {})
 
 
-def number(field: str, title: str | None = None, format: str | None = None, **scale: Any) -> Chart:
+def numeric_axis(
+    field: str, title: str | None = None, format: str | None = None, **scale: Any
+) -> Chart:
+    """Encode a numeric field as a position. `format` is d3's, and `scale` is Vega-Lite's."""
     axis = {"title": title, "tickCount": 6} | ({"format": format} if format else {})
     return {"field": field, "type": "quantitative", "scale": scale, "axis": axis}
 
 
-def named(field: str, names: Sequence[str], title: str | None = None, **axis: Any) -> Chart:
-    """A position, from a field that indexes the names."""
+def category_axis(field: str, names: Sequence[str], title: str | None = None, **axis: Any) -> Chart:
+    """Encode a field as a position labelled with a name. The field is an index into `names`."""
     return {
         "field": field,
         "type": "ordinal",
         "scale": {"domain": list(range(len(names)))},
-        "axis": {"title": title, "labelExpr": _lookup(names), "ticks": False, "domain": False}
+        "axis": {
+            "title": title,
+            "labelExpr": _label_expression(names),
+            "ticks": False,
+            "domain": False,
+        }
         | axis,
     }
 
 
-def coloured(
+def category_colours(
     field: str, names: Sequence[str], title: str | None = None, colours: Sequence[str] = COLOURS
 ) -> Chart:
-    """A colour, from a field that indexes the names."""
+    """Encode a field as a colour with a legend. The field is an index into `names`."""
     return {
         "field": field,
         "type": "nominal",
         "scale": {"domain": list(range(len(names))), "range": list(colours)},
-        "legend": {"title": title, "labelExpr": _lookup(names), "symbolOpacity": 1},
+        "legend": {"title": title, "labelExpr": _label_expression(names), "symbolOpacity": 1},
     }
 
 
-def above(colour: Chart) -> Chart:
-    """With its legend over the chart, which leaves the right-hand side for numbers."""
+def with_legend_above(colour: Chart) -> Chart:
+    """Move a colour's legend over the chart, which leaves the right-hand side for numbers."""
     return colour | {"legend": colour["legend"] | {"orient": "top"}}
 
 
-def _lookup(names: Sequence[str]) -> str:
-    """Vega's parser takes the bare strings "if" and "constructor" for code, hence the prefix."""
+def _label_expression(names: Sequence[str]) -> str:
+    """A Vega expression that turns an index into its name.
+
+    Vega's parser takes the bare strings "if" and "constructor" for code. So each name is given a
+    prefix, which the expression slices off again.
+    """
     return f"slice({json.dumps(['_' + name for name in names])}[datum.value], 1)"
 
 
-def index(column: str, values: Sequence[Any]) -> pl.Expr:
-    """Where a column's value is among these, or null."""
+def index_in(column: str, values: Sequence[Any]) -> pl.Expr:
+    """The index of each of a column's values in `values`, or null where it is not among them."""
     places = list(range(len(values)))
     return pl.col(column).replace_strict(list(values), places, default=None, return_dtype=pl.Int32)
 
@@ -123,7 +152,12 @@ def heat_map(
     titles: tuple[str, str, str],
     format: str,
 ) -> Chart:
-    """Cells are (row, column, value), and the titles are of those three."""
+    """A grid of shaded cells, with their numbers written in where there is room.
+
+    Each cell is (index of its row, index of its column, value). `titles` name the rows, the
+    columns and the values. A `format` that ends in % marks the values as shares, whose scale
+    starts at 0.
+    """
     cells = list(cells)
     are_shares = format.endswith("%")
     most = max((value for _, _, value in cells), default=0) or 1
@@ -135,13 +169,11 @@ def heat_map(
         for i, j, value in cells
     ]
     numbered = len(columns) <= _MOST_NUMBERED
-    across, down = (
-        (14, 14) if not numbered else (36, 22) if max(len(columns), len(rows)) > 10 else (56, 36)
-    )
-    upright = 8 * max(map(len, columns)) > across
+    cell_width, cell_height = _cell_size(len(rows), len(columns))
+    slant_labels = 8 * max(map(len, columns)) > cell_width  # a letter takes about 8 pixels
     place = {
-        "x": named("column", columns, titles[1], labelAngle=-55 if upright else 0),
-        "y": named("row", rows, titles[0]),
+        "x": category_axis("column", columns, titles[1], labelAngle=-55 if slant_labels else 0),
+        "y": category_axis("row", rows, titles[0]),
     }
     colour = {
         "field": "value",
@@ -156,29 +188,41 @@ def heat_map(
     }
     layers = [marks(values, {"type": "rect", "stroke": "white"}, color=colour, **place)]
     if numbered:
+        # Numbers are white on the darker cells.
         ink = {"test": f"datum.value > {least + 0.6 * (most - least)}", "value": "white"}
         legible = [cell for cell in values if not are_shares or cell["value"] >= 0.01]
         style = {"type": "text", "fontSize": 10}
         colour = {"condition": ink, "value": INK}
         layers.append(marks(legible, style, text={"field": "text"}, color=colour, **place))
-    return layered(across * len(columns), down * len(rows), *layers)
+    return layered(cell_width * len(columns), cell_height * len(rows), *layers)
+
+
+def _cell_size(n_rows: int, n_columns: int) -> tuple[int, int]:
+    """The width and the height of a heat map's cell, in pixels."""
+    if n_columns > _MOST_NUMBERED:
+        return 14, 14
+    if max(n_rows, n_columns) > 10:
+        return 36, 22
+    return 56, 36
 
 
 def curves(
     rows: pl.DataFrame, x: Chart, y: Chart, names: Sequence[str], legend: str | None = None
 ) -> list[Chart]:
-    """A line for each `series`, which indexes the names."""
-    across, up = x["field"], y["field"]
+    """Two layers, of lines and of dots, with a curve for each `series`, an index into `names`."""
+    x_field = x["field"]
+    y_field = y["field"]
     values = [
-        row | {"tip": f"{names[row['series']]}, {across} {row[across]:,}: {row[up]:.4g}"}
-        for row in rows.select("series", across, up).drop_nulls().to_dicts()
+        row | {"tip": f"{names[row['series']]}, {x_field} {row[x_field]:,}: {row[y_field]:.4g}"}
+        for row in rows.select("series", x_field, y_field).drop_nulls().to_dicts()
     ]
-    colour = coloured("series", names, legend) if len(names) > 1 else {"value": BLUE}
+    colour = category_colours("series", names, legend) if len(names) > 1 else {"value": BLUE}
     dots = {"type": "circle", "opacity": 1, "size": 36 if len(values) < 30 * len(names) else 6}
     return [marks(values, mark, x=x, y=y, color=colour) for mark in ("line", dots)]
 
 
 def layer_axis(layers: pl.Series) -> Chart:
-    axis = number("layer", "layer", "d", nice=False, zero=False, padding=10)
+    """Encode the field `layer` as a position, with a tick at each of these layers of a model."""
+    axis = numeric_axis("layer", "layer", "d", nice=False, zero=False, padding=10)
     axis["axis"] = {"title": "layer", "format": "d", "values": layers.unique().sort().to_list()}
     return axis

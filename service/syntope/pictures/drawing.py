@@ -27,32 +27,37 @@ _THEME = {
     "text": {"color": INK},
     "concat": {"spacing": 36},
 }
-_PIXELS_A_POINT = 2
+_PNG_SCALE = 2  # pixels for each of the SVG's, to stay sharp on a dense screen
 
 
 def svg(figure: Figure) -> str:
-    """With its title, to stand alone."""
+    """The figure as an SVG that stands alone, with its title and caption."""
     subtitle = textwrap.wrap(f"{figure.caption} {figure.cut}", 110)
     title = {"text": figure.title, "subtitle": subtitle}
-    return _drawn({"title": title, "vconcat": [figure.chart]})
+    return _render_svg({"title": title, "vconcat": [figure.chart]})
 
 
 def png(figure: Figure) -> bytes:
-    """Packed again, without loss, since vl-convert's own is several times the size."""
-    image = Image.open(io.BytesIO(vl_convert.svg_to_png(svg(figure), scale=_PIXELS_A_POINT)))
+    """The figure as a PNG. Pillow packs it again, since vl-convert's is several times as large."""
+    image = Image.open(io.BytesIO(vl_convert.svg_to_png(svg(figure), scale=_PNG_SCALE)))
     packed = io.BytesIO()
     image.convert("RGB").save(packed, "png")
     return packed.getvalue()
 
 
 def inline(figure: Figure, name: str) -> str:
-    """To go in a page, where its gradients' ids must differ from the other figures'."""
+    """The figure's chart as SVG to embed in a page.
 
-    def renamed(tag: re.Match[str]) -> str:
+    Its ids are prefixed with `name`, since they must differ from those of the page's other
+    figures.
+    """
+
+    def prefix_ids(tag: re.Match[str]) -> str:
         return re.sub(r'( id="|="url\(#)', rf"\g<1>{name}-", tag[0])
 
-    return re.sub(r"<[^>]+>", renamed, _drawn(figure.chart))
+    return re.sub(r"<[^>]+>", prefix_ids, _render_svg(figure.chart))
 
 
-def _drawn(chart: Chart) -> str:
+def _render_svg(chart: Chart) -> str:
+    """Draw a chart in the common theme. It may load nothing from any URL."""
     return vl_convert.vegalite_to_svg(chart | {"config": _THEME}, allowed_base_urls=[])

@@ -3,33 +3,39 @@
 from collections.abc import Callable, Iterator
 
 from syntope.pictures.charts import Figure
-from syntope.pictures.embeddings import decompose, independence, polytope
-from syntope.pictures.wordclasses import classes, criteria, space
-from syntope.store import Run
+from syntope.pictures.embeddings import decompose, emergence, independence, polytope
+from syntope.pictures.wordclasses import classes, count, criteria, evaluate, score, space
+from syntope.pictures.wordvectors import probe
+from syntope.results import RunResults
 
-# Each with the tables that it needs. The first that a run has is its main figure.
-FIGURES: dict[str, tuple[set[str], Callable[[Run], Figure | None]]] = {
+# By the name that `report --figure` takes: the tables that a figure needs, and the function that
+# builds it, which returns None if there is nothing to draw. A run's first is its main figure.
+FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
     "hierarchy": ({"hierarchy", "classes"}, classes.hierarchy),
-    "search": ({"search_trace"}, space.search),
+    "search": ({"search_trace"}, classes.search),
     "transitions": ({"transitions", "classes"}, classes.transitions),
-    "confusion": ({"confusion"}, classes.confusion),
+    "confusion": ({"confusion"}, evaluate.confusion),
     "space": ({"points"}, space.points),
     "criteria": ({"criteria"}, criteria.accuracy),
-    "probe": ({"layers"}, space.layers),
-    "frames": ({"layers"}, decompose.frames),
-    "scores": ({"scores"}, space.scores),
-    "frequencies": ({"vocabulary"}, classes.frequencies),
+    "probe": ({"layers"}, probe.layers),
+    "frames": ({"layers"}, probe.frames),
+    "scores": ({"scores"}, score.scores),
+    "frequencies": ({"vocabulary"}, count.frequencies),
     "layers": ({"energies"}, decompose.shares_by_layer),
     "interactions": ({"cells", "factors"}, decompose.interactions),
     "shares": ({"energies"}, decompose.shares),
     "polytope": ({"components", "factors"}, polytope.polytope),
     "graph": ({"statements", "factors"}, independence.graph),
     "pairs": ({"pairs"}, independence.pairs),
-    "emergence": ({"training_trace"}, decompose.emergence),
+    "emergence": ({"training_trace"}, emergence.emergence),
 }
 
 
-def of(run: Run, only: str | None = None) -> Iterator[tuple[str, Figure]]:
-    for name, (tables, build) in FIGURES.items():
-        if only in (None, name) and tables <= set(run.tables) and (figure := build(run)):
+def of(run: RunResults, only: str | None = None) -> Iterator[tuple[str, Figure]]:
+    """Build the run's figures one by one, or `only` the one of that name, each with its name."""
+    for name, (needed_tables, build) in FIGURES.items():
+        if only not in (None, name) or not needed_tables <= set(run.tables):
+            continue
+        figure = build(run)
+        if figure is not None:
             yield name, figure

@@ -1,4 +1,4 @@
-"""Pages. Each is one file, with its style, script and figures inside it."""
+"""HTML pages. Each is one file, with its style, its script and its figures inside it."""
 
 import base64
 import hashlib
@@ -12,62 +12,97 @@ import polars as pl
 
 from syntope.pictures import drawing, figures
 from syntope.pictures.wordclasses import browser
-from syntope.store import Run
+from syntope.results import RunResults
 from syntope.terminal import plain
 
-PREVIEWED = 20  # rows of a table
-_MOST_ITEMS, _MOST_CHARACTERS = 40, 300  # of one value
-_MOST_FACTS = 60
+# These keep a page short, however large the run is.
+_PREVIEW_ROWS = 20
+_MOST_ITEMS = 40  # of one list
+_MOST_CHARACTERS = 300  # of one text
+_MOST_FACTS = 60  # metrics, options or warnings
 _LOG_LINES = 30
-_FOR_READING = {"examples", "samples", "judgements", "tokens", "frames", "statements", "criteria"}
+
+# The tables that are results to read in themselves. The others' previews start folded.
+_TABLES_SHOWN_OPEN = {
+    "examples",
+    "samples",
+    "judgements",
+    "tokens",
+    "frames",
+    "statements",
+    "criteria",
+}
 
 
-def page(template: str, root: str | None, **values: Any) -> str:
-    """`root` leads from the page to the server's first one. A report has none."""
-    style, script = _asset("page.css"), _asset("page.js")
-    shared = {"root": root, "style": style, "script": script, "policy": policy(root is not None)}
+def render_page(template: str, root: str | None, **values: Any) -> str:
+    """Fill a template with the values.
+
+    `root` is the relative URL from the page to the server's front page. It is None for a report,
+    which has no server.
+    """
+    shared = {
+        "root": root,
+        "style": _asset("page.css"),
+        "script": _asset("page.js"),
+        "policy": security_policy(root is not None),
+    }
     return _environment().get_template(template).render(shared | values)
 
 
-def of_run(run: Run, root: str | None = None) -> str:
+def run_page(run: RunResults, root: str | None = None) -> str:
+    """A run's page: its status, metrics, classes, figures, tables and options."""
     drawn = [(name, figure, drawing.inline(figure, name)) for name, figure in figures.of(run)]
     previews = {table: _preview(run, table) for table in run.tables}
-    return page(
+    return render_page(
         "run.html",
         root,
         run=run,
         progress=run.to_dict()["progress"],
         log=[] if run.status == "succeeded" else list(run.logs())[-_LOG_LINES:],
-        metrics=list(_facts(run.metrics)),
-        options=list(_facts(run.spec)),
-        browser=browser.of(run) if "classes" in run.tables else None,
+        metrics=list(_names_and_values(run.metrics)),
+        options=list(_names_and_values(run.spec)),
+        browser=browser.build_browser(run) if "classes" in run.tables else None,
         figures=drawn,
         previews=previews,
-        opened=_FOR_READING | (set() if drawn else {run.main_table}),
-        most_rows=PREVIEWED,
+        opened=_TABLES_SHOWN_OPEN | (set() if drawn else {run.main_table}),
+        most_rows=_PREVIEW_ROWS,
         most_facts=_MOST_FACTS,
     )
 
 
-def policy(served: bool) -> str:
-    """The Content-Security-Policy: a page's own style and script, and nothing from elsewhere."""
-    style, script = (
-        base64.b64encode(hashlib.sha256(_asset(name).encode()).digest()).decode()
-        for name in ("page.css", "page.js")
-    )
-    return (
-        f"default-src 'none'; style-src 'sha256-{style}'; script-src 'sha256-{script}'; "
-        "img-src data:; base-uri 'none'; form-action 'none'" + "; connect-src 'self'" * served
-    )
+def security_policy(served: bool) -> str:
+    """The Content-Security-Policy: a page's own style and script, and nothing from elsewhere.
+
+    A page that is `served` may also send requests to its server.
+    """
+    directives = [
+        "default-src 'none'",
+        f"style-src 'sha256-{_asset_hash('page.css')}'",
+        f"script-src 'sha256-{_asset_hash('page.js')}'",
+        "img-src data:",
+        "base-uri 'none'",
+        "form-action 'none'",
+    ]
+    if served:
+        directives.append("connect-src 'self'")
+    return "; ".join(directives)
 
 
-def _preview(run: Run, table: str) -> pl.DataFrame:
-    """One row more than is shown, which tells whether there are more."""
-    rows = run.scan(table).select(pl.exclude("vector")).head(PREVIEWED + 1).collect()
+def _asset_hash(name: str) -> str:
+    return base64.b64encode(hashlib.sha256(_asset(name).encode()).digest()).decode()
+
+
+def _preview(run: RunResults, table: str) -> pl.DataFrame:
+    """A table's first rows, without vectors and empty columns.
+
+    It has one row more than is shown, which tells the template whether the table goes on.
+    """
+    rows = run.scan(table).select(pl.exclude("vector")).head(_PREVIEW_ROWS + 1).collect()
     return rows.select(column.name for column in rows if column.count() or rows.is_empty())
 
 
-def _facts(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+def _names_and_values(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The metrics or options that have a value, with a mapping spread over a line for each key."""
     for name, value in values.items():
         if isinstance(value, dict):
             yield from ((f"{name}: {key}", item) for key, item in value.items())
@@ -75,7 +110,8 @@ def _facts(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
+    """A value as a page shows it: rounded, shortened, and with ∎ for the sentence boundary."""
     match value:
         case None:
             return ""
@@ -88,10 +124,12 @@ def _shown(value: Any) -> str:
         case float():
             return f"{value:,.4f}" if 1e-3 <= abs(value) < 1e15 else f"{value:.2e}"
         case list():
-            items = ("∎" if item is None else _shown(item) for item in value[:_MOST_ITEMS])
-            return " ".join(items) + " …" * (len(value) > _MOST_ITEMS)
+            items = ("∎" if item is None else _format_value(item) for item in value[:_MOST_ITEMS])
+            shown = " ".join(items)
+            return f"{shown} …" if len(value) > _MOST_ITEMS else shown
     text = str(value)
-    return _as_text(text[:_MOST_CHARACTERS]) + "…" * (len(text) > _MOST_CHARACTERS)
+    shown = _as_text(text[:_MOST_CHARACTERS])
+    return f"{shown}…" if len(text) > _MOST_CHARACTERS else shown
 
 
 def _as_text(text: str) -> str:
@@ -100,6 +138,7 @@ def _as_text(text: str) -> str:
 
 @cache
 def _asset(name: str) -> str:
+    """The text of a file in the folder `templates`."""
     return (resources.files(__package__) / "templates" / name).read_text("utf-8")
 
 
@@ -112,6 +151,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": _shown, "as_text": _as_text}
+    environment.filters |= {"shown": _format_value, "as_text": _as_text}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment

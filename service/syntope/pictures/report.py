@@ -3,12 +3,12 @@
 from pathlib import PurePosixPath
 
 from syntope.pictures import drawing, figures, html
-from syntope.store import Run
+from syntope.results import RunResults
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 
 
-def content(run: Run, uri: str, figure: str | None = None) -> bytes:
-    """What to write to a file of this name."""
+def render(run: RunResults, uri: str, figure: str | None = None) -> bytes:
+    """The content of a report, in the format that the suffix of `uri` names."""
     suffix = PurePosixPath(uri).suffix.lower()
     if suffix not in (".html", ".png", ".svg"):
         raise InputError(f"{uri}: a report's name ends in .html, .png or .svg")
@@ -17,10 +17,13 @@ def content(run: Run, uri: str, figure: str | None = None) -> bytes:
     if suffix == ".html":
         if figure:
             raise InputError("--figure is for a .png or .svg; a .html has every figure")
-        return html.of_run(run).encode()
-    for _, found in figures.of(run, figure):
+        return html.run_page(run).encode()
+    first = next(figures.of(run, figure), None)
+    if first is not None:
+        _, found = first
         return drawing.png(found) if suffix == ".png" else drawing.svg(found).encode()
-    if names := [name for name, _ in figures.of(run)]:
+    names = [name for name, _ in figures.of(run)]
+    if names:
         given = excerpt(figure or "")
         raise NotFound(f"run {run.id} has no figure {given}; it has {', '.join(names)}")
     raise NotFound(f"run {run.id} has no figure; a .html report shows its tables")

@@ -1,1 +1,1 @@
-"""The HTTP API."""
+"""What `syntope serve` serves: the HTTP API, and pages to browse the runs."""

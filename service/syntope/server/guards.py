@@ -21,35 +21,48 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _split(url: str) -> tuple[str, str]:
-    """The host with its port, and without. Nothing if it is malformed."""
+def _address_and_host(url: str) -> tuple[str, str]:
+    """A URL's host with its port, and without. Both are empty if the URL is malformed."""
     try:
         parts = urlsplit(url.lower())
     except ValueError:
         return "", ""
-    return ("", "") if "@" in parts.netloc else (parts.netloc, parts.hostname or "")
+    if "@" in parts.netloc:
+        return "", ""
+    return parts.netloc, parts.hostname or ""
 
 
 class Guard:
-    """Host stops a page that rebinds its name to this address, and Origin one that posts here."""
+    """Middleware that refuses a request with a wrong Host, a foreign Origin, or no valid token.
+
+    Checking Host stops a web page that points its own domain name at this server (DNS
+    rebinding). Checking Origin stops a page on another site from sending requests here.
+    """
 
     def __init__(self, app: ASGIApp, hosts: Collection[str], token: str | None) -> None:
-        self._app, self._token = app, token
-        self._hosts = {_split(f"//{host}")[1] or host.lower() for host in hosts} | set(hosts)
+        self._app = app
+        self._token = token
+        self._hosts = {_address_and_host(f"//{host}")[1] or host.lower() for host in hosts} | set(
+            hosts
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_open = scope["type"] == "lifespan" or scope["path"] == "/health"
         refusal = None if is_open else self._refusal(Headers(scope=scope))
-        await (refusal or self._app)(scope, receive, send)
+        responder = self._app if refusal is None else refusal
+        await responder(scope, receive, send)
 
     def _refusal(self, headers: Headers) -> Response | None:
-        address, host = _split(f"//{headers.get('host', '')}")
+        """The response that refuses a request with these headers, or None if it may pass."""
+        address, host = _address_and_host(f"//{headers.get('host', '')}")
         if not is_loopback(host) and host not in self._hosts:
             message = f"the server is not known as {excerpt(host)}; start it with --allowed-host"
             return JSONResponse({"error": message}, 403)
-        if "origin" in headers and _split(headers["origin"])[0] != address:
+        if "origin" in headers and _address_and_host(headers["origin"])[0] != address:
             return JSONResponse({"error": "requests from another site's pages are refused"}, 403)
-        if self._token and not secrets.compare_digest(_token(headers), self._token.encode()):
+        if self._token and not secrets.compare_digest(
+            _presented_token(headers), self._token.encode()
+        ):
             message = "send the server's token as `Authorization: Bearer …`, or as the password"
             return JSONResponse(
                 {"error": message}, 401, {"WWW-Authenticate": 'Basic realm="syntope"'}
@@ -57,8 +70,11 @@ class Guard:
         return None
 
 
-def _token(headers: Headers) -> bytes:
-    """A browser cannot send a bearer token, so it may give it as a password."""
+def _presented_token(headers: Headers) -> bytes:
+    """The token that a request carries, or nothing.
+
+    A browser cannot send a bearer token, so the password of basic authentication counts too.
+    """
     scheme, _, value = headers.get("authorization", "").encode("latin-1").partition(b" ")
     try:
         if scheme.lower() == b"basic":

@@ -21,7 +21,9 @@ from syntope_workers.runtime.placement import Destination, own_head
 
 
 def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
-    settings, token = specs.validated(Settings, options), os.environ.get("SYNTOPE_TOKEN")
+    """Check the options, print the server's address, and serve the store until interrupted."""
+    settings = specs.validated(Settings, options)
+    token = os.environ.get("SYNTOPE_TOKEN")
     if not token and not is_loopback(settings.host):
         raise InputError(
             f"--host {settings.host} is open to other machines, so set SYNTOPE_TOKEN to a secret"
@@ -30,7 +32,7 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
         if files.is_local(prefix) and not files.exists(prefix):
             raise InputError(f"--allow {prefix}: no such folder")
     store = RunStore(uri)
-    with _listening(settings) as listener, _destination(settings) as destination:
+    with _bind(settings) as listener, _job_destination(settings) as destination:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
         application = app.create(Service(store, settings, destination), token)
@@ -40,8 +42,8 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
             uvicorn.Server(config).run([listener])
 
 
-def _listening(settings: Settings) -> socket.socket:
-    """Bound before Ray starts, so that a port that is taken costs no wait."""
+def _bind(settings: Settings) -> socket.socket:
+    """Open the server's socket. This comes before Ray starts, so a taken port is found at once."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
         listener = socket.create_server((settings.host, settings.port), family=family)
@@ -52,7 +54,11 @@ def _listening(settings: Settings) -> socket.socket:
 
 
 @contextmanager
-def _destination(settings: Settings) -> Iterator[Destination | None]:
+def _job_destination(settings: Settings) -> Iterator[Destination | None]:
+    """Yield where submitted jobs run, and keep an embedded Ray up meanwhile if that is where.
+
+    A read-only server runs no jobs, and gets None.
+    """
     ray = os.environ.get("RAY_ADDRESS", "local") if settings.ray == "auto" else settings.ray
     if settings.read_only:
         yield None

@@ -1,4 +1,4 @@
-"""The routes under /v1."""
+"""The routes under /v1. The docstring of a route is its description in /openapi.json."""
 
 import io
 import json
@@ -11,9 +11,9 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, R
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
+from syntope.results import RunResults
 from syntope.server import words
-from syntope.server.service import Served
-from syntope.store import Run
+from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
 from syntope_core.io import documents
 from syntope_core.limits import LARGEST_DOCUMENT
@@ -24,15 +24,15 @@ from syntope_jobs.specs import KINDS, jobfile
 router = APIRouter(prefix="/v1")
 Offset = Annotated[int, Query(ge=0, le=2**62)]
 Json = dict[str, Any]
-_MEDIA = {
+_MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "arrow": "application/vnd.apache.arrow.stream",
     "parquet": "application/vnd.apache.parquet",
 }
 
 
-async def _body(request: Request) -> Any:
-    """Read here and not by FastAPI, so that its size and depth are limited first."""
+async def _read_json_body(request: Request) -> Any:
+    """Parse a request's body. FastAPI's own parsing would not limit its size and depth first."""
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
@@ -41,14 +41,16 @@ async def _body(request: Request) -> Any:
     return documents.parse(bytes(content), "the request", as_json=True)
 
 
-Body = Annotated[Any, Depends(_body)]
+Body = Annotated[Any, Depends(_read_json_body)]
 
 
-def _takes(schema: Json) -> Json:
+def _documented_body(schema: Json) -> Json:
+    """The OpenAPI description of a body that `_read_json_body` reads, which FastAPI cannot see."""
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 def _job_schema(kind: str) -> Json:
+    """The JSON schema of one kind of job, without the options that a submitted job may not set."""
     schema = KINDS[kind].model_json_schema()
     options = {
         name: {key: value for key, value in option.items() if key != "metavar"}
@@ -59,37 +61,42 @@ def _job_schema(kind: str) -> Json:
     return schema | {"properties": {"kind": {"const": kind}} | options, "required": required}
 
 
-def _rows(rows: pl.DataFrame, **rest: Any) -> Response:
-    content = f'{{"rows": {export.as_json(rows)}, {json.dumps(rest)[1:]}'
+def _rows_response(rows: pl.DataFrame, **rest: Any) -> Response:
+    """A JSON object that holds the `rows`, and the one or more other keys that are given."""
+    # Polars has already written the rows as JSON, so they are spliced in as text.
+    other_members = json.dumps(rest)[1:-1]
+    content = f'{{"rows": {export.as_json(rows)}, {other_members}}}'
     return Response(content, media_type="application/json")
 
 
 @router.post(
-    "/jobs", status_code=202, openapi_extra=_takes({"oneOf": list(map(_job_schema, KINDS))})
+    "/jobs",
+    status_code=202,
+    openapi_extra=_documented_body({"oneOf": list(map(_job_schema, KINDS))}),
 )
 def submit(
-    service: Served, job: Body, idempotency_key: Annotated[str | None, Header()] = None
+    service: CurrentService, job: Body, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
-    """Start a job. Requests with one Idempotency-Key make one run."""
+    """Start a job. Requests that have the same Idempotency-Key make only one run."""
     run = service.submit(jobfile.options(job, "the request"), idempotency_key)
     return JSONResponse(run.result(), 202, {"Location": f"/v1/runs/{run.run}"})
 
 
 @router.get("/runs")
 def runs(
-    service: Served,
+    service: CurrentService,
     kind: str | None = None,
     status: Status | None = None,
     user: str | None = None,
     before: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 20,
 ) -> Json:
-    """Runs, newest first."""
+    """List runs, newest first, a page at a time."""
     wanted = {"kind": kind, "status": status, "user": user}
     matching = (
         run
         for run in service.store.manifests(before)
-        if all(value in (None, getattr(run, name)) for name, value in wanted.items())
+        if all(value is None or value == getattr(run, name) for name, value in wanted.items())
     )
     page = list(islice(matching, limit + 1))
     following = page[limit - 1].run if len(page) > limit else None
@@ -97,50 +104,50 @@ def runs(
 
 
 @router.get("/runs/{run}")
-def show(service: Served, run: str) -> Json:
-    """A run, by its id, a unique prefix of that, or its name."""
+def show(service: CurrentService, run: str) -> Json:
+    """Get a run by its name, its id or a unique prefix of its id."""
     return service.store.find(run).result()
 
 
 @router.get("/runs/{run}/logs")
 def logs(
-    service: Served,
+    service: CurrentService,
     run: str,
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 1000,
 ) -> Json:
-    """Lines of its log. Ask again from `next` for as long as it is queued or running."""
+    """Get lines of a run's log. To follow it, ask again from `next` until the run has ended."""
     manifest = service.store.find(run)
     lines = service.store.log(manifest)[offset : offset + limit]
     return {"lines": lines, "next": offset + len(lines), "status": manifest.status}
 
 
 @router.post("/runs/{run}/cancel")
-def cancel(service: Served, run: str) -> Json:
+def cancel(service: CurrentService, run: str) -> Json:
     """Stop a run. It can be resumed."""
     return service.cancel(run).result()
 
 
 @router.post("/runs/{run}/resume", status_code=202)
-def resume(service: Served, run: str) -> Json:
-    """Go on with a run that was cut short."""
+def resume(service: CurrentService, run: str) -> Json:
+    """Continue a run that was cancelled, was interrupted or failed."""
     return service.resume(run).result()
 
 
 @router.get("/runs/{run}/tables/{table}")
 def table(
-    service: Served,
+    service: CurrentService,
     run: str,
     table: str,
     format: Literal["json", "csv", "arrow", "parquet"] = "json",
     offset: Offset = 0,
     limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
 ) -> Response:
-    """A page of a table. X-Total-Count says how many rows the table has."""
+    """Get a page of a run's table. The header X-Total-Count says how many rows the table has."""
     rows, total = service.store.page(service.store.find(run), table, offset, limit)
     if format == "json":
         following = offset + limit if offset + limit < total else None
-        response = _rows(pl.DataFrame(rows), total=total, next=following)
+        response = _rows_response(pl.DataFrame(rows), total=total, next=following)
     else:
         content = io.BytesIO()
         if format == "arrow":
@@ -148,27 +155,27 @@ def table(
                 stream.write_table(rows)
         else:
             export.export(iter([rows]), format, content)
-        response = Response(content.getvalue(), media_type=_MEDIA[format])
+        response = Response(content.getvalue(), media_type=_MEDIA_TYPES[format])
     response.headers["X-Total-Count"] = str(total)
     return response
 
 
 @router.get("/runs/{run}/words")
 def word(
-    service: Served, run: str, word: str, limit: Annotated[int, Query(ge=0, le=1000)] = 20
+    service: CurrentService, run: str, word: str, limit: Annotated[int, Query(ge=0, le=1000)] = 20
 ) -> Json:
-    """A word's class, its runner-up, and its most frequent classmates."""
-    return words.look_up(Run(service.store, service.store.find(run)), word, limit)
+    """Look up a word's class, its next best class, and the most frequent words of its class."""
+    return words.look_up(RunResults(service.store, service.store.find(run)), word, limit)
 
 
-_SQL = {"type": "object", "properties": {"sql": {"type": "string"}}, "required": ["sql"]}
+_QUERY_SCHEMA = {"type": "object", "properties": {"sql": {"type": "string"}}, "required": ["sql"]}
 
 
-@router.post("/query", openapi_extra=_takes(_SQL))
-async def query(service: Served, body: Body) -> Response:
-    """One SELECT over the store."""
+@router.post("/query", openapi_extra=_documented_body(_QUERY_SCHEMA))
+async def query(service: CurrentService, body: Body) -> Response:
+    """Run one SQL SELECT over the store. `truncated` says whether the result was cut short."""
     if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
         raise InputError('a query is {"sql": "select …"}')
-    async with service.turns_to_query:
+    async with service.query_slots:
         rows, truncated = await run_in_threadpool(service.query, body["sql"])
-        return await run_in_threadpool(_rows, rows, truncated=truncated)
+        return await run_in_threadpool(_rows_response, rows, truncated=truncated)

@@ -27,16 +27,19 @@ _MOST_WAITING = 64  # jobs; each has a driver that holds memory
 
 @dataclass(frozen=True)
 class Service:
+    """The store that a server serves, and the actions that its routes take on it."""
+
     store: RunStore
     settings: Settings
-    destination: Destination | None  # None if it is read-only
-    # Waited for outside the threads that the other routes need.
-    turns_to_query: asyncio.Semaphore = field(
+    destination: Destination | None  # where jobs run; None on a read-only server
+    # A query waits for its slot in the event loop, so it holds no thread that other routes need.
+    query_slots: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
     )
 
     def submit(self, job: dict[str, Any], idempotency_key: str | None) -> Manifest:
-        to = self._writable()
+        """Check a job against the server's rules, record it, and start it without waiting."""
+        destination = self._require_destination()
         if "store" in job or job.get("ray", "auto") != "auto":
             raise Forbidden("the server decides a job's store and ray; leave them out")
         spec = specs.build(job.pop("kind", None), job)
@@ -46,47 +49,58 @@ class Service:
         def draft() -> Manifest:
             if len(list(upkeep.going_on(self.store))) >= _MOST_WAITING:
                 raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
-            return rehearsal.draft(spec, self.store, self._allow)
+            return rehearsal.draft(spec, self.store, self._allowed_prefixes)
 
         attempt: Attempt | None
         if idempotency_key:
-            run, attempt = idempotency.record_once(idempotency_key, draft, request, self.store, to)
+            run, attempt = idempotency.record_once(
+                idempotency_key, draft, request, self.store, destination
+            )
         else:
-            attempt = submission.record(draft(), self.store, to)
+            attempt = submission.record(draft(), self.store, destination)
             run = attempt.run
-        return self._launched(run, attempt, to)
+        return self._launch_in_background(run, attempt, destination)
 
     def cancel(self, reference: str) -> Manifest:
-        self._writable()
+        self._require_destination()
         return lifecycle.cancel(self.store.find(reference), self.store)
 
     def resume(self, reference: str) -> Manifest:
-        """Whoever made the run, it now runs under this server's rules."""
-        to, manifest = self._writable(), self.store.find(reference)
+        """Continue a run under this server's rules, whoever started it."""
+        destination = self._require_destination()
+        manifest = self.store.find(reference)
         _refuse_remote_code(manifest.spec)
-        allow = [*self._allow, *staging.staging_folders(manifest, self.store)]
-        attempt = submission.reopen(manifest.model_copy(update={"allow": allow}), self.store, to)
-        return self._launched(manifest.run, attempt, to)
+        allow = [*self._allowed_prefixes, *staging.staging_folders(manifest, self.store)]
+        attempt = submission.reopen(
+            manifest.model_copy(update={"allow": allow}), self.store, destination
+        )
+        return self._launch_in_background(manifest.run, attempt, destination)
 
     def query(self, sql: str) -> tuple[pl.DataFrame, bool]:
+        """Run a query within the server's limits. Returns its rows, and whether they were cut."""
         settings = self.settings
         limits = query.Limits(settings.query_seconds, settings.query_rows, settings.query_memory)
         return query.query(self.store, sql, SCHEMAS, limits)
 
     @property
-    def _allow(self) -> list[str]:
+    def _allowed_prefixes(self) -> list[str]:
         return list(map(files.absolute, self.settings.allow))
 
-    def _writable(self) -> Destination:
+    def _require_destination(self) -> Destination:
+        """Where jobs run. Raises Forbidden on a read-only server."""
         if self.destination is None:
             raise Forbidden("this server is read-only")
         return self.destination
 
-    def _launched(self, run: str, attempt: Attempt | None, to: Destination) -> Manifest:
+    def _launch_in_background(
+        self, run: str, attempt: Attempt | None, destination: Destination
+    ) -> Manifest:
+        """Start the attempt, if there is one to start, and return the run's record at once."""
+
         def launch(attempt: Attempt) -> None:
             try:
-                submission.launch(attempt, self.store, to)
-            except (InputError, OSError) as error:  # the run has it on record
+                submission.launch(attempt, self.store, destination)
+            except (InputError, OSError) as error:  # `launch` has put the error in the run's record
                 logging.getLogger("uvicorn.error").warning("Run %s: %s", run, explain(error))
 
         if attempt:
@@ -99,8 +113,9 @@ def _refuse_remote_code(spec: dict[str, Any]) -> None:
         raise Forbidden("a submitted job cannot turn on trust_remote_code")
 
 
-async def _service(request: Request) -> Service:
+async def _current_service(request: Request) -> Service:
     return request.app.state.service
 
 
-Served = Annotated[Service, Depends(_service)]
+# A route that declares a parameter of this type is handed the application's service.
+CurrentService = Annotated[Service, Depends(_current_service)]

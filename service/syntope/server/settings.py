@@ -1,4 +1,4 @@
-"""The options of `serve`. This module is imported for `--help`, so it stays light."""
+"""The options of `serve`. This module is imported for `--help`, so it imports nothing heavy."""
 
 from typing import Annotated
 
@@ -8,22 +8,58 @@ from syntope_jobs.specs.base import Names, Options, Size, check_ray, option
 
 
 class Settings(Options):
+    """How the server listens, where it runs jobs, and what it lets its clients do."""
+
     kind = "serve"
 
-    host: str = option("127.0.0.1", metavar="H", about="Any but loopback needs SYNTOPE_TOKEN.")
-    port: int = option(8000, metavar="N", ge=0, le=65535, about="0 takes a free one.")
+    host: str = option(
+        "127.0.0.1",
+        metavar="H",
+        about="The address to listen on. An address that other machines can reach needs a "
+        "secret in the variable SYNTOPE_TOKEN, which clients must then send.",
+    )
+    port: int = option(
+        8000,
+        metavar="N",
+        ge=0,
+        le=65535,
+        about="The port to listen on. 0 takes any port that is free.",
+    )
     ray: Annotated[str, AfterValidator(check_ray)] = option(
         "auto",
         metavar="auto|local|off|ADDRESS",
-        about="Where jobs run. auto takes RAY_ADDRESS if set, else local, an embedded Ray head.",
+        about="Where submitted jobs run, as in any job's --ray. auto uses RAY_ADDRESS if that "
+        "is set, and otherwise starts Ray on this machine.",
     )
-    read_only: bool = option(False, about="Take no jobs, and start no Ray.")
+    read_only: bool = option(
+        False,
+        about="Only show the runs that are in the store. The server takes no jobs, and starts "
+        "no Ray.",
+    )
     allow: Names = option(
-        ["."], metavar="PREFIX", about="The folders and S3 prefixes that jobs may read."
+        ["."],
+        metavar="PREFIX",
+        about="The folders and S3 prefixes that submitted jobs may read their input from.",
     )
     allowed_host: Names = option(
-        [], metavar="H", about="Names that clients may reach the server by, beside --host."
+        [],
+        metavar="H",
+        about="Other names that clients may use for this server, besides --host. A request to "
+        "any other name is refused.",
     )
-    query_seconds: float = option(10, metavar="S", gt=0, le=86400, about="A query's most time.")
-    query_rows: int = option(10_000, metavar="N", ge=1, le=10**9, about="A query's most rows.")
-    query_memory: Size = option(10**9, metavar="SIZE", ge=10**7, about="A query's most bytes.")
+    query_seconds: float = option(
+        10, metavar="S", gt=0, le=86400, about="Stop an SQL query after this many seconds."
+    )
+    query_rows: int = option(
+        10_000,
+        metavar="N",
+        ge=1,
+        le=10**9,
+        about="Send at most this many rows in answer to an SQL query.",
+    )
+    query_memory: Size = option(
+        10**9,
+        metavar="SIZE",
+        ge=10**7,
+        about="How much memory an SQL query may use, in bytes or as a size such as 2GB.",
+    )

@@ -4,15 +4,21 @@ from typing import Any
 
 import polars as pl
 
-from syntope.store import Run
+from syntope.results import RunResults
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import NotFound, excerpt
 
 
-def look_up(run: Run, form: str, classmates: int) -> dict[str, Any]:
+def look_up(run: RunResults, form: str, n_classmates: int) -> dict[str, Any]:
+    """A word's row of the `classes` table, with the most frequent other words of its class.
+
+    The form is first folded as the run's corpus was, so that `The` can find `the`.
+    """
     classes = run.scan("classes")
     word = Folding.from_options(run.spec).words(pl.Series([form])).item()
-    for row in classes.filter(word=word).collect().to_dicts():
-        others = classes.filter(pl.col("class") == row["class"], pl.col("word") != word)
-        return row | {"classmates": others.head(classmates).collect()["word"].to_list()}
-    raise NotFound(f"run {run.id} has no word {excerpt(word)}")
+    found = classes.filter(word=word).collect()
+    if found.is_empty():
+        raise NotFound(f"run {run.id} has no word {excerpt(word)}")
+    row = found.row(0, named=True)
+    classmates = classes.filter(pl.col("class") == row["class"], pl.col("word") != word)
+    return row | {"classmates": classmates.head(n_classmates).collect()["word"].to_list()}

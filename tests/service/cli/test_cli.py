@@ -1,3 +1,5 @@
+"""The command line: its options, its refusals, and what it imports."""
+
 import subprocess
 import sys
 

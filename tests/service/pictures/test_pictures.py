@@ -1,3 +1,5 @@
+"""Reports, and what each figure shows."""
+
 import subprocess
 import sys
 from pathlib import Path

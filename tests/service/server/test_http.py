@@ -1,3 +1,5 @@
+"""The HTTP API's routes, and the rules that guard them."""
+
 import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -209,7 +211,9 @@ def test_a_query_about_one_run_reads_no_other_and_damage_hides_no_other(run, wri
 
 
 def test_schemathesis_finds_no_server_error(run, monkeypatch):
-    monkeypatch.setattr(Service, "_launched", lambda self, run, *_: self.store.find(run))
+    monkeypatch.setattr(
+        Service, "_launch_in_background", lambda self, run, *_: self.store.find(run)
+    )
     schema = schemathesis.openapi.from_asgi(
         "/openapi.json", application(allowed_host=["testserver"])
     )

@@ -1,3 +1,5 @@
+"""The server's pages, as HTML and in a browser."""
+
 import shutil
 import socket
 import threading

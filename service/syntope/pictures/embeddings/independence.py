@@ -1,4 +1,7 @@
-"""Charts of Theorem 3 of Trager et al. (2024): which factors a softmax treats as dependent."""
+"""The figures of `independence`: which factors a softmax treats as dependent.
+
+They show Theorem 3 of Trager et al. (2024).
+"""
 
 import math
 from collections.abc import Iterable
@@ -7,76 +10,112 @@ from typing import Any
 import polars as pl
 
 from syntope.pictures import charts
-from syntope.pictures.charts import Figure, cut, index, label, marks, number
-from syntope.pictures.embeddings.decompose import at_last_layer, levels, titled
-from syntope.store import Run
+from syntope.pictures.charts import (
+    Figure,
+    index_in,
+    label,
+    marks,
+    numeric_axis,
+    omission_note,
+)
+from syntope.pictures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.results import RunResults
 
-_MOST_COMPONENTS = 32
-_MOST_NUMBERED = 15  # edges
+_MOST_COMPONENTS = 32  # on each side of the heat map: all those of five factors
+_MOST_NUMBERED_EDGES = 15  # all those between six factors; more numbers would overlap
+
+_Side = tuple[str, ...]  # the factors A, or the factors B, of a statement A ⫫ B
+_Row = dict[str, Any]  # a row of a table, or what one mark of a chart is drawn from
 
 
-def graph(run: Run) -> Figure | None:
-    """A node for each side of a statement, on a circle, and an edge for each statement."""
-    statements = [s for s in at_last_layer(run, "statements").collect().to_dicts() if s["a"]]
+def graph(run: RunResults) -> Figure | None:
+    """The dependency graph: a node for each side of a statement, and an edge for each statement."""
+    rows = at_last_layer(run, "statements").collect().to_dicts()
+    statements = [row for row in rows if row["a"]]  # Proposition 6 has no sides
     if not statements:
         return None
-    outputs = levels(run, "output")
-    sides = list(dict.fromkeys(tuple(s[side]) for s in statements for side in "ab"))
-    is_output = {
-        side: all(name in outputs or name.startswith("out.") for name in side) for side in sides
-    }
-    sides.sort(key=lambda side: (is_output[side], side))
-    nodes = {}
-    for i, side in enumerate(sides):
-        angle = math.pi * (1 + (2 * i - sum(not o for o in is_output.values()) + 1) / len(sides))
-        nodes[side] = {"x": math.cos(angle), "y": math.sin(angle), "series": int(is_output[side])}
-    strongest = max(s["rms_logit"] for s in statements) or 1
-    edges = []
-    for s in statements:
-        a, b = nodes[tuple(s["a"])], nodes[tuple(s["b"])]
-        verdict = "holds" if s["holds"] else "fails"
-        edges.append(
-            {"x": a["x"], "y": a["y"], "x2": b["x"], "y2": b["y"], "holds": s["holds"]}
-            | {"width": 1 if s["holds"] else 1 + 9 * s["rms_logit"] / strongest}
-            | {"tip": f"{label(s['statement'], 80)} {verdict}: {s['rms_logit']:.3g} in the logits"}
-            | {"text": f"{s['rms_logit']:.2f}"}
-        )
+    nodes = _nodes_on_a_circle(statements, output_factors=list(factor_values(run, "output")))
+    edges = _edges(statements, nodes)
 
-    place = {c: number(c, domain=[-1.2, 1.2], nice=False) | {"axis": None} for c in "xy"}
-    ends = {"x2": {"field": "x2"}, "y2": {"field": "y2"}}
+    place = {
+        axis: numeric_axis(axis, domain=[-1.2, 1.2], nice=False) | {"axis": None} for axis in "xy"
+    }
     width = {"field": "width", "type": "quantitative", "scale": None}
     rule = {"type": "rule", "color": "#9aa5b1"}
     failing = [edge for edge in edges if not edge["holds"]]
     holding = [edge for edge in edges if edge["holds"]]
-    numbers = [
-        _clear_spot(edge, edges) | {"text": edge["text"]}
-        for edge in (failing if len(failing) <= _MOST_NUMBERED else [])
-    ]
+    numbered = failing if len(failing) <= _MOST_NUMBERED_EDGES else []
+    numbers = [_clear_spot(edge, edges) | {"text": edge["text"]} for edge in numbered]
     vertices = [node | {"tip": label(", ".join(side), 40)} for side, node in nodes.items()]
+    # Each text is drawn twice, first with a white outline that keeps it legible over the edges.
     halo = {"type": "text", "stroke": "white", "strokeWidth": 5, "strokeJoin": "round"}
     name = {"type": "text", "fontSize": 13, "dy": {"expr": "datum.y > -0.01 ? -23 : 24"}}
-    colour = charts.coloured("series", ["input", "output"])
+    colour = charts.category_colours("series", ["input", "output"])
     chart = charts.layered(
         420,
         400,
-        marks(holding, rule | {"strokeDash": [4, 4]}, **place, **ends),
-        marks(failing, rule, strokeWidth=width, **place, **ends),
+        marks(holding, rule | {"strokeDash": [4, 4]}, **place, **charts.SEGMENT_ENDS),
+        marks(failing, rule, strokeWidth=width, **place, **charts.SEGMENT_ENDS),
         *(marks(numbers, style, text={"field": "text"}, **place) for style in (halo, "text")),
         marks(vertices, {"type": "circle", "size": 600, "opacity": 1}, color=colour, **place),
-        *(marks(vertices, s, text={"field": "tip"}, **place) for s in (halo | name, name)),
+        *(marks(vertices, style, text={"field": "tip"}, **place) for style in (halo | name, name)),
     )
     caption = (
         "A solid edge joins factors that depend on each other, given the rest. Its width is the "
         "root mean square of the logits that make them so. A dashed edge is an independence."
     )
-    return Figure(titled("The dependency graph", run), caption, chart)
+    return Figure(title_with_layer("The dependency graph", run), caption, chart)
+
+
+def _nodes_on_a_circle(statements: list[_Row], output_factors: list[str]) -> dict[_Side, _Row]:
+    """Space the statements' sides evenly round the unit circle, with the inputs on the left."""
+
+    def is_output(side: _Side) -> bool:
+        return all(name in output_factors or name.startswith("out.") for name in side)
+
+    distinct = {tuple(statement[key]) for statement in statements for key in ("a", "b")}
+    sides = sorted(distinct, key=lambda side: (is_output(side), side))
+    n_inputs = sum(not is_output(side) for side in sides)
+    nodes = {}
+    for i, side in enumerate(sides):
+        angle = math.pi * (1 + (2 * i - n_inputs + 1) / len(sides))
+        nodes[side] = {"x": math.cos(angle), "y": math.sin(angle), "series": int(is_output(side))}
+    return nodes
+
+
+def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
+    """An edge for each statement, from 1 to 10 pixels wide by how badly the statement fails."""
+    strongest = max(statement["rms_logit"] for statement in statements) or 1
+    edges = []
+    for statement in statements:
+        start = nodes[tuple(statement["a"])]
+        end = nodes[tuple(statement["b"])]
+        holds = statement["holds"]
+        strength = statement["rms_logit"]
+        verdict = "holds" if holds else "fails"
+        name = label(statement["statement"], 80)
+        edges.append(
+            {
+                "x": start["x"],
+                "y": start["y"],
+                "x2": end["x"],
+                "y2": end["y"],
+                "holds": holds,
+                "width": 1 if holds else 1 + 9 * strength / strongest,
+                "tip": f"{name} {verdict}: {strength:.3g} in the logits",
+                "text": f"{strength:.2f}",
+            }
+        )
+    return edges
 
 
 def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, float]:
-    """The point near an edge's middle that is farthest from the other edges."""
+    """Where to write an edge's number: the point near its middle farthest from the other edges."""
 
     def along(line: dict[str, Any], steps: Iterable[int]) -> list[complex]:
-        start, end = complex(line["x"], line["y"]), complex(line["x2"], line["y2"])
+        """Points on a line, each so many fortieths of the way along, as complex numbers."""
+        start = complex(line["x"], line["y"])
+        end = complex(line["x2"], line["y2"])
         return [start + (end - start) * step / 40 for step in steps]
 
     taken = [point for other in edges if other is not edge for point in along(other, range(41))]
@@ -87,23 +126,24 @@ def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, 
     return {"x": spot.real, "y": spot.imag}
 
 
-def pairs(run: Run) -> Figure:
+def pairs(run: RunResults) -> Figure:
+    """A heat map of the share of the logits' energy in each input and output component's pair."""
     table = at_last_layer(run, "pairs").drop_nulls("share").collect()
-    largest = pl.col("share").rank("ordinal", descending=True) <= _MOST_COMPONENTS
-    rows, columns = (
-        table.group_by(side, maintain_order=True)
-        .agg(pl.sum("share"))
-        .filter(largest)[side]
-        .to_list()
-        for side in ("input", "output")
-    )
-    cells = table.select(index("input", rows), index("output", columns), "share").drop_nulls()
+
+    def largest_components(side: str) -> list[str]:
+        totals = table.group_by(side, maintain_order=True).agg(pl.sum("share"))
+        is_large = pl.col("share").rank("ordinal", descending=True) <= _MOST_COMPONENTS
+        return totals.filter(is_large)[side].to_list()
+
+    rows = largest_components("input")
+    columns = largest_components("output")
+    cells = table.select(index_in("input", rows), index_in("output", columns), "share").drop_nulls()
     titles = "input component", "output component", "share"
     return Figure(
-        titled("Pairs of components", run),
+        title_with_layer("Pairs of components", run),
         "Each pair's share of the logits' energy. An independence needs certain pairs to be 0.",
         charts.heat_map(
             cells.iter_rows(), list(map(label, rows)), list(map(label, columns)), titles, ".1%"
         ),
-        cut(len(cells), len(table), "pairs, those of the largest components"),
+        omission_note(len(cells), len(table), "pairs, those of the largest components"),
     )

@@ -1,4 +1,4 @@
-"""Figure 1, left, and Figure 3 of Trager et al. (2024): a grid's vectors as a polytope."""
+"""The polytope of `decompose`, after Figures 1 (left) and 3 of Trager et al. (2024)."""
 
 from itertools import combinations, count, product
 from typing import Any
@@ -7,21 +7,30 @@ import numpy as np
 import polars as pl
 
 from syntope.pictures import charts
-from syntope.pictures.charts import Chart, Figure, cut, label, marks
-from syntope.pictures.embeddings.decompose import at_last_layer, levels, titled
-from syntope.store import Run
+from syntope.pictures.charts import Chart, Figure, label, marks, omission_note
+from syntope.pictures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.results import RunResults
 from syntope_core.arrays import Floats
 
-_VALUES = {1: (8,), 2: (3, 3), 3: (2, 2, 2)}  # more vertices than these make a tangle
+# For one, two and three factors, how many values of each are drawn. More would make a tangle.
+_MOST_VALUES = {1: (8,), 2: (3, 3), 3: (2, 2, 2)}
 # Interactions are nearly orthogonal to the first-order components, so the plane of the first two
 # principal axes would hide them. The view is tilted towards the third.
 _VIEW = np.linalg.qr(np.array([[1, 0], [0, 1], [0.5, 0.35]]))[0]
-_WIDTH, _MARGIN = 400, 40  # pixels
-_LETTER, _LINE = 7, 14  # the pixels that a name takes
+
+# In pixels.
+_WIDTH = 400
+_MARGIN = 40
+_LETTER_WIDTH = 7
+_LINE_HEIGHT = 14
 
 
-def polytope(run: Run) -> Figure | None:
-    grid = levels(run)
+def polytope(run: RunResults) -> Figure | None:
+    """A few cells' vectors as the vertices of a polytope, without and with their interactions.
+
+    It shows the first values of up to three factors, those with the largest shares.
+    """
+    grid = factor_values(run)
     varied = [name for name in grid if len(grid[name]) > 1]
     if None in run.metrics["shares"].values():
         return None  # the observed cells do not determine its shape
@@ -29,12 +38,14 @@ def polytope(run: Run) -> Figure | None:
     factors = [name for name in varied if name in strongest]
     if not factors:
         return None
-    limits = zip(factors, _VALUES[len(factors)], strict=True)
+    limits = zip(factors, _MOST_VALUES[len(factors)], strict=True)
     shape = [min(len(grid[name]), most) for name, most in limits]
     cells = np.array(list(product(*map(range, shape))))  # (vertices, factors)
-    additive, whole = _vectors(run, {name: len(grid[name]) for name in factors}, cells)
-    additive, whole = additive - whole.mean(0), whole - whole.mean(0)
-    axes = np.linalg.svd(whole, full_matrices=False)[2][:3]
+    additive, whole = _vertex_vectors(run, {name: len(grid[name]) for name in factors}, cells)
+    centre = whole.mean(0)
+    additive = additive - centre
+    whole = whole - centre
+    axes = np.linalg.svd(whole, full_matrices=False).Vh[:3]  # the first principal axes
     plane = axes.T @ _VIEW[: len(axes)]  # (d, 2)
 
     names = [
@@ -44,88 +55,102 @@ def polytope(run: Run) -> Figure | None:
     title = "As fitted" if run.metrics.get("missing_cells") else "As embedded"
     views = {"Without interactions": additive @ plane, title: whole @ plane}
     both = np.concatenate(list(views.values()))
-    low, size = both.min(0), np.ptp(both, axis=0)
+    low = both.min(0)
+    size = np.ptp(both, axis=0)
     scale = (_WIDTH - 2 * _MARGIN) / (size.max() or 1)  # one for both axes and both panels
     height = round(size[1] * scale) + 2 * _MARGIN
     panels = [
         charts.layered(
             _WIDTH,
             height,
-            *_drawn((xy - low) * scale + _MARGIN, cells, names, factors),
+            *_polytope_layers((xy - low) * scale + _MARGIN, cells, names, factors),
             title=title,
         )
         for title, xy in views.items()
     ]
-    seen = float(((whole @ plane) ** 2).sum() / ((whole**2).sum() or 1))
+    share_in_view = float(((whole @ plane) ** 2).sum() / ((whole**2).sum() or 1))
     caption = (
         "An edge joins cells that differ in one factor. Without interactions, the same change is "
-        f"always the same step. This view holds {seen:.0%} of these vectors' variance."
+        f"always the same step. This view holds {share_in_view:.0%} of these vectors' variance."
     )
     if run.metrics.get("missing_cells"):
         caption += " Cells are missing, so these are fitted vectors, without higher interactions."
-    note = cut(len(factors), len(varied), "factors, averaged over the rest") + cut(
+    note = omission_note(
+        len(factors), len(varied), "factors, averaged over the rest"
+    ) + omission_note(
         len(cells), int(np.prod([len(grid[name]) for name in factors])), "cells, the first values"
     )
-    return Figure(titled("The polytope", run), caption, {"hconcat": panels}, note)
+    return Figure(title_with_layer("The polytope", run), caption, {"hconcat": panels}, note)
 
 
-def _vectors(run: Run, sizes: dict[str, int], cells: Any) -> tuple[Floats, Floats]:
-    """For each cell, the sum of its first-order components, and that of all its components."""
-    factors, wanted = list(sizes), {}
+def _vertex_vectors(run: RunResults, sizes: dict[str, int], cells: Any) -> tuple[Floats, Floats]:
+    """For each cell, the sum of its first-order components, and the sum of all its components.
+
+    `sizes` gives the number of values of each factor that is drawn. `cells` has the shape
+    (vertices, factors), and holds indices of values. Both results have the shape (vertices, d).
+    """
+    factors = list(sizes)
+    positions_of_component = {}
     for order in range(1, len(factors) + 1):
         for subset in combinations(range(len(factors)), order):
             shape = [sizes[factors[i]] for i in subset]
             positions = np.ravel_multi_index(tuple(cells[:, subset].T), shape)
-            wanted[":".join(factors[i] for i in subset)] = np.asarray(positions).tolist()
+            positions_of_component[":".join(factors[i] for i in subset)] = np.asarray(
+                positions
+            ).tolist()
     stored = (
         at_last_layer(run, "components")
-        .filter(pl.col("component").is_in(list(wanted)))
-        .filter(pl.col("position").is_in(sorted(set().union(*wanted.values()))))
+        .filter(pl.col("component").is_in(list(positions_of_component)))
+        .filter(pl.col("position").is_in(sorted(set().union(*positions_of_component.values()))))
         .select("component", "position", "vector")
         .collect()
     )
     found = {(name, position): vector for name, position, vector in stored.iter_rows()}
     parts = {
         name: np.array([found[name, position] for position in positions])
-        for name, positions in wanted.items()
-        if (name, 0) in found  # not above --max-order
+        for name, positions in positions_of_component.items()
+        if (name, 0) in found  # components above --max-order are not stored
     }
     return np.sum([parts[name] for name in factors], 0), np.sum(list(parts.values()), 0)
 
 
-def _drawn(xy: Floats, cells: Any, names: list[str], factors: list[str]) -> list[Chart]:
+def _polytope_layers(xy: Floats, cells: Any, names: list[str], factors: list[str]) -> list[Chart]:
+    """The edges, names and vertices of one panel. `xy` is (vertices, 2), in pixels."""
     vertices = [
         {"x": x, "y": y, "tip": name} for (x, y), name in zip(xy.tolist(), names, strict=True)
     ]
-    edges = [
-        {"x": xy[i, 0], "y": xy[i, 1], "x2": xy[j, 0], "y2": xy[j, 1], "series": int(differ[0])}
-        for i, j in combinations(range(len(cells)), 2)
-        if len(differ := np.flatnonzero(cells[i] != cells[j])) == 1
-    ]
-    place = {c: {"field": c, "type": "quantitative", "scale": None} for c in "xy"}
-    colour = charts.coloured("series", list(map(label, factors)), "differ in")
-    ends = {c: {"field": c} for c in ("x2", "y2")}
-    text, placed = {"type": "text", "fontSize": 12}, _placed(xy, names)
+    edges = []
+    for i, j in combinations(range(len(cells)), 2):
+        differing_factors = np.flatnonzero(cells[i] != cells[j])
+        if len(differing_factors) == 1:
+            ends = {"x": xy[i, 0], "y": xy[i, 1], "x2": xy[j, 0], "y2": xy[j, 1]}
+            edges.append(ends | {"series": int(differing_factors[0])})
+    place = charts.IN_PIXELS
+    colour = charts.category_colours("series", list(map(label, factors)), "differ in")
+    text = {"type": "text", "fontSize": 12}
+    placed = _place_names(xy, names)
     halo = text | {"stroke": "white", "strokeWidth": 4, "strokeJoin": "round"}
     rule = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.8}
     return [
-        marks(edges, rule, color=colour, **place, **ends),
+        marks(edges, rule, color=colour, **place, **charts.SEGMENT_ENDS),
         *(marks(placed, style, text={"field": "name"}, **place) for style in (halo, text)),
         marks(vertices, {"type": "circle", "size": 50, "opacity": 1, "color": charts.INK}, **place),
     ]
 
 
-def _placed(xy: Floats, names: list[str]) -> list[dict[str, Any]]:
-    """Each name on the outer side of its vertex, or as near as the names before it allow."""
+def _place_names(xy: Floats, names: list[str]) -> list[dict[str, Any]]:
+    """Put each name on the outer side of its vertex, or as near as the earlier names allow."""
     placed: list[dict[str, Any]] = []
     for (x, y), name in zip(xy.tolist(), names, strict=True):
         beside = [
             other["y"]
             for other in placed
-            if abs(other["x"] - x) < _LETTER * (len(name) + len(other["name"])) / 2
+            if abs(other["x"] - x) < _LETTER_WIDTH * (len(name) + len(other["name"])) / 2
         ]
-        step = _LINE if y > xy[:, 1].mean() else -_LINE
+        step = _LINE_HEIGHT if y > xy[:, 1].mean() else -_LINE_HEIGHT
         heights = (y + side * n * step for n in count(1) for side in (1, -1))
-        free = next(h for h in heights if all(abs(h - other) >= _LINE - 1 for other in beside))
+        free = next(
+            h for h in heights if all(abs(h - other) >= _LINE_HEIGHT - 1 for other in beside)
+        )
         placed.append({"x": x, "y": free, "name": name})
     return placed

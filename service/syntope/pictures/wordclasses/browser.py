@@ -1,36 +1,40 @@
-"""What the class browser holds: every class, and a bounded number of words to search."""
+"""The class browser of a run's page: every class, and a bounded number of words to search."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from syntope.store import Run
+from syntope.results import RunResults
 
 MOST_WORDS = 20_000  # about 600 kB of a page
-_LISTED = 12  # words in a class's row, which are searched however rare they are
+_WORDS_IN_A_ROW = 12  # these can be searched for too, however rare they are
 
 
 @dataclass(frozen=True)
 class Browser:
-    classes: list[dict[str, Any]]
+    """What the template browser.html is filled with."""
+
+    classes: list[dict[str, Any]]  # class, tokens, types, words, tag
     words: list[tuple[str, int, int, int | None]]  # word, class, count, runner-up
-    types: int
+    types: int  # how many words the run has, of which `words` may hold only some
 
 
-def of(run: Run) -> Browser:
+def build_browser(run: RunResults) -> Browser:
+    """Gather every class, the most frequent words, and the words that each class's row lists."""
     table = run.scan("classes").select("word", "class", "count", "runner_up").collect()
     classes = table.group_by("class").agg(
-        tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(_LISTED)
+        tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(_WORDS_IN_A_ROW)
     )
-    tags = _main_tags(run) if "confusion" in run.tables else {}
+    tags = _commonest_tags(run) if "confusion" in run.tables else {}
     rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.sort("class").to_dicts()]
     rank = pl.int_range(pl.len())  # the table is in order of frequency
-    words = table.filter((rank < MOST_WORDS) | (rank.over("class") < _LISTED))
+    words = table.filter((rank < MOST_WORDS) | (rank.over("class") < _WORDS_IN_A_ROW))
     return Browser(rows, words.rows(), len(table))
 
 
-def _main_tags(run: Run) -> dict[str, tuple[str, float]]:
+def _commonest_tags(run: RunResults) -> dict[str, tuple[str, float]]:
+    """Each class's commonest gold tag, with the share of the class's tokens that have it."""
     count = pl.col("count")
     tags = (
         run.table("confusion")

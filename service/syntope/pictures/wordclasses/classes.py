@@ -1,4 +1,4 @@
-"""Charts of words and their classes."""
+"""The figures of `induce`: the hierarchy of the classes, their transitions, and the search."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,51 +7,53 @@ import numpy as np
 import polars as pl
 
 from syntope.pictures import charts
-from syntope.pictures.charts import MOST_ROWS, Figure, cut, index, label, marks, number, phrase
-from syntope.store import Run
+from syntope.pictures.charts import (
+    MOST_ROWS,
+    Figure,
+    category_colours,
+    index_in,
+    label,
+    marks,
+    numeric_axis,
+    omission_note,
+    phrase,
+)
+from syntope.pictures.wordclasses import plane
+from syntope.pictures.wordclasses.class_words import by_total_count, frequent_words
+from syntope.results import RunResults
 
-_WORDS = 12  # more than a label has room for
-_RANKS = 300  # points that make a smooth curve
+_BOUNDARY = -1  # stands for the sentence boundary among the numbers of classes
+
+_Node = dict[str, Any]  # a row of the `hierarchy` table
+_Row = dict[str, Any]  # what one mark of a chart is drawn from
 
 
-def hierarchy(run: Run) -> Figure | None:
-    """A dendrogram. A large one is cut where MOST_ROWS classes were left."""
+def hierarchy(run: RunResults) -> Figure | None:
+    """The tree in which the classes merge, as a dendrogram.
+
+    A node is known by its path of bits from the root. A large tree is cut off where `MOST_ROWS`
+    classes were left, and each leaf that is drawn then stands for several classes.
+    """
     nodes = {node["path"]: node for node in run.table("hierarchy").iter_rows(named=True)}
     merges = [node for node in nodes.values() if node["class"] is None]
-    merges.sort(key=lambda node: -node["classes"])
+    merges.sort(key=lambda node: -node["classes"])  # in the order that they were made
     if not merges:
         return None
     losses = np.cumsum([max(node["loss"], 0) for node in merges]).tolist()
-    lost = {node["path"]: loss for node, loss in zip(merges, losses, strict=True)}
+    loss_so_far = {node["path"]: loss for node, loss in zip(merges, losses, strict=True)}
     shown = [node for node in merges if node["classes"] < MOST_ROWS]
-    inner = {node["path"] for node in shown}
-    leaves = sorted({path + bit for path in inner for bit in "01"} - inner)
-    start = losses[-len(shown) - 1] if len(shown) < len(merges) else 0
+    inner_paths = {node["path"] for node in shown}
+    leaves = sorted({path + bit for path in inner_paths for bit in "01"} - inner_paths)
+    loss_at_leaves = losses[-len(shown) - 1] if len(shown) < len(merges) else 0
 
-    at = {path: (start, float(row)) for row, path in enumerate(leaves)}
-    lines, joints = [], []
-    for node in shown:
-        path = node["path"]
-        (x0, y0), (x1, y1) = at[path + "0"], at[path + "1"]
-        loss, middle = at[path] = lost[path], (y0 + y1) / 2
-        lines += [(x0, y0, loss, y0), (x1, y1, loss, y1), (loss, y0, loss, y1)]
-        tip = f"This merge costs {node['loss']:.4f} nats, and leaves {node['classes']}"
-        joints.append({"x": loss, "y": middle, "tip": tip})
+    segments, joints = _branches(shown, leaves, loss_so_far, loss_at_leaves)
+    ends = _leaf_labels(nodes, leaves, frequent_words(run), loss_at_leaves)
 
-    words = _top_words(run)
-    ends: list[dict[str, Any]] = []
-    for row, path in enumerate(leaves):
-        below = [n for p, n in nodes.items() if p.startswith(path) and n["class"] is not None]
-        members = sorted(node["class"] for node in below)
-        name = f"{members[0]}" + f" +{len(members) - 1}" * (len(members) > 1)
-        tip = f"Path {path}: {nodes[path]['tokens']:,} tokens"
-        text = phrase(_in_turn(words.get(member, []) for member in members), 56)
-        ends.append({"x": start, "y": row, "name": name, "text": text, "tip": tip})
-
-    x = number("x", "information lost by merging (nats per bigram)", type="sqrt", reverse=True)
-    x["scale"] |= {"domain": [start, losses[-1] or 1], "nice": False}
-    y = number("y", domain=[len(leaves) - 0.3, -0.5], nice=False) | {"axis": None}
-    segments = [dict(zip(("x", "y", "x2", "y2"), line, strict=True)) for line in lines]
+    x = numeric_axis(
+        "x", "information lost by merging (nats per bigram)", type="sqrt", reverse=True
+    )
+    x["scale"] |= {"domain": [loss_at_leaves, losses[-1] or 1], "nice": False}
+    y = numeric_axis("y", domain=[len(leaves) - 0.3, -0.5], nice=False) | {"axis": None}
     rule = {"type": "rule", "color": charts.FAINT, "strokeWidth": 1.3}
     dot = {"type": "circle", "opacity": 1, "color": charts.BLUE}
     text_style = {"type": "text", "align": "left", "fontSize": 12}
@@ -67,85 +69,125 @@ def hierarchy(run: Run) -> Figure | None:
         marks(ends, text_style | {"dx": indent}, x=x, y=y, text={"field": "text"}),
     )
     caption = "Each class with its most frequent words. Classes that join early are used alike."
-    classes = len(merges) + 1
-    note = f"Shows {classes:,} classes merged into {len(leaves)}." if len(leaves) < classes else ""
+    n_classes = len(merges) + 1
+    note = ""
+    if len(leaves) < n_classes:
+        note = f"Shows {n_classes:,} classes merged into {len(leaves)}."
     return Figure("Hierarchy of the classes", caption, chart, note)
 
 
-def _in_turn(lists: Iterable[list[str]]) -> list[str]:
+def _branches(
+    merges: list[_Node], leaves: list[str], loss_so_far: dict[str, float], loss_at_leaves: float
+) -> tuple[list[_Row], list[_Row]]:
+    """The three line segments of each merge, and the dot where its two branches join.
+
+    A node's x is the information lost up to it. A leaf's y is its row, and a merge's is halfway
+    between its children's.
+    """
+    position = {path: (loss_at_leaves, float(row)) for row, path in enumerate(leaves)}
+    segments = []
+    joints = []
+    for merge in merges:
+        path = merge["path"]
+        x0, y0 = position[path + "0"]
+        x1, y1 = position[path + "1"]
+        loss = loss_so_far[path]
+        middle = (y0 + y1) / 2
+        position[path] = loss, middle
+        segments += [
+            {"x": x0, "y": y0, "x2": loss, "y2": y0},
+            {"x": x1, "y": y1, "x2": loss, "y2": y1},
+            {"x": loss, "y": y0, "x2": loss, "y2": y1},
+        ]
+        tip = f"This merge costs {merge['loss']:.4f} nats, and leaves {merge['classes']}"
+        joints.append({"x": loss, "y": middle, "tip": tip})
+    return segments, joints
+
+
+def _leaf_labels(
+    nodes: dict[str, _Node], leaves: list[str], words: dict[int, list[str]], x: float
+) -> list[_Row]:
+    """Each leaf's name, such as "3 +2" for class 3 and two others, and its most frequent words."""
+    labels = []
+    for row, leaf in enumerate(leaves):
+        members = sorted(
+            node["class"]
+            for path, node in nodes.items()
+            if path.startswith(leaf) and node["class"] is not None
+        )
+        name = str(members[0])
+        if len(members) > 1:
+            name += f" +{len(members) - 1}"
+        tip = f"Path {leaf}: {nodes[leaf]['tokens']:,} tokens"
+        text = phrase(_interleave(words.get(member, []) for member in members), 56)
+        labels.append({"x": x, "y": row, "name": name, "text": text, "tip": tip})
+    return labels
+
+
+def _interleave(lists: Iterable[list[str]]) -> list[str]:
     """The first word of each list, then the second of each, and so on."""
     ranked = [(rank, word) for words in lists for rank, word in enumerate(words)]
     return [word for _, word in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def transitions(run: Run) -> Figure:
-    words = _top_words(run)
-    largest = _by_count(run.scan("classes").select("class", "count").collect(), "class")
-    shown = [-1, *sorted(largest[:MOST_ROWS])]  # -1 is the boundary
+def transitions(run: RunResults) -> Figure:
+    """A heat map of how often each class follows each other class."""
+    words = frequent_words(run)
+    largest = by_total_count(run.scan("classes").select("class", "count").collect(), "class")
+    shown = [_BOUNDARY, *sorted(largest[:MOST_ROWS])]
     cells = (
         run.table("transitions")
-        .fill_null(-1)
+        .fill_null(_BOUNDARY)
         .select(
-            index("source", shown),
-            index("target", shown),
+            index_in("source", shown),
+            index_in("target", shown),
             pl.col("count") / pl.col("count").sum().over("source"),
         )
         .drop_nulls()
     )
-    rows = ["(start)", *(f"{phrase(words[c], 22)} · {c}" for c in shown[1:])]
-    columns = ["(end)", *(f"{label(words[c][0], 12)} · {c}" for c in shown[1:])]
+    rows = ["(start)", *(f"{phrase(words[number], 22)} · {number}" for number in shown[1:])]
+    columns = ["(end)", *(f"{label(words[number][0], 12)} · {number}" for number in shown[1:])]
     titles = "class", "next class", "share of the row"
     return Figure(
         "Transitions between classes",
         "How often a word of the row's class is followed by one of the column's.",
         charts.heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
-        cut(len(shown) - 1, len(words), "classes, those with the most tokens"),
+        omission_note(len(shown) - 1, len(words), "classes, those with the most tokens"),
     )
 
 
-def confusion(run: Run) -> Figure:
-    counts = run.table("confusion").with_columns(pl.col("class").fill_null("(no class)"))
-    classes, tags = (_by_count(counts, column) for column in ("class", "tag"))
-    counts = counts.with_columns(
-        share=pl.col("count") / pl.col("count").sum().over("class"),
-        column=index("tag", tags[:MOST_ROWS]),
-    ).filter(pl.col("class").is_in(classes[:MOST_ROWS]))
-    # Rows in the order of their commonest tags, so that agreement shows as a diagonal.
-    commonest = counts.sort("count", "tag", descending=True).unique("class", keep="first")
-    shown = commonest.sort("column", -pl.col("count"), "class", nulls_last=True)["class"].to_list()
-    words = {str(c): w for c, w in _top_words(run).items()} if "classes" in run.tables else {}
-    rows = [f"{phrase(words[c], 22)} · {c}" if c in words else label(c) for c in shown]
-    cells = counts.select(index("class", shown), "column", "share").drop_nulls()
-    columns, titles = list(map(label, tags[:MOST_ROWS])), ("class", "gold tag", "share of the row")
-    return Figure(
-        "Classes against gold tags",
-        "How each class's tokens divide among the gold tags.",
-        charts.heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
-        cut(len(shown), len(classes), "classes, those with the most tokens")
-        + cut(len(columns), len(tags), "tags"),
-    )
-
-
-def _by_count(counts: pl.DataFrame, column: str) -> list[Any]:
-    totals = counts.group_by(column).agg(pl.sum("count"))
-    return totals.sort("count", column, descending=[True, False])[column].to_list()
-
-
-def frequencies(run: Run) -> Figure:
-    counts = run.scan("vocabulary").select("word", "count").collect()
-    ranks = np.unique(np.geomspace(1, len(counts), _RANKS).round().astype(int))
-    rows = [
-        {"rank": rank, "count": count, "tip": f"{label(word)}: {count:,}"}
-        for rank, (word, count) in zip(ranks.tolist(), counts[ranks - 1].iter_rows(), strict=True)
+def search(run: RunResults) -> Figure | None:
+    """The search's path through the information space, and its bigram information by sweep."""
+    trace = run.table("search_trace").with_row_index("step", 1)
+    if trace.is_empty():
+        return None
+    stages = trace.unique("stage", keep="first", maintain_order=True)
+    names = [f"{row['objective']}, {row['classes']:,} classes" for row in stages.to_dicts()]
+    trace = trace.with_columns(series=index_in("stage", stages["stage"].to_list()))
+    sweep = numeric_axis("step", "sweep", "d", nice=False)
+    gain = numeric_axis("bigram_information", "information between neighbours (nats)", zero=False)
+    panels = [charts.layered(300, 320, *charts.curves(trace, sweep, gain, names, "stage"))]
+    path = [
+        plane.point(
+            row, f"{names[row['series']]}, sweep {row['step']}, {row['moved']:,} words moved"
+        )
+        | {"series": row["series"], "step": row["step"]}
+        for row in trace.drop_nulls(["x", "y"]).to_dicts()
     ]
-    x, y = (number(field, field, "~s", type="log") for field in ("rank", "count"))
-    dots = marks(rows, {"type": "circle", "color": charts.BLUE, "opacity": 0.8}, x=x, y=y)
-    caption = "Each word's count against its rank. Zipf's law makes this a straight line."
-    note = cut(len(rows), len(counts), "words, evenly spaced")
-    return Figure("Word frequencies", caption, charts.layered(560, 320, dots), note)
-
-
-def _top_words(run: Run) -> dict[int, list[str]]:
-    """The table is in order of frequency."""
-    words = run.scan("classes").group_by("class").agg(pl.col("word").head(_WORDS))
-    return dict(words.collect().iter_rows())
+    if path:
+        line = {"type": "line", "color": "#c3cad2", "strokeWidth": 1.5}
+        colour = category_colours("series", names, "stage")
+        ends = [path[-1] | {"name": "end"}]
+        if len(path) > 1:
+            ends.insert(0, path[0] | {"name": "start"})
+        layers = [
+            marks(path, line, x=plane.X_AXIS, y=plane.Y_AXIS, order={"field": "step"}),
+            marks(path, plane.DOT | {"size": 40}, x=plane.X_AXIS, y=plane.Y_AXIS, color=colour),
+            plane.point_names(ends),
+        ]
+        panels.insert(0, charts.layered(380, 320, *layers))
+    caption = (
+        "A point a sweep. Down and to the right is more abstract. A stage that counts only "
+        "bigrams has no place in the information space."
+    )
+    return Figure("The search's path", caption, {"hconcat": panels})

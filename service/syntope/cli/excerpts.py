@@ -1,0 +1,194 @@
+"""The part of each of a run's tables that a summary prints.
+
+Which excerpts a run has follows from its tables. An excerpt is None where it has nothing to add.
+"""
+
+from collections.abc import Callable, Iterator
+
+import polars as pl
+from rich.table import Table
+
+from syntope.cli import layout
+from syntope.results import RunResults
+
+# These keep a summary to about one screen.
+_FIRST_ROWS = 10  # of a long table
+_WORDS_OF_A_CLASS = 10
+_BEST_ROWS = 5  # of a ranking
+_MOST_COMPONENTS = 30
+
+Excerpt = Callable[[RunResults], Table | None]
+
+
+def build_excerpts(run: RunResults) -> Iterator[Table]:
+    """The excerpts of a run's tables, in the order to print them."""
+    excerpts = [build for table, build in _EXCERPTS.items() if table in run.tables]
+    for build in [*excerpts, _withheld_shares]:
+        excerpt = build(run)
+        if excerpt is not None:
+            yield excerpt
+
+
+def _classes(run: RunResults) -> Table:
+    """Each class with its size, its most frequent words, and its commonest gold tag if known."""
+    classes = (
+        run.table("classes")
+        .group_by("class")
+        .agg(
+            tokens=pl.col("count").sum(),
+            types=pl.len(),
+            # The table is in order of frequency.
+            words=pl.col("word").head(_WORDS_OF_A_CLASS).str.join(" "),
+        )
+        .sort("class")
+    )
+    if "confusion" in run.tables:
+        tags = _commonest_tags(run, n_tags=1).with_columns(pl.col("class").cast(pl.Int32))
+        classes = classes.join(tags, on="class", how="left", maintain_order="left")
+        classes = classes.select("class", "tokens", "types", "gold tags", "words")
+    heading = "the minimal factorisation" if run.kind == "grammar" else "most frequent words"
+    return layout.from_frame(classes.rename({"words": heading}))
+
+
+def _confusion(run: RunResults) -> Table | None:
+    """Each class with its commonest gold tags, the largest class first."""
+    if "classes" in run.tables:
+        return None  # the excerpt of the classes has their tags already
+    tags = _commonest_tags(run, n_tags=3).sort("gold tokens", "class", descending=[True, False])
+    return layout.from_frame(tags.fill_null("(no class)"))
+
+
+def _commonest_tags(run: RunResults, n_tags: int) -> pl.DataFrame:
+    """For each class, its number of gold tokens and a text such as "NOUN 80%, ADJ 15%"."""
+    percent = (100 * pl.col("count") / pl.col("count").sum()).round().cast(pl.Int32)
+    return (
+        run.table("confusion")
+        .group_by("class")
+        .agg(
+            pl.col("count").sum().alias("gold tokens"),
+            pl.format("{} {}%", "tag", percent).head(n_tags).str.join(", ").alias("gold tags"),
+        )
+    )
+
+
+def _scores(run: RunResults) -> Table | None:
+    """The scores of several partitions. Those of a single partition are the run's metrics."""
+    scores = run.table("scores").select("partition", "classes", "x", "y", "abstraction")
+    if run.kind != "score" or len(scores) < 2:
+        return None
+    return layout.from_frame(scores)
+
+
+def _vocabulary(run: RunResults) -> Table:
+    return layout.from_frame(run.table("vocabulary").head(_FIRST_ROWS))
+
+
+def _points(run: RunResults) -> Table:
+    """The best of all partitions of a tiny vocabulary, or else the best variant of each family."""
+    points = run.table("points").sort("distance", maintain_order=True)
+    if points["members"].count():
+        best = points.head(_BEST_ROWS)
+    else:
+        best = points.unique("family", keep="first", maintain_order=True)
+    family = pl.col("family").alias("best of")
+    return layout.from_filled_columns(
+        best.select(family, "classes", "noise", "x", "y", "abstraction", "members")
+    )
+
+
+def _shares(run: RunResults) -> Table | None:
+    """The largest components' shares: by layer if there are several, and else against chance."""
+    energies = run.table("energies").drop_nulls("share")
+    if energies.is_empty():
+        return None
+    peaks = energies.group_by("component").agg(pl.max("share"))
+    largest = peaks.top_k(_MOST_COMPONENTS, by="share")["component"]
+    energies = energies.filter(pl.col("component").is_in(largest.implode()))
+    if energies["layer"].n_unique() > 1:
+        shown = energies.pivot("component", index="layer", values="share")
+    else:
+        shown = energies.select(
+            "component", "^share.*$", "chance_share", "p_value", "effective_rank"
+        )
+    return layout.from_filled_columns(shown)
+
+
+def _withheld_shares(run: RunResults) -> Table | None:
+    """The components whose share the observed cells do not determine, each with the reason."""
+    if None not in run.metrics.get("shares", {}).values():
+        return None
+    reasons = run.table("energies").select("component", "withheld").drop_nulls()
+    return layout.from_filled_columns(reasons.unique(maintain_order=True).head(_MOST_COMPONENTS))
+
+
+def _least_compositional_cells(run: RunResults) -> Table | None:
+    """The observed cells with the largest interactions, at the last layer."""
+    layers = run.metrics["layers"]
+    last_layer = layers[-1] if layers else None
+    cells = (
+        run.scan("cells")
+        .filter(pl.col("layer").eq_missing(last_layer), pl.col("replicates") > 0)
+        .drop_nulls("interaction_norm")
+        .top_k(_BEST_ROWS, by="interaction_norm")
+        .collect()
+        .sort("interaction_norm", descending=True)
+    )
+    if cells.is_empty():
+        return None
+    phrase = pl.col("cell").list.join(" ").alias("least compositional")
+    return layout.from_filled_columns(cells.select(phrase, "interaction_norm"))
+
+
+def _statements(run: RunResults) -> Table:
+    """A single statement at every layer, or several statements at the last layer."""
+    statements = run.table("statements")
+    if run.metrics["statements"] > 1:
+        statements = statements.filter(pl.col("layer").eq_missing(statements["layer"][-1]))
+    return layout.from_filled_columns(
+        statements.select(
+            "layer", "statement", "violation", "^rms.*$", "holds", "proposition", "spans_space"
+        )
+    )
+
+
+def _first_rows(table: str, *columns: str | pl.Expr) -> Excerpt:
+    """Make an excerpt that shows these columns of a table's first rows."""
+
+    def build(run: RunResults) -> Table | None:
+        rows = run.scan(table).head(_FIRST_ROWS).collect().select(columns)
+        if rows.is_empty():
+            return None
+        lists_as_text = pl.col(pl.List(pl.String)).list.join(" ")
+        return layout.from_filled_columns(rows.with_columns(lists_as_text))
+
+    return build
+
+
+def _all_rows(table: str) -> Excerpt:
+    """Make an excerpt that shows the whole of a small table."""
+    return lambda run: layout.from_filled_columns(run.table(table))
+
+
+# The excerpt of each table that has one.
+_EXCERPTS: dict[str, Excerpt] = {
+    "classes": _classes,
+    "moves": _first_rows("moves", "word", "count", "previous", "class", "pinned"),
+    "confusion": _confusion,
+    "scores": _scores,
+    "vocabulary": _vocabulary,
+    "tokens": _first_rows("tokens", "sentence", "form", "class", "known"),
+    "points": _points,
+    "criteria": _first_rows(
+        "criteria", "criterion", "^.*accuracy$", "certainty", "lambda", "mu", "commonest_error"
+    ),
+    "examples": _first_rows("examples", "count", "pattern", pl.col("sentence").alias("example")),
+    "samples": _first_rows("samples", pl.col("sentence").alias("new sentences")),
+    "judgements": _first_rows(
+        "judgements", "grammatical", "score", "offenders", "sentence", "reason"
+    ),
+    "layers": _all_rows("layers"),
+    "energies": _shares,
+    "cells": _least_compositional_cells,
+    "statements": _statements,
+    "alignment": _all_rows("alignment"),
+}

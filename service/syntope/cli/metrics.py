@@ -1,0 +1,81 @@
+"""A run's metrics as rows to print: all of them, or the few that head a job's summary."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from syntope.results import RunResults
+
+_MOST_ITEMS = 40  # that are printed of a metric that is a list
+
+# The headline metrics of each kind of job, most wanted first. A run prints those that it has.
+# A figure that an excerpt of the run's tables already shows is not repeated here.
+HEADLINES = {
+    "induce": (
+        "many_to_one",
+        "v_measure",
+        "coverage",
+        "abstraction",
+        "moved_words",
+        "pinned_classes",
+        "tokens",
+        "types",
+    ),
+    "count": ("sentences", "tokens", "types", "distinct_sequences"),
+    "score": ("abstraction", "x", "y", "classes", "unclassed_words"),
+    "evaluate": ("many_to_one", "one_to_one", "v_measure", "coverage"),
+    "tag": ("tokens", "unseen_tokens"),
+    "space": ("abstraction", "best_abstraction", "better_points", "points"),
+    "criteria": ("tested_words", "classes"),
+    "grammar": (
+        "judged",
+        "judged_grammatical",
+        "minimal",
+        "why_not_minimal",
+        "factorises",
+        "classes",
+        "patterns",
+        "pattern_coverage",
+    ),
+    "embed": ("model", "vectors", "dimension", "layers"),
+    "decompose": ("cells", "missing_cells", "noise_share"),
+    "independence": ("kl_divergence",),
+    "emergence": ("pairwise_share_start", "pairwise_share_end", "divergence"),
+    "probe": ("most_syntactic_layer", "abstraction"),
+}
+
+# Printed beside the headline metrics whose names do not say enough.
+MEANINGS = {
+    "many_to_one": "accuracy against gold, with each class read as its commonest tag",
+    "one_to_one": "the same, but no two classes may take the same tag",
+    "v_measure": "agreement between the classes and the gold tags, from 0 to 1",
+    "coverage": "the share of the gold tokens whose word has a class",
+    "abstraction": "how well the classes separate syntax from meaning; 1 is best",
+    "x": "the share of the information in word order that the classes keep",
+    "y": "the share that they keep of the information on which words go together",
+    "moved_words": "words that left the class they started in",
+    "unclassed_words": "words of the corpus that the partition lacks",
+    "unseen_tokens": "tokens whose word the partition lacks",
+    "better_points": "variants with a higher abstraction than the partition",
+    "minimal": "whether the corpus has a minimal factorisation",
+    "pattern_coverage": "the share of sentences whose pattern another sentence has too",
+    "noise_share": "the share of the variance that is noise between replicates",
+}
+
+
+def headline_metrics(run: RunResults) -> dict[str, Any]:
+    return {name: run.metrics[name] for name in HEADLINES[run.kind] if name in run.metrics}
+
+
+def as_rows(metrics: Mapping[str, Any], omit: Collection[str] = ()) -> Iterator[tuple[str, Any]]:
+    """Each metric as (name, value). A mapping takes a row for each key, and a list one row."""
+    for name, value in metrics.items():
+        if name in omit or value == []:
+            continue
+        if isinstance(value, dict):
+            for key, item in value.items():
+                is_withheld = name == "shares" and item is None
+                yield f"{name}: {key}", "withheld" if is_withheld else item
+        elif isinstance(value, list):
+            yield name, " ".join(map(str, value[:_MOST_ITEMS]))
+        else:
+            yield name, value

@@ -1,0 +1,23 @@
+"""What the figures of several jobs read of a grid: its factors, and its last layer."""
+
+import polars as pl
+
+from syntope.results import RunResults
+
+
+def at_last_layer(run: RunResults, table: str) -> pl.LazyFrame:
+    """A table's rows for the last layer that was asked for, which the run's metrics describe."""
+    layers = run.metrics.get("layers")
+    return run.scan(table).filter(pl.col("layer") == layers[-1]) if layers else run.scan(table)
+
+
+def title_with_layer(title: str, run: RunResults) -> str:
+    """A figure's title, followed by the last layer's number if the vectors are a model's."""
+    layers = run.metrics.get("layers")
+    return f"{title}, layer {layers[-1]}" if layers else title
+
+
+def factor_values(run: RunResults, side: str = "input") -> dict[str, list[str]]:
+    """Each factor's values, in the grid's order. `side` is input or output."""
+    factors = run.table("factors").filter(side=side)
+    return dict(factors.group_by("factor", maintain_order=True).agg("value").iter_rows())

@@ -1,0 +1,25 @@
+"""The figure of `count`."""
+
+import numpy as np
+
+from syntope.pictures import charts
+from syntope.pictures.charts import Figure, label, marks, numeric_axis, omission_note
+from syntope.results import RunResults
+
+_RANKS = 300  # points that make a smooth curve
+
+
+def frequencies(run: RunResults) -> Figure:
+    """Word counts against their ranks, on logarithmic axes."""
+    counts = run.scan("vocabulary").select("word", "count").collect()
+    ranks = np.unique(np.geomspace(1, len(counts), _RANKS).round().astype(int))
+    rows = [
+        {"rank": rank, "count": count, "tip": f"{label(word)}: {count:,}"}
+        for rank, (word, count) in zip(ranks.tolist(), counts[ranks - 1].iter_rows(), strict=True)
+    ]
+    x = numeric_axis("rank", "rank", "~s", type="log")
+    y = numeric_axis("count", "count", "~s", type="log")
+    dots = marks(rows, {"type": "circle", "color": charts.BLUE, "opacity": 0.8}, x=x, y=y)
+    caption = "Each word's count against its rank. Zipf's law makes this a straight line."
+    note = omission_note(len(rows), len(counts), "words, evenly spaced")
+    return Figure("Word frequencies", caption, charts.layered(560, 320, dots), note)

@@ -1,0 +1,1 @@
+"""Figures of the jobs that need both word classes and a model."""

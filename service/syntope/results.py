@@ -1,0 +1,70 @@
+"""A read-only view of one run: its record, its tables and its log.
+
+The pictures and the summaries are made from this view. `syntope.Run` extends it with the methods
+that write something, and one of those draws the pictures.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
+from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs.runs import submission
+from syntope_jobs.specs import KINDS
+
+
+class RunResults:
+    """What can be read of a run. The attributes are those of the moment this object was made."""
+
+    def __init__(self, store: RunStore, manifest: Manifest) -> None:
+        self._store = store
+        self._manifest = manifest
+        self.id = manifest.run
+        self.name = manifest.name
+        self.kind = manifest.kind
+        self.status = manifest.status
+        self.error = manifest.error
+        self.created = manifest.created
+        self.spec = manifest.spec
+        self.metrics = manifest.metrics
+        self.warnings = manifest.shown_warnings
+        # The warnings that say the run's version had a fault, so that the run should be repeated.
+        self.errata = manifest.errata
+        self.tables = sorted(manifest.tables)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The run's record as JSON values. This is what `--json` prints."""
+        return self._manifest.result()
+
+    @property
+    def main_table(self) -> str:
+        """The name of the table that holds the job's main result."""
+        usual = KINDS[self.kind].main_table
+        # Only `grammar --judge` writes judgements, and they are what it was asked for.
+        for table in ("judgements", usual):
+            if table in self.tables:
+                return table
+        return self.tables[0] if self.tables else usual
+
+    def table(self, name: str) -> pl.DataFrame:
+        """Read one of the run's tables whole."""
+        return self._store.table(self._manifest, name)
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        """Open one of the run's tables lazily, so that a query reads only what it needs."""
+        from syntope_core.store import datasets
+
+        parts = self._store.parts(self._manifest, name)
+        return pl.scan_pyarrow_dataset(datasets.of_parts(parts, [], schema=SCHEMAS[name]))
+
+    def logs(self, follow: bool = False) -> Iterator[str]:
+        """The lines of the run's log. With `follow`, they keep coming until the run has ended."""
+        if follow:
+            return submission.follow(self.id, self._store)
+        return iter(self._store.log(self._current_manifest()))
+
+    def _current_manifest(self) -> Manifest:
+        return self._store.find(self.id)
