@@ -47,6 +47,7 @@ services:
       interval: 5s
       retries: 12
 
+  # Creates the bucket, and exits.
   bucket:
     <<: *syntope
     command:

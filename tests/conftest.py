@@ -1,3 +1,5 @@
+"""The fixtures that all tests share."""
+
 import io
 import json
 import os
@@ -31,12 +33,15 @@ def workplace(tmp_path, monkeypatch):
 
 @dataclass
 class Outcome:
+    """What a command did: its exit status, its standard output and its standard error."""
+
     status: int
     out: str
     err: str
 
     @property
     def json(self):
+        """The result of a command that succeeded and was given --json."""
         assert self.status == 0, self.err
         return json.loads(self.out)
 
@@ -66,6 +71,8 @@ def command(monkeypatch):
 
 @pytest.fixture
 def write(tmp_path):
+    """Writes text or bytes to a file in the test's folder, and returns its path."""
+
     def file(name, content):
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -77,6 +84,7 @@ def write(tmp_path):
 
 @pytest.fixture(scope="session")
 def ewt():
+    """The path of the English Web Treebank."""
     if not (folder := os.environ.get("SYNTOPE_CORPORA")):
         pytest.skip("SYNTOPE_CORPORA is not set, so there is no English Web Treebank")
     return Path(folder, "en_ewt.conllu.xz")
@@ -101,6 +109,7 @@ def prose(tmp_path_factory):
 
 
 def pytest_runtest_setup(item):
+    """Skip a test that is marked `cuda` where there is no CUDA device."""
     if item.get_closest_marker("cuda"):
         import torch
 

@@ -1,3 +1,5 @@
+"""The wheel holds all that a job needs."""
+
 import json
 import os
 import subprocess

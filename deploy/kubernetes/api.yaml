@@ -1,3 +1,4 @@
+# `syntope serve`, which sends the jobs that it is given to the cluster of cluster.yaml.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

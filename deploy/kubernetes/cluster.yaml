@@ -1,3 +1,4 @@
+# A Ray cluster for KubeRay: a head, CPU workers, and GPU workers that start on demand.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

@@ -1,3 +1,5 @@
+"""Fixtures for each recorded release: its store, and its jobs as today's version runs them."""
+
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path

@@ -15,7 +15,10 @@ _FORMATS_OF_ONE_TABLE = ("mkcls", "paths", "conllu")
 
 
 def of_run(store, run, columns):
-    """`columns` names those to read of each table, so that a later version may add others."""
+    """Digests of a run's metrics, tables and exports.
+
+    `columns` names the columns to read of each table, so that a later version may add others.
+    """
     formats = [name for name in export_formats(run) if name in _FORMATS_OF_ONE_TABLE]
     return {
         "status": run.status,
@@ -26,6 +29,7 @@ def of_run(store, run, columns):
 
 
 def _of_table(store, run, table, columns):
+    """A table's digest as each way of reading it gives it."""
     frames = {
         "table": run.table(table),
         "scan": run.scan(table).collect(),
