@@ -43,7 +43,8 @@ HEADLINES = {
     "probe": ("most_syntactic_layer", "abstraction"),
 }
 
-# Printed beside the headline metrics whose names do not say enough.
+# Printed beside the headline metrics whose names do not say enough. Those of `grammar` have none,
+# since its `why_not_minimal` is a sentence that takes up the line.
 MEANINGS = {
     "many_to_one": "accuracy against gold, with each class read as its commonest tag",
     "one_to_one": "the same, but no two classes may take the same tag",
@@ -56,8 +57,6 @@ MEANINGS = {
     "unclassed_words": "words of the corpus that the partition lacks",
     "unseen_tokens": "tokens whose word the partition lacks",
     "better_points": "variants with a higher abstraction than the partition",
-    "minimal": "whether the corpus has a minimal factorisation",
-    "pattern_coverage": "the share of sentences whose pattern another sentence has too",
     "noise_share": "the share of the variance that is noise between replicates",
 }
 

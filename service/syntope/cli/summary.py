@@ -75,7 +75,9 @@ def _headlines(run: Run) -> Table | None:
         (name, value, metrics.MEANINGS.get(name))
         for name, value in metrics.as_rows(metrics.headline_metrics(run))
     ]
-    return layout.from_rows(["metric", "value", ""], rows) if rows else None
+    if any(meaning for _, _, meaning in rows):
+        return layout.from_rows(["metric", "value", "meaning"], rows)
+    return layout.from_rows(["metric", "value"], [row[:2] for row in rows]) if rows else None
 
 
 def _assemble(run: Run, sections: Iterable[Table]) -> Iterator[RenderableType]:
