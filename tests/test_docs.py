@@ -1,4 +1,7 @@
+import doctest
 import re
+import shlex
+import shutil
 
 import pytest
 
@@ -43,3 +46,42 @@ def test_an_example_is_a_valid_job(path):
 def test_the_example_of_scoring_runs_as_it_is(command):
     result = command("run", ROOT / "jobs/examples/two-sentences.yaml", "--json").json
     assert result["metrics"]["abstraction"] == 1
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/first-classes.md"])
+def test_the_first_commands_that_a_reader_types_are_valid(page):
+    lines = [
+        shlex.split(line, comments=True) for line in "".join(code_blocks(page, "sh")).split("\n")
+    ]
+    commands = [
+        line[1:] for line in lines if line[:1] == ["./run"] and line[1:] not in ([], ["test"])
+    ]
+    assert commands
+    for words in commands:
+        arguments.parsers()[0].parse_args(words)
+        assert all((ROOT / word).exists() for word in words if word.startswith("jobs/"))
+
+
+def test_the_python_examples_run_as_they_are(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SYNTOPE_STORE", raising=False)
+    shutil.copytree(ROOT / "jobs/examples", "jobs/examples")
+    jobs, information, interactions = code_blocks("docs/python.md", "python")
+    names = {}
+    exec(jobs + interactions, names)
+    assert len(names["store"].runs()) == 3
+    assert names["w"].grad.any()
+    example = doctest.DocTestParser().get_doctest(information, names, "python.md", None, 0)
+    assert doctest.DocTestRunner().run(example) == (0, 2)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_link_to_a_section_names_a_heading(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", page.read_text()):
+        target = page.parent / file if file else page
+        headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
