@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from syntope_core.embeddings.models import prefixes, tokens
-from syntope_core.embeddings.models.failures import Unreadable, running_model
+from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
 from syntope_core.embeddings.models.hub import Snapshot
 from syntope_core.embeddings.models.request import Card, Medium
 from syntope_core.embeddings.models.shortcuts import Passes, Shortcuts, agree
@@ -76,7 +76,7 @@ class Encoder:
     @torch.inference_mode()
     def card(self, medium: Medium, softmax: bool) -> Card:
         """What a driver needs to know. This is where most models that cannot be read say so."""
-        with running_model():
+        with probing_model():
             widths = self._widths(medium, softmax)
             warnings = self.snapshot.warnings + self._warnings()
         return Card(
@@ -112,9 +112,9 @@ class Encoder:
         batch = self.pad(self.tokenise([f"{_PROBE} and some more"]), [0])
         ids = batch.ids.clone()
         ids[0, 2:] = (ids[0, 2:] + 1) % self.tokenizer.vocab_size
-        [one], [other] = (
-            self._of_batch(b, [1], softmax=False) for b in (batch, replace(batch, ids=ids))
-        )
+        with probing_model():
+            [one] = self._of_batch(batch, [1], softmax=False)
+            [other] = self._of_batch(replace(batch, ids=ids), [1], softmax=False)
         tolerance = max(1e-3, 4 * torch.finfo(self.network.dtype).eps)
         return not agree(self.require_finite(one)[0, :2], other[0, :2], tolerance)
 
@@ -165,7 +165,9 @@ class Encoder:
             for layer in layers:
                 shape = every[layer].shape
                 if len(shape) != 3 or shape[0] != texts or shape[1] < length:
-                    raise Unreadable(f"this model's layer {layer} has no vector for each token")
+                    raise UnreadableModel(
+                        f"this model's layer {layer} has no vector for each token"
+                    )
         # Some models add padding of their own, to fill a block of attention.
         return [every[layer][:, :length] for layer in layers]
 

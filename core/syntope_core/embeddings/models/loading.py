@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import stat
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from transformers.models.auto import modeling_auto as mappings
 
 from syntope_core.embeddings.models import failures, families, hub
 from syntope_core.embeddings.models.request import Choice
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, Unavailable
 
 _FOLDER = "folder-"  # how the revision of a folder begins
 
@@ -24,7 +25,7 @@ def load(choice: Choice, device: str) -> families.Encoder:
     for library in ("sentence_transformers", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
-        if os.path.isdir(choice.name):
+        if _is_folder(choice.name):
             snapshot = hub.Snapshot(Path(choice.name), _fingerprint(Path(choice.name)))
             # An actor that is restarted asks for the revision that the job began with.
             asked = choice.revision or ""
@@ -37,8 +38,13 @@ def load(choice: Choice, device: str) -> families.Encoder:
         except InputError as error:
             raise InputError(f"{choice.name}: {error}") from None
     except Exception as error:  # a damaged file raises whatever its parser does
-        if isinstance(error, InputError) or failures.is_of_the_machine(error):
+        if isinstance(error, InputError | Unavailable) or failures.is_out_of_memory(error):
             raise
+        if failures.is_machine_failure(error):
+            raise failures.MachineFailed(
+                f"the machine failed while loading the model {choice.name}: "
+                + failures.first_line(error)
+            ) from error
         if request := hub.failed_request(error):
             raise hub.failure(choice.name, request) from None
         if "trust_remote_code" in str(error):  # transformers raises a plain ValueError
@@ -117,12 +123,29 @@ def _saved_without_head(saved_as: list[str]) -> bool:
     return bool(known) and not any(architecture.can_generate() for architecture in known)
 
 
+def _raise_if_machine_failed(error: OSError) -> None:
+    if failures.is_machine_failure(error):
+        raise error
+
+
+def _is_folder(name: str) -> bool:
+    """Like os.path.isdir, which would take a failing disk to mean that there is no folder."""
+    try:
+        return stat.S_ISDIR(os.stat(name).st_mode)
+    except OSError as error:
+        _raise_if_machine_failed(error)
+        return False
+
+
 def _fingerprint(folder: Path) -> str:
     """What stands for a folder's revision: a digest of the files that are not hidden."""
+    paths: list[Path] = []
+    for parent, subfolders, names in os.walk(folder, onerror=_raise_if_machine_failed):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        paths += [Path(parent, name) for name in names if not name.startswith(".")]
     digest = hashlib.sha256()
-    for path in sorted(folder.rglob("[!.]*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.is_file() and not hidden:
+    for path in sorted(paths):
+        if path.is_file():
             with path.open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())
     return _FOLDER + digest.hexdigest()[:16]

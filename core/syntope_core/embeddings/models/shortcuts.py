@@ -16,7 +16,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from syntope_core.embeddings.models import prefixes
-from syntope_core.embeddings.models.failures import Unreadable
+from syntope_core.embeddings.models.failures import ModelRunFailed, UnreadableModel
 from syntope_core.embeddings.models.tokens import Padded
 
 States = list[Tensor]  # (B, T, d) for each layer
@@ -91,7 +91,7 @@ class Shortcuts:
         passed = self._passed[shortcut, passes.reading, shortest, longest]
         try:
             states = run()
-        except Unreadable:
+        except (UnreadableModel, ModelRunFailed):
             self.failed.add(shortcut)
             return None
         if any(all(a <= b for a, b in zip(size, other, strict=True)) for other in passed):
