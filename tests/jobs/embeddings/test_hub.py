@@ -182,3 +182,12 @@ def test_a_gated_model_is_told_from_one_that_does_not_exist(command, hub):
     refusal = command(*words, NAME).refusal
     assert "is gated" in refusal
     assert "not found" not in refusal
+
+
+def test_a_file_that_is_never_loaded_does_not_orphan_cached_vectors(hub, published, write):
+    shutil.copytree(published[0], "with-onnx")
+    write("with-onnx/onnx/config.json", "{}")
+    hub.push("with-onnx")
+    assert not syntope.embed("cells.json", model=NAME).metrics["vectors_reused"]
+    hf_hub_download(NAME, "onnx/config.json")
+    assert syntope.embed("cells.json", model=NAME).metrics["vectors_reused"]

@@ -183,7 +183,12 @@ def _missing(folder: Path, files: Collection[str]) -> list[str]:
 
 
 def _settings(folder: Path) -> tuple[str, ...]:
-    paths = (path for pattern in _SETTINGS for path in folder.rglob(pattern))
+    """The settings of the model and its modules. Other programs may add files elsewhere."""
+    places = {folder}
+    if (folder / "modules.json").exists():
+        modules = json.loads((folder / "modules.json").read_bytes())
+        places |= {folder / module["path"] for module in modules}
+    paths = (path for place in places for pattern in _SETTINGS for path in place.glob(pattern))
     return tuple(sorted(str(path.relative_to(folder)) for path in paths))
 
 
