@@ -191,3 +191,15 @@ def test_a_fit_through_every_cell_has_no_shares(command, cells, predicted):
     assert "least compositional" not in shown
     run.report("report.html")
     assert "no share is given" in Path("report.html").read_text()
+
+
+def test_shares_are_said_to_be_the_whole_grids_only_where_the_cells_are_connected():
+    w, observed = generated(8, 8), np.zeros((8, 8), bool)
+    observed[:4, :4] = observed[4:, 4:] = True
+    disconnected = " ".join(fitted(kept(w, observed)).warnings)
+    assert "of the observed cells' variance" in disconnected
+    assert "estimates of the whole grid's" not in disconnected
+    observed[0, 7] = True
+    connected = " ".join(fitted(kept(w, observed)).warnings)
+    assert "estimates of the whole grid's" in connected
+    assert "of the observed cells' variance" not in connected

@@ -76,7 +76,13 @@ def _warn(plan: Plan, design: Design, job: Job) -> None:
             f"{len(lost):,} missing cell(s) have no prediction, since the other cells do not "
             f"determine them; the first is {grid.describe(lost[0])}"
         )
-    if design.residual_freedom:
+    withheld = {subset: reason for subset, reason in plan.withheld.items() if subset}
+    if design.residual_freedom and withheld:
+        job.report.warn(
+            "the shares are of the observed cells' variance, since those cells do not determine "
+            "the whole grid's"
+        )
+    elif design.residual_freedom:
         job.report.warn(
             "the shares are estimates of the whole grid's, which assume that cells are missing "
             "at random"
@@ -86,7 +92,6 @@ def _warn(plan: Plan, design: Design, job: Job) -> None:
             f"the estimates are rough: the fit leaves only {design.residual_freedom:.0f} "
             "degree(s) of freedom to measure the interactions by"
         )
-    withheld = {subset: reason for subset, reason in plan.withheld.items() if subset}
     for reason in dict.fromkeys(withheld.values()):
         names = [grid.name(subset) for subset in withheld if withheld[subset] == reason]
         job.report.warn(f"no share is given for {', '.join(names)}: {reason}; add cells")
