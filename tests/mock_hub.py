@@ -18,6 +18,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.commits, self.main, self.gated = {}, None, False
+        self.is_mirror = False  # a mirror serves only files, and a bare 404 for all else
         self.requests = []
         self.fault = lambda method, path: None
 
@@ -66,6 +67,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(urlsplit(self.path).path)
         self.server.requests.append((self.command, path))
         status, headers, body = self.server.answer(path)
+        if self.server.is_mirror and (status == 404 or path.startswith("/api/")):
+            status, headers, body = 404, {}, b""
         fault = self.server.fault(self.command, path)
         if fault == HANG_UP and self.command == "HEAD":
             return

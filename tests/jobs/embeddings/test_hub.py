@@ -161,7 +161,9 @@ def test_a_partial_copy_does_not_pass_for_a_plain_encoder(command, monkeypatch, 
     assert vectors() == approx(published[1], abs=1e-6)
 
 
-def test_only_one_set_of_weights_is_downloaded_with_all_its_shards(hub):
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_only_one_set_of_weights_is_downloaded_with_all_its_shards(hub, is_mirror):
+    hub.is_mirror = is_mirror
     network = tiny_models.save("GPT2LMHeadModel", "sharded")
     Path("sharded/model.safetensors").unlink()
     network.save_pretrained("sharded", max_shard_size="50KB")
@@ -169,7 +171,9 @@ def test_only_one_set_of_weights_is_downloaded_with_all_its_shards(hub):
     hub.push("sharded")
     loaded = loading.load(Choice(NAME, None, "float32", False), "cpu").network.state_dict()
     assert all(weight.equal(loaded[name]) for name, weight in network.state_dict().items())
-    downloaded = {Path(path).name for _, path in hub.requests}
+    downloaded = {
+        Path(path).name for method, path in hub.requests if method == "GET" or not is_mirror
+    }
     assert len({name for name in downloaded if name.endswith(".safetensors")}) > 1
     assert "pytorch_model.bin" not in downloaded
 
@@ -191,3 +195,31 @@ def test_a_file_that_is_never_loaded_does_not_orphan_cached_vectors(hub, publish
     assert not syntope.embed("cells.json", model=NAME).metrics["vectors_reused"]
     hf_hub_download(NAME, "onnx/config.json")
     assert syntope.embed("cells.json", model=NAME).metrics["vectors_reused"]
+
+
+@pytest.mark.parametrize("fault", [None, 503, HANG_UP])
+def test_a_mirror_that_lists_no_files_serves_the_model(command, hub, published, fault):
+    hub.is_mirror = True
+    assert "not found" in command("embed", "cells.json", "--model", "someone/else").refusal
+    hub.fault = lambda *request: fault if hub.requests.count(request) == 1 else None
+    assert vectors(store="first") == approx(published[1], abs=1e-6)
+    hub.fault = lambda *_: 503
+    assert vectors() == approx(published[1], abs=1e-6)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_a_mirrors_failure_is_not_taken_for_an_absent_file(command, hub, published, file):
+    hub.is_mirror = True
+    hub.fault = failing(file, 503)
+    assert command("embed", "cells.json", "--model", NAME).status == 1
+    hub.fault = failing(None, None)
+    assert vectors() == approx(published[1], abs=1e-6)
+
+
+def test_another_programs_whole_copy_is_read_while_the_hub_is_down(hub, published):
+    from sentence_transformers import SentenceTransformer
+
+    SentenceTransformer(NAME)
+    shutil.rmtree(next(Path(constants.HF_HUB_CACHE).glob("models--*")) / "trees", True)
+    hub.fault = lambda *_: 503
+    assert vectors() == approx(published[1], abs=1e-6)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from syntope_core.embeddings.models import prefixes, tokens
 from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
-from syntope_core.embeddings.models.hub import Snapshot
+from syntope_core.embeddings.models.model_files import Snapshot
 from syntope_core.embeddings.models.request import Card, Medium
 from syntope_core.embeddings.models.shortcuts import Passes, Shortcuts, agree
 from syntope_core.embeddings.models.tokens import Padded

@@ -11,7 +11,7 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as mappings
 
-from syntope_core.embeddings.models import failures, families, hub
+from syntope_core.embeddings.models import failures, families, hub, model_files
 from syntope_core.embeddings.models.request import Choice
 from syntope_core.errors import InputError, Unavailable
 
@@ -26,7 +26,7 @@ def load(choice: Choice, device: str) -> families.Encoder:
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
         if _is_folder(choice.name):
-            snapshot = hub.Snapshot(Path(choice.name), _fingerprint(Path(choice.name)))
+            snapshot = model_files.Snapshot(Path(choice.name), _fingerprint(Path(choice.name)))
             # An actor that is restarted asks for the revision that the job began with.
             asked = choice.revision or ""
             if asked.startswith(_FOLDER) and asked != snapshot.revision:
@@ -57,7 +57,7 @@ def load(choice: Choice, device: str) -> families.Encoder:
         ) from None
 
 
-def _load(choice: Choice, snapshot: hub.Snapshot, device: str) -> families.Encoder:
+def _load(choice: Choice, snapshot: model_files.Snapshot, device: str) -> families.Encoder:
     folder, dtype = str(snapshot.folder), getattr(torch, choice.dtype)
     trust: dict[str, Any] = {"trust_remote_code": choice.trust_remote_code}
     if (snapshot.folder / "modules.json").exists():

@@ -1,0 +1,97 @@
+"""Which files a model consists of, and what a folder of them holds."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path, PurePosixPath
+
+# A loader that misses one of these files carries on with defaults, and gives other vectors.
+SETTINGS = (
+    "config.json",
+    "modules.json",
+    "config_sentence_transformers.json",
+    "sentence_*_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+)
+# Vocabularies, processors' settings and a model's own code.
+SUPPORTING = ("*.json", "*.txt", "*.model", "*.spm", "*.codes", "*.tiktoken", "*.jinja", "*.py")
+# In transformers' order of preference.
+WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A model's files on this machine."""
+
+    folder: Path
+    revision: str
+    settings: tuple[str, ...] = ()  # which of the hub's optional files the folder holds
+    warnings: tuple[str, ...] = ()
+
+
+def needed_files(folder: Path, listed: Collection[str], patterns: tuple[str, ...]) -> set[str]:
+    """The listed files that match, and one set of weights, of the model and each of its modules."""
+    places = {PurePosixPath()}
+    if (folder / "modules.json").exists():
+        modules = json.loads((folder / "modules.json").read_bytes())
+        parents = {PurePosixPath(file).parent for file in listed}
+        for path in filter(None, (module["path"] for module in modules)):
+            places |= {parent for parent in parents if parent.is_relative_to(path)}
+    needed = {
+        str(path)
+        for path in map(PurePosixPath, listed)
+        if path.parent in places and any(fnmatch(path.name, pattern) for pattern in patterns)
+    }
+    for place in places:
+        offered = [file for name in WEIGHTS if (file := str(place / name)) in listed]
+        for weights in offered[:1]:
+            needed.add(weights)
+            if weights.endswith(".json") and (folder / weights).exists():
+                shards = json.loads((folder / weights).read_bytes())["weight_map"].values()
+                needed |= {file for shard in shards if (file := str(place / shard)) in listed}
+    return needed
+
+
+def missing_files(folder: Path, files: Collection[str]) -> list[str]:
+    return sorted(file for file in files if not (folder / file).exists())
+
+
+def settings_in(folder: Path) -> tuple[str, ...]:
+    """The settings of the model and its modules. Other programs may add files elsewhere."""
+    places = module_folders(folder)
+    paths = (path for place in places for pattern in SETTINGS for path in place.glob(pattern))
+    return tuple(sorted(str(path.relative_to(folder)) for path in paths))
+
+
+def modules(folder: Path) -> dict[str, str]:
+    """The class of each sentence-transformers module, by its subfolder. The root's is ""."""
+    if not (folder / "modules.json").exists():
+        return {}
+    listed = json.loads((folder / "modules.json").read_bytes())
+    return {module["path"]: module["type"] for module in listed}
+
+
+def module_folders(folder: Path) -> list[Path]:
+    """The model's own folder, and the folder of each of its modules."""
+    return sorted({folder, *(folder / subfolder for subfolder in modules(folder))})
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The weights that a loader would choose in one folder: a file, or an index and its shards."""
+    for name in WEIGHTS:
+        if not (folder / name).exists():
+            continue
+        if not name.endswith(".json"):
+            return [folder / name]
+        shards = set(json.loads((folder / name).read_bytes())["weight_map"].values())
+        return [folder / file for file in (name, *sorted(shards))]
+    return []
