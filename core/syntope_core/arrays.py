@@ -15,10 +15,10 @@ Floats = NDArray[np.float64]
 
 
 def frozen(values: Any, dtype: Any) -> NDArray[Any]:
-    """A read-only, contiguous view.
+    """A read-only, contiguous view of `values`, which are copied only if they have to be.
 
-    Arrays from Ray and from mapped files are read-only, and Numba compiles a kernel anew for
-    each mix of writable and read-only arguments. Freezing all inputs leaves one mix.
+    Arrays from Ray and from mapped files are read-only, and Numba compiles a kernel anew for each
+    mix of writable and read-only arguments. With every input frozen, it compiles once.
     """
     view = np.ascontiguousarray(values, dtype=dtype).view()
     view.flags.writeable = False
@@ -26,17 +26,18 @@ def frozen(values: Any, dtype: Any) -> NDArray[Any]:
 
 
 def offsets_of(sizes: NDArray[Any]) -> Int64s:
-    """Where each of some consecutive runs starts, and where the last ends."""
+    """Where each of some consecutive runs starts, and where the last ends: [2, 3] -> [0, 2, 5]."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
     np.cumsum(sizes, out=offsets[1:])
     return offsets
 
 
 def ranges_of(count: int, most: int) -> list[range]:
-    """The numbers below `count`, in consecutive runs of at most so many."""
+    """Split the numbers below `count` into consecutive ranges of at most `most` numbers."""
     return [range(start, min(start + most, count)) for start in range(0, count, most)]
 
 
 def histogram(values: Int64s) -> Counter[int]:
+    """How many times each value occurs."""
     distinct, times = np.unique(values, return_counts=True)
     return Counter(dict(zip(distinct.tolist(), times.tolist(), strict=True)))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# The environment variables whose values must never appear in a message or a log.
 _SECRETS = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
@@ -12,6 +13,7 @@ _SECRETS = (
     "RAY_AUTH_TOKEN",
     "SYNTOPE_TOKEN",
 )
+_SHORTEST_SECRET = 8  # characters; a shorter value could be part of any ordinary word
 
 
 class InputError(ValueError):
@@ -23,18 +25,18 @@ class NotFound(InputError):
 
 
 class Conflict(InputError):
-    """The store's state does not allow it."""
+    """The request does not fit the state of the store, as when a run's name is already taken."""
 
 
 class Forbidden(InputError):
-    """A server does not let submitted jobs do that."""
+    """A submitted job asks for something that the server does not permit."""
 
 
 class Unavailable(OSError):
-    """A service failed, also when it was asked again. That says nothing about the user's input.
+    """A service failed, and retrying did not help. The user's input is not at fault.
 
-    It is never skipped, and nothing that rests on it is cached. The command line exits with 1,
-    and the run can be resumed.
+    `--skip-errors` never skips such a failure, and no result that rests on one is cached. The
+    command line exits with 1, and the run can be resumed.
     """
 
 
@@ -58,26 +60,27 @@ class HubError(Unavailable):
 
 
 class Ended(Exception):
-    """A run did not succeed, and this says why."""
+    """A run did not succeed, through no fault of its input. The message gives the reason."""
 
 
 def redacted(text: str) -> str:
-    """Without the keys that this process was given, which a library's message might repeat."""
+    """Replace this process's keys and tokens in a text, since a library's message may hold one."""
     for name in _SECRETS:
-        if len(secret := os.environ.get(name, "")) >= 8:
+        secret = os.environ.get(name, "")
+        if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, f"<{name}>")
     return text
 
 
 def explain(error: BaseException) -> str:
-    """An error as it is shown and recorded."""
-    plain = isinstance(error, InputError | OSError | Ended)
-    text = str(error) if plain else f"{type(error).__name__}: {error}"
+    """The message that is shown and recorded for an error. An unexpected error names its type."""
+    is_expected = isinstance(error, InputError | OSError | Ended)
+    text = str(error) if is_expected else f"{type(error).__name__}: {error}"
     return redacted(text).encode(errors="backslashreplace").decode()
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """A clause that offers the nearest known name, to end a message with, or nothing."""
+    """A clause for the end of a message that offers the nearest known name, or "" if none is."""
     nearest = get_close_matches(given, list(known), n=1)
     return f"; did you mean {nearest[0]}?" if nearest else ""
 

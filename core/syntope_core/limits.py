@@ -1,9 +1,18 @@
 """The limits that options are checked against before any work starts."""
 
-WIDEST_WINDOW = 8
-# The search packs a pattern of classes into one 64-bit key.
-MOST_CLASSES, WIDEST_SEARCH_WINDOW = 2048, 4
-LONGEST_TOKEN = 1000  # characters
-LARGEST_DOCUMENT, DEEPEST_NESTING = 10_000_000, 32  # of a job file, a grid file or a request
-MOST_FACTORS, MOST_CELLS = 12, 100_000_000
+WIDEST_WINDOW = 8  # symbols in a window that is counted or scored
+
+# The search packs a window's pattern of classes into one 64-bit key, which bounds both of these.
+MOST_CLASSES = 2048
+WIDEST_SEARCH_WINDOW = 4
+
+LONGEST_TOKEN = 1000  # characters; a longer token is replaced by a placeholder
+
+# For a job file, a grid file or a request, so that a small file cannot take all the memory.
+LARGEST_DOCUMENT = 10_000_000  # bytes
+DEEPEST_NESTING = 32
+
+# For a grid of embeddings. Every subset of its factors is a component.
+MOST_FACTORS = 12
+MOST_CELLS = 100_000_000
 MOST_COMPONENTS = 2**MOST_FACTORS

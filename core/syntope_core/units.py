@@ -10,7 +10,9 @@ from syntope_core.limits import WIDEST_WINDOW
 
 @dataclass(frozen=True)
 class Unit:
-    window: int | None  # None for whole sentences
+    """The sequences that are counted. Users write it as `sentence` or `window:N`."""
+
+    window: int | None  # the number of symbols in a window, or None for whole sentences
 
     @classmethod
     def parse(cls, text: str) -> Self:

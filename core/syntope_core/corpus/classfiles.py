@@ -1,4 +1,7 @@
-"""Files of words, and of words with classes, as clusterers, editors and spreadsheets write them."""
+"""Reading lists of words, and of words with their classes.
+
+Such files come from other clustering programs, from editors and from spreadsheets.
+"""
 
 import re
 from collections import Counter
@@ -10,21 +13,30 @@ from syntope_core.corpus import words as corpus_words
 from syntope_core.corpus.options import Options
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
-from syntope_core.io import decoding, streams, tabular
+from syntope_core.io import decoding, delimited, streams, tabular
+from syntope_core.io.column_names import find_any_column
 from syntope_core.io.sources import Source
 
-_WORD, _CLASS = ("word", "token", "form"), ("class", "cluster", "tag", "label", "pos", "upos")
-# ClusterCat cuts a long word short, even inside a character. That word then matches none.
+# What a header may call the two columns.
+_WORD_COLUMNS = ("word", "token", "form")
+_CLASS_COLUMNS = ("class", "cluster", "tag", "label", "pos", "upos")
+# ClusterCat cuts a long word short, even in the middle of a UTF-8 character. This matches the
+# incomplete character, so that the file can still be read. The cut word matches none in a corpus.
 _CUT_CHARACTER = re.compile(
     rb"(?<=[^\n]{40})([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})(?=\t)"
 )
-# Clark's program takes the blank line between sentences for a word, and lists it among its triples.
-_CLARKS_TRIPLE, _CLARKS_BLANK = (re.compile(rf"(?m)^{w} \d+ [\d.e-]+ *$") for w in (r"\S+", ""))
+# Clark's program writes "word class probability". It takes the blank line between sentences for a
+# word, so one of its lines has no word.
+_CLARKS_TRIPLE = re.compile(r"(?m)^\S+ \d+ [\d.e-]+ *$")
+_CLARKS_BLANK = re.compile(r"(?m)^ \d+ [\d.e-]+ *$")
+# Brown clustering writes a word's path in the tree as bits, then the word, then its count.
 _BROWN_PATH = re.compile(r"[01]+\t[^\t]+\t[0-9]+")
-_SEPARATORS = {"\t": "⇥", ";": ";", ",": ",", "|": "|", " ": " "}
+# The separators of fields, in order of preference, and how a message shows each.
+_SHOWN_SEPARATOR = {"\t": "⇥", ";": ";", ",": ",", "|": "|", " ": " "}
 
 
-def _lines(source: Source, encoding: str) -> list[tuple[int, str]]:
+def _numbered_lines(source: Source, encoding: str) -> list[tuple[int, str]]:
+    """A file's trimmed lines that are not blank, each with its number from 1."""
     content = streams.content(source)
     if decoding.encoding_of(content, encoding) == "utf-8":
         content = _CUT_CHARACTER.sub("…".encode(), content)
@@ -38,7 +50,7 @@ def _lines(source: Source, encoding: str) -> list[tuple[int, str]]:
 
 
 def tagged_sentences(source: Source, encoding: str) -> Corpus | None:
-    """The file as a corpus, if it holds sentences with tags, and not a list of words."""
+    """The file as a corpus if it holds tagged sentences, or None if it is a list of words."""
     start = streams.peeked(streams.unpacked(streams.stored(source), source.uri))[0]
     if start.startswith(b"PAR1"):
         return None
@@ -47,89 +59,122 @@ def tagged_sentences(source: Source, encoding: str) -> Corpus | None:
     options = Options(tokenize="spaces", encoding=encoding)
     format = sniffing.format_of(source.uri, head, options)
     lines = [line.strip() for line in head.split("\n") if line.strip()]
-    if format == "tagged":  # but word|class, one pair a line, is a list
-        is_text = 2 * sum(len(line.split()) > 1 for line in lines) > len(lines)
+    if format == "tagged":  # a list can look like this too, but has one word|class on each line
+        has_sentences = 2 * sum(len(line.split()) > 1 for line in lines) > len(lines)
     elif format == "columns":
-        is_text = _is_one_token_a_line(source.uri, head, lines, options)
+        has_sentences = _columns_are_sentences(source.uri, head, lines, options)
     else:
-        is_text = format == "conllu"
-    return Corpus((source,), options) if is_text else None
+        has_sentences = format == "conllu"
+    return Corpus((source,), options) if has_sentences else None
 
 
-def _is_one_token_a_line(name: str, head: str, lines: list[str], options: Options) -> bool:
-    """A list has columns too, but it neither numbers its lines nor repeats them in sentences."""
-    form = sniffing.sniff(name, head, options)
-    if not form.tags or form.dialect or all(map(_BROWN_PATH.fullmatch, lines[:20])):
-        return False  # a header (the dialect) names the columns of any table, tokens or not
-    is_numbered = form.text == 1
+def _columns_are_sentences(name: str, head: str, lines: list[str], options: Options) -> bool:
+    """Whether a file of columns is running text with one token a line, and not a list of words.
+
+    Running text numbers its tokens, or else has blank lines between sentences and repeats some
+    lines.
+    """
+    layout = sniffing.sniff(name, head, options)
+    if not layout.tag_columns or layout.dialect or all(map(_BROWN_PATH.fullmatch, lines[:20])):
+        return False  # a file with a header (it has a dialect) is read as a table
+    is_numbered = layout.text_column == 1
     has_sentences = bool(re.search(r"\n\s*\n", head.strip()))
     return is_numbered or (has_sentences and len(set(lines)) < len(lines))
 
 
 def words(source: Source, encoding: str) -> pl.Series:
-    """One a line, each perhaps with its count; or the words of tagged sentences."""
-    if corpus := tagged_sentences(source, encoding):
+    """The words of a vocabulary file, as they are written.
+
+    The file has a word on each line, perhaps with its count; or is a table; or is tagged text.
+    """
+    corpus = tagged_sentences(source, encoding)
+    if corpus:
         forms = (pl.Series(corpus_words.read(shard).forms).unique() for shard in corpus.shards())
         return pl.concat(forms).unique().sort()
-    if (table := _table(source, encoding, needs_class=False)) is not None:
+    table = _read_if_table(source, encoding, needs_class=False)
+    if table is not None:
         return table["word"]
-    return pl.Series([re.sub(r"\t.*| +[0-9]+$", "", line) for _, line in _lines(source, encoding)])
+    lines = _numbered_lines(source, encoding)
+    return pl.Series([re.sub(r"\t.*| +[0-9]+$", "", line) for _, line in lines])
 
 
 def classes(source: Source, encoding: str) -> pl.DataFrame:
-    """(word, class), from pairs, Brown's paths, Clark's triples, or a table with a header."""
-    if (table := _table(source, encoding, needs_class=True)) is not None:
+    """Read a file of classes into a frame with the string columns "word" and "class".
+
+    The file holds pairs of word and class, Brown's paths, Clark's triples, or a table with a
+    header.
+    """
+    table = _read_if_table(source, encoding, needs_class=True)
+    if table is not None:
         return table
-    lines = _lines(source, encoding)
+    lines = _numbered_lines(source, encoding)
     sample = [line for _, line in lines[:200]]
-    separator = next(
-        (s for s in _SEPARATORS if 2 * sum(s in line for line in sample) > len(sample)), "\t"
-    )
-    rows = [(number, line, _fields(line, separator)) for number, line in lines]
+    separator = _choose_separator(sample)
+    rows = [(number, line, _split_fields(line, separator)) for number, line in lines]
     rows = [row for row in rows if any(row[2])]
     widths = Counter(len(fields) for *_, fields in rows[:200])
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     if all(_BROWN_PATH.fullmatch(line) for line in sample[:20]):
-        word, label, shape = 1, 0, ["bits", "word", "count"]
+        word_position, class_position = 1, 0
+        expected_fields = ["bits", "word", "count"]
     else:
-        word, label, shape = 0, 1, ["word", "class", *["…"] * (width > 2)]
-    while rows[1:] and len(rows[0][2]) == 1 and " " in rows[0][1]:  # a title, or a comment
+        word_position, class_position = 0, 1
+        expected_fields = ["word", "class", "…"] if width > 2 else ["word", "class"]
+    while len(rows) > 1:  # skip titles and comments at the top
+        _, line, fields = rows[0]
+        if len(fields) != 1 or " " not in line:
+            break
         del rows[0]
     for number, line, fields in rows:
-        if len(fields) != max(width, 2) or not fields[word] or not fields[label]:
-            expected = _SEPARATORS[separator].join(shape)
+        if len(fields) != max(width, 2) or not fields[word_position] or not fields[class_position]:
+            expected = _SHOWN_SEPARATOR[separator].join(expected_fields)
             raise InputError(
                 f"{source.uri}, line {number}: expected {expected}, but found {excerpt(line)}"
             )
-    pairs = [(fields[word], fields[label]) for *_, fields in rows]
+    pairs = [(fields[word_position], fields[class_position]) for *_, fields in rows]
     return pl.DataFrame(pairs, {"word": pl.String, "class": pl.String}, orient="row")
 
 
-def _fields(line: str, separator: str) -> list[str]:
+def _choose_separator(sample: list[str]) -> str:
+    """The first separator that most lines have, or else a tab."""
+    for separator in _SHOWN_SEPARATOR:
+        if 2 * sum(separator in line for line in sample) > len(sample):
+            return separator
+    return "\t"
+
+
+def _split_fields(line: str, separator: str) -> list[str]:
+    """Split a line into trimmed fields. A word may itself be, or begin with, a quotation mark."""
     if separator == " ":
         return line.split()
-    # A clusterer never quotes, and a spreadsheet quotes what has a quote or a comma in it.
+    # A clustering program never quotes fields. A spreadsheet quotes those with a quote or a comma
+    # in them, or else all. So a line with tabs is parsed as quoted only if it looks like that.
     if separator == "\t" and not re.match(r'"[^\t]*(""|,)[^\t]*"\t|"[^\t]+"\t+"', line):
         return [field.strip() for field in re.split(r"\t+", line)]
-    fields = next(tabular.records([line], separator, strict=False), (0, []))[1]
+    fields = next(delimited.parse_rows([line], separator, strict=False), (0, []))[1]
     while fields and not fields[-1].strip():
         fields.pop()
     return [field.strip() for field in fields]
 
 
-def _table(source: Source, encoding: str, needs_class: bool) -> pl.DataFrame | None:
-    """The file as a table, if a header near its top names the columns."""
+def _read_if_table(source: Source, encoding: str, needs_class: bool) -> pl.DataFrame | None:
+    """The words, and classes if needed, of a table. None if the file is no table.
+
+    A file is a table if it is Parquet, or if a header near its top names the columns.
+    """
     if source.read(0, 4) != b"PAR1":
-        top = (re.split(r'[\t;,|"]+', line.lower()) for _, line in _lines(source, encoding)[:12])
-        names = [{name.strip() for name in row} - {""} for row in top]
-        if not any(row & {*_WORD} and row & {*_CLASS, "count"} for row in names):
+        top_rows = (
+            re.split(r'[\t;,|"]+', line.lower())
+            for _, line in _numbered_lines(source, encoding)[:12]
+        )
+        names = [{name.strip() for name in row} - {""} for row in top_rows]
+        if not any(row & {*_WORD_COLUMNS} and row & {*_CLASS_COLUMNS, "count"} for row in names):
             return None
     table = tabular.open_table(source, encoding)
-    wanted = {"word": _WORD} | ({"class": _CLASS} if needs_class else {})
-    found = {
-        name: next(filter(None, map(table.find, names)), None) or table.column(name)
-        for name, names in wanted.items()
-    }
+    found = {"word": find_any_column(_WORD_COLUMNS, table.columns) or table.column("word")}
+    if needs_class:
+        found["class"] = find_any_column(_CLASS_COLUMNS, table.columns) or table.column("class")
     frames = [frame.select(**found).cast(pl.String) for frame in table.filled(list(found.values()))]
-    # Our own CSV export keeps a spreadsheet from running a word as a formula.
+    # syntope's CSV export puts an apostrophe before a word that a spreadsheet would take for a
+    # formula. Remove it again.
     return pl.concat(frames).with_columns(pl.col("word").str.replace(r"^'([=+\-@].)", "$1"))

@@ -1,19 +1,22 @@
-"""Where a text may be cut, such that its sentences are the same for every size of piece."""
+"""Where to cut a text file into pieces, so that its sentences are the same at any piece size."""
 
 import re
 from collections.abc import Callable, Iterator
 
-from syntope_core.corpus.layout import Form
+from syntope_core.corpus.layout import FileLayout
 from syntope_core.io.streams import CHUNK, Chunks
 
-Read = Callable[[int, int], bytes]  # so many bytes from an offset, or fewer at the end
+ReadRange = Callable[[int, int], bytes]  # (offset, size) -> bytes, fewer at the file's end
 
-# A sentence of more bytes is cut in two. No piece is asked to be as large, so none hides one.
+# A sentence of more bytes than this is cut in two. It is more than the largest size of a piece,
+# so that such a sentence is always noticed, and is cut in the same place at any piece size.
 LONGEST_SENTENCE = 9 << 20
 _LINE_END = rb"(?:\r\n|\n|\r(?=[^\n]))"
 _BLANK_LINE = _LINE_END + rb"[ \t]*" + _LINE_END
-# In wrapped text, a line end that the segmenter would take for a sentence's end in any case.
+# Wrapped text may be cut at a blank line, or at a line end where the segmenter would end a sentence
+# anyway: before a capital, and after ? or !, or a full stop on a word too long for an abbreviation.
 PARAGRAPH_END = re.compile(_BLANK_LINE + rb"|(?:[a-z]{5}\.|[?!])" + _LINE_END + rb"(?=[A-Z])")
+# Where to cut a sentence that is too long, from the best place to the worst.
 _LAST_RESORTS = [
     rb"[\r\n](?!\n)",
     "。|！|？|[.?!] ".encode(),
@@ -22,58 +25,72 @@ _LAST_RESORTS = [
 ]
 
 
-def _sentence_end(form: Form) -> re.Pattern[bytes]:
-    if form.format in ("conllu", "columns"):
+def _sentence_end_pattern(layout: FileLayout) -> re.Pattern[bytes]:
+    """The places where a sentence surely ends, in a file of this layout."""
+    if layout.format in ("conllu", "columns"):
         return re.compile(_BLANK_LINE)
-    return PARAGRAPH_END if form.format == "text" and form.wrapped else re.compile(_LINE_END)
+    if layout.format == "text" and layout.wrapped:
+        return PARAGRAPH_END
+    return re.compile(_LINE_END)
 
 
-def cuts(read: Read, form: Form, size: int) -> Iterator[tuple[int, int, bool]]:
-    """Each piece's start and end, and whether it ends in mid-sentence."""
-    pattern, start = _sentence_end(form), 0
+def cuts(read: ReadRange, layout: FileLayout, size: int) -> Iterator[tuple[int, int, bool]]:
+    """Cut a file into pieces of about `size` bytes.
+
+    Yields each piece's start and end, and whether it had to end in the middle of a sentence.
+    """
+    pattern = _sentence_end_pattern(layout)
+    start = 0
     while read(start, 1):
-        forced = False
-        if match := pattern.search(read(start + size, CHUNK)):
+        splits_sentence = False
+        match = pattern.search(read(start + size, CHUNK))
+        if match:
             end = start + size + match.end()
-        else:
-            before = [match.end() for match in pattern.finditer(read(start, size + CHUNK))]
-            end = start + max(before, default=0)
-            if end == start or form.format != "jsonl":  # a long record starts a piece of its own
-                end, forced = _end_of_sentence(read, end, pattern, form)
-        yield start, end, forced
+        else:  # a long sentence, or the file's end, lies where the cut should be
+            earlier_ends = [found.end() for found in pattern.finditer(read(start, size + CHUNK))]
+            end = start + max(earlier_ends, default=0)
+            # The long sentence joins this piece, but a long JSON record gets a piece of its own.
+            if end == start or layout.format != "jsonl":
+                end, splits_sentence = _end_of_sentence(read, end, pattern, layout)
+        yield start, end, splits_sentence
         start = end
 
 
 def _end_of_sentence(
-    read: Read, start: int, pattern: re.Pattern[bytes], form: Form
+    read: ReadRange, start: int, pattern: re.Pattern[bytes], layout: FileLayout
 ) -> tuple[int, bool]:
+    """Where the sentence at `start` ends, and whether that is a cut forced by its length."""
     longest = LONGEST_SENTENCE
     while True:
         ahead = read(start, longest + CHUNK)
-        if (match := pattern.search(ahead)) and match.end() <= longest:
+        match = pattern.search(ahead)
+        if match and match.end() <= longest:
             return start + match.end(), False
         if len(ahead) <= longest:
             return start + len(ahead), False
-        if form.format != "jsonl":  # a record cannot be cut
+        if layout.format != "jsonl":  # a JSON record cannot be cut, so look further for its end
             found = (re.compile(resort).search(ahead, longest) for resort in _LAST_RESORTS)
             return start + next(filter(None, found)).end(), True
         longest *= 2
 
 
-class Window:
-    """Reading by offset from chunks that come once, in order."""
+class StreamBuffer:
+    """Lets `cuts` read by offset from a stream that comes only once, as from a compressed file."""
 
     def __init__(self, chunks: Chunks) -> None:
-        self._chunks, self._held, self._start = chunks, bytearray(), 0
+        self._chunks = chunks
+        self._held = bytearray()
+        self._start = 0  # the offset in the stream of the first byte that is held
 
     def read(self, start: int, size: int) -> bytes:
+        """Up to `size` bytes from the offset `start`, which must not have been taken yet."""
         start -= self._start
         while len(self._held) < start + size and (chunk := next(self._chunks, None)) is not None:
             self._held += chunk
         return bytes(memoryview(self._held)[start : start + size])
 
     def take(self, end: int) -> bytes:
-        """All that is before an offset, which is then let go."""
+        """Return the bytes that are held before the offset `end`, and stop holding them."""
         taken = self.read(self._start, end - self._start)
         del self._held[: len(taken)]
         self._start = end

@@ -1,11 +1,11 @@
-"""What is known of a file once its start has been seen."""
+"""How a file is written, as far as its name, its first lines and the user's options tell."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from syntope_core.io.tabular import Dialect
+from syntope_core.io.delimited import Dialect
 
-_NAMES = {
+_DESCRIPTION_OF_FORMAT = {
     "text": "tokenised text",
     "tagged": "word/TAG text",
     "conllu": "CoNLL-U",
@@ -17,21 +17,33 @@ _NAMES = {
 
 
 @dataclass(frozen=True)
-class Form:
-    format: str
-    raw: bool = False  # whether its text still has to be split into sentences and words
-    wrapped: bool = False  # whether the lines of its paragraphs were broken to fit a page
-    text: Any = None  # the column of the words, by name or by place
-    tags: dict[str, Any] = field(default_factory=dict)  # the same for upos and xpos
+class FileLayout:
+    """What a reader must know of one file: its format, and where its words and tags are.
+
+    The user's `Options` hold for a whole corpus, and may say "auto". A layout is what `sniffing`
+    settles on for a single file. Columns go by name in records, and by position in the format
+    "columns".
+    """
+
+    format: str  # a key of `_DESCRIPTION_OF_FORMAT`
+    raw: bool = False  # whether the text still has to be split into sentences and words
+    wrapped: bool = False  # whether the lines of paragraphs were broken to fit a page
+    text_column: Any = None  # the column of the text or the words, if the format has columns
+    tag_columns: dict[str, Any] = field(default_factory=dict)  # for "upos" and "xpos", if any
     separator: str = ""  # between a word and its tag, or between columns; "" for any white space
-    width: int = 0  # columns
-    dialect: Dialect | None = None
-    sentence: str | None = None  # in a table of one token a row, the column that groups them
-    literals: bool = False  # whether its lists are written out, as in ['a', 'b']
-    passages: bool = False  # whether its lists hold sentences or paragraphs, and not tokens
+    n_columns: int = 0  # in the format "columns"
+    dialect: Dialect | None = None  # of a CSV or TSV file, or of columns that have a header
+    sentence_column: str | None = None  # in a table of one token a row, the sentence's id
+    has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
+    lists_hold_passages: bool = False  # whether lists hold sentences or paragraphs, and not tokens
 
     def __str__(self) -> str:
-        column = f" (column {self.text})" * isinstance(self.text, str)
+        """The words that finish "the file was read as …"."""
         if self.raw and self.format == "text":
             return "raw prose"
-        return "raw prose in " * self.raw + _NAMES[self.format] + column
+        description = _DESCRIPTION_OF_FORMAT[self.format]
+        if self.raw:
+            description = f"raw prose in {description}"
+        if isinstance(self.text_column, str):
+            description += f" (column {self.text_column})"
+        return description

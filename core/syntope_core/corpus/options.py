@@ -5,11 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Options:
-    format: str = "auto"
-    tokenize: str = "auto"
-    language: str | None = None
+    """The user's options for reading, which hold for every file of a corpus.
+
+    What is "auto" or None here is settled for each file, and recorded in its `FileLayout`.
+    """
+
+    format: str = "auto"  # --input-format
+    tokenize: str = "auto"  # "spaces" for tokenised text, "unicode" for raw prose
+    language: str | None = None  # a language tag, for finding words and sentences in raw prose
     encoding: str = "utf-8"
-    text_column: str | None = None
-    tag_column: str | None = None
-    skip_errors: bool = False
-    surface: bool = False  # a treebank's unsplit forms, in place of its syntactic words
+    text_column: str | None = None  # a name, or a number that counts from 1
+    tag_column: str | None = None  # likewise
+    skip_errors: bool = False  # whether broken lines are counted and left out, and not refused
+    surface: bool = False  # whether to read a treebank's "del" and not its words "de" and "el"

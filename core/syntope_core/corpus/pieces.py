@@ -1,4 +1,4 @@
-"""A stretch of a file that can be read by itself."""
+"""Pieces of files, and shards of pieces: the units in which workers read a corpus."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,50 +8,64 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from syntope_core.corpus import cutting
-from syntope_core.corpus.layout import Form
+from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import Options
 from syntope_core.errors import InputError
 from syntope_core.io import decoding, streams
 from syntope_core.io.sources import Source
 
+# ASCII's control characters, other than the tab, LF and CR.
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _ODD_LINE_ENDS = [character.encode() for character in "\x85\u2028\u2029"]
-LINE = "(line)"  # a column of records: each one's line, counted from 0
-AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
+LINE_COLUMN = "(line)"  # in a table of records: each record's line in the piece, from 0
+READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Whole sentences: `size` bytes from `start`, or a Parquet file's row group `start`."""
+    """A stretch of one file that holds whole sentences, with all that a worker needs to read it.
 
-    name: str
+    Where it can, a piece only points into its file: to `size` bytes from the offset `start`, or to
+    the Parquet row group number `start`. Where a file cannot be read by range, the piece carries
+    its data along. A piece whose `start` is 0 is the first of its file.
+
+    The readers take a counter named `changes`. Each key describes a way in which the text was not
+    read as written, such as "empty token(s) were left out", and the user sees it after its count.
+    """
+
+    name: str  # the file's URI, followed by the member's path if the file is an archive
     source: Source
-    form: Form
+    layout: FileLayout
     options: Options
     start: int
     size: int
-    # Carried along only where the file cannot be read by range:
-    content: bytes | None = None
-    records: pa.Table | None = None
-    first_line: int | None = None
+    content: bytes | None = None  # the text, if the driver had to decompress or decode it
+    records: pa.Table | None = None  # the rows, if the driver had to parse them
+    first_line: int | None = None  # its line or row in the file, from 1, if the driver knows it
     changes: Counter[str] = field(default_factory=Counter)  # made while the file was cut up
 
+    @property
+    def form(self) -> FileLayout:
+        return self.layout
+
     def read(self, changes: Counter[str]) -> bytes:
-        """Valid UTF-8, with LF for every line end, and no control characters."""
+        """The piece's text as valid UTF-8, with LF line ends and no control characters."""
         data = self.source.read(self.start, self.size) if self.content is None else self.content
         data = decoding.tidied(data)
         try:
             data.decode()
         except UnicodeDecodeError:
             lines = enumerate(data.split(b"\n"))
-            data = b"\n".join(self.sound(number, line, changes) for number, line in lines)
-        return cleaned(data, changes)
+            data = b"\n".join(self.valid_line(number, line, changes) for number, line in lines)
+        return controls_to_spaces(data, changes)
 
-    def sound(self, number: int, line: bytes, changes: Counter[str]) -> bytes:
+    def valid_line(self, number: int, line: bytes, changes: Counter[str]) -> bytes:
+        """Return a line if it is valid UTF-8. Otherwise reject it, and return an empty line."""
         try:
             line.decode()
         except UnicodeDecodeError as error:
+            # These five bytes have no meaning in Windows-1252.
             guess = "latin-1" if set(line) & set(b"\x81\x8d\x8f\x90\x9d") else "windows-1252"
             remedy = f"if the file is Western European, add --encoding {guess}"
             self.reject(number, decoding.complaint(error, remedy), changes)
@@ -59,32 +73,44 @@ class Piece:
         return line
 
     def reject(self, line: int, cause: str, changes: Counter[str], times: int = 1) -> None:
-        """A broken line, counted from 0, is an error unless the user has asked to skip such."""
+        """Raise an error for a broken line, or with `--skip-errors` count it in `changes`.
+
+        `line` counts from 0 within the piece. `times` is the number of broken lines, of which
+        `line` is the first.
+        """
         if self.options.skip_errors:
             changes[f"broken line(s) of {self.name} were skipped"] += times
             return
-        unit = "row" if self.form.format == "parquet" else "line"
+        unit = "row" if self.layout.format == "parquet" else "line"
         raise InputError(f"{self.place(line)}: {cause} (--skip-errors leaves such {unit}s out)")
 
     def place(self, line: int) -> str:
-        """The file's name and a line of it, given that line's number in the piece, from 0."""
-        unit = "row" if self.form.format == "parquet" else "line"
-        return f"{self.name}, {unit} {(self.first_line or self._first_line()) + line}"
+        """The file's name and line, for a message. `line` counts from 0 within the piece."""
+        unit = "row" if self.layout.format == "parquet" else "line"
+        return f"{self.name}, {unit} {(self.first_line or self._count_first_line()) + line}"
 
-    def _first_line(self) -> int:
-        """Worked out only when an error needs it."""
-        line, left, after_cr = 1, self.start, False
+    def _count_first_line(self) -> int:
+        """The line of the file that the piece starts on. It is slow, so only errors ask for it."""
+        line = 1
+        bytes_left = self.start
+        follows_cr = False
         for chunk in streams.stored(self.source):
-            head = chunk[:left]
-            line += decoding.line_ends(head) - (after_cr and head.startswith(b"\n"))
-            left, after_cr = left - len(head), head.endswith(b"\r")
-            if not left:
+            head = chunk[:bytes_left]
+            line += decoding.line_ends(head)
+            if follows_cr and head.startswith(b"\n"):  # one CRLF, split between two chunks
+                line -= 1
+            follows_cr = head.endswith(b"\r")
+            bytes_left -= len(head)
+            if not bytes_left:
                 break
         return line
 
 
 def record_too_large(place: str) -> InputError:
-    """It is not skipped by --skip-errors, since counts must not depend on a machine's memory."""
+    """The error for a JSON record that does not fit in memory.
+
+    `--skip-errors` does not skip such a record, since counts must not depend on a machine's memory.
+    """
     return InputError(
         f"{place}: this record does not fit in memory, and a record is read whole; "
         "split its text into several records, or give the job more memory"
@@ -92,28 +118,31 @@ def record_too_large(place: str) -> InputError:
 
 
 @contextmanager
-def memory_named(pieces: Sequence[Piece]) -> Iterator[None]:
-    """If memory runs out on a JSON record too long for a piece of the usual size, say where."""
+def naming_oversized_record(pieces: Sequence[Piece]) -> Iterator[None]:
+    """Turn a `MemoryError` into an error that names a huge JSON record, if the pieces hold one."""
     try:
         yield
     except MemoryError:
         largest = max(pieces, key=lambda piece: piece.size)
-        if largest.form.format != "jsonl" or largest.size <= cutting.LONGEST_SENTENCE:
+        if largest.layout.format != "jsonl" or largest.size <= cutting.LONGEST_SENTENCE:
             raise
-        # Such a record is a piece by itself.
+        # `cutting` gives such a record a piece of its own, so it is on the piece's first line.
         raise record_too_large(largest.place(0)) from None
 
 
-def cleaned(data: bytes, changes: Counter[str]) -> bytes:
-    """Only LF ends a line, and only a tab a field: other control characters become spaces."""
-    if controls := len(data) - len(data.translate(None, _CONTROLS)):
-        changes[AS_SPACES] += controls
+def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
+    """Replace control characters and Unicode's other line ends by spaces. LF and tabs stay."""
+    n_controls = len(data) - len(data.translate(None, _CONTROLS))
+    if n_controls:
+        changes[READ_AS_SPACES] += n_controls
         data = data.translate(_CONTROLS_TO_SPACES)
-    for odd in [] if data.isascii() else _ODD_LINE_ENDS:
-        if odd in data:
-            changes[AS_SPACES] += data.count(odd)
-            data = data.replace(odd, b" ")
+    if not data.isascii():
+        for line_end in _ODD_LINE_ENDS:
+            if line_end in data:
+                changes[READ_AS_SPACES] += data.count(line_end)
+                data = data.replace(line_end, b" ")
     return data
 
 
+# The pieces that one task reads: part of a large file, or several small files.
 Shard = tuple[Piece, ...]

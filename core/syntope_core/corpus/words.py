@@ -1,4 +1,8 @@
-"""From forms as they are written to words, a shard at a time."""
+"""Turning the tokens of one shard into words, and counting them.
+
+A form is a token as it is written. A word is what remains after folding: by default, "The" and
+"the" are two forms of one word.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -16,37 +20,45 @@ from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Shard
 from syntope_core.limits import LONGEST_TOKEN
 
-PLACEHOLDER = "<long-token>"
-# How often a word occurs at all, after a sentence's first word, and there with a capital.
+LONG_TOKEN = "<long-token>"  # the word for every token of over LONGEST_TOKEN characters
+# What is counted for each word: all its tokens, those that do not start a sentence, and how many
+# of the latter begin with a capital.
 TALLIES = ("count", "inside", "capitalised")
-_DOTLESS = ("tr", "az", "crh", "tt")  # the languages where I is the capital of ı, and İ of i
+_LANGUAGES_WITH_DOTLESS_I = ("tr", "az", "crh", "tt")  # I is the capital of ı, and İ of i
 
 
 @dataclass(frozen=True)
 class Folding:
-    """Which forms count as one word. Corpora, gold files and partitions all go through here."""
+    """The rules for which forms count as one word.
 
-    case: str = "fold"
-    language: str | None = None
-    digits: str = "keep"
+    Corpora, gold files and files of classes are all folded by this class, so that their words
+    match.
+    """
+
+    case: str = "fold"  # or "keep"
+    language: str | None = None  # a language tag, which decides the lower case of I
+    digits: str = "keep"  # or "fold", which turns every digit into 0
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """The folding of a job's options, as a manifest records them."""
         return cls(options["case"], options.get("language"), options.get("digits", "keep"))
 
     def words(self, forms: pl.Series) -> pl.Series:
+        """The word for each form. Words are always in Unicode's normal form NFC."""
         words = forms.str.normalize("NFC")
         if self.case == "fold":
-            if (self.language or "").replace("_", "-").partition("-")[0].lower() in _DOTLESS:
+            language = (self.language or "").replace("_", "-").partition("-")[0].lower()
+            if language in _LANGUAGES_WITH_DOTLESS_I:
                 words = words.str.replace_many({"I": "ı", "İ": "i"})
             words = words.str.to_lowercase().str.normalize("NFC")  # lower-casing can undo NFC
         if self.digits == "fold":
             words = words.str.replace_all(r"\d", "0")
-        return words.scatter((forms.str.len_chars() > LONGEST_TOKEN).arg_true(), PLACEHOLDER)
+        return words.scatter((forms.str.len_chars() > LONGEST_TOKEN).arg_true(), LONG_TOKEN)
 
 
 def read(shard: Shard) -> Tokens:
-    """All its pieces' tokens, without their tags."""
+    """The tokens of all the pieces of a shard, without their tags."""
     pieces = [formats.read(piece) for piece in shard]
     return Tokens(
         pa.concat_arrays([piece.forms for piece in pieces]),
@@ -57,88 +69,85 @@ def read(shard: Shard) -> Tokens:
 
 @dataclass(frozen=True)
 class EncodedShard:
-    words: pl.DataFrame  # word and TALLIES
-    tokens: Int32s  # rows of `words`
-    lengths: Int64s  # of the sentences
+    """A shard's text as numbers, with the shard's own list of distinct words."""
+
+    words: pl.DataFrame  # a row for each distinct word: "word" and the TALLIES
+    tokens: Int32s  # [tokens]: the row in `words` of each token
+    lengths: Int64s  # [sentences]: the number of tokens in each
     changes: Counter[str]  # what was not read as written, and how often
 
 
 def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> EncodedShard:
-    """`repeats` numbers the sentences to leave out."""
+    """Read a shard, fold its forms into words, and count them.
+
+    `repeats` holds the numbers, within the shard, of the sentences that `--dedupe` leaves out.
+    """
     found = read(shard)
-    written, lengths, changes = found.forms, found.lengths, found.changes
+    written = found.forms
+    lengths = found.lengths
+    changes = found.changes
     if repeats is not None:
         kept: Bools = np.isin(np.arange(len(lengths)), repeats, invert=True)
-        written, lengths = written.filter(np.repeat(kept, lengths)), lengths[kept]
+        written = written.filter(np.repeat(kept, lengths))
+        lengths = lengths[kept]
         changes["repeated sentence(s) were left out"] += len(repeats)
+    # Count the distinct forms first, so that each is folded only once.
     encoded = pc.dictionary_encode(written)
-    tokens, forms = encoded.indices.to_numpy(), pl.Series(encoded.dictionary)
-    count = np.bincount(tokens, minlength=len(forms))
-    inside = count - np.bincount(tokens[offsets_of(lengths)[:-1]], minlength=len(forms))
+    form_of_token = encoded.indices.to_numpy()
+    forms = pl.Series(encoded.dictionary)
+    count = np.bincount(form_of_token, minlength=len(forms))
+    inside = count - np.bincount(form_of_token[offsets_of(lengths)[:-1]], minlength=len(forms))
     capitalised = inside * forms.str.contains(r"^[\p{Lu}\p{Lt}]").to_numpy()
 
-    spelt = folding.words(forms)
+    folded = folding.words(forms)
     words = pl.DataFrame(
-        {"word": spelt, "count": count, "inside": inside, "capitalised": capitalised}
+        {"word": folded, "count": count, "inside": inside, "capitalised": capitalised}
     )
-    word_of_form = pc.dictionary_encode(spelt.to_arrow()).indices.to_numpy()
-    too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
-    changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {PLACEHOLDER}"] += too_long
-    return EncodedShard(add_up(words), word_of_form[tokens], lengths, +changes)
+    word_of_form = pc.dictionary_encode(folded.to_arrow()).indices.to_numpy()
+    n_too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
+    changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {LONG_TOKEN}"] += n_too_long
+    return EncodedShard(add_up(words), word_of_form[form_of_token], lengths, +changes)
 
 
 def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
-    """For each sentence, a 128-bit hash of its words, and a hash of its forms."""
+    """Hash each sentence of a shard, for `--dedupe`.
+
+    The columns are the `sentence`'s number, `high` and `low` (together a 128-bit hash of its
+    words), and `written` (a hash of its forms, which decides which copy of a sentence is kept).
+    """
     found = read(shard)
 
-    def joined(items: pl.Series) -> pl.Series:
+    def joined_by_sentence(items: pl.Series) -> pl.Series:
         sentences = pa.LargeListArray.from_arrays(offsets_of(found.lengths), items.to_arrow())
         return pl.Series(sentences).list.join("\n")
 
     forms = pl.Series(found.forms)
-    words = joined(folding.words(forms))
-    hashes = {"high": words.hash(1), "low": words.hash(2), "written": joined(forms).hash(3)}
+    words = joined_by_sentence(folding.words(forms))
+    hashes = {
+        "high": words.hash(1),
+        "low": words.hash(2),
+        "written": joined_by_sentence(forms).hash(3),
+    }
     return pl.DataFrame(hashes).with_row_index("sentence")
 
 
 def add_up(words: pl.DataFrame) -> pl.DataFrame:
-    """One row for each word."""
+    """Sum the TALLIES of rows with the same word. Words stay in the order of their first rows."""
     return words.group_by("word", maintain_order=True).agg(pl.col(TALLIES).sum())
 
 
-def doubts(vocabulary: pl.DataFrame, sentences: int, folding: Folding) -> list[str]:
-    """Signs that a corpus was not read as its owner meant."""
-
-    def share(pattern: str) -> float:
-        return int(vocabulary.filter(pl.col("word").str.contains(pattern))["count"].sum()) / tokens
-
-    tokens = int(vocabulary["count"].sum())
-    signs = {
-        # Raw prose has a comma or full stop stuck to one word in ten, tokenised text to few.
-        "many words have punctuation stuck to them; for raw prose, add --tokenize unicode": (
-            share(r"\p{L}{3}[,.;?!。，]") > 0.03
-        ),
-        "many words look like word/TAG; if so, add --input-format tagged --skip-errors": (
-            share(r"./[^/]{1,12}$") > 0.4
-        ),
-        "the text seems to hold HTML, which is read as words": (
-            share(r"^(<|</?(p|div|br|span|a|b)\b.*|&?nbsp;?)$") > 0.02
-        ),
-        "the text has İ or ı; for Turkish casing, add --language tr": (
-            folding.language is None and share("ı|i\u0307|İ") > 0
-        ),
-        "every sentence is one word; for one token a line, with blank lines between sentences, "
-        "add --input-format columns": sentences == tokens > 10,
-    }
-    return [doubt for doubt, seen in signs.items() if seen]
-
-
 def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFrame, Counter[str]]:
-    """(word, tag, count) for a shard, with _ where a file has no such tags."""
+    """Count each word's gold tags in a shard. `column` is "upos" or "xpos".
+
+    Returns a frame of word, tag and count, and the changes made in reading. A file without such
+    tags gives the tag "_". A pair has a row for each form of its word.
+    """
     pieces = [formats.read(piece) for piece in shard]
     frames = [
-        pl.DataFrame({"word": pl.Series(p.forms)}).with_columns(tag=p.tags.get(column, pl.lit("_")))
-        for p in pieces
+        pl.DataFrame({"word": pl.Series(piece.forms)}).with_columns(
+            tag=piece.tags.get(column, pl.lit("_"))
+        )
+        for piece in pieces
     ]
     pairs = pl.concat(frames).group_by("word", "tag").agg(count=pl.len().cast(pl.Int64))
     changes = sum((piece.changes for piece in pieces), Counter[str]())

@@ -19,18 +19,20 @@ _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
-    """The rows of each bucket, in their order."""
+    """For each of `buckets` buckets, the numbers of the rows that belong in it, in rising order."""
     narrow = bucket_of_row.astype(np.min_scalar_type(buckets))  # 16 bits get a radix sort
     order = np.argsort(narrow, kind="stable")
     return np.split(order, offsets_of(np.bincount(narrow, minlength=buckets))[1:-1])
 
 
 def from_frame(frame: pl.DataFrame) -> pa.RecordBatch:
+    """A Polars frame as a single Arrow record batch, which is what a bucket holds."""
     table = frame.to_arrow()
     return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 
 
 def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
+    """Write a file with one bucket for each record batch, numbered from 0."""
     with sealed.writer(uri) as sections:
         for batch in buckets:
             with pa.ipc.new_stream(sections, batch.schema) as stream:
@@ -39,10 +41,12 @@ def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
 
 
 def read(uri: str, bucket: int = 0) -> pa.RecordBatch:
+    """Read one bucket of a file, without reading the others."""
     return pa.ipc.open_stream(sealed.read(uri, bucket), options=_ONE_THREAD).read_next_batch()
 
 
 def read_all(uri: str) -> pa.Table:
+    """Read all of a file's buckets, as one table."""
     return pa.Table.from_batches(
         pa.ipc.open_stream(section, options=_ONE_THREAD).read_next_batch()
         for section in sealed.read_all(uri)

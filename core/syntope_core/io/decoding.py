@@ -6,7 +6,8 @@ from syntope_core.errors import InputError
 
 BYTE_ORDER_MARK = codecs.BOM_UTF8
 NAME_THE_ENCODING = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
-_MARKS = {
+# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+_ENCODING_BY_MARK = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -16,30 +17,37 @@ _MARKS = {
 
 
 def encoding_of(head: bytes, given: str = "utf-8") -> str:
-    """A byte-order mark overrules what was given."""
-    return next((name for mark, name in _MARKS.items() if head.startswith(mark)), given)
+    """The encoding named by a byte-order mark at the start of `head`, or else the given one."""
+    for mark, encoding in _ENCODING_BY_MARK.items():
+        if head.startswith(mark):
+            return encoding
+    return given
 
 
 def line_ends(data: bytes) -> int:
-    """LF, CR and CRLF each end a line."""
+    """Count the line ends in `data`. LF, CR and CRLF each count as one."""
     return data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n")
 
 
 def tidied(data: bytes) -> bytes:
-    """UTF-8 with LF for every line end, and without byte-order marks, which `cat` scatters."""
+    """Turn every line end of UTF-8 text into LF, and remove all byte-order marks.
+
+    A mark can stand anywhere, because files that were joined with `cat` each bring their own.
+    """
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data.replace(BYTE_ORDER_MARK, b"")
 
 
 def complaint(error: UnicodeDecodeError, remedy: str) -> str:
+    """The message for an invalid byte, which ends with what the user can do about it."""
     return f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; {remedy}"
 
 
 def text_of(
     content: bytes, origin: str, encoding: str = "utf-8", remedy: str = "save the file as UTF-8"
 ) -> str:
-    """A whole file, tidied."""
+    """Decode and tidy a whole file. The error for an invalid byte names `origin` and the line."""
     encoding = encoding_of(content, encoding)
     try:
         return tidied(content.decode(encoding).encode()).decode()

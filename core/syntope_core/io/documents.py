@@ -1,6 +1,7 @@
-"""YAML and JSON files that users write. Every scalar stays the text that was typed.
+"""Reading the YAML and JSON files that users write: job files, grid files and requests.
 
-Whoever reads a value gives it its type, so `no` is not False and `1.10` is not 1.1.
+Every scalar stays the text that was typed, and the code that uses a value gives it its type. So the
+word `no` does not become False, and `1.10` does not become 1.1.
 """
 
 import json
@@ -23,10 +24,11 @@ _MOST_TAG_CHARACTERS = 1000
 
 
 class Null(str):
-    """An unquoted `null`, `~` or nothing: text to a grid, and an option left out to a job."""
+    """An unquoted `null`, `~` or empty value. A grid takes it as text, a job as an unset option."""
 
 
 def read(uri: str) -> Any:
+    """Read a file as JSON if its name ends in `.json`, and otherwise as YAML."""
     try:
         with files.reader(uri) as stream:
             content = stream.read(LARGEST_DOCUMENT + 1)
@@ -38,21 +40,22 @@ def read(uri: str) -> Any:
 
 
 def parse(content: bytes, origin: str, as_json: bool) -> Any:
+    """Parse a document into dicts, lists and strings. `origin` names it in error messages."""
     if len(content) > LARGEST_DOCUMENT:
         raise InputError(f"{origin} {_TOO_LARGE}; name folders, globs or a table, not a long list")
     text = decoding.text_of(content, origin)
     try:
-        return _json(text, origin) if as_json else _Yaml(text, origin).document()
+        return _parse_json(text, origin) if as_json else _parse_yaml(text, origin)
     except json.JSONDecodeError as error:
         raise InputError(f"{origin}, line {error.lineno}: {error.msg}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        if "nesting depth" in str(
-            error.problem
-        ):  # the parser's own limit, met while it looks ahead
+        # The parser has a limit on depth too, which it can meet before ours while it looks ahead.
+        # PyYAML has no type of error for that limit, so only its message tells.
+        if "nesting depth" in str(error.problem):
             raise InputError(f"{origin} {_TOO_DEEP}") from None
-        braces = "{" in "".join(text.splitlines()[line : line + 1])
-        hint = "; text that starts with { needs quotes" if braces else ""
+        line_has_brace = "{" in "".join(text.splitlines()[line : line + 1])
+        hint = "; text that starts with { needs quotes" if line_has_brace else ""
         raise InputError(f"{origin}, line {line + 1}: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError(f"{origin} has control characters, so it is not YAML") from None
@@ -62,47 +65,65 @@ def parse(content: bytes, origin: str, as_json: bool) -> Any:
         raise InputError(f"{origin} {_TOO_DEEP}") from None
 
 
-def _json(text: str, origin: str) -> Any:
-    def typed(value: Any, depth: int) -> Any:
+def _parse_json(text: str, origin: str) -> Any:
+    """Parse JSON, and keep numbers and booleans as the text that was typed."""
+
+    def as_text(value: Any, depth: int) -> Any:
         if depth > DEEPEST_NESTING:
             raise InputError(f"{origin} {_TOO_DEEP}")
         if isinstance(value, dict):
-            return {typed(key, depth): typed(item, depth + 1) for key, item in value.items()}
+            return {as_text(key, depth): as_text(item, depth + 1) for key, item in value.items()}
         if isinstance(value, list):
-            return [typed(item, depth + 1) for item in value]
+            return [as_text(item, depth + 1) for item in value]
         if value is None:
             return Null("null")
-        return json.dumps(value) if isinstance(value, bool) else value.encode().decode()
+        if isinstance(value, bool):
+            return json.dumps(value)
+        return value.encode().decode()  # raises if an escape is half of a surrogate pair
 
-    return typed(json.loads(text, parse_float=str, parse_int=str, parse_constant=str), 0)
+    return as_text(json.loads(text, parse_float=str, parse_int=str, parse_constant=str), 0)
 
 
-class _Yaml:
-    """Builds values from the parser's events, and measures them as if aliases were expanded."""
+def _parse_yaml(text: str, origin: str) -> Any:
+    """Parse YAML, and keep every scalar as the text that was typed."""
+    if sum(map(len, _TAG_DIRECTIVE.findall(text))) > _MOST_TAG_CHARACTERS:
+        raise InputError(
+            f"{origin} has over {_MOST_TAG_CHARACTERS:,} characters of %TAG directives; "
+            "remove them, since tags are ignored"
+        )
+    return _YamlBuilder(text, origin).document()
+
+
+class _YamlBuilder:
+    """Builds values from the YAML parser's events, and enforces the limits on size and depth.
+
+    Values are measured as if aliases were expanded, since a few nested aliases can stand for an
+    enormous document. A value's `depth` is the number of collections around it, and its `height`
+    is the number of levels within it.
+    """
 
     def __init__(self, text: str, origin: str) -> None:
-        if sum(map(len, _TAG_DIRECTIVE.findall(text))) > _MOST_TAG_CHARACTERS:
-            raise InputError(
-                f"{origin} has over {_MOST_TAG_CHARACTERS:,} characters of %TAG directives; "
-                "remove them, since tags are ignored"
-            )
-        self._text, self._origin = text, origin
+        self._text = text
+        self._origin = origin
         self._events: Iterator[Any] = yaml.parse(
             text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         )
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._size = 0
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # name -> value, size, height
+        self._size = 0  # characters so far, with aliases expanded
 
     def document(self) -> Any:
+        """The file's one document that is not empty, or None if there is none."""
         starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
         documents = [self._value(next(self._events), 0)[0] for _ in starts]
-        if len(documents := [d for d in documents if not isinstance(d, Null)]) > 1:
+        documents = [document for document in documents if not isinstance(document, Null)]
+        if len(documents) > 1:
             raise InputError(f"{self._origin} holds {len(documents)} documents; keep one")
         return documents[0] if documents else None
 
     def _value(self, event: Any, depth: int) -> tuple[Any, int]:
-        """The value that starts at an event, and how deep it is."""
-        before, height = self._size, 0
+        """Build the value that starts at an event. Returns the value and its height."""
+        size_before = self._size
+        height = 0
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._error(event, f"*{event.anchor} names nothing before it")
@@ -121,24 +142,26 @@ class _Yaml:
         if self._size > LARGEST_DOCUMENT:
             raise self._error(event, f"the file {_TOO_LARGE} once its aliases are expanded")
         if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._anchors[event.anchor] = value, self._size - before, height
+            self._anchors[event.anchor] = value, self._size - size_before, height
         return value, height
 
     def _collection(self, start: Any, depth: int) -> tuple[Any, int]:
-        items, height = [], 0
+        """Build the list or mapping that the event `start` opens. Returns it and its height."""
+        items = []  # for a mapping, keys and values in turn
+        height = 0
         self._size += 1
         for event in self._events:
             if type(event) in (yaml.SequenceEndEvent, yaml.MappingEndEvent):
                 break
-            item, below = self._value(event, depth + 1)
+            item, item_height = self._value(event, depth + 1)
             items.append(item)
-            height = max(height, below + 1)
+            height = max(height, item_height + 1)
         if isinstance(start, yaml.SequenceStartEvent):
             return items, height
         if start.flow_style and len(items) == 2:
-            typed = self._text[start.start_mark.index : event.end_mark.index]
-            if ":" not in typed:  # {x} was meant as text
-                return typed, 0
+            as_typed = self._text[start.start_mark.index : event.end_mark.index]
+            if ":" not in as_typed:  # a template such as {noun} is text, and not a mapping
+                return as_typed, 0
         mapping: dict[str, Any] = {}
         for key, value in zip(items[::2], items[1::2], strict=True):
             if not isinstance(key, str):
@@ -146,6 +169,7 @@ class _Yaml:
             if key in mapping:
                 raise self._error(start, f"{excerpt(key)} is set twice")
             mapping[str(key)] = value
+        # `<<: *defaults` merges another mapping into this one.
         merged = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
         return merged | mapping, height
 

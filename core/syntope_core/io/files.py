@@ -1,4 +1,7 @@
-"""Files by local path or s3:// URI. A file is either absent or whole, never part-written."""
+"""Reading and writing files by local path or s3:// URI.
+
+A file that is written here is either absent or whole: no reader ever sees part of one.
+"""
 
 import errno
 import io
@@ -17,12 +20,13 @@ from syntope_core.errors import InputError, StorageError
 
 
 def is_local(uri: str) -> bool:
-    scheme, found, rest = uri.partition("://")
-    if found and scheme not in ("s3", "file"):
+    """Whether a URI is a local path, and not on S3. Any other kind of URI is an `InputError`."""
+    scheme, has_scheme, rest = uri.partition("://")
+    if has_scheme and scheme not in ("s3", "file"):
         raise InputError(f"syntope reads local paths and s3:// URIs, and not {scheme[:20]}://")
-    if scheme == "s3" and found and any(mark in rest.partition("/")[0] for mark in ":@"):
+    if scheme == "s3" and has_scheme and any(mark in rest.partition("/")[0] for mark in ":@"):
         raise InputError("an s3:// URI must not hold keys; use the AWS_… environment variables")
-    return not found or scheme == "file"
+    return not has_scheme or scheme == "file"
 
 
 def absolute(uri: str) -> str:
@@ -33,7 +37,7 @@ def absolute(uri: str) -> str:
 
 
 def locate(uri: str) -> tuple[Any, str]:
-    """The file system that holds a URI, and the path inside it."""
+    """The fsspec file system that holds a URI, and the path inside that file system."""
     if is_local(uri):
         return LocalFileSystem(), absolute(uri)
     from syntope_core.io import s3
@@ -47,6 +51,7 @@ def resolved(uri: str) -> str:
 
 
 def is_under(uri: str, folders: Sequence[str]) -> bool:
+    """Whether a URI is one of the folders or lies within one, once symbolic links are followed."""
     return any(f"{resolved(uri)}/".startswith(f"{resolved(f).rstrip('/')}/") for f in folders)
 
 
@@ -56,7 +61,7 @@ def exists(uri: str) -> bool:
 
 
 def names_in(folder: str) -> list[str]:
-    """The sorted names in a folder, and none if it is missing."""
+    """The sorted names in a folder, without unfinished drafts. A missing folder has no names."""
     filesystem, path = locate(folder)
     try:
         if is_local(folder):
@@ -66,17 +71,23 @@ def names_in(folder: str) -> list[str]:
             names = [key[len(path) + 1 :] for key in keys]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    # S3 consoles mark a folder with an empty key such as `scratch/`, whose name in it is "".
-    # Joined to the folder again, that or a dot would stand for the whole folder.
+    # S3 consoles mark a folder with an empty key such as `scratch/`, which is listed with the
+    # name "". A caller that joined such a name, or a dot, to the folder would get the whole folder.
     real = {name for name in names if name.strip("./") and not name.endswith(".draft")}
     return sorted(real)
 
 
 class WatchedStream(io.RawIOBase):
-    """An open file that adds each failure of its storage to a list, as well as raising it."""
+    """An open file that records each failure of its storage in a list, and also raises it.
+
+    The list lets a caller learn of a failure that a library caught or disguised. See
+    `failures_of_storage`.
+    """
 
     def __init__(self, stream: BinaryIO, uri: str, failures: list[StorageError]) -> None:
-        self._stream, self._uri, self._failures = stream, uri, failures
+        self._stream = stream
+        self._uri = uri
+        self._failures = failures
 
     def readable(self) -> bool:
         return True
@@ -103,10 +114,10 @@ class WatchedStream(io.RawIOBase):
 
 @contextmanager
 def failures_of_storage() -> Iterator[list[StorageError]]:
-    """A list to note failures in. If it gets one, the block ends with that error.
+    """Yield a list for failures of storage. If any is recorded, the block raises the first.
 
-    That holds whatever the code within made of the failure. Libraries such as `zipfile` take any
-    failed read for a damaged file.
+    That failure replaces whatever the block itself returned or raised. Libraries such as `zipfile`
+    take any failed read for a damaged file, which would blame the user's input for a fault of S3.
     """
     failures: list[StorageError] = []
     try:
@@ -120,7 +131,7 @@ def failures_of_storage() -> Iterator[list[StorageError]]:
 
 @contextmanager
 def reader(uri: str) -> Iterator[BinaryIO]:
-    """A file to read and seek in. If its storage fails, the block ends with a `StorageError`."""
+    """Open a file to read and seek in. If its storage fails, the block raises `StorageError`."""
     filesystem, path = locate(uri)
     # Read-ahead on S3 is kept short, since most readers want only a file's first lines or a range.
     options = {} if is_local(uri) else {"block_size": 1 << 18}
@@ -129,13 +140,14 @@ def reader(uri: str) -> Iterator[BinaryIO]:
 
 
 def read(uri: str) -> bytes:
+    """A file's whole content."""
     filesystem, path = locate(uri)
     return filesystem.cat_file(path) if is_local(uri) else filesystem.read_range(path)
 
 
 @contextmanager
 def _draft(path: str) -> Iterator[str]:
-    """A hidden name beside a local path, to write under before the file is published."""
+    """Yield a hidden temporary name beside a local path. A file left under that name is removed."""
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
     draft = os.path.join(folder, f".{uuid.uuid4().hex}.draft")
@@ -169,10 +181,15 @@ def writer(uri: str) -> Iterator[BinaryIO]:
 
 
 def write(uri: str, content: bytes, durable: bool = False) -> None:
+    """Create or replace a file.
+
+    With `durable`, a local file reaches the disk before it replaces the old one, so that a power
+    cut leaves one of the two and never an empty file.
+    """
     if is_local(uri):
         with writer(uri) as stream:
             stream.write(content)
-            if durable:  # so that a power cut leaves the old file or the new, and no empty one
+            if durable:
                 stream.flush()
                 os.fsync(stream.fileno())
     else:
@@ -181,7 +198,11 @@ def write(uri: str, content: bytes, durable: bool = False) -> None:
 
 
 def create(uri: str, content: bytes) -> bool:
-    """Write a file unless it exists. Of several callers at once, exactly one gets True."""
+    """Write a file unless it exists, and return whether this call wrote it.
+
+    Of several processes that try at once, exactly one gets True. The store uses this in place of
+    locks.
+    """
     filesystem, path = locate(uri)
     if not is_local(uri):
         return bool(filesystem.create_once(path, content))
@@ -189,14 +210,19 @@ def create(uri: str, content: bytes) -> bool:
         write(draft, content, durable=True)
         try:
             os.link(draft, path)
-        except FileExistsError:  # over NFS, this can be the answer to a link that was made
+        except FileExistsError:
+            # NFS can report this although the link was made. The draft's count of links tells.
             return os.stat(draft).st_nlink > 1
     return True
 
 
 def move(source: str, target: str) -> None:
-    """Within one file system. Doing it again changes nothing."""
-    (filesystem, old), (_, new) = locate(source), locate(target)
+    """Move a file within one file system. Repeating a move that is done changes nothing.
+
+    On S3 the file is copied, and the source stays.
+    """
+    filesystem, old = locate(source)
+    _, new = locate(target)
     try:
         if is_local(source):
             os.makedirs(os.path.dirname(new), exist_ok=True)
@@ -225,14 +251,17 @@ def remove(uri: str) -> int:
 
 
 def _raise_unless_raced(function: object, path: str, raised: Any) -> None:
-    """Another process may be removing the folder too, or a task that was given up writing to it."""
+    """Handle an error of `rmtree`: ignore it if another process caused it, or else raise.
+
+    Another process may be removing the same folder, or an abandoned task may still write to it.
+    """
     error = raised[1]
     if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
         raise StorageError(f"cannot delete {path}: {error.strerror or error}")
 
 
 def discard(uri: str) -> None:
-    """Remove what is no longer needed. If that fails, only space is lost, so work goes on."""
+    """Remove what is no longer needed. A failure only wastes space, so it is logged, not raised."""
     try:
         remove(uri)
     except OSError as error:
@@ -240,7 +269,7 @@ def discard(uri: str) -> None:
 
 
 def remove_if_empty(folder: str) -> None:
-    """On S3 a folder goes with its last key, so this is only for a local one."""
+    """Remove an empty local folder. On S3, a folder vanishes by itself with its last key."""
     if is_local(folder):
         with suppress(OSError):
             os.rmdir(absolute(folder))

@@ -13,9 +13,9 @@ from syntope_core.io import files
 
 @contextmanager
 def opened(uri: str) -> Iterator[pq.ParquetFile]:
-    """A file whose damage is an `InputError`, and whose storage's failure is not.
+    """Open a Parquet file. A damaged file raises `InputError`, and failed storage `StorageError`.
 
-    Read it with `use_threads=False`. An Arrow thread that still holds a Python file when the
+    Read the file with `use_threads=False`. An Arrow thread that still holds a Python file when the
     interpreter exits aborts the process.
     """
     with files.reader(uri) as stream:
@@ -28,5 +28,6 @@ def opened(uri: str) -> Iterator[pq.ParquetFile]:
 
 
 def read(uri: str, columns: list[str] | None = None) -> pa.Table:
+    """Read a whole Parquet file, or only some of its columns."""
     with opened(uri) as file:
         return file.read(columns, use_threads=False)

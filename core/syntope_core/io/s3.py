@@ -1,7 +1,7 @@
-"""S3 through s3fs, with the usual AWS settings.
+"""Access to S3 through s3fs, with the usual AWS settings.
 
 Every request passes through `_retried`, so a failure that lasts is always a `StorageError`. The
-methods that this adds to s3fs are those where its own give wrong answers.
+class `S3` overrides or adds a method only where s3fs would give a wrong answer.
 """
 
 import asyncio
@@ -23,16 +23,18 @@ from syntope_core.errors import StorageError
 
 T = TypeVar("T")
 
-# A request is tried at least so many times. The wait doubles, so all of them take about 6 seconds.
-FEWEST_TRIES, FIRST_WAIT, LONGEST_WAIT = 7, 0.1, 20
+# The wait between tries doubles, so seven tries take about 6 seconds. AWS_MAX_ATTEMPTS adds more.
+FEWEST_TRIES = 7
+FIRST_WAIT = 0.1  # seconds
+LONGEST_WAIT = 20  # seconds
 # Beside the 5xx statuses: a timeout, two conditional writes that met, and too many requests.
-_PASSING_STATUSES = (408, 409, 429)
-_PASSING_CODES = ("InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown")
+_TRANSIENT_STATUSES = (408, 409, 429)
+_TRANSIENT_CODES = ("InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown")
 _PRECONDITION_FAILED = 412
 _MOST_KEYS_IN_A_DELETE = 1000  # S3's limit
 
 
-def _reply_of(error: BaseException) -> tuple[int, str]:
+def _status_and_code(error: BaseException) -> tuple[int, str]:
     """The HTTP status and error code behind an error of s3fs. The status is 0 if none came."""
     cause = error if isinstance(error, ClientError) else error.__cause__
     if not isinstance(cause, ClientError):
@@ -41,29 +43,34 @@ def _reply_of(error: BaseException) -> tuple[int, str]:
     return status, cause.response.get("Error", {}).get("Code", "")
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     """Whether the same request could succeed a moment later."""
-    status, code = _reply_of(error)
+    status, code = _status_and_code(error)
     if status:
-        return status >= 500 or status in _PASSING_STATUSES or code in _PASSING_CODES
+        return status >= 500 or status in _TRANSIENT_STATUSES or code in _TRANSIENT_CODES
     return isinstance(error, (EndpointError, ConnectionError, TimeoutError, *S3_RETRYABLE_ERRORS))
 
 
 async def _retried(request: Callable[[], Awaitable[T]], place: str) -> T:
-    """Make a request until S3 gives a real answer, which may be that a key is absent or denied."""
+    """Repeat a request until S3 gives a real answer, even that a key is absent or denied.
+
+    `place` is the bucket and key, for the error that is raised when all tries have failed.
+    """
     tries = max(FEWEST_TRIES, int(os.environ.get("AWS_MAX_ATTEMPTS", 0)))
     failures = 0
     while True:
         try:
             return await request()
         except Exception as error:
-            if isinstance(error, BotoCoreError) and not _may_pass(error):  # such as missing keys
+            if isinstance(error, BotoCoreError) and not _is_transient(
+                error
+            ):  # such as missing keys
                 raise StorageError(f"S3: {error}") from None
-            if not _may_pass(error):
+            if not _is_transient(error):
                 raise
             failures += 1
             if failures == tries:
-                cause = error.__cause__ if _reply_of(error)[0] and error.__cause__ else error
+                cause = error.__cause__ if _status_and_code(error)[0] and error.__cause__ else error
                 raise StorageError(f"S3: {cause} (s3://{place}, tried {tries} times)") from None
         wait = min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
         await asyncio.sleep(wait * random.uniform(0.5, 1.5))
@@ -88,11 +95,12 @@ class _ReceivedBody:
 
 
 class S3(S3FileSystem):  # type: ignore[misc]
-    """Paths are `bucket/key`, as in s3fs."""
+    """The s3fs file system, with retries and exact errors. Paths are `bucket/key`, as in s3fs."""
 
     retries = 1  # `_retried` does the retrying
 
     async def _call_s3(self, method: str, *arguments: Any, **options: Any) -> Any:
+        """Send one request with retries. The body of a download is read as part of the request."""
         send = partial(super()._call_s3, method, *arguments, **options)
 
         async def request() -> Any:
@@ -111,66 +119,68 @@ class S3(S3FileSystem):  # type: ignore[misc]
     call_s3 = sync_wrapper(_call_s3)
 
     async def _lsdir(self, path: str, *arguments: Any, **options: Any) -> Any:
-        """s3fs lists through a paginator, and not through `_call_s3`."""
+        """List a folder with retries. s3fs lists through a paginator, which bypasses `_call_s3`."""
         return await _retried(partial(super()._lsdir, path, *arguments, **options), path)
 
     def _walk(self, *arguments: Any, **options: Any) -> Any:
-        """fsspec, which walks to match a glob, would leave out a folder that it fails to list."""
+        """Walk a tree, as for a glob. fsspec by itself skips any folder that it fails to list."""
         return super()._walk(*arguments, **options | {"on_error": _raise_unless_absent})
 
     def read_range(self, path: str, byte_range: str | None = None) -> bytes:
-        """A key's content in one request, or a part such as `0-99` or `-100`, the last hundred."""
+        """Read a key in one request: whole, or a range such as `0-99` or `-100` (the last 100)."""
         bucket, _, key = path.partition("/")
         part = {"Range": f"bytes={byte_range}"} if byte_range else {}
         try:
             return self.call_s3("get_object", Bucket=bucket, Key=key, **part)["Body"].content
         except OSError as error:
-            if _reply_of(error)[1] == "InvalidRange":  # it starts past the end
+            if _status_and_code(error)[1] == "InvalidRange":  # it starts past the end
                 return b""
             raise
 
     def create_once(self, path: str, content: bytes) -> bool:
-        """Write a key unless it exists, and say whether this call was the one that wrote it.
+        """Write a key unless it exists, and return whether this call wrote it.
 
-        A put can be stored although its reply is lost, and its retry then finds the key taken. So
-        the key carries a random mark, by which the caller knows its own.
+        S3 may store a put whose reply is then lost, and the retry finds the key taken. So the key's
+        metadata holds a random mark, by which this call can tell that the key is its own.
         """
         bucket, _, key = path.partition("/")
-        where, mark = {"Bucket": bucket, "Key": key}, uuid.uuid4().hex
+        where = {"Bucket": bucket, "Key": key}
+        mark = uuid.uuid4().hex
         try:
             self.call_s3(
                 "put_object", **where, Body=content, IfNoneMatch="*", Metadata={"writer": mark}
             )
         except OSError as error:
-            was_taken = _reply_of(error)[0] == _PRECONDITION_FAILED
+            was_taken = _status_and_code(error)[0] == _PRECONDITION_FAILED
             if not was_taken and not isinstance(error, StorageError):
                 raise
             try:
                 metadata = self.call_s3("head_object", **where)["Metadata"]
             except FileNotFoundError:
-                if was_taken:  # and has been removed since
+                if was_taken:  # the key existed, but has been removed since
                     return self.create_once(path, content)
                 raise error from None
             return any(name.lower() == "writer" and v == mark for name, v in metadata.items())
         return True
 
     def delete_keys(self, paths: Sequence[str]) -> None:
-        """Delete keys of one bucket. s3fs would take them for globs, and drop each key's error."""
+        """Delete keys of one bucket. s3fs's `rm` takes keys for globs, and ignores their errors."""
         for start in range(0, len(paths), _MOST_KEYS_IN_A_DELETE):
-            some = [path.partition("/") for path in paths[start : start + _MOST_KEYS_IN_A_DELETE]]
-            bucket, keys = some[0][0], [{"Key": key} for _, _, key in some]
+            batch = [path.partition("/") for path in paths[start : start + _MOST_KEYS_IN_A_DELETE]]
+            bucket = batch[0][0]
+            keys = [{"Key": key} for _, _, key in batch]
             reply = self.call_s3(
                 "delete_objects", Bucket=bucket, Delete={"Objects": keys, "Quiet": True}
             )
             for failure in reply.get("Errors", []):
-                if failure["Code"] not in _PASSING_CODES:
+                if failure["Code"] not in _TRANSIENT_CODES:
                     cause = failure.get("Message", failure["Code"])
                     raise StorageError(f"S3: cannot delete s3://{bucket}/{failure['Key']}: {cause}")
                 self.call_s3("delete_object", Bucket=bucket, Key=failure["Key"])
 
 
 def filesystem() -> S3:
-    """The process's one client. Other processes write to a store, so listings are never cached."""
+    """The S3 client of this process. It caches no listings, since others write to a store too."""
     return S3(
         use_listings_cache=False,
         default_block_size=5 << 20,  # the smallest part of an upload that S3 takes

@@ -1,11 +1,12 @@
-"""Files with checksums: caches, checkpoints, and what shards hand to each other.
+"""Files with checksums, for caches, checkpoints and the data that tasks hand to each other.
 
 A file is one or more sections, each of which can be read and verified without the others:
 
     section 0 | section 1 | … | seal of … | seal of section 1 | seal of section 0
 
-A seal has its section's start, size and CRC-32. Reading a file that is missing, cut short,
-changed or misplaced raises `DamagedFile`.
+A section's seal holds its start, size and CRC-32. The seals have a fixed size and come in reverse
+order, so a seal is found by counting back from the file's end. Reading a file that is missing, cut
+short, changed or in the wrong place raises `DamagedFile`.
 """
 
 import io
@@ -24,24 +25,25 @@ from pydantic import TypeAdapter
 from syntope_core.errors import DamagedFile
 from syntope_core.io import files
 
-_SEAL = struct.Struct("<QQI")
-# A search maps its large sections again in every sweep. A process verifies one of over so many
-# bytes only once, for as long as its file stays the same.
-_LARGE = 1 << 20
+_SEAL = struct.Struct("<QQI")  # start, size, checksum
+# A search maps the same large sections again in every sweep. So a process verifies a section of
+# over this many bytes only once, for as long as its file stays the same.
+_LARGE_SECTION = 1 << 20
 _verified: set[tuple[object, ...]] = set()
 
 
 def _initial_checksum(uri: str, section: int) -> int:
-    """It depends on the file's place in its store, so a sound file in the wrong place is refused.
+    """The value that a section's CRC-32 starts from: a hash of its file's path and its number.
 
-    The store's own location is left out, so that a store can be moved.
+    So an intact file that lies in the wrong place fails its check. Only the path within the store
+    counts, so that a whole store can be moved.
     """
     place = re.sub(r".*/(?=(cache|scratch)/)", "", uri)
     return zlib.crc32(os.fsencode(f"{place} {section}")) or 1  # zeros must not be a valid seal
 
 
-class Sections(io.RawIOBase):
-    """A stream that is cut into sections as it is written."""
+class SectionWriter(io.RawIOBase):
+    """The stream that a sealed file is written to. Call `end_section` after each section."""
 
     def __init__(self, stream: BinaryIO, uri: str) -> None:
         self._uri = uri
@@ -69,38 +71,38 @@ class Sections(io.RawIOBase):
 
 
 @contextmanager
-def writer(uri: str) -> Iterator[Sections]:
-    """If its folder is removed meanwhile, as by `clean`, the file counts as damaged."""
+def writer(uri: str) -> Iterator[SectionWriter]:
+    """Write a sealed file. If `clean` removes its folder meanwhile, this raises `DamagedFile`."""
     with _absence_as_damage(uri), files.writer(uri) as stream:
-        sections = Sections(stream, uri)
+        sections = SectionWriter(stream, uri)
         yield sections
         stream.write(b"".join(reversed(sections.seals)))
 
 
 def read(uri: str, section: int = 0) -> pa.Buffer:
-    """A verified section. A local file is mapped, so that reading it copies nothing."""
+    """Read and verify one section. A local file is mapped into memory, so nothing is copied."""
     with _absence_as_damage(uri):
         if not files.is_local(uri):
             return _section_from_s3(uri, section)
-        whole, status = _mapped(uri)
-    start, size, checksum = _seal(whole, section, uri)
+        whole, status = _map_file(uri)
+    start, size, checksum = _read_seal(whole, section, uri)
     content = whole.slice(start, size)
     identity = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns, section
     if identity not in _verified:
         _verify(content, checksum, uri, section)
-        if size > _LARGE:
+        if size > _LARGE_SECTION:
             _verified.add(identity)
     return content
 
 
 def read_all(uri: str) -> list[pa.Buffer]:
-    """Every section, verified."""
+    """Read and verify every section of a file."""
     with _absence_as_damage(uri):
-        whole = _mapped(uri)[0] if files.is_local(uri) else pa.py_buffer(files.read(uri))
+        whole = _map_file(uri)[0] if files.is_local(uri) else pa.py_buffer(files.read(uri))
     sections: list[pa.Buffer] = []
     unread = whole.size
     while unread or not sections:
-        start, size, checksum = _seal(whole, len(sections), uri)
+        start, size, checksum = _read_seal(whole, len(sections), uri)
         _verify(whole.slice(start, size), checksum, uri, len(sections))
         sections.append(whole.slice(start, size))
         unread -= size + _SEAL.size
@@ -115,12 +117,13 @@ def _absence_as_damage(uri: str) -> Iterator[None]:
         raise DamagedFile(uri) from None
 
 
-def _mapped(uri: str) -> tuple[pa.Buffer, os.stat_result]:
+def _map_file(uri: str) -> tuple[pa.Buffer, os.stat_result]:
+    """Map a local file into memory. Returns its content and its status at that moment."""
     with pa.memory_map(files.absolute(uri)) as mapped:
         return mapped.read_buffer(), os.fstat(mapped.fileno())
 
 
-def _seal(whole: pa.Buffer, section: int, uri: str) -> tuple[int, int, int]:
+def _read_seal(whole: pa.Buffer, section: int, uri: str) -> tuple[int, int, int]:
     """A section's start, size and checksum, from the whole file."""
     seal_start = whole.size - _SEAL.size * (section + 1)
     if seal_start < 0:
@@ -132,7 +135,7 @@ def _seal(whole: pa.Buffer, section: int, uri: str) -> tuple[int, int, int]:
 
 
 def _section_from_s3(uri: str, section: int) -> pa.Buffer:
-    """Two requests: the seals from the section's own to the file's end, and then the section."""
+    """Read a section in two requests: the file's end, back to its seal, and then the section."""
     filesystem, path = files.locate(uri)
     wanted = _SEAL.size * (section + 1)
     seals = filesystem.read_range(path, f"-{wanted}")
@@ -152,16 +155,17 @@ def _verify(content: pa.Buffer, checksum: int, uri: str, section: int) -> None:
 
 
 @cache
-def _adapter(value_type: Any) -> TypeAdapter[Any]:
+def _json_adapter(value_type: Any) -> TypeAdapter[Any]:
     return TypeAdapter(value_type)
 
 
 def write_value(uri: str, value: Any, value_type: Any) -> None:
-    """A small value, as JSON in one section."""
+    """Write a small value as a sealed file of JSON. pydantic must be able to dump `value_type`."""
     with writer(uri) as sections:
-        sections.write(_adapter(value_type).dump_json(value))
+        sections.write(_json_adapter(value_type).dump_json(value))
         sections.end_section()
 
 
 def read_value(uri: str, value_type: Any) -> Any:
-    return _adapter(value_type).validate_json(read(uri).to_pybytes())
+    """Read a value that `write_value` wrote with the same `value_type`."""
+    return _json_adapter(value_type).validate_json(read(uri).to_pybytes())

@@ -1,4 +1,4 @@
-"""The files behind the names, folders and globs that a user gives."""
+"""Finding the input files behind the names, folders and globs that a user gives."""
 
 import errno
 import glob
@@ -18,18 +18,22 @@ _NOT_DATA = re.compile(
     r"|(readme|licen[cs]e|copying|contributing|changelog|citation)([._-].*)?|notice|authors",
     re.IGNORECASE,
 )
+# The name of a file of Universal Dependencies, such as en_ewt-ud-train.conllu.
 _TREEBANK = re.compile(r"-ud-[\w-]+\.conllu$")
+# The errors that mean that a name is wrong, and not that its storage has failed.
 _BAD_NAMES = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
 
 
 @dataclass(frozen=True)
 class Source:
+    """An input file, as it was when the job found it."""
+
     uri: str
-    size: int
-    stamp: str  # changes whenever the content does
+    size: int  # in bytes, as stored
+    stamp: str  # changes whenever the content does: a local file's times, or a hash from S3
 
     def read(self, start: int, size: int) -> bytes:
-        """A range of the file as it is stored."""
+        """Up to `size` bytes from the offset `start`. A compressed file is not unpacked."""
         with failures_named(self.uri), files.reader(self.uri) as stream:
             stream.seek(start)
             return stream.read(size)
@@ -43,7 +47,7 @@ class Source:
 
 @contextmanager
 def unchanged_meanwhile(sources: Sequence[Source]) -> Iterator[None]:
-    """A block that reads these files. It fails if one of them is no longer as it was found."""
+    """Wrap a block that reads these files, and raise afterwards if one of them has changed."""
     try:
         yield
     finally:  # a file that changed explains any other error, too
@@ -52,14 +56,18 @@ def unchanged_meanwhile(sources: Sequence[Source]) -> Iterator[None]:
 
 
 def is_data(path: str) -> bool:
-    """For a path inside a folder or an archive."""
+    """Whether a path within a folder or archive is data, and not a README, hidden file or such."""
     return not any(_NOT_DATA.fullmatch(part) for part in path.split("/") if part != ".")
 
 
 def find(
     names: Sequence[str], permit: Callable[[str], None] = lambda uri: None
 ) -> tuple[list[Source], list[str]]:
-    """Each file once, sorted, and notes on what was left out. `permit` can refuse a place."""
+    """Expand names, folders and globs into files.
+
+    Returns each file once, sorted by URI, and a warning for each reason that files were left out.
+    `permit` is called with every name and file before it is opened, and may raise to refuse it.
+    """
     found: dict[str, Source] = {}
     left_out: dict[str, list[str]] = {"not data": [], "empty": [], "given twice": []}
     for name in names:
@@ -82,41 +90,47 @@ def find(
                 left_out["given twice"].append(source.uri)
             else:
                 found[identity] = source
-    notes = [
-        f"left out {len(uris)} file(s) as {reason}: {', '.join(uris[:3])}"
-        + (", …" if len(uris) > 3 else "")
-        for reason, uris in left_out.items()
-        if uris
-    ]
+    notes = [_note_on_left_out(uris, reason) for reason, uris in left_out.items() if uris]
     return sorted(found.values(), key=lambda source: source.uri), notes
 
 
+def _note_on_left_out(uris: list[str], reason: str) -> str:
+    examples = ", ".join(uris[:3])
+    if len(uris) > 3:
+        examples += ", …"
+    return f"left out {len(uris)} file(s) as {reason}: {examples}"
+
+
 def _expand(name: str) -> tuple[list[str], list[str]]:
-    """The data files that a name stands for, and the other files among them."""
+    """The URIs that a file, folder or glob stands for: those that are data, and the others."""
     filesystem, path = files.locate(name)
-    literal = filesystem.exists(path) or not glob.has_magic(name)
-    if literal and not filesystem.isdir(path):
+    is_literal = filesystem.exists(path) or not glob.has_magic(name)
+    if is_literal and not filesystem.isdir(path):
         return [files.absolute(name)], []
     data: list[str] = []
     other: list[str] = []
-    for match in [path] if literal else sorted(filesystem.glob(path)):
-        root = match if literal else os.path.dirname(match)
+    for match in [path] if is_literal else sorted(filesystem.glob(path)):
+        root = match if is_literal else os.path.dirname(match)
         # A key that ends in a slash only marks a folder on S3.
         inside = [file for file in filesystem.find(match) if not file.endswith("/")]
+        # A syntope store within the folder is left out whole.
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
         other += stores if files.is_local(name) else map(filesystem.unstrip_protocol, stores)
-        # A treebank comes with its sentences once more as plain text.
-        twins = {f.removesuffix("conllu") + "txt" for f in inside if _TREEBANK.search(f)}
-        for file in (file for file in inside if not file.startswith(stores)):
+        # A treebank's download repeats the sentences of each .conllu file in a .txt file.
+        text_copies = {f.removesuffix("conllu") + "txt" for f in inside if _TREEBANK.search(f)}
+        for file in inside:
+            if file.startswith(stores):
+                continue
             uri = file if files.is_local(name) else filesystem.unstrip_protocol(file)
-            (data if is_data(os.path.relpath(file, root)) and file not in twins else other).append(
-                uri
-            )
+            if is_data(os.path.relpath(file, root)) and file not in text_copies:
+                data.append(uri)
+            else:
+                other.append(uri)
     return data, other
 
 
 def describe(uri: str) -> Source:
-    """A file as it is now."""
+    """Look up a file's present size and stamp."""
     if files.is_local(uri):
         status = os.stat(uri)
         if not os.path.isfile(uri):
@@ -131,6 +145,7 @@ def describe(uri: str) -> Source:
 
 @contextmanager
 def failures_named(name: str) -> Iterator[None]:
+    """Turn an `OSError` about a file into an `InputError` or a `StorageError` that names it."""
     try:
         yield
     except FileNotFoundError:

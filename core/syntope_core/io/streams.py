@@ -1,4 +1,7 @@
-"""A file's content as chunks of bytes: unpacked, taken out of its archive, and made UTF-8."""
+"""A file's content as a stream of chunks of bytes: as it is stored, decompressed, or as UTF-8.
+
+`archives` does the same for the members of zip and tar files.
+"""
 
 import bz2
 import codecs
@@ -6,55 +9,78 @@ import gzip
 import io
 import lzma
 import re
-import struct
 import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 
 from syntope_core.errors import InputError, StorageError
 from syntope_core.io import decoding, files
-from syntope_core.io.sources import Source, failures_named, is_data
+from syntope_core.io.sources import Source, failures_named
 
 Chunks = Iterator[bytes]
-CHUNK = 1 << 16
-_COMPRESSIONS = {
+CHUNK = 1 << 16  # bytes; also the size of the sample that a file's format is told from
+# Patterns for the first bytes of a compressed file, from each format's specification.
+_MAGIC_BY_COMPRESSION = {
     "gzip": rb"\x1f\x8b",
     "xz": rb"\xfd7zXZ\x00",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable frame
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",  # a block, or the end of an empty stream
 }
-_DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_ERRORS_OF_DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
 
 
-class Damaged(InputError):
-    """An archive ends early or is corrupt. What came before that is sound."""
+class DamagedArchive(InputError):
+    """A compressed file or an archive is cut short or corrupt. What was read before is intact."""
+
+    def __init__(self, place: str, kind: str, cause: str) -> None:
+        super().__init__(place, kind, cause)
+        self.place = place  # the file's name, and the line if it is known
+        self._kind = kind  # such as gzip or tar
+        self._cause = cause
+
+    def __str__(self) -> str:
+        return (
+            f"{self.place}: the {self._kind} archive is truncated or damaged ({self._cause}); "
+            "fetch it again, or read what is sound with --skip-errors"
+        )
+
+    @property
+    def note_when_skipped(self) -> str:
+        """The warning for `--skip-errors`. The number of files goes before it."""
+        return f"file(s) were read only up to their damage: {self.place}"
 
 
 def compression_of(head: bytes) -> str | None:
-    """Told by the first bytes, so that a file's name need not be truthful."""
-    return next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, head)), None)
+    """The compression that a file's first bytes show, whatever the file's name says."""
+    for name, magic in _MAGIC_BY_COMPRESSION.items():
+        if re.match(magic, head):
+            return name
+    return None
 
 
 def is_packed(source: Source) -> bool:
+    """Whether a file is compressed or a zip archive, so that its text cannot be read by range."""
     head = source.read(0, 16)
-    return bool(compression_of(head)) or _is_zip(head)
+    return bool(compression_of(head)) or is_zip(head)
 
 
-def _is_zip(head: bytes) -> bool:
+def is_zip(head: bytes) -> bool:
+    """Whether a file starts with a zip archive's first member, or is an empty zip archive."""
     return head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
 
 
-class _Reader(io.RawIOBase):
-    """Chunks as a stream, for the libraries that want one."""
+class _ChunkReader(io.RawIOBase):
+    """The raw stream behind `as_stream`."""
 
     def __init__(self, chunks: Chunks) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
+        self._chunks = chunks
+        self._rest = memoryview(b"")  # the unread part of the current chunk
 
     def readable(self) -> bool:
         return True
@@ -62,170 +88,121 @@ class _Reader(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         self._rest = self._rest or memoryview(next(self._chunks, b""))
         size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        buffer[:size] = self._rest[:size]
+        self._rest = self._rest[size:]
         return size
 
 
 def as_stream(chunks: Chunks) -> Any:
-    return io.BufferedReader(_Reader(filter(None, chunks)), CHUNK)
+    """Chunks as a binary file object, for the libraries that need one."""
+    return io.BufferedReader(_ChunkReader(filter(None, chunks)), CHUNK)
 
 
 def peeked(chunks: Chunks, size: int = CHUNK) -> tuple[bytes, Chunks]:
-    """The first bytes, and all the chunks again. Damage shows only once it is read up to."""
-    head, damage = b"", None
+    """Look ahead in a stream. Returns its first `size` bytes, and all its chunks from the start.
+
+    Damage within those bytes is raised only when the returned chunks are read up to it.
+    """
+    head = b""
+    damage = None
     try:
         while len(head) < size and (chunk := next(chunks, b"")):
             head += chunk
-    except Damaged as error:
+    except DamagedArchive as error:
         damage = error
 
-    def again() -> Chunks:
-        yield from filter(None, [head])
+    def from_the_start() -> Chunks:
+        if head:
+            yield head
         if damage:
             raise damage
         yield from chunks
 
-    return head[:size], again()
+    return head[:size], from_the_start()
 
 
 @contextmanager
-def _damage_named(name: str, kind: str, lines: list[int] | None = None) -> Iterator[None]:
+def damage_named(
+    name: str, kind: str, lines_read: Callable[[], int] | None = None
+) -> Iterator[None]:
+    """Turn the many errors of the unpacking libraries into a `DamagedArchive` that says where."""
     try:
         yield
     except StorageError:
         raise
-    except (*_DAMAGE, OSError) as error:  # gzip, bz2 and Arrow report damage as an OSError
-        place = f"{name}, line {lines[0] + 1} or soon after" if lines else name
-        raise Damaged(
-            f"{place}: the {kind} archive is truncated or damaged ({error}); fetch it again, or "
-            "read what is sound with --skip-errors"
-        ) from None
+    except (*_ERRORS_OF_DAMAGE, OSError) as error:  # gzip, bz2 and Arrow raise OSError for damage
+        place = f"{name}, line {lines_read() + 1} or soon after" if lines_read else name
+        raise DamagedArchive(place, kind, str(error)) from None
 
 
-def _chunks(stream: Any, name: str, kind: str) -> Chunks:
-    read, lines = getattr(stream, "read1", stream.read), [0]
-    with _damage_named(name, kind, lines):
+def read_chunks(stream: Any, name: str, kind: str) -> Chunks:
+    """Read a library's unpacking stream, and count its lines so that damage can be located."""
+    # `read1` returns what has been unpacked so far, where `read` would lose it to an error.
+    read = getattr(stream, "read1", stream.read)
+    n_lines = 0
+    with damage_named(name, kind, lambda: n_lines):
         while chunk := read(CHUNK):
-            lines[0] += chunk.count(b"\n")
+            n_lines += chunk.count(b"\n")
             yield chunk
 
 
 def unpacked(chunks: Chunks, name: str) -> Chunks:
+    """Decompress a stream if it is compressed, and otherwise pass it on as it is."""
     head, chunks = peeked(chunks, 16)
-    if not (kind := compression_of(head)):
+    kind = compression_of(head)
+    if not kind:
         return chunks
     raw = as_stream(chunks)
     if kind == "zstd":
-        return _chunks(pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), kind), name, kind)
-    return _chunks({"gzip": gzip, "xz": lzma, "bz2": bz2}[kind].open(raw), name, kind)
+        return read_chunks(pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), kind), name, kind)
+    return read_chunks({"gzip": gzip, "xz": lzma, "bz2": bz2}[kind].open(raw), name, kind)
 
 
 def stored(source: Source) -> Chunks:
+    """A file's bytes as they are stored."""
     with failures_named(source.uri), files.reader(source.uri) as stream:
-        size = CHUNK  # a peek reads little, and a long read makes few requests
+        size = CHUNK  # it grows, so that a peek reads little and a long read makes few requests
         while chunk := stream.read(size):
             yield chunk
             size = min(4 * size, 1 << 22)
 
 
 def content(source: Source) -> bytes:
+    """A file's whole content, decompressed."""
     return b"".join(unpacked(stored(source), source.uri))
 
 
-def documents(source: Source, left_out: Counter[str]) -> Iterator[tuple[str, Chunks]]:
-    """The name and content of a file, or of each data file in a zip or tar archive."""
-    head, chunks = peeked(unpacked(stored(source), source.uri), 512)
-    if _is_zip(head):
-        members = _zip_members(source)
-    elif head[257:262] == b"ustar":
-        members = _tar_members(source.uri, chunks)
-    else:
-        yield source.uri, chunks
-        return
-    for member, kind, stream in members:
-        if is_data(member):
-            name = f"{source.uri}/{member}"
-            yield name, unpacked(_chunks(stream, name, kind), name)
-        else:
-            left_out[f"file(s) in {source.uri} were left out as not data"] += 1
-
-
-def _zip_members(source: Source) -> Iterator[tuple[str, str, IO[bytes]]]:
-    with files.reader(source.uri) as raw, _damage_named(source.uri, "zip"):
-        try:
-            archive = zipfile.ZipFile(raw)
-            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                raise InputError(
-                    f"{source.uri} is an office document or an e-book; save it as text"
-                )
-            for member in sorted(archive.infolist(), key=lambda member: member.filename):
-                if not member.is_dir():
-                    yield member.filename, "zip", archive.open(member)
-        except (
-            RuntimeError,
-            UnicodeDecodeError,
-            struct.error,
-        ) as error:  # a password, or an unknown method
-            raise InputError(f"{source.uri}: {error}; unpack it first") from None
-
-
-class _Header(tarfile.TarInfo):
-    """`tarfile` takes a corrupt or missing header for the end of the archive."""
-
-    @classmethod
-    def fromtarfile(cls, archive: Any) -> Any:
-        try:
-            header = super().fromtarfile(archive)
-        except tarfile.HeaderError as error:
-            if str(error) == "end of file header":
-                archive.has_ended = True
-            elif str(error) != "empty header" or not getattr(archive, "has_ended", False):
-                raise EOFError(error) from None
-            raise
-        archive.has_ended = False
-        return header
-
-
-def _tar_members(uri: str, chunks: Chunks) -> Iterator[tuple[str, str, IO[bytes]]]:
-    # Zeros do not end it, so that archives joined by `cat` are read whole.
-    options: Any = {"ignore_zeros": True, "errors": "replace", "tarinfo": _Header}
-    with _damage_named(uri, "tar"), tarfile.open(None, "r|", as_stream(chunks), **options) as tar:
-        for member in tar:
-            if member.isfile() and (file := tar.extractfile(member)):
-                yield member.name, "tar", file
-
-
 def as_utf8(chunks: Chunks, encoding: str, name: str) -> Chunks:
-    decoder, lines = codecs.getincrementaldecoder(encoding)(), 0
+    """Convert a stream from `encoding` to UTF-8. The error for an invalid byte names its line."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    n_lines = 0
     try:
         for chunk in chunks:
-            if data := decoder.decode(chunk).encode():
-                lines += data.count(b"\n")
+            data = decoder.decode(chunk).encode()
+            if data:
+                n_lines += data.count(b"\n")
                 yield data
         decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
-        lines += error.object[: error.start].count(b"\n")
+        n_lines += error.object[: error.start].count(b"\n")
         cause = decoding.complaint(error, "name the file's true encoding with --encoding")
-        raise InputError(f"{name}, line {lines + 1}: {cause}") from None
+        raise InputError(f"{name}, line {n_lines + 1}: {cause}") from None
 
 
 def up_to_damage(chunks: Chunks, skipped: Counter[str]) -> Chunks:
-    """The whole lines before any damage."""
-    partial = b""
+    """For `--skip-errors`: pass on the whole lines before any damage, and note it in `skipped`."""
+    unfinished_line = b""
     try:
         for chunk in chunks:
-            whole, end, rest = chunk.rpartition(b"\n")
-            if end or len(partial) > 16 * CHUNK:
-                yield partial + whole + end
-                partial = b""
-            partial += rest
-        yield from filter(None, [partial])
-    except Damaged as error:
-        skipped[note_of(error)] += 1
-
-
-def note_of(damage: Damaged) -> str:
-    return f"file(s) were read only up to their damage: {str(damage).partition(': the ')[0]}"
+            whole_lines, line_end, rest = chunk.rpartition(b"\n")
+            if line_end or len(unfinished_line) > 16 * CHUNK:  # a huge line is not held back
+                yield unfinished_line + whole_lines + line_end
+                unfinished_line = b""
+            unfinished_line += rest
+        if unfinished_line:
+            yield unfinished_line
+    except DamagedArchive as error:
+        skipped[error.note_when_skipped] += 1
 
 
 _UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars

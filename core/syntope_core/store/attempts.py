@@ -1,12 +1,21 @@
-"""Attempts at a run: who is working on it, whether they are alive, and who gets to end it.
+"""The attempts at a run. A run starts with attempt 1, and each `resume` adds another.
 
-    runs/<id>/attempts/<n>.json    created once, which claims the number; then the heartbeat
-    runs/<id>/attempts/<n>.end     created once: the manifest that the attempt ended with
-    runs/<id>/attempts/<n>.log
+    runs/<id>/attempts/<n>.json    the attempt's manifest, with its latest heartbeat
+    runs/<id>/attempts/<n>.end     the manifest that the attempt ended with
+    runs/<id>/attempts/<n>.log     its log
 
-Whoever creates the `.end` file decides how the attempt ended: its own driver, `cancel`, or the
-`resume` that supersedes it. An attempt's tables stay in its scratch folder until it has won that
-race, so a driver that wakes too late cannot touch the run.
+An attempt begins when a process creates its `.json` file. While the job runs, its driver rewrites
+that file with a new heartbeat about once a second. If the heartbeats stop and there is no `.end`
+file, the run is shown as interrupted.
+
+Three parties may want to end an attempt, even at the same moment: its driver, when the job succeeds
+or fails; `cancel`; and `resume`, before it starts the next attempt. Each tries to create the `.end`
+file with the status that it wants. A file can be created only once, so one of them succeeds and
+that status is final. The others find the file there, and change nothing.
+
+A driver writes its tables to a scratch folder, and moves them into the run's folder only after it
+has created the `.end` file. So a driver that goes on working after it was cancelled or replaced
+cannot alter the run.
 """
 
 import os
@@ -25,10 +34,11 @@ from syntope_core.io import files
 from syntope_core.store.manifest import Heartbeat, Manifest
 
 # Seconds without a heartbeat before a run counts as interrupted. Start-up is given four times that.
-PATIENCE = float(os.environ.get("SYNTOPE_HEARTBEAT_TIMEOUT", 30))
+HEARTBEAT_TIMEOUT = float(os.environ.get("SYNTOPE_HEARTBEAT_TIMEOUT", 30))
 
 
-def load(uri: str) -> Manifest | None:
+def load_manifest(uri: str) -> Manifest | None:
+    """The manifest in a file, or None if there is no such file."""
     try:
         return Manifest.model_validate_json(files.read(uri))
     except (FileNotFoundError, NotADirectoryError):
@@ -37,52 +47,63 @@ def load(uri: str) -> Manifest | None:
         raise InputError(f"{uri} is damaged; restore it, or remove its run's folder") from None
 
 
-def _dump(manifest: Manifest) -> bytes:
+def _as_json(manifest: Manifest) -> bytes:
     return manifest.model_dump_json(indent=2).encode()
 
 
 @cache
 def _machine() -> str:
-    """The same for processes that can see each other's ids, and so not across containers."""
+    """An id that is equal for processes that share process ids, and so differs by container."""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
         return f"{boot} {os.readlink('/proc/self/ns/pid')}"
     return socket.gethostname()
 
 
-def _is_alive(beat: Heartbeat | None) -> bool:
-    if beat is None or time.time() - beat.time > PATIENCE * (1 if beat.pid else 4):
+def _shows_life(heartbeat: Heartbeat | None) -> bool:
+    """Whether a heartbeat is recent and, if its driver is on this machine, the driver exists."""
+    if heartbeat is None:
         return False
-    if not beat.pid or beat.machine != _machine():
+    # A heartbeat without a process id is of a queued attempt, whose driver has yet to start.
+    timeout = HEARTBEAT_TIMEOUT if heartbeat.pid else 4 * HEARTBEAT_TIMEOUT
+    if time.time() - heartbeat.time > timeout:
+        return False
+    if not heartbeat.pid or heartbeat.machine != _machine():
         return True
-    try:  # here there is no need to wait and see
-        return psutil.Process(beat.pid).status() != psutil.STATUS_ZOMBIE
+    try:  # the death of a local driver is noticed at once, without waiting for the timeout
+        return psutil.Process(heartbeat.pid).status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
-        return psutil.pid_exists(beat.pid)  # another user's may be hidden from /proc
+        return psutil.pid_exists(heartbeat.pid)  # another user's process may be hidden in /proc
 
 
 @dataclass(frozen=True)
 class Attempt:
-    store: str
-    run: str
-    number: int
+    """The address of one attempt in a store, and the operations on its files."""
+
+    store: str  # the store's URI
+    run: str  # the run's id
+    number: int  # from 1
 
     @classmethod
     def latest(cls, store: str, run: str) -> "Attempt":
+        """A run's attempt with the highest number."""
         names = files.names_in(f"{store}/runs/{run}/attempts")
-        return cls(store, run, max((int(n[:-5]) for n in names if n.endswith(".json")), default=1))
+        numbers = [int(name.removesuffix(".json")) for name in names if name.endswith(".json")]
+        return cls(store, run, max(numbers, default=1))
 
     @property
     def folder(self) -> str:
+        """The run's own folder, with its manifest and its published tables."""
         return f"{self.store}/runs/{self.run}"
 
     @property
     def kept(self) -> str:
-        """Scratch that outlives the attempt, for the next one to continue from."""
+        """The scratch folder that all of the run's attempts share, which holds its checkpoints."""
         return f"{self.store}/scratch/{self.run}"
 
     @property
     def scratch(self) -> str:
+        """The scratch folder of this attempt alone."""
         return f"{self.kept}/attempt-{self.number}"
 
     @property
@@ -95,75 +116,87 @@ class Attempt:
         return f"{self.scratch}/tables/{table}/{part}"
 
     def forget_checkpoints(self) -> None:
-        """Remove what says how far the work has come. Attempts' folders and child runs stay."""
+        """Remove the run's checkpoints. The attempts' own folders and the child runs stay."""
         for name in files.names_in(self.kept):
             if name != "children" and not name.startswith("attempt-"):
                 files.remove(f"{self.kept}/{name}")
 
-    def file(self, ending: str) -> str:
-        return f"{self.folder}/attempts/{self.number}.{ending}"
+    def file(self, suffix: str) -> str:
+        """The URI of one of the attempt's files: "json", "end" or "log"."""
+        return f"{self.folder}/attempts/{self.number}.{suffix}"
 
     def claim(self, manifest: Manifest) -> bool:
-        """Take the number. A queued attempt has no driver yet."""
-        pid = None if manifest.status == "queued" else os.getpid()
-        return files.create(self.file("json"), self._beating(manifest, pid))
+        """Begin the attempt. Returns False if another process has already begun it."""
+        pid = None if manifest.status == "queued" else os.getpid()  # no driver while queued
+        return files.create(self.file("json"), self._with_heartbeat(manifest, pid))
 
     def beat(self, manifest: Manifest) -> None:
-        files.write(self.file("json"), self._beating(manifest, os.getpid()))
+        """Record a heartbeat, together with the job's present manifest."""
+        files.write(self.file("json"), self._with_heartbeat(manifest, os.getpid()))
 
-    def _beating(self, manifest: Manifest, pid: int | None) -> bytes:
+    def _with_heartbeat(self, manifest: Manifest, pid: int | None) -> bytes:
         beat = Heartbeat(time=time.time(), machine=_machine(), pid=pid)
-        return _dump(manifest.model_copy(update={"attempt": self.number, "heartbeat": beat}))
+        return _as_json(manifest.model_copy(update={"attempt": self.number, "heartbeat": beat}))
 
     def state(self) -> Manifest | None:
-        """With its true status. Success counts only once it has been published."""
+        """The attempt's manifest, with its status as of now. None if it was never claimed.
+
+        An attempt whose heartbeats have stopped is "interrupted". This never reports success: a run
+        has succeeded only once `publish` has put that in the run's own manifest.
+        """
         ending = self.ending()
         if ending and ending.status != "succeeded":
             return ending
         try:
-            live = load(self.file("json"))
-        except InputError:  # a power cut took its last heartbeat
-            live = load(f"{self.folder}/manifest.json")
+            live = load_manifest(self.file("json"))
+        except InputError:  # heartbeats are not flushed to disk, so a power cut can damage one
+            live = load_manifest(f"{self.folder}/manifest.json")
             live = live and live.model_copy(update={"attempt": self.number, "heartbeat": None})
-        if live is None or _is_alive(live.heartbeat):
+        if live is None or _shows_life(live.heartbeat):
             return live
         return live.model_copy(update={"status": "interrupted", "progress": None})
 
     def is_alive(self) -> bool:
-        """Whether it was claimed, and whoever claimed it still keeps up its heartbeat."""
-        claimed = load(self.file("json"))
-        return claimed is not None and _is_alive(claimed.heartbeat)
+        """Whether the attempt was claimed, and its heartbeats go on."""
+        claimed = load_manifest(self.file("json"))
+        return claimed is not None and _shows_life(claimed.heartbeat)
 
     def ending(self) -> Manifest | None:
-        return load(self.file("end"))
+        """The manifest that the attempt ended with, or None if it has not ended."""
+        return load_manifest(self.file("end"))
 
     def has_succeeded(self) -> bool:
-        """Whether it ended in success, though its tables may not be published yet."""
+        """Whether the attempt ended in success, though its tables may not be published yet."""
         ending = self.ending()
         return ending is not None and ending.status == "succeeded"
 
     def is_over(self) -> bool:
-        """Whether it has ended, or its run was deleted."""
+        """Whether the attempt has ended, or its run was deleted."""
         return files.exists(self.file("end")) or not files.exists(f"{self.folder}/manifest.json")
 
     def end(self, manifest: Manifest) -> bool:
-        """End it and publish that, unless someone else has ended it."""
+        """End the attempt with this manifest, and publish it. False if it was already over."""
         final = manifest.model_copy(
             update={"attempt": self.number, "heartbeat": None, "progress": None}
         )
         if self.is_over():
             return False
-        if not files.create(self.file("end"), _dump(final)):
+        if not files.create(self.file("end"), _as_json(final)):
             return False
         self.publish(final)
         return True
 
     def publish(self, manifest: Manifest) -> None:
-        """The manifest comes last, so no reader sees part of a table. This can be repeated."""
+        """Move the tables into the run's folder, and then write the run's manifest.
+
+        Readers find tables only through the manifest, so they never see part of one. If publishing
+        is cut short, it can be repeated.
+        """
         for table, parts in manifest.tables.items():
             for part in parts:
                 files.move(self.unpublished(table, part), f"{self.folder}/{table}/{part}")
         self.record(manifest)
 
     def record(self, manifest: Manifest) -> None:
-        files.write(f"{self.folder}/manifest.json", _dump(manifest), durable=True)
+        """Replace the run's own manifest."""
+        files.write(f"{self.folder}/manifest.json", _as_json(manifest), durable=True)

@@ -1,14 +1,17 @@
-"""What jobs keep for later jobs: every cache's key, and how an entry is known to be whole.
+"""What jobs keep for later jobs: the key of every cache, and how an entry is known to be whole.
 
     cache/counts/<counts_key>/                        a corpus's words, sequences and contexts
     cache/vectors/<model_key>/<batch_key>/            a model's vectors for some texts or images
     cache/vectors/<model_key>/<word_vectors_key>/     its mean vectors for a corpus's words
     cache/inputs/<staged_inputs_key>/                 local files, copied for a cluster to read
 
-An entry is a folder of `sealed` files with a record, which is written last. So an entry is whole or
-absent, and a job whose reading failed leaves none. Entries can lie within entries. Two jobs that
-build one entry at once write the same content. Any file may vanish at any time, as when `clean`
-runs: whoever then misses it raises `DamagedFile`, and the job builds that entry again.
+An entry is a folder of `sealed` files. Its last file to be written is a small record, and a folder
+without a record does not count as an entry. So a job that fails midway leaves no entry. An entry's
+folder may hold further entries. If two jobs build the same entry at once, they write the same
+content.
+
+Any file may vanish at any time, as when `clean` runs. The task that misses a file raises
+`DamagedFile`, and the job then builds that entry again.
 """
 
 import hashlib
@@ -27,9 +30,9 @@ from syntope_core.io import files, sealed
 T = TypeVar("T")
 Kind = Literal["counts", "vectors", "inputs"]
 
-# Raise it whenever a change to the code alters what an entry holds. Keys also cover syntope's
-# version, so no release reuses another's entries.
-LAYOUT = 4
+# The version of the caches' layout. Raise it whenever a change to the code alters what an entry
+# holds. Keys also cover syntope's version, so no release reuses the entries of another.
+LAYOUT = 5
 _RECORD = "entry.record"
 
 
@@ -42,7 +45,7 @@ def counts_key(
     max_vocabulary: int | None,
     vocabulary_file: Any,
 ) -> str:
-    """The files with their sizes and stamps, and all the options that say how they become words."""
+    """The key of a corpus: its files' sizes and stamps, and the options that make its words."""
     named = [*sources, vocabulary_file] if vocabulary_file else sources
     behind_links = [files.resolved(source.uri) for source in named]
     # Polars folds case and orders a shard's words, and ICU finds them.
@@ -53,29 +56,29 @@ def counts_key(
 
 
 def model_key(*, choice: object, card: object, devices: Sequence[str]) -> str:
-    """The model as it was asked for, and as it was loaded: its commit, family and depth."""
+    """The key of a model: what was asked for, and the commit, family and depth that were loaded."""
     libraries = _versions("torch", "transformers", "tokenizers", "sentence-transformers", "pillow")
     return _key(choice, card, devices, libraries)
 
 
 def batch_key(*, medium: str, contents: Sequence[str | bytes], spans: object, how: object) -> str:
-    """Texts or images by their content, so any job on the same ones finds their vectors."""
+    """The key of a batch of texts or images. It goes by content, so any job can reuse vectors."""
     digests = [c if isinstance(c, str) else hashlib.sha256(c).hexdigest() for c in contents]
     return _key(medium, digests, spans, how)
 
 
 def word_vectors_key(*, counts: str, least_count: int, words: int) -> str:
-    """The corpus by its `counts_key`, where its vocabulary was cut, and how many words count."""
+    """The key of word vectors: a corpus's `counts_key`, its minimum count, and how many words."""
     return _key(counts, least_count, words)
 
 
 def staged_inputs_key(*, sources: Sequence[Mapping[str, Any]]) -> str:
-    """Files of this machine, with their sizes and stamps."""
+    """The key of some local files: this machine's name, and the files' sizes and stamps."""
     return _key(socket.gethostname(), sources, [files.resolved(s["uri"]) for s in sources])
 
 
 def _key(*parts: object) -> str:
-    """Dataclasses count by all their fields, so a new option cannot be forgotten."""
+    """A hash of the parts. All fields of a dataclass count, so no new option can be forgotten."""
 
     def by_fields(value: Any) -> dict[str, Any]:
         return {field.name: getattr(value, field.name) for field in fields(value)}
@@ -89,7 +92,7 @@ def _versions(*packages: str) -> dict[str, str]:
 
 
 def use(store: str, kind: Kind, key: str, run: str) -> str:
-    """A cache's folder. The run signs as its user, so that `clean` spares it."""
+    """Return a cache's folder, and record that `run` uses it, so that `clean` spares it."""
     folder = f"{store}/cache/{kind}/{key}"
     with suppress(FileNotFoundError):  # `clean` took the folder at this very moment
         files.write(f"{folder}/users/{run}", b"")
@@ -97,7 +100,10 @@ def use(store: str, kind: Kind, key: str, run: str) -> str:
 
 
 def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | None:
-    """The record of an entry, or None if the entry has to be built."""
+    """The record of the entry in the folder `entry`, or None if the entry has to be built.
+
+    If the record exists but is damaged, `say` gets a line for the log.
+    """
     try:
         record: T = sealed.read_value(f"{entry}/{_RECORD}", record_type)
     except DamagedFile as damage:
@@ -108,14 +114,15 @@ def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | No
 
 
 def complete(entry: str, record: T, record_type: type[T]) -> None:
-    """Say that all of an entry's files have been written."""
+    """Write an entry's record, which makes the entry valid. Its files must all be written."""
     sealed.write_value(f"{entry}/{_RECORD}", record, record_type)
 
 
 def invalidate(store: str, uri: str) -> None:
-    """Take away the record of the entry that holds a damaged file, if any entry does.
+    """Remove the record of the entry that holds the damaged file `uri`, if there is one.
 
-    Its files stay until they are written anew, so other jobs can go on reading the sound ones.
+    The entry's files stay until they are written anew, so other jobs can go on reading the intact
+    ones.
     """
     folder = posixpath.dirname(uri)
     while folder.startswith(f"{store}/cache/"):
@@ -126,5 +133,5 @@ def invalidate(store: str, uri: str) -> None:
 
 
 def rebuilding(damage: DamagedFile) -> str:
-    """The line for a run's log."""
+    """The line in a run's log that says that a damaged entry is being rebuilt."""
     return f"{damage}; rebuilding it"

@@ -13,7 +13,11 @@ from syntope_core.io import files
 
 
 class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
-    """Arrow's view of S3. It notes each failure, since DuckDB passes on only an error's text."""
+    """Gives Arrow access to S3, and records each failure of storage in a list.
+
+    DuckDB passes on only the text of an error, so without the list a failure of S3 would look like
+    a fault in the user's query.
+    """
 
     def __init__(self, filesystem: Any, failures: list[StorageError]) -> None:
         super().__init__(filesystem)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from syntope_core.store.manifest import Manifest
 
-_WORD_VECTORS = (
+_WRONG_WORD_VECTORS = (
     "syntope 0.1.0 could give a corpus the cached word vectors of another corpus, so the results "
     "of this run may be wrong; repeat it"
 )
-_MISSING_CELLS = (
+_BIASED_SHARES = (
     "syntope 0.1.0 counted predicted cells as data, so the shares of this run are biased and the "
     "grid looks more additive than it is; repeat it"
 )
@@ -23,18 +23,21 @@ class ErratumWarning(UserWarning):
     """A run's results may be wrong, because of a fault in the version that made it."""
 
 
-def of_run(run: "Manifest") -> list[str]:
-    """What to tell whoever looks at this run."""
+def warnings_about(run: "Manifest") -> list[str]:
+    """The warnings for anyone who looks at this run's results."""
     if _may_have_wrong_word_vectors(run):
         advice = ", after its `embed` run" if run.kind == "induce" else ""
-        return [_WORD_VECTORS + advice]
+        return [_WRONG_WORD_VECTORS + advice]
     if _has_biased_shares(run):
-        return [_MISSING_CELLS]
+        return [_BIASED_SHARES]
     return []
 
 
-def of_input(run: "Manifest") -> list[str]:
-    """What to tell a job that reads this run's vectors or classes. No job reads its shares."""
+def warnings_about_input(run: "Manifest") -> list[str]:
+    """The warnings for a job that reads this run's vectors or classes.
+
+    Biased shares need no warning here, since no job reads another's shares.
+    """
     if not _may_have_wrong_word_vectors(run):
         return []
     return [
@@ -45,13 +48,18 @@ def of_input(run: "Manifest") -> list[str]:
 
 
 def caveats_of(run: "Manifest") -> list[str]:
-    """A run's `caveats`. Version 0.1.0 did not record them apart from its other warnings."""
+    """The warnings of a run that also hold for any job that reads its vectors.
+
+    Version 0.1.0 did not record caveats apart from other warnings, so its one caveat is recognised
+    by its words. Stored runs never change, and so neither can that wording.
+    """
     if _has_results_of(run, "0.1.0"):
         return [warning for warning in run.warnings if "logit lens" in warning]
     return run.caveats
 
 
 def _may_have_wrong_word_vectors(run: "Manifest") -> bool:
+    """Whether this is a run of version 0.1.0 that made or used a corpus's word vectors."""
     if not _has_results_of(run, "0.1.0"):
         return False
     if run.kind == "embed":
@@ -62,10 +70,11 @@ def _may_have_wrong_word_vectors(run: "Manifest") -> bool:
 
 
 def _has_biased_shares(run: "Manifest") -> bool:
+    """Whether this is a `decompose` run of version 0.1.0 on a grid with missing cells."""
     has_missing_cells = run.kind == "decompose" and bool(run.metrics.get("missing_cells"))
     return has_missing_cells and _has_results_of(run, "0.1.0")
 
 
 def _has_results_of(run: "Manifest", version: str) -> bool:
-    """An unfinished run has no results, and gets those of the version that resumes it."""
+    """Whether `version` made the run's results. An unfinished run has no results yet."""
     return run.status == "succeeded" and run.versions.get("syntope") == version

@@ -8,59 +8,64 @@ from pydantic import BaseModel, ConfigDict
 from syntope_core.store import errata
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-_INTERNAL = {"allow", "bad_input", "caveats", "heartbeat", "parent", "queue", "resolved"}
+_FIELDS_NOT_SHOWN = {"allow", "bad_input", "caveats", "heartbeat", "parent", "queue", "resolved"}
 
 
 class Heartbeat(BaseModel):
-    time: float
+    """A driver's latest sign of life. See `attempts`."""
+
+    time: float  # seconds since the epoch
     machine: str
     pid: int | None  # of the driver, once there is one
 
 
 class Step(BaseModel):
-    step: str
-    done: float  # a fraction
+    """The step that a running job is at."""
+
+    step: str  # its label, such as "Counting"
+    done: float  # from 0 to 1
 
 
 class Manifest(BaseModel):
-    """`runs/<id>/manifest.json`."""
+    """All that is recorded about a run. It is stored as `runs/<id>/manifest.json`."""
 
     model_config = ConfigDict(frozen=True)
 
-    run: str
+    run: str  # the run's id
     name: str | None = None
-    kind: str
+    kind: str  # of the job, such as "induce"
     status: Status
     user: str
     created: datetime
     finished: datetime | None = None
     error: str | None = None
-    bad_input: bool = False  # whether the error was the input's
-    spec: dict[str, Any]
+    bad_input: bool = False  # whether the run failed because of its input or options
+    spec: dict[str, Any]  # the job's options
     metrics: dict[str, Any] = {}
     warnings: list[str] = []
-    caveats: list[str] = []  # those of the warnings that hold for any job that reads its vectors
-    tables: dict[str, list[str]] = {}  # the parts of each; empty until the run has succeeded
+    caveats: list[str] = []  # the warnings that also hold for any job that reads the run's vectors
+    tables: dict[str, list[str]] = {}  # each table's files; empty until the run has succeeded
     inputs: list[dict[str, Any]] = []  # each file's uri, size and stamp
     timings: dict[str, float] = {}  # seconds, by step
-    versions: dict[str, str] = {}
+    versions: dict[str, str] = {}  # of syntope and its main libraries
     nodes: dict[str, int] = {}  # how many calls each of a cluster's nodes answered
     resolved: dict[str, str] = {}  # the URI or run that each name in the spec stands for
     allow: list[str] | None = None  # the only folders that a submitted job may read
     queue: str | None = None  # the machine or cluster where a submitted job waits its turn
-    parent: str | None = None  # the run that started this one, as for several K
-    attempt: int = 1
-    heartbeat: Heartbeat | None = None
-    progress: Step | None = None
+    parent: str | None = None  # the run that started this one, as a job with several --classes does
+    attempt: int = 1  # the number of the latest attempt
+    heartbeat: Heartbeat | None = None  # None once the attempt has ended
+    progress: Step | None = None  # likewise
 
     @property
     def is_going_on(self) -> bool:
+        """Whether the run is queued or running."""
         return self.status in ("queued", "running")
 
     @property
     def errata(self) -> list[str]:
-        """Warnings of faults that were found in its version after it ran. They are never stored."""
-        return errata.of_run(self)
+        """Warnings of faults found in the run's version after it ran. They are never stored."""
+        return errata.warnings_about(self)
 
     @property
     def shown_warnings(self) -> list[str]:
@@ -69,4 +74,4 @@ class Manifest(BaseModel):
     def result(self) -> dict[str, Any]:
         """What users are shown of a run, as JSON values."""
         shown = {"warnings": self.shown_warnings, "tables": sorted(self.tables)}
-        return self.model_dump(mode="json", exclude=_INTERNAL) | shown
+        return self.model_dump(mode="json", exclude=_FIELDS_NOT_SHOWN) | shown

@@ -10,22 +10,27 @@ import pyarrow.parquet as pq
 
 from syntope_core.io import files
 
+_ROWS_PER_GROUP = 1 << 17  # a page of a table is read a row group at a time, so groups are small
+
 
 @dataclass(frozen=True)
 class Part:
-    """A file of a table. Its name is fixed, so a task that is retried rewrites its own part."""
+    """One Parquet file of a table. Its name is fixed, so a retried task rewrites its own part."""
 
     uri: str
     schema: pa.Schema
 
     def write(self, columns: Mapping[str, Any] | pa.Table) -> None:
-        """A column that is left out is null, and one that the table does not have is dropped.
+        """Write the columns in the schema's order and types.
 
-        Both at once are what a misspelt name looks like, and are an error.
+        A column of the schema that is not given becomes null, and a given column that the schema
+        lacks is dropped. If both happen at once, a name was probably misspelt, and that is an
+        error.
         """
         if isinstance(columns, Mapping):
             columns = {
-                k: v.to_arrow() if isinstance(v, pl.Series) else v for k, v in columns.items()
+                name: values.to_arrow() if isinstance(values, pl.Series) else values
+                for name, values in columns.items()
             }
         given = pa.table(columns)
         unknown = [name for name in given.column_names if name not in self.schema.names]
@@ -41,6 +46,8 @@ class Part:
         ]
         table = pa.table(filled, self.schema.names).cast(self.schema)
         # The numbers in vectors never repeat, so a dictionary would only cost time.
-        repeats = "vector" not in table.column_names
+        values_repeat = "vector" not in table.column_names
         with files.writer(self.uri) as stream:
-            pq.write_table(table, stream, 1 << 17, compression="zstd", use_dictionary=repeats)
+            pq.write_table(
+                table, stream, _ROWS_PER_GROUP, compression="zstd", use_dictionary=values_repeat
+            )

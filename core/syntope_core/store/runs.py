@@ -1,6 +1,6 @@
 """A store's layout, and finding runs in it. docs/store.md describes the layout.
 
-There is no index, so runs never contend for a file.
+The store has no index of its runs, so two runs never have to write to the same file.
 """
 
 import getpass
@@ -24,16 +24,17 @@ from syntope_core.store import attempts
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 
-FORMAT = 1
+FORMAT = 1  # of the store's layout; a store of a later format is refused
 _ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 
 
 def new_id(now: datetime) -> str:
-    """Ids sort by time, to the microsecond."""
+    """A new run's id: the time in UTC, to the microsecond, and random digits. Ids sort by time."""
     return f"{now.astimezone(UTC):%Y%m%d-%H%M%S}-{now.microsecond:05x}{secrets.token_hex(3)[:5]}"
 
 
 def current_user() -> str:
+    """The name that this process's runs are recorded under."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
@@ -41,10 +42,15 @@ def current_user() -> str:
 
 
 class RunStore:
+    """A store at a local path or an s3:// URI: adding runs, finding them, and reading tables.
+
+    Opening a store checks its format, and writes nothing. It need not exist until a run is added.
+    """
+
     def __init__(self, uri: str) -> None:
         self.uri = files.absolute(uri)
         self.marker = f"{self.uri}/store.json"
-        self._succeeded: dict[str, Manifest] = {}  # those that can no longer change
+        self._succeeded: dict[str, Manifest] = {}  # by id: manifests that can no longer change
         if files.is_local(self.uri) and os.path.isfile(self.uri):
             raise InputError(f"the store {uri} is a file; give a folder")
         if files.exists(self.marker):
@@ -62,6 +68,7 @@ class RunStore:
             )
 
     def create(self) -> None:
+        """Mark the folder as a store, unless it is one already."""
         try:
             if not files.exists(self.marker):
                 files.create(self.marker, json.dumps({"format": FORMAT}).encode())
@@ -72,17 +79,17 @@ class RunStore:
         return f"{self.uri}/runs/{run}"
 
     def add(self, manifest: Manifest) -> Attempt:
-        """Record a new run, with its first attempt.
+        """Record a new run, and return its first attempt.
 
-        The attempt comes before the name, so others can tell a run that is being recorded from
-        one whose recording was cut short.
+        The attempt is claimed before the name. So if the name points to a run with no manifest, the
+        attempt's heartbeat tells whether that run is still being recorded or was cut short.
         """
         self.create()
         attempt = Attempt(self.uri, manifest.run, 1)
         try:
             attempt.claim(manifest)
             if not self.claim_name(manifest):
-                owner = self._named(manifest.name or "")
+                owner = self._run_with_name(manifest.name or "")
                 raise Conflict(f"the name {manifest.name} is taken by run {owner}; choose another")
             attempt.publish(manifest)
         except BaseException:
@@ -93,66 +100,83 @@ class RunStore:
         return attempt
 
     def claim_name(self, manifest: Manifest) -> bool:
-        """Give a run its name, if that is free or its holder has no more right to it."""
-        if not manifest.name or files.create(self._pointer(manifest.name), manifest.run.encode()):
+        """Give a run the name in its manifest. Returns False if another run keeps that name.
+
+        A name is a file under `names/` that holds a run's id. If the holder gives up the name,
+        several runs may want it at once. Each then tries to create the holder's `.renamed` file
+        with its own id, and the one that does so becomes the next holder.
+        """
+        if not manifest.name or files.create(self._name_file(manifest.name), manifest.run.encode()):
             return True
-        holder, asked = self._named(manifest.name), set()
+        holder = self._run_with_name(manifest.name)
+        asked = set()
         if not holder:  # it was released a moment ago
-            return not files.exists(self._pointer(manifest.name)) and self.claim_name(manifest)
+            return not files.exists(self._name_file(manifest.name)) and self.claim_name(manifest)
         while holder != manifest.run and holder not in asked and _ID.fullmatch(holder):
             asked.add(holder)
-            held = self.load(holder)
-            if not self._yields_its_name(holder, held):
+            holders_manifest = self.load(holder)
+            if not self._gives_up_its_name(holder, holders_manifest):
                 return False
-            # Of all who want the name, the one who creates this file succeeds the holder. If that
-            # one was cut short before it took the name, it is asked to yield in its turn.
-            succession = Attempt(self.uri, holder, held.attempt if held else 1).file("renamed")
-            files.create(succession, manifest.run.encode())
-            if held and held.status == "succeeded":  # or a query by name would get two runs' rows
-                Attempt(self.uri, holder, held.attempt).record(
-                    held.model_copy(update={"name": None})
+            # If another run created this file first, the loop goes on with that run as the holder.
+            # It gives up the name too, if it was cut short before it was recorded.
+            renamed_file = Attempt(
+                self.uri, holder, holders_manifest.attempt if holders_manifest else 1
+            ).file("renamed")
+            files.create(renamed_file, manifest.run.encode())
+            # The old holder's manifest loses the name, or a query by name would find two runs.
+            if holders_manifest and holders_manifest.status == "succeeded":
+                Attempt(self.uri, holder, holders_manifest.attempt).record(
+                    holders_manifest.model_copy(update={"name": None})
                 )
-            holder = files.read(succession).decode()
-        files.write(self._pointer(manifest.name), manifest.run.encode())
+            holder = files.read(renamed_file).decode()
+        files.write(self._name_file(manifest.name), manifest.run.encode())
         return True
 
-    def _yields_its_name(self, run: str, manifest: Manifest | None) -> bool:
-        """A job that failed on its input keeps its runs' names only until the mended job comes."""
+    def _gives_up_its_name(self, run: str, manifest: Manifest | None) -> bool:
+        """Whether a new run may take this run's name.
+
+        It may if the run no longer exists, or if it or its parent failed on bad input. The user can
+        then correct the job and run it again under the same name.
+        """
         if manifest is None:  # deleted, or not yet recorded
             return not Attempt(self.uri, run, 1).is_alive() and not self.load(run)
         parent = self.load(manifest.parent) if manifest.parent else None
         return manifest.bad_input or bool(parent and parent.bad_input)
 
     def release_name(self, manifest: Manifest) -> None:
-        if manifest.name and self._named(manifest.name) == manifest.run:
-            files.remove(self._pointer(manifest.name))
+        """Free a run's name, if the run still holds it."""
+        if manifest.name and self._run_with_name(manifest.name) == manifest.run:
+            files.remove(self._name_file(manifest.name))
 
     def key_pointer(self, idempotency_key: str) -> str:
+        """The file that holds the id of the run that was submitted with an idempotency key."""
         return f"{self.uri}/keys/{hashlib.sha256(idempotency_key.encode()).hexdigest()}"
 
     def ids(self) -> list[str]:
-        """Newest first. A name here may be of a folder that is not yet, or no longer, a run."""
+        """The names under `runs/`, newest first. Some may not be runs yet, or no longer."""
         return files.names_in(f"{self.uri}/runs")[::-1]
 
     def manifests(self, before: str | None = None) -> Iterator[Manifest]:
-        """Newest first, read one at a time."""
+        """The runs' manifests, newest first and read one at a time. `before` is an id."""
         return self.readable(run for run in self.ids() if before is None or run < before)
 
     def readable(self, ids: Iterable[str]) -> Iterator[Manifest]:
-        """One damaged run must not hide all the others."""
+        """The manifests of these runs. A damaged one gives a warning, and does not hide others."""
         for run in ids:
             try:
-                if manifest := self._succeeded.get(run) or self.load(run):
+                manifest = self._succeeded.get(run) or self.load(run)
+                if manifest:
                     yield manifest
             except InputError as error:
                 logging.getLogger("syntope").warning("warning: %s", error)
 
     def load(self, run: str) -> Manifest | None:
-        """A run by its id, with its true status."""
+        """The manifest of the run with this id, with its status as of now, or None."""
         if not _ID.fullmatch(run):
             return None
-        published = attempts.load(f"{self.folder(run)}/manifest.json")
+        published = attempts.load_manifest(f"{self.folder(run)}/manifest.json")
         if published and published.status == "succeeded":
+            # Until its parent has succeeded, a child run can still lose its name.
             if not published.parent or self._has_succeeded(published.parent):
                 self._succeeded[run] = published
             return published
@@ -160,39 +184,43 @@ class RunStore:
         if not published:
             return None
         state = Attempt.latest(self.uri, run).state() or published
-        if state.status == "interrupted":  # or its driver finished between the two looks
-            again = attempts.load(f"{self.folder(run)}/manifest.json")
+        if state.status == "interrupted":  # or else the driver finished since the first read
+            again = attempts.load_manifest(f"{self.folder(run)}/manifest.json")
             return again if again and again.status == "succeeded" else state
         return state
 
     def _has_succeeded(self, parent: str) -> bool:
-        """Until it has, its children may still lose their names to the job's next try."""
+        """Whether the run with the id `parent` exists and has succeeded."""
         manifest = self._succeeded.get(parent) or self.load(parent)
         return manifest is not None and manifest.status == "succeeded"
 
     def find(self, reference: str, having: str | None = None) -> Manifest:
-        """The run with this name, id or unique prefix of an id.
+        """The run with this name, id or unique prefix of an id. Raises `NotFound` if there is none.
 
-        Or `last`: this user's newest run, or newest with the table `having` if that is needed.
+        The reference `last` means this user's newest run or, if `having` is given, their newest run
+        with that table.
         """
         if reference == "last":
             for run in self.manifests():
                 if run.user == current_user() and (having is None or having in run.tables):
                     return run
-            raise NotFound(f"no run of yours{f' with {having}' * bool(having)} in {self.uri}")
-        if found := self.load(reference) or self.load(self._named(reference)):
+            condition = f" with {having}" if having else ""
+            raise NotFound(f"no run of yours{condition} in {self.uri}")
+        found = self.load(reference) or self.load(self._run_with_name(reference))
+        if found:
             return found
         matches = [id for id in self.ids() if reference and id.startswith(reference)]
         if len(matches) > 1:
             examples = " and ".join(matches[:2])
             raise InputError(f"{len(matches)} runs start with {reference}, such as {examples}")
-        if matches and (found := self.load(matches[0])):
+        found = self.load(matches[0]) if matches else None
+        if found:
             return found
         names = map(unquote, files.names_in(f"{self.uri}/names"))
         raise NotFound(f"no run {excerpt(reference)} in {self.uri}{suggestion(reference, names)}")
 
     def log(self, manifest: Manifest) -> list[str]:
-        """The lines of all its attempts."""
+        """The lines of a run's log, over all its attempts."""
         logs = (Attempt(self.uri, manifest.run, n + 1).file("log") for n in range(manifest.attempt))
         return [
             line
@@ -213,33 +241,40 @@ class RunStore:
         return [f"{self.folder(manifest.run)}/{table}/{part}" for part in manifest.tables[table]]
 
     def read(self, manifest: Manifest, table: str) -> Iterator[pa.Table]:
-        """A table, part by part."""
+        """Read a run's table, one part at a time."""
         return map(parquet.read, self.parts(manifest, table))
 
     def table(self, manifest: Manifest, table: str) -> pl.DataFrame:
+        """Read a run's whole table into memory."""
         return pl.DataFrame(pa.concat_tables(self.read(manifest, table)))
 
     def page(self, manifest: Manifest, table: str, offset: int, limit: int) -> tuple[pa.Table, int]:
-        """Some rows, and how many the table has. Only their row groups are read."""
-        pieces, total = [], 0
+        """Up to `limit` rows from `offset`, and the table's number of rows.
+
+        Only the row groups that hold those rows are read.
+        """
+        pieces = []
+        total = 0
         for uri in self.parts(manifest, table):
             with parquet.opened(uri) as file:
                 pieces.append(file.schema_arrow.empty_table())
                 for group in range(file.num_row_groups):
                     size = file.metadata.row_group(group).num_rows
-                    start, stop = max(offset - total, 0), min(offset + limit - total, size)
+                    start = max(offset - total, 0)
+                    stop = min(offset + limit - total, size)
                     if start < stop:
                         pieces.append(file.read_row_group(group, use_threads=False)[start:stop])
                     total += size
         return pa.concat_tables(pieces), total
 
-    def _pointer(self, name: str) -> str:
+    def _name_file(self, name: str) -> str:
         return f"{self.uri}/names/{quote(name, safe='')}"
 
-    def _named(self, name: str) -> str:
-        """The id that has a name, or nothing."""
+    def _run_with_name(self, name: str) -> str:
+        """The id of the run that has this name, or "" if none has."""
         try:
-            possible = re.fullmatch(r"\w[\w.@-]*", name) and len(name.encode()) <= 85
-            return files.read(self._pointer(name)).decode() if possible else ""
+            # Any other text is no valid name, and might not even make a valid file name.
+            is_valid = re.fullmatch(r"\w[\w.@-]*", name) and len(name.encode()) <= 85
+            return files.read(self._name_file(name)).decode() if is_valid else ""
         except FileNotFoundError:
             return ""

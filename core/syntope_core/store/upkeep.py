@@ -1,11 +1,11 @@
-"""Freeing space without breaking a run that is going on.
+"""Deleting runs and caches, without breaking a run that is going on.
 
-    active/<id>                    a run that may be going on
-    cache/<kind>/<key>/users/<id>  a run that used this cache
+    active/<id>                    marks a run that may be queued or running
+    cache/<kind>/<key>/users/<id>  marks a run that used this cache
 
 Cleaning takes no lock and writes nothing, so it cannot hold up a job, and it works on a full disk.
-If a job starts to use a cache just as it is removed, the job builds it again. Staged inputs
-are the exception: a job submitted in that very moment fails, and has to be submitted again.
+If a job starts to use a cache just as it is removed, the job builds it again. Staged inputs are the
+exception: a job submitted in that very moment fails, and has to be submitted again.
 """
 
 from collections.abc import Iterator
@@ -27,23 +27,24 @@ def going_on(store: RunStore) -> Iterator[Manifest]:
 
 
 def delete(store: RunStore, manifest: Manifest) -> int:
-    """Remove a run. Returns the bytes freed."""
+    """Remove a run, unless it is going on or a running job reads it. Returns the bytes freed."""
     if manifest.is_going_on:
         raise Conflict(f"run {manifest.run} is {manifest.status}; cancel it first")
     for other in going_on(store):
         if manifest.run in other.resolved.values():
             raise Conflict(f"run {other.run} is {other.status}, and reads run {manifest.run}")
-    files.remove(f"{store.folder(manifest.run)}/manifest.json")  # from here on it is no run
+    files.remove(f"{store.folder(manifest.run)}/manifest.json")  # first, so readers see no run
     store.release_name(manifest)
     folders = ("runs", "scratch", "active")
     return sum(files.remove(f"{store.uri}/{folder}/{manifest.run}") for folder in folders)
 
 
 def clean(store: RunStore, unused_for: timedelta) -> int:
-    """Remove the caches and scratch of runs that ended at least so long ago. Returns the bytes."""
+    """Remove scratch and caches that no run has used for `unused_for`. Returns the bytes freed."""
     now = datetime.now(UTC)
 
-    def is_needed_by(run: str) -> bool:
+    def is_in_use(run: str) -> bool:
+        """Whether a run is going on, or was so too recently for its files to be removed."""
         manifest = next(store.readable([run]), None)
         if manifest is None:
             return False
@@ -53,27 +54,35 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
 
     freed = 0
     for run in files.names_in(f"{store.uri}/scratch"):
-        # Listed before the run is looked at, so an attempt that starts meanwhile keeps its tables.
+        # List the folder before checking the run. If a new attempt starts between the check and
+        # the removal, its own folder is then not in the list, and it keeps its tables.
         scratch = f"{store.uri}/scratch/{run}"
-        left = files.names_in(scratch)
-        if not is_needed_by(run) and not _awaits_publishing(store, run):
-            freed += sum(files.remove(f"{scratch}/{name}") for name in left)
+        names = files.names_in(scratch)
+        if not is_in_use(run) and not _awaits_publishing(store, run):
+            freed += sum(files.remove(f"{scratch}/{name}") for name in names)
             files.remove_if_empty(scratch)
     for kind in get_args(cache.Kind):
         for key in files.names_in(f"{store.uri}/cache/{kind}"):
             folder = f"{store.uri}/cache/{kind}/{key}"
             users = files.names_in(f"{folder}/users")
             # Inputs are staged before their run is recorded.
-            staging = kind == "inputs" and any(_is_unborn(store, run, now) for run in users)
-            if not staging and not any(map(is_needed_by, users)):
+            is_being_staged = kind == "inputs" and any(
+                _may_yet_be_recorded(store, run, now) for run in users
+            )
+            if not is_being_staged and not any(map(is_in_use, users)):
                 freed += files.remove(folder)
     return freed
 
 
-def _is_unborn(store: RunStore, run: str, now: datetime) -> bool:
+def _may_yet_be_recorded(store: RunStore, run: str, now: datetime) -> bool:
+    """Whether an id from the last day has no run yet, as while its inputs are being staged."""
     return run > new_id(now - timedelta(days=1)) and not store.load(run)
 
 
 def _awaits_publishing(store: RunStore, run: str) -> bool:
-    ending, manifest = Attempt.latest(store.uri, run).ending(), store.load(run)
-    return bool(ending and manifest and ending.status == "succeeded" != manifest.status)
+    """Whether a run's attempt succeeded but was cut short with its tables still in scratch."""
+    ending = Attempt.latest(store.uri, run).ending()
+    manifest = store.load(run)
+    if ending is None or manifest is None:
+        return False
+    return ending.status == "succeeded" and manifest.status != "succeeded"

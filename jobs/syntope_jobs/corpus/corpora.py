@@ -10,10 +10,12 @@ from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 
 
 def folding(spec: TextSpec) -> Folding:
+    """The spec's rules for which forms count as one word."""
     return Folding(spec.case, spec.language, spec.digits)
 
 
 def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
+    """Find the files behind some names, and pair them with the spec's options for reading."""
     options = Options(
         format=spec.input_format,
         tokenize=spec.tokenize,
@@ -23,5 +25,5 @@ def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
         skip_errors=spec.skip_errors,
     )
     if isinstance(spec, CorpusSpec) and spec.vocabulary:
-        job.inputs.file(spec.vocabulary)
+        job.inputs.file(spec.vocabulary)  # so that a missing file is refused before the run starts
     return Corpus(tuple(job.inputs.files(names)), options)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from syntope_core.corpus import classfiles, shards, vocabulary, words
+from syntope_core.corpus import classfiles, doubts, shards, vocabulary
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
@@ -29,6 +29,7 @@ class _Summary:
     sentences: list[int]  # in each shard
     changes: dict[str, int]
     read_as: dict[str, int]  # how many files were read in each way
+    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
     spectrum: Counter[int]  # how many words have each count
 
 
@@ -74,14 +75,16 @@ class Text:
         self.tokens = int(self.vocabulary["count"].sum())
 
         for way, count in self._summary.read_as.items():
-            if "raw prose" in way and spec.tokenize == "auto":
+            if way in summary.raw_layouts and spec.tokenize == "auto":
                 job.report.warn(
                     f"{count:,} file(s) were read as {way}; if tokenised, add --tokenize spaces"
                 )
             else:
                 job.report.say(f"{count:,} file(s) were read as {way}")
         job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-        job.report.warn(*words.doubts(self.vocabulary, sum(self.sentences), self.folding))
+        job.report.warn(
+            *doubts.signs_of_misreading(self.vocabulary, sum(self.sentences), self.folding)
+        )
 
     @property
     def is_restricted(self) -> bool:
@@ -140,7 +143,8 @@ class Text:
         merged = job.checkpoints.run_tasks(job.executor, f"{self._kept}/merged", merges)
         spectrum = sum(job.report.collect("Merging words", merged, len(merges)), Counter[int]())
         ways = sum((result.read_as for result in read), Counter[str]())
-        return _Summary([result.sentences for result in read], changes, ways, spectrum)
+        raw = sorted({layout for result in read for layout in result.raw_layouts})
+        return _Summary([result.sentences for result in read], changes, ways, raw, spectrum)
 
     def _rank(self) -> dict[str, int]:
         """Write the vocabulary. Returns what it does not keep as it was read."""

@@ -12,7 +12,13 @@ from syntope_core.store.runs import RunStore
 
 
 class Inputs:
-    """A name is resolved once, so it means the same in another folder, on a cluster, or later."""
+    """Resolves the names in a job's spec, and remembers what each one stood for.
+
+    `resolved` maps each name to an absolute URI or a run's id, and is saved in the manifest. So a
+    name means the same when the job is resumed later, from another folder or on a cluster.
+    `sources` holds every input file that was found, by URI. If `allow` is not None, the job was
+    submitted to a server and may read only within those folders.
+    """
 
     def __init__(
         self,
@@ -21,11 +27,14 @@ class Inputs:
         allow: Sequence[str] | None,
         warn: Callable[..., None],
     ) -> None:
-        self._store, self._allow, self._warn = store, allow, warn
+        self._store = store
+        self._allow = allow
+        self._warn = warn
         self.resolved = dict(resolved)
         self.sources: dict[str, Source] = {}
 
     def files(self, names: Sequence[str]) -> list[Source]:
+        """The files behind some names, folders and globs. Warns of any that are left out."""
         uris = [self.resolved.get(name) or files.absolute(name) for name in names]
         found, notes = sources.find(uris, self._permit)
         self._warn(*notes)
@@ -34,13 +43,18 @@ class Inputs:
         return found
 
     def file(self, name: str) -> Source:
+        """The one file that a name stands for."""
         source, *others = self.files([name])
         if others:
             raise InputError(f"{name} is several files; name one")
         return source
 
     def file_or_run(self, name: str, having: str, role: str) -> Source | Manifest:
-        """A file if there is one, and else a run that has a certain table."""
+        """The file with this name if there is one, and else the run, which needs the table
+        `having`.
+
+        `role` is what error messages call this input, such as "partition".
+        """
         known = self.resolved.get(name, name)
         uri = files.absolute(known)
         is_path = "/" in known or (
@@ -53,16 +67,19 @@ class Inputs:
         except NotFound as error:
             raise InputError(f"the {role} {name} is not a file, and there is {error}") from None
         if having not in run.tables:
-            lack = f"it has no {having}" if run.tables else f"its status is {run.status}"
-            if sizes := run.metrics.get("runs"):
-                lack = f"choose one of its runs, such as {run.name or run.run}@{next(iter(sizes))}"
-            raise InputError(f"run {run.run} cannot be the {role}: {lack}")
-        self._warn(*errata.of_input(run))
+            reason = f"it has no {having}" if run.tables else f"its status is {run.status}"
+            sizes = run.metrics.get("runs")  # a run with several --classes has a child for each
+            if sizes:
+                reason = (
+                    f"choose one of its runs, such as {run.name or run.run}@{next(iter(sizes))}"
+                )
+            raise InputError(f"run {run.run} cannot be the {role}: {reason}")
+        self._warn(*errata.warnings_about_input(run))
         self.resolved[name] = run.run
         return run
 
     def model(self, name: str) -> str:
-        """A folder's path, or else the name as the hub's."""
+        """The absolute path of a model's local folder, or else the unchanged name for the hub."""
         known = self.resolved.get(name, name)
         if not files.is_local(known):
             raise InputError("a model is a hub name or a local folder")
@@ -71,10 +88,12 @@ class Inputs:
             self._permit(folder)
             if not os.path.isdir(folder):
                 raise InputError(f"the model {name} is not a folder that exists")
-            for parent, folders, names in os.walk(folder) if self._allow is not None else []:
-                for entry in folders + names:
-                    self._permit(os.path.join(parent, entry))
-            known = self.resolved[name] = folder
+            if self._allow is not None:  # a link within the folder could lead outside
+                for parent, folders, names in os.walk(folder):
+                    for entry in folders + names:
+                        self._permit(os.path.join(parent, entry))
+            self.resolved[name] = folder
+            return folder
         return known
 
     def _is_allowed(self, uri: str) -> bool:

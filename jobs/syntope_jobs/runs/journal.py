@@ -15,33 +15,41 @@ from syntope_jobs.runs.progress import Advance, Lines, Progress
 
 
 class Stopped(KeyboardInterrupt):
-    """Someone else has ended this attempt."""
+    """Another process has ended this attempt, by cancelling, resuming or deleting its run."""
 
 
 class Journal(Progress):
-    """Passes progress on to the user, and stops the job once someone else has ended it."""
+    """The `Progress` of a recorded run: it keeps the run's log and heartbeat in the store.
+
+    Everything is also passed on to `shown`, which the user sees. With each heartbeat, the journal
+    checks whether another process has ended the attempt, and if so it stops the job.
+    """
 
     def __init__(self, attempt: Attempt, manifest: Manifest, shown: Progress) -> None:
         self.manifest = manifest
         self.was_stopped = False
-        self._attempt, self._shown, self._log = attempt, shown, Lines(self._note)
+        self._attempt = attempt
+        self._shown = shown
+        self._log = Lines(self._add_to_log)
         self._lines: list[str] = []
-        self._written = 0
+        self._n_lines_written = 0
         self._step: Step | None = None
         self._lock = threading.Lock()
         self._watching = False
+        self._in_main_thread = False
 
     @contextmanager
     def beating(self) -> Iterator[None]:
+        """Write the heartbeat and the log from a background thread, for the length of the block."""
         done = threading.Event()
 
-        def pulse() -> None:
-            while not done.wait(min(attempts.PATIENCE / 4, 1)):
-                with suppress(OSError):  # a store that stays away fails the job by itself
-                    self._pulse()
+        def keep_beating() -> None:
+            while not done.wait(min(attempts.HEARTBEAT_TIMEOUT / 4, 1)):
+                with suppress(OSError):  # if the store stays down, the job's own writes fail
+                    self._beat()
 
         self.flush()
-        thread = threading.Thread(target=pulse, daemon=True)
+        thread = threading.Thread(target=keep_beating, daemon=True)
         thread.start()
         try:
             yield
@@ -51,7 +59,11 @@ class Journal(Progress):
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Within this, an end from outside interrupts the job as Ctrl-C would."""
+        """Within this block, the job is interrupted as by Ctrl-C if another process ends it.
+
+        Only the main thread can be interrupted. A job in another thread stops at its next report of
+        progress.
+        """
         self._in_main_thread = threading.current_thread() is threading.main_thread()
         self._watching = True
         try:
@@ -59,7 +71,10 @@ class Journal(Progress):
         finally:
             self._watching = False
 
-    def _pulse(self) -> None:
+    def _beat(self) -> None:
+        """Stop the job if its attempt has been ended, and otherwise record that it is alive."""
+        # `_watching` is read again after `is_over`, which is slow: the driver may have left
+        # `watching` meanwhile, and ended the attempt itself.
         if self._watching and not self.was_stopped and self._attempt.is_over() and self._watching:
             self.was_stopped = True
             if self._in_main_thread:
@@ -68,18 +83,20 @@ class Journal(Progress):
             self.flush()
 
     def flush(self) -> None:
+        """Write any new lines of the log, and a heartbeat with the present step."""
         with self._lock:
-            if len(lines := list(self._lines)) > self._written:
+            lines = list(self._lines)
+            if len(lines) > self._n_lines_written:
                 files.write(self._attempt.file("log"), "".join(lines).encode(errors="replace"))
-                self._written = len(lines)
+                self._n_lines_written = len(lines)
             self._attempt.beat(self.manifest.model_copy(update={"progress": self._step}))
 
-    def _note(self, line: str) -> None:
+    def _add_to_log(self, line: str) -> None:
         stamp = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
         self._lines += [f"{stamp} {part}\n" for part in redacted(line).split("\n")]
 
     def record(self, message: str) -> None:
-        """For the log alone."""
+        """Write a message to the log, without showing it to the user."""
         self._log.say(message)
 
     def say(self, message: str) -> None:
@@ -92,6 +109,7 @@ class Journal(Progress):
 
     @contextmanager
     def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
+        """As `Progress.step`. Reporting progress raises `Stopped` once the attempt is ended."""
         with (
             self._shown.step(label, total, unit) as show,
             self._log.step(label, total, unit) as log,

@@ -7,18 +7,22 @@ from datetime import timedelta
 from typing import TypeVar
 
 T = TypeVar("T")
-Advance = Callable[[float], None]
-_LOG_EVERY = 30  # seconds
+Advance = Callable[[float], None]  # reports that so many more units of a step are done
+_LOG_EVERY = 30  # seconds between a log's lines about one step
 
 
 def ticking(results: Iterable[T], advance: Advance) -> Iterator[T]:
+    """Pass the results on, and report each as one unit of work."""
     for result in results:
         advance(1)
         yield result
 
 
 class Progress:
-    """Says nothing. The command line's subclass draws bars."""
+    """The receiver of a job's messages and progress. This base class shows nothing.
+
+    `Lines` writes text, `Journal` writes to the store, and the command line's subclass draws bars.
+    """
 
     def say(self, message: str) -> None:
         pass
@@ -28,11 +32,12 @@ class Progress:
 
     @contextmanager
     def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
-        """A step of about `total` units of work. What it yields reports so many more as done."""
+        """A step of about `total` units of work. Yields the function that reports progress."""
         yield lambda done: None
 
 
 def rate(speed: float, unit: str) -> str:
+    """A speed in units a second, as it is shown. Bytes are shown as MB."""
     return f"{speed / 1e6:,.1f} MB/s" if unit == "bytes" else f"{speed:,.1f} {unit}/s"
 
 
@@ -50,16 +55,20 @@ class Lines(Progress):
 
     @contextmanager
     def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:
-        began, done = time.monotonic(), 0.0
-        due = began + _LOG_EVERY
+        """Write a line now and then with the time left, and one when the step is done."""
+        began = time.monotonic()
+        done = 0.0
+        next_line_at = began + _LOG_EVERY
 
         def advance(more: float) -> None:
-            nonlocal done, due
-            done, now = done + more, time.monotonic()
-            if now >= due and 0 < done < total:
-                speed, due = done / (now - began), now + _LOG_EVERY
-                left = timedelta(seconds=round((total - done) / speed))
-                self.say(f"{label}: {done / total:.0%}, {rate(speed, unit)}, {left} left")
+            nonlocal done, next_line_at
+            done += more
+            now = time.monotonic()
+            if now >= next_line_at and 0 < done < total:
+                next_line_at = now + _LOG_EVERY
+                speed = done / (now - began)
+                time_left = timedelta(seconds=round((total - done) / speed))
+                self.say(f"{label}: {done / total:.0%}, {rate(speed, unit)}, {time_left} left")
 
         yield advance
         seconds = time.monotonic() - began

@@ -5,22 +5,32 @@ import time
 from itertools import islice
 
 from syntope_core.store import upkeep
+from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.journal import Journal
 
 
 def await_turn(store: RunStore, journal: Journal) -> None:
-    """A submitted job waits for the older ones that were sent to the same place."""
-    mine, at_once = journal.manifest, max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
+    """Wait until there is room for this run in its queue, and then mark it as running.
 
-    def is_crowded() -> bool:
-        others = (m for m in upkeep.going_on(store) if m.queue == mine.queue and m.run != mine.run)
-        ahead = (m for m in others if m.run < mine.run or m.status == "running")
-        return len(list(islice(ahead, at_once))) == at_once
+    A run waits while SYNTOPE_JOBS_AT_ONCE others of the same queue are running or are older than
+    it. A run that was not submitted to a queue does not wait.
+    """
+    manifest = journal.manifest
+    jobs_at_once = max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
 
-    if mine.status == "queued" and is_crowded():
+    def is_ahead(other: Manifest) -> bool:
+        if other.queue != manifest.queue or other.run == manifest.run:
+            return False
+        return other.run < manifest.run or other.status == "running"  # ids sort by time
+
+    def is_full() -> bool:
+        ahead = filter(is_ahead, upkeep.going_on(store))
+        return len(list(islice(ahead, jobs_at_once))) == jobs_at_once
+
+    if manifest.status == "queued" and is_full():
         journal.say("Waiting for earlier jobs to finish")
-        while is_crowded():
+        while is_full():
             time.sleep(0.5)
-    journal.manifest = mine.model_copy(update={"status": "running"})
+    journal.manifest = manifest.model_copy(update={"status": "running"})
     journal.flush()

@@ -12,19 +12,25 @@ from syntope_jobs.runs import rehearsal
 
 
 def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
-    """Copy the local inputs into the store, in the same tree, where the cluster can see them."""
+    """Copy a run's local inputs into the store, and return a manifest that reads the copies.
+
+    The copies keep their absolute paths below the cache's folder, so that folders and globs match
+    the same files. A model's folder is not copied.
+    """
     local = [source for source in manifest.inputs if files.is_local(source["uri"])]
     if not local:
         return manifest
     store.create()
     folder = cache.use(store.uri, "inputs", cache.staged_inputs_key(sources=local), manifest.run)
-    copied = cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
+    earlier_copies = (
+        cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
+    )
     copies = {
-        source["uri"]: _copy(sources.Source(**source), folder, copied.get(source["uri"]))
+        source["uri"]: _copy(sources.Source(**source), folder, earlier_copies.get(source["uri"]))
         for source in local
     }
     cache.complete(folder, copies, dict[str, sources.Source])
-    moved = {
+    resolved = {
         name: f"{folder}/files{uri}"
         if uri.startswith("/") and name != manifest.spec.get("model")
         else uri
@@ -32,12 +38,12 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
     }
     allow = manifest.allow and [*manifest.allow, folder]
     return rehearsal.rehearse(
-        manifest.model_copy(update={"resolved": moved, "allow": allow}), store
+        manifest.model_copy(update={"resolved": resolved, "allow": allow}), store
     )
 
 
 def _copy(original: sources.Source, folder: str, earlier: sources.Source | None) -> sources.Source:
-    """A file's copy in a staging folder. An earlier one serves if its size and stamp still hold."""
+    """Copy a file into a staging folder, unless the `earlier` copy is still there, unchanged."""
     uri = f"{folder}/files{original.uri}"
     if earlier and files.exists(uri) and sources.describe(uri) == earlier:
         return earlier
@@ -48,7 +54,9 @@ def _copy(original: sources.Source, folder: str, earlier: sources.Source | None)
 
 
 def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:
-    staged = (
-        re.match(rf"{re.escape(store.uri)}/cache/inputs/\w+", s["uri"]) for s in manifest.inputs
+    """The folders of the cache that hold a run's staged inputs."""
+    matches = (
+        re.match(rf"{re.escape(store.uri)}/cache/inputs/\w+", source["uri"])
+        for source in manifest.inputs
     )
-    return sorted({match[0] for match in staged if match})
+    return sorted({match[0] for match in matches if match})

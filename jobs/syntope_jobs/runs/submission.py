@@ -14,27 +14,27 @@ from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import driving, lifecycle
-from syntope_jobs.runs.detached import REFUSED
+from syntope_jobs.runs.detached import EXIT_STATUS_OF_ERROR
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.staging import staged_manifest
 from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
 
-POLL = 0.25  # seconds
+POLL_SECONDS = 0.25  # between two looks at the store, while waiting for another process
 
 
 def record(manifest: Manifest, store: RunStore, to: Destination) -> Attempt:
-    """Put a drafted run in the store. `launch` or `driving.carry_out` comes next."""
-    return store.add(bound_for(to, manifest, store))
+    """Record a drafted run in the store, and return its first attempt. Call `start` next."""
+    return store.add(manifest_for_destination(to, manifest, store))
 
 
 def reopen(manifest: Manifest, store: RunStore, to: Destination) -> Attempt | None:
-    """Like `record`, for a run that was cut short. None if it only needed publishing."""
-    return lifecycle.reopen(manifest, store, lambda: bound_for(to, manifest, store))
+    """Add an attempt to a run that was cut short. None if the run only had to be published."""
+    return lifecycle.reopen(manifest, store, lambda: manifest_for_destination(to, manifest, store))
 
 
-def bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
-    """The manifest as it is recorded for a destination, with inputs staged if it needs that."""
+def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
+    """The manifest with its destination's status and queue, and with staged inputs if needed."""
     if to.jobs_api:
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
@@ -45,23 +45,29 @@ def bound_for(to: Destination, manifest: Manifest, store: RunStore) -> Manifest:
 
 
 def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
-    """Start an attempt's driver elsewhere. On a cluster, wait until it has seen its inputs."""
+    """Start an attempt's driver in a process of its own, on this machine or on a cluster.
+
+    On a cluster, this waits until the driver has checked its inputs. If the driver cannot be
+    started, the attempt is ended with that error.
+    """
     files.write(f"{store.uri}/active/{attempt.run}", b"")
-    # A Ray job's entry point goes through a shell, so nothing here may mean anything to one.
     ray = "auto" if to.jobs_api else to.ray
-    words = [
+    # A Ray job's entry point goes through a shell, so the arguments are percent-encoded.
+    arguments = [
         "-P",
         "-m",
         "syntope_jobs.runs.detached",
-        *(quote(word, safe="/:") for word in (store.uri, attempt.run, str(attempt.number), ray)),
+        *(quote(value, safe="/:") for value in (store.uri, attempt.run, str(attempt.number), ray)),
     ]
     try:
         if to.jobs_api:
             python = quote(sys.executable) if to.sees_local_files else "python"
-            _submit(JobsApi(to.jobs_api), " ".join([python, *words]), attempt, store)
+            _submit(JobsApi(to.jobs_api), " ".join([python, *arguments]), attempt, store)
         else:
             quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-            process = subprocess.Popen([sys.executable, *words], start_new_session=True, **quiet)
+            process = subprocess.Popen(
+                [sys.executable, *arguments], start_new_session=True, **quiet
+            )
             threading.Thread(target=process.wait, daemon=True).start()
     except (InputError, OSError) as error:
         bad_input = isinstance(error, InputError)
@@ -78,7 +84,7 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
     cluster.submit(job, entrypoint)
     while True:
         try:
-            ending = cluster.ending(job)
+            driver_exit = cluster.driver_exit(job)
         except ConnectionError:  # the job is on its way, and the store will tell what came of it
             return
         manifest = store.find(attempt.run)
@@ -86,31 +92,35 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
             raise InputError(manifest.error)
         if manifest.status != "queued" or (manifest.heartbeat and manifest.heartbeat.pid):
             return
-        if ending and ending.was_killed:
+        if driver_exit and driver_exit.was_killed:
             raise ChildProcessError("the cluster stopped the job's driver as it was starting")
-        if ending:
-            cause = ending.last_line
-            if ending.exit_status != REFUSED:  # the driver's own code never got to run
+        if driver_exit:
+            cause = driver_exit.last_line
+            if driver_exit.exit_status != EXIT_STATUS_OF_ERROR:
+                # The driver's own code never got to run.
                 cause = f"install syntope {manifest.versions['syntope']} on every node ({cause})"
             raise InputError(f"the cluster could not start the job: {cause}")
-        time.sleep(POLL)
+        time.sleep(POLL_SECONDS)
 
 
 def follow(run: str, store: RunStore) -> Iterator[str]:
-    """The lines of a run's log as they come, until it is no longer going on."""
-    shown = 0
+    """Yield the lines of a run's log as they appear, until the run has ended."""
+    n_shown = 0
     while True:
         manifest = store.find(run)
         lines = store.log(manifest)
-        yield from lines[shown:]
-        shown = len(lines)
+        yield from lines[n_shown:]
+        n_shown = len(lines)
         if not manifest.is_going_on:
             return
-        time.sleep(2 * POLL)
+        time.sleep(2 * POLL_SECONDS)
 
 
 def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress) -> Manifest:
-    """Carry out an attempt wherever it is to be, and unless it is detached, wait for it."""
+    """Carry out an attempt at its destination, and return the run's manifest.
+
+    Unless the destination is detached, this waits for the run, and raises if it does not succeed.
+    """
     if to.is_here:
         return driving.carry_out(attempt, store, progress, to.ray)
     launch(attempt, store, to)
@@ -118,9 +128,9 @@ def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress
         return store.find(attempt.run)
     progress.say(f"Following run {attempt.run}. It goes on after Ctrl-C; `cancel` stops it")
     for line in follow(attempt.run, store):
-        progress.say(line.partition(" ")[2])
+        progress.say(line.partition(" ")[2])  # without its timestamp
     manifest = store.find(attempt.run)
     if manifest.status != "succeeded":
-        failure = InputError if manifest.bad_input else Ended
-        raise failure(manifest.error or f"run {manifest.run} is {manifest.status}")
+        error_type = InputError if manifest.bad_input else Ended
+        raise error_type(manifest.error or f"run {manifest.run} is {manifest.status}")
     return manifest

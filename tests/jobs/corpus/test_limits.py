@@ -10,8 +10,8 @@ import pytest
 import yaml
 
 import syntope
-from syntope_core.corpus import cutting, shards
-from syntope_core.corpus.formats import records, running_text
+from syntope_core.corpus import cutting, segmenting, shards
+from syntope_core.corpus.formats import records
 from syntope_core.embeddings.cells import gridfile
 from syntope_core.errors import StorageError
 from syntope_core.io import documents, files
@@ -100,18 +100,20 @@ def test_a_record_that_does_not_fit_is_named(command, write, monkeypatch, name, 
         failing = short_of_memory(cutting._end_of_sentence, lambda read, start, *_: start > 0)
         monkeypatch.setattr(cutting, "_end_of_sentence", failing)
     else:
-        failing = short_of_memory(records._value, lambda record, _: len(record["text"]) > 3)
-        monkeypatch.setattr(records, "_value", failing)
+        failing = short_of_memory(
+            records._text_or_tokens, lambda record, _: len(record["text"]) > 3
+        )
+        monkeypatch.setattr(records, "_text_or_tokens", failing)
     refusal = command("count", name, "--skip-errors").refusal
     assert f"{name}, line 3: this record does not fit in memory" in refusal
 
 
 def test_a_long_paragraph_is_segmented_without_an_object_for_each_word(monkeypatch):
-    monkeypatch.setattr(running_text, "_WORDS_AT_ONCE", 100, raising=False)
+    monkeypatch.setattr(segmenting, "_WORDS_AT_ONCE", 100, raising=False)
     paragraph = b"It is, as we  see, so. " * 2000
-    running_text.segmented(b"ICU is loaded first.", False, None)
+    segmenting.segmented(b"ICU is loaded first.", False, None)
     tracemalloc.start()
-    words = running_text.segmented(paragraph, False, None)
+    words = segmenting.segmented(paragraph, False, None)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert words.split() == b"It is , as we see , so .".split() * 2000

@@ -74,7 +74,7 @@ def test_a_driver_that_wakes_after_its_run_was_resumed_changes_nothing(
 ):
     run, driver = searching(prose)
     with monkeypatch.context() as patch:
-        patch.setattr(attempts, "PATIENCE", 0.01)
+        patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0.01)
         wait_for(lambda: status() == "interrupted")
         resumed = run.resume()
     before = {
@@ -164,14 +164,14 @@ def test_a_driver_that_dies_while_publishing_shows_no_table_until_resumed(monkey
 
     with monkeypatch.context() as patch:
         patch.setattr(files, "move", die)
-        patch.setattr(attempts, "PATIENCE", 1e-6)
+        patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 1e-6)
         with pytest.raises(SystemExit):
             syntope.count(write("a.txt", "a b\n"), name="job")
         assert status() == "interrupted"
         assert syntope.Store().query("select * from vocabulary").is_empty()
         syntope.Store().clean(days=0)
         patch.undo()
-        patch.setattr(attempts, "PATIENCE", 1e-6)
+        patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 1e-6)
         assert len(syntope.Store().run("job").resume().table("vocabulary")) == 2
 
 

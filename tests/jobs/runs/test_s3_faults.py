@@ -242,11 +242,11 @@ def test_a_name_outlives_an_outage_while_its_run_is_recorded(monkeypatch, proxy,
     assert files.exists(f"{store}/names/job")
     with pytest.raises(syntope.InputError, match="is taken"):  # its recorder may still be at work
         syntope.count(CORPUS, store=store, name="job")
-    monkeypatch.setattr(attempts, "PATIENCE", 0)
+    monkeypatch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0)
     runs, to = RunStore(store), Destination("off", detached=False)
     draft = rehearsal.draft(specs.build("count", {"corpus": CORPUS, "name": "job"}), runs)
     attempt = submission.record(draft, runs, to)
-    monkeypatch.setattr(attempts, "PATIENCE", 30)
+    monkeypatch.setattr(attempts, "HEARTBEAT_TIMEOUT", 30)
     driving.carry_out(attempt, runs, Lines(print))
     assert counted(store, "job") == WORDS
 

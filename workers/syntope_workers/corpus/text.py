@@ -1,4 +1,8 @@
-"""Tasks that turn a corpus's shards into words. Each writes its own files, and can be repeated."""
+"""The tasks that turn a corpus's shards into words. Each writes its own files, and can be repeated.
+
+Words are spread over buckets by their hash, so that one task can add up a bucket's words from all
+shards. `--dedupe` does the same with the hashes of sentences.
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -9,16 +13,19 @@ import pyarrow as pa
 
 from syntope_core.arrays import histogram, offsets_of
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard, memory_named
+from syntope_core.corpus.pieces import Shard, naming_oversized_record
 from syntope_core.io import buckets
 
 
 @dataclass(frozen=True)
-class Tokenised:
+class TokenisedShard:
+    """What `tokenise` tells the driver of a shard."""
+
     size: int  # in bytes
     sentences: int
-    changes: Counter[str]
-    read_as: Counter[str]  # the files that start in it, by how they were read
+    changes: Counter[str]  # what was not read as written, and how often
+    read_as: Counter[str]  # a layout's description -> the number of such files that start here
+    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
 
 
 def tokenise(
@@ -27,14 +34,19 @@ def tokenise(
     repeats: list[tuple[str, int]],
     tokens_uri: str,
     words_uri: str,
-    bucket_count: int,
-) -> Tokenised:
-    """Write a shard's words in buckets, and its sentences as rows of that file of words."""
+    n_buckets: int,
+) -> TokenisedShard:
+    """Read a shard, and write its distinct words and its sentences.
+
+    `words_uri` gets the words with their tallies, in buckets. `tokens_uri` gets each sentence as a
+    list of rows of that file. `repeats` gives the files and buckets that list sentences to leave
+    out.
+    """
     left_out = [buckets.read(*place)["sentence"].to_numpy() for place in repeats]
-    with memory_named(shard):
+    with naming_oversized_record(shard):
         encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
-    bucket = (encoded.words["word"].hash() % bucket_count).to_numpy()
-    groups = buckets.group(bucket, bucket_count)
+    bucket_of_word = (encoded.words["word"].hash() % n_buckets).to_numpy()
+    groups = buckets.group(bucket_of_word, n_buckets)
     batch = buckets.from_frame(encoded.words)
     buckets.write(words_uri, (batch.take(rows) for rows in groups))
 
@@ -43,22 +55,30 @@ def tokenise(
         offsets_of(encoded.lengths), row_of_word[encoded.tokens]
     )
     buckets.write(tokens_uri, [pa.record_batch({"sentence": sentences})])
-    ways = Counter(str(piece.form) for piece in shard if piece.start == 0)
-    return Tokenised(sum(piece.size for piece in shard), len(sentences), encoded.changes, ways)
+    layouts = [piece.layout for piece in shard if piece.start == 0]
+    return TokenisedShard(
+        size=sum(piece.size for piece in shard),
+        sentences=len(sentences),
+        changes=encoded.changes,
+        read_as=Counter(map(str, layouts)),
+        raw_layouts=sorted({str(layout) for layout in layouts if layout.raw}),
+    )
 
 
-def fingerprint(shard: Shard, folding: words.Folding, uri: str, bucket_count: int) -> int:
-    """Write the hashes of a shard's sentences in buckets. Returns its size in bytes."""
+def fingerprint(shard: Shard, folding: words.Folding, uri: str, n_buckets: int) -> int:
+    """Write the hashes of a shard's sentences in buckets. Returns the shard's size in bytes."""
     hashes = words.fingerprints(shard, folding)
-    groups = buckets.group((hashes["high"] % bucket_count).to_numpy(), bucket_count)
+    groups = buckets.group((hashes["high"] % n_buckets).to_numpy(), n_buckets)
     buckets.write(uri, map(buckets.from_frame(hashes).take, groups))
     return sum(piece.size for piece in shard)
 
 
 def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
-    """Write a bucket for each shard, of its sentences that another copy stands for.
+    """Find the repeated sentences in one bucket of all shards' hashes, which `inputs` hold.
 
-    Which copy stays goes by how it is written, so the order of the files changes nothing.
+    The file at `uri` gets a bucket for each shard, with the numbers of the sentences to leave out.
+    Of copies that differ only in folding, the hash of their written forms picks the one that stays,
+    so the order of the corpus's files does not matter.
     """
     frames = [
         pl.DataFrame(buckets.read(source, bucket)).with_columns(shard=n)
@@ -71,7 +91,10 @@ def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
 
 
 def merge_words(words_uris: list[str], bucket: int, uri: str) -> Counter[int]:
-    """Write a bucket's words, each once. Returns how many of them have each count."""
+    """Add up one bucket's words from all shards, and write them to `uri`.
+
+    Returns the bucket's frequency spectrum: for each n, the number of words that occur n times.
+    """
     batches = [buckets.read(source, bucket) for source in words_uris]
     merged = words.add_up(pl.DataFrame(pa.Table.from_batches(batches)))
     buckets.write(uri, [buckets.from_frame(merged)])

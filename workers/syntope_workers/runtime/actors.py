@@ -1,4 +1,4 @@
-"""The pool as Ray actors, which outlives the death of an actor or of a whole node."""
+"""The pool as Ray actors. It goes on working when an actor dies, or a whole node is lost."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,18 +19,22 @@ T = TypeVar("T")
 CHECK_EVERY = 3  # seconds of waiting, after which a driver checks that the cluster is still there
 
 
-def with_node(result: T) -> tuple[T, str]:
+def with_node_id(result: T) -> tuple[T, str]:
     """A worker's result, with the id of the node that computed it."""
     return result, ray.get_runtime_context().get_node_id()
 
 
 def result_of(reference: Any, nodes: Counter[str], timeout: float | None = None) -> Any:
-    """Wait for what `with_node` returned, count it for its node, and give the result."""
+    """Wait for a call that returns `with_node_id(result)`, and return the result.
+
+    The call is counted in `nodes`. An error that a user can act on is raised as the worker raised
+    it.
+    """
     try:
         result, node = ray.get(reference, timeout=timeout)
     except RayTaskError as error:
         if isinstance(error.cause, InputError | OSError):
-            raise error.cause from None  # as it would be in-process
+            raise error.cause from None  # the same error as with `--ray off`
         raise
     except (RayActorError, WorkerCrashedError, ray.exceptions.OutOfMemoryError):
         raise ChildProcessError(
@@ -50,41 +54,35 @@ class _Actor:
         self._cache = new_actor_cache("auto" if ray.get_gpu_ids() else "cpu", plan)
 
     def call(self, call: ActorCall[T]) -> tuple[T, str]:
-        return with_node(call.run(self._cache))
+        return with_node_id(call.run(self._cache))
 
 
 class ActorPool:
-    """One actor in each bundle of a placement group, or as many as the memory plan allows."""
+    """The `Pool` on Ray: actors that each have one bundle of a placement group."""
 
     def __init__(
         self,
+        handles: list[Any],
         group: Any,
-        gpus_each: float,
-        plan: MemoryPlan,
         nodes: Counter[str],
         check_resources: Callable[[], object],
     ) -> None:
         """`check_resources` raises if the cluster has lost every node that could run an actor."""
-        self._check_resources = check_resources
+        self.handles = handles
+        self.size = len(handles)
         self._group = group
         self._nodes = nodes
-        self.size: int = min(group.bundle_count, plan.workers or group.bundle_count)
-        self.handles = [
-            _Actor.options(  # type: ignore[attr-defined]
-                num_gpus=gpus_each,
-                scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),
-            ).remote(plan)
-            for bundle in range(self.size)
-        ]
+        self._check_resources = check_resources
         # For each actor, the one that takes its calls: itself, until its node is lost.
-        self._stand_ins = list(range(self.size))
+        self._serving_actor = list(range(self.size))
 
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
-        sent_to = self._stand_ins[actor]
+        """Send a call to an actor. If its node is lost meanwhile, another actor gets the call."""
+        sent_to = self._serving_actor[actor]
         reference = self.handles[sent_to].call.remote(call)
 
         def wait() -> T:
-            while self._stand_ins[actor] == sent_to:
+            while self._serving_actor[actor] == sent_to:
                 try:
                     return result_of(reference, self._nodes, CHECK_EVERY)
                 except GetTimeoutError:
@@ -95,28 +93,44 @@ class ActorPool:
         return wait
 
     def _replace_lost_actors(self) -> None:
-        """Give the work of actors whose node has gone to the others.
+        """Give the work of actors whose node has gone to the surviving actors.
 
-        Ray would wait for a free CPU to restart them on, and the pool may hold all the rest.
+        Ray would wait for a free CPU on which to restart the lost actors, and this pool may itself
+        hold all the CPUs that are left.
         """
         alive = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
-        homes = placement_group_table(self._group)["bundles_to_node_id"]
-        if left := [actor for actor in range(self.size) if homes.get(actor) in alive]:
-            self._stand_ins = [
-                actor if actor in left else left[place % len(left)]
-                for place, actor in enumerate(self._stand_ins)
+        node_of_actor = placement_group_table(self._group)["bundles_to_node_id"]
+        survivors = [actor for actor in range(self.size) if node_of_actor.get(actor) in alive]
+        if survivors:
+            self._serving_actor = [
+                serving if serving in survivors else survivors[actor % len(survivors)]
+                for actor, serving in enumerate(self._serving_actor)
             ]
 
 
+def start_actors(group: Any, gpus_each: float, plan: MemoryPlan) -> list[Any]:
+    """Start an actor in each bundle of a placement group, or as many as the plan allows."""
+    n_actors = min(group.bundle_count, plan.workers or group.bundle_count)
+    return [
+        _Actor.options(  # type: ignore[attr-defined]
+            num_gpus=gpus_each,
+            scheduling_strategy=PlacementGroupSchedulingStrategy(group, bundle),
+        ).remote(plan)
+        for bundle in range(n_actors)
+    ]
+
+
 @contextmanager
-def reserved(
+def reserve_placement_group(
     bundle: dict[str, float], wanted: int, say: Callable[[str], None], check: Callable[[], object]
 ) -> Iterator[Any]:
-    """A placement group for the `wanted` number of actors or, on a busy cluster, as many as fit.
+    """Reserve resources for `wanted` actors or, on a busy cluster, for as many as fit.
 
-    Each request is all or nothing, so two jobs cannot each hold half and wait for the rest.
+    `bundle` is what one actor needs. Each request is granted whole or not at all, so two jobs
+    cannot each hold half and wait for the rest. `check` is called while waiting, and may raise.
     """
-    size, waiting = wanted, False
+    size = wanted
+    has_said_waiting = False
     while True:
         group = placement_group([bundle] * size)
         try:
@@ -128,6 +142,7 @@ def reserved(
         check()
         free = ray.available_resources()
         size = min(wanted, *(int(free.get(resource, 0)) for resource in bundle))
-        if not size and not waiting:
+        if not size and not has_said_waiting:
             say(f"Waiting for a free {' and '.join(bundle)}: other work holds them all")
-        size, waiting = max(size, 1), waiting or not size
+            has_said_waiting = True
+        size = max(size, 1)

@@ -1,4 +1,4 @@
-"""Running on a Ray that is already up: shard functions as tasks, and the pool as actors."""
+"""Running a job's calls on a Ray that is already up: joining it, checking it, and the executor."""
 
 import logging
 import time
@@ -15,19 +15,28 @@ from ray.exceptions import AuthenticationError, GetTimeoutError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from syntope_core.errors import Ended, InputError
-from syntope_workers.runtime.actors import CHECK_EVERY, ActorPool, reserved, result_of, with_node
+from syntope_workers.runtime.actors import (
+    CHECK_EVERY,
+    ActorPool,
+    reserve_placement_group,
+    result_of,
+    start_actors,
+    with_node_id,
+)
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool, results_in_order
 from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
-_MUST_MATCH = ("syntope", "polars", "icu4py")  # the last two hash, fold and find words
+# The packages whose versions must be the same on every node. Polars hashes and folds words, and
+# ICU finds them.
+_MUST_MATCH = ("syntope", "polars", "icu4py")
 
 
 @contextmanager
 def joined(address: str) -> Iterator[None]:
-    """Be a driver on a cluster that is already running."""
+    """Connect this process, as a driver, to a running cluster for the length of the block."""
     try:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, ValueError, AuthenticationError, RuntimeError) as error:
@@ -39,10 +48,13 @@ def joined(address: str) -> Iterator[None]:
 
 
 def inspect_nodes(shared: Sequence[str]) -> None:
-    """Refuse a cluster with other versions of what must match, or a node that cannot see a file."""
+    """Check that every other node has the same packages, and can see the files in `shared`."""
 
-    def look(names: Sequence[str], uris: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-        """Defined here, so that it travels whole to a node that may not have syntope."""
+    def inspect_node(names: Sequence[str], uris: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+        """A node's versions of the packages, and the URIs that it cannot see.
+
+        It is a nested function, so that Ray sends its code to a node that may not have syntope.
+        """
         from importlib import metadata
 
         try:
@@ -52,17 +64,20 @@ def inspect_nodes(shared: Sequence[str]) -> None:
             return {}, []
         return versions, [uri for uri in uris if not files.exists(uri)]
 
-    here, task = ray.get_runtime_context().get_node_id(), ray.remote(num_cpus=0)(look)
-    working = [
-        n for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU") and n["NodeID"] != here
+    here = ray.get_runtime_context().get_node_id()
+    task = ray.remote(num_cpus=0)(inspect_node)
+    other_nodes = [
+        node
+        for node in ray.nodes()
+        if node["Alive"] and node["Resources"].get("CPU") and node["NodeID"] != here
     ]
-    asked = [
+    answers = [
         task.options(
-            scheduling_strategy=NodeAffinitySchedulingStrategy(n["NodeID"], soft=True)
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)
         ).remote(_MUST_MATCH, shared)
-        for n in working
+        for node in other_nodes
     ]
-    for node, answer in zip(working, asked, strict=True):
+    for node, answer in zip(other_nodes, answers, strict=True):
         where = f"the node {node['NodeManagerHostname']}"
         try:
             versions, unseen = ray.get(answer)
@@ -72,7 +87,8 @@ def inspect_nodes(shared: Sequence[str]) -> None:
                 f"({getattr(error, 'cause', error)})"
             ) from None
         for name in _MUST_MATCH:
-            if versions.get(name) != (ours := metadata.version(name)):
+            ours = metadata.version(name)
+            if versions.get(name) != ours:
                 has = f"{name} {versions[name]}" if versions else "no syntope"
                 raise InputError(f"{where} has {has}; install {name} {ours} on every node")
         if unseen:
@@ -84,7 +100,7 @@ def inspect_nodes(shared: Sequence[str]) -> None:
 
 @ray.remote(num_cpus=1)
 def _run_task(task: Task[T]) -> tuple[T, str]:
-    return with_node(task.run())
+    return with_node_id(task.run())
 
 
 @dataclass
@@ -97,43 +113,59 @@ class OnRay:
     nodes: Counter[str] = field(default_factory=Counter)
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
-        cpus, workers = self._available("CPU"), self.memory.workers
-        # Where Ray's own count of CPUs is the limit, a queue keeps every one of them busy.
+        """Run each task as a Ray task, and give the results in order."""
+        cpus = self._wait_for_resource("CPU")
+        workers = self.memory.workers
+        # If the plan allows fewer workers than there are CPUs, only that many tasks are submitted.
+        # Otherwise Ray enforces the limit, and a queue of extra tasks keeps every CPU busy.
         most_at_once = workers if workers and workers < cpus else 2 * cpus
-        remote: Any = _run_task.options(num_gpus=1) if self._gpus(device) else _run_task
-        started = (partial(self._await, remote.remote(task)) for task in tasks)
+        remote: Any = _run_task.options(num_gpus=1) if self._gpus_to_use(device) else _run_task
+        started = (partial(self._result, remote.remote(task)) for task in tasks)
         return results_in_order(started, most_at_once)
 
     @contextmanager
     def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
-        """One actor on each GPU, or where there is none, on each CPU.
+        """Start one actor on each GPU or, if no GPU is used, on each CPU.
 
-        Where `plan` has room for fewer, the other workers' CPUs are still reserved. Ray then ends
-        their idle processes, which frees their memory.
+        If `plan` has room for fewer actors, the other workers' CPUs are still reserved. Ray then
+        ends their idle processes, which frees their memory.
         """
-        size, bundle = self._available("CPU"), {"CPU": 1.0}
-        if gpus := self._gpus(device):
-            size, bundle = min(size, gpus), {"CPU": 1.0, "GPU": 1.0}
+        size = self._wait_for_resource("CPU")
+        bundle = {"CPU": 1.0}
+        gpus = self._gpus_to_use(device)
+        if gpus:
+            size = min(size, gpus)
+            bundle["GPU"] = 1.0
+        size = min(size, self.memory.workers or size)
 
-        def check() -> list[int]:
-            return list(map(self._available, bundle))
+        def check_resources() -> None:
+            for resource in bundle:
+                self._wait_for_resource(resource)
 
-        with reserved(bundle, min(size, self.memory.workers or size), self.say, check) as group:
-            yield ActorPool(group, bundle.get("GPU", 0), plan or self.memory, self.nodes, check)
+        with reserve_placement_group(bundle, size, self.say, check_resources) as group:
+            handles = start_actors(group, bundle.get("GPU", 0), plan or self.memory)
+            yield ActorPool(handles, group, self.nodes, check_resources)
 
-    def _await(self, reference: Any) -> Any:
+    def _result(self, reference: Any) -> Any:
+        """Wait for a task's result, and check meanwhile that the cluster still has a CPU."""
         while True:
             with suppress(GetTimeoutError):
                 return result_of(reference, self.nodes, CHECK_EVERY)
-            self._available("CPU")
+            self._wait_for_resource("CPU")
 
-    def _gpus(self, device: Device) -> int:
+    def _gpus_to_use(self, device: Device) -> int:
+        """The number of the cluster's GPUs if `device` calls for them, and otherwise 0."""
         wanted = device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU"))
-        return self._available("GPU") if wanted else 0
+        return self._wait_for_resource("GPU") if wanted else 0
 
-    def _available(self, resource: str) -> int:
-        """How many the cluster has. Ray itself would wait for ever for one that it lacks."""
-        if found := int(ray.cluster_resources().get(resource, 0)):
+    def _wait_for_resource(self, resource: str) -> int:
+        """The number of CPUs or GPUs in the cluster, which is at least 1.
+
+        If there is none, this asks the autoscaler for one, and raises after `resource_timeout`. Ray
+        itself would wait for ever.
+        """
+        found = int(ray.cluster_resources().get(resource, 0))
+        if found:
             return found
         from ray.autoscaler.sdk import request_resources
 
@@ -145,12 +177,15 @@ class OnRay:
         try:
             while time.monotonic() < deadline:
                 time.sleep(0.5)
-                if found := int(ray.cluster_resources().get(resource, 0)):
+                found = int(ray.cluster_resources().get(resource, 0))
+                if found:
                     return found
         finally:
             request_resources(bundles=[])
-        # After work has been done, this is no fault of the input, and the run can be resumed.
-        raise (Ended if self.nodes else InputError)(
+        # If a node has already answered a call, the cluster has lost the resource in mid-run. That
+        # is no fault of the input, and the run can be resumed.
+        error_type = Ended if self.nodes else InputError
+        raise error_type(
             f"the cluster still has no {resource} after {self.resource_timeout:g} s; add a node "
             "that has one, or raise --resource-timeout"
         )

@@ -1,9 +1,10 @@
-"""A Ray of our own that stays on this machine and leaves nothing behind.
+"""The embedded Ray of `--ray local`, which stays on this machine and leaves nothing behind.
 
 Left to its defaults, Ray listens on the machine's outward address, asks cloud metadata services
-where it runs, and writes a token into the user's home. Some of that has no public switch, so
-this module replaces private parts of Ray for as long as it runs. tests/workers/test_embedded.py
-is the proof, and the reason for the narrow range of Ray versions in pyproject.toml.
+where it runs, and writes a token into the user's home. Some of that has no public switch, so this
+module replaces private parts of Ray for as long as it runs. That is why pyproject.toml allows only
+a narrow range of Ray versions, and why tests/workers/runtime/test_embedded.py watches what Ray
+does.
 """
 
 import logging
@@ -28,7 +29,7 @@ from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 # A socket's path may have 107 bytes, and Ray adds about 65 to its temporary folder.
-_LONGEST_TEMP = 20
+_LONGEST_TEMP_PATH = 20
 _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # else 127.0.0.1 is swapped for the outward address
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -36,15 +37,16 @@ _ENVIRONMENT = {
     "RAY_enable_metrics_collection": "0",
     # Else a pool waits a second for the CPUs of tasks that have ended.
     "RAY_worker_lease_timeout_milliseconds": "50",
-    # A worker is one core's worth.
+    # Each worker has one CPU, so its libraries must not start more threads.
     "OMP_NUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
     # Else glibc hands each block's large arrays back to the kernel, and faults them in again.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
+# The function by which Ray learns whether the dashboard's dependencies are installed.
 _DASHBOARD_CHECK = "ray._private.utils.get_dashboard_dependency_error"
-_UNSTARTED = (
+_SERVICES_NOT_STARTED = (
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # which would forward workers' output to the terminal
 )
@@ -52,11 +54,14 @@ _UNSTARTED = (
 
 @contextmanager
 def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) -> Iterator[str]:
-    """This process is its driver. With `jobs_api`, gives the address to submit jobs to."""
+    """Run a private Ray for the length of the block, with this process as its driver.
+
+    `object_store` is in bytes. With `jobs_api`, the block gets the address to submit jobs to.
+    """
     with confined() as folder, ExitStack() as stack:
         if not jobs_api:  # Ray then starts its agent without the dashboard's modules, and sooner
             stack.enter_context(patch(_DASHBOARD_CHECK, return_value=ImportError()))
-        with _uninterrupted():  # a half-started Ray cannot be shut down
+        with _signals_deferred():  # a half-started Ray cannot be shut down
             context = ray.init(
                 address="local",
                 num_cpus=cpus,
@@ -74,11 +79,14 @@ def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) ->
 
 @contextmanager
 def confined() -> Iterator[str]:
-    """A Ray that starts within this, in the folder that it gives, is kept to the machine."""
+    """Patch Ray so that one started within the block keeps to this machine, and stop it after.
+
+    Yields a temporary folder, which must be given to Ray as its own.
+    """
     with ExitStack() as stack:
         parent = tempfile.gettempdir()
         folder = tempfile.mkdtemp(
-            prefix="syntope-", dir=parent if len(parent.encode()) <= _LONGEST_TEMP else "/tmp"
+            prefix="syntope-", dir=parent if len(parent.encode()) <= _LONGEST_TEMP_PATH else "/tmp"
         )
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
 
@@ -86,28 +94,32 @@ def confined() -> Iterator[str]:
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
         stack.enter_context(patch.dict(os.environ, _ENVIRONMENT | token))
         AuthenticationTokenLoader.instance().reset_cache()
-        # Ray read the variable for this when it was imported.
+        # Ray has already read RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER into this constant, on import.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        for name in _UNSTARTED:
+        for name in _SERVICES_NOT_STARTED:
             stack.enter_context(patch.object(Node, name, lambda *_, **__: None))
-        stack.enter_context(patch.object(Node, "start_api_server", _jobs_api_only(folder)))
+        stack.enter_context(patch.object(Node, "start_api_server", _api_server_starter(folder)))
         # Ray would put its own handler in place of the program's.
         stack.enter_context(patch("ray._private.utils.set_sigterm_handler"))
-        if sys.platform == "linux":  # where Ray's processes end with ours in any case
-            # A signal to our group would end them under the driver, which then aborts.
-            apart = partial(services.ConsolePopen, process_group=0)
-            stack.enter_context(patch.object(services, "ConsolePopen", apart))
+        if sys.platform == "linux":
+            # Ctrl-C signals the whole process group. It would end Ray's processes while the driver
+            # still needs them, and the driver would abort. So they get a group of their own, which
+            # is safe on Linux, where they end with their parent in any case.
+            in_own_group = partial(services.ConsolePopen, process_group=0)
+            stack.enter_context(patch.object(services, "ConsolePopen", in_own_group))
         stack.callback(_stop, folder)
         yield folder
 
 
-def _jobs_api_only(folder: str) -> Callable[..., None]:
-    """Ray's dashboard calls metadata addresses even when it is turned off.
+def _api_server_starter(folder: str) -> Callable[..., None]:
+    """A replacement for `Node.start_api_server` that starts the Jobs API at most.
 
-    So it starts only if its Jobs API is wanted, and then with only the two modules that this
-    needs. It also gets a home with the file that makes Ray skip those calls.
+    Ray's dashboard calls cloud metadata addresses even when it is turned off. So it is started only
+    if its Jobs API is wanted, and then with only the two modules that the API needs. It also gets
+    `folder` as its home, with a `ray_bootstrap_config.yaml` that makes Ray skip those calls.
     """
-    start_api_server, start_process = Node.start_api_server, services.start_ray_process
+    start_api_server = Node.start_api_server
+    start_process = services.start_ray_process
 
     def with_two_modules(command: list[str], *arguments: Any, **options: Any) -> Any:
         home: dict[str, Any] = {"env_updates": {"HOME": folder}}
@@ -129,22 +141,23 @@ def _jobs_api_only(folder: str) -> Callable[..., None]:
 
 def _stop(folder: str) -> None:
     """End every process that this Ray started, and wait until they are gone."""
-    with _uninterrupted():
-        ours = _started_in(folder)
-        for process in ours:  # a submitted job's driver would take Ray's end for a failure
+    with _signals_deferred():
+        processes = _processes_of_ray(folder)
+        # Submitted jobs' drivers go first, or they would record the end of Ray as their failure.
+        for process in processes:
             with suppress(psutil.Error):
                 if "syntope_jobs.runs.detached" in process.cmdline():
                     process.kill()
         ray.shutdown()
-        for process in ours:
+        for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        for process in ours:
-            _wait_for(process)
+        for process in processes:
+            _wait_until_gone(process)
 
 
-def _started_in(folder: str) -> list[psutil.Process]:
-    """Our children that name the folder on their command line, and all that they started."""
+def _processes_of_ray(folder: str) -> list[psutil.Process]:
+    """This process's children that name Ray's folder in their command, and their descendants."""
     found = []
     for child in psutil.Process().children():
         with suppress(psutil.Error):
@@ -153,7 +166,7 @@ def _started_in(folder: str) -> list[psutil.Process]:
     return found
 
 
-def _wait_for(process: psutil.Process) -> None:
+def _wait_until_gone(process: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         # An orphan stays a zombie until init collects it, which in a container may be never.
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
@@ -162,7 +175,7 @@ def _wait_for(process: psutil.Process) -> None:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
     """Put off Ctrl-C and SIGTERM until the block has ended."""
     if threading.current_thread() is not threading.main_thread():
         yield

@@ -1,4 +1,7 @@
-"""Ray's Jobs API. It only starts drivers: the store, and not Ray, is the record of a job."""
+"""A client of Ray's Jobs API, which syntope uses only to start a job's driver on a cluster.
+
+The store, and not Ray, is the record of a job.
+"""
 
 import os
 import threading
@@ -11,11 +14,11 @@ from unittest.mock import patch
 
 from syntope_core.errors import InputError
 
-_environment = threading.Lock()
+_environment_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Ending:
+class DriverExit:
     """How the process of a submitted job ended."""
 
     exit_status: int | None  # None if Ray does not know it
@@ -23,7 +26,7 @@ class Ending:
 
     @property
     def was_killed(self) -> bool:
-        """Python gives a signal as a negative status, and a shell adds 128 to it."""
+        """Whether a signal ended it. Python then gives a negative status, and a shell over 128."""
         return self.exit_status is not None and not 0 <= self.exit_status <= 128
 
 
@@ -37,35 +40,41 @@ class JobsApi:
     def _client(self) -> Any:
         from ray.job_submission import JobSubmissionClient
 
-        # Either variable would overrule the address.
+        # Ray's client prefers either of these variables to the address that it is given.
         overriding = [
             name for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS") if name in os.environ
         ]
         if not overriding:
             return JobSubmissionClient(self._address)
-        with _environment, patch.dict(os.environ, dict.fromkeys(overriding, self._address)):
+        with _environment_lock, patch.dict(os.environ, dict.fromkeys(overriding, self._address)):
             return JobSubmissionClient(self._address)
 
     def check(self) -> None:
-        with self._failures_named():
+        """Raise unless the Jobs API answers."""
+        with self._explaining_errors():
             self._client.get_version()
 
     def submit(self, job: str, entrypoint: str) -> None:
-        """The driver takes no CPU, so waiting drivers never keep the workers from theirs."""
-        with self._failures_named():
+        """Start the shell command `entrypoint` as a Ray job with the id `job`.
+
+        The driver reserves no CPU, so drivers that wait for their turn never keep one from a
+        worker.
+        """
+        with self._explaining_errors():
             self._client.submit_job(entrypoint=entrypoint, submission_id=job)
 
-    def ending(self, job: str) -> Ending | None:
+    def driver_exit(self, job: str) -> DriverExit | None:
         """How a job's driver ended, or None while it runs."""
-        with self._failures_named():
+        with self._explaining_errors():
             info = self._client.get_job_info(job)
             if not info.status.is_terminal():
                 return None
             output = self._client.get_job_logs(job).strip() or info.message or ""
-            return Ending(info.driver_exit_code, output.rpartition("\n")[2])
+            return DriverExit(info.driver_exit_code, output.rpartition("\n")[2])
 
     @contextmanager
-    def _failures_named(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
+        """Turn the errors of Ray's client into errors that name the cluster and say what to do."""
         from ray.exceptions import AuthenticationError
 
         try:

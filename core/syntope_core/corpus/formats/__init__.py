@@ -1,20 +1,26 @@
-"""Tokens from a piece of a corpus, in whatever format it is."""
+"""Reading a piece of a corpus into tokens, whatever its format.
+
+running_text    sentences on lines, raw prose, and word/TAG text
+token_lines     one token a line: CoNLL-U, and plain columns
+records         a text or a list of tokens in each record: JSON Lines, CSV and Parquet
+"""
 
 from syntope_core.corpus.formats import records, running_text, token_lines
 from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Piece, memory_named
+from syntope_core.corpus.pieces import Piece, naming_oversized_record
 
-_READERS = {
+_READER_BY_FORMAT = {
     "text": running_text.read,
     "tagged": running_text.read_tagged,
     "conllu": token_lines.read_conllu,
     "columns": token_lines.read_columns,
     "jsonl": records.read_json_lines,
-    "csv": records.read,
-    "parquet": records.read,
+    "csv": records.read_table,
+    "parquet": records.read_table,
 }
 
 
 def read(piece: Piece) -> Tokens:
-    with memory_named([piece]):
-        return _READERS[piece.form.format](piece, piece.changes.copy())
+    """Read a piece with the reader of its format. The piece itself is left as it was."""
+    with naming_oversized_record([piece]):
+        return _READER_BY_FORMAT[piece.layout.format](piece, piece.changes.copy())

@@ -1,9 +1,6 @@
-"""Running text: tokenised, raw, or with a tag on every word."""
+"""Reading running text: tokenised, raw, or with a tag on every word."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -11,31 +8,29 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import offsets_of
-from syntope_core.corpus.cutting import PARAGRAPH_END
 from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import AS_SPACES, Piece
-from syntope_core.corpus.sniffing.prose import UNSPACED
+from syntope_core.corpus.pieces import READ_AS_SPACES, Piece
+from syntope_core.corpus.segmenting import segmented
 from syntope_core.errors import excerpt
 
-_WORDS_AT_ONCE = 1 << 16
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
-_WITHIN_UNSPACED = re.compile(f"(?<=[{UNSPACED}，、。])[ \t]*\n[ \t]*(?=[{UNSPACED}，、。])")
-# ICU keeps l'homme whole, where these languages' grammars and treebanks see two words.
-_ELIDING = ("fr", "it", "ca")
-_ELISION = re.compile(r"(?<!\S)((?:[cdjlmnst]|\w*qu|\w+ll|un|quest)['’])(?=\w)", re.IGNORECASE)
 
 
 def read(piece: Piece, changes: Counter[str]) -> Tokens:
-    return of_text(piece.read(changes), piece, changes)
+    """Read a piece of tokenised text or raw prose."""
+    return tokens_of_text(piece.read(changes), piece, changes)
 
 
-def of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
-    """One sentence a line, with any Unicode white space between its words, once segmented."""
+def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
+    """Split text into a sentence for each line and a token between any Unicode white space.
+
+    If the piece's layout says that the text is raw prose, it is segmented first.
+    """
     if not data.isascii():
-        changes[AS_SPACES] += sum(map(data.count, _NO_BREAK_SPACES))
-    if piece.form.raw:
-        data = segmented(data, piece.form.wrapped, piece.options.language)
-        if piece.form.wrapped and not piece.start:
+        changes[READ_AS_SPACES] += sum(map(data.count, _NO_BREAK_SPACES))
+    if piece.layout.raw:
+        data = segmented(data, piece.layout.wrapped, piece.options.language)
+        if piece.layout.wrapped and not piece.start:
             changes["file(s) had their paragraphs' broken lines rejoined"] += 1
     lines = pc.utf8_trim_whitespace(lines_of(data))
     lines = lines.filter(pc.not_equal(lines, ""))
@@ -44,56 +39,28 @@ def of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
 
 
 def lines_of(data: bytes) -> pa.LargeStringArray:
+    """Split UTF-8 text at each LF."""
     return pc.split_pattern(pa.array([data], pa.large_string()), "\n").values
 
 
-def segmented(data: bytes, wrapped: bool, language: str | None) -> bytes:
-    """Raw prose as tokenised text, by ICU's rules and dictionaries (Unicode's UAX #29)."""
-    from icu4py.breakers import SentenceBreaker, WordBreaker
-
-    if wrapped:  # NUL, which the text no longer has, keeps the ends of paragraphs for a moment
-        text = PARAGRAPH_END.sub(lambda end: end[0] + b"\0", data).decode()
-        text = _WITHIN_UNSPACED.sub("", text).replace("\n", " ").replace("\0", "\n")
-    else:
-        text = data.decode()
-    # Only a language that is named brings its abbreviations, such as Mr., which end no sentence.
-    locale = f"{language}@ss=standard" if language else "und"
-    paragraphs = map(_single_spaced, text.split("\n"))
-    sentences = "\n".join(SentenceBreaker("\n".join(paragraphs), locale))
-    words = _joined(WordBreaker(sentences, language or "und"))
-    return (_ELISION.sub(r"\1 ", words) if (language or "")[:2] in _ELIDING else words).encode()
-
-
-def _single_spaced(paragraph: str) -> str:
-    if len(paragraph) <= _WORDS_AT_ONCE:
-        return " ".join(paragraph.split())
-    return _joined(word[0] for word in re.finditer(r"\S+", paragraph))
-
-
-def _joined(words: Iterable[str]) -> str:
-    """With spaces between them. A list of them all would take twenty times the text's memory."""
-    remaining = (word for word in words)  # ICU's iterator would start again at each `islice`
-    batches = []
-    while batch := list(islice(remaining, _WORDS_AT_ONCE)):
-        batches.append(" ".join(batch))
-    return " ".join(batches)
-
-
 def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
-    """The last separator in a token starts its tag, so 1/2/NUM is the word 1/2."""
+    """Read word/TAG text. A token's last separator starts its tag, so 1/2/NUM is the word 1/2."""
     data = piece.read(changes)
-    tokens = of_text(data, piece, changes)
-    pairs = pl.Series(tokens.forms).str.extract_groups(f"^(.+)[{piece.form.separator}](.+)$")
+    tokens = tokens_of_text(data, piece, changes)
+    pairs = pl.Series(tokens.forms).str.extract_groups(f"^(.+)[{piece.layout.separator}](.+)$")
     words, tags = pairs.struct.unnest().get_columns()
     if words.has_nulls():
-        first = words.is_null().arg_true()[0]
-        sentence = int(np.searchsorted(offsets_of(tokens.lengths), first, side="right")) - 1
+        first_untagged = words.is_null().arg_true()[0]
+        sentence = (
+            int(np.searchsorted(offsets_of(tokens.lengths), first_untagged, side="right")) - 1
+        )
         line = (pl.Series(lines_of(data)).str.strip_chars() != "").arg_true()[sentence]
-        form = tokens.forms[first].as_py()
+        form = tokens.forms[first_untagged].as_py()
         cause = f"{excerpt(form)} has no tag; for untagged text, add --input-format text"
+        # With --skip-errors the line is kept after all, so it is not counted as skipped.
         piece.reject(line, cause, Counter())
         changes["token(s) had no tag, and were kept whole"] += words.null_count()
     forms = words.fill_null(pl.Series(tokens.forms)).to_arrow()
     return Tokens(
-        forms, tokens.lengths, changes, dict.fromkeys(piece.form.tags, tags.fill_null("_"))
+        forms, tokens.lengths, changes, dict.fromkeys(piece.layout.tag_columns, tags.fill_null("_"))
     )

@@ -1,4 +1,4 @@
-"""One token a line: CoNLL-U, and plain columns."""
+"""Reading the formats with one token a line: CoNLL-U, and plain columns."""
 
 from collections import Counter
 
@@ -13,29 +13,41 @@ from syntope_core.errors import excerpt
 _LINE = pl.col("line")
 
 
-def _field(place: int) -> pl.Expr:
-    return pl.col("fields").list.get(place, null_on_oob=True).str.strip_chars()
+def _field(position: int) -> pl.Expr:
+    """The trimmed field at a position of the column "fields", or null if the row is too short."""
+    return pl.col("fields").list.get(position, null_on_oob=True).str.strip_chars()
 
 
-def _numbered(piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+def _numbered_lines(piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+    """A frame of the piece's lines: each one's `number`, from 0, and the `line` itself."""
     return pl.DataFrame({"line": pl.Series(lines_of(piece.read(changes)))}).with_row_index("number")
 
 
-def _sound(rows: pl.DataFrame, cause: pl.Expr, piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+def _without_broken_rows(
+    rows: pl.DataFrame, cause: pl.Expr, piece: Piece, changes: Counter[str]
+) -> pl.DataFrame:
+    """Reject the rows for which `cause` gives a reason, and return those for which it is null."""
     rows = rows.with_columns(cause=cause)
-    if len(broken := rows.drop_nulls("cause")):
+    broken = rows.drop_nulls("cause")
+    if len(broken):
         number, line, reason = broken.select("number", "line", "cause").row(0)
         piece.reject(number, f"{reason}: {excerpt(line)}", changes, times=len(broken))
     return rows.filter(pl.col("cause").is_null())
 
 
-def _lengths(starts: pl.Series) -> np.ndarray:
+def _sentence_lengths(starts: pl.Series) -> np.ndarray:
+    """The length of each sentence, given for each token whether it starts one."""
     return np.diff(np.flatnonzero(starts.to_numpy()), append=len(starts))
 
 
 def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
-    """The syntactic words. Multiword ranges (1-2) and empty nodes (5.1) are not tokens."""
-    lines, blank = _numbered(piece, changes), _LINE.str.strip_chars() == ""
+    """Read a treebank's syntactic words, or with the option `surface` its surface tokens.
+
+    Empty nodes (ID 5.1) are never tokens. Multiword ranges (ID 1-2) are tokens only on the surface.
+    """
+    lines = _numbered_lines(piece, changes)
+    blank = _LINE.str.strip_chars() == ""
+    # `block` numbers the stretches between blank lines.
     rows = (
         lines.with_columns(block=blank.cum_sum())
         .filter(~blank & ~_LINE.str.starts_with("#"))
@@ -51,26 +63,32 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
         .when(pl.col("form") == "")
         .then(pl.lit("the FORM field of this CoNLL-U row is empty"))
     )
-    rows = _sound(rows, cause, piece, changes).filter(~pl.col("id").str.contains(".", literal=True))
-    words = (
-        _surface(rows) if piece.options.surface else rows.filter(~pl.col("id").str.contains("-"))
-    )
+    rows = _without_broken_rows(rows, cause, piece, changes)
+    rows = rows.filter(~pl.col("id").str.contains(".", literal=True))
+    if piece.options.surface:
+        words = _surface_tokens(rows)
+    else:
+        words = rows.filter(~pl.col("id").str.contains("-"))
     # An ID of 1 starts a sentence too: `cat` leaves no blank line after a file that ends in none.
-    first = (words["block"].diff().fill_null(1) != 0) | (words["id"] == "1")
-    marked = lines.select("line", is_token=pl.col("number").is_in(words["number"].implode()))
+    starts_sentence = (words["block"].diff().fill_null(1) != 0) | (words["id"] == "1")
+    marked_lines = lines.select("line", is_token=pl.col("number").is_in(words["number"].implode()))
     tags = {column: words[column] for column in ("upos", "xpos")}
-    return Tokens(words["form"].to_arrow(), _lengths(first), changes, tags, marked)
+    return Tokens(
+        words["form"].to_arrow(), _sentence_lengths(starts_sentence), changes, tags, marked_lines
+    )
 
 
-def _surface(rows: pl.DataFrame) -> pl.DataFrame:
-    """A range stands for its words, with their tags joined, as in ADP+DET."""
+def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
+    """Replace the words of each multiword range by the range, with their tags joined: ADP+DET."""
     ends = pl.col("id").str.split("-").cast(pl.List(pl.Int64))
-    row, is_range = pl.int_range(pl.len()), ends.list.len() > 1
+    row = pl.int_range(pl.len())
+    is_range = ends.list.len() > 1
+    # `reach` is the row of the last word of the latest range.
     reach = pl.when(is_range).then(row + ends.list.last() - ends.list.first() + 1).forward_fill()
-    inside = ~is_range & (row <= reach).fill_null(False)
+    is_in_range = ~is_range & (row <= reach).fill_null(False)
     return (
         rows.with_columns(
-            token=(~inside).cum_sum(), is_range=is_range, id=ends.list.first().cast(pl.String)
+            token=(~is_in_range).cum_sum(), is_range=is_range, id=ends.list.first().cast(pl.String)
         )
         .group_by("token", maintain_order=True)
         .agg(
@@ -84,31 +102,38 @@ def _surface(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
-    """A line that starts with # is a token if it has a token's columns, and else a comment."""
-    form, line = piece.form, _LINE.str.strip_chars()
-    fields = line.str.split("\t") if form.separator else line.str.extract_all(r"\S+")
+    """Read one token a line, with its word and tags in the columns that the layout gives.
+
+    A blank line, a line of markup or a repeated header ends a sentence. A line that starts with #
+    is a comment, unless it has as many columns as a token does.
+    """
+    layout = piece.layout
+    line = _LINE.str.strip_chars()
+    fields = line.str.split("\t") if layout.separator else line.str.extract_all(r"\S+")
     width = pl.col("fields").list.len()
     is_comment = _LINE.str.starts_with("#") & (
-        (width != form.width) | _LINE.str.contains(r"^# [\w. ]+ =")
+        (width != layout.n_columns) | _LINE.str.contains(r"^# [\w. ]+ =")
     )
     is_markup = line.str.starts_with("-DOCSTART-") | (
-        line.str.contains(r"^<[^\t]*>$") & (width != form.width)
+        line.str.contains(r"^<[^\t]*>$") & (width != layout.n_columns)
     )
-    header = form.separator.join(form.dialect.header) if form.dialect else ""
-    is_header = pl.col("fields").list.join(form.separator) == header
-    rows = _numbered(piece, changes).with_columns(fields=fields)
-    changes["line(s) of markup, such as -DOCSTART- or <s>, ended a sentence"] += rows.filter(
-        is_markup
-    ).height
-    ends = (line == "") | is_markup | is_header
-    rows = rows.with_columns(block=ends.cum_sum()).filter(~ends & ~is_comment)
+    header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
+    is_header = pl.col("fields").list.join(layout.separator) == header
+    rows = _numbered_lines(piece, changes).with_columns(fields=fields)
+    n_markup_lines = rows.filter(is_markup).height
+    changes["line(s) of markup, such as -DOCSTART- or <s>, ended a sentence"] += n_markup_lines
+    ends_sentence = (line == "") | is_markup | is_header
+    rows = rows.with_columns(block=ends_sentence.cum_sum()).filter(~ends_sentence & ~is_comment)
     cause = (
-        pl.when(width != form.width)
-        .then(pl.format(f"this row has {{}} column(s), and the others {form.width}", width))
-        .when(_field(form.text) == "")
+        pl.when(width != layout.n_columns)
+        .then(pl.format(f"this row has {{}} column(s), and the others {layout.n_columns}", width))
+        .when(_field(layout.text_column) == "")
         .then(pl.lit("this row's word is empty"))
     )
-    rows = _sound(rows, cause, piece, changes)
-    tags = {kind: rows.select(_field(place)).to_series() for kind, place in form.tags.items()}
-    forms = rows.select(_field(form.text)).to_series().to_arrow()
-    return Tokens(forms, _lengths(rows["block"].diff().fill_null(1) != 0), changes, tags)
+    rows = _without_broken_rows(rows, cause, piece, changes)
+    tags = {
+        kind: rows.select(_field(position)).to_series()
+        for kind, position in layout.tag_columns.items()
+    }
+    forms = rows.select(_field(layout.text_column)).to_series().to_arrow()
+    return Tokens(forms, _sentence_lengths(rows["block"].diff().fill_null(1) != 0), changes, tags)

@@ -1,4 +1,4 @@
-"""What every format is read into."""
+"""The result that every format's reader gives."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,8 +11,12 @@ from syntope_core.arrays import Int64s
 
 @dataclass(frozen=True)
 class Tokens:
-    forms: pa.LargeStringArray  # as written, sentence after sentence
-    lengths: Int64s  # of the sentences, none of them empty
+    """The tokens of a piece or a shard, as they are written, and where their sentences end."""
+
+    forms: pa.LargeStringArray  # [tokens]: sentence after sentence, before any folding
+    lengths: Int64s  # [sentences]: the number of tokens in each, which is never 0
     changes: Counter[str]  # what was not read as written, and how often
-    tags: dict[str, pl.Series] = field(default_factory=dict)  # upos and xpos, where there are any
-    lines: pl.DataFrame | None = None  # of CoNLL-U: every `line`, and whether it `is_token`
+    # "upos" and "xpos", where the file has them -> [tokens]
+    tags: dict[str, pl.Series] = field(default_factory=dict)
+    # Only for CoNLL-U, so that it can be written back: every `line`, and whether it `is_token`.
+    lines: pl.DataFrame | None = None

@@ -6,36 +6,53 @@ from dataclasses import replace
 from statistics import median
 from typing import Any
 
-from syntope_core.corpus.layout import Form
+from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import Options
 
-UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # Thai to Han
+# The scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han.
+UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+
+# A full stop counts as attached only after four letters, since tokenised text keeps "Mr." whole.
+_ATTACHED_MARK = re.compile(r"(?:\w\w[,;?!،؟।]|[^\W\d]{4}\.)[\"'”’)]*(?!\S)|\w[。，、！？]")
+_SEPARATE_MARK = re.compile(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)")
 
 
-def with_text(form: Form, texts: Sequence[Any], options: Options) -> Form:
-    """Settle, from a sample, whether the text is raw prose, and whether it is hard-wrapped."""
+def with_prose_settings(layout: FileLayout, texts: Sequence[Any], options: Options) -> FileLayout:
+    """The layout with `raw` and `wrapped` settled, from the options and some sample texts."""
     sample = "\n\n".join(text for text in texts if isinstance(text, str))
     raw = options.tokenize == "unicode" or (options.tokenize == "auto" and _is_raw(sample))
-    if raw and sample:  # tags line up only with words that are given
-        return replace(form, raw=True, wrapped=_is_wrapped(sample), tags={})
-    return form
+    if raw and sample:  # any tags would not line up with the words that the segmenter finds
+        return replace(layout, raw=True, wrapped=_is_wrapped(sample), tag_columns={})
+    return layout
 
 
 def _is_raw(text: str) -> bool:
-    """Tokenised text sets its punctuation apart, and puts spaces between words in every script."""
-    stuck = len(re.findall(r"(?:\w\w[,;?!،؟।]|[^\W\d]{4}\.)[\"'”’)]*(?!\S)|\w[。，、！？]", text))
-    free = len(re.findall(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)", text))
-    runs = [len(run) for run in re.findall(f"[{UNSPACED}]+", text)]
-    return stuck > free or (sum(runs) > len(text) / 4 and sum(runs) > 9 * len(runs))
+    """Whether a text is raw prose, and not yet tokenised.
+
+    It is raw if more punctuation marks stick to words than stand alone, or if much of it is long
+    runs of a script without spaces.
+    """
+    if len(_ATTACHED_MARK.findall(text)) > len(_SEPARATE_MARK.findall(text)):
+        return True
+    run_lengths = [len(run) for run in re.findall(f"[{UNSPACED_SCRIPTS}]+", text)]
+    n_unspaced = sum(run_lengths)
+    return n_unspaced > len(text) / 4 and n_unspaced > 9 * len(run_lengths)
 
 
 def _is_wrapped(text: str) -> bool:
-    """Most lines that another follows stop in mid-sentence, and near one margin."""
-    followed = re.findall(r"^(.*\S)[ \t]*\n(?=[ \t]*\S)", text, re.MULTILINE)
-    broken = [len(line) for line in followed if not re.search(r"[.?!:。！？…\"”»)]$", line)]
-    if 2 * len(broken) < len(followed) or not broken:
+    """Whether a text's lines were broken to fit a page.
+
+    They were if most lines within paragraphs stop in mid-sentence, and do so near a common margin.
+    """
+    inner_lines = re.findall(r"^(.*\S)[ \t]*\n(?=[ \t]*\S)", text, re.MULTILINE)
+    mid_sentence_lengths = [
+        len(line) for line in inner_lines if not re.search(r"[.?!:。！？…\"”»)]$", line)
+    ]
+    if 2 * len(mid_sentence_lengths) < len(inner_lines) or not mid_sentence_lengths:
         return False
-    margin = sorted(map(len, followed))[len(followed) * 19 // 20]
+    margin = sorted(map(len, inner_lines))[len(inner_lines) * 19 // 20]  # the 95th percentile
     return (
-        margin <= 160 and median(broken) >= 0.75 * margin and bool(re.search(r"[.?!。！？]", text))
+        margin <= 160
+        and median(mid_sentence_lengths) >= 0.75 * margin
+        and bool(re.search(r"[.?!。！？]", text))
     )

@@ -1,4 +1,4 @@
-"""Finding the text and the tags among named columns."""
+"""Finding the fields that hold the text and the tags, in records of JSON Lines, CSV or Parquet."""
 
 import json
 import re
@@ -7,59 +7,83 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from syntope_core.corpus.layout import Form
+from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import Options
-from syntope_core.corpus.sniffing.prose import with_text
+from syntope_core.corpus.sniffing.prose import with_prose_settings
 from syntope_core.errors import InputError
-from syntope_core.io import tabular
-from syntope_core.io.tabular import Dialect
+from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
+from syntope_core.io.delimited import Dialect
 
+# The usual names of columns, in order of preference.
 TEXT_COLUMNS = ("text", "sentence", "content", "body")
 WORD_COLUMNS = ("word", "token", "form")
 TAG_COLUMNS = {"upos": ("upos", "pos", "pos_tags", "tags", "tag"), "xpos": ("xpos",)}
 SENTENCE_COLUMNS = ("sent_id", "sentence_id", "sentence #", "sentence", "sent")
-_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
+_LIST_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
 
 
-def pick(names: Sequence[str], columns: Sequence[str]) -> str | None:
-    return next(filter(None, (tabular.named(name, columns) for name in names)), None)
-
-
-def tag_columns(columns: Sequence[str], options: Options) -> dict[str, str]:
-    if given := options.tag_column:
-        return dict.fromkeys(TAG_COLUMNS, tabular.named(given, columns) or given)
-    found = {kind: pick(names, columns) for kind, names in TAG_COLUMNS.items()}
+def find_tag_columns(columns: Sequence[str], options: Options) -> dict[str, str]:
+    """The column for "upos" and for "xpos": the one that the user named, or else the usual one."""
+    if options.tag_column:
+        column = find_column(options.tag_column, columns) or options.tag_column
+        return dict.fromkeys(TAG_COLUMNS, column)
+    found = {kind: find_any_column(names, columns) for kind, names in TAG_COLUMNS.items()}
     return {kind: column for kind, column in found.items() if column}
 
 
-def of_sample(format: str, name: str, sample: Mapping[str, list[Any]], options: Options) -> Form:
-    """From each column's first values. A column of counts, such as `tokens`, is never the text."""
-    columns, tags = list(sample), tag_columns(list(sample), options)
-    for column in set(tags.values()) - set(columns):
-        raise tabular.no_column(column, columns, name)
-    wordy = [column for column in columns if not _are_numbers(sample[column])]
-    word, sentence = pick(WORD_COLUMNS, wordy), pick(SENTENCE_COLUMNS, columns)
-    if format == "csv" and word and sentence and pick([options.text_column or word], [word]):
-        return Form(format, text=word, tags=tags, sentence=sentence)
-    if given := options.text_column:
-        if not (text := pick([given], columns)):
-            raise tabular.no_column(given, columns, name)
-    elif not (text := pick(["tokens", "words", *TEXT_COLUMNS], wordy)):
-        raise InputError(
-            f"{tabular.no_column('text', columns, name)}; name one with --text-column, by its "
-            "number if there is no header"
-            + "; for one token a line, add --input-format columns"
-            * (format == "csv")
-        )
+def layout_from_sample(
+    format: str, name: str, sample: Mapping[str, list[Any]], options: Options
+) -> FileLayout:
+    """The layout of the file `name`, from a sample that gives the first values of each column."""
+    columns = list(sample)
+    tags = find_tag_columns(columns, options)
+    missing = [column for column in tags.values() if column not in columns]
+    if missing:
+        raise missing_column_error(missing[0], columns, name)
+
+    # A column of counts is never the text, though it may be called `tokens`.
+    not_numeric = [column for column in columns if not _are_numbers(sample[column])]
+    word = find_any_column(WORD_COLUMNS, not_numeric)
+    sentence = find_any_column(SENTENCE_COLUMNS, columns)
+    if format == "csv" and word and sentence and find_column(options.text_column or word, [word]):
+        # The table has one token a row.
+        return FileLayout(format, text_column=word, tag_columns=tags, sentence_column=sentence)
+
+    if options.text_column:
+        text = find_column(options.text_column, columns)
+        if not text:
+            raise missing_column_error(options.text_column, columns, name)
+    else:
+        text = find_any_column(["tokens", "words", *TEXT_COLUMNS], not_numeric)
+        if not text:
+            advice = "name one with --text-column, by its number if there is no header"
+            if format == "csv":
+                advice += "; for one token a line, add --input-format columns"
+            raise InputError(f"{missing_column_error('text', columns, name)}; {advice}")
 
     values = [value for value in sample[text] if value]
-    literals = bool(values) and all(isinstance(v, str) and _LITERAL.fullmatch(v) for v in values)
+    has_list_literals = bool(values) and all(
+        isinstance(value, str) and _LIST_LITERAL.fullmatch(value) for value in values
+    )
     items = [str(item) for value in values if isinstance(value, list) for item in value]
-    passages = 2 * sum(item.count(" ") > 1 for item in items) > len(items)
-    if not options.tag_column:  # a document's own tags, such as its topics, are not its words'
-        tags = {k: c for k, c in tags.items() if literals or _line_up(sample[text], sample[c])}
-    form = Form(format, text=text, tags=tags, literals=literals, passages=passages)
-    return form if literals else with_text(form, items if passages else values, options)
+    lists_hold_passages = 2 * sum(item.count(" ") > 1 for item in items) > len(items)
+    if not options.tag_column and not has_list_literals:
+        # A column called `tags` may hold a document's topics, and not a tag for each word.
+        tags = {
+            kind: column
+            for kind, column in tags.items()
+            if _tags_line_up(sample[text], sample[column])
+        }
+    layout = FileLayout(
+        format,
+        text_column=text,
+        tag_columns=tags,
+        has_list_literals=has_list_literals,
+        lists_hold_passages=lists_hold_passages,
+    )
+    if has_list_literals:
+        return layout
+    return with_prose_settings(layout, items if lists_hold_passages else values, options)
 
 
 def _are_numbers(values: list[Any]) -> bool:
@@ -67,14 +91,17 @@ def _are_numbers(values: list[Any]) -> bool:
     return bool(given) and all(re.fullmatch(r"[0-9.]+", value) for value in given)
 
 
-def _line_up(texts: list[Any], tags: list[Any]) -> bool:
+def _tags_line_up(texts: list[Any], tags: list[Any]) -> bool:
+    """Whether nine in ten records have exactly as many tags as tokens."""
+
     def length(value: Any) -> int:
         return len(value if isinstance(value, list) else str(value or "").split())
 
     return sum(length(a) == length(b) for a, b in zip(texts, tags, strict=True)) >= 0.9 * len(texts)
 
 
-def of_json_lines(name: str, lines: list[str], options: Options) -> Form:
+def layout_of_json_lines(name: str, lines: list[str], options: Options) -> FileLayout:
+    """The layout of a JSON Lines file, from its first lines that are not blank."""
     if re.match(r"\s*(\[\s*\{|[\[{]\s*$)", lines[0]):
         raise InputError(
             f"{name}, line 1: this is one JSON value, and JSON Lines has a record on each line; "
@@ -84,21 +111,25 @@ def of_json_lines(name: str, lines: list[str], options: Options) -> Form:
     for line in lines[:200]:
         with suppress(ValueError, RecursionError):
             records.append(json.loads(line))
-    keys = [*dict.fromkeys(key for r in records if isinstance(r, dict) for key in r)]
-    if not records:  # the first is longer than the sample
+    keys = [*dict.fromkeys(key for record in records if isinstance(record, dict) for key in record)]
+    if not records:  # the first record is longer than the sample, so only its keys can be seen
         keys = re.findall(r'"([^"\\]+)"\s*:', lines[0])
         records = [dict.fromkeys(keys, lines[0])]
-    if not keys:
-        return with_text(Form("jsonl"), records, options)
-    sample = {key: [r.get(key) for r in records if isinstance(r, dict)] for key in keys}
-    return of_sample("jsonl", name, sample, options)
+    if not keys:  # each line is a bare string or list
+        return with_prose_settings(FileLayout("jsonl"), records, options)
+    sample = {
+        key: [record.get(key) for record in records if isinstance(record, dict)] for key in keys
+    }
+    return layout_from_sample("jsonl", name, sample, options)
 
 
-def of_table(name: str, head: str, options: Options, quoted: bool) -> Form:
-    dialect = Dialect.sniff(head, name) if quoted else Dialect.plain(head)
+def layout_of_delimited(name: str, head: str, options: Options, quoted: bool) -> FileLayout:
+    """The layout of a CSV or TSV file, from its start. Without `quoted`, it is plain TSV."""
+    dialect = Dialect.sniff(head, name) if quoted else Dialect.unquoted_tsv(head)
     if (options.text_column or "").isdigit() and options.text_column not in dialect.header:
         numbers = tuple(str(n + 1) for n in range(len(dialect.header)))
-        dialect = replace(dialect, header=numbers, lines=0)  # a column by number: no header
+        # A column that is given by its number means that the file has no header.
+        dialect = replace(dialect, header=numbers, header_line=0)
     rows = [row for _, row in dialect.rows(head.split("\n"), lambda line, cause: None)]
     sample = {column: [row[at] for row in rows] for at, column in enumerate(dialect.header)}
-    return replace(of_sample("csv", name, sample, options), dialect=dialect)
+    return replace(layout_from_sample("csv", name, sample, options), dialect=dialect)

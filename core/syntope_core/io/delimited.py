@@ -1,0 +1,127 @@
+"""Delimited text, such as CSV and TSV: working out a file's dialect, and parsing its rows."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from syntope_core.errors import InputError
+from syntope_core.io.column_names import find_column
+
+_DELIMITERS = "\t;,|"  # in order of preference, where several fit equally well
+_SAMPLE_ROWS = 200
+_SAMPLE_LINES = 50 * _SAMPLE_ROWS  # a quoted field may span many lines
+csv.field_size_limit(2**31 - 1)  # a field may be a whole document
+
+# Is told of a broken row: the number of its line, from 1, and what is wrong with it.
+Reject = Callable[[int, str], None]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How one file is written: its delimiter, its header, and whether it quotes fields."""
+
+    delimiter: str
+    header: tuple[str, ...]  # the columns' names, trimmed; a column without a name is ""
+    header_line: int  # counted from 1, since a title may stand above it; 0 if there is no header
+    quoted: bool = True
+
+    @classmethod
+    def sniff(cls, text: str, origin: str) -> "Dialect":
+        """Work out the dialect from the start of a file.
+
+        The delimiter is the one that gives the most rows the same number of fields. The header is
+        the first row that has about as many filled fields as most rows do.
+        """
+        lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+        rows_by_delimiter = {
+            delimiter: list(islice(parse_rows(lines, delimiter, strict=False), _SAMPLE_ROWS))
+            for delimiter in _DELIMITERS
+        }
+
+        def n_rows_of_one_width(delimiter: str) -> int:
+            rows = rows_by_delimiter[delimiter]
+            widths = Counter(len(fields) for _, fields in rows if len(fields) > 1)
+            return max(widths.values(), default=0)
+
+        declared = re.match(rf"sep=([{_DELIMITERS}])\n", text)  # a first line that Excel writes
+        delimiter = declared[1] if declared else max(_DELIMITERS, key=n_rows_of_one_width)
+        rows = rows_by_delimiter[delimiter]
+        if declared:
+            rows = rows[1:]
+        if not rows:
+            raise InputError(f"{origin}: the file is empty")
+
+        first_line, first_fields = rows[0]
+        is_only_text = len(first_fields) == 1 and find_column(first_fields[0], ["text", "sentence"])
+        if is_only_text or n_rows_of_one_width(delimiter) < min(2, len(rows)):
+            # The file has one column. Reading it as TSV leaves the commas in its text alone.
+            return cls("\t", (first_fields[0].strip(),), first_line, _quotes_pair_up(lines, "\t"))
+
+        n_filled = [sum(bool(field.strip()) for field in fields) for _, fields in rows]
+        times_seen = Counter(n_filled)
+        usual = max(times_seen, key=lambda count: (times_seen[count], count))
+        least = max(usual - 1, min(usual, 2))  # one fewer will do: pandas does not name its index
+        line, header = next(row for row, n in zip(rows, n_filled, strict=True) if n >= least)
+        quoted = delimiter != "\t" or _quotes_pair_up(lines, delimiter)
+        return cls(delimiter, tuple(name.strip() for name in header), line, quoted)
+
+    @classmethod
+    def unquoted_tsv(cls, text: str) -> "Dialect":
+        """The dialect of `--input-format tsv`: tabs, and quotes that are ordinary characters."""
+        line, header = next(parse_rows(text.split("\n"), "\t", quoted=False), (0, []))
+        return cls("\t", tuple(name.strip() for name in header), line, quoted=False)
+
+    def rows(self, lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, list[str]]]:
+        """Each row below the header, with its line. Fields are trimmed, and short rows padded."""
+        header = list(self.header)
+        width = len(header)
+        for line, fields in parse_rows(lines, self.delimiter, self.quoted, reject=reject):
+            if line <= self.header_line:
+                continue
+            fields = [field.strip() for field in fields]
+            repeats_header = self.header_line and fields == header  # in files joined by `cat`
+            if any(fields[width:]):
+                reject(line, f"this row has {len(fields)} fields, and the header {width}")
+            elif not repeats_header:
+                yield line, fields + [""] * (width - len(fields))
+
+
+def _quotes_pair_up(lines: list[str], delimiter: str) -> bool:
+    """Whether a sample parses with quoting.
+
+    Many programs write TSV without quoting, and a field may then simply begin with a quotation.
+    """
+    broken_lines: list[int] = []
+    list(parse_rows(lines, delimiter, reject=lambda line, _: broken_lines.append(line)))
+    return not any(line < len(lines) for line in broken_lines)  # the sample may end inside a field
+
+
+def parse_rows(
+    lines: Iterable[str],
+    delimiter: str,
+    quoted: bool = True,
+    strict: bool = True,
+    reject: Reject = lambda line, cause: None,
+) -> Iterator[tuple[int, list[str]]]:
+    """The number of the last line, and the fields, of each row that is not blank.
+
+    With `strict`, a row whose quotes do not pair up goes to `reject`, and parsing goes on after it.
+    """
+    terminated_lines = (line.removesuffix("\n") + "\n" for line in lines)
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(
+        terminated_lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+    )
+    while True:
+        try:
+            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+            return
+        except csv.Error as error:
+            cause = f"the quotes do not pair up ({error})"
+            if delimiter == "\t":
+                cause += "; if quotes mean nothing here, add --input-format tsv"
+            reject(reader.line_num, cause)
