@@ -1,6 +1,7 @@
 """Every architecture gives transformers' own states and logits, or is refused with the reason."""
 
 import json
+import shutil
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -321,3 +322,24 @@ def test_sentence_transformers_of_other_architectures_give_their_own_encode(arch
     run = syntope.embed("inputs.json", model="tiny")
     assert (run.metrics["family"], run.warnings) == ("sentence-transformers", [])
     assert matrix(run.table("vectors")) == approx(pipeline.encode(TEXTS), abs=1e-5)
+
+
+def test_the_faults_of_a_copied_folder_are_named(command):
+    def refusal():
+        return command("embed", "inputs.json", "--model", "tiny").refusal
+
+    tiny_models.save_sentence_encoder("tiny")
+    Path("tiny/model.safetensors").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "model.safetensors is only a Git LFS pointer" in refusal()
+    shutil.rmtree("tiny/1_Pooling")
+    assert "the folder 1_Pooling, which modules.json names, is missing" in refusal()
+    shutil.copy("tiny-bert/model.safetensors", "tiny")
+    Path("tiny/modules.json").unlink()
+    Path("tiny/modules.json").symlink_to("nowhere")
+    assert "modules.json is a link to a file that does not exist" in refusal()
+
+
+def test_a_token_beyond_the_models_vocabulary_is_blamed_on_the_tokenizer(command):
+    tiny_models.save("BertModel", "tiny", vocab_size=12)
+    refusal = command("embed", "inputs.json", "--model", "tiny").refusal
+    assert "larger than the model's vocabulary of 12" in refusal

@@ -123,7 +123,21 @@ class Encoder:
         return self.pad(self.tokenise([_PROBE]), [0])
 
     def tokenise(self, texts: Sequence[str], allow_empty: bool = False) -> tokens.Tokenised:
-        return tokens.tokenise(self.tokenizer, texts, self.longest, allow_empty)
+        tokenised = tokens.tokenise(self.tokenizer, texts, self.longest, allow_empty)
+        self._require_in_vocabulary(int(tokenised.ids.max(initial=0)))
+        return tokenised
+
+    def _require_in_vocabulary(self, token_id: int) -> None:
+        """Only tokens in use are checked: many tokenizers have a few that their model lacks."""
+        try:
+            size = getattr(self.network.get_input_embeddings(), "num_embeddings", None)
+        except NotImplementedError:  # as for a model with two towers
+            size = getattr(self.network.config.get_text_config(), "vocab_size", None)
+        if size and token_id >= size:
+            raise InputError(
+                f"the tokenizer is larger than the model's vocabulary of {size:,} tokens, and "
+                f"gives the token {token_id:,}; they do not belong together"
+            )
 
     def pad(self, texts: tokens.Tokenised, rows: Any) -> Padded:
         return texts.padded(rows, self.tokenizer.pad_token_id or 0, self.device)
@@ -267,6 +281,8 @@ class LanguageModel(Encoder):
     def output_vectors(self, ids: list[int]) -> Tensor:
         """v(y). A bias is one more coordinate."""
         head = self.network.get_output_embeddings()
+        if max(ids) >= len(head.weight):
+            self._require_in_vocabulary(max(ids))
         parts = [head.weight[ids]] + ([] if self._bias is None else [self._bias[ids, None]])
         return self.require_finite(torch.cat(parts, 1).float())
 

@@ -34,6 +34,7 @@ def load(choice: Choice, device: str) -> families.Encoder:
         else:
             snapshot = hub.fetch(choice.name, choice.revision)
         try:
+            model_files.require_complete(snapshot.folder)
             return _load(choice, snapshot, device)
         except InputError as error:
             raise InputError(f"{choice.name}: {error}") from None

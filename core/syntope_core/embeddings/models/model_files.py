@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 
+from syntope_core.errors import InputError
+
+_LFS_POINTER = b"version https://git-lfs"  # how a pointer begins
 # A loader that misses one of these files carries on with defaults, and gives other vectors.
 SETTINGS = (
     "config.json",
@@ -95,3 +98,25 @@ def weight_files(folder: Path) -> list[Path]:
         shards = set(json.loads((folder / name).read_bytes())["weight_map"].values())
         return [folder / file for file in (name, *sorted(shards))]
     return []
+
+
+def require_complete(folder: Path) -> None:
+    """Name the faults of a copy that a loader would pass over, or would report obscurely."""
+    for subfolder, module_class in modules(folder).items():
+        has_files = module_class.endswith(("Transformer", "Pooling", "Dense"))
+        if has_files and not (folder / subfolder).is_dir():
+            raise InputError(f"the folder {subfolder}, which modules.json names, is missing")
+    for place in module_folders(folder):
+        settings = [path for path in place.glob("*") if any(map(path.match, SETTINGS))]
+        weights = weight_files(place) or [place / name for name in WEIGHTS]
+        for path in sorted(settings + weights):
+            name = path.relative_to(folder)
+            if path.is_symlink() and not path.exists():
+                raise InputError(f"{name} is a link to a file that does not exist")
+            if path.is_file() and _is_lfs_pointer(path):
+                raise InputError(f"{name} is only a Git LFS pointer; run git lfs pull")
+
+
+def _is_lfs_pointer(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return stream.read(len(_LFS_POINTER)) == _LFS_POINTER
