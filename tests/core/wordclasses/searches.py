@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.search import indexing
-from syntope_core.wordclasses.search.cpu.state import count_patterns
+from syntope_core.wordclasses.search.cpu.backend import count_patterns
 from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_core.wordclasses.search.problem import Problem, Snapshot, Turn, Version
 from syntope_core.wordclasses.search.schedule import Stage

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from syntope_core.limits import MOST_CLASSES
-from syntope_core.wordclasses.search.cpu.state import State
+from syntope_core.wordclasses.search.cpu.backend import State
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.problem import Moves, Update
 from syntope_core.wordclasses.search.spelling import Features
-from syntope_core.wordclasses.search.torch import state as on_device
-from syntope_core.wordclasses.search.torch.state import DeviceState, upload
+from syntope_core.wordclasses.search.torch import backend as on_device
+from syntope_core.wordclasses.search.torch.backend import DeviceState, upload
 from tests.core.wordclasses.searches import K, as_dict, numbered, search_of, windows
 from tests.languages import WORDS, corpora, mappings
 

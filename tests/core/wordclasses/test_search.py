@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from syntope_core.wordclasses.search import choice
-from syntope_core.wordclasses.search.cpu import screen, tables
+from syntope_core.wordclasses.search.cpu import choice, screen
+from syntope_core.wordclasses.search.cpu import count_table as tables
+from syntope_core.wordclasses.search.cpu.backend import State
 from syntope_core.wordclasses.search.cpu.screen import Weights
-from syntope_core.wordclasses.search.cpu.state import State
 from syntope_core.wordclasses.search.entropy import xlogx
 from syntope_core.wordclasses.search.exchange import keep_classes_alive, limit_growth
 from syntope_core.wordclasses.search.kinds import KindsByClass, by_spelling

@@ -15,7 +15,8 @@ import numpy as np
 from syntope_core.arrays import Bools, Int32s
 from syntope_core.io import buckets
 from syntope_core.wordclasses.search.contexts import Shard
-from syntope_core.wordclasses.search.cpu.state import State, count_patterns
+from syntope_core.wordclasses.search.cpu.backend import State, count_patterns
+from syntope_core.wordclasses.search.hash_table import Scratch
 from syntope_core.wordclasses.search.indexing import BLOCKS, Sharding
 from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_core.wordclasses.search.problem import (
@@ -30,12 +31,11 @@ from syntope_core.wordclasses.search.problem import (
     Version,
     add_up,
 )
-from syntope_core.wordclasses.search.tallying import Scratch
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.executor import Pool
 
 if TYPE_CHECKING:
-    from syntope_core.wordclasses.search.torch.state import DeviceState
+    from syntope_core.wordclasses.search.torch.backend import DeviceState
 
 T = TypeVar("T")
 
@@ -119,7 +119,7 @@ def _at(
 def _state(problem: Problem, snapshot: Snapshot, device: str) -> "State | DeviceState":
     if device == "cpu":
         return State(problem, snapshot)
-    from syntope_core.wordclasses.search.torch.state import DeviceState
+    from syntope_core.wordclasses.search.torch.backend import DeviceState
 
     return DeviceState(problem, snapshot, device)
 
@@ -143,7 +143,7 @@ def _count(
 ) -> Changes:
     if actor.device == "cpu":
         return count_patterns(_shards(actor, uris), classes, alphabet, windows)
-    from syntope_core.wordclasses.search.torch import state
+    from syntope_core.wordclasses.search.torch import backend as state
 
     return state.count_patterns(_shards(actor, uris), classes, alphabet, windows, actor.device)
 
@@ -156,7 +156,7 @@ def _load(uri: str, device: str) -> tuple[Shard, int]:
     batch = buckets.read(uri)
     shard = Shard.from_arrow(batch)
     if device != "cpu":
-        from syntope_core.wordclasses.search.torch.state import upload
+        from syntope_core.wordclasses.search.torch.backend import upload
 
         shard = upload(shard, device)
     return shard, batch.nbytes

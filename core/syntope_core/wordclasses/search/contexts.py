@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from syntope_core.arrays import Int32s, Int64s, frozen
 from syntope_core.compiled import inlined, kernel
+from syntope_core.wordclasses.search.hash_table import Scratch, add, drain, mask_for
 from syntope_core.wordclasses.search.keys import Alphabet, Tallies
-from syntope_core.wordclasses.search.tallying import Scratch, add, drain, mask_for
 from syntope_core.wordclasses.windows import as_lists, as_rows
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from syntope_core.arrays import Int64s, frozen
 from syntope_core.compiled import inlined, kernel
-from syntope_core.wordclasses.search.tallying import Scratch, add, drain, mask_for
+from syntope_core.wordclasses.search.hash_table import Scratch, add, drain, mask_for
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,13 @@ from pydantic import TypeAdapter
 
 from syntope_core.arrays import Bools, Floats, Int32s, Int64s
 from syntope_core.wordclasses.information import Statistics
-from syntope_core.wordclasses.search.choice import best_two
+from syntope_core.wordclasses.search.cpu.choice import best_two
+from syntope_core.wordclasses.search.hash_table import Scratch
 from syntope_core.wordclasses.search.indexing import BLOCKS
 from syntope_core.wordclasses.search.keys import Alphabet, Tallies
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.spelling import Features
-from syntope_core.wordclasses.search.tallying import Scratch
 from syntope_core.wordclasses.windows import as_lists, as_rows
 
 Changes = dict[int, Tallies]  # to the counts of category patterns, by window size

@@ -6,11 +6,11 @@ import numpy as np
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.compiled import inlined, kernel, table_size
-from syntope_core.wordclasses.search.cpu.tables import Table, locate
+from syntope_core.wordclasses.search.cpu.count_table import Table, locate
 from syntope_core.wordclasses.search.criteria import Criterion, Totals
 from syntope_core.wordclasses.search.entropy import xlogx
+from syntope_core.wordclasses.search.hash_table import Scratch
 from syntope_core.wordclasses.search.keys import Alphabet, Tallies, field, slot_of, sorted_fields
-from syntope_core.wordclasses.search.tallying import Scratch
 
 _LOG_FACTORIAL = np.array([math.lgamma(n + 1) for n in range(5)])
 

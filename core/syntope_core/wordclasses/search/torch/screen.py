@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from syntope_core.wordclasses.search.cpu.count_table import QUANTA
 from syntope_core.wordclasses.search.cpu.screen import Weights
-from syntope_core.wordclasses.search.cpu.tables import QUANTA
 from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.spelling import SMOOTHING, Features
-from syntope_core.wordclasses.search.torch.tables import add_by, growth
+from syntope_core.wordclasses.search.torch.moves import add_by, growth
 
 _SCORES_AT_ONCE = 1 << 23  # neighbours × classes
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats
-from syntope_core.wordclasses.search.cpu.tables import QUANTA
+from syntope_core.wordclasses.search.cpu.count_table import QUANTA
 from syntope_core.wordclasses.search.criteria import Criterion, Totals
 from syntope_core.wordclasses.search.keys import Alphabet, View
 

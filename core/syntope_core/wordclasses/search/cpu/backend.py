@@ -6,12 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from syntope_core.arrays import Float32s, Floats, Int32s, Int64s, offsets_of
-from syntope_core.wordclasses.search import choice
 from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.contexts import Shard
+from syntope_core.wordclasses.search.cpu import choice
 from syntope_core.wordclasses.search.cpu.moves import Terms
 from syntope_core.wordclasses.search.cpu.screen import Screen, Weights, padded
 from syntope_core.wordclasses.search.criteria import Criterion
+from syntope_core.wordclasses.search.hash_table import Scratch
 from syntope_core.wordclasses.search.keys import Alphabet
 from syntope_core.wordclasses.search.kinds import KindsByClass
 from syntope_core.wordclasses.search.problem import (
@@ -26,7 +27,6 @@ from syntope_core.wordclasses.search.problem import (
     with_specials,
 )
 from syntope_core.wordclasses.search.spelling import Spelling
-from syntope_core.wordclasses.search.tallying import Scratch
 
 # Of scores and rows of context together. A word is never split, so one may have more.
 _CELLS_AT_ONCE = 1 << 20

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats, Int32s
-from syntope_core.wordclasses.search import choice
 from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.contexts import Contexts, Shard
+from syntope_core.wordclasses.search.cpu import choice
+from syntope_core.wordclasses.search.cpu.backend import batches
 from syntope_core.wordclasses.search.cpu.screen import Weights
-from syntope_core.wordclasses.search.cpu.state import batches
 from syntope_core.wordclasses.search.criteria import Criterion
 from syntope_core.wordclasses.search.keys import Alphabet, Tallies
 from syntope_core.wordclasses.search.problem import (
@@ -26,8 +26,8 @@ from syntope_core.wordclasses.search.problem import (
     Update,
     with_specials,
 )
+from syntope_core.wordclasses.search.torch.moves import Terms, packed, tally, unpacked
 from syntope_core.wordclasses.search.torch.screen import KindsByClass, Screen, Spelling
-from syntope_core.wordclasses.search.torch.tables import Terms, packed, tally, unpacked
 
 # It also keeps a move's number and a pattern within one 64-bit key, for any K and window.
 _CELLS_AT_ONCE = 1 << 22
