@@ -25,13 +25,15 @@ from measure import syntope as command
 import syntope
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models import extraction, loading
-from syntope_core.embeddings.models.request import Choice, Reading
+from syntope_core.embeddings.models.request import ModelRequest, Readout
 from syntope_core.embeddings.models.shortcuts import Shortcuts
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 def best_of(times: int, work: Callable[[], object]) -> float:
+    """The seconds that the fastest of several runs takes."""
+
     def once() -> float:
         began = time.perf_counter()
         work()
@@ -64,30 +66,33 @@ def energies(shape: tuple[int, ...], device: str) -> str:
 
 
 def marginal_energies(peer: Any, w: Any) -> list[float]:
+    """The components' energies as dPCA computes them."""
     return [np.vdot(part, part) for part in peer._marginalize(w).values()]
 
 
 def extraction_rates(device: str) -> None:
+    """Print MiniLM's speed here and through its own encode()."""
     from sentence_transformers import SentenceTransformer
 
     torch.set_num_threads(1)
     words = "red old small happy dog house idea river walks sings falls waits".split()  # noqa: SIM905
     phrases = [" ".join(cell) for cell in product(words, repeat=3)]
     model, peer = (
-        loading.load(Choice(MINILM, None, "float32", False), device),
+        loading.load(ModelRequest(MINILM, None, "float32", False), device),
         SentenceTransformer(MINILM, device=device),
     )
-    batch, reading = Batch("text", phrases), Reading((6,), "model", softmax=False)
+    batch, readout = Batch("text", phrases), Readout((6,), "model", softmax=False)
     for name, work in [
-        ("syntope", lambda: extraction.of_texts(model, batch, reading)),
+        ("syntope", lambda: extraction.embed_texts(model, batch, readout)),
         ("encode", lambda: peer.encode(phrases)),
     ]:
         print(f"{name}: {len(phrases) / best_of(3, work):,.0f} three-word phrases a second")
 
 
 def shared_prefixes(device: str) -> None:
+    """Print what sharing prefixes gains over a plain batched pass, and its error."""
     torch.set_num_threads(1)
-    model = loading.load(Choice("distilbert/distilgpt2", None, "float32", False), device)
+    model = loading.load(ModelRequest("distilbert/distilgpt2", None, "float32", False), device)
     slots = ["old young tall kind", "man woman doctor", "often never also", "walks sings reads"]
     cells = product(*map(str.split, slots))
     texts = [f"Everyone knows that the {' '.join(cell)}" for cell in cells]
@@ -100,8 +105,8 @@ def shared_prefixes(device: str) -> None:
 
     def ours() -> torch.Tensor:
         model.shortcuts = Shortcuts()  # so that the time includes their check
-        reading = Reading((6,), "last", softmax=False)
-        return torch.tensor(extraction.of_texts(model, Batch("text", texts), reading)[0][0])
+        readout = Readout((6,), "last", softmax=False)
+        return torch.tensor(extraction.embed_texts(model, Batch("text", texts), readout)[0][0])
 
     error = float((ours() - plain()).norm() / plain().norm())
     speed = best_of(3, plain) / best_of(3, ours)
@@ -109,6 +114,7 @@ def shared_prefixes(device: str) -> None:
 
 
 def million_cells() -> None:
+    """Print the time and memory of `decompose` on a grid larger than its memory limit."""
     with tempfile.TemporaryDirectory() as folder:
         path, rng = Path(folder, "grid.npy"), np.random.default_rng(0)
         grid = np.lib.format.open_memmap(path, "w+", np.float32, (100, 100, 100, 384))

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from syntope_core.embeddings.models import loading
-from syntope_core.embeddings.models.request import Choice
+from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.errors import HubError, NotFound
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -20,7 +20,7 @@ load_once = cache(loading.load)
 def need(name):
     """The model, or a skip where it can be neither found nor downloaded."""
     try:
-        return load_once(Choice(name, None, "float32", False), "cpu")
+        return load_once(ModelRequest(name, None, "float32", False), "cpu")
     except (NotFound, HubError):
         pytest.skip(f"{name} is not available here")
 

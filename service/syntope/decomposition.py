@@ -15,14 +15,19 @@ from syntope_core.errors import InputError
 
 
 class Interactions:
-    """Components are named by their factors: "f1", "f1:f2", and "(mean)".
+    """The interaction decomposition (Proposition 1) of a grid of vectors.
+
+    Components are named by their factors: "f1", "f1:f2", and "(mean)".
 
     From a tensor come tensors, on its device and with its gradients, so that a share can be a
     training loss. From an array come floats and arrays. Each part is computed when first used.
     """
 
     def __init__(self, w: Tensor, grid: Grid, max_order: int | None, as_numpy: bool) -> None:
-        self._w, self._grid, self._max_order, self._as_numpy = w, grid, max_order, as_numpy
+        self._w = w
+        self._grid = grid
+        self._max_order = max_order
+        self._as_numpy = as_numpy
         self._subsets = grid.subsets(max_order)
 
     def __repr__(self) -> str:
@@ -32,7 +37,7 @@ class Interactions:
     @property
     def energies(self) -> dict[str, Any]:
         """Each component's sum of squares over all cells."""
-        return {self._grid.name(s): self._given(self._energies[s]) for s in self._subsets}
+        return {self._grid.name(s): self._in_callers_type(self._energies[s]) for s in self._subsets}
 
     @property
     def shares(self) -> dict[str, Any]:
@@ -40,22 +45,25 @@ class Interactions:
         total = torch.stack([self._energies[s] for s in self._subsets[1:]]).sum()
         total = torch.where(total > 0, total, 1)
         return {
-            self._grid.name(s): self._given(self._energies[s] / total) for s in self._subsets[1:]
+            self._grid.name(s): self._in_callers_type(self._energies[s] / total)
+            for s in self._subsets[1:]
         }
 
     def component(self, name: str) -> Any:
         """w_I, with a size of 1 on the other factors' axes, so that components broadcast."""
-        return self._given(self._components[self._subset(name)])
+        return self._in_callers_type(self._components[self._subset(name)])
 
     def reconstruct(self, *names: str) -> Any:
         """The mean plus these components, in the shape of the input."""
         chosen = {self._subset(name) for name in names} - {()}
-        return self._given(components.reconstruct(self._components, sorted(chosen), self._w))
+        return self._in_callers_type(
+            components.reconstruct(self._components, sorted(chosen), self._w)
+        )
 
     @property
     def interaction_norms(self) -> Any:
         """For each cell, its distance from the sum of the mean and the first-order components."""
-        return self._given((self._w - components.truncated(self._w, 1)).norm(dim=-1))
+        return self._in_callers_type((self._w - components.truncated(self._w, 1)).norm(dim=-1))
 
     @cached_property
     def _energies(self) -> dict[tuple[int, ...], Tensor]:
@@ -74,7 +82,8 @@ class Interactions:
             raise InputError(f"{name} is above max_order={self._max_order}")
         return subset
 
-    def _given(self, value: Tensor) -> Any:
+    def _in_callers_type(self, value: Tensor) -> Any:
+        """A tensor if the caller gave a tensor, and otherwise an array or a float."""
         if not self._as_numpy:
             return value
         return value.numpy() if value.ndim else value.item()
@@ -100,6 +109,7 @@ def interactions(
 
 
 def _as_tensor(vectors: Any) -> Tensor:
+    """An array or nested lists as a tensor, without a copy where that is possible."""
     try:
         array = np.asarray(vectors)
         with warnings.catch_warnings(action="ignore"):  # a read-only array is never written to

@@ -20,6 +20,7 @@ Labels = Callable[[range], Mapping[str, Any]]  # further columns for some rows
 
 
 def run(spec: Embed, job: Job) -> Metrics:
+    """Embed a grid's texts or images, and its outputs if it has any."""
     if len(spec.source) > 1:
         raise InputError("embed takes one grid or table at a time")
     inputs = _stimuli(spec.source[0], "input", spec, job)
@@ -34,6 +35,7 @@ def run(spec: Embed, job: Job) -> Metrics:
 
 
 def _stimuli(name: str, side: Side, spec: Embed, job: Job) -> Stimuli:
+    """The texts or images that a SOURCE names."""
     cells = cell_sources.find(spec, name, side, "f", job)
     if isinstance(cells, Vectors):
         raise InputError(f"{cells.origin} has vectors already; embed needs texts or images")
@@ -41,6 +43,8 @@ def _stimuli(name: str, side: Side, spec: Embed, job: Job) -> Stimuli:
 
 
 def _labels(cells: Stimuli, tokens: Mapping[str, list[Any]]) -> Labels:
+    """The columns that go beside the vectors: each row's text, and any token for it."""
+
     def labels(rows: range) -> Mapping[str, Any]:
         texts = [item if isinstance(item, str) else None for item in cells.batch(rows).items]
         return {"text": texts} | {k: values[rows.start : rows.stop] for k, values in tokens.items()}
@@ -49,6 +53,7 @@ def _labels(cells: Stimuli, tokens: Mapping[str, list[Any]]) -> Labels:
 
 
 def write_vectors(found: Vectors, side: Side, labels: Labels, job: Job, pool: Pool) -> Metrics:
+    """Write vectors as the run's `vectors` or `output_vectors`, and return their metrics."""
     layout, table = found.layout, "vectors" if side == "input" else "output_vectors"
     cell_sources.write_factors(layout.grid, side, job)
     groups = [

@@ -10,6 +10,7 @@ from syntope_workers.runtime.placement import Workload
 
 
 def run(spec: Emergence, job: Job) -> Metrics:
+    """Train a transformer under each condition, and record how its components' shares change."""
     conditions = list(dict.fromkeys(spec.conditions))
     executor = job.start(spec, Workload(trainings=len(conditions)))
     tasks = [

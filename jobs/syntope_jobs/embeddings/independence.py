@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.vectors import Vectors
+from syntope_core.embeddings.interactions.findings import LayerFindings
 from syntope_core.embeddings.interactions.plan import interval
-from syntope_core.embeddings.interactions.statements import Sides, Statement
+from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
 from syntope_jobs.embeddings.steps import cell_sources
@@ -18,7 +19,7 @@ from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import independence as independence_tasks
-from syntope_workers.embeddings.independence import Edit, Findings
+from syntope_workers.embeddings.independence import IndependenceEdit
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
@@ -27,14 +28,15 @@ Row = dict[str, Any]
 
 
 def run(spec: Independence, job: Job) -> Metrics:
+    """Judge each statement at each layer. The metrics are those of the last layer."""
     inputs = cell_sources.find(spec, spec.inputs, "input", "x", job)
     outputs = cell_sources.find(spec, spec.outputs, "output", "y", job)
     check_model(spec, job, inputs, outputs)
-    if isinstance(inputs, Vectors) and inputs.unlike_u:
-        raise InputError(inputs.unlike_u)
+    if isinstance(inputs, Vectors) and inputs.softmax_mismatch:
+        raise InputError(inputs.softmax_mismatch)
     for side in (inputs, outputs):
         side.layout.require_whole("Theorem 3 is about whole grids")
-    sides = Sides(inputs.layout.grid, outputs.layout.grid)
+    sides = SoftmaxFactors(inputs.layout.grid, outputs.layout.grid)
     statements = _statements(spec, sides)
 
     with job.start(spec, cell_sources.workload(inputs, outputs)).pool(spec.device) as pool:
@@ -45,7 +47,7 @@ def run(spec: Independence, job: Job) -> Metrics:
         numbers = (u.layout.rows + v.layout.rows) * u.dimension
         memory.require_room_for_layer(job.executor.memory, numbers)
         layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)
-        resamples = spec.resamples * (u.layout.replicated or v.layout.replicated)
+        resamples = spec.resamples if u.layout.replicated or v.layout.replicated else 0
         calls = [
             ActorCall(
                 independence_tasks.examine,
@@ -86,8 +88,10 @@ def run(spec: Independence, job: Job) -> Metrics:
     return metrics | embedder.metrics | ({"output_tokens": tokens["token"]} if tokens else {})
 
 
-def _statements(spec: Independence, sides: Sides) -> list[Statement]:
-    if (factors := len(sides.names())) > MOST_FACTORS:
+def _statements(spec: Independence, sides: SoftmaxFactors) -> list[Statement]:
+    """The statements that the options ask about; by default, one for every two factors."""
+    factors = len(sides.names())
+    if factors > MOST_FACTORS:
         raise InputError(
             f"the inputs and outputs have {factors} factors, and the limit is {MOST_FACTORS} "
             "together; merge some into one"
@@ -97,22 +101,28 @@ def _statements(spec: Independence, sides: Sides) -> list[Statement]:
     if spec.proposition == 6:
         return [sides.disentangled()]
     statements = [sides.independent(spec.a, spec.b)] if spec.a else list(sides.pairwise())
-    if kept := [s for s in statements if spec.proposition in (None, s.proposition)]:
+    kept = [s for s in statements if spec.proposition in (None, s.proposition)]
+    if kept:
         return kept
     side = "outputs" if spec.proposition == 4 else "inputs"
     raise InputError(f"Proposition {spec.proposition} needs A and B both among the {side}' factors")
 
 
-def _edit(spec: Independence, sides: Sides, job: Job) -> Edit | None:
+def _edit(spec: Independence, sides: SoftmaxFactors, job: Job) -> IndependenceEdit | None:
     if not spec.impose:
         return None
     parts = job.tables.new_part("vectors"), job.tables.new_part("output_vectors")
-    return Edit(sides.variables(spec.a), sides.variables(spec.b), parts)
+    return IndependenceEdit(sides.variables(spec.a), sides.variables(spec.b), parts)
 
 
 def _verdict(
-    statement: Statement, found: Findings, sides: Sides, tolerance: float, dimension: int
+    statement: Statement,
+    found: LayerFindings,
+    sides: SoftmaxFactors,
+    tolerance: float,
+    dimension: int,
 ) -> Row:
+    """A row of the `statements` table: how far one statement is from holding."""
     logits = sides.inputs.size * sides.outputs.size
     measured = statement.measure(found.energies, logits)
     violation, rms = measured.tolist()
@@ -136,13 +146,18 @@ def _verdict(
     return row
 
 
-def _pairs(found: Findings, sides: Sides, statements: list[Statement]) -> Iterator[Row]:
+def _pairs(
+    found: LayerFindings, sides: SoftmaxFactors, statements: list[Statement]
+) -> Iterator[Row]:
+    """The rows of the `pairs` table: the size of each ⟨u_I, v_J⟩."""
     total, logits = found.energies[:, 1:].sum() or 1.0, sides.inputs.size * sides.outputs.size
-    of_u, of_v = (list(map(grid.name, grid.subsets())) for grid in (sides.inputs, sides.outputs))
+    u_components, v_components = (
+        list(map(grid.name, grid.subsets())) for grid in (sides.inputs, sides.outputs)
+    )
     for (i, j), energy in np.ndenumerate(found.energies):
         yield {
-            "input": of_u[i],
-            "output": of_v[j],
+            "input": u_components[i],
+            "output": v_components[j],
             "energy": energy,
             "share": energy / total if j else None,
             "rms_logit": math.sqrt(energy / logits),
@@ -150,14 +165,17 @@ def _pairs(found: Findings, sides: Sides, statements: list[Statement]) -> Iterat
         }
 
 
-def _alignment(found: Findings, sides: Sides) -> Iterator[Row]:
-    """Example 11. `duality` is 1 where each value's component answers to its namesake alone."""
+def _alignment(found: LayerFindings, sides: SoftmaxFactors) -> Iterator[Row]:
+    """The rows of the `alignment` table, as in Example 11.
+
+    `duality` is 1 where each input value's component raises only the output value of the same name.
+    """
     energies = {pair: float(np.mean(logits**2)) for pair, logits in found.first_order.items()}
     for (i, j), logits in found.first_order.items():
-        mine, theirs = list(sides.inputs.levels[i]), list(sides.outputs.levels[j])
-        if set(mine) == set(theirs):
-            logits = logits[:, [theirs.index(value) for value in mine]]
-        size = np.linalg.norm(logits) * math.sqrt(len(mine) - 1)
+        input_values, output_values = list(sides.inputs.levels[i]), list(sides.outputs.levels[j])
+        if set(input_values) == set(output_values):
+            logits = logits[:, [output_values.index(value) for value in input_values]]
+        size = np.linalg.norm(logits) * math.sqrt(len(input_values) - 1)
         paired = sides.partners()[i] == j
         yield {
             "input": sides.inputs.factors[i],
@@ -165,6 +183,6 @@ def _alignment(found: Findings, sides: Sides) -> Iterator[Row]:
             "paired": paired,
             "share": energies[i, j] / (sum(energies.values()) or 1),
             "duality": logits.trace() / size
-            if paired and size and len(mine) == len(theirs)
+            if paired and size and len(input_values) == len(output_values)
             else None,
         }

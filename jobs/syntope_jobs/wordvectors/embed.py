@@ -14,7 +14,7 @@ from syntope_workers.runtime.placement import Workload
 
 
 def run(spec: Embed, job: Job) -> Metrics:
-    """Only the source tells a corpus from a grid. A grid is passed on to `embeddings.embed`."""
+    """Embed a corpus's words. If the source is a grid, pass the job to `embeddings.embed`."""
     check_model(spec, job)
     if any(_is_cells(name, spec, job) for name in spec.source):
         return embed.run(spec, job)
@@ -39,7 +39,10 @@ def run(spec: Embed, job: Job) -> Metrics:
 
 
 def _is_cells(name: str, spec: Embed, job: Job) -> bool:
-    """A table is a corpus if it is read as one, or has no column that could be a factor."""
+    """Whether a source is a grid file or a table of cells, and not a corpus.
+
+    A table is a corpus if an option says so, or if it has no column that could be a factor.
+    """
     if spec.text_column or spec.input_format != "auto" or not TABLE_FILE.fullmatch(name):
         return bool(GRID_FILE.fullmatch(name)) and spec.input_format == "auto"
     return len(tabular.open_table(job.inputs.file(name), spec.encoding).columns) > 1

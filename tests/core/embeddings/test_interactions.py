@@ -40,7 +40,7 @@ def literal(w):
 def test_components_are_those_of_equation_3_however_they_are_blocked(shape, block):
     w = noise(*shape, 3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(components, "_CACHED", block)
+        patch.setattr(components, "_NUMBERS_IN_CPU_CACHE", block)
         found = syntope.interactions(w)
         for name, expected in literal(w).items():
             assert found.component(name) + np.zeros_like(w) == approx(expected, abs=1e-12)
@@ -64,7 +64,7 @@ def test_each_interaction_space_has_its_stated_dimension(shape):
     for subset in grid.subsets():
         image = found.component(grid.name(subset)).reshape(-1, grid.size)
         rank = np.linalg.matrix_rank(image, tol=1e-9)
-        assert rank == grid.freedom(subset) == math.prod(shape[i] - 1 for i in subset)
+        assert rank == grid.degrees_of_freedom(subset) == math.prod(shape[i] - 1 for i in subset)
 
 
 @given(st.lists(st.sets(st.integers(0, 3)), min_size=1, max_size=3))

@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 import syntope
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models import extraction, loading
-from syntope_core.embeddings.models.request import Choice, Reading
+from syntope_core.embeddings.models.request import ModelRequest, Readout
 from tests import tiny_models
 from tests.jobs.embeddings.test_decompose import matrix
 
@@ -228,13 +228,13 @@ def test_an_architecture_is_refused_with_the_reason(command, architecture, setti
 
 def test_shared_prefixes_are_checked_again_when_a_tree_outgrows_a_local_mask():
     network = tiny_models.save("GPTNeoForCausalLM", "tiny", window_size=64, **LOCAL)
-    model = loading.load(Choice("tiny", None, "float32", False), "cpu")
+    model = loading.load(ModelRequest("tiny", None, "float32", False), "cpu")
     words, tokens_run = tiny_models.WORDS, []
     embeddings = model.network.get_input_embeddings()
     embeddings.register_forward_pre_hook(lambda _, ids: tokens_run.append(ids[0].numel()))
     for side in (4, 10):
         texts = [f"{PREFIX} {a} {b}" for a, b in product(words[:side], words[-side:])]
-        found = extraction.of_texts(model, Batch("text", texts), Reading((2,), "last", False))[0]
+        found = extraction.embed_texts(model, Batch("text", texts), Readout((2,), "last", False))[0]
         expected = [own_states(network, text)[2][-1] for text in texts]
         assert found[0] == approx(np.array(expected), abs=1e-4)
         if side == 4:  # this tree is within the window, so the shortcut is taken

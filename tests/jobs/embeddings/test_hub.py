@@ -12,7 +12,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.models import loading
-from syntope_core.embeddings.models.request import Choice
+from syntope_core.embeddings.models.request import ModelRequest
 from tests import tiny_models
 from tests.jobs.embeddings.test_decompose import matrix
 from tests.mock_hub import HANG_UP, NAME, Hub
@@ -169,7 +169,7 @@ def test_only_one_set_of_weights_is_downloaded_with_all_its_shards(hub, is_mirro
     network.save_pretrained("sharded", max_shard_size="50KB")
     Path("sharded/pytorch_model.bin").write_text("other weights")
     hub.push("sharded")
-    loaded = loading.load(Choice(NAME, None, "float32", False), "cpu").network.state_dict()
+    loaded = loading.load(ModelRequest(NAME, None, "float32", False), "cpu").network.state_dict()
     assert all(weight.equal(loaded[name]) for name, weight in network.state_dict().items())
     downloaded = {
         Path(path).name for method, path in hub.requests if method == "GET" or not is_mirror

@@ -69,9 +69,10 @@ def test_a_planted_independence_holds_and_a_dependence_is_caught(a, b):
 def test_pair_energies_are_those_of_the_logits_in_any_basis(device):
     u, v, basis = noise(3, 2, 4), noise(3, 4, 4, seed=1), noise(4, 4, seed=2)
     found = run(u, v, a="x1", b="y1", device=device)
-    of_u, of_v = literal(u), literal(v)
+    u_components, v_components = literal(u), literal(v)
     expected = [
-        (np.tensordot(i, j, (-1, -1)) ** 2).sum() for i, j in product(of_u.values(), of_v.values())
+        (np.tensordot(i, j, (-1, -1)) ** 2).sum()
+        for i, j in product(u_components.values(), v_components.values())
     ]
     assert found.table("pairs")["energy"].to_list() == approx(expected)
     forbidden = found.table("pairs").filter("forbidden")["energy"].sum()

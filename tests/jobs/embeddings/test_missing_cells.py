@@ -14,7 +14,7 @@ import syntope
 from syntope.pictures import figures
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.interactions import design, slabs
-from syntope_core.embeddings.interactions.plan import Plan
+from syntope_core.embeddings.interactions.plan import DecompositionPlan
 from syntope_workers.runtime import memory
 from tests.core.embeddings.test_interactions import literal, noise
 from tests.jobs.embeddings.test_decompose import frame, matrix, parquet
@@ -78,7 +78,7 @@ def test_the_energies_averaged_over_every_choice_of_cells_are_exactly_the_whole_
         positions = np.delete(np.arange(12), dropped)
         observed = torch.tensor(np.isin(np.arange(12), positions).reshape(3, 4))
         assessed = design.assess(grid, observed, 1, ())
-        plan = Plan(Layout(grid, None, positions), 1, (), 0, 0, 0, assessed)
+        plan = DecompositionPlan(Layout(grid, None, positions), 1, (), 0, 0, 0, assessed)
         found.append(slabs.analyse(torch.tensor(w.reshape(12, 2)[positions]), plan)[0].energies)
     parts = literal(w)
     assert np.mean(found, axis=0) == approx(

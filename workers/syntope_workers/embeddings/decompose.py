@@ -12,7 +12,14 @@ import pyarrow as pa
 from syntope_core.arrays import Floats, Int64s, offsets_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Layout, Subset
-from syntope_core.embeddings.interactions.plan import PREDICTIONS, Design, Plan, Section, Totals
+from syntope_core.embeddings.interactions import spectra
+from syntope_core.embeddings.interactions.plan import (
+    PREDICTIONS,
+    DecompositionPlan,
+    ObservedDesign,
+    PageSection,
+    SumsOfSquares,
+)
 from syntope_core.io import buckets
 from syntope_core.store.parts import Part
 from syntope_workers.embeddings import vector_tables
@@ -27,11 +34,12 @@ def _bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
 
 
 def _matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
-    """A copy, so that no more than one file is mapped at a time."""
+    """One bucket of a file as a matrix. It is copied, so only one file is mapped at a time."""
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
 
 
 def _observed(actor: ActorCache, layout: Layout) -> "Tensor":
+    """(n1, …, nk): whether each cell has a row, on the device of the actor."""
     import torch
 
     return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=actor.device)
@@ -55,7 +63,7 @@ def undetermined(actor: ActorCache, layout: Layout, max_order: int) -> Int64s:
 
 def assess(
     actor: ActorCache, layout: Layout, max_order: int, reconstruct: Sequence[Subset]
-) -> Design:
+) -> ObservedDesign:
     """What a fit to the observed cells determines, and the corrections that it needs."""
     from syntope_core.embeddings.interactions import design
 
@@ -64,13 +72,14 @@ def assess(
 
 def split(
     actor: ActorCache,
-    blocks: Sequence[vectors.Block],
+    blocks: Sequence[vectors.VectorBlock],
     layout: Layout,
     origin: str,
     basis: Floats | None,
     slabs: list[range],
     uri: str,
 ) -> None:
+    """Write some rows with a bucket for each slab, after projecting them onto any `basis`."""
     matrix = vectors.read(blocks, layout, origin)
     if basis is not None:
         matrix = matrix @ basis.T
@@ -82,18 +91,19 @@ def analyse(
     inputs: list[str],
     slab: int,
     width: int,
-    plan: Plan,
-    pages: list[list[Section]],
+    plan: DecompositionPlan,
+    pages: list[list[PageSection]],
     uri: str,
-) -> Totals:
+) -> SumsOfSquares:
+    """Decompose one slab. Its vectors are written with a bucket for each page."""
     import torch
 
     from syntope_core.embeddings.interactions import slabs
 
     rows = np.concatenate([_matrix(source, slab, width) for source in inputs], dtype=np.float64)
-    totals, sheets = slabs.analyse(torch.from_numpy(rows).to(actor.device), plan)
+    totals, vector_sets = slabs.analyse(torch.from_numpy(rows).to(actor.device), plan)
     parts = (
-        torch.cat([sheets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
+        torch.cat([vector_sets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
     )
     buckets.write(uri, (_bucket(part.float().cpu().numpy()) for part in parts))
     return totals
@@ -103,29 +113,36 @@ def join(
     actor: ActorCache,
     inputs: list[tuple[str, int]],
     number: int,
-    page: list[Section],
-    plan: Plan,
+    page: list[PageSection],
+    plan: DecompositionPlan,
     layer: int | None,
     basis: Floats | None,
     part: Part | None,
 ) -> dict[Subset, Floats]:
-    """Write a page. Gives each whole component's singular values, and a part's Gram matrix."""
+    """Join one page's columns from all slabs, and write it to `part` if there is one.
+
+    Returns the singular values of each component that is whole on this page, and the Gram matrix of
+    each that is not.
+    """
     matrix = np.concatenate([_matrix(uri, number, width) for uri, width in inputs], axis=1)
     pieces = np.split(matrix, offsets_of(np.array([len(section.rows) for section in page]))[1:-1])
-    grid, tables = plan.layout.grid, []
-    spectra: dict[Subset, Floats] = {}
-    for (sheet, rows, whole), piece in zip(page, pieces, strict=True):
-        positions, labels = np.arange(rows.start, rows.stop), {}
-        if isinstance(sheet, tuple):
-            exact = piece.astype(np.float64)
-            spectra[sheet] = np.linalg.svdvals(exact) if whole else exact.T @ exact
-            labels = {"component": pa.repeat(grid.name(sheet), len(rows))}
-        elif sheet == PREDICTIONS:
+    grid = plan.layout.grid
+    tables = []
+    found: dict[Subset, Floats] = {}
+    for (vector_set, rows, whole), piece in zip(page, pieces, strict=True):
+        positions = np.arange(rows.start, rows.stop)
+        labels = {}
+        if isinstance(vector_set, tuple):
+            found[vector_set] = spectra.summary_of_rows(piece.astype(np.float64), whole)
+            labels = {"component": pa.repeat(grid.name(vector_set), len(rows))}
+        elif vector_set == PREDICTIONS:
             positions = plan.predicted_cells()[positions]
         if part:
-            of = grid.of(sheet) if isinstance(sheet, tuple) else grid
+            cell_grid = grid.subgrid(vector_set) if isinstance(vector_set, tuple) else grid
             original = piece if basis is None else piece @ basis
-            tables.append(pa.table(vector_tables.columns(of, layer, positions, original) | labels))
+            tables.append(
+                pa.table(vector_tables.columns(cell_grid, layer, positions, original) | labels)
+            )
     if part:
         part.write(pa.concat_tables(tables))
-    return spectra
+    return found

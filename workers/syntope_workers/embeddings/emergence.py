@@ -9,6 +9,7 @@ from syntope_workers.runtime.devices import task_device
 def train(
     condition: str, preset: str, steps: int | None, every: int, seed: int, device: str
 ) -> list[dict[str, Any]]:
+    """Train under one condition, and return the rows of the training trace."""
     from syntope_core.embeddings.interactions import emergence
 
     training = emergence.PRESETS[preset]

@@ -16,7 +16,7 @@ from syntope_workers.runtime.calls import ActorCache
 def columns(
     grid: Grid, layer: int | None, positions: Int64s, matrix: vectors.Matrix
 ) -> dict[str, Any]:
-    """What every table of vectors has."""
+    """The columns that every table of vectors has."""
     return {
         "layer": pa.repeat(pa.scalar(layer, pa.int32()), len(positions)),
         "position": positions,
@@ -27,12 +27,13 @@ def columns(
 
 def write_blocks(
     actor: ActorCache,
-    blocks: Sequence[vectors.Block],
+    blocks: Sequence[vectors.VectorBlock],
     layout: Layout,
     layer: int | None,
     labels: Mapping[str, Any],
     part: Part,
 ) -> None:
+    """Copy some blocks of vectors into a part of a table, with `labels` as further columns."""
     rows = vectors.extent(blocks)
     matrix = vectors.read(blocks, layout, "the model")
     template = {"template": np.array(rows) // layout.grid.size} if layout.templates else {}

@@ -1,17 +1,14 @@
 """Actor calls that give each word of a corpus the mean of its vectors in context."""
 
-from itertools import chain, pairwise
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import offsets_of
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.models.request import Choice
+from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
 from syntope_workers.embeddings.embed import loaded_model
 from syntope_workers.runtime.calls import ActorCache
@@ -19,7 +16,7 @@ from syntope_workers.runtime.calls import ActorCache
 
 def sum_in_context(
     actor: ActorCache,
-    choice: Choice,
+    request: ModelRequest,
     layers: tuple[int, ...],
     shard: Shard,
     folding: words.Folding,
@@ -28,44 +25,27 @@ def sum_in_context(
     uri: str,
 ) -> int:
     """Write a shard's sums of vectors, with a bucket for each range of word ids."""
-    from syntope_core.embeddings.models import extraction
+    from syntope_core.embeddings.models import extraction, stretches
 
-    model = loaded_model(actor, choice)
+    model = loaded_model(actor, request)
     tokens = words.read(shard)
     forms = pl.Series(tokens.forms)
     spelt = folding.words(forms)
     distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
     ids = Index(buckets.read(vocabulary_uri)).ids(distinct)
 
-    # A long sentence is read in stretches that the model has room for.
-    listed, stretch = forms.to_list(), max(min(model.longest, 1024) // 4, 1)
-    ends = offsets_of(tokens.lengths).tolist()
-    sentences = [
-        listed[start : min(start + stretch, end)]
-        for first, end in pairwise(ends)
-        for start in range(first, end, stretch)
-    ]
-    while cut := {
-        row
-        for row in model.tokenise(list(map(" ".join, sentences)), True).cut
-        if len(sentences[row]) > 1
-    }:
-        halves = (
-            [s[: len(s) // 2], s[len(s) // 2 :]] if i in cut else [s]
-            for i, s in enumerate(sentences)
-        )
-        sentences = list(chain.from_iterable(halves))
+    sentences = stretches.fitting_stretches(model, forms.to_list(), tokens.lengths)
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
     unknown = np.zeros_like(seen)
     if sentences:
-        sums, seen, unknown = extraction.in_context(model, sentences, local, layers)
+        sums, seen, unknown = extraction.sum_word_vectors(model, sentences, local, layers)
 
-    def bucket(of: range) -> pa.RecordBatch:
-        rows = np.flatnonzero((of.start <= ids) & (ids < of.stop))
+    def bucket(word_ids: range) -> pa.RecordBatch:
+        rows = np.flatnonzero((word_ids.start <= ids) & (ids < word_ids.stop))
         total = vectors.as_lists(sums[rows].reshape(len(rows), sums.shape[1] * sums.shape[2]))
         return pa.record_batch(
             {
-                "word": ids[rows] - of.start,
+                "word": ids[rows] - word_ids.start,
                 "seen": seen[rows],
                 "unknown": unknown[rows],
                 "sum": total,

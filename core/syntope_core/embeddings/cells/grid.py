@@ -20,13 +20,18 @@ HIGHER: Subset = (-1,)  # stands for all components above some order
 
 @dataclass(frozen=True)
 class Grid:
-    """A cell's position counts through the grid with the last factor turning fastest."""
+    """A product of factors, such as colour × object: the set Z of the paper.
+
+    A factor's values are its levels, and a cell is one choice of a value for every factor. A cell's
+    position counts through the grid with the last factor turning fastest.
+    """
 
     factors: tuple[str, ...]
     levels: tuple[Sequence[str], ...]  # each factor's values
 
     @classmethod
     def checked(cls, factors: Mapping[str, Sequence[str]], origin: str) -> Self:
+        """A grid from a user's factors and values. Errors begin with `origin`."""
         if not factors:
             raise InputError(f"{origin}: there are no factors")
         for name, values in factors.items():
@@ -50,7 +55,7 @@ class Grid:
 
     @classmethod
     def numbered(cls, prefix: str, shape: Sequence[int]) -> Self:
-        """For an array, whose factors have no names and whose values are indices."""
+        """The grid of an array: factors named prefix1, prefix2, …, whose values are indices."""
         names = tuple(f"{prefix}{axis + 1}" for axis in range(len(shape)))
         return cls(names, tuple(list(map(str, range(size))) for size in shape))
 
@@ -62,35 +67,41 @@ class Grid:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    def of(self, subset: Subset) -> "Grid":
+    def subgrid(self, subset: Subset) -> "Grid":
+        """The grid of only some of the factors."""
         return Grid(tuple(self.factors[i] for i in subset), tuple(self.levels[i] for i in subset))
 
     def subsets(self, max_order: int | None = None) -> list[Subset]:
         """The components by order, the mean first, and HIGHER last if any are left out."""
         k = len(self.factors)
         top = k if max_order is None else min(max_order, k)
-        if (count := sum(math.comb(k, order) for order in range(top + 1))) > MOST_COMPONENTS:
+        count = sum(math.comb(k, order) for order in range(top + 1))
+        if count > MOST_COMPONENTS:
             raise InputError(
                 f"{k} factors have {count:,} components, and the limit is {MOST_COMPONENTS:,}, "
                 f"or all those of {MOST_FACTORS} factors; keep the low orders with --max-order"
             )
         kept = [subset for order in range(top + 1) for subset in combinations(range(k), order)]
-        return kept + [HIGHER] * (top < k)
+        return [*kept, HIGHER] if top < k else kept
 
-    def freedom(self, subset: Subset, max_order: int | None = None) -> int:
+    def degrees_of_freedom(self, subset: Subset, max_order: int | None = None) -> int:
         """A component's degrees of freedom in each coordinate (Proposition 1)."""
         if subset == HIGHER:
-            return self.size - sum(map(self.freedom, self.subsets(max_order)[:-1]))
+            return self.size - sum(map(self.degrees_of_freedom, self.subsets(max_order)[:-1]))
         return math.prod(len(self.levels[axis]) - 1 for axis in subset)
 
     def name(self, subset: Subset) -> str:
-        return "(higher)" if subset == HIGHER else ":".join(self.of(subset).factors) or "(mean)"
+        """A component's name as users see it: a:b, (mean) or (higher)."""
+        return (
+            "(higher)" if subset == HIGHER else ":".join(self.subgrid(subset).factors) or "(mean)"
+        )
 
     def subset(self, name: str) -> Subset:
         """The component that a user names, with its factors in any order."""
         return tuple(sorted({self.axis(factor) for factor in name.split(":")}))
 
     def axis(self, factor: str) -> int:
+        """The index of the factor that a user names."""
         if factor not in self.factors:
             raise InputError(
                 f"there is no factor {excerpt(factor)} among {', '.join(self.factors)}"
@@ -100,7 +111,8 @@ class Grid:
 
     def cells(self, positions: Int64s) -> pa.Array:
         """Each position's values, as a list in the order of the factors."""
-        k, names = len(self.factors), [value for values in self.levels for value in values]
+        k = len(self.factors)
+        names = [value for values in self.levels for value in values]
         codes = np.zeros((len(positions), k), np.int64)
         if k:
             codes += np.stack(np.unravel_index(positions, self.shape), axis=1)
@@ -109,21 +121,27 @@ class Grid:
         return pa.LargeListArray.from_arrays(np.arange(len(positions) + 1) * k, values)
 
     def describe(self, position: int) -> str:
+        """A cell as a message names it, such as colour='red', object='hat'."""
         values = self.cells(np.array([position]))[0].as_py()
         return ", ".join(f"{f}={excerpt(v)}" for f, v in zip(self.factors, values, strict=True))
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Rows are the whole grid once for each template, or else each says its cell's position."""
+    """Which cell of a grid each row of data belongs to.
+
+    There are two forms. With `templates`, the rows run through the whole grid once for each
+    template. With `listed`, each row has its cell's position, so a cell may have several rows,
+    which are its replicates, or none.
+    """
 
     grid: Grid
     templates: int | None = 1
     listed: Int64s | None = None
 
     @classmethod
-    def of_table(cls, factors: pl.DataFrame, origin: str) -> Self:
-        """From a column of text for each factor. Values keep the order in which they appear."""
+    def from_table(cls, factors: pl.DataFrame, origin: str) -> Self:
+        """The layout of a table with a column for each factor, whose values keep their order."""
         levels = {column.name: column.unique(maintain_order=True).to_list() for column in factors}
         grid = Grid.checked(levels, origin)
         codes = [c.cast(pl.Enum(levels[c.name])).to_physical().to_numpy() for c in factors]
@@ -135,6 +153,7 @@ class Layout:
 
     @property
     def replicated(self) -> bool:
+        """Whether any cell has more than one row."""
         return self.replicates > 1
 
     @property
@@ -143,22 +162,26 @@ class Layout:
         return self.templates or self.rows / int(np.count_nonzero(self.counts()))
 
     def positions(self, rows: range | None = None) -> Int64s:
+        """The position of each row's cell, for some rows or for all."""
         start, stop = (0, self.rows) if rows is None else (rows.start, rows.stop)
         if self.listed is None:
             return np.arange(start, stop) % self.grid.size
         return self.listed[start:stop]
 
     def counts(self) -> Int64s:
-        """Each cell's rows."""
+        """The number of rows in each cell."""
         if self.listed is None:
             return np.full(self.grid.size, self.templates)
         return np.bincount(self.listed, minlength=self.grid.size)
 
     def missing(self) -> Int64s:
+        """The positions of the cells that have no row."""
         return np.zeros(0, np.int64) if self.listed is None else np.flatnonzero(self.counts() == 0)
 
     def require_whole(self, remedy: str) -> None:
-        if len(missing := self.missing()):
+        """Refuse a grid with missing cells, with a message that ends in `remedy`."""
+        missing = self.missing()
+        if len(missing):
             others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
             raise InputError(
                 f"the cell {self.grid.describe(missing[0])} is missing{others}; {remedy}"

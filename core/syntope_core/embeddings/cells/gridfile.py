@@ -16,10 +16,13 @@ _MOST_AXES = 64  # of a NumPy array, and so the most factors of any grid
 
 
 def read(uri: str) -> Stimuli:
+    """The texts or images of a grid file in YAML or JSON."""
     grid = documents.read(uri)
     if not isinstance(grid, dict):
         raise InputError(f"{uri}: a grid file has `template` and `factors`, or `cells`")
-    for key in grid.keys() - _KEYS:
+    unknown_keys = grid.keys() - _KEYS
+    if unknown_keys:
+        key = min(unknown_keys)
         raise InputError(f"{uri}: a grid file has no key {excerpt(key)}{suggestion(key, _KEYS)}")
     if "cells" in grid:
         if len(grid) > 1:
@@ -29,12 +32,17 @@ def read(uri: str) -> Stimuli:
 
 
 def _templated(content: dict[str, Any], uri: str) -> Templated:
+    """The stimuli of a file that has `factors` and templates."""
     if not isinstance(content.get("factors"), dict):
         raise InputError(f"{uri}: `factors` gives each factor's name a list of values")
     _check_factors(len(content["factors"]), uri)
     factors = {name: _texts(v, f"{uri}: {name}") for name, v in content["factors"].items()}
     grid = Grid.checked(factors, uri)
-    texts = [t for key in _KEYS[:2] for t in _texts(content.get(key, []), f"{uri}: {key}")]
+    texts = [
+        t
+        for key in ("template", "templates")
+        for t in _texts(content.get(key, []), f"{uri}: {key}")
+    ]
     if not texts and len(factors) > 1:
         raise InputError(f'{uri}: several factors need a `template`, such as "{{a}} {{b}}"')
     templates = tuple(Template.parse(text, grid, uri) for text in texts) or (Template((0,)),)
@@ -42,6 +50,7 @@ def _templated(content: dict[str, Any], uri: str) -> Templated:
 
 
 def _listed(cells: Any, uri: str) -> Listed:
+    """The stimuli of a file that has `cells`, each with its text or image."""
     if not cells or not isinstance(cells, list) or not all(isinstance(c, dict) for c in cells):
         raise InputError(f"{uri}: `cells` is a list such as - {{tense: past, text: walked}}")
     _check_factors(len(cells[0]) - 1, uri)
@@ -50,10 +59,11 @@ def _listed(cells: Any, uri: str) -> Listed:
             odd = min(cell.keys() ^ cells[0].keys())
             raise InputError(f"{uri}: only one of cells 1 and {number} has {excerpt(odd)}")
     columns = {key: _texts([cell[key] for cell in cells], f"{uri}: {key}") for key in cells[0]}
-    if len(media := columns.keys() & {"text", "image"}) != 1:
+    media = columns.keys() & {"text", "image"}
+    if len(media) != 1:
         raise InputError(f"{uri}: each cell has either a `text` or an `image`")
     items = columns.pop(media.pop())
-    layout = Layout.of_table(pl.DataFrame(columns), uri)
+    layout = Layout.from_table(pl.DataFrame(columns), uri)
     if "text" in cells[0]:
         return Listed(layout, "text", items)
     return Listed(layout, "image", beside(uri, items))
@@ -65,12 +75,13 @@ def _check_factors(factors: int, uri: str) -> None:
 
 
 def beside(uri: str, names: Sequence[str]) -> list[str]:
-    """Paths in a file are relative to its folder."""
+    """Resolve the paths that a file names, which are relative to its own folder."""
     folder = os.path.dirname(uri)
     return [files.absolute(name if "://" in name else os.path.join(folder, name)) for name in names]
 
 
 def _texts(values: Any, where: str) -> list[str]:
+    """One plain value, or a list of them, as a list of strings."""
     values = values if isinstance(values, list) else [values]
     if not all(isinstance(value, str) for value in values):
         raise InputError(f"{where} takes plain values; put quotes around one that has brackets")

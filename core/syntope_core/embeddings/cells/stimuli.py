@@ -14,7 +14,7 @@ _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 
 @dataclass(frozen=True)
 class Batch:
-    """Some rows, ready for a model."""
+    """The texts or images of some consecutive rows, ready for a model."""
 
     medium: Literal["text", "image"]
     items: Sequence[Any]  # texts; or images, as URIs or bytes
@@ -23,11 +23,13 @@ class Batch:
 
 @dataclass(frozen=True)
 class Template:
+    """A text with a slot for each factor, such as "a {colour} {object}"."""
+
     parts: tuple[str | int, ...]  # literal text, and the axes of factors
 
     @classmethod
     def parse(cls, text: str, grid: Grid, origin: str) -> "Template":
-        """`{name}` is a factor's value, and `{{` and `}}` are braces."""
+        """Read a template, where `{name}` is a factor's slot and `{{` and `}}` are braces."""
         parts: list[str | int] = []
         done = 0
         for field in _FIELD.finditer(text):
@@ -55,12 +57,16 @@ class Template:
 
 @dataclass(frozen=True)
 class Templated:
-    """Texts are made when they are asked for, so a grid of any size costs no memory."""
+    """Stimuli made by filling templates with each cell's values.
+
+    Texts are made only when they are asked for, so a grid of any size costs no memory.
+    """
 
     layout: Layout
     templates: tuple[Template, ...]
 
     def batch(self, rows: range, axis: int | None = None) -> Batch:
+        """The texts of some rows. With `axis`, also the span of that factor's value in each."""
         grid = self.layout.grid
         cells = grid.cells(self.layout.positions(rows)).to_pylist()
         filled = [
@@ -73,11 +79,14 @@ class Templated:
 
 @dataclass(frozen=True)
 class Listed:
+    """Stimuli that were given one by one: a text or an image for each row of the layout."""
+
     layout: Layout
     medium: Literal["text", "image"]
     items: Sequence[Any]
 
     def batch(self, rows: range, axis: int | None = None) -> Batch:
+        """The items of some rows. With `axis`, also the span of that factor's value in each."""
         items = self.items[rows.start : rows.stop]
         if axis is None:
             return Batch(self.medium, items)
@@ -92,6 +101,7 @@ Stimuli = Templated | Listed
 
 
 def _span(text: str, value: str) -> Span:
+    """Where a text has a value as a whole word, which must be exactly once."""
     found = list(re.finditer(rf"(?<!\w){re.escape(value)}(?!\w)", text))
     if len(found) != 1:
         raise InputError(

@@ -22,8 +22,11 @@ NUMBERS_AT_ONCE = 1 << 21  # 16 MB as float64
 
 
 @dataclass(frozen=True)
-class Block:
-    """Rows of a .npy file from its row `skip`, or all of a Parquet part's `vector` column."""
+class VectorBlock:
+    """Where some consecutive vectors are stored.
+
+    That is a .npy file from its row `skip` on, or the whole `vector` column of a Parquet part.
+    """
 
     uri: str
     rows: range  # their numbers in the layout
@@ -31,6 +34,7 @@ class Block:
     is_sealed: bool = False  # whether `save` wrote it, so that it can be verified
 
     def read(self) -> Matrix:
+        """(rows, d): the vectors, as float32 where that loses nothing, or else as float64."""
         if self.uri.endswith(".parquet"):
             column = parquet.read(self.uri, ["vector"])["vector"].combine_chunks()
             return column.flatten().to_numpy().reshape(len(self.rows), -1)
@@ -48,45 +52,55 @@ class Block:
 
 @dataclass(frozen=True)
 class Vectors:
-    origin: str
+    """A vector for each row of a layout, at one or more layers.
+
+    This only says where the vectors are stored, so it is small enough to send to a worker.
+    """
+
+    origin: str  # the file, run or model, as messages name it
     layout: Layout
     dimension: int
-    layers: dict[int | None, list[Block]]  # None where the vectors are not a model's
+    layers: dict[int | None, list[VectorBlock]]  # None where the vectors are not a model's
     caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
-    unlike_u: str | None = None  # why they are not what their model's softmax sees
+    softmax_mismatch: str | None = None  # why they are not what their model's softmax sees
 
-    def at(self, layer: int | None) -> list[Block]:
+    def at(self, layer: int | None) -> list[VectorBlock]:
         """A layer's blocks. Vectors that have a single layer serve every layer."""
         if layer not in self.layers and len(self.layers) > 1:
             raise InputError(f"{self.origin} has several layers, and none is layer {layer}")
         return self.layers.get(layer) or next(iter(self.layers.values()))
 
 
-def read(blocks: Sequence[Block], layout: Layout, origin: str) -> Matrix:
+def read(blocks: Sequence[VectorBlock], layout: Layout, origin: str) -> Matrix:
     """Consecutive blocks as one matrix of finite numbers."""
     matrix = np.concatenate([block.read() for block in blocks])
-    if len(bad := np.flatnonzero(~np.isfinite(matrix).all(axis=1))):
+    bad = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
+    if len(bad):
         row = blocks[0].rows.start + int(bad[0])
         cell = layout.grid.describe(layout.positions(range(row, row + 1))[0])
         raise InputError(f"{origin}: the vector of {cell} has a NaN or an infinity")
     return matrix
 
 
-def save(uri: str, matrix: NDArray[Any], start: int) -> Block:
-    """A .npy file with a seal at its end, which NumPy ignores."""
+def save(uri: str, matrix: NDArray[Any], start: int) -> VectorBlock:
+    """Write vectors whose first is row `start`, as a .npy file.
+
+    The file ends in a checksum, which NumPy ignores.
+    """
     with sealed.writer(uri) as sections:
         np.lib.format.write_array(sections, np.ascontiguousarray(matrix), allow_pickle=False)
         sections.end_section()
-    return Block(uri, range(start, start + len(matrix)), is_sealed=True)
+    return VectorBlock(uri, range(start, start + len(matrix)), is_sealed=True)
 
 
 def as_lists(matrix: Matrix) -> pa.Array:
+    """A matrix as an Arrow column of float32 lists."""
     return pa.FixedSizeListArray.from_arrays(matrix.astype(np.float32).ravel(), matrix.shape[1])
 
 
-def grouped(blocks: Sequence[Block], dimension: int) -> list[list[Block]]:
-    """Consecutive blocks, in groups that are comfortable to hold."""
-    groups: list[list[Block]] = []
+def grouped(blocks: Sequence[VectorBlock], dimension: int) -> list[list[VectorBlock]]:
+    """Group consecutive blocks, so that a group holds at most about NUMBERS_AT_ONCE numbers."""
+    groups: list[list[VectorBlock]] = []
     for block in blocks:
         if not groups or len(extent([*groups[-1], block])) * dimension > NUMBERS_AT_ONCE:
             groups.append([])
@@ -94,11 +108,13 @@ def grouped(blocks: Sequence[Block], dimension: int) -> list[list[Block]]:
     return groups
 
 
-def extent(blocks: Sequence[Block]) -> range:
+def extent(blocks: Sequence[VectorBlock]) -> range:
+    """The rows that some consecutive blocks cover."""
     return range(blocks[0].rows.start, blocks[-1].rows.stop)
 
 
 def require_one_space(u: Vectors, v: Vectors) -> None:
+    """Refuse inputs and outputs between which there is no inner product."""
     if u.dimension != v.dimension:
         raise InputError(
             f"the inputs ({u.origin}) have {u.dimension} coordinates and the outputs ({v.origin}) "
@@ -106,7 +122,7 @@ def require_one_space(u: Vectors, v: Vectors) -> None:
         )
 
 
-def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
+def from_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
     """A .npy file of shape (n1, …, nk, d). Only its header is read here."""
     uri = source.uri
     with files.reader(uri) as stream:
@@ -120,7 +136,8 @@ def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
             raise InputError(f"{uri} holds {dtype}, and vectors are real numbers")
         if len(shape) < 2 or 0 in shape:
             raise InputError(f"{uri} has the shape {shape}; a grid's is (n1, …, nk, d)")
-        if (cells := math.prod(shape[:-1])) > MOST_CELLS:
+        cells = math.prod(shape[:-1])
+        if cells > MOST_CELLS:
             raise InputError(f"{uri} has {cells:,} cells, and the limit is {MOST_CELLS:,}")
         if source.size < stream.tell() + math.prod(shape) * dtype.itemsize:
             raise InputError(f"{uri} is truncated: it is too short for its shape {shape}")
@@ -128,7 +145,7 @@ def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
             array = np.frombuffer(stream.read(), dtype, math.prod(shape)).reshape(shape, order="F")
             uri = save(f"{scratch}/ordered.npy", array, 0).uri
     blocks = [
-        Block(uri, rows, rows.start)
+        VectorBlock(uri, rows, rows.start)
         for rows in ranges_of(cells, max(NUMBERS_AT_ONCE // shape[-1], 1))
     ]
     layout = Layout(Grid.numbered(prefix, shape[:-1]))
@@ -136,5 +153,6 @@ def of_array(source: Source, prefix: str, scratch: str | None) -> Vectors:
 
 
 def _header(stream: BinaryIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """A .npy file's shape, whether it is in Fortran order, and its type of number."""
     readers = {1: np.lib.format.read_array_header_1_0, 2: np.lib.format.read_array_header_2_0}
     return readers[np.lib.format.read_magic(stream)[0]](stream)

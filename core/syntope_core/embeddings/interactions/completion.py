@@ -6,10 +6,12 @@ from torch import Tensor
 from syntope_core.embeddings.interactions.components import truncated
 from syntope_core.errors import InputError
 
-_TOLERANCE, _MOST_STEPS = 1e-11, 2000
+_TOLERANCE = 1e-11  # the relative residual at which the solver stops, near the limit of float64
+_MOST_STEPS = 2000
 # The solver passes over its grids many times, so a CPU takes a block that stays in its cache.
-_CACHED, _NARROWEST = 1 << 17, 16  # numbers, and coordinates
-LOST = 1e-6  # a number of `lost_part` above this is more than the solver's error
+_NUMBERS_IN_CPU_CACHE = 1 << 17
+_NARROWEST = 16  # the fewest coordinates in a block
+MOST_SOLVER_ERROR = 1e-6  # a number of `recovery_error` above this is more than the solver's error
 
 
 def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
@@ -19,13 +21,17 @@ def completed(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
     Conjugate gradients solve that for many coordinates at once, and never form a design matrix.
     What is left of w is orthogonal to P, so the completed grid's own components are the fit.
     """
-    width = max(_CACHED // observed.numel(), _NARROWEST) if w.device.type == "cpu" else w.shape[-1]
+    width = (
+        max(_NUMBERS_IN_CPU_CACHE // observed.numel(), _NARROWEST)
+        if w.device.type == "cpu"
+        else w.shape[-1]
+    )
     blocks = [_solved(block.contiguous(), observed, max_order) for block in w.split(width, -1)]
     return torch.cat(blocks, -1)
 
 
 def _solved(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
-    """`completed`, for a block of coordinates."""
+    """Complete one block of coordinates by conjugate gradients, each with its own step size."""
     mask = observed[..., None]
     weights = mask.to(w.dtype)
 
@@ -34,21 +40,25 @@ def _solved(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
 
     mean = w[observed].mean(0)
     residual = truncated((w - mean) * mask, max_order)
-    fit, direction, size = torch.zeros_like(w), residual.clone(), dot(residual, residual)
-    enough = _TOLERANCE**2 * size
+    fit = torch.zeros_like(w)
+    direction = residual.clone()
+    residual_energy = dot(residual, residual)
+    enough = _TOLERANCE**2 * residual_energy
     for _ in range(_MOST_STEPS):
-        if not (unsolved := size > enough).any():
+        unsolved = residual_energy > enough
+        if not unsolved.any():
             return torch.where(mask, w, fit + mean)
         image = truncated(direction * weights, max_order)
-        step = torch.where(unsolved, size / dot(direction, image), 0)
+        step = torch.where(unsolved, residual_energy / dot(direction, image), 0)
         fit.addcmul_(step, direction)
         residual.addcmul_(step, image, value=-1)
-        previous, size = size, dot(residual, residual)
-        direction.mul_(torch.where(unsolved, size / previous, 0)).add_(residual)
+        previous = residual_energy
+        residual_energy = dot(residual, residual)
+        direction.mul_(torch.where(unsolved, residual_energy / previous, 0)).add_(residual)
     raise InputError("too many cells are missing for the fit to converge; lower --max-order")
 
 
-def lost_part(observed: Tensor, max_order: int) -> Tensor:
+def recovery_error(observed: Tensor, max_order: int) -> Tensor:
     """(n1, …, nk, 2): what a fit fails to recover of two random grids that it could match exactly.
 
     It is 0 in each cell, and in each component, that the observed cells determine.
@@ -61,5 +71,5 @@ def lost_part(observed: Tensor, max_order: int) -> Tensor:
 
 
 def undetermined(observed: Tensor, max_order: int) -> Tensor:
-    """The missing cells that the others do not pin down: those where a random model is lost."""
-    return lost_part(observed, max_order).abs().amax(-1) > LOST
+    """(n1, …, nk): whether a cell is missing and cannot be predicted from the observed ones."""
+    return recovery_error(observed, max_order).abs().amax(-1) > MOST_SOLVER_ERROR

@@ -14,16 +14,17 @@ from torch import Tensor
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 
 # On a CPU, a remainder of this many numbers is still in the cache when the next axis needs it.
-_CACHED = 1 << 18
+_NUMBERS_IN_CPU_CACHE = 1 << 18
 
 
 def pieces(w: Tensor, max_order: int | None = None) -> Iterator[tuple[Subset, Tensor, int]]:
-    """Each component w_I as runs of rows (·, d), in order, with how many cells share a row.
+    """Compute the components w_I a piece at a time, so that none is held whole.
 
-    What is above `max_order` is not told apart, and comes under HIGHER.
+    Yields (I, rows, cells): chunk consecutive rows (·, d) of w_I, and the number of grid cells that
+    share each row. Components above `max_order` are not told apart, and come under HIGHER.
     """
     shape, d = w.shape[:-1], w.shape[-1]
-    block = _CACHED if w.device.type == "cpu" else 256 * _CACHED
+    block = _NUMBERS_IN_CPU_CACHE if w.device.type == "cpu" else 256 * _NUMBERS_IN_CPU_CACHE
 
     def split(
         rows: Tensor, axis: int, subset: Subset, cells: int
@@ -37,11 +38,11 @@ def pieces(w: Tensor, max_order: int | None = None) -> Iterator[tuple[Subset, Te
         yield from split(mean, axis + 1, subset, cells * shape[axis])
         # Cutting any axis but the first that is kept would put the rows out of order.
         step = max(block // mean.numel(), 1) if len(levels) == 1 else shape[axis]
-        for some in levels.split(step, 1):
+        for chunk in levels.split(step, 1):
             if len(subset) == max_order:
-                yield HIGHER, (some - mean).reshape(-1, d), cells
+                yield HIGHER, (chunk - mean).reshape(-1, d), cells
             else:
-                yield from split(some - mean, axis + 1, (*subset, axis), cells)
+                yield from split(chunk - mean, axis + 1, (*subset, axis), cells)
 
     return split(w, 0, (), 1)
 
@@ -56,7 +57,11 @@ def energies(w: Tensor, max_order: int | None = None) -> dict[Subset, Tensor]:
 
 
 def components(w: Tensor, max_order: int | None = None) -> dict[Subset, Tensor]:
-    """Each w_I, with a size of 1 on the axes outside I, so that they broadcast and sum to w."""
+    """Proposition 1: w is the sum of orthogonal components w_I = Q_I w, one for each I.
+
+    I is a subset of the factors, and w_I depends on those alone. Each tensor has a size of 1 on the
+    axes outside I, so that the components broadcast and sum to w.
+    """
     runs = defaultdict(list)
     for subset, rows, _ in pieces(w, max_order):
         if subset != HIGHER:

@@ -13,7 +13,7 @@ from torch import Tensor
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import Grid, Subset
 from syntope_core.embeddings.interactions import completion, components
-from syntope_core.embeddings.interactions.plan import Design
+from syntope_core.embeddings.interactions.plan import ObservedDesign
 from syntope_core.errors import InputError
 
 # The numbers in one batch of probes. A grid of up to 512 cells gets a probe for each cell.
@@ -41,8 +41,14 @@ def default_order(grid: Grid, observed: Tensor) -> int:
     return max(len(grid.factors) - 1, 1)
 
 
-def assess(grid: Grid, observed: Tensor, max_order: int, reconstruct: Sequence[Subset]) -> Design:
-    """Fit grids of unit noise to their observed cells, and compare with their whole grids' fit."""
+def assess(
+    grid: Grid, observed: Tensor, max_order: int, reconstruct: Sequence[Subset]
+) -> ObservedDesign:
+    """Measure what the observed cells determine, and how a fit to them biases sums of squares.
+
+    Grids of unit noise are fitted to their observed cells, and compared with the fit to all their
+    cells.
+    """
     subsets = grid.subsets(max_order)
     first_order = [subset for subset in subsets[:-1] if len(subset) == 1]
     seen = int(observed.sum())
@@ -62,15 +68,19 @@ def assess(grid: Grid, observed: Tensor, max_order: int, reconstruct: Sequence[S
         for shrinkage, chosen in [(interaction, first_order), (error, reconstruct)]:
             shrinkage += by_cell(miss) - by_cell(miss - components.reconstruct(parts, chosen, miss))
 
-    lost = completion.lost_part(observed, max_order)
+    lost = completion.recovery_error(observed, max_order)
     lost_parts = components.components(lost, max_order)
-    undetermined = np.flatnonzero((lost.abs().amax(-1) > completion.LOST).cpu().numpy())
+    undetermined = np.flatnonzero(
+        (lost.abs().amax(-1) > completion.MOST_SOLVER_ERROR).cpu().numpy()
+    )
     # The fit passes through some cells whatever their vectors are, such as a value's only cell.
     residual[residual < _ROUNDING] = np.nan
-    return Design(
+    return ObservedDesign(
         undetermined_cells=undetermined,
         undetermined_components=tuple(
-            subset for subset, part in lost_parts.items() if part.abs().max() > completion.LOST
+            subset
+            for subset, part in lost_parts.items()
+            if part.abs().max() > completion.MOST_SOLVER_ERROR
         ),
         residual_freedom=(
             float(np.nansum(residual)) if len(undetermined) else seen - _parameters(grid, max_order)
@@ -83,7 +93,7 @@ def assess(grid: Grid, observed: Tensor, max_order: int, reconstruct: Sequence[S
 
 def _parameters(grid: Grid, max_order: int) -> int:
     """The degrees of freedom of the components up to an order, which is not the highest."""
-    return sum(map(grid.freedom, grid.subsets(max_order)[:-1]))
+    return sum(map(grid.degrees_of_freedom, grid.subsets(max_order)[:-1]))
 
 
 def _probes(grid: Grid, device: torch.device) -> Iterator[Tensor]:

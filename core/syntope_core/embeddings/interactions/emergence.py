@@ -15,7 +15,9 @@ GRID = Grid.numbered("z", (SYMBOLS, SYMBOLS))
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingSettings:
+    """The transformer's size, and how it is trained."""
+
     depth: int
     width: int
     heads: int
@@ -26,16 +28,16 @@ class Training:
 
 
 PRESETS = {
-    "quick": Training(2, 64, 4, steps=1500, batch=512, learning_rate=1e-3, dropout=0.0),
+    "quick": TrainingSettings(2, 64, 4, steps=1500, batch=512, learning_rate=1e-3, dropout=0.0),
     # Appendix D: minGPT's gpt-mini, with that codebase's defaults.
-    "paper": Training(6, 192, 6, steps=20_000, batch=512, learning_rate=3e-4, dropout=0.1),
+    "paper": TrainingSettings(6, 192, 6, steps=20_000, batch=512, learning_rate=3e-4, dropout=0.1),
 }
 
 
 class Transformer(nn.Module):
     """A GPT over two tokens. Its output is u(z1, z2), and the rows of `outputs` are v(z3)."""
 
-    def __init__(self, training: Training) -> None:
+    def __init__(self, training: TrainingSettings) -> None:
         super().__init__()
         width = training.width
         self.tokens, self.positions = nn.Embedding(SYMBOLS, width), nn.Embedding(2, width)
@@ -56,6 +58,7 @@ class Transformer(nn.Module):
                 nn.init.zeros_(parameter)
 
     def forward(self, pairs: Tensor) -> Tensor:
+        """u(z1, z2) as (B, d), for pairs of tokens (B, 2)."""
         states = self.dropout(self.tokens(pairs.T) + self.positions.weight[:, None])  # (2, B, d)
         causal = nn.Transformer.generate_square_subsequent_mask(2, pairs.device)
         for block in self.blocks:
@@ -75,7 +78,7 @@ def distribution(condition: str) -> tuple[Tensor, Tensor]:
 
 
 def train(
-    condition: str, training: Training, every: int, seed: int, device: str
+    condition: str, training: TrainingSettings, every: int, seed: int, device: str
 ) -> Iterator[dict[str, Any]]:
     """Rows of the training trace: one for each component, every so many steps and at the end."""
     with torch.random.fork_rng():
@@ -96,7 +99,8 @@ def train(
                 optimiser.step()
 
 
-def _loss(model: Transformer, joint: Tensor, shown: Tensor, training: Training) -> Tensor:
+def _loss(model: Transformer, joint: Tensor, shown: Tensor, training: TrainingSettings) -> Tensor:
+    """The cross-entropy of z3, on one batch drawn from the joint distribution."""
     drawn = torch.multinomial(joint.flatten(), training.batch, replacement=True)
     inputs, targets = drawn // SYMBOLS, drawn % SYMBOLS
     # Without dropout, equal inputs have equal outputs, so each is computed once.
@@ -106,6 +110,10 @@ def _loss(model: Transformer, joint: Tensor, shown: Tensor, training: Training) 
 
 @torch.no_grad()
 def _measure(model: Transformer, joint: Tensor, shown: Tensor) -> list[dict[str, Any]]:
+    """Each component's share of u, after projection onto the differences of v(z3).
+
+    Each row also has the model's KL divergence from the true P(z3 | z1, z2).
+    """
     u = model.eval()(shown)
     truth = (joint / joint.sum(1, keepdim=True)).log()
     divergence = float((joint * (truth - model.outputs(u).log_softmax(1))).sum())

@@ -15,14 +15,15 @@ from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.interactions import components
 from syntope_core.embeddings.interactions.completion import completed
-from syntope_core.embeddings.interactions.plan import Design, Plan
+from syntope_core.embeddings.interactions.plan import DecompositionPlan, ObservedDesign
 
 
 def listed(energies: dict[Subset, Tensor], subsets: Sequence[Subset]) -> Floats:
+    """The components' energies as an array, in the order of `subsets`."""
     return torch.stack([energies[subset] for subset in subsets]).cpu().numpy()
 
 
-def energies(w: Tensor, observed: Tensor, plan: Plan) -> Floats:
+def energies(w: Tensor, observed: Tensor, plan: DecompositionPlan) -> Floats:
     """Each component's energy over the whole grid, in the order of the plan's subsets.
 
     The withheld components divide evenly what the others leave of the observed cells' variance.
@@ -34,7 +35,7 @@ def energies(w: Tensor, observed: Tensor, plan: Plan) -> Floats:
         return found
     variance = found[-1] / design.residual_freedom if design.residual_freedom else 0.0
     found = found - variance * design.excess
-    found[-1] = variance * grid.freedom(HIGHER, plan.max_order)
+    found[-1] = variance * grid.degrees_of_freedom(HIGHER, plan.max_order)
     withheld = np.array([subset in plan.withheld for subset in subsets[1:]])
     if withheld.any():
         total = float(w[observed].var(0).sum()) * (grid.size - 1)
@@ -55,7 +56,9 @@ def squared_distances(
     return corrected
 
 
-def sampling_errors(w: Tensor, observed: Tensor, plan: Plan, design: Design) -> Floats:
+def sampling_errors(
+    w: Tensor, observed: Tensor, plan: DecompositionPlan, design: ObservedDesign
+) -> Floats:
     """(resamples, components): bootstrap draws of how far `energies` is from the whole grid's.
 
     Each draw is a whole grid, made of the fit and of resampled residuals, whose energies are

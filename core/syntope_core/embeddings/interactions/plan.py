@@ -1,4 +1,8 @@
-"""What a decomposition computes, and how its results are cut up. This needs no torch."""
+"""What a decomposition computes, and how its results are cut up. This needs no torch.
+
+A slab is some of the coordinates of every cell, which one worker decomposes. A page is some rows of
+the results with all their coordinates, which one worker writes.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +13,14 @@ import numpy as np
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.embeddings.cells.grid import HIGHER, Layout, Subset
 
-# A sheet is a matrix of vectors to be stored: a component, or one of these.
-Sheet = Subset | Literal["predictions", "vectors"]
-PREDICTIONS: Sheet = "predictions"
-RECONSTRUCTION: Sheet = "vectors"
-CONFIDENCE = 0.95
+# Names a matrix of vectors that a decomposition stores: a component, the predictions for the
+# missing cells, or the reconstruction. The last two are named for their tables.
+VectorSet = Subset | Literal["predictions", "vectors"]
+PREDICTIONS: VectorSet = "predictions"
+RECONSTRUCTION: VectorSet = "vectors"
+CONFIDENCE = 0.95  # the conventional level, for intervals and for the bound on chance
 
+# The reasons for which a share can be withheld, as the user reads them.
 _CONFOUNDED = (
     "the observed cells fall into groups that no chain of shared values compares, so this "
     "factor's effect cannot be told from another's"
@@ -24,32 +30,35 @@ _SATURATED = (
 )
 
 
-class Totals(NamedTuple):
-    """Sums of squares, for each of S components or C cells.
+class SumsOfSquares(NamedTuple):
+    """The sums of squares that a decomposition finds, for S components and C cells.
 
-    With missing cells they are unbiased estimates, which can be negative. A cell may have NaN.
+    Those of separate slabs add up. With missing cells they are unbiased estimates, which can be
+    negative, and a cell that is not determined has NaN.
     """
 
-    energies: Floats  # (S,)
-    noise: Floats  # (S,)
-    resampled: Floats  # (resamples, S)
-    permuted: Floats  # (permutations, S)
+    energies: Floats  # (S,) each component's sum of squares
+    noise: Floats  # (S,) the part of each energy that the replicates' scatter accounts for
+    resampled: Floats  # (resamples, S) the energies of each bootstrap sample
+    permuted: Floats  # (permutations, S) the energies after each shuffle of the cells
     interaction: Floats  # (C,) of all components above the first order
     error: Floats  # (C,) of the reconstruction, if there is one
 
-    def plus(self, other: "Totals") -> "Totals":
-        return Totals(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+    def plus(self, other: "SumsOfSquares") -> "SumsOfSquares":
+        return SumsOfSquares(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
-class Section(NamedTuple):
-    sheet: Sheet
+class PageSection(NamedTuple):
+    """The rows of one set of vectors that lie on one page."""
+
+    vector_set: VectorSet
     rows: range
-    whole: bool
+    whole: bool  # whether these are all the rows of the set
 
 
 @dataclass(frozen=True)
-class Design:
-    """What a fit to the observed cells determines, and what it does to sums of squares."""
+class ObservedDesign:
+    """What a fit to the observed cells determines, and how it biases sums of squares."""
 
     undetermined_cells: Int64s  # their positions
     undetermined_components: tuple[Subset, ...]
@@ -63,8 +72,8 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The choices that every slab of a decomposition shares."""
+class DecompositionPlan:
+    """The settings of one decomposition, which all its slabs share."""
 
     layout: Layout
     max_order: int
@@ -72,10 +81,11 @@ class Plan:
     resamples: int
     permutations: int
     seed: int
-    design: Design | None = None  # where cells are missing
+    design: ObservedDesign | None = None  # where cells are missing
 
     @cached_property
     def subsets(self) -> list[Subset]:
+        """The components, in the order that every array of energies follows."""
         return self.layout.grid.subsets(self.max_order)
 
     @cached_property
@@ -87,7 +97,7 @@ class Plan:
         if self.design.residual_freedom:
             return reasons
         # A component of a factor with one value is 0 whatever the cells are.
-        free = [s for s in self.subsets if self.layout.grid.freedom(s, self.max_order)]
+        free = [s for s in self.subsets if self.layout.grid.degrees_of_freedom(s, self.max_order)]
         return dict.fromkeys(free, _SATURATED) | reasons
 
     def predicted_cells(self) -> Int64s:
@@ -97,12 +107,12 @@ class Plan:
             return missing
         return missing[~np.isin(missing, self.design.undetermined_cells)]
 
-    def sheets(self) -> dict[Sheet, int]:
-        """How many rows each has. What the observed cells do not determine is not stored."""
+    def vector_sets(self) -> dict[VectorSet, int]:
+        """The number of rows of each set of vectors to store. An undetermined one is left out."""
         grid = self.layout.grid
         undetermined = self.design.undetermined_components if self.design else ()
-        rows: dict[Sheet, int] = {
-            subset: grid.of(subset).size
+        rows: dict[VectorSet, int] = {
+            subset: grid.subgrid(subset).size
             for subset in self.subsets
             if subset != HIGHER and subset not in undetermined
         }
@@ -112,17 +122,20 @@ class Plan:
             rows[RECONSTRUCTION] = grid.size
         return rows
 
-    def pages(self, most: int) -> list[list[Section]]:
-        """The sheets in pages of at most so many rows. Only components share a page."""
-        pages: list[list[Section]] = []
+    def pages(self, most: int) -> list[list[PageSection]]:
+        """Cut the sets of vectors into pages of at most `most` rows.
+
+        Only components share a page, since a page is written to a single table.
+        """
+        pages: list[list[PageSection]] = []
         room = 0
-        for sheet, size in self.sheets().items():
+        for vector_set, size in self.vector_sets().items():
             for start in range(0, size, most):
                 rows = range(start, min(start + most, size))
-                if len(rows) > room or isinstance(sheet, str):
+                if len(rows) > room or isinstance(vector_set, str):
                     pages.append([])
                     room = most
-                pages[-1].append(Section(sheet, rows, whole=len(rows) == size))
+                pages[-1].append(PageSection(vector_set, rows, whole=len(rows) == size))
                 room -= len(rows)
         return pages
 
@@ -136,7 +149,7 @@ def shares(energies: Floats) -> Floats:
     )
 
 
-def noiseless(energies: Floats, resampled: Floats, replicates: float) -> Floats:
+def without_noise(energies: Floats, resampled: Floats, replicates: float) -> Floats:
     """Bootstrap draws of what the energies would be without the replicates' noise.
 
     Noise inflates every sum of squares, and resampling adds (R − 1)/R of that a second time. So

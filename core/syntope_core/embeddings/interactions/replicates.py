@@ -13,6 +13,8 @@ from syntope_core.embeddings.interactions.components import energies
 
 @dataclass(frozen=True)
 class Replicates:
+    """The vectors of all rows of a layout, where a cell may have several rows or none."""
+
     rows: Tensor  # (rows, d)
     layout: Layout
 
@@ -26,10 +28,11 @@ class Replicates:
 
     @property
     def observed(self) -> Tensor:
+        """(n1, …, nk): whether each cell has a row."""
         return self._counts.reshape(self.layout.grid.shape) > 0
 
     def mean(self) -> Tensor:
-        """(n1, …, nk, d), with 0 in a missing cell."""
+        """(n1, …, nk, d): each cell's mean vector, which is 0 in a missing cell."""
         return self._mean_of(self.rows)
 
     def resampled(self, rng: np.random.Generator) -> Tensor:
@@ -54,7 +57,9 @@ class Replicates:
         counts = self._counts[self._counts > 0].double()
         scatter = self.rows - mean.flatten(0, -2)[self._positions]
         variance = scatter.square().sum() / (counts - 1).sum() * counts.reciprocal().mean()
-        return {s: variance * grid.freedom(s, max_order) for s in grid.subsets(max_order)}
+        return {
+            s: variance * grid.degrees_of_freedom(s, max_order) for s in grid.subsets(max_order)
+        }
 
     def _mean_of(self, rows: Tensor) -> Tensor:
         shape = (*self.layout.grid.shape, rows.shape[1])

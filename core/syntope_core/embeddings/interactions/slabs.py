@@ -1,6 +1,7 @@
-"""All that `decompose` asks of a slab: some coordinates of every cell.
+"""Decomposing one slab, which is some of the coordinates of every cell.
 
-Coordinates are independent, so the slabs' totals add up, and their vectors lie side by side.
+Each coordinate is decomposed independently, so the slabs' sums of squares add up, and their vectors
+lie side by side.
 """
 
 from collections.abc import Iterable
@@ -16,20 +17,26 @@ from syntope_core.embeddings.interactions.completion import completed
 from syntope_core.embeddings.interactions.plan import (
     PREDICTIONS,
     RECONSTRUCTION,
-    Design,
-    Plan,
-    Sheet,
-    Totals,
+    DecompositionPlan,
+    ObservedDesign,
+    SumsOfSquares,
+    VectorSet,
 )
 from syntope_core.embeddings.interactions.replicates import Replicates
 
 
-def analyse(rows: Tensor, plan: Plan) -> tuple[Totals, dict[Sheet, Tensor]]:
-    """The slab's totals, and its columns of each sheet of vectors. `rows` is float64."""
-    replicates, order = Replicates(rows, plan.layout), plan.max_order
-    subsets, observed, design = plan.subsets, replicates.observed, plan.design
+def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[VectorSet, Tensor]]:
+    """A slab's sums of squares, and its columns of each set of vectors to store.
 
-    def whole(w: Tensor) -> Tensor:
+    `rows` is (rows of the layout, coordinates), in float64.
+    """
+    replicates = Replicates(rows, plan.layout)
+    observed = replicates.observed
+    order = plan.max_order
+    subsets = plan.subsets
+    design = plan.design
+
+    def filled_in(w: Tensor) -> Tensor:
         return completed(w, observed, order) if design else w
 
     def energies(grids: Iterable[Tensor]) -> Floats:
@@ -40,38 +47,44 @@ def analyse(rows: Tensor, plan: Plan) -> tuple[Totals, dict[Sheet, Tensor]]:
         seen = w[observed]
         return w.index_put((observed,), seen[rng.permutation(len(seen))])
 
-    w = whole(replicates.mean())
+    w = filled_in(replicates.mean())
     rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
     parts = components.components(w, order)
     additive = components.reconstruct(parts, [s for s in parts if len(s) == 1], w)
-    totals = Totals(
+    totals = SumsOfSquares(
         energies=estimates.energies(w, observed, plan),
         noise=(
             estimates.listed(replicates.noise(order), subsets)
             if plan.layout.replicated
             else np.zeros(len(subsets))
         ),
-        resampled=energies(whole(replicates.resampled(rng)) for _ in range(plan.resamples)),
-        permuted=energies(whole(shuffled(w, rng)) for _ in range(plan.permutations)),
+        resampled=energies(filled_in(replicates.resampled(rng)) for _ in range(plan.resamples)),
+        permuted=energies(filled_in(shuffled(w, rng)) for _ in range(plan.permutations)),
         interaction=_squared_distances(additive, w),
         error=np.zeros(0),
     )
 
-    sheets: dict[Sheet, Tensor] = {s: parts[s].flatten(0, -2) for s in subsets if s != HIGHER}
+    vector_sets: dict[VectorSet, Tensor] = {
+        s: parts[s].flatten(0, -2) for s in subsets if s != HIGHER
+    }
     if plan.reconstruct:
         rebuilt = components.reconstruct(parts, plan.reconstruct, w)
-        sheets[RECONSTRUCTION] = rebuilt.flatten(0, -2)
+        vector_sets[RECONSTRUCTION] = rebuilt.flatten(0, -2)
         totals = totals._replace(error=_squared_distances(rebuilt, w))
     if design:
-        sheets[PREDICTIONS] = w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
+        vector_sets[PREDICTIONS] = w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
         totals = _allowing_for_missing_cells(totals, w, observed, plan, design)
-    return totals, sheets
+    return totals, vector_sets
 
 
 def _allowing_for_missing_cells(
-    totals: Totals, w: Tensor, observed: Tensor, plan: Plan, design: Design
-) -> Totals:
-    """With the cells' distances corrected, and the bootstrap widened by the fit's own error."""
+    totals: SumsOfSquares,
+    w: Tensor,
+    observed: Tensor,
+    plan: DecompositionPlan,
+    design: ObservedDesign,
+) -> SumsOfSquares:
+    """Correct the cells' distances, and widen the bootstrap by the fit's own error."""
     residuals = _squared_distances(components.truncated(w, plan.max_order), w)
 
     def corrected(distances: Floats, shrinkage: Floats) -> Floats:
@@ -85,4 +98,5 @@ def _allowing_for_missing_cells(
 
 
 def _squared_distances(a: Tensor, b: Tensor) -> Floats:
+    """(cells,): the squared distance between two grids in each cell."""
     return torch.linalg.vector_norm(a - b, dim=-1).square().flatten().cpu().numpy()

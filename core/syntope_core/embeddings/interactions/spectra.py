@@ -9,10 +9,17 @@ _ROUNDING = 1e-5
 
 
 def singular_values(gram: Floats) -> Floats:
+    """The singular values of a matrix X, from its Gram matrix XᵀX."""
     return np.sqrt(np.linalg.eigvalsh(gram).clip(0))
 
 
+def summary_of_rows(rows: Floats, is_whole: bool) -> Floats:
+    """A whole matrix's singular values, or a part's Gram matrix, to be added to the others'."""
+    return np.linalg.svdvals(rows) if is_whole else rows.T @ rows
+
+
 def rank(values: Floats) -> int:
+    """The number of singular values that are more than rounding."""
     return int((values > _ROUNDING * values.max(initial=0)).sum())
 
 

@@ -1,4 +1,8 @@
-"""Statements of independence, and the pairs of components (I, J) that each forbids."""
+"""Statements of conditional independence, and the pairs of components that each forbids.
+
+Theorem 3 is `SoftmaxFactors.forbidden_pairs`. An array indexed [I, J] has a row for each component
+of u and a column for each component of v, in the order of `Grid.subsets`.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -24,6 +28,8 @@ class Variables(NamedTuple):
 
 @dataclass(frozen=True)
 class Statement:
+    """A statement such as A ⫫ B, with the pairs whose inner products it needs to vanish."""
+
     text: str
     a: list[str]
     b: list[str]
@@ -31,21 +37,26 @@ class Statement:
     proposition: int | None  # the special case of Theorem 3 that it is
 
     def measure(self, energies: Floats, logits: int) -> Floats:
-        """(…, 2): the violation and the root mean square logit, from pair energies (…, I, J)."""
-        forbidden, total = energies[..., self.forbidden].sum(-1), energies[..., 1:].sum((-2, -1))
+        """(…, 2): how far the statement is from holding, given pair energies (…, I, J).
+
+        The first number is the share of the energy that lies in forbidden pairs. The second is the
+        root mean square of that part of the logits, of which there are `logits` in all.
+        """
+        forbidden = energies[..., self.forbidden].sum(-1)
+        total = energies[..., 1:].sum((-2, -1))
         violation = forbidden / np.where(total > 0, total, 1)
         return np.stack([violation, np.sqrt(forbidden / logits)], axis=-1)
 
 
 @dataclass(frozen=True)
-class Sides:
+class SoftmaxFactors:
     """The factors of a softmax model's inputs and outputs."""
 
     inputs: Grid
     outputs: Grid
 
     def names(self) -> dict[str, Variables]:
-        """A name that both sides have is written in.NAME or out.NAME."""
+        """Each factor by its name. One that both sides have is named in.NAME or out.NAME."""
         both = set(self.inputs.factors) & set(self.outputs.factors)
         return {
             f"{prefix}{name}" if name in both else name: Variables(**{side: frozenset([axis])})
@@ -54,7 +65,9 @@ class Sides:
         }
 
     def variables(self, names: Iterable[str]) -> Variables:
-        known, found = self.names(), Variables()
+        """The factors that a user names."""
+        known = self.names()
+        found = Variables()
         spelt_out = {
             f"{'in' if variable.inputs else 'out'}.{name}": variable
             for name, variable in known.items()
@@ -62,7 +75,8 @@ class Sides:
         for name in names:
             if f"in.{name}" in known:
                 raise InputError(f"{name} is on both sides; write in.{name} or out.{name}")
-            if not (variable := (spelt_out | known).get(name)):
+            variable = (spelt_out | known).get(name)
+            if not variable:
                 raise InputError(
                     f"there is no factor {excerpt(name)} among {', '.join(known)}"
                     + suggestion(name, known)
@@ -70,18 +84,31 @@ class Sides:
             found = found.union(variable)
         return found
 
+    def forbidden_pairs(self, a: Variables, b: Variables) -> Bools:
+        """Theorem 3: A ⫫ B given the rest exactly if ⟨u_I, v_J⟩ = 0 for all these pairs [I, J].
+
+        They are the pairs with J not empty, where I ⊔ J meets both A and B (Equation 7).
+        """
+        forbidden = self._touching(a) & self._touching(b)
+        forbidden[:, 0] = False  # J is empty: translating v changes no probability
+        return forbidden
+
     def independent(self, a: list[str], b: list[str]) -> Statement:
-        """A ⫫ B given the rest, by Theorem 3."""
+        """The statement A ⫫ B given the rest, for the factors named in `a` and in `b`."""
         first, second = self.variables(a), self.variables(b)
         if first.inputs & second.inputs or first.outputs & second.outputs:
             raise InputError("--a and --b must not share a factor")
-        forbidden = self._touching(first) & self._touching(second)
-        forbidden[:, 0] = False  # translating v changes no probability
+        forbidden = self.forbidden_pairs(first, second)
         both = first.union(second)
-        proposition = 4 if not both.inputs else 5 if not both.outputs else None
+        proposition = None
+        if not both.inputs:
+            proposition = 4
+        elif not both.outputs:
+            proposition = 5
         return Statement(f"{', '.join(a)} ⫫ {', '.join(b)}", a, b, forbidden, proposition)
 
     def pairwise(self) -> Iterator[Statement]:
+        """A statement of independence for every two factors."""
         return (self.independent([a], [b]) for a, b in combinations(self.names(), 2))
 
     def partners(self) -> list[int]:
@@ -107,7 +134,9 @@ class Sides:
 
     def _touching(self, variables: Variables) -> Bools:
         """[I, J]: whether I ⊔ J meets the variables."""
-        of_u = [not variables.inputs.isdisjoint(subset) for subset in self.inputs.subsets()]
-        of_v = [not variables.outputs.isdisjoint(subset) for subset in self.outputs.subsets()]
-        touching: Bools = np.logical_or.outer(of_u, of_v)
+        u_components = [not variables.inputs.isdisjoint(subset) for subset in self.inputs.subsets()]
+        v_components = [
+            not variables.outputs.isdisjoint(subset) for subset in self.outputs.subsets()
+        ]
+        touching: Bools = np.logical_or.outer(u_components, v_components)
         return touching

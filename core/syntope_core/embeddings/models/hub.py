@@ -99,6 +99,7 @@ def failed_request(error: BaseException | None) -> BaseException | None:
 
 
 def _status(error: BaseException) -> int | None:
+    """The HTTP status of a failed request, or None if no answer came."""
     return error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
 
 

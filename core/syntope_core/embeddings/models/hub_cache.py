@@ -32,6 +32,7 @@ _ASKED_OF_SENTENCE_MODELS = ("config_sentence_transformers.json",)
 
 
 def repository_folder(name: str) -> Path:
+    """A model's folder in the hub's cache."""
     return Path(constants.HF_HUB_CACHE).expanduser() / "--".join(["models", *name.split("/")])
 
 

@@ -11,63 +11,70 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as mappings
 
-from syntope_core.embeddings.models import failures, families, hub, model_files
-from syntope_core.embeddings.models.request import Choice
+from syntope_core.embeddings.models import failures, hub, model_files
+from syntope_core.embeddings.models.families.clip import Clip
+from syntope_core.embeddings.models.families.encoder import Encoder
+from syntope_core.embeddings.models.families.language_model import EncoderDecoder, LanguageModel
+from syntope_core.embeddings.models.families.sentence_encoder import SentenceEncoder
+from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.errors import InputError, Unavailable
 
 _FOLDER = "folder-"  # how the revision of a folder begins
 
 
-def load(choice: Choice, device: str) -> families.Encoder:
-    """A model that is ready to read. One that cannot be read is an InputError with the reason."""
+def load(request: ModelRequest, device: str) -> Encoder:
+    """Load a model onto a device. One that cannot be read is an InputError with the reason."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     for library in ("sentence_transformers", "huggingface_hub"):
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
-        if _is_folder(choice.name):
-            snapshot = model_files.Snapshot(Path(choice.name), _fingerprint(Path(choice.name)))
+        if _is_folder(request.name):
+            snapshot = model_files.Snapshot(Path(request.name), _fingerprint(Path(request.name)))
             # An actor that is restarted asks for the revision that the job began with.
-            asked = choice.revision or ""
+            asked = request.revision or ""
             if asked.startswith(_FOLDER) and asked != snapshot.revision:
-                raise InputError(f"the model {choice.name} has changed since its revision {asked}")
+                raise InputError(f"the model {request.name} has changed since its revision {asked}")
         else:
-            snapshot = hub.fetch(choice.name, choice.revision)
+            snapshot = hub.fetch(request.name, request.revision)
         try:
             model_files.require_complete(snapshot.folder)
-            return _load(choice, snapshot, device)
+            return _load(request, snapshot, device)
         except InputError as error:
-            raise InputError(f"{choice.name}: {error}") from None
+            raise InputError(f"{request.name}: {error}") from None
     except Exception as error:  # a damaged file raises whatever its parser does
         if isinstance(error, InputError | Unavailable) or failures.is_out_of_memory(error):
             raise
         if failures.is_machine_failure(error):
             raise failures.MachineFailed(
-                f"the machine failed while loading the model {choice.name}: "
+                f"the machine failed while loading the model {request.name}: "
                 + failures.first_line(error)
             ) from error
-        if request := hub.failed_request(error):
-            raise hub.failure(choice.name, request) from None
-        if "trust_remote_code" in str(error):  # transformers raises a plain ValueError
+        failed_request = hub.failed_request(error)
+        if failed_request:
+            raise hub.failure(request.name, failed_request) from None
+        if "trust_remote_code" in str(error):  # transformers gives this error no type
             raise InputError(
-                f"the model {choice.name} brings its own code; read it, and if you trust it, "
+                f"the model {request.name} brings its own code; read it, and if you trust it, "
                 "add --trust-remote-code"
             ) from None
         raise InputError(
-            f"the model {choice.name} cannot be loaded: {failures.first_line(error)}"
+            f"the model {request.name} cannot be loaded: {failures.first_line(error)}"
         ) from None
 
 
-def _load(choice: Choice, snapshot: model_files.Snapshot, device: str) -> families.Encoder:
-    folder, dtype = str(snapshot.folder), getattr(torch, choice.dtype)
-    trust: dict[str, Any] = {"trust_remote_code": choice.trust_remote_code}
+def _load(request: ModelRequest, snapshot: model_files.Snapshot, device: str) -> Encoder:
+    """Load a model from its files on this machine, as the class of its family."""
+    folder = str(snapshot.folder)
+    dtype = getattr(torch, request.dtype)
+    trust: dict[str, Any] = {"trust_remote_code": request.trust_remote_code}
     if (snapshot.folder / "modules.json").exists():
         from sentence_transformers import SentenceTransformer
 
         pipeline = SentenceTransformer(
             folder, device=device, model_kwargs={"dtype": dtype}, **trust
         )
-        return families.SentenceEncoder(pipeline, snapshot)
+        return SentenceEncoder(pipeline, snapshot)
 
     config = transformers.AutoConfig.from_pretrained(folder, **trust)
     family, loader = _family(config)
@@ -76,23 +83,24 @@ def _load(choice: Choice, snapshot: model_files.Snapshot, device: str) -> famili
     network, report = loaded if isinstance(loaded, tuple) else (loaded, {"missing_keys": []})
     network.to(device)
     reader: Any = transformers.AutoTokenizer
-    if family is families.Clip:
+    if family is Clip:
         reader = transformers.AutoProcessor
-    config.name_or_path = choice.name  # transformers knows some tokenizers by their hub name
+    config.name_or_path = request.name  # transformers knows some tokenizers by their hub name
     tokenizer = reader.from_pretrained(folder, config=config, **trust)
     missing = {name: w for name, w in network.named_parameters() if name in report["missing_keys"]}
     model = family(network, tokenizer, snapshot, missing)
-    if family is families.LanguageModel and model.looks_ahead():
+    if family is LanguageModel and model.looks_ahead():
         # The mappings also hold models, such as XLNet, whose tokens see the ones after them.
-        return families.Encoder(network.base_model, tokenizer, snapshot, missing)
+        return Encoder(network.base_model, tokenizer, snapshot, missing)
     return model
 
 
-def _family(config: Any) -> tuple[type[families.Encoder], Any]:
+def _family(config: Any) -> tuple[type[Encoder], Any]:
     """A model's family and the class that loads it, by transformers' mappings of model types."""
-    kind, saved_as = config.model_type, config.architectures or []
+    kind = config.model_type
+    saved_as = config.architectures or []
     if kind == "clip":
-        return families.Clip, transformers.AutoModel
+        return Clip, transformers.AutoModel
     if kind in mappings.MODEL_FOR_ZERO_SHOT_IMAGE_CLASSIFICATION_MAPPING_NAMES:
         raise InputError(
             f"of the models that pair texts with images, only CLIP is read, and this is {kind}"
@@ -100,22 +108,22 @@ def _family(config: Any) -> tuple[type[families.Encoder], Any]:
     if kind in mappings.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES and (
         mappings.MODEL_FOR_TEXT_ENCODING_MAPPING_NAMES.get(kind) in saved_as
     ):
-        return families.Encoder, transformers.AutoModelForTextEncoding  # saved with no decoder
+        return Encoder, transformers.AutoModelForTextEncoding  # saved with no decoder
     if config.is_encoder_decoder:
-        return families.EncoderDecoder, transformers.AutoModelForSeq2SeqLM
+        return EncoderDecoder, transformers.AutoModelForSeq2SeqLM
 
     own_code = getattr(config, "auto_map", {}).get("AutoModelForCausalLM", "")
     if own_code and (not saved_as or own_code.rpartition(".")[2] in saved_as):
-        return families.LanguageModel, transformers.AutoModelForCausalLM
+        return LanguageModel, transformers.AutoModelForCausalLM
     # BERT and its kin are in the causal mapping too, for their use as decoders.
     is_decoder = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
     is_masked = kind in mappings.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_decoder
     if not is_masked and not _saved_without_head(saved_as):
         if kind in mappings.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
-            return families.LanguageModel, transformers.AutoModelForCausalLM
+            return LanguageModel, transformers.AutoModelForCausalLM
         if kind in mappings.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
-            return families.LanguageModel, transformers.AutoModelForImageTextToText
-    return families.Encoder, transformers.AutoModel
+            return LanguageModel, transformers.AutoModelForImageTextToText
+    return Encoder, transformers.AutoModel
 
 
 def _saved_without_head(saved_as: list[str]) -> bool:

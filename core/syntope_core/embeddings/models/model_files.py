@@ -42,7 +42,10 @@ class Snapshot:
 
 
 def needed_files(folder: Path, listed: Collection[str], patterns: tuple[str, ...]) -> set[str]:
-    """The listed files that match, and one set of weights, of the model and each of its modules."""
+    """The listed files to download: those that match the patterns, and one set of weights.
+
+    This covers the model and each of its modules, as far as the files in `folder` name them.
+    """
     places = {PurePosixPath()}
     if (folder / "modules.json").exists():
         modules = json.loads((folder / "modules.json").read_bytes())

@@ -10,31 +10,32 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from syntope_core.embeddings.models.tokens import Padded
+from syntope_core.embeddings.models.tokens import PaddedBatch
 
 # Attention grows with the square of a tree's size, so a tree takes only so many tokens.
 _TOKENS_IN_A_TREE = 1024
 _LONGEST = 128  # a tree would hold too few longer texts to save much
-_WORTHWHILE = 0.8  # nodes for each token
+_WORTHWHILE = 0.8  # with more nodes than this for each token, a forest saves too little
 
 
 @dataclass(frozen=True)
-class Forest:
+class PrefixForest:
     """A batch of texts as trees of their prefixes."""
 
     ids: Tensor  # (trees, nodes)
     positions: Tensor  # (trees, nodes)
-    sees: Tensor  # (trees, nodes, nodes)
+    sees: Tensor  # (trees, nodes, nodes): whether the first node attends to the second
     nodes: Tensor  # (B, T): each token's node, counted through all the trees
 
     def mask(self, dtype: torch.dtype) -> Tensor:
+        """(trees, 1, nodes, nodes): the additive attention mask that hides all but ancestors."""
         hidden = torch.zeros_like(self.sees, dtype=dtype).masked_fill(
             ~self.sees, torch.finfo(dtype).min
         )
         return hidden[:, None]
 
     def unfold(self, state: Tensor) -> Tensor:
-        """(B, T, d) from (trees, nodes, d)."""
+        """Each text's states (B, T, d), from the nodes' states (trees, nodes, d)."""
         return state.flatten(0, 1)[self.nodes]
 
     def extremes(self, lengths: Tensor) -> tuple[tuple[int, ...], list[int]]:
@@ -54,8 +55,8 @@ class Forest:
         return (int(reach.max()), int(shift.max())), sorted(witnesses)
 
 
-def forest(batch: Padded) -> Forest | None:
-    """None if the texts share too little."""
+def forest(batch: PaddedBatch) -> PrefixForest | None:
+    """Lay a batch out as trees of prefixes. None if its texts are long or share too little."""
     ids = torch.where(batch.mask, batch.ids, -1).cpu().numpy()
     texts, length = ids.shape
     if length > _LONGEST:
@@ -81,6 +82,6 @@ def forest(batch: Padded) -> Forest | None:
     new, before = np.nonzero(np.arange(length) <= place[:, None])
     sees[tree[text[new]], node[text[new], place[new]], node[text[new], before]] = True
     nodes = (node + tree[:, None] * sizes.max())[np.argsort(order)]
-    return Forest(
+    return PrefixForest(
         *(torch.from_numpy(a).to(batch.ids.device) for a in (tokens, positions, sees, nodes))
     )

@@ -7,7 +7,7 @@ Medium = Literal["text", "image"]
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelRequest:
     """The model that a job names, and how to load it."""
 
     name: str  # on the hub, or a folder
@@ -17,8 +17,11 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Card:
-    """What a model is. Cached vectors are keyed by it, so it holds all that shapes them."""
+class ModelDescription:
+    """What a model turned out to be, once loaded.
+
+    It is part of the key of cached vectors, so it must hold everything that shapes them.
+    """
 
     family: str
     revision: str  # the hub's commit, or a fingerprint of the folder
@@ -32,7 +35,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Losses:
+class UnreadTexts:
     """The texts that a model did not read in full."""
 
     cut: list[str]  # too long for the model
@@ -40,7 +43,7 @@ class Losses:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Readout:
     """Which vectors to take from a pass over a text or an image."""
 
     layers: tuple[int, ...]

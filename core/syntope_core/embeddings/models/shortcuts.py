@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from syntope_core.embeddings.models import prefixes
 from syntope_core.embeddings.models.failures import ModelRunFailed, UnreadableModel
-from syntope_core.embeddings.models.tokens import Padded
+from syntope_core.embeddings.models.tokens import PaddedBatch
 
 States = list[Tensor]  # (B, T, d) for each layer
 
@@ -26,19 +26,21 @@ _TOLERANCE = 1e-3
 
 
 class Shortcut(Enum):
+    """A way to run several texts faster than one at a time."""
+
     PREFIXES = "each shared prefix is run once"
     PADDING = "texts of unequal lengths are run together"
     BATCHING = "texts of one length are run together"
 
 
 @dataclass(frozen=True)
-class Passes:
+class ForwardPasses:
     """The ways in which a model gives some layers' states."""
 
-    reading: Hashable  # which states those are
+    readout: Hashable  # which states those are
     dtype: torch.dtype
-    of_batch: Callable[[Padded], States]
-    of_forest: Callable[[prefixes.Forest], States] | None
+    run_batch: Callable[[PaddedBatch], States]
+    run_forest: Callable[[prefixes.PrefixForest], States] | None
 
 
 class Shortcuts:
@@ -48,16 +50,16 @@ class Shortcuts:
         self.failed: set[Shortcut] = set()
         self._passed: dict[Hashable, list[tuple[int, ...]]] = defaultdict(list)
 
-    def states(self, batch: Padded, passes: Passes) -> States:
+    def states(self, batch: PaddedBatch, passes: ForwardPasses) -> States:
         """The states of a plain pass over each text, by the fastest way that gives them."""
         lengths = batch.mask.sum(1)
         if len(lengths) == 1:
-            return passes.of_batch(batch)
+            return passes.run_batch(batch)
 
-        of_forest = None if Shortcut.PREFIXES in self.failed else passes.of_forest
-        if of_forest and (forest := prefixes.forest(batch)):
+        run_forest = None if Shortcut.PREFIXES in self.failed else passes.run_forest
+        if run_forest and (forest := prefixes.forest(batch)):
             size, witnesses = forest.extremes(lengths)
-            run = partial(of_forest, forest)
+            run = partial(run_forest, forest)
             if states := self._checked(Shortcut.PREFIXES, run, batch, passes, size, witnesses):
                 return states
 
@@ -67,7 +69,7 @@ class Shortcuts:
             # The text with the most padding, and of those the last: a mixture of experts that
             # runs out of capacity drops the last tokens.
             witness = len(lengths) - 1 - int(lengths.flip(0).argmin())
-            run = partial(passes.of_batch, batch)
+            run = partial(passes.run_batch, batch)
             if states := self._checked(shortcut, run, batch, passes, (len(lengths),), [witness]):
                 return states
 
@@ -81,14 +83,14 @@ class Shortcuts:
         self,
         shortcut: Shortcut,
         run: Callable[[], States],
-        batch: Padded,
-        passes: Passes,
+        batch: PaddedBatch,
+        passes: ForwardPasses,
         size: tuple[int, ...],
         witnesses: Sequence[int],
     ) -> States | None:
         """A shortcut's states, or None if a witness gets other states when it is run alone."""
         shortest, longest = int(batch.mask.sum(1).min()), batch.mask.shape[1]
-        passed = self._passed[shortcut, passes.reading, shortest, longest]
+        passed = self._passed[shortcut, passes.readout, shortest, longest]
         try:
             states = run()
         except (UnreadableModel, ModelRunFailed):
@@ -102,7 +104,7 @@ class Shortcuts:
         steps = 4 if shortcut is Shortcut.PREFIXES else 16
         tolerance = max(_TOLERANCE, steps * torch.finfo(passes.dtype).eps)
         for row in witnesses:
-            alone = passes.of_batch(batch.select([row]))
+            alone = passes.run_batch(batch.select([row]))
             for fast, plain in zip(states, alone, strict=True):
                 if not agree(fast[row, : plain.shape[1]], plain[0], tolerance):
                     self.failed.add(shortcut)
@@ -112,7 +114,10 @@ class Shortcuts:
 
 
 def agree(found: Tensor, wanted: Tensor, tolerance: float) -> bool:
-    """Whether every vector is within a relative error. One token's norm can dwarf the others'."""
+    """Whether each vector is within a relative error of the wanted one.
+
+    Each is judged alone, because one token's norm can dwarf all the others'.
+    """
     error = (found.float() - wanted.float()).norm(dim=-1)
     return bool((error <= tolerance * wanted.float().norm(dim=-1)).all())
 

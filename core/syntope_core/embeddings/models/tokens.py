@@ -16,8 +16,11 @@ from syntope_core.errors import InputError, excerpt
 
 
 @dataclass(frozen=True)
-class Padded:
-    """Always on the right, where padding shifts no position and no causal token can see it."""
+class PaddedBatch:
+    """B texts as rows of T tokens.
+
+    Padding is always on the right, where it shifts no position and no causal token can see it.
+    """
 
     ids: Tensor  # (B, T)
     mask: Tensor  # (B, T): not padding
@@ -29,18 +32,18 @@ class Padded:
         """(B, T): the tokens of the text itself, and not those that the tokenizer added."""
         return self.characters[..., 1] > 0
 
-    def select(self, rows: Sequence[int]) -> "Padded":
+    def select(self, rows: Sequence[int]) -> "PaddedBatch":
         """Some of the texts, with no more padding than they need."""
         at = list(rows), slice(max(int(self.mask[list(rows)].sum(1).max()), 1))
-        return Padded(self.ids[at], self.mask[at], self.characters[at], self.unknown[at])
+        return PaddedBatch(self.ids[at], self.mask[at], self.characters[at], self.unknown[at])
 
 
 @dataclass(frozen=True)
-class Tokenised:
+class TokenisedTexts:
     """The tokens of some texts, laid end to end."""
 
     ids: Int64s
-    characters: Int64s
+    characters: Int64s  # (tokens, 2): each token's start and end in its text
     unknown: NDArray[np.bool_]  # the token stands for characters that the vocabulary lacks
     offsets: Int64s  # where each text's tokens start
     cut: list[int]  # the texts that were too long for the model
@@ -55,7 +58,8 @@ class Tokenised:
         rows = np.searchsorted(self.offsets, np.flatnonzero(self.unknown), side="right") - 1
         return [int(row) for row in np.unique(rows)]
 
-    def padded(self, rows: Int64s, padding: int, device: torch.device) -> Padded:
+    def padded(self, rows: Int64s, padding: int, device: torch.device) -> PaddedBatch:
+        """The texts at some rows as a batch, filled out with the token `padding`."""
         places = np.arange(self.lengths[rows].max(initial=1))
         mask = places < self.lengths[rows, None]
         at = (self.offsets[rows, None] + places) * mask
@@ -65,15 +69,19 @@ class Tokenised:
             self.characters[at] * mask[..., None],
             self.unknown[at] & mask,
         )
-        return Padded(*(torch.from_numpy(array).to(device) for array in arrays))
+        return PaddedBatch(*(torch.from_numpy(array).to(device) for array in arrays))
 
 
-def tokenise(tokenizer: Any, texts: Sequence[str], longest: int, allow_empty: bool) -> Tokenised:
+def tokenise(
+    tokenizer: Any, texts: Sequence[str], longest: int, allow_empty: bool
+) -> TokenisedTexts:
+    """Split texts into tokens, and cut each to at most `longest` of them."""
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
     backend.enable_truncation(longest)
     encodings = backend.encode_batch(texts)
-    ids, characters = [e.ids for e in encodings], [e.offsets for e in encodings]
+    ids = [encoding.ids for encoding in encodings]
+    characters = [encoding.offsets for encoding in encodings]
     for row, (text, tokens) in enumerate(zip(texts, ids, strict=True)):
         if not allow_empty and not any(end for _, end in characters[row]):
             raise InputError(f"the text {excerpt(text)} has no tokens")
@@ -93,7 +101,7 @@ def tokenise(tokenizer: Any, texts: Sequence[str], longest: int, allow_empty: bo
         text = texts[int(np.searchsorted(offsets, place, side="right")) - 1]
         unknown[place] = text[slice(*spans[place])].strip() != name
     cut = [row for row, encoding in enumerate(encodings) if encoding.overflowing]
-    return Tokenised(flat_ids, spans, unknown, offsets, cut)
+    return TokenisedTexts(flat_ids, spans, unknown, offsets, cut)
 
 
 def unknown_token(tokenizer: Any) -> str | None:
@@ -103,7 +111,10 @@ def unknown_token(tokenizer: Any) -> str | None:
 
 
 def begins_unknown(tokenizer: Any, value: str, ids: list[int]) -> bool:
-    """Whether a value's tokens say nothing of how it begins. T5's first may be a bare space."""
+    """Whether a value has no tokens, or begins with the unknown token.
+
+    A leading token that is only a space, as T5 gives, is passed over.
+    """
     name = unknown_token(tokenizer)
     pieces = tokenizer.convert_ids_to_tokens(ids)
     if name in pieces and value != name:
@@ -115,10 +126,9 @@ def continuation(tokenizer: Any, value: str) -> list[int]:
     """The tokens of a word as it follows another, with the space that the tokenizer expects."""
     first = value[:1] or " "
     spaced = first.isalnum() and unicodedata.east_asian_width(first) != "W"
-    before, after = (
-        tokenizer.encode(text, add_special_tokens=False)
-        for text in ("the", f"the{' ' * spaced}{value}")
-    )
+    separator = " " if spaced else ""
+    before = tokenizer.encode("the", add_special_tokens=False)
+    after = tokenizer.encode(f"the{separator}{value}", add_special_tokens=False)
     if after[: len(before)] != before:
         return list(tokenizer.encode(value, add_special_tokens=False))
     return list(after[len(before) :])

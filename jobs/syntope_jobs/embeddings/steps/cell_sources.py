@@ -11,7 +11,7 @@ import pyarrow as pa
 from syntope_core.embeddings.cells import gridfile, table, vectors
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
-from syntope_core.embeddings.cells.vectors import Block, Vectors
+from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
 from syntope_core.errors import InputError
 from syntope_core.io import parquet, tabular
 from syntope_core.io.sources import Source
@@ -30,14 +30,14 @@ _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
 
 
 def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
-    """`prefix` names an array's factors."""
+    """The cells that a SOURCE names. An array's factors are named prefix1, prefix2, …."""
     origin = job.inputs.file_or_run(name, "vectors", "source")
     factors = spec.factors if side == "input" else spec.output_factors
     scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
     cells = (
         of_run(origin, side, job)
         if isinstance(origin, Manifest)
-        else _of_file(origin, prefix, factors, spec.encoding, scratch)
+        else _from_file(origin, prefix, factors, spec.encoding, scratch)
     )
     if factors and set(factors) != set(cells.layout.grid.factors):
         raise InputError(
@@ -51,15 +51,16 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     return cells
 
 
-def _of_file(
+def _from_file(
     source: Source, prefix: str, factors: Sequence[str], encoding: str, scratch: str | None
 ) -> Cells:
+    """Read a grid file, a table or an array, as the suffix of its name says."""
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
         return table.read(tabular.open_table(source, encoding), factors, scratch)
     if source.uri.lower().endswith(".npy"):
-        found = vectors.of_array(source, prefix, scratch)
+        found = vectors.from_array(source, prefix, scratch)
         if len(set(factors)) != len(levels := found.layout.grid.levels):
             return found
         grid = Grid.checked(dict(zip(dict.fromkeys(factors), levels, strict=True)), source.uri)
@@ -77,7 +78,7 @@ def workload(*sources: Cells) -> Workload:
 
 
 def write_factors(grid: Grid, side: Side, job: Job) -> None:
-    """With its `factors` table, a run that has vectors is a SOURCE."""
+    """Write a grid's factors and values, which a later job needs to read this run's vectors."""
     factors = [
         name for name, size in zip(grid.factors, grid.shape, strict=True) for _ in range(size)
     ]
@@ -88,14 +89,15 @@ def write_factors(grid: Grid, side: Side, job: Job) -> None:
 
 
 def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
+    """The vectors that an earlier run stored. Its inputs serve as outputs if it has none."""
     side = side if "output_vectors" in run.tables else "input"
-    layers: dict[int | None, list[Block]] = {}
+    layers: dict[int | None, list[VectorBlock]] = {}
     labels: list[pl.DataFrame] = []
     for uri in job.store.parts(run, "vectors" if side == "input" else "output_vectors"):
         rows = pl.DataFrame(parquet.read(uri, ["layer", "position", "template"]))
         blocks = layers.setdefault(rows["layer"][0], [])
         start = blocks[-1].rows.stop if blocks else 0
-        blocks.append(Block(uri, range(start, start + len(rows))))
+        blocks.append(VectorBlock(uri, range(start, start + len(rows))))
         if len(layers) == 1:  # every layer has the same cells
             labels.append(rows)
 
@@ -107,15 +109,17 @@ def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
         layout = Layout(grid, None, first["position"].to_numpy())
     else:
         layout = Layout(grid, len(first) // grid.size)
-    origin, unlike_u = f"run {run.name or run.run}", None
+    origin, softmax_mismatch = f"run {run.name or run.run}", None
     if run.kind == "embed" and not run.spec["outputs"] and run.metrics["family"] in _WITH_A_SOFTMAX:
-        unlike_u = (
+        softmax_mismatch = (
             f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
         )
     caveats = list(errata.caveats_of(run))
     if run.kind == "decompose" and run.metrics["missing_cells"]:
         caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")
-    return Vectors(origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), unlike_u)
+    return Vectors(
+        origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), softmax_mismatch
+    )
 
 
 def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:
@@ -134,6 +138,7 @@ def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> l
 
 
 def layers_of(source: Vectors, asked: Sequence[str]) -> Sequence[int | None]:
+    """The stored layers that --layers names, or [None] for vectors that have no layers."""
     if present := [layer for layer in source.layers if layer is not None]:
         return chosen_layers(asked, present, source.origin)
     if asked:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import HIGHER
 from syntope_core.embeddings.interactions import spectra
-from syntope_core.embeddings.interactions.plan import Design, Plan
+from syntope_core.embeddings.interactions.plan import DecompositionPlan, ObservedDesign
 from syntope_core.errors import InputError
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import decompose as decompose_tasks
@@ -18,7 +18,9 @@ _LITTLE_FREEDOM = 20
 _CLEAR_OF_NOISE = 10
 
 
-def with_design(plan: Plan, order_is_given: bool, job: Job, pool: Pool) -> Plan:
+def with_design(
+    plan: DecompositionPlan, order_is_given: bool, job: Job, pool: Pool
+) -> DecompositionPlan:
     """The plan for a grid with missing cells. An order that is not given may be raised."""
     layout, order = plan.layout, plan.max_order
     if not order_is_given:
@@ -33,27 +35,31 @@ def with_design(plan: Plan, order_is_given: bool, job: Job, pool: Pool) -> Plan:
 
 
 def trusted_spectra(
-    singular_values: list[Floats | None], energies: Floats, plan: Plan, design: Design
+    singular_values: list[Floats | None],
+    energies: Floats,
+    plan: DecompositionPlan,
+    design: ObservedDesign,
 ) -> list[Floats | None]:
     """Each fitted component's singular values, or None where the fit's noise could have made some.
 
     Noise moves no singular value by more than its own norm (Weyl's inequality).
     """
     grid = plan.layout.grid
-    variance = energies[-1] / grid.freedom(HIGHER, plan.max_order)
+    variance = energies[-1] / grid.degrees_of_freedom(HIGHER, plan.max_order)
     trusted: list[Floats | None] = []
     for subset, values, excess in zip(plan.subsets, singular_values, design.excess, strict=True):
         if values is None or subset in plan.withheld:
             trusted.append(None)
             continue
-        noise = (variance * excess * grid.of(subset).size / grid.size) ** 0.5
+        noise = (variance * excess * grid.subgrid(subset).size / grid.size) ** 0.5
         counted = sorted(values, reverse=True)[: spectra.rank(values)]
         is_clear = all(value > _CLEAR_OF_NOISE * noise for value in counted)
         trusted.append(values if is_clear else None)
     return trusted
 
 
-def _require_determined(plan: Plan, pool: Pool) -> None:
+def _require_determined(plan: DecompositionPlan, pool: Pool) -> None:
+    """Refuse a fit that cannot predict every missing cell."""
     layout = plan.layout
     lost = call_on_pool(pool, ActorCall(decompose_tasks.undetermined, layout, plan.max_order))
     if len(lost):
@@ -64,7 +70,8 @@ def _require_determined(plan: Plan, pool: Pool) -> None:
         )
 
 
-def _warn(plan: Plan, design: Design, job: Job) -> None:
+def _warn(plan: DecompositionPlan, design: ObservedDesign, job: Job) -> None:
+    """Tell the user what was predicted, what was estimated, and what is withheld."""
     grid, lost = plan.layout.grid, design.undetermined_cells
     if predicted := len(plan.predicted_cells()):
         job.report.warn(

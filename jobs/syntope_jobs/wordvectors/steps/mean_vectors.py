@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.embeddings.cells.grid import Grid, Layout
-from syntope_core.embeddings.cells.vectors import Block, Vectors
+from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
 from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.store import cache
 from syntope_jobs.corpus.text import Text
@@ -33,13 +33,13 @@ class _LayerRecord:
 
 def of_words(corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: Job) -> Vectors:
     """The mean vectors of the corpus's `n_words` most frequent words, at the job's layers."""
-    card = embedder.card()
-    layers = embedder.chosen_layers(card)
+    description = embedder.description()
+    layers = embedder.chosen_layers(description)
     key = cache.word_vectors_key(counts=text.key, least_count=text.least_count, words=n_words)
-    folder = f"{embedder.cache_folder(card)}/{key}"
-    blocks: dict[int | None, list[Block]] = {
+    folder = f"{embedder.cache_folder(description)}/{key}"
+    blocks: dict[int | None, list[VectorBlock]] = {
         layer: [
-            Block(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
+            VectorBlock(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
             for rows in ranges_of(n_words, _WORDS_IN_A_BUCKET)
         ]
         for layer in layers
@@ -64,13 +64,13 @@ def of_words(corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: 
         )
     if record.first_unknown is not None:
         example = words[record.first_unknown]
-        embedder.warn_of_unknown(card, record.unknown, n_words, "words", example)
+        embedder.warn_of_unknown(description, record.unknown, n_words, "words", example)
     layout = Layout(Grid(("word",), (words,)))
-    return Vectors(embedder.choice.name, layout, record.dimension, blocks)
+    return Vectors(embedder.request.name, layout, record.dimension, blocks)
 
 
 def _write_means(
-    corpus: Corpus, text: Text, blocks: dict[int, list[Block]], embedder: Embedder, job: Job
+    corpus: Corpus, text: Text, blocks: dict[int, list[VectorBlock]], embedder: Embedder, job: Job
 ) -> list[int]:
     """Run the model over the corpus, and write the words' mean vectors into each layer's blocks.
 
@@ -84,7 +84,7 @@ def _write_means(
     calls = (
         ActorCall(
             mean_vectors_tasks.sum_in_context,
-            embedder.choice,
+            embedder.request,
             layers,
             shard,
             text.folding,
@@ -118,7 +118,8 @@ def _write_means(
     return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
 
 
-def _record_of(blocks: Sequence[Block], unknown: list[int]) -> _LayerRecord:
+def _record_of(blocks: Sequence[VectorBlock], unknown: list[int]) -> _LayerRecord:
+    """Read a layer's vectors back, and count the words that the model did not read."""
     unseen = 0
     for block in blocks:
         matrix = block.read()

@@ -1,0 +1,231 @@
+"""What all families share: tokenising, running the layers, and checking the results.
+
+In shapes, B counts texts, T tokens, and d the coordinates of a vector.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from syntope_core.embeddings.models import prefixes, tokens
+from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
+from syntope_core.embeddings.models.model_files import Snapshot
+from syntope_core.embeddings.models.request import Medium, ModelDescription
+from syntope_core.embeddings.models.shortcuts import ForwardPasses, Shortcuts, agree
+from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.errors import InputError
+
+TRIAL_TEXT = "A short text"
+
+
+def mean_over(state: Tensor, chosen: Tensor) -> Tensor:
+    """(B, d): the mean of the states (B, T, d) at the tokens that `chosen` (B, T) marks."""
+    weights = chosen / chosen.sum(1, keepdim=True)
+    return (weights[:, None] @ state.float())[:, 0]
+
+
+def last_over(state: Tensor, chosen: Tensor) -> Tensor:
+    """(B, d): the state (B, T, d) at the last token that `chosen` (B, T) marks."""
+    return state[torch.arange(len(state)), chosen.cumsum(1).argmax(1)]
+
+
+def _most_tokens(network: Any, tokenizer: Any) -> int:
+    """The most tokens that a text may have."""
+    config = network.config.get_text_config()
+    names = ("max_position_embeddings", "max_encoder_position_embeddings", "max_seq_len")
+    limits = [getattr(config, name, None) or 0 for name in names]
+    limits += [tokenizer.model_max_length, learned_positions(network)]
+    return int(min(limit for limit in limits if limit > 0))
+
+
+def learned_positions(network: Any) -> int:
+    """How many tokens a learned table of positions has room for, or else a huge number.
+
+    RoBERTa numbers its positions from just after its padding index, so it has fewer than its config
+    says.
+    """
+    for name, module in network.named_modules():
+        if name.endswith("position_embeddings") and getattr(module, "padding_idx", None):
+            return int(len(module.weight) - module.padding_idx - 1)
+    return 1 << 20
+
+
+class Encoder:
+    """A plain encoder such as BERT, and the base class of every other family.
+
+    It tokenises texts, gives each layer's states, and pools those into one vector for a text. A
+    plain encoder has no pooling of its own, so its pooling is the mean.
+    """
+
+    family = "encoder"
+    predicts_tokens = False
+
+    def __init__(
+        self, network: Any, tokenizer: Any, snapshot: Snapshot, missing: Mapping[str, Tensor]
+    ) -> None:
+        """`missing` holds the network's weights that the checkpoint had no values for."""
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise InputError("the model needs a tokenizer.json, which says where tokens lie")
+        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:  # transformers' empty stand-in
+            raise InputError("the model's tokenizer has no vocabulary; its files are missing")
+        self.network = network.eval()
+        self.tokenizer = tokenizer
+        self.snapshot = snapshot
+        self.device: torch.device = network.device
+        self.longest = _most_tokens(network, tokenizer)
+        # A CPU is fastest on batches that stay in its cache. Halved whenever memory runs out.
+        self.tokens_at_once = 1024 if self.device.type == "cpu" else 65536
+        self.shortcuts = Shortcuts()
+        # transformers draws missing weights at random. Many are never used, as a pooler's are not.
+        # As NaN, they show in exactly those results that rest on them.
+        self._missing = sorted(missing)
+        for weight in missing.values():
+            weight.data.fill_(torch.nan)
+
+    @torch.inference_mode()
+    def description(self, medium: Medium, softmax: bool) -> ModelDescription:
+        """Run the model on a trial text, and describe it. Most unreadable models fail here."""
+        with probing_model():
+            widths = self._widths(medium, softmax)
+            warnings = self.snapshot.warnings + self._warnings()
+        return ModelDescription(
+            family=self.family,
+            revision=self.snapshot.revision,
+            depth=len(widths) - 1,
+            predicts_tokens=self.predicts_tokens,
+            widths=widths,
+            longest=self.longest,
+            settings=self.snapshot.settings,
+            unknown_token=tokens.unknown_token(self.tokenizer),
+            warnings=warnings,
+        )
+
+    def require_finite(self, values: Tensor) -> Tensor:
+        """The same values, unless they rest on missing weights or have overflowed."""
+        if values.isfinite().all():
+            return values
+        if self._missing:
+            raise InputError(
+                f"the model's checkpoint lacks {len(self._missing):,} of its weights, such as "
+                f"{self._missing[0]}, so these vectors would be random"
+            )
+        advice = "" if self.network.dtype == torch.float32 else "; try --dtype float32"
+        raise InputError(f"the model gives numbers that are not finite{advice}")
+
+    @torch.inference_mode()
+    def looks_ahead(self) -> bool:
+        """Whether a token's state depends on the tokens after it.
+
+        The first layer tells. In a later one, rounding may have grown to look the same.
+        """
+        batch = self.pad(self.tokenise([f"{TRIAL_TEXT} and some more"]), [0])
+        ids = batch.ids.clone()
+        ids[0, 2:] = (ids[0, 2:] + 1) % self.tokenizer.vocab_size
+        with probing_model():
+            [one] = self._run_batch(batch, [1], softmax=False)
+            [other] = self._run_batch(replace(batch, ids=ids), [1], softmax=False)
+        tolerance = max(1e-3, 4 * torch.finfo(self.network.dtype).eps)
+        return not agree(self.require_finite(one)[0, :2], other[0, :2], tolerance)
+
+    @cached_property
+    def trial_batch(self) -> PaddedBatch:
+        """A short text on which the model is checked and measured."""
+        return self.pad(self.tokenise([TRIAL_TEXT]), [0])
+
+    def tokenise(self, texts: Sequence[str], allow_empty: bool = False) -> tokens.TokenisedTexts:
+        tokenised = tokens.tokenise(self.tokenizer, texts, self.longest, allow_empty)
+        self._require_in_vocabulary(int(tokenised.ids.max(initial=0)))
+        return tokenised
+
+    def _require_in_vocabulary(self, token_id: int) -> None:
+        """Only tokens in use are checked: many tokenizers have a few that their model lacks."""
+        try:
+            size = getattr(self.network.get_input_embeddings(), "num_embeddings", None)
+        except NotImplementedError:  # as for a model with two towers
+            size = getattr(self.network.config.get_text_config(), "vocab_size", None)
+        if size and token_id >= size:
+            raise InputError(
+                f"the tokenizer is larger than the model's vocabulary of {size:,} tokens, and "
+                f"gives the token {token_id:,}; they do not belong together"
+            )
+
+    def pad(self, texts: tokens.TokenisedTexts, rows: Any) -> PaddedBatch:
+        """The texts at some rows as one padded batch, on the device of the model."""
+        return texts.padded(rows, self.tokenizer.pad_token_id or 0, self.device)
+
+    def states(self, batch: PaddedBatch, layers: Sequence[int], softmax: bool) -> list[Tensor]:
+        """(B, T, d) for each layer, all from one pass."""
+        passes = ForwardPasses(
+            readout=(tuple(layers), softmax),
+            dtype=self.network.dtype,
+            run_batch=partial(self._run_batch, layers=layers, softmax=softmax),
+            run_forest=partial(self._run_forest, layers=layers)
+            if self.family == "causal"
+            else None,
+        )
+        return self.shortcuts.states(batch, passes)
+
+    def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
+        """(B, d): the model's own pooling of one layer's states (B, T, d)."""
+        return mean_over(state, batch.mask)
+
+    def softmax_inputs(self, state: Tensor, batch: PaddedBatch, layer: int) -> Tensor:
+        """u(x), such that ⟨u(x), v(y)⟩ is the model's own logit."""
+        return self.pooled(state, batch)
+
+    def _widths(self, medium: Medium, softmax: bool) -> tuple[int, ...]:
+        """The dimension of each layer's vectors."""
+        if medium == "image":
+            raise InputError(f"images need a CLIP model, and this is a {self.family} model")
+        hidden_states = self._run(self.trial_batch, softmax)
+        self.require_finite(hidden_states[-1])
+        return tuple(state.shape[-1] for state in hidden_states)
+
+    def _warnings(self) -> tuple[str, ...]:
+        """What every job that uses this model should be told."""
+        return ()
+
+    def _run_batch(self, batch: PaddedBatch, layers: Sequence[int], softmax: bool) -> list[Tensor]:
+        """Some layers' states, from one call of the network on the batch as it is."""
+        texts, length = batch.ids.shape
+        if softmax and self.family == "encoder-decoder":
+            length = 1  # the decoder's first step
+        with running_model():
+            hidden_states = self._run(batch, softmax)
+            for layer in layers:
+                shape = hidden_states[layer].shape
+                if len(shape) != 3 or shape[0] != texts or shape[1] < length:
+                    raise UnreadableModel(
+                        f"this model's layer {layer} has no vector for each token"
+                    )
+        # Some models add padding of their own, to fill a block of attention.
+        return [hidden_states[layer][:, :length] for layer in layers]
+
+    def _run_forest(self, forest: prefixes.PrefixForest, layers: Sequence[int]) -> list[Tensor]:
+        """Some layers' states, from one call of a causal network on trees of prefixes."""
+        with running_model():
+            hidden_states = self.network.base_model(
+                input_ids=forest.ids,
+                attention_mask=forest.mask(self.network.dtype),
+                position_ids=forest.positions,
+                output_hidden_states=True,
+                use_cache=False,
+            ).hidden_states
+            return [forest.unfold(hidden_states[layer]) for layer in layers]
+
+    def _run(self, batch: PaddedBatch, softmax: bool) -> Any:
+        """transformers' hidden states, for every layer."""
+        return self.network(**forward_arguments(batch)).hidden_states
+
+
+def forward_arguments(batch: PaddedBatch) -> dict[str, Any]:
+    """The keywords of a transformers call that returns every layer's states."""
+    return {
+        "input_ids": batch.ids,
+        "attention_mask": batch.mask.long(),
+        "output_hidden_states": True,
+    }
