@@ -21,6 +21,7 @@ from syntope_core.wordclasses.search import schedule
 from syntope_core.wordclasses.search.schedule import Stage
 
 Edit = Callable[[list[Stage]], list[Stage]]
+# The changes to measure: those that an option makes, and those that need another schedule.
 OPTIONS: dict[str, dict[str, Any]] = {
     "Default": {},
     "`--no-spelling`": {"spelling": False},
@@ -30,17 +31,23 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "`--objective brown`": {"objective": "brown"},
 }
 EDITS: dict[str, Edit] = {
-    "Stage 1 without noise": lambda s: [replace(s[0], temperatures=(0.0,) * 12), *s[1:]],
-    "No stage 1": lambda s: s[1:],
-    "No stage 2": lambda s: [s[0], s[2]],
-    "Stage 3 alone": lambda s: s[2:],
-    "K classes throughout": lambda s: [replace(stage, classes=s[2].classes) for stage in s],
+    "Stage 1 without noise": lambda stages: [
+        replace(stages[0], temperatures=(0.0,) * 12),
+        *stages[1:],
+    ],
+    "No stage 1": lambda stages: stages[1:],
+    "No stage 2": lambda stages: [stages[0], stages[2]],
+    "Stage 3 alone": lambda stages: stages[2:],
+    "K classes throughout": lambda stages: [
+        replace(stage, n_classes=stages[2].n_classes) for stage in stages
+    ],
 }
 Induce = Callable[..., syntope.Run]
 EWT, NOVELS = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
 
 
 def rates(induce: Induce) -> list[float]:
+    """The V-measure on the treebanks, on EWT's XPOS and on the novels, and one-to-one there."""
     treebanks = [corpora() / f"{name}.conllu.xz" for name in TREEBANKS]
     coarse = mean(induce(t, gold=t, classes=17).metrics["v_measure"] for t in treebanks)
     fine = induce(EWT, gold=EWT, classes=45, gold_column="xpos").metrics
@@ -49,21 +56,24 @@ def rates(induce: Induce) -> list[float]:
 
 
 def measure(change: str, induce: Induce) -> None:
+    """Print a row of the table: the rates with this change, as the mean of three seeds."""
     by_seed = [rates(partial(induce, seed=seed)) for seed in range(3)]
     row(change, *(f"{100 * mean(column):.1f}" for column in zip(*by_seed, strict=True)))
 
 
 def ablate(induce: Induce) -> None:
+    """Print the table, with a row for each option and for each edit of the schedule."""
     row("", "Six treebanks", "EWT's XPOS", "Novels", "Novels, one-to-one")
     for change, options in OPTIONS.items():
         measure(change, partial(induce, **options))
-    plan = schedule.plan
+    plan = schedule.plan_stages
     for change, edit in EDITS.items():
-        with patch.object(schedule, "plan", lambda *given, edit=edit: edit(plan(*given))):
+        with patch.object(schedule, "plan_stages", lambda *given, edit=edit: edit(plan(*given))):
             measure(change, induce)
 
 
 def with_vectors(induce: Induce, vectors: syntope.Run) -> None:
+    """Print the V-measure on EWT for five seeds, without the vectors and with them."""
     row("EWT at K = 17", *(f"Seed {seed}" for seed in range(5)), "Mean")
     means = []
     for name, given in {"Default": None, "`--vectors`": vectors}.items():

@@ -11,34 +11,56 @@ version of Numba no longer works with it.
 import hashlib
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.dispatcher import Dispatcher
+
+from syntope_core import compilation
+
+INLINED_FUNCTIONS: set[Callable[..., Any]] = set()  # all that `compiled.inlined` has decorated
 
 
 def enable(dispatcher: Dispatcher) -> None:
     """Cache a kernel if there is a folder to write to. Otherwise each process compiles it."""
-    with suppress(RuntimeError):  # Numba has found no such folder
-        dispatcher._cache = _StampedCache(dispatcher)  # type: ignore[attr-defined]
+    cache: _StampedCache | _NoCache
+    try:
+        cache = _StampedCache(dispatcher)
+    except RuntimeError:  # Numba has found no such folder
+        cache = _NoCache()
+    dispatcher._cache = cache  # type: ignore[attr-defined]
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    """Stands in for the cache where no folder can be written, and announces each compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> None:
+        compilation.announce(is_kept=False)
 
 
 class _StampedCache(FunctionCache):  # type: ignore[misc]
     """Numba's cache of one kernel, with the stamp in its files' names.
 
-    So one version never opens the files of another, even when both run at once.
+    So two versions of syntope never open each other's files, even when both run at once.
     """
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         super().__init__(dispatcher.py_func)
-        own = stamp(dispatcher.py_func.__module__)
-        name = f"{self._impl.filename_base}.{own}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, own)
+        module_stamp = stamp(dispatcher.py_func.__module__)
+        file_name = f"{self._impl.filename_base}.{module_stamp}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, file_name, module_stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """The kernel for these types of arguments, or None if Numba has to compile it."""
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            compilation.announce(is_kept=True)
+        return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # on a full disk, the kernel still runs
@@ -46,7 +68,7 @@ class _StampedCache(FunctionCache):  # type: ignore[misc]
 
 
 def stamp(own_module: str) -> str:
-    """A hash of a kernel's module, of what that takes from others, and of the compiler's options.
+    """A hash of a kernel's module, of what it imports, and of the compiler's options.
 
     A module that gives a compiled function or a named tuple is hashed in the same way. A constant
     counts by its value, so that no other edit to its file costs a compilation.
@@ -81,7 +103,9 @@ def _package(module: str) -> str:
 
 
 def _is_compiled_in(value: Any) -> bool:
-    """Whether it is a compiled function, or a class of named tuples."""
+    """Whether the value is a kernel, an inlined function, or a class of named tuples."""
+    if isinstance(value, FunctionType):
+        return value in INLINED_FUNCTIONS
     return isinstance(value, Dispatcher) or (isinstance(value, type) and issubclass(value, tuple))
 
 

@@ -6,6 +6,8 @@ import sys
 import numba
 import pytest
 
+from syntope_core import compilation
+
 FILES = {
     "__init__": "",
     "limits": "SCALE = 10\nOFFSET = 100\nUNUSED = 0\n",
@@ -86,3 +88,22 @@ def test_a_kernel_runs_where_no_folder_can_be_written(run, write, monkeypatch):
         monkeypatch.setenv(name, str(in_the_way))
     assert run() == (120, False)
     assert run() == (120, False)
+
+
+def test_a_kernel_is_announced_only_when_it_is_compiled(run):
+    announcements = []
+    with compilation.listening(announcements.append):
+        run()
+        assert announcements == [True]
+        run()
+    assert announcements == [True]
+
+
+def test_an_announcement_says_when_the_kernel_cannot_be_kept(run, write, monkeypatch):
+    in_the_way = write("kernel_toy/__pycache__", "")
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(in_the_way))
+    announcements = []
+    with compilation.listening(announcements.append):
+        run()
+    assert announcements == [False]

@@ -1,44 +1,30 @@
-"""k-means over a layer's word vectors."""
+"""Clustering a layer's word vectors as they are, for `probe` and for `induce --vectors`."""
 
 import torch
 from torch import Tensor
 
-_STARTS, _MOST_STEPS = 5, 30
+from syntope_core.wordvectors import kmeans
+
+_N_STARTS = 5
+_MOST_STEPS = 30
 
 
 def standardised(vectors: Tensor) -> Tensor:
-    """Standard coordinates, then unit length. Else a transformer's few huge ones decide alone."""
-    spread = vectors.std(0, correction=0).clamp(min=1e-12)
-    return torch.nn.functional.normalize((vectors - vectors.mean(0)) / spread)
+    """Give each coordinate mean 0 and variance 1, and then each vector length 1.
+
+    A transformer has a few huge coordinates, which would otherwise decide every distance.
+    """
+    deviations = vectors.std(0, correction=0).clamp(min=1e-12)
+    return torch.nn.functional.normalize((vectors - vectors.mean(0)) / deviations)
 
 
-def cluster(vectors: Tensor, classes: int, seed: int) -> Tensor:
-    """Each vector's cluster, by Lloyd's algorithm from the best of a few k-means++ starts."""
+def cluster(vectors: Tensor, n_clusters: int, seed: int) -> Tensor:
+    """Each vector's cluster, by k-means from the best of a few k-means++ starts."""
     points = standardised(vectors)
     generator = torch.Generator().manual_seed(seed)
-    tries = (_lloyd(points, _start(points, classes, generator)) for _ in range(_STARTS))
-    return min(tries, key=lambda found: found[0])[1]
-
-
-def _start(points: Tensor, classes: int, generator: torch.Generator) -> Tensor:
-    chosen, weights = list[int](), torch.ones(len(points), dtype=torch.float64)
-    for _ in range(classes):
-        at = torch.rand(1, generator=generator) * weights.sum()
-        chosen.append(min(int(torch.searchsorted(weights.cumsum(0), at)), len(points) - 1))
-        to_new = (2 - 2 * points @ points[chosen[-1]]).clamp(min=0).double().cpu()
-        weights = to_new if len(chosen) == 1 else torch.minimum(weights, to_new)
-    return points[chosen]
-
-
-def _lloyd(points: Tensor, centres: Tensor) -> tuple[float, Tensor]:
-    """The sum of squared distances, and each point's cluster."""
-    nearest = torch.empty(0)
-    for _ in range(_MOST_STEPS):
-        previous, half_norms = nearest, centres.square().sum(1) / 2
-        nearest = torch.cat([(p @ centres.T - half_norms).argmax(1) for p in points.split(1 << 14)])
-        sizes = torch.bincount(nearest, minlength=len(centres))[:, None]
-        sums = torch.zeros_like(centres).index_add_(0, nearest, points)
-        centres = torch.where(sizes > 0, sums / sizes, centres)
-        if len(previous) and torch.equal(previous, nearest):
-            break
-    return float(points.square().sum() - (sizes * centres.square()).sum()), nearest
+    results = (
+        kmeans.lloyd(points, kmeans.spread_out_centres(points, n_clusters, generator), _MOST_STEPS)
+        for _ in range(_N_STARTS)
+    )
+    cluster_of_point, _ = min(results, key=lambda result: kmeans.inertia(points, *result))
+    return cluster_of_point

@@ -10,41 +10,46 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from syntope_core.wordvectors import kmeans
 from syntope_core.wordvectors.clustering import standardised
 
-_RIDGE, _STEPS = 0.05, 20
-_WORDS_A_DIMENSION = 10  # with fewer, some direction would tell any classes apart
-_RELIABLE = 50  # a mean over more tokens than this is no surer
+_RIDGE = 0.05  # the share of the mean variance within classes that is added to each variance
+_MOST_STEPS = 20
+_WORDS_PER_DIMENSION = 10  # with fewer, some direction would tell any classes apart
+_RELIABLE_COUNT = 50  # a word's mean vector gets no surer with more tokens than this
 
 
-def project(vectors: Tensor, classes: Tensor, counts: Tensor) -> Tensor:
-    """Unit vectors along the discriminants, each scaled by how far apart it sets the classes."""
+def project(vectors: Tensor, class_of_word: Tensor, counts: Tensor) -> Tensor:
+    """The vectors (words, dimensions) in the coordinates of the discriminants, at unit length.
+
+    Each discriminant is scaled by how far apart it sets the classes.
+    """
     points = standardised(vectors)
-    weights = counts.clamp(max=_RELIABLE).to(points).sqrt()[:, None]
+    weights = counts.clamp(max=_RELIABLE_COUNT).to(points).sqrt()[:, None]
     weights /= weights.sum()
     points = points - (weights * points).sum(0)
-    if (most := max(len(points) // _WORDS_A_DIMENSION, 1)) < points.shape[1]:
-        points = points @ torch.linalg.svd(points, full_matrices=False).Vh[:most].T
+    most_dimensions = max(len(points) // _WORDS_PER_DIMENSION, 1)
+    if most_dimensions < points.shape[1]:
+        principal_axes = torch.linalg.svd(points, full_matrices=False).Vh[:most_dimensions]
+        points = points @ principal_axes.T
 
-    present, classes = torch.unique(classes, return_inverse=True)
-    sizes = weights.new_zeros(len(present), 1).index_add_(0, classes, weights)
-    means = points.new_zeros(len(present), points.shape[1]).index_add_(0, classes, weights * points)
-    means /= sizes
-    residuals = points - means[classes]
+    present, class_of_word = torch.unique(class_of_word, return_inverse=True)
+    class_weights = weights.new_zeros(len(present), 1).index_add_(0, class_of_word, weights)
+    means = points.new_zeros(len(present), points.shape[1])
+    means.index_add_(0, class_of_word, weights * points)
+    means /= class_weights
+
+    # Whiten the scatter within classes. The discriminants are then the main axes of the means.
+    residuals = points - means[class_of_word]
     variances, axes = torch.linalg.eigh(((weights * residuals).T @ residuals).double())
     whitening = axes / (variances + _RIDGE * variances.mean() + 1e-12).sqrt()
-    _, apart, directions = torch.linalg.svd((means * sizes.sqrt()).double() @ whitening, False)
-    return normalize(points @ (whitening @ directions.T * apart).to(points))
+    whitened_means = (means * class_weights.sqrt()).double() @ whitening
+    _, separations, directions = torch.linalg.svd(whitened_means, full_matrices=False)
+    return normalize(points @ (whitening @ directions.T * separations).to(points))
 
 
-def group(points: Tensor, counts: Tensor, groups: int, generator: torch.Generator) -> Tensor:
-    """Spherical k-means over tokens, so that frequent words get groups of their own."""
-    weights = counts.to(points)[:, None]
-    firsts = (
-        (torch.rand(len(points), generator=generator).log() / counts.cpu()).topk(groups).indices
-    )
-    centres = points[firsts.to(points.device)]
-    for _ in range(_STEPS):
-        nearest = torch.cat([(some @ centres.T).argmax(1) for some in points.split(1 << 14)])
-        centres = normalize(torch.zeros_like(centres).index_add_(0, nearest, weights * points))
-    return nearest
+def group(points: Tensor, counts: Tensor, n_groups: int, generator: torch.Generator) -> Tensor:
+    """Each word's group, by spherical k-means over tokens, so frequent words get their own."""
+    centres = kmeans.frequent_centres(points, counts, n_groups, generator)
+    group_of_word, _ = kmeans.lloyd(points, centres, _MOST_STEPS, counts.to(points))
+    return group_of_word

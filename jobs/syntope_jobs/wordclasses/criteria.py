@@ -1,6 +1,10 @@
-"""The `criteria` job: Figure 3 of the Syntax paper."""
+"""The `criteria` job: Figure 3 of Bailly, Leblond and Gábor (2023).
 
-from typing import get_args
+Each word in turn is given its best class under a criterion, while all other words keep their gold
+classes. A criterion's accuracy is how often that best class is the word's gold class.
+"""
+
+from typing import NamedTuple, get_args
 
 import numpy as np
 import polars as pl
@@ -25,123 +29,158 @@ from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
-from syntope_workers.wordclasses.search import PoolCrew
+from syntope_workers.wordclasses.search import PooledWorkers
+
+_OBJECTIVES = get_args(Objective)
+_TINY_CLASS = 10  # tokens
+
+
+class _GoldClasses(NamedTuple):
+    """The partition's classes, numbered from the one with the most tokens."""
+
+    class_of_word: Int32s  # len(labels) for a word without a class
+    labels: pl.Series
+    n_offered: int  # a word may choose only among the first so many
 
 
 def run(spec: Criteria, job: Job) -> Metrics:
-    [found], spec = partitions.find([spec.partition], spec.corpus, spec, job)
-    corpus, window = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit).window or 0
-    if preview := found.preview(spec, job):
+    """The job's driver."""
+    [source], spec = partitions.find([spec.partition], spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    window = Unit.parse(spec.unit).window or 0  # the spec allows only windows
+    preview = source.preview(spec, job)
+    if preview:
         _check_size(preview, corpus, spec)
     executor = job.start(spec)
-    partition, counts = found.load(spec, job), Counts(corpus, spec, job)
+
+    partition = source.load(spec, job)
+    counts = Counts(corpus, spec, job)
     vocabulary = counts.vocabulary
-    gold, labels, offered = _by_size(partition.over(vocabulary["word"]), vocabulary, spec, job)
-    frequent = int((vocabulary["count"] >= spec.test_min_count).sum())
-    if not len(tested := np.flatnonzero(gold[:frequent] < offered)):
+    gold = _order_by_size(partition.over(vocabulary["word"]), vocabulary, spec, job)
+    n_frequent = int((vocabulary["count"] >= spec.test_min_count).sum())
+    tested = np.flatnonzero(gold.class_of_word[:n_frequent] < gold.n_offered)
+    if len(tested) == 0:
         raise InputError(
             f"no word with a class occurs {spec.test_min_count} times; lower --test-min-count"
         )
     counts.count([Unit(window)])
-    contexts = counts.contexts(window)
-    problem = Problem(
-        window, vocabulary["count"].to_numpy(), counts.identity(Unit(window)), spec.seed
-    )
-    buckets.write(uri := f"{job.scratch}/problem.arrow", [problem.to_arrow()])
+    shard_uris = counts.contexts(window)
+    identity = counts.identity(Unit(window))
+    problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
+    problem_uri = f"{job.scratch}/problem.arrow"
+    buckets.write(problem_uri, [problem.to_arrow()])
 
     decisions = {}
-    with executor.pool("cpu") as pool, job.report.step("Testing", 5, "criteria") as advance:
-        crew = PoolCrew(pool, uri, counts.sharding, contexts)
-        for number, objective in enumerate(get_args(Objective)):
+    with (
+        executor.pool("cpu") as pool,
+        job.report.step("Testing", len(_OBJECTIVES), "criteria") as advance,
+    ):
+        workers = PooledWorkers(pool, problem_uri, counts.sharding, shard_uris)
+        for stage_number, objective in enumerate(_OBJECTIVES):
             stage = Stage(
-                objective, len(labels), range(frequent), (0.0,), spelling=0, offered=offered
+                objective,
+                n_classes=len(gold.labels),
+                words=range(n_frequent),
+                temperatures=(0.0,),
+                spelling_weight=0,
+                n_offered=gold.n_offered,
             )
-            choices = exchange.local_choices(stage, number, gold, crew)
-            at = np.argsort(choices.words)[tested]
+            choices = exchange.local_choices(stage, stage_number, gold.class_of_word, workers)
+            rows = np.argsort(choices.words)[tested]  # the choices come in the order of the shards
             decisions[objective] = vocabulary[tested].select(
                 "word",
                 "count",
                 criterion=pl.lit(objective),
-                gold=labels.gather(gold[tested]),
-                chosen=labels.gather(choices.best[at]),
-                correct=choices.best[at] == gold[tested],
-                margin=choices.margin[at],
+                gold=gold.labels.gather(gold.class_of_word[tested]),
+                chosen=gold.labels.gather(choices.best[rows]),
+                correct=choices.best[rows] == gold.class_of_word[tested],
+                margin=choices.margin[rows],
             )
             advance(1)
 
-    rows = [_summary(table, decisions["abstraction"]["correct"]) for table in decisions.values()]
+    abstraction_is_correct = decisions["abstraction"]["correct"]
+    summaries = [_summary(table, abstraction_is_correct) for table in decisions.values()]
     job.tables.new_part("decisions").write(pl.concat(decisions.values()).to_arrow())
-    job.tables.new_part("criteria").write(pa.Table.from_pylist(rows))
+    job.tables.new_part("criteria").write(pa.Table.from_pylist(summaries))
     rates = {
-        name: {row["criterion"]: row[name] for row in rows}
+        name: {summary["criterion"]: summary[name] for summary in summaries}
         for name in ("accuracy", "token_accuracy")
     }
-    return counts.metrics | {"classes": offered, "tested_words": len(tested)} | rates
+    return counts.metrics | {"classes": gold.n_offered, "tested_words": len(tested)} | rates
 
 
 def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
     """Refuse too few or too many classes, as far as that is known before the corpus is counted.
 
     Only classes with a word in the corpus count. So for a partition that has too many, the corpus
-    is read until it has shown that many.
+    is read until it has shown too many of them.
     """
     limits = f"criteria chooses among 2 to {MOST_CLASSES:,} classes"
-    size = len(partition.labels)
-    if size < 2:
-        raise InputError(f"{limits}, and {partition.name} has {size}")
+    n_classes = len(partition.labels)
+    if n_classes < 2:
+        raise InputError(f"{limits}, and {partition.name} has {n_classes}")
     may_pool_words = spec.max_vocabulary or spec.vocabulary or spec.memory
-    if size <= MOST_CLASSES or may_pool_words:
+    if n_classes <= MOST_CLASSES or may_pool_words:
         return
-    seen: set[str] = set()
+    seen_labels: set[str] = set()
     for shard in corpus.shards():
-        occurring = words.encode(shard, corpora.folding(spec)).words
-        seen.update(partition.table.join(occurring, on="word", how="semi")["class"])
-        if len(seen) > MOST_CLASSES:
+        shard_words = words.encode(shard, corpora.folding(spec)).words
+        seen_labels.update(partition.table.join(shard_words, on="word", how="semi")["class"])
+        if len(seen_labels) > MOST_CLASSES:
             raise InputError(
-                f"{limits}, and this has {size:,}, of which too many are in the corpus"
+                f"{limits}, and this has {n_classes:,}, of which too many are in the corpus"
             )
 
 
-def _by_size(
+def _order_by_size(
     assignment: Assignment, vocabulary: pl.DataFrame, spec: Criteria, job: Job
-) -> tuple[Int32s, pl.Series, int]:
-    """The classes numbered from the largest, their labels, and how many are offered."""
-    size = len(assignment.labels)
-    tokens = np.bincount(assignment.class_of_word, vocabulary["count"].to_numpy(), size + 1)[:size]
-    order, offered = np.argsort(-tokens, kind="stable"), int((tokens >= spec.min_class_count).sum())
-    if not 2 <= offered <= size <= MOST_CLASSES:
+) -> _GoldClasses:
+    """Number the classes from the largest, and warn of those that are too small or tiny."""
+    n_classes = len(assignment.labels)
+    counts = vocabulary["count"].to_numpy()
+    tokens = np.bincount(assignment.class_of_word, counts, n_classes + 1)[:n_classes]
+    n_offered = int((tokens >= spec.min_class_count).sum())
+    if not 2 <= n_offered <= n_classes <= MOST_CLASSES:
         raise InputError(
-            f"criteria chooses among 2 to {MOST_CLASSES:,} classes, and this has {size:,}, "
-            f"{offered:,} of them with --min-class-count tokens"
+            f"criteria chooses among 2 to {MOST_CLASSES:,} classes, and this has {n_classes:,}, "
+            f"{n_offered:,} of them with --min-class-count tokens"
         )
-    if offered < size:
+    n_tiny = int((tokens < _TINY_CLASS).sum())
+    if n_offered < n_classes:
         job.report.warn(
-            f"{size - offered} small class(es) were not offered, and their words not tested"
+            f"{n_classes - n_offered} small class(es) were not offered, and their words not tested"
         )
-    elif tiny := int((tokens < 10).sum()):
+    elif n_tiny:
         job.report.warn(
-            f"{tiny} class(es) of under 10 tokens attract likelihoods; see --min-class-count"
+            f"{n_tiny} class(es) of under {_TINY_CLASS} tokens attract likelihoods; "
+            "see --min-class-count"
         )
     warn_of_unclassed(spec.partition, assignment, job)
-    number = np.append(np.argsort(order), size).astype(np.int32)
-    return number[assignment.class_of_word], pl.Series(assignment.labels).gather(order), offered
+
+    by_size = np.argsort(-tokens, kind="stable")
+    new_class = np.append(np.argsort(by_size), n_classes).astype(np.int32)
+    labels = pl.Series(assignment.labels).gather(by_size)
+    return _GoldClasses(new_class[assignment.class_of_word], labels, n_offered)
 
 
-def _summary(decisions: pl.DataFrame, abstraction: pl.Series) -> Metrics:
-    correct = decisions["correct"]
-    cells = np.bincount(2 * abstraction.to_numpy() + correct.to_numpy(), minlength=4) / len(correct)
+def _summary(decisions: pl.DataFrame, abstraction_is_correct: pl.Series) -> Metrics:
+    """One criterion's row of the table `criteria`, which sets it against abstraction."""
+    is_correct = decisions["correct"]
+    # The share of words in each cell of [abstraction is correct, this criterion is correct].
+    cell_of_word = 2 * abstraction_is_correct.to_numpy() + is_correct.to_numpy()
+    shares = np.bincount(cell_of_word, minlength=4) / len(is_correct)
     errors = (
-        decisions.filter(~correct)
+        decisions.filter(~is_correct)
         .group_by("chosen")
         .len()
         .sort("len", "chosen", descending=[True, False])
     )
+    correct_tokens = int(decisions.filter(is_correct)["count"].sum())
     return {
         "criterion": decisions["criterion"][0],
-        "accuracy": correct.mean(),
-        "token_accuracy": int(decisions.filter(correct)["count"].sum())
-        / int(decisions["count"].sum()),
-        **dict(zip(["neither", "only_criterion", "only_abstraction", "both"], cells, strict=True)),
-        **implicit_disentanglement(cells.reshape(2, 2)),
+        "accuracy": is_correct.mean(),
+        "token_accuracy": correct_tokens / int(decisions["count"].sum()),
+        **dict(zip(["neither", "only_criterion", "only_abstraction", "both"], shares, strict=True)),
+        **implicit_disentanglement(shares.reshape(2, 2)),
         "commonest_error": errors["chosen"].first(),
     }

@@ -1,4 +1,4 @@
-"""The `induce` job."""
+"""The `induce` job: find word classes in a corpus, and write their tables."""
 
 from collections.abc import Callable
 from dataclasses import asdict
@@ -11,9 +11,10 @@ from syntope_core.arrays import Int32s
 from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import merging
-from syntope_core.wordclasses.search.bigrams import pairs_of
-from syntope_core.wordclasses.search.exchange import Standing
-from syntope_core.wordclasses.search.keys import Alphabet
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.bigrams import pair_matrix
+from syntope_core.wordclasses.search.checkpoint import Checkpoint
+from syntope_core.wordclasses.search.exchange import SearchWorkers
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
@@ -22,23 +23,30 @@ from syntope_jobs.wordclasses.steps import gold, partitions, pinning, search, wa
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_workers.runtime.placement import search_device
-from syntope_workers.wordclasses.search import PoolCrew
 
-DEFAULT_WINDOW = 3
+DEFAULT_WINDOW = 3  # of the search, when the unit is the sentence
+_WORDS_TO_FILL_A_CLASS = 5  # with fewer words for each class, classes of one word are no surprise
 
 
 def run(
-    spec: Induce, job: Job, vectors_for: Callable[[Counts], search.WordVectors] | None = None
+    spec: Induce, job: Job, vectors_for: Callable[[Counts], search.VectorEvidence] | None = None
 ) -> Metrics:
-    """With --vectors, `wordvectors.induce` calls this, and gives the vectors for a vocabulary."""
-    named, spec = partitions.find([spec.start] if spec.start else [], spec.corpus, spec, job)
-    pin, spec = partitions.find_pins(spec.pin, spec.corpus, spec, job) if spec.pin else (None, spec)
-    corpus, unit = corpora.find(spec.corpus, spec, job), Unit.parse(spec.unit)
-    surface = spec.gold_tokens == "surface"
-    gold_files = gold.find(spec.gold, spec, job, surface) if spec.gold else None
+    """The job's driver. With --vectors, `wordvectors.induce` calls it, and gives `vectors_for`."""
+    start_sources, spec = partitions.find(
+        [spec.start] if spec.start else [], spec.corpus, spec, job
+    )
+    pin_source = None
+    if spec.pin:
+        pin_source, spec = partitions.find_pins(spec.pin, spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    unit = Unit.parse(spec.unit)
+    gold_files = None
+    if spec.gold:
+        gold_files = gold.find(spec.gold, spec, job, spec.gold_tokens == "surface")
     executor = job.start(spec)
     if isinstance(spec.classes, list):
-        return _one_run_each(spec, spec.classes, job)
+        return _one_run_for_each(spec, spec.classes, job)
+    n_classes = spec.classes
     window = unit.window or DEFAULT_WINDOW
     if not unit.window:
         job.report.warn(
@@ -48,104 +56,119 @@ def run(
 
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
-    given = named[0].load(spec, job) if named else None
-    pinned = pin.load(spec, job) if pin else None
+    start = start_sources[0].load(spec, job) if start_sources else None
+    pinned = pin_source.load(spec, job) if pin_source else None
     counts = Counts(corpus, spec, job)
-    pins = pinning.over(pinned, counts, spec.classes, job)
-    words = counts.vocabulary["word"]
-    warm = warm_start.prepare(given, pins, words, spec.classes, job) if given else None
-    plan = search.plan(spec, spec.classes, counts.vocabulary, warm, pins)
-    evidence = vectors_for(counts) if vectors_for else None
+    vocabulary = counts.vocabulary
+    pins = pinning.over_vocabulary(pinned, counts, n_classes, job)
+    warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
+    plan = search.plan_search(spec, n_classes, vocabulary, warm, pins)
+    vectors = vectors_for(counts) if vectors_for else None
     counts.count([unit, Unit(window)])
-    problem = search.problem_of(spec, counts, window)
-    memory_plan = search.memory_plan(plan, problem, evidence, job)
-    counts.contexts(window)  # before the pool takes the CPUs
+    problem = search.pose_problem(spec, counts, window)
+    memory_plan = search.memory_plan(plan, problem, vectors, job)
+    counts.contexts(window)  # this needs tasks, so it comes before the pool takes the CPUs
 
+    name = spec.name or job.id
+    metrics = counts.metrics.copy()
     with executor.pool(search_device(spec.device), memory_plan) as pool:
-        found, crew = search.find(spec, plan, problem, counts, evidence, pool, job)
-        tokens = np.bincount(found.classes, counts.vocabulary["count"].to_numpy()).astype(float)
-        metrics = counts.metrics.copy()
+        result, workers = search.find_classes(spec, plan, problem, counts, vectors, pool, job)
+        tokens = np.bincount(result.class_of_word, vocabulary["count"].to_numpy()).astype(float)
         if warm is None or plan.origins is None:
-            number = pinning.numbers(tokens, pins)
-            classes = _table(counts.vocabulary, found, number)
+            number_of_class = pinning.class_numbers(tokens, pins)
+            classes_table = _classes_table(vocabulary, result, number_of_class)
         else:
-            continues = warm_start.continued(plan.origins, found.homes, spec.classes)
-            number = warm_start.numbers(warm, continues, tokens)
-            classes = _table(counts.vocabulary, found, number)
-            moves = warm_start.moves(warm, continues, found.classes, classes)
+            continued = warm_start.continued_classes(plan.origins, result.merged_into, n_classes)
+            number_of_class = warm_start.class_numbers(warm, continued, tokens)
+            classes_table = _classes_table(vocabulary, result, number_of_class)
+            moves = warm_start.moves_table(warm, continued, result.class_of_word, classes_table)
             job.tables.new_part("moves").write(moves.to_arrow())
             metrics["moved_words"] = len(moves)
-        job.tables.new_part("classes").write(classes.to_arrow())
-        job.tables.new_part("search_trace").write(
-            pa.Table.from_pylist([asdict(s) for s in found.trace])
-        )
-        _write_hierarchy(classes, spec.classes, crew, job)
-        name = spec.name or job.id
-        in_order, ranks = _ranked(classes)
-        assignment = Assignment(ranks, list(map(str, in_order)))
+        job.tables.new_part("classes").write(classes_table.to_arrow())
+        trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
+        job.tables.new_part("search_trace").write(trace)
+        _write_hierarchy(classes_table, n_classes, workers, job)
+        numbers, class_of_word = _without_gaps(classes_table)
+        assignment = Assignment(class_of_word, [str(number) for number in numbers])
         metrics |= score({name: assignment}, counts, unit, job, pool)[0]
-    _warn_of_lone_words(found.classes, spec, job)
+
+    _warn_of_lone_words(result.class_of_word, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
-    if pins.labels:
-        metrics["pinned_classes"] = dict(zip(pins.labels, number.tolist(), strict=False))
+    if pins.labels:  # the pinned classes come first
+        metrics["pinned_classes"] = dict(zip(pins.labels, number_of_class.tolist(), strict=False))
     if tags is not None:
-        metrics |= gold.judge(Partition.from_classes_table(name, classes), tags, job)
+        metrics |= gold.judge(Partition.from_classes_table(name, classes_table), tags, job)
     return metrics
 
 
-def _one_run_each(spec: Induce, sizes: list[int], job: Job) -> Metrics:
-    """The first counts the corpus, and the others reuse that."""
-    children = {
-        str(k): run_child(
-            job, spec.model_copy(update={"classes": k, "name": f"{spec.name or job.id}@{k}"})
-        )
-        for k in sizes
-    }
+def _one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics:
+    """Make a child run for each K. The first counts the corpus, and the others reuse its counts."""
+    children = {}
+    for n_classes in class_counts:
+        changes = {"classes": n_classes, "name": f"{spec.name or job.id}@{n_classes}"}
+        children[str(n_classes)] = run_child(job, spec.model_copy(update=changes))
     for child in children.values():
         job.tables.new_part("scores").write(job.store.table(child, "scores").to_arrow())
+        # The child has shown its warnings, so they are only recorded here.
         job.report.warnings += [
             warning for warning in child.warnings if warning not in job.report.warnings
         ]
-    shared = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
-    return shared | {"runs": {k: child.run for k, child in children.items()}}
+    of_corpus = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
+    return of_corpus | {"runs": {k: child.run for k, child in children.items()}}
 
 
-def _warn_of_lone_words(classes: Int32s, spec: Induce, job: Job) -> None:
-    sizes = np.bincount(classes)
-    lone, could_be_filled = int((sizes == 1).sum()), len(classes) >= 5 * len(sizes)
-    if spec.objective == "abstraction" and could_be_filled and 2 * lone > len(sizes):
+def _warn_of_lone_words(class_of_word: Int32s, spec: Induce, job: Job) -> None:
+    """Warn if abstraction has left most classes with one word, though there are words enough."""
+    sizes = np.bincount(class_of_word)
+    n_lone = int((sizes == 1).sum())
+    has_words_enough = len(class_of_word) >= _WORDS_TO_FILL_A_CLASS * len(sizes)
+    if spec.objective == "abstraction" and has_words_enough and 2 * n_lone > len(sizes):
         job.report.warn(
-            f"{lone:,} of the {len(sizes):,} classes hold one word, since abstraction favours a "
+            f"{n_lone:,} of the {len(sizes):,} classes hold one word, since abstraction favours a "
             "few broad classes; for fine ones, use --objective brown"
         )
 
 
-def _table(vocabulary: pl.DataFrame, found: Standing, number: Int32s) -> pl.DataFrame:
+def _classes_table(
+    vocabulary: pl.DataFrame, result: Checkpoint, number_of_class: Int32s
+) -> pl.DataFrame:
+    """The table `classes`, in which a class has the number that the user sees."""
     return vocabulary.with_columns(
-        pl.Series("class", number[found.classes]),
-        runner_up=number[found.runner_up],
-        margin=found.margin,
+        pl.Series("class", number_of_class[result.class_of_word]),
+        runner_up=number_of_class[result.runner_up],
+        margin=result.margin,
         capitalised=(pl.col("capitalised") / pl.col("inside")).fill_nan(None),
     ).drop("inside")
 
 
-def _ranked(classes: pl.DataFrame) -> tuple[Int32s, Int32s]:
-    """The classes' numbers in order, and each word's index in those. A start may leave gaps."""
-    in_order, ranks = np.unique(classes["class"].to_numpy(), return_inverse=True)
-    return in_order, ranks.astype(np.int32)
+def _without_gaps(classes_table: pl.DataFrame) -> tuple[Int32s, Int32s]:
+    """The classes' numbers in order, and each word's index among them. A start can leave gaps."""
+    numbers, class_of_word = np.unique(classes_table["class"].to_numpy(), return_inverse=True)
+    return numbers, class_of_word.astype(np.int32)
 
 
-def _write_hierarchy(classes: pl.DataFrame, size: int, crew: PoolCrew, job: Job) -> None:
-    alphabet = Alphabet(size)
-    in_order, ranks = _ranked(classes)
-    numbers = pl.Series(in_order)
-    pairs = pairs_of(crew.count(ranks, alphabet, [2])[2], alphabet)
-    tokens = np.bincount(ranks, classes["count"].to_numpy()).astype(np.int64)
+def _write_hierarchy(
+    classes_table: pl.DataFrame, n_classes: int, workers: SearchWorkers, job: Job
+) -> None:
+    """Write the tables `hierarchy` and `transitions`, which both come from the pairs of classes."""
+    alphabet = Alphabet(n_classes)
+    numbers_in_order, class_of_word = _without_gaps(classes_table)
+    numbers = pl.Series(numbers_in_order)
+    pairs = pair_matrix(workers.count_patterns(class_of_word, alphabet, [2])[2], alphabet)
+    tokens = np.bincount(class_of_word, classes_table["count"].to_numpy()).astype(np.int64)
     tree = merging.hierarchy(pairs, tokens)
     tree = tree.with_columns(numbers.gather(tree["class"]).alias("class"))
     job.tables.new_part("hierarchy").write(tree.to_arrow())
-    ends = np.nonzero(pairs)
-    source, target = (numbers.gather(pl.Series(pa.array(end, mask=end >= size))) for end in ends)
+
+    def numbers_or_null(symbols: np.ndarray) -> pl.Series:
+        """The boundary has no number."""
+        return numbers.gather(pl.Series(pa.array(symbols, mask=symbols >= n_classes)))
+
+    sources, targets = np.nonzero(pairs)
     job.tables.new_part("transitions").write(
-        {"source": source, "target": target, "count": pairs[ends]}
+        {
+            "source": numbers_or_null(sources),
+            "target": numbers_or_null(targets),
+            "count": pairs[sources, targets],
+        }
     )

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.search import indexing
-from syntope_core.wordclasses.search.cpu.backend import count_patterns
-from syntope_core.wordclasses.search.keys import Alphabet
-from syntope_core.wordclasses.search.problem import Problem, Snapshot, Turn, Version
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.cpu.backend import CpuBackend
+from syntope_core.wordclasses.search.messages import SearchState, Snapshot, Version
+from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.sequences import Sequences
 from tests.core.wordclasses.test_sequences import windows_of
@@ -18,7 +19,7 @@ windows = st.integers(2, 4)
 
 
 class OneShard(indexing.Sharding):
-    shards = 1
+    n_shards = 1
 
 
 def numbered(classes):
@@ -38,6 +39,12 @@ def search_of(sentences, classes, objective, window, times=1, size=K):
         Sequences.of_windows(tally), Sequences.of_windows(tally.bags())
     )
     problem = Problem(window, counts, identity, seed=0)
-    stage = Stage(objective, size, range(len(WORDS)), (0.0,), spelling=0.5, shortlist=K)
-    patterns = count_patterns([shard], numbered(classes), Alphabet(size), problem.windows(stage))
-    return problem, Snapshot(Turn(stage, Version(0, 0, 0), numbered(classes)), patterns), shard
+    stage = Stage(objective, size, range(len(WORDS)), (0.0,), spelling_weight=0.5, shortlist=K)
+    patterns = CpuBackend.count_patterns(
+        [shard], numbered(classes), Alphabet(size), problem.window_sizes(stage)
+    )
+    return (
+        problem,
+        Snapshot(SearchState(stage, Version(0, 0, 0), numbered(classes)), patterns),
+        shard,
+    )

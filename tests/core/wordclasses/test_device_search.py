@@ -10,19 +10,18 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from syntope_core.limits import MOST_CLASSES
-from syntope_core.wordclasses.search.cpu.backend import State
+from syntope_core.wordclasses.search.cpu.backend import CpuBackend
 from syntope_core.wordclasses.search.kinds import Kinds
-from syntope_core.wordclasses.search.problem import Moves, Update
-from syntope_core.wordclasses.search.spelling import Features
-from syntope_core.wordclasses.search.torch import backend as on_device
-from syntope_core.wordclasses.search.torch.backend import DeviceState, upload
+from syntope_core.wordclasses.search.messages import Moves, Update
+from syntope_core.wordclasses.search.spelling import SpellingFeatures
+from syntope_core.wordclasses.search.torch.backend import TorchBackend
 from tests.core.wordclasses.searches import K, as_dict, numbered, search_of, windows
 from tests.languages import WORDS, corpora, mappings
 
 pytestmark = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 )
-FEATURES = Features.of(
+FEATURES = SpellingFeatures.from_vocabulary(
     pl.DataFrame(
         {
             "word": ["ab", "cab", "b", "12", "13", "abc", ","],
@@ -39,11 +38,14 @@ some_wait = st.fixed_dictionaries(dict.fromkeys(WORDS, st.integers(0, K)))
 def twins(device, sentences, classes, objective, window, times=1, size=K, **changed):
     problem, snapshot, shard = search_of(sentences, classes, objective, window, times, size)
     problem = replace(problem, features=FEATURES, kinds=(KINDS,))
-    turn = replace(snapshot.turn, stage=replace(snapshot.turn.stage, **changed))
-    snapshot = replace(snapshot, turn=turn)
-    uploaded = upload(shard, device)
+    state = replace(snapshot.state, stage=replace(snapshot.state.stage, **changed))
+    snapshot = replace(snapshot, state=state)
+    uploaded = TorchBackend.upload(shard, device)
     assert uploaded.windows.rows.device.type == device
-    return (State(problem, snapshot), shard), (DeviceState(problem, snapshot, device), uploaded)
+    return (CpuBackend(problem, snapshot), shard), (
+        TorchBackend(problem, snapshot, device),
+        uploaded,
+    )
 
 
 def assert_same_scores(pair):
@@ -63,9 +65,9 @@ def test_moves_score_the_same_before_and_after_a_block(
     movers = np.flatnonzero(numbered(before) != numbered(after))
     moves = Moves(movers, numbered(after)[movers])
     for state, shard in pair:
-        state.apply(Update(state.version, moves, state.recount([shard], moves)))
+        state.apply(Update(state.version, moves, state.count_changes([shard], moves)))
     assert_same_scores(pair)
-    assert pair[1][0].place() == approx(pair[0][0].place(), abs=1e-4)
+    assert pair[1][0].trace_scores() == approx(pair[0][0].trace_scores(), abs=1e-4)
 
 
 @given(corpora, mappings, mappings, windows, st.sampled_from([1, 2**33]))
@@ -73,11 +75,13 @@ def test_counts_and_their_changes_are_the_same(device, sentences, before, after,
     pair = twins(device, sentences, before, "abstraction", window, times)
     movers = np.flatnonzero(numbered(before) != numbered(after))
     moves = Moves(movers, numbered(after)[movers])
-    changes = [state.recount([shard[:3], shard[3:]], moves) for state, shard in pair]
+    changes = [state.count_changes([shard[:3], shard[3:]], moves) for state, shard in pair]
     assert as_dict(changes[1][window]) == as_dict(changes[0][window])
 
     state, shard = pair[1]
-    counted = on_device.count_patterns([shard], numbered(before), state.alphabet, [window], device)
+    counted = TorchBackend.count_patterns(
+        [shard], numbered(before), state.alphabet, [window], device
+    )
     expected = search_of(sentences, before, "ci", window, times)[1].patterns
     assert as_dict(counted[window]) == as_dict(expected[window])
 
@@ -100,9 +104,9 @@ def test_the_widest_keys_and_counts_keep_both_equal_to_a_recount(device, sentenc
     moves = Moves(movers, numbered(after)[movers])
     old, new = (as_dict(search_of(sentences, c, *widest)[1].patterns[4]) for c in (before, after))
     expected = {key: n for key in old | new if (n := new.get(key, 0) - old.get(key, 0))}
-    recounted = State(*search_of(sentences, after, *widest)[:2]).place()
+    recounted = CpuBackend(*search_of(sentences, after, *widest)[:2]).trace_scores()
     for state, shard in twins(device, sentences, before, *widest):
-        changes = state.recount([shard], moves)
+        changes = state.count_changes([shard], moves)
         assert as_dict(changes[4]) == expected
         state.apply(Update(state.version, moves, changes))
-        assert state.place() == approx(recounted, abs=1e-4)
+        assert state.trace_scores() == approx(recounted, abs=1e-4)

@@ -3,6 +3,7 @@ from collections import Counter
 from itertools import combinations
 from unittest.mock import patch
 
+import numba
 import numpy as np
 import polars as pl
 import pytest
@@ -10,27 +11,31 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from syntope_core.wordclasses.search.cpu import choice, screen
-from syntope_core.wordclasses.search.cpu import count_table as tables
-from syntope_core.wordclasses.search.cpu.backend import State
-from syntope_core.wordclasses.search.cpu.screen import Weights
+from syntope_core.wordclasses.search import noise
+from syntope_core.wordclasses.search.constraints import keep_classes_alive, limit_growth
+from syntope_core.wordclasses.search.cpu import choice, count_table, screen
+from syntope_core.wordclasses.search.cpu.backend import CpuBackend
+from syntope_core.wordclasses.search.cpu.kind_likelihood import KindLikelihood
+from syntope_core.wordclasses.search.cpu.spelling_prior import SpellingPrior
+from syntope_core.wordclasses.search.criteria import ScreenWeights
 from syntope_core.wordclasses.search.entropy import xlogx
-from syntope_core.wordclasses.search.exchange import keep_classes_alive, limit_growth
-from syntope_core.wordclasses.search.kinds import KindsByClass, by_spelling
+from syntope_core.wordclasses.search.kinds import kinds_by_spelling
 from syntope_core.wordclasses.search.merging import merge_down
-from syntope_core.wordclasses.search.problem import Choices, Moves, Update
-from syntope_core.wordclasses.search.spelling import SMOOTHING, Features, Spelling
+from syntope_core.wordclasses.search.messages import Choices, Moves, Update
+from syntope_core.wordclasses.search.spelling import SMOOTHING, SpellingFeatures
 from tests import literal
 from tests.core.wordclasses.searches import K, as_dict, numbered, search_of, windows
 from tests.languages import WORDS, corpora, mappings
 
-layouts = st.sampled_from([tables.DENSE_BITS, 0])  # dense, and hashed
+layouts = st.sampled_from([count_table.DENSE_BITS, 0])  # dense, and hashed
+compiled_growth = numba.njit(screen.estimated_growth)
+compiled_xlogx = numba.njit(xlogx)
 
 
-def state_of(sentences, classes, objective, window, dense_bits=tables.DENSE_BITS, times=1):
+def state_of(sentences, classes, objective, window, dense_bits=count_table.DENSE_BITS, times=1):
     problem, snapshot, shard = search_of(sentences, classes, objective, window, times)
-    with patch.object(tables, "DENSE_BITS", dense_bits):
-        return State(problem, snapshot), shard
+    with patch.object(count_table, "DENSE_BITS", dense_bits):
+        return CpuBackend(problem, snapshot), shard
 
 
 def entries(state):
@@ -61,17 +66,17 @@ def test_the_tables_after_a_block_of_moves_equal_a_recount(
     state, shard = state_of(sentences, before, "abstraction", window, layout, times)
     movers = np.flatnonzero(numbered(before) != numbered(after))
     moves = Moves(movers, numbered(after)[movers])
-    state.apply(Update(state.version, moves, state.recount([shard[:3], shard[3:]], moves)))
+    state.apply(Update(state.version, moves, state.count_changes([shard[:3], shard[3:]], moves)))
 
     recounted, _ = state_of(sentences, after, "abstraction", window, layout, times)
     assert entries(state) == entries(recounted)
-    assert state.place() == recounted.place()
+    assert state.trace_scores() == recounted.trace_scores()
     expected = Counter(literal.patterns(sentences, after, f"window:{window}")).values()
     assert sorted(entries(state)["patterns"].values()) == sorted(n * times for n in expected)
 
 
 @pytest.mark.parametrize(
-    ("objective", "weights"), [("brown", Weights()), ("plain", Weights(1, -1, 0))]
+    ("objective", "weights"), [("brown", ScreenWeights()), ("plain", ScreenWeights(1, -1, 0))]
 )
 @given(corpora, mappings, st.sampled_from([1, 2**33]))
 def test_the_screen_is_within_a_few_hundredths_of_a_nat_for_each_token(
@@ -79,7 +84,7 @@ def test_the_screen_is_within_a_few_hundredths_of_a_nat_for_each_token(
 ):
     state, shard = state_of(sentences, classes, objective, 2, times=times)
     before, exact = entries(state), state.scores(shard)[1]
-    errors = state.estimates(shard, weights, np.zeros((len(WORDS), 8), np.float32))[:, :K] - exact
+    errors = state.estimates(shard, weights)[:, :K] - exact
     assert np.all(np.ptp(errors, axis=1) <= 0.03 * state.problem.counts + 1e-6)
     assert entries(state) == before
 
@@ -87,7 +92,7 @@ def test_the_screen_is_within_a_few_hundredths_of_a_nat_for_each_token(
 @given(st.integers(0, 2**40), st.integers(1, 2**40))
 def test_the_screens_growth_is_that_of_n_log_n(count, n):
     exact = n * math.log(count + n) + (count * math.log1p(n / count) if count else 0) - n
-    assert screen.growth(np.float32(count), np.float32(n)) == approx(exact, abs=0.007 * n)
+    assert compiled_growth(np.float32(count), np.float32(n)) == approx(exact, abs=0.007 * n)
 
 
 @given(corpora, mappings)
@@ -113,7 +118,7 @@ def test_a_shortlist_is_a_words_own_class_and_its_best_others(scores, own, lengt
 
 @given(st.integers(0, 2**53))
 def test_the_vectorisable_logarithm_has_thirteen_digits(n):
-    assert xlogx(float(n)) == approx(n * math.log(n or 1), rel=1e-13)
+    assert compiled_xlogx(float(n)) == approx(n * math.log(n or 1), rel=1e-13)
 
 
 @given(st.permutations([0, 1, 2, 3, 0, 1, 2]), mappings)
@@ -138,27 +143,30 @@ def test_a_class_grows_by_a_tenth_and_one_from_its_most_frequent_joiners():
 def test_noise_draws_classes_from_the_softmax_whatever_the_batch():
     words, logits = np.arange(40_000), np.log(np.float32([0.1, 0.2, 0.7]))
     scores, few = np.tile(2 * logits, (len(words), 1)), np.tile(2 * logits, (5, 1))
-    choice.add_noise(scores, choice.noise_starts(words, (7, 0, 0)), 2.0, choice.GUMBEL)
-    choice.add_noise(few, choice.noise_starts(words[-5:], (7, 0, 0)), 2.0, choice.GUMBEL)
+    choice.add_noise(scores, noise.noise_starts(words, (7, 0, 0)), 2.0, noise.GUMBEL)
+    choice.add_noise(few, noise.noise_starts(words[-5:], (7, 0, 0)), 2.0, noise.GUMBEL)
     assert np.bincount(scores.argmax(axis=1)) / len(words) == approx(np.exp(logits), abs=0.01)
     assert np.array_equal(few, scores[-5:])
 
 
 def test_ties_go_to_the_lowest_class():
-    found = Choices.among(np.arange(1), np.int32([[2, 5, 7]]), np.array([[1.0, 3, 3]]))
+    found = Choices.from_scores(np.arange(1), np.int32([[2, 5, 7]]), np.array([[1.0, 3, 3]]))
     assert (found.best[0], found.runner_up[0], found.margin[0]) == (5, 7, 0)
 
 
 def test_the_spelling_prior_leaves_the_word_itself_out():
     words = ["walking", "talking", "singing", "walked", "talked", "12", "13"]
     vocabulary = pl.DataFrame({"word": words, "count": 1, "inside": 1, "capitalised": 0})
-    features, classes = Features.of(vocabulary), np.int32([0, 0, 0, 1, 1, 2, 2])
-    prior = Spelling(features, classes, 3).log_prior(np.arange(len(words)), classes)[:, :3]
+    features, classes = (
+        SpellingFeatures.from_vocabulary(vocabulary),
+        np.int32([0, 0, 0, 1, 1, 2, 2]),
+    )
+    prior = SpellingPrior(features, classes, 3).log_prior(np.arange(len(words)), classes)[:, :3]
 
     for word, k in np.ndindex(prior.shape):
         others = [w for w in range(len(words)) if classes[w] == k and w != word]
         expected = math.log(len(others) + 1)
-        for f, (weight, values) in enumerate(zip(features.weights, features.values, strict=True)):
+        for f, (weight, values) in enumerate(zip(features.weights, features.n_values, strict=True)):
             expected -= weight * math.log(len(others) + SMOOTHING * values)
             if (row := features.rows[word, f]) >= 0:
                 alike = sum(features.rows[other, f] == row for other in others)
@@ -171,17 +179,18 @@ def test_the_spelling_prior_leaves_the_word_itself_out():
 def test_the_term_for_kinds_is_their_entropy_given_the_class(classes, counts, word):
     forms = ["the", "of", ",", "...", "12", "paris", "3.5"]
     vocabulary = pl.DataFrame({"word": forms, "inside": 2, "capitalised": [1, 0, 0, 0, 0, 2, 0]})
-    kinds, current = by_spelling(vocabulary), numbered(classes)
-    assert kinds.of_word.tolist() == [3, 3, 0, 0, 1, 2, 1]
-    table = KindsByClass(kinds, np.array(counts), np.zeros(7, np.int32), K)
+    kinds, current = kinds_by_spelling(vocabulary), numbered(classes)
+    assert kinds.kind_of_word.tolist() == [3, 3, 0, 0, 1, 2, 1]
+    table = KindLikelihood(kinds, np.array(counts), np.zeros(7, np.int32), K)
     table.move(np.arange(7), np.zeros(7, np.int32), current)
-    scores = table.gains(np.array([word]), current[[word]], np.int32([range(K)]))
-    table.add_estimates(np.array([word]), current[[word]], guess := np.zeros((1, K), np.float32))
+    evidence = table.score(np.array([word]), current[[word]])
+    scores = evidence.exact(np.int32([range(K)]))
+    evidence.add_estimates(guess := np.zeros((1, K), np.float32))
     assert guess == approx(scores, abs=0.01 * counts[word])
 
     def cost(k):
         moved = np.repeat(np.where(np.arange(7) == word, k, current), counts)
-        both = zip(moved, np.repeat(kinds.of_word, counts), strict=True)
+        both = zip(moved, np.repeat(kinds.kind_of_word, counts), strict=True)
         return sum(counts) * (literal.entropy(both) - literal.entropy(moved))
 
     assert scores[0] - scores[0, 0] == approx([cost(0) - cost(k) for k in range(K)], abs=1e-8)

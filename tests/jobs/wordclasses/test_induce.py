@@ -104,7 +104,7 @@ def test_indexing_in_rounds_changes_no_class(monkeypatch, prose):
 def test_the_search_in_torch_recovers_the_true_classes(monkeypatch, toy, device):
     if device == "cpu":  # any other name takes the path of a GPU
         monkeypatch.setattr(devices, "task_device", lambda _: "cpu:0")
-    monkeypatch.setattr("syntope_workers.wordclasses.search.State", None)
+    monkeypatch.setattr("syntope_core.wordclasses.search.cpu.backend.CpuBackend", None)
     run = syntope.induce(toy, classes=6, min_count=100, device=device, ray="off")
     assert groups(run) == TRUTH
     assert run.table("search_trace")["x"][-1] == approx(run.metrics["x"])

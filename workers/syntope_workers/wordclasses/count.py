@@ -1,8 +1,9 @@
-"""Shard tasks that count a corpus. Each reads and writes its own files, and can be repeated.
+"""The tasks that count a corpus's sequences. Each writes its own files, and can be repeated.
 
-shard ─ tokenise ─▶ words by hash ─ merge_words ─▶ vocabulary
-tokens ─ cut ─▶ sequences by bag ─ merge_sequences ─▶ parts
-part ─ spread ─▶ windows by word ─ gather ─▶ contexts
+They make two shuffles. A task writes a file with a bucket for each task of the next step.
+
+    a shard's tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ a part
+    a part ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
 """
 
 import numpy as np
@@ -21,19 +22,21 @@ from syntope_core.wordclasses.windows import Windows
 
 
 def cut(
-    tokens_uri: str, words_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], parts: int
+    tokens_uri: str, words_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int
 ) -> None:
-    """Count a shard's sequences of each unit, with the vocabulary's ids."""
-    index, sentences = Index(buckets.read(vocabulary_uri)), buckets.read(tokens_uri)["sentence"]
-    ids = index.ids(pl.Series(buckets.read_all(words_uri)["word"]))
-    tokens, lengths = ids[sentences.values.to_numpy()], np.diff(sentences.offsets.to_numpy())
+    """Count a shard's sequences of each unit, with the vocabulary's ids, into that unit's file."""
+    index = Index(buckets.read(vocabulary_uri))
+    sentences = buckets.read(tokens_uri)["sentence"]
+    id_in_vocabulary = index.ids(pl.Series(buckets.read_all(words_uri)["word"]))
+    tokens = id_in_vocabulary[sentences.values.to_numpy()]
+    lengths = np.diff(sentences.offsets.to_numpy())
     for unit, uri in outputs.items():
-        found = (
-            Windows.cut(tokens, lengths, unit.window, boundary=len(index))
-            if unit.window
-            else Sequences.cut(tokens, lengths, unit, boundary=len(index))
-        )
-        buckets.write(uri, found.tally().split_by_bag(parts))
+        sequences: Windows | Sequences
+        if unit.window:
+            sequences = Windows.cut(tokens, lengths, unit.window, boundary=len(index))
+        else:
+            sequences = Sequences.cut(tokens, lengths, unit, boundary=len(index))
+        buckets.write(uri, sequences.tally().split_by_bag(n_parts))
 
 
 def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Statistics:
@@ -49,22 +52,23 @@ def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Stati
 
 
 def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:
-    """Write a part's sequences and bags as tables of words."""
-    vocabulary = buckets.read(vocabulary_uri)["word"]
-    names = pa.concat_arrays([vocabulary, pa.nulls(1, vocabulary.type)])  # then the boundary
+    """Write a part's sequences and bags as tables, with words in the place of ids."""
+    words = buckets.read(vocabulary_uri)["word"]
+    symbol_names = pa.concat_arrays([words, pa.nulls(1, words.type)])  # the boundary is null
     sequences = Sequences.from_arrow(buckets.read(part_uri))
     bags = sequences.bags()
-    sequences_part.write({"sequence": sequences.spelled(names), "count": sequences.counts})
-    bags_part.write({"bag": bags.spelled(names), "count": bags.counts})
+    sequences_part.write({"sequence": sequences.spelled(symbol_names), "count": sequences.counts})
+    bags_part.write({"bag": bags.spelled(symbol_names), "count": bags.counts})
 
 
 def spread(part_uri: str, sharding: Sharding, shards: range, uri: str) -> None:
+    """Write a part's windows to a file with a bucket for each of some shards of the search."""
     windows = Windows.from_arrow(buckets.read(part_uri))
     buckets.write(uri, indexing.spread(windows, sharding, shards))
 
 
 def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, tuple[int, str]]) -> None:
-    """`outputs` has each shard's bucket in the inputs, and its own file."""
+    """Write some shards of contexts. `outputs` has each shard's input bucket and its own file."""
     for shard, (bucket, uri) in outputs.items():
         batches = [buckets.read(source, bucket) for source in inputs]
         buckets.write(uri, [indexing.gather(batches, shard, sharding).to_arrow()])

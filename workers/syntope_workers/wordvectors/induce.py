@@ -6,25 +6,34 @@ from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_workers.runtime.calls import ActorCache
 
 
-def discriminate(
+def group_by_discriminants(
     actor: ActorCache,
-    words: Vectors,
+    word_vectors: Vectors,
     layer: int | None,
     rows: Int64s,
-    classes: Int32s,
+    class_of_word: Int32s,
     counts: Int64s,
-    sizes: list[int],
+    group_counts: list[int],
     seed: int,
 ) -> list[Int32s]:
-    """Groupings of these sizes for the words in some rows, which have such classes and counts."""
+    """For each number of groups, each word's group along the directions that tell classes apart.
+
+    `rows`, `class_of_word` and `counts` have one entry for each word: its row among the layer's
+    vectors, its class, and its number of tokens.
+    """
     import torch
 
     from syntope_core.wordvectors import discriminants
 
-    matrix = vectors.read(words.at(layer), words.layout, words.origin)[rows]
-    points, labels, tokens = (
-        torch.tensor(a, device=actor.device) for a in (matrix, classes, counts)
+    matrix = vectors.read(word_vectors.at(layer), word_vectors.layout, word_vectors.origin)[rows]
+    tokens = torch.tensor(counts, device=actor.device)
+    points = discriminants.project(
+        torch.tensor(matrix, device=actor.device),
+        torch.tensor(class_of_word, device=actor.device),
+        tokens,
     )
-    points, generator = discriminants.project(points, labels, tokens), torch.Generator()
-    generator.manual_seed(seed)
-    return [discriminants.group(points, tokens, n, generator).int().cpu().numpy() for n in sizes]
+    generator = torch.Generator().manual_seed(seed)
+    return [
+        discriminants.group(points, tokens, n_groups, generator).int().cpu().numpy()
+        for n_groups in group_counts
+    ]

@@ -1,4 +1,4 @@
-"""Actor calls for `probe` and `--vectors`: grouping a layer's words, and decomposing its frames."""
+"""Actor calls for `probe` and `--vectors`: clustering a layer's words, and decomposing grids."""
 
 import math
 from collections.abc import Sequence
@@ -12,20 +12,25 @@ from syntope_workers.runtime.calls import ActorCache
 
 
 def cluster(
-    actor: ActorCache, words: Vectors, layer: int | None, classes: int, seed: int
+    actor: ActorCache, words: Vectors, layer: int | None, n_clusters: int, seed: int
 ) -> Int32s:
+    """Each word's cluster among one layer's word vectors."""
     import torch
 
     from syntope_core.wordvectors import clustering
 
     matrix = torch.from_numpy(vectors.read(words.at(layer), words.layout, words.origin))
-    return clustering.cluster(matrix.to(actor.device), classes, seed).cpu().numpy().astype(np.int32)
+    cluster_of_word = clustering.cluster(matrix.to(actor.device), n_clusters, seed)
+    return cluster_of_word.cpu().numpy().astype(np.int32)
 
 
 def additive_shares(
     actor: ActorCache, cells: Vectors, layer: int | None, shapes: Sequence[tuple[int, ...]]
 ) -> list[float]:
-    """For grids that lie end to end, the share of their first-order components."""
+    """For each grid, the share of its variation that its first-order components hold.
+
+    The grids have these shapes, and their cells lie end to end among the layer's vectors.
+    """
     import torch
 
     from syntope_core.embeddings.interactions.components import energies
@@ -34,7 +39,8 @@ def additive_shares(
     grids = matrix.to(actor.device).double().split([math.prod(shape) for shape in shapes])
     shares = []
     for grid, shape in zip(grids, shapes, strict=True):
-        found = energies(grid.reshape(*shape, -1), max_order=1)
-        first = sum(float(found[(axis,)]) for axis in range(len(shape)))
-        shares.append(first / (sum(float(e) for subset, e in found.items() if subset) or 1))
+        energy_of = energies(grid.reshape(*shape, -1), max_order=1)
+        first_order = sum(float(energy_of[(axis,)]) for axis in range(len(shape)))
+        without_mean = sum(float(energy) for factors, energy in energy_of.items() if factors)
+        shares.append(first_order / (without_mean or 1))
     return shares

@@ -1,13 +1,14 @@
-"""The table of class pairs."""
+"""The matrix that counts pairs of neighbouring classes."""
 
 import numpy as np
 
 from syntope_core.arrays import Floats
 from syntope_core.wordclasses.information import entropy
-from syntope_core.wordclasses.search.keys import Alphabet, Tallies
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.tallies import Tallies
 
 
-def pairs_of(bigrams: Tallies, alphabet: Alphabet) -> Floats:
+def pair_matrix(bigrams: Tallies, alphabet: Alphabet) -> Floats:
     """[a, b] counts a before b. Counts are whole numbers, which float64 holds exactly."""
     pairs = np.zeros((alphabet.size, alphabet.size))
     second, first = np.divmod(bigrams.keys, 1 << alphabet.bits)

@@ -1,15 +1,13 @@
-"""Windows grouped by word, so that one actor sees everything that a word's move would change."""
+"""Windows grouped by word, so that one worker sees everything that a word's move would change."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Int32s, Int64s, frozen
-from syntope_core.compiled import inlined, kernel
-from syntope_core.wordclasses.search.hash_table import Scratch, add, drain, mask_for
-from syntope_core.wordclasses.search.keys import Alphabet, Tallies
+from syntope_core.arrays import Int32s, Int64s, frozen, offsets_of
 from syntope_core.wordclasses.windows import as_lists, as_rows
 
 
@@ -24,150 +22,83 @@ class Contexts:
     words: Int64s
     starts: Int64s
     ends: Int64s
-    rows: Any  # int32, as an array or on a device
+    rows: Any  # (rows, N + 1) of int32: a NumPy array, or a tensor on a device
 
     def __post_init__(self) -> None:
         for name in ("words", "starts", "ends"):
             object.__setattr__(self, name, frozen(getattr(self, name), np.int64))
 
     @classmethod
-    def consecutive(cls, words: Int64s, offsets: Int64s, rows: Int32s) -> Self:
+    def from_offsets(cls, words: Int64s, offsets: Int64s, rows: Int32s) -> Self:
+        """For words whose rows lie end to end."""
         return cls(words, offsets[:-1], offsets[1:], rows)
+
+    @classmethod
+    def from_lists(cls, words: Int64s, lists: pa.LargeListArray) -> Self:
+        """From an Arrow column with a list of rows for each word."""
+        return cls.from_offsets(words, lists.offsets.to_numpy(), as_rows(lists.values))
+
+    def to_lists(self) -> pa.LargeListArray:
+        """The inverse of `from_lists`. The words' rows must lie end to end."""
+        return pa.LargeListArray.from_arrays(np.append(0, self.ends), as_lists(self.rows))
 
     @property
     def window(self) -> int:
+        """N, the number of symbols in a window."""
         return int(self.rows.shape[1]) - 1
 
     @property
-    def size(self) -> int:
-        return int((self.ends - self.starts).sum())
+    def rows_per_word(self) -> Int64s:
+        return self.ends - self.starts
 
-    def __getitem__(self, some: Any) -> Self:
-        """Those of some of its words. The rows of the others are never read."""
-        return type(self)(self.words[some], self.starts[some], self.ends[some], self.rows)
+    @property
+    def n_rows(self) -> int:
+        return int(self.rows_per_word.sum())
 
-    def frames(self, classes: Int32s, alphabet: Alphabet, scratch: Scratch) -> Tallies:
-        """For each word, the category patterns around it, with holes where it stands."""
-        most = self.window * (alphabet.size + 1) ** (self.window - 1)
-        sizes = np.minimum(self.ends - self.starts, most)
-        room = scratch.room(int(sizes.max(initial=0)), int(sizes.sum()))
-        spans = self.words, self.starts, self.ends, self.rows
-        return Tallies.of(*_frames(*spans, classes, alphabet.bits, most, *room))
-
-    def changes(
-        self, before: Int32s | None, after: Int32s, alphabet: Alphabet, scratch: Scratch
-    ) -> Tallies:
-        """What a change of classes does to the patterns of windows whose first mover is here.
-
-        Words that move together share windows. Over all movers, this takes each window just once.
-        Without `before`, every word is new, and the result is a count.
-        """
-        most = min(self.size * (1 if before is None else 2), alphabet.size**self.window)
-        old = np.empty(0, np.int32) if before is None else before
-        spans = self.words, self.starts, self.ends, self.rows
-        return Tallies.of(
-            *_changes(*spans, old, after, alphabet.bits, *scratch.room(most, most), most)
+    def __getitem__(self, selection: Any) -> Self:
+        """The contexts of the words that a NumPy index selects. No row is read or copied."""
+        return type(self)(
+            self.words[selection], self.starts[selection], self.ends[selection], self.rows
         )
 
 
 @dataclass(frozen=True)
-class Shard:
-    """Some words' windows of two, and their windows of the search's own size."""
+class ContextShard:
+    """Some words' windows of two, and the same words' windows of the search's own size."""
 
     pairs: Contexts
     windows: Contexts
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
-        words, columns = batch["word"].to_numpy(), (batch["pairs"], batch["windows"])
+        words = batch["word"].to_numpy()
         return cls(
-            *(Contexts.consecutive(words, c.offsets.to_numpy(), as_rows(c.values)) for c in columns)
+            Contexts.from_lists(words, batch["pairs"]), Contexts.from_lists(words, batch["windows"])
         )
 
     def to_arrow(self) -> pa.RecordBatch:
-        columns = {
-            name: pa.LargeListArray.from_arrays(np.append(0, c.ends), as_lists(c.rows))
-            for name, c in vars(self).items()
-        }
-        return pa.record_batch({"word": self.words} | columns)
+        return pa.record_batch(
+            {"word": self.words, "pairs": self.pairs.to_lists(), "windows": self.windows.to_lists()}
+        )
 
     @property
     def words(self) -> Int64s:
         return self.pairs.words
 
-    def of(self, window: int) -> Contexts:
+    def contexts(self, window: int) -> Contexts:
+        """The windows of this size, which is 2 or the search's own."""
         return self.pairs if window == 2 else self.windows
 
-    def __getitem__(self, some: Any) -> Self:
-        return type(self)(self.pairs[some], self.windows[some])
+    def batches(self, n_classes: int, window: int, cells_at_once: int) -> list[Self]:
+        """The shard in runs of words with about so many cells: rows of context, and scores.
 
+        A word is never split, so a run with a frequent word can have more.
+        """
+        cells_of_word = self.contexts(window).rows_per_word + n_classes
+        batch_of_word = offsets_of(cells_of_word)[:-1] // cells_at_once
+        cuts = [*np.flatnonzero(np.diff(batch_of_word, prepend=-1)), len(batch_of_word)]
+        return [self[start:end] for start, end in pairwise(cuts)]
 
-@inlined
-def _symbols(rows: Int32s, row: int) -> tuple[np.uint32, np.uint32, np.uint32, np.uint32]:
-    """A row as four symbols, with the last repeated in a narrower one. A loop is slower."""
-    last = rows.shape[1] - 2
-    return (
-        np.uint32(rows[row, 0]),
-        np.uint32(rows[row, 1]),
-        np.uint32(rows[row, np.uint64(min(last, 2))]),
-        np.uint32(rows[row, np.uint64(last)]),
-    )
-
-
-@kernel
-def _frames(
-    words: Int64s,
-    starts: Int64s,
-    ends: Int64s,
-    rows: Int32s,
-    classes: Int32s,
-    bits: int,
-    most: int,
-    slots: Int64s,
-    found: Int64s,
-) -> tuple[Int64s, Int64s]:
-    window, hole = np.uint64(rows.shape[1] - 1), (1 << bits) - 1
-    fields = (1 << bits * (rows.shape[1] - 1)) - 1
-    offsets = np.zeros(len(words) + 1, np.int64)
-    for i, word in enumerate(words):
-        own, classes[word] = classes[word], hole
-        mask, end = mask_for(min(ends[i] - starts[i], most)), offsets[i]
-        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
-            a, b, c, d = _symbols(rows, row)
-            key = classes[a] | classes[b] << bits | classes[c] << 2 * bits | classes[d] << 3 * bits
-            end = add(slots, mask, found, end, key & fields, rows[row, window])
-        offsets[i + 1], classes[word] = drain(slots, found, offsets[i], end), own
-    return offsets, found
-
-
-@kernel
-def _changes(
-    words: Int64s,
-    starts: Int64s,
-    ends: Int64s,
-    rows: Int32s,
-    old: Int32s,
-    new: Int32s,
-    bits: int,
-    slots: Int64s,
-    found: Int64s,
-    most: int,
-) -> tuple[Int64s, Int64s]:
-    window, mask, end = np.uint64(rows.shape[1] - 1), mask_for(most), 0
-    fields = (1 << bits * (rows.shape[1] - 1)) - 1
-    for i, word in enumerate(words):
-        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
-            a, b, c, d = symbols = _symbols(rows, row)
-            if len(old):
-                is_first = True
-                for symbol in symbols:
-                    is_first &= (symbol >= word) | (old[symbol] == new[symbol])
-                if not is_first:
-                    continue
-                key = old[a] | old[b] << bits | old[c] << 2 * bits | old[d] << 3 * bits
-                end = add(slots, mask, found, end, key & fields, -rows[row, window])
-            elif min(a, b, c, d) < word:
-                continue
-            key = new[a] | new[b] << bits | new[c] << 2 * bits | new[d] << 3 * bits
-            end = add(slots, mask, found, end, key & fields, rows[row, window])
-    return np.array([0, drain(slots, found, 0, end)]), found
+    def __getitem__(self, selection: Any) -> Self:
+        """The shard of the words that a NumPy index selects."""
+        return type(self)(self.pairs[selection], self.windows[selection])

@@ -1,29 +1,31 @@
 """The criteria on windows of N: abstraction, and the likelihoods that the paper sets against it.
 
-Bailly, Leblond and Gábor (2023), section 5.2. Every entropy in them is Σ n·log n over some view
-of the category patterns, so one move kernel serves them all:
+Bailly, Leblond and Gábor (2023), section 5.2. With F the pattern of a window, each likelihood
+minimises:
 
     ci      H(F) − N·H(class)
     brown   ci, on windows of 2
     plain   H(F) − H(bag of F) + E[log μ(F)]
     mk      plain, with H(first class) + (N − 1)·H(next class | previous) for H(F)
+
+Up to constants, every entropy in them is Σ n·log n over the counts of some view of the patterns.
+So a backend only has to say how a move changes each such sum, and that serves all the criteria.
 """
 
 import math
 from collections import Counter
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from syntope_core.arrays import Floats, Int32s
 from syntope_core.wordclasses.information import Statistics, sum_xlogx
-from syntope_core.wordclasses.search.cpu.screen import Weights
-from syntope_core.wordclasses.search.keys import View
 
 Objective = Literal["abstraction", "ci", "brown", "mk", "plain"]
 
-# Each likelihood as a signed sum of terms: a view's Σ n·log n, or "mu" for Σ n·log μ.
-_LIKELIHOODS = {
+# Each log-likelihood as a signed sum of terms: a view's Σ n·log n, or "mu" for Σ n·log μ.
+_SIGNS_OF_TERMS = {
     "brown": {"patterns": 1, "classes": -1},
     "ci": {"patterns": 1, "classes": -1},
     "plain": {"patterns": 1, "bags": -1, "mu": -1},
@@ -31,85 +33,125 @@ _LIKELIHOODS = {
 }
 
 
-def _views(window: int) -> dict[str, View]:
-    everywhere = tuple(range(window))
+@dataclass(frozen=True)
+class View:
+    """What a criterion counts of a pattern: the classes in each of some runs of positions.
+
+    The view with the runs (0, 1) and (1, 2) counts the pattern A B C once as A B and once as B C.
+    """
+
+    runs: tuple[tuple[int, ...], ...]  # of consecutive positions, all equally long
+    unordered: bool = False  # whether a run is counted as a bag
+
+    @property
+    def width(self) -> int:
+        return len(self.runs[0])
+
+
+def _all_views(window: int) -> dict[str, View]:
+    positions = tuple(range(window))
     return {
-        "patterns": View((everywhere,)),
-        "bags": View((everywhere,), unordered=True),
-        "classes": View(tuple((at,) for at in everywhere)),
+        "patterns": View((positions,)),
+        "bags": View((positions,), unordered=True),
+        "classes": View(tuple((at,) for at in positions)),
         "first": View(((0,),)),
-        "pairs": View(tuple((at, at + 1) for at in everywhere[:-1])),
-        "previous": View(tuple((at,) for at in everywhere[:-1])),
+        "pairs": View(tuple((at, at + 1) for at in positions[:-1])),
+        "previous": View(tuple((at,) for at in positions[:-1])),
     }
 
 
-class Totals(NamedTuple):
-    """The terms that place a partition in the information space, over the whole corpus."""
+class TermTotals(NamedTuple):
+    """The sums over the whole corpus that place a partition in the information space."""
 
-    patterns: float
-    bags: float
-    mu: float
+    patterns: float  # Σ n·log n over patterns
+    bags: float  # Σ n·log n over bags
+    mu: float  # Σ n·log μ over bags
+
+
+class ScreenWeights(NamedTuple):
+    """A criterion as the screen sees it: the weights of three sums of n·log n over bigrams.
+
+    The defaults are Brown's criterion.
+    """
+
+    pairs: float = 1.0  # over ordered pairs of classes
+    bags: float = 0.0  # over unordered pairs
+    classes: float = -1.0  # over single classes, counted at both places of a pair
 
 
 class Criterion:
-    """One objective: the views that it needs tables of, and what their terms come to."""
+    """One objective: the views that it needs tables of, and how their terms make a score."""
 
     def __init__(self, objective: Objective, window: int, identity: Statistics) -> None:
-        self.objective, self.window = objective, window
+        """`identity` describes the corpus's windows with each word in a class of its own."""
+        self.objective = objective
+        self.window = window
         # Structural information is the plain likelihood, up to a constant.
-        self.terms = _LIKELIHOODS["plain" if objective == "abstraction" else objective]
-        wanted = {"patterns", "bags", *self.terms}
-        self.views = {name: view for name, view in _views(window).items() if name in wanted}
+        self.signs = _SIGNS_OF_TERMS["plain" if objective == "abstraction" else objective]
+        needed = {"patterns", "bags", *self.signs}
+        self.views = {name: view for name, view in _all_views(window).items() if name in needed}
 
-        self._windows = identity.sequences
-        self._log_orders = math.fsum(c * math.lgamma(n + 1) for n, c in identity.lengths.items())
-        self._lengths = sum_xlogx(Counter(identity.lengths.values()))
-        self._structural_max = self._windows * identity.structural_information
-        self._contextual_max = self._windows * identity.contextual_information
+        # What no move changes, summed over the corpus.
+        self._n_windows = identity.sequences
+        self._log_orderings = math.fsum(
+            count * math.lgamma(length + 1) for length, count in identity.lengths.items()
+        )
+        self._xlogx_of_lengths = sum_xlogx(Counter(identity.lengths.values()))
+        self._structural_max = self._n_windows * identity.structural_information
+        self._contextual_max = self._n_windows * identity.contextual_information
 
-    def position(self, totals: Totals) -> tuple[float, float]:
+    def position(self, totals: TermTotals) -> tuple[float, float]:
         """(x, y) in the information space."""
-        x, y = self._position(totals, np.zeros(1), np.zeros(1))
+        x, y = self._position_after(totals, np.zeros(1), np.zeros(1))
         return float(x[0]), float(y[0])
 
     def gains(
-        self, totals: Totals, terms: dict[str, Floats], current: Int32s, candidates: Int32s
+        self, totals: TermTotals, terms: dict[str, Floats], current: Int32s, candidates: Int32s
     ) -> Floats:
-        """(words, C): what each move would gain in nats, given each term up to a constant.
+        """(words, C): what each word would gain, in nats, by moving to each of its candidates.
 
-        For a likelihood this is the change in log-likelihood. For abstraction it is the fall in
+        `terms` has each term (words, C) after each move, up to a constant for each word. For a
+        likelihood the gain is the change in log-likelihood. For abstraction it is the fall in
         distance, times the identity's structural information in the whole corpus. It is measured
-        from the word's own class or, for a word that waits, from its first candidate.
+        from the word's `current` class or, for a word that waits, from its first candidate.
         """
-        own = (candidates == current[:, None]).argmax(axis=1, keepdims=True)
-        change = {name: t - np.take_along_axis(t, own, axis=1) for name, t in terms.items()}
-        likelihood: Floats = np.sum([sign * change[name] for name, sign in self.terms.items()], 0)
+        own_column = (candidates == current[:, None]).argmax(axis=1, keepdims=True)
+        changes = {
+            name: term - np.take_along_axis(term, own_column, axis=1)
+            for name, term in terms.items()
+        }
+        likelihood: Floats = np.sum([sign * changes[name] for name, sign in self.signs.items()], 0)
         if self.objective != "abstraction":
             return likelihood
-        x, y = self._position(totals, likelihood, -change["patterns"])
+        x, y = self._position_after(totals, likelihood, -changes["patterns"])
         x_now, y_now = self.position(totals)
-        closer: Floats = math.hypot(1 - x_now, y_now) - np.hypot(1 - x, y)
-        return closer * (self._structural_max or self._windows)
+        fall_in_distance: Floats = math.hypot(1 - x_now, y_now) - np.hypot(1 - x, y)
+        return fall_in_distance * (self._structural_max or self._n_windows)
 
-    def weights(self, totals: Totals) -> Weights:
-        """This criterion as the screen can see it, with a window taken for a chain of pairs."""
-        pairs, inner = self.window - 1, (self.window - 2) / 2  # a token has two places in pairs
+    def screen_weights(self, totals: TermTotals) -> ScreenWeights:
+        """The criterion's approximation over bigrams, which takes a window for a chain of pairs."""
+        n_pairs = self.window - 1
         if self.objective in ("ci", "brown"):
-            return Weights(pairs, 0, -pairs)
-        structural, contextual = 1.0, 0.0
+            return ScreenWeights(n_pairs, 0, -n_pairs)
+        structural = 1.0
+        contextual = 0.0
         x, y = self.position(totals)
-        if self.objective == "abstraction" and y:  # the distance's gradient
-            far, ratio = math.hypot(1 - x, y), self._structural_max / self._contextual_max
-            structural, contextual = (1 - x) / far, y / far * ratio
-        return Weights(pairs * (structural + contextual), -pairs * structural, -inner * contextual)
+        if self.objective == "abstraction" and y:  # follow the distance's gradient
+            distance = math.hypot(1 - x, y)
+            structural = (1 - x) / distance
+            contextual = y / distance * (self._structural_max / self._contextual_max)
+        # The chain counts each inner position twice. Halved, since pairs count each token twice.
+        n_inner = (self.window - 2) / 2
+        return ScreenWeights(
+            n_pairs * (structural + contextual), -n_pairs * structural, -n_inner * contextual
+        )
 
-    def _position(
-        self, totals: Totals, structural: Floats, contextual: Floats
+    def _position_after(
+        self, totals: TermTotals, structural_change: Floats, contextual_change: Floats
     ) -> tuple[Floats, Floats]:
         """(x, y) after the corpus's totals of the two kinds of information change by so much."""
-        i_s = structural + (self._log_orders - totals.mu + totals.patterns - totals.bags)
-        i_c = contextual + (self._lengths - totals.patterns)
-        return (
-            i_s / self._structural_max if self._structural_max else np.ones_like(i_s),
-            i_c / self._contextual_max if self._contextual_max else np.zeros_like(i_c),
-        )
+        i_s = structural_change + (self._log_orderings - totals.mu + totals.patterns - totals.bags)
+        i_c = contextual_change + (self._xlogx_of_lengths - totals.patterns)
+        x = i_s / self._structural_max if self._structural_max else np.ones_like(i_s)
+        y = i_c / self._contextual_max if self._contextual_max else np.zeros_like(i_c)
+        return x, y

@@ -1,227 +1,187 @@
-"""The exchange algorithm, a block of words at a time, through the stages of a schedule."""
+"""The exchange algorithm, a block of words at a time, through the stages of a schedule.
 
-import json
+This is the driver's side. For each block it asks the workers for the words' best classes, holds
+some words back, asks what the remaining moves do to the counts, and makes them.
+"""
+
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass
 from typing import Protocol
 
 import numpy as np
-import pyarrow as pa
 
 from syntope_core.arrays import Bools, Floats, Int32s, Int64s
-from syntope_core.wordclasses.search import schedule
-from syntope_core.wordclasses.search.bigrams import pairs_of
-from syntope_core.wordclasses.search.indexing import BLOCKS
-from syntope_core.wordclasses.search.keys import Alphabet
+from syntope_core.wordclasses.search import constraints, schedule
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.bigrams import pair_matrix
+from syntope_core.wordclasses.search.checkpoint import Checkpoint, TraceRow
+from syntope_core.wordclasses.search.indexing import N_BLOCKS
 from syntope_core.wordclasses.search.merging import merge_down
-from syntope_core.wordclasses.search.problem import (
-    Changes,
+from syntope_core.wordclasses.search.messages import (
     Choices,
     Moves,
-    Pins,
-    Place,
-    Problem,
-    Turn,
+    SearchState,
+    TraceScores,
     Update,
     Version,
 )
+from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.schedule import Stage
-
-# A stage without noise ends once a sweep moves no more than this share of its words.
-SETTLED = 0.002
+from syntope_core.wordclasses.search.tallies import PatternCounts
 
 
-class Crew(Protocol):
-    """Whoever holds the contexts. Each answer covers all the shards concerned."""
+class SearchWorkers(Protocol):
+    """All the workers of a search as one. Each answer covers every shard that it concerns."""
 
-    def count(self, classes: Int32s, alphabet: Alphabet, windows: list[int]) -> Changes:
-        """The tables of an assignment."""
+    def count_patterns(
+        self, class_of_word: Int32s, alphabet: Alphabet, window_sizes: list[int]
+    ) -> PatternCounts:
+        """How often each pattern occurs in the corpus under these classes."""
 
-    def choose(self, turn: Turn, awake: Bools) -> Choices:
-        """The choices of the block's words. `awake` says, for each of them, whether to ask it."""
+    def choose(self, state: SearchState, is_visited: Bools) -> Choices:
+        """The choices of the next block's words. `is_visited` says which of them to score."""
 
-    def recount(self, turn: Turn, moves: Moves) -> Changes:
-        """What moves in the turn's block do to the tables."""
+    def count_changes(self, state: SearchState, moves: Moves) -> PatternCounts:
+        """What moves of the next block's words do to the counts of patterns."""
 
-    def place(self, turn: Turn) -> Place: ...
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """A row of the search's trace."""
-
-    stage: int
-    objective: str
-    classes: int
-    sweep: int
-    temperature: float
-    moved: int
-    bigram_information: float  # between the classes of neighbours, in nats
-    x: float | None  # unknown in a stage that only counts bigrams
-    y: float | None
+    def trace_scores(self, state: SearchState) -> TraceScores:
+        """How good the state's classes are."""
 
 
-@dataclass
-class Standing:
-    """Where a search stands between two sweeps. It can go on from here as if it had not stopped."""
+class ExchangeSearch:
+    """A search in progress. It advances the checkpoint that it is given, in place."""
 
-    stage: int
-    sweep: int
-    classes: Int32s
-    # As they were when the word was last visited. The margin is in nats.
-    runner_up: Int32s
-    margin: Floats
-    trace: list[Sweep]
-    homes: Int32s  # for each class of the first stage, the class that it is now a part of
-
-    @classmethod
-    def at_start(cls, classes: Int32s, size: int) -> "Standing":
-        """`classes` has the first stage's `size` classes, none of them empty."""
-        runner_up, margin = np.zeros_like(classes), np.zeros(len(classes))
-        return cls(0, 0, classes, runner_up, margin, [], np.arange(size, dtype=np.int32))
-
-    def to_arrow(self) -> pa.RecordBatch:
-        rest = [self.stage, self.sweep, [astuple(sweep) for sweep in self.trace]]
-        columns = {"class": self.classes, "runner_up": self.runner_up, "margin": self.margin}
-        metadata = {"standing": json.dumps(rest), "homes": json.dumps(self.homes.tolist())}
-        return pa.record_batch(columns, metadata=metadata)
-
-    @classmethod
-    def from_arrow(cls, batch: pa.RecordBatch) -> "Standing":
-        stage, sweep, trace = json.loads(batch.schema.metadata[b"standing"])
-        classes, runner_up, margin = (column.to_numpy().copy() for column in batch.columns)
-        # A checkpoint of version 0.1.0 has no homes.
-        homes = np.array(json.loads(batch.schema.metadata.get(b"homes", "[]")), np.int32)
-        return cls(stage, sweep, classes, runner_up, margin, [Sweep(*row) for row in trace], homes)
-
-
-class Search:
     def __init__(
         self,
         problem: Problem,
         stages: Sequence[Stage],
-        standing: Standing,
-        crew: Crew,
+        checkpoint: Checkpoint,
+        workers: SearchWorkers,
         pins: Pins | None = None,
     ) -> None:
-        self._problem, self._stages, self._crew, self._now = problem, stages, crew, standing
+        self._problem = problem
+        self._stages = stages
+        self._checkpoint = checkpoint
+        self._workers = workers
         self._pins = pins
 
-    def sweeps(self, on_block: Callable[[], None] = lambda: None) -> Iterator[Standing]:
-        """The rest of the current stage: sweep until the words settle, then merge classes."""
-        now = self._now
-        stage, following = self._stages[now.stage], self._stages[now.stage + 1 :]
-        turn = Turn(stage, Version(now.stage, now.sweep, block=0), now.classes)
-        sizes = np.bincount(now.classes, minlength=stage.classes + 1)
+    def finish_stage(self, on_block: Callable[[], None]) -> Iterator[Checkpoint]:
+        """Sweep until the words settle, and then merge classes down to those of the next stage.
+
+        Yields the checkpoint after each sweep, and calls `on_block` after each block.
+        """
+        now = self._checkpoint
+        stage = self._stages[now.stage]
+        state = SearchState(stage, Version(now.stage, now.sweep, block=0), now.class_of_word)
+        class_sizes = np.bincount(now.class_of_word, minlength=stage.n_classes + 1)
 
         for temperature in stage.temperatures[now.sweep :]:
-            moved, awake = 0, self._awake(stage)
-            for block in range(BLOCKS):
-                update = self._move_block(turn, awake[block::BLOCKS], sizes)
-                turn = Turn(stage, turn.version.following(), now.classes, update)
-                moved += len(update.moves.words)
+            n_moved = 0
+            is_visited = self._words_to_visit(stage)
+            for block in range(N_BLOCKS):
+                update = self._move_block(state, is_visited[block::N_BLOCKS], class_sizes)
+                state = SearchState(stage, state.version.following(), now.class_of_word, update)
+                n_moved += len(update.moves.words)
                 on_block()
             now.sweep += 1
-            step = now.stage + 1, stage.objective, stage.classes, now.sweep, temperature, moved
-            now.trace.append(Sweep(*step, *self._crew.place(turn)))
-            if not temperature and moved <= SETTLED * len(stage.words):
+            self._record_sweep(state, temperature, n_moved)
+            if temperature == 0 and n_moved <= schedule.SETTLED_SHARE * len(stage.words):
                 break
             yield now
 
-        if following and (fewer := following[0].classes) < stage.classes:
-            pinned = self._pins.classes if self._pins else 0
-            home = merge_down(self._pairs(stage), stage.classes, fewer, pinned)
-            now.classes = np.append(home, np.int32(Alphabet(fewer).waiting))[now.classes]
-            now.homes = home[now.homes]
-        now.stage, now.sweep = now.stage + 1, 0
+        if now.stage + 1 < len(self._stages):
+            self._merge_classes(stage.n_classes, self._stages[now.stage + 1].n_classes)
+        now.stage += 1
+        now.sweep = 0
         yield now
 
-    def _awake(self, stage: Stage) -> Bools:
-        """A word that won its class by a wide margin sits out the next sweeps."""
-        now, awake = self._now, _among(stage.words, len(self._now.classes))
-        if not stage.anneals and now.sweep % schedule.WAKE_EVERY:
-            wide = schedule.RESTING_MARGIN + schedule.RESTING_MARGIN_A_TOKEN * self._problem.counts
-            awake &= now.margin <= wide
-        return awake
+    def _words_to_visit(self, stage: Stage) -> Bools:
+        """(V,): the stage's words, less those that rest because they won by a wide margin."""
+        now = self._checkpoint
+        is_visited = _mask(stage.words, len(now.class_of_word))
+        if not stage.anneals and now.sweep % schedule.VISIT_ALL_EVERY != 0:
+            for_tokens = schedule.RESTING_MARGIN_PER_TOKEN * self._problem.counts
+            is_visited &= now.margin <= schedule.RESTING_MARGIN + for_tokens
+        return is_visited
 
-    def _move_block(self, turn: Turn, awake: Bools, sizes: Int64s) -> Update:
-        """`sizes` has the number of words in each class, and is kept up to date."""
-        now, choices = self._now, self._crew.choose(turn, awake)
-        current = now.classes[choices.words]
+    def _move_block(self, state: SearchState, is_visited: Bools, class_sizes: Int64s) -> Update:
+        """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
+        now = self._checkpoint
+        choices = self._workers.choose(state, is_visited)
+        current = now.class_of_word[choices.words]
         if self._pins:
-            choices = hold(choices, self._pins.words[choices.words], current)
-        if turn.stage.classes > schedule.MANY_CLASSES:
-            choices = limit_growth(choices, current, sizes)
-        choices = keep_classes_alive(choices, current, sizes)
-        now.runner_up[choices.words], now.margin[choices.words] = choices.runner_up, choices.margin
-        moving = choices.best != current
-        moves = Moves(choices.words[moving], choices.best[moving])
-        changes = self._crew.recount(turn, moves) if moving.any() else {}
-        sizes += _net(choices.best, current, len(sizes))
-        now.classes[moves.words] = moves.targets
-        return Update(turn.version, moves, changes)
+            choices = constraints.hold(choices, self._pins.is_pinned[choices.words], current)
+        if state.stage.n_classes > schedule.MANY_CLASSES:
+            choices = constraints.limit_growth(choices, current, class_sizes)
+        choices = constraints.keep_classes_alive(choices, current, class_sizes)
+        now.runner_up[choices.words] = choices.runner_up
+        now.margin[choices.words] = choices.margin
 
-    def _pairs(self, stage: Stage) -> Floats:
-        """The pairs of classes, with each kind of token as one more symbol before them."""
-        problem, classes, alphabet = self._problem, self._now.classes, Alphabet(stage.classes)
-        pairs = pairs_of(self._crew.count(classes, alphabet, [2])[2], alphabet)
-        for kinds in problem.kinds:
-            table = kinds.weight * kinds.table(problem.counts, classes, stage.classes + 1)
-            pairs = np.pad(pairs, (0, len(table)))
-            pairs[-len(table) :, : stage.classes] = table[:, :-1]
+        is_moving = choices.best != current
+        moves = Moves(choices.words[is_moving], choices.best[is_moving])
+        changes = self._workers.count_changes(state, moves) if is_moving.any() else {}
+        class_sizes[:] = constraints.sizes_after(choices, current, class_sizes)
+        now.class_of_word[moves.words] = moves.targets
+        return Update(state.version, moves, changes)
+
+    def _record_sweep(self, state: SearchState, temperature: float, n_moved: int) -> None:
+        now = self._checkpoint
+        row = TraceRow(
+            stage=now.stage + 1,
+            objective=state.stage.objective,
+            classes=state.stage.n_classes,
+            sweep=now.sweep,
+            temperature=temperature,
+            moved=n_moved,
+            **self._workers.trace_scores(state)._asdict(),
+        )
+        now.trace.append(row)
+
+    def _merge_classes(self, n_classes: int, n_left: int) -> None:
+        """Merge the current classes until only so many are left, if there are more."""
+        if n_left >= n_classes:
+            return
+        now = self._checkpoint
+        n_pinned = self._pins.n_pinned_classes if self._pins else 0
+        new_class = merge_down(self._pairs_with_kinds(n_classes), n_classes, n_left, n_pinned)
+        with_waiting = np.append(new_class, np.int32(Alphabet(n_left).waiting))
+        now.class_of_word = with_waiting[now.class_of_word]
+        now.merged_into = new_class[now.merged_into]
+
+    def _pairs_with_kinds(self, n_classes: int) -> Floats:
+        """The matrix of pairs of classes, with a further symbol for each kind of token.
+
+        A kind counts as standing before each of its tokens, so merges avoid mixing kinds.
+        """
+        class_of_word = self._checkpoint.class_of_word
+        alphabet = Alphabet(n_classes)
+        pairs = pair_matrix(self._workers.count_patterns(class_of_word, alphabet, [2])[2], alphabet)
+        for kinds in self._problem.kinds:
+            tokens = kinds.tokens_by_class(self._problem.counts, class_of_word, n_classes + 1)
+            pairs = np.pad(pairs, (0, len(tokens)))
+            pairs[-len(tokens) :, :n_classes] = kinds.weight * tokens[:, :n_classes]
         return pairs
 
 
-def local_choices(stage: Stage, number: int, classes: Int32s, crew: Crew) -> Choices:
-    """Each word's best class while all the others stay put: the test of the paper's section 5.2."""
-    turn, awake = Turn(stage, Version(number, 0, 0), classes), _among(stage.words, len(classes))
-    choices, nobody = [], Moves(np.empty(0, np.int64), np.empty(0, np.int32))
-    for block in range(BLOCKS):
-        choices.append(crew.choose(turn, awake[block::BLOCKS]))
-        turn = Turn(stage, turn.version.following(), classes, Update(turn.version, nobody, {}))
-    return Choices.joined(choices)
+def local_choices(
+    stage: Stage, stage_number: int, class_of_word: Int32s, workers: SearchWorkers
+) -> Choices:
+    """Each word's best class while all the others stay put: the test of the paper's section 5.2.
 
-
-def _among(some: range, words: int) -> Bools:
-    chosen = np.zeros(words, bool)
-    chosen[some.start : some.stop] = True
-    return chosen
-
-
-def _net(joined: Int32s, left: Int32s, classes: int) -> Int64s:
-    return np.bincount(joined, minlength=classes) - np.bincount(left, minlength=classes)
-
-
-def hold(choices: Choices, held: Bools, current: Int32s) -> Choices:
-    """A word that is held back has the class it wanted as its runner-up, at a margin of 0."""
-    held = held & (choices.best != current)
-    return Choices(
-        choices.words,
-        np.where(held, current, choices.best),
-        np.where(held, choices.best, choices.runner_up),
-        np.where(held, 0.0, choices.margin),
-    )
-
-
-def limit_growth(choices: Choices, current: Int32s, sizes: Int64s) -> Choices:
-    """Let only the most frequent of a class's joiners in. Words that wait must go somewhere."""
-    movers = np.flatnonzero((choices.best != current) & (current < len(sizes) - 1))
-    movers = movers[np.lexsort((choices.words[movers], choices.best[movers]))]
-    targets, held = choices.best[movers], np.zeros(len(current), bool)
-    place_in_queue = np.arange(len(movers)) - np.searchsorted(targets, targets)
-    held[movers] = place_in_queue > schedule.MOST_GROWTH * sizes[targets]
-    return hold(choices, held, current)
-
-
-def keep_classes_alive(choices: Choices, current: Int32s, sizes: Int64s) -> Choices:
-    """Hold back the most frequent leaver of any class that the moves would empty.
-
-    Abstraction can prefer fewer classes than were asked for. The last of `sizes` is that of the
-    words that wait.
+    Workers tell stages apart by their numbers, so each call needs a number of its own.
     """
-    while len(
-        emptied := np.flatnonzero((sizes + _net(choices.best, current, len(sizes)))[:-1] == 0)
-    ):
-        heads = [choices.words[current == k].min() for k in emptied]
-        choices = hold(choices, np.isin(choices.words, heads), current)
-    return choices
+    state = SearchState(stage, Version(stage_number, 0, 0), class_of_word)
+    is_visited = _mask(stage.words, len(class_of_word))
+    no_moves = Moves(np.empty(0, np.int64), np.empty(0, np.int32))
+    choices = []
+    for block in range(N_BLOCKS):
+        choices.append(workers.choose(state, is_visited[block::N_BLOCKS]))
+        update = Update(state.version, no_moves, {})
+        state = SearchState(stage, state.version.following(), class_of_word, update)
+    return Choices.concatenate(choices)
+
+
+def _mask(words: range, n_words: int) -> Bools:
+    """For each word of the vocabulary, whether it is in the range."""
+    mask = np.zeros(n_words, bool)
+    mask[words.start : words.stop] = True
+    return mask

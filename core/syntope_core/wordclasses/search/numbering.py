@@ -41,29 +41,30 @@ def named_classes(pins: Assignment, start: Assignment, numbers: dict[str, int]) 
 
 
 def take_over(
-    targets: Int64s, seeking: Int64s, spare: int, pins: Assignment, start: Assignment
+    pin_targets: Int64s, unplaced: Int64s, n_spare: int, pins: Assignment, start: Assignment
 ) -> Int64s:
-    """`targets`, with a class for each of the `seeking` labels, which name none.
+    """`pin_targets`, with a class of the start for those `unplaced` labels that have no room.
 
-    There is room for `spare` new classes. Each further label takes over the class that has most of
-    its words, unless another label has that class.
+    `pin_targets` has a class of the start, or NEW, for each label of the pins, and `unplaced` are
+    indices into it. There is room for `n_spare` new classes. Each further label takes over the
+    class that has most of its words, unless another label has that class.
     """
     overlap = np.zeros((len(pins.labels) + 1, len(start.labels) + 1))
     is_pinned = pins.class_of_word < len(pins.labels)
     np.add.at(overlap, (pins.class_of_word[is_pinned], start.class_of_word[is_pinned]), 1)
-    free = np.setdiff1d(np.arange(len(start.labels)), targets)
-    overlap = overlap[np.ix_(seeking, free)]
+    free_classes = np.setdiff1d(np.arange(len(start.labels)), pin_targets)
+    overlap = overlap[np.ix_(unplaced, free_classes)]
     rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
-    shared = overlap[rows, columns]
-    needed = min(max(len(seeking) - spare, 0), int(np.count_nonzero(shared)))
-    best = np.argsort(-shared, kind="stable")[:needed]
-    targets = targets.copy()
-    targets[seeking[rows[best]]] = free[columns[best]]
-    return targets
+    shared_words = overlap[rows, columns]
+    n_taking_over = min(max(len(unplaced) - n_spare, 0), int(np.count_nonzero(shared_words)))
+    best = np.argsort(-shared_words, kind="stable")[:n_taking_over]
+    pin_targets = pin_targets.copy()
+    pin_targets[unplaced[rows[best]]] = free_classes[columns[best]]
+    return pin_targets
 
 
-def by_size(tokens: Floats, fixed: dict[int, int], retired: Iterable[int] = ()) -> Int32s:
-    """Each class's number. `fixed` gives some classes theirs.
+def numbers_by_size(tokens: Floats, fixed: dict[int, int], retired: Iterable[int] = ()) -> Int32s:
+    """Each class's number, given each class's tokens. `fixed` gives some classes their numbers.
 
     The others get the lowest numbers that are neither fixed nor `retired`, the class with the most
     tokens first.

@@ -1,13 +1,15 @@
 """A corpus's sequences, counted on first need and kept beside its text for later jobs.
 
-<unit>/N.arrow             an entry: the distinct sequences, in parts
-<unit>/contexts/N.arrow    an entry: the same, grouped by word for the search
+Each unit has two entries in the cache:
+
+    <unit>/N.arrow             the distinct sequences with their counts, in parts
+    <unit>/contexts/N.arrow    the same grouped by word, in the shards of the search
 """
 
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, islice, repeat
 
 from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
@@ -22,13 +24,14 @@ from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import count as count_tasks
 
-# It keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
-# how the screen's sums round: this must not come to depend on the workers or their memory.
+# This keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
+# how the screen's sums round: their number must not depend on the workers or their memory.
 TOKENS_PER_PART = 2_000_000
 # Windows are indexed for a few shards at a time, so that their copies on the way there stay in the
 # page cache, and never double the space that the store takes.
 _WINDOWS_PER_ROUND = 64_000_000
-_MOST_ROUNDS, _GATHERS = 16, 16
+_MOST_ROUNDS = 16  # each round reads every part again
+_GATHER_TASKS = 16  # in each round
 
 
 class Counts(Text):
@@ -36,119 +39,133 @@ class Counts(Text):
 
     def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
         super().__init__(corpus, spec, job)
-        self._counted: dict[Unit, Statistics] = {}
-        self._indexed: set[int] = set()  # the windows whose contexts are known to exist
+        self._identities: dict[Unit, Statistics] = {}  # of the units that are known to be counted
+        self._indexed_windows: set[int] = set()  # those whose contexts are known to exist
 
     @cached_property
     def sharding(self) -> Sharding:
-        return Sharding.of(len(self.vocabulary), self.tokens)
+        """How the search divides this corpus's words."""
+        return Sharding.for_corpus(len(self.vocabulary), self.tokens)
 
     def parts(self, unit: Unit) -> list[str]:
-        count = max(math.ceil(self.tokens / TOKENS_PER_PART), 2)
-        return [f"{self._of(unit)}/{part}.arrow" for part in range(count)]
+        """The files of a unit's sequences. They exist once the unit has been counted."""
+        return [f"{self._unit_folder(unit)}/{part}.arrow" for part in range(self._n_parts)]
 
     def identity(self, unit: Unit) -> Statistics:
-        """The statistics of the sequences of words themselves. The unit must be counted."""
-        return self._counted[unit]
+        """The statistics of the sequences of words themselves. The unit must have been counted."""
+        return self._identities[unit]
 
     def count(self, units: Sequence[Unit]) -> None:
-        """See to it that the units' parts exist."""
-        for unit in set(units) - self._counted.keys():
-            if found := cache.find(self._of(unit), Statistics, self._job.report.say):
-                self._counted[unit] = found
-        missing = set(units) - self._counted.keys()
+        """Count those of the units that are not in the cache, all in one pass over the text."""
+        for unit in set(units) - self._identities.keys():
+            cached = cache.find(self._unit_folder(unit), Statistics, self._job.report.say)
+            if cached:
+                self._identities[unit] = cached
+        missing = sorted(set(units) - self._identities.keys(), key=str)
         if not missing:
             return
-        units = sorted(missing, key=str)
-        job, kept = self._job, f"{self._kept}/tallies-{'-'.join(map(_slug, units))}"
+        folder = f"{self._kept}/tallies-{'-'.join(map(_file_name, missing))}"
+        tallies = self._tally_shards(missing, folder)
+        self._merge_tallies(missing, tallies, folder)
+        self._job.checkpoints.discard(folder)
+
+    def contexts(self, window: int) -> list[str]:
+        """The file of each shard of the search, written if need be. Count the window first."""
+        folder = f"{self._unit_folder(Unit(window))}/contexts"
+        uris = [f"{folder}/{shard}.arrow" for shard in range(self.sharding.n_shards)]
+        if window not in self._indexed_windows:
+            if not cache.find(folder, int, self._job.report.say):
+                self._index(window, uris)
+                cache.complete(folder, len(uris), int)
+            self._indexed_windows.add(window)
+        return uris
+
+    @property
+    def _n_parts(self) -> int:
+        return max(math.ceil(self.tokens / TOKENS_PER_PART), 2)
+
+    def _unit_folder(self, unit: Unit) -> str:
+        return f"{self.folder}/{_file_name(unit)}"
+
+    def _tally_shards(self, units: list[Unit], folder: str) -> list[dict[Unit, str]]:
+        """Count each shard of the text by itself. Returns each shard's file for each unit."""
+        job = self._job
         tallies = [
-            {unit: f"{kept}/{_slug(unit)}-{shard}.arrow" for unit in units}
+            {unit: f"{folder}/{_file_name(unit)}-{shard}.arrow" for unit in units}
             for shard in range(len(self.sentences))
         ]
-        cuts = [
-            Task(
-                count_tasks.cut,
-                *self.shard(shard),
-                self.vocabulary_uri,
-                outputs,
-                len(self.parts(units[0])),
-            )
+        tasks = [
+            Task(count_tasks.cut, *self.shard(shard), self.vocabulary_uri, outputs, self._n_parts)
             for shard, outputs in enumerate(tallies)
         ]
-        job.report.collect(
-            "Counting", job.checkpoints.run_tasks(job.executor, kept, cuts), len(cuts)
-        )
+        results = job.checkpoints.run_tasks(job.executor, folder, tasks)
+        job.report.collect("Counting", results, len(tasks))
+        return tallies
 
-        merges = [
-            Task(
-                count_tasks.merge_sequences, unit, [outputs[unit] for outputs in tallies], part, uri
-            )
+    def _merge_tallies(
+        self, units: list[Unit], tallies: list[dict[Unit, str]], folder: str
+    ) -> None:
+        """Add the shards' tallies up into each unit's parts, and complete its cache entry."""
+        job = self._job
+        tasks = [
+            Task(count_tasks.merge_sequences, unit, [shard[unit] for shard in tallies], part, uri)
             for unit in units
             for part, uri in enumerate(self.parts(unit))
         ]
-        merged = job.checkpoints.run_tasks(job.executor, f"{kept}/merged", merges)
-        statistics = iter(self._job.report.collect("Merging", merged, len(merges)))
+        results = job.checkpoints.run_tasks(job.executor, f"{folder}/merged", tasks)
+        statistics_of_parts = iter(job.report.collect("Merging", results, len(tasks)))
         for unit in units:
-            total = sum((next(statistics) for _ in self.parts(unit)), Statistics())
-            cache.complete(self._of(unit), total, Statistics)
-            self._counted[unit] = total
-        job.checkpoints.discard(kept)
-
-    def contexts(self, window: int) -> list[str]:
-        """The file of each shard of the search. The window must have been counted."""
-        folder = f"{self._of(Unit(window))}/contexts"
-        uris = [f"{folder}/{shard}.arrow" for shard in range(self.sharding.shards)]
-        if window not in self._indexed and not cache.find(folder, int, self._job.report.say):
-            self._index(window, uris)
-            cache.complete(folder, len(uris), int)
-        self._indexed.add(window)
-        return uris
+            total = sum(islice(statistics_of_parts, self._n_parts), Statistics())
+            cache.complete(self._unit_folder(unit), total, Statistics)
+            self._identities[unit] = total
 
     def _index(self, window: int, uris: list[str]) -> None:
         """Write each shard's contexts to its file."""
-        job, parts, sharding = self._job, self.parts(Unit(window)), self.sharding
-        distinct = self.identity(Unit(window)).patterns.total()
-        times = min(math.ceil(distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
-        rounds = ranges_of(len(uris), math.ceil(len(uris) / times))
-        kept = f"{self._kept}/spread-{window}"
+        n_distinct = self.identity(Unit(window)).patterns.total()
+        n_rounds = min(math.ceil(n_distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
+        rounds = ranges_of(len(uris), math.ceil(len(uris) / n_rounds))
+        folder = f"{self._kept}/spread-{window}"
+        results = chain.from_iterable(
+            self._index_round(window, shards, uris, f"{folder}/{shards.start}") for shards in rounds
+        )
+        self._job.report.collect("Indexing", results, len(rounds) * (self._n_parts + _GATHER_TASKS))
+        self._job.checkpoints.discard(folder)
 
-        def index(shards: range) -> Iterator[None]:
-            done, here = f"{kept}/{shards.start}.done", f"{kept}/{shards.start}"
-            if files.exists(done):
-                yield from [None] * (len(parts) + _GATHERS)
-                return
-            spread = [f"{here}/{part}.arrow" for part in range(len(parts))]
-            spreads = [
-                Task(count_tasks.spread, part, sharding, shards, uri)
-                for part, uri in zip(parts, spread, strict=True)
-            ]
-            yield from job.checkpoints.run_tasks(job.executor, here, spreads)
-            gathers = [
-                Task(
-                    count_tasks.gather,
-                    spread,
-                    sharding,
-                    {s: (s - shards.start, uris[s]) for s in _share(shards, task)},
-                )
-                for task in range(_GATHERS)
-            ]
-            yield from job.checkpoints.run_tasks(job.executor, f"{here}/gathered", gathers)
-            files.write(done, b"")
-            job.checkpoints.discard(here)
+    def _index_round(
+        self, window: int, shards: range, uris: list[str], folder: str
+    ) -> Iterator[None]:
+        """Write the contexts of some shards, and yield once for each task that this takes."""
+        job = self._job
+        marker = f"{folder}.done"
+        if files.exists(marker):  # an earlier attempt finished this round
+            yield from repeat(None, self._n_parts + _GATHER_TASKS)
+            return
+        spread_uris = [f"{folder}/{part}.arrow" for part in range(self._n_parts)]
+        spreads = [
+            Task(count_tasks.spread, part, self.sharding, shards, uri)
+            for part, uri in zip(self.parts(Unit(window)), spread_uris, strict=True)
+        ]
+        yield from job.checkpoints.run_tasks(job.executor, folder, spreads)
 
-        results = chain.from_iterable(map(index, rounds))
-        job.report.collect("Indexing", results, len(rounds) * (len(parts) + _GATHERS))
-        job.checkpoints.discard(kept)
-
-    def _of(self, unit: Unit) -> str:
-        return f"{self.folder}/{_slug(unit)}"
+        gathers = []
+        for task in range(_GATHER_TASKS):
+            own_shards = _shards_to_gather(shards, task)
+            outputs = {shard: (shard - shards.start, uris[shard]) for shard in own_shards}
+            gathers.append(Task(count_tasks.gather, spread_uris, self.sharding, outputs))
+        yield from job.checkpoints.run_tasks(job.executor, f"{folder}/gathered", gathers)
+        files.write(marker, b"")
+        job.checkpoints.discard(folder)
 
 
-def _share(shards: range, task: int) -> list[int]:
-    """Each task's first is its largest. Tasks start at different places, to hold those in turn."""
-    own = shards[task::_GATHERS]
-    return [own[(task + i) % len(own)] for i in range(len(own))]
+def _shards_to_gather(shards: range, task: int) -> list[int]:
+    """A task's share of a round's shards, in the order in which it gathers them.
+
+    A task's lowest shard has the most frequent word, and so needs the most memory. Each task starts
+    at another place in its share, so that tasks do not all hold their largest shards at once.
+    """
+    share = shards[task::_GATHER_TASKS]
+    return [share[(task + i) % len(share)] for i in range(len(share))]
 
 
-def _slug(unit: Unit) -> str:
+def _file_name(unit: Unit) -> str:
     return str(unit).replace(":", "-")

@@ -1,4 +1,4 @@
-"""Classes that the user has fixed for some words."""
+"""`induce --pin`: classes that the user has fixed for some words."""
 
 import numpy as np
 
@@ -11,25 +11,28 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 
 
-def over(pinned: Partition | None, text: Text, classes: int, job: Job) -> Assignment:
+def over_vocabulary(pinned: Partition | None, text: Text, n_classes: int, job: Job) -> Assignment:
     """The pins laid over the vocabulary. A word that is not pinned has no class."""
     words = text.vocabulary["word"]
     if pinned is None:
         return Assignment(np.zeros(len(words), np.int32), [])
     pins = pinned.over(words)
-    if len(pins.labels) > classes:
+    if len(pins.labels) > n_classes:
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
-    if absent := len(pinned.table) - (len(words) - pins.unclassed):
-        pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
-        job.report.warn(f"{absent:,} word(s) of {pinned.name} are not in the corpus{pooled}")
+    n_absent = len(pinned.table) - (len(words) - pins.unclassed)
+    if n_absent:
+        or_pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
+        job.report.warn(f"{n_absent:,} word(s) of {pinned.name} are not in the corpus{or_pooled}")
     return pins
 
 
-def numbers(tokens: Floats, pins: Assignment) -> Int32s:
-    """Each class's number after a cold start: from the one with the most tokens.
+def class_numbers(tokens: Floats, pins: Assignment) -> Int32s:
+    """Each class's number after a cold start, counting from the class with the most tokens.
 
-    If the pins' labels are all numbers below that of the classes, the pinned classes have those.
+    If the pins' labels are all numbers below K, the pinned classes have those numbers.
     """
-    possible = set(map(str, range(len(tokens))))
-    own = dict(enumerate(map(int, pins.labels))) if possible.issuperset(pins.labels) else {}
-    return numbering.by_size(tokens, own)
+    possible_labels = {str(number) for number in range(len(tokens))}
+    fixed = {}
+    if possible_labels.issuperset(pins.labels):
+        fixed = {index: int(label) for index, label in enumerate(pins.labels)}
+    return numbering.numbers_by_size(tokens, fixed)

@@ -1,6 +1,5 @@
-"""The search of an `induce` job: its plan, its evidence, its memory, and its checkpoints."""
+"""The search of an `induce` job: planning it, and running it with checkpoints."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -12,12 +11,14 @@ from syntope_core.errors import InputError
 from syntope_core.io import buckets, files
 from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment
-from syntope_core.wordclasses.search import kinds, schedule, starts
-from syntope_core.wordclasses.search.exchange import Search, Standing
-from syntope_core.wordclasses.search.indexing import BLOCKS
-from syntope_core.wordclasses.search.keys import Alphabet
+from syntope_core.wordclasses.search import schedule, starts
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.checkpoint import Checkpoint
+from syntope_core.wordclasses.search.exchange import ExchangeSearch
+from syntope_core.wordclasses.search.indexing import N_BLOCKS
+from syntope_core.wordclasses.search.kinds import Kinds, kinds_by_spelling
 from syntope_core.wordclasses.search.problem import Pins, Problem
-from syntope_core.wordclasses.search.spelling import Features
+from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps.counts import Counts
@@ -25,81 +26,99 @@ from syntope_jobs.wordclasses.steps.warm_start import WarmStart
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
-from syntope_workers.wordclasses.search import PoolCrew
+from syntope_workers.wordclasses.search import PooledWorkers
 
 
-class WordVectors(Protocol):
-    """A model's vectors for the words, as further evidence. `wordvectors.induce` provides them."""
+class VectorEvidence(Protocol):
+    """A model's vectors for the words, as further evidence. `wordvectors.induce` provides it."""
 
     @property
     def n_numbers(self) -> int:
         """Words × dimensions, for the memory plan."""
 
-    def clusters(self, classes: int, seed: int, pool: Pool) -> list[pl.Series]:
-        """Each word's cluster in several clusterings, and null if it has no vector."""
+    def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
+        """Each word's cluster in several clusterings, and null if the word has no vector."""
 
-    def kinds(self, classes: Int32s, seed: int, pool: Pool) -> list[kinds.Kinds]:
+    def kinds(self, class_of_word: Int32s, seed: int, pool: Pool) -> list[Kinds]:
         """Groups of words that are alike in whatever tells these classes apart."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """The stages of a search, and where it starts."""
 
     stages: list[schedule.Stage]
-    start: Int32s  # the classes that the first stage starts from
+    start: Int32s  # each word's class before the first stage
     pins: Pins | None
-    origins: Int64s | None  # with --start, which of its classes each of those classes was
+    origins: Int64s | None  # with --start, the start's class that each of those classes came from
 
 
-def plan(
-    spec: Induce, classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
-) -> Plan:
+def plan_search(
+    spec: Induce, n_classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
+) -> SearchPlan:
+    """Plan the search, or refuse it if there are too few words to fill the classes."""
     counts = vocabulary["count"].to_numpy()
-    frequent = int(np.count_nonzero(counts >= spec.min_count))
-    room = len(pins.labels) + int((pins.class_of_word[:frequent] == len(pins.labels)).sum())
-    if (room := min(room, frequent)) < classes:
-        rare = spec.min_count > 1
-        raise InputError(
-            f"--classes {classes} is more classes than words: {spec.corpus[0]}"
-            f"{' and the rest have' if len(spec.corpus) > 1 else ' has'} {room:,} distinct "
-            + (f"words that occur {spec.min_count} times (--min-count)" if rare else "words")
-            + ", with those pinned together counted once" * bool(pins.labels)
-        )
-    labels = len(pins.labels)
-    held = Pins(pins.class_of_word < labels, labels) if labels else None
+    n_frequent = int(np.count_nonzero(counts >= spec.min_count))
+    n_pinned_classes = len(pins.labels)
+    is_pinned = pins.class_of_word < n_pinned_classes
+    n_free_words = int(np.count_nonzero(~is_pinned[:n_frequent]))
+    most_classes = min(n_pinned_classes + n_free_words, n_frequent)
+    if most_classes < n_classes:
+        raise _too_few_words(spec, n_classes, most_classes, has_pins=n_pinned_classes > 0)
+
+    held = Pins(is_pinned, n_pinned_classes) if n_pinned_classes else None
     if warm is not None:
         start, origins = starts.warm(
-            warm.given, counts, classes, frequent, room, pins, warm.targets
+            warm.given, counts, n_classes, n_frequent, most_classes, pins, warm.pin_targets
         )
-        stages = schedule.plan(classes, spec.objective, counts, frequent, len(origins), room)
-        return Plan(stages, start, held, origins)
-    stages = schedule.plan(classes, spec.objective, counts, frequent, None, room)
-    start = starts.cold(len(counts), stages[0].classes)
+        stages = schedule.plan_stages(
+            n_classes, spec.objective, counts, n_frequent, len(origins), most_classes
+        )
+        return SearchPlan(stages, start, held, origins)
+    stages = schedule.plan_stages(n_classes, spec.objective, counts, n_frequent, None, most_classes)
+    start = starts.cold(len(counts), stages[0].n_classes)
     if held:
-        start = starts.with_pins(start, stages[0].classes, pins)
-    return Plan(stages, start, held, None)
+        start = starts.with_pins(start, stages[0].n_classes, pins)
+    return SearchPlan(stages, start, held, None)
 
 
-def problem_of(spec: Induce, counts: Counts, window: int) -> Problem:
-    """The window must have been counted."""
-    vocabulary, identity = counts.vocabulary, counts.identity(Unit(window))
-    plain = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
+def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -> InputError:
+    has = "and the rest have" if len(spec.corpus) > 1 else "has"
+    words = "words"
+    if spec.min_count > 1:
+        words += f" that occur {spec.min_count} times (--min-count)"
+    if has_pins:
+        words += ", with those pinned together counted once"
+    return InputError(
+        f"--classes {n_classes} is more classes than words: "
+        f"{spec.corpus[0]} {has} {n_words:,} distinct {words}"
+    )
+
+
+def pose_problem(spec: Induce, counts: Counts, window: int) -> Problem:
+    """The problem with the evidence of spelling, if that is wanted. Count the window first."""
+    vocabulary = counts.vocabulary
+    identity = counts.identity(Unit(window))
+    problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
     if not spec.spelling:
-        return plain
-    return replace(plain, features=Features.of(vocabulary), kinds=(kinds.by_spelling(vocabulary),))
+        return problem
+    features = SpellingFeatures.from_vocabulary(vocabulary)
+    return replace(problem, features=features, kinds=(kinds_by_spelling(vocabulary),))
 
 
-def memory_plan(plan: Plan, problem: Problem, vectors: WordVectors | None, job: Job) -> MemoryPlan:
+def memory_plan(
+    plan: SearchPlan, problem: Problem, vectors: VectorEvidence | None, job: Job
+) -> MemoryPlan:
     """The job's memory plan, less what this search needs."""
-    n_symbols = Alphabet(plan.stages[0].classes).size
+    n_symbols = Alphabet(plan.stages[0].n_classes).size
     n_windows = problem.identity.patterns.total()
-    # A word's contexts cannot be split, and the first word is in about this share of all.
+    widest_window = problem.window_sizes(plan.stages[-1])[-1]
+    # A word's contexts cannot be split, and the first word is in about this share of all windows.
     share = min(problem.window * int(problem.counts[0]) / int(problem.counts.sum()), 1)
     size = memory.SearchSize(
-        n_classes=plan.stages[-1].classes,
+        n_classes=plan.stages[-1].n_classes,
         n_symbols=n_symbols,
-        n_patterns=min(n_symbols ** problem.windows(plan.stages[-1])[-1], n_windows),
+        n_patterns=min(n_symbols**widest_window, n_windows),
         n_words=len(problem.counts),
         n_spelling_values=int(problem.features.rows.max()) if problem.features else 0,
         largest_context=share * n_windows,
@@ -108,50 +127,58 @@ def memory_plan(plan: Plan, problem: Problem, vectors: WordVectors | None, job: 
     return memory.plan_search(job.executor.memory, size)
 
 
-def find(
+def find_classes(
     spec: Induce,
-    plan: Plan,
+    plan: SearchPlan,
     problem: Problem,
     counts: Counts,
-    vectors: WordVectors | None,
+    vectors: VectorEvidence | None,
     pool: Pool,
     job: Job,
-) -> tuple[Standing, PoolCrew]:
-    """With vectors, a first search without them shows which of their directions matter."""
+) -> tuple[Checkpoint, PooledWorkers]:
+    """Run the search. Returns its last checkpoint, and its workers, which hold the contexts.
 
-    def search(name: str, pose: Callable[[], Problem]) -> tuple[Standing, PoolCrew]:
-        """The problem is kept, so that a resumed search has the same evidence."""
-        if not files.exists(uri := f"{job.checkpoints.folder}/{name}-problem.arrow"):
-            buckets.write(uri, [pose().to_arrow()])
-        crew = PoolCrew(pool, uri, counts.sharding, counts.contexts(problem.window))
-        return _run(plan, crew, f"{job.checkpoints.folder}/{name}.arrow", job), crew
+    With vectors, a first search without them shows which of their directions matter. Each search's
+    problem is saved with its checkpoints, so that a resumed search has the same evidence.
+    """
+    folder = job.checkpoints.folder
 
-    def with_vectors() -> Problem:
-        if not vectors:
-            return problem
-        first, _ = search("first-search", lambda: problem)
-        clusters = vectors.clusters(plan.stages[-1].classes, spec.seed, pool)
-        return replace(
-            problem,
-            features=Features.of(counts.vocabulary, spec.spelling, clusters),
-            kinds=(*problem.kinds, *vectors.kinds(first.classes, spec.seed, pool)),
-        )
+    def workers_for(problem_uri: str) -> PooledWorkers:
+        return PooledWorkers(pool, problem_uri, counts.sharding, counts.contexts(problem.window))
 
-    return search("search", with_vectors)
+    problem_uri = f"{folder}/search-problem.arrow"
+    if not files.exists(problem_uri):
+        if vectors:
+            first_uri = f"{folder}/first-search-problem.arrow"
+            if not files.exists(first_uri):
+                buckets.write(first_uri, [problem.to_arrow()])
+            first = _run_stages(plan, workers_for(first_uri), f"{folder}/first-search.arrow", job)
+            clusters = vectors.clusters(plan.stages[-1].n_classes, spec.seed, pool)
+            features = SpellingFeatures.from_vocabulary(counts.vocabulary, spec.spelling, clusters)
+            kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, spec.seed, pool))
+            problem = replace(problem, features=features, kinds=kinds)
+        buckets.write(problem_uri, [problem.to_arrow()])
+    workers = workers_for(problem_uri)
+    return _run_stages(plan, workers, f"{folder}/search.arrow", job), workers
 
 
-def _run(plan: Plan, crew: PoolCrew, saved: str, job: Job) -> Standing:
-    """Each sweep is saved, so that a resumed run goes on from there."""
-    now = Standing.at_start(plan.start.copy(), plan.stages[0].classes)
-    if files.exists(saved):
-        checkpoint = Standing.from_arrow(buckets.read(saved))
-        if plan.origins is None or len(checkpoint.homes):  # --start needs them for its numbers
-            now = checkpoint
-            job.report.say(f"Going on after {len(now.trace)} sweep(s)")
-    search = Search(crew.problem, plan.stages, now, crew, plan.pins)
-    for stage in plan.stages[now.stage :]:
-        label = f"Searching: {stage.objective}, {stage.classes} classes"
-        with job.report.step(label, len(stage.temperatures) - now.sweep, "sweeps") as advance:
-            for standing in search.sweeps(on_block=lambda: advance(1 / BLOCKS)):
-                buckets.write(saved, [standing.to_arrow()])
-    return now
+def _run_stages(
+    plan: SearchPlan, workers: PooledWorkers, checkpoint_uri: str, job: Job
+) -> Checkpoint:
+    """Go through the stages, from the saved checkpoint if there is one, and save every sweep."""
+    checkpoint = Checkpoint.at_start(plan.start.copy(), plan.stages[0].n_classes)
+    if files.exists(checkpoint_uri):
+        saved = Checkpoint.from_arrow(buckets.read(checkpoint_uri))
+        # A warm start needs `merged_into` to number its classes, and starts again without it.
+        if plan.origins is None or len(saved.merged_into):
+            checkpoint = saved
+            job.report.say(f"Going on after {len(checkpoint.trace)} sweep(s)")
+
+    search = ExchangeSearch(workers.problem, plan.stages, checkpoint, workers, plan.pins)
+    for stage in plan.stages[checkpoint.stage :]:
+        label = f"Searching: {stage.objective}, {stage.n_classes} classes"
+        sweeps_left = len(stage.temperatures) - checkpoint.sweep
+        with job.report.step(label, sweeps_left, "sweeps") as advance:
+            for reached in search.finish_stage(on_block=lambda: advance(1 / N_BLOCKS)):
+                buckets.write(checkpoint_uri, [reached.to_arrow()])
+    return checkpoint

@@ -18,82 +18,84 @@ class WarmStart:
     """The partition that a search starts from, and the places of the pins in it."""
 
     given: Assignment
-    numbers: dict[str, int]  # its labels that are numbers, even if none of their words occurs
+    numbers: dict[str, int]  # the start's labels that are numbers, even if no word of theirs occurs
     pins: Assignment
-    targets: Int64s  # for each label of the pins, a class of `given`, or NEW
-    new_numbers: dict[str, int]  # the labels of the pins that are numbers, and name no class
+    pin_targets: Int64s  # for each label of the pins, a class of `given`, or NEW
+    pin_numbers: dict[str, int]  # the labels of the pins that give their classes new numbers
 
 
 def prepare(
-    start: Partition, pins: Assignment, words: pl.Series, classes: int, job: Job
+    start: Partition, pins: Assignment, words: pl.Series, n_classes: int, job: Job
 ) -> WarmStart:
-    """A pin whose label the start has moves its word to that class."""
+    """Lay the start over the vocabulary, and decide which class each label of the pins means."""
     given = start.over(words)
     numbers = numbering.numbers_among(start.labels)
     targets = numbering.named_classes(pins, given, numbers)
-    named = {numbers.get(given.labels[target]) for target in targets if target != NEW}
+    named_numbers = {numbers.get(given.labels[target]) for target in targets if target != NEW}
     unmatched = {pins.labels[index]: index for index in np.flatnonzero(targets == NEW)}
-    new_numbers = {
+    pin_numbers = {
         label: number
         for label, number in numbering.numbers_among(pins.labels).items()
-        if label in unmatched and number not in named
+        if label in unmatched and number not in named_numbers
     }
 
-    # Among numbered classes, a new number is a new class. To take over a class would renumber it.
-    founding = list(new_numbers) if numbers else []
-    spare = classes - len(given.labels) - len(founding)
-    if founding and spare < 0:
+    # Among numbered classes, a new number is a new class.
+    founding = list(pin_numbers) if numbers else []
+    n_spare = n_classes - len(given.labels) - len(founding)
+    if founding and n_spare < 0:
         raise InputError(
             f"--pin puts words in class {founding[0]}, which is not among the "
             f"{len(given.labels):,} that {start.name} has for this corpus; name one of those, or "
-            f"make room for it with --classes {classes - spare}"
+            f"make room for it with --classes {n_classes - n_spare}"
         )
     names = [label for label in start.labels if label not in numbers]
-    unknown = [label for label in unmatched if label not in new_numbers and label not in names]
+    unknown = [label for label in unmatched if label not in pin_numbers and label not in names]
     if names and unknown:
         job.report.warn(
             f"{len(unknown):,} label(s) of --pin, such as {excerpt(unknown[0])}, are not classes "
             f"of {start.name}{suggestion(unknown[0].upper(), names)}"
         )
-    seeking = np.array([i for label, i in unmatched.items() if label not in founding], np.int64)
-    targets = numbering.take_over(targets, seeking, spare, pins, given)
-    return WarmStart(given, numbers, pins, targets, new_numbers)
+    unplaced = np.array([i for label, i in unmatched.items() if label not in founding], np.int64)
+    targets = numbering.take_over(targets, unplaced, n_spare, pins, given)
+    return WarmStart(given, numbers, pins, targets, pin_numbers)
 
 
-def continued(origins: Int64s, homes: Int32s, classes: int) -> Int64s:
+def continued_classes(origins: Int64s, merged_into: Int32s, n_classes: int) -> Int64s:
     """For each class that was found, the class of the start that it continues, or NEW.
 
-    The search's first class i came from `origins[i]`, and was merged into `homes[i]`. Merged
-    classes continue the first of them: a pinned one, or else the one with the most tokens.
+    Class i of the search's first stage came from `origins[i]`, and ended in `merged_into[i]`. A
+    merged class continues the first of its parts: a pinned one, or else the one with most tokens.
     """
-    result = np.full(classes, NEW)
-    for origin, home in zip(origins, homes, strict=True):
-        if result[home] == NEW:
-            result[home] = origin
-    return result
+    continued = np.full(n_classes, NEW)
+    for origin, final_class in zip(origins, merged_into, strict=True):
+        if continued[final_class] == NEW:
+            continued[final_class] = origin
+    return continued
 
 
-def numbers(start: WarmStart, continues: Int64s, tokens: Floats) -> Int32s:
-    """Each class's number. That of a class which is gone is not given to another."""
+def class_numbers(start: WarmStart, continued: Int64s, tokens: Floats) -> Int32s:
+    """Each class's number. The number of a class that is gone is not given to another."""
     fixed = {
         index: start.numbers[start.given.labels[origin]]
-        for index, origin in enumerate(continues)
+        for index, origin in enumerate(continued)
         if origin != NEW and start.given.labels[origin] in start.numbers
     }
     for index, label in enumerate(start.pins.labels):  # the pinned classes come first
-        if label in start.new_numbers:
-            fixed[index] = start.new_numbers[label]
-    return numbering.by_size(tokens, fixed, retired=start.numbers.values())
+        if label in start.pin_numbers:
+            fixed[index] = start.pin_numbers[label]
+    return numbering.numbers_by_size(tokens, fixed, retired=start.numbers.values())
 
 
-def moves(start: WarmStart, continues: Int64s, found: Int32s, table: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the `classes` table whose words left the class that the start gave them."""
+def moves_table(
+    start: WarmStart, continued: Int64s, class_of_word: Int32s, classes_table: pl.DataFrame
+) -> pl.DataFrame:
+    """The table `moves`: the words that left the class that the start gave them."""
     before = start.given.class_of_word
-    moved = (before < len(start.given.labels)) & (continues[found] != before)
-    return table.filter(moved).select(
+    has_moved = (before < len(start.given.labels)) & (continued[class_of_word] != before)
+    return classes_table.filter(has_moved).select(
         "word",
         "count",
         "class",
-        previous=pl.Series(start.given.labels).gather(before[moved]),
-        pinned=pl.Series(start.pins.class_of_word[moved] < len(start.pins.labels)),
+        previous=pl.Series(start.given.labels).gather(before[has_moved]),
+        pinned=pl.Series(start.pins.class_of_word[has_moved] < len(start.pins.labels)),
     )

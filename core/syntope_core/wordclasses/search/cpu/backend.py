@@ -1,149 +1,195 @@
-"""An actor's copy of a search's state, and the two things that it computes for a shard of words."""
+"""`SearchBackend` on a CPU. That protocol documents the public methods."""
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from syntope_core.arrays import Float32s, Floats, Int32s, Int64s, offsets_of
+from syntope_core.arrays import Float32s, Floats, Int32s
+from syntope_core.wordclasses.search import noise
+from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import mutual_information
-from syntope_core.wordclasses.search.contexts import Shard
-from syntope_core.wordclasses.search.cpu import choice
+from syntope_core.wordclasses.search.contexts import ContextShard
+from syntope_core.wordclasses.search.cpu import choice, patterns
+from syntope_core.wordclasses.search.cpu.kind_likelihood import KindLikelihood
 from syntope_core.wordclasses.search.cpu.moves import Terms
-from syntope_core.wordclasses.search.cpu.screen import Screen, Weights, padded
-from syntope_core.wordclasses.search.criteria import Criterion
-from syntope_core.wordclasses.search.hash_table import Scratch
-from syntope_core.wordclasses.search.keys import Alphabet
-from syntope_core.wordclasses.search.kinds import KindsByClass
-from syntope_core.wordclasses.search.problem import (
-    Changes,
-    Choices,
-    Moves,
-    Place,
-    Problem,
-    Snapshot,
-    Update,
-    add_up,
-    with_specials,
-)
-from syntope_core.wordclasses.search.spelling import Spelling
+from syntope_core.wordclasses.search.cpu.screen import Screen, padded
+from syntope_core.wordclasses.search.cpu.spelling_prior import SpellingPrior
+from syntope_core.wordclasses.search.criteria import Criterion, ScreenWeights
+from syntope_core.wordclasses.search.evidence import Evidence, EvidenceScores
+from syntope_core.wordclasses.search.hash_table import ScratchTable
+from syntope_core.wordclasses.search.messages import Choices, Moves, Snapshot, TraceScores, Update
+from syntope_core.wordclasses.search.problem import Problem
+from syntope_core.wordclasses.search.tallies import PatternCounts, add_up
 
-# Of scores and rows of context together. A word is never split, so one may have more.
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 20  # of scores and rows of context together: a few MB
 
 
-def batches(shard: Shard, width: int, window: int, cells: int) -> list[Shard]:
-    """A shard in runs of words, given so many scores for each."""
-    around = shard.of(window)
-    batch = offsets_of(around.ends - around.starts + width)[:-1] // cells
-    cuts = [*np.flatnonzero(np.diff(batch, prepend=-1)), len(batch)]
-    return [shard[start:end] for start, end in pairwise(cuts)]
+class CpuBackend:
+    """One worker's tables as NumPy arrays, and the scoring of moves by Numba kernels."""
 
+    def __init__(self, problem: Problem, snapshot: Snapshot, device: str = "cpu") -> None:
+        self.problem = problem
+        self.stage = stage = snapshot.state.stage
+        self.version = snapshot.state.version
+        self.alphabet = Alphabet(stage.n_classes)
+        self._window_sizes = problem.window_sizes(stage)
+        self._window = self._window_sizes[-1]  # that of the criterion
+        class_of_word = snapshot.state.class_of_word
+        self._class_of_symbol = self.alphabet.class_of_symbol(class_of_word)
+        # A second copy, in which `count_changes` tries out moves without copying V classes.
+        self._class_after_moves = self._class_of_symbol.copy()
+        self._scratch = ScratchTable()
 
-def count_patterns(
-    shards: Iterable[Shard], classes: Int32s, alphabet: Alphabet, windows: list[int]
-) -> Changes:
-    """Some shards' share of the tables of an assignment."""
-    symbols, scratch, parts = with_specials(classes, alphabet), Scratch(), list[Changes]()
-    for shard in shards:
-        parts.append({n: shard.of(n).changes(None, symbols, alphabet, scratch) for n in windows})
-        total, *rest = (len(part[windows[-1]].keys) for part in parts)
-        if sum(rest) > max(2 * total, _CELLS_AT_ONCE):
-            parts = [add_up(parts, alphabet, scratch)]
-    return add_up(parts, alphabet, scratch)
+        self._evidence: list[Evidence[NDArray[Any]]] = []
+        if problem.features:
+            self._evidence.append(
+                SpellingPrior(
+                    problem.features, class_of_word, stage.n_classes, stage.spelling_weight
+                )
+            )
+        self._n_priors = len(self._evidence)
+        for kinds in problem.kinds:
+            self._evidence.append(
+                KindLikelihood(kinds, problem.counts, class_of_word, stage.n_classes)
+            )
 
+        self._criterion = Criterion(stage.objective, self._window, problem.identity)
+        self.screen = Screen(self.alphabet)
+        self.terms = Terms(self._criterion, self.alphabet, self._scratch)
+        self._add_to_tables(snapshot.patterns)
 
-class State:
-    def __init__(self, problem: Problem, snapshot: Snapshot) -> None:
-        self.problem, self.stage, self.version = problem, snapshot.turn.stage, snapshot.turn.version
-        self.alphabet, self._windows = Alphabet(self.stage.classes), problem.windows(self.stage)
-        self._symbols = with_specials(snapshot.turn.classes, self.alphabet)
-        self._moved = self._symbols.copy()  # the same, but for a moment within `recount`
-        self._scratch = Scratch()
+    @staticmethod
+    def upload(shard: ContextShard, device: str) -> ContextShard:
+        return shard
 
-        self._criterion = Criterion(self.stage.objective, self._windows[-1], problem.identity)
-        self.screen, self.terms = (
-            Screen(self.alphabet),
-            Terms(self._criterion, self.alphabet, self._scratch),
+    @staticmethod
+    def count_patterns(
+        shards: Iterable[ContextShard],
+        class_of_word: Int32s,
+        alphabet: Alphabet,
+        window_sizes: list[int],
+        device: str = "cpu",
+    ) -> PatternCounts:
+        class_of_symbol = alphabet.class_of_symbol(class_of_word)
+        scratch = ScratchTable()
+        parts: list[PatternCounts] = []
+        for shard in shards:
+            parts.append(_changes(shard, None, class_of_symbol, alphabet, window_sizes, scratch))
+            # To bound memory, add the parts up whenever the new ones outweigh the sum so far.
+            keys_in_sum, *keys_in_new = (len(part[window_sizes[-1]].keys) for part in parts)
+            if sum(keys_in_new) > max(2 * keys_in_sum, _CELLS_AT_ONCE):
+                parts = [add_up(parts, alphabet, scratch)]
+        return add_up(parts, alphabet, scratch)
+
+    def choose(self, shard: ContextShard) -> Choices:
+        choices = []
+        for batch in shard.batches(self.stage.n_classes, self._window, _CELLS_AT_ONCE):
+            if self.stage.anneals:
+                choices.append(self._draw(batch))
+            else:
+                choices.append(Choices.from_scores(batch.words, *self.scores(batch)))
+        return Choices.concatenate(choices)
+
+    def scores(self, shard: ContextShard) -> tuple[Int32s, Floats]:
+        stage = self.stage
+        totals = self.terms.totals
+        current = self._class_of_symbol[shard.words]
+        evidence = [table.score(shard.words, current) for table in self._evidence]
+        if stage.n_offered:
+            candidates = np.tile(np.arange(stage.n_offered, dtype=np.int32), (len(current), 1))
+        else:
+            estimates = self.estimates(shard, self._criterion.screen_weights(totals), evidence)
+            length = min(stage.shortlist, stage.n_classes)
+            candidates = choice.shortlist(estimates, stage.n_classes, current, length)
+
+        frames = patterns.count_frames(
+            shard.contexts(self._window), self._class_of_symbol, self.alphabet, self._scratch
         )
-        assigned = self._symbols[:-2], self.stage.classes
-        self._spelling = Spelling(problem.features, *assigned) if problem.features else None
-        self._kinds = [KindsByClass(kinds, problem.counts, *assigned) for kinds in problem.kinds]
-        self._add(snapshot.patterns)
+        terms = self.terms.after_moves(frames, current, candidates)
+        scores = self._criterion.gains(totals, terms, current, candidates)
+        for evidence_scores in evidence:
+            scores += evidence_scores.exact(candidates)
+        return candidates, scores
 
-    def apply(self, update: Update) -> None:
-        words, targets = update.moves.words, update.moves.targets
-        for evidence in filter(None, [self._spelling, *self._kinds]):
-            evidence.move(words, self._symbols[words], targets)
-        self._symbols[words] = self._moved[words] = targets
-        if update.changes:
-            self._add(update.changes)
-        self.version = update.before.following()
+    def estimates(
+        self,
+        shard: ContextShard,
+        weights: ScreenWeights,
+        evidence: Sequence[EvidenceScores[NDArray[Any]]] = (),
+    ) -> Float32s:
+        """(words, padded K): the screen's estimate of every class, with that of the evidence.
 
-    def place(self) -> Place:
-        information = mutual_information(self.screen.pairs)
-        if self.stage.objective == "brown":
-            return Place(information, None, None)
-        return Place(information, *self._criterion.position(self.terms.totals))
+        The sum starts from the prior. In single precision another order rounds differently, which
+        would change the classes that a seed gives.
+        """
+        scores = np.zeros((len(shard.words), padded(self.stage.n_classes)), np.float32)
+        for prior in evidence[: self._n_priors]:
+            prior.add_estimates(scores)
+        self.screen.add_estimates(shard.pairs, self._class_of_symbol, weights, scores)
+        for likelihood in evidence[self._n_priors :]:
+            likelihood.add_estimates(scores)
+        return scores
 
-    def choose(self, shard: Shard) -> Choices:
-        """The best class for each of a shard's words, while all other words stay put."""
-        runs = batches(shard, self.stage.classes, self._windows[-1], _CELLS_AT_ONCE)
-        if self.stage.anneals:
-            return Choices.joined([self._draw(run) for run in runs])
-        return Choices.joined([Choices.among(run.words, *self.scores(run)) for run in runs])
-
-    def recount(self, shards: Iterable[Shard], moves: Moves) -> Changes:
-        """Some shards' share of what a block's moves, made all at once, do to the tables."""
-        before, after, parts = self._symbols, self._moved, []
+    def count_changes(self, shards: Iterable[ContextShard], moves: Moves) -> PatternCounts:
+        before, after = self._class_of_symbol, self._class_after_moves
+        parts = []
         after[moves.words] = moves.targets
         try:
             for shard in shards:
                 movers = shard[before[shard.words] != after[shard.words]]
-                change = before, after, self.alphabet, self._scratch
-                parts.append({n: movers.of(n).changes(*change) for n in self._windows})
+                parts.append(
+                    _changes(
+                        movers, before, after, self.alphabet, self._window_sizes, self._scratch
+                    )
+                )
         finally:
             after[moves.words] = before[moves.words]
         return add_up(parts, self.alphabet, self._scratch)
 
-    def scores(self, shard: Shard) -> tuple[Int32s, Floats]:
-        """The classes that each word tries, and exactly how good each is, in nats."""
-        words, stage, totals = shard.words, self.stage, self.terms.totals
-        current, prior = self._symbols[words], self._log_prior(words)
-        if stage.offered:
-            candidates = np.tile(np.arange(stage.offered, dtype=np.int32), (len(words), 1))
-        else:
-            estimates = self.estimates(shard, self._criterion.weights(totals), prior.copy())
-            length = min(stage.shortlist, stage.classes)
-            candidates = choice.shortlist(estimates, stage.classes, current, length)
+    def apply(self, update: Update) -> None:
+        words, targets = update.moves.words, update.moves.targets
+        for table in self._evidence:
+            table.move(words, self._class_of_symbol[words], targets)
+        self._class_of_symbol[words] = targets
+        self._class_after_moves[words] = targets
+        if update.changes:
+            self._add_to_tables(update.changes)
+        self.version = update.before.following()
 
-        frames = shard.of(self._windows[-1]).frames(self._symbols, self.alphabet, self._scratch)
-        terms = self.terms.after(frames, current, candidates)
-        scores = self._criterion.gains(totals, terms, current, candidates)
-        scores += np.take_along_axis(prior, candidates, axis=1)
-        for kinds in self._kinds:
-            scores += kinds.gains(words, current, candidates)
-        return candidates, scores
+    def trace_scores(self) -> TraceScores:
+        information = mutual_information(self.screen.pairs)
+        if self.stage.objective == "brown":
+            return TraceScores(information, None, None)
+        return TraceScores(information, *self._criterion.position(self.terms.totals))
 
-    def estimates(self, shard: Shard, weights: Weights, scores: Float32s) -> Float32s:
-        """Add the screen's view of every class to the scores."""
-        self.screen.add_gains(shard.pairs, self._symbols, weights, scores)
-        for kinds in self._kinds:
-            kinds.add_estimates(shard.words, self._symbols[shard.words], scores)
-        return scores
+    def _draw(self, shard: ContextShard) -> Choices:
+        """Draw each word's class from the softmax of its estimates, at the sweep's temperature."""
+        current = self._class_of_symbol[shard.words]
+        evidence = [table.score(shard.words, current) for table in self._evidence]
+        scores = self.estimates(shard, ScreenWeights(), evidence)
+        key = self.problem.seed, self.version.stage, self.version.sweep
+        temperature = self.stage.temperatures[self.version.sweep]
+        choice.add_noise(scores, noise.noise_starts(shard.words, key), temperature, noise.GUMBEL)
+        return Choices(shard.words, *choice.best_two(scores, self.stage.n_classes))
 
-    def _draw(self, shard: Shard) -> Choices:
-        scores = self.estimates(shard, Weights(), self._log_prior(shard.words))
-        starts = choice.noise_starts(shard.words, (self.problem.seed, *self.version[:2]))
-        choice.add_noise(scores, starts, self.stage.temperatures[self.version.sweep], choice.GUMBEL)
-        return Choices(shard.words, *choice.best_two(scores, self.stage.classes))
-
-    def _add(self, changes: Changes) -> None:
+    def _add_to_tables(self, changes: PatternCounts) -> None:
         self.screen.add(changes[2])
-        if not self.stage.anneals:
-            self.terms.add(changes[self._windows[-1]])
+        if not self.stage.anneals:  # annealing uses the screen alone
+            self.terms.add(changes[self._window])
 
-    def _log_prior(self, words: Int64s) -> Float32s:
-        if self._spelling:
-            return self._spelling.log_prior(words, self._symbols[words], self.stage.spelling)
-        return np.zeros((len(words), padded(self.stage.classes)), np.float32)
+
+def _changes(
+    movers: ContextShard,
+    before: Int32s | None,
+    after: Int32s,
+    alphabet: Alphabet,
+    window_sizes: list[int],
+    scratch: ScratchTable,
+) -> PatternCounts:
+    """`patterns.count_changes` for each size of window."""
+    return {
+        window: patterns.count_changes(movers.contexts(window), before, after, alphabet, scratch)
+        for window in window_sizes
+    }

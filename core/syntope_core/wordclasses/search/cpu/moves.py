@@ -1,4 +1,4 @@
-"""The move kernel: exactly how a table changes when one word moves to each of a few classes."""
+"""Exactly how the terms of a criterion change when one word moves to each of a few classes."""
 
 import math
 
@@ -6,67 +6,87 @@ import numpy as np
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.compiled import inlined, kernel, table_size
-from syntope_core.wordclasses.search.cpu.count_table import Table, locate
-from syntope_core.wordclasses.search.criteria import Criterion, Totals
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.cpu.count_table import CountTable, locate, probe
+from syntope_core.wordclasses.search.cpu.fields import field, sorted_fields
+from syntope_core.wordclasses.search.cpu.views import count_view
+from syntope_core.wordclasses.search.criteria import Criterion, TermTotals
 from syntope_core.wordclasses.search.entropy import xlogx
-from syntope_core.wordclasses.search.hash_table import Scratch
-from syntope_core.wordclasses.search.keys import Alphabet, Tallies, field, slot_of, sorted_fields
+from syntope_core.wordclasses.search.hash_table import ScratchTable
+from syntope_core.wordclasses.search.tallies import Tallies
 
-_LOG_FACTORIAL = np.array([math.lgamma(n + 1) for n in range(5)])
+_LOG_FACTORIAL = np.array([math.lgamma(n + 1) for n in range(5)])  # a window has at most 4 symbols
 
 
 class Terms:
     """The tables of a criterion's views, and its terms as they are and as moves would make them."""
 
-    def __init__(self, criterion: Criterion, alphabet: Alphabet, scratch: Scratch) -> None:
-        self._criterion, self._alphabet, self._scratch = criterion, alphabet, scratch
-        self.tables = {name: Table(alphabet.bits * v.width) for name, v in criterion.views.items()}
-        self._repeats = np.zeros(criterion.window + 1, np.int64)  # as in Statistics
+    def __init__(self, criterion: Criterion, alphabet: Alphabet, scratch: ScratchTable) -> None:
+        self._criterion = criterion
+        self._alphabet = alphabet
+        self._scratch = scratch
+        self.tables = {
+            name: CountTable(alphabet.bits * view.width) for name, view in criterion.views.items()
+        }
+        # [r] is how often some class occurs for the r-th time in a window, for r ≥ 2. As μ is a
+        # product of factorials, Σ log μ is the sum of these counts times log r.
+        self._repeats = np.zeros(criterion.window + 1, np.int64)
 
     @property
-    def totals(self) -> Totals:
+    def totals(self) -> TermTotals:
         log_mu = math.fsum(n * math.log(r) for r, n in enumerate(self._repeats.tolist()) if r)
-        return Totals(self.tables["patterns"].sum_xlogx, self.tables["bags"].sum_xlogx, log_mu)
+        return TermTotals(self.tables["patterns"].sum_xlogx, self.tables["bags"].sum_xlogx, log_mu)
 
     def add(self, changes: Tallies) -> None:
+        """Bring every table up to date with changes to the counts of patterns."""
         for name, table in self.tables.items():
-            table.add(seen := self._seen(name, changes))
+            viewed = self._viewed(name, changes)
+            table.add(viewed)
             if name == "bags":
-                _count_repeats(seen.keys, seen.counts, self._alphabet.bits, self._repeats)
+                _count_repeats(viewed.keys, viewed.counts, self._alphabet.bits, self._repeats)
 
-    def after(self, frames: Tallies, current: Int32s, candidates: Int32s) -> dict[str, Floats]:
-        """Each term with each word in each of its candidates (words, C), up to a constant."""
+    def after_moves(
+        self, frames: Tallies, current: Int32s, candidates: Int32s
+    ) -> dict[str, Floats]:
+        """Each term (words, C) with each word in each of its candidates, up to a constant."""
         terms = {}
-        for name in self.tables.keys() & self._criterion.terms:
-            table, view, seen = (
-                self.tables[name],
-                self._criterion.views[name],
-                self._seen(name, frames),
-            )
-            terms[name], mu = _gains(
+        for name in self.tables.keys() & self._criterion.signs:
+            table = self.tables[name]
+            view = self._criterion.views[name]
+            viewed = self._viewed(name, frames)
+            terms[name] = np.zeros(candidates.shape)
+            log_mu = np.zeros(candidates.shape)
+            _score_moves(
                 table.keys,
                 table.counts,
                 view.width,
                 view.unordered,
-                seen.offsets,
-                seen.keys,
-                seen.counts,
+                self._alphabet.bits,
+                viewed.offsets,
+                viewed.keys,
+                viewed.counts,
                 current,
                 candidates,
-                self._alphabet.bits,
+                terms[name],
+                log_mu,
             )
             if name == "bags":
-                terms["mu"] = mu
+                terms["mu"] = log_mu
         return terms
 
-    def _seen(self, view: str, patterns: Tallies) -> Tallies:
-        if view == "patterns":
+    def _viewed(self, name: str, patterns: Tallies) -> Tallies:
+        """What the view of this name counts in the patterns."""
+        if name == "patterns":
             return patterns
-        return self._criterion.views[view].of(patterns, self._alphabet, self._scratch)
+        return count_view(self._criterion.views[name], patterns, self._alphabet, self._scratch)
 
 
 @kernel
 def _count_repeats(bags: Int64s, counts: Int64s, bits: int, repeats: Int64s) -> None:
+    """Add the `counts` (n,) of `bags` (n,) to `repeats` (N + 1,), for each repeat of a class.
+
+    A bag's fields are sorted, so the uses of one class are neighbours.
+    """
     for i in range(len(bags)):
         use = 1
         for at in range(len(repeats) - 2):
@@ -75,92 +95,118 @@ def _count_repeats(bags: Int64s, counts: Int64s, bits: int, repeats: Int64s) -> 
 
 
 @inlined
-def _uses(key: int, symbol: int, width: int, bits: int) -> int:
-    uses = 0
-    for at in range(4):  # a fixed count unrolls
-        uses += (field(key, at, bits) == symbol) & (at < width)
-    return uses
+def _count_fields(key: int, value: int, width: int, bits: int) -> int:
+    """How many of a key's `width` fields have the value."""
+    n_fields = 0
+    for at in range(4):  # the compiler unrolls a loop of fixed length
+        n_fields += (field(key, at, bits) == value) & (at < width)
+    return n_fields
 
 
 @inlined
-def _fill(rest: int, holes: int, k: int, width: int, unordered: bool, bits: int) -> int:
+def _filled_key(rest: int, holes: int, k: int, width: int, unordered: bool, bits: int) -> int:
+    """A frame's key with class k in its holes.
+
+    `rest` is the frame with 0 in each hole, and `holes` has 1 in each hole and 0 elsewhere. So one
+    multiplication writes k into every hole.
+    """
     key = rest + holes * k
     return sorted_fields(key, width, bits) if unordered else key
 
 
 @kernel
-def _gains(
+def _score_moves(
     table_keys: Int64s,
-    table: Int64s,
+    table_counts: Int64s,
     width: int,
     unordered: bool,
+    bits: int,
     offsets: Int64s,
     keys: Int64s,
     counts: Int64s,
     current: Int32s,
     candidates: Int32s,
-    bits: int,
-) -> tuple[Floats, Floats]:
-    """Each word is taken out of the table, tried in each candidate class, and put back."""
-    hole, longest = (1 << bits) - 1, 0
+    xlogx_gains: Floats,
+    log_mu_gains: Floats,
+) -> None:
+    """Take each word out of one view's table, try it in each candidate class, and put it back.
+
+    table_keys, table_counts    the view's `CountTable`, which ends as it began
+    offsets, keys, counts       the `Tallies` of the view of the frames, with a group for each word
+    current        (words,)     each word's class
+    candidates     (words, C)   the classes to try
+    xlogx_gains    (words, C)   written: what the word adds to Σ n·log n in that class
+    log_mu_gains   (words, C)   added to: what it adds to Σ n·log μ, if the view is that of bags
+    """
+    hole = (1 << bits) - 1
+    most_frames = 0
     for word in range(len(current)):
-        longest = max(longest, offsets[word + 1] - offsets[word])
-    # A frame filled with class k is rest + holes·k, where `holes` has a 1 in each hole's field.
-    rest, holes = np.empty(longest, np.int64), np.empty(longest, np.int64)
-    times, home = np.empty(longest, np.int64), np.empty(longest, np.uint64)
-    # For one candidate: each frame's key, the count there before the word arrives, and its gain.
-    filled, before, terms = np.empty(longest, np.int64), np.empty(longest), np.empty(longest)
-    # How often the candidate occurs in each key, and the frames where that is more than once.
-    uses, crowded = np.empty(longest, np.int64), np.empty(longest, np.uint64)
-    slots = np.empty(2 * table_size(longest), np.int64)
-    added = np.empty(len(slots), np.int64)
-    entropy, symmetry = np.zeros(candidates.shape), np.zeros(candidates.shape)
+        most_frames = max(most_frames, offsets[word + 1] - offsets[word])
+    # For each frame of one word:
+    rest = np.empty(most_frames, np.int64)  # these two as in `_filled_key`
+    holes = np.empty(most_frames, np.int64)
+    frame_counts = np.empty(most_frames, np.int64)
+    own_slots = np.empty(most_frames, np.uint64)  # its place in the table with the current class
+    # For each frame of one word, with one candidate in its holes:
+    filled = np.empty(most_frames, np.int64)  # its key
+    uses = np.empty(most_frames, np.int64)  # how often the candidate occurs in that key
+    before = np.empty(most_frames)  # the count of that key before the frame arrives
+    gains = np.empty(most_frames)
+    # The frames in which the candidate occurs more than once, and a hash table of their keys.
+    repeating = np.empty(most_frames, np.uint64)
+    arrived_keys = np.empty(2 * table_size(most_frames), np.int64)
+    arrived_counts = np.empty(len(arrived_keys), np.int64)
 
     for word in range(len(current)):
-        frames = 0
+        n_frames = 0
         for i in range(offsets[word], offsets[word + 1]):
-            holes[frames] = 0
+            holes[n_frames] = 0
             for at in range(width):
-                holes[frames] |= (field(keys[i], at, bits) == hole) << (bits * at)
-            if holes[frames]:
-                rest[frames], times[frames] = keys[i] - holes[frames] * hole, counts[i]
-                own = _fill(rest[frames], holes[frames], current[word], width, unordered, bits)
-                home[frames] = locate(table_keys, own)
-                table[home[frames]] -= counts[i]
-                frames += 1
+                holes[n_frames] |= (field(keys[i], at, bits) == hole) << (bits * at)
+            if holes[n_frames]:  # else this run of positions misses the word, and cannot change
+                rest[n_frames] = keys[i] - holes[n_frames] * hole
+                frame_counts[n_frames] = counts[i]
+                own_key = _filled_key(
+                    rest[n_frames], holes[n_frames], current[word], width, unordered, bits
+                )
+                own_slots[n_frames] = locate(table_keys, own_key)
+                table_counts[own_slots[n_frames]] -= counts[i]
+                n_frames += 1
 
-        # One short loop for each step, so that the arithmetic vectorises.
+        # There is one short loop for each step, so that the arithmetic vectorises.
         for c in range(candidates.shape[1]):
-            k, crowd = candidates[word, c], 0
-            for i in range(frames):
-                filled[i] = _fill(rest[i], holes[i], k, width, unordered, bits)
-                uses[i] = _uses(filled[i], k, width, bits)
-            for i in range(frames):
-                before[i] = table[locate(table_keys, filled[i])]
-                crowded[np.uint64(crowd)] = i
-                crowd += uses[i] > 1
+            k = candidates[word, c]
+            for i in range(n_frames):
+                filled[i] = _filled_key(rest[i], holes[i], k, width, unordered, bits)
+                uses[i] = _count_fields(filled[i], k, width, bits)
+            n_repeating = 0
+            for i in range(n_frames):
+                before[i] = table_counts[locate(table_keys, filled[i])]
+                repeating[np.uint64(n_repeating)] = i  # the list grows without a branch
+                n_repeating += uses[i] > 1
 
             # Only where k occurs twice can two frames land on one key, as (_ k c) and (k _ c) do.
             # The later frame then builds on what the earlier one added.
-            mask = 2 * table_size(crowd) - 1
+            mask = 2 * table_size(n_repeating) - 1
             for j in range(mask + 1):
-                slots[j], added[j] = -1, 0
-            for j in range(crowd):
-                i = crowded[j]
-                slot = slot_of(slots, mask, filled[i])
-                slots[slot] = filled[i]
-                before[i] += added[slot]
-                added[slot] += times[i]
-                others = uses[i] - _uses(holes[i], 1, width, bits)
-                symmetry[word, c] += times[i] * (_LOG_FACTORIAL[uses[i]] - _LOG_FACTORIAL[others])
+                arrived_keys[j] = -1
+                arrived_counts[j] = 0
+            for j in range(n_repeating):
+                i = repeating[j]
+                slot = probe(arrived_keys, mask, filled[i])
+                arrived_keys[slot] = filled[i]
+                before[i] += arrived_counts[slot]
+                arrived_counts[slot] += frame_counts[i]
+                other_uses = uses[i] - _count_fields(holes[i], 1, width, bits)
+                log_factor = _LOG_FACTORIAL[uses[i]] - _LOG_FACTORIAL[other_uses]
+                log_mu_gains[word, c] += frame_counts[i] * log_factor
 
-            for i in range(frames):
-                terms[i] = xlogx(before[i] + times[i]) - xlogx(before[i])
-            gain = 0.0
-            for i in range(frames):
-                gain += terms[i]
-            entropy[word, c] = gain
+            for i in range(n_frames):
+                gains[i] = xlogx(before[i] + frame_counts[i]) - xlogx(before[i])
+            total = 0.0
+            for i in range(n_frames):
+                total += gains[i]
+            xlogx_gains[word, c] = total
 
-        for i in range(frames):
-            table[home[i]] += times[i]
-    return entropy, symmetry
+        for i in range(n_frames):
+            table_counts[own_slots[i]] += frame_counts[i]

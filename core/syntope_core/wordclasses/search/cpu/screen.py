@@ -2,170 +2,220 @@
 
 Annealing draws from it, and the other stages take their shortlists from it. With its default
 weights it is Brown's criterion (Brown et al., "Class-Based n-gram Models of Natural Language",
-1992): Σ n·log n over pairs of classes, less the same sum over the classes' places in those pairs.
+1992): Σ n·log n over pairs of classes, less the same sum over the single classes in those pairs.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
+from numpy import float32
 
 from syntope_core.arrays import Float32s, Floats, Int32s, Int64s
 from syntope_core.compiled import inlined, kernel
+from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.contexts import Contexts
-from syntope_core.wordclasses.search.keys import Alphabet, Tallies, field
+from syntope_core.wordclasses.search.cpu.fields import field
+from syntope_core.wordclasses.search.criteria import ScreenWeights
+from syntope_core.wordclasses.search.tallies import Tallies
 
-_f = np.float32
-_Class = int | np.uint64
-_LANES = 8  # a row is padded to whole vectors
-_ROOT_HALF = int(_f(math.sqrt(0.5)).view(np.int32))
-
-
-class Weights(NamedTuple):
-    """Of Σ n·log n over ordered pairs, over unordered pairs, and over places."""
-
-    pairs: float = 1.0
-    bags: float = 0.0
-    places: float = -1.0
+_VECTOR_WIDTH = 8  # floats in a 256-bit register
+_BITS_OF_ROOT_HALF = int(float32(math.sqrt(0.5)).view(np.int32))
 
 
-def padded(classes: int) -> int:
-    return -(-classes // _LANES) * _LANES
+def padded(n_classes: int) -> int:
+    """The length of a row of scores: whole vectors, so that no loop ends with a scalar tail."""
+    return math.ceil(n_classes / _VECTOR_WIDTH) * _VECTOR_WIDTH
 
 
 @inlined
-def growth(count: np.float32, n: np.float32) -> np.float32:
-    """What n more add to count·log count, less n, to within 0.007·n. n is positive.
+def estimated_growth(count: float32, n: float32) -> float32:
+    """What n more add to count·log count, less n, to within 0.007·n. n must be positive.
 
-    That is n times the mean of the logarithm from count to count + n, which is the logarithm at
-    the middle less a polynomial, fitted for the least error, in the half-width over the middle.
-    No large terms cancel.
+    That is n times the mean of the logarithm from count to count + n. The mean is the logarithm at
+    the middle less a polynomial in r, the half-width over the middle. Unlike the difference of two
+    values of n·log n, this has no large terms that cancel. The coefficients were fitted for the
+    least error.
     """
-    middle = count + _f(0.5) * n
-    bits = _f(middle).view(np.int32)
-    exponent = np.int32(np.int32(bits - _ROOT_HALF) >> 23)
+    middle = count + float32(0.5) * n
+    # middle = m·2^exponent, as in `entropy.xlogx`. A float32 has 23 bits of fraction.
+    bits = float32(middle).view(np.int32)
+    exponent = np.int32(np.int32(bits - _BITS_OF_ROOT_HALF) >> 23)
     m = np.int32(bits - np.int32(exponent << 23)).view(np.float32)
-    s, r = (m - _f(1)) / (m + _f(1)), _f(0.5) * n / middle
-    s2, r2 = s * s, r * r
-    log = _f(exponent) * _f(math.log(2)) + s * (_f(2) + s2 * (_f(0.66656) + s2 * _f(0.41209)))
+    s = (m - float32(1)) / (m + float32(1))
+    s2 = s * s
+    log_m = s * (float32(2) + s2 * (float32(0.66656) + s2 * float32(0.41209)))
+    log_middle = float32(exponent) * float32(math.log(2)) + log_m
+
+    r = float32(0.5) * n / middle
+    r2 = r * r
     r4 = r2 * r2
-    return n * (log - (r2 * _f(1 / 6) + r4 * (_f(0.0445) + r4 * r4 * _f(0.095686))))
+    shortfall = r2 * float32(1 / 6) + r4 * (float32(0.0445) + r4 * r4 * float32(0.095686))
+    return n * (log_middle - shortfall)
 
 
 class Screen:
+    """The counts of pairs of classes, and the estimates that follow from them."""
+
     def __init__(self, alphabet: Alphabet) -> None:
-        self.alphabet = alphabet
-        self.pairs = np.zeros((alphabet.size, alphabet.size))
-        # The same both ways round, [0, a, b] and [1, b, a], so that every loop runs along a row.
-        self._sides = np.zeros((2, alphabet.size, padded(alphabet.size)), np.float32)
-        self._places = np.zeros(padded(alphabet.size))
+        self._bits = alphabet.bits
+        self.pairs = np.zeros((alphabet.size, alphabet.size))  # [a, b] counts a before b
+        # The same in single precision and both ways round, as [0, a, b] and [1, b, a], so that
+        # every loop over classes runs along a row.
+        self._sides = np.zeros((2, alphabet.size, padded(alphabet.size)), float32)
+        self._class_counts = np.zeros(padded(alphabet.size))  # at both places of a pair
 
     def add(self, changes: Tallies) -> None:
-        _add(
-            self.pairs, self._sides, self._places, changes.keys, changes.counts, self.alphabet.bits
-        )
+        """Add changes to the counts of pairs."""
+        tables = self.pairs, self._sides, self._class_counts
+        _add_pairs(*tables, changes.keys, changes.counts, self._bits)
 
-    def add_gains(
-        self, pairs: Contexts, classes: Int32s, weights: Weights, scores: Float32s
+    def add_estimates(
+        self, pairs: Contexts, class_of_symbol: Int32s, weights: ScreenWeights, scores: Float32s
     ) -> None:
-        """Add to (words, padded K) each word's estimate for each class, up to a constant."""
-        spans = pairs.words, pairs.starts, pairs.ends, pairs.rows
-        single = _f(weights.pairs), _f(weights.bags), _f(weights.places)
-        _add_gains(self.pairs, self._sides, self._places, *spans, classes, *single, scores)
+        """Add to `scores` (words, padded K) each word's estimates, up to a constant."""
+        _add_estimates(
+            self.pairs,
+            self._sides,
+            self._class_counts,
+            self._class_counts.astype(float32),
+            pairs.words,
+            pairs.starts,
+            pairs.ends,
+            pairs.rows,
+            class_of_symbol,
+            float32(weights.pairs),
+            float32(weights.bags),
+            float32(weights.classes),
+            np.zeros((len(self.pairs) + 1, 2)),
+            scores,
+        )
 
 
 @inlined
-def _add_pair(pairs: Floats, sides: Float32s, a: _Class, b: _Class, count: float) -> None:
+def _add_pair(pairs: Floats, sides: Float32s, a: np.uint64, b: np.uint64, count: float) -> None:
+    """Add to the count of a before b, in both of the screen's tables."""
     pairs[a, b] += count
     sides[0, a, b] = sides[1, b, a] = pairs[a, b]
 
 
 @kernel
-def _add(
-    pairs: Floats, sides: Float32s, places: Floats, keys: Int64s, counts: Int64s, bits: int
+def _add_pairs(
+    pairs: Floats, sides: Float32s, class_counts: Floats, keys: Int64s, counts: Int64s, bits: int
 ) -> None:
+    """Add the `counts` (n,) of the pairs with these `keys` (n,) to the three tables of `Screen`."""
     for i in range(len(keys)):
-        a, b = field(keys[i], 0, bits), field(keys[i], 1, bits)
-        _add_pair(pairs, sides, a, b, counts[i])
-        places[a] += counts[i]
-        places[b] += counts[i]
+        a = np.uint64(field(keys[i], 0, bits))
+        b = np.uint64(field(keys[i], 1, bits))
+        _add_pair(pairs, sides, a, b, np.float64(counts[i]))
+        class_counts[a] += counts[i]
+        class_counts[b] += counts[i]
 
 
 @inlined
-def _on_diagonal(
-    count: np.float32, n: np.float32, of_pairs: np.float32, of_bags: np.float32
-) -> np.float32:
-    """A pair within one class is its own reverse, and has half as many orders."""
-    return of_pairs * growth(count, n) + of_bags * _f(0.5) * growth(count + count, n + n)
+def _diagonal_gain(
+    count: float32, n: float32, pair_weight: float32, bag_weight: float32
+) -> float32:
+    """What n more pairs within one class add to the score.
+
+    Such a pair is its own reverse. So as a bag it counts double, at half the weight.
+    """
+    as_bag = bag_weight * float32(0.5) * estimated_growth(count + count, n + n)
+    return pair_weight * estimated_growth(count, n) + as_bag
 
 
 @kernel
-def _add_gains(
+def _add_estimates(
     pairs: Floats,
     sides: Float32s,
-    places: Floats,
+    class_counts: Floats,
+    class_counts_32: Float32s,
     words: Int64s,
     starts: Int64s,
     ends: Int64s,
     rows: Int32s,
     classes: Int32s,
-    of_pairs: np.float32,
-    of_bags: np.float32,
-    of_places: np.float32,
+    pair_weight: float32,
+    bag_weight: float32,
+    class_weight: float32,
+    beside: Floats,
     scores: Float32s,
 ) -> None:
-    """Each word is taken out of the table, tried in every class, and put back."""
-    size, width = len(pairs), np.uint64(scores.shape[1])
-    itself = np.uint64(size)
-    beside = np.zeros((size + 1, 2))  # the word's pairs after, and before, each class
-    met, sizes = np.empty(size + 2, np.uint64), places.astype(np.float32)
-    for i in range(len(words)):
-        word, distinct = words[i], np.uint64(0)
-        own, classes[word] = np.uint64(classes[word]), size
-        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
-            a, b = rows[row, 0], rows[row, 1]
-            other = met[distinct] = np.uint64(classes[np.uint64(a + b - word)])
-            distinct += np.uint64((beside[other, 0] + beside[other, 1] == 0) & (other != itself))
-            beside[other, np.uint64(a == word)] += rows[row, 2]
-        classes[word], doubled, beside[itself, 1] = own, beside[itself, 1], 0
+    """Take each word out of the tables, try it in every class, and put it back.
 
+    pairs, sides, class_counts         the tables of `Screen`, which end as they began
+    class_counts_32                    a copy of `class_counts` in single precision
+    words, starts, ends, rows          the `Contexts` of windows of two
+    classes   (V + 2,)                 each symbol's class
+    beside    (alphabet's size + 1, 2) scratch, all 0: how often one word comes after each class,
+                                       and before it. The last row stands for the word itself
+    scores    (words, padded K)        added to
+    """
+    n_symbols = len(pairs)
+    width = np.uint64(scores.shape[1])
+    itself = np.uint64(n_symbols)
+    neighbours = np.empty(n_symbols + 2, np.uint64)  # the distinct classes beside one word
+    for i in range(len(words)):
+        # Count the word's neighbours by class.
+        word = words[i]
+        own = np.uint64(classes[word])
+        classes[word] = n_symbols
+        n_neighbours = np.uint64(0)
+        for row in range(np.uint64(starts[i]), np.uint64(ends[i])):
+            first, second = rows[row, 0], rows[row, 1]
+            other = np.uint64(classes[np.uint64(first + second - word)])
+            neighbours[n_neighbours] = other  # without a branch: the list grows only if it is new
+            is_new = (beside[other, 0] + beside[other, 1] == 0) & (other != itself)
+            n_neighbours += np.uint64(is_new)
+            beside[other, np.uint64(first == word)] += rows[row, 2]
+        classes[word] = own
+        doubled = beside[itself, 1]  # how often the word follows itself
+        beside[itself, 1] = 0
+
+        # Take the word out.
         uses = 2 * doubled
         _add_pair(pairs, sides, own, own, -doubled)
-        for j in range(distinct):
-            other = met[j]
+        for j in range(n_neighbours):
+            other = neighbours[j]
             _add_pair(pairs, sides, other, own, -beside[other, 0])
             _add_pair(pairs, sides, own, other, -beside[other, 1])
             uses += beside[other, 0] + beside[other, 1]
 
-        sizes[own] = places[own] - uses
+        # The term for single classes, and that for the pairs of the word with itself.
+        class_counts_32[own] = class_counts[own] - uses
         if uses:
             for k in range(width):
-                scores[i, k] += of_places * growth(sizes[k], _f(uses))
-        sizes[own] = places[own]
+                scores[i, k] += class_weight * estimated_growth(class_counts_32[k], float32(uses))
+        class_counts_32[own] = class_counts[own]
         if doubled:
-            for k in range(min(width, np.uint64(size))):
-                scores[i, k] += _on_diagonal(sides[0, k, k], _f(doubled), of_pairs, of_bags)
+            for k in range(min(width, np.uint64(n_symbols))):
+                within = sides[0, k, k]
+                scores[i, k] += _diagonal_gain(within, float32(doubled), pair_weight, bag_weight)
 
-        for j in range(distinct):
-            other = met[j]
-            both = _f(beside[other, 0] + beside[other, 1])
-            kept = scores[i, min(other, width - np.uint64(1))]
+        # The terms for the pairs with each class of neighbours.
+        for j in range(n_neighbours):
+            other = neighbours[j]
+            both_sides = float32(beside[other, 0] + beside[other, 1])
+            score_before = scores[i, min(other, width - np.uint64(1))]
             for side in range(2):
-                n = _f(beside[other, side])
+                n = float32(beside[other, side])
                 if n > 0:
                     for k in range(width):
-                        scores[i, k] += of_pairs * growth(sides[side, other, k], n)
-            if of_bags:
+                        scores[i, k] += pair_weight * estimated_growth(sides[side, other, k], n)
+            if bag_weight:
                 for k in range(width):
-                    scores[i, k] += of_bags * growth(sides[0, other, k] + sides[1, other, k], both)
-            if other < width and (of_bags or both + doubled > 1):
-                # All of them land on one pair, where their gains do not add.
-                twins = _f(pairs[other, other] + doubled)
-                scores[i, other] = kept + _on_diagonal(twins, both, of_pairs, of_bags)
+                    bag = sides[0, other, k] + sides[1, other, k]
+                    scores[i, k] += bag_weight * estimated_growth(bag, both_sides)
+            if other < width and (bag_weight or both_sides + doubled > 1):
+                # If the word joins these neighbours' own class, the pairs on both sides land on
+                # one cell, where their gains do not add. So that one score is computed again.
+                within = float32(pairs[other, other] + doubled)
+                gain = _diagonal_gain(within, both_sides, pair_weight, bag_weight)
+                scores[i, other] = score_before + gain
 
+        # Put the word back.
         _add_pair(pairs, sides, own, own, doubled)
-        for j in range(distinct):
-            other = met[j]
+        for j in range(n_neighbours):
+            other = neighbours[j]
             _add_pair(pairs, sides, other, own, beside[other, 0])
             _add_pair(pairs, sides, own, other, beside[other, 1])
             beside[other, 0] = beside[other, 1] = 0

@@ -1,0 +1,73 @@
+"""Where a search stands between two sweeps, in a form that can be saved and resumed."""
+
+import json
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from syntope_core.arrays import Floats, Int32s
+
+
+@dataclass(frozen=True)
+class TraceRow:
+    """The record of one sweep. The fields are the columns of the table `search_trace`."""
+
+    stage: int  # from 1
+    objective: str
+    classes: int  # how many the stage has
+    sweep: int  # from 1 in each stage
+    temperature: float
+    moved: int  # words
+    bigram_information: float  # between the classes of neighbours, in nats
+    x: float | None  # x and y are unknown in a stage that only counts bigrams
+    y: float | None
+
+
+@dataclass
+class Checkpoint:
+    """A search between two sweeps. It can go on from here as if it had never stopped.
+
+    The checkpoint after the last stage is the search's result.
+    """
+
+    stage: int  # the stage and the sweep that come next, from 0
+    sweep: int
+    class_of_word: Int32s  # (V,), with K for a word that waits
+    runner_up: Int32s  # (V,): the second best class when the word was last visited
+    margin: Floats  # (V,): by how many nats the word's class was then better
+    trace: list[TraceRow]
+    merged_into: Int32s  # for each class of the first stage, the class that it is now a part of
+
+    @classmethod
+    def at_start(cls, class_of_word: Int32s, n_classes: int) -> Self:
+        """Before the first sweep. None of the first stage's `n_classes` may be empty."""
+        return cls(
+            stage=0,
+            sweep=0,
+            class_of_word=class_of_word,
+            runner_up=np.zeros_like(class_of_word),
+            margin=np.zeros(len(class_of_word)),
+            trace=[],
+            merged_into=np.arange(n_classes, dtype=np.int32),
+        )
+
+    def to_arrow(self) -> pa.RecordBatch:
+        """A row for each word. The names are fixed, since later versions resume from the file."""
+        columns = {"class": self.class_of_word, "runner_up": self.runner_up, "margin": self.margin}
+        progress = [self.stage, self.sweep, [astuple(row) for row in self.trace]]
+        metadata = {
+            "standing": json.dumps(progress),
+            "homes": json.dumps(self.merged_into.tolist()),
+        }
+        return pa.record_batch(columns, metadata=metadata)
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        """`merged_into` is empty for a checkpoint of version 0.1.0, which does not record it."""
+        stage, sweep, rows = json.loads(batch.schema.metadata[b"standing"])
+        class_of_word, runner_up, margin = (column.to_numpy().copy() for column in batch.columns)
+        merged_into = np.array(json.loads(batch.schema.metadata.get(b"homes", "[]")), np.int32)
+        trace = [TraceRow(*row) for row in rows]
+        return cls(stage, sweep, class_of_word, runner_up, margin, trace, merged_into)
