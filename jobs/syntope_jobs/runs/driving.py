@@ -2,10 +2,11 @@
 
 import errno
 from collections import Counter
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Any, NoReturn
 
+from syntope_core import compilation
 from syntope_core.errors import DamagedFile, Ended, InputError, StorageError, explain
 from syntope_core.io import files
 from syntope_core.store import cache
@@ -18,6 +19,7 @@ from syntope_jobs.runs.journal import Journal
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.queue import await_turn
 from syntope_jobs.specs.base import Spec
+from syntope_workers.runtime.compiling import RelayingExecutor
 from syntope_workers.runtime.executor import Executor
 from syntope_workers.runtime.placement import Workload
 
@@ -51,7 +53,8 @@ def carry_out(
         again = f", attempt {attempt.number}" if attempt.number > 1 else ""
         journal.say(f"Run {job.id}{again}, {placement}")
         shared = [store.marker, *islice(job.inputs.sources, _INPUTS_CHECKED_ON_NODES)]
-        return job.resources.enter_context(placement.start(journal.say, shared))
+        executor = job.resources.enter_context(placement.start(journal.say, shared))
+        return executor if placement.ray == "off" else RelayingExecutor(executor)
 
     job = Job(store, manifest, attempt, journal, start_workers)
     try:
@@ -61,7 +64,9 @@ def carry_out(
                 if files.is_local(store.uri):
                     files.write(f"{attempt.scratch}/ballast", bytes(_BALLAST))
                 await_turn(store, journal)
-                metrics = _call_driver(rehearsal.spec_of(manifest), job)
+                # A child run leaves the notice to its parent, so that the user sees it only once.
+                with nullcontext() if workers else _noticing_compilation(journal):
+                    metrics = _call_driver(rehearsal.spec_of(manifest), job)
             succeeded = _record_success(job, journal, metrics)
     except BaseException as error:
         with suppress(OSError):  # the store itself may be what failed
@@ -73,6 +78,24 @@ def carry_out(
         _withdraw(job)
     files.discard(attempt.kept)
     return store.find(job.id)
+
+
+def _noticing_compilation(progress: Progress) -> AbstractContextManager[None]:
+    """Within this block, the first kernel that has to be compiled makes the job say so."""
+    has_said = False
+
+    def say_once(is_kept: bool) -> None:
+        nonlocal has_said
+        if has_said:
+            return
+        has_said = True
+        if is_kept:
+            outlook = "The code is kept, so later jobs will not compile it again"
+        else:
+            outlook = "To keep the code for later jobs, set NUMBA_CACHE_DIR to a writable folder"
+        progress.say(f"Compiling code for this machine, which takes some seconds. {outlook}")
+
+    return compilation.listening(say_once)
 
 
 def _call_driver(spec: Spec, job: Job) -> Metrics:

@@ -1,0 +1,25 @@
+"""A job tells its user when kernels have to be compiled, wherever they are."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+NOTICE = "later jobs will not compile it again"
+
+
+@pytest.mark.parametrize("ray", ["off", "local"])
+def test_only_the_first_job_says_that_it_is_compiling_and_only_once(ray, write, tmp_path):
+    corpus = write("corpus.txt", "cats eat mice\nmen build houses\n")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+
+    def notices(ray, store):
+        options = ["--ray", ray, "--workers", "1", "--store", store]
+        command = [sys.executable, "-m", "syntope", "count", corpus, *options]
+        finished = subprocess.run(command, env=environment, capture_output=True, text=True)
+        assert finished.returncode == 0, finished.stderr
+        return finished.stderr.count(NOTICE)
+
+    assert notices(ray, "first") == 1
+    assert notices("off", "second") == 0
