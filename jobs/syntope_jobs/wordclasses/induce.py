@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int32s
+from syntope_core.store.manifest import Manifest
 from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import merging
@@ -58,6 +59,9 @@ def run(
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
     start = start_sources[0].load(spec, job) if start_sources else None
     pinned = pin_source.load(spec, job) if pin_source else None
+    spellings = {label: label for label in pinned.labels} if pinned else {}
+    if start and pinned:
+        pinned, spellings = warm_start.respell_pins(pinned, start)
     counts = Counts(corpus, spec, job)
     vocabulary = counts.vocabulary
     pins = pinning.over_vocabulary(pinned, counts, n_classes, job)
@@ -84,6 +88,8 @@ def run(
             moves = warm_start.moves_table(warm, continued, result.class_of_word, classes_table)
             job.tables.new_part("moves").write(moves.to_arrow())
             metrics["moved_words"] = len(moves)
+            if isinstance(start_sources[0].origin, Manifest):
+                warm_start.warn_of_lost_pins(start_sources[0].origin, moves, job)
         job.tables.new_part("classes").write(classes_table.to_arrow())
         trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
         job.tables.new_part("search_trace").write(trace)
@@ -94,8 +100,8 @@ def run(
 
     _warn_of_lone_words(result.class_of_word, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
-    if pins.labels:  # the pinned classes come first
-        metrics["pinned_classes"] = dict(zip(pins.labels, number_of_class.tolist(), strict=False))
+    if pins.labels:
+        metrics["pinned_classes"] = _pinned_classes(pins, spellings, number_of_class)
     if tags is not None:
         metrics |= gold.judge(Partition.from_classes_table(name, classes_table), tags, job)
     return metrics
@@ -115,6 +121,18 @@ def _one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metric
         ]
     of_corpus = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
     return of_corpus | {"runs": {k: child.run for k, child in children.items()}}
+
+
+def _pinned_classes(
+    pins: Assignment, spellings: dict[str, str], number_of_class: Int32s
+) -> dict[str, int]:
+    """The class's number for each label as the user wrote it. The pinned classes come first."""
+    number_of_label = dict(zip(pins.labels, number_of_class.tolist(), strict=False))
+    return {
+        written: number_of_label[label]
+        for written, label in spellings.items()
+        if label in number_of_label  # else none of its words is in the corpus
+    }
 
 
 def _warn_of_lone_words(class_of_word: Int32s, spec: Induce, job: Job) -> None:

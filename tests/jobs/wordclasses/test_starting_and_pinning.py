@@ -81,9 +81,39 @@ def test_a_new_label_gets_a_new_class_where_there_is_room(induce, label, number)
     assert all(classes[words[0]] == NUMBERS[tag] for tag, words in LEXICON.items())
 
 
-def test_a_new_number_without_room_is_refused(induce):
-    with pytest.raises(syntope.InputError, match=r"class 40, which is not .* --classes 7"):
-        induce(NUMBERED, {NOUN: 40})
+@pytest.mark.parametrize(("label", "number"), [(40, 13), (4, 4)])
+def test_a_new_number_without_room_takes_over_the_class_of_its_words(induce, label, number):
+    run = induce(NUMBERED, {NOUN: label})
+    assert classes_of(run) == NUMBERED | dict.fromkeys(LEXICON["NOUN"], number)
+    assert run.metrics["pinned_classes"] == {str(label): number}
+    [warning] = run.warnings
+    assert "takes over class 13" in warning and "--classes 7" in warning
+
+
+def test_of_two_new_numbers_with_room_for_one_only_one_takes_over_a_class(induce):
+    run = induce(NUMBERED, {NOUN: 40, OTHER_NOUN: 40, VERB: 41}, classes=7)
+    assert run.metrics["pinned_classes"] == {"40": 13, "41": 41}
+    [warning] = run.warnings
+    assert "--classes 8" in warning
+
+
+@pytest.mark.parametrize("in_start", ["{}", "{:02}", "{}.0"])
+def test_a_number_names_the_same_class_however_it_is_written(induce, in_start):
+    start = {word: in_start.format(number) for word, number in NUMBERED.items()}
+    run = induce(start, {NOUN: "2.0", OTHER_NOUN: "02", VERB: "2"})
+    assert classes_of(run) == NUMBERED | {NOUN: 2, OTHER_NOUN: 2, VERB: 2}
+    assert run.metrics["pinned_classes"] == {"2.0": 2, "02": 2, "2": 2}
+    assert run.warnings == []
+
+
+def test_a_run_warns_when_words_that_its_start_had_pinned_move_away(induce):
+    first = induce(NUMBERED, {NOUN: 1})
+    forgetful = induce(first, {VERB: 13})
+    assert classes_of(forgetful) == NUMBERED | {VERB: 13}
+    [warning] = forgetful.warnings
+    assert warning.startswith("1 word(s)") and NOUN in warning and "earlier pins" in warning
+    assert induce(first, {NOUN: 1, VERB: 13}).warnings == []
+    assert induce(first, {NOUN: 13}).warnings == []  # the user moved it
 
 
 def test_merged_classes_keep_the_number_of_the_larger(induce):

@@ -18,8 +18,14 @@ def numbers_among(labels: Iterable[str]) -> dict[str, int]:
     labels = sorted(labels)
     if _are_paths(labels):
         return {}
-    label_of_number = {int(label): label for label in labels if re.fullmatch("[0-9]{1,9}", label)}
-    return {label: number for number, label in label_of_number.items()}
+    label_of_number = {_as_number(label): label for label in labels}
+    return {label: number for number, label in label_of_number.items() if number is not None}
+
+
+def _as_number(label: str) -> int | None:
+    """7 for the labels 7, 07 and 7.0, all of which programs write for it. None for a name."""
+    match = re.fullmatch(r"([0-9]{1,9})(\.0+)?", label)
+    return int(match[1]) if match else None
 
 
 def _are_paths(labels: Sequence[str]) -> bool:
@@ -28,15 +34,27 @@ def _are_paths(labels: Sequence[str]) -> bool:
     return are_bits and not any(later.startswith(earlier) for earlier, later in pairwise(labels))
 
 
-def named_classes(pins: Assignment, start: Assignment, numbers: dict[str, int]) -> Int64s:
-    """For each label of the pins, the class of the start that it names, or NEW.
+def in_spelling_of_start(pin_labels: Iterable[str], start_labels: Sequence[str]) -> dict[str, str]:
+    """Each label of the pins, spelt as the start spells the same number.
 
-    `numbers` has the start's labels that are numbers. So 7 also names the class labelled 07.
+    A number that the start lacks is spelt plainly, so that 40 and 40.0 are one label too. If the
+    start has no numbers, no label changes.
     """
+    label_of_number = {number: label for label, number in numbers_among(start_labels).items()}
+    exact_labels = set(start_labels)
+    spellings = {}
+    for label in pin_labels:
+        number = _as_number(label)
+        if number is None or not label_of_number or label in exact_labels:
+            spellings[label] = label
+        else:
+            spellings[label] = label_of_number.get(number, str(number))
+    return spellings
+
+
+def named_classes(pins: Assignment, start: Assignment) -> Int64s:
+    """For each label of the pins, the class of the start with the same label, or NEW."""
     index_of = {label: index for index, label in enumerate(start.labels)}
-    for label, number in numbers.items():
-        if label in index_of and str(number) not in index_of and label not in pins.labels:
-            index_of[str(number)] = index_of[label]
     return np.array([index_of.get(label, NEW) for label in pins.labels], np.int64)
 
 
