@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from syntope.client import Client
     from syntope.decomposition import Interactions, interactions
     from syntope.jobs import (
+        ask,
         count,
         criteria,
         decompose,
@@ -29,9 +30,11 @@ if TYPE_CHECKING:
         score,
         space,
         tag,
+        train,
     )
     from syntope.notebook import Information, information
     from syntope.store import Run, Store
+    from syntope.tagger import Tagger, Token
 
 __all__ = [
     "Client",
@@ -41,6 +44,9 @@ __all__ = [
     "Interactions",
     "Run",
     "Store",
+    "Tagger",
+    "Token",
+    "ask",
     "count",
     "criteria",
     "decompose",
@@ -57,6 +63,7 @@ __all__ = [
     "score",
     "space",
     "tag",
+    "train",
 ]
 __version__ = metadata.version("syntope")
 
@@ -70,6 +77,8 @@ _MODULE_OF_NAME = dict.fromkeys(__all__, "jobs") | {
     "interactions": "decomposition",
     "Run": "store",
     "Store": "store",
+    "Tagger": "tagger",
+    "Token": "tagger",
 }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from inspect import Parameter
 from typing import Any
 
+from syntope.in_memory import InMemoryInputs
 from syntope.progress import progress_display
 from syntope.store import Location, Run, Store
 from syntope_core.errors import InputError
@@ -36,10 +37,12 @@ def run(
     store_in_job = job.pop("store", None)
     if not isinstance(store_in_job, str | os.PathLike | Store | None):
         raise InputError("the job's store must be a folder's name")
-    validated = specs.build(kind, job)
     run_store = RunStore(Store(store or store_in_job).uri)
+    in_memory = InMemoryInputs(run_store)
+    validated = specs.build(kind, in_memory.as_names(job))
     destination = Destination(validated.ray, detach)
     draft = rehearsal.draft(validated, run_store)
+    in_memory.keep_for(draft.run)
     attempt = submission.record(draft, run_store, destination)
     manifest = submission.start(attempt, run_store, destination, progress_display(progress))
     return Run(run_store, manifest)
@@ -76,6 +79,7 @@ def _signature(spec: type[Spec]) -> inspect.Signature:
     return inspect.Signature(parameters, return_annotation=Run)
 
 
+ask = _job_function("ask")
 count = _job_function("count")
 decompose = _job_function("decompose")
 embed = _job_function("embed")
@@ -89,3 +93,4 @@ grammar = _job_function("grammar")
 probe = _job_function("probe")
 space = _job_function("space")
 tag = _job_function("tag")
+train = _job_function("train")

@@ -2,14 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from itertools import islice
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import polars as pl
 
+from syntope.outputs import open_output
 from syntope.progress import progress_display
 from syntope.results import RunResults
 from syntope_core.errors import InputError
@@ -21,6 +21,9 @@ from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
 from syntope_jobs.specs.base import check_ray
 from syntope_workers.runtime.placement import Destination
+
+if TYPE_CHECKING:
+    from syntope.tagger import Tagger
 
 Location = str | os.PathLike[str]
 
@@ -35,8 +38,13 @@ class Run(RunResults):
     def __repr__(self) -> str:
         return f"<Run {self.name or self.id}: {self.kind}, {self.status}>"
 
-    def export(self, to: Location | BinaryIO, format: str, table: str | None = None) -> None:
-        """Write a table, by default the main one, in one of the formats of `syntope export`."""
+    def export(
+        self, to: Location | BinaryIO, format: str, table: str | None = None, *, excel: bool = False
+    ) -> None:
+        """Write a table, by default the main one, in one of the formats of `syntope export`.
+
+        With `excel`, a CSV or TSV file opens in a spreadsheet with its accents.
+        """
         if format in export.TABLES and table not in (None, export.TABLES[format]):
             raise InputError(f"the {format} format holds only the {export.TABLES[format]} table")
         table = table or export.TABLES.get(format, self.main_table)
@@ -47,9 +55,16 @@ class Run(RunResults):
             )
             parts = iter([words.sort("path", maintain_order=True).to_arrow()])
         if not isinstance(to, str | os.PathLike):
-            return export.export(parts, format, to)
+            return export.export(parts, format, to, excel)
         with self._open_output(os.fspath(to)) as stream:
-            return export.export(parts, format, stream)
+            return export.export(parts, format, stream, excel)
+
+    def tagger(self) -> "Tagger":
+        """The tagger that a train run made."""
+        from syntope.tagger import Tagger
+        from syntope_jobs.tagging.steps import taggers
+
+        return Tagger(taggers.load_from_run(self._manifest, self._store))
 
     def report(self, path: Location, figure: str | None = None) -> None:
         """Write a self-contained .html, or a figure, by default the main one, as .png or .svg.
@@ -64,19 +79,9 @@ class Run(RunResults):
         for erratum in self.errata:
             warnings.warn(erratum, ErratumWarning, stacklevel=2)
 
-    @contextmanager
-    def _open_output(self, uri: str) -> Iterator[BinaryIO]:
-        """Open a file to write, unless that would overwrite an input or change a stored run."""
-        inputs = (files.resolved(source["uri"]) for source in self._manifest.inputs)
-        if files.resolved(uri) in inputs:
-            raise InputError(f"{uri} is an input of this run; export elsewhere")
-        if files.is_under(uri, [f"{self._store.uri}/runs"]):
-            raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
-        try:
-            with files.writer(uri) as stream:
-                yield stream
-        except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
-            raise InputError(f"cannot write to {uri}: {error.strerror}") from None
+    def _open_output(self, uri: str) -> AbstractContextManager[BinaryIO]:
+        inputs = [source["uri"] for source in self._manifest.inputs]
+        return open_output(uri, inputs, self._store.uri)
 
     def wait(self) -> "Run":
         """Wait until the run has ended, in success or not, and return it as it is then."""

@@ -109,8 +109,8 @@ def classes(source: Source, encoding: str) -> pl.DataFrame:
         return table
     lines = _numbered_lines(source, encoding)
     sample = [line for _, line in lines[:200]]
-    separator = _choose_separator(sample)
-    rows = [(number, line, _split_fields(line, separator)) for number, line in lines]
+    separator = choose_separator(sample)
+    rows = [(number, line, split_fields(line, separator)) for number, line in lines]
     rows = [row for row in rows if any(row[2])]
     widths = Counter(len(fields) for *_, fields in rows[:200])
     width = max(widths, key=lambda width: (widths[width], width), default=0)
@@ -135,7 +135,7 @@ def classes(source: Source, encoding: str) -> pl.DataFrame:
     return pl.DataFrame(pairs, {"word": pl.String, "class": pl.String}, orient="row")
 
 
-def _choose_separator(sample: list[str]) -> str:
+def choose_separator(sample: list[str]) -> str:
     """The first separator that most lines have, or else a tab."""
     for separator in _SHOWN_SEPARATOR:
         if 2 * sum(separator in line for line in sample) > len(sample):
@@ -143,7 +143,7 @@ def _choose_separator(sample: list[str]) -> str:
     return "\t"
 
 
-def _split_fields(line: str, separator: str) -> list[str]:
+def split_fields(line: str, separator: str) -> list[str]:
     """Split a line into trimmed fields. A word may itself be, or begin with, a quotation mark."""
     if separator == " ":
         return line.split()

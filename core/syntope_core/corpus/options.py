@@ -18,3 +18,4 @@ class Options:
     tag_column: str | None = None  # likewise
     skip_errors: bool = False  # whether broken lines are counted and left out, and not refused
     surface: bool = False  # whether to read a treebank's "del" and not its words "de" and "el"
+    leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text

@@ -45,10 +45,6 @@ class Piece:
     first_line: int | None = None  # its line or row in the file, from 1, if the driver knows it
     changes: Counter[str] = field(default_factory=Counter)  # made while the file was cut up
 
-    @property
-    def form(self) -> FileLayout:
-        return self.layout
-
     def read(self, changes: Counter[str]) -> bytes:
         """The piece's text as valid UTF-8, with LF line ends and no control characters."""
         data = self.source.read(self.start, self.size) if self.content is None else self.content

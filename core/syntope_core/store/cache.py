@@ -1,9 +1,11 @@
 """What jobs keep for later jobs: the key of every cache, and how an entry is known to be whole.
 
     cache/counts/<counts_key>/                        a corpus's words, sequences and contexts
+    cache/counts/<counts_key>/profile-<profile_key>/  what a tagger learns from it
     cache/vectors/<model_key>/<batch_key>/            a model's vectors for some texts or images
     cache/vectors/<model_key>/<word_vectors_key>/     its mean vectors for a corpus's words
     cache/inputs/<staged_inputs_key>/                 local files, copied for a cluster to read
+    cache/inputs/<content_key>/                       sentences or labels that were given in memory
 
 An entry is a folder of `sealed` files. Its last file to be written is a small record, and a folder
 without a record does not count as an entry. So a job that fails midway leaves no entry. An entry's
@@ -55,6 +57,16 @@ def counts_key(
     )
 
 
+def profile_key(*, inductions: object, seed: int, most_words: int, device: str) -> str:
+    """The key of what a tagger learns from a corpus, within the folder of that corpus's counts."""
+    return _key(inductions, seed, most_words, device)
+
+
+def content_key(content: bytes) -> str:
+    """The key of an input that a program gave in memory."""
+    return _key(hashlib.sha256(content).hexdigest())
+
+
 def model_key(*, choice: object, card: object, devices: Sequence[str]) -> str:
     """The key of a model: what was asked for, and the commit, family and depth that were loaded."""
     libraries = _versions("torch", "transformers", "tokenizers", "sentence-transformers", "pillow")
@@ -91,9 +103,13 @@ def _versions(*packages: str) -> dict[str, str]:
     return {name: metadata.version(name) for name in packages}
 
 
+def folder_of(store: str, kind: Kind, key: str) -> str:
+    return f"{store}/cache/{kind}/{key}"
+
+
 def use(store: str, kind: Kind, key: str, run: str) -> str:
     """Return a cache's folder, and record that `run` uses it, so that `clean` spares it."""
-    folder = f"{store}/cache/{kind}/{key}"
+    folder = folder_of(store, kind, key)
     with suppress(FileNotFoundError):  # `clean` took the folder at this very moment
         files.write(f"{folder}/users/{run}", b"")
     return folder

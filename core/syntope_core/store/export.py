@@ -11,19 +11,30 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, excerpt
+from syntope_core.io import spreadsheets
+from syntope_core.store.schemas import SCHEMAS
 
-FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz")
+FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
 # The formats that can hold only one table, and that table. The other formats can hold any.
-TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens"}
+TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
 
 
-def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
-    """Write a table, given as one or more parts, to a stream in one of the `FORMATS`."""
+def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
+    """Write a table, given as one or more parts, to a stream in one of the `FORMATS`.
+
+    With `excel`, CSV and TSV begin with the byte-order mark that spreadsheets need.
+    """
     if format not in FORMATS:
         raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
+    if excel and format not in ("csv", "tsv"):
+        raise InputError(f"--excel is for the formats csv and tsv, and not for {format}")
     first = next(parts)
     parts = chain([first], parts)
-    if format == "parquet":
+    if first.schema.equals(SCHEMAS["tagger"]) and format not in ("tagger", "parquet"):
+        raise InputError("the table tagger holds a file; export it with --format tagger")
+    if format == "tagger":
+        out.write(first["file"][0].as_py())
+    elif format == "parquet":
         with pq.ParquetWriter(out, first.schema, compression="zstd") as writer:
             for part in parts:
                 writer.write_table(part)
@@ -36,7 +47,7 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO) -> None:
         for part in parts:
             out.write(_format_lines(pl.DataFrame(part), format).str.join("").item().encode())
     else:
-        _write_delimited(parts, "," if format == "csv" else "\t", out)
+        _write_delimited(parts, "," if format == "csv" else "\t", out, excel)
 
 
 def _format_lines(rows: pl.DataFrame, format: str) -> pl.Series:
@@ -67,10 +78,18 @@ def as_json(rows: pl.DataFrame) -> str:
     return rows.write_json()
 
 
-def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO) -> None:
+def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, excel: bool) -> None:
     """Write CSV or TSV, with one header for all the parts."""
+    if excel:
+        out.write(spreadsheets.BYTE_ORDER_MARK)
     for index, part in enumerate(parts):
-        cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in pl.DataFrame(part)])
+        rows = pl.DataFrame(part)
+        cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in rows])
+        if {"word", "tag"} <= set(rows.columns) and rows["tag"].dtype == pl.String:
+            # Words with tags may come back as labels. The `tokens` of a partition have no tags.
+            may_come_back = "form" not in rows.columns or rows["tag"].count()
+            returning = {"word", "form"}.intersection(rows.columns if may_come_back else [])
+            cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 
 

@@ -32,6 +32,10 @@ SCHEMAS: dict[str, pa.Schema] = {
             "capitalised": _NUMBER,
         }
     ),
+    # Each class's typical endings, and a sentence for each of its most frequent words.
+    "class_descriptions": pa.schema(
+        {"class": _INDEX, "endings": _TEXTS, "words": _TEXTS, "examples": _TEXTS}
+    ),
     # Each word that left the class that --start gave it.
     "moves": pa.schema(
         {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH}
@@ -89,6 +93,56 @@ SCHEMAS: dict[str, pa.Schema] = {
             "class": _TEXT,
             "known": _TRUTH,
             "conllu": _TEXT,
+            "tag": _TEXT,
+            "probability": _NUMBER,
+        }
+    ),
+    # Each word that a person is asked to label. The tag is left empty for the answer.
+    "questions": pa.schema(
+        {"word": _TEXT, "tag": _TEXT, "suggested": _TEXT, "count": _COUNT, "examples": _TEXT}
+    ),
+    # One row, with the content of the tagger's file.
+    "tagger": pa.schema({"file": pa.binary()}),
+    # Each tag of a tagger.
+    "tags": pa.schema(
+        {
+            "tag": _TEXT,
+            "labelled_words": _COUNT,
+            "labelled_tokens": _COUNT,
+            "share": _NUMBER,
+            "words": _TEXTS,
+        }
+    ),
+    # Each word's likeliest tag out of context, most frequent word first.
+    "word_tags": pa.schema({"word": _TEXT, "count": _COUNT, "tag": _TEXT, "probability": _NUMBER}),
+    # Each tag that the tagger gives a listed word against its labels.
+    "overruled": pa.schema(
+        {"word": _TEXT, "tags": _TEXTS, "given": _TEXT, "tokens": _COUNT, "sampled": _COUNT}
+    ),
+    # Each label that the others speak against.
+    "doubtful_labels": pa.schema(
+        {
+            "word": _TEXT,
+            "tag": _TEXT,
+            "suggested": _TEXT,
+            "probability": _NUMBER,
+            "file": _TEXT,
+            "sentence": _COUNT,
+            "position": _INDEX,
+        }
+    ),
+    # Each word whose labels disagree.
+    "conflicts": pa.schema({"word": _TEXT, "tags": _TEXTS, "files": _TEXTS}),
+    # How well a tagger finds each tag.
+    "tag_scores": pa.schema(
+        {
+            "tag": _TEXT,
+            "gold_tokens": _COUNT,
+            "predicted_tokens": _COUNT,
+            "precision": _NUMBER,
+            "recall": _NUMBER,
+            "f1": _NUMBER,
+            "mistaken_for": _TEXT,
         }
     ),
     # Each partition that `space` scored.

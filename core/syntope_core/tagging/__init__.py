@@ -1,1 +1,18 @@
-"""Labelling the tokens of a text, and writing them out."""
+"""Part-of-speech taggers from raw text and a few labels.
+
+Learning, in the order of use:
+
+    label_files, label_checks   reading a person's labels, and finding slips in them
+    profile, vectors            what a corpus says of its words, with no labels
+    kernel, lexicon             spreading the labels over all words, by a Gaussian process
+    questions                   choosing the words to label next
+    training, regression        adding what a token's context says
+    report                      the tagger's own estimate of its accuracy
+
+Tagging, which imports none of those, nor SciPy:
+
+    tagger                      a model with its tokenising, and its file
+    model, scoring, spelling    the tags of tokens
+    tokenising                  cutting raw text as the corpus was cut
+    conllu                      writing the result
+"""

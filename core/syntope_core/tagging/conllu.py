@@ -1,32 +1,93 @@
-"""Writing tokens' classes into the CoNLL-U that they were read from."""
+"""Writing tokens' tags or classes as CoNLL-U.
+
+Each function gives a text for each token, and the texts join up to the whole file.
+"""
 
 import polars as pl
 
 from syntope_core.store import export
 
 _MISC = r"([^\t]*)$"  # the last column of a row
+_COLUMNS_BEFORE = {"upos": 3, "xpos": 4}
+_ROW = pl.col("line").str.strip_chars_end()
 
 
 def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
-    """The CoNLL-U text of each token, with `Class=` in its MISC column.
+    """The CoNLL-U that was read, with `Class=` in each token's MISC column."""
+    misc = _ROW.str.extract(_MISC).str.split("|")
+    kept_misc = misc.list.filter((pl.element() != "_") & ~pl.element().str.starts_with("Class="))
+    new_misc = pl.concat_list(kept_misc, pl.col("value")).list.join("|")
+    return _rewrite_rows(lines, export.as_misc(classes), _ROW.str.replace(_MISC, "") + new_misc)
 
-    `lines` has every `line` that was read and whether it `is_token`, and `classes` has each token's
-    label. A token's text is its own row, after any comments, blank lines and ranges since the token
-    before. The last token also gets the lines after it, so the texts join up to the whole input.
+
+def with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
+    """The CoNLL-U that was read, with new tags in one column: "upos" or "xpos"."""
+    fields = _ROW.str.split("\t")
+    before = _COLUMNS_BEFORE[column]
+    new_fields = pl.concat_list(fields.list.head(before), "value", fields.list.slice(before + 1))
+    return _rewrite_rows(lines, _as_field(tags), new_fields.list.join("\t"))
+
+
+def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> pl.Series:
+    """Replace each token's row by `new_row`, which sees the token's entry of `values` as "value".
+
+    `lines` has every `line` that was read and whether it `is_token`. A token's text is its own row,
+    after any comments, blank lines and ranges since the token before. The last token also gets the
+    lines after it.
     """
-    line = pl.col("line")
     is_token = pl.col("is_token")
     tokens_before = is_token.cum_sum() - is_token
-    token_of_line = tokens_before.clip(upper_bound=len(classes) - 1)
-
-    row = line.str.strip_chars_end()
-    misc = row.str.extract(_MISC).str.split("|")
-    kept_misc = misc.list.filter((pl.element() != "_") & ~pl.element().str.starts_with("Class="))
-    class_entry = pl.lit(export.as_misc(classes)).gather(token_of_line)
-    new_row = row.str.replace(_MISC, "") + pl.concat_list(kept_misc, class_entry).list.join("|")
-
-    new_line = pl.when(is_token).then(new_row).otherwise(line) + "\n"
-    new_lines = lines.select(token=token_of_line, line=new_line)
-    texts = new_lines.group_by("token", maintain_order=True).agg(line.str.join(""))["line"]
+    lines = lines.with_columns(token=tokens_before.clip(upper_bound=len(values) - 1))
+    lines = lines.with_columns(value=values.gather(lines["token"]))
+    lines = lines.with_columns(line=pl.when(is_token).then(new_row).otherwise("line") + "\n")
+    texts = lines.group_by("token", maintain_order=True).agg(pl.col("line").str.join(""))["line"]
     # The last sentence must end with one blank line, whether or not the input had it.
     return texts.scatter(len(texts) - 1, texts[-1].rstrip("\n") + "\n\n")
+
+
+def from_tokens(tokens: pl.DataFrame, column: str) -> pl.Series:
+    """New CoNLL-U for (sentence, position, form, tag, space_after), as yet without `sent_id`.
+
+    A valid file needs a tree, so the first token is the root and the others depend on it by `dep`,
+    the relation that says nothing.
+    """
+    is_first = pl.col("position") == 1
+    is_last = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
+    form = pl.col("form").str.normalize("NFC")
+    is_spaced = pl.col("space_after") | is_last
+    tag = pl.lit(_as_field(tokens["tag"]))
+    row = pl.concat_str(
+        "position",
+        form,
+        pl.lit("_"),
+        *((tag, pl.lit("_")) if column == "upos" else (pl.lit("_"), tag)),
+        pl.lit("_"),
+        pl.when(is_first).then(pl.lit("0\troot")).otherwise(pl.lit("1\tdep")),
+        pl.lit("_"),
+        pl.when(is_spaced).then(pl.lit("_")).otherwise(pl.lit("SpaceAfter=No")),
+        separator="\t",
+    )
+    rows = tokens.with_columns(
+        row=row + pl.when(is_last).then(pl.lit("\n\n")).otherwise(pl.lit("\n")),
+        spaced_form=pl.when(is_spaced & ~is_last).then(form + " ").otherwise(form),
+    )
+    sentences = rows.group_by("sentence", maintain_order=True)
+    comments = "# text = " + sentences.agg(pl.col("spaced_form").str.join(""))["spaced_form"] + "\n"
+    firsts = (tokens["position"] == 1).arg_true()
+    return rows["row"].scatter(firsts, comments + rows["row"].gather(firsts))
+
+
+def number_sentences(tokens: pl.DataFrame, first_sentence: int) -> pl.DataFrame:
+    """Number a shard's sentences on from those before it, and write the `sent_id` of each.
+
+    `tokens` has the columns sentence, conllu and needs_id. An id is the sentence's number plus 1.
+    """
+    sentence = pl.col("sentence") + first_sentence
+    with_id = pl.format("# sent_id = {}\n{}", sentence + 1, "conllu")
+    conllu = pl.when("needs_id").then(with_id).otherwise("conllu")
+    return tokens.with_columns(sentence, conllu=conllu).drop("needs_id")
+
+
+def _as_field(tags: pl.Series) -> pl.Series:
+    """CoNLL-U allows no space in a tag."""
+    return tags.str.replace_all(r"\s+", "_")

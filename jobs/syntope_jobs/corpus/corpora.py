@@ -14,9 +14,8 @@ def folding(spec: TextSpec) -> Folding:
     return Folding(spec.case, spec.language, spec.digits)
 
 
-def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
-    """Find the files behind some names, and pair them with the spec's options for reading."""
-    options = Options(
+def reading_options(spec: TextSpec) -> Options:
+    return Options(
         format=spec.input_format,
         tokenize=spec.tokenize,
         language=spec.language,
@@ -24,6 +23,10 @@ def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
         text_column=spec.text_column,
         skip_errors=spec.skip_errors,
     )
+
+
+def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:
+    """Find the files behind some names, and pair them with the spec's options for reading."""
     if isinstance(spec, CorpusSpec) and spec.vocabulary:
         job.inputs.file(spec.vocabulary)  # so that a missing file is refused before the run starts
-    return Corpus(tuple(job.inputs.files(names)), options)
+    return Corpus(tuple(job.inputs.files(names)), reading_options(spec))

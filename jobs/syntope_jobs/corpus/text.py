@@ -1,7 +1,10 @@
 """A corpus's vocabulary, and its text as word ids: read on first need, and kept for later jobs.
 
-cache/counts/<key>/text/, words/                an entry: the shards' sentences and words
-cache/counts/<key>/from-<N>/vocabulary.arrow    an entry: the words seen N times or more
+Reading makes two entries in the cache. The second depends on `--memory`, which limits the size of
+the vocabulary, so it can be made again without reading the corpus again.
+
+    cache/counts/<key>/text/, words/                each shard's sentences, and all their words
+    cache/counts/<key>/from-<N>/vocabulary.arrow    the ranked words that occur N times or more
 """
 
 import math
@@ -12,9 +15,10 @@ import polars as pl
 
 from syntope_core.corpus import classfiles, doubts, shards, vocabulary
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
-from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.io.sources import Source, unchanged_meanwhile
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
@@ -23,165 +27,276 @@ from syntope_workers.corpus import text as text_tasks
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.memory import most_words
 
-
-@dataclass(frozen=True)
-class _Summary:
-    sentences: list[int]  # in each shard
-    changes: dict[str, int]
-    read_as: dict[str, int]  # how many files were read in each way
-    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
-    spectrum: Counter[int]  # how many words have each count
+_SHARDS_PER_BUCKET = 8  # so one task merges about as many words as eight of the largest shards have
 
 
+@dataclass(frozen=True, eq=False)
 class Text:
-    def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
-        self._job, self._corpus, self.folding = job, corpus, corpora.folding(spec)
-        self._dedupe, self._most, self._allowed = False, None, None
-        if isinstance(spec, CorpusSpec):
-            self._dedupe, self._most = spec.dedupe, spec.max_vocabulary
-            self._allowed = job.inputs.file(spec.vocabulary) if spec.vocabulary else None
-        self.key = cache.counts_key(
-            sources=corpus.sources,
-            reading=corpus.options,
-            folding=self.folding,
-            dedupe=self._dedupe,
-            max_vocabulary=self._most,
-            vocabulary_file=self._allowed,
-        )
-        self._root = job.cache_folder("counts", self.key)
-        self._kept = f"{job.checkpoints.folder}/{self.key}"
-        self._bucket_count = max(math.ceil(corpus.size / (8 * shards.LARGEST_SHARD)), 2)
+    """A corpus that has been read: its vocabulary, and the cached files that hold its sentences."""
 
-        summary = cache.find(self._root, _Summary, job.report.say)
-        self.reused = summary is not None
-        if summary:
-            job.report.say("Reusing the counts of an earlier run")
-        else:
-            summary = self._read()
-            cache.complete(self._root, summary, _Summary)
-        self._summary, self.sentences = summary, summary.sentences
-
-        self.least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
-        self.folder = f"{self._root}/from-{self.least_count}"
-        self.vocabulary_uri = f"{self.folder}/vocabulary.arrow"
-        pooled = cache.find(self.folder, dict[str, int], job.report.say)
-        if pooled is None:
-            with job.report.step("Ranking words", summary.spectrum.total(), "words") as advance:
-                pooled = self._rank()
-                advance(summary.spectrum.total())
-            cache.complete(self.folder, pooled, dict[str, int])
-        changes = dict(summary.changes) | pooled
-        self.vocabulary = vocabulary.Index(buckets.read(self.vocabulary_uri)).vocabulary
-        self.tokens = int(self.vocabulary["count"].sum())
-
-        for way, count in self._summary.read_as.items():
-            if way in summary.raw_layouts and spec.tokenize == "auto":
-                job.report.warn(
-                    f"{count:,} file(s) were read as {way}; if tokenised, add --tokenize spaces"
-                )
-            else:
-                job.report.say(f"{count:,} file(s) were read as {way}")
-        job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-        job.report.warn(
-            *doubts.signs_of_misreading(self.vocabulary, sum(self.sentences), self.folding)
-        )
-
-    @property
-    def is_restricted(self) -> bool:
-        return bool(self._most or self._allowed or self.least_count > 1)
+    key: str  # in the cache
+    folding: Folding
+    vocabulary: pl.DataFrame  # a row for each word, the most frequent first; the row is its id
+    vocabulary_uri: str  # the same, as a file in which tasks look words up
+    least_count: int  # rarer words became <unk>, because the memory has no room for them
+    is_restricted: bool  # whether any limit on the vocabulary may have turned words into <unk>
+    n_tokens: int
+    sentences_per_shard: list[int]
+    was_reused: bool  # whether an earlier run had already read the corpus
+    corpus_folder: str  # in the cache, for the shards' files
+    folder: str  # in the cache, for whatever depends on this vocabulary
+    checkpoint_folder: str  # in the run's scratch, for unfinished work on this corpus
 
     @property
     def metrics(self) -> Metrics:
+        """The figures that every job on a corpus reports."""
         return {
-            "sentences": sum(self.sentences),
-            "tokens": self.tokens,
+            "sentences": sum(self.sentences_per_shard),
+            "tokens": self.n_tokens,
             "types": len(self.vocabulary),
-            "counts_reused": self.reused,
+            "counts_reused": self.was_reused,
         }
 
-    def shard(self, index: int) -> tuple[str, str]:
-        """The files of a shard's tokens and of its words."""
-        return f"{self._root}/text/{index}-tokens.arrow", f"{self._root}/text/{index}-words.arrow"
+    def shard_uris(self, shard: int) -> tuple[str, str]:
+        """The file of a shard's tokens, and the file of its distinct words."""
+        return _shard_uris(self.corpus_folder, shard)
+
+
+@dataclass(frozen=True)
+class _ReadingPlan:
+    """What is to be read, how it becomes words, and where the results go."""
+
+    corpus: Corpus
+    folding: Folding
+    dedupe: bool
+    max_vocabulary: int | None
+    vocabulary_file: Source | None
+    key: str
+    folder: str
+    checkpoint_folder: str
 
     @property
-    def _merged(self) -> list[str]:
-        return [f"{self._root}/words/{bucket}.arrow" for bucket in range(self._bucket_count)]
+    def n_buckets(self) -> int:
+        """The number of buckets that words are spread over by their hash."""
+        return max(math.ceil(self.corpus.size / (_SHARDS_PER_BUCKET * shards.LARGEST_SHARD)), 2)
 
-    def _read(self) -> _Summary:
-        job, corpus, bucket_count = self._job, self._corpus, self._bucket_count
-        read = []
-        with unchanged_meanwhile(corpus.sources):
-            repeats = self._find_repeats(bucket_count) if self._dedupe else []
-            tasks = (
-                Task(
-                    text_tasks.tokenise,
-                    shard,
-                    self.folding,
-                    [(uri, index) for uri in repeats],
-                    *self.shard(index),
-                    bucket_count,
-                )
-                for index, shard in enumerate(corpus.shards())
-            )
-            with job.report.step("Reading", corpus.size, "bytes") as advance:
-                for result in job.checkpoints.run_tasks(job.executor, self._kept, tasks):
-                    read.append(result)
-                    advance(result.size)
-        changes = sum((result.changes for result in read), Counter[str]())
-        if not any(result.sentences for result in read):
-            others = " or the other files" if len(corpus.sources) > 1 else ""
-            why = "".join(f"; {times:,} {change}" for change, times in changes.items())
-            raise InputError(
-                f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{why}"
-            )
+    @property
+    def merged_words_uris(self) -> list[str]:
+        """For each bucket, the file of its words with their counts in the whole corpus."""
+        return [f"{self.folder}/words/{bucket}.arrow" for bucket in range(self.n_buckets)]
 
-        words_uris = [self.shard(index)[1] for index in range(len(read))]
-        merges = [
-            Task(text_tasks.merge_words, words_uris, bucket, uri)
-            for bucket, uri in enumerate(self._merged)
-        ]
-        merged = job.checkpoints.run_tasks(job.executor, f"{self._kept}/merged", merges)
-        spectrum = sum(job.report.collect("Merging words", merged, len(merges)), Counter[int]())
-        ways = sum((result.read_as for result in read), Counter[str]())
-        raw = sorted({layout for result in read for layout in result.raw_layouts})
-        return _Summary([result.sentences for result in read], changes, ways, raw, spectrum)
 
-    def _rank(self) -> dict[str, int]:
-        """Write the vocabulary. Returns what it does not keep as it was read."""
-        changes, spectrum = Counter[str](), self._summary.spectrum
-        parts = (pl.DataFrame(buckets.read(uri)) for uri in self._merged)
-        ranked = vocabulary.ranked(parts, self.least_count)
-        if rare := [count for count in spectrum if count < self.least_count]:
-            types = sum(spectrum[count] for count in rare)
-            tokens = sum(count * spectrum[count] for count in rare)
-            changes[
-                f"token(s), {tokens / int(ranked['count'].sum()):.2%} of all, became "
-                f"{vocabulary.UNKNOWN}: --memory has no room for the "
-                f"{types:,} words seen under {self.least_count} times"
-            ] = tokens
-        if self._allowed or self._most:
-            allowed = None
-            if self._allowed:
-                with unchanged_meanwhile([self._allowed]):
-                    listed = classfiles.words(self._allowed, self._corpus.options.encoding)
-                allowed = self.folding.words(listed)
-            ranked = vocabulary.restricted(ranked, allowed, self._most, changes)
-        buckets.write(self.vocabulary_uri, [vocabulary.Index.from_vocabulary(ranked).table])
-        return changes
+@dataclass(frozen=True)
+class _Summary:
+    """The record of the cache's entry for a corpus that has been tokenised."""
 
-    def _find_repeats(self, bucket_count: int) -> list[str]:
-        """Files whose buckets number each shard's sentences that another stands for."""
-        job, kept = self._job, f"{self._kept}/repeats"
+    sentences_per_shard: list[int]
+    changes: dict[str, int]  # what was not read as written, and how often
+    read_as: dict[str, int]  # a layout's description -> the number of such files
+    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
+    spectrum: Counter[int]  # for each n, the number of words that occur n times
+
+
+def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
+    """Read a corpus on the job's workers, unless the cache has it, and report how it was read."""
+    plan = _plan_reading(corpus, spec, job)
+
+    summary = cache.find(plan.folder, _Summary, job.report.say)
+    was_reused = summary is not None
+    if summary is None:
+        summary = _tokenise(plan, job)
+        cache.complete(plan.folder, summary, _Summary)
+    else:
+        job.report.say("Reusing the counts of an earlier run")
+
+    least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
+    folder = f"{plan.folder}/from-{least_count}"
+    vocabulary_uri = f"{folder}/vocabulary.arrow"
+    pooling_changes = cache.find(folder, dict[str, int], job.report.say)
+    if pooling_changes is None:
+        n_words = summary.spectrum.total()
+        with job.report.step("Ranking words", n_words, "words") as advance:
+            pooling_changes = _write_vocabulary(plan, summary.spectrum, least_count, vocabulary_uri)
+            advance(n_words)
+        cache.complete(folder, pooling_changes, dict[str, int])
+    words = vocabulary.Index(buckets.read(vocabulary_uri)).vocabulary
+
+    _report_layouts(summary, spec, job)
+    changes = dict(summary.changes) | pooling_changes
+    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    n_sentences = sum(summary.sentences_per_shard)
+    job.report.warn(*doubts.signs_of_misreading(words, n_sentences, plan.folding))
+
+    return Text(
+        key=plan.key,
+        folding=plan.folding,
+        vocabulary=words,
+        vocabulary_uri=vocabulary_uri,
+        least_count=least_count,
+        is_restricted=bool(plan.max_vocabulary or plan.vocabulary_file or least_count > 1),
+        n_tokens=int(words["count"].sum()),
+        sentences_per_shard=summary.sentences_per_shard,
+        was_reused=was_reused,
+        corpus_folder=plan.folder,
+        folder=folder,
+        checkpoint_folder=plan.checkpoint_folder,
+    )
+
+
+def text_key(corpus: Corpus, spec: TextSpec, job: Job) -> str:
+    """The key under which the cache holds a corpus. A rehearsal may ask for it too."""
+    dedupe, max_vocabulary, vocabulary_file = _limits(spec, job)
+    return cache.counts_key(
+        sources=corpus.sources,
+        reading=corpus.options,
+        folding=corpora.folding(spec),
+        dedupe=dedupe,
+        max_vocabulary=max_vocabulary,
+        vocabulary_file=vocabulary_file,
+    )
+
+
+def _limits(spec: TextSpec, job: Job) -> tuple[bool, int | None, Source | None]:
+    """--dedupe, --max-vocabulary and --vocabulary, which not every kind of job has."""
+    if not isinstance(spec, CorpusSpec):
+        return False, None, None
+    vocabulary_file = job.inputs.file(spec.vocabulary) if spec.vocabulary else None
+    return spec.dedupe, spec.max_vocabulary, vocabulary_file
+
+
+def _plan_reading(corpus: Corpus, spec: TextSpec, job: Job) -> _ReadingPlan:
+    """Gather the options that shape the words, and find the cache's folder for them."""
+    dedupe, max_vocabulary, vocabulary_file = _limits(spec, job)
+    key = text_key(corpus, spec, job)
+    return _ReadingPlan(
+        corpus=corpus,
+        folding=corpora.folding(spec),
+        dedupe=dedupe,
+        max_vocabulary=max_vocabulary,
+        vocabulary_file=vocabulary_file,
+        key=key,
+        folder=job.cache_folder("counts", key),
+        checkpoint_folder=f"{job.checkpoints.folder}/{key}",
+    )
+
+
+def _shard_uris(folder: str, shard: int) -> tuple[str, str]:
+    return f"{folder}/text/{shard}-tokens.arrow", f"{folder}/text/{shard}-words.arrow"
+
+
+def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
+    """Write every shard's sentences and words, and then add up the words of all shards."""
+    corpus = plan.corpus
+    results = []
+    with unchanged_meanwhile(corpus.sources):
+        repeats_uris = _find_repeats(plan, job) if plan.dedupe else []
         tasks = (
-            Task(text_tasks.fingerprint, shard, self.folding, f"{kept}/{index}.arrow", bucket_count)
-            for index, shard in enumerate(self._corpus.shards())
+            Task(
+                text_tasks.tokenise,
+                shard,
+                plan.folding,
+                [(uri, number) for uri in repeats_uris],
+                *_shard_uris(plan.folder, number),
+                plan.n_buckets,
+            )
+            for number, shard in enumerate(corpus.shards())
         )
-        hashed: list[str] = []
-        with job.report.step("Finding repeats", self._corpus.size, "bytes") as advance:
-            for size in job.checkpoints.run_tasks(job.executor, kept, tasks):
-                hashed.append(f"{kept}/{len(hashed)}.arrow")
-                advance(size)
-        found = [f"{kept}/found-{bucket}.arrow" for bucket in range(bucket_count * bool(hashed))]
-        searches = [Task(text_tasks.find_repeats, hashed, n, uri) for n, uri in enumerate(found)]
-        list(job.executor.run(searches))
-        return found
+        with job.report.step("Reading", corpus.size, "bytes") as advance:
+            for result in job.checkpoints.run_tasks(job.executor, plan.checkpoint_folder, tasks):
+                results.append(result)
+                advance(result.size)
+
+    changes = sum((result.changes for result in results), Counter[str]())
+    if not any(result.sentences for result in results):
+        others = " or the other files" if len(corpus.sources) > 1 else ""
+        reasons = "".join(f"; {times:,} {change}" for change, times in changes.items())
+        raise InputError(
+            f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
+        )
+
+    spectrum = _merge_words(plan, len(results), job)
+    return _Summary(
+        sentences_per_shard=[result.sentences for result in results],
+        changes=changes,
+        read_as=sum((result.read_as for result in results), Counter[str]()),
+        raw_layouts=sorted({layout for result in results for layout in result.raw_layouts}),
+        spectrum=spectrum,
+    )
+
+
+def _find_repeats(plan: _ReadingPlan, job: Job) -> list[str]:
+    """Find the sentences that `--dedupe` leaves out.
+
+    Returns files that each have a bucket for every shard, with numbers of that shard's sentences.
+    """
+    folder = f"{plan.checkpoint_folder}/repeats"
+    hashings = (
+        Task(text_tasks.fingerprint, shard, plan.folding, f"{folder}/{n}.arrow", plan.n_buckets)
+        for n, shard in enumerate(plan.corpus.shards())
+    )
+    hashes_uris = []
+    with job.report.step("Finding repeats", plan.corpus.size, "bytes") as advance:
+        for n, size in enumerate(job.checkpoints.run_tasks(job.executor, folder, hashings)):
+            hashes_uris.append(f"{folder}/{n}.arrow")
+            advance(size)
+    if not hashes_uris:
+        return []
+    repeats_uris = [f"{folder}/found-{bucket}.arrow" for bucket in range(plan.n_buckets)]
+    searches = [
+        Task(text_tasks.find_repeats, hashes_uris, bucket, uri)
+        for bucket, uri in enumerate(repeats_uris)
+    ]
+    list(job.executor.run(searches))
+    return repeats_uris
+
+
+def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> Counter[int]:
+    """Add up the shards' words, bucket by bucket. Returns the number of words with each count."""
+    words_uris = [_shard_uris(plan.folder, shard)[1] for shard in range(n_shards)]
+    merges = [
+        Task(text_tasks.merge_words, words_uris, bucket, uri)
+        for bucket, uri in enumerate(plan.merged_words_uris)
+    ]
+    spectra = job.checkpoints.run_tasks(job.executor, f"{plan.checkpoint_folder}/merged", merges)
+    return sum(job.report.collect("Merging words", spectra, len(merges)), Counter[int]())
+
+
+def _write_vocabulary(
+    plan: _ReadingPlan, spectrum: Counter[int], least_count: int, uri: str
+) -> dict[str, int]:
+    """Rank the words and write them. Returns, for each reason, how many tokens became <unk>."""
+    changes = Counter[str]()
+    parts = (pl.DataFrame(buckets.read(part_uri)) for part_uri in plan.merged_words_uris)
+    ranked = vocabulary.ranked(parts, least_count)
+
+    rare_counts = [count for count in spectrum if count < least_count]
+    if rare_counts:
+        n_rare_words = sum(spectrum[count] for count in rare_counts)
+        n_rare_tokens = sum(count * spectrum[count] for count in rare_counts)
+        share = n_rare_tokens / int(ranked["count"].sum())
+        change = (
+            f"token(s), {share:.2%} of all, became {vocabulary.UNKNOWN}: --memory has no room for "
+            f"the {n_rare_words:,} words seen under {least_count} times"
+        )
+        changes[change] = n_rare_tokens
+
+    allowed = None
+    if plan.vocabulary_file:
+        with unchanged_meanwhile([plan.vocabulary_file]):
+            listed = classfiles.words(plan.vocabulary_file, plan.corpus.options.encoding)
+        allowed = plan.folding.words(listed)
+    if plan.vocabulary_file or plan.max_vocabulary:
+        ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, changes)
+
+    buckets.write(uri, [vocabulary.Index.from_vocabulary(ranked).table])
+    return changes
+
+
+def _report_layouts(summary: _Summary, spec: TextSpec, job: Job) -> None:
+    """Say how the files were read. That text was only guessed to be raw prose is a warning."""
+    for layout, n_files in summary.read_as.items():
+        message = f"{n_files:,} file(s) were read as {layout}"
+        if layout in summary.raw_layouts and spec.tokenize == "auto":
+            job.report.warn(f"{message}; if tokenised, add --tokenize spaces")
+        else:
+            job.report.say(message)

@@ -83,13 +83,22 @@ def _stop_at_start(job: Job, spec: Spec, workload: Workload) -> NoReturn:
 
 def _save_standard_input(store: RunStore, run: str) -> str:
     """Copy standard input into the store, where workers and later attempts can read it."""
-    if sys.stdin is None or sys.stdin.isatty():
-        raise InputError("- stands for standard input, and nothing is piped to it")
+    _require_a_pipe()
     store.create()
     uri = f"{cache.use(store.uri, 'inputs', run, run)}/standard-input"
+    copy_standard_input(uri)
+    return uri
+
+
+def copy_standard_input(uri: str) -> None:
+    _require_a_pipe()
     with files.writer(uri) as copy:
         shutil.copyfileobj(sys.stdin.buffer, copy)
-    return uri
+
+
+def _require_a_pipe() -> None:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise InputError("- stands for standard input, and nothing is piped to it")
 
 
 def spec_of(manifest: Manifest) -> Spec:

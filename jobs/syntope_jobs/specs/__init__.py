@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
 from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
-from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.specs.wordclasses import Count, Criteria, Evaluate, Grammar, Induce, Score, Space
+from syntope_jobs.specs.tagging import Ask, Evaluate, Tag, Train
+from syntope_jobs.specs.wordclasses import Count, Criteria, Grammar, Induce, Score, Space
 from syntope_jobs.specs.wordvectors import Probe
 
 T = TypeVar("T", bound=Options)
@@ -24,11 +24,13 @@ _MOST_PROBLEMS = 5  # in one message, which is to stay a few lines long
 KINDS: dict[str, type[Spec]] = {
     spec.kind: spec
     for spec in (
+        Ask,
+        Train,
+        Tag,
+        Evaluate,
         Induce,
         Count,
         Score,
-        Evaluate,
-        Tag,
         Space,
         Criteria,
         Grammar,

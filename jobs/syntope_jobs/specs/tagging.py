@@ -1,17 +1,128 @@
-"""The specs of the jobs that label a corpus's tokens."""
+"""The specs of the jobs that make a tagger, and of those that label or judge a corpus's tokens."""
 
-from syntope_jobs.specs.base import Name, option
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from syntope_core.errors import InputError
+from syntope_jobs.specs.base import Name, Names, option
 from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec
+from syntope_jobs.specs.wordclasses import GoldSpec
+
+_LABEL_FORMS = (
+    "A file may list a word and its tags on each line, be a table with the columns word and tag, "
+    "such as the questions of ask, or hold sentences that are wholly or partly tagged."
+)
+_TAGGER_FORMS = "T is a train run, or a file from `export --format tagger`."
+
+
+class LabelSpec(CorpusFilesSpec):
+    """The options of a job that learns from a corpus and a person's labels."""
+
+    paths = ("corpus", "labels", "fixed", "target")
+
+    labels: Names = option([], metavar="FILE", about=f"The labels so far. {_LABEL_FORMS}")
+    fixed: Names = option(
+        [],
+        metavar="FILE",
+        about="Lists of words that must always get one of the tags given here. Other labels are "
+        "strong evidence, which a token's context may overrule.",
+    )
+    label_column: Literal["auto", "upos", "xpos"] = option(
+        "auto",
+        about="Which tags to learn from a treebank. auto takes the column whose tags your word "
+        "lists use, and otherwise upos unless that is empty.",
+    )
+
+
+class Ask(LabelSpec):
+    """Choose the words whose tags would help a tagger most, for a person to label."""
+
+    kind = "ask"
+    driver = "syntope_jobs.tagging.ask:run"
+    main_table = "questions"
+
+    words: int = option(50, metavar="N", ge=1, le=5000, about="How many words to ask about.")
+    target: Names = option(
+        [],
+        metavar="FILE",
+        about="The text that is to be tagged, if that is not the whole corpus. The questions are "
+        "then about its words. Give it as part of the corpus too.",
+    )
+
+
+class Train(LabelSpec):
+    """Make a part-of-speech tagger from a corpus that has no tags, and a few labels."""
+
+    kind = "train"
+    driver = "syntope_jobs.tagging.train:run"
+    main_table = "tags"
+
+    labels: Names = option(
+        metavar="FILE", min_length=1, about=f"The labels to learn from. {_LABEL_FORMS}"
+    )
+
+
+def _require_one_of(kind: str, partition: str | None, tagger: str | None) -> None:
+    if not partition and not tagger:
+        raise InputError(f"{kind} needs --partition or --tagger")
+    if partition and tagger:
+        raise InputError(f"{kind} takes --partition or --tagger, but not both")
 
 
 class Tag(CorpusFilesSpec):
-    """Label every token of a corpus with its class, guessing the class of unseen words."""
+    """Label every token of a corpus with a tagger's tag, or with the class of its word."""
 
     kind = "tag"
-    driver = "syntope_jobs.tagging.tag:run"
+    driver = "syntope_jobs.tagging.tag_with_classes:run"
     main_table = "tokens"
-    paths = ("corpus", "partition")
+    paths = ("corpus", "partition", "tagger")
 
-    partition: Name = option(
-        metavar="P", about=f"The classes to label the tokens with. {PARTITION_FORMS}"
+    tagger: Name | None = option(None, metavar="T", about=f"The tagger to use. {_TAGGER_FORMS}")
+    partition: Name | None = option(
+        None,
+        metavar="P",
+        about="The classes to use in place of a tagger. The class of an unseen word is guessed. "
+        f"{PARTITION_FORMS}",
     )
+
+    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
+        if self.tagger:
+            return resolve_name("syntope_jobs.tagging.tag:run")
+        return super().load_driver()
+
+    @model_validator(mode="after")
+    def _check_source_of_tags(self) -> Self:
+        _require_one_of(self.kind, self.partition, self.tagger)
+        return self
+
+
+class Evaluate(GoldSpec):
+    """Compare a tagger's tags, or a partition's classes, with gold tags, token by token."""
+
+    kind = "evaluate"
+    driver = "syntope_jobs.tagging.evaluate:run"
+    main_table = "confusion"
+    paths = ("partition", "tagger", "gold")
+
+    gold: Names = option(
+        metavar="FILE", min_length=1, about="Files with the gold tags, such as a treebank."
+    )
+    tagger: Name | None = option(
+        None, metavar="T", about=f"The tagger to evaluate. {_TAGGER_FORMS}"
+    )
+    partition: Name | None = option(
+        None, metavar="P", about=f"The classes to evaluate in place of a tagger. {PARTITION_FORMS}"
+    )
+    place_unseen: bool = option(
+        False,
+        about="Guess a class for each word that the partition lacks, as tag does. Otherwise all "
+        "such words count as one more class.",
+    )
+
+    @model_validator(mode="after")
+    def _check_source_of_tags(self) -> Self:
+        _require_one_of(self.kind, self.partition, self.tagger)
+        return self

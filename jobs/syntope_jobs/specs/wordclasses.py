@@ -153,20 +153,6 @@ class Score(DistanceSpec):
     )
 
 
-class Evaluate(GoldSpec):
-    """Compare a partition's classes with gold tags, token by token."""
-
-    kind = "evaluate"
-    driver = "syntope_jobs.wordclasses.evaluate:run"
-    main_table = "confusion"
-    paths = ("partition", "gold")
-
-    partition: Name = option(metavar="P", about=f"The classes to evaluate. {PARTITION_FORMS}")
-    gold: Names = option(
-        metavar="FILE", min_length=1, about="Files with the gold tags, such as a treebank."
-    )
-
-
 class WindowSpec(CorpusSpec):
     """The options of a job that studies one partition over short windows of a corpus."""
 

@@ -1,132 +1,112 @@
-"""The `tag` job: give every token of a corpus a class, even if the partition lacks its word."""
+"""`tag --tagger`: tag a corpus shard by shard, into a run or straight into a CoNLL-U file."""
 
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
+from typing import BinaryIO
 
-import numpy as np
-import polars as pl
-import pyarrow as pa
-
-from syntope_core.arrays import Floats, Int32s
 from syntope_core.corpus.shards import Corpus
-from syntope_core.io import buckets
-from syntope_core.store.manifest import Manifest
-from syntope_core.units import Unit
-from syntope_core.wordclasses.lexicon import Lexicon, check_size
+from syntope_core.errors import InputError
+from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.store.runs import RunStore
+from syntope_core.tagging import conllu
+from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.corpus import corpora
+from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.runs.rehearsal import placement_of
+from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.partitions import PartitionSource
-from syntope_workers.runtime.calls import ActorCall, Task
-from syntope_workers.runtime.executor import map_on_pool
-from syntope_workers.tagging import tag as tag_tasks
+from syntope_jobs.tagging.steps import taggers
+from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.placement import Workload
+from syntope_workers.tagging import tagger as tagger_tasks
+from syntope_workers.tagging.tagger import TaggedShard
 
-_BIGRAM = Unit(2)
+_FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
 
 
 def run(spec: Tag, job: Job) -> Metrics:
-    """Choose one class for each word of the corpus, and then write the `tokens` table."""
-    [source], spec = partitions.find([spec.partition], spec.corpus, spec, job)
-    corpus = corpora.find(spec.corpus, spec, job)
-    preview = source.preview(spec, job)
-    if preview:
-        check_size(preview)
+    """Write the table `tokens`.
+
+    A shard's sentences can be numbered only once those before it are counted. So each shard is
+    first tagged into a file of its own, and then numbered.
+    """
+    corpus, tagger, spec = find_corpus_and_tagger(spec, job.store, job.inputs)
     job.start(spec)
 
-    partition = source.load(spec, job)
-    counts = Counts(corpus, spec, job)
-    lexicon = Lexicon.for_vocabulary(partition, counts.vocabulary)
-    if lexicon.known.all():
-        class_of_word = lexicon.placed()
-    else:
-        class_of_word = _place_unseen_words(lexicon, source, counts, job)
-    labels = pl.Series(lexicon.labels).gather(class_of_word)
-    words = counts.vocabulary.select("word", labels.alias("class"), known=lexicon.known)
-    if counts.is_restricted:  # a word that was pooled as rare still gets the partition's class
-        others = partition.table.join(words, on="word", how="anti")
-        words = pl.concat([words, others.with_columns(known=True)])
-
-    n_unseen_tokens = _write_tokens(corpus, words, counts, job)
-    if 3 * n_unseen_tokens > counts.tokens:
-        job.report.warn(
-            "over a third of the tokens are unseen; check --language and the tokenisation"
-        )
-    return counts.metrics | {
-        "classes": len(lexicon.labels),
-        "unseen_words": int((~lexicon.known).sum()),
-        "unseen_tokens": n_unseen_tokens,
-    }
-
-
-def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, job: Job) -> int:
-    """Label every token from `words` (word, class, known), and return how many were unseen."""
-    lexicon_uri = f"{job.scratch}/lexicon.arrow"
-    buckets.write(lexicon_uri, words.to_arrow().to_batches())
-    first_sentences = accumulate(counts.sentences, initial=0)
+    folder = f"{job.checkpoints.folder}/tagged"
     tasks = (
-        Task(
-            tag_tasks.label_tokens,
-            shard,
-            counts.folding,
-            lexicon_uri,
-            first_sentence,
-            job.tables.new_part("tokens"),
-        )
-        for shard, first_sentence in zip(corpus.shards(), first_sentences, strict=False)
+        Task(tagger_tasks.tag_to_file, shard, tagger, f"{folder}/{number}.arrow")
+        for number, shard in enumerate(corpus.shards())
     )
-    n_unseen = 0
-    with job.report.step("Tagging", corpus.size, "bytes") as advance:
-        for n_bytes, n_unseen_in_shard in job.executor.run(tasks):
-            n_unseen += n_unseen_in_shard
-            advance(n_bytes)
-    for source in corpus.sources:
-        source.check_unchanged()
-    return n_unseen
+    shards = []
+    with (
+        unchanged_meanwhile(corpus.sources),
+        job.report.step("Tagging", corpus.size, "bytes") as advance,
+    ):
+        for shard in job.checkpoints.run_tasks(job.executor, folder, tasks):
+            shards.append(shard)
+            advance(shard.size)
+    metrics = _summarise(shards, corpus, job.report)
 
-
-def _place_unseen_words(
-    lexicon: Lexicon, source: PartitionSource, counts: Counts, job: Job
-) -> Int32s:
-    """Each word's class, where an unseen word's comes from its spelling and its neighbours.
-
-    A neighbour that is itself unseen counts as the class that its spelling alone suggests.
-    """
-    boundary = len(lexicon.labels)
-    first_guesses = {
-        "class": np.append(lexicon.placed(), boundary),
-        "known": np.append(lexicon.known, True),
-    }
-    guesses_uri = f"{job.scratch}/guesses.arrow"
-    buckets.write(guesses_uri, [pa.record_batch(first_guesses)])
-    counts.count([_BIGRAM])
-    calls = [
-        ActorCall(tag_tasks.count_neighbours, part_uri, guesses_uri, n_classes=boundary + 1)
-        for part_uri in counts.parts(_BIGRAM)
+    first_sentences = accumulate((shard.n_sentences for shard in shards[:-1]), initial=0)
+    writes = [
+        Task(tagger_tasks.write_tokens, f"{folder}/{n}.arrow", first, job.tables.new_part("tokens"))
+        for n, first in enumerate(first_sentences)
     ]
-    with job.executor.pool("cpu") as pool:
-        parts = job.report.collect("Placing unseen words", map_on_pool(pool, calls), len(calls))
-
-    class_pairs, neighbours = parts[0]
-    for more_pairs, more_neighbours in parts[1:]:
-        class_pairs = class_pairs + more_pairs
-        neighbours = neighbours + more_neighbours
-    learnt_pairs = _class_pairs_of_run(source, lexicon.labels, job)
-    return lexicon.placed(class_pairs.toarray() + learnt_pairs, neighbours)
+    job.report.collect("Writing tokens", job.executor.run(writes), len(writes))
+    return metrics | {"tags": len(tagger.model.tags)}
 
 
-def _class_pairs_of_run(source: PartitionSource, labels: list[str], job: Job) -> Floats:
-    """How often each class followed each other in the corpus that a run's classes came from.
+def write_conllu(
+    corpus: Corpus, tagger: PortableTagger, spec: Tag, output: BinaryIO, report: Report
+) -> Metrics:
+    """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
+    placement = placement_of(spec, spec.ray, Workload(text_bytes=corpus.size))
+    tasks = (Task(tagger_tasks.tag_to_conllu, shard, tagger) for shard in corpus.shards())
+    shards = []
+    n_sentences = 0
+    with (
+        unchanged_meanwhile(corpus.sources),
+        placement.start(report.say, [corpus.sources[0].uri]) as executor,
+        report.step("Tagging", corpus.size, "bytes") as advance,
+    ):
+        for shard, sentences in executor.run(tasks):
+            numbered = conllu.number_sentences(sentences, n_sentences)
+            output.write(numbered["conllu"].str.join("").item().encode())
+            shards.append(shard)
+            n_sentences += shard.n_sentences
+            advance(shard.size)
+    return _summarise(shards, corpus, report)
 
-    With these counts, even a single sentence can be tagged well. The boundary is the last class.
-    All are 0 if the partition is not from a run with a `transitions` table.
-    """
-    boundary = len(labels)
-    pairs = np.zeros((boundary + 1, boundary + 1))
-    if isinstance(source.origin, Manifest) and "transitions" in source.origin.tables:
-        transitions = job.store.table(source.origin, "transitions")
-        index_of_class = {int(label): index for index, label in enumerate(labels)}
-        indices = pl.col("source", "target").replace_strict(index_of_class, default=boundary)
-        rows, columns = transitions.select(indices).to_numpy().T
-        pairs[rows, columns] = transitions["count"].to_numpy()
-    return pairs
+
+def find_corpus_and_tagger(
+    spec: Tag, store: RunStore, inputs: Inputs
+) -> tuple[Corpus, PortableTagger, Tag]:
+    """Also returns the spec with the tagger's settings."""
+    sources = tuple(inputs.files(spec.corpus))
+    tagger, spec = taggers.find(str(spec.tagger), spec, store, inputs)
+    options = replace(corpora.reading_options(spec), leans_to_raw=True)
+    return Corpus(sources, options), tagger, spec
+
+
+def _summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> Metrics:
+    """Say how the files were read, and add up the shards' counts."""
+    for layout, n_files in sum((shard.read_as for shard in shards), Counter[str]()).items():
+        report.say(f"{n_files:,} file(s) were read as {layout}")
+    changes = sum((shard.changes for shard in shards), Counter[str]())
+    report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+
+    n_tokens = sum(shard.n_tokens for shard in shards)
+    n_unseen = sum(shard.n_unseen_tokens for shard in shards)
+    if not n_tokens:
+        raise InputError(f"the corpus is empty: there are no words in {corpus.sources[0].uri}")
+    if n_tokens >= _FEWEST_TOKENS_TO_DOUBT and 2 * n_unseen > n_tokens:
+        report.warn("over half of the tokens are unseen; check the language and --tokenize")
+    return {
+        "sentences": sum(shard.n_sentences for shard in shards),
+        "tokens": n_tokens,
+        "unseen_tokens": n_unseen,
+    }

@@ -4,7 +4,7 @@ from syntope_core.units import Unit
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Count
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.wordclasses import count as count_tasks
 
@@ -15,15 +15,15 @@ def run(spec: Count, job: Job) -> Metrics:
     unit = Unit.parse(spec.unit)
     executor = job.start(spec)
 
-    counts = Counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job)
     counts.count([unit])
 
-    job.tables.new_part("vocabulary").write(counts.vocabulary.to_arrow())
+    job.tables.new_part("vocabulary").write(counts.text.vocabulary.to_arrow())
     tasks = [
         Task(
             count_tasks.spell,
             part_uri,
-            counts.vocabulary_uri,
+            counts.text.vocabulary_uri,
             job.tables.new_part("sequences"),
             job.tables.new_part("word_bags"),
         )
@@ -31,7 +31,7 @@ def run(spec: Count, job: Job) -> Metrics:
     ]
     job.report.collect("Writing tables", executor.run(tasks), len(tasks))
     identity = counts.identity(unit)
-    return counts.metrics | {
+    return counts.text.metrics | {
         "sequences": identity.sequences,
         "distinct_sequences": identity.patterns.total(),
         "distinct_bags": identity.bags.total(),

@@ -27,7 +27,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
 from syntope_workers.wordclasses.search import PooledWorkers
 
@@ -54,8 +54,8 @@ def run(spec: Criteria, job: Job) -> Metrics:
     executor = job.start(spec)
 
     partition = source.load(spec, job)
-    counts = Counts(corpus, spec, job)
-    vocabulary = counts.vocabulary
+    counts = read_counts(corpus, spec, job)
+    vocabulary = counts.text.vocabulary
     gold = _order_by_size(partition.over(vocabulary["word"]), vocabulary, spec, job)
     n_frequent = int((vocabulary["count"] >= spec.test_min_count).sum())
     tested = np.flatnonzero(gold.class_of_word[:n_frequent] < gold.n_offered)
@@ -106,7 +106,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
         name: {summary["criterion"]: summary[name] for summary in summaries}
         for name in ("accuracy", "token_accuracy")
     }
-    return counts.metrics | {"classes": gold.n_offered, "tested_words": len(tested)} | rates
+    return counts.text.metrics | {"classes": gold.n_offered, "tested_words": len(tested)} | rates
 
 
 def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:

@@ -20,7 +20,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
 from syntope_jobs.wordclasses.steps import judging, partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.pattern_queries import SENTENCE, PatternQueries
 from syntope_jobs.wordclasses.steps.scoring import (
     count_patterns,
@@ -46,14 +46,16 @@ def run(spec: Grammar, job: Job) -> Metrics:
     executor = job.start(spec)
 
     given = sources[0].load(spec, job) if sources else None
-    counts = Counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job)
     counts.count([SENTENCE, *judging.windows_for_grading(unit)] if to_judge else [SENTENCE])
-    words = counts.vocabulary["word"]
+    words = counts.text.vocabulary["word"]
 
     with executor.pool(spec.device) as pool:
         queries = PatternQueries(counts, job, pool)
         canonical = queries.canonical_partition()
-        canonical_table = counts.vocabulary.select("word", "count", pl.Series("class", canonical))
+        canonical_table = counts.text.vocabulary.select(
+            "word", "count", pl.Series("class", canonical)
+        )
         partition = given or Partition.from_classes_table("canonical", canonical_table)
         if to_judge:
             check_size(partition)
@@ -95,7 +97,7 @@ def run(spec: Grammar, job: Job) -> Metrics:
             )
     warn_of_unclassed(partition.name, assignment, job)
     place = {"x": information.x, "y": information.y, "abstraction": information.abstraction}
-    return counts.metrics | metrics | place | verdicts
+    return counts.text.metrics | metrics | place | verdicts
 
 
 def _factorises(information: Information) -> bool:
@@ -146,7 +148,7 @@ def _write_samples(
     syntax: Syntax, assignment: Assignment, queries: PatternQueries, spec: Grammar, job: Job
 ) -> None:
     """Write grammatical sentences that the corpus does not have."""
-    word_counts = queries.counts.vocabulary["count"].to_numpy()
+    word_counts = queries.counts.text.vocabulary["count"].to_numpy()
     n_draws = 20 * spec.samples + 200  # many draws repeat each other or are in the corpus
     drawn = syntax.sample(assignment.class_of_word, word_counts, n_draws, spec.seed)
     is_new = queries.look_up(SENTENCE, drawn, classes_uri=None)["count"] == 0

@@ -17,11 +17,13 @@ from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_core.wordclasses.search.exchange import SearchWorkers
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import gold, partitions, pinning, search, warm_start
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
+from syntope_jobs.wordclasses.steps.descriptions import write_descriptions
 from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_workers.runtime.placement import search_device
 
@@ -30,7 +32,7 @@ _WORDS_TO_FILL_A_CLASS = 5  # with fewer words for each class, classes of one wo
 
 
 def run(
-    spec: Induce, job: Job, vectors_for: Callable[[Counts], search.VectorEvidence] | None = None
+    spec: Induce, job: Job, vectors_for: Callable[[Text], search.VectorEvidence] | None = None
 ) -> Metrics:
     """The job's driver. With --vectors, `wordvectors.induce` calls it, and gives `vectors_for`."""
     start_sources, spec = partitions.find(
@@ -62,21 +64,23 @@ def run(
     spellings = {label: label for label in pinned.labels} if pinned else {}
     if start and pinned:
         pinned, spellings = warm_start.respell_pins(pinned, start)
-    counts = Counts(corpus, spec, job)
-    vocabulary = counts.vocabulary
-    pins = pinning.over_vocabulary(pinned, counts, n_classes, job)
+    counts = read_counts(corpus, spec, job)
+    vocabulary = counts.text.vocabulary
+    pins = pinning.over_vocabulary(pinned, counts.text, n_classes, job)
     warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
     plan = search.plan_search(spec, n_classes, vocabulary, warm, pins)
-    vectors = vectors_for(counts) if vectors_for else None
+    vectors = vectors_for(counts.text) if vectors_for else None
     counts.count([unit, Unit(window)])
     problem = search.pose_problem(spec, counts, window)
     memory_plan = search.memory_plan(plan, problem, vectors, job)
     counts.contexts(window)  # this needs tasks, so it comes before the pool takes the CPUs
 
     name = spec.name or job.id
-    metrics = counts.metrics.copy()
+    metrics = counts.text.metrics.copy()
     with executor.pool(search_device(spec.device), memory_plan) as pool:
-        result, workers = search.find_classes(spec, plan, problem, counts, vectors, pool, job)
+        result, workers = search.find_classes(
+            spec, plan, problem, counts, vectors, pool, job, job.checkpoints.folder
+        )
         tokens = np.bincount(result.class_of_word, vocabulary["count"].to_numpy()).astype(float)
         if warm is None or plan.origins is None:
             number_of_class = pinning.class_numbers(tokens, pins)
@@ -98,6 +102,7 @@ def run(
         assignment = Assignment(class_of_word, [str(number) for number in numbers])
         metrics |= score({name: assignment}, counts, unit, job, pool)[0]
 
+    write_descriptions(classes_table, corpus, counts.text, job)
     _warn_of_lone_words(result.class_of_word, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pins.labels:

@@ -6,7 +6,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Score
 from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import chosen_distance, score
 
 
@@ -18,8 +18,8 @@ def run(spec: Score, job: Job) -> Metrics:
     executor = job.start(spec)
 
     loaded = [source.load(spec, job) for source in sources]
-    counts = Counts(corpus, spec, job)
-    words = counts.vocabulary["word"]
+    counts = read_counts(corpus, spec, job)
+    words = counts.text.vocabulary["word"]
     assignments = {partition.name: partition.over(words) for partition in loaded}
     for partition in loaded:
         if assignments[partition.name].unclassed and UNKNOWN in partition.table["word"]:
@@ -30,4 +30,4 @@ def run(spec: Score, job: Job) -> Metrics:
     counts.count([unit])
     with executor.pool(spec.device) as pool:
         scores = score(assignments, counts, unit, job, pool, chosen_distance(spec))
-    return counts.metrics | scores[0]
+    return counts.text.metrics | scores[0]

@@ -20,7 +20,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import (
     chosen_distance,
     warn_of_unclassed,
@@ -44,9 +44,9 @@ def run(spec: Space, job: Job) -> Metrics:
     executor = job.start(spec)
 
     partition = sources[0].load(spec, job) if sources else None
-    counts = Counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job)
     counts.count([unit])
-    words = counts.vocabulary["word"]
+    words = counts.text.vocabulary["word"]
     class_of_word, variants = _choose_variants(partition, words, spec.points, job)
 
     classes_uri = write_classes_for_actors(class_of_word, job)
@@ -77,7 +77,7 @@ def run(spec: Space, job: Job) -> Metrics:
         points.append(description | asdict(information))
     job.tables.new_part("points").write(pa.Table.from_pylist(points))
 
-    metrics = counts.metrics | {
+    metrics = counts.text.metrics | {
         "points": len(points),
         "best_abstraction": max(point["abstraction"] for point in points),
     }

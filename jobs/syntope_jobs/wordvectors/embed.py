@@ -3,7 +3,7 @@
 from syntope_core.errors import InputError
 from syntope_core.io import tabular
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.text import Text
+from syntope_jobs.corpus.text import read_text
 from syntope_jobs.embeddings import embed
 from syntope_jobs.embeddings.steps.cell_sources import GRID_FILE, TABLE_FILE
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
@@ -24,7 +24,7 @@ def run(spec: Embed, job: Job) -> Metrics:
         )
     corpus = corpora.find(spec.source, spec, job)
     executor = job.start(spec, Workload(model_text_bytes=corpus.size))
-    text = Text(corpus, spec, job)
+    text = read_text(corpus, spec, job)
     n_words = int((text.vocabulary["count"] >= spec.min_count).sum())
     if not n_words:
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")

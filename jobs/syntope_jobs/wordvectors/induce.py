@@ -63,7 +63,7 @@ class VocabularyVectors:
         if len(lacking) == len(joined):
             raise InputError(f"--vectors: {vectors.origin} has none of the corpus's words")
         if len(lacking):
-            share = int(lacking["count"].sum()) / text.tokens
+            share = int(lacking["count"].sum()) / text.n_tokens
             job.report.warn(
                 f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
                 f"{share:.1%} of tokens"

@@ -24,7 +24,7 @@ from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordvectors import Probe
 from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.pattern_queries import PatternQueries
 from syntope_jobs.wordclasses.steps.scoring import score, write_classes_for_actors
 from syntope_jobs.wordvectors.steps import mean_vectors
@@ -43,8 +43,8 @@ def run(spec: Probe, job: Job) -> Metrics:
     executor = job.start(spec, Workload(model_text_bytes=corpus.size))
 
     partition = source.load(spec, job)
-    counts = Counts(corpus, spec, job)
-    assignment = partition.over(counts.vocabulary["word"])
+    counts = read_counts(corpus, spec, job)
+    assignment = partition.over(counts.text.vocabulary["word"])
     counts.count([unit])
 
     with executor.pool(spec.device) as pool:
@@ -52,7 +52,9 @@ def run(spec: Probe, job: Job) -> Metrics:
         queries = PatternQueries(counts, job, pool)
         frame_rows = _measure_frames(spec, assignment, unit, embedder, queries)
 
-        word_vectors = mean_vectors.of_words(corpus, counts, len(counts.vocabulary), embedder, job)
+        word_vectors = mean_vectors.of_words(
+            corpus, counts.text, len(counts.text.vocabulary), embedder, job
+        )
         layers = list(word_vectors.layers)
         calls = [
             ActorCall(probe_tasks.cluster, word_vectors, layer, len(assignment.labels), spec.seed)
@@ -66,7 +68,7 @@ def run(spec: Probe, job: Job) -> Metrics:
 
     layer_rows: list[Metrics] = []
     for layer, cluster_of_word, scores in zip(layers, clusterings, layer_scores, strict=True):
-        agreement = _agreement(cluster_of_word, partition, counts.vocabulary)
+        agreement = _agreement(cluster_of_word, partition, counts.text.vocabulary)
         shares = _mean_shares(frame_rows, layer)
         layer_rows.append(scores | shares | {"layer": layer, "agreement": agreement})
     job.tables.new_part("layers").write(pa.Table.from_pylist(layer_rows))
@@ -74,7 +76,7 @@ def run(spec: Probe, job: Job) -> Metrics:
 
     most_abstract = max(layer_rows, key=lambda row: row["abstraction"])
     return (
-        counts.metrics
+        counts.text.metrics
         | {name: partition_scores[name] for name in ("classes", "x", "y", "abstraction")}
         | {"most_syntactic_layer": most_abstract["layer"], "layers": layers}
         | _mean_shares(frame_rows, layers[-1])

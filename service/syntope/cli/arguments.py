@@ -98,6 +98,14 @@ def _add_job_commands(add_command: _AddCommand, greedy: bool) -> None:
         job = add_command(kind, spec.__doc__ or "")
         _add_options(job, spec.options(), greedy, spec.positional)
         _add_detach(job)
+        if kind == "tag":
+            job.add_argument(
+                "-o",
+                "--output",
+                metavar="FILE",
+                help="Write the tagger's tags to this file as CoNLL-U, and record no run. A "
+                "single - means standard output.",
+            )
 
     run = add_command(
         "run", "Run the job that a YAML or JSON file describes. Options override the file's."
@@ -180,10 +188,17 @@ def _add_output_commands(add_command: _AddCommand) -> None:
     export.add_argument(
         "--format",
         metavar="F",
-        required=True,
-        help="The format to write. mkcls lists each word with its class, and paths with its "
+        help="The format to write, which is required unless --excel is given. "
+        "mkcls lists each word with its class, and paths with its "
         "place in the tree of classes, as Brown clustering does. conllu writes a tagged corpus. "
-        "csv, tsv, parquet and npz can hold any table.",
+        "tagger writes a train run's tagger as one file. csv, tsv, parquet and npz can hold "
+        "any table.",
+    )
+    export.add_argument(
+        "--excel",
+        action="store_true",
+        help="Write CSV that a spreadsheet opens with its accents, and without taking a question's "
+        "word for a number or a date.",
     )
     export.add_argument(
         "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."

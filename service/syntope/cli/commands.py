@@ -16,6 +16,7 @@ from syntope.terminal import plain
 from syntope_core.errors import InputError
 from syntope_core.store import export
 from syntope_core.store.errata import ErratumWarning
+from syntope_core.store.runs import RunStore
 
 
 def perform(command: str, options: dict[str, Any]) -> None:
@@ -60,6 +61,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "run" | "submit":
             options.setdefault("detach", command == "submit")
             _summarise(syntope.run(options.pop("spec"), store=store, **options), store, as_json)
+        case "tag" if "output" in options:
+            _tag_to_file(options, store, as_json)
         case kind:
             _summarise(syntope.run({"kind": kind}, store=store, **options), store, as_json)
 
@@ -123,12 +126,36 @@ def _query(store: Store, sql: str, as_json: bool) -> None:
         _print([layout.from_frame(rows, exact=True)])
 
 
+def _tag_to_file(options: dict[str, Any], store: str | None, as_json: bool) -> None:
+    from syntope.piping import tag_to_file
+
+    output = options.pop("output")
+    if options.pop("detach"):
+        raise InputError("-o records no run, so it cannot be used with --detach")
+    if as_json and output == "-":
+        raise InputError("standard output cannot take both CoNLL-U and --json; name a file with -o")
+    metrics = tag_to_file(options, output, RunStore(Store(store).uri))
+    if as_json:
+        _print_json({"output": output, "metrics": metrics})
+    elif output != "-":
+        print(plain(f"Wrote {metrics['sentences']:,} sentence(s) to {output}"))
+
+
 def _export(
-    run: Run, as_json: bool, format: str, table: str | None = None, output: str | None = None
+    run: Run,
+    as_json: bool,
+    excel: bool,
+    format: str | None = None,
+    table: str | None = None,
+    output: str | None = None,
 ) -> None:
-    if output in (None, "-") and (as_json or (format == "parquet" and sys.stdout.isatty())):
+    if not format and not excel:
+        raise InputError(f"export needs --format: one of {', '.join(export.FORMATS)}")
+    format = format or "csv"
+    is_binary = format in ("parquet", "tagger")
+    if output in (None, "-") and (as_json or (is_binary and sys.stdout.isatty())):
         raise InputError("standard output cannot take this export; name a file with -o")
-    run.export(sys.stdout.buffer if output in (None, "-") else output, format, table)
+    run.export(sys.stdout.buffer if output in (None, "-") else output, format, table, excel=excel)
     _warn(run.errata)
     if as_json:
         _print_json({"run": run.id, "format": format, "output": output})

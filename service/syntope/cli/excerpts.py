@@ -16,13 +16,16 @@ _FIRST_ROWS = 10  # of a long table
 _WORDS_OF_A_CLASS = 10
 _BEST_ROWS = 5  # of a ranking
 _MOST_COMPONENTS = 30
+_MOST_TAGS = 20
 
 Excerpt = Callable[[RunResults], Table | None]
 
 
-def build_excerpts(run: RunResults) -> Iterator[Table]:
-    """The excerpts of a run's tables, in the order to print them."""
+def build_excerpts(run: RunResults, in_full: bool = False) -> Iterator[Table]:
+    """The excerpts of a run's tables, in the order to print them. `show` prints them `in_full`."""
     excerpts = [build for table, build in _EXCERPTS.items() if table in run.tables]
+    if in_full and "class_descriptions" in run.tables:
+        excerpts.insert(1, _class_examples)
     for build in [*excerpts, _withheld_shares]:
         excerpt = build(run)
         if excerpt is not None:
@@ -46,14 +49,27 @@ def _classes(run: RunResults) -> Table:
         tags = _commonest_tags(run, n_tags=1).with_columns(pl.col("class").cast(pl.Int32))
         classes = classes.join(tags, on="class", how="left", maintain_order="left")
         classes = classes.select("class", "tokens", "types", "gold tags", "words")
+    if "class_descriptions" in run.tables:
+        endings = pl.col("endings").list.eval("-" + pl.element()).list.join(" ")
+        described = run.table("class_descriptions").select("class", endings)
+        classes = classes.join(described, on="class", how="left", maintain_order="left")
+        classes = classes.select(pl.exclude("words"), "words")
     heading = "the minimal factorisation" if run.kind == "grammar" else "most frequent words"
     return layout.from_frame(classes.rename({"words": heading}))
 
 
+def _class_examples(run: RunResults) -> Table:
+    """A sentence for each class, which shows its most frequent word."""
+    first = run.table("class_descriptions").select(
+        "class", word=pl.col("words").list.first(), example=pl.col("examples").list.first()
+    )
+    return layout.from_frame(first)
+
+
 def _confusion(run: RunResults) -> Table | None:
     """Each class with its commonest gold tags, the largest class first."""
-    if "classes" in run.tables:
-        return None  # the excerpt of the classes has their tags already
+    if "classes" in run.tables or "tag_scores" in run.tables:
+        return None  # the excerpt of that table says the same
     tags = _commonest_tags(run, n_tags=3).sort("gold tokens", "class", descending=[True, False])
     return layout.from_frame(tags.fill_null("(no class)"))
 
@@ -151,11 +167,11 @@ def _statements(run: RunResults) -> Table:
     )
 
 
-def _first_rows(table: str, *columns: str | pl.Expr) -> Excerpt:
+def _first_rows(table: str, *columns: str | pl.Expr, n_rows: int = _FIRST_ROWS) -> Excerpt:
     """Make an excerpt that shows these columns of a table's first rows."""
 
     def build(run: RunResults) -> Table | None:
-        rows = run.scan(table).head(_FIRST_ROWS).collect().select(columns)
+        rows = run.scan(table).head(n_rows).collect().select(columns)
         if rows.is_empty():
             return None
         lists_as_text = pl.col(pl.List(pl.String)).list.join(" ")
@@ -171,12 +187,38 @@ def _all_rows(table: str) -> Excerpt:
 
 # The excerpt of each table that has one.
 _EXCERPTS: dict[str, Excerpt] = {
+    "questions": _first_rows(
+        "questions",
+        "word",
+        "suggested",
+        "count",
+        pl.col("examples").str.split(" | ").list.first().alias("example"),
+    ),
+    "tags": _first_rows("tags", "tag", "^labelled_.*$", "share", "words", n_rows=_MOST_TAGS),
+    "overruled": _first_rows(
+        "overruled",
+        pl.col("word").alias("overruled"),
+        "tags",
+        "given",
+        "tokens",
+        "sampled",
+        n_rows=_BEST_ROWS,
+    ),
+    "doubtful_labels": _first_rows(
+        "doubtful_labels",
+        pl.col("word").alias("doubtful"),
+        "tag",
+        "suggested",
+        "sentence",
+        n_rows=_BEST_ROWS,
+    ),
+    "tag_scores": _first_rows("tag_scores", pl.all(), n_rows=_MOST_TAGS),
     "classes": _classes,
     "moves": _first_rows("moves", "word", "count", "previous", "class", "pinned"),
     "confusion": _confusion,
     "scores": _scores,
     "vocabulary": _vocabulary,
-    "tokens": _first_rows("tokens", "sentence", "form", "class", "known"),
+    "tokens": _first_rows("tokens", "sentence", "form", "class", "tag", "probability", "known"),
     "points": _points,
     "criteria": _first_rows(
         "criteria", "criterion", "^.*accuracy$", "certainty", "lambda", "mu", "commonest_error"

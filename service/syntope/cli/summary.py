@@ -12,8 +12,13 @@ from syntope.terminal import plain
 
 # The jobs whose answer is a few figures, which therefore come before the excerpts of their tables.
 _FIGURES_FIRST = {"evaluate"}
-# The metrics that the excerpts of the `energies` and `criteria` tables show in full.
-_SHOWN_IN_EXCERPTS = {"shares", "accuracy", "token_accuracy"}
+# By kind of job, the metrics that the excerpts of its tables show in full.
+_SHOWN_IN_EXCERPTS = {"decompose": {"shares"}, "criteria": {"accuracy", "token_accuracy"}}
+# By kind of job, the commands that a user is likely to want next.
+_NEXT_STEPS = {
+    "ask": "To answer in a spreadsheet: syntope export {run} --excel -o questions.csv",
+    "train": "To save the tagger: syntope export {run} --format tagger -o my.tagger",
+}
 
 
 def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
@@ -27,20 +32,20 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
         sections.insert(0 if run.kind in _FIGURES_FIRST else len(sections), headlines)
     yield from _assemble(run, sections)
     if run.metrics:
-        show = ["syntope", "show", run.id]
-        if store:
-            show += ["--store", store]
-        yield plain(f"For all the metrics, use --json or run: {shlex.join(show)}", "dim")
+        reference = shlex.join([run.id, "--store", store] if store else [run.id])
+        if run.kind in _NEXT_STEPS:
+            yield plain(_NEXT_STEPS[run.kind].format(run=reference), "dim")
+        yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
 
 
 def full_summary(run: Run) -> Iterator[RenderableType]:
     """What `show` prints: the excerpts of the run's tables, and every metric."""
-    sections = list(excerpts.build_excerpts(run))
+    sections = list(excerpts.build_excerpts(run, in_full=True))
     children = run.children()
     if children:
         sections.append(comparison.side_by_side(children))
     elif run.metrics:
-        rows = metrics.as_rows(run.metrics, omit=_SHOWN_IN_EXCERPTS)
+        rows = metrics.as_rows(run.metrics, omit=_SHOWN_IN_EXCERPTS.get(run.kind, ()))
         sections.append(layout.from_rows(["metric", "value"], rows))
     return _assemble(run, sections)
 

@@ -24,6 +24,7 @@ _LOG_LINES = 30
 
 # The tables that are results to read in themselves. The others' previews start folded.
 _TABLES_SHOWN_OPEN = {
+    "tag_scores",
     "examples",
     "samples",
     "judgements",
@@ -52,7 +53,7 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
 def run_page(run: RunResults, root: str | None = None) -> str:
     """A run's page: its status, metrics, classes, figures, tables and options."""
     drawn = [(name, figure, drawing.inline(figure, name)) for name, figure in figures.of(run)]
-    previews = {table: _preview(run, table) for table in run.tables}
+    previews = {table: _preview(run, table) for table in run.tables if table != "tagger"}
     return render_page(
         "run.html",
         root,

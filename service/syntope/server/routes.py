@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 
 from syntope.results import RunResults
-from syntope.server import words
+from syntope.server import tagging, words
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
 from syntope_core.io import documents
@@ -166,6 +166,12 @@ def word(
 ) -> Json:
     """Look up a word's class, its next best class, and the most frequent words of its class."""
     return words.look_up(RunResults(service.store, service.store.find(run)), word, limit)
+
+
+@router.post("/runs/{run}/tag", openapi_extra=_documented_body(tagging.REQUEST_SCHEMA))
+def tag(service: CurrentService, run: str, body: Body) -> Json:
+    """Tag raw text, or sentences that are lists of tokens, with a train run's tagger."""
+    return tagging.tag_request(service.store, run, body)
 
 
 _QUERY_SCHEMA = {"type": "object", "properties": {"sql": {"type": "string"}}, "required": ["sql"]}

@@ -21,7 +21,7 @@ _CALLS_QUEUED_PER_ACTOR = 4  # so that an actor never waits for the driver
 
 
 class Pool(Protocol):
-    """ActorPool, numbered from 0, that each keep an `ActorCache` between calls."""
+    """Actors, numbered from 0, that each keep an `ActorCache` between calls."""
 
     size: int
 

@@ -28,6 +28,7 @@ def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
     """
     if not data.isascii():
         changes[READ_AS_SPACES] += sum(map(data.count, _NO_BREAK_SPACES))
+    prose = data if piece.layout.raw else None
     if piece.layout.raw:
         data = segmented(data, piece.layout.wrapped, piece.options.language)
         if piece.layout.wrapped and not piece.start:
@@ -35,7 +36,8 @@ def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
     lines = pc.utf8_trim_whitespace(lines_of(data))
     lines = lines.filter(pc.not_equal(lines, ""))
     sentences = pc.utf8_split_whitespace(lines)
-    return Tokens(sentences.values, np.diff(sentences.offsets.to_numpy()).astype(np.int64), changes)
+    lengths = np.diff(sentences.offsets.to_numpy()).astype(np.int64)
+    return Tokens(sentences.values, lengths, changes, prose=prose)
 
 
 def lines_of(data: bytes) -> pa.LargeStringArray:

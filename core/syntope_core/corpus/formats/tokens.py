@@ -20,3 +20,5 @@ class Tokens:
     tags: dict[str, pl.Series] = field(default_factory=dict)
     # Only for CoNLL-U, so that it can be written back: every `line`, and whether it `is_token`.
     lines: pl.DataFrame | None = None
+    # Only for raw prose, so that its spaces can be written back: the text, as UTF-8.
+    prose: bytes | None = None

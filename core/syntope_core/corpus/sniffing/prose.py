@@ -20,7 +20,9 @@ _SEPARATE_MARK = re.compile(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)")
 def with_prose_settings(layout: FileLayout, texts: Sequence[Any], options: Options) -> FileLayout:
     """The layout with `raw` and `wrapped` settled, from the options and some sample texts."""
     sample = "\n\n".join(text for text in texts if isinstance(text, str))
-    raw = options.tokenize == "unicode" or (options.tokenize == "auto" and _is_raw(sample))
+    raw = options.tokenize == "unicode"
+    if options.tokenize == "auto":
+        raw = _is_raw(sample) or (options.leans_to_raw and _may_be_raw(sample))
     if raw and sample:  # any tags would not line up with the words that the segmenter finds
         return replace(layout, raw=True, wrapped=_is_wrapped(sample), tag_columns={})
     return layout
@@ -37,6 +39,14 @@ def _is_raw(text: str) -> bool:
     run_lengths = [len(run) for run in re.findall(f"[{UNSPACED_SCRIPTS}]+", text)]
     n_unspaced = sum(run_lengths)
     return n_unspaced > len(text) / 4 and n_unspaced > 9 * len(run_lengths)
+
+
+def _may_be_raw(text: str) -> bool:
+    """Whether a text has some sign of raw prose, such as "It is me.", and none of tokenising."""
+    if _SEPARATE_MARK.search(text):
+        return False
+    is_unspaced = " " not in text.strip() and re.search(f"[{UNSPACED_SCRIPTS}]", text)
+    return bool(is_unspaced or re.search(r"\S[.,;:?!…।॥።۔؟،][\"'”’»)]*(?!\S)", text))
 
 
 def _is_wrapped(text: str) -> bool:

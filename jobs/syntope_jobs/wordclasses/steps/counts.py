@@ -18,7 +18,7 @@ from syntope_core.store import cache
 from syntope_core.units import Unit
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.search.indexing import Sharding
-from syntope_jobs.corpus.text import Text
+from syntope_jobs.corpus.text import Text, read_text
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.runtime.calls import Task
@@ -34,18 +34,19 @@ _MOST_ROUNDS = 16  # each round reads every part again
 _GATHER_TASKS = 16  # in each round
 
 
-class Counts(Text):
+class Counts:
     """A corpus's text, and its sequences of each unit that has been asked for."""
 
-    def __init__(self, corpus: Corpus, spec: TextSpec, job: Job) -> None:
-        super().__init__(corpus, spec, job)
+    def __init__(self, text: Text, job: Job) -> None:
+        self.text = text
+        self._job = job
         self._identities: dict[Unit, Statistics] = {}  # of the units that are known to be counted
         self._indexed_windows: set[int] = set()  # those whose contexts are known to exist
 
     @cached_property
     def sharding(self) -> Sharding:
         """How the search divides this corpus's words."""
-        return Sharding.for_corpus(len(self.vocabulary), self.tokens)
+        return Sharding.for_corpus(len(self.text.vocabulary), self.text.n_tokens)
 
     def parts(self, unit: Unit) -> list[str]:
         """The files of a unit's sequences. They exist once the unit has been counted."""
@@ -64,7 +65,7 @@ class Counts(Text):
         missing = sorted(set(units) - self._identities.keys(), key=str)
         if not missing:
             return
-        folder = f"{self._kept}/tallies-{'-'.join(map(_file_name, missing))}"
+        folder = f"{self.text.checkpoint_folder}/tallies-{'-'.join(map(_file_name, missing))}"
         tallies = self._tally_shards(missing, folder)
         self._merge_tallies(missing, tallies, folder)
         self._job.checkpoints.discard(folder)
@@ -82,20 +83,26 @@ class Counts(Text):
 
     @property
     def _n_parts(self) -> int:
-        return max(math.ceil(self.tokens / TOKENS_PER_PART), 2)
+        return max(math.ceil(self.text.n_tokens / TOKENS_PER_PART), 2)
 
     def _unit_folder(self, unit: Unit) -> str:
-        return f"{self.folder}/{_file_name(unit)}"
+        return f"{self.text.folder}/{_file_name(unit)}"
 
     def _tally_shards(self, units: list[Unit], folder: str) -> list[dict[Unit, str]]:
         """Count each shard of the text by itself. Returns each shard's file for each unit."""
         job = self._job
         tallies = [
             {unit: f"{folder}/{_file_name(unit)}-{shard}.arrow" for unit in units}
-            for shard in range(len(self.sentences))
+            for shard in range(len(self.text.sentences_per_shard))
         ]
         tasks = [
-            Task(count_tasks.cut, *self.shard(shard), self.vocabulary_uri, outputs, self._n_parts)
+            Task(
+                count_tasks.cut,
+                *self.text.shard_uris(shard),
+                self.text.vocabulary_uri,
+                outputs,
+                self._n_parts,
+            )
             for shard, outputs in enumerate(tallies)
         ]
         results = job.checkpoints.run_tasks(job.executor, folder, tasks)
@@ -124,7 +131,7 @@ class Counts(Text):
         n_distinct = self.identity(Unit(window)).patterns.total()
         n_rounds = min(math.ceil(n_distinct / _WINDOWS_PER_ROUND), _MOST_ROUNDS)
         rounds = ranges_of(len(uris), math.ceil(len(uris) / n_rounds))
-        folder = f"{self._kept}/spread-{window}"
+        folder = f"{self.text.checkpoint_folder}/spread-{window}"
         results = chain.from_iterable(
             self._index_round(window, shards, uris, f"{folder}/{shards.start}") for shards in rounds
         )
@@ -155,6 +162,11 @@ class Counts(Text):
         yield from job.checkpoints.run_tasks(job.executor, f"{folder}/gathered", gathers)
         files.write(marker, b"")
         job.checkpoints.discard(folder)
+
+
+def read_counts(corpus: Corpus, spec: TextSpec, job: Job) -> Counts:
+    """Read a corpus, or find it in the cache. Its sequences are counted when they are asked for."""
+    return Counts(read_text(corpus, spec, job), job)
 
 
 def _shards_to_gather(shards: range, task: int) -> list[int]:

@@ -65,7 +65,11 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
             changes += shard_changes
             advance(n_bytes)
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    return without_untagged(tags, files, column, job)
 
+
+def without_untagged(tags: pl.DataFrame, files: Corpus, column: str, job: Job) -> pl.DataFrame:
+    """Leave out the rows of (tag, count, …) that have no tag, with a warning."""
     blank = pl.col("tag").is_in(["_", ""])
     if tags.filter(~blank).is_empty():
         raise InputError(f"{files.sources[0].uri} has no tags in its {column.upper()} column")

@@ -62,13 +62,13 @@ def judge(
     }
     verdicts = []
     for shard in sentences.shards():
-        encoded = words.encode(shard, queries.counts.folding)
+        encoded = words.encode(shard, queries.counts.text.folding)
         for change, times in encoded.changes.items():
             job.report.warn(f"{times:,} {change} in {shard[0].name}")
         if not len(encoded.lengths):
             continue
         for piece in shard:
-            if piece.form.raw:
+            if piece.layout.raw:
                 job.report.warn(f"{piece.name} was read as raw prose")
 
         class_of_word, is_known = _classify(encoded.words, partition, assignment, queries)
@@ -105,7 +105,7 @@ def _classify(
     neither knows is guessed from its spelling.
     """
     is_in_corpus = pl.col("word").is_in(queries.words.implode())
-    if queries.counts.is_restricted:  # pool the same words that were pooled in the corpus
+    if queries.counts.text.is_restricted:  # pool the same words that were pooled in the corpus
         word = pl.when(is_in_corpus).then("word").otherwise(pl.lit(UNKNOWN))
         vocabulary = vocabulary.with_columns(word=word)
     lexicon = Lexicon.for_vocabulary(partition, vocabulary)

@@ -38,7 +38,7 @@ class PatternQueries:
     @property
     def words(self) -> pl.Series:
         """The corpus's words, in the order of their ids."""
-        return self.counts.vocabulary["word"]
+        return self.counts.text.vocabulary["word"]
 
     def tally(self, unit: Unit, classes_uri: str) -> pl.DataFrame:
         """The (pattern, count) of every pattern in the corpus."""

@@ -92,8 +92,8 @@ def count_patterns(
     for index, (name, assignment) in enumerate(assignments.items()):
         class_of_symbol, labels = assignment.with_boundary()
         classes_uri = write_classes_for_actors(class_of_symbol, job)
-        most_patterns = len(labels) ** unit.window if unit.window else counts.tokens
-        n_buckets = math.ceil(min(most_patterns, counts.tokens) / TOKENS_PER_PART)
+        most_patterns = len(labels) ** unit.window if unit.window else counts.text.n_tokens
+        n_buckets = math.ceil(min(most_patterns, counts.text.n_tokens) / TOKENS_PER_PART)
         folder = f"{job.scratch}/patterns/{index}"
         tally_uris = [f"{folder}/{part}.arrow" for part in range(len(part_uris))]
         tally_calls += [

@@ -97,7 +97,7 @@ def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -
 
 def pose_problem(spec: Induce, counts: Counts, window: int) -> Problem:
     """The problem with the evidence of spelling, if that is wanted. Count the window first."""
-    vocabulary = counts.vocabulary
+    vocabulary = counts.text.vocabulary
     identity = counts.identity(Unit(window))
     problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
     if not spec.spelling:
@@ -135,13 +135,13 @@ def find_classes(
     vectors: VectorEvidence | None,
     pool: Pool,
     job: Job,
+    folder: str,
 ) -> tuple[Checkpoint, PooledWorkers]:
     """Run the search. Returns its last checkpoint, and its workers, which hold the contexts.
 
     With vectors, a first search without them shows which of their directions matter. Each search's
-    problem is saved with its checkpoints, so that a resumed search has the same evidence.
+    problem is saved with its checkpoints in `folder`, so a resumed search has the same evidence.
     """
-    folder = job.checkpoints.folder
 
     def workers_for(problem_uri: str) -> PooledWorkers:
         return PooledWorkers(pool, problem_uri, counts.sharding, counts.contexts(problem.window))
@@ -154,7 +154,9 @@ def find_classes(
                 buckets.write(first_uri, [problem.to_arrow()])
             first = _run_stages(plan, workers_for(first_uri), f"{folder}/first-search.arrow", job)
             clusters = vectors.clusters(plan.stages[-1].n_classes, spec.seed, pool)
-            features = SpellingFeatures.from_vocabulary(counts.vocabulary, spec.spelling, clusters)
+            features = SpellingFeatures.from_vocabulary(
+                counts.text.vocabulary, spec.spelling, clusters
+            )
             kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, spec.seed, pool))
             problem = replace(problem, features=features, kinds=kinds)
         buckets.write(problem_uri, [problem.to_arrow()])

@@ -15,7 +15,7 @@ _WORDS_IN_A_ROW = 12  # these can be searched for too, however rare they are
 class Browser:
     """What the template browser.html is filled with."""
 
-    classes: list[dict[str, Any]]  # class, tokens, types, words, tag
+    classes: list[dict[str, Any]]  # class, tokens, types, words, tag, endings, examples
     words: list[tuple[str, int, int, int | None]]  # word, class, count, runner-up
     types: int  # how many words the run has, of which `words` may hold only some
 
@@ -28,6 +28,9 @@ def build_browser(run: RunResults) -> Browser:
     )
     tags = _commonest_tags(run) if "confusion" in run.tables else {}
     rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.sort("class").to_dicts()]
+    if "class_descriptions" in run.tables:
+        described = run.table("class_descriptions").sort("class").select("endings", "examples")
+        rows = [row | more for row, more in zip(rows, described.to_dicts(), strict=True)]
     rank = pl.int_range(pl.len())  # the table is in order of frequency
     words = table.filter((rank < MOST_WORDS) | (rank.over("class") < _WORDS_IN_A_ROW))
     return Browser(rows, words.rows(), len(table))

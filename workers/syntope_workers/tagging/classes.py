@@ -1,4 +1,4 @@
-"""What workers do for `tag`: count the neighbours of unseen words, and label every token."""
+"""What workers do for `tag --partition`: count unseen words' neighbours, and label every token."""
 
 import numpy as np
 import polars as pl

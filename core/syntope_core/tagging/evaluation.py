@@ -1,0 +1,46 @@
+"""How well a tagger's tags agree with gold tags."""
+
+import polars as pl
+
+
+def accuracies(outcomes: pl.DataFrame) -> dict[str, float | None]:
+    """The accuracy on all tokens, and on those whose word the tagger has and has not seen.
+
+    `outcomes` has (predicted, gold, known, count). An accuracy over no tokens is None.
+    """
+
+    def accuracy(rows: pl.DataFrame) -> float | None:
+        n_right = rows.filter(pl.col("predicted") == pl.col("gold"))["count"].sum()
+        return int(n_right) / int(rows["count"].sum()) if len(rows) else None
+
+    return {
+        "accuracy": accuracy(outcomes),
+        "seen_accuracy": accuracy(outcomes.filter(known=True)),
+        "unseen_accuracy": accuracy(outcomes.filter(known=False)),
+    }
+
+
+def scores_by_tag(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The table `tag_scores`: each tag's precision and recall, the commonest gold tag first."""
+    count = pl.col("count")
+    is_right = pl.col("predicted") == pl.col("gold")
+    pairs = outcomes.group_by("predicted", "gold").agg(count.sum())
+    pairs = pairs.sort("count", "predicted", descending=[True, False])
+    of_gold = pairs.group_by(tag="gold").agg(
+        gold_tokens=count.sum(),
+        right=count.filter(is_right).sum(),
+        mistaken_for=pl.col("predicted").filter(~is_right).first(),
+    )
+    of_predicted = pairs.group_by(tag="predicted").agg(predicted_tokens=count.sum())
+    right, gold, predicted = pl.col("right"), pl.col("gold_tokens"), pl.col("predicted_tokens")
+    return (
+        of_gold.join(of_predicted, "tag", "full", coalesce=True)
+        .with_columns(pl.col("right", "gold_tokens", "predicted_tokens").fill_null(0))
+        .with_columns(
+            precision=(right / predicted).fill_nan(None),
+            recall=(right / gold).fill_nan(None),
+            f1=2 * right / (gold + predicted),
+        )
+        .drop("right")
+        .sort("gold_tokens", "tag", descending=[True, False])
+    )

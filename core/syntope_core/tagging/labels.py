@@ -1,0 +1,62 @@
+"""What a person has said about words and sentences."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Int64s
+from syntope_core.corpus.words import Folding
+from syntope_core.errors import InputError
+
+WORD_LABELS = pl.Schema({"word": pl.String(), "tag": pl.String(), "fixed": pl.Boolean()})
+
+
+def _no_texts() -> pl.Series:
+    return pl.Series(dtype=pl.String)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Any mix of word labels and tagged sentences. Words may be written in any case.
+
+    A word has a row for each of its tags. A word with `fixed` rows only ever gets their tags.
+    """
+
+    words: pl.DataFrame = field(default_factory=WORD_LABELS.to_frame)
+    unanswered: pl.Series = field(default_factory=_no_texts)  # words that were asked in vain
+    forms: pl.Series = field(default_factory=_no_texts)  # the sentences, end to end
+    tags: pl.Series = field(default_factory=_no_texts)  # for each form; null where it has none
+    lengths: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def __post_init__(self) -> None:
+        if not len(self.forms) == len(self.tags) == self.lengths.sum():
+            raise InputError("the tagged sentences must have one tag, or null, for each token")
+        if self.words["word"].has_nulls() or self.words["tag"].has_nulls():
+            raise InputError("each word label must have both a word and a tag")
+
+    def tag_names(self) -> pl.Series:
+        """The tags in use, sorted. A tag's number is its place here."""
+        return pl.concat([self.words["tag"], self.tags.drop_nulls()]).unique().sort()
+
+    def word_labels(self, folding: Folding) -> pl.DataFrame:
+        """The word labels with their words folded, each once, sorted."""
+        folded = self.words.with_columns(word=folding.words(self.words["word"]))
+        return folded.group_by("word", "tag").agg(pl.col("fixed").any()).sort("word", "tag")
+
+    def token_labels(self, folding: Folding) -> pl.DataFrame:
+        """(token, word, tag) for each tagged token, where token is a place in `forms`."""
+        tokens = pl.DataFrame({"word": folding.words(self.forms), "tag": self.tags})
+        return tokens.with_row_index("token").drop_nulls("tag")
+
+    def labelled_words(self, folding: Folding) -> pl.Series:
+        """The words that have a label of either kind, each once, sorted."""
+        words = [self.word_labels(folding)["word"], self.token_labels(folding)["word"]]
+        return pl.concat(words).unique().sort()
+
+
+def places_in(known: pl.Series, texts: pl.Series) -> Int64s:
+    """The place of each text among some distinct ones, or -1."""
+    places = pl.DataFrame({"text": known}).with_row_index("place")
+    found = pl.DataFrame({"text": texts}).join(places, "text", "left", maintain_order="left")
+    return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()

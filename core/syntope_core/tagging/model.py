@@ -1,0 +1,129 @@
+"""A trained tagger. It needs neither the corpus nor SciPy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from syntope_core.arrays import Float32s, Int32s, Int64s, UInt64s, ranges_of
+from syntope_core.corpus.words import Folding
+from syntope_core.errors import InputError
+from syntope_core.tagging.scoring import (
+    OFFSETS,
+    SPELLING,
+    FeatureWeights,
+    Windows,
+    WindowWeights,
+    add_up_windows,
+    softmax,
+    windows_of,
+)
+from syntope_core.tagging.spelling import find, letters_of
+from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
+
+_TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
+_PARTS = ("spelling", *(f"offset{offset:+}" for offset in OFFSETS))
+
+
+@dataclass(frozen=True)
+class TaggerModel:
+    """A token's score for a tag is its word's out of context, plus that of its window."""
+
+    tags: pl.Series
+    folding: Folding
+    word_keys: UInt64s  # (words,) sorted
+    classes: NDArray[np.int16]  # (words + 1, inductions) the last row is for unseen words
+    logits: NDArray[np.float16]  # (words + 1, tags) likewise
+    spelling: FeatureWeights  # added to the logits of unseen words
+    window: WindowWeights
+
+    def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
+        """Each token's tag, as a place in `tags`, and the probability of that tag."""
+        if forms.has_nulls() or lengths.sum() != len(forms) or (lengths < 0).any():
+            raise InputError("each token needs a form, and the sentences must hold all the tokens")
+        best, probability = np.empty(len(forms), np.int32), np.empty(len(forms), np.float32)
+        if forms.is_empty():
+            return best, probability
+        windows = self.windows(forms, lengths)
+        logits = self.word_logits(windows)
+        tables = self.window.tables(windows.features, tag_shares(logits))
+        tables[0] += logits
+        for run in ranges_of(len(forms), _TOKENS_AT_ONCE):
+            tokens = slice(run.start, run.stop)
+            scores = add_up_windows(tables, windows.entries[:, tokens])
+            best[tokens] = scores.argmax(axis=1)
+            scores -= np.take_along_axis(scores, best[tokens, None], axis=1)
+            probability[tokens] = 1 / np.exp(scores).sum(axis=1)
+        return best, probability
+
+    def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
+        """(tag, probability, known) for each token. A word is known from the corpus or a label."""
+        best, probability = self.tag(forms, lengths)
+        distinct = forms.unique()
+        is_known = self.rows_of_words(self.folding.words(distinct)) < len(self.word_keys)
+        known = forms.is_in(distinct.filter(is_known).implode())
+        return pl.DataFrame(
+            {"tag": self.tags.gather(best), "probability": probability, "known": known}
+        )
+
+    def tag_words(self, words: pl.Series) -> pl.DataFrame:
+        """(tag, probability) out of context, for folded words that the tagger knows."""
+        shares = softmax(self.logits[self.rows_of_words(words)].astype(np.float32))
+        tags = self.tags.gather(shares.argmax(axis=1))
+        return pl.DataFrame({"tag": tags, "probability": shares.max(axis=1)})
+
+    def rows_of_words(self, words: pl.Series) -> Int64s:
+        """Each folded word's row in `logits`, which is the last for an unseen word."""
+        if words.is_empty():
+            return np.zeros(0, np.int64)
+        return find(self.word_keys, letters_of(words).whole_words())
+
+    def windows(self, forms: pl.Series, lengths: Int64s) -> Windows:
+        return windows_of(forms, lengths, self.folding, self.word_keys, self.classes)
+
+    def word_logits(self, windows: Windows) -> Float32s:
+        """(entries, tags) out of context."""
+        logits = self.logits[windows.rows].astype(np.float32)
+        unseen = windows.rows == len(self.word_keys)
+        logits[unseen] += self.spelling.score(windows.features[unseen][:, SPELLING])
+        return logits
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Numeric arrays only, for `from_arrays`."""
+        arrays: dict[str, NDArray[Any]] = {
+            "tags": pack_texts(self.tags),
+            "folding": pack_folding(self.folding),
+            "word_keys": self.word_keys,
+            "classes": self.classes,
+            "logits": self.logits,
+            "transitions": self.window.transitions,
+        }
+        for name, part in zip(_PARTS, (self.spelling, *self.window.by_offset), strict=True):
+            arrays[f"{name}_keys"] = part.keys
+            arrays[f"{name}_weights"] = part.weights
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        spelling, *by_offset = (
+            FeatureWeights(arrays[f"{name}_keys"], arrays[f"{name}_weights"]) for name in _PARTS
+        )
+        return cls(
+            unpack_texts(arrays["tags"]),
+            unpack_folding(arrays["folding"]),
+            arrays["word_keys"],
+            arrays["classes"],
+            arrays["logits"],
+            spelling,
+            WindowWeights(tuple(by_offset), arrays["transitions"]),
+        )
+
+
+def tag_shares(logits: Float32s) -> Float32s:
+    """(entries, tags) probabilities out of context. The boundary, which comes last, has none."""
+    shares = softmax(logits)
+    shares[-1] = 0
+    return shares

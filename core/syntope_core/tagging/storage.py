@@ -1,0 +1,40 @@
+"""Profiles and taggers as NumPy archives. Text becomes bytes, so that nothing is pickled."""
+
+import io
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from syntope_core.corpus.words import Folding
+
+
+def to_npz(arrays: Mapping[str, NDArray[Any]], compressed: bool) -> bytes:
+    content = io.BytesIO()
+    save = np.savez_compressed if compressed else np.savez
+    save(content, allow_pickle=False, **arrays)
+    return content.getvalue()
+
+
+def from_npz(content: bytes) -> Mapping[str, NDArray[Any]]:
+    return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def pack_texts(texts: pl.Series) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(texts.to_list(), ensure_ascii=False).encode(), np.uint8)
+
+
+def unpack_texts(data: NDArray[np.uint8]) -> pl.Series:
+    return pl.Series(json.loads(data.tobytes()), dtype=pl.String)
+
+
+def pack_folding(folding: Folding) -> NDArray[np.uint8]:
+    return np.frombuffer(json.dumps(asdict(folding)).encode(), np.uint8)
+
+
+def unpack_folding(data: NDArray[np.uint8]) -> Folding:
+    return Folding(**json.loads(data.tobytes()))

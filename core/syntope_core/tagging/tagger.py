@@ -1,0 +1,66 @@
+"""A tagger with all that it needs to tag raw text, and its file.
+
+The file is a NumPy `.npz` archive with nothing pickled. Its array "header" holds JSON with the
+format's version and the tokenising, and its other arrays are those of `TaggerModel.to_arrays`.
+"""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from typing import Self
+from zipfile import BadZipFile
+
+import numpy as np
+
+from syntope_core.errors import InputError
+from syntope_core.tagging.model import TaggerModel
+from syntope_core.tagging.storage import from_npz, to_npz
+from syntope_core.tagging.tokenising import Tokenising
+
+# Raise this whenever an array or a feature's key changes its meaning, and keep reading the old.
+FORMAT_VERSION = 1
+_FORMAT_NAME = "syntope tagger"
+
+
+@dataclass(frozen=True)
+class PortableTagger:
+    """A model, and the rules by which its corpus was cut into tokens."""
+
+    model: TaggerModel
+    tokenising: Tokenising
+
+    def to_bytes(self) -> bytes:
+        """The content of the tagger's file. The same tagger always gives the same bytes."""
+        header = {
+            "format": _FORMAT_NAME,
+            "version": FORMAT_VERSION,
+            "tokenising": asdict(self.tokenising),
+        }
+        arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        return to_npz(arrays | self.model.to_arrays(), compressed=True)
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> Self:
+        """Read a tagger's file. `name` is what an error calls it."""
+        not_a_tagger = InputError(
+            f"{name} is not a tagger file; `syntope export RUN --format tagger` makes one"
+        )
+        if not content.startswith(b"PK"):
+            raise not_a_tagger
+        try:
+            arrays = from_npz(content)
+            header = json.loads(arrays["header"].tobytes()) if "header" in arrays else {}
+            if header.get("format") != _FORMAT_NAME:
+                raise not_a_tagger
+            if header["version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{name} is a tagger of format {header['version']}, from a newer syntope; this "
+                    f"one reads up to format {FORMAT_VERSION}, so upgrade it"
+                )
+            return cls(TaggerModel.from_arrays(arrays), Tokenising(**header["tokenising"]))
+        except InputError:
+            raise
+        except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError):
+            raise InputError(
+                f"the tagger file {name} is cut short or damaged; copy or export it again"
+            ) from None

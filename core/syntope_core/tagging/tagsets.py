@@ -1,0 +1,13 @@
+"""The Universal part-of-speech tags. A tagger may use any others as well."""
+
+from collections.abc import Iterable
+
+UNIVERSAL_TAGS = frozenset(
+    "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
+)
+NO_TAG = ("", "_")  # what files have in the place of a missing tag
+
+
+def conllu_column(tags: Iterable[str]) -> str:
+    """The column of CoNLL-U that a set of tags belongs in: "upos" or "xpos"."""
+    return "upos" if UNIVERSAL_TAGS.issuperset(tags) else "xpos"

@@ -1,0 +1,148 @@
+"""Cutting raw text into the tokens that a tagger's corpus had.
+
+Unicode's rules cut `e-mail` and `'yan` apart, and leave `don't` whole. A corpus that was tokenised
+in another way shows that in its vocabulary, and its tagger mends the cuts to match.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Bools, Int64s, offsets_of
+from syntope_core.corpus.segmenting import segmented
+from syntope_core.corpus.sniffing.prose import UNSPACED_SCRIPTS
+from syntope_core.corpus.words import Folding
+
+_MOST_PIECES = 7  # that are joined into one word
+_LEAST_CLITIC_COUNT = 5
+_MOST_CLITICS = 50  # on each side
+_LEADING_CLITIC = r"^\w{1,6}'$"  # l', qu'
+_TRAILING_CLITIC = r"^(?:n't|'\w{1,2})$"  # n't, 's, 're
+
+
+@dataclass(frozen=True)
+class CutText:
+    """Tokens, sentence after sentence."""
+
+    forms: pl.Series
+    lengths: Int64s  # (sentences,)
+    space_after: Bools  # (tokens,) whether white space followed the token in the text
+
+    @classmethod
+    def from_prose(cls, prose: str, forms: pl.Series, lengths: Int64s) -> Self:
+        """Find the spaces, given the text that the tokens were cut from."""
+        stretches = pl.Series([prose]).str.extract_all(r"\S+").explode().drop_nulls()
+        ends = forms.str.len_bytes().to_numpy().cumsum()
+        return cls(forms, lengths, np.isin(ends, stretches.str.len_bytes().to_numpy().cumsum()))
+
+
+@dataclass(frozen=True)
+class Tokenising:
+    """How a corpus's tokens differ from those that Unicode's rules find. All are folded words."""
+
+    unbroken_words: list[str]
+    leading_clitics: list[str]
+    trailing_clitics: list[str]
+
+    @classmethod
+    def from_vocabulary(cls, words: pl.Series, counts: Int64s, language: str | None) -> Self:
+        """Learn from a corpus's words, which come most frequent first."""
+        count_of = dict(zip(words, counts.tolist(), strict=True))
+        may_be_cut = words.str.contains(rf"[\W{UNSPACED_SCRIPTS}]") & ~words.str.contains(r"\s")
+        candidates = words.filter(may_be_cut & (words.str.len_chars() > 1)).to_list()
+        # Segmenting may put a word on several lines, so a line that no word has parts them.
+        cut = segmented("\n\x01\n".join(candidates).encode(), False, language).decode()
+        unbroken = [
+            word
+            for word, pieces in zip(candidates, map(str.split, cut.split("\x01")), strict=False)
+            if 1 < len(pieces) <= _MOST_PIECES and _is_meant_whole(word, pieces, count_of)
+        ]
+        with_apostrophe = [word for word in count_of if "'" in word]
+
+        def clitics(pattern: str, leads: bool) -> list[str]:
+            """The words of this shape that stand alone more often than they are attached."""
+            found = []
+            for clitic in words.filter(words.str.contains(pattern)).head(_MOST_CLITICS):
+                has_it = str.startswith if leads else str.endswith
+                total = sum(count_of[word] for word in with_apostrophe if has_it(word, clitic))
+                if count_of[clitic] >= max(total / 2, _LEAST_CLITIC_COUNT):
+                    found.append(clitic)
+            return found
+
+        return cls(unbroken, clitics(_LEADING_CLITIC, True), clitics(_TRAILING_CLITIC, False))
+
+    def cut(self, prose: str, folding: Folding) -> CutText:
+        """The sentences and tokens of a text. The end of a line ends a sentence."""
+        prose = re.sub(r"[\x00-\x09\x0b-\x1f\x7f\x85\u2028\u2029]", " ", prose)
+        lines = segmented(prose.encode(), False, folding.language).decode().split("\n")
+        sentences = [tokens for tokens in map(str.split, lines) if tokens]
+        forms = pl.Series([form for tokens in sentences for form in tokens], dtype=pl.String)
+        lengths = np.array([len(tokens) for tokens in sentences], np.int64)
+        return self.mend(CutText.from_prose(prose, forms, lengths), folding)
+
+    def mend(self, text: CutText, folding: Folding) -> CutText:
+        """Join and split the tokens that Unicode's rules found. The sentences stay the same."""
+        if text.forms.is_empty():
+            return text
+        return self._split_clitics(self._join_unbroken_words(text, folding))
+
+    def _join_unbroken_words(self, text: CutText, folding: Folding) -> CutText:
+        touches_next = ~text.space_after
+        touches_next[offsets_of(text.lengths)[1:] - 1] = False
+        unbroken = pl.Series(self.unbroken_words, dtype=pl.String).implode()
+
+        # Lengthen every run of touching tokens step by step, and note its longest known start.
+        n_pieces = np.ones(len(text.forms), np.int64)
+        starts, joined = np.arange(len(text.forms)), text.forms
+        for n in range(2, _MOST_PIECES + 1):
+            goes_on = touches_next[starts + n - 2]
+            starts = starts[goes_on]
+            if not len(starts) or not self.unbroken_words:
+                break
+            joined = joined.filter(goes_on) + text.forms.gather(starts + n - 1)
+            n_pieces[starts[folding.words(joined).is_in(unbroken).to_numpy()]] = n
+
+        starts_token = np.ones(len(text.forms), bool)
+        for start in np.flatnonzero(n_pieces > 1):
+            if starts_token[start]:
+                starts_token[start + 1 : start + n_pieces[start]] = False
+        if starts_token.all():
+            return text
+        pieces = pl.DataFrame({"form": text.forms, "token": starts_token.cumsum()})
+        tokens = pieces.group_by("token", maintain_order=True).agg(pl.col("form").str.join(""))
+        lengths = np.add.reduceat(starts_token.astype(np.int64), offsets_of(text.lengths)[:-1])
+        return CutText(tokens["form"], lengths, text.space_after[np.append(starts_token[1:], True)])
+
+    def _split_clitics(self, text: CutText) -> CutText:
+        if not self.leading_clitics and not self.trailing_clitics:
+            return text
+        forms = text.forms
+        if self.leading_clitics:
+            forms = forms.str.replace(rf"(?i)^({_any_of(self.leading_clitics)})(\w)", "$1 $2")
+        if self.trailing_clitics:
+            forms = forms.str.replace(rf"(?i)(\w)({_any_of(self.trailing_clitics)})$", "$1 $2")
+        pieces = forms.str.split(" ")
+        n_pieces = pieces.list.len().to_numpy().astype(np.int64)
+        space_after = np.zeros(n_pieces.sum(), bool)
+        space_after[n_pieces.cumsum() - 1] = text.space_after
+        lengths = np.add.reduceat(n_pieces, offsets_of(text.lengths)[:-1])
+        return CutText(pieces.explode(), lengths, space_after)
+
+
+def _is_meant_whole(word: str, pieces: list[str], count_of: dict[str, int]) -> bool:
+    """Whether a word is the corpus's way to write these pieces, and not a slip such as `said.`."""
+    letters = [piece for piece in pieces if re.search(r"\w", piece)]
+    if not letters:  # such as "..."
+        return count_of[word] > 1
+    if pieces[0] in letters and pieces[-1] in letters:  # such as "e-mail"
+        return True
+    bare_word = re.sub(r"^\W+|\W+$", "", word)
+    return count_of[word] > count_of.get(bare_word, 0) and count_of[word] > 1
+
+
+def _any_of(clitics: list[str]) -> str:
+    """A pattern for the clitics, with either kind of apostrophe."""
+    return "|".join(clitics).replace("'", "['’]")

@@ -1,0 +1,50 @@
+"""Example sentences for words, from a corpus that has been read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Int64s
+from syntope_core.corpus import words as corpus_words
+from syntope_core.corpus.examples import find_examples
+from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
+from syntope_core.corpus.vocabulary import UNKNOWN
+from syntope_core.io import buckets
+from syntope_jobs.corpus.text import Text
+
+Sentences = tuple[pl.Series, Int64s]  # the forms, and each sentence's length
+
+
+def first_sentences(corpus: Corpus) -> Sentences:
+    """The start of a corpus, as it is written."""
+    tokens = corpus_words.read(next(corpus.shards(SMALLEST_SHARD)))
+    return pl.Series(tokens.forms), tokens.lengths
+
+
+def examples_of_words(
+    wanted: pl.Series, written: Sequence[Sentences], texts: Sequence[Text], most: int
+) -> dict[str, list[str]]:
+    """Up to `most` examples for each word, from the `written` sentences where those have any.
+
+    The other words are looked up in the cached shards, where the text is folded.
+    """
+    examples: dict[str, list[str]] = {}
+
+    def lacking() -> pl.Series:
+        return wanted.filter(~wanted.is_in([*examples, UNKNOWN]))
+
+    for forms, lengths in written:
+        examples |= find_examples(lacking(), forms, texts[0].folding.words(forms), lengths, most)
+    for text in texts:
+        for shard in range(len(text.sentences_per_shard)):
+            if lacking().is_empty():
+                return examples
+            tokens_uri, words_uri = text.shard_uris(shard)
+            distinct = pl.Series(buckets.read_all(words_uri)["word"])
+            if distinct.is_in(lacking().implode()).any():
+                sentences = buckets.read(tokens_uri)["sentence"]
+                words = distinct.gather(sentences.values.to_numpy())
+                lengths = np.diff(sentences.offsets.to_numpy())
+                examples |= find_examples(lacking(), words, words, lengths, most)
+    return examples

@@ -1,0 +1,54 @@
+"""The `ask` job: choose the words that a person should label next, with example sentences."""
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from syntope_core.corpus.vocabulary import UNKNOWN
+from syntope_core.corpus.words import LONG_TOKEN
+from syntope_core.tagging.questions import choose_words
+from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.examples import examples_of_words, first_sentences
+from syntope_jobs.corpus.text import read_text
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.tagging import Ask
+from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps.labels import read_labels
+
+_EXAMPLES = 3
+_BETWEEN_EXAMPLES = " | "
+
+
+def run(spec: Ask, job: Job) -> Metrics:
+    """Write the table `questions`."""
+    corpus = corpora.find(spec.corpus, spec, job)
+    target = corpora.find(spec.target, spec, job) if spec.target else None
+    checked = read_labels(spec, job)
+    job.start(spec, profiling.workload(corpus, spec, job))
+
+    text = read_text(corpus, spec, job)
+    profile = profiling.load_or_build(corpus, text, spec, job)
+    written = [(profile.sample_forms, profile.sample_lengths)]
+    texts = [text]
+    candidates = pl.DataFrame({"word": profile.words, "count": profile.counts})
+    if target:
+        written.insert(0, first_sentences(target))
+        texts.insert(0, read_text(target, spec, job))
+        candidates = texts[0].vocabulary.select("word", "count")
+    candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
+
+    with job.report.step("Choosing words", spec.words, "words") as advance, threadpool_limits(1):
+        questions = choose_words(profile, checked.labels, spec.words, candidates)
+        examples = examples_of_words(questions["word"], written, texts, _EXAMPLES)
+        advance(spec.words)
+    if len(questions) < spec.words:
+        job.report.warn(f"only {len(questions):,} word(s) have not been labelled or asked yet")
+
+    shown = [_BETWEEN_EXAMPLES.join(examples.get(word, [])) for word in questions["word"]]
+    questions = questions.with_columns(examples=pl.Series(shown, dtype=pl.String))
+    job.tables.new_part("questions").write(questions.to_arrow())
+    if len(checked.conflicts):
+        job.tables.new_part("conflicts").write(checked.conflicts.to_arrow())
+    return text.metrics | {
+        "questions": len(questions),
+        "labelled_words": len(checked.labels.labelled_words(text.folding)),
+    }

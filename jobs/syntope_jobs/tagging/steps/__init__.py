@@ -1,0 +1,1 @@
+"""The steps that several of the tagging jobs share."""

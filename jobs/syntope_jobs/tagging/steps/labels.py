@@ -1,0 +1,40 @@
+"""Reading the labels that a job is given."""
+
+from dataclasses import replace
+
+from syntope_core.errors import InputError
+from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.tagging.label_checks import CheckedLabels, join_label_files
+from syntope_core.tagging.label_files import LabelFile, read_label_file
+from syntope_jobs.corpus import corpora
+from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.tagging import LabelSpec
+
+_CONFLICTS_SHOWN = 5
+
+
+def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
+    """Read --labels and --fixed in the driver, since they are few, and warn of their slips."""
+    files = _read_files(spec.labels, spec, job)
+    for file in _read_files(spec.fixed, spec, job):
+        if len(file.tokens):
+            raise InputError(f"--fixed takes lists of words, and {file.name} holds sentences")
+        files.append(replace(file, words=file.words.with_columns(fixed=True)))
+    checked = join_label_files(files, spec.label_column, corpora.folding(spec))
+    job.report.warn(*checked.warnings)
+
+    if len(checked.conflicts):
+        shown = checked.conflicts.head(_CONFLICTS_SHOWN).select("word", "tags").rows()
+        examples = ", ".join(f"{word} ({' '.join(tags)})" for word, tags in shown)
+        job.report.warn(
+            f"{len(checked.conflicts):,} word(s) have conflicting labels, such as {examples}; "
+            "each may take any of its tags, unless one is fixed (see the table conflicts)"
+        )
+    return checked
+
+
+def _read_files(names: list[str], spec: LabelSpec, job: Job) -> list[LabelFile]:
+    found = corpora.find(names, spec, job)
+    options = replace(found.options, tag_column=spec.tag_column)
+    with unchanged_meanwhile(found.sources):
+        return [read_label_file(source, options) for source in found.sources]

@@ -1,0 +1,39 @@
+"""Finding the tagger that a name stands for: a run, or a file."""
+
+from typing import TypeVar
+
+from syntope_core.errors import InputError
+from syntope_core.io.sources import Source
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
+from syntope_core.tagging.tagger import PortableTagger
+from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.specs.corpus import TextSpec
+
+S = TypeVar("S", bound=TextSpec)
+
+
+def find(name: str, spec: S, store: RunStore, inputs: Inputs) -> tuple[PortableTagger, S]:
+    """The tagger, and the spec with the tagger's own --case, --language and --digits."""
+    origin = inputs.file_or_run(name, "tagger", "tagger")
+    if isinstance(origin, Source):
+        tagger = PortableTagger.from_bytes(origin.read(0, origin.size), origin.uri)
+    else:
+        tagger = load_from_run(origin, store)
+    folding = vars(tagger.model.folding)
+    for option, value in folding.items():
+        given = getattr(spec, option)
+        # A language that the tagger lacks still helps to cut raw text, and changes no word's case.
+        if option in spec.model_fields_set and value is not None and given != value:
+            raise InputError(
+                f"the tagger {name} was trained with --{option} {value}, so it cannot be used with "
+                f"--{option} {given}"
+            )
+    return tagger, spec.model_copy(update={key: value for key, value in folding.items() if value})
+
+
+def load_from_run(run: Manifest, store: RunStore) -> PortableTagger:
+    if "tagger" not in run.tables:
+        reason = f"its status is {run.status}" if run.kind == "train" else "only train makes one"
+        raise InputError(f"run {run.run} has no tagger: {reason}")
+    return PortableTagger.from_bytes(store.table(run, "tagger")["file"][0], f"of run {run.run}")

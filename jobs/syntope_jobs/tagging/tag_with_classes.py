@@ -1,0 +1,72 @@
+"""`tag --partition`: give every token of a corpus the class of its word."""
+
+from itertools import accumulate
+
+import polars as pl
+
+from syntope_core.corpus.shards import Corpus
+from syntope_core.io import buckets
+from syntope_core.wordclasses.lexicon import check_size
+from syntope_jobs.corpus import corpora
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging.steps.unseen_words import classify_words
+from syntope_jobs.wordclasses.steps import partitions
+from syntope_jobs.wordclasses.steps.counts import Counts, read_counts
+from syntope_workers.runtime.calls import Task
+from syntope_workers.tagging import classes as class_tasks
+
+
+def run(spec: Tag, job: Job) -> Metrics:
+    """Choose one class for each word of the corpus, and then write the `tokens` table."""
+    [source], spec = partitions.find([str(spec.partition)], spec.corpus, spec, job)
+    corpus = corpora.find(spec.corpus, spec, job)
+    preview = source.preview(spec, job)
+    if preview:
+        check_size(preview)
+    job.start(spec)
+
+    partition = source.load(spec, job)
+    counts = read_counts(corpus, spec, job)
+    words = classify_words(partition, source, counts, job)
+    n_unseen_words = int((~words["known"]).sum())
+    if counts.text.is_restricted:  # a word that was pooled as rare still gets the partition's class
+        others = partition.table.join(words, on="word", how="anti")
+        words = pl.concat([words, others.with_columns(known=True)])
+
+    n_unseen_tokens = _write_tokens(corpus, words, counts, job)
+    if 3 * n_unseen_tokens > counts.text.n_tokens:
+        job.report.warn(
+            "over a third of the tokens are unseen; check --language and the tokenisation"
+        )
+    return counts.text.metrics | {
+        "classes": len(partition.labels),
+        "unseen_words": n_unseen_words,
+        "unseen_tokens": n_unseen_tokens,
+    }
+
+
+def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, job: Job) -> int:
+    """Label every token from `words` (word, class, known), and return how many were unseen."""
+    lexicon_uri = f"{job.scratch}/lexicon.arrow"
+    buckets.write(lexicon_uri, words.to_arrow().to_batches())
+    first_sentences = accumulate(counts.text.sentences_per_shard, initial=0)
+    tasks = (
+        Task(
+            class_tasks.label_tokens,
+            shard,
+            counts.text.folding,
+            lexicon_uri,
+            first_sentence,
+            job.tables.new_part("tokens"),
+        )
+        for shard, first_sentence in zip(corpus.shards(), first_sentences, strict=False)
+    )
+    n_unseen = 0
+    with job.report.step("Tagging", corpus.size, "bytes") as advance:
+        for n_bytes, n_unseen_in_shard in job.executor.run(tasks):
+            n_unseen += n_unseen_in_shard
+            advance(n_bytes)
+    for source in corpus.sources:
+        source.check_unchanged()
+    return n_unseen

@@ -1,0 +1,111 @@
+"""Sentences and labels that a Python program holds, in the place of files.
+
+Jobs read files, since their workers may be elsewhere and a run may be resumed later. So such values
+are written into the store's cache, under a name made from their content.
+"""
+
+import io
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import polars as pl
+
+from syntope_core.errors import InputError
+from syntope_core.io import files
+from syntope_core.store import cache
+from syntope_core.store.runs import RunStore
+
+_TEXT_OPTIONS = ("corpus", "gold", "target")
+_LABEL_OPTIONS = ("labels", "fixed")
+
+
+class InMemoryInputs:
+    """Turns a job's values into files, and keeps those files for as long as its run needs them."""
+
+    def __init__(self, store: RunStore) -> None:
+        self._store = store
+        self._keys: set[str] = set()
+
+    def as_names(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options with the name of a file in the place of each such value."""
+        named = dict(options)
+        for option in {*_TEXT_OPTIONS, *_LABEL_OPTIONS} & options.keys():
+            named[option] = self._names(options[option], option)
+        return named
+
+    def keep_for(self, run: str) -> None:
+        for key in self._keys:
+            cache.use(self._store.uri, "inputs", key, run)
+
+    def _names(self, value: Any, option: str) -> Any:
+        takes_labels = option in _LABEL_OPTIONS
+        if takes_labels and _is_word_list(value):
+            return self._write("words.parquet", _as_parquet(value, option)) if len(value) else []
+        if isinstance(value, str | os.PathLike | Mapping) or not isinstance(value, Iterable):
+            return value
+        names, sentences, pairs = [], [], []
+        for item in value:
+            if takes_labels and _is_word_list(item):
+                names += self._names(item, option)
+            elif takes_labels and _is_pair(item):
+                pairs.append(item)
+            elif isinstance(item, list | tuple):
+                sentences.append(item)
+            else:
+                names.append(item)
+        if pairs:
+            names += self._write("words.parquet", _as_parquet(pairs, option))
+        if sentences:
+            names += self._write("sentences.parquet", _sentences_as_parquet(sentences, option))
+        return names
+
+    def _write(self, name: str, content: bytes) -> list[str]:
+        key = cache.content_key(content)
+        uri = f"{cache.folder_of(self._store.uri, 'inputs', key)}/{name}"
+        self._store.create()
+        if not files.exists(uri) or files.read(uri) != content:  # else it keeps its counts
+            files.write(uri, content)
+        self._keys.add(key)
+        return [uri]
+
+
+def _is_word_list(value: Any) -> bool:
+    """Whether this is a mapping from words to tags, or a data frame of Polars or pandas."""
+    return isinstance(value, Mapping) or hasattr(value, "columns")
+
+
+def _is_pair(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[0], str)
+
+
+def _as_parquet(words: Any, option: str) -> bytes:
+    """A word list as a table. Several tags of a word go into one cell, as in a spreadsheet."""
+    if hasattr(words, "columns"):
+        return _parquet_of(pl.DataFrame(words))
+    try:
+        rows = [
+            (word, tags if tags is None or isinstance(tags, str) else ", ".join(sorted(tags)))
+            for word, tags in (words.items() if isinstance(words, Mapping) else words)
+        ]
+        return _parquet_of(pl.DataFrame(rows, {"word": pl.String, "tag": pl.String}, orient="row"))
+    except (TypeError, ValueError, pl.exceptions.PolarsError):
+        raise InputError(
+            f"{option}: each word needs a tag that is a string, or a list of them"
+        ) from None
+
+
+def _sentences_as_parquet(sentences: list[Any], option: str) -> bytes:
+    """Lists of tokens, or of (token, tag) pairs, in which a tag may be None."""
+    tokens = [[item[0] if _is_pair(item) else item for item in items] for items in sentences]
+    tags = [[(_is_pair(item) and item[1]) or "_" for item in items] for items in sentences]
+    if not all(isinstance(item, str) for items in tokens + tags for item in items):
+        raise InputError(f"{option}: a sentence is a list of tokens, or of (token, tag) pairs")
+    columns = {"tokens": tokens, "upos": tags, "xpos": tags}
+    return _parquet_of(pl.DataFrame(columns, dict.fromkeys(columns, pl.List(pl.String))))
+
+
+def _parquet_of(table: pl.DataFrame) -> bytes:
+    content = io.BytesIO()
+    table.write_parquet(content, row_group_size=50_000)  # a worker reads one group at a time
+    return content.getvalue()

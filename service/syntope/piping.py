@@ -1,0 +1,55 @@
+"""`tag -o`: tagging files straight into CoNLL-U, with no run and no store."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import Any, cast
+
+from syntope.outputs import open_output
+from syntope.progress import progress_display
+from syntope_core.errors import InputError
+from syntope_core.store.runs import RunStore
+from syntope_jobs import specs
+from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.runs.rehearsal import copy_standard_input
+from syntope_jobs.runs.report import Report
+from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging import tag
+from syntope_workers.runtime.placement import Destination
+
+
+def tag_to_file(options: Mapping[str, Any], output: str, store: RunStore) -> dict[str, Any]:
+    """Write CoNLL-U to `output`, or to standard output for "-". Returns the job's metrics.
+
+    The store is only read, and only if the tagger is one of its runs.
+    """
+    spec = cast(Tag, specs.build("tag", options))
+    if not spec.tagger:
+        raise InputError("-o needs --tagger; for classes, use `export --format conllu` afterwards")
+    if spec.name:
+        raise InputError("-o records no run, so there is nothing for --name to name")
+    if not Destination(spec.ray, detached=False).is_here:
+        raise InputError(
+            "-o writes from this process, so it cannot use a Jobs API; use --ray local"
+        )
+
+    report = Report(progress_display(wanted=True))
+    with ExitStack() as resources:
+        resolved = {}
+        if "-" in spec.names():
+            resolved["-"] = os.path.join(resources.enter_context(TemporaryDirectory()), "input")
+            copy_standard_input(resolved["-"])
+        inputs = Inputs(store, resolved, None, report.warn)
+        try:
+            corpus, tagger, spec = tag.find_corpus_and_tagger(spec, store, inputs)
+            if output == "-":
+                stream = sys.stdout.buffer
+            else:
+                stream = resources.enter_context(open_output(output, inputs.sources, store.uri))
+            return tag.write_conllu(corpus, tagger, spec, stream, report)
+        except InputError as error:  # the copy's name would mean nothing to the user
+            raise InputError(
+                str(error).replace(resolved.get("-", "\0"), "standard input")
+            ) from None
