@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import Measured, watch
 
 from syntope_core.corpus import words
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
 
@@ -19,7 +19,9 @@ CLARK = "cluster_neyessenmorph"
 def write_for_peers(files: Sequence[Path], text: Path) -> None:
     """The words that syntope would read, lower-cased, one sentence a line."""
     with text.open("w", encoding="utf-8") as out:
-        for shard in Corpus(tuple(sources.find(list(map(str, files)))[0]), Options()).shards():
+        for shard in Corpus(
+            tuple(sources.find(list(map(str, files)))[0]), ReadingOptions()
+        ).shards():
             tokens = words.read(shard)
             forms = iter(tokens.forms.to_pylist())
             for length in tokens.lengths:

@@ -58,7 +58,7 @@ class RunResults:
         from syntope_core.store import datasets
 
         parts = self._store.parts(self._manifest, name)
-        return pl.scan_pyarrow_dataset(datasets.of_parts(parts, [], schema=SCHEMAS[name]))
+        return pl.scan_pyarrow_dataset(datasets.dataset_from_parts(parts, [], schema=SCHEMAS[name]))
 
     def logs(self, follow: bool = False) -> Iterator[str]:
         """The lines of the run's log. With `follow`, they keep coming until the run has ended."""

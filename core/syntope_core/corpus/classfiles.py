@@ -10,7 +10,7 @@ import polars as pl
 
 from syntope_core.corpus import sniffing
 from syntope_core.corpus import words as corpus_words
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import decoding, delimited, streams, tabular
@@ -56,7 +56,7 @@ def tagged_sentences(source: Source, encoding: str) -> Corpus | None:
         return None
     text = start.decode(decoding.encoding_of(start, encoding), "replace")
     head = decoding.tidied(text.encode(errors="replace")).decode()
-    options = Options(tokenize="spaces", encoding=encoding)
+    options = ReadingOptions(tokenize="spaces", encoding=encoding)
     format = sniffing.format_of(source.uri, head, options)
     lines = [line.strip() for line in head.split("\n") if line.strip()]
     if format == "tagged":  # a list can look like this too, but has one word|class on each line
@@ -68,7 +68,7 @@ def tagged_sentences(source: Source, encoding: str) -> Corpus | None:
     return Corpus((source,), options) if has_sentences else None
 
 
-def _columns_are_sentences(name: str, head: str, lines: list[str], options: Options) -> bool:
+def _columns_are_sentences(name: str, head: str, lines: list[str], options: ReadingOptions) -> bool:
     """Whether a file of columns is running text with one token a line, and not a list of words.
 
     Running text numbers its tokens, or else has blank lines between sentences and repeats some
@@ -98,7 +98,7 @@ def words(source: Source, encoding: str) -> pl.Series:
     return pl.Series([re.sub(r"\t.*| +[0-9]+$", "", line) for _, line in lines])
 
 
-def classes(source: Source, encoding: str) -> pl.DataFrame:
+def read_classes(source: Source, encoding: str) -> pl.DataFrame:
     """Read a file of classes into a frame with the string columns "word" and "class".
 
     The file holds pairs of word and class, Brown's paths, Clark's triples, or a table with a

@@ -20,9 +20,9 @@ _DESCRIPTION_OF_FORMAT = {
 class FileLayout:
     """What a reader must know of one file: its format, and where its words and tags are.
 
-    The user's `Options` hold for a whole corpus, and may say "auto". A layout is what `sniffing`
-    settles on for a single file. Columns go by name in records, and by position in the format
-    "columns".
+    The user's `ReadingOptions` hold for a whole corpus, and may say "auto". A layout is what
+    `sniffing` settles on for a single file. Columns go by name in records, and by position in the
+    format "columns".
     """
 
     format: str  # a key of `_DESCRIPTION_OF_FORMAT`

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadingOptions:
     """The user's options for reading, which hold for every file of a corpus.
 
     What is "auto" or None here is settled for each file, and recorded in its `FileLayout`.

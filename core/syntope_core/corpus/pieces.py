@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from syntope_core.corpus import cutting
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.errors import InputError
 from syntope_core.io import decoding, streams
 from syntope_core.io.sources import Source
@@ -37,7 +37,7 @@ class Piece:
     name: str  # the file's URI, followed by the member's path if the file is an archive
     source: Source
     layout: FileLayout
-    options: Options
+    options: ReadingOptions
     start: int
     size: int
     content: bytes | None = None  # the text, if the driver had to decompress or decode it

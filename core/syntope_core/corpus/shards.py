@@ -9,7 +9,7 @@ from itertools import islice
 
 from syntope_core.corpus import cutting, sniffing, table_cutting
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.pieces import Piece, Shard, record_too_large
 from syntope_core.errors import InputError
 from syntope_core.io import archives, decoding, streams
@@ -44,7 +44,7 @@ class Corpus:
     """The files of a corpus, and the user's options for reading them. Nothing has been read yet."""
 
     sources: tuple[Source, ...]
-    options: Options
+    options: ReadingOptions
 
     @cached_property
     def size(self) -> int:
@@ -77,7 +77,7 @@ class Corpus:
         return Corpus(tuple(with_tags), self.options)
 
 
-def _first_pieces(source: Source, options: Options) -> Iterator[Piece]:
+def _first_pieces(source: Source, options: ReadingOptions) -> Iterator[Piece]:
     """The first piece of a file, or of each member of an archive. It shows the layout."""
     if _is_parquet(source):
         yield from islice(table_cutting.parquet_pieces(source, options, 1), 1)
@@ -91,7 +91,7 @@ def _is_parquet(source: Source) -> bool:
     return source.read(0, 5) == b"PAR1\x15" or source.uri.lower().endswith(".parquet")
 
 
-def _pieces_of_file(source: Source, options: Options, size: int) -> Iterator[Piece]:
+def _pieces_of_file(source: Source, options: ReadingOptions, size: int) -> Iterator[Piece]:
     """Cut a file, or every member of an archive, into pieces of about `size` bytes."""
     if _is_parquet(source):
         yield from table_cutting.parquet_pieces(source, options, size)
@@ -110,7 +110,7 @@ def _pieces_of_file(source: Source, options: Options, size: int) -> Iterator[Pie
 
 
 def _pieces_of_document(
-    name: str, chunks: Chunks, source: Source, options: Options, size: int
+    name: str, chunks: Chunks, source: Source, options: ReadingOptions, size: int
 ) -> Iterator[Piece]:
     """Work out the encoding and layout of one text file or archive member, and cut it up."""
     head, chunks = streams.peeked(chunks)
@@ -153,7 +153,7 @@ def _pieces_of_document(
         raise record_too_large(upcoming.place(0)) from None
 
 
-def _choose_encoding(name: str, head: bytes, options: Options, changes: Counter[str]) -> str:
+def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: Counter[str]) -> str:
     """The encoding to read a document in, given its first bytes. Refuses what is not text."""
     for magic, what in _NOT_TEXT.items():
         if head.startswith(magic):

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.pieces import LINE_COLUMN, Piece
 from syntope_core.corpus.sniffing import record_fields
 from syntope_core.io import decoding, parquet, streams, tabular
@@ -86,7 +86,7 @@ def _group_into_sentences(
         yield lines[0], [list(column) for column in zip(*fields, strict=True)]
 
 
-def parquet_pieces(source: Source, options: Options, size: int) -> Iterator[Piece]:
+def parquet_pieces(source: Source, options: ReadingOptions, size: int) -> Iterator[Piece]:
     """A piece for each row group of a Parquet file, which a worker reads by itself.
 
     A row group of over twice `size` bytes is read here, and cut into pieces that carry their rows.

@@ -97,29 +97,29 @@ class Attempt:
         return f"{self.store}/runs/{self.run}"
 
     @property
-    def kept(self) -> str:
+    def run_scratch(self) -> str:
         """The scratch folder that all of the run's attempts share, which holds its checkpoints."""
         return f"{self.store}/scratch/{self.run}"
 
     @property
     def scratch(self) -> str:
         """The scratch folder of this attempt alone."""
-        return f"{self.kept}/attempt-{self.number}"
+        return f"{self.run_scratch}/attempt-{self.number}"
 
     @property
-    def children(self) -> str:
+    def children_folder(self) -> str:
         """A folder with a file for each run that this run has started."""
-        return f"{self.kept}/children"
+        return f"{self.run_scratch}/children"
 
-    def unpublished(self, table: str, part: str) -> str:
+    def unpublished_uri(self, table: str, part: str) -> str:
         """Where a file of a table lies until the attempt has succeeded."""
         return f"{self.scratch}/tables/{table}/{part}"
 
     def forget_checkpoints(self) -> None:
         """Remove the run's checkpoints. The attempts' own folders and the child runs stay."""
-        for name in files.names_in(self.kept):
+        for name in files.names_in(self.run_scratch):
             if name != "children" and not name.startswith("attempt-"):
-                files.remove(f"{self.kept}/{name}")
+                files.remove(f"{self.run_scratch}/{name}")
 
     def file(self, suffix: str) -> str:
         """The URI of one of the attempt's files: "json", "end" or "log"."""
@@ -194,7 +194,7 @@ class Attempt:
         """
         for table, parts in manifest.tables.items():
             for part in parts:
-                files.move(self.unpublished(table, part), f"{self.folder}/{table}/{part}")
+                files.move(self.unpublished_uri(table, part), f"{self.folder}/{table}/{part}")
         self.record(manifest)
 
     def record(self, manifest: Manifest) -> None:

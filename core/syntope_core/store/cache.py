@@ -124,7 +124,7 @@ def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | No
         record: T = sealed.read_value(f"{entry}/{_RECORD}", record_type)
     except DamagedFile as damage:
         if files.exists(damage.uri):
-            say(rebuilding(damage))
+            say(rebuilding_message(damage))
         return None
     return record
 
@@ -148,6 +148,6 @@ def invalidate(store: str, uri: str) -> None:
         folder = posixpath.dirname(folder)
 
 
-def rebuilding(damage: DamagedFile) -> str:
+def rebuilding_message(damage: DamagedFile) -> str:
     """The line in a run's log that says that a damaged entry is being rebuilt."""
     return f"{damage}; rebuilding it"

@@ -41,7 +41,7 @@ class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
             raise
 
 
-def of_parts(parts: list[str], failures: list[StorageError], **options: Any) -> Any:
+def dataset_from_parts(parts: list[str], failures: list[StorageError], **options: Any) -> Any:
     """The dataset of some Parquet files. If S3 fails as it is read, `failures` gets the error."""
     filesystem: Any = fs.LocalFileSystem()
     if parts and not files.is_local(parts[0]):

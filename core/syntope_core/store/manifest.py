@@ -58,7 +58,7 @@ class Manifest(BaseModel):
     progress: Step | None = None  # likewise
 
     @property
-    def is_going_on(self) -> bool:
+    def is_active(self) -> bool:
         """Whether the run is queued or running."""
         return self.status in ("queued", "running")
 

@@ -190,7 +190,7 @@ def _table_across_runs(
         if table in manifest.tables
         for uri in store.parts(manifest, table)
     ]
-    return datasets.of_parts(
+    return datasets.dataset_from_parts(
         [uri for _, uri in parts],
         failures,
         schema=schema.insert(0, pa.field("run", pa.string())),

@@ -158,9 +158,9 @@ class RunStore:
 
     def manifests(self, before: str | None = None) -> Iterator[Manifest]:
         """The runs' manifests, newest first and read one at a time. `before` is an id."""
-        return self.readable(run for run in self.ids() if before is None or run < before)
+        return self.readable_manifests(run for run in self.ids() if before is None or run < before)
 
-    def readable(self, ids: Iterable[str]) -> Iterator[Manifest]:
+    def readable_manifests(self, ids: Iterable[str]) -> Iterator[Manifest]:
         """The manifests of these runs. A damaged one gives a warning, and does not hide others."""
         for run in ids:
             try:

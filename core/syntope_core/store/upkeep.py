@@ -20,17 +20,17 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, new_id
 
 
-def going_on(store: RunStore) -> Iterator[Manifest]:
+def active_runs(store: RunStore) -> Iterator[Manifest]:
     """The runs that are queued or running, oldest first."""
-    runs = store.readable(files.names_in(f"{store.uri}/active"))
-    return (manifest for manifest in runs if manifest.is_going_on)
+    runs = store.readable_manifests(files.names_in(f"{store.uri}/active"))
+    return (manifest for manifest in runs if manifest.is_active)
 
 
 def delete(store: RunStore, manifest: Manifest) -> int:
     """Remove a run, unless it is going on or a running job reads it. Returns the bytes freed."""
-    if manifest.is_going_on:
+    if manifest.is_active:
         raise Conflict(f"run {manifest.run} is {manifest.status}; cancel it first")
-    for other in going_on(store):
+    for other in active_runs(store):
         if manifest.run in other.resolved.values():
             raise Conflict(f"run {other.run} is {other.status}, and reads run {manifest.run}")
     files.remove(f"{store.folder(manifest.run)}/manifest.json")  # first, so readers see no run
@@ -45,12 +45,12 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
 
     def is_in_use(run: str) -> bool:
         """Whether a run is going on, or was so too recently for its files to be removed."""
-        manifest = next(store.readable([run]), None)
+        manifest = next(store.readable_manifests([run]), None)
         if manifest is None:
             return False
         beat = manifest.heartbeat and datetime.fromtimestamp(manifest.heartbeat.time, UTC)
         last_active = manifest.finished or beat or manifest.created
-        return manifest.is_going_on or now - last_active < unused_for
+        return manifest.is_active or now - last_active < unused_for
 
     freed = 0
     for run in files.names_in(f"{store.uri}/scratch"):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.corpus import classfiles, formats, sniffing
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.sniffing.record_fields import SENTENCE_COLUMNS, WORD_COLUMNS
 from syntope_core.errors import InputError, excerpt
@@ -39,7 +39,7 @@ class LabelFile:
     changes: Counter[str] = field(default_factory=Counter)  # what was not read as written
 
 
-def read_label_file(source: Source, options: Options) -> LabelFile:
+def read_label_file(source: Source, options: ReadingOptions) -> LabelFile:
     """Read a file of any of the kinds. `options` gives its encoding and its column of tags."""
     options = replace(options, format="auto", tokenize="spaces", text_column=None)
     if source.read(0, 4) == b"PAR1":
@@ -79,13 +79,13 @@ def _blocks_are_sentences(lines: list[str]) -> bool:
     return len(blocks) > 1 and 2 * n_like_sentences > len(blocks)
 
 
-def _has_more_than_word_and_tags(source: Source, options: Options) -> bool:
+def _has_more_than_word_and_tags(source: Source, options: ReadingOptions) -> bool:
     """Whether a file of columns is running text with further columns, such as ids or chunks."""
     corpus = classfiles.tagged_sentences(source, options.encoding)
     return corpus is not None and next(corpus.shards())[0].layout.n_columns > 2
 
 
-def _read_sentences(source: Source, options: Options) -> LabelFile:
+def _read_sentences(source: Source, options: ReadingOptions) -> LabelFile:
     """Read tagged sentences with the readers that corpora use."""
     frames = [TOKEN_ROWS.to_frame()]
     changes: Counter[str] = Counter()
@@ -101,7 +101,7 @@ def _read_sentences(source: Source, options: Options) -> LabelFile:
     return LabelFile(source.uri, tokens=_blanks_as_null(pl.concat(frames)), changes=changes)
 
 
-def _read_table(source: Source, options: Options, has_sentences: bool = False) -> LabelFile:
+def _read_table(source: Source, options: ReadingOptions, has_sentences: bool = False) -> LabelFile:
     """Read a table with a header: a row for each word, or else for each token or sentence."""
     table = tabular.open_table(source, options.encoding)
     word = find_any_column(WORD_COLUMNS, table.columns)

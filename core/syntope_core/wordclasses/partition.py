@@ -25,7 +25,7 @@ class Assignment:
     labels: list[str]  # of the classes that hold a word of the vocabulary
 
     @property
-    def unclassed(self) -> int:
+    def n_unclassed(self) -> int:
         """How many words of the vocabulary the partition lacks."""
         return int(np.count_nonzero(self.class_of_word == len(self.labels)))
 

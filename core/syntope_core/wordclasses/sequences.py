@@ -53,11 +53,11 @@ class Sequences:
         symbol that windows put at each end of a sentence.
         """
         if unit.window:
-            return cls.of_windows(Windows.cut(tokens, lengths, unit.window, boundary))
+            return cls.from_windows(Windows.cut(tokens, lengths, unit.window, boundary))
         return cls.consecutive(tokens, offsets_of(lengths), np.ones(len(lengths), np.int64))
 
     @classmethod
-    def of_windows(cls, windows: Windows) -> Self:
+    def from_windows(cls, windows: Windows) -> Self:
         """The same rows and counts as the windows have, without their padding."""
         rows = windows.symbols
         starts = np.arange(0, rows.size, rows.shape[1])
@@ -71,7 +71,7 @@ class Sequences:
         """Read a batch that `Sequences.to_arrow` or `Windows.to_arrow` wrote."""
         rows = batch["symbols"]
         if isinstance(rows, pa.FixedSizeListArray):
-            return cls.of_windows(Windows.from_arrow(batch))
+            return cls.from_windows(Windows.from_arrow(batch))
         return cls.consecutive(
             rows.values.to_numpy(), rows.offsets.to_numpy(), batch["count"].to_numpy()
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_jobs.runs.job import Job
@@ -14,8 +14,8 @@ def folding(spec: TextSpec) -> Folding:
     return Folding(spec.case, spec.language, spec.digits)
 
 
-def reading_options(spec: TextSpec) -> Options:
-    return Options(
+def reading_options(spec: TextSpec) -> ReadingOptions:
+    return ReadingOptions(
         format=spec.input_format,
         tokenize=spec.tokenize,
         language=spec.language,

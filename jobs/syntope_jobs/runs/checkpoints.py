@@ -22,7 +22,7 @@ class Checkpoints:
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        self.folder = attempt.kept
+        self.folder = attempt.run_scratch
         self.calls_skipped = 0  # because an earlier attempt had finished them
 
     def run_tasks(

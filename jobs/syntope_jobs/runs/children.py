@@ -17,9 +17,11 @@ def run_child(parent: Job, spec: Spec) -> Manifest:
 
     Each child needs a name. By that, a resumed parent finds the children that it had started.
     """
-    store, pointers = parent.store, parent.attempt.children
+    store, pointers = parent.store, parent.attempt.children_folder
     ids = (files.read(f"{pointers}/{name}").decode() for name in files.names_in(pointers))
-    child = next((run for run in store.readable(ids) if run.spec["name"] == spec.name), None)
+    child = next(
+        (run for run in store.readable_manifests(ids) if run.spec["name"] == spec.name), None
+    )
     if child:
         attempt = _reopen(child, parent)
     else:
@@ -35,9 +37,9 @@ def run_child(parent: Job, spec: Spec) -> Manifest:
 
 def _reopen(child: Manifest, parent: Job) -> Attempt | None:
     """The next attempt at a child that was started before, unless that has succeeded."""
-    if child.is_going_on:  # its heartbeat may have outlived the parent's by a moment
+    if child.is_active:  # its heartbeat may have outlived the parent's by a moment
         parent.report.say(f"Waiting for run {child.run}, which seems to be going on")
-    while child.is_going_on:
+    while child.is_active:
         time.sleep(0.5)
         child = parent.store.find(child.run)
     if child.status == "succeeded":

@@ -76,7 +76,7 @@ def carry_out(
         succeeded = False
     if not succeeded:
         _withdraw(job)
-    files.discard(attempt.kept)
+    files.discard(attempt.run_scratch)
     return store.find(job.id)
 
 
@@ -112,7 +112,7 @@ def _call_driver(spec: Spec, job: Job) -> Metrics:
                     raise
                 if rebuilt[damage.uri] > _MOST_REBUILDS:
                     raise StorageError(f"{damage}, also after it was written anew") from None
-                job.report.say(cache.rebuilding(damage))
+                job.report.say(cache.rebuilding_message(damage))
                 cache.invalidate(job.store.uri, damage.uri)
                 job.attempt.forget_checkpoints()  # which may say that the file was done
                 job.tables.parts.clear()
@@ -137,7 +137,7 @@ def _record_failure(job: Job, journal: Journal, error: BaseException) -> None:
     bad_input = isinstance(error, InputError)
     is_hopeless = bad_input and attempt.number == 1
     disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    files.discard(attempt.kept if is_hopeless or disk_is_full else attempt.scratch)
+    files.discard(attempt.run_scratch if is_hopeless or disk_is_full else attempt.scratch)
     if isinstance(error, Exception):
         _record(job, journal, "failed", error=explain(error), bad_input=bad_input)
     else:
@@ -158,7 +158,7 @@ def _withdraw(job: Job) -> NoReturn:
     """Tidy up and say why, after someone else has cancelled, resumed or deleted the run."""
     attempt, now = job.attempt, job.store.load(job.id)
     may_go_on = now is not None and now.status != "succeeded"
-    files.discard(attempt.scratch if may_go_on else attempt.kept)
+    files.discard(attempt.scratch if may_go_on else attempt.run_scratch)
     if now is None:
         files.discard(job.store.folder(job.id))
         raise Ended(f"run {job.id} was deleted")

@@ -43,7 +43,7 @@ def reopen(
     If the last attempt had succeeded, and died while publishing its tables, this publishes them
     and returns None.
     """
-    if manifest.is_going_on or manifest.status == "succeeded":
+    if manifest.is_active or manifest.status == "succeeded":
         raise Conflict(f"run {manifest.run} cannot be resumed: its status is {manifest.status}")
     previous = Attempt(store.uri, manifest.run, manifest.attempt)
     if not previous.has_succeeded():

@@ -11,7 +11,7 @@ Advance = Callable[[float], None]  # reports that so many more units of a step a
 _LOG_EVERY = 30  # seconds between a log's lines about one step
 
 
-def ticking(results: Iterable[T], advance: Advance) -> Iterator[T]:
+def reporting_each(results: Iterable[T], advance: Advance) -> Iterator[T]:
     """Pass the results on, and report each as one unit of work."""
     for result in results:
         advance(1)

@@ -25,7 +25,7 @@ def await_turn(store: RunStore, journal: Journal) -> None:
         return other.run < manifest.run or other.status == "running"  # ids sort by time
 
     def is_full() -> bool:
-        ahead = filter(is_ahead, upkeep.going_on(store))
+        ahead = filter(is_ahead, upkeep.active_runs(store))
         return len(list(islice(ahead, jobs_at_once))) == jobs_at_once
 
     if manifest.status == "queued" and is_full():

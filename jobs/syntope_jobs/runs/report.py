@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from syntope_jobs.runs.progress import Advance, Progress, ticking
+from syntope_jobs.runs.progress import Advance, Progress, reporting_each
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Report:
     def collect(self, label: str, results: Iterable[T], total: int) -> list[T]:
         """Wait for the results of `total` calls, and show that as one step."""
         with self.step(label, total, "shards") as advance:
-            return list(ticking(results, advance))
+            return list(reporting_each(results, advance))
 
     @contextmanager
     def timed(self, label: str) -> Iterator[None]:

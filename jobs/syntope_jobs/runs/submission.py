@@ -111,7 +111,7 @@ def follow(run: str, store: RunStore) -> Iterator[str]:
         lines = store.log(manifest)
         yield from lines[n_shown:]
         n_shown = len(lines)
-        if not manifest.is_going_on:
+        if not manifest.is_active:
             return
         time.sleep(2 * POLL_SECONDS)
 

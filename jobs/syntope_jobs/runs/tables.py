@@ -16,8 +16,8 @@ class Tables:
         """The table's next file, for the driver or a worker to write."""
         names = self.parts.setdefault(table, [])
         names.append(f"part-{len(names):05}.parquet")
-        return Part(self._attempt.unpublished(table, names[-1]), SCHEMAS[table])
+        return Part(self._attempt.unpublished_uri(table, names[-1]), SCHEMAS[table])
 
     def uris(self, table: str) -> list[str]:
         """The table's files so far, for a driver that reads back what it has written."""
-        return [self._attempt.unpublished(table, name) for name in self.parts[table]]
+        return [self._attempt.unpublished_uri(table, name) for name in self.parts[table]]

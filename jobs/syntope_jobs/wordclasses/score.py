@@ -22,7 +22,7 @@ def run(spec: Score, job: Job) -> Metrics:
     words = counts.text.vocabulary["word"]
     assignments = {partition.name: partition.over(words) for partition in loaded}
     for partition in loaded:
-        if assignments[partition.name].unclassed and UNKNOWN in partition.table["word"]:
+        if assignments[partition.name].n_unclassed and UNKNOWN in partition.table["word"]:
             job.report.warn(
                 f"{partition.name} has a class for {UNKNOWN}; to put the words that it lacks "
                 "there, repeat its --memory, --max-vocabulary or --vocabulary"

@@ -30,7 +30,7 @@ def run(spec: Embed, job: Job) -> Metrics:
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")
     with executor.pool(spec.device) as pool:
         embedder = Embedder(spec, job, pool)
-        found = mean_vectors.of_words(corpus, text, n_words, embedder, job)
+        found = mean_vectors.mean_word_vectors(corpus, text, n_words, embedder, job)
         [words] = found.layout.grid.levels
         written = embed.write_vectors(
             found, "input", lambda rows: {"text": words[rows.start : rows.stop]}, job, pool

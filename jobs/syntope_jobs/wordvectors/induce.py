@@ -38,7 +38,7 @@ def _find_vectors(name: str, job: Job) -> Vectors:
     """The vectors of the named run, which must have one for each word of a list."""
     origin = job.inputs.file_or_run(name, "vectors", "vectors")
     if isinstance(origin, Manifest):
-        vectors = cell_sources.of_run(origin, "input", job)
+        vectors = cell_sources.vectors_from_run(origin, "input", job)
         if len(vectors.layout.grid.factors) <= 1 and vectors.layout.templates == 1:
             return vectors
     raise InputError(f"--vectors: {name} is not an `embed` run of a corpus's words")

@@ -52,7 +52,7 @@ def run(spec: Probe, job: Job) -> Metrics:
         queries = PatternQueries(counts, job, pool)
         frame_rows = _measure_frames(spec, assignment, unit, embedder, queries)
 
-        word_vectors = mean_vectors.of_words(
+        word_vectors = mean_vectors.mean_word_vectors(
             corpus, counts.text, len(counts.text.vocabulary), embedder, job
         )
         layers = list(word_vectors.layers)

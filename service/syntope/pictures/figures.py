@@ -4,16 +4,16 @@ from collections.abc import Callable, Iterator
 
 from syntope.pictures.charts import Figure
 from syntope.pictures.embeddings import decompose, emergence, independence, polytope
-from syntope.pictures.wordclasses import classes, count, criteria, evaluate, score, space
+from syntope.pictures.wordclasses import count, criteria, evaluate, induce, score, space
 from syntope.pictures.wordvectors import probe
 from syntope.results import RunResults
 
 # By the name that `report --figure` takes: the tables that a figure needs, and the function that
 # builds it, which returns None if there is nothing to draw. A run's first is its main figure.
 FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
-    "hierarchy": ({"hierarchy", "classes"}, classes.hierarchy),
-    "search": ({"search_trace"}, classes.search),
-    "transitions": ({"transitions", "classes"}, classes.transitions),
+    "hierarchy": ({"hierarchy", "classes"}, induce.hierarchy),
+    "search": ({"search_trace"}, induce.search),
+    "transitions": ({"transitions", "classes"}, induce.transitions),
     "confusion": ({"confusion"}, evaluate.confusion),
     "space": ({"points"}, space.points),
     "criteria": ({"criteria"}, criteria.accuracy),
@@ -31,7 +31,7 @@ FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
 }
 
 
-def of(run: RunResults, only: str | None = None) -> Iterator[tuple[str, Figure]]:
+def build_figures(run: RunResults, only: str | None = None) -> Iterator[tuple[str, Figure]]:
     """Build the run's figures one by one, or `only` the one of that name, each with its name."""
     for name, (needed_tables, build) in FIGURES.items():
         if only not in (None, name) or not needed_tables <= set(run.tables):

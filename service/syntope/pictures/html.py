@@ -52,7 +52,9 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
 
 def run_page(run: RunResults, root: str | None = None) -> str:
     """A run's page: its status, metrics, classes, figures, tables and options."""
-    drawn = [(name, figure, drawing.inline(figure, name)) for name, figure in figures.of(run)]
+    drawn = [
+        (name, figure, drawing.inline(figure, name)) for name, figure in figures.build_figures(run)
+    ]
     previews = {table: _preview(run, table) for table in run.tables if table != "tagger"}
     return render_page(
         "run.html",

@@ -18,11 +18,11 @@ def render(run: RunResults, uri: str, figure: str | None = None) -> bytes:
         if figure:
             raise InputError("--figure is for a .png or .svg; a .html has every figure")
         return html.run_page(run).encode()
-    first = next(figures.of(run, figure), None)
+    first = next(figures.build_figures(run, figure), None)
     if first is not None:
         _, found = first
         return drawing.png(found) if suffix == ".png" else drawing.svg(found).encode()
-    names = [name for name, _ in figures.of(run)]
+    names = [name for name, _ in figures.build_figures(run)]
     if names:
         given = excerpt(figure or "")
         raise NotFound(f"run {run.id} has no figure {given}; it has {', '.join(names)}")

@@ -74,7 +74,7 @@ def _add_monitoring(app: FastAPI, service: Service) -> None:
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> bytes:
         """Request times and the numbers of queued and running jobs, in Prometheus's format."""
-        going_on = Counter[str](run.status for run in upkeep.going_on(service.store))
+        active_runs = Counter[str](run.status for run in upkeep.active_runs(service.store))
         for status in ("queued", "running"):
-            runs.labels(status).set(going_on[status])
+            runs.labels(status).set(active_runs[status])
         return prometheus.generate_latest(registry)

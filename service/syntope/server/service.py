@@ -47,7 +47,7 @@ class Service:
         _refuse_remote_code(request)
 
         def draft() -> Manifest:
-            if len(list(upkeep.going_on(self.store))) >= _MOST_WAITING:
+            if len(list(upkeep.active_runs(self.store))) >= _MOST_WAITING:
                 raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
             return rehearsal.draft(spec, self.store, self._allowed_prefixes)
 

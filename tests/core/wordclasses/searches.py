@@ -36,7 +36,7 @@ def search_of(sentences, classes, objective, window, times=1, size=K):
     shard = indexing.gather(indexing.spread(tally, sharding, range(1)), 0, sharding)
     counts = np.array([sum(s.count(word) for s in sentences) * times for word in WORDS])
     identity = Statistics.from_tallies(
-        Sequences.of_windows(tally), Sequences.of_windows(tally.bags())
+        Sequences.from_windows(tally), Sequences.from_windows(tally.bags())
     )
     problem = Problem(window, counts, identity, seed=0)
     stage = Stage(objective, size, range(len(WORDS)), (0.0,), spelling_weight=0.5, shortlist=K)

@@ -58,7 +58,7 @@ def test_windows_of_one_width_merge_as_sequences_do(first, second, window, parts
     shards = [windows_of(first, window), windows_of(second, window, times)]
     batches = list(zip(*(shard.tally().split_by_bag(parts) for shard in shards), strict=True))
     merged = [Windows.merge(part) for part in batches]
-    expected = Sequences.total([Sequences.of_windows(shard) for shard in shards])
+    expected = Sequences.total([Sequences.from_windows(shard) for shard in shards])
 
     def total(tallies):
         found = [counter(Sequences.from_arrow(tally.to_arrow())) for tally in tallies]
@@ -73,7 +73,7 @@ def test_a_tally_of_many_windows_is_the_same_for_any_order():
     rng = np.random.default_rng(0)
     rows = rng.zipf(1.5, (50_000, 3)).astype(np.int32) & 0xFFFF
     tallies = [Windows(r, np.ones(len(r))).tally() for r in (rows, rng.permutation(rows))]
-    assert counter(Sequences.of_windows(tallies[0])) == Counter(map(tuple, rows.tolist()))
+    assert counter(Sequences.from_windows(tallies[0])) == Counter(map(tuple, rows.tolist()))
     assert tallies[0].to_arrow() == tallies[1].to_arrow()
 
 
@@ -83,7 +83,7 @@ def test_a_vocabulary_too_large_for_packed_keys_is_counted_exactly(window):
     tokens = (np.random.default_rng(0).integers(0, 4, 5000) << 29).astype(np.int32)
     found = Windows.cut(tokens, np.array([5000]), window, boundary=2**31 - 1)
     padded = [2**31 - 1, *tokens.tolist(), 2**31 - 1]
-    for tally in Sequences.of_windows(found.tally()), Sequences.of_windows(found).tally():
+    for tally in Sequences.from_windows(found.tally()), Sequences.from_windows(found).tally():
         assert counter(tally) == Counter(zip(*(padded[i:] for i in range(window)), strict=False))
 
 

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import syntope
 from syntope_core.corpus import classfiles, shards, words
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.embeddings.cells import gridfile, table
 from syntope_core.io import documents, files, sources, tabular
 from tests import s3
@@ -237,7 +237,7 @@ def test_any_bytes_give_counts_or_a_clean_error(file, tokenize, skip):
     Path(file[0]).write_bytes(file[1])
     with suppress(syntope.InputError):
         corpus = shards.Corpus(
-            tuple(sources.find([file[0]])[0]), Options(tokenize=tokenize, skip_errors=skip)
+            tuple(sources.find([file[0]])[0]), ReadingOptions(tokenize=tokenize, skip_errors=skip)
         )
         for shard in corpus.shards(300):
             encoded = words.encode(shard, words.Folding())
@@ -265,7 +265,7 @@ def test_any_bytes_give_classes_cells_or_a_clean_error(file):
     with suppress(syntope.InputError):
         [source] = sources.find([name])[0]
         if name.startswith("p."):
-            assert classfiles.classes(source, "utf-8").null_count().row(0) == (0, 0)
+            assert classfiles.read_classes(source, "utf-8").null_count().row(0) == (0, 0)
         elif name.endswith(".csv"):
             assert table.read(tabular.open_table(source), [], "staged").layout.rows > 0
         else:

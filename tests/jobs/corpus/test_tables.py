@@ -22,14 +22,14 @@ from syntope_core.io import sources
 )
 def test_class_files_are_read_as_their_programs_write_them(write, name, content):
     [source] = sources.find([str(write(name, content))])[0]
-    assert classfiles.classes(source, "utf-8").rows() == [("café", "0"), (",", "1")]
+    assert classfiles.read_classes(source, "utf-8").rows() == [("café", "0"), (",", "1")]
 
 
 def test_a_word_that_clustercat_cut_inside_a_character_is_no_error(write):
     [source] = sources.find([str(write("classes", b"a\t1\n" + "ж".encode() * 63 + b"\xd0\t2\n"))])[
         0
     ]
-    assert len(classfiles.classes(source, "utf-8")) == 2
+    assert len(classfiles.read_classes(source, "utf-8")) == 2
 
 
 def test_a_word_with_two_classes_keeps_its_first_with_a_warning(write):

@@ -169,7 +169,7 @@ def test_groups_that_share_no_values_withhold_only_the_confounded_shares(command
     assert set(run.table("components")["component"]) == {"(mean)", "f3"}
 
     assert "withheld" in command("compare", run.id, run.id).out
-    drawn = dict(figures.of(run))
+    drawn = dict(figures.build_figures(run))
     assert list(drawn) == ["interactions", "shares"]
     assert "do not determine the shares of f1, f2" in drawn["shares"].cut
     refused = command("decompose", "cells.parquet", "--missing", "fit", "--reconstruct", "f3")

@@ -20,12 +20,12 @@ from tests.service.pictured import AWKWARD, MARKUP, induction, manifest, stored
 
 def drawn(run):
     """The text in each of a run's figures, which must be well-formed."""
-    trees = {name: ElementTree.fromstring(drawing.svg(f)) for name, f in figures.of(run)}
+    trees = {name: ElementTree.fromstring(drawing.svg(f)) for name, f in figures.build_figures(run)}
     return {name: " ".join(tree.itertext()) for name, tree in trees.items()}
 
 
 def figure(run, name):
-    return dict(figures.of(run, name))[name]
+    return dict(figures.build_figures(run, name))[name]
 
 
 def rows(chart, layer=0):
@@ -95,7 +95,7 @@ def test_a_transition_is_a_share_of_its_source():
 
 
 def test_a_thousand_classes_are_cut_and_the_figures_say_so():
-    found = dict(figures.of(induction(2000, 1000)))
+    found = dict(figures.build_figures(induction(2000, 1000)))
     assert all("1,000 classes" in figure.cut for figure in found.values())
     assert len(rows(found["hierarchy"].chart, 2)) == charts.MOST_ROWS
     assert len(rows(found["transitions"].chart)) == charts.MOST_ROWS**2

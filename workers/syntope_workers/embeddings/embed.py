@@ -92,7 +92,7 @@ def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
         ]
     except DamagedFile as damage:
         if files.exists(damage.uri):  # else it is a layer that no job has asked for yet
-            log.append(cache.rebuilding(damage))
+            log.append(cache.rebuilding_message(damage))
         return None
     return widths[0] if len(set(widths)) == 1 else None
 

@@ -46,7 +46,7 @@ def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Stati
     buckets.write(uri, [merged.to_arrow()])
     if isinstance(merged, Windows):
         return Statistics.from_tallies(
-            Sequences.of_windows(merged), Sequences.of_windows(merged.bags())
+            Sequences.from_windows(merged), Sequences.from_windows(merged.bags())
         )
     return Statistics.from_tallies(merged, merged.bags())
 

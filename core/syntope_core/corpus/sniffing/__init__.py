@@ -10,7 +10,7 @@ This module chooses the format. The others find what a reader of that format nee
 import re
 
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.sniffing import columns, prose, record_fields
 from syntope_core.io.column_names import find_any_column
 
@@ -18,7 +18,7 @@ _CONLLU_START = re.compile(r"# (sent_id|newdoc id|global\.columns) =|1(-\d+)?(\t
 _ID_OR_LABEL = re.compile(r"[0-9A-Z_-]{2,}|[0-9]")
 
 
-def sniff(name: str, head: str, options: Options) -> FileLayout:
+def sniff(name: str, head: str, options: ReadingOptions) -> FileLayout:
     """The layout of a text file. `head` is its start, in whole lines unless it has only one."""
     lines = [line for line in head.split("\n") if line.strip()]
     format = format_of(name, head, options) if options.format == "auto" else options.format
@@ -39,7 +39,7 @@ def sniff(name: str, head: str, options: Options) -> FileLayout:
     return prose.with_prose_settings(FileLayout("text"), [head], options)
 
 
-def format_of(name: str, head: str, options: Options) -> str:
+def format_of(name: str, head: str, options: ReadingOptions) -> str:
     """The --input-format that a file's name and start suggest."""
     lines = [line for line in head.split("\n") if line.strip()]
     suffix = re.sub(r"\.(gz|xz|zst|bz2)$", "", name.lower()).rpartition(".")[2]
@@ -62,7 +62,7 @@ def format_of(name: str, head: str, options: Options) -> str:
     return "tagged" if _tag_separator(head) and options.tokenize != "unicode" else "text"
 
 
-def _is_tabbed_table(lines: list[str], options: Options) -> bool:
+def _is_tabbed_table(lines: list[str], options: ReadingOptions) -> bool:
     """Whether lines with tabs are a TSV table, and not text whose tabs are only white space.
 
     They are a table if a header names a column of words and one of sentences. They are also one if

@@ -5,7 +5,7 @@ from collections import Counter
 from statistics import median
 
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.sniffing.record_fields import TAG_COLUMNS, WORD_COLUMNS, find_tag_columns
 from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
 from syntope_core.io.delimited import Dialect
@@ -73,7 +73,7 @@ def _is_numbered(rows: list[list[str]]) -> bool:
     return len(rows[0]) > 1 and sum(row[0].isdigit() for row in rows) >= 0.9 * len(rows)
 
 
-def layout_of_columns(name: str, lines: list[str], options: Options) -> FileLayout:
+def layout_of_columns(name: str, lines: list[str], options: ReadingOptions) -> FileLayout:
     """The layout of a file of one token a line.
 
     The user's options choose the columns of the word and the tags. Failing those, a header does,

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 
 # The scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer, kana and Han.
 UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
@@ -17,7 +17,9 @@ _ATTACHED_MARK = re.compile(r"(?:\w\w[,;?!،؟।]|[^\W\d]{4}\.)[\"'”’)]*(?!
 _SEPARATE_MARK = re.compile(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)")
 
 
-def with_prose_settings(layout: FileLayout, texts: Sequence[Any], options: Options) -> FileLayout:
+def with_prose_settings(
+    layout: FileLayout, texts: Sequence[Any], options: ReadingOptions
+) -> FileLayout:
     """The layout with `raw` and `wrapped` settled, from the options and some sample texts."""
     sample = "\n\n".join(text for text in texts if isinstance(text, str))
     raw = options.tokenize == "unicode"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import Options
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.sniffing.prose import with_prose_settings
 from syntope_core.errors import InputError
 from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
@@ -22,7 +22,7 @@ SENTENCE_COLUMNS = ("sent_id", "sentence_id", "sentence #", "sentence", "sent")
 _LIST_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
 
 
-def find_tag_columns(columns: Sequence[str], options: Options) -> dict[str, str]:
+def find_tag_columns(columns: Sequence[str], options: ReadingOptions) -> dict[str, str]:
     """The column for "upos" and for "xpos": the one that the user named, or else the usual one."""
     if options.tag_column:
         column = find_column(options.tag_column, columns) or options.tag_column
@@ -32,7 +32,7 @@ def find_tag_columns(columns: Sequence[str], options: Options) -> dict[str, str]
 
 
 def layout_from_sample(
-    format: str, name: str, sample: Mapping[str, list[Any]], options: Options
+    format: str, name: str, sample: Mapping[str, list[Any]], options: ReadingOptions
 ) -> FileLayout:
     """The layout of the file `name`, from a sample that gives the first values of each column."""
     columns = list(sample)
@@ -100,7 +100,7 @@ def _tags_line_up(texts: list[Any], tags: list[Any]) -> bool:
     return sum(length(a) == length(b) for a, b in zip(texts, tags, strict=True)) >= 0.9 * len(texts)
 
 
-def layout_of_json_lines(name: str, lines: list[str], options: Options) -> FileLayout:
+def layout_of_json_lines(name: str, lines: list[str], options: ReadingOptions) -> FileLayout:
     """The layout of a JSON Lines file, from its first lines that are not blank."""
     if re.match(r"\s*(\[\s*\{|[\[{]\s*$)", lines[0]):
         raise InputError(
@@ -123,7 +123,7 @@ def layout_of_json_lines(name: str, lines: list[str], options: Options) -> FileL
     return layout_from_sample("jsonl", name, sample, options)
 
 
-def layout_of_delimited(name: str, head: str, options: Options, quoted: bool) -> FileLayout:
+def layout_of_delimited(name: str, head: str, options: ReadingOptions, quoted: bool) -> FileLayout:
     """The layout of a CSV or TSV file, from its start. Without `quoted`, it is plain TSV."""
     dialect = Dialect.sniff(head, name) if quoted else Dialect.unquoted_tsv(head)
     if (options.text_column or "").isdigit() and options.text_column not in dialect.header:

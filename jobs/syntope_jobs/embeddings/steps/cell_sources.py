@@ -35,7 +35,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     factors = spec.factors if side == "input" else spec.output_factors
     scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
     cells = (
-        of_run(origin, side, job)
+        vectors_from_run(origin, side, job)
         if isinstance(origin, Manifest)
         else _from_file(origin, prefix, factors, spec.encoding, scratch)
     )
@@ -88,7 +88,7 @@ def write_factors(grid: Grid, side: Side, job: Job) -> None:
     )
 
 
-def of_run(run: Manifest, side: Side, job: Job) -> Vectors:
+def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
     """The vectors that an earlier run stored. Its inputs serve as outputs if it has none."""
     side = side if "output_vectors" in run.tables else "input"
     layers: dict[int | None, list[VectorBlock]] = {}

@@ -14,7 +14,7 @@ from syntope_core.embeddings.interactions.plan import (
 )
 from syntope_core.io import files
 from syntope_jobs.runs.job import Job
-from syntope_jobs.runs.progress import ticking
+from syntope_jobs.runs.progress import reporting_each
 from syntope_workers.embeddings import decompose as decompose_tasks
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.calls import ActorCall
@@ -66,10 +66,10 @@ def decompose_layer(
     with job.report.step(
         f"Decomposing{label}", len(splits) + len(slabs) + len(pages), "shards"
     ) as advance:
-        list(ticking(map_on_pool(pool, splits), advance))
+        list(reporting_each(map_on_pool(pool, splits), advance))
         each = map_on_pool(pool, analyses)
-        totals = reduce(SumsOfSquares.plus, ticking(each, advance))
-        for page in ticking(map_on_pool(pool, joins), advance):
+        totals = reduce(SumsOfSquares.plus, reporting_each(each, advance))
+        for page in reporting_each(map_on_pool(pool, joins), advance):
             found |= {subset: found.get(subset, 0) + part for subset, part in page.items()}
     files.discard(folder)
     return totals, {s: spectra.singular_values(x) if x.ndim == 2 else x for s, x in found.items()}

@@ -19,7 +19,7 @@ def over_vocabulary(pinned: Partition | None, text: Text, n_classes: int, job: J
     pins = pinned.over(words)
     if len(pins.labels) > n_classes:
         raise InputError(f"{pinned.name} pins {len(pins.labels)} classes; raise --classes to that")
-    n_absent = len(pinned.table) - (len(words) - pins.unclassed)
+    n_absent = len(pinned.table) - (len(words) - pins.n_unclassed)
     if n_absent:
         or_pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.report.warn(f"{n_absent:,} word(s) of {pinned.name} are not in the corpus{or_pooled}")

@@ -32,9 +32,9 @@ def chosen_distance(spec: DistanceSpec) -> Distance:
 
 def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
     """Warn if the partition called `name` lacks some of the corpus's words."""
-    if assignment.unclassed:
+    if assignment.n_unclassed:
         job.report.warn(
-            f"{name} lacks {assignment.unclassed:,} word(s), which share one extra class"
+            f"{name} lacks {assignment.n_unclassed:,} word(s), which share one extra class"
         )
 
 
@@ -62,7 +62,7 @@ def score(
     for name, statistics in count_patterns(assignments, counts, unit, job, pool).items():
         assignment = assignments[name]
         information = Information.from_statistics(statistics, identity, distance)
-        size = {"classes": len(assignment.labels), "unclassed_words": assignment.unclassed}
+        size = {"classes": len(assignment.labels), "unclassed_words": assignment.n_unclassed}
         rows.append(size | asdict(information))
         warn_of_unclassed(name, assignment, job)
         if information.once_seen_share > _MOSTLY_ONCE_SEEN:

@@ -31,7 +31,9 @@ class _LayerRecord:
     first_unknown: int | None  # the commonest of those
 
 
-def of_words(corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: Job) -> Vectors:
+def mean_word_vectors(
+    corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: Job
+) -> Vectors:
     """The mean vectors of the corpus's `n_words` most frequent words, at the job's layers."""
     description = embedder.description()
     layers = embedder.chosen_layers(description)
