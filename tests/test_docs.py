@@ -2,6 +2,8 @@ import doctest
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -52,13 +54,15 @@ def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-classes.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/first-classes.md", "docs/tutorial.md"])
 def test_the_first_commands_that_a_reader_types_are_valid(page):
     lines = [
         shlex.split(line, comments=True) for line in "".join(code_blocks(page, "sh")).split("\n")
     ]
     commands = [
-        line[1:] for line in lines if line[:1] == ["./run"] and line[1:] not in ([], ["test"])
+        line[1:]
+        for line in lines
+        if line[:1] in (["./run"], ["syntope"]) and line[1:] not in ([], ["test"])
     ]
     assert commands
     for words in commands:
@@ -66,15 +70,31 @@ def test_the_first_commands_that_a_reader_types_are_valid(page):
         assert all((ROOT / word).exists() for word in words if word.startswith("jobs/"))
 
 
+def test_the_first_screen_of_the_readme_makes_a_tagger(tmp_path, monkeypatch):
+    monkeypatch.delenv("SYNTOPE_STORE", raising=False)
+    shutil.copytree(ROOT / "jobs/examples", tmp_path / "jobs/examples")
+    python = shlex.quote(sys.executable)
+    script = code_blocks("README.md", "sh")[0].partition("./run test")[0]
+    script = script.replace("python3 ", f"{python} ").replace("./run ", f"{python} -m syntope ")
+    done = subprocess.run(
+        ["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr
+    tags = re.findall(r"^\d+\t\S+\t_\t(\w+)\t", done.stdout, re.MULTILINE)
+    assert tags == ["DET", "NOUN", "VERB", "DET", "ADJ", "NOUN", "PUNCT"], done.stdout
+
+
 def test_the_python_examples_run_as_they_are(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SYNTOPE_STORE", raising=False)
     shutil.copytree(ROOT / "jobs/examples", "jobs/examples")
-    jobs, information, interactions = code_blocks("docs/python.md", "python")
+    jobs, taggers, information, interactions = code_blocks("docs/python.md", "python")
     names = {}
     exec(jobs + interactions, names)
     assert len(names["store"].runs()) == 3
     assert names["w"].grad.any()
+    exec(taggers, names)
+    assert names["tags"] == ["NOUN", "VERB", "NOUN"]
     example = doctest.DocTestParser().get_doctest(information, names, "python.md", None, 0)
     assert doctest.DocTestRunner().run(example) == (0, 2)
 
