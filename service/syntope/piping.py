@@ -16,7 +16,8 @@ from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.rehearsal import copy_standard_input
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.tagging import tag
+from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
+from syntope_jobs.tagging.tag_to_stream import write_conllu
 from syntope_workers.runtime.placement import Destination
 
 
@@ -43,12 +44,12 @@ def tag_to_file(options: Mapping[str, Any], output: str, store: RunStore) -> dic
             copy_standard_input(resolved["-"])
         inputs = Inputs(store, resolved, None, report.warn)
         try:
-            corpus, tagger, spec = tag.find_corpus_and_tagger(spec, store, inputs)
+            corpus, tagger, spec = find_corpus_and_tagger(spec, store, inputs)
             if output == "-":
                 stream = sys.stdout.buffer
             else:
                 stream = resources.enter_context(open_output(output, inputs.sources, store.uri))
-            return tag.write_conllu(corpus, tagger, spec, stream, report)
+            return write_conllu(corpus, tagger, spec, stream, report)
         except InputError as error:  # the copy's name would mean nothing to the user
             raise InputError(
                 str(error).replace(resolved.get("-", "\0"), "standard input")

@@ -19,10 +19,12 @@ def signs_of_misreading(vocabulary: pl.DataFrame, n_sentences: int, folding: Fol
         warnings.append(
             "many words have punctuation stuck to them; for raw prose, add --tokenize unicode"
         )
+    # Untagged text has a slash in few of its words, and text with tags in nearly all.
     if share_of_tokens(r"./[^/]{1,12}$") > 0.4:
         warnings.append(
             "many words look like word/TAG; if so, add --input-format tagged --skip-errors"
         )
+    # A text may well quote a few HTML tags, but not in one token out of fifty.
     if share_of_tokens(r"^(<|</?(p|div|br|span|a|b)\b.*|&?nbsp;?)$") > 0.02:
         warnings.append("the text seems to hold HTML, which is read as words")
     # Without a language, İ is lower-cased to i and a combining dot.

@@ -32,7 +32,8 @@ class Folding:
     """The rules for which forms count as one word.
 
     Corpora, gold files and files of classes are all folded by this class, so that their words
-    match.
+    match. So is the text that a saved tagger reads: a change to these rules must leave the words of
+    existing tagger files as they were.
     """
 
     case: str = "fold"  # or "keep"

@@ -73,9 +73,18 @@ def as_misc(classes: pl.Series) -> pl.Series:
 
 def as_json(rows: pl.DataFrame) -> str:
     """The rows as a JSON list of objects. Polars cannot write bytes, so Python writes those."""
-    if "Binary" in str(rows.schema):  # the type's name, at any depth of lists and structs
+    if any(map(_holds_bytes, rows.dtypes)):
         return json.dumps(rows.to_dicts(), default=str)
     return rows.write_json()
+
+
+def _holds_bytes(dtype: Any) -> bool:
+    """Whether a type is Binary, at any depth of lists and structs."""
+    if isinstance(dtype, pl.Struct):
+        return any(_holds_bytes(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List | pl.Array):
+        return _holds_bytes(dtype.inner)
+    return dtype == pl.Binary
 
 
 def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, excel: bool) -> None:
@@ -85,10 +94,8 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
     for index, part in enumerate(parts):
         rows = pl.DataFrame(part)
         cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in rows])
-        if {"word", "tag"} <= set(rows.columns) and rows["tag"].dtype == pl.String:
-            # Words with tags may come back as labels. The `tokens` of a partition have no tags.
-            may_come_back = "form" not in rows.columns or rows["tag"].count()
-            returning = {"word", "form"}.intersection(rows.columns if may_come_back else [])
+        if {"word", "tag"} <= set(rows.columns):  # such a table may come back as labels
+            returning = {"word", "form"}.intersection(rows.columns)
             cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 

@@ -2,8 +2,9 @@
 
 Learning, in the order of use:
 
-    label_files, label_checks   reading a person's labels, and finding slips in them
-    profile, vectors            what a corpus says of its words, with no labels
+    label_files, label_sniffing reading a person's labels
+    label_checks, labels        joining them into one set, and finding their slips
+    sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next
     training, regression        adding what a token's context says
@@ -14,5 +15,6 @@ Tagging, which imports none of those, nor SciPy:
     tagger                      a model with its tokenising, and its file
     model, scoring, spelling    the tags of tokens
     tokenising                  cutting raw text as the corpus was cut
-    conllu                      writing the result
+    conllu, tagsets             writing the result
+    evaluation                  judging it against gold tags
 """

@@ -46,6 +46,9 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
         for file in [LabelFile("", tokens=TOKEN_ROWS.to_frame()), *files]
     )
     words = _with_a_row_for_each_tag(words, set(tokens["tag"].drop_nulls()))
+    # CoNLL-U has the tag "proper noun" as proper_noun, and may have come back as labels.
+    spaced = {re.sub(r"\s+", "_", tag): tag for tag in words["tag"].drop_nulls() if " " in tag}
+    tokens = tokens.with_columns(pl.col("tag").replace(spaced))
 
     warnings = [f"{n:,} {change}" for file in files for change, n in file.changes.items()]
     warnings += [
@@ -64,7 +67,7 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
             f"the labels have {uses['tag'].n_unique():,} different tags, and a tagger takes at "
             f"most {MOST_TAGS}; check which column of {uses['file'][-1]} holds the tags"
         )
-    left_out, spelling_warnings = _misspelt_tags(uses)
+    left_out, spelling_warnings = _misspelt_tags(uses, set(words.filter("fixed")["tag"]))
     words = words.filter(~pl.col("tag").is_in(left_out).fill_null(False))
     tokens = tokens.with_columns(pl.col("tag").replace(left_out, None) if left_out else "tag")
 
@@ -96,8 +99,8 @@ def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:
 def _with_a_row_for_each_tag(words: pl.DataFrame, sentence_tags: set[str]) -> pl.DataFrame:
     """Split a cell such as "NOUN, VERB" into its tags.
 
-    A tag may itself be "proper noun" or "N|Sg". So a cell is split only if one of its parts is
-    Universal or is used alone, and no tagged sentence has the cell as a tag.
+    A comma or semicolon with a space after it always parts two tags. But a tag may itself be
+    "proper noun" or "N|Sg", so other marks do that only if the parts are Universal or used alone.
     """
     cells = set(words["tag"].drop_nulls())
     known = UNIVERSAL_TAGS | sentence_tags | cells
@@ -105,6 +108,8 @@ def _with_a_row_for_each_tag(words: pl.DataFrame, sentence_tags: set[str]) -> pl
     def tags_in(cell: str | None) -> list[str | None]:
         if cell is None or cell in sentence_tags:
             return [cell]
+        if re.search(r"\w[,;] ", cell):
+            return [*re.split(r"[,;] +", cell)]
         parts = [part for part in re.split(_BETWEEN_TAGS, cell) if part]
         is_a_list = bool(parts) and (
             known.issuperset(parts) or (cell.isupper() and not known.isdisjoint(parts))
@@ -115,7 +120,7 @@ def _with_a_row_for_each_tag(words: pl.DataFrame, sentence_tags: set[str]) -> pl
     return words.with_columns(tag=tags).explode("tag")
 
 
-def _misspelt_tags(uses: pl.DataFrame) -> tuple[list[str], list[str]]:
+def _misspelt_tags(uses: pl.DataFrame, fixed_tags: set[str]) -> tuple[list[str], list[str]]:
     """The tags to leave out, and a warning for each tag that looks like a slip for another.
 
     Among Universal tags a slip is certain, and one stray tag would move all output to XPOS, so its
@@ -135,9 +140,16 @@ def _misspelt_tags(uses: pl.DataFrame) -> tuple[list[str], list[str]]:
         meant = next(
             (other for other in candidates if _is_slip(tag, other, count, is_universal)), None
         )
-        if meant and is_universal and meant in UNIVERSAL_TAGS and count <= _RARE_TAG:
+        # A short tag such as DEM may well be meant, though it is one letter from DET.
+        is_certain = meant in UNIVERSAL_TAGS and (
+            len(str(meant)) > 3 or sorted(tag.upper()) == sorted(str(meant))
+        )
+        if is_universal and is_certain and count <= _RARE_TAG and tag not in fixed_tags:
             left_out.append(tag)
-            warnings.append(f"{where} was left out, since it looks like a misspelling of {meant}")
+            warnings.append(
+                f"{where} was left out, since it looks like a misspelling of {meant}; correct it, "
+                "or keep it by giving the word in --fixed"
+            )
         elif meant:
             warnings.append(f"{where} looks like a misspelling of {meant}, but is kept as it is")
         elif is_universal:
@@ -168,18 +180,37 @@ def _is_slip(tag: str, other: str, count: int, is_universal: bool) -> bool:
 
 
 def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> pl.DataFrame:
-    """The listed words that another row, or a tagged sentence, gives a tag that a row lacks."""
+    """The words whose labels disagree.
+
+    A listed word has a conflict if another row, or a tagged sentence, gives it a tag that its row
+    lacks. A token has one if two copies of its sentence give it different tags.
+    """
     listed = words.drop_nulls("tag")
     listed = listed.with_columns(word=folding.words(listed["word"]))
-    in_sentences = tokens.select("tag", "file", word=folding.words(tokens["form"])).drop_nulls()
-    said = pl.concat([listed, in_sentences], how="diagonal").group_by("word")
-    fewest_in_a_row = (
-        listed.group_by("word", "row").agg(n=pl.n_unique("tag")).group_by("word").min()
+    sentence = ["file", "sentence"]
+    tagged = tokens.with_columns(
+        word=folding.words(tokens["form"]),
+        text=pl.col("form").str.join("\n").over(sentence),
+        position=pl.int_range(pl.len()).over(sentence),
+    ).drop_nulls("tag")
+    disputed = tagged.filter(pl.n_unique("tag").over("text", "position") > 1)
+    disputed = disputed.filter(pl.n_unique("file").over("text") > 1)
+
+    tags_in_rows = listed.group_by("word", "row").agg(fewest=pl.n_unique("tag"))
+    fewest = tags_in_rows.group_by("word").agg(pl.min("fewest"))
+    columns = ["word", "tag", "file"]
+    labels = pl.concat(
+        [
+            listed.select(columns),
+            tagged.join(listed, "word", "semi").select(columns),
+            disputed.select(columns),
+        ]
     )
     return (
-        said.agg(tags=pl.col("tag").unique().sort(), files=pl.col("file").unique().sort())
-        .join(fewest_in_a_row, "word")
-        .filter(pl.col("tags").list.len() > pl.col("n"))
+        labels.group_by("word")
+        .agg(tags=pl.col("tag").unique().sort(), files=pl.col("file").unique().sort())
+        .join(fewest, "word", "left")
+        .filter(pl.col("tags").list.len() > pl.col("fewest").fill_null(1))
         .select("word", "tags", "files")
         .sort("word")
     )

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
 
 import numpy as np
 import polars as pl
@@ -16,17 +16,18 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.io import decoding, spreadsheets, streams, tabular
 from syntope_core.io.column_names import find_any_column
 from syntope_core.io.sources import Source
+from syntope_core.tagging import label_sniffing
 from syntope_core.tagging.labels import WORD_LABELS
-from syntope_core.tagging.tagsets import NO_TAG
+from syntope_core.tagging.tagsets import NO_TAG, UNIVERSAL_TAGS
 
 TOKEN_ROWS = pl.Schema(
     {"sentence": pl.Int64(), "form": pl.String(), "upos": pl.String(), "xpos": pl.String()}
 )
 
-_TAG_COLUMNS = ("tag", "tags", "upos", "pos", "xpos", "label", "class")
-_MEANS_NO = ("", "0", "no", "n", "false")  # in the column `fixed`
-_TOKEN_WITH_TAG = r"^(.+)/([A-Z][A-Z0-9$+_-]*)$"  # in text where only some tokens have a tag
-_HEADER_WITHIN_LINES = 12  # a title may stand above it
+_COMMENT = r"#+ +(?![A-Z]+$)\S"  # but "# SYM" is a label
+# What the column `fixed` may hold.
+_MEANS_YES = ("1", "yes", "y", "true", "x", "fixed")
+_MEANS_NO = ("", "0", "no", "n", "false", "-")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class LabelFile:
     words: pl.DataFrame = field(default_factory=WORD_LABELS.to_frame)
     tokens: pl.DataFrame = field(default_factory=TOKEN_ROWS.to_frame)
     changes: Counter[str] = field(default_factory=Counter)  # what was not read as written
+
+    def __str__(self) -> str:
+        """The words that finish "the file was read as …"."""
+        if len(self.tokens):
+            return f"{self.tokens['sentence'].n_unique():,} sentence(s)"
+        return f"a list of {self.words['word'].n_unique():,} word(s)"
 
 
 def read_label_file(source: Source, options: ReadingOptions) -> LabelFile:
@@ -52,31 +59,16 @@ def read_label_file(source: Source, options: ReadingOptions) -> LabelFile:
     format = sniffing.format_of(source.uri, text[: streams.CHUNK], options)
     if format in ("conllu", "jsonl"):
         return _read_sentences(source, options)
-    if any(map(_is_header, lines[:_HEADER_WITHIN_LINES])):
-        return _read_table(source, options, has_sentences=_blocks_are_sentences(lines))
+    header = label_sniffing.find_header(lines)
+    if header is not None:
+        return _read_table(source, options, label_sniffing.number_blocks(lines[header + 1 :]))
     if format == "tagged" and any(len(line.split()) > 1 for line in lines):
         return _read_sentences(source, options)
-    if format == "text" and re.search(_TOKEN_WITH_TAG, "\n".join(text.split()), re.MULTILINE):
+    if format == "text" and "\t" not in text and label_sniffing.has_tokens_with_tags(text):
         return _read_partly_tagged_text(source.uri, lines)
     if format == "columns" and _has_more_than_word_and_tags(source, options):
         return _read_sentences(source, options)
     return _read_pairs(source.uri, lines)
-
-
-def _is_header(line: str) -> bool:
-    names = {name.strip() for name in re.split(r'[\t;,|"]+', line.lower())}
-    is_label = len(names - {""}) == 2 and line.split()[-1].isupper() and not line.isupper()
-    return bool(names & {*WORD_COLUMNS} and names & {*_TAG_COLUMNS}) and not is_label
-
-
-def _blocks_are_sentences(lines: list[str]) -> bool:
-    """Whether blank lines divide sentences, and not a list that is grouped by tag or by letter."""
-    blocks = [list(rows) for filled, rows in groupby(lines, lambda x: bool(x.strip())) if filled]
-    n_like_sentences = sum(
-        len({row.split()[-1] for row in rows}) > 1 and len({row[0] for row in rows}) > 1
-        for rows in blocks
-    )
-    return len(blocks) > 1 and 2 * n_like_sentences > len(blocks)
 
 
 def _has_more_than_word_and_tags(source: Source, options: ReadingOptions) -> bool:
@@ -101,54 +93,76 @@ def _read_sentences(source: Source, options: ReadingOptions) -> LabelFile:
     return LabelFile(source.uri, tokens=_blanks_as_null(pl.concat(frames)), changes=changes)
 
 
-def _read_table(source: Source, options: ReadingOptions, has_sentences: bool = False) -> LabelFile:
-    """Read a table with a header: a row for each word, or else for each token or sentence."""
+def _read_table(source: Source, options: ReadingOptions, blocks: Sequence[int] = ()) -> LabelFile:
+    """Read a table with a header: a row for each word, or else for each token or sentence.
+
+    `blocks` numbers the stretches between blank lines that the rows of a text file are in.
+    """
     table = tabular.open_table(source, options.encoding)
     word = find_any_column(WORD_COLUMNS, table.columns)
     tag = table.column(options.tag_column) if options.tag_column else None
-    tag = tag or find_any_column(_TAG_COLUMNS, table.columns)
+    tag = tag or find_any_column(label_sniffing.TAG_COLUMNS, table.columns)
     sentence = find_any_column(SENTENCE_COLUMNS, table.columns)
     if not word or not tag:
         return _read_sentences(source, options)
-    if has_sentences and not table.find("suggested"):
-        return _read_sentences(source, replace(options, format="columns"))
     if sentence:  # a `tokens` table has both the form and the word, and the form keeps its case
         word = table.find("form") or word
 
     columns = {"word": word, "tag": tag, "fixed": table.find("fixed"), "sentence": sentence}
     present = {name: column for name, column in columns.items() if column}
     frames = [f.select(**present).cast(pl.String) for f in table.frames([*present.values()])]
-    rows = pl.concat([pl.DataFrame(schema=dict.fromkeys(present, pl.String)), *frames])
-    rows = _blanks_as_null(rows)
+    rows = pl.concat(
+        [pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), *frames], how="diagonal"
+    )
+    rows = _blanks_as_null(rows).with_columns(pl.col("fixed").fill_null("").str.to_lowercase())
+    _check_rows(rows, table)
+    if not isinstance(table, tabular.ParquetTable):
+        rows = rows.with_columns(spreadsheets.unguard_words(rows["word"]))
+    rows = rows.with_columns(pl.col("fixed").is_in(_MEANS_YES))
+
+    are_tokens = False
+    if label_sniffing.column_numbers_sentences(rows["sentence"]):
+        rows = rows.with_columns(pl.col("sentence").forward_fill().rle_id().cast(pl.Int64))
+        are_tokens = True
+    elif len(blocks) == len(rows) and not table.find("suggested"):
+        rows = rows.with_columns(sentence=pl.Series(blocks, dtype=pl.Int64))
+        are_tokens = label_sniffing.blocks_are_sentences(rows)
+    return _as_label_file(
+        source.uri, rows.drop_nulls("word"), are_tokens and not rows["fixed"].any()
+    )
+
+
+def _check_rows(rows: pl.DataFrame, table: tabular.Table) -> None:
     lacks_word = rows["word"].is_null() & rows["tag"].is_not_null()
     if lacks_word.any():
         raise InputError(f"{table.place(lacks_word.arg_true()[0])}: this tag has no word")
-    rows = rows.drop_nulls("word")
-    if not isinstance(table, tabular.ParquetTable):
-        rows = rows.with_columns(spreadsheets.unguard_words(rows["word"]))
-
-    # A column called `sentence` may number the tokens' sentences, or give each word an example.
-    if sentence and not rows["sentence"].str.contains(" .* ").any():
-        numbers = pl.col("sentence").forward_fill().rle_id().cast(pl.Int64)
-        return LabelFile(
-            source.uri, tokens=rows.select(numbers, form="word", upos="tag", xpos="tag")
+    is_unclear = ~rows["fixed"].is_in([*_MEANS_YES, *_MEANS_NO])
+    if is_unclear.any():
+        row = is_unclear.arg_true()[0]
+        raise InputError(
+            f"{table.place(row)}: the column fixed takes yes or no, "
+            f"not {excerpt(rows['fixed'][row])}"
         )
-    marks = rows.get_column("fixed", default=pl.repeat("", len(rows), eager=True))
-    is_fixed = ~marks.fill_null("").str.to_lowercase().is_in(_MEANS_NO)
-    return LabelFile(source.uri, words=rows.select("word", "tag", fixed=is_fixed))
+
+
+def _as_label_file(name: str, rows: pl.DataFrame, are_tokens: bool) -> LabelFile:
+    """From rows of (sentence, word, tag, fixed)."""
+    if are_tokens:
+        return LabelFile(name, tokens=rows.select("sentence", form="word", upos="tag", xpos="tag"))
+    return LabelFile(name, words=rows.select("word", "tag", "fixed"))
 
 
 def _read_partly_tagged_text(name: str, lines: list[str]) -> LabelFile:
     """Read a sentence on each line, in which some tokens are written as word/TAG."""
     token = pl.col("token")
-    tag = token.str.extract(_TOKEN_WITH_TAG, 2)
+    tag = token.str.extract(label_sniffing.TOKEN_WITH_TAG, 2)
     tokens = (
         pl.DataFrame({"token": [line.split() for line in lines if line.strip()]})
         .with_columns(sentence=pl.int_range(pl.len()))
         .explode("token")
         .select(
             "sentence",
-            form=pl.coalesce(token.str.extract(_TOKEN_WITH_TAG, 1), token),
+            form=pl.coalesce(token.str.extract(label_sniffing.TOKEN_WITH_TAG, 1), token),
             upos=tag,
             xpos=tag,
         )
@@ -158,27 +172,27 @@ def _read_partly_tagged_text(name: str, lines: list[str]) -> LabelFile:
 
 def _read_pairs(name: str, lines: list[str]) -> LabelFile:
     """Read a word and its tags on each line. Blank lines may make these the tokens of sentences."""
-    filled = [line for line in lines if line.strip()]
-    separator = classfiles.choose_separator(filled)
+    filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    separator = classfiles.choose_separator([line for _, line in filled])
+    entries = [
+        (number, block, _fields(line, separator))
+        for (number, line), block in zip(filled, label_sniffing.number_blocks(lines), strict=True)
+        if "\t" in line or not re.match(_COMMENT, line)
+    ]
+    # A third field is taken for a second tag only if it is a tag elsewhere. It may be a gloss.
+    known_tags = UNIVERSAL_TAGS | {fields[1] for _, _, fields in entries if len(fields) > 1}
     rows = []
-    block = 0
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            block += 1
-        elif not re.match(r"#+ +\S+ ", line) or "\t" in line:  # else it is a comment
-            word, *tags = _fields(line, separator)
-            if not word or any(map(str.isdigit, tags[1:])) or len(tags) > 3:
-                raise InputError(
-                    f"{name}, line {number}: expected a word and its tag, but found {excerpt(line)}"
-                    "; a table with other columns needs a header that names word and tag"
-                )
-            rows.append((block, word, " ".join(tags)))
-    schema = {"sentence": pl.Int64, "word": pl.String, "tag": pl.String}
+    for number, block, (word, *tags) in entries:
+        if not word or not known_tags.issuperset(tags):
+            raise InputError(
+                f"{name}, line {number}: expected a word and its tag, but found "
+                f"{excerpt(lines[number - 1])}; a table with other columns needs a header that "
+                "names word and tag, and a sentence needs its tags in capitals, as in word/TAG"
+            )
+        rows.append((block, word, ", ".join(tags), False))
+    schema = {"sentence": pl.Int64()} | WORD_LABELS
     pairs = _blanks_as_null(pl.DataFrame(rows, schema, orient="row"))
-    if _blocks_are_sentences(lines):
-        tokens = pairs.select("sentence", form="word", upos="tag", xpos="tag")
-        return LabelFile(name, tokens=tokens)
-    return LabelFile(name, words=pairs.select("word", "tag", fixed=False))
+    return _as_label_file(name, pairs, label_sniffing.blocks_are_sentences(pairs))
 
 
 def _fields(line: str, separator: str) -> list[str]:

@@ -1,6 +1,7 @@
 """What a person has said about words and sentences."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -38,6 +39,21 @@ class Labels:
     def tag_names(self) -> pl.Series:
         """The tags in use, sorted. A tag's number is its place here."""
         return pl.concat([self.words["tag"], self.tags.drop_nulls()]).unique().sort()
+
+    def without_repeats(self) -> Self:
+        """The labels without the tags that an earlier copy of the same sentence already gives.
+
+        Such a tag is no further evidence, and would give the answer away to the estimate.
+        """
+        sentences = np.repeat(np.arange(len(self.lengths)), self.lengths)
+        tokens = pl.DataFrame({"form": self.forms, "tag": self.tags, "sentence": sentences})
+        place = pl.struct(
+            "tag",
+            text=pl.col("form").str.join("\n").over("sentence"),
+            position=pl.int_range(pl.len()).over("sentence"),
+        )
+        tags = tokens.select(pl.when(place.is_first_distinct()).then("tag")).to_series()
+        return replace(self, tags=tags)
 
     def word_labels(self, folding: Folding) -> pl.DataFrame:
         """The word labels with their words folded, each once, sorted."""

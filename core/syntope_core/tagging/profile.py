@@ -21,11 +21,10 @@ class Induction(NamedTuple):
 
     n_classes: int
     objective: str
-    seed: int
 
 
 # A corpus with too few words for one of these may give it fewer classes.
-INDUCTIONS = (Induction(17, "abstraction", 0), Induction(45, "ci", 0), Induction(100, "brown", 0))
+INDUCTIONS = (Induction(17, "abstraction"), Induction(45, "ci"), Induction(100, "brown"))
 MAX_WORDS = 300_000  # rarer words are tagged by spelling and context, like unseen ones
 
 # A neighbour is counted in four groupings: by its class in each induction, and as itself if it is

@@ -49,7 +49,7 @@ class TrainingReport:
     suspects: pl.DataFrame
 
 
-def write_report(
+def build_report(
     model: TaggerModel,
     profile: CorpusProfile,
     labels: Labels,

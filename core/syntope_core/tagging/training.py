@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Float32s, Int64s
+from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
 from syntope_core.errors import InputError
 from syntope_core.tagging.kernel import word_table
 from syntope_core.tagging.labels import Labels, places_in
@@ -24,7 +24,7 @@ from syntope_core.tagging.regression import (
     feature_weights,
     fit_window,
 )
-from syntope_core.tagging.report import Forecasts, TrainingReport, write_report
+from syntope_core.tagging.report import Forecasts, TrainingReport, build_report
 from syntope_core.tagging.scoring import (
     CASE,
     CLASSES,
@@ -52,13 +52,16 @@ def train(profile: CorpusProfile, labels: Labels) -> tuple[TaggerModel, Training
     """A tagger, and what its labels say about it."""
     if labels.tag_names().is_empty():
         raise InputError("the labels hold no tag; give at least one word a tag")
+    n_tagged_tokens = labels.tags.count()
+    labels = labels.without_repeats()
     folding = profile.folding
     lexicon = fit_lexicon(word_table(profile, labels.labelled_words(folding)), labels, folding)
     opinions = lexicon.opinions(np.arange(len(lexicon.table.words)))
 
     model = _learn_from_sample(_word_model(profile, lexicon, opinions), profile)
     model, forecasts = _learn_from_sentences(model, labels, lexicon, opinions)
-    return model, write_report(model, profile, labels, lexicon, opinions, forecasts)
+    report = build_report(model, profile, labels, lexicon, opinions, forecasts)
+    return model, replace(report, labelled_tokens=n_tagged_tokens)
 
 
 def _word_model(profile: CorpusProfile, lexicon: Lexicon, opinions: Float32s) -> TaggerModel:
@@ -96,16 +99,13 @@ def _learn_from_sample(model: TaggerModel, profile: CorpusProfile) -> TaggerMode
         return model
     entries = windows.entries[:, tokens]
 
-    # Constant keys hide the word itself, and the spelling of a word that it would give away.
-    own_features = windows.features.copy()
-    own_features[:, (WORD, *CLASSES)] = _HIDDEN_WORD
-    common = np.flatnonzero(counts[windows.rows] > _RARE_COUNT)
-    own_features[common[:, None], np.array(SPELLING)] = _HIDDEN_SPELLING
+    own_features = _with_word_hidden(windows.features, counts[windows.rows] > _RARE_COUNT)
     targets = shares[entries[0]]
     zeros = np.zeros_like(targets)
     examples = Examples(entries, own_features, windows.features, zeros, shares, zeros, targets)
     learnt, _ = fit_window(examples, SELF_TRAINING)
 
+    # A known word keeps only what its capital says. Its spelling is in the lexicon already.
     own, *others = (
         feature_weights(part.keys, SELF_TRAINED_WEIGHT * part.weights[:-1].astype(np.float32))
         for part in learnt.by_offset
@@ -118,9 +118,18 @@ def _learn_from_sample(model: TaggerModel, profile: CorpusProfile) -> TaggerMode
     mean = add_up_windows(window.tables(windows.features, shares), entries).mean(axis=0)
     window.transitions[0] = -mean
 
+    # An unseen word starts from what the regression says of a hidden one.
     logits = model.logits.copy()
     logits[-1] = mean + own.score(np.full((1, 1 + len(CLASSES)), _HIDDEN_WORD, np.uint64))[0]
     return replace(model, logits=logits, spelling=own, window=window)
+
+
+def _with_word_hidden(features: UInt64s, is_common: Bools) -> UInt64s:
+    """Put constant keys in the place of each word, and of a spelling that would give it away."""
+    hidden = features.copy()
+    hidden[:, (WORD, *CLASSES)] = _HIDDEN_WORD
+    hidden[np.flatnonzero(is_common)[:, None], np.array(SPELLING)] = _HIDDEN_SPELLING
+    return hidden
 
 
 def _draw_tokens(counts: Int64s, eligible: Bools) -> Int64s:

@@ -5,9 +5,11 @@ import polars as pl
 _MOST_WORDS = 100_000  # the most frequent
 _LONGEST_ENDING = 4
 _SHORTEST_STEM = 2
-_FEWEST_WORDS = 3  # of a class, that must have an ending
-_LEAST_SHARE = 0.03  # of a class's words
+_FEWEST_WORDS = 5  # of a class, that must have an ending
+_LEAST_SHARE = 0.05  # of a class's words
 _LEAST_LIFT = 1.5  # how many times commoner an ending must be in its class than among all words
+_BONUS_PER_LETTER = 1.15  # so that -ing beats -g, which says little more
+_LEAST_WEIGHT = 0.1  # below this, an ending is only noise among a closed class's rare words
 _MOST_ENDINGS = 4
 
 
@@ -33,10 +35,14 @@ def typical_endings(classes: pl.DataFrame) -> dict[int, list[str]]:
         endings.filter(pl.col("ending").str.contains(r"^[\p{L}\p{M}]+$"))
         .group_by("class", "class_size", "n_words", "ending")
         .len()
-        .with_columns(lift=lift, weight=share * lift.log())
+        .with_columns(
+            lift=lift,
+            weight=share * lift.log() * _BONUS_PER_LETTER ** pl.col("ending").str.len_chars(),
+        )
         .filter(
             pl.col("len") >= _FEWEST_WORDS, share >= _LEAST_SHARE, pl.col("lift") >= _LEAST_LIFT
         )
+        .filter(pl.col("weight") >= _LEAST_WEIGHT)
         .sort("weight", "ending", descending=[True, False])
     )
     typical: dict[int, list[str]] = {}

@@ -17,7 +17,8 @@ def run_child(parent: Job, spec: Spec) -> Manifest:
 
     Each child needs a name. By that, a resumed parent finds the children that it had started.
     """
-    store, pointers = parent.store, parent.attempt.children_folder
+    store = parent.store
+    pointers = parent.attempt.children_folder
     ids = (files.read(f"{pointers}/{name}").decode() for name in files.names_in(pointers))
     child = next(
         (run for run in store.readable_manifests(ids) if run.spec["name"] == spec.name), None

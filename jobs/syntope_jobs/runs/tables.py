@@ -1,5 +1,9 @@
 """The tables that a driver writes. They stay in scratch until the run has succeeded."""
 
+from collections.abc import Collection
+
+import pyarrow as pa
+
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.parts import Part
 from syntope_core.store.schemas import SCHEMAS
@@ -12,11 +16,12 @@ class Tables:
         self._attempt = attempt
         self.parts: dict[str, list[str]] = {}  # the names of each table's files
 
-    def new_part(self, table: str) -> Part:
-        """The table's next file, for the driver or a worker to write."""
+    def new_part(self, table: str, without: Collection[str] = ()) -> Part:
+        """The table's next file, for the driver or a worker to write, `without` some columns."""
         names = self.parts.setdefault(table, [])
         names.append(f"part-{len(names):05}.parquet")
-        return Part(self._attempt.unpublished_uri(table, names[-1]), SCHEMAS[table])
+        schema = pa.schema(column for column in SCHEMAS[table] if column.name not in without)
+        return Part(self._attempt.unpublished_uri(table, names[-1]), schema)
 
     def uris(self, table: str) -> list[str]:
         """The table's files so far, for a driver that reads back what it has written."""

@@ -58,7 +58,7 @@ def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, job: Job)
             counts.text.folding,
             lexicon_uri,
             first_sentence,
-            job.tables.new_part("tokens"),
+            job.tables.new_part("tokens", without=("tag", "probability")),
         )
         for shard, first_sentence in zip(corpus.shards(), first_sentences, strict=False)
     )

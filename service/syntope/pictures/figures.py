@@ -9,7 +9,8 @@ from syntope.pictures.wordvectors import probe
 from syntope.results import RunResults
 
 # By the name that `report --figure` takes: the tables that a figure needs, and the function that
-# builds it, which returns None if there is nothing to draw. A run's first is its main figure.
+# builds it, which returns None if there is nothing to draw. The first that a run has is its main
+# figure.
 FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
     "hierarchy": ({"hierarchy", "classes"}, induce.hierarchy),
     "search": ({"search_trace"}, induce.search),

@@ -231,3 +231,24 @@ def test_schemathesis_finds_no_server_error(run, monkeypatch):
 
             if mode == schemathesis.GenerationMode.POSITIVE or operation.query or operation.body:
                 answers()
+
+
+def test_a_tagger_answers_at_once_even_on_a_read_only_server(run):
+    syntope.train("a.txt", labels={"the": "DET", "cat": "NOUN", "runs": "VERB"}, name="tagger")
+    http = client(writable=False)
+    answers = [
+        http.post("/v1/runs/tagger/tag", json=body).json()
+        for body in ({"text": "The cat runs"}, {"sentences": [["The", "cat", "runs"]]})
+    ]
+    [tokens] = answers[0]["sentences"]
+    assert [(t["form"], t["tag"]) for t in tokens] == [
+        ("The", "DET"),
+        ("cat", "NOUN"),
+        ("runs", "VERB"),
+    ]
+    assert answers[0] == answers[1]
+    for body in ({}, [], {"text": 1}, {"sentences": ["a"]}, {"text": "a", "sentences": []}):
+        assert http.post("/v1/runs/tagger/tag", json=body).status_code == 400
+    assert "only train makes one" in http.post("/v1/runs/pets/tag", json={"text": "a"}).text
+    assert http.get("/runs/tagger").status_code == 200
+    assert len(syntope.Store().runs()) == 2

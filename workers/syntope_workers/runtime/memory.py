@@ -1,8 +1,8 @@
 """The memory plan: how --memory is shared out among a job's processes, and what each step needs.
 
-Every estimate of memory is in this module. The plan is kept by choosing the number of workers, the
-size of the vocabulary and how much an actor caches; the system does not enforce it. The allowances
-are what `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
+Every estimate that depends on --memory is in this module. The plan is kept by choosing the number
+of workers, the size of the vocabulary and how much an actor caches; the system does not enforce it.
+The allowances are what `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
 
     --memory = Ray and the driver + the vocabulary + workers × (a worker + its room for shards)
 """
@@ -91,7 +91,7 @@ def room_for_shards_on(device: str, plan: MemoryPlan) -> int:
 
 
 def _for_vocabulary(memory: int) -> int:
-    """It gets a third of what is left beyond the least that a job needs."""
+    """The vocabulary gets a third of the memory beyond the least that a job needs."""
     return max(memory - SMALLEST_WITH_RAY, 0) // 3
 
 
@@ -106,8 +106,10 @@ def most_words(memory: int | None) -> int:
 
 # In bytes. An actor has tables of patterns and of bags, the old ones while they grow, and a
 # snapshot. The driver has two actors' counts and their sum, and the pairs that it merges by.
-_ACTOR_PER_PATTERN, _DRIVER_PER_PATTERN = 160, 128
-_ACTOR_PER_PAIR, _DRIVER_PER_PAIR = 16, 40
+_ACTOR_PER_PATTERN = 160
+_DRIVER_PER_PATTERN = 128
+_ACTOR_PER_PAIR = 16
+_DRIVER_PER_PAIR = 40
 _ACTOR_PER_WORD = 80
 _ACTOR_PER_SPELLING_COUNT = 8
 _PER_CONTEXT = 36  # while its shard is gathered, which is when a shard takes the most

@@ -28,7 +28,7 @@ class TaggedShard:
     read_as: Counter[str]  # a layout's description -> the number of such files that start here
 
 
-def tag_to_file(shard: Shard, tagger: PortableTagger, uri: str) -> TaggedShard:
+def tag_to_scratch(shard: Shard, tagger: PortableTagger, uri: str) -> TaggedShard:
     """Tag a shard, and keep its tokens until the numbers of its sentences are known."""
     summary, tokens = _tag_shard(shard, tagger)
     buckets.write(uri, [buckets.from_frame(tokens)])
@@ -36,7 +36,7 @@ def tag_to_file(shard: Shard, tagger: PortableTagger, uri: str) -> TaggedShard:
 
 
 def write_tokens(uri: str, first_sentence: int, part: Part) -> None:
-    """Write what `tag_to_file` kept as a part of the table `tokens`."""
+    """Write what `tag_to_scratch` kept as a part of the table `tokens`."""
     tokens = conllu.number_sentences(pl.DataFrame(buckets.read(uri)), first_sentence)
     part.write(tokens.to_arrow())
 

@@ -1,1 +1,13 @@
-"""Trager et al., "Compositional Structures in Neural Embeddings and Interaction Decompositions"."""
+"""Trager et al., "Compositional Structures in Neural Embeddings and Interaction Decompositions".
+
+The decomposition
+    components                        Proposition 1
+    plan, slabs                       dividing the work by coordinate
+    replicates, spectra               a cell's mean and its noise, and a component's rank
+    design, completion, estimates     grids with missing cells
+
+Conditional independence
+    statements                        Theorem 3: the pairs of components that must vanish
+    independence, findings            measuring those pairs, and removing them
+    emergence                         Example 12: how components change in training
+"""

@@ -1,1 +1,13 @@
-"""Pretrained models: loading them, and reading vectors off their layers. This needs no Ray."""
+"""Pretrained models: loading them, and reading vectors off their layers. This needs no Ray.
+
+Loading
+    request                           what a driver asks for
+    hub, hub_cache, mirror            fetching one commit of a model
+    model_files, loading, families/   its files, and how each family of models is read
+    failures                          whether the model or the machine is at fault
+
+Running
+    tokens, stretches                 from texts to batches that fit the model
+    extraction                        from batches to vectors
+    shortcuts, prefixes               faster passes, each checked against the plain one
+"""

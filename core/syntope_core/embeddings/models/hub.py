@@ -23,7 +23,7 @@ from syntope_core.embeddings.models.mirror import Mirror
 from syntope_core.embeddings.models.model_files import (
     SETTINGS,
     SUPPORTING,
-    Snapshot,
+    ModelSnapshot,
     missing_files,
     needed_files,
     settings_in,
@@ -38,7 +38,7 @@ _REFUSALS = (401, 403, 404)
 _NO_SUCH_ROUTE = (404, 405, 501)  # how a mirror answers a request for a list of files
 
 
-def fetch(name: str, revision: str | None) -> Snapshot:
+def fetch(name: str, revision: str | None) -> ModelSnapshot:
     """Download a model, or fall back on an earlier download where the hub does not give it."""
     revision = revision or constants.DEFAULT_REVISION
     mirror = Mirror(name)
@@ -77,7 +77,7 @@ def fetch(name: str, revision: str | None) -> Snapshot:
             return earlier
         raise failure(name, error) from None
     hub_cache.remember_commit(name, revision, commit)
-    return Snapshot(folder, commit, settings_in(folder))
+    return ModelSnapshot(folder, commit, settings_in(folder))
 
 
 def failure(name: str, error: BaseException) -> Exception:

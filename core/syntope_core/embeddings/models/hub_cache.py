@@ -10,7 +10,7 @@ from huggingface_hub import constants, errors
 from syntope_core.embeddings.models.model_files import (
     SETTINGS,
     SUPPORTING,
-    Snapshot,
+    ModelSnapshot,
     missing_files,
     module_folders,
     modules,
@@ -45,7 +45,7 @@ def remember_commit(name: str, revision: str, commit: str) -> None:
         files.write(str(reference), commit.encode())
 
 
-def earlier_download(name: str, revision: str, hub_is_failing: bool) -> Snapshot | None:
+def earlier_download(name: str, revision: str, hub_is_failing: bool) -> ModelSnapshot | None:
     """The copy in the hub's cache, unless it lacks a file.
 
     Another program may have made the copy, and left no list of the commit's files. Such a copy is
@@ -66,14 +66,14 @@ def earlier_download(name: str, revision: str, hub_is_failing: bool) -> Snapshot
             "the hub was not reached, and the copy in its cache does not tell whether this is a "
             "sentence-transformers model; it is read as a plain one"
         )
-        return Snapshot(folder, commit, settings_in(folder), () if known else (doubt,))
+        return ModelSnapshot(folder, commit, settings_in(folder), () if known else (doubt,))
     # Without a tokenizer.json, the tokenizer is built from the supporting files.
     patterns = (
         SETTINGS if "tokenizer.json" in listed or not hub_is_failing else SETTINGS + SUPPORTING
     )
     if missing_files(folder, needed_files(folder, listed, patterns)):
         return None
-    return Snapshot(folder, commit, settings_in(folder))
+    return ModelSnapshot(folder, commit, settings_in(folder))
 
 
 def record_files(name: str, commit: str, listed: set[str]) -> None:

@@ -30,7 +30,9 @@ def load(request: ModelRequest, device: str) -> Encoder:
         logging.getLogger(library).setLevel(logging.ERROR)
     try:
         if _is_folder(request.name):
-            snapshot = model_files.Snapshot(Path(request.name), _fingerprint(Path(request.name)))
+            snapshot = model_files.ModelSnapshot(
+                Path(request.name), _fingerprint(Path(request.name))
+            )
             # An actor that is restarted asks for the revision that the job began with.
             asked = request.revision or ""
             if asked.startswith(_FOLDER) and asked != snapshot.revision:
@@ -63,7 +65,7 @@ def load(request: ModelRequest, device: str) -> Encoder:
         ) from None
 
 
-def _load(request: ModelRequest, snapshot: model_files.Snapshot, device: str) -> Encoder:
+def _load(request: ModelRequest, snapshot: model_files.ModelSnapshot, device: str) -> Encoder:
     """Load a model from its files on this machine, as the class of its family."""
     folder = str(snapshot.folder)
     dtype = getattr(torch, request.dtype)

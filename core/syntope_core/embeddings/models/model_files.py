@@ -32,7 +32,7 @@ WEIGHTS = (
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class ModelSnapshot:
     """A model's files on this machine."""
 
     folder: Path

@@ -69,83 +69,87 @@ class ExchangeSearch:
 
         Yields the checkpoint after each sweep, and calls `on_block` after each block.
         """
-        now = self._checkpoint
-        stage = self._stages[now.stage]
-        state = SearchState(stage, Version(now.stage, now.sweep, block=0), now.class_of_word)
-        class_sizes = np.bincount(now.class_of_word, minlength=stage.n_classes + 1)
+        checkpoint = self._checkpoint
+        stage = self._stages[checkpoint.stage]
+        state = SearchState(
+            stage, Version(checkpoint.stage, checkpoint.sweep, block=0), checkpoint.class_of_word
+        )
+        class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
 
-        for temperature in stage.temperatures[now.sweep :]:
+        for temperature in stage.temperatures[checkpoint.sweep :]:
             n_moved = 0
             is_visited = self._words_to_visit(stage)
             for block in range(N_BLOCKS):
                 update = self._move_block(state, is_visited[block::N_BLOCKS], class_sizes)
-                state = SearchState(stage, state.version.following(), now.class_of_word, update)
+                state = SearchState(
+                    stage, state.version.following(), checkpoint.class_of_word, update
+                )
                 n_moved += len(update.moves.words)
                 on_block()
-            now.sweep += 1
+            checkpoint.sweep += 1
             self._record_sweep(state, temperature, n_moved)
             if temperature == 0 and n_moved <= schedule.SETTLED_SHARE * len(stage.words):
                 break
-            yield now
+            yield checkpoint
 
-        if now.stage + 1 < len(self._stages):
-            self._merge_classes(stage.n_classes, self._stages[now.stage + 1].n_classes)
-        now.stage += 1
-        now.sweep = 0
-        yield now
+        if checkpoint.stage + 1 < len(self._stages):
+            self._merge_classes(stage.n_classes, self._stages[checkpoint.stage + 1].n_classes)
+        checkpoint.stage += 1
+        checkpoint.sweep = 0
+        yield checkpoint
 
     def _words_to_visit(self, stage: Stage) -> Bools:
         """(V,): the stage's words, less those that rest because they won by a wide margin."""
-        now = self._checkpoint
-        is_visited = _mask(stage.words, len(now.class_of_word))
-        if not stage.anneals and now.sweep % schedule.VISIT_ALL_EVERY != 0:
+        checkpoint = self._checkpoint
+        is_visited = _mask(stage.words, len(checkpoint.class_of_word))
+        if not stage.anneals and checkpoint.sweep % schedule.VISIT_ALL_EVERY != 0:
             for_tokens = schedule.RESTING_MARGIN_PER_TOKEN * self._problem.counts
-            is_visited &= now.margin <= schedule.RESTING_MARGIN + for_tokens
+            is_visited &= checkpoint.margin <= schedule.RESTING_MARGIN + for_tokens
         return is_visited
 
     def _move_block(self, state: SearchState, is_visited: Bools, class_sizes: Int64s) -> Update:
         """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
-        now = self._checkpoint
+        checkpoint = self._checkpoint
         choices = self._workers.choose(state, is_visited)
-        current = now.class_of_word[choices.words]
+        current = checkpoint.class_of_word[choices.words]
         if self._pins:
             choices = constraints.hold(choices, self._pins.is_pinned[choices.words], current)
         if state.stage.n_classes > schedule.MANY_CLASSES:
             choices = constraints.limit_growth(choices, current, class_sizes)
         choices = constraints.keep_classes_alive(choices, current, class_sizes)
-        now.runner_up[choices.words] = choices.runner_up
-        now.margin[choices.words] = choices.margin
+        checkpoint.runner_up[choices.words] = choices.runner_up
+        checkpoint.margin[choices.words] = choices.margin
 
         is_moving = choices.best != current
         moves = Moves(choices.words[is_moving], choices.best[is_moving])
         changes = self._workers.count_changes(state, moves) if is_moving.any() else {}
         class_sizes[:] = constraints.sizes_after(choices, current, class_sizes)
-        now.class_of_word[moves.words] = moves.targets
+        checkpoint.class_of_word[moves.words] = moves.targets
         return Update(state.version, moves, changes)
 
     def _record_sweep(self, state: SearchState, temperature: float, n_moved: int) -> None:
-        now = self._checkpoint
+        checkpoint = self._checkpoint
         row = TraceRow(
-            stage=now.stage + 1,
+            stage=checkpoint.stage + 1,
             objective=state.stage.objective,
             classes=state.stage.n_classes,
-            sweep=now.sweep,
+            sweep=checkpoint.sweep,
             temperature=temperature,
             moved=n_moved,
             **self._workers.trace_scores(state)._asdict(),
         )
-        now.trace.append(row)
+        checkpoint.trace.append(row)
 
     def _merge_classes(self, n_classes: int, n_left: int) -> None:
         """Merge the current classes until only so many are left, if there are more."""
         if n_left >= n_classes:
             return
-        now = self._checkpoint
+        checkpoint = self._checkpoint
         n_pinned = self._pins.n_pinned_classes if self._pins else 0
         new_class = merge_down(self._pairs_with_kinds(n_classes), n_classes, n_left, n_pinned)
         with_waiting = np.append(new_class, np.int32(Alphabet(n_left).waiting))
-        now.class_of_word = with_waiting[now.class_of_word]
-        now.merged_into = new_class[now.merged_into]
+        checkpoint.class_of_word = with_waiting[checkpoint.class_of_word]
+        checkpoint.merged_into = new_class[checkpoint.merged_into]
 
     def _pairs_with_kinds(self, n_classes: int) -> Floats:
         """The matrix of pairs of classes, with a further symbol for each kind of token.

@@ -20,6 +20,8 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
         if len(file.tokens):
             raise InputError(f"--fixed takes lists of words, and {file.name} holds sentences")
         files.append(replace(file, words=file.words.with_columns(fixed=True)))
+    for file in files:
+        job.report.say(f"{file.name} was read as {file}")
     checked = join_label_files(files, spec.label_column, corpora.folding(spec))
     job.report.warn(*checked.warnings)
 

@@ -23,7 +23,6 @@ from syntope_core.tagging import sample, storage
 from syntope_core.tagging.profile import (
     INDUCTIONS,
     CorpusProfile,
-    Induction,
     add_neighbours,
     build_profile,
 )
@@ -31,8 +30,7 @@ from syntope_core.units import Unit
 from syntope_jobs.corpus.text import Text, text_key
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.tagging import LabelSpec
-from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses.steps import pinning, search
+from syntope_jobs.tagging.steps import inductions
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.memory import most_words
@@ -40,7 +38,6 @@ from syntope_workers.runtime.placement import Workload, search_device
 from syntope_workers.tagging import profile as profile_tasks
 
 _BIGRAM = Unit(2)
-_WINDOW = 3  # of the inductions
 _SAMPLED_SHARDS = 12  # a larger corpus is sampled from so many, evenly spread
 
 
@@ -59,8 +56,8 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
         return CorpusProfile.from_arrays(storage.from_npz(buckets.read(uri)["npz"][0].as_py()))
 
     counts = Counts(text, job)
-    counts.count([_BIGRAM, Unit(_WINDOW)])
-    classes = np.column_stack([_classes(each, counts, folder, spec, job) for each in INDUCTIONS])
+    counts.count([_BIGRAM, Unit(inductions.WINDOW)])
+    classes = inductions.classes_of_words(counts, folder, spec, job)
     neighbours = _count_neighbours(classes, counts, job)
     sentences = _draw_sample(corpus, job)
     forms, lengths = sentences.explode(), sentences.list.len().to_numpy().astype(np.int64)
@@ -85,52 +82,21 @@ def _folder(corpus: Corpus, spec: LabelSpec, job: Job) -> str:
     return f"{corpus_folder}/profile-{key}"
 
 
-def _classes(
-    induction: Induction, counts: Counts, folder: str, spec: LabelSpec, job: Job
-) -> Int32s:
-    """Each word's class in one induction, from the cache or else from a search."""
-    name = f"{induction.n_classes}-{induction.objective}"
-    uri = f"{folder}/{name}/classes.arrow"
-    if cache.find(f"{folder}/{name}", int, job.report.say) is None:
-        class_of_word = _search(induction, counts, f"{job.checkpoints.folder}/{name}", spec, job)
-        buckets.write(uri, [pa.record_batch({"class": class_of_word})])
-        cache.complete(f"{folder}/{name}", len(class_of_word), int)
-    return buckets.read(uri)["class"].to_numpy()
-
-
-def _search(
-    induction: Induction, counts: Counts, checkpoint_folder: str, spec: LabelSpec, job: Job
-) -> Int32s:
-    """Search as `induce` does. In a tiny corpus, each word is a class of its own."""
-    vocabulary = counts.text.vocabulary
-    if len(vocabulary) <= induction.n_classes:
-        return np.arange(len(vocabulary), dtype=np.int32)
-    options = {"classes": induction.n_classes, "objective": induction.objective}
-    induce = Induce.model_validate({"corpus": spec.corpus, "seed": spec.seed} | options)
-    no_pins = pinning.over_vocabulary(None, counts.text, induction.n_classes, job)
-    plan = search.plan_search(induce, induction.n_classes, vocabulary, None, no_pins)
-    problem = search.pose_problem(induce, counts, _WINDOW)
-    memory_plan = search.memory_plan(plan, problem, None, job)
-    counts.contexts(_WINDOW)  # this needs tasks, so it comes before the pool takes the CPUs
-    with job.executor.pool(search_device(spec.device), memory_plan) as pool:
-        result, _ = search.find_classes(
-            induce, plan, problem, counts, None, pool, job, checkpoint_folder
-        )
-    return result.class_of_word.astype(np.int32)
-
-
 def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame:
     classes_uri = f"{job.scratch}/classes.arrow"
     buckets.write(classes_uri, [buckets.from_frame(pl.DataFrame(classes, orient="row"))])
     tasks = [
         Task(profile_tasks.count_neighbours, uri, classes_uri) for uri in counts.parts(_BIGRAM)
     ]
-    totals: list[pl.DataFrame] = []
+    parts: list[pl.DataFrame] = []
     with job.report.step("Counting neighbours", len(tasks), "shards") as advance:
         for part in job.executor.run(tasks):
-            totals = [add_neighbours([*totals, part])]
+            parts.append(part)
+            # The first is the sum so far. Adding to it only when it has doubled keeps this linear.
+            if sum(map(len, parts)) >= 2 * len(parts[0]):
+                parts = [add_neighbours(parts)]
             advance(1)
-    return totals[0]
+    return add_neighbours(parts)
 
 
 def _draw_sample(corpus: Corpus, job: Job) -> pl.Series:

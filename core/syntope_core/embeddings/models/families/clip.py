@@ -10,7 +10,7 @@ from syntope_core.embeddings.models.families.encoder import (
     forward_arguments,
     last_over,
 )
-from syntope_core.embeddings.models.model_files import Snapshot
+from syntope_core.embeddings.models.model_files import ModelSnapshot
 from syntope_core.embeddings.models.request import Medium
 from syntope_core.embeddings.models.tokens import PaddedBatch
 
@@ -21,7 +21,7 @@ class Clip(Encoder):
     family = "clip"
 
     def __init__(
-        self, network: Any, processor: Any, snapshot: Snapshot, missing: Mapping[str, Tensor]
+        self, network: Any, processor: Any, snapshot: ModelSnapshot, missing: Mapping[str, Tensor]
     ) -> None:
         super().__init__(network, processor.tokenizer, snapshot, missing)
         self.processor = processor.image_processor

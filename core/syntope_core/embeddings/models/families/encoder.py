@@ -13,7 +13,7 @@ from torch import Tensor
 
 from syntope_core.embeddings.models import prefixes, tokens
 from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
-from syntope_core.embeddings.models.model_files import Snapshot
+from syntope_core.embeddings.models.model_files import ModelSnapshot
 from syntope_core.embeddings.models.request import Medium, ModelDescription
 from syntope_core.embeddings.models.shortcuts import ForwardPasses, Shortcuts, agree
 from syntope_core.embeddings.models.tokens import PaddedBatch
@@ -65,7 +65,7 @@ class Encoder:
     predicts_tokens = False
 
     def __init__(
-        self, network: Any, tokenizer: Any, snapshot: Snapshot, missing: Mapping[str, Tensor]
+        self, network: Any, tokenizer: Any, snapshot: ModelSnapshot, missing: Mapping[str, Tensor]
     ) -> None:
         """`missing` holds the network's weights that the checkpoint had no values for."""
         if not hasattr(tokenizer, "backend_tokenizer"):

@@ -11,7 +11,7 @@ from syntope_core.embeddings.models.families.encoder import (
     Encoder,
     learned_positions,
 )
-from syntope_core.embeddings.models.model_files import Snapshot
+from syntope_core.embeddings.models.model_files import ModelSnapshot
 from syntope_core.embeddings.models.shortcuts import agree
 from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError
@@ -39,7 +39,7 @@ class SentenceEncoder(Encoder):
 
     family = "sentence-transformers"
 
-    def __init__(self, pipeline: Any, snapshot: Snapshot) -> None:
+    def __init__(self, pipeline: Any, snapshot: ModelSnapshot) -> None:
         self._pipeline = pipeline.eval()
         first, *self._rest = pipeline
         if not hasattr(first, "auto_model"):

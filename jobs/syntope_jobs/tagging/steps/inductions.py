@@ -1,0 +1,65 @@
+"""The three sets of word classes that a tagger rests on. Each is cached as soon as it is found."""
+
+import numpy as np
+import pyarrow as pa
+
+from syntope_core.arrays import Int32s
+from syntope_core.io import buckets
+from syntope_core.store import cache
+from syntope_core.tagging.profile import INDUCTIONS, Induction
+from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.tagging import LabelSpec
+from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses.steps import pinning, search
+from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_workers.runtime.placement import search_device
+
+WINDOW = 3  # which must have been counted
+
+
+def classes_of_words(counts: Counts, folder: str, spec: LabelSpec, job: Job) -> Int32s:
+    """(words, inductions) each word's class. In a tiny corpus, each word is a class of its own."""
+    n_words = len(counts.text.vocabulary)
+    entries = {each: f"{folder}/{_name(each)}" for each in INDUCTIONS if each.n_classes < n_words}
+    missing = {
+        each: entry for each, entry in entries.items() if not cache.find(entry, int, job.report.say)
+    }
+    if missing:
+        _search(missing, counts, spec, job)
+    found = {
+        each: buckets.read(f"{entry}/classes.arrow")["class"] for each, entry in entries.items()
+    }
+    return np.column_stack(
+        [found.get(each, np.arange(n_words, dtype=np.int32)) for each in INDUCTIONS]
+    )
+
+
+def _search(entries: dict[Induction, str], counts: Counts, spec: LabelSpec, job: Job) -> None:
+    """Search as `induce` does, on one pool of actors, and complete each induction's entry."""
+    searches = []
+    for induction in entries:
+        options = {"classes": induction.n_classes, "objective": induction.objective}
+        induce = Induce.model_validate({"corpus": spec.corpus, "seed": spec.seed} | options)
+        no_pins = pinning.over_vocabulary(None, counts.text, induction.n_classes, job)
+        plan = search.plan_search(
+            induce, induction.n_classes, counts.text.vocabulary, None, no_pins
+        )
+        searches.append((induction, induce, plan))
+    problem = search.pose_problem(induce, counts, WINDOW)  # it is the same for them all
+    memory_plans = [search.memory_plan(plan, problem, None, job) for _, _, plan in searches]
+    tightest = min(memory_plans, key=lambda plan: (plan.workers or 0, plan.room_for_shards))
+    counts.contexts(WINDOW)  # this needs tasks, so it comes before the pool takes the CPUs
+
+    with job.executor.pool(search_device(spec.device), tightest) as pool:
+        for induction, induce, plan in searches:
+            checkpoints = f"{job.checkpoints.folder}/{_name(induction)}"
+            result, _ = search.find_classes(
+                induce, plan, problem, counts, None, pool, job, checkpoints
+            )
+            classes = pa.record_batch({"class": result.class_of_word.astype(np.int32)})
+            buckets.write(f"{entries[induction]}/classes.arrow", [classes])
+            cache.complete(entries[induction], len(classes), int)
+
+
+def _name(induction: Induction) -> str:
+    return f"{induction.n_classes}-{induction.objective}"

@@ -1,0 +1,38 @@
+"""`tag --tagger -o`: tag a corpus straight into CoNLL-U, with no run."""
+
+from typing import BinaryIO
+
+from syntope_core.corpus.shards import Corpus
+from syntope_core.io.sources import unchanged_meanwhile
+from syntope_core.tagging import conllu
+from syntope_core.tagging.tagger import PortableTagger
+from syntope_jobs.runs.job import Metrics
+from syntope_jobs.runs.rehearsal import placement_of
+from syntope_jobs.runs.report import Report
+from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging.steps.tagging import summarise
+from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.placement import Workload
+from syntope_workers.tagging import tagger as tagger_tasks
+
+
+def write_conllu(
+    corpus: Corpus, tagger: PortableTagger, spec: Tag, output: BinaryIO, report: Report
+) -> Metrics:
+    """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
+    placement = placement_of(spec, spec.ray, Workload(text_bytes=corpus.size))
+    tasks = (Task(tagger_tasks.tag_to_conllu, shard, tagger) for shard in corpus.shards())
+    shards = []
+    n_sentences = 0
+    with (
+        unchanged_meanwhile(corpus.sources),
+        placement.start(report.say, [corpus.sources[0].uri]) as executor,
+        report.step("Tagging", corpus.size, "bytes") as advance,
+    ):
+        for shard, sentences in executor.run(tasks):
+            numbered = conllu.number_sentences(sentences, n_sentences)
+            output.write(numbered["conllu"].str.join("").item().encode())
+            shards.append(shard)
+            n_sentences += shard.n_sentences
+            advance(shard.size)
+    return summarise(shards, corpus, report)
