@@ -1,0 +1,88 @@
+"""A treebank in the place of a person: its gold tags answer a tagger's questions and judge it."""
+
+import lzma
+import random
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import chain
+from statistics import fmean
+
+import numpy as np
+from measure import corpora
+
+Sentences = list[list[str]]
+
+
+def word_of(form: str) -> str:
+    """The word that syntope, by default, counts a token as."""
+    return unicodedata.normalize("NFC", form.lower())
+
+
+@dataclass(frozen=True)
+class Treebank:
+    """Sentences and their UPOS tags. The two are apart, so that `sentences` can be a corpus."""
+
+    sentences: Sentences
+    tags: Sentences
+
+    def split(self, chosen: Iterable[int]) -> tuple["Treebank", "Treebank"]:
+        """The sentences with these numbers, and all the others."""
+        numbers = set(chosen)
+        others = set(range(len(self.sentences))) - numbers
+        return self._select(sorted(numbers)), self._select(sorted(others))
+
+    def _select(self, numbers: Sequence[int]) -> "Treebank":
+        return Treebank([self.sentences[n] for n in numbers], [self.tags[n] for n in numbers])
+
+    def every(self, step: int) -> tuple["Treebank", "Treebank"]:
+        """The first of every `step` sentences, and all the others."""
+        return self.split(range(0, len(self.sentences), step))
+
+    def draw(self, n_tokens: int, seed: int) -> tuple["Treebank", "Treebank"]:
+        """Random sentences, until the next would pass `n_tokens`, and all the others."""
+        order = np.random.default_rng(seed).permutation(len(self.sentences))
+        totals = np.cumsum([len(self.sentences[number]) for number in order])
+        return self.split(order[totals <= n_tokens].tolist())
+
+    def as_labels(self) -> list[list[tuple[str, str]]]:
+        """Each sentence as (token, tag) pairs."""
+        return [
+            list(zip(forms, tags, strict=True))
+            for forms, tags in zip(self.sentences, self.tags, strict=True)
+        ]
+
+    def accuracy(self, predicted: Sentences) -> float:
+        """The percentage of tokens whose predicted tag is the gold one."""
+        pairs = zip(chain.from_iterable(predicted), chain.from_iterable(self.tags), strict=True)
+        return 100 * fmean(given == gold for given, gold in pairs)
+
+    @cached_property
+    def commonest_tags(self) -> dict[str, str]:
+        """Each word's most frequent tag. A tie goes to the first in the alphabet."""
+        counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for form, tag in chain.from_iterable(self.as_labels()):
+            counts[word_of(form)][tag] += 1
+        return {word: max(sorted(tags), key=tags.__getitem__) for word, tags in counts.items()}
+
+    def answer(self, words: list[str], wrong_share: float, rng: random.Random) -> dict[str, str]:
+        """Each word's most frequent tag, except that a share of them get another tag at random."""
+        answers = {word: self.commonest_tags[word] for word in words}
+        tagset = set(self.commonest_tags.values())
+        for word in rng.sample(words, round(wrong_share * len(words))):
+            answers[word] = rng.choice(sorted(tagset - {answers[word]}))
+        return answers
+
+
+@cache
+def read_treebank(name: str) -> Treebank:
+    """The syntactic words of one of the benchmarks' treebanks."""
+    text = lzma.decompress((corpora() / f"{name}.conllu.xz").read_bytes()).decode()
+    sentences, tags = [], []
+    for block in text.strip().split("\n\n"):
+        rows = [row for line in block.split("\n") if (row := line.split("\t"))[0].isdigit()]
+        sentences.append([row[1] for row in rows])
+        tags.append([row[3] for row in rows])
+    return Treebank(sentences, tags)
