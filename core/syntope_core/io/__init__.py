@@ -12,4 +12,5 @@ The files that users give
 
 The files that syntope writes for itself
     sealed, buckets                      with checksums, and in sections that tasks hand on
+    shuffle                              one section from each of many files
 """

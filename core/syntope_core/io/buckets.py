@@ -6,6 +6,7 @@ section of a `sealed` file, so it is verified when read, and mapped if the file 
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Int64s, offsets_of
-from syntope_core.io import sealed
+from syntope_core.io import files, sealed
 
 _ONE_THREAD = pa.ipc.IpcReadOptions(use_threads=False)
 
@@ -31,23 +32,46 @@ def from_frame(frame: pl.DataFrame) -> pa.RecordBatch:
     return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 
 
-def write(uri: str, buckets: Iterable[pa.RecordBatch]) -> None:
-    """Write a file with one bucket for each record batch, numbered from 0."""
+def write(uri: str, buckets: Iterable[pa.RecordBatch], compress: bool = False) -> None:
+    """Write a file with one bucket for each record batch, numbered from 0.
+
+    `compress` is for files that are kept. Reading one takes a copy, where others are mapped.
+    """
+    options = pa.ipc.IpcWriteOptions(compression="zstd" if compress else None, use_threads=False)
     with sealed.writer(uri) as sections:
         for batch in buckets:
-            with pa.ipc.new_stream(sections, batch.schema) as stream:
+            with pa.ipc.new_stream(sections, batch.schema, options=options) as stream:
                 stream.write_batch(batch)
             sections.end_section()
 
 
-def read(uri: str, bucket: int = 0) -> pa.RecordBatch:
-    """Read one bucket of a file, without reading the others."""
-    return pa.ipc.open_stream(sealed.read(uri, bucket), options=_ONE_THREAD).read_next_batch()
+def read(uri: str, bucket: int | None = None) -> pa.RecordBatch:
+    """Read a file's only bucket, in one request, or else one of its buckets without the others."""
+    return read_each(uri)[0] if bucket is None else batches_in(sealed.read(uri, bucket))[0]
+
+
+def read_each(uri: str) -> list[pa.RecordBatch]:
+    """Read all of a file's buckets, in one request."""
+    return [batch for section in sealed.read_all(uri) for batch in batches_in(section)]
 
 
 def read_all(uri: str) -> pa.Table:
     """Read all of a file's buckets, as one table."""
-    return pa.Table.from_batches(
-        pa.ipc.open_stream(section, options=_ONE_THREAD).read_next_batch()
-        for section in sealed.read_all(uri)
-    )
+    return pa.Table.from_batches(read_each(uri))
+
+
+def read_shared(uri: str) -> pa.RecordBatch:
+    """`read`, for a file that many tasks need and that never changes. It is downloaded once."""
+    return read(uri) if files.is_local(uri) else _read_and_keep(uri)
+
+
+_read_and_keep = lru_cache(maxsize=1)(read)
+
+
+def batches_in(section: pa.Buffer) -> list[pa.RecordBatch]:
+    """The batches in a section of a file: one bucket, or several that were bundled."""
+    source = pa.BufferReader(section)
+    batches = []
+    while source.tell() < section.size:
+        batches += pa.ipc.open_stream(source, options=_ONE_THREAD)
+    return batches

@@ -184,5 +184,5 @@ def filesystem() -> S3:
     return S3(
         use_listings_cache=False,
         default_block_size=5 << 20,  # the smallest part of an upload that S3 takes
-        config_kwargs={"retries": {"total_max_attempts": 1}},
+        config_kwargs={"retries": {"total_max_attempts": 1}, "max_pool_connections": 32},
     )

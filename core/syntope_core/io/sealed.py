@@ -29,7 +29,8 @@ _SEAL = struct.Struct("<QQI")  # start, size, checksum
 # A search maps the same large sections again in every sweep. So a process verifies a section of
 # over this many bytes only once, for as long as its file stays the same.
 _LARGE_SECTION = 1 << 20
-_verified: set[tuple[object, ...]] = set()
+_Identity = tuple[int, ...] | None  # of a local file as it is now; a download has none
+_verified: set[tuple[_Identity, int]] = set()
 
 
 def _initial_checksum(uri: str, section: int) -> int:
@@ -81,32 +82,38 @@ def writer(uri: str) -> Iterator[SectionWriter]:
 
 def read(uri: str, section: int = 0) -> pa.Buffer:
     """Read and verify one section. A local file is mapped into memory, so nothing is copied."""
+    return read_sections(uri, range(section, section + 1))[0]
+
+
+def read_sections(uri: str, sections: range) -> list[pa.Buffer]:
+    """Read and verify some consecutive sections, as `read` does one."""
     with _absence_as_damage(uri):
         if not files.is_local(uri):
-            return _section_from_s3(uri, section)
-        whole, status = _map_file(uri)
-    start, size, checksum = _read_seal(whole, section, uri)
-    content = whole.slice(start, size)
-    identity = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns, section
-    if identity not in _verified:
-        _verify(content, checksum, uri, section)
-        if size > _LARGE_SECTION:
-            _verified.add(identity)
-    return content
+            return _sections_from_s3(uri, sections)
+        whole, identity = _map_file(uri)
+    return [_verified_section(whole, identity, section, uri) for section in sections]
 
 
 def read_all(uri: str) -> list[pa.Buffer]:
-    """Read and verify every section of a file."""
+    """Read and verify every section of a file. On S3 that takes one request."""
     with _absence_as_damage(uri):
-        whole = _map_file(uri)[0] if files.is_local(uri) else pa.py_buffer(files.read(uri))
+        whole, identity = _map_file(uri) if files.is_local(uri) else _download(uri)
     sections: list[pa.Buffer] = []
     unread = whole.size
     while unread or not sections:
-        start, size, checksum = _read_seal(whole, len(sections), uri)
-        _verify(whole.slice(start, size), checksum, uri, len(sections))
-        sections.append(whole.slice(start, size))
-        unread -= size + _SEAL.size
+        sections.append(_verified_section(whole, identity, len(sections), uri))
+        unread -= sections[-1].size + _SEAL.size
     return sections
+
+
+def _verified_section(whole: pa.Buffer, identity: _Identity, section: int, uri: str) -> pa.Buffer:
+    start, size, checksum = _read_seal(whole, section, uri)
+    content = whole.slice(start, size)
+    if (identity, section) not in _verified:
+        _verify(content, checksum, uri, section)
+        if identity and size > _LARGE_SECTION:
+            _verified.add((identity, section))
+    return content
 
 
 @contextmanager
@@ -117,10 +124,16 @@ def _absence_as_damage(uri: str) -> Iterator[None]:
         raise DamagedFile(uri) from None
 
 
-def _map_file(uri: str) -> tuple[pa.Buffer, os.stat_result]:
-    """Map a local file into memory. Returns its content and its status at that moment."""
+def _map_file(uri: str) -> tuple[pa.Buffer, _Identity]:
+    """Map a local file into memory."""
     with pa.memory_map(files.absolute(uri)) as mapped:
-        return mapped.read_buffer(), os.fstat(mapped.fileno())
+        status = os.fstat(mapped.fileno())
+        identity = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        return mapped.read_buffer(), identity
+
+
+def _download(uri: str) -> tuple[pa.Buffer, _Identity]:
+    return pa.py_buffer(files.read(uri)), None
 
 
 def _read_seal(whole: pa.Buffer, section: int, uri: str) -> tuple[int, int, int]:
@@ -134,19 +147,24 @@ def _read_seal(whole: pa.Buffer, section: int, uri: str) -> tuple[int, int, int]
     return start, size, checksum
 
 
-def _section_from_s3(uri: str, section: int) -> pa.Buffer:
-    """Read a section in two requests: the file's end, back to its seal, and then the section."""
+def _sections_from_s3(uri: str, sections: range) -> list[pa.Buffer]:
+    """Read sections in two requests: the file's end, back to their seals, and then their bytes."""
     filesystem, path = files.locate(uri)
-    wanted = _SEAL.size * (section + 1)
-    seals = filesystem.read_range(path, f"-{wanted}")
-    if len(seals) < wanted:
+    wanted = _SEAL.size * sections.stop
+    end_of_file = filesystem.read_range(path, f"-{wanted}")
+    if len(end_of_file) < wanted:
         raise DamagedFile(uri)
-    start, size, checksum = _SEAL.unpack_from(seals)
-    if not size or start + size >= 2**63:  # S3 would refuse such a range, or ignore it
+    seals = list(_SEAL.iter_unpack(end_of_file[: _SEAL.size * len(sections)]))[::-1]
+    first = min(start for start, _, _ in seals)
+    end = max(start + size for start, size, _ in seals)
+    if not first < end < 2**63:  # S3 would refuse such a range, or ignore it
         raise DamagedFile(uri)
-    content = pa.py_buffer(filesystem.read_range(path, f"{start}-{start + size - 1}"))
-    _verify(content, checksum, uri, section)
-    return content
+    span = memoryview(filesystem.read_range(path, f"{first}-{end - 1}"))
+    contents = []
+    for section, (start, size, checksum) in zip(sections, seals, strict=True):
+        contents.append(pa.py_buffer(span[start - first : start - first + size]))
+        _verify(contents[-1], checksum, uri, section)
+    return contents
 
 
 def _verify(content: pa.Buffer, checksum: int, uri: str, section: int) -> None:
@@ -168,4 +186,4 @@ def write_value(uri: str, value: Any, value_type: Any) -> None:
 
 def read_value(uri: str, value_type: Any) -> Any:
     """Read a value that `write_value` wrote with the same `value_type`."""
-    return _json_adapter(value_type).validate_json(read(uri).to_pybytes())
+    return _json_adapter(value_type).validate_json(read_all(uri)[0].to_pybytes())
