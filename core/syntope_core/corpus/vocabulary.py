@@ -88,6 +88,15 @@ class Index:
         ids = np.argsort(hashes, kind="stable").astype(np.int32)
         return cls(buckets.from_frame(vocabulary.with_columns(hash=hashes[ids], id=ids)))
 
+    @classmethod
+    def load(cls, uri: str) -> Self:
+        return cls(buckets.read_shared(uri))
+
+    @property
+    def words(self) -> pa.LargeStringArray:
+        """Each id's word."""
+        return self.table["word"]
+
     @property
     def vocabulary(self) -> pl.DataFrame:
         return pl.DataFrame(self.table.select(["word", *TALLIES]))

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s
+from syntope_core.corpus import cached_shards
 from syntope_core.corpus import words as corpus_words
 from syntope_core.corpus.examples import find_examples
 from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
 from syntope_core.corpus.vocabulary import UNKNOWN
-from syntope_core.io import buckets
 from syntope_jobs.corpus.text import Text
 
 Sentences = tuple[pl.Series, Int64s]  # the forms, and each sentence's length
@@ -37,14 +36,11 @@ def examples_of_words(
     for forms, lengths in written:
         examples |= find_examples(lacking(), forms, texts[0].folding.words(forms), lengths, most)
     for text in texts:
-        for shard in range(len(text.sentences_per_shard)):
+        for uri in text.shard_uris:
             if lacking().is_empty():
                 return examples
-            tokens_uri, words_uri = text.shard_uris(shard)
-            distinct = pl.Series(buckets.read_all(words_uri)["word"])
+            distinct, tokens, lengths = cached_shards.read(uri)
             if distinct.is_in(lacking().implode()).any():
-                sentences = buckets.read(tokens_uri)["sentence"]
-                words = distinct.gather(sentences.values.to_numpy())
-                lengths = np.diff(sentences.offsets.to_numpy())
+                words = distinct.gather(tokens)
                 examples |= find_examples(lacking(), words, words, lengths, most)
     return examples

@@ -57,9 +57,10 @@ class Text:
             "counts_reused": self.was_reused,
         }
 
-    def shard_uris(self, shard: int) -> tuple[str, str]:
-        """The file of a shard's tokens, and the file of its distinct words."""
-        return _shard_uris(self.corpus_folder, shard)
+    @property
+    def shard_uris(self) -> list[str]:
+        """The file of each shard, which `cached_shards` reads."""
+        return [_shard_uri(self.corpus_folder, n) for n in range(len(self.sentences_per_shard))]
 
 
 @dataclass(frozen=True)
@@ -180,8 +181,8 @@ def _plan_reading(corpus: Corpus, spec: TextSpec, job: Job) -> _ReadingPlan:
     )
 
 
-def _shard_uris(folder: str, shard: int) -> tuple[str, str]:
-    return f"{folder}/text/{shard}-tokens.arrow", f"{folder}/text/{shard}-words.arrow"
+def _shard_uri(folder: str, shard: int) -> str:
+    return f"{folder}/text/{shard}.arrow"
 
 
 def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
@@ -196,7 +197,7 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
                 shard,
                 plan.folding,
                 [(uri, number) for uri in repeats_uris],
-                *_shard_uris(plan.folder, number),
+                _shard_uri(plan.folder, number),
                 plan.n_buckets,
             )
             for number, shard in enumerate(corpus.shards())
@@ -252,7 +253,7 @@ def _find_repeats(plan: _ReadingPlan, job: Job) -> list[str]:
 
 def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> Counter[int]:
     """Add up the shards' words, bucket by bucket. Returns the number of words with each count."""
-    words_uris = [_shard_uris(plan.folder, shard)[1] for shard in range(n_shards)]
+    words_uris = [_shard_uri(plan.folder, shard) for shard in range(n_shards)]
     merges = [
         Task(text_tasks.merge_words, words_uris, bucket, uri)
         for bucket, uri in enumerate(plan.merged_words_uris)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import histogram, offsets_of
-from syntope_core.corpus import words
+from syntope_core.arrays import histogram
+from syntope_core.corpus import cached_shards, words
 from syntope_core.corpus.pieces import Shard, naming_oversized_record
 from syntope_core.io import buckets
 
@@ -32,33 +32,21 @@ def tokenise(
     shard: Shard,
     folding: words.Folding,
     repeats: list[tuple[str, int]],
-    tokens_uri: str,
-    words_uri: str,
+    uri: str,
     n_buckets: int,
 ) -> TokenisedShard:
     """Read a shard, and write its distinct words and its sentences.
 
-    `words_uri` gets the words with their tallies, in buckets. `tokens_uri` gets each sentence as a
-    list of rows of that file. `repeats` gives the files and buckets that list sentences to leave
-    out.
+    `repeats` gives the files and buckets that list sentences to leave out.
     """
     left_out = [buckets.read(*place)["sentence"].to_numpy() for place in repeats]
     with naming_oversized_record(shard):
         encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
-    bucket_of_word = (encoded.words["word"].hash() % n_buckets).to_numpy()
-    groups = buckets.group(bucket_of_word, n_buckets)
-    batch = buckets.from_frame(encoded.words)
-    buckets.write(words_uri, (batch.take(rows) for rows in groups))
-
-    row_of_word = np.argsort(np.concatenate(groups)).astype(np.int32)
-    sentences = pa.LargeListArray.from_arrays(
-        offsets_of(encoded.lengths), row_of_word[encoded.tokens]
-    )
-    buckets.write(tokens_uri, [pa.record_batch({"sentence": sentences})])
+    cached_shards.write(uri, encoded, n_buckets)
     layouts = [piece.layout for piece in shard if piece.start == 0]
     return TokenisedShard(
         size=sum(piece.size for piece in shard),
-        sentences=len(sentences),
+        sentences=len(encoded.lengths),
         changes=encoded.changes,
         read_as=Counter(map(str, layouts)),
         raw_layouts=sorted({str(layout) for layout in layouts if layout.raw}),

@@ -6,10 +6,9 @@ They make two shuffles. A task writes a file with a bucket for each task of the 
     a part ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
 """
 
-import numpy as np
-import polars as pl
 import pyarrow as pa
 
+from syntope_core.corpus import cached_shards
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import buckets
 from syntope_core.store.parts import Part
@@ -21,21 +20,15 @@ from syntope_core.wordclasses.sequences import Sequences
 from syntope_core.wordclasses.windows import Windows
 
 
-def cut(
-    tokens_uri: str, words_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int
-) -> None:
+def cut(shard_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int) -> None:
     """Count a shard's sequences of each unit, with the vocabulary's ids, into that unit's file."""
-    index = Index(buckets.read(vocabulary_uri))
-    sentences = buckets.read(tokens_uri)["sentence"]
-    id_in_vocabulary = index.ids(pl.Series(buckets.read_all(words_uri)["word"]))
-    tokens = id_in_vocabulary[sentences.values.to_numpy()]
-    lengths = np.diff(sentences.offsets.to_numpy())
+    tokens, lengths, n_words = cached_shards.read_ids(shard_uri, vocabulary_uri)
     for unit, uri in outputs.items():
         sequences: Windows | Sequences
         if unit.window:
-            sequences = Windows.cut(tokens, lengths, unit.window, boundary=len(index))
+            sequences = Windows.cut(tokens, lengths, unit.window, boundary=n_words)
         else:
-            sequences = Sequences.cut(tokens, lengths, unit, boundary=len(index))
+            sequences = Sequences.cut(tokens, lengths, unit, boundary=n_words)
         buckets.write(uri, sequences.tally().split_by_bag(n_parts))
 
 
@@ -53,7 +46,7 @@ def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Stati
 
 def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:
     """Write a part's sequences and bags as tables, with words in the place of ids."""
-    words = buckets.read(vocabulary_uri)["word"]
+    words = Index.load(vocabulary_uri).words
     symbol_names = pa.concat_arrays([words, pa.nulls(1, words.type)])  # the boundary is null
     sequences = Sequences.from_arrow(buckets.read(part_uri))
     bags = sequences.bags()

@@ -98,12 +98,12 @@ class Counts:
         tasks = [
             Task(
                 count_tasks.cut,
-                *self.text.shard_uris(shard),
+                shard_uri,
                 self.text.vocabulary_uri,
                 outputs,
                 self._n_parts,
             )
-            for shard, outputs in enumerate(tallies)
+            for shard_uri, outputs in zip(self.text.shard_uris, tallies, strict=True)
         ]
         results = job.checkpoints.run_tasks(job.executor, folder, tasks)
         job.report.collect("Counting", results, len(tasks))
