@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+import botocore.session
 from botocore.exceptions import BotoCoreError, ClientError
 from botocore.exceptions import ConnectionError as EndpointError
 from fsspec.asyn import sync_wrapper
@@ -30,6 +31,7 @@ LONGEST_WAIT = 20  # seconds
 # Beside the 5xx statuses: a timeout, two conditional writes that met, and too many requests.
 _TRANSIENT_STATUSES = (408, 409, 429)
 _TRANSIENT_CODES = ("InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown")
+_FORBIDDEN = 403
 _PRECONDITION_FAILED = 412
 _MOST_KEYS_IN_A_DELETE = 1000  # S3's limit
 
@@ -62,9 +64,7 @@ async def _retried(request: Callable[[], Awaitable[T]], place: str) -> T:
         try:
             return await request()
         except Exception as error:
-            if isinstance(error, BotoCoreError) and not _is_transient(
-                error
-            ):  # such as missing keys
+            if isinstance(error, BotoCoreError) and not _is_transient(error):
                 raise StorageError(f"S3: {error}") from None
             if not _is_transient(error):
                 raise
@@ -74,6 +74,14 @@ async def _retried(request: Callable[[], Awaitable[T]], place: str) -> T:
                 raise StorageError(f"S3: {cause} (s3://{place}, tried {tries} times)") from None
         wait = min(FIRST_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
         await asyncio.sleep(wait * random.uniform(0.5, 1.5))
+
+
+def _has_keys() -> bool:
+    """Whether AWS's settings give this process keys: by variables, a profile or a role."""
+    try:
+        return botocore.session.get_session().get_credentials() is not None
+    except BotoCoreError as error:  # such as a key without its secret
+        raise StorageError(f"S3: {error}") from None
 
 
 def _raise_unless_absent(error: OSError) -> None:
@@ -99,6 +107,22 @@ class S3(S3FileSystem):  # type: ignore[misc]
 
     retries = 1  # `_retried` does the retrying
 
+    def __init__(self, **options: Any) -> None:
+        """Without keys, requests go unsigned, which a public bucket accepts."""
+        super().__init__(**{"anon": not _has_keys()} | options)
+
+    async def _send(self, request: Callable[[], Awaitable[T]], place: str) -> T:
+        """`_retried`, with an error that asks for keys if a request is refused for lack of them."""
+        try:
+            return await _retried(request, place)
+        except OSError as error:
+            if self.anon and _status_and_code(error)[0] == _FORBIDDEN:
+                raise StorageError(
+                    f"S3: s3://{place} needs keys, and none were found; set AWS_ACCESS_KEY_ID and "
+                    "AWS_SECRET_ACCESS_KEY"
+                ) from None
+            raise
+
     async def _call_s3(self, method: str, *arguments: Any, **options: Any) -> Any:
         """Send one request with retries. The body of a download is read as part of the request."""
         send = partial(super()._call_s3, method, *arguments, **options)
@@ -114,13 +138,13 @@ class S3(S3FileSystem):  # type: ignore[misc]
             return reply
 
         place = f"{options.get('Bucket', '')}/{options.get('Key', options.get('Prefix', ''))}"
-        return await _retried(request, place)
+        return await self._send(request, place)
 
     call_s3 = sync_wrapper(_call_s3)
 
     async def _lsdir(self, path: str, *arguments: Any, **options: Any) -> Any:
         """List a folder with retries. s3fs lists through a paginator, which bypasses `_call_s3`."""
-        return await _retried(partial(super()._lsdir, path, *arguments, **options), path)
+        return await self._send(partial(super()._lsdir, path, *arguments, **options), path)
 
     def _walk(self, *arguments: Any, **options: Any) -> Any:
         """Walk a tree, as for a glob. fsspec by itself skips any folder that it fails to list."""
