@@ -31,14 +31,22 @@ _MEDIA_TYPES = {
 }
 
 
-async def _read_json_body(request: Request) -> Any:
-    """Parse a request's body. FastAPI's own parsing would not limit its size and depth first."""
+async def _read_body(request: Request) -> bytes:
+    """A request's body. FastAPI's own reading would not limit its size."""
     content = bytearray()
     async for chunk in request.stream():
         content += chunk
         if len(content) > LARGEST_DOCUMENT:
             raise HTTPException(413, f"a request holds at most {LARGEST_DOCUMENT // 10**6} MB")
-    return documents.parse(bytes(content), "the request", as_json=True)
+    return bytes(content)
+
+
+RawBody = Annotated[bytes, Depends(_read_body)]
+
+
+async def _read_json_body(content: RawBody) -> Any:
+    """Parse a body as a job file is parsed: to a limited depth, and with every scalar as text."""
+    return documents.parse(content, "the request", as_json=True)
 
 
 Body = Annotated[Any, Depends(_read_json_body)]
@@ -169,7 +177,7 @@ def word(
 
 
 @router.post("/runs/{run}/tag", openapi_extra=_documented_body(tagging.REQUEST_SCHEMA))
-def tag(service: CurrentService, run: str, body: Body) -> Json:
+def tag(service: CurrentService, run: str, body: RawBody) -> Json:
     """Tag raw text, or sentences that are lists of tokens, with a train run's tagger."""
     return tagging.tag_request(service.store, run, body)
 

@@ -1,7 +1,10 @@
 """Tagging the text of a request at once, with a run's tagger."""
 
+from codecs import BOM_UTF8
 from functools import lru_cache
 from typing import Any
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from syntope.tagger import Tagger
 from syntope_core.errors import InputError
@@ -21,24 +24,33 @@ REQUEST_SCHEMA = {
 }
 
 
-def tag_request(store: RunStore, reference: str, body: Any) -> dict[str, Any]:
+class _RawText(BaseModel, extra="forbid"):
+    text: str
+
+
+class _Sentences(BaseModel, extra="forbid"):
+    sentences: list[list[str]]
+
+
+_REQUEST: TypeAdapter[_RawText | _Sentences] = TypeAdapter(_RawText | _Sentences)
+
+
+def tag_request(store: RunStore, reference: str, body: bytes) -> dict[str, Any]:
     """The sentences of a request, as lists of {form, tag, probability}."""
     tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
-    match body:
-        case {"text": str(text), **others} if not others:
-            sentences = tagger.tag_text(text)
-        case {"sentences": list(given), **others} if not others and _are_lists_of_text(given):
-            sentences = tagger.tag_with_probabilities(given)
-        case _:
-            raise InputError('send {"text": "…"}, or {"sentences": [["a", "token"], …]}')
+    try:
+        request = _REQUEST.validate_json(body.removeprefix(BOM_UTF8))
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"] + "; " if first["type"] == "json_invalid" else ""
+        raise InputError(
+            cause + 'send {"text": "…"} or {"sentences": [["a", "token"], …]}, with strings only'
+        ) from None
+    if isinstance(request, _RawText):
+        sentences = tagger.tag_text(request.text)
+    else:
+        sentences = tagger.tag_with_probabilities(request.sentences)
     return {"sentences": [[token._asdict() for token in tokens] for tokens in sentences]}
-
-
-def _are_lists_of_text(sentences: list[Any]) -> bool:
-    return all(
-        isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)
-        for tokens in sentences
-    )
 
 
 @lru_cache(_TAGGERS_KEPT)

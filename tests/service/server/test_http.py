@@ -247,8 +247,11 @@ def test_a_tagger_answers_at_once_even_on_a_read_only_server(run):
         ("runs", "VERB"),
     ]
     assert answers[0] == answers[1]
-    for body in ({}, [], {"text": 1}, {"sentences": ["a"]}, {"text": "a", "sentences": []}):
+    not_text = [{"text": 1}, {"text": None}, {"sentences": [[True]]}, {"sentences": ["a"]}]
+    for body in ({}, [], {"text": "a", "sentences": []}, *not_text):
         assert http.post("/v1/runs/tagger/tag", json=body).status_code == 400
+    for content in ("{", "[" * 100_000, r'{"text": "\ud800"}'):
+        assert "Invalid JSON" in http.post("/v1/runs/tagger/tag", content=content).text
     assert "only train makes one" in http.post("/v1/runs/pets/tag", json={"text": "a"}).text
     assert http.get("/runs/tagger").status_code == 200
     assert len(syntope.Store().runs()) == 2
