@@ -177,7 +177,7 @@ def kill_a_worker():
     def busy():
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error, IndexError):
-                if process.cmdline()[0].startswith(("ray::_task", "ray::_Actor")):
+                if process.cmdline()[0].startswith(("ray::_run_task", "ray::_Actor")):
                     return process
         return None
 

@@ -16,6 +16,7 @@ from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Placement, Workload
 from tests import models
 from tests.conftest import ROOT
+from tests.s3 import wait_for
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -54,6 +55,7 @@ class TestWithTwoFakedGPUs:
     @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
     def test_the_pool_has_an_actor_on_each(self, device, gpus):
         with OnRay(MemoryPlan(None, 0), 0, print).pool(device) as pool:
+            wait_for(lambda: pool.grow() or pool.size == 2)
             asked = [
                 pool.submit(i, ActorCall(lambda actor: ray.get_gpu_ids())) for i in range(pool.size)
             ]

@@ -6,5 +6,6 @@ What a driver uses
 
 Ray
     embedded, cluster, jobs_api       starting it here, joining a cluster, or sending a job to one
+    capacity, answers                 waiting for a cluster's CPUs, and for the results of calls
     actors, compiling                 the pool of actors, and telling the driver that one compiles
 """

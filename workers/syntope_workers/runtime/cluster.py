@@ -1,31 +1,23 @@
 """Running a job's calls on a Ray that is already up: joining it, checking it, and the executor."""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import contextmanager
 from importlib import metadata
 from typing import Any, TypeVar
 
 import ray
-from ray.exceptions import AuthenticationError, GetTimeoutError
+from ray.exceptions import AuthenticationError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from syntope_core.errors import Ended, InputError
-from syntope_workers.runtime.actors import (
-    CHECK_EVERY,
-    ActorPool,
-    reserve_placement_group,
-    result_of,
-    start_actors,
-    with_node_id,
-)
-from syntope_workers.runtime.calls import Task
+from syntope_core.errors import InputError
+from syntope_workers.runtime.actors import ActorPool
+from syntope_workers.runtime.answers import Answer, results_in_order, with_node_id
+from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
+from syntope_workers.runtime.capacity import PATIENCE, Capacity, Resource
 from syntope_workers.runtime.devices import Device
-from syntope_workers.runtime.executor import Pool, results_in_order
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
@@ -69,7 +61,7 @@ def inspect_nodes(shared: Sequence[str]) -> None:
     other_nodes = [
         node
         for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get("CPU") and node["NodeID"] != here
+        if node["Alive"] and node["NodeID"] != here and {"CPU", "GPU"} & set(node["Resources"])
     ]
     answers = [
         task.options(
@@ -98,94 +90,90 @@ def inspect_nodes(shared: Sequence[str]) -> None:
             )
 
 
-@ray.remote(num_cpus=1)
+@ray.remote(max_retries=0)  # `Answer` repeats it
 def _run_task(task: Task[T]) -> tuple[T, str]:
     return with_node_id(task.run())
 
 
-@dataclass
+@ray.remote(num_cpus=0, max_calls=1)
+def _end_worker() -> None:
+    """Does nothing, and Ray then ends the process that ran it."""
+
+
+def _end_idle_workers(n_workers: int) -> None:
+    """Free the memory of processes that ran the job's tasks, which Ray would keep for more."""
+    for _ in range(n_workers):
+        ray.wait([_end_worker.remote()])
+
+
+def _run_task_on_actor(actor: ActorCache, task: Task[T]) -> T:
+    return task.run()
+
+
 class OnRay:
     """The executor that runs calls on the Ray that this process is connected to."""
 
-    memory: MemoryPlan
-    resource_timeout: float  # seconds to wait for an autoscaler
-    say: Callable[[str], None]
-    nodes: Counter[str] = field(default_factory=Counter)
+    def __init__(
+        self, memory: MemoryPlan, resource_timeout: float, say: Callable[[str], None]
+    ) -> None:
+        self.memory = memory
+        self.nodes: Counter[str] = Counter()
+        self._capacity = Capacity(resource_timeout, say)
+        self._open_pool: ActorPool | None = None
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
         """Run each task as a Ray task, and give the results in order."""
-        cpus = self._wait_for_resource("CPU")
-        workers = self.memory.workers
-        # If the plan allows fewer workers than there are CPUs, only that many tasks are submitted.
-        # Otherwise Ray enforces the limit, and a queue of extra tasks keeps every CPU busy.
-        most_at_once = workers if workers and workers < cpus else 2 * cpus
-        remote: Any = _run_task.options(num_gpus=1) if self._gpus_to_use(device) else _run_task
-        started = (partial(self._result, remote.remote(task)) for task in tasks)
-        return results_in_order(started, most_at_once)
+        if self._open_pool:  # whose actors may hold every CPU
+            calls = (ActorCall(_run_task_on_actor, task) for task in tasks)
+            return self._open_pool.map(calls, None)
+        resource: Resource = "CPU" if self._settle(device) == "cpu" else "GPU"
+        remote: Any = _run_task.options(
+            num_cpus=int(resource == "CPU"), num_gpus=int(resource == "GPU")
+        )
+        self._wait_until_free(resource, remote)
+
+        def most_at_once() -> int:
+            # If the plan allows fewer workers than there are CPUs, only that many tasks are sent.
+            # Otherwise Ray enforces the limit, and a queue of extra tasks keeps every CPU busy.
+            in_cluster = self._capacity.require(resource)
+            workers = self.memory.workers
+            return workers if workers and workers < in_cluster else 2 * in_cluster
+
+        def send(task: Task[T], running: object) -> Answer[T]:
+            return Answer(lambda death: remote.remote(task), self.nodes)
+
+        return results_in_order(tasks, send, most_at_once)
 
     @contextmanager
-    def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
-        """Start one actor on each GPU or, if no GPU is used, on each CPU.
-
-        If `plan` has room for fewer actors, the other workers' CPUs are still reserved. Ray then
-        ends their idle processes, which frees their memory.
-        """
-        size = self._wait_for_resource("CPU")
-        bundle = {"CPU": 1.0}
-        gpus = self._gpus_to_use(device)
-        if gpus:
-            size = min(size, gpus)
-            bundle["GPU"] = 1.0
-        size = min(size, self.memory.workers or size)
-
-        def check_resources() -> None:
-            for resource in bundle:
-                self._wait_for_resource(resource)
-
-        with reserve_placement_group(bundle, size, self.say, check_resources) as group:
-            handles = start_actors(group, bundle.get("GPU", 0), plan or self.memory)
-            yield ActorPool(handles, group, self.nodes, check_resources)
-
-    def _result(self, reference: Any) -> Any:
-        """Wait for a task's result, and check meanwhile that the cluster still has a CPU."""
-        while True:
-            with suppress(GetTimeoutError):
-                return result_of(reference, self.nodes, CHECK_EVERY)
-            self._wait_for_resource("CPU")
-
-    def _gpus_to_use(self, device: Device) -> int:
-        """The number of the cluster's GPUs if `device` calls for them, and otherwise 0."""
-        wanted = device == "cuda" or (device == "auto" and ray.cluster_resources().get("GPU"))
-        return self._wait_for_resource("GPU") if wanted else 0
-
-    def _wait_for_resource(self, resource: str) -> int:
-        """The number of CPUs or GPUs in the cluster, which is at least 1.
-
-        If there is none, this asks the autoscaler for one, and raises after `resource_timeout`. Ray
-        itself would wait for ever.
-        """
-        found = int(ray.cluster_resources().get(resource, 0))
-        if found:
-            return found
-        from ray.autoscaler.sdk import request_resources
-
-        self.say(
-            f"The cluster has no {resource}; waiting up to {self.resource_timeout:g} s for one"
-        )
-        deadline = time.monotonic() + self.resource_timeout
-        request_resources(bundles=[{resource: 1}])
+    def pool(
+        self, device: Device, plan: MemoryPlan | None = None, most_actors: int | None = None
+    ) -> Iterator[Pool]:
+        """Start an actor on each GPU or, if no GPU is used, on each CPU, within the bounds."""
+        plan = plan or self.memory
+        pool = ActorPool(self._capacity, self._settle(device), plan, most_actors, self.nodes)
         try:
-            while time.monotonic() < deadline:
-                time.sleep(0.5)
-                found = int(ray.cluster_resources().get(resource, 0))
-                if found:
-                    return found
+            if plan.workers and self.memory.workers:
+                _end_idle_workers(self.memory.workers - plan.workers)
+            pool.start()
+            self._open_pool = pool
+            yield pool
         finally:
-            request_resources(bundles=[])
-        # If a node has already answered a call, the cluster has lost the resource in mid-run. That
-        # is no fault of the input, and the run can be resumed.
-        error_type = Ended if self.nodes else InputError
-        raise error_type(
-            f"the cluster still has no {resource} after {self.resource_timeout:g} s; add a node "
-            "that has one, or raise --resource-timeout"
-        )
+            self._open_pool = None
+            pool.stop()
+
+    def _settle(self, device: Device) -> Device:
+        """On a cluster without GPUs, "auto" means "cpu"."""
+        return "cpu" if device == "auto" and not self._capacity.count("GPU") else device
+
+    def _wait_until_free(self, resource: Resource, remote: Any) -> None:
+        """Wait until a task can run, and say so if other work is what holds it up."""
+        self._capacity.require(resource)
+        if self._capacity.count_free(resource):
+            return
+        empty_task = remote.remote(Task(int))
+        has_said = False
+        while not ray.wait([empty_task], timeout=PATIENCE)[0]:
+            self._capacity.require(resource)
+            if not has_said:
+                self._capacity.say_waiting(resource)
+                has_said = True

@@ -31,9 +31,11 @@ class RelayingExecutor:
         return (_relay(answer) for answer in self._executor.run(wrapped, device))
 
     @contextmanager
-    def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
-        with self._executor.pool(device, plan) as pool:
-            yield _RelayingPool(pool, pool.size)
+    def pool(
+        self, device: Device, plan: MemoryPlan | None = None, most_actors: int | None = None
+    ) -> Iterator[Pool]:
+        with self._executor.pool(device, plan, most_actors) as pool:
+            yield _RelayingPool(pool)
 
 
 @dataclass
@@ -41,7 +43,17 @@ class _RelayingPool:
     """The same around a `Pool`."""
 
     pool: Pool
-    size: int
+
+    @property
+    def size(self) -> int:
+        return self.pool.size
+
+    def grow(self, most_actors: int | None = None) -> None:
+        self.pool.grow(most_actors)
+
+    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+        wrapped = (ActorCall(_run_call, call) for call in calls)
+        return (_relay(answer) for answer in self.pool.map(wrapped, shards))
 
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         wait = self.pool.submit(actor, ActorCall(_run_call, call))

@@ -3,12 +3,11 @@
 `cluster.OnRay` is the other form. `placement` decides which of the two a job gets.
 """
 
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import count
 from typing import Protocol, TypeVar
 
 from syntope_workers.runtime import devices, memory
@@ -17,16 +16,27 @@ from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
-_CALLS_QUEUED_PER_ACTOR = 4  # so that an actor never waits for the driver
 
 
 class Pool(Protocol):
     """Actors, numbered from 0, that each keep an `ActorCache` between calls."""
 
-    size: int
+    @property
+    def size(self) -> int:
+        """How many actors there are. It rises only within `grow` and `map`, and never falls."""
+
+    def grow(self, most_actors: int | None = None) -> None:
+        """Take up CPUs that have come free or have joined, without waiting for them.
+
+        `most_actors` raises the pool's bound. A new actor counts in `size` from the first `grow`
+        that finds it ready.
+        """
 
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         """Start a call on an actor. Calling the returned function waits for the result."""
+
+    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+        """See `map_on_pool`."""
 
 
 class Executor(Protocol):
@@ -36,34 +46,26 @@ class Executor(Protocol):
     nodes: Counter[str]  # how many calls each node has answered
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
-        """The tasks' results, in order. `tasks` is read only a little ahead of the results."""
+        """The tasks' results, in order. `tasks` is read as workers come free.
 
-    def pool(self, device: Device, plan: MemoryPlan | None = None) -> AbstractContextManager[Pool]:
-        """Start the actors. They hold the workers' CPUs, so `run` must wait until they end."""
+        While a pool is open, its actors run the tasks.
+        """
 
-
-def results_in_order(started: Iterable[Callable[[], T]], most_at_once: int) -> Iterator[T]:
-    """The results of calls that start as they are drawn from `started`."""
-    waiting: deque[Callable[[], T]] = deque()
-    for wait in started:
-        waiting.append(wait)
-        if len(waiting) >= most_at_once:
-            yield waiting.popleft()()
-    while waiting:
-        yield waiting.popleft()()
+    def pool(
+        self, device: Device, plan: MemoryPlan | None = None, most_actors: int | None = None
+    ) -> AbstractContextManager[Pool]:
+        """Start at least one actor, and at most as many as the plan and `most_actors` allow."""
 
 
 def map_on_pool(
     pool: Pool, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
 ) -> Iterator[T]:
-    """The calls' results, in order. The actors take the calls in turn.
+    """The calls' results, in order. Each goes to an actor that is free, and the pool may grow.
 
-    If `shards` gives each call's shard, all the calls about one shard go to the same actor, which
-    then needs to load it only once.
+    If `shards` gives each call's shard, the call goes to actor `shard % pool.size` instead, which
+    then needs to load that shard only once.
     """
-    numbered = zip(calls, count() if shards is None else shards, strict=False)
-    started = (pool.submit(shard % pool.size, call) for call, shard in numbered)
-    return results_in_order(started, _CALLS_QUEUED_PER_ACTOR * pool.size)
+    return pool.map(calls, shards)
 
 
 def call_on_pool(pool: Pool, call: ActorCall[T]) -> T:
@@ -88,7 +90,9 @@ class InProcess:
         return (task.run() for task in tasks)
 
     @contextmanager
-    def pool(self, device: Device, plan: MemoryPlan | None = None) -> Iterator[Pool]:
+    def pool(
+        self, device: Device, plan: MemoryPlan | None = None, most_actors: int | None = None
+    ) -> Iterator[Pool]:
         yield _PoolOfOne(new_actor_cache(device, plan or self.memory))
 
 
@@ -99,5 +103,11 @@ class _PoolOfOne:
     cache: ActorCache
     size: int = 1
 
+    def grow(self, most_actors: int | None = None) -> None:
+        pass
+
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         return partial(call.run, self.cache)
+
+    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+        return (call.run(self.cache) for call in calls)

@@ -73,7 +73,7 @@ class Embedder:
             calls = [
                 ActorCall(embed_tasks.describe, self.request, medium, softmax)
             ] * self.pool.size
-            described = map_on_pool(self.pool, calls)
+            described = map_on_pool(self.pool, calls, range(len(calls)))
             descriptions = (
                 list(described)
                 if self._descriptions
@@ -151,7 +151,7 @@ class Embedder:
         """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
         if description not in self._caches:
             calls = [ActorCall(embed_tasks.device_of)] * self.pool.size
-            devices = sorted(set(map_on_pool(self.pool, calls)))
+            devices = sorted(set(map_on_pool(self.pool, calls, range(len(calls)))))
             key = cache.model_key(choice=self.request, card=description, devices=devices)
             self._caches[description] = self._job.cache_folder("vectors", key)
         return self._caches[description]
