@@ -129,7 +129,7 @@ def results_in_order(
 ) -> Iterator[T]:
     """The calls' results, in order. A call is drawn and sent whenever any earlier one ends.
 
-    `send` is also given the calls that are under way. `most_at_once` is asked again and again, since
+    `send` is also given the calls that are under way. `most_at_once` is asked repeatedly, since
     workers come and go. Errors come in order too, so the first is the one that `--ray off` raises.
     """
     unsent = iter(calls)

@@ -152,9 +152,9 @@ class OnRay:
         plan = plan or self.memory
         pool = ActorPool(self._capacity, self._settle(device), plan, most_actors, self.nodes)
         try:
+            pool.start()
             if plan.workers and self.memory.workers:
                 _end_idle_workers(self.memory.workers - plan.workers)
-            pool.start()
             self._open_pool = pool
             yield pool
         finally:
