@@ -1,4 +1,4 @@
-"""Sentences and labels that a Python program holds, in the place of files.
+"""Sentences, labels and taggers that a Python program holds, in the place of files.
 
 Jobs read files, since their workers may be elsewhere and a run may be resumed later. So such values
 are written into the store's cache, under a name made from their content.
@@ -11,13 +11,14 @@ from typing import Any
 
 import polars as pl
 
+from syntope.tagger import Tagger
 from syntope_core.errors import InputError
 from syntope_core.io import files
 from syntope_core.store import cache
 from syntope_core.store.runs import RunStore
 
 _TEXT_OPTIONS = ("corpus", "gold", "target")
-_LABEL_OPTIONS = ("labels", "fixed")
+_LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
 
 
 class InMemoryInputs:
@@ -32,6 +33,8 @@ class InMemoryInputs:
         named = dict(options)
         for option in {*_TEXT_OPTIONS, *_LABEL_OPTIONS} & options.keys():
             named[option] = self._names(options[option], option)
+        if isinstance(tagger := options.get("tagger"), Tagger):
+            [named["tagger"]] = self._write("tagger", tagger.to_bytes())
         return named
 
     def keep_for(self, run: str) -> None:
@@ -80,15 +83,18 @@ def _is_pair(value: Any) -> bool:
 
 
 def _as_parquet(words: Any, option: str) -> bytes:
-    """A word list as a table. Several tags of a word go into one cell, as in a spreadsheet."""
+    """A word list as a table, with a list of tags for each word."""
     if hasattr(words, "columns"):
         return _parquet_of(pl.DataFrame(words))
     try:
         rows = [
-            (word, tags if tags is None or isinstance(tags, str) else ", ".join(sorted(tags)))
+            (word, [tags] if tags is None or isinstance(tags, str) else sorted(tags))
             for word, tags in (words.items() if isinstance(words, Mapping) else words)
         ]
-        return _parquet_of(pl.DataFrame(rows, {"word": pl.String, "tag": pl.String}, orient="row"))
+        if not all(isinstance(tag, str | None) for _, tags in rows for tag in tags):
+            raise TypeError
+        schema = pl.Schema({"word": pl.String(), "tag": pl.List(pl.String)})
+        return _parquet_of(pl.DataFrame(rows, schema, orient="row"))
     except (TypeError, ValueError, pl.exceptions.PolarsError):
         raise InputError(
             f"{option}: each word needs a tag that is a string, or a list of them"

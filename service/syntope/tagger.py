@@ -46,7 +46,11 @@ class Tagger:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tagger as one file."""
-        files.write(files.absolute(os.fspath(path)), self._tagger.to_bytes())
+        files.write(files.absolute(os.fspath(path)), self.to_bytes())
+
+    def to_bytes(self) -> bytes:
+        """The content of the file that `save` writes."""
+        return self._tagger.to_bytes()
 
     def tag(self, tokens: Sequence[str]) -> list[str]:
         """The tag of each token of one sentence."""

@@ -2,8 +2,7 @@
 
 Learning, in the order of use:
 
-    label_files, label_sniffing reading a person's labels
-    label_checks, labels        joining them into one set, and finding their slips
+    label_reading/, labels      reading a person's labels, and finding their slips
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next

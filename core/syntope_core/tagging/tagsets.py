@@ -8,6 +8,11 @@ UNIVERSAL_TAGS = frozenset(
 NO_TAG = ("", "_")  # what files have in the place of a missing tag
 
 
+def as_conllu_field(tag: str) -> str:
+    """A tag as CoNLL-U has it, which allows no space there."""
+    return "_".join(tag.split())
+
+
 def conllu_column(tags: Iterable[str]) -> str:
     """The column of CoNLL-U that a set of tags belongs in: "upos" or "xpos"."""
     return "upos" if UNIVERSAL_TAGS.issuperset(tags) else "xpos"

@@ -21,9 +21,20 @@ _TAGGER_FORMS = "T is a train run, or a file from `export --format tagger`."
 class LabelSpec(CorpusFilesSpec):
     """The options of a job that learns from a corpus and a person's labels."""
 
-    paths = ("corpus", "labels", "fixed", "target")
+    paths = ("corpus", "labels", "word_labels", "sentence_labels", "fixed", "target")
 
     labels: Names = option([], metavar="FILE", about=f"The labels so far. {_LABEL_FORMS}")
+    word_labels: Names = option(
+        [],
+        metavar="FILE",
+        about="Labels that are lists of words, for a file that --labels takes for sentences.",
+    )
+    sentence_labels: Names = option(
+        [],
+        metavar="FILE",
+        about="Labels that are sentences, for a file with a token on each line that --labels "
+        "takes for a list of words.",
+    )
     fixed: Names = option(
         [],
         metavar="FILE",
@@ -35,6 +46,10 @@ class LabelSpec(CorpusFilesSpec):
         about="Which tags to learn from a treebank. auto takes the column whose tags your word "
         "lists use, and otherwise upos unless that is empty.",
     )
+
+    def label_names(self) -> list[str]:
+        """The files of labels, of all kinds."""
+        return [*self.labels, *self.word_labels, *self.sentence_labels, *self.fixed]
 
 
 class Ask(LabelSpec):
@@ -60,9 +75,13 @@ class Train(LabelSpec):
     driver = "syntope_jobs.tagging.train:run"
     main_table = "tags"
 
-    labels: Names = option(
-        metavar="FILE", min_length=1, about=f"The labels to learn from. {_LABEL_FORMS}"
-    )
+    labels: Names = option([], metavar="FILE", about=f"The labels to learn from. {_LABEL_FORMS}")
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if not self.label_names():
+            raise InputError("train needs --labels, and none were given; `syntope ask` starts them")
+        return self
 
 
 def _require_one_of(kind: str, partition: str | None, tagger: str | None) -> None:

@@ -9,6 +9,7 @@ from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
 from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.tagging import evaluation
 from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.tagging.tagsets import as_conllu_field
 from syntope_core.wordclasses.evaluation import agreement
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_core.wordclasses.partition import Partition
@@ -82,8 +83,13 @@ def _evaluate_tagger(name: str, spec: Evaluate, job: Job) -> Metrics:
 def _column_with_its_tags(gold_files: Corpus, tagger: PortableTagger) -> str:
     """UPOS, unless the first file's XPOS has more of the tagger's tags."""
     tags = formats.read(next(gold_files.shards(SMALLEST_SHARD))[0]).tags
-    known = set(tagger.model.tags)
+    known = {*tagger.model.tags, *_tags_by_field(tagger)}
     return max(("upos", "xpos"), key=lambda column: len(known.intersection(tags.get(column, []))))
+
+
+def _tags_by_field(tagger: PortableTagger) -> dict[str, str]:
+    """The tag that each field of CoNLL-U stands for, such as "proper noun" for proper_noun."""
+    return {as_conllu_field(tag): tag for tag in tagger.model.tags}
 
 
 def _count_outcomes(files: Corpus, tagger: PortableTagger, column: str, job: Job) -> pl.DataFrame:
@@ -100,5 +106,6 @@ def _count_outcomes(files: Corpus, tagger: PortableTagger, column: str, job: Job
             changes += shard_changes
             advance(n_bytes)
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    totals = pl.concat(parts).group_by("predicted", "known", tag="gold").agg(pl.sum("count"))
+    gold_tag = pl.col("gold").replace(_tags_by_field(tagger))
+    totals = pl.concat(parts).group_by("predicted", "known", tag=gold_tag).agg(pl.sum("count"))
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

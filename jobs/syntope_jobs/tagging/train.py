@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import offsets_of
 from syntope_core.errors import InputError, excerpt
-from syntope_core.tagging.label_checks import CheckedLabels
+from syntope_core.tagging.label_reading.joining import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
@@ -62,7 +62,7 @@ def run(spec: Train, job: Job) -> Metrics:
 
 def _require_two_tags(checked: CheckedLabels, spec: Train) -> None:
     tags = checked.labels.tag_names()
-    files = ", ".join(spec.labels[:3])
+    files = ", ".join(spec.label_names()[:3])
     notes = "".join(f" ({warning})" for warning in checked.warnings[:1])
     if tags.is_empty():
         raise InputError(

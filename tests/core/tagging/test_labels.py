@@ -1,21 +1,49 @@
+import io
+import json
+
+import polars as pl
 import pytest
 
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.words import Folding
+from syntope_core.errors import InputError
 from syntope_core.io import sources
-from syntope_core.tagging.label_checks import join_label_files
-from syntope_core.tagging.label_files import read_label_file
+from syntope_core.tagging.label_reading.files import read_label_file
+from syntope_core.tagging.label_reading.joining import join_label_files
 from tests.languages import row
 
 
 @pytest.fixture
 def read(write):
-    def checked(content, name="labels.txt"):
-        source = sources.describe(str(write(name, content)))
-        return join_label_files([read_label_file(source, ReadingOptions())], "auto", Folding())
+    def checked(content, name="labels.txt", form="auto", beside=None, **options):
+        contents = {name: content} | ({"other.txt": beside} if beside else {})
+        found = [sources.describe(str(write(*each))) for each in contents.items()]
+        files = [read_label_file(source, ReadingOptions(**options), form) for source in found]
+        return join_label_files(files, "auto", Folding())
 
     return checked
 
+
+def as_parquet(records):
+    content = io.BytesIO()
+    pl.DataFrame(records).write_parquet(content)
+    return content.getvalue()
+
+
+def listed(checked):
+    return checked.labels.words.select("word", "tag").rows()
+
+
+def tokens(checked):
+    return list(zip(checked.labels.forms, checked.labels.tags, strict=True))
+
+
+RECORDS = [
+    {"word": "'yan", "tag": ["NOUN"]},
+    {"word": "=", "tag": ["SYM"]},
+    {"word": "book", "tag": ["NOUN", "VERB"]},
+    {"word": "hm", "tag": None},
+]
 
 WORD_LISTS = {
     "tabs": "'yan\tNOUN\n=\tSYM\nbook\tNOUN VERB\nhm\t\n",
@@ -26,6 +54,16 @@ WORD_LISTS = {
     "commas": '\'yan,NOUN\r\n=,SYM\r\nbook,"NOUN, VERB"\r\nhm,\r\n',
     "a table": "Tag;Word;note\nNOUN;'yan;\nSYM;'=;\nNOUN/VERB;book;ask\n;hm;\n;;\n",
     "UTF-16": "word\ttag\n'yan\tNOUN\n=\tSYM\nbook\tNOUN;VERB\nhm\t\n".encode("utf-16"),
+    "a comma after a tag": "'yan NOUN\n= SYM\nbook NOUN, VERB\nhm\n",
+    "a slash between tags": "'yan NOUN\n= SYM\nbook NOUN/VERB\nhm\n",
+    "a slash before tags": "'yan/NOUN\n=/SYM\nbook/NOUN\nbook/VERB\nhm/\n",
+    "a second column of tags": "word,tag,tag2\n'yan,NOUN,\n=,,SYM\nbook,NOUN,VERB\nhm,,\n",
+    "a header in full": "Word,Part of speech\n'yan,NOUN\n=,SYM\nbook,NOUN VERB\nhm,\n",
+    "a question mark": "'yan\tNOUN\n=\tSYM\nbook\tNOUN VERB\nhm\t?\n",
+    "a dash": "word,tag\n'yan,NOUN\n=,SYM\nbook,NOUN VERB\nhm,-\n",
+    "mixed case": "'yan\tnoun\n=\tSYM\nbook\tNoun/verb\nhm\n",
+    "Parquet with lists": as_parquet(RECORDS),
+    "JSON Lines": "\n".join(map(json.dumps, RECORDS)).replace('["SYM"]', '"SYM"'),
 }
 
 
@@ -40,6 +78,11 @@ def test_a_word_list_in_any_form_says_the_same(read, content):
 
 SENTENCES = {
     "a.txt": "We/PRON book it/PRON\nGo/VERB and/or\n",
+    "blanks.txt": "We/PRON book/_ it/PRON\nGo/VERB and/or/\n",
+    "marks.txt": "We/PRON book/? it/pron\nGo/VERB and/or/-\n",
+    "underscores.txt": "We_PRON book__ it_PRON\nGo_VERB and/or_\n",
+    "spreadsheet.csv": "word;tag\nWe;PRON\nbook;\nit;PRON\n;\nGo;VERB\nand/or;\n",
+    "commas.txt": "We,PRON\nbook\nit,PRON\n\nGo,VERB\nand/or\n",
     "a.tsv": "We\tPRON\nbook\t\nit\tPRON\n\nGo\tVERB\nand/or\t_\n",
     "a.csv": "sentence,form,tag\n1,We,PRON\n1,book,\n1,it,PRON\n2,Go,VERB\n2,and/or,\n",
     "header.tsv": "word\ttag\nWe\tPRON\nbook\t\nit\tPRON\n\nGo\tVERB\nand/or\t_\n",
@@ -87,7 +130,7 @@ def listing(*tags):
     return "".join(f"w{n}\t{tag}\n" for n, tag in enumerate(tags))
 
 
-@pytest.mark.parametrize("slip", ["NUON", "noun", "NOUNS", "NON", "MOUN"])
+@pytest.mark.parametrize("slip", ["NUON", "nuon", "NOUNS", "NON", "MOUN"])
 def test_a_slip_among_universal_tags_is_left_out(read, slip):
     checked = read(listing("NOUN", "NOUN", "VERB", slip))
     assert checked.labels.tag_names().to_list() == ["NOUN", "VERB"]
@@ -102,3 +145,99 @@ def test_one_s_own_tags_are_doubted_but_kept(read):
     assert len(checked.labels.tag_names()) == 3
     assert "misspelling of nomino" in checked.warnings[0]
     assert "DEM" in read(listing("DET", "DET", "NOUN", "DEM")).labels.tag_names()
+
+
+ONE_SENTENCE = "We\tPRON\nbook\nit\n.\n"
+
+
+@pytest.mark.parametrize("header", ["", "word\ttag\n"])
+def test_a_lone_sentence_in_columns_is_doubted_until_its_form_is_declared(read, header):
+    assert "--sentence-labels" in read(header + ONE_SENTENCE).warnings[0]
+    as_sentence = read(header + ONE_SENTENCE, form="sentences")
+    assert tokens(as_sentence) == [("We", "PRON"), ("book", None), ("it", None), (".", None)]
+    as_list = read(header + ONE_SENTENCE, form="words")
+    assert listed(as_list) == [("We", "PRON")]
+    assert as_sentence.warnings == as_list.warnings == []
+
+
+def test_sentences_in_columns_may_mostly_have_no_tag_at_all(read):
+    content = ONE_SENTENCE + "\nGo\non\n.\n" * 3
+    assert read(content).labels.lengths.tolist() == [4, 3, 3, 3]
+
+
+def test_a_declared_list_may_look_like_sentences(read):
+    assert len(listed(read("a\tDET\nbook\tNOUN\n\ngo\tVERB\nit\tPRON\n", form="words"))) == 4
+
+
+@pytest.mark.parametrize("verb", ["use", "use/VERB"])
+def test_a_slash_within_a_word_starts_no_tag(read, verb):
+    checked = read(f"We/PRON {verb} TCP/IP 1/2/NUM //SYM ./PUNCT\n")
+    assert tokens(checked)[2:] == [("TCP/IP", None), ("1/2", "NUM"), ("/", "SYM"), (".", "PUNCT")]
+    assert "'TCP/IP'" in checked.warnings[0]
+
+
+def test_one_s_own_tags_in_partly_tagged_text(read):
+    checked = read("We/PP use AC/DC ,/, +/- km/h now/adv2 ?/? ./.\n", beside="soon\tadv2\n")
+    assert [f"{form} {tag}" for form, tag in tokens(checked)] == (
+        ["We PP", "use None", "AC DC", ", ,", "+/- None", "km/h None", "now adv2", "? ?", ". ."]
+    )
+    assert "'AC/DC', were read as a word and a tag" in checked.warnings[1]
+
+
+@pytest.mark.parametrize("cell", ["PROPER N", "V PTCP", "PROPER NOUN"])
+def test_a_tag_with_a_space_is_kept_whole_and_doubted(read, cell):
+    checked = read(listing("N", "V", cell))
+    assert listed(checked)[2] == ("w2", cell)
+    assert "one tag each" in checked.warnings[0]
+
+
+def test_one_s_own_tags_that_are_split_at_a_space_are_shown(read):
+    checked = read(listing("V", "PTCP", "V PTCP"))
+    assert checked.labels.tag_names().to_list() == ["PTCP", "V"]
+    assert "'V_PTCP'" in checked.warnings[0]
+
+
+def test_an_underscore_stands_for_a_space_in_a_tag(read):
+    checked = read(listing("proper noun", "proper", "noun"), beside="Al/proper_noun is/noun\n" * 5)
+    assert checked.labels.tag_names().to_list() == ["noun", "proper", "proper noun"]
+    assert tokens(checked)[0] == ("Al", "proper noun")
+
+
+def test_universal_tags_in_lower_case_are_kept_with_a_hint(read):
+    checked = read(listing("noun", "verb", "noun adj"))
+    assert checked.labels.tag_names().to_list() == ["adj", "noun", "verb"]
+    assert "Universal only in capitals" in checked.warnings[0]
+
+
+def test_the_column_of_tags_can_be_declared(read):
+    for content, column in [
+        ("DET\tthe\nPROPN\tNew York\n", "1"),
+        ("the\t\tDET\nNew York\tville\tPROPN\n", "3"),
+        ("Word,Wortart\nthe,DET\nNew York,PROPN\n", "wortart"),
+        ("tag,word\nDET,the\nPROPN,New York\n", "1"),
+    ]:
+        assert listed(read(content, tag_column=column)) == [("the", "DET"), ("New York", "PROPN")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("word,tag\nthe,DET\n,NOUN\n", "line 3: this tag has no word"),
+        ("word,tag,fixed\nthe,DET,FAUX\n", "fixed takes yes or no"),
+        ("dog\tNOUN\tchien\n", "needs a header"),
+        ("the\tDET\t12\n", "line 1: expected a word and its tag"),
+        ("the DET\nNew York PROPN\na DET\n", "line 2: .* put a tab between"),
+        ("the\tDET\nNew York PROPN\na\tDET\n", "line 2: .* put a tab between"),
+        ("DET\tthe\nNOUN\tdog\n", "tags before words"),
+        ("".join(f"{'nv'[n % 2]},w{n}\n" for n in range(10)), "tags before words"),
+        ("Word,Wortart\nthe,DET\ndog,NOUN\n", "looks like a header"),
+        ('{"word": "a", "tag": "X"}\n{"word": "b", "tag": {"X": 1}}', "line 2: tag must be text"),
+        ('{"mot": "a", "tag": "X"}', "labels need the columns word and tag"),
+        (as_parquet([{"word": "a", "tag": {"X": 1}}]), "the column tag holds Struct"),
+        (as_parquet([{"word": ["a"], "tag": ["X"]}]), "the columns tokens and tags"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "Parquet",
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)

@@ -74,7 +74,7 @@ def test_questions_come_back_from_a_spreadsheet_with_every_word_intact(command, 
     answered = [[word, "AB"[n % 2], *rest] for n, (word, _, *rest) in enumerate(rows)]
     with open("answers.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=";").writerows([header, *answered])
-    run = syntope.train(corpus, fixed="answers.csv", labels="answers.csv", tokenize="spaces")
+    run = syntope.train(corpus, fixed="answers.csv", tokenize="spaces")
     assert run.metrics["labelled_words"] == len(AWKWARD)
     assert run.tagger().tag(asked.to_list()) == ["AB"[n % 2] for n in range(len(asked))]
     assert not [warning for warning in run.warnings if "not in the corpus" in warning]

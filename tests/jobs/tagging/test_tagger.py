@@ -115,6 +115,13 @@ def test_evaluate_finds_the_column_that_has_the_tagger_s_tags(trained, write):
     assert run.metrics["accuracy"] > 0.95
 
 
+def test_a_job_takes_a_tagger_in_memory_and_matches_its_tags_with_conllu_s(trained, write):
+    tagger = trained.train({word: f"a {tag}x" for word, tag in LABELS.items()}).tagger()
+    gold = write("gold.conllu", as_conllu([[("We", "a_PRONx"), ("a", "a_DETx")]]))
+    assert syntope.evaluate(tagger=tagger, gold=gold).metrics["accuracy"] == 1
+    assert syntope.tag([["We"]], tagger=tagger).table("tokens")["tag"][0] == "a PRONx"
+
+
 def test_a_tagger_in_python_needs_neither_ray_nor_torch(trained):
     code = (
         "import syntope, sys; syntope.Tagger.load(sys.argv[1]).tag_text('We book.');"

@@ -98,6 +98,15 @@ def test_a_mistaken_label_is_doubted_and_overruled_until_it_is_fixed(trained):
     assert "muttion" not in fixed.table("overruled")["word"]
 
 
+def test_labels_may_all_be_fixed_or_of_a_declared_form_but_not_absent(trained, command, write):
+    lone_sentence = write("sentence.tsv", "We\tPRON\nbook\nit\n.\n")
+    run = trained.train([], fixed=LABELS, sentence_labels=lone_sentence)
+    assert (run.metrics["labelled_words"], run.metrics["labelled_tokens"]) == (len(LABELS), 1)
+    assert "needs --labels" in command("train", trained.corpus).refusal
+    sentences = write("a.txt", "We/PRON book/VERB")
+    assert "holds sentences" in command("train", trained.corpus, "--fixed", sentences).refusal
+
+
 def test_conflicts_are_reported_and_several_tags_in_one_cell_are_none(trained, write):
     run = trained.train([LABELS, write("more.tsv", "The\tPRON\nwe\tPRON\n")])
     assert run.table("conflicts").select("word", "tags").rows() == [("the", ["DET", "PRON"])]
@@ -125,10 +134,7 @@ def test_a_misspelt_tag_is_named_and_does_not_become_a_tag(trained):
         ("word,tag\nthe,\nwe,\n", "the labels are empty"),
         ("the\tDET\na\tDET\n", "only one tag, 'DET'"),
         ("word,tag\nthe,DET\n,NOUN\n", "line 3: this tag has no word"),
-        ("word,tag,fixed\nthe,DET,FAUX\n", "fixed takes yes or no"),
-        ("we/pron book/verb it .\nit is/verb here .\n", "tags in capitals"),
-        ("dog\tNOUN\tchien\n", "needs a header"),
-        ("the\tDET\t12\n", "line 1: expected a word and its tag"),
+        ("we/p book/v it .\nit is/v here .\n", "a tag must be Universal, in capitals"),
     ],
 )
 def test_useless_labels_are_refused_before_a_run_is_made(trained, command, write, content, cause):

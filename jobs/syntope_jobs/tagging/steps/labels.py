@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from syntope_core.errors import InputError
 from syntope_core.io.sources import unchanged_meanwhile
-from syntope_core.tagging.label_checks import CheckedLabels, join_label_files
-from syntope_core.tagging.label_files import LabelFile, read_label_file
+from syntope_core.tagging.label_reading.files import read_label_file
+from syntope_core.tagging.label_reading.joining import CheckedLabels, join_label_files
+from syntope_core.tagging.label_reading.label_file import LabelFile, LabelForm
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.tagging import LabelSpec
@@ -14,11 +14,13 @@ _CONFLICTS_SHOWN = 5
 
 
 def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
-    """Read --labels and --fixed in the driver, since they are few, and warn of their slips."""
-    files = _read_files(spec.labels, spec, job)
-    for file in _read_files(spec.fixed, spec, job):
-        if len(file.tokens):
-            raise InputError(f"--fixed takes lists of words, and {file.name} holds sentences")
+    """Read the labels in the driver, since they are few, and warn of their slips."""
+    files = [
+        *_read_files(spec.labels, "auto", spec, job),
+        *_read_files(spec.word_labels, "words", spec, job),
+        *_read_files(spec.sentence_labels, "sentences", spec, job),
+    ]
+    for file in _read_files(spec.fixed, "words", spec, job):
         files.append(replace(file, words=file.words.with_columns(fixed=True)))
     for file in files:
         job.report.say(f"{file.name} was read as {file}")
@@ -35,8 +37,8 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
     return checked
 
 
-def _read_files(names: list[str], spec: LabelSpec, job: Job) -> list[LabelFile]:
+def _read_files(names: list[str], form: LabelForm, spec: LabelSpec, job: Job) -> list[LabelFile]:
     found = corpora.find(names, spec, job)
     options = replace(found.options, tag_column=spec.tag_column)
     with unchanged_meanwhile(found.sources):
-        return [read_label_file(source, options) for source in found.sources]
+        return [read_label_file(source, options, form) for source in found.sources]
