@@ -25,10 +25,14 @@ REQUEST_SCHEMA = {
 
 
 class _RawText(BaseModel, extra="forbid"):
+    """A request to cut a text into tokens, and tag those."""
+
     text: str
 
 
 class _Sentences(BaseModel, extra="forbid"):
+    """A request to tag sentences that are lists of tokens."""
+
     sentences: list[list[str]]
 
 

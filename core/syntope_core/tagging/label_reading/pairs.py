@@ -17,6 +17,8 @@ _FEWEST_LINES_TO_COMPARE = 10  # in a shorter list, every word may well have a t
 
 
 class _Line(NamedTuple):
+    """A line of the file, and the word and the cells of tags that it holds."""
+
     number: int
     block: int
     text: str
