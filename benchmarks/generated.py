@@ -1,17 +1,24 @@
 """A seeded language with known classes, whose words and trigrams keep growing with the corpus."""
 
+import tempfile
 from pathlib import Path
 
+import numba
 import numpy as np
 import polars as pl
+from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 import syntope
 from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.wordclasses import evaluation
 
 CLASSES, OPEN_CLASSES, LENGTH, SENTENCES_AT_ONCE = 45, 15, 20, 100_000
+_SHORTCUTS = 256  # into each row of the ladder; a power of two, so that they are exact
+Floats = NDArray[np.float64]
 
 
+@register_jitable  # type: ignore[untyped-decorator]
 def scramble(ranks: Int64s) -> Int64s:
     """Keeps a word's digits from telling its class."""
     return (ranks * 2654435761 >> 7) % CLASSES
@@ -22,16 +29,45 @@ def generate(path: Path, tokens: int) -> None:
     rng = np.random.default_rng(0)
     following = rng.dirichlet([0.15] * CLASSES, CLASSES + 1).cumsum(axis=1)
     ladder = (following + np.arange(CLASSES + 1)[:, None]).ravel()  # row k lies between k and k + 1
-    exponents = np.where(np.arange(CLASSES) < OPEN_CLASSES, 1.4, 2.5)
+    shortcuts = np.searchsorted(ladder, np.arange((CLASSES + 1) * _SHORTCUTS) / _SHORTCUTS)
+    tail_indices = np.where(np.arange(CLASSES) < OPEN_CLASSES, 1.4, 2.5) - 1
     with path.open("wb") as out:
         for some in ranges_of(tokens // LENGTH, SENTENCES_AT_ONCE):
             classes, columns = np.full(len(some), CLASSES), []
             for _ in range(LENGTH):
-                drawn = np.searchsorted(ladder, classes + rng.random(len(classes)))
-                classes = (drawn - classes * CLASSES).clip(0, CLASSES - 1)
-                ranks = (3 * rng.pareto(exponents[classes] - 1)).clip(max=1e9).astype(np.int64)
-                columns.append(ranks * CLASSES + (classes + scramble(ranks)) % CLASSES)
+                _step(classes, rng.random(len(some)), ladder, shortcuts)
+                pareto = np.expm1(rng.standard_exponential(len(some)) / tail_indices[classes])
+                columns.append(_words(classes, pareto))
             pl.DataFrame(columns).write_csv(out, separator=" ", include_header=False)
+
+
+@numba.njit  # type: ignore[untyped-decorator]
+def _step(classes: Int64s, uniform: Floats, ladder: Floats, shortcuts: Int64s) -> None:
+    """Replace each class by the next in its chain. `shortcuts` says where to search the ladder."""
+    for i, previous in enumerate(classes):
+        height = previous + uniform[i]
+        rung = shortcuts[int(height * _SHORTCUTS)]
+        while rung < len(ladder) and ladder[rung] < height:
+            rung += 1
+        classes[i] = min(max(rung - previous * CLASSES, 0), CLASSES - 1)
+
+
+@numba.njit  # type: ignore[untyped-decorator]
+def _words(classes: Int64s, pareto: Floats) -> Int64s:
+    """A word of each class, whose rank within that class is set by a draw from Pareto's law."""
+    ranks = np.minimum(3 * pareto, 1e9).astype(np.int64)
+    return ranks * CLASSES + (classes + scramble(ranks)) % CLASSES
+
+
+def kept_corpus(millions: float) -> Path:
+    """The corpus of so many million tokens. It stays in the temporary folder for later runs."""
+    path = Path(tempfile.gettempdir(), "generated", f"generated-{millions:g}.txt")
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        draft = path.with_suffix(".draft")
+        generate(draft, round(millions * 10**6))
+        draft.rename(path)
+    return path
 
 
 def recovery(run: syntope.Run) -> float:

@@ -1,9 +1,11 @@
 """What the benchmarks share: the corpora, running a command under watch, and reporting."""
 
+import argparse
 import contextlib
 import json
 import math
 import os
+import shlex
 import sys
 import tempfile
 import time
@@ -14,6 +16,7 @@ from typing import Any
 
 import psutil
 
+SYNTOPE = (sys.executable, "-m", "syntope")
 RATES = ["many_to_one", "one_to_one", "v_measure"]
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 
@@ -64,11 +67,27 @@ def _memory(root: psutil.Process) -> int:
     return total
 
 
-def syntope(*arguments: object) -> tuple[Measured, dict[str, Any]]:
-    """The whole command from an empty store, and its result."""
+def syntope(
+    *arguments: object, command: Sequence[object] = SYNTOPE
+) -> tuple[Measured, dict[str, Any]]:
+    """The whole command from an empty store, and its result, with the `cache_bytes` it left."""
     with tempfile.TemporaryDirectory() as store:
-        measured = watch([sys.executable, "-m", "syntope", *arguments, "--store", store, "--json"])
-    return measured, json.loads(measured.output or "")
+        measured = watch([*command, *arguments, "--store", store, "--json"])
+        cache_bytes = bytes_in(Path(store, "cache"))
+    return measured, json.loads(measured.output or "") | {"cache_bytes": cache_bytes}
+
+
+def bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def add_baseline_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline",
+        type=shlex.split,
+        metavar="COMMAND",
+        help="another installation to run on the same input, such as 'old/bin/python -m syntope'",
+    )
 
 
 def row(*cells: object) -> None:

@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from measure import Measured, watch
@@ -14,6 +14,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
 
 CLARK = "cluster_neyessenmorph"
+PEERS = ("clustercat", "wcluster", "mkcls", CLARK)
 
 
 def write_for_peers(files: Sequence[Path], text: Path) -> None:
@@ -29,9 +30,12 @@ def write_for_peers(files: Sequence[Path], text: Path) -> None:
 
 
 def run_peers(
-    text: Path, classes: int, limits: Mapping[str, float] | None = None
+    text: Path,
+    classes: int,
+    limits: Mapping[str, float] | None = None,
+    wanted: Container[str] = PEERS,
 ) -> Iterator[tuple[str, Measured, Path]]:
-    """Each peer that is on PATH, with all cores: what it took, and its file of classes."""
+    """Each wanted peer that is on PATH, with all cores: what it took, and its file of classes."""
     cores, out = len(os.sched_getaffinity(0)), text.with_suffix(f".{classes}")
     out.mkdir()
     column = out / "tokens"
@@ -49,7 +53,7 @@ def run_peers(
         CLARK: ("-s 5 -m 5 -i 10", [column, column, classes]),
     }
     for name, (options, paths) in commands.items():
-        if shutil.which(name):
+        if name in wanted and shutil.which(name):
             measured = watch([name, *options.split(), *paths], (limits or {}).get(name, math.inf))
             if name == CLARK:
                 (out / name).write_text(measured.output or "", encoding="utf-8")
