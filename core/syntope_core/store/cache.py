@@ -1,6 +1,6 @@
 """What jobs keep for later jobs: the key of every cache, and how an entry is known to be whole.
 
-    cache/counts/<counts_key>/                        a corpus's words, sequences and contexts
+    cache/counts/<counts_key>/                        a corpus's words and sequences
     cache/counts/<counts_key>/profile-<profile_key>/  what a tagger learns from it
     cache/vectors/<model_key>/<batch_key>/            a model's vectors for some texts or images
     cache/vectors/<model_key>/<word_vectors_key>/     its mean vectors for a corpus's words
@@ -60,6 +60,11 @@ def counts_key(
 def profile_key(*, inductions: object, seed: int, most_words: int, device: str) -> str:
     """The key of what a tagger learns from a corpus, within the folder of that corpus's counts."""
     return _key(inductions, seed, most_words, device)
+
+
+def contexts_key(*, window: int, selections: Sequence[object]) -> str:
+    """The key of a search's contexts, among one run's checkpoints for one corpus."""
+    return _key(window, selections)
 
 
 def content_key(content: bytes) -> str:

@@ -19,17 +19,18 @@ from syntope_core.limits import MOST_CLASSES
 from syntope_core.units import Unit
 from syntope_core.wordclasses.disentanglement import implicit_disentanglement
 from syntope_core.wordclasses.partition import Assignment, Partition
-from syntope_core.wordclasses.search import exchange
+from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.criteria import Objective
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.selection import Selection
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Criteria
-from syntope_jobs.wordclasses.steps import partitions
+from syntope_jobs.wordclasses.steps import contexts, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
-from syntope_workers.wordclasses.search import PooledWorkers
+from syntope_workers.wordclasses.passes import WideWorkers
 
 _OBJECTIVES = get_args(Objective)
 _TINY_CLASS = 10  # tokens
@@ -64,19 +65,25 @@ def run(spec: Criteria, job: Job) -> Metrics:
             f"no word with a class occurs {spec.test_min_count} times; lower --test-min-count"
         )
     counts.count([Unit(window)])
-    shard_uris = counts.contexts(window)
     identity = counts.identity(Unit(window))
     problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
     problem_uri = f"{job.scratch}/problem.arrow"
     buckets.write(problem_uri, [problem.to_arrow()])
+    selection = Selection.whole(problem, range(n_frequent), n_blocks=1)
+    indexed = contexts.index(counts, window, [selection], job)[selection]
+    is_frequent = np.arange(len(vocabulary)) < n_frequent
 
     decisions = {}
     with (
-        executor.pool("cpu") as pool,
+        executor.pool("cpu", most_actors=len(indexed.files)) as pool,
         job.report.step("Testing", len(_OBJECTIVES), "criteria") as advance,
     ):
-        workers = PooledWorkers(pool, problem_uri, counts.sharding, shard_uris)
-        for stage_number, objective in enumerate(_OBJECTIVES):
+        alphabet = Alphabet(len(gold.labels))
+        parts = counts.parts(Unit(window))
+        sizes = sorted({2, window})
+        workers = WideWorkers(pool, problem_uri, parts, indexed, alphabet, sizes, job.scratch)
+        tables = workers.freeze(gold.class_of_word)
+        for objective in _OBJECTIVES:
             stage = Stage(
                 objective,
                 n_classes=len(gold.labels),
@@ -85,7 +92,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
                 spelling_weight=0,
                 n_offered=gold.n_offered,
             )
-            choices = exchange.local_choices(stage, stage_number, gold.class_of_word, workers)
+            choices = tables.choose(stage, is_frequent)
             rows = np.argsort(choices.words)[tested]  # the choices come in the order of the shards
             decisions[objective] = vocabulary[tested].select(
                 "word",

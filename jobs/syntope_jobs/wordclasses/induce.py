@@ -7,25 +7,28 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import Int32s
+from syntope_core.arrays import Floats, Int32s
 from syntope_core.store.manifest import Manifest
 from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import merging
-from syntope_core.wordclasses.search.alphabet import Alphabet
-from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
-from syntope_core.wordclasses.search.exchange import SearchWorkers
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses.steps import gold, partitions, pinning, search, warm_start
+from syntope_jobs.wordclasses.steps import (
+    gold,
+    partitions,
+    pinning,
+    search,
+    search_plan,
+    warm_start,
+)
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions
 from syntope_jobs.wordclasses.steps.scoring import score
-from syntope_workers.runtime.placement import search_device
 
 DEFAULT_WINDOW = 3  # of the search, when the unit is the sentence
 _WORDS_TO_FILL_A_CLASS = 5  # with fewer words for each class, classes of one word are no surprise
@@ -46,7 +49,7 @@ def run(
     gold_files = None
     if spec.gold:
         gold_files = gold.find(spec.gold, spec, job, spec.gold_tokens == "surface")
-    executor = job.start(spec)
+    job.start(spec)
     if isinstance(spec.classes, list):
         return _one_run_for_each(spec, spec.classes, job)
     n_classes = spec.classes
@@ -68,19 +71,18 @@ def run(
     vocabulary = counts.text.vocabulary
     pins = pinning.over_vocabulary(pinned, counts.text, n_classes, job)
     warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
-    plan = search.plan_search(spec, n_classes, vocabulary, warm, pins)
+    plan = search_plan.plan_search(spec, n_classes, vocabulary, warm, pins)
     vectors = vectors_for(counts.text) if vectors_for else None
     counts.count([unit, Unit(window)])
-    problem = search.pose_problem(spec, counts, window)
-    memory_plan = search.memory_plan(plan, problem, vectors, job)
-    counts.contexts(window)  # this needs tasks, so it comes before the pool takes the CPUs
+    problem = search_plan.pose_problem(spec, counts, window)
+    memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)
 
     name = spec.name or job.id
     metrics = counts.text.metrics.copy()
-    with executor.pool(search_device(spec.device), memory_plan) as pool:
-        result, workers = search.find_classes(
-            spec, plan, problem, counts, vectors, pool, job, job.checkpoints.folder
-        )
+    with search.open_searcher([plan], problem, counts, memory_plan, spec.device, job) as searcher:
+        if vectors:
+            problem = searcher.add_vectors(plan, problem, vectors, spec.spelling)
+        result, pairs = searcher.find_classes(plan, problem, f"{job.checkpoints.folder}/search")
         tokens = np.bincount(result.class_of_word, vocabulary["count"].to_numpy()).astype(float)
         if warm is None or plan.origins is None:
             number_of_class = pinning.class_numbers(tokens, pins)
@@ -97,10 +99,12 @@ def run(
         job.tables.new_part("classes").write(classes_table.to_arrow())
         trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
         job.tables.new_part("search_trace").write(trace)
-        _write_hierarchy(classes_table, n_classes, workers, job)
-        numbers, class_of_word = _without_gaps(classes_table)
+        _write_hierarchy(pairs, tokens, number_of_class, job)
+        # A start can leave gaps in the numbers.
+        numbers, place_of_class = np.unique(number_of_class, return_inverse=True)
+        class_of_word = place_of_class.astype(np.int32)[result.class_of_word]
         assignment = Assignment(class_of_word, [str(number) for number in numbers])
-        metrics |= score({name: assignment}, counts, unit, job, pool)[0]
+        metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
 
     write_descriptions(classes_table, corpus, counts.text, job)
     _warn_of_lone_words(result.class_of_word, spec, job)
@@ -164,22 +168,14 @@ def _classes_table(
     ).drop("inside")
 
 
-def _without_gaps(classes_table: pl.DataFrame) -> tuple[Int32s, Int32s]:
-    """The classes' numbers in order, and each word's index among them. A start can leave gaps."""
-    numbers, class_of_word = np.unique(classes_table["class"].to_numpy(), return_inverse=True)
-    return numbers, class_of_word.astype(np.int32)
-
-
-def _write_hierarchy(
-    classes_table: pl.DataFrame, n_classes: int, workers: SearchWorkers, job: Job
-) -> None:
+def _write_hierarchy(pairs: Floats, tokens: Floats, number_of_class: Int32s, job: Job) -> None:
     """Write the tables `hierarchy` and `transitions`, which both come from the pairs of classes."""
-    alphabet = Alphabet(n_classes)
-    numbers_in_order, class_of_word = _without_gaps(classes_table)
-    numbers = pl.Series(numbers_in_order)
-    pairs = pair_matrix(workers.count_patterns(class_of_word, alphabet, [2])[2], alphabet)
-    tokens = np.bincount(class_of_word, classes_table["count"].to_numpy()).astype(np.int64)
-    tree = merging.hierarchy(pairs, tokens)
+    n_classes = len(number_of_class)
+    by_number = np.argsort(number_of_class)
+    numbers = pl.Series(number_of_class[by_number])
+    order = np.append(by_number, np.arange(n_classes, len(pairs)))  # special symbols stay last
+    pairs = pairs[np.ix_(order, order)]
+    tree = merging.hierarchy(pairs, tokens[by_number].astype(np.int64))
     tree = tree.with_columns(numbers.gather(tree["class"]).alias("class"))
     job.tables.new_part("hierarchy").write(tree.to_arrow())
 

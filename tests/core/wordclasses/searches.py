@@ -10,16 +10,14 @@ from syntope_core.wordclasses.search.cpu.backend import CpuBackend
 from syntope_core.wordclasses.search.messages import SearchState, Snapshot, Version
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.selection import Bands, Selection
+from syntope_core.wordclasses.search.sharding import Sharding
 from syntope_core.wordclasses.sequences import Sequences
 from tests.core.wordclasses.test_sequences import windows_of
 from tests.languages import WORDS
 
 K = 4
 windows = st.integers(2, 4)
-
-
-class OneShard(indexing.Sharding):
-    n_shards = 1
 
 
 def numbered(classes):
@@ -32,8 +30,10 @@ def as_dict(tallies):
 
 def search_of(sentences, classes, objective, window, times=1, size=K):
     """A problem, a snapshot of it, and a shard of all its words."""
-    tally, sharding = windows_of(sentences, window, times).tally(), OneShard(len(WORDS), 1)
-    shard = indexing.gather(indexing.spread(tally, sharding, range(1)), 0, sharding)
+    tally = windows_of(sentences, window, times).tally()
+    sharding = Sharding(len(WORDS), n_shards=1, n_blocks=1)
+    selection = Selection(len(WORDS), Bands.even(range(len(WORDS))), sharding, seed=0)
+    [shard] = indexing.gather(indexing.spread(tally, selection), 0, sharding)
     counts = np.array([sum(s.count(word) for s in sentences) * times for word in WORDS])
     identity = Statistics.from_tallies(
         Sequences.from_windows(tally), Sequences.from_windows(tally.bags())

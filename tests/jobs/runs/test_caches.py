@@ -183,10 +183,7 @@ def test_damage_to_any_one_cache_file_changes_no_result(job, damage):
     expected = result(job, "store")
     cached = sorted(path for path in Path("store/cache").rglob("*") if path.is_file())
     assert len(cached) >= 4
-    for number, path in enumerate(cached):
-        is_context = path.parent.name == "contexts" and path.suffix == ".arrow"
-        if is_context and number % len(DAMAGES) != list(DAMAGES).index(damage):
-            continue  # these are many and alike, so each gets one kind of damage
+    for path in cached:
         whole = path.read_bytes()
         DAMAGES[damage](path)
         assert result(job, "store") == expected, path
@@ -218,7 +215,7 @@ def test_a_sound_file_in_the_wrong_place_is_not_used_but_a_store_can_be_moved():
 
 def test_damage_that_a_ray_worker_meets_is_mended(toy):
     expected = syntope.induce(toy, classes=6).table("classes")
-    [path] = Path("syntope-store/cache").rglob("contexts/3.arrow")
+    [path] = Path("syntope-store/cache").rglob("window-3/1.arrow")
     zero_the_middle(path)
     run = syntope.induce(toy, classes=6, ray="local")
     assert run.table("classes").equals(expected)
@@ -228,8 +225,8 @@ def test_damage_that_a_ray_worker_meets_is_mended(toy):
 def test_a_file_that_is_damaged_whenever_it_is_written_fails_the_job(monkeypatch, command):
     write = buckets.write
 
-    def write_badly(uri, batches):
-        write(uri, batches)
+    def write_badly(uri, batches, **options):
+        write(uri, batches, **options)
         if uri.endswith("vocabulary.arrow"):
             zero_the_middle(Path(uri))
 

@@ -5,6 +5,8 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_core.io import shuffle
+from syntope_core.wordclasses.search import sharding
 from syntope_jobs.wordclasses.steps import counts
 from syntope_workers.runtime import devices
 from tests import languages
@@ -93,11 +95,14 @@ def test_streaming_the_contexts_changes_no_class(prose):
     assert streamed.table("classes").equals(syntope.induce(prose, classes=12).table("classes"))
 
 
-def test_indexing_in_rounds_changes_no_class(monkeypatch, prose):
-    monkeypatch.setattr(counts, "TOKENS_PER_PART", 10_000)
-    at_once = syntope.induce(prose, classes=12, store="at once")
-    monkeypatch.setattr(counts, "_WINDOWS_PER_ROUND", 10_000)
-    assert syntope.induce(prose, classes=12).table("classes").equals(at_once.table("classes"))
+def test_more_shards_and_a_bundled_shuffle_change_no_class(monkeypatch, prose):
+    monkeypatch.setattr(counts, "TOKENS_PER_PART", 5_000)
+    direct = syntope.induce(prose, classes=12, store="direct")
+    monkeypatch.setattr(sharding, "_ROWS_PER_SHARD", 10_000)
+    monkeypatch.setattr(shuffle, "_MOST_FILES_ON_DISK", 2)
+    bundled = syntope.induce(prose, classes=12)
+    assert any("Bundling" in line for line in bundled.logs())
+    assert bundled.table("classes").equals(direct.table("classes"))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

@@ -21,9 +21,14 @@ class ActorCache:
     device: str  # as torch names it
     room_for_shards: int  # in bytes
     search: Any = None  # the backend of the search that the actor takes part in
+    search_source: object = None  # names what that backend was built from
     models: dict[Any, Any] = field(default_factory=dict)
     _shards: dict[str, Any] = field(default_factory=dict)
     _bytes_held: int = 0
+
+    def would_keep(self, uri: str, size: int) -> bool:
+        """Whether `shard` has this file of so many bytes already, or has room for it."""
+        return uri in self._shards or self._bytes_held + size <= self.room_for_shards
 
     def shard(self, uri: str, load: Callable[[str], tuple[T, int]]) -> T:
         """A file's content. `load` gives it with its size in bytes, and it is kept if it fits.
@@ -34,7 +39,7 @@ class ActorCache:
         if uri in self._shards:
             return self._shards[uri]
         shard, size = load(uri)
-        if self._bytes_held + size <= self.room_for_shards:
+        if self.would_keep(uri, size):
             self._shards[uri] = shard
             self._bytes_held += size
         return shard

@@ -1,9 +1,8 @@
 """The tasks that count a corpus's sequences. Each writes its own files, and can be repeated.
 
-They make two shuffles. A task writes a file with a bucket for each task of the next step.
+They make a shuffle. A task writes a file with a bucket for each task of the next step.
 
     a shard's tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ a part
-    a part ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
 """
 
 import pyarrow as pa
@@ -11,11 +10,10 @@ import pyarrow as pa
 from syntope_core.corpus import cached_shards
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import buckets
+from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
 from syntope_core.units import Unit
 from syntope_core.wordclasses.information import Statistics
-from syntope_core.wordclasses.search import indexing
-from syntope_core.wordclasses.search.indexing import Sharding
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_core.wordclasses.windows import Windows
 
@@ -32,11 +30,11 @@ def cut(shard_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], n_parts: 
         buckets.write(uri, sequences.tally().split_by_bag(n_parts))
 
 
-def merge_sequences(unit: Unit, inputs: list[str], part: int, uri: str) -> Statistics:
+def merge_sequences(unit: Unit, inbox: Inbox, uri: str) -> Statistics:
     """Write one part of the corpus's sequences. Returns its statistics under the identity."""
-    batches = [buckets.read(source, part) for source in inputs]
+    batches = inbox.read()
     merged = Windows.merge(batches) if unit.window else Sequences.merge(batches)
-    buckets.write(uri, [merged.to_arrow()])
+    buckets.write(uri, [merged.to_arrow()], compress=True)
     if isinstance(merged, Windows):
         return Statistics.from_tallies(
             Sequences.from_windows(merged), Sequences.from_windows(merged.bags())
@@ -52,16 +50,3 @@ def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: P
     bags = sequences.bags()
     sequences_part.write({"sequence": sequences.spelled(symbol_names), "count": sequences.counts})
     bags_part.write({"bag": bags.spelled(symbol_names), "count": bags.counts})
-
-
-def spread(part_uri: str, sharding: Sharding, shards: range, uri: str) -> None:
-    """Write a part's windows to a file with a bucket for each of some shards of the search."""
-    windows = Windows.from_arrow(buckets.read(part_uri))
-    buckets.write(uri, indexing.spread(windows, sharding, shards))
-
-
-def gather(inputs: list[str], sharding: Sharding, outputs: dict[int, tuple[int, str]]) -> None:
-    """Write some shards of contexts. `outputs` has each shard's input bucket and its own file."""
-    for shard, (bucket, uri) in outputs.items():
-        batches = [buckets.read(source, bucket) for source in inputs]
-        buckets.write(uri, [indexing.gather(batches, shard, sharding).to_arrow()])

@@ -1,16 +1,20 @@
 """Actor calls that count the patterns of classes in a corpus, and their bags.
 
 A corpus's distinct sequences of words are stored in several files, its parts. Scoring takes two
-rounds: `count_patterns` for each part, and then `merge_patterns` for each bucket of their output.
+rounds: `count_patterns` for each group of parts, and then `merge_patterns` for each bucket of their
+output.
 """
 
+import hashlib
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from syntope_core.arrays import Int32s
+from syntope_core.arrays import Int32s, ranges_of
 from syntope_core.io import buckets
+from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.sequences import Sequences
@@ -20,18 +24,31 @@ if TYPE_CHECKING:
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
 
+_MOST_PARTS_IN_GROUP = 8
+_FEWEST_GROUPS = 4
+
+
+def group_parts(part_uris: list[str]) -> list[list[str]]:
+    """The parts in groups, one to a call. A call's tally is then small beside what it reads."""
+    size = min(math.ceil(len(part_uris) / _FEWEST_GROUPS), _MOST_PARTS_IN_GROUP)
+    return [part_uris[group.start : group.stop] for group in ranges_of(len(part_uris), size)]
+
+
 def count_patterns(
-    actor: ActorCache, part_uri: str, classes_uri: str, output_uri: str, n_buckets: int
+    actor: ActorCache, part_uris: list[str], classes_uri: str, output_uri: str, n_buckets: int
 ) -> None:
-    """Tally one part's patterns under one partition, and write them in buckets by their bag."""
-    patterns = tally_patterns(actor, part_uri, read_classes(classes_uri))
-    buckets.write(output_uri, patterns.split_by_bag(n_buckets))
+    """Tally some parts' patterns under one partition, and write them in buckets by their bag."""
+    class_of_symbol = read_classes(classes_uri)
+    tallies = [tally_patterns(actor, uri, class_of_symbol).to_arrow() for uri in part_uris]
+    patterns = Sequences.from_arrow(pa.concat_batches(tallies))
+    buckets.write(
+        output_uri, (patterns.tally() if tallies[1:] else patterns).split_by_bag(n_buckets)
+    )
 
 
 def merge_patterns(
     actor: ActorCache,
-    input_uris: list[str],
-    bucket: int,
+    inbox: Inbox,
     partition_name: str,
     labels: list[str | None],
     patterns_part: Part,
@@ -41,13 +58,20 @@ def merge_patterns(
 
     The bucket's patterns and bags are also written to the run's tables, with the classes' labels.
     """
-    patterns = Sequences.merge([buckets.read(uri, bucket) for uri in input_uris])
+    patterns = Sequences.merge(inbox.read())
     bags = patterns.bags()
     names = pa.array(labels, pa.large_string())
     for part, column, rows in [(patterns_part, "pattern", patterns), (bags_part, "bag", bags)]:
         partition = pa.repeat(partition_name, len(rows))
         part.write({"partition": partition, column: rows.spelled(names), "count": rows.counts})
     return Statistics.from_tallies(patterns, bags)
+
+
+def write_classes(classes: Int32s, folder: str) -> str:
+    """Write each symbol's class to a file that is named for its content, and return the URI."""
+    uri = f"{folder}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
+    buckets.write(uri, [pa.record_batch({"class": classes})])
+    return uri
 
 
 def read_classes(uri: str) -> Int32s:

@@ -1,4 +1,4 @@
-"""The search on the pool: each actor works through its share of every block's shards.
+"""The exchange search on the pool: each actor works through its shards, a block at a time.
 
 A call names the version of the state that it is about. An actor that has another version, because
 it was restarted or a new stage has begun, answers None and is then sent a snapshot. No call changes
@@ -7,7 +7,7 @@ anything when it is repeated.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -19,7 +19,6 @@ from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.backend import SearchBackend, backend_for
 from syntope_core.wordclasses.search.contexts import ContextShard
 from syntope_core.wordclasses.search.hash_table import ScratchTable
-from syntope_core.wordclasses.search.indexing import N_BLOCKS, Sharding
 from syntope_core.wordclasses.search.messages import (
     Choices,
     Moves,
@@ -30,9 +29,11 @@ from syntope_core.wordclasses.search.messages import (
     Version,
 )
 from syntope_core.wordclasses.search.problem import Problem
+from syntope_core.wordclasses.search.sharding import N_BLOCKS
 from syntope_core.wordclasses.search.tallies import PatternCounts, add_up
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.executor import Pool
+from syntope_workers.wordclasses.contexts import IndexedContexts, ShardFile, load_block
 
 T = TypeVar("T")
 Answer = TypeVar("Answer", covariant=True)
@@ -74,21 +75,12 @@ class _ScoreTrace:
 
 
 @dataclass(frozen=True)
-class _Rebuild:
-    """What an actor needs to build its tables afresh."""
-
-    problem_uri: str
-    snapshot: Snapshot
-
-
-@dataclass(frozen=True)
 class PooledWorkers:
     """`SearchWorkers` on a pool of actors. This object lives in the driver."""
 
     pool: Pool
-    problem_uri: str  # a file, which the driver and the actors all map
-    sharding: Sharding
-    shard_uris: list[str]
+    problem_uri: str  # each search has its own
+    contexts: IndexedContexts
     _scratch: ScratchTable = field(default_factory=ScratchTable)
 
     @cached_property
@@ -100,8 +92,9 @@ class PooledWorkers:
     ) -> PatternCounts:
         waiting = []
         for actor in self._actors:
-            uris = [uri for block in range(N_BLOCKS) for uri in self._share(actor, block)]
-            call = ActorCall(_count_patterns, uris, class_of_word, alphabet, window_sizes)
+            call = ActorCall(
+                _count_patterns, self._share(actor), class_of_word, alphabet, window_sizes
+            )
             waiting.append(self.pool.submit(actor, call))
         # The parts are large, so the driver adds them up one at a time, in a table that it drops.
         scratch = ScratchTable()
@@ -122,27 +115,27 @@ class PooledWorkers:
     @property
     def _actors(self) -> range:
         """The actors that take part. Any further ones would have no shard."""
-        return range(min(self.pool.size, self.sharding.shards_per_block))
+        return range(min(self.pool.size, len(self.contexts.files)))
 
-    def _share(self, actor: int, block: int) -> list[str]:
-        """The files of an actor's shards of a block."""
-        shards = self.sharding.shards_in(block)[actor :: len(self._actors)]
-        return [self.shard_uris[shard] for shard in shards]
+    def _share(self, actor: int) -> list[ShardFile]:
+        return self.contexts.files[actor :: len(self._actors)]
 
     def _ask_all(self, state: SearchState, question: _Question[T]) -> list[T]:
         """Every actor's answer. Actors that are not at the state's version are asked twice."""
 
-        def submit(actor: int, catch_up: Update | _Rebuild | None) -> Callable[[], T | None]:
-            uris = self._share(actor, state.version.block)
-            call = ActorCall(_answer_at_version, state.version, catch_up, question, uris)
+        def submit(actor: int, catch_up: Update | Snapshot | None) -> Callable[[], T | None]:
+            files = self._share(actor)
+            call = ActorCall(
+                _answer_at_version, self.problem_uri, state.version, catch_up, question, files
+            )
             return self.pool.submit(actor, call)
 
         waiting = [submit(actor, state.last_update) for actor in self._actors]
         answers = [wait() for wait in waiting]
         stale = [actor for actor in self._actors if answers[actor] is None]
         if stale:
-            rebuild = _Rebuild(self.problem_uri, self._snapshot(state))
-            waiting = [submit(actor, rebuild) for actor in stale]
+            snapshot = self._snapshot(state)
+            waiting = [submit(actor, snapshot) for actor in stale]
             for actor, wait in zip(stale, waiting, strict=True):
                 answers[actor] = wait()
         return answers  # type: ignore[return-value]  # with a snapshot, an actor always answers
@@ -156,41 +149,38 @@ class PooledWorkers:
 
 def _answer_at_version(
     actor: ActorCache,
+    problem_uri: str,
     version: Version,
-    catch_up: Update | _Rebuild | None,
+    catch_up: Update | Snapshot | None,
     question: _Question[T],
-    uris: list[str],
+    files: list[ShardFile],
 ) -> T | None:
     """Bring the actor's tables to a version, and answer. None if `catch_up` is not enough."""
-    if isinstance(catch_up, _Rebuild):
-        problem = Problem.from_arrow(buckets.read(catch_up.problem_uri))
-        actor.search = backend_for(actor.device)(problem, catch_up.snapshot, actor.device)
-    elif catch_up and actor.search and actor.search.version == catch_up.before:
+
+    def is_at(wanted: Version) -> bool:
+        return actor.search_source == problem_uri and actor.search.version == wanted
+
+    if isinstance(catch_up, Snapshot):
+        problem = Problem.from_arrow(buckets.read_shared(problem_uri))
+        actor.search = backend_for(actor.device)(problem, catch_up, actor.device)
+        actor.search_source = problem_uri
+    elif catch_up and is_at(catch_up.before):
         actor.search.apply(catch_up)
-    if not actor.search or actor.search.version != version:
-        actor.search = None  # frees the old tables while the patterns are counted afresh
+    if not is_at(version):
+        # This frees the old tables while the patterns are counted afresh.
+        actor.search = actor.search_source = None
         return None
-    return question.answer(actor.search, _shards(actor, uris))
+    return question.answer(actor.search, (load_block(actor, file, version.block) for file in files))
 
 
 def _count_patterns(
     actor: ActorCache,
-    uris: list[str],
+    files: list[ShardFile],
     class_of_word: Int32s,
     alphabet: Alphabet,
     window_sizes: list[int],
 ) -> PatternCounts:
+    shards = (load_block(actor, file, block) for file in files for block in range(N_BLOCKS))
     return backend_for(actor.device).count_patterns(
-        _shards(actor, uris), class_of_word, alphabet, window_sizes, actor.device
+        shards, class_of_word, alphabet, window_sizes, actor.device
     )
-
-
-def _shards(actor: ActorCache, uris: list[str]) -> Iterator[ContextShard]:
-    """The shards one at a time, from the actor's cache or else from their files."""
-    return (actor.shard(uri, partial(_load_shard, device=actor.device)) for uri in uris)
-
-
-def _load_shard(uri: str, device: str) -> tuple[ContextShard, int]:
-    """A shard on the device, and its size in bytes."""
-    batch = buckets.read(uri)
-    return backend_for(device).upload(ContextShard.from_arrow(batch), device), batch.nbytes

@@ -1,16 +1,20 @@
 """The search for word classes: an exchange algorithm that moves blocks of words at once.
 
+A large corpus is searched on a sample, and its rare words are then placed in wide passes.
+
 docs/search.md explains the method. Read `exchange` first, and then `cpu.backend`.
 
 What is searched, and in what stages
     problem       what stays the same throughout: word counts, evidence, seed, and the pins
     criteria      abstraction and the likelihoods, as sums of n·log n over views of patterns
     schedule      the stages, each with its criterion, number of classes and temperatures
+    sample        how much of a large corpus the exchange sees, and which words it settles
     starts        the first classes, cold or from a user's partition
     numbering     how the labels of a start and of pins become the numbers of classes
 
 The driver's side
     exchange      the loop over sweeps and blocks, and `SearchWorkers`, which it asks for moves
+    passes        the wide passes after a sample, and `FrozenTables`, which they score against
     constraints   holding words back: pins, a limit on growth, and no empty class
     merging       greedy merges of classes, between stages and for the hierarchy
     checkpoint    where a search stands between two sweeps, and its trace
@@ -20,6 +24,7 @@ A worker's side
     backend       `SearchBackend`, which scores moves against a copy of the tables
     cpu/          that protocol in Numba kernels
     torch/        that protocol in torch, for a GPU
+    recounting    the counts of patterns in the whole corpus, for wide passes
     noise         the Gumbel noise of annealing, which is the same on every worker
 
 Evidence beside contexts
@@ -28,7 +33,9 @@ Evidence beside contexts
     kinds         kinds of token, counted over tokens
 
 Data that all of these share
-    indexing      regrouping a corpus's windows by word, into shards
+    selection     which windows a search looks at: all, or a share that a hash chooses
+    sharding      how words are divided into blocks and shards
+    indexing      regrouping the selected windows by word, into shards
     contexts      such a shard: the windows around each of its words
     alphabet      the symbols of a pattern, and how they are packed into a key
     tallies       keys with their counts

@@ -7,7 +7,10 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, Int32s
+from syntope_core.arrays import Bools, Floats, Int32s, Int64s
+from syntope_core.wordclasses.search import schedule
+from syntope_core.wordclasses.search.messages import Choices, TraceScores
+from syntope_core.wordclasses.search.schedule import Stage
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,34 @@ class Checkpoint:
             trace=[],
             merged_into=np.arange(n_classes, dtype=np.int32),
         )
+
+    def words_to_visit(self, stage: Stage, counts: Int64s) -> Bools:
+        """(V,): the stage's words, less those that rest because they won by a wide margin."""
+        is_visited = np.zeros(len(counts), bool)
+        is_visited[stage.words.start : stage.words.stop] = True
+        visits_all = stage.anneals or self.sweep % schedule.VISIT_ALL_EVERY == 0
+        if stage.lets_words_rest and not visits_all:
+            for_tokens = schedule.RESTING_MARGIN_PER_TOKEN * counts
+            is_visited &= self.margin <= schedule.RESTING_MARGIN + for_tokens
+        return is_visited
+
+    def accept(self, choices: Choices) -> None:
+        """Put each word in its best class."""
+        self.class_of_word[choices.words] = choices.best
+        self.runner_up[choices.words] = choices.runner_up
+        self.margin[choices.words] = choices.margin
+
+    def end_sweep(self, stage: Stage, n_moved: int, scores: TraceScores) -> bool:
+        """Record a sweep in the trace, and say whether the words have settled."""
+        temperature = stage.temperatures[self.sweep]
+        self.sweep += 1
+        where = self.stage + 1, stage.objective, stage.n_classes, self.sweep
+        self.trace.append(TraceRow(*where, temperature, n_moved, *scores))
+        return temperature == 0 and n_moved <= schedule.SETTLED_SHARE * len(stage.words)
+
+    def end_stage(self) -> None:
+        self.stage += 1
+        self.sweep = 0
 
     def to_arrow(self) -> pa.RecordBatch:
         """A row for each word. The names are fixed, since later versions resume from the file."""

@@ -9,6 +9,16 @@ import numpy as np
 from syntope_core.arrays import Bools, Int32s, Int64s
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordclasses.search.messages import Choices
+from syntope_core.wordclasses.search.problem import Pins
+
+
+def allowed(choices: Choices, current: Int32s, class_sizes: Int64s, pins: Pins | None) -> Choices:
+    """The choices after every reason to hold a word back has had its say."""
+    if pins:
+        choices = hold(choices, pins.is_pinned[choices.words], current)
+    if len(class_sizes) - 1 > schedule.MANY_CLASSES:
+        choices = limit_growth(choices, current, class_sizes)
+    return keep_classes_alive(choices, current, class_sizes)
 
 
 def hold(choices: Choices, is_held: Bools, current: Int32s) -> Choices:
@@ -45,10 +55,12 @@ def keep_classes_alive(choices: Choices, current: Int32s, class_sizes: Int64s) -
     """Hold back the most frequent leaver of any class that the moves would empty.
 
     Abstraction can prefer fewer classes than were asked for. Holding a word back can empty the
-    class that it was to join, so this repeats until no class is empty.
+    class that it was to join, so this repeats until no class is emptied. In the search of a sample,
+    a class can be empty already, if its words are all too rare to be in it.
     """
     while True:
-        emptied = np.flatnonzero(sizes_after(choices, current, class_sizes)[:-1] == 0)
+        is_emptied = (sizes_after(choices, current, class_sizes) == 0) & (class_sizes > 0)
+        emptied = np.flatnonzero(is_emptied[:-1])
         if len(emptied) == 0:
             return choices
         most_frequent = [choices.words[current == k].min() for k in emptied]

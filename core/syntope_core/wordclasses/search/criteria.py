@@ -82,8 +82,14 @@ class ScreenWeights(NamedTuple):
 class Criterion:
     """One objective: the views that it needs tables of, and how their terms make a score."""
 
-    def __init__(self, objective: Objective, window: int, identity: Statistics) -> None:
-        """`identity` describes the corpus's windows with each word in a class of its own."""
+    def __init__(
+        self, objective: Objective, window: int, identity: Statistics, share: float = 1.0
+    ) -> None:
+        """`identity` describes the corpus's windows with each word in a class of its own.
+
+        The tables may count only a `share` of those windows. x and y then estimate the whole
+        corpus's, since they are still measured against its identity.
+        """
         self.objective = objective
         self.window = window
         # Structural information is the plain likelihood, up to a constant.
@@ -92,11 +98,12 @@ class Criterion:
         self.views = {name: view for name, view in _all_views(window).items() if name in needed}
 
         # What no move changes, summed over the corpus.
-        self._n_windows = identity.sequences
+        lengths = {length: round(share * count) for length, count in identity.lengths.items()}
+        self._n_windows = sum(lengths.values())
         self._log_orderings = math.fsum(
-            count * math.lgamma(length + 1) for length, count in identity.lengths.items()
+            count * math.lgamma(length + 1) for length, count in lengths.items()
         )
-        self._xlogx_of_lengths = sum_xlogx(Counter(identity.lengths.values()))
+        self._xlogx_of_lengths = sum_xlogx(Counter(lengths.values()))
         self._structural_max = self._n_windows * identity.structural_information
         self._contextual_max = self._n_windows * identity.contextual_information
 

@@ -10,11 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from syntope_core.arrays import Bools, Floats, Int32s, Int64s
-from syntope_core.wordclasses.search import constraints, schedule
+from syntope_core.wordclasses.search import constraints
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import pair_matrix
-from syntope_core.wordclasses.search.checkpoint import Checkpoint, TraceRow
-from syntope_core.wordclasses.search.indexing import N_BLOCKS
+from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_core.wordclasses.search.merging import merge_down
 from syntope_core.wordclasses.search.messages import (
     Choices,
@@ -26,6 +25,7 @@ from syntope_core.wordclasses.search.messages import (
 )
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.sharding import N_BLOCKS
 from syntope_core.wordclasses.search.tallies import PatternCounts
 
 
@@ -76,9 +76,9 @@ class ExchangeSearch:
         )
         class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
 
-        for temperature in stage.temperatures[checkpoint.sweep :]:
+        while checkpoint.sweep < len(stage.temperatures):
             n_moved = 0
-            is_visited = self._words_to_visit(stage)
+            is_visited = checkpoint.words_to_visit(stage, self._problem.counts)
             for block in range(N_BLOCKS):
                 update = self._move_block(state, is_visited[block::N_BLOCKS], class_sizes)
                 state = SearchState(
@@ -86,59 +86,27 @@ class ExchangeSearch:
                 )
                 n_moved += len(update.moves.words)
                 on_block()
-            checkpoint.sweep += 1
-            self._record_sweep(state, temperature, n_moved)
-            if temperature == 0 and n_moved <= schedule.SETTLED_SHARE * len(stage.words):
+            if checkpoint.end_sweep(stage, n_moved, self._workers.trace_scores(state)):
                 break
             yield checkpoint
 
         if checkpoint.stage + 1 < len(self._stages):
             self._merge_classes(stage.n_classes, self._stages[checkpoint.stage + 1].n_classes)
-        checkpoint.stage += 1
-        checkpoint.sweep = 0
+        checkpoint.end_stage()
         yield checkpoint
-
-    def _words_to_visit(self, stage: Stage) -> Bools:
-        """(V,): the stage's words, less those that rest because they won by a wide margin."""
-        checkpoint = self._checkpoint
-        is_visited = _mask(stage.words, len(checkpoint.class_of_word))
-        if not stage.anneals and checkpoint.sweep % schedule.VISIT_ALL_EVERY != 0:
-            for_tokens = schedule.RESTING_MARGIN_PER_TOKEN * self._problem.counts
-            is_visited &= checkpoint.margin <= schedule.RESTING_MARGIN + for_tokens
-        return is_visited
 
     def _move_block(self, state: SearchState, is_visited: Bools, class_sizes: Int64s) -> Update:
         """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
-        checkpoint = self._checkpoint
         choices = self._workers.choose(state, is_visited)
-        current = checkpoint.class_of_word[choices.words]
-        if self._pins:
-            choices = constraints.hold(choices, self._pins.is_pinned[choices.words], current)
-        if state.stage.n_classes > schedule.MANY_CLASSES:
-            choices = constraints.limit_growth(choices, current, class_sizes)
-        choices = constraints.keep_classes_alive(choices, current, class_sizes)
-        checkpoint.runner_up[choices.words] = choices.runner_up
-        checkpoint.margin[choices.words] = choices.margin
+        current = self._checkpoint.class_of_word[choices.words]
+        choices = constraints.allowed(choices, current, class_sizes, self._pins)
 
         is_moving = choices.best != current
         moves = Moves(choices.words[is_moving], choices.best[is_moving])
         changes = self._workers.count_changes(state, moves) if is_moving.any() else {}
         class_sizes[:] = constraints.sizes_after(choices, current, class_sizes)
-        checkpoint.class_of_word[moves.words] = moves.targets
+        self._checkpoint.accept(choices)
         return Update(state.version, moves, changes)
-
-    def _record_sweep(self, state: SearchState, temperature: float, n_moved: int) -> None:
-        checkpoint = self._checkpoint
-        row = TraceRow(
-            stage=checkpoint.stage + 1,
-            objective=state.stage.objective,
-            classes=state.stage.n_classes,
-            sweep=checkpoint.sweep,
-            temperature=temperature,
-            moved=n_moved,
-            **self._workers.trace_scores(state)._asdict(),
-        )
-        checkpoint.trace.append(row)
 
     def _merge_classes(self, n_classes: int, n_left: int) -> None:
         """Merge the current classes until only so many are left, if there are more."""
@@ -164,28 +132,3 @@ class ExchangeSearch:
             pairs = np.pad(pairs, (0, len(tokens)))
             pairs[-len(tokens) :, :n_classes] = kinds.weight * tokens[:, :n_classes]
         return pairs
-
-
-def local_choices(
-    stage: Stage, stage_number: int, class_of_word: Int32s, workers: SearchWorkers
-) -> Choices:
-    """Each word's best class while all the others stay put: the test of the paper's section 5.2.
-
-    Workers tell stages apart by their numbers, so each call needs a number of its own.
-    """
-    state = SearchState(stage, Version(stage_number, 0, 0), class_of_word)
-    is_visited = _mask(stage.words, len(class_of_word))
-    no_moves = Moves(np.empty(0, np.int64), np.empty(0, np.int32))
-    choices = []
-    for block in range(N_BLOCKS):
-        choices.append(workers.choose(state, is_visited[block::N_BLOCKS]))
-        update = Update(state.version, no_moves, {})
-        state = SearchState(stage, state.version.following(), class_of_word, update)
-    return Choices.concatenate(choices)
-
-
-def _mask(words: range, n_words: int) -> Bools:
-    """For each word of the vocabulary, whether it is in the range."""
-    mask = np.zeros(n_words, bool)
-    mask[words.start : words.stop] = True
-    return mask

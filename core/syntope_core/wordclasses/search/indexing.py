@@ -1,98 +1,58 @@
 """Regrouping a corpus's windows by word, into the shards that a search works through.
 
-It is a shuffle in two steps. `spread` copies each window of a part of the corpus to the shard of
-each word in that window, and `gather` sorts the windows that reach one shard by word.
+It is a shuffle in two steps. `spread` copies the selected windows of a part of the corpus to the
+shard of each word in them, and `gather` sorts the windows that reach one shard by block and word.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from syntope_core.arrays import Int32s, Int64s, UInt64s, offsets_of
 from syntope_core.compiled import inlined, kernel
+from syntope_core.io import buckets
 from syntope_core.wordclasses.search.contexts import Contexts, ContextShard
-from syntope_core.wordclasses.windows import PADDING, Windows, as_lists, as_rows
+from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.sharding import Sharding
+from syntope_core.wordclasses.windows import Windows, as_lists, as_rows
 
-# A sweep has so many blocks. The words of a block move at once, against frozen tables.
-N_BLOCKS = 16
 _LARGEST_COUNT = np.iinfo(np.int32).max  # of one row
 
 
-@dataclass(frozen=True)
-class Sharding:
-    """Word w belongs to shard w mod `n_shards`, and shard s to block s mod N_BLOCKS.
-
-    Ids go by frequency, so every shard gets a like mix of frequent and rare words.
-    """
-
-    n_words: int
-    shards_per_block: int  # a power of two, and the most workers that can share a block
-
-    @classmethod
-    def for_corpus(cls, n_words: int, n_tokens: int) -> Self:
-        """Shards per block grow with the square root: 4 at 14 million tokens, 32 at a billion."""
-        shards_per_block = 2
-        while shards_per_block**2 * 1_000_000 < n_tokens:
-            shards_per_block *= 2
-        return cls(n_words, shards_per_block)
-
-    @property
-    def n_shards(self) -> int:
-        return N_BLOCKS * self.shards_per_block
-
-    def shards_in(self, block: int) -> list[int]:
-        """A block's shards, in the order in which workers take them.
-
-        A block's lowest shard has its most frequent word. The order rotates from block to block,
-        so that this shard does not always fall to the same worker.
-        """
-        n = self.shards_per_block
-        return [block + N_BLOCKS * ((i + block) % n) for i in range(n)]
-
-    def words_in(self, shard: int) -> Int64s:
-        return np.arange(shard, self.n_words, self.n_shards)
+def spread(windows: Windows, selection: Selection) -> list[pa.RecordBatch]:
+    """For each shard, its words' windows: the columns `word`, and `row` as in `Contexts`."""
+    rows, words = selection.rows(windows)
+    sharding = selection.sharding
+    return [
+        pa.record_batch({"word": words[own], "row": as_lists(rows.take(own, axis=0))})
+        for own in buckets.group(sharding.shard_of(words), sharding.n_shards)
+    ]
 
 
-def spread(windows: Windows, sharding: Sharding, shards: range) -> list[pa.RecordBatch]:
-    """For each of some shards, a copy of each window for each of the shard's words in it.
-
-    A batch has the columns `row`, as in `Contexts`, and `place`, the position of that word.
-    """
-    width = windows.symbols.shape[1] + 1
-    source = windows.symbols, windows.counts, sharding.n_words, sharding.n_shards - 1, shards.start
-    rows_per_shard = np.zeros(len(shards), np.int64)
-    _sort_by_shard(*source, rows_per_shard, np.empty(0, np.uint8), np.empty((0, width), np.int32))
-
-    offsets = offsets_of(rows_per_shard)
-    places = np.empty(offsets[-1], np.uint8)
-    rows = np.empty((offsets[-1], width), np.int32)
-    _sort_by_shard(*source, offsets[:-1].copy(), places, rows)
-    batch = pa.record_batch({"place": places, "row": as_lists(rows)})
-    return [batch[start:end] for start, end in pairwise(offsets)]
-
-
-def gather(batches: Sequence[pa.RecordBatch], shard: int, sharding: Sharding) -> ContextShard:
-    """One shard, from the batches that `spread` made for it."""
-    words = sharding.words_in(shard)
-    shard_bits = sharding.n_shards.bit_length() - 1
-    pieces = [(as_rows(batch["row"]), batch["place"].to_numpy()) for batch in batches]
+def gather(batches: Sequence[pa.RecordBatch], shard: int, sharding: Sharding) -> list[ContextShard]:
+    """One shard's contexts in each block, from the batches that `spread` made for it."""
+    words_of_block = [sharding.words_in(shard, block) for block in range(sharding.n_blocks)]
+    block_starts = offsets_of(np.array([len(words) for words in words_of_block]))
+    layout = block_starts, (sharding.n_blocks * sharding.n_shards).bit_length() - 1
+    pieces = [(as_rows(batch["row"]), batch["word"].to_numpy()) for batch in batches]
     width = pieces[0][0].shape[1]
-    rows_per_word = np.zeros(len(words), np.int64)
-    for piece, places in pieces:
-        _sort_by_word(piece, places, shard_bits, rows_per_word, np.empty((0, width), np.int32))
+    rows_per_word = np.zeros(block_starts[-1], np.int64)
+    for piece in pieces:
+        _sort_by_word(*piece, *layout, rows_per_word, np.empty((0, width), np.int32))
 
     offsets = offsets_of(rows_per_word)
     rows = np.empty((offsets[-1], width), np.int32)
     next_row = offsets[:-1].copy()
-    for piece, places in pieces:
-        _sort_by_word(piece, places, shard_bits, next_row, rows)
-    windows = Contexts.from_offsets(words, offsets, rows)
-    return ContextShard(_pairs_within(windows, sharding.n_words), windows)
+    for piece in pieces:
+        _sort_by_word(*piece, *layout, next_row, rows)
+
+    blocks = []
+    for words, start in zip(words_of_block, block_starts, strict=False):
+        own = offsets[start : start + len(words) + 1]
+        windows = Contexts.from_offsets(words, own - own[0], rows[own[0] : own[-1]])
+        blocks.append(ContextShard(_pairs_within(windows, sharding.n_words), windows))
+    return blocks
 
 
 def _pairs_within(windows: Contexts, n_words: int) -> Contexts:
@@ -108,60 +68,26 @@ def _pairs_within(windows: Contexts, n_words: int) -> Contexts:
 
 
 @kernel
-def _sort_by_shard(
-    symbols: Int32s,
-    counts: Int64s,
-    n_words: int,
-    shard_mask: int,
-    first_shard: int,
+def _sort_by_word(
+    piece: Int32s,
+    words: Int32s,
+    block_starts: Int64s,
+    stride_bits: int,
     next_row: Int64s,
-    places: NDArray[np.uint8],
     rows: Int32s,
 ) -> None:
-    """One pass of a counting sort by shard. If `rows` is empty, it only counts into `next_row`.
+    """One pass of a counting sort by block and word. If `rows` is empty, it only counts.
 
-    symbols    (windows, N)    the windows, and `counts` (windows,) how often each occurs
-    next_row   (shards,)       where each shard from `first_shard` on writes next; is advanced
-    places     (rows,)         written: the position of the word that a row is for
-    rows       (rows, N + 1)   written: a window and its count
+    piece          (n, N + 1)      some rows of one shard, and `words` (n,) whose they are
+    block_starts   (blocks + 1,)   where each block's words start among those of the shard
+    next_row       (words,)        where each word of the shard writes next; is advanced
+    rows           (rows, N + 1)   written
 
-    The number of shards is a power of two, so `word & shard_mask` is a word's shard.
+    In one shard and block, the ids of the words are 2 to the power `stride_bits` apart.
     """
-    window = symbols.shape[1]
-    for i in range(len(counts)):
-        for at in range(window):
-            word = symbols[i, at]
-            # Unsigned, a negative number is huge. So one comparison checks both ends of a range.
-            shard = np.uint64((word & shard_mask) - first_shard)
-            is_wanted = (shard < np.uint64(len(next_row))) & (np.uint32(word) < n_words)
-            for earlier in range(at):  # a word that occurs twice in a window gets one copy
-                is_wanted &= symbols[i, earlier] != word
-            remaining = counts[i] * is_wanted
-            while remaining > 0:
-                if len(rows):
-                    row = np.uint64(next_row[shard])
-                    places[row] = at
-                    rows[row, window] = min(remaining, _LARGEST_COUNT)
-                    for j in range(window):
-                        rows[row, j] = n_words + 1 if symbols[i, j] == PADDING else symbols[i, j]
-                next_row[shard] += 1
-                remaining -= _LARGEST_COUNT
-
-
-@kernel
-def _sort_by_word(
-    piece: Int32s, places: NDArray[np.uint8], shard_bits: int, next_row: Int64s, rows: Int32s
-) -> None:
-    """One pass of a counting sort by word. If `rows` is empty, it only counts into `next_row`.
-
-    piece      (n, N + 1)      some rows of one shard, and `places` (n,) where each has its word
-    next_row   (words,)        where each word of the shard writes next; is advanced
-    rows       (rows, N + 1)   written
-
-    The low `shard_bits` of a word's id are its shard, and the others its index in that shard.
-    """
+    block_mask = len(block_starts) - 2  # since the number of blocks is a power of two
     for i in range(len(piece)):
-        index = np.uint64(piece[i, places[i]] >> shard_bits)
+        index = np.uint64(block_starts[words[i] & block_mask] + (words[i] >> stride_bits))
         if len(rows):
             row = np.uint64(next_row[index])
             for j in range(piece.shape[1]):

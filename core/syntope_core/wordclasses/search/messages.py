@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from syntope_core.arrays import Floats, Int32s, Int64s
-from syntope_core.wordclasses.search.indexing import N_BLOCKS
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.sharding import N_BLOCKS
 from syntope_core.wordclasses.search.tallies import PatternCounts
 
 

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from syntope_core.arrays import Bools, Int64s
 from syntope_core.wordclasses.information import Statistics
+from syntope_core.wordclasses.search.criteria import Criterion
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.spelling import SpellingFeatures
@@ -29,6 +30,10 @@ class Problem:
     seed: int
     features: SpellingFeatures | None = None
     kinds: tuple[Kinds, ...] = ()
+    share: float = 1.0  # of the corpus's windows, that the tables count
+
+    def criterion(self, stage: Stage) -> Criterion:
+        return Criterion(stage.objective, self.window_sizes(stage)[-1], self.identity, self.share)
 
     def window_sizes(self, stage: Stage) -> list[int]:
         """The sizes that a stage counts patterns of: 2 for the screen, and last its criterion's."""
@@ -48,7 +53,8 @@ class Problem:
             n_values = self.features.n_values.tolist()
         kind_weights = [kinds.weight for kinds in self.kinds]
         settings = self.window, self.identity, self.seed, feature_weights, n_values, kind_weights
-        return pa.record_batch(columns, metadata={"settings": _SETTINGS.dump_json(settings)})
+        metadata = {"settings": _SETTINGS.dump_json(settings), "share": repr(self.share)}
+        return pa.record_batch(columns, metadata=metadata)
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
@@ -61,7 +67,8 @@ class Problem:
         kinds = tuple(
             Kinds(batch[f"kind {i}"].to_numpy(), weight) for i, weight in enumerate(kind_weights)
         )
-        return cls(window, batch["count"].to_numpy(), identity, seed, features, kinds)
+        share = float(batch.schema.metadata.get(b"share", 1))
+        return cls(window, batch["count"].to_numpy(), identity, seed, features, kinds, share)
 
 
 @dataclass(frozen=True)

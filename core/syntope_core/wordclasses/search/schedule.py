@@ -35,6 +35,17 @@ RESTING_MARGIN = 2.0
 RESTING_MARGIN_PER_TOKEN = 0.03
 VISIT_ALL_EVERY = 4  # sweeps
 
+# The exchange search of a large corpus sees a sample of so many tokens, or so many for each class
+# if that is more. A corpus is large if it has over twice as many.
+SAMPLE_TOKENS = 3_000_000
+SAMPLE_TOKENS_PER_CLASS = 25_000
+# A word takes part in that search if it has so many tokens in the sample, on average.
+TOKENS_TO_TAKE_PART = 1
+# With so many tokens in the sample, a word keeps the class that it got there. The others are placed
+# in wide passes, each by the contexts of at most so many of its tokens.
+TOKENS_TO_SETTLE = 128
+WIDE_PASSES = 2
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -47,6 +58,7 @@ class Stage:
     spelling_weight: float
     shortlist: int = 3  # a word tries only so many classes exactly: its own, and the screen's best
     n_offered: int | None = None  # if given, every word tries the first so many classes instead
+    lets_words_rest: bool = True
 
     @property
     def anneals(self) -> bool:

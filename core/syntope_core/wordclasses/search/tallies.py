@@ -41,12 +41,13 @@ PatternCounts = dict[int, Tallies]
 def add_up(parts: list[PatternCounts], alphabet: Alphabet, scratch: ScratchTable) -> PatternCounts:
     """The sum of several counts, which all have the same sizes of window."""
     return {
-        window: _sum([part[window] for part in parts], alphabet.size**window, scratch)
+        window: sum_of([part[window] for part in parts], alphabet.size**window, scratch)
         for window in parts[0]
     }
 
 
-def _sum(parts: list[Tallies], n_possible_keys: int, scratch: ScratchTable) -> Tallies:
+def sum_of(parts: list[Tallies], n_possible_keys: int, scratch: ScratchTable) -> Tallies:
+    """The sum of some tallies of one group each. A single one is returned as it is."""
     if len(parts) == 1:
         return parts[0]
     keys = frozen(np.concatenate([part.keys for part in parts]), np.int64)

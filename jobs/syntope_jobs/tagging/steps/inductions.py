@@ -10,9 +10,9 @@ from syntope_core.tagging.profile import INDUCTIONS, Induction
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses.steps import pinning, search
+from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_workers.runtime.placement import search_device
+from syntope_jobs.wordclasses.steps.search import open_searcher
 
 WINDOW = 3  # which must have been counted
 
@@ -36,26 +36,22 @@ def classes_of_words(counts: Counts, folder: str, spec: LabelSpec, job: Job) -> 
 
 def _search(entries: dict[Induction, str], counts: Counts, spec: LabelSpec, job: Job) -> None:
     """Search as `induce` does, on one pool of actors, and complete each induction's entry."""
-    searches = []
+    plans = {}
     for induction in entries:
         options = {"classes": induction.n_classes, "objective": induction.objective}
         induce = Induce.model_validate({"corpus": spec.corpus, "seed": spec.seed} | options)
         no_pins = pinning.over_vocabulary(None, counts.text, induction.n_classes, job)
-        plan = search.plan_search(
+        plans[induction] = search_plan.plan_search(
             induce, induction.n_classes, counts.text.vocabulary, None, no_pins
         )
-        searches.append((induction, induce, plan))
-    problem = search.pose_problem(induce, counts, WINDOW)  # it is the same for them all
-    memory_plans = [search.memory_plan(plan, problem, None, job) for _, _, plan in searches]
+    problem = search_plan.pose_problem(induce, counts, WINDOW)  # it is the same for them all
+    memory_plans = [search_plan.memory_plan(plan, problem, 0, job) for plan in plans.values()]
     tightest = min(memory_plans, key=lambda plan: (plan.workers or 0, plan.room_for_shards))
-    counts.contexts(WINDOW)  # this needs tasks, so it comes before the pool takes the CPUs
 
-    with job.executor.pool(search_device(spec.device), tightest) as pool:
-        for induction, induce, plan in searches:
-            checkpoints = f"{job.checkpoints.folder}/{_name(induction)}"
-            result, _ = search.find_classes(
-                induce, plan, problem, counts, None, pool, job, checkpoints
-            )
+    with open_searcher([*plans.values()], problem, counts, tightest, spec.device, job) as searcher:
+        for induction, plan in plans.items():
+            stem = f"{job.checkpoints.folder}/{_name(induction)}/search"
+            result = searcher.find_classes(plan, problem, stem).result
             classes = pa.record_batch({"class": result.class_of_word.astype(np.int32)})
             buckets.write(f"{entries[induction]}/classes.arrow", [classes])
             cache.complete(entries[induction], len(classes), int)

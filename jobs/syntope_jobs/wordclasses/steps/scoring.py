@@ -1,18 +1,18 @@
 """Scoring partitions on the pool, by counting their patterns and bags."""
 
-import hashlib
 import math
+import uuid
 from collections.abc import Mapping
 from dataclasses import asdict
-from itertools import cycle
 
 import pyarrow as pa
 
 from syntope_core.arrays import Int32s
-from syntope_core.io import buckets, files
+from syntope_core.io import files
 from syntope_core.units import Unit
 from syntope_core.wordclasses.information import EUCLIDEAN, Distance, Information, Statistics
 from syntope_core.wordclasses.partition import Assignment
+from syntope_jobs.runs import shuffling
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import DistanceSpec
 from syntope_jobs.wordclasses.steps.counts import TOKENS_PER_PART, Counts
@@ -39,10 +39,8 @@ def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
 
 
 def write_classes_for_actors(classes: Int32s, job: Job) -> str:
-    """Write each symbol's class to a scratch file, named for its content, and return the URI."""
-    uri = f"{job.scratch}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
-    buckets.write(uri, [pa.record_batch({"class": classes})])
-    return uri
+    """Write each symbol's class to a scratch file, and return the URI."""
+    return score_tasks.write_classes(classes, job.scratch)
 
 
 def score(
@@ -86,35 +84,39 @@ def count_patterns(
     buckets' statistics add up.
     """
     part_uris = counts.parts(unit)
+    folder = f"{job.checkpoints.folder}/patterns-{uuid.uuid4().hex}"
     tally_calls = []
-    merge_calls = []
-    partition_of_merge = []
+    number_of_group: list[int] = []
+    tallies = {}  # for each partition: its tallies' files, their number of buckets, and its labels
     for index, (name, assignment) in enumerate(assignments.items()):
         class_of_symbol, labels = assignment.with_boundary()
         classes_uri = write_classes_for_actors(class_of_symbol, job)
         most_patterns = len(labels) ** unit.window if unit.window else counts.text.n_tokens
         n_buckets = math.ceil(min(most_patterns, counts.text.n_tokens) / TOKENS_PER_PART)
-        folder = f"{job.scratch}/patterns/{index}"
-        tally_uris = [f"{folder}/{part}.arrow" for part in range(len(part_uris))]
+        groups = score_tasks.group_parts(part_uris) if n_buckets == 1 else [[u] for u in part_uris]
+        uris = [f"{folder}/{index}/{number}.arrow" for number in range(len(groups))]
         tally_calls += [
-            ActorCall(score_tasks.count_patterns, part_uri, classes_uri, tally_uri, n_buckets)
-            for part_uri, tally_uri in zip(part_uris, tally_uris, strict=True)
+            ActorCall(score_tasks.count_patterns, group, classes_uri, uri, n_buckets)
+            for group, uri in zip(groups, uris, strict=True)
         ]
-        for bucket in range(n_buckets):
-            tables = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
-            merge_calls.append(
-                ActorCall(score_tasks.merge_patterns, tally_uris, bucket, name, labels, *tables)
-            )
-            partition_of_merge.append(name)
+        number_of_group += range(len(groups))
+        tallies[name] = uris, n_buckets, labels
+    # With several partitions, a group always goes to the same actor, which keeps its parts loaded.
+    results = map_on_pool(pool, tally_calls, number_of_group if len(tallies) > 1 else None)
+    job.report.collect("Scoring", results, len(tally_calls))
 
-    # A part goes to the same actor for every partition, since the actor keeps the part loaded.
-    part_of_tally = cycle(range(len(part_uris)))
-    job.report.collect("Scoring", map_on_pool(pool, tally_calls, part_of_tally), len(tally_calls))
+    merge_calls = []
+    partition_of_merge = []
+    for index, (name, (uris, n_buckets, labels)) in enumerate(tallies.items()):
+        for inbox in shuffling.deliver(uris, n_buckets, f"{folder}/{index}/bundles", job):
+            tables = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
+            merge_calls.append(ActorCall(score_tasks.merge_patterns, inbox, name, labels, *tables))
+            partition_of_merge.append(name)
     merged = job.report.collect(
         "Writing patterns", map_on_pool(pool, merge_calls), len(merge_calls)
     )
     totals = dict.fromkeys(assignments, Statistics())
     for name, statistics in zip(partition_of_merge, merged, strict=True):
         totals[name] += statistics
-    files.discard(f"{job.scratch}/patterns")
+    files.discard(folder)
     return totals

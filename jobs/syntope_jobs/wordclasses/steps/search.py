@@ -1,31 +1,38 @@
-"""The search of an `induce` job: planning it, and running it with checkpoints."""
+"""Running the search of an `induce` job on a pool, with a checkpoint after every sweep."""
 
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from itertools import chain
+from typing import NamedTuple, Protocol
 
-import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Int32s, Int64s
-from syntope_core.errors import InputError
+from syntope_core.arrays import Floats, Int32s
 from syntope_core.io import buckets, files
 from syntope_core.units import Unit
-from syntope_core.wordclasses.partition import Assignment
-from syntope_core.wordclasses.search import schedule, starts
 from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_core.wordclasses.search.exchange import ExchangeSearch
-from syntope_core.wordclasses.search.indexing import N_BLOCKS
-from syntope_core.wordclasses.search.kinds import Kinds, kinds_by_spelling
-from syntope_core.wordclasses.search.problem import Pins, Problem
+from syntope_core.wordclasses.search.kinds import Kinds
+from syntope_core.wordclasses.search.passes import WidePasses
+from syntope_core.wordclasses.search.problem import Problem
+from syntope_core.wordclasses.search.sample import Sample
+from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.sharding import N_BLOCKS
 from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses.steps import contexts
 from syntope_jobs.wordclasses.steps.counts import Counts
-from syntope_jobs.wordclasses.steps.warm_start import WarmStart
-from syntope_workers.runtime import memory
+from syntope_jobs.wordclasses.steps.search_plan import SearchPlan
+from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
+from syntope_workers.runtime.placement import search_device
+from syntope_workers.wordclasses.contexts import IndexedContexts
+from syntope_workers.wordclasses.passes import WideWorkers
 from syntope_workers.wordclasses.search import PooledWorkers
 
 
@@ -43,144 +50,136 @@ class VectorEvidence(Protocol):
         """Groups of words that are alike in whatever tells these classes apart."""
 
 
+class Found(NamedTuple):
+    """The result of a search."""
+
+    result: Checkpoint  # the last
+    pairs: Floats  # [a, b] counts class a before class b, in the whole corpus
+
+
 @dataclass(frozen=True)
-class SearchPlan:
-    """The stages of a search, and where it starts."""
+class Searcher:
+    """A pool, and a corpus whose contexts have been indexed for the plans that it will be given."""
 
-    stages: list[schedule.Stage]
-    start: Int32s  # each word's class before the first stage
-    pins: Pins | None
-    origins: Int64s | None  # with --start, the start's class that each of those classes came from
+    pool: Pool
+    counts: Counts
+    contexts: dict[Selection, IndexedContexts]
+    job: Job
 
+    def add_vectors(
+        self, plan: SearchPlan, problem: Problem, vectors: VectorEvidence, spelling: bool
+    ) -> Problem:
+        """The problem with the evidence of vectors. A first search shows which directions matter.
 
-def plan_search(
-    spec: Induce, n_classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
-) -> SearchPlan:
-    """Plan the search, or refuse it if there are too few words to fill the classes."""
-    counts = vocabulary["count"].to_numpy()
-    n_frequent = int(np.count_nonzero(counts >= spec.min_count))
-    n_pinned_classes = len(pins.labels)
-    is_pinned = pins.class_of_word < n_pinned_classes
-    n_free_words = int(np.count_nonzero(~is_pinned[:n_frequent]))
-    most_classes = min(n_pinned_classes + n_free_words, n_frequent)
-    if most_classes < n_classes:
-        raise _too_few_words(spec, n_classes, most_classes, has_pins=n_pinned_classes > 0)
+        It is saved with the checkpoints, so a resumed search has the same evidence.
+        """
+        folder = self.job.checkpoints.folder
+        uri = f"{folder}/search-problem.arrow"
+        if not files.exists(uri):
+            first = self.find_classes(plan, problem, f"{folder}/first-search").result
+            clusters = vectors.clusters(plan.stages[-1].n_classes, problem.seed, self.pool)
+            vocabulary = self.counts.text.vocabulary
+            features = SpellingFeatures.from_vocabulary(vocabulary, spelling, clusters)
+            kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, problem.seed, self.pool))
+            buckets.write(uri, [replace(problem, features=features, kinds=kinds).to_arrow()])
+        return Problem.from_arrow(buckets.read(uri))
 
-    held = Pins(is_pinned, n_pinned_classes) if n_pinned_classes else None
-    if warm is not None:
-        start, origins = starts.warm(
-            warm.given, counts, n_classes, n_frequent, most_classes, pins, warm.pin_targets
+    def find_classes(self, plan: SearchPlan, problem: Problem, stem: str) -> Found:
+        """Search, from the checkpoints whose URIs begin with `stem` if there are any."""
+        alphabet = Alphabet(plan.stages[-1].n_classes)
+        if plan.sample:
+            passes = self._search_sample_and_place(plan, plan.sample, problem, stem)
+            return Found(passes.checkpoint, pair_matrix(passes.tables.patterns[2], alphabet))
+        [selection] = plan.selections(problem)
+        workers = PooledWorkers(self.pool, self._share(problem), self.contexts[selection])
+        result = self._exchange(plan, problem, workers, f"{stem}.arrow")
+        pairs = workers.count_patterns(result.class_of_word, alphabet, [2])[2]
+        return Found(result, pair_matrix(pairs, alphabet))
+
+    def _search_sample_and_place(
+        self, plan: SearchPlan, sample: Sample, problem: Problem, stem: str
+    ) -> WidePasses:
+        """The search of a large corpus. Returns its wide passes, once they are over."""
+        of_sample, of_passes = plan.selections(problem)
+        sample_stages, wide_stages = sample.divide(plan.stages)
+        n_classes = wide_stages[0].n_classes
+
+        sample_problem = sample.problem(problem)
+        sample_plan = replace(
+            plan,
+            stages=sample_stages,
+            start=sample.start(plan.start, sample_stages[0].n_classes),
+            pins=sample.pins(plan.pins) if plan.pins else None,
         )
-        stages = schedule.plan_stages(
-            n_classes, spec.objective, counts, n_frequent, len(origins), most_classes
+        workers = PooledWorkers(self.pool, self._share(sample_problem), self.contexts[of_sample])
+        found = self._exchange(sample_plan, sample_problem, workers, f"{stem}-sample.arrow")
+
+        problem = replace(problem, counts=of_passes.bands.thinned(problem.counts))
+        wide_workers = WideWorkers(
+            self.pool,
+            self._share(problem),
+            self.counts.parts(Unit(problem.window)),
+            self.contexts[of_passes],
+            Alphabet(n_classes),
+            problem.window_sizes(wide_stages[0]),
+            self.job.scratch,
         )
-        return SearchPlan(stages, start, held, origins)
-    stages = schedule.plan_stages(n_classes, spec.objective, counts, n_frequent, None, most_classes)
-    start = starts.cold(len(counts), stages[0].n_classes)
-    if held:
-        start = starts.with_pins(start, stages[0].n_classes, pins)
-    return SearchPlan(stages, start, held, None)
+        self.pool.grow(wide_workers.most_actors)
+        uri = f"{stem}-passes.arrow"
+        checkpoint = _saved(uri) or sample.extended(found, plan.start, n_classes)
+        passes = WidePasses(problem.counts, checkpoint, wide_workers.freeze, plan.pins)
+        for stage in wide_stages[checkpoint.stage - len(sample_stages) :]:
+            passes_left = len(stage.temperatures) - checkpoint.sweep
+            with self.job.report.step("Placing rare words", passes_left, "passes") as advance:
+                for reached in passes.finish_stage(stage, on_pass=lambda: advance(1)):
+                    buckets.write(uri, [reached.to_arrow()])
+        return passes
+
+    def _exchange(
+        self, plan: SearchPlan, problem: Problem, workers: PooledWorkers, uri: str
+    ) -> Checkpoint:
+        """Go through the stages, from the checkpoint at `uri` if there is one."""
+        report = self.job.report
+        checkpoint = _saved(uri)
+        # A warm start needs `merged_into` to number its classes, and starts again without it.
+        if checkpoint and (plan.origins is None or len(checkpoint.merged_into)):
+            report.say(f"Going on after {len(checkpoint.trace)} sweep(s)")
+        else:
+            checkpoint = Checkpoint.at_start(plan.start.copy(), plan.stages[0].n_classes)
+
+        search = ExchangeSearch(problem, plan.stages, checkpoint, workers, plan.pins)
+        for stage in plan.stages[checkpoint.stage :]:
+            label = f"Searching: {stage.objective}, {stage.n_classes} classes"
+            sweeps_left = len(stage.temperatures) - checkpoint.sweep
+            with report.step(label, sweeps_left, "sweeps") as advance:
+                for reached in search.finish_stage(on_block=lambda: advance(1 / N_BLOCKS)):
+                    buckets.write(uri, [reached.to_arrow()])
+                    self.pool.grow()
+        return checkpoint
+
+    def _share(self, problem: Problem) -> str:
+        """Write a problem to a file for the actors, and return its URI."""
+        uri = f"{self.job.scratch}/problem-{uuid.uuid4().hex}.arrow"
+        buckets.write(uri, [problem.to_arrow()])
+        return uri
 
 
-def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -> InputError:
-    has = "and the rest have" if len(spec.corpus) > 1 else "has"
-    words = "words"
-    if spec.min_count > 1:
-        words += f" that occur {spec.min_count} times (--min-count)"
-    if has_pins:
-        words += ", with those pinned together counted once"
-    return InputError(
-        f"--classes {n_classes} is more classes than words: "
-        f"{spec.corpus[0]} {has} {n_words:,} distinct {words}"
-    )
-
-
-def pose_problem(spec: Induce, counts: Counts, window: int) -> Problem:
-    """The problem with the evidence of spelling, if that is wanted. Count the window first."""
-    vocabulary = counts.text.vocabulary
-    identity = counts.identity(Unit(window))
-    problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
-    if not spec.spelling:
-        return problem
-    features = SpellingFeatures.from_vocabulary(vocabulary)
-    return replace(problem, features=features, kinds=(kinds_by_spelling(vocabulary),))
-
-
-def memory_plan(
-    plan: SearchPlan, problem: Problem, vectors: VectorEvidence | None, job: Job
-) -> MemoryPlan:
-    """The job's memory plan, less what this search needs."""
-    n_symbols = Alphabet(plan.stages[0].n_classes).size
-    n_windows = problem.identity.patterns.total()
-    widest_window = problem.window_sizes(plan.stages[-1])[-1]
-    # A word's contexts cannot be split, and the first word is in about this share of all windows.
-    share = min(problem.window * int(problem.counts[0]) / int(problem.counts.sum()), 1)
-    size = memory.SearchSize(
-        n_classes=plan.stages[-1].n_classes,
-        n_symbols=n_symbols,
-        n_patterns=min(n_symbols**widest_window, n_windows),
-        n_words=len(problem.counts),
-        n_spelling_values=int(problem.features.rows.max()) if problem.features else 0,
-        largest_context=share * n_windows,
-        n_vector_numbers=vectors.n_numbers if vectors else 0,
-    )
-    return memory.plan_search(job.executor.memory, size)
-
-
-def find_classes(
-    spec: Induce,
-    plan: SearchPlan,
+@contextmanager
+def open_searcher(
+    plans: Sequence[SearchPlan],
     problem: Problem,
     counts: Counts,
-    vectors: VectorEvidence | None,
-    pool: Pool,
+    memory_plan: MemoryPlan,
+    device: Device,
     job: Job,
-    folder: str,
-) -> tuple[Checkpoint, PooledWorkers]:
-    """Run the search. Returns its last checkpoint, and its workers, which hold the contexts.
-
-    With vectors, a first search without them shows which of their directions matter. Each search's
-    problem is saved with its checkpoints in `folder`, so a resumed search has the same evidence.
-    """
-
-    def workers_for(problem_uri: str) -> PooledWorkers:
-        return PooledWorkers(pool, problem_uri, counts.sharding, counts.contexts(problem.window))
-
-    problem_uri = f"{folder}/search-problem.arrow"
-    if not files.exists(problem_uri):
-        if vectors:
-            first_uri = f"{folder}/first-search-problem.arrow"
-            if not files.exists(first_uri):
-                buckets.write(first_uri, [problem.to_arrow()])
-            first = _run_stages(plan, workers_for(first_uri), f"{folder}/first-search.arrow", job)
-            clusters = vectors.clusters(plan.stages[-1].n_classes, spec.seed, pool)
-            features = SpellingFeatures.from_vocabulary(
-                counts.text.vocabulary, spec.spelling, clusters
-            )
-            kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, spec.seed, pool))
-            problem = replace(problem, features=features, kinds=kinds)
-        buckets.write(problem_uri, [problem.to_arrow()])
-    workers = workers_for(problem_uri)
-    return _run_stages(plan, workers, f"{folder}/search.arrow", job), workers
+) -> Iterator[Searcher]:
+    """Index the contexts for some plans, and start as many actors as their exchange can use."""
+    selections = [plan.selections(problem) for plan in plans]
+    indexed = contexts.index(counts, problem.window, list(chain(*selections)), job)
+    most_actors = max(of_exchange.sharding.n_shards for of_exchange, *_ in selections)
+    with job.executor.pool(search_device(device), memory_plan, most_actors) as pool:
+        yield Searcher(pool, counts, indexed, job)
 
 
-def _run_stages(
-    plan: SearchPlan, workers: PooledWorkers, checkpoint_uri: str, job: Job
-) -> Checkpoint:
-    """Go through the stages, from the saved checkpoint if there is one, and save every sweep."""
-    checkpoint = Checkpoint.at_start(plan.start.copy(), plan.stages[0].n_classes)
-    if files.exists(checkpoint_uri):
-        saved = Checkpoint.from_arrow(buckets.read(checkpoint_uri))
-        # A warm start needs `merged_into` to number its classes, and starts again without it.
-        if plan.origins is None or len(saved.merged_into):
-            checkpoint = saved
-            job.report.say(f"Going on after {len(checkpoint.trace)} sweep(s)")
-
-    search = ExchangeSearch(workers.problem, plan.stages, checkpoint, workers, plan.pins)
-    for stage in plan.stages[checkpoint.stage :]:
-        label = f"Searching: {stage.objective}, {stage.n_classes} classes"
-        sweeps_left = len(stage.temperatures) - checkpoint.sweep
-        with job.report.step(label, sweeps_left, "sweeps") as advance:
-            for reached in search.finish_stage(on_block=lambda: advance(1 / N_BLOCKS)):
-                buckets.write(checkpoint_uri, [reached.to_arrow()])
-    return checkpoint
+def _saved(uri: str) -> Checkpoint | None:
+    return Checkpoint.from_arrow(buckets.read(uri)) if files.exists(uri) else None

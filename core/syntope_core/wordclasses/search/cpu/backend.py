@@ -16,7 +16,7 @@ from syntope_core.wordclasses.search.cpu.kind_likelihood import KindLikelihood
 from syntope_core.wordclasses.search.cpu.moves import Terms
 from syntope_core.wordclasses.search.cpu.screen import Screen, padded
 from syntope_core.wordclasses.search.cpu.spelling_prior import SpellingPrior
-from syntope_core.wordclasses.search.criteria import Criterion, ScreenWeights
+from syntope_core.wordclasses.search.criteria import ScreenWeights
 from syntope_core.wordclasses.search.evidence import Evidence, EvidenceScores
 from syntope_core.wordclasses.search.hash_table import ScratchTable
 from syntope_core.wordclasses.search.messages import Choices, Moves, Snapshot, TraceScores, Update
@@ -55,7 +55,7 @@ class CpuBackend:
                 KindLikelihood(kinds, problem.counts, class_of_word, stage.n_classes)
             )
 
-        self._criterion = Criterion(stage.objective, self._window, problem.identity)
+        self._criterion = problem.criterion(stage)
         self.screen = Screen(self.alphabet)
         self.terms = Terms(self._criterion, self.alphabet, self._scratch)
         self._add_to_tables(snapshot.patterns)

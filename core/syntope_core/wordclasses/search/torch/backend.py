@@ -12,7 +12,7 @@ from syntope_core.wordclasses.search import noise
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.contexts import Contexts, ContextShard
-from syntope_core.wordclasses.search.criteria import Criterion, ScreenWeights
+from syntope_core.wordclasses.search.criteria import ScreenWeights
 from syntope_core.wordclasses.search.evidence import Evidence
 from syntope_core.wordclasses.search.messages import Choices, Moves, Snapshot, TraceScores, Update
 from syntope_core.wordclasses.search.problem import Problem
@@ -60,7 +60,7 @@ class TorchBackend:
                 TorchKindLikelihood(kinds, counts, class_of_word, stage.n_classes)
             )
 
-        self._criterion = Criterion(stage.objective, self._window, problem.identity)
+        self._criterion = problem.criterion(stage)
         self._screen = TorchScreen(self.alphabet, device)
         self._terms = TorchTerms(self._criterion, self.alphabet, device)
         self._add_to_tables(snapshot.patterns)

@@ -1,0 +1,82 @@
+"""Wide passes, which place the words that the sample of a large corpus had too few of.
+
+A pass is a sweep with only one block. The patterns of the whole corpus are counted, every word is
+scored against those frozen tables, and then all move at once. So a pass waits for the workers just
+twice, and any number of them can share it. Only rare words take part, and their moves hardly
+change the tables.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from syntope_core.arrays import Bools, Int32s, Int64s
+from syntope_core.wordclasses.search import constraints
+from syntope_core.wordclasses.search.checkpoint import Checkpoint
+from syntope_core.wordclasses.search.messages import Choices, TraceScores
+from syntope_core.wordclasses.search.problem import Pins
+from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.tallies import PatternCounts
+
+
+class FrozenTables(Protocol):
+    """The whole corpus's patterns under some classes, and what the workers compute from them."""
+
+    @property
+    def patterns(self) -> PatternCounts: ...
+
+    def choose(self, stage: Stage, is_visited: Bools) -> Choices:
+        """The best class of each visited word (V,), while all the others stay put."""
+
+    def trace_scores(self, stage: Stage) -> TraceScores:
+        """How good the classes are."""
+
+
+class WidePasses:
+    """Passes in progress. They advance the checkpoint that they are given, in place."""
+
+    def __init__(
+        self,
+        counts: Int64s,
+        checkpoint: Checkpoint,
+        freeze: Callable[[Int32s], FrozenTables],
+        pins: Pins | None = None,
+    ) -> None:
+        """`counts` has the tokens that each word is judged by. `freeze` takes each word's class."""
+        self._counts = counts
+        self.checkpoint = checkpoint
+        self._freeze = freeze
+        self._pins = pins
+
+    @cached_property
+    def tables(self) -> FrozenTables:
+        """The tables of the current classes."""
+        return self._freeze(self.checkpoint.class_of_word)
+
+    def finish_stage(self, stage: Stage, on_pass: Callable[[], None]) -> Iterator[Checkpoint]:
+        """Make the stage's passes, or fewer if the words settle. Yields each pass's checkpoint."""
+        checkpoint = self.checkpoint
+        while checkpoint.sweep < len(stage.temperatures):
+            n_moved = self._move_words(stage)
+            has_settled = checkpoint.end_sweep(stage, n_moved, self.tables.trace_scores(stage))
+            on_pass()
+            if has_settled or checkpoint.sweep == len(stage.temperatures):
+                break
+            yield checkpoint
+        checkpoint.end_stage()
+        yield checkpoint
+
+    def _move_words(self, stage: Stage) -> int:
+        """Move all the words that are due a visit, and return how many changed their class."""
+        checkpoint = self.checkpoint
+        choices = self.tables.choose(stage, checkpoint.words_to_visit(stage, self._counts))
+        current = checkpoint.class_of_word[choices.words]
+        class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
+        choices = constraints.allowed(choices, current, class_sizes, self._pins)
+        checkpoint.accept(choices)
+        n_moved = int(np.count_nonzero(choices.best != current))
+        if n_moved:
+            del self.tables
+        return n_moved

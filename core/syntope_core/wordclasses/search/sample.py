@@ -1,0 +1,102 @@
+"""The sample on which a large corpus is searched, so that the search does not grow with the corpus.
+
+Which classes there are, and which of them a frequent word is in, a few million tokens show as well
+as a billion. So the exchange search sees a share of the windows, and only the words that this
+leaves enough of. It is an ordinary search with one further word, *the rest*, which stands for all
+the others and waits throughout. Afterwards `passes` places the words that the sample had few of.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from syntope_core.arrays import Int32s, Int64s
+from syntope_core.wordclasses.search import schedule
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.checkpoint import Checkpoint
+from syntope_core.wordclasses.search.kinds import Kinds
+from syntope_core.wordclasses.search.problem import Pins, Problem
+from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.selection import Bands, Selection
+from syntope_core.wordclasses.search.sharding import N_BLOCKS
+
+
+@dataclass(frozen=True)
+class Sample:
+    """How much of a corpus the exchange search sees."""
+
+    share: float  # of the windows
+    n_words: int  # the most frequent, which take part. This is also the id of *the rest*
+    n_settled: int  # the most frequent, which keep the class that the sample gives them
+
+    @classmethod
+    def for_corpus(cls, counts: Int64s, stages: list[Stage]) -> Self | None:
+        """The sample for a search with these stages, or None if the corpus is searched whole."""
+        n_classes = stages[-1].n_classes
+        n_tokens = max(schedule.SAMPLE_TOKENS, schedule.SAMPLE_TOKENS_PER_CLASS * n_classes)
+        share = n_tokens / int(counts.sum())
+        if share >= 0.5:
+            return None
+        searched = counts[: stages[0].words.stop]
+        n_words = int(np.count_nonzero(searched >= schedule.TOKENS_TO_TAKE_PART / share))
+        n_settled = int(np.count_nonzero(searched >= schedule.TOKENS_TO_SETTLE / share))
+        return cls(share, max(n_words, stages[0].n_classes), n_settled)
+
+    def divide(self, stages: list[Stage]) -> tuple[list[Stage], list[Stage]]:
+        """A whole search's stages, as those on the sample and those of the wide passes after it."""
+        searched = [stage for stage in stages if stage.words == stages[0].words]
+        # If frequent words rested, the others would soon settle and end the stage too early.
+        on_sample = [
+            replace(stage, words=range(self.n_words), lets_words_rest=False) for stage in searched
+        ]
+        last = searched[-1]
+        unsettled = range(self.n_settled, last.words.stop)
+        placing = replace(last, words=unsettled, temperatures=(0.0,) * schedule.WIDE_PASSES)
+        return on_sample, [placing, *stages[len(searched) :]]
+
+    def selection(self, whole: Problem) -> Selection:
+        """The sample's contexts."""
+        bands = Bands.even(range(self.n_words + 1), self.share)
+        return Selection.of(whole, bands, self.n_words + 1, N_BLOCKS)
+
+    def selection_for_passes(self, whole: Problem) -> Selection:
+        """The contexts of the words that the sample does not settle."""
+        unsettled = range(self.n_settled, len(whole.counts))
+        bands = Bands.bounded(unsettled, whole.counts, schedule.TOKENS_TO_SETTLE)
+        return Selection.of(whole, bands, len(whole.counts), n_blocks=1)
+
+    def problem(self, whole: Problem) -> Problem:
+        """The problem on the sample. *The rest* has no tokens, no spelling and no kind."""
+        counts = np.ceil(whole.counts[: self.n_words] * self.share).astype(np.int64)
+        features = whole.features
+        if features:
+            features = replace(features, rows=self._with_the_rest(features.rows, -1))
+        kinds = tuple(
+            Kinds(self._with_the_rest(kinds.kind_of_word, -1), kinds.weight)
+            for kinds in whole.kinds
+            if kinds.kind_of_word[: self.n_words].max() >= 0
+        )
+        return replace(
+            whole, counts=np.append(counts, 0), features=features, kinds=kinds, share=self.share
+        )
+
+    def start(self, whole: Int32s, n_classes: int) -> Int32s:
+        """Each word's class at the start, for the words of the sample."""
+        return self._with_the_rest(whole, Alphabet(n_classes).waiting)
+
+    def pins(self, whole: Pins) -> Pins:
+        return Pins(np.append(whole.is_pinned[: self.n_words], False), whole.n_pinned_classes)
+
+    def extended(self, found: Checkpoint, start: Int32s, n_classes: int) -> Checkpoint:
+        """The sample's result for all words. The others are where `start` had them, or wait."""
+        with_waiting = np.append(found.merged_into, np.int32(Alphabet(n_classes).waiting))
+        whole = Checkpoint.at_start(with_waiting[start], n_classes)
+        whole.class_of_word[: self.n_words] = found.class_of_word[:-1]
+        whole.runner_up[: self.n_words] = found.runner_up[:-1]
+        whole.margin[: self.n_words] = found.margin[:-1]
+        return replace(whole, stage=found.stage, trace=found.trace, merged_into=found.merged_into)
+
+    def _with_the_rest(self, by_word: Int32s, value: int) -> Int32s:
+        """The rows of the sample's words, and then one that is filled with `value`."""
+        return np.concatenate([by_word[: self.n_words], np.full_like(by_word[:1], value)])

@@ -1,0 +1,42 @@
+"""How a search's words are divided into blocks, which move in turn, and shards, one to a call."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from syntope_core.arrays import Int32s, Int64s
+
+# A sweep of the exchange search has so many blocks. The words of a block move at once.
+N_BLOCKS = 16
+_ROWS_PER_SHARD = 2_500_000  # of context, at most: about 60 MB
+
+
+@dataclass(frozen=True)
+class Sharding:
+    """Word w is in block w mod `n_blocks`, and each block's words are dealt out to the shards.
+
+    So every shard has words of every block. Ids go by frequency, which gives all shards a like mix
+    of frequent and rare words. Each block begins its deal at another shard, so that the most
+    frequent words do not all fall to the first.
+    """
+
+    n_words: int
+    n_shards: int  # a power of two, and the most workers that can share the words
+    n_blocks: int  # a power of two
+
+    @classmethod
+    def for_rows(cls, n_words: int, n_rows: float, n_blocks: int) -> Self:
+        """Enough shards for about so many rows of context. No class depends on their number."""
+        n_shards = 2
+        while n_shards * _ROWS_PER_SHARD < n_rows:
+            n_shards *= 2
+        return cls(n_words, n_shards, n_blocks)
+
+    def shard_of(self, words: Int32s) -> Int32s:
+        place_in_block, block = words // self.n_blocks, words & (self.n_blocks - 1)
+        return (place_in_block + block) & (self.n_shards - 1)
+
+    def words_in(self, shard: int, block: int) -> Int64s:
+        first = (shard - block) % self.n_shards * self.n_blocks + block
+        return np.arange(first, self.n_words, self.n_shards * self.n_blocks)

@@ -1,0 +1,116 @@
+"""Planning the search of an `induce` job: its stages, its start, its contexts and its memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Int32s, Int64s
+from syntope_core.errors import InputError
+from syntope_core.units import Unit
+from syntope_core.wordclasses.partition import Assignment
+from syntope_core.wordclasses.search import schedule, starts
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.kinds import kinds_by_spelling
+from syntope_core.wordclasses.search.problem import Pins, Problem
+from syntope_core.wordclasses.search.sample import Sample
+from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.spelling import SpellingFeatures
+from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.warm_start import WarmStart
+from syntope_workers.runtime import memory
+from syntope_workers.runtime.memory import MemoryPlan
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """The stages of a search, and where it starts."""
+
+    stages: list[schedule.Stage]  # as for the whole corpus
+    start: Int32s  # each word's class before the first stage
+    pins: Pins | None
+    origins: Int64s | None  # with --start, the start's class that each of those classes came from
+    sample: Sample | None  # None if the corpus is small enough to be searched whole
+
+    def selections(self, problem: Problem) -> list[Selection]:
+        """The contexts of the exchange search and, after a sample, those of the wide passes."""
+        if self.sample:
+            return [self.sample.selection(problem), self.sample.selection_for_passes(problem)]
+        return [Selection.whole(problem, range(len(problem.counts)))]
+
+
+def plan_search(
+    spec: Induce, n_classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
+) -> SearchPlan:
+    """Plan the search, or refuse it if there are too few words to fill the classes."""
+    counts = vocabulary["count"].to_numpy()
+    n_frequent = int(np.count_nonzero(counts >= spec.min_count))
+    n_pinned_classes = len(pins.labels)
+    is_pinned = pins.class_of_word < n_pinned_classes
+    n_free_words = int(np.count_nonzero(~is_pinned[:n_frequent]))
+    most_classes = min(n_pinned_classes + n_free_words, n_frequent)
+    if most_classes < n_classes:
+        raise _too_few_words(spec, n_classes, most_classes, has_pins=n_pinned_classes > 0)
+
+    held = Pins(is_pinned, n_pinned_classes) if n_pinned_classes else None
+    if warm is not None:
+        start, origins = starts.warm(
+            warm.given, counts, n_classes, n_frequent, most_classes, pins, warm.pin_targets
+        )
+        stages = schedule.plan_stages(
+            n_classes, spec.objective, counts, n_frequent, len(origins), most_classes
+        )
+        return SearchPlan(stages, start, held, origins, Sample.for_corpus(counts, stages))
+    stages = schedule.plan_stages(n_classes, spec.objective, counts, n_frequent, None, most_classes)
+    start = starts.cold(len(counts), stages[0].n_classes)
+    if held:
+        start = starts.with_pins(start, stages[0].n_classes, pins)
+    return SearchPlan(stages, start, held, None, Sample.for_corpus(counts, stages))
+
+
+def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -> InputError:
+    has = "and the rest have" if len(spec.corpus) > 1 else "has"
+    words = "words"
+    if spec.min_count > 1:
+        words += f" that occur {spec.min_count} times (--min-count)"
+    if has_pins:
+        words += ", with those pinned together counted once"
+    return InputError(
+        f"--classes {n_classes} is more classes than words: "
+        f"{spec.corpus[0]} {has} {n_words:,} distinct {words}"
+    )
+
+
+def pose_problem(spec: Induce, counts: Counts, window: int) -> Problem:
+    """The problem with the evidence of spelling, if that is wanted. Count the window first."""
+    vocabulary = counts.text.vocabulary
+    identity = counts.identity(Unit(window))
+    problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
+    if not spec.spelling:
+        return problem
+    features = SpellingFeatures.from_vocabulary(vocabulary)
+    return replace(problem, features=features, kinds=(kinds_by_spelling(vocabulary),))
+
+
+def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: Job) -> MemoryPlan:
+    """The job's memory plan, less what this search needs."""
+    n_symbols = Alphabet(plan.stages[0].n_classes).size
+    n_windows = problem.identity.patterns.total()
+    widest_window = problem.window_sizes(plan.stages[-1])[-1]
+    # A word's contexts cannot be split, and the first word is in about this share of all windows.
+    share = min(problem.window * int(problem.counts[0]) / int(problem.counts.sum()), 1)
+    n_searched = (
+        min(n_windows, plan.sample.share * problem.identity.sequences) if plan.sample else n_windows
+    )
+    size = memory.SearchSize(
+        n_classes=plan.stages[-1].n_classes,
+        n_symbols=n_symbols,
+        n_patterns=min(n_symbols**widest_window, n_windows),
+        n_words=len(problem.counts),
+        n_spelling_values=int(problem.features.rows.max()) if problem.features else 0,
+        largest_context=share * n_searched,
+        n_vector_numbers=n_vector_numbers,
+    )
+    return memory.plan_search(job.executor.memory, size)

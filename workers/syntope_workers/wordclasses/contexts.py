@@ -1,0 +1,64 @@
+"""The files that hold a search's contexts: the tasks that write them, and how actors load them.
+
+    a part ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
+
+A shard's file has a bucket for each block.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from syntope_core.io import buckets
+from syntope_core.io.shuffle import Inbox
+from syntope_core.wordclasses.search import indexing
+from syntope_core.wordclasses.search.backend import backend_for
+from syntope_core.wordclasses.search.contexts import ContextShard
+from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.sharding import Sharding
+from syntope_core.wordclasses.windows import Windows
+from syntope_workers.runtime.calls import ActorCache
+
+
+@dataclass(frozen=True)
+class ShardFile:
+    uri: str
+    size: int  # in bytes
+
+
+@dataclass(frozen=True)
+class IndexedContexts:
+    """The contexts of one selection, once they have been written."""
+
+    sharding: Sharding
+    files: list[ShardFile]  # one for each shard
+
+
+def spread(part_uri: str, selections: list[Selection], uri: str) -> None:
+    """Write a part's windows to a file with a bucket for each shard of each selection."""
+    windows = Windows.from_arrow(buckets.read(part_uri))
+    buckets.write(uri, (batch for each in selections for batch in indexing.spread(windows, each)))
+
+
+def gather(inbox: Inbox, shard: int, sharding: Sharding, uri: str) -> ShardFile:
+    """Write one shard of contexts."""
+    blocks = [block.to_arrow() for block in indexing.gather(inbox.read(), shard, sharding)]
+    buckets.write(uri, blocks)
+    return ShardFile(uri, sum(block.nbytes for block in blocks))
+
+
+def load_block(actor: ActorCache, file: ShardFile, block: int) -> ContextShard:
+    """One block of a shard. An actor that has room keeps the whole shard, for the next blocks."""
+    if actor.would_keep(file.uri, file.size):
+        return actor.shard(file.uri, partial(_load_all_blocks, device=actor.device))[block]
+    return on_device(buckets.read(file.uri, block), actor.device)
+
+
+def on_device(batch: pa.RecordBatch, device: str) -> ContextShard:
+    return backend_for(device).upload(ContextShard.from_arrow(batch), device)
+
+
+def _load_all_blocks(uri: str, device: str) -> tuple[list[ContextShard], int]:
+    batches = buckets.read_each(uri)
+    return [on_device(batch, device) for batch in batches], sum(batch.nbytes for batch in batches)
