@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from syntope_core.corpus.layout import FileLayout
+from syntope_core.io import files
+from syntope_core.io.sources import Source
 from syntope_core.io.streams import CHUNK, Chunks
 
 ReadRange = Callable[[int, int], bytes]  # (offset, size) -> bytes, fewer at the file's end
@@ -34,24 +37,30 @@ def _sentence_end_pattern(layout: FileLayout) -> re.Pattern[bytes]:
     return re.compile(_LINE_END)
 
 
-def cuts(read: ReadRange, layout: FileLayout, size: int) -> Iterator[tuple[int, int, bool]]:
-    """Cut a file into pieces of about `size` bytes.
+def cuts(
+    text: "FileText | StreamBuffer", layout: FileLayout, size: int
+) -> Iterator[tuple[int, int, bool]]:
+    """Cut a file into pieces, each at the first end of a sentence after a multiple of `size`.
 
     Yields each piece's start and end, and whether it had to end in the middle of a sentence.
     """
     pattern = _sentence_end_pattern(layout)
     start = 0
-    while read(start, 1):
+    while text.length_within(start + 1) > start:
         splits_sentence = False
-        match = pattern.search(read(start + size, CHUNK))
+        aim = (start // size + 1) * size
+        match = pattern.search(text.probe(aim))
         if match:
-            end = start + size + match.end()
-        else:  # a long sentence, or the file's end, lies where the cut should be
-            earlier_ends = [found.end() for found in pattern.finditer(read(start, size + CHUNK))]
+            end = aim + match.end()
+        elif (end := text.length_within(aim + CHUNK)) == aim + CHUNK:
+            # A long sentence lies where the cut should be.
+            earlier_ends = [
+                found.end() for found in pattern.finditer(text.read(start, end - start))
+            ]
             end = start + max(earlier_ends, default=0)
             # The long sentence joins this piece, but a long JSON record gets a piece of its own.
             if end == start or layout.format != "jsonl":
-                end, splits_sentence = _end_of_sentence(read, end, pattern, layout)
+                end, splits_sentence = _end_of_sentence(text.read, end, pattern, layout)
         yield start, end, splits_sentence
         start = end
 
@@ -68,10 +77,31 @@ def _end_of_sentence(
             return start + match.end(), False
         if len(ahead) <= longest:
             return start + len(ahead), False
-        if layout.format != "jsonl":  # a JSON record cannot be cut, so look further for its end
+        if layout.format not in ("jsonl", "csv"):  # a record cannot be cut, so look further
             found = (re.compile(resort).search(ahead, longest) for resort in _LAST_RESORTS)
             return start + next(filter(None, found)).end(), True
         longest *= 2
+
+
+class FileText:
+    """Lets `cuts` read a plain file by range, and mostly just where it aims to cut."""
+
+    def __init__(self, source: Source, piece_size: int) -> None:
+        self.read = source.read
+        self._source = source
+        self._piece_size = piece_size
+        self._probes: dict[int, bytes] = {}
+
+    def length_within(self, limit: int) -> int:
+        return min(self._source.size, limit)
+
+    def probe(self, aim: int) -> bytes:
+        """The chunk at a multiple of the piece size. The further in, the more are read at once."""
+        if aim not in self._probes:
+            aims = range(aim, 3 * aim, self._piece_size)[: files.REQUESTS_AT_ONCE]
+            chunks = files.side_by_side(partial(self.read, size=CHUNK), aims, self._source.uri)
+            self._probes = dict(zip(aims, chunks, strict=True))
+        return self._probes[aim]
 
 
 class StreamBuffer:
@@ -84,10 +114,18 @@ class StreamBuffer:
 
     def read(self, start: int, size: int) -> bytes:
         """Up to `size` bytes from the offset `start`, which must not have been taken yet."""
-        start -= self._start
-        while len(self._held) < start + size and (chunk := next(self._chunks, None)) is not None:
+        end = self.length_within(start + size)
+        return bytes(memoryview(self._held)[start - self._start : end - self._start])
+
+    def length_within(self, limit: int) -> int:
+        """The stream's length, or `limit` if that is less."""
+        wanted = limit - self._start
+        while len(self._held) < wanted and (chunk := next(self._chunks, None)) is not None:
             self._held += chunk
-        return bytes(memoryview(self._held)[start : start + size])
+        return min(self._start + len(self._held), limit)
+
+    def probe(self, aim: int) -> bytes:
+        return self.read(aim, CHUNK)
 
     def take(self, end: int) -> bytes:
         """Return the bytes that are held before the offset `end`, and stop holding them."""

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import pyarrow as pa
-
 from syntope_core.corpus import cutting
 from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import ReadingOptions
@@ -18,7 +16,6 @@ from syntope_core.io.sources import Source
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _ODD_LINE_ENDS = [character.encode() for character in "\x85\u2028\u2029"]
-LINE_COLUMN = "(line)"  # in a table of records: each record's line in the piece, from 0
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
 
 
@@ -40,23 +37,27 @@ class Piece:
     options: ReadingOptions
     start: int
     size: int
-    content: bytes | None = None  # the text, if the driver had to decompress or decode it
-    records: pa.Table | None = None  # the rows, if the driver had to parse them
-    first_line: int | None = None  # its line or row in the file, from 1, if the driver knows it
+    content: bytes | None = None  # its text, or rows of Parquet as an Arrow stream
+    first_line: int | None = None  # its line or row in the file, from 1, if that is known
     changes: Counter[str] = field(default_factory=Counter)  # made while the file was cut up
 
     def read(self, changes: Counter[str]) -> bytes:
         """The piece's text as valid UTF-8, with LF line ends and no control characters."""
         data = self.source.read(self.start, self.size) if self.content is None else self.content
+        return controls_to_spaces(self.valid_text(data, changes), changes)
+
+    def valid_text(self, data: bytes, changes: Counter[str]) -> bytes:
+        """The piece's bytes as valid UTF-8 with LF line ends. Invalid lines are rejected."""
         data = decoding.tidied(data)
         try:
-            data.decode()
+            if not data.isascii():
+                data.decode()
         except UnicodeDecodeError:
             lines = enumerate(data.split(b"\n"))
-            data = b"\n".join(self.valid_line(number, line, changes) for number, line in lines)
-        return controls_to_spaces(data, changes)
+            return b"\n".join(self._valid_line(number, line, changes) for number, line in lines)
+        return data
 
-    def valid_line(self, number: int, line: bytes, changes: Counter[str]) -> bytes:
+    def _valid_line(self, number: int, line: bytes, changes: Counter[str]) -> bytes:
         """Return a line if it is valid UTF-8. Otherwise reject it, and return an empty line."""
         try:
             line.decode()
@@ -141,4 +142,4 @@ def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
 
 
 # The pieces that one task reads: part of a large file, or several small files.
-Shard = tuple[Piece, ...]
+Shard = Sequence[Piece]

@@ -1,37 +1,33 @@
-"""A corpus, and its division into shards of whole sentences that can be read independently."""
+"""A corpus, and its division into shards of whole sentences that can be read independently.
 
-import codecs
-from collections import Counter
-from collections.abc import Iterator
+What is known of a file before it is opened is its name and size. By those, the files are put in
+*batches*: a large file by itself, or many small ones together. Each batch is opened and cut into
+shards without regard to the others, so a corpus has the same shards wherever that is done.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import TypeVar
 
-from syntope_core.corpus import cutting, sniffing, table_cutting
-from syntope_core.corpus.layout import FileLayout
+from syntope_core.corpus.opening import pieces_of_file
 from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.pieces import Piece, Shard, record_too_large
-from syntope_core.errors import InputError
-from syntope_core.io import archives, decoding, streams
+from syntope_core.corpus.pieces import Piece, Shard
+from syntope_core.io import files
 from syntope_core.io.sources import Source
-from syntope_core.io.streams import Chunks, estimated_size
+from syntope_core.io.streams import estimated_size
 
-# At most 8 MB, which keeps a counting task to a few hundred MB. Smaller for a small corpus, so
-# that it still reaches every worker.
+T = TypeVar("T")
+
+# About 8 MB at most, which keeps a counting task to a few hundred MB. Smaller for a small corpus,
+# so that it still reaches every worker.
 LARGEST_SHARD = 8 << 20
 SMALLEST_SHARD = 256 << 10
 FEWEST_SHARDS = 8
-_CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
-# The first bytes of files that people mistake for text.
-_NOT_TEXT = {
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"\xd0\xcf\x11\xe0": "an office document",
-    b"{\\rtf": "an office document",
-    b"7z\xbc\xaf": "a 7z archive",
-    b"Rar!": "a RAR archive",
-}
+_OVERFILL = 1.25  # a shard may exceed its size by so much, since no piece is exactly as aimed
+_MOST_FILES_IN_A_BATCH = 1024  # seconds of work, on S3
+_FILES_CHECKED_FOR_TAGS = 16
 
 
 def shard_size(total: int) -> int:
@@ -51,127 +47,71 @@ class Corpus:
         """An estimate of the corpus's size in bytes, once it is unpacked."""
         return estimated_size(self.sources)
 
-    def shards(self, size: int | None = None) -> Iterator[Shard]:
-        """Shards of about `size` bytes: a large file gives many, and small files share one."""
+    def batches(self, size: int | None = None) -> list["Batch"]:
+        """The files in batches, for shards of about `size` bytes."""
         size = size or shard_size(self.size)
-        filled = 0
-        pieces: list[Piece] = []
-        for source in self.sources:
-            for piece in _pieces_of_file(source, self.options, size):
-                pieces.append(piece)
-                filled += piece.size
-                if filled >= size:
-                    yield tuple(pieces)
-                    pieces = []
-                    filled = 0
-        if pieces:
-            yield tuple(pieces)
+        groups = _groups(self.sources, lambda source: estimated_size([source]), size)
+        return [
+            Batch(group[start : start + _MOST_FILES_IN_A_BATCH], self.options, size)
+            for group in groups
+            for start in range(0, len(group), _MOST_FILES_IN_A_BATCH)
+        ]
+
+    def shards(self, size: int | None = None) -> Iterator[Shard]:
+        """Open the files in this process, and cut them into shards of about `size` bytes."""
+        for batch in self.batches(size):
+            yield from batch.shards()
 
     def tagged(self) -> "Corpus":
-        """The corpus of only those files that have gold tags."""
-        with_tags = [
+        """The corpus without the files that are seen to have no gold tags.
+
+        Once a few have been seen to have tags, the rest are not opened. Any of those that has none
+        is later read as tokens with no tag.
+        """
+        unopened = iter(self.sources)
+        with_tags = tuple(islice(filter(self._has_tags, unopened), _FILES_CHECKED_FOR_TAGS))
+        return Corpus((*with_tags, *unopened), self.options)
+
+    def _has_tags(self, source: Source) -> bool:
+        first_pieces = pieces_of_file(source, self.options, size=1, most_of_each=1)
+        return any(piece.layout.tag_columns for piece in first_pieces)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Files that one task opens: a large one, or many small ones."""
+
+    sources: tuple[Source, ...]
+    options: ReadingOptions
+    shard_size: int
+
+    def shards(self) -> Iterator[Shard]:
+        return _groups(self._pieces(), lambda piece: piece.size, self.shard_size)
+
+    def _pieces(self) -> Iterator[Piece]:
+        remote = [
             source
             for source in self.sources
-            if any(piece.layout.tag_columns for piece in _first_pieces(source, self.options))
+            if source.size <= self.shard_size and not files.is_local(source.uri)
         ]
-        return Corpus(tuple(with_tags), self.options)
+        downloads = files.side_by_side(Source.downloaded, remote, "s3://")
+        downloaded = dict(zip(remote, downloads, strict=True))
+        for source in self.sources:
+            pieces = pieces_of_file(downloaded.get(source, source), self.options, self.shard_size)
+            yield from (replace(piece, source=source) for piece in pieces)
 
 
-def _first_pieces(source: Source, options: ReadingOptions) -> Iterator[Piece]:
-    """The first piece of a file, or of each member of an archive. It shows the layout."""
-    if _is_parquet(source):
-        yield from islice(table_cutting.parquet_pieces(source, options, 1), 1)
-        return
-    for name, chunks in archives.documents(source, Counter()):
-        readable = streams.up_to_damage(chunks, Counter()) if options.skip_errors else chunks
-        yield from islice(_pieces_of_document(name, readable, source, options, 1), 1)
-
-
-def _is_parquet(source: Source) -> bool:
-    return source.read(0, 5) == b"PAR1\x15" or source.uri.lower().endswith(".parquet")
-
-
-def _pieces_of_file(source: Source, options: ReadingOptions, size: int) -> Iterator[Piece]:
-    """Cut a file, or every member of an archive, into pieces of about `size` bytes."""
-    if _is_parquet(source):
-        yield from table_cutting.parquet_pieces(source, options, size)
-        return
-    changes: Counter[str] = Counter()
-    try:
-        for name, chunks in archives.documents(source, changes):
-            readable = streams.up_to_damage(chunks, changes) if options.skip_errors else chunks
-            yield from _pieces_of_document(name, readable, source, options, size)
-    except streams.DamagedArchive as damage:
-        if not options.skip_errors:
-            raise
-        changes[damage.note_when_skipped] += 1
-    if changes:  # an empty piece reports them; its start is not 0, so it counts as no file
-        yield Piece(source.uri, source, FileLayout("text"), options, -1, 0, b"", changes=changes)
-
-
-def _pieces_of_document(
-    name: str, chunks: Chunks, source: Source, options: ReadingOptions, size: int
-) -> Iterator[Piece]:
-    """Work out the encoding and layout of one text file or archive member, and cut it up."""
-    head, chunks = streams.peeked(chunks)
-    changes: Counter[str] = Counter()
-    encoding = _choose_encoding(name, head, options, changes)
-    # Workers read a plain UTF-8 file by range. Any other file is unpacked and decoded here, each
-    # time the corpus is read, and its pieces carry their content.
-    is_plain = encoding == "utf-8" and name == source.uri and not streams.is_packed(source)
-    if encoding != "utf-8":
-        head, chunks = streams.peeked(streams.as_utf8(chunks, encoding, name))
-    sample = decoding.tidied(head).decode(errors="replace")
-    if len(head) == streams.CHUNK:  # the sample's last line may be incomplete
-        sample = sample.rpartition("\n")[0] or sample
-    layout = sniffing.sniff(name, sample, options)
-    template = Piece(name, source, layout, options, 0, 0, changes=changes)
-    if layout.format == "csv" and layout.dialect:
-        yield from table_cutting.delimited_pieces(template, layout.dialect, chunks, size)
-        return
-    buffer = cutting.StreamBuffer(chunks)
-    upcoming = replace(template, first_line=None if is_plain else 1)
-    try:
-        read = source.read if is_plain else buffer.read
-        for start, end, splits_sentence in cutting.cuts(read, layout, size):
-            if start:  # only the first piece reports what was changed in choosing the encoding
-                changes = Counter()
-            if splits_sentence:
-                changes[_CUT_IN_TWO] += 1
-            piece = replace(upcoming, size=end - start, changes=+changes)
-            upcoming = replace(upcoming, start=end)
-            first_line = piece.first_line
-            if first_line is not None:  # the file is not plain
-                content = buffer.take(end)
-                piece = replace(piece, content=content)
-                lines = decoding.line_ends(content)
-                upcoming = replace(upcoming, first_line=first_line + lines)
-            yield piece
-    except MemoryError:
-        if layout.format != "jsonl":  # in other formats, a sentence is cut before it grows so large
-            raise
-        raise record_too_large(upcoming.place(0)) from None
-
-
-def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: Counter[str]) -> str:
-    """The encoding to read a document in, given its first bytes. Refuses what is not text."""
-    for magic, what in _NOT_TEXT.items():
-        if head.startswith(magic):
-            raise InputError(f"{name} is {what}; give its text, or a zip or tar archive of that")
-    if name.lower().endswith((".parquet", ".zip", ".tar")) and b"\0" in head:
-        raise InputError(f"{name} cannot be read where it is; unpack it first")
-    encoding = decoding.encoding_of(head, options.encoding)
-    # UTF-16 without a byte-order mark shows as NUL in most of the even bytes, or of the odd ones.
-    zeros = [head[side:1000:2].count(0) for side in (0, 1)]
-    if encoding == "utf-8" and max(zeros) > max(len(head[:1000]) / 5, 3, 10 * min(zeros)):
-        guess = "utf-16-be" if zeros[0] > zeros[1] else "utf-16-le"
-        raise InputError(f"{name}, line 1: every other byte is NUL; add --encoding {guess}")
-    # Text in a legacy encoding is hardly ever valid UTF-8, so text that is valid was saved as that.
-    if not encoding.startswith("utf") and not head.isascii():
-        try:
-            codecs.getincrementaldecoder("utf-8")().decode(head, len(head) < streams.CHUNK)
-        except UnicodeDecodeError:
-            return encoding
-        changes["file(s) are valid UTF-8, and were read as that whatever --encoding says"] += 1
-        return "utf-8"
-    return encoding
+def _groups(items: Iterable[T], size_of: Callable[[T], int], size: int) -> Iterator[tuple[T, ...]]:
+    """Consecutive items in groups of about `size`. A larger item is a group by itself."""
+    group: list[T] = []
+    filled = 0
+    for item in items:
+        item_size = size_of(item)
+        if item_size and filled and filled + item_size > _OVERFILL * size:
+            yield tuple(group)
+            group = []
+            filled = 0
+        group.append(item)
+        filled += item_size
+    if group:
+        yield tuple(group)

@@ -6,7 +6,8 @@ Any file
 The files that users give
     sources                              finding them behind names, folders and globs
     streams, archives, decoding          unpacking and decoding them
-    tabular, delimited, parquet          tables
+    tabular, parquet, delimited          tables
+    delimited_blocks                     a large CSV file, a block at a time
     column_names, spreadsheets           their columns' names, and words that must stay text
     documents                            job files and grids, in YAML or JSON
 

@@ -8,19 +8,22 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from syntope_core.errors import InputError
-from syntope_core.io import files, streams
+from syntope_core.io import streams
 from syntope_core.io.sources import Source, is_data
 from syntope_core.io.streams import Chunks, damage_named
 
 _Members = Iterator[tuple[str, IO[bytes]]]  # each member's path, and its open content
 
 
-def documents(source: Source, left_out: Counter[str]) -> Iterator[tuple[str, Chunks]]:
+def documents(
+    source: Source, stored: Chunks, left_out: Counter[str]
+) -> Iterator[tuple[str, Chunks]]:
     """The name and decompressed content of a file, or of each data file in an archive.
 
-    Members that are not data, such as a README, are counted in `left_out`.
+    `stored` is the file's bytes. Members that are not data, such as a README, are counted
+    in `left_out`.
     """
-    head, chunks = streams.peeked(streams.unpacked(streams.stored(source), source.uri), 512)
+    head, chunks = streams.peeked(streams.unpacked(stored, source.uri), 512)
     if streams.is_zip(head):
         kind = "zip"
         members = _zip_members(source)
@@ -40,7 +43,7 @@ def documents(source: Source, left_out: Counter[str]) -> Iterator[tuple[str, Chu
 
 def _zip_members(source: Source) -> _Members:
     """The files of a zip archive, sorted by path."""
-    with files.reader(source.uri) as raw, damage_named(source.uri, "zip"):
+    with source.open() as raw, damage_named(source.uri, "zip"):
         try:
             archive = zipfile.ZipFile(raw)
             if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):

@@ -75,12 +75,17 @@ class Dialect:
         line, header = next(parse_rows(text.split("\n"), "\t", quoted=False), (0, []))
         return cls("\t", tuple(name.strip() for name in header), line, quoted=False)
 
-    def rows(self, lines: Iterable[str], reject: Reject) -> Iterator[tuple[int, list[str]]]:
-        """Each row below the header, with its line. Fields are trimmed, and short rows padded."""
+    def rows(
+        self, lines: Iterable[str], reject: Reject, first_line: int = 1
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Each row below the header, with its line. Fields are trimmed, and short rows padded.
+
+        Lines count from 1 within `lines`, the first of which is the file's line `first_line`.
+        """
         header = list(self.header)
         width = len(header)
         for line, fields in parse_rows(lines, self.delimiter, self.quoted, reject=reject):
-            if line <= self.header_line:
+            if first_line + line - 1 <= self.header_line:
                 continue
             fields = [field.strip() for field in fields]
             repeats_header = self.header_line and fields == header  # in files joined by `cat`

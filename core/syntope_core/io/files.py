@@ -10,13 +10,18 @@ import os
 import posixpath
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 from fsspec.implementations.local import LocalFileSystem
 
 from syntope_core.errors import InputError, StorageError
+
+T = TypeVar("T")
+R = TypeVar("R")
+REQUESTS_AT_ONCE = 32  # to S3, from one process
 
 
 def is_local(uri: str) -> bool:
@@ -55,9 +60,18 @@ def is_under(uri: str, folders: Sequence[str]) -> bool:
     return any(f"{resolved(uri)}/".startswith(f"{resolved(f).rstrip('/')}/") for f in folders)
 
 
+def side_by_side(request: Callable[[T], R], items: Sequence[T], uri: str) -> list[R]:
+    """The result of a request for each item. If `uri` is on S3, the requests wait together."""
+    if is_local(uri) or len(items) < 2:
+        return list(map(request, items))
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        return list(threads.map(request, items))
+
+
 def exists(uri: str) -> bool:
+    """Whether there is such a file or local folder."""
     filesystem, path = locate(uri)
-    return bool(filesystem.exists(path))
+    return bool(filesystem.exists(path) if is_local(uri) else filesystem.head(path))
 
 
 def names_in(folder: str) -> list[str]:
@@ -168,7 +182,9 @@ def writer(uri: str) -> Iterator[BinaryIO]:
                 yield stream
             os.replace(draft, path)
         return
-    upload = filesystem.open(path, "wb", autocommit=False)
+    from syntope_core.io import s3
+
+    upload = filesystem.open(path, "wb", block_size=s3.LARGEST_PUT, autocommit=False)
     try:
         yield upload
         upload.autocommit = True  # only now, so that nothing publishes part of the file
@@ -228,7 +244,7 @@ def move(source: str, target: str) -> None:
             os.makedirs(os.path.dirname(new), exist_ok=True)
             os.replace(old, new)
         else:
-            filesystem.cp_file(old, new)
+            filesystem.copy_key(old, new)
     except FileNotFoundError:
         if not exists(target):
             raise
@@ -239,7 +255,7 @@ def remove(uri: str) -> int:
     filesystem, path = locate(uri)
     found = {}
     with suppress(FileNotFoundError):
-        found = filesystem.find(path, detail=True)
+        found = filesystem.find(path, detail=True) if is_local(uri) else filesystem.tree(path)
     if not is_local(uri):
         filesystem.delete_keys(list(found))
     elif os.path.isdir(path):

@@ -9,16 +9,18 @@ import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, StorageError
 from syntope_core.io import files
+from syntope_core.io.sources import Source
 
 
 @contextmanager
-def opened(uri: str) -> Iterator[pq.ParquetFile]:
+def opened(file: str | Source) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. A damaged file raises `InputError`, and failed storage `StorageError`.
 
     Read the file with `use_threads=False`. An Arrow thread that still holds a Python file when the
     interpreter exits aborts the process.
     """
-    with files.reader(uri) as stream:
+    uri = file if isinstance(file, str) else file.uri
+    with files.reader(file) if isinstance(file, str) else file.open() as stream:
         try:
             yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
         except (StorageError, MemoryError):

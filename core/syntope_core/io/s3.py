@@ -8,7 +8,7 @@ import asyncio
 import os
 import random
 import uuid
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -34,6 +34,9 @@ _TRANSIENT_CODES = ("InternalError", "RequestTimeout", "ServiceUnavailable", "Sl
 _FORBIDDEN = 403
 _PRECONDITION_FAILED = 412
 _MOST_KEYS_IN_A_DELETE = 1000  # S3's limit
+# A file of up to so many bytes is held in memory and sent with one PUT. A larger one is sent in
+# parts, and S3 keeps the parts of a writer that is killed, until a rule of the bucket removes them.
+LARGEST_PUT = 64 << 20
 
 
 def _status_and_code(error: BaseException) -> tuple[int, str]:
@@ -150,16 +153,73 @@ class S3(S3FileSystem):  # type: ignore[misc]
         """Walk a tree, as for a glob. fsspec by itself skips any folder that it fails to list."""
         return super()._walk(*arguments, **options | {"on_error": _raise_unless_absent})
 
-    def read_range(self, path: str, byte_range: str | None = None) -> bytes:
-        """Read a key in one request: whole, or a range such as `0-99` or `-100` (the last 100)."""
+    def read_range(
+        self, path: str, byte_range: str | None = None, etag: str | None = None
+    ) -> bytes:
+        """Read a key in one request: whole, or a range such as `0-99` or `-100` (the last 100).
+
+        With an `etag`, a key that has been given other content counts as absent.
+        """
         bucket, _, key = path.partition("/")
-        part = {"Range": f"bytes={byte_range}"} if byte_range else {}
+        options = {"Range": f"bytes={byte_range}"} if byte_range else {}
+        if etag:
+            options["IfMatch"] = f'"{etag}"'
         try:
-            return self.call_s3("get_object", Bucket=bucket, Key=key, **part)["Body"].content
+            return self.call_s3("get_object", Bucket=bucket, Key=key, **options)["Body"].content
         except OSError as error:
-            if _status_and_code(error)[1] == "InvalidRange":  # it starts past the end
+            status, code = _status_and_code(error)
+            if status == _PRECONDITION_FAILED or (etag and code == "InvalidRange"):
+                raise FileNotFoundError(path) from None
+            if code == "InvalidRange":  # it starts past the end
                 return b""
             raise
+
+    def head(self, path: str) -> dict[str, Any] | None:
+        """A key's `size` and `ETag`, or None. s3fs would go on to look for a folder of the name."""
+        bucket, _, key = path.partition("/")
+        try:
+            reply = self.call_s3("head_object", Bucket=bucket, Key=key) if key else None
+        except FileNotFoundError:
+            return None
+        return reply and {"size": reply["ContentLength"], "ETag": reply["ETag"]}
+
+    def keys(
+        self, prefix: str, delimiter: str = "", after: str = ""
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The paths that start with a prefix, in order, each with its `size` and `ETag`.
+
+        A request gives 1,000 of them. A `delimiter` of "/" leaves out those in deeper folders, and
+        `after` those up to that path.
+        """
+        bucket, _, key_prefix = prefix.partition("/")
+        page = {"StartAfter": after.partition("/")[2]} if after else {}
+        while True:
+            reply = self.call_s3(
+                "list_objects_v2", Bucket=bucket, Prefix=key_prefix, Delimiter=delimiter, **page
+            )
+            for entry in reply.get("Contents", []):
+                yield f"{bucket}/{entry['Key']}", {"size": entry["Size"], "ETag": entry["ETag"]}
+            if not reply["IsTruncated"]:
+                return
+            page = {"ContinuationToken": reply["NextContinuationToken"]}
+
+    def tree(self, path: str) -> dict[str, dict[str, Any]]:
+        """The keys in a folder and below it. If there are none, the key `path` if that exists."""
+        inside = dict(self.keys(f"{path}/"))
+        entry = None if inside else self.head(path)
+        return {path: entry} if entry else inside
+
+    def copy_key(self, source: str, target: str) -> None:
+        """Copy a key in one request, where s3fs first asks for its size."""
+        bucket, _, key = target.partition("/")
+        source_bucket, _, source_key = source.partition("/")
+        original = {"Bucket": source_bucket, "Key": source_key}
+        try:
+            self.call_s3("copy_object", Bucket=bucket, Key=key, CopySource=original)
+        except OSError as error:
+            if _status_and_code(error)[1] not in ("InvalidRequest", "EntityTooLarge"):
+                raise
+            self.cp_file(source, target)  # over 5 GB, which has to be copied in parts
 
     def create_once(self, path: str, content: bytes) -> bool:
         """Write a key unless it exists, and return whether this call wrote it.

@@ -2,11 +2,16 @@
 
 import errno
 import glob
+import io
 import os
 import re
+import stat
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, BinaryIO, cast
 
 from syntope_core.errors import InputError, StorageError, suggestion
 from syntope_core.io import files
@@ -22,37 +27,111 @@ _NOT_DATA = re.compile(
 _TREEBANK = re.compile(r"-ud-[\w-]+\.conllu$")
 # The errors that mean that a name is wrong, and not that its storage has failed.
 _BAD_NAMES = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errno.EINVAL)
+_READ_AHEAD = 1 << 18  # bytes
+# From so many names in one folder on S3, a listing takes the place of a request for each name.
+_NAMES_WORTH_A_LISTING = 8
+
+_Listing = dict[str, Any]  # each file, with what a listing on S3 says of it
 
 
 @dataclass(frozen=True)
 class Source:
-    """An input file, as it was when the job found it."""
+    """An input file, as it was when the job found it. Reading it is an error if it has changed."""
 
     uri: str
     size: int  # in bytes, as stored
-    stamp: str  # changes whenever the content does: a local file's times, or a hash from S3
+    stamp: str  # changes whenever the content does: a local file's times, or the ETag from S3
 
     def read(self, start: int, size: int) -> bytes:
-        """Up to `size` bytes from the offset `start`. A compressed file is not unpacked."""
-        with failures_named(self.uri), files.reader(self.uri) as stream:
-            stream.seek(start)
-            return stream.read(size)
+        """Up to `size` bytes from the offset `start`, in one request. Nothing is unpacked."""
+        end = min(start + size, self.size)
+        if start >= end:
+            return b""
+        with failures_named(self.uri):
+            if files.is_local(self.uri):
+                with open(self.uri, "rb") as stream:
+                    stream.seek(start)
+                    content = stream.read(end - start)
+                self.check_unchanged()
+                return content
+            filesystem, path = files.locate(self.uri)
+            try:
+                return filesystem.read_range(path, f"{start}-{end - 1}", etag=self.stamp)
+            except FileNotFoundError:
+                raise self._change_error() from None
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The file as a stream to seek in, as `files.reader` gives one."""
+        stream = io.BufferedReader(_SourceStream(self), _READ_AHEAD)
+        with files.failures_of_storage() as failures:
+            yield cast(BinaryIO, files.WatchedStream(stream, self.uri, failures))
+
+    def downloaded(self) -> "DownloadedSource":
+        return DownloadedSource(self.uri, self.size, self.stamp, self.read(0, self.size))
 
     def check_unchanged(self) -> None:
+        """For a file that was read by its URI, and so without the check that `read` makes."""
         with failures_named(self.uri):
             now = describe(self.uri)
         if now != self:
-            raise InputError(f"{self.uri} changed while it was being read; run the job again")
+            raise self._change_error()
+
+    def _change_error(self) -> InputError:
+        return InputError(f"{self.uri} changed while it was being read; run the job again")
 
 
-@contextmanager
-def unchanged_meanwhile(sources: Sequence[Source]) -> Iterator[None]:
-    """Wrap a block that reads these files, and raise afterwards if one of them has changed."""
-    try:
-        yield
-    finally:  # a file that changed explains any other error, too
-        for source in sources:
-            source.check_unchanged()
+@dataclass(frozen=True)
+class DownloadedSource(Source):
+    """A small file that is held in memory, so that reading it takes no further request."""
+
+    content: bytes = field(repr=False)
+
+    def read(self, start: int, size: int) -> bytes:
+        return self.content[start : start + size]
+
+
+class _SourceStream(io.RawIOBase):
+    """The raw stream behind `Source.open`."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self._position, self._source.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, "an offset lies before the file's start")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: Any) -> int:
+        content = self._source.read(self._position, len(buffer))
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
+
+
+def first_changed(before: Sequence[Source], now: Sequence[Source]) -> Source | None:
+    """A file that has changed, come or gone between two listings, if there is one."""
+    present = {source.uri: source for source in now}
+    for source in before:
+        found = present.pop(source.uri, None)
+        if found != source and not (found and source.stamp == _stamp_of_version_0_1(source.uri)):
+            return source
+    return next(iter(present.values()), None)
+
+
+def _stamp_of_version_0_1(uri: str) -> str | None:
+    """The stamp by which that version's runs, which can still be resumed, know a file on S3."""
+    filesystem, path = files.locate(uri)
+    return None if files.is_local(uri) else str(filesystem.ukey(path))
 
 
 def is_data(path: str) -> bool:
@@ -72,11 +151,13 @@ def find(
     left_out: dict[str, list[str]] = {"not data": [], "empty": [], "given twice": []}
     for name in names:
         permit(name)
+    listed = _list_named_keys(names)
+    for name in names:
         with failures_named(name):
-            data, other = _expand(name)
-            for uri in data + other:
+            data, other = ({name: listed[name]}, []) if name in listed else _expand(name)
+            for uri in [*data, *other]:
                 permit(uri)
-            sources = [describe(uri) for uri in data]
+            sources = [describe(uri, entry) for uri, entry in data.items()]
         if not sources:
             raise InputError(f"{name}: no corpus files there")
         if not any(source.size for source in sources):
@@ -101,46 +182,93 @@ def _note_on_left_out(uris: list[str], reason: str) -> str:
     return f"left out {len(uris)} file(s) as {reason}: {examples}"
 
 
-def _expand(name: str) -> tuple[list[str], list[str]]:
-    """The URIs that a file, folder or glob stands for: those that are data, and the others."""
+def _list_named_keys(names: Sequence[str]) -> _Listing:
+    """Where many of the names lie in one folder on S3, list those of them that are keys."""
+    names_by_folder = defaultdict(set)
+    for name in names:
+        if not files.is_local(name):
+            names_by_folder[name.rpartition("/")[0]].add(name)
+    listed = {}
+    for folder, wanted in names_by_folder.items():
+        if len(wanted) < _NAMES_WORTH_A_LISTING or folder == "s3:/":
+            continue
+        filesystem, path = files.locate(folder)
+        just_before = min(wanted).removeprefix("s3://")[:-1]
+        last = max(wanted)
+        with suppress(PermissionError, FileNotFoundError):  # then each name is asked for by itself
+            keys = filesystem.keys(f"{path}/", "/", after=just_before)
+            for key, entry in islice(keys, 1000 * len(wanted)):  # no more requests than names
+                if f"s3://{key}" in wanted:
+                    listed[f"s3://{key}"] = entry
+                if f"s3://{key}" >= last:
+                    break
+    return listed
+
+
+def _expand(name: str) -> tuple[_Listing, list[str]]:
+    """The files that a name, folder or glob stands for: those that are data, and the others."""
     filesystem, path = files.locate(name)
-    is_literal = filesystem.exists(path) or not glob.has_magic(name)
-    if is_literal and not filesystem.isdir(path):
-        return [files.absolute(name)], []
-    data: list[str] = []
+    is_local = files.is_local(name)
+    scheme = "" if is_local else "s3://"
+
+    def contents(folder: str) -> _Listing:
+        if is_local:
+            return dict.fromkeys(filesystem.find(folder))
+        return dict(filesystem.keys(f"{folder}/"))
+
+    # Each root is the folder from which `is_data` judges the paths of its files.
+    if is_local:
+        if os.path.isdir(path):
+            roots = [(path, contents(path))]
+        elif os.path.exists(path) or not glob.has_magic(name):
+            return {path: None}, []
+        else:
+            roots = []
+    else:
+        entry = filesystem.head(path)
+        # An empty key of a folder's name is how some programs mark that folder.
+        inside = {} if entry and entry["size"] else contents(path)
+        if not inside and (entry or not glob.has_magic(name)):
+            return {scheme + path: entry}, []
+        roots = [(path, inside)] if inside else []
+    if not roots:
+        for match, entry in sorted(filesystem.glob(path, detail=True).items()):
+            inside = {match: entry} if entry["type"] == "file" else contents(match)
+            roots.append((os.path.dirname(match), inside))
+
+    data: _Listing = {}
     other: list[str] = []
-    for match in [path] if is_literal else sorted(filesystem.glob(path)):
-        root = match if is_literal else os.path.dirname(match)
-        # A key that ends in a slash only marks a folder on S3.
-        inside = [file for file in filesystem.find(match) if not file.endswith("/")]
+    for root, inside in roots:
         # A syntope store within the folder is left out whole.
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
-        other += stores if files.is_local(name) else map(filesystem.unstrip_protocol, stores)
+        other += (scheme + store for store in stores)
         # A treebank's download repeats the sentences of each .conllu file in a .txt file.
         text_copies = {f.removesuffix("conllu") + "txt" for f in inside if _TREEBANK.search(f)}
-        for file in inside:
-            if file.startswith(stores):
+        for file, entry in inside.items():
+            if file.startswith(stores) or file.endswith("/"):  # the latter marks a folder on S3
                 continue
-            uri = file if files.is_local(name) else filesystem.unstrip_protocol(file)
-            if is_data(os.path.relpath(file, root)) and file not in text_copies:
-                data.append(uri)
+            if is_data(file.removeprefix(root).lstrip("/")) and file not in text_copies:
+                data[scheme + file] = entry
             else:
-                other.append(uri)
+                other.append(scheme + file)
     return data, other
 
 
-def describe(uri: str) -> Source:
-    """Look up a file's present size and stamp."""
+def describe(uri: str, entry: dict[str, Any] | None = None) -> Source:
+    """A file's present size and stamp. For a key on S3, its `entry` in a listing has both."""
     if files.is_local(uri):
         status = os.stat(uri)
-        if not os.path.isfile(uri):
+        if not stat.S_ISREG(status.st_mode):
             raise InputError(
                 f"{uri} is not a regular file; to read a pipe, give - for standard input"
             )
         # The inode's change time catches an edit that kept the size and the modification time.
         return Source(uri, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
     filesystem, path = files.locate(uri)
-    return Source(uri, filesystem.size(path), str(filesystem.ukey(path)))
+    entry = entry or filesystem.head(path)
+    if not entry:
+        raise FileNotFoundError(uri)
+    return Source(uri, entry["size"], entry["ETag"].strip('"'))
 
 
 @contextmanager

@@ -20,8 +20,8 @@ from typing import Any
 import pyarrow as pa
 
 from syntope_core.errors import InputError, StorageError
-from syntope_core.io import decoding, files
-from syntope_core.io.sources import Source, failures_named
+from syntope_core.io import decoding
+from syntope_core.io.sources import Source
 
 Chunks = Iterator[bytes]
 CHUNK = 1 << 16  # bytes; also the size of the sample that a file's format is told from
@@ -62,12 +62,6 @@ def compression_of(head: bytes) -> str | None:
         if re.match(magic, head):
             return name
     return None
-
-
-def is_packed(source: Source) -> bool:
-    """Whether a file is compressed or a zip archive, so that its text cannot be read by range."""
-    head = source.read(0, 16)
-    return bool(compression_of(head)) or is_zip(head)
 
 
 def is_zip(head: bytes) -> bool:
@@ -160,11 +154,12 @@ def unpacked(chunks: Chunks, name: str) -> Chunks:
 
 def stored(source: Source) -> Chunks:
     """A file's bytes as they are stored."""
-    with failures_named(source.uri), files.reader(source.uri) as stream:
-        size = CHUNK  # it grows, so that a peek reads little and a long read makes few requests
-        while chunk := stream.read(size):
-            yield chunk
-            size = min(4 * size, 1 << 22)
+    start = 0
+    size = CHUNK  # it grows, so that a peek reads little and a long read makes few requests
+    while chunk := source.read(start, size):
+        yield chunk
+        start += len(chunk)
+        size = min(4 * size, 1 << 23)
 
 
 def content(source: Source) -> bytes:
@@ -206,8 +201,12 @@ def up_to_damage(chunks: Chunks, skipped: Counter[str]) -> Chunks:
 
 
 _UNPACKING_RATIO = 4  # typical of text; it only sizes shards and progress bars
+_PACKED_SUFFIXES = (".gz", ".tgz", ".xz", ".txz", ".zst", ".bz2", ".tbz2", ".zip")
 
 
 def estimated_size(sources: Sequence[Source]) -> int:
-    """Roughly how many bytes the files hold once unpacked."""
-    return sum(s.size * (_UNPACKING_RATIO if is_packed(s) else 1) for s in sources)
+    """Roughly how many bytes the files hold once unpacked. It goes by names, and opens none."""
+    return sum(
+        source.size * (_UNPACKING_RATIO if source.uri.lower().endswith(_PACKED_SUFFIXES) else 1)
+        for source in sources
+    )

@@ -83,26 +83,27 @@ def _as_numbers(column: pl.Series) -> pl.Series:
 def open_table(source: Source, encoding: str = "utf-8") -> Table:
     """Open a file as Parquet if its first bytes say so, and otherwise as delimited text."""
     if source.read(0, 4) == b"PAR1":
-        return ParquetTable.open(source.uri)
+        return ParquetTable.open(source)
     return _DelimitedTable.open(source, encoding)
 
 
 class ParquetTable(Table):
     """A Parquet file as a `Table`."""
 
-    def __init__(self, uri: str, schema: pl.Schema) -> None:
-        self.uri = uri
+    def __init__(self, source: Source, schema: pl.Schema) -> None:
+        self.uri = source.uri
+        self._source = source
         self._schema = schema
         # pandas saves a frame's index as a column with such a name.
         self.columns = [name for name in schema if not name.startswith("__index_level_")]
 
     @classmethod
-    def open(cls, uri: str) -> "ParquetTable":
-        with parquet.opened(uri) as file:
-            return cls(uri, pl.DataFrame(file.schema_arrow.empty_table()).schema)
+    def open(cls, source: Source) -> "ParquetTable":
+        with parquet.opened(source) as file:
+            return cls(source, pl.DataFrame(file.schema_arrow.empty_table()).schema)
 
     def frames(self, columns: list[str], rows: int = _ROWS_AT_ONCE) -> Iterator[pl.DataFrame]:
-        with parquet.opened(self.uri) as file:
+        with parquet.opened(self._source) as file:
             batches = file.iter_batches(rows, columns=columns, use_threads=False)
             yield from map(pl.DataFrame, batches)
 

@@ -9,18 +9,21 @@ the vocabulary, so it can be made again without reading the corpus again.
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
 from syntope_core.corpus import classfiles, doubts, shards, vocabulary
+from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
-from syntope_core.io.sources import Source, unchanged_meanwhile
+from syntope_core.io.sources import Source
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 from syntope_workers.corpus import text as text_tasks
@@ -189,23 +192,23 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
     """Write every shard's sentences and words, and then add up the words of all shards."""
     corpus = plan.corpus
     results = []
-    with unchanged_meanwhile(corpus.sources):
-        repeats_uris = _find_repeats(plan, job) if plan.dedupe else []
-        tasks = (
-            Task(
-                text_tasks.tokenise,
-                shard,
-                plan.folding,
-                [(uri, number) for uri in repeats_uris],
-                _shard_uri(plan.folder, number),
-                plan.n_buckets,
-            )
-            for number, shard in enumerate(corpus.shards())
+    all_shards = open_shards(corpus, job)
+    repeats_uris = _find_repeats(all_shards, plan, job) if plan.dedupe else []
+    tasks = (
+        Task(
+            text_tasks.tokenise,
+            shard,
+            plan.folding,
+            [(uri, number) for uri in repeats_uris],
+            _shard_uri(plan.folder, number),
+            plan.n_buckets,
         )
-        with job.report.step("Reading", corpus.size, "bytes") as advance:
-            for result in job.checkpoints.run_tasks(job.executor, plan.checkpoint_folder, tasks):
-                results.append(result)
-                advance(result.size)
+        for number, shard in enumerate(all_shards)
+    )
+    with job.report.step("Reading", corpus.size, "bytes") as advance:
+        for result in job.checkpoints.run_tasks(job.executor, plan.checkpoint_folder, tasks):
+            results.append(result)
+            advance(result.size)
 
     changes = sum((result.changes for result in results), Counter[str]())
     if not any(result.sentences for result in results):
@@ -225,7 +228,7 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
     )
 
 
-def _find_repeats(plan: _ReadingPlan, job: Job) -> list[str]:
+def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> list[str]:
     """Find the sentences that `--dedupe` leaves out.
 
     Returns files that each have a bucket for every shard, with numbers of that shard's sentences.
@@ -233,7 +236,7 @@ def _find_repeats(plan: _ReadingPlan, job: Job) -> list[str]:
     folder = f"{plan.checkpoint_folder}/repeats"
     hashings = (
         Task(text_tasks.fingerprint, shard, plan.folding, f"{folder}/{n}.arrow", plan.n_buckets)
-        for n, shard in enumerate(plan.corpus.shards())
+        for n, shard in enumerate(all_shards)
     )
     hashes_uris = []
     with job.report.step("Finding repeats", plan.corpus.size, "bytes") as advance:
@@ -283,8 +286,7 @@ def _write_vocabulary(
 
     allowed = None
     if plan.vocabulary_file:
-        with unchanged_meanwhile([plan.vocabulary_file]):
-            listed = classfiles.words(plan.vocabulary_file, plan.corpus.options.encoding)
+        listed = classfiles.words(plan.vocabulary_file, plan.corpus.options.encoding)
         allowed = plan.folding.words(listed)
     if plan.vocabulary_file or plan.max_vocabulary:
         ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, changes)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from syntope_core.errors import Conflict, InputError
 from syntope_core.io import files
+from syntope_core.io.sources import Source, first_changed
 from syntope_core.store import cache
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, current_user, new_id
@@ -123,8 +124,8 @@ def inputs_of(job: Job) -> list[dict[str, Any]]:
 
 def require_same_inputs(manifest: Manifest, now: list[dict[str, Any]]) -> None:
     """Refuse to go on with a run if one of its files has changed, come or gone."""
-    for source in [*manifest.inputs, *now]:
-        if source not in now or source not in manifest.inputs:
-            raise Conflict(
-                f"{source['uri']} has changed since run {manifest.run} was made; start a new run"
-            )
+    before = [Source(**source) for source in manifest.inputs]
+    if changed := first_changed(before, [Source(**source) for source in now]):
+        raise Conflict(
+            f"{changed.uri} has changed since run {manifest.run} was made; start a new run"
+        )

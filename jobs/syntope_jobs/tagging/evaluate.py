@@ -6,13 +6,13 @@ import polars as pl
 
 from syntope_core.corpus import formats
 from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.tagging import evaluation
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tagsets import as_conllu_field
 from syntope_core.wordclasses.evaluation import agreement
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_core.wordclasses.partition import Partition
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Evaluate
 from syntope_jobs.tagging.steps import taggers
@@ -94,13 +94,13 @@ def _tags_by_field(tagger: PortableTagger) -> dict[str, str]:
 
 def _count_outcomes(files: Corpus, tagger: PortableTagger, column: str, job: Job) -> pl.DataFrame:
     """(predicted, gold, known, count), without the tokens that have no gold tag."""
-    tasks = (Task(tagger_tasks.count_outcomes, shard, tagger, column) for shard in files.shards())
+    tasks = (
+        Task(tagger_tasks.count_outcomes, shard, tagger, column)
+        for shard in open_shards(files, job)
+    )
     parts = []
     changes: Counter[str] = Counter()
-    with (
-        unchanged_meanwhile(files.sources),
-        job.report.step("Tagging", files.size, "bytes") as advance,
-    ):
+    with job.report.step("Tagging", files.size, "bytes") as advance:
         for n_bytes, outcomes, shard_changes in job.executor.run(tasks):
             parts.append(outcomes)
             changes += shard_changes

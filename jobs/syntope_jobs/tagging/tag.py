@@ -2,7 +2,7 @@
 
 from itertools import accumulate
 
-from syntope_core.io.sources import unchanged_meanwhile
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger, summarise
@@ -22,13 +22,10 @@ def run(spec: Tag, job: Job) -> Metrics:
     folder = f"{job.checkpoints.folder}/tagged"
     tasks = (
         Task(tagger_tasks.tag_to_scratch, shard, tagger, f"{folder}/{number}.arrow")
-        for number, shard in enumerate(corpus.shards())
+        for number, shard in enumerate(open_shards(corpus, job))
     )
     shards = []
-    with (
-        unchanged_meanwhile(corpus.sources),
-        job.report.step("Tagging", corpus.size, "bytes") as advance,
-    ):
+    with job.report.step("Tagging", corpus.size, "bytes") as advance:
         for shard in job.checkpoints.run_tasks(job.executor, folder, tasks):
             shards.append(shard)
             advance(shard.size)

@@ -3,7 +3,6 @@
 from typing import BinaryIO
 
 from syntope_core.corpus.shards import Corpus
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.tagging import conllu
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.runs.job import Metrics
@@ -25,7 +24,6 @@ def write_conllu(
     shards = []
     n_sentences = 0
     with (
-        unchanged_meanwhile(corpus.sources),
         placement.start(report.say, [corpus.sources[0].uri]) as executor,
         report.step("Tagging", corpus.size, "bytes") as advance,
     ):

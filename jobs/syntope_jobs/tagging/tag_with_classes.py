@@ -8,6 +8,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.io import buckets
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps.unseen_words import classify_words
@@ -60,13 +61,11 @@ def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, job: Job)
             first_sentence,
             job.tables.new_part("tokens", without=("tag", "probability")),
         )
-        for shard, first_sentence in zip(corpus.shards(), first_sentences, strict=False)
+        for shard, first_sentence in zip(open_shards(corpus, job), first_sentences, strict=False)
     )
     n_unseen = 0
     with job.report.step("Tagging", corpus.size, "bytes") as advance:
         for n_bytes, n_unseen_in_shard in job.executor.run(tasks):
             n_unseen += n_unseen_in_shard
             advance(n_bytes)
-    for source in corpus.sources:
-        source.check_unchanged()
     return n_unseen

@@ -115,7 +115,8 @@ def test_a_lasting_fault_gives_the_right_result_or_its_cause_and_the_next_job_is
 
 
 @pytest.mark.parametrize("kind", ["begin", "part", "complete"])
-def test_a_large_file_is_written_whole_or_not_at_all(proxy, store, kind):
+def test_a_large_file_is_written_whole_or_not_at_all(monkeypatch, proxy, store, kind):
+    monkeypatch.setattr(s3, "LARGEST_PUT", 5 << 20)
     content = random.Random(0).randbytes(6 << 20)
 
     def write(name):

@@ -15,8 +15,8 @@ _READER_BY_FORMAT = {
     "conllu": token_lines.read_conllu,
     "columns": token_lines.read_columns,
     "jsonl": records.read_json_lines,
-    "csv": records.read_table,
-    "parquet": records.read_table,
+    "csv": records.read_delimited,
+    "parquet": records.read_parquet,
 }
 
 

@@ -6,63 +6,127 @@ import re
 from collections import Counter
 from contextlib import suppress
 from itertools import filterfalse
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import json as arrow_json
 
+from syntope_core.corpus import cutting
 from syntope_core.corpus.formats import running_text
 from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import LINE_COLUMN, READ_AS_SPACES, Piece, controls_to_spaces
+from syntope_core.corpus.pieces import READ_AS_SPACES, Piece, controls_to_spaces
 from syntope_core.errors import InputError
-from syntope_core.io import decoding, parquet
+from syntope_core.io import decoding, delimited_blocks, parquet
+from syntope_core.io.delimited import Dialect
 
 _LINE_BREAKERS = r"[\x00-\x1f\x7f\x85\u2028\u2029]"  # would break a line of an export
 _SURROGATE = re.compile("[\ud800-\udfff]")
+RECORD = "(record)"  # in a table of records: a column with a distinct number for each
 _HAD_NO_TEXT = "record(s) had no text"
 
 
-def read_table(piece: Piece, changes: Counter[str]) -> Tokens:
-    """Read a piece of a CSV or Parquet file: the rows that it carries, or else its row group."""
+def read_delimited(piece: Piece, changes: Counter[str]) -> Tokens:
+    """Read a piece of a CSV or TSV file, which carries its rows as valid UTF-8."""
     layout = piece.layout
-    table = piece.records
-    if table is None:
-        with parquet.opened(piece.source.uri) as file:
-            columns = list({layout.text_column, *layout.tag_columns.values()})
-            table = file.read_row_group(piece.start, columns, use_threads=False)
+    dialect = cast(Dialect, layout.dialect)
+
+    def reject(line: int, cause: str) -> None:
+        piece.reject(line - 1, cause, changes)
+
+    fields = delimited_blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
+
+    def field(name: str) -> pl.Series:
+        return pl.Series(fields[dialect.header.index(name)])
+
+    records = pl.DataFrame({kind: field(name) for kind, name in _wanted_fields(piece).items()})
+    if layout.sentence_column:  # a row is a token, and an empty id means that of the row above
+        ids = field(layout.sentence_column).replace("", None).forward_fill().fill_null("")
+        sentences = records.group_by(ids.rle_id().alias(RECORD), maintain_order=True)
+        return _tokens_of_records(sentences.agg(pl.all()), piece, changes)
+    return _tokens_of_records(records.with_row_index(RECORD), piece, changes)
+
+
+def read_parquet(piece: Piece, changes: Counter[str]) -> Tokens:
+    """Read a piece of a Parquet file: the rows that it carries, or else its row group."""
+    wanted = _wanted_fields(piece)
+    if piece.content is None:
+        with parquet.opened(piece.source) as file:
+            table = file.read_row_group(piece.start, list({*wanted.values()}), use_threads=False)
+    else:
+        table = pa.ipc.open_stream(piece.content).read_all()
     try:
         table.validate(full=True)
     except pa.ArrowInvalid as error:
         raise InputError(f"{piece.name}: the Parquet file is damaged ({error})") from None
-    records = pl.DataFrame(table)
-    if LINE_COLUMN not in records.columns:
-        records = records.with_row_index(LINE_COLUMN)
-    tags = {kind: pl.col(column) for kind, column in layout.tag_columns.items()}
-    return _tokens_of_records(
-        records.select(LINE_COLUMN, text=pl.col(layout.text_column), **tags), piece, changes
-    )
+    records = pl.DataFrame(pa.table({kind: table[name] for kind, name in wanted.items()}))
+    return _tokens_of_records(records.with_row_index(RECORD), piece, changes)
 
 
 def read_json_lines(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read a piece of a file with one JSON value on each line."""
-    return _tokens_of_records(pl.DataFrame(_json_records(piece, changes)), piece, changes)
+    data = piece.read(changes)
+    table = _regular_json_records(data, _wanted_fields(piece))
+    if table is None:
+        return _tokens_of_records(pl.DataFrame(_json_records(data, piece, changes)), piece, changes)
+    return _tokens_of_records(pl.DataFrame(table).with_row_index(RECORD), piece, changes)
 
 
-def _json_records(piece: Piece, changes: Counter[str]) -> pa.Table:
-    """Parse JSON Lines into a table of LINE_COLUMN, "text", and any of "upos" and "xpos".
+def _wanted_fields(piece: Piece) -> dict[str, Any]:
+    """The file's names for "text", and for any of "upos" and "xpos"."""
+    return {"text": piece.layout.text_column, **piece.layout.tag_columns}
+
+
+def _regular_json_records(data: bytes, fields: dict[str, Any]) -> pa.Table | None:
+    """What `_json_records` gives, by Arrow's faster reader, or None where that could differ.
+
+    It is the same if each line is one object, and each field has a text in all of them, or a list
+    of texts in all. Arrow cannot name a broken line, and would let an object span lines.
+    """
+    if None in fields.values() or not 0 < len(data) <= 2 * cutting.LONGEST_SENTENCE:
+        return None
+    lines = pc.ascii_trim(running_text.lines_of(data), " \t")
+    lines = lines.filter(pc.not_equal(lines, ""))
+    if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
+        return None
+    string = pa.large_string()
+    try:
+        first = json.loads(lines[0].as_py())
+        schema = pa.schema(
+            (name, pa.list_(string) if isinstance(first.get(name), list) else string)
+            for name in {*fields.values()}
+        )
+        table = arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+        )
+        table.validate(full=True)  # an escape may be half a character
+    except (ValueError, RecursionError):  # which covers Arrow's errors
+        return None
+    has_nulls = any(
+        pc.list_flatten(column).null_count for column in table if pa.types.is_list(column.type)
+    )
+    if len(table) != len(lines) or has_nulls:
+        return None
+    return pa.table({kind: table[name] for kind, name in fields.items()})
+
+
+def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
+    """Parse JSON Lines into a table of RECORD, "text", and any of "upos" and "xpos".
 
     Arrow builds the table, because Polars aborts the process if memory runs out.
     """
-    layout = piece.layout
     rows: list[dict[str, Any]] = []
-    fields = {"text": layout.text_column, **layout.tag_columns}
-    for number, line in enumerate(piece.read(changes).split(b"\n")):
+    fields = _wanted_fields(piece)
+    for number, line in enumerate(data.split(b"\n")):
         try:
             if line.strip():
                 record = json.loads(line, strict=False)
                 rows.append(
-                    {LINE_COLUMN: number}
+                    {RECORD: number}
                     | {name: _text_or_tokens(record, column) for name, column in fields.items()}
                 )
         except json.JSONDecodeError as error:
@@ -74,7 +138,7 @@ def _json_records(piece: Piece, changes: Counter[str]) -> pa.Table:
         row |= {name: row[name].split() for name in list_fields if isinstance(row[name], str)}
     string = pa.large_string()
     types = {name: pa.large_list(string) if name in list_fields else string for name in fields}
-    return pa.Table.from_pylist(rows, pa.schema({LINE_COLUMN: pa.int64()} | types))
+    return pa.Table.from_pylist(rows, pa.schema({RECORD: pa.int64()} | types))
 
 
 def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:
@@ -96,7 +160,7 @@ def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:
 
 
 def _tokens_of_records(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
-    """The tokens of a frame with the columns LINE_COLUMN, "text", and any of "upos" and "xpos"."""
+    """The tokens of a frame with the columns RECORD, "text", and any of "upos" and "xpos"."""
     if piece.layout.has_list_literals:
         records = records.with_columns(
             _parse_list_literals(records[name]) for name in records.columns[1:]
@@ -112,9 +176,16 @@ def _tokens_of_records(records: pl.DataFrame, piece: Piece, changes: Counter[str
     if not isinstance(kind, pl.List) and not piece.layout.tag_columns:
         texts = records["text"].cast(pl.String).fill_null("")
         changes[_HAD_NO_TEXT] += int((~texts.str.contains(r"\S")).sum())
-        data = controls_to_spaces(decoding.tidied("\n\n".join(texts.to_list()).encode()), changes)
+        data = controls_to_spaces(decoding.tidied(_as_paragraphs(texts)), changes)
         return running_text.tokens_of_text(data, piece, changes)
     return _tokens_of_lists(records, piece, changes)
+
+
+def _as_paragraphs(texts: pl.Series) -> bytes:
+    """The texts with a blank line between each two. Polars would abort if memory ran out."""
+    one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts.to_arrow())
+    joined = pc.binary_join(one_list, pa.scalar("\n\n", pa.large_string()))
+    return joined.cast(pa.large_binary())[0].as_py()
 
 
 def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
@@ -136,7 +207,7 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str])
     )
     kept = tokens.filter(pl.col("text") != "")
     changes["empty token(s) were left out"] += len(tokens) - len(kept)
-    lengths = kept[LINE_COLUMN].rle().struct["len"].to_numpy().astype(np.int64)
+    lengths = kept[RECORD].rle().struct["len"].to_numpy().astype(np.int64)
     return Tokens(
         kept["text"].to_arrow(),
         lengths,

@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from syntope_core.arrays import Int32s
 from syntope_core.corpus.shards import Corpus, shard_size
 from syntope_core.io import buckets
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.store import cache
 from syntope_core.tagging import sample, storage
 from syntope_core.tagging.profile import (
@@ -27,6 +26,7 @@ from syntope_core.tagging.profile import (
     build_profile,
 )
 from syntope_core.units import Unit
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.corpus.text import Text, text_key
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.tagging import LabelSpec
@@ -101,8 +101,9 @@ def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame
 
 def _draw_sample(corpus: Corpus, job: Job) -> pl.Series:
     n_shards = math.ceil(corpus.size / shard_size(corpus.size))
-    shards = islice(corpus.shards(), 0, None, max(math.ceil(n_shards / _SAMPLED_SHARDS), 1))
-    with unchanged_meanwhile(corpus.sources):
-        samples = job.executor.run(Task(profile_tasks.sample_sentences, shard) for shard in shards)
-        total = min(n_shards, _SAMPLED_SHARDS)
-        return sample.merge_samples(job.report.collect("Sampling sentences", samples, total))
+    shards = islice(
+        open_shards(corpus, job), 0, None, max(math.ceil(n_shards / _SAMPLED_SHARDS), 1)
+    )
+    samples = job.executor.run(Task(profile_tasks.sample_sentences, shard) for shard in shards)
+    total = min(n_shards, _SAMPLED_SHARDS)
+    return sample.merge_samples(job.report.collect("Sampling sentences", samples, total))

@@ -8,10 +8,10 @@ import polars as pl
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.corpus import TextSpec
 from syntope_workers.runtime.calls import Task
@@ -33,7 +33,7 @@ def tagged_files(
         # --input-format and --text-column describe the corpus, and these are other files.
         options = replace(options, format="auto", text_column=None)
     tagged = Corpus(named.sources, options).tagged()
-    return tagged, [source.uri for source in named.sources if source not in tagged.sources]
+    return tagged, sorted(source.uri for source in {*named.sources} - {*tagged.sources})
 
 
 def find(names: Sequence[str], spec: TextSpec, job: Job, surface: bool = False) -> Corpus:
@@ -52,14 +52,11 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
     """Count (word, tag, count) over all the files, leaving out the tokens that have no tag."""
     tasks = (
         Task(evaluate_tasks.count_tags, shard, column, corpora.folding(spec))
-        for shard in files.shards()
+        for shard in open_shards(files, job)
     )
     tags = pl.DataFrame(schema={"word": pl.String, "tag": pl.String, "count": pl.Int64})
     changes: Counter[str] = Counter()
-    with (
-        unchanged_meanwhile(files.sources),
-        job.report.step("Reading gold tags", files.size, "bytes") as advance,
-    ):
+    with job.report.step("Reading gold tags", files.size, "bytes") as advance:
         for n_bytes, shard_tags, shard_changes in job.executor.run(tasks):
             tags = pl.concat([tags, pl.DataFrame(shard_tags)]).group_by("word", "tag").sum()
             changes += shard_changes

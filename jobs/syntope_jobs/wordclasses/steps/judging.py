@@ -89,8 +89,6 @@ def judge(
         job.tables.new_part("judgements").write(judgements.to_arrow())
         verdicts.append(judgements["grammatical"])
 
-    for source in sentences.sources:
-        source.check_unchanged()
     if not verdicts:
         raise InputError(f"--judge: there are no words in {sentences.sources[0].uri}")
     return {"judged": sum(map(len, verdicts)), "judged_grammatical": int(pl.concat(verdicts).sum())}

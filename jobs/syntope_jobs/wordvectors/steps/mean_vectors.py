@@ -8,8 +8,8 @@ from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.store import cache
+from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.runs.job import Job
@@ -94,13 +94,10 @@ def _write_means(
             ranges,
             f"{folder}/{number}.arrow",
         )
-        for number, shard in enumerate(corpus.shards(_BYTES_IN_A_SHARD))
+        for number, shard in enumerate(open_shards(corpus, job, _BYTES_IN_A_SHARD))
     )
     sums: list[str] = []
-    with (
-        unchanged_meanwhile(corpus.sources),
-        job.report.step("Embedding", corpus.size, "bytes") as advance,
-    ):
+    with job.report.step("Embedding", corpus.size, "bytes") as advance:
         for size in job.checkpoints.map_on_pool(embedder.pool, folder, calls):
             sums.append(f"{folder}/{len(sums)}.arrow")
             advance(size)

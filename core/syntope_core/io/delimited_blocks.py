@@ -1,0 +1,87 @@
+"""Delimited text in bulk: where a block's last row ends, and a block's rows as columns.
+
+A block is valid UTF-8 with LF line ends, and starts where a row does. `Dialect.rows` defines what
+its rows are. Nearly all blocks are *regular*: each quote opens a field, closes one, or is doubled
+within one. Only for those does Arrow's reader give the same rows, which it does ten times as fast.
+"""
+
+import re
+from contextlib import suppress
+from functools import reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from syntope_core.arrays import Int64s
+from syntope_core.io.delimited import Dialect, Reject
+
+_QUOTE = ord('"')
+_LINE_END = ord("\n")
+
+
+def end_of_rows(block: bytes, dialect: Dialect) -> int:
+    """The offset after the last line end that is not within a quoted field, or 0."""
+    block = block[: block.rfind(b"\n") + 1]
+    quotes = _regular_quotes(block, dialect)
+    if quotes is None:
+        return _rows_pattern(dialect.delimiter).match(block).end()  # type: ignore[union-attr]
+    end = len(block)
+    while (n_before := int(np.searchsorted(quotes, end))) % 2:
+        end = block.rfind(b"\n", 0, quotes[n_before - 1]) + 1
+    return end
+
+
+def columns(block: bytes, dialect: Dialect, first_line: int, reject: Reject) -> list[pa.Array]:
+    """The rows that `dialect.rows` gives for a block, as an array of strings for each column."""
+    quotes = _regular_quotes(block, dialect)
+    if quotes is not None and len(quotes) % 2 == 0:
+        n_lines_above = max(dialect.header_line - first_line + 1, 0)
+        *above, below_header = block.split(b"\n", n_lines_above)
+        with suppress(pa.ArrowInvalid):  # some row is shorter or longer than the header
+            return _columns_by_arrow(below_header if len(above) == n_lines_above else b"", dialect)
+    lines = block.decode().removesuffix("\n").split("\n")
+    rows = [fields for _, fields in dialect.rows(lines, reject, first_line)]
+    return [
+        pa.array([row[at] for row in rows], pa.large_string()) for at in range(len(dialect.header))
+    ]
+
+
+def _regular_quotes(block: bytes, dialect: Dialect) -> Int64s | None:
+    """The offsets of the quotes that have a meaning, or None if the block is not regular."""
+    if not dialect.quoted or _QUOTE not in block:
+        return np.zeros(0, np.int64)
+    text = np.frombuffer(b"\n%b\n" % block, np.uint8)
+    quotes = np.flatnonzero(text == _QUOTE)
+    outer_neighbours = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
+    is_regular = np.isin(outer_neighbours, [_QUOTE, _LINE_END, ord(dialect.delimiter)]).all()
+    return quotes - 1 if is_regular else None
+
+
+def _rows_pattern(delimiter: str) -> re.Pattern[bytes]:
+    """Any number of whole rows. A row with text after a closing quote ends with that line."""
+    mark = re.escape(delimiter)
+    field = rf""" *+(?:"(?:[^"]++|"")*+"|(?!")[^{mark}\n]*+)"""
+    return re.compile(rf"(?:{field}(?:{mark}{field})*+(?!{mark})[^\n]*+\n)*+".encode())
+
+
+def _columns_by_arrow(block: bytes, dialect: Dialect) -> list[pa.Array]:
+    names = [str(at) for at in range(len(dialect.header))]
+    table = csv.read_csv(
+        pa.BufferReader(block),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
+        csv.ParseOptions(
+            delimiter=dialect.delimiter, quote_char=dialect.quoted and '"', newlines_in_values=True
+        ),
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    )
+    fields = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table]
+
+    def rows_equal_to(values: tuple[str, ...]) -> pa.Array:
+        return reduce(pc.and_, map(pc.equal, fields, values))
+
+    left_out = rows_equal_to(("",) * len(names))
+    if dialect.header_line:
+        left_out = pc.or_(left_out, rows_equal_to(dialect.header))
+    return [column.filter(pc.invert(left_out)) for column in fields]
