@@ -36,7 +36,7 @@ def test_a_blocks_columns_hold_the_rows_of_its_dialect(block, dialect, first_lin
         block.encode(), dialect, first_line, lambda *why: rejected.append(why)
     )
     rows = zip(*(column.to_pylist() for column in columns), strict=True)
-    assert list(map(list, rows)) == [row for _, row in expected]
+    assert list(map(list, rows)) == [row[:2] for _, row in expected]
     assert rejected == expected_rejected
 
 

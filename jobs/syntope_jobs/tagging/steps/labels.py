@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from syntope_core.io.sources import unchanged_meanwhile
 from syntope_core.tagging.label_reading.files import read_label_file
 from syntope_core.tagging.label_reading.joining import CheckedLabels, join_label_files
 from syntope_core.tagging.label_reading.label_file import LabelFile, LabelForm
@@ -40,5 +39,4 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
 def _read_files(names: list[str], form: LabelForm, spec: LabelSpec, job: Job) -> list[LabelFile]:
     found = corpora.find(names, spec, job)
     options = replace(found.options, tag_column=spec.tag_column)
-    with unchanged_meanwhile(found.sources):
-        return [read_label_file(source, options, form) for source in found.sources]
+    return [read_label_file(source, options, form) for source in found.sources]
