@@ -67,7 +67,7 @@ class Tagger:
         return self._tokens(*_as_columns(list(sentences)))
 
     def tag_text(self, text: str) -> list[list[Token]]:
-        """Cut raw text into sentences and tokens, and tag them. A line's end ends a sentence."""
+        """Cut raw text into sentences and tokens as `--tokenize unicode` does, and tag them."""
         if not isinstance(text, str):
             raise InputError("tag_text takes one string; for a list of tokens, use tag")
         try:

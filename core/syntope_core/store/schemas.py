@@ -124,6 +124,7 @@ SCHEMAS: dict[str, pa.Schema] = {
         {
             "word": _TEXT,
             "tag": _TEXT,
+            "tag_probability": _NUMBER,
             "suggested": _TEXT,
             "probability": _NUMBER,
             "file": _TEXT,

@@ -7,7 +7,8 @@ Learning, in the order of use:
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next
     training, regression        adding what a token's context says
-    report                      the tagger's own estimate of its accuracy
+    estimate, echoes            the tagger's own estimate of its accuracy
+    report                      the labels that it overrules or doubts
 
 Tagging, which imports none of those, nor SciPy:
 

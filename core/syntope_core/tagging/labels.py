@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Bools, Int64s
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 
@@ -39,6 +39,12 @@ class Labels:
     def tag_names(self) -> pl.Series:
         """The tags in use, sorted. A tag's number is its place here."""
         return pl.concat([self.words["tag"], self.tags.drop_nulls()]).unique().sort()
+
+    def with_sentences(self, are_kept: Bools) -> Self:
+        """All the word labels, and only some of the sentences."""
+        tokens = np.repeat(are_kept, self.lengths)
+        forms, tags = self.forms.filter(tokens), self.tags.filter(tokens)
+        return replace(self, forms=forms, tags=tags, lengths=self.lengths[are_kept])
 
     def without_repeats(self) -> Self:
         """The labels without the tags that an earlier copy of the same sentence already gives.

@@ -13,11 +13,14 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.corpus.segmenting import segmented
-from syntope_core.corpus.sniffing.prose import UNSPACED_SCRIPTS
+from syntope_core.corpus.sniffing.prose import UNSPACED_SCRIPTS, is_wrapped
 from syntope_core.corpus.words import Folding
+from syntope_core.io import decoding
+from syntope_core.io.streams import CHUNK
 
 _MOST_PIECES = 7  # that are joined into one word
 _LEAST_CLITIC_COUNT = 5
+_ODDS_OF_A_QUOTE = 10  # a quotation mark sticks to fewer than one in so many of a word's tokens
 _MOST_CLITICS = 50  # on each side
 _LEADING_CLITIC = r"^\w{1,6}'$"  # l', qu'
 _TRAILING_CLITIC = r"^(?:n't|'\w{1,2})$"  # n't, 's, 're
@@ -48,17 +51,23 @@ class Tokenising:
     trailing_clitics: list[str]
 
     @classmethod
-    def from_vocabulary(cls, words: pl.Series, counts: Int64s, language: str | None) -> Self:
-        """Learn from a corpus's words, which come most frequent first."""
+    def from_vocabulary(
+        cls, words: pl.Series, counts: Int64s, language: str | None, listed: pl.Series
+    ) -> Self:
+        """Learn from a corpus's words, most frequent first, and those that a person has listed."""
         count_of = dict(zip(words, counts.tolist(), strict=True))
-        may_be_cut = words.str.contains(rf"[\W{UNSPACED_SCRIPTS}]") & ~words.str.contains(r"\s")
-        candidates = words.filter(may_be_cut & (words.str.len_chars() > 1)).to_list()
+        known = pl.concat([words, listed]).unique(maintain_order=True)
+        may_be_cut = known.str.contains(rf"[\W{UNSPACED_SCRIPTS}]") & ~known.str.contains(r"\s")
+        candidates = known.filter(may_be_cut & (known.str.len_chars() > 1)).to_list()
+        # A label shows that a word is one. But the `no.` of a corpus is mostly `no` and a stop.
+        declared = {word for word in listed if not (word.endswith(".") and word in count_of)}
         # Segmenting may put a word on several lines, so a line that no word has parts them.
         cut = segmented("\n\x01\n".join(candidates).encode(), False, language).decode()
         unbroken = [
             word
             for word, pieces in zip(candidates, map(str.split, cut.split("\x01")), strict=False)
-            if 1 < len(pieces) <= _MOST_PIECES and _is_meant_whole(word, pieces, count_of)
+            if 1 < len(pieces) <= _MOST_PIECES
+            and (word in declared or _is_meant_whole(word, pieces, count_of))
         ]
         with_apostrophe = [word for word in count_of if "'" in word]
 
@@ -75,9 +84,11 @@ class Tokenising:
         return cls(unbroken, clitics(_LEADING_CLITIC, True), clitics(_TRAILING_CLITIC, False))
 
     def cut(self, prose: str, folding: Folding) -> CutText:
-        """The sentences and tokens of a text. The end of a line ends a sentence."""
+        """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
+        prose = decoding.tidied(prose.encode()).decode()
         prose = re.sub(r"[\x00-\x09\x0b-\x1f\x7f\x85\u2028\u2029]", " ", prose)
-        lines = segmented(prose.encode(), False, folding.language).decode().split("\n")
+        cut = segmented(prose.encode(), is_wrapped(prose[:CHUNK]), folding.language)
+        lines = cut.decode().split("\n")
         sentences = [tokens for tokens in map(str.split, lines) if tokens]
         forms = pl.Series([form for tokens in sentences for form in tokens], dtype=pl.String)
         lengths = np.array([len(tokens) for tokens in sentences], np.int64)
@@ -92,7 +103,7 @@ class Tokenising:
     def _join_unbroken_words(self, text: CutText, folding: Folding) -> CutText:
         touches_next = ~text.space_after
         touches_next[offsets_of(text.lengths)[1:] - 1] = False
-        unbroken = pl.Series(self.unbroken_words, dtype=pl.String).implode()
+        unbroken = _straightened(pl.Series(self.unbroken_words, dtype=pl.String)).implode()
 
         # Lengthen every run of touching tokens step by step, and note its longest known start.
         n_pieces = np.ones(len(text.forms), np.int64)
@@ -103,7 +114,8 @@ class Tokenising:
             if not len(starts) or not self.unbroken_words:
                 break
             joined = joined.filter(goes_on) + text.forms.gather(starts + n - 1)
-            n_pieces[starts[folding.words(joined).is_in(unbroken).to_numpy()]] = n
+            is_known = _straightened(folding.words(joined)).is_in(unbroken)
+            n_pieces[starts[is_known.to_numpy()]] = n
 
         starts_token = np.ones(len(text.forms), bool)
         for start in np.flatnonzero(n_pieces > 1):
@@ -139,8 +151,14 @@ def _is_meant_whole(word: str, pieces: list[str], count_of: dict[str, int]) -> b
         return count_of[word] > 1
     if pieces[0] in letters and pieces[-1] in letters:  # such as "e-mail"
         return True
-    bare_word = re.sub(r"^\W+|\W+$", "", word)
-    return count_of[word] > count_of.get(bare_word, 0) and count_of[word] > 1
+    bare_count = count_of.get(re.sub(r"^\W+|\W+$", "", word), 0)
+    if re.match(r"['’]\w", word) and count_of[word] >= _LEAST_CLITIC_COUNT:  # such as Hausa 'yan
+        return count_of[word] > bare_count / _ODDS_OF_A_QUOTE
+    return count_of[word] > max(bare_count, 1)
+
+
+def _straightened(words: pl.Series) -> pl.Series:
+    return words.str.replace_all("’", "'", literal=True)
 
 
 def _any_of(clitics: list[str]) -> str:

@@ -6,9 +6,10 @@
 3. Tagged sentences correct that regression. Each token's own tag is left out of the lexicon.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
 from syntope_core.errors import InputError
@@ -24,7 +25,6 @@ from syntope_core.tagging.regression import (
     feature_weights,
     fit_window,
 )
-from syntope_core.tagging.report import Forecasts, TrainingReport, build_report
 from syntope_core.tagging.scoring import (
     CASE,
     CLASSES,
@@ -48,11 +48,29 @@ _LEAST_PROBABILITY = 1e-4
 _FORBIDDEN = -10_000.0  # a logit that no context outweighs
 
 
-def train(profile: CorpusProfile, labels: Labels) -> tuple[TaggerModel, TrainingReport]:
-    """A tagger, and what its labels say about it."""
+@dataclass(frozen=True)
+class Forecasts:
+    """The tagged tokens in the order of training, as they were tagged before their turn."""
+
+    tokens: pl.DataFrame  # token, word, tag, sentence
+    probabilities: Float32s  # (tokens, tags)
+
+
+@dataclass(frozen=True)
+class Training:
+    """A tagger, and what was found on the way to it."""
+
+    model: TaggerModel
+    labels: Labels  # without repeated sentences' tags
+    lexicon: Lexicon
+    opinions: Float32s  # `Lexicon.opinions` for all the lexicon's words
+    forecasts: Forecasts
+
+
+def train(profile: CorpusProfile, labels: Labels) -> Training:
+    """Learn a tagger from a corpus's profile and a person's labels."""
     if labels.tag_names().is_empty():
         raise InputError("the labels hold no tag; give at least one word a tag")
-    n_tagged_tokens = labels.tags.count()
     labels = labels.without_repeats()
     folding = profile.folding
     lexicon = fit_lexicon(word_table(profile, labels.labelled_words(folding)), labels, folding)
@@ -60,8 +78,7 @@ def train(profile: CorpusProfile, labels: Labels) -> tuple[TaggerModel, Training
 
     model = _learn_from_sample(_word_model(profile, lexicon, opinions), profile)
     model, forecasts = _learn_from_sentences(model, labels, lexicon, opinions)
-    report = build_report(model, profile, labels, lexicon, opinions, forecasts)
-    return model, replace(report, labelled_tokens=n_tagged_tokens)
+    return Training(model, labels, lexicon, opinions, forecasts)
 
 
 def _word_model(profile: CorpusProfile, lexicon: Lexicon, opinions: Float32s) -> TaggerModel:

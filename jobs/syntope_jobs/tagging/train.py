@@ -6,11 +6,12 @@ from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import offsets_of
 from syntope_core.errors import InputError, excerpt
+from syntope_core.tagging.echoes import estimate_without_echoes
 from syntope_core.tagging.label_reading.joining import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.report import TrainingReport
+from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.tagging.training import train
@@ -36,26 +37,36 @@ def run(spec: Train, job: Job) -> Metrics:
     profile = profiling.load_or_build(corpus, text, spec, job)
     # On one thread, sums are taken in one order, so the tagger is the same on any number of cores.
     with job.report.step("Training", 1, "steps") as advance, threadpool_limits(1):
-        model, report = train(profile, checked.labels)
-        tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, spec.language)
+        training = train(profile, checked.labels)
+        estimate = estimate_without_echoes(profile, training, checked.places["file"])
+        listed = checked.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
+        tokenising = Tokenising.from_vocabulary(
+            profile.words, profile.counts, spec.language, listed
+        )
+        model = training.model
+        overruled = overruled_labels(model, profile, checked.labels)
+        doubtful = _with_places(doubtful_labels(training), checked)
         advance(1)
 
     job.tables.new_part("tagger").write({"file": [PortableTagger(model, tokenising).to_bytes()]})
     _write_tags(model, profile, checked.labels, job)
-    job.tables.new_part("overruled").write(report.overruled.to_arrow())
-    job.tables.new_part("doubtful_labels").write(_doubtful_labels(report, checked).to_arrow())
+    job.tables.new_part("overruled").write(overruled.to_arrow())
+    job.tables.new_part("doubtful_labels").write(doubtful.to_arrow())
     job.tables.new_part("conflicts").write(checked.conflicts.to_arrow())
-    _warn_of_absent_words(checked.labels, text, job)
+    _warn_of_absent_words(listed, text, job)
+    if estimate.doubts:
+        job.report.warn(f"do not rely on estimated_accuracy: {'; and '.join(estimate.doubts)}")
     return text.metrics | {
         "tags": len(model.tags),
-        "labelled_words": report.labelled_words,
-        "labelled_tokens": report.labelled_tokens,
-        "estimated_accuracy": report.estimated_accuracy,
-        "estimated_accuracy_low": report.low,
-        "estimated_accuracy_high": report.high,
-        "estimated_from": report.estimated_from,
-        "overruled_words": report.overruled["word"].n_unique(),
-        "doubtful_labels": len(report.suspects),
+        "labelled_words": len(listed),
+        "labelled_tokens": checked.labels.tags.count(),
+        "estimated_accuracy": estimate.accuracy,
+        "estimated_accuracy_low": estimate.low,
+        "estimated_accuracy_high": estimate.high,
+        "estimated_from": estimate.source,
+        "estimate_is_doubtful": bool(estimate.doubts),
+        "overruled_words": overruled["word"].n_unique(),
+        "doubtful_labels": len(doubtful),
         "conflicts": len(checked.conflicts),
     }
 
@@ -100,11 +111,10 @@ def _write_tags(model: TaggerModel, profile: CorpusProfile, labels: Labels, job:
     job.tables.new_part("tags").write(tags.to_arrow())
 
 
-def _doubtful_labels(report: TrainingReport, checked: CheckedLabels) -> pl.DataFrame:
-    """The report's suspects, with the file, sentence and position of each that is a token's."""
+def _with_places(suspects: pl.DataFrame, checked: CheckedLabels) -> pl.DataFrame:
+    """The doubtful labels, with the file, sentence and position of each that is a token's."""
     lengths = checked.labels.lengths
     positions = np.arange(lengths.sum()) - np.repeat(offsets_of(lengths)[:-1], lengths) + 1
-    suspects = report.suspects
     return suspects.with_columns(
         file=checked.places["file"].gather(suspects["sentence"]),
         sentence=checked.places["sentence"].gather(suspects["sentence"]),
@@ -112,9 +122,8 @@ def _doubtful_labels(report: TrainingReport, checked: CheckedLabels) -> pl.DataF
     ).drop("token")
 
 
-def _warn_of_absent_words(labels: Labels, text: Text, job: Job) -> None:
+def _warn_of_absent_words(listed: pl.Series, text: Text, job: Job) -> None:
     """A listed word that the corpus lacks is used all the same, but may have been mistyped."""
-    listed = labels.word_labels(text.folding)["word"].unique(maintain_order=True)
     absent = listed.filter(~listed.is_in(text.vocabulary["word"].implode()))
     if len(absent):
         job.report.warn(

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,7 +9,14 @@ from syntope_core.io.spreadsheets import guard_words, unguard_words
 from syntope_core.tagging.tokenising import Tokenising
 
 COUNTS = {"said": 90, "l'": 50, "n't": 40, "mr.": 9, "...": 8, "'yan": 7, "e-mail": 1, "said.": 2}
-TOKENISING = Tokenising.from_vocabulary(pl.Series(list(COUNTS)), np.array([*COUNTS.values()]), "en")
+
+
+def tokenising_of(counts, listed=()):
+    words, listed = pl.Series(list(counts)), pl.Series(listed, dtype=pl.String)
+    return Tokenising.from_vocabulary(words, np.array([*counts.values()]), "en", listed)
+
+
+TOKENISING = tokenising_of(COUNTS)
 
 
 def test_raw_text_is_cut_as_the_corpus_was():
@@ -35,3 +43,17 @@ def test_a_guard_for_spreadsheets_can_always_be_taken_off(words, for_excel):
     guarded = guard_words(pl.Series(words, dtype=pl.String), for_excel)
     assert unguard_words(guarded).to_list() == words
     assert not guarded.str.contains(r"^[=+\-@].").any()
+
+
+@pytest.mark.parametrize(
+    ("counts", "listed", "wanted"),
+    [
+        ({"yan": 30, "'yan": 7}, [], "'Yan da ’yan no ."),
+        ({"yan": 300, "'yan": 7}, [], "' Yan da ’ yan no ."),
+        ({"yan": 300, "'": 300, "no": 9, "no.": 2}, ["'yan", "no."], "'Yan da ’yan no ."),
+    ],
+)
+def test_a_leading_apostrophe_stays_if_the_corpus_or_a_label_has_it(counts, listed, wanted):
+    assert (
+        " ".join(tokenising_of(counts, listed).cut("'Yan da ’yan no.", Folding()).forms) == wanted
+    )

@@ -6,18 +6,23 @@ from tests import languages
 from tests.languages import LEXICON, TAGS, row
 
 
-@pytest.fixture
-def classes(toy):
-    run = syntope.induce(toy, classes=6, name="classes")
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    return tmp_path_factory.mktemp("classes")
+
+
+@pytest.fixture(scope="module")
+def classes(toy, store):
+    run = syntope.induce(toy, classes=6, name="classes", store=store)
     of_word = dict(run.table("classes").select("word", "class").rows())
     return {tag: str(of_word[words[0]]) for tag, words in LEXICON.items()}
 
 
-def test_every_token_gets_its_class_in_order(monkeypatch, classes, write):
+def test_every_token_gets_its_class_in_order(monkeypatch, classes, store, write):
     monkeypatch.setattr(shards, "shard_size", lambda total: 500)
     sentences = languages.sentences(100, seed=5)
     tokens = syntope.tag(
-        write("a.txt", languages.text(sentences).upper()), partition="classes"
+        write("a.txt", languages.text(sentences).upper()), partition="classes", store=store
     ).table("tokens")
     assert tokens.select("sentence", "position", "form", "class").rows() == [
         (n, i, word.upper(), classes[TAGS[word]])
@@ -27,10 +32,12 @@ def test_every_token_gets_its_class_in_order(monkeypatch, classes, write):
 
 
 @pytest.mark.parametrize("slot", range(5))
-def test_an_unseen_word_is_placed_by_its_neighbours(classes, write, slot):
+def test_an_unseen_word_is_placed_by_its_neighbours(classes, store, write, slot):
     tags = ["PRON", "VERB", "DET", "ADJ", "NOUN"]
     sentence = ["zzzzzz" if n == slot else LEXICON[tag][0] for n, tag in enumerate(tags)]
-    run = syntope.tag(write("a.txt", languages.text([sentence] * 3)), partition="classes")
+    run = syntope.tag(
+        write("a.txt", languages.text([sentence] * 3)), partition="classes", store=store
+    )
     assert run.table("tokens")["class"][:5].to_list() == [classes[tag] for tag in tags]
     assert run.table("tokens")["known"][:5].to_list() == [n != slot for n in range(5)]
 

@@ -68,6 +68,24 @@ def test_raw_text_is_cut_the_same_in_python(trained):
     assert list(map(len, sentences)) == [5, 5]
 
 
+WRAPPED = "We book the book and they book the\n" * 3 + "book. We book it.\n"
+
+
+@pytest.mark.parametrize("text", ["We book (the) far-off book", "We book ! You, too ?", WRAPPED])
+def test_a_file_and_python_cut_a_text_alike_unless_it_shows_tokenising(
+    trained, command, write, text
+):
+    output = command("tag", write("text", text), "--tagger", trained.file, "-o", "-").out
+    blocks = [block.split("\n")[2:] for block in output.strip().split("\n\n")]
+    in_python = [[token.form for token in tokens] for tokens in trained.run.tagger().tag_text(text)]
+    assert [[line.split("\t")[1] for line in block] for block in blocks] == in_python
+
+
+def test_a_stop_that_stands_alone_shows_that_a_text_is_tokenised(trained, write):
+    run = syntope.tag(write("text", "We book far-off St. Ives ."), tagger=trained.file)
+    assert run.table("tokens")["form"].to_list() == ["We", "book", "far-off", "St.", "Ives", "."]
+
+
 TREEBANK = """\
 # newdoc id = d
 # sent_id = a-1

@@ -1,14 +1,8 @@
 import random
 
-import polars as pl
 import pytest
 
 import syntope
-from syntope_core.corpus import words
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.shards import Corpus
-from syntope_core.corpus.words import Folding
-from syntope_core.io import sources
 from syntope_core.wordclasses.search.exchange import ExchangeSearch
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
 
@@ -46,7 +40,6 @@ def test_partly_tagged_sentences_give_a_tagger_too(trained):
     ]
     run = trained.train([sentences[0], *partly])
     assert run.metrics["labelled_tokens"] == sum(map(len, sentences)) - len(partly)
-    assert run.metrics["estimated_from"] == "sentences"
     assert run.tagger().tag(["We", "book", "the", "book", "."])[1:4] == ["VERB", "DET", "NOUN"]
 
 
@@ -159,27 +152,14 @@ def test_a_tiny_corpus_in_memory_is_enough():
     run = syntope.train([["a", "b"], ["b"]], labels=[("a", "X"), ("b", "SYM"), ("c", ["p", "q"])])
     assert run.tagger().tags == ["SYM", "X", "p", "q"]
     assert run.tagger().tag(["a", "b"]) == ["X", "SYM"]
+    assert run.metrics["estimate_is_doubtful"]
+    assert "the corpus has only 3 tokens" in run.warnings[-1]
 
 
 def test_the_corpus_s_own_tags_never_reach_the_tagger(write):
-    sentences = tagged_sentences(60)
+    sentences = tagged_sentences(15)
     taggers = [
         syntope.train(corpus, labels=LABELS).table("tagger")["file"][0]
         for corpus in (write("gold.conllu", as_conllu(sentences)), untagged(sentences))
     ]
     assert taggers[0] == taggers[1]
-
-
-def test_two_hundred_simulated_answers_tag_english_well(ewt):
-    shards = Corpus(tuple(sources.find([str(ewt)])[0]), ReadingOptions()).shards()
-    counts = pl.concat(words.tag_counts(shard, "upos", Folding())[0] for shard in shards)
-    totals = counts.group_by("word", "tag").sum().sort("count", "tag")
-    commonest_tag = dict(totals.select("word", "tag").rows())
-    answers = {}
-    for _ in range(4):
-        asked = syntope.ask(ewt, labels=answers).table("questions")["word"]
-        answers |= {word: commonest_tag[word] for word in asked}
-    run = syntope.train(ewt, labels=answers)
-    measured = syntope.evaluate(tagger=run, gold=ewt).metrics["accuracy"]
-    assert measured > 0.85
-    assert run.metrics["estimated_accuracy"] == pytest.approx(measured, abs=0.05)

@@ -15,6 +15,10 @@ UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\
 # A full stop counts as attached only after four letters, since tokenised text keeps "Mr." whole.
 _ATTACHED_MARK = re.compile(r"(?:\w\w[,;?!،؟।]|[^\W\d]{4}\.)[\"'”’)]*(?!\S)|\w[。，、！？]")
 _SEPARATE_MARK = re.compile(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)")
+_SEPARATE_STOP = re.compile(
+    r"(?<!\S)[,.،。，、](?!\S)"
+)  # French and Hindi prose set the others apart
+_SHORT_TEXT = 100  # words; so few may well have no punctuation
 
 
 def with_prose_settings(
@@ -26,7 +30,7 @@ def with_prose_settings(
     if options.tokenize == "auto":
         raw = _is_raw(sample) or (options.leans_to_raw and _may_be_raw(sample))
     if raw and sample:  # any tags would not line up with the words that the segmenter finds
-        return replace(layout, raw=True, wrapped=_is_wrapped(sample), tag_columns={})
+        return replace(layout, raw=True, wrapped=is_wrapped(sample), tag_columns={})
     return layout
 
 
@@ -44,14 +48,14 @@ def _is_raw(text: str) -> bool:
 
 
 def _may_be_raw(text: str) -> bool:
-    """Whether a text has some sign of raw prose, such as "It is me.", and none of tokenising."""
-    if _SEPARATE_MARK.search(text):
+    """Whether a text shows no tokenising, and is short or has some sign of raw prose."""
+    if _SEPARATE_STOP.search(text):
         return False
-    is_unspaced = " " not in text.strip() and re.search(f"[{UNSPACED_SCRIPTS}]", text)
-    return bool(is_unspaced or re.search(r"\S[.,;:?!…।॥።۔؟،][\"'”’»)]*(?!\S)", text))
+    has_attached_mark = re.search(r"\S[.,;:?!…।॥።۔؟،][\"'”’»)]*(?!\S)", text)
+    return bool(has_attached_mark) or len(text.split()) < _SHORT_TEXT
 
 
-def _is_wrapped(text: str) -> bool:
+def is_wrapped(text: str) -> bool:
     """Whether a text's lines were broken to fit a page.
 
     They were if most lines within paragraphs stop in mid-sentence, and do so near a common margin.

@@ -1,0 +1,117 @@
+"""Accuracy and its estimate on real text: Yoruba, on which no default was tuned.
+
+The answers are simulated from the gold tags.
+"""
+
+import lzma
+import random
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import syntope
+from tests.jobs.tagging.conftest import as_conllu, untagged
+
+
+@dataclass
+class Language:
+    """A treebank, a store that has its profile, and the answers to four rounds of questions."""
+
+    file: Path
+    store: Path
+    sentences: list
+    answers: dict
+
+    def train(self, *labels):
+        return syntope.train(self.file, labels=list(labels), store=self.store, progress=False)
+
+    def accuracy(self, run):
+        tags = run.tagger().tag_sentences(untagged(self.sentences))
+        pairs = zip(self.sentences, tags, strict=True)
+        right = [a == b for gold, given in pairs for (_, a), b in zip(gold, given, strict=True)]
+        return sum(right) / len(right)
+
+
+@pytest.fixture(scope="module")
+def yoruba(ewt, tmp_path_factory):
+    file, store = ewt.with_name("yo_masakhane.conllu.xz"), tmp_path_factory.mktemp("yoruba")
+    blocks = lzma.decompress(file.read_bytes()).decode().strip().split("\n\n")
+    rows = [[line.split("\t") for line in block.split("\n") if line[0] != "#"] for block in blocks]
+    sentences = [[(row[1], row[3]) for row in block] for block in rows]
+    random.Random(0).shuffle(sentences)
+
+    tags_of_word = defaultdict(Counter)
+    for form, tag in (token for sentence in sentences for token in sentence):
+        tags_of_word[unicodedata.normalize("NFC", form.lower())][tag] += 1
+    answers = {}
+    for _ in range(4):
+        asked = syntope.ask(file, labels=answers, store=store, progress=False).table("questions")
+        answers |= {word: tags_of_word[word].most_common(1)[0][0] for word in asked["word"]}
+    return Language(file, store, sentences, answers)
+
+
+@pytest.fixture(scope="module")
+def from_answers(yoruba):
+    return yoruba.train(yoruba.answers)
+
+
+@pytest.fixture(scope="module")
+def own_output(yoruba, from_answers):
+    sentences = untagged(yoruba.sentences[:60])
+    tagged = from_answers.tagger().tag_with_probabilities(sentences)
+    return [[(token.form, token.tag) for token in tokens] for tokens in tagged]
+
+
+def test_two_hundred_answers_give_a_good_tagger_that_knows_its_accuracy(yoruba, from_answers):
+    measured = yoruba.accuracy(from_answers)
+    assert measured > 0.88
+    assert from_answers.metrics["estimated_accuracy"] == pytest.approx(measured, abs=0.05)
+    assert not from_answers.metrics["estimate_is_doubtful"]
+
+
+def test_a_tagger_s_own_output_is_left_out_of_the_estimate(yoruba, own_output, write):
+    echo = write("echo.conllu", as_conllu(own_output))
+    corrected = write("corrected.conllu", as_conllu(yoruba.sentences[60:100]))
+    run = yoruba.train(yoruba.answers, echo, corrected)
+    assert run.metrics["estimated_from"] == "sentences"
+    assert run.metrics["estimated_accuracy"] == pytest.approx(yoruba.accuracy(run), abs=0.03)
+    assert "echo.conllu looks like a tagger's output" in run.warnings[-1]
+    assert "corrected.conllu" not in run.warnings[-1]
+
+
+def test_sentences_that_are_partly_tagged_do_not_judge_the_tagger(yoruba):
+    easy = ("PUNCT", "CCONJ")
+    partly = [[(f, t if t in easy else None) for f, t in s] for s in yoruba.sentences[:100]]
+    run = yoruba.train(yoruba.answers, *partly)
+    assert run.metrics["labelled_tokens"] > 200
+    assert run.metrics["estimated_accuracy"] == pytest.approx(yoruba.accuracy(run), abs=0.05)
+
+
+def assert_doubted(yoruba, run, *reasons):
+    assert run.metrics["estimate_is_doubtful"]
+    assert all(reason in run.warnings[-1] for reason in reasons)
+    assert run.metrics["estimated_accuracy_low"] < yoruba.accuracy(run)
+
+
+def test_the_estimate_from_a_tagger_s_output_alone_is_doubted(yoruba, own_output):
+    assert_doubted(yoruba, yoruba.train(*own_output), "hardly ever changes its tag")
+
+
+def test_the_estimate_from_nouns_and_verbs_alone_is_doubted(yoruba):
+    run = yoruba.train({w: tag for w, tag in yoruba.answers.items() if tag in ("NOUN", "VERB")})
+    assert_doubted(yoruba, run, "only 2 tags", "commonest words have no label")
+
+
+def test_slips_lead_the_doubtful_labels(yoruba):
+    rng = random.Random(0)
+    tags = set(yoruba.answers.values())
+    slips = {
+        word: rng.choice(sorted(tags - {yoruba.answers[word]}))
+        for word in rng.sample(sorted(yoruba.answers), 20)
+    }
+    doubtful = yoruba.train(yoruba.answers | slips).table("doubtful_labels")
+    assert doubtful["tag_probability"].is_sorted()
+    assert sum(word in slips for word in doubtful["word"][:10]) >= 5  # by chance it would be 1
