@@ -113,7 +113,7 @@ def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
     The range then reaches down to what is sure: the tokens of the labelled words.
     """
     table = lexicon.table
-    is_labelled = lexicon.listed.any(axis=1) | lexicon.token_counts.any(axis=1)
+    is_labelled = lexicon.listed.sum(axis=1) + lexicon.token_counts.sum(axis=1) > 0
     sure = _MAIN_TAG_SHARE * float(np.average(is_labelled, weights=table.counts))
     if len(lexicon.tags) < _FEWEST_TAGS:
         estimate = estimate.doubted(
