@@ -17,7 +17,9 @@ from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
 from syntope_core.wordclasses.information import Statistics
+from syntope_core.wordclasses.relabelling import patterns_of
 from syntope_core.wordclasses.sequences import Sequences
+from syntope_core.wordclasses.windows import Windows
 from syntope_workers.runtime.calls import ActorCache
 
 if TYPE_CHECKING:
@@ -82,15 +84,20 @@ def read_classes(uri: str) -> Int32s:
 def tally_patterns(actor: ActorCache, part_uri: str, class_of_symbol: Int32s) -> Sequences:
     """The tally of one part's patterns. The actor keeps the part, for the next partition."""
     if actor.device == "cpu":
-        return actor.shard(part_uri, _load).relabel(class_of_symbol).tally()
+        part = actor.shard(part_uri, _load)
+        if isinstance(part, Windows):
+            return Sequences.from_windows(patterns_of(part, class_of_symbol))
+        return part.relabel(class_of_symbol).tally()
     on_device = actor.shard(part_uri, partial(_load_onto_device, device=actor.device))
     return on_device.patterns(class_of_symbol)
 
 
-def _load(uri: str) -> tuple[Sequences, int]:
+def _load(uri: str) -> tuple[Windows | Sequences, int]:
     """A part's sequences, and their size in bytes."""
     batch = buckets.read(uri)
-    return Sequences.from_arrow(batch), batch.nbytes
+    has_one_width = pa.types.is_fixed_size_list(batch["symbols"].type)
+    part = Windows.from_arrow(batch) if has_one_width else Sequences.from_arrow(batch)
+    return part, batch.nbytes
 
 
 def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
