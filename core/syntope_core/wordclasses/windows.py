@@ -142,7 +142,7 @@ def _cut(tokens: Int32s, lengths: Int64s, boundary: int, symbols: Int32s) -> Non
 
 
 @inlined
-def _hash(symbols: Int32s, row: int) -> np.uint64:
+def hash_of_row(symbols: Int32s, row: int) -> np.uint64:
     """A hash of one row of `symbols` (R, N) that depends on its order, and is never `_FREE`.
 
     The multiplier is 2⁶⁴ over the golden ratio, as in Fibonacci hashing.
@@ -185,7 +185,7 @@ def _group(
     offsets = np.zeros(n_groups + 1, np.int64)
     half = np.uint64(32)
     for row in range(len(counts)):
-        value = _bag_hash(symbols, row) if by_bag else _hash(symbols, row)
+        value = _bag_hash(symbols, row) if by_bag else hash_of_row(symbols, row)
         # The hash's top 32 bits are read as a fraction of 1, and multiplied by the number of
         # groups. That needs no division, and puts higher hashes in later groups.
         group_of_row[row] = ((value >> half) * np.uint64(n_groups)) >> half
@@ -232,7 +232,7 @@ def _tally(symbols: Int32s, counts: Int64s, offsets: Int64s, bits: int) -> int:
         n_distinct = 0
         end_of_used = np.uint64(0)
         for row in range(np.uint64(offsets[group]), np.uint64(offsets[group + 1])):
-            value = _hash(symbols, row)
+            value = hash_of_row(symbols, row)
             # The whole group has the same top bits. The next 32 are scaled to the table's size, as
             # in `_group`, so a higher hash never starts at an earlier slot.
             slot = ((value << np.uint64(bits) >> np.uint64(32)) * np.uint64(size)) >> np.uint64(32)

@@ -28,6 +28,7 @@ from syntope_jobs.wordclasses.steps import (
 )
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions
+from syntope_jobs.wordclasses.steps.problem import pose_problem
 from syntope_jobs.wordclasses.steps.scoring import score
 
 DEFAULT_WINDOW = 3  # of the search, when the unit is the sentence
@@ -74,7 +75,7 @@ def run(
     plan = search_plan.plan_search(spec, n_classes, vocabulary, warm, pins)
     vectors = vectors_for(counts.text) if vectors_for else None
     counts.count([unit, Unit(window)])
-    problem = search_plan.pose_problem(spec, counts, window)
+    problem = pose_problem(spec, counts, window, job)
     memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)
 
     name = spec.name or job.id

@@ -10,7 +10,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.wordclasses.search import passes, schedule, sharding
-from syntope_jobs.wordclasses.steps import counts
+from syntope_jobs.wordclasses.steps import counts, problem
 from tests import languages
 
 
@@ -89,6 +89,15 @@ def test_no_class_depends_on_files_shards_or_workers(monkeypatch, prose, write):
     files = [write(f"{i}.txt", "".join(lines[i::3])) for i in range(3)]
     monkeypatch.setattr(sharding, "_ROWS_PER_SHARD", 4000)
     assert syntope.induce(files, classes=12, ray="local").table("classes").equals(expected)
+
+
+def test_workers_find_the_spelling_of_a_large_vocabulary_as_the_driver_would(monkeypatch, prose):
+    expected = syntope.induce(prose, classes=12).table("classes")
+    monkeypatch.setattr(problem, "_WORDS_AT_ONCE", 1000)
+    from_every_third_word = syntope.induce(prose, classes=12)
+    assert any("Reading spellings" in line for line in from_every_third_word.logs())
+    monkeypatch.setattr(pl.DataFrame, "gather_every", lambda vocabulary, _: vocabulary)
+    assert syntope.induce(prose, classes=12).table("classes").equals(expected)
 
 
 def test_a_search_that_stops_between_two_passes_goes_on_to_the_same_classes(

@@ -15,7 +15,7 @@ from syntope_core.arrays import Int32s, Int64s
 from syntope_core.compiled import inlined, kernel, mix
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.sharding import N_BLOCKS, Sharding
-from syntope_core.wordclasses.windows import PADDING, Windows
+from syntope_core.wordclasses.windows import PADDING, Windows, hash_of_row
 
 _LARGEST_COUNT = np.iinfo(np.int32).max  # of one row
 _SHARE_BITS = 20  # kernels take a share as a whole number of 2⁻²⁰ths, so no machine rounds it
@@ -133,10 +133,7 @@ def _select_rows(
     renumbered = np.empty(window, np.int32)
     n_rows = 0
     for i in range(len(counts)):
-        state = seed
-        for at in range(window):
-            state = mix(state + np.uint64(symbols[i, at]))
-        rounding = np.int64(state >> np.uint64(64 - _SHARE_BITS))
+        rounding = np.int64(mix(hash_of_row(symbols, i) ^ seed) >> np.uint64(64 - _SHARE_BITS))
         if (counts[i] * largest_share + rounding) >> _SHARE_BITS == 0:
             continue
         for at in range(window):

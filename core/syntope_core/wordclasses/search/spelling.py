@@ -62,24 +62,60 @@ class SpellingFeatures:
         cls, vocabulary: pl.DataFrame, use_spelling: bool = True, clusters: Sequence[pl.Series] = ()
     ) -> Self:
         """`clusters` are further features: each word's cluster among a model's vectors, or null."""
-        features = _weighted_features() if use_spelling else []
-        features += [(pl.lit(cluster_of_word), _CLUSTER_WEIGHT) for cluster_of_word in clusters]
-        columns = []
+        with_clusters = vocabulary.with_columns(_named(clusters))
+        values = FeatureValues.of(with_clusters, use_spelling, len(clusters))
+        return cls(values.rows(with_clusters), values.weights, values.n_values)
+
+
+@dataclass(frozen=True)
+class FeatureValues:
+    """The values of each feature that are counted. With them, any word's rows can be looked up."""
+
+    use_spelling: bool
+    n_clusterings: int
+    counted: list[pl.DataFrame]  # for each feature: `value`, and its `row`
+    n_values: Int64s  # as in `SpellingFeatures`
+
+    @classmethod
+    def of(
+        cls, vocabulary: pl.DataFrame, use_spelling: bool = True, n_clusterings: int = 0
+    ) -> Self:
+        """The commonest values among these words."""
+        counted: list[pl.DataFrame] = []
         n_values = []
-        n_rows = 0
-        for feature, _ in features:
-            values = vocabulary.select(value=feature)
-            types_by_value = values.drop_nulls().group_by("value").len()
+        for feature, _ in _features(use_spelling, n_clusterings):
+            types_by_value = vocabulary.select(value=feature).drop_nulls().group_by("value").len()
             # A value that only one word has tells nothing once that word is left out.
-            counted = (
+            counted.append(
                 types_by_value.filter(pl.col("len") > 1)
                 .sort("len", "value", descending=[True, False])
                 .head(_MOST_VALUES)
-                .with_row_index("row", offset=n_rows)
+                .with_row_index("row", offset=sum(map(len, counted)))
+                .select("value", "row")
             )
+            n_values.append(len(types_by_value))
+        return cls(use_spelling, n_clusterings, counted, np.array(n_values))
+
+    @property
+    def weights(self) -> Floats:
+        features = _features(self.use_spelling, self.n_clusterings)
+        return np.array([weight for _, weight in features], np.float64)
+
+    def rows(self, words: pl.DataFrame) -> Int32s:
+        """(words, F), as in `SpellingFeatures`, for some rows of a vocabulary."""
+        features = _features(self.use_spelling, self.n_clusterings)
+        columns = []
+        for (feature, _), counted in zip(features, self.counted, strict=True):
+            values = words.select(value=feature)
             rows = values.join(counted, on="value", how="left", maintain_order="left")["row"]
             columns.append(rows.cast(pl.Int32).fill_null(-1).to_numpy())
-            n_values.append(len(types_by_value))
-            n_rows += len(counted)
-        weights = np.array([weight for _, weight in features], np.float64)
-        return cls(np.column_stack(columns), weights, np.array(n_values))
+        return np.column_stack(columns)
+
+
+def _features(use_spelling: bool, n_clusterings: int) -> list[tuple[pl.Expr, float]]:
+    of_clusters = [(pl.col(f"clustering {i}"), _CLUSTER_WEIGHT) for i in range(n_clusterings)]
+    return (_weighted_features() if use_spelling else []) + of_clusters
+
+
+def _named(clusters: Sequence[pl.Series]) -> list[pl.Series]:
+    return [cluster_of_word.alias(f"clustering {i}") for i, cluster_of_word in enumerate(clusters)]

@@ -12,6 +12,7 @@ from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.problem import pose_problem
 from syntope_jobs.wordclasses.steps.search import open_searcher
 
 WINDOW = 3  # which must have been counted
@@ -44,7 +45,7 @@ def _search(entries: dict[Induction, str], counts: Counts, spec: LabelSpec, job:
         plans[induction] = search_plan.plan_search(
             induce, induction.n_classes, counts.text.vocabulary, None, no_pins
         )
-    problem = search_plan.pose_problem(induce, counts, WINDOW)  # it is the same for them all
+    problem = pose_problem(induce, counts, WINDOW, job)  # it is the same for them all
     memory_plans = [search_plan.memory_plan(plan, problem, 0, job) for plan in plans.values()]
     tightest = min(memory_plans, key=lambda plan: (plan.workers or 0, plan.room_for_shards))
 

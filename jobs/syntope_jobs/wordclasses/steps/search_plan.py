@@ -1,24 +1,20 @@
 """Planning the search of an `induce` job: its stages, its start, its contexts and its memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.errors import InputError
-from syntope_core.units import Unit
 from syntope_core.wordclasses.partition import Assignment
 from syntope_core.wordclasses.search import schedule, starts
 from syntope_core.wordclasses.search.alphabet import Alphabet
-from syntope_core.wordclasses.search.kinds import kinds_by_spelling
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
-from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.memory import MemoryPlan
@@ -81,17 +77,6 @@ def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -
         f"--classes {n_classes} is more classes than words: "
         f"{spec.corpus[0]} {has} {n_words:,} distinct {words}"
     )
-
-
-def pose_problem(spec: Induce, counts: Counts, window: int) -> Problem:
-    """The problem with the evidence of spelling, if that is wanted. Count the window first."""
-    vocabulary = counts.text.vocabulary
-    identity = counts.identity(Unit(window))
-    problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
-    if not spec.spelling:
-        return problem
-    features = SpellingFeatures.from_vocabulary(vocabulary)
-    return replace(problem, features=features, kinds=(kinds_by_spelling(vocabulary),))
 
 
 def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: Job) -> MemoryPlan:

@@ -37,8 +37,11 @@ class SpellingPrior:
         shape = (int(self._rows.max()) + 1, padded(n_classes))
         self._class_sizes = np.zeros(n_classes, np.int64)
         self._counts = np.zeros(shape, np.int32)
-        self._logs = np.full(shape, math.log(SMOOTHING), np.float32)  # log(counts + SMOOTHING)
-        self._count(np.arange(len(class_of_word)), class_of_word, 1)
+        self._logs = np.empty(shape, np.float32)  # log(counts + SMOOTHING)
+        no_logs = self._logs[:0]
+        classes = frozen(class_of_word, np.int32)
+        _count_words(self._counts, no_logs, self._class_sizes, self._rows, classes, 1)
+        _take_logs(self._counts, self._logs)
 
     def move(self, words: Int64s, sources: Int32s, targets: Int32s) -> None:
         self._count(words, sources, -1)
@@ -65,8 +68,15 @@ class SpellingPrior:
 
     def _count(self, words: Int64s, classes: Int32s, sign: int) -> None:
         tables = self._counts, self._logs, self._class_sizes
-        # The copy is always writable, so the kernel is compiled for only one type of array.
-        _count_words(*tables, self._rows[words], classes.copy(), sign)
+        _count_words(*tables, frozen(self._rows[words], np.int32), frozen(classes, np.int32), sign)
+
+
+@kernel
+def _take_logs(counts: Int32s, logs: Float32s) -> None:
+    """Write log(`counts` + SMOOTHING) to `logs`. Both are (values, padded K)."""
+    for row in range(len(counts)):
+        for k in range(counts.shape[1]):
+            logs[row, k] = math.log(counts[row, k] + SMOOTHING)
 
 
 @kernel
@@ -75,7 +85,8 @@ def _count_words(
 ) -> None:
     """Add words to their classes (sign 1), or take them out (sign −1).
 
-    counts, logs   (values, padded K)   updated: word types, and log(types + SMOOTHING)
+    counts, logs   (values, padded K)   updated: word types, and log(types + SMOOTHING) unless
+                                        `logs` is empty
     class_sizes    (K,)                 updated: word types
     rows           (words, F)           each word's row for each feature, or −1
     classes        (words,)
@@ -89,7 +100,8 @@ def _count_words(
             row = rows[word, feature]
             if row >= 0:
                 counts[row, k] += sign
-                logs[row, k] = math.log(counts[row, k] + SMOOTHING)
+                if len(logs):
+                    logs[row, k] = math.log(counts[row, k] + SMOOTHING)
 
 
 @kernel
