@@ -7,18 +7,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from syntope_core.arrays import Floats, Int32s, Int64s
+from syntope_core.arrays import Floats, Int32s
 from syntope_core.wordclasses.search import noise
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.contexts import Contexts, ContextShard
 from syntope_core.wordclasses.search.criteria import ScreenWeights
-from syntope_core.wordclasses.search.evidence import Evidence
+from syntope_core.wordclasses.search.entropy import QUANTA_PER_NAT
 from syntope_core.wordclasses.search.messages import Choices, Moves, Snapshot, TraceScores, Update
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.tallies import PatternCounts
 from syntope_core.wordclasses.search.torch import patterns
-from syntope_core.wordclasses.search.torch.counting import as_long, unpack
+from syntope_core.wordclasses.search.torch.counting import KeyPacking, as_long, upload_together
 from syntope_core.wordclasses.search.torch.evidence_tables import (
     TorchKindLikelihood,
     TorchSpellingPrior,
@@ -26,7 +26,7 @@ from syntope_core.wordclasses.search.torch.evidence_tables import (
 from syntope_core.wordclasses.search.torch.moves import TorchTerms
 from syntope_core.wordclasses.search.torch.screen import TorchScreen
 
-# Of scores and rows of context together. This bound also keeps the index of a move and a pattern
+# Of scores and rows of context together. This bound also keeps the index of a word and a pattern
 # within one 64-bit key, for any K and window.
 _CELLS_AT_ONCE = 1 << 22
 
@@ -42,27 +42,30 @@ class TorchBackend:
         self._window_sizes = problem.window_sizes(stage)
         self._window = self._window_sizes[-1]  # that of the criterion
         self._device = device
+        self._packing = KeyPacking(self.alphabet.bits, self._window, device)
         class_of_symbol = self.alphabet.class_of_symbol(snapshot.state.class_of_word)
         self._class_of_symbol = as_long(class_of_symbol, device)
-        self._gumbel = torch.tensor(noise.GUMBEL, device=device)
+        n_symbols = self.alphabet.size
+        self._one_hot = torch.eye(n_symbols, dtype=torch.float64, device=device)
+        # Row i is the noise of all classes for a word whose noise starts at i. It is a view.
+        self._noise_rows = torch.tensor(noise.GUMBEL, device=device).unfold(0, stage.n_classes, 1)
 
         class_of_word = self._class_of_symbol[:-2]
-        counts = as_long(problem.counts, device)
-        self._evidence: list[Evidence[Tensor]] = []
+        self._evidence: list[TorchSpellingPrior | TorchKindLikelihood] = []
         if problem.features:
             self._evidence.append(
                 TorchSpellingPrior(
-                    problem.features, class_of_word, stage.n_classes, stage.spelling_weight
+                    problem.features, class_of_word, n_symbols, stage.spelling_weight
                 )
             )
-        for kinds in problem.kinds:
+        if problem.kinds:
             self._evidence.append(
-                TorchKindLikelihood(kinds, counts, class_of_word, stage.n_classes)
+                TorchKindLikelihood(problem.kinds, problem.counts, class_of_word, n_symbols)
             )
 
         self._criterion = problem.criterion(stage)
         self._screen = TorchScreen(self.alphabet, device)
-        self._terms = TorchTerms(self._criterion, self.alphabet, device)
+        self._terms = TorchTerms(self._criterion, self._packing, device)
         self._add_to_tables(snapshot.patterns)
 
     @staticmethod
@@ -81,7 +84,8 @@ class TorchBackend:
         device: str,
     ) -> PatternCounts:
         class_of_symbol = as_long(alphabet.class_of_symbol(class_of_word), device)
-        return patterns.count_changes(shards, None, class_of_symbol, alphabet, window_sizes)
+        packing = KeyPacking(alphabet.bits, max(window_sizes), device)
+        return patterns.count_changes(shards, None, class_of_symbol, packing, window_sizes)
 
     def choose(self, shard: ContextShard) -> Choices:
         batches = shard.batches(self.stage.n_classes, self._window, _CELLS_AT_ONCE)
@@ -91,73 +95,105 @@ class TorchBackend:
 
     def scores(self, shard: ContextShard) -> tuple[Int32s, Floats]:
         """In a stage that anneals, these are the two best classes after noise has been added."""
-        stage = self.stage
-        totals = self._terms.totals
-        words = as_long(shard.words, self._device)
-        current = self._class_of_symbol[words]
-        evidence = [table.score(words, current) for table in self._evidence]
-        estimates = words.new_zeros((len(words), stage.n_classes), dtype=torch.float64)
-        for evidence_scores in evidence:
-            evidence_scores.add_estimates(estimates)
-        weights = ScreenWeights() if stage.anneals else self._criterion.screen_weights(totals)
-        estimates += self._screen.estimates(self._frames(shard.pairs), current, weights)
-
-        if stage.anneals:
-            estimates += stage.temperatures[self.version.sweep] * self._noise(shard.words)
-            best_two = _best_columns(estimates, 2)
-            return best_two.int().cpu().numpy(), estimates.gather(1, best_two).cpu().numpy()
-
-        if stage.n_offered:
-            raise NotImplementedError("only the CPU backend tries a fixed list of classes")
-        is_own = torch.arange(stage.n_classes, device=self._device) == current[:, None]
-        shortlists = _best_columns(estimates.masked_fill(is_own, torch.inf), stage.shortlist)
-        frames = self._frames(shard.contexts(self._window))
-        terms = self._terms.after_moves(frames, current, shortlists)
-        candidates = shortlists.int().cpu().numpy()
-        gains = self._criterion.gains(totals, terms, current.cpu().numpy(), candidates)
-        from_evidence = torch.zeros_like(shortlists, dtype=torch.float64)
-        for evidence_scores in evidence:
-            from_evidence += evidence_scores.exact(shortlists)
-        return candidates, gains + from_evidence.cpu().numpy()
+        return self._draw(shard) if self.stage.anneals else self._try_candidates(shard)
 
     def count_changes(self, shards: Iterable[ContextShard], moves: Moves) -> PatternCounts:
+        words, targets = upload_together([moves.words, moves.targets], self._device)
         before = self._class_of_symbol
-        after = before.clone()
-        after[as_long(moves.words, self._device)] = as_long(moves.targets, self._device)
+        after = before.index_put((words,), targets)
         movers = (shard[np.isin(shard.words, moves.words)] for shard in shards)
-        return patterns.count_changes(movers, before, after, self.alphabet, self._window_sizes)
+        return patterns.count_changes(movers, before, after, self._packing, self._window_sizes)
 
     def apply(self, update: Update) -> None:
-        words = as_long(update.moves.words, self._device)
-        targets = as_long(update.moves.targets, self._device)
-        for table in self._evidence:
-            table.move(words, self._class_of_symbol[words], targets)
-        self._class_of_symbol[words] = targets
+        if len(update.moves.words):
+            moves = [update.moves.words, update.moves.targets]
+            words, targets = upload_together(moves, self._device)
+            sources = self._class_of_symbol[words]
+            for evidence in self._evidence:
+                evidence.counts.move(words, sources, targets)
+            self._class_of_symbol[words] = targets
         if update.changes:
             self._add_to_tables(update.changes)
         self.version = update.before.following()
 
     def trace_scores(self) -> TraceScores:
-        information = mutual_information(self._screen.pairs.double().cpu().numpy())
+        information = mutual_information(self._screen.pairs.cpu().numpy())
         if self.stage.objective == "brown":
             return TraceScores(information, None, None)
         return TraceScores(information, *self._criterion.position(self._terms.totals))
 
-    def _frames(self, contexts: Contexts) -> patterns.WordFrames:
-        return patterns.count_frames(contexts, self._class_of_symbol, self.alphabet)
-
-    def _noise(self, words: Int64s) -> Tensor:
-        """(words, K): the Gumbel noise of this sweep, which is the same as on a CPU."""
+    def _draw(self, shard: ContextShard) -> tuple[Int32s, Floats]:
+        """Each word's two best classes by the screen, with the same noise as on a CPU."""
         key = self.problem.seed, self.version.stage, self.version.sweep
-        starts = as_long(noise.noise_starts(words, key), self._device)
-        all_classes = torch.arange(self.stage.n_classes, device=self._device)
-        return self._gumbel[starts[:, None] + all_classes]
+        on_host = [*patterns.row_spans(shard.pairs), noise.noise_starts(shard.words, key)]
+        on_device = upload_together(on_host, self._device)
+        spans, noise_starts = on_device[:-1], on_device[-1]
+        words = spans[0]
+        is_own = self._one_hot[self._class_of_symbol[words]]
+
+        estimates = self._estimates(shard.pairs, spans, is_own, ScreenWeights())
+        estimates += self._evidence_scores(words, is_own)
+        temperature = self.stage.temperatures[self.version.sweep]
+        estimates.add_(self._noise_rows[noise_starts], alpha=temperature)
+        best_two = _best_columns(estimates, 2)
+        classes, scores = torch.stack([best_two, estimates.gather(1, best_two)]).cpu().numpy()
+        return classes.astype(np.int32), scores
+
+    def _try_candidates(self, shard: ContextShard) -> tuple[Int32s, Floats]:
+        """The exact score of each word in a few classes: those offered, or else its shortlist."""
+        stage = self.stage
+        totals = self._terms.totals
+        windows = shard.contexts(self._window)
+        on_host = [patterns.row_spans(shard.pairs), patterns.row_spans(windows)]
+        pair_spans, window_spans = upload_together(on_host, self._device)
+        words = pair_spans[0]
+        current = self._class_of_symbol[words]
+        is_own = self._one_hot[current]
+
+        evidence = self._evidence_scores(words, is_own)
+        if stage.n_offered:
+            candidates = torch.arange(stage.n_offered, device=self._device).expand(len(words), -1)
+        else:
+            weights = self._criterion.screen_weights(totals)
+            estimates = self._estimates(shard.pairs, pair_spans, is_own, weights).add_(evidence)
+            estimates.masked_fill_(is_own[:, : stage.n_classes] > 0, torch.inf)
+            candidates = _best_columns(estimates, stage.shortlist)
+
+        rows = patterns.copy_rows(windows, window_spans)
+        frames = patterns.count_frames(rows, self._class_of_symbol, self._packing)
+        quanta = self._terms.after_moves(frames, current, candidates)
+
+        # All goes back in one copy. `Criterion` has the few numbers that are left on the host.
+        results = [
+            current[:, None].expand_as(candidates),
+            candidates,
+            evidence.gather(1, candidates),
+        ]
+        found = torch.stack([*results, *quanta.unbind(2)]).cpu().numpy()
+        own, tried = found[:2].astype(np.int32)
+        terms = dict(zip(self._terms.names, found[3:] / QUANTA_PER_NAT, strict=True))
+        return tried, self._criterion.gains(totals, terms, own[:, 0], tried) + found[2]
+
+    def _estimates(
+        self, pairs: Contexts, spans: Tensor, is_own: Tensor, weights: ScreenWeights
+    ) -> Tensor:
+        """(words, K): the screen's estimate of every class."""
+        rows = patterns.copy_rows(pairs, spans)
+        estimates = self._screen.estimates(rows, self._class_of_symbol, is_own, weights)
+        return estimates[:, : self.stage.n_classes]
+
+    def _evidence_scores(self, words: Tensor, is_own: Tensor) -> Tensor:
+        """(words, K): what spelling and kinds say of every class."""
+        scores = torch.zeros_like(is_own)
+        for evidence in self._evidence:
+            scores += evidence.scores(words, is_own)
+        return scores[:, : self.stage.n_classes]
 
     def _add_to_tables(self, changes: PatternCounts) -> None:
         def on_device(window: int) -> tuple[Tensor, Tensor]:
-            keys = as_long(changes[window].keys, self._device)
-            counts = as_long(changes[window].counts, self._device)
-            return unpack(keys, window, self.alphabet.bits), counts
+            tallies = changes[window]
+            keys, counts = upload_together([tallies.keys, tallies.counts], self._device)
+            return self._packing.unpack(keys, window), counts
 
         self._screen.add(*on_device(2))
         if not self.stage.anneals:  # annealing uses the screen alone

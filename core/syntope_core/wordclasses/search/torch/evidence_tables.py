@@ -1,91 +1,91 @@
-"""`Evidence` on a device: the twins of `cpu.spelling_prior` and `cpu.kind_likelihood`."""
+"""The evidence on a device: the twins of `cpu.spelling_prior` and `cpu.kind_likelihood`.
 
-from dataclasses import dataclass
+A device scores every class exactly and at once, so there is no separate estimate for the screen.
+In both classes, `is_own` (words, S) has a 1 at each word's class, and the scores are (words, S).
+S is the size of the alphabet, so that the words that wait have a column too.
+"""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
+from syntope_core.arrays import Int64s
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.spelling import SMOOTHING, SpellingFeatures
-from syntope_core.wordclasses.search.torch.counting import add_to_cells, growth
+from syntope_core.wordclasses.search.torch.counting import as_long, growth
 
 
-@dataclass(frozen=True)
-class _ScoresOfAllClasses:
-    """`EvidenceScores` that are exact for every class, which a device computes all at once."""
+class _CountsByClass:
+    """A table with a column for each class, in which each word counts in R rows of its column."""
 
-    table: Tensor  # (words, K)
+    def __init__(self, rows: Int64s, amounts: Int64s, classes: Tensor, n_symbols: int) -> None:
+        """Word w adds `amounts[w]` to the rows `rows[w]`. Both are (V, R), and `classes` (V,)."""
+        self.rows = as_long(rows, classes.device)
+        self.amounts = torch.tensor(amounts, dtype=torch.float64, device=classes.device)
+        self.table = self.amounts.new_zeros(int(rows.max()) + 1, n_symbols)
+        self._add(self.rows, classes, self.amounts, sign=1)
 
-    def add_estimates(self, scores: Tensor) -> None:
-        scores += self.table
+    def move(self, words: Tensor, sources: Tensor, targets: Tensor) -> None:
+        """Bring the table up to date after the words have moved from `sources` to `targets`."""
+        rows, amounts = self.rows[words], self.amounts[words]
+        self._add(rows, sources, amounts, sign=-1)
+        self._add(rows, targets, amounts, sign=1)
 
-    def exact(self, candidates: Tensor) -> Tensor:
-        return self.table.gather(1, candidates)
+    def left_out(self, words: Tensor, is_own: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word's rows (words, R, S) without the word itself, and its amounts (words, R, 1)."""
+        amounts = self.amounts[words, :, None]
+        return self.table[self.rows[words]].addcmul_(amounts, is_own[:, None], value=-1), amounts
+
+    def _add(self, rows: Tensor, classes: Tensor, amounts: Tensor, sign: int) -> None:
+        cells = torch.add(classes[:, None], rows, alpha=self.table.shape[1])
+        self.table.view(-1).index_add_(0, cells.view(-1), amounts.view(-1), alpha=sign)
 
 
 class TorchSpellingPrior:
-    """How many word types of each class have each value of each feature."""
+    """How many word types each class has: in all, and with each value of each feature."""
 
     def __init__(
-        self, features: SpellingFeatures, class_of_word: Tensor, n_classes: int, weight: float
+        self, features: SpellingFeatures, class_of_word: Tensor, n_symbols: int, weight: float
     ) -> None:
-        self._features = features
-        self._weight = weight
-        self._rows = torch.tensor(features.rows, device=class_of_word.device)
-        # The last row is for words without a value, whose row is −1. The last column is for the
-        # words that wait.
-        self._counts = class_of_word.new_zeros(int(features.rows.max()) + 2, n_classes + 1)
-        self._class_sizes = class_of_word.new_zeros(n_classes + 1)
-        all_words = torch.arange(len(class_of_word), device=class_of_word.device)
-        self._count(all_words, class_of_word, 1)
+        # Row 0 has the sizes of the classes. Row 1 is for values that are not counted: it stays
+        # empty, and so adds the same to every class.
+        rows = np.column_stack([np.zeros(len(features.rows), np.int64), features.rows + 2])
+        self.counts = _CountsByClass(rows, (rows != 1).astype(np.int64), class_of_word, n_symbols)
+        # The prior is a weighted sum of terms log(count + offset). A class's size gives 1 + F.
+        as_floats = self.counts.table.new_tensor
+        self._size_offsets = as_floats([1, *(SMOOTHING * features.n_values)])[:, None]
+        self._size_weights = as_floats(weight * np.array([1, *-features.weights]))
+        self._feature_weights = as_floats(weight * features.weights)
 
-    def move(self, words: Tensor, sources: Tensor, targets: Tensor) -> None:
-        self._count(words, sources, -1)
-        self._count(words, targets, 1)
-
-    def score(self, words: Tensor, current: Tensor) -> _ScoresOfAllClasses:
-        is_own = one_hot(current, len(self._class_sizes))
-        sizes = (self._class_sizes - is_own).double()
-        log_prior = torch.log(sizes + 1)
-        features = zip(
-            self._rows[words].long().T,
-            self._features.weights.tolist(),
-            self._features.n_values.tolist(),
-            strict=True,
-        )
-        for rows, feature_weight, n_values in features:
-            alike = (self._counts[rows] - is_own).double()
-            log_alike = torch.log(alike + SMOOTHING).masked_fill(rows[:, None] < 0, 0)
-            log_prior += feature_weight * (log_alike - torch.log(sizes + SMOOTHING * n_values))
-        return _ScoresOfAllClasses(self._weight * log_prior[:, :-1])
-
-    def _count(self, words: Tensor, classes: Tensor, sign: int) -> None:
-        """Add words to their classes (sign 1), or take them out (sign −1)."""
-        signs = torch.full_like(classes, sign)
-        self._class_sizes.index_add_(0, classes, signs)
-        for rows in self._rows[words].long().T:
-            add_to_cells(self._counts, rows, classes, signs)
+    def scores(self, words: Tensor, is_own: Tensor) -> Tensor:
+        """The log prior, up to a constant for each word."""
+        types, _ = self.counts.left_out(words, is_own)
+        of_sizes = self._size_weights @ (types[:, :1] + self._size_offsets).log_()
+        return of_sizes.add_(self._feature_weights @ (types[:, 1:] + SMOOTHING).log_())
 
 
 class TorchKindLikelihood:
-    """How many tokens of each kind each class has."""
+    """How many tokens each class has of each kind, for all the divisions into kinds together."""
 
-    def __init__(self, kinds: Kinds, counts: Tensor, class_of_word: Tensor, n_classes: int) -> None:
-        self._weight = kinds.weight
-        self._kind_of_word = class_of_word.new_tensor(kinds.kind_of_word)
-        self._counts = counts * (self._kind_of_word >= 0)  # a word without a kind counts for none
-        # The last column is for the words that wait.
-        self._tokens = class_of_word.new_zeros(kinds.n_kinds, n_classes + 1)
-        add_to_cells(self._tokens, self._kind_of_word, class_of_word, self._counts)
+    def __init__(
+        self, divisions: Sequence[Kinds], counts: Int64s, class_of_word: Tensor, n_symbols: int
+    ) -> None:
+        rows, amounts, weights = [], [], []
+        first_row = 0
+        for kinds in divisions:
+            # A division has a row for the tokens of all its kinds, and then one for each kind.
+            tokens = counts * (kinds.kind_of_word >= 0)  # a word without a kind counts for none
+            rows += [np.full(len(counts), first_row), first_row + 1 + kinds.kind_of_word]
+            amounts += [tokens, tokens]
+            weights += [-kinds.weight, kinds.weight]
+            first_row += 1 + kinds.n_kinds
+        self.counts = _CountsByClass(
+            np.column_stack(rows), np.column_stack(amounts), class_of_word, n_symbols
+        )
+        self._weights = self.counts.table.new_tensor(weights)
 
-    def move(self, words: Tensor, sources: Tensor, targets: Tensor) -> None:
-        add_to_cells(self._tokens, self._kind_of_word[words], sources, -self._counts[words])
-        add_to_cells(self._tokens, self._kind_of_word[words], targets, self._counts[words])
-
-    def score(self, words: Tensor, current: Tensor) -> _ScoresOfAllClasses:
-        n = self._counts[words, None]
-        own_tokens = n * one_hot(current, self._tokens.shape[1])
-        alike = self._tokens[self._kind_of_word[words]] - own_tokens
-        totals = self._tokens.sum(0) - own_tokens
-        return _ScoresOfAllClasses(self._weight * (growth(alike, n) - growth(totals, n))[:, :-1])
+    def scores(self, words: Tensor, is_own: Tensor) -> Tensor:
+        """What each word's tokens add to the log-likelihood of the kinds."""
+        return self._weights @ growth(*self.counts.left_out(words, is_own))

@@ -5,106 +5,111 @@ import math
 import torch
 from torch import Tensor
 
-from syntope_core.arrays import Floats
-from syntope_core.wordclasses.search.alphabet import Alphabet
-from syntope_core.wordclasses.search.criteria import Criterion, TermTotals, View
+from syntope_core.wordclasses.search.criteria import Criterion, TermTotals
 from syntope_core.wordclasses.search.entropy import QUANTA_PER_NAT
 from syntope_core.wordclasses.search.torch.counting import (
+    KeyPacking,
     SortedCounts,
+    as_long,
     growth,
     in_quanta,
-    pack,
+    look_up,
+    sum_by_index,
     sum_by_key,
-    unpack,
 )
 from syntope_core.wordclasses.search.torch.patterns import WordFrames
+from syntope_core.wordclasses.search.torch.views import (
+    ViewKeys,
+    count_equal_pairs,
+    log_mu_by_equal_pairs,
+)
+
+_KEYS_AT_ONCE = 1 << 24  # frames × candidates × runs: 1 GB while they are packed
 
 
 class TorchTerms:
-    """The tables of a criterion's views, and its terms as they are and as moves would make them."""
+    """One table for all of a criterion's views, and its terms now and after moves."""
 
-    def __init__(self, criterion: Criterion, alphabet: Alphabet, device: str) -> None:
-        self._criterion = criterion
-        self._bits = alphabet.bits
-        nothing = torch.zeros(0, dtype=torch.int64, device=device)
-        self._tables = dict.fromkeys(criterion.views, SortedCounts.from_counts(nothing, nothing))
+    def __init__(self, criterion: Criterion, packing: KeyPacking, device: str) -> None:
+        self._hole = packing.hole
+        self._views = list(criterion.views)
+        self._scores_mu = "mu" in criterion.signs
+        self.names = [*self._views, "mu"] if self._scores_mu else self._views
+        self._counted_keys = ViewKeys(criterion, criterion.views, packing.bits, device)
+        scored_views = criterion.views.keys() & criterion.signs
+        self._scored_keys = ViewKeys(criterion, scored_views, packing.bits, device)
+        self._field_bits = self._counted_keys.field_bits
+        self._key_bits = self._field_bits + (len(self._views) - 1).bit_length()
+        self._table = SortedCounts(device)
+        self._totalled_views = as_long(
+            [[self._views.index(v)] for v in ("patterns", "bags")], device
+        )
+
+        self._log_mu = log_mu_by_equal_pairs(criterion.window)
+        self._log_mu_on_device = torch.tensor(self._log_mu, device=device)
+        self._windows_by_equal_pairs = as_long([0] * len(self._log_mu), device)
         self.totals = TermTotals(0, 0, 0)
 
     def add(self, patterns: Tensor, counts: Tensor) -> None:
-        """Bring every table up to date with changes (n,) to the counts of patterns (n, N)."""
-        for name, view in self._criterion.views.items():
-            keys = self._keys(view, patterns[:, view.runs].flatten(0, 1))
-            run_counts = counts.repeat_interleave(len(view.runs))
-            self._tables[name] = self._tables[name].plus(keys, run_counts)
-        bags = self._tables["bags"]
+        """Bring the table and totals up to date with changes (n,) to the patterns (n, N)."""
+        table = self._table
+        keys = self._counted_keys(patterns)
+        table.add(keys.flatten(), counts[:, None].expand_as(keys).flatten())
+        self._windows_by_equal_pairs.index_add_(0, count_equal_pairs(patterns), counts)
+
+        is_in_view = table.keys >> self._field_bits == self._totalled_views
+        sums = (in_quanta(torch.xlogy(table.counts, table.counts)) * is_in_view).sum(1)
+        of_patterns, of_bags, *windows = torch.cat([sums, self._windows_by_equal_pairs]).tolist()
         self.totals = TermTotals(
-            patterns=_sum_xlogx(self._tables["patterns"].counts),
-            bags=_sum_xlogx(bags.counts),
-            mu=_exact_sum(bags.counts * self._log_mu(bags.keys)),
+            patterns=of_patterns / QUANTA_PER_NAT,
+            bags=of_bags / QUANTA_PER_NAT,
+            mu=math.fsum(windows * self._log_mu),
         )
 
-    def after_moves(
-        self, frames: WordFrames, current: Tensor, candidates: Tensor
-    ) -> dict[str, Floats]:
-        """Each term (words, C) with each word in each of its candidates, up to a constant.
+    def after_moves(self, frames: WordFrames, current: Tensor, candidates: Tensor) -> Tensor:
+        """(words, C, terms) in quanta: each term with each word in each of its candidates.
 
-        A move is a word with one of its candidates. To keep the keys of different words or moves
-        apart, the index of the word or move goes into the bits above each key.
+        The terms are those of `names`, each up to a constant for each word. A view that the
+        criterion does not score is left at 0.
         """
-        hole = (1 << self._bits) - 1
-        n_candidates = candidates.shape[1]
-        terms = {}
-        for name in self._tables.keys() & self._criterion.signs:
-            view = self._criterion.views[name]
-            key_bits = self._bits * view.width
-            # Only the runs of positions that hold the word can change.
-            runs = frames.fields[:, view.runs]
-            frame_index, run_index = (runs == hole).any(-1).nonzero(as_tuple=True)
-            runs = runs[frame_index, run_index]
-            words = frames.owners[frame_index]
-            counts = frames.counts[frame_index]
+        # A move's index has to fit in the bits above a key, and the keys in memory.
+        fit_in_a_key = (1 << 63 - self._key_bits) // len(current)
+        fit_in_memory = _KEYS_AT_ONCE // max(len(frames.counts) * self._scored_keys.n_runs, 1)
+        at_once = max(min(fit_in_a_key, fit_in_memory) - 1, 1)
+        parts = [
+            self._terms_in_classes(frames, torch.cat([current[:, None], some], 1))
+            for some in candidates.split(at_once, 1)
+        ]
+        return torch.cat([part[:, 1:] for part in parts], 1)
 
-            # What each word takes out of the table when it leaves its class.
-            own_keys = self._keys(view, torch.where(runs == hole, current[words, None], runs))
-            taken_out = SortedCounts.from_counts(words << key_bits | own_keys, counts)
+    def _terms_in_classes(self, frames: WordFrames, classes: Tensor) -> Tensor:
+        """(words, C, terms) for `classes` (words, C), whose first column is each word's own.
 
-            # What each move puts in.
-            filled = torch.where(runs[:, None] == hole, candidates[words, :, None], runs[:, None])
-            moves = words[:, None] * n_candidates + torch.arange(n_candidates, device=words.device)
-            moves_and_keys, added = sum_by_key(
-                (moves << key_bits | self._keys(view, filled)).flatten(),
-                counts.repeat_interleave(n_candidates),
-            )
-            moves = moves_and_keys >> key_bits
-            keys = moves_and_keys & ((1 << key_bits) - 1)
-            before = self._tables[name][keys] - taken_out[moves // n_candidates << key_bits | keys]
+        A move is a word with one of its classes. Its index goes into the bits above each key, so
+        that one sort adds up what every move puts into every view.
+        """
+        n_words, n_columns = classes.shape
+        fields = frames.fields[:, None]
+        filled = torch.where(fields == self._hole, classes[frames.owners, :, None], fields)
+        move_step = 1 << self._key_bits
+        all_moves = torch.arange(n_words * n_columns, device=classes.device).view_as(classes)
+        keys = self._scored_keys(filled)  # (frames, C, runs)
+        keys.add_(all_moves[frames.owners, :, None], alpha=move_step)
+        moves_and_keys, added = sum_by_key(
+            keys.flatten(), frames.counts[:, None, None].expand_as(keys).flatten()
+        )
+        moves = moves_and_keys >> self._key_bits
+        keys = moves_and_keys & move_step - 1
 
-            terms[name] = _sum_by_move(growth(before, added), moves, candidates)
-            if name == "bags":
-                terms["mu"] = _sum_by_move(added * self._log_mu(keys), moves, candidates)
+        # What a word puts in with its own class is what it takes out when it leaves.
+        own_moves = moves - moves % n_columns
+        taken_out = look_up(moves_and_keys, added, torch.add(keys, own_moves, alpha=move_step))
+        gains = in_quanta(growth(self._table[keys].sub_(taken_out), added))
+
+        n_terms = len(self.names)
+        cells = (keys >> self._field_bits).add_(moves, alpha=n_terms)
+        terms = sum_by_index(cells, gains, classes.numel() * n_terms).view(*classes.shape, n_terms)
+        if self._scores_mu:
+            log_mu = self._log_mu_on_device[count_equal_pairs(filled)].mul_(frames.counts[:, None])
+            terms[:, :, -1].index_add_(0, frames.owners, in_quanta(log_mu))
         return terms
-
-    def _keys(self, view: View, runs: Tensor) -> Tensor:
-        """The key under which the view counts each run of fields."""
-        return pack(runs.sort(-1).values if view.unordered else runs, self._bits)
-
-    def _log_mu(self, bags: Tensor) -> Tensor:
-        """log μ of each bag's key. A field that is the r-th use of its class adds log r."""
-        fields = unpack(bags, self._criterion.window, self._bits)
-        uses = (fields[:, :, None] == fields[:, None]).tril().sum(-1)
-        logs = [math.log(max(r, 1)) for r in range(self._criterion.window + 1)]
-        return bags.new_tensor(logs, dtype=torch.float64)[uses].sum(-1)
-
-
-def _exact_sum(nats: Tensor) -> float:
-    return int(in_quanta(nats).sum()) / QUANTA_PER_NAT
-
-
-def _sum_xlogx(counts: Tensor) -> float:
-    return _exact_sum(growth(torch.zeros_like(counts), counts))
-
-
-def _sum_by_move(gains: Tensor, moves: Tensor, candidates: Tensor) -> Floats:
-    """(words, C) on the host: the sum of each move's gains. `moves` index the flat `candidates`."""
-    quanta = torch.zeros_like(candidates).flatten().index_add_(0, moves, in_quanta(gains))
-    return quanta.view(candidates.shape).cpu().numpy() / QUANTA_PER_NAT
