@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from syntope_core.tensors import add_rows
 from syntope_core.wordvectors import kmeans
 from syntope_core.wordvectors.clustering import standardised
 
@@ -34,9 +35,9 @@ def project(vectors: Tensor, class_of_word: Tensor, counts: Tensor) -> Tensor:
         points = points @ principal_axes.T
 
     present, class_of_word = torch.unique(class_of_word, return_inverse=True)
-    class_weights = weights.new_zeros(len(present), 1).index_add_(0, class_of_word, weights)
+    class_weights = add_rows(weights.new_zeros(len(present), 1), class_of_word, weights)
     means = points.new_zeros(len(present), points.shape[1])
-    means.index_add_(0, class_of_word, weights * points)
+    add_rows(means, class_of_word, weights * points)
     means /= class_weights
 
     # Whiten the scatter within classes. The discriminants are then the main axes of the means.

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from syntope_core.tensors import add_rows
+
 _POINTS_AT_ONCE = 1 << 14  # bounds the matrix of similarities between points and centres
 
 
@@ -22,12 +24,12 @@ def lloyd(
         if spherical_weights is None:
             cluster_of_point = _nearest(points, centres, centres.square().sum(1) / 2)
             sizes = torch.bincount(cluster_of_point, minlength=len(centres))[:, None]
-            sums = torch.zeros_like(centres).index_add_(0, cluster_of_point, points)
+            sums = add_rows(torch.zeros_like(centres), cluster_of_point, points)
             centres = torch.where(sizes > 0, sums / sizes, centres)
         else:
             cluster_of_point = _nearest(points, centres, 0.0)
             weighted = spherical_weights[:, None] * points
-            centres = normalize(torch.zeros_like(centres).index_add_(0, cluster_of_point, weighted))
+            centres = normalize(add_rows(torch.zeros_like(centres), cluster_of_point, weighted))
         if step > 0 and torch.equal(previous, cluster_of_point):
             break
     return cluster_of_point, centres

@@ -4,6 +4,7 @@ The decomposition
     components                        Proposition 1
     plan, slabs                       dividing the work by coordinate
     replicates, spectra               a cell's mean and its noise, and a component's rank
+    draws                             shuffles and bootstrap samples, many at a time
     design, completion, estimates     grids with missing cells
 
 Conditional independence

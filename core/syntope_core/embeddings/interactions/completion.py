@@ -11,6 +11,9 @@ _MOST_STEPS = 2000
 # The solver passes over its grids many times, so a CPU takes a block that stays in its cache.
 _NUMBERS_IN_CPU_CACHE = 1 << 17
 _NARROWEST = 16  # the fewest coordinates in a block
+# The host must wait for a GPU to learn whether the solver is done, so it asks only now and then.
+# Steps after that leave the fit as it is.
+_GPU_STEPS_PER_CHECK = 8
 MOST_SOLVER_ERROR = 1e-6  # a number of `recovery_error` above this is more than the solver's error
 
 
@@ -38,15 +41,16 @@ def _solved(w: Tensor, observed: Tensor, max_order: int) -> Tensor:
     def dot(a: Tensor, b: Tensor) -> Tensor:
         return (a * b).flatten(0, -2).sum(0)
 
-    mean = w[observed].mean(0)
+    mean = dot(w, weights) / weights.sum()
     residual = truncated((w - mean) * mask, max_order)
     fit = torch.zeros_like(w)
     direction = residual.clone()
     residual_energy = dot(residual, residual)
     enough = _TOLERANCE**2 * residual_energy
-    for _ in range(_MOST_STEPS):
+    steps_per_check = 1 if w.device.type == "cpu" else _GPU_STEPS_PER_CHECK
+    for n_steps in range(_MOST_STEPS):
         unsolved = residual_energy > enough
-        if not unsolved.any():
+        if n_steps % steps_per_check == 0 and not unsolved.any():
             return torch.where(mask, w, fit + mean)
         image = truncated(direction * weights, max_order)
         step = torch.where(unsolved, residual_energy / dot(direction, image), 0)

@@ -49,11 +49,16 @@ def pieces(w: Tensor, max_order: int | None = None) -> Iterator[tuple[Subset, Te
 
 def energies(w: Tensor, max_order: int | None = None) -> dict[Subset, Tensor]:
     """Each component's sum of squares over all cells, in float64. They add up to that of w."""
+    return {subset: energy[0] for subset, energy in energies_of_draws(w, 1, max_order).items()}
+
+
+def energies_of_draws(w: Tensor, n_draws: int, max_order: int | None) -> dict[Subset, Tensor]:
+    """(draws,) for each component: `energies` of each of the grids that lie side by side in w."""
     terms = defaultdict(list)
     for subset, rows, cells in pieces(w, max_order):
-        norms = torch.linalg.vector_norm(rows, dim=1).double()
-        terms[subset].append(cells * norms.dot(norms))
-    return {subset: torch.stack(parts).sum() for subset, parts in terms.items()}
+        norms = torch.linalg.vector_norm(rows.unflatten(1, (n_draws, -1)), dim=2).double()
+        terms[subset].append(cells * norms.square().sum(0))
+    return {subset: torch.stack(parts).sum(0) for subset, parts in terms.items()}
 
 
 def components(w: Tensor, max_order: int | None = None) -> dict[Subset, Tensor]:

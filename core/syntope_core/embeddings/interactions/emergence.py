@@ -81,8 +81,11 @@ def train(
     condition: str, training: TrainingSettings, every: int, seed: int, device: str
 ) -> Iterator[dict[str, Any]]:
     """Rows of the training trace: one for each component, every so many steps and at the end."""
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    # By default torch would start every GPU to save its generator, also for a run on CPUs.
+    with torch.random.fork_rng([] if device == "cpu" else [device]):
+        torch.default_generator.manual_seed(seed)
+        if device != "cpu":
+            torch.cuda.manual_seed(seed)
         joint, shown = (tensor.to(device) for tensor in distribution(condition))
         model = Transformer(training).to(device)
         matrices, others = ([p for p in model.parameters() if p.ndim == n] for n in (2, 1))

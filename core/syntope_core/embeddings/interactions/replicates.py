@@ -9,6 +9,8 @@ from torch import Tensor
 
 from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions.components import energies
+from syntope_core.embeddings.interactions.draws import side_by_side
+from syntope_core.tensors import add_rows
 
 
 @dataclass(frozen=True)
@@ -35,16 +37,21 @@ class Replicates:
         """(n1, …, nk, d): each cell's mean vector, which is 0 in a missing cell."""
         return self._mean_of(self.rows)
 
-    def resampled(self, rng: np.random.Generator) -> Tensor:
-        """The mean of a bootstrap sample: of whole templates, or else of each cell's own rows."""
+    def resampled(self, rng: np.random.Generator, n_draws: int = 1) -> Tensor:
+        """The means of bootstrap samples, side by side.
+
+        A sample is of whole templates, or else of each cell's own rows.
+        """
         if templates := self.layout.templates:
-            times = rng.multinomial(templates, [1 / templates] * templates)
-            mean = self.rows.new_tensor(times / templates) @ self.rows.reshape(templates, -1)
-            return mean.reshape(*self.layout.grid.shape, -1)
+            times = rng.multinomial(templates, [1 / templates] * templates, size=n_draws)
+            means = self.rows.new_tensor(times / templates) @ self.rows.reshape(templates, -1)
+            return means.reshape(n_draws, *self.layout.grid.shape, -1).movedim(0, -2).flatten(-2)
         positions, counts = self.layout.positions(), self.layout.counts()
         by_cell, first = np.argsort(positions, kind="stable"), np.cumsum(counts) - counts
-        drawn = by_cell[first[positions] + rng.integers(counts[positions])]
-        return self._mean_of(self.rows[torch.tensor(drawn, device=self.rows.device)])
+        draws = [
+            by_cell[first[positions] + rng.integers(counts[positions])] for _ in range(n_draws)
+        ]
+        return self._mean_of(side_by_side(self.rows, draws))
 
     def noise(self, max_order: int | None) -> dict[Subset, Tensor]:
         """The energy that the replicates' scatter alone would give each component of the mean."""
@@ -65,5 +72,5 @@ class Replicates:
         shape = (*self.layout.grid.shape, rows.shape[1])
         if templates := self.layout.templates:
             return rows.reshape(shape) if templates == 1 else rows.reshape(-1, *shape).mean(0)
-        sums = rows.new_zeros(len(self._counts), shape[-1]).index_add_(0, self._positions, rows)
+        sums = add_rows(rows.new_zeros(len(self._counts), shape[-1]), self._positions, rows)
         return (sums / self._counts.clamp(min=1)[:, None]).reshape(shape)

@@ -4,7 +4,8 @@ Each coordinate is decomposed independently, so the slabs' sums of squares add u
 lie side by side.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor
 
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import HIGHER
-from syntope_core.embeddings.interactions import components, estimates
+from syntope_core.embeddings.interactions import components, draws, estimates
 from syntope_core.embeddings.interactions.completion import completed
 from syntope_core.embeddings.interactions.plan import (
     PREDICTIONS,
@@ -39,27 +40,36 @@ def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[
     def filled_in(w: Tensor) -> Tensor:
         return completed(w, observed, order) if design else w
 
-    def energies(grids: Iterable[Tensor]) -> Floats:
-        found = [estimates.energies(grid, observed, plan) for grid in grids]
-        return np.reshape(found, (len(found), len(subsets)))
-
-    def shuffled(w: Tensor, rng: np.random.Generator) -> Tensor:
-        seen = w[observed]
-        return w.index_put((observed,), seen[rng.permutation(len(seen))])
-
     w = filled_in(replicates.mean())
     rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
+
+    def shuffled(n_draws: int) -> Tensor:
+        """Grids side by side, in each of which the observed cells have changed places."""
+        seen = np.flatnonzero(plan.layout.counts())
+        sources = np.tile(np.arange(observed.numel()), (n_draws, 1))
+        for source in sources:
+            source[seen] = seen[rng.permutation(len(seen))]
+        return draws.side_by_side(w.flatten(0, -2), list(sources)).unflatten(0, observed.shape)
+
+    def energies_of(draw: Callable[[int], Tensor], n_draws: int) -> Floats:
+        """(draws, components). `draw(n)` makes n grids, side by side."""
+        batches = [
+            estimates.energies(filled_in(draw(size)), size, observed, plan)
+            for size in draws.batch_sizes(n_draws, max(rows, w, key=Tensor.numel))
+        ]
+        return np.concatenate([np.empty((0, len(subsets))), *batches])
+
     parts = components.components(w, order)
     additive = components.reconstruct(parts, [s for s in parts if len(s) == 1], w)
     totals = SumsOfSquares(
-        energies=estimates.energies(w, observed, plan),
+        energies=estimates.energies(w, 1, observed, plan)[0],
         noise=(
             estimates.listed(replicates.noise(order), subsets)
             if plan.layout.replicated
             else np.zeros(len(subsets))
         ),
-        resampled=energies(filled_in(replicates.resampled(rng)) for _ in range(plan.resamples)),
-        permuted=energies(filled_in(shuffled(w, rng)) for _ in range(plan.permutations)),
+        resampled=energies_of(partial(replicates.resampled, rng), plan.resamples),
+        permuted=energies_of(shuffled, plan.permutations),
         interaction=_squared_distances(additive, w),
         error=np.zeros(0),
     )

@@ -11,12 +11,18 @@ from torch import Tensor
 
 from syntope_core.arrays import Float32s, Int64s, offsets_of
 from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models.failures import is_out_of_memory, running_model
+from syntope_core.embeddings.models.failures import (
+    MachineFailed,
+    first_line,
+    is_out_of_memory,
+    running_model,
+)
 from syntope_core.embeddings.models.families.clip import Clip
 from syntope_core.embeddings.models.families.encoder import Encoder, last_over, mean_over
 from syntope_core.embeddings.models.request import Readout, UnreadTexts
 from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError, excerpt
+from syntope_core.tensors import add_rows
 
 T = TypeVar("T")
 _TOKENS_IN_AN_IMAGE = 64  # roughly; it only sizes batches
@@ -39,12 +45,21 @@ def _run_in_batches(
             with running_model():
                 result = run(rows)
         except (RuntimeError, MemoryError) as error:
-            if len(rows) == 1 or not is_out_of_memory(error):
+            if not is_out_of_memory(error):
                 raise
+            if len(rows) == 1:
+                raise MachineFailed(
+                    f"the {model.device.type} device has no room to run the model on one input of "
+                    f"{longest:,} tokens: {first_line(error)}"
+                ) from error
             model.tokens_at_once = len(rows) * longest // 2
+        else:
+            yield rows, result
+            done += len(rows)
             continue
-        yield rows, result
-        done += len(rows)
+        # The error held the batch's tensors until now. torch would keep their memory for itself,
+        # and cuBLAS and cuDNN would still find none.
+        torch.cuda.empty_cache()
 
 
 def _vectors_in_order(
@@ -157,7 +172,7 @@ def sum_word_vectors(
         vectors /= vectors.new_tensor(tokens_in_form[form_of_token])[:, None, None]
         if not len(sums):
             sums = vectors.new_zeros(len(n_occurrences), *vectors.shape[1:])
-        sums.index_add_(0, torch.tensor(words[forms], device=sums.device), vectors)
+        add_rows(sums, torch.tensor(words[forms], device=sums.device), vectors)
         np.add.at(n_occurrences, words[distinct], 1)
         np.add.at(unknown, words[forms], tokens.unknown[tokens.written].cpu().numpy())
     return model.require_finite(sums).cpu().numpy(), n_occurrences, unknown

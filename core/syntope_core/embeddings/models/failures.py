@@ -28,6 +28,9 @@ _GPU_FAILURE = re.compile(
     r"CUDA (error|driver|out of memory|unknown error)|No CUDA GPUs"
     r"|(cuBLAS|cuDNN) error|CU(BLAS|DNN)_STATUS_"
 )
+# Only torch's own allocator on a GPU raises OutOfMemoryError. These are the words of its allocator
+# on a CPU, of the CUDA runtime, and of cuBLAS and cuDNN, which allocate for themselves.
+_NO_MEMORY = re.compile(r"allocate memory|CUDA error: out of memory|CU(BLAS|DNN)_STATUS_\w*ALLOC")
 
 
 class UnreadableModel(InputError):
@@ -44,9 +47,8 @@ class MachineFailed(Unavailable):
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether a smaller batch might have succeeded."""
-    # On a CPU, torch raises a plain RuntimeError, which only its text tells apart.
     return isinstance(error, torch.OutOfMemoryError | MemoryError) or (
-        isinstance(error, RuntimeError) and "allocate memory" in str(error)
+        isinstance(error, RuntimeError) and bool(_NO_MEMORY.search(str(error)))
     )
 
 

@@ -45,7 +45,7 @@ def load(request: ModelRequest, device: str) -> Encoder:
         except InputError as error:
             raise InputError(f"{request.name}: {error}") from None
     except Exception as error:  # a damaged file raises whatever its parser does
-        if isinstance(error, InputError | Unavailable) or failures.is_out_of_memory(error):
+        if isinstance(error, InputError | Unavailable | MemoryError):
             raise
         if failures.is_machine_failure(error):
             raise failures.MachineFailed(

@@ -30,7 +30,7 @@ def mean_over(state: Tensor, chosen: Tensor) -> Tensor:
 
 def last_over(state: Tensor, chosen: Tensor) -> Tensor:
     """(B, d): the state (B, T, d) at the last token that `chosen` (B, T) marks."""
-    return state[torch.arange(len(state)), chosen.cumsum(1).argmax(1)]
+    return state[torch.arange(len(state), device=state.device), chosen.cumsum(1).argmax(1)]
 
 
 def _most_tokens(network: Any, tokenizer: Any) -> int:

@@ -1,0 +1,14 @@
+"""Sums of floats that come out the same every time, on any device."""
+
+from torch import Tensor
+
+
+def add_rows(totals: Tensor, index: Tensor, rows: Tensor) -> Tensor:
+    """Add each of `rows` (n, …) to the row of `totals` that `index` (n,) names. Returns `totals`.
+
+    Floats give another sum in another order. `index_add_` has a fixed order only on a CPU, and
+    `index_put_`, which sorts the index, only on a GPU: see `torch.use_deterministic_algorithms`.
+    """
+    if totals.device.type == "cpu":
+        return totals.index_add_(0, index, rows)
+    return totals.index_put_((index,), rows, accumulate=True)
