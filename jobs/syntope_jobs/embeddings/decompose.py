@@ -38,7 +38,10 @@ def run(spec: Decompose, job: Job) -> Metrics:
     if isinstance(cells, Vectors):
         cell_sources.layers_of(cells, spec.layers)
 
-    with job.start(spec, cell_sources.workload(cells)).pool(spec.device) as pool:
+    workload = cell_sources.workload(
+        cells, *outputs, resamples=spec.resamples, permutations=spec.permutations or 0
+    )
+    with job.start(spec, workload).pool(job.device) as pool:
         if len(plan.layout.missing()):
             plan = missing_cells.with_design(plan, spec.max_order is not None, job, pool)
         embedder = Embedder(spec, job, pool)

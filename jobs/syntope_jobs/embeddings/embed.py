@@ -25,7 +25,7 @@ def run(spec: Embed, job: Job) -> Metrics:
         raise InputError("embed takes one grid or table at a time")
     inputs = _stimuli(spec.source[0], "input", spec, job)
     outputs = _stimuli(spec.outputs, "output", spec, job) if spec.outputs else None
-    with job.start(spec, cell_sources.workload(inputs)).pool(spec.device) as pool:
+    with job.start(spec, cell_sources.workload(inputs)).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         if outputs:
             v, tokens = embedder.outputs(outputs, spec.first_token)

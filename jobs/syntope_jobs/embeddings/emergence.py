@@ -14,10 +14,10 @@ def run(spec: Emergence, job: Job) -> Metrics:
     conditions = list(dict.fromkeys(spec.conditions))
     executor = job.start(spec, Workload(trainings=len(conditions)))
     tasks = [
-        Task(emergence_tasks.train, c, spec.preset, spec.steps, spec.every, spec.seed, spec.device)
+        Task(emergence_tasks.train, c, spec.preset, spec.steps, spec.every, spec.seed, job.device)
         for c in conditions
     ]
-    trained = job.checkpoints.run_tasks(executor, job.checkpoints.folder, tasks, spec.device)
+    trained = job.checkpoints.run_tasks(executor, job.checkpoints.folder, tasks, job.device)
     traces = job.report.collect("Training", trained, len(tasks))
     metrics: Metrics = {"pairwise_share_start": {}, "pairwise_share_end": {}, "divergence": {}}
     for condition, trace in zip(conditions, traces, strict=True):

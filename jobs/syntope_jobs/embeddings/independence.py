@@ -39,7 +39,8 @@ def run(spec: Independence, job: Job) -> Metrics:
     sides = SoftmaxFactors(inputs.layout.grid, outputs.layout.grid)
     statements = _statements(spec, sides)
 
-    with job.start(spec, cell_sources.workload(inputs, outputs)).pool(spec.device) as pool:
+    workload = cell_sources.workload(inputs, outputs, resamples=spec.resamples)
+    with job.start(spec, workload).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         v, tokens = embedder.outputs(outputs, spec.first_token)
         u = embedder.inputs(inputs, softmax=True)

@@ -16,6 +16,7 @@ from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.report import Report
 from syntope_jobs.runs.tables import Tables
 from syntope_jobs.specs.base import Spec
+from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Executor
 from syntope_workers.runtime.placement import Workload
 
@@ -31,6 +32,7 @@ class Job:
         tables        the result's tables
         checkpoints   work that a resumed run need not do again
         executor      the workers, and their memory plan
+        device        what to ask the executor for: --device, in view of the job's workload
 
     A driver first finds and checks its inputs, and then calls `start`. It is rehearsed up to that
     call before the run is recorded, so a mistake that it finds by then leaves nothing in the store.
@@ -53,16 +55,23 @@ class Job:
         self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.report.warn)
         self.resources = ExitStack()  # closed when the driver has finished
         self.started_executor: Executor | None = None
+        self.device: Device = "cpu"
         self._attempt = attempt
         self._start_workers = start_workers
 
-    def start(self, spec: Spec, workload: Workload | None = None) -> Executor:
-        """Bring up the workers. By default, the workload is to count all the job's input files."""
+    def start(self, spec: Spec, workload: Workload | None = None, passes: int = 1) -> Executor:
+        """Bring up the workers.
+
+        By default, the workload is to count all the job's input files, and to make so many `passes`
+        over the counts.
+        """
         if workload is None:
             sources = list(self.inputs.sources.values())
-            workload = Workload(text_bytes=streams.estimated_size(sources))
+            workload = Workload(text_bytes=streams.estimated_size(sources), passes=passes)
         with self.report.timed("starting"):
             self.started_executor = self._start_workers(self, spec, workload)
+        self.device = workload.device(spec.device)
+        self.report.warn(*spec.device_warnings())
         return self.started_executor
 
     @property

@@ -112,6 +112,7 @@ class Spec(Options):
     driver: ClassVar[str]  # module:function, imported only when the job runs
     main_table: ClassVar[str]  # the table that `export` writes by default
     paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
+    can_use_a_gpu: ClassVar[bool] = True
 
     name: Annotated[str, AfterValidator(_check_run_name)] | None = option(
         None,
@@ -145,8 +146,8 @@ class Spec(Options):
     device: Literal["auto", "cpu", "cuda"] = option(
         "auto",
         about="Whether scores, models and decompositions are computed on CPUs or on GPUs "
-        "(cuda). auto uses GPUs where there are any, except that induce uses them only "
-        "when told cuda.",
+        "(cuda). auto uses GPUs, where there are any, for models and for large inputs. The "
+        "search for classes uses them only when told cuda. count, tag and evaluate never do.",
     )
     resource_timeout: float = option(
         300,
@@ -177,6 +178,12 @@ class Spec(Options):
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         """Import the function that carries out the job. It takes this spec and a `Job`."""
         return resolve_name(self.driver)
+
+    def device_warnings(self) -> list[str]:
+        """What to tell a user who asks for a GPU that the job has no use for."""
+        if self.device != "cuda" or self.can_use_a_gpu:
+            return []
+        return [f"--device cuda has no effect: {self.kind} has no work for a GPU, and runs on CPUs"]
 
     def names(self) -> list[str]:
         """Every file, run or model that the options in `paths` name."""

@@ -95,6 +95,7 @@ class Tag(CorpusFilesSpec):
     """Label every token of a corpus with a tagger's tag, or with the class of its word."""
 
     kind = "tag"
+    can_use_a_gpu = False
     driver = "syntope_jobs.tagging.tag_with_classes:run"
     main_table = "tokens"
     paths = ("corpus", "partition", "tagger")
@@ -122,6 +123,7 @@ class Evaluate(GoldSpec):
     """Compare a tagger's tags, or a partition's classes, with gold tags, token by token."""
 
     kind = "evaluate"
+    can_use_a_gpu = False
     driver = "syntope_jobs.tagging.evaluate:run"
     main_table = "confusion"
     paths = ("partition", "tagger", "gold")

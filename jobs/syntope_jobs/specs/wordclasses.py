@@ -54,6 +54,7 @@ class Count(CorpusSpec):
     """Count a corpus's words, its word sequences, and its bags (sequences without their order)."""
 
     kind = "count"
+    can_use_a_gpu = False
     driver = "syntope_jobs.wordclasses.count:run"
     main_table = "vocabulary"
     paths = ("corpus", "vocabulary")

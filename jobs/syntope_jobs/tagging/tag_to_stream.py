@@ -20,6 +20,7 @@ def write_conllu(
 ) -> Metrics:
     """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
     placement = placement_of(spec, spec.ray, Workload(text_bytes=corpus.size))
+    report.warn(*spec.device_warnings())
     tasks = (Task(tagger_tasks.tag_to_conllu, shard, tagger) for shard in corpus.shards())
     shards = []
     n_sentences = 0

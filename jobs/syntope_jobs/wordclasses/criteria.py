@@ -30,6 +30,7 @@ from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import contexts, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
+from syntope_workers.runtime.placement import search_device
 from syntope_workers.wordclasses.passes import WideWorkers
 
 _OBJECTIVES = get_args(Objective)
@@ -75,7 +76,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
 
     decisions = {}
     with (
-        executor.pool("cpu", most_actors=len(indexed.files)) as pool,
+        executor.pool(search_device(spec.device), most_actors=len(indexed.files)) as pool,
         job.report.step("Testing", len(_OBJECTIVES), "criteria") as advance,
     ):
         alphabet = Alphabet(len(gold.labels))

@@ -50,7 +50,7 @@ def run(spec: Grammar, job: Job) -> Metrics:
     counts.count([SENTENCE, *judging.windows_for_grading(unit)] if to_judge else [SENTENCE])
     words = counts.text.vocabulary["word"]
 
-    with executor.pool(spec.device) as pool:
+    with executor.pool(job.device) as pool:
         queries = PatternQueries(counts, job, pool)
         canonical = queries.canonical_partition()
         canonical_table = counts.text.vocabulary.select(

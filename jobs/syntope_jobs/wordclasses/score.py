@@ -15,7 +15,7 @@ def run(spec: Score, job: Job) -> Metrics:
     sources, spec = partitions.find(spec.partition, spec.corpus, spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     unit = Unit.parse(spec.unit)
-    executor = job.start(spec)
+    executor = job.start(spec, passes=len(sources))
 
     loaded = [source.load(spec, job) for source in sources]
     counts = read_counts(corpus, spec, job)
@@ -28,6 +28,6 @@ def run(spec: Score, job: Job) -> Metrics:
                 "there, repeat its --memory, --max-vocabulary or --vocabulary"
             )
     counts.count([unit])
-    with executor.pool(spec.device) as pool:
+    with executor.pool(job.device) as pool:
         scores = score(assignments, counts, unit, job, pool, chosen_distance(spec))
     return counts.text.metrics | scores[0]

@@ -41,7 +41,7 @@ def run(spec: Space, job: Job) -> Metrics:
     sources, spec = partitions.find(names, spec.corpus, spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     unit = Unit.parse(spec.unit)
-    executor = job.start(spec)
+    executor = job.start(spec, passes=spec.points)
 
     partition = sources[0].load(spec, job) if sources else None
     counts = read_counts(corpus, spec, job)
@@ -60,7 +60,7 @@ def run(spec: Space, job: Job) -> Metrics:
         )
         for number, batch in enumerate(ranges_of(len(variants), _VARIANTS_PER_CALL))
     ]
-    with executor.pool(spec.device) as pool:
+    with executor.pool(job.device) as pool:
         batches = job.report.collect("Scoring", map_on_pool(pool, calls), len(calls))
 
     identity = counts.identity(unit)

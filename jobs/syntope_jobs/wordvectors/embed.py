@@ -28,7 +28,7 @@ def run(spec: Embed, job: Job) -> Metrics:
     n_words = int((text.vocabulary["count"] >= spec.min_count).sum())
     if not n_words:
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")
-    with executor.pool(spec.device) as pool:
+    with executor.pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         found = mean_vectors.mean_word_vectors(corpus, text, n_words, embedder, job)
         [words] = found.layout.grid.levels

@@ -47,7 +47,7 @@ def run(spec: Probe, job: Job) -> Metrics:
     assignment = partition.over(counts.text.vocabulary["word"])
     counts.count([unit])
 
-    with executor.pool(spec.device) as pool:
+    with executor.pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         queries = PatternQueries(counts, job, pool)
         frame_rows = _measure_frames(spec, assignment, unit, embedder, queries)

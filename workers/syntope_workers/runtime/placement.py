@@ -31,6 +31,7 @@ class Workload:
     model_inputs: int = 0  # the texts or images of its largest grid
     vector_numbers: int = 0  # of its largest grid of vectors
     trainings: int = 0
+    passes: int = 1  # over its counts or vectors: one for each partition, layer or random draw
 
     @property
     def is_large(self) -> bool:
@@ -42,6 +43,21 @@ class Workload:
             or self.vector_numbers >= 500_000_000
             or self.trainings > 1
         )
+
+    def device(self, wanted: Device) -> Device:
+        """--device, except that `auto` leaves to CPUs what they finish in about a second.
+
+        Starting CUDA takes longer than that, and on a cluster the job would hold a GPU meanwhile.
+        A model may be of any size, so it always gets a GPU.
+        """
+        is_worth_a_gpu = (
+            self.model_text_bytes
+            or self.model_inputs
+            or self.trainings
+            or self.text_bytes * self.passes >= 24 << 20
+            or self.vector_numbers * self.passes >= 100_000_000
+        )
+        return "cpu" if wanted == "auto" and not is_worth_a_gpu else wanted
 
 
 @dataclass(frozen=True)
@@ -89,6 +105,7 @@ class Placement:
         workload: Workload,
     ) -> Self:
         """Settle `--ray auto`, and refuse what cannot work, before anything starts."""
+        device = workload.device(device)
         if ray != "off" and _caller_has_ray():
             ray = "connected"
         elif ray == "auto":

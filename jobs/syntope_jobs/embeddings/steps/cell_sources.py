@@ -70,11 +70,17 @@ def _from_file(
     )
 
 
-def workload(*sources: Cells) -> Workload:
+def workload(*sources: Cells, resamples: int = 0, permutations: int = 0) -> Workload:
     """The size of the largest grid of vectors, and of the largest grid to embed."""
     numbers = [s.layout.rows * s.dimension for s in sources if isinstance(s, Vectors)]
     inputs = [s.layout.rows for s in sources if not isinstance(s, Vectors)]
-    return Workload(model_inputs=max(inputs, default=0), vector_numbers=max(numbers, default=0))
+    n_layers = max((len(s.layers) for s in sources if isinstance(s, Vectors)), default=1)
+    is_resampled = any(s.layout.replicated for s in sources)
+    return Workload(
+        model_inputs=max(inputs, default=0),
+        vector_numbers=max(numbers, default=0),
+        passes=n_layers * (1 + permutations + (resamples if is_resampled else 0)),
+    )
 
 
 def write_factors(grid: Grid, side: Side, job: Job) -> None:
