@@ -1,6 +1,6 @@
 """A GPU for machines that have none: tensors on the CPU that are marked as being on "cuda".
 
-Within `SimulatedGpu()`, code that asks for "cuda" gets marked tensors, and so does whatever is
+Within `simulated_gpu()`, code that asks for "cuda" gets marked tensors, and so does whatever is
 computed from them. They are held to CUDA's rules: an operation on both marked and unmarked tensors
 fails, and so does reading a marked one as an array. A sum of floats that CUDA would take in no
 fixed order fails too. The arithmetic is the CPU's, so this says nothing of speed or of rounding.
@@ -10,10 +10,13 @@ from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
+import pytest
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
+
+from syntope_workers.runtime import devices, placement
 
 CUDA = torch.device("cuda", 0)
 _INDEXING = {"__getitem__", "__setitem__", "index_put", "index_put_"}
@@ -52,6 +55,19 @@ def _tensors_in(value):
 
 def _is_cuda(device):
     return torch.device(device).type == "cuda"
+
+
+@contextmanager
+def simulated_gpu():
+    """Within this block, a job with `--ray off` finds one GPU. Gives the `SimulatedGpu`."""
+    with pytest.MonkeyPatch.context() as patch, SimulatedGpu() as gpu:
+        for module in (devices, placement):
+            patch.setattr(module, "local_gpus", lambda: 1)
+        patch.setattr(torch.cuda, "mem_get_info", lambda: (1 << 32, 1 << 32))
+        # Its random numbers come from the CPU's generator.
+        patch.setattr(torch.cuda, "get_rng_state", lambda device: None)
+        patch.setattr(torch.cuda, "set_rng_state", lambda state, device: None)
+        yield gpu
 
 
 class SimulatedGpu(TorchFunctionMode):

@@ -1,7 +1,10 @@
 """Tiny models with random weights, of any architecture, saved as a user would have them."""
 
+import string
+
 import torch
 import transformers
+from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 WORDS = [f"w{number}" for number in range(60)]
@@ -70,3 +73,38 @@ def save_sentence_encoder(folder, **settings):
     pipeline = SentenceTransformer(modules=steps, device="cpu", **settings)
     pipeline.save(str(folder), create_model_card=False)
     return pipeline
+
+
+def save_clip_with_images(folder, pictures):
+    """A tiny CLIP, and four images. Returns it, its processor, cells, images and their table."""
+    torch.manual_seed(0)
+    symbols = [c + end for c in string.ascii_lowercase for end in ("", "</w>")]
+    vocabulary = {t: i for i, t in enumerate([*symbols, "<|startoftext|>", "<|endoftext|>"])}
+    tower = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+    }
+    text = tower | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
+    config = transformers.CLIPConfig(
+        text_config=text, vision_config=tower | {"image_size": 32, "patch_size": 16}
+    )
+    network = transformers.CLIPModel(config).eval()
+    processor = transformers.CLIPProcessor(
+        transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32),
+        transformers.CLIPTokenizer(vocabulary, []),
+    )
+    for part in (network, processor):
+        part.save_pretrained(folder)
+    pictures.mkdir()
+    cells = [(colour, size) for colour in ("red", "blue") for size in ("small", "big")]
+    images = [Image.new("RGB", (40, 40), "white") for _ in cells]
+    for image, (colour, size) in zip(images, cells, strict=True):
+        image.paste(colour, (0, 0, 40, 10 if size == "small" else 30))
+        image.save(pictures / f"{colour}-{size}.png")
+    table = pictures / "cells.csv"
+    table.write_text(
+        "colour,size,image\n" + "".join(f"{c},{s},{c}-{s}.png\n" for c, s in cells),
+    )
+    return network, processor, cells, images, table

@@ -10,59 +10,78 @@ from torch import Tensor
 from syntope_core.arrays import Int32s, offsets_of
 from syntope_core.wordclasses.sequences import Sequences
 
+_PAST_THE_END = -1  # fills up a row. As an index it reads the last class, which is again this
+
 
 @dataclass(frozen=True)
 class DeviceSequences:
-    """Sequences of words that stay on a device while many partitions are scored against them."""
+    """Sequences of words that stay on a device while many partitions are scored against them.
 
-    by_length: list[tuple[Tensor, Tensor]]  # for each length n: symbols (rows, n), counts (rows,)
+    Those whose lengths are within a factor of two share a matrix, so that sentences of all lengths
+    take few operations.
+    """
+
+    groups: list[tuple[Tensor, Tensor]]  # symbols (rows, longest), and counts (rows,)
+    device: str
 
     @classmethod
     def upload(cls, sequences: Sequences, device: str) -> Self:
-        """Copy sequences to a device, as one matrix for each length."""
-        by_length = []
-        lengths = sequences.lengths
-        for length in np.unique(lengths).tolist():
-            group = sequences.take(np.flatnonzero(lengths == length))
-            symbols = torch.from_numpy(group.flat()[0]).view(-1, length)
-            by_length.append((symbols.to(device), torch.tensor(group.counts, device=device)))
-        return cls(by_length)
+        """Copy sequences to a device."""
+        groups = []
+        octaves = np.ceil(np.log2(sequences.lengths))
+        for octave in np.unique(octaves):
+            group = sequences.take(np.flatnonzero(octaves == octave))
+            is_symbol = np.arange(group.lengths.max()) < group.lengths[:, None]
+            symbols = np.full(is_symbol.shape, _PAST_THE_END, np.int32)
+            symbols[is_symbol] = group.flat()[0]
+            counts = torch.tensor(group.counts, device=device)
+            groups.append((torch.from_numpy(symbols).to(device), counts))
+        return cls(groups, device)
+
+    @property
+    def n_bytes(self) -> int:
+        """The room that they take on the device."""
+        return sum(symbols.nbytes + counts.nbytes for symbols, counts in self.groups)
 
     def patterns(self, class_of_symbol: Int32s) -> Sequences:
         """The tally of the sequences' patterns under a partition, back on the host."""
+        classes = np.append(class_of_symbol, np.int32(_PAST_THE_END))
+        mapping = torch.from_numpy(classes).to(self.device)
+        n_values = int(class_of_symbol.max()) + 2
         # Each list starts with an empty array, so that there is always something to concatenate.
         symbols = [np.empty(0, np.int32)]
         lengths = [np.empty(0, np.int64)]
         totals = [np.empty(0, np.int64)]
-        if self.by_length:
-            mapping = torch.tensor(class_of_symbol, device=self.by_length[0][0].device)
-        for words, counts in self.by_length:
-            rows, sums = _tally(mapping[words], counts, n_symbols=int(class_of_symbol.max()) + 1)
-            symbols.append(rows.cpu().numpy().ravel())
-            lengths.append(np.full(len(rows), rows.shape[1]))
-            totals.append(sums.cpu().numpy())
+        for words, counts in self.groups:
+            rows, sums = (found.cpu().numpy() for found in _tally(mapping[words], counts, n_values))
+            is_symbol = rows != _PAST_THE_END
+            symbols.append(rows[is_symbol])
+            lengths.append(is_symbol.sum(1))
+            totals.append(sums)
         return Sequences.consecutive(
             np.concatenate(symbols), offsets_of(np.concatenate(lengths)), np.concatenate(totals)
         )
 
 
-def _tally(rows: Tensor, counts: Tensor, n_symbols: int) -> tuple[Tensor, Tensor]:
+def _tally(rows: Tensor, counts: Tensor, n_values: int) -> tuple[Tensor, Tensor]:
     """The distinct rows of `rows` (R, n), and for each the sum of its `counts` (R,).
 
-    A row is packed into one integer key, as the digits of a number in base `n_symbols`. Before the
-    keys would overflow, each is replaced by its rank among them. So the result is exact for any
-    number of symbols and any length.
+    The rows hold `n_values` values, from −1 on. As many columns as fit are packed into one integer,
+    which is then replaced by its rank, and so on until one column is left. So the result is exact
+    for any number of classes and any length.
     """
-    keys = torch.zeros_like(counts)
-    bound = 1  # every key is below this
-    for column in rows.T:
-        if bound * n_symbols >= 2**63:
-            distinct, keys = torch.unique(keys, return_inverse=True)
-            bound = len(distinct)
-        keys = keys * n_symbols + column
-        bound *= n_symbols
-    distinct, ranks = torch.unique(keys, return_inverse=True)
+    ranks = rows.long() + 1
+    while True:
+        bits = n_values.bit_length()
+        width = ranks.shape[1]
+        per_key = min(63 // bits, width)
+        fields = torch.nn.functional.pad(ranks, (0, -width % per_key)).unflatten(1, (-1, per_key))
+        keys = (fields << torch.arange(0, bits * per_key, bits, device=rows.device)).sum(2)
+        distinct, ranks = torch.unique(keys, return_inverse=True)
+        n_values = len(distinct)
+        if ranks.shape[1] == 1:
+            break
     row_of_key = torch.empty_like(distinct)
     # The rows of one key are equal, so it does not matter which of them is written last.
-    row_of_key[ranks] = torch.arange(len(rows), device=rows.device)
-    return rows[row_of_key], torch.zeros_like(distinct).index_add_(0, ranks, counts)
+    row_of_key[ranks[:, 0]] = torch.arange(len(rows), device=rows.device)
+    return rows[row_of_key], torch.zeros_like(distinct).index_add_(0, ranks[:, 0], counts)

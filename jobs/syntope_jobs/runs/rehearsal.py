@@ -7,6 +7,7 @@ nothing in the store, and every name in the spec is resolved once, where the use
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib import metadata
@@ -114,7 +115,11 @@ def placement_of(spec: Spec, ray: str, workload: Workload) -> Placement:
 
 
 def installed_versions() -> dict[str, str]:
-    return {name: metadata.version(name) for name in ("syntope", "ray", "numpy", "numba")}
+    """Of syntope and its main libraries. With `--ray off`, Ray need not be installed."""
+    versions = {name: metadata.version(name) for name in ("syntope", "numpy", "numba")}
+    with suppress(metadata.PackageNotFoundError):
+        versions["ray"] = metadata.version("ray")
+    return versions
 
 
 def inputs_of(job: Job) -> list[dict[str, Any]]:

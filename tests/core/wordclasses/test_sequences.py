@@ -98,5 +98,5 @@ def test_torch_counts_the_same_patterns(device, sentences, classes, unit, spacin
     mapping = np.array([*(classes[word] for word in WORDS), 4], np.int32) * spacing
     tally = cut(sentences, unit).tally()
     uploaded = DeviceSequences.upload(tally, device)
-    assert uploaded.by_length[0][0].device.type == torch.device(device).type
+    assert uploaded.groups[0][0].device.type == torch.device(device).type
     assert counter(uploaded.patterns(mapping)) == counter(tally.relabel(mapping).tally())

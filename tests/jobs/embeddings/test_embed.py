@@ -1,12 +1,10 @@
 import json
-import string
 
 import numpy as np
 import polars as pl
 import pytest
 import torch
 import transformers
-from PIL import Image
 from pytest import approx
 from tokenizers.processors import TemplateProcessing
 
@@ -14,6 +12,7 @@ import syntope
 from syntope_core.embeddings.models import prefixes
 from syntope_jobs.embeddings.steps import embedder
 from syntope_jobs.wordvectors.steps import mean_vectors
+from tests import tiny_models
 from tests.conftest import ROOT
 from tests.jobs.embeddings.test_decompose import matrix
 from tests.models import BERT, GPT2, MINILM, PYTHIA, T5, need, shared_models  # noqa: F401
@@ -262,35 +261,9 @@ def test_another_precision_or_device_changes_only_the_rounding(grid, options):
     assert 0 < np.abs(np.subtract(*(matrix(run.table("vectors")) for run in runs))).max() < 0.01
 
 
-def test_both_towers_of_clip_reproduce_its_logits(tmp_path, write, grid):
-    torch.manual_seed(0)
-    symbols = [c + end for c in string.ascii_lowercase for end in ("", "</w>")]
-    vocabulary = {t: i for i, t in enumerate([*symbols, "<|startoftext|>", "<|endoftext|>"])}
-    tower = {
-        "hidden_size": 16,
-        "intermediate_size": 16,
-        "num_hidden_layers": 2,
-        "num_attention_heads": 2,
-    }
-    text = tower | {"vocab_size": 54, "bos_token_id": 52, "eos_token_id": 53}
-    config = transformers.CLIPConfig(
-        text_config=text, vision_config=tower | {"image_size": 32, "patch_size": 16}
-    )
-    network = transformers.CLIPModel(config).eval()
-    processor = transformers.CLIPProcessor(
-        transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32),
-        transformers.CLIPTokenizer(vocabulary, []),
-    )
-    for part in (network, processor):
-        part.save_pretrained("clip")
-    cells = [(colour, size) for colour in ("red", "blue") for size in ("small", "big")]
-    images = [Image.new("RGB", (40, 40), "white") for _ in cells]
-    for image, (colour, size) in zip(images, cells, strict=True):
-        image.paste(colour, (0, 0, 40, 10 if size == "small" else 30))
-        image.save(write(f"pictures/{colour}-{size}.png", b""))
-    table = write(
-        "pictures/cells.csv",
-        "colour,size,image\n" + "".join(f"{c},{s},{c}-{s}.png\n" for c, s in cells),
+def test_both_towers_of_clip_reproduce_its_logits(tmp_path, grid):
+    network, processor, cells, images, table = tiny_models.save_clip_with_images(
+        tmp_path / "clip", tmp_path / "pictures"
     )
     captions = grid(
         template="{size} {colour}", factors={"colour": ["red", "blue"], "size": ["small", "big"]}

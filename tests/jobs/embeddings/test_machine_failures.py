@@ -6,13 +6,21 @@ import json
 import os
 
 import pytest
+import torch
 import transformers
+from polars.testing import assert_frame_equal
 
 import syntope
+from syntope_core.embeddings.models.families.encoder import Encoder
 from tests import tiny_models
 
 EMBED = ("embed", "cells.json", "--model", "tiny", "--name", "attempt")
 CUBLAS = "CUDA error: CUBLAS_STATUS_EXECUTION_FAILED when calling `cublasSgemm`"
+NO_MEMORY = [
+    "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+    "cuDNN error: CUDNN_STATUS_ALLOC_FAILED",
+    "CUDA error: out of memory",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +63,7 @@ def assert_fails_and_resumes(command, owner, name, replacement):
         wrapped(system_error("EIO")),
         Exception(f"{os.strerror(errno.EIO)} (os error 5)"),  # as Rust's libraries raise it
         RuntimeError(CUBLAS),
+        RuntimeError(NO_MEMORY[0]),
     ],
     ids=str,
 )
@@ -86,3 +95,29 @@ def test_an_error_on_the_trial_text_is_the_models(monkeypatch):
     monkeypatch.setattr(transformers.BertModel, "forward", raising(TypeError("needs pixels")))
     with pytest.raises(syntope.InputError, match="running it raised TypeError: needs pixels"):
         syntope.embed("cells.json", model="tiny")
+
+
+@pytest.mark.parametrize("message", NO_MEMORY)
+def test_a_batch_is_halved_whichever_library_finds_no_memory(monkeypatch, message):
+    expected = syntope.embed("cells.json", model="tiny", store="roomy").table("vectors")
+    forward, events = transformers.BertModel.forward, []
+
+    def cramped(self, input_ids, **options):
+        if len(input_ids) > 1:
+            events.append("failed")
+            raise RuntimeError(message)
+        return forward(self, input_ids, **options)
+
+    monkeypatch.setattr(transformers.BertModel, "forward", cramped)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: events.append("freed"))
+    assert_frame_equal(
+        syntope.embed("cells.json", model="tiny").table("vectors"), expected, abs_tol=1e-5
+    )
+    assert events == ["failed", "freed"]
+
+
+def test_no_memory_for_a_single_input_is_named(command, monkeypatch):
+    monkeypatch.setattr(Encoder, "pooled", raising(RuntimeError(NO_MEMORY[0])))
+    failed = command(*EMBED)
+    assert failed.status == 1
+    assert "no room to run the model on one input of 3 tokens" in failed.err

@@ -104,5 +104,5 @@ def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
     """The same as `_load`, for a GPU. Only this imports torch."""
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
-    batch = buckets.read(uri)
-    return DeviceSequences.upload(Sequences.from_arrow(batch), device), batch.nbytes
+    on_device = DeviceSequences.upload(Sequences.from_arrow(buckets.read(uri)), device)
+    return on_device, on_device.n_bytes

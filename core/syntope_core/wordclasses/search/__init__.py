@@ -28,7 +28,7 @@ A worker's side
     noise         the Gumbel noise of annealing, which is the same on every worker
 
 Evidence beside contexts
-    evidence      `Evidence`, the protocol of all of it on either backend
+    evidence      `Evidence`, the protocol of all of it on a CPU
     spelling      the features of a word's spelling, counted over types
     kinds         kinds of token, counted over tokens
 

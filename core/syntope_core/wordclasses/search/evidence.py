@@ -1,12 +1,12 @@
 """Evidence about a word's class that does not come from its contexts.
 
-There are two sorts, `spelling` and `kinds`. Each backend implements `Evidence` for both, on its own
-type of array, and adds their scores to those of the criterion.
+There are two sorts, `spelling` and `kinds`. A backend adds the scores of both to those of the
+criterion. On a CPU it does so through `Evidence`.
 """
 
 from typing import Protocol, TypeVar
 
-Array = TypeVar("Array")  # NumPy's array, or torch's tensor
+Array = TypeVar("Array")
 
 
 class EvidenceScores(Protocol[Array]):

@@ -1,0 +1,281 @@
+"""Every job on a GPU, simulated or real, against the same job on CPUs. None of this needs Ray."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from polars.testing import assert_frame_equal
+
+import syntope
+from syntope_core.embeddings.interactions import completion
+from syntope_core.embeddings.models import extraction
+from syntope_core.tagging.profile import INDUCTIONS
+from syntope_core.wordclasses.search import schedule
+from syntope_core.wordvectors import kmeans
+from syntope_jobs.specs import KINDS
+from syntope_workers.runtime.placement import Workload
+from tests import languages, tiny_models
+from tests.conftest import ROOT
+from tests.core.embeddings.test_interactions import noise
+from tests.jobs.embeddings.test_decompose import array, frame, parquet
+from tests.simulated_gpu import GpuFault, simulated_gpu
+
+CLASSES = {"A": tiny_models.WORDS[:3], "B": tiny_models.WORDS[3:6], "C": tiny_models.WORDS[6:9]}
+FACTORS = {"a": CLASSES["A"], "b": ["w3", "w4 w5"]}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """The smallest inputs that reach each path: a corpus of nine words, grids, and tiny models."""
+    folder = tmp_path_factory.mktemp("devices")
+    rng = random.Random(0)
+    patterns = rng.choices(["ABC", "ABC", "BC", "ABCAB"], k=150)
+    sentences = [[rng.choice(CLASSES[name]) for name in pattern] for pattern in patterns]
+    contents = {
+        "corpus.txt": languages.text(sentences),
+        # A tagger's classes are searched for only if the corpus has more words than classes.
+        "longer.txt": languages.text(
+            [*sentences, tiny_models.WORDS[: INDUCTIONS[0].n_classes + 1]]
+        ),
+        "classes.tsv": "".join(f"{w}\t{name}\n" for name, words in CLASSES.items() for w in words),
+        "grid.json": json.dumps(
+            {"templates": ["A short text {a} {b}", "the short text {b} {a}"], "factors": FACTORS}
+        ),
+        "outputs.json": json.dumps({"factors": {"y": CLASSES["C"]}}),
+    }
+    for name, content in contents.items():
+        (folder / name).write_text(content)
+    for name, architecture in [
+        ("bert", "BertModel"),
+        ("llama", "LlamaForCausalLM"),
+        ("t5", "T5ForConditionalGeneration"),
+    ]:
+        settings = {"decoder_start_token_id": 0} if name == "t5" else {}
+        tiny_models.save(architecture, folder / name, **settings)
+    tiny_models.save_sentence_encoder(folder / "sentences")
+    images = tiny_models.save_clip_with_images(folder / "clip", folder / "images")[-1]
+    paths = {path.stem: path for path in folder.iterdir()}
+    return SimpleNamespace(**paths | {"images": images})
+
+
+@pytest.fixture(autouse=True)
+def short_annealing(monkeypatch):
+    monkeypatch.setattr(schedule, "COOLING", schedule.COOLING[-2:])
+
+
+def with_a_missing_cell(copies=1):
+    return parquet(pl.concat(frame(noise(4, 4, 3, seed=seed))[1:] for seed in range(copies)))
+
+
+def induce_with_vectors(f, **options):
+    vectors = syntope.embed(f.corpus, model=f.bert, **options)
+    return syntope.induce(f.corpus, classes=3, vectors=vectors, **options)
+
+
+def emergence(f, **options):
+    return syntope.emergence(steps=2, every=1, conditions="permuted", **options)
+
+
+# For each case, which is named for its kind of job: how to run it, and a table to compare.
+CASES = {
+    "induce": (lambda f, **o: syntope.induce(f.corpus, classes=3, **o), "transitions"),
+    "induce with vectors": (induce_with_vectors, "transitions"),
+    "score": (
+        lambda f, **o: syntope.score(f.corpus, partition=f.classes, unit="sentence", **o),
+        "scores",
+    ),
+    "space": (lambda f, **o: syntope.space(f.corpus, partition=f.classes, points=8, **o), "points"),
+    "criteria": (
+        lambda f, **o: syntope.criteria(f.corpus, partition=f.classes, **o),
+        "decisions",
+    ),
+    "grammar": (lambda f, **o: syntope.grammar(f.corpus, partition=f.classes, **o), "examples"),
+    "ask": (lambda f, **o: syntope.ask(f.longer, words=3, **o), "questions"),
+    "train": (lambda f, **o: syntope.train(f.longer, labels=f.classes, **o), None),
+    "embed a corpus": (lambda f, **o: syntope.embed(f.corpus, model=f.bert, **o), "vectors"),
+    "embed spans": (
+        lambda f, **o: syntope.embed(f.grid, model=f.bert, pooling="factor:a", **o),
+        "vectors",
+    ),
+    "embed sentences": (lambda f, **o: syntope.embed(f.grid, model=f.sentences, **o), "vectors"),
+    "embed images": (lambda f, **o: syntope.embed(f.images, model=f.clip, **o), "vectors"),
+    "embed for a decoder": (
+        lambda f, **o: syntope.embed(f.grid, outputs=f.outputs, model=f.t5, **o),
+        "vectors",
+    ),
+    "decompose templates": (
+        lambda f, **o: syntope.decompose(f.grid, model=f.llama, project=f.outputs, **o),
+        "cells",
+    ),
+    "decompose with a missing cell": (
+        lambda f, **o: syntope.decompose(
+            with_a_missing_cell(copies=2), missing="fit", reconstruct="f1", **o
+        ),
+        "energies",
+    ),
+    "independence": (
+        lambda f, **o: syntope.independence(
+            inputs=f.grid, outputs=f.outputs, model=f.llama, layers=[1, 2], resamples=3, **o
+        ),
+        "pairs",
+    ),
+    "independence imposed": (
+        lambda f, **o: syntope.independence(
+            inputs=array(noise(3, 2, 4), "u.npy"),
+            outputs=array(noise(3, 4, seed=1), "v.npy"),
+            **{"a": "x1", "b": "y1", "impose": True} | o,
+        ),
+        "vectors",
+    ),
+    "emergence": (emergence, None),  # a GPU draws other batches
+    "probe": (
+        lambda f, **o: syntope.probe(f.corpus, partition=f.classes, model=f.bert, layers=[2], **o),
+        "layers",
+    ),
+}
+
+
+def test_every_kind_of_job_has_a_case_or_has_no_work_for_a_gpu():
+    with_work = {kind for kind, spec in KINDS.items() if spec.can_use_a_gpu}
+    assert {name.split()[0] for name in CASES} == with_work
+
+
+@contextmanager
+def using(gpu):
+    """Fails unless the block computes something on this GPU."""
+    if gpu == "real":
+        torch.cuda.reset_accumulated_memory_stats()
+    with simulated_gpu() if gpu == "simulated" else nullcontext() as simulation:
+        yield
+    assert simulation.calls if simulation else torch.cuda.memory_stats()["allocation.all.allocated"]
+
+
+@pytest.mark.parametrize("gpu", ["simulated", pytest.param("real", marks=pytest.mark.cuda)])
+@pytest.mark.parametrize("name", CASES)
+def test_a_job_uses_the_gpu_and_finds_what_cpus_do(files, name, gpu):
+    run, table = CASES[name]
+    with using(gpu):
+        found = run(files, device="cuda", ray="off", store="gpu")
+    assert not any("--device" in warning for warning in found.warnings)
+    if table:
+        expected = run(files, device="cpu", ray="off", store="cpu")
+        assert_frame_equal(found.table(table), expected.table(table), rel_tol=1e-3, abs_tol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "function", "mistake", "message"),
+    [
+        (
+            "decompose with a missing cell",
+            completion,
+            "truncated",
+            lambda w, order: w + torch.zeros(w.shape),
+            "both the host and the GPU",
+        ),
+        (
+            "embed spans",
+            extraction,
+            "mean_over",
+            lambda state, chosen: state.numpy(),
+            "read as an array",
+        ),
+        (
+            "embed a corpus",
+            extraction,
+            "add_rows",
+            lambda totals, index, rows: totals.cpu()[index],
+            "on the host was indexed",
+        ),
+        (
+            "probe",
+            kmeans,
+            "add_rows",
+            lambda totals, index, rows: totals.index_add_(0, index, rows),
+            "no fixed order",
+        ),
+    ],
+)
+def test_a_planted_mistake_is_caught(files, monkeypatch, name, module, function, mistake, message):
+    monkeypatch.setattr(module, function, mistake)
+    with pytest.raises(GpuFault, match=message), simulated_gpu():
+        CASES[name][0](files, device="cuda", ray="off")
+
+
+def test_a_job_with_no_work_for_a_gpu_says_so(files, toy, command):
+    with simulated_gpu() as gpu:
+        options = {"device": "cuda", "ray": "off"}
+        tagger = syntope.train(files.corpus, labels=files.classes, device="cpu")
+        runs = {
+            "count": syntope.count(files.corpus, **options),
+            "tag": syntope.tag(files.corpus, partition=files.classes, **options),
+            "evaluate": syntope.evaluate(tagger=tagger, gold=toy, **options),
+        }
+        streamed = command(
+            "tag", files.corpus, "--tagger", tagger.id, "-o", "-", "--device", "cuda"
+        )
+    assert not gpu.calls
+    assert runs.keys() == {kind for kind, spec in KINDS.items() if not spec.can_use_a_gpu}
+    for kind, run in runs.items():
+        assert any(f"{kind} has no work for a GPU" in warning for warning in run.warnings)
+    assert "tag has no work for a GPU" in streamed.err
+
+
+def test_auto_gives_the_gpu_a_model_but_no_small_work(files):
+    with simulated_gpu() as gpu:
+        for name in ("score", "criteria", "decompose with a missing cell", "independence imposed"):
+            CASES[name][0](files)
+        assert not gpu.calls
+        CASES["embed spans"][0](files)
+        assert gpu.calls
+
+
+@pytest.mark.parametrize("size", [{"text_bytes": 1 << 20}, {"vector_numbers": 1 << 20}])
+def test_auto_counts_every_pass_over_an_input(size):
+    assert Workload(**size).device("auto") == "cpu"
+    assert Workload(**size, passes=200).device("auto") == "auto"
+    assert Workload(**size, passes=200).device("cpu") == "cpu"
+    assert Workload(**size).device("cuda") == "cuda"
+
+
+def test_a_fit_to_missing_cells_waits_no_more_for_more_draws():
+    waits = []
+    for n_draws in (2, 400):
+        options = {"permutations": n_draws, "resamples": n_draws, "device": "cuda", "ray": "off"}
+        with simulated_gpu() as gpu:
+            syntope.decompose(with_a_missing_cell(copies=2), missing="fit", **options)
+        waits.append(gpu.waits.total())
+    assert waits[1] == waits[0] <= 70
+
+
+def test_a_machine_with_a_gpu_needs_neither_ray_nor_a_c_compiler():
+    """The benchmark and a job run with Ray hidden, and torch is told not to compile kernels."""
+    script = """
+import sys
+from importlib import metadata
+
+def version(name, find=metadata.version):
+    if name == "ray":
+        raise metadata.PackageNotFoundError(name)
+    return find(name)
+
+sys.modules["ray"] = None
+metadata.version = version
+import device, syntope
+from torch._native.common_utils import check_native_jit_disabled
+
+print(syntope.decompose("w.npy", ray="off").status, check_native_jit_disabled())
+"""
+    np.save("w.npy", noise(2, 2, 2))
+    path = os.pathsep.join([str(ROOT / "benchmarks"), *sys.path])
+    environment = os.environ | {"PYTHONPATH": path}
+    del environment["TORCH_DISABLE_NATIVE_JIT"]
+    printed = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert printed.split() == ["succeeded", "True"]
