@@ -17,6 +17,7 @@ from typing import Any
 import psutil
 
 SYNTOPE = (sys.executable, "-m", "syntope")
+RECORD = (sys.executable, str(Path(__file__).with_name("record.py")))  # then the file to write
 RATES = ["many_to_one", "one_to_one", "v_measure"]
 TREEBANKS = ["en_ewt", "pt_bosque", "ru_taiga", "ko_kaist", "fr_gsd", "fi_tdt"]
 

@@ -1,52 +1,49 @@
-"""Two workers against one, beside the most that this machine's two cores can give.
+"""One worker and two, measured, and how well the replay predicts them.
 
-    python benchmarks/workers.py [MILLIONS_OF_TOKENS [TURNS]]
+    python benchmarks/workers.py [MILLIONS_OF_TOKENS] [--workers 2 1] [--record FOLDER]
 
-Two cores share a cache, a memory bus and perhaps one physical core. So the ceiling is measured, by
-running two whole jobs of one worker at once: they have nothing to tell each other.
+Each number of workers is run and recorded. The first recording is replayed on all the others.
+
+More workers than cores give no time to compare with. But their recording has the very calls that
+so many workers get, so its replay checks how the first recording's calls are shared out anew.
 """
 
-import sys
+import argparse
+import os
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import mean
 
-from generated import CLASSES, generate
-from measure import row, syntope, verdicts
-
-PHASES = {
-    "Counting": ("Reading", "Merging", "Ranking", "Counting", "Indexing"),
-    "Search": ("Searching",),
-}
+from generated import CLASSES, kept_corpus
+from measure import RECORD, syntope
+from replay import check_prediction, replayed, report_steps
 
 
-def seconds(corpus: Path, workers: int) -> dict[str, float]:
-    job = "induce", corpus, "--classes", CLASSES, "--ray", "local", "--workers", workers
-    timings = syntope(*job)[1]["timings"]
-    return {
-        phase: sum(time for step, time in timings.items() if step.startswith(steps))
-        for phase, steps in PHASES.items()
-    }
+def compare(corpus: Path, workers: list[int], folder: Path) -> None:
+    paths = {n: folder / f"{corpus.stem}-on-{n}.json" for n in workers}
+    job = "induce", corpus, "--classes", CLASSES, "--ray", "local", "--workers"
+    seconds = {n: syntope(*job, n, command=[*RECORD, paths[n]])[0].seconds for n in workers}
+    first = workers[0]
+    for n in workers:
+        predicted, own = replayed(paths[first], n), replayed(paths[n], n)
+        print(f"\nOn {n} worker(s), with a local store.")
+        report_steps({f"Replay of the run on {first}": predicted, f"Of the run on {n}": own})
+        if n <= len(os.sched_getaffinity(0)):
+            check_prediction(f"Predicted from {first} workers", predicted.seconds, seconds[n])
+            if n != first:
+                check_prediction("Predicted from its own recording", own.seconds, seconds[n])
 
 
-def main(millions: int = 100, turns: int = 2) -> None:
-    """Each figure is the best of its turns, since a shared machine's speed drifts."""
-    ones, twos, side_by_side = [], [], []
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as threads:
-        generate(corpus := Path(folder, "corpus.txt"), millions * 10**6)
-        for _ in range(turns):
-            ones.append(seconds(corpus, 1))
-            twos.append(seconds(corpus, 2))
-            both = list(threads.map(seconds, [corpus] * 2, [1, 1]))
-            side_by_side.append({phase: mean(job[phase] for job in both) for phase in PHASES})
-            print("One, two, and side by side:", ones[-1], twos[-1], side_by_side[-1], flush=True)
-    row("", "One worker", "Two", "Gain", "Ceiling")
-    for phase in PHASES:
-        one, two, each = (min(job[phase] for job in jobs) for jobs in (ones, twos, side_by_side))
-        row(phase, f"{one:.1f} s", f"{two:.1f} s", f"{one / two:.2f}", f"{2 * one / each:.2f}")
-        verdicts({"1.7 times": one >= 1.7 * two})
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("millions", nargs="?", type=float, default=40)
+    parser.add_argument("--workers", nargs="+", type=int, default=[2, 1])
+    parser.add_argument("--record", type=Path, metavar="FOLDER", help="to keep the recordings in")
+    chosen = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = chosen.record or Path(temporary)
+        folder.mkdir(parents=True, exist_ok=True)
+        compare(kept_corpus(chosen.millions), chosen.workers, folder)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()
