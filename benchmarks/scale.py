@@ -1,6 +1,6 @@
 """Time, memory and cache as a generated corpus grows, and whether its known classes come back.
 
-    python benchmarks/scale.py [MILLIONS_OF_TOKENS:MEMORY ...] [--baseline COMMAND] [--record FOLDER]
+    python benchmarks/scale.py [MILLIONS:MEMORY ...] [--baseline COMMAND] [--record FOLDER]
 
 The default sizes need 45 GB in the temporary folder, where their 4 GB of text stays for later runs.
 """

@@ -99,7 +99,7 @@ class Recorder:
             yield answer.result
 
     def _making(self, calls: Iterator[U], batch: Batch) -> Iterator[U]:
-        """The calls, with the driver's work on each kept apart: its moment depends on the workers."""
+        """The calls. The work of making each is kept apart, since the workers decide its moment."""
         while True:
             outer_events, self._events = self._events, []
             with METER.apart():
