@@ -1,7 +1,8 @@
 """Recording a real run, and replaying it on more workers than this machine has.
 
     recording                    what is recorded
-    meter, store_requests        measuring a process's time, and the requests that S3 would get
+    meter, loading               measuring a process's work, and its loading of code
+    store_requests               counting the requests that S3 would get
     recorder, recorded_calls     the hooks in the driver, and those in a worker
     ray_costs                    measuring what Ray takes for each call
     simulator                    the replay

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from syntope_workers.runtime.placement import Placement, Workload
 from .recording import RayCosts
 
 _SMALL, _LARGE = 1 << 10, 1 << 20  # bytes, each way
-_CALLS = 100
+_REPEATS, _AT_ONCE = 15, 8
 Payload = NDArray[np.uint8]
 
 
@@ -36,11 +36,25 @@ def kept_in(folder: Path) -> CallCosts:
 
 def measure() -> CallCosts:
     placement = Placement.choose("local", 1, None, "cpu", 60, Workload())
-    with placement.start(print, []) as executor:
-        task = _costs(lambda payload: list(executor.run([Task(_echo, payload)])))
+    with placement.start(lambda message: None, []) as executor:
+
+        def run_tasks(payload: Payload) -> None:
+            list(executor.run([Task(_echo, payload)] * _AT_ONCE))
+
+        task = _costs(run_tasks, _AT_ONCE)
         with executor.pool("cpu") as pool:
-            call = _costs(lambda payload: pool.submit(0, ActorCall(_echo_on_actor, payload))())
-    return CallCosts(task, call)
+
+            def run_round(payload: Payload, n_calls: int) -> None:
+                call = ActorCall(_echo_on_actor, payload)
+                for wait in [pool.submit(0, call) for _ in range(n_calls)]:
+                    wait()
+
+            # The driver's cost matters when it calls many actors. The way there and back is the
+            # same for them all, and shows only in a single call.
+            in_round = _costs(partial(run_round, n_calls=_AT_ONCE), _AT_ONCE)
+            alone = _costs(partial(run_round, n_calls=1), 1)
+    actor_call = replace(alone, driver=in_round.driver, driver_per_byte=in_round.driver_per_byte)
+    return CallCosts(task, actor_call)
 
 
 def _echo(payload: Payload) -> Payload:
@@ -51,26 +65,20 @@ def _echo_on_actor(actor: ActorCache, payload: Payload) -> Payload:
     return payload
 
 
-def _costs(call: Callable[[Payload], object]) -> RayCosts:
+def _costs(make_calls: Callable[[Payload], None], n_calls: int) -> RayCosts:
     """A straight line through the costs of a small call and of a large one."""
-    driver, worker = _times(call, _SMALL)
-    large_driver, large_worker = _times(call, _LARGE)
-    n_bytes = 2 * (_LARGE - _SMALL)
-    return RayCosts(
-        driver,
-        worker,
-        max(large_driver - driver, 0) / n_bytes,
-        max(large_worker - worker, 0) / n_bytes,
-    )
+    small, large = (_times(make_calls, size) / n_calls for size in (_SMALL, _LARGE))
+    per_byte = (large - small).clip(min=0) / (2 * (_LARGE - _SMALL))
+    return RayCosts(*small.tolist(), *per_byte.tolist())
 
 
-def _times(call: Callable[[Payload], object], size: int) -> tuple[float, float]:
-    """The median CPU time of the driver, with all its threads, and the rest of a round trip."""
+def _times(make_calls: Callable[[Payload], None], size: int) -> NDArray[np.float64]:
+    """The medians of the CPU time of the driver's main thread, and of the rest of the time."""
     payload = np.zeros(size, np.uint8)
-    cpu, elapsed = [], []
-    for _ in range(_CALLS):
-        cpu_before, before = time.process_time(), time.monotonic()
-        call(payload)
-        cpu.append(time.process_time() - cpu_before)
-        elapsed.append(time.monotonic() - before)
-    return median(cpu), max(median(elapsed) - median(cpu), 0)
+    times = []
+    for _ in range(_REPEATS):
+        cpu_before, before = time.thread_time(), time.monotonic()
+        make_calls(payload)
+        cpu = time.thread_time() - cpu_before
+        times.append((cpu, time.monotonic() - before - cpu))
+    return np.median(times, axis=0)

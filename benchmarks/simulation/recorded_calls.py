@@ -1,21 +1,19 @@
 """The worker's side of a recording: making a call, and returning what it took with its result."""
 
-import importlib
 import pickle
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, Generic, TypeVar, cast
 from unittest.mock import patch
 
-from syntope_core import kernel_cache
 from syntope_core.io import buckets
 from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
 
 from . import store_requests
-from .meter import METER, is_main_thread
+from .loading import Loading
+from .meter import METER
 from .recording import Call, Work
 
 T = TypeVar("T")
@@ -35,8 +33,7 @@ class _Process:
     """What a worker's hooks have noted."""
 
     hooks: ExitStack = field(default_factory=ExitStack)  # which stay until the process ends
-    loading: float = 0  # seconds in all
-    is_loading: bool = False
+    loading: Loading = field(default_factory=Loading)
     needs: set[str] = field(default_factory=set)  # of the present call
     preparations: dict[str, Work] = field(default_factory=dict)  # likewise
 
@@ -82,9 +79,9 @@ def _of_a_worker(work: Work) -> Work:
 def _record(
     call: Task[T] | ActorCall[T], sent_at: float, run: Callable[[_Timeline], T]
 ) -> Answer[T]:
-    if not _PROCESS.loading:
+    if not _PROCESS.loading.seconds:
         # Ray may have started this process well before the call, which then did not wait for that.
-        _PROCESS.loading = min(time.process_time(), time.monotonic() - sent_at)
+        _PROCESS.loading.seconds = min(time.process_time(), time.monotonic() - sent_at)
         _add_hooks()
     _PROCESS.needs, _PROCESS.preparations = set(), {}
     timeline = _Timeline()
@@ -95,7 +92,7 @@ def _record(
         work=timeline.work.pop(None),
         shards=list(timeline.work.values()),
         needs=sorted(_PROCESS.needs),
-        loading=_PROCESS.loading,
+        loading=_PROCESS.loading.seconds,
         sent=_pickled_size(call),
         returned=_pickled_size(result),
     )
@@ -152,16 +149,11 @@ class _Watched:
         setattr(self._cache, name, value)
 
 
-@cache
 def _add_hooks() -> None:
     hooks = _PROCESS.hooks
     hooks.enter_context(store_requests.counting())
     hooks.enter_context(patch.object(buckets, "read_shared", _read_shared))
-    for owner, name in [
-        (importlib._bootstrap, "_find_and_load"),  # behind every first import of a module
-        (kernel_cache._StampedCache, "load_overload"),
-    ]:
-        hooks.enter_context(patch.object(owner, name, _as_loading(getattr(owner, name))))
+    hooks.enter_context(_PROCESS.loading.watching())
 
 
 def _read_shared(uri: str) -> Any:
@@ -172,23 +164,3 @@ def _read_shared(uri: str) -> Any:
     _PROCESS.preparations[uri] = replace(within[0], cpu=0, blocked=0)
     METER.count(Work(cpu=within[0].cpu, blocked=within[0].blocked))
     return batch
-
-
-def _as_loading(load: Callable[..., T]) -> Callable[..., T]:
-    """The function, with its time counted as the process's loading and not as a call's work."""
-
-    def timed(*arguments: Any) -> T:
-        if _PROCESS.is_loading or not is_main_thread():
-            return load(*arguments)
-        with ExitStack() as stack:
-            stack.callback(lambda: _end_loading(within[0]))
-            within = stack.enter_context(METER.apart())
-            _PROCESS.is_loading = True
-            return load(*arguments)
-
-    return timed
-
-
-def _end_loading(work: Work) -> None:
-    _PROCESS.loading += work.cpu
-    _PROCESS.is_loading = False

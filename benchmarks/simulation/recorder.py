@@ -18,6 +18,7 @@ from syntope_workers.runtime.placement import Placement
 from syntope_workers.wordclasses import search
 
 from . import store_requests
+from .loading import Loading
 from .meter import METER
 from .recorded_calls import Answer, run_call, run_task
 from .recording import (
@@ -43,6 +44,7 @@ class Recorder:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self.step = "Python's start, and the rehearsal"
+        self.loading = Loading()
         self._open_steps: list[str] = []
         self._events = recording.events  # where the next event goes
         self._adding_up = 0.0
@@ -51,8 +53,9 @@ class Recorder:
         self._events.append(event)
 
     def end_own_work(self) -> None:
-        self.add(DriverWork(self.step, METER.take(), self._adding_up))
-        self._adding_up = 0
+        work = METER.take() + Work(cpu=self.loading.seconds)
+        self.add(DriverWork(self.step, work, self._adding_up))
+        self._adding_up = self.loading.seconds = 0
 
     @contextmanager
     def in_executor(self) -> Iterator[list[Work]]:
@@ -250,6 +253,7 @@ def recording_into(recording: Recording) -> Iterator[None]:
         patch.object(search, "add_up", partial(recorder.add_up, vars(search)["add_up"])),
         patch.object(shuffle, "plan", partial(recorder.plan_shuffle, shuffle.plan)),
         store_requests.counting(),
+        recorder.loading.watching(),
     ):
         try:
             yield

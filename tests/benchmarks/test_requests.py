@@ -44,7 +44,7 @@ def folders(proxy, tmp_path):
     both = str(tmp_path / "folder"), f"{BUCKET}/{tmp_path.name}"
     for folder in both:
         files.write(f"{folder}/text", b"some text")
-        buckets.write(f"{folder}/buckets", [BATCH] * 40)
+        buckets.write(f"{folder}/buckets", [BATCH] * 6)
     return both
 
 
@@ -73,9 +73,10 @@ def test_so_does_reading_an_input(proxy, folders):
     assert (work.requests, work.store_bytes) == (seen_by(proxy, lambda: remote.read(2, 5)), 5)
 
 
-def test_a_local_shuffle_counts_the_requests_of_the_bundled_one_on_s3(proxy, folders):
+def test_a_local_shuffle_counts_the_requests_of_the_bundled_one_on_s3(proxy, folders, monkeypatch):
+    monkeypatch.setattr(shuffle, "_MOST_FILES_ON_S3", 4)
     local, remote = folders
-    n_files, n_buckets = 40, 12
+    n_files, n_buckets = 7, 6
 
     def shuffle_on_s3():
         rounds, inboxes = shuffle.plan([f"{remote}/buckets"] * n_files, n_buckets, remote)
