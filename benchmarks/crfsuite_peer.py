@@ -2,12 +2,12 @@
 
 import importlib
 import importlib.util
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
-from scipy.cluster.hierarchy import linkage
+from measure import watch
 from simulated_labels import Sentences, Treebank, word_of
 
 BROWN_CLUSTERS = 64
@@ -16,26 +16,21 @@ TRAINING = {"c1": 0.0, "c2": 0.1, "max_iterations": 60}  # L-BFGS with an L2 pen
 
 
 def is_installed() -> bool:
-    return importlib.util.find_spec("pycrfsuite") is not None
+    return bool(importlib.util.find_spec("pycrfsuite") and shutil.which("wcluster"))
 
 
-def brown_paths(class_of_word: Mapping[str, int], sentences: Sentences) -> dict[str, str]:
-    """Each word's path of bits in a tree that merges classes with similar neighbours."""
-    boundary = BROWN_CLUSTERS
-    stream = [boundary]
-    for sentence in sentences:
-        stream += [*(class_of_word[word_of(form)] for form in sentence), boundary]
-    bigrams = np.zeros((boundary + 1, boundary + 1))
-    np.add.at(bigrams, (stream[:-1], stream[1:]), 1)
-    neighbours = np.hstack([bigrams, bigrams.T])[:boundary]
-    merges = linkage(np.sqrt(neighbours / neighbours.sum(axis=1, keepdims=True)), "ward")
-
-    # Merge i makes the node BROWN_CLUSTERS + i, so the last merge makes the root.
-    path_of_node = {BROWN_CLUSTERS + len(merges) - 1: ""}
-    for step in reversed(range(len(merges))):
-        for bit in (0, 1):
-            path_of_node[int(merges[step, bit])] = f"{path_of_node[BROWN_CLUSTERS + step]}{bit}"
-    return {word: path_of_node[number] for word, number in class_of_word.items()}
+def brown_paths(sentences: Sentences, folder: Path) -> dict[str, str]:
+    """Each word's path of bits in brown-cluster's tree, which `folder` keeps for the next time."""
+    paths = folder / "paths"
+    if not paths.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        text = folder / "text"
+        lines = (" ".join(word_of(form).replace(" ", "_") for form in forms) for forms in sentences)
+        text.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        options = f"--c {BROWN_CLUSTERS} --min-occur 1 --threads 1 --rand 1".split()
+        watch(["wcluster", *options, "--text", text, "--output_dir", folder])
+    rows = (line.split("\t") for line in paths.read_text(encoding="utf-8").split("\n") if line)
+    return {word: path for path, word, _ in rows}
 
 
 class CrfTagger:

@@ -1,9 +1,10 @@
 """Taggers from a few labels, on nine treebanks: their accuracy and their speed.
 
-    python benchmarks/tagger.py [--parts PART ...] [--treebanks NAME ...] [--store FOLDER]
+    python benchmarks/tagger.py [--parts PART ...] [--treebanks NAME ...] [--keep FOLDER]
 
 The answers are simulated. A corpus is a treebank without its tags, which only answer the
-questions and judge. `pip install python-crfsuite` adds the comparison with CRFsuite.
+questions and judge. The comparison with CRFsuite needs `pip install python-crfsuite`, and
+brown-cluster's `wcluster` on PATH.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -67,25 +68,23 @@ def judge(run: syntope.Run, gold: Treebank) -> Figures:
         "Error of the estimate": abs(estimate - accuracy),
         "Width of its range": high - low,
         "Truth in the range, %": 100 * (low <= accuracy <= high),
+        "Doubted, %": 100 * run.metrics["estimate_is_doubtful"],
     }
 
 
-@cache
-def brown_paths(name: str, **options: Any) -> dict[str, str]:
-    """CRFsuite's Brown clusters, induced from the whole treebank without its tags."""
-    sentences = read_treebank(name).sentences
-    classes = crfsuite_peer.BROWN_CLUSTERS
-    run = syntope.induce(sentences, classes=classes, objective="brown", **options)
-    class_of_word = dict(run.table("classes").select("word", "class").iter_rows())
-    return crfsuite_peer.brown_paths(class_of_word, sentences)
+def train_peer(name: str, labelled: Treebank, options: Options) -> CrfTagger | None:
+    """CRFsuite, with Brown clusters from the whole treebank without its tags."""
+    if not crfsuite_peer.is_installed():
+        return None
+    folder = Path(options["store"]).parent / "brown" / name
+    return CrfTagger(labelled, crfsuite_peer.brown_paths(read_treebank(name).sentences, folder))
 
 
 def from_sentences(name: str, labelled: Treebank, rest: Treebank, options: Options) -> Figures:
     """Train both taggers on the same tagged sentences, and judge them on the rest."""
     run = syntope.train(read_treebank(name).sentences, labels=labelled.as_labels(), **options)
     figures = judge(run, rest)
-    if crfsuite_peer.is_installed():
-        peer = CrfTagger(labelled, brown_paths(name, **options))
+    if peer := train_peer(name, labelled, options):
         figures["CRFsuite"] = rest.accuracy(peer.tag_sentences(rest.sentences))
     return figures
 
@@ -151,9 +150,7 @@ def speed(name: str, options: Options) -> Figures:
     gold = read_treebank(name)
     labelled, _ = gold.draw(2000, seed=0)
     run = syntope.train(gold.sentences, labels=labelled.as_labels(), **options)
-    peer = (
-        CrfTagger(labelled, brown_paths(name, **options)) if crfsuite_peer.is_installed() else None
-    )
+    peer = train_peer(name, labelled, options)
     turns = []
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "tagger")
@@ -237,12 +234,12 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--treebanks", nargs="+", choices=ALL_TREEBANKS, default=ALL_TREEBANKS)
-    parser.add_argument("--store", help="keeps the word classes for the next run of the benchmark")
+    parser.add_argument("--keep", help="a folder that keeps the word classes for the next run")
     arguments = parser.parse_args()
     if not crfsuite_peer.is_installed():
-        print("CRFsuite is left out: pip install python-crfsuite adds it.")
+        print("CRFsuite is left out: it needs pip install python-crfsuite, and wcluster on PATH.")
     with tempfile.TemporaryDirectory() as scratch:
-        options = {"store": arguments.store or scratch, "ray": "off", "progress": False}
+        options = {"store": f"{arguments.keep or scratch}/store", "ray": "off", "progress": False}
         for part in arguments.parts:
             if part in TABLES:
                 print_table(part, arguments.treebanks, options)
