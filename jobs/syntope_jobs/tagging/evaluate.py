@@ -106,6 +106,6 @@ def _count_outcomes(files: Corpus, tagger: PortableTagger, column: str, job: Job
             changes += shard_changes
             advance(n_bytes)
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    gold_tag = pl.col("gold").replace(_tags_by_field(tagger))
+    gold_tag = pl.col("gold").str.normalize("NFC").replace(_tags_by_field(tagger))
     totals = pl.concat(parts).group_by("predicted", "known", tag=gold_tag).agg(pl.sum("count"))
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

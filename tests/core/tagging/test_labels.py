@@ -121,6 +121,10 @@ def test_a_tag_of_one_s_own_is_never_split(read):
     assert labels.tag_names().to_list() == [",", "N|Sg", "noun", "proper noun", "verb"]
 
 
+def test_a_tag_s_accents_may_be_composed_or_not(read):
+    assert read("a\tdét\nb\tde\u0301t\n").labels.tag_names().to_list() == ["dét"]
+
+
 def test_a_table_can_fix_some_of_its_words(read):
     labels = read("word,tag,fixed\na,X,yes\nb,X,\nc,X,FALSE\n").labels
     assert labels.words["fixed"].to_list() == [True, False, False]

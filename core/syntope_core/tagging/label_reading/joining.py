@@ -74,7 +74,8 @@ def _as_rows(files: Sequence[LabelFile], column: str) -> pl.DataFrame:
         )
         for file in files
     ]
-    return pl.concat([words, *tokens], how="diagonal").with_columns(_TAG.replace(NO_TAG, None))
+    rows = pl.concat([words, *tokens], how="diagonal")
+    return rows.with_columns(_TAG.replace(NO_TAG, None).str.normalize("NFC"))
 
 
 def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:
