@@ -75,7 +75,7 @@ def run(
     plan = search_plan.plan_search(spec, n_classes, vocabulary, warm, pins)
     vectors = vectors_for(counts.text) if vectors_for else None
     counts.count([unit, Unit(window)])
-    problem = pose_problem(spec, counts, window, job)
+    problem = pose_problem(spec, plan, counts, window, job)
     memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)
 
     name = spec.name or job.id

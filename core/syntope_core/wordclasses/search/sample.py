@@ -29,6 +29,7 @@ class Sample:
     share: float  # of the windows
     n_words: int  # the most frequent, which take part. This is also the id of *the rest*
     n_settled: int  # the most frequent, which keep the class that the sample gives them
+    least_count: int  # of a word that takes part
 
     @classmethod
     def for_corpus(cls, counts: Int64s, stages: list[Stage]) -> Self | None:
@@ -41,7 +42,8 @@ class Sample:
         searched = counts[: stages[0].words.stop]
         n_words = int(np.count_nonzero(searched >= schedule.TOKENS_TO_TAKE_PART / share))
         n_settled = int(np.count_nonzero(searched >= schedule.TOKENS_TO_SETTLE / share))
-        return cls(share, max(n_words, stages[0].n_classes), n_settled)
+        n_words = max(n_words, stages[0].n_classes)
+        return cls(share, n_words, n_settled, least_count=int(counts[n_words - 1]))
 
     def divide(self, stages: list[Stage]) -> tuple[list[Stage], list[Stage]]:
         """A whole search's stages, as those on the sample and those of the wide passes after it."""
@@ -52,7 +54,10 @@ class Sample:
         ]
         last = searched[-1]
         unsettled = range(self.n_settled, last.words.stop)
-        placing = replace(last, words=unsettled, temperatures=(0.0,) * schedule.WIDE_PASSES)
+        passes = (0.0,) * schedule.WIDE_PASSES
+        placing = Stage(
+            last.objective, last.n_classes, unsettled, passes, schedule.FINAL_SPELLING_WEIGHT
+        )
         return on_sample, [placing, *stages[len(searched) :]]
 
     def selection(self, whole: Problem) -> Selection:

@@ -43,7 +43,7 @@ SAMPLE_TOKENS_PER_CLASS = 25_000
 TOKENS_TO_TAKE_PART = 1
 # With so many tokens in the sample, a word keeps the class that it got there. The others are placed
 # in wide passes, each by the contexts of at most so many of its tokens.
-TOKENS_TO_SETTLE = 128
+TOKENS_TO_SETTLE = 32
 WIDE_PASSES = 2
 
 

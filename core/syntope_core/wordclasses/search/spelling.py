@@ -7,7 +7,6 @@ contexts, and hardly touches frequent ones. Each backend has a table that scores
     log(types in the class + 1) + Σ weight · log P(the word's value of the feature | class)
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -23,7 +22,7 @@ _CLUSTER_WEIGHT = 1.0
 _MOST_VALUES = 8192
 
 
-def _weighted_features() -> list[tuple[pl.Expr, float]]:
+def _weighted_features(least_count: int) -> list[tuple[pl.Expr, float]]:
     """Each feature of a word's form with its weight, as chosen on the benchmarks' corpora."""
     word = pl.col("word")
     shape = pl.concat_str(
@@ -36,7 +35,7 @@ def _weighted_features() -> list[tuple[pl.Expr, float]]:
     # It is −1 for a word that only ever starts a sentence.
     share_capitalised = pl.col("capitalised") / pl.col("inside")
     case = pl.when(pl.col("inside") > 0).then((share_capitalised * 2).round()).otherwise(-1)
-    frequency_band = pl.col("count").log(4).floor()
+    frequency_band = pl.col("count").clip(least_count).log(4).floor()
     return [
         (word.str.tail(1), 1),
         (word.str.tail(2), 1),
@@ -50,6 +49,21 @@ def _weighted_features() -> list[tuple[pl.Expr, float]]:
 
 
 @dataclass(frozen=True)
+class FeatureSet:
+    """Which features the words have."""
+
+    use_spelling: bool = True
+    # Rarer words share the band of frequency that this count is in. After the search of a sample,
+    # no class would have a word of their own bands to compare them with.
+    least_count: int = 1
+    clusterings: tuple[str, ...] = ()  # further columns: a cluster among a model's vectors, or null
+
+    def weighted(self) -> list[tuple[pl.Expr, float]]:
+        of_spelling = _weighted_features(self.least_count) if self.use_spelling else []
+        return of_spelling + [(pl.col(name), _CLUSTER_WEIGHT) for name in self.clusterings]
+
+
+@dataclass(frozen=True)
 class SpellingFeatures:
     """Each word's value of each of F features. Every value of every feature has its own row."""
 
@@ -58,32 +72,25 @@ class SpellingFeatures:
     n_values: Int64s  # (F,): how many values each feature takes, counted or not
 
     @classmethod
-    def from_vocabulary(
-        cls, vocabulary: pl.DataFrame, use_spelling: bool = True, clusters: Sequence[pl.Series] = ()
-    ) -> Self:
-        """`clusters` are further features: each word's cluster among a model's vectors, or null."""
-        with_clusters = vocabulary.with_columns(_named(clusters))
-        values = FeatureValues.of(with_clusters, use_spelling, len(clusters))
-        return cls(values.rows(with_clusters), values.weights, values.n_values)
+    def from_vocabulary(cls, vocabulary: pl.DataFrame, features: FeatureSet | None = None) -> Self:
+        values = FeatureValues.of(vocabulary, features or FeatureSet())
+        return cls(values.rows(vocabulary), values.weights, values.n_values)
 
 
 @dataclass(frozen=True)
 class FeatureValues:
     """The values of each feature that are counted. With them, any word's rows can be looked up."""
 
-    use_spelling: bool
-    n_clusterings: int
+    features: FeatureSet
     counted: list[pl.DataFrame]  # for each feature: `value`, and its `row`
     n_values: Int64s  # as in `SpellingFeatures`
 
     @classmethod
-    def of(
-        cls, vocabulary: pl.DataFrame, use_spelling: bool = True, n_clusterings: int = 0
-    ) -> Self:
+    def of(cls, vocabulary: pl.DataFrame, features: FeatureSet) -> Self:
         """The commonest values among these words."""
         counted: list[pl.DataFrame] = []
         n_values = []
-        for feature, _ in _features(use_spelling, n_clusterings):
+        for feature, _ in features.weighted():
             types_by_value = vocabulary.select(value=feature).drop_nulls().group_by("value").len()
             # A value that only one word has tells nothing once that word is left out.
             counted.append(
@@ -94,28 +101,17 @@ class FeatureValues:
                 .select("value", "row")
             )
             n_values.append(len(types_by_value))
-        return cls(use_spelling, n_clusterings, counted, np.array(n_values))
+        return cls(features, counted, np.array(n_values))
 
     @property
     def weights(self) -> Floats:
-        features = _features(self.use_spelling, self.n_clusterings)
-        return np.array([weight for _, weight in features], np.float64)
+        return np.array([weight for _, weight in self.features.weighted()], np.float64)
 
     def rows(self, words: pl.DataFrame) -> Int32s:
         """(words, F), as in `SpellingFeatures`, for some rows of a vocabulary."""
-        features = _features(self.use_spelling, self.n_clusterings)
         columns = []
-        for (feature, _), counted in zip(features, self.counted, strict=True):
+        for (feature, _), counted in zip(self.features.weighted(), self.counted, strict=True):
             values = words.select(value=feature)
             rows = values.join(counted, on="value", how="left", maintain_order="left")["row"]
             columns.append(rows.cast(pl.Int32).fill_null(-1).to_numpy())
         return np.column_stack(columns)
-
-
-def _features(use_spelling: bool, n_clusterings: int) -> list[tuple[pl.Expr, float]]:
-    of_clusters = [(pl.col(f"clustering {i}"), _CLUSTER_WEIGHT) for i in range(n_clusterings)]
-    return (_weighted_features() if use_spelling else []) + of_clusters
-
-
-def _named(clusters: Sequence[pl.Series]) -> list[pl.Series]:
-    return [cluster_of_word.alias(f"clustering {i}") for i, cluster_of_word in enumerate(clusters)]

@@ -45,7 +45,7 @@ def _search(entries: dict[Induction, str], counts: Counts, spec: LabelSpec, job:
         plans[induction] = search_plan.plan_search(
             induce, induction.n_classes, counts.text.vocabulary, None, no_pins
         )
-    problem = pose_problem(induce, counts, WINDOW, job)  # it is the same for them all
+    problem = pose_problem(induce, plans[induction], counts, WINDOW, job)  # the same for them all
     memory_plans = [search_plan.memory_plan(plan, problem, 0, job) for plan in plans.values()]
     tightest = min(memory_plans, key=lambda plan: (plan.workers or 0, plan.room_for_shards))
 

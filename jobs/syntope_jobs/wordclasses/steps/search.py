@@ -78,8 +78,11 @@ class Searcher:
         if not files.exists(uri):
             first = self.find_classes(plan, problem, f"{folder}/first-search").result
             clusters = vectors.clusters(plan.stages[-1].n_classes, problem.seed, self.pool)
-            vocabulary = self.counts.text.vocabulary
-            features = SpellingFeatures.from_vocabulary(vocabulary, spelling, clusters)
+            columns = {f"clustering {i}": each for i, each in enumerate(clusters)}
+            features = SpellingFeatures.from_vocabulary(
+                self.counts.text.vocabulary.with_columns(**columns),
+                replace(plan.spelling_features, use_spelling=spelling, clusterings=tuple(columns)),
+            )
             kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, problem.seed, self.pool))
             buckets.write(uri, [replace(problem, features=features, kinds=kinds).to_arrow()])
         return Problem.from_arrow(buckets.read(uri))

@@ -13,6 +13,7 @@ from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.spelling import FeatureSet
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
@@ -29,6 +30,10 @@ class SearchPlan:
     pins: Pins | None
     origins: Int64s | None  # with --start, the start's class that each of those classes came from
     sample: Sample | None  # None if the corpus is small enough to be searched whole
+
+    @property
+    def spelling_features(self) -> FeatureSet:
+        return FeatureSet(least_count=self.sample.least_count if self.sample else 1)
 
     def selections(self, problem: Problem) -> list[Selection]:
         """The contexts of the exchange search and, after a sample, those of the wide passes."""
