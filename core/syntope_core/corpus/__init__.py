@@ -11,7 +11,7 @@ Files are opened and cut up, and then the pieces are read:
     formats/         reads a piece into tokens; `segmenting` splits raw prose into words
     words            folds tokens into words, and counts them in one shard
     cached_shards    keeps a shard's words and sentences
-    vocabulary       ranks the words of all shards
+    vocabulary       ranks the words of all shards, with the loops of `spellings`
     doubts           warns of a corpus that seems to have been misread
 
 `classfiles` reads the other kind of input: lists of words, and of words with their classes.

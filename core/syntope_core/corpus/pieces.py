@@ -133,11 +133,10 @@ def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
     if n_controls:
         changes[READ_AS_SPACES] += n_controls
         data = data.translate(_CONTROLS_TO_SPACES)
-    if not data.isascii():
-        for line_end in _ODD_LINE_ENDS:
-            if line_end in data:
-                changes[READ_AS_SPACES] += data.count(line_end)
-                data = data.replace(line_end, b" ")
+    for line_end in _ODD_LINE_ENDS:
+        if n_line_ends := decoding.occurrences(data, line_end):
+            changes[READ_AS_SPACES] += n_line_ends
+            data = data.replace(line_end, b" ")
     return data
 
 

@@ -5,8 +5,9 @@ and the `TALLIES`, and a word's id is the number of its row.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -14,12 +15,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from syntope_core.arrays import Int32s
-from syntope_core.corpus.words import TALLIES, add_up
+from syntope_core.arrays import Bools, Int32s
+from syntope_core.corpus import spellings
+from syntope_core.corpus.words import TALLIES
 from syntope_core.errors import InputError
-from syntope_core.io import buckets
+from syntope_core.io import buckets, files
 
 UNKNOWN = "<unk>"  # stands for all the words that are left out of the vocabulary
+_MOST_WORDS_COPIED = 1_000_000  # an index of so many takes about 25 MB
 
 
 def least_count(spectrum: Counter[int], room: int) -> int:
@@ -34,31 +37,51 @@ def least_count(spectrum: Counter[int], room: int) -> int:
     return 1
 
 
-def ranked(parts: Iterable[pl.DataFrame], least: int = 1) -> pl.DataFrame:
-    """Build the vocabulary from frames of distinct words. Rare words are pooled as UNKNOWN.
+def add_up(words: pl.DataFrame) -> pl.DataFrame:
+    """Sum the TALLIES of rows with the same word, and rank the words.
 
-    A word is rare if it occurs under `least` times. Ties are ordered by spelling, so a word's id
-    depends only on the corpus's content, and not on its split into files.
+    Ties are ordered by spelling, so a word's id depends only on the corpus's content, and not on
+    its split into files.
     """
-    kept = []
-    pooled = []
-    for part in parts:
-        stays = (part["count"] >= least) & (part["word"] != UNKNOWN)
-        kept.append(part.filter(stays))
-        pooled.append(part.filter(~stays).select(pl.col(TALLIES).sum()))
-    unknown = add_up(pl.concat(pooled).with_columns(word=pl.lit(UNKNOWN))).filter(
-        pl.col("count") > 0
-    )
-    return pl.concat([*kept, unknown]).sort("count", "word", descending=[True, False])
+    sums = words.group_by("word").agg(pl.col(TALLIES).cast(pl.Int64).sum())
+    return sums.sort("count", "word", descending=[True, False])
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a vocabulary's words, and what they add to UNKNOWN."""
+
+    kept: pa.RecordBatch  # by rank
+    pooled: dict[str, int]  # for each of the TALLIES
+
+
+def split_off(words: pa.RecordBatch, stays: Bools) -> Part:
+    """Of some ranked words, keep those that stay and pool the others, as UNKNOWN always is."""
+    stays = stays & pc.not_equal(words["word"], UNKNOWN).to_numpy(zero_copy_only=False)
+    others = np.flatnonzero(~stays)
+    pooled = {name: int(words[name].to_numpy()[others].sum()) for name in TALLIES}
+    return Part(words.filter(stays) if len(others) else words, pooled)
+
+
+def ranked(parts: Sequence[Part]) -> pa.RecordBatch:
+    """Merge parts that share no word into the vocabulary."""
+    runs = [part.kept for part in parts]
+    pooled = {name: [sum(part.pooled[name] for part in parts)] for name in TALLIES}
+    if pooled["count"][0]:
+        runs.append(pa.record_batch({"word": [UNKNOWN], **pooled}, schema=runs[0].schema))
+    words = pa.concat_batches(runs)
+    counts = words["count"].to_numpy()
+    return words.take(spellings.merged_order(words["word"], counts, list(map(len, runs))))
 
 
 def restricted(
-    vocabulary: pl.DataFrame, allowed: pl.Series | None, most: int | None, changes: Counter[str]
-) -> pl.DataFrame:
+    words: pa.RecordBatch, allowed: pl.Series | None, most: int | None, changes: Counter[str]
+) -> pa.RecordBatch:
     """Keep only the `allowed` words, and of those the `most` frequent. The rest become UNKNOWN.
 
     None means no restriction. The tokens that become UNKNOWN are counted in `changes`.
     """
+    vocabulary = pl.DataFrame(words)
     kept = pl.col("word") != UNKNOWN
     if allowed is not None:
         kept &= pl.col("word").is_in(allowed.implode())
@@ -68,70 +91,46 @@ def restricted(
     if len(lost_counts):
         change = f"token(s) of {len(lost_counts):,} word(s) outside the vocabulary became {UNKNOWN}"
         changes[change] += int(lost_counts.sum())
-    word = pl.when(kept).then("word").otherwise(pl.lit(UNKNOWN))
-    return ranked([vocabulary.with_columns(word=word)])
+    return ranked([split_off(words, vocabulary.select(kept).to_series().to_numpy())])
 
 
 @dataclass(frozen=True)
 class Index:
-    """A vocabulary as it is stored, in which a task looks up its words without reading them all.
+    """A vocabulary's words, with a table in which a task looks its own words up."""
 
-    Beside the vocabulary's own columns, the table has two that follow an order of their own: "hash"
-    holds all the words' hashes, sorted for binary search, and "id" holds the word of each.
-    """
-
-    table: pa.RecordBatch
+    words: pa.LargeStringArray  # by id
+    slots: Int32s  # see `spellings.table_of`
 
     @classmethod
-    def from_vocabulary(cls, vocabulary: pl.DataFrame) -> Self:
-        hashes = vocabulary["word"].hash().to_numpy()
-        ids = np.argsort(hashes, kind="stable").astype(np.int32)
-        return cls(buckets.from_frame(vocabulary.with_columns(hash=hashes[ids], id=ids)))
+    def for_words(cls, words: pa.LargeStringArray) -> Self:
+        return cls(words, spellings.table_of(words))
+
+    def write(self, uri: str) -> None:
+        """Write the index. A large local one is not compressed, so that workers can share it."""
+        is_mapped = files.is_local(uri) and len(self) > _MOST_WORDS_COPIED
+        batches = [pa.record_batch({"word": self.words}), pa.record_batch({"slot": self.slots})]
+        buckets.write(uri, batches, compress=not is_mapped)
 
     @classmethod
-    def load(cls, uri: str) -> Self:
-        return cls(buckets.read_shared(uri))
+    def read(cls, uri: str) -> Self:
+        words, slots = buckets.read_each(uri)
+        return cls(words["word"], slots["slot"].to_numpy())
 
-    @property
-    def words(self) -> pa.LargeStringArray:
-        """Each id's word."""
-        return self.table["word"]
-
-    @property
-    def vocabulary(self) -> pl.DataFrame:
-        return pl.DataFrame(self.table.select(["word", *TALLIES]))
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def load(uri: str) -> "Index":
+        """`read`, for tasks: a process keeps the index for its next task."""
+        return Index.read(uri)
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.words)
 
-    def ids(self, words: pl.Series) -> Int32s:
+    def ids(self, words: pa.LargeStringArray) -> Int32s:
         """The id of each word. A word that the vocabulary lacks gets the id of UNKNOWN."""
-        ids = self._find(words)
+        ids = spellings.find(words, self.words, self.slots)
         lacking = ids < 0
         if lacking.any():
-            ids[lacking] = self._find(pl.Series([UNKNOWN]))[0]
+            ids[lacking] = spellings.find(pa.array([UNKNOWN]), self.words, self.slots)[0]
         if (ids < 0).any():
-            raise InputError("a worker hashes words unlike the driver; give them the same Polars")
-        return ids
-
-    def _find(self, words: pl.Series) -> Int32s:
-        """The id of each word, or -1 for a word that is not in the vocabulary."""
-        sorted_hashes = self.table["hash"].to_numpy()
-        id_of_hash = self.table["id"].to_numpy()
-        wanted_hashes = words.hash().to_numpy()
-        spellings = words.to_arrow()
-        ids = np.full(len(words), -1, np.int32)
-        # The words that are still sought, and for each the place in `sorted_hashes` to try next.
-        sought = np.argsort(wanted_hashes)
-        places = np.searchsorted(sorted_hashes, wanted_hashes[sought])
-        while len(sought):  # it runs more than once only if words share a hash
-            hash_matches = sorted_hashes.take(places, mode="clip") == wanted_hashes[sought]
-            hash_matches &= places < len(sorted_hashes)
-            sought = sought[hash_matches]
-            places = places[hash_matches]
-            candidates = self.table["word"].take(id_of_hash[places])
-            found = pc.equal(candidates, spellings.take(sought)).to_numpy(zero_copy_only=False)
-            ids[sought[found]] = id_of_hash[places[found]]
-            sought = sought[~found]
-            places = places[~found] + 1
+            raise InputError("a worker folds words unlike the others; give them the same Polars")
         return ids

@@ -47,22 +47,31 @@ class Folding:
 
     def words(self, forms: pl.Series) -> pl.Series:
         """The word for each form. Words are always in Unicode's normal form NFC."""
-        words = forms.str.normalize("NFC")
+        words = _normalised(forms)
         if self.case == "fold":
             language = (self.language or "").replace("_", "-").partition("-")[0].lower()
             if language in _LANGUAGES_WITH_DOTLESS_I:
                 words = words.str.replace_many({"I": "ı", "İ": "i"})
-            words = words.str.to_lowercase().str.normalize("NFC")  # lower-casing can undo NFC
+            words = _normalised(words.str.to_lowercase())  # lower-casing can undo NFC
         if self.digits == "fold":
             words = words.str.replace_all(r"\d", "0")
         return words.scatter((forms.str.len_chars() > LONGEST_TOKEN).arg_true(), LONG_TOKEN)
 
 
+def _normalised(words: pl.Series) -> pl.Series:
+    """The words in NFC, which ASCII always is."""
+    others = (words.str.len_bytes() != words.str.len_chars()).arg_true()
+    if others.is_empty():
+        return words.clone()
+    return words.clone().scatter(others, words.gather(others).str.normalize("NFC"))
+
+
 def read(shard: Shard) -> Tokens:
-    """The tokens of all the pieces of a shard, without their tags."""
+    """The tokens of all the pieces of a shard, without their tags, and with one dictionary."""
     pieces = [formats.read(piece) for piece in shard]
+    written = pa.chunked_array([pc.dictionary_encode(piece.written) for piece in pieces])
     return Tokens(
-        pa.concat_arrays([piece.forms for piece in pieces]),
+        written.chunk(0) if len(pieces) == 1 else written.unify_dictionaries().combine_chunks(),
         np.concatenate([piece.lengths for piece in pieces]),
         sum((piece.changes for piece in pieces), Counter[str]()),
     )
@@ -76,6 +85,7 @@ class EncodedShard:
     tokens: Int32s  # [tokens]: the row in `words` of each token
     lengths: Int64s  # [sentences]: the number of tokens in each
     changes: Counter[str]  # what was not read as written, and how often
+    written: pa.DictionaryArray  # [tokens]: the forms
 
 
 def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> EncodedShard:
@@ -84,30 +94,32 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
     `repeats` holds the numbers, within the shard, of the sentences that `--dedupe` leaves out.
     """
     found = read(shard)
-    written = found.forms
+    written = found.written
     lengths = found.lengths
     changes = found.changes
     if repeats is not None:
         kept: Bools = np.isin(np.arange(len(lengths)), repeats, invert=True)
-        written = written.filter(np.repeat(kept, lengths))
+        written = pc.dictionary_encode(found.forms.filter(np.repeat(kept, lengths)))
         lengths = lengths[kept]
         changes["repeated sentence(s) were left out"] += len(repeats)
     # Count the distinct forms first, so that each is folded only once.
-    encoded = pc.dictionary_encode(written)
-    form_of_token = encoded.indices.to_numpy()
-    forms = pl.Series(encoded.dictionary)
+    form_of_token = written.indices.to_numpy()
+    forms = pl.Series(written.dictionary)
     count = np.bincount(form_of_token, minlength=len(forms))
     inside = count - np.bincount(form_of_token[offsets_of(lengths)[:-1]], minlength=len(forms))
     capitalised = inside * forms.str.contains(r"^[\p{Lu}\p{Lt}]").to_numpy()
-
-    folded = folding.words(forms)
-    words = pl.DataFrame(
-        {"word": folded, "count": count, "inside": inside, "capitalised": capitalised}
-    )
-    word_of_form = pc.dictionary_encode(folded.to_arrow()).indices.to_numpy()
     n_too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
     changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {LONG_TOKEN}"] += n_too_long
-    return EncodedShard(add_up(words), word_of_form[form_of_token], lengths, +changes)
+
+    folded = pc.dictionary_encode(folding.words(forms).to_arrow())
+    word_of_form = folded.indices.to_numpy()
+    tallies = {
+        name: np.bincount(word_of_form, tally, len(folded.dictionary)).astype(np.int64)
+        for name, tally in zip(TALLIES, (count, inside, capitalised), strict=True)
+    }
+    words = pl.DataFrame({"word": pl.Series(folded.dictionary), **tallies})
+    tokens = folded.indices.take(written.indices).to_numpy()
+    return EncodedShard(words, tokens, lengths, +changes, written)
 
 
 def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
@@ -123,18 +135,14 @@ def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
         return pl.Series(sentences).list.join("\n")
 
     forms = pl.Series(found.forms)
-    words = joined_by_sentence(folding.words(forms))
+    distinct_words = folding.words(pl.Series(found.written.dictionary))
+    words = joined_by_sentence(distinct_words.gather(found.written.indices.to_numpy()))
     hashes = {
         "high": words.hash(1),
         "low": words.hash(2),
         "written": joined_by_sentence(forms).hash(3),
     }
     return pl.DataFrame(hashes).with_row_index("sentence")
-
-
-def add_up(words: pl.DataFrame) -> pl.DataFrame:
-    """Sum the TALLIES of rows with the same word. Words stay in the order of their first rows."""
-    return words.group_by("word", maintain_order=True).agg(pl.col(TALLIES).sum())
 
 
 def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFrame, Counter[str]]:

@@ -37,12 +37,17 @@ def write(uri: str, buckets: Iterable[pa.RecordBatch], compress: bool = False) -
 
     `compress` is for files that are kept. Reading one takes a copy, where others are mapped.
     """
-    options = pa.ipc.IpcWriteOptions(compression="zstd" if compress else None, use_threads=False)
     with sealed.writer(uri) as sections:
         for batch in buckets:
-            with pa.ipc.new_stream(sections, batch.schema, options=options) as stream:
-                stream.write_batch(batch)
-            sections.end_section()
+            add(sections, batch, compress)
+
+
+def add(sections: sealed.SectionWriter, batch: pa.RecordBatch, compress: bool = False) -> None:
+    """Write one bucket, as the next section of a file."""
+    options = pa.ipc.IpcWriteOptions(compression="zstd" if compress else None, use_threads=False)
+    with pa.ipc.new_stream(sections, batch.schema, options=options) as stream:
+        stream.write_batch(batch)
+    sections.end_section()
 
 
 def read(uri: str, bucket: int | None = None) -> pa.RecordBatch:

@@ -136,7 +136,7 @@ def read_chunks(stream: Any, name: str, kind: str) -> Chunks:
     n_lines = 0
     with damage_named(name, kind, lambda: n_lines):
         while chunk := read(CHUNK):
-            n_lines += chunk.count(b"\n")
+            n_lines += decoding.occurrences(chunk, b"\n")
             yield chunk
 
 

@@ -6,19 +6,11 @@ import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.corpus import cached_shards
-from syntope_core.corpus import words as corpus_words
 from syntope_core.corpus.examples import find_examples
-from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_jobs.corpus.text import Text
 
 Sentences = tuple[pl.Series, Int64s]  # the forms, and each sentence's length
-
-
-def first_sentences(corpus: Corpus) -> Sentences:
-    """The start of a corpus, as it is written."""
-    tokens = corpus_words.read(next(corpus.shards(SMALLEST_SHARD)))
-    return pl.Series(tokens.forms), tokens.lengths
 
 
 def examples_of_words(

@@ -3,8 +3,8 @@
 Reading makes two entries in the cache. The second depends on `--memory`, which limits the size of
 the vocabulary, so it can be made again without reading the corpus again.
 
-    cache/counts/<key>/text/, words/                each shard's sentences, and all their words
-    cache/counts/<key>/from-<N>/vocabulary.arrow    the ranked words that occur N times or more
+    cache/counts/<key>/text/       each shard's words and sentences
+    cache/counts/<key>/from-<N>/   the ranked words that occur N times or more, and their tallies
 """
 
 import math
@@ -13,18 +13,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
+import pyarrow as pa
 
-from syntope_core.corpus import classfiles, doubts, shards, vocabulary
+from syntope_core.arrays import Int64s
+from syntope_core.corpus import cached_shards, classfiles, doubts, shards, vocabulary
 from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.shards import Corpus
-from syntope_core.corpus.words import Folding
+from syntope_core.corpus.words import TALLIES, Folding
 from syntope_core.errors import InputError
-from syntope_core.io import buckets
+from syntope_core.io import buckets, files
+from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.runs.shuffling import deliver
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 from syntope_workers.corpus import text as text_tasks
 from syntope_workers.runtime.calls import Task
@@ -60,6 +64,10 @@ class Text:
             "counts_reused": self.was_reused,
         }
 
+    def first_sentences(self) -> tuple[pl.Series, Int64s]:
+        """The start of the corpus as it is written: the forms, and each sentence's length."""
+        return cached_shards.read_start(_start_uri(self.corpus_folder))
+
     @property
     def shard_uris(self) -> list[str]:
         """The file of each shard, which `cached_shards` reads."""
@@ -87,7 +95,7 @@ class _ReadingPlan:
     @property
     def merged_words_uris(self) -> list[str]:
         """For each bucket, the file of its words with their counts in the whole corpus."""
-        return [f"{self.folder}/words/{bucket}.arrow" for bucket in range(self.n_buckets)]
+        return [f"{self.checkpoint_folder}/words/{n}.arrow" for n in range(self.n_buckets)]
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,7 @@ class _Summary:
     read_as: dict[str, int]  # a layout's description -> the number of such files
     raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
     spectrum: Counter[int]  # for each n, the number of words that occur n times
+    signs: Counter[str]  # of misreading: the number of tokens that show each
 
 
 def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
@@ -116,20 +125,29 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
     folder = f"{plan.folder}/from-{least_count}"
     vocabulary_uri = f"{folder}/vocabulary.arrow"
-    pooling_changes = cache.find(folder, dict[str, int], job.report.say)
+    tallies_uri = f"{folder}/tallies.arrow"
+    pooling_changes = cache.find(folder, dict[str, int], job.report.say) if was_reused else None
     if pooling_changes is None:
+        if was_reused:
+            _merge_words(plan, len(summary.sentences_per_shard), job)
         n_words = summary.spectrum.total()
         with job.report.step("Ranking words", n_words, "words") as advance:
-            pooling_changes = _write_vocabulary(plan, summary.spectrum, least_count, vocabulary_uri)
+            ranked, pooling_changes = _rank_words(plan, summary.spectrum, least_count)
+            vocabulary.Index.for_words(ranked["word"]).write(vocabulary_uri)
+            buckets.write(tallies_uri, [ranked.select(TALLIES)], compress=True)
             advance(n_words)
         cache.complete(folder, pooling_changes, dict[str, int])
-    words = vocabulary.Index(buckets.read(vocabulary_uri)).vocabulary
+    else:
+        spelt = vocabulary.Index.read(vocabulary_uri).words
+        ranked = buckets.read(tallies_uri).add_column(0, "word", spelt)
+    words = pl.DataFrame(ranked)
 
     _report_layouts(summary, spec, job)
     changes = dict(summary.changes) | pooling_changes
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    n_tokens = int(words["count"].sum())
     n_sentences = sum(summary.sentences_per_shard)
-    job.report.warn(*doubts.signs_of_misreading(words, n_sentences, plan.folding))
+    job.report.warn(*doubts.signs_of_misreading(summary.signs, n_tokens, n_sentences, plan.folding))
 
     return Text(
         key=plan.key,
@@ -138,7 +156,7 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
         vocabulary_uri=vocabulary_uri,
         least_count=least_count,
         is_restricted=bool(plan.max_vocabulary or plan.vocabulary_file or least_count > 1),
-        n_tokens=int(words["count"].sum()),
+        n_tokens=n_tokens,
         sentences_per_shard=summary.sentences_per_shard,
         was_reused=was_reused,
         corpus_folder=plan.folder,
@@ -188,20 +206,25 @@ def _shard_uri(folder: str, shard: int) -> str:
     return f"{folder}/text/{shard}.arrow"
 
 
+def _start_uri(folder: str) -> str:
+    return f"{folder}/text/start.arrow"
+
+
 def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
     """Write every shard's sentences and words, and then add up the words of all shards."""
     corpus = plan.corpus
     results = []
     all_shards = open_shards(corpus, job)
-    repeats_uris = _find_repeats(all_shards, plan, job) if plan.dedupe else []
+    repeats = _find_repeats(all_shards, plan, job) if plan.dedupe else []
     tasks = (
         Task(
             text_tasks.tokenise,
             shard,
             plan.folding,
-            [(uri, number) for uri in repeats_uris],
+            repeats[number] if repeats else None,
             _shard_uri(plan.folder, number),
             plan.n_buckets,
+            None if number else _start_uri(plan.folder),
         )
         for number, shard in enumerate(all_shards)
     )
@@ -218,21 +241,19 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 
-    spectrum = _merge_words(plan, len(results), job)
+    merged = _merge_words(plan, len(results), job)
     return _Summary(
         sentences_per_shard=[result.sentences for result in results],
         changes=changes,
         read_as=sum((result.read_as for result in results), Counter[str]()),
         raw_layouts=sorted({layout for result in results for layout in result.raw_layouts}),
-        spectrum=spectrum,
+        spectrum=sum((bucket.spectrum for bucket in merged), Counter[int]()),
+        signs=sum((bucket.signs for bucket in merged), Counter[str]()),
     )
 
 
-def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> list[str]:
-    """Find the sentences that `--dedupe` leaves out.
-
-    Returns files that each have a bucket for every shard, with numbers of that shard's sentences.
-    """
+def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> list[Inbox]:
+    """For each shard, the numbers of the sentences that `--dedupe` leaves out."""
     folder = f"{plan.checkpoint_folder}/repeats"
     hashings = (
         Task(text_tasks.fingerprint, shard, plan.folding, f"{folder}/{n}.arrow", plan.n_buckets)
@@ -246,38 +267,47 @@ def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> 
     if not hashes_uris:
         return []
     repeats_uris = [f"{folder}/found-{bucket}.arrow" for bucket in range(plan.n_buckets)]
+    inboxes = deliver(hashes_uris, plan.n_buckets, f"{folder}/hashes", job)
     searches = [
-        Task(text_tasks.find_repeats, hashes_uris, bucket, uri)
-        for bucket, uri in enumerate(repeats_uris)
+        Task(text_tasks.find_repeats, inbox, uri)
+        for inbox, uri in zip(inboxes, repeats_uris, strict=True)
     ]
     list(job.executor.run(searches))
-    return repeats_uris
+    return deliver(repeats_uris, len(hashes_uris), f"{folder}/found", job)
 
 
-def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> Counter[int]:
-    """Add up the shards' words, bucket by bucket. Returns the number of words with each count."""
-    words_uris = [_shard_uri(plan.folder, shard) for shard in range(n_shards)]
+def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> list[text_tasks.MergedWords]:
+    """Add up the shards' words, bucket by bucket."""
+    folder = f"{plan.checkpoint_folder}/words"
+    shard_uris = [_shard_uri(plan.folder, shard) for shard in range(n_shards)]
+    inboxes = deliver(shard_uris, plan.n_buckets, f"{folder}/bundles", job)
     merges = [
-        Task(text_tasks.merge_words, words_uris, bucket, uri)
-        for bucket, uri in enumerate(plan.merged_words_uris)
+        Task(text_tasks.merge_words, inbox, uri)
+        for inbox, uri in zip(inboxes, plan.merged_words_uris, strict=True)
     ]
-    spectra = job.checkpoints.run_tasks(job.executor, f"{plan.checkpoint_folder}/merged", merges)
-    return sum(job.report.collect("Merging words", spectra, len(merges)), Counter[int]())
+    results = job.checkpoints.run_tasks(job.executor, folder, merges)
+    return job.report.collect("Merging words", results, len(merges))
 
 
-def _write_vocabulary(
-    plan: _ReadingPlan, spectrum: Counter[int], least_count: int, uri: str
-) -> dict[str, int]:
-    """Rank the words and write them. Returns, for each reason, how many tokens became <unk>."""
+def _rank_words(
+    plan: _ReadingPlan, spectrum: Counter[int], least_count: int
+) -> tuple[pa.RecordBatch, dict[str, int]]:
+    """The vocabulary and, for each reason, how many tokens became <unk>."""
+
+    def frequent_words(uri: str) -> vocabulary.Part:
+        bucket = buckets.read(uri)
+        return vocabulary.split_off(bucket, bucket["count"].to_numpy() >= least_count)
+
     changes = Counter[str]()
-    parts = (pl.DataFrame(buckets.read(part_uri)) for part_uri in plan.merged_words_uris)
-    ranked = vocabulary.ranked(parts, least_count)
+    ranked = vocabulary.ranked(
+        files.side_by_side(frequent_words, plan.merged_words_uris, plan.folder)
+    )
 
     rare_counts = [count for count in spectrum if count < least_count]
     if rare_counts:
         n_rare_words = sum(spectrum[count] for count in rare_counts)
         n_rare_tokens = sum(count * spectrum[count] for count in rare_counts)
-        share = n_rare_tokens / int(ranked["count"].sum())
+        share = n_rare_tokens / ranked["count"].to_numpy().sum()
         change = (
             f"token(s), {share:.2%} of all, became {vocabulary.UNKNOWN}: --memory has no room for "
             f"the {n_rare_words:,} words seen under {least_count} times"
@@ -290,9 +320,7 @@ def _write_vocabulary(
         allowed = plan.folding.words(listed)
     if plan.vocabulary_file or plan.max_vocabulary:
         ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, changes)
-
-    buckets.write(uri, [vocabulary.Index.from_vocabulary(ranked).table])
-    return changes
+    return ranked, changes
 
 
 def _report_layouts(summary: _Summary, spec: TextSpec, job: Job) -> None:

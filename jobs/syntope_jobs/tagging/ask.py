@@ -7,7 +7,7 @@ from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import LONG_TOKEN
 from syntope_core.tagging.questions import choose_words
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.examples import examples_of_words, first_sentences
+from syntope_jobs.corpus.examples import examples_of_words
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
@@ -31,8 +31,8 @@ def run(spec: Ask, job: Job) -> Metrics:
     texts = [text]
     candidates = pl.DataFrame({"word": profile.words, "count": profile.counts})
     if target:
-        written.insert(0, first_sentences(target))
         texts.insert(0, read_text(target, spec, job))
+        written.insert(0, texts[0].first_sentences())
         candidates = texts[0].vocabulary.select("word", "count")
     candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
 

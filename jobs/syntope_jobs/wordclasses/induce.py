@@ -107,7 +107,7 @@ def run(
         assignment = Assignment(class_of_word, [str(number) for number in numbers])
         metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
 
-    write_descriptions(classes_table, corpus, counts.text, job)
+    write_descriptions(classes_table, counts.text, job)
     _warn_of_lone_words(result.class_of_word, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pins.labels:

@@ -12,9 +12,10 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import histogram
-from syntope_core.corpus import cached_shards, words
+from syntope_core.corpus import cached_shards, doubts, vocabulary, words
 from syntope_core.corpus.pieces import Shard, naming_oversized_record
-from syntope_core.io import buckets
+from syntope_core.io import buckets, files
+from syntope_core.io.shuffle import Inbox
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,21 @@ class TokenisedShard:
 def tokenise(
     shard: Shard,
     folding: words.Folding,
-    repeats: list[tuple[str, int]],
+    repeats: Inbox | None,
     uri: str,
     n_buckets: int,
+    start_uri: str | None,
 ) -> TokenisedShard:
     """Read a shard, and write its distinct words and its sentences.
 
-    `repeats` gives the files and buckets that list sentences to leave out.
+    `repeats` lists the sentences to leave out. `start_uri` gets the first sentences as written.
     """
-    left_out = [buckets.read(*place)["sentence"].to_numpy() for place in repeats]
+    left_out = [batch["sentence"].to_numpy() for batch in repeats.read()] if repeats else []
     with naming_oversized_record(shard):
         encoded = words.encode(shard, folding, np.concatenate(left_out) if repeats else None)
     cached_shards.write(uri, encoded, n_buckets)
+    if start_uri:
+        cached_shards.write_start(start_uri, encoded)
     layouts = [piece.layout for piece in shard if piece.start == 0]
     return TokenisedShard(
         size=sum(piece.size for piece in shard),
@@ -61,29 +65,30 @@ def fingerprint(shard: Shard, folding: words.Folding, uri: str, n_buckets: int) 
     return sum(piece.size for piece in shard)
 
 
-def find_repeats(inputs: list[str], bucket: int, uri: str) -> None:
-    """Find the repeated sentences in one bucket of all shards' hashes, which `inputs` hold.
+def find_repeats(hashes: Inbox, uri: str) -> None:
+    """Find the repeated sentences in one bucket of all shards' hashes.
 
     The file at `uri` gets a bucket for each shard, with the numbers of the sentences to leave out.
     Of copies that differ only in folding, the hash of their written forms picks the one that stays,
     so the order of the corpus's files does not matter.
     """
-    frames = [
-        pl.DataFrame(buckets.read(source, bucket)).with_columns(shard=n)
-        for n, source in enumerate(inputs)
-    ]
+    frames = [pl.DataFrame(batch).with_columns(shard=n) for n, batch in enumerate(hashes.read())]
     ordered = pl.concat(frames).sort("written", maintain_order=True)
     repeats = ordered.filter(~pl.struct("high", "low").is_first_distinct())
-    groups = buckets.group(repeats["shard"].to_numpy(), len(inputs))
+    groups = buckets.group(repeats["shard"].to_numpy(), len(frames))
     buckets.write(uri, map(buckets.from_frame(repeats.select("sentence")).take, groups))
 
 
-def merge_words(words_uris: list[str], bucket: int, uri: str) -> Counter[int]:
-    """Add up one bucket's words from all shards, and write them to `uri`.
+@dataclass(frozen=True)
+class MergedWords:
+    """What `merge_words` tells the driver of a bucket."""
 
-    Returns the bucket's frequency spectrum: for each n, the number of words that occur n times.
-    """
-    batches = [buckets.read(source, bucket) for source in words_uris]
-    merged = words.add_up(pl.DataFrame(pa.Table.from_batches(batches)))
-    buckets.write(uri, [buckets.from_frame(merged)])
-    return histogram(merged["count"].to_numpy())
+    spectrum: Counter[int]  # for each n, the number of words that occur n times
+    signs: Counter[str]  # see `doubts.count_signs`
+
+
+def merge_words(inbox: Inbox, uri: str) -> MergedWords:
+    """Add up one bucket's words from all shards, and write them to `uri` by rank."""
+    merged = vocabulary.add_up(pl.DataFrame(pa.Table.from_batches(inbox.read())))
+    buckets.write(uri, [buckets.from_frame(merged)], compress=not files.is_local(uri))
+    return MergedWords(histogram(merged["count"].to_numpy()), doubts.count_signs(merged))

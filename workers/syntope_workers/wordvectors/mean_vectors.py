@@ -32,7 +32,7 @@ def sum_in_context(
     forms = pl.Series(tokens.forms)
     spelt = folding.words(forms)
     distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
-    ids = Index.load(vocabulary_uri).ids(distinct)
+    ids = Index.load(vocabulary_uri).ids(distinct.to_arrow())
 
     sentences = stretches.fitting_stretches(model, forms.to_list(), tokens.lengths)
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)

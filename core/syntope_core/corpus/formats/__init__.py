@@ -3,6 +3,7 @@
 running_text    sentences on lines, raw prose, and word/TAG text
 token_lines     one token a line: CoNLL-U, and plain columns
 records         a text or a list of tokens in each record: JSON Lines, CSV and Parquet
+splitting       the loop that splits running text at its spaces
 """
 
 from syntope_core.corpus.formats import records, running_text, token_lines

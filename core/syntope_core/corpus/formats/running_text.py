@@ -12,6 +12,7 @@ from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import READ_AS_SPACES, Piece
 from syntope_core.corpus.segmenting import segmented
 from syntope_core.errors import excerpt
+from syntope_core.io.decoding import occurrences
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 
@@ -26,18 +27,15 @@ def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
 
     If the piece's layout says that the text is raw prose, it is segmented first.
     """
-    if not data.isascii():
-        changes[READ_AS_SPACES] += sum(map(data.count, _NO_BREAK_SPACES))
+    from syntope_core.corpus.formats import splitting  # which loads Numba
+
+    changes[READ_AS_SPACES] += sum(occurrences(data, space) for space in _NO_BREAK_SPACES)
     prose = data if piece.layout.raw else None
     if piece.layout.raw:
         data = segmented(data, piece.layout.wrapped, piece.options.language)
         if piece.layout.wrapped and not piece.start:
             changes["file(s) had their paragraphs' broken lines rejoined"] += 1
-    lines = pc.utf8_trim_whitespace(lines_of(data))
-    lines = lines.filter(pc.not_equal(lines, ""))
-    sentences = pc.utf8_split_whitespace(lines)
-    lengths = np.diff(sentences.offsets.to_numpy()).astype(np.int64)
-    return Tokens(sentences.values, lengths, changes, prose=prose)
+    return Tokens(*splitting.split(data), changes, prose=prose)
 
 
 def lines_of(data: bytes) -> pa.LargeStringArray:

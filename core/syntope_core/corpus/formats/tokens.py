@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 import pyarrow as pa
@@ -13,7 +14,7 @@ from syntope_core.arrays import Int64s
 class Tokens:
     """The tokens of a piece or a shard, as they are written, and where their sentences end."""
 
-    forms: pa.LargeStringArray  # [tokens]: sentence after sentence, before any folding
+    written: pa.Array  # [tokens]: the `forms`, as strings or as numbers with a dictionary
     lengths: Int64s  # [sentences]: the number of tokens in each, which is never 0
     changes: Counter[str]  # what was not read as written, and how often
     # "upos" and "xpos", where the file has them -> [tokens]
@@ -22,3 +23,8 @@ class Tokens:
     lines: pl.DataFrame | None = None
     # Only for raw prose, so that its spaces can be written back: the text, as UTF-8.
     prose: bytes | None = None
+
+    @cached_property
+    def forms(self) -> pa.LargeStringArray:
+        """[tokens]: sentence after sentence, before any folding."""
+        return self.written.cast(pa.large_string())

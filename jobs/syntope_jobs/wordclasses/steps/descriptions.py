@@ -2,20 +2,19 @@
 
 import polars as pl
 
-from syntope_core.corpus.shards import Corpus
 from syntope_core.wordclasses.endings import typical_endings
-from syntope_jobs.corpus.examples import examples_of_words, first_sentences
+from syntope_jobs.corpus.examples import examples_of_words
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 
 _EXAMPLE_WORDS = 3  # of each class: its most frequent, with one sentence each
 
 
-def write_descriptions(classes: pl.DataFrame, corpus: Corpus, text: Text, job: Job) -> None:
+def write_descriptions(classes: pl.DataFrame, text: Text, job: Job) -> None:
     """Write `class_descriptions`, from the table `classes`."""
     endings = typical_endings(classes)
     top = classes.group_by("class").agg(pl.col("word").head(_EXAMPLE_WORDS)).sort("class")
-    examples = examples_of_words(top["word"].explode(), [first_sentences(corpus)], [text], most=1)
+    examples = examples_of_words(top["word"].explode(), [text.first_sentences()], [text], most=1)
     shown_words = [[word for word in words if word in examples] for words in top["word"]]
     job.tables.new_part("class_descriptions").write(
         {

@@ -1,0 +1,160 @@
+"""Loops over the bytes of many words: hashing them, finding them in a table, and ordering them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from syntope_core.arrays import Bytes, Int32s, Int64s, UInt64s, frozen
+from syntope_core.compiled import inlined, kernel, mix
+
+
+class Spellings(NamedTuple):
+    """Words as the two buffers of an Arrow array of strings."""
+
+    offsets: Int64s  # [words + 1]: where each word starts in `text`
+    text: Bytes  # UTF-8
+
+    @classmethod
+    def from_arrow(cls, words: pa.LargeStringArray) -> Self:
+        words = words.cast(pa.large_string())
+        _, offsets, text = words.buffers()
+        return cls(
+            frozen(np.frombuffer(offsets, np.int64)[words.offset :][: len(words) + 1], np.int64),
+            frozen(np.frombuffer(text or b"", np.uint8), np.uint8),
+        )
+
+
+def hashes(words: pa.LargeStringArray) -> UInt64s:
+    """A hash of each word, which is the same on every machine."""
+    result = np.empty(len(words), np.uint64)
+    _hash(Spellings.from_arrow(words), result)
+    return result
+
+
+def table_of(words: pa.LargeStringArray) -> Int32s:
+    """A half-empty table with open addressing. A slot holds the number of a word, or -1."""
+    slots = np.full(2 * len(words) + 1, -1, np.int32)
+    _insert(_first_slots(words, len(slots)), slots)
+    return slots
+
+
+def find(wanted: pa.LargeStringArray, words: pa.LargeStringArray, slots: Int32s) -> Int32s:
+    """The number of each wanted word among `words`, whose table is `slots`, or -1."""
+    found = np.empty(len(wanted), np.int32)
+    _find(
+        Spellings.from_arrow(wanted),
+        _first_slots(wanted, len(slots)),
+        Spellings.from_arrow(words),
+        frozen(slots, np.int32),
+        found,
+    )
+    return found
+
+
+def merged_order(words: pa.LargeStringArray, counts: Int64s, run_lengths: list[int]) -> Int32s:
+    """The rows by falling count and then by spelling, given consecutive runs in that order."""
+    spellings = Spellings.from_arrow(words)
+    counts = frozen(counts, np.int64)
+    prefixes = np.empty(len(words), np.uint64)
+    _prefixes(spellings, prefixes)
+    runs = np.split(np.arange(len(words), dtype=np.int32), np.cumsum(run_lengths)[:-1])
+    while len(runs) > 1:
+        first, second, *runs = runs
+        runs.append(np.empty(len(first) + len(second), np.int32))
+        _merge(first, second, counts, prefixes, spellings, runs[-1])
+    return runs[0]
+
+
+def _first_slots(words: pa.LargeStringArray, n_slots: int) -> UInt64s:
+    """Where the search for each word starts: the upper half of its hash, scaled to the table."""
+    return (hashes(words) >> np.uint64(32)) * np.uint64(n_slots) >> np.uint64(32)
+
+
+@kernel
+def _hash(words: Spellings, result: UInt64s) -> None:
+    """Set `result` [words] to each word's FNV-1a hash, mixed once more."""
+    offsets, text = words
+    for word in range(len(result)):
+        value = np.uint64(0xCBF29CE484222325)
+        for at in range(np.uint64(offsets[word]), np.uint64(offsets[word + 1])):
+            value = (value ^ np.uint64(text[at])) * np.uint64(0x100000001B3)
+        result[word] = mix(value)
+
+
+@kernel
+def _insert(first_slots: UInt64s, slots: Int32s) -> None:
+    """Put each word's number in the first free slot from `first_slots` [words] on."""
+    for word in range(len(first_slots)):
+        slot = np.int64(first_slots[word])
+        while slots[slot] >= 0:
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        slots[slot] = word
+
+
+@inlined
+def _compare(
+    text: Bytes, start: int, end: int, other_text: Bytes, other_start: int, other_end: int
+) -> int:
+    """A number below, at or above 0, as one word comes before another, is it, or comes after."""
+    for i in range(min(end - start, other_end - other_start)):
+        difference = np.int64(text[np.uint64(start + i)]) - other_text[np.uint64(other_start + i)]
+        if difference:
+            return int(difference)
+    return (end - start) - (other_end - other_start)
+
+
+@kernel
+def _find(
+    wanted: Spellings, first_slots: UInt64s, words: Spellings, slots: Int32s, found: Int32s
+) -> None:
+    """Set `found` [wanted] to each wanted word's number in `slots`, or -1."""
+    for n in range(len(found)):
+        start, end = wanted.offsets[n], wanted.offsets[n + 1]
+        slot = np.int64(first_slots[n])
+        while slots[slot] >= 0:
+            word = slots[slot]
+            first, last = words.offsets[word], words.offsets[word + 1]
+            if not _compare(wanted.text, start, end, words.text, first, last):
+                break
+            slot = slot + 1 if slot + 1 < len(slots) else 0
+        found[n] = slots[slot]
+
+
+@kernel
+def _prefixes(words: Spellings, prefixes: UInt64s) -> None:
+    """Set `prefixes` [words] to each word's first eight bytes, as a number that sorts alike."""
+    offsets, text = words
+    for word in range(len(prefixes)):
+        prefix = np.uint64(0)
+        for i in range(min(offsets[word + 1] - offsets[word], 8)):
+            prefix |= np.uint64(text[np.uint64(offsets[word] + i)]) << np.uint64(56 - 8 * i)
+        prefixes[word] = prefix
+
+
+@kernel
+def _merge(
+    first: Int32s,
+    second: Int32s,
+    counts: Int64s,
+    prefixes: UInt64s,
+    words: Spellings,
+    merged: Int32s,
+) -> None:
+    """Merge two runs of rows, each by falling count and then by spelling, into `merged`."""
+    offsets, text = words
+    i = j = 0
+    while i < len(first) and j < len(second):
+        a, b = first[i], second[j]
+        is_tied = counts[a] == counts[b]
+        takes_first = (counts[a] > counts[b]) | (is_tied & (prefixes[a] < prefixes[b]))
+        if is_tied & (prefixes[a] == prefixes[b]):
+            order = _compare(text, offsets[a], offsets[a + 1], text, offsets[b], offsets[b + 1])
+            takes_first = order < 0
+        merged[i + j] = a if takes_first else b
+        i += takes_first
+        j += not takes_first
+    for rest in range(i, len(first)):
+        merged[rest + j] = first[rest]
+    for rest in range(j, len(second)):
+        merged[i + rest] = second[rest]
