@@ -32,7 +32,7 @@ ENV RAY_USAGE_STATS_ENABLED=0 \
     PYTHONUNBUFFERED=1
 
 # Without this file, Ray's dashboard asks cloud metadata services where it runs.
-RUN echo '{}' > ray_bootstrap_config.yaml && mkdir "$HF_HOME"
+RUN echo '{}' > ray_bootstrap_config.yaml && mkdir -p "$HF_HOME"
 
 # Compile the kernels now, which saves each new container half a minute.
 RUN python -c "from syntope.demo import sentences; print(*sentences(), sep='\n')" > /tmp/warm.txt \

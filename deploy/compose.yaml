@@ -6,8 +6,12 @@ x-environment: &environment
   AWS_SECRET_ACCESS_KEY: ${MINIO_ROOT_PASSWORD:?set it in deploy/.env}
   AWS_ENDPOINT_URL: http://minio:9000
   AWS_EC2_METADATA_DISABLED: "true"
+  HF_TOKEN: ${HF_TOKEN:-} # for gated and private models
   RAY_AUTH_MODE: token
   RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it in deploy/.env}
+  # A node that is stopped then tells the head before Docker kills it, which is after 10 s.
+  RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S: "5"
+  RAY_worker_lease_timeout_milliseconds: "50" # else actors wait a second for ended tasks' CPUs
   SYNTOPE_STORE: s3://syntope/store
   SYNTOPE_JOBS_AT_ONCE: ${SYNTOPE_JOBS_AT_ONCE:-2}
 
@@ -23,6 +27,13 @@ x-worker: &worker
   command: >-
     ray start --block --address head:6379 --num-cpus ${WORKER_CPUS:-2}
     --object-store-memory 1000000000
+  environment:
+    <<: *environment
+    # As in the embedded Ray: one thread to a worker, and no freed arrays handed back to the kernel.
+    OMP_NUM_THREADS: "1"
+    POLARS_MAX_THREADS: "1"
+    MALLOC_MMAP_THRESHOLD_: "33554432"
+    MALLOC_TRIM_THRESHOLD_: "134217728"
   shm_size: 2gb
   volumes: [models:/home/syntope/models]
   depends_on:
@@ -30,33 +41,31 @@ x-worker: &worker
 
 services:
   minio:
-    # The release that the tests use.
-    image: ${MINIO_IMAGE:-quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z}
+    build: {context: .., dockerfile: deploy/minio.Dockerfile, args: {IMAGE: "${MINIO_IMAGE:-packaged}"}}
     command: server --address :9000 /data
     restart: unless-stopped
     environment:
       MINIO_ROOT_USER: ${MINIO_ROOT_USER:?set it in deploy/.env}
       MINIO_ROOT_PASSWORD: ${MINIO_ROOT_PASSWORD:?set it in deploy/.env}
+      MINIO_API_STALE_UPLOADS_EXPIRY: 24h # MinIO has no lifecycle rule for abandoned uploads
       MINIO_BROWSER: "off"
       MINIO_CALLHOME_ENABLE: "off"
       MINIO_UPDATE: "off"
     ports: ["127.0.0.1:9000:9000"]
     volumes: [objects:/data]
-    healthcheck:
-      test: [CMD, mc, ready, local]
-      interval: 5s
-      retries: 12
 
-  # Creates the bucket, and exits.
+  # Creates the bucket as soon as MinIO answers, and exits.
   bucket:
     <<: *syntope
     command:
       - python
       - -c
-      - import s3fs; s3fs.S3FileSystem().makedirs("syntope", exist_ok=True)
+      - from syntope_core.io import s3; s3.filesystem().makedirs("syntope", exist_ok=True)
+    environment:
+      <<: *environment
+      AWS_MAX_ATTEMPTS: "12" # over a minute
     restart: "no"
-    depends_on:
-      minio: {condition: service_healthy}
+    depends_on: [minio]
 
   # The head runs the drivers and no tasks.
   head:

@@ -30,6 +30,7 @@ spec:
           envFrom:
             - configMapRef: {name: syntope}
             - secretRef: {name: syntope-s3}
+            - secretRef: {name: syntope-hub, optional: true}
           env:
             - name: SYNTOPE_TOKEN
               valueFrom:

@@ -22,6 +22,7 @@ spec:
             envFrom:
               - configMapRef: {name: syntope}
               - secretRef: {name: syntope-s3}
+              - secretRef: {name: syntope-hub, optional: true}
             securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
             resources:
               limits: {cpu: "2", memory: 8Gi}
@@ -30,7 +31,7 @@ spec:
               - {name: dashboard, containerPort: 8265}
 
   workerGroupSpecs:
-    # A job sizes its pool by the CPUs that are already there, so minReplicas sets its speed.
+    # Tasks that wait for a CPU start more of these, and a running job takes them up.
     - groupName: cpu
       replicas: 2
       minReplicas: 2
@@ -44,7 +45,9 @@ spec:
               image: syntope:0.2.0-cpu
               envFrom:
                 - configMapRef: {name: syntope}
+                - configMapRef: {name: syntope-worker}
                 - secretRef: {name: syntope-s3}
+                - secretRef: {name: syntope-hub, optional: true}
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
               resources:
                 limits: {cpu: "4", memory: 8Gi}
@@ -54,7 +57,8 @@ spec:
       replicas: 0
       minReplicas: 0
       maxReplicas: 2
-      rayStartParams: {}
+      # They offer Ray no CPU, or the autoscaler would also start them for tasks that need no GPU.
+      rayStartParams: {num-cpus: "0"}
       template:
         spec:
           tolerations:
@@ -65,7 +69,9 @@ spec:
               image: syntope:0.2.0-cuda
               envFrom:
                 - configMapRef: {name: syntope}
+                - configMapRef: {name: syntope-worker}
                 - secretRef: {name: syntope-s3}
+                - secretRef: {name: syntope-hub, optional: true}
               securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
               resources:
                 limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

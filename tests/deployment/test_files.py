@@ -1,11 +1,8 @@
-"""What can be checked about deploy/ without a container engine or a Kubernetes cluster."""
+"""The files of deploy/ are valid, and agree with each other, with the code and with the docs."""
 
 import json
-import os
 import re
 import shlex
-import shutil
-import subprocess
 import tomllib
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -14,13 +11,15 @@ import pytest
 import yaml
 
 from syntope.cli import arguments
+from syntope_workers.runtime import embedded
+from tests.conftest import ROOT
+from tests.deployment import compose
+from tests.deployment.compose import SECRETS
+from tests.deployment.image import DOCKERFILE
 
-ROOT = Path(__file__).parent.parent
 DEPLOY = ROOT / "deploy"
 VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
 PAGE = (ROOT / "docs/operations.md").read_text()
-DOCKERFILE = (DEPLOY / "Dockerfile").read_text().replace("\\\n", "")
-SECRETS = ["MINIO_ROOT_USER", "MINIO_ROOT_PASSWORD", "RAY_AUTH_TOKEN", "SYNTOPE_TOKEN"]
 
 
 def load(name):
@@ -44,20 +43,17 @@ WORKERS = {group["groupName"]: container(group) for group in CLUSTER["spec"]["wo
 CONTAINERS = [HEAD, SERVER, *WORKERS.values()]
 
 
-def tool(name, *words, **environment):
-    path = os.pathsep.join([str(ROOT / ".tools/bin"), os.environ["PATH"]])
-    if not (program := shutil.which(name, path=path)):
-        pytest.skip(f"{name} is not installed; .ci/tools installs it")
-    environment |= {"PATH": path, "HOME": os.getcwd()}
-    return subprocess.run(
-        [program, *words], env=environment, capture_output=True, text=True, timeout=30
-    )
+def compose_config(secrets, **settings):
+    return compose.config(dict.fromkeys(secrets, "only-a-test") | settings, profile="gpu")
 
 
-def compose(secrets):
-    files = ["--file", DEPLOY / "compose.yaml", "--env-file", os.devnull]
-    words = [*files, "--profile", "gpu", "config", "--format", "json"]
-    return tool("docker-compose", *words, **dict.fromkeys(secrets, "only-a-test"))
+def config_maps(container):
+    """The variables that a container of Kubernetes takes from the kustomization."""
+    names = [
+        each["configMapRef"]["name"] for each in container["envFrom"] if "configMapRef" in each
+    ]
+    literals = {each["name"]: each["literals"] for each in KUSTOMIZATION["configMapGenerator"]}
+    return dict(literal.split("=", 1) for name in names for literal in literals[name])
 
 
 def flag(words, name):
@@ -86,7 +82,7 @@ def test_the_search_for_command_lines_reaches_every_file():
 
 
 def test_compose_accepts_the_file_and_publishes_only_on_loopback():
-    done = compose(SECRETS)
+    done = compose_config(SECRETS)
     assert (done.returncode, done.stderr) == (0, "")
     services = json.loads(done.stdout)["services"].values()
     assert {port["host_ip"] for s in services for port in s.get("ports", [])} == {"127.0.0.1"}
@@ -94,20 +90,22 @@ def test_compose_accepts_the_file_and_publishes_only_on_loopback():
 
 @pytest.mark.parametrize("missing", SECRETS)
 def test_compose_has_no_default_for_a_secret(missing):
-    done = compose(set(SECRETS) - {missing})
+    done = compose_config(set(SECRETS) - {missing})
     assert done.returncode and missing in done.stderr
     assert missing in PAGE
 
 
 def test_kustomize_builds_and_gives_every_container_the_registry():
-    done = tool("kustomize", "build", DEPLOY / "kubernetes")
+    done = compose.tool("kustomize", "build", DEPLOY / "kubernetes")
     assert (done.returncode, done.stderr) == (0, "")
     images = re.findall(r"image: (\S+):", done.stdout)
     assert images == [KUSTOMIZATION["images"][0]["newName"]] * len(CONTAINERS)
-    [settings] = [d for d in yaml.safe_load_all(done.stdout) if d["kind"] == "ConfigMap"]
-    assert settings["data"].keys() >= set(re.findall(r"\$\((\w+)\)", done.stdout))
+    built = [each for each in yaml.safe_load_all(done.stdout) if each["kind"] == "ConfigMap"]
+    named = set(re.findall(r"configMapRef:\s+name: (\S+)", done.stdout))
+    assert {each["metadata"]["name"] for each in built} == named
+    assert config_maps(SERVER).keys() >= set(re.findall(r"\$\((\w+)\)", done.stdout))
     for each in CONTAINERS:
-        assert {"configMapRef": {"name": settings["metadata"]["name"]}} in each["envFrom"]
+        assert config_maps(each).items() >= config_maps(SERVER).items()
 
 
 def test_versions_agree():
@@ -116,8 +114,27 @@ def test_versions_agree():
     images = {f"syntope:{VERSION}-{device}" for device in ("cpu", "cuda")}
     assert {each["image"] for each in ours} == {each["image"] for each in CONTAINERS} == images
     assert set(re.findall(r"syntope:\d[\w.-]+", PAGE)) == images
-    release = re.findall(r"\d+", SERVICES["minio"]["image"])
-    assert f"minio-server={'.'.join(release)} " in (ROOT / ".ci/tools").read_text()
+    [minio] = re.findall(r"minio-server=\S+", (ROOT / ".ci/tools").read_text())
+    assert f" {minio} " in (ROOT / SERVICES["minio"]["build"]["dockerfile"]).read_text()
+
+
+def test_workers_are_tuned_as_the_embedded_ray_is():
+    tuning = {
+        name: value
+        for name, value in embedded._ENVIRONMENT.items()
+        if name.endswith(("_THREADS", "_THRESHOLD_", "_lease_timeout_milliseconds"))
+    }
+    assert len(tuning) == 5
+    in_compose = [SERVICES[name]["environment"] for name in ("worker", "gpu-worker")]
+    for environment in [*in_compose, *map(config_maps, WORKERS.values())]:
+        assert environment.items() >= tuning.items()
+
+
+def test_compose_passes_on_the_hubs_token_and_the_choice_of_minio():
+    done = compose_config(SECRETS, HF_TOKEN="hub", MINIO_IMAGE="another/minio")
+    services = json.loads(done.stdout)["services"]
+    assert services.pop("minio")["build"]["args"] == {"IMAGE": "another/minio"}
+    assert {service["environment"]["HF_TOKEN"] for service in services.values()} == {"hub"}
 
 
 def test_the_image_is_not_root_and_sends_no_usage_reports():
@@ -180,8 +197,9 @@ def test_the_page_creates_the_secrets_that_kubernetes_reads():
     cluster = {"name": CLUSTER["spec"]["authOptions"]["secretName"], "key": "auth_token"}
     assert keys["RAY_AUTH_TOKEN"] == cluster
     for each in CONTAINERS:
-        [s3] = [source["secretRef"]["name"] for source in each["envFrom"] if "secretRef" in source]
-        assert created[s3] == ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
+        s3, hub = [source["secretRef"] for source in each["envFrom"] if "secretRef" in source]
+        assert created[s3["name"]] == ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
+        assert created[hub["name"]] == ["HF_TOKEN"] and hub["optional"]
 
 
 def test_exactly_the_workers_with_a_gpu_have_the_cuda_image():
