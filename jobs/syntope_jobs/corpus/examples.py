@@ -14,11 +14,16 @@ Sentences = tuple[pl.Series, Int64s]  # the forms, and each sentence's length
 
 
 def examples_of_words(
-    wanted: pl.Series, written: Sequence[Sentences], texts: Sequence[Text], most: int
+    wanted: pl.Series,
+    written: Sequence[Sentences],
+    texts: Sequence[Text],
+    most: int,
+    most_shards: int | None = None,
 ) -> dict[str, list[str]]:
     """Up to `most` examples for each word, from the `written` sentences where those have any.
 
-    The other words are looked up in the cached shards, where the text is folded.
+    The other words are looked up in the cached shards, or in the first so many of them. The text
+    there is folded.
     """
     examples: dict[str, list[str]] = {}
 
@@ -28,7 +33,7 @@ def examples_of_words(
     for forms, lengths in written:
         examples |= find_examples(lacking(), forms, texts[0].folding.words(forms), lengths, most)
     for text in texts:
-        for uri in text.shard_uris:
+        for uri in text.shard_uris[:most_shards]:
             if lacking().is_empty():
                 return examples
             distinct, tokens, lengths = cached_shards.read(uri)

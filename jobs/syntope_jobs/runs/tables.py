@@ -2,11 +2,17 @@
 
 from collections.abc import Collection
 
+import polars as pl
 import pyarrow as pa
 
+from syntope_core.io import buckets
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.parts import Part
 from syntope_core.store.schemas import SCHEMAS
+from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.executor import Executor
+
+_ROWS_PER_PART = 1 << 19
 
 
 class Tables:
@@ -22,6 +28,14 @@ class Tables:
         names.append(f"part-{len(names):05}.parquet")
         schema = pa.schema(column for column in SCHEMAS[table] if column.name not in without)
         return Part(self._attempt.unpublished_uri(table, names[-1]), schema)
+
+    def write_long(self, table: str, rows: pl.DataFrame, executor: Executor) -> None:
+        """Write a table that the driver holds. Workers encode a long one, a part each."""
+        if len(rows) <= _ROWS_PER_PART:
+            self.new_part(table).write(rows.to_arrow())
+            return
+        batches = map(buckets.from_frame, rows.iter_slices(_ROWS_PER_PART))
+        list(executor.run(Task(self.new_part(table).write, pa.table(batch)) for batch in batches))
 
     def uris(self, table: str) -> list[str]:
         """The table's files so far, for a driver that reads back what it has written."""

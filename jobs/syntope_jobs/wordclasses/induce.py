@@ -97,7 +97,7 @@ def run(
             metrics["moved_words"] = len(moves)
             if isinstance(start_sources[0].origin, Manifest):
                 warm_start.warn_of_lost_pins(start_sources[0].origin, moves, job)
-        job.tables.new_part("classes").write(classes_table.to_arrow())
+        job.tables.write_long("classes", classes_table, job.executor)
         trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
         job.tables.new_part("search_trace").write(trace)
         _write_hierarchy(pairs, tokens, number_of_class, job)

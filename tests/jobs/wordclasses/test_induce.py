@@ -98,7 +98,7 @@ def test_streaming_the_contexts_changes_no_class(prose):
 def test_more_shards_and_a_bundled_shuffle_change_no_class(monkeypatch, prose):
     monkeypatch.setattr(counts, "TOKENS_PER_PART", 5_000)
     direct = syntope.induce(prose, classes=12, store="direct")
-    monkeypatch.setattr(sharding, "_ROWS_PER_SHARD", 10_000)
+    monkeypatch.setattr(sharding, "_ROWS_PER_SHARD_WITH_BLOCKS", 10_000)
     monkeypatch.setattr(shuffle, "_MOST_FILES_ON_DISK", 2)
     bundled = syntope.induce(prose, classes=12)
     assert any("Bundling" in line for line in bundled.logs())

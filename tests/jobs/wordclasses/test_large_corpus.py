@@ -10,6 +10,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.wordclasses.search import passes, schedule, sharding
+from syntope_jobs.runs import tables
 from syntope_jobs.wordclasses.steps import counts, problem
 from tests import languages
 
@@ -88,6 +89,8 @@ def test_no_class_depends_on_files_shards_or_workers(monkeypatch, prose, write):
     random.Random(0).shuffle(lines)
     files = [write(f"{i}.txt", "".join(lines[i::3])) for i in range(3)]
     monkeypatch.setattr(sharding, "_ROWS_PER_SHARD", 4000)
+    monkeypatch.setattr(sharding, "_ROWS_PER_SHARD_WITH_BLOCKS", 4000)
+    monkeypatch.setattr(tables, "_ROWS_PER_PART", 1000)
     assert syntope.induce(files, classes=12, ray="local").table("classes").equals(expected)
 
 

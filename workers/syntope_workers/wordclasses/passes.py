@@ -22,7 +22,6 @@ from syntope_core.wordclasses.search.messages import (
     Choices,
     SearchState,
     Snapshot,
-    TraceScores,
     Version,
 )
 from syntope_core.wordclasses.search.problem import Problem
@@ -30,7 +29,7 @@ from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.tallies import PatternCounts, Tallies, add_up
 from syntope_core.wordclasses.windows import Windows
 from syntope_workers.runtime.calls import ActorCache, ActorCall
-from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import Pool, map_on_pool
 from syntope_workers.wordclasses.contexts import IndexedContexts, on_device
 from syntope_workers.wordclasses.score import group_parts, read_classes, write_classes
 
@@ -99,9 +98,6 @@ class PooledTables:
         )
         return Choices.concatenate(list(map_on_pool(self.workers.pool, calls)))
 
-    def trace_scores(self, stage: Stage) -> TraceScores:
-        return call_on_pool(self.workers.pool, ActorCall(_trace_scores, self._files(stage)))
-
     def _files(self, stage: Stage) -> _TableFiles:
         sizes = list(self.patterns)
         return _TableFiles(
@@ -130,10 +126,6 @@ def _choose(
     shard = on_device(buckets.read(shard_uri), actor.device)
     is_visited = np.unpackbits(visited_bits, count=len(shard.words)).view(bool)
     return _tables(actor, files).choose(shard[is_visited])
-
-
-def _trace_scores(actor: ActorCache, files: _TableFiles) -> TraceScores:
-    return _tables(actor, files).trace_scores()
 
 
 def _tables(actor: ActorCache, files: _TableFiles) -> SearchBackend:

@@ -12,11 +12,15 @@ from typing import Protocol
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Int32s, Int64s
+from syntope_core.arrays import Bools, Int32s
 from syntope_core.wordclasses.search import constraints
+from syntope_core.wordclasses.search.alphabet import Alphabet
+from syntope_core.wordclasses.search.bigrams import mutual_information, pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
+from syntope_core.wordclasses.search.cpu.moves import Terms
+from syntope_core.wordclasses.search.hash_table import ScratchTable
 from syntope_core.wordclasses.search.messages import Choices, TraceScores
-from syntope_core.wordclasses.search.problem import Pins
+from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.tallies import PatternCounts
 
@@ -30,22 +34,19 @@ class FrozenTables(Protocol):
     def choose(self, stage: Stage, is_visited: Bools) -> Choices:
         """The best class of each visited word (V,), while all the others stay put."""
 
-    def trace_scores(self, stage: Stage) -> TraceScores:
-        """How good the classes are."""
-
 
 class WidePasses:
     """Passes in progress. They advance the checkpoint that they are given, in place."""
 
     def __init__(
         self,
-        counts: Int64s,
+        problem: Problem,
         checkpoint: Checkpoint,
         freeze: Callable[[Int32s], FrozenTables],
         pins: Pins | None = None,
     ) -> None:
-        """`counts` has the tokens that each word is judged by. `freeze` takes each word's class."""
-        self._counts = counts
+        """`freeze` takes each word's class. The problem counts the tokens that judge each word."""
+        self._problem = problem
         self.checkpoint = checkpoint
         self._freeze = freeze
         self._pins = pins
@@ -60,7 +61,7 @@ class WidePasses:
         checkpoint = self.checkpoint
         while checkpoint.sweep < len(stage.temperatures):
             n_moved = self._move_words(stage)
-            has_settled = checkpoint.end_sweep(stage, n_moved, self.tables.trace_scores(stage))
+            has_settled = checkpoint.end_sweep(stage, n_moved, self._trace_scores(stage))
             on_pass()
             if has_settled or checkpoint.sweep == len(stage.temperatures):
                 break
@@ -71,7 +72,7 @@ class WidePasses:
     def _move_words(self, stage: Stage) -> int:
         """Move all the words that are due a visit, and return how many changed their class."""
         checkpoint = self.checkpoint
-        choices = self.tables.choose(stage, checkpoint.words_to_visit(stage, self._counts))
+        choices = self.tables.choose(stage, checkpoint.words_to_visit(stage, self._problem.counts))
         current = checkpoint.class_of_word[choices.words]
         class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
         choices = constraints.allowed(choices, current, class_sizes, self._pins)
@@ -80,3 +81,13 @@ class WidePasses:
         if n_moved:
             del self.tables
         return n_moved
+
+    def _trace_scores(self, stage: Stage) -> TraceScores:
+        patterns, alphabet = self.tables.patterns, Alphabet(stage.n_classes)
+        information = mutual_information(pair_matrix(patterns[2], alphabet))
+        if stage.objective == "brown":
+            return TraceScores(information, None, None)
+        criterion = self._problem.criterion(stage)
+        terms = Terms(criterion, alphabet, ScratchTable())
+        terms.add(patterns[criterion.window])
+        return TraceScores(information, *criterion.position(terms.totals))

@@ -9,7 +9,10 @@ from syntope_core.arrays import Int32s, Int64s
 
 # A sweep of the exchange search has so many blocks. The words of a block move at once.
 N_BLOCKS = 16
-_ROWS_PER_SHARD = 2_500_000  # of context, at most: about 60 MB
+# A shard has at most so many rows of context, of about 25 bytes each. A shard with blocks is larger,
+# since a call then takes only one block of it.
+_ROWS_PER_SHARD = 800_000
+_ROWS_PER_SHARD_WITH_BLOCKS = 2_500_000
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,9 @@ class Sharding:
     @classmethod
     def for_rows(cls, n_words: int, n_rows: float, n_blocks: int) -> Self:
         """Enough shards for about so many rows of context. No class depends on their number."""
+        most_rows = _ROWS_PER_SHARD if n_blocks == 1 else _ROWS_PER_SHARD_WITH_BLOCKS
         n_shards = 2
-        while n_shards * _ROWS_PER_SHARD < n_rows:
+        while n_shards * most_rows < n_rows:
             n_shards *= 2
         return cls(n_words, n_shards, n_blocks)
 

@@ -8,13 +8,16 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 
 _EXAMPLE_WORDS = 3  # of each class: its most frequent, with one sentence each
+_MOST_SHARDS = 16  # in which the driver looks for a rare word's sentence
 
 
 def write_descriptions(classes: pl.DataFrame, text: Text, job: Job) -> None:
     """Write `class_descriptions`, from the table `classes`."""
     endings = typical_endings(classes)
     top = classes.group_by("class").agg(pl.col("word").head(_EXAMPLE_WORDS)).sort("class")
-    examples = examples_of_words(top["word"].explode(), [text.first_sentences()], [text], most=1)
+    examples = examples_of_words(
+        top["word"].explode(), [text.first_sentences()], [text], most=1, most_shards=_MOST_SHARDS
+    )
     shown_words = [[word for word in words if word in examples] for words in top["word"]]
     job.tables.new_part("class_descriptions").write(
         {

@@ -115,8 +115,6 @@ class Searcher:
             pins=sample.pins(plan.pins) if plan.pins else None,
         )
         workers = PooledWorkers(self.pool, self._share(sample_problem), self.contexts[of_sample])
-        found = self._exchange(sample_plan, sample_problem, workers, f"{stem}-sample.arrow")
-
         problem = replace(problem, counts=of_passes.bands.thinned(problem.counts))
         wide_workers = WideWorkers(
             self.pool,
@@ -127,10 +125,13 @@ class Searcher:
             problem.window_sizes(wide_stages[0]),
             self.job.scratch,
         )
-        self.pool.grow(wide_workers.most_actors)
+        found = self._exchange(
+            sample_plan, sample_problem, workers, f"{stem}-sample.arrow", wide_workers.most_actors
+        )
+
         uri = f"{stem}-passes.arrow"
         checkpoint = _saved(uri) or sample.extended(found, plan.start, n_classes)
-        passes = WidePasses(problem.counts, checkpoint, wide_workers.freeze, plan.pins)
+        passes = WidePasses(problem, checkpoint, wide_workers.freeze, plan.pins)
         for stage in wide_stages[checkpoint.stage - len(sample_stages) :]:
             passes_left = len(stage.temperatures) - checkpoint.sweep
             with self.job.report.step("Placing rare words", passes_left, "passes") as advance:
@@ -139,9 +140,17 @@ class Searcher:
         return passes
 
     def _exchange(
-        self, plan: SearchPlan, problem: Problem, workers: PooledWorkers, uri: str
+        self,
+        plan: SearchPlan,
+        problem: Problem,
+        workers: PooledWorkers,
+        uri: str,
+        actors_afterwards: int | None = None,
     ) -> Checkpoint:
-        """Go through the stages, from the checkpoint at `uri` if there is one."""
+        """Go through the stages, from the checkpoint at `uri` if there is one.
+
+        The actors that are wanted afterwards start during the last stage.
+        """
         report = self.job.report
         checkpoint = _saved(uri)
         # A warm start needs `merged_into` to number its classes, and starts again without it.
@@ -157,7 +166,8 @@ class Searcher:
             with report.step(label, sweeps_left, "sweeps") as advance:
                 for reached in search.finish_stage(on_block=lambda: advance(1 / N_BLOCKS)):
                     buckets.write(uri, [reached.to_arrow()])
-                    self.pool.grow()
+                    self.pool.grow(actors_afterwards if stage is plan.stages[-1] else None)
+        self.pool.grow(actors_afterwards)
         return checkpoint
 
     def _share(self, problem: Problem) -> str:
