@@ -80,6 +80,14 @@ def induce_with_vectors(f, **options):
     return syntope.induce(f.corpus, classes=3, vectors=vectors, **options)
 
 
+def induce_from_a_sample(f, **options):
+    """As on a large corpus: a search on a sample, and then wide passes."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(schedule, "SAMPLE_TOKENS", 200)
+        patch.setattr(schedule, "SAMPLE_TOKENS_PER_CLASS", 1)
+        return syntope.induce(f.corpus, classes=3, **options)
+
+
 def emergence(f, **options):
     return syntope.emergence(steps=2, every=1, conditions="permuted", **options)
 
@@ -88,6 +96,7 @@ def emergence(f, **options):
 CASES = {
     "induce": (lambda f, **o: syntope.induce(f.corpus, classes=3, **o), "transitions"),
     "induce with vectors": (induce_with_vectors, "transitions"),
+    "induce from a sample": (induce_from_a_sample, "transitions"),
     "score": (
         lambda f, **o: syntope.score(f.corpus, partition=f.classes, unit="sentence", **o),
         "scores",
