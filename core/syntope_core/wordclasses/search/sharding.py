@@ -9,8 +9,8 @@ from syntope_core.arrays import Int32s, Int64s
 
 # A sweep of the exchange search has so many blocks. The words of a block move at once.
 N_BLOCKS = 16
-# A shard has at most so many rows of context, of about 25 bytes each. A shard with blocks is larger,
-# since a call then takes only one block of it.
+# A shard has at most so many rows of context, of about 25 bytes each. A shard with blocks is
+# larger, since a call then takes only one block of it.
 _ROWS_PER_SHARD = 800_000
 _ROWS_PER_SHARD_WITH_BLOCKS = 2_500_000
 
