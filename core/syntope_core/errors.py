@@ -55,6 +55,10 @@ class DamagedFile(StorageError):
         return f"{self.uri} is damaged or missing"
 
 
+class MissingFile(DamagedFile):
+    """The `DamagedFile` is not there at all, as a cache's is not before it has been built."""
+
+
 class HubError(Unavailable):
     """The model hub failed."""
 

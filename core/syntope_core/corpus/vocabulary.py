@@ -19,7 +19,7 @@ from syntope_core.arrays import Bools, Int32s
 from syntope_core.corpus import spellings
 from syntope_core.corpus.words import TALLIES
 from syntope_core.errors import InputError
-from syntope_core.io import buckets, files
+from syntope_core.io import buckets
 
 UNKNOWN = "<unk>"  # stands for all the words that are left out of the vocabulary
 _MOST_WORDS_COPIED = 1_000_000  # an index of so many takes about 25 MB
@@ -106,10 +106,9 @@ class Index:
         return cls(words, spellings.table_of(words))
 
     def write(self, uri: str) -> None:
-        """Write the index. A large local one is not compressed, so that workers can share it."""
-        is_mapped = files.is_local(uri) and len(self) > _MOST_WORDS_COPIED
+        """Write the index. A large one is not compressed, so that a machine's workers share it."""
         batches = [pa.record_batch({"word": self.words}), pa.record_batch({"slot": self.slots})]
-        buckets.write(uri, batches, compress=not is_mapped)
+        buckets.write(uri, batches, compress=len(self) <= _MOST_WORDS_COPIED)
 
     @classmethod
     def read(cls, uri: str) -> Self:

@@ -35,11 +35,12 @@ def from_frame(frame: pl.DataFrame) -> pa.RecordBatch:
 def write(uri: str, buckets: Iterable[pa.RecordBatch], compress: bool = False) -> None:
     """Write a file with one bucket for each record batch, numbered from 0.
 
-    `compress` is for files that are kept. Reading one takes a copy, where others are mapped.
+    `compress` is for files that are kept. Reading one takes a copy, where others are mapped. On S3
+    nothing can be mapped and every byte travels, so there all files are compressed.
     """
     with sealed.writer(uri) as sections:
         for batch in buckets:
-            add(sections, batch, compress)
+            add(sections, batch, compress or not files.is_local(uri))
 
 
 def add(sections: sealed.SectionWriter, batch: pa.RecordBatch, compress: bool = False) -> None:

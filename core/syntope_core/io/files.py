@@ -81,8 +81,7 @@ def names_in(folder: str) -> list[str]:
         if is_local(folder):
             names = os.listdir(path)
         else:
-            keys = filesystem.ls(path, detail=False)
-            names = [key[len(path) + 1 :] for key in keys]
+            names = [entry["name"][len(path) + 1 :] for entry in filesystem.list_folder(path)]
     except (FileNotFoundError, NotADirectoryError):
         return []
     # S3 consoles mark a folder with an empty key such as `scratch/`, which is listed with the
@@ -250,15 +249,23 @@ def move(source: str, target: str) -> None:
             raise
 
 
-def remove(uri: str) -> int:
-    """Remove a file or a folder with all that it holds, if it exists. Returns the bytes freed."""
+def remove(uri: str, first: str | None = None) -> int:
+    """Remove a file or a folder with all that it holds, if it exists. Returns the bytes freed.
+
+    The files whose names end with `first` go before any other does.
+    """
     filesystem, path = locate(uri)
     found = {}
     with suppress(FileNotFoundError):
         found = filesystem.find(path, detail=True) if is_local(uri) else filesystem.tree(path)
+    earlier = [file for file in found if first and file.endswith(first)]
     if not is_local(uri):
-        filesystem.delete_keys(list(found))
+        filesystem.delete_keys(earlier)
+        filesystem.delete_keys(sorted(found.keys() - earlier))
     elif os.path.isdir(path):
+        for file in earlier:
+            with suppress(FileNotFoundError):
+                os.unlink(file)
         shutil.rmtree(path, onerror=_raise_unless_raced)
     else:
         with suppress(FileNotFoundError, NotADirectoryError):
@@ -276,10 +283,10 @@ def _raise_unless_raced(function: object, path: str, raised: Any) -> None:
         raise StorageError(f"cannot delete {path}: {error.strerror or error}")
 
 
-def discard(uri: str) -> None:
+def discard(uri: str, first: str | None = None) -> None:
     """Remove what is no longer needed. A failure only wastes space, so it is logged, not raised."""
     try:
-        remove(uri)
+        remove(uri, first)
     except OSError as error:
         logging.getLogger("syntope").info("%s was left behind: %s", uri, error)
 

@@ -149,6 +149,8 @@ class S3(S3FileSystem):  # type: ignore[misc]
         """List a folder with retries. s3fs lists through a paginator, which bypasses `_call_s3`."""
         return await self._send(partial(super()._lsdir, path, *arguments, **options), path)
 
+    list_folder = sync_wrapper(_lsdir)  # `ls` would go on to list an empty folder's parent
+
     def _walk(self, *arguments: Any, **options: Any) -> Any:
         """Walk a tree, as for a glob. fsspec by itself skips any folder that it fails to list."""
         return super()._walk(*arguments, **options | {"on_error": _raise_unless_absent})

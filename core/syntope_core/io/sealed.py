@@ -22,7 +22,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from syntope_core.errors import DamagedFile
+from syntope_core.errors import DamagedFile, MissingFile
 from syntope_core.io import files
 
 _SEAL = struct.Struct("<QQI")  # start, size, checksum
@@ -121,7 +121,7 @@ def _absence_as_damage(uri: str) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, NotADirectoryError):
-        raise DamagedFile(uri) from None
+        raise MissingFile(uri) from None
 
 
 def _map_file(uri: str) -> tuple[pa.Buffer, _Identity]:

@@ -192,9 +192,12 @@ class Attempt:
         Readers find tables only through the manifest, so they never see part of one. If publishing
         is cut short, it can be repeated.
         """
-        for table, parts in manifest.tables.items():
-            for part in parts:
-                files.move(self.unpublished_uri(table, part), f"{self.folder}/{table}/{part}")
+        moves = [
+            (self.unpublished_uri(table, part), f"{self.folder}/{table}/{part}")
+            for table, parts in manifest.tables.items()
+            for part in parts
+        ]
+        files.side_by_side(lambda move: files.move(*move), moves, self.store)
         self.record(manifest)
 
     def record(self, manifest: Manifest) -> None:

@@ -26,7 +26,7 @@ from dataclasses import fields
 from importlib import metadata
 from typing import Any, Literal, TypeVar
 
-from syntope_core.errors import DamagedFile
+from syntope_core.errors import DamagedFile, MissingFile
 from syntope_core.io import files, sealed
 
 T = TypeVar("T")
@@ -127,9 +127,10 @@ def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | No
     """
     try:
         record: T = sealed.read_value(f"{entry}/{_RECORD}", record_type)
+    except MissingFile:
+        return None
     except DamagedFile as damage:
-        if files.exists(damage.uri):
-            say(rebuilding_message(damage))
+        say(rebuilding_message(damage))
         return None
     return record
 

@@ -53,7 +53,7 @@ class RunStore:
         self._succeeded: dict[str, Manifest] = {}  # by id: manifests that can no longer change
         if files.is_local(self.uri) and os.path.isfile(self.uri):
             raise InputError(f"the store {uri} is a file; give a folder")
-        if files.exists(self.marker):
+        with suppress(FileNotFoundError, NotADirectoryError):
             self._check_format()
 
     def _check_format(self) -> None:
@@ -221,13 +221,12 @@ class RunStore:
 
     def log(self, manifest: Manifest) -> list[str]:
         """The lines of a run's log, over all its attempts."""
-        logs = (Attempt(self.uri, manifest.run, n + 1).file("log") for n in range(manifest.attempt))
-        return [
-            line
-            for uri in logs
-            if files.exists(uri)
-            for line in files.read(uri).decode().split("\n")[:-1]
-        ]
+        lines: list[str] = []
+        for number in range(1, manifest.attempt + 1):
+            with suppress(FileNotFoundError):
+                log = files.read(Attempt(self.uri, manifest.run, number).file("log"))
+                lines += log.decode().split("\n")[:-1]
+        return lines
 
     def parts(self, manifest: Manifest, table: str) -> list[str]:
         """The files of a table: exactly those that the manifest lists."""

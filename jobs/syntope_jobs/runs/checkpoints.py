@@ -6,7 +6,7 @@ from typing import TypeVar
 from syntope_core.io import files
 from syntope_core.store.attempts import Attempt
 from syntope_workers.runtime.calls import ActorCall, Task
-from syntope_workers.runtime.checkpoints import run_call_once, run_task_once
+from syntope_workers.runtime.checkpoints import Marker, run_call_once, run_task_once
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Executor, Pool, map_on_pool
 
@@ -29,25 +29,25 @@ class Checkpoints:
         self, executor: Executor, folder: str, tasks: Iterable[Task[T]], device: Device = "cpu"
     ) -> Iterator[T]:
         """As `executor.run`, but a task that an earlier attempt finished only gives its result."""
-        once = (Task(run_task_once, task, _marker(folder, n)) for n, task in enumerate(tasks))
+        once = (Task(run_task_once, task, self._marker(folder, n)) for n, task in enumerate(tasks))
         return self._counting_skips(executor.run(once, device))
 
     def map_on_pool(self, pool: Pool, folder: str, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
         """The same for calls to actors."""
-        once = (ActorCall(run_call_once, call, _marker(folder, n)) for n, call in enumerate(calls))
+        once = (
+            ActorCall(run_call_once, call, self._marker(folder, n)) for n, call in enumerate(calls)
+        )
         return self._counting_skips(map_on_pool(pool, once))
 
     def discard(self, folder: str) -> None:
         """Remove a step's folder, unless a later attempt has taken over and may be using it."""
         if not self._attempt.is_over():
-            files.discard(f"{folder}/done")  # first, so that no note outlives what it vouches for
-            files.discard(folder)
+            files.discard(folder, first=".record")  # so that no note outlives what it vouches for
+
+    def _marker(self, folder: str, number: int) -> Marker:
+        return Marker(f"{folder}/done/{number}.record", may_exist=self._attempt.number > 1)
 
     def _counting_skips(self, results: Iterable[tuple[T, bool]]) -> Iterator[T]:
         for result, was_skipped in results:
             self.calls_skipped += was_skipped
             yield result
-
-
-def _marker(folder: str, number: int) -> str:
-    return f"{folder}/done/{number}.record"

@@ -32,15 +32,18 @@ class Inputs:
         self._warn = warn
         self.resolved = dict(resolved)
         self.sources: dict[str, Source] = {}
+        self._found: dict[tuple[str, ...], tuple[list[Source], list[str]]] = {}  # each listing once
 
     def files(self, names: Sequence[str]) -> list[Source]:
         """The files behind some names, folders and globs. Warns of any that are left out."""
         uris = [self.resolved.get(name) or files.absolute(name) for name in names]
-        found, notes = sources.find(uris, self._permit)
+        if tuple(uris) not in self._found:
+            self._found[tuple(uris)] = sources.find(uris, self._permit)
+        found, notes = self._found[tuple(uris)]
         self._warn(*notes)
         self.resolved |= dict(zip(names, uris, strict=True))
         self.sources |= {source.uri: source for source in found}
-        return found
+        return list(found)
 
     def file(self, name: str) -> Source:
         """The one file that a name stands for."""

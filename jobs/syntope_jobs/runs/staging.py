@@ -3,12 +3,15 @@
 import logging
 import re
 import shutil
+from functools import partial
 
 from syntope_core.io import files, sources
 from syntope_core.store import cache
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import rehearsal
+
+_SMALL_FILE = 4 << 20  # bytes; many such files are held in memory and sent at once
 
 
 def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
@@ -25,10 +28,19 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
     earlier_copies = (
         cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
     )
-    copies = {
-        source["uri"]: _copy(sources.Source(**source), folder, earlier_copies.get(source["uri"]))
+    present = _copies_in(folder)
+    outdated = [
+        sources.Source(**source)
         for source in local
-    }
+        if source["uri"] not in present
+        or present[source["uri"]] != earlier_copies.get(source["uri"])
+    ]
+    small = [source for source in outdated if source.size <= _SMALL_FILE]
+    files.side_by_side(partial(_copy, folder=folder), small, folder)
+    for source in outdated:
+        if source.size > _SMALL_FILE:
+            _copy(source, folder)
+    copies = _copies_in(folder)
     cache.complete(folder, copies, dict[str, sources.Source])
     resolved = {
         name: f"{folder}/files{uri}"
@@ -42,15 +54,18 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
     )
 
 
-def _copy(original: sources.Source, folder: str, earlier: sources.Source | None) -> sources.Source:
-    """Copy a file into a staging folder, unless the `earlier` copy is still there, unchanged."""
-    uri = f"{folder}/files{original.uri}"
-    if earlier and files.exists(uri) and sources.describe(uri) == earlier:
-        return earlier
-    with files.reader(original.uri) as stream, files.writer(uri) as copy:
+def _copies_in(folder: str) -> dict[str, sources.Source]:
+    """The copies in a staging folder as they are now, by the paths of their originals."""
+    filesystem, root = files.locate(f"{folder}/files")
+    return {
+        path.removeprefix(root): sources.describe(f"s3://{path}", entry)
+        for path, entry in filesystem.keys(f"{root}/")
+    }
+
+
+def _copy(original: sources.Source, folder: str) -> None:
+    with original.open() as stream, files.writer(f"{folder}/files{original.uri}") as copy:
         shutil.copyfileobj(stream, copy)
-        original.check_unchanged()
-    return sources.describe(uri)
 
 
 def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:

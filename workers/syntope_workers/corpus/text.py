@@ -14,7 +14,7 @@ import pyarrow as pa
 from syntope_core.arrays import histogram
 from syntope_core.corpus import cached_shards, doubts, vocabulary, words
 from syntope_core.corpus.pieces import Shard, naming_oversized_record
-from syntope_core.io import buckets, files
+from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 
 
@@ -90,5 +90,5 @@ class MergedWords:
 def merge_words(inbox: Inbox, uri: str) -> MergedWords:
     """Add up one bucket's words from all shards, and write them to `uri` by rank."""
     merged = vocabulary.add_up(pl.DataFrame(pa.Table.from_batches(inbox.read())))
-    buckets.write(uri, [buckets.from_frame(merged)], compress=not files.is_local(uri))
+    buckets.write(uri, [buckets.from_frame(merged)])
     return MergedWords(histogram(merged["count"].to_numpy()), doubts.count_signs(merged))
