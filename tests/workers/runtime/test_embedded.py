@@ -22,7 +22,7 @@ def guarded(tmp_path):
     plain = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
     guard = Path(__file__).with_name("guard")
     return plain | {
-        "PYTHONPATH": str(guard),
+        "PYTHONPATH": os.pathsep.join(filter(None, [str(guard), plain.get("PYTHONPATH")])),
         "GUARD_LOG": str(tmp_path / "guard.log"),
         "HOME": str(tmp_path / "home"),
     }

@@ -10,6 +10,7 @@ does.
 import logging
 import os
 import secrets
+import shlex
 import shutil
 import signal
 import sys
@@ -18,7 +19,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Any
 from unittest.mock import patch
 
@@ -26,7 +29,14 @@ import psutil
 import ray
 from ray._private import ray_constants, services
 from ray._private.node import Node
-from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray._raylet import (  # type: ignore[attr-defined]
+    DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    METRICS_AGENT_PORT_NAME,
+    METRICS_EXPORT_PORT_NAME,
+    RUNTIME_ENV_AGENT_PORT_NAME,
+    AuthenticationTokenLoader,
+    persist_port,
+)
 
 # A socket's path may have 107 bytes, and Ray adds about 65 to its temporary folder.
 _LONGEST_TEMP_PATH = 20
@@ -35,6 +45,7 @@ _ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",
     # Else a pool waits a second for the CPUs of tasks that have ended.
     "RAY_worker_lease_timeout_milliseconds": "50",
     # Each worker has one CPU, so its libraries must not start more threads.
@@ -44,8 +55,16 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
-# The function by which Ray learns whether the dashboard's dependencies are installed.
-_DASHBOARD_CHECK = "ray._private.utils.get_dashboard_dependency_error"
+# Of these, a worker imports at once the ones that its driver has needed.
+_PRELOADED = ("ray", "numpy", "pyarrow", "polars", "numba")
+# The raylet insists on a process for each agent. This one reads a pipe until the raylet ends.
+_IDLE_AGENT = '/bin/sh -c "read line"'
+_PORTS_OF_AGENTS = (
+    DASHBOARD_AGENT_LISTEN_PORT_NAME,
+    METRICS_AGENT_PORT_NAME,
+    METRICS_EXPORT_PORT_NAME,
+    RUNTIME_ENV_AGENT_PORT_NAME,
+)
 _SERVICES_NOT_STARTED = (
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # which would forward workers' output to the terminal
@@ -59,8 +78,9 @@ def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) ->
     `object_store` is in bytes. With `jobs_api`, the block gets the address to submit jobs to.
     """
     with confined() as folder, ExitStack() as stack:
-        if not jobs_api:  # Ray then starts its agent without the dashboard's modules, and sooner
-            stack.enter_context(patch(_DASHBOARD_CHECK, return_value=ImportError()))
+        if not jobs_api:
+            stack.enter_context(_with_workers_only())
+            os.environ.pop("RAY_JOB_CONFIG_JSON_ENV_VAR", None)  # `confined` will put it back
         with _signals_deferred():  # a half-started Ray cannot be shut down
             context = ray.init(
                 address="local",
@@ -111,6 +131,44 @@ def confined() -> Iterator[str]:
         yield folder
 
 
+@contextmanager
+def _with_workers_only() -> Iterator[None]:
+    """Patch Ray so that it starts no Python process but the workers, and those in one step.
+
+    Its two agents serve the dashboard and runtime environments, which only submitted jobs need.
+    Workers inherit the driver's own environment.
+    """
+    start_process = services.start_ray_process
+
+    def start(command: list[str], kind: str, **options: Any) -> Any:
+        if kind == ray_constants.PROCESS_TYPE_RAYLET:
+            command = _raylet_with_workers_only(command)
+        return start_process(command, kind, **options)
+
+    with (
+        patch.object(services, "start_ray_process", start),
+        patch("ray._private.worker._maybe_modify_runtime_env", return_value=None),
+    ):
+        yield
+
+
+def _raylet_with_workers_only(command: list[str]) -> list[str]:
+    flags = {word.partition("=")[0]: word.partition("=")[2] for word in command}
+    for port in _PORTS_OF_AGENTS:  # the raylet waits for these, and -1 means that there is none
+        persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
+    python, _, *worker = shlex.split(flags["--python_worker_command"])
+    site_flags = list(takewhile(lambda word: word.startswith("-"), worker))
+    launcher = str(Path(__file__).with_name("embedded_worker.py"))
+    libraries = ",".join(name for name in _PRELOADED if name in sys.modules)
+    worker = [python, "-P", *site_flags, launcher, libraries, *worker[len(site_flags) :]]
+    return [  # of two equal flags, the later one counts
+        *command,
+        f"--python_worker_command={list2cmdline(worker)}",
+        f"--dashboard_agent_command={_IDLE_AGENT}",
+        f"--runtime_env_agent_command={_IDLE_AGENT}",
+    ]
+
+
 def _api_server_starter(folder: str) -> Callable[..., None]:
     """A replacement for `Node.start_api_server` that starts the Jobs API at most.
 
@@ -148,12 +206,18 @@ def _stop(folder: str) -> None:
             with suppress(psutil.Error):
                 if "syntope_jobs.runs.detached" in process.cmdline():
                     process.kill()
-        ray.shutdown()
+        # Ray would first ask each process to end, and wait a second for it. Nothing needs saving.
+        with patch.object(Node, "kill_all_processes", _kill_at_once):
+            ray.shutdown()
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         for process in processes:
             _wait_until_gone(process)
+
+
+def _kill_at_once(node: Node, kill: Any = Node.kill_all_processes, **options: Any) -> None:
+    kill(node, **options | {"allow_graceful": False})
 
 
 def _processes_of_ray(folder: str) -> list[psutil.Process]:
