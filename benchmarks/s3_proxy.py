@@ -28,8 +28,8 @@ _SECONDS_TO_START = 60
 _ID = re.compile(r"\d{8}-\d{6}-\w+|[0-9a-f]{16,}|\d+")  # of a run, a cache or a round
 _DEPTH_OF_PLACES = {"input": 1, "runs": 1, "scratch": 2}
 # The keys that a heartbeat writes, and those that it looks at to learn whether its run has ended.
-_HEARTBEAT = re.compile(r"/attempts/\d+\.json$")
-_BESIDE_A_HEARTBEAT = re.compile(r"/attempts/\d+\.(log|end)/?$|/manifest\.json$")
+_HEARTBEAT = re.compile(r"/attempts/\d+\.(json|beat)$")
+_BESIDE_A_HEARTBEAT = re.compile(r"/attempts/\d+\.(log|end)/?$|/attempts/?$|/manifest\.json$")
 
 
 @dataclass(frozen=True)

@@ -77,3 +77,9 @@ def rewrite_runs(store, edit):
             manifest = json.loads(path.read_text())
             edit(manifest)
             path.write_text(json.dumps(manifest, indent=2))
+    for path in store.glob("runs/*/attempts/*.beat"):
+        beat = {"resolved": {}, "allow": None, "inputs": [], "queue": None} | json.loads(
+            path.read_text()
+        )
+        edit(beat)
+        path.write_text(json.dumps(beat))

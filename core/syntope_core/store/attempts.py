@@ -1,12 +1,13 @@
 """The attempts at a run. A run starts with attempt 1, and each `resume` adds another.
 
-    runs/<id>/attempts/<n>.json    the attempt's manifest, with its latest heartbeat
+    runs/<id>/attempts/<n>.json    the manifest that the attempt began with
+    runs/<id>/attempts/<n>.beat    its driver's latest heartbeat, status and progress
     runs/<id>/attempts/<n>.end     the manifest that the attempt ended with
     runs/<id>/attempts/<n>.log     its log
 
 An attempt begins when a process creates its `.json` file. While the job runs, its driver rewrites
-that file with a new heartbeat about once a second. If the heartbeats stop and there is no `.end`
-file, the run is shown as interrupted.
+the small `.beat` file every few seconds. If the heartbeats stop and there is no `.end` file, the
+run is shown as interrupted. An attempt in a server's queue has no heartbeat until it has a driver.
 
 Three parties may want to end an attempt, even at the same moment: its driver, when the job succeeds
 or fails; `cancel`; and `resume`, before it starts the next attempt. Each tries to create the `.end`
@@ -27,14 +28,36 @@ from functools import cache
 from pathlib import Path
 
 import psutil
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store.manifest import Heartbeat, Manifest
+from syntope_core.store.manifest import Heartbeat, Manifest, Status, Step
 
 # Seconds without a heartbeat before a run counts as interrupted. Start-up is given four times that.
 HEARTBEAT_TIMEOUT = float(os.environ.get("SYNTOPE_HEARTBEAT_TIMEOUT", 30))
+
+
+class _Beat(BaseModel):
+    """The fields of a manifest that change while its attempt goes on."""
+
+    heartbeat: Heartbeat
+    status: Status
+    progress: Step | None
+    waiting: str | None
+
+
+def _beat_of(manifest: Manifest, is_checking: bool) -> bytes:
+    heartbeat = Heartbeat(
+        time=time.time(), machine=_machine(), pid=os.getpid(), is_checking=is_checking
+    )
+    beat = _Beat(
+        heartbeat=heartbeat,
+        status=manifest.status,
+        progress=manifest.progress,
+        waiting=manifest.waiting,
+    )
+    return beat.model_dump_json().encode()
 
 
 def load_manifest(uri: str) -> Manifest | None:
@@ -122,21 +145,28 @@ class Attempt:
                 files.remove(f"{self.run_scratch}/{name}")
 
     def file(self, suffix: str) -> str:
-        """The URI of one of the attempt's files: "json", "end" or "log"."""
+        """The URI of one of the attempt's files: "json", "beat", "end" or "log"."""
         return f"{self.folder}/attempts/{self.number}.{suffix}"
 
     def claim(self, manifest: Manifest) -> bool:
         """Begin the attempt. Returns False if another process has already begun it."""
-        pid = None if manifest.status == "queued" else os.getpid()  # no driver while queued
-        return files.create(self.file("json"), self._with_heartbeat(manifest, pid))
+        heartbeat = None
+        if manifest.is_served:  # first, so that no crash hides a queued run from every server
+            files.write(f"{self.store}/active/{self.run}", b"")
+        else:
+            pid = None if manifest.status == "queued" else os.getpid()  # no driver while queued
+            heartbeat = Heartbeat(time=time.time(), machine=_machine(), pid=pid)
+        claimed = manifest.model_copy(update={"attempt": self.number, "heartbeat": heartbeat})
+        return files.create(self.file("json"), _as_json(claimed))
 
-    def beat(self, manifest: Manifest) -> None:
-        """Record a heartbeat, together with the job's present manifest."""
-        files.write(self.file("json"), self._with_heartbeat(manifest, os.getpid()))
+    def take_up(self, manifest: Manifest) -> bool:
+        """Become the driver of a submitted attempt. Returns False if it has had another."""
+        queued = manifest.model_copy(update={"status": "queued", "waiting": None})
+        return files.create(self.file("beat"), _beat_of(queued, is_checking=True))
 
-    def _with_heartbeat(self, manifest: Manifest, pid: int | None) -> bytes:
-        beat = Heartbeat(time=time.time(), machine=_machine(), pid=pid)
-        return _as_json(manifest.model_copy(update={"attempt": self.number, "heartbeat": beat}))
+    def beat(self, manifest: Manifest, is_checking: bool = False) -> None:
+        """Record a heartbeat, with the status and the progress that the manifest has."""
+        files.write(self.file("beat"), _beat_of(manifest, is_checking))
 
     def state(self) -> Manifest | None:
         """The attempt's manifest, with its status as of now. None if it was never claimed.
@@ -148,18 +178,34 @@ class Attempt:
         if ending and ending.status != "succeeded":
             return ending
         try:
-            live = load_manifest(self.file("json"))
+            live = self._live()
         except InputError:  # heartbeats are not flushed to disk, so a power cut can damage one
             live = load_manifest(f"{self.folder}/manifest.json")
-            live = live and live.model_copy(update={"attempt": self.number, "heartbeat": None})
-        if live is None or _shows_life(live.heartbeat):
+            dead = {"attempt": self.number, "heartbeat": None, "is_served": False}
+            live = live and live.model_copy(update=dead)
+        if live is None or _shows_life(live.heartbeat) or (live.is_served and not live.heartbeat):
             return live
-        return live.model_copy(update={"status": "interrupted", "progress": None})
+        return live.model_copy(update={"status": "interrupted", "progress": None, "waiting": None})
 
     def is_alive(self) -> bool:
         """Whether the attempt was claimed, and its heartbeats go on."""
+        live = self._live()
+        if live and live.is_served and not live.heartbeat:  # it may be being recorded
+            return time.time() - live.created.timestamp() < 4 * HEARTBEAT_TIMEOUT
+        return live is not None and _shows_life(live.heartbeat)
+
+    def _live(self) -> Manifest | None:
+        """The manifest that the attempt began with, brought up to its latest heartbeat."""
         claimed = load_manifest(self.file("json"))
-        return claimed is not None and _shows_life(claimed.heartbeat)
+        if claimed is None:
+            return None
+        try:
+            beat = _Beat.model_validate_json(files.read(self.file("beat")))
+        except FileNotFoundError:
+            return claimed
+        except ValidationError:
+            raise InputError(f"{self.file('beat')} is damaged") from None
+        return claimed.model_copy(update=dict(beat))
 
     def ending(self) -> Manifest | None:
         """The manifest that the attempt ended with, or None if it has not ended."""
@@ -174,10 +220,15 @@ class Attempt:
         """Whether the attempt has ended, or its run was deleted."""
         return files.exists(self.file("end")) or not files.exists(f"{self.folder}/manifest.json")
 
+    def seems_over(self) -> bool:
+        """As `is_over`, in a single request. A deletion shows only once it is complete."""
+        names = files.names_in(f"{self.folder}/attempts")
+        return f"{self.number}.end" in names or f"{self.number}.json" not in names
+
     def end(self, manifest: Manifest) -> bool:
         """End the attempt with this manifest, and publish it. False if it was already over."""
         final = manifest.model_copy(
-            update={"attempt": self.number, "heartbeat": None, "progress": None}
+            update={"attempt": self.number, "heartbeat": None, "progress": None, "waiting": None}
         )
         if self.is_over():
             return False

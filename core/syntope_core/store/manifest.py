@@ -8,7 +8,16 @@ from pydantic import BaseModel, ConfigDict
 from syntope_core.store import errata
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
-_FIELDS_NOT_SHOWN = {"allow", "bad_input", "caveats", "heartbeat", "parent", "queue", "resolved"}
+_FIELDS_NOT_SHOWN = {
+    "allow",
+    "bad_input",
+    "caveats",
+    "heartbeat",
+    "is_served",
+    "parent",
+    "queue",
+    "resolved",
+}
 
 
 class Heartbeat(BaseModel):
@@ -17,6 +26,7 @@ class Heartbeat(BaseModel):
     time: float  # seconds since the epoch
     machine: str
     pid: int | None  # of the driver, once there is one
+    is_checking: bool = False  # whether a submitted driver has yet to check the job's inputs
 
 
 class Step(BaseModel):
@@ -49,13 +59,16 @@ class Manifest(BaseModel):
     timings: dict[str, float] = {}  # seconds, by step
     versions: dict[str, str] = {}  # of syntope and its main libraries
     nodes: dict[str, int] = {}  # how many calls each of a cluster's nodes answered
+    cache_bytes: int = 0  # the size of the caches that the run used or made, when it ended
     resolved: dict[str, str] = {}  # the URI or run that each name in the spec stands for
     allow: list[str] | None = None  # the only folders that a submitted job may read
     queue: str | None = None  # the machine or cluster where a submitted job waits its turn
+    is_served: bool = False  # whether it waits there with no driver, until a server starts one
     parent: str | None = None  # the run that started this one, as a job with several --classes does
     attempt: int = 1  # the number of the latest attempt
     heartbeat: Heartbeat | None = None  # None once the attempt has ended
     progress: Step | None = None  # likewise
+    waiting: str | None = None  # what the job is waiting for, as a sentence; likewise
 
     @property
     def is_active(self) -> bool:

@@ -122,7 +122,9 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     else:
         job.report.say("Reusing the counts of an earlier run")
 
-    least_count = vocabulary.least_count(summary.spectrum, most_words(spec.memory))
+    least_count = vocabulary.least_count(
+        summary.spectrum, most_words(spec.memory, spec.memory_per_node)
+    )
     folder = f"{plan.folder}/from-{least_count}"
     vocabulary_uri = f"{folder}/vocabulary.arrow"
     tallies_uri = f"{folder}/tallies.arrow"

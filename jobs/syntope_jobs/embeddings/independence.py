@@ -46,7 +46,7 @@ def run(spec: Independence, job: Job) -> Metrics:
         u = embedder.inputs(inputs, softmax=True)
         vectors.require_one_space(u, v)
         numbers = (u.layout.rows + v.layout.rows) * u.dimension
-        memory.require_room_for_layer(job.executor.memory, numbers)
+        plan = memory.plan_layers(job.executor.memory, numbers)
         layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)
         resamples = spec.resamples if u.layout.replicated or v.layout.replicated else 0
         calls = [
@@ -62,8 +62,8 @@ def run(spec: Independence, job: Job) -> Metrics:
             )
             for layer in layers
         ]
-        examined = map_on_pool(pool, calls)
-        findings = job.report.collect("Testing", examined, len(calls))
+    with job.executor.pool(job.device, plan, len(calls)) as pool:
+        findings = job.report.collect("Testing", map_on_pool(pool, calls), len(calls))
 
     for layer, found in zip(layers, findings, strict=True):
         verdicts = [_verdict(s, found, sides, spec.tolerance, u.dimension) for s in statements]

@@ -4,6 +4,7 @@ Before a run starts
     rehearsal, inputs                   checking the job, and finding what its names stand for
     submission, detached                starting its driver, here or elsewhere
     staging, idempotency, queue         copying its files to S3, recording it once, and waiting
+    dispatch                            starting a server's queued runs in their turn
 
 While it runs
     driving                             calling the driver, and recording how that ended

@@ -9,7 +9,7 @@ from syntope_jobs.runs import driving, lifecycle, rehearsal
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.base import Spec
 
-_RUNNING_HERE = {"status": "running", "queue": None}
+_RUNNING_HERE = {"status": "running", "queue": None, "is_served": False}
 
 
 def run_child(parent: Job, spec: Spec) -> Manifest:
@@ -33,7 +33,8 @@ def run_child(parent: Job, spec: Spec) -> Manifest:
         attempt = store.add(child)
     if attempt:
         driving.carry_out(attempt, store, parent.report.progress, workers=parent.executor)
-    return store.find(child.run)
+    parent.children.append(store.find(child.run))
+    return parent.children[-1]
 
 
 def _reopen(child: Manifest, parent: Job) -> Attempt | None:

@@ -1,25 +1,36 @@
-"""The driver of a submitted run: `python -m syntope_jobs.runs.detached STORE RUN ATTEMPT RAY`."""
+"""The driver of a submitted run: `python -m syntope_jobs.runs.detached STORE RUN ATTEMPT RAY`.
 
+A further argument is the id of the process that holds the Ray head, if `serve` does.
+"""
+
+import os
 import signal
 import sys
+import threading
+import time
+from contextlib import suppress
 from importlib import metadata
 from urllib.parse import unquote
+
+import psutil
 
 from syntope_core.errors import InputError, explain
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import driving, lifecycle, rehearsal
+from syntope_jobs.runs import driving, rehearsal
 from syntope_jobs.runs.progress import Lines
 
 # Python and shells use other statuses, so this one shows that the driver itself met the error.
 EXIT_STATUS_OF_ERROR = 3
 
 
-def main(uri: str, run: str, number: str, ray: str) -> None:
+def main(uri: str, run: str, number: str, ray: str, server: str | None = None) -> None:
     """Check that the job can run on this machine, and carry out its attempt."""
     for stop_signal in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop_signal, signal.default_int_handler)
+    if server:
+        threading.Thread(target=_end_with, args=[int(server)], daemon=True).start()
     store = RunStore(uri)
     manifest = store.load(run)
     if not manifest:
@@ -27,15 +38,23 @@ def main(uri: str, run: str, number: str, ray: str) -> None:
             f"its nodes do not see the store {uri}; use an s3:// store, or a shared folder"
         )
     attempt = Attempt(store.uri, run, int(number))
-    if attempt.is_over():
+    if attempt.is_over() or not attempt.take_up(manifest):
         return
-    try:
+
+    def check() -> None:
         _check_version(manifest)
         _check_inputs(manifest, store)
-    except InputError as error:
-        lifecycle.end(attempt, manifest, "failed", error=str(error), bad_input=True)
-        raise
-    driving.carry_out(attempt, store, Lines(print), ray)
+
+    driving.carry_out(attempt, store, Lines(print), ray, check=check)
+
+
+def _end_with(pid: int) -> None:
+    """Exit as soon as another process has. Without its Ray, the run is interrupted."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(1)
 
 
 def _check_version(manifest: Manifest) -> None:

@@ -2,6 +2,7 @@
 
 import errno
 from collections import Counter
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import islice
 from typing import Any, NoReturn
@@ -34,13 +35,16 @@ def carry_out(
     progress: Progress,
     ray: str | None = None,
     workers: Executor | None = None,
+    check: Callable[[], None] | None = None,
 ) -> Manifest:
     """Run an attempt in this process. Whatever stops it is recorded, and then raised.
 
-    `ray` overrides the spec's. A child run is given its parent's `workers`.
+    `ray` overrides the spec's. A child run is given its parent's `workers`. A submitted run has a
+    `check` to pass first, which may take long enough to need heartbeats.
     """
     manifest = store.find(attempt.run)
     journal = Journal(attempt, manifest, progress)
+    journal.is_checking = check is not None
 
     def start_workers(job: Job, spec: Spec, workload: Workload) -> Executor:
         rehearsal.require_same_inputs(manifest, rehearsal.inputs_of(job))
@@ -53,7 +57,7 @@ def carry_out(
         again = f", attempt {attempt.number}" if attempt.number > 1 else ""
         journal.say(f"Run {job.id}{again}, {placement}")
         shared = [store.marker, *islice(job.inputs.sources, _INPUTS_CHECKED_ON_NODES)]
-        executor = job.resources.enter_context(placement.start(journal.say, shared))
+        executor = job.resources.enter_context(placement.start(journal.report_wait, shared))
         return executor if placement.ray == "off" else RelayingExecutor(executor)
 
     job = Job(store, manifest, attempt, journal, start_workers)
@@ -63,6 +67,9 @@ def carry_out(
             with journal.watching():
                 if files.is_local(store.uri):
                     files.write(f"{attempt.scratch}/ballast", bytes(_BALLAST))
+                if check:
+                    check()
+                    journal.is_checking = False
                 await_turn(store, journal)
                 # A child run leaves the notice to its parent, so that the user sees it only once.
                 with nullcontext() if workers else _noticing_compilation(journal):
@@ -122,8 +129,8 @@ def _record_success(job: Job, journal: Journal, metrics: Metrics) -> bool:
     """Publish the run's tables and metrics. False if someone else had ended the attempt."""
     if skipped := job.checkpoints.calls_skipped:
         journal.say(f"{skipped:,} shard(s) were kept from earlier attempts")
-    nodes = dict(job.executor.nodes)
-    return _record(job, journal, "succeeded", metrics=metrics, tables=job.tables.parts, nodes=nodes)
+    used = {"nodes": dict(job.executor.nodes), "cache_bytes": job.cache_bytes()}
+    return _record(job, journal, "succeeded", metrics=metrics, tables=job.tables.parts, **used)
 
 
 def _record_failure(job: Job, journal: Journal, error: BaseException) -> None:

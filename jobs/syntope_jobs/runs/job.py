@@ -1,11 +1,11 @@
 """What a job's driver is given to work with."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from typing import Any
 
-from syntope_core.io import streams
+from syntope_core.io import files, streams
 from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
@@ -56,6 +56,8 @@ class Job:
         self.resources = ExitStack()  # closed when the driver has finished
         self.started_executor: Executor | None = None
         self.device: Device = "cpu"
+        self.children: list[Manifest] = []  # the runs that it has carried out itself
+        self._cache_folders: set[str] = set()
         self._attempt = attempt
         self._start_workers = start_workers
 
@@ -101,4 +103,16 @@ class Job:
 
     def cache_folder(self, kind: cache.Kind, key: str) -> str:
         """A folder for what this job and later ones can share. `store.cache` makes the keys."""
-        return cache.use(self.store.uri, kind, key, self.id)
+        folder = cache.use(self.store.uri, kind, key, self.id)
+        self._cache_folders.add(folder)
+        return folder
+
+    def cache_bytes(self) -> int:
+        """The size of the caches that the job has used or made, and of its staged inputs."""
+        staged = f"{self.store.uri}/cache/inputs/"
+        size = sum(each["size"] for each in self.manifest.inputs if each["uri"].startswith(staged))
+        for folder in self._cache_folders:
+            filesystem, path = files.locate(folder)
+            with suppress(OSError):  # the figure is not worth failing a finished job for
+                size += sum(entry["size"] for entry in filesystem.find(path, detail=True).values())
+        return max([size, *(child.cache_bytes for child in self.children)])  # they share theirs

@@ -14,6 +14,12 @@ from syntope_core.store.manifest import Manifest, Step
 from syntope_jobs.runs.progress import Advance, Lines, Progress
 
 
+def log_lines(message: str) -> list[str]:
+    """A message as lines of a run's log, each with the time."""
+    stamp = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return [f"{stamp} {part}\n" for part in redacted(message).split("\n")]
+
+
 class Stopped(KeyboardInterrupt):
     """Another process has ended this attempt, by cancelling, resuming or deleting its run."""
 
@@ -28,11 +34,15 @@ class Journal(Progress):
     def __init__(self, attempt: Attempt, manifest: Manifest, shown: Progress) -> None:
         self.manifest = manifest
         self.was_stopped = False
+        self.is_checking = False
         self._attempt = attempt
         self._shown = shown
         self._log = Lines(self._add_to_log)
         self._lines: list[str] = []
-        self._n_lines_written = 0
+        if manifest.is_served:  # its log has begun in the queue
+            with suppress(FileNotFoundError):
+                self._lines = files.read(attempt.file("log")).decode().splitlines(keepends=True)
+        self._n_lines_written = len(self._lines)
         self._step: Step | None = None
         self._lock = threading.Lock()
         self._watching = False
@@ -42,9 +52,10 @@ class Journal(Progress):
     def beating(self) -> Iterator[None]:
         """Write the heartbeat and the log from a background thread, for the length of the block."""
         done = threading.Event()
+        seconds = 1 if files.is_local(self._attempt.store) else 3  # each beat is two requests
 
         def keep_beating() -> None:
-            while not done.wait(min(attempts.HEARTBEAT_TIMEOUT / 4, 1)):
+            while not done.wait(min(attempts.HEARTBEAT_TIMEOUT / 4, seconds)):
                 with suppress(OSError):  # if the store stays down, the job's own writes fail
                     self._beat()
 
@@ -73,9 +84,10 @@ class Journal(Progress):
 
     def _beat(self) -> None:
         """Stop the job if its attempt has been ended, and otherwise record that it is alive."""
-        # `_watching` is read again after `is_over`, which is slow: the driver may have left
+        # `_watching` is read again after `seems_over`, which is slow: the driver may have left
         # `watching` meanwhile, and ended the attempt itself.
-        if self._watching and not self.was_stopped and self._attempt.is_over() and self._watching:
+        is_over = self._watching and not self.was_stopped and self._attempt.seems_over()
+        if is_over and self._watching:
             self.was_stopped = True
             if self._in_main_thread:
                 _thread.interrupt_main()
@@ -89,11 +101,11 @@ class Journal(Progress):
             if len(lines) > self._n_lines_written:
                 files.write(self._attempt.file("log"), "".join(lines).encode(errors="replace"))
                 self._n_lines_written = len(lines)
-            self._attempt.beat(self.manifest.model_copy(update={"progress": self._step}))
+            now = self.manifest.model_copy(update={"progress": self._step})
+            self._attempt.beat(now, self.is_checking)
 
     def _add_to_log(self, line: str) -> None:
-        stamp = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
-        self._lines += [f"{stamp} {part}\n" for part in redacted(line).split("\n")]
+        self._lines += log_lines(line)
 
     def record(self, message: str) -> None:
         """Write a message to the log, without showing it to the user."""
@@ -102,6 +114,12 @@ class Journal(Progress):
     def say(self, message: str) -> None:
         self._shown.say(message)
         self._log.say(message)
+
+    def report_wait(self, reason: str | None) -> None:
+        """Say what the job waits for, and show that in its status until this is given None."""
+        self.manifest = self.manifest.model_copy(update={"waiting": reason})
+        if reason:
+            self.say(reason)
 
     def warn(self, message: str) -> None:
         self._shown.warn(message)

@@ -1,4 +1,7 @@
-"""The queue of submitted runs. It has no server: each waiting driver looks at the store."""
+"""How many submitted runs go on at once. Each driver looks at the store, and waits for its turn.
+
+A server's runs are held in the store until then, and have no driver meanwhile. See `dispatch`.
+"""
 
 import os
 import time
@@ -10,6 +13,15 @@ from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.journal import Journal
 
 
+def jobs_at_once() -> int:
+    return max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
+
+
+def is_held(run: Manifest) -> bool:
+    """Whether a run waits for a server to start its driver."""
+    return run.status == "queued" and run.heartbeat is None
+
+
 def await_turn(store: RunStore, journal: Journal) -> None:
     """Wait until there is room for this run in its queue, and then mark it as running.
 
@@ -17,20 +29,20 @@ def await_turn(store: RunStore, journal: Journal) -> None:
     it. A run that was not submitted to a queue does not wait.
     """
     manifest = journal.manifest
-    jobs_at_once = max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
 
     def is_ahead(other: Manifest) -> bool:
-        if other.queue != manifest.queue or other.run == manifest.run:
+        if other.queue != manifest.queue or other.run == manifest.run or is_held(other):
             return False
         return other.run < manifest.run or other.status == "running"  # ids sort by time
 
     def is_full() -> bool:
         ahead = filter(is_ahead, upkeep.active_runs(store))
-        return len(list(islice(ahead, jobs_at_once))) == jobs_at_once
+        return len(list(islice(ahead, jobs_at_once()))) == jobs_at_once()
 
     if manifest.status == "queued" and is_full():
-        journal.say("Waiting for earlier jobs to finish")
+        journal.report_wait("Waiting for earlier jobs to finish")
+        journal.flush()
         while is_full():
             time.sleep(0.5)
-    journal.manifest = manifest.model_copy(update={"status": "running"})
+    journal.manifest = manifest.model_copy(update={"status": "running", "waiting": None})
     journal.flush()

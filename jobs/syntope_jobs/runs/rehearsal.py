@@ -110,7 +110,13 @@ def spec_of(manifest: Manifest) -> Spec:
 
 def placement_of(spec: Spec, ray: str, workload: Workload) -> Placement:
     return Placement.choose(
-        ray, spec.workers, spec.memory, spec.device, spec.resource_timeout, workload
+        ray,
+        spec.workers,
+        spec.memory,
+        spec.device,
+        spec.resource_timeout,
+        workload,
+        spec.memory_per_node,
     )
 
 

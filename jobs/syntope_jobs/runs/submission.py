@@ -1,5 +1,6 @@
 """Starting runs: in this process, in one of their own, or through a cluster's Jobs API."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -15,7 +16,9 @@ from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import driving, lifecycle
 from syntope_jobs.runs.detached import EXIT_STATUS_OF_ERROR
+from syntope_jobs.runs.journal import log_lines
 from syntope_jobs.runs.progress import Progress
+from syntope_jobs.runs.queue import is_held, jobs_at_once
 from syntope_jobs.runs.staging import staged_manifest
 from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
@@ -39,16 +42,27 @@ def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStor
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
-    return manifest.model_copy(
-        update={"status": "running" if to.is_here else "queued", "queue": to.queue}
-    )
+    turn = f"Waiting for its turn: the server runs {jobs_at_once()} job(s) at a time"
+    placed = {
+        "status": "running" if to.is_here else "queued",
+        "queue": to.queue,
+        "is_served": to.is_served,
+        "waiting": turn if to.is_served else None,
+    }
+    return manifest.model_copy(update=placed)
+
+
+def log_wait(attempt: Attempt, manifest: Manifest) -> None:
+    """Begin the log of a held attempt with what it waits for, unless its driver has begun it."""
+    if manifest.waiting:
+        files.create(attempt.file("log"), "".join(log_lines(manifest.waiting)).encode())
 
 
 def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
     """Start an attempt's driver in a process of its own, on this machine or on a cluster.
 
-    On a cluster, this waits until the driver has checked its inputs. If the driver cannot be
-    started, the attempt is ended with that error.
+    On a cluster, this waits until the driver has checked its inputs, and for a server until it has
+    begun. If the driver cannot be started, the attempt is ended with that error.
     """
     files.write(f"{store.uri}/active/{attempt.run}", b"")
     ray = "auto" if to.jobs_api else to.ray
@@ -59,6 +73,8 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
         "syntope_jobs.runs.detached",
         *(quote(value, safe="/:") for value in (store.uri, attempt.run, str(attempt.number), ray)),
     ]
+    if to.sees_local_files:  # the head is this process's own
+        arguments.append(str(os.getpid()))
     try:
         if to.jobs_api:
             python = quote(sys.executable) if to.sees_local_files else "python"
@@ -69,6 +85,8 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
                 [sys.executable, *arguments], start_new_session=True, **quiet
             )
             threading.Thread(target=process.wait, daemon=True).start()
+            if to.is_served:
+                _await_driver(process, attempt, store)
     except (InputError, OSError) as error:
         bad_input = isinstance(error, InputError)
         status: Status = "failed" if bad_input else "interrupted"
@@ -76,6 +94,17 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
             attempt, store.find(attempt.run), status, error=explain(error), bad_input=bad_input
         )
         raise
+
+
+def _await_driver(process: subprocess.Popen[bytes], attempt: Attempt, store: RunStore) -> None:
+    while True:
+        exit_status = process.poll()
+        run = store.find(attempt.run)
+        if not is_held(run) or run.attempt != attempt.number:
+            return
+        if exit_status is not None:
+            raise ChildProcessError(f"the job's driver ended at once, with status {exit_status}")
+        time.sleep(POLL_SECONDS)
 
 
 def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore) -> None:
@@ -90,7 +119,9 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
         manifest = store.find(attempt.run)
         if manifest.status == "failed":
             raise InputError(manifest.error)
-        if manifest.status != "queued" or (manifest.heartbeat and manifest.heartbeat.pid):
+        beat = manifest.heartbeat
+        has_checked = beat and beat.pid and not beat.is_checking
+        if manifest.status != "queued" or manifest.attempt != attempt.number or has_checked:
             return
         if driver_exit and driver_exit.was_killed:
             raise ChildProcessError("the cluster stopped the job's driver as it was starting")

@@ -164,6 +164,13 @@ class Spec(Options):
         "within it, the job uses fewer workers and smaller caches, and may treat the "
         "rarest words as one word, with a warning.",
     )
+    memory_per_node: Size | None = option(
+        None,
+        metavar="SIZE",
+        gt=0,
+        about="How much memory the job's processes may use on each machine of a cluster. "
+        "--memory stays their total.",
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -24,8 +24,13 @@ def write_conllu(
     tasks = (Task(tagger_tasks.tag_to_conllu, shard, tagger) for shard in corpus.shards())
     shards = []
     n_sentences = 0
+
+    def report_wait(reason: str | None) -> None:
+        if reason:
+            report.say(reason)
+
     with (
-        placement.start(report.say, [corpus.sources[0].uri]) as executor,
+        placement.start(report_wait, [corpus.sources[0].uri]) as executor,
         report.step("Tagging", corpus.size, "bytes") as advance,
     ):
         for shard, sentences in executor.run(tasks):

@@ -127,7 +127,7 @@ def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
     n_classes = len(partition.labels)
     if n_classes < 2:
         raise InputError(f"{limits}, and {partition.name} has {n_classes}")
-    may_pool_words = spec.max_vocabulary or spec.vocabulary or spec.memory
+    may_pool_words = spec.max_vocabulary or spec.vocabulary or spec.memory or spec.memory_per_node
     if n_classes <= MOST_CLASSES or may_pool_words:
         return
     seen_labels: set[str] = set()

@@ -36,6 +36,13 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
         if run.kind in _NEXT_STEPS:
             yield plain(_NEXT_STEPS[run.kind].format(run=reference), "dim")
         yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
+    if megabytes := round(run.to_dict()["cache_bytes"] / 1e6, 1):
+        clean = shlex.join(
+            ["syntope", "clean", "--days", "0", *(["--store", store] if store else [])]
+        )
+        yield plain(
+            f"It left {megabytes:,} MB of cache for later jobs. To free all caches: {clean}", "dim"
+        )
 
 
 def full_summary(run: Run) -> Iterator[RenderableType]:
@@ -92,6 +99,8 @@ def _assemble(run: Run, sections: Iterable[Table]) -> Iterator[RenderableType]:
     progress = run.to_dict()["progress"]
     if progress:
         yield plain(f"{progress['step']}: {progress['done']:.0%}")
+    if waiting := run.to_dict().get("waiting"):
+        yield plain(waiting)
     if run.error:
         yield plain(run.error, "red")
     for section in sections:

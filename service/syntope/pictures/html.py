@@ -61,6 +61,7 @@ def run_page(run: RunResults, root: str | None = None) -> str:
         root,
         run=run,
         progress=run.to_dict()["progress"],
+        waiting=run.to_dict()["waiting"],
         log=[] if run.status == "succeeded" else list(run.logs())[-_LOG_LINES:],
         metrics=list(_names_and_values(run.metrics)),
         options=list(_names_and_values(run.spec)),

@@ -35,11 +35,24 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
     with _bind(settings) as listener, _job_destination(settings) as destination:
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         url = f"http://{host}:{listener.getsockname()[1]}"
-        application = app.create(Service(store, settings, destination), token)
+        service = Service(store, settings, destination)
+        application = app.create(service, token)
         print(json.dumps({"url": url}) if as_json else f"Serving {store.uri} at {url}", flush=True)
         config = uvicorn.Config(application, log_level="warning", timeout_graceful_shutdown=5)
-        with suppress(KeyboardInterrupt):
+        with _dispatching(service), suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _dispatching(service: Service) -> Iterator[None]:
+    """Start the runs that an earlier server left in the queue, and none after the block."""
+    if service.destination:
+        service.dispatcher.wake()
+    try:
+        yield
+    finally:
+        if service.destination:
+            service.dispatcher.stop()
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -1,16 +1,15 @@
 """What the routes work with: a store, and the rules for the jobs that are sent to it."""
 
 import asyncio
-import logging
-import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Annotated, Any
 
 import polars as pl
 from fastapi import Depends, HTTPException, Request
 
 from syntope.server.settings import Settings
-from syntope_core.errors import Forbidden, InputError, explain
+from syntope_core.errors import Forbidden
 from syntope_core.io import files
 from syntope_core.store import query, upkeep
 from syntope_core.store.attempts import Attempt
@@ -19,10 +18,11 @@ from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs import specs
 from syntope_jobs.runs import idempotency, lifecycle, rehearsal, staging, submission
+from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.placement import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
-_MOST_WAITING = 64  # jobs; each has a driver that holds memory
+_MOST_WAITING = 64  # jobs, each of which the queue has to read
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,12 @@ class Service:
         default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
     )
 
+    @cached_property
+    def dispatcher(self) -> Dispatcher:
+        return Dispatcher(self.store, self._require_destination())
+
     def submit(self, job: dict[str, Any], idempotency_key: str | None) -> Manifest:
-        """Check a job against the server's rules, record it, and start it without waiting."""
+        """Check a job against the server's rules, and put it in the queue."""
         destination = self._require_destination()
         if "store" in job or job.get("ray", "auto") != "auto":
             raise Forbidden("the server decides a job's store and ray; leave them out")
@@ -59,7 +63,7 @@ class Service:
         else:
             attempt = submission.record(draft(), self.store, destination)
             run = attempt.run
-        return self._launch_in_background(run, attempt, destination)
+        return self._enqueue(run, attempt)
 
     def cancel(self, reference: str) -> Manifest:
         self._require_destination()
@@ -74,7 +78,7 @@ class Service:
         attempt = submission.reopen(
             manifest.model_copy(update={"allow": allow}), self.store, destination
         )
-        return self._launch_in_background(manifest.run, attempt, destination)
+        return self._enqueue(manifest.run, attempt)
 
     def query(self, sql: str) -> tuple[pl.DataFrame, bool]:
         """Run a query within the server's limits. Returns its rows, and whether they were cut."""
@@ -90,22 +94,17 @@ class Service:
         """Where jobs run. Raises Forbidden on a read-only server."""
         if self.destination is None:
             raise Forbidden("this server is read-only")
-        return self.destination
+        return replace(self.destination, is_served=True)
 
-    def _launch_in_background(
-        self, run: str, attempt: Attempt | None, destination: Destination
-    ) -> Manifest:
-        """Start the attempt, if there is one to start, and return the run's record at once."""
-
-        def launch(attempt: Attempt) -> None:
-            try:
-                submission.launch(attempt, self.store, destination)
-            except (InputError, OSError) as error:  # `launch` has put the error in the run's record
-                logging.getLogger("uvicorn.error").warning("Run %s: %s", run, explain(error))
-
-        if attempt:
-            threading.Thread(target=launch, args=[attempt], daemon=True).start()
-        return self.store.find(run)
+    def _enqueue(self, run: str, attempt: Attempt | None) -> Manifest:
+        """Have the attempt started in its turn, if there is one, and return the run's record."""
+        try:
+            manifest = self.store.find(run)
+            if attempt:
+                submission.log_wait(attempt, manifest)
+        finally:
+            self.dispatcher.wake()
+        return manifest
 
 
 def _refuse_remote_code(spec: dict[str, Any]) -> None:

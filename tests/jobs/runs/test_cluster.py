@@ -1,9 +1,11 @@
-"""Two nodes of one CPU each, a Jobs API, and S3. The last test kills a node."""
+"""Two nodes of one CPU each, a Jobs API, and S3. The last tests kill a node, and add one."""
 
+import os
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -22,16 +24,22 @@ from syntope_jobs import specs
 from syntope_jobs.embeddings.steps import embedder
 from syntope_jobs.runs import driving, rehearsal, submission
 from syntope_jobs.runs.progress import Progress
+from syntope_workers.runtime import capacity
 from syntope_workers.runtime import cluster as on_ray
+from syntope_workers.runtime.calls import ActorCall, Task
+from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.embedded import confined
-from syntope_workers.runtime.memory import MB
+from syntope_workers.runtime.executor import call_on_pool, map_on_pool
+from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Destination
 from tests import models, s3
 from tests.conftest import ROOT
 from tests.s3 import wait_for
 
 STORE = "s3://bucket/store"
+UNBOUNDED = MemoryPlan(None, 1024 * MB)
 NODE = {
+    "memory": 500 * MB,
     "num_cpus": 1,
     "object_store_memory": 100 * MB,
     "resources": {"TPU": 0},
@@ -142,14 +150,62 @@ def test_a_cluster_that_does_not_fit_is_reported_with_the_remedy(cluster, write,
 
 def test_a_node_that_cannot_see_a_file_is_named(cluster):
     with pytest.raises(syntope.InputError, match="cannot see /no/such/store"):
-        on_ray.inspect_nodes(["/no/such/store"])
+        OnRay(UNBOUNDED, 0, print, shared=["/no/such/store"])
 
 
-def test_a_job_takes_what_is_free_on_a_busy_cluster(cluster, toy):
-    squatter = ray.remote(num_cpus=1)(type("Squatter", (), {"ping": lambda self: 1})).remote()
-    ray.get(squatter.ping.remote())
-    assert syntope.score(toy, partition="gold:upos").metrics["classes"] == 6
-    ray.kill(squatter)
+def free_cpus():
+    return ray.available_resources().get("CPU", 0)
+
+
+def test_a_job_says_what_it_waits_for_and_then_takes_what_is_free(cluster, monkeypatch, toy):
+    monkeypatch.setattr(capacity, "PATIENCE", 0.2)
+    squatters = [ray.util.placement_group([{"CPU": 1}]) for _ in range(2)]
+    wait_for(lambda: all(squatter.wait(1) for squatter in squatters) and not free_cpus())
+    with ThreadPoolExecutor() as threads:
+        job = threads.submit(syntope.score, toy, partition="gold:upos")
+        try:
+            waiting = wait_for(
+                lambda: [r for r in syntope.Store().runs() if r.to_dict()["waiting"]]
+            )
+        finally:
+            ray.util.remove_placement_group(squatters[0])
+        run = job.result()
+    ray.util.remove_placement_group(squatters[1])
+    reason = "Waiting for a free CPU: other work holds all 2 of the cluster's"
+    assert waiting[0].to_dict()["waiting"] == reason
+    assert any(line.endswith(reason) for line in run.logs())
+    assert (run.metrics["classes"], run.to_dict()["waiting"]) == (6, None)
+
+
+def test_a_pool_takes_a_cpu_only_when_it_has_a_call_for_it(cluster):
+    with closing(OnRay(UNBOUNDED, 0, print)) as executor, executor.pool("cpu") as pool:
+        room = call_on_pool(pool, ActorCall(lambda actor: actor.room_for_shards))
+        assert room == NODE["memory"] // 2
+        assert len(list(executor.run([Task(os.getpid)]))) == 1  # on the pool, not behind it
+        pool.grow()
+        assert pool.size == 1
+        wait_for(lambda: free_cpus() == 1)
+        wait_for(lambda: len(set(map_on_pool(pool, [ActorCall(lambda _: os.getpid())] * 4))) == 2)
+    wait_for(lambda: free_cpus() == 2)
+
+
+def test_memory_per_node_keeps_workers_off_a_node_that_the_driver_fills(cluster):
+    plan = MemoryPlan.for_job(None, None, with_ray=True, memory_per_node=1500 * MB)
+    with closing(OnRay(plan, 0, print)) as executor:
+        with executor.pool("cpu", plan.reserve(400 * MB, 0, "tables", ""), 2) as pool:
+            rooms = map_on_pool(pool, [ActorCall(lambda actor: actor.room_for_shards)] * 4)
+            assert (set(rooms), pool.size) == ({600 * MB}, 1)
+        assert list(executor.nodes) == [cluster.second.node_id]
+        wait_for(lambda: free_cpus() == 2)  # an idle job lets go of its actors
+
+
+def test_a_missing_gpu_is_asked_of_the_autoscaler_beside_other_users_requests(cluster):
+    with pytest.raises(syntope.InputError, match="still has no GPU"):
+        list(OnRay(UNBOUNDED, 0, print).run([Task(os.getpid)], "cuda"))
+    groups = ray.util.placement_group_table().values()
+    assert [group["state"] for group in groups if group["bundles"] == {0: {"GPU": 1}}] == [
+        "REMOVED"
+    ]
 
 
 def disturbed(kind, options, steps, harm):
@@ -210,3 +266,20 @@ def test_killing_a_node_changes_nothing(cluster, prose, classes):
     options = {"corpus": prose, "classes": 12}
     run = disturbed("induce", options, ["Searching: brown, 29 classes"], kill_the_node)
     assert run.table("classes").equals(classes)
+
+
+def test_a_pool_takes_up_a_node_that_joins_and_inspects_it(cluster, write):
+    shared = write("shared", "")
+    executor = OnRay(UNBOUNDED, 0, print, shared=[str(shared)])
+    n_nodes = int(ray.cluster_resources()["CPU"])
+    with closing(executor), executor.pool("cpu", most_actors=8) as pool:
+        wait_for(lambda: pool.grow() or pool.size == n_nodes)
+        joined = cluster.add_node(**NODE, dashboard_agent_listen_port=0)
+        wait_for(lambda: pool.grow() or pool.size == n_nodes + 1)
+        answer = pool.submit(n_nodes, ActorCall(lambda actor: None))
+        shared.unlink()
+        with pytest.raises(syntope.InputError, match="cannot see"):
+            answer()
+        shared.touch()
+        pool.submit(n_nodes, ActorCall(lambda actor: None))()
+    assert list(executor.nodes) == [joined.node_id]

@@ -15,6 +15,7 @@ from syntope.server import app
 from syntope.server.service import Service
 from syntope.server.settings import Settings
 from syntope_core.store.runs import RunStore
+from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.placement import Destination
 
 
@@ -211,9 +212,7 @@ def test_a_query_about_one_run_reads_no_other_and_damage_hides_no_other(run, wri
 
 
 def test_schemathesis_finds_no_server_error(run, monkeypatch):
-    monkeypatch.setattr(
-        Service, "_launch_in_background", lambda self, run, *_: self.store.find(run)
-    )
+    monkeypatch.setattr(Dispatcher, "wake", lambda self: None)
     schema = schemathesis.openapi.from_asgi(
         "/openapi.json", application(allowed_host=["testserver"])
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,11 +21,13 @@ def served(environment, *options):
     process = start(environment, "serve", "--port", 0, "--json", *options)
     try:
         wait_for(lambda: Path("out").read_text() or process.poll() is not None)
-        yield syntope.Client(json.loads(Path("out").read_text())["url"])
+        client = syntope.Client(json.loads(Path("out").read_text())["url"])
+        client.server = process
+        yield client
     finally:
         process.terminate()
         process.wait()
-    assert process.returncode == 0, Path("err").read_text()
+    assert process.returncode in (0, -signal.SIGKILL), Path("err").read_text()
     wait_for(lambda: not family(environment))
 
 
@@ -51,7 +54,16 @@ def test_eight_jobs_on_two_cpus_all_finish_and_outlive_a_restart(guarded, write,
     with served(guarded, "--read-only") as client:
         assert [run.status for run in client.runs()] == ["interrupted", *["succeeded"] * 8]
         assert len(family(guarded)) == 1
-    with served(guarded) as client:
+    with served(guarded | {"SYNTOPE_JOBS_AT_ONCE": "1"}) as client:
         assert client.run(long.id).resume().status == "queued"
         wait_for(lambda: any("attempt 2" in line for line in client.run(long.id).logs()))
-        assert client.run(long.id).cancel().status == "cancelled"
+        held, unwanted = client.submit(job), client.submit(job)
+        assert unwanted.cancel().status == "cancelled"
+        assert client.run(long.id).status == "running"
+        client.server.kill()  # `served` then waits until its driver has gone too
+
+    store = syntope.Store()
+    assert [store.run(run.id).status for run in (long, held)] == ["interrupted", "queued"]
+    with served(guarded, "--ray", "off") as client:
+        assert client.run(held.id).wait().status == "succeeded"
+        assert client.run(unwanted.id).status == "cancelled"

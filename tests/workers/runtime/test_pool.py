@@ -1,6 +1,9 @@
 import gzip
 import os
+import sys
 import time
+from contextlib import closing
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -8,10 +11,12 @@ import ray
 
 import syntope
 from syntope_core.corpus import shards
+from syntope_workers.runtime import answers, devices
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.devices import local_gpus
 from syntope_workers.runtime.embedded import embedded
+from syntope_workers.runtime.executor import call_on_pool, map_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Placement, Workload
 from tests import models
@@ -45,6 +50,22 @@ def test_cuda_without_a_gpu_is_refused_at_once(command, toy):
     assert not syntope.Store().runs()
 
 
+def test_a_driver_too_old_for_torch_leaves_auto_on_the_cpu(monkeypatch):
+    cuda = SimpleNamespace(device_count=lambda: 1, is_available=lambda: False)
+    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
+    monkeypatch.setattr(devices.shutil, "which", lambda program: program)
+    assert devices.task_device("auto") == "cpu"
+    with pytest.raises(syntope.InputError, match="NVIDIA driver"):
+        devices.task_device("cuda")
+
+
+def test_a_task_that_the_memory_monitor_ends_is_not_retried_for_ever(monkeypatch):
+    monkeypatch.setenv("RAY_memory_usage_threshold", "0.001")
+    monkeypatch.setattr(answers, "MOST_DEATHS", 2)
+    with embedded(1, 0, 200 * MB), pytest.raises(ChildProcessError, match="low on memory"):
+        list(OnRay(MemoryPlan(None, 0), 0, print).run([Task(time.sleep, 600)]))
+
+
 class TestWithTwoFakedGPUs:
     @pytest.fixture(scope="class", autouse=True)
     @classmethod
@@ -52,23 +73,56 @@ class TestWithTwoFakedGPUs:
         with embedded(cpus=2, gpus=2, object_store=200 * MB):
             yield
 
+    @pytest.fixture
+    def executor(self):
+        with closing(OnRay(MemoryPlan(None, 0), 0, print, is_private=True)) as executor:
+            yield executor
+
     @pytest.mark.parametrize(("device", "gpus"), [("auto", [[0], [1]]), ("cpu", [[], []])])
-    def test_the_pool_has_an_actor_on_each(self, device, gpus):
-        with OnRay(MemoryPlan(None, 0), 0, print).pool(device) as pool:
+    def test_the_pool_has_an_actor_on_each(self, executor, device, gpus):
+        with executor.pool(device, most_actors=8) as pool:
             wait_for(lambda: pool.grow() or pool.size == 2)
             asked = [
                 pool.submit(i, ActorCall(lambda actor: ray.get_gpu_ids())) for i in range(pool.size)
             ]
             assert sorted(list(map(int, answer())) for answer in asked) == gpus
 
-    def test_a_pool_with_room_for_one_actor_ends_the_idle_workers(self):
-        executor = OnRay(MemoryPlan(2, 0), 0, print)
-        idle = set(executor.run([Task(lambda: time.sleep(0.2) or os.getpid())] * 4))
-        with executor.pool("cpu", MemoryPlan(1, 0)) as pool:
+    def test_steps_share_their_processes_as_far_as_memory_allows(self, executor):
+        def pids(pool):
+            return set(map_on_pool(pool, [ActorCall(lambda actor: os.getpid())] * pool.size))
+
+        with executor.pool("cpu", most_actors=1) as pool:
             assert pool.size == 1
-            idle -= {pool.submit(0, ActorCall(lambda actor: os.getpid()))()}
-            alive = [psutil.Process(pid) for pid in idle if psutil.pid_exists(pid)]
-            assert not psutil.wait_procs(alive, timeout=60)[1]
+            call_on_pool(pool, ActorCall(lambda actor: actor.models.update(left="behind")))
+            wait_for(lambda: pool.grow(2) or pool.size == 2)
+            both = pids(pool)
+        assert len(both) == 2
+        assert set(executor.run([Task(os.getpid)] * 2)) <= both
+        with executor.pool("cpu", MemoryPlan(1, 0)) as pool:
+            assert call_on_pool(pool, ActorCall(lambda actor: actor.models)) == {}
+            [ended] = both - pids(pool)
+            wait_for(lambda: not psutil.pid_exists(ended))
+
+    def test_calls_go_to_whichever_actor_is_free(self, executor, tmp_path):
+        def wait_for_the_last(actor):
+            while not (tmp_path / "last").exists():
+                time.sleep(0.01)
+
+        calls = [wait_for_the_last, lambda _: None, lambda _: (tmp_path / "last").touch()]
+        with executor.pool("cpu", most_actors=2) as pool:
+            wait_for(lambda: pool.grow() or pool.size == 2)
+            assert list(map_on_pool(pool, map(ActorCall, calls))) == [None] * 3
+
+    def test_a_death_is_not_blamed_on_memory(self, executor, monkeypatch):
+        monkeypatch.setattr(answers, "MOST_DEATHS", 1)
+        with pytest.raises(ChildProcessError, match="a worker died") as raised:
+            list(executor.run([Task(os._exit, 1)]))
+        assert "low on memory" not in str(raised.value)
+
+    @pytest.mark.skipif(local_gpus() > 0, reason="this machine has a GPU")
+    def test_cuda_is_refused_where_torch_sees_no_gpu(self, executor):
+        with pytest.raises(syntope.InputError, match="torch can use no GPU"), executor.pool("cuda"):
+            pass
 
     def test_scores_equal_those_of_one_process(self, toy):
         on_ray = syntope.score(toy, partition="gold:upos")

@@ -5,7 +5,9 @@ What a driver uses
     placement, memory, devices        where they run, and with how much memory or which GPU
 
 Ray
-    embedded, cluster, jobs_api       starting it here, joining a cluster, or sending a job to one
+    embedded, embedded_worker         starting it here
+    cluster, inspection, jobs_api     joining a cluster, checking its nodes, or sending a job to one
     capacity, answers                 waiting for a cluster's CPUs, and for the results of calls
-    actors, compiling                 the pool of actors, and telling the driver that one compiles
+    pool, actors                      sharing calls out among actors, and getting those from Ray
+    compiling                         telling the driver that a worker compiles
 """

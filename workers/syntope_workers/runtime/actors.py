@@ -1,32 +1,26 @@
-"""The pool as Ray actors. It grows as CPUs come free, and outlives its actors and their nodes.
+"""A pool's actors: asking Ray for them, on which nodes, and with how much memory.
 
 Each actor is asked for by itself, and waits in Ray's queue until there is a CPU for it. A pool
 works as soon as it has one actor, so two jobs can never each hold half and wait for the rest.
 """
 
-import math
-import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from syntope_core.errors import InputError
 from syntope_workers.runtime import answers
-from syntope_workers.runtime.answers import LOOK_EVERY, Answer
 from syntope_workers.runtime.calls import ActorCache, ActorCall
-from syntope_workers.runtime.capacity import PATIENCE, Capacity, Resource
+from syntope_workers.runtime.capacity import Capacity, Resource, one
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import new_actor_cache
 from syntope_workers.runtime.memory import MemoryPlan
 
 T = TypeVar("T")
-_CALLS_QUEUED_PER_ACTOR = 4  # of calls that are bound to an actor, so that none waits for work
-# Seconds that a new pool waits for its other actors once it has the first: for those whose CPUs
-# were free, and for the rest, whose CPUs the job's own last tasks may only just have let go.
-_WAIT_FOR_FREE, _WAIT_FOR_HELD = 10, 1
 
 
 # Ray repeats a call only until it knows that the actor is dead. The pool then replaces the actor.
@@ -36,182 +30,124 @@ class _Actor:
 
     _cache: ActorCache
 
-    def start(self, device: Device, plan: MemoryPlan) -> tuple[str, str]:
-        """Make the empty cache, and return its device."""
+    def start(self, device: Device, plan: MemoryPlan) -> tuple[None, str]:
+        """Begin with an empty cache."""
         self._cache = new_actor_cache(device, plan)
-        return answers.with_node_id(self._cache.device)
+        return answers.with_node_id(None)
+
+    def set_room(self, room_for_shards: int) -> None:
+        if self._cache.device == "cpu":  # else the shards are in the GPU's memory
+            self._cache.set_room(room_for_shards)
 
     def call(self, call: ActorCall[T]) -> tuple[T, str]:
         return answers.with_node_id(call.run(self._cache))
 
 
 @dataclass(eq=False)
-class _Member:
+class Member:
     """An actor, as the driver knows it."""
 
     handle: Any
     started: Any  # the reference to the result of its `start`
-    node: str | None = None
-
-
-class ActorPool:
-    """The `Pool` on Ray. Until a dead actor is replaced, its calls go to another."""
-
-    def __init__(
-        self,
-        capacity: Capacity,
-        device: Device,
-        plan: MemoryPlan,
-        most_actors: int | None,
-        nodes: Counter[str],
-    ) -> None:
-        """Unless `device` is "cpu", each actor takes a GPU. `nodes` counts the calls answered."""
-        self._capacity = capacity
-        self._device = device
-        self._resource: Resource = "CPU" if device == "cpu" else "GPU"
-        self._plan = plan
-        self._most_actors = most_actors
-        self._nodes = nodes
-        self._members: list[_Member | None] = []  # by number, with None in place of a dead one
-        self._starting: list[_Member] = []
-        self._n_failed_starts = 0  # in a row
-        self._looked_at = -math.inf
-
-    @property
-    def size(self) -> int:
-        return len(self._members)
-
-    def start(self) -> None:
-        """Wait for the first actor, and briefly for the rest, since a busy cluster has no more."""
-        n_free = self._capacity.count_free(self._resource)
-        self._wait_for_an_actor()
-        began = time.monotonic()
-        while self._starting:
-            patience = _WAIT_FOR_FREE if self.size < n_free else _WAIT_FOR_HELD
-            if time.monotonic() - began > patience:
-                return
-            self._take_up(timeout=LOOK_EVERY)
+    node: str | None  # None while Ray is still to choose one
+    room_for_shards: int | None = None
 
     def stop(self) -> None:
-        """End every actor, and so free its CPU."""
-        for member in [*self._living(), *self._starting]:
-            ray.kill(member.handle)
-        self._members = [None] * self.size
-        self._starting = []
+        ray.kill(self.handle)
 
-    def grow(self, most_actors: int | None = None) -> None:
-        if most_actors and self._most_actors:
-            self._most_actors = max(self._most_actors, most_actors)
-        self._ask_for_actors()
-        self._take_up()
 
-    def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
-        self._replace_the_dead()
-        return partial(self._send(actor, call).wait, self._replace_the_dead)
+@dataclass
+class Supply:
+    """The actors that a memory plan allows on a cluster, and those that are on their way."""
 
-    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
-        def most_at_once() -> int:
-            self.grow()
-            n_living = len(self._living()) or 1
-            return n_living if shards is None else _CALLS_QUEUED_PER_ACTOR * n_living
+    capacity: Capacity
+    device: Device  # unless it is "cpu", each actor takes a GPU
+    plan: MemoryPlan
+    starting: list[Member] = field(default_factory=list)  # or started, and not yet taken
 
-        if shards is not None:
-            return answers.results_in_order(
-                zip(shards, calls, strict=False),
-                lambda bound, running: self._send(bound[0] % self.size, bound[1]),
-                most_at_once,
+    @property
+    def resource(self) -> Resource:
+        return "CPU" if self.device == "cpu" else "GPU"
+
+    def places(self) -> Counter[str]:
+        """How many actors each node could hold, if it had no other work."""
+        return Counter(
+            {
+                node.id: self.plan.workers_on(node.count(self.resource), node.has_driver)
+                for node in self.capacity.nodes()
+            }
+        )
+
+    def most_actors(self) -> int:
+        n_places = self.places().total()
+        return min(n_places, self.plan.workers or n_places)
+
+    def require_a_place(self) -> None:
+        self.capacity.require(self.resource)
+        if not self.most_actors():
+            raise InputError(
+                "--memory-per-node leaves no room for a worker beside the driver, and the cluster "
+                f"has no other node with a {self.resource}; raise it, or add a node"
             )
-        actor_of: dict[Answer[T], int] = {}
 
-        def send_to_free_actor(call: ActorCall[T], running: Collection[Answer[T]]) -> Answer[T]:
-            nonlocal actor_of
-            actor_of = {answer: actor_of[answer] for answer in running}
-            busy = set(actor_of.values())
-            actor = min(range(self.size), key=lambda i: (self._members[i] is None, i in busy))
-            answer = self._send(actor, call)
-            actor_of[answer] = actor
-            return answer
+    def take_over(self, members: list[Member], most: int) -> None:
+        """Empty the caches of at most so many actors of an earlier pool, and end the others."""
+        places = self.places()
+        for member in members:
+            if member.node and places[member.node] > 0 and len(self.starting) < most:
+                places[member.node] -= 1
+                self._start(member.handle, member.node)
+            elif not member.node and not self.plan.bounds_nodes and len(self.starting) < most:
+                self._start(member.handle, None)
+            else:
+                member.stop()
 
-        return answers.results_in_order(calls, send_to_free_actor, most_at_once)
-
-    def _send(self, actor: int, call: ActorCall[T]) -> Answer[T]:
-        sent_to: _Member
-
-        def send(death: Exception | None) -> Any:
-            nonlocal sent_to
-            if death:
-                self._drop(sent_to)
-            if not any(self._members):
-                self._wait_for_an_actor()
-            sent_to = self._members[actor] or self._stand_in_for(actor)
-            return sent_to.handle.call.remote(call)
-
-        return Answer(send, self._nodes)
-
-    def _living(self) -> list[_Member]:
-        return [member for member in self._members if member]
-
-    def _stand_in_for(self, actor: int) -> _Member:
-        living = self._living()
-        return living[actor % len(living)]
-
-    def _drop(self, dead: _Member) -> None:
-        """Give up an actor that has died, and with it all those whose node has gone."""
-        alive = {node.id for node in self._capacity.nodes(fresh=True)}
-        for number, member in enumerate(self._members):
-            if member and (member is dead or member.node not in alive):
-                ray.kill(member.handle)
-                self._members[number] = None
-
-    def _replace_the_dead(self) -> None:
-        """As `grow`, but `size` stays as it is, since the caller may have shared out its work."""
-        if not all(self._members) and time.monotonic() - self._looked_at > LOOK_EVERY:
-            self._looked_at = time.monotonic()
-            self._ask_for_actors()
-            self._take_up(may_grow=False)
-
-    def _wait_for_an_actor(self) -> None:
-        was_busy = not self._capacity.count_free(self._resource)
-        say_at = time.monotonic() + PATIENCE if was_busy else math.inf
-        while not any(self._members):
-            self._capacity.require(self._resource)
-            self._ask_for_actors()
-            self._take_up(timeout=LOOK_EVERY, may_grow=not self.size)
-            if time.monotonic() > say_at and not any(self._members):
-                self._capacity.say_waiting(self._resource)
-                say_at = math.inf
-
-    def _ask_for_actors(self) -> None:
-        """Ask Ray for as many more actors as the bounds allow, and the nodes could hold."""
-        bounds = self._capacity.count(self._resource), self._plan.workers, self._most_actors
-        wanted = min(bound for bound in bounds if bound is not None)
-        for _ in range(wanted - len(self._living()) - len(self._starting)):
-            handle = _Actor.options(  # type: ignore[attr-defined]
-                num_cpus=int(self._resource == "CPU"), num_gpus=int(self._resource == "GPU")
-            ).remote()
-            self._starting.append(_Member(handle, handle.start.remote(self._device, self._plan)))
-
-    def _take_up(self, timeout: float = 0, may_grow: bool = True) -> None:
-        """Give a number to each actor that has started, and first those of the dead."""
-        if not self._starting:
+    def ask_for(self, n_actors: int, working: list[Member]) -> None:
+        """Ask Ray for more actors, until there are `n_actors` with those that are `working`."""
+        n_missing = n_actors - len(working) - len(self.starting)
+        if n_missing <= 0:
             return
-        references = [member.started for member in self._starting]
+        for node in self._nodes_for(n_missing, [*working, *self.starting]):
+            strategy = NodeAffinitySchedulingStrategy(node, soft=False) if node else None
+            options = one(self.resource) | {"scheduling_strategy": strategy}
+            self._start(_Actor.options(**options).remote(), node)  # type: ignore[attr-defined]
+
+    def started(self, timeout: float) -> list[Member]:
+        """Those of `starting` that are ready or have failed, after at most `timeout` seconds."""
+        references = [member.started for member in self.starting]
         if timeout:
             ray.wait(references, timeout=timeout)
         ready = set(ray.wait(references, num_returns=len(references), timeout=0)[0])
-        for member in [member for member in self._starting if member.started in ready]:
-            if not may_grow and all(self._members):
-                return
-            self._starting.remove(member)
-            try:
-                _, member.node = answers.fetch(member.started)
-            except answers.DEATHS as death:
-                self._n_failed_starts += 1
-                if self._n_failed_starts >= answers.MOST_DEATHS and not any(self._members):
-                    raise answers.explain_deaths(death) from None
-                continue
-            self._n_failed_starts = 0
-            if None in self._members:
-                self._members[self._members.index(None)] = member
-            else:
-                self._members.append(member)
+        return [member for member in self.starting if member.started in ready]
+
+    def share_out_room(self, members: list[Member]) -> None:
+        """Tell each actor its room for shards, which depends on its node and on the cluster."""
+        places = self.places()
+        n_places = places.total()
+        rooms = {
+            node.id: self.plan.room_on(
+                node.count(self.resource),
+                int(node.resources.get("memory", 0)),
+                node.has_driver,
+                n_places,
+            )
+            for node in self.capacity.nodes()
+            if places[node.id]
+        }
+        for member in members:
+            room = rooms.get(member.node or "", member.room_for_shards)
+            if room != member.room_for_shards:
+                member.room_for_shards = room
+                member.handle.set_room.remote(room)
+
+    def _start(self, handle: Any, node: str | None) -> None:
+        self.starting.append(Member(handle, handle.start.remote(self.device, self.plan), node))
+
+    def _nodes_for(self, n_actors: int, others: list[Member]) -> Sequence[str | None]:
+        """Where new actors go. Ray chooses, unless the plan bounds each node."""
+        if not self.plan.bounds_nodes:
+            return [None] * n_actors
+        places = self.places() - Counter(member.node or "" for member in others)
+        free = Counter(self.capacity.free_by_node(self.resource))
+        at_once = places & free
+        return [*at_once.elements(), *(places - at_once).elements()][:n_actors]

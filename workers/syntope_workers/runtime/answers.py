@@ -5,7 +5,7 @@ memory monitor ends a worker, and would wait for a CPU that the job's own pool m
 """
 
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
@@ -17,6 +17,7 @@ from syntope_core.errors import InputError
 
 T = TypeVar("T")
 Call = TypeVar("Call")
+OnAnswer = Callable[[str | None], None]  # is told the node that answered, or None of an error
 LOOK_EVERY = 0.25  # seconds of waiting, after which a driver looks at what the cluster has
 MOST_DEATHS = 4  # of one call's workers; after that, the call itself is likely to be the cause
 DEATHS = (
@@ -65,17 +66,16 @@ def explain_deaths(last: Exception) -> ChildProcessError:
 class Answer(Generic[T]):
     """The outcome of one call, once it has come. The call is sent again if its worker dies."""
 
-    def __init__(self, send: Callable[[Exception | None], Any], nodes: Counter[str]) -> None:
+    def __init__(self, send: Callable[[Exception | None], Any], on_answer: OnAnswer) -> None:
         """`send` starts a call that returns `with_node_id(result)`, and gives its reference.
 
-        From the second time on, `send` is told how the last worker died. The node that answers is
-        counted in `nodes`.
+        From the second time on, `send` is told how the last worker died.
         """
         self.reference = send(None)  # None once the outcome is here
         self.n_bytes = 0
         self.error: Exception | None = None
         self._send = send
-        self._nodes = nodes
+        self._on_answer = on_answer
         self._n_deaths = 0
 
     def receive(self) -> None:
@@ -92,9 +92,10 @@ class Answer(Generic[T]):
                 return
             self.error = explain_deaths(death)
         except Exception as error:
+            self._on_answer(None)
             self.error = error
         else:
-            self._nodes[node] += 1
+            self._on_answer(node)
             self.n_bytes = location.get("object_size") or 0
         self.reference = None
 

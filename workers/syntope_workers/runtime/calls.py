@@ -30,6 +30,13 @@ class ActorCache:
         """Whether `shard` has this file of so many bytes already, or has room for it."""
         return uri in self._shards or self._bytes_held + size <= self.room_for_shards
 
+    def set_room(self, room_for_shards: int) -> None:
+        """Change the room. If the shards that are held no longer fit, they are dropped."""
+        self.room_for_shards = room_for_shards
+        if self._bytes_held > room_for_shards:
+            self._shards.clear()
+            self._bytes_held = 0
+
     def shard(self, uri: str, load: Callable[[str], tuple[T, int]]) -> T:
         """A file's content. `load` gives it with its size in bytes, and it is kept if it fits.
 

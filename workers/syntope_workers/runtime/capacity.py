@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 import ray
+from ray._private import state
+from ray.core.generated.gcs_pb2 import ActorTableData  # type: ignore[attr-defined]
 from ray.util.placement_group import placement_group, remove_placement_group
 
 from syntope_core.errors import Ended, InputError
 
 Resource = Literal["CPU", "GPU"]
+ReportWait = Callable[[str | None], None]  # is told what the job waits for, and None after the wait
 PATIENCE = 3  # seconds that a job waits for a busy cluster before it says so
 _FRESH_FOR = 0.5  # seconds that a list of the nodes is used for
 
@@ -21,7 +24,9 @@ class Node:
     """One living machine of the cluster."""
 
     id: str
+    name: str
     resources: dict[str, float]  # by Ray's names, with "memory" in bytes
+    has_driver: bool
 
     def count(self, resource: Resource) -> int:
         return int(self.resources.get(resource, 0))
@@ -30,23 +35,37 @@ class Node:
 class Capacity:
     """The cluster as one job sees it. Nodes may join and leave while the job runs."""
 
-    def __init__(self, resource_timeout: float, say: Callable[[str], None]) -> None:
-        self.say = say
+    def __init__(self, resource_timeout: float, report_wait: ReportWait) -> None:
         self._timeout = resource_timeout  # seconds to wait for an autoscaler
+        self._report_wait = report_wait
+        self._is_waiting = False
         self._nodes: list[Node] = []
         self._listed_at = -math.inf
+        self._watched_at = time.monotonic()
         self._resources_seen: set[Resource] = set()
 
     def nodes(self, fresh: bool = False) -> list[Node]:
         if fresh or time.monotonic() - self._listed_at > _FRESH_FOR:
-            alive = (node for node in ray.nodes() if node["Alive"])
-            self._nodes = [Node(node["NodeID"], node["Resources"]) for node in alive]
+            here = ray.get_runtime_context().get_node_id()
+            self._nodes = [
+                Node(n["NodeID"], n["NodeManagerHostname"], n["Resources"], n["NodeID"] == here)
+                for n in ray.nodes()
+                if n["Alive"]
+            ]
             self._listed_at = time.monotonic()
         return self._nodes
 
     def count(self, resource: Resource) -> int:
         """How many CPUs or GPUs the cluster has, whether they are free or not."""
         return sum(node.count(resource) for node in self.nodes())
+
+    def free_by_node(self, resource: Resource) -> dict[str, int]:
+        """How many were free a moment ago. The job's own last calls may still have held some."""
+        available = state.available_resources_per_node()
+        return {node: int(resources.get(resource, 0)) for node, resources in available.items()}
+
+    def count_free(self, resource: Resource) -> int:
+        return sum(self.free_by_node(resource).values())
 
     def require(self, resource: Resource) -> int:
         """As `count`, but if there is none, wait for an autoscaler to add one, or else raise.
@@ -58,18 +77,48 @@ class Capacity:
         self._resources_seen.add(resource)
         return self.count(resource)
 
-    def count_free(self, resource: Resource) -> int:
-        """How many were free a moment ago. The job's own last calls may still have held some."""
-        return int(ray.available_resources().get(resource, 0))
+    def wait_until_free(self, resource: Resource) -> None:
+        """Wait until there is room for a call, and say so if other work is what holds it up."""
+        self.require(resource)
+        if self.count_free(resource):
+            return
+        empty_task = _do_nothing.options(**one(resource)).remote()
+        while not ray.wait([empty_task], timeout=PATIENCE)[0]:
+            self.require(resource)
+            if not self.count_free(resource):
+                self._begin_wait_for_free(resource)
+        self.end_wait()
 
-    def say_waiting(self, resource: Resource) -> None:
-        self.say(
-            f"Waiting for a free {resource}: other work holds all {self.count(resource)} of the "
-            "cluster's"
-        )
+    def watch(self, resource: Resource) -> None:
+        """Say so if other jobs' actors have taken everything. Call this while calls are under way.
+
+        Others' tasks take turns with this job's, but an actor keeps its CPU.
+        """
+        if not self._is_waiting and time.monotonic() - self._watched_at > PATIENCE:
+            self._watched_at = time.monotonic()
+            if _held_by_other_jobs_actors(resource) >= self.count(resource) > 0:
+                self._begin_wait_for_free(resource)
+
+    def end_wait(self) -> None:
+        """Note that the job is getting on."""
+        self._watched_at = time.monotonic()
+        if self._is_waiting:
+            self._is_waiting = False
+            self._report_wait(None)
+
+    def _begin_wait_for_free(self, resource: Resource) -> None:
+        if not self._is_waiting:
+            self._is_waiting = True
+            self._report_wait(
+                f"Waiting for a free {resource}: other work holds all {self.count(resource)} of "
+                "the cluster's"
+            )
 
     def _wait_for_node_with(self, resource: Resource) -> None:
-        self.say(f"The cluster has no {resource}; waiting up to {self._timeout:g} s for one")
+        self._is_waiting = True
+        self._report_wait(
+            f"The cluster has no {resource}; waiting up to {self._timeout:g} s for one"
+        )
         deadline = time.monotonic() + self._timeout
         # The autoscaler meets a waiting placement group. `request_resources` would do too, but
         # it is one value for the whole cluster, and would replace another user's request.
@@ -79,6 +128,7 @@ class Capacity:
                 time.sleep(_FRESH_FOR)
         finally:
             remove_placement_group(demand)
+            self.end_wait()
         if not self.count(resource):
             # A resource that is lost in mid-run is no fault of the input, and the run can resume.
             error_type = Ended if resource in self._resources_seen else InputError
@@ -86,3 +136,20 @@ class Capacity:
                 f"the cluster still has no {resource} after {self._timeout:g} s; add a node that "
                 "has one, or raise --resource-timeout"
             )
+
+
+def one(resource: Resource) -> dict[str, int]:
+    """Ray's options for a worker. One on a GPU takes no CPU, so a GPU node need not offer any."""
+    return {"num_cpus": int(resource == "CPU"), "num_gpus": int(resource == "GPU")}
+
+
+@ray.remote
+def _do_nothing() -> None:
+    pass
+
+
+def _held_by_other_jobs_actors(resource: Resource) -> float:
+    own_job = bytes.fromhex(ray.get_runtime_context().get_job_id())
+    table = state.state._connect_and_get_accessor().get_actor_table(None, "ALIVE")
+    actors = map(ActorTableData.FromString, table)
+    return sum(a.required_resources.get(resource, 0) for a in actors if a.job_id != own_job)

@@ -54,7 +54,11 @@ class Executor(Protocol):
     def pool(
         self, device: Device, plan: MemoryPlan | None = None, most_actors: int | None = None
     ) -> AbstractContextManager[Pool]:
-        """Start at least one actor, and at most as many as the plan and `most_actors` allow."""
+        """Open a pool of at least one actor, and at most as many as the plan allows.
+
+        It starts with `most_actors`, as far as CPUs are free. Without that bound it starts with a
+        few, and `map` adds as many as it has calls for. Opening a pool within another replaces it.
+        """
 
 
 def map_on_pool(

@@ -14,6 +14,7 @@ from unittest.mock import patch
 
 from syntope_core.errors import InputError
 
+_TIMEOUT = 30  # seconds for a cluster to answer a request
 _environment_lock = threading.Lock()
 
 
@@ -40,14 +41,21 @@ class JobsApi:
     def _client(self) -> Any:
         from ray.job_submission import JobSubmissionClient
 
+        class Client(JobSubmissionClient):
+            """Ray's client would wait for ever for a cluster that does not answer."""
+
+            def _do_request(self, *arguments: Any, **options: Any) -> Any:
+                options.setdefault("timeout", _TIMEOUT)
+                return super()._do_request(*arguments, **options)
+
         # Ray's client prefers either of these variables to the address that it is given.
         overriding = [
             name for name in ("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS") if name in os.environ
         ]
         if not overriding:
-            return JobSubmissionClient(self._address)
+            return Client(self._address)
         with _environment_lock, patch.dict(os.environ, dict.fromkeys(overriding, self._address)):
-            return JobSubmissionClient(self._address)
+            return Client(self._address)
 
     def check(self) -> None:
         """Raise unless the Jobs API answers."""
@@ -57,11 +65,15 @@ class JobsApi:
     def submit(self, job: str, entrypoint: str) -> None:
         """Start the shell command `entrypoint` as a Ray job with the id `job`.
 
-        The driver reserves no CPU, so drivers that wait for their turn never keep one from a
-        worker.
+        The driver reserves no CPU, so it never keeps one from a worker. Submitting a job that the
+        cluster already has changes nothing.
         """
         with self._explaining_errors():
-            self._client.submit_job(entrypoint=entrypoint, submission_id=job)
+            try:
+                self._client.submit_job(entrypoint=entrypoint, submission_id=job)
+            except RuntimeError:
+                if all(known.submission_id != job for known in self._client.list_jobs()):
+                    raise
 
     def driver_exit(self, job: str) -> DriverExit | None:
         """How a job's driver ended, or None while it runs."""

@@ -5,19 +5,25 @@ on a cluster. `Placement` says where the driver's calls go: to the driver itself
 Ray, or to a cluster. With `--ray auto`, the job's `Workload` decides between the first two.
 """
 
+import math
 import os
 import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
 from syntope_core.errors import InputError
 from syntope_workers.runtime.devices import Device, local_gpus
 from syntope_workers.runtime.executor import Executor, InProcess
-from syntope_workers.runtime.memory import OBJECT_STORE, SMALLEST_WITH_RAY, MemoryPlan
+from syntope_workers.runtime.memory import (
+    OBJECT_STORE,
+    SMALLEST_WITH_RAY,
+    MemoryPlan,
+    memory_of_driver,
+)
 
 _one_ray_at_a_time = threading.Lock()  # a process can be the driver of only one
 
@@ -36,12 +42,21 @@ class Workload:
     @property
     def is_large(self) -> bool:
         """Whether more cores win back the seconds that Ray and the actors' models take to start."""
-        return (
-            self.text_bytes >= 24 << 20
-            or self.model_text_bytes >= 1 << 20  # minutes of a small model on one core
-            or self.model_inputs >= 50_000
-            or self.vector_numbers >= 500_000_000
-            or self.trainings > 1
+        return self._size >= 1 or self.trainings > 1
+
+    @property
+    def first_actors(self) -> int:
+        """How many of a shared cluster's CPUs a pool takes before it has seen its calls."""
+        return max(math.ceil(8 * self._size), 1)
+
+    @property
+    def _size(self) -> float:
+        """The work, as a multiple of the least that is large."""
+        return max(
+            self.text_bytes / (24 << 20),
+            self.model_text_bytes / (1 << 20),  # minutes of a small model on one core
+            self.model_inputs / 50_000,
+            self.vector_numbers / 500_000_000,
         )
 
     def device(self, wanted: Device) -> Device:
@@ -67,6 +82,7 @@ class Destination:
     ray: str  # as --ray takes it
     detached: bool
     sees_local_files: bool = False  # known only of a head that this process started
+    is_served: bool = False  # whether a server holds the run, and starts its driver in its turn
 
     @property
     def jobs_api(self) -> str | None:
@@ -82,6 +98,8 @@ class Destination:
     @property
     def queue(self) -> str | None:
         """The name of the queue that the run waits in, which is that of its cluster or machine."""
+        if self.is_served and (self.sees_local_files or not self.jobs_api):
+            return "serve"  # the next server may have another port or, in a container, host name
         return None if self.is_here else self.jobs_api or socket.gethostname()
 
 
@@ -93,6 +111,7 @@ class Placement:
     memory: MemoryPlan
     device: Device
     resource_timeout: float  # seconds to wait for an autoscaler
+    workload: Workload = Workload()
 
     @classmethod
     def choose(
@@ -103,22 +122,25 @@ class Placement:
         device: Device,
         resource_timeout: float,
         workload: Workload,
+        memory_per_node: int | None = None,
     ) -> Self:
         """Settle `--ray auto`, and refuse what cannot work, before anything starts."""
         device = workload.device(device)
         if ray != "off" and _caller_has_ray():
             ray = "connected"
         elif ray == "auto":
-            ray_fits = memory is None or memory >= SMALLEST_WITH_RAY
+            bound = memory_of_driver(memory, memory_per_node)
+            ray_fits = bound is None or bound >= SMALLEST_WITH_RAY
             ray = _cluster_address(ray) or ("local" if workload.is_large and ray_fits else "off")
-        if ray in ("off", "local"):
+        on_one_machine = ray in ("off", "local")
+        if on_one_machine:
             if device == "cuda" and not local_gpus():
                 raise InputError(
                     "--device cuda: torch finds no GPU on this machine; use --device cpu"
                 )
             workers = 1 if ray == "off" else workers or _cores()
-        plan = MemoryPlan.for_job(memory, workers, with_ray=ray != "off")
-        return cls(ray, plan, device, resource_timeout)
+        plan = MemoryPlan.for_job(memory, workers, ray != "off", memory_per_node, on_one_machine)
+        return cls(ray, plan, device, resource_timeout, workload)
 
     def __str__(self) -> str:
         where = {
@@ -129,30 +151,48 @@ class Placement:
         return where.get(self.ray, f"on the cluster at {self.ray}")
 
     @contextmanager
-    def start(self, say: Callable[[str], None], shared: Sequence[str]) -> Iterator[Executor]:
-        """Bring up the workers, and check that every node can see the `shared` files."""
+    def start(
+        self, report_wait: Callable[[str | None], None], shared: Sequence[str]
+    ) -> Iterator[Executor]:
+        """Bring up the workers, and check that every node can see the `shared` files.
+
+        `report_wait` is told whatever the job has to wait for, and None once that wait is over.
+        """
         if self.ray == "off":
             yield InProcess(self.memory)
             return
         from syntope_workers.runtime import cluster, embedded
 
-        executor = cluster.OnRay(self.memory, self.resource_timeout, say)
-        if self.ray == "connected":
-            cluster.inspect_nodes(shared)
-            yield executor
-            return
-        if self.ray == "local":
-            gpus = 0 if self.device == "cpu" else local_gpus()
-            session: AbstractContextManager[object] = embedded.embedded(
-                self.memory.workers or _cores(), gpus, OBJECT_STORE
+        is_private = self.ray == "local"
+        n_cpus = self.memory.workers or _cores()
+        with ExitStack() as stack:
+            if self.ray != "connected":
+                stack.enter_context(_turn_to_drive(report_wait))
+                gpus = local_gpus() if is_private and self.device != "cpu" else 0
+                stack.enter_context(
+                    embedded.embedded(n_cpus, gpus, OBJECT_STORE)
+                    if is_private
+                    else cluster.joined(self.ray)
+                )
+            first_actors = n_cpus if is_private else self.workload.first_actors
+            executor = cluster.OnRay(
+                self.memory, self.resource_timeout, report_wait, shared, first_actors, is_private
             )
-        else:
-            session = cluster.joined(self.ray)
-        if _one_ray_at_a_time.locked():
-            say("Waiting for another job of this process, which can drive only one Ray at a time")
-        with _one_ray_at_a_time, session:
-            cluster.inspect_nodes(shared)
-            yield executor
+            yield stack.enter_context(closing(executor))
+
+
+@contextmanager
+def _turn_to_drive(report_wait: Callable[[str | None], None]) -> Iterator[None]:
+    if not _one_ray_at_a_time.acquire(blocking=False):
+        report_wait(
+            "Waiting for another job of this process, which can drive only one Ray at a time"
+        )
+        _one_ray_at_a_time.acquire()
+        report_wait(None)
+    try:
+        yield
+    finally:
+        _one_ray_at_a_time.release()
 
 
 def uses_a_cluster(ray: str) -> bool:

@@ -76,7 +76,7 @@ def _folder(corpus: Corpus, spec: LabelSpec, job: Job) -> str:
     key = cache.profile_key(
         inductions=INDUCTIONS,
         seed=spec.seed,
-        most_words=most_words(spec.memory),
+        most_words=most_words(spec.memory, spec.memory_per_node),
         device=search_device(spec.device),
     )
     return f"{corpus_folder}/profile-{key}"

@@ -1,0 +1,116 @@
+"""A server's queue, heartbeats, and what a job says of the cache that it leaves."""
+
+import os
+import re
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+
+import syntope
+from syntope.server.service import Service
+from syntope.server.settings import Settings
+from syntope_core.store import attempts
+from syntope_core.store.runs import RunStore
+from syntope_jobs import specs
+from syntope_jobs.runs import detached, lifecycle, rehearsal, submission
+from syntope_jobs.runs.dispatch import Dispatcher
+from syntope_workers.runtime.embedded import confined
+from syntope_workers.runtime.placement import Destination
+from tests.s3 import wait_for
+
+SERVED = Destination("off", detached=True, is_served=True)
+
+
+@pytest.fixture
+def store():
+    return RunStore("syntope-store")
+
+
+def recorded(store, corpus, to):
+    draft = rehearsal.draft(specs.build("count", {"corpus": corpus}), store)
+    return submission.record(draft, store, to)
+
+
+@pytest.fixture
+def driver(monkeypatch):
+    """Runs a submitted attempt's driver in this process."""
+    monkeypatch.setattr(detached.signal, "signal", lambda *_: None)
+    return lambda attempt: detached.main(attempt.store, attempt.run, str(attempt.number), "off")
+
+
+def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
+    monkeypatch, command, store, write
+):
+    monkeypatch.setenv("SYNTOPE_JOBS_AT_ONCE", "1")
+    first = recorded(store, write("a.txt", "a b\n"), SERVED)
+    first.take_up(store.find(first.run))  # this process stands for its driver
+    service = Service(store, Settings(), SERVED)
+    before = set(psutil.Process().children())
+    held = service.submit({"kind": "count", "corpus": "a.txt"}, None)
+    service.dispatcher._launch_what_fits()
+    assert not service.dispatcher._launches
+    assert set(psutil.Process().children()) <= before
+    with monkeypatch.context() as patch:
+        patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0)
+        assert store.find(held.run).status == "queued"
+    reason = "Waiting for its turn: the server runs 1 job(s) at a time"
+    assert reason in command("show", held.run).out
+
+    lifecycle.cancel(store.find(first.run), store)
+    log = list(submission.follow(held.run, store))
+    assert log[0].endswith(reason)
+    assert log[-1].endswith("succeeded")
+    service.dispatcher.stop()
+
+
+def test_the_queue_is_kept_while_its_cluster_is_down(caplog, store, write):
+    with confined(), socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        to = Destination(f"http://127.0.0.1:{closed.getsockname()[1]}", True, True, True)
+        held = recorded(store, write("a.txt", "a b\n"), SERVED)
+        dispatcher = Dispatcher(store, to)
+        dispatcher.wake()
+        wait_for(lambda: "The queue is held up" in caplog.text)
+        dispatcher.stop()
+    assert store.find(held.run).status == "queued"
+
+
+def test_only_the_first_of_two_drivers_carries_a_run_out(driver, store, write):
+    attempt = recorded(store, write("a.txt", "a b\n"), SERVED)
+    assert attempt.take_up(store.find(attempt.run))
+    driver(attempt)
+    assert store.find(attempt.run).status == "queued"
+
+
+def test_a_driver_beats_while_it_checks_and_no_beat_lists_the_inputs(
+    monkeypatch, driver, store, write
+):
+    corpus = [write(f"{number}.txt", "a b\n") for number in range(20)]
+    attempt = recorded(store, corpus, Destination("off", detached=True))
+    claim = Path(attempt.file("json")).stat()
+    seen = []
+
+    def slow_check(*_):
+        since = store.find(attempt.run).heartbeat.time
+        wait_for(lambda: store.find(attempt.run).heartbeat.time > since)
+        seen.append(store.find(attempt.run))
+
+    monkeypatch.setattr(detached, "_check_inputs", slow_check)
+    driver(attempt)
+    [checking] = seen
+    assert (checking.status, checking.heartbeat.pid) == ("queued", os.getpid())
+    assert len(checking.inputs) == 20
+    assert Path(attempt.file("beat")).stat().st_size < 400
+    assert Path(attempt.file("json")).stat().st_mtime_ns == claim.st_mtime_ns
+
+
+def test_the_summary_says_how_much_cache_is_left_and_how_to_free_it(command, prose):
+    summary = command("count", prose, "--store", "my store").out
+    megabytes, advice = re.search(r"left ([\d.]+) MB of cache.*: syntope (.*)", summary).groups()
+    assert advice.strip() == "clean --days 0 --store 'my store'"
+    store = syntope.Store("my store")
+    cache_bytes = store.run("last").to_dict()["cache_bytes"]
+    assert store.clean(days=0) == cache_bytes
+    assert float(megabytes) == round(cache_bytes / 1e6, 1)

@@ -1,0 +1,246 @@
+"""The pool on Ray. It grows with its work and with the cluster, and outlives actors and nodes."""
+
+import math
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+from syntope_workers.runtime import answers
+from syntope_workers.runtime.actors import Member, Supply
+from syntope_workers.runtime.answers import LOOK_EVERY, Answer, OnAnswer
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.capacity import Capacity
+from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.memory import MemoryPlan
+
+T = TypeVar("T")
+_CALLS_QUEUED_PER_ACTOR = 4  # of calls that are bound to an actor, so that none waits for work
+# Seconds that a new pool waits for its other actors once it has the first: for those whose CPUs
+# were free, and for the rest, whose CPUs the job's own last tasks may only just have let go.
+_WAIT_FOR_FREE, _WAIT_FOR_HELD = 10, 1
+_KEPT_IDLE = 2  # seconds that actors on a shared cluster wait for the job's next step
+
+
+class ActorPool:
+    """The `Pool` on Ray. Until a dead actor is replaced, its calls go to another.
+
+    A job has one, which each of its steps opens anew. A step takes over the actors of the last,
+    since a new process needs seconds to start and to import its libraries.
+    """
+
+    def __init__(self, capacity: Capacity, on_answer: OnAnswer, is_private: bool) -> None:
+        """If the job has its Ray to itself, that `is_private`, and idle actors are kept."""
+        self._capacity = capacity
+        self._on_answer = on_answer
+        self._is_private = is_private
+        self._supply = Supply(capacity, "cpu", MemoryPlan(None, 0))
+        self._members: list[Member | None] = []  # by number, with None in place of a dead one
+        self._n_wanted = 0
+        self._is_bounded = False  # if not, `map` raises `_n_wanted` to the number of its calls
+        self._n_failed_starts = 0  # in a row
+        self._looked_at = -math.inf
+        self._n_users = 0
+        self._idle_timer: threading.Timer | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self._members)
+
+    @property
+    def open_on(self) -> Device | None:
+        """The device that the pool is open on, if it is open."""
+        return self._supply.device if self._n_users else None
+
+    @contextmanager
+    def opened(
+        self, device: Device, plan: MemoryPlan, n_actors: int, is_bounded: bool
+    ) -> Iterator[None]:
+        """Have about `n_actors` with empty caches. Unless `is_bounded`, `map` may add more."""
+        with self.shared():
+            earlier = [*self._living(), *self._supply.starting]
+            is_same_kind = (device == "cpu") == (self._supply.device == "cpu")
+            self._supply = supply = Supply(self._capacity, device, plan)
+            self._members = []
+            self._n_wanted = n_actors
+            self._is_bounded = is_bounded
+            n_kept = supply.most_actors() if is_same_kind else 0
+            if is_bounded and not self._is_private:
+                n_kept = min(n_kept, n_actors)
+            supply.take_over(earlier, n_kept)
+            if not is_bounded:
+                self._n_wanted = max(n_actors, len(supply.starting))
+            self._wait_for_the_first_actors()
+            yield
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Keep the actors for the length of the block."""
+        self._cancel_idle_timer()
+        self._n_users += 1
+        try:
+            yield
+        finally:
+            self._n_users -= 1
+            if not self._n_users and not self._is_private:
+                self._idle_timer = threading.Timer(_KEPT_IDLE, self._stop_actors)
+                self._idle_timer.daemon = True
+                self._idle_timer.start()
+
+    def stop(self) -> None:
+        """End every actor now, and so free its CPU."""
+        self._cancel_idle_timer()
+        self._stop_actors()
+
+    def grow(self, most_actors: int | None = None) -> None:
+        self._n_wanted = max(self._n_wanted, most_actors or 0)
+        self._look()
+
+    def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
+        self._replace_the_dead()
+        return partial(self._send(actor, call).wait, self._replace_the_dead)
+
+    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+        ahead: deque[ActorCall[T]] = deque()
+        calls = self._reading_ahead(calls, ahead)
+        actor_of: dict[Answer[T], int] = {}
+
+        def most_at_once() -> int:
+            self._look()
+            n_living = len(self._living()) or 1
+            if shards is not None:
+                return _CALLS_QUEUED_PER_ACTOR * n_living
+            # A second call keeps an actor busy while the driver is. But the last calls wait for
+            # whichever actor comes free.
+            return 2 * n_living if len(ahead) >= self._most_actors() else n_living
+
+        def send_by_shard(bound: tuple[int, ActorCall[T]], running: object) -> Answer[T]:
+            shard, call = bound
+            return self._send(shard % self.size, call)
+
+        def send_to_free_actor(call: ActorCall[T], running: Collection[Answer[T]]) -> Answer[T]:
+            nonlocal actor_of
+            actor_of = {answer: actor_of[answer] for answer in running}
+            load = Counter(actor_of.values())
+            actor = min(range(self.size), key=lambda i: (self._members[i] is None, load[i]))
+            answer = self._send(actor, call)
+            actor_of[answer] = actor
+            return answer
+
+        if shards is None:
+            return answers.results_in_order(calls, send_to_free_actor, most_at_once)
+        bound_calls = zip(shards, calls, strict=False)
+        return answers.results_in_order(bound_calls, send_by_shard, most_at_once)
+
+    def _reading_ahead(self, calls: Iterable[T], ahead: deque[T]) -> Iterator[T]:
+        """The calls, with the next few in `ahead`. Those show how many actors there is work for."""
+        for call in calls:
+            ahead.append(call)
+            if not self._is_bounded:
+                self._n_wanted = max(self._n_wanted, len(ahead))
+            if len(ahead) > self._most_actors():
+                yield ahead.popleft()
+        while ahead:
+            yield ahead.popleft()
+
+    def _most_actors(self) -> int:
+        allowed = self._supply.most_actors()
+        return min(allowed, self._n_wanted) if self._is_bounded else allowed
+
+    def _send(self, actor: int, call: ActorCall[T]) -> Answer[T]:
+        sent_to: Member
+
+        def send(death: Exception | None) -> Any:
+            nonlocal sent_to
+            if death:
+                self._drop(sent_to)
+            self._wait_for_an_actor()
+            living = self._living()
+            sent_to = self._members[actor % self.size] or living[actor % len(living)]
+            return sent_to.handle.call.remote(call)
+
+        return Answer(send, self._on_answer)
+
+    def _living(self) -> list[Member]:
+        return [member for member in self._members if member]
+
+    def _drop(self, dead: Member) -> None:
+        """Give up an actor that has died, and with it all those whose node has gone."""
+        alive = {node.id for node in self._capacity.nodes(fresh=True)}
+        for number, member in enumerate(self._members):
+            if member and (member is dead or member.node not in alive):
+                member.stop()
+                self._members[number] = None
+
+    def _replace_the_dead(self) -> None:
+        """As `grow`, but `size` stays as it is, since the caller may have shared out its work."""
+        if not all(self._members) and time.monotonic() - self._looked_at > LOOK_EVERY:
+            self._looked_at = time.monotonic()
+            self._look(may_grow=False)
+
+    def _wait_for_the_first_actors(self) -> None:
+        """Wait for one actor, and only briefly for the rest, since a busy cluster has no more."""
+        resource = self._supply.resource
+        n_expected = len(self._supply.starting) + self._capacity.count_free(resource)
+        if not n_expected and not self._is_private:
+            self._capacity.wait_until_free(resource)
+        self._wait_for_an_actor()
+        began = time.monotonic()
+        while self.size < min(self._n_wanted, self._supply.most_actors()):
+            is_expected = self._is_private or self.size < n_expected
+            if time.monotonic() - began > (_WAIT_FOR_FREE if is_expected else _WAIT_FOR_HELD):
+                return
+            self._look(timeout=LOOK_EVERY)
+
+    def _wait_for_an_actor(self) -> None:
+        while not any(self._members):
+            self._supply.require_a_place()
+            self._look(timeout=LOOK_EVERY, may_grow=not self.size)
+            self._capacity.watch(self._supply.resource)
+
+    def _look(self, timeout: float = 0, may_grow: bool = True) -> None:
+        """Ask for the actors that are missing, and give a number to each that has started."""
+        supply = self._supply
+        supply.ask_for(min(self._n_wanted, supply.most_actors()), self._living())
+        if supply.starting and len(self._living()) < self._n_wanted:
+            for member in supply.started(timeout):
+                if not all(self._members) or (may_grow and self.size < self._n_wanted):
+                    supply.starting.remove(member)
+                    self._take_up(member)
+        supply.share_out_room(self._living())
+
+    def _take_up(self, member: Member) -> None:
+        """Give the actor the number of a dead one, or else the next."""
+        try:
+            _, member.node = answers.fetch(member.started)
+        except answers.DEATHS as death:
+            self._on_answer(None)
+            self._n_failed_starts += 1
+            if self._n_failed_starts >= answers.MOST_DEATHS and not any(self._members):
+                raise answers.explain_deaths(death) from None
+            return
+        except Exception:
+            member.stop()
+            self._on_answer(None)
+            raise
+        self._n_failed_starts = 0
+        self._capacity.end_wait()
+        if None in self._members:
+            self._members[self._members.index(None)] = member
+        else:
+            self._members.append(member)
+
+    def _stop_actors(self) -> None:
+        for member in [*self._living(), *self._supply.starting]:
+            member.stop()
+        self._members = [None] * self.size
+        self._supply.starting = []
+
+    def _cancel_idle_timer(self) -> None:
+        if self._idle_timer:
+            self._idle_timer.cancel()
+            self._idle_timer.join()  # it may be stopping the actors at this moment
+            self._idle_timer = None
