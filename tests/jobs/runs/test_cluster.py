@@ -229,22 +229,33 @@ def disturbed(kind, options, steps, harm):
     return syntope.Run(store, manifest)
 
 
-def kill_a_worker():
-    def busy():
-        for process in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error, IndexError):
-                if process.cmdline()[0].startswith(("ray::_run_task", "ray::_Actor")):
-                    return process
-        return None
+def kill_the_workers():
+    """Idle ones too, since all of a step's calls may end while the driver is doing this."""
+    titles = ("ray::_run_task", "ray::_Actor", "ray::IDLE")
+    killed = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error, IndexError):
+            if process.cmdline()[0].startswith(titles):
+                process.kill()
+                killed.append(process)
+    assert killed
 
-    wait_for(busy).kill()
+
+def test_a_task_whose_worker_dies_is_repeated(cluster, tmp_path):
+    def die_once():
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return "done"
+
+    assert list(OnRay(UNBOUNDED, 0, print).run([Task(die_once)])) == ["done"]
 
 
 def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_nothing(
     cluster, prose, write
 ):
     options = {"corpus": write("big.txt", prose.read_bytes() * 30), "classes": 12}
-    run = disturbed("induce", options, ["Reading", "Searching: ci, 29 classes"], kill_a_worker)
+    run = disturbed("induce", options, ["Reading", "Searching: ci, 29 classes"], kill_the_workers)
     assert run.table("classes").equals(
         syntope.induce(**options, ray="off", store="b").table("classes")
     )
@@ -254,7 +265,7 @@ def test_killing_an_actor_while_embedding_changes_nothing(cluster, monkeypatch):
     models.need(models.BERT)
     monkeypatch.setitem(embedder._ROWS_IN_A_SHARD, "text", 4)
     options = {"source": ROOT / "jobs/examples/grids/phrases.yaml", "model": models.BERT}
-    run = disturbed("decompose", options | {"workers": 1}, ["Embedding"], kill_a_worker)
+    run = disturbed("decompose", options | {"workers": 1}, ["Embedding"], kill_the_workers)
     alone = syntope.decompose(**options, ray="off", store="b")
     assert run.metrics["shares"] == pytest.approx(alone.metrics["shares"])
 

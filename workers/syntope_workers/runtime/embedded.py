@@ -147,6 +147,8 @@ def _with_workers_only() -> Iterator[None]:
 
     with (
         patch.object(services, "start_ray_process", start),
+        # To learn whether an agent could serve the dashboard, Ray would import all that it needs.
+        patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
         patch("ray._private.worker._maybe_modify_runtime_env", return_value=None),
     ):
         yield
