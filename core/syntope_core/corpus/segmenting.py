@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from syntope_core.corpus.cutting import PARAGRAPH_END
 from syntope_core.corpus.sniffing.prose import UNSPACED_SCRIPTS
@@ -22,7 +26,7 @@ def segmented(data: bytes, wrapped: bool, language: str | None) -> bytes:
 
     If the prose is `wrapped`, the lines of each paragraph are first joined again.
     """
-    from icu4py.breakers import SentenceBreaker, WordBreaker
+    from icu4py.breakers import SentenceBreaker
 
     if wrapped:
         # The text has no NUL, so NUL can mark the ends of paragraphs while line ends are removed.
@@ -34,10 +38,36 @@ def segmented(data: bytes, wrapped: bool, language: str | None) -> bytes:
     locale = f"{language}@ss=standard" if language else "und"
     paragraphs = map(_single_spaced, text.split("\n"))
     sentences = "\n".join(SentenceBreaker("\n".join(paragraphs), locale))
-    tokenised = _join_with_spaces(WordBreaker(sentences, language or "und"))
+    # No word reaches across a space, so each distinct stretch between spaces is cut up only once.
+    lines = _lines_of(sentences)
+    stretches_by_line = pc.split_pattern(lines, " ")
+    stretches = pc.dictionary_encode(stretches_by_line.values)
+    cut_up = _cut_into_words(stretches.dictionary, language).take(stretches.indices)
+    return _on_lines(_joined(cut_up, stretches_by_line.offsets, " "))
+
+
+def _cut_into_words(stretches: pa.LargeStringArray, language: str | None) -> pa.LargeStringArray:
+    """Each stretch of text, with spaces between its words."""
+    from icu4py.breakers import WordBreaker
+
+    tokenised = _join_with_spaces(WordBreaker(_on_lines(stretches).decode(), language or "und"))
     if language and language[:2] in _LANGUAGES_WITH_ELISION:
         tokenised = _ELISION.sub(r"\1 ", tokenised)
-    return tokenised.encode()
+    return _lines_of(tokenised)
+
+
+def _lines_of(text: str) -> pa.LargeStringArray:
+    return pc.split_pattern(pa.array([text], pa.large_string()), "\n").values
+
+
+def _on_lines(texts: pa.LargeStringArray) -> bytes:
+    return _joined(texts, [0, len(texts)], "\n").cast(pa.large_binary())[0].as_py()
+
+
+def _joined(texts: pa.LargeStringArray, offsets: Any, separator: str) -> pa.LargeStringArray:
+    """The texts between each two offsets, joined into one."""
+    groups = pa.LargeListArray.from_arrays(offsets, texts)
+    return pc.binary_join(groups, pa.scalar(separator, pa.large_string()))
 
 
 def _single_spaced(paragraph: str) -> str:

@@ -43,7 +43,7 @@ def tidied(data: bytes) -> bytes:
 
 
 def occurrences(data: bytes, character: bytes) -> int:
-    """Count a character of UTF-8 text. In a long text, `bytes.count` takes five times as long."""
+    """Count a character of UTF-8 text. In a long text, `bytes.count` is several times slower."""
     if character[-1] not in data:
         return 0
     text = np.frombuffer(data, np.uint8)

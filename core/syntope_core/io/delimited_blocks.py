@@ -2,7 +2,7 @@
 
 A block is valid UTF-8 with LF line ends, and starts where a row does. `Dialect.rows` defines what
 its rows are. Nearly all blocks are *regular*: each quote opens a field, closes one, or is doubled
-within one. Only for those does Arrow's reader give the same rows, which it does ten times as fast.
+within one. Only for those does Arrow's reader give the same rows, which it does far faster.
 """
 
 import re

@@ -91,9 +91,11 @@ def _is_tabbed_table(lines: list[str], options: ReadingOptions) -> bool:
 
 def _tag_separator(head: str) -> str | None:
     """The character between word and tag, if nearly every token of the sample has a tag."""
-    tokens = head.split()[:5000]
+    tokens = head.split(maxsplit=5000)[:5000]
     tokens = tokens[:-1] if len(tokens) > 100 else tokens  # the last may be cut short
     for separator in "/_|":
+        if head.count(separator) < 0.95 * len(tokens):
+            continue
         parts = [token.rpartition(separator) for token in tokens]
         tags = [tag for word, _, tag in parts if word and 0 < len(tag) < 24]
         if not tags or len(tags) < 0.95 * len(tokens):

@@ -12,11 +12,12 @@ from syntope_core.io.delimited import Dialect
 
 # What a part-of-speech tag looks like: NOUN, PRP$, -LRB-, or a punctuation mark as its own tag.
 TAG = re.compile(r"-?[A-Z][A-Z0-9$+*|_:-]*|[^\w\s]{1,3}")
+_NOT_A_ROW = re.compile(r"#|-DOCSTART-|<[^\t]*>$")
 
 
 def _split_rows(lines: list[str]) -> tuple[str, list[list[str]]]:
     """The separator (a tab, or "" for spaces), and each line's fields. Comments are left out."""
-    lines = [line for line in lines if not re.match(r"#|-DOCSTART-|<[^\t]*>$", line)] or lines
+    lines = [line for line in lines if not _NOT_A_ROW.match(line)] or lines
     separator = "\t" if 2 * sum("\t" in line.strip() for line in lines) > len(lines) else ""
     return separator, [line.strip().split(separator or None) for line in lines]
 
@@ -31,8 +32,7 @@ def is_one_token_a_line(suffix: str, head: str, lines: list[str]) -> bool:
     if not rows or 4 * sum(any(" " in field for field in row[:2]) for row in rows) > len(rows):
         return False
     width, n_rows_of_width = Counter(map(len, rows)).most_common(1)[0]
-    are_fields_short = max(len(field) for row in rows for field in row) < 200
-    if n_rows_of_width < 0.9 * len(rows) or not are_fields_short:
+    if n_rows_of_width < 0.9 * len(rows) or max(max(map(len, row)) for row in rows) >= 200:
         return False
     n_blocks = len(re.findall(r"\n\s*\n", head.strip())) + 1
     in_sentences = n_blocks >= 3 and len(lines) >= 3 * n_blocks

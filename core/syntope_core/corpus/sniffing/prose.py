@@ -13,11 +13,15 @@ from syntope_core.corpus.options import ReadingOptions
 UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 
 # A full stop counts as attached only after four letters, since tokenised text keeps "Mr." whole.
-_ATTACHED_MARK = re.compile(r"(?:\w\w[,;?!،؟।]|[^\W\d]{4}\.)[\"'”’)]*(?!\S)|\w[。，、！？]")
-_SEPARATE_MARK = re.compile(r"(?<!\S)[,.;?!،؟।。，、！？](?!\S)")
-_SEPARATE_STOP = re.compile(
-    r"(?<!\S)[,.،。，、](?!\S)"
-)  # French and Hindi prose set the others apart
+# Both patterns start at the mark and look back from there, which makes a search far faster.
+_ATTACHED_MARK = re.compile(
+    r"[,.;?!،؟।。，、！？]"
+    r"(?:(?:(?<=\w\w[,;?!،؟।])|(?<=[^\W\d]{4}\.))[\"'”’)]*(?!\S)|(?<=\w[。，、！？]))"
+)
+_SEPARATE_MARK = re.compile(r"[,.;?!،؟।。，、！？](?<!\S.)(?!\S)")
+# French and Hindi prose set the other marks apart.
+_SEPARATE_STOP = re.compile(r"(?<!\S)[,.،。，、](?!\S)")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED_SCRIPTS}][{UNSPACED_SCRIPTS}]*")
 _SHORT_TEXT = 100  # words; so few may well have no punctuation
 
 
@@ -42,7 +46,7 @@ def _is_raw(text: str) -> bool:
     """
     if len(_ATTACHED_MARK.findall(text)) > len(_SEPARATE_MARK.findall(text)):
         return True
-    run_lengths = [len(run) for run in re.findall(f"[{UNSPACED_SCRIPTS}]+", text)]
+    run_lengths = [len(run) for run in _UNSPACED_RUN.findall(text)]
     n_unspaced = sum(run_lengths)
     return n_unspaced > len(text) / 4 and n_unspaced > 9 * len(run_lengths)
 
