@@ -1,7 +1,6 @@
 """What the benchmarks share: the corpora, running a command under watch, and reporting."""
 
 import argparse
-import contextlib
 import json
 import math
 import os
@@ -10,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,47 +34,86 @@ class Measured:
     seconds: float
     peak_bytes: int  # the largest sum of PSS over the command's processes
     output: str | None  # None if it was stopped
+    has_compiled: bool = False  # whether the time includes compiling kernels, as only a first does
 
 
 def watch(command: Sequence[object], limit: float = math.inf) -> Measured:
-    """Run a command for at most so many seconds, and sample its memory twice a second."""
+    """Run a command for at most so many seconds, and look at its memory twice a second."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        began, peak = time.perf_counter(), 0
+        began = time.perf_counter()
         process = psutil.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        memory = PeakMemory(process)
         while True:
             try:
                 status = process.wait(timeout=0.5)
                 break
             except psutil.TimeoutExpired:
-                peak = max(peak, _memory(process))
+                memory.look()
             if time.perf_counter() - began > limit:
                 process.kill()
                 process.wait()
-                return Measured(limit, peak, None)
+                return Measured(limit, memory.peak, None)
         seconds = time.perf_counter() - began
         output.seek(0)
         errors.seek(0)
+        messages = errors.read()
         if status:
-            sys.exit(f"{command[0]} failed:\n{errors.read()}")
-        return Measured(seconds, peak, output.read())
+            sys.exit(f"{command[0]} failed:\n{messages}")
+        return Measured(seconds, memory.peak, output.read(), "Compiling code" in messages)
 
 
-def _memory(root: psutil.Process) -> int:
-    total = 0
-    with contextlib.suppress(psutil.Error):
-        for process in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total
+class PeakMemory:
+    """The largest sum of PSS over a process and its descendants.
+
+    Reading PSS walks a process's pages, which takes CPU time from the command and holds up its own
+    mapping of memory. So it is read only when the cheap counts of resident pages allow a new peak.
+    """
+
+    def __init__(self, root: psutil.Process) -> None:
+        self.peak = 0
+        self._root = root
+        self._last_pss = 0
+        # Each process's anonymous bytes, and those of files, when the PSS was last read.
+        self._resident_then: dict[int, tuple[int, int]] = {}
+
+    def look(self) -> None:
+        processes, resident = [], {}
+        with suppress(psutil.Error):
+            processes = [self._root, *self._root.children(recursive=True)]
+        for process in processes:
+            with suppress(psutil.Error):
+                counts = process.memory_info()
+                resident[process.pid] = counts.rss - counts.shared, counts.shared
+        if self._resident_then.keys() <= resident.keys() and self._bound(resident) <= self.peak:
+            return
+        self._resident_then, self._last_pss = resident, 0
+        for process in processes:
+            with suppress(psutil.Error):
+                self._last_pss += process.memory_full_info().pss
+        self.peak = max(self.peak, self._last_pss)
+
+    def _bound(self, resident: dict[int, tuple[int, int]]) -> int:
+        """The most that the PSS can be. A file's page that one process drops may be another's."""
+        bound = self._last_pss
+        for pid, (anonymous, of_files) in resident.items():
+            anonymous_then, of_files_then = self._resident_then.get(pid, (0, 0))
+            bound += anonymous - anonymous_then + max(of_files - of_files_then, 0)
+        return bound
 
 
 def syntope(
     *arguments: object, command: Sequence[object] = SYNTOPE
 ) -> tuple[Measured, dict[str, Any]]:
-    """The whole command from an empty store, and its result, with the `cache_bytes` it left."""
-    with tempfile.TemporaryDirectory() as store:
-        measured = watch([*command, *arguments, "--store", store, "--json"])
-        cache_bytes = bytes_in(Path(store, "cache"))
+    """The whole command from an empty store, and its result, with the `cache_bytes` it left.
+
+    If it had to compile kernels, it is run once more.
+    """
+    for _ in range(2):
+        with tempfile.TemporaryDirectory() as store:
+            measured = watch([*command, *arguments, "--store", store, "--json"])
+            cache_bytes = bytes_in(Path(store, "cache"))
+        if not measured.has_compiled:
+            break
     return measured, json.loads(measured.output or "") | {"cache_bytes": cache_bytes}
 
 

@@ -60,7 +60,7 @@ def induce(name: str, command: Sequence[object], corpus: Path, memory: str) -> O
             f"{100 * outcome.v_measure:.1f}",
         )
         print("Steps, in seconds:", run.to_dict()["timings"], *run.warnings, flush=True)
-        if any("Compiling code" in line for line in run.logs()):
+        if measured.has_compiled:
             print("This time includes compiling kernels, which the next run will not do.")
     return outcome
 

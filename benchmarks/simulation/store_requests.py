@@ -32,7 +32,7 @@ _REQUESTS: list[tuple[object, str, int]] = [
     (sealed, "read_sections", 2),
     (Source, "read", 1),
 ]
-NOTES_PER_TASK = 2  # requests: whether an earlier attempt did the task, and that this one has
+NOTES_PER_TASK = 1  # requests, to note that a task is done
 _KEYS_PER_REQUEST = 1000  # of a listing, and of a deletion
 _LARGEST_PUT = 64 << 20  # as in `s3`, which takes a worker long to import
 _is_within_operation = False
@@ -109,14 +109,17 @@ def _upload(size: float) -> Work:
     return requests(1 if size < _LARGEST_PUT else math.ceil(size / _LARGEST_PUT) + 2, size)
 
 
-def _remove(original: Callable[[str], int], uri: str) -> int:
-    with METER.apart() as within, _as_one_operation():
-        n_keys = sum(len(names) for _, _, names in os.walk(uri))
+def _remove(original: Callable[..., int], uri: str, first: str | None = None) -> int:
+    with METER.apart():
+        names = [name for _, _, in_folder in os.walk(uri) for name in in_folder]
         is_file = os.path.isfile(uri)
-        freed = original(uri)
+    with METER.apart() as within, _as_one_operation():
+        freed = original(uri, first)
     METER.count(Work(disk=within[0].cpu + within[0].blocked))
-    # A folder is listed and deleted in pages. If it has no keys, a file of that name is looked for.
-    METER.count(requests(2 * math.ceil(n_keys / _KEYS_PER_REQUEST) or 2 + is_file))
+    # A folder is listed, and deleted in two parts. If it is empty, a file of its name is sought.
+    n_first = sum(name.endswith(first) for name in names) if first else 0
+    n_keys = len(names), n_first, len(names) - n_first
+    METER.count(requests(sum(math.ceil(n / _KEYS_PER_REQUEST) for n in n_keys) or 2 + is_file))
     return freed
 
 

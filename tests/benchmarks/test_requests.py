@@ -24,6 +24,7 @@ OPERATIONS = {
     "reading all buckets": lambda folder: buckets.read_each(f"{folder}/buckets"),
     "removing a file": lambda folder: files.remove(f"{folder}/text"),
     "removing a folder": lambda folder: files.remove(folder),
+    "removing some files first": lambda folder: files.remove(folder, "text"),
     "removing nothing": lambda folder: files.remove(f"{folder}/missing"),
     "writing": lambda folder: files.write(f"{folder}/text", b"other text"),
     "writing buckets": lambda folder: buckets.write(f"{folder}/buckets", [BATCH] * 3),
