@@ -11,6 +11,9 @@ x-environment: &environment
   RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?set it in deploy/.env}
   # A node that is stopped then tells the head before Docker kills it, which is after 10 s.
   RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S: "5"
+  # A node that vanishes is given up after five checks: 15 s with these, and else up to a minute.
+  RAY_health_check_period_ms: "1000"
+  RAY_health_check_timeout_ms: "2000"
   RAY_worker_lease_timeout_milliseconds: "50" # else actors wait a second for ended tasks' CPUs
   SYNTOPE_STORE: s3://syntope/store
   SYNTOPE_JOBS_AT_ONCE: ${SYNTOPE_JOBS_AT_ONCE:-2}

@@ -17,6 +17,9 @@ configMapGenerator:
       - INPUTS=s3://your-bucket/inputs/ # all that a job submitted over HTTP may read
       # A pod that is deleted then tells the head before Kubernetes kills it.
       - RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S=5
+      # A node that vanishes is given up after five checks: 15 s with these, and else up to a minute.
+      - RAY_health_check_period_ms=1000
+      - RAY_health_check_timeout_ms=2000
       - RAY_worker_lease_timeout_milliseconds=50 # else actors wait a second for ended tasks' CPUs
 
   # As in the embedded Ray: one thread to a worker, and no freed arrays handed back to the kernel.

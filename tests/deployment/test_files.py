@@ -130,6 +130,13 @@ def test_workers_are_tuned_as_the_embedded_ray_is():
         assert environment.items() >= tuning.items()
 
 
+def test_both_deployments_give_ray_the_settings_that_the_docs_list():
+    listed = dict(re.findall(r"`(RAY_\w+)=(\d+)`", PAGE))
+    assert len(listed) == 4
+    for environment in (SERVICES["head"]["environment"], config_maps(HEAD)):
+        assert environment.items() >= listed.items()
+
+
 def test_compose_passes_on_the_hubs_token_and_the_choice_of_minio():
     done = compose_config(SECRETS, HF_TOKEN="hub", MINIO_IMAGE="another/minio")
     services = json.loads(done.stdout)["services"]
