@@ -29,9 +29,9 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import contexts, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
+from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
 from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
 from syntope_workers.runtime.placement import search_device
-from syntope_workers.wordclasses.passes import WideWorkers
 
 _OBJECTIVES = get_args(Objective)
 _TINY_CLASS = 10  # tokens
@@ -75,14 +75,9 @@ def run(spec: Criteria, job: Job) -> Metrics:
     is_frequent = np.arange(len(vocabulary)) < n_frequent
 
     decisions = {}
-    with (
-        executor.pool(search_device(spec.device), most_actors=len(indexed.files)) as pool,
-        job.report.step("Testing", len(_OBJECTIVES), "criteria") as advance,
-    ):
+    with executor.pool(search_device(spec.device), most_actors=len(indexed.files)) as pool:
         alphabet = Alphabet(len(gold.labels))
-        parts = counts.parts(Unit(window))
-        sizes = sorted({2, window})
-        workers = WideWorkers(pool, problem_uri, parts, indexed, alphabet, sizes, job.scratch)
+        workers = WideWorkers(pool, problem_uri, window, alphabet, counts, indexed, job, "Testing")
         tables = workers.freeze(gold.class_of_word)
         for objective in _OBJECTIVES:
             stage = Stage(
@@ -104,7 +99,6 @@ def run(spec: Criteria, job: Job) -> Metrics:
                 correct=choices.best[rows] == gold.class_of_word[tested],
                 margin=choices.margin[rows],
             )
-            advance(1)
 
     abstraction_is_correct = decisions["abstraction"]["correct"]
     summaries = [_summary(table, abstraction_is_correct) for table in decisions.values()]

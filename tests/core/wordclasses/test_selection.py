@@ -8,10 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
-from syntope_core.wordclasses.search import indexing, recounting
+from syntope_core.wordclasses.relabelling import patterns_of
+from syntope_core.wordclasses.search import indexing, packing
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.selection import Bands, Selection
 from syntope_core.wordclasses.search.sharding import Sharding
+from syntope_core.wordclasses.sequences import Sequences
 from syntope_core.wordclasses.windows import Windows
 from tests.core.wordclasses.searches import K, as_dict, numbered, search_of, windows
 from tests.core.wordclasses.test_sequences import windows_of
@@ -108,8 +110,21 @@ def test_patterns_counted_from_the_parts_are_those_counted_from_the_contexts(
     sentences, classes, window
 ):
     _, snapshot, _ = search_of(sentences, classes, "ci", window)
-    parts = map(Windows.from_arrow, windows_of(sentences, window, 1).tally().split_by_bag(3))
-    sizes = list(snapshot.patterns)
-    counted = recounting.count_patterns(parts, numbered(classes), Alphabet(K), sizes)
-    for size in sizes:
-        assert as_dict(counted[size]) == as_dict(snapshot.patterns[size])
+    alphabet = Alphabet(K)
+    class_of_symbol = np.append(numbered(classes), np.int32(alphabet.boundary))
+    patterns = patterns_of(windows_of(sentences, window, 1).tally(), class_of_symbol)
+    keys = packing.as_keys(Sequences.from_windows(patterns), window, alphabet)
+    assert as_dict(keys) == as_dict(snapshot.patterns[window])
+    assert as_dict(packing.pairs_in(keys, window, alphabet)) == as_dict(snapshot.patterns[2])
+
+
+@given(corpora, mappings, windows, st.sampled_from([1, 1000]))
+def test_windows_give_the_patterns_that_sequences_do(sentences, classes, window, spacing):
+    """Classes that are far apart have no room in an array, and take another path."""
+    tally = windows_of(sentences, window, 1).tally()
+    class_of_symbol = spacing * np.append(numbered(classes), np.int32(K))
+    fast = Sequences.from_windows(patterns_of(tally, class_of_symbol))
+    plain = Sequences.from_windows(tally).relabel(class_of_symbol).tally()
+    assert sorted(fast.to_arrow().to_pylist(), key=str) == sorted(
+        plain.to_arrow().to_pylist(), key=str
+    )

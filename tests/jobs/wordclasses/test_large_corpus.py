@@ -11,7 +11,7 @@ from pytest import approx
 import syntope
 from syntope_core.wordclasses.search import passes, schedule, sharding
 from syntope_jobs.runs import tables
-from syntope_jobs.wordclasses.steps import counts, problem
+from syntope_jobs.wordclasses.steps import counts, pattern_tallies, problem
 from tests import languages
 
 
@@ -62,7 +62,8 @@ def test_words_outside_the_sample_find_their_true_classes(long_tail, options):
     ],
     ids=str,
 )
-def test_scores_and_transitions_are_exact_on_the_whole_corpus(prose, options):
+def test_scores_and_transitions_are_exact_on_the_whole_corpus(monkeypatch, prose, options):
+    monkeypatch.setattr(pattern_tallies, "TOKENS_PER_PART", 10_000)  # so several buckets, at times
     run = syntope.induce(prose, **options)
     assert was_sampled(run)
     classes = run.table("classes")
@@ -133,6 +134,13 @@ def test_a_class_whose_only_words_are_too_rare_for_the_sample_is_kept(prose, wri
         run = syntope.induce(prose, classes=13, pin=pins, **options)
         assert [class_of_word(run)[word] for word in rarest] == [12, 12, 3]
         assert set(run.table("classes")["class"]) == set(range(13))
+
+
+def test_with_many_classes_a_pass_holds_back_few_words(prose):
+    """From a start with half the classes, the new ones must grow far more than by a tenth."""
+    start = syntope.induce(prose, classes=55, objective="brown")
+    classes = syntope.induce(prose, classes=110, objective="brown", start=start).table("classes")
+    assert (classes["margin"] == 0).mean() < 0.03
 
 
 def test_no_contexts_are_left_in_the_store(prose, tmp_path):

@@ -6,13 +6,12 @@ output.
 """
 
 import hashlib
-import math
 from functools import partial
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from syntope_core.arrays import Int32s, ranges_of
+from syntope_core.arrays import Int32s
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
@@ -24,16 +23,6 @@ from syntope_workers.runtime.calls import ActorCache
 
 if TYPE_CHECKING:
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
-
-
-_MOST_PARTS_IN_GROUP = 8
-_FEWEST_GROUPS = 4
-
-
-def group_parts(part_uris: list[str]) -> list[list[str]]:
-    """The parts in groups, one to a call. A call's tally is then small beside what it reads."""
-    size = min(math.ceil(len(part_uris) / _FEWEST_GROUPS), _MOST_PARTS_IN_GROUP)
-    return [part_uris[group.start : group.stop] for group in ranges_of(len(part_uris), size)]
 
 
 def count_patterns(
@@ -69,9 +58,14 @@ def merge_patterns(
     return Statistics.from_tallies(patterns, bags)
 
 
+def classes_uri_in(folder: str, classes: Int32s) -> str:
+    """The file that `write_classes` writes. It is named for its content."""
+    return f"{folder}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
+
+
 def write_classes(classes: Int32s, folder: str) -> str:
-    """Write each symbol's class to a file that is named for its content, and return the URI."""
-    uri = f"{folder}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
+    """Write each symbol's class to a file for the actors, and return its URI."""
+    uri = classes_uri_in(folder, classes)
     buckets.write(uri, [pa.record_batch({"class": classes})])
     return uri
 

@@ -24,7 +24,7 @@ A worker's side
     backend       `SearchBackend`, which scores moves against a copy of the tables
     cpu/          that protocol in Numba kernels
     torch/        that protocol in torch, for a GPU
-    recounting    the counts of patterns in the whole corpus, for wide passes
+    packing       the whole corpus's patterns as keys and pairs, for wide passes
     noise         the Gumbel noise of annealing, which is the same on every worker
 
 Evidence beside contexts

@@ -85,20 +85,19 @@ class Checkpoint:
         self.sweep = 0
 
     def to_arrow(self) -> pa.RecordBatch:
-        """A row for each word. The names are fixed, since later versions resume from the file."""
+        """A row for each word."""
         columns = {"class": self.class_of_word, "runner_up": self.runner_up, "margin": self.margin}
         progress = [self.stage, self.sweep, [astuple(row) for row in self.trace]]
         metadata = {
-            "standing": json.dumps(progress),
-            "homes": json.dumps(self.merged_into.tolist()),
+            "progress": json.dumps(progress),
+            "merged_into": json.dumps(self.merged_into.tolist()),
         }
         return pa.record_batch(columns, metadata=metadata)
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
-        """`merged_into` is empty for a checkpoint of version 0.1.0, which does not record it."""
-        stage, sweep, rows = json.loads(batch.schema.metadata[b"standing"])
+        stage, sweep, rows = json.loads(batch.schema.metadata[b"progress"])
         class_of_word, runner_up, margin = (column.to_numpy().copy() for column in batch.columns)
-        merged_into = np.array(json.loads(batch.schema.metadata.get(b"homes", "[]")), np.int32)
+        merged_into = np.array(json.loads(batch.schema.metadata[b"merged_into"]), np.int32)
         trace = [TraceRow(*row) for row in rows]
         return cls(stage, sweep, class_of_word, runner_up, margin, trace, merged_into)

@@ -12,11 +12,13 @@ from syntope_core.wordclasses.search.messages import Choices
 from syntope_core.wordclasses.search.problem import Pins
 
 
-def allowed(choices: Choices, current: Int32s, class_sizes: Int64s, pins: Pins | None) -> Choices:
+def allowed(
+    choices: Choices, current: Int32s, class_sizes: Int64s, pins: Pins | None, limits_growth: bool
+) -> Choices:
     """The choices after every reason to hold a word back has had its say."""
     if pins:
         choices = hold(choices, pins.is_pinned[choices.words], current)
-    if len(class_sizes) - 1 > schedule.MANY_CLASSES:
+    if limits_growth:
         choices = limit_growth(choices, current, class_sizes)
     return keep_classes_alive(choices, current, class_sizes)
 

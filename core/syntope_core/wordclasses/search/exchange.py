@@ -99,7 +99,8 @@ class ExchangeSearch:
         """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
         choices = self._workers.choose(state, is_visited)
         current = self._checkpoint.class_of_word[choices.words]
-        choices = constraints.allowed(choices, current, class_sizes, self._pins)
+        has_many_classes = state.stage.n_classes > schedule.MANY_CLASSES
+        choices = constraints.allowed(choices, current, class_sizes, self._pins, has_many_classes)
 
         is_moving = choices.best != current
         moves = Moves(choices.words[is_moving], choices.best[is_moving])

@@ -1,9 +1,9 @@
 """Wide passes, which place the words that the sample of a large corpus had too few of.
 
-A pass is a sweep with only one block. The patterns of the whole corpus are counted, every word is
+A pass is a sweep with only one block. The patterns of the whole corpus are counted, the words are
 scored against those frozen tables, and then all move at once. So a pass waits for the workers just
-twice, and any number of them can share it. Only rare words take part, and their moves hardly
-change the tables.
+three times, and any number of them can share it. Only rare words take part, and their moves
+hardly change the tables.
 """
 
 from collections.abc import Callable, Iterator
@@ -12,24 +12,25 @@ from typing import Protocol
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Int32s
+from syntope_core.arrays import Bools, Floats, Int32s
+from syntope_core.wordclasses.information import Information, Statistics
 from syntope_core.wordclasses.search import constraints
-from syntope_core.wordclasses.search.alphabet import Alphabet
-from syntope_core.wordclasses.search.bigrams import mutual_information, pair_matrix
+from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
-from syntope_core.wordclasses.search.cpu.moves import Terms
-from syntope_core.wordclasses.search.hash_table import ScratchTable
 from syntope_core.wordclasses.search.messages import Choices, TraceScores
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.schedule import Stage
-from syntope_core.wordclasses.search.tallies import PatternCounts
 
 
 class FrozenTables(Protocol):
     """The whole corpus's patterns under some classes, and what the workers compute from them."""
 
     @property
-    def patterns(self) -> PatternCounts: ...
+    def pairs(self) -> Floats:
+        """[a, b] counts class a before class b."""
+
+    @property
+    def statistics(self) -> Statistics: ...
 
     def choose(self, stage: Stage, is_visited: Bools) -> Choices:
         """The best class of each visited word (V,), while all the others stay put."""
@@ -56,13 +57,12 @@ class WidePasses:
         """The tables of the current classes."""
         return self._freeze(self.checkpoint.class_of_word)
 
-    def finish_stage(self, stage: Stage, on_pass: Callable[[], None]) -> Iterator[Checkpoint]:
+    def finish_stage(self, stage: Stage) -> Iterator[Checkpoint]:
         """Make the stage's passes, or fewer if the words settle. Yields each pass's checkpoint."""
         checkpoint = self.checkpoint
         while checkpoint.sweep < len(stage.temperatures):
             n_moved = self._move_words(stage)
             has_settled = checkpoint.end_sweep(stage, n_moved, self._trace_scores(stage))
-            on_pass()
             if has_settled or checkpoint.sweep == len(stage.temperatures):
                 break
             yield checkpoint
@@ -75,7 +75,10 @@ class WidePasses:
         choices = self.tables.choose(stage, checkpoint.words_to_visit(stage, self._problem.counts))
         current = checkpoint.class_of_word[choices.words]
         class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
-        choices = constraints.allowed(choices, current, class_sizes, self._pins)
+        # There are too few passes for a word that was held back to get another chance.
+        choices = constraints.allowed(
+            choices, current, class_sizes, self._pins, limits_growth=False
+        )
         checkpoint.accept(choices)
         n_moved = int(np.count_nonzero(choices.best != current))
         if n_moved:
@@ -83,11 +86,8 @@ class WidePasses:
         return n_moved
 
     def _trace_scores(self, stage: Stage) -> TraceScores:
-        patterns, alphabet = self.tables.patterns, Alphabet(stage.n_classes)
-        information = mutual_information(pair_matrix(patterns[2], alphabet))
+        of_pairs = mutual_information(self.tables.pairs)
         if stage.objective == "brown":
-            return TraceScores(information, None, None)
-        criterion = self._problem.criterion(stage)
-        terms = Terms(criterion, alphabet, ScratchTable())
-        terms.add(patterns[criterion.window])
-        return TraceScores(information, *criterion.position(terms.totals))
+            return TraceScores(of_pairs, None, None)
+        exact = Information.from_statistics(self.tables.statistics, self._problem.identity)
+        return TraceScores(of_pairs, exact.x, exact.y)

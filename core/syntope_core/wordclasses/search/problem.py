@@ -15,9 +15,9 @@ from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_core.wordclasses.windows import as_lists, as_rows
 
-# The window, the identity, the seed, the features' weights and numbers of values, and the kinds'
-# weights. A run that is resumed reads these from its checkpoints, so the layout is fixed.
-_SETTINGS = TypeAdapter(tuple[int, Statistics, int, list[float], list[int], list[float]])
+# The window, the identity, the seed, the share, the features' weights and numbers of values, and
+# the kinds' weights.
+_SETTINGS = TypeAdapter(tuple[int, Statistics, int, float, list[float], list[int], list[float]])
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ class Problem:
             feature_weights = self.features.weights.tolist()
             n_values = self.features.n_values.tolist()
         kind_weights = [kinds.weight for kinds in self.kinds]
-        settings = self.window, self.identity, self.seed, feature_weights, n_values, kind_weights
-        metadata = {"settings": _SETTINGS.dump_json(settings), "share": repr(self.share)}
-        return pa.record_batch(columns, metadata=metadata)
+        of_evidence = feature_weights, n_values, kind_weights
+        settings = self.window, self.identity, self.seed, self.share, *of_evidence
+        return pa.record_batch(columns, metadata={"settings": _SETTINGS.dump_json(settings)})
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Self:
         settings = _SETTINGS.validate_json(batch.schema.metadata[b"settings"])
-        window, identity, seed, feature_weights, n_values, kind_weights = settings
+        window, identity, seed, share, feature_weights, n_values, kind_weights = settings
         features = None
         if feature_weights:
             rows = as_rows(batch["features"])
@@ -67,7 +67,6 @@ class Problem:
         kinds = tuple(
             Kinds(batch[f"kind {i}"].to_numpy(), weight) for i, weight in enumerate(kind_weights)
         )
-        share = float(batch.schema.metadata.get(b"share", 1))
         return cls(window, batch["count"].to_numpy(), identity, seed, features, kinds, share)
 
 

@@ -37,7 +37,7 @@ class Bands:
         """Halve each word's windows until they are those of at most so many tokens."""
         edges = [words.stop]
         while edges[0] > words.start:
-            n_more_frequent = int(np.count_nonzero(counts > most_tokens << len(edges) - 1))
+            n_more_frequent = int(np.count_nonzero(counts > most_tokens * 2 ** (len(edges) - 1)))
             edges.insert(0, min(max(n_more_frequent, words.start), words.stop))
         return cls(tuple(edges), tuple(0.5**i for i in reversed(range(len(edges) - 1))))
 

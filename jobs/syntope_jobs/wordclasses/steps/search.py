@@ -26,13 +26,13 @@ from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import contexts
 from syntope_jobs.wordclasses.steps.counts import Counts
+from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
 from syntope_jobs.wordclasses.steps.search_plan import SearchPlan
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.runtime.placement import search_device
 from syntope_workers.wordclasses.contexts import IndexedContexts
-from syntope_workers.wordclasses.passes import WideWorkers
 from syntope_workers.wordclasses.search import PooledWorkers
 
 
@@ -89,55 +89,58 @@ class Searcher:
 
     def find_classes(self, plan: SearchPlan, problem: Problem, stem: str) -> Found:
         """Search, from the checkpoints whose URIs begin with `stem` if there are any."""
-        alphabet = Alphabet(plan.stages[-1].n_classes)
         if plan.sample:
-            passes = self._search_sample_and_place(plan, plan.sample, problem, stem)
-            return Found(passes.checkpoint, pair_matrix(passes.tables.patterns[2], alphabet))
+            found = self._search_sample(plan, plan.sample, problem, f"{stem}-sample.arrow")
+            return self._place_rare_words(plan, plan.sample, problem, found, f"{stem}-passes.arrow")
         [selection] = plan.selections(problem)
         workers = PooledWorkers(self.pool, self._share(problem), self.contexts[selection])
         result = self._exchange(plan, problem, workers, f"{stem}.arrow")
+        alphabet = Alphabet(plan.stages[-1].n_classes)
         pairs = workers.count_patterns(result.class_of_word, alphabet, [2])[2]
         return Found(result, pair_matrix(pairs, alphabet))
 
-    def _search_sample_and_place(
-        self, plan: SearchPlan, sample: Sample, problem: Problem, stem: str
-    ) -> WidePasses:
-        """The search of a large corpus. Returns its wide passes, once they are over."""
+    def _search_sample(
+        self, plan: SearchPlan, sample: Sample, problem: Problem, uri: str
+    ) -> Checkpoint:
+        """The exchange search on the sample of a large corpus."""
         of_sample, of_passes = plan.selections(problem)
-        sample_stages, wide_stages = sample.divide(plan.stages)
-        n_classes = wide_stages[0].n_classes
-
-        sample_problem = sample.problem(problem)
+        stages, _ = sample.divide(plan.stages)
         sample_plan = replace(
             plan,
-            stages=sample_stages,
-            start=sample.start(plan.start, sample_stages[0].n_classes),
+            stages=stages,
+            start=sample.start(plan.start, stages[0].n_classes),
             pins=sample.pins(plan.pins) if plan.pins else None,
         )
+        sample_problem = sample.problem(problem)
         workers = PooledWorkers(self.pool, self._share(sample_problem), self.contexts[of_sample])
-        problem = replace(problem, counts=of_passes.bands.thinned(problem.counts))
-        wide_workers = WideWorkers(
-            self.pool,
-            self._share(problem),
-            self.counts.parts(Unit(problem.window)),
-            self.contexts[of_passes],
-            Alphabet(n_classes),
-            problem.window_sizes(wide_stages[0]),
-            self.job.scratch,
-        )
-        found = self._exchange(
-            sample_plan, sample_problem, workers, f"{stem}-sample.arrow", wide_workers.most_actors
-        )
+        n_parts = len(self.counts.parts(Unit(problem.window)))
+        actors_afterwards = max(of_passes.sharding.n_shards, n_parts)
+        return self._exchange(sample_plan, sample_problem, workers, uri, actors_afterwards)
 
-        uri = f"{stem}-passes.arrow"
+    def _place_rare_words(
+        self, plan: SearchPlan, sample: Sample, problem: Problem, found: Checkpoint, uri: str
+    ) -> Found:
+        """The wide passes that follow a sample's search, from the checkpoint at `uri` if any."""
+        selection = sample.selection_for_passes(problem)
+        passes_problem = replace(problem, counts=selection.bands.thinned(problem.counts))
+        n_classes = plan.stages[-1].n_classes
+        workers = WideWorkers(
+            self.pool,
+            self._share(passes_problem),
+            problem.window,
+            Alphabet(n_classes),
+            self.counts,
+            self.contexts[selection],
+            self.job,
+            label="Placing rare words",
+        )
         checkpoint = _saved(uri) or sample.extended(found, plan.start, n_classes)
-        passes = WidePasses(problem, checkpoint, wide_workers.freeze, plan.pins)
-        for stage in wide_stages[checkpoint.stage - len(sample_stages) :]:
-            passes_left = len(stage.temperatures) - checkpoint.sweep
-            with self.job.report.step("Placing rare words", passes_left, "passes") as advance:
-                for reached in passes.finish_stage(stage, on_pass=lambda: advance(1)):
-                    buckets.write(uri, [reached.to_arrow()])
-        return passes
+        passes = WidePasses(passes_problem, checkpoint, workers.freeze, plan.pins)
+        sample_stages, stages = sample.divide(plan.stages)
+        for stage in stages[checkpoint.stage - len(sample_stages) :]:
+            for reached in passes.finish_stage(stage):
+                buckets.write(uri, [reached.to_arrow()])
+        return Found(checkpoint, passes.tables.pairs)
 
     def _exchange(
         self,
@@ -153,8 +156,7 @@ class Searcher:
         """
         report = self.job.report
         checkpoint = _saved(uri)
-        # A warm start needs `merged_into` to number its classes, and starts again without it.
-        if checkpoint and (plan.origins is None or len(checkpoint.merged_into)):
+        if checkpoint:
             report.say(f"Going on after {len(checkpoint.trace)} sweep(s)")
         else:
             checkpoint = Checkpoint.at_start(plan.start.copy(), plan.stages[0].n_classes)

@@ -1,0 +1,68 @@
+"""The first half of counting the patterns of classes in a corpus, which scores and passes share.
+
+The actors tally the patterns in each part of the corpus's sequences, and write them in buckets by
+bag. The caller then merges each bucket over all the parts. No bag is in two buckets, so the
+buckets' statistics add up.
+"""
+
+import math
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from syntope_core.arrays import Int32s, ranges_of
+from syntope_core.io import files
+from syntope_core.io.shuffle import Inbox
+from syntope_core.units import Unit
+from syntope_jobs.runs import shuffling
+from syntope_jobs.runs.job import Job
+from syntope_jobs.wordclasses.steps.counts import TOKENS_PER_PART, Counts
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.wordclasses import score as score_tasks
+
+# Where all patterns fit in one bucket, a call takes several parts, so that it has fewer to merge.
+_MOST_PARTS_IN_GROUP = 8
+_FEWEST_GROUPS = 4
+
+
+@contextmanager
+def tallied(
+    label: str, partitions: Sequence[Int32s], counts: Counts, unit: Unit, job: Job, pool: Pool
+) -> Iterator[list[list[Inbox]]]:
+    """For each partition, an inbox for each bucket. The files go when the block has ended.
+
+    A partition is the class of each word, and last that of the boundary, which is the highest.
+    """
+    folder = f"{job.checkpoints.folder}/patterns-{uuid.uuid4().hex}"
+    calls = []
+    number_of_group: list[int] = []
+    shuffles = []
+    for index, class_of_symbol in enumerate(partitions):
+        classes_uri = score_tasks.write_classes(class_of_symbol, job.scratch)
+        n_buckets = _n_buckets(int(class_of_symbol[-1]) + 1, counts, unit)
+        groups = _groups(counts.parts(unit), n_buckets)
+        uris = [f"{folder}/{index}/{number}.arrow" for number in range(len(groups))]
+        calls += [
+            ActorCall(score_tasks.count_patterns, group, classes_uri, uri, n_buckets)
+            for group, uri in zip(groups, uris, strict=True)
+        ]
+        number_of_group += range(len(groups))
+        shuffles.append((uris, n_buckets, f"{folder}/{index}/bundles"))
+    # With several partitions, a group always goes to the same actor, which keeps its parts loaded.
+    results = map_on_pool(pool, calls, number_of_group if len(partitions) > 1 else None)
+    job.report.collect(label, results, len(calls))
+    yield [shuffling.deliver(*shuffle, job) for shuffle in shuffles]
+    files.discard(folder)
+
+
+def _n_buckets(n_symbols: int, counts: Counts, unit: Unit) -> int:
+    n_tokens = counts.text.n_tokens
+    most_patterns = min(n_symbols**unit.window, n_tokens) if unit.window else n_tokens
+    return math.ceil(most_patterns / TOKENS_PER_PART)
+
+
+def _groups(part_uris: list[str], n_buckets: int) -> list[list[str]]:
+    size = min(math.ceil(len(part_uris) / _FEWEST_GROUPS), _MOST_PARTS_IN_GROUP)
+    groups = ranges_of(len(part_uris), size if n_buckets == 1 else 1)
+    return [part_uris[group.start : group.stop] for group in groups]
