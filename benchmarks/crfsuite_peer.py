@@ -24,11 +24,12 @@ def brown_paths(sentences: Sentences, folder: Path) -> dict[str, str]:
     paths = folder / "paths"
     if not paths.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        text = folder / "text"
+        text, output = folder / "text", folder / "output"  # wcluster empties its output folder
         lines = (" ".join(word_of(form).replace(" ", "_") for form in forms) for forms in sentences)
         text.write_text("\n".join(lines) + "\n", encoding="utf-8")
         options = f"--c {BROWN_CLUSTERS} --min-occur 1 --threads 1 --rand 1".split()
-        watch(["wcluster", *options, "--text", text, "--output_dir", folder])
+        watch(["wcluster", *options, "--text", text, "--output_dir", output])
+        (output / "paths").rename(paths)
     rows = (line.split("\t") for line in paths.read_text(encoding="utf-8").split("\n") if line)
     return {word: path for path, word, _ in rows}
 

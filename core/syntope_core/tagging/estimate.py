@@ -110,7 +110,7 @@ def _from_words(lexicon: Lexicon) -> Estimate:
 def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
     """Confidence means little when whole kinds of words have no label, or the corpus is tiny.
 
-    The range then reaches down to what is sure: the tokens of the labelled words.
+    The range then starts at what is sure, the tokens of the labelled words, and has no upper limit.
     """
     table = lexicon.table
     is_labelled = lexicon.listed.sum(axis=1) + lexicon.token_counts.sum(axis=1) > 0
@@ -135,4 +135,4 @@ def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
             f"the corpus has only {table.counts.sum():,} tokens, and new text will be tagged worse",
             _MAIN_TAG_SHARE * float(np.average(is_repeated, weights=table.counts)),
         )
-    return estimate
+    return replace(estimate, high=1.0) if estimate.doubts else estimate

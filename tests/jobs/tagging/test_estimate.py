@@ -93,7 +93,11 @@ def test_sentences_that_are_partly_tagged_do_not_judge_the_tagger(yoruba):
 def assert_doubted(yoruba, run, *reasons):
     assert run.metrics["estimate_is_doubtful"]
     assert all(reason in run.warnings[-1] for reason in reasons)
-    assert run.metrics["estimated_accuracy_low"] < yoruba.accuracy(run)
+    assert (
+        run.metrics["estimated_accuracy_low"]
+        < yoruba.accuracy(run)
+        < run.metrics["estimated_accuracy_high"]
+    )
 
 
 def test_the_estimate_from_a_tagger_s_output_alone_is_doubted(yoruba, own_output):
