@@ -94,7 +94,7 @@ def _encode(tokens: Int32s, rank_of_word: Int32s, codes: Bytes) -> int:
 
     A byte holds seven bits, the lowest first, and has its top bit set if another byte follows.
     """
-    n_bytes = 0
+    n_bytes = np.int64(0)
     for token in tokens:
         rank = np.int64(rank_of_word[np.uint64(token)])
         while rank >= 1 << 14:
@@ -112,7 +112,7 @@ def _encode(tokens: Int32s, rank_of_word: Int32s, codes: Bytes) -> int:
 @kernel
 def _decode(codes: Bytes, value_of_rank: Int32s, tokens: Int32s) -> None:
     """Set `tokens` to the value of each rank that `_encode` wrote. The loop has no branch."""
-    n_tokens = rank = shift = 0
+    n_tokens = rank = shift = np.int64(0)
     for at in range(len(codes)):
         code = np.int64(codes[at])
         rank |= (code & 0x7F) << shift

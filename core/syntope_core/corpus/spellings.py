@@ -88,7 +88,7 @@ def _insert(first_slots: UInt64s, slots: Int32s) -> None:
     for word in range(len(first_slots)):
         slot = np.int64(first_slots[word])
         while slots[slot] >= 0:
-            slot = slot + 1 if slot + 1 < len(slots) else 0
+            slot = np.int64(slot + 1 if slot + 1 < len(slots) else 0)
         slots[slot] = word
 
 
@@ -117,7 +117,7 @@ def _find(
             first, last = words.offsets[word], words.offsets[word + 1]
             if not _compare(wanted.text, start, end, words.text, first, last):
                 break
-            slot = slot + 1 if slot + 1 < len(slots) else 0
+            slot = np.int64(slot + 1 if slot + 1 < len(slots) else 0)
         found[n] = slots[slot]
 
 
