@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from syntope_core.arrays import Bytes, Int32s, Int64s, UInt64s, frozen
 from syntope_core.compiled import inlined, kernel, mix
@@ -52,18 +53,36 @@ def find(wanted: pa.LargeStringArray, words: pa.LargeStringArray, slots: Int32s)
     return found
 
 
+def order(words: pa.LargeStringArray, counts: Int64s) -> Int64s:
+    """The rows by falling count and then by spelling. Most are told apart as numbers."""
+    prefixes = _prefixes_of(words)
+    rows = np.argsort(prefixes)
+    rows = rows[np.argsort(-counts[rows], kind="stable")]
+    ties_with_next = (np.diff(counts[rows]) == 0) & (np.diff(prefixes[rows]) == 0)
+    places = np.flatnonzero(np.r_[ties_with_next, False] | np.r_[False, ties_with_next])
+    tied = rows[places]
+    table = pa.table({"count": counts[tied], "word": words.take(tied)})
+    rows[places] = tied[pc.sort_indices(table, [("count", "descending"), ("word", "ascending")])]
+    return rows
+
+
 def merged_order(words: pa.LargeStringArray, counts: Int64s, run_lengths: list[int]) -> Int32s:
-    """The rows by falling count and then by spelling, given consecutive runs in that order."""
+    """The same as `order`, for consecutive runs of rows that are each in that order already."""
     spellings = Spellings.from_arrow(words)
     counts = frozen(counts, np.int64)
-    prefixes = np.empty(len(words), np.uint64)
-    _prefixes(spellings, prefixes)
+    prefixes = _prefixes_of(words)
     runs = np.split(np.arange(len(words), dtype=np.int32), np.cumsum(run_lengths)[:-1])
     while len(runs) > 1:
         first, second, *runs = runs
         runs.append(np.empty(len(first) + len(second), np.int32))
         _merge(first, second, counts, prefixes, spellings, runs[-1])
     return runs[0]
+
+
+def _prefixes_of(words: pa.LargeStringArray) -> UInt64s:
+    prefixes = np.empty(len(words), np.uint64)
+    _prefixes(Spellings.from_arrow(words), prefixes)
+    return prefixes
 
 
 def _first_slots(words: pa.LargeStringArray, n_slots: int) -> UInt64s:
@@ -149,8 +168,8 @@ def _merge(
         is_tied = counts[a] == counts[b]
         takes_first = (counts[a] > counts[b]) | (is_tied & (prefixes[a] < prefixes[b]))
         if is_tied & (prefixes[a] == prefixes[b]):
-            order = _compare(text, offsets[a], offsets[a + 1], text, offsets[b], offsets[b + 1])
-            takes_first = order < 0
+            sign = _compare(text, offsets[a], offsets[a + 1], text, offsets[b], offsets[b + 1])
+            takes_first = sign < 0
         merged[i + j] = a if takes_first else b
         i += takes_first
         j += not takes_first

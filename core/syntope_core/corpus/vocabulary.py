@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int32s
 from syntope_core.corpus import spellings
-from syntope_core.corpus.words import TALLIES
+from syntope_core.corpus.words import TALLIES, sum_by_word
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
 
@@ -37,14 +37,14 @@ def least_count(spectrum: Counter[int], room: int) -> int:
     return 1
 
 
-def add_up(words: pl.DataFrame) -> pl.DataFrame:
+def add_up(words: pa.RecordBatch) -> pa.RecordBatch:
     """Sum the TALLIES of rows with the same word, and rank the words.
 
     Ties are ordered by spelling, so a word's id depends only on the corpus's content, and not on
     its split into files.
     """
-    sums = words.group_by("word").agg(pl.col(TALLIES).cast(pl.Int64).sum())
-    return sums.sort("count", "word", descending=[True, False])
+    sums, _ = sum_by_word(words["word"], [words[name].to_numpy() for name in TALLIES])
+    return sums.take(spellings.order(sums["word"], sums["count"].to_numpy()))
 
 
 @dataclass(frozen=True)

@@ -111,15 +111,23 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
     n_too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
     changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {LONG_TOKEN}"] += n_too_long
 
-    folded = pc.dictionary_encode(folding.words(forms).to_arrow())
-    word_of_form = folded.indices.to_numpy()
-    tallies = {
-        name: np.bincount(word_of_form, tally, len(folded.dictionary)).astype(np.int64)
-        for name, tally in zip(TALLIES, (count, inside, capitalised), strict=True)
+    words, word_of_form = sum_by_word(folding.words(forms).to_arrow(), [count, inside, capitalised])
+    tokens = word_of_form.take(written.indices).to_numpy()
+    return EncodedShard(pl.DataFrame(words), tokens, lengths, +changes, written)
+
+
+def sum_by_word(
+    words: pa.LargeStringArray, tallies: list[np.ndarray]
+) -> tuple[pa.RecordBatch, pa.Int32Array]:
+    """The distinct words with the sums of their TALLIES, and the row there of each given word."""
+    encoded = pc.dictionary_encode(words)
+    rows = encoded.indices.to_numpy().astype(np.intp)
+    # `bincount` adds floats, which is exact for sums of up to 2**53.
+    sums = {
+        name: np.bincount(rows, tally, len(encoded.dictionary)).astype(np.int64)
+        for name, tally in zip(TALLIES, tallies, strict=True)
     }
-    words = pl.DataFrame({"word": pl.Series(folded.dictionary), **tallies})
-    tokens = folded.indices.take(written.indices).to_numpy()
-    return EncodedShard(words, tokens, lengths, +changes, written)
+    return pa.record_batch({"word": encoded.dictionary, **sums}), encoded.indices
 
 
 def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:

@@ -22,7 +22,7 @@ def ranked(counts, least=1, n_parts=1):
     frame = pl.DataFrame({"word": list(counts), "count": list(counts.values())}).with_columns(
         inside=pl.col("count"), capitalised=pl.col("count") * 0
     )
-    parts = [buckets.from_frame(vocabulary.add_up(frame[n::n_parts])) for n in range(n_parts)]
+    parts = [vocabulary.add_up(buckets.from_frame(frame[n::n_parts])) for n in range(n_parts)]
     return vocabulary.ranked(
         [vocabulary.split_off(part, part["count"].to_numpy() >= least) for part in parts]
     )

@@ -89,6 +89,8 @@ class MergedWords:
 
 def merge_words(inbox: Inbox, uri: str) -> MergedWords:
     """Add up one bucket's words from all shards, and write them to `uri` by rank."""
-    merged = vocabulary.add_up(pl.DataFrame(pa.Table.from_batches(inbox.read())))
-    buckets.write(uri, [buckets.from_frame(merged)])
-    return MergedWords(histogram(merged["count"].to_numpy()), doubts.count_signs(merged))
+    merged = vocabulary.add_up(pa.concat_batches(inbox.read()))
+    buckets.write(uri, [merged])
+    return MergedWords(
+        histogram(merged["count"].to_numpy()), doubts.count_signs(pl.DataFrame(merged))
+    )
