@@ -28,8 +28,7 @@ def replayed(
     path: Path, workers: int, latency: float | None = None, bandwidth: float = math.inf
 ) -> Replay:
     """The replay of a recording, with a local store unless there is a `latency`."""
-    costs = ray_costs.kept_in(path.parent)
-    cluster = Cluster(workers, costs.task, costs.actor_call, latency, bandwidth)
+    cluster = Cluster(workers, ray_costs.kept_in(path.parent), latency, bandwidth)
     return replay(Recording.load(path), cluster)
 
 
@@ -92,12 +91,11 @@ def report(
 ) -> None:
     recording, costs = Recording.load(path), ray_costs.kept_in(path.parent)
     print(f"\nA SIMULATION, from a recording of: syntope {' '.join(recording.command)}")
-    for name, cost in [("a task", costs.task), ("an actor call", costs.actor_call)]:
-        print(
-            f"Ray's cost for {name}: {1e3 * cost.driver:.2f} ms and "
-            f"{1e9 * cost.driver_per_byte:.2f} ms a MB in the driver, {1e3 * cost.worker:.2f} ms "
-            f"and {1e9 * cost.worker_per_byte:.2f} ms a MB elsewhere"
-        )
+    print(
+        f"Ray's cost for a call: {1e3 * costs.driver:.2f} ms in the driver and "
+        f"{1e3 * costs.worker:.2f} ms elsewhere; for each MB, {1e9 * costs.driver_per_byte:.2f} "
+        f"and {1e9 * costs.worker_per_byte:.2f} ms more"
+    )
     as_recorded = replayed(path, recording.workers).seconds
     check_prediction(f"As recorded, {recording.workers} workers", as_recorded, recording.seconds)
 

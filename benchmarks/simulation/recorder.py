@@ -103,6 +103,8 @@ class Recorder:
 
     def _making(self, calls: Iterator[U], batch: Batch) -> Iterator[U]:
         """The calls. The work of making each is kept apart, since the workers decide its moment."""
+        opening = METER.take()  # the executor's time until it asked for the first call
+        batch.opening = opening.cpu + opening.blocked
         while True:
             outer_events, self._events = self._events, []
             with METER.apart():
@@ -160,13 +162,9 @@ class _RecordingExecutor:
             with recorder.in_executor() as opening:
                 pool = stack.enter_context(self._executor.pool(device, plan, most_actors))
             seconds = opening[0].cpu + opening[0].blocked
-            recorder.add(PoolEvent("Starting actors", "open", most_actors, seconds))
+            recorder.add(PoolEvent("open", most_actors, seconds))
             yield _RecordingPool(pool, recorder)
-            with recorder.in_executor() as closing:
-                stack.close()
-            recorder.add(
-                PoolEvent(recorder.step, "close", None, closing[0].cpu + closing[0].blocked)
-            )
+        recorder.add(PoolEvent("close"))
 
 
 class _RecordingPool:
@@ -184,7 +182,7 @@ class _RecordingPool:
     def grow(self, most_actors: int | None = None) -> None:
         self._pool.grow(most_actors)
         self._recorder.end_own_work()
-        self._recorder.add(PoolEvent(self._recorder.step, "grow", most_actors))
+        self._recorder.add(PoolEvent("grow", most_actors))
 
     def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
         seen: list[int] = []

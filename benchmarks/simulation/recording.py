@@ -80,10 +80,9 @@ class RoundEvent:
 class PoolEvent:
     """The driver opens a pool, lets it grow, or closes it."""
 
-    step: str
     kind: Literal["open", "grow", "close"]
     most_actors: int | None = None
-    seconds: float = 0  # that opening or closing took
+    seconds: float = 0  # that opening took
 
 
 Event = DriverWork | Result | RoundEvent | PoolEvent
@@ -91,11 +90,12 @@ Event = DriverWork | Result | RoundEvent | PoolEvent
 
 @dataclass
 class Batch:
-    """Calls that do not depend on each other. The driver makes each when a worker is free."""
+    """Calls that do not depend on each other. The driver makes them as workers come free."""
 
     calls: list[Call] = field(default_factory=list)
     making: list[list[Event]] = field(default_factory=list)  # what the driver did to make each
     shards: list[int] | None = None  # if each call is bound to the actor that holds its shard
+    opening: float = 0  # until the actors were ready
     is_for_s3_only: bool = False
 
 
@@ -109,7 +109,7 @@ class Round:
 
 @dataclass(frozen=True)
 class RayCosts:
-    """What Ray adds to one call."""
+    """What Ray adds to one actor call."""
 
     driver: float = 0  # of the driver's own time
     worker: float = 0  # the rest of the way there and back

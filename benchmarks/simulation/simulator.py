@@ -1,13 +1,14 @@
 """Replaying a recording on any number of workers, each with a core of its own.
 
-The driver goes through its events in order, and hands out calls by the rules of syntope's runtime.
-A call takes its recorded work, Ray's cost, and a delay for each round trip to S3. A worker also
-pays, once, for loading code and for each preparation that its calls need.
+The driver goes through its events in order, and hands out calls by the rules of `runtime/pool.py`
+for a job that has its Ray to itself: the same actors make all its calls, tasks included. A call
+takes its recorded work, Ray's cost, and a delay for each round trip to S3. A worker also pays,
+once, for loading code and for each preparation that its calls need.
 """
 
 import heapq
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
@@ -27,8 +28,8 @@ from .recording import (
     Work,
 )
 
-# How many calls the runtime has under way for each worker.
-_TASKS_AT_ONCE, _BOUND_CALLS_AT_ONCE = 2, 4
+STARTING = "Starting actors"  # the step of that
+_BOUND_CALLS_PER_ACTOR = 4  # under way at once
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,7 @@ class Cluster:
     """What a recording is replayed on."""
 
     workers: int
-    task_costs: RayCosts = field(default_factory=RayCosts)
-    actor_costs: RayCosts = field(default_factory=RayCosts)
+    ray_costs: RayCosts = field(default_factory=RayCosts)
     s3_latency: float | None = None  # seconds for a round trip, or None for a local store
     s3_bandwidth: float = math.inf  # bytes a second, for each process
 
@@ -117,27 +117,12 @@ class _Worker:
 
 
 @dataclass
-class _Pool:
-    """Actors, of which the driver uses only those that it has seen to be ready."""
-
-    most_actors: int
-    seconds_to_start: float
-    actors: list[_Worker] = field(default_factory=list)
-    starting: list[_Worker] = field(default_factory=list)
-
-    def grow(self, now: float) -> None:
-        n_missing = self.most_actors - len(self.actors) - len(self.starting)
-        self.starting += [_Worker(now + self.seconds_to_start) for _ in range(n_missing)]
-        while self.starting and self.starting[0].free_at <= now:
-            self.actors.append(self.starting.pop(0))
-
-
-@dataclass
 class _Progress:
     """How far a batch has got."""
 
+    n_made: int = 0
     ends: list[float] = field(default_factory=list)  # of each call that has been sent
-    under_way: list[float] = field(default_factory=list)  # a heap of their ends
+    under_way: list[tuple[float, int]] = field(default_factory=list)  # a heap of ends, with actors
 
 
 class _Simulation:
@@ -149,7 +134,7 @@ class _Simulation:
         self._cluster = cluster
         self._now = 0.0
         self._workers = [_Worker() for _ in range(cluster.workers)]
-        self._pool: _Pool | None = None
+        self._pool_size = cluster.workers  # how many of them the driver uses
         self._batches: dict[int, _Progress] = defaultdict(_Progress)
         self._end_of_round: dict[int, float] = {}
         self._more_answers = 1.0  # the last round's additions, against the recorded ones
@@ -187,21 +172,26 @@ class _Simulation:
 
     def _change_pool(self, event: PoolEvent) -> None:
         n_workers = self._cluster.workers
-        most_actors = min(event.most_actors or n_workers, n_workers)
+        if event.kind == "grow":
+            self._pool_size = min(max(self._pool_size, event.most_actors or 0), n_workers)
+        else:
+            self._pool_size = min(event.most_actors or n_workers, n_workers)
         if event.kind == "open":
-            self._pool = _Pool(most_actors, event.seconds)
-            self._pool.grow(self._now)
-        self._wait_until(self._now + event.seconds, self.steps[event.step])
-        if event.kind == "close":
-            self._pool = None
-        elif self._pool:
-            if event.most_actors:
-                self._pool.most_actors = max(self._pool.most_actors, most_actors)
-            self._pool.grow(self._now)
+            self._open(event.seconds)
+
+    def _open(self, seconds: float) -> None:
+        """Actors start side by side, but the driver has to call each."""
+        step = self.steps[STARTING]
+        self._call_from_driver(self._cluster.workers * self._cluster.ray_costs.driver, step)
+        self._wait_until(self._now + seconds, step)
+
+    def _call_from_driver(self, seconds: float, step: Step) -> None:
+        step.ray += seconds
+        self._now += seconds
 
     def _send_round(self, event: RoundEvent) -> None:
         recorded, step = self._recording.rounds[event.round], self.steps[event.step]
-        actors = self._pool.actors if self._pool else []
+        actors = self._workers[: self._pool_size]
         n_shards = sum(len(call.shards) for call in recorded.calls) or self._most_shards
         calls = shared_out(recorded, min(len(actors), n_shards))
         ends = [self._send(call, actor, step) for call, actor in zip(calls, actors, strict=False)]
@@ -214,44 +204,43 @@ class _Simulation:
         batch, progress = self._recording.batches[event.batch], self._batches[event.batch]
         if batch.is_for_s3_only and self._cluster.s3_latency is None:
             return
+        if not progress.ends:
+            self._open(batch.opening)
         step = self.steps[event.step]
         while True:
             self._send_more(batch, progress, step)
             if event.number < len(progress.ends) and progress.ends[event.number] <= self._now:
-                break
-            self._wait_until(progress.under_way[0], step)
-        if event.number == len(batch.calls) - 1:
-            self.play([*chain.from_iterable(batch.making[len(batch.calls) :])])
+                return
+            self._wait_until(progress.under_way[0][0], step)
 
     def _send_more(self, batch: Batch, progress: _Progress, step: Step) -> None:
-        while progress.under_way and progress.under_way[0] <= self._now:
-            heapq.heappop(progress.under_way)
-        if self._pool:
-            self._pool.grow(self._now)
-            workers = self._pool.actors
-            at_once = 1 if batch.shards is None else _BOUND_CALLS_AT_ONCE
-        else:
-            workers, at_once = self._workers, _TASKS_AT_ONCE
-        while len(progress.under_way) < at_once * len(workers):
+        n_actors = self._pool_size
+        while True:
+            while progress.under_way and progress.under_way[0][0] <= self._now:
+                heapq.heappop(progress.under_way)
             number = len(progress.ends)
-            if number == len(batch.calls):
+            # A second call keeps an actor busy, but the last calls wait for one that is free.
+            per_actor = 2 if len(batch.calls) - number >= n_actors else 1
+            if batch.shards is not None:
+                per_actor = _BOUND_CALLS_PER_ACTOR
+            if number == len(batch.calls) or len(progress.under_way) >= per_actor * n_actors:
                 return
-            self.play(batch.making[number] if batch.making else [])
+            for making in batch.making[progress.n_made : number + n_actors + 1]:  # it reads ahead
+                progress.n_made += 1
+                self.play(making)
             if batch.shards is None:
-                worker = min(workers, key=lambda worker: max(worker.free_at, self._now))
+                load = Counter(actor for end, actor in progress.under_way if end > self._now)
+                actor = min(range(n_actors), key=load.__getitem__)
             else:
-                worker = workers[batch.shards[number] % len(workers)]
-            progress.ends.append(self._send(batch.calls[number], worker, step))
-            heapq.heappush(progress.under_way, progress.ends[-1])
+                actor = batch.shards[number] % n_actors
+            progress.ends.append(self._send(batch.calls[number], self._workers[actor], step))
+            heapq.heappush(progress.under_way, (progress.ends[-1], actor))
 
     def _send(self, call: Call, worker: _Worker, step: Step) -> float:
         """Give a call to a worker, and return when it will end."""
         cluster = self._cluster
-        costs = cluster.actor_costs if self._pool else cluster.task_costs
-        n_bytes = call.sent + call.returned
-        sending = costs.driver + costs.driver_per_byte * n_bytes
-        step.ray += sending
-        self._now += sending
+        costs, n_bytes = cluster.ray_costs, call.sent + call.returned
+        self._call_from_driver(costs.driver + costs.driver_per_byte * n_bytes, step)
 
         known = self._recording.preparations
         unprepared = [known[name] for name in {*call.needs} - worker.prepared if name in known]

@@ -38,8 +38,8 @@ def of_tasks(calls, **others):
 
 
 def on_pool(recording, most_actors=None, seconds_to_start=0):
-    opening = PoolEvent("step", "open", most_actors, seconds_to_start)
-    return replace(recording, events=[opening, *recording.events, PoolEvent("step", "close")])
+    opening = PoolEvent("open", most_actors, seconds_to_start)
+    return replace(recording, events=[opening, *recording.events, PoolEvent("close")])
 
 
 def of_round(*calls, then=(), **others):
@@ -56,9 +56,12 @@ def test_equal_tasks_go_in_waves(workers, expected):
     assert seconds(of_tasks([call(1)] * 12), workers) == expected
 
 
-def test_short_tasks_go_on_beside_a_long_one():
-    assert seconds(of_tasks([call(10), *[call(1)] * 10]), 2) == 10
-    assert seconds(of_tasks([*[call(1)] * 10, call(10)]), 2) == 15
+def test_short_tasks_go_on_beside_a_long_one_but_for_one_that_is_queued_behind_it():
+    assert seconds(of_tasks([call(10), *[call(1)] * 10]), 2) == 11
+
+
+def test_the_last_task_waits_for_a_free_worker():
+    assert seconds(of_tasks([call(10), call(1), call(1)]), 2) == 10
 
 
 def test_a_batch_waits_for_the_one_before_it_and_for_the_driver():
@@ -69,14 +72,14 @@ def test_a_batch_waits_for_the_one_before_it_and_for_the_driver():
 
 def test_the_driver_makes_tasks_while_workers_run_them():
     recording = of_tasks([call(4)] * 8, making=[[own(1)]] * 8 + [[own(0.5)]])
-    assert seconds(recording, 1) == 1 + 8 * 4 + 0.5
-    assert seconds(recording, 64) == 8 * 1 + 4 + 0.5
+    assert seconds(recording, 1) == 2 + 8 * 4  # it makes one task ahead for each worker
+    assert seconds(recording, 64) == 8 * 1 + 0.5 + 4
 
 
 def test_a_task_that_is_made_from_the_result_of_another_waits_for_it():
     first = Batch([call(1), call(6)])
     second = Batch([call(10), call(2)], making=[[result] for result in results(2)])
-    assert seconds(Recording(events=results(2, batch=1), batches=[first, second]), 4) == 1 + 10
+    assert seconds(Recording(events=results(2, batch=1), batches=[first, second]), 4) == 6 + 10
 
 
 def test_the_driver_works_on_a_result_while_later_tasks_run():
@@ -88,8 +91,8 @@ def test_the_driver_works_on_a_result_while_later_tasks_run():
 def test_the_driver_sends_one_call_at_a_time():
     costs = RayCosts(driver=0.1, worker=0.5, driver_per_byte=0.001, worker_per_byte=0.01)
     recording = of_tasks([call(20, sent=70, returned=30)] * 10)
-    assert seconds(recording, 10, task_costs=costs) == 10 * 0.2 + 20 + 1.5
-    assert seconds(on_pool(recording), 10, task_costs=costs) == 20
+    opening, sending = 10 * 0.1, 10 * 0.2
+    assert seconds(recording, 10, ray_costs=costs) == opening + sending + 20 + 1.5
 
 
 def test_s3_takes_the_place_of_the_disk():
@@ -125,11 +128,16 @@ def test_a_pool_keeps_to_its_bound():
     assert seconds(on_pool(of_tasks([call(1)] * 8), 2, seconds_to_start=3), 64) == 3 + 4
 
 
-def test_a_pool_works_while_its_new_actors_start():
-    recording = of_tasks([call(1)] * 12)
-    recording.events.insert(0, PoolEvent("step", "grow", most_actors=4))
-    # One actor makes four calls while the other three start.
-    assert seconds(on_pool(recording, 1, seconds_to_start=4), 64) == 4 + 4 + 8 / 4
+def test_a_pool_grows_and_the_tasks_after_it_have_every_worker():
+    growing, closing = PoolEvent("grow", most_actors=4), PoolEvent("close")
+    events = [PoolEvent("open", 1), *results(8), growing, *results(8, 1), closing, *results(8, 2)]
+    assert seconds(Recording(events=events, batches=[Batch([call(1)] * 8)] * 3), 64) == 8 + 2 + 1
+
+
+def test_a_later_step_takes_over_the_actors_with_the_code_that_they_have_loaded():
+    first, second = Batch([call(1, loading=5)] * 2, opening=3), Batch([call(1, loading=6)] * 2)
+    events = [*results(2), PoolEvent("open"), *results(2, batch=1)]
+    assert seconds(Recording(events=events, batches=[first, second]), 2) == 3 + 6 + 2
 
 
 def test_calls_that_are_bound_to_a_shard_wait_for_its_actor():
@@ -168,13 +176,12 @@ def test_time_is_booked_to_the_step_and_to_its_cause():
     assert (steps["saving"].own, steps["saving"].store, steps["saving"].requests) == (1, 0.5, 3)
 
 
-@given(st.lists(st.integers(0, 50), min_size=1, max_size=40), st.integers(1, 9), st.booleans())
-def test_a_batch_takes_as_long_as_giving_each_call_to_the_first_free_worker(times, workers, pooled):
-    ends = [0] * workers
-    for time in times:
-        ends[ends.index(min(ends))] += time
-    recording = of_tasks(list(map(call, times)))
-    assert seconds(on_pool(recording) if pooled else recording, workers) == max(ends)
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=40), st.integers(1, 9))
+def test_a_batch_takes_a_workers_share_and_at_most_two_of_its_longest_calls_more(times, workers):
+    outcome = replay(of_tasks(list(map(call, times))), Cluster(workers))
+    share = sum(times) / workers
+    assert max(share, *times) <= outcome.seconds <= share + 2 * max(times)
+    assert outcome.steps["step"].busy == sum(times)
 
 
 def test_a_recording_is_read_back_as_it_was_saved(tmp_path):
