@@ -177,6 +177,37 @@ def test_a_job_says_what_it_waits_for_and_then_takes_what_is_free(cluster, monke
     assert (run.metrics["classes"], run.to_dict()["waiting"]) == (6, None)
 
 
+SQUATTER = """
+import ray, sys
+ray.init(sys.argv[1], log_to_driver=False)
+actor = ray.remote(num_cpus=1)(type("Squatter", (), {"ping": lambda self: None}))
+actors = [actor.remote() for _ in range(2)]
+ray.get([each.ping.remote() for each in actors])
+print("holding", flush=True)
+sys.stdin.read()
+"""
+
+
+def test_a_job_says_when_anothers_actors_take_every_cpu_in_mid_step(cluster, monkeypatch):
+    monkeypatch.setattr(capacity, "PATIENCE", 0.2)
+    command = [sys.executable, "-c", SQUATTER, cluster.address]
+    waits, others = [], []
+
+    def tasks():
+        others.append(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        assert b"holding\n" in iter(others[0].stdout.readline, b"")
+        yield Task(int)
+
+    def report_wait(reason):
+        if others:
+            waits.append(reason)
+            others[0].stdin.close()
+
+    assert list(OnRay(UNBOUNDED, 0, report_wait).run(tasks())) == [0]
+    others[0].wait()
+    assert waits == ["Waiting for a free CPU: other work holds all 2 of the cluster's", None]
+
+
 def test_a_pool_takes_a_cpu_only_when_it_has_a_call_for_it(cluster):
     with closing(OnRay(UNBOUNDED, 0, print)) as executor, executor.pool("cpu") as pool:
         room = call_on_pool(pool, ActorCall(lambda actor: actor.room_for_shards))

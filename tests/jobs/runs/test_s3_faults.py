@@ -23,6 +23,7 @@ from syntope_core.store import attempts, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import driving, idempotency, rehearsal, staging, submission
+from syntope_jobs.runs.journal import Journal
 from syntope_jobs.runs.progress import Lines
 from syntope_workers.runtime.placement import Destination
 from tests import faulty_s3, languages
@@ -326,3 +327,15 @@ def test_a_damaged_copy_of_a_local_input_is_staged_again(store):
     assert staged() == first
     files.write(first["uri"], bytes(4))
     assert files.read(staged()["uri"]) == b"a b\n"
+
+
+def test_a_heartbeat_is_two_requests(proxy, store):
+    runs, to = RunStore(store), Destination("off", detached=False)
+    draft = rehearsal.draft(specs.build("count", {"corpus": CORPUS}), runs)
+    attempt = submission.record(draft, runs, to)
+    journal = Journal(attempt, runs.find(attempt.run), Lines(print))
+    with journal.watching():
+        before = len(proxy.requests)
+        journal._beat()
+    assert [request.kind for request in proxy.requests[before:]] == ["list", "put"]
+    assert not journal.was_stopped

@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import psutil
 import pytest
 
 import syntope
+from tests.s3 import wait_for
 
 
 @pytest.fixture
@@ -115,3 +117,19 @@ def test_an_interrupted_job_is_cancelled_and_leaves_no_process(guarded, prose, m
     assert not family(guarded)
     assert Path("err").read_text().endswith("syntope: cancelled\n")
     assert [run.status for run in syntope.Store().runs()] == ["cancelled"]
+
+
+def test_only_workers_are_started_and_none_outlives_a_killed_driver(guarded, tmp_path):
+    script = (
+        "from syntope_workers.runtime.embedded import embedded\n"
+        "with embedded(1, 0, 100 << 20):\n"
+        "    import ray; input(ray._private.worker._global_node.temp_dir + '\\n')"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], env=guarded, **pipes) as driver:
+        folder = driver.stdout.readline().strip()
+        started = psutil.Process(driver.pid).children(recursive=True)
+        assert sum("python" in Path(process.exe()).name for process in started) == 1
+        driver.kill()
+    wait_for(lambda: not family(guarded))
+    shutil.rmtree(folder)
