@@ -24,7 +24,7 @@ from syntope_core.wordclasses.search.messages import (
     Version,
 )
 from syntope_core.wordclasses.search.problem import Pins, Problem
-from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.schedule import MANY_CLASSES, Stage
 from syntope_core.wordclasses.search.sharding import N_BLOCKS
 from syntope_core.wordclasses.search.tallies import PatternCounts
 
@@ -99,7 +99,7 @@ class ExchangeSearch:
         """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
         choices = self._workers.choose(state, is_visited)
         current = self._checkpoint.class_of_word[choices.words]
-        has_many_classes = state.stage.n_classes > schedule.MANY_CLASSES
+        has_many_classes = state.stage.n_classes > MANY_CLASSES
         choices = constraints.allowed(choices, current, class_sizes, self._pins, has_many_classes)
 
         is_moving = choices.best != current
