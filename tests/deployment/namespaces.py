@@ -102,6 +102,11 @@ class Container:
             started.wait()
         self.kill()
 
+    def cut_power(self):
+        """Kill the container as a machine dies: its peers get no answer, not even a refusal."""
+        _ip(self._init.pid, "link set dev eth0 down")
+        self.kill()
+
     def kill(self):
         """Send SIGKILL to process 1, upon which the kernel kills all of the container's others."""
         self.is_up = False

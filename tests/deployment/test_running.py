@@ -108,7 +108,7 @@ def test_a_job_outlives_a_node_and_gives_the_classes_of_a_local_run(
 
     run = client.submit({"kind": "induce", "corpus": ["s3://syntope/inputs/"], "classes": 12})
     killed = wait_for_search(deployment.containers["worker"])
-    killed.kill()
+    killed.cut_power()
     assert client.run(run.id).status == "running"
     deployment.add_container("worker")
     deployment.wait_for(lambda: client.run(run.id).status != "running")
