@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 
+from rich import filesize
 from rich.console import RenderableType
 from rich.table import Table
 
@@ -31,18 +32,16 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     if headlines is not None:
         sections.insert(0 if run.kind in _FIGURES_FIRST else len(sections), headlines)
     yield from _assemble(run, sections)
+    in_store = ["--store", store] if store else []
+    if cache_bytes := run.to_dict()["cache_bytes"]:
+        left = f"It left {filesize.decimal(cache_bytes)} of cache for later jobs"
+        clean = shlex.join(["syntope", "clean", "--days", "0", *in_store])
+        yield plain(f"{left}. To free all caches: {clean}", "dim")
     if run.metrics:
-        reference = shlex.join([run.id, "--store", store] if store else [run.id])
+        reference = shlex.join([run.id, *in_store])
         if run.kind in _NEXT_STEPS:
             yield plain(_NEXT_STEPS[run.kind].format(run=reference), "dim")
         yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
-    if megabytes := round(run.to_dict()["cache_bytes"] / 1e6, 1):
-        clean = shlex.join(
-            ["syntope", "clean", "--days", "0", *(["--store", store] if store else [])]
-        )
-        yield plain(
-            f"It left {megabytes:,} MB of cache for later jobs. To free all caches: {clean}", "dim"
-        )
 
 
 def full_summary(run: Run) -> Iterator[RenderableType]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from rich import filesize
 
 import syntope
 from syntope.server.service import Service
@@ -108,9 +109,9 @@ def test_a_driver_beats_while_it_checks_and_no_beat_lists_the_inputs(
 
 def test_the_summary_says_how_much_cache_is_left_and_how_to_free_it(command, prose):
     summary = command("count", prose, "--store", "my store").out
-    megabytes, advice = re.search(r"left ([\d.]+) MB of cache.*: syntope (.*)", summary).groups()
+    size, advice = re.search(r"left (.*) of cache.*: syntope (.*)", summary).groups()
     assert advice.strip() == "clean --days 0 --store 'my store'"
     store = syntope.Store("my store")
     cache_bytes = store.run("last").to_dict()["cache_bytes"]
     assert store.clean(days=0) == cache_bytes
-    assert float(megabytes) == round(cache_bytes / 1e6, 1)
+    assert size == filesize.decimal(cache_bytes)

@@ -28,7 +28,7 @@ def test_induce_prints_its_classes_and_then_a_few_figures(command, toy):
     assert first_words(printed) == [
         *["induce", "class", "0", "1", "2", "3", "4", "5"],
         *["metric", "many_to_one", "v_measure", "coverage", "abstraction", "tokens", "types"],
-        *["Tables:", "For"],
+        *["Tables:", "It", "For"],
     ]
     assert " ".join(LEXICON["DET"]) in printed
     for name in ("many_to_one", "abstraction"):
