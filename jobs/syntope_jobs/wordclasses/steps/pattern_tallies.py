@@ -30,7 +30,7 @@ _FEWEST_GROUPS = 4
 def tallied(
     label: str, partitions: Sequence[Int32s], counts: Counts, unit: Unit, job: Job, pool: Pool
 ) -> Iterator[list[list[Inbox]]]:
-    """For each partition, an inbox for each bucket. The files go when the block has ended.
+    """For each partition, an inbox for each bucket. They can be read until the block ends.
 
     A partition is the class of each word, and last that of the boundary, which is the highest.
     """
@@ -53,7 +53,8 @@ def tallied(
     results = map_on_pool(pool, calls, number_of_group if len(partitions) > 1 else None)
     job.report.collect(label, results, len(calls))
     yield [shuffling.deliver(*shuffle, job) for shuffle in shuffles]
-    files.discard(folder)
+    if any(n_buckets > 1 for _, n_buckets, _ in shuffles):  # small files can wait for the run's end
+        files.discard(folder)
 
 
 def _n_buckets(n_symbols: int, counts: Counts, unit: Unit) -> int:
