@@ -20,9 +20,8 @@ _MOST_OF_A_CORPUS = 0.75
 def open_shards(corpus: Corpus, job: Job, size: int | None = None) -> Iterable[Shard]:
     """The same shards as `corpus.shards`, which can be gone through more than once.
 
-    Workers open the files, so call this before starting a pool. But one file can only be unpacked
-    by one process. If the corpus is mostly one file, the driver cuts it while the workers already
-    read its first shards.
+    Workers open the files. But one file can only be unpacked by one process, so if the corpus is
+    mostly one file, the driver cuts it while the workers already read its first shards.
     """
     largest = max(estimated_size([source]) for source in corpus.sources)
     if len(corpus.sources) <= _FEW_FILES and largest >= _MOST_OF_A_CORPUS * corpus.size:

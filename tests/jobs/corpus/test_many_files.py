@@ -125,6 +125,21 @@ def test_any_split_into_files_gives_the_same_classes(monkeypatch):
     assert ["Opening files" in "".join(run.logs()) for run in (whole, split)] == [False, True]
 
 
+def test_gold_tags_and_the_order_of_sentences_survive_many_files(write, monkeypatch):
+    monkeypatch.setattr(shards, "shard_size", lambda total: 2000)
+    for number in range(20):
+        treebank = languages.conllu(SENTENCES[3 * number : 3 * number + 3])
+        write(f"data/{number:02}.conllu.gz", gzip.compress(treebank.encode()))
+    write("data/untagged.txt", LINES[60])  # too far in to be opened before the run starts
+    gold = syntope.evaluate(partition="gold:upos", gold="data")
+    assert gold.table("confusion")["count"].sum() == sum(map(len, SENTENCES[:60]))
+    assert f"{len(SENTENCES[60])} gold token(s) have no UPOS tag" in "".join(gold.warnings)
+
+    tokens = syntope.tag("data", partition="gold:upos").table("tokens").sort("sentence", "position")
+    sentences = tokens.group_by("sentence", maintain_order=True).agg(pl.col("form").str.join(" "))
+    assert sentences["form"].to_list() == LINES[:61]
+
+
 def test_a_file_that_unpacks_to_far_more_than_expected_still_gives_small_shards(write, monkeypatch):
     sizes, encode = [], words.encode
 
