@@ -23,6 +23,8 @@ from syntope_workers.runtime.calls import ActorCache
 
 @dataclass(frozen=True)
 class ShardFile:
+    """The file of one shard. By its size, an actor knows whether it has room for the whole."""
+
     uri: str
     size: int  # in bytes
 
