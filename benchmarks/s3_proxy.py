@@ -26,6 +26,7 @@ BUCKET = "s3://bucket"
 _CHUNK = 1 << 20  # bytes that are passed on at a time
 _SECONDS_TO_START = 60
 _ID = re.compile(r"\d{8}-\d{6}-\w+|[0-9a-f]{16,}|\d+")  # of a run, a cache or a round
+_HASH_AT_END = re.compile(r"-[0-9a-f]{16,}$")
 _DEPTH_OF_PLACES = {"input": 1, "runs": 1, "scratch": 2}
 # The keys that a heartbeat writes, and those that it looks at to learn whether its run has ended.
 _HEARTBEAT = re.compile(r"/attempts/\d+\.(json|beat)$")
@@ -56,7 +57,7 @@ class Request:
     def place(self) -> str:
         """The part of the store that the key is in, without ids, so that like places add up."""
         folders = self.key.rstrip("/").split("/")[:-1]
-        names = [name for name in folders if not _ID.fullmatch(name)]
+        names = [_HASH_AT_END.sub("", name) for name in folders if not _ID.fullmatch(name)]
         if names[-1:] == ["done"]:
             return "notes of finished calls"
         depth = _DEPTH_OF_PLACES.get(names[0]) if names else 0
