@@ -113,18 +113,28 @@ class S3(S3FileSystem):  # type: ignore[misc]
     def __init__(self, **options: Any) -> None:
         """Without keys, requests go unsigned, which a public bucket accepts."""
         super().__init__(**{"anon": not _has_keys()} | options)
+        self._signs = not self.anon
 
     async def _send(self, request: Callable[[], Awaitable[T]], place: str) -> T:
-        """`_retried`, with an error that asks for keys if a request is refused for lack of them."""
+        """`_retried`. If an unsigned request is refused, this looks for keys again.
+
+        A look-up of an instance's role that fails cannot be told from having no role.
+        """
+        is_signed = self._signs
         try:
             return await _retried(request, place)
         except OSError as error:
-            if self.anon and _status_and_code(error)[0] == _FORBIDDEN:
-                raise StorageError(
-                    f"S3: s3://{place} needs keys, and none were found; set AWS_ACCESS_KEY_ID and "
-                    "AWS_SECRET_ACCESS_KEY"
-                ) from None
-            raise
+            if is_signed or _status_and_code(error)[0] != _FORBIDDEN:
+                raise
+        if not await asyncio.to_thread(_has_keys):
+            raise StorageError(
+                f"S3: s3://{place} needs keys, and none were found; set AWS_ACCESS_KEY_ID and "
+                "AWS_SECRET_ACCESS_KEY"
+            )
+        self.anon = False
+        await self.set_session(refresh=True)
+        self._signs = True  # only now, since other requests have gone out unsigned meanwhile
+        return await _retried(request, place)
 
     async def _call_s3(self, method: str, *arguments: Any, **options: Any) -> Any:
         """Send one request with retries. The body of a download is read as part of the request."""

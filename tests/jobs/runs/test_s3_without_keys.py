@@ -60,3 +60,13 @@ def test_half_a_key_is_not_taken_for_none(command, monkeypatch):
     outcome = command("count", "s3://public/corpus/a.txt", "--ray", "off")
     assert outcome.status == 1
     assert "AWS_SECRET_ACCESS_KEY" in outcome.err and "Traceback" not in outcome.err
+
+
+@pytest.mark.parametrize("first", [files.exists, files.read, files.names_in])
+def test_keys_that_were_not_found_at_first_are_used_once_they_are_needed(monkeypatch, first):
+    assert files.exists("s3://public/corpus/a.txt")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", s3_server.KEY)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3_server.SECRET)
+    assert first("s3://bucket/corpus" + ("" if first is files.names_in else "/a.txt"))
+    files.write("s3://bucket/written", b"signed")
+    assert files.read("s3://bucket/written") == b"signed"
