@@ -50,3 +50,27 @@ def test_on_one_machine_the_tighter_bound_holds(command, toy):
     assert memory.most_words(8000 * MB, 3000 * MB) == memory.most_words(3000 * MB, None)
     refusal = command("count", toy, "--memory", "8GB", "--memory-per-node", "500MB").refusal
     assert "--memory-per-node is too small" in refusal
+
+
+@given(SIZES, st.none() | SIZES, st.none() | CPUS, CPUS, st.booleans())
+def test_every_node_has_the_room_that_the_plan_counts_on(size, total, workers, n_cpus, has_driver):
+    plan = MemoryPlan.for_job(total and total * MB, workers, True, size * MB)
+    n_places = plan.workers_on(n_cpus, has_driver)
+    room = plan.room_on(n_cpus, 0, has_driver, n_places)
+    assert room >= plan.room_for_shards
+    fixed = memory.RAY_AND_DRIVER if has_driver else memory.RAY_ON_A_NODE
+    assert fixed + min(n_places, plan.workers or n_places) * (memory.WORKER + room) <= size * MB
+
+
+def test_fewer_workers_make_room_on_a_node_and_a_refusal_names_the_binding_option():
+    def slab(total, workers, rows):
+        plan = MemoryPlan.for_job(total, workers, True, 64_000 * MB)
+        return memory.coordinates_per_slab(plan, rows)
+
+    with pytest.raises(syntope.InputError, match=r"raise --memory-per-node, or lower --workers$"):
+        slab(None, None, 10**8)
+    assert slab(None, 1, 10**8) == 1
+    with pytest.raises(syntope.InputError, match=r"raise --memory-per-node$"):
+        slab(500_000 * MB, 1, 10**9)
+    with pytest.raises(syntope.InputError, match=r"raise --memory$"):
+        slab(8000 * MB, 1, 10**8)

@@ -49,6 +49,7 @@ class MemoryPlan:
     workers: int | None  # None for one on each of a cluster's CPUs
     room_for_shards: int  # in bytes, for each actor. `room_on` allows for the actor's node
     budget: _Budget | None = None
+    binding_option: str = "--memory"  # the one that sets `room_for_shards`
 
     @classmethod
     def for_job(
@@ -81,10 +82,13 @@ class MemoryPlan:
         workers, rooms = budget.most_workers, []
         if budget.total is not None:
             workers, room = _share_out(budget.total, budget.each, workers)
-            rooms.append(room)
-        if budget.on_other_nodes is not None:
-            rooms.append(_share_out(budget.on_other_nodes, budget.each, None)[1])
-        return cls(workers, min(rooms), budget)
+            rooms.append((room, budget.option))
+        for on_node in (budget.on_drivers_node, budget.on_other_nodes):
+            if on_node is not None and on_node >= budget.each:  # else the node gets no worker
+                room = _share_out(on_node, budget.each, budget.most_workers)[1]
+                rooms.append((room, "--memory-per-node"))
+        room, option = min(rooms)
+        return cls(workers, room, budget, option)
 
     @property
     def is_bounded(self) -> bool:
@@ -112,7 +116,8 @@ class MemoryPlan:
         if self.budget is None:
             return node_memory // n_cpus // 2
         n_in_all = min(n_places, self.budget.most_workers or n_places)
-        bounds = (self.budget.total, n_in_all), (self._bytes_on(has_driver), n_cpus)
+        n_on_node = min(n_cpus, self.budget.most_workers or n_cpus)
+        bounds = (self.budget.total, n_in_all), (self._bytes_on(has_driver), n_on_node)
         each = self.budget.each
         return min(_share_out(size, each, most)[1] for size, most in bounds if size is not None)
 
@@ -151,8 +156,9 @@ class MemoryPlan:
         """Refuse something that an actor cannot cut any smaller, and has no room for."""
         if self.is_bounded and per_actor > self.room_for_shards:
             more = _in_megabytes(per_actor - self.room_for_shards)
+            or_fewer = "" if self.workers == 1 else ", or lower --workers"
             raise InputError(
-                f"{what} needs {more} more for each worker; raise --memory, or lower --workers"
+                f"{what} needs {more} more for each worker; raise {self.binding_option}{or_fewer}"
             )
 
 
