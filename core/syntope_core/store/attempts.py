@@ -23,7 +23,7 @@ import os
 import socket
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -134,6 +134,20 @@ class Attempt:
         """A folder with a file for each run that this run has started."""
         return f"{self.run_scratch}/children"
 
+    @property
+    def active_marker(self) -> str:
+        """The file that lists the run as one that may be queued or running.
+
+        Each attempt has its own, so that one which is ending cannot remove that of the next.
+        """
+        suffix = f".{self.number}" if self.number > 1 else ""
+        return f"{self.store}/active/{self.run}{suffix}"
+
+    def unmark(self) -> None:
+        """Remove the attempt's marker, and attempt 1's, which version 0.1.0 wrote for them all."""
+        for marker in {self.active_marker, replace(self, number=1).active_marker}:
+            files.discard(marker)
+
     def unpublished_uri(self, table: str, part: str) -> str:
         """Where a file of a table lies until the attempt has succeeded."""
         return f"{self.scratch}/tables/{table}/{part}"
@@ -152,7 +166,7 @@ class Attempt:
         """Begin the attempt. Returns False if another process has already begun it."""
         heartbeat = None
         if manifest.is_served:  # first, so that no crash hides a queued run from every server
-            files.write(f"{self.store}/active/{self.run}", b"")
+            files.write(self.active_marker, b"")
         else:
             pid = None if manifest.status == "queued" else os.getpid()  # no driver while queued
             heartbeat = Heartbeat(time=time.time(), machine=_machine(), pid=pid)

@@ -94,7 +94,7 @@ class RunStore:
             attempt.publish(manifest)
         except BaseException:
             files.discard(self.folder(manifest.run))
-            files.discard(f"{self.uri}/active/{manifest.run}")
+            attempt.unmark()
             with suppress(OSError):  # a name that stays behind is free to take
                 self.release_name(manifest)
             raise

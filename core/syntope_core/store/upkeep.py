@@ -1,6 +1,6 @@
 """Deleting runs and caches, without breaking a run that is going on.
 
-    active/<id>                    marks a run that may be queued or running
+    active/<id>[.<attempt>]        marks a run that may be queued or running
     cache/<kind>/<key>/users/<id>  marks a run that used this cache
 
 Cleaning takes no lock and writes nothing, so it cannot hold up a job, and it works on a full disk.
@@ -22,7 +22,8 @@ from syntope_core.store.runs import RunStore, new_id
 
 def active_runs(store: RunStore) -> Iterator[Manifest]:
     """The runs that are queued or running, oldest first."""
-    runs = store.readable_manifests(files.names_in(f"{store.uri}/active"))
+    ids = {marker.partition(".")[0] for marker in files.names_in(f"{store.uri}/active")}
+    runs = store.readable_manifests(sorted(ids))
     return (manifest for manifest in runs if manifest.is_active)
 
 
@@ -35,8 +36,11 @@ def delete(store: RunStore, manifest: Manifest) -> int:
             raise Conflict(f"run {other.run} is {other.status}, and reads run {manifest.run}")
     files.remove(f"{store.folder(manifest.run)}/manifest.json")  # first, so readers see no run
     store.release_name(manifest)
-    folders = ("runs", "scratch", "active")
-    return sum(files.remove(f"{store.uri}/{folder}/{manifest.run}") for folder in folders)
+    folders = ("runs", "scratch")
+    freed = sum(files.remove(f"{store.uri}/{folder}/{manifest.run}") for folder in folders)
+    for number in range(1, manifest.attempt + 1):
+        files.remove(Attempt(store.uri, manifest.run, number).active_marker)
+    return freed
 
 
 def clean(store: RunStore, unused_for: timedelta) -> int:

@@ -19,11 +19,12 @@ from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
 
 _log = logging.getLogger("syntope")
+_IDLE_PAUSE = 15  # seconds between looks for runs that another server has accepted and left
 
 
 @dataclass
 class Dispatcher:
-    """Starts the drivers of held runs, oldest first. While idle, it reads nothing."""
+    """Starts the drivers of held runs, oldest first."""
 
     store: RunStore
     to: Destination
@@ -56,7 +57,7 @@ class Dispatcher:
                 if explain(error) != last_problem:
                     last_problem = explain(error)
                     _log.warning("The queue is held up: %s", last_problem)
-            self._woken.wait(pause if may_be_more else None)
+            self._woken.wait(pause if may_be_more else _IDLE_PAUSE)
 
     def _launch_what_fits(self) -> bool:
         """Fill the free places. Returns whether runs may still be waiting."""

@@ -62,7 +62,7 @@ def carry_out(
 
     job = Job(store, manifest, attempt, journal, start_workers)
     try:
-        files.write(f"{store.uri}/active/{job.id}", b"")
+        files.write(attempt.active_marker, b"")
         with journal.beating():
             with journal.watching():
                 if files.is_local(store.uri):

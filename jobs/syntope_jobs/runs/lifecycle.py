@@ -22,7 +22,7 @@ def end(attempt: Attempt, manifest: Manifest, status: Status, **outcome: Any) ->
     ending = {"status": status, "finished": datetime.now(UTC)} | outcome
     ended = attempt.end(manifest.model_copy(update=ending))
     if ended:
-        files.discard(f"{attempt.store}/active/{attempt.run}")
+        attempt.unmark()
     return ended
 
 
@@ -50,6 +50,7 @@ def reopen(
         rehearsal.require_same_inputs(manifest, rehearsal.rehearse(manifest, store).inputs)
     upcoming = next_manifest()
     previous.end(manifest)  # its driver may only be paused, and can then no longer publish
+    previous.unmark()
     if (ending := previous.ending()) and ending.status == "succeeded":
         previous.publish(ending)
         return None

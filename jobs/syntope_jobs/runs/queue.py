@@ -39,10 +39,16 @@ def await_turn(store: RunStore, journal: Journal) -> None:
         ahead = filter(is_ahead, upkeep.active_runs(store))
         return len(list(islice(ahead, jobs_at_once()))) == jobs_at_once()
 
+    def may_still_be_full() -> bool:
+        try:
+            return is_full()
+        except OSError:  # a long wait outlasts a failure of the store, as a heartbeat does
+            return True
+
     if manifest.status == "queued" and is_full():
         journal.report_wait("Waiting for earlier jobs to finish")
         journal.flush()
-        while is_full():
+        while may_still_be_full():
             time.sleep(0.5)
     journal.manifest = manifest.model_copy(update={"status": "running", "waiting": None})
     journal.flush()

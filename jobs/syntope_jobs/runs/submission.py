@@ -64,7 +64,7 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
     On a cluster, this waits until the driver has checked its inputs, and for a server until it has
     begun. If the driver cannot be started, the attempt is ended with that error.
     """
-    files.write(f"{store.uri}/active/{attempt.run}", b"")
+    files.write(attempt.active_marker, b"")
     ray = "auto" if to.jobs_api else to.ray
     # A Ray job's entry point goes through a shell, so the arguments are percent-encoded.
     arguments = [
@@ -96,11 +96,21 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
         raise
 
 
+def _poll(attempt: Attempt, store: RunStore, has_driver: bool) -> Manifest | None:
+    """The run's manifest, or None if the store fails while a driver may be carrying the run out."""
+    try:
+        return store.find(attempt.run)
+    except OSError:
+        if has_driver:
+            return None
+        raise
+
+
 def _await_driver(process: subprocess.Popen[bytes], attempt: Attempt, store: RunStore) -> None:
     while True:
         exit_status = process.poll()
-        run = store.find(attempt.run)
-        if not is_held(run) or run.attempt != attempt.number:
+        run = _poll(attempt, store, has_driver=exit_status is None)
+        if run and (not is_held(run) or run.attempt != attempt.number):
             return
         if exit_status is not None:
             raise ChildProcessError(f"the job's driver ended at once, with status {exit_status}")
@@ -116,7 +126,10 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
             driver_exit = cluster.driver_exit(job)
         except ConnectionError:  # the job is on its way, and the store will tell what came of it
             return
-        manifest = store.find(attempt.run)
+        manifest = _poll(attempt, store, has_driver=driver_exit is None)
+        if manifest is None:
+            time.sleep(POLL_SECONDS)
+            continue
         if manifest.status == "failed":
             raise InputError(manifest.error)
         beat = manifest.heartbeat

@@ -4,6 +4,7 @@ import os
 import re
 import socket
 from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -12,10 +13,11 @@ from rich import filesize
 import syntope
 from syntope.server.service import Service
 from syntope.server.settings import Settings
-from syntope_core.store import attempts
+from syntope_core.errors import StorageError
+from syntope_core.store import attempts, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.runs import detached, lifecycle, rehearsal, submission
+from syntope_jobs.runs import detached, dispatch, lifecycle, queue, rehearsal, submission
 from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.embedded import confined
 from syntope_workers.runtime.placement import Destination
@@ -76,6 +78,62 @@ def test_the_queue_is_kept_while_its_cluster_is_down(caplog, store, write):
         wait_for(lambda: "The queue is held up" in caplog.text)
         dispatcher.stop()
     assert store.find(held.run).status == "queued"
+
+
+def test_an_idle_server_takes_up_what_another_has_left(monkeypatch, store, write):
+    monkeypatch.setattr(dispatch, "_IDLE_PAUSE", 0.01)
+    dispatcher = Dispatcher(store, SERVED)
+    dispatcher._launch = Mock()
+    dispatcher._woken.wait = Mock(wraps=dispatcher._woken.wait)
+    dispatcher.wake()
+    wait_for(lambda: dispatcher._woken.wait.called)
+    left = recorded(store, write("a.txt", "a b\n"), SERVED)
+    wait_for(lambda: dispatcher._launch.called)
+    dispatcher.stop()
+    dispatcher._launch.assert_called_with(left)
+
+
+def test_a_run_that_is_resumed_while_it_ends_stays_in_the_queue(monkeypatch, store, write):
+    first = recorded(store, write("a.txt", "a b\n"), SERVED)
+    end = attempts.Attempt.end
+
+    def end_and_resume(attempt, manifest):
+        monkeypatch.setattr(attempts.Attempt, "end", end)
+        has_ended = end(attempt, manifest)
+        submission.reopen(store.find(first.run), store, SERVED)
+        return has_ended
+
+    monkeypatch.setattr(attempts.Attempt, "end", end_and_resume)
+    lifecycle.cancel(store.find(first.run), store)
+    assert [(run.attempt, run.status) for run in upkeep.active_runs(store)] == [(2, "queued")]
+
+    Path(store.uri, "active", first.run).touch()  # as version 0.1.0 marks any attempt
+    assert len(list(upkeep.active_runs(store))) == 1
+    lifecycle.cancel(store.find(first.run), store)
+    assert not os.listdir(f"{store.uri}/active")
+
+
+@pytest.mark.parametrize("ray", ["off", "http://127.0.0.1:1"])
+def test_a_failed_poll_does_not_end_a_job_whose_driver_lives(monkeypatch, store, write, ray):
+    attempt = recorded(store, write("a.txt", "a b\n"), SERVED)
+    attempt.beat(store.find(attempt.run).model_copy(update={"status": "running"}))
+    living = Mock(**{"poll.return_value": None, "driver_exit.return_value": None})
+    monkeypatch.setattr(submission, "JobsApi", lambda address: living)
+    monkeypatch.setattr(submission.subprocess, "Popen", lambda *_, **__: living)
+    store.find = Mock(side_effect=[StorageError("down"), store.load(attempt.run)])
+    submission.launch(attempt, store, Destination(ray, detached=True, is_served=True))
+    assert store.load(attempt.run).status == "running"
+
+
+def test_a_failed_poll_does_not_end_a_job_that_waits_for_its_turn(monkeypatch, store, write):
+    monkeypatch.setenv("SYNTOPE_JOBS_AT_ONCE", "1")
+    to, corpus = Destination("off", detached=True), write("a.txt", "a b\n")
+    ahead, waiting = (store.find(recorded(store, corpus, to).run) for _ in range(2))
+    polls = Mock(side_effect=[[ahead], StorageError("down"), []])
+    monkeypatch.setattr(upkeep, "active_runs", polls)
+    journal = Mock(manifest=waiting)
+    queue.await_turn(store, journal)
+    assert (journal.manifest.status, polls.call_count) == ("running", 3)
 
 
 def test_only_the_first_of_two_drivers_carries_a_run_out(driver, store, write):
