@@ -18,6 +18,7 @@ import syntope
 from syntope.server import app
 from syntope.server.service import Service
 from syntope.server.settings import Settings
+from syntope_core.errors import Ended, StorageError
 from syntope_core.io import files
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
@@ -153,6 +154,11 @@ def test_a_node_that_cannot_see_a_file_is_named(cluster):
         OnRay(UNBOUNDED, 0, print, shared=["/no/such/store"])
 
 
+def test_a_store_that_fails_on_a_node_is_not_bad_input(cluster):
+    with pytest.raises(StorageError, match="cannot read the store"):
+        OnRay(UNBOUNDED, 0, print, shared=["s3://not a bucket/store.json"])
+
+
 def free_cpus():
     return ray.available_resources().get("CPU", 0)
 
@@ -228,6 +234,36 @@ def test_memory_per_node_keeps_workers_off_a_node_that_the_driver_fills(cluster)
             assert (set(rooms), pool.size) == ({600 * MB}, 1)
         assert list(executor.nodes) == [cluster.second.node_id]
         wait_for(lambda: free_cpus() == 2)  # an idle job lets go of its actors
+
+
+def test_a_job_that_loses_its_last_place_waits_for_another_and_can_be_resumed(cluster, monkeypatch):
+    plan = MemoryPlan.for_job(None, None, with_ray=True, memory_per_node=1500 * MB)
+    plan = plan.reserve(400 * MB, 0, "tables", "")
+    is_gone, comes_back, nodes = False, False, capacity.Capacity.nodes
+
+    def visible_nodes(self, fresh=False):
+        return [node for node in nodes(self, fresh) if node.has_driver or not is_gone]
+
+    def report_wait(reason):
+        nonlocal is_gone
+        if reason and "no node with room for a worker" in reason and comes_back:
+            is_gone = False
+
+    def work():
+        with executor.pool("cpu", plan, 1) as pool:
+            return call_on_pool(pool, ActorCall(lambda actor: "done"))
+
+    monkeypatch.setattr(capacity.Capacity, "nodes", visible_nodes)
+    with closing(OnRay(plan, 0, report_wait)) as executor:
+        is_gone = True
+        with pytest.raises(syntope.InputError, match="leaves no room"):
+            work()
+        comes_back = True
+        assert work() == "done"
+        is_gone, comes_back = True, False
+        with pytest.raises(Ended, match="leaves no room"):
+            work()
+    wait_for(lambda: free_cpus() == 2)
 
 
 def test_a_missing_gpu_is_asked_of_the_autoscaler_beside_other_users_requests(cluster):
@@ -320,7 +356,7 @@ def test_a_pool_takes_up_a_node_that_joins_and_inspects_it(cluster, write):
         wait_for(lambda: pool.grow() or pool.size == n_nodes + 1)
         answer = pool.submit(n_nodes, ActorCall(lambda actor: None))
         shared.unlink()
-        with pytest.raises(syntope.InputError, match="cannot see"):
+        with pytest.raises(Ended, match="cannot see"):  # so the run keeps its checkpoints
             answer()
         shared.touch()
         pool.submit(n_nodes, ActorCall(lambda actor: None))()

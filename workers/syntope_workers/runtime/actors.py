@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from syntope_core.errors import InputError
 from syntope_workers.runtime import answers
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.capacity import Capacity, Resource, one
@@ -83,9 +82,11 @@ class Supply:
         return min(n_places, self.plan.workers or n_places)
 
     def require_a_place(self) -> None:
+        """If no node has room for an actor, wait for an autoscaler to add one, or else raise."""
         self.capacity.require(self.resource)
-        if not self.most_actors():
-            raise InputError(
+        lacking = "node with room for a worker"
+        if not self.capacity.wait_for_node(self.resource, lacking, lambda: self.most_actors() > 0):
+            raise self.capacity.fault(
                 "--memory-per-node leaves no room for a worker beside the driver, and the cluster "
                 f"has no other node with a {self.resource}; raise it, or add a node"
             )

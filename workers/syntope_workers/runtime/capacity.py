@@ -43,6 +43,14 @@ class Capacity:
         self._listed_at = -math.inf
         self._watched_at = time.monotonic()
         self._resources_seen: set[Resource] = set()
+        self.has_work_begun = False  # whether any of the job's calls has been answered
+
+    def fault(self, message: str) -> Exception:
+        """The error for a cluster that does not fit the job.
+
+        Once work has begun it is no `InputError`, which would cost the run its checkpoints.
+        """
+        return Ended(message) if self.has_work_begun else InputError(message)
 
     def nodes(self, fresh: bool = False) -> list[Node]:
         if fresh or time.monotonic() - self._listed_at > _FRESH_FOR:
@@ -72,10 +80,38 @@ class Capacity:
 
         Ray itself would wait for ever.
         """
-        if not self.count(resource):
-            self._wait_for_node_with(resource)
+        if not self.wait_for_node(resource, resource, lambda: self.count(resource) > 0):
+            message = (
+                f"the cluster still has no {resource} after {self._timeout:g} s; add a node that "
+                "has one, or raise --resource-timeout"
+            )
+            raise Ended(message) if resource in self._resources_seen else self.fault(message)
         self._resources_seen.add(resource)
         return self.count(resource)
+
+    def wait_for_node(self, resource: Resource, lacking: str, is_met: Callable[[], bool]) -> bool:
+        """Unless a need `is_met`, ask an autoscaler for one more node with the resource, and wait.
+
+        Returns whether the need was met in time. `lacking` names it for the user.
+        """
+        if is_met():
+            return True
+        self._is_waiting = True
+        self._report_wait(
+            f"The cluster has no {lacking}; waiting up to {self._timeout:g} s for one"
+        )
+        deadline = time.monotonic() + self._timeout
+        n_nodes = 1 + sum(node.count(resource) > 0 for node in self.nodes())
+        # The autoscaler meets a waiting placement group. `request_resources` would do too, but
+        # it is one value for the whole cluster, and would replace another user's request.
+        demand = placement_group([{resource: 1}] * n_nodes, strategy="STRICT_SPREAD")
+        try:
+            while not is_met() and time.monotonic() < deadline:
+                time.sleep(_FRESH_FOR)
+        finally:
+            remove_placement_group(demand)
+            self.end_wait()
+        return is_met()
 
     def wait_until_free(self, resource: Resource) -> None:
         """Wait until there is room for a call, and say so if other work is what holds it up."""
@@ -112,29 +148,6 @@ class Capacity:
             self._report_wait(
                 f"Waiting for a free {resource}: other work holds all {self.count(resource)} of "
                 "the cluster's"
-            )
-
-    def _wait_for_node_with(self, resource: Resource) -> None:
-        self._is_waiting = True
-        self._report_wait(
-            f"The cluster has no {resource}; waiting up to {self._timeout:g} s for one"
-        )
-        deadline = time.monotonic() + self._timeout
-        # The autoscaler meets a waiting placement group. `request_resources` would do too, but
-        # it is one value for the whole cluster, and would replace another user's request.
-        demand = placement_group([{resource: 1}])
-        try:
-            while not self.count(resource) and time.monotonic() < deadline:
-                time.sleep(_FRESH_FOR)
-        finally:
-            remove_placement_group(demand)
-            self.end_wait()
-        if not self.count(resource):
-            # A resource that is lost in mid-run is no fault of the input, and the run can resume.
-            error_type = Ended if resource in self._resources_seen else InputError
-            raise error_type(
-                f"the cluster still has no {resource} after {self._timeout:g} s; add a node that "
-                "has one, or raise --resource-timeout"
             )
 
 

@@ -146,8 +146,12 @@ class OnRay:
     def _on_answer(self, node: str | None) -> None:
         """Count the call. Trust no result, and blame no error, before every node is inspected."""
         self._capacity.end_wait()
+        self._capacity.has_work_begun |= node is not None
         if node not in self._inspected:
-            self._inspect_new_nodes()
+            try:
+                self._inspect_new_nodes()
+            except InputError as error:
+                raise self._capacity.fault(str(error)) from None
         if node:
             self.nodes[node] += 1
 

@@ -6,7 +6,7 @@ from importlib import metadata
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, StorageError
 from syntope_workers.runtime.capacity import Node
 
 # The packages whose versions must be the same on every node. Polars hashes and folds words, and
@@ -15,7 +15,10 @@ _MUST_MATCH = ("syntope", "polars", "icu4py")
 
 
 def inspect_nodes(nodes: Sequence[Node], shared: Sequence[str]) -> None:
-    """Raise unless each node that could work has the same packages, and sees the `shared` files."""
+    """Raise unless each node that could work has the same packages, and sees the `shared` files.
+
+    A node that fails to read the store gives a `StorageError`, since the store may only be down.
+    """
 
     def inspect_node(names: Sequence[str], uris: Sequence[str]) -> tuple[dict[str, str], list[str]]:
         """A node's versions of the packages, and the URIs that it cannot see.
@@ -44,8 +47,8 @@ def inspect_nodes(nodes: Sequence[Node], shared: Sequence[str]) -> None:
         try:
             versions, unseen = ray.get(answer)
         except OSError as error:
-            raise InputError(
-                f"{where} cannot read the store; give it the AWS settings "
+            raise StorageError(
+                f"{where} cannot read the store; if that is up, give the node the AWS settings "
                 f"({getattr(error, 'cause', error)})"
             ) from None
         for name in _MUST_MATCH:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from syntope_core.errors import InputError
 from syntope_workers.runtime import answers
 from syntope_workers.runtime.actors import Member, Supply
 from syntope_workers.runtime.answers import LOOK_EVERY, Answer, OnAnswer
@@ -222,9 +223,11 @@ class ActorPool:
             if self._n_failed_starts >= answers.MOST_DEATHS and not any(self._members):
                 raise answers.explain_deaths(death) from None
             return
-        except Exception:
+        except Exception as error:
             member.stop()
             self._on_answer(None)
+            if isinstance(error, InputError):  # its node is unfit, as when torch can use no GPU
+                raise self._capacity.fault(str(error)) from None
             raise
         self._n_failed_starts = 0
         self._capacity.end_wait()
