@@ -7,10 +7,7 @@ import pytest
 from pytest import approx
 
 import syntope
-from syntope.cli import metrics
-from syntope_jobs.specs import KINDS
 from tests.languages import LEXICON
-from tests.promises.release import Release
 
 
 def first_words(text):
@@ -66,15 +63,3 @@ def test_several_numbers_of_classes_are_summarised_side_by_side(command, toy):
     assert "abstraction" in first_words(printed)
     assert "structural_information" not in printed
     assert "structural_information" in command("show", "last").out
-
-
-def test_each_kind_of_job_has_headlines_that_it_really_reports():
-    assert metrics.HEADLINES.keys() == KINDS.keys()
-    reported = {kind: set() for kind in KINDS}
-    release = Release("0.1.0")
-    for name, job in release.jobs.items():
-        reported[job["kind"]] |= set(release.surface["jobs"][name]["metrics"])
-    reported["induce"].add("moved_words")  # that release's jobs did not report it
-    for kind, names in metrics.HEADLINES.items():
-        assert set(names) <= reported[kind], kind
-    assert set(metrics.MEANINGS) <= set().union(*metrics.HEADLINES.values())

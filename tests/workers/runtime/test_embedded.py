@@ -16,6 +16,11 @@ import pytest
 import syntope
 from tests.s3 import wait_for
 
+COMPILING = (
+    "Compiling code for this machine, which takes some seconds. "
+    "The code is kept, so later jobs will not compile it again"
+)
+
 
 @pytest.fixture
 def guarded(tmp_path):
@@ -97,10 +102,10 @@ def test_the_demo_uses_only_loopback_and_leaves_nothing_behind(guarded):
     assert not family(guarded)
     assert not list(Path("home").iterdir())
     assert "on an embedded Ray" in err
-    assert all(
-        line.startswith("Run ") or "done in" in line or "read as" in line
-        for line in err.splitlines()
-    )
+    lines = err.splitlines()
+    if COMPILING in lines:  # once, on a machine that has yet to compile a kernel
+        lines.remove(COMPILING)
+    assert all(line.startswith("Run ") or "done in" in line or "read as" in line for line in lines)
     assert "./run induce corpus.txt" in out
 
 

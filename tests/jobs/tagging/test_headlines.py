@@ -1,0 +1,23 @@
+"""A summary's headlines are real metrics: of the last release's jobs, or of a tagger's."""
+
+import syntope
+from syntope.cli import metrics
+from syntope_jobs.specs import KINDS
+from tests.jobs.tagging.conftest import as_conllu, tagged_sentences
+from tests.promises.release import Release
+
+
+def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
+    assert metrics.HEADLINES.keys() == KINDS.keys()
+    reported = {kind: set() for kind in KINDS}
+    release = Release("0.1.0")
+    for name, job in release.jobs.items():
+        reported[job["kind"]] |= set(release.surface["jobs"][name]["metrics"])
+    reported["induce"].add("moved_words")  # that release's jobs did not report it
+    gold = write("gold.conllu", as_conllu(tagged_sentences(5)))
+    reported["evaluate"] |= set(syntope.evaluate(tagger=trained.file, gold=gold).metrics)
+    reported["train"] |= set(trained.run.metrics)
+    reported["ask"] |= set(trained.ask().metrics)
+    for kind, names in metrics.HEADLINES.items():
+        assert set(names) <= reported[kind], kind
+    assert set(metrics.MEANINGS) <= set().union(*metrics.HEADLINES.values())
