@@ -35,10 +35,13 @@ class StoredShard(Sequence[Piece]):
         return self._pieces[index]
 
 
-def store(shard: Shard, uri: str) -> Shard:
+SmallShard = StoredShard | tuple[Piece]  # which a checkpoint can hold as JSON
+
+
+def store(shard: Shard, uri: str) -> SmallShard:
     """A shard that is small to send. Unless it only points into one file, it goes to `uri`."""
     if len(shard) == 1 and shard[0].content is None:
-        return shard
+        return (shard[0],)
     described = [_piece_adapter().dump_json(piece, exclude={"content"}) for piece in shard]
     contents = pa.array([piece.content for piece in shard], pa.large_binary())
     buckets.write(uri, [pa.record_batch({"piece": described, "content": contents})], compress=True)

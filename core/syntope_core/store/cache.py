@@ -34,7 +34,7 @@ Kind = Literal["counts", "vectors", "inputs"]
 
 # The version of the caches' layout. Raise it whenever a change to the code alters what an entry
 # holds. Keys also cover syntope's version, so no release reuses the entries of another.
-LAYOUT = 6
+LAYOUT = 7
 _RECORD = "entry.record"
 
 
@@ -60,6 +60,11 @@ def counts_key(
 def profile_key(*, inductions: object, seed: int, most_words: int, device: str) -> str:
     """The key of what a tagger learns from a corpus, within the folder of that corpus's counts."""
     return _key(inductions, seed, most_words, device)
+
+
+def shards_key(*, sources: Sequence[Any], reading: object, size: int | None) -> str:
+    """The key of a corpus's opened files, among one run's checkpoints."""
+    return _key(sources, reading, size)
 
 
 def contexts_key(*, window: int, selections: Sequence[object]) -> str:

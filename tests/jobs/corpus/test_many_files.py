@@ -13,6 +13,7 @@ import pytest
 import syntope
 from syntope_core.corpus import shards, words
 from syntope_core.corpus.options import ReadingOptions
+from syntope_core.errors import StorageError
 from syntope_core.io import files, s3, sources
 from syntope_workers.runtime.calls import Task
 from tests import faulty_s3, languages
@@ -138,6 +139,31 @@ def test_gold_tags_and_the_order_of_sentences_survive_many_files(write, monkeypa
     tokens = syntope.tag("data", partition="gold:upos").table("tokens").sort("sentence", "position")
     sentences = tokens.group_by("sentence", maintain_order=True).agg(pl.col("form").str.join(" "))
     assert sentences["form"].to_list() == LINES[:61]
+
+
+def test_a_run_opens_each_file_once_whatever_its_steps_and_attempts(write, monkeypatch):
+    monkeypatch.setattr(shards, "shard_size", lambda total: 2000)
+    for number in range(6):  # the plain ones are read in place, and the others are stored
+        packing = ["", ".gz"][number % 2]
+        treebank = languages.conllu(SENTENCES[40 * number : 40 * number + 40])
+        write(f"data/{number}.conllu{packing}", PACKERS[packing](treebank.encode()))
+    opened, open_batch = Counter(), shards.Batch.shards
+
+    def failing_once(batch):
+        opened.update(Path(source.uri).name[0] for source in batch.sources)
+        if opened["4"] == 1:
+            raise StorageError("down")
+        return open_batch(batch)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shards.Batch, "shards", failing_once)
+        with pytest.raises(StorageError):
+            syntope.tag("data", partition="gold:upos", ray="off")
+        resumed = syntope.Store().run("last").resume()
+    # Gold tags are read with options of their own. Counting and tagging share the other opening.
+    assert opened == Counter("0123445") + Counter("012345")
+    whole = syntope.tag("data", partition="gold:upos", ray="off", store="other")
+    assert resumed.table("tokens").equals(whole.table("tokens"))
 
 
 def test_a_file_that_unpacks_to_far_more_than_expected_still_gives_small_shards(write, monkeypatch):
