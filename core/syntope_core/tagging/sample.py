@@ -1,6 +1,7 @@
 """A sample of a corpus's sentences, chosen by their content and not by their order."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -12,22 +13,32 @@ _LONGEST_SENTENCE = 200  # a longer one is cut up, so that a corpus with no line
 
 
 def sample_sentences(forms: pl.Series, lengths: Int64s) -> pl.Series:
-    """The sample of one shard, as lists of forms."""
+    """The candidates of one shard, as lists of forms."""
     tokens = pl.DataFrame({"form": forms, "sentence": np.repeat(np.arange(len(lengths)), lengths)})
     stretch = pl.int_range(pl.len()).over("sentence") // _LONGEST_SENTENCE
-    return merge_samples(
+    return merge_candidates(
         [tokens.group_by("sentence", stretch.alias("stretch")).agg("form")["form"]]
     )
 
 
-def merge_samples(samples: Sequence[pl.Series]) -> pl.Series:
-    """The distinct sentences with the lowest hashes, up to SAMPLE_TOKENS tokens."""
+def merge_candidates(candidates: Sequence[pl.Series]) -> pl.Series:
+    """The distinct sentences with the lowest hashes that fit in the sample, and the next one.
+
+    Without that one, a later merge could put a shorter sentence in its place, and the sample would
+    depend on the shards.
+    """
     forms = pl.col("forms")
     return (
-        pl.concat(samples)
+        pl.concat(candidates)
         .to_frame("forms")
         .with_columns(text=forms.list.join("\n"))
         .unique("text")
         .sort(pl.col("text").hash(), "text")
-        .filter(forms.list.len().cum_sum() <= SAMPLE_TOKENS)["forms"]
+        .filter(forms.list.len().cum_sum() - forms.list.len() <= SAMPLE_TOKENS)["forms"]
     )
+
+
+def draw(candidates: Iterable[pl.Series]) -> pl.Series:
+    """A corpus's sample of up to SAMPLE_TOKENS tokens, from the candidates of all its shards."""
+    merged = reduce(lambda so_far, more: merge_candidates([so_far, more]), candidates)
+    return merged.filter(merged.list.len().cum_sum() <= SAMPLE_TOKENS)

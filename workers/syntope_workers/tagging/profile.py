@@ -9,10 +9,14 @@ from syntope_core.tagging import profile, sample
 from syntope_core.wordclasses.sequences import Sequences
 
 
-def sample_sentences(shard: Shard) -> pl.Series:
-    """A shard's sample, as lists of forms. The cache has only folded words, so this reads it."""
+def sample_sentences(shard: Shard) -> tuple[int, pl.Series]:
+    """A shard's size in bytes, and its candidates for the sample, as lists of forms.
+
+    The cache has only folded words, so this reads the shard.
+    """
     tokens = words.read(shard)
-    return sample.sample_sentences(pl.Series(tokens.forms), tokens.lengths)
+    candidates = sample.sample_sentences(pl.Series(tokens.forms), tokens.lengths)
+    return sum(piece.size for piece in shard), candidates
 
 
 def count_neighbours(part_uri: str, classes_uri: str) -> pl.DataFrame:

@@ -6,8 +6,7 @@ The cache holds it beside the corpus's counts, with each induction as an entry o
     profile-<key>/<K>-<objective>/       the classes of one induction
 """
 
-import math
-from itertools import islice
+from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
@@ -15,7 +14,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import Int32s
-from syntope_core.corpus.shards import Corpus, shard_size
+from syntope_core.corpus.shards import Corpus
 from syntope_core.io import buckets
 from syntope_core.store import cache
 from syntope_core.tagging import sample, storage
@@ -38,7 +37,6 @@ from syntope_workers.runtime.placement import Workload, search_device
 from syntope_workers.tagging import profile as profile_tasks
 
 _BIGRAM = Unit(2)
-_SAMPLED_SHARDS = 12  # a larger corpus is sampled from so many, evenly spread
 
 
 def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
@@ -100,10 +98,12 @@ def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame
 
 
 def _draw_sample(corpus: Corpus, job: Job) -> pl.Series:
-    n_shards = math.ceil(corpus.size / shard_size(corpus.size))
-    shards = islice(
-        open_shards(corpus, job), 0, None, max(math.ceil(n_shards / _SAMPLED_SHARDS), 1)
-    )
-    samples = job.executor.run(Task(profile_tasks.sample_sentences, shard) for shard in shards)
-    total = min(n_shards, _SAMPLED_SHARDS)
-    return sample.merge_samples(job.report.collect("Sampling sentences", samples, total))
+    tasks = (Task(profile_tasks.sample_sentences, shard) for shard in open_shards(corpus, job))
+    with job.report.step("Sampling sentences", corpus.size, "bytes") as advance:
+
+        def candidates() -> Iterator[pl.Series]:
+            for n_bytes, of_shard in job.executor.run(tasks):
+                advance(n_bytes)
+                yield of_shard
+
+        return sample.draw(candidates())
