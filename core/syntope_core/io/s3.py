@@ -108,6 +108,7 @@ class _ReceivedBody:
 class S3(S3FileSystem):  # type: ignore[misc]
     """The s3fs file system, with retries and exact errors. Paths are `bucket/key`, as in s3fs."""
 
+    anon: bool  # whether s3fs's next session is unsigned
     retries = 1  # `_retried` does the retrying
 
     def __init__(self, **options: Any) -> None:
