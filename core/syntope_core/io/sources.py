@@ -157,7 +157,10 @@ def find(
             data, other = ({name: listed[name]}, []) if name in listed else _expand(name)
             for uri in [*data, *other]:
                 permit(uri)
-            sources = [describe(uri, entry) for uri, entry in data.items()]
+        sources = []
+        for uri, entry in data.items():
+            with failures_named(uri):
+                sources.append(describe(uri, entry))
         if not sources:
             raise InputError(f"{name}: no corpus files there")
         if not any(source.size for source in sources):

@@ -36,24 +36,29 @@ _ERRORS_OF_DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zip
 
 
 class DamagedArchive(InputError):
-    """A compressed file or an archive is cut short or corrupt. What was read before is intact."""
+    """A compressed file or an archive is cut short or corrupt.
 
-    def __init__(self, place: str, kind: str, cause: str) -> None:
-        super().__init__(place, kind, cause)
+    What comes before a cut is intact. Corruption may show only at a checksum long after it.
+    """
+
+    def __init__(self, place: str, kind: str, cause: str, is_cut_short: bool = False) -> None:
+        super().__init__(place, kind, cause, is_cut_short)
         self.place = place  # the file's name, and the line if it is known
         self._kind = kind  # such as gzip or tar
         self._cause = cause
+        self._is_cut_short = is_cut_short
 
     def __str__(self) -> str:
         return (
             f"{self.place}: the {self._kind} archive is truncated or damaged ({self._cause}); "
-            "fetch it again, or read what is sound with --skip-errors"
+            "fetch it again, or read up to the damage with --skip-errors"
         )
 
     @property
     def note_when_skipped(self) -> str:
         """The warning for `--skip-errors`. The number of files goes before it."""
-        return f"file(s) were read only up to their damage: {self.place}"
+        note = f"file(s) were read only up to their damage: {self.place}"
+        return note if self._is_cut_short else f"{note}; the text before it may be garbled too"
 
 
 def compression_of(head: bytes) -> str | None:
@@ -126,7 +131,7 @@ def damage_named(
         raise
     except (*_ERRORS_OF_DAMAGE, OSError) as error:  # gzip, bz2 and Arrow raise OSError for damage
         place = f"{name}, line {lines_read() + 1} or soon after" if lines_read else name
-        raise DamagedArchive(place, kind, str(error)) from None
+        raise DamagedArchive(place, kind, str(error), isinstance(error, EOFError)) from None
 
 
 def read_chunks(stream: Any, name: str, kind: str) -> Chunks:

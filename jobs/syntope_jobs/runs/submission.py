@@ -42,7 +42,7 @@ def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStor
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
-    turn = f"Waiting for its turn: the server runs {jobs_at_once()} job(s) at a time"
+    turn = f"Queued: a running `syntope serve` starts it, {jobs_at_once()} job(s) at a time"
     placed = {
         "status": "running" if to.is_here else "queued",
         "queue": to.queue,

@@ -27,7 +27,7 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "runs":
             _list_runs(Store(store), as_json)
         case "show":
-            _show(Store(store).run(options["run"]), as_json)
+            _show(Store(store).run(options["run"]), store, as_json)
         case "query":
             _query(Store(store), options["sql"], as_json)
         case "export":
@@ -54,6 +54,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
             _print_freed({"run": run.id, "freed_bytes": run.delete()}, as_json)
         case "clean":
             _print_freed({"freed_bytes": Store(store).clean(**options)}, as_json)
+            if not as_json and "days" not in options:
+                print("What runs have used lately is kept. To free that too, add --days 0")
         case "serve":
             from syntope.server.main import serve
 
@@ -77,11 +79,11 @@ def _list_runs(store: Store, as_json: bool) -> None:
         _print([plain(f"No runs in {store.uri}")])
 
 
-def _show(run: Run, as_json: bool) -> None:
+def _show(run: Run, store: str | None, as_json: bool) -> None:
     if as_json:
         _print_json(run.to_dict())
     else:
-        _print(summary.full_summary(run))
+        _print(summary.full_summary(run, store))
         _warn(run.warnings)
 
 

@@ -32,19 +32,15 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     if headlines is not None:
         sections.insert(0 if run.kind in _FIGURES_FIRST else len(sections), headlines)
     yield from _assemble(run, sections)
-    in_store = ["--store", store] if store else []
-    if cache_bytes := run.to_dict()["cache_bytes"]:
-        left = f"It left {filesize.decimal(cache_bytes)} of cache for later jobs"
-        clean = shlex.join(["syntope", "clean", "--days", "0", *in_store])
-        yield plain(f"{left}. To free all caches: {clean}", "dim")
+    yield from _cache_left(run, store)
     if run.metrics:
-        reference = shlex.join([run.id, *in_store])
+        reference = shlex.join([run.id, *_store_option(store)])
         if run.kind in _NEXT_STEPS:
             yield plain(_NEXT_STEPS[run.kind].format(run=reference), "dim")
         yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
 
 
-def full_summary(run: Run) -> Iterator[RenderableType]:
+def full_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     """What `show` prints: the excerpts of the run's tables, and every metric."""
     sections = list(excerpts.build_excerpts(run, in_full=True))
     children = run.children()
@@ -53,7 +49,11 @@ def full_summary(run: Run) -> Iterator[RenderableType]:
     elif run.metrics:
         rows = metrics.as_rows(run.metrics, omit=_SHOWN_IN_EXCERPTS.get(run.kind, ()))
         sections.append(layout.from_rows(["metric", "value"], rows))
-    return _assemble(run, sections)
+    yield from _assemble(run, sections)
+    yield from _cache_left(run, store)
+    if run.status == "interrupted":
+        resume = shlex.join(["syntope", "resume", run.id, *_store_option(store)])
+        yield plain(f"To go on from where it stopped: {resume}", "dim")
 
 
 def run_list(runs: Sequence[Run]) -> Table:
@@ -70,6 +70,17 @@ def run_list(runs: Sequence[Run]) -> Table:
         for run in runs
     ]
     return layout.from_rows(["run", "name", "kind", "status", "classes", "abstraction"], rows)
+
+
+def _store_option(store: str | None) -> list[str]:
+    return ["--store", store] if store else []
+
+
+def _cache_left(run: Run, store: str | None) -> Iterator[RenderableType]:
+    if cache_bytes := run.to_dict()["cache_bytes"]:
+        left = f"It left {filesize.decimal(cache_bytes)} of cache for later jobs"
+        clean = shlex.join(["syntope", "clean", "--days", "0", *_store_option(store)])
+        yield plain(f"{left}. To free all caches: {clean}", "dim")
 
 
 def _headlines(run: Run) -> Table | None:

@@ -182,6 +182,23 @@ def test_damage_is_an_error_with_its_place_unless_it_is_to_be_skipped(
     assert (read.run.metrics["tokens"], name in read.warnings) == (kept, True)
 
 
+def test_skipping_a_failed_checksum_warns_that_the_text_before_it_may_be_garbled(read, write):
+    sound = gzip.compress(b"the cat sat\n" * 3, 0)
+    read(write("corrupt.gz", sound.replace(b"cat", b"cxt", 1)), skip_errors=True)
+    assert "may be garbled" in read.warnings
+    read(write("cut.gz", sound[:-10]), skip_errors=True)
+    assert "up to their damage" in read.warnings
+    assert "may be garbled" not in read.warnings
+
+
+def test_a_dangling_link_in_a_folder_is_named_itself(command, tmp_path):
+    folder = tmp_path / "texts"
+    folder.mkdir()
+    (folder / "a.txt").write_text("a b\n")
+    (folder / "b.txt").symlink_to(tmp_path / "gone.txt")
+    assert "texts/b.txt: no such file" in command("count", str(folder)).refusal
+
+
 @pytest.mark.parametrize(
     "content",
     [archive("w")[:1100], archive("w")[:1024], archive("w").replace(b"d/a.txt", b"d/z.txt")],

@@ -12,7 +12,8 @@ NOTICE = "later jobs will not compile it again"
 @pytest.mark.parametrize("ray", ["off", "local"])
 def test_only_the_first_job_says_that_it_is_compiling_and_only_once(ray, write, tmp_path):
     corpus = write("corpus.txt", "cats eat mice\nmen build houses\n")
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    # Unoptimised kernels compile sooner.
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "kernels"), "NUMBA_OPT": "0"}
 
     def notices(ray, store):
         options = ["--ray", ray, "--workers", "1", "--store", store]

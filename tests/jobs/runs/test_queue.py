@@ -58,7 +58,7 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
     with monkeypatch.context() as patch:
         patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0)
         assert store.find(held.run).status == "queued"
-    reason = "Waiting for its turn: the server runs 1 job(s) at a time"
+    reason = "Queued: a running `syntope serve` starts it, 1 job(s) at a time"
     assert reason in command("show", held.run).out
 
     lifecycle.cancel(store.find(first.run), store)
@@ -169,6 +169,8 @@ def test_the_summary_says_how_much_cache_is_left_and_how_to_free_it(command, pro
     summary = command("count", prose, "--store", "my store").out
     size, advice = re.search(r"left (.*) of cache.*: syntope (.*)", summary).groups()
     assert advice.strip() == "clean --days 0 --store 'my store'"
+    assert advice.strip() in command("show", "last", "--store", "my store").out
+    assert "add --days 0" in command("clean", "--store", "my store").out
     store = syntope.Store("my store")
     cache_bytes = store.run("last").to_dict()["cache_bytes"]
     assert store.clean(days=0) == cache_bytes

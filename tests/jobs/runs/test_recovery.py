@@ -16,6 +16,7 @@ from syntope_core.store import attempts
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import driving, rehearsal, submission
+from syntope_jobs.runs.job import Job
 from syntope_jobs.runs.progress import Lines
 from syntope_workers.runtime.placement import Destination
 from tests import s3
@@ -60,6 +61,7 @@ def test_a_killed_driver_shows_as_interrupted_and_resume_goes_on(command, prose,
     driver.kill()
     wait_for(lambda: status() == "interrupted")
     assert syntope.Store().query("select * from classes").is_empty()
+    assert "syntope resume" in command("show", "job").out
 
     resumed = command("resume", "job", "--json")
     assert resumed.json["attempt"] == 2
@@ -219,14 +221,15 @@ def test_a_lost_endpoint_fails_the_run_with_the_cause_and_no_key(monkeypatch, co
     (tmp_path / "s3").mkdir()
     with s3.server(tmp_path / "s3") as process:
         files.write("s3://bucket/a.txt", b"a b\n")
-        earlier, encode = syntope.count("s3://bucket/a.txt"), words.encode
+        earlier, start = syntope.count("s3://bucket/a.txt"), Job.start
 
-        def lose(*arguments):
+        def start_and_lose(*arguments, **options):
+            executor = start(*arguments, **options)  # a rehearsal ends within this call
             process.kill()
             process.wait()
-            return encode(*arguments)
+            return executor
 
-        monkeypatch.setattr(words, "encode", lose)
+        monkeypatch.setattr(Job, "start", start_and_lose)
         outcome = command("count", "s3://bucket/a.txt", "--case", "keep")
     assert outcome.status == 1
     assert "Could not connect to the endpoint" in syntope.Store().run("last").error

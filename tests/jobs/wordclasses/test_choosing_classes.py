@@ -25,10 +25,10 @@ def test_several_sizes_count_once_and_make_a_run_each(command, toy):
 def test_resuming_several_sizes_keeps_the_runs_that_finished(monkeypatch, toy):
     write = induce._write_hierarchy
 
-    def stop_at_six(classes, size, *rest):
-        if size == 6:
+    def stop_at_six(pairs, tokens, number_of_class, job):
+        if len(number_of_class) == 6:
             raise KeyboardInterrupt
-        write(classes, size, *rest)
+        write(pairs, tokens, number_of_class, job)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(induce, "_write_hierarchy", stop_at_six)
