@@ -59,7 +59,7 @@ def _zip_members(source: Source) -> _Members:
 
 
 class _StrictTarHeader(tarfile.TarInfo):
-    """A tar header that raises `EOFError` if it is corrupt, or if the archive is cut short.
+    """A tar header that raises `ReadError` if it is corrupt, and `EOFError` if it is missing.
 
     By itself, `tarfile` takes a corrupt or missing header for the end of the archive. A true end
     is a block of zeros, and only after such a block may the data run out.
@@ -77,7 +77,7 @@ class _StrictTarHeader(tarfile.TarInfo):
                 raise
             raise EOFError(error) from None
         except tarfile.HeaderError as error:
-            raise EOFError(error) from None
+            raise tarfile.ReadError(error) from None
         archive.has_ended = False
         return header
 

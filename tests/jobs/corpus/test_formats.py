@@ -191,6 +191,12 @@ def test_skipping_a_failed_checksum_warns_that_the_text_before_it_may_be_garbled
     assert "may be garbled" not in read.warnings
 
 
+def test_a_corrupt_tar_header_is_not_taken_for_a_cut(read, write):
+    sound = archive("w")
+    read(write("a.tar", sound + sound.replace(b"d/a.txt", b"d/z.txt")), skip_errors=True)
+    assert "may be garbled" in read.warnings
+
+
 def test_a_dangling_link_in_a_folder_is_named_itself(command, tmp_path):
     folder = tmp_path / "texts"
     folder.mkdir()
