@@ -59,6 +59,13 @@ class Treebank:
         pairs = zip(chain.from_iterable(predicted), chain.from_iterable(self.tags), strict=True)
         return 100 * fmean(given == gold for given, gold in pairs)
 
+    def ambiguous_accuracy(self, predicted: Sentences) -> float:
+        """The same over the tokens of the words that have several tags here."""
+        tokens = [(word_of(form), tag) for form, tag in chain.from_iterable(self.as_labels())]
+        n_tags = Counter(word for word, _ in set(tokens))
+        pairs = zip(chain.from_iterable(predicted), tokens, strict=True)
+        return 100 * fmean(given == gold for given, (word, gold) in pairs if n_tags[word] > 1)
+
     @cached_property
     def commonest_tags(self) -> dict[str, str]:
         """Each word's most frequent tag. A tie goes to the first in the alphabet."""

@@ -1,5 +1,6 @@
 """Tiny models with random weights, of any architecture, saved as a user would have them."""
 
+import random
 import string
 
 import torch
@@ -22,6 +23,18 @@ _SIZES = {
     1: "pad_token_id",
     0: "bos_token_id",
 }
+
+
+def sentences(count, seed=0):
+    """Sentences of 16 of the WORDS. With so few, a job need not search for word classes."""
+    rng = random.Random(seed)
+    groups = {"A": WORDS[:4], "B": WORDS[4:10], "C": WORDS[10:16]}
+    patterns = rng.choices(["ABC", "ABCAB", "BCABCAB", "CABCABCB"], k=count)
+    return [[rng.choice(groups[name]) for name in pattern] for pattern in patterns]
+
+
+def text(count):
+    return "".join(" ".join(sentence) + "\n" for sentence in sentences(count))
 
 
 def sizes(config_class):

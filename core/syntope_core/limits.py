@@ -6,6 +6,10 @@ WIDEST_WINDOW = 8  # symbols in a window that is counted or scored
 MOST_CLASSES = 2048
 WIDEST_SEARCH_WINDOW = 4
 
+# The sample of a corpus that a tagger learns from, and by default a pretrained model's fit.
+SAMPLE_TOKENS = 100_000
+MOST_TAGS = 500  # of a tagger, whose memory grows with its tags times its words
+
 LONGEST_TOKEN = 1000  # characters; a longer token is replaced by a placeholder
 
 # For a job file, a grid file or a request, so that a small file cannot take all the memory.

@@ -1,5 +1,9 @@
 """Sums of floats that come out the same every time, on any device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
 from torch import Tensor
 
 
@@ -12,3 +16,17 @@ def add_rows(totals: Tensor, index: Tensor, rows: Tensor) -> Tensor:
     if totals.device.type == "cpu":
         return totals.index_add_(0, index, rows)
     return totals.index_put_((index,), rows, accumulate=True)
+
+
+@contextmanager
+def on_one_thread() -> Iterator[int]:
+    """Keep each of torch's operations on one thread. Yields how many threads it had before.
+
+    A product of matrices rounds differently when several threads share it.
+    """
+    n_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield n_threads
+    finally:
+        torch.set_num_threads(n_threads)

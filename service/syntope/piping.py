@@ -18,6 +18,7 @@ from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
 from syntope_jobs.tagging.tag_to_stream import write_conllu
+from syntope_jobs.wordvectors.tagging import for_actors
 from syntope_workers.runtime.placement import Destination
 
 
@@ -44,7 +45,7 @@ def tag_to_file(options: Mapping[str, Any], output: str, store: RunStore) -> dic
             copy_standard_input(resolved["-"])
         inputs = Inputs(store, resolved, None, report.warn)
         try:
-            corpus, tagger, spec = find_corpus_and_tagger(spec, store, inputs)
+            corpus, tagger, spec = find_corpus_and_tagger(spec, store, inputs, for_actors)
             if output == "-":
                 stream = sys.stdout.buffer
             else:

@@ -53,6 +53,13 @@ class RunResults:
         """Read one of the run's tables whole."""
         return self._store.table(self._manifest, name)
 
+    def words_by_class(self) -> pl.LazyFrame:
+        """(word, class, count), the highest count first. In context, a word has several classes."""
+        if "word_classes" not in self.tables:
+            return self.scan("classes").select("word", "class", "count")
+        uses = self.scan("word_classes").select("word", "class", "count")
+        return uses.sort("count", descending=True, maintain_order=True)
+
     def scan(self, name: str) -> pl.LazyFrame:
         """Open one of the run's tables lazily, so that a query reads only what it needs."""
         from syntope_core.store import datasets

@@ -5,7 +5,7 @@ import warnings
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from itertools import islice
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import polars as pl
 
@@ -59,12 +59,12 @@ class Run(RunResults):
         with self._open_output(os.fspath(to)) as stream:
             return export.export(parts, format, stream, excel)
 
-    def tagger(self) -> "Tagger":
-        """The tagger that a train run made."""
+    def tagger(self, **options: Any) -> "Tagger":
+        """The tagger of a train or `induce --model` run. The options are those of `Tagger.load`."""
         from syntope.tagger import Tagger
         from syntope_jobs.tagging.steps import taggers
 
-        return Tagger(taggers.load_from_run(self._manifest, self._store))
+        return Tagger(taggers.load_from_run(self._manifest, self._store), **options)
 
     def report(self, path: Location, figure: str | None = None) -> None:
         """Write a self-contained .html, or a figure, by default the main one, as .png or .svg.

@@ -1,19 +1,29 @@
-"""A trained tagger, as Python users see it. It needs no store, no Ray and no torch."""
+"""A trained tagger, as Python users see it. It needs no store and no Ray.
+
+Only a tagger that was made with a pretrained model needs torch.
+"""
 
 import os
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
-from typing import NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
+from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.wordvectors.model_of_tagger import request_for
+from syntope_workers.runtime.devices import Device, task_device
 
 T = TypeVar("T")
+_one_model_at_a_time = threading.Lock()  # threads cannot share a tokenizer
 
 
 class Token(NamedTuple):
@@ -25,24 +35,59 @@ class Token(NamedTuple):
 
 
 class Tagger:
-    """A part-of-speech tagger, from `Tagger.load(path)` or from a train run's `tagger()`.
+    """A part-of-speech tagger, from `Tagger.load(path)` or from a run's `tagger()`.
 
     A sentence gets the same tags alone as among others, but many are tagged much faster at once.
+    A tagger that was made with a pretrained model loads that when it first tags. `model` is then
+    the model's name, and `revision` its commit.
     """
 
-    def __init__(self, tagger: PortableTagger) -> None:
+    def __init__(
+        self,
+        tagger: PortableTagger,
+        *,
+        model: str | os.PathLike[str] | None = None,
+        device: Device = "auto",
+        trust_remote_code: bool = False,
+    ) -> None:
+        if device not in get_args(Device):
+            raise InputError(
+                f"the device must be auto, cpu or cuda, and not {excerpt(str(device))}"
+            )
         self._tagger = tagger
+        self._request = request_for(tagger, os.fspath(model) if model else None, trust_remote_code)
+        self._device = device
+        self._loaded: ContextualModel | None = None
+        source = tagger.model.source if isinstance(tagger.model, ContextualModel) else None
         self.tags: list[str] = tagger.model.tags.to_list()
+        self.model: str | None = source.name if source else None
+        self.revision: str | None = source.revision if source else None
 
     def __repr__(self) -> str:
         return f"<Tagger: {' '.join(self.tags)}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy for another process loads the pretrained model for itself."""
+        return vars(self) | {"_loaded": None}
+
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a file that `save` or `syntope export --format tagger` wrote."""
+    def load(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        model: str | os.PathLike[str] | None = None,
+        device: Device = "auto",
+        trust_remote_code: bool = False,
+    ) -> Self:
+        """Read a file that `save` or `syntope export --format tagger` wrote.
+
+        The options are for a tagger with a pretrained model, as in `syntope tag`. `model` names
+        another copy of that model, such as a folder.
+        """
         uri = os.fspath(path)
         with sources.failures_named(uri):
-            return cls(PortableTagger.from_bytes(files.read(uri), uri))
+            tagger = PortableTagger.from_bytes(files.read(uri), uri)
+        return cls(tagger, model=model, device=device, trust_remote_code=trust_remote_code)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tagger as one file."""
@@ -59,7 +104,8 @@ class Tagger:
     def tag_sentences(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The tags of many sentences, each a list of tokens."""
         forms, lengths = _as_columns(list(sentences))
-        best, _ = self._tagger.model.tag(forms, lengths)
+        with self._ready() as model:
+            best, _ = model.tag(forms, lengths)
         return _by_sentence(np.array(self.tags, object)[best].tolist(), lengths)
 
     def tag_with_probabilities(self, sentences: Iterable[Sequence[str]]) -> list[list[Token]]:
@@ -77,8 +123,25 @@ class Tagger:
         return self._tokens(cut.forms, cut.lengths)
 
     def _tokens(self, forms: pl.Series, lengths: Int64s) -> list[list[Token]]:
-        tagged = self._tagger.model.tag_tokens(forms, lengths)
+        with self._ready() as model:
+            tagged = model.tag_tokens(forms, lengths)
         return _by_sentence(map(Token, forms, tagged["tag"], tagged["probability"]), lengths)
+
+    @contextmanager
+    def _ready(self) -> Iterator[TaggerModel | ContextualModel]:
+        """What tags, with its pretrained model loaded if it needs one."""
+        model = self._tagger.model
+        if self._request is None or not isinstance(model, ContextualModel):
+            yield model
+            return
+        with _one_model_at_a_time:
+            if self._loaded is None:
+                from syntope_core.embeddings.models import loading
+                from syntope_core.wordvectors.reading import with_reader
+
+                pretrained = loading.load(self._request, task_device(self._device))
+                self._loaded = with_reader(model, pretrained, self._request.name)
+            yield self._loaded
 
 
 def _as_columns(sentences: list[Sequence[str]]) -> tuple[pl.Series, Int64s]:

@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 
 import syntope
 from syntope_core.embeddings.interactions import completion
-from syntope_core.embeddings.models import extraction
+from syntope_core.embeddings.models import extraction, in_context
 from syntope_core.tagging.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordvectors import kmeans
@@ -80,6 +80,11 @@ def induce_with_vectors(f, **options):
     return syntope.induce(f.corpus, classes=3, vectors=vectors, **options)
 
 
+def induce_in_context_and_tag(f, **options):
+    classes = syntope.induce(f.corpus, classes=3, model=f.bert, **options)
+    return syntope.tag(f.longer, tagger=classes, **options)
+
+
 def induce_from_a_sample(f, **options):
     """As on a large corpus: a search on a sample, and then wide passes."""
     with pytest.MonkeyPatch.context() as patch:
@@ -109,6 +114,11 @@ CASES = {
     "grammar": (lambda f, **o: syntope.grammar(f.corpus, partition=f.classes, **o), "examples"),
     "ask": (lambda f, **o: syntope.ask(f.longer, words=3, **o), "questions"),
     "train": (lambda f, **o: syntope.train(f.longer, labels=f.classes, **o), None),
+    "induce in context": (induce_in_context_and_tag, "tokens"),
+    "train with a model": (
+        lambda f, **o: syntope.train(f.longer, labels=f.classes, model=f.bert, **o),
+        None,
+    ),
     "embed a corpus": (lambda f, **o: syntope.embed(f.corpus, model=f.bert, **o), "vectors"),
     "embed spans": (
         lambda f, **o: syntope.embed(f.grid, model=f.bert, pooling="factor:a", **o),
@@ -198,7 +208,7 @@ def test_a_job_uses_the_gpu_and_finds_what_cpus_do(files, name, gpu):
         ),
         (
             "embed a corpus",
-            extraction,
+            in_context,
             "add_rows",
             lambda totals, index, rows: totals.cpu()[index],
             "on the host was indexed",

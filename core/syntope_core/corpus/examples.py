@@ -5,7 +5,7 @@ import polars as pl
 
 from syntope_core.arrays import Int64s, offsets_of
 
-_BEST_LENGTH = 12  # tokens: enough to show a word's use, and short enough for a spreadsheet's cell
+BEST_LENGTH = 12  # tokens: enough to show a word's use, and short enough for a spreadsheet's cell
 _REACH = 12  # tokens that are shown on either side of the word
 _MOST_CANDIDATES = 200  # tokens of one word
 
@@ -27,7 +27,7 @@ def find_examples(
             "before": words.gather(np.maximum(tokens - 1, 0)),
             "token": tokens,
             "sentence": sentences,
-            "misfit": np.abs(lengths[sentences] - _BEST_LENGTH),
+            "misfit": np.abs(lengths[sentences] - BEST_LENGTH),
         }
     )
     chosen = (

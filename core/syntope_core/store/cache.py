@@ -4,6 +4,7 @@
     cache/counts/<counts_key>/profile-<profile_key>/  what a tagger learns from it
     cache/vectors/<model_key>/<batch_key>/            a model's vectors for some texts or images
     cache/vectors/<model_key>/<word_vectors_key>/     its mean vectors for a corpus's words
+    cache/vectors/<model_key>/<token_sample_key>/     its reduced vectors for a sample's tokens
     cache/inputs/<staged_inputs_key>/                 local files, copied for a cluster to read
     cache/inputs/<content_key>/                       sentences or labels that were given in memory
 
@@ -92,6 +93,11 @@ def batch_key(*, medium: str, contents: Sequence[str | bytes], spans: object, ho
 def word_vectors_key(*, counts: str, least_count: int, words: int) -> str:
     """The key of word vectors: a corpus's `counts_key`, its minimum count, and how many words."""
     return _key(counts, least_count, words)
+
+
+def token_sample_key(*, classes: str, layer: int, tokens: int) -> str:
+    """The key of a sample's vectors. `classes` is where the cache has the corpus's word classes."""
+    return _key(classes, layer, tokens)
 
 
 def staged_inputs_key(*, sources: Sequence[Mapping[str, Any]]) -> str:

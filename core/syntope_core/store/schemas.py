@@ -32,6 +32,10 @@ SCHEMAS: dict[str, pa.Schema] = {
             "capitalised": _NUMBER,
         }
     ),
+    # Each class that a word's tokens have in context.
+    "word_classes": pa.schema(
+        {"word": _TEXT, "class": _INDEX, "count": _COUNT, "share": _NUMBER, "examples": _TEXTS}
+    ),
     # Each class's typical endings, and a sentence for each of its most frequent words.
     "class_descriptions": pa.schema(
         {"class": _INDEX, "endings": _TEXTS, "words": _TEXTS, "examples": _TEXTS}

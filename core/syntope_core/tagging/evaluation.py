@@ -2,11 +2,13 @@
 
 import polars as pl
 
+from syntope_core.wordclasses.evaluation import of_ambiguous_words
+
 
 def accuracies(outcomes: pl.DataFrame) -> dict[str, float | None]:
-    """The accuracy on all tokens, and on those whose word the tagger has and has not seen.
+    """The accuracy on all tokens, on seen and unseen words, and on words with several gold tags.
 
-    `outcomes` has (predicted, gold, known, count). An accuracy over no tokens is None.
+    `outcomes` has (word, predicted, gold, known, count). An accuracy over no tokens is None.
     """
 
     def accuracy(rows: pl.DataFrame) -> float | None:
@@ -17,6 +19,7 @@ def accuracies(outcomes: pl.DataFrame) -> dict[str, float | None]:
         "accuracy": accuracy(outcomes),
         "seen_accuracy": accuracy(outcomes.filter(known=True)),
         "unseen_accuracy": accuracy(outcomes.filter(known=False)),
+        "ambiguous_accuracy": accuracy(of_ambiguous_words(outcomes, "gold")),
     }
 
 

@@ -1,6 +1,6 @@
 """A trained tagger. It needs neither the corpus nor SciPy."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -18,10 +18,12 @@ from syntope_core.tagging.scoring import (
     Windows,
     WindowWeights,
     add_up_windows,
+    likeliest,
+    rows_of_forms,
     softmax,
     windows_of,
 )
-from syntope_core.tagging.spelling import find, letters_of
+from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
 
 _TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
@@ -42,29 +44,36 @@ class TaggerModel:
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
-        if forms.has_nulls() or lengths.sum() != len(forms) or (lengths < 0).any():
-            raise InputError("each token needs a form, and the sentences must hold all the tokens")
+        require_sentences(forms, lengths)
         best, probability = np.empty(len(forms), np.int32), np.empty(len(forms), np.float32)
+        for tokens, scores in self._scores_in_runs(forms, lengths):
+            best[tokens], probability[tokens] = likeliest(scores)
+        return best, probability
+
+    def scores(self, forms: pl.Series, lengths: Int64s) -> Float32s:
+        """(tokens, tags) logits, for a tagger that has further evidence to add."""
+        scores = np.empty((len(forms), len(self.tags)), np.float32)
+        for tokens, of_run in self._scores_in_runs(forms, lengths):
+            scores[tokens] = of_run
+        return scores
+
+    def _scores_in_runs(
+        self, forms: pl.Series, lengths: Int64s
+    ) -> Iterator[tuple[slice, Float32s]]:
         if forms.is_empty():
-            return best, probability
+            return
         windows = self.windows(forms, lengths)
         logits = self.word_logits(windows)
         tables = self.window.tables(windows.features, tag_shares(logits))
         tables[0] += logits
         for run in ranges_of(len(forms), _TOKENS_AT_ONCE):
             tokens = slice(run.start, run.stop)
-            scores = add_up_windows(tables, windows.entries[:, tokens])
-            best[tokens] = scores.argmax(axis=1)
-            scores -= np.take_along_axis(scores, best[tokens, None], axis=1)
-            probability[tokens] = 1 / np.exp(scores).sum(axis=1)
-        return best, probability
+            yield tokens, add_up_windows(tables, windows.entries[:, tokens])
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known) for each token. A word is known from the corpus or a label."""
         best, probability = self.tag(forms, lengths)
-        distinct = forms.unique()
-        is_known = self.rows_of_words(self.folding.words(distinct)) < len(self.word_keys)
-        known = forms.is_in(distinct.filter(is_known).implode())
+        known = rows_of_forms(self.word_keys, forms, self.folding) < len(self.word_keys)
         return pl.DataFrame(
             {"tag": self.tags.gather(best), "probability": probability, "known": known}
         )
@@ -77,9 +86,7 @@ class TaggerModel:
 
     def rows_of_words(self, words: pl.Series) -> Int64s:
         """Each folded word's row in `logits`, which is the last for an unseen word."""
-        if words.is_empty():
-            return np.zeros(0, np.int64)
-        return find(self.word_keys, letters_of(words).whole_words())
+        return find(self.word_keys, keys_of(words))
 
     def windows(self, forms: pl.Series, lengths: Int64s) -> Windows:
         return windows_of(forms, lengths, self.folding, self.word_keys, self.classes)
@@ -120,6 +127,11 @@ class TaggerModel:
             spelling,
             WindowWeights(tuple(by_offset), arrays["transitions"]),
         )
+
+
+def require_sentences(forms: pl.Series, lengths: Int64s) -> None:
+    if forms.has_nulls() or lengths.sum() != len(forms) or (lengths < 0).any():
+        raise InputError("each token needs a form, and the sentences must hold all the tokens")
 
 
 def tag_shares(logits: Float32s) -> Float32s:

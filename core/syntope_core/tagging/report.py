@@ -3,25 +3,27 @@
 import numpy as np
 import polars as pl
 
+from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.lexicon import combine
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.training import Training
 
 _DOUBTFUL_BELOW = 0.03  # a label's probability, by all the other labels
 
 
-def overruled_labels(model: TaggerModel, profile: CorpusProfile, labels: Labels) -> pl.DataFrame:
+def overruled_labels(
+    model: TaggerModel | ContextualModel, sample: pl.DataFrame, labels: Labels
+) -> pl.DataFrame:
     """Each listed word that gets a tag outside its labels, in the sample or else out of context.
 
-    The columns are word, tags, given, tokens and sampled: of the word's `sampled` tokens, `tokens`
-    got `given`, which is not among its `tags`. Both counts are 0 for a word that the sample lacks.
+    `sample` has the form of each token, and the tag that the model gives it. The result has word,
+    tags, given, tokens and sampled: of the word's `sampled` tokens, `tokens` got `given`, which is
+    not among its `tags`. Both counts are 0 for a word that the sample lacks.
     """
     listed = labels.word_labels(model.folding).group_by("word").agg(tags="tag")
-    words = model.folding.words(profile.sample_forms)
-    given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
-    tokens = pl.DataFrame({"word": words, "given": model.tags.gather(given), "in_sample": True})
+    words = model.folding.words(sample["form"])
+    tokens = pl.DataFrame({"word": words, "given": sample["tag"], "in_sample": True})
     absent = listed["word"].filter(~listed["word"].is_in(words.implode()))
     alone = model.tag_words(absent)["tag"]
     tokens = pl.concat([tokens, pl.DataFrame({"word": absent, "given": alone, "in_sample": False})])

@@ -8,20 +8,18 @@ import polars as pl
 
 from syntope_core.arrays import Int64s
 
-SAMPLE_TOKENS = 100_000
 _LONGEST_SENTENCE = 200  # a longer one is cut up, so that a corpus with no line ends has a sample
 
 
-def sample_sentences(forms: pl.Series, lengths: Int64s) -> pl.Series:
+def sample_sentences(forms: pl.Series, lengths: Int64s, n_tokens: int) -> pl.Series:
     """The candidates of one shard, as lists of forms."""
     tokens = pl.DataFrame({"form": forms, "sentence": np.repeat(np.arange(len(lengths)), lengths)})
     stretch = pl.int_range(pl.len()).over("sentence") // _LONGEST_SENTENCE
-    return merge_candidates(
-        [tokens.group_by("sentence", stretch.alias("stretch")).agg("form")["form"]]
-    )
+    sentences = tokens.group_by("sentence", stretch.alias("stretch")).agg("form")["form"]
+    return merge_candidates([sentences], n_tokens)
 
 
-def merge_candidates(candidates: Sequence[pl.Series]) -> pl.Series:
+def merge_candidates(candidates: Sequence[pl.Series], n_tokens: int) -> pl.Series:
     """The distinct sentences with the lowest hashes that fit in the sample, and the next one.
 
     Without that one, a later merge could put a shorter sentence in its place, and the sample would
@@ -34,11 +32,11 @@ def merge_candidates(candidates: Sequence[pl.Series]) -> pl.Series:
         .with_columns(text=forms.list.join("\n"))
         .unique("text")
         .sort(pl.col("text").hash(), "text")
-        .filter(forms.list.len().cum_sum() - forms.list.len() <= SAMPLE_TOKENS)["forms"]
+        .filter(forms.list.len().cum_sum() - forms.list.len() <= n_tokens)["forms"]
     )
 
 
-def draw(candidates: Iterable[pl.Series]) -> pl.Series:
-    """A corpus's sample of up to SAMPLE_TOKENS tokens, from the candidates of all its shards."""
-    merged = reduce(lambda so_far, more: merge_candidates([so_far, more]), candidates)
-    return merged.filter(merged.list.len().cum_sum() <= SAMPLE_TOKENS)
+def draw(candidates: Iterable[pl.Series], n_tokens: int) -> pl.Series:
+    """A corpus's sample of up to `n_tokens` tokens, from the candidates of all its shards."""
+    merged = reduce(lambda so_far, more: merge_candidates([so_far, more], n_tokens), candidates)
+    return merged.filter(merged.list.len().cum_sum() <= n_tokens)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from syntope_core.arrays import Float32s, Int64s, UInt64s, offsets_of
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging.spelling import find, letters_of, scramble, shapes
+from syntope_core.tagging.spelling import find, keys_of, letters_of, scramble, shapes
 
 # The columns of `Windows.features`. Tagger files depend on this order.
 WORD, CASE, SHAPE, LENGTH = 0, 1, 2, 3
@@ -85,6 +85,19 @@ def softmax(scores: Float32s) -> Float32s:
     """Each row as probabilities."""
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
+
+
+def likeliest(scores: Float32s) -> tuple[Int64s, Float32s]:
+    """Each row's best tag, and that tag's probability."""
+    best = scores.argmax(axis=1)
+    return best, 1 / np.exp(scores - np.take_along_axis(scores, best[:, None], axis=1)).sum(axis=1)
+
+
+def rows_of_forms(word_keys: UInt64s, forms: pl.Series, folding: Folding) -> Int64s:
+    """The place of each form's word among some sorted keys, or their number if it is not there."""
+    encoded = pc.dictionary_encode(forms.rechunk().to_arrow())
+    words = folding.words(pl.Series(encoded.dictionary, dtype=pl.String))
+    return find(word_keys, keys_of(words))[encoded.indices.to_numpy()]
 
 
 def windows_of(

@@ -81,6 +81,11 @@ def letters_of(words: pl.Series) -> Letters:
     return Letters(codes, offsets_of(lengths + 1)[:-1] + 1, lengths)
 
 
+def keys_of(words: pl.Series) -> UInt64s:
+    """A key for each whole word."""
+    return letters_of(words).whole_words() if len(words) else np.zeros(0, np.uint64)
+
+
 def _running_keys(codes: UInt64s) -> UInt64s:
     """For each row, keys of its first 1, 2, ... codes."""
     places = np.arange(codes.shape[1], dtype=np.uint64) << np.uint64(32)

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from syntope_core.corpus.words import Folding
+from syntope_core.io import buckets
 
 
 def to_npz(arrays: Mapping[str, NDArray[Any]], compressed: bool) -> bytes:
@@ -22,6 +24,16 @@ def to_npz(arrays: Mapping[str, NDArray[Any]], compressed: bool) -> bytes:
 
 def from_npz(content: bytes) -> Mapping[str, NDArray[Any]]:
     return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def write_arrays(uri: str, arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Write a file for the cache or a run's scratch, which is verified when it is read."""
+    content = pa.array([to_npz(arrays, compressed=False)], pa.large_binary())
+    buckets.write(uri, [pa.record_batch({"npz": content})])
+
+
+def read_arrays(uri: str) -> Mapping[str, NDArray[Any]]:
+    return from_npz(buckets.read(uri)["npz"][0].as_py())
 
 
 def pack_texts(texts: pl.Series) -> NDArray[np.uint8]:

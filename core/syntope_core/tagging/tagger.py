@@ -1,7 +1,8 @@
 """A tagger with all that it needs to tag raw text, and its file.
 
 The file is a NumPy `.npz` archive with nothing pickled. Its array "header" holds JSON with the
-format's version and the tokenising, and its other arrays are those of `TaggerModel.to_arrays`.
+format's version, the tokenising, and the name of a pretrained model if the tagger needs one. Its
+other arrays are those of the model's `to_arrays`.
 """
 
 import json
@@ -13,12 +14,15 @@ from zipfile import BadZipFile
 import numpy as np
 
 from syntope_core.errors import InputError
+from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.storage import from_npz, to_npz
 from syntope_core.tagging.tokenising import Tokenising
+from syntope_core.tagging.vector_scores import VectorSource
 
 # Raise this whenever an array or a feature's key changes its meaning, and keep reading the old.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_WITHOUT_A_MODEL = 1  # such a tagger has not changed, so an older syntope still reads it
 _FORMAT_NAME = "syntope tagger"
 
 
@@ -26,16 +30,18 @@ _FORMAT_NAME = "syntope tagger"
 class PortableTagger:
     """A model, and the rules by which its corpus was cut into tokens."""
 
-    model: TaggerModel
+    model: TaggerModel | ContextualModel
     tokenising: Tokenising
 
     def to_bytes(self) -> bytes:
         """The content of the tagger's file. The same tagger always gives the same bytes."""
         header = {
             "format": _FORMAT_NAME,
-            "version": FORMAT_VERSION,
+            "version": _VERSION_WITHOUT_A_MODEL,
             "tokenising": asdict(self.tokenising),
         }
+        if isinstance(self.model, ContextualModel):
+            header |= {"version": FORMAT_VERSION, "model": asdict(self.model.source)}
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         return to_npz(arrays | self.model.to_arrays(), compressed=True)
 
@@ -57,7 +63,11 @@ class PortableTagger:
                     f"{name} is a tagger of format {header['version']}, from a newer syntope; this "
                     f"one reads up to format {FORMAT_VERSION}, so upgrade it"
                 )
-            return cls(TaggerModel.from_arrays(arrays), Tokenising(**header["tokenising"]))
+            tokenising = Tokenising(**header["tokenising"])
+            if "model" in header:
+                source = VectorSource(**header["model"])
+                return cls(ContextualModel.from_arrays(source, arrays), tokenising)
+            return cls(TaggerModel.from_arrays(arrays), tokenising)
         except InputError:
             raise
         except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError):

@@ -34,7 +34,7 @@ from syntope_core.tagging.scoring import (
     WindowWeights,
     add_up_windows,
 )
-from syntope_core.tagging.spelling import letters_of
+from syntope_core.tagging.spelling import keys_of
 
 # These were chosen on the French, Finnish, Russian, Swahili and Korean treebanks.
 SELF_TRAINING = Schedule(epochs=2, batch=256, rate=0.1, damping=1.0)
@@ -86,7 +86,7 @@ def _word_model(profile: CorpusProfile, lexicon: Lexicon, opinions: Float32s) ->
     table, n_tags = lexicon.table, len(lexicon.tags)
     logits = _logits(lexicon.evidence(np.arange(len(table.words))), opinions)
     logits[lexicon.fixed.any(axis=1, keepdims=True) & ~lexicon.fixed] = _FORBIDDEN
-    keys, order = np.unique(letters_of(table.words).whole_words(), return_index=True)
+    keys, order = np.unique(keys_of(table.words), return_index=True)
     nothing = feature_weights(np.zeros(0, np.uint64), np.zeros((0, n_tags), np.float32))
     return TaggerModel(
         lexicon.tags,

@@ -14,12 +14,32 @@ def confusion(classes: pl.DataFrame, gold: pl.DataFrame) -> pl.DataFrame:
     `classes` has the columns (word, class), and `gold` has (word, tag, count). The result has
     (class, tag, count), where the class of a word that `classes` lacks is null.
     """
+    return confusion_of_tokens(gold.join(classes, on="word", how="left"))
+
+
+def confusion_of_tokens(tokens: pl.DataFrame) -> pl.DataFrame:
+    """The same from (class, tag, count, …), where a word may have several classes."""
     return (
-        gold.join(classes, on="word", how="left")
-        .group_by("class", "tag")
+        tokens.group_by("class", "tag")
         .agg(pl.col("count").sum())
         .sort("class", "count", "tag", descending=[False, True, False], nulls_last=True)
     )
+
+
+def of_ambiguous_words(tokens: pl.DataFrame, tag: str = "tag") -> pl.DataFrame:
+    """The rows of (word, `tag`, …) whose word has several gold tags."""
+    return tokens.filter(pl.col(tag).n_unique().over("word") > 1)
+
+
+def ambiguous_many_to_one(tokens: pl.DataFrame) -> float | None:
+    """Many-to-one over ambiguous words alone, from (word, class, tag, count). None if none is.
+
+    A class is still read as its commonest tag among all tokens.
+    """
+    read_as = confusion_of_tokens(tokens).unique("class", keep="first").drop("count")
+    ambiguous = of_ambiguous_words(tokens)
+    right = ambiguous.join(read_as, ["class", "tag"], "semi", nulls_equal=True)
+    return int(right["count"].sum()) / int(ambiguous["count"].sum()) if len(ambiguous) else None
 
 
 def agreement(table: pl.DataFrame) -> dict[str, float]:

@@ -112,7 +112,7 @@ class Spec(Options):
     driver: ClassVar[str]  # module:function, imported only when the job runs
     main_table: ClassVar[str]  # the table that `export` writes by default
     paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
-    can_use_a_gpu: ClassVar[bool] = True
+    can_use_a_gpu: ClassVar[bool] = True  # even when it runs no model
 
     name: Annotated[str, AfterValidator(_check_run_name)] | None = option(
         None,
@@ -147,7 +147,8 @@ class Spec(Options):
         "auto",
         about="Whether scores, models and decompositions are computed on CPUs or on GPUs "
         "(cuda). auto uses GPUs, where there are any, for models and for large inputs. The "
-        "search for classes uses them only when told cuda. count, tag and evaluate never do.",
+        "search for classes uses them only when told cuda. count never does, and tag "
+        "and evaluate only for a tagger with a model.",
     )
     resource_timeout: float = option(
         300,
@@ -186,9 +187,9 @@ class Spec(Options):
         """Import the function that carries out the job. It takes this spec and a `Job`."""
         return resolve_name(self.driver)
 
-    def device_warnings(self) -> list[str]:
+    def device_warnings(self, runs_a_model: bool) -> list[str]:
         """What to tell a user who asks for a GPU that the job has no use for."""
-        if self.device != "cuda" or self.can_use_a_gpu:
+        if self.device != "cuda" or self.can_use_a_gpu or runs_a_model:
             return []
         return [f"--device cuda has no effect: {self.kind} has no work for a GPU, and runs on CPUs"]
 

@@ -20,7 +20,7 @@ _GRID_FORMS = (
 )
 
 
-def _check_layer(layer: str) -> str:
+def check_layer(layer: str) -> str:
     if not re.fullmatch(r"all|-?[0-9]{1,4}", layer):
         raise InputError(f"{excerpt(layer)} is not a layer's number, or all")
     return layer
@@ -30,6 +30,15 @@ def _check_pooling(pooling: str) -> str:
     if not re.fullmatch(r"model|mean|first|last|factor:.+", pooling):
         raise InputError(f"{excerpt(pooling)} is not model, mean, first, last or factor:NAME")
     return pooling
+
+
+TrustRemoteCode = Annotated[
+    bool,
+    option(
+        about="Let the model run Python code that comes with it. Use this only for a model "
+        "whose authors you trust.",
+    ),
+]
 
 
 class ModelSpec(FileSpec):
@@ -46,7 +55,7 @@ class ModelSpec(FileSpec):
         metavar="REV",
         about="Which version of the model to use: a branch, a tag or a commit on the hub.",
     )
-    layers: Items[Annotated[str, AfterValidator(_check_layer)]] = option(
+    layers: Items[Annotated[str, AfterValidator(check_layer)]] = option(
         [],
         metavar="L|all",
         about="Which of the model's layers to read, by number, or all. 0 is the token "
@@ -57,11 +66,7 @@ class ModelSpec(FileSpec):
         about="The precision that the model computes in. The 16-bit types need less memory, but "
         "their rounding can hide a small interaction.",
     )
-    trust_remote_code: bool = option(
-        False,
-        about="Let the model run Python code that comes with it. Use this only for a model "
-        "whose authors you trust.",
-    )
+    trust_remote_code: TrustRemoteCode = False
 
 
 class CellsSpec(ModelSpec):

@@ -8,20 +8,24 @@ from pydantic import model_validator
 
 from syntope_core.errors import InputError
 from syntope_jobs.specs.base import Name, Names, option
-from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec
+from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec, TextSpec
+from syntope_jobs.specs.embeddings import TrustRemoteCode
+from syntope_jobs.specs.in_context import InContextSpec
 from syntope_jobs.specs.wordclasses import GoldSpec
 
 _LABEL_FORMS = (
     "A file may list a word and its tags on each line, be a table with the columns word and tag, "
     "such as the questions of ask, or hold sentences that are wholly or partly tagged."
 )
-_TAGGER_FORMS = "T is a train run, or a file from `export --format tagger`."
+_TAGGER_FORMS = (
+    "T is a train run, an `induce --model` run, or a file from `export --format tagger`."
+)
 
 
 class LabelSpec(CorpusFilesSpec):
     """The options of a job that learns from a corpus and a person's labels."""
 
-    paths = ("corpus", "labels", "word_labels", "sentence_labels", "fixed", "target")
+    paths = ("corpus", "labels", "word_labels", "sentence_labels", "fixed", "target", "model")
 
     labels: Names = option([], metavar="FILE", about=f"The labels so far. {_LABEL_FORMS}")
     word_labels: Names = option(
@@ -68,7 +72,7 @@ class Ask(LabelSpec):
     )
 
 
-class Train(LabelSpec):
+class Train(LabelSpec, InContextSpec):
     """Make a part-of-speech tagger from a corpus that has no tags, and a few labels."""
 
     kind = "train"
@@ -76,6 +80,18 @@ class Train(LabelSpec):
     main_table = "tags"
 
     labels: Names = option([], metavar="FILE", about=f"The labels to learn from. {_LABEL_FORMS}")
+    model: Name | None = option(
+        None,
+        metavar="M",
+        about="A pretrained model, as its name on the Hugging Face hub or as a folder. Its vector "
+        "for each token is further evidence, as far as that helps on the labels. The tagger then "
+        "needs the model too.",
+    )
+
+    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
+        if self.model:
+            return resolve_name("syntope_jobs.wordvectors.train:run")
+        return super().load_driver()
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -84,21 +100,38 @@ class Train(LabelSpec):
         return self
 
 
-def _require_one_of(kind: str, partition: str | None, tagger: str | None) -> None:
-    if not partition and not tagger:
-        raise InputError(f"{kind} needs --partition or --tagger")
-    if partition and tagger:
-        raise InputError(f"{kind} takes --partition or --tagger, but not both")
+class TaggerSpec(TextSpec):
+    """The options of a job that takes its tags from a tagger, or else from a partition."""
+
+    tagger: Name | None = None
+    partition: Name | None = None
+    model: Name | None = option(
+        None,
+        metavar="M",
+        about="For a tagger that was made with --model: another copy of that model, as a folder or "
+        "a hub name. By default the tagger's own name and commit are used.",
+    )
+    trust_remote_code: TrustRemoteCode = False
+
+    @model_validator(mode="after")
+    def _check_source_of_tags(self) -> Self:
+        if not self.partition and not self.tagger:
+            raise InputError(f"{self.kind} needs --partition or --tagger")
+        if self.partition and self.tagger:
+            raise InputError(f"{self.kind} takes --partition or --tagger, but not both")
+        if self.partition and self.model:
+            raise InputError("--model is for --tagger; a partition has one class for each word")
+        return self
 
 
-class Tag(CorpusFilesSpec):
+class Tag(CorpusFilesSpec, TaggerSpec):
     """Label every token of a corpus with a tagger's tag, or with the class of its word."""
 
     kind = "tag"
     can_use_a_gpu = False
     driver = "syntope_jobs.tagging.tag_with_classes:run"
     main_table = "tokens"
-    paths = ("corpus", "partition", "tagger")
+    paths = ("corpus", "partition", "tagger", "model")
 
     tagger: Name | None = option(None, metavar="T", about=f"The tagger to use. {_TAGGER_FORMS}")
     partition: Name | None = option(
@@ -110,23 +143,18 @@ class Tag(CorpusFilesSpec):
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         if self.tagger:
-            return resolve_name("syntope_jobs.tagging.tag:run")
+            return resolve_name("syntope_jobs.wordvectors.tagging:run_tag")
         return super().load_driver()
 
-    @model_validator(mode="after")
-    def _check_source_of_tags(self) -> Self:
-        _require_one_of(self.kind, self.partition, self.tagger)
-        return self
 
-
-class Evaluate(GoldSpec):
+class Evaluate(GoldSpec, TaggerSpec):
     """Compare a tagger's tags, or a partition's classes, with gold tags, token by token."""
 
     kind = "evaluate"
     can_use_a_gpu = False
-    driver = "syntope_jobs.tagging.evaluate:run"
+    driver = "syntope_jobs.wordvectors.tagging:run_evaluate"
     main_table = "confusion"
-    paths = ("partition", "tagger", "gold")
+    paths = ("partition", "tagger", "gold", "model")
 
     gold: Names = option(
         metavar="FILE", min_length=1, about="Files with the gold tags, such as a treebank."
@@ -142,8 +170,3 @@ class Evaluate(GoldSpec):
         about="Guess a class for each word that the partition lacks, as tag does. Otherwise all "
         "such words count as one more class.",
     )
-
-    @model_validator(mode="after")
-    def _check_source_of_tags(self) -> Self:
-        _require_one_of(self.kind, self.partition, self.tagger)
-        return self

@@ -7,10 +7,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, model_validator
 
 from syntope_core.errors import InputError
-from syntope_core.limits import MOST_CLASSES, WIDEST_SEARCH_WINDOW
+from syntope_core.limits import MOST_CLASSES, MOST_TAGS, WIDEST_SEARCH_WINDOW
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, as_items, option
 from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusSpec, TextSpec, UnitName
+from syntope_jobs.specs.in_context import InContextSpec
+
+# The options of `induce` that steer the search for one class a word.
+_ONLY_FOR_WORDS = ("vectors", "start", "pin", "objective", "min_count", "spelling")
 
 
 class GoldSpec(TextSpec):
@@ -60,13 +64,13 @@ class Count(CorpusSpec):
     paths = ("corpus", "vocabulary")
 
 
-class Induce(CorpusSpec, GoldSpec):
+class Induce(CorpusSpec, GoldSpec, InContextSpec):
     """Find word classes, such as parts of speech, in a corpus that has no tags."""
 
     kind = "induce"
     driver = "syntope_jobs.wordclasses.induce:run"
     main_table = "classes"
-    paths = ("corpus", "vocabulary", "start", "pin", "gold")
+    paths = ("corpus", "vocabulary", "start", "pin", "gold", "model")
 
     classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
         metavar="K",
@@ -91,6 +95,12 @@ class Induce(CorpusSpec, GoldSpec):
         about="Words that must stay in the classes given here. A label that --start also has "
         "puts its words in that class, and any other label makes a class of its own. "
         f"{PARTITION_FORMS}",
+    )
+    model: Name | None = option(
+        None,
+        metavar="M",
+        about="Find a class for each token in its context, from the vectors of this pretrained "
+        "model: its name on the Hugging Face hub, or a folder. The run is then also a tagger.",
     )
     vectors: Name | None = option(
         None,
@@ -118,10 +128,33 @@ class Induce(CorpusSpec, GoldSpec):
     )
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
-        """With --vectors the job needs both classes and embeddings, so it has its own driver."""
+        """With --model or --vectors the job also needs embeddings, so it has another driver."""
+        if self.model:
+            return resolve_name("syntope_jobs.wordvectors.induce_in_context:run")
         if self.vectors:
             return resolve_name("syntope_jobs.wordvectors.induce:run")
         return super().load_driver()
+
+    @model_validator(mode="after")
+    def _check_options_with_a_model(self) -> Self:
+        if not self.model:
+            return self
+        if flags := self.changed(_ONLY_FOR_WORDS):
+            raise InputError(
+                f"{flags[0]} is for one class a word, so it cannot be used with --model, which "
+                "gives each token a class"
+            )
+        if self.dedupe:
+            raise InputError(
+                "--dedupe cannot be used with --model, which gives every token a class; it "
+                "learns from distinct sentences anyway"
+            )
+        if (
+            max(self.classes if isinstance(self.classes, list) else [self.classes], default=0)
+            > MOST_TAGS
+        ):
+            raise InputError(f"--classes: with --model, induce finds at most {MOST_TAGS} classes")
+        return self
 
     @model_validator(mode="after")
     def _check_search_limits(self) -> Self:

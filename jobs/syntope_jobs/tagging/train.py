@@ -1,12 +1,17 @@
 """The `train` job: make a tagger from a corpus and labels, and report on the labels."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import offsets_of
+from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
+from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.echoes import estimate_without_echoes
+from syntope_core.tagging.estimate import Estimate
 from syntope_core.tagging.label_reading.joining import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
@@ -14,7 +19,7 @@ from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
-from syntope_core.tagging.training import train
+from syntope_core.tagging.training import Training, train
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text, read_text
 from syntope_jobs.runs.job import Job, Metrics
@@ -26,27 +31,59 @@ _WORDS_OF_A_TAG = 10
 _WORDS_IN_A_WARNING = 5
 
 
+@dataclass(frozen=True)
+class Trained:
+    """A tagger, and what is reported of it."""
+
+    model: TaggerModel | ContextualModel
+    training: Training  # of the plain tagger
+    estimate: Estimate
+    sample: pl.DataFrame  # (form, tag) as the model tags the corpus's sample
+
+
 def run(spec: Train, job: Job) -> Metrics:
-    """Write the tagger, the tables that describe it, and those that question its labels."""
-    corpus = corpora.find(spec.corpus, spec, job)
-    checked = read_labels(spec, job)
-    _require_two_tags(checked, spec)
+    """The job's driver. With --model, `wordvectors.train` takes the same steps, and one more."""
+    corpus, checked = find_inputs(spec, job)
     job.start(spec, profiling.workload(corpus, spec, job))
 
     text = read_text(corpus, spec, job)
     profile = profiling.load_or_build(corpus, text, spec, job)
+    return write_results(learn(profile, checked, job), profile, checked, text, spec, job)
+
+
+def find_inputs(spec: Train, job: Job) -> tuple[Corpus, CheckedLabels]:
+    corpus = corpora.find(spec.corpus, spec, job)
+    checked = read_labels(spec, job)
+    _require_two_tags(checked, spec)
+    return corpus, checked
+
+
+def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
     # On one thread, sums are taken in one order, so the tagger is the same on any number of cores.
     with job.report.step("Training", 1, "steps") as advance, threadpool_limits(1):
         training = train(profile, checked.labels)
         estimate = estimate_without_echoes(profile, training, checked.places["file"])
-        listed = checked.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
-        tokenising = Tokenising.from_vocabulary(
-            profile.words, profile.counts, spec.language, listed
-        )
         model = training.model
-        overruled = overruled_labels(model, profile, checked.labels)
-        doubtful = _with_places(doubtful_labels(training), checked)
+        given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
         advance(1)
+    sample = pl.DataFrame({"form": profile.sample_forms, "tag": model.tags.gather(given)})
+    return Trained(model, training, estimate, sample)
+
+
+def write_results(
+    trained: Trained,
+    profile: CorpusProfile,
+    checked: CheckedLabels,
+    text: Text,
+    spec: Train,
+    job: Job,
+) -> Metrics:
+    """Write the tagger, the tables that describe it, and those that question its labels."""
+    model, estimate = trained.model, trained.estimate
+    listed = checked.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
+    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, spec.language, listed)
+    overruled = overruled_labels(model, trained.sample, checked.labels)
+    doubtful = _with_places(doubtful_labels(trained.training), checked)
 
     job.tables.new_part("tagger").write({"file": [PortableTagger(model, tokenising).to_bytes()]})
     _write_tags(model, profile, checked.labels, job)
@@ -87,7 +124,9 @@ def _require_two_tags(checked: CheckedLabels, spec: Train) -> None:
         )
 
 
-def _write_tags(model: TaggerModel, profile: CorpusProfile, labels: Labels, job: Job) -> None:
+def _write_tags(
+    model: TaggerModel | ContextualModel, profile: CorpusProfile, labels: Labels, job: Job
+) -> None:
     """Write `word_tags`, with each word's tag out of context, and `tags`, which sums that up."""
     word_tags = model.tag_words(profile.words).with_columns(
         word=profile.words, count=profile.counts

@@ -52,7 +52,7 @@ def run(
         gold_files = gold.find(spec.gold, spec, job, spec.gold_tokens == "surface")
     job.start(spec)
     if isinstance(spec.classes, list):
-        return _one_run_for_each(spec, spec.classes, job)
+        return one_run_for_each(spec, spec.classes, job)
     n_classes = spec.classes
     window = unit.window or DEFAULT_WINDOW
     if not unit.window:
@@ -100,7 +100,7 @@ def run(
         job.tables.write_long("classes", classes_table, job.executor)
         trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
         job.tables.new_part("search_trace").write(trace)
-        _write_hierarchy(pairs, tokens, number_of_class, job)
+        write_hierarchy(pairs, tokens, number_of_class, job)
         # A start can leave gaps in the numbers.
         numbers, place_of_class = np.unique(number_of_class, return_inverse=True)
         class_of_word = place_of_class.astype(np.int32)[result.class_of_word]
@@ -117,7 +117,7 @@ def run(
     return metrics
 
 
-def _one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics:
+def one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics:
     """Make a child run for each K. The first counts the corpus, and the others reuse its counts."""
     children = {}
     for n_classes in class_counts:
@@ -161,15 +161,20 @@ def _classes_table(
     vocabulary: pl.DataFrame, result: Checkpoint, number_of_class: Int32s
 ) -> pl.DataFrame:
     """The table `classes`, in which a class has the number that the user sees."""
-    return vocabulary.with_columns(
+    return with_capitals(vocabulary).with_columns(
         pl.Series("class", number_of_class[result.class_of_word]),
         runner_up=number_of_class[result.runner_up],
         margin=result.margin,
-        capitalised=(pl.col("capitalised") / pl.col("inside")).fill_nan(None),
-    ).drop("inside")
+    )
 
 
-def _write_hierarchy(pairs: Floats, tokens: Floats, number_of_class: Int32s, job: Job) -> None:
+def with_capitals(vocabulary: pl.DataFrame) -> pl.DataFrame:
+    """The tallies of capitals as the table `classes` has them: a share of the inside tokens."""
+    share = (pl.col("capitalised") / pl.col("inside")).fill_nan(None)
+    return vocabulary.with_columns(capitalised=share).drop("inside")
+
+
+def write_hierarchy(pairs: Floats, tokens: Floats, number_of_class: Int32s, job: Job) -> None:
     """Write the tables `hierarchy` and `transitions`, which both come from the pairs of classes."""
     n_classes = len(number_of_class)
     by_number = np.argsort(number_of_class)

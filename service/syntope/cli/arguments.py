@@ -191,7 +191,7 @@ def _add_output_commands(add_command: _AddCommand) -> None:
         help="The format to write, which is required unless --excel is given. "
         "mkcls lists each word with its class, and paths with its "
         "place in the tree of classes, as Brown clustering does. conllu writes a tagged corpus. "
-        "tagger writes a train run's tagger as one file. csv, tsv, parquet and npz can hold "
+        "tagger writes a run's tagger as one file. csv, tsv, parquet and npz can hold "
         "any table.",
     )
     export.add_argument(

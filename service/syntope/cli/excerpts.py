@@ -17,6 +17,7 @@ _WORDS_OF_A_CLASS = 10
 _BEST_ROWS = 5  # of a ranking
 _MOST_COMPONENTS = 30
 _MOST_TAGS = 20
+_FREQUENT_USES = 20_000  # the rows of `word_classes` in which ambiguous words are sought
 
 Excerpt = Callable[[RunResults], Table | None]
 
@@ -35,12 +36,12 @@ def build_excerpts(run: RunResults, in_full: bool = False) -> Iterator[Table]:
 def _classes(run: RunResults) -> Table:
     """Each class with its size, its most frequent words, and its commonest gold tag if known."""
     classes = (
-        run.table("classes")
+        run.words_by_class()
+        .collect()
         .group_by("class")
         .agg(
             tokens=pl.col("count").sum(),
             types=pl.len(),
-            # The table is in order of frequency.
             words=pl.col("word").head(_WORDS_OF_A_CLASS).str.join(" "),
         )
         .sort("class")
@@ -64,6 +65,20 @@ def _class_examples(run: RunResults) -> Table:
         "class", word=pl.col("words").list.first(), example=pl.col("examples").list.first()
     )
     return layout.from_frame(first)
+
+
+def _ambiguous_words(run: RunResults) -> Table | None:
+    """The words with the most tokens outside their commonest class, each in its first two."""
+    uses = run.scan("word_classes").head(_FREQUENT_USES).collect()
+    rank = pl.int_range(pl.len()).over("word")
+    second = uses.filter(rank == 1).sort("count", descending=True, maintain_order=True)
+    shown = uses.filter(rank < 2, pl.col("word").is_in(second["word"].head(_BEST_ROWS).implode()))
+    if shown.is_empty():
+        return None
+    word = pl.col("word").alias("ambiguous")
+    return layout.from_frame(
+        shown.select(word, "class", "share", example=pl.col("examples").list.first())
+    )
 
 
 def _confusion(run: RunResults) -> Table | None:
@@ -214,6 +229,7 @@ _EXCERPTS: dict[str, Excerpt] = {
     ),
     "tag_scores": _first_rows("tag_scores", pl.all(), n_rows=_MOST_TAGS),
     "classes": _classes,
+    "word_classes": _ambiguous_words,
     "moves": _first_rows("moves", "word", "count", "previous", "class", "pinned"),
     "confusion": _confusion,
     "scores": _scores,

@@ -17,6 +17,8 @@ HEADLINES = {
         "abstraction",
         "moved_words",
         "pinned_classes",
+        "other_class_share",
+        "sample_tokens",
         "tokens",
         "types",
     ),
@@ -26,6 +28,7 @@ HEADLINES = {
         "accuracy",
         "seen_accuracy",
         "unseen_accuracy",
+        "ambiguous_accuracy",
         "many_to_one",
         "one_to_one",
         "v_measure",
@@ -39,6 +42,7 @@ HEADLINES = {
         "estimate_is_doubtful",
         "labelled_words",
         "labelled_tokens",
+        "model_weight",
         "overruled_words",
         "doubtful_labels",
     ),
@@ -68,6 +72,10 @@ MEANINGS = {
     "accuracy": "the share of the gold tokens that get the right tag",
     "seen_accuracy": "the same, for words that were in the tagger's corpus or labels",
     "unseen_accuracy": "the same, for all other words",
+    "ambiguous_accuracy": "the same, for words that have several gold tags",
+    "model_weight": "the pretrained model's share of the evidence; 0 if it did not help",
+    "other_class_share": "the share of tokens that are not in their word's commonest class",
+    "sample_tokens": "tokens that the classes were learnt from; see --sample-tokens",
     "estimated_accuracy": "on the corpus, from the labels alone and trusting them",
     "estimated_accuracy_low": "the truth is likely to lie between this",
     "estimated_accuracy_high": "and this; `evaluate --tagger` measures it",
@@ -90,7 +98,10 @@ MEANINGS = {
 
 
 def headline_metrics(run: RunResults) -> dict[str, Any]:
-    return {name: run.metrics[name] for name in HEADLINES[run.kind] if name in run.metrics}
+    headlines = {name: run.metrics[name] for name in HEADLINES[run.kind] if name in run.metrics}
+    if "accuracy" in headlines and headlines["accuracy"] is None:  # the tagger's tags are classes
+        return {name: value for name, value in headlines.items() if value is not None}
+    return headlines
 
 
 def as_rows(metrics: Mapping[str, Any], omit: Collection[str] = ()) -> Iterator[tuple[str, Any]]:

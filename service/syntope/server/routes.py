@@ -178,7 +178,7 @@ def word(
 
 @router.post("/runs/{run}/tag", openapi_extra=_documented_body(tagging.REQUEST_SCHEMA))
 def tag(service: CurrentService, run: str, body: RawBody) -> Json:
-    """Tag raw text, or sentences that are lists of tokens, with a train run's tagger."""
+    """Tag raw text, or sentences that are lists of tokens, with a run's tagger."""
     return tagging.tag_request(service.store, run, body)
 
 

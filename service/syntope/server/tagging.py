@@ -11,7 +11,7 @@ from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_jobs.tagging.steps import taggers
 
-_TAGGERS_KEPT = 4  # in memory, at up to some tens of MB each
+_TAGGERS_KEPT = 4  # in memory, at up to some tens of MB each, and a pretrained model if one has any
 
 REQUEST_SCHEMA = {
     "type": "object",
@@ -60,4 +60,4 @@ def tag_request(store: RunStore, reference: str, body: bytes) -> dict[str, Any]:
 @lru_cache(_TAGGERS_KEPT)
 def _tagger_of_run(store: RunStore, run: str) -> Tagger:
     """A run never changes once it has a tagger, so its id is key enough."""
-    return Tagger(taggers.load_from_run(store.find(run), store))
+    return Tagger(taggers.load_from_run(store.find(run), store), device="cpu")

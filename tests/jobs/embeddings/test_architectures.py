@@ -12,6 +12,7 @@ import torch
 import transformers
 from pytest import approx
 from safetensors.torch import load_file, save_file
+from torch.nn.modules.module import register_module_forward_hook
 
 import syntope
 from syntope_core.embeddings.cells.stimuli import Batch
@@ -140,6 +141,9 @@ READ = {
     ),
 }
 
+# XLNet's blocks take their states in another layout. In the others, layer 1 is the last block's.
+RUN_TO_THE_END = {"XLNetLMHeadModel", "MambaForCausalLM", "RwkvForCausalLM"}
+
 REFUSED = {
     "siglip": ("SiglipModel", {"text_config": {}, "vision_config": VISION}, "only CLIP is read"),
     "vit": ("ViTModel", VISION, "this model cannot be read"),
@@ -192,6 +196,19 @@ def assert_own_means(run, network, layers=slice(None)):
     assert (error / np.linalg.norm(expected, axis=-1)).max() < 1e-4
 
 
+def assert_stops_at_the_first_layer(network, can_stop):
+    model = loading.load(ModelRequest("tiny", None, "float32", False), "cpu")
+    states_of = model.stopping_at(1)
+    batch = model.pad(model.tokenise(TEXTS), [5])
+    part, whole = [], []
+    with register_module_forward_hook(lambda module, *_: part.append(module)):
+        found = states_of(batch)[0].numpy()
+    with register_module_forward_hook(lambda module, *_: whole.append(module)):
+        model.states(batch, [1], softmax=False)
+    assert found == approx(own_states(network, TEXTS[5])[1], abs=1e-4)
+    assert (len(part) < 0.7 * len(whole)) == can_stop
+
+
 def independence(**options):
     return syntope.independence(
         inputs="inputs.json", outputs="outputs.json", model="tiny", a="a", b="word", **options
@@ -211,6 +228,7 @@ def test_an_architecture_gives_its_own_states_and_logits(case):
     run = syntope.embed("inputs.json", model="tiny", layers="all", pooling="mean")
     assert run.metrics["family"] == case.family
     assert_own_means(run, network)
+    assert_stops_at_the_first_layer(network, can_stop=case.architecture not in RUN_TO_THE_END)
 
     if case.no_softmax:
         with pytest.raises(syntope.InputError, match=case.no_softmax):

@@ -33,7 +33,7 @@ from syntope_workers.runtime.embedded import confined
 from syntope_workers.runtime.executor import call_on_pool, map_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Destination
-from tests import models, s3
+from tests import models, s3, tiny_models
 from tests.conftest import ROOT
 from tests.s3 import wait_for
 
@@ -335,6 +335,16 @@ def test_killing_an_actor_while_embedding_changes_nothing(cluster, monkeypatch):
     run = disturbed("decompose", options | {"workers": 1}, ["Embedding"], kill_the_workers)
     alone = syntope.decompose(**options, ray="off", store="b")
     assert run.metrics["shares"] == pytest.approx(alone.metrics["shares"])
+
+
+def test_killing_the_actors_of_a_model_changes_no_class_in_context(cluster, tmp_path, write):
+    tiny_models.save("BertModel", tmp_path / "bert")
+    corpus = write("w.txt", tiny_models.text(6000))
+    options = {"corpus": corpus, "classes": 4, "model": tmp_path / "bert", "sample_tokens": 20_000}
+    run = disturbed("induce", options, ["Reading vectors"], kill_the_workers)
+    alone = syntope.induce(**options, ray="off", store="b")
+    assert run.table("word_classes").equals(alone.table("word_classes"))
+    assert run.table("tagger").equals(alone.table("tagger"))
 
 
 def test_killing_a_node_changes_nothing(cluster, prose, classes):

@@ -3,6 +3,8 @@
 import syntope
 from syntope.cli import metrics
 from syntope_jobs.specs import KINDS
+from tests import tiny_models
+from tests.conftest import ROOT
 from tests.jobs.tagging.conftest import as_conllu, tagged_sentences
 from tests.promises.release import Release
 
@@ -16,7 +18,11 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     reported["induce"].add("moved_words")  # that release's jobs did not report it
     gold = write("gold.conllu", as_conllu(tagged_sentences(5)))
     reported["evaluate"] |= set(syntope.evaluate(tagger=trained.file, gold=gold).metrics)
-    reported["train"] |= set(trained.run.metrics)
+    words, model = tiny_models.sentences(20), ROOT / "tests/taggers/tiny-bert"
+    reported["induce"] |= set(syntope.induce(words, classes=2, model=model).metrics)
+    reported["train"] |= set(
+        syntope.train(words, labels={"w0": "A", "w5": "B"}, model=model).metrics
+    )
     reported["ask"] |= set(trained.ask().metrics)
     for kind, names in metrics.HEADLINES.items():
         assert set(names) <= reported[kind], kind

@@ -9,8 +9,7 @@ import pytest
 from syntope_core.corpus import shards
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.io import sources
-from syntope_core.tagging import sample
-from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps.sampling import draw_sample
 from tests import languages
 
 SENTENCES = languages.sentences(200)
@@ -22,7 +21,6 @@ def test_the_sample_is_the_sentences_with_the_lowest_hashes(
     write, monkeypatch, shard_size, n_tokens
 ):
     monkeypatch.setattr(shards, "shard_size", lambda total: shard_size)
-    monkeypatch.setattr(sample, "SAMPLE_TOKENS", n_tokens)
     texts = pl.Series(sorted({"\n".join(sentence) for sentence in SENTENCES}))
     wanted = []
     for text in texts.gather(texts.hash().arg_sort()):
@@ -33,4 +31,4 @@ def test_the_sample_is_the_sentences_with_the_lowest_hashes(
     source = sources.describe(str(write("a.txt", languages.text(SENTENCES))))
     corpus = shards.Corpus((source,), ReadingOptions(tokenize="spaces"))
     executor = SimpleNamespace(run=lambda tasks: (task.run() for task in tasks))
-    assert profiling._draw_sample(corpus, MagicMock(executor=executor)).to_list() == wanted
+    assert draw_sample(corpus, n_tokens, MagicMock(executor=executor)).to_list() == wanted

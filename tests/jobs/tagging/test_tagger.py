@@ -156,7 +156,9 @@ def test_a_tagger_in_python_needs_neither_ray_nor_torch(trained):
 )
 def test_a_file_of_each_format_tags_as_it_did(path):
     recorded = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))
-    tokens = [token for s in syntope.Tagger.load(path).tag_text(recorded["text"]) for token in s]
+    model = path.with_name(recorded["model"]) if "model" in recorded else None
+    tagger = syntope.Tagger.load(path, model=model)
+    tokens = [token for sentence in tagger.tag_text(recorded["text"]) for token in sentence]
     assert tokens == [(f, tag, pytest.approx(p, abs=1e-4)) for f, tag, p in recorded["tokens"]]
 
 

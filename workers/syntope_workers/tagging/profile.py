@@ -9,13 +9,13 @@ from syntope_core.tagging import profile, sample
 from syntope_core.wordclasses.sequences import Sequences
 
 
-def sample_sentences(shard: Shard) -> tuple[int, pl.Series]:
+def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series]:
     """A shard's size in bytes, and its candidates for the sample, as lists of forms.
 
     The cache has only folded words, so this reads the shard.
     """
     tokens = words.read(shard)
-    candidates = sample.sample_sentences(pl.Series(tokens.forms), tokens.lengths)
+    candidates = sample.sample_sentences(pl.Series(tokens.forms), tokens.lengths, n_tokens)
     return sum(piece.size for piece in shard), candidates
 
 

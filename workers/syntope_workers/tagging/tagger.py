@@ -1,4 +1,4 @@
-"""The tasks that run a trained tagger over a shard, to write its tags or to judge them."""
+"""The actor calls that run a trained tagger over a shard, to write its tags or to judge them."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -14,6 +14,36 @@ from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu, tagsets
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import CutText
+from syntope_workers.runtime.calls import ActorCache
+from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.placement import Workload
+
+_UNREAD = (
+    "token(s) have characters that the model lacks or drops, so it knows little of them but their "
+    "context"
+)
+
+
+@dataclass(frozen=True)
+class ActorTagger:
+    """A tagger as it is sent to actors. `wordvectors` extends it for one that runs a model."""
+
+    portable: PortableTagger
+
+    def on(self, actor: ActorCache) -> PortableTagger:
+        """The tagger, ready to tag in this actor."""
+        return self.portable
+
+    def workload(self, n_bytes: int) -> Workload:
+        return Workload(text_bytes=n_bytes)
+
+    def device(self, wanted: Device) -> Device:
+        """What the pool is to be opened on."""
+        return "cpu"
+
+    def shard_size(self, n_bytes: int) -> int | None:
+        """In bytes, for a corpus of `n_bytes`. None is the usual size."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -28,9 +58,9 @@ class TaggedShard:
     read_as: Counter[str]  # a layout's description -> the number of such files that start here
 
 
-def tag_to_scratch(shard: Shard, tagger: PortableTagger, uri: str) -> TaggedShard:
+def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
     """Tag a shard, and keep its tokens until the numbers of its sentences are known."""
-    summary, tokens = _tag_shard(shard, tagger)
+    summary, tokens = _tag_shard(shard, tagger.on(actor))
     buckets.write(uri, [buckets.from_frame(tokens)])
     return summary
 
@@ -41,29 +71,39 @@ def write_tokens(uri: str, first_sentence: int, part: Part) -> None:
     part.write(tokens.to_arrow())
 
 
-def tag_to_conllu(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.DataFrame]:
+def tag_to_conllu(
+    actor: ActorCache, shard: Shard, tagger: ActorTagger
+) -> tuple[TaggedShard, pl.DataFrame]:
     """Tag a shard, and return its text in the form that `conllu.number_sentences` takes."""
-    summary, tokens = _tag_shard(shard, tagger)
+    summary, tokens = _tag_shard(shard, tagger.on(actor))
     sentences = tokens.group_by("sentence", maintain_order=True)
     return summary, sentences.agg(pl.col("conllu").str.join(""), pl.first("needs_id"))
 
 
 def count_outcomes(
-    shard: Shard, tagger: PortableTagger, column: str
+    actor: ActorCache, shard: Shard, tagger: ActorTagger, column: str
 ) -> tuple[int, pl.DataFrame, Counter[str]]:
-    """Tag a shard of gold text, and count (predicted, gold, known) for one `column` of its tags.
+    """Tag a shard of gold text, and count (word, predicted, known, gold) for one `column` of tags.
 
     Also returns the shard's size in bytes, and what the reader changed.
     """
+    model = tagger.on(actor).model
     outcomes = []
     changes: Counter[str] = Counter()
     for tokens in map(formats.read, shard):
-        tagged = tagger.model.tag_tokens(pl.Series(tokens.forms), tokens.lengths)
-        gold = tokens.tags.get(column, pl.lit("_"))
-        outcomes.append(tagged.with_columns(gold=gold).select("gold", "known", predicted="tag"))
-        changes += tokens.changes
+        forms = pl.Series(tokens.forms)
+        tagged = model.tag_tokens(forms, tokens.lengths).with_columns(
+            word=model.folding.words(forms), gold=tokens.tags.get(column, pl.lit("_"))
+        )
+        outcomes.append(tagged.select("word", "known", "gold", predicted="tag"))
+        changes += tokens.changes + count_unread(tagged)
     counted = pl.concat(outcomes).group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
     return sum(piece.size for piece in shard), counted, changes
+
+
+def count_unread(tagged: pl.DataFrame) -> Counter[str]:
+    """The tokens that a tagger's model could not read, as a change to warn of."""
+    return +Counter({_UNREAD: int(tagged["unread"].sum()) if "unread" in tagged else 0})
 
 
 def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.DataFrame]:
@@ -81,10 +121,10 @@ def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.Da
         n_sentences=n_sentences,
         n_tokens=len(rows),
         n_unseen_tokens=int((~rows["known"]).sum()),
-        changes=changes,
+        changes=changes + count_unread(rows),
         read_as=Counter(str(piece.layout) for piece in shard if piece.start == 0),
     )
-    return summary, rows
+    return summary, rows.drop("unread", strict=False)
 
 
 def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:

@@ -25,7 +25,7 @@ def sum_in_context(
     uri: str,
 ) -> int:
     """Write a shard's sums of vectors, with a bucket for each range of word ids."""
-    from syntope_core.embeddings.models import extraction, stretches
+    from syntope_core.embeddings.models import in_context
 
     model = loaded_model(actor, request)
     tokens = words.read(shard)
@@ -34,11 +34,12 @@ def sum_in_context(
     distinct, local = spelt.unique().sort(), spelt.rank("dense").to_numpy().astype(np.int64) - 1
     ids = Index.load(vocabulary_uri).ids(distinct.to_arrow())
 
-    sentences = stretches.fitting_stretches(model, forms.to_list(), tokens.lengths)
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
     unknown = np.zeros_like(seen)
-    if sentences:
-        sums, seen, unknown = extraction.sum_word_vectors(model, sentences, local, layers)
+    if len(forms):
+        sums, seen, unknown = in_context.sum_by_word(
+            model, forms.to_list(), tokens.lengths, local, layers
+        )
 
     def bucket(word_ids: range) -> pa.RecordBatch:
         rows = np.flatnonzero((word_ids.start <= ids) & (ids < word_ids.stop))

@@ -9,5 +9,6 @@ Loading
 Running
     tokens, stretches                 from texts to batches that fit the model
     extraction                        from batches to vectors
-    shortcuts, prefixes               faster passes, each checked against the plain one
+    in_context                        the vectors of a corpus's forms in their sentences
+    shortcuts, prefixes, early_exit   faster passes, each checked against the plain one
 """

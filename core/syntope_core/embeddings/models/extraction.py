@@ -9,7 +9,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from syntope_core.arrays import Float32s, Int64s, offsets_of
+from syntope_core.arrays import Float32s, Int64s
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models.failures import (
     MachineFailed,
@@ -22,13 +22,12 @@ from syntope_core.embeddings.models.families.encoder import Encoder, last_over, 
 from syntope_core.embeddings.models.request import Readout, UnreadTexts
 from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError, excerpt
-from syntope_core.tensors import add_rows
 
 T = TypeVar("T")
 _TOKENS_IN_AN_IMAGE = 64  # roughly; it only sizes batches
 
 
-def _run_in_batches(
+def run_in_batches(
     model: Encoder, lengths: Int64s, run: Callable[[Int64s], T]
 ) -> Iterator[tuple[Int64s, T]]:
     """Call `run` on batches of inputs of like lengths. Yields the rows and their result.
@@ -67,7 +66,7 @@ def _vectors_in_order(
 ) -> Float32s:
     """(layers, inputs, d): the vectors that `run` gives by batch, in the inputs' own order."""
     rows, parts = zip(
-        *_run_in_batches(model, lengths, lambda r: torch.stack(run(r)).float().cpu()), strict=True
+        *run_in_batches(model, lengths, lambda r: torch.stack(run(r)).float().cpu()), strict=True
     )
     return model.require_finite(torch.cat(parts, 1)).numpy()[:, np.argsort(np.concatenate(rows))]
 
@@ -135,44 +134,3 @@ def _decoded(name: str, content: bytes) -> Any:
         return ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
     except (OSError, Image.DecompressionBombError):
         raise InputError(f"{name} is not an image that Pillow can read") from None
-
-
-@torch.inference_mode()
-def sum_word_vectors(
-    model: Encoder, sentences: list[list[str]], words: Int64s, layers: Sequence[int]
-) -> tuple[Float32s, Int64s, Int64s]:
-    """Add up each word's vectors in context, over some sentences.
-
-    `words` gives the word id of each form, with the sentences laid end to end. An occurrence's
-    vector is the mean of its tokens' states. An occurrence that the model has no token for is not
-    counted.
-
-    Returns the sums (words, layers, d), each word's number of occurrences, and each word's number
-    of unknown tokens.
-    """
-    texts = model.tokenise([" ".join(sentence) for sentence in sentences], allow_empty=True)
-    starts = offsets_of(np.array([len(form) + 1 for sentence in sentences for form in sentence]))
-    text_starts = starts[offsets_of(np.array(list(map(len, sentences))))[:-1]]
-    sums = torch.empty(0)
-    n_occurrences = np.zeros(words.max() + 1, np.int64)
-    unknown = np.zeros_like(n_occurrences)
-
-    def run(rows: Int64s) -> tuple[PaddedBatch, list[Tensor]]:
-        tokens = model.pad(texts, rows)
-        return tokens, model.states(tokens, layers, softmax=False)
-
-    for rows, (tokens, states) in _run_in_batches(model, texts.lengths.clip(1), run):
-        ends = text_starts[rows, None] + tokens.characters[..., 1].cpu().numpy()
-        # A token that is only the space before a word belongs to that word.
-        forms = np.searchsorted(starts, ends[tokens.written.cpu().numpy()], side="right") - 1
-        distinct, form_of_token, tokens_in_form = np.unique(
-            forms, return_inverse=True, return_counts=True
-        )
-        vectors = torch.stack([state[tokens.written].float() for state in states], 1)
-        vectors /= vectors.new_tensor(tokens_in_form[form_of_token])[:, None, None]
-        if not len(sums):
-            sums = vectors.new_zeros(len(n_occurrences), *vectors.shape[1:])
-        add_rows(sums, torch.tensor(words[forms], device=sums.device), vectors)
-        np.add.at(n_occurrences, words[distinct], 1)
-        np.add.at(unknown, words[forms], tokens.unknown[tokens.written].cpu().numpy())
-    return model.require_finite(sums).cpu().numpy(), n_occurrences, unknown

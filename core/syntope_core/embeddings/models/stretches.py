@@ -12,19 +12,25 @@ _MOST_TOKENS = 1024  # attention's cost grows with the square of a text's length
 _TOKENS_PER_FORM = 4  # generous, so that few stretches need halving
 
 
-def fitting_stretches(model: Encoder, forms: list[str], lengths: NDArray[Any]) -> list[list[str]]:
+def stretch_offsets(model: Encoder, lengths: NDArray[Any]) -> list[int]:
+    """Where stretches that are likely to fit begin among the forms, and where the last ends."""
+    most_forms = max(min(model.longest, _MOST_TOKENS) // _TOKENS_PER_FORM, 1)
+    offsets = offsets_of(lengths).tolist()
+    starts = (start for first, end in pairwise(offsets) for start in range(first, end, most_forms))
+    return [*starts, offsets[-1]]
+
+
+def fitting_stretches(
+    model: Encoder, forms: list[str], lengths: NDArray[Any], lead: str = ""
+) -> list[list[str]]:
     """Cut sentences of these `lengths`, whose forms lie end to end, into stretches of forms.
 
-    A stretch that has too many tokens is halved until it fits, or is a single form.
+    A stretch that has too many tokens, with the text `lead` before it, is halved until it fits or
+    is a single form.
     """
-    most_forms = max(min(model.longest, _MOST_TOKENS) // _TOKENS_PER_FORM, 1)
-    stretches = [
-        forms[start : min(start + most_forms, end)]
-        for first, end in pairwise(offsets_of(lengths).tolist())
-        for start in range(first, end, most_forms)
-    ]
+    stretches = [forms[start:end] for start, end in pairwise(stretch_offsets(model, lengths))]
     while True:
-        texts = [" ".join(stretch) for stretch in stretches]
+        texts = [lead + " ".join(stretch) for stretch in stretches]
         cut = model.tokenise(texts, allow_empty=True).cut
         too_long = {row for row in cut if len(stretches[row]) > 1}
         if not too_long:

@@ -8,12 +8,12 @@ import polars as pl
 
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
+from syntope_core.limits import MOST_TAGS
 from syntope_core.tagging.label_reading import tag_spelling, tagged_text
 from syntope_core.tagging.label_reading.label_file import LabelFile
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.tagsets import NO_TAG, as_conllu_field
 
-MOST_TAGS = 500  # training holds a number for each word and tag
 _TAG = pl.col("tag")
 
 

@@ -4,21 +4,38 @@ import numpy as np
 import pyarrow as pa
 
 from syntope_core.arrays import Int32s
+from syntope_core.corpus.shards import Corpus
 from syntope_core.io import buckets
 from syntope_core.store import cache
 from syntope_core.tagging.profile import INDUCTIONS, Induction
+from syntope_core.units import Unit
+from syntope_jobs.corpus.text import text_key
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.tagging import LabelSpec
+from syntope_jobs.specs.corpus import CorpusFilesSpec
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.problem import pose_problem
 from syntope_jobs.wordclasses.steps.search import open_searcher
+from syntope_workers.runtime.memory import most_words
+from syntope_workers.runtime.placement import search_device
 
-WINDOW = 3  # which must have been counted
+WINDOW = 3
 
 
-def classes_of_words(counts: Counts, folder: str, spec: LabelSpec, job: Job) -> Int32s:
+def cache_folder(corpus: Corpus, spec: CorpusFilesSpec, job: Job) -> str:
+    """Where the cache has a corpus's inductions, and the profile that rests on them."""
+    corpus_folder = cache.folder_of(job.store.uri, "counts", text_key(corpus, spec, job))
+    key = cache.profile_key(
+        inductions=INDUCTIONS,
+        seed=spec.seed,
+        most_words=most_words(spec.memory, spec.memory_per_node),
+        device=search_device(spec.device),
+    )
+    return f"{corpus_folder}/profile-{key}"
+
+
+def classes_of_words(counts: Counts, folder: str, spec: CorpusFilesSpec, job: Job) -> Int32s:
     """(words, inductions) each word's class. In a tiny corpus, each word is a class of its own."""
     n_words = len(counts.text.vocabulary)
     entries = {each: f"{folder}/{_name(each)}" for each in INDUCTIONS if each.n_classes < n_words}
@@ -26,6 +43,7 @@ def classes_of_words(counts: Counts, folder: str, spec: LabelSpec, job: Job) -> 
         each: entry for each, entry in entries.items() if not cache.find(entry, int, job.report.say)
     }
     if missing:
+        counts.count([Unit(WINDOW)])
         _search(missing, counts, spec, job)
     found = {
         each: buckets.read(f"{entry}/classes.arrow")["class"] for each, entry in entries.items()
@@ -35,7 +53,7 @@ def classes_of_words(counts: Counts, folder: str, spec: LabelSpec, job: Job) -> 
     )
 
 
-def _search(entries: dict[Induction, str], counts: Counts, spec: LabelSpec, job: Job) -> None:
+def _search(entries: dict[Induction, str], counts: Counts, spec: CorpusFilesSpec, job: Job) -> None:
     """Search as `induce` does, on one pool of actors, and complete each induction's entry."""
     plans = {}
     for induction in entries:

@@ -1,6 +1,6 @@
 """Finding the tagger that a name stands for: a run, or a file."""
 
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
@@ -8,13 +8,24 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.runs.inputs import Inputs
-from syntope_jobs.specs.corpus import TextSpec
+from syntope_jobs.specs.tagging import TaggerSpec
+from syntope_workers.tagging.tagger import ActorTagger
 
-S = TypeVar("S", bound=TextSpec)
+S = TypeVar("S", bound=TaggerSpec)
 
 
-def find(name: str, spec: S, store: RunStore, inputs: Inputs) -> tuple[PortableTagger, S]:
-    """The tagger, and the spec with the tagger's own --case, --language and --digits."""
+class ForActors(Protocol):
+    """Gives a tagger the pretrained model that it may need. `wordvectors.tagging` provides it."""
+
+    def __call__(
+        self, tagger: PortableTagger, spec: S, inputs: Inputs
+    ) -> tuple[ActorTagger, S]: ...
+
+
+def find(
+    name: str, spec: S, store: RunStore, inputs: Inputs, for_actors: ForActors
+) -> tuple[ActorTagger, S]:
+    """The tagger, and the spec with the tagger's own --case, --language, --digits and --model."""
     origin = inputs.file_or_run(name, "tagger", "tagger")
     if isinstance(origin, Source):
         tagger = PortableTagger.from_bytes(origin.read(0, origin.size), origin.uri)
@@ -29,11 +40,14 @@ def find(name: str, spec: S, store: RunStore, inputs: Inputs) -> tuple[PortableT
                 f"the tagger {name} was trained with --{option} {value}, so it cannot be used with "
                 f"--{option} {given}"
             )
-    return tagger, spec.model_copy(update={key: value for key, value in folding.items() if value})
+    spec = spec.model_copy(update={key: value for key, value in folding.items() if value})
+    return for_actors(tagger, spec, inputs)
 
 
 def load_from_run(run: Manifest, store: RunStore) -> PortableTagger:
     if "tagger" not in run.tables:
-        reason = f"its status is {run.status}" if run.kind == "train" else "only train makes one"
+        reason = "only train makes one, and induce with --model and one number of --classes"
+        if run.status != "succeeded":
+            reason = f"its status is {run.status}"
         raise InputError(f"run {run.run} has no tagger: {reason}")
     return PortableTagger.from_bytes(store.table(run, "tagger")["file"][0], f"of run {run.run}")

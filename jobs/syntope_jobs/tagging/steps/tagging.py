@@ -7,24 +7,23 @@ from dataclasses import replace
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
-from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Metrics
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps import taggers
-from syntope_workers.tagging.tagger import TaggedShard
+from syntope_workers.tagging.tagger import ActorTagger, TaggedShard
 
 _FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
 
 
 def find_corpus_and_tagger(
-    spec: Tag, store: RunStore, inputs: Inputs
-) -> tuple[Corpus, PortableTagger, Tag]:
+    spec: Tag, store: RunStore, inputs: Inputs, for_actors: taggers.ForActors
+) -> tuple[Corpus, ActorTagger, Tag]:
     """Also returns the spec with the tagger's settings."""
     sources = tuple(inputs.files(spec.corpus))
-    tagger, spec = taggers.find(str(spec.tagger), spec, store, inputs)
+    tagger, spec = taggers.find(str(spec.tagger), spec, store, inputs, for_actors)
     options = replace(corpora.reading_options(spec), leans_to_raw=True)
     return Corpus(sources, options), tagger, spec
 

@@ -27,3 +27,21 @@ def write_descriptions(classes: pl.DataFrame, text: Text, job: Job) -> None:
             "examples": [[examples[word][0] for word in words] for words in shown_words],
         }
     )
+
+
+def write_descriptions_from_uses(word_classes: pl.DataFrame, job: Job) -> None:
+    """The same from the table `word_classes`, whose examples show a word in that very class."""
+    uses = word_classes.sort("count", descending=True, maintain_order=True)
+    endings = typical_endings(uses)
+    has_example = pl.col("examples").list.len() > 0
+    table = (
+        uses.group_by("class")
+        .agg(
+            words=pl.col("word").filter(has_example).head(_EXAMPLE_WORDS),
+            examples=pl.col("examples").list.first().filter(has_example).head(_EXAMPLE_WORDS),
+        )
+        .sort("class")
+    )
+    job.tables.new_part("class_descriptions").write(
+        table.to_dict() | {"endings": [endings.get(number, []) for number in table["class"]]}
+    )

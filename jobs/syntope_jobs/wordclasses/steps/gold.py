@@ -80,9 +80,7 @@ def without_untagged(tags: pl.DataFrame, files: Corpus, column: str, job: Job) -
 
 def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
     """Write the `confusion` table of classes and tags, and return the measures of agreement."""
-    confusion = evaluation.confusion(partition.table, tags)
-    job.tables.new_part("confusion").write(confusion.to_arrow())
-    metrics = evaluation.agreement(confusion)
+    metrics = judge_tokens(tags.join(partition.table, on="word", how="left"), job)
     if metrics["coverage"] < _LOW_COVERAGE:
         job.report.warn(
             f"only {metrics['coverage']:.1%} of the gold tokens have a class, and the rest count "
@@ -90,3 +88,11 @@ def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
             "treebank splits words that raw text keeps whole"
         )
     return metrics
+
+
+def judge_tokens(tokens: pl.DataFrame, job: Job) -> Metrics:
+    """As `judge`, from (word, class, tag, count), where a word may have several classes."""
+    confusion = evaluation.confusion_of_tokens(tokens)
+    job.tables.new_part("confusion").write(confusion.to_arrow())
+    on_ambiguous = {"ambiguous_many_to_one": evaluation.ambiguous_many_to_one(tokens)}
+    return evaluation.agreement(confusion) | on_ambiguous

@@ -55,7 +55,10 @@ function browseClasses() {
 
   listed.addEventListener("click", ({ target }) => {
     if (!target.matches("button")) return;
-    const held = members.get(Number(target.closest("tr").dataset.class)).slice(0, MOST_MEMBERS);
+    // A class of tokens in context may be no word's commonest.
+    const all = members.get(Number(target.closest("tr").dataset.class)) ?? [];
+    if (!all.length) return target.remove();
+    const held = all.slice(0, MOST_MEMBERS);
     const note = element("span", "quiet", `(the ${held.length} most frequent)`);
     target.parentElement.replaceChildren(wordList(held), note);
   });

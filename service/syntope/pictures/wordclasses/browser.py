@@ -23,8 +23,11 @@ class Browser:
 def build_browser(run: RunResults) -> Browser:
     """Gather every class, the most frequent words, and the words that each class's row lists."""
     table = run.scan("classes").select("word", "class", "count", "runner_up").collect()
-    classes = table.group_by("class").agg(
-        tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(_WORDS_IN_A_ROW)
+    classes = (
+        run.words_by_class()
+        .collect()
+        .group_by("class")
+        .agg(tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(_WORDS_IN_A_ROW))
     )
     tags = _commonest_tags(run) if "confusion" in run.tables else {}
     rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.sort("class").to_dicts()]

@@ -10,8 +10,8 @@ _WORDS_OF_A_CLASS = 12  # more than a label has room for
 
 
 def frequent_words(run: RunResults) -> dict[int, list[str]]:
-    """The most frequent words of each class. The `classes` table is in order of frequency."""
-    words = run.scan("classes").group_by("class").agg(pl.col("word").head(_WORDS_OF_A_CLASS))
+    """The most frequent words of each class."""
+    words = run.words_by_class().group_by("class").agg(pl.col("word").head(_WORDS_OF_A_CLASS))
     return dict(words.collect().iter_rows())
 
 

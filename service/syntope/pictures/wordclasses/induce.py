@@ -133,7 +133,7 @@ def _interleave(lists: Iterable[list[str]]) -> list[str]:
 def transitions(run: RunResults) -> Figure:
     """A heat map of how often each class follows each other class."""
     words = frequent_words(run)
-    largest = by_total_count(run.scan("classes").select("class", "count").collect(), "class")
+    largest = by_total_count(run.words_by_class().collect(), "class")
     shown = [_BOUNDARY, *sorted(largest[:MOST_ROWS])]
     cells = (
         run.table("transitions")

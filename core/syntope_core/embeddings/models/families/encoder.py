@@ -3,7 +3,7 @@
 In shapes, B counts texts, T tokens, and d the coordinates of a vector.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from syntope_core.embeddings.models import prefixes, tokens
+from syntope_core.embeddings.models.early_exit import EarlyExit
 from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
 from syntope_core.embeddings.models.model_files import ModelSnapshot
 from syntope_core.embeddings.models.request import Medium, ModelDescription
@@ -80,6 +81,7 @@ class Encoder:
         # A CPU is fastest on batches that stay in its cache. Halved whenever memory runs out.
         self.tokens_at_once = 1024 if self.device.type == "cpu" else 65536
         self.shortcuts = Shortcuts()
+        self._early_exits: dict[int, EarlyExit | None] = {}  # by layer
         # transformers draws missing weights at random. Many are never used, as a pooler's are not.
         # As NaN, they show in exactly those results that rest on them.
         self._missing = sorted(missing)
@@ -168,6 +170,27 @@ class Encoder:
             else None,
         )
         return self.shortcuts.states(batch, passes)
+
+    @torch.inference_mode()
+    def stopping_at(self, layer: int) -> Callable[[PaddedBatch], Tensor]:
+        """A function that gives one layer's states (B, T, d), and runs no later layer."""
+
+        def whole_pass(batch: PaddedBatch) -> Tensor:
+            return self._run_batch(batch, [layer], softmax=False)[0]
+
+        if layer not in self._early_exits:
+            trial = partial(whole_pass, self.trial_batch)
+            self._early_exits[layer] = EarlyExit.find(self.network, trial)
+        early_exit = self._early_exits[layer]
+
+        def run_batch(batch: PaddedBatch) -> list[Tensor]:
+            state = (
+                early_exit.state(partial(whole_pass, batch)) if early_exit else whole_pass(batch)
+            )
+            return [state[:, : batch.ids.shape[1]]]
+
+        passes = ForwardPasses(((layer,), False), self.network.dtype, run_batch, run_forest=None)
+        return lambda batch: self.shortcuts.states(batch, passes)[0]
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
         """(B, d): the model's own pooling of one layer's states (B, T, d)."""

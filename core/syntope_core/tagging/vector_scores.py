@@ -1,0 +1,90 @@
+"""What a pretrained model's vectors say about tags: a linear score for each token.
+
+Tagging does not run models. It is handed a `VectorReader`, which `wordvectors.reading` makes.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
+
+# A token's vector is drawn this far towards the mean of its word's, which averages noise away.
+WORD_SHARE = 1 / 3
+
+
+@dataclass(frozen=True)
+class VectorSource:
+    """Which vectors a tagger reads. The model's weights are not part of the tagger."""
+
+    name: str  # on the hub, or a folder
+    revision: str  # the hub's commit, or a fingerprint of the folder
+    dtype: str
+    layer: int
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A map from a model's vectors to a few numbers: (vector - origin) @ matrix."""
+
+    origin: Float32s  # (d,)
+    matrix: Float32s  # (d, numbers)
+
+    def then(self, matrix: Float32s) -> "Projection":
+        """This map, followed by a product with a further matrix."""
+        return Projection(self.origin, self.matrix @ matrix)
+
+
+class ProjectedTokens(NamedTuple):
+    """Some tokens' vectors after a projection."""
+
+    values: Float32s  # (tokens, numbers); 0 for a token that the model reads as nothing
+    is_unread: Bools  # the model reads the token as nothing, or some of it as unknown
+
+
+# Takes the forms and the sentences' lengths.
+VectorReader = Callable[[pl.Series, Int64s, Projection], ProjectedTokens]
+
+
+@dataclass(frozen=True)
+class VectorWeights:
+    """The scores that a token's vector gives to tags, together with its word's mean vector."""
+
+    projection: Projection  # to a score for each tag
+    bias: Float32s  # (tags,)
+    word_keys: UInt64s  # (words,) sorted; the words of the sample
+    word_scores: NDArray[np.float16]  # (words, tags) of their mean vectors
+
+    def scores(self, projected: Float32s, rows: Int64s) -> Float32s:
+        """(tokens, tags), given the place of each token's word in `word_keys`."""
+        return towards_word_means(projected, rows, self.word_scores) + self.bias
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            "vector_origin": self.projection.origin,
+            "vector_weights": self.projection.matrix,
+            "vector_bias": self.bias,
+            "vector_word_keys": self.word_keys,
+            "vector_word_scores": self.word_scores,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(
+            Projection(arrays["vector_origin"], arrays["vector_weights"]),
+            arrays["vector_bias"],
+            arrays["vector_word_keys"],
+            arrays["vector_word_scores"],
+        )
+
+
+def towards_word_means(values: Float32s, rows: Int64s, means: NDArray[Any]) -> Float32s:
+    """Each token's values, mixed with its word's row of `means`. A row past the end means none."""
+    mixed = values.copy()
+    has_mean = rows < len(means)
+    mixed[has_mean] += WORD_SHARE * (means[rows[has_mean]] - values[has_mean])
+    return mixed

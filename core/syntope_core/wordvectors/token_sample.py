@@ -1,0 +1,98 @@
+"""A corpus's sample with a reduced vector for each token: all that is learnt from a model."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
+from syntope_core.corpus.words import Folding
+from syntope_core.tagging.scoring import rows_of_forms
+from syntope_core.tagging.spelling import keys_of
+from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
+from syntope_core.tagging.vector_scores import VectorSource, VectorWeights, towards_word_means
+from syntope_core.wordvectors.token_space import TokenSpace
+
+
+@dataclass(frozen=True)
+class TokenSample:
+    """Some sentences, and their tokens' vectors in a space of a few dimensions."""
+
+    source: VectorSource
+    trial_vectors: Float32s  # see `LayerReader.trial_vectors`
+    space: TokenSpace
+    folding: Folding
+    forms: pl.Series
+    lengths: Int64s
+    vectors: Float32s  # (tokens, reduced)
+    is_unread: Bools  # (tokens,) see `ProjectedTokens`
+
+    @cached_property
+    def word_keys(self) -> UInt64s:
+        """The sorted keys of the sample's words."""
+        return np.unique(keys_of(self.folding.words(self.forms.unique())))
+
+    @cached_property
+    def word_of_token(self) -> Int64s:
+        """Each token's place in `word_keys`."""
+        return rows_of_forms(self.word_keys, self.forms, self.folding)
+
+    @property
+    def word_counts(self) -> Int64s:
+        """For each token, how often its word is in the sample."""
+        return np.bincount(self.word_of_token)[self.word_of_token]
+
+    @cached_property
+    def word_means(self) -> Float32s:
+        """(words, reduced)"""
+        return sums_by_group(self.vectors, self.word_of_token, 1 / self.word_counts)
+
+    def smoothed(self, forms: pl.Series, vectors: Float32s) -> Float32s:
+        """Any tokens' reduced vectors, each drawn towards the mean of its word's in the sample."""
+        rows = rows_of_forms(self.word_keys, forms, self.folding)
+        return towards_word_means(vectors, rows, self.word_means)
+
+    def vector_weights(self, matrix: Float32s, bias: Float32s) -> VectorWeights:
+        """What a tagger needs to give a token the scores `smoothed @ matrix + bias`."""
+        word_scores = (self.word_means @ matrix).astype(np.float16)
+        return VectorWeights(self.space.projection.then(matrix), bias, self.word_keys, word_scores)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Numeric arrays only, for `from_arrays`."""
+        return self.space.to_arrays() | {
+            "source": np.frombuffer(json.dumps(vars(self.source)).encode(), np.uint8),
+            "trial_vectors": self.trial_vectors,
+            "folding": pack_folding(self.folding),
+            "forms": pack_texts(self.forms),
+            "lengths": self.lengths,
+            "vectors": self.vectors,
+            "is_unread": self.is_unread,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(
+            VectorSource(**json.loads(arrays["source"].tobytes())),
+            arrays["trial_vectors"],
+            TokenSpace.from_arrays(arrays),
+            unpack_folding(arrays["folding"]),
+            unpack_texts(arrays["forms"]),
+            arrays["lengths"],
+            arrays["vectors"],
+            arrays["is_unread"],
+        )
+
+
+def sums_by_group(
+    vectors: Float32s, group_of_row: Int64s, weights: NDArray[Any] | float = 1.0
+) -> Float32s:
+    """(groups, dimensions) the weighted sum of each group's vectors."""
+    entries = np.broadcast_to(weights, len(vectors)).astype(np.float32)
+    sums: Float32s = sparse.csr_array((entries, (group_of_row, np.arange(len(vectors))))) @ vectors
+    return sums

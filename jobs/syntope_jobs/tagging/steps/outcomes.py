@@ -1,0 +1,45 @@
+"""Tagging gold text with its tags hidden, and counting what came of it."""
+
+from collections import Counter
+
+import polars as pl
+
+from syntope_core.corpus.shards import Corpus
+from syntope_core.running_sum import RunningSum
+from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.tagging.tagsets import as_conllu_field
+from syntope_jobs.corpus.opening import open_shards
+from syntope_jobs.runs.job import Job
+from syntope_jobs.wordclasses.steps import gold
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.tagging import tagger as tagger_tasks
+from syntope_workers.tagging.tagger import ActorTagger
+
+
+def tags_by_field(tagger: PortableTagger) -> dict[str, str]:
+    """The tag that each field of CoNLL-U stands for, such as "proper noun" for proper_noun."""
+    return {as_conllu_field(tag): tag for tag in tagger.model.tags}
+
+
+def count_outcomes(
+    files: Corpus, tagger: ActorTagger, column: str, pool: Pool, job: Job
+) -> pl.DataFrame:
+    """(word, predicted, known, gold, count), without the tokens that have no gold tag."""
+    calls = (
+        ActorCall(tagger_tasks.count_outcomes, shard, tagger, column)
+        for shard in open_shards(files, job, tagger.shard_size(files.size))
+    )
+    outcomes = RunningSum(lambda parts: pl.concat(parts).group_by(pl.exclude("count")).sum())
+    changes: Counter[str] = Counter()
+    with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
+        for n_bytes, of_shard, shard_changes in map_on_pool(pool, calls):
+            outcomes.add(of_shard)
+            changes += shard_changes
+            advance(n_bytes)
+    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    gold_tag = pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable))
+    totals = (
+        outcomes.total().group_by("word", "known", "predicted", tag=gold_tag).agg(pl.sum("count"))
+    )
+    return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

@@ -1,0 +1,112 @@
+"""Actor calls that run a model over tokens in context, for `induce --model` and `train --model`.
+
+The calls that a fit rests on keep each of torch's operations on one thread. Their results are then
+the same to the last bit, whichever process makes them.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Float32s, Floats, Int64s
+from syntope_core.corpus import words
+from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.vocabulary import Index
+from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.io import buckets
+from syntope_core.tagging import storage
+from syntope_core.tagging.vector_scores import Projection
+from syntope_core.wordvectors import word_uses
+from syntope_core.wordvectors.gaussian import LinearScores
+from syntope_core.wordvectors.token_sample import TokenSample
+from syntope_workers.embeddings.embed import loaded_model
+from syntope_workers.runtime.calls import ActorCache
+from syntope_workers.tagging.tagger import count_unread
+from syntope_workers.wordvectors.tagger import TaggerWithModel
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Some sentences for one call to read, at one layer of a model."""
+
+    request: ModelRequest
+    layer: int
+    forms: list[str]
+    lengths: Int64s
+
+
+def write_moments(
+    actor: ActorCache,
+    sentences: Sentences,
+    weights: Floats,
+    groups: Int64s,
+    n_groups: int,
+    uri: str,
+) -> int:
+    """Write the `Moments` of some sentences, and return their number of tokens."""
+    from syntope_core.tensors import on_one_thread
+    from syntope_core.wordvectors.reading import LayerReader
+
+    model = loaded_model(actor, sentences.request)
+    with on_one_thread() as n_threads:
+        moments = LayerReader(model, sentences.layer, n_threads).moments(
+            pl.Series(sentences.forms), sentences.lengths, weights, groups, n_groups
+        )
+    storage.write_arrays(uri, vars(moments))
+    return len(sentences.forms)
+
+
+def write_projected(
+    actor: ActorCache, sentences: Sentences, projection: Projection, uri: str
+) -> int:
+    """Write the `ProjectedTokens` of some sentences, and return their number."""
+    from syntope_core.tensors import on_one_thread
+    from syntope_core.wordvectors.reading import LayerReader
+
+    model = loaded_model(actor, sentences.request)
+    with on_one_thread() as n_threads:
+        projected = LayerReader(model, sentences.layer, n_threads).project(
+            pl.Series(sentences.forms), sentences.lengths, projection
+        )
+    storage.write_arrays(uri, projected._asdict())
+    return len(sentences.forms)
+
+
+def trial_vectors(actor: ActorCache, request: ModelRequest, layer: int) -> Float32s:
+    from syntope_core.tensors import on_one_thread
+    from syntope_core.wordvectors.reading import LayerReader
+
+    with on_one_thread():
+        return LayerReader(loaded_model(actor, request), layer).trial_vectors()
+
+
+def find_classes(actor: ActorCache, sample_uri: str, n_classes: int, seed: int) -> LinearScores:
+    """This needs torch, which the driver does not import."""
+    from syntope_core.wordvectors import token_classes
+
+    sample = TokenSample.from_arrays(storage.read_arrays(sample_uri))
+    return token_classes.find_classes(sample, n_classes, seed)
+
+
+def write_uses(
+    actor: ActorCache, shard: Shard, tagger: TaggerWithModel, vocabulary_uri: str, uri: str
+) -> tuple[int, Counter[str]]:
+    """Give each of a shard's tokens a class, and write what `word_uses` counts of them.
+
+    Returns the shard's size in bytes, and how many tokens the model could not read.
+    """
+    model = tagger.on(actor).model
+    tokens = words.read(shard)
+    forms = pl.Series(tokens.forms)
+    tagged = model.tag_tokens(forms, tokens.lengths)
+    classes = tagged["tag"].cast(pl.Int64).to_numpy()
+    spelt = model.folding.words(forms).rechunk().to_arrow()
+    ids = Index.load(vocabulary_uri).ids(spelt).astype(np.int64)
+    tables = (
+        *word_uses.count_uses(forms, tokens.lengths, ids, classes),
+        word_uses.count_pairs(classes, tokens.lengths, len(model.tags)),
+    )
+    buckets.write(uri, map(buckets.from_frame, tables), compress=True)
+    return sum(piece.size for piece in shard), count_unread(tagged)
