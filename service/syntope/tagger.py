@@ -23,7 +23,6 @@ from syntope_core.wordvectors.model_of_tagger import request_for
 from syntope_workers.runtime.devices import Device, task_device
 
 T = TypeVar("T")
-_one_model_at_a_time = threading.Lock()  # threads cannot share a tokenizer
 
 
 class Token(NamedTuple):
@@ -58,6 +57,7 @@ class Tagger:
         self._request = request_for(tagger, os.fspath(model) if model else None, trust_remote_code)
         self._device = device
         self._loaded: ContextualModel | None = None
+        self._lock = threading.Lock()  # threads cannot share the model's tokenizer
         source = tagger.model.source if isinstance(tagger.model, ContextualModel) else None
         self.tags: list[str] = tagger.model.tags.to_list()
         self.model: str | None = source.name if source else None
@@ -68,7 +68,10 @@ class Tagger:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy for another process loads the pretrained model for itself."""
-        return vars(self) | {"_loaded": None}
+        return vars(self) | {"_loaded": None, "_lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     @classmethod
     def load(
@@ -134,13 +137,15 @@ class Tagger:
         if self._request is None or not isinstance(model, ContextualModel):
             yield model
             return
-        with _one_model_at_a_time:
+        with self._lock:
             if self._loaded is None:
                 from syntope_core.embeddings.models import loading
                 from syntope_core.wordvectors.reading import with_reader
 
                 pretrained = loading.load(self._request, task_device(self._device))
-                self._loaded = with_reader(model, pretrained, self._request.name)
+                self._loaded = with_reader(
+                    model, pretrained, self._request.name, is_repeatable=False
+                )
             yield self._loaded
 
 

@@ -35,7 +35,7 @@ Kind = Literal["counts", "vectors", "inputs"]
 
 # The version of the caches' layout. Raise it whenever a change to the code alters what an entry
 # holds. Keys also cover syntope's version, so no release reuses the entries of another.
-LAYOUT = 7
+LAYOUT = 8
 _RECORD = "entry.record"
 
 
@@ -98,6 +98,11 @@ def word_vectors_key(*, counts: str, least_count: int, words: int) -> str:
 def token_sample_key(*, classes: str, layer: int, tokens: int) -> str:
     """The key of a sample's vectors. `classes` is where the cache has the corpus's word classes."""
     return _key(classes, layer, tokens)
+
+
+def model_pass_key(*, model: str, layer: int, arrays: Sequence[Any]) -> str:
+    """The key of a model's pass over sentences, among one run's checkpoints."""
+    return _key(model, layer, [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays])
 
 
 def staged_inputs_key(*, sources: Sequence[Mapping[str, Any]]) -> str:

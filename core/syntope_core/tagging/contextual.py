@@ -14,7 +14,7 @@ from syntope_core.tagging.model import TaggerModel, require_sentences
 from syntope_core.tagging.scoring import likeliest, rows_of_forms
 from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
-from syntope_core.tagging.vector_scores import VectorReader, VectorSource, VectorWeights
+from syntope_core.tagging.vector_scores import Trial, VectorReader, VectorSource, VectorWeights
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ContextualModel:
     folding: Folding
     word_keys: UInt64s  # (words,) sorted; the words that count as seen
     source: VectorSource
-    trial_vectors: Float32s  # of a fixed sentence, by which another copy of the model is checked
+    trial: Trial
     vectors: VectorWeights
     plain: TaggerModel | None = None
     plain_weight: float = 0.0
@@ -116,11 +116,10 @@ class ContextualModel:
             "tags": pack_texts(self.tags),
             "folding": pack_folding(self.folding),
             "word_keys": self.word_keys,
-            "trial_vectors": self.trial_vectors,
         }
         if self.plain:
             arrays |= self.plain.to_arrays() | {"plain_weight": np.array(self.plain_weight)}
-        return arrays | self.vectors.to_arrays()
+        return arrays | self.trial.to_arrays() | self.vectors.to_arrays()
 
     @classmethod
     def from_arrays(cls, source: VectorSource, arrays: Mapping[str, NDArray[Any]]) -> Self:
@@ -129,7 +128,7 @@ class ContextualModel:
             unpack_folding(arrays["folding"]),
             arrays["word_keys"],
             source,
-            arrays["trial_vectors"],
+            Trial.from_arrays(arrays),
             VectorWeights.from_arrays(arrays),
         )
         if "plain_weight" not in arrays:

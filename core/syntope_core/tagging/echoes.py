@@ -6,16 +6,16 @@ A person's tags differ from that tagger's about as often as its own estimate exp
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import offsets_of
+from syntope_core.arrays import Bools, offsets_of
 from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.training import Training, train
 
@@ -24,8 +24,27 @@ _FILES_LEFT_OUT = 3  # the last ones, each in turn
 _MOST_TRAINING_TOKENS = 10_000
 
 
+class Learnt(NamedTuple):
+    """What a tagger that has learnt from some of the sentences says."""
+
+    tags: pl.Series  # for every token of all the sentences
+    estimate: Estimate
+
+
+def plain_learner(profile: CorpusProfile, training: Training) -> Callable[[Bools], Learnt]:
+    """Trains on the word labels, and on the sentences that are marked."""
+    labels = training.labels
+
+    def learn(are_kept: Bools) -> Learnt:
+        trained = training if are_kept.all() else train(profile, labels.with_sentences(are_kept))
+        best, _ = trained.model.tag(labels.forms, labels.lengths)
+        return Learnt(trained.model.tags.gather(best), estimate_accuracy(trained))
+
+    return learn
+
+
 def estimate_without_echoes(
-    profile: CorpusProfile, training: Training, files: pl.Series
+    labels: Labels, files: pl.Series, learn: Callable[[Bools], Learnt]
 ) -> Estimate:
     """The estimate of accuracy, leaving out any file that only repeats what a tagger said.
 
@@ -33,27 +52,26 @@ def estimate_without_echoes(
     """
     names = files.unique(maintain_order=True).to_list()
 
-    def labels_with(kept: Collection[str]) -> Labels:
-        return training.labels.with_sentences(files.is_in(list(kept)).to_numpy())
+    def are_in(kept: Collection[str]) -> Bools:
+        return files.is_in(list(kept)).to_numpy()
 
     @cache
-    def learn_from(kept: frozenset[str]) -> tuple[TaggerModel, Estimate]:
-        trained = training if len(kept) == len(names) else train(profile, labels_with(kept))
-        return trained.model, estimate_accuracy(trained)
+    def learn_from(kept: frozenset[str]) -> Learnt:
+        return learn(are_in(kept))
 
     echoes: dict[str, str] = {}
     for left_out in [names, *([name] for name in names[-_FILES_LEFT_OUT:])]:
         kept = frozenset(names).difference(left_out, echoes)
-        others = labels_with(kept)
+        others = labels.with_sentences(are_in(kept))
         if len(others.tag_names()) < 2 or others.tags.count() > _MOST_TRAINING_TOKENS:
             continue
         for name in left_out:
             if name not in echoes and (
-                evidence := _evidence(labels_with([name]), *learn_from(kept))
+                evidence := _evidence(labels, are_in([name]), learn_from(kept))
             ):
                 echoes[name] = evidence
 
-    _, estimate = learn_from(frozenset(names).difference(echoes))
+    estimate = learn_from(frozenset(names).difference(echoes)).estimate
     for name, evidence in echoes.items():
         estimate = estimate.doubted(
             f"{name} looks like a tagger's output that nobody has corrected ({evidence}), so the "
@@ -62,15 +80,13 @@ def estimate_without_echoes(
     return estimate
 
 
-def _evidence(sentences: Labels, model: TaggerModel, estimate: Estimate) -> str | None:
-    """How well wholly tagged sentences agree with a tagger, if that is too well."""
-    n_untagged = np.add.reduceat(
-        sentences.tags.is_null().to_numpy(), offsets_of(sentences.lengths)[:-1]
-    )
-    whole = sentences.with_sentences(n_untagged == 0)
-    predicted = model.tag_tokens(whole.forms, whole.lengths)["tag"]
-    n_differences = int((predicted != whole.tags).sum())
-    n_expected = (1 - estimate.accuracy) * len(predicted)
+def _evidence(labels: Labels, are_in_file: Bools, learnt: Learnt) -> str | None:
+    """How well a file's wholly tagged sentences agree with a tagger, if that is too well."""
+    n_untagged = np.add.reduceat(labels.tags.is_null().to_numpy(), offsets_of(labels.lengths)[:-1])
+    tokens = np.repeat(are_in_file & (n_untagged == 0), labels.lengths)
+    predicted = learnt.tags.filter(tokens)
+    n_differences = int((predicted != labels.tags.filter(tokens)).sum())
+    n_expected = (1 - learnt.estimate.accuracy) * len(predicted)
     # Under half of what is expected, even with two standard deviations of a Poisson count added.
     if n_differences + 2 * math.sqrt(n_differences + 1) >= n_expected / 2:
         return None

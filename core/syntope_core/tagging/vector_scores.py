@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
+from syntope_core.tagging.storage import pack_texts, unpack_texts
 
 # A token's vector is drawn this far towards the mean of its word's, which averages noise away.
 WORD_SHARE = 1 / 3
@@ -25,6 +26,24 @@ class VectorSource:
     revision: str  # the hub's commit, or a fingerprint of the folder
     dtype: str
     layer: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Some of a corpus's words, and a model's vectors for them as one sentence.
+
+    Another copy of the model must give the same, or it has other weights or another tokenizer.
+    """
+
+    forms: pl.Series
+    vectors: NDArray[np.float16]  # (forms, d)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {"trial_forms": pack_texts(self.forms), "trial_vectors": self.vectors}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        return cls(unpack_texts(arrays["trial_forms"]), arrays["trial_vectors"])
 
 
 @dataclass(frozen=True)

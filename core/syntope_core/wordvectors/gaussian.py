@@ -21,7 +21,7 @@ class LinearScores(NamedTuple):
     matrix: Float32s  # (dimensions, classes)
     bias: Float32s  # (classes,)
 
-    def of(self, vectors: Float32s) -> Float32s:
+    def logits(self, vectors: Float32s) -> Float32s:
         return vectors @ self.matrix + self.bias
 
 

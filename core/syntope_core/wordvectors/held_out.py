@@ -33,7 +33,7 @@ class Examples:
     tokens: Int64s
     allowed: Bools  # (examples, tags) a listed word may have several
     weights: Floats
-    folds: Int64s  # all the tokens of a listed word are in one fold, and so are a sentence's
+    folds: Int64s  # all the tokens of a listed word are in one fold
     is_listed: Bools
 
     def select(self, chosen: Bools) -> Self:

@@ -1,5 +1,7 @@
 """Which model to load for a tagger that reads one's vectors."""
 
+import os
+
 from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.errors import InputError
 from syntope_core.tagging.contextual import ContextualModel
@@ -22,5 +24,6 @@ def request_for(
         return None
     source = model.source
     name = other_copy or source.name
-    revision = source.revision if name == source.name else None
+    # A folder's fingerprint would change with any new file. The trial vectors check it instead.
+    revision = source.revision if name == source.name and not os.path.isabs(name) else None
     return ModelRequest(name, revision, source.dtype, trust_remote_code)

@@ -15,20 +15,23 @@ from syntope_core.wordvectors.word_uses import as_sentences
 
 @dataclass(frozen=True)
 class RememberingModel(ContextualModel):
-    """A corpus that is no larger than its sample so needs no further pass of the model."""
+    """A corpus that fits in its sample then needs no further pass of the model."""
 
-    # For each sentence of the sample, its text and a list of its tokens' (tag, unread).
+    # For each sentence of the sample, its text and a list of its tokens' (tag, probability, unread).
     remembered: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod
-    def of_sample(cls, model: ContextualModel, sample: TokenSample, scores: LinearScores) -> Self:
+    def from_sample(cls, model: ContextualModel, sample: TokenSample, scores: LinearScores) -> Self:
         """`scores` is what the model's weights were made from."""
-        best, _ = model.tag_projected(sample.forms, sample.lengths, sample.vectors @ scores.matrix)
-        tokens = pl.DataFrame({"tag": model.tags.gather(best), "unread": sample.is_unread})
+        projected = sample.vectors @ scores.matrix
+        best, probability = model.tag_projected(sample.forms, sample.lengths, projected)
+        tokens = pl.DataFrame(
+            {"tag": model.tags.gather(best), "probability": probability, "unread": sample.is_unread}
+        )
         return cls(**vars(model), remembered=_by_sentence(sample.forms, sample.lengths, tokens))
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
-        """(tag, known, unread) for each token. A repeated sentence is read only once."""
+        """As for any `ContextualModel`, but a repeated sentence is read only once."""
         lengths = lengths[lengths > 0]
         sentences = as_sentences(forms, lengths).to_frame("forms")
         sentences = sentences.with_columns(text=pl.col("forms").list.join("\n"))
@@ -37,7 +40,7 @@ class RememberingModel(ContextualModel):
         )
         new_forms = new["forms"].explode().drop_nulls()
         new_lengths = new["forms"].list.len().to_numpy().astype(np.int64)
-        tagged = super().tag_tokens(new_forms, new_lengths).select("tag", "unread")
+        tagged = super().tag_tokens(new_forms, new_lengths).drop("known")
         found = pl.concat([self.remembered, _by_sentence(new_forms, new_lengths, tagged)])
         tokens = sentences.join(found, "text", "left", maintain_order="left")["tokens"]
         return tokens.explode().drop_nulls().struct.unnest().with_columns(known=self.knows(forms))

@@ -41,7 +41,7 @@ def find_classes(sample: TokenSample, n_classes: int, seed: int) -> LinearScores
         weights = token_weights(sample.word_counts)
         clusters = _cluster(directions, torch.from_numpy(weights).float(), n_classes, seed)
         if clusters.max() + 1 < n_classes:
-            raise _too_few_kinds(n_classes, clusters.max() + 1)
+            raise _too_few_kinds(n_classes, clusters.max() + 1, len(clusters))
         classes = _merge(sample, directions.numpy(), clusters, n_classes)
         return _refine(WeightedVectors.from_vectors(vectors, weights**0.5), classes, n_classes)
 
@@ -84,7 +84,7 @@ def _refine(tokens: WeightedVectors, classes: Int64s, n_classes: int) -> LinearS
         candidate = tokens.fit_to_classes(classes)
         runs = ranges_of(len(classes), _TOKENS_AT_ONCE)
         classes = np.concatenate(
-            [candidate.of(tokens.vectors[run.start : run.stop]).argmax(axis=1) for run in runs]
+            [candidate.logits(tokens.vectors[run.start : run.stop]).argmax(axis=1) for run in runs]
         )
         if len(np.unique(classes)) < n_classes:
             return classifier or candidate
@@ -92,8 +92,8 @@ def _refine(tokens: WeightedVectors, classes: Int64s, n_classes: int) -> LinearS
     return candidate
 
 
-def _too_few_kinds(n_classes: int, n_found: int) -> InputError:
+def _too_few_kinds(n_classes: int, n_found: int, n_tokens: int) -> InputError:
     return InputError(
-        f"--classes {n_classes} is too many: the model's vectors for this corpus fall into only "
-        f"{n_found:,} group(s); ask for fewer classes, or use a model that knows the language"
+        f"--classes {n_classes} is too many for this corpus and model: the vectors of the "
+        f"{n_tokens:,} token(s) in its distinct sentences fall into only {n_found:,} group(s)"
     )

@@ -16,8 +16,15 @@ from syntope_core.corpus.words import Folding
 from syntope_core.tagging.scoring import rows_of_forms
 from syntope_core.tagging.spelling import keys_of
 from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
-from syntope_core.tagging.vector_scores import VectorSource, VectorWeights, towards_word_means
+from syntope_core.tagging.vector_scores import (
+    Trial,
+    VectorSource,
+    VectorWeights,
+    towards_word_means,
+)
 from syntope_core.wordvectors.token_space import TokenSpace
+
+_N_TRIAL_FORMS = 64
 
 
 @dataclass(frozen=True)
@@ -25,7 +32,7 @@ class TokenSample:
     """Some sentences, and their tokens' vectors in a space of a few dimensions."""
 
     source: VectorSource
-    trial_vectors: Float32s  # see `LayerReader.trial_vectors`
+    trial: Trial
     space: TokenSpace
     folding: Folding
     forms: pl.Series
@@ -65,21 +72,24 @@ class TokenSample:
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`."""
-        return self.space.to_arrays() | {
-            "source": np.frombuffer(json.dumps(vars(self.source)).encode(), np.uint8),
-            "trial_vectors": self.trial_vectors,
-            "folding": pack_folding(self.folding),
-            "forms": pack_texts(self.forms),
-            "lengths": self.lengths,
-            "vectors": self.vectors,
-            "is_unread": self.is_unread,
-        }
+        return (
+            self.space.to_arrays()
+            | self.trial.to_arrays()
+            | {
+                "source": np.frombuffer(json.dumps(vars(self.source)).encode(), np.uint8),
+                "folding": pack_folding(self.folding),
+                "forms": pack_texts(self.forms),
+                "lengths": self.lengths,
+                "vectors": self.vectors,
+                "is_unread": self.is_unread,
+            }
+        )
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
         return cls(
             VectorSource(**json.loads(arrays["source"].tobytes())),
-            arrays["trial_vectors"],
+            Trial.from_arrays(arrays),
             TokenSpace.from_arrays(arrays),
             unpack_folding(arrays["folding"]),
             unpack_texts(arrays["forms"]),
@@ -87,6 +97,14 @@ class TokenSample:
             arrays["vectors"],
             arrays["is_unread"],
         )
+
+
+def trial_forms(forms: pl.Series) -> pl.Series:
+    """The most frequent of a sample's forms, and as many from all over the rest."""
+    ranked = forms.alias("form").value_counts().sort("count", "form", descending=True)["form"]
+    rest = ranked.slice(_N_TRIAL_FORMS // 2)
+    spread = rest.gather_every(2 * len(rest) // _N_TRIAL_FORMS + 1)
+    return pl.concat([ranked.head(_N_TRIAL_FORMS // 2), spread])
 
 
 def sums_by_group(

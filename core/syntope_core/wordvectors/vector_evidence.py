@@ -7,6 +7,7 @@ The weights of the three are those that best predict labels which none of them h
 The constants were chosen on treebanks of English, French, Finnish and Zulu.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,10 +15,11 @@ import polars as pl
 import scipy
 from scipy.special import log_softmax
 
-from syntope_core.arrays import Float32s, Floats, Int64s
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s
 from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.echoes import Learnt
 from syntope_core.tagging.estimate import Estimate, estimate_accuracy
-from syntope_core.tagging.labels import places_in
+from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.scoring import softmax
@@ -48,26 +50,15 @@ class Weighing:
     """A tagger with the vectors added, and what the held-out labels said of them."""
 
     model: ContextualModel
-    sample_tags: pl.Series  # what it gives each token of the sample
+    matrix: Float32s  # (reduced, tags) which the model's projection ends with
     vector_share: float  # of the weights; 0 if the vectors did not help
-    is_judged: bool  # whether there were labels enough to tell
-    forecasts: Float32s  # (tagged tokens, tags) as in `Training.forecasts`, each held out
-    gain_on_words: float  # in accuracy, on the tokens of listed words that were held out
+    has_enough_labels: bool  # to tell whether they help
+    estimate: Estimate
 
-    def revised(self, estimate: Estimate, training: Training) -> Estimate:
-        """The plain tagger's estimate of accuracy, for this one. A doubtful one stays as it is."""
-        if not self.vector_share or estimate.doubts:
-            return estimate
-        if estimate.source == "sentences":
-            forecasts = replace(training.forecasts, probabilities=self.forecasts)
-            return estimate_accuracy(replace(training, forecasts=forecasts))
-        lexicon = training.lexicon
-        unlabelled_share = np.average(~lexicon.listed.any(axis=1), weights=lexicon.table.counts)
-        gain = _TYPICAL_GAIN * self.gain_on_words * float(unlabelled_share)
-        accuracy, low, high = np.clip(
-            gain + np.array([estimate.accuracy, estimate.low, estimate.high]), 0, 1
-        ).tolist()
-        return replace(estimate, accuracy=accuracy, low=low, high=high)
+    def tags_of(self, forms: pl.Series, lengths: Int64s, reduced: Float32s) -> pl.Series:
+        """The tags of tokens whose reduced vectors are at hand."""
+        best, _ = self.model.tag_projected(forms, lengths, reduced @ self.matrix)
+        return self.model.tags.gather(best)
 
 
 @dataclass(frozen=True)
@@ -99,7 +90,7 @@ def add_vectors(
         scores = _plain_scores(train(profile, others).model, tokens, tags)
         classifiers = _fit_classifiers(scores, tokens, examples.select(~is_held_out))
         held_out = examples.tokens[is_held_out]
-        of_vectors = [classifier.of(tokens.vectors[held_out]) for classifier in classifiers]
+        of_vectors = [classifier.logits(tokens.vectors[held_out]) for classifier in classifiers]
         evidence[:, is_held_out] = [scores[held_out], *of_vectors]
         # A tag that no other label has says nothing of the kinds of evidence.
         is_learnt = tags.is_in(others.tag_names().implode()).to_numpy()
@@ -122,24 +113,52 @@ def add_vectors(
         plain.folding,
         plain.word_keys,
         sample.source,
-        sample.trial_vectors,
+        sample.trial,
         sample.vector_weights(matrix, bias),
         plain,
         float(weights[0]),
     )
-    best, _ = model.tag_projected(sample.forms, sample.lengths, sample.vectors @ matrix)
-    held_out_scores = np.tensordot(weights, evidence, 1).astype(np.float32)
-    in_order_of_training = np.searchsorted(
-        examples.tokens, training.forecasts.tokens["token"].to_numpy()
-    )
-    return Weighing(
-        model,
-        tags.gather(best),
-        vector_share=float(weights[1:].sum() / weights.sum()),
-        is_judged=bool(has_enough),
-        forecasts=softmax(held_out_scores[in_order_of_training]),
-        gain_on_words=_gain(held_out_scores, evidence[0], examples),
-    )
+    share = float(weights[1:].sum() / weights.sum())
+    estimate = estimate_accuracy(training)
+    if share and not estimate.doubts:
+        scores = np.tensordot(weights, evidence, 1).astype(np.float32)
+        estimate = _with_vectors(estimate, training, examples, scores, evidence[0])
+    return Weighing(model, matrix, share, bool(has_enough), estimate)
+
+
+def learner(
+    profile: CorpusProfile, labels: Labels, sample: TokenSample, labelled: Float32s, whole: Weighing
+) -> Callable[[Bools], Learnt]:
+    """As `echoes.plain_learner`, with the vectors. `whole` has learnt from all the labels."""
+
+    def learn(are_kept: Bools) -> Learnt:
+        weighing = whole
+        if not are_kept.all():
+            training = train(profile, labels.with_sentences(are_kept))
+            vectors = labelled[np.repeat(are_kept, labels.lengths)]
+            weighing = add_vectors(profile, training, sample, vectors)
+        return Learnt(weighing.tags_of(labels.forms, labels.lengths, labelled), weighing.estimate)
+
+    return learn
+
+
+def _with_vectors(
+    estimate: Estimate,
+    training: Training,
+    examples: Examples,
+    scores: Float32s,
+    plain_scores: Float32s,
+) -> Estimate:
+    """The plain tagger's estimate, revised by the held-out scores with and without the vectors."""
+    if estimate.source == "sentences":
+        rows = np.searchsorted(examples.tokens, training.forecasts.tokens["token"].to_numpy())
+        forecasts = replace(training.forecasts, probabilities=softmax(scores[rows]))
+        return estimate_accuracy(replace(training, forecasts=forecasts))
+    lexicon = training.lexicon
+    unlabelled_share = float(np.average(~lexicon.listed.any(axis=1), weights=lexicon.table.counts))
+    gain = _TYPICAL_GAIN * _gain(scores, plain_scores, examples) * unlabelled_share
+    ends = np.clip(gain + np.array([estimate.accuracy, estimate.low, estimate.high]), 0, 1).tolist()
+    return Estimate(ends[0], ends[1], ends[2], estimate.source)
 
 
 def _gather_tokens(training: Training, sample: TokenSample, labelled: Float32s) -> _Tokens:
@@ -176,7 +195,7 @@ def _fit_classifiers(
     sample = tokens.sample
     of_plain, of_regression = _TEACHER_WEIGHTS
     teacher = of_plain * plain_scores[-len(sample.vectors) :]
-    teacher += of_regression * regression.of(sample.vectors)
+    teacher += of_regression * regression.logits(sample.vectors)
     return regression, sample.fit_to_probabilities(softmax(teacher))
 
 

@@ -81,6 +81,12 @@ def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
     if problem["type"] in ("extra_forbidden", "invalid_key"):
         return f"{spec.kind} has no option {excerpt(field)}{suggestion(field, spec.model_fields)}"
     shown = field if field == spec.positional else "--" + field.replace("_", "-")
+    if (
+        isinstance(problem["input"], str)
+        and not problem["input"]
+        and "too_short" in problem["type"]
+    ):
+        return f"{shown}: a name cannot be empty"
     if problem["type"] in ("missing", "too_short"):
         needed = f"a {shown}" if field == spec.positional else shown
         return f"{spec.kind} needs {needed}"

@@ -25,7 +25,7 @@ class InContextSpec(ModelSpec):
         SAMPLE_TOKENS,
         metavar="N",
         ge=1000,
-        le=2_000_000,
+        le=1_000_000,
         about="How many of the corpus's tokens to learn from with --model. The sample is of "
         "distinct sentences, chosen by their content.",
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -25,7 +25,14 @@ _TAGGER_FORMS = (
 class LabelSpec(CorpusFilesSpec):
     """The options of a job that learns from a corpus and a person's labels."""
 
-    paths = ("corpus", "labels", "word_labels", "sentence_labels", "fixed", "target", "model")
+    paths: ClassVar[tuple[str, ...]] = (
+        "corpus",
+        "labels",
+        "word_labels",
+        "sentence_labels",
+        "fixed",
+        "target",
+    )
 
     labels: Names = option([], metavar="FILE", about=f"The labels so far. {_LABEL_FORMS}")
     word_labels: Names = option(
@@ -78,6 +85,7 @@ class Train(LabelSpec, InContextSpec):
     kind = "train"
     driver = "syntope_jobs.tagging.train:run"
     main_table = "tags"
+    paths = (*LabelSpec.paths, "model")
 
     labels: Names = option([], metavar="FILE", about=f"The labels to learn from. {_LABEL_FORMS}")
     model: Name | None = option(

@@ -74,8 +74,8 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
 
     classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
         metavar="K",
-        about=f"How many classes to find, from 2 to {MOST_CLASSES:,}. Several numbers, such as "
-        "17,45, make a run for each.",
+        about=f"How many classes to find, from 2 to {MOST_CLASSES:,}, or to {MOST_TAGS} with "
+        "--model. Several numbers, such as 17,45, make a run for each.",
     )
     objective: Literal["abstraction", "ci", "brown", "mk", "plain"] = option(
         "abstraction",

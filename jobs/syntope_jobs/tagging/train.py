@@ -10,7 +10,7 @@ from syntope_core.arrays import offsets_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
 from syntope_core.tagging.contextual import ContextualModel
-from syntope_core.tagging.echoes import estimate_without_echoes
+from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.estimate import Estimate
 from syntope_core.tagging.label_reading.joining import CheckedLabels
 from syntope_core.tagging.labels import Labels
@@ -62,7 +62,9 @@ def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
     # On one thread, sums are taken in one order, so the tagger is the same on any number of cores.
     with job.report.step("Training", 1, "steps") as advance, threadpool_limits(1):
         training = train(profile, checked.labels)
-        estimate = estimate_without_echoes(profile, training, checked.places["file"])
+        estimate = estimate_without_echoes(
+            training.labels, checked.places["file"], plain_learner(profile, training)
+        )
         model = training.model
         given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
         advance(1)

@@ -28,13 +28,16 @@ from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions_from_uses
 from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_jobs.wordvectors.steps import sample_vectors
-from syntope_jobs.wordvectors.steps.corpus_uses import CorpusUses, count_uses
+from syntope_jobs.wordvectors.steps.corpus_uses import CorpusUses, classify_corpus
 from syntope_jobs.wordvectors.steps.model_passes import choose_model
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.wordvectors import in_context as tasks
 from syntope_workers.wordvectors.tagger import TaggerWithModel
+
+# Every shard's call carries the remembered sentences. In a larger corpus they save too little.
+_MOST_SAMPLES_TO_REMEMBER = 10
 
 
 def run(spec: Induce, job: Job) -> Metrics:
@@ -58,15 +61,17 @@ def run(spec: Induce, job: Job) -> Metrics:
     prepared = sample_vectors.prepare(model, corpus, counts, spec, job)
 
     with job.executor.pool(job.device) as pool:
-        sample, metrics = prepared.load(pool, job)
+        sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
         call = ActorCall(tasks.find_classes, prepared.uri, spec.classes, spec.seed)
         [scores] = job.report.collect("Finding classes", map_on_pool(pool, [call]), 1)
         with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores
             classes, tokenising = _as_tagger(scores, sample, text, spec)
-            remembering = RememberingModel.of_sample(classes, sample, scores)
+            remembering = classes
+            if text.n_tokens < _MOST_SAMPLES_TO_REMEMBER * len(sample.forms):
+                remembering = RememberingModel.from_sample(classes, sample, scores)
         del sample
         tagger = TaggerWithModel(PortableTagger(remembering, tokenising), model.request)
-        uses = count_uses(corpus, text, tagger, pool, job)
+        uses = classify_corpus(corpus, text, tagger, pool, job)
 
         # Classes are numbered by their size in the whole corpus, which is only known now.
         order = np.argsort(-uses.tokens, kind="stable")
@@ -105,9 +110,9 @@ def _as_tagger(
     model = ContextualModel(
         pl.Series(map(str, range(len(scores.bias)))),
         text.folding,
-        np.unique(keys_of(known["word"])),
+        np.union1d(keys_of(known["word"]), sample.word_keys),
         sample.source,
-        sample.trial_vectors,
+        sample.trial,
         sample.vector_weights(*scores),
     )
     no_words = pl.Series(dtype=pl.String)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.store import cache
-from syntope_core.wordvectors.vector_evidence import Weighing, add_vectors
+from syntope_core.tagging.echoes import estimate_without_echoes
+from syntope_core.wordvectors.vector_evidence import Weighing, add_vectors, learner
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.embeddings.steps.embedder import check_model
 from syntope_jobs.runs.job import Job, Metrics
@@ -23,7 +24,8 @@ def run(spec: Train, job: Job) -> Metrics:
     """Train as without a model, and then add the vectors as far as they help."""
     check_model(spec, job)
     corpus, checked = train.find_inputs(spec, job)
-    n_tokens = spec.sample_tokens + len(checked.labels.forms)
+    labels = checked.labels
+    n_tokens = spec.sample_tokens + len(labels.forms)
     for_model = min(corpus.size, _BYTES_IN_A_TOKEN * n_tokens)
     job.start(spec, replace(profiling.workload(corpus, spec, job), model_text_bytes=for_model))
 
@@ -32,24 +34,29 @@ def run(spec: Train, job: Job) -> Metrics:
     profile = profiling.load_or_build(corpus, text, spec, job)
     prepared = sample_vectors.prepare(model, corpus, Counts(text, job), spec, job)
     with job.executor.pool(job.device) as pool:
-        sample, metrics = prepared.load(pool, job)
-        projection = sample.space.projection
-        folder = f"{job.checkpoints.folder}/labels-{cache.content_key(projection.matrix.tobytes())}"
-        labelled = ModelPasses(model, pool, job, folder).project(
-            checked.labels.forms, checked.labels.lengths, projection
+        sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
+        labelled, _ = ModelPasses(model, pool, job).project(
+            "Reading the labels", labels.forms, labels.lengths, sample.space.projection
         )
 
-    trained = train.learn(profile, checked, job)
+    plain = train.learn(profile, checked, job)
     with job.report.step("Weighing the vectors", 1, "steps") as advance, threadpool_limits(1):
-        weighing = add_vectors(profile, trained.training, sample, labelled.values)
+        weighing = add_vectors(profile, plain.training, sample, labelled)
+        estimate = plain.estimate
+        if weighing.vector_share and not estimate.doubts:
+            labels = plain.training.labels
+            learn = learner(profile, labels, sample, labelled, weighing)
+            estimate = estimate_without_echoes(labels, checked.places["file"], learn)
+        sample_tags = weighing.tags_of(sample.forms, sample.lengths, sample.vectors)
         advance(1)
     _warn_if_unused(weighing, spec, job)
-    trained = replace(
-        trained,
-        model=weighing.model,
-        sample=sample.forms.to_frame("form").with_columns(tag=weighing.sample_tags),
-        estimate=weighing.revised(trained.estimate, trained.training),
-    )
+    if weighing.vector_share and not labels.tags.count():
+        job.report.say(
+            "Only listed words could judge the model. If it hardly knows the language, it may cost "
+            "about a point of accuracy; a few tagged sentences would judge it better"
+        )
+    tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
+    trained = train.Trained(weighing.model, plain.training, estimate, tagged_sample)
     metrics["model_weight"] = weighing.vector_share
     return train.write_results(trained, profile, checked, text, spec, job) | metrics
 
@@ -60,7 +67,7 @@ def _warn_if_unused(weighing: Weighing, spec: Train, job: Job) -> None:
     reason = (
         f"the vectors of {spec.model} do not help on your labels, as when a model does not know "
         "the language or the labels are few"
-        if weighing.is_judged
+        if weighing.has_enough_labels
         else f"there are too few labels to tell whether {spec.model} helps"
     )
     job.report.warn(f"{reason}, so the tagger does not use it")

@@ -73,7 +73,7 @@ MEANINGS = {
     "seen_accuracy": "the same, for words that were in the tagger's corpus or labels",
     "unseen_accuracy": "the same, for all other words",
     "ambiguous_accuracy": "the same, for words that have several gold tags",
-    "model_weight": "the pretrained model's share of the evidence; 0 if it did not help",
+    "model_weight": "the pretrained model's share of the evidence, which is not its gain",
     "other_class_share": "the share of tokens that are not in their word's commonest class",
     "sample_tokens": "tokens that the classes were learnt from; see --sample-tokens",
     "estimated_accuracy": "on the corpus, from the labels alone and trusting them",

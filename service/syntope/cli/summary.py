@@ -15,10 +15,10 @@ from syntope.terminal import plain
 _FIGURES_FIRST = {"evaluate"}
 # By kind of job, the metrics that the excerpts of its tables show in full.
 _SHOWN_IN_EXCERPTS = {"decompose": {"shares"}, "criteria": {"accuracy", "token_accuracy"}}
-# By kind of job, the commands that a user is likely to want next.
+# By the table that a run has, the command that a user is likely to want next.
 _NEXT_STEPS = {
-    "ask": "To answer in a spreadsheet: syntope export {run} --excel -o questions.csv",
-    "train": "To save the tagger: syntope export {run} --format tagger -o my.tagger",
+    "questions": "To answer in a spreadsheet: syntope export {run} --excel -o questions.csv",
+    "tagger": "To save the tagger: syntope export {run} --format tagger -o my.tagger",
 }
 
 
@@ -35,8 +35,8 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     yield from _cache_left(run, store)
     if run.metrics:
         reference = shlex.join([run.id, *_store_option(store)])
-        if run.kind in _NEXT_STEPS:
-            yield plain(_NEXT_STEPS[run.kind].format(run=reference), "dim")
+        for table in _NEXT_STEPS.keys() & run.tables:
+            yield plain(_NEXT_STEPS[table].format(run=reference), "dim")
         yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
 
 

@@ -68,7 +68,7 @@ def test_the_gaussian_classifier_finds_the_border_that_made_the_data():
     vectors = (random.normal(size=(20_000, 2)) + np.outer(classes, [2, 0]) + 5).astype("f4")
     tokens = WeightedVectors.from_vectors(vectors, np.ones(len(vectors)))
     found = tokens.fit_to_classes(classes)
-    assert found.of(np.array([[5.9, 9], [6.1, 1]], "f4")).argmax(1).tolist() == [0, 1]
+    assert found.logits(np.array([[5.9, 9], [6.1, 1]], "f4")).argmax(1).tolist() == [0, 1]
     from_shares = tokens.fit_to_probabilities(np.eye(2, dtype="f4")[classes])
     assert from_shares.matrix == approx(found.matrix, rel=1e-2)
 

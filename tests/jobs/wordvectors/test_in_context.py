@@ -15,6 +15,7 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_core.embeddings.models import loading
 from syntope_core.wordvectors.reading import LayerReader
 from syntope_jobs.wordvectors.steps import model_passes
 from syntope_workers.wordvectors import tagger as tagger_with_model
@@ -140,6 +141,19 @@ def test_resume_keeps_the_finished_shards_of_each_pass(tiny, reads, monkeypatch)
     assert resumed.table("word_classes").equals(whole.table("word_classes"))
 
 
+def test_resume_keeps_nothing_of_a_model_that_has_changed(tiny, reads, monkeypatch):
+    monkeypatch.setattr(model_passes, "_TOKENS_IN_A_SHARD", 500)
+    monkeypatch.setattr(loading, "load", models.load_once.__wrapped__)
+    tiny_models.save("BertModel", "mine", layer_norm_eps=3.0)
+    reads.fatal = {3}
+    with pytest.raises(KeyboardInterrupt):
+        syntope.induce(tiny.corpus, model="mine", **OPTIONS, name="job")
+    shutil.copytree(tiny.model, "mine", dirs_exist_ok=True)
+    resumed = syntope.Store().run("job").resume()
+    fresh = syntope.induce(tiny.corpus, model="mine", **OPTIONS, store="fresh")
+    assert resumed.table("tagger").equals(fresh.table("tagger"))
+
+
 def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
     shutil.copytree(tiny.model, "mine")
     syntope.induce(tiny.corpus, model="mine", **OPTIONS).export("t", "tagger")
@@ -151,7 +165,9 @@ def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
     assert Path("t").stat().st_size < Path("mine/model.safetensors").stat().st_size / 4
 
     text = write("new.txt", "w1 w5 w11\n")
+    write("mine/README.txt", "A new file changes no vector.")
     wanted = command("tag", text, "--tagger", "t", "-o", "-").out
+    assert "\tw5\t" in wanted
     Path("mine").rename("moved")
     assert "--model" in command("tag", text, "--tagger", "t").refusal
     assert command("tag", text, "--tagger", "t", "--model", "moved", "-o", "-").out == wanted
@@ -160,6 +176,12 @@ def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
     assert "other vectors than the one that the tagger was made with" in refusal
     with pytest.raises(syntope.InputError, match="other vectors"):
         syntope.Tagger.load("t", model="other").tag(["w1"])
+
+    tokenizer = Path("moved/tokenizer.json")
+    swapped = tokenizer.read_text().replace('"w9"', '"x"').replace('"w30"', '"w9"')
+    tokenizer.write_text(swapped)
+    Path("moved").rename("misread")
+    assert "other vectors" in command("tag", text, "--tagger", "t", "--model", "misread").refusal
 
 
 def test_a_sentence_gets_the_same_tags_alone_from_a_copy_and_over_http(tiny):
@@ -187,6 +209,7 @@ def test_a_sentence_gets_the_same_tags_alone_from_a_copy_and_over_http(tiny):
         ({"layers": [1, 2]}, "reads one layer"),
         ({"layers": 9}, "has no layer 9"),
         ({"model": None, "layers": 1}, "--layers needs --model"),
+        ({"model": ""}, "--model: a name cannot be empty"),
         ({"model": "./nowhere"}, "is not a folder that exists"),
         ({"corpus": [["w1", "w2"]]}, "fall into only 2 group"),
     ],
@@ -221,6 +244,7 @@ def english(ewt, tmp_path_factory):
     with lzma.open(ewt, "rt") as stream:
         sentences = [f"{text}\n\n" for text in stream.read(700_000).split("\n\n")[:-1]]
     parts = {"all": sentences, "labels": sentences[::20], "rest": sentences[1::2]}
+    parts["others"] = sentences[1::6]
     for name, part in parts.items():
         (folder / name).with_suffix(".conllu").write_text("".join(part))
     return SimpleNamespace(**{path.stem: path for path in folder.iterdir()}, store=folder / "store")
@@ -258,7 +282,7 @@ def test_a_real_model_gives_a_better_tagger_and_fixed_words_stay_fixed(english, 
     assert [header["version"] for header in headers] == [1, 2]
 
 
-def test_a_real_model_helps_a_list_of_words_too(english):
+def test_a_real_model_helps_a_list_of_words_too_and_its_own_output_is_noticed(english, write):
     rows = [line.split("\t") for line in english.labels.read_text().splitlines()]
     labels = {row[1].lower(): row[3] for row in rows if row[0].isdigit()}
     runs = [
@@ -270,4 +294,14 @@ def test_a_real_model_helps_a_list_of_words_too(english):
         for run in runs
     )
     assert with_model > without + 0.01
-    assert runs[1].metrics["estimated_accuracy"] > runs[0].metrics["estimated_accuracy"]
+    estimate = runs[1].metrics["estimated_accuracy"]
+    assert estimate > runs[0].metrics["estimated_accuracy"]
+
+    tagged = syntope.tag(english.others, tagger=runs[1], store=english.store)
+    tagged.export("own.conllu", "conllu")
+    listed = write("words.tsv", "".join(f"{word}\t{tag}\n" for word, tag in labels.items()))
+    fed_back = syntope.train(
+        english.all, labels=[listed, "own.conllu"], model=models.MINILM, store=english.store
+    )
+    assert any("own.conllu looks like a tagger's output" in w for w in fed_back.warnings)
+    assert fed_back.metrics["estimated_accuracy"] < estimate + 0.01

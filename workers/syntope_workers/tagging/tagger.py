@@ -30,7 +30,7 @@ class ActorTagger:
 
     portable: PortableTagger
 
-    def on(self, actor: ActorCache) -> PortableTagger:
+    def loaded_on(self, actor: ActorCache) -> PortableTagger:
         """The tagger, ready to tag in this actor."""
         return self.portable
 
@@ -60,7 +60,7 @@ class TaggedShard:
 
 def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
     """Tag a shard, and keep its tokens until the numbers of its sentences are known."""
-    summary, tokens = _tag_shard(shard, tagger.on(actor))
+    summary, tokens = _tag_shard(shard, tagger.loaded_on(actor))
     buckets.write(uri, [buckets.from_frame(tokens)])
     return summary
 
@@ -75,7 +75,7 @@ def tag_to_conllu(
     actor: ActorCache, shard: Shard, tagger: ActorTagger
 ) -> tuple[TaggedShard, pl.DataFrame]:
     """Tag a shard, and return its text in the form that `conllu.number_sentences` takes."""
-    summary, tokens = _tag_shard(shard, tagger.on(actor))
+    summary, tokens = _tag_shard(shard, tagger.loaded_on(actor))
     sentences = tokens.group_by("sentence", maintain_order=True)
     return summary, sentences.agg(pl.col("conllu").str.join(""), pl.first("needs_id"))
 
@@ -87,7 +87,7 @@ def count_outcomes(
 
     Also returns the shard's size in bytes, and what the reader changed.
     """
-    model = tagger.on(actor).model
+    model = tagger.loaded_on(actor).model
     outcomes = []
     changes: Counter[str] = Counter()
     for tokens in map(formats.read, shard):

@@ -1,8 +1,4 @@
-"""Actor calls that run a model over tokens in context, for `induce --model` and `train --model`.
-
-The calls that a fit rests on keep each of torch's operations on one thread. Their results are then
-the same to the last bit, whichever process makes them.
-"""
+"""Actor calls that run a model over a corpus's tokens, for `induce --model` and `train --model`."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -10,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Float32s, Floats, Int64s
+from syntope_core.arrays import Floats, Int64s
 from syntope_core.corpus import words
 from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
 from syntope_core.tagging import storage
-from syntope_core.tagging.vector_scores import Projection
+from syntope_core.tagging.vector_scores import Projection, Trial
 from syntope_core.wordvectors import word_uses
 from syntope_core.wordvectors.gaussian import LinearScores
 from syntope_core.wordvectors.token_sample import TokenSample
@@ -46,14 +42,12 @@ def write_moments(
     uri: str,
 ) -> int:
     """Write the `Moments` of some sentences, and return their number of tokens."""
-    from syntope_core.tensors import on_one_thread
     from syntope_core.wordvectors.reading import LayerReader
 
-    model = loaded_model(actor, sentences.request)
-    with on_one_thread() as n_threads:
-        moments = LayerReader(model, sentences.layer, n_threads).moments(
-            pl.Series(sentences.forms), sentences.lengths, weights, groups, n_groups
-        )
+    reader = LayerReader(loaded_model(actor, sentences.request), sentences.layer)
+    moments = reader.moments(
+        pl.Series(sentences.forms), sentences.lengths, weights, groups, n_groups
+    )
     storage.write_arrays(uri, vars(moments))
     return len(sentences.forms)
 
@@ -62,24 +56,18 @@ def write_projected(
     actor: ActorCache, sentences: Sentences, projection: Projection, uri: str
 ) -> int:
     """Write the `ProjectedTokens` of some sentences, and return their number."""
-    from syntope_core.tensors import on_one_thread
     from syntope_core.wordvectors.reading import LayerReader
 
-    model = loaded_model(actor, sentences.request)
-    with on_one_thread() as n_threads:
-        projected = LayerReader(model, sentences.layer, n_threads).project(
-            pl.Series(sentences.forms), sentences.lengths, projection
-        )
+    reader = LayerReader(loaded_model(actor, sentences.request), sentences.layer)
+    projected = reader.project(pl.Series(sentences.forms), sentences.lengths, projection)
     storage.write_arrays(uri, projected._asdict())
     return len(sentences.forms)
 
 
-def trial_vectors(actor: ActorCache, request: ModelRequest, layer: int) -> Float32s:
-    from syntope_core.tensors import on_one_thread
+def try_model(actor: ActorCache, request: ModelRequest, layer: int, forms: pl.Series) -> Trial:
     from syntope_core.wordvectors.reading import LayerReader
 
-    with on_one_thread():
-        return LayerReader(loaded_model(actor, request), layer).trial_vectors()
+    return LayerReader(loaded_model(actor, request), layer).trial(forms)
 
 
 def find_classes(actor: ActorCache, sample_uri: str, n_classes: int, seed: int) -> LinearScores:
@@ -97,7 +85,7 @@ def write_uses(
 
     Returns the shard's size in bytes, and how many tokens the model could not read.
     """
-    model = tagger.on(actor).model
+    model = tagger.loaded_on(actor).model
     tokens = words.read(shard)
     forms = pl.Series(tokens.forms)
     tagged = model.tag_tokens(forms, tokens.lengths)

@@ -22,7 +22,7 @@ class TaggerWithModel(ActorTagger):
 
     request: ModelRequest
 
-    def on(self, actor: ActorCache) -> PortableTagger:
+    def loaded_on(self, actor: ActorCache) -> PortableTagger:
         from syntope_core.wordvectors.reading import with_reader
 
         model = self.portable.model

@@ -23,8 +23,8 @@ from syntope_workers.runtime.placement import search_device
 WINDOW = 3
 
 
-def cache_folder(corpus: Corpus, spec: CorpusFilesSpec, job: Job) -> str:
-    """Where the cache has a corpus's inductions, and the profile that rests on them."""
+def profile_folder(corpus: Corpus, spec: CorpusFilesSpec, job: Job) -> str:
+    """Where the cache has a corpus's profile, and within that the inductions."""
     corpus_folder = cache.folder_of(job.store.uri, "counts", text_key(corpus, spec, job))
     key = cache.profile_key(
         inductions=INDUCTIONS,

@@ -39,14 +39,14 @@ _BIGRAM = Unit(2)
 def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
     """No work to speak of if the profile is in the cache, so that a later round starts no Ray."""
     is_cached = (
-        cache.find(inductions.cache_folder(corpus, spec, job), int, lambda line: None) is not None
+        cache.find(inductions.profile_folder(corpus, spec, job), int, lambda line: None) is not None
     )
     return Workload(text_bytes=0 if is_cached else corpus.size)
 
 
 def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> CorpusProfile:
     """The profile of a corpus that has been read as `text`."""
-    folder = inductions.cache_folder(corpus, spec, job)
+    folder = inductions.profile_folder(corpus, spec, job)
     uri = f"{folder}/profile.arrow"
     if cache.find(folder, int, job.report.say) is not None:
         job.report.say("Reusing the word classes of an earlier run")

@@ -48,7 +48,7 @@ class CorpusUses:
         return 1 - int(in_commonest) / int(self.tokens.sum())
 
 
-def count_uses(
+def classify_corpus(
     corpus: Corpus, text: Text, tagger: TaggerWithModel, pool: Pool, job: Job
 ) -> CorpusUses:
     """One pass of the model over the sentences that the tagger does not remember."""

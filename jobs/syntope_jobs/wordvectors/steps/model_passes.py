@@ -5,12 +5,15 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from syntope_core.arrays import Floats, Int64s, offsets_of
 from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.store import cache
 from syntope_core.tagging import storage
 from syntope_core.tagging.vector_scores import ProjectedTokens, Projection, VectorSource
 from syntope_core.wordvectors.token_space import Moments
@@ -60,12 +63,15 @@ def choose_model(spec: Induce | Train, job: Job) -> ChosenModel:
 
 @dataclass(frozen=True)
 class ModelPasses:
-    """Passes of a model over sentences that the driver holds. `resume` keeps finished shards."""
+    """Passes of a model over sentences that the driver holds.
+
+    `resume` keeps a pass's finished shards, but only if the model and all else that it is given
+    are the same. A branch on the hub may have moved meanwhile, or the job to another device.
+    """
 
     model: ChosenModel
     pool: Pool
     job: Job
-    folder: str  # among the run's checkpoints
 
     def moments(
         self, forms: pl.Series, lengths: Int64s, weights: Floats, groups: Int64s
@@ -78,10 +84,12 @@ class ModelPasses:
                 tasks.write_moments, sentences, weights[tokens], groups[tokens], n_groups, uri
             )
 
-        uris = self._run("Finding directions", "sums", forms, lengths, call)
+        uris = self._run("Finding directions", forms, lengths, [weights, groups], call)
         return functools.reduce(operator.add, (Moments(**storage.read_arrays(uri)) for uri in uris))
 
-    def project(self, forms: pl.Series, lengths: Int64s, projection: Projection) -> ProjectedTokens:
+    def project(
+        self, label: str, forms: pl.Series, lengths: Int64s, projection: Projection
+    ) -> ProjectedTokens:
         values = np.zeros((len(forms), projection.matrix.shape[1]), np.float32)
         is_unread = np.zeros(len(forms), bool)
 
@@ -89,7 +97,7 @@ class ModelPasses:
             return ActorCall(tasks.write_projected, sentences, projection, uri)
 
         start = 0
-        for uri in self._run("Reading vectors", "vectors", forms, lengths, call):
+        for uri in self._run(label, forms, lengths, [projection.origin, projection.matrix], call):
             shard = ProjectedTokens(**storage.read_arrays(uri))
             tokens = slice(start, start := start + len(shard.values))
             values[tokens], is_unread[tokens] = shard
@@ -98,15 +106,23 @@ class ModelPasses:
     def _run(
         self,
         label: str,
-        name: str,
         forms: pl.Series,
         lengths: Int64s,
+        given: list[NDArray[Any]],
         call: Callable[[Sentences, slice, str], ActorCall[int]],
     ) -> Iterator[str]:
-        """Make a call for each shard of the sentences. Yields their files, in order."""
+        """Make a call for each shard of the sentences. Yields their files, in order.
+
+        `given` is what the calls take beside the model and the sentences.
+        """
         offsets = offsets_of(lengths).tolist()
         firsts = np.unique(offsets_of(lengths)[:-1] // _TOKENS_IN_A_SHARD, return_index=True)[1]
-        folder = f"{self.folder}/{name}"
+        key = cache.model_pass_key(
+            model=self.model.cache_folder,
+            layer=self.model.layer,
+            arrays=[storage.pack_texts(forms), lengths, *given],
+        )
+        folder = f"{self.job.checkpoints.folder}/pass-{key}"
         calls = []
         for number, (first, end) in enumerate(pairwise([*firsts, len(lengths)])):
             tokens = slice(offsets[first], offsets[end])

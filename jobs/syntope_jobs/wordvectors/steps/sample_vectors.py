@@ -4,7 +4,6 @@ A first pass, over a part of the sample, returns sums that show which few direct
 keeping. A second pass returns each token's vector in those directions.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from syntope_core.corpus.vocabulary import Index
 from syntope_core.errors import InputError
 from syntope_core.store import cache
 from syntope_core.tagging import storage
-from syntope_core.wordvectors.token_sample import TokenSample
+from syntope_core.wordvectors.token_sample import TokenSample, trial_forms
 from syntope_core.wordvectors.token_space import TokenSpace, token_weights
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job, Metrics
@@ -36,37 +35,23 @@ _MOST_UNREAD_SHARE = 0.2  # with more, the model does not know the script
 
 
 @dataclass(frozen=True)
-class SampleVectors:
-    """The cache's entry for one corpus and one model."""
+class PreparedSample:
+    """The cache's entry for one corpus and one model, and what it is made from if it is missing."""
 
     model: ChosenModel
     folder: str
-    was_reused: bool
-    build: Callable[[Pool], None]  # does nothing if the entry is there
+    sentences_and_classes: tuple[pl.Series, Int32s] | None
 
     @property
     def uri(self) -> str:
         return f"{self.folder}/sample.arrow"
 
-    def load(self, pool: Pool, job: Job) -> tuple[TokenSample, Metrics]:
-        """The sample, and the metrics that describe it."""
-        self.build(pool)
-        sample = TokenSample.from_arrays(storage.read_arrays(self.uri))
-        if sample.is_unread.mean() > _MOST_UNREAD_SHARE:
-            job.report.warn(
-                f"{self.model.request.name} lacks characters of {sample.is_unread.mean():.0%} of "
-                "the sample's tokens, so it does not seem to know this script; use another model, "
-                "or none"
-            )
-        metrics = {"sample_tokens": len(sample.forms), "vectors_reused": self.was_reused}
-        return sample, self.model.metrics | metrics
-
 
 def prepare(
     model: ChosenModel, corpus: Corpus, counts: Counts, spec: Induce | Train, job: Job
-) -> SampleVectors:
-    """Do all that needs no model. Then open the model's pool, and `load` the result."""
-    classes_folder = inductions.cache_folder(corpus, spec, job)
+) -> PreparedSample:
+    """Do all that needs no model. The search has a pool of its own, so this comes first."""
+    classes_folder = inductions.profile_folder(corpus, spec, job)
     key = cache.token_sample_key(
         classes=classes_folder.removeprefix(job.store.uri),
         layer=model.layer,
@@ -75,19 +60,32 @@ def prepare(
     folder = f"{model.cache_folder}/{key}"
     if cache.find(folder, int, job.report.say) is not None:
         job.report.say("Reusing the model's vectors of an earlier run")
-        return SampleVectors(model, folder, was_reused=True, build=lambda pool: None)
-
+        return PreparedSample(model, folder, None)
     classes = inductions.classes_of_words(counts, classes_folder, spec, job)
-    sentences = draw_sample(corpus, spec.sample_tokens, job)
+    return PreparedSample(model, folder, (draw_sample(corpus, spec.sample_tokens, job), classes))
 
-    def build(pool: Pool) -> None:
-        passes = ModelPasses(model, pool, job, f"{job.checkpoints.folder}/sample-{key}")
-        sample = _read_sample(sentences, classes, counts.text, passes)
-        storage.write_arrays(f"{folder}/sample.arrow", sample.to_arrays())
-        cache.complete(folder, len(sample.forms), int)
-        job.checkpoints.discard(passes.folder)
 
-    return SampleVectors(model, folder, was_reused=False, build=build)
+def load_or_build(
+    prepared: PreparedSample, text: Text, pool: Pool, job: Job
+) -> tuple[TokenSample, Metrics]:
+    """The sample, and the metrics that describe it."""
+    model = prepared.model
+    if prepared.sentences_and_classes:
+        sample = _read_sample(*prepared.sentences_and_classes, text, ModelPasses(model, pool, job))
+        storage.write_arrays(prepared.uri, sample.to_arrays())
+        cache.complete(prepared.folder, len(sample.forms), int)
+    else:
+        sample = TokenSample.from_arrays(storage.read_arrays(prepared.uri))
+    if sample.is_unread.mean() > _MOST_UNREAD_SHARE:
+        job.report.warn(
+            f"{model.request.name} lacks characters of {sample.is_unread.mean():.0%} of the "
+            "sample's tokens, so it does not seem to know this script; use another model, or none"
+        )
+    was_reused = prepared.sentences_and_classes is None
+    return sample, model.metrics | {
+        "sample_tokens": len(sample.forms),
+        "vectors_reused": was_reused,
+    }
 
 
 def _read_sample(
@@ -109,8 +107,10 @@ def _read_sample(
     with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores
         space = TokenSpace.from_moments(moments, classes.shape[1])
 
-    vectors, is_unread = passes.project(forms, lengths, space.projection)
-    trial = call_on_pool(passes.pool, ActorCall(tasks.trial_vectors, model.request, model.layer))
+    vectors, is_unread = passes.project("Reading vectors", forms, lengths, space.projection)
+    trial = call_on_pool(
+        passes.pool, ActorCall(tasks.try_model, model.request, model.layer, trial_forms(forms))
+    )
     return TokenSample(model.source, trial, space, text.folding, forms, lengths, vectors, is_unread)
 
 

@@ -173,7 +173,10 @@ class Encoder:
 
     @torch.inference_mode()
     def stopping_at(self, layer: int) -> Callable[[PaddedBatch], Tensor]:
-        """A function that gives one layer's states (B, T, d), and runs no later layer."""
+        """A function that gives one layer's states (B, T, d), and runs no later layer.
+
+        It checks its shortcuts anew for each batch, so no bit depends on the batches before.
+        """
 
         def whole_pass(batch: PaddedBatch) -> Tensor:
             return self._run_batch(batch, [layer], softmax=False)[0]
@@ -190,7 +193,7 @@ class Encoder:
             return [state[:, : batch.ids.shape[1]]]
 
         passes = ForwardPasses(((layer,), False), self.network.dtype, run_batch, run_forest=None)
-        return lambda batch: self.shortcuts.states(batch, passes)[0]
+        return lambda batch: Shortcuts().states(batch, passes)[0]
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
         """(B, d): the model's own pooling of one layer's states (B, T, d)."""
