@@ -234,9 +234,11 @@ class RunStore:
         if manifest.status != "succeeded":
             raise Conflict(f"run {manifest.run} has no tables: its status is {manifest.status}")
         if table not in manifest.tables:
+            children = ", ".join(manifest.metrics.get("runs", {}).values())
+            advice = f", and the rest are in its runs {children}" if children else ""
             raise NotFound(
                 f"run {manifest.run} has no table {excerpt(table)}; "
-                f"it has {', '.join(sorted(manifest.tables))}"
+                f"it has {', '.join(sorted(manifest.tables))}{advice}"
             )
         return [f"{self.folder(manifest.run)}/{table}/{part}" for part in manifest.tables[table]]
 

@@ -98,8 +98,8 @@ class ContextualModel:
         """Induced classes with new numbers: class n is the one that was `order[n]`."""
         old = self.vectors
         projection = replace(old.projection, matrix=old.projection.matrix[:, order])
-        vectors = VectorWeights(
-            projection, old.bias[order], old.word_keys, old.word_scores[:, order]
+        vectors = replace(
+            old, projection=projection, bias=old.bias[order], word_scores=old.word_scores[:, order]
         )
         return replace(self, vectors=vectors)
 

@@ -14,9 +14,6 @@ from numpy.typing import NDArray
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
 from syntope_core.tagging.storage import pack_texts, unpack_texts
 
-# A token's vector is drawn this far towards the mean of its word's, which averages noise away.
-WORD_SHARE = 1 / 3
-
 
 @dataclass(frozen=True)
 class VectorSource:
@@ -77,10 +74,11 @@ class VectorWeights:
     bias: Float32s  # (tags,)
     word_keys: UInt64s  # (words,) sorted; the words of the sample
     word_scores: NDArray[np.float16]  # (words, tags) of their mean vectors
+    word_shares: Float32s  # (words,) how much of a token's score is its word's
 
     def scores(self, projected: Float32s, rows: Int64s) -> Float32s:
         """(tokens, tags), given the place of each token's word in `word_keys`."""
-        return towards_word_means(projected, rows, self.word_scores) + self.bias
+        return towards_word_means(projected, rows, self.word_scores, self.word_shares) + self.bias
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {
@@ -89,6 +87,7 @@ class VectorWeights:
             "vector_bias": self.bias,
             "vector_word_keys": self.word_keys,
             "vector_word_scores": self.word_scores,
+            "vector_word_shares": self.word_shares,
         }
 
     @classmethod
@@ -98,12 +97,19 @@ class VectorWeights:
             arrays["vector_bias"],
             arrays["vector_word_keys"],
             arrays["vector_word_scores"],
+            arrays["vector_word_shares"],
         )
 
 
-def towards_word_means(values: Float32s, rows: Int64s, means: NDArray[Any]) -> Float32s:
-    """Each token's values, mixed with its word's row of `means`. A row past the end means none."""
+def towards_word_means(
+    values: Float32s, rows: Int64s, means: NDArray[Any], shares: Float32s
+) -> Float32s:
+    """Each token's values, moved by its word's share towards its word's row of `means`.
+
+    A token whose row is past the end has no such word, and stays as it is.
+    """
     mixed = values.copy()
     has_mean = rows < len(means)
-    mixed[has_mean] += WORD_SHARE * (means[rows[has_mean]] - values[has_mean])
+    words = rows[has_mean]
+    mixed[has_mean] += shares[words, None] * (means[words] - values[has_mean])
     return mixed

@@ -17,7 +17,7 @@ from syntope_core.wordvectors.word_uses import as_sentences
 class RememberingModel(ContextualModel):
     """A corpus that fits in its sample then needs no further pass of the model."""
 
-    # For each sentence of the sample, its text and a list of its tokens' (tag, probability, unread).
+    # For each sentence of the sample, its text and its tokens' (tag, probability, unread).
     remembered: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @classmethod

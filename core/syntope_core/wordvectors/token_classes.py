@@ -22,6 +22,9 @@ from syntope_core.wordvectors.token_space import token_weights
 
 _N_CLUSTERS, _LEAST_CLUSTERS_PER_CLASS = 300, 2
 _KMEANS_STEPS = 8
+# Most of a token's vector says which word it is. So the tokens of a frequent word are pushed apart,
+# or else all its uses would end in one class. See `TokenSample.smoothed`.
+_SHARES_IN_CLUSTERING, _SHARES_IN_MERGING = (1 / 3, -0.5), (0.0, -1.5)
 _DISCRIMINANTS_WEIGHT = _SHAPE_WEIGHT = 0.3  # in merging, beside the reduced vector
 # Parts of speech differ greatly in size. Someone who asks for more classes wants the large ones
 # divided, so sizes then count for more in merging. These are the powers at 17 and at 45 classes.
@@ -34,7 +37,7 @@ def find_classes(sample: TokenSample, n_classes: int, seed: int) -> LinearScores
     """A classifier of the sample's smoothed vectors."""
     # On one thread, sums are taken in one order, so the number of cores changes no class.
     with on_one_thread(), threadpool_limits(1):
-        vectors = sample.smoothed(sample.forms, sample.vectors)
+        vectors = sample.smoothed(sample.forms, sample.vectors, _SHARES_IN_CLUSTERING)
         directions = torch.nn.functional.normalize(
             torch.from_numpy(vectors @ sample.space.discriminants)
         )
@@ -43,6 +46,7 @@ def find_classes(sample: TokenSample, n_classes: int, seed: int) -> LinearScores
         if clusters.max() + 1 < n_classes:
             raise _too_few_kinds(n_classes, clusters.max() + 1, len(clusters))
         classes = _merge(sample, directions.numpy(), clusters, n_classes)
+        vectors = sample.smoothed(sample.forms, sample.vectors)
         return _refine(WeightedVectors.from_vectors(vectors, weights**0.5), classes, n_classes)
 
 
@@ -57,7 +61,8 @@ def _cluster(directions: torch.Tensor, weights: torch.Tensor, n_classes: int, se
 
 def _merge(sample: TokenSample, directions: Float32s, clusters: Int64s, n_classes: int) -> Int64s:
     """Each token's class, which is a union of clusters."""
-    blocks = sample.vectors, _DISCRIMINANTS_WEIGHT * directions, _SHAPE_WEIGHT * _shapes(sample)
+    vectors = sample.smoothed(sample.forms, sample.vectors, _SHARES_IN_MERGING)
+    blocks = vectors, _DISCRIMINANTS_WEIGHT * directions, _SHAPE_WEIGHT * _shapes(sample)
     sums = np.hstack([sums_by_group(block, clusters) for block in blocks], dtype=np.float64)
     sizes = np.bincount(clusters)
     sums -= np.outer(sizes, sums.sum(axis=0) / sizes.sum())

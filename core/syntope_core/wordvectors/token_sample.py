@@ -25,6 +25,11 @@ from syntope_core.tagging.vector_scores import (
 from syntope_core.wordvectors.token_space import TokenSpace
 
 _N_TRIAL_FORMS = 64
+# A word is rare up to the first count in the sample, and frequent from the second.
+_RARE_AND_FREQUENT = 10, 100
+# A rare word's token is drawn this far towards the word's mean, which averages noise away. A
+# frequent word's is left alone, since those are the words that have several uses.
+_SMOOTHING = 1 / 3, 0.0
 
 
 @dataclass(frozen=True)
@@ -60,15 +65,30 @@ class TokenSample:
         """(words, reduced)"""
         return sums_by_group(self.vectors, self.word_of_token, 1 / self.word_counts)
 
-    def smoothed(self, forms: pl.Series, vectors: Float32s) -> Float32s:
-        """Any tokens' reduced vectors, each drawn towards the mean of its word's in the sample."""
+    def smoothed(
+        self, forms: pl.Series, vectors: Float32s, shares: tuple[float, float] = _SMOOTHING
+    ) -> Float32s:
+        """Any tokens' reduced vectors, each drawn towards the mean of its word's in the sample.
+
+        `shares` says how far for a rare word and for a frequent one. A negative share pushes a
+        token away from the mean, and so brings out what its context adds.
+        """
         rows = rows_of_forms(self.word_keys, forms, self.folding)
-        return towards_word_means(vectors, rows, self.word_means)
+        return towards_word_means(vectors, rows, self.word_means, self._word_shares(shares))
 
     def vector_weights(self, matrix: Float32s, bias: Float32s) -> VectorWeights:
         """What a tagger needs to give a token the scores `smoothed @ matrix + bias`."""
-        word_scores = (self.word_means @ matrix).astype(np.float16)
-        return VectorWeights(self.space.projection.then(matrix), bias, self.word_keys, word_scores)
+        return VectorWeights(
+            self.space.projection.then(matrix),
+            bias,
+            self.word_keys,
+            (self.word_means @ matrix).astype(np.float16),
+            self._word_shares(_SMOOTHING),
+        )
+
+    def _word_shares(self, shares: tuple[float, float]) -> Float32s:
+        counts = np.bincount(self.word_of_token)
+        return np.interp(np.log(counts), np.log(_RARE_AND_FREQUENT), shares).astype(np.float32)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`."""
