@@ -9,8 +9,9 @@ import pyarrow as pa
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.corpus.examples import BEST_LENGTH
 
-MOST_WORDS_WITH_EXAMPLES = 50_000  # the most frequent, so that the examples' size is bounded
-_MOST_EXAMPLES = 3
+# Only the most frequent words get examples, and fewer get several, so that their size is bounded.
+_WORDS_WITH_EXAMPLES, _WORDS_WITH_SEVERAL = 25_000, 1000
+_MOST_EXAMPLES = 3  # of a word in one class
 _REACH = 6  # tokens that are shown on either side of the word
 _LONGEST_SHOWN = 40  # characters of a token
 
@@ -34,7 +35,7 @@ def count_uses(
     chosen = _best(
         tokens.with_columns(rank=ranks[sentence])
         .with_row_index("token")
-        .filter(pl.col("word") < MOST_WORDS_WITH_EXAMPLES)
+        .filter(pl.col("word") < _WORDS_WITH_EXAMPLES)
     )
     places = chosen["token"].to_numpy().astype(np.int64)
     shown = _excerpts(forms, places, offsets[sentence[places]], offsets[sentence[places] + 1])
@@ -46,7 +47,8 @@ def add_counts(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 
 def add_examples(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    return _best(pl.concat(parts))
+    """The best examples, as a copy: Polars would hold on to the text of those that were dropped."""
+    return pl.DataFrame(_best(pl.concat(parts)).to_arrow())
 
 
 def count_pairs(class_of_token: Int64s, lengths: Int64s, n_classes: int) -> pl.DataFrame:
@@ -93,10 +95,11 @@ def as_sentences(values: pl.Series, lengths: Int64s) -> pl.Series:
 
 def _best(candidates: pl.DataFrame) -> pl.DataFrame:
     """For each word and class, the rows of lowest rank, and of one sentence only the first."""
+    most = pl.when(pl.col("word") < _WORDS_WITH_SEVERAL).then(_MOST_EXAMPLES).otherwise(1)
     return (
         candidates.unique(["word", "class", "rank"], keep="first", maintain_order=True)
         .sort("rank", maintain_order=True)
-        .filter(pl.int_range(pl.len()).over("word", "class") < _MOST_EXAMPLES)
+        .filter(pl.int_range(pl.len()).over("word", "class") < most)
     )
 
 
