@@ -23,7 +23,7 @@ def test_several_sizes_count_once_and_make_a_run_each(command, toy):
 
 
 def test_resuming_several_sizes_keeps_the_runs_that_finished(monkeypatch, toy):
-    write = induce._write_hierarchy
+    write = induce.write_hierarchy
 
     def stop_at_six(pairs, tokens, number_of_class, job):
         if len(number_of_class) == 6:
@@ -31,7 +31,7 @@ def test_resuming_several_sizes_keeps_the_runs_that_finished(monkeypatch, toy):
         write(pairs, tokens, number_of_class, job)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(induce, "_write_hierarchy", stop_at_six)
+        patch.setattr(induce, "write_hierarchy", stop_at_six)
         syntope.induce(toy, classes=[3, 6], name="toy")
     children = syntope.Store().run("toy").resume().children()
     assert [(run.status, run.to_dict()["attempt"]) for run in children] == [
