@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         train,
     )
     from syntope.notebook import Information, information
+    from syntope.previews import preview
     from syntope.store import Run, Store
     from syntope.tagger import Tagger, Token
 
@@ -58,6 +59,7 @@ __all__ = [
     "induce",
     "information",
     "interactions",
+    "preview",
     "probe",
     "run",
     "score",
@@ -75,6 +77,7 @@ _MODULE_OF_NAME = dict.fromkeys(__all__, "jobs") | {
     "information": "notebook",
     "Interactions": "decomposition",
     "interactions": "decomposition",
+    "preview": "previews",
     "Run": "store",
     "Store": "store",
     "Tagger": "tagger",

@@ -5,6 +5,7 @@ Such files come from other clustering programs, from editors and from spreadshee
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -13,13 +14,14 @@ from syntope_core.corpus import words as corpus_words
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
-from syntope_core.io import decoding, delimited, streams, tabular
+from syntope_core.io import decoding, delimited, spreadsheets, streams, tabular
 from syntope_core.io.column_names import find_any_column
 from syntope_core.io.sources import Source
 
 # What a header may call the two columns.
 _WORD_COLUMNS = ("word", "token", "form")
-_CLASS_COLUMNS = ("class", "cluster", "tag", "label", "pos", "upos")
+_CLASS_COLUMNS = ("class", "cluster", "class_id", "cluster_id", "tag", "label", "pos", "upos")
+_COUNT_COLUMNS = ("count", "freq", "frequency")
 # ClusterCat cuts a long word short, even in the middle of a UTF-8 character. This matches the
 # incomplete character, so that the file can still be read. The cut word matches none in a corpus.
 _CUT_CHARACTER = re.compile(
@@ -131,8 +133,35 @@ def read_classes(source: Source, encoding: str) -> pl.DataFrame:
             raise InputError(
                 f"{source.uri}, line {number}: expected {expected}, but found {excerpt(line)}"
             )
+    if word_position == 0:
+        _refuse_other_columns(source.uri, [fields for *_, fields in rows])
     pairs = [(fields[word_position], fields[class_position]) for *_, fields in rows]
     return pl.DataFrame(pairs, {"word": pl.String, "class": pl.String}, orient="row")
+
+
+def _refuse_other_columns(name: str, rows: list[list[str]]) -> None:
+    """Refuse rows whose first two columns are plainly not the word and its class."""
+    if len(rows) < 4:
+        return
+    advice = "give the file a header that names the columns word and class"
+    first, second, *further = zip(*rows[1:], strict=True)
+    if rows[0][0].lower() in _WORD_COLUMNS and _are_whole(second) and not _are_whole(rows[0][1:2]):
+        raise InputError(f"{name} has no column class, only {', '.join(rows[0])}; {advice}")
+    if (
+        _are_whole(first)
+        and not any(map(str.isdecimal, second[:3]))
+        and len({*second}) > len(rows) / 2
+    ):
+        raise InputError(f"{name} has numbers in its first column, and not words; {advice}")
+    if _are_whole(second) and further and _are_whole(further[0]):
+        numbers = list(map(int, second))
+        is_sorted = numbers in (sorted(numbers), sorted(numbers, reverse=True))
+        if is_sorted and len({*second}) > len({*further[0]}) > 1:
+            raise InputError(f"{name} has ids or counts in its second column; {advice}")
+
+
+def _are_whole(values: Sequence[str]) -> bool:
+    return all(map(str.isdecimal, values))
 
 
 def choose_separator(sample: list[str]) -> str:
@@ -162,19 +191,20 @@ def _read_if_table(source: Source, encoding: str, needs_class: bool) -> pl.DataF
 
     A file is a table if it is Parquet, or if a header near its top names the columns.
     """
-    if source.read(0, 4) != b"PAR1":
+    is_parquet = source.read(0, 4) == b"PAR1"
+    if not is_parquet:
         top_rows = (
             re.split(r'[\t;,|"]+', line.lower())
             for _, line in _numbered_lines(source, encoding)[:12]
         )
         names = [{name.strip() for name in row} - {""} for row in top_rows]
-        if not any(row & {*_WORD_COLUMNS} and row & {*_CLASS_COLUMNS, "count"} for row in names):
+        others = {*_CLASS_COLUMNS, *_COUNT_COLUMNS}
+        if not any(row & {*_WORD_COLUMNS} and row & others for row in names):
             return None
     table = tabular.open_table(source, encoding)
     found = {"word": find_any_column(_WORD_COLUMNS, table.columns) or table.column("word")}
     if needs_class:
         found["class"] = find_any_column(_CLASS_COLUMNS, table.columns) or table.column("class")
     frames = [frame.select(**found).cast(pl.String) for frame in table.filled(list(found.values()))]
-    # syntope's CSV export puts an apostrophe before a word that a spreadsheet would take for a
-    # formula. Remove it again.
-    return pl.concat(frames).with_columns(pl.col("word").str.replace(r"^'([=+\-@].)", "$1"))
+    rows = pl.concat(frames)
+    return rows if is_parquet else rows.with_columns(spreadsheets.unguard_formulas(rows["word"]))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from syntope_core.corpus.layout import FileLayout
+from syntope_core.corpus.options import ReadingOptions
 from syntope_core.io import files
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import CHUNK, Chunks
@@ -18,7 +19,8 @@ _LINE_END = rb"(?:\r\n|\n|\r(?=[^\n]))"
 _BLANK_LINE = _LINE_END + rb"[ \t]*" + _LINE_END
 # Wrapped text may be cut at a blank line, or at a line end where the segmenter would end a sentence
 # anyway: before a capital, and after ? or !, or a full stop on a word too long for an abbreviation.
-PARAGRAPH_END = re.compile(_BLANK_LINE + rb"|(?:[a-z]{5}\.|[?!])" + _LINE_END + rb"(?=[A-Z])")
+_PARAGRAPH_END = _BLANK_LINE + rb"|(?:[a-z]{5}\.|[?!])" + _LINE_END + rb"(?=[A-Z])"
+_TOKEN_LINE_OF_A_STOP = rb"\n[.?!](?:[ \t][^\r\n]*)?" + _LINE_END + rb"(?=[A-Za-z])"
 # Where to cut a sentence that is too long, from the best place to the worst.
 _LAST_RESORTS = [
     rb"[\r\n](?!\n)",
@@ -28,23 +30,28 @@ _LAST_RESORTS = [
 ]
 
 
-def _sentence_end_pattern(layout: FileLayout) -> re.Pattern[bytes]:
+def _sentence_end_pattern(layout: FileLayout, options: ReadingOptions) -> re.Pattern[bytes]:
     """The places where a sentence surely ends, in a file of this layout."""
-    if layout.format in ("conllu", "columns"):
-        return re.compile(_BLANK_LINE)
-    if layout.format == "text" and layout.wrapped:
-        return PARAGRAPH_END
-    return re.compile(_LINE_END)
+    if layout.format not in ("conllu", "columns"):
+        return re.compile(
+            _PARAGRAPH_END if layout.wrapped and not layout.has_records else _LINE_END
+        )
+    ends = [_BLANK_LINE]
+    if layout.markup:
+        ends.append(rb"\n</(?i:s|sentence|p|doc|text)>" + _LINE_END)
+    if layout.text_column == 0 and options.sentence_ends == "stops":
+        ends.append(_TOKEN_LINE_OF_A_STOP)
+    return re.compile(b"|".join(ends))
 
 
 def cuts(
-    text: "FileText | StreamBuffer", layout: FileLayout, size: int
+    text: "FileText | StreamBuffer", layout: FileLayout, options: ReadingOptions, size: int
 ) -> Iterator[tuple[int, int, bool]]:
     """Cut a file into pieces, each at the first end of a sentence after a multiple of `size`.
 
     Yields each piece's start and end, and whether it had to end in the middle of a sentence.
     """
-    pattern = _sentence_end_pattern(layout)
+    pattern = _sentence_end_pattern(layout, options)
     start = 0
     while text.length_within(start + 1) > start:
         splits_sentence = False
@@ -77,7 +84,7 @@ def _end_of_sentence(
             return start + match.end(), False
         if len(ahead) <= longest:
             return start + len(ahead), False
-        if layout.format not in ("jsonl", "csv"):  # a record cannot be cut, so look further
+        if not layout.has_records:  # a record cannot be cut, so look further
             found = (re.compile(resort).search(ahead, longest) for resort in _LAST_RESORTS)
             return start + next(filter(None, found)).end(), True
         longest *= 2

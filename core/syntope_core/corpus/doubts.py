@@ -1,52 +1,239 @@
-"""Signs in a vocabulary that a corpus was not read as its owner meant."""
+"""The one check on what was read, whatever the reader: does it look like sentences of words?
 
-from collections import Counter
+It counts some signs among the first tokens of each piece. A sign that is too common raises a doubt,
+which names the likely cause and the option that settles it. A doubt never stops a job.
+"""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
-from syntope_core.corpus.words import Folding
+from syntope_core.corpus.formats.tokens import Tokens
+from syntope_core.corpus.pieces import Piece, Shard
+from syntope_core.corpus.scripts import APOSTROPHE, LETTER, PAUSE, STOP, UNSPACED
+from syntope_core.languages import primary_language
 
-_PATTERN_OF_SIGN = {
-    "stuck punctuation": r"\p{L}{3}[,.;?!。，]",
-    "tag": r"./[^/]{1,12}$",
-    "markup": r"^(<|</?(p|div|br|span|a|b)\b.*|&?nbsp;?)$",
-    "Turkish i": "ı|i\u0307|İ",
+_TOKENS_OF_A_SHARD = 50_000  # are looked at, so a shard of many files has few of each
+_FEWEST_OF_A_PIECE, _MOST_OF_A_PIECE = 200, 5000
+_FEWEST_TO_JUDGE_ALONE = 100  # smaller files are judged together with the others of their layout
+_TOKENS_SHOWN, _CHARACTERS_SHOWN = 12, 30
+_LANGUAGES_WITH_LETTER_APOSTROPHES = ("ha", "uz", "gn", "haw", "sm", "to", "so", "om", "quc")
+
+_FORM = pl.col("form")
+_IS_NUMBER = _FORM.str.contains(r"^[0-9]+$")
+_IS_APOSTROPHE = _FORM.str.contains(f"^{APOSTROPHE}$")
+_IS_WORD = _FORM.str.contains(r"^\p{L}")
+_TAGS = "O|_|[BI]-[A-Z]+|NOUN|VERB|PUNCT|ADP|DET|PRON|ADJ|ADV|PROPN|NN[PS]*|VB[DGNPZ]?|DT|JJ"
+# What is counted in a sample. A row is a token: its form, whether it is `spaced` from the next,
+# its sentence's `length`, and whether it is the `first` or the `last` there.
+_SIGNS = {
+    "tokens": pl.len(),
+    "sentences": pl.col("first").sum(),
+    "short sentences": (pl.col("first") & (pl.col("length") <= 3)).sum(),
+    "inner stops": (
+        _FORM.str.contains(f"^{STOP}$") & ~pl.col("last") & _IS_WORD.shift(-1, fill_value=False)
+    ).sum(),
+    "clauses": _FORM.str.contains(rf"^(?:{LETTER}|[\u200b་፡]){{50}}|{UNSPACED}{{20}}").sum(),
+    "stuck punctuation": _FORM.str.contains(f"{LETTER}{{3}}{PAUSE}(?:$|[^a-z])").sum(),
+    "word/TAG": _FORM.str.contains(r"./[^/]{1,12}$|.[_|][A-Z][A-Z0-9$+-]*$").sum(),
+    "tags": _FORM.str.contains(f"^(?:{_TAGS})$").sum(),
+    "markup": _FORM.str.contains(
+        r"^(?:<$|</\w|<(?:p|div|br|span|a|b|doc)\b|&?nbsp;?$)|\w</\w"
+    ).sum(),
+    "trees": (
+        _FORM.str.contains(r"^\([A-Z]+\b[^)]*$") | (_FORM == "(") & (_FORM.shift(-2) == "(")
+    ).sum(),
+    "time codes": (
+        (_FORM == "-->") | (_FORM == ">") & (_FORM.shift(1) == "-") & (_FORM.shift(2) == "-")
+    ).sum(),
+    "numbers": _IS_NUMBER.sum(),
+    "leading numbers": (_IS_NUMBER & pl.col("first")).sum(),
+    "repeats": ((_FORM.shift() == _FORM) & ~pl.col("first")).sum(),
+    "wrong encoding": _FORM.str.contains("[a-z]Ã|â€|[ÐÑ].[ÐÑ]|\ufffd").sum(),
+    "Turkish i": _FORM.str.contains("[ıİ]").sum(),
+    "initial apostrophes": (_IS_APOSTROPHE & ~pl.col("spaced") & _IS_WORD.shift(-1)).sum(),
+    "final apostrophes": (_IS_APOSTROPHE & ~pl.col("spaced").shift()).sum(),
 }
 
 
-def count_signs(words: pl.DataFrame) -> Counter[str]:
-    """How many tokens of some words show each sign. The counts of a corpus's parts add up."""
-    sums = {
-        sign: pl.col("count").filter(pl.col("word").str.contains(pattern)).sum()
-        for sign, pattern in _PATTERN_OF_SIGN.items()
-    }
-    return Counter(words.select(**sums).row(0, named=True))
+@dataclass(frozen=True)
+class Doubt:
+    """A sign that a file was not read as its owner meant."""
+
+    file: str
+    cause: str  # with the option that settles it
+    start: str  # the first sentence, as it was read
 
 
-def signs_of_misreading(
-    signs: Counter[str], n_tokens: int, n_sentences: int, folding: Folding
-) -> list[str]:
-    """A warning for each sign. Where an option would settle the doubt, the warning names it."""
-    warnings = []
-    # Raw prose has a comma or full stop stuck to one word in ten, and tokenised text to few.
-    if signs["stuck punctuation"] > 0.03 * n_tokens:
-        warnings.append(
-            "many words have punctuation stuck to them; for raw prose, add --tokenize unicode"
+def check(shard: Shard, read: Sequence[Tokens]) -> list[Doubt]:
+    """The doubts about a shard's pieces, given the tokens that were read from each."""
+    most = min(max(_TOKENS_OF_A_SHARD // max(len(read), 1), _FEWEST_OF_A_PIECE), _MOST_OF_A_PIECE)
+    samples: dict[int | str, list[tuple[Piece, Tokens]]] = defaultdict(list)
+    for number, (piece, tokens) in enumerate(zip(shard, read, strict=True)):
+        n_tokens = len(tokens.written)
+        if n_tokens >= (_MOST_OF_A_PIECE if piece.start else _FEWEST_TO_JUDGE_ALONE):
+            samples[number].append((piece, tokens))
+        elif n_tokens and not piece.start:
+            samples[str(piece.layout)].append((piece, tokens))
+    if not samples:
+        return []
+    rows = [
+        _first_tokens(tokens, most, number)
+        for number, sample in enumerate(samples.values())
+        for _, tokens in sample
+    ]
+    counts = pl.DataFrame(pa.Table.from_batches(rows)).group_by("sample", maintain_order=True)
+    return [
+        Doubt(piece.name, cause, first_sentences(tokens, 1)[0])
+        for sample, signs in zip(samples.values(), counts.agg(**_SIGNS).to_dicts(), strict=True)
+        for cause in _causes(signs, sample[0][0])
+        for piece, tokens in sample
+    ]
+
+
+def warnings(doubts: Iterable[Doubt]) -> list[str]:
+    """One warning for each cause, which shows the first file that has it."""
+    by_cause = defaultdict(list)
+    for doubt in doubts:
+        by_cause[doubt.cause].append(doubt)
+    found = []
+    for cause, alike in by_cause.items():
+        n_others = len({doubt.file for doubt in alike}) - 1
+        files = alike[0].file + (f" and {n_others:,} more file(s)" if n_others else "")
+        found.append(f"{files} may be misread: {cause}. As read: {alike[0].start}")
+    return found
+
+
+def first_sentences(tokens: Tokens, count: int) -> list[str]:
+    """The starts of some sentences, with a bar between each two tokens."""
+    ends = tokens.lengths[:count].cumsum().tolist()
+    shown = []
+    for start, end in zip([0, *ends], ends, strict=False):
+        forms = tokens.written[start : min(end, start + _TOKENS_SHOWN)].to_pylist()
+        forms = [
+            form[:_CHARACTERS_SHOWN] + ("…" if form[_CHARACTERS_SHOWN:] else "") for form in forms
+        ]
+        shown.append(" ¦ ".join(forms) + (" …" if end - start > _TOKENS_SHOWN else ""))
+    return shown
+
+
+def _first_tokens(tokens: Tokens, most: int, sample: int) -> pa.RecordBatch:
+    size = min(most, len(tokens.written))
+    ends = tokens.lengths[:size].cumsum()
+    position = np.arange(size)
+    sentence = np.searchsorted(ends, position, side="right")
+    length = tokens.lengths[sentence]
+    spaced = np.ones(size, bool) if tokens.space_after is None else tokens.space_after[:size]
+    return pa.record_batch(
+        {
+            "sample": np.full(size, sample),
+            "form": tokens.written[:size].cast(pa.large_string()),
+            "spaced": spaced,
+            "length": length,
+            "first": position == ends[sentence] - length,
+            "last": position == ends[sentence] - 1,
+        }
+    )
+
+
+def _causes(signs: dict[str, int], piece: Piece) -> list[str]:
+    """What may have gone wrong. A wrong format would also explain any doubt about the text."""
+    return [*islice(_wrong_formats(signs, piece), 1)] or [*_wrong_rules(signs, piece)]
+
+
+def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
+    """The other formats that the file may be in, the likeliest first."""
+    layout, options = piece.layout, piece.options
+    n_tokens, n_sentences = signs["tokens"], signs["sentences"]
+    if layout.format == "conllu":
+        return
+    is_text = layout.format == "text"
+    may_be_columns = options.format == "auto" and options.sentence_ends == "auto"
+    if signs["time codes"] > 0.01 * n_tokens:
+        yield "it has the time codes of subtitles; add --input-format subtitles"
+    # A text may well quote a few tags of HTML, but not in one token out of fifty.
+    if signs["markup"] > max(0.02 * n_tokens, 1):
+        yield (
+            "it seems to hold HTML or XML, which is read as words; add --input-format html, xml "
+            "or vertical"
+            if is_text
+            else "its text seems to hold HTML, which is read as words"
+        )
+    if signs["trees"] > 0.1 * n_tokens:
+        yield (
+            "it looks like bracketed trees, whose labels are read as words; convert it to "
+            "CoNLL-U or to word/TAG text"
         )
     # Untagged text has a slash in few of its words, and text with tags in nearly all.
-    if signs["tag"] > 0.4 * n_tokens:
-        warnings.append(
-            "many words look like word/TAG; if so, add --input-format tagged --skip-errors"
+    if signs["word/TAG"] > 0.4 * n_tokens and not layout.tag_columns:
+        yield "many words look like word/TAG; if so, add --input-format tagged --skip-errors"
+    if may_be_columns and n_sentences == n_tokens >= 10:
+        remedy = "--sentence-ends stops" if layout.format == "tagged" else "--input-format columns"
+        yield f"every sentence is one word; for one token a line, add {remedy}"
+    has_short_sentences = n_sentences >= 10 and signs["short sentences"] >= 0.9 * n_sentences
+    if (
+        may_be_columns
+        and is_text
+        and (has_short_sentences or signs["tags"] > max(0.15 * n_tokens, 3))
+    ):
+        yield (
+            "its lines look like columns, with tags among the words; for one token a line, add "
+            "--input-format columns, and for sentences, --input-format text"
         )
-    # A text may well quote a few HTML tags, but not in one token out of fifty.
-    if signs["markup"] > 0.02 * n_tokens:
-        warnings.append("the text seems to hold HTML, which is read as words")
-    # Without a language, İ is lower-cased to i and a combining dot.
-    if folding.language is None and signs["Turkish i"]:
-        warnings.append("the text has İ or ı; for Turkish casing, add --language tr")
-    if n_tokens > 10 and n_sentences == n_tokens:
-        warnings.append(
-            "every sentence is one word; for one token a line, with blank lines between sentences, "
-            "add --input-format columns"
+    if layout.text_column is not None and n_tokens >= 6:
+        n_others = max(signs["numbers"], signs["tags"], signs["repeats"] + n_sentences)
+        if n_others > 0.8 * n_tokens > n_sentences and not options.text_column:
+            yield "its words look like ids or tags; name the column of words with --text-column"
+    has_ids = n_sentences >= 3 and signs["leading numbers"] >= 0.9 * n_sentences
+    if has_ids and is_text and may_be_columns and signs["numbers"] < 0.5 * n_tokens:
+        yield (
+            "its sentences start with numbers; if those are ids before a tab, add --text-column 2, "
+            "and if they are words, --input-format text"
         )
-    return warnings
+
+
+def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
+    """The signs that text was cut into sentences and words, or decoded, by the wrong rules."""
+    layout, options = piece.layout, piece.options
+    n_tokens, n_sentences = signs["tokens"], signs["sentences"]
+    if signs["wrong encoding"] > max(0.01 * n_tokens, 1):
+        yield "its letters look garbled, as if it was once saved or read in the wrong --encoding"
+    # Without a language, İ is lower-cased to i and a combining dot. A few names are no matter.
+    if not options.language and signs["Turkish i"] > max(0.03 * n_tokens, 1):
+        yield "the text has İ or ı; for Turkish casing, add --language tr"
+    if layout.format == "conllu":
+        return
+    if layout.raw:
+        if n_tokens > 400 * n_sentences and layout.wrapped:
+            yield "its sentences hardly end; if each line is one, add --sentence-ends lines"
+        if options.apostrophes == "marks" and _are_letters(signs, options.language):
+            yield "apostrophes were cut off words; if they are letters, add --apostrophes letters"
+        return
+    can_be_raw = layout.format not in ("columns", "tagged")
+    # Raw prose has a comma or full stop stuck to one word in ten, and tokenised text to few.
+    if can_be_raw and signs["stuck punctuation"] > max(0.03 * n_tokens, 1):
+        yield "many words have punctuation stuck to them; for raw prose, add --tokenize unicode"
+    elif can_be_raw and signs["clauses"] > 0.1 * n_tokens:
+        yield "its tokens are as long as clauses; for raw prose, add --tokenize unicode"
+    elif options.sentence_ends == "auto":
+        has_no_breaks = layout.format == "columns" and n_sentences == 1
+        if signs["inner stops"] > (0 if has_no_breaks else 1.5 * n_sentences):
+            yield (
+                "it has no sentence breaks after most of its stops; add --sentence-ends stops, or "
+                "--sentence-ends lines to leave it so"
+            )
+        elif n_tokens > 1000 * n_sentences or (has_no_breaks and n_tokens > 150):
+            yield "it has no sentence breaks; if that is meant, add --sentence-ends lines"
+
+
+def _are_letters(signs: dict[str, int], language: str | None) -> bool:
+    """Whether the apostrophes at the edges of words are too one-sided for quotation marks."""
+    fewer, more = sorted([signs["initial apostrophes"], signs["final apostrophes"]])
+    if primary_language(language) in _LANGUAGES_WITH_LETTER_APOSTROPHES:
+        return more > fewer
+    return not language and more > max(3 * fewer, 0.005 * signs["tokens"], 1)

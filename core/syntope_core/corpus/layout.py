@@ -5,8 +5,15 @@ from typing import Any
 
 from syntope_core.io.delimited import Dialect
 
+CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+CONLLU_PLUS_HEADER = r"^# *global\.columns *="
+MARKUP_LINE = r"^[ \t]*</?[A-Za-z][\w:.-]*(?: [^\t\n]*=[^\t\n]*)? ?/?>[ \t]*$"  # one whole tag
 _DESCRIPTION_OF_FORMAT = {
     "text": "tokenised text",
+    "xml": "XML",
+    "html": "HTML",
+    "wikiextractor": "WikiExtractor's output",
+    "subtitles": "subtitles",
     "tagged": "word/TAG text",
     "conllu": "CoNLL-U",
     "columns": "one token a line",
@@ -30,12 +37,20 @@ class FileLayout:
     wrapped: bool = False  # whether the lines of paragraphs were broken to fit a page
     text_column: Any = None  # the column of the text or the words, if the format has columns
     tag_columns: dict[str, Any] = field(default_factory=dict)  # for "upos" and "xpos", if any
-    separator: str = ""  # between a word and its tag, or between columns; "" for any white space
-    n_columns: int = 0  # in the format "columns"
+    tag_separator: str = ""  # between a word and its tag, where the two are written as one
+    separator: str = ""  # between columns; "" for any white space
+    n_columns: int = 0  # in the format "columns"; 0 if their number varies
+    markup: str = ""  # there too, the element that ends a sentence, or "any" if that is not known
+    has_entities: bool = False  # there too, whether & is written &amp;
+    conllu_columns: tuple[str, ...] = ()  # as CoNLL-U Plus declares them
     dialect: Dialect | None = None  # of a CSV or TSV file, or of columns that have a header
-    sentence_column: str | None = None  # in a table of one token a row, the sentence's id
+    sentence_columns: tuple[str, ...] = ()  # in a table of one token a row, its sentence's ids
     has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
     lists_hold_passages: bool = False  # whether lists hold sentences or paragraphs, and not tokens
+
+    @property
+    def has_records(self) -> bool:
+        return self.format in ("jsonl", "csv", "parquet")
 
     def __str__(self) -> str:
         """The words that finish "the file was read as …"."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from syntope_core.corpus import cutting, sniffing, table_cutting
+from syntope_core.corpus import cutting, markup, sniffing, subtitles, table_cutting
 from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.pieces import Piece, record_too_large
@@ -67,11 +67,12 @@ def _pieces_of_document(
     encoding = _choose_encoding(name, head, options, changes)
     is_plain = by_range and encoding == "utf-8"
     if encoding != "utf-8":
-        head, chunks = streams.peeked(streams.as_utf8(chunks, encoding, name))
-    sample = decoding.tidied(head).decode(errors="replace")
-    if len(head) == streams.CHUNK:  # the sample's last line may be incomplete
-        sample = sample.rpartition("\n")[0] or sample
-    layout = sniffing.sniff(name, sample, options)
+        head, chunks = streams.peeked(decoding.as_utf8(chunks, encoding, name))
+    layout = sniffing.sniff(name, _sample(head), options)
+    if layout.format in ("xml", "html", "subtitles"):
+        is_plain = False
+        head, chunks = streams.peeked(_text_within(name, chunks, layout, options, changes))
+        layout = sniffing.layout_of_text_within(layout, _sample(head), options)
     template = Piece(name, source, layout, options, 0, 0, changes=changes)
     if layout.format == "csv" and layout.dialect:
         yield from table_cutting.delimited_pieces(template, layout.dialect, chunks, size)
@@ -80,12 +81,11 @@ def _pieces_of_document(
     upcoming = replace(template, first_line=None if is_plain else 1)
     try:
         text = cutting.FileText(source, size) if is_plain else buffer
-        for start, end, splits_sentence in cutting.cuts(text, layout, size):
-            if start:  # only the first piece reports what was changed in choosing the encoding
-                changes = Counter()
+        for start, end, splits_sentence in cutting.cuts(text, layout, options, size):
             if splits_sentence:
                 changes[_CUT_IN_TWO] += 1
             piece = replace(upcoming, size=end - start, changes=+changes)
+            changes.clear()
             upcoming = replace(upcoming, start=end)
             first_line = piece.first_line
             if first_line is not None:  # the file is not plain
@@ -94,10 +94,29 @@ def _pieces_of_document(
                 lines = decoding.line_ends(content)
                 upcoming = replace(upcoming, first_line=first_line + lines)
             yield piece
+        if +changes:  # as when a document's text is all left out
+            yield replace(upcoming, start=-1, content=b"", changes=+changes)
     except MemoryError:
         if layout.format != "jsonl":  # in other formats, a sentence is cut before it grows so large
             raise
         raise record_too_large(upcoming.place(0)) from None
+
+
+def _sample(head: bytes) -> str:
+    """A text's start, without a last line that may be incomplete."""
+    sample = decoding.tidied(head).decode(errors="replace")
+    return (sample.rpartition("\n")[0] or sample) if len(head) == streams.CHUNK else sample
+
+
+def _text_within(
+    name: str, chunks: Chunks, layout: FileLayout, options: ReadingOptions, changes: Counter[str]
+) -> Chunks:
+    """The running text within markup or subtitles."""
+    chunks = decoding.as_utf8(chunks, "utf-8", name)
+    if layout.format == "subtitles":
+        text = decoding.tidied(b"".join(chunks)).decode()
+        return iter([subtitles.text_of(name, text, options.skip_errors, changes)])
+    return markup.text_of(name, chunks, layout.format == "html", options.skip_errors, changes)
 
 
 def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: Counter[str]) -> str:
@@ -107,7 +126,7 @@ def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: C
             raise InputError(f"{name} is {what}; give its text, or a zip or tar archive of that")
     if name.lower().endswith((".parquet", ".zip", ".tar")) and b"\0" in head:
         raise InputError(f"{name} cannot be read where it is; unpack it first")
-    encoding = decoding.encoding_of(head, options.encoding)
+    encoding = decoding.encoding_of(head, markup.declared_encoding(head) or options.encoding)
     # UTF-16 without a byte-order mark shows as NUL in most of the even bytes, or of the odd ones.
     zeros = [head[side:1000:2].count(0) for side in (0, 1)]
     if encoding == "utf-8" and max(zeros) > max(len(head[:1000]) / 5, 3, 10 * min(zeros)):

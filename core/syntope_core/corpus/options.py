@@ -13,6 +13,8 @@ class ReadingOptions:
     format: str = "auto"  # --input-format
     tokenize: str = "auto"  # "spaces" for tokenised text, "unicode" for raw prose
     language: str | None = None  # a language tag, for finding words and sentences in raw prose
+    apostrophes: str = "marks"  # or "letters", which are not cut off the words of raw prose
+    sentence_ends: str = "auto"  # or "lines", or "stops" for text whose lines mean nothing
     encoding: str = "utf-8"
     text_column: str | None = None  # a name, or a number that counts from 1
     tag_column: str | None = None  # likewise

@@ -1,9 +1,12 @@
 """Pieces of files, and shards of pieces: the units in which workers read a corpus."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from syntope_core.corpus import cutting
 from syntope_core.corpus.layout import FileLayout
@@ -15,8 +18,13 @@ from syntope_core.io.sources import Source
 # ASCII's control characters, other than the tab, LF and CR.
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
-_ODD_LINE_ENDS = [character.encode() for character in "\x85\u2028\u2029"]
+_ODD_LINE_ENDS = [character.encode() for character in "\u2028\u2029"]
+_LATIN_1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
+_MAY_BE_WINDOWS = (
+    "control character(s) of Latin-1 were read as spaces; if they are quotation marks and dashes, "
+    "the text is in --encoding windows-1252"
+)
 
 
 @dataclass(frozen=True)
@@ -43,31 +51,24 @@ class Piece:
 
     def read(self, changes: Counter[str]) -> bytes:
         """The piece's text as valid UTF-8, with LF line ends and no control characters."""
-        data = self.source.read(self.start, self.size) if self.content is None else self.content
-        return controls_to_spaces(self.valid_text(data, changes), changes)
+        return controls_to_spaces(self.valid_text(self.stored(), changes), changes)
+
+    def stored(self) -> bytes:
+        return self.source.read(self.start, self.size) if self.content is None else self.content
 
     def valid_text(self, data: bytes, changes: Counter[str]) -> bytes:
         """The piece's bytes as valid UTF-8 with LF line ends. Invalid lines are rejected."""
         data = decoding.tidied(data)
-        try:
-            if not data.isascii():
-                data.decode()
-        except UnicodeDecodeError:
-            lines = enumerate(data.split(b"\n"))
-            return b"\n".join(self._valid_line(number, line, changes) for number, line in lines)
-        return data
-
-    def _valid_line(self, number: int, line: bytes, changes: Counter[str]) -> bytes:
-        """Return a line if it is valid UTF-8. Otherwise reject it, and return an empty line."""
-        try:
-            line.decode()
-        except UnicodeDecodeError as error:
-            # These five bytes have no meaning in Windows-1252.
-            guess = "latin-1" if set(line) & set(b"\x81\x8d\x8f\x90\x9d") else "windows-1252"
-            remedy = f"if the file is Western European, add --encoding {guess}"
-            self.reject(number, decoding.complaint(error, remedy), changes)
-            return b""
-        return line
+        if decoding.is_utf8(data):
+            return data
+        lines = data.split(b"\n")
+        # Text in a legacy encoding is hardly ever valid UTF-8 beyond ASCII.
+        rest_is_utf8 = not data.decode(errors="ignore").isascii()
+        for number, line in enumerate(lines):
+            if cause := _invalid_byte(line, rest_is_utf8, is_last=number == len(lines) - 1):
+                self.reject(number, cause, changes)
+                lines[number] = b""
+        return b"\n".join(lines)
 
     def reject(self, line: int, cause: str, changes: Counter[str], times: int = 1) -> None:
         """Raise an error for a broken line, or with `--skip-errors` count it in `changes`.
@@ -103,6 +104,23 @@ class Piece:
         return line
 
 
+def _invalid_byte(line: bytes, rest_is_utf8: bool, is_last: bool) -> str | None:
+    """Why a line is not valid UTF-8, or None if it is."""
+    try:
+        line.decode()
+    except UnicodeDecodeError as error:
+        # These five bytes have no meaning in Windows-1252.
+        guess = "latin-1" if set(line) & set(b"\x81\x8d\x8f\x90\x9d") else "windows-1252"
+        remedy = f"if the file is Western European, add --encoding {guess}"
+        if is_last and error.reason == "unexpected end of data":
+            cut_short = "the file is cut short in the middle of a character"
+            remedy = cut_short if rest_is_utf8 else f"{cut_short}, or {remedy}"
+        elif rest_is_utf8 and not line.decode(errors="ignore").isascii():
+            remedy = "the line is damaged, or the file has another --encoding"
+        return decoding.complaint(error, remedy)
+    return None
+
+
 def record_too_large(place: str) -> InputError:
     """The error for a JSON record that does not fit in memory.
 
@@ -133,6 +151,11 @@ def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
     if n_controls:
         changes[READ_AS_SPACES] += n_controls
         data = data.translate(_CONTROLS_TO_SPACES)
+    text = np.frombuffer(data, np.uint8)
+    if 0xC2 in data and (text[1:][text[:-1] == 0xC2] < 0xA0).any():
+        found = _LATIN_1_CONTROLS.findall(data)
+        changes.update(READ_AS_SPACES if c == b"\xc2\x85" else _MAY_BE_WINDOWS for c in found)
+        data = _LATIN_1_CONTROLS.sub(b" ", data)
     for line_end in _ODD_LINE_ENDS:
         if n_line_ends := decoding.occurrences(data, line_end):
             changes[READ_AS_SPACES] += n_line_ends

@@ -6,7 +6,7 @@ A form is a token as it is written. A word is what remains after folding: by def
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 import numpy as np
@@ -15,15 +15,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of
-from syntope_core.corpus import formats
+from syntope_core.corpus import doubts, formats, scripts
+from syntope_core.corpus.doubts import Doubt
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Shard
+from syntope_core.languages import primary_language
 from syntope_core.limits import LONGEST_TOKEN
 
 LONG_TOKEN = "<long-token>"  # the word for every token of over LONGEST_TOKEN characters
 # What is counted for each word: all its tokens, those that do not start a sentence, and how many
 # of the latter begin with a capital.
 TALLIES = ("count", "inside", "capitalised")
+# Latin, Cyrillic and common punctuation are normal as they are, apart from the soft hyphen.
+_MAY_NOT_BE_NORMAL = r"[^\x00-\xac\xae-\u02ff\u0400-\u0482\u2010-\u2027]"
 _LANGUAGES_WITH_DOTLESS_I = ("tr", "az", "crh", "tt")  # I is the capital of ı, and İ of i
 
 
@@ -39,18 +43,22 @@ class Folding:
     case: str = "fold"  # or "keep"
     language: str | None = None  # a language tag, which decides the lower case of I
     digits: str = "keep"  # or "fold", which turns every digit into 0
+    apostrophes: str = "marks"  # or "letters", and then ’ and ʼ are ways to write '
 
     @classmethod
     def from_options(cls, options: Mapping[str, Any]) -> Self:
         """The folding of a job's options, as a manifest records them."""
-        return cls(options["case"], options.get("language"), options.get("digits", "keep"))
+        return cls(
+            **{field.name: options[field.name] for field in fields(cls) if field.name in options}
+        )
 
     def words(self, forms: pl.Series) -> pl.Series:
-        """The word for each form. Words are always in Unicode's normal form NFC."""
+        """The word for each form. Words are in the normal form NFC, with no invisible marks."""
         words = _normalised(forms)
+        if self.apostrophes == "letters":
+            words = words.str.replace_many({"’": "'", "ʼ": "'"})
         if self.case == "fold":
-            language = (self.language or "").replace("_", "-").partition("-")[0].lower()
-            if language in _LANGUAGES_WITH_DOTLESS_I:
+            if primary_language(self.language) in _LANGUAGES_WITH_DOTLESS_I:
                 words = words.str.replace_many({"I": "ı", "İ": "i"})
             words = _normalised(words.str.to_lowercase())  # lower-casing can undo NFC
         if self.digits == "fold":
@@ -59,16 +67,23 @@ class Folding:
 
 
 def _normalised(words: pl.Series) -> pl.Series:
-    """The words in NFC, which ASCII always is."""
-    others = (words.str.len_bytes() != words.str.len_chars()).arg_true()
+    """The words in NFC and without invisible marks, as most already are."""
+    others = words.str.contains(_MAY_NOT_BE_NORMAL).arg_true()
     if others.is_empty():
         return words.clone()
-    return words.clone().scatter(others, words.gather(others).str.normalize("NFC"))
+    changed = words.gather(others)
+    if changed.str.contains(r"\p{Cf}").any():
+        visible = changed.str.replace_all(scripts.INVISIBLE_IN_A_WORD, "")
+        changed = visible.zip_with(visible != "", changed)  # a treebank's token cannot be dropped
+    return words.clone().scatter(others, changed.str.normalize("NFC"))
 
 
 def read(shard: Shard) -> Tokens:
     """The tokens of all the pieces of a shard, without their tags, and with one dictionary."""
-    pieces = [formats.read(piece) for piece in shard]
+    return _joined([formats.read(piece) for piece in shard])
+
+
+def _joined(pieces: list[Tokens]) -> Tokens:
     written = pa.chunked_array([pc.dictionary_encode(piece.written) for piece in pieces])
     return Tokens(
         written.chunk(0) if len(pieces) == 1 else written.unify_dictionaries().combine_chunks(),
@@ -86,6 +101,7 @@ class EncodedShard:
     lengths: Int64s  # [sentences]: the number of tokens in each
     changes: Counter[str]  # what was not read as written, and how often
     written: pa.DictionaryArray  # [tokens]: the forms
+    doubts: list[Doubt]
 
 
 def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> EncodedShard:
@@ -93,7 +109,8 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
 
     `repeats` holds the numbers, within the shard, of the sentences that `--dedupe` leaves out.
     """
-    found = read(shard)
+    pieces = [formats.read(piece) for piece in shard]
+    found = _joined(pieces)
     written = found.written
     lengths = found.lengths
     changes = found.changes
@@ -113,7 +130,9 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
 
     words, word_of_form = sum_by_word(folding.words(forms).to_arrow(), [count, inside, capitalised])
     tokens = word_of_form.take(written.indices).to_numpy()
-    return EncodedShard(pl.DataFrame(words), tokens, lengths, +changes, written)
+    return EncodedShard(
+        pl.DataFrame(words), tokens, lengths, +changes, written, doubts.check(shard, pieces)
+    )
 
 
 def sum_by_word(

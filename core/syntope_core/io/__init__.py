@@ -7,7 +7,7 @@ The files that users give
     sources                              finding them behind names, folders and globs
     streams, archives, decoding          unpacking and decoding them
     tabular, parquet, delimited          tables
-    delimited_blocks                     a large CSV file, a block at a time
+    delimited_blocks, stray_quotes       a large CSV file a block at a time, and the quotes of TSV
     column_names, spreadsheets           their columns' names, and words that must stay text
     documents                            job files and grids, in YAML or JSON
 

@@ -5,11 +5,12 @@ import tarfile
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from typing import IO, Any
 
 from syntope_core.errors import InputError
 from syntope_core.io import streams
-from syntope_core.io.sources import Source, is_data
+from syntope_core.io.sources import Source, copies_of_treebanks, is_data
 from syntope_core.io.streams import Chunks, damage_named
 
 _Members = Iterator[tuple[str, IO[bytes]]]  # each member's path, and its open content
@@ -33,8 +34,18 @@ def documents(
     else:
         yield source.uri, chunks
         return
+
+    @cache
+    def text_copies() -> set[str]:
+        """A copy may come before its treebank, so this goes through the archive once more."""
+        again = streams.unpacked(streams.stored(source), source.uri)
+        listed = _zip_members(source) if kind == "zip" else _tar_members(source.uri, again)
+        return copies_of_treebanks(path for path, _ in listed)
+
     for path, stream in members:
-        if is_data(path):
+        if is_data(path) and not (
+            "-ud-" in path and path.endswith(".txt") and path in text_copies()
+        ):
             name = f"{source.uri}/{path}"
             yield name, streams.unpacked(streams.read_chunks(stream, name, kind), name)
         else:

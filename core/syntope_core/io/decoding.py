@@ -1,8 +1,10 @@
 """From bytes to text, by one rule for every kind of file."""
 
 import codecs
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
 from syntope_core.errors import InputError
 
@@ -26,6 +28,16 @@ def encoding_of(head: bytes, given: str = "utf-8") -> str:
     return given
 
 
+def is_utf8(data: bytes) -> bool:
+    """Arrow checks this several times as fast as Python decodes."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    try:
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
 def line_ends(data: bytes) -> int:
     """Count the line ends in `data`. LF, CR and CRLF each count as one."""
     n_feeds = occurrences(data, b"\n")
@@ -44,11 +56,11 @@ def tidied(data: bytes) -> bytes:
 
 def occurrences(data: bytes, character: bytes) -> int:
     """Count a character of UTF-8 text. In a long text, `bytes.count` is several times slower."""
-    if character[-1] not in data:
+    if character[0] not in data:
         return 0
     text = np.frombuffer(data, np.uint8)
-    starts = np.flatnonzero(text[len(character) - 1 :] == character[-1])
-    for offset, byte in enumerate(character[:-1]):
+    starts = np.flatnonzero(text[: len(text) - len(character) + 1] == character[0])
+    for offset, byte in enumerate(character[1:], 1):
         starts = starts[text[starts + offset] == byte]
     return len(starts)
 
@@ -58,13 +70,23 @@ def complaint(error: UnicodeDecodeError, remedy: str) -> str:
     return f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; {remedy}"
 
 
+def as_utf8(
+    chunks: Iterable[bytes], encoding: str, origin: str, remedy: str = NAME_THE_ENCODING
+) -> Iterator[bytes]:
+    """Convert a stream to UTF-8. The error for an invalid byte names `origin` and the line."""
+    line = 1
+    try:
+        for text in codecs.iterdecode(chunks, encoding):
+            line += text.count("\n")
+            yield text.encode()
+    except UnicodeDecodeError as error:
+        line += line_ends(error.object[: error.start].decode(error.encoding, "replace").encode())
+        raise InputError(f"{origin}, line {line}: {complaint(error, remedy)}") from None
+
+
 def text_of(
     content: bytes, origin: str, encoding: str = "utf-8", remedy: str = "save the file as UTF-8"
 ) -> str:
-    """Decode and tidy a whole file. The error for an invalid byte names `origin` and the line."""
-    encoding = encoding_of(content, encoding)
-    try:
-        return tidied(content.decode(encoding).encode()).decode()
-    except UnicodeDecodeError as error:
-        line = 1 + line_ends(content[: error.start].decode(encoding, "replace").encode())
-        raise InputError(f"{origin}, line {line}: {complaint(error, remedy)}") from None
+    """Decode and tidy a whole file."""
+    chunks = as_utf8([content], encoding_of(content, encoding), origin, remedy)
+    return tidied(b"".join(chunks)).decode()

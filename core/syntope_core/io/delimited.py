@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from syntope_core.errors import InputError
+from syntope_core.io import stray_quotes
 from syntope_core.io.column_names import find_column
 
 _DELIMITERS = "\t;,|"  # in order of preference, where several fit equally well
@@ -16,8 +17,8 @@ _SAMPLE_ROWS = 200
 _SAMPLE_LINES = 50 * _SAMPLE_ROWS  # a quoted field may span many lines
 csv.field_size_limit(2**31 - 1)  # a field may be a whole document
 
-# Is told of a broken row: the number of its line, from 1, and what is wrong with it.
-Reject = Callable[[int, str], None]
+# Is told of a broken row: its first line, from 1, what is wrong with it, and its number of lines.
+Reject = Callable[[int, str, int], None]
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,14 @@ class Dialect:
         the first row that has about as many filled fields as most rows do.
         """
         lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+        n_tabbed_columns = 1 + next((line.count("\t") for line in lines[:12] if "\t" in line), 0)
+        sample = "\n".join(lines).encode()
+        # A program that writes one stray quote in a TSV file quotes none of its fields.
+        tsv_is_quoted = stray_quotes.escaped(sample, n_tabbed_columns, is_whole=False) == sample
+        is_quoted = dict.fromkeys(_DELIMITERS, True) | {"\t": tsv_is_quoted}
         rows_by_delimiter = {
-            delimiter: list(islice(parse_rows(lines, delimiter, strict=False), _SAMPLE_ROWS))
-            for delimiter in _DELIMITERS
+            delimiter: list(islice(parse_rows(lines, delimiter, quoted, False), _SAMPLE_ROWS))
+            for delimiter, quoted in is_quoted.items()
         }
 
         def n_rows_of_one_width(delimiter: str) -> int:
@@ -59,21 +65,26 @@ class Dialect:
         is_only_text = len(first_fields) == 1 and find_column(first_fields[0], ["text", "sentence"])
         if is_only_text or n_rows_of_one_width(delimiter) < min(2, len(rows)):
             # The file has one column. Reading it as TSV leaves the commas in its text alone.
-            return cls("\t", (first_fields[0].strip(),), first_line, _quotes_pair_up(lines, "\t"))
+            return cls("\t", (first_fields[0].strip(),), first_line, tsv_is_quoted)
 
         n_filled = [sum(bool(field.strip()) for field in fields) for _, fields in rows]
         times_seen = Counter(n_filled)
         usual = max(times_seen, key=lambda count: (times_seen[count], count))
         least = max(usual - 1, min(usual, 2))  # one fewer will do: pandas does not name its index
         line, header = next(row for row, n in zip(rows, n_filled, strict=True) if n >= least)
-        quoted = delimiter != "\t" or _quotes_pair_up(lines, delimiter)
-        return cls(delimiter, tuple(name.strip() for name in header), line, quoted)
+        return cls(delimiter, tuple(name.strip() for name in header), line, is_quoted[delimiter])
 
     @classmethod
     def unquoted_tsv(cls, text: str) -> "Dialect":
         """The dialect of `--input-format tsv`: tabs, and quotes that are ordinary characters."""
         line, header = next(parse_rows(text.split("\n"), "\t", quoted=False), (0, []))
         return cls("\t", tuple(name.strip() for name in header), line, quoted=False)
+
+    def with_stray_quotes_escaped(self, rows: bytes, is_whole: bool = True) -> bytes:
+        """Rows of TSV as `stray_quotes.escaped` gives them. In CSV, every quote has its meaning."""
+        if self.quoted and self.delimiter == "\t":
+            return stray_quotes.escaped(rows, len(self.header), is_whole)
+        return rows
 
     def rows(
         self, lines: Iterable[str], reject: Reject, first_line: int = 1
@@ -87,22 +98,14 @@ class Dialect:
         for line, fields in parse_rows(lines, self.delimiter, self.quoted, reject=reject):
             if first_line + line - 1 <= self.header_line:
                 continue
+            n_line_ends = "".join(fields).count("\n")
             fields = [field.strip() for field in fields]
             repeats_header = self.header_line and fields == header  # in files joined by `cat`
             if any(fields[width:]):
-                reject(line, f"this row has {len(fields)} fields, and the header {width}")
+                cause = f"this row has {len(fields)} fields, and the header {width}"
+                reject(line - n_line_ends, cause, 1 + n_line_ends)
             elif not repeats_header:
                 yield line, fields + [""] * (width - len(fields))
-
-
-def _quotes_pair_up(lines: list[str], delimiter: str) -> bool:
-    """Whether a sample parses with quoting.
-
-    Many programs write TSV without quoting, and a field may then simply begin with a quotation.
-    """
-    broken_lines: list[int] = []
-    list(parse_rows(lines, delimiter, reject=lambda line, _: broken_lines.append(line)))
-    return not any(line < len(lines) for line in broken_lines)  # the sample may end inside a field
 
 
 def parse_rows(
@@ -110,7 +113,7 @@ def parse_rows(
     delimiter: str,
     quoted: bool = True,
     strict: bool = True,
-    reject: Reject = lambda line, cause: None,
+    reject: Reject = lambda line, cause, n_lines: None,
 ) -> Iterator[tuple[int, list[str]]]:
     """The number of the last line, and the fields, of each row that is not blank.
 
@@ -122,11 +125,14 @@ def parse_rows(
         terminated_lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
     )
     while True:
+        n_lines_above = reader.line_num
         try:
-            yield from ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+            row = next(reader)
+        except StopIteration:
             return
         except csv.Error as error:
             cause = f"the quotes do not pair up ({error})"
-            if delimiter == "\t":
-                cause += "; if quotes mean nothing here, add --input-format tsv"
-            reject(reader.line_num, cause)
+            reject(n_lines_above + 1, cause, reader.line_num - n_lines_above)
+        else:
+            if any(map(str.strip, row)):
+                yield reader.line_num, row

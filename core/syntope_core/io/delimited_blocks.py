@@ -52,11 +52,12 @@ def _regular_quotes(block: bytes, dialect: Dialect) -> Int64s | None:
     """The offsets of the quotes that have a meaning, or None if the block is not regular."""
     if not dialect.quoted or _QUOTE not in block:
         return np.zeros(0, np.int64)
-    text = np.frombuffer(b"\n%b\n" % block, np.uint8)
+    text = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(text == _QUOTE)
-    outer_neighbours = np.concatenate([text[quotes[::2] - 1], text[quotes[1::2] + 1]])
-    is_regular = np.isin(outer_neighbours, [_QUOTE, _LINE_END, ord(dialect.delimiter)]).all()
-    return quotes - 1 if is_regular else None
+    # A quote at the block's edge stands in for its own neighbour.
+    outer = text.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
+    is_regular = (outer == _QUOTE) | (outer == _LINE_END) | (outer == ord(dialect.delimiter))
+    return quotes if is_regular.all() else None
 
 
 def _rows_pattern(delimiter: str) -> re.Pattern[bytes]:
@@ -76,7 +77,7 @@ def _columns_by_arrow(block: bytes, dialect: Dialect) -> list[pa.Array]:
         ),
         csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
     )
-    fields = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table]
+    fields = [pc.utf8_trim_whitespace(column) for column in table]
 
     def rows_equal_to(values: tuple[str, ...]) -> pa.Array:
         return reduce(pc.and_, map(pc.equal, fields, values))
@@ -84,4 +85,6 @@ def _columns_by_arrow(block: bytes, dialect: Dialect) -> list[pa.Array]:
     left_out = rows_equal_to(("",) * len(names))
     if dialect.header_line:
         left_out = pc.or_(left_out, rows_equal_to(dialect.header))
+    if not pc.any(left_out).as_py():
+        return fields
     return [column.filter(pc.invert(left_out)) for column in fields]

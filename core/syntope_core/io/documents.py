@@ -6,7 +6,7 @@ word `no` does not become False, and `1.10` does not become 1.1.
 
 import json
 import re
-from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -91,87 +91,48 @@ def _parse_yaml(text: str, origin: str) -> Any:
             f"{origin} has over {_MOST_TAG_CHARACTERS:,} characters of %TAG directives; "
             "remove them, since tags are ignored"
         )
-    return _YamlBuilder(text, origin).document()
+    documents = []
+    for node in yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        if _expanded_size(node, 0, {}, origin) > LARGEST_DOCUMENT:
+            raise InputError(f"{origin} {_TOO_LARGE} once its aliases are expanded")
+        documents.append(_value(node, text, origin))
+    documents = [document for document in documents if not isinstance(document, Null)]
+    if len(documents) > 1:
+        raise InputError(f"{origin} holds {len(documents)} documents; keep one")
+    return documents[0] if documents else None
 
 
-class _YamlBuilder:
-    """Builds values from the YAML parser's events, and enforces the limits on size and depth.
+def _expanded_size(
+    node: yaml.Node, depth: int, known: dict[tuple[yaml.Node, int], int], origin: str
+) -> int:
+    """A node's characters. A few nested aliases can stand for an enormous document."""
+    if isinstance(node, yaml.ScalarNode):
+        return len(node.value) + 1
+    if depth >= DEEPEST_NESTING:
+        raise InputError(f"{origin} {_TOO_DEEP}")
+    if (node, depth) not in known:
+        children = chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        known[node, depth] = 1 + sum(_expanded_size(c, depth + 1, known, origin) for c in children)
+    return known[node, depth]
 
-    Values are measured as if aliases were expanded, since a few nested aliases can stand for an
-    enormous document. A value's `depth` is the number of collections around it, and its `height`
-    is the number of levels within it.
-    """
 
-    def __init__(self, text: str, origin: str) -> None:
-        self._text = text
-        self._origin = origin
-        self._events: Iterator[Any] = yaml.parse(
-            text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        )
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # name -> value, size, height
-        self._size = 0  # characters so far, with aliases expanded
-
-    def document(self) -> Any:
-        """The file's one document that is not empty, or None if there is none."""
-        starts = (event for event in self._events if isinstance(event, yaml.DocumentStartEvent))
-        documents = [self._value(next(self._events), 0)[0] for _ in starts]
-        documents = [document for document in documents if not isinstance(document, Null)]
-        if len(documents) > 1:
-            raise InputError(f"{self._origin} holds {len(documents)} documents; keep one")
-        return documents[0] if documents else None
-
-    def _value(self, event: Any, depth: int) -> tuple[Any, int]:
-        """Build the value that starts at an event. Returns the value and its height."""
-        size_before = self._size
-        height = 0
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._error(event, f"*{event.anchor} names nothing before it")
-            value, size, height = self._anchors[event.anchor]
-            self._size += size
-        elif isinstance(event, yaml.ScalarEvent):
-            is_null = not event.style and event.value in ("", "~", "null")
-            value = Null(event.value) if is_null else event.value
-            self._size += len(value) + 1
-        elif depth < DEEPEST_NESTING:
-            value, height = self._collection(event, depth)
-        else:
-            height = 1
-        if depth + height > DEEPEST_NESTING:
-            raise self._error(event, f"the file {_TOO_DEEP}")
-        if self._size > LARGEST_DOCUMENT:
-            raise self._error(event, f"the file {_TOO_LARGE} once its aliases are expanded")
-        if event.anchor and not isinstance(event, yaml.AliasEvent):
-            self._anchors[event.anchor] = value, self._size - size_before, height
-        return value, height
-
-    def _collection(self, start: Any, depth: int) -> tuple[Any, int]:
-        """Build the list or mapping that the event `start` opens. Returns it and its height."""
-        items = []  # for a mapping, keys and values in turn
-        height = 0
-        self._size += 1
-        for event in self._events:
-            if type(event) in (yaml.SequenceEndEvent, yaml.MappingEndEvent):
-                break
-            item, item_height = self._value(event, depth + 1)
-            items.append(item)
-            height = max(height, item_height + 1)
-        if isinstance(start, yaml.SequenceStartEvent):
-            return items, height
-        if start.flow_style and len(items) == 2:
-            as_typed = self._text[start.start_mark.index : event.end_mark.index]
-            if ":" not in as_typed:  # a template such as {noun} is text, and not a mapping
-                return as_typed, 0
-        mapping: dict[str, Any] = {}
-        for key, value in zip(items[::2], items[1::2], strict=True):
-            if not isinstance(key, str):
-                raise self._error(start, "a key is plain text")
-            if key in mapping:
-                raise self._error(start, f"{excerpt(key)} is set twice")
-            mapping[str(key)] = value
-        # `<<: *defaults` merges another mapping into this one.
-        merged = mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}
-        return merged | mapping, height
-
-    def _error(self, event: Any, cause: str) -> InputError:
-        return InputError(f"{self._origin}, line {event.start_mark.line + 1}: {cause}")
+def _value(node: yaml.Node, text: str, origin: str) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        is_null = not node.style and node.value in ("", "~", "null")
+        return Null(node.value) if is_null else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item, text, origin) for item in node.value]
+    as_typed = text[node.start_mark.index : node.end_mark.index] if len(node.value) == 1 else ""
+    if as_typed.endswith("}") and ":" not in as_typed:  # a template such as {noun} is text
+        return as_typed
+    mapping: dict[str, Any] = {}
+    for key, value in node.value:
+        place = f"{origin}, line {key.start_mark.line + 1}"
+        name = _value(key, text, origin)
+        if not isinstance(name, str):
+            raise InputError(f"{place}: a key is plain text")
+        if name in mapping:
+            raise InputError(f"{place}: {excerpt(name)} is set twice")
+        mapping[str(name)] = _value(value, text, origin)
+    # `<<: *defaults` merges another mapping into this one.
+    return (mapping.pop("<<") if isinstance(mapping.get("<<"), dict) else {}) | mapping

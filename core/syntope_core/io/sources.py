@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -139,6 +139,11 @@ def is_data(path: str) -> bool:
     return not any(_NOT_DATA.fullmatch(part) for part in path.split("/") if part != ".")
 
 
+def copies_of_treebanks(paths: Iterable[str]) -> set[str]:
+    """The .txt files in which a treebank's download repeats the sentences of each .conllu file."""
+    return {path.removesuffix("conllu") + "txt" for path in paths if _TREEBANK.search(path)}
+
+
 def find(
     names: Sequence[str], permit: Callable[[str], None] = lambda uri: None
 ) -> tuple[list[Source], list[str]]:
@@ -245,8 +250,7 @@ def _expand(name: str) -> tuple[_Listing, list[str]]:
         # A syntope store within the folder is left out whole.
         stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
         other += (scheme + store for store in stores)
-        # A treebank's download repeats the sentences of each .conllu file in a .txt file.
-        text_copies = {f.removesuffix("conllu") + "txt" for f in inside if _TREEBANK.search(f)}
+        text_copies = copies_of_treebanks(inside)
         for file, entry in inside.items():
             if file.startswith(stores) or file.endswith("/"):  # the latter marks a folder on S3
                 continue

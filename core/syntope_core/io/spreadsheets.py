@@ -24,3 +24,12 @@ def guard_words(words: pl.Series, for_excel: bool) -> pl.Series:
 def unguard_words(words: pl.Series) -> pl.Series:
     """The words as they were before `guard_words`."""
     return words.str.replace(f"^'('*{_CHANGED})", "$1")
+
+
+def guard_formulas(words: pl.Series) -> pl.Series:
+    """Guard only the words that would be run, and those that look guarded already."""
+    return words.str.replace(f"^('*{_FORMULA}.)", "'$1")
+
+
+def unguard_formulas(words: pl.Series) -> pl.Series:
+    return words.str.replace(f"^'('*{_FORMULA}.)", "$1")

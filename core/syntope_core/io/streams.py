@@ -1,27 +1,31 @@
-"""A file's content as a stream of chunks of bytes: as it is stored, decompressed, or as UTF-8.
+"""A file's content as a stream of chunks of bytes: as it is stored, or decompressed.
 
 `archives` does the same for the members of zip and tar files.
 """
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
 import re
+import sys
 import tarfile
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
-
-import pyarrow as pa
 
 from syntope_core.errors import InputError, StorageError
 from syntope_core.io import decoding
 from syntope_core.io.sources import Source
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 Chunks = Iterator[bytes]
 CHUNK = 1 << 16  # bytes; also the size of the sample that a file's format is told from
@@ -32,7 +36,16 @@ _MAGIC_BY_COMPRESSION = {
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # a frame, or a skippable frame
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P\x90)",  # a block, or the end of an empty stream
 }
-_ERRORS_OF_DAMAGE = (EOFError, lzma.LZMAError, zlib.error, tarfile.TarError, zipfile.BadZipFile)
+_OPEN: dict[str, Callable[[Any], Any]] = {
+    "gzip": gzip.open,
+    "xz": lzma.open,
+    "zstd": partial(zstd.open, options={zstd.DecompressionParameter.window_log_max: 31}),  # --long
+    "bz2": bz2.open,
+}
+_ERRORS_OF_DAMAGE = (
+    *(EOFError, OSError, lzma.LZMAError, zlib.error, zstd.ZstdError),
+    *(tarfile.TarError, zipfile.BadZipFile),
+)
 
 
 class DamagedArchive(InputError):
@@ -129,7 +142,7 @@ def damage_named(
         yield
     except StorageError:
         raise
-    except (*_ERRORS_OF_DAMAGE, OSError) as error:  # gzip, bz2 and Arrow raise OSError for damage
+    except _ERRORS_OF_DAMAGE as error:
         place = f"{name}, line {lines_read() + 1} or soon after" if lines_read else name
         raise DamagedArchive(place, kind, str(error), isinstance(error, EOFError)) from None
 
@@ -137,10 +150,9 @@ def damage_named(
 def read_chunks(stream: Any, name: str, kind: str) -> Chunks:
     """Read a library's unpacking stream, and count its lines so that damage can be located."""
     # `read1` returns what has been unpacked so far, where `read` would lose it to an error.
-    read = getattr(stream, "read1", stream.read)
     n_lines = 0
     with damage_named(name, kind, lambda: n_lines):
-        while chunk := read(CHUNK):
+        while chunk := stream.read1(CHUNK):
             n_lines += decoding.occurrences(chunk, b"\n")
             yield chunk
 
@@ -149,12 +161,7 @@ def unpacked(chunks: Chunks, name: str) -> Chunks:
     """Decompress a stream if it is compressed, and otherwise pass it on as it is."""
     head, chunks = peeked(chunks, 16)
     kind = compression_of(head)
-    if not kind:
-        return chunks
-    raw = as_stream(chunks)
-    if kind == "zstd":
-        return read_chunks(pa.CompressedInputStream(pa.PythonFile(raw, mode="r"), kind), name, kind)
-    return read_chunks({"gzip": gzip, "xz": lzma, "bz2": bz2}[kind].open(raw), name, kind)
+    return read_chunks(_OPEN[kind](as_stream(chunks)), name, kind) if kind else chunks
 
 
 def stored(source: Source) -> Chunks:
@@ -170,23 +177,6 @@ def stored(source: Source) -> Chunks:
 def content(source: Source) -> bytes:
     """A file's whole content, decompressed."""
     return b"".join(unpacked(stored(source), source.uri))
-
-
-def as_utf8(chunks: Chunks, encoding: str, name: str) -> Chunks:
-    """Convert a stream from `encoding` to UTF-8. The error for an invalid byte names its line."""
-    decoder = codecs.getincrementaldecoder(encoding)()
-    n_lines = 0
-    try:
-        for chunk in chunks:
-            data = decoder.decode(chunk).encode()
-            if data:
-                n_lines += data.count(b"\n")
-                yield data
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError as error:
-        n_lines += error.object[: error.start].count(b"\n")
-        cause = decoding.complaint(error, "name the file's true encoding with --encoding")
-        raise InputError(f"{name}, line {n_lines + 1}: {cause}") from None
 
 
 def up_to_damage(chunks: Chunks, skipped: Counter[str]) -> Chunks:

@@ -119,7 +119,7 @@ class _DelimitedTable(Table):
 
     def __init__(self, uri: str, text: str, dialect: Dialect) -> None:
         self.uri = uri
-        self._text = text
+        self._text = dialect.with_stray_quotes_escaped(text.encode()).decode()
         self._dialect = dialect
         self.columns = [name for name in dialect.header if name]
         self._head = pl.DataFrame()  # the first frame, from which `is_numeric` judges
@@ -137,7 +137,7 @@ class _DelimitedTable(Table):
         return table
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        def reject(line: int, cause: str) -> None:
+        def reject(line: int, cause: str, n_lines: int) -> None:
             raise InputError(f"{self.uri}, line {line}: {cause}")
 
         return self._dialect.rows(io.StringIO(self._text), reject)

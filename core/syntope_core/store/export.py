@@ -97,6 +97,8 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
         if {"word", "tag"} <= set(rows.columns):  # such a table may come back as labels
             returning = {"word", "form"}.intersection(rows.columns)
             cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
+        elif {"word", "class"} <= set(rows.columns):  # and this one as a partition
+            cells = cells.with_columns(spreadsheets.guard_formulas(rows["word"]))
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 
 

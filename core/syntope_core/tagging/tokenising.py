@@ -5,15 +5,19 @@ in another way shows that in its vocabulary, and its tagger mends the cuts to ma
 """
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from syntope_core.arrays import Bools, Int64s, offsets_of
-from syntope_core.corpus.segmenting import segmented
-from syntope_core.corpus.sniffing.prose import UNSPACED_SCRIPTS, is_wrapped
+from syntope_core.corpus.pieces import controls_to_spaces
+from syntope_core.corpus.scripts import UNSPACED
+from syntope_core.corpus.segmenting import lines
+from syntope_core.corpus.segmenting.stretches import WordRules, with_spaces_between_words
 from syntope_core.corpus.words import Folding
 from syntope_core.io import decoding
 from syntope_core.io.streams import CHUNK
@@ -34,13 +38,6 @@ class CutText:
     lengths: Int64s  # (sentences,)
     space_after: Bools  # (tokens,) whether white space followed the token in the text
 
-    @classmethod
-    def from_prose(cls, prose: str, forms: pl.Series, lengths: Int64s) -> Self:
-        """Find the spaces, given the text that the tokens were cut from."""
-        stretches = pl.Series([prose]).str.extract_all(r"\S+").explode().drop_nulls()
-        ends = forms.str.len_bytes().to_numpy().cumsum()
-        return cls(forms, lengths, np.isin(ends, stretches.str.len_bytes().to_numpy().cumsum()))
-
 
 @dataclass(frozen=True)
 class Tokenising:
@@ -52,20 +49,19 @@ class Tokenising:
 
     @classmethod
     def from_vocabulary(
-        cls, words: pl.Series, counts: Int64s, language: str | None, listed: pl.Series
+        cls, words: pl.Series, counts: Int64s, folding: Folding, listed: pl.Series
     ) -> Self:
         """Learn from a corpus's words, most frequent first, and those that a person has listed."""
         count_of = dict(zip(words, counts.tolist(), strict=True))
         known = pl.concat([words, listed]).unique(maintain_order=True)
-        may_be_cut = known.str.contains(rf"[\W{UNSPACED_SCRIPTS}]") & ~known.str.contains(r"\s")
+        may_be_cut = known.str.contains(rf"[\W{UNSPACED}]") & ~known.str.contains(r"[\s\p{Cc}]")
         candidates = known.filter(may_be_cut & (known.str.len_chars() > 1)).to_list()
         # A label shows that a word is one. But the `no.` of a corpus is mostly `no` and a stop.
         declared = {word for word in listed if not (word.endswith(".") and word in count_of)}
-        # Segmenting may put a word on several lines, so a line that no word has parts them.
-        cut = segmented("\n\x01\n".join(candidates).encode(), False, language).decode()
+        cut = with_spaces_between_words(pl.Series(candidates, dtype=pl.String), _rules(folding))
         unbroken = [
             word
-            for word, pieces in zip(candidates, map(str.split, cut.split("\x01")), strict=False)
+            for word, pieces in zip(candidates, map(str.split, cut), strict=True)
             if 1 < len(pieces) <= _MOST_PIECES
             and (word in declared or _is_meant_whole(word, pieces, count_of))
         ]
@@ -83,16 +79,16 @@ class Tokenising:
 
         return cls(unbroken, clitics(_LEADING_CLITIC, True), clitics(_TRAILING_CLITIC, False))
 
-    def cut(self, prose: str, folding: Folding) -> CutText:
+    def cut(self, text: str, folding: Folding) -> CutText:
         """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
-        prose = decoding.tidied(prose.encode()).decode()
-        prose = re.sub(r"[\x00-\x09\x0b-\x1f\x7f\x85\u2028\u2029]", " ", prose)
-        cut = segmented(prose.encode(), is_wrapped(prose[:CHUNK]), folding.language)
-        lines = cut.decode().split("\n")
-        sentences = [tokens for tokens in map(str.split, lines) if tokens]
-        forms = pl.Series([form for tokens in sentences for form in tokens], dtype=pl.String)
-        lengths = np.array([len(tokens) for tokens in sentences], np.int64)
-        return self.mend(CutText.from_prose(prose, forms, lengths), folding)
+        from syntope_core.corpus.segmenting import prose  # which loads Numba
+
+        data = controls_to_spaces(decoding.tidied(text.encode()), Counter())
+        if lines.are_wrapped(data[:CHUNK].decode(errors="ignore")):
+            data, _ = lines.joined(data, is_raw=True)
+        found = prose.segment(data, _rules(folding))
+        forms = pl.Series(found.tokens.cast(pa.large_string()))
+        return self.mend(CutText(forms, found.lengths, found.space_after), folding)
 
     def mend(self, text: CutText, folding: Folding) -> CutText:
         """Join and split the tokens that Unicode's rules found. The sentences stay the same."""
@@ -142,6 +138,10 @@ class Tokenising:
         space_after[n_pieces.cumsum() - 1] = text.space_after
         lengths = np.add.reduceat(n_pieces, offsets_of(text.lengths)[:-1])
         return CutText(pieces.explode(), lengths, space_after)
+
+
+def _rules(folding: Folding) -> WordRules:
+    return WordRules(folding.language, folding.apostrophes)
 
 
 def _is_meant_whole(word: str, pieces: list[str], count_of: dict[str, int]) -> bool:

@@ -11,7 +11,7 @@ from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 
 def folding(spec: TextSpec) -> Folding:
     """The spec's rules for which forms count as one word."""
-    return Folding(spec.case, spec.language, spec.digits)
+    return Folding(spec.case, spec.language, spec.digits, spec.apostrophes)
 
 
 def reading_options(spec: TextSpec) -> ReadingOptions:
@@ -19,6 +19,8 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
         format=spec.input_format,
         tokenize=spec.tokenize,
         language=spec.language,
+        apostrophes=spec.apostrophes,
+        sentence_ends=spec.sentence_ends,
         encoding=spec.encoding,
         text_column=spec.text_column,
         skip_errors=spec.skip_errors,

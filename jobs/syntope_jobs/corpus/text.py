@@ -16,8 +16,9 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int64s
-from syntope_core.corpus import cached_shards, classfiles, doubts, shards, vocabulary
+from syntope_core.corpus import cached_shards, classfiles, doubts, read_as, shards, vocabulary
 from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.read_as import ReadAs
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import TALLIES, Folding
 from syntope_core.errors import InputError
@@ -104,10 +105,9 @@ class _Summary:
 
     sentences_per_shard: list[int]
     changes: dict[str, int]  # what was not read as written, and how often
-    read_as: dict[str, int]  # a layout's description -> the number of such files
-    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
+    read_as: list[ReadAs]
     spectrum: Counter[int]  # for each n, the number of words that occur n times
-    signs: Counter[str]  # of misreading: the number of tokens that show each
+    doubts: list[str]  # warnings of files that may have been misread
 
 
 def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
@@ -147,9 +147,7 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     _report_layouts(summary, spec, job)
     changes = dict(summary.changes) | pooling_changes
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    n_tokens = int(words["count"].sum())
-    n_sentences = sum(summary.sentences_per_shard)
-    job.report.warn(*doubts.signs_of_misreading(summary.signs, n_tokens, n_sentences, plan.folding))
+    job.report.warn(*summary.doubts, *read_as.mixed_formats(summary.read_as))
 
     return Text(
         key=plan.key,
@@ -158,7 +156,7 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
         vocabulary_uri=vocabulary_uri,
         least_count=least_count,
         is_restricted=bool(plan.max_vocabulary or plan.vocabulary_file or least_count > 1),
-        n_tokens=n_tokens,
+        n_tokens=int(words["count"].sum()),
         sentences_per_shard=summary.sentences_per_shard,
         was_reused=was_reused,
         corpus_folder=plan.folder,
@@ -243,14 +241,13 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 
-    merged = _merge_words(plan, len(results), job)
+    spectra = _merge_words(plan, len(results), job)
     return _Summary(
         sentences_per_shard=[result.sentences for result in results],
         changes=changes,
-        read_as=sum((result.read_as for result in results), Counter[str]()),
-        raw_layouts=sorted({layout for result in results for layout in result.raw_layouts}),
-        spectrum=sum((bucket.spectrum for bucket in merged), Counter[int]()),
-        signs=sum((bucket.signs for bucket in merged), Counter[str]()),
+        read_as=read_as.added_up(group for result in results for group in result.read_as),
+        spectrum=sum(spectra, Counter[int]()),
+        doubts=doubts.warnings(doubt for result in results for doubt in result.doubts),
     )
 
 
@@ -278,7 +275,7 @@ def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> 
     return deliver(repeats_uris, len(hashes_uris), f"{folder}/found", job)
 
 
-def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> list[text_tasks.MergedWords]:
+def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> list[Counter[int]]:
     """Add up the shards' words, bucket by bucket."""
     folder = f"{plan.checkpoint_folder}/words"
     shard_uris = [_shard_uri(plan.folder, shard) for shard in range(n_shards)]
@@ -327,9 +324,8 @@ def _rank_words(
 
 def _report_layouts(summary: _Summary, spec: TextSpec, job: Job) -> None:
     """Say how the files were read. That text was only guessed to be raw prose is a warning."""
-    for layout, n_files in summary.read_as.items():
-        message = f"{n_files:,} file(s) were read as {layout}"
-        if layout in summary.raw_layouts and spec.tokenize == "auto":
-            job.report.warn(f"{message}; if tokenised, add --tokenize spaces")
+    for group in summary.read_as:
+        if group.is_raw and spec.tokenize == "auto":
+            job.report.warn(f"{group}; if tokenised, add --tokenize spaces")
         else:
-            job.report.say(message)
+            job.report.say(str(group))

@@ -10,9 +10,11 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     TypeAdapter,
+    ValidationError,
     model_validator,
 )
 from pydantic.fields import FieldInfo
@@ -39,17 +41,21 @@ def as_items(value: Any) -> Any:
     return [item.strip() for value in values for item in str(value).split(",")]
 
 
+class _ByteSize(ByteSize):
+    """pydantic's sizes, which would take 1,5GB for one byte and lack Kubernetes' 4Gi."""
+
+    byte_string_re = re.compile(ByteSize.byte_string_pattern + r"\s*$")
+    byte_sizes = ByteSize.byte_sizes | {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
+
+
 def _as_bytes(value: Any) -> Any:
     """Read a size such as 4GB (powers of 1000) or 4GiB (powers of 1024) as a number of bytes."""
-    if not isinstance(value, str):
-        return value
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?))?b?", value.strip().lower())
-    if not match:
-        raise InputError(f"{excerpt(value)} is not a size such as 512MB, 4GB or 4GiB")
-    amount, prefix, is_binary = match.groups()
-    power = "kmgt".index(prefix) + 1 if prefix else 0
-    base = 1024 if is_binary else 1000
-    return int(float(amount) * base**power)
+    try:
+        return (
+            int(TypeAdapter(_ByteSize).validate_python(value)) if isinstance(value, str) else value
+        )
+    except ValidationError:
+        raise InputError(f"{excerpt(value)} is not a size such as 512MB, 4GB or 4GiB") from None
 
 
 def _check_text(text: str) -> str:

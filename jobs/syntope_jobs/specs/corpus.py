@@ -1,12 +1,12 @@
 """The options of jobs that read text."""
 
 import codecs
-import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
 from syntope_core.errors import InputError, excerpt
+from syntope_core.languages import standard_tag
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, Spec, option
 
@@ -15,6 +15,10 @@ PARTITION_FORMS = (
     "P is an induce run, a file of words and their classes, or a treebank's own tags: gold:upos "
     "or gold:xpos for the corpus's, or gold:upos:FILE for those of another file."
 )
+InputFormat = Literal[
+    "auto", "text", "tagged", "conllu", "columns", "vertical", "jsonl", "csv", "tsv",
+    "xml", "html", "wikiextractor", "subtitles",
+]  # fmt: skip
 UnitName = Annotated[str, AfterValidator(lambda text: str(Unit.parse(text)))]
 
 
@@ -25,12 +29,6 @@ def _check_encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise InputError(f"{excerpt(name)} is not an encoding such as windows-1252") from None
     return codecs.lookup(name).name.removesuffix("-sig")
-
-
-def _check_language(code: str) -> str:
-    if not re.fullmatch(r"[a-zA-Z]{2,3}([-_][a-zA-Z0-9]{2,8}){0,3}", code):
-        raise InputError(f"{excerpt(code)} is not a language's code, such as en, fr or pt-BR")
-    return code.lower()
 
 
 class FileSpec(Spec):
@@ -58,23 +56,33 @@ class TextSpec(FileSpec):
         about="fold lower-cases words, so that The and the are one word, and keep leaves them "
         "as written. A run that is used as a partition brings its own setting.",
     )
-    language: Annotated[str, AfterValidator(_check_language)] | None = option(
+    language: Annotated[str, AfterValidator(standard_tag)] | None = option(
         None,
         metavar="CODE",
-        about="The code of the text's language, such as en or tr. It selects the rules for "
-        "lower-casing, and the abbreviations that do not end a sentence in raw prose.",
+        about="The code of the text's language, of two letters or three, such as en or tur. It "
+        "selects the rules for lower-casing, and the abbreviations that do not end a sentence in "
+        "raw prose.",
+    )
+    apostrophes: Literal["marks", "letters"] = option(
+        "marks",
+        about="letters keeps an apostrophe with its word in raw prose, as in Hausa 'yan, and reads "
+        "’ as '. marks cuts one off a word's edge, as a quotation mark.",
+    )
+    sentence_ends: Literal["auto", "lines", "stops"] = option(
+        "auto",
+        about="Whether a line's end ends a sentence. With lines, it does. With stops, only a stop "
+        "or a blank line does. auto takes lines, unless raw prose is seen to be wrapped.",
     )
     digits: Literal["keep", "fold"] = option(
         "keep",
         about="fold reads every digit as 0, so that 1984 and 2001 are one word. keep leaves "
         "digits as written.",
     )
-    input_format: Literal["auto", "text", "tagged", "conllu", "columns", "jsonl", "csv", "tsv"] = (
-        option(
-            "auto",
-            about="The format of the files, for when auto guesses wrong. tagged is text written as "
-            "word/TAG, and columns has one token a line.",
-        )
+    input_format: InputFormat = option(
+        "auto",
+        about="The format of the files, where their names and first lines do not declare it. "
+        "tagged is text written as word/TAG, columns has one token a line, and vertical has that "
+        "between lines of markup.",
     )
     text_column: Name | None = option(
         None,
@@ -104,8 +112,18 @@ class CorpusFilesSpec(TextSpec):
         metavar="CORPUS",
         min_length=1,
         about="The corpus, as files, folders, patterns such as *.txt, or archives. They may "
-        "hold text, CoNLL-U, JSON Lines, CSV or Parquet. A single - reads standard input.",
+        "hold text, CoNLL-U, JSON Lines, CSV, Parquet, XML, HTML or subtitles. A single - reads "
+        "standard input.",
     )
+
+
+class Preview(CorpusFilesSpec):
+    """Show how each file would be read: its format, its first sentences, and any doubts."""
+
+    kind = "preview"
+
+    sentences: int = option(3, metavar="N", ge=0, about="How many sentences to show of each file.")
+    files: int = option(100, metavar="N", ge=1, about="How many files to show.")
 
 
 class CorpusSpec(CorpusFilesSpec):

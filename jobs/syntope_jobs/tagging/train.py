@@ -83,7 +83,7 @@ def write_results(
     """Write the tagger, the tables that describe it, and those that question its labels."""
     model, estimate = trained.model, trained.estimate
     listed = checked.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
-    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, spec.language, listed)
+    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
     overruled = overruled_labels(model, trained.sample, checked.labels)
     doubtful = _with_places(doubtful_labels(trained.training), checked)
 

@@ -117,7 +117,7 @@ def _as_tagger(
     )
     no_words = pl.Series(dtype=pl.String)
     counts = known["count"].to_numpy()
-    return model, Tokenising.from_vocabulary(known["word"], counts, spec.language, no_words)
+    return model, Tokenising.from_vocabulary(known["word"], counts, model.folding, no_words)
 
 
 def _write_tables(uses: CorpusUses, text: Text, job: Job) -> Assignment:

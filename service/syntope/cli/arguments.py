@@ -11,6 +11,7 @@ from syntope.server.settings import Settings
 from syntope_core.errors import InputError, suggestion
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import Spec
+from syntope_jobs.specs.corpus import Preview
 
 _RUN_FORMS = "Give its name, its id, the start of its id, or last for your newest run."
 
@@ -74,6 +75,11 @@ def parsers(
         return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
 
     _add_job_commands(add_command, greedy)
+    preview = add_command("preview", Preview.__doc__ or "")
+    of_reading = {
+        key: field for key, field in Preview.options().items() if key not in Spec.options()
+    }
+    _add_options(preview, of_reading, greedy, Preview.positional)
     _add_control_commands(add_command)
     _add_store_commands(add_command, greedy)
     _add_output_commands(add_command)

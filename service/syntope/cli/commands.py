@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 
 import syntope
 from syntope import demo
-from syntope.cli import comparison, layout, summary
+from syntope.cli import comparison, layout, previews, summary
 from syntope.store import Run, Store
 from syntope.terminal import plain
 from syntope_core.errors import InputError
@@ -26,6 +26,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
     match command:
         case "runs":
             _list_runs(Store(store), as_json)
+        case "preview":
+            _preview(syntope.preview(options.pop("corpus", []), **options), as_json)
         case "show":
             _show(Store(store).run(options["run"]), store, as_json)
         case "query":
@@ -77,6 +79,18 @@ def _list_runs(store: Store, as_json: bool) -> None:
         _print([summary.run_list(runs)])
     else:
         _print([plain(f"No runs in {store.uri}")])
+
+
+def _preview(found: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        _print_json(found)
+    else:
+        for file in found["files"]:
+            print(*map(plain, previews.lines_of(file)), sep="\n", end="\n\n")
+        _warn(found["warnings"])
+    n_refused = sum(bool(file["error"]) for file in found["files"])
+    if n_refused:
+        raise InputError(f"a job would refuse {n_refused:,} of these file(s)")
 
 
 def _show(run: Run, store: str | None, as_json: bool) -> None:

@@ -12,8 +12,10 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import histogram
-from syntope_core.corpus import cached_shards, doubts, vocabulary, words
+from syntope_core.corpus import cached_shards, read_as, vocabulary, words
+from syntope_core.corpus.doubts import Doubt
 from syntope_core.corpus.pieces import Shard, naming_oversized_record
+from syntope_core.corpus.read_as import ReadAs
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 
@@ -25,8 +27,8 @@ class TokenisedShard:
     size: int  # in bytes
     sentences: int
     changes: Counter[str]  # what was not read as written, and how often
-    read_as: Counter[str]  # a layout's description -> the number of such files that start here
-    raw_layouts: list[str]  # the descriptions in `read_as` that are of raw prose
+    read_as: list[ReadAs]  # of the files that start here
+    doubts: list[Doubt]
 
 
 def tokenise(
@@ -47,13 +49,12 @@ def tokenise(
     cached_shards.write(uri, encoded, n_buckets)
     if start_uri:
         cached_shards.write_start(start_uri, encoded)
-    layouts = [piece.layout for piece in shard if piece.start == 0]
     return TokenisedShard(
         size=sum(piece.size for piece in shard),
         sentences=len(encoded.lengths),
         changes=encoded.changes,
-        read_as=Counter(map(str, layouts)),
-        raw_layouts=sorted({str(layout) for layout in layouts if layout.raw}),
+        read_as=read_as.of_shard(shard),
+        doubts=encoded.doubts,
     )
 
 
@@ -79,18 +80,11 @@ def find_repeats(hashes: Inbox, uri: str) -> None:
     buckets.write(uri, map(buckets.from_frame(repeats.select("sentence")).take, groups))
 
 
-@dataclass(frozen=True)
-class MergedWords:
-    """What `merge_words` tells the driver of a bucket."""
+def merge_words(inbox: Inbox, uri: str) -> Counter[int]:
+    """Add up one bucket's words from all shards, and write them to `uri` by rank.
 
-    spectrum: Counter[int]  # for each n, the number of words that occur n times
-    signs: Counter[str]  # see `doubts.count_signs`
-
-
-def merge_words(inbox: Inbox, uri: str) -> MergedWords:
-    """Add up one bucket's words from all shards, and write them to `uri` by rank."""
+    Returns, for each n, the number of words that occur n times.
+    """
     merged = vocabulary.add_up(pa.concat_batches(inbox.read()))
     buckets.write(uri, [merged])
-    return MergedWords(
-        histogram(merged["count"].to_numpy()), doubts.count_signs(pl.DataFrame(merged))
-    )
+    return histogram(merged["count"].to_numpy())

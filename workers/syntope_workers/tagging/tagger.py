@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus import formats
+from syntope_core.corpus import doubts, formats, read_as
+from syntope_core.corpus.doubts import Doubt
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.read_as import ReadAs
 from syntope_core.io import buckets
 from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu, tagsets
@@ -55,7 +57,8 @@ class TaggedShard:
     n_tokens: int
     n_unseen_tokens: int
     changes: Counter[str]  # what was not read as written, and how often
-    read_as: Counter[str]  # a layout's description -> the number of such files that start here
+    read_as: list[ReadAs]  # of the files that start here
+    doubts: list[Doubt]
 
 
 def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
@@ -82,15 +85,16 @@ def tag_to_conllu(
 
 def count_outcomes(
     actor: ActorCache, shard: Shard, tagger: ActorTagger, column: str
-) -> tuple[int, pl.DataFrame, Counter[str]]:
+) -> tuple[int, pl.DataFrame, Counter[str], list[Doubt]]:
     """Tag a shard of gold text, and count (word, predicted, known, gold) for one `column` of tags.
 
-    Also returns the shard's size in bytes, and what the reader changed.
+    Also returns the shard's size in bytes, what the reader changed, and the doubts about that.
     """
     model = tagger.loaded_on(actor).model
     outcomes = []
     changes: Counter[str] = Counter()
-    for tokens in map(formats.read, shard):
+    pieces = list(map(formats.read, shard))
+    for tokens in pieces:
         forms = pl.Series(tokens.forms)
         tagged = model.tag_tokens(forms, tokens.lengths).with_columns(
             word=model.folding.words(forms), gold=tokens.tags.get(column, pl.lit("_"))
@@ -98,7 +102,7 @@ def count_outcomes(
         outcomes.append(tagged.select("word", "known", "gold", predicted="tag"))
         changes += tokens.changes + count_unread(tagged)
     counted = pl.concat(outcomes).group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
-    return sum(piece.size for piece in shard), counted, changes
+    return sum(piece.size for piece in shard), counted, changes, doubts.check(shard, pieces)
 
 
 def count_unread(tagged: pl.DataFrame) -> Counter[str]:
@@ -111,7 +115,8 @@ def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.Da
     frames = []
     n_sentences = 0
     changes: Counter[str] = Counter()
-    for tokens in map(formats.read, shard):
+    pieces = list(map(formats.read, shard))
+    for tokens in pieces:
         frames.append(_tag_piece(tokens, tagger).with_columns(pl.col("sentence") + n_sentences))
         n_sentences += len(tokens.lengths)
         changes += tokens.changes
@@ -122,7 +127,8 @@ def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.Da
         n_tokens=len(rows),
         n_unseen_tokens=int((~rows["known"]).sum()),
         changes=changes + count_unread(rows),
-        read_as=Counter(str(piece.layout) for piece in shard if piece.start == 0),
+        read_as=read_as.of_shard(shard),
+        doubts=doubts.check(shard, pieces),
     )
     return summary, rows.drop("unread", strict=False)
 
@@ -130,10 +136,10 @@ def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.Da
 def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:
     model = tagger.model
     forms = pl.Series(tokens.forms)
-    if tokens.prose is None:
+    if tokens.space_after is None:
         text = CutText(forms, tokens.lengths, np.ones(len(forms), bool))
     else:
-        by_unicode = CutText.from_prose(tokens.prose.decode(), forms, tokens.lengths)
+        by_unicode = CutText(forms, tokens.lengths, tokens.space_after)
         text = tagger.tokenising.mend(by_unicode, model.folding)
     rows = model.tag_tokens(text.forms, text.lengths).with_columns(
         sentence=np.repeat(np.arange(len(text.lengths)), text.lengths),

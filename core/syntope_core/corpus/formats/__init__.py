@@ -3,15 +3,19 @@
 running_text    sentences on lines, raw prose, and word/TAG text
 token_lines     one token a line: CoNLL-U, and plain columns
 records         a text or a list of tokens in each record: JSON Lines, CSV and Parquet
-splitting       the loop that splits running text at its spaces
 """
+
+from dataclasses import replace
+
+import polars as pl
 
 from syntope_core.corpus.formats import records, running_text, token_lines
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Piece, naming_oversized_record
 
 _READER_BY_FORMAT = {
-    "text": running_text.read,
+    **dict.fromkeys(["text", "xml", "html", "subtitles"], running_text.read),
+    "wikiextractor": running_text.read_wikiextractor,
     "tagged": running_text.read_tagged,
     "conllu": token_lines.read_conllu,
     "columns": token_lines.read_columns,
@@ -24,4 +28,12 @@ _READER_BY_FORMAT = {
 def read(piece: Piece) -> Tokens:
     """Read a piece with the reader of its format. The piece itself is left as it was."""
     with naming_oversized_record([piece]):
-        return _READER_BY_FORMAT[piece.layout.format](piece, piece.changes.copy())
+        tokens = _READER_BY_FORMAT[piece.layout.format](piece, piece.changes.copy())
+    has_own_ends = piece.layout.raw or piece.layout.format == "conllu"
+    if piece.options.sentence_ends != "stops" or has_own_ends:
+        return tokens
+    from syntope_core.corpus.segmenting import sentences  # which loads Numba
+
+    return replace(
+        tokens, lengths=sentences.ended_at_stops(pl.Series(tokens.forms), tokens.lengths)
+    )

@@ -22,8 +22,9 @@ from syntope_core.errors import InputError
 from syntope_core.io import decoding, delimited_blocks, parquet
 from syntope_core.io.delimited import Dialect
 
-_LINE_BREAKERS = r"[\x00-\x1f\x7f\x85\u2028\u2029]"  # would break a line of an export
+_LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # would break a line of an export
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STRING_LITERAL = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""")
 RECORD = "(record)"  # in a table of records: a column with a distinct number for each
 _HAD_NO_TEXT = "record(s) had no text"
 
@@ -33,50 +34,60 @@ def read_delimited(piece: Piece, changes: Counter[str]) -> Tokens:
     layout = piece.layout
     dialect = cast(Dialect, layout.dialect)
 
-    def reject(line: int, cause: str) -> None:
-        piece.reject(line - 1, cause, changes)
+    def reject(line: int, cause: str, n_lines: int) -> None:
+        piece.reject(line - 1, cause, changes, n_lines)
 
     fields = delimited_blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
-
-    def field(name: str) -> pl.Series:
-        return pl.Series(fields[dialect.header.index(name)])
-
-    records = pl.DataFrame({kind: field(name) for kind, name in _wanted_fields(piece).items()})
-    if layout.sentence_column:  # a row is a token, and an empty id means that of the row above
-        ids = field(layout.sentence_column).replace("", None).forward_fill().fill_null("")
-        sentences = records.group_by(ids.rle_id().alias(RECORD), maintain_order=True)
-        return _tokens_of_records(sentences.agg(pl.all()), piece, changes)
-    return _tokens_of_records(records.with_row_index(RECORD), piece, changes)
+    table = pa.table({name: fields[dialect.header.index(name)] for name in _wanted_columns(piece)})
+    return _tokens_of_table(table, piece, changes)
 
 
 def read_parquet(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read a piece of a Parquet file: the rows that it carries, or else its row group."""
-    wanted = _wanted_fields(piece)
     if piece.content is None:
         with parquet.opened(piece.source) as file:
-            table = file.read_row_group(piece.start, list({*wanted.values()}), use_threads=False)
+            table = file.read_row_group(piece.start, _wanted_columns(piece), use_threads=False)
     else:
         table = pa.ipc.open_stream(piece.content).read_all()
     try:
         table.validate(full=True)
     except pa.ArrowInvalid as error:
         raise InputError(f"{piece.name}: the Parquet file is damaged ({error})") from None
-    records = pl.DataFrame(pa.table({kind: table[name] for kind, name in wanted.items()}))
-    return _tokens_of_records(records.with_row_index(RECORD), piece, changes)
+    return _tokens_of_table(table, piece, changes)
+
+
+def sentence_numbers(ids: pl.DataFrame) -> pl.Series:
+    """Number the runs of rows that have the same ids. An empty id means that of the row above."""
+    filled = pl.all().cast(pl.String).replace("", None).forward_fill().fill_null("")
+    return ids.select(pl.struct(filled).rle_id().alias(RECORD)).to_series()
+
+
+def _tokens_of_table(table: pa.Table, piece: Piece, changes: Counter[str]) -> Tokens:
+    """The tokens of rows that each hold a text, a list of tokens, or one token of a sentence."""
+    records = pa.table({kind: table[name] for kind, name in _wanted_fields(piece).items()})
+    if piece.layout.sentence_columns:
+        numbers = sentence_numbers(pl.DataFrame(table.select(list(piece.layout.sentence_columns))))
+        sentences = pl.DataFrame(records).group_by(numbers, maintain_order=True).all()
+        records = sentences.drop(RECORD).to_arrow()
+    return _tokens_of_records(records, piece, changes)
 
 
 def read_json_lines(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read a piece of a file with one JSON value on each line."""
-    data = piece.read(changes)
+    data = piece.valid_text(piece.stored(), changes)
     table = _regular_json_records(data, _wanted_fields(piece))
     if table is None:
-        return _tokens_of_records(pl.DataFrame(_json_records(data, piece, changes)), piece, changes)
-    return _tokens_of_records(pl.DataFrame(table).with_row_index(RECORD), piece, changes)
+        table = _json_records(controls_to_spaces(data, changes), piece, changes)
+    return _tokens_of_records(table, piece, changes)
 
 
 def _wanted_fields(piece: Piece) -> dict[str, Any]:
     """The file's names for "text", and for any of "upos" and "xpos"."""
     return {"text": piece.layout.text_column, **piece.layout.tag_columns}
+
+
+def _wanted_columns(piece: Piece) -> list[str]:
+    return list({*_wanted_fields(piece).values(), *piece.layout.sentence_columns})
 
 
 def _regular_json_records(data: bytes, fields: dict[str, Any]) -> pa.Table | None:
@@ -87,13 +98,15 @@ def _regular_json_records(data: bytes, fields: dict[str, Any]) -> pa.Table | Non
     """
     if None in fields.values() or not 0 < len(data) <= 2 * cutting.LONGEST_SENTENCE:
         return None
-    lines = pc.ascii_trim(running_text.lines_of(data), " \t")
-    lines = lines.filter(pc.not_equal(lines, ""))
-    if not pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
+    text = np.frombuffer(data, np.uint8)
+    line_ends = np.append(np.flatnonzero(text == ord("\n")), len(text))
+    starts = np.append(0, line_ends[:-1] + 1)
+    starts, ends = starts[line_ends > starts], line_ends[line_ends > starts]
+    if not len(starts) or (text[starts] != ord("{")).any() or (text[ends - 1] != ord("}")).any():
         return None
     string = pa.large_string()
     try:
-        first = json.loads(lines[0].as_py())
+        first = json.loads(data[starts[0] : ends[0]])
         schema = pa.schema(
             (name, pa.list_(string) if isinstance(first.get(name), list) else string)
             for name in {*fields.values()}
@@ -109,13 +122,13 @@ def _regular_json_records(data: bytes, fields: dict[str, Any]) -> pa.Table | Non
     has_nulls = any(
         pc.list_flatten(column).null_count for column in table if pa.types.is_list(column.type)
     )
-    if len(table) != len(lines) or has_nulls:
+    if len(table) != len(starts) or has_nulls:
         return None
     return pa.table({kind: table[name] for kind, name in fields.items()})
 
 
 def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
-    """Parse JSON Lines into a table of RECORD, "text", and any of "upos" and "xpos".
+    """Parse JSON Lines into a table of "text", and any of "upos" and "xpos".
 
     Arrow builds the table, because Polars aborts the process if memory runs out.
     """
@@ -125,10 +138,7 @@ def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
         try:
             if line.strip():
                 record = json.loads(line, strict=False)
-                rows.append(
-                    {RECORD: number}
-                    | {name: _text_or_tokens(record, column) for name, column in fields.items()}
-                )
+                rows.append({kind: _text_or_tokens(record, name) for kind, name in fields.items()})
         except json.JSONDecodeError as error:
             piece.reject(number, f"this is not JSON ({error.msg})", changes)
         except (ValueError, RecursionError) as error:
@@ -138,7 +148,7 @@ def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
         row |= {name: row[name].split() for name in list_fields if isinstance(row[name], str)}
     string = pa.large_string()
     types = {name: pa.large_list(string) if name in list_fields else string for name in fields}
-    return pa.Table.from_pylist(rows, pa.schema({RECORD: pa.int64()} | types))
+    return pa.Table.from_pylist(rows, pa.schema(types))
 
 
 def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:
@@ -159,33 +169,39 @@ def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:
     return texts if isinstance(value, list) else texts[0]
 
 
-def _tokens_of_records(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
-    """The tokens of a frame with the columns RECORD, "text", and any of "upos" and "xpos"."""
-    if piece.layout.has_list_literals:
-        records = records.with_columns(
-            _parse_list_literals(records[name]) for name in records.columns[1:]
-        )
-    if piece.layout.lists_hold_passages and records["text"].dtype == pl.List(pl.String):
+def _tokens_of_records(table: pa.Table, piece: Piece, changes: Counter[str]) -> Tokens:
+    """The tokens of a table with the columns "text", and any of "upos" and "xpos"."""
+    layout = piece.layout
+    is_text = table["text"].type in (pa.string(), pa.large_string())
+    if is_text and not layout.tag_columns and not layout.has_list_literals:
+        return _tokens_of_texts(table["text"], piece, changes)
+    records = pl.DataFrame(table)
+    if layout.has_list_literals:
+        records = records.with_columns(map(_parse_list_literals, records))
+    if layout.lists_hold_passages and records["text"].dtype == pl.List(pl.String):
         records = records.with_columns(pl.col("text").list.join("\n\n"))
     kind = records["text"].dtype
     item_kind = kind.inner if isinstance(kind, pl.List) else kind
     if item_kind not in (pl.String, pl.Categorical, pl.Null):
         raise InputError(
-            f"{piece.name}: the column {piece.layout.text_column} holds {kind}, and not text"
+            f"{piece.name}: the column {layout.text_column} holds {kind}, and not text"
         )
-    if not isinstance(kind, pl.List) and not piece.layout.tag_columns:
-        texts = records["text"].cast(pl.String).fill_null("")
-        changes[_HAD_NO_TEXT] += int((~texts.str.contains(r"\S")).sum())
-        data = controls_to_spaces(decoding.tidied(_as_paragraphs(texts)), changes)
-        return running_text.tokens_of_text(data, piece, changes)
-    return _tokens_of_lists(records, piece, changes)
+    if isinstance(kind, pl.List) or layout.tag_columns:
+        return _tokens_of_lists(records.with_row_index(RECORD), piece, changes)
+    texts = pa.chunked_array([records["text"].cast(pl.String).to_arrow()])
+    return _tokens_of_texts(texts, piece, changes)
 
 
-def _as_paragraphs(texts: pl.Series) -> bytes:
-    """The texts with a blank line between each two. Polars would abort if memory ran out."""
-    one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts.to_arrow())
+def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, changes: Counter[str]) -> Tokens:
+    """Read texts as paragraphs. Arrow joins them, since Polars would abort if memory ran out."""
+    texts = column.cast(pa.large_string()).fill_null("")
+    texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+    is_blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts))
+    changes[_HAD_NO_TEXT] += is_blank.true_count
+    one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     joined = pc.binary_join(one_list, pa.scalar("\n\n", pa.large_string()))
-    return joined.cast(pa.large_binary())[0].as_py()
+    data = decoding.tidied(joined[0].as_buffer().to_pybytes())
+    return running_text.tokens_of_text(controls_to_spaces(data, changes), piece, changes)
 
 
 def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
@@ -217,11 +233,11 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str])
 
 
 def _parse_list_literals(column: pl.Series) -> pl.Series:
-    """Parse lists such as "['a', 'b']", as pandas writes them. Other text is split at spaces."""
+    """Parse lists such as "['a', 'b']", or NumPy's "['a' 'b']". Other text is split at spaces."""
 
     def items(text: str | None) -> list[str]:
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            value = ast.literal_eval(text or "")
+            value = ast.literal_eval(_STRING_LITERAL.sub(r"\1,", text or ""))
             if isinstance(value, list):  # encoding fails on half of a surrogate pair
                 return [str(item).encode().decode() for item in value]
         return (text or "").split()

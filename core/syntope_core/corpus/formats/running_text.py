@@ -1,20 +1,33 @@
 """Reading running text: tokenised, raw, or with a tag on every word."""
 
+import html
+import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from syntope_core.arrays import offsets_of
+from syntope_core.arrays import Int64s
+from syntope_core.corpus import scripts
 from syntope_core.corpus.formats.tokens import Tokens
+from syntope_core.corpus.layout import MARKUP_LINE
 from syntope_core.corpus.pieces import READ_AS_SPACES, Piece
-from syntope_core.corpus.segmenting import segmented
+from syntope_core.corpus.segmenting import lines
+from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.errors import excerpt
 from syntope_core.io.decoding import occurrences
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
+_ONLY_INVISIBLE = f"^[\u200c{scripts.INVISIBLE}]+$"
+_MARKUP_LEFT_OUT = "line(s) of markup were left out"
+_DOC_LINE = re.compile(rb"^(?:<doc id=.*>|</doc>)$", re.MULTILINE)
+_REJOINED = (
+    "file(s) had their paragraphs' broken lines rejoined; if each line is a sentence or a heading, "
+    "add --sentence-ends lines"
+)
 
 
 def read(piece: Piece, changes: Counter[str]) -> Tokens:
@@ -22,20 +35,43 @@ def read(piece: Piece, changes: Counter[str]) -> Tokens:
     return tokens_of_text(piece.read(changes), piece, changes)
 
 
+def read_wikiextractor(piece: Piece, changes: Counter[str]) -> Tokens:
+    """Read articles between <doc> lines. They are not XML, since a < may stand for itself."""
+    data, changes[_MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(changes))
+    text = re.sub(r"&(?:lt|gt|amp|quot);", lambda entity: html.unescape(entity[0]), data.decode())
+    return tokens_of_text(text.encode(), piece, changes)
+
+
 def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
-    """Split text into a sentence for each line and a token between any Unicode white space.
+    """Cut text into sentences and tokens, as the piece's layout says."""
+    from syntope_core.corpus.segmenting import prose, splitting  # which load Numba
 
-    If the piece's layout says that the text is raw prose, it is segmented first.
-    """
-    from syntope_core.corpus.formats import splitting  # which loads Numba
-
+    layout, options = piece.layout, piece.options
     changes[READ_AS_SPACES] += sum(occurrences(data, space) for space in _NO_BREAK_SPACES)
-    prose = data if piece.layout.raw else None
-    if piece.layout.raw:
-        data = segmented(data, piece.layout.wrapped, piece.options.language)
-        if piece.layout.wrapped and not piece.start:
-            changes["file(s) had their paragraphs' broken lines rejoined"] += 1
-    return Tokens(*splitting.split(data), changes, prose=prose)
+    if layout.wrapped:
+        data, n_words = lines.joined(data, layout.raw)
+        changes["word(s) that were broken at a line's end were rejoined"] += n_words
+        if options.sentence_ends == "auto" and layout.format != "subtitles" and not piece.start:
+            changes[_REJOINED] += 1
+    if layout.raw:
+        found = prose.segment(data, WordRules(options.language, options.apostrophes))
+        return Tokens(found.tokens, found.lengths, changes, space_after=found.space_after)
+    return Tokens(*_without_invisible_tokens(*splitting.split(data)), changes)
+
+
+def _without_invisible_tokens(
+    tokens: pa.DictionaryArray, lengths: Int64s
+) -> tuple[pa.DictionaryArray, Int64s]:
+    is_word = ~pl.Series(tokens.dictionary).str.contains(_ONLY_INVISIBLE).to_numpy()
+    if is_word.all():
+        return tokens, lengths
+    form_of_token = tokens.indices.to_numpy()
+    dropped = np.flatnonzero(~is_word[form_of_token])
+    sentences = np.searchsorted(lengths.cumsum(), dropped, side="right")
+    lengths = lengths - np.bincount(sentences, minlength=len(lengths))
+    renumbered = (is_word.cumsum(dtype=np.int32) - 1).take(np.delete(form_of_token, dropped))
+    kept = pa.DictionaryArray.from_arrays(renumbered, tokens.dictionary.filter(is_word), safe=False)
+    return kept, lengths[lengths > 0]
 
 
 def lines_of(data: bytes) -> pa.LargeStringArray:
@@ -44,23 +80,24 @@ def lines_of(data: bytes) -> pa.LargeStringArray:
 
 
 def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
-    """Read word/TAG text. A token's last separator starts its tag, so 1/2/NUM is the word 1/2."""
-    data = piece.read(changes)
-    tokens = tokens_of_text(data, piece, changes)
-    pairs = pl.Series(tokens.forms).str.extract_groups(f"^(.+)[{piece.layout.separator}](.+)$")
+    """Read word/TAG text. A line that is one tag of markup is left out."""
+    data, changes[_MARKUP_LEFT_OUT] = re.subn(
+        MARKUP_LINE.encode(), b"", piece.read(changes), flags=re.MULTILINE
+    )
+    return with_tags_split_off(tokens_of_text(data, piece, changes), data, piece)
+
+
+def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:
+    """A token's last separator starts its tag, so 1/2/NUM is the word 1/2."""
+    forms = pl.Series(tokens.forms)
+    pairs = forms.str.extract_groups(f"^(.+)[{piece.layout.tag_separator}](.+)$")
     words, tags = pairs.struct.unnest().get_columns()
     if words.has_nulls():
-        first_untagged = words.is_null().arg_true()[0]
-        sentence = (
-            int(np.searchsorted(offsets_of(tokens.lengths), first_untagged, side="right")) - 1
-        )
-        line = (pl.Series(lines_of(data)).str.strip_chars() != "").arg_true()[sentence]
-        form = tokens.forms[first_untagged].as_py()
+        form = forms.filter(words.is_null())[0]
+        has_form = pl.Series(lines_of(data)).str.extract_all(r"\S+").list.contains(form)
         cause = f"{excerpt(form)} has no tag; for untagged text, add --input-format text"
         # With --skip-errors the line is kept after all, so it is not counted as skipped.
-        piece.reject(line, cause, Counter())
-        changes["token(s) had no tag, and were kept whole"] += words.null_count()
-    forms = words.fill_null(pl.Series(tokens.forms)).to_arrow()
-    return Tokens(
-        forms, tokens.lengths, changes, dict.fromkeys(piece.layout.tag_columns, tags.fill_null("_"))
-    )
+        piece.reject(has_form.arg_max() or 0, cause, Counter())
+        tokens.changes["token(s) had no tag, and were kept whole"] += words.null_count()
+    tag_columns = dict.fromkeys(piece.layout.tag_columns, tags.fill_null("_"))
+    return replace(tokens, written=words.fill_null(forms).to_arrow(), tags=tag_columns)

@@ -5,12 +5,14 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus.formats.running_text import lines_of
+from syntope_core.corpus.formats.running_text import lines_of, with_tags_split_off
 from syntope_core.corpus.formats.tokens import Tokens
+from syntope_core.corpus.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE
 from syntope_core.corpus.pieces import Piece
-from syntope_core.errors import excerpt
+from syntope_core.errors import InputError, excerpt
 
 _LINE = pl.col("line")
+_CHARACTER_OF_ENTITY = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 
 
 def _field(position: int) -> pl.Expr:
@@ -18,9 +20,9 @@ def _field(position: int) -> pl.Expr:
     return pl.col("fields").list.get(position, null_on_oob=True).str.strip_chars()
 
 
-def _numbered_lines(piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+def _numbered_lines(data: bytes) -> pl.DataFrame:
     """A frame of the piece's lines: each one's `number`, from 0, and the `line` itself."""
-    return pl.DataFrame({"line": pl.Series(lines_of(piece.read(changes)))}).with_row_index("number")
+    return pl.DataFrame({"line": pl.Series(lines_of(data))}).with_row_index("number")
 
 
 def _without_broken_rows(
@@ -45,7 +47,9 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
 
     Empty nodes (ID 5.1) are never tokens. Multiword ranges (ID 1-2) are tokens only on the surface.
     """
-    lines = _numbered_lines(piece, changes)
+    lines = _numbered_lines(piece.read(changes))
+    if piece.layout.conllu_columns:
+        lines = _with_usual_columns(lines, piece, changes)
     blank = _LINE.str.strip_chars() == ""
     # `block` numbers the stretches between blank lines.
     rows = (
@@ -78,6 +82,24 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
     )
 
 
+def _with_usual_columns(lines: pl.DataFrame, piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+    """The lines of CoNLL-U Plus as plain CoNLL-U. Any further columns are left out."""
+    declared = piece.layout.conllu_columns
+    is_row = (_LINE.str.strip_chars() != "") & ~_LINE.str.starts_with("#")
+    names = _LINE.str.extract(f"{CONLLU_PLUS_HEADER}(.*)").str.extract_all(r"\S+").list.join(" ")
+    if (lines.select(names).to_series() != " ".join(declared)).any():
+        raise InputError(f"{piece.name} declares its global.columns in two ways; split it there")
+    width = pl.col("fields").list.len()
+    cause = pl.format(f"global.columns names {len(declared)} fields, but this row has {{}}", width)
+    lines = lines.filter(names.is_null()).with_columns(
+        fields=_LINE.str.strip_chars_end().str.split("\t")
+    )
+    cause = pl.when(is_row & (width != len(declared))).then(cause)
+    usual = [_field(declared.index(n)) if n in declared else pl.lit("_") for n in CONLLU_COLUMNS]
+    line = pl.when(is_row).then(pl.concat_str(usual, separator="\t")).otherwise(_LINE)
+    return _without_broken_rows(lines, cause, piece, changes).select("number", line=line)
+
+
 def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
     """Replace the words of each multiword range by the range, with their tags joined: ADP+DET."""
     ends = pl.col("id").str.split("-").cast(pl.List(pl.Int64))
@@ -104,36 +126,45 @@ def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
 def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read one token a line, with its word and tags in the columns that the layout gives.
 
-    A blank line, a line of markup or a repeated header ends a sentence. A line that starts with #
-    is a comment, unless it has as many columns as a token does.
+    A blank line or a repeated header ends a sentence, and so does markup other than that of words
+    and phrases. A line that starts with # is a comment, unless it has as many columns as a token.
     """
     layout = piece.layout
     line = _LINE.str.strip_chars()
     fields = line.str.split("\t") if layout.separator else line.str.extract_all(r"\S+")
     width = pl.col("fields").list.len()
-    is_comment = _LINE.str.starts_with("#") & (
-        (width != layout.n_columns) | _LINE.str.contains(r"^# [\w. ]+ =")
-    )
-    is_markup = line.str.starts_with("-DOCSTART-") | (
-        line.str.contains(r"^<[^\t]*>$") & (width != layout.n_columns)
-    )
+    is_ragged = width != layout.n_columns
+    is_comment = _LINE.str.starts_with("#") & (is_ragged | _LINE.str.contains(r"^# [\w. ]+ ="))
+    is_markup = line.str.contains(r"^<[^\t]*>$") & is_ragged
+    breaks_text = ~line.str.ends_with("/>")
+    if layout.markup:
+        is_markup |= line.str.contains(MARKUP_LINE)
+    if layout.markup not in ("", "any"):
+        breaks_text = line.str.contains(rf"(?i)^</?(?:{layout.markup}|p|doc|text)[ >]")
+    starts_document = line.str.starts_with("-DOCSTART-")
     header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
     is_header = pl.col("fields").list.join(layout.separator) == header
-    rows = _numbered_lines(piece, changes).with_columns(fields=fields)
-    n_markup_lines = rows.filter(is_markup).height
-    changes["line(s) of markup, such as -DOCSTART- or <s>, ended a sentence"] += n_markup_lines
-    ends_sentence = (line == "") | is_markup | is_header
-    rows = rows.with_columns(block=ends_sentence.cum_sum()).filter(~ends_sentence & ~is_comment)
+    data = piece.read(changes)
+    rows = _numbered_lines(data).with_columns(fields=fields)
+    n_markup_lines = rows.filter(is_markup | starts_document).height
+    changes["line(s) of markup, such as -DOCSTART- or <s>, were left out"] += n_markup_lines
+    ends_sentence = (line == "") | (is_markup & breaks_text) | starts_document | is_header
+    rows = rows.with_columns(block=ends_sentence.cum_sum())
+    rows = rows.filter(~ends_sentence & ~is_markup & ~is_comment)
     cause = (
-        pl.when(width != layout.n_columns)
+        pl.when(is_ragged & (layout.n_columns > 0))
         .then(pl.format(f"this row has {{}} column(s), and the others {layout.n_columns}", width))
-        .when(_field(layout.text_column) == "")
+        .when(_field(layout.text_column).fill_null("") == "")
         .then(pl.lit("this row's word is empty"))
     )
     rows = _without_broken_rows(rows, cause, piece, changes)
     tags = {
-        kind: rows.select(_field(position)).to_series()
+        kind: rows.select(_field(position).fill_null("_")).to_series()
         for kind, position in layout.tag_columns.items()
     }
-    forms = rows.select(_field(layout.text_column)).to_series().to_arrow()
-    return Tokens(forms, _sentence_lengths(rows["block"].diff().fill_null(1) != 0), changes, tags)
+    forms = rows.select(_field(layout.text_column)).to_series()
+    if layout.has_entities:
+        forms = forms.str.replace_many(_CHARACTER_OF_ENTITY)
+    lengths = _sentence_lengths(rows["block"].diff().fill_null(1) != 0)
+    tokens = Tokens(forms.to_arrow(), lengths, changes, tags)
+    return with_tags_split_off(tokens, data, piece) if layout.tag_separator else tokens

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Bools, Int64s
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Tokens:
     tags: dict[str, pl.Series] = field(default_factory=dict)
     # Only for CoNLL-U, so that it can be written back: every `line`, and whether it `is_token`.
     lines: pl.DataFrame | None = None
-    # Only for raw prose, so that its spaces can be written back: the text, as UTF-8.
-    prose: bytes | None = None
+    # Only for raw prose, so that its spaces can be written back: [tokens].
+    space_after: Bools | None = None
 
     @cached_property
     def forms(self) -> pa.LargeStringArray:

@@ -2,20 +2,25 @@
 
 This module chooses the format. The others find what a reader of that format needs to know:
 
-    prose            whether a text is raw prose, and whether its lines are wrapped
+    prose            whether a text is raw prose
     columns          the word's and the tags' positions, in a file of one token a line
     record_fields    the text's and the tags' names, in JSON Lines, CSV and Parquet
 """
 
 import re
+from dataclasses import replace
 
-from syntope_core.corpus.layout import FileLayout
+from syntope_core.corpus.layout import CONLLU_PLUS_HEADER, FileLayout
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.sniffing import columns, prose, record_fields
 from syntope_core.io.column_names import find_any_column
 
-_CONLLU_START = re.compile(r"# (sent_id|newdoc id|global\.columns) =|1(-\d+)?(\t[^\t]+){9}$")
+_CONLLU_START = re.compile(
+    rf"# (sent_id|newdoc id) =|{CONLLU_PLUS_HEADER}|1(-\d+)?(\t[^\t]+){{9}}$"
+)
+_WIKIEXTRACTOR_START = re.compile(r'<doc id="[^"]*" (?:\w+="[^"]*" )*url="[^"]*" title=".*">\n')
 _ID_OR_LABEL = re.compile(r"[0-9A-Z_-]{2,}|[0-9]")
+_VERTICAL_SUFFIXES = ("vrt", "vert")
 
 
 def sniff(name: str, head: str, options: ReadingOptions) -> FileLayout:
@@ -23,43 +28,84 @@ def sniff(name: str, head: str, options: ReadingOptions) -> FileLayout:
     lines = [line for line in head.split("\n") if line.strip()]
     format = format_of(name, head, options) if options.format == "auto" else options.format
     if format == "conllu":
-        return FileLayout(format, tag_columns={"upos": 3, "xpos": 4})
+        return columns.layout_of_conllu(name, head)
     if not lines:
         return FileLayout("text")
-    if format == "columns":
-        return columns.layout_of_columns(name, lines, options)
+    if format in ("columns", "vertical"):
+        is_vertical = format == "vertical" or _suffix(name) in _VERTICAL_SUFFIXES
+        return columns.layout_of_columns(name, lines, options, is_vertical)
     if format == "tagged":
-        separator = _tag_separator(head) or "/"
-        return FileLayout(format, tag_columns={"upos": 1, "xpos": 1}, separator=separator)
+        return FileLayout(
+            format,
+            wrapped=options.sentence_ends == "stops",
+            tag_columns={"upos": 1, "xpos": 1},
+            tag_separator=columns.tag_separator(head) or "/",
+        )
     if format == "jsonl":
         return record_fields.layout_of_json_lines(name, lines, options)
     if format in ("csv", "tsv"):
         quoted = options.format != "tsv"  # only the option itself says that quotes mean nothing
         return record_fields.layout_of_delimited(name, head, options, quoted)
+    if format == "wikiextractor" or (format == "xml" and _WIKIEXTRACTOR_START.match(head)):
+        return layout_of_text_within(FileLayout("wikiextractor"), head, options)
+    if format in ("xml", "html", "subtitles"):
+        return FileLayout(format)  # the rest is settled once its text has been taken out
     return prose.with_prose_settings(FileLayout("text"), [head], options)
+
+
+def layout_of_text_within(layout: FileLayout, head: str, options: ReadingOptions) -> FileLayout:
+    """The layout of markup or subtitles, given the start of their text."""
+    layout = prose.with_prose_settings(layout, [head], replace(options, leans_to_raw=True))
+    if options.sentence_ends != "auto":
+        return layout
+    # A sentence often runs through several subtitles, and a paragraph of markup is on one line.
+    return replace(layout, wrapped=layout.raw and layout.format == "subtitles")
 
 
 def format_of(name: str, head: str, options: ReadingOptions) -> str:
     """The --input-format that a file's name and start suggest."""
     lines = [line for line in head.split("\n") if line.strip()]
-    suffix = re.sub(r"\.(gz|xz|zst|bz2)$", "", name.lower()).rpartition(".")[2]
+    suffix = _suffix(name)
     # The first line that is not a comment, or that is one of CoNLL-U's own comments.
     first = next(
         (line for line in lines if not line.startswith("#") or _CONLLU_START.match(line)), ""
     )
-    if suffix == "conllu" or _CONLLU_START.match(first.rstrip()):
+    if suffix in ("conllu", "conllup", "cupt") or _CONLLU_START.match(first.rstrip()):
         return "conllu"
     if suffix in ("jsonl", "ndjson", "json") or re.match(r'\{\s*"[^"\s]+"\s*:', first):
         return "jsonl"
     if suffix == "csv":
         return "csv"
-    if _is_tabbed_table(lines, options):
+    if suffix in _VERTICAL_SUFFIXES or head.startswith(columns.CONLL_2012_START):
+        return "columns"
+    if (suffix in ("srt", "vtt") and "-->" in head) or head.startswith("WEBVTT"):
+        return "subtitles"
+    if _WIKIEXTRACTOR_START.match(head):
+        return "wikiextractor"
+    markup = _markup_declared(suffix, head.lstrip())
+    if not markup and _is_tabbed_table(lines, options):
         return "tsv"
-    if columns.is_one_token_a_line(suffix, head, lines):
+    if markup != "html" and columns.is_one_token_a_line(suffix, head, lines, bool(markup)):
         return "columns"
     if suffix == "tsv":
         return "tsv"
-    return "tagged" if _tag_separator(head) and options.tokenize != "unicode" else "text"
+    if options.tokenize != "unicode" and columns.tag_separator(head):
+        return "tagged"
+    return markup or "text"
+
+
+def _suffix(name: str) -> str:
+    return re.sub(r"\.(gz|xz|zst|bz2)$", "", name.lower()).rpartition(".")[2]
+
+
+def _markup_declared(suffix: str, head: str) -> str | None:
+    """ "html" or "xml", if a file's suffix or its own first tag says so."""
+    if re.match(r"(<\?xml[^>]*>\s*)?<(!doctype html|html\b)", head, re.IGNORECASE):
+        return "html"
+    if suffix in ("html", "htm", "xhtml") and "<" in head:
+        return "html"
+    is_xml = head.startswith("<?xml") or (suffix in ("xml", "tei") and head.startswith("<"))
+    return "xml" if is_xml else None
 
 
 def _is_tabbed_table(lines: list[str], options: ReadingOptions) -> bool:
@@ -87,21 +133,3 @@ def _is_tabbed_table(lines: list[str], options: ReadingOptions) -> bool:
         sum(bool(_ID_OR_LABEL.fullmatch(row[at])) for row in full_rows) for at in (0, -1)
     )
     return max(n_ids_or_labels) >= max(0.9 * len(rows), 3)
-
-
-def _tag_separator(head: str) -> str | None:
-    """The character between word and tag, if nearly every token of the sample has a tag."""
-    tokens = head.split(maxsplit=5000)[:5000]
-    tokens = tokens[:-1] if len(tokens) > 100 else tokens  # the last may be cut short
-    for separator in "/_|":
-        if head.count(separator) < 0.95 * len(tokens):
-            continue
-        parts = [token.rpartition(separator) for token in tokens]
-        tags = [tag for word, _, tag in parts if word and 0 < len(tag) < 24]
-        if not tags or len(tags) < 0.95 * len(tokens):
-            continue
-        look_like_tags = sum(bool(columns.TAG.fullmatch(tag)) for tag in tags) > len(tags) / 2
-        tags_repeat = len(tags) >= 8 and len(set(tags)) < 0.8 * len(tags)
-        if look_like_tags or (tags_repeat and separator == "/"):
-            return separator
-    return None

@@ -1,18 +1,20 @@
-"""Recognising a file of one token a line, and finding the columns of its words and tags."""
+"""Recognising tags, and in a file of one token a line, the columns of its words and tags."""
 
 import re
 from collections import Counter
 from statistics import median
 
-from syntope_core.corpus.layout import FileLayout
+from syntope_core.corpus.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE, FileLayout
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.sniffing.record_fields import TAG_COLUMNS, WORD_COLUMNS, find_tag_columns
+from syntope_core.errors import InputError
 from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
 from syntope_core.io.delimited import Dialect
 
 # What a part-of-speech tag looks like: NOUN, PRP$, -LRB-, or a punctuation mark as its own tag.
 TAG = re.compile(r"-?[A-Z][A-Z0-9$+*|_:-]*|[^\w\s]{1,3}")
-_NOT_A_ROW = re.compile(r"#|-DOCSTART-|<[^\t]*>$")
+_NOT_A_ROW = re.compile(r"#|-DOCSTART-|\s*<[^\t]*>\s*$")
+CONLL_2012_START = "#begin document"
 
 
 def _split_rows(lines: list[str]) -> tuple[str, list[list[str]]]:
@@ -22,13 +24,15 @@ def _split_rows(lines: list[str]) -> tuple[str, list[list[str]]]:
     return separator, [line.strip().split(separator or None) for line in lines]
 
 
-def is_one_token_a_line(suffix: str, head: str, lines: list[str]) -> bool:
+def is_one_token_a_line(suffix: str, head: str, lines: list[str], is_xml: bool) -> bool:
     """Whether a sample, as text and as non-blank lines, has one token on each line.
 
     Nearly all lines must have the same number of short fields. Beyond that, the file needs a column
     of tags, blank lines between sentences, or a suffix such as `.conll`.
     """
     separator, rows = _split_rows(lines)
+    if is_xml and (not separator or any(row[0].startswith("<") and row[0] != "<" for row in rows)):
+        return False
     if not rows or 4 * sum(any(" " in field for field in row[:2]) for row in rows) > len(rows):
         return False
     width, n_rows_of_width = Counter(map(len, rows)).most_common(1)[0]
@@ -73,7 +77,27 @@ def _is_numbered(rows: list[list[str]]) -> bool:
     return len(rows[0]) > 1 and sum(row[0].isdigit() for row in rows) >= 0.9 * len(rows)
 
 
-def layout_of_columns(name: str, lines: list[str], options: ReadingOptions) -> FileLayout:
+def layout_of_conllu(name: str, head: str) -> FileLayout:
+    """The layout of CoNLL-U, or of CoNLL-U Plus, whose first line names its columns."""
+    header = re.match(f"{CONLLU_PLUS_HEADER}(.*)", head.lstrip())
+    declared = tuple(header[1].split()) if header else CONLLU_COLUMNS
+    if "FORM" not in declared:
+        raise InputError(f"{name}, line 1: global.columns has no FORM, so the file has no words")
+    if "ID" in declared:
+        other = () if declared == CONLLU_COLUMNS else declared
+        return FileLayout("conllu", tag_columns={"upos": 3, "xpos": 4}, conllu_columns=other)
+    return FileLayout(
+        "columns",
+        text_column=declared.index("FORM"),
+        tag_columns={n.lower(): declared.index(n) for n in ("UPOS", "XPOS") if n in declared},
+        separator="\t",
+        n_columns=len(declared),
+    )
+
+
+def layout_of_columns(
+    name: str, lines: list[str], options: ReadingOptions, is_vertical: bool
+) -> FileLayout:
     """The layout of a file of one token a line.
 
     The user's options choose the columns of the word and the tags. Failing those, a header does,
@@ -81,6 +105,11 @@ def layout_of_columns(name: str, lines: list[str], options: ReadingOptions) -> F
     """
     separator, rows = _split_rows(lines)
     width = Counter(map(len, rows)).most_common(1)[0][0]
+    if lines[0].startswith(CONLL_2012_START) and width > 4:  # each predicate adds a column there
+        positions = [options.text_column or "4", options.tag_column or "5"]
+        if all(map(str.isdecimal, positions)):
+            word, tag = (int(position) - 1 for position in positions)
+            return FileLayout("columns", text_column=word, tag_columns={"upos": tag, "xpos": tag})
     word_header = find_any_column(WORD_COLUMNS, rows[0])
     tag_header = find_any_column([*TAG_COLUMNS["upos"], "xpos"], rows[0])
     header = rows[0] if word_header and tag_header else []
@@ -106,12 +135,39 @@ def layout_of_columns(name: str, lines: list[str], options: ReadingOptions) -> F
         tags = {
             kind: position_of(column) for kind, column in find_tag_columns(header, options).items()
         }
+    joined_by = tag_separator("\n".join(lines)) if width == 1 else None
+    if joined_by:
+        tags = {"upos": 0, "xpos": 0}
+    closed = {line.strip()[2:-1].lower() for line in lines if re.fullmatch(r"\s*</\w+>\s*", line)}
+    markup = min(closed & {"s", "sentence"}, default="any" if closed or is_vertical else "")
     dialect = Dialect(separator, tuple(header), 0) if header else None
     return FileLayout(
         "columns",
         text_column=word_position,
         tag_columns=tags,
         separator=separator,
+        tag_separator=joined_by or "",
         n_columns=width,
+        markup=markup,
+        has_entities=is_vertical,
         dialect=dialect,
     )
+
+
+def tag_separator(head: str) -> str | None:
+    """The character between word and tag, if nearly every token of the sample has a tag."""
+    head = re.sub(MARKUP_LINE, "", head, flags=re.MULTILINE)
+    tokens = head.split(maxsplit=5000)[:5000]
+    tokens = tokens[:-1] if len(tokens) > 100 else tokens  # the last may be cut short
+    for separator in "/_|":
+        if head.count(separator) < 0.95 * len(tokens):
+            continue
+        parts = [token.rpartition(separator) for token in tokens]
+        tags = [tag for word, _, tag in parts if word and 0 < len(tag) < 24]
+        if not tags or len(tags) < 0.95 * len(tokens):
+            continue
+        look_like_tags = sum(bool(TAG.fullmatch(tag)) for tag in tags) > len(tags) / 2
+        tags_repeat = len(tags) >= 8 and len(set(tags)) < 0.8 * len(tags)
+        if look_like_tags or (tags_repeat and separator == "/"):
+            return separator
+    return None

@@ -19,6 +19,7 @@ TEXT_COLUMNS = ("text", "sentence", "content", "body")
 WORD_COLUMNS = ("word", "token", "form")
 TAG_COLUMNS = {"upos": ("upos", "pos", "pos_tags", "tags", "tag"), "xpos": ("xpos",)}
 SENTENCE_COLUMNS = ("sent_id", "sentence_id", "sentence #", "sentence", "sent")
+_DOCUMENT_COLUMNS = ("doc_id", "document_id", "doc", "text_id")
 _LIST_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
 
 
@@ -45,9 +46,15 @@ def layout_from_sample(
     not_numeric = [column for column in columns if not _are_numbers(sample[column])]
     word = find_any_column(WORD_COLUMNS, not_numeric)
     sentence = find_any_column(SENTENCE_COLUMNS, columns)
-    if format == "csv" and word and sentence and find_column(options.text_column or word, [word]):
-        # The table has one token a row.
-        return FileLayout(format, text_column=word, tag_columns=tags, sentence_column=sentence)
+    wants_words = word and find_column(options.text_column or word, [word])
+    if wants_words and word and sentence and (format == "csv" or _rows_are_tokens(sample, word)):
+        if format == "jsonl":
+            raise InputError(
+                f"{name} has one token on each line; save it as CSV or Parquet, or give each "
+                "sentence a line with a list of tokens"
+            )
+        ids = tuple(filter(None, [find_any_column(_DOCUMENT_COLUMNS, columns), sentence]))
+        return FileLayout(format, text_column=word, tag_columns=tags, sentence_columns=ids)
 
     if options.text_column:
         text = find_column(options.text_column, columns)
@@ -84,6 +91,18 @@ def layout_from_sample(
     if has_list_literals:
         return layout
     return with_prose_settings(layout, items if lists_hold_passages else values, options)
+
+
+def _rows_are_tokens(sample: Mapping[str, list[Any]], word_column: str) -> bool:
+    """Whether rows with a word are the tokens of sentences, and not texts that are about a word."""
+    words = sample[word_column]
+    if not words or not all(isinstance(word, str | None) for word in words):
+        return False
+    text_column = find_any_column(["tokens", "words", *TEXT_COLUMNS], list(sample))
+    if not text_column or _are_numbers(sample[text_column]):
+        return True
+    first_text = "".join(str(sample[text_column][0]).split())
+    return first_text != words[0] and "".join(filter(None, words)).startswith(first_text[:40])
 
 
 def _are_numbers(values: list[Any]) -> bool:
@@ -126,10 +145,24 @@ def layout_of_json_lines(name: str, lines: list[str], options: ReadingOptions) -
 def layout_of_delimited(name: str, head: str, options: ReadingOptions, quoted: bool) -> FileLayout:
     """The layout of a CSV or TSV file, from its start. Without `quoted`, it is plain TSV."""
     dialect = Dialect.sniff(head, name) if quoted else Dialect.unquoted_tsv(head)
-    if (options.text_column or "").isdigit() and options.text_column not in dialect.header:
+    if _has_one_text_among_numbers(dialect.header) and not options.text_column:
+        text = next(at for at, cell in enumerate(dialect.header) if not _are_numbers([cell]))
+        options = replace(options, text_column=str(text + 1))
+        is_numbered = True
+    else:
+        given = options.text_column or ""
+        is_name = given in dialect.header and not _has_one_text_among_numbers(dialect.header)
+        is_numbered = given.isdigit() and not is_name
+    if is_numbered:  # a column that goes by its number means that the file has no header
         numbers = tuple(str(n + 1) for n in range(len(dialect.header)))
-        # A column that is given by its number means that the file has no header.
         dialect = replace(dialect, header=numbers, header_line=0)
-    rows = [row for _, row in dialect.rows(head.split("\n"), lambda line, cause: None)]
+    rows = [row for _, row in dialect.rows(head.split("\n"), lambda *_: None)]
     sample = {column: [row[at] for row in rows] for at, column in enumerate(dialect.header)}
     return replace(layout_from_sample("csv", name, sample, options), dialect=dialect)
+
+
+def _has_one_text_among_numbers(first_row: Sequence[str]) -> bool:
+    """Whether a first row is no header, but a text with its id or its score."""
+    texts = [cell for cell in first_row if not _are_numbers([cell])]
+    is_a_name = find_any_column(["tokens", "words", *TEXT_COLUMNS], texts)
+    return len(first_row) > 1 and len(texts) == 1 and bool(texts[0]) and not is_a_name

@@ -84,6 +84,7 @@ class Listed:
     layout: Layout
     medium: Literal["text", "image"]
     items: Sequence[Any]
+    caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
 
     def batch(self, rows: range, axis: int | None = None) -> Batch:
         """The items of some rows. With `axis`, also the span of that factor's value in each."""

@@ -4,7 +4,8 @@ Some columns are factors. The row's content is a `vector`, `text` or `image` col
 numeric columns, taken as the coordinates of a vector.
 """
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,8 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.io.tabular import Table
 
 _CONTENTS = ("vector", "text", "image")  # the names of a column of content, by preference
+_NAME_OF_ID = re.compile(r"(?i)(.*[_ .])?(id|idx|index)|row|no\.?|nr\.?|#|unnamed: \d+")
+_LIST_OF_NUMBERS = r"^\[\s*[-+.\d][-+.\deE,;\s]*\]$"
 
 
 def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors | Listed:
@@ -32,10 +35,21 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
     spelt = {table.column(name): name for name in factors}  # as the user wrote them
     factors = list(spelt)
     others = [name for name in table.columns if name != content and name not in factors]
+    head = next(table.frames(others), pl.DataFrame(schema=others))
+    content = content or _only_column_of_lists(head)
+    ids = [name for name in others if _is_id(head[name])]
+    others = [name for name in others if name != content]
+    if not factors and all(
+        name in ids or (not content and table.is_numeric(name)) for name in others
+    ):
+        ids = []  # there is no other factor
+    others = [name for name in others if name not in ids]
     numeric = [] if content else [name for name in others if table.is_numeric(name)]
     if not content and not numeric:
         raise InputError(f"{table.uri} has no column vector, text or image, and no numeric ones")
-    caveats = _columns_like_factors(table, numeric) if numeric and not factors else ()
+    doubts = [*_doubts_about_coordinates(head.select(numeric), bool(factors))][:3]
+    if not (content and factors):
+        doubts += [f"the column {name} was left out as an id" for name in ids]
     factors = factors or [
         name for name in others if name not in numeric and name.lower() not in _CONTENTS
     ]
@@ -43,10 +57,22 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
         raise InputError(f"{table.uri}: name the columns that are factors with --factors")
 
     layout = _layout(table, factors, spelt)
+    if not spelt:
+        doubts += [
+            f"the column {name} has one value, but was read as a factor; to leave it out, name "
+            "the others with --factors"
+            for name, values in zip(layout.grid.factors, layout.grid.levels, strict=True)
+            if len(values) == 1
+        ]
+    caveats = tuple(f"{table.uri}: {doubt}" for doubt in doubts)
     if content and content == table.find("text"):
-        return Listed(layout, "text", pl.concat(table.filled([content]))[content].to_list())
+        return Listed(
+            layout, "text", pl.concat(table.filled([content]))[content].to_list(), caveats
+        )
     if content and content == table.find("image"):
-        return Listed(layout, "image", _images(pl.concat(table.filled([content]))[content], table))
+        return Listed(
+            layout, "image", _images(pl.concat(table.filled([content]))[content], table), caveats
+        )
 
     blocks: list[vectors.VectorBlock] = []
     width = None
@@ -61,16 +87,44 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
     return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats)
 
 
-def _columns_like_factors(table: Table, numeric: list[str]) -> tuple[str, ...]:
-    """Warnings for the first three numeric columns that hold only a few whole numbers."""
-    head = next(table.frames(numeric), pl.DataFrame())
-    return tuple(
-        f"{table.uri}: the column {column.name} holds a few whole numbers, but was read as a "
-        "coordinate; if it is a factor, name all the factors with --factors"
-        for column in head
-        if 2 * column.n_unique() <= len(column)
-        and column.cast(pl.String).str.contains(r"^\d+$").all()
-    )[:3]
+def _only_column_of_lists(head: pl.DataFrame) -> str | None:
+    """The column of vectors under another name, such as `embedding`, if there is just one."""
+
+    def holds_lists(column: pl.Series) -> bool:
+        if isinstance(column.dtype, pl.List | pl.Array):
+            return column.dtype.inner.is_numeric()
+        return column.dtype == pl.String and column.str.contains(_LIST_OF_NUMBERS).all()
+
+    found = [column.name for column in head if column.count() and holds_lists(column)]
+    has_coordinates = any(column.dtype.is_float() for column in head)
+    return found[0] if len(found) == 1 and not has_coordinates else None
+
+
+def _is_id(column: pl.Series) -> bool:
+    """Whether a column is named as an id or an index, and has another value in each row."""
+    is_named = _NAME_OF_ID.fullmatch(column.name.strip()) and not column.dtype.is_nested()
+    if not is_named or column.is_duplicated().any():
+        return False
+    return not column.cast(pl.String).str.contains(r"^-?\d*[.,]\d*[1-9]").any()
+
+
+def _doubts_about_coordinates(head: pl.DataFrame, factors_are_named: bool) -> Iterator[str]:
+    """Warnings for the columns of whole numbers that may be factors or ids."""
+    whole = [column for column in head if column.cast(pl.String).str.contains(r"^\d+$").all()]
+    for column in whole:
+        steps = column.cast(pl.Float64).diff().drop_nulls()
+        if 2 * column.n_unique() <= len(column) and not factors_are_named:
+            yield (
+                f"the column {column.name} holds a few whole numbers, but was read as a "
+                "coordinate; if it is a factor, name all the factors with --factors"
+            )
+        elif (len(whole) < head.width or (len(steps) > 2 and (steps == 1).all())) and (
+            column.is_unique().all() or _NAME_OF_ID.fullmatch(column.name.strip())
+        ):
+            yield (
+                f"the column {column.name} looks like ids, but was read as a coordinate; to leave "
+                "it out, remove it or call it id"
+            )
 
 
 def _layout(table: Table, factors: list[str], spelt: dict[str, str]) -> Layout:

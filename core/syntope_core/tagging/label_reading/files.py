@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus import classfiles, formats, sniffing
+from syntope_core.corpus import classfiles, doubts, formats, sniffing
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
@@ -40,6 +40,8 @@ def _read(source: Source, options: ReadingOptions, form: LabelForm) -> LabelFile
     text = decoding.text_of(content, source.uri, options.encoding, decoding.NAME_THE_ENCODING)
     lines = text.split("\n")
     format = sniffing.format_of(source.uri, text[: streams.CHUNK], options)
+    if format in ("xml", "html"):
+        raise InputError(f"{source.uri} is {format.upper()}; save the labels as CSV or CoNLL-U")
     if format == "conllu":
         return _read_sentences(source, by_name)
     if format == "jsonl":
@@ -65,9 +67,12 @@ def _read_sentences(source: Source, options: ReadingOptions) -> LabelFile:
     """Read tagged sentences with the readers that corpora use."""
     frames = [TOKEN_ROWS.to_frame()]
     changes: Counter[str] = Counter()
+    doubted = []
     n_sentences = 0
     for shard in Corpus((source,), options).shards():
-        for tokens in map(formats.read, shard):
+        pieces = list(map(formats.read, shard))
+        doubted += doubts.check(shard, pieces)
+        for tokens in pieces:
             sentences = n_sentences + np.repeat(np.arange(len(tokens.lengths)), tokens.lengths)
             frame = pl.DataFrame({"sentence": sentences, "form": pl.Series(tokens.forms)})
             tags = {name: tokens.tags.get(name, pl.lit("_")) for name in ("upos", "xpos")}
@@ -75,4 +80,6 @@ def _read_sentences(source: Source, options: ReadingOptions) -> LabelFile:
             changes += tokens.changes
             n_sentences += len(tokens.lengths)
     warnings = tuple(f"{times:,} {change}" for change, times in changes.items())
-    return LabelFile(source.uri, tokens=pl.concat(frames), warnings=warnings)
+    return LabelFile(
+        source.uri, tokens=pl.concat(frames), warnings=(*warnings, *doubts.warnings(doubted))
+    )

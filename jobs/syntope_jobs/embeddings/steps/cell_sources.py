@@ -44,7 +44,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
-    if isinstance(cells, Vectors):
+    if isinstance(cells, Vectors | Listed):
         job.report.warn_of_vectors(*cells.caveats)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))

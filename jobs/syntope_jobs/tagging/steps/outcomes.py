@@ -4,6 +4,7 @@ from collections import Counter
 
 import polars as pl
 
+from syntope_core.corpus import doubts
 from syntope_core.corpus.shards import Corpus
 from syntope_core.running_sum import RunningSum
 from syntope_core.tagging.tagger import PortableTagger
@@ -32,12 +33,15 @@ def count_outcomes(
     )
     outcomes = RunningSum(lambda parts: pl.concat(parts).group_by(pl.exclude("count")).sum())
     changes: Counter[str] = Counter()
+    doubted = []
     with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
-        for n_bytes, of_shard, shard_changes in map_on_pool(pool, calls):
+        for n_bytes, of_shard, shard_changes, shard_doubts in map_on_pool(pool, calls):
             outcomes.add(of_shard)
             changes += shard_changes
+            doubted += shard_doubts
             advance(n_bytes)
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    job.report.warn(*doubts.warnings(doubted))
     gold_tag = pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable))
     totals = (
         outcomes.total().group_by("word", "known", "predicted", tag=gold_tag).agg(pl.sum("count"))

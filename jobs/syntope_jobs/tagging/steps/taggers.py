@@ -25,7 +25,7 @@ class ForActors(Protocol):
 def find(
     name: str, spec: S, store: RunStore, inputs: Inputs, for_actors: ForActors
 ) -> tuple[ActorTagger, S]:
-    """The tagger, and the spec with the tagger's own --case, --language, --digits and --model."""
+    """The tagger, and the spec with the tagger's own options of folding, and its --model."""
     origin = inputs.file_or_run(name, "tagger", "tagger")
     if isinstance(origin, Source):
         tagger = PortableTagger.from_bytes(origin.read(0, origin.size), origin.uri)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from syntope_core.corpus import doubts, read_as
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
@@ -30,10 +31,11 @@ def find_corpus_and_tagger(
 
 def summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> Metrics:
     """Say how the files were read, and add up the shards' counts."""
-    for layout, n_files in sum((shard.read_as for shard in shards), Counter[str]()).items():
-        report.say(f"{n_files:,} file(s) were read as {layout}")
+    for group in read_as.added_up(group for shard in shards for group in shard.read_as):
+        report.say(str(group))
     changes = sum((shard.changes for shard in shards), Counter[str]())
     report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    report.warn(*doubts.warnings(doubt for shard in shards for doubt in shard.doubts))
 
     n_tokens = sum(shard.n_tokens for shard in shards)
     n_unseen = sum(shard.n_unseen_tokens for shard in shards)

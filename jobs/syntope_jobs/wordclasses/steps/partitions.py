@@ -15,6 +15,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
+from syntope_core.languages import standard_tag
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
@@ -69,7 +70,7 @@ def find(
     """Find the named partitions, and return them with the spec that the job must use from here on.
 
     A run's classes only fit words that are folded as that run folded them. So the returned spec has
-    the --case, --language and --digits of any run among the partitions.
+    the --case, --language, --digits and --apostrophes of any run among the partitions.
     """
     job.inputs.files(corpus)  # a missing corpus is reported before a missing partition
     sources = [_find_one(name, corpus, spec, job) for name in dict.fromkeys(names)]
@@ -89,7 +90,9 @@ def _with_folding_of_runs(sources: Sequence[PartitionSource], spec: S) -> S:
     runs = [source.origin for source in sources if isinstance(source.origin, Manifest)]
     for run in runs:
         for option, value in vars(Folding.from_options(run.spec)).items():
-            if option in spec.model_fields_set and getattr(spec, option) != value:
+            # Version 0.1.0 recorded a language as it was typed.
+            meant = standard_tag(value) if option == "language" and value else value
+            if option in spec.model_fields_set and getattr(spec, option) != meant:
                 made = f"with --{option} {value}" if value else f"without --{option}"
                 raise InputError(
                     f"run {run.name or run.run} was made {made}, so it cannot be used with "

@@ -18,13 +18,13 @@ _LINE_END = ord("\n")
 # Whether each character is white space, up to the last that can start with the byte 0xE3.
 _IS_SPACE = frozen([chr(code).isspace() for code in range(0x4000)], np.bool_)
 _LONG_FORM = np.uint64(1 << 63)  # marks a key that is a hash, which other forms may share
-_TOKENS_FOR_A_FORM = 16  # at first, there is room for a new form in every so many tokens
 
 
-def split(data: bytes) -> tuple[pa.DictionaryArray, Int64s]:
+def split(data: bytes, tokens_for_a_form: int = 16) -> tuple[pa.DictionaryArray, Int64s]:
     """The tokens of valid UTF-8 text, and the number of tokens on each line that has any.
 
     Lines end with LF. Unicode's white space and ASCII's control characters separate tokens.
+    At first there is room for a new form in every `tokens_for_a_form`, and too little costs time.
     """
     text = np.full(len(data) + 8, _LINE_END, np.uint8)
     if len(text) >= 2**32:
@@ -37,15 +37,15 @@ def split(data: bytes) -> tuple[pa.DictionaryArray, Int64s]:
     edges_at_line_end = np.empty(len(text) + 1, np.uint32)
     n_edges, n_lines = _find_edges(text, edges, edges_at_line_end)
     lengths = np.diff(edges_at_line_end[:n_lines].astype(np.int64) // 2, prepend=0)
-    return _numbered(text, edges[:n_edges]), lengths[lengths > 0]
+    return _numbered(text, edges[:n_edges], tokens_for_a_form), lengths[lengths > 0]
 
 
-def _numbered(text: Bytes, edges: _Offsets) -> pa.DictionaryArray:
+def _numbered(text: Bytes, edges: _Offsets, tokens_for_a_form: int) -> pa.DictionaryArray:
     """The tokens between pairs of edges, as numbers of forms in the order of their first use."""
     eight_bytes_at: UInt64s = np.ndarray(len(text) - 7, "<u8", text, strides=(1,))
     form_of_token = np.empty(len(edges) // 2, np.int32)
     spellings = np.empty(len(text), np.uint8)
-    room = max(len(form_of_token) // _TOKENS_FOR_A_FORM, min(len(form_of_token), 4096))
+    room = max(len(form_of_token) // tokens_for_a_form, min(len(form_of_token), 4096))
     n_forms = -1
     while n_forms < 0:
         slots = np.zeros(table_size(room), np.int32)

@@ -1,0 +1,141 @@
+"""The text of an XML or HTML document, with a blank line between its paragraphs."""
+
+import codecs
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from syntope_core.errors import InputError
+from syntope_core.io.streams import Chunks
+
+# The elements of HTML and TEI that hold running text. Within one, an unknown element is a phrase.
+_PARAGRAPHS = {"p", "s", "l", "ab", "head", "u", "sp", "item", "cell", "li", "td", "th", "dd", "dt"}
+_PARAGRAPHS |= {"h1", "h2", "h3", "h4", "h5", "h6", "pre", "caption", "figcaption", "speaker"}
+_BLOCKS = _PARAGRAPHS | {"div", "br", "hr", "lg", "list", "ul", "ol", "dl", "table", "tr", "row"}
+_BLOCKS |= {"article", "section", "main", "aside", "header", "footer", "nav", "blockquote", "body"}
+_BLOCKS |= {
+    "address",
+    "button",
+    "center",
+    "details",
+    "figure",
+    "form",
+    "option",
+    "stage",
+    "summary",
+}
+_SPACED = {"w", "pc", "lb", "pb", "cb"}  # TEI's tokens, and its breaks of lines, pages and columns
+_LEFT_OUT = {"teiheader", "script", "style", "template", "note", "fw", "del", "rdg", "rt", "rp"}
+_LEFT_OUT_OF_A_CHOICE = {"sic", "orig", "abbr"}  # each has its correction beside it
+_DECLARATION = re.compile(
+    rb"""\s*(?:<\?xml[^>]*encoding|(?=<).*?<meta[^>]*charset)=["']?([\w-]+)""", re.I | re.DOTALL
+)
+
+
+def declared_encoding(head: bytes) -> str | None:
+    """The encoding that a document names at its start, unless ASCII could not have named it."""
+    match = _DECLARATION.match(head[:2048])
+    with suppress(LookupError):
+        if match and "<".encode(match[1].decode()) == b"<":
+            name = codecs.lookup(match[1].decode()).name
+            return "cp1252" if name in ("iso8859-1", "ascii") else name  # as browsers read them
+    return None
+
+
+def text_of(
+    name: str, chunks: Chunks, is_html: bool, skip_errors: bool, changes: Counter[str]
+) -> Chunks:
+    """From a document in UTF-8 to its text. No DTD or external entity is ever loaded."""
+    from lxml import etree
+
+    collector = _TextCollector(is_html, changes)
+    settings: dict[str, Any] = {"target": collector, "encoding": "utf-8", "huge_tree": True}
+    parser = etree.HTMLParser(**settings) if is_html else etree.XMLParser(**settings)
+    try:
+        for chunk in chunks:
+            parser.feed(chunk)
+            yield from collector.take_paragraphs()
+        parser.close()
+    except etree.XMLSyntaxError as error:
+        if not skip_errors:
+            raise InputError(
+                f"{name} is not well-formed XML: {error.msg}; --input-format html reads any "
+                "markup, --input-format text keeps it as words, and --skip-errors stops there"
+            ) from None
+        changes[f"file(s) were read only up to their damage: {name}, {error.msg}"] += 1
+    collector.end_paragraph()
+    yield from collector.take_paragraphs()
+
+
+@dataclass
+class _Element:
+    """An element that has been opened, and not yet closed."""
+
+    name: str
+    is_block: bool
+    is_left_out: bool
+    holds_text: bool  # whether it is known to hold running text
+
+
+class _TextCollector:
+    """A target for lxml's parsers, which calls it for each tag and each run of text."""
+
+    def __init__(self, is_html: bool, changes: Counter[str]) -> None:
+        self._changes = changes
+        self._open = [_Element("", True, False, holds_text=is_html)]
+        self._runs: list[str] = []  # of the current paragraph
+        self._paragraphs: list[str] = []
+        self._continues_word = False
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        name = tag.rpartition("}")[2].lower()
+        parent = self._open[-1]
+        is_left_out = name in _LEFT_OUT or (name == "head" and parent.name == "html")
+        is_left_out |= name in _LEFT_OUT_OF_A_CHOICE and parent.name == "choice"
+        if is_left_out and not parent.is_left_out:
+            self._changes[f"element(s) <{name}> were left out"] += 1
+        is_left_out |= parent.is_left_out
+        is_phrase = parent.holds_text or name in _SPACED
+        is_block = not is_left_out and (name in _BLOCKS or not is_phrase)
+        holds_text = parent.holds_text or name in _PARAGRAPHS
+        self._open.append(_Element(name, is_block, is_left_out, holds_text))
+        if is_block:
+            self.end_paragraph()
+        elif attributes.get("break") == "no":
+            self._runs = ["".join(self._runs).rstrip().removesuffix("-")]
+            self._continues_word = True
+        elif name in _SPACED and not is_left_out:
+            self._runs.append(" ")
+
+    def data(self, text: str) -> None:
+        element = self._open[-1]
+        if self._continues_word:
+            text = text.lstrip()
+            self._continues_word = not text
+        if not element.is_left_out:
+            self._runs.append(text)
+            element.holds_text |= bool(text.strip())
+
+    def end(self, tag: str) -> None:
+        element = self._open.pop()
+        if element.is_block:
+            self.end_paragraph()
+        elif element.name in ("w", "pc") and not element.is_left_out:
+            self._runs.append(" ")
+
+    def close(self) -> None:
+        """Called at the document's end."""
+
+    def end_paragraph(self) -> None:
+        if paragraph := " ".join("".join(self._runs).split()):
+            self._paragraphs.append(paragraph)
+        self._runs = []
+
+    def take_paragraphs(self) -> Iterator[bytes]:
+        """The paragraphs that have ended since the last call, if there are any."""
+        if self._paragraphs:
+            yield "".join(f"{paragraph}\n\n" for paragraph in self._paragraphs).encode()
+        self._paragraphs = []
