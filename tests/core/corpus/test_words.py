@@ -8,12 +8,10 @@ import polars as pl
 import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
-from icu4py.breakers import SentenceBreaker, WordBreaker
 
 from syntope_core.corpus import cached_shards, words
-from syntope_core.corpus.formats import splitting
 from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.segmenting import segmented
+from syntope_core.corpus.segmenting import splitting
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import sources
@@ -66,15 +64,3 @@ def test_a_shard_comes_back_from_the_cache_in_under_half_its_bytes(write):
     cached_shards.write_start(start_uri, encoded)
     start, lengths = cached_shards.read_start(start_uri)
     assert (start.to_list(), lengths.tolist()) == (forms[:50_000], [10] * 5000)
-
-
-PROSE = [*" \n.,'’-:1aZéж😀\u0301\u200d\u00ad🇫🇷", " ", "喜欢", "学生です", "กินข้าว", "l'", "Mr."]
-
-
-@given(st.lists(st.sampled_from(PROSE), max_size=30).map("".join))
-def test_prose_has_the_words_that_icu_finds_in_each_whole_sentence(text):
-    paragraphs = "\n".join(" ".join(line.split()) for line in text.split("\n"))
-    sentences = [line for s in SentenceBreaker(paragraphs, "und") for line in s.split("\n")]
-    expected = [" ".join(WordBreaker(sentence, "und")).split() for sentence in sentences]
-    found = map(str.split, segmented(text.encode(), False, None).decode().split("\n"))
-    assert list(filter(None, found)) == list(filter(None, expected))

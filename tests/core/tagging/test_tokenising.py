@@ -13,7 +13,7 @@ COUNTS = {"said": 90, "l'": 50, "n't": 40, "mr.": 9, "...": 8, "'yan": 7, "e-mai
 
 def tokenising_of(counts, listed=()):
     words, listed = pl.Series(list(counts)), pl.Series(listed, dtype=pl.String)
-    return Tokenising.from_vocabulary(words, np.array([*counts.values()]), "en", listed)
+    return Tokenising.from_vocabulary(words, np.array([*counts.values()]), Folding(language="en"), listed)
 
 
 TOKENISING = tokenising_of(COUNTS)
@@ -33,7 +33,7 @@ def test_the_tokens_and_their_spaces_give_the_text_back(text):
         form + " " if space else form
         for form, space in zip(cut.forms, cut.space_after, strict=True)
     ]
-    assert "".join(spaced).split() == text.split()
+    assert "".join(spaced).split() == text.replace("\u200b", " ").split()
     assert cut.lengths.sum() == len(cut.forms)
     assert (cut.lengths > 0).all()
 

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 from collections import Counter
 from contextlib import suppress
+from html import escape
 from pathlib import Path
 
 import polars as pl
@@ -19,8 +20,9 @@ import syntope
 from syntope_core.corpus import classfiles, shards, words
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.embeddings.cells import gridfile, table
-from syntope_core.io import documents, files, sources, tabular
+from syntope_core.io import documents, files, sources, streams, tabular
 from tests import s3
+from tests.conftest import ROOT
 from tests.languages import row
 
 PAIRS = [
@@ -73,6 +75,12 @@ def archive(kind):
     return out.getvalue()
 
 
+def zstd_with_a_long_window(content):
+    """As `zstd --long=31` packs a stream, whose size it cannot know."""
+    packer = streams.zstd.ZstdCompressor(options={streams.zstd.CompressionParameter.window_log: 31})
+    return packer.compress(content) + packer.flush()
+
+
 def _member(name, content):
     member = tarfile.TarInfo(name)
     member.size = len(content)
@@ -90,6 +98,13 @@ TAGGED = {
     "rows.csv": pl.DataFrame({"sent_id": range(40), "word": TOKENS, "pos": TAGS})
     .explode("word", "pos")
     .write_csv(),
+    "rows.parquet": parquet(
+        sent_id=[n // 3 for n in range(120)], word=sum(TOKENS, []), pos=sum(TAGS, [])
+    ),
+    "plus.conllup": "# global.columns = ID UPOS PARSEME:MWE FORM\n"
+    + lines(lambda i, word, tag: f"{i}\t{tag}\t*\t{word}\n"),
+    "a.vrt": '<text id="1">\n<s>\n'
+    + lines(lambda i, word, tag: f"{escape(word)}\t{tag}\n<g/>\n", between="</s>\n<s>\n"),
     "lists.jsonl": json_lines(tokens=TOKENS, upos=TAGS),
     "lists.parquet": parquet(tokens=TOKENS, pos_tags=TAGS),
 }
@@ -104,6 +119,12 @@ UNTAGGED = {
     "counts.jsonl": json_lines(text=list(map(" ".join, TOKENS)), tokens=[3] * 40, tags=["a"] * 40),
     "literals.csv": pl.DataFrame({"tokens": list(map(str, TOKENS))}).write_csv(),
     "excel.txt": delimited("\t").encode("utf-16"),
+    "stray.tsv": "text\tid\n" + "".join(f"{' '.join(tokens)}\t1\n" for tokens in TOKENS),
+    "a.xml": "<text>"
+    + lines(lambda i, word, tag: f"{'<s>' * (i == 1)}<w>{escape(word)}</w>", between="</s>")
+    + "</text>",
+    "a.html": "<html><body><p>" + lines(lambda i, word, tag: f"{escape(word)} ", between="<p>"),
+    "long.zst": zstd_with_a_long_window(TEXT),
     "a.zip": archive("zip"),
     "a.tar": archive("w"),
     "a.tgz": archive("w:gz"),
@@ -216,10 +237,9 @@ def test_a_tar_that_is_cut_or_corrupt_between_members_is_an_error(command, write
     )
 
 
-def test_numbered_sentences_need_their_column(command, read, write):
-    write("a.txt", "1\ta b c\n2\ta b c\n3\ta b c\n")
-    assert "--text-column" in command("count", "a.txt").refusal
-    assert read("a.txt", text_column="2") == {"a|b|c": 3}
+@pytest.mark.parametrize("options", [{}, {"text_column": "2"}])
+def test_the_numbers_of_numbered_sentences_are_no_words(read, options):
+    assert read("a.txt", "1\ta b c\n2\ta b c\n3\ta b c\n", **options) == {"a|b|c": 3}
 
 
 def test_only_a_folders_data_is_read_once(read, write):
@@ -254,8 +274,14 @@ def damaged(draw, originals):
     return name, content if draw(st.integers(0, 9)) else draw(st.binary(max_size=60))
 
 
+OF_PROSE = {
+    name: (ROOT / "tests/inputs" / name).read_bytes()
+    for name in ("subtitles.srt", "novel-tei.xml", "wikiextractor-doc-lines.txt", "khmer-zwsp.txt")
+} | {"a.vtt": "WEBVTT\n\n00:01.000 --> 00:02.000\n<v A>We left, he said.\n"}
+
+
 @settings(max_examples=600)
-@given(damaged(EVERY), st.sampled_from(["auto", "unicode"]), st.booleans())
+@given(damaged(EVERY | OF_PROSE), st.sampled_from(["auto", "unicode"]), st.booleans())
 def test_any_bytes_give_counts_or_a_clean_error(file, tokenize, skip):
     Path(file[0]).write_bytes(file[1])
     with suppress(syntope.InputError):

@@ -46,7 +46,7 @@ def test_tag_directives_never_reach_the_parser_in_bulk(monkeypatch):
         return documents.parse(content.encode(), "job.yaml", as_json=False)
 
     assert parse(3) == {"kind": "count"}
-    monkeypatch.delattr(yaml, "parse")
+    monkeypatch.delattr(yaml, "compose_all")
     with pytest.raises(syntope.InputError, match="%TAG directives"):
         parse(1000)
 
@@ -106,15 +106,3 @@ def test_a_record_that_does_not_fit_is_named(command, write, monkeypatch, name, 
         monkeypatch.setattr(records, "_text_or_tokens", failing)
     refusal = command("count", name, "--skip-errors").refusal
     assert f"{name}, line 3: this record does not fit in memory" in refusal
-
-
-def test_a_long_paragraph_is_segmented_without_an_object_for_each_word(monkeypatch):
-    monkeypatch.setattr(segmenting, "_WORDS_AT_ONCE", 100, raising=False)
-    paragraph = b"It is, as we  see, so. " * 2000
-    segmenting.segmented(b"ICU is loaded first.", False, None)
-    tracemalloc.start()
-    words = segmenting.segmented(paragraph, False, None)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert words.split() == b"It is , as we see , so .".split() * 2000
-    assert peak < 12 * len(paragraph)

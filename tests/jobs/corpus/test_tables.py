@@ -94,3 +94,36 @@ def test_a_job_file_from_a_windows_editor_runs(command, write):
 def test_a_file_past_a_limit_is_refused_before_any_work(command, write, content, message):
     assert message in command("decompose", write("grid.yaml", content), "--model", "m").refusal
     assert not syntope.Store().runs()
+
+
+@pytest.mark.parametrize("shard_size", [40, 10_000])
+@pytest.mark.parametrize("n_rows_above", [0, 300])
+@pytest.mark.parametrize(
+    "texts",
+    [['"a b', "c d", 'e f"'], ['"a b', "c d", '"e f'], ['"a" b', "c d"], ["c d", '"a b']],
+    ids=range(4),
+)
+def test_a_stray_quote_in_a_tsv_swallows_no_row(monkeypatch, read, texts, n_rows_above, shard_size):
+    monkeypatch.setattr(shards, "shard_size", lambda total: shard_size)
+    texts = ["x y"] * n_rows_above + texts
+    content = "id\ttext\tvotes\n" + "".join(f"{n}\t{text}\t2\n" for n, text in enumerate(texts))
+    assert read("a.tsv", content, tokenize="spaces") == Counter(t.replace(" ", "|") for t in texts)
+
+
+def test_every_line_of_a_skipped_row_is_counted(read):
+    content = 'id,text\n1,a b\n2,"c\nd\ne",f\n3,g\n4,"h\n5,i\n'
+    assert read("a.csv", content, skip_errors=True) == {"a|b": 1, "g": 1}
+    assert "5 broken line(s)" in read.warnings
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("1\tthe\t0\n2\ta\t0\n3\tcat\t1\n4\tdog\t1\n", "numbers in its first column"),
+        ("the\t9\t0\na\t7\t0\ncat\t3\t1\ndog\t2\t1\nran\t1\t1\n", "ids or counts in its second"),
+        ("word\tid\nthe\t1\na\t2\ncat\t3\n", "has no column class"),
+    ],
+)
+def test_ids_and_counts_are_never_taken_for_words_or_classes(command, write, content, cause):
+    corpus, partition = write("a.txt", "the cat\n"), write("p.tsv", content)
+    assert cause in command("tag", corpus, "--partition", partition).refusal

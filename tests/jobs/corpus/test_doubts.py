@@ -1,0 +1,73 @@
+"""The one check on what was read: it speaks up for a misread file, and for no other."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from syntope_core.corpus import doubts, formats
+from syntope_core.corpus.options import ReadingOptions
+from syntope_core.corpus.shards import Corpus
+from syntope_core.io import sources
+
+PLAIN = "the cat sat on the mat .\n" * 30
+CUES = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},500\nWe left, he said.\n\n" for n in range(9))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "remedy"),
+    [
+        (CUES, {}, {"input_format": "subtitles"}),
+        ("<div><p>We left, he said.</p></div>\n" * 9, {}, {"input_format": "html"}),
+        ("the\ncat\nsat\n.\n" * 9, {}, {"input_format": "columns", "sentence_ends": "stops"}),
+        ("We left, he said. They stayed.\n" * 9, {"tokenize": "spaces"}, {"tokenize": "unicode"}),
+        ("他们是学生我们是老师今天天气很好我们一起去学校\n" * 9, {"tokenize": "spaces"},
+         {"tokenize": "unicode"}),
+        (PLAIN.replace("\n", " "), {}, {"sentence_ends": "stops"}),
+        ("Işık geldi, kırmızı kapı açıldı.\n" * 9, {}, {"language": "tr"}),
+    ],
+    ids=range(7),
+)  # fmt: skip
+def test_a_doubt_shows_the_text_and_ends_with_the_option_that_it_names(
+    read, content, options, remedy
+):
+    read("a.txt", content, **options)
+    [doubt] = [warning for warning in read.run.warnings if "a.txt may be misread" in warning]
+    option, value = next(iter(remedy.items()))
+    assert f"--{option.replace('_', '-')} {value}" in doubt
+    assert doubt.partition("As read: ")[2]
+    read("a.txt", **options | remedy)
+    assert "may be misread" not in read.warnings
+
+
+def test_records_are_checked_as_text_is(read):
+    read("a.jsonl", (json.dumps({"text": "<p>We left, he said.</p>"}) + "\n") * 9)
+    assert "a.jsonl may be misread: its text seems to hold HTML" in read.warnings
+
+
+def test_one_misread_file_among_many_is_named(read, write):
+    for number in range(20):
+        write(f"data/{number}.txt", PLAIN)
+    write("data/odd.txt", "De Art O\nkat N O\nslaapt V O\n. Punc O\n\n" * 30)
+    read("data")
+    [doubt] = [warning for warning in read.run.warnings if "may be misread" in warning]
+    assert "odd.txt may be misread" in doubt
+
+
+def test_a_doubt_is_given_again_when_the_counts_come_from_the_cache(read):
+    read("a.txt", CUES)
+    first = read.warnings
+    read("a.txt")
+    assert "may be misread" in first
+    assert read.warnings == first
+
+
+def test_no_real_corpus_raises_a_doubt():
+    if not (folder := os.environ.get("SYNTOPE_CORPORA")):
+        pytest.skip("SYNTOPE_CORPORA is not set, so there are no real corpora")
+    paths = sorted(Path(folder).glob("*.xz"))
+    assert paths
+    for path in paths:
+        for shard in Corpus((sources.describe(str(path)),), ReadingOptions()).shards():
+            assert doubts.check(shard, list(map(formats.read, shard))) == []
