@@ -36,5 +36,12 @@ def preview(corpus: Any, **options: Any) -> dict[str, Any]:
         )
     if len(shown) > spec.files:
         warnings.append(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
-    named = (replace(each, file=each.file.replace(copy, "-")) for each in shown[: spec.files])
+    named = (
+        replace(
+            each,
+            file=each.file.replace(copy, "-"),
+            error=each.error and each.error.replace(copy, "-"),
+        )
+        for each in shown[: spec.files]
+    )
     return {"files": list(map(asdict, named)), "warnings": warnings}

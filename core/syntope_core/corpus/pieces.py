@@ -18,6 +18,7 @@ from syntope_core.io.sources import Source
 # ASCII's control characters, other than the tab, LF and CR.
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
 _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
+_IS_CONTROL = np.array([byte in _CONTROLS for byte in range(256)])
 _ODD_LINE_ENDS = [character.encode() for character in "\u2028\u2029"]
 _LATIN_1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
@@ -147,11 +148,11 @@ def naming_oversized_record(pieces: Sequence[Piece]) -> Iterator[None]:
 
 def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
     """Replace control characters and Unicode's other line ends by spaces. LF and tabs stay."""
-    n_controls = len(data) - len(data.translate(None, _CONTROLS))
+    text = np.frombuffer(data, np.uint8)
+    n_controls = int(_IS_CONTROL[text[text < ord(" ")]].sum()) + decoding.occurrences(data, b"\x7f")
     if n_controls:
         changes[READ_AS_SPACES] += n_controls
         data = data.translate(_CONTROLS_TO_SPACES)
-    text = np.frombuffer(data, np.uint8)
     if 0xC2 in data and (text[1:][text[:-1] == 0xC2] < 0xA0).any():
         found = _LATIN_1_CONTROLS.findall(data)
         changes.update(READ_AS_SPACES if c == b"\xc2\x85" else _MAY_BE_WINDOWS for c in found)

@@ -28,6 +28,7 @@ LONG_TOKEN = "<long-token>"  # the word for every token of over LONGEST_TOKEN ch
 TALLIES = ("count", "inside", "capitalised")
 # Latin, Cyrillic and common punctuation are normal as they are, apart from the soft hyphen.
 _MAY_NOT_BE_NORMAL = r"[^\x00-\xac\xae-\u02ff\u0400-\u0482\u2010-\u2027]"
+_MAY_BE_CAPITAL = r"[\p{Changes_When_Lowercased}\p{Cn}]"  # Cn for letters newer than the patterns
 _LANGUAGES_WITH_DOTLESS_I = ("tr", "az", "crh", "tt")  # I is the capital of ı, and İ of i
 
 
@@ -58,9 +59,12 @@ class Folding:
         if self.apostrophes == "letters":
             words = words.str.replace_many({"’": "'", "ʼ": "'"})
         if self.case == "fold":
+            capitalised = words.str.contains(_MAY_BE_CAPITAL).arg_true()
+            lower = words.gather(capitalised)
             if primary_language(self.language) in _LANGUAGES_WITH_DOTLESS_I:
-                words = words.str.replace_many({"I": "ı", "İ": "i"})
-            words = _normalised(words.str.to_lowercase())  # lower-casing can undo NFC
+                lower = lower.str.replace_many({"I": "ı", "İ": "i"})
+            # Lower-casing can undo NFC.
+            words = words.scatter(capitalised, _normalised(lower.str.to_lowercase()))
         if self.digits == "fold":
             words = words.str.replace_all(r"\d", "0")
         return words.scatter((forms.str.len_chars() > LONGEST_TOKEN).arg_true(), LONG_TOKEN)

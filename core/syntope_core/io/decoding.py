@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError
@@ -29,11 +30,12 @@ def encoding_of(head: bytes, given: str = "utf-8") -> str:
 
 
 def is_utf8(data: bytes) -> bool:
-    """Arrow checks this several times as fast as Python decodes."""
+    """Polars checks this where the bytes lie, and many times as fast as Python decodes."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    in_place = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
     try:
-        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
-    except pa.ArrowInvalid:
+        pl.Series(in_place).cast(pl.String)
+    except pl.exceptions.PolarsError:
         return False
     return True
 

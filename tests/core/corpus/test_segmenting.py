@@ -5,6 +5,7 @@ import unicodedata
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -99,7 +100,17 @@ def by_icu(text, language):
     ]
 
 
-PROSE = [*" \n.,'’-?!\"(1aZéж😀", "е\u0301", " ", ". ", "喜欢", "学生です", "กินข้าว", "l'", "Mr."]
+PROSE = [
+    *" \n.,'’-?!\"(«»…]1aZéж😀",
+    "е\u0301",
+    " ",
+    ". ",
+    "喜欢",
+    "学生です",
+    "กินข้าว",
+    "l'",
+    "Mr.",
+]
 
 
 @settings(max_examples=200)
@@ -111,7 +122,7 @@ def test_prose_has_the_words_and_sentences_that_icu_finds(text):
 @pytest.mark.parametrize(
     ("language", "text", "n_sentences"),
     [
-        ("en", "Mr. Lee met Prof. Ito in the U.S. Then he left. It was 3.5 p.m. or so.", 2),
+        ("en", "Mr. Lee met Prof. Ito in the U.S. Then he left. It was 3.5 p.m. or so.", 3),
         (None, "Mr. Lee left. So did we.", 3),
         ("de", "Das ist z.B. Berlin. Dr. Lang kam.", 2),
         ("el", "Τι κάνεις; Καλά είμαι.", 2),
@@ -178,11 +189,11 @@ def test_a_word_is_rejoined_where_a_wrapped_line_broke_it(wrapped, joined):
 
 def test_a_long_paragraph_is_segmented_without_an_object_for_each_word(monkeypatch):
     monkeypatch.setattr(stretches, "_WORDS_AT_ONCE", 100)
-    paragraph = "学生喜欢音乐，".encode() * 5000
+    paragraph = pl.Series(["学生喜欢音乐，" * 5000])
     segment("学生。 ICU is loaded first.")
     tracemalloc.start()
-    found = prose.segment(paragraph, WordRules())
+    cut = stretches.with_spaces_between_words(paragraph, WordRules())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert found.tokens.to_pylist() == ["学生", "喜欢", "音乐", "，"] * 5000
-    assert peak < 16 * len(paragraph)
+    assert cut.item().split() == ["学生", "喜欢", "音乐", "，"] * 5000
+    assert peak < 12 * len(paragraph.item().encode())

@@ -13,7 +13,9 @@ COUNTS = {"said": 90, "l'": 50, "n't": 40, "mr.": 9, "...": 8, "'yan": 7, "e-mai
 
 def tokenising_of(counts, listed=()):
     words, listed = pl.Series(list(counts)), pl.Series(listed, dtype=pl.String)
-    return Tokenising.from_vocabulary(words, np.array([*counts.values()]), Folding(language="en"), listed)
+    return Tokenising.from_vocabulary(
+        words, np.array([*counts.values()]), Folding(language="en"), listed
+    )
 
 
 TOKENISING = tokenising_of(COUNTS)

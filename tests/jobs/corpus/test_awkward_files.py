@@ -152,7 +152,11 @@ def test_a_file_that_ends_within_a_character_is_said_to_be_cut_short(command):
     ("name", "options", "tags"),
     [
         ("conllu-plus-reordered.conllup", {}, {"NOUN", "VERB"}),
-        ("columns-titlecase-tags.txt", {"input_format": "columns"}, {"Art", "N", "V", "Adv", "Punc"}),
+        (
+            "columns-titlecase-tags.txt",
+            {"input_format": "columns"},
+            {"Art", "N", "V", "Adv", "Punc"},
+        ),
         ("token-rows.parquet", {}, {"NOUN", "VERB"}),
         ("word-in-fourth-column.conll", {}, {"NNS", "VBP", "."}),
     ],
@@ -173,7 +177,7 @@ def test_tags_of_named_entities_are_no_gold_tags():
 
 def classes_given(corpus, partition):
     tokens = syntope.tag(corpus, partition=partition).table("tokens")
-    assert not tokens["unseen"].any()
+    assert tokens["known"].all()
     return {frozenset(words) for words in tokens.group_by("class").agg("word")["word"].to_list()}
 
 
@@ -203,7 +207,7 @@ def test_a_word_that_starts_with_a_quote_keeps_it(command, write, format):
 )
 def test_only_the_coordinates_of_a_table_of_cells_are_decomposed(name, warning):
     run = syntope.decompose(name)
-    shares = dict(run.table("components").select("component", "share").rows())
+    shares = dict(run.table("energies").select("component", "share").rows())
     assert run.metrics["dimension"] == 2
     assert [shares[name] for name in ("a", "b", "a:b")] == pytest.approx(
         [0.0134, 0.5098, 0.4767], abs=1e-4

@@ -9,6 +9,7 @@ import zipfile
 from collections import Counter
 from contextlib import suppress
 from html import escape
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
@@ -99,7 +100,7 @@ TAGGED = {
     .explode("word", "pos")
     .write_csv(),
     "rows.parquet": parquet(
-        sent_id=[n // 3 for n in range(120)], word=sum(TOKENS, []), pos=sum(TAGS, [])
+        sent_id=[n // 3 for n in range(120)], word=[*chain(*TOKENS)], pos=[*chain(*TAGS)]
     ),
     "plus.conllup": "# global.columns = ID UPOS PARSEME:MWE FORM\n"
     + lines(lambda i, word, tag: f"{i}\t{tag}\t*\t{word}\n"),

@@ -4,13 +4,12 @@ import glob
 import gzip
 import json
 import os
-import tracemalloc
 
 import pytest
 import yaml
 
 import syntope
-from syntope_core.corpus import cutting, segmenting, shards
+from syntope_core.corpus import cutting, shards
 from syntope_core.corpus.formats import records
 from syntope_core.embeddings.cells import gridfile
 from syntope_core.errors import StorageError

@@ -1,8 +1,10 @@
+from collections import Counter
+
 import pytest
 from pytest import approx
 
 import syntope
-from syntope_core.corpus import classfiles
+from syntope_core.corpus import classfiles, shards
 from syntope_core.io import sources
 
 

@@ -35,7 +35,11 @@ def test_it_takes_the_options_of_a_job_and_agrees_with_it(write):
     options = {"apostrophes": "letters", "sentence_ends": "stops"}
     [file] = syntope.preview(path, **options)["files"]
     counted = syntope.count(path, unit="sentence", case="keep", **options).table("sequences")
-    assert file["sentences"] == counted["words"].to_list() == [[*"'Yan sanda sun zo , amma .".split()]]
+    assert (
+        file["sentences"]
+        == counted["sequence"].to_list()
+        == [[*["'Yan", "sanda", "sun", "zo", ",", "amma", "."]]]
+    )
 
 
 def test_a_file_that_would_be_refused_does_not_hide_the_others(command, write):
@@ -59,8 +63,8 @@ def test_each_member_of_an_archive_is_shown_up_to_a_limit():
 def test_little_of_a_large_file_is_read(write, monkeypatch):
     path, sizes, read = write("a.txt", "the cat sat .\n" * 2_000_000), [], Source.read
 
-    def counting(self, *range):
-        sizes.append(len(data := read(self, *range)))
+    def counting(self, start, size):
+        sizes.append(len(data := read(self, start, size)))
         return data
 
     monkeypatch.setattr(Source, "read", counting)

@@ -27,10 +27,12 @@ class Segmented:
 def segment(data: bytes, rules: WordRules) -> Segmented:
     """Cut UTF-8 text that has no control characters. The end of a line ends a sentence."""
     spaced, stretches_per_line = splitting.split(data, _STRETCHES_FOR_A_FORM)
-    if pl.Series(spaced.dictionary).str.contains(f"[{''.join(scripts.WORD_SEPARATORS)}]").any():
+    distinct = pl.Series(spaced.dictionary)
+    if distinct.str.contains_any(list(scripts.WORD_SEPARATORS)).any():
         spaced, stretches_per_line = splitting.split(_with_separators_as_spaces(data))
+        distinct = pl.Series(spaced.dictionary)
 
-    lines = stretches.with_spaces_between_words(pl.Series(spaced.dictionary), rules)
+    lines = stretches.with_spaces_between_words(distinct, rules)
     words, lengths = splitting.split(lines.str.join("\n").cast(pl.Binary).item(), 1)
     n_words = np.zeros(len(lines), np.int64)  # a stretch of invisible marks has none
     n_words[(lines != "").to_numpy()] = lengths

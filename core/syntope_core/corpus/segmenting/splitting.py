@@ -10,13 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Bytes, Int32s, Int64s, UInt64s, frozen
-from syntope_core.compiled import kernel, mix, table_size
+from syntope_core.compiled import inlined, kernel, mix, table_size
 
 _Offsets = NDArray[np.uint32]
 _SPACE = ord(" ")
 _LINE_END = ord("\n")
 # Whether each character is white space, up to the last that can start with the byte 0xE3.
 _IS_SPACE = frozen([chr(code).isspace() for code in range(0x4000)], np.bool_)
+_BLOCK = 64  # bytes that are searched for such spaces at once
 _LONG_FORM = np.uint64(1 << 63)  # marks a key that is a hash, which other forms may share
 
 
@@ -60,18 +61,30 @@ def _numbered(text: Bytes, edges: _Offsets, tokens_for_a_form: int) -> pa.Dictio
     return pa.DictionaryArray.from_arrays(form_of_token, forms, safe=False)
 
 
+@inlined
+def _may_start_space(byte: np.uint8) -> bool:
+    """Whether a byte can be the first of a white space beyond ASCII."""
+    return bool((byte == 0xC2) | (byte == 0xE1) | (byte == 0xE2) | (byte == 0xE3))
+
+
 @kernel
 def _blank_wide_spaces(text: Bytes, is_space: Bools) -> None:
     """Overwrite each white space of two or three bytes with as many plain spaces."""
-    for at in range(np.uint64(len(text) - 2)):
-        first = np.int64(text[at])
-        if (first == 0xC2) | ((first >= 0xE1) & (first <= 0xE3)):
-            second = np.int64(text[at + np.uint64(1)])
-            third = np.int64(text[at + np.uint64(2)])
-            code = second if first == 0xC2 else (first & 15) << 12 | (second & 63) << 6 | third & 63
-            if is_space[code]:
-                for i in range(2 if first == 0xC2 else 3):
-                    text[at + np.uint64(i)] = _SPACE
+    end = np.uint64(len(text) - 2)
+    for start in range(np.uint64(0), end, np.uint64(_BLOCK)):
+        stop = min(start + np.uint64(_BLOCK), end)
+        has_candidate = np.uint8(0)
+        for at in range(start, stop):  # this loop is vectorised, and rules out most blocks
+            has_candidate |= np.uint8(_may_start_space(text[at]))
+        for at in range(start, stop if has_candidate else start):
+            first = np.int64(text[at])
+            if _may_start_space(text[at]):
+                second = np.int64(text[at + np.uint64(1)])
+                third = np.int64(text[at + np.uint64(2)])
+                of_three = (first & 15) << 12 | (second & 63) << 6 | third & 63
+                if is_space[second if first == 0xC2 else of_three]:
+                    for i in range(2 if first == 0xC2 else 3):
+                        text[at + np.uint64(i)] = _SPACE
 
 
 @kernel

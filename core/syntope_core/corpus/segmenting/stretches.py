@@ -41,11 +41,14 @@ _WITH_APOSTROPHE = (
 _SIGN_OF_WHOLE_TOKEN = rf"[:;=@#<>^_/].|(?i:www)\.|{scripts.ETHIOPIC_WORDSPACE}"
 _PLACEHOLDER = "\x01"  # stands for a whole token while ICU cuts the rest
 
-# Most stretches are words of an alphabet, with perhaps a last mark. Those do not need ICU.
+# Most stretches are words of an alphabet, with perhaps marks around them. Those do not need ICU.
 _ALPHABET = r"[[\p{Word_Break=ALetter}&&\p{L}]--\p{Script=Hangul}--\p{Script=Han}]"
 _LETTERS = rf"{_ALPHABET}[{_ALPHABET}[\p{{Mn}}\p{{Mc}}]]*"
-_LAST_MARKS = ",.;:?!"
-_SIMPLE = f"^{_LETTERS}(?:['’-]{_LETTERS})*[{_LAST_MARKS}]?$"
+_OUTER_MARKS = '«»„“”"()[]…,.?!'
+_LAST_MARKS = ":;"  # which may start an emoticon, if more follows
+_AROUND = f"[{regex.escape(_OUTER_MARKS)}]*"
+_SIMPLE = f"^{_AROUND}{_LETTERS}(?:['’-]{_LETTERS})*{_AROUND}[{_LAST_MARKS}]?$"
+_SET_APART = {mark: f" {mark} " for mark in f"{_OUTER_MARKS}{_LAST_MARKS}-"}
 # ICU keeps a.b whole. But in a script without capitals, it takes that stop for a sentence's end.
 _STOP_BESIDE_CASELESS = r"(\p{sb=OLetter}\p{M}*\.)(\p{sb=Upper})|(\.)(\p{sb=OLetter})"
 # ICU keeps l'homme whole, where these languages' grammars and treebanks see two words.
@@ -56,11 +59,7 @@ _WORDS_AT_ONCE = 1 << 16  # held as Python strings at one time, which takes a fe
 
 def with_spaces_between_words(stretches: pl.Series, rules: WordRules) -> pl.Series:
     """Cut each stretch into words. Invisible marks are left out, so one may have no word."""
-    last = stretches.str.tail(1)
-    is_marked = last.is_in(list(_LAST_MARKS))
-    result = (stretches.str.head(-1) + " " + last).zip_with(is_marked, stretches)
-    result = result.str.replace_many({"-": " - "})
-
+    result = stretches.str.replace_many(_SET_APART)
     rows = (~stretches.str.contains(_SIMPLE)).arg_true()
     others = stretches.gather(rows).str.replace_all(scripts.INVISIBLE_IN_A_WORD, "")
     has_letter_apostrophes = rules.apostrophes == "letters"

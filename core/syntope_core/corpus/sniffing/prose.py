@@ -12,11 +12,12 @@ from syntope_core.corpus.scripts import CLOSER, LETTER, PAUSE, UNSPACED
 from syntope_core.corpus.segmenting import lines
 
 _PATTERNS = {
-    # A full stop counts only after four letters, since tokenised text keeps "Mr." whole. Marks
-    # beyond ASCII are in no abbreviation or address, and some scripts put no space after them.
+    # In a script with capitals, a full stop counts only after four letters, since tokenised text
+    # keeps "Mr." whole. Marks beyond ASCII are in no abbreviation or address, and some scripts put
+    # no space after them.
     "attached": (
-        rf"(?:\w\w[,;?!]|{LETTER}{{4}}\.){CLOSER}*(?:\s|$)|\w[{PAUSE}--[[:ascii:]]]"
-        rf"|{UNSPACED}\u200b{UNSPACED}"
+        rf"(?:\w\w[,;?!]|(?:{LETTER}{{4}}|\p{{Lo}}{LETTER})\.){CLOSER}*(?:\s|$)"
+        rf"|\w[{PAUSE}--[[:ascii:]]]|{UNSPACED}\u200b{UNSPACED}"
     ),
     "apart": rf"(?:^|\s){PAUSE}(?:\s|$)",
     "unspaced": rf"[{UNSPACED}\p{{Script=Tibetan}}]",
