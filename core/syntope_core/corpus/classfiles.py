@@ -4,8 +4,9 @@ Such files come from other clustering programs, from editors and from spreadshee
 """
 
 import re
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
@@ -22,6 +23,7 @@ from syntope_core.io.sources import Source
 _WORD_COLUMNS = ("word", "token", "form")
 _CLASS_COLUMNS = ("class", "cluster", "class_id", "cluster_id", "tag", "label", "pos", "upos")
 _COUNT_COLUMNS = ("count", "freq", "frequency")
+_NAME_THE_COLUMNS = "give the file a header that names the columns word and class"
 # ClusterCat cuts a long word short, even in the middle of a UTF-8 character. This matches the
 # incomplete character, so that the file can still be read. The cut word matches none in a corpus.
 _CUT_CHARACTER = re.compile(
@@ -100,7 +102,9 @@ def words(source: Source, encoding: str) -> pl.Series:
     return pl.Series([re.sub(r"\t.*| +[0-9]+$", "", line) for _, line in lines])
 
 
-def read_classes(source: Source, encoding: str) -> pl.DataFrame:
+def read_classes(
+    source: Source, encoding: str, warn: Callable[[str], object] = warnings.warn
+) -> pl.DataFrame:
     """Read a file of classes into a frame with the string columns "word" and "class".
 
     The file holds pairs of word and class, Brown's paths, Clark's triples, or a table with a
@@ -135,6 +139,8 @@ def read_classes(source: Source, encoding: str) -> pl.DataFrame:
             )
     if word_position == 0:
         _refuse_other_columns(source.uri, [fields for *_, fields in rows])
+        if doubt := _doubt_about_classes([fields for *_, fields in rows]):
+            warn(f"{source.uri}: {doubt}; {_NAME_THE_COLUMNS}")
     pairs = [(fields[word_position], fields[class_position]) for *_, fields in rows]
     return pl.DataFrame(pairs, {"word": pl.String, "class": pl.String}, orient="row")
 
@@ -143,21 +149,36 @@ def _refuse_other_columns(name: str, rows: list[list[str]]) -> None:
     """Refuse rows whose first two columns are plainly not the word and its class."""
     if len(rows) < 4:
         return
-    advice = "give the file a header that names the columns word and class"
-    first, second, *further = zip(*rows[1:], strict=True)
+    first, second, *_ = zip(*rows[1:], strict=True)
     if rows[0][0].lower() in _WORD_COLUMNS and _are_whole(second) and not _are_whole(rows[0][1:2]):
-        raise InputError(f"{name} has no column class, only {', '.join(rows[0])}; {advice}")
+        raise InputError(
+            f"{name} has no column class, only {', '.join(rows[0])}; {_NAME_THE_COLUMNS}"
+        )
     if (
         _are_whole(first)
         and not any(map(str.isdecimal, second[:3]))
         and len({*second}) > len(rows) / 2
     ):
-        raise InputError(f"{name} has numbers in its first column, and not words; {advice}")
-    if _are_whole(second) and further and _are_whole(further[0]):
-        numbers = list(map(int, second))
-        is_sorted = numbers in (sorted(numbers), sorted(numbers, reverse=True))
-        if is_sorted and len({*second}) > len({*further[0]}) > 1:
-            raise InputError(f"{name} has ids or counts in its second column; {advice}")
+        raise InputError(
+            f"{name} has numbers in its first column, and not words; {_NAME_THE_COLUMNS}"
+        )
+
+
+def _doubt_about_classes(rows: list[list[str]]) -> str | None:
+    """Why the second column of some rows may not be the class, or their first row no word's."""
+    if len(rows) < 4:
+        return None
+    _, second, *further = zip(*rows, strict=True)
+    n_classes = len({*second})
+    if _are_whole(second[1:]) and not _are_whole(second[:1]):
+        return f"{excerpt(rows[0][0])} looks like a header, but was read as a word"
+    is_probability = bool(further) and any("." in value[1:] for value in further[0])
+    has_coarser_column = bool(further) and 1 < len({*further[0]}) < n_classes and not is_probability
+    # Programs number their classes without gaps, or else give them paths of bits.
+    has_gaps = _are_whole(second) and max(map(float, second)) > 3 * n_classes >= 30
+    if has_coarser_column or (has_gaps and not {*"".join(second)} <= {"0", "1"}):
+        return "the second column was read as the class, but looks like counts, ids or lemmas"
+    return None
 
 
 def _are_whole(values: Sequence[str]) -> bool:

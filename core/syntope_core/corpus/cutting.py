@@ -6,6 +6,7 @@ from functools import partial
 
 from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import ReadingOptions
+from syntope_core.corpus.segmenting.lines import SURE_END, SURE_START
 from syntope_core.io import files
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import CHUNK, Chunks
@@ -17,9 +18,7 @@ ReadRange = Callable[[int, int], bytes]  # (offset, size) -> bytes, fewer at the
 LONGEST_SENTENCE = 9 << 20
 _LINE_END = rb"(?:\r\n|\n|\r(?=[^\n]))"
 _BLANK_LINE = _LINE_END + rb"[ \t]*" + _LINE_END
-# Wrapped text may be cut at a blank line, or at a line end where the segmenter would end a sentence
-# anyway: before a capital, and after ? or !, or a full stop on a word too long for an abbreviation.
-_PARAGRAPH_END = _BLANK_LINE + rb"|(?:[a-z]{5}\.|[?!])" + _LINE_END + rb"(?=[A-Z])"
+_PARAGRAPH_END = _BLANK_LINE + b"|" + SURE_END + _LINE_END + SURE_START
 _TOKEN_LINE_OF_A_STOP = rb"\n[.?!](?:[ \t][^\r\n]*)?" + _LINE_END + rb"(?=[A-Za-z])"
 # Where to cut a sentence that is too long, from the best place to the worst.
 _LAST_RESORTS = [
@@ -37,7 +36,7 @@ def _sentence_end_pattern(layout: FileLayout, options: ReadingOptions) -> re.Pat
             _PARAGRAPH_END if layout.wrapped and not layout.has_records else _LINE_END
         )
     ends = [_BLANK_LINE]
-    if layout.markup:
+    if layout.sentence_element:
         ends.append(rb"\n</(?i:s|sentence|p|doc|text)>" + _LINE_END)
     if layout.text_column == 0 and options.sentence_ends == "stops":
         ends.append(_TOKEN_LINE_OF_A_STOP)

@@ -25,7 +25,7 @@ _TOKENS_SHOWN, _CHARACTERS_SHOWN = 12, 30
 _LANGUAGES_WITH_LETTER_APOSTROPHES = ("ha", "uz", "gn", "haw", "sm", "to", "so", "om", "quc")
 
 _FORM = pl.col("form")
-_IS_NUMBER = _FORM.str.contains(r"^[0-9]+$")
+_IS_NUMBER = _FORM.str.contains(r"^[0-9]+(?:[-_][0-9]+)*$")
 _IS_APOSTROPHE = _FORM.str.contains(f"^{APOSTROPHE}$")
 _IS_WORD = _FORM.str.contains(r"^\p{L}")
 _TAGS = "O|_|[BI]-[A-Z]+|NOUN|VERB|PUNCT|ADP|DET|PRON|ADJ|ADV|PROPN|NN[PS]*|VB[DGNPZ]?|DT|JJ"
@@ -38,18 +38,26 @@ _SIGNS = {
     "inner stops": (
         _FORM.str.contains(f"^{STOP}$") & ~pl.col("last") & _IS_WORD.shift(-1, fill_value=False)
     ).sum(),
+    "punctuation apart": _FORM.str.contains(f"^{PAUSE}$").sum(),
+    "usual length": pl.col("length").median(),  # of a token's sentence
+    "capitals": _FORM.str.contains(r"[\p{Lu}\p{Lo}]").sum(),  # or letters that have no case
+    "phrases": _FORM.str.contains(f"{UNSPACED}{{6}}").sum(),
+    "joined fields": _FORM.str.contains(r"\w[|/]\w|^[a-z]{2,3}:.").sum(),
     "clauses": _FORM.str.contains(rf"^(?:{LETTER}|[\u200b་፡]){{50}}|{UNSPACED}{{20}}").sum(),
     "stuck punctuation": _FORM.str.contains(f"{LETTER}{{3}}{PAUSE}(?:$|[^a-z])").sum(),
     "word/TAG": _FORM.str.contains(r"./[^/]{1,12}$|.[_|][A-Z][A-Z0-9$+-]*$").sum(),
     "tags": _FORM.str.contains(f"^(?:{_TAGS})$").sum(),
-    "markup": _FORM.str.contains(
-        r"^(?:<$|</\w|<(?:p|div|br|span|a|b|doc)\b|&?nbsp;?$)|\w</\w"
+    "markup": (
+        _FORM.str.contains(r"^(?:</\w|<(?:p|div|br|span|a|b|doc)\b|&?nbsp;?$)|\w</\w")
+        | (_FORM == "<") & _FORM.shift(-1).str.contains(r"^[/A-Za-z]")
     ).sum(),
     "trees": (
         _FORM.str.contains(r"^\([A-Z]+\b[^)]*$") | (_FORM == "(") & (_FORM.shift(-2) == "(")
     ).sum(),
     "time codes": (
-        (_FORM == "-->") | (_FORM == ">") & (_FORM.shift(1) == "-") & (_FORM.shift(2) == "-")
+        (_FORM == "-->")
+        | (_FORM == ">") & (_FORM.shift(1) == "-") & (_FORM.shift(2) == "-")
+        | (_FORM.shift(3) == ":") & (_FORM.shift(1) == ":") & _FORM.str.contains(r"^\d\d\.\d+,")
     ).sum(),
     "numbers": _IS_NUMBER.sum(),
     "leading numbers": (_IS_NUMBER & pl.col("first")).sum(),
@@ -154,13 +162,17 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
         return
     is_text = layout.format == "text"
     may_be_columns = options.format == "auto" and options.sentence_ends == "auto"
-    if signs["time codes"] > 0.01 * n_tokens:
-        yield "it has the time codes of subtitles; add --input-format subtitles"
+    is_declared = options.format != "auto"
+    if signs["time codes"] > 0.01 * n_tokens and not is_declared:
+        yield (
+            "it has the time codes of subtitles; for SubRip or WebVTT, add --input-format "
+            "subtitles, and convert any other kind"
+        )
     # A text may well quote a few tags of HTML, but not in one token out of fifty.
-    if signs["markup"] > max(0.02 * n_tokens, 1):
+    if signs["markup"] > max(0.02 * n_tokens, 1) and options.format != "text":
         yield (
             "it seems to hold HTML or XML, which is read as words; add --input-format html, xml "
-            "or vertical"
+            "or vertical, or text to keep it"
             if is_text
             else "its text seems to hold HTML, which is read as words"
         )
@@ -172,7 +184,11 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     # Untagged text has a slash in few of its words, and text with tags in nearly all.
     if signs["word/TAG"] > 0.4 * n_tokens and not layout.tag_columns:
         yield "many words look like word/TAG; if so, add --input-format tagged --skip-errors"
-    if may_be_columns and n_sentences == n_tokens >= 10:
+    if signs["joined fields"] > 0.6 * n_tokens >= 6:
+        yield "most words have a lemma or a prefix joined to them; take those off first"
+    if signs["phrases"] > 0.5 * n_tokens and not layout.raw and layout.format != "columns":
+        yield "its tokens are as long as clauses; for raw prose, add --tokenize unicode"
+    if may_be_columns and n_sentences == n_tokens >= 10 and layout.format in ("text", "tagged"):
         remedy = "--sentence-ends stops" if layout.format == "tagged" else "--input-format columns"
         yield f"every sentence is one word; for one token a line, add {remedy}"
     has_short_sentences = n_sentences >= 10 and signs["short sentences"] >= 0.9 * n_sentences
@@ -186,7 +202,7 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
             "--input-format columns, and for sentences, --input-format text"
         )
     if layout.text_column is not None and n_tokens >= 6:
-        n_others = max(signs["numbers"], signs["tags"], signs["repeats"] + n_sentences)
+        n_others = max(signs["numbers"], 2 * signs["tags"], signs["repeats"] + n_sentences)
         if n_others > 0.8 * n_tokens > n_sentences and not options.text_column:
             yield "its words look like ids or tags; name the column of words with --text-column"
     has_ids = n_sentences >= 3 and signs["leading numbers"] >= 0.9 * n_sentences
@@ -209,14 +225,20 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     if layout.format == "conllu":
         return
     if layout.raw:
-        if n_tokens > 400 * n_sentences and layout.wrapped:
+        if signs["usual length"] > 400 and layout.wrapped:
             yield "its sentences hardly end; if each line is one, add --sentence-ends lines"
+        if not signs["capitals"] and signs["inner stops"] > max(0.5 * n_sentences, 1):
+            yield (
+                "it has no capitals, so its full stops end no sentence; add --sentence-ends stops"
+            )
         if options.apostrophes == "marks" and _are_letters(signs, options.language):
             yield "apostrophes were cut off words; if they are letters, add --apostrophes letters"
         return
     can_be_raw = layout.format not in ("columns", "tagged")
     # Raw prose has a comma or full stop stuck to one word in ten, and tokenised text to few.
-    if can_be_raw and signs["stuck punctuation"] > max(0.03 * n_tokens, 1):
+    if can_be_raw and signs["stuck punctuation"] > max(
+        0.03 * n_tokens, signs["punctuation apart"], 1
+    ):
         yield "many words have punctuation stuck to them; for raw prose, add --tokenize unicode"
     elif can_be_raw and signs["clauses"] > 0.1 * n_tokens:
         yield "its tokens are as long as clauses; for raw prose, add --tokenize unicode"
@@ -227,7 +249,7 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
                 "it has no sentence breaks after most of its stops; add --sentence-ends stops, or "
                 "--sentence-ends lines to leave it so"
             )
-        elif n_tokens > 1000 * n_sentences or (has_no_breaks and n_tokens > 150):
+        elif signs["usual length"] > 1000 or (has_no_breaks and n_tokens > 150):
             yield "it has no sentence breaks; if that is meant, add --sentence-ends lines"
 
 

@@ -7,7 +7,7 @@ from syntope_core.io.delimited import Dialect
 
 CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 CONLLU_PLUS_HEADER = r"^# *global\.columns *="
-MARKUP_LINE = r"^[ \t]*</?[A-Za-z][\w:.-]*(?: [^\t\n]*=[^\t\n]*)? ?/?>[ \t]*$"  # one whole tag
+MARKUP_LINE = r"^[ \t]*</?[A-Za-z][\w:.-]*(?: [^\t\n=]*=[^\t\n]*| ?/?)>[ \t]*$"  # one whole tag
 _DESCRIPTION_OF_FORMAT = {
     "text": "tokenised text",
     "xml": "XML",
@@ -34,13 +34,14 @@ class FileLayout:
 
     format: str  # a key of `_DESCRIPTION_OF_FORMAT`
     raw: bool = False  # whether the text still has to be split into sentences and words
-    wrapped: bool = False  # whether the lines of paragraphs were broken to fit a page
+    wrapped: bool = False  # whether line ends within a paragraph mean nothing
+    has_capitals: bool = True  # in raw prose, whether a sentence is known by its capital
     text_column: Any = None  # the column of the text or the words, if the format has columns
     tag_columns: dict[str, Any] = field(default_factory=dict)  # for "upos" and "xpos", if any
     tag_separator: str = ""  # between a word and its tag, where the two are written as one
     separator: str = ""  # between columns; "" for any white space
     n_columns: int = 0  # in the format "columns"; 0 if their number varies
-    markup: str = ""  # there too, the element that ends a sentence, or "any" if that is not known
+    sentence_element: str = ""  # there too, the markup that ends a sentence: its name, or "any"
     has_entities: bool = False  # there too, whether & is written &amp;
     conllu_columns: tuple[str, ...] = ()  # as CoNLL-U Plus declares them
     dialect: Dialect | None = None  # of a CSV or TSV file, or of columns that have a header

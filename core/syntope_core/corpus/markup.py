@@ -6,30 +6,34 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from html.entities import name2codepoint
 from typing import Any
 
 from syntope_core.errors import InputError
 from syntope_core.io.streams import Chunks
 
-# The elements of HTML and TEI that hold running text. Within one, an unknown element is a phrase.
-_PARAGRAPHS = {"p", "s", "l", "ab", "head", "u", "sp", "item", "cell", "li", "td", "th", "dd", "dt"}
-_PARAGRAPHS |= {"h1", "h2", "h3", "h4", "h5", "h6", "pre", "caption", "figcaption", "speaker"}
-_BLOCKS = _PARAGRAPHS | {"div", "br", "hr", "lg", "list", "ul", "ol", "dl", "table", "tr", "row"}
-_BLOCKS |= {"article", "section", "main", "aside", "header", "footer", "nav", "blockquote", "body"}
-_BLOCKS |= {
-    "address",
-    "button",
-    "center",
-    "details",
-    "figure",
-    "form",
-    "option",
-    "stage",
-    "summary",
+# The elements that hold running text. Within one, an unknown element is a phrase.
+_PARAGRAPHS = {
+    *("p", "li", "td", "th", "dd", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "caption"),
+    *("figcaption", "s", "l", "ab", "head", "u", "sp", "item", "cell", "speaker"),
 }
+_HTML_BLOCKS = {
+    *("div", "br", "hr", "ul", "ol", "dl", "table", "tr", "article", "section", "main", "aside"),
+    *("header", "footer", "nav", "blockquote", "body", "address", "button", "center", "details"),
+    *("figure", "form", "option", "summary"),
+}
+_BLOCKS = _PARAGRAPHS | _HTML_BLOCKS | {"lg", "list", "row", "stage"}
+_PHRASES = {"hi", "emph", "foreign", "name", "persname", "placename", "term", "b", "i", "em"}
 _SPACED = {"w", "pc", "lb", "pb", "cb"}  # TEI's tokens, and its breaks of lines, pages and columns
 _LEFT_OUT = {"teiheader", "script", "style", "template", "note", "fw", "del", "rdg", "rt", "rp"}
 _LEFT_OUT_OF_A_CHOICE = {"sic", "orig", "abbr"}  # each has its correction beside it
+_AS_BROWSERS_READ = {
+    **dict.fromkeys(["iso8859-1", "ascii"], "cp1252"),
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
 _DECLARATION = re.compile(
     rb"""\s*(?:<\?xml[^>]*encoding|(?=<).*?<meta[^>]*charset)=["']?([\w-]+)""", re.I | re.DOTALL
 )
@@ -41,24 +45,37 @@ def declared_encoding(head: bytes) -> str | None:
     with suppress(LookupError):
         if match and "<".encode(match[1].decode()) == b"<":
             name = codecs.lookup(match[1].decode()).name
-            return "cp1252" if name in ("iso8859-1", "ascii") else name  # as browsers read them
+            return _AS_BROWSERS_READ.get(name, name)
     return None
 
 
-def text_of(
+def paragraphs(
     name: str, chunks: Chunks, is_html: bool, skip_errors: bool, changes: Counter[str]
 ) -> Chunks:
-    """From a document in UTF-8 to its text. No DTD or external entity is ever loaded."""
+    """From a document in UTF-8 to its text.
+
+    No DTD or external entity is ever loaded. HTML's entities, such as &eacute;, stand in for a DTD.
+    """
     from lxml import etree
+
+    class HtmlEntities(etree.Resolver):  # type: ignore[misc]
+        """Answers every request for another file."""
+
+        def resolve(self, url: str, public_id: str, context: Any) -> Any:
+            declarations = (f'<!ENTITY {n} "&#38;#{code};">' for n, code in name2codepoint.items())
+            return self.resolve_string("".join(declarations), context)
 
     collector = _TextCollector(is_html, changes)
     settings: dict[str, Any] = {"target": collector, "encoding": "utf-8", "huge_tree": True}
-    parser = etree.HTMLParser(**settings) if is_html else etree.XMLParser(**settings)
+    parser = etree.HTMLParser(**settings) if is_html else etree.XMLParser(load_dtd=True, **settings)
+    parser.resolvers.add(HtmlEntities())
     try:
         for chunk in chunks:
             parser.feed(chunk)
             yield from collector.take_paragraphs()
         parser.close()
+        for entry in parser.feed_error_log.filter_types(etree.ErrorTypes.WAR_UNDECLARED_ENTITY):
+            changes[f"use(s) of an entity were left out: {entry.message}"] += 1
     except etree.XMLSyntaxError as error:
         if not skip_errors:
             raise InputError(
@@ -98,13 +115,18 @@ class _TextCollector:
         if is_left_out and not parent.is_left_out:
             self._changes[f"element(s) <{name}> were left out"] += 1
         is_left_out |= parent.is_left_out
-        is_phrase = parent.holds_text or name in _SPACED
+        is_phrase = parent.holds_text or name in _SPACED or name in _PHRASES
         is_block = not is_left_out and (name in _BLOCKS or not is_phrase)
         holds_text = parent.holds_text or name in _PARAGRAPHS
         self._open.append(_Element(name, is_block, is_left_out, holds_text))
+        if "word" in attributes or "form" in attributes:
+            self._changes["element(s) have a word in an attribute, which is not read"] += 1
+        is_in_word = (
+            name == "lb" and self._runs and re.search(r"\w-$", self._runs[-1][-9:].rstrip())
+        )
         if is_block:
             self.end_paragraph()
-        elif attributes.get("break") == "no":
+        elif attributes.get("break", "no" if is_in_word else None) == "no":
             self._runs = ["".join(self._runs).rstrip().removesuffix("-")]
             self._continues_word = True
         elif name in _SPACED and not is_left_out:

@@ -115,8 +115,8 @@ def _text_within(
     chunks = decoding.as_utf8(chunks, "utf-8", name)
     if layout.format == "subtitles":
         text = decoding.tidied(b"".join(chunks)).decode()
-        return iter([subtitles.text_of(name, text, options.skip_errors, changes)])
-    return markup.text_of(name, chunks, layout.format == "html", options.skip_errors, changes)
+        return iter([subtitles.spoken_text(name, text, options.skip_errors, changes)])
+    return markup.paragraphs(name, chunks, layout.format == "html", options.skip_errors, changes)
 
 
 def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: Counter[str]) -> str:
@@ -126,7 +126,8 @@ def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: C
             raise InputError(f"{name} is {what}; give its text, or a zip or tar archive of that")
     if name.lower().endswith((".parquet", ".zip", ".tar")) and b"\0" in head:
         raise InputError(f"{name} cannot be read where it is; unpack it first")
-    encoding = decoding.encoding_of(head, markup.declared_encoding(head) or options.encoding)
+    declared = markup.declared_encoding(head) if options.encoding == "utf-8" else None
+    encoding = decoding.encoding_of(head, declared or options.encoding)
     # UTF-16 without a byte-order mark shows as NUL in most of the even bytes, or of the odd ones.
     zeros = [head[side:1000:2].count(0) for side in (0, 1)]
     if encoding == "utf-8" and max(zeros) > max(len(head[:1000]) / 5, 3, 10 * min(zeros)):

@@ -30,7 +30,7 @@ _MAY_BE_WINDOWS = (
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of one file that holds whole sentences, with all that a worker needs to read it.
+    """A part of one file that holds whole sentences, with all that a worker needs to read it.
 
     Where it can, a piece only points into its file: to `size` bytes from the offset `start`, or to
     the Parquet row group number `start`. Where a file cannot be read by range, the piece carries

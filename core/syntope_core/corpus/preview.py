@@ -19,7 +19,7 @@ class FilePreview:
     """How one file, or one member of an archive, would be read."""
 
     file: str
-    format: str | None = None  # as --input-format names it
+    format: str | None = None  # as --input-format names it, or "parquet"
     description: str | None = None
     columns: dict[str, str] = field(default_factory=dict)  # of "text", "upos", "xpos", "sentence"
     tokenize: str | None = None  # "spaces" or "unicode", or None where each token is given
@@ -60,7 +60,7 @@ def _preview(piece: Piece, n_sentences: int) -> FilePreview:
     is_tabbed = layout.format == "csv" and layout.dialect and layout.dialect.delimiter == "\t"
     return FilePreview(
         file=piece.name,
-        format="tsv" if is_tabbed else layout.format,
+        format="tsv" if is_tabbed else "vertical" if layout.has_entities else layout.format,
         description=str(layout),
         columns=_columns(layout),
         tokenize=("unicode" if layout.raw else "spaces") if is_running_text else None,

@@ -4,6 +4,8 @@ The patterns are classes of characters. They mean the same to Polars, and to the
 with its flag V1.
 """
 
+import polars as pl
+
 # Scripts that put no spaces between words: Thai, Lao, Myanmar, Khmer and their like, kana and Han.
 _WITHOUT_SPACES = ["Thai", "Lao", "Myanmar", "Khmer", "Tai_Tham", "Hiragana", "Katakana", "Han"]
 UNSPACED = "[" + "".join(rf"\p{{Script={script}}}" for script in _WITHOUT_SPACES) + "ー]"
@@ -13,7 +15,14 @@ CLOSER = r"""[\p{Pe}\p{Pf}"']"""  # a bracket or quotation mark that may follow 
 
 # Unicode takes Tibetan's shad and Khmer's khan for less than a full stop, or did until lately.
 OTHER_STOP = r"[[\p{Script=Tibetan}&&\p{Terminal_Punctuation}]។៕]"
-STOP = rf"[\p{{Sentence_Terminal}}{OTHER_STOP}]"
+# It takes the Burmese comma for a full stop.
+STOP = rf"[[\p{{Sentence_Terminal}}{OTHER_STOP}]--၊]"
+# What people type for a stop that their keyboard lacks, and the letters after which it is one.
+SCRIPT_OF_TYPED_STOP = {
+    "|": r"[\p{Script=Devanagari}\p{Script=Bengali}\p{Script=Gurmukhi}\p{Script=Oriya}]",
+    "::": r"\p{Script=Ethiopic}",
+    ":": r"\p{Script=Armenian}",
+}
 # Stops, commas and semicolons. The colon is left out, since it is part of many tokens.
 PAUSE = r"[\p{Terminal_Punctuation}--:]"
 
@@ -40,7 +49,9 @@ INVISIBLE = (
     r"[[\p{Cf}&&\p{Default_Ignorable_Code_Point}]"
     r"--[\p{Join_Control}\p{Script=Mongolian}\p{Emoji_Component}]]"
 )
-# The same, and a non-joiner at a word's edge, where it has nothing to keep apart.
-INVISIBLE_IN_A_WORD = f"^[\u200c{INVISIBLE}]+|[\u200c{INVISIBLE}]+$|{INVISIBLE}"
-
 APOSTROPHE = "['’‘]"
+
+
+def without_invisible_marks(words: pl.Series) -> pl.Series:
+    """A non-joiner goes too if it is at a word's edge, where it has nothing to keep apart."""
+    return words.str.replace_all(INVISIBLE, "").str.strip_chars("\u200c")

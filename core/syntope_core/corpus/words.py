@@ -77,7 +77,7 @@ def _normalised(words: pl.Series) -> pl.Series:
         return words.clone()
     changed = words.gather(others)
     if changed.str.contains(r"\p{Cf}").any():
-        visible = changed.str.replace_all(scripts.INVISIBLE_IN_A_WORD, "")
+        visible = scripts.without_invisible_marks(changed)
         changed = visible.zip_with(visible != "", changed)  # a treebank's token cannot be dropped
     return words.clone().scatter(others, changed.str.normalize("NFC"))
 

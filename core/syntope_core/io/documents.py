@@ -10,6 +10,9 @@ from itertools import chain
 from typing import Any
 
 import yaml
+from yaml._yaml import CParser
+from yaml.composer import Composer
+from yaml.resolver import BaseResolver
 
 from syntope_core.errors import InputError, StorageError, excerpt
 from syntope_core.io import decoding, files
@@ -25,6 +28,21 @@ _MOST_TAG_CHARACTERS = 1000
 
 class Null(str):
     """An unquoted `null`, `~` or empty value. A grid takes it as text, a job as an unset option."""
+
+
+class _Composer(Composer, CParser, BaseResolver):
+    """PyYAML's composer on its fast parser. Unlike PyYAML, YAML lets an anchor be defined again."""
+
+    def __init__(self, text: str) -> None:
+        CParser.__init__(self, text)
+        Composer.__init__(self)
+        BaseResolver.__init__(self)
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event: Any = self.peek_event()
+        if not isinstance(event, yaml.AliasEvent):
+            self.anchors.pop(event.anchor, None)
+        return super().compose_node(parent, index)
 
 
 def read(uri: str) -> Any:
@@ -92,7 +110,7 @@ def _parse_yaml(text: str, origin: str) -> Any:
             "remove them, since tags are ignored"
         )
     documents = []
-    for node in yaml.compose_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    for node in yaml.compose_all(text, _Composer):  # type: ignore[arg-type]
         if _expanded_size(node, 0, {}, origin) > LARGEST_DOCUMENT:
             raise InputError(f"{origin} {_TOO_LARGE} once its aliases are expanded")
         documents.append(_value(node, text, origin))

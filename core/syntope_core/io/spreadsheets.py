@@ -27,7 +27,7 @@ def unguard_words(words: pl.Series) -> pl.Series:
 
 
 def guard_formulas(words: pl.Series) -> pl.Series:
-    """Guard only the words that would be run, and those that look guarded already."""
+    """Guard only formulas, as tables of classes always have. So their `'90` is a word as it is."""
     return words.str.replace(f"^('*{_FORMULA}.)", "'$1")
 
 

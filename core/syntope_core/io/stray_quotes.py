@@ -26,7 +26,7 @@ def escaped(rows: bytes, n_columns: int, is_whole: bool) -> bytes:
         field = _QUOTED_FIELD.match(text, quote)
         cell = _UNQUOTED_FIELD.match(text, quote)
         assert field and cell
-        if not _swallows_cells(text, quote, field.end(), n_columns):
+        if not _swallows_cells(text, field, n_columns):
             if field["separator"]:
                 position = field.end() - 1
                 continue
@@ -37,13 +37,14 @@ def escaped(rows: bytes, n_columns: int, is_whole: bool) -> bytes:
     return b"".join([*parts, text[copied:]]) if parts else rows
 
 
-def _swallows_cells(text: bytes, start: int, end: int, n_columns: int) -> bool:
+def _swallows_cells(text: bytes, field: re.Match[bytes], n_columns: int) -> bool:
     """Whether a field's line is a full row, and so is the next line if the field reaches it."""
+    start, end = field.span()
     line_end = text.index(b"\n", start)
     n_tabs = text.count(b"\t", text.rindex(b"\n", 0, start), line_end)
     if n_columns == 1 or n_tabs != n_columns - 1:
         return False
-    if end <= line_end + 1 and end < len(text):
+    if end <= line_end + 1 and field["open"] is None:
         return True
     next_line = _NEXT_LINE.match(text, line_end)
     return next_line is not None and next_line[1].count(b"\t") == n_tabs

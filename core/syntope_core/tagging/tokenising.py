@@ -16,7 +16,7 @@ import pyarrow as pa
 from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.corpus.pieces import controls_to_spaces
 from syntope_core.corpus.scripts import UNSPACED
-from syntope_core.corpus.segmenting import lines
+from syntope_core.corpus.segmenting import lines, short_text
 from syntope_core.corpus.segmenting.stretches import WordRules, with_spaces_between_words
 from syntope_core.corpus.words import Folding
 from syntope_core.io import decoding
@@ -81,12 +81,10 @@ class Tokenising:
 
     def cut(self, text: str, folding: Folding) -> CutText:
         """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
-        from syntope_core.corpus.segmenting import prose  # which loads Numba
-
         data = controls_to_spaces(decoding.tidied(text.encode()), Counter())
         if lines.are_wrapped(data[:CHUNK].decode(errors="ignore")):
-            data, _ = lines.joined(data, is_raw=True)
-        found = prose.segment(data, _rules(folding))
+            data, _ = lines.join_into_paragraphs(data, is_raw=True)
+        found = short_text.segment(data, _rules(folding))
         forms = pl.Series(found.tokens.cast(pa.large_string()))
         return self.mend(CutText(forms, found.lengths, found.space_after), folding)
 

@@ -13,7 +13,7 @@ from icu4py.breakers import SentenceBreaker, WordBreaker
 
 from syntope_core.corpus import words
 from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.segmenting import lines, prose, stretches
+from syntope_core.corpus.segmenting import lines, prose, short_text, stretches
 from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
@@ -48,6 +48,9 @@ SCRIPTS = {
     "Myanmar": ("ကျောင်း သွား အိမ်", "\u200b", "။", " "),
     "Mongolian": ("ᠮᠣᠩᠭᠣᠯ ᠤᠯᠤᠰ ᠪᠢᠴᠢᠭ", " ", "᠃", " "),
     "Canadian syllabics": ("ᐃᓄᒃ ᓄᓇ ᐃᒡᓗ", " ", "᙮", " "),
+    "Devanagari, as typed": ("है जाती किताब हैं", " ", "|", " "),
+    "Armenian, as typed": ("գետը փոքր տուն", " ", ":", " "),
+    "Ethiopic, as typed": ("ልጁ ወደ ቤት ሄደ", " ", ["::", "፡፡"], " "),
     "Hangul": ("나는 학교에 간다", " ", ".?!", " "),
     "Han": ("学生 喜欢 音乐", "", "。？！", ""),
 }
@@ -60,6 +63,10 @@ def sentences_of(tokens, lengths):
 
 def segment(text, language=None, apostrophes="marks"):
     found = prose.segment(text.encode(), WordRules(language, apostrophes))
+    twin = short_text.segment(text.encode(), WordRules(language, apostrophes))
+    assert twin.tokens.to_pylist() == found.tokens.to_pylist()
+    assert twin.lengths.tolist() == found.lengths.tolist()
+    assert twin.space_after.tolist() == found.space_after.tolist()
     return sentences_of(found.tokens.to_pylist(), found.lengths)
 
 
@@ -134,6 +141,19 @@ def test_a_language_has_its_own_abbreviations_and_stops(language, text, n_senten
 
 
 @pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("es", "La Sra. Ruiz vio las casas. Luego vino."),
+        ("fr", "M. Roux a vu les chevaux. Puis il part."),
+        ("ru", "Проф и проф. Иванов уснул. Потом встал."),
+        ("en", "Mrs. Lee was EATING. Then she left."),
+    ],
+)
+def test_a_word_that_only_ends_like_an_abbreviation_ends_its_sentence(language, text):
+    assert len(segment(text, language)) == 2
+
+
+@pytest.mark.parametrize(
     "token",
     [
         "https://example.org/a_(b)?x=1&y=2#top",
@@ -165,6 +185,28 @@ def test_ordinary_punctuation_is_no_emoticon_or_hashtag(text, tokens):
     assert [token for sentence in segment(text) for token in sentence] == tokens.split()
 
 
+def test_the_burmese_comma_ends_no_sentence():
+    assert segment("အိမ်၊ ကျောင်း။ အိမ်။") == [["အိမ်", "၊", "ကျောင်း", "။"], ["အိမ်", "။"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "tokenize"),
+    [
+        ("Мы пришли\nдомой поздно.\n", "unicode"),
+        ("लड़का घर\nजाता है।\n", "unicode"),
+        ("Мы пришли\nдомой .\n", "spaces"),
+        ('He said " hello\n\nIt is over . " Next one\n\n', "spaces"),
+    ],
+)
+def test_text_whose_lines_mean_nothing_is_cut_up_without_a_change(write, text, tokenize):
+    source = sources.describe(str(write("a.txt", text * 100)))
+    corpus = Corpus((source,), ReadingOptions(tokenize=tokenize, sentence_ends="stops"))
+    [whole], parts = corpus.shards(), list(corpus.shards(101))
+    assert len(parts) > 10
+    lengths = [length for part in parts for length in words.read(part).lengths]
+    assert lengths == words.read(whole).lengths.tolist()
+
+
 def test_apostrophes_that_are_letters_stay_on_either_edge():
     text = "'Yan o‘zbek tog', l'eau '"
     assert segment(text, "fr", "letters") == [["'Yan", "o‘zbek", "tog'", ",", "l'eau", "'"]]
@@ -184,7 +226,7 @@ def test_apostrophes_that_are_letters_stay_on_either_edge():
     ],
 )
 def test_a_word_is_rejoined_where_a_wrapped_line_broke_it(wrapped, joined):
-    assert lines.joined(wrapped.encode(), is_raw=True)[0].decode() == joined
+    assert lines.join_into_paragraphs(wrapped.encode(), is_raw=True)[0].decode() == joined
 
 
 def test_a_long_paragraph_is_segmented_without_an_object_for_each_word(monkeypatch):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,12 @@ CUES = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},500\nWe left, he said.\n\n" 
          {"tokenize": "unicode"}),
         (PLAIN.replace("\n", " "), {}, {"sentence_ends": "stops"}),
         ("Işık geldi, kırmızı kapı açıldı.\n" * 9, {}, {"language": "tr"}),
+        ("the dog ran home. the cat sat, and slept. it rained.\n" * 9, {},
+         {"sentence_ends": "stops"}),
+        ("你今天要去哪里\n我要去图书馆看书\n" * 9, {}, {"tokenize": "unicode"}),
+        ("<s> the cat sat </s>\n" * 9, {}, {"input_format": "text"}),
     ],
-    ids=range(7),
+    ids=range(10),
 )  # fmt: skip
 def test_a_doubt_shows_the_text_and_ends_with_the_option_that_it_names(
     read, content, options, remedy
@@ -35,9 +40,33 @@ def test_a_doubt_shows_the_text_and_ends_with_the_option_that_it_names(
     read("a.txt", content, **options)
     [doubt] = [warning for warning in read.run.warnings if "a.txt may be misread" in warning]
     option, value = next(iter(remedy.items()))
-    assert f"--{option.replace('_', '-')} {value}" in doubt
+    assert re.search(f"--{option.replace('_', '-')} [^;]*{value}", doubt)
     assert doubt.partition("As read: ")[2]
     read("a.txt", **options | remedy)
+    assert "may be misread" not in read.warnings
+
+
+@pytest.mark.parametrize("row", ["{n}_{i}\t{word}\t{tag}", "{tag}\t{word}"])
+def test_ids_or_tags_in_place_of_words_are_doubted(read, row):
+    sentence = [("The", "DT"), ("cat", "NN"), ("sat", "VBD"), ("up", "RP")]
+    content = "\n".join(
+        "".join(row.format(n=n, i=i, word=w, tag=t) + "\n" for i, (w, t) in enumerate(sentence))
+        for n in range(30)
+    )
+    read("a.conll", content)
+    assert "name the column of words with --text-column" in read.warnings
+    assert read("a.conll", text_column="2") == {"the|cat|sat|up": 30}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "It held (p<0.05), and so did the rest.\n",
+        "Mr. Lee of Acme Corp. left in Nov. , he said .\n",
+    ],
+)
+def test_ordinary_text_is_not_doubted(read, content):
+    read("a.txt", content * 9)
     assert "may be misread" not in read.warnings
 
 

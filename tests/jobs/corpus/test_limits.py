@@ -63,6 +63,11 @@ def test_a_grids_factors_are_counted_before_any_is_used(write, grid):
         gridfile.read(str(write("grid.yaml", yaml.dump(grid))))
 
 
+def test_an_anchor_may_be_defined_again():
+    content = b"a: &x 1\nb: *x\nc: &x 2\nd: *x\n"
+    assert list(documents.parse(content, "job.yaml", as_json=False).values()) == list("1122")
+
+
 def test_a_job_file_looks_for_each_name_once(write, monkeypatch):
     job, looked_for = write("job.yaml", "kind: count\ncorpus: [" + "a, '*.b', " * 100 + "]"), []
     monkeypatch.setattr(glob, "iglob", lambda name, recursive: looked_for.append(name) or [])

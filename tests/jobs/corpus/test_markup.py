@@ -72,6 +72,39 @@ def test_xml_that_is_cut_short_is_refused_or_read_up_to_there(command, read, wri
     assert "read only up to their damage" in read.warnings
 
 
+def test_the_entities_of_a_dtd_are_decoded_or_counted(read):
+    content = '<!DOCTYPE p SYSTEM "tei.dtd"><p>A caf&eacute;&mdash;shut&odd;, &amp; gone.</p>'
+    assert read("a.xml", content) == {"a|café|—|shut|,|&|gone|.": 1}
+    assert "'odd'" in read.warnings
+
+
+def test_a_phrase_or_a_line_break_cuts_no_word(read):
+    content = "<text><seg><hi>T</hi>he gov-<lb/>\nernment fell, at last.</seg></text>"
+    assert read("a.xml", content) == {"the|government|fell|,|at|last|.": 1}
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding", "options"),
+    [("gb2312", "gbk", {}), ("iso-8859-1", "gbk", {"encoding": "gbk"})],
+)
+def test_a_pages_charset_is_read_as_browsers_do_unless_an_option_overrules_it(
+    read, label, encoding, options
+):
+    content = f'<html><meta charset="{label}"><body><p>镕</p>'.encode(encoding)
+    assert read("a.html", content, **options) == {"镕": 1}
+
+
+def test_each_speaker_of_a_subtitle_starts_a_sentence(read):
+    content = "1\n00:00:01,000 --> 00:00:02,000\n- Where?\n- At home.\n"
+    assert set(read("a.srt", content)) == {"-|where|?", "-|at|home|."}
+
+
+def test_captions_that_roll_up_are_read_once(read):
+    cues = ["we<00:01.500><c> left</c>", "we left", "we left\nat<00:01.900><c> last</c>"]
+    content = "WEBVTT\n\n" + "".join(f"00:01.000 --> 00:02.000\n{cue}\n\n" for cue in cues)
+    assert read("a.vtt", content) == {"we|left|at|last": 1}
+
+
 def test_an_external_entity_is_never_loaded(command, read, write):
     secret = write("other.txt", "private")
     write("a.xml", f'<!DOCTYPE p [<!ENTITY e SYSTEM "{secret.as_uri()}">]><p>We saw it. &e;</p>')
@@ -89,8 +122,9 @@ def test_a_sentence_runs_through_several_subtitles(read, name, content, line_end
     }
 
 
-def test_a_subtitle_with_broken_times_is_refused_or_counted(command, read, write):
-    write("a.srt", SUBRIP + "\n3\n00:00:05,000 --> soon\nNever mind.\n")
+@pytest.mark.parametrize("times", ["00:00:05,000 --> soon", "00:00:05,000 00:00:06,000"])
+def test_a_subtitle_with_broken_times_is_refused_or_counted(command, read, write, times):
+    write("a.srt", SUBRIP + f"\n3\n{times}\nNever mind.\n")
     assert "1 subtitle(s) have broken times" in command("count", "a.srt").refusal
     assert sum(read("a.srt", skip_errors=True).values()) == 1
     assert "1 broken subtitle(s) of" in read.warnings

@@ -122,10 +122,40 @@ def test_every_line_of_a_skipped_row_is_counted(read):
     ("content", "cause"),
     [
         ("1\tthe\t0\n2\ta\t0\n3\tcat\t1\n4\tdog\t1\n", "numbers in its first column"),
-        ("the\t9\t0\na\t7\t0\ncat\t3\t1\ndog\t2\t1\nran\t1\t1\n", "ids or counts in its second"),
         ("word\tid\nthe\t1\na\t2\ncat\t3\n", "has no column class"),
     ],
 )
 def test_ids_and_counts_are_never_taken_for_words_or_classes(command, write, content, cause):
     corpus, partition = write("a.txt", "the cat\n"), write("p.tsv", content)
     assert cause in command("tag", corpus, "--partition", partition).refusal
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        ([f"w{n}\t{90 - n // 2}\t{'NV'[n % 2]}" for n in range(30)], "looks like counts"),
+        ([f"w{n}\t{900 // (n + 1)}" for n in range(30)], "looks like counts"),
+        (["Wort\tKlasse", *(f"w{n}\t{n % 3}" for n in range(30))], "looks like a header"),
+        ([f"w{n}\t{n % 12}\t{900 // (n + 1)}" for n in range(30)], None),
+    ],
+)
+def test_a_partition_with_no_header_is_doubted_if_its_classes_are_odd(write, rows, doubt):
+    run = syntope.tag(write("a.txt", "w1 w2 w3 w4\n"), partition=write("p.tsv", "\n".join(rows)))
+    assert [doubt in warning for warning in run.warnings] == ([True] if doubt else [])
+
+
+def test_a_list_of_labels_with_counts_among_its_tags_is_doubted(write):
+    labels = write(
+        "l.txt", "".join(f"w{n}\t{100 + n}\t{('NOUN', 'VERB')[n % 2]}\n" for n in range(30))
+    )
+    run = syntope.train(write("a.txt", " ".join(f"w{n}" for n in range(30))), labels=labels)
+    assert any("l.txt may be misread" in warning for warning in run.warnings)
+
+
+def test_a_quoted_pair_of_cells_is_two_cells_in_the_last_row_too(read):
+    assert read("a.tsv", 'id\ttext\n1\ta b\n"2\tc d"\n', tokenize="spaces") == {"a|b": 1, 'c|d"': 1}
+
+
+def test_a_vector_may_have_decimal_commas(write):
+    run = syntope.decompose(write("c.csv", "a;vector\nx;[1,5 2,25]\ny;[0,5 1,25]\n"))
+    assert run.table("components").filter(component="(mean)")["vector"].to_list() == [[1, 1.75]]

@@ -158,7 +158,7 @@ def test_a_failure_in_mid_file_is_not_damage_and_is_neither_skipped_nor_cached(
     command, proxy, store, suffix
 ):
     rng, uri = random.Random(0), f"{store}/input.{suffix}"
-    text = "".join(f"{rng.randbytes(200).hex()} b c\n" for _ in range(3000))  # it packs badly
+    text = "".join(f"{rng.randbytes(200).hex()} b c d\n" for _ in range(3000))  # it packs badly
     files.write(uri, archived(uri, text))
 
     def is_deep_in_it(request):
@@ -171,7 +171,7 @@ def test_a_failure_in_mid_file_is_not_damage_and_is_neither_skipped_nor_cached(
         assert "syntope: error: S3: " in outcome.err
         assert "damaged" not in outcome.err
     result = command("count", uri, "--skip-errors", "--json").json
-    assert (result["metrics"]["tokens"], result["warnings"]) == (9000, [])
+    assert (result["metrics"]["tokens"], result["warnings"]) == (12000, [])
 
 
 @pytest.mark.parametrize(("fault", "status"), [(500, 1), (403, 2)])

@@ -12,6 +12,7 @@ import polars as pl
 from syntope_core.corpus.formats import records, running_text, token_lines
 from syntope_core.corpus.formats.tokens import Tokens
 from syntope_core.corpus.pieces import Piece, naming_oversized_record
+from syntope_core.corpus.segmenting import sentences
 
 _READER_BY_FORMAT = {
     **dict.fromkeys(["text", "xml", "html", "subtitles"], running_text.read),
@@ -32,8 +33,6 @@ def read(piece: Piece) -> Tokens:
     has_own_ends = piece.layout.raw or piece.layout.format == "conllu"
     if piece.options.sentence_ends != "stops" or has_own_ends:
         return tokens
-    from syntope_core.corpus.segmenting import sentences  # which loads Numba
-
     return replace(
         tokens, lengths=sentences.ended_at_stops(pl.Series(tokens.forms), tokens.lengths)
     )

@@ -1,9 +1,9 @@
 """Reading running text: tokenised, raw, or with a tag on every word."""
 
-import html
 import re
 from collections import Counter
 from dataclasses import replace
+from xml.sax.saxutils import unescape
 
 import numpy as np
 import polars as pl
@@ -32,14 +32,15 @@ _REJOINED = (
 
 def read(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read a piece of tokenised text or raw prose."""
+    if piece.options.text_column and not piece.start:
+        changes["file(s) have no columns, so --text-column does not apply to them"] += 1
     return tokens_of_text(piece.read(changes), piece, changes)
 
 
 def read_wikiextractor(piece: Piece, changes: Counter[str]) -> Tokens:
     """Read articles between <doc> lines. They are not XML, since a < may stand for itself."""
     data, changes[_MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(changes))
-    text = re.sub(r"&(?:lt|gt|amp|quot);", lambda entity: html.unescape(entity[0]), data.decode())
-    return tokens_of_text(text.encode(), piece, changes)
+    return tokens_of_text(unescape(data.decode(), {"&quot;": '"'}).encode(), piece, changes)
 
 
 def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
@@ -49,12 +50,13 @@ def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
     layout, options = piece.layout, piece.options
     changes[READ_AS_SPACES] += sum(occurrences(data, space) for space in _NO_BREAK_SPACES)
     if layout.wrapped:
-        data, n_words = lines.joined(data, layout.raw)
+        data, n_words = lines.join_into_paragraphs(data, layout.raw)
         changes["word(s) that were broken at a line's end were rejoined"] += n_words
         if options.sentence_ends == "auto" and layout.format != "subtitles" and not piece.start:
             changes[_REJOINED] += 1
     if layout.raw:
-        found = prose.segment(data, WordRules(options.language, options.apostrophes))
+        rules = WordRules(options.language, options.apostrophes, layout.has_capitals)
+        found = prose.segment(data, rules)
         return Tokens(found.tokens, found.lengths, changes, space_after=found.space_after)
     return Tokens(*_without_invisible_tokens(*splitting.split(data)), changes)
 
@@ -90,7 +92,7 @@ def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
 def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:
     """A token's last separator starts its tag, so 1/2/NUM is the word 1/2."""
     forms = pl.Series(tokens.forms)
-    pairs = forms.str.extract_groups(f"^(.+)[{piece.layout.tag_separator}](.+)$")
+    pairs = forms.str.extract_groups(f"^(.+){pl.escape_regex(piece.layout.tag_separator)}(.+)$")
     words, tags = pairs.struct.unnest().get_columns()
     if words.has_nulls():
         form = forms.filter(words.is_null())[0]

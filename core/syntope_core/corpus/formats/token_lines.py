@@ -59,7 +59,7 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
         .with_columns(id=_field(0), form=_field(1), upos=_field(3), xpos=_field(4))
     )
     width = pl.col("fields").list.len()
-    cause = (
+    cause: pl.Expr = (
         pl.when(width != 10)
         .then(pl.format("a CoNLL-U row has 10 tab-separated fields, but this has {}", width))
         .when(~pl.col("id").str.contains(r"^[0-9]{1,9}([-.][0-9]{1,9})?$"))
@@ -67,6 +67,8 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
         .when(pl.col("form") == "")
         .then(pl.lit("the FORM field of this CoNLL-U row is empty"))
     )
+    if len(rows) > 1 and rows.select((width != 10).all()).item():
+        cause += " (for other columns, add --input-format columns)"
     rows = _without_broken_rows(rows, cause, piece, changes)
     rows = rows.filter(~pl.col("id").str.contains(".", literal=True))
     if piece.options.surface:
@@ -134,13 +136,15 @@ def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
     fields = line.str.split("\t") if layout.separator else line.str.extract_all(r"\S+")
     width = pl.col("fields").list.len()
     is_ragged = width != layout.n_columns
-    is_comment = _LINE.str.starts_with("#") & (is_ragged | _LINE.str.contains(r"^# [\w. ]+ ="))
+    is_comment = _LINE.str.starts_with("#") & (
+        is_ragged | _LINE.str.contains(r"^# (?:[\w. ]+ =|id \S)")
+    )
     is_markup = line.str.contains(r"^<[^\t]*>$") & is_ragged
     breaks_text = ~line.str.ends_with("/>")
-    if layout.markup:
+    if layout.sentence_element:
         is_markup |= line.str.contains(MARKUP_LINE)
-    if layout.markup not in ("", "any"):
-        breaks_text = line.str.contains(rf"(?i)^</?(?:{layout.markup}|p|doc|text)[ >]")
+    if layout.sentence_element not in ("", "any"):
+        breaks_text = line.str.contains(rf"(?i)^</?(?:{layout.sentence_element}|p|doc|text)[ >]")
     starts_document = line.str.starts_with("-DOCSTART-")
     header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
     is_header = pl.col("fields").list.join(layout.separator) == header
@@ -163,6 +167,8 @@ def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
         for kind, position in layout.tag_columns.items()
     }
     forms = rows.select(_field(layout.text_column)).to_series()
+    if layout.separator:  # as a spreadsheet saves these marks
+        forms = forms.replace({'""""': '"', '","': ",", '";"': ";"})
     if layout.has_entities:
         forms = forms.str.replace_many(_CHARACTER_OF_ENTITY)
     lengths = _sentence_lengths(rows["block"].diff().fill_null(1) != 0)

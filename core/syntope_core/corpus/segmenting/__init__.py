@@ -5,6 +5,7 @@
     stretches    cuts each distinct stretch between two spaces into words
     sentences    finds the stops that end sentences
     prose        takes raw prose through the last three
+    short_text   does the same for a tagger, more slowly, but with no Numba to load
 
-`splitting`, `sentences` and `prose` load Numba, so they are imported only when text is read.
+`splitting` and `prose` load Numba, so they are imported only when text is read.
 """

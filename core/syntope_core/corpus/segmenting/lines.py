@@ -7,8 +7,18 @@ import regex
 
 from syntope_core.corpus.scripts import CLOSER, LETTER, STOP, TYPED_ETHIOPIC_STOP, UNSPACED
 
-# The line ends that end a paragraph. They are the places where `cutting` may cut wrapped text.
-_PARAGRAPH_END = re.compile(r"\n(?:[ \t]*\n|(?:(?<=[a-z]{5}\.\n)|(?<=[?!]\n))(?=[A-Z]))")
+# Wrapped text is cut into pieces as bytes, at a blank line or at a line end that surely ends a
+# sentence. Such a line ends in a sure stop, or in a full stop on a word too long for an
+# abbreviation, and the next starts with a capital, or with a letter of a script that has none.
+_SMALL_LETTER = rb"(?:[a-z]|[\xc3-\xe1\xe3-\xed][\x80-\xbf]{1,2})"  # or any beyond ASCII
+SURE_END = rb"(?:%b{5}\.|[^.] \.|%b)" % (
+    _SMALL_LETTER,
+    "|".join("。！？।።۔؟։།។။").encode() + b"|[?!]",
+)
+_GREEK_OR_CYRILLIC_CAPITAL = rb"\xce[\x91-\xa9]|\xd0[\x80-\xaf]"
+_CASELESS = rb"[\xd7-\xdf\xe0\xe1\xe4-\xed]|\xe3[\x81-\x83]"
+SURE_START = rb"(?=[A-Z]|%b|%b)" % (_GREEK_OR_CYRILLIC_CAPITAL, _CASELESS)
+_PARAGRAPH_END = regex.compile(rb"\n(?:[ \t]*\n|%b(?<=%b\n))" % (SURE_START, SURE_END))
 # A word that has another hyphen, as mother-in-law does, or goes on with a capital, is a compound.
 _BROKEN_WORD = regex.compile(
     rf"[-‐](?=[ \t]*\n)(?<=(?<![-‐]|{LETTER}){LETTER}{{2,}}.)[ \t]*\n[ \t]*"
@@ -36,10 +46,10 @@ def are_wrapped(text: str) -> bool:
     return is_near_margin and bool(_STOP.search(text))
 
 
-def joined(data: bytes, is_raw: bool) -> tuple[bytes, int]:
+def join_into_paragraphs(data: bytes, is_raw: bool) -> tuple[bytes, int]:
     """The text with each paragraph on one line, and the number of broken words that were joined."""
     # The text has no NUL, so NUL can mark the ends of paragraphs while line ends are removed.
-    text = _PARAGRAPH_END.sub("\0", data.decode())
+    text = _PARAGRAPH_END.sub(b"\0", data).decode()
     n_words = 0
     if is_raw:
         text, n_words = _BROKEN_WORD.subn("", text)

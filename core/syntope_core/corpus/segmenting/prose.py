@@ -1,7 +1,5 @@
 """Cutting raw prose into sentences and words."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -10,18 +8,10 @@ from syntope_core.arrays import Bools, Int32s, Int64s, frozen, offsets_of
 from syntope_core.compiled import kernel
 from syntope_core.corpus import scripts
 from syntope_core.corpus.segmenting import sentences, splitting, stretches
+from syntope_core.corpus.segmenting.sentences import Segmented
 from syntope_core.corpus.segmenting.stretches import WordRules
 
 _STRETCHES_FOR_A_FORM = 4  # with their punctuation, stretches repeat less often than words do
-
-
-@dataclass(frozen=True)
-class Segmented:
-    """The tokens of a text, sentence after sentence."""
-
-    tokens: pa.DictionaryArray
-    lengths: Int64s  # [sentences]
-    space_after: Bools  # [tokens]: whether the token ends its stretch
 
 
 def segment(data: bytes, rules: WordRules) -> Segmented:
@@ -29,7 +19,7 @@ def segment(data: bytes, rules: WordRules) -> Segmented:
     spaced, stretches_per_line = splitting.split(data, _STRETCHES_FOR_A_FORM)
     distinct = pl.Series(spaced.dictionary)
     if distinct.str.contains_any(list(scripts.WORD_SEPARATORS)).any():
-        spaced, stretches_per_line = splitting.split(_with_separators_as_spaces(data))
+        spaced, stretches_per_line = splitting.split(stretches.with_separators_as_spaces(data))
         distinct = pl.Series(spaced.dictionary)
 
     lines = stretches.with_spaces_between_words(distinct, rules)
@@ -46,16 +36,7 @@ def segment(data: bytes, rules: WordRules) -> Segmented:
         stretch_at, offsets_of(n_words), form_of_word, line_offsets, form_of_token, space_after
     )
     tokens = pa.DictionaryArray.from_arrays(form_of_token, words.dictionary, safe=False)
-    lengths = sentences.lengths_in_prose(tokens, space_after, line_offsets, rules.language)
-    return Segmented(tokens, lengths, space_after)
-
-
-def _with_separators_as_spaces(data: bytes) -> bytes:
-    stop = scripts.TYPED_ETHIOPIC_STOP.encode()
-    data = data.replace(stop, b"\0")
-    for separator in scripts.WORD_SEPARATORS:
-        data = data.replace(separator.encode(), b" ")
-    return data.replace(b"\0", stop)
+    return sentences.segmented(tokens, space_after, line_offsets, rules)
 
 
 @kernel

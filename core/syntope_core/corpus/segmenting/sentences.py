@@ -5,113 +5,141 @@ the same sentences, but takes longer than all the rest of reading. It is asked o
 abbreviations.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import Bools, Bytes, Int32s, Int64s, frozen, offsets_of
-from syntope_core.compiled import inlined, kernel
-from syntope_core.corpus.scripts import CLOSER, STOP, TYPED_ETHIOPIC_STOP
+from syntope_core.arrays import Bools, Bytes, Int32s, Int64s, offsets_of
+from syntope_core.corpus.scripts import CLOSER, SCRIPT_OF_TYPED_STOP, STOP, TYPED_ETHIOPIC_STOP
+from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.languages import primary_language
 
-# The kinds of tokens, by how they start. A full stop may also end an abbreviation.
-_OTHER, _FULL_STOP, _SURE_STOP, _BRACKET, _CONTINUATION, _DIGIT, _UPPER, _LOWER, _CASELESS = range(
-    9
-)
+
+class _Kind(IntEnum):
+    """What a token starts with."""
+
+    OTHER = 0
+    FULL_STOP = 1  # which may also end an abbreviation
+    SURE_STOP = 2
+    BRACKET = 3  # or a quotation mark, opening or closing
+    CONTINUATION = 4  # such as a comma or a dash
+    DIGIT = 5
+    UPPER = 6
+    LOWER = 7
+    CASELESS = 8
+
+
 _START_OF_KIND = {
-    _FULL_STOP: r"\p{sb=ATerm}",
-    _SURE_STOP: f"{STOP}|{TYPED_ETHIOPIC_STOP}",
-    _BRACKET: r"\p{sb=Close}",  # which includes opening ones, and quotation marks
-    _CONTINUATION: r"[\p{sb=SContinue};;]",
-    _DIGIT: r"\p{sb=Numeric}",
+    _Kind.FULL_STOP: r"\p{sb=ATerm}",
+    _Kind.SURE_STOP: f"{STOP}|{TYPED_ETHIOPIC_STOP}",
+    _Kind.BRACKET: r"\p{sb=Close}",
+    _Kind.CONTINUATION: r"[\p{sb=SContinue};\u037e]",
+    _Kind.DIGIT: r"\p{sb=Numeric}",
 }
-_LETTER_OF_KIND = {_UPPER: r"\p{sb=Upper}", _LOWER: r"\p{sb=Lower}", _CASELESS: r"\p{sb=OLetter}"}
+_LETTER_OF_KIND = {
+    _Kind.UPPER: r"\p{sb=Upper}",
+    _Kind.LOWER: r"\p{sb=Lower}",
+    _Kind.CASELESS: r"\p{sb=OLetter}",
+}
+_STOPS = [_Kind.FULL_STOP, _Kind.SURE_STOP]
 _GREEK_QUESTION_MARKS = [";", "\N{GREEK QUESTION MARK}"]
 _LONGEST_ABBREVIATION = 7  # tokens before its last stop, as in "av. J.-C."
+_TOO_LONG_A_WORD = r"\p{L}{8}$"  # to be taken for an abbreviation
+_VOWEL = "(?i)[aeiouyаеиоуыэюя]"
+_LANGUAGES_WITH_ABBREVIATIONS = ("de", "en", "es", "fr", "it", "pt", "ru")  # in Unicode's CLDR
 
 
-def lengths_in_prose(
-    tokens: pa.DictionaryArray, space_after: Bools, line_offsets: Int64s, language: str | None
-) -> Int64s:
-    """The length of each sentence. `line_offsets` are the tokens that start lines, and the end."""
+@dataclass(frozen=True)
+class Segmented:
+    """The tokens of a text, sentence after sentence."""
+
+    tokens: pa.DictionaryArray
+    lengths: Int64s  # [sentences]
+    space_after: Bools  # [tokens]: whether the token ends its stretch
+
+
+def segmented(
+    tokens: pa.DictionaryArray, space_after: Bools, line_offsets: Int64s, rules: WordRules
+) -> Segmented:
+    """Find the sentences. `line_offsets` are the tokens that start lines, and then their number."""
     forms = pl.Series(tokens.dictionary)
-    kinds, first_letters = _kinds(forms, language)
-    form_of_token = frozen(tokens.indices.to_numpy(), np.int32)
+    form_of_token = tokens.indices.to_numpy()
+    kind_of_form, first_letters = _kinds(forms, rules.language)
+    kinds = kind_of_form.take(form_of_token)
+    _mark_typed_stops(forms, form_of_token, kinds)
     starts_sentence = np.zeros(len(tokens) + 1, bool)
-    _mark_starts(form_of_token, kinds, first_letters, space_after, line_offsets, starts_sentence)
-    if language:
-        ends = np.flatnonzero(starts_sentence) - 1
-        follows_letter = kinds[form_of_token[ends - 1]] >= _UPPER
-        stops = ends[(kinds[form_of_token[ends]] == _FULL_STOP) & follows_letter & (ends > 0)]
-        endings = _text_before(stops, forms, form_of_token, kinds, space_after, line_offsets)
-        starts_sentence[stops[_are_abbreviations(endings, language)] + 1] = False
     starts_sentence[line_offsets] = True
-    return np.diff(np.flatnonzero(starts_sentence))
+
+    stops = np.flatnonzero((kinds == _Kind.FULL_STOP.value) | (kinds == _Kind.SURE_STOP.value))
+    # SB9: brackets that touch a stop stay with it.
+    after = _skipping(
+        stops + 1, starts_sentence, lambda at: (kinds[at] == _Kind.BRACKET) & ~space_after[at - 1]
+    )
+    stops, after = stops[~starts_sentence[after]], after[~starts_sentence[after]]
+    goes_on = np.isin(kinds[after], [_Kind.CONTINUATION, *_STOPS])  # SB8a
+    is_full_stop = kinds[stops] == _Kind.FULL_STOP
+    is_next = after == stops + 1
+    goes_on |= is_full_stop & is_next & (kinds[after] == _Kind.DIGIT) & ~space_after[stops]  # SB6
+    if rules.has_capitals:  # SB8
+        letter = _skipping(
+            after, starts_sentence, lambda at: first_letters[form_of_token[at]] == _Kind.OTHER
+        )
+        is_lower = first_letters[form_of_token.take(letter, mode="clip")] == _Kind.LOWER
+        goes_on |= is_full_stop & is_lower & ~starts_sentence[letter]
+    if rules.language and primary_language(rules.language) in _LANGUAGES_WITH_ABBREVIATIONS:
+        follows_word = np.isin(kinds[stops - 1], list(_LETTER_OF_KIND)) & (stops > 0)
+        doubtful = is_full_stop & is_next & follows_word & ~goes_on
+        endings = _text_before(
+            stops[doubtful], forms, form_of_token, kinds, space_after, line_offsets
+        )
+        goes_on[doubtful] = _are_abbreviations(endings, rules.language)
+    starts_sentence[after[~goes_on]] = True
+    return Segmented(tokens, np.diff(np.flatnonzero(starts_sentence)), space_after)
+
+
+def _skipping(starts: Int64s, starts_line: Bools, is_skipped: Callable[[Int64s], Bools]) -> Int64s:
+    """From each start, the first token that is not skipped, or else the end of its line."""
+    found = starts.copy()
+    moving = np.flatnonzero(~starts_line[found])
+    while len(moving := moving[is_skipped(found[moving])]):
+        found[moving] += 1
+        moving = moving[~starts_line[found[moving]]]
+    return found
 
 
 def _kinds(forms: pl.Series, language: str | None) -> tuple[Bytes, Bytes]:
-    """The kind of each form, and the kind of its first letter or stop, or _OTHER if it has none."""
+    """The kind of each form, and the kind of its first letter or stop, or OTHER if it has none."""
 
-    def kinds_by_start(texts: pl.Series, patterns: dict[int, str]) -> Bytes:
+    def kinds_by_start(texts: pl.Series, patterns: dict[_Kind, str]) -> Bytes:
         starts = texts.str.head(1).zip_with(texts != TYPED_ETHIOPIC_STOP, texts).to_arrow()
         encoded = starts.dictionary_encode()
-        kinds = np.full(len(encoded.dictionary), _OTHER, np.uint8)
+        kinds = np.full(len(encoded.dictionary), _Kind.OTHER, np.uint8)
         for kind, pattern in reversed(patterns.items()):
             kinds[pl.Series(encoded.dictionary).str.contains(pattern).to_numpy()] = kind
         return kinds[encoded.indices.to_numpy()]
 
     kinds = kinds_by_start(forms, _START_OF_KIND | _LETTER_OF_KIND)
     if primary_language(language) == "el":
-        kinds[forms.is_in(_GREEK_QUESTION_MARKS).to_numpy()] = _SURE_STOP
+        kinds[forms.is_in(_GREEK_QUESTION_MARKS).to_numpy()] = _Kind.SURE_STOP
     first_letters = kinds.copy()
-    undecided = np.flatnonzero(~np.isin(kinds, [_FULL_STOP, _SURE_STOP, *_LETTER_OF_KIND]))
-    decisive = {_FULL_STOP: STOP} | _LETTER_OF_KIND
+    undecided = np.flatnonzero(~np.isin(kinds, [*_STOPS, *_LETTER_OF_KIND]))
+    decisive = {_Kind.FULL_STOP: STOP} | _LETTER_OF_KIND
     found = forms.gather(undecided).str.extract("|".join(decisive.values()), 0).fill_null("")
     first_letters[undecided] = kinds_by_start(found, decisive)
     return kinds, first_letters
 
 
-@inlined
-def _next_letter(form_of_token: Int32s, first_letters: Bytes, start: int, end: int) -> int:
-    """The kind of the first letter or stop in a range of tokens."""
-    for at in range(start, end):
-        if first_letters[form_of_token[at]] != _OTHER:
-            return int(first_letters[form_of_token[at]])
-    return _OTHER
-
-
-@kernel
-def _mark_starts(
-    form_of_token: Int32s,
-    kinds: Bytes,
-    first_letters: Bytes,
-    space_after: Bools,
-    line_offsets: Int64s,
-    starts_sentence: Bools,
-) -> None:
-    """Set `starts_sentence` [tokens] where a sentence starts within a line.
-
-    kinds, first_letters  [forms]: as `_kinds` gives them
-    """
-    for line in range(len(line_offsets) - 1):
-        end = line_offsets[line + 1]
-        for at in range(line_offsets[line], end - 1):
-            stop = kinds[np.uint64(form_of_token[np.uint64(at)])]
-            if stop != _FULL_STOP and stop != _SURE_STOP:
-                continue
-            after = at + 1  # SB9: brackets that touch the stop stay with it
-            while after < end and not space_after[after - 1]:
-                if kinds[form_of_token[after]] != _BRACKET:
-                    break
-                after += 1
-            if after == end:
-                continue
-            kind = kinds[form_of_token[after]]
-            goes_on = (kind == _CONTINUATION) | (kind == _FULL_STOP) | (kind == _SURE_STOP)  # SB8a
-            if stop == _FULL_STOP:
-                goes_on |= (kind == _DIGIT) & (after == at + 1) & (not space_after[at])  # SB6
-                goes_on |= _next_letter(form_of_token, first_letters, after, end) == _LOWER  # SB8
-            starts_sentence[after] = not goes_on
+def _mark_typed_stops(forms: pl.Series, form_of_token: Int32s, kinds: Bytes) -> None:
+    """Change the `kinds` of the tokens that stand for a stop, given the word before them."""
+    for typed, script in SCRIPT_OF_TYPED_STOP.items():
+        if (form := forms.index_of(typed)) is not None:
+            before = np.flatnonzero(form_of_token[1:] == form)
+            is_stop = forms.gather(form_of_token[before]).str.contains(f"{script}$").to_numpy()
+            kinds[before[is_stop] + 1] = _Kind.SURE_STOP
 
 
 def _text_before(
@@ -123,9 +151,9 @@ def _text_before(
     line_offsets: Int64s,
 ) -> pl.Series:
     """What may be abbreviated at each stop: a token, or several if another stop is just before."""
-    nearby = form_of_token[(stops[:, None] - [2, 3]).clip(0)]
+    nearby = (stops[:, None] - [2, 3]).clip(0)
     line_starts = line_offsets[np.searchsorted(line_offsets, stops, side="right") - 1]
-    sizes = np.where((kinds[nearby] == _FULL_STOP).any(axis=1), _LONGEST_ABBREVIATION, 1)
+    sizes = np.where((kinds[nearby] == _Kind.FULL_STOP).any(axis=1), _LONGEST_ABBREVIATION, 1)
     offsets = offsets_of(np.minimum(sizes, stops - line_starts))
     shown = np.repeat(stops - offsets[1:], np.diff(offsets)) + np.arange(offsets[-1])
     texts = forms.gather(form_of_token[shown]) + pl.Series(["", " "]).gather(1 * space_after[shown])
@@ -133,15 +161,29 @@ def _text_before(
 
 
 def _are_abbreviations(endings: pl.Series, language: str) -> Bools:
-    """Whether ICU would go on with the sentence after each text, though a capital follows."""
+    """Whether each text ends in one of the language's abbreviations, without its last stop.
+
+    ICU only asks how a word ends, so since Spanish has "s.", it would go on after any plural. A
+    word counts here if ICU needs all of it, or if it has no vowel but its first, as "Mrs" has.
+    """
+    texts = endings.filter(~endings.str.contains(_TOO_LONG_A_WORD)).unique()
+    texts = texts.filter(_icu_goes_on(texts, language))
+    last_words = texts.str.extract(r"(\w*)$")
+    tails = last_words.str.slice(1)
+    is_whole = ~_icu_goes_on(tails, language) | ~tails.str.normalize("NFD").str.contains(_VOWEL)
+    return endings.is_in(texts.filter(is_whole).implode()).to_numpy()
+
+
+def _icu_goes_on(texts: pl.Series, language: str) -> pl.Series:
+    """Whether ICU's sentence goes on after each text and a full stop, though a capital follows."""
     from icu4py.breakers import SentenceBreaker
 
-    distinct = endings.unique()
     # `ss=standard` loads the language's abbreviations. No text has U+0001, so it ends each probe.
-    probes = (distinct + ". A\x01 ").str.join("").item()
+    probes = (texts + ". A\x01 ").str.join("").item()
     cut = "\n".join(SentenceBreaker(probes, f"{language}@ss=standard"))
-    goes_on = [not probe.endswith("\nA") for probe in cut.split("\x01")[:-1]]
-    return endings.is_in(distinct.filter(pl.Series(goes_on, dtype=pl.Boolean)).implode()).to_numpy()
+    return pl.Series(
+        [not probe.endswith("\nA") for probe in cut.split("\x01")[:-1]], dtype=pl.Boolean
+    )
 
 
 def ended_at_stops(forms: pl.Series, lengths: Int64s) -> Int64s:
@@ -153,12 +195,15 @@ def ended_at_stops(forms: pl.Series, lengths: Int64s) -> Int64s:
     form = pl.col("form")
     is_stop = form.str.contains(f"^(?:{STOP}+|{TYPED_ETHIOPIC_STOP})$")
     is_quote = form == '"'
+    starts_anyway = pl.col("starts")
     # Quotes are counted from each stop on, without one that directly follows the stop.
-    follows_stop = is_stop.shift(fill_value=False)
-    n_quotes = (is_quote & ~follows_stop).cum_sum().over(is_stop.cum_sum().shift(fill_value=0))
+    follows_stop = is_stop.shift(fill_value=False) & ~starts_anyway
+    n_quotes = (is_quote & ~follows_stop).cum_sum().over((follows_stop | starts_anyway).cum_sum())
     next_quote_closes = (n_quotes % 2 == 1).shift(fill_value=False)
     closes = pl.when(is_quote).then(next_quote_closes).otherwise(form.str.contains(f"^{CLOSER}+$"))
-    state = pl.when(is_stop).then(True).when(~closes).then(False).forward_fill()
-    starts = state.shift().fill_null(False) & ~is_stop & ~closes
-    found = forms.to_frame("form").select(starts.arg_true()).to_series().to_numpy()
-    return np.diff(np.union1d(found, offsets_of(lengths)))
+    closes &= ~starts_anyway
+    has_stopped = pl.when(is_stop).then(True).when(~closes).then(False).forward_fill()
+    starts = starts_anyway | has_stopped.shift().fill_null(False) & ~is_stop & ~closes
+    given = np.isin(np.arange(len(forms)), offsets_of(lengths))
+    found = pl.DataFrame({"form": forms, "starts": given}).select(starts.arg_true()).to_series()
+    return np.diff(np.append(found.to_numpy(), len(forms))).astype(np.int64)

@@ -19,6 +19,7 @@ class WordRules:
 
     language: str | None = None  # a language tag
     apostrophes: str = "marks"  # or "letters", which are never cut off a word
+    has_capitals: bool = True  # if not, a small letter after a full stop shows no abbreviation
 
 
 # The tokens that stay whole, though Unicode's rules would cut them up.
@@ -57,11 +58,20 @@ _ELISION = r"(?i)((?:^|\s)(?:[cdjlmnst]|\w*qu|\w+ll|un|quest)['’])(\w)"
 _WORDS_AT_ONCE = 1 << 16  # held as Python strings at one time, which takes a few MB
 
 
+def with_separators_as_spaces(data: bytes) -> bytes:
+    """Put spaces for the marks that some scripts write between words."""
+    stop = scripts.TYPED_ETHIOPIC_STOP.encode()
+    data = data.replace(stop, b"\0")
+    for separator in scripts.WORD_SEPARATORS:
+        data = data.replace(separator.encode(), b" ")
+    return data.replace(b"\0", stop)
+
+
 def with_spaces_between_words(stretches: pl.Series, rules: WordRules) -> pl.Series:
     """Cut each stretch into words. Invisible marks are left out, so one may have no word."""
     result = stretches.str.replace_many(_SET_APART)
     rows = (~stretches.str.contains(_SIMPLE)).arg_true()
-    others = stretches.gather(rows).str.replace_all(scripts.INVISIBLE_IN_A_WORD, "")
+    others = scripts.without_invisible_marks(stretches.gather(rows))
     has_letter_apostrophes = rules.apostrophes == "letters"
     sign = _SIGN_OF_WHOLE_TOKEN + (f"|{APOSTROPHE}" if has_letter_apostrophes else "")
     has_sign = others.str.contains(sign)
@@ -85,6 +95,7 @@ def with_spaces_between_words(stretches: pl.Series, rules: WordRules) -> pl.Seri
 @cache
 def _whole_tokens(has_letter_apostrophes: bool) -> regex.Pattern[str]:
     kinds = [_URL, _ADDRESS, _MENTION_OR_HASHTAG, _EMOTICON, scripts.TYPED_ETHIOPIC_STOP]
+    kinds.append(r"(?<=\p{Script=Ethiopic})::")
     if has_letter_apostrophes:
         kinds.append(_WITH_APOSTROPHE)
     return regex.compile(f"({'|'.join(kinds)})", regex.V1)

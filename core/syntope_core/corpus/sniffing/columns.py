@@ -148,7 +148,7 @@ def layout_of_columns(
         separator=separator,
         tag_separator=joined_by or "",
         n_columns=width,
-        markup=markup,
+        sentence_element=markup,
         has_entities=is_vertical,
         dialect=dialect,
     )
@@ -159,7 +159,7 @@ def tag_separator(head: str) -> str | None:
     head = re.sub(MARKUP_LINE, "", head, flags=re.MULTILINE)
     tokens = head.split(maxsplit=5000)[:5000]
     tokens = tokens[:-1] if len(tokens) > 100 else tokens  # the last may be cut short
-    for separator in "/_|":
+    for separator in "/_|#\\":
         if head.count(separator) < 0.95 * len(tokens):
             continue
         parts = [token.rpartition(separator) for token in tokens]

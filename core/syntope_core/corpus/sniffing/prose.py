@@ -8,16 +8,19 @@ import polars as pl
 
 from syntope_core.corpus.layout import FileLayout
 from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.scripts import CLOSER, LETTER, PAUSE, UNSPACED
+from syntope_core.corpus.scripts import CLOSER, LETTER, PAUSE, SCRIPT_OF_TYPED_STOP, UNSPACED
 from syntope_core.corpus.segmenting import lines
 
+_TYPED_STOP = "(?:{})".format(
+    "|".join(script + pl.escape_regex(typed) for typed, script in SCRIPT_OF_TYPED_STOP.items())
+)
 _PATTERNS = {
     # In a script with capitals, a full stop counts only after four letters, since tokenised text
     # keeps "Mr." whole. Marks beyond ASCII are in no abbreviation or address, and some scripts put
     # no space after them.
     "attached": (
         rf"(?:\w\w[,;?!]|(?:{LETTER}{{4}}|\p{{Lo}}{LETTER})\.){CLOSER}*(?:\s|$)"
-        rf"|\w[{PAUSE}--[[:ascii:]]]|{UNSPACED}\u200b{UNSPACED}"
+        rf"|\w[{PAUSE}--[[:ascii:]]]|{UNSPACED}\u200b{UNSPACED}|{_TYPED_STOP}\s"
     ),
     "apart": rf"(?:^|\s){PAUSE}(?:\s|$)",
     "unspaced": rf"[{UNSPACED}\p{{Script=Tibetan}}]",
@@ -44,7 +47,8 @@ def with_prose_settings(
     else:
         wrapped = options.sentence_ends == "stops"
     if raw and sample:  # any tags would not line up with the words that the segmenter finds
-        return replace(layout, raw=True, wrapped=wrapped, tag_columns={})
+        has_capitals = not (options.sentence_ends == "stops" and sample.islower())
+        return replace(layout, raw=True, wrapped=wrapped, has_capitals=has_capitals, tag_columns={})
     return replace(layout, wrapped=wrapped)
 
 

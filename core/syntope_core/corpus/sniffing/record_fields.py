@@ -164,5 +164,4 @@ def layout_of_delimited(name: str, head: str, options: ReadingOptions, quoted: b
 def _has_one_text_among_numbers(first_row: Sequence[str]) -> bool:
     """Whether a first row is no header, but a text with its id or its score."""
     texts = [cell for cell in first_row if not _are_numbers([cell])]
-    is_a_name = find_any_column(["tokens", "words", *TEXT_COLUMNS], texts)
-    return len(first_row) > 1 and len(texts) == 1 and bool(texts[0]) and not is_a_name
+    return len(first_row) > 1 and len(texts) == 1 and not re.fullmatch(r"[\w-]*", texts[0])

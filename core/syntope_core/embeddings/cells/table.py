@@ -152,6 +152,9 @@ def _matrix(frame: pl.DataFrame, table: Table, first: int, width: int | None) ->
     """
     column = frame.to_series()
     if column.dtype == pl.String:
+        # Where spaces or semicolons separate the numbers, a comma within one is a decimal comma.
+        has_decimal_commas = column.str.contains(r"\d(?:\s+|\s*;\s*)[-+]?\d")
+        column = column.str.replace_all(r"(\d),(\d)", "$1.$2").zip_with(has_decimal_commas, column)
         column = column.str.extract_all(r"[^\s,;\[\]()]+")
     elif isinstance(column.dtype, pl.Array):
         column = column.arr.to_list()

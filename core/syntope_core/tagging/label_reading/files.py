@@ -15,6 +15,8 @@ from syntope_core.io.sources import Source
 from syntope_core.tagging.label_reading import pairs, tables, tagged_text
 from syntope_core.tagging.label_reading.label_file import TOKEN_ROWS, LabelFile, LabelForm
 
+_MANY_TAGS = 20  # more than the Universal tags
+
 
 def read_label_file(source: Source, options: ReadingOptions, form: LabelForm = "auto") -> LabelFile:
     """Read a file of any form. `options` gives its encoding and its column of tags."""
@@ -54,7 +56,22 @@ def _read(source: Source, options: ReadingOptions, form: LabelForm) -> LabelFile
         return tagged_text.read(source.uri, lines, separator)
     if form != "words" and format == "columns" and _has_further_columns(source, options):
         return _read_sentences(source, options)
-    return pairs.read(source.uri, lines, tag_number, form)
+    return _doubted(pairs.read(source.uri, lines, tag_number, form))
+
+
+def _doubted(labels: LabelFile) -> LabelFile:
+    """Warn of a list with no header whose tags look like the values of some other column."""
+    n_words = labels.words["word"].n_unique()
+    cells = labels.words["cells"]
+    n_tags = cells.explode().n_unique()
+    may_be_other = (cells.list.len() > 1).all() or cells.explode().str.contains(r"^\d+$").all()
+    if not may_be_other or n_tags < max(_MANY_TAGS, n_words / 3):
+        return labels
+    doubt = (
+        f"{labels.name} may be misread: it gives {n_words:,} words {n_tags:,} different tags; if "
+        "some are counts, ids or lemmas, give it a header that names the columns word and tag"
+    )
+    return replace(labels, warnings=(doubt, *labels.warnings))
 
 
 def _has_further_columns(source: Source, options: ReadingOptions) -> bool:

@@ -49,7 +49,7 @@ class PartitionSource:
         if isinstance(origin, GoldTags):
             tags = gold.count_tags(origin.files, origin.column, spec, job)
             return Partition.from_tags(self.name, tags)
-        rows = classfiles.read_classes(origin, spec.encoding)
+        rows = classfiles.read_classes(origin, spec.encoding, job.report.warn)
         partition = Partition.from_rows(self.name, rows, corpora.folding(spec))
         job.report.warn(*partition.notes)
         return partition

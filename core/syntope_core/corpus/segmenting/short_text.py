@@ -1,0 +1,24 @@
+"""What `prose` does, with no compiled loop. A program that only tags then never loads Numba."""
+
+import polars as pl
+
+from syntope_core.arrays import offsets_of
+from syntope_core.corpus.segmenting import sentences, stretches
+from syntope_core.corpus.segmenting.sentences import Segmented
+from syntope_core.corpus.segmenting.stretches import WordRules
+
+
+def segment(data: bytes, rules: WordRules) -> Segmented:
+    """Cut UTF-8 text that has no control characters. The end of a line ends a sentence."""
+    lines = stretches.with_separators_as_spaces(data).decode().split("\n")
+    spaced = pl.DataFrame(
+        [(number, stretch) for number, line in enumerate(lines) for stretch in line.split()],
+        {"line": pl.Int64, "stretch": pl.String},
+        orient="row",
+    )
+    words = stretches.with_spaces_between_words(spaced["stretch"], rules).str.extract_all(r"\S+")
+    found = spaced.select("line", form=words).with_row_index("stretch").explode("form").drop_nulls()
+    tokens = found["form"].to_arrow().dictionary_encode()
+    space_after = found["stretch"].is_last_distinct().to_numpy()
+    line_offsets = offsets_of(found["line"].rle().struct["len"].to_numpy())
+    return sentences.segmented(tokens, space_after, line_offsets, rules)
