@@ -29,25 +29,40 @@ def unpacked(name: str, folder: Path) -> Path:
     return path
 
 
+def reading(path: Path, language: str | None, command: list[str]) -> tuple[int, float]:
+    """The tokens that `count` finds, and the seconds of its step "Reading"."""
+    arguments = ["count", path, "--unit", "window:2", "--ray", "off"]
+    result = syntope(*arguments, *(["--language", language] if language else []), command=command)[
+        1
+    ]
+    return result["metrics"]["tokens"], result["timings"]["Reading"]
+
+
 def raw_prose(folder: Path, baseline: list[str] | None) -> None:
-    """The step "Reading" of `count`, which also folds the words and writes them to the cache."""
+    """Reading also decodes the text, folds its words and writes them to the cache.
+
+    A process's first text also waits for libraries to load. That is timed on the first 2,000
+    characters, and taken off.
+    """
     commands = [SYNTOPE, *([baseline] if baseline else [])]
-    row("", "Tokens", "Seconds", *(["Baseline's tokens", "Seconds", "Ratio"] if baseline else []))
+    headings = ["Tokens", "Seconds", "Of which loading"]
+    row("", *headings, *([*headings, "Ratio", "Ratio without loading"] if baseline else []))
     ratios = []
     for name, language in RAW_PROSE:
-        arguments = ["count", unpacked(name, folder), "--unit", "window:2", "--ray", "off"]
-        arguments += ["--language", language] if language else []
-        turns = [[syntope(*arguments, command=each)[1] for each in commands] for _ in range(TURNS)]
-        cells, seconds = [], []
-        for results in zip(*turns, strict=True):
-            seconds.append(median(result["timings"]["Reading"] for result in results))
-            cells += [f"{results[0]['metrics']['tokens']:,}", f"{seconds[-1]:.2f}"]
+        text, start = unpacked(name, folder), folder / "start.txt"
+        start.write_text(text.read_text()[:2000])
+        turns = [[reading(text, language, each) for each in commands] for _ in range(TURNS)]
+        seconds = [median(time for _, time in results) for results in zip(*turns, strict=True)]
+        loading = [reading(start, language, each)[1] for each in commands]
+        cells = []
+        for (n_tokens, _), whole, waiting in zip(turns[0], seconds, loading, strict=True):
+            cells += [f"{n_tokens:,}", f"{whole:.2f}", f"{waiting:.2f}"]
         if baseline:
-            ratios.append(seconds[1] / seconds[0])
-            cells.append(f"{ratios[-1]:.1f}")
+            ratios.append((seconds[1] - loading[1]) / (seconds[0] - loading[0]))
+            cells += [f"{seconds[1] / seconds[0]:.1f}", f"{ratios[-1]:.1f}"]
         row(f"{name}, --language {language}" if language else name, *cells)
     if baseline:
-        verdicts({"4 times as fast as the baseline": min(ratios) >= 4})
+        verdicts({"4 times as fast as the baseline, without loading": min(ratios) >= 4})
 
 
 def cpu_seconds(path: Path) -> float:
