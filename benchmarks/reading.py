@@ -7,6 +7,7 @@ import argparse
 import lzma
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -29,7 +30,7 @@ def unpacked(name: str, folder: Path) -> Path:
     return path
 
 
-def reading(path: Path, language: str | None, command: list[str]) -> tuple[int, float]:
+def reading(path: Path, language: str | None, command: Sequence[str]) -> tuple[int, float]:
     """The tokens that `count` finds, and the seconds of its step "Reading"."""
     arguments = ["count", path, "--unit", "window:2", "--ray", "off"]
     result = syntope(*arguments, *(["--language", language] if language else []), command=command)[

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
         grammar,
         independence,
         induce,
+        intervene,
         probe,
         run,
         score,
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     )
     from syntope.notebook import Information, information
     from syntope.previews import preview
-    from syntope.store import Run, Store
+    from syntope.store import Run, Store, report
     from syntope.tagger import Tagger, Token
 
 __all__ = [
@@ -59,8 +60,10 @@ __all__ = [
     "induce",
     "information",
     "interactions",
+    "intervene",
     "preview",
     "probe",
+    "report",
     "run",
     "score",
     "space",
@@ -78,6 +81,7 @@ _MODULE_OF_NAME = dict.fromkeys(__all__, "jobs") | {
     "Interactions": "decomposition",
     "interactions": "decomposition",
     "preview": "previews",
+    "report": "store",
     "Run": "store",
     "Store": "store",
     "Tagger": "tagger",

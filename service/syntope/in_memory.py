@@ -1,14 +1,16 @@
-"""Sentences, labels and taggers that a Python program holds, in the place of files.
+"""Sentences, labels, grids and taggers that a Python program holds, in the place of files.
 
 Jobs read files, since their workers may be elsewhere and a run may be resumed later. So such values
 are written into the store's cache, under a name made from their content.
 """
 
 import io
+import json
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from syntope.tagger import Tagger
@@ -19,6 +21,7 @@ from syntope_core.store.runs import RunStore
 
 _TEXT_OPTIONS = ("corpus", "gold", "target")
 _LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
+_GRID_OPTIONS = ("source", "inputs", "outputs", "project")
 
 
 class InMemoryInputs:
@@ -33,6 +36,9 @@ class InMemoryInputs:
         named = dict(options)
         for option in {*_TEXT_OPTIONS, *_LABEL_OPTIONS} & options.keys():
             named[option] = self._names(options[option], option)
+        for option in {*_GRID_OPTIONS} & options.keys():
+            if file := _grid_as_file(options[option], option):
+                [named[option]] = self._write(*file)
         if isinstance(tagger := options.get("tagger"), Tagger):
             [named["tagger"]] = self._write("tagger", tagger.to_bytes())
         return named
@@ -71,6 +77,24 @@ class InMemoryInputs:
             files.write(uri, content)
         self._keys.add(key)
         return [uri]
+
+
+def _grid_as_file(value: Any, option: str) -> tuple[str, bytes] | None:
+    """A name and a content for a frame of cells, an array or tensor, or a grid file's mapping."""
+    try:
+        if hasattr(value, "columns"):
+            return "cells.parquet", _parquet_of(pl.DataFrame(value))
+        if isinstance(value, Mapping):
+            return "grid.json", json.dumps(dict(value)).encode()
+        if not hasattr(value, "__array__"):
+            return None
+        if hasattr(value, "detach"):  # a tensor, perhaps on a GPU or of a type that NumPy lacks
+            value = value.detach().cpu().double()
+        content = io.BytesIO()
+        np.save(content, np.asarray(value), allow_pickle=False)
+        return "vectors.npy", content.getvalue()
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{option}: this is no grid of texts or numbers ({error})") from None
 
 
 def _is_word_list(value: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from datetime import timedelta
 from itertools import islice
@@ -19,7 +20,7 @@ from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
-from syntope_jobs.specs.base import check_ray
+from syntope_jobs.specs.base import as_items, check_ray
 from syntope_workers.runtime.placement import Destination
 
 if TYPE_CHECKING:
@@ -66,18 +67,9 @@ class Run(RunResults):
 
         return Tagger(taggers.load_from_run(self._manifest, self._store), **options)
 
-    def report(self, path: Location, figure: str | None = None) -> None:
-        """Write a self-contained .html, or a figure, by default the main one, as .png or .svg.
-
-        An image has no room for the run's errata, so each is also given as a Python warning.
-        """
-        from syntope.pictures import report
-
-        content = report.render(self, os.fspath(path), figure)
-        with self._open_output(os.fspath(path)) as stream:
-            stream.write(content)
-        for erratum in self.errata:
-            warnings.warn(erratum, ErratumWarning, stacklevel=2)
+    def report(self, path: Location, figure: str | None = None, **options: Any) -> None:
+        """Write a page or a figure of this run. The options are those of `syntope.report`."""
+        report([self], path, figure, **options)
 
     def _open_output(self, uri: str) -> AbstractContextManager[BinaryIO]:
         inputs = [source["uri"] for source in self._manifest.inputs]
@@ -159,3 +151,31 @@ class Store:
         if not files.exists(self._runs.marker):
             return 0
         return upkeep.clean(self._runs, timedelta(days))
+
+
+def report(
+    runs: Run | Sequence[Run],
+    path: Location,
+    figure: str | None = None,
+    *,
+    components: str | Sequence[str] = (),
+    size: str | None = None,
+    caption: bool = True,
+) -> None:
+    """Write a self-contained .html of some runs, or one figure, by default their main one.
+
+    A figure is a .png, .svg or .pdf, or its Vega-Lite specification as .json. It can show only some
+    `components`, have a `size` such as "85x60mm", and go without its title and `caption`.
+
+    An image has no room for the runs' errata, so each is also given as a Python warning.
+    """
+    from syntope.pictures.report import render
+
+    runs = [runs] if isinstance(runs, Run) else list(runs)
+    uri = os.fspath(path)
+    content = render(runs, uri, figure, as_items(components), size, caption)
+    inputs = [source["uri"] for run in runs for source in run._manifest.inputs]
+    with open_output(uri, inputs, runs[0]._store.uri) as stream:
+        stream.write(content)
+    for erratum in (erratum for run in runs for erratum in run.errata):
+        warnings.warn(erratum, ErratumWarning, stacklevel=2)

@@ -245,6 +245,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "template": _INDEX,
             "text": _TEXT,
             "vector": _VECTOR,
+            "item": _TEXT,
         }
     ),
     # The output vector v(y) of each cell of a grid of outputs.
@@ -258,6 +259,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "token": _TEXT,
             "token_id": _COUNT,
             "vector": _VECTOR,
+            "item": _TEXT,
         }
     ),
     # Each interaction component's share of the variance.
@@ -278,6 +280,23 @@ SCHEMAS: dict[str, pa.Schema] = {
             "rank": _COUNT,
             "effective_rank": _NUMBER,
             "withheld": _TEXT,
+            "control_share": _NUMBER,
+        }
+    ),
+    # How additive each layer is, and how well it predicts cells that were held out.
+    "additivity": pa.schema(
+        {
+            "layer": _INDEX,
+            "additive_share": _NUMBER,
+            "additive_share_low": _NUMBER,
+            "additive_share_high": _NUMBER,
+            "holdout_r2": _NUMBER,
+            "holdout_top1": _NUMBER,
+            "holdout_median_rank": _NUMBER,
+            "control_additive_share": _NUMBER,
+            "control_holdout_r2": _NUMBER,
+            "control_holdout_top1": _NUMBER,
+            "control_holdout_median_rank": _NUMBER,
         }
     ),
     # Each component's vector for each combination of its own factors' values.
@@ -295,9 +314,54 @@ SCHEMAS: dict[str, pa.Schema] = {
             "reconstruction_error": _NUMBER,
         }
     ),
-    # The fitted vector of each missing cell.
+    # The fitted vector of each missing or held-out cell.
     "predictions": pa.schema(
-        {"layer": _INDEX, "position": _COUNT, "cell": _TEXTS, "vector": _VECTOR}
+        {
+            "layer": _INDEX,
+            "position": _COUNT,
+            "cell": _TEXTS,
+            "vector": _VECTOR,
+            "held_out": _TRUTH,
+            "text": _TEXT,
+            "nearest_cell": _TEXTS,
+            "nearest_text": _TEXT,
+            "rank": _COUNT,
+        }
+    ),
+    # What a model gives each output after each input.
+    "probabilities": pa.schema(
+        {
+            "layer": _INDEX,
+            "edit": _TEXT,
+            "item": _TEXT,
+            "input": _TEXTS,
+            "output": _TEXTS,
+            "text": _TEXT,
+            "continuation": _TEXT,
+            "log_probability": _NUMBER,
+            "probability": _NUMBER,
+        }
+    ),
+    # What an edit at each layer does to the outputs.
+    "interventions": pa.schema(
+        {
+            "layer": _INDEX,
+            "edit_norm": _NUMBER,
+            "kl_divergence": _NUMBER,
+            "kl_divergence_low": _NUMBER,
+            "kl_divergence_high": _NUMBER,
+            "changed": _NUMBER,
+            "accuracy_before": _NUMBER,
+            "accuracy": _NUMBER,
+            "accuracy_low": _NUMBER,
+            "accuracy_high": _NUMBER,
+            "random_kl_divergence": _NUMBER,
+            "random_changed": _NUMBER,
+            "random_accuracy": _NUMBER,
+            "control_kl_divergence": _NUMBER,
+            "control_accuracy_before": _NUMBER,
+            "control_accuracy": _NUMBER,
+        }
     ),
     # What each pair of an input and an output component adds to the logits.
     "pairs": pa.schema(
@@ -329,6 +393,11 @@ SCHEMAS: dict[str, pa.Schema] = {
             "span": _COUNT,
             "spans_space": _TRUTH,
             "kl_divergence": _NUMBER,
+            "verdict": _TEXT,
+            "rms_logit_corrected": _NUMBER,
+            "control_violation": _NUMBER,
+            "control_rms_logit": _NUMBER,
+            "control_verdict": _TEXT,
         }
     ),
     # How well each input factor pairs with each output factor.

@@ -1,27 +1,32 @@
 """The `decompose` job: Proposition 1."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import compress
 
 import numpy as np
+import pyarrow as pa
 
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.cells.grid import Layout
+from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions import spectra
-from syntope_core.embeddings.interactions.plan import (
-    DecompositionPlan,
-    shares,
-)
+from syntope_core.embeddings.interactions.plan import DecompositionPlan, SumsOfSquares
 from syntope_core.errors import InputError
-from syntope_jobs.embeddings.steps import cell_sources, missing_cells
+from syntope_jobs.embeddings.steps import cell_sources, held_out, missing_cells
+from syntope_jobs.embeddings.steps.bags import bag_vectors
+from syntope_jobs.embeddings.steps.cell_sources import Cells
 from syntope_jobs.embeddings.steps.decompose_layer import decompose_layer
 from syntope_jobs.embeddings.steps.decomposition_tables import (
+    additivity,
     share_column,
     write_cells,
     write_energies,
 )
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
+from syntope_jobs.embeddings.steps.slabs import cut_into_slabs
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Decompose
 
@@ -29,12 +34,32 @@ _SMALL_GRID = 2_000_000  # so many numbers take a second or two to permute
 _PERMUTATIONS = 199  # with the grid itself, p-values come in steps of 1/200
 
 
+@dataclass(frozen=True)
+class _Source:
+    """The vectors of the model or of its control, and any outputs to project them onto."""
+
+    vectors: Vectors
+    onto: Vectors | None = None
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """What was found at one layer."""
+
+    totals: SumsOfSquares
+    singular_values: dict[Subset, Floats]
+    dimension: int
+    additivity: Metrics  # its row of that table
+
+
 def run(spec: Decompose, job: Job) -> Metrics:
     """Decompose a grid at each layer. The metrics are those of the last layer."""
     cells = cell_sources.find(spec, spec.source, "input", "f", job)
     outputs = [cell_sources.find(spec, spec.project, "output", "y", job)] if spec.project else []
     check_model(spec, job, cells, *outputs)
+    cell_sources.require_item(spec, cells)
     plan = _plan(spec, cells.layout)
+    _check_control(spec, cells, outputs)
     if isinstance(cells, Vectors):
         cell_sources.layers_of(cells, spec.layers)
 
@@ -44,41 +69,113 @@ def run(spec: Decompose, job: Job) -> Metrics:
     with job.start(spec, workload).pool(job.device) as pool:
         if len(plan.layout.missing()):
             plan = missing_cells.with_design(plan, spec.max_order is not None, job, pool)
+        holdout = held_out.choose(spec, cells, job, pool) if spec.holdout else None
         embedder = Embedder(spec, job, pool)
-        onto = [embedder.outputs(v, spec.first_token)[0] for v in outputs]
-        source = embedder.inputs(cells, spec.pooling, softmax=bool(onto))
-        layers = (
-            cell_sources.layers_of(cells, spec.layers) if cells is source else list(source.layers)
-        )
-        plan = replace(plan, permutations=_permutations(spec, plan, source.dimension))
-        for layer in layers:
-            basis = _basis(source, onto[0], layer) if onto else None
-            totals, singular = decompose_layer(
-                source, layer, basis, plan, spec.components, job, pool
-            )
-            dimension = source.dimension if basis is None else len(basis)
-            write_energies(totals, singular, dimension, layer, plan, job)
-            write_cells(totals, layer, plan, job)
+        source = _embedded(cells, outputs, spec, embedder)
+        control = _control(cells, outputs, spec, embedder, job)
+        layers = list(source.vectors.layers)
+        if cells is source.vectors:
+            layers = list(cell_sources.layers_of(source.vectors, spec.layers))
+        plan = replace(plan, permutations=_permutations(spec, plan, source.vectors.dimension))
 
-    grid = plan.layout.grid
-    cell_sources.write_factors(grid, "input", job)
-    total = totals.energies[1:].clip(0).sum()
+        def analyse(
+            of: _Source, layer: int | None, how: DecompositionPlan, stored: Collection[str]
+        ) -> _Layer:
+            basis = _basis(of.vectors, of.onto, layer) if of.onto else None
+            with cut_into_slabs(of.vectors, layer, basis, how, job, pool) as slabs:
+                totals, singular_values = decompose_layer(slabs, how, stored, job, pool)
+                row: Metrics = additivity(totals, how)
+                if holdout:
+                    row |= held_out.test_layer(holdout, slabs, how, bool(stored), job, pool)
+            return _Layer(totals, singular_values, sum(slabs.widths), row)
+
+        @cache
+        def analyse_control(layer: int | None) -> _Layer | None:
+            plain = replace(plan, resamples=0, permutations=0)
+            return analyse(control, layer, plain, stored=()) if control else None
+
+        stored = ["predictions", "vectors", *(["components"] if spec.components else [])]
+        for layer in layers:
+            found = analyse(source, layer, plan, stored)
+            other = analyse_control(layer if spec.control == "random-weights" else None)
+            row = _write_layer(found, other, layer, plan, job)
+
+    cell_sources.write_factors(plan.layout.grid, "input", job)
+    metrics = _metrics(found, plan, job) | row
+    metrics["layers"] = [layer for layer in layers if layer is not None]
+    return (
+        metrics | ({"holdout_cells": len(holdout.positions)} if holdout else {}) | embedder.metrics
+    )
+
+
+def _embedded(cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder) -> _Source:
+    onto = [embedder.outputs(v, spec.first_token)[0] for v in outputs]
+    return _Source(embedder.inputs(cells, spec.pooling, bool(onto), spec.site), *onto)
+
+
+def _check_control(spec: Decompose, cells: Cells, outputs: list[Cells]) -> None:
+    if spec.control == "random-weights":
+        if any(isinstance(side, Vectors) for side in (cells, *outputs)):
+            raise InputError("--control random-weights runs a model; give the grid and --model")
+    elif spec.control:
+        if outputs:
+            raise InputError(f"--project: the control {spec.control} has no output vectors")
+        if spec.control == "subwords" and not cell_sources.are_texts(cells):
+            raise InputError("--control subwords needs a tokenizer; give the texts and --model")
+        if not (texts := cell_sources.texts_of(cells)) or not all(texts):
+            raise InputError("--control trigrams needs a text in every row")
+
+
+def _control(
+    cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder, job: Job
+) -> _Source | None:
+    """The vectors that --control asks for. A bag holds only the span, if that is what is pooled."""
+    if not spec.control:
+        return None
+    if spec.control == "random-weights":
+        return _embedded(cells, outputs, spec, embedder.with_random_weights())
+    texts = [text or "" for text in cell_sources.texts_of(cells)]
+    if cell_sources.are_texts(cells) and (factor := spec.pooling.partition(":")[2]):
+        spans = cells.batch(range(len(texts)), cells.layout.grid.axis(factor)).spans or ()
+        texts = [text[start:end] for text, (start, end) in zip(texts, spans, strict=True)]
+    request = embedder.request if spec.control == "subwords" else None
+    return _Source(bag_vectors(texts, cells.layout, request, job, embedder.pool))
+
+
+def _write_layer(
+    found: _Layer, control: _Layer | None, layer: int | None, plan: DecompositionPlan, job: Job
+) -> Metrics:
+    """Write one layer's rows of each table, and return its row of `additivity`."""
+    of_control = control.totals if control else None
+    write_energies(
+        found.totals, found.singular_values, of_control, found.dimension, layer, plan, job
+    )
+    write_cells(found.totals, layer, plan, job)
+    beside = control.additivity if control else {}
+    row = found.additivity | {f"control_{name}": value for name, value in beside.items()}
+    job.tables.new_part("additivity").write(pa.Table.from_pylist([{"layer": layer} | row]))
+    return row
+
+
+def _metrics(found: _Layer, plan: DecompositionPlan, job: Job) -> Metrics:
+    grid, totals = plan.layout.grid, found.totals
+    total = totals.energies[plan.is_counted].clip(0).sum()
     if not total:
-        job.report.warn("every cell has the same vector, so all the shares are 0")
-    names = map(grid.name, plan.subsets[1:])
-    metrics = {
-        "shares": dict(zip(names, share_column(shares(totals.energies), plan)[1:], strict=True)),
+        apart = ", nuisance factors apart" if plan.nuisance else ""
+        job.report.warn(f"every cell has the same vector{apart}, so all the shares are 0")
+    shares = zip(plan.subsets, share_column(plan.shares(totals.energies), plan), strict=True)
+    metrics: Metrics = {
+        "shares": {grid.name(s): share for s, share in compress(shares, plan.is_counted)},
         "factors": list(grid.factors),
         "cells": grid.size,
         "missing_cells": len(plan.layout.missing()),
-        "dimension": dimension,
-        "layers": [layer for layer in layers if layer is not None],
+        "dimension": found.dimension,
     }
     if plan.design:
         metrics["max_order"] = plan.max_order
     if plan.layout.replicated:
-        metrics["noise_share"] = float(totals.noise[1:].sum() / (total or 1))
-    return metrics | embedder.metrics
+        metrics["noise_share"] = float(totals.noise[plan.is_counted].sum() / (total or 1))
+    return metrics
 
 
 def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
@@ -100,7 +197,12 @@ def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
     if above:
         raise InputError(f"--reconstruct: {grid.name(above[0])} is above --max-order {order}")
     resamples = spec.resamples if layout.replicated else 0
-    return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed)
+    nuisance = tuple(sorted({*map(grid.axis, spec.nuisance)}))
+    if len(nuisance) == k:
+        raise InputError("--nuisance names every factor, which leaves nothing to measure")
+    if spec.holdout:
+        held_out.order_of_fit(spec, k)
+    return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed, nuisance=nuisance)
 
 
 def _permutations(spec: Decompose, plan: DecompositionPlan, dimension: int) -> int:

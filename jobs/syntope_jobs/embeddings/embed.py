@@ -25,12 +25,13 @@ def run(spec: Embed, job: Job) -> Metrics:
         raise InputError("embed takes one grid or table at a time")
     inputs = _stimuli(spec.source[0], "input", spec, job)
     outputs = _stimuli(spec.outputs, "output", spec, job) if spec.outputs else None
+    cell_sources.require_item(spec, inputs, *filter(None, [outputs]))
     with job.start(spec, cell_sources.workload(inputs)).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         if outputs:
             v, tokens = embedder.outputs(outputs, spec.first_token)
             write_vectors(v, "output", _labels(outputs, tokens), job, pool)
-        u = embedder.inputs(inputs, spec.pooling, softmax=bool(outputs))
+        u = embedder.inputs(inputs, spec.pooling, softmax=bool(outputs), site=spec.site)
         return write_vectors(u, "input", _labels(inputs, {}), job, pool) | embedder.metrics
 
 

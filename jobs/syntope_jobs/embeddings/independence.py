@@ -1,21 +1,23 @@
 """The `independence` job: Theorem 3, and its special cases in Propositions 4 to 6."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions.findings import LayerFindings
 from syntope_core.embeddings.interactions.plan import interval
 from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
-from syntope_jobs.embeddings.steps import cell_sources
+from syntope_jobs.embeddings.steps import cell_sources, softmax
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
+from syntope_jobs.embeddings.steps.softmax import Softmax
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import independence as independence_tasks
@@ -25,6 +27,8 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
+_OF_A_CONTROL = ("violation", "rms_logit", "verdict")
+_IS_METRIC = re.compile("violation|rms_logit|holds|verdict|control_")  # of a statement's columns
 
 
 def run(spec: Independence, job: Job) -> Metrics:
@@ -34,39 +38,33 @@ def run(spec: Independence, job: Job) -> Metrics:
     check_model(spec, job, inputs, outputs)
     if isinstance(inputs, Vectors) and inputs.softmax_mismatch:
         raise InputError(inputs.softmax_mismatch)
+    cell_sources.require_item(spec, inputs, outputs)
+    if spec.control and any(isinstance(side, Vectors) for side in (inputs, outputs)):
+        raise InputError("--control random-weights runs a model; give the grids and --model")
     for side in (inputs, outputs):
         side.layout.require_whole("Theorem 3 is about whole grids")
     sides = SoftmaxFactors(inputs.layout.grid, outputs.layout.grid)
     statements = _statements(spec, sides)
+    pairing = Pairing.from_layouts(inputs.layout, outputs.layout)
 
     workload = cell_sources.workload(inputs, outputs, resamples=spec.resamples)
     with job.start(spec, workload).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
-        v, tokens = embedder.outputs(outputs, spec.first_token)
-        u = embedder.inputs(inputs, softmax=True)
-        vectors.require_one_space(u, v)
-        numbers = (u.layout.rows + v.layout.rows) * u.dimension
-        plan = memory.plan_layers(job.executor.memory, numbers)
-        layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)
-        resamples = spec.resamples if u.layout.replicated or v.layout.replicated else 0
-        calls = [
-            ActorCall(
-                independence_tasks.examine,
-                u,
-                v,
-                layer,
-                resamples,
-                spec.seed,
-                spec.proposition == 6,
-                _edit(spec, sides, job),
+        model = softmax.find(spec, inputs, outputs, pairing, embedder, job)
+        control = None
+        if spec.control:
+            control = softmax.find(
+                spec, inputs, outputs, pairing, embedder.with_random_weights(), job
             )
-            for layer in layers
-        ]
-    with job.executor.pool(job.device, plan, len(calls)) as pool:
-        findings = job.report.collect("Testing", map_on_pool(pool, calls), len(calls))
+    findings = _examine(model, spec, sides if spec.impose else None, job)
+    of_control = _examine(control, spec, None, job) if control else []
 
-    for layer, found in zip(layers, findings, strict=True):
-        verdicts = [_verdict(s, found, sides, spec.tolerance, u.dimension) for s in statements]
+    for number, (layer, found) in enumerate(zip(model.layers, findings, strict=True)):
+        verdicts = [_verdict(s, found, sides, spec.tolerance, model) for s in statements]
+        if control:
+            for row, statement in zip(verdicts, statements, strict=True):
+                other = _verdict(statement, of_control[number], sides, spec.tolerance, control)
+                row |= {f"control_{name}": other[name] for name in _OF_A_CONTROL}
         verdicts.sort(key=lambda verdict: -verdict["rms_logit"])
         tables = {"statements": verdicts, "pairs": list(_pairs(found, sides, statements))}
         if spec.proposition == 6:
@@ -78,15 +76,37 @@ def run(spec: Independence, job: Job) -> Metrics:
     cell_sources.write_factors(sides.inputs, "input", job)
     cell_sources.write_factors(sides.outputs, "output", job)
 
-    metrics: Metrics = {"statements": len(verdicts), "dimension": u.dimension}
+    metrics: Metrics = {"statements": len(verdicts), "dimension": model.dimension}
     if spec.a or spec.proposition == 6:
-        metrics = {
-            name: verdicts[0][name] for name in ("violation", "rms_logit", "holds")
-        } | metrics
+        metrics = {name: v for name, v in verdicts[0].items() if _IS_METRIC.match(name)} | metrics
     if spec.impose:
         metrics["kl_divergence"] = findings[-1].divergence
-    metrics["layers"] = [layer for layer in layers if layer is not None]
-    return metrics | embedder.metrics | ({"output_tokens": tokens["token"]} if tokens else {})
+    metrics["layers"] = [layer for layer in model.layers if layer is not None]
+    tokens = {"output_tokens": model.output_tokens} if model.output_tokens else {}
+    return metrics | embedder.metrics | tokens
+
+
+def _examine(
+    model: Softmax, spec: Independence, to_edit: SoftmaxFactors | None, job: Job
+) -> list[LayerFindings]:
+    """Measure each layer on an actor that has room for all of it."""
+    u, v = model.u, model.v
+    plan = memory.plan_layers(job.executor.memory, (u.layout.rows + v.layout.rows) * u.dimension)
+    calls = [
+        ActorCall(
+            independence_tasks.examine,
+            u,
+            v,
+            layer,
+            spec.resamples if model.is_replicated else 0,
+            spec.seed,
+            spec.proposition == 6,
+            _edit(spec, to_edit, job) if to_edit else None,
+        )
+        for layer in model.layers
+    ]
+    with job.executor.pool(job.device, plan, len(calls)) as pool:
+        return job.report.collect("Testing", map_on_pool(pool, calls), len(calls))
 
 
 def _statements(spec: Independence, sides: SoftmaxFactors) -> list[Statement]:
@@ -109,9 +129,7 @@ def _statements(spec: Independence, sides: SoftmaxFactors) -> list[Statement]:
     raise InputError(f"Proposition {spec.proposition} needs A and B both among the {side}' factors")
 
 
-def _edit(spec: Independence, sides: SoftmaxFactors, job: Job) -> IndependenceEdit | None:
-    if not spec.impose:
-        return None
+def _edit(spec: Independence, sides: SoftmaxFactors, job: Job) -> IndependenceEdit:
     parts = job.tables.new_part("vectors"), job.tables.new_part("output_vectors")
     return IndependenceEdit(sides.variables(spec.a), sides.variables(spec.b), parts)
 
@@ -121,13 +139,13 @@ def _verdict(
     found: LayerFindings,
     sides: SoftmaxFactors,
     tolerance: float,
-    dimension: int,
+    model: Softmax,
 ) -> Row:
     """A row of the `statements` table: how far one statement is from holding."""
     logits = sides.inputs.size * sides.outputs.size
     measured = statement.measure(found.energies, logits)
     violation, rms = measured.tolist()
-    span = found.spans.get(statement.proposition or 0)
+    span = found.spans.get(statement.proposition or 0) if model.dimension else None
     row = {
         "statement": statement.text,
         "a": statement.a,
@@ -137,13 +155,18 @@ def _verdict(
         "holds": bool(rms <= tolerance),
         "proposition": statement.proposition,
         "span": span,
-        "spans_space": None if span is None else span == dimension,
+        "spans_space": None if span is None else span == model.dimension,
         "kl_divergence": found.divergence,
     }
+    least, most = (0.0, math.inf) if model.is_replicated else (rms, rms)
     if len(found.plausible):
         low, high = interval(measured, statement.measure(found.plausible, logits))
-        row |= {"violation_low": low[0], "violation_high": min(high[0], 1.0)}
-        row |= {"rms_logit_low": low[1], "rms_logit_high": high[1]}
+        least, most = float(low[1]), float(high[1])
+        corrected = statement.measure(found.plausible.mean(axis=0), logits)[1]
+        row |= {"violation_low": float(low[0]), "violation_high": min(float(high[0]), 1.0)}
+        row |= {"rms_logit_low": least, "rms_logit_high": most}
+        row["rms_logit_corrected"] = min(float(corrected), rms)
+    row["verdict"] = "fails" if least > tolerance else "holds" if most <= tolerance else "undecided"
     return row
 
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
-from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence
+from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence, Intervene
 from syntope_jobs.specs.tagging import Ask, Evaluate, Tag, Train
 from syntope_jobs.specs.wordclasses import Count, Criteria, Grammar, Induce, Score, Space
 from syntope_jobs.specs.wordvectors import Probe
@@ -37,6 +37,7 @@ KINDS: dict[str, type[Spec]] = {
         Embed,
         Decompose,
         Independence,
+        Intervene,
         Emergence,
         Probe,
     )

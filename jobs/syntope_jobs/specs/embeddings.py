@@ -41,6 +41,15 @@ TrustRemoteCode = Annotated[
 ]
 
 
+SiteOption = Annotated[
+    Literal["residual", "attention", "mlp"],
+    option(
+        about="Which of a layer's vectors are meant: its state in the residual stream, or what its "
+        "attention or its MLP adds to that.",
+    ),
+]
+
+
 class ModelSpec(FileSpec):
     """The options of a job that can load a model."""
 
@@ -87,8 +96,44 @@ class CellsSpec(ModelSpec):
     first_token: bool = option(
         False,
         about="If the model cuts an output word into several tokens, use the first of them, "
-        "with a warning.",
+        "with a warning. Otherwise its score is the sum of all its tokens' log-probabilities.",
     )
+    item: Name | None = option(
+        None,
+        metavar="COLUMN",
+        about="A column or factor whose values are items. The rows of one item belong together, "
+        "and are resampled together. If the outputs have it too, each item has its own.",
+    )
+    grid_format: Literal["auto", "unimorph", "syntaxgym"] = option(
+        "auto",
+        about="unimorph reads a table of lemma, form and features. syntaxgym reads a test suite, "
+        "as prompts, and where it is also given as the outputs, as those.",
+    )
+    with_features: Items[str] = option(
+        [], metavar="FEATURE", about="For UniMorph, keep only the forms that have all of these."
+    )
+    without_features: Items[str] = option(
+        [], metavar="FEATURE", about="For UniMorph, leave out the forms that have any of these."
+    )
+    region: int | None = option(
+        None,
+        metavar="N",
+        about="For SyntaxGym, the region that holds the outputs. By default, those that the "
+        "suite's predictions compare.",
+    )
+    cross: bool = option(
+        False,
+        about="For SyntaxGym, make each region that changes a factor, and build every "
+        "combination of them, also those that the suite lacks.",
+    )
+
+    @model_validator(mode="after")
+    def _check_format(self) -> Self:
+        if (self.with_features or self.without_features) and self.grid_format != "unimorph":
+            raise InputError("features are chosen only with --grid-format unimorph")
+        if (self.cross or self.region is not None) and self.grid_format != "syntaxgym":
+            raise InputError("--cross and --region need --grid-format syntaxgym")
+        return self
 
 
 class PoolingSpec(CellsSpec):
@@ -101,6 +146,7 @@ class PoolingSpec(CellsSpec):
         "was made to do. mean averages them, and first and last take one token. "
         "factor:NAME averages over the tokens of that factor's value.",
     )
+    site: SiteOption = "residual"
 
 
 Resamples = Annotated[
@@ -110,7 +156,14 @@ Resamples = Annotated[
         ge=0,
         le=100_000,
         about="How many bootstrap samples to draw for confidence intervals. They need "
-        "replicates, which are several vectors for each cell, as several templates give.",
+        "replicates, which are several vectors for each cell, as several templates or items give.",
+    ),
+]
+RandomWeights = Annotated[
+    Literal["random-weights"] | None,
+    option(
+        about="Repeat the analysis on the same architecture with random weights, and show it "
+        "beside the model's.",
     ),
 ]
 
@@ -187,6 +240,26 @@ class Decompose(PoolingSpec):
         about="Rebuild the vectors from their mean and these components alone, and store them. "
         "For example, a b keeps the factors a and b, and drops their interaction a:b.",
     )
+    holdout: float | None = option(
+        None,
+        metavar="SHARE",
+        gt=0,
+        lt=1,
+        about="Also leave this share of the cells out of a fit, predict them from its components, "
+        "and look for the real cell nearest to each prediction. The fit is additive, or goes up "
+        "to --max-order.",
+    )
+    nuisance: Items[str] = option(
+        [],
+        metavar="FACTOR",
+        about="Leave these factors' own variance out of the total that shares are of. Their "
+        "interactions with the other factors still count.",
+    )
+    control: Literal["random-weights", "subwords", "trigrams"] | None = option(
+        None,
+        about="Repeat the analysis on a control, and show it beside the model's: the same "
+        "architecture with random weights, or counts of its subwords or of character trigrams.",
+    )
     components: bool = option(
         True, about="Store the vectors of each component, as well as its share."
     )
@@ -251,6 +324,7 @@ class Independence(CellsSpec):
     impose: bool = option(
         False, about="Also store the embeddings, edited so that A is independent of B."
     )
+    control: RandomWeights = None
     resamples: Resamples = 200
 
     @model_validator(mode="after")
@@ -261,6 +335,99 @@ class Independence(CellsSpec):
         if self.proposition == 6 and self.a:
             raise InputError("Proposition 6 is about all the factors, so it takes no --a or --b")
         return self
+
+
+def _check_place(place: str) -> str:
+    if not re.fullmatch(r"last|factor:.+", place):
+        raise InputError(f"{excerpt(place)} is not last or factor:NAME")
+    return place
+
+
+def _check_pair(pair: str) -> str:
+    if not re.fullmatch(r".+=.+", pair):
+        raise InputError(f"{excerpt(pair)} is not an input's value and an output's, as in one=is")
+    return pair
+
+
+class Intervene(CellsSpec):
+    """Remove or swap a component of a language model's states, and see how its outputs change."""
+
+    kind = "intervene"
+    driver = "syntope_jobs.embeddings.intervene:run"
+    main_table = "interventions"
+    paths = ("inputs", "outputs", "model")
+
+    inputs: Name = option(
+        metavar="U", about="The grid of prompts, as a grid file or a table with a column text."
+    )
+    outputs: Name = option(metavar="V", about="The grid of the texts that might come next.")
+    model: Name = option(
+        metavar="M",
+        about="A causal language model, as its name on the Hugging Face hub or as a folder.",
+    )
+    component: Name = option(
+        metavar="C", about="The component to edit: a factor of the prompts, or several as in a:b."
+    )
+    edit: Literal["remove", "swap"] = option(
+        about="remove takes the component away from the states. swap gives the prompts with one "
+        "value of a factor the component of another value, and the other way round."
+    )
+    values: Items[str] = option(
+        [],
+        metavar="VALUE",
+        about="The two values to swap. They can be left out if the factor has only two.",
+    )
+    at: Annotated[str, AfterValidator(_check_place)] = option(
+        "last",
+        metavar="last|factor:NAME",
+        about="Where the states are read and edited: at the prompt's last token, or at every "
+        "token of that factor's value.",
+    )
+    site: SiteOption = "residual"
+    correct: Items[Annotated[str, AfterValidator(_check_pair)]] = option(
+        [],
+        metavar="IN=OUT",
+        about="Which output is right, for accuracy, as in singular=is plural=are. By default, "
+        "the one with the same value as the input, or the one that a suite predicts.",
+    )
+    folds: int | None = option(
+        None,
+        metavar="N",
+        ge=2,
+        about="Divide the items into N folds, and edit each with the component of the others.",
+    )
+    fit_items: Items[str] = option(
+        [],
+        metavar="ITEM",
+        about="Fit the component to these items, and test it on the others. Templates are items "
+        "too, numbered from 1.",
+    )
+    random_directions: int = option(
+        1,
+        metavar="N",
+        ge=1,
+        le=100,
+        about="How many edits of the same size in random directions to try, and to average.",
+    )
+    control: RandomWeights = None
+    resamples: Resamples = 1000
+
+    @model_validator(mode="after")
+    def _check_edit(self) -> Self:
+        if self.values and self.edit != "swap":
+            raise InputError("--values is for --edit swap")
+        if self.folds and self.fit_items:
+            raise InputError("give --folds or --fit-items, and not both")
+        return self
+
+    @property
+    def span_factor(self) -> str:
+        """The factor whose tokens are edited, or "" for the last token."""
+        return self.at.partition(":")[2]
+
+    @property
+    def right_outputs(self) -> dict[str, str]:
+        return dict(pair.split("=", 1) for pair in self.correct)
 
 
 Condition = Literal["aligned", "permuted", "unfactored"]

@@ -16,8 +16,10 @@ from syntope_workers.runtime.placement import Workload
 def run(spec: Embed, job: Job) -> Metrics:
     """Embed a corpus's words. If the source is a grid, pass the job to `embeddings.embed`."""
     check_model(spec, job)
-    if any(_is_cells(name, spec, job) for name in spec.source):
+    if spec.grid_format != "auto" or any(_is_cells(name, spec, job) for name in spec.source):
         return embed.run(spec, job)
+    if spec.site != "residual" or spec.item:
+        raise InputError("--site and --item need a grid, and this is a corpus")
     if spec.outputs or spec.pooling != "model":
         raise InputError(
             "a word's vector is the mean of its tokens; --outputs and --pooling need a grid"

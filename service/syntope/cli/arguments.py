@@ -210,20 +210,37 @@ def _add_output_commands(add_command: _AddCommand) -> None:
         "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
     )
 
-    report = add_command("report", "Draw a run as a web page, or one of its figures as an image.")
-    _add_run(report)
+    report = add_command("report", "Draw some runs as a web page, or one figure as an image.")
+    report.add_argument("runs", metavar="RUN", nargs="+", help=f"The runs. {_RUN_FORMS}")
     report.add_argument(
         "-o",
         "--output",
         metavar="FILE",
         required=True,
         help="The file to write. A name that ends in .html gets a page with every figure, and "
-        "one that ends in .png or .svg gets a single figure.",
+        "one that ends in .png, .svg or .pdf gets a single figure. A .json gets that figure's "
+        "Vega-Lite specification, to edit.",
     )
     report.add_argument(
         "--figure",
         metavar="NAME",
         help="Which figure to draw in an image. By default, the run's main figure.",
+    )
+    report.add_argument(
+        "--components",
+        metavar="C",
+        nargs="+",
+        default=[],
+        help="Show only these components, such as a or a:b. The statement a ⫫ b counts as a:b.",
+    )
+    report.add_argument(
+        "--size", metavar="WxH", help="The figure's size, as in 85x60mm, 6x4in or 640x400px."
+    )
+    report.add_argument(
+        "--no-caption",
+        dest="caption",
+        action="store_false",
+        help="Leave out the figure's title and caption.",
     )
 
 

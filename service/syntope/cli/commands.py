@@ -11,7 +11,7 @@ from rich.console import Console, RenderableType
 import syntope
 from syntope import demo
 from syntope.cli import comparison, layout, previews, summary
-from syntope.store import Run, Store
+from syntope.store import Run, Store, report
 from syntope.terminal import plain
 from syntope_core.errors import InputError
 from syntope_core.store import export
@@ -35,7 +35,7 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "export":
             _export(Store(store).run(options.pop("run")), as_json, **options)
         case "report":
-            _report(Store(store).run(options.pop("run")), as_json, **options)
+            _report(list(map(Store(store).run, options.pop("runs"))), as_json, **options)
         case "demo":
             _summarise(demo.run(store), store, as_json)
             print(demo.NEXT_STEPS, file=sys.stderr if as_json else sys.stdout)
@@ -177,12 +177,12 @@ def _export(
         _print_json({"run": run.id, "format": format, "output": output})
 
 
-def _report(run: Run, as_json: bool, output: str, figure: str | None = None) -> None:
+def _report(runs: list[Run], as_json: bool, output: str, **options: Any) -> None:
     with warnings.catch_warnings(action="ignore", category=ErratumWarning):  # printed plainly below
-        run.report(output, figure)
-    _warn(run.errata)
+        report(runs, output, **options)
+    _warn(erratum for run in runs for erratum in run.errata)
     if as_json:
-        _print_json({"run": run.id, "output": output})
+        _print_json({"run": runs[0].id, "runs": [run.id for run in runs], "output": output})
 
 
 def _warn(messages: Iterable[str]) -> None:

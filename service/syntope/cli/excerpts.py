@@ -9,6 +9,7 @@ import polars as pl
 from rich.table import Table
 
 from syntope.cli import layout
+from syntope.pictures.embeddings.grid import at_last_layer
 from syntope.results import RunResults
 
 # These keep a summary to about one screen.
@@ -139,7 +140,7 @@ def _shares(run: RunResults) -> Table | None:
         shown = energies.pivot("component", index="layer", values="share")
     else:
         shown = energies.select(
-            "component", "^share.*$", "chance_share", "p_value", "effective_rank"
+            "component", "^share.*$", "^control_share$", "chance_share", "p_value", "effective_rank"
         )
     return layout.from_filled_columns(shown)
 
@@ -177,9 +178,44 @@ def _statements(run: RunResults) -> Table:
         statements = statements.filter(pl.col("layer").eq_missing(statements["layer"][-1]))
     return layout.from_filled_columns(
         statements.select(
-            "layer", "statement", "violation", "^rms.*$", "holds", "proposition", "spans_space"
+            "layer",
+            "statement",
+            "violation",
+            "^rms_logit(_low|_high)?$",
+            "^control_rms_logit$",
+            "verdict" if "verdict" in statements.columns else "holds",
+            "proposition",
+            "spans_space",
         )
     )
+
+
+def _additivity(run: RunResults) -> Table | None:
+    """Each layer beside its control. The row of a single layer is among the run's metrics."""
+    table = run.table("additivity").select(pl.exclude("^.*(rank|_low|_high)$"))
+    return layout.from_filled_columns(table) if len(table) > 1 else None
+
+
+def _probabilities(run: RunResults) -> Table | None:
+    """Each output's mean probability after each input at the last layer, if they are few."""
+    if "interventions" in run.tables:
+        return None
+    means = (
+        at_last_layer(run, "probabilities")
+        .select(pl.col("input", "output").list.join(" "), "probability")
+        .group_by("input", "output", maintain_order=True)
+        .mean()
+        .collect()
+    )
+    if means["input"].n_unique() > _FIRST_ROWS or means["output"].n_unique() > _BEST_ROWS:
+        return None
+    named = means.with_columns(output=pl.format("P({})", "output"))
+    return layout.from_frame(named.pivot("output", index="input", values="probability"))
+
+
+def _interventions(run: RunResults) -> Table:
+    columns = "^(random_|control_)?kl_divergence$", "^(random_|control_)?accuracy(_low|_high)?$"
+    return layout.from_filled_columns(run.table("interventions").select("layer", *columns))
 
 
 def _first_rows(table: str, *columns: str | pl.Expr, n_rows: int = _FIRST_ROWS) -> Excerpt:
@@ -246,7 +282,10 @@ _EXCERPTS: dict[str, Excerpt] = {
     ),
     "layers": _all_rows("layers"),
     "energies": _shares,
+    "additivity": _additivity,
     "cells": _least_compositional_cells,
     "statements": _statements,
+    "probabilities": _probabilities,
+    "interventions": _interventions,
     "alignment": _all_rows("alignment"),
 }

@@ -60,8 +60,20 @@ HEADLINES = {
         "pattern_coverage",
     ),
     "embed": ("model", "vectors", "dimension", "layers"),
-    "decompose": ("cells", "missing_cells", "noise_share"),
+    "decompose": (
+        "additive_share",
+        "control_additive_share",
+        "holdout_r2",
+        "control_holdout_r2",
+        "holdout_top1",
+        "control_holdout_top1",
+        "holdout_cells",
+        "cells",
+        "missing_cells",
+        "noise_share",
+    ),
     "independence": ("kl_divergence",),
+    "intervene": ("accuracy_before", "trials"),
     "emergence": ("pairwise_share_start", "pairwise_share_end", "divergence"),
     "probe": ("most_syntactic_layer", "abstraction"),
 }
@@ -94,6 +106,11 @@ MEANINGS = {
     "unseen_tokens": "tokens whose word the tagger or the partition has never seen",
     "better_points": "variants with a higher abstraction than the partition",
     "noise_share": "the share of the variance that is noise between replicates",
+    "additive_share": "the share of the variance that the factors explain one by one",
+    "holdout_r2": "the share of the held-out cells' variance that the fit predicts",
+    "holdout_top1": "the share of predictions that lie nearest to their own cell",
+    "accuracy_before": "the share of trials whose likeliest output is right, with no edit",
+    "trials": "inputs that were edited, each with its outputs",
 }
 
 

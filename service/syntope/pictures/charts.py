@@ -39,6 +39,7 @@ class Figure:
     caption: str  # how to read it
     chart: Chart
     cut: str = ""  # a note of what was left out to keep it legible
+    can_be_resized: bool = False  # whether the chart places nothing by pixels
 
 
 def label(text: str, most: int = 28) -> str:

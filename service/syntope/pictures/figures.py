@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from syntope.pictures.charts import Figure
-from syntope.pictures.embeddings import decompose, emergence, independence, polytope
+from syntope.pictures.embeddings import decompose, emergence, independence, intervene, polytope
 from syntope.pictures.wordclasses import count, criteria, evaluate, induce, score, space
 from syntope.pictures.wordvectors import probe
 from syntope.results import RunResults
@@ -22,11 +22,17 @@ FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
     "frames": ({"layers"}, probe.frames),
     "scores": ({"scores"}, score.scores),
     "frequencies": ({"vocabulary"}, count.frequencies),
+    "holdout": ({"additivity"}, decompose.holdout_accuracy),
     "layers": ({"energies"}, decompose.shares_by_layer),
     "interactions": ({"cells", "factors"}, decompose.interactions),
     "shares": ({"energies"}, decompose.shares),
     "polytope": ({"components", "factors"}, polytope.polytope),
+    "additivity": ({"additivity"}, decompose.additivity),
+    "holdout-r2": ({"additivity"}, decompose.holdout_r2),
+    "accuracy": ({"interventions"}, intervene.accuracy),
+    "divergence": ({"interventions"}, intervene.divergence),
     "graph": ({"statements", "factors"}, independence.graph),
+    "dependence": ({"statements"}, independence.dependence_by_layer),
     "pairs": ({"pairs"}, independence.pairs),
     "emergence": ({"training_trace"}, emergence.emergence),
 }

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 import polars as pl
 
-from syntope.pictures import drawing, figures
+from syntope.pictures import comparing, drawing, figures
 from syntope.pictures.wordclasses import browser
 from syntope.results import RunResults
 from syntope.terminal import plain
@@ -31,6 +31,8 @@ _TABLES_SHOWN_OPEN = {
     "tokens",
     "frames",
     "statements",
+    "interventions",
+    "additivity",
     "criteria",
 }
 
@@ -70,6 +72,31 @@ def run_page(run: RunResults, root: str | None = None) -> str:
         previews=previews,
         opened=_TABLES_SHOWN_OPEN | (set() if drawn else {run.main_table}),
         most_rows=_PREVIEW_ROWS,
+        most_facts=_MOST_FACTS,
+    )
+
+
+def comparison_page(runs: Sequence[RunResults]) -> str:
+    """Several runs' common figures, their metrics, and the options in which they differ."""
+
+    def side_by_side(values: Iterable[Mapping[str, Any]]) -> list[tuple[str, list[Any]]]:
+        columns = [dict(_names_and_values(each)) for each in values]
+        names = dict.fromkeys(name for column in columns for name in column)
+        return [(name, [column.get(name) for column in columns]) for name in names]
+
+    options = side_by_side(run.spec for run in runs)
+    return render_page(
+        "comparison.html",
+        None,
+        runs=runs,
+        names=comparing.run_names(runs),
+        figures=[
+            (n, found, drawing.inline(found, n)) for n, found in comparing.common_figures(runs)
+        ],
+        facts={
+            "Metrics": side_by_side({"run": run.id} | run.metrics for run in runs),
+            "Options that differ": [row for row in options if row[1].count(row[1][0]) < len(runs)],
+        },
         most_facts=_MOST_FACTS,
     )
 

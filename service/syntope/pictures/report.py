@@ -1,29 +1,67 @@
-"""The `report` command: a run as one page, or one of its figures as an image."""
+"""The `report` command: some runs as one page, or one of their figures as an image."""
 
+import json
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from syntope.pictures import drawing, figures, html
+from syntope.pictures import comparing, drawing, html
+from syntope.pictures.drawing import Size
+from syntope.pictures.embeddings.selection import ChosenComponents
 from syntope.results import RunResults
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 
+_SUFFIXES = (".html", ".png", ".svg", ".pdf", ".json")
 
-def render(run: RunResults, uri: str, figure: str | None = None) -> bytes:
+
+def render(
+    runs: Sequence[RunResults],
+    uri: str,
+    figure: str | None,
+    components: Sequence[str],
+    size: str | None,
+    caption: bool,
+) -> bytes:
     """The content of a report, in the format that the suffix of `uri` names."""
     suffix = PurePosixPath(uri).suffix.lower()
-    if suffix not in (".html", ".png", ".svg"):
-        raise InputError(f"{uri}: a report's name ends in .html, .png or .svg")
-    if run.status != "succeeded":
-        raise Conflict(f"run {run.id} has nothing to report: its status is {run.status}")
+    if suffix not in _SUFFIXES:
+        raise InputError(f"{uri}: a report's name ends in .html, .png or .svg, or .pdf or .json")
+    if not runs:
+        raise InputError("a report needs a run")
+    for run in runs:
+        if run.status != "succeeded":
+            raise Conflict(f"run {run.id} has nothing to report: its status is {run.status}")
+    if components:
+        runs = [ChosenComponents(run, components) for run in runs]
     if suffix == ".html":
         if figure:
             raise InputError("--figure is for a .png or .svg; a .html has every figure")
-        return html.run_page(run).encode()
-    first = next(figures.build_figures(run, figure), None)
-    if first is not None:
-        _, found = first
-        return drawing.png(found) if suffix == ".png" else drawing.svg(found).encode()
-    names = [name for name, _ in figures.build_figures(run)]
+        if size or not caption:
+            raise InputError("--size and --no-caption are for a single figure, and not a .html")
+        return (html.run_page(runs[0]) if len(runs) == 1 else html.comparison_page(runs)).encode()
+
+    first = next(comparing.common_figures(runs, figure), None)
+    if first is None:
+        raise _no_figure(runs, figure)
+    sheet = drawing.Sheet(first[1], Size.parse(size) if size else None, caption)
+    if suffix == ".json":
+        return json.dumps(sheet.spec(), indent=2, ensure_ascii=False).encode()
+    return (
+        sheet.svg().encode()
+        if suffix == ".svg"
+        else sheet.png()
+        if suffix == ".png"
+        else sheet.pdf()
+    )
+
+
+def _no_figure(runs: Sequence[RunResults], figure: str | None) -> NotFound:
+    names = [name for name, _ in comparing.common_figures(runs)]
+    given = excerpt(figure or "")
+    if len(runs) > 1:
+        shared = f"they all have {', '.join(names)}" if names else "a .html shows their metrics"
+        return NotFound(
+            f"these runs have no figure{f' {given}' if figure else ''} in common; {shared}"
+        )
     if names:
-        given = excerpt(figure or "")
-        raise NotFound(f"run {run.id} has no figure {given}; it has {', '.join(names)}")
-    raise NotFound(f"run {run.id} has no figure; a .html report shows its tables")
+        return NotFound(f"run {runs[0].id} has no figure {given}; it has {', '.join(names)}")
+    return NotFound(f"run {runs[0].id} has no figure; a .html report shows its tables")

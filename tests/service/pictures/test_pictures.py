@@ -20,7 +20,10 @@ from tests.service.pictured import AWKWARD, MARKUP, induction, manifest, stored
 
 def drawn(run):
     """The text in each of a run's figures, which must be well-formed."""
-    trees = {name: ElementTree.fromstring(drawing.svg(f)) for name, f in figures.build_figures(run)}
+    trees = {
+        name: ElementTree.fromstring(drawing.Sheet(f).svg())
+        for name, f in figures.build_figures(run)
+    }
     return {name: " ".join(tree.itertext()) for name, tree in trees.items()}
 
 
@@ -161,7 +164,7 @@ def test_many_points_are_thinned_but_the_partition_stays():
     space = figure(stored({"points": points | {"abstraction": x - y}}), "space")
     assert "of 5,001 partitions" in space.cut
     assert len(rows(space.chart, 2)) <= 1002
-    assert "the partition" in drawing.svg(space)
+    assert "the partition" in drawing.Sheet(space).svg()
 
 
 def test_curves_are_drawn_over_layers_and_steps():

@@ -29,16 +29,16 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def _bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
+def as_bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
     return pa.record_batch({"values": np.ascontiguousarray(matrix).ravel()})
 
 
-def _matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
+def read_matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
     """One bucket of a file as a matrix. It is copied, so only one file is mapped at a time."""
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
 
 
-def _observed(actor: ActorCache, layout: Layout) -> "Tensor":
+def observed_cells(actor: ActorCache, layout: Layout) -> "Tensor":
     """(n1, …, nk): whether each cell has a row, on the device of the actor."""
     import torch
 
@@ -49,7 +49,7 @@ def default_order(actor: ActorCache, layout: Layout) -> int:
     """The order to fit a grid with missing cells to, unless the user gives one."""
     from syntope_core.embeddings.interactions import design
 
-    return design.default_order(layout.grid, _observed(actor, layout))
+    return design.default_order(layout.grid, observed_cells(actor, layout))
 
 
 def undetermined(actor: ActorCache, layout: Layout, max_order: int) -> Int64s:
@@ -57,7 +57,7 @@ def undetermined(actor: ActorCache, layout: Layout, max_order: int) -> Int64s:
     from syntope_core.embeddings.interactions import completion
 
     return np.flatnonzero(
-        completion.undetermined(_observed(actor, layout), max_order).cpu().numpy()
+        completion.undetermined(observed_cells(actor, layout), max_order).cpu().numpy()
     )
 
 
@@ -67,7 +67,7 @@ def assess(
     """What a fit to the observed cells determines, and the corrections that it needs."""
     from syntope_core.embeddings.interactions import design
 
-    return design.assess(layout.grid, _observed(actor, layout), max_order, reconstruct)
+    return design.assess(layout.grid, observed_cells(actor, layout), max_order, reconstruct)
 
 
 def split(
@@ -83,7 +83,7 @@ def split(
     matrix = vectors.read(blocks, layout, origin)
     if basis is not None:
         matrix = matrix @ basis.T
-    buckets.write(uri, (_bucket(matrix[:, slab.start : slab.stop]) for slab in slabs))
+    buckets.write(uri, (as_bucket(matrix[:, slab.start : slab.stop]) for slab in slabs))
 
 
 def analyse(
@@ -100,12 +100,13 @@ def analyse(
 
     from syntope_core.embeddings.interactions import slabs
 
-    rows = np.concatenate([_matrix(source, slab, width) for source in inputs], dtype=np.float64)
+    rows = np.concatenate([read_matrix(source, slab, width) for source in inputs], dtype=np.float64)
     totals, vector_sets = slabs.analyse(torch.from_numpy(rows).to(actor.device), plan)
     parts = (
         torch.cat([vector_sets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
     )
-    buckets.write(uri, (_bucket(part.float().cpu().numpy()) for part in parts))
+    if pages:
+        buckets.write(uri, (as_bucket(part.float().cpu().numpy()) for part in parts))
     return totals
 
 
@@ -124,7 +125,7 @@ def join(
     Returns the singular values of each component that is whole on this page, and the Gram matrix of
     each that is not.
     """
-    matrix = np.concatenate([_matrix(uri, number, width) for uri, width in inputs], axis=1)
+    matrix = np.concatenate([read_matrix(uri, number, width) for uri, width in inputs], axis=1)
     pieces = np.split(matrix, offsets_of(np.array([len(section.rows) for section in page]))[1:-1])
     grid = plan.layout.grid
     tables = []
@@ -137,6 +138,7 @@ def join(
             labels = {"component": pa.repeat(grid.name(vector_set), len(rows))}
         elif vector_set == PREDICTIONS:
             positions = plan.predicted_cells()[positions]
+            labels = {"held_out": pa.repeat(False, len(rows))}
         if part:
             cell_grid = grid.subgrid(vector_set) if isinstance(vector_set, tuple) else grid
             original = piece if basis is None else piece @ basis

@@ -102,14 +102,16 @@ class OutputTokens:
     """The tokens and the vectors v(y) of a language model's outputs."""
 
     pieces: list[list[str]]  # each value's tokens
+    tokens: list[list[int]]  # their ids
     ids: list[int]  # of the first
-    unknown: list[bool]
-    vectors: Float32s
+    unknown: list[bool]  # whether the first is the unknown token
+    unknown_token: str | None
+    vectors: Float32s  # of the first
 
 
 def output_vectors(actor: ActorCache, request: ModelRequest, values: Sequence[str]) -> OutputTokens:
     """v(y) for the first token of each value, as the next word."""
-    from syntope_core.embeddings.models.tokens import begins_unknown, continuation
+    from syntope_core.embeddings.models.tokens import begins_unknown, continuation, unknown_token
 
     model = loaded_model(actor, request)
     tokenizer = model.tokenizer
@@ -117,4 +119,6 @@ def output_vectors(actor: ActorCache, request: ModelRequest, values: Sequence[st
     unknown = [begins_unknown(tokenizer, *pair) for pair in zip(values, every, strict=True)]
     first = [ids[0] if ids else 0 for ids in every]
     found = model.output_vectors(first).detach().cpu().numpy()
-    return OutputTokens(list(map(tokenizer.convert_ids_to_tokens, every)), first, unknown, found)
+    model.require_in_vocabulary(max(max(ids, default=0) for ids in every))
+    pieces = list(map(tokenizer.convert_ids_to_tokens, every))
+    return OutputTokens(pieces, every, first, unknown, unknown_token(tokenizer), found)

@@ -37,6 +37,7 @@ def write_blocks(
     rows = vectors.extent(blocks)
     matrix = vectors.read(blocks, layout, "the model")
     template = {"template": np.array(rows) // layout.grid.size} if layout.templates else {}
+    item = {"item": layout.items.values(rows)} if layout.items else {}
     part.write(
-        columns(layout.grid, layer, layout.positions(rows), matrix) | template | dict(labels)
+        columns(layout.grid, layer, layout.positions(rows), matrix) | template | item | dict(labels)
     )

@@ -127,6 +127,24 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Items:
+    """Which rows belong together, as all the conditions of one sentence in an experiment do."""
+
+    names: Sequence[str]
+    of_row: Int64s
+
+    @classmethod
+    def from_values(cls, values: pl.Series) -> Self:
+        """From each row's item. Items keep the order in which they first appear."""
+        encoded = values.cast(pl.String).to_arrow().dictionary_encode()
+        return cls(encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64))
+
+    def values(self, rows: Int64s | range) -> pl.Series:
+        """The name of each of some rows' items."""
+        return pl.Series(self.names, dtype=pl.String).gather(self.of_row[rows])
+
+
+@dataclass(frozen=True)
 class Layout:
     """Which cell of a grid each row of data belongs to.
 
@@ -138,14 +156,37 @@ class Layout:
     grid: Grid
     templates: int | None = 1
     listed: Int64s | None = None
+    items: Items | None = None  # of listed rows
 
     @classmethod
-    def from_table(cls, factors: pl.DataFrame, origin: str) -> Self:
+    def from_table(cls, factors: pl.DataFrame, origin: str, items: Items | None = None) -> Self:
         """The layout of a table with a column for each factor, whose values keep their order."""
         levels = {column.name: column.unique(maintain_order=True).to_list() for column in factors}
         grid = Grid.checked(levels, origin)
         codes = [c.cast(pl.Enum(levels[c.name])).to_physical().to_numpy() for c in factors]
-        return cls(grid, None, np.ravel_multi_index(codes, grid.shape))
+        return cls(grid, None, np.ravel_multi_index(codes, grid.shape), items)
+
+    def select(self, rows: Int64s) -> "Layout":
+        """The layout of only some rows, on the same grid."""
+        items = self.items and Items.from_values(self.items.values(rows))
+        return Layout(self.grid, None, self.positions()[rows], items)
+
+    def with_factor_as_item(self, factor: str) -> "Layout":
+        """The same rows on the grid of the other factors, with this one's values as the items."""
+        axis = self.grid.axis(factor)
+        if len(self.grid.factors) == 1:
+            raise InputError(f"--item: {factor} is the only factor")
+        values = list(np.unravel_index(self.positions(), self.grid.shape))
+        items = Items.from_values(pl.Series(self.grid.levels[axis]).gather(values.pop(axis)))
+        grid = self.grid.subgrid(tuple(i for i in range(len(values) + 1) if i != axis))
+        return Layout(grid, None, np.ravel_multi_index(values, grid.shape), items)
+
+    def groups(self) -> Items | None:
+        """The rows that are resampled together: those of an item, or else of a template."""
+        if not self.templates or self.templates == 1:
+            return self.items
+        names = [str(number + 1) for number in range(self.templates)]
+        return Items(names, np.arange(self.rows) // self.grid.size)
 
     @property
     def rows(self) -> int:
@@ -158,8 +199,18 @@ class Layout:
 
     @property
     def replicates(self) -> float:
-        """The mean number of rows in a cell that has any."""
-        return self.templates or self.rows / int(np.count_nonzero(self.counts()))
+        """The mean number of rows in a cell that has any. Those of one item count as one."""
+        n_rows = self.rows
+        if self.items:
+            n_rows = len(np.unique(self.items.of_row * self.grid.size + self.positions()))
+        return self.templates or n_rows / int(np.count_nonzero(self.counts()))
+
+    @property
+    def sampling_freedom(self) -> int:
+        """The degrees of freedom that the scatter of the replicates is measured with."""
+        if self.templates or self.items:
+            return (len(self.items.names) if self.items else self.templates or 1) - 1
+        return self.rows - int(np.count_nonzero(self.counts()))
 
     def positions(self, rows: range | None = None) -> Int64s:
         """The position of each row's cell, for some rows or for all."""

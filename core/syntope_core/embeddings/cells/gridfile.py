@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from syntope_core.embeddings.cells import syntaxgym
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Template, Templated
 from syntope_core.errors import InputError, excerpt, suggestion
@@ -20,6 +21,8 @@ def read(uri: str) -> Stimuli:
     grid = documents.read(uri)
     if not isinstance(grid, dict):
         raise InputError(f"{uri}: a grid file has `template` and `factors`, or `cells`")
+    if syntaxgym.is_suite(grid):
+        raise InputError(f"{uri} is a SyntaxGym suite; add --grid-format syntaxgym")
     unknown_keys = grid.keys() - _KEYS
     if unknown_keys:
         key = min(unknown_keys)
@@ -31,7 +34,7 @@ def read(uri: str) -> Stimuli:
     return _templated(grid, uri)
 
 
-def _templated(content: dict[str, Any], uri: str) -> Templated:
+def _templated(content: dict[str, Any], uri: str) -> Stimuli:
     """The stimuli of a file that has `factors` and templates."""
     if not isinstance(content.get("factors"), dict):
         raise InputError(f"{uri}: `factors` gives each factor's name a list of values")
@@ -46,7 +49,11 @@ def _templated(content: dict[str, Any], uri: str) -> Templated:
     if not texts and len(factors) > 1:
         raise InputError(f'{uri}: several factors need a `template`, such as "{{a}} {{b}}"')
     templates = tuple(Template.parse(text, grid, uri) for text in texts) or (Template((0,)),)
-    return Templated(Layout(grid, len(templates)), templates)
+    stimuli = Templated(Layout(grid, len(templates)), templates)
+    may_be_empty = all(not all(map(str.strip, values)) for values in grid.levels)
+    if may_be_empty and not all(map(str.strip, stimuli.listed().items)):
+        return stimuli.listed().without_empty_texts(uri)
+    return stimuli
 
 
 def _listed(cells: Any, uri: str) -> Listed:
@@ -65,7 +72,7 @@ def _listed(cells: Any, uri: str) -> Listed:
     items = columns.pop(media.pop())
     layout = Layout.from_table(pl.DataFrame(columns), uri)
     if "text" in cells[0]:
-        return Listed(layout, "text", items)
+        return Listed(layout, "text", items).without_empty_texts(uri)
     return Listed(layout, "image", beside(uri, items))
 
 

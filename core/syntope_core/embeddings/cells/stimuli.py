@@ -1,10 +1,13 @@
 """What a model is shown for each cell: a filled template, a listed text, or an image."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
+
+from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.errors import InputError, excerpt, suggestion
 
@@ -20,6 +23,10 @@ class Batch:
     items: Sequence[Any]  # texts; or images, as URIs or bytes
     spans: Sequence[Span] | None = None  # of one factor in each text
 
+    def select(self, rows: Int64s) -> "Batch":
+        spans = self.spans and [self.spans[row] for row in rows]
+        return Batch(self.medium, [self.items[row] for row in rows], spans)
+
 
 @dataclass(frozen=True)
 class Template:
@@ -32,15 +39,15 @@ class Template:
         """Read a template, where `{name}` is a factor's slot and `{{` and `}}` are braces."""
         parts: list[str | int] = []
         done = 0
-        for field in _FIELD.finditer(text):
-            name = (field[1] or "").strip()
-            if field[1] is not None and name not in grid.factors:
+        for slot in _FIELD.finditer(text):
+            name = (slot[1] or "").strip()
+            if slot[1] is not None and name not in grid.factors:
                 raise InputError(
-                    f"{origin}: the placeholder {excerpt(field[0])} is not one of the factors "
+                    f"{origin}: the placeholder {excerpt(slot[0])} is not one of the factors "
                     f"{', '.join(grid.factors)}{suggestion(name, grid.factors)}"
                 )
-            parts += [text[done : field.start()], grid.axis(name) if name else field[0][0]]
-            done = field.end()
+            parts += [text[done : slot.start()], grid.axis(name) if name else slot[0][0]]
+            done = slot.end()
         for axis, name in enumerate(grid.factors):
             if axis not in parts:
                 raise InputError(f"{origin}: the template {excerpt(text)} lacks {{{name}}}")
@@ -76,6 +83,12 @@ class Templated:
         texts, spans = zip(*filled, strict=True)
         return Batch("text", texts, None if axis is None else spans)
 
+    def listed(self) -> "Listed":
+        """The same stimuli with every text written out."""
+        rows, factors = range(self.layout.rows), self.layout.grid.factors
+        spans = {name: self.batch(rows, axis).spans or () for axis, name in enumerate(factors)}
+        return Listed(self.layout, "text", self.batch(rows).items, spans=spans)
+
 
 @dataclass(frozen=True)
 class Listed:
@@ -85,6 +98,9 @@ class Listed:
     medium: Literal["text", "image"]
     items: Sequence[Any]
     caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
+    # By factor: where each text has it, or the words that it has there. By default, the value.
+    spans: Mapping[str, Sequence[Span | str]] = field(default_factory=dict)
+    expected: Mapping[str, str] = field(default_factory=dict)  # the right output after each value
 
     def batch(self, rows: range, axis: int | None = None) -> Batch:
         """The items of some rows. With `axis`, also the span of that factor's value in each."""
@@ -94,8 +110,29 @@ class Listed:
         if self.medium == "image":
             raise InputError("an image has no span to pool over; choose another --pooling")
         cells = self.layout.grid.cells(self.layout.positions(rows)).to_pylist()
-        spans = [_span(text, cell[axis]) for text, cell in zip(items, cells, strict=True)]
+        given = self.spans.get(self.layout.grid.factors[axis])
+        places = given[rows.start : rows.stop] if given else [cell[axis] for cell in cells]
+        spans = [
+            _span(text, place) if isinstance(place, str) else place
+            for text, place in zip(items, places, strict=True)
+        ]
         return Batch("text", items, spans)
+
+    def without_empty_texts(self, origin: str) -> "Listed":
+        """Leave out the rows that have no text. A cell with no other row is then missing."""
+        rows = [row for row, text in enumerate(self.items) if text and text.strip()]
+        if len(rows) == len(self.items):
+            return self
+        if not rows:
+            raise InputError(f"{origin}: every text is empty")
+        left_out = f"{origin}: {len(self.items) - len(rows):,} empty text(s) were left out"
+        return replace(
+            self,
+            layout=self.layout.select(np.array(rows)),
+            items=[self.items[row] for row in rows],
+            caveats=(*self.caveats, left_out),
+            spans={name: [spans[row] for row in rows] for name, spans in self.spans.items()},
+        )
 
 
 Stimuli = Templated | Listed
@@ -107,6 +144,6 @@ def _span(text: str, value: str) -> Span:
     if len(found) != 1:
         raise InputError(
             f"{excerpt(text)} has {excerpt(value)} {len(found)} times, so the factor's span is "
-            "unclear; use a template, or choose another --pooling"
+            "unclear; use a template, or give its words in a column named FACTOR_span"
         )
     return found[0].span()

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.cells.grid import Layout
+from syntope_core.embeddings.cells.grid import Items, Layout
 from syntope_core.embeddings.cells.gridfile import beside
 from syntope_core.embeddings.cells.stimuli import Listed
 from syntope_core.embeddings.cells.vectors import Matrix, Vectors
@@ -23,18 +23,23 @@ _NAME_OF_ID = re.compile(r"(?i)(.*[_ .])?(id|idx|index)|row|no\.?|nr\.?|#|unname
 _LIST_OF_NUMBERS = r"^\[\s*[-+.\d][-+.\deE,;\s]*\]$"
 
 
-def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors | Listed:
+def read(
+    table: Table, factors: Sequence[str], scratch: str | None, item: str | None = None
+) -> Vectors | Listed:
     """The vectors, texts or images of a table, with each row's cell.
 
     If `factors` is empty, every column that is not content is a factor. Vectors are copied into the
-    folder `scratch`; without one, only their dimension is found.
+    folder `scratch`; without one, only their dimension is found. The table may lack the column
+    `item`.
     """
     if {"layer", "position", "cell"} <= set(table.columns):
         raise InputError(f"{table.uri} was exported from a run; give that run as the source")
     content = next(filter(None, map(table.find, _CONTENTS)), None)
-    spelt = {table.column(name): name for name in factors}  # as the user wrote them
+    spelt = {table.column(name): name for name in factors if name != item}  # as typed
     factors = list(spelt)
-    others = [name for name in table.columns if name != content and name not in factors]
+    item = item and table.find(item)
+    span_columns = {f"{name}_span": name for name in table.columns if content == table.find("text")}
+    others = [n for n in table.columns if n not in (content, item, *factors, *span_columns)]
     head = next(table.frames(others), pl.DataFrame(schema=others))
     content = content or _only_column_of_lists(head)
     ids = [name for name in others if _is_id(head[name])]
@@ -56,7 +61,7 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
     if not factors:
         raise InputError(f"{table.uri}: name the columns that are factors with --factors")
 
-    layout = _layout(table, factors, spelt)
+    layout = _layout(table, factors, spelt, item)
     if not spelt:
         doubts += [
             f"the column {name} has one value, but was read as a factor; to leave it out, name "
@@ -66,9 +71,13 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
         ]
     caveats = tuple(f"{table.uri}: {doubt}" for doubt in doubts)
     if content and content == table.find("text"):
-        return Listed(
-            layout, "text", pl.concat(table.filled([content]))[content].to_list(), caveats
-        )
+        spans = {
+            spelt.get(factor, factor): [words or "" for words in _texts(table, name)]
+            for name, factor in span_columns.items()
+            if name in table.columns
+        }
+        listed = Listed(layout, "text", _texts(table, content), caveats, spans)
+        return listed.without_empty_texts(table.uri)
     if content and content == table.find("image"):
         return Listed(
             layout, "image", _images(pl.concat(table.filled([content]))[content], table), caveats
@@ -84,7 +93,15 @@ def read(table: Table, factors: Sequence[str], scratch: str | None) -> Vectors |
         blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
         width = matrix.shape[1]
         row += len(matrix)
-    return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats)
+    texts = _texts(table, text) if (text := table.find("text")) else []
+    return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats, texts=texts)
+
+
+def _texts(table: Table, column: str) -> list[str | None]:
+    values = pl.concat(table.frames([column])).to_series()
+    if values.dtype.is_nested():
+        raise InputError(f"{table.uri}: the column {column} holds {values.dtype}, and not text")
+    return values.cast(pl.String).to_list()
 
 
 def _only_column_of_lists(head: pl.DataFrame) -> str | None:
@@ -127,15 +144,16 @@ def _doubts_about_coordinates(head: pl.DataFrame, factors_are_named: bool) -> It
             )
 
 
-def _layout(table: Table, factors: list[str], spelt: dict[str, str]) -> Layout:
+def _layout(table: Table, factors: list[str], spelt: dict[str, str], item: str | None) -> Layout:
     """Each row's cell, from the factor columns. `spelt` renames them as the user wrote them."""
-    values = pl.concat(table.filled(factors))
+    values = pl.concat(table.filled([*factors, item] if item else factors))
     nested = [column.name for column in values if column.dtype.is_nested()]
     if nested:
         raise InputError(f"{table.uri}: the column {nested[0]} is no factor; use --factors")
     values = values.cast(pl.String)
     values = values.select(pl.all().str.normalize("NFC"))
-    return Layout.from_table(values.rename(spelt), table.uri)
+    items = Items.from_values(values[item]) if item else None
+    return Layout.from_table(values.select(factors).rename(spelt), table.uri, items)
 
 
 def _images(column: pl.Series, table: Table) -> list[str] | list[bytes]:

@@ -63,6 +63,7 @@ class Vectors:
     layers: dict[int | None, list[VectorBlock]]  # None where the vectors are not a model's
     caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
     softmax_mismatch: str | None = None  # why they are not what their model's softmax sees
+    texts: Sequence[str | None] = ()  # of the rows, where a table gives them beside the vectors
 
     def at(self, layer: int | None) -> list[VectorBlock]:
         """A layer's blocks. Vectors that have a single layer serve every layer."""

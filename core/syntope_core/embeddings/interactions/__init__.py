@@ -6,9 +6,13 @@ The decomposition
     replicates, spectra               a cell's mean and its noise, and a component's rank
     draws                             shuffles and bootstrap samples, many at a time
     design, completion, estimates     grids with missing cells
+    holdout                           predicting cells that the fit has not seen
 
 Conditional independence
     statements                        Theorem 3: the pairs of components that must vanish
     independence, findings            measuring those pairs, and removing them
     emergence                         Example 12: how components change in training
+
+Interventions
+    edits, effects                    what is added to a model's states, and what that changes
 """

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.grid import HIGHER, Layout, Subset
 
 # Names a matrix of vectors that a decomposition stores: a component, the predictions for the
@@ -82,6 +82,7 @@ class DecompositionPlan:
     permutations: int
     seed: int
     design: ObservedDesign | None = None  # where cells are missing
+    nuisance: Subset = ()  # the factors whose own variance is left out of the total
 
     @cached_property
     def subsets(self) -> list[Subset]:
@@ -99,6 +100,23 @@ class DecompositionPlan:
         # A component of a factor with one value is 0 whatever the cells are.
         free = [s for s in self.subsets if self.layout.grid.degrees_of_freedom(s, self.max_order)]
         return dict.fromkeys(free, _SATURATED) | reasons
+
+    @cached_property
+    def is_counted(self) -> Bools:
+        """(S,): whether a component is part of the total. One of nuisance factors alone is not."""
+        return np.array([not {*subset} <= {*self.nuisance} for subset in self.subsets])
+
+    def shares(self, energies: Floats) -> Floats:
+        """(…, S): each energy's part of the total, or 0 for one that is not counted."""
+        counted = energies.clip(0) * self.is_counted
+        total = counted.sum(axis=-1, keepdims=True)
+        return np.divide(counted, total, out=np.zeros_like(counted), where=total > 0)
+
+    def additive_share(self, energies: Floats) -> Floats:
+        """(…): the sum of the first-order shares."""
+        is_first_order = [len(subset) == 1 and subset != HIGHER for subset in self.subsets]
+        total: Floats = self.shares(energies)[..., is_first_order].sum(axis=-1)
+        return total
 
     def predicted_cells(self) -> Int64s:
         """The positions of the missing cells that the observed ones determine."""
@@ -140,23 +158,26 @@ class DecompositionPlan:
         return pages
 
 
-def shares(energies: Floats) -> Floats:
-    """Each energy over that of all components but the mean, which comes first and is left out."""
-    energies = energies.clip(0)
-    total = energies[..., 1:].sum(axis=-1, keepdims=True)
-    return np.divide(
-        energies[..., 1:], total, out=np.zeros_like(energies[..., 1:]), where=total > 0
-    )
-
-
 def without_noise(energies: Floats, resampled: Floats, replicates: float) -> Floats:
     """Bootstrap draws of what the energies would be without the replicates' noise.
 
     Noise inflates every sum of squares, and resampling adds (R − 1)/R of that a second time. So
-    the draws' own excess measures both doses.
+    the draws' own excess measures both doses. A draw can be negative.
     """
     excess = resampled.mean(axis=0) - energies
-    return (resampled - excess * (1 + replicates / (replicates - 1))).clip(0)
+    plausible: Floats = resampled - excess * (1 + replicates / (replicates - 1))
+    return plausible
+
+
+def widened(draws: Floats, layout: Layout) -> Floats:
+    """Bootstrap draws, spread out as Student's t asks. With few items, they lie too close."""
+    from scipy.special import ndtri, stdtrit
+
+    level, replicates = (1 + CONFIDENCE) / 2, layout.replicates
+    spread = stdtrit(layout.sampling_freedom, level) / ndtri(level)
+    spread *= (replicates / (replicates - 1)) ** 0.5
+    result: Floats = draws.mean(axis=0) + spread * (draws - draws.mean(axis=0))
+    return result
 
 
 def interval(estimate: Floats, draws: Floats) -> tuple[Floats, Floats]:

@@ -42,7 +42,7 @@ class Statement:
         The first number is the share of the energy that lies in forbidden pairs. The second is the
         root mean square of that part of the logits, of which there are `logits` in all.
         """
-        forbidden = energies[..., self.forbidden].sum(-1)
+        forbidden = energies[..., self.forbidden].sum(-1).clip(0)
         total = energies[..., 1:].sum((-2, -1))
         violation = forbidden / np.where(total > 0, total, 1)
         return np.stack([violation, np.sqrt(forbidden / logits)], axis=-1)

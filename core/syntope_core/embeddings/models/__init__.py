@@ -9,6 +9,8 @@ Loading
 Running
     tokens, stretches                 from texts to batches that fit the model
     extraction                        from batches to vectors
+    scoring                           the log-probabilities of outputs after prompts
+    sites, editing                    reading attention and MLP outputs, and adding to any state
     in_context                        the vectors of a corpus's forms in their sentences
     shortcuts, prefixes, early_exit   faster passes, each checked against the plain one
 """

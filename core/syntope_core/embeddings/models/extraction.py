@@ -20,7 +20,7 @@ from syntope_core.embeddings.models.failures import (
 from syntope_core.embeddings.models.families.clip import Clip
 from syntope_core.embeddings.models.families.encoder import Encoder, last_over, mean_over
 from syntope_core.embeddings.models.request import Readout, UnreadTexts
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
 from syntope_core.errors import InputError, excerpt
 
 T = TypeVar("T")
@@ -93,23 +93,29 @@ def embed_texts(model: Encoder, batch: Batch, readout: Readout) -> tuple[Float32
         inside = (tokens.characters[..., 0] < end) & (tokens.characters[..., 1] > start)
         rows_without_span = rows[~inside.any(1).cpu().numpy()]
         if len(rows_without_span):
-            row = rows_without_span[0]
-            raise InputError(
-                f"no token of {excerpt(batch.items[row])} is in the factor's span: its value is "
-                f"empty, or lies beyond the model's {model.longest:,} tokens"
-            )
+            raise span_error(batch.items[rows_without_span[0]], model)
         return mean_over(state, inside)
 
     def run(rows: Int64s) -> list[Tensor]:
         tokens = model.pad(texts, rows)
-        states = model.states(tokens, readout.layers, readout.softmax)
+        states = model.states(tokens, readout.layers, readout.softmax, readout.site)
         return [pooled(s, n, tokens, rows) for s, n in zip(states, readout.layers, strict=True)]
 
-    losses = UnreadTexts(
+    return _vectors_in_order(model, texts.lengths, run), unread_texts(texts, batch)
+
+
+def unread_texts(texts: TokenisedTexts, batch: Batch) -> UnreadTexts:
+    return UnreadTexts(
         cut=[batch.items[row] for row in texts.cut],
         unknown=[batch.items[row] for row in texts.with_unknown],
     )
-    return _vectors_in_order(model, texts.lengths, run), losses
+
+
+def span_error(text: str, model: Encoder) -> InputError:
+    return InputError(
+        f"no token of {excerpt(text)} is in the factor's span: its value is empty, or lies beyond "
+        f"the model's {model.longest:,} tokens"
+    )
 
 
 @torch.inference_mode()

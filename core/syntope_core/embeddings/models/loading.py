@@ -41,7 +41,10 @@ def load(request: ModelRequest, device: str) -> Encoder:
             snapshot = hub.fetch(request.name, request.revision)
         try:
             model_files.require_complete(snapshot.folder)
-            return _load(request, snapshot, device)
+            model = _load(request, snapshot, device)
+            if request.random_seed is not None:
+                model.randomise(request.random_seed)
+            return model
         except InputError as error:
             raise InputError(f"{request.name}: {error}") from None
     except Exception as error:  # a damaged file raises whatever its parser does

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from syntope_core.arrays import Float32s
+
 Medium = Literal["text", "image"]
+Site = Literal["residual", "attention", "mlp"]
+Outputs = tuple[tuple[int, ...], ...]  # the tokens of each text that may follow a prompt
 
 
 @dataclass(frozen=True)
@@ -14,6 +18,7 @@ class ModelRequest:
     revision: str | None
     dtype: str
     trust_remote_code: bool
+    random_seed: int | None = None  # with one, the model's weights are drawn anew
 
 
 @dataclass(frozen=True)
@@ -49,3 +54,13 @@ class Readout:
     layers: tuple[int, ...]
     pooling: str  # model, mean, first, last, or span
     softmax: bool  # whether vectors are the u(x) that the model's softmax would see
+    site: Site = "residual"
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Vectors to add to the states of some prompts. Each edit is tried by itself."""
+
+    site: Site
+    layers: list[int]  # of each edit
+    vectors: Float32s  # (edits, prompts, d)

@@ -48,6 +48,13 @@ class TokenisedTexts:
     offsets: Int64s  # where each text's tokens start
     cut: list[int]  # the texts that were too long for the model
 
+    @classmethod
+    def from_ids(cls, texts: Sequence[Sequence[int]]) -> "TokenisedTexts":
+        """Texts that are given as tokens, and so have no characters."""
+        ids = np.fromiter(chain.from_iterable(texts), np.int64)
+        offsets = offsets_of(np.array(list(map(len, texts))))
+        return cls(ids, np.zeros((len(ids), 2), np.int64), np.zeros(len(ids), bool), offsets, [])
+
     @property
     def lengths(self) -> Int64s:
         return np.diff(self.offsets)

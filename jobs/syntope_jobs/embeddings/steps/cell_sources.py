@@ -3,17 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Literal, TypeGuard
 
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.embeddings.cells import gridfile, table, vectors
-from syntope_core.embeddings.cells.grid import Grid, Layout
-from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
+from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph, vectors
+from syntope_core.embeddings.cells.grid import Grid, Items, Layout
+from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Templated
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
-from syntope_core.errors import InputError
-from syntope_core.io import parquet, tabular
+from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core.io import decoding, documents, parquet, streams, tabular
 from syntope_core.io.sources import Source
 from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
@@ -34,12 +34,16 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     origin = job.inputs.file_or_run(name, "vectors", "source")
     factors = spec.factors if side == "input" else spec.output_factors
     scratch = None if job.is_rehearsal else f"{job.scratch}/{side}"
-    cells = (
-        vectors_from_run(origin, side, job)
-        if isinstance(origin, Manifest)
-        else _from_file(origin, prefix, factors, spec.encoding, scratch)
-    )
-    if factors and set(factors) != set(cells.layout.grid.factors):
+    cells: Cells | None
+    if isinstance(origin, Manifest):
+        cells = vectors_from_run(origin, side, job)
+    else:
+        cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
+        cells = cells or _from_file(origin, prefix, factors, spec, scratch)
+    if spec.item in cells.layout.grid.factors and not cells.layout.items:
+        cells = cells.listed() if isinstance(cells, Templated) else cells
+        cells = replace(cells, layout=cells.layout.with_factor_as_item(spec.item))
+    if factors and set(factors) - {spec.item} != set(cells.layout.grid.factors):
         raise InputError(
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
@@ -51,14 +55,56 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     return cells
 
 
+def require_item(spec: CellsSpec, *sources: Cells) -> None:
+    """Refuse an --item that none of a job's grids has."""
+    if spec.item and not any(source.layout.items for source in sources):
+        factors = [name for source in sources for name in source.layout.grid.factors]
+        raise InputError(
+            f"--item: there is no column or factor {excerpt(spec.item)} among "
+            f"{', '.join(factors)}{suggestion(spec.item, factors)}"
+        )
+
+
+def are_texts(cells: Cells) -> TypeGuard[Stimuli]:
+    return isinstance(cells, Templated) or (isinstance(cells, Listed) and cells.medium == "text")
+
+
+def texts_of(cells: Cells) -> Sequence[str | None]:
+    """The text of each row, or nothing if the rows have none."""
+    if not isinstance(cells, Vectors):
+        return cells.batch(range(cells.layout.rows)).items if are_texts(cells) else ()
+    parts = [b.uri for b in next(iter(cells.layers.values())) if b.uri.endswith(".parquet")]
+    stored = [text for uri in parts for text in parquet.read(uri, ["text"])["text"].to_pylist()]
+    texts = cells.texts or stored
+    return texts if any(texts) else ()
+
+
+def _in_named_format(source: Source, side: Side, spec: CellsSpec) -> Listed | None:
+    """Read a file as --grid-format says. The outputs may also be an ordinary grid."""
+    if spec.grid_format == "unimorph":
+        if side == "output":
+            return None
+        content = streams.content(source)
+        text = decoding.text_of(content, source.uri, spec.encoding, decoding.NAME_THE_ENCODING)
+        factors = [*spec.factors, spec.item] if spec.factors and spec.item else spec.factors
+        return unimorph.read(text, source.uri, factors, spec.with_features, spec.without_features)
+    if side == "input":
+        suite = syntaxgym.Suite.from_document(documents.read(source.uri), source.uri)
+        return suite.prompts(spec.region, spec.cross)
+    document = documents.read(source.uri) if GRID_FILE.fullmatch(source.uri) else None
+    if not syntaxgym.is_suite(document):
+        return None
+    return syntaxgym.Suite.from_document(document, source.uri).outputs(spec.region)
+
+
 def _from_file(
-    source: Source, prefix: str, factors: Sequence[str], encoding: str, scratch: str | None
+    source: Source, prefix: str, factors: Sequence[str], spec: CellsSpec, scratch: str | None
 ) -> Cells:
     """Read a grid file, a table or an array, as the suffix of its name says."""
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
-        return table.read(tabular.open_table(source, encoding), factors, scratch)
+        return table.read(tabular.open_table(source, spec.encoding), factors, scratch, spec.item)
     if source.uri.lower().endswith(".npy"):
         found = vectors.from_array(source, prefix, scratch)
         if len(set(factors)) != len(levels := found.layout.grid.levels):
@@ -100,7 +146,7 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
     layers: dict[int | None, list[VectorBlock]] = {}
     labels: list[pl.DataFrame] = []
     for uri in job.store.parts(run, "vectors" if side == "input" else "output_vectors"):
-        rows = pl.DataFrame(parquet.read(uri, ["layer", "position", "template"]))
+        rows = pl.DataFrame(parquet.read(uri, ["layer", "position", "template", "item"]))
         blocks = layers.setdefault(rows["layer"][0], [])
         start = blocks[-1].rows.stop if blocks else 0
         blocks.append(VectorBlock(uri, range(start, start + len(rows))))
@@ -112,7 +158,9 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
     grid = Grid(tuple(grouped["factor"]), tuple(grouped["value"].to_list()))
     first = pl.concat(labels)
     if first["template"].has_nulls():
-        layout = Layout(grid, None, first["position"].to_numpy())
+        has_items = "item" in first.columns and not first["item"].has_nulls()
+        items = Items.from_values(first["item"]) if has_items else None
+        layout = Layout(grid, None, first["position"].to_numpy(), items)
     else:
         layout = Layout(grid, len(first) // grid.size)
     origin, softmax_mismatch = f"run {run.name or run.run}", None
@@ -120,6 +168,8 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
         softmax_mismatch = (
             f"{origin} has not the vectors that its model's softmax sees; embed with --outputs"
         )
+    if run.spec.get("site", "residual") != "residual":
+        softmax_mismatch = f"{origin} has the vectors of a --site, which no softmax sees"
     caveats = list(errata.caveats_of(run))
     if run.kind == "decompose" and run.metrics["missing_cells"]:
         caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")

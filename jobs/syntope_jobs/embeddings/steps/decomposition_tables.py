@@ -1,4 +1,4 @@
-"""The `energies` and `cells` tables of a decomposition."""
+"""The tables `energies` and `cells` of a decomposition, and its additive share."""
 
 import math
 
@@ -13,7 +13,6 @@ from syntope_core.embeddings.interactions.plan import (
     DecompositionPlan,
     SumsOfSquares,
     interval,
-    shares,
     without_noise,
 )
 from syntope_jobs.embeddings.steps import missing_cells
@@ -25,6 +24,7 @@ _CELLS_IN_A_PART = 1 << 17
 def write_energies(
     totals: SumsOfSquares,
     singular: dict[Subset, Floats],
+    control: SumsOfSquares | None,
     dimension: int,
     layer: int | None,
     plan: DecompositionPlan,
@@ -35,14 +35,16 @@ def write_energies(
     degrees_of_freedom = np.array(
         [grid.degrees_of_freedom(subset, plan.max_order) for subset in subsets]
     )
-    energies, share = totals.energies.clip(0), shares(totals.energies)
-    share_columns = {"share": share, "chance_share": shares(degrees_of_freedom.astype(np.float64))}
+    energies, share = totals.energies.clip(0), plan.shares(totals.energies)
+    by_chance = plan.shares(degrees_of_freedom.astype(np.float64))
+    share_columns = {"share": share, "chance_share": by_chance}
+    if control:
+        share_columns["control_share"] = plan.shares(control.energies)
     if plan.resamples:
-        plausible = without_noise(totals.energies, totals.resampled, plan.layout.replicates)
-        low, high = interval(share, shares(plausible))
+        low, high = interval(share, plan.shares(_plausible(totals, plan)))
         share_columns |= {"share_low": low, "share_high": high.clip(max=1)}
     if plan.permutations:
-        chance = shares(totals.permuted)
+        chance = plan.shares(totals.permuted)
         share_columns["chance_high"] = np.quantile(chance, CONFIDENCE, axis=0)
         share_columns["p_value"] = (1 + (chance >= share - 1e-12).sum(axis=0)) / (1 + len(chance))
     # A component that is all rounding has no directions.
@@ -94,9 +96,25 @@ def write_cells(
 
 
 def share_column(column: Floats, plan: DecompositionPlan) -> list[float | None]:
-    """A value for each component. The mean has none, and nor has one whose share is withheld."""
-    values = zip(plan.subsets[1:], column.tolist(), strict=True)
-    return [None, *(None if subset in plan.withheld else value for subset, value in values)]
+    """A value for each component, unless it is not part of the total or its share is withheld."""
+    values = zip(plan.subsets, plan.is_counted, column.tolist(), strict=True)
+    return [value if counts and s not in plan.withheld else None for s, counts, value in values]
+
+
+def additivity(totals: SumsOfSquares, plan: DecompositionPlan) -> dict[str, float | None]:
+    """The additive share, with its interval if there are replicates."""
+    if any(len(subset) == 1 for subset in plan.withheld):
+        return {"additive_share": None}
+    share = plan.additive_share(totals.energies)
+    found: dict[str, float | None] = {"additive_share": min(float(share), 1.0)}
+    if plan.resamples:
+        low, high = interval(share, plan.additive_share(_plausible(totals, plan)))
+        found |= {"additive_share_low": float(low), "additive_share_high": min(float(high), 1.0)}
+    return found
+
+
+def _plausible(totals: SumsOfSquares, plan: DecompositionPlan) -> Floats:
+    return without_noise(totals.energies, totals.resampled, plan.layout.replicates)
 
 
 def _norms(squares: Floats) -> pa.Array:

@@ -1,14 +1,21 @@
 """A job's model, on the pool. What it embeds is kept in the store's cache for later jobs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
-from syntope_core.embeddings.models.request import Medium, ModelDescription, ModelRequest, Readout
+from syntope_core.embeddings.models.request import (
+    Medium,
+    ModelDescription,
+    ModelRequest,
+    Readout,
+    Site,
+    UnreadTexts,
+)
 from syntope_core.errors import InputError, excerpt
 from syntope_core.store import cache
 from syntope_jobs.embeddings.steps.cell_sources import Cells, chosen_layers
@@ -30,25 +37,14 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
         job.inputs.model(spec.model)
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
-    pooled = (
-        getattr(spec, "pooling", "model") != "model" and sources and isinstance(sources[0], Vectors)
-    )
-    if pooled or (spec.model and not needed):
-        option = "--pooling" if pooled else "--model"
+    has_vectors = bool(sources) and isinstance(sources[0], Vectors)
+    is_misplaced = {
+        "--pooling": has_vectors and getattr(spec, "pooling", "model") != "model",
+        "--site": has_vectors and getattr(spec, "site", "residual") != "residual",
+        "--model": spec.model and not needed,
+    }
+    if option := next(filter(is_misplaced.get, is_misplaced), None):
         raise InputError(f"{option}: these cells have their vectors already, so leave it out")
-
-
-@dataclass
-class _Tally:
-    """How many texts a warning is about, and the first of them."""
-
-    count: int = 0
-    first: str = ""
-
-    def add(self, texts: Sequence[str]) -> None:
-        if texts and not self.count:
-            self.first = texts[0]
-        self.count += len(texts)
 
 
 class Embedder:
@@ -66,6 +62,22 @@ class Embedder:
         self._descriptions: dict[tuple[Medium, bool], ModelDescription] = {}
         self._caches: dict[ModelDescription, str] = {}
         self.metrics: Metrics = {}
+        self.output_tokens: list[str] | None = None  # of the last outputs, if they are tokens
+
+    def with_random_weights(self) -> "Embedder":
+        """An embedder for the control: the same architecture and tokenizer, with no training."""
+        control = Embedder(self._spec, self._job, self.pool)
+        control.request = replace(self.request, random_seed=self._spec.seed)
+        return control
+
+    @property
+    def is_control(self) -> bool:
+        return self.request.random_seed is not None
+
+    @property
+    def scratch(self) -> str:
+        """A folder for this embedder's own files."""
+        return f"{self._job.scratch}/{'control' if self.is_control else 'model'}"
 
     def description(self, medium: Medium = "text", softmax: bool = False) -> ModelDescription:
         """Describe the model. The first call loads it on every actor, and pins its revision."""
@@ -95,17 +107,30 @@ class Embedder:
             }
         return self._descriptions[medium, softmax]
 
-    def inputs(self, cells: Cells, pooling: str = "model", softmax: bool = False) -> Vectors:
+    def inputs(
+        self, cells: Cells, pooling: str = "model", softmax: bool = False, site: Site = "residual"
+    ) -> Vectors:
         """Vectors at the layers that were asked for. With `softmax`, the model's u(x)."""
         if isinstance(cells, Vectors):
             return cells
         if softmax and pooling != "model":
             raise InputError("--pooling: a softmax sees the model's own pooling, so leave it out")
+        if site != "residual" and (softmax or _medium(cells) == "image"):
+            raise InputError("--site reads texts, and no softmax sees its vectors, so leave it out")
         description = self.description(_medium(cells), softmax)
-        layers = self.chosen_layers(description)
+        layers = self.chosen_layers(description, site)
         if softmax:
             self._warn_of_softmax(cells, description, layers)
-        return self._embed(cells, description, layers, pooling, softmax)
+        return self._embed(cells, description, layers, pooling, softmax, site)
+
+    def scored_layers(self, prompts: Cells) -> tuple[int, ...]:
+        """The layers at which a language model's outputs are to be scored."""
+        assert not isinstance(prompts, Vectors)
+        # A causal model's layers are the same either way, and one that caps logits has no u(x).
+        description = self.description("text", softmax=self.description().family != "causal")
+        layers = self.chosen_layers(description)
+        self._warn_of_softmax(prompts, description, layers)
+        return layers
 
     def outputs(self, cells: Cells, first_token: bool) -> tuple[Vectors, dict[str, list[Any]]]:
         """The model's v(y) and, for a language model, the token that stands for each."""
@@ -117,17 +142,20 @@ class Embedder:
         values = cells.batch(range(cells.layout.rows)).items
         found = call_on_pool(self.pool, ActorCall(embed_tasks.output_vectors, self.request, values))
         check_output_tokens(values, found, first_token, self._job.report)
-        block = vectors.save(f"{self._job.scratch}/outputs.npy", found.vectors, 0)
+        block = vectors.save(f"{self.scratch}/outputs.npy", found.vectors, 0)
         embedded = Vectors(
             self.request.name, cells.layout, found.vectors.shape[1], {description.depth: [block]}
         )
-        return embedded, {"token": [pieces[0] for pieces in found.pieces], "token_id": found.ids}
+        self.output_tokens = [pieces[0] for pieces in found.pieces]
+        return embedded, {"token": self.output_tokens, "token_id": found.ids}
 
-    def chosen_layers(self, description: ModelDescription) -> tuple[int, ...]:
+    def chosen_layers(
+        self, description: ModelDescription, site: Site = "residual"
+    ) -> tuple[int, ...]:
         """The layers that --layers asks for. They must all have one dimension."""
-        layers = tuple(
-            chosen_layers(self._spec.layers, range(description.depth + 1), self.request.name)
-        )
+        whose = self.request.name if site == "residual" else f"the {site} of {self.request.name}"
+        present = range(0 if site == "residual" else 1, description.depth + 1)
+        layers = tuple(chosen_layers(self._spec.layers, present, whose))
         first, widths = layers[0], description.widths
         for layer in layers:
             if widths[layer] != widths[first]:
@@ -146,6 +174,23 @@ class Embedder:
             f"{excerpt(example)}: the model's vocabulary lacks some of their characters, so "
             f"{what} that differ only in those get the same vectors"
         )
+
+    def warn_of_unread(self, losses: Sequence[UnreadTexts], n_texts: int) -> None:
+        """Warn of the texts that were cut short, and of those that hold the unknown token."""
+        if cut := [text for shard in losses for text in shard.cut]:
+            self._job.report.warn(
+                f"{len(cut):,} text(s) were too long for the model and were cut short, such as "
+                + excerpt(cut[0])
+            )
+        if unknown := [text for shard in losses for text in shard.unknown]:
+            self.warn_of_unknown(self.description(), len(unknown), n_texts, "texts", unknown[0])
+
+    def warn_of_trailing_spaces(self, prompts: Stimuli) -> None:
+        first_prompts = prompts.batch(range(min(prompts.layout.rows, 1000))).items
+        if any(text[-1:] == " " for text in first_prompts):
+            self._job.report.warn(
+                "a prompt ends in a space, but each output brings its own; remove it"
+            )
 
     def cache_folder(self, description: ModelDescription) -> str:
         """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
@@ -172,9 +217,7 @@ class Embedder:
                 f"only layer {description.depth} feeds the softmax; the others are read through "
                 "the model's final norm, as a logit lens"
             )
-        first_prompts = cells.batch(range(min(cells.layout.rows, 1000))).items
-        if any(text[-1:] == " " for text in first_prompts):
-            report.warn("a prompt ends in a space, but each output brings its own; remove it")
+        self.warn_of_trailing_spaces(cells)
 
     def _embed(
         self,
@@ -183,13 +226,14 @@ class Embedder:
         layers: tuple[int, ...],
         pooling: str,
         softmax: bool,
+        site: Site = "residual",
     ) -> Vectors:
         """Embed all cells a shard at a time, and warn of texts that were not read in full."""
         layout = cells.layout
         step = _ROWS_IN_A_SHARD[_medium(cells)]
         how, _, factor = pooling.partition(":")
         axis = layout.grid.axis(factor) if factor else None
-        readout = Readout(layers, "span" if factor else how, softmax)
+        readout = Readout(layers, "span" if factor else how, softmax, site)
         ranges = ranges_of(layout.rows, step)
         folder = self.cache_folder(description)
         calls = (
@@ -197,7 +241,7 @@ class Embedder:
             for rows in ranges
         )
         blocks: dict[int | None, list[VectorBlock]] = {layer: [] for layer in layers}
-        cut, unknown = _Tally(), _Tally()
+        losses = []
         with self._job.report.step("Embedding", layout.rows, "cells") as advance:
             results = map_on_pool(self.pool, calls)
             for rows, shard in zip(ranges, results, strict=True):
@@ -207,18 +251,11 @@ class Embedder:
                     blocks[layer].append(
                         VectorBlock(f"{shard.folder}/{layer}.npy", rows, is_sealed=True)
                     )
-                cut.add(shard.losses.cut)
-                unknown.add(shard.losses.unknown)
+                losses.append(shard.losses)
                 all_reused = self.metrics.get("vectors_reused", True)
                 self.metrics["vectors_reused"] = all_reused and shard.was_reused
                 advance(len(rows))
-        if cut.count:
-            self._job.report.warn(
-                f"{cut.count:,} text(s) were too long for the model and were cut short, such as "
-                + excerpt(cut.first)
-            )
-        if unknown.count:
-            self.warn_of_unknown(description, unknown.count, layout.rows, "texts", unknown.first)
+        self.warn_of_unread(losses, layout.rows)
         return Vectors(self.request.name, layout, shard.dimension, blocks)
 
 

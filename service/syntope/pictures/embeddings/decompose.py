@@ -5,7 +5,8 @@ import math
 import numpy as np
 import polars as pl
 
-from syntope.pictures import charts
+from syntope.pictures import by_layer, charts
+from syntope.pictures.by_layer import Curves, series
 from syntope.pictures.charts import (
     COLOURS,
     MOST_ROWS,
@@ -52,6 +53,11 @@ def shares(run: RunResults) -> Figure | None:
         marks(rows, {"type": "text", "align": "left", "x": 490}, y=y, text={"field": "text"}),
     )
     caption = "What each component explains. The upright tick is its share by chance."
+    if shown["control_share"].count():
+        diamond = {"type": "point", "shape": "diamond", "filled": True, "color": charts.INK}
+        of_control = shown.select("control_share", row=pl.int_range(pl.len()))
+        chart["layer"].append(marks(of_control, diamond, x=x | {"field": "control_share"}, y=y))
+        caption += f" The diamond is its share in the control, {run.spec['control']}."
     if intervals:
         caption += " The thin line is its confidence interval."
     note = omission_note(len(shown), len(table), "components, the largest") + _withheld_note(run)
@@ -66,25 +72,40 @@ def shares_by_layer(run: RunResults) -> Figure | None:
     peaks = table.group_by("component", maintain_order=True).agg(pl.max("share"))
     largest = pl.col("share").rank("ordinal", descending=True) <= len(COLOURS)
     names = peaks.filter(largest)["component"].to_list()
-    table = table.with_columns(series=index_in("component", names)).drop_nulls("series")
-    x = charts.layer_axis(table["layer"])
-    y = numeric_axis("share", "share of the variance", ".0%")
-    colour = charts.category_colours("series", list(map(label, names)), "component")
-    intervals = table.select("layer", "series", "share_low", "share_high").drop_nulls()
-    layers = charts.curves(table, x, y, list(map(label, names)), "component")
-    if not intervals.is_empty():
-        low = y | {"field": "share_low"}
-        high = {"field": "share_high"}
-        band = marks(
-            intervals, {"type": "area", "opacity": 0.15}, x=x, y=low, y2=high, color=colour
-        )
-        layers.insert(0, band)
-    return Figure(
+    shown = table.filter(pl.col("component").is_in(names))
+    points = series(shown, "share", pl.col("component"))
+    return by_layer.figure(
         "Shares by layer",
         "What each component explains at each depth. A name with a colon is an interaction.",
-        charts.layered(560, 300, *layers),
+        Curves(points, "share of the variance", ".0%", "component"),
         omission_note(len(names), len(peaks), "components, the largest") + _withheld_note(run),
     )
+
+
+def additivity(run: RunResults) -> Figure | None:
+    caption = "The share of the variance that the factors explain one by one."
+    curves = _beside_control(run, "additive_share", "additive share")
+    if curves.points["layer"].n_unique() < 2:
+        return None
+    return by_layer.figure("Additivity by layer", caption, curves)
+
+
+def holdout_accuracy(run: RunResults) -> Figure | None:
+    caption = "How often the real cell that is nearest to a held-out cell's prediction is its own."
+    curves = _beside_control(run, "holdout_top1", "held-out accuracy")
+    return by_layer.figure("Held-out accuracy by layer", caption, curves)
+
+
+def holdout_r2(run: RunResults) -> Figure | None:
+    caption = "The share of the held-out cells' variance that a fit to the other cells predicts."
+    curves = _beside_control(run, "holdout_r2", "held-out R²")
+    return by_layer.figure("Held-out R² by layer", caption, curves)
+
+
+def _beside_control(run: RunResults, column: str, measure: str) -> Curves:
+    table = run.table("additivity")
+    control = series(table, f"control_{column}", str(run.spec["control"]).replace("-", " "))
+    return Curves(pl.concat([series(table, column, "model"), control]), measure, ".0%")
 
 
 def interactions(run: RunResults) -> Figure | None:

@@ -9,7 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from syntope.pictures import charts
+from syntope.pictures import by_layer, charts
+from syntope.pictures.by_layer import Curves, series
 from syntope.pictures.charts import (
     Figure,
     index_in,
@@ -62,9 +63,35 @@ def graph(run: RunResults) -> Figure | None:
     )
     caption = (
         "A solid edge joins factors that depend on each other, given the rest. Its width is the "
-        "root mean square of the logits that make them so. A dashed edge is an independence."
+        "root mean square of the logits that make them so. A dashed edge is an independence"
     )
+    is_any_undecided = any(statement["verdict"] == "undecided" for statement in statements)
+    caption += ", or is undecided." if is_any_undecided else "."
     return Figure(title_with_layer("The dependency graph", run), caption, chart)
+
+
+def dependence_by_layer(run: RunResults) -> Figure | None:
+    """A curve for each of the statements that fail by most, if there are several layers."""
+    table = run.scan("statements").collect()
+    if table["layer"].n_unique() < 2:
+        return None
+    peaks = (
+        table.group_by("statement").agg(pl.max("rms_logit")).sort(-pl.col("rms_logit"), "statement")
+    )
+    room = len(charts.COLOURS) // (2 if table["control_rms_logit"].count() else 1)
+    shown = peaks.head(room).select("statement").join(table, "statement", maintain_order="left")
+    name = pl.col("statement").str.replace(" ⫫ ", " – ")  # few fonts have that sign
+    points = [
+        series(shown, "rms_logit", name),
+        series(shown, "control_rms_logit", name + ", random weights"),
+    ]
+    return by_layer.figure(
+        "Dependence by layer",
+        "The root mean square of the logits that make two factors depend on each other. Before "
+        "the last layer, they are those of a logit lens.",
+        Curves(pl.concat(points), "rms logit (nats)", None, "dependence"),
+        omission_note(min(room, len(peaks)), len(peaks), "statements, those that fail by most"),
+    )
 
 
 def _nodes_on_a_circle(statements: list[_Row], output_factors: list[str]) -> dict[_Side, _Row]:
@@ -90,9 +117,10 @@ def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
     for statement in statements:
         start = nodes[tuple(statement["a"])]
         end = nodes[tuple(statement["b"])]
-        holds = statement["holds"]
+        verdict = statement["verdict"] or ("holds" if statement["holds"] else "fails")
+        holds = verdict != "fails"
+        said = "is undecided" if verdict == "undecided" else verdict
         strength = statement["rms_logit"]
-        verdict = "holds" if holds else "fails"
         name = label(statement["statement"], 80)
         edges.append(
             {
@@ -102,7 +130,7 @@ def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
                 "y2": end["y"],
                 "holds": holds,
                 "width": 1 if holds else 1 + 9 * strength / strongest,
-                "tip": f"{name} {verdict}: {strength:.3g} in the logits",
+                "tip": f"{name} {said}: {strength:.3g} in the logits",
                 "text": f"{strength:.2f}",
             }
         )
@@ -126,9 +154,11 @@ def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, 
     return {"x": spot.real, "y": spot.imag}
 
 
-def pairs(run: RunResults) -> Figure:
+def pairs(run: RunResults) -> Figure | None:
     """A heat map of the share of the logits' energy in each input and output component's pair."""
     table = at_last_layer(run, "pairs").drop_nulls("share").collect()
+    if table.is_empty():
+        return None
 
     def largest_components(side: str) -> list[str]:
         totals = table.group_by(side, maintain_order=True).agg(pl.sum("share"))

@@ -4,19 +4,21 @@ In shapes, B counts texts, T tokens, and d the coordinates of a vector.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from syntope_core.embeddings.models import prefixes, tokens
 from syntope_core.embeddings.models.early_exit import EarlyExit
 from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
 from syntope_core.embeddings.models.model_files import ModelSnapshot
-from syntope_core.embeddings.models.request import Medium, ModelDescription
+from syntope_core.embeddings.models.request import Medium, ModelDescription, Site
 from syntope_core.embeddings.models.shortcuts import ForwardPasses, Shortcuts, agree
+from syntope_core.embeddings.models.sites import changing_outputs, find_sublayers
 from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError
 
@@ -82,6 +84,7 @@ class Encoder:
         self.tokens_at_once = 1024 if self.device.type == "cpu" else 65536
         self.shortcuts = Shortcuts()
         self._early_exits: dict[int, EarlyExit | None] = {}  # by layer
+        self._modules: dict[tuple[Site, int], nn.Module] = {}
         # transformers draws missing weights at random. Many are never used, as a pooler's are not.
         # As NaN, they show in exactly those results that rest on them.
         self._missing = sorted(missing)
@@ -140,10 +143,10 @@ class Encoder:
 
     def tokenise(self, texts: Sequence[str], allow_empty: bool = False) -> tokens.TokenisedTexts:
         tokenised = tokens.tokenise(self.tokenizer, texts, self.longest, allow_empty)
-        self._require_in_vocabulary(int(tokenised.ids.max(initial=0)))
+        self.require_in_vocabulary(int(tokenised.ids.max(initial=0)))
         return tokenised
 
-    def _require_in_vocabulary(self, token_id: int) -> None:
+    def require_in_vocabulary(self, token_id: int) -> None:
         """Only tokens in use are checked: many tokenizers have a few that their model lacks."""
         try:
             size = getattr(self.network.get_input_embeddings(), "num_embeddings", None)
@@ -159,17 +162,54 @@ class Encoder:
         """The texts at some rows as one padded batch, on the device of the model."""
         return texts.padded(rows, self.tokenizer.pad_token_id or 0, self.device)
 
-    def states(self, batch: PaddedBatch, layers: Sequence[int], softmax: bool) -> list[Tensor]:
+    def states(
+        self, batch: PaddedBatch, layers: Sequence[int], softmax: bool, site: Site = "residual"
+    ) -> list[Tensor]:
         """(B, T, d) for each layer, all from one pass."""
-        passes = ForwardPasses(
-            readout=(tuple(layers), softmax),
+        return self.shortcuts.states(batch, self.forward_passes(layers, softmax, site))
+
+    def forward_passes(
+        self, layers: Sequence[int], softmax: bool, site: Site = "residual"
+    ) -> ForwardPasses:
+        run_forest = partial(self._run_forest, layers=layers, site=site)
+        return ForwardPasses(
+            readout=(tuple(layers), softmax, site),
             dtype=self.network.dtype,
-            run_batch=partial(self._run_batch, layers=layers, softmax=softmax),
-            run_forest=partial(self._run_forest, layers=layers)
-            if self.family == "causal"
-            else None,
+            run_batch=partial(self._run_batch, layers=layers, softmax=softmax, site=site),
+            run_forest=run_forest if self.family == "causal" else None,
         )
-        return self.shortcuts.states(batch, passes)
+
+    @torch.inference_mode()
+    def module_at(self, site: Site, layer: int) -> nn.Module:
+        """The block that is given a layer's residual state, or the module with a site's output.
+
+        The attention and the MLP of a layer are those of the block that makes its state.
+        """
+        if (site, layer) not in self._modules:
+            place = self._block_given(layer if site == "residual" else layer - 1)
+            if place is None or place.call > 1:
+                raise InputError(f"this model has no block of its own for layer {layer}")
+            trial = partial(self._run, self.trial_batch, softmax=False)
+            found = (
+                {site: place.block} if site == "residual" else find_sublayers(place.block, trial)
+            )
+            self._modules |= {(name, layer): module for name, module in found.items()}
+        return self._modules[site, layer]
+
+    def _block_given(self, layer: int) -> EarlyExit | None:
+        if layer not in self._early_exits:
+            self._early_exits[layer] = EarlyExit.find(
+                self.network, lambda: self._run_batch(self.trial_batch, [layer], softmax=False)[0]
+            )
+        return self._early_exits[layer]
+
+    def randomise(self, seed: int) -> None:
+        """Give the network the weights that its architecture starts training with."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            fresh = type(self.network)(deepcopy(self.network.config))
+        self.network.load_state_dict(fresh.state_dict())
+        self._missing = []
 
     @torch.inference_mode()
     def stopping_at(self, layer: int) -> Callable[[PaddedBatch], Tensor]:
@@ -181,10 +221,7 @@ class Encoder:
         def whole_pass(batch: PaddedBatch) -> Tensor:
             return self._run_batch(batch, [layer], softmax=False)[0]
 
-        if layer not in self._early_exits:
-            trial = partial(whole_pass, self.trial_batch)
-            self._early_exits[layer] = EarlyExit.find(self.network, trial)
-        early_exit = self._early_exits[layer]
+        early_exit = self._block_given(layer)
 
         def run_batch(batch: PaddedBatch) -> list[Tensor]:
             state = (
@@ -215,13 +252,15 @@ class Encoder:
         """What every job that uses this model should be told."""
         return ()
 
-    def _run_batch(self, batch: PaddedBatch, layers: Sequence[int], softmax: bool) -> list[Tensor]:
+    def _run_batch(
+        self, batch: PaddedBatch, layers: Sequence[int], softmax: bool, site: Site = "residual"
+    ) -> list[Tensor]:
         """Some layers' states, from one call of the network on the batch as it is."""
         texts, length = batch.ids.shape
         if softmax and self.family == "encoder-decoder":
             length = 1  # the decoder's first step
         with running_model():
-            hidden_states = self._run(batch, softmax)
+            hidden_states = self._at_site(site, layers, partial(self._run, batch, softmax))
             for layer in layers:
                 shape = hidden_states[layer].shape
                 if len(shape) != 3 or shape[0] != texts or shape[1] < length:
@@ -231,17 +270,37 @@ class Encoder:
         # Some models add padding of their own, to fill a block of attention.
         return [hidden_states[layer][:, :length] for layer in layers]
 
-    def _run_forest(self, forest: prefixes.PrefixForest, layers: Sequence[int]) -> list[Tensor]:
+    def _run_forest(
+        self, forest: prefixes.PrefixForest, layers: Sequence[int], site: Site
+    ) -> list[Tensor]:
         """Some layers' states, from one call of a causal network on trees of prefixes."""
-        with running_model():
-            hidden_states = self.network.base_model(
+
+        def run() -> Any:
+            return self.network.base_model(
                 input_ids=forest.ids,
                 attention_mask=forest.mask(self.network.dtype),
                 position_ids=forest.positions,
                 output_hidden_states=True,
                 use_cache=False,
             ).hidden_states
+
+        with running_model():
+            hidden_states = self._at_site(site, layers, run)
             return [forest.unfold(hidden_states[layer]) for layer in layers]
+
+    def _at_site(self, site: Site, layers: Sequence[int], run: Callable[[], Any]) -> Any:
+        """The vectors at a site, by layer. `run` makes a pass, and returns the residual states."""
+        if site == "residual":
+            return run()
+        found: dict[int, Tensor] = {}
+
+        def keep(layer: int, output: Tensor) -> Tensor:
+            found.setdefault(layer, output.clone())  # some blocks go on to add to it in place
+            return output
+
+        with changing_outputs({layer: self.module_at(site, layer) for layer in layers}, keep):
+            texts = len(run()[0])
+        return {layer: state.reshape(texts, -1, state.shape[-1]) for layer, state in found.items()}
 
     def _run(self, batch: PaddedBatch, softmax: bool) -> Any:
         """transformers' hidden states, for every layer."""

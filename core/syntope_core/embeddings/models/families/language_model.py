@@ -1,12 +1,15 @@
 """Models that predict tokens, and the u(x) and v(y) that their softmax sees."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from syntope_core.arrays import Int64s
 from syntope_core.embeddings.models.families.encoder import (
     Encoder,
     forward_arguments,
@@ -14,11 +17,15 @@ from syntope_core.embeddings.models.families.encoder import (
     mean_over,
 )
 from syntope_core.embeddings.models.request import Medium
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
 from syntope_core.errors import InputError
 
 # These architectures end every layer with a norm, and so have no separate final one.
 _NORM_ENDS_EVERY_LAYER = ("bart", "marian", "openai-gpt", "opt")
+_NOT_INNER_PRODUCTS = (
+    "this model's logits are not inner products with its last layer (it may cap them), so "
+    "Theorem 3 does not apply to it"
+)
 
 
 class LanguageModel(Encoder):
@@ -36,15 +43,33 @@ class LanguageModel(Encoder):
         The last layer is already normalised. An earlier layer is put through the final norm, which
         makes it a logit lens.
         """
-        u = self._at_predicting_token(state, batch)
-        u = (u if layer == self._last_layer else self._final_norm(u)).float() * self._scale
+        if self._cap:
+            raise InputError(_NOT_INNER_PRODUCTS)
+        u = self._given_to_head(self._at_predicting_token(state, batch), layer)
         return u if self._bias is None else torch.cat([u, u.new_ones(len(u), 1)], 1)
+
+    def next_token_logits(self, states: Tensor, layer: int) -> Tensor:
+        """(N, vocabulary), from a layer's states (N, d). Before the last layer, a logit lens."""
+        weight = self.network.get_output_embeddings().weight
+        u = self._given_to_head(states, layer).to(weight.dtype)
+        logits = nn.functional.linear(u, weight, self._bias).float()
+        return self._cap * (logits / self._cap).tanh() if self._cap else logits
+
+    def _given_to_head(self, states: Tensor, layer: int) -> Tensor:
+        normed: Tensor = states if layer == self.last_layer else self._final_norm(states)
+        return normed.float() * self._scale
+
+    @property
+    def _cap(self) -> float | None:
+        """The bound that the model squashes its logits into, as Gemma 2 does."""
+        config = self.network.config.get_text_config(decoder=True)
+        return getattr(config, "final_logit_softcapping", None)
 
     def output_vectors(self, ids: list[int]) -> Tensor:
         """v(y) for each token id. If the head has a bias, it is one more coordinate."""
         head = self.network.get_output_embeddings()
         if max(ids) >= len(head.weight):
-            self._require_in_vocabulary(max(ids))
+            self.require_in_vocabulary(max(ids))
         parts = [head.weight[ids]] + ([] if self._bias is None else [self._bias[ids, None]])
         return self.require_finite(torch.cat(parts, 1).float())
 
@@ -52,8 +77,8 @@ class LanguageModel(Encoder):
         widths = super()._widths(medium, softmax)
         if not softmax:
             return widths
-        [state] = self.states(self.trial_batch, [self._last_layer], softmax)
-        return (self.softmax_inputs(state, self.trial_batch, self._last_layer).shape[-1],) * len(
+        [state] = self.states(self.trial_batch, [self.last_layer], softmax)
+        return (self.softmax_inputs(state, self.trial_batch, self.last_layer).shape[-1],) * len(
             widths
         )
 
@@ -77,7 +102,7 @@ class LanguageModel(Encoder):
         return self.network.get_output_embeddings().bias if beside is None else beside[0]
 
     @cached_property
-    def _last_layer(self) -> int:
+    def last_layer(self) -> int:
         return len(self._run(self.trial_batch, softmax=True)) - 1
 
     @cached_property
@@ -106,26 +131,19 @@ class LanguageModel(Encoder):
     def _scale(self) -> float:
         """What the model multiplies its last state by, as T5 does, measured on its own logits."""
         head = self.network.get_output_embeddings()
-        [state] = self.states(self.trial_batch, [self._last_layer], softmax=True)
+        [state] = self.states(self.trial_batch, [self.last_layer], softmax=True)
         last = self._at_predicting_token(state, self.trial_batch)
         logits = self.require_finite(self._logits(self.trial_batch)[0])
-        refusal = InputError(
-            "this model's logits are not inner products with its last layer (it may cap "
-            "them), so Theorem 3 does not apply to it"
-        )
-        # A cap hardly bends small logits, so the probe alone might not show it.
-        config = self.network.config.get_text_config(decoder=True)
-        if (
-            getattr(config, "final_logit_softcapping", None)
-            or last.shape[1] != head.weight.shape[1]
-        ):
-            raise refusal
+        if last.shape[1] != head.weight.shape[1]:
+            raise InputError(_NOT_INNER_PRODUCTS)
+        if self._cap:
+            logits = self._cap * (logits.double() / self._cap).clamp(-0.9999999, 0.9999999).atanh()
         plain = nn.functional.linear(last, head.weight)[0].double()
         wanted = (logits - (0 if self._bias is None else self._bias)).double()
         scale = float(plain @ wanted / (plain @ plain))
         slack = max(8 * torch.finfo(state.dtype).eps, 1e-4) * wanted.abs().max()
         if (scale * plain - wanted).abs().max() > slack:
-            raise refusal
+            raise InputError(_NOT_INNER_PRODUCTS)
         return scale
 
 
@@ -145,6 +163,34 @@ class EncoderDecoder(LanguageModel):
         if softmax:
             return self._first_step(batch).decoder_hidden_states
         return self.network.get_encoder()(**forward_arguments(batch)).hidden_states
+
+    def decoder_states(
+        self, prompts: Sequence[Int64s], outputs: Sequence[Sequence[int]], layers: Sequence[int]
+    ) -> list[Tensor]:
+        """(texts, T, d) for each layer: the decoder's states, as it reads each prompt's output.
+
+        The encoder runs once on each distinct prompt, and no prompt is padded.
+        """
+        started = TokenisedTexts.from_ids([[self._start_token, *output] for output in outputs])
+        decoder_ids = self.pad(started, np.arange(len(outputs))).ids
+        lengths = np.array(list(map(len, prompts)))
+        groups = [np.flatnonzero(lengths == length).tolist() for length in np.unique(lengths)]
+        parts = []
+        for rows in groups:
+            given = torch.tensor(np.stack([prompts[row] for row in rows]), device=self.device)
+            distinct, copies = given.unique(dim=0, return_inverse=True)
+            encoded = self.network.get_encoder()(input_ids=distinct)
+            encoded.last_hidden_state = encoded.last_hidden_state[copies]
+            found = self.network(
+                encoder_outputs=encoded,
+                attention_mask=torch.ones_like(given),
+                decoder_input_ids=decoder_ids[rows],
+                output_hidden_states=True,
+                use_cache=False,
+            ).decoder_hidden_states
+            parts.append([found[layer] for layer in layers])
+        order = np.argsort(np.concatenate(groups))
+        return [torch.cat(layer)[order] for layer in zip(*parts, strict=True)]
 
     def _first_step(self, batch: PaddedBatch) -> Any:
         """The network's output when the decoder is given only its start token."""

@@ -54,6 +54,15 @@ class SentenceEncoder(Encoder):
             features = module(features)
         return features["sentence_embedding"]
 
+    def randomise(self, seed: int) -> None:
+        super().randomise(seed)
+        generator = torch.Generator().manual_seed(seed)
+        for weight in (weight for module in self._rest for weight in module.parameters()):
+            bound = weight.shape[-1] ** -0.5  # as a new linear layer has
+            weight.data.copy_(
+                torch.empty(weight.shape).uniform_(-bound, bound, generator=generator)
+            )
+
     def _warnings(self) -> tuple[str, ...]:
         """Texts are read as they are written, so say where the model's `encode` does more."""
         warnings = []

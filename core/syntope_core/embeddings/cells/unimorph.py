@@ -1,0 +1,113 @@
+"""UniMorph's tables of inflection, whose lines are a lemma, a form and the form's features."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import polars as pl
+
+from syntope_core.embeddings.cells.grid import Layout
+from syntope_core.embeddings.cells.stimuli import Listed
+from syntope_core.errors import InputError, excerpt, suggestion
+
+# The commoner dimensions of the UniMorph schema (Sylak-Glassman, 2016), each with its features.
+DIMENSIONS = {
+    "pos": "N PROPN ADJ PRO CLF ART DET V ADV AUX V.PTCP V.MSDR V.CVB ADP COMP CONJ NUM PART INTJ",
+    "person": "0 1 2 3 4",
+    "number": "SG PL DU TRI PAUC GRPL GPAUC INVN",
+    "case": "NOM ACC ERG ABS NOMS DAT BEN PRP GEN REL PRT INS COM VOC COMPV EQTV PRIV PROPR AVR "
+    "FRML TRANS BYWAY INTER AT POST IN CIRC ANTE APUD ON ONHR ONVR SUB REM PROXM ESS ALL ABL "
+    "APPRX TERM LOC",
+    "gender": "MASC FEM NEUT",
+    "tense": "PRS PST FUT IMMED HOD 1DAY RCT RMT",
+    "mood": "IND SBJV REAL IRR AUPRP AUNPRP IMP COND PURP INTEN POT LKLY ADM OBLIG DEB PERM DED "
+    "SIM OPT",
+    "aspect": "IPFV PFV PRF PROG PROSP ITER HAB",
+    "voice": "ACT MID PASS ANTIP DIR INV AGFOC PFOC LFOC BFOC ACFOC IFOC CFOC",
+    "polarity": "POS NEG",
+    "definiteness": "DEF INDF SPEC NSPEC",
+    "animacy": "ANIM INAN HUM NHUM",
+    "comparison": "CMPR SPRL AB RL EQT",
+    "politeness": "INFM FORM ELEV HUMB POL",
+}
+_DIMENSION_OF = {feature: name for name, found in DIMENSIONS.items() for feature in found.split()}
+_OTHER_FEATURES = "features"  # the factor that holds whatever no other factor does
+_USUAL_FACTORS = ("person", "number", "case", "gender")
+_NO_FORM = ("", "-", "--", "—")
+
+_Entry = tuple[str, str, list[str]]  # a lemma, a form and its features
+
+
+def read(
+    text: str,
+    origin: str,
+    factors: Sequence[str],
+    having: Collection[str],
+    lacking: Collection[str],
+) -> Listed:
+    """The forms that are `having` all of some features and `lacking` all of some others.
+
+    A form is left out if it has no value for one of the factors.
+    """
+    entries = _entries(text, origin)
+    known = {feature for *_, features in entries for feature in features}
+    for feature in [*having, *lacking]:
+        if feature not in known:
+            raise InputError(
+                f"{origin} has no feature {excerpt(feature)}{suggestion(feature, known)}"
+            )
+    entries = [e for e in entries if {*having} <= {*e[2]} and {*lacking}.isdisjoint(e[2])]
+    factors = list(dict.fromkeys(factors)) or _default_factors(entries)
+    choices = ["lemma", _OTHER_FEATURES, *DIMENSIONS]
+    for name in factors:
+        if name not in choices:
+            raise InputError(
+                f"--factors: UniMorph has no {excerpt(name)}, only {', '.join(choices)}"
+            )
+    rows = [_values(lemma, features, factors) | {"text": form} for lemma, form, features in entries]
+    whole = [row for row in rows if len(row) > len(factors)]
+    if not whole:
+        raise InputError(f"{origin}: no form that was chosen has all of {', '.join(factors)}")
+    table = pl.DataFrame(whole).select(pl.all().str.normalize("NFC"))
+    lacked = [name for name in factors if any(name not in row for row in rows)]
+    left_out = f"{origin}: {len(rows) - len(whole):,} form(s) have no {' or '.join(lacked)}"
+    forms = ["" if form in _NO_FORM else form for form in table["text"]]
+    caveats = (f"{left_out}, and were left out",) if lacked else ()
+    layout = Layout.from_table(table.select(factors), origin)
+    return Listed(layout, "text", forms, caveats).without_empty_texts(origin)
+
+
+def _entries(text: str, origin: str) -> list[_Entry]:
+    entries = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        fields = [field.strip() for field in line.split("\t")]
+        if len(fields) < 3 or not fields[0] or not fields[2]:
+            raise InputError(
+                f"{origin}, line {number}: expected lemma⇥form⇥features, but found {excerpt(line)}"
+            )
+        # Since version 4, some features are grouped, as in V;IND;PRS;NOM(1,SG). A group is one.
+        entries.append((fields[0], fields[1], re.findall(r"(?:[^;(]|\([^)]*\))+", fields[2])))
+    return entries
+
+
+def _default_factors(entries: list[_Entry]) -> list[str]:
+    """The lemma, the other features if they vary, and the usual dimensions that most forms have."""
+    counts = Counter(
+        name for *_, features in entries for name in {*map(_DIMENSION_OF.get, features)}
+    )
+    usual = [name for name in _USUAL_FACTORS if 2 * counts[name] > len(entries)]
+    factors = ["lemma", _OTHER_FEATURES, *usual]
+    rows = [_values(lemma, features, factors) for lemma, _, features in entries]
+    whole = [row for row in rows if len(row) == len(factors)]
+    return [name for name in factors if len({row[name] for row in whole}) > 1] or ["lemma"]
+
+
+def _values(lemma: str, features: list[str], factors: Sequence[str]) -> dict[str, str]:
+    """A form's value for each factor that it has one for."""
+    found: dict[str, list[str]] = {"lemma": [lemma], _OTHER_FEATURES: []}
+    for feature in features:
+        dimension = _DIMENSION_OF.get(feature, "")
+        found.setdefault(dimension if dimension in factors else _OTHER_FEATURES, []).append(feature)
+    return {name: ";".join(found[name]) or "(none)" for name in factors if name in found}

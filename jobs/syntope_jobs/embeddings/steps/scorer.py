@@ -1,0 +1,114 @@
+"""A language model's log-probabilities for each trial's outputs, on the pool."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from syntope_core.arrays import Floats, Int64s, ranges_of
+from syntope_core.embeddings.cells.pairing import Pairing
+from syntope_core.embeddings.cells.stimuli import Stimuli
+from syntope_core.embeddings.models.request import Edits, Outputs
+from syntope_core.errors import InputError
+from syntope_jobs.embeddings.steps import output_tokens
+from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.runs.job import Job
+from syntope_workers.embeddings import embed as embed_tasks
+from syntope_workers.embeddings import scoring as scoring_tasks
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import call_on_pool, map_on_pool
+
+_MOST_SCORES = 50_000_000  # the driver holds them all
+_RUNS_IN_A_SHARD = 1024  # a few batches, so that even a small experiment has several shards
+
+
+class Scorer:
+    """Scores outputs of any number of tokens. Scores are (…, trials, cells of the outputs)."""
+
+    def __init__(
+        self,
+        embedder: Embedder,
+        prompts: Stimuli,
+        outputs: Stimuli,
+        pairing: Pairing,
+        first_token: bool,
+        job: Job,
+    ) -> None:
+        self._embedder = embedder
+        self._prompts = prompts
+        self._pairing = pairing
+        self._job = job
+        values = outputs.batch(range(outputs.layout.rows)).items
+        call = ActorCall(embed_tasks.output_vectors, embedder.request, values)
+        found = call_on_pool(embedder.pool, call)
+        self.has_several_tokens = not first_token and max(map(len, found.tokens)) > 1
+        if self.has_several_tokens:
+            output_tokens.check_long_outputs(values, found, pairing.output_sets, job.report)
+        else:
+            output_tokens.check_output_tokens(values, found, first_token, job.report)
+        most = None if self.has_several_tokens else 1
+        self.pieces = [" ".join(pieces[:most]) for pieces in found.pieces]
+        self._sets: list[Outputs] = [
+            tuple(tuple(found.tokens[row][:most]) for row in rows) for rows in pairing.output_sets
+        ]
+
+    def scores(self, layers: Sequence[int]) -> Floats:
+        """(layers, trials, outputs). Before the last layer, they are those of a logit lens."""
+        trials = np.arange(self._pairing.trials.rows)
+        shards = self._shards(trials, n_copies=1, n_scores=len(layers))
+        prompts = self._prompts.batch(range(self._prompts.layout.rows))
+        calls = (
+            ActorCall(
+                scoring_tasks.score,
+                self._embedder.request,
+                prompts.select(self._pairing.input_rows[shard]),
+                self._outputs(shard),
+                layers,
+            )
+            for shard in shards
+        )
+        results = map_on_pool(self._embedder.pool, calls)
+        found, losses = zip(*self._job.report.collect("Scoring", results, len(shards)), strict=True)
+        self._embedder.warn_of_unread(losses, len(trials))
+        return self._by_cell(found, trials)
+
+    def edited_scores(
+        self, trials: Int64s, n_edits: int, edits_of: Callable[[Int64s], Edits], axis: int | None
+    ) -> Floats:
+        """(1 + edits, some trials, outputs). `edits_of` gives the edits of some input rows.
+
+        With `axis`, they go on that factor's span, and else on the last token.
+        """
+        shards = self._shards(trials, n_copies=1 + n_edits, n_scores=1 + n_edits)
+        prompts = self._prompts.batch(range(self._prompts.layout.rows), axis)
+        rows = self._pairing.input_rows
+        calls = (
+            ActorCall(
+                scoring_tasks.score_edited,
+                self._embedder.request,
+                prompts.select(rows[shard]),
+                self._outputs(shard),
+                edits_of(rows[shard]),
+            )
+            for shard in shards
+        )
+        results = map_on_pool(self._embedder.pool, calls)
+        return self._by_cell(self._job.report.collect("Editing", results, len(shards)), trials)
+
+    def _shards(self, trials: Int64s, n_copies: int, n_scores: int) -> list[Int64s]:
+        size = n_scores * len(trials) * self._pairing.outputs.grid.size
+        if size > _MOST_SCORES:
+            raise InputError(
+                f"these inputs, outputs and layers make {size:,} scores, and the limit is "
+                f"{_MOST_SCORES:,}; use fewer of any"
+            )
+        n_runs = max(len({tokens[:-1] for tokens in own}) for own in self._sets)
+        step = max(_RUNS_IN_A_SHARD // (n_copies * n_runs), 1)
+        return [trials[some] for some in ranges_of(len(trials), step)]
+
+    def _outputs(self, trials: Int64s) -> list[Outputs]:
+        return [self._sets[number] for number in self._pairing.set_of_trial[trials]]
+
+    def _by_cell(self, shards: Iterable[list[Floats]], trials: Int64s) -> Floats:
+        found = (scores for shard in shards for scores in shard)
+        sets = self._pairing.set_of_trial[trials]
+        return np.stack(list(map(self._pairing.by_cell, found, sets)), axis=1)
