@@ -97,6 +97,7 @@ def emergence(f, **options):
     return syntope.emergence(steps=2, every=1, conditions="permuted", **options)
 
 
+LONG_OUTPUTS = {"factors": {"word": ["w20", "w21 w22"]}}
 # For each case, which is named for its kind of job: how to run it, and a table to compare.
 CASES = {
     "induce": (lambda f, **o: syntope.induce(f.corpus, classes=3, **o), "transitions"),
@@ -153,6 +154,41 @@ CASES = {
             **{"a": "x1", "b": "y1", "impose": True} | o,
         ),
         "vectors",
+    ),
+    "decompose with items and held-out cells": (
+        lambda f, **o: syntope.decompose(
+            noise(3, 4, 4, 3), item="f1", holdout=0.2, resamples=3, **o
+        ),
+        "additivity",
+    ),
+    "independence of long outputs": (
+        lambda f, **o: syntope.independence(inputs=f.grid, outputs=LONG_OUTPUTS, model=f.t5, **o),
+        "probabilities",
+    ),
+    "intervene": (
+        lambda f, **o: syntope.intervene(
+            inputs=f.grid,
+            outputs=LONG_OUTPUTS,
+            model=f.llama,
+            component="a",
+            edit="remove",
+            layers="all",
+            **o,
+        ),
+        "probabilities",
+    ),
+    "intervene on a sublayer": (
+        lambda f, **o: syntope.intervene(
+            inputs=f.grid,
+            outputs=f.outputs,
+            model=f.llama,
+            component="a",
+            edit="remove",
+            site="mlp",
+            control="random-weights",
+            **o,
+        ),
+        "interventions",
     ),
     "emergence": (emergence, None),  # a GPU draws other batches
     "probe": (

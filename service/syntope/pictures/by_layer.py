@@ -65,8 +65,15 @@ def chart(of_runs: Sequence[Curves], run_names: Sequence[str]) -> Chart:
     shared = {"x": x, "y": y, "color": colour, "detail": [{"field": "run"}, {"field": "series"}]}
     dashes = {}
     if (several or not first.legend) and len(names[dashed]) > 1:
-        encoding = charts.category_colours(dashed, names[dashed], titles[dashed])
-        dashes["strokeDash"] = encoding | {"scale": encoding["scale"] | {"range": _DASHES}}
+        legend = charts.category_colours(dashed, names[dashed], titles[dashed])["legend"]
+        # Vega-Lite merges two legends whose domains are equal, so this one gets a spare value.
+        domain = list(range(len(names[dashed])))
+        dashes["strokeDash"] = {
+            "field": dashed,
+            "type": "nominal",
+            "scale": {"domain": [*domain, -1], "range": _DASHES},
+            "legend": legend | {"values": domain, "symbolSize": 300} if several else None,
+        }
 
     def tip(row: dict[str, int]) -> str:
         name = " ".join(filter(None, (names[key][row[key]] for key in ("run", "series"))))

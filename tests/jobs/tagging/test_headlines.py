@@ -24,6 +24,12 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
         syntope.train(words, labels={"w0": "A", "w5": "B"}, model=model).metrics
     )
     reported["ask"] |= set(trained.ask().metrics)
+    grid = {"template": "{a} {b}", "factors": {"a": words[0][:2], "b": ["w20", "w21", "w22"]}}
+    tiny_models.save("GPT2LMHeadModel", "gpt2")
+    held_out = syntope.decompose(grid, model="gpt2", holdout=0.3, control="trigrams")
+    reported["decompose"] |= set(held_out.metrics)
+    edited = syntope.intervene(inputs=grid, outputs=grid, model="gpt2", component="a", edit="swap")
+    reported["intervene"] |= set(edited.metrics)
     for kind, names in metrics.HEADLINES.items():
         assert set(names) <= reported[kind], kind
     assert set(metrics.MEANINGS) <= set().union(*metrics.HEADLINES.values())
