@@ -86,7 +86,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
                 totals, singular_values = decompose_layer(slabs, how, stored, job, pool)
                 row: Metrics = additivity(totals, how)
                 if holdout:
-                    row |= held_out.test_layer(holdout, slabs, how, bool(stored), job, pool)
+                    row |= held_out.judge_layer(holdout, slabs, how, bool(stored), job, pool)
             return _Layer(totals, singular_values, sum(slabs.widths), row)
 
         @cache
@@ -201,7 +201,7 @@ def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
     if len(nuisance) == k:
         raise InputError("--nuisance names every factor, which leaves nothing to measure")
     if spec.holdout:
-        held_out.order_of_fit(spec, k)
+        held_out.check_order(spec, k)
     return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed, nuisance=nuisance)
 
 

@@ -24,6 +24,9 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
+_MOST_EDIT_NUMBERS = 250_000_000  # 1 GB
+_HIGHEST_VALUE = {"kl_divergence": np.inf, "accuracy": 1.0}  # of the effects with an interval
+_ALL_BUT_CERTAIN = 0.999
 _OF_A_CONTROL = ("kl_divergence", "accuracy_before", "accuracy")
 
 
@@ -57,6 +60,7 @@ def run(spec: Intervene, job: Job) -> Metrics:
         embedder = Embedder(spec, job, pool)
         outcome = _carry_out(experiment, spec, embedder, job)
         rows = _rows(outcome, experiment, spec)
+        _warn_of_diluted_effects(outcome, experiment, job)
         if spec.control:
             control = _carry_out(experiment, spec, embedder.with_random_weights(), job)
             for row, other in zip(rows, _rows(control, experiment, spec), strict=True):
@@ -87,11 +91,16 @@ def _prepare(spec: Intervene, job: Job) -> _Experiment:
         prompts.batch(range(prompts.layout.rows), prompts.layout.grid.axis(spec.span_factor))
     trials = np.flatnonzero(plan.fold_of_row[pairing.input_rows] >= 0)
     correct = spec.right_outputs or (prompts.expected if isinstance(prompts, Listed) else {})
-    is_right = effects.right_outputs(pairing.trials, outputs.layout.grid, correct)[trials]
-    if not is_right.any():
+    grid = outputs.layout.grid
+    is_right = np.zeros((len(trials), grid.size), bool)
+    if key := effects.answer_key(prompts.layout.grid, grid, correct):
+        is_right = key.right_outputs(pairing.trials, grid)[trials]
+        names = prompts.layout.grid.factors[key.input_axis], grid.factors[key.output_axis]
+        job.report.say("accuracy is that of the outputs' {1}, given the inputs' {0}".format(*names))
+    else:
         job.report.warn(
             "no output is known to be the right one, so there is no accuracy; say which with "
-            "--correct INPUT_VALUE=OUTPUT_VALUE…"
+            "--correct [FACTOR:]INPUT_VALUE=OUTPUT_VALUE…"
         )
     return _Experiment(prompts, outputs, pairing, plan, trials, is_right)
 
@@ -108,6 +117,7 @@ def _carry_out(experiment: _Experiment, spec: Intervene, embedder: Embedder, job
     scorer = Scorer(
         embedder, prompts, experiment.outputs, experiment.pairing, spec.first_token, job
     )
+    _check_size(experiment, spec, embedder, scorer, job)
     states = embedder.inputs(prompts, spec.at, site=spec.site)
     layers = [layer for layer in states.layers if layer is not None]
     calls = (ActorCall(scoring_tasks.edit_vectors, states, n, plan, spec.seed) for n in layers)
@@ -128,6 +138,40 @@ def _carry_out(experiment: _Experiment, spec: Intervene, embedder: Embedder, job
     return _Outcome(layers, scores[0], edited, norms)
 
 
+def _check_size(
+    experiment: _Experiment, spec: Intervene, embedder: Embedder, scorer: Scorer, job: Job
+) -> None:
+    """Refuse more edits or scores than the driver holds, before the model reads the prompts."""
+    description, plan = embedder.description(), experiment.plan
+    layers = embedder.chosen_layers(description, spec.site)
+    n_edits = len(layers) * (1 + plan.n_random)
+    scorer.require_room(1 + n_edits, len(experiment.trials))
+    n_places = len(plan.fitting_rows) * plan.layout.grid.subgrid(plan.component).size
+    if (size := n_edits * n_places * description.widths[layers[0]]) > _MOST_EDIT_NUMBERS:
+        raise InputError(
+            f"these edits have {size:,} numbers, and the limit is {_MOST_EDIT_NUMBERS:,}; "
+            "use fewer layers, folds or random directions"
+        )
+    if spec.span_factor and layers == (description.depth,):
+        job.report.warn(
+            "an edit of a span at the last layer reaches no later token; choose earlier --layers"
+        )
+
+
+def _warn_of_diluted_effects(outcome: _Outcome, experiment: _Experiment, job: Job) -> None:
+    if np.median(effects.renormalised(outcome.original).max(axis=1)) > np.log(_ALL_BUT_CERTAIN):
+        job.report.warn(
+            "one output has nearly all the probability, as when outputs differ much in length, so "
+            "only log_odds_change can show an effect"
+        )
+    plan = experiment.plan
+    if plan.swapped and (n_values := plan.layout.grid.shape[plan.component[0]]) > 2:
+        job.report.warn(
+            f"only the prompts with 2 of the {n_values:,} values are edited, but the means are "
+            "over all; the table probabilities has each trial"
+        )
+
+
 def _rows(outcome: _Outcome, experiment: _Experiment, spec: Intervene) -> list[Row]:
     """The rows of `interventions`: each layer's mean effects."""
 
@@ -143,10 +187,12 @@ def _rows(outcome: _Outcome, experiment: _Experiment, spec: Intervene) -> list[R
         found = effects.effects(outcome.original, edited, experiment.is_right)
         for name, values in found._asdict().items():
             row |= {name: mean(values[0]), f"random_{name}": mean(values[1:])}
-            if items and name != "changed":
+            if items and name in _HIGHEST_VALUE:
                 of_trial = items.of_row[experiment.trials]
                 bounds = effects.interval_of_mean(values[0], of_trial, spec.resamples, spec.seed)
-                row[f"{name}_low"], row[f"{name}_high"] = bounds or (None, None)
+                if bounds:
+                    row[f"{name}_low"] = max(bounds[0], 0.0)
+                    row[f"{name}_high"] = min(bounds[1], _HIGHEST_VALUE[name])
         rows.append(row)
     return rows
 
@@ -155,9 +201,7 @@ def _write_probabilities(
     outcome: _Outcome, experiment: _Experiment, spec: Intervene, job: Job
 ) -> None:
     """The original scores, and each layer's under the edit and under the first random one."""
-    n_rows = outcome.original.size + outcome.edited[:, :2].size
-    if n_rows > probabilities.MOST_ROWS:
-        job.report.say(f"the table probabilities would have {n_rows:,} rows, so it is not written")
+    if not probabilities.has_room(outcome.original.size + outcome.edited[:, :2].size, job):
         return
     table = probabilities.ProbabilityTable(
         experiment.pairing, experiment.trials, experiment.prompts, experiment.outputs

@@ -162,6 +162,7 @@ Resamples = Annotated[
 RandomWeights = Annotated[
     Literal["random-weights"] | None,
     option(
+        metavar="random-weights",
         about="Repeat the analysis on the same architecture with random weights, and show it "
         "beside the model's.",
     ),
@@ -257,6 +258,7 @@ class Decompose(PoolingSpec):
     )
     control: Literal["random-weights", "subwords", "trigrams"] | None = option(
         None,
+        metavar="random-weights|subwords|trigrams",
         about="Repeat the analysis on a control, and show it beside the model's: the same "
         "architecture with random weights, or counts of its subwords or of character trigrams.",
     )
@@ -387,8 +389,8 @@ class Intervene(CellsSpec):
     correct: Items[Annotated[str, AfterValidator(_check_pair)]] = option(
         [],
         metavar="IN=OUT",
-        about="Which output is right, for accuracy, as in singular=is plural=are. By default, "
-        "the one with the same value as the input, or the one that a suite predicts.",
+        about="Which output is right, for accuracy, as in sg=is pl=are, or subject:sg=is. "
+        "By default, the one with the same value as the input, or the one that a suite predicts.",
     )
     folds: int | None = option(
         None,

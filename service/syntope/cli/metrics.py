@@ -110,7 +110,7 @@ MEANINGS = {
     "holdout_r2": "the share of the held-out cells' variance that the fit predicts",
     "holdout_top1": "the share of predictions that lie nearest to their own cell",
     "accuracy_before": "the share of trials whose likeliest output is right, with no edit",
-    "trials": "inputs that were edited, each with its outputs",
+    "trials": "prompts that were tested, each with its outputs",
 }
 
 

@@ -87,6 +87,6 @@ def chart(of_runs: Sequence[Curves], run_names: Sequence[str]) -> Chart:
     layers = [
         marks(intervals, band, **shared | {"y": y | {"field": "low"}}, y2={"field": "high"}),
         marks(rows, "line", **shared, **dashes),
-        marks(rows, {"type": "circle", "opacity": 1, "size": 30}, **shared),
+        marks(rows, {"type": "circle", "opacity": 1, "size": 12 if several else 24}, **shared),
     ]
     return charts.layered(560, 300, *layers[0 if intervals else 1 :])

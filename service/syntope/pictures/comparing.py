@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from syntope.pictures import by_layer, figures
 from syntope.pictures.by_layer import FigureByLayer
-from syntope.pictures.charts import COLOURS, Chart, Figure, label
+from syntope.pictures.charts import COLOURS, Chart, Figure, label, omission_note
 from syntope.results import RunResults
 from syntope_core.errors import InputError
 
@@ -42,6 +42,10 @@ def _joined(parts: list[Figure], names: list[str]) -> Figure:
             for name, part in zip(names, parts, strict=True)
         ]
         chart = {"hconcat": panels, "resolve": {"scale": {"color": "independent"}}}
-    cuts = (f"{name}: {part.cut}" for name, part in zip(names, parts, strict=True) if part.cut)
+    cuts = [f"{name}: {part.cut}" for name, part in zip(names, parts, strict=True) if part.cut]
+    n_series = len({name for each in curves for name in each.points["series"]})
+    cuts.append(
+        omission_note(min(n_series, len(COLOURS)), n_series, "series; choose with --components")
+    )
     caption = max((part.caption for part in parts), key=len)
     return Figure(" / ".join(titles), caption, chart, "".join(cuts), can_be_resized=bool(curves))

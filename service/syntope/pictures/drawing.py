@@ -54,7 +54,7 @@ class Size(NamedTuple):
         if min(size) < _SMALLEST_SIDE or max(size) > _LARGEST_SIDE:
             raise InputError(
                 f"--size: each side is from {_SMALLEST_SIDE} to {_LARGEST_SIDE:,} pixels, at 96 to "
-                "the inch; add a unit, as in 85x60mm"
+                "the inch; add a unit or change the size, as in 85x60mm"
             )
         return size
 
@@ -76,7 +76,7 @@ class Sheet:
         figure, size = self.figure, self.size
         chart: Chart = {"vconcat": [figure.chart]}
         line_length = 110
-        if size and figure.can_be_resized:
+        if size and self._is_laid_out_anew:
             fit = {"type": "fit", "contains": "padding"}
             chart = figure.chart | size._asdict() | {"autosize": fit}
             line_length = int(size.width / _PIXELS_IN_A_LETTER)
@@ -107,9 +107,15 @@ class Sheet:
         """vl-convert takes the SVG's unit for a point."""
         return vl_convert.svg_to_pdf(self.svg(pixel=1 / _PIXELS_IN_UNIT["pt"]))
 
+    @property
+    def _is_laid_out_anew(self) -> bool:
+        """In a small figure, a caption at its full size would leave no room for the chart."""
+        has_room = self.size is not None and not (self.has_caption and self.size.width < _NARROW)
+        return has_room and self.figure.can_be_resized
+
     def _theme(self) -> Chart:
         """A narrow figure has no room for a legend beside it."""
-        if not (self.size and self.figure.can_be_resized and self.size.width < _NARROW):
+        if not (self.size and self._is_laid_out_anew and self.size.width < _NARROW):
             return _THEME
         below = {"orient": "bottom", "columns": 2, "layout": {"bottom": {"direction": "vertical"}}}
         return _THEME | {"padding": 4, "legend": _THEME["legend"] | below | {"offset": 6}}

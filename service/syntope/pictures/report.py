@@ -11,6 +11,7 @@ from syntope.results import RunResults
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 
 _SUFFIXES = (".html", ".png", ".svg", ".pdf", ".json")
+_FIGURES_OF_COMPONENTS = ("layers", "shares", "graph", "dependence", "pairs")
 
 
 def render(
@@ -34,24 +35,25 @@ def render(
         runs = [ChosenComponents(run, components) for run in runs]
     if suffix == ".html":
         if figure:
-            raise InputError("--figure is for a .png or .svg; a .html has every figure")
+            raise InputError("--figure is for a single figure; a .html has every figure")
         if size or not caption:
             raise InputError("--size and --no-caption are for a single figure, and not a .html")
         return (html.run_page(runs[0]) if len(runs) == 1 else html.comparison_page(runs)).encode()
 
-    first = next(comparing.common_figures(runs, figure), None)
+    if components and figure not in (None, *_FIGURES_OF_COMPONENTS):
+        raise InputError(f"--components is for the figures {', '.join(_FIGURES_OF_COMPONENTS)}")
+    found = comparing.common_figures(runs, figure)
+    first = next(
+        (each for each in found if not components or each[0] in _FIGURES_OF_COMPONENTS), None
+    )
     if first is None:
         raise _no_figure(runs, figure)
     sheet = drawing.Sheet(first[1], Size.parse(size) if size else None, caption)
     if suffix == ".json":
         return json.dumps(sheet.spec(), indent=2, ensure_ascii=False).encode()
-    return (
-        sheet.svg().encode()
-        if suffix == ".svg"
-        else sheet.png()
-        if suffix == ".png"
-        else sheet.pdf()
-    )
+    if suffix == ".svg":
+        return sheet.svg().encode()
+    return sheet.png() if suffix == ".png" else sheet.pdf()
 
 
 def _no_figure(runs: Sequence[RunResults], figure: str | None) -> NotFound:

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import syntope
-from syntope_jobs.embeddings.steps import held_out
+from syntope_core.embeddings.cells import vectors
 from syntope_workers.runtime import memory
 from tests import tiny_models
 from tests.core.embeddings.test_interactions import noise
@@ -46,7 +46,7 @@ def test_a_higher_order_predicts_a_grid_with_pairwise_interactions():
 def test_predictions_and_ranks_are_those_of_least_squares(monkeypatch, sharded):
     if sharded:
         monkeypatch.setattr(memory, "_LARGEST_SLAB", 400)
-        monkeypatch.setattr(held_out, "_DISTANCES_AT_ONCE", 600)
+        monkeypatch.setattr(vectors, "NUMBERS_AT_ONCE", 400)
     w = (ADDITIVE + 1.5 * noise(*SHAPE, 8, seed=4)).reshape(-1, 8)
     run = decompose(frame(w.reshape(*SHAPE, 8)).with_columns(text=pl.format("t{}", pl.row_index())))
     table = run.table("predictions")
@@ -85,6 +85,21 @@ def test_a_tie_is_no_hit_unless_the_texts_are_the_same():
     twins = frame(np.repeat(noise(5, 1, 8), 4, axis=1))
     assert decompose(twins).metrics["holdout_top1"] == 0
     assert decompose(twins.with_columns(text="f1")).metrics["holdout_top1"] == 1
+    homographs = frame(noise(10, 10, 8)).with_columns(text=pl.lit("bank"))
+    assert decompose(homographs).metrics["holdout_top1"] < 0.2
+
+
+def test_noise_far_from_the_origin_is_not_predicted_with_two_nuisance_factors():
+    run = decompose(10 + noise(10, 10, 2, 8), holdout=0.3, nuisance=["f1", "f2"])
+    assert run.metrics["holdout_r2"] < 0.02
+
+
+def test_cells_with_one_text_are_held_out_together():
+    tiny_models.save("BertModel", "bert")
+    rows = [(str(a), str(b), f"w{a} w{10 + b // 2}") for a in range(6) for b in range(6)]
+    table = pl.DataFrame(rows, ["a", "b", "text"], orient="row")
+    texts = decompose(table, model="bert").table("predictions")["text"]
+    assert texts.unique_counts().to_list() == [2] * 4
 
 
 def test_a_nuisance_factor_is_left_out_of_the_total():

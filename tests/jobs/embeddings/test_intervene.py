@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 import torch
 from pytest import approx
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logit
 
 import syntope
 from tests import models, tiny_models
@@ -209,9 +209,22 @@ def test_accuracy_is_by_each_items_own_outputs(tiny):
     )
     table = run.table("probabilities")
     assert set(table.filter(item="2")["continuation"]) == set(WORDS[:2])
+    log_odds = {}
     for edit, metric in [("none", "accuracy_before"), ("swap", "accuracy")]:
         right = table.filter(pl.col("input") == pl.col("output"), edit=edit)
         assert run.metrics[metric] == (right["probability"] > 0.5).mean()
+        log_odds[edit] = logit(right["probability"].to_numpy()).mean()
+    assert run.metrics["log_odds_change"] == approx(log_odds["swap"] - log_odds["none"])
+
+
+def test_outputs_with_one_text_share_the_credit_and_the_factor_can_be_named(tiny):
+    inputs = pl.DataFrame({"subject": [*"sspp"], "attractor": [*"spsp"], "text": TEXTS[:4]})
+    outputs = pl.DataFrame({"verb": ["is", "are"], "text": ["w21 w22"] * 2})
+    given = {"inputs": inputs, "outputs": outputs, "component": "attractor"}
+    run = intervene(tiny("gpt2")[0], correct=["subject:s=is"], **given)
+    assert run.metrics["accuracy_before"] == 0.5
+    with pytest.raises(syntope.InputError, match="name the input factor"):
+        intervene(tiny("gpt2")[0], correct=["s=is"], **given)
 
 
 def test_a_pool_of_actors_finds_the_same(tiny):

@@ -92,3 +92,21 @@ def test_outputs_that_differ_by_item_are_multiplied_item_by_item():
         syntope.independence(inputs=frame(u), outputs=outputs[4:], item="f1")
     with pytest.raises(syntope.InputError, match="the item '4' needs every output"):
         syntope.independence(inputs=frame(u), outputs=outputs[1:], item="f1")
+
+
+def test_a_clear_effect_in_four_items_has_about_students_interval():
+    logits = np.array([1.0, 1.2, 0.8, 0.5])[:, None, None] * np.array([[1, -1], [-1, 1]])
+    found = syntope.independence(inputs=frame(logits), outputs=np.eye(2), item="f1", a="f2", b="y1")
+    assert found.metrics["verdict"] == "fails"
+    assert (found.metrics["rms_logit_low"], found.metrics["rms_logit_high"]) == approx(
+        (0.4, 1.35), abs=0.15
+    )
+
+
+def test_incomplete_or_forgotten_items_bring_a_warning():
+    rows = frame(noise(6, 2, 2))
+    lone = rows.filter((pl.col("f2") == "0") | (pl.col("f1") == "0"))
+    run = syntope.independence(inputs=lone, outputs=np.eye(2), item="f1", a="f2", b="y1")
+    assert run.metrics["verdict"] == "undecided"
+    assert "not every item" in run.warnings[0]
+    assert "add --item item" in syntope.decompose(rows.rename({"f1": "item"})).warnings[0]

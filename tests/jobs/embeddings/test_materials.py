@@ -9,7 +9,8 @@ import torch
 from pytest import approx
 
 import syntope
-from syntope_core.embeddings.cells import syntaxgym, unimorph
+from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph
+from syntope_core.io import sources, tabular
 from tests import models, tiny_models
 from tests.core.embeddings.test_interactions import noise
 from tests.jobs.embeddings.test_decompose import array, frame
@@ -37,6 +38,13 @@ def test_unimorphs_features_become_factors():
     assert found.layout.grid.factors == ("lemma", "features", "person", "number")
     assert cells_of(found)[5] == ("cant", "V;IND;PST", "1", "PL", "cantábamos")
     assert found.caveats == ("es: 2 form(s) have no person or number, and were left out",)
+
+    nouns = "".join(
+        f"{n}\t{n}{e}\tN;{g};{k}\n"
+        for n, g in [("a", "FEM"), ("b", "MASC")]
+        for e, k in [("", "SG"), ("s", "PL")]
+    )
+    assert unimorph.read(nouns, "de", [], [], []).layout.grid.factors == ("lemma", "number")
 
     chosen = unimorph.read(PARADIGMS, "es", ["tense", "lemma"], ["SG"], ["3"])
     assert cells_of(chosen)[:2] == [("PRS", "cant", "canto"), ("PST", "cant", "cantaba")]
@@ -146,7 +154,7 @@ def test_swapping_the_subjects_number_reverses_agreement_and_the_attractors_does
     ("name", "content"),
     [
         ("a.csv", "a,b,text\nx,p,w1\nx,q,w2\nx,r,w3\ny,p, \ny,q,w4\ny,r,w5\n"),
-        ("a.yaml", 'template: "{a} {b}"\nfactors: {a: [w1, ""], b: ["", w2, w3]}'),
+        ("a.yaml", 'template: "{a}{b}"\nfactors: {a: ["w1 ", ""], b: ["", w2, w3]}'),
         ("cells.yaml", "cells:\n" + "".join(
             f"- {{a: {n // 3}, b: {n % 3}, text: {'' if n == 3 else f'w{n}'}}}\n" for n in range(6)
         )),
@@ -169,6 +177,28 @@ def test_a_table_can_say_which_words_are_a_factors_span(write):
         syntope.embed(source, model="bert", pooling="factor:number") for source in ("a.csv", grid)
     ]
     assert runs[0].table("vectors")["vector"].equals(runs[1].table("vectors")["vector"])
+
+
+def test_other_columns_are_no_spans_and_a_line_end_is_a_text(write):
+    birds = write("b.csv", "kind,wing,wing_span\nx,1.5,2.5\ny,0.5,3.5\n")
+    assert syntope.decompose(birds).metrics["dimension"] == 2
+    cells = table.read(
+        tabular.open_table(
+            sources.describe(str(write("t.csv", "a,a_span,text\nx,p,w1\nx,q,w2\n")))
+        ),
+        [],
+        None,
+    )
+    assert cells.layout.grid.factors == ("a", "a_span")
+    stops = gridfile.read(str(write("g.json", '{"factors": {"next": [".", "\\n"]}}')))
+    assert stops.layout.rows == 2
+
+
+def test_an_item_is_refused_for_a_source_that_has_other_items(command, write):
+    given = ["decompose", write("s.json", json.dumps(suite())), "--grid-format", "syntaxgym"]
+    assert (
+        "its own items" in command(*given, "--cross", "--item", "subject", "--model", "m").refusal
+    )
 
 
 def test_frames_arrays_and_tensors_serve_as_grids():

@@ -200,10 +200,17 @@ class Layout:
     @property
     def replicates(self) -> float:
         """The mean number of rows in a cell that has any. Those of one item count as one."""
-        n_rows = self.rows
-        if self.items:
-            n_rows = len(np.unique(self.items.of_row * self.grid.size + self.positions()))
-        return self.templates or n_rows / int(np.count_nonzero(self.counts()))
+        if self.templates:
+            return self.templates
+        counts = self.items_in_cells()
+        return float(counts[counts > 0].mean())
+
+    def items_in_cells(self) -> Int64s:
+        """The number of items in each cell. Without items, each row is one."""
+        if not self.items:
+            return self.counts()
+        pairs = np.unique(self.items.of_row * self.grid.size + self.positions())
+        return np.bincount(pairs % self.grid.size, minlength=self.grid.size)
 
     @property
     def sampling_freedom(self) -> int:

@@ -50,8 +50,8 @@ def _templated(content: dict[str, Any], uri: str) -> Stimuli:
         raise InputError(f'{uri}: several factors need a `template`, such as "{{a}} {{b}}"')
     templates = tuple(Template.parse(text, grid, uri) for text in texts) or (Template((0,)),)
     stimuli = Templated(Layout(grid, len(templates)), templates)
-    may_be_empty = all(not all(map(str.strip, values)) for values in grid.levels)
-    if may_be_empty and not all(map(str.strip, stimuli.listed().items)):
+    may_be_empty = all("" in values for values in grid.levels)
+    if may_be_empty and "" in stimuli.listed().items:
         return stimuli.listed().without_empty_texts(uri)
     return stimuli
 

@@ -120,7 +120,7 @@ class Listed:
 
     def without_empty_texts(self, origin: str) -> "Listed":
         """Leave out the rows that have no text. A cell with no other row is then missing."""
-        rows = [row for row, text in enumerate(self.items) if text and text.strip()]
+        rows = [row for row, text in enumerate(self.items) if text]
         if len(rows) == len(self.items):
             return self
         if not rows:

@@ -20,7 +20,7 @@ from syntope_core.embeddings.cells.stimuli import Listed, Span
 from syntope_core.errors import InputError
 
 _REGION = r"\(\s*(\d+|\*)\s*;\s*%([^%]+)%\s*\)"
-_COMPARISON = re.compile(rf"(?:^|[\[&])\s*{_REGION}\s*([<>])\s*{_REGION}\s*(?=$|[\]&])")
+_COMPARISON = re.compile(rf"(?:^|[\[(&])\s*{_REGION}\s*([<>])\s*{_REGION}\s*(?=$|[\])&])")
 
 
 def is_suite(document: Any) -> bool:
@@ -86,7 +86,10 @@ class Suite:
         regions = [number for number in self.region_names if number < critical[0]]
         factors = self._factors(regions, cross)
         if not factors:
-            raise InputError(f"{self.origin}: no region before {critical[0]} ever changes")
+            raise InputError(
+                f"{self.origin}: no region before {critical[0]} ever changes; name a later one "
+                "to predict, with --region"
+            )
         caveats = [
             f"{self.origin}: the regions {factor.name.replace('+', ' and ')} always change "
             "together, so the effect of each is unknown; to part them, add --cross"
@@ -99,7 +102,15 @@ class Suite:
     def outputs(self, region: int | None) -> Listed:
         """The critical regions, as one factor."""
         regions = self._critical(region)
-        return self._cells(regions, [self._factor(regions)], cross=False, caveats=[])
+        factor = self._factor(regions)
+        values = factor.condition_of_value
+        if len(values) < 2 or "(none)" in values:
+            raise InputError(
+                f"{self.origin}: the region {factor.name} is the same in all conditions, or empty "
+                "in some, and a softmax needs two texts to choose between; name another with "
+                "--region, or give a grid of outputs"
+            )
+        return self._cells(regions, [factor], cross=False, caveats=[])
 
     @property
     def _conditions(self) -> list[str]:

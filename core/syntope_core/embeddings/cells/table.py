@@ -38,7 +38,9 @@ def read(
     spelt = {table.column(name): name for name in factors if name != item}  # as typed
     factors = list(spelt)
     item = item and table.find(item)
-    span_columns = {f"{name}_span": name for name in table.columns if content == table.find("text")}
+    span_columns = (
+        _span_columns(table, factors) if content and content == table.find("text") else {}
+    )
     others = [n for n in table.columns if n not in (content, item, *factors, *span_columns)]
     head = next(table.frames(others), pl.DataFrame(schema=others))
     content = content or _only_column_of_lists(head)
@@ -74,7 +76,6 @@ def read(
         spans = {
             spelt.get(factor, factor): [words or "" for words in _texts(table, name)]
             for name, factor in span_columns.items()
-            if name in table.columns
         }
         listed = Listed(layout, "text", _texts(table, content), caveats, spans)
         return listed.without_empty_texts(table.uri)
@@ -93,8 +94,20 @@ def read(
         blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
         width = matrix.shape[1]
         row += len(matrix)
-    texts = _texts(table, text) if (text := table.find("text")) else []
+    text = table.find("text")
+    texts = _texts(table, text) if text and next(table.frames([text])).dtypes == [pl.String] else []
     return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats, texts=texts)
+
+
+def _span_columns(table: Table, factors: Sequence[str]) -> dict[str, str]:
+    """Each column FACTOR_span whose words are all in their rows' texts, and its factor."""
+    found = {}
+    for factor in table.columns:
+        if (name := f"{factor}_span") in table.columns and name not in factors:
+            pairs = zip(_texts(table, name), _texts(table, table.column("text")), strict=True)
+            if all(words and words in text for words, text in pairs if text):
+                found[name] = factor
+    return found
 
 
 def _texts(table: Table, column: str) -> list[str | None]:

@@ -57,6 +57,8 @@ def read(
                 f"{origin} has no feature {excerpt(feature)}{suggestion(feature, known)}"
             )
     entries = [e for e in entries if {*having} <= {*e[2]} and {*lacking}.isdisjoint(e[2])]
+    if not factors:
+        entries = _without_inherent_gender(entries)
     factors = list(dict.fromkeys(factors)) or _default_factors(entries)
     choices = ["lemma", _OTHER_FEATURES, *DIMENSIONS]
     for name in factors:
@@ -72,8 +74,12 @@ def read(
     lacked = [name for name in factors if any(name not in row for row in rows)]
     left_out = f"{origin}: {len(rows) - len(whole):,} form(s) have no {' or '.join(lacked)}"
     forms = ["" if form in _NO_FORM else form for form in table["text"]]
-    caveats = (f"{left_out}, and were left out",) if lacked else ()
+    caveats: tuple[str, ...] = (f"{left_out}, and were left out",) if lacked else ()
     layout = Layout.from_table(table.select(factors), origin)
+    if len(layout.missing()):
+        caveats += (
+            f"{origin}: if a part of the paradigm lacks cells, --without-features drops it",
+        )
     return Listed(layout, "text", forms, caveats).without_empty_texts(origin)
 
 
@@ -90,6 +96,20 @@ def _entries(text: str, origin: str) -> list[_Entry]:
         # Since version 4, some features are grouped, as in V;IND;PRS;NOM(1,SG). A group is one.
         entries.append((fields[0], fields[1], re.findall(r"(?:[^;(]|\([^)]*\))+", fields[2])))
     return entries
+
+
+def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
+    """If no lemma has two genders, as with nouns, gender is part of the lemma and no factor."""
+    genders = DIMENSIONS["gender"].split()
+    pairs = {
+        (lemma, each) for lemma, _, features in entries for each in features if each in genders
+    }
+    if len(pairs) > len({lemma for lemma, _ in pairs}):
+        return entries
+    return [
+        (lemma, form, [each for each in features if each not in genders])
+        for lemma, form, features in entries
+    ]
 
 
 def _default_factors(entries: list[_Entry]) -> list[str]:

@@ -51,7 +51,10 @@ def edit_vectors(states: Floats, plan: EditPlan, rng: np.random.Generator) -> Fl
 
 
 def _component(states: Floats, layout: Layout, subset: Subset) -> Floats:
-    """(cells of the component, d): w_I of Proposition 1, for the cells' mean states."""
+    """(cells of the component, d): w_I of Proposition 1, for the cells' mean states.
+
+    Unlike `components`, this makes only the one that is asked for, and needs no torch.
+    """
     means = np.zeros((layout.grid.size, states.shape[1]))
     np.add.at(means, layout.positions(), states)
     w = (means / layout.counts()[:, None]).reshape(*layout.grid.shape, -1)

@@ -1,39 +1,48 @@
 """Held-out cells: choosing them, predicting them from the others, and judging the predictions."""
 
-from collections.abc import Iterable
 from itertools import combinations
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Floats, Int64s, ranges_of
 from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.interactions import completion
+from syntope_core.embeddings.interactions.components import components, reconstruct
+from syntope_core.embeddings.interactions.plan import HeldOutErrors
 
-# Two squared distances that differ by less than this share are a tie. It covers a model's rounding.
-_TIE = 1e-4
+_DISTANCES_AT_ONCE = 1 << 20
 
 
-def choose_cells(observed: Tensor, n_cells: int, max_order: int, seed: int) -> Int64s:
-    """The positions of up to `n_cells` observed cells, at random, that the others determine.
+def choose_cells(
+    observed: Tensor, group: Int64s, n_cells: int, max_order: int, seed: int
+) -> Int64s:
+    """The positions of about `n_cells` observed cells, at random, that the others determine.
 
-    The choice depends on which cells are observed, and never on their vectors.
+    Cells with the same number in `group` [cells] are held out together or not at all. The choice
+    never depends on the vectors.
     """
     shape = tuple(observed.shape)
-    cells = np.random.default_rng([seed, 2]).permutation(np.flatnonzero(observed.cpu().numpy()))
-    values = np.unravel_index(cells, shape)
-    must_stay = np.zeros(len(cells), bool)  # one for each combination that has a parameter
+    turn = np.random.default_rng([seed, 2]).permutation(len(group))[group]
+    cells = np.flatnonzero(observed.cpu().numpy())
+    cells = cells[np.argsort(turn[cells], kind="stable")]
+    last_first = cells[::-1]
+    values = np.unravel_index(last_first, shape)
     for subset in combinations(range(len(shape)), max_order):
+        # One cell stays for each combination of values that has a parameter.
         margins = np.ravel_multi_index([values[i] for i in subset], [shape[i] for i in subset])
-        must_stay[np.unique(margins, return_index=True)[1]] = True
-    chosen = cells[~must_stay][::-1][:n_cells].copy()
+        cells = cells[
+            ~np.isin(turn[cells], turn[last_first[np.unique(margins, return_index=True)[1]]])
+        ]
+    chosen = cells[np.isin(turn[cells], turn[cells[:n_cells]])]
     while len(chosen):
         lost = completion.undetermined(without(observed, chosen), max_order).flatten().cpu().numpy()
-        if not lost[chosen].any():
+        undetermined = chosen[lost[chosen]]
+        if not len(undetermined):
             break
-        undetermined = np.flatnonzero(lost[chosen])
-        chosen = np.delete(chosen, undetermined[: max(len(undetermined) // 4, 1)])
+        returned = undetermined[: max(len(undetermined) // 4, 1)]
+        chosen = chosen[~np.isin(turn[chosen], turn[returned])]
     return np.sort(chosen)
 
 
@@ -45,50 +54,45 @@ def without(observed: Tensor, positions: Int64s) -> Tensor:
 
 
 def predict(
-    w: Tensor, observed: Tensor, held_out: Int64s, max_order: int, nuisance: Subset
-) -> tuple[Tensor, Floats]:
-    """(held-out cells, d): the predictions, and the two sums of squares whose ratio is 1 − R².
-
-    The second is about the held-out cells' own mean, once any nuisance factors' are taken off.
-    """
+    w: Tensor, observed: Tensor, held_out: Int64s, max_order: int, nuisance: Subset, twin: Int64s
+) -> tuple[Tensor, HeldOutErrors]:
+    """(held-out cells, d): their predictions from the other cells, and how far off those are."""
     fitted = without(observed, held_out)
     rows = torch.from_numpy(held_out).to(w.device)
-    known = torch.where(fitted[..., None], w, 0)
-    predicted = completion.completed(known, fitted, max_order).flatten(0, -2)[rows]
-    others = [axis for axis in range(observed.dim()) if axis not in nuisance]
-    means = (
-        known.sum(others, keepdim=True) / fitted.sum(others, keepdim=True).clamp(min=1)[..., None]
-    )
-    true = w.flatten(0, -2)[rows]
-    unexplained = (w - means).flatten(0, -2)[rows]
-    squares = [
-        (true - predicted).square().sum(),
+    fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, max_order)
+    parts = components(fit, max_order) if nuisance else {(): w.new_zeros(1)}
+    baseline = reconstruct(parts, [s for s in parts if s and {*s} <= {*nuisance}], w)
+    unexplained = (w - baseline).flatten(0, -2)[rows]
+    cells, predicted = w.flatten(0, -2), fit.flatten(0, -2)[rows]
+    squares = (
+        (cells[rows] - predicted).square().sum(1),
         (unexplained - unexplained.mean(0)).square().sum(),
-    ]
-    return predicted, torch.stack(squares).cpu().numpy()
-
-
-def retrieve(
-    slabs: Iterable[tuple[Tensor, Tensor]], true: Int64s, like_cell: Int64s
-) -> tuple[Int64s, Int64s]:
-    """The cell that is nearest to each prediction, and the true cell's rank, from 1.
-
-    slabs      some coordinates of the predictions (P, ·) and of all cells (C, ·), slab by slab
-    true       [P]: the position of each prediction's cell
-    like_cell  [C]: the first cell with the same text, or -1 for a missing cell
-
-    Cells with one text count once. A tie counts against the true cell, so vectors that cannot tell
-    texts apart get no credit.
-    """
-    distances: Tensor = sum(  # type: ignore[assignment]
-        torch.cdist(predicted - cells.mean(0), cells - cells.mean(0)).square()
-        for predicted, cells in slabs
+        (cells - cells[torch.from_numpy(twin).to(w.device)]).square().sum(1),
+        w[observed].var(0).sum(),
     )
-    squares = distances.cpu().numpy()
-    rows = np.arange(len(true))
-    to_true = squares[rows, true]
-    slack = _TIE * to_true + 1e-12 * squares.max(axis=1)
-    squares[:, like_cell != np.arange(len(like_cell))] = np.inf
-    squares[rows, like_cell[true]] = np.inf
-    ranks = 1 + (squares <= (to_true + slack)[:, None]).sum(axis=1)
-    return np.where(ranks == 1, true, squares.argmin(axis=1)), ranks
+    return predicted, HeldOutErrors(*(each.cpu().numpy() for each in squares))
+
+
+def search(
+    predicted: Tensor, cells: Tensor, bounds: Floats, own: Int64s
+) -> tuple[Int64s, Int64s, Floats]:
+    """Compare each prediction (P, d) with some cells (C, d), apart from its `own` [P], if any.
+
+    Returns how many lie within the prediction's squared distance in `bounds` [P], which is the
+    nearest, and its squared distance.
+    """
+    centre = cells.mean(0)  # far from the origin, the distances would lose their precision
+    cells, predicted = cells - centre, predicted - centre
+    norms, numbers = cells.square().sum(1), torch.arange(len(cells), device=cells.device)
+    found = []
+    for some in ranges_of(len(predicted), max(_DISTANCES_AT_ONCE // len(cells), 1)):
+        part = predicted[some.start : some.stop]
+        squares = torch.addmm(norms, part, cells.T, alpha=-2).add_(part.square().sum(1)[:, None])
+        is_own = torch.tensor(own[some], device=cells.device)[:, None] == numbers
+        squares.masked_fill_(is_own, torch.inf)
+        least, nearest = squares.min(1)
+        found.append(((squares <= part.new_tensor(bounds[some, None])).sum(1), nearest, least))
+    n_within, nearest_cells, least_squares = (
+        torch.cat(column).cpu().numpy() for column in zip(*found, strict=True)
+    )
+    return n_within, nearest_cells, least_squares

@@ -48,6 +48,15 @@ class SumsOfSquares(NamedTuple):
         return SumsOfSquares(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+class HeldOutErrors(NamedTuple):
+    """Sums of squares over some coordinates. Those of separate slabs add up."""
+
+    of_prediction: Floats  # [held-out cells]
+    total: Floats  # (): the held-out cells' scatter, once the nuisance components are taken off
+    to_twin: Floats  # [cells]: the distance to the first cell with the same text
+    scale: Floats  # (): a cell's mean distance from the mean
+
+
 class PageSection(NamedTuple):
     """The rows of one set of vectors that lie on one page."""
 
@@ -169,15 +178,18 @@ def without_noise(energies: Floats, resampled: Floats, replicates: float) -> Flo
     return plausible
 
 
-def widened(draws: Floats, layout: Layout) -> Floats:
-    """Bootstrap draws, spread out as Student's t asks. With few items, they lie too close."""
+def least_replicated(*layouts: Layout) -> Layout:
+    """Of the layouts that have replicates, the one with the fewest. All the noise may be its."""
+    replicated = (layout for layout in layouts if layout.replicated)
+    return min(replicated, key=lambda layout: layout.sampling_freedom)
+
+
+def student_factor(freedom: int, replicates: float) -> float:
+    """How much wider than a bootstrap's an interval must be, by Student's t, with few items."""
     from scipy.special import ndtri, stdtrit
 
-    level, replicates = (1 + CONFIDENCE) / 2, layout.replicates
-    spread = stdtrit(layout.sampling_freedom, level) / ndtri(level)
-    spread *= (replicates / (replicates - 1)) ** 0.5
-    result: Floats = draws.mean(axis=0) + spread * (draws - draws.mean(axis=0))
-    return result
+    level = (1 + CONFIDENCE) / 2
+    return float(stdtrit(freedom, level) / ndtri(level) * (replicates / (replicates - 1)) ** 0.5)
 
 
 def interval(estimate: Floats, draws: Floats) -> tuple[Floats, Floats]:

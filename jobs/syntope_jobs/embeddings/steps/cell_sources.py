@@ -26,6 +26,7 @@ Side = Literal["input", "output"]
 
 GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
 TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
+_NAME_OF_ITEMS = re.compile(r"items?([_ ]?(id|no|nr|number))?", re.IGNORECASE)
 _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
 
 
@@ -40,7 +41,12 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     else:
         cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
         cells = cells or _from_file(origin, prefix, factors, spec, scratch)
-    if spec.item in cells.layout.grid.factors and not cells.layout.items:
+    if spec.item and cells.layout.items:
+        stored = origin.spec.get("item") if isinstance(origin, Manifest) else None
+        is_suite = spec.grid_format == "syntaxgym" and GRID_FILE.fullmatch(name)
+        if spec.item != (stored or ("item_number" if is_suite else spec.item)):
+            raise InputError(f"--item: {name} has its own items already, so leave it out")
+    elif spec.item in cells.layout.grid.factors:
         cells = cells.listed() if isinstance(cells, Templated) else cells
         cells = replace(cells, layout=cells.layout.with_factor_as_item(spec.item))
     if factors and set(factors) - {spec.item} != set(cells.layout.grid.factors):
@@ -48,11 +54,30 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
+    if side == "input":
+        _warn_of_items(cells.layout, name, job)
     if isinstance(cells, Vectors | Listed):
         job.report.warn_of_vectors(*cells.caveats)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
+
+
+def _warn_of_items(layout: Layout, name: str, job: Job) -> None:
+    """Warn of items that were taken for a factor, and of items that lack some cells."""
+    if not layout.items:
+        for factor in filter(_NAME_OF_ITEMS.fullmatch, layout.grid.factors):
+            job.report.warn(
+                f"{factor} is a factor, so its noise counts as structure; if its values are a "
+                f"sample, add --item {factor}"
+            )
+        return
+    counts = layout.items_in_cells()
+    if counts[counts > 0].min() < len(layout.items.names):
+        job.report.warn(
+            f"not every item of {name} is in every cell, so differences among the items can look "
+            "like the factors' effects; keep the complete items, or make the item a factor"
+        )
 
 
 def require_item(spec: CellsSpec, *sources: Cells) -> None:
@@ -112,7 +137,8 @@ def _from_file(
         grid = Grid.checked(dict(zip(dict.fromkeys(factors), levels, strict=True)), source.uri)
         return replace(found, layout=Layout(grid))
     raise InputError(
-        f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy"
+        f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy; for "
+        "a UniMorph table, add --grid-format unimorph"
     )
 
 

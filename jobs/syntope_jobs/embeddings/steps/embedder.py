@@ -38,13 +38,11 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
     has_vectors = bool(sources) and isinstance(sources[0], Vectors)
-    is_misplaced = {
-        "--pooling": has_vectors and getattr(spec, "pooling", "model") != "model",
-        "--site": has_vectors and getattr(spec, "site", "residual") != "residual",
-        "--model": spec.model and not needed,
-    }
-    if option := next(filter(is_misplaced.get, is_misplaced), None):
-        raise InputError(f"{option}: these cells have their vectors already, so leave it out")
+    for option, default in (("pooling", "model"), ("site", "residual")):
+        if has_vectors and getattr(spec, option, default) != default:
+            raise InputError(f"--{option}: these cells have their vectors already, so leave it out")
+    if spec.model and not needed:
+        raise InputError("--model: these cells have their vectors already, so leave it out")
 
 
 class Embedder:

@@ -10,7 +10,14 @@ from syntope_core.embeddings.interactions.effects import renormalised
 from syntope_jobs.embeddings.steps.cell_sources import Cells, texts_of
 from syntope_jobs.runs.job import Job
 
-MOST_ROWS = 2_000_000  # a larger table is not written
+_LARGEST_TABLE = 2_000_000  # rows
+
+
+def has_room(n_rows: int, job: Job) -> bool:
+    """Whether a table of so many rows is written. If not, the log says so."""
+    if n_rows > _LARGEST_TABLE:
+        job.report.say(f"the table probabilities would have {n_rows:,} rows, so it is not written")
+    return n_rows <= _LARGEST_TABLE
 
 
 class ProbabilityTable:

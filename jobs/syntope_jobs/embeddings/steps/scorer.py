@@ -54,7 +54,8 @@ class Scorer:
     def scores(self, layers: Sequence[int]) -> Floats:
         """(layers, trials, outputs). Before the last layer, they are those of a logit lens."""
         trials = np.arange(self._pairing.trials.rows)
-        shards = self._shards(trials, n_copies=1, n_scores=len(layers))
+        self.require_room(len(layers), len(trials))
+        shards = self._shards(trials, n_copies=1)
         prompts = self._prompts.batch(range(self._prompts.layout.rows))
         calls = (
             ActorCall(
@@ -78,7 +79,7 @@ class Scorer:
 
         With `axis`, they go on that factor's span, and else on the last token.
         """
-        shards = self._shards(trials, n_copies=1 + n_edits, n_scores=1 + n_edits)
+        shards = self._shards(trials, n_copies=1 + n_edits)
         prompts = self._prompts.batch(range(self._prompts.layout.rows), axis)
         rows = self._pairing.input_rows
         calls = (
@@ -94,13 +95,16 @@ class Scorer:
         results = map_on_pool(self._embedder.pool, calls)
         return self._by_cell(self._job.report.collect("Editing", results, len(shards)), trials)
 
-    def _shards(self, trials: Int64s, n_copies: int, n_scores: int) -> list[Int64s]:
-        size = n_scores * len(trials) * self._pairing.outputs.grid.size
+    def require_room(self, n_scores: int, n_trials: int) -> None:
+        """Refuse so many scores for each output of so many trials, if they are too many to hold."""
+        size = n_scores * n_trials * self._pairing.outputs.grid.size
         if size > _MOST_SCORES:
             raise InputError(
                 f"these inputs, outputs and layers make {size:,} scores, and the limit is "
                 f"{_MOST_SCORES:,}; use fewer of any"
             )
+
+    def _shards(self, trials: Int64s, n_copies: int) -> list[Int64s]:
         n_runs = max(len({tokens[:-1] for tokens in own}) for own in self._sets)
         step = max(_RUNS_IN_A_SHARD // (n_copies * n_runs), 1)
         return [trials[some] for some in ranges_of(len(trials), step)]

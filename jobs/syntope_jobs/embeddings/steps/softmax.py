@@ -27,6 +27,8 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 
 _MOST_SCORED_OUTPUTS = 2048  # the identity has the square of so many numbers
+# A log-probability takes a pass of the model's whole head, which the logits ⟨u, v⟩ do not.
+_MOST_NORMALISED = 1000  # inputs times layers
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,10 @@ def find(
         layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)
 
     n_rows = len(layers) * pairing.trials.rows * pairing.outputs.grid.size
-    is_tabled = n_rows <= probabilities.MOST_ROWS and not embedder.is_control
-    if n_rows > probabilities.MOST_ROWS:
-        job.report.say(f"the table probabilities would have {n_rows:,} rows, so it is not written")
+    is_tabled = not embedder.is_control and probabilities.has_room(n_rows, job)
     scores: Sequence[Floats] = []
+    if not needs_scores and len(layers) * pairing.trials.rows > _MOST_NORMALISED:
+        scorer = None
     if scorer and (needs_scores or is_tabled):
         scores = list(scorer.scores([layer for layer in layers if layer is not None]))
     elif needs_scores or is_tabled:

@@ -77,7 +77,7 @@ def shares_by_layer(run: RunResults) -> Figure | None:
     return by_layer.figure(
         "Shares by layer",
         "What each component explains at each depth. A name with a colon is an interaction.",
-        Curves(points, "share of the variance", ".0%", "component"),
+        Curves(points, "share of the variance", "~%", "component"),
         omission_note(len(names), len(peaks), "components, the largest") + _withheld_note(run),
     )
 
@@ -105,7 +105,7 @@ def holdout_r2(run: RunResults) -> Figure | None:
 def _beside_control(run: RunResults, column: str, measure: str) -> Curves:
     table = run.table("additivity")
     control = series(table, f"control_{column}", str(run.spec["control"]).replace("-", " "))
-    return Curves(pl.concat([series(table, column, "model"), control]), measure, ".0%")
+    return Curves(pl.concat([series(table, column, "model"), control]), measure, "~%")
 
 
 def interactions(run: RunResults) -> Figure | None:

@@ -45,7 +45,8 @@ def graph(run: RunResults) -> Figure | None:
     rule = {"type": "rule", "color": "#9aa5b1"}
     failing = [edge for edge in edges if not edge["holds"]]
     holding = [edge for edge in edges if edge["holds"]]
-    numbered = failing if len(failing) <= _MOST_NUMBERED_EDGES else []
+    numbered = [edge for edge in edges if not edge["holds"] or edge["text"].endswith("?")]
+    numbered = numbered if len(numbered) <= _MOST_NUMBERED_EDGES else []
     numbers = [_clear_spot(edge, edges) | {"text": edge["text"]} for edge in numbered]
     vertices = [node | {"tip": label(", ".join(side), 40)} for side, node in nodes.items()]
     # Each text is drawn twice, first with a white outline that keeps it legible over the edges.
@@ -66,7 +67,7 @@ def graph(run: RunResults) -> Figure | None:
         "root mean square of the logits that make them so. A dashed edge is an independence"
     )
     is_any_undecided = any(statement["verdict"] == "undecided" for statement in statements)
-    caption += ", or is undecided." if is_any_undecided else "."
+    caption += ", or with a question mark is undecided." if is_any_undecided else "."
     return Figure(title_with_layer("The dependency graph", run), caption, chart)
 
 
@@ -131,7 +132,7 @@ def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
                 "holds": holds,
                 "width": 1 if holds else 1 + 9 * strength / strongest,
                 "tip": f"{name} {said}: {strength:.3g} in the logits",
-                "text": f"{strength:.2f}",
+                "text": f"{strength:.2f}" + ("?" if verdict == "undecided" else ""),
             }
         )
     return edges

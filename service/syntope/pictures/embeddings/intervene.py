@@ -15,7 +15,7 @@ def accuracy(run: RunResults) -> Figure | None:
         f"Accuracy {_after_the_edit(run)}",
         "How often the right output is the likeliest, when one layer is edited. The random edit "
         "has the same size.",
-        Curves(_points(run, "accuracy", names), "accuracy", ".0%"),
+        Curves(_points(run, "accuracy", names), "accuracy", "~%"),
     )
 
 
