@@ -17,6 +17,7 @@ Resource = Literal["CPU", "GPU"]
 ReportWait = Callable[[str | None], None]  # is told what the job waits for, and None after the wait
 PATIENCE = 3  # seconds that a job waits for a busy cluster before it says so
 _FRESH_FOR = 0.5  # seconds that a list of the nodes is used for
+_TIME_TO_PLACE = 2.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,10 @@ class Capacity:
         try:
             while not is_met() and time.monotonic() < deadline:
                 time.sleep(_FRESH_FOR)
+            # The new node lets Ray place the group. To remove it in the middle of that risks
+            # leaving its CPUs reserved, so let Ray finish.
+            if is_met():
+                demand.wait(timeout_seconds=_TIME_TO_PLACE)
         finally:
             remove_placement_group(demand)
             self.end_wait()
