@@ -61,7 +61,7 @@ def test_a_report_that_cannot_be_made_is_refused(command):
     def refusal(*words):
         return command("report", "last", *words).refusal
 
-    assert ".html, .png or .svg" in refusal("-o", "a.pdf")
+    assert ".svg" in refusal("-o", "a.gif")
     assert "it has hierarchy, transitions" in refusal("-o", "a.png", "--figure", "polytope")
     assert "every figure" in refusal("-o", "a.html", "--figure", "hierarchy")
     assert "runs never change" in refusal("-o", f"syntope-store/runs/{run.id}/a.svg")
