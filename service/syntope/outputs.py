@@ -15,6 +15,8 @@ def open_output(uri: str, inputs: Iterable[str], store: str) -> Iterator[BinaryI
         raise InputError(f"{uri} is an input of this run; export elsewhere")
     if files.is_under(uri, [f"{store}/runs"]):
         raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
+    if files.is_under(uri, [f"{store}/labels"]):
+        raise InputError(f"{uri} is among the store's labels; export elsewhere")
     try:
         with files.writer(uri) as stream:
             yield stream

@@ -4,11 +4,14 @@ The pictures and the summaries are made from this view. `syntope.Run` extends it
 that write something, and one of those draws the pictures.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import polars as pl
+import pyarrow as pa
 
+from syntope_core.errors import InputError
+from syntope_core.store import export
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
@@ -67,6 +70,29 @@ class RunResults:
         parts = self._store.parts(self._manifest, name)
         return pl.scan_pyarrow_dataset(datasets.dataset_from_parts(parts, [], schema=SCHEMAS[name]))
 
+    def table_to_export(self, format: str, table: str | None) -> str:
+        """The table that a format holds, or else the one that is named, or else the main one."""
+        if format in export.TABLES and table not in (None, export.TABLES[format]):
+            raise InputError(f"the {format} format holds only the {export.TABLES[format]} table")
+        table = table or export.TABLES.get(format, self.main_table)
+        self._store.parts(self._manifest, table)  # which refuses a table that the run lacks
+        return table
+
+    def rows_to_export(self, format: str, table: str) -> Iterator[pa.Table]:
+        if format == "paths":  # each word needs the path of its class in the hierarchy
+            words = self.table("classes").join(
+                self.table("hierarchy"), on="class", maintain_order="left"
+            )
+            return iter([words.sort("path", maintain_order=True).to_arrow()])
+        if format == "parquet":  # each part stays a row group
+            return self._store.read(self._manifest, table)
+        return self._store.batches(self._manifest, table)
+
+    def children(self) -> list[Self]:
+        """The run for each number of classes, if `induce` was asked for several."""
+        manifests = map(self._store.load, self.metrics.get("runs", {}).values())
+        return [type(self)(self._store, manifest) for manifest in manifests if manifest]
+
     def logs(self, follow: bool = False) -> Iterator[str]:
         """The lines of the run's log. With `follow`, they keep coming until the run has ended."""
         if follow:
@@ -75,3 +101,29 @@ class RunResults:
 
     def _current_manifest(self) -> Manifest:
         return self._store.find(self.id)
+
+
+def subject_of(spec: Mapping[str, Any], whole: bool = False) -> list[str]:
+    """What a job worked on: its files and its model, by their last names unless `whole`."""
+    names: list[str] = []
+    for option in ("corpus", "source", "inputs", "gold", "model"):
+        given = spec.get(option) or []
+        names += [given] if isinstance(given, str) else given
+    shown = names if whole else (name.rstrip("/").rpartition("/")[2] for name in names)
+    return list(dict.fromkeys(shown))
+
+
+def agreements(runs: Sequence[RunResults]) -> list[float | None]:
+    """The V-measure of each run's classes against the first run's, over the first run's tokens."""
+    # Imported here, since every command imports this module and only `compare` needs SciPy.
+    from syntope_core.wordclasses import evaluation
+
+    if "classes" not in runs[0].tables:
+        return [None] * len(runs)
+    first = runs[0].table("classes").select("word", "count", tag="class")
+
+    def agreement(run: RunResults) -> float:
+        confusion = evaluation.confusion(run.table("classes").select("word", "class"), first)
+        return evaluation.agreement(confusion)["v_measure"]
+
+    return [agreement(run) if "classes" in run.tables else None for run in runs]

@@ -2,21 +2,24 @@
 
 import os
 import warnings
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 import polars as pl
+import pyarrow as pa
 
 from syntope.outputs import open_output
 from syntope.progress import progress_display
 from syntope.results import RunResults
 from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store import export, upkeep
+from syntope_core.store import export, labellings, query_results, upkeep
 from syntope_core.store.errata import ErratumWarning
+from syntope_core.store.labellings import Labelling
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
@@ -40,25 +43,31 @@ class Run(RunResults):
         return f"<Run {self.name or self.id}: {self.kind}, {self.status}>"
 
     def export(
-        self, to: Location | BinaryIO, format: str, table: str | None = None, *, excel: bool = False
+        self,
+        to: Location | BinaryIO,
+        format: str,
+        table: str | None = None,
+        *,
+        excel: bool = False,
+        where: str | None = None,
     ) -> None:
         """Write a table, by default the main one, in one of the formats of `syntope export`.
 
-        With `excel`, a CSV or TSV file opens in a spreadsheet with its accents.
+        With `excel`, a CSV or TSV file opens in a spreadsheet with its accents. `where` is a
+        condition in SQL, such as "class = 3", that the rows must meet.
         """
-        if format in export.TABLES and table not in (None, export.TABLES[format]):
-            raise InputError(f"the {format} format holds only the {export.TABLES[format]} table")
-        table = table or export.TABLES.get(format, self.main_table)
-        parts = self._store.read(self._manifest, table)
-        if format == "paths":  # each word needs the path of its class in the hierarchy
-            words = self.table("classes").join(
-                self.table("hierarchy"), on="class", maintain_order="left"
-            )
-            parts = iter([words.sort("path", maintain_order=True).to_arrow()])
+        export.check_format(format, excel)
+        batches = self.rows_to_export(format, self.table_to_export(format, table))
+        if where is not None:
+            from syntope_core.store import query
+
+            if format == "tagger":
+                raise InputError("--where chooses rows, and a tagger is one file")
+            batches = query.where(batches, where)
         if not isinstance(to, str | os.PathLike):
-            return export.export(parts, format, to, excel)
+            return export.export(batches, format, to, excel)
         with self._open_output(os.fspath(to)) as stream:
-            return export.export(parts, format, stream, excel)
+            return export.export(batches, format, stream, excel)
 
     def tagger(self, **options: Any) -> "Tagger":
         """The tagger of a train or `induce --model` run. The options are those of `Tagger.load`."""
@@ -105,11 +114,6 @@ class Run(RunResults):
         """Remove the run from the store, and return the number of bytes freed."""
         return upkeep.delete(self._store, self._current_manifest())
 
-    def children(self) -> list["Run"]:
-        """The run for each number of classes, if `induce` was asked for several."""
-        manifests = map(self._store.load, self.metrics.get("runs", {}).values())
-        return [Run(self._store, manifest) for manifest in manifests if manifest]
-
 
 class Store:
     """A folder or S3 prefix that holds runs. By default SYNTOPE_STORE, or else ./syntope-store."""
@@ -136,10 +140,55 @@ class Store:
         """Run one SQL SELECT over `runs` and the result tables, which each have a `run` column."""
         from syntope_core.store.query import query
 
+        self._require_store()
+        return query(self._runs, sql, SCHEMAS)
+
+    def query_batches(self, sql: str) -> AbstractContextManager[Iterator[pa.Table]]:
+        """Like `query`, for a result of any size. Within the block, it comes as Arrow tables."""
+        from syntope_core.store.query import batches_of, catalogue_of
+
+        self._require_store()
+        return batches_of(sql, SCHEMAS, partial(catalogue_of, self._runs))
+
+    def export_query(
+        self, sql: str, to: Location | BinaryIO, format: str, *, excel: bool = False
+    ) -> None:
+        """Write a query's result as csv, tsv, jsonl or parquet, without holding it whole."""
+        query_results.check_format(format, excel)
+        with self.query_batches(sql) as batches, self._output(to) as stream:
+            query_results.write(batches, format, stream, excel)
+
+    def labellings(self) -> list[dict[str, Any]]:
+        """What has been labelled on the server's pages: each labelling's id, corpus and size."""
+        found = [Labelling(self._runs, id) for id in labellings.ids_in(self._runs)]
+        return [
+            {
+                "labelling": each.id,
+                "corpus": each.settings.options["corpus"],
+                "answers": len(labellings.standing(each.history())),
+            }
+            for each in found
+        ]
+
+    def export_labels(
+        self, reference: str, to: Location | BinaryIO, sentences: bool = False
+    ) -> None:
+        """Write a labelling's words as CSV, or its corrected sentences as JSON Lines.
+
+        `reference` is the labelling's id, or any run of it.
+        """
+        history = Labelling(self._runs, labellings.find_id(self._runs, reference)).history()
+        with self._output(to) as stream:
+            stream.write(labellings.as_file(labellings.standing(history), sentences))
+
+    def _output(self, to: Location | BinaryIO) -> AbstractContextManager[BinaryIO]:
+        if isinstance(to, str | os.PathLike):
+            return open_output(os.fspath(to), [], self.uri)
+        return nullcontext(to)
+
+    def _require_store(self) -> None:
         if not files.exists(self._runs.marker):
             raise InputError(f"there is no store at {self.uri}")
-        rows, _ = query(self._runs, sql, SCHEMAS)
-        return rows
 
     def clean(self, days: float = 7) -> int:
         """Remove the caches and checkpoints that no run has used in so many days.

@@ -4,8 +4,9 @@ runs         the layout of a store, and finding runs in it
 manifest     the record of one run
 attempts     a run's attempts: their heartbeats, and how each one ends
 schemas      the columns of every table; `parts` writes a table's files
-query        SQL over all runs, which reads tables through `datasets`
-export       a run's results as files for other programs
+query        SQL over all runs, which reads tables through `datasets`; `query_results` writes rows
+export       a run's results as files for other programs; `arrays_file` writes .npz
+labellings   the labels that people give on the server's pages
 cache        what jobs keep for later jobs
 upkeep       deleting runs and caches
 errata       warnings about the results of earlier versions

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any, BinaryIO
 
-import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
+from syntope_core.store import arrays_file
 from syntope_core.store.schemas import SCHEMAS
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
@@ -19,35 +19,51 @@ FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
 TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
 
 
+def check_format(format: str, excel: bool) -> None:
+    if format not in FORMATS:
+        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
+    check_excel(format, excel)
+
+
+def check_excel(format: str, excel: bool) -> None:
+    if excel and format not in ("csv", "tsv"):
+        raise InputError(f"--excel is for the formats csv and tsv, and not for {format}")
+
+
 def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
     """Write a table, given as one or more parts, to a stream in one of the `FORMATS`.
 
     With `excel`, CSV and TSV begin with the byte-order mark that spreadsheets need.
     """
-    if format not in FORMATS:
-        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
-    if excel and format not in ("csv", "tsv"):
-        raise InputError(f"--excel is for the formats csv and tsv, and not for {format}")
+    check_format(format, excel)
     first = next(parts)
     parts = chain([first], parts)
     if first.schema.equals(SCHEMAS["tagger"]) and format not in ("tagger", "parquet"):
         raise InputError("the table tagger holds a file; export it with --format tagger")
     if format == "tagger":
-        out.write(first["file"][0].as_py())
+        out.write(b"".join(file for part in parts for file in part["file"].to_pylist()))
     elif format == "parquet":
         with pq.ParquetWriter(out, first.schema, compression="zstd") as writer:
             for part in parts:
                 writer.write_table(part)
     elif format == "npz":
-        table = pl.DataFrame(pa.concat_tables(parts))
-        np.savez(
-            out, allow_pickle=False, **{column.name: _as_numpy_array(column) for column in table}
-        )
+        arrays_file.write(parts, first.schema, out, _as_spreadsheet_cells)
     elif format in TABLES:
-        for part in parts:
-            out.write(_format_lines(pl.DataFrame(part), format).str.join("").item().encode())
+        frames = map(pl.DataFrame, parts)
+        for rows in _in_whole_sentences(frames) if format == "conllu" else frames:
+            out.write(_format_lines(rows, format).str.join("").item().encode())
     else:
         _write_delimited(parts, "," if format == "csv" else "\t", out, excel)
+
+
+def _in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same tokens, with each frame's last sentence moved on to the next."""
+    held = next(frames)
+    for rows in frames:
+        is_last = pl.col("sentence") == pl.col("sentence").last()
+        yield held.filter(~is_last)
+        held = pl.concat([held.filter(is_last), rows])
+    yield held
 
 
 def _format_lines(rows: pl.DataFrame, format: str) -> pl.Series:
@@ -78,6 +94,20 @@ def as_json(rows: pl.DataFrame) -> str:
     return rows.write_json()
 
 
+def as_json_lines(rows: pl.DataFrame) -> str:
+    if any(map(_holds_bytes, rows.dtypes)):
+        return "".join(json.dumps(row, default=str) + "\n" for row in rows.to_dicts())
+    return rows.write_ndjson()
+
+
+def write_json(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
+    """Write all the frames' rows as one JSON list."""
+    out.write(b"[")
+    for number, rows in enumerate(rows for rows in frames if len(rows)):
+        out.write(b"," * (number > 0) + as_json(rows)[1:-1].encode())
+    out.write(b"]")
+
+
 def _holds_bytes(dtype: Any) -> bool:
     """Whether a type is Binary, at any depth of lists and structs."""
     if isinstance(dtype, pl.Struct):
@@ -94,27 +124,19 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
     for index, part in enumerate(parts):
         rows = pl.DataFrame(part)
         cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in rows])
-        if {"word", "tag"} <= set(rows.columns):  # such a table may come back as labels
-            returning = {"word", "form"}.intersection(rows.columns)
+        texts = {name for name, dtype in rows.schema.items() if dtype == pl.String}
+        if "word" in texts and "tag" in rows.columns:  # such a table may come back as labels
+            returning = {"word", "form"}.intersection(texts)
             cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
-        elif {"word", "class"} <= set(rows.columns):  # and this one as a partition
+        elif "word" in texts and "class" in rows.columns:  # and this one as a partition
             cells = cells.with_columns(spreadsheets.guard_formulas(rows["word"]))
+        cells.columns = _guarded_names(cells.columns)
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 
 
-def _as_numpy_array(column: pl.Series) -> Any:
-    """A column as an array that NumPy can load without pickle.
-
-    Lists of one length become a matrix, and other lists become JSON. A missing text becomes the
-    empty string, and a missing number NaN.
-    """
-    if column.dtype == pl.List:
-        if column.list.len().n_unique() == 1 and column.list.len()[0]:
-            return _as_numpy_array(column.explode()).reshape(len(column), -1)
-        column = _as_spreadsheet_cells(column)
-    if column.dtype == pl.String:
-        return column.fill_null("").to_numpy().astype(str)
-    return (column.cast(pl.Float64) if column.has_nulls() else column).to_numpy()
+def _guarded_names(names: list[str]) -> list[str]:
+    """A query's columns can be named by a user's words, as after a PIVOT."""
+    return spreadsheets.guard_formulas(pl.Series(names, dtype=pl.String)).to_list()
 
 
 def _as_spreadsheet_cells(column: pl.Series) -> pl.Series:

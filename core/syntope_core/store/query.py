@@ -1,9 +1,8 @@
 """Running one SELECT over a store, in a DuckDB that can reach no other file or network."""
 
 import json
-import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
@@ -13,7 +12,7 @@ import pyarrow.dataset as ds
 
 from syntope_core.errors import InputError, StorageError
 from syntope_core.io import files
-from syntope_core.store import datasets, query_scope
+from syntope_core.store import datasets, query_results, query_scope
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 
@@ -40,121 +39,110 @@ _DUCKDB_CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",  # else a large query spills into the working folder
 }
+_QUERY_ERRORS = (duckdb.Error, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError)
+_ROWS_AT_ONCE = 4096  # few enough for rows that each hold a long vector
+
+# For each table that a query reads, the ids of the only runs that it can use, or None for all.
+Scope = Mapping[str, set[str] | None]
+# The table `runs` itself, and for any other table, each of its files with that file's run.
+Catalogue = dict[str, pa.Table | list[tuple[str, str]]]
 
 
-@dataclass(frozen=True)
-class Limits:
-    """What a query that comes through the server may take."""
-
-    seconds: float = 10
-    rows: int = 10_000
-    memory: int = 10**9  # bytes; the result may take a tenth of it
+def query(store: RunStore, sql: str, schemas: Mapping[str, pa.Schema]) -> pl.DataFrame:
+    """A query's whole result."""
+    with batches_of(sql, schemas, lambda scope: catalogue_of(store, scope)) as batches:
+        return query_results.as_frame(pa.concat_tables(batches))
 
 
-def query(
-    store: RunStore, sql: str, schemas: Mapping[str, pa.Schema], limits: Limits | None = None
-) -> tuple[pl.DataFrame, bool]:
-    """Run a query. Returns its rows, and whether the limits cut them short.
+@contextmanager
+def batches_of(
+    sql: str,
+    schemas: Mapping[str, pa.Schema],
+    find_tables: Callable[[Scope], Catalogue],
+    most_rows: int | None = None,
+    memory: int | None = None,
+) -> Iterator[Iterator[pa.Table]]:
+    """A query's result as it comes, in at least one batch.
 
     The query can read the table `runs`, which has a row for each run. It can also read each table
     in `schemas`, which holds the rows of all succeeded runs, with a column `run`.
     """
-    config = _DUCKDB_CONFIG | ({"memory_limit": f"{limits.memory}B"} if limits else {})
-    with files.failures_of_storage() as failures, duckdb.connect(config=config) as connection:
+    with files.failures_of_storage() as failures, _sealed_connection(memory) as connection:
         try:
-            # `created` and `finished` are in UTC, so now() and current_date must be too.
-            connection.execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'")
-            # Even parsing can read files, as IMPORT DATABASE does.
-            connection.execute("set enable_external_access = false; set lock_configuration = true")
-            statement = _parse_one_select(connection, sql)
-            scope = query_scope.runs_by_table(connection, statement.query, ["runs", *schemas])
-            for name, ids in scope.items():
-                manifests = store.manifests() if ids is None else filter(None, map(store.load, ids))
-                if name == "runs":
-                    table = _runs_table(manifests)
-                else:
-                    table = _table_across_runs(store, manifests, name, schemas[name], failures)
+            *preparations, statement = _one_select(connection, sql)
+            scope = query_scope.runs_by_table(connection, sql, ["runs", *schemas])
+            for name, found in find_tables(scope).items():
+                is_files = isinstance(found, list)
+                table = _across_runs(found, schemas[name], failures) if is_files else found
                 connection.register(name, table)
-            rows, truncated = _fetch_rows(connection, statement, limits)
-        except (duckdb.Error, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError) as error:
+            for preparation in preparations:
+                connection.execute(preparation)
+            result = connection.sql(statement)
+            result = result if most_rows is None else result.limit(most_rows)
+            yield _batches(result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE))
+        except _QUERY_ERRORS as error:
             raise InputError(f"the query failed: {error}") from None
-    return _with_narrow_integers(rows), truncated
 
 
-def _with_narrow_integers(rows: pl.DataFrame) -> pl.DataFrame:
-    """DuckDB sums integers into 128 bits, which arrive as decimals. Use Int64 where it fits."""
-    narrowed = []
-    for column in rows:
-        if column.dtype == pl.Decimal(38, 0):
-            as_integers = column.cast(pl.Int64, strict=False)  # null where a value is too large
-            if as_integers.null_count() == column.null_count():
-                narrowed.append(as_integers)
-    return rows.with_columns(narrowed)
-
-
-def _parse_one_select(connection: Any, sql: str) -> Any:
-    """Parse the SQL, and refuse anything but a single SELECT."""
-    sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
-    statements = connection.extract_statements(sql)
-    if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
-        raise InputError("a query is exactly one SELECT statement")
-    return statements[0]
-
-
-def _fetch_rows(
-    connection: Any, statement: Any, limits: Limits | None
-) -> tuple[pl.DataFrame, bool]:
-    """Execute a statement within the limits. Returns its rows, and whether some were left off."""
-    if limits is None:
-        return _as_frame(connection.sql(statement).to_arrow_table()), False
-    timed_out = threading.Event()
-    done = threading.Event()
-
-    def interrupt_when_late() -> None:
-        done.wait(limits.seconds)
-        while not done.is_set():  # DuckDB misses an interrupt that falls between two steps
-            timed_out.set()
-            connection.interrupt()
-            done.wait(0.05)
-
-    watcher = threading.Thread(target=interrupt_when_late)
-    watcher.start()
+def _batches(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
+    # Not `schema.empty_table()`, which fails for a union.
+    yield pa.table([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
     try:
-        reader = connection.sql(statement).limit(limits.rows + 1).to_arrow_reader(256)
-        batches = []
-        bytes_left = limits.memory // 10
         for batch in reader:
-            bytes_left -= batch.nbytes
-            if bytes_left < 0:
-                break
-            batches.append(batch)
-    except (duckdb.Error, OSError) as error:
-        cause = f"it took over {limits.seconds:g} s" if timed_out.is_set() else error
-        raise InputError(f"the query failed: {cause}") from None
-    finally:
-        done.set()
-        watcher.join()
-    rows = pa.Table.from_batches(batches, reader.schema)
-    return _as_frame(rows[: limits.rows]), bytes_left < 0 or len(rows) > limits.rows
+            yield pa.table(batch)
+    except OSError as error:  # which is how Arrow passes DuckDB's errors on
+        raise InputError(f"the query failed: {error}") from None
 
 
-def _as_frame(table: pa.Table) -> pl.DataFrame:
-    """A result as a frame. A repeated name gets a number, and a type that Polars lacks is text."""
-    columns: dict[str, pl.Series] = {}
-    for number, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if _polars_lacks(column.type):
-            column = pa.array(
-                [None if v is None else str(v) for v in column.to_pylist()], pa.string()
-            )
-        columns[f"{name}_{number}" if name in columns else name] = pl.Series(column)
-    return pl.DataFrame(columns)
+def where(batches: Iterable[pa.Table], condition: str) -> Iterator[pa.Table]:
+    """The rows of each batch that meet a condition in SQL."""
+    with _sealed_connection(None) as connection:
+        for batch in batches:
+            numbered = batch.append_column("(row)", pa.arange(0, len(batch)))
+            try:
+                found = connection.from_arrow(numbered).filter(condition).select('"(row)"')
+                rows = found.order('"(row)"').to_arrow_table()[0]
+            except _QUERY_ERRORS as error:
+                raise InputError(f"--where: {error}") from None
+            yield batch.take(rows)
 
 
-def _polars_lacks(data_type: pa.DataType) -> bool:
-    """Whether a type is an interval or a union, or has one within a list, struct or map."""
-    if pa.types.is_interval(data_type) or pa.types.is_union(data_type):
-        return True
-    return any(_polars_lacks(data_type.field(n).type) for n in range(data_type.num_fields))
+@contextmanager
+def _sealed_connection(memory: int | None) -> Iterator[Any]:
+    config = _DUCKDB_CONFIG | ({"memory_limit": f"{memory}B"} if memory else {})
+    with duckdb.connect(config=config) as connection:
+        # `created` and `finished` are in UTC, so now() and current_date must be too.
+        connection.execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'")
+        # Even parsing can read files, as IMPORT DATABASE does.
+        connection.execute("set enable_external_access = false; set lock_configuration = true")
+        yield connection
+
+
+def _one_select(connection: Any, sql: str) -> list[Any]:
+    """Parse the SQL, and refuse anything but a single SELECT."""
+    encoded = sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
+    *before, last = connection.extract_statements(sql) or [None]
+    # DuckDB puts statements of its own before a PIVOT, which find the values that become columns.
+    tokens = b"".join(encoded[start : start + 1] for start, _ in duckdb.tokenize(sql))
+    are_duckdbs_own = b";" not in tokens.strip(b";") and all(
+        statement.type == duckdb.StatementType.CREATE for statement in before
+    )
+    if last is None or last.type != duckdb.StatementType.SELECT or not are_duckdbs_own:
+        raise InputError("a query is exactly one SELECT statement")
+    return [*before, last]
+
+
+def catalogue_of(store: RunStore, scope: Scope) -> Catalogue:
+    """Read the manifests that a query needs."""
+    catalogue: Catalogue = {}
+    for table, ids in scope.items():
+        manifests = store.manifests() if ids is None else filter(None, map(store.load, ids))
+        if table == "runs":
+            catalogue[table] = _runs_table(manifests)
+        else:
+            having = (manifest for manifest in manifests if table in manifest.tables)
+            catalogue[table] = [(m.run, uri) for m in having for uri in store.parts(m, table)]
+    return catalogue
 
 
 def _runs_table(manifests: Iterable[Manifest]) -> pa.Table:
@@ -172,24 +160,14 @@ def _runs_table(manifests: Iterable[Manifest]) -> pa.Table:
     return pa.Table.from_pylist(rows, RUNS_SCHEMA)
 
 
-def _table_across_runs(
-    store: RunStore,
-    manifests: Iterable[Manifest],
-    table: str,
-    schema: pa.Schema,
-    failures: list[StorageError],
+def _across_runs(
+    parts: list[tuple[str, str]], schema: pa.Schema, failures: list[StorageError]
 ) -> Any:
     """One table of all the runs that have it, as a dataset that is read only when needed.
 
     The column `run` is in no file. Each part is labelled with its run, so a filter on that column
     skips whole parts.
     """
-    parts = [
-        (manifest.run, uri)
-        for manifest in manifests
-        if table in manifest.tables
-        for uri in store.parts(manifest, table)
-    ]
     return datasets.dataset_from_parts(
         [uri for _, uri in parts],
         failures,

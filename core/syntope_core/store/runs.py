@@ -25,6 +25,7 @@ from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 
 FORMAT = 1  # of the store's layout; a store of a later format is refused
+_ROWS_AT_ONCE = 16_384
 _ID = re.compile(r"[0-9]{8}-[0-9]{6}-[0-9a-f]{10}")
 
 
@@ -250,24 +251,45 @@ class RunStore:
         """Read a run's whole table into memory."""
         return pl.DataFrame(pa.concat_tables(self.read(manifest, table)))
 
-    def page(self, manifest: Manifest, table: str, offset: int, limit: int) -> tuple[pa.Table, int]:
-        """Up to `limit` rows from `offset`, and the table's number of rows.
+    def batches(
+        self, manifest: Manifest, table: str, rows: int = _ROWS_AT_ONCE
+    ) -> Iterator[pa.Table]:
+        """Read a run's table in batches of at most so many rows, of which there is at least one."""
+        for uri in self.parts(manifest, table):
+            with parquet.opened(uri) as file:
+                if not file.metadata.num_rows:
+                    yield file.schema_arrow.empty_table()
+                yield from map(pa.table, file.iter_batches(rows, use_threads=False))
 
-        Only the row groups that hold those rows are read.
+    def page(
+        self, manifest: Manifest, table: str, offset: int, limit: int
+    ) -> tuple[Iterator[pa.Table], int]:
+        """Up to `limit` rows from `offset`, after one empty batch, and the table's number of rows.
+
+        Only the row groups that hold those rows are read, and only when the batches are.
         """
-        pieces = []
+        groups = []  # each one's file, its number there, and its first row in the table
         total = 0
         for uri in self.parts(manifest, table):
             with parquet.opened(uri) as file:
-                pieces.append(file.schema_arrow.empty_table())
+                empty = file.schema_arrow.empty_table()
                 for group in range(file.num_row_groups):
-                    size = file.metadata.row_group(group).num_rows
-                    start = max(offset - total, 0)
-                    stop = min(offset + limit - total, size)
-                    if start < stop:
-                        pieces.append(file.read_row_group(group, use_threads=False)[start:stop])
-                    total += size
-        return pa.concat_tables(pieces), total
+                    start, total = total, total + file.metadata.row_group(group).num_rows
+                    if start < offset + limit and total > offset:
+                        groups.append((uri, group, start))
+
+        def batches() -> Iterator[pa.Table]:
+            yield empty
+            for uri, group, start in groups:
+                with parquet.opened(uri) as file:
+                    for batch in file.iter_batches(_ROWS_AT_ONCE, [group], use_threads=False):
+                        if start >= offset + limit:
+                            return
+                        if start + len(batch) > offset:
+                            yield pa.table(batch[max(offset - start, 0) : offset + limit - start])
+                        start += len(batch)
+
+        return batches(), total
 
     def _name_file(self, name: str) -> str:
         return f"{self.uri}/names/{quote(name, safe='')}"

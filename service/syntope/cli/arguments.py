@@ -182,6 +182,23 @@ def _add_store_commands(add_command: _AddCommand, greedy: bool) -> None:
         help="One SELECT statement. The table runs lists the runs. Every other table, such as "
         "classes, holds the rows of all runs, and its column run says which run a row is from.",
     )
+    query.add_argument(
+        "--format", metavar="F", help="Stream the rows as csv, tsv, jsonl or parquet."
+    )
+    _add_excel_and_output(query)
+
+    labels = add_command(
+        "labels", "List what was labelled on the server's pages, or write it as a file of labels."
+    )
+    labels.add_argument(
+        "run", metavar="RUN", nargs="?", help="The labelling's id, or any run that belongs to it."
+    )
+    labels.add_argument(
+        "--sentences",
+        action="store_true",
+        help="Write the sentences with corrected tags, as JSON Lines, and not the words as CSV.",
+    )
+    _add_output(labels)
 
 
 def _add_output_commands(add_command: _AddCommand) -> None:
@@ -201,14 +218,11 @@ def _add_output_commands(add_command: _AddCommand) -> None:
         "any table.",
     )
     export.add_argument(
-        "--excel",
-        action="store_true",
-        help="Write CSV that a spreadsheet opens with its accents, and without taking a question's "
-        "word for a number or a date.",
+        "--where",
+        metavar="CONDITION",
+        help='Write only the rows that meet this condition in SQL, such as "class = 3".',
     )
-    export.add_argument(
-        "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
-    )
+    _add_excel_and_output(export)
 
     report = add_command("report", "Draw some runs as a web page, or one figure as an image.")
     report.add_argument("runs", metavar="RUN", nargs="+", help=f"The runs. {_RUN_FORMS}")
@@ -241,6 +255,22 @@ def _add_output_commands(add_command: _AddCommand) -> None:
         dest="caption",
         action="store_false",
         help="Leave out the figure's title and caption.",
+    )
+
+
+def _add_excel_and_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--excel",
+        action="store_true",
+        help="Write CSV that a spreadsheet opens with its accents, and without taking a question's "
+        "word for a number or a date.",
+    )
+    _add_output(parser)
+
+
+def _add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
     )
 
 

@@ -4,17 +4,18 @@ import json
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Any
+from itertools import chain, islice
+from typing import Any, BinaryIO
 
 from rich.console import Console, RenderableType
 
 import syntope
-from syntope import demo
+from syntope import demo, results
 from syntope.cli import comparison, layout, previews, summary
 from syntope.store import Run, Store, report
 from syntope.terminal import plain
 from syntope_core.errors import InputError
-from syntope_core.store import export
+from syntope_core.store import export, query_results
 from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.runs import RunStore
 
@@ -31,7 +32,9 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "show":
             _show(Store(store).run(options["run"]), store, as_json)
         case "query":
-            _query(Store(store), options["sql"], as_json)
+            _query(Store(store), as_json, **options)
+        case "labels":
+            _labels(Store(store), as_json, **options)
         case "export":
             _export(Store(store).run(options.pop("run")), as_json, **options)
         case "report":
@@ -125,7 +128,7 @@ def _print_freed(result: dict[str, Any], as_json: bool) -> None:
 
 
 def _compare(runs: list[Run], as_json: bool) -> None:
-    agreements = comparison.agreements(runs)
+    agreements = results.agreements(runs)
     if as_json:
         pairs = zip(runs, agreements, strict=True)
         _print_json([run.to_dict() | {"agreement": agreement} for run, agreement in pairs])
@@ -134,12 +137,57 @@ def _compare(runs: list[Run], as_json: bool) -> None:
         _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)
 
 
-def _query(store: Store, sql: str, as_json: bool) -> None:
-    rows = store.query(sql)
-    if as_json:
-        print(export.as_json(rows))
+def _query(
+    store: Store,
+    as_json: bool,
+    sql: str,
+    excel: bool,
+    format: str | None = None,
+    output: str | None = None,
+) -> None:
+    if format or excel:
+        format = format or "csv"
+        store.export_query(sql, _destination(output, format, as_json), format, excel=excel)
+        if as_json:
+            _print_json({"format": format, "output": output})
+        return
+    if output:
+        raise InputError(f"-o needs --format: one of {', '.join(query_results.FORMATS)}")
+    with store.query_batches(sql) as batches:
+        # The first batch is empty. An error in the next one should come before any output.
+        frames = map(query_results.as_frame, batches)
+        *_, first = islice(frames, 2)
+        if as_json:
+            export.write_json(chain([first], frames), sys.stdout.buffer)
+            print()
+            return
+        for number, rows in enumerate(chain([first], frames)):
+            table = layout.from_frame(rows, exact=True)
+            table.show_header = number == 0
+            _print([table])
+
+
+def _labels(
+    store: Store, as_json: bool, sentences: bool, run: str | None = None, output: str | None = None
+) -> None:
+    if run:
+        store.export_labels(run, _destination(output, "csv", as_json), sentences)
+        if as_json:
+            _print_json({"output": output})
+    elif as_json:
+        _print_json(store.labellings())
     else:
-        _print([layout.from_frame(rows, exact=True)])
+        rows = [(e["labelling"], e["answers"], " ".join(e["corpus"])) for e in store.labellings()]
+        _print([layout.from_rows(["labelling", "answers", "corpus"], rows)])
+
+
+def _destination(output: str | None, format: str, as_json: bool) -> str | BinaryIO:
+    """The file that -o names, or else standard output."""
+    if output and output != "-":
+        return output
+    if as_json or (format in ("parquet", "tagger") and sys.stdout.isatty()):
+        raise InputError("standard output cannot take this export; name a file with -o")
+    return sys.stdout.buffer
 
 
 def _tag_to_file(options: dict[str, Any], store: str | None, as_json: bool) -> None:
@@ -163,15 +211,13 @@ def _export(
     excel: bool,
     format: str | None = None,
     table: str | None = None,
+    where: str | None = None,
     output: str | None = None,
 ) -> None:
     if not format and not excel:
         raise InputError(f"export needs --format: one of {', '.join(export.FORMATS)}")
     format = format or "csv"
-    is_binary = format in ("parquet", "tagger")
-    if output in (None, "-") and (as_json or (is_binary and sys.stdout.isatty())):
-        raise InputError("standard output cannot take this export; name a file with -o")
-    run.export(sys.stdout.buffer if output in (None, "-") else output, format, table, excel=excel)
+    run.export(_destination(output, format, as_json), format, table, excel=excel, where=where)
     _warn(run.errata)
     if as_json:
         _print_json({"run": run.id, "format": format, "output": output})

@@ -1,4 +1,4 @@
-"""Runs side by side, and how far their classes agree."""
+"""Runs side by side."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,22 +9,6 @@ from syntope.cli import layout, metrics
 from syntope.results import RunResults
 
 _MOST_CORPUS_FILES = 3  # that are named in a run's column
-
-
-def agreements(runs: Sequence[RunResults]) -> list[float | None]:
-    """The V-measure of each run's classes against the first run's, over the first run's tokens."""
-    # Imported here, since every command imports this module and only `compare` needs SciPy.
-    from syntope_core.wordclasses import evaluation
-
-    if "classes" not in runs[0].tables:
-        return [None] * len(runs)
-    first = runs[0].table("classes").select("word", "count", tag="class")
-
-    def agreement(run: RunResults) -> float:
-        confusion = evaluation.confusion(run.table("classes").select("word", "class"), first)
-        return evaluation.agreement(confusion)["v_measure"]
-
-    return [agreement(run) if "classes" in run.tables else None for run in runs]
 
 
 def side_by_side(runs: Sequence[RunResults], agreements: Sequence[float | None] = ()) -> Table:

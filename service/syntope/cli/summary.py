@@ -8,6 +8,7 @@ from rich.console import RenderableType
 from rich.table import Table
 
 from syntope.cli import comparison, excerpts, layout, metrics
+from syntope.meanings import MEANINGS
 from syntope.store import Run
 from syntope.terminal import plain
 
@@ -94,7 +95,7 @@ def _headlines(run: Run) -> Table | None:
         ]
         return comparison.columns_by_run(children, columns)
     rows = [
-        (name, value, metrics.MEANINGS.get(name))
+        (name, value, MEANINGS.get(name))
         for name, value in metrics.as_rows(metrics.headline_metrics(run))
     ]
     if any(meaning for _, _, meaning in rows):

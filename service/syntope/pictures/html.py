@@ -8,33 +8,22 @@ from importlib import resources
 from typing import Any
 
 import jinja2
-import polars as pl
 
-from syntope.pictures import comparing, drawing, figures
+from syntope.meanings import MEANINGS_ON_A_PAGE
+from syntope.pictures import comparing, drawing, figures, previews
 from syntope.pictures.wordclasses import browser
-from syntope.results import RunResults
+from syntope.pictures.wordclasses.class_words import frequent_words
+from syntope.results import RunResults, agreements, subject_of
 from syntope.terminal import plain
 
 # These keep a page short, however large the run is.
-_PREVIEW_ROWS = 20
 _MOST_ITEMS = 40  # of one list
 _MOST_CHARACTERS = 300  # of one text
 _MOST_FACTS = 60  # metrics, options or warnings
 _LOG_LINES = 30
 
-# The tables that are results to read in themselves. The others' previews start folded.
-_TABLES_SHOWN_OPEN = {
-    "tag_scores",
-    "examples",
-    "samples",
-    "judgements",
-    "tokens",
-    "frames",
-    "statements",
-    "interventions",
-    "additivity",
-    "criteria",
-}
+_SCRIPTS_OF_A_REPORT = ("common", "browser")
+_SCRIPTS_OF_THE_SERVER = ("requests", "live", "sql", "jobs", "trying", "labelling")
 
 
 def render_page(template: str, root: str | None, **values: Any) -> str:
@@ -45,19 +34,27 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
     """
     shared = {
         "root": root,
-        "style": _asset("page.css"),
-        "script": _asset("page.js"),
+        "style": _template("page.css"),
+        "script": _script(root is not None),
+        "is_writable": False,
+        "subject_of": subject_of,
         "policy": security_policy(root is not None),
     }
     return _environment().get_template(template).render(shared | values)
 
 
-def run_page(run: RunResults, root: str | None = None) -> str:
-    """A run's page: its status, metrics, classes, figures, tables and options."""
+def run_page(
+    run: RunResults,
+    root: str | None = None,
+    *,
+    is_writable: bool = False,
+    can_be_labelled: bool = False,
+) -> str:
+    """A run's page: its status, classes, figures, metrics, tables and options."""
     drawn = [
         (name, figure, drawing.inline(figure, name)) for name, figure in figures.build_figures(run)
     ]
-    previews = {table: _preview(run, table) for table in run.tables if table != "tagger"}
+    can_be_corrected = can_be_labelled and "tags" in run.tables
     return render_page(
         "run.html",
         root,
@@ -69,14 +66,22 @@ def run_page(run: RunResults, root: str | None = None) -> str:
         options=list(_names_and_values(run.spec)),
         browser=browser.build_browser(run) if "classes" in run.tables else None,
         figures=drawn,
-        previews=previews,
-        opened=_TABLES_SHOWN_OPEN | (set() if drawn else {run.main_table}),
-        most_rows=_PREVIEW_ROWS,
+        children=[(child, sorted(frequent_words(child).items())) for child in run.children()],
+        least_compositional=previews.least_compositional(run),
+        previews={name: previews.first_rows(run, name) for name in run.tables if name != "tagger"},
+        opened=previews.SHOWN_OPEN | (set() if drawn else {run.main_table}),
+        meanings=MEANINGS_ON_A_PAGE,
+        is_writable=is_writable,
+        can_be_labelled=can_be_labelled,
+        tags_to_correct=sorted(run.table("tags")["tag"]) if can_be_corrected else [],
+        most_rows=previews.MOST_ROWS,
         most_facts=_MOST_FACTS,
     )
 
 
-def comparison_page(runs: Sequence[RunResults]) -> str:
+def comparison_page(
+    runs: Sequence[RunResults], root: str | None = None, *, is_writable: bool = False
+) -> str:
     """Several runs' common figures, their metrics, and the options in which they differ."""
 
     def side_by_side(values: Iterable[Mapping[str, Any]]) -> list[tuple[str, list[Any]]]:
@@ -85,16 +90,23 @@ def comparison_page(runs: Sequence[RunResults]) -> str:
         return [(name, [column.get(name) for column in columns]) for name in names]
 
     options = side_by_side(run.spec for run in runs)
+    metrics = (
+        {"run": run.id, "status": run.status, "V-measure against the first": agreement}
+        | run.metrics
+        for run, agreement in zip(runs, agreements(runs), strict=True)
+    )
     return render_page(
         "comparison.html",
-        None,
+        root,
+        is_writable=is_writable,
+        meanings=MEANINGS_ON_A_PAGE,
         runs=runs,
         names=comparing.run_names(runs),
         figures=[
             (n, found, drawing.inline(found, n)) for n, found in comparing.common_figures(runs)
         ],
         facts={
-            "Metrics": side_by_side({"run": run.id} | run.metrics for run in runs),
+            "Metrics": side_by_side(metrics),
             "Options that differ": [row for row in options if row[1].count(row[1][0]) < len(runs)],
         },
         most_facts=_MOST_FACTS,
@@ -108,28 +120,17 @@ def security_policy(served: bool) -> str:
     """
     directives = [
         "default-src 'none'",
-        f"style-src 'sha256-{_asset_hash('page.css')}'",
-        f"script-src 'sha256-{_asset_hash('page.js')}'",
+        f"style-src 'sha256-{_hash(_template('page.css'))}'",
+        f"script-src 'sha256-{_hash(_script(served))}'",
         "img-src data:",
         "base-uri 'none'",
-        "form-action 'none'",
+        *(["form-action 'self'", "connect-src 'self'"] if served else ["form-action 'none'"]),
     ]
-    if served:
-        directives.append("connect-src 'self'")
     return "; ".join(directives)
 
 
-def _asset_hash(name: str) -> str:
-    return base64.b64encode(hashlib.sha256(_asset(name).encode()).digest()).decode()
-
-
-def _preview(run: RunResults, table: str) -> pl.DataFrame:
-    """A table's first rows, without vectors and empty columns.
-
-    It has one row more than is shown, which tells the template whether the table goes on.
-    """
-    rows = run.scan(table).select(pl.exclude("vector")).head(_PREVIEW_ROWS + 1).collect()
-    return rows.select(column.name for column in rows if column.count() or rows.is_empty())
+def _hash(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
 def _names_and_values(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -168,15 +169,23 @@ def _as_text(text: str) -> str:
 
 
 @cache
-def _asset(name: str) -> str:
+def _template(name: str) -> str:
     """The text of a file in the folder `templates`."""
     return (resources.files(__package__) / "templates" / name).read_text("utf-8")
 
 
 @cache
+def _script(served: bool) -> str:
+    """The files of the folder `scripts` that a page needs, joined."""
+    names = _SCRIPTS_OF_A_REPORT + (_SCRIPTS_OF_THE_SERVER if served else ())
+    folder = resources.files(__package__) / "scripts"
+    return "\n".join((folder / f"{name}.js").read_text("utf-8") for name in names)
+
+
+@cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_asset),
+        loader=jinja2.FunctionLoader(_template),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

@@ -1,24 +1,19 @@
-"""The application: its routes, its guard, its metrics, and how errors are answered."""
+"""The application: its routes, its guard and its metrics."""
 
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable
 
 import prometheus_client as prometheus
-from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse
-from starlette.exceptions import HTTPException
+from fastapi import FastAPI
+from fastapi.responses import PlainTextResponse
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import syntope
-from syntope.server import pages, routes
+from syntope.server import errors, label_routes, pages, routes, table_routes
 from syntope.server.guards import Guard
 from syntope.server.service import Service
-from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
 from syntope_core.store import upkeep
-
-# The first kind that an error is an instance of gives its status, so subclasses come first.
-_HTTP_STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, InputError: 400, OSError: 503}
 
 
 def create(service: Service, token: str | None) -> FastAPI:
@@ -26,25 +21,39 @@ def create(service: Service, token: str | None) -> FastAPI:
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
     app.state.service = service
-    app.include_router(routes.router)
-    app.include_router(pages.router)
-    for kind in (InputError, OSError, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _error_response)
-    _add_monitoring(app, service)
+    for module in (routes, table_routes, label_routes, pages):
+        app.include_router(module.router)
+    for kind in errors.HANDLED:
+        app.add_exception_handler(kind, errors.answer_error)
     settings = service.settings
     app.add_middleware(Guard, hosts=[settings.host, *settings.allowed_host], token=token)
+    _add_monitoring(app, service)  # last, so that it also sees what the guard refuses
     return app
 
 
-def _error_response(request: Request, error: Exception) -> Response:
-    """Answer an error as {"error": message}, with the HTTP status of its kind."""
-    if isinstance(error, HTTPException):
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
-    if isinstance(error, RequestValidationError):
-        problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
-        return JSONResponse({"error": "; ".join(problems)}, 422)
-    status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
-    return JSONResponse({"error": explain(error)}, status)
+class _Timing:
+    """Middleware that times every request, however it ends."""
+
+    def __init__(self, app: ASGIApp, seconds: prometheus.Histogram) -> None:
+        self._app = app
+        self._seconds = seconds
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        began, status = time.perf_counter(), 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            if scope["type"] == "http":
+                route = getattr(scope.get("route"), "path", "other")
+                self._seconds.labels(route, status).observe(time.perf_counter() - began)
 
 
 def _add_monitoring(app: FastAPI, service: Service) -> None:
@@ -55,16 +64,7 @@ def _add_monitoring(app: FastAPI, service: Service) -> None:
     )
     runs = prometheus.Gauge("syntope_runs", "Runs that are going on", ["status"], registry=registry)
 
-    @app.middleware("http")
-    async def time_request(
-        request: Request, answer: Callable[[Request], Awaitable[Response]]
-    ) -> Response:
-        began = time.perf_counter()
-        response = await answer(request)
-        route = getattr(request.scope.get("route"), "path", "other")
-        seconds.labels(route, response.status_code).observe(time.perf_counter() - began)
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        return response
+    app.add_middleware(_Timing, seconds=seconds)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

@@ -8,9 +8,11 @@ from collections.abc import Collection
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.responses import JSONResponse, Response
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from syntope.server import errors
 from syntope_core.errors import excerpt
 
 
@@ -48,24 +50,25 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         is_open = scope["type"] == "lifespan" or scope["path"] == "/health"
-        refusal = None if is_open else self._refusal(Headers(scope=scope))
+        refusal = None if is_open else self._refusal(HTTPConnection(scope))
         responder = self._app if refusal is None else refusal
         await responder(scope, receive, send)
 
-    def _refusal(self, headers: Headers) -> Response | None:
-        """The response that refuses a request with these headers, or None if it may pass."""
+    def _refusal(self, request: HTTPConnection) -> Response | None:
+        """The response that refuses a request, or None if it may pass."""
+        headers = request.headers
         address, host = _address_and_host(f"//{headers.get('host', '')}")
         if not is_loopback(host) and host not in self._hosts:
             message = f"the server is not known as {excerpt(host)}; start it with --allowed-host"
-            return JSONResponse({"error": message}, 403)
+            return errors.refusal(request, message, 403)
         if "origin" in headers and _address_and_host(headers["origin"])[0] != address:
-            return JSONResponse({"error": "requests from another site's pages are refused"}, 403)
+            return errors.refusal(request, "requests from another site's pages are refused", 403)
         if self._token and not secrets.compare_digest(
             _presented_token(headers), self._token.encode()
         ):
             message = "send the server's token as `Authorization: Bearer …`, or as the password"
-            return JSONResponse(
-                {"error": message}, 401, {"WWW-Authenticate": 'Basic realm="syntope"'}
+            return errors.refusal(
+                request, message, 401, {"WWW-Authenticate": 'Basic realm="syntope"'}
             )
         return None
 

@@ -1,48 +1,108 @@
-"""The pages: the list of runs, each run, and the SQL box."""
+"""The pages: runs and their classes, new jobs, labelling, and SQL."""
 
 from itertools import islice
+from typing import Annotated
 
-from fastapi import APIRouter
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse, RedirectResponse
 
 from syntope.pictures import html
-from syntope.results import RunResults
-from syntope.server.service import CurrentService
-from syntope_core.errors import NotFound, explain
+from syntope.pictures.wordclasses import class_page
+from syntope.results import RunResults, subject_of
+from syntope.server import job_forms, rounds
+from syntope.server.bodies import Offset
+from syntope.server.labelling import desk_of
+from syntope.server.responses import page_response
+from syntope.server.service import CurrentService, Service
+from syntope_core.errors import InputError, NotFound, excerpt
+from syntope_core.store import labellings
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.query import RUNS_SCHEMA
 from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs.specs import KINDS
 
 router = APIRouter(include_in_schema=False)
 RUNS_A_PAGE = 50
 
 
-@router.get("/")
-def runs(service: CurrentService, before: str | None = None) -> HTMLResponse:
-    """A page of the list of runs, newest first, starting after the run `before`."""
-    found = list(islice(service.store.manifests(before), RUNS_A_PAGE + 1))
-    older = found[RUNS_A_PAGE - 1].run if len(found) > RUNS_A_PAGE else None
-    return _page_response(
-        html.render_page("runs.html", "./", runs=found[:RUNS_A_PAGE], older=older)
+def _page(service: Service, template: str, root: str, **values: object) -> HTMLResponse:
+    return page_response(
+        html.render_page(template, root, is_writable=service.is_writable, **values)
     )
+
+
+@router.get("/")
+def runs(service: CurrentService, before: str | None = None, q: str = "") -> HTMLResponse:
+    """A page of the runs that have every word of `q`, newest first, after the run `before`."""
+
+    def matches(run: Manifest) -> bool:
+        facts = run.run, run.name, run.kind, run.status, run.user, *subject_of(run.spec, whole=True)
+        text = " ".join(filter(None, facts)).casefold()
+        return all(word in text for word in q.casefold().split())
+
+    found = list(islice(filter(matches, service.store.manifests(before)), RUNS_A_PAGE + 1))
+    older = found[RUNS_A_PAGE - 1].run if len(found) > RUNS_A_PAGE else None
+    return _page(service, "runs.html", "./", runs=found[:RUNS_A_PAGE], older=older, q=q)
+
+
+@router.get("/runs")
+def runs_by_their_folder() -> RedirectResponse:
+    return RedirectResponse("./")
 
 
 @router.get("/runs/{run}")
 def show(service: CurrentService, run: str) -> HTMLResponse:
-    """A run's page, which is its report with links back to the server."""
-    try:
-        manifest = service.store.find(run)
-    except NotFound as error:
-        return _page_response(html.render_page("missing.html", "../", message=explain(error)), 404)
-    return _page_response(html.run_page(RunResults(service.store, manifest), "../"))
+    """A run's page, which is its report with links and buttons."""
+    results = RunResults(service.store, service.store.find(run))
+    can_be_labelled = service.is_writable and rounds.can_be_labelled(results.kind, results.status)
+    return page_response(
+        html.run_page(
+            results, "../", is_writable=service.is_writable, can_be_labelled=can_be_labelled
+        )
+    )
+
+
+@router.get("/runs/{run}/classes/{number}")
+def word_class(service: CurrentService, run: str, number: int, offset: Offset = 0) -> HTMLResponse:
+    results = RunResults(service.store, service.store.find(run))
+    described = class_page.describe(results, number, offset)
+    return _page(service, "class.html", "../../../", run=results, page=described)
+
+
+@router.get("/compare")
+def compare(
+    service: CurrentService, run: Annotated[list[str] | None, Query()] = None
+) -> HTMLResponse:
+    if len(run or []) < 2:
+        raise InputError("tick two or more runs in the list, to compare them")
+    chosen = [RunResults(service.store, service.store.find(reference)) for reference in run or []]
+    return page_response(html.comparison_page(chosen, "./", is_writable=service.is_writable))
+
+
+@router.get("/new")
+def new_job(service: CurrentService, kind: str = "induce") -> HTMLResponse:
+    service.require_writable()
+    if kind not in KINDS:
+        raise NotFound(f"there is no kind of job {excerpt(kind)}")
+    fields = job_forms.fields_of(KINDS[kind])
+    values = {"kinds": KINDS, "kind": kind, "fields": fields, "allowed": service.allowed_prefixes}
+    return _page(service, "new.html", "./", **values)
+
+
+@router.get("/labels")
+def labelling_list(service: CurrentService) -> HTMLResponse:
+    found = [desk_of(service, id).labelling for id in labellings.ids_in(service.store)]
+    rows = [(each, len(labellings.standing(each.history()))) for each in found]
+    return _page(service, "labellings.html", "./", labellings=rows)
+
+
+@router.get("/labels/{labelling}")
+def labelling_page(service: CurrentService, labelling: str) -> HTMLResponse:
+    return _page(service, "labelling.html", "../", labelling=desk_of(service, labelling).labelling)
 
 
 @router.get("/sql")
-def sql() -> HTMLResponse:
+def sql(service: CurrentService) -> HTMLResponse:
     """The page for typing SQL queries, with the columns of every table."""
     tables = {name: schema.names for name, schema in sorted(SCHEMAS.items())}
-    return _page_response(html.render_page("sql.html", "./", tables=tables))
-
-
-def _page_response(page: str, status: int = 200) -> HTMLResponse:
-    """Send a page with its security policy. Only a header can forbid framing the page."""
-    policy = f"{html.security_policy(served=True)}; frame-ancestors 'none'"
-    return HTMLResponse(page, status, {"Content-Security-Policy": policy})
+    return _page(service, "sql.html", "./", tables={"runs": RUNS_SCHEMA.names} | tables)

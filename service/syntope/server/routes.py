@@ -1,60 +1,22 @@
-"""The routes under /v1. The docstring of a route is its description in /openapi.json."""
+"""The routes of jobs and runs. The docstring of a route is its description in /openapi.json."""
 
-import io
-import json
+import re
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-import polars as pl
-import pyarrow as pa
-from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import JSONResponse
 
 from syntope.results import RunResults
-from syntope.server import tagging, words
+from syntope.server import job_forms, tagging, words
+from syntope.server.bodies import Body, Json, Offset, RawBody, documented_body
 from syntope.server.service import CurrentService
-from syntope_core.errors import InputError
-from syntope_core.io import documents
-from syntope_core.limits import LARGEST_DOCUMENT
-from syntope_core.store import export
+from syntope_core.errors import Conflict, Forbidden, InputError, NotFound
 from syntope_core.store.manifest import Status
 from syntope_jobs.specs import KINDS, jobfile
 
 router = APIRouter(prefix="/v1")
-Offset = Annotated[int, Query(ge=0, le=2**62)]
-Json = dict[str, Any]
-_MEDIA_TYPES = {
-    "csv": "text/csv; charset=utf-8",
-    "arrow": "application/vnd.apache.arrow.stream",
-    "parquet": "application/vnd.apache.parquet",
-}
-
-
-async def _read_body(request: Request) -> bytes:
-    """A request's body. FastAPI's own reading would not limit its size."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > LARGEST_DOCUMENT:
-            raise HTTPException(413, f"a request holds at most {LARGEST_DOCUMENT // 10**6} MB")
-    return bytes(content)
-
-
-RawBody = Annotated[bytes, Depends(_read_body)]
-
-
-async def _read_json_body(content: RawBody) -> Any:
-    """Parse a body as a job file is parsed: to a limited depth, and with every scalar as text."""
-    return documents.parse(content, "the request", as_json=True)
-
-
-Body = Annotated[Any, Depends(_read_json_body)]
-
-
-def _documented_body(schema: Json) -> Json:
-    """The OpenAPI description of a body that `_read_json_body` reads, which FastAPI cannot see."""
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+_OPTIONS = {name for spec in KINDS.values() for name in spec.model_fields}
 
 
 def _job_schema(kind: str) -> Json:
@@ -69,24 +31,32 @@ def _job_schema(kind: str) -> Json:
     return schema | {"properties": {"kind": {"const": kind}} | options, "required": required}
 
 
-def _rows_response(rows: pl.DataFrame, **rest: Any) -> Response:
-    """A JSON object that holds the `rows`, and the one or more other keys that are given."""
-    # Polars has already written the rows as JSON, so they are spliced in as text.
-    other_members = json.dumps(rest)[1:-1]
-    content = f'{{"rows": {export.as_json(rows)}, {other_members}}}'
-    return Response(content, media_type="application/json")
+def _with_keys_for_flags(message: str) -> str:
+    """Messages name an option as a command does, and a request has it as a key."""
+
+    def key(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return name if name in _OPTIONS else flag[0]
+
+    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", key, message)
 
 
 @router.post(
     "/jobs",
     status_code=202,
-    openapi_extra=_documented_body({"oneOf": list(map(_job_schema, KINDS))}),
+    openapi_extra=documented_body({"oneOf": list(map(_job_schema, KINDS))}),
 )
 def submit(
     service: CurrentService, job: Body, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
     """Start a job. Requests that have the same Idempotency-Key make only one run."""
-    run = service.submit(jobfile.options(job, "the request"), idempotency_key)
+    try:
+        run = service.submit(jobfile.options(job, "the request"), idempotency_key)
+    except InputError as error:
+        kind = next(
+            kind for kind in (Forbidden, NotFound, Conflict, InputError) if isinstance(error, kind)
+        )
+        raise kind(_with_keys_for_flags(str(error))) from None
     return JSONResponse(run.result(), 202, {"Location": f"/v1/runs/{run.run}"})
 
 
@@ -142,32 +112,6 @@ def resume(service: CurrentService, run: str) -> Json:
     return service.resume(run).result()
 
 
-@router.get("/runs/{run}/tables/{table}")
-def table(
-    service: CurrentService,
-    run: str,
-    table: str,
-    format: Literal["json", "csv", "arrow", "parquet"] = "json",
-    offset: Offset = 0,
-    limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
-) -> Response:
-    """Get a page of a run's table. The header X-Total-Count says how many rows the table has."""
-    rows, total = service.store.page(service.store.find(run), table, offset, limit)
-    if format == "json":
-        following = offset + limit if offset + limit < total else None
-        response = _rows_response(pl.DataFrame(rows), total=total, next=following)
-    else:
-        content = io.BytesIO()
-        if format == "arrow":
-            with pa.ipc.new_stream(content, rows.schema) as stream:
-                stream.write_table(rows)
-        else:
-            export.export(iter([rows]), format, content)
-        response = Response(content.getvalue(), media_type=_MEDIA_TYPES[format])
-    response.headers["X-Total-Count"] = str(total)
-    return response
-
-
 @router.get("/runs/{run}/words")
 def word(
     service: CurrentService, run: str, word: str, limit: Annotated[int, Query(ge=0, le=1000)] = 20
@@ -176,20 +120,16 @@ def word(
     return words.look_up(RunResults(service.store, service.store.find(run)), word, limit)
 
 
-@router.post("/runs/{run}/tag", openapi_extra=_documented_body(tagging.REQUEST_SCHEMA))
+@router.post("/runs/{run}/tag", openapi_extra=documented_body(tagging.REQUEST_SCHEMA))
 def tag(service: CurrentService, run: str, body: RawBody) -> Json:
     """Tag raw text, or sentences that are lists of tokens, with a run's tagger."""
     return tagging.tag_request(service.store, run, body)
 
 
-_QUERY_SCHEMA = {"type": "object", "properties": {"sql": {"type": "string"}}, "required": ["sql"]}
-
-
-@router.post("/query", openapi_extra=_documented_body(_QUERY_SCHEMA))
-async def query(service: CurrentService, body: Body) -> Response:
-    """Run one SQL SELECT over the store. `truncated` says whether the result was cut short."""
-    if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
-        raise InputError('a query is {"sql": "select …"}')
-    async with service.query_slots:
-        rows, truncated = await run_in_threadpool(service.query, body["sql"])
-        return await run_in_threadpool(_rows_response, rows, truncated=truncated)
+@router.get("/files")
+def suggest_files(
+    service: CurrentService, prefix: Annotated[str, Query(max_length=4096)] = ""
+) -> Json:
+    """List the files and folders that start so, among those that a job may read."""
+    service.require_writable()
+    return {"files": job_forms.suggest_files(prefix, service.allowed_prefixes)}

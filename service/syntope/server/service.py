@@ -1,27 +1,27 @@
 """What the routes work with: a store, and the rules for the jobs that are sent to it."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
-import polars as pl
 from fastapi import Depends, HTTPException, Request
 
 from syntope.server.settings import Settings
 from syntope_core.errors import Forbidden
 from syntope_core.io import files
-from syntope_core.store import query, upkeep
+from syntope_core.store import labellings, upkeep
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs import specs
 from syntope_jobs.runs import idempotency, lifecycle, rehearsal, staging, submission
 from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.placement import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
+_EXPORTS_AT_ONCE = 4  # and pages of tables, each of which holds one batch of rows
 _MOST_WAITING = 64  # jobs, each of which the queue has to read
 
 
@@ -36,13 +36,22 @@ class Service:
     query_slots: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
     )
+    export_slots: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(_EXPORTS_AT_ONCE)
+    )
+    desks: dict[str, Any] = field(default_factory=dict)  # by labelling; see `labelling.Desk`
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
         return Dispatcher(self.store, self._require_destination())
 
-    def submit(self, job: dict[str, Any], idempotency_key: str | None) -> Manifest:
-        """Check a job against the server's rules, and put it in the queue."""
+    def submit(
+        self, job: dict[str, Any], idempotency_key: str | None, also_allowed: Sequence[str] = ()
+    ) -> Manifest:
+        """Check a job against the server's rules, and put it in the queue.
+
+        `also_allowed` are folders of the store that the server itself has given the job.
+        """
         destination = self._require_destination()
         if "store" in job or job.get("ray", "auto") != "auto":
             raise Forbidden("the server decides a job's store and ray; leave them out")
@@ -53,7 +62,7 @@ class Service:
         def draft() -> Manifest:
             if len(list(upkeep.active_runs(self.store))) >= _MOST_WAITING:
                 raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
-            return rehearsal.draft(spec, self.store, self._allowed_prefixes)
+            return rehearsal.draft(spec, self.store, [*self.allowed_prefixes, *also_allowed])
 
         attempt: Attempt | None
         if idempotency_key:
@@ -74,21 +83,30 @@ class Service:
         destination = self._require_destination()
         manifest = self.store.find(reference)
         _refuse_remote_code(manifest.spec)
-        allow = [*self._allowed_prefixes, *staging.staging_folders(manifest, self.store)]
+        allow = [*self.allowed_prefixes, *staging.staging_folders(manifest, self.store)]
+        if labelling := labellings.id_of_round(manifest.resolved.values()):
+            allow.append(f"{self.store.uri}/labels/{labelling}/rounds")
         attempt = submission.reopen(
             manifest.model_copy(update={"allow": allow}), self.store, destination
         )
         return self._enqueue(manifest.run, attempt)
 
-    def query(self, sql: str) -> tuple[pl.DataFrame, bool]:
-        """Run a query within the server's limits. Returns its rows, and whether they were cut."""
-        settings = self.settings
-        limits = query.Limits(settings.query_seconds, settings.query_rows, settings.query_memory)
-        return query.query(self.store, sql, SCHEMAS, limits)
+    def rehearse(self, job: dict[str, Any], also_allowed: Sequence[str]) -> None:
+        """Check a job as `submit` would, and record nothing."""
+        options = {name: value for name, value in job.items() if name != "kind"}
+        allowed = [*self.allowed_prefixes, *also_allowed]
+        rehearsal.draft(specs.build(job["kind"], options), self.store, allowed)
 
     @property
-    def _allowed_prefixes(self) -> list[str]:
+    def allowed_prefixes(self) -> list[str]:
         return list(map(files.absolute, self.settings.allow))
+
+    @property
+    def is_writable(self) -> bool:
+        return self.destination is not None
+
+    def require_writable(self) -> None:
+        self._require_destination()
 
     def _require_destination(self) -> Destination:
         """Where jobs run. Raises Forbidden on a read-only server."""

@@ -1,5 +1,6 @@
 """Looking a word up in a run's classes."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -12,13 +13,16 @@ from syntope_core.errors import NotFound, excerpt
 def look_up(run: RunResults, form: str, n_classmates: int) -> dict[str, Any]:
     """A word's row of the `classes` table, with the most frequent other words of its class.
 
-    The form is first folded as the run's corpus was, so that `The` can find `the`.
+    The form is first folded as the run's corpus was, so that `The` can find `the`. Failing
+    that, any apostrophe stands for any other.
     """
     classes = run.scan("classes")
     word = Folding.from_options(run.spec).words(pl.Series([form])).item()
-    found = classes.filter(word=word).collect()
+    spellings = [word, *(re.sub("['’ʼ]", apostrophe, word) for apostrophe in "'’ʼ")]
+    found = classes.filter(pl.col("word").is_in(spellings)).collect()
+    found = found.sort(pl.col("word") != word, maintain_order=True)
     if found.is_empty():
         raise NotFound(f"run {run.id} has no word {excerpt(word)}")
     row = found.row(0, named=True)
-    classmates = classes.filter(pl.col("class") == row["class"], pl.col("word") != word)
+    classmates = classes.filter(pl.col("class") == row["class"], pl.col("word") != row["word"])
     return row | {"classmates": classmates.head(n_classmates).collect()["word"].to_list()}

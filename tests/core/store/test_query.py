@@ -5,7 +5,7 @@ from syntope_core.store.runs import RunStore
 
 
 def value_of(expression, folder):
-    rows, _ = query(RunStore(str(folder)), f"select {expression}", {})
+    rows = query(RunStore(str(folder)), f"select {expression}", {})
     return rows.row(0)[0]
 
 

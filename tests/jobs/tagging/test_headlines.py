@@ -2,6 +2,7 @@
 
 import syntope
 from syntope.cli import metrics
+from syntope.meanings import MEANINGS
 from syntope_jobs.specs import KINDS
 from tests import tiny_models
 from tests.conftest import ROOT
@@ -32,4 +33,4 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     reported["intervene"] |= set(edited.metrics)
     for kind, names in metrics.HEADLINES.items():
         assert set(names) <= reported[kind], kind
-    assert set(metrics.MEANINGS) <= set().union(*metrics.HEADLINES.values())
+    assert set(MEANINGS) <= set().union(*metrics.HEADLINES.values())

@@ -70,7 +70,10 @@ def shares_by_layer(run: RunResults) -> Figure | None:
     if table["layer"].n_unique() < 2:
         return None
     peaks = table.group_by("component", maintain_order=True).agg(pl.max("share"))
-    largest = pl.col("share").rank("ordinal", descending=True) <= len(COLOURS)
+    # Every factor comes before any interaction, whose share is at most 1.
+    is_interaction = pl.col("component").str.contains(":", literal=True)
+    priority = pl.col("share") + pl.when(is_interaction).then(0).otherwise(2)
+    largest = priority.rank("ordinal", descending=True) <= len(COLOURS)
     names = peaks.filter(largest)["component"].to_list()
     shown = table.filter(pl.col("component").is_in(names))
     points = series(shown, "share", pl.col("component"))
@@ -78,7 +81,7 @@ def shares_by_layer(run: RunResults) -> Figure | None:
         "Shares by layer",
         "What each component explains at each depth. A name with a colon is an interaction.",
         Curves(points, "share of the variance", "~%", "component"),
-        omission_note(len(names), len(peaks), "components, the largest") + _withheld_note(run),
+        omission_note(len(names), len(peaks), "components, factors first") + _withheld_note(run),
     )
 
 

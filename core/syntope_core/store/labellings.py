@@ -1,0 +1,166 @@
+"""Labels that people give on the server's pages.
+
+    labels/<id>/labelling.json        the corpus and the tags. The id is that of the run it began at
+    labels/<id>/answers/<name>.json   one for each answer, or undoing of one
+    labels/<id>/rounds/<n>.json       one for each retraining, with its jobs' input in rounds/<n>/
+
+An answer's file is created once and never changed, so many people and servers can add at once.
+"""
+
+import io
+import json
+import time
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+from syntope_core.errors import NotFound, excerpt
+from syntope_core.io import files
+from syntope_core.store import export
+from syntope_core.store.runs import RunStore
+
+Token = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]  # fit to be a file's name
+_NO_TAG = "_"
+
+
+class Answer(BaseModel):
+    """One thing that a person did."""
+
+    id: Token  # chosen by the page, so that sending an answer again adds nothing
+    labeller: Token  # stands for one page
+    kind: Literal["word", "token", "undo"]
+    word: str | None = None
+    sentence: list[str] | None = None  # of a token,
+    position: int | None = None  # which counts from 0
+    tags: list[str] = []  # none if the word was skipped
+    undoes: Token | None = None
+    time: float = Field(default_factory=time.time)
+
+
+class Round(BaseModel):
+    """One retraining, and the search for new questions that goes with it."""
+
+    answers: int  # how many had been given, undoings too
+    began: float = Field(default_factory=time.time)
+    runs: dict[str, str] = {}  # by kind of job: "ask", and "train" once there are two tags
+    error: str | None = None  # why a job could not be submitted
+
+
+class Settings(BaseModel):
+    """What a labelling is about. It outlives the run that it began at."""
+
+    options: dict[str, Any]  # of that run, with every file as an absolute URI
+    staged: list[str]  # the folders of the store's cache that hold any of those files
+    tags: list[str]
+
+
+class Labelling:
+    """One set of answers in a store. Keep the object, and each answer is read only once."""
+
+    def __init__(self, store: RunStore, id: str) -> None:
+        self.id = id
+        self.folder = f"{store.uri}/labels/{id}"
+        self.settings = Settings.model_validate_json(files.read(f"{self.folder}/labelling.json"))
+        self._answers: dict[str, Answer] = {}  # by the name of its file
+
+    @classmethod
+    def create(cls, store: RunStore, id: str, settings: Settings) -> None:
+        """Begin a labelling, unless there is one with this id."""
+        files.create(f"{store.uri}/labels/{id}/labelling.json", settings.model_dump_json().encode())
+
+    def add(self, answer: Answer) -> None:
+        """Returns once the answer is on the disk, or on S3."""
+        files.create(f"{self.folder}/answers/{answer.id}.json", answer.model_dump_json().encode())
+
+    def history(self) -> list[Answer]:
+        """Everything that was done, oldest first."""
+        folder = f"{self.folder}/answers"
+        new = [name for name in files.names_in(folder) if name not in self._answers]
+        contents = files.side_by_side(lambda name: files.read(f"{folder}/{name}"), new, folder)
+        self._answers = self._answers | dict(
+            zip(new, map(Answer.model_validate_json, contents), strict=True)
+        )
+        return sorted(self._answers.values(), key=lambda answer: (answer.time, answer.id))
+
+    def rounds(self) -> list[Round]:
+        names = [n for n in files.names_in(f"{self.folder}/rounds") if n.endswith(".json")]
+        uris = [f"{self.folder}/rounds/{name}" for name in names]
+        return list(
+            map(Round.model_validate_json, files.side_by_side(files.read, uris, self.folder))
+        )
+
+    def round_folder(self, number: int) -> str:
+        return f"{self.folder}/rounds/{number:06}"
+
+    def claim_round(self, number: int, round: Round) -> bool:
+        """Of all who want to start this round, one gets True."""
+        return files.create(f"{self.round_folder(number)}.json", round.model_dump_json().encode())
+
+    def record_round(self, number: int, round: Round) -> None:
+        content = round.model_dump_json().encode()
+        files.write(f"{self.round_folder(number)}.json", content, durable=True)
+
+
+def ids_in(store: RunStore) -> list[str]:
+    """The ids of a store's labellings, newest first."""
+    names = files.names_in(f"{store.uri}/labels")[::-1]
+    return [name for name in names if files.exists(f"{store.uri}/labels/{name}/labelling.json")]
+
+
+def find_id(store: RunStore, reference: str) -> str:
+    """The labelling with this id, or the one that a run began or belongs to."""
+    ids = ids_in(store)
+    if reference in ids:
+        return reference
+    run = store.find(reference)
+    if found := next(
+        (id for id in ids if id in (run.run, id_of_round(run.resolved.values()))), None
+    ):
+        return found
+    raise NotFound(f"nobody has labelled for the run {excerpt(reference)}")
+
+
+def id_of_round(uris: Iterable[str]) -> str | None:
+    """The labelling whose round has written one of a run's input files, if any has."""
+    parts = (uri.split("/")[-5:] for uri in uris)
+    return next((p[1] for p in parts if len(p) == 5 and (p[0], p[2]) == ("labels", "rounds")), None)
+
+
+def standing(history: Iterable[Answer]) -> list[Answer]:
+    """The answers that have not been undone."""
+    undone = {answer.undoes for answer in history}
+    return [answer for answer in history if answer.kind != "undo" and answer.id not in undone]
+
+
+def word_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+    """Each word that was answered or skipped, with the tags that anyone last gave it."""
+    latest = {(a.word, a.labeller): a.tags for a in answers if a.kind == "word"}
+    tags: dict[str | None, dict[str, None]] = {}
+    for (word, _), own in latest.items():
+        tags.setdefault(word, {}).update(dict.fromkeys(own))
+    columns = {"word": list(tags), "tag": list(map(list, tags.values()))}
+    return pl.DataFrame(columns, {"word": pl.String, "tag": pl.List(pl.String)})
+
+
+def sentence_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+    """Each sentence with a corrected token. Its other tokens have no tag."""
+    tags: dict[tuple[str, ...], list[str]] = {}
+    for answer in answers:
+        if answer.sentence and answer.position is not None:
+            own = tags.setdefault(tuple(answer.sentence), [_NO_TAG] * len(answer.sentence))
+            own[answer.position] = answer.tags[0]
+    columns = {"tokens": list(map(list, tags)), "upos": [*tags.values()], "xpos": [*tags.values()]}
+    return pl.DataFrame(columns, dict.fromkeys(columns, pl.List(pl.String)))
+
+
+def as_file(answers: Iterable[Answer], sentences: bool) -> bytes:
+    """The labels as `--labels` reads them: words as CSV for a spreadsheet, or else JSON Lines."""
+    if sentences:
+        rows = sentence_labels(answers).to_dicts()
+        return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
+    words = word_labels(answers).with_columns(pl.col("tag").list.join(" "))
+    content = io.BytesIO()
+    export.export(iter([words.to_arrow()]), "csv", content, excel=True)
+    return content.getvalue()

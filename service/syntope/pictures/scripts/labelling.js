@@ -1,0 +1,142 @@
+// The labelling page. It moves on to the next word only once the server has stored the answer.
+const POLL_MS = 2000;
+
+function label() {
+  const path = `labels/${byId("labelling").dataset.id}`, isWritable = "writable" in byId("labelling").dataset;
+  const [saved, several] = ["saved", "several"].map(byId);
+  const chosen = new Set(); // the tags so far of a word that has several
+  let state = null, nAnswersSent = 0;
+  const percent = (share) => `${(100 * share).toFixed(1)}%`;
+  const question = () => state?.questions[0];
+
+  // An example has its word in square brackets.
+  function example(text, word) {
+    const marked = [...text.matchAll(/\[([^\s[]*(?: [^\s[]+)*?.)\]/gu)];
+    const found = marked.find((match) => match[1].toLowerCase() === word.toLowerCase()) ?? marked[0];
+    const plain = (part) => part.replace(CONTROLS, spelt);
+    const parts = found
+      ? [plain(text.slice(0, found.index)), element("mark", "", plain(found[1])), plain(text.slice(found.index + found[0].length))]
+      : [plain(text)];
+    return Object.assign(element("li", "", ...parts), { dir: "auto" });
+  }
+
+  function showQuestion() {
+    const asked = question();
+    const idle = state.is_busy || state.is_due ? "Looking for questions…" : "There are no more questions for now.";
+    byId("asked").replaceChildren(asked ? isolated(asked.word) : "");
+    byId("about").textContent = asked ? `${counted(asked.count, "time")} in the corpus` : idle;
+    byId("uses").replaceChildren(...(asked?.examples ?? []).map((text) => example(text, asked.word)));
+    chosen.clear();
+  }
+
+  function showTags() {
+    const buttons = state.tags.map(({ tag, key }) => {
+      const button = element("button", tag === question()?.suggested ? "suggested" : "", key ? element("kbd", "", key) : "", " ", isolated(tag));
+      button.ariaPressed = chosen.has(tag);
+      button.disabled = !isWritable || !question();
+      button.dataset.tag = tag;
+      return button;
+    });
+    update(byId("tags"), Object.assign(element("p", "", ...buttons), { id: "tags" }));
+    byId("confirm").disabled = !chosen.size;
+    byId("skip").disabled = !isWritable || !question();
+    byId("undo").disabled = !isWritable || !state.recent.length;
+  }
+
+  const described = ({ word, sentence, position, tags }) => [isolated(word ?? sentence[position]), ": ", isolated(tags.join(" ") || "skipped")];
+
+  function showProgress() {
+    const rounds = state.estimates.map((m) => {
+      const isKnown = typeof m.estimated_accuracy === "number";
+      const range = isKnown ? `${percent(m.estimated_accuracy_low)} to ${percent(m.estimated_accuracy_high)}` : "";
+      const bar = Object.assign(element("progress"), { value: m.estimated_accuracy ?? 0 });
+      const estimate = isKnown ? element("span", "", bar, ` ${percent(m.estimated_accuracy)}`) : "too few labels";
+      return [m.labelled_words ?? 0, estimate, range + (m.estimate_is_doubtful ? ", doubtful" : ""), link(`${root}runs/${m.run}`, "try it")];
+    });
+    const estimates = rounds.length ? table(["words", "estimated accuracy", "likely range", "tagger"], rounds.reverse()) : "";
+    update(byId("estimates"), Object.assign(element("div", "scroll", estimates), { id: "estimates" }));
+    byId("tally").textContent = `${counted(state.words, "word")} labelled, ${state.skipped} skipped, ${counted(state.sentences, "sentence")} corrected.`;
+    byId("training").textContent = state.is_busy ? "Retraining. You can go on labelling." : `${counted(state.new_answers, "answer")} since the last retraining.`;
+    byId("retrain").disabled = !isWritable || state.is_busy;
+    byId("problem").hidden = !state.problem;
+    byId("problem").textContent = `The last retraining failed: ${state.problem}`;
+    byId("recent").replaceChildren(...state.recent.map((answer) => element("li", "", ...described(answer))));
+  }
+
+  function show(now) {
+    const before = question();
+    state = now;
+    if (!before || before.word !== question()?.word) showQuestion();
+    showTags();
+    showProgress();
+  }
+
+  const retrain = () => send(`${path}/rounds`, {});
+
+  function store(answer, acknowledgement) {
+    attempt(saved, async () => {
+      nAnswersSent += 1;
+      const now = await request(`${path}/answers`, { id: newId(), labeller: labeller(), ...answer }).catch((error) => {
+        throw new Error(`Not saved. ${error.message}`);
+      });
+      several.checked = false;
+      show(now);
+      saved.replaceChildren(element("p", "", ...acknowledgement));
+    });
+  }
+
+  function answer(tags) {
+    const given = { word: question()?.word, tags };
+    if (given.word) store(given, ["Saved. ", ...described(given)]);
+  }
+
+  function choose(tag, isOneOfSeveral) {
+    if (!isOneOfSeveral) return answer([...chosen.add(tag)]);
+    if (!chosen.delete(tag)) chosen.add(tag);
+    showTags();
+  }
+
+  const actions = {
+    confirm: () => chosen.size && answer([...chosen]),
+    skip: () => answer([]),
+    undo: () => state.recent.length && store({ undoes: state.recent[0].id }, ["Undone. ", ...described(state.recent[0])]),
+    retrain: () => attempt(saved, async () => retrain().then(poll)),
+  };
+  const isReady = () => isWritable && state && saved.ariaBusy !== "true";
+
+  byId("labelling").addEventListener("click", (event) => {
+    const button = event.target.closest("button, input");
+    if (!button || !isReady()) return;
+    if (event.detail) button.blur(); // or else Space, which skips, would press it again
+    if (button.dataset.tag) choose(button.dataset.tag, several.checked || event.shiftKey);
+    else actions[button.id]?.();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || !isReady()) return;
+    const action = { Enter: "confirm", " ": "skip", Backspace: "undo" }[event.key];
+    if (action && action !== "undo" && event.target.matches("a, button, input, summary")) return;
+    // On a keyboard for another script, a key counts by its place.
+    const typed = /^[a-z0-9]$/i.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "");
+    const tag = state.tags.find(({ key }) => key === typed.toLowerCase())?.tag;
+    if (!action && !tag) return;
+    event.preventDefault();
+    if (action) actions[action]();
+    else if (question()) choose(tag, several.checked || event.shiftKey);
+  });
+
+  async function poll() {
+    const nBefore = nAnswersSent, wasSaving = saved.ariaBusy === "true";
+    const now = await request(`${path}?labeller=${isWritable ? labeller() : ""}`);
+    if (!wasSaving && nBefore === nAnswersSent) show(now); // otherwise it may be out of date
+    if (now.is_due && isWritable) await retrain();
+  }
+
+  async function keepPolling() {
+    byId("offline").hidden = await poll().then(() => true, () => false);
+    setTimeout(keepPolling, POLL_MS);
+  }
+  keepPolling();
+}
+
+if (byId("labelling")) label();

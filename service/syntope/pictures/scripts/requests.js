@@ -1,0 +1,37 @@
+// Requests to the server, for the pages that it serves.
+
+// Gives the response, or throws an error that can be shown to the user. With a body, it is a POST.
+async function send(path, body, headers = {}) {
+  const post = { method: "POST", headers: { "Content-Type": "application/json", ...headers }, body: JSON.stringify(body) };
+  const response = await fetch(`${root}v1/${path}`, body === undefined ? {} : post).catch(() => {
+    throw new Error("The server does not answer.");
+  });
+  if (response.ok) return response;
+  throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
+}
+
+const request = async (...parts) => (await send(...parts)).json();
+const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(16).padStart(8, "0")).join("");
+
+// Stands for the person at this tab, and outlasts a reload.
+const labeller = () => (sessionStorage.labeller ??= newId());
+
+// Does the work, unless the place's last work is still going on, and shows there why it failed.
+async function attempt(place, work) {
+  if (place.ariaBusy === "true") return;
+  place.ariaBusy = "true";
+  try {
+    await work();
+  } catch (error) {
+    place.replaceChildren(element("p", "error", error.message));
+  } finally {
+    place.ariaBusy = "false";
+  }
+}
+
+function onSubmit(form, place, work) {
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    attempt(place, work);
+  });
+}

@@ -1,0 +1,46 @@
+"""How errors are answered: as JSON, or as a page if a browser asked for one."""
+
+from collections.abc import Mapping
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+
+from syntope.pictures import html
+from syntope.server.responses import page_response
+from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
+
+# The first kind that an error is an instance of gives its status, so subclasses come first.
+_HTTP_STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, InputError: 400, OSError: 503}
+_HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found"}
+HANDLED = (InputError, OSError, HTTPException, RequestValidationError)
+
+
+def answer_error(request: Request, error: Exception) -> Response:
+    """Answer with the HTTP status of the error's kind."""
+    if isinstance(error, HTTPException):
+        return refusal(request, error.detail, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
+        return refusal(request, "; ".join(problems), 422)
+    status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
+    return refusal(request, explain(error), status)
+
+
+def refusal(
+    request: HTTPConnection, message: str, status: int, headers: Mapping[str, str] | None = None
+) -> Response:
+    """{"error": message}, unless this is a page, or a link that a browser has followed."""
+    path = request.scope["path"]
+    is_page = path.startswith(("/runs/", "/labels/")) and status == 404
+    if not is_page and "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"error": message}, status, headers)
+    root = "../" * (path.count("/") - 1) or "./"
+    heading = _HEADING.get(status, "That did not work")
+    response = page_response(
+        html.render_page("error.html", root, heading=heading, message=message), status
+    )
+    response.headers.update(headers or {})
+    return response

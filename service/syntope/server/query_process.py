@@ -1,0 +1,93 @@
+"""The process that runs one query for the server, and writes its result to standard output.
+
+It gets a `Request` over a socket, asks for the tables that the query reads, and sends an `Outcome`.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import pyarrow as pa
+
+from syntope_core.errors import InputError, Unavailable, explain
+from syntope_core.store import export, query, query_results
+from syntope_core.store.schemas import SCHEMAS
+
+_GRACE = 30  # seconds; the server stops a query long before, unless the server itself has died
+
+
+@dataclass(frozen=True)
+class Request:
+    """A query, the form of its result, and its limits."""
+
+    sql: str
+    format: str  # one of a query's formats, "json", or "cells" for the page
+    excel: bool
+    seconds: float
+    memory: int
+    most_rows: int | None  # with this limit, the result may also take only a tenth of the memory
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a query ended."""
+
+    is_truncated: bool = False
+    error: str | None = None
+    is_users_fault: bool = True
+
+
+def carry_out(request: Request, server: Connection) -> Outcome:
+    is_truncated = False
+
+    def find_tables(scope: query.Scope) -> query.Catalogue:
+        server.send(scope)
+        catalogue: query.Catalogue = server.recv()
+        return catalogue
+
+    def within_limits(batches: Iterator[pa.Table], rows_left: int) -> Iterator[pa.Table]:
+        nonlocal is_truncated
+        bytes_left = request.memory // 10
+        for batch in batches:
+            bytes_left -= batch.nbytes
+            is_truncated = bytes_left < 0 or len(batch) > rows_left
+            yield batch[: 0 if bytes_left < 0 else rows_left]
+            if is_truncated:
+                return
+            rows_left -= len(batch)
+
+    limit = request.most_rows
+    out = sys.stdout.buffer
+    with query.batches_of(
+        request.sql, SCHEMAS, find_tables, limit and limit + 1, request.memory
+    ) as batches:
+        batches = within_limits(batches, limit) if limit else batches
+        if request.format == "json":
+            export.write_json(map(query_results.as_frame, batches), out)
+        elif request.format == "cells":
+            query_results.write_cells(batches, out)
+        else:
+            query_results.write(batches, request.format, out, request.excel)
+    out.flush()
+    return Outcome(is_truncated)
+
+
+def main() -> None:
+    os.nice(10)  # the server's other requests go first
+    with suppress(OSError):  # if the machine runs out of memory, this process goes first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    server = Connection(int(sys.argv[1]))
+    server.send(None)
+    request: Request = server.recv()
+    signal.setitimer(signal.ITIMER_REAL, request.seconds + _GRACE)
+    try:
+        outcome = carry_out(request, server)
+    except (InputError, Unavailable) as error:
+        outcome = Outcome(error=explain(error), is_users_fault=isinstance(error, InputError))
+    server.send(outcome)
+    os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted

@@ -1,0 +1,128 @@
+"""The routes that give rows: a page of a table, a whole export, and a query's result."""
+
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO, Literal
+
+import polars as pl
+import pyarrow as pa
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from syntope.results import RunResults
+from syntope.server import queries, query_process
+from syntope.server.bodies import Body, Offset, documented_body, validated
+from syntope.server.downloads import spooled
+from syntope.server.service import CurrentService
+from syntope_core.errors import InputError
+from syntope_core.store import export, query_results
+
+router = APIRouter(prefix="/v1")
+_ROWS_ON_THE_PAGE = 1000
+
+
+@router.get("/runs/{run}/tables/{table}")
+async def table(
+    service: CurrentService,
+    request: Request,
+    run: str,
+    table: str,
+    format: Literal["json", "csv", "arrow", "parquet"] = "json",
+    offset: Offset = 0,
+    limit: Annotated[int, Query(ge=1, le=100_000)] = 1000,
+) -> Response:
+    """Get a page of a run's table. X-Total-Count counts its rows, and Link names the next page."""
+    manifest = await run_in_threadpool(service.store.find, run)
+    batches, total = await run_in_threadpool(service.store.page, manifest, table, offset, limit)
+    following = offset + limit if offset + limit < total else None
+
+    def write(out: BinaryIO) -> None:
+        if format == "json":
+            out.write(b'{"rows": ')
+            export.write_json(map(pl.DataFrame, batches), out)
+            out.write(f', "total": {total}, "next": {following or "null"}}}'.encode())
+        elif format == "arrow":
+            with pa.ipc.new_stream(out, next(batches).schema) as stream:
+                for batch in batches:
+                    stream.write_table(batch)
+        else:
+            export.export(batches, format, out)
+
+    response = await spooled(write, format, service.export_slots)
+    response.headers["X-Total-Count"] = str(total)
+    if following:
+        query = request.url.include_query_params(offset=following).query
+        response.headers["Link"] = f'<?{query}>; rel="next"'
+    return response
+
+
+@router.get("/runs/{run}/export")
+async def export_table(
+    service: CurrentService,
+    run: str,
+    format: Annotated[str, Query(description=f"One of {', '.join(export.FORMATS)}.")] = "csv",
+    table: str | None = None,
+    number: Annotated[
+        str | None, Query(alias="class", description="Only this class's rows.")
+    ] = None,
+    excel: bool = False,
+) -> Response:
+    """Download the whole of what `syntope export` writes: by default, the run's main table."""
+    results = RunResults(service.store, await run_in_threadpool(service.store.find, run))
+    export.check_format(format, excel)
+    chosen = results.table_to_export(format, table)
+
+    def of_class(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        for batch in batches:
+            if "class" not in batch.column_names:
+                raise InputError(f"the table {chosen} has no classes")
+            yield batch.filter((pl.Series(batch["class"]).cast(pl.String) == number).to_arrow())
+
+    def write(out: BinaryIO) -> None:
+        batches = results.rows_to_export(format, chosen)
+        export.export(batches if number is None else of_class(batches), format, out, excel)
+
+    parts = [results.name or results.id, None if format == "tagger" else chosen, number]
+    return await spooled(write, format, service.export_slots, "-".join(filter(None, parts)))
+
+
+class _Query(BaseModel):
+    """A query. With a format, the answer is the whole result as a file."""
+
+    sql: str
+    format: Literal["json", "cells", "csv", "tsv", "jsonl", "parquet"] = "json"
+    excel: bool = False
+
+
+@router.post("/query", openapi_extra=documented_body(_Query.model_json_schema()))
+async def query(service: CurrentService, body: Body) -> Response:
+    """Run one SQL SELECT over the store. `truncated` says whether the result was cut short."""
+    if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
+        raise InputError('a query is {"sql": "select …"}')
+    asked, settings = validated(_Query, body), service.settings
+    export.check_excel(asked.format, asked.excel)
+    is_file = asked.format in query_results.FORMATS
+    most_rows = None if is_file else settings.query_rows
+    if asked.format == "cells":
+        most_rows = min(settings.query_rows, _ROWS_ON_THE_PAGE)
+    request = query_process.Request(
+        asked.sql,
+        asked.format,
+        asked.excel,
+        settings.query_seconds,
+        settings.query_memory,
+        most_rows,
+    )
+
+    def write(out: BinaryIO) -> None:
+        if not is_file:
+            out.write(b'{"rows": ' if asked.format == "json" else b'{"table": ')
+            out.flush()
+        is_truncated = queries.run(service.store, request, out)
+        if not is_file:
+            out.seek(0, 2)
+            out.write(b', "truncated": %b}' % (b"true" if is_truncated else b"false"))
+
+    if is_file:
+        return await spooled(write, asked.format, service.query_slots, "query")
+    return await spooled(write, "json", service.query_slots)
