@@ -32,9 +32,9 @@ def copy_until(count: int, run: syntope.Run, store: Path) -> None:
 
 
 @contextmanager
-def served(folder: Path) -> Iterator[syntope.Client]:
+def served(folder: Path, *options: str) -> Iterator[syntope.Client]:
     command = [sys.executable, "-m", "syntope", "serve", "--port", "0", "--ray", "off", "--json"]
-    with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE) as server:
+    with subprocess.Popen([*command, *options], cwd=folder, stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout
             yield syntope.Client(json.loads(server.stdout.readline())["url"])

@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 import syntope
 from tests.promises import product, readings
 from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY
+from tests.s3 import wait_for
+from tests.service.server.serving import serve_command
 
 # Metrics that differ between runs of one job: what it found in the caches.
 _OF_ONE_RUN = {"counts_reused", "vectors_reused"}
@@ -128,3 +130,20 @@ def test_clean_removes_its_caches_and_scratch_and_no_table(release, store, tmp_p
     assert store.clean(days=0) > 0
     assert files_in("runs") == of_runs
     assert [path for path in disposable if path.exists()] == []
+
+
+def test_it_can_be_labelled_and_stays_whole(release, store, tmp_path):
+    with serve_command("--store", store.uri) as server:
+        begun = server.request("POST", "/labels", json={"run": "induce"}).json()
+        path = f"/labels/{begun['labelling']}"
+        words = store.run("induce").table("classes")["word"]
+        for word, tag in zip(words, ["NOUN", "VERB"], strict=False):
+            answer = {"id": f"answer-{tag}", "labeller": "labeller", "word": word, "tags": [tag]}
+            server.request("POST", f"{path}/answers", json=answer)
+        server.request("POST", f"{path}/rounds")
+        wait_for(lambda: not server.request("GET", path).json()["is_busy"])
+        state = server.request("GET", path).json()
+    assert (state["problem"], state["estimates"][0]["labelled_words"]) == (None, 2)
+    for name, released in release.readings.items():
+        columns = {table: read["columns"] for table, read in released["tables"].items()}
+        assert readings.of_run(store, store.run(name), columns) == released, name

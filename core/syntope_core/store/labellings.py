@@ -9,6 +9,7 @@ An answer's file is created once and never changed, so many people and servers c
 
 import io
 import json
+import threading
 import time
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
@@ -64,6 +65,7 @@ class Labelling:
         self.folder = f"{store.uri}/labels/{id}"
         self.settings = Settings.model_validate_json(files.read(f"{self.folder}/labelling.json"))
         self._answers: dict[str, Answer] = {}  # by the name of its file
+        self._reading = threading.Lock()
 
     @classmethod
     def create(cls, store: RunStore, id: str, settings: Settings) -> None:
@@ -77,12 +79,12 @@ class Labelling:
     def history(self) -> list[Answer]:
         """Everything that was done, oldest first."""
         folder = f"{self.folder}/answers"
-        new = [name for name in files.names_in(folder) if name not in self._answers]
-        contents = files.side_by_side(lambda name: files.read(f"{folder}/{name}"), new, folder)
-        self._answers = self._answers | dict(
-            zip(new, map(Answer.model_validate_json, contents), strict=True)
-        )
-        return sorted(self._answers.values(), key=lambda answer: (answer.time, answer.id))
+        names = [name for name in files.names_in(folder) if name.endswith(".json")]
+        with self._reading:
+            new = [name for name in names if name not in self._answers]
+            contents = files.side_by_side(lambda name: files.read(f"{folder}/{name}"), new, folder)
+            self._answers |= zip(new, map(Answer.model_validate_json, contents), strict=True)
+            return sorted(self._answers.values(), key=lambda answer: (answer.time, answer.id))
 
     def rounds(self) -> list[Round]:
         names = [n for n in files.names_in(f"{self.folder}/rounds") if n.endswith(".json")]
@@ -160,7 +162,7 @@ def as_file(answers: Iterable[Answer], sentences: bool) -> bytes:
     if sentences:
         rows = sentence_labels(answers).to_dicts()
         return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode()
-    words = word_labels(answers).with_columns(pl.col("tag").list.join(" "))
+    words = word_labels(answers).with_columns(pl.col("tag").list.join(", "))
     content = io.BytesIO()
     export.export(iter([words.to_arrow()]), "csv", content, excel=True)
     return content.getvalue()

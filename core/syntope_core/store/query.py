@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import duckdb
@@ -39,7 +39,13 @@ _DUCKDB_CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",  # else a large query spills into the working folder
 }
-_QUERY_ERRORS = (duckdb.Error, pa.ArrowException, pl.exceptions.PolarsError, UnicodeError)
+_QUERY_ERRORS = (
+    duckdb.Error,
+    pa.ArrowException,
+    pl.exceptions.PolarsError,
+    pl.exceptions.PanicException,
+    UnicodeError,
+)
 _ROWS_AT_ONCE = 4096  # few enough for rows that each hold a long vector
 
 # For each table that a query reads, the ids of the only runs that it can use, or None for all.
@@ -69,15 +75,13 @@ def batches_of(
     """
     with files.failures_of_storage() as failures, _sealed_connection(memory) as connection:
         try:
-            *preparations, statement = _one_select(connection, sql)
+            _check_one_select(connection, sql)
             scope = query_scope.runs_by_table(connection, sql, ["runs", *schemas])
             for name, found in find_tables(scope).items():
                 is_files = isinstance(found, list)
                 table = _across_runs(found, schemas[name], failures) if is_files else found
                 connection.register(name, table)
-            for preparation in preparations:
-                connection.execute(preparation)
-            result = connection.sql(statement)
+            result = connection.sql(sql)
             result = result if most_rows is None else result.limit(most_rows)
             yield _batches(result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE))
         except _QUERY_ERRORS as error:
@@ -118,18 +122,17 @@ def _sealed_connection(memory: int | None) -> Iterator[Any]:
         yield connection
 
 
-def _one_select(connection: Any, sql: str) -> list[Any]:
+def _check_one_select(connection: Any, sql: str) -> None:
     """Parse the SQL, and refuse anything but a single SELECT."""
-    encoded = sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
-    *before, last = connection.extract_statements(sql) or [None]
-    # DuckDB puts statements of its own before a PIVOT, which find the values that become columns.
-    tokens = b"".join(encoded[start : start + 1] for start, _ in duckdb.tokenize(sql))
-    are_duckdbs_own = b";" not in tokens.strip(b";") and all(
-        statement.type == duckdb.StatementType.CREATE for statement in before
-    )
-    if last is None or last.type != duckdb.StatementType.SELECT or not are_duckdbs_own:
+    sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
+    kinds = [statement.type for statement in connection.extract_statements(sql)]
+    # DuckDB calls any statement with a PIVOT a MULTI. Only a SELECT also parses as a subquery.
+    if kinds == [duckdb.StatementType.MULTI]:
+        with suppress(duckdb.ParserException):
+            connection.extract_statements(f"from ({sql.strip().rstrip(';')}\n)")
+            return
+    if kinds != [duckdb.StatementType.SELECT]:
         raise InputError("a query is exactly one SELECT statement")
-    return [*before, last]
 
 
 def catalogue_of(store: RunStore, scope: Scope) -> Catalogue:

@@ -73,7 +73,9 @@ def _plain_columns(table: pa.Table) -> dict[str, Any]:
             column = pa.array(
                 [None if v is None else str(v) for v in column.to_pylist()], pa.string()
             )
-        columns[f"{name}_{number}" if name in columns else name] = column
+        while name in columns:
+            name = f"{name}_{number}"
+        columns[name] = column
     return columns
 
 

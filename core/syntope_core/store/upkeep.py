@@ -14,8 +14,9 @@ from typing import get_args
 
 from syntope_core.errors import Conflict
 from syntope_core.io import files
-from syntope_core.store import cache
+from syntope_core.store import cache, labellings
 from syntope_core.store.attempts import Attempt
+from syntope_core.store.labellings import Labelling
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, new_id
 
@@ -65,6 +66,9 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
         if not is_in_use(run) and not _awaits_publishing(store, run):
             freed += sum(files.remove(f"{scratch}/{name}") for name in names)
             files.remove_if_empty(scratch)
+    being_labelled = {
+        folder for id in labellings.ids_in(store) for folder in Labelling(store, id).settings.staged
+    }
     for kind in get_args(cache.Kind):
         for key in files.names_in(f"{store.uri}/cache/{kind}"):
             folder = f"{store.uri}/cache/{kind}/{key}"
@@ -73,7 +77,7 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
             is_being_staged = kind == "inputs" and any(
                 _may_yet_be_recorded(store, run, now) for run in users
             )
-            if not is_being_staged and not any(map(is_in_use, users)):
+            if not (is_being_staged or folder in being_labelled or any(map(is_in_use, users))):
                 freed += files.remove(folder)
     return freed
 

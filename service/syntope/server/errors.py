@@ -15,6 +15,7 @@ from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, expla
 # The first kind that an error is an instance of gives its status, so subclasses come first.
 _HTTP_STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, InputError: 400, OSError: 503}
 _HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found"}
+_FOR_PROGRAMS = ("/v1/", "/health", "/metrics", "/openapi.json")  # JSON, whatever they accept
 HANDLED = (InputError, OSError, HTTPException, RequestValidationError)
 
 
@@ -34,8 +35,10 @@ def refusal(
 ) -> Response:
     """{"error": message}, unless this is a page, or a link that a browser has followed."""
     path = request.scope["path"]
-    is_page = path.startswith(("/runs/", "/labels/")) and status == 404
-    if not is_page and "text/html" not in request.headers.get("accept", ""):
+    is_missing_page = path.startswith(("/runs/", "/labels/")) and status == 404
+    is_for_programs = path.startswith(_FOR_PROGRAMS) and not path.endswith("/export")
+    wants_page = "text/html" in request.headers.get("accept", "") and not is_for_programs
+    if not (is_missing_page or wants_page):
         return JSONResponse({"error": message}, status, headers)
     root = "../" * (path.count("/") - 1) or "./"
     heading = _HEADING.get(status, "That did not work")

@@ -114,7 +114,8 @@ def desk_of(service: Service, reference: str) -> Desk:
 @lru_cache(256)
 def _questions(store: RunStore, run: str) -> list[Question]:
     """A run never changes once it has succeeded, so its id is key enough."""
-    rows = store.table(store.find(run), "questions").drop("tag").to_dicts()
+    manifest = store.load(run)  # None if it has just been deleted
+    rows = store.table(manifest, "questions").drop("tag").to_dicts() if manifest else []
     return [
         row | {"examples": [e for e in (row["examples"] or "").split(" | ") if e]} for row in rows
     ]

@@ -18,6 +18,7 @@ from syntope_core.errors import InputError, Unavailable, explain
 from syntope_core.store import export, query, query_results
 from syntope_core.store.schemas import SCHEMAS
 
+_LONGEST_ERROR = 10_000  # characters; a query can make its own message
 _GRACE = 30  # seconds; the server stops a query long before, unless the server itself has died
 
 
@@ -68,7 +69,7 @@ def carry_out(request: Request, server: Connection) -> Outcome:
     ) as batches:
         batches = within_limits(batches, limit) if limit else batches
         if request.format == "json":
-            export.write_json(map(query_results.as_frame, batches), out)
+            export.write_json([query_results.as_frame(pa.concat_tables(batches))], out)
         elif request.format == "cells":
             query_results.write_cells(batches, out)
         else:
@@ -88,6 +89,8 @@ def main() -> None:
     try:
         outcome = carry_out(request, server)
     except (InputError, Unavailable) as error:
-        outcome = Outcome(error=explain(error), is_users_fault=isinstance(error, InputError))
+        outcome = Outcome(
+            error=explain(error)[:_LONGEST_ERROR], is_users_fault=isinstance(error, InputError)
+        )
     server.send(outcome)
     os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted

@@ -1,14 +1,10 @@
 """The server's pages, as HTML and in a browser."""
 
-import shutil
-import socket
-import threading
 from pathlib import Path
 
 import pytest
-import uvicorn
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from syntope.server import app, pages
 from syntope.server.service import Service
@@ -16,12 +12,7 @@ from syntope.server.settings import Settings
 from syntope_core.store.manifest import Step
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest
-
-TOKEN = "a secret"
-# Without these, Chromium calls home.
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-QUIET += ["--disable-quic", "--disable-gpu", "--no-first-run"]
-expect.set_options(timeout=30_000)
+from tests.service.server.serving import TOKEN, serving
 
 
 def application():
@@ -36,37 +27,10 @@ def http():
     )
 
 
-NO_LOOKUPS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not on the PATH; .ci/tools installs it")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, NO_LOOKUPS])
-
-
 @pytest.fixture
 def url():
-    server = uvicorn.Server(uvicorn.Config(application(), log_level="warning"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=[[listener]])
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        server.should_exit = True
-        thread.join()
-
-
-@pytest.fixture
-def page(chromium):
-    """A test fails if a script does, or if the page breaks its own security policy."""
-    page, problems = chromium.new_page(http_credentials={"username": "", "password": TOKEN}), []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda said: "Security Policy" in said.text and problems.append(said.text))
-    yield page
-    page.close()
-    assert problems == []
+    with serving(application()) as url:
+        yield url
 
 
 def search(page, typed):

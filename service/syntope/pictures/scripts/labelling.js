@@ -91,7 +91,7 @@ function label() {
   }
 
   function choose(tag, isOneOfSeveral) {
-    if (!isOneOfSeveral) return answer([...chosen.add(tag)]);
+    if (!isOneOfSeveral) return answer([...new Set([...chosen, tag])]);
     if (!chosen.delete(tag)) chosen.add(tag);
     showTags();
   }
@@ -128,6 +128,8 @@ function label() {
   async function poll() {
     const nBefore = nAnswersSent, wasSaving = saved.ariaBusy === "true";
     const now = await request(`${path}?labeller=${isWritable ? labeller() : ""}`);
+    // Only an answer takes a word off the screen, or a key meant for it would label the next.
+    if (question()) now.questions[0] = question();
     if (!wasSaving && nBefore === nAnswersSent) show(now); // otherwise it may be out of date
     if (now.is_due && isWritable) await retrain();
   }

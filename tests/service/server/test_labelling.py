@@ -1,0 +1,135 @@
+"""The routes of labelling: what they keep, and what they refuse."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from itertools import count
+from pathlib import Path
+
+import httpx
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+
+import syntope
+from tests import s3
+from tests.service.server.serving import read_only_application, serve_command
+from tests.service.server.test_http import client
+
+
+def counted(write, **options):
+    corpus = write("a.txt", "cats eat mice\nmen build houses\n")
+    return syntope.count(corpus, ray="off", **options)
+
+
+def answer_of(number, labeller="labeller-1", **fields):
+    return {"id": f"answer-{number:06}", "labeller": labeller} | fields
+
+
+def labels_in(store, labelling):
+    store.export_labels(labelling, "labels.csv")
+    return dict(pl.read_csv("labels.csv").iter_rows())
+
+
+@pytest.mark.parametrize("uri", ["syntope-store", "s3://bucket/store"])
+def test_a_killed_server_loses_no_answer_that_it_acknowledged(uri, write, tmp_path_factory):
+    acknowledged, enough = [], threading.Event()
+
+    def label(url, person):
+        for number in count(1000 * person):
+            answer = answer_of(number, f"labeller-{person}", word=f"词{number}", tags=["NOUN"])
+            try:
+                httpx.post(url, json=answer, timeout=60).raise_for_status()
+            except httpx.TransportError:
+                return
+            acknowledged.append(answer["word"])
+            if len(acknowledged) >= 30:
+                enough.set()
+
+    with s3.server(tmp_path_factory.mktemp("s3")) if "s3:" in uri else nullcontext():
+        run = counted(write, store=uri)
+        with ThreadPoolExecutor() as people, serve_command("--store", uri) as server:
+            httpx.post(f"{server.url}/v1/labels", json={"run": run.id}, timeout=60)
+            url = f"{server.url}/v1/labels/{run.id}/answers"
+            labelling = [people.submit(label, url, person) for person in (1, 2)]
+            assert enough.wait(120)
+            server.process.kill()
+        assert [each.result() for each in labelling] == [None, None]
+        with serve_command("--store", uri, "--read-only") as server:
+            state = httpx.get(f"{server.url}/v1/labels/{run.id}", timeout=60).json()
+        kept = labels_in(syntope.Store(uri), run.id)
+    assert set(acknowledged) <= set(kept)
+    assert state["words"] == len(kept)
+
+
+def test_answers_are_joined_undone_and_outlive_their_run(write):
+    run, http = counted(write), client()
+    http.post("/v1/labels", json={"run": run.id})
+    for answer in [
+        answer_of(1, word="build", tags=["VERB"]),
+        answer_of(2, "labeller-2", word="build", tags=["NOUN"]),
+        answer_of(3, word="cats", tags=["ADJ"]),
+        answer_of(4, undoes="answer-000003"),
+        answer_of(3, word="cats", tags=["ADJ"]),  # sent again, as after a lost reply
+    ]:
+        assert http.post(f"/v1/labels/{run.id}/answers", json=answer).status_code == 200
+    store = syntope.Store()
+    run.delete()
+    store.clean(days=0)
+    assert labels_in(store, run.id) == {"build": "VERB, NOUN"}
+
+
+def test_several_tags_of_ones_own_come_back_from_the_download_as_several(write):
+    run, http = counted(write), client()
+    http.post("/v1/labels", json={"run": run.id, "tags": ["NN", "VB"]})
+    for number, (word, tags) in enumerate({"build": ["NN", "VB"], "eat": ["VB"]}.items()):
+        http.post(f"/v1/labels/{run.id}/answers", json=answer_of(number, word=word, tags=tags))
+    write("labels.csv", http.get(f"/v1/labels/{run.id}/export").content)
+    trained = syntope.train("a.txt", labels="labels.csv", ray="off")
+    assert sorted(trained.table("tags")["tag"]) == ["NN", "VB"]
+
+
+def test_clean_keeps_a_corpus_that_only_the_store_has_while_it_is_labelled():
+    run, http = syntope.count([["cats", "eat", "mice"]], ray="off"), client()
+    assert http.post("/v1/labels", json={"run": run.id}).status_code == 200
+    [[corpus]] = (labelling["corpus"] for labelling in syntope.Store().labellings())
+    run.delete()
+    syntope.Store().clean(days=0)
+    assert Path(corpus).exists()
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"id": "../../../store", "word": "a"},
+        {"word": "a", "tags": ["=1+1"]},
+        {"word": "a", "tags": ["two words"]},
+        {"sentence": ["a"], "position": 1, "tags": ["NOUN"]},
+        {},
+    ],
+)
+def test_a_bad_answer_is_refused(write, fields):
+    run, http = counted(write), client()
+    http.post("/v1/labels", json={"run": run.id})
+    refusal = http.post(f"/v1/labels/{run.id}/answers", json=answer_of(1) | fields)
+    assert refusal.status_code in (400, 422)
+    assert syntope.Store().labellings()[0]["answers"] == 0
+
+
+def test_labelling_is_guarded_like_a_job(write):
+    run = counted(write)
+    Path("elsewhere").mkdir()
+    assert client(allow=["elsewhere"]).post("/v1/labels", json={"run": run.id}).status_code == 403
+    assert client().post("/v1/labels", json={"run": run.id}).status_code == 200
+    read_only = TestClient(read_only_application(), "http://127.0.0.1")
+    foreign = {"Origin": "http://elsewhere.test"}
+    for path, body in {
+        "": {"run": run.id},
+        f"/{run.id}/answers": answer_of(1, word="cats", tags=["NOUN"]),
+        f"/{run.id}/rounds": {},
+    }.items():
+        assert read_only.post(f"/v1/labels{path}", json=body).status_code == 403
+        assert client().post(f"/v1/labels{path}", json=body, headers=foreign).status_code == 403
+        assert client(token="t").post(f"/v1/labels{path}", json=body).status_code == 401
+    assert read_only.get("/v1/files").status_code == 403
+    assert client().get("/v1/files?prefix=/etc/").json() == {"files": []}
