@@ -1,1 +1,10 @@
-"""What `syntope serve` serves: the HTTP API, and pages to browse the runs."""
+"""The server of `syntope serve`: an HTTP API, and pages that use it.
+
+main, app, settings   starting it; `guards` checks each request, and `errors` answers a bad one
+service               what all routes share: the store, and the queue of jobs
+routes                jobs and runs, with `words`, `tagging` and `job_forms`
+table_routes          tables, exports and queries, which are sent through `downloads`
+queries               watches a query's limits; `query_process` is the process that runs it
+label_routes          labelling; `labelling` hands out questions, and `rounds` retrains
+pages                 the pages, whose templates are in `pictures`
+"""

@@ -66,7 +66,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         expect(page.locator("#files option")).to_have_text("mixed.txt")
         page.get_by_label("corpus").fill("mixed.txt")
         page.locator("summary").press("Enter")
-        page.locator("[name=format]").select_option("lines")
+        page.locator("[name=tokenize]").select_option("spaces")
         assert fits_a_phone(page)
         page.get_by_label("corpus").press("Enter")
         expect(page.get_by_role("button", name="Label words")).to_be_visible()
@@ -117,7 +117,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
     assert f"{TAG_OF[twofold]}, X" in labels.decode("utf-8-sig")
     Path("sentences.jsonl").write_bytes(sentences)
     trained = syntope.train(
-        corpus, format="lines", labels=["labels.csv", "sentences.jsonl"], ray="off"
+        corpus, tokenize="spaces", labels=["labels.csv", "sentences.jsonl"], ray="off"
     )
     assert (trained.metrics["labelled_words"], trained.metrics["labelled_tokens"]) == (38, 1)
     assert skipped not in words
