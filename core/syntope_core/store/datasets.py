@@ -41,12 +41,21 @@ class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
             raise
 
 
+class _UnhurriedDataset(ds.FileSystemDataset):  # type: ignore[misc]
+    """Reads only as fast as its rows are taken. By default Arrow reads ahead without a bound."""
+
+    def scanner(self, **options: Any) -> Any:
+        one_at_a_time = {"use_threads": False, "batch_readahead": 1, "fragment_readahead": 1}
+        return super().scanner(**options | one_at_a_time | {"batch_size": 16384})
+
+
 def dataset_from_parts(parts: list[str], failures: list[StorageError], **options: Any) -> Any:
     """The dataset of some Parquet files. If S3 fails as it is read, `failures` gets the error."""
     filesystem: Any = fs.LocalFileSystem()
     if parts and not files.is_local(parts[0]):
         filesystem = fs.PyFileSystem(_S3Handler(files.locate(parts[0])[0], failures))
     paths = [files.locate(uri)[1] for uri in parts]
-    return ds.FileSystemDataset.from_paths(
+    found = ds.FileSystemDataset.from_paths(
         paths, format=ds.ParquetFileFormat(), filesystem=filesystem, **options
     )
+    return _UnhurriedDataset(list(found.get_fragments()), found.schema, found.format, filesystem)

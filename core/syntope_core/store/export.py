@@ -37,17 +37,19 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = 
     """
     check_format(format, excel)
     first = next(parts)
-    parts = chain([first], parts)
-    if first.schema.equals(SCHEMAS["tagger"]) and format not in ("tagger", "parquet"):
+    schema, parts = first.schema, chain(iter([first]), parts)
+    del first  # a part can be large, and only one is held at a time
+    if schema.equals(SCHEMAS["tagger"]) and format not in ("tagger", "parquet"):
         raise InputError("the table tagger holds a file; export it with --format tagger")
     if format == "tagger":
         out.write(b"".join(file for part in parts for file in part["file"].to_pylist()))
     elif format == "parquet":
-        with pq.ParquetWriter(out, first.schema, compression="zstd") as writer:
+        with pq.ParquetWriter(out, schema, compression="zstd") as writer:
             for part in parts:
                 writer.write_table(part)
+                del part
     elif format == "npz":
-        arrays_file.write(parts, first.schema, out, _as_spreadsheet_cells)
+        arrays_file.write(parts, schema, out, _as_spreadsheet_cells)
     elif format in TABLES:
         frames = map(pl.DataFrame, parts)
         for rows in _in_whole_sentences(frames) if format == "conllu" else frames:
@@ -130,6 +132,9 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
             cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
         elif "word" in texts and "class" in rows.columns:  # and this one as a partition
             cells = cells.with_columns(spreadsheets.guard_formulas(rows["word"]))
+        elif excel:
+            words = {"word", "form"}.intersection(texts)
+            cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in words)
         cells.columns = _guarded_names(cells.columns)
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 

@@ -12,6 +12,7 @@ import json
 import threading
 import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import polars as pl
@@ -37,6 +38,7 @@ class Answer(BaseModel):
     position: int | None = None  # which counts from 0
     tags: list[str] = []  # none if the word was skipped
     undoes: Token | None = None
+    overrides: bool = False  # whether it replaces everyone's earlier answers for the word
     time: float = Field(default_factory=time.time)
 
 
@@ -138,11 +140,13 @@ def standing(history: Iterable[Answer]) -> list[Answer]:
 
 def word_labels(answers: Iterable[Answer]) -> pl.DataFrame:
     """Each word that was answered or skipped, with the tags that anyone last gave it."""
-    latest = {(a.word, a.labeller): a.tags for a in answers if a.kind == "word"}
-    tags: dict[str | None, dict[str, None]] = {}
-    for (word, _), own in latest.items():
-        tags.setdefault(word, {}).update(dict.fromkeys(own))
-    columns = {"word": list(tags), "tag": list(map(list, tags.values()))}
+    latest: dict[str, dict[str, list[str]]] = {}  # by word, and then by labeller
+    for answer in answers:
+        if answer.word is not None:
+            earlier = {} if answer.overrides else latest.get(answer.word, {})
+            latest[answer.word] = earlier | {answer.labeller: answer.tags}
+    tags = [list(dict.fromkeys(chain(*given.values()))) for given in latest.values()]
+    columns = {"word": list(latest), "tag": tags}
     return pl.DataFrame(columns, {"word": pl.String, "tag": pl.List(pl.String)})
 
 

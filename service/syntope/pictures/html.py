@@ -49,12 +49,12 @@ def run_page(
     *,
     is_writable: bool = False,
     can_be_labelled: bool = False,
+    tags_to_correct: Sequence[str] = (),
 ) -> str:
     """A run's page: its status, classes, figures, metrics, tables and options."""
     drawn = [
         (name, figure, drawing.inline(figure, name)) for name, figure in figures.build_figures(run)
     ]
-    can_be_corrected = can_be_labelled and "tags" in run.tables
     return render_page(
         "run.html",
         root,
@@ -73,7 +73,7 @@ def run_page(
         meanings=MEANINGS_ON_A_PAGE,
         is_writable=is_writable,
         can_be_labelled=can_be_labelled,
-        tags_to_correct=sorted(run.table("tags")["tag"]) if can_be_corrected else [],
+        tags_to_correct=tags_to_correct,
         most_rows=previews.MOST_ROWS,
         most_facts=_MOST_FACTS,
     )

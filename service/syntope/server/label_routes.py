@@ -42,6 +42,7 @@ class _Answer(BaseModel, extra="forbid"):
     position: int | None = Field(None, ge=0)
     tags: list[Tag] = Field([], max_length=20)
     undoes: Token | None = None
+    overrides: bool = Field(False, description="Replace everyone's answers for the word.")
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:

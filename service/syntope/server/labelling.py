@@ -14,7 +14,7 @@ from syntope_core.store.labellings import Labelling
 from syntope_core.store.runs import RunStore
 
 _QUESTIONS_HELD = 5  # by one page, which can then go on without asking
-_HELD_FOR = 120  # seconds after a page was last heard from
+_HELD_FOR = 10  # seconds after a page was last heard from
 _ANSWERS_IN_A_ROUND = 20
 _FEW_QUESTIONS = 15
 _RECENT_ANSWERS = 8
@@ -72,25 +72,28 @@ class Desk:
         runs_low = len(unanswered) < _FEW_QUESTIONS and (n_new > 0 or not progress.rounds)
         is_due = runs_low or n_new >= _ANSWERS_IN_A_ROUND or progress.was_cut_short
         taggers = progress.succeeded("train")
-        words_labelled = labellings.word_labels(answers)["tag"].list.len() > 0
+        labels = labellings.word_labels(answers)
+        words_labelled = labels["tag"].list.len() > 0
         return {
             "questions": [known[word] for word in words],
             "tags": _with_keys(
                 [*self.labelling.settings.tags, *(t for a in answers for t in a.tags)]
             ),
             "recent": [answer.model_dump() for answer in own[: -_RECENT_ANSWERS - 1 : -1]],
+            "labels": labels.rows(),
             "words": int(words_labelled.sum()),
             "skipped": int((~words_labelled).sum()),
             "sentences": len(labellings.sentence_labels(answers)),
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
+            "warnings": taggers[-1].shown_warnings if taggers else [],
             "is_busy": progress.is_busy,
             "is_due": is_due and not progress.is_busy,
             "problem": progress.problem,
         }
 
     def _hold(self, labeller: str, first: list[Any], unanswered: list[str]) -> list[str]:
-        """A page keeps the words that it has, so that the one on its screen never changes."""
+        """A page keeps the words that it has, for as long as it is heard from."""
         with self._lock:
             now = time.monotonic()
             self._held = {who: held for who, held in self._held.items() if held[0] > now}

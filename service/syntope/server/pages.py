@@ -53,13 +53,17 @@ def runs_by_their_folder() -> RedirectResponse:
 @router.get("/runs/{run}")
 def show(service: CurrentService, run: str) -> HTMLResponse:
     """A run's page, which is its report with links and buttons."""
-    results = RunResults(service.store, service.store.find(run))
-    can_be_labelled = service.is_writable and rounds.can_be_labelled(results.kind, results.status)
-    return page_response(
-        html.run_page(
-            results, "../", is_writable=service.is_writable, can_be_labelled=can_be_labelled
-        )
+    found = service.store.find(run)
+    can_be_labelled = service.is_writable and rounds.can_be_labelled(found.kind, found.status)
+    can_be_corrected = can_be_labelled and found.kind == "train"
+    page = html.run_page(
+        RunResults(service.store, found),
+        "../",
+        is_writable=service.is_writable,
+        can_be_labelled=can_be_labelled,
+        tags_to_correct=rounds.tags_to_offer(found, service) if can_be_corrected else [],
     )
+    return page_response(page)
 
 
 @router.get("/runs/{run}/classes/{number}")

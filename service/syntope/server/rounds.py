@@ -9,7 +9,7 @@ import polars as pl
 from fastapi import HTTPException
 
 from syntope.server.service import Service
-from syntope_core.errors import InputError, explain
+from syntope_core.errors import Conflict, InputError, explain
 from syntope_core.io import files
 from syntope_core.store import labellings
 from syntope_core.store.labellings import Labelling, Round, Settings
@@ -26,12 +26,16 @@ _NOT_INHERITED = {*Spec.model_fields, "words", "trust_remote_code"} - {"seed"}
 
 
 def begin(service: Service, reference: str, tags: list[str]) -> str:
-    """The id of the labelling that a run belongs to. If it has none, one is begun on its corpus."""
+    """The id of a run's labelling. If it has none, one is begun on its corpus."""
     service.require_writable()
     run = service.store.find(reference)
-    id = labellings.id_of_round(run.resolved.values()) or run.run
-    if id in labellings.ids_in(service.store):
-        return id
+    if found := _labelling_of(run, service, tags):
+        if tags and set(tags) != set(found.settings.tags):
+            raise Conflict(
+                f"run {run.run} is being labelled with the tags {' '.join(found.settings.tags)}; "
+                "for other tags, begin at a new run"
+            )
+        return found.id
     if not can_be_labelled(run.kind, run.status):
         raise InputError(
             f"run {run.run} is not a succeeded run on a corpus, so it cannot be labelled"
@@ -44,6 +48,30 @@ def begin(service: Service, reference: str, tags: list[str]) -> str:
     service.rehearse(_job(Ask, settings, []), settings.staged)  # the server must be able to read it
     Labelling.create(service.store, run.run, settings)
     return run.run
+
+
+def tags_to_offer(run: Manifest, service: Service) -> list[str]:
+    """The tags that a token can be corrected to: the labelling's, and any others of the tagger."""
+    found = _labelling_of(run, service, [])
+    offered = found.settings.tags if found else _tags_of(run, service)
+    return sorted({*offered, *service.store.table(run, "tags")["tag"]})
+
+
+def _labelling_of(run: Manifest, service: Service, tags: list[str]) -> Labelling | None:
+    """The labelling that a run began or belongs to, or else one of the same text, read alike."""
+    ids = labellings.ids_in(service.store)
+    if (id := labellings.id_of_round(run.resolved.values()) or run.run) in ids:
+        return Labelling(service.store, id)
+
+    def with_defaults(options: dict[str, Any]) -> dict[str, Any]:
+        return dict(Train.model_construct(**options))
+
+    wanted = with_defaults(_inherited_options(run))
+    for each in (Labelling(service.store, id) for id in ids):
+        has_the_tags = not tags or set(tags) == set(each.settings.tags)
+        if has_the_tags and with_defaults(each.settings.options) == wanted:
+            return each
+    return None
 
 
 def can_be_labelled(kind: str, status: str) -> bool:

@@ -116,6 +116,18 @@ def test_a_bad_answer_is_refused(write, fields):
     assert syntope.Store().labellings()[0]["answers"] == 0
 
 
+def test_runs_on_one_text_share_a_labelling_unless_their_tags_or_reading_differ(write):
+    def begin(run, *tags):
+        return client().post("/v1/labels", json={"run": run.id, "tags": tags}).json()
+
+    first, second = counted(write), syntope.induce("a.txt", classes=2, ray="off")
+    assert begin(first) == begin(second) == {"labelling": first.id}
+    assert "is being labelled with the tags ADJ" in begin(first, "N", "V")["error"]
+    assert begin(second, "N", "V") == {"labelling": second.id}
+    cased = counted(write, case="keep")
+    assert begin(cased) == {"labelling": cased.id}
+
+
 def test_labelling_is_guarded_like_a_job(write):
     run = counted(write)
     Path("elsewhere").mkdir()

@@ -31,7 +31,7 @@ def corpus(write):
 
 def downloaded(page, text):
     with page.expect_download() as download:
-        page.get_by_text(text).locator("visible=true").first.press("Enter")
+        page.locator("a, button").get_by_text(text).first.press("Enter")
     return Path(download.value.path()).read_bytes()
 
 
@@ -75,13 +75,15 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         first = asked(page)
         expect(page.locator("#uses mark").first).to_have_text(first)
         colleague.goto(page.url)
-        assert answer(colleague) != first
+        colleagues = answer(colleague, "x")
+        assert colleagues != first
 
         page.route("**/answers", lambda route: route.abort(), times=1)
         page.keyboard.press("j")
         expect(page.locator("#saved")).to_contain_text("Not saved")
         assert answer(page, "x") == first
         expect(page.locator("#recent li")).to_have_text([f"{first}: X"])
+        assert asked(page) != first
         page.keyboard.press("Backspace")
         expect(page.locator("#saved")).to_contain_text("Undone")
         assert answer(page) == first
@@ -90,6 +92,12 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         page.reload()
         assert asked(page) == waiting
         twofold = answer(page, f"Shift+{KEY_OF[TAG_OF[waiting]].upper()}", "Shift+X", "Enter")
+        page.get_by_text("All labelled words").click()
+        page.locator("#all button", has_text=f"{colleagues}: ").first.press("Enter")
+        assert answer(page) == colleagues
+        expect(
+            page.locator("#all").get_by_text(f"{colleagues}: {TAG_OF[colleagues]}", exact=True)
+        ).to_be_visible()
         words = [answer(page) for _ in range(35)]
         assert {"שלום", "猫", "<b>"} & {first, *words}
         expect(page.locator("#tally")).to_contain_text("38 words labelled, 1 skipped")

@@ -5,17 +5,17 @@ function label() {
   const path = `labels/${byId("labelling").dataset.id}`, isWritable = "writable" in byId("labelling").dataset;
   const [saved, several] = ["saved", "several"].map(byId);
   const chosen = new Set(); // the tags so far of a word that has several
-  let state = null, nAnswersSent = 0;
+  let state = null, nAnswersSent = 0, isUndoWaiting = false;
   const percent = (share) => `${(100 * share).toFixed(1)}%`;
   const question = () => state?.questions[0];
 
-  // An example has its word in square brackets.
+  // An example's tokens are parted by spaces, and are not folded as the word may be.
   function example(text, word) {
-    const marked = [...text.matchAll(/\[([^\s[]*(?: [^\s[]+)*?.)\]/gu)];
-    const found = marked.find((match) => match[1].toLowerCase() === word.toLowerCase()) ?? marked[0];
+    const folded = (part) => part.toLowerCase().replace(/[’ʼ]/g, "'");
+    const found = [...text.matchAll(/\S+/g)].find(([token]) => folded(token) === folded(word));
     const plain = (part) => part.replace(CONTROLS, spelt);
     const parts = found
-      ? [plain(text.slice(0, found.index)), element("mark", "", plain(found[1])), plain(text.slice(found.index + found[0].length))]
+      ? [plain(text.slice(0, found.index)), element("mark", "", plain(found[0])), plain(text.slice(found.index + found[0].length))]
       : [plain(text)];
     return Object.assign(element("li", "", ...parts), { dir: "auto" });
   }
@@ -24,7 +24,7 @@ function label() {
     const asked = question();
     const idle = state.is_busy || state.is_due ? "Looking for questions…" : "There are no more questions for now.";
     byId("asked").replaceChildren(asked ? isolated(asked.word) : "");
-    byId("about").textContent = asked ? `${counted(asked.count, "time")} in the corpus` : idle;
+    byId("about").textContent = !asked ? idle : asked.overrides ? "Give its right tag, or skip it to take its label away." : `${counted(asked.count, "time")} in the corpus`;
     byId("uses").replaceChildren(...(asked?.examples ?? []).map((text) => example(text, asked.word)));
     chosen.clear();
   }
@@ -60,21 +60,31 @@ function label() {
     byId("retrain").disabled = !isWritable || state.is_busy;
     byId("problem").hidden = !state.problem;
     byId("problem").textContent = `The last retraining failed: ${state.problem}`;
+    const warnings = state.warnings.map((text) => element("p", "warning", text));
+    update(byId("warnings"), Object.assign(element("div", "", ...warnings), { id: "warnings" }));
+    const labels = state.labels.map(([word, tags]) => {
+      const button = element("button", "", ...described({ word, tags }));
+      button.dataset.word = word;
+      return button;
+    });
+    update(byId("all"), Object.assign(element("p", "actions", ...labels), { id: "all" }));
     byId("recent").replaceChildren(...state.recent.map((answer) => element("li", "", ...described(answer))));
   }
 
   function show(now) {
     const before = question();
     state = now;
-    if (!before || before.word !== question()?.word) showQuestion();
+    if (!before || before.word !== question()?.word || before.overrides !== question().overrides) showQuestion();
     showTags();
     showProgress();
   }
 
   const retrain = () => send(`${path}/rounds`, {});
 
-  function store(answer, acknowledgement) {
-    attempt(saved, async () => {
+  async function store(answer, acknowledgement) {
+    const last = state.recent[0]?.id;
+    isUndoWaiting = false;
+    await attempt(saved, async () => {
       nAnswersSent += 1;
       const now = await request(`${path}/answers`, { id: newId(), labeller: labeller(), ...answer }).catch((error) => {
         throw new Error(`Not saved. ${error.message}`);
@@ -83,10 +93,11 @@ function label() {
       show(now);
       saved.replaceChildren(element("p", "", ...acknowledgement));
     });
+    if (isUndoWaiting && state.recent[0]?.id !== last) actions.undo();
   }
 
   function answer(tags) {
-    const given = { word: question()?.word, tags };
+    const given = { word: question()?.word, tags, overrides: question()?.overrides };
     if (given.word) store(given, ["Saved. ", ...described(given)]);
   }
 
@@ -94,6 +105,12 @@ function label() {
     if (!isOneOfSeveral) return answer([...new Set([...chosen, tag])]);
     if (!chosen.delete(tag)) chosen.add(tag);
     showTags();
+  }
+
+  function askAgain(button) {
+    show({ ...state, questions: [{ word: button.dataset.word, examples: [], overrides: true }] });
+    button.blur();
+    scrollTo(0, 0);
   }
 
   const actions = {
@@ -109,10 +126,13 @@ function label() {
     if (!button || !isReady()) return;
     if (event.detail) button.blur(); // or else Space, which skips, would press it again
     if (button.dataset.tag) choose(button.dataset.tag, several.checked || event.shiftKey);
+    else if (button.dataset.word) askAgain(button);
     else actions[button.id]?.();
   });
 
   document.addEventListener("keydown", (event) => {
+    // While an answer is being saved, any other key would be for a word that nobody has seen.
+    if (event.key === "Backspace" && !event.repeat) isUndoWaiting = true;
     if (event.ctrlKey || event.metaKey || event.altKey || event.repeat || !isReady()) return;
     const action = { Enter: "confirm", " ": "skip", Backspace: "undo" }[event.key];
     if (action && action !== "undo" && event.target.matches("a, button, input, summary")) return;

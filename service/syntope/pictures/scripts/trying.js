@@ -10,6 +10,7 @@ function trySentences() {
       await send(`labels/${labelling}/answers`, { id: newId(), labeller: labeller(), sentence, position, tags: [tag] });
       choice.dataset.saved = tag;
       choice.parentElement.classList.add("changed");
+      choice.nextSibling.textContent = "your label";
       const next = link(`${root}labels/${labelling}`, "Retrain, or go on labelling");
       corrected.replaceChildren(element("p", "", "Saved: ", isolated(sentence[position]), " is ", isolated(tag), " here. ", next));
     } catch (error) {
@@ -42,7 +43,8 @@ function trySentences() {
 function beginLabelling() {
   const form = byId("begin");
   onSubmit(form, byId("begun"), async () => {
-    const tags = byId("own-tags").value.split(/[\s,]+/).filter(Boolean);
+    const typed = byId("own-tags").value;
+    const tags = typed.split(typed.includes(",") ? "," : /\s/).map((tag) => tag.trim()).filter(Boolean);
     const { labelling } = await request("labels", { run: form.dataset.run, tags });
     location.href = `${root}labels/${labelling}`;
   });
