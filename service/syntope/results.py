@@ -4,7 +4,7 @@ The pictures and the summaries are made from this view. `syntope.Run` extends it
 that write something, and one of those draws the pictures.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import polars as pl
@@ -111,19 +111,3 @@ def subject_of(spec: Mapping[str, Any], whole: bool = False) -> list[str]:
         names += [given] if isinstance(given, str) else given
     shown = names if whole else (name.rstrip("/").rpartition("/")[2] for name in names)
     return list(dict.fromkeys(shown))
-
-
-def agreements(runs: Sequence[RunResults]) -> list[float | None]:
-    """The V-measure of each run's classes against the first run's, over the first run's tokens."""
-    # Imported here, since every command imports this module and only `compare` needs SciPy.
-    from syntope_core.wordclasses import evaluation
-
-    if "classes" not in runs[0].tables:
-        return [None] * len(runs)
-    first = runs[0].table("classes").select("word", "count", tag="class")
-
-    def agreement(run: RunResults) -> float:
-        confusion = evaluation.confusion(run.table("classes").select("word", "class"), first)
-        return evaluation.agreement(confusion)["v_measure"]
-
-    return [agreement(run) if "classes" in run.tables else None for run in runs]

@@ -9,11 +9,12 @@ from typing import Any
 
 import jinja2
 
+from syntope.agreement import agreements
 from syntope.meanings import MEANINGS_ON_A_PAGE
 from syntope.pictures import comparing, drawing, figures, previews
 from syntope.pictures.wordclasses import browser
 from syntope.pictures.wordclasses.class_words import frequent_words
-from syntope.results import RunResults, agreements, subject_of
+from syntope.results import RunResults, subject_of
 from syntope.terminal import plain
 
 # These keep a page short, however large the run is.

@@ -60,7 +60,7 @@ def predict(
     fitted = without(observed, held_out)
     rows = torch.from_numpy(held_out).to(w.device)
     fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, max_order)
-    parts = components(fit, max_order) if nuisance else {(): w.new_zeros(1)}
+    parts: dict[Subset, Tensor] = components(fit, max_order) if nuisance else {(): w.new_zeros(1)}
     baseline = reconstruct(parts, [s for s in parts if s and {*s} <= {*nuisance}], w)
     unexplained = (w - baseline).flatten(0, -2)[rows]
     cells, predicted = w.flatten(0, -2), fit.flatten(0, -2)[rows]
