@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from rich.console import Console, RenderableType
 
 import syntope
-from syntope import demo, results
+from syntope import agreement, demo
 from syntope.cli import comparison, layout, previews, summary
 from syntope.store import Run, Store, report
 from syntope.terminal import plain
@@ -128,10 +128,10 @@ def _print_freed(result: dict[str, Any], as_json: bool) -> None:
 
 
 def _compare(runs: list[Run], as_json: bool) -> None:
-    agreements = results.agreements(runs)
+    agreements = agreement.agreements(runs)
     if as_json:
         pairs = zip(runs, agreements, strict=True)
-        _print_json([run.to_dict() | {"agreement": agreement} for run, agreement in pairs])
+        _print_json([run.to_dict() | {"agreement": v_measure} for run, v_measure in pairs])
     else:
         _print([comparison.side_by_side(runs, agreements)])
         _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)

@@ -185,3 +185,19 @@ def test_curves_are_drawn_over_layers_and_steps():
 def test_every_figure_is_documented():
     page = (ROOT / "docs/pictures.md").read_text()
     assert [name for name in figures.FIGURES if f"| `{name}` |" not in page] == []
+
+
+def test_a_run_for_several_k_shows_each_ones_classes():
+    small, large = induction(40, 2), induction(40, 4)
+    stored({}, metrics={"runs": {"2": small.id, "4": large.id}}).report("a.html")
+    page = Path("a.html").read_text()
+    assert "<h2>2 classes</h2>" in page
+    assert "<h2>4 classes</h2>" in page
+
+
+def test_a_page_names_the_least_compositional_cell_first():
+    w = np.zeros((5, 5, 2))
+    w[3, 1] = 1
+    syntope.decompose(w, factors=["a", "b"], ray="off").report("a.html")
+    section = Path("a.html").read_text().partition('id="least-compositional"')[2]
+    assert section.partition("<bdi>")[2].startswith("3 1<")
