@@ -189,7 +189,10 @@ def test_every_figure_is_documented():
 
 def test_a_run_for_several_k_shows_each_ones_classes():
     small, large = induction(40, 2), induction(40, 4)
-    stored({}, metrics={"runs": {"2": small.id, "4": large.id}}).report("a.html")
+    parent = stored(
+        {"factors": {"factor": ["a"]}}, metrics={"runs": {"2": small.id, "4": large.id}}
+    )
+    parent.report("a.html")
     page = Path("a.html").read_text()
     assert "<h2>2 classes</h2>" in page
     assert "<h2>4 classes</h2>" in page
