@@ -102,12 +102,16 @@ def as_json_lines(rows: pl.DataFrame) -> str:
     return rows.write_ndjson()
 
 
-def write_json(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
-    """Write all the frames' rows as one JSON list."""
-    out.write(b"[")
+def json_in_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
+    """All the frames' rows as one JSON list."""
+    yield "["
     for number, rows in enumerate(rows for rows in frames if len(rows)):
-        out.write(b"," * (number > 0) + as_json(rows)[1:-1].encode())
-    out.write(b"]")
+        yield "," * (number > 0) + as_json(rows)[1:-1]
+    yield "]"
+
+
+def write_json(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
+    out.writelines(map(str.encode, json_in_pieces(frames)))
 
 
 def _holds_bytes(dtype: Any) -> bool:

@@ -158,7 +158,7 @@ def _query(
         frames = map(query_results.as_frame, batches)
         *_, first = islice(frames, 2)
         if as_json:
-            export.write_json(chain([first], frames), sys.stdout.buffer)
+            sys.stdout.writelines(export.json_in_pieces(chain([first], frames)))
             print()
             return
         for number, rows in enumerate(chain([first], frames)):

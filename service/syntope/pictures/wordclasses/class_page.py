@@ -15,6 +15,8 @@ _WORDS_OF_A_NEIGHBOUR = 8
 
 @dataclass(frozen=True)
 class Neighbour:
+    """Another class, its share of the tokens in question, and its most frequent words."""
+
     number: int | None  # None is the sentence boundary
     share: float
     words: list[str]
