@@ -76,6 +76,15 @@ def test_one_failure_of_each_request_changes_nothing(hub, published, fault):
     assert vectors() == approx(published[1], abs=1e-6)
 
 
+def test_a_file_does_not_use_up_the_retries_of_another(hub, published):
+    def fails_twice(method, path):
+        is_download = method == "GET" and "/resolve/" in path
+        return 503 if is_download and hub.requests.count((method, path)) <= 2 else None
+
+    hub.fault = fails_twice
+    assert vectors() == approx(published[1], abs=1e-6)
+
+
 @pytest.mark.parametrize(
     ("file", "fault"),
     [*((file, 503) for file in FILES), ("modules.json", 404), ("model.safetensors", HANG_UP)],

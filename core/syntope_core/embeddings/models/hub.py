@@ -5,10 +5,10 @@ failed request to mean that there is no such file. So they are only ever given a
 list of the commit's files says what that folder must hold.
 """
 
-import glob
 import json
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,7 +24,6 @@ from syntope_core.embeddings.models.model_files import (
     SETTINGS,
     SUPPORTING,
     ModelSnapshot,
-    missing_files,
     needed_files,
     settings_in,
 )
@@ -32,7 +31,8 @@ from syntope_core.errors import HubError, InputError, NotFound
 
 T = TypeVar("T")
 
-_PAUSES = (0.5, 2.0)  # seconds before each retry; huggingface_hub also retries each file itself
+_PAUSES = (0.5, 2.0)  # seconds before each retry; huggingface_hub itself retries only some
+_FILES_AT_ONCE = 8
 _FAILURES = (httpx.HTTPError, OSError, errors.XetDownloadError)
 _REFUSALS = (401, 403, 404)
 _NO_SUCH_ROUTE = (404, 405, 501)  # how a mirror answers a request for a list of files
@@ -67,10 +67,7 @@ def fetch(name: str, revision: str | None) -> ModelSnapshot:
 
     folder = hub_cache.repository_folder(name) / "snapshots" / commit
     try:
-        if listing:
-            _retried(lambda: _download(name, folder, listing[1]))
-        else:
-            _download_from_mirror(name, mirror, folder)
+        _download(name, folder, listing[1] if listing else _list_files_on_mirror(mirror, folder))
     except _FAILURES as error:
         # Only a copy that is known to be whole will do, since this download has left a part.
         if earlier := hub_cache.earlier_download(name, commit, hub_is_failing=True):
@@ -132,26 +129,24 @@ def _list_files(name: str, revision: str) -> tuple[str, set[str]] | None:
     return info.sha, {file.rfilename for file in info.siblings}
 
 
-def _download_from_mirror(name: str, mirror: Mirror, folder: Path) -> None:
-    """Fill a commit's folder. Its list of files is recorded before any weights arrive."""
+def _list_files_on_mirror(mirror: Mirror, folder: Path) -> set[str]:
+    """A commit's files, found by asking for each. Those that name others arrive meanwhile."""
     while unasked := mirror.unasked_files(folder):
         for file in unasked:
             _retried(partial(mirror.ask, file, folder.name))
-    listed = mirror.files_found()
-    hub_cache.record_files(name, folder.name, listed)
-    for file in sorted(needed_files(folder, listed, SETTINGS + SUPPORTING)):
-        _retried(partial(huggingface_hub.hf_hub_download, name, file, revision=folder.name))
+    return mirror.files_found()
 
 
 def _download(name: str, folder: Path, listed: set[str]) -> None:
     """Fill a commit's folder. The files that one round brings can name more for the next."""
+    hub_cache.record_files(name, folder.name, listed)
     asked: set[str] = set()
     while wanted := needed_files(folder, listed, SETTINGS + SUPPORTING) - asked:
-        # This also records the commit's list of files, by which a partial copy is told later.
-        huggingface_hub.snapshot_download(
-            name, revision=folder.name, allow_patterns=[glob.escape(file) for file in wanted]
-        )
-        # Where the hub fails, snapshot_download returns whatever the folder holds already.
-        if missing := missing_files(folder, wanted):
-            raise HubError(f"{missing[0]} did not arrive")
+        with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
+            list(threads.map(partial(_download_file, name, folder), sorted(wanted)))
         asked |= wanted
+
+
+def _download_file(name: str, folder: Path, file: str) -> None:
+    """Each file has its own retries, or a model of many files would seldom arrive whole."""
+    _retried(partial(huggingface_hub.hf_hub_download, name, file, revision=folder.name))

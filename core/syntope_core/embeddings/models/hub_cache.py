@@ -77,7 +77,7 @@ def earlier_download(name: str, revision: str, hub_is_failing: bool) -> ModelSna
 
 
 def record_files(name: str, commit: str, listed: set[str]) -> None:
-    """Keep the names that a mirror was found to have, by which a partial copy is told later."""
+    """Keep the names of a commit's files, by which a partial copy is told later."""
     with suppress(OSError):  # the cache may be read-only
         files.write(str(_record_path(name, commit)), json.dumps(sorted(listed)).encode())
 
