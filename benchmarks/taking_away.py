@@ -81,8 +81,9 @@ def check_limits() -> dict[str, bool]:
                 with suppress(InputError):
                     client.query(sql)
 
+            server = psutil.Process().children()[-1]
             began = time.perf_counter()
-            peak = peak_while(refused, psutil.Process().children()[-1].children)
+            peak = peak_while(refused, partial(server.children, recursive=True))
             took = time.perf_counter() - began
         row(sql, f"limits of {seconds} s and 1 GB", f"{took:.2f} s", f"{peak / 1e9:.2f} GB")
         met[f"{sql}, in {seconds} s"] = took <= 2 * seconds and peak <= 1.2e9

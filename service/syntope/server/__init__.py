@@ -4,7 +4,7 @@ main, app, settings   starting it; `guards` checks each request, and `errors` an
 service               what all routes share: the store, and the queue of jobs
 routes                jobs and runs, with `words`, `tagging` and `job_forms`
 table_routes          tables, exports and queries, which are sent through `downloads`
-queries               watches a query's limits; `query_process` is the process that runs it
+queries               watches a query's limits; `query_launcher` starts its `query_process`
 label_routes          labelling; `labelling` hands out questions, and `rounds` retrains
 pages                 the pages, whose templates are in `pictures`
 """

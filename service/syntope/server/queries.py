@@ -4,8 +4,6 @@ DuckDB's own limits miss much of what a query can do, such as building one huge 
 """
 
 import os
-import subprocess
-import sys
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
@@ -14,53 +12,50 @@ from typing import IO, Any
 
 import psutil
 
+from syntope.server.query_launcher import Launcher
 from syntope.server.query_process import Outcome, Request
 from syntope_core.errors import InputError, StorageError, Unavailable
 from syntope_core.store.query import catalogue_of
 from syntope_core.store.runs import RunStore
 
-_MAIN = "from syntope.server.query_process import main; main()"
 _LOOK_EVERY = 0.004  # seconds, in which a process can fill some 20 MB
-_LEAST_ROOM = 64_000_000  # bytes beside Python and DuckDB themselves, whatever the limit
+_LEAST_ROOM = 128_000_000  # bytes, whatever the limit; half are for the libraries' own code
 _LEAST_SECONDS = 0.5  # of the limit are left to a query, however slowly its process started
 _LARGEST_RESULT = 10**10  # bytes of a temporary file
 
 
-def run(store: RunStore, request: Request, out: IO[bytes]) -> bool:
+def run(store: RunStore, launcher: Launcher, request: Request, out: IO[bytes]) -> bool:
     """Write a query's result to a file. Returns whether the limits cut it short."""
     ours, theirs = Pipe()
     began = time.monotonic()
-    with (
-        ours,
-        theirs,
-        subprocess.Popen(
-            [sys.executable, "-P", "-c", _MAIN, str(theirs.fileno())],
-            stdin=subprocess.DEVNULL,
-            stdout=out,
-            pass_fds=[theirs.fileno()],
-        ) as process,
-    ):
-        theirs.close()
+    with ours:
         try:
-            outcome = _attend(process.pid, ours, store, request, out, began)
+            with theirs:
+                launcher.launch(theirs, out)
+            process = psutil.Process(ours.recv())
+        except (EOFError, OSError, psutil.NoSuchProcess):
+            raise Unavailable("no process could be started for the query") from None
+        try:
+            outcome = _attend(process, ours, store, request, out, began)
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
             raise InputError("the query failed: its process died") from None
         finally:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
     if outcome.error:
         raise InputError(outcome.error) if outcome.is_users_fault else StorageError(outcome.error)
     return outcome.is_truncated
 
 
 def _attend(
-    pid: int, child: Connection, store: RunStore, request: Request, out: IO[bytes], began: float
+    process: psutil.Process,
+    child: Connection,
+    store: RunStore,
+    request: Request,
+    out: IO[bytes],
+    began: float,
 ) -> Outcome:
     """Give the process its request and its tables, and watch it whenever it is at work."""
-    try:
-        child.recv()  # it has started
-    except EOFError:
-        raise Unavailable("no process could be started for the query") from None
-    process = psutil.Process(pid)
     most_memory = max(request.memory, process.memory_info().rss + _LEAST_ROOM)
     # Starting counts against the time only as far as it takes over half the limit.
     started = time.monotonic()
@@ -71,7 +66,7 @@ def _attend(
         while not child.poll(_LOOK_EVERY):
             if time.monotonic() > deadline:
                 raise InputError(f"the query failed: it took over {request.seconds:g} s")
-            with suppress(psutil.ZombieProcess):
+            with suppress(psutil.NoSuchProcess):  # it may have sent its outcome and ended
                 if process.memory_info().rss > most_memory:
                     limit = f"{request.memory / 1e6:,.0f} MB"
                     raise InputError(f"the query failed: Out of Memory, with a limit of {limit}")

@@ -6,11 +6,11 @@ It gets a `Request` over a socket, asks for the tables that the query reads, and
 import os
 import signal
 import sys
+import traceback
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from pathlib import Path
+from typing import NoReturn
 
 import pyarrow as pa
 
@@ -19,7 +19,7 @@ from syntope_core.store import export, query, query_results
 from syntope_core.store.schemas import SCHEMAS
 
 _LONGEST_ERROR = 10_000  # characters; a query can make its own message
-_GRACE = 30  # seconds; the server stops a query long before, unless the server itself has died
+_GRACE = 30  # seconds; the server stops a query long before, unless the server itself is stuck
 
 
 @dataclass(frozen=True)
@@ -78,19 +78,23 @@ def carry_out(request: Request, server: Connection) -> Outcome:
     return Outcome(is_truncated)
 
 
-def main() -> None:
-    os.nice(10)  # the server's other requests go first
-    with suppress(OSError):  # if the machine runs out of memory, this process goes first
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    server = Connection(int(sys.argv[1]))
-    server.send(None)
-    request: Request = server.recv()
-    signal.setitimer(signal.ITIMER_REAL, request.seconds + _GRACE)
+def answer(server: Connection) -> NoReturn:
+    """Tell the server this process's id, carry out its request, and end."""
     try:
-        outcome = carry_out(request, server)
+        server.send(os.getpid())
+        request: Request = server.recv()
+        signal.setitimer(signal.ITIMER_REAL, request.seconds + _GRACE)
+        server.send(_outcome_of(request, server))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted
+
+
+def _outcome_of(request: Request, server: Connection) -> Outcome:
+    try:
+        return carry_out(request, server)
     except (InputError, Unavailable) as error:
-        outcome = Outcome(
+        return Outcome(
             error=explain(error)[:_LONGEST_ERROR], is_users_fault=isinstance(error, InputError)
         )
-    server.send(outcome)
-    os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted

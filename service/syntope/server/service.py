@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
+from syntope.server.query_launcher import Launcher
 from syntope.server.settings import Settings
 from syntope_core.errors import Forbidden
 from syntope_core.io import files
@@ -36,6 +37,7 @@ class Service:
     query_slots: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
     )
+    query_launcher: Launcher = field(default_factory=Launcher)
     export_slots: asyncio.Semaphore = field(
         default_factory=lambda: asyncio.Semaphore(_EXPORTS_AT_ONCE)
     )

@@ -118,7 +118,7 @@ async def query(service: CurrentService, body: Body) -> Response:
         if not is_file:
             out.write(b'{"rows": ' if asked.format == "json" else b'{"table": ')
             out.flush()
-        is_truncated = queries.run(service.store, request, out)
+        is_truncated = queries.run(service.store, service.query_launcher, request, out)
         if not is_file:
             out.seek(0, 2)
             out.write(b', "truncated": %b}' % (b"true" if is_truncated else b"false"))

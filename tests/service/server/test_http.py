@@ -12,16 +12,20 @@ from hypothesis import given, settings
 
 import syntope
 from syntope.server import app
+from syntope.server.query_launcher import Launcher
 from syntope.server.service import Service
 from syntope.server.settings import Settings
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.placement import Destination
 
+LAUNCHER = Launcher()  # for all of these applications, since nothing shuts them down
+
 
 def application(token=None, writable=True, **options):
     destination = Destination("off", detached=True) if writable else None
-    return app.create(Service(RunStore("syntope-store"), Settings(**options), destination), token)
+    store, settings = RunStore("syntope-store"), Settings(**options)
+    return app.create(Service(store, settings, destination, query_launcher=LAUNCHER), token)
 
 
 def client(**options):

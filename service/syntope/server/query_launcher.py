@@ -1,0 +1,72 @@
+"""Starting a query's process quickly, by forking one that has already loaded DuckDB and Arrow.
+
+Loading them takes ten times as long as a small query. The server cannot fork itself, since its
+threads may hold locks, so it keeps a launcher that does nothing else. The fork server of
+`multiprocessing` will not do: it imports from the working folder, where users' files are.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import IO
+
+from syntope.server import query_process
+
+_MAIN = "from syntope.server.query_launcher import main; main()"
+
+
+class Launcher:
+    """The server's end of the launcher, which runs from the first query on."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def launch(self, server: Connection, out: IO[bytes]) -> None:
+        """Start a process that talks over `server` and writes its result to `out`."""
+        with self._lock:
+            if self._running is None or self._running[0].poll() is not None:
+                self._running = self._start()
+            socket.send_fds(self._running[1], [b"?"], [server.fileno(), out.fileno()])
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _MAIN],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                process_group=0,  # which it shares with its queries alone
+            )
+        weakref.finalize(self, _stop, process, ours)
+        return process, ours
+
+
+def _stop(process: subprocess.Popen[bytes], requests: socket.socket) -> None:
+    requests.close()
+    process.wait()
+
+
+def main() -> None:
+    """Fork for each request on standard input, until the server closes it or dies."""
+    os.nice(10)  # the server's other requests go first
+    with suppress(OSError):  # if the machine runs out of memory, a query goes first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # an ended query leaves no zombie
+    with socket.socket(fileno=sys.stdin.fileno()) as requests:
+        while descriptors := socket.recv_fds(requests, 1, 2)[1]:
+            server, out = descriptors
+            if os.fork() == 0:
+                requests.close()
+                os.dup2(out, sys.stdout.fileno())
+                query_process.answer(Connection(server))
+            os.close(server)
+            os.close(out)
+    os.killpg(os.getpid(), signal.SIGKILL)  # nothing would watch the queries that are going on

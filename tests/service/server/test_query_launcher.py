@@ -1,0 +1,70 @@
+"""The processes that run the server's queries."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+import syntope
+from tests.s3 import wait_for
+from tests.service.pictured import induction
+
+ENDLESS = "select sum(i) from range(10000000000000) t(i)"
+
+
+@pytest.fixture
+def served(write):
+    """A server's process and a client of it, in a folder whose files must not be imported."""
+    induction(20, 2)
+    write("duckdb.py", "raise SystemExit('the working folder was imported')")
+    serve = [sys.executable, "-P", "-m", "syntope", "serve", "--port", "0", "--read-only", "--json"]
+    with subprocess.Popen([*serve, "--query-seconds", "600"], stdout=subprocess.PIPE) as server:
+        try:
+            url = json.loads(server.stdout.readline())["url"]
+            yield psutil.Process(server.pid), syntope.Client(url)
+        finally:
+            server.kill()
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_queries_at_once_each_get_their_own_answer_and_leave_no_process(served):
+    server, client = served
+
+    def ask(number):
+        sql = f"select {number} n, count(*) words, random() r from classes"
+        return syntope.Client(client.url).query(sql).row(0)
+
+    with ThreadPoolExecutor(8) as threads:
+        numbers, words, randoms = zip(*threads.map(ask, range(24)), strict=True)
+    assert (numbers, set(words), len(set(randoms))) == (tuple(range(24)), {20}, 24)
+    [launcher] = server.children()
+    wait_for(lambda: not launcher.children())
+
+
+def test_a_launcher_that_was_killed_is_replaced(served):
+    server, client = served
+    client.query("select 1")
+    [launcher] = server.children()
+    launcher.kill()
+    wait_for(lambda: has_ended(launcher) and launcher.num_threads() == 1)
+    assert client.query("select 2").item() == 2
+
+
+def test_no_query_outlives_a_killed_server(served):
+    server, client = served
+    with ThreadPoolExecutor() as threads:
+        query = threads.submit(client.query, ENDLESS)
+        wait_for(lambda: len(server.children(recursive=True)) == 2)
+        processes = server.children(recursive=True)
+        server.kill()
+        wait_for(lambda: all(map(has_ended, processes)))
+        assert isinstance(query.exception(), OSError)
