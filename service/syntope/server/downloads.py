@@ -7,11 +7,11 @@ end of a file.
 import asyncio
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 _MEDIA_TYPES = {
@@ -29,14 +29,13 @@ _CHUNK = 1 << 18
 async def spooled(
     write: Callable[[BinaryIO], object],
     format: str,
-    slots: asyncio.Semaphore,
+    threads: Executor,
     name: str | None = None,
 ) -> StreamingResponse:
-    """Send what `write` writes, once one of the `slots` is free. With a `name`, as a download."""
+    """Send what `write` writes, on one of the `threads`. With a `name`, as a download."""
     file: Any = TemporaryFile()  # noqa: SIM115 - it is closed once it has been sent
     try:
-        async with slots:
-            await run_in_threadpool(write, file)
+        await asyncio.wrap_future(threads.submit(write, file))
         size = file.seek(0, 2)
     except BaseException:
         file.close()

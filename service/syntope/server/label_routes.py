@@ -109,6 +109,6 @@ async def export(service: CurrentService, labelling: str, sentences: bool = Fals
     return await spooled(
         lambda out: out.write(labellings.as_file(labellings.standing(found.history()), sentences)),
         "jsonl" if sentences else "csv",
-        service.export_slots,
+        service.export_threads,
         f"{found.id}-{'sentences' if sentences else 'labels'}",
     )

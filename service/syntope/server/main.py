@@ -4,7 +4,7 @@ import json
 import os
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import uvicorn
@@ -39,7 +39,7 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
         application = app.create(service, token)
         print(json.dumps({"url": url}) if as_json else f"Serving {store.uri} at {url}", flush=True)
         config = uvicorn.Config(application, log_level="warning", timeout_graceful_shutdown=5)
-        with _dispatching(service), suppress(KeyboardInterrupt):
+        with _dispatching(service), closing(service.query_launcher), suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
 

@@ -11,7 +11,6 @@ import socket
 import subprocess
 import sys
 import threading
-import weakref
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -33,25 +32,29 @@ class Launcher:
         """Start a process that talks over `server` and writes its result to `out`."""
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
-                self._running = self._start()
+                self._running = _start()
             socket.send_fds(self._running[1], [b"?"], [server.fileno(), out.fileno()])
 
-    def _start(self) -> tuple[subprocess.Popen[bytes], socket.socket]:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _MAIN],
-                stdin=theirs.fileno(),
-                stdout=subprocess.DEVNULL,
-                process_group=0,  # which it shares with its queries alone
-            )
-        weakref.finalize(self, _stop, process, ours)
-        return process, ours
+    def close(self) -> None:
+        """End the launcher, and with it any query that is going on."""
+        with self._lock:
+            if self._running:
+                process, requests = self._running
+                requests.close()
+                process.wait()
+            self._running = None
 
 
-def _stop(process: subprocess.Popen[bytes], requests: socket.socket) -> None:
-    requests.close()
-    process.wait()
+def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _MAIN],
+            stdin=theirs.fileno(),
+            stdout=subprocess.DEVNULL,
+            process_group=0,  # which it shares with its queries alone
+        )
+    return process, ours
 
 
 def main() -> None:

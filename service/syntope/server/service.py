@@ -1,7 +1,7 @@
 """What the routes work with: a store, and the rules for the jobs that are sent to it."""
 
-import asyncio
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -33,14 +33,11 @@ class Service:
     store: RunStore
     settings: Settings
     destination: Destination | None  # where jobs run; None on a read-only server
-    # A query waits for its slot in the event loop, so it holds no thread that other routes need.
-    query_slots: asyncio.Semaphore = field(
-        default_factory=lambda: asyncio.Semaphore(_QUERIES_AT_ONCE)
-    )
+    # Queries and exports have threads of their own. So one that waits holds up no other route, and
+    # only these few threads keep the memory that Arrow and Polars set aside for each.
+    query_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_QUERIES_AT_ONCE))
+    export_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_EXPORTS_AT_ONCE))
     query_launcher: Launcher = field(default_factory=Launcher)
-    export_slots: asyncio.Semaphore = field(
-        default_factory=lambda: asyncio.Semaphore(_EXPORTS_AT_ONCE)
-    )
     desks: dict[str, Any] = field(default_factory=dict)  # by labelling; see `labelling.Desk`
 
     @cached_property

@@ -48,7 +48,7 @@ async def table(
         else:
             export.export(batches, format, out)
 
-    response = await spooled(write, format, service.export_slots)
+    response = await spooled(write, format, service.export_threads)
     response.headers["X-Total-Count"] = str(total)
     if following:
         query = request.url.include_query_params(offset=following).query
@@ -83,7 +83,7 @@ async def export_table(
         export.export(batches if number is None else of_class(batches), format, out, excel)
 
     parts = [results.name or results.id, None if format == "tagger" else chosen, number]
-    return await spooled(write, format, service.export_slots, "-".join(filter(None, parts)))
+    return await spooled(write, format, service.export_threads, "-".join(filter(None, parts)))
 
 
 class _Query(BaseModel):
@@ -124,5 +124,5 @@ async def query(service: CurrentService, body: Body) -> Response:
             out.write(b', "truncated": %b}' % (b"true" if is_truncated else b"false"))
 
     if is_file:
-        return await spooled(write, asked.format, service.query_slots, "query")
-    return await spooled(write, "json", service.query_slots)
+        return await spooled(write, asked.format, service.query_threads, "query")
+    return await spooled(write, "json", service.query_threads)

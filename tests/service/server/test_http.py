@@ -1,5 +1,6 @@
 """The HTTP API's routes, and the rules that guard them."""
 
+import atexit
 import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +21,7 @@ from syntope_jobs.runs.dispatch import Dispatcher
 from syntope_workers.runtime.placement import Destination
 
 LAUNCHER = Launcher()  # for all of these applications, since nothing shuts them down
+atexit.register(LAUNCHER.close)
 
 
 def application(token=None, writable=True, **options):

@@ -1,6 +1,7 @@
 """The processes that run the server's queries."""
 
 import json
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +10,13 @@ import psutil
 import pytest
 
 import syntope
+from tests import s3
 from tests.s3 import wait_for
 from tests.service.pictured import induction
+from tests.service.server.serving import serve_command
 
 ENDLESS = "select sum(i) from range(10000000000000) t(i)"
+S3_STORE = "s3://bucket/store"
 
 
 @pytest.fixture
@@ -59,12 +63,22 @@ def test_a_launcher_that_was_killed_is_replaced(served):
     assert client.query("select 2").item() == 2
 
 
-def test_no_query_outlives_a_killed_server(served):
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
+def test_no_query_outlives_its_server(served, ending):
     server, client = served
     with ThreadPoolExecutor() as threads:
         query = threads.submit(client.query, ENDLESS)
         wait_for(lambda: len(server.children(recursive=True)) == 2)
         processes = server.children(recursive=True)
-        server.kill()
-        wait_for(lambda: all(map(has_ended, processes)))
-        assert isinstance(query.exception(), OSError)
+        server.send_signal(ending)
+        wait_for(lambda: all(map(has_ended, [server, *processes])))
+        assert query.exception()
+
+
+def test_a_query_reads_a_store_on_s3(write, tmp_path_factory):
+    with s3.server(tmp_path_factory.mktemp("s3")):
+        syntope.induce(write("a.txt", "the cat runs\nthe dog runs\n"), classes=3, store=S3_STORE)
+        with serve_command("--store", S3_STORE, "--read-only") as server:
+            client = syntope.Client(server.url)
+            assert client.query("select sum(count) from classes").item() == 6
+            assert client.query("select count(*) from classes").item() == 4
