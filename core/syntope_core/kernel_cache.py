@@ -17,9 +17,11 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numba.cpython.hashing  # noqa: F401 - it defines the secrets for hashing
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 from syntope_core import compilation
 
@@ -56,8 +58,13 @@ class _StampedCache(FunctionCache):  # type: ignore[misc]
         self._cache_file = IndexDataCacheFile(self.cache_path, file_name, module_stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """The kernel for these types of arguments, or None if Numba has to compile it."""
-        compiled = super().load_overload(sig, target_context)
+        """The kernel for these types of arguments, or None if Numba has to compile it.
+
+        Numba's own method first loads all that its compiler knows, which would delay each process
+        by a third of a second. Compiled code needs only the runtime and the secrets for hashing.
+        """
+        rtsys.initialize(target_context)
+        compiled = self._load_overload(sig, target_context)
         if compiled is None:
             compilation.announce(is_kept=True)
         return compiled

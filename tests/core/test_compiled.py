@@ -1,6 +1,7 @@
 """The cache of kernels, on a toy package that is edited as an upgrade would edit it."""
 
 import importlib
+import subprocess
 import sys
 
 import numba
@@ -80,6 +81,21 @@ def test_a_kernel_stays_cached_when_nothing_in_it_changes(run, write):
     write("kernel_toy/limits.py", FILES["limits"].replace("UNUSED = 0", "UNUSED = 1"))
     write("kernel_toy/plain.py", FILES["plain"] + "MORE = 1\n")
     assert run() == (120, True)
+
+
+def test_a_cached_kernel_runs_in_a_process_that_has_compiled_nothing(write):
+    script = write(
+        "varied.py",
+        "import math, sys\n"
+        "import numpy as np\n"
+        "from syntope_core.compiled import kernel\n"
+        "@kernel\n"
+        "def varied(n, text):\n"
+        "    return np.ones(n).sum() + math.log2(n) + math.lgamma(1), hash(text) == hash('a')\n"
+        "print(*varied(4, 'a'), len(varied.stats.cache_hits), 'numba.np.random' in sys.modules)\n",
+    )
+    outputs = [subprocess.check_output([sys.executable, script], text=True) for _ in range(2)]
+    assert outputs == ["6.0 True 0 True\n", "6.0 True 1 False\n"]
 
 
 def test_a_kernel_runs_where_no_folder_can_be_written(run, write, monkeypatch):
