@@ -43,11 +43,11 @@ def raw_prose(folder: Path, baseline: list[str] | None) -> None:
     """Reading also decodes the text, folds its words and writes them to the cache.
 
     A process's first text also waits for libraries to load. That is timed on the first 2,000
-    characters, and taken off.
+    characters, and shown.
     """
     commands = [SYNTOPE, *([baseline] if baseline else [])]
     headings = ["Tokens", "Seconds", "Of which loading"]
-    row("", *headings, *([*headings, "Ratio", "Ratio without loading"] if baseline else []))
+    row("", *headings, *([*headings, "Ratio"] if baseline else []))
     ratios = []
     for name, language in RAW_PROSE:
         text, start = unpacked(name, folder), folder / "start.txt"
@@ -59,11 +59,11 @@ def raw_prose(folder: Path, baseline: list[str] | None) -> None:
         for (n_tokens, _), whole, waiting in zip(turns[0], seconds, loading, strict=True):
             cells += [f"{n_tokens:,}", f"{whole:.2f}", f"{waiting:.2f}"]
         if baseline:
-            ratios.append((seconds[1] - loading[1]) / (seconds[0] - loading[0]))
-            cells += [f"{seconds[1] / seconds[0]:.1f}", f"{ratios[-1]:.1f}"]
+            ratios.append(seconds[1] / seconds[0])
+            cells.append(f"{ratios[-1]:.1f}")
         row(f"{name}, --language {language}" if language else name, *cells)
     if baseline:
-        verdicts({"4 times as fast as the baseline, without loading": min(ratios) >= 4})
+        verdicts({"4 times as fast as the baseline": min(ratios) >= 4})
 
 
 def cpu_seconds(path: Path) -> float:

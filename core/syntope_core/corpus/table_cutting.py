@@ -11,7 +11,7 @@ from syntope_core.corpus.formats import records
 from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.pieces import Piece
 from syntope_core.corpus.sniffing import record_fields
-from syntope_core.io import delimited_blocks, parquet, tabular
+from syntope_core.io import decoding, delimited_blocks, parquet, tabular
 from syntope_core.io.delimited import Dialect
 from syntope_core.io.sources import DownloadedSource, Source
 from syntope_core.io.streams import Chunks
@@ -57,7 +57,7 @@ def delimited_pieces(
         )
         changes.clear()
         start += end
-        first_line += rows.count(b"\n")
+        first_line += decoding.occurrences(rows, b"\n")
 
 
 def _end_of_sentences(

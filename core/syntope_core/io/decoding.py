@@ -61,6 +61,8 @@ def occurrences(data: bytes, character: bytes) -> int:
     if character[0] not in data:
         return 0
     text = np.frombuffer(data, np.uint8)
+    if len(character) == 1:
+        return int(np.count_nonzero(text == character[0]))
     starts = np.flatnonzero(text[: len(text) - len(character) + 1] == character[0])
     for offset, byte in enumerate(character[1:], 1):
         starts = starts[text[starts + offset] == byte]
