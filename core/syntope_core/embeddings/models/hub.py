@@ -8,7 +8,6 @@ list of the commit's files says what that folder must hold.
 import json
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +23,7 @@ from syntope_core.embeddings.models.model_files import (
     SETTINGS,
     SUPPORTING,
     ModelSnapshot,
+    missing_files,
     needed_files,
     settings_in,
 )
@@ -32,7 +32,6 @@ from syntope_core.errors import HubError, InputError, NotFound
 T = TypeVar("T")
 
 _PAUSES = (0.5, 2.0)  # seconds before each retry; huggingface_hub itself retries only some
-_FILES_AT_ONCE = 8
 _FAILURES = (httpx.HTTPError, OSError, errors.XetDownloadError)
 _REFUSALS = (401, 403, 404)
 _NO_SUCH_ROUTE = (404, 405, 501)  # how a mirror answers a request for a list of files
@@ -142,11 +141,10 @@ def _download(name: str, folder: Path, listed: set[str]) -> None:
     hub_cache.record_files(name, folder.name, listed)
     asked: set[str] = set()
     while wanted := needed_files(folder, listed, SETTINGS + SUPPORTING) - asked:
-        with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-            list(threads.map(partial(_download_file, name, folder), sorted(wanted)))
+        # Each file has its own retries, or a model of many files would seldom arrive whole.
+        for file in sorted(wanted):
+            _retried(partial(huggingface_hub.hf_hub_download, name, file, revision=folder.name))
+        # A file is put under the commit that the hub's answer names, which could be another.
+        if missing := missing_files(folder, wanted):
+            raise HubError(f"{missing[0]} did not arrive")
         asked |= wanted
-
-
-def _download_file(name: str, folder: Path, file: str) -> None:
-    """Each file has its own retries, or a model of many files would seldom arrive whole."""
-    _retried(partial(huggingface_hub.hf_hub_download, name, file, revision=folder.name))
