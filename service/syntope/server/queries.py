@@ -20,6 +20,7 @@ from syntope_core.store.runs import RunStore
 
 _LOOK_EVERY = 0.004  # seconds, in which a process can fill some 20 MB
 _LEAST_ROOM = 128_000_000  # bytes, whatever the limit; half are for the libraries' own code
+_STARTS_WITHIN = 120  # seconds, unless the launcher is stuck
 _LEAST_SECONDS = 0.5  # of the limit are left to a query, however slowly its process started
 _LARGEST_RESULT = 10**10  # bytes of a temporary file
 
@@ -32,6 +33,8 @@ def run(store: RunStore, launcher: Launcher, request: Request, out: IO[bytes]) -
         try:
             with theirs:
                 launcher.launch(theirs, out)
+            if not ours.poll(_STARTS_WITHIN):
+                raise TimeoutError
             process = psutil.Process(ours.recv())
         except (EOFError, OSError, psutil.NoSuchProcess):
             raise Unavailable("no process could be started for the query") from None

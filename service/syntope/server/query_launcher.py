@@ -1,8 +1,9 @@
 """Starting a query's process quickly, by forking one that has already loaded DuckDB and Arrow.
 
 Loading them takes ten times as long as a small query. The server cannot fork itself, since its
-threads may hold locks, so it keeps a launcher that does nothing else. The fork server of
-`multiprocessing` will not do: it imports from the working folder, where users' files are.
+threads may hold locks. So it keeps a launcher, whose only other threads are the idle cleaners that
+jemalloc and Polars start on import. The fork server of `multiprocessing` will not do: it imports
+from the working folder, where users' files are.
 """
 
 import os
@@ -16,6 +17,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO
 
+import psutil
+
 from syntope.server import query_process
 
 _MAIN = "from syntope.server.query_launcher import main; main()"
@@ -25,13 +28,14 @@ class Launcher:
     """The server's end of the launcher, which runs from the first query on."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def launch(self, server: Connection, out: IO[bytes]) -> None:
         """Start a process that talks over `server` and writes its result to `out`."""
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
+                self.close()
                 self._running = _start()
             socket.send_fds(self._running[1], [b"?"], [server.fileno(), out.fileno()])
 
@@ -52,7 +56,6 @@ def _start() -> tuple[subprocess.Popen[bytes], socket.socket]:
             [sys.executable, "-P", "-c", _MAIN],
             stdin=theirs.fileno(),
             stdout=subprocess.DEVNULL,
-            process_group=0,  # which it shares with its queries alone
         )
     return process, ours
 
@@ -62,14 +65,26 @@ def main() -> None:
     os.nice(10)  # the server's other requests go first
     with suppress(OSError):  # if the machine runs out of memory, a query goes first
         Path("/proc/self/oom_score_adj").write_text("1000")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # an ended query leaves no zombie
     with socket.socket(fileno=sys.stdin.fileno()) as requests:
         while descriptors := socket.recv_fds(requests, 1, 2)[1]:
             server, out = descriptors
-            if os.fork() == 0:
+            if _is_new_process():
                 requests.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # for AWS's `credential_process`
                 os.dup2(out, sys.stdout.fileno())
                 query_process.answer(Connection(server))
             os.close(server)
             os.close(out)
-    os.killpg(os.getpid(), signal.SIGKILL)  # nothing would watch the queries that are going on
+    for query in psutil.Process().children():  # nothing would watch them
+        with suppress(psutil.NoSuchProcess):
+            query.kill()
+
+
+def _is_new_process() -> bool:
+    """Fork. If the machine has no room for that, only this one query fails."""
+    try:
+        return os.fork() == 0
+    except OSError:
+        return False

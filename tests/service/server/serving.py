@@ -36,6 +36,7 @@ def serving(application):
         finally:
             server.should_exit = True
             thread.join()
+            application.state.service.query_launcher.close()
 
 
 @contextmanager

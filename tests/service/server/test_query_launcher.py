@@ -1,6 +1,7 @@
 """The processes that run the server's queries."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -75,9 +76,21 @@ def test_no_query_outlives_its_server(served, ending):
         assert query.exception()
 
 
-def test_a_query_reads_a_store_on_s3(write, tmp_path_factory):
-    with s3.server(tmp_path_factory.mktemp("s3")):
+def test_queries_stop_with_the_server_at_ctrl_z(served):
+    """The terminal stops a process group, and a query must not go on unwatched."""
+    server, client = served
+    client.query("select 1")
+    assert {os.getpgid(each.pid) for each in server.children()} == {os.getpgid(server.pid)}
+
+
+def test_a_query_reads_s3_with_keys_from_a_credential_process(write, tmp_path_factory):
+    keys = {"Version": 1, "AccessKeyId": s3.KEY, "SecretAccessKey": s3.SECRET}
+    write("keys.json", json.dumps(keys))
+    config = write("aws.ini", "[default]\ncredential_process = cat keys.json\n")
+    with s3.server(tmp_path_factory.mktemp("s3")):  # which also restores the environment
         syntope.induce(write("a.txt", "the cat runs\nthe dog runs\n"), classes=3, store=S3_STORE)
+        del os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        os.environ["AWS_CONFIG_FILE"] = str(config)
         with serve_command("--store", S3_STORE, "--read-only") as server:
             client = syntope.Client(server.url)
             assert client.query("select sum(count) from classes").item() == 6
