@@ -7,7 +7,7 @@ from pydantic import AfterValidator, model_validator
 from syntope_core.errors import InputError
 from syntope_core.limits import SAMPLE_TOKENS
 from syntope_jobs.specs.base import Items, option
-from syntope_jobs.specs.embeddings import ModelSpec, check_layer
+from syntope_jobs.specs.models import ModelSpec, check_layer
 
 _ONLY_WITH_A_MODEL = ("revision", "layers", "dtype", "trust_remote_code", "sample_tokens")
 

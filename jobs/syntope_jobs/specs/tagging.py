@@ -9,8 +9,8 @@ from pydantic import model_validator
 from syntope_core.errors import InputError
 from syntope_jobs.specs.base import Name, Names, option
 from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec, TextSpec
-from syntope_jobs.specs.embeddings import TrustRemoteCode
 from syntope_jobs.specs.in_context import InContextSpec
+from syntope_jobs.specs.models import TrustRemoteCode
 from syntope_jobs.specs.wordclasses import GoldSpec
 
 _LABEL_FORMS = (

@@ -1,7 +1,7 @@
 """The specs of the jobs that need both word classes and a model."""
 
 from syntope_jobs.specs.base import Name, option
-from syntope_jobs.specs.embeddings import ModelSpec
+from syntope_jobs.specs.models import ModelSpec
 from syntope_jobs.specs.wordclasses import WindowSpec
 
 

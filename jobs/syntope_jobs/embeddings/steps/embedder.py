@@ -21,7 +21,7 @@ from syntope_core.store import cache
 from syntope_jobs.embeddings.steps.cell_sources import Cells, chosen_layers
 from syntope_jobs.embeddings.steps.output_tokens import check_output_tokens
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.embeddings import ModelSpec
+from syntope_jobs.specs.models import ModelSpec
 from syntope_workers.embeddings import embed as embed_tasks
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
