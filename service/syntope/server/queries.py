@@ -6,7 +6,6 @@ DuckDB's own limits miss much of what a query can do, such as building one huge 
 import os
 import time
 from contextlib import suppress
-from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import IO, Any
 
@@ -14,37 +13,24 @@ import psutil
 
 from syntope.server.query_launcher import Launcher
 from syntope.server.query_process import Outcome, Request
-from syntope_core.errors import InputError, StorageError, Unavailable
+from syntope_core.errors import InputError, StorageError
 from syntope_core.store.query import catalogue_of
 from syntope_core.store.runs import RunStore
 
 _LOOK_EVERY = 0.004  # seconds, in which a process can fill some 20 MB
 _LEAST_ROOM = 128_000_000  # bytes, whatever the limit; half are for the libraries' own code
-_STARTS_WITHIN = 120  # seconds, unless the launcher is stuck
 _LEAST_SECONDS = 0.5  # of the limit are left to a query, however slowly its process started
 _LARGEST_RESULT = 10**10  # bytes of a temporary file
 
 
 def run(store: RunStore, launcher: Launcher, request: Request, out: IO[bytes]) -> bool:
     """Write a query's result to a file. Returns whether the limits cut it short."""
-    ours, theirs = Pipe()
     began = time.monotonic()
-    with ours:
+    with launcher.launched(out) as (process, child):
         try:
-            with theirs:
-                launcher.launch(theirs, out)
-            if not ours.poll(_STARTS_WITHIN):
-                raise TimeoutError
-            process = psutil.Process(ours.recv())
-        except (EOFError, OSError, psutil.NoSuchProcess):
-            raise Unavailable("no process could be started for the query") from None
-        try:
-            outcome = _attend(process, ours, store, request, out, began)
+            outcome = _attend(process, child, store, request, out, began)
         except (EOFError, ConnectionError, psutil.NoSuchProcess):
             raise InputError("the query failed: its process died") from None
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
     if outcome.error:
         raise InputError(outcome.error) if outcome.is_users_fault else StorageError(outcome.error)
     return outcome.is_truncated

@@ -12,7 +12,9 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import IO
@@ -20,8 +22,10 @@ from typing import IO
 import psutil
 
 from syntope.server import query_process
+from syntope_core.errors import Unavailable
 
 _MAIN = "from syntope.server.query_launcher import main; main()"
+_STARTS_WITHIN = 120  # seconds, unless the launcher is stuck
 
 
 class Launcher:
@@ -31,8 +35,26 @@ class Launcher:
         self._lock = threading.RLock()
         self._running: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
-    def launch(self, server: Connection, out: IO[bytes]) -> None:
-        """Start a process that talks over `server` and writes its result to `out`."""
+    @contextmanager
+    def launched(self, out: IO[bytes]) -> Iterator[tuple[psutil.Process, Connection]]:
+        """A process that writes to `out`, and the connection to it. Both end with the block."""
+        ours, theirs = Pipe()
+        with ours:
+            try:
+                with theirs:
+                    self._ask_for_process(theirs, out)
+                if not ours.poll(_STARTS_WITHIN):
+                    raise TimeoutError
+                process = psutil.Process(ours.recv())
+            except (EOFError, OSError, psutil.NoSuchProcess):
+                raise Unavailable("no process could be started for the query") from None
+            try:
+                yield process, ours
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def _ask_for_process(self, server: Connection, out: IO[bytes]) -> None:
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
                 self.close()
