@@ -9,6 +9,7 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.deployment import namespaces
+from tests.processes import is_gone
 from tests.s3 import wait_for
 
 OWNER = """
@@ -55,12 +56,6 @@ def test_no_process_outlives_a_test_that_ends_by(ending, tmp_path):
         if ending == "SIGKILL":
             owner.kill()
     # With its input closed, the owner has raised EOFError.
-
-    def is_gone(process):
-        try:
-            return process.status() == psutil.STATUS_ZOMBIE or not process.is_running()
-        except psutil.NoSuchProcess:
-            return True
 
     assert wait_for(lambda: all(map(is_gone, processes)), 60)
     assert str(tmp_path) not in Path("/proc/mounts").read_text()

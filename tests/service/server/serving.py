@@ -1,5 +1,6 @@
 """Servers for tests, on loopback."""
 
+import atexit
 import json
 import socket
 import subprocess
@@ -11,17 +12,25 @@ import uvicorn
 
 import syntope
 from syntope.server import app
+from syntope.server.query_launcher import Launcher
 from syntope.server.service import Service
 from syntope.server.settings import Settings
 from syntope_core.store.runs import RunStore
+from syntope_workers.runtime.placement import Destination
 
 TOKEN = "a secret"
+LAUNCHER = Launcher()  # for all of these applications, since nothing shuts them down
+atexit.register(LAUNCHER.close)
 
 
-def read_only_application(**options):
-    return app.create(
-        Service(RunStore("syntope-store"), Settings(read_only=True, **options), None), None
-    )
+def application(token=None, writable=True, **options):
+    destination = Destination("off", detached=True) if writable else None
+    store, settings = RunStore("syntope-store"), Settings(**options)
+    return app.create(Service(store, settings, destination, query_launcher=LAUNCHER), token)
+
+
+def read_only_application(token=None):
+    return application(token, writable=False, read_only=True)
 
 
 @contextmanager
@@ -36,14 +45,14 @@ def serving(application):
         finally:
             server.should_exit = True
             thread.join()
-            application.state.service.query_launcher.close()
 
 
 @contextmanager
 def serve_command(*options):
     """Gives a client of `syntope serve`, with the server's `process`."""
-    command = [sys.executable, "-m", "syntope", "serve", "--port", "0", "--ray", "off", "--json"]
-    with subprocess.Popen([*command, *options], stdout=subprocess.PIPE) as process:
+    # With -P, as with the installed command, nothing is imported from the working folder.
+    command = [sys.executable, "-P", "-m", "syntope", "serve", "--port", "0", "--ray", "off"]
+    with subprocess.Popen([*command, "--json", *options], stdout=subprocess.PIPE) as process:
         try:
             client = syntope.Client(json.loads(process.stdout.readline())["url"])
             client.process = process

@@ -1,6 +1,5 @@
 """The HTTP API's routes, and the rules that guard them."""
 
-import atexit
 import io
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,22 +11,8 @@ from fastapi.testclient import TestClient
 from hypothesis import given, settings
 
 import syntope
-from syntope.server import app
-from syntope.server.query_launcher import Launcher
-from syntope.server.service import Service
-from syntope.server.settings import Settings
-from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.dispatch import Dispatcher
-from syntope_workers.runtime.placement import Destination
-
-LAUNCHER = Launcher()  # for all of these applications, since nothing shuts them down
-atexit.register(LAUNCHER.close)
-
-
-def application(token=None, writable=True, **options):
-    destination = Destination("off", detached=True) if writable else None
-    store, settings = RunStore("syntope-store"), Settings(**options)
-    return app.create(Service(store, settings, destination, query_launcher=LAUNCHER), token)
+from tests.service.server.serving import application
 
 
 def client(**options):

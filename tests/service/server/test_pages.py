@@ -6,30 +6,25 @@ import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from syntope.server import app, pages
-from syntope.server.service import Service
-from syntope.server.settings import Settings
+from syntope.server import pages
 from syntope_core.store.manifest import Step
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest
-from tests.service.server.serving import TOKEN, serving
-
-
-def application():
-    """Read-only, and behind a token."""
-    return app.create(Service(RunStore("syntope-store"), Settings(read_only=True), None), TOKEN)
+from tests.service.server.serving import TOKEN, read_only_application, serving
 
 
 @pytest.fixture
 def http():
     return TestClient(
-        application(), "http://127.0.0.1", headers={"Authorization": f"Bearer {TOKEN}"}
+        read_only_application(TOKEN),
+        "http://127.0.0.1",
+        headers={"Authorization": f"Bearer {TOKEN}"},
     )
 
 
 @pytest.fixture
 def url():
-    with serving(application()) as url:
+    with serving(read_only_application(TOKEN)) as url:
         yield url
 
 

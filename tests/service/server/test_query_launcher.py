@@ -3,8 +3,6 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -12,6 +10,7 @@ import pytest
 
 import syntope
 from tests import s3
+from tests.processes import is_gone
 from tests.s3 import wait_for
 from tests.service.pictured import induction
 from tests.service.server.serving import serve_command
@@ -25,20 +24,8 @@ def served(write):
     """A server's process and a client of it, in a folder whose files must not be imported."""
     induction(20, 2)
     write("duckdb.py", "raise SystemExit('the working folder was imported')")
-    serve = [sys.executable, "-P", "-m", "syntope", "serve", "--port", "0", "--read-only", "--json"]
-    with subprocess.Popen([*serve, "--query-seconds", "600"], stdout=subprocess.PIPE) as server:
-        try:
-            url = json.loads(server.stdout.readline())["url"]
-            yield psutil.Process(server.pid), syntope.Client(url)
-        finally:
-            server.kill()
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+    with serve_command("--read-only", "--query-seconds", "600") as client:
+        yield psutil.Process(client.process.pid), client
 
 
 def test_queries_at_once_each_get_their_own_answer_and_leave_no_process(served):
@@ -60,7 +47,7 @@ def test_a_launcher_that_was_killed_is_replaced(served):
     client.query("select 1")
     [launcher] = server.children()
     launcher.kill()
-    wait_for(lambda: has_ended(launcher) and launcher.num_threads() == 1)
+    wait_for(lambda: is_gone(launcher) and launcher.num_threads() == 1)
     assert client.query("select 2").item() == 2
 
 
@@ -72,7 +59,7 @@ def test_no_query_outlives_its_server(served, ending):
         wait_for(lambda: len(server.children(recursive=True)) == 2)
         processes = server.children(recursive=True)
         server.send_signal(ending)
-        wait_for(lambda: all(map(has_ended, [server, *processes])))
+        wait_for(lambda: all(map(is_gone, [server, *processes])))
         assert query.exception()
 
 
