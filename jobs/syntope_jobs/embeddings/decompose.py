@@ -28,7 +28,7 @@ from syntope_jobs.embeddings.steps.decomposition_tables import (
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.embeddings.steps.slabs import cut_into_slabs
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.embeddings import Decompose
+from syntope_jobs.specs.decompose import Decompose
 
 _SMALL_GRID = 2_000_000  # so many numbers take a second or two to permute
 _PERMUTATIONS = 199  # with the grid itself, p-values come in steps of 1/200

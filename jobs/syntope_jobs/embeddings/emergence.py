@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.embeddings import Emergence
+from syntope_jobs.specs.decompose import Emergence
 from syntope_workers.embeddings import emergence as emergence_tasks
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload

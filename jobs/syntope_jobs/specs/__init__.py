@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
-from syntope_jobs.specs.embeddings import Decompose, Embed, Emergence, Independence, Intervene
+from syntope_jobs.specs.decompose import Decompose, Emergence
+from syntope_jobs.specs.embeddings import Embed, Independence, Intervene
 from syntope_jobs.specs.tagging import Ask, Evaluate, Tag, Train
 from syntope_jobs.specs.wordclasses import Count, Criteria, Grammar, Induce, Score, Space
 from syntope_jobs.specs.wordvectors import Probe

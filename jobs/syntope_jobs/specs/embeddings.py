@@ -1,8 +1,4 @@
-"""The specs of the jobs on embeddings.
-
-A grid has a few factors, such as an adjective and a noun, and a cell for each combination of
-their values. These jobs study the vectors of a grid's cells.
-"""
+"""The specs of the jobs that read or edit a model: embed, independence and intervene."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -10,121 +6,16 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, model_validator
 
 from syntope_core.errors import InputError, excerpt
-from syntope_jobs.specs.base import Items, Name, Names, Spec, option
-from syntope_jobs.specs.corpus import TextSpec
-from syntope_jobs.specs.models import ModelSpec
-
-# The end of the help of every option that takes a grid's vectors.
-_GRID_FORMS = (
-    "Give an embed run, a .npy array, a Parquet or CSV table with a row for each cell, or a grid "
-    "file together with --model."
+from syntope_jobs.specs.base import Items, Name, Names, option
+from syntope_jobs.specs.cells import (
+    GRID_FORMS,
+    CellsSpec,
+    PoolingSpec,
+    RandomWeights,
+    Resamples,
+    SiteOption,
 )
-
-
-def _check_pooling(pooling: str) -> str:
-    if not re.fullmatch(r"model|mean|first|last|factor:.+", pooling):
-        raise InputError(f"{excerpt(pooling)} is not model, mean, first, last or factor:NAME")
-    return pooling
-
-
-SiteOption = Annotated[
-    Literal["residual", "attention", "mlp"],
-    option(
-        about="Which of a layer's vectors are meant: its state in the residual stream, or what its "
-        "attention or its MLP adds to that.",
-    ),
-]
-
-
-class CellsSpec(ModelSpec):
-    """The options of a job that reads the cells of a grid."""
-
-    factors: Items[str] = option(
-        [],
-        metavar="COLUMN",
-        about="Which columns of a table are the grid's factors. By default, all its other "
-        "columns of text.",
-    )
-    output_factors: Items[str] = option(
-        [],
-        metavar="COLUMN",
-        about="Which columns of a table of outputs are its factors. By default, all its other "
-        "columns of text.",
-    )
-    first_token: bool = option(
-        False,
-        about="If the model cuts an output word into several tokens, use the first of them, "
-        "with a warning. Otherwise its score is the sum of all its tokens' log-probabilities.",
-    )
-    item: Name | None = option(
-        None,
-        metavar="COLUMN",
-        about="A column or factor whose values are items. The rows of one item belong together, "
-        "and are resampled together. If the outputs have it too, each item has its own.",
-    )
-    grid_format: Literal["auto", "unimorph", "syntaxgym"] = option(
-        "auto",
-        about="unimorph reads a table of lemma, form and features. syntaxgym reads a test suite, "
-        "as prompts, and where it is also given as the outputs, as those.",
-    )
-    with_features: Items[str] = option(
-        [], metavar="FEATURE", about="For UniMorph, keep only the forms that have all of these."
-    )
-    without_features: Items[str] = option(
-        [], metavar="FEATURE", about="For UniMorph, leave out the forms that have any of these."
-    )
-    region: int | None = option(
-        None,
-        metavar="N",
-        about="For SyntaxGym, the region that holds the outputs. By default, those that the "
-        "suite's predictions compare.",
-    )
-    cross: bool = option(
-        False,
-        about="For SyntaxGym, make each region that changes a factor, and build every "
-        "combination of them, also those that the suite lacks.",
-    )
-
-    @model_validator(mode="after")
-    def _check_format(self) -> Self:
-        if (self.with_features or self.without_features) and self.grid_format != "unimorph":
-            raise InputError("features are chosen only with --grid-format unimorph")
-        if (self.cross or self.region is not None) and self.grid_format != "syntaxgym":
-            raise InputError("--cross and --region need --grid-format syntaxgym")
-        return self
-
-
-class PoolingSpec(CellsSpec):
-    """The options of a job that makes one vector of the tokens of a text."""
-
-    pooling: Annotated[str, AfterValidator(_check_pooling)] = option(
-        "model",
-        metavar="model|mean|first|last|factor:NAME",
-        about="How the vectors of a text's tokens become one vector. model does what the model "
-        "was made to do. mean averages them, and first and last take one token. "
-        "factor:NAME averages over the tokens of that factor's value.",
-    )
-    site: SiteOption = "residual"
-
-
-Resamples = Annotated[
-    int,
-    option(
-        metavar="N",
-        ge=0,
-        le=100_000,
-        about="How many bootstrap samples to draw for confidence intervals. They need "
-        "replicates, which are several vectors for each cell, as several templates or items give.",
-    ),
-]
-RandomWeights = Annotated[
-    Literal["random-weights"] | None,
-    option(
-        metavar="random-weights",
-        about="Repeat the analysis on the same architecture with random weights, and show it "
-        "beside the model's.",
-    ),
-]
+from syntope_jobs.specs.corpus import TextSpec
 
 
 class Embed(PoolingSpec, TextSpec):
@@ -161,79 +52,6 @@ class Embed(PoolingSpec, TextSpec):
     )
 
 
-class Decompose(PoolingSpec):
-    """Measure how compositional a grid's vectors are, by splitting them among the factors."""
-
-    kind = "decompose"
-    driver = "syntope_jobs.embeddings.decompose:run"
-    main_table = "energies"
-    positional = "source"
-    paths = ("source", "project", "model")
-
-    source: Name = option(
-        metavar="SOURCE", about=f"The grid whose vectors to decompose. {_GRID_FORMS}"
-    )
-    max_order: int | None = option(
-        None,
-        metavar="N",
-        ge=1,
-        about="Report the interactions of up to N factors one by one, and all higher ones "
-        "together. If cells are missing, the default is the highest order that the "
-        "observed cells determine with cells to spare.",
-    )
-    missing: Literal["error", "fit"] = option(
-        "error",
-        about="What to do if some cells have no vector. error refuses the grid. fit predicts "
-        "the missing cells by least squares, from interactions up to --max-order, and "
-        "estimates the whole grid's shares from the observed cells.",
-    )
-    project: Name | None = option(
-        None,
-        metavar="V",
-        about="A grid of outputs, such as possible next words. Only the part of each vector "
-        "that affects the choice among these outputs is decomposed.",
-    )
-    reconstruct: Items[str] = option(
-        [],
-        metavar="COMPONENT",
-        about="Rebuild the vectors from their mean and these components alone, and store them. "
-        "For example, a b keeps the factors a and b, and drops their interaction a:b.",
-    )
-    holdout: float | None = option(
-        None,
-        metavar="SHARE",
-        gt=0,
-        lt=1,
-        about="Also leave this share of the cells out of a fit, predict them from its components, "
-        "and look for the real cell nearest to each prediction. The fit is additive, or goes up "
-        "to --max-order.",
-    )
-    nuisance: Items[str] = option(
-        [],
-        metavar="FACTOR",
-        about="Leave these factors' own variance out of the total that shares are of. Their "
-        "interactions with the other factors still count.",
-    )
-    control: Literal["random-weights", "subwords", "trigrams"] | None = option(
-        None,
-        metavar="random-weights|subwords|trigrams",
-        about="Repeat the analysis on a control, and show it beside the model's: the same "
-        "architecture with random weights, or counts of its subwords or of character trigrams.",
-    )
-    components: bool = option(
-        True, about="Store the vectors of each component, as well as its share."
-    )
-    resamples: Resamples = 200
-    permutations: int | None = option(
-        None,
-        metavar="N",
-        ge=0,
-        le=100_000,
-        about="How many times to shuffle the cells, to find the shares that chance alone gives. "
-        "By default 199 on a small grid, and none on a large one.",
-    )
-
-
 class Independence(CellsSpec):
     """Test which factors a softmax model's predictions treat as independent of each other."""
 
@@ -244,7 +62,7 @@ class Independence(CellsSpec):
 
     inputs: Name = option(
         metavar="U",
-        about=f"The grid of the model's inputs, such as the starts of sentences. {_GRID_FORMS}",
+        about=f"The grid of the model's inputs, such as the starts of sentences. {GRID_FORMS}",
     )
     outputs: Name = option(
         metavar="V",
@@ -388,37 +206,3 @@ class Intervene(CellsSpec):
     @property
     def right_outputs(self) -> dict[str, str]:
         return dict(pair.split("=", 1) for pair in self.correct)
-
-
-Condition = Literal["aligned", "permuted", "unfactored"]
-
-
-class Emergence(Spec):
-    """Train small transformers, and follow how compositional their embeddings become."""
-
-    kind = "emergence"
-    driver = "syntope_jobs.embeddings.emergence:run"
-    main_table = "training_trace"
-
-    preset: Literal["quick", "paper"] = option(
-        "quick",
-        about="The size of the experiment. quick trains 2 layers for 1,500 steps. paper trains "
-        "2.7 million parameters for 20,000 steps, as Trager et al. (2024) do.",
-    )
-    conditions: Items[Condition] = option(
-        ["aligned", "permuted", "unfactored"],
-        metavar="CONDITION",
-        min_length=1,
-        about="Which kinds of data to train on. In aligned, each factor is one token. In "
-        "permuted, the factors do not match the tokens. In unfactored, the data has no "
-        "factors.",
-    )
-    steps: int | None = option(
-        None,
-        metavar="N",
-        ge=1,
-        about="How many steps to train for. By default, as many as the preset says.",
-    )
-    every: int = option(
-        25, metavar="N", ge=1, about="How many training steps pass between two measurements."
-    )

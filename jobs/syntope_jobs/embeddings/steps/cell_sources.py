@@ -18,7 +18,7 @@ from syntope_core.io.sources import Source
 from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.embeddings import CellsSpec
+from syntope_jobs.specs.cells import CellsSpec
 from syntope_workers.runtime.placement import Workload
 
 Cells = Vectors | Stimuli

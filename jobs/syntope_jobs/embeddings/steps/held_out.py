@@ -13,7 +13,7 @@ from syntope_core.errors import InputError
 from syntope_jobs.embeddings.steps import cell_sources
 from syntope_jobs.embeddings.steps.slabs import Slabs
 from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.embeddings import Decompose
+from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.embeddings import holdout as holdout_tasks
 from syntope_workers.embeddings import vector_tables
 from syntope_workers.embeddings.holdout import HeldOutFit
