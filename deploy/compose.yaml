@@ -19,7 +19,7 @@ x-environment: &environment
   SYNTOPE_JOBS_AT_ONCE: ${SYNTOPE_JOBS_AT_ONCE:-2}
 
 x-syntope: &syntope
-  image: syntope:0.2.0-cpu
+  image: syntope:0.3.0-cpu
   pull_policy: never # no registry has it; `head` builds it
   init: true
   restart: unless-stopped
@@ -99,7 +99,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
-    image: syntope:0.2.0-cuda
+    image: syntope:0.3.0-cuda
     build: {context: .., dockerfile: deploy/Dockerfile, args: {DEVICE: cuda}}
     deploy:
       resources:

@@ -15,7 +15,7 @@ spec:
       securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: api
-          image: syntope:0.2.0-cpu
+          image: syntope:0.3.0-cpu
           command:
             - syntope
             - serve

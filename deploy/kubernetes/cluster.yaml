@@ -18,7 +18,7 @@ spec:
         securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
         containers:
           - name: ray
-            image: syntope:0.2.0-cpu
+            image: syntope:0.3.0-cpu
             envFrom:
               - configMapRef: {name: syntope}
               - secretRef: {name: syntope-s3}
@@ -42,7 +42,7 @@ spec:
           securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: ray
-              image: syntope:0.2.0-cpu
+              image: syntope:0.3.0-cpu
               envFrom:
                 - configMapRef: {name: syntope}
                 - configMapRef: {name: syntope-worker}
@@ -66,7 +66,7 @@ spec:
           securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}}
           containers:
             - name: ray
-              image: syntope:0.2.0-cuda
+              image: syntope:0.3.0-cuda
               envFrom:
                 - configMapRef: {name: syntope}
                 - configMapRef: {name: syntope-worker}
