@@ -1,7 +1,6 @@
 """Stores and runs, as Python users see them."""
 
 import os
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
@@ -18,7 +17,6 @@ from syntope.results import RunResults
 from syntope_core.errors import InputError
 from syntope_core.io import files
 from syntope_core.store import export, labellings, query_results, upkeep
-from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.labellings import Labelling
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
@@ -215,8 +213,6 @@ def report(
 
     A figure is a .png, .svg or .pdf, or its Vega-Lite specification as .json. It can show only some
     `components`, have a `size` such as "85x60mm", and go without its title and `caption`.
-
-    An image has no room for the runs' errata, so each is also given as a Python warning.
     """
     from syntope.pictures.report import render
 
@@ -226,5 +222,3 @@ def report(
     inputs = [source["uri"] for run in runs for source in run._manifest.inputs]
     with open_output(uri, inputs, runs[0]._store.uri) as stream:
         stream.write(content)
-    for erratum in (erratum for run in runs for erratum in run.errata):
-        warnings.warn(erratum, ErratumWarning, stacklevel=2)

@@ -1,7 +1,6 @@
 """The wrong results of 0.1.0: which of its runs warn, and that its cached vectors are not used."""
 
 import hashlib
-import warnings
 
 import pytest
 
@@ -61,9 +60,6 @@ def test_reports_exports_and_comparisons_warn_and_change_no_file(store, command,
         assert outcome.status == 0, outcome.err
         assert_warns_if_it_should(name, outcome.err)
     assert_warns_if_it_should(name, (tmp_path / "page.html").read_text())
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        store.run(name).report("figure.svg")
-    assert_warns_if_it_should(name, " ".join(str(warning.message) for warning in caught))
     assert contents() == before
 
 

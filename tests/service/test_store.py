@@ -87,6 +87,18 @@ def test_a_formula_stays_text_in_a_spreadsheet(command, run, format, separator):
     assert patterns == run.table("patterns")["pattern"].to_list()
 
 
+@pytest.mark.parametrize("options", [["--excel"], ["--format", "csv"], ["--format", "tsv"]])
+def test_classes_come_back_from_a_spreadsheet_with_every_word_intact(command, write, options):
+    corpus = write("a.txt", "the 04 2-4 90 '90 '04\na 4 -x '-x 'yan mar1\n" * 2)
+    run = syntope.induce(corpus, classes=3, tokenize="spaces")
+    name = "classes.tsv" if "tsv" in options else "classes.csv"
+    command("export", "last", *options, "-o", name)
+    cells = pl.read_csv(name, separator="\t" if "tsv" in options else ",")["word"]
+    assert {"'04", "'2-4", "90", "''90", "'-x", "'yan", "'mar1"} <= set(cells)
+    scored = syntope.score(corpus, partition=name, tokenize="spaces")
+    assert scored.metrics["abstraction"] == run.metrics["abstraction"]
+
+
 def test_a_table_is_exported_as_one_parquet_file(command, run):
     assert command("export", "last", "--format", "parquet", "-o", "out.parquet").status == 0
     assert pl.read_parquet("out.parquet").equals(run.table("classes"))

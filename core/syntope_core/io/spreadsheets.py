@@ -1,35 +1,35 @@
-"""Words that must come back from a spreadsheet as they went in.
+"""Text that must come back from a spreadsheet as it went in.
 
 A spreadsheet runs `=x` as a formula, and turns `007` into 7 and `1/2` into a date. An apostrophe in
-front keeps such a word as text. A word that already looks guarded gets one more apostrophe, so that
-the guard can always be taken off again. Other words, such as Hausa `'yan`, are never touched.
+front keeps such a cell as text. Text that already looks guarded gets one more apostrophe, so that
+the guard can always be taken off again. Other text, such as Hausa `'yan`, is never touched.
 """
 
 import polars as pl
 
 BYTE_ORDER_MARK = "\ufeff".encode()  # without it, Excel does not read a CSV file as UTF-8
 
-_FORMULA = r"[=+\-@]"
-_NUMBER_OR_TRUTH = r"(?i:[$€£(.,]*\d[\d.,:/%e+)-]*(?:[ap]m)?|true|false)$"
-_CHANGED = f"(?:{_FORMULA}|{_NUMBER_OR_TRUTH})"
+_FORMULA = r"\s*[=+\-@]"
+_NUMBER = r"[$€£(.,]*\d[\d.,:/%e+)-]*(?:[ap]m)?"
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_DATE = rf"\d+[ /-]?{_MONTH}(?:[ /-]?\d+)?|{_MONTH}[ /-]?\d+"
+_INTERPRETED = f"(?:{_FORMULA}|(?i:{_NUMBER}|{_DATE}|true|false)$)"
+# A whole number of up to 11 digits is saved as it was, and a year has no more than 4 digits.
+_SAVED_AS_IT_WAS = r"^(?:0|[1-9][0-9]{0,10}|[0-9]{5,}-.*)$"
 
 
-def guard_words(words: pl.Series, for_excel: bool) -> pl.Series:
-    """Guard the words that would be run, and `for_excel` also those that would be changed."""
-    pattern = f"^'*{_CHANGED}" if for_excel else f"^'+{_CHANGED}|^{_FORMULA}."
-    guarded = pl.when(words.str.contains(pattern)).then("'" + words).otherwise(words)
-    return pl.select(guarded).to_series().alias(words.name)
+def guard(cells: pl.Series) -> pl.Series:
+    """Put an apostrophe before each text that a spreadsheet would run or change."""
+    is_at_risk = cells.str.contains(f"^'*{_INTERPRETED}") & ~cells.str.contains(_SAVED_AS_IT_WAS)
+    return ("'" + cells).zip_with(is_at_risk.fill_null(False), cells).alias(cells.name)
 
 
-def unguard_words(words: pl.Series) -> pl.Series:
-    """The words as they were before `guard_words`."""
-    return words.str.replace(f"^'('*{_CHANGED})", "$1")
+def unguard(cells: pl.Series) -> pl.Series:
+    """The texts as they were before `guard`."""
+    return cells.str.replace(f"^'('*{_INTERPRETED})", "$1")
 
 
-def guard_formulas(words: pl.Series) -> pl.Series:
-    """Guard only formulas, as tables of classes always have. So their `'90` is a word as it is."""
-    return words.str.replace(f"^('*{_FORMULA}.)", "'$1")
-
-
-def unguard_formulas(words: pl.Series) -> pl.Series:
-    return words.str.replace(f"^'('*{_FORMULA}.)", "$1")
+unguard_words = unguard_formulas = unguard

@@ -49,7 +49,7 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = 
                 writer.write_table(part)
                 del part
     elif format == "npz":
-        arrays_file.write(parts, schema, out, _as_spreadsheet_cells)
+        arrays_file.write(parts, schema, out, _lists_as_json)
     elif format in TABLES:
         frames = map(pl.DataFrame, parts)
         for rows in _in_whole_sentences(frames) if format == "conllu" else frames:
@@ -128,32 +128,19 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
     if excel:
         out.write(spreadsheets.BYTE_ORDER_MARK)
     for index, part in enumerate(parts):
-        rows = pl.DataFrame(part)
-        cells = pl.DataFrame([_as_spreadsheet_cells(column) for column in rows])
-        texts = {name for name, dtype in rows.schema.items() if dtype == pl.String}
-        if "word" in texts and "tag" in rows.columns:  # such a table may come back as labels
-            returning = {"word", "form"}.intersection(texts)
-            cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in returning)
-        elif "word" in texts and "class" in rows.columns:  # and this one as a partition
-            cells = cells.with_columns(spreadsheets.guard_formulas(rows["word"]))
-        elif excel:
-            words = {"word", "form"}.intersection(texts)
-            cells = cells.with_columns(spreadsheets.guard_words(rows[n], excel) for n in words)
-        cells.columns = _guarded_names(cells.columns)
+        cells = pl.DataFrame([_as_cells(column) for column in pl.DataFrame(part)])
+        # A query's columns can be named by a user's words, as after a PIVOT.
+        cells.columns = spreadsheets.guard(pl.Series(cells.columns, dtype=pl.String)).to_list()
         out.write(cells.write_csv(separator=separator, include_header=index == 0).encode())
 
 
-def _guarded_names(names: list[str]) -> list[str]:
-    """A query's columns can be named by a user's words, as after a PIVOT."""
-    return spreadsheets.guard_formulas(pl.Series(names, dtype=pl.String)).to_list()
-
-
-def _as_spreadsheet_cells(column: pl.Series) -> pl.Series:
-    """Lists become JSON. Text that a spreadsheet would run as a formula gets an apostrophe."""
+def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.List:
-        # Polars encodes only structs as JSON, so each list is wrapped in one and unwrapped again.
-        wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
-        return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")
-    if column.dtype == pl.String:
-        return column.str.replace(r"^([=+\-@].)", "'$1")
-    return column
+        return _lists_as_json(column)
+    return spreadsheets.guard(column) if column.dtype == pl.String else column
+
+
+def _lists_as_json(column: pl.Series) -> pl.Series:
+    """Polars encodes only structs as JSON, so each list is wrapped in one and unwrapped again."""
+    wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from collections.abc import Iterable
 from itertools import chain, islice
 from typing import Any, BinaryIO
@@ -16,7 +15,6 @@ from syntope.store import Run, Store, report
 from syntope.terminal import plain
 from syntope_core.errors import InputError
 from syntope_core.store import export, query_results
-from syntope_core.store.errata import ErratumWarning
 from syntope_core.store.runs import RunStore
 
 
@@ -134,7 +132,7 @@ def _compare(runs: list[Run], as_json: bool) -> None:
         _print_json([run.to_dict() | {"agreement": v_measure} for run, v_measure in pairs])
     else:
         _print([comparison.side_by_side(runs, agreements)])
-        _warn(f"{run.name or run.id}: {erratum}" for run in runs for erratum in run.errata)
+        _warn_about(runs)
 
 
 def _query(
@@ -218,17 +216,20 @@ def _export(
         raise InputError(f"export needs --format: one of {', '.join(export.FORMATS)}")
     format = format or "csv"
     run.export(_destination(output, format, as_json), format, table, excel=excel, where=where)
-    _warn(run.errata)
+    _warn(run.warnings)
     if as_json:
         _print_json({"run": run.id, "format": format, "output": output})
 
 
 def _report(runs: list[Run], as_json: bool, output: str, **options: Any) -> None:
-    with warnings.catch_warnings(action="ignore", category=ErratumWarning):  # printed plainly below
-        report(runs, output, **options)
-    _warn(erratum for run in runs for erratum in run.errata)
+    report(runs, output, **options)
+    _warn_about(runs)
     if as_json:
         _print_json({"run": runs[0].id, "runs": [run.id for run in runs], "output": output})
+
+
+def _warn_about(runs: list[Run]) -> None:
+    _warn(f"{run.name or run.id}: {warning}" for run in runs for warning in run.warnings)
 
 
 def _warn(messages: Iterable[str]) -> None:

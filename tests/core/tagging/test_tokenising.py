@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from syntope_core.corpus.words import Folding
-from syntope_core.io.spreadsheets import guard_words, unguard_words
 from syntope_core.tagging.tokenising import Tokenising
 
 COUNTS = {"said": 90, "l'": 50, "n't": 40, "mr.": 9, "...": 8, "'yan": 7, "e-mail": 1, "said.": 2}
@@ -38,13 +37,6 @@ def test_the_tokens_and_their_spaces_give_the_text_back(text):
     assert "".join(spaced).split() == text.replace("\u200b", " ").split()
     assert cut.lengths.sum() == len(cut.forms)
     assert (cut.lengths > 0).all()
-
-
-@given(st.lists(st.text("'=+-@1/.atrue", min_size=1, max_size=5)), st.booleans())
-def test_a_guard_for_spreadsheets_can_always_be_taken_off(words, for_excel):
-    guarded = guard_words(pl.Series(words, dtype=pl.String), for_excel)
-    assert unguard_words(guarded).to_list() == words
-    assert not guarded.str.contains(r"^[=+\-@].").any()
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,7 @@ def test_questions_come_back_from_a_spreadsheet_with_every_word_intact(command, 
     assert header[0] == ("\ufeffword" if "--excel" in options else "word")
     cells = {row[0] for row in rows}
     assert {"'yan", "'=a1", "'-ish"} <= cells
-    assert ({"'007", "'1/2", "'true", "'="} <= cells) == ("--excel" in options)
+    assert {"'007", "'1/2", "'true", "'="} <= cells
 
     # A spreadsheet in much of Europe saves with semicolons.
     answered = [[word, "AB"[n % 2], *rest] for n, (word, _, *rest) in enumerate(rows)]
