@@ -70,7 +70,7 @@ def test_the_server_warns_in_its_answers_and_on_its_pages(store, tmp_path):
         for name in ("embed-corpus", "embed-grid"):
             assert_warns_if_it_should(name, http.get(f"/v1/runs/{name}").text)
             assert_warns_if_it_should(name, http.get(f"/runs/{name}").text)
-        assert http.get("/").text.count(">repeat it<") == len(ERRATA)
+        assert http.get("/").text.count("repeat it") == len(ERRATA)
 
 
 def test_the_same_jobs_do_not_warn_today(today):
