@@ -113,6 +113,11 @@ def ids_in(store: RunStore) -> list[str]:
     return [name for name in names if files.exists(f"{store.uri}/labels/{name}/labelling.json")]
 
 
+def staged_folders(store: RunStore) -> set[str]:
+    """The folders of the store's cache that hold a labelling's input, and so must be kept."""
+    return {folder for id in ids_in(store) for folder in Labelling(store, id).settings.staged}
+
+
 def find_id(store: RunStore, reference: str) -> str:
     """The labelling with this id, or the one that a run began or belongs to."""
     ids = ids_in(store)
