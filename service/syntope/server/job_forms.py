@@ -6,6 +6,7 @@ from typing import Literal, get_args, get_origin
 
 from syntope_core.errors import InputError
 from syntope_core.io import files
+from syntope_core.io.allowed import is_allowed
 from syntope_jobs.specs.base import Spec
 
 _DECIDED_BY_THE_SERVER = ("ray", "trust_remote_code")
@@ -58,7 +59,7 @@ def suggest_files(typed: str, allowed: list[str]) -> list[str]:
     suggestions = [f"{prefix.rstrip('/')}/" for prefix in allowed if prefix.startswith(typed)]
     try:
         listed = files.absolute(folder + slash or ".")
-        names = files.names_in(listed) if files.is_under(listed, allowed) else []
+        names = files.names_in(listed) if is_allowed(listed, allowed) else []
     except (InputError, OSError, ValueError):
         names = []
     visible = [
