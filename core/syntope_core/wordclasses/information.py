@@ -164,8 +164,6 @@ class Information:
             d = distance.measure(max(i_s_max - i_s, 0), i_c)
         return cls(i_s, i_c, i_s_max, i_c_max, x, y, d, math.exp(-d), partition.once_seen_share)
 
-    of = from_statistics  # the name in release 0.1.0, which programs may use
-
 
 @kernel
 def _lengths_and_repeats(
