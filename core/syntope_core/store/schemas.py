@@ -44,6 +44,8 @@ SCHEMAS: dict[str, pa.Schema] = {
     "moves": pa.schema(
         {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH}
     ),
+    # Each word that --pin holds in its class, in this run or in the one that it started from.
+    "pins": pa.schema({"word": _TEXT, "class": _INDEX}),
     # Each sweep of a search.
     "search_trace": pa.schema(
         {

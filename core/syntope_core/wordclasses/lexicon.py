@@ -53,7 +53,7 @@ class Lexicon:
         columns = ["word", "count", "inside", "capitalised"]
         words = pl.concat([seen.select(columns), unseen.select(columns)], how="vertical_relaxed")
         words = words.with_columns(pl.col("count").fill_null(1), pl.col("inside").fill_null(0))
-        assignment = partition.over(words["word"])
+        assignment = partition.over_listed(words["word"])
         spelling = SpellingPrior(
             SpellingFeatures.from_vocabulary(words),
             assignment.class_of_word,

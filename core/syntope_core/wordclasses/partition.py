@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int32s
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError, excerpt
 
@@ -93,11 +94,28 @@ class Partition:
         best = tags.sort("count", "tag", descending=[True, False]).unique("word", keep="first")
         return cls(name, best.select("word", pl.col("tag").alias("class")))
 
+    @property
+    def class_of_unlisted(self) -> str | None:
+        """The class of UNKNOWN, if it has one. That word stands for all that are not listed."""
+        return self.table.filter(word=UNKNOWN)["class"].first()  # type: ignore[return-value]
+
+    def classes_of(self, words: pl.Series) -> pl.Series:
+        """The label of each word's class, or null."""
+        return self._listed_classes(words).fill_null(pl.lit(self.class_of_unlisted, pl.String))
+
     def over(self, words: pl.Series) -> Assignment:
         """Lay the partition over a vocabulary, numbering the classes in the order of the labels."""
-        label_of_word = words.to_frame("word").join(
-            self.table, on="word", how="left", maintain_order="left"
-        )["class"]
+        return self._assignment(self.classes_of(words))
+
+    def over_listed(self, words: pl.Series) -> Assignment:
+        """As `over`, for a caller that finds its own classes for the words that are not listed."""
+        return self._assignment(self._listed_classes(words))
+
+    def _listed_classes(self, words: pl.Series) -> pl.Series:
+        frame = words.to_frame("word")
+        return frame.join(self.table, on="word", how="left", maintain_order="left")["class"]
+
+    def _assignment(self, label_of_word: pl.Series) -> Assignment:
         labels = label_of_word.drop_nulls().unique().sort().to_list()
         if not labels:
             raise InputError(f"the partition {self.name} has none of the corpus's words")

@@ -87,7 +87,7 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
         None,
         metavar="P",
         about="Improve these classes, and do not start from nothing. The classes keep their "
-        f"numbers. {PARTITION_FORMS}",
+        f"numbers, and a run keeps its pins. {PARTITION_FORMS}",
     )
     pin: Name | None = option(
         None,
@@ -233,13 +233,13 @@ class Criteria(WindowSpec):
     test_min_count: int = option(
         10, metavar="N", ge=1, lt=2**63, about="Test only the words that occur at least N times."
     )
-    min_class_count: int = option(
-        1,
+    min_class_count: int | None = option(
+        None,
         metavar="N",
         ge=1,
         lt=2**63,
         about="Leave out classes with fewer than N tokens: no word may choose one, and their "
-        "own words are not tested.",
+        "own words are not tested. By default, the same as --test-min-count.",
     )
 
 

@@ -30,11 +30,10 @@ from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import contexts, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
-from syntope_jobs.wordclasses.steps.scoring import warn_of_unclassed
+from syntope_jobs.wordclasses.steps.scoring import report_unclassed
 from syntope_workers.runtime.placement import search_device
 
 _OBJECTIVES = get_args(Objective)
-_TINY_CLASS = 10  # tokens
 
 
 class _GoldClasses(NamedTuple):
@@ -137,27 +136,24 @@ def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
 def _order_by_size(
     assignment: Assignment, vocabulary: pl.DataFrame, spec: Criteria, job: Job
 ) -> _GoldClasses:
-    """Number the classes from the largest, and warn of those that are too small or tiny."""
+    """Number the classes from the largest, and count those that are large enough to offer."""
     n_classes = len(assignment.labels)
     counts = vocabulary["count"].to_numpy()
     tokens = np.bincount(assignment.class_of_word, counts, n_classes + 1)[:n_classes]
-    n_offered = int((tokens >= spec.min_class_count).sum())
+    # A class too small to hold a tested word can only be a wrong answer, and likelihoods favour it.
+    least_tokens = spec.min_class_count or spec.test_min_count
+    n_offered = int((tokens >= least_tokens).sum())
     if not 2 <= n_offered <= n_classes <= MOST_CLASSES:
         raise InputError(
             f"criteria chooses among 2 to {MOST_CLASSES:,} classes, and this has {n_classes:,}, "
-            f"{n_offered:,} of them with --min-class-count tokens"
+            f"{n_offered:,} of them with {least_tokens:,} tokens or more; lower --test-min-count "
+            "or --min-class-count"
         )
-    n_tiny = int((tokens < _TINY_CLASS).sum())
     if n_offered < n_classes:
-        job.report.warn(
+        job.report.say(
             f"{n_classes - n_offered} small class(es) were not offered, and their words not tested"
         )
-    elif n_tiny:
-        job.report.warn(
-            f"{n_tiny} class(es) of under {_TINY_CLASS} tokens attract likelihoods; "
-            "see --min-class-count"
-        )
-    warn_of_unclassed(spec.partition, assignment, job)
+    report_unclassed(spec.partition, assignment, job)
 
     by_size = np.argsort(-tokens, kind="stable")
     new_class = np.append(np.argsort(by_size), n_classes).astype(np.int32)

@@ -24,7 +24,7 @@ from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.pattern_queries import SENTENCE, PatternQueries
 from syntope_jobs.wordclasses.steps.scoring import (
     count_patterns,
-    warn_of_unclassed,
+    report_unclassed,
     write_classes_for_actors,
 )
 
@@ -92,10 +92,10 @@ def run(spec: Grammar, job: Job) -> Metrics:
     else:
         metrics["why_not_minimal"] = _why_not_minimal(canonical, words, canonical_information)
         if not given:
-            job.report.warn(
+            job.report.say(
                 "there is no minimal factorisation; give a --partition for a useful grammar"
             )
-    warn_of_unclassed(partition.name, assignment, job)
+    report_unclassed(partition.name, assignment, job)
     place = {"x": information.x, "y": information.y, "abstraction": information.abstraction}
     return counts.text.metrics | metrics | place | verdicts
 

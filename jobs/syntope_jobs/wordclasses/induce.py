@@ -56,19 +56,18 @@ def run(
     n_classes = spec.classes
     window = unit.window or DEFAULT_WINDOW
     if not unit.window:
-        job.report.warn(
-            f"whole sentences repeat too rarely to guide a search, so it used window:{window}; "
+        job.report.say(
+            f"Whole sentences repeat too rarely to guide a search, so it used window:{window}; "
             "the scores are those of sentences"
         )
 
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
     start = start_sources[0].load(spec, job) if start_sources else None
-    pinned = pin_source.load(spec, job) if pin_source else None
-    spellings = {label: label for label in pinned.labels} if pinned else {}
-    if start and pinned:
-        pinned, spellings = warm_start.respell_pins(pinned, start)
+    given_pins = pin_source.load(spec, job) if pin_source else None
     counts = read_counts(corpus, spec, job)
+    start_run = next((s.origin for s in start_sources if isinstance(s.origin, Manifest)), None)
+    pinned = pinning.gather(given_pins, start, start_run, counts.text, job)
     vocabulary = counts.text.vocabulary
     pins = pinning.over_vocabulary(pinned, counts.text, n_classes, job)
     warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
@@ -95,8 +94,6 @@ def run(
             moves = warm_start.moves_table(warm, continued, result.class_of_word, classes_table)
             job.tables.new_part("moves").write(moves.to_arrow())
             metrics["moved_words"] = len(moves)
-            if isinstance(start_sources[0].origin, Manifest):
-                warm_start.warn_of_lost_pins(start_sources[0].origin, moves, job)
         job.tables.write_long("classes", classes_table, job.executor)
         trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
         job.tables.new_part("search_trace").write(trace)
@@ -110,8 +107,8 @@ def run(
     write_descriptions(classes_table, counts.text, job)
     _warn_of_lone_words(result.class_of_word, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
-    if pins.labels:
-        metrics["pinned_classes"] = _pinned_classes(pins, spellings, number_of_class)
+    if pinned and pins.labels:
+        metrics |= pinning.record(pinned, pins, number_of_class, job)
     if tags is not None:
         metrics |= gold.judge(Partition.from_classes_table(name, classes_table), tags, job)
     return metrics
@@ -131,18 +128,6 @@ def one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics
         ]
     of_corpus = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
     return of_corpus | {"runs": {k: child.run for k, child in children.items()}}
-
-
-def _pinned_classes(
-    pins: Assignment, spellings: dict[str, str], number_of_class: Int32s
-) -> dict[str, int]:
-    """The class's number for each label as the user wrote it. The pinned classes come first."""
-    number_of_label = dict(zip(pins.labels, number_of_class.tolist(), strict=False))
-    return {
-        written: number_of_label[label]
-        for written, label in spellings.items()
-        if label in number_of_label  # else none of its words is in the corpus
-    }
 
 
 def _warn_of_lone_words(class_of_word: Int32s, spec: Induce, job: Job) -> None:

@@ -1,6 +1,5 @@
 """The `score` job: place given partitions in the information space of a corpus."""
 
-from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.units import Unit
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
@@ -21,12 +20,6 @@ def run(spec: Score, job: Job) -> Metrics:
     counts = read_counts(corpus, spec, job)
     words = counts.text.vocabulary["word"]
     assignments = {partition.name: partition.over(words) for partition in loaded}
-    for partition in loaded:
-        if assignments[partition.name].n_unclassed and UNKNOWN in partition.table["word"]:
-            job.report.warn(
-                f"{partition.name} has a class for {UNKNOWN}; to put the words that it lacks "
-                "there, repeat its --memory, --max-vocabulary or --vocabulary"
-            )
     counts.count([unit])
     with executor.pool(job.device) as pool:
         scores = score(assignments, counts, unit, job, pool, chosen_distance(spec))

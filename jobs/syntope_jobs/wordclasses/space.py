@@ -23,7 +23,7 @@ from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import (
     chosen_distance,
-    warn_of_unclassed,
+    report_unclassed,
     write_classes_for_actors,
 )
 from syntope_workers.runtime.calls import ActorCall
@@ -96,14 +96,14 @@ def _choose_variants(
     """Each word's class in the partition to vary, and the variants to score."""
     if partition is not None:
         assignment = partition.over(words)
-        warn_of_unclassed(partition.name, assignment, job)
+        report_unclassed(partition.name, assignment, job)
         n_classes = int(assignment.class_of_word.max()) + 1
         return assignment.class_of_word, neighbourhood.variants(n_classes, len(words), n_points)
 
     all_in_one_class = np.zeros(len(words), np.int32)
     if len(words) <= _MOST_WORDS_TO_ENUMERATE:
         return all_in_one_class, list(neighbourhood.all_partitions(len(words)))
-    job.report.warn(
+    job.report.say(
         f"over {_MOST_WORDS_TO_ENUMERATE} words have too many partitions to list, so these are "
         "random ones"
     )

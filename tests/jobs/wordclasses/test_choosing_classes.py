@@ -62,12 +62,12 @@ def test_paths_are_a_real_hierarchy_of_greedy_merges(command, toy, write):
     assert run.table("transitions").filter(pl.col("source").is_null())["count"].sum() == 3000
 
 
-@pytest.mark.parametrize("start", [None, "gold:upos"])
-def test_pinned_words_keep_their_classes_against_the_evidence(toy, write, start):
+@pytest.mark.parametrize(("start", "n_classes"), [(None, 6), ("gold:upos", 8)])
+def test_pinned_words_keep_their_classes_against_the_evidence(toy, write, start, n_classes):
     nouns, verbs = LEXICON["NOUN"], LEXICON["VERB"]
     write("pins.tsv", f"{nouns[0]}\t4\n{verbs[-1]}\t4\n{nouns[1]}\t0\nabsent\t0\n")
-    run = syntope.induce(toy, classes=6, pin="pins.tsv", start=start)
+    run = syntope.induce(toy, classes=n_classes, pin="pins.tsv", start=start)
     classes = dict(run.table("classes").select("word", "class").rows())
     assert [classes[word] for word in (nouns[0], verbs[-1], nouns[1])] == [4, 4, 0]
-    assert set(classes.values()) == set(range(6))
+    assert set(classes.values()) == set(range(n_classes))
     assert run.warnings == ["1 word(s) of pins.tsv are not in the corpus"]

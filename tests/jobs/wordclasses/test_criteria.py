@@ -53,3 +53,13 @@ def test_a_tiny_class_can_be_left_out(toy, write):
     assert "TINY" in syntope.criteria(toy, partition="gold.tsv").table("decisions")["chosen"]
     decisions = syntope.criteria(toy, partition="gold.tsv", min_class_count=200).table("decisions")
     assert "TINY" not in {*decisions["chosen"], *decisions["gold"]}
+
+
+def test_a_class_too_small_to_hold_a_tested_word_is_not_offered(toy, write):
+    tags = languages.TAGS | {"once": "TINY"}
+    gold = write("gold.tsv", "".join(f"{word}\t{tag}\n" for word, tag in tags.items()))
+    run = syntope.criteria(
+        [toy, write("once.conllu", languages.row(1, "once", "X"))], partition=gold
+    )
+    assert (run.metrics["classes"], run.warnings) == (len(languages.LEXICON), [])
+    assert "TINY" not in run.table("decisions")["chosen"]

@@ -73,7 +73,7 @@ def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, core
     assert actors(whole + 1, cores + 1)[0] >= some
 
 
-def test_pooled_words_are_still_tagged_and_scoring_or_pinning_them_says_why(monkeypatch, write):
+def test_pooled_words_are_still_tagged_and_scored_and_pinning_them_says_why(monkeypatch, write):
     monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
     corpus, small = many_words(write, 100), {"memory": "600MiB"}
     given = write("p.tsv", "a0\tA\nb0\tB\nc0\tC\nonce7\tRARE\n")
@@ -85,7 +85,7 @@ def test_pooled_words_are_still_tagged_and_scoring_or_pinning_them_says_why(monk
 
     run = syntope.induce(corpus, classes=4, pin=given, **small)
     assert any("not in the corpus, or became <unk>" in warning for warning in run.warnings)
-    assert any("repeat its --memory" in w for w in syntope.score(corpus, partition=run).warnings)
+    assert syntope.score(corpus, partition=run).metrics["unclassed_words"] == 0
 
 
 def test_the_least_memory_that_a_refusal_names_is_enough(command, toy):

@@ -65,7 +65,7 @@ def test_words_without_a_class_are_counted_and_reported(write, toy):
     write("few.tsv", "".join(f"{word}\tD\n" for word in languages.LEXICON["DET"]))
     scored = syntope.score(toy, partition="few.tsv")
     assert scored.metrics["unclassed_words"] == len(languages.TAGS) - 4
-    assert "lacks 59 word(s)" in scored.warnings[0]
+    assert "lacks 59 word(s)" in "".join(scored.logs())
 
     judged = syntope.evaluate(partition="few.tsv", gold=toy)
     tags = Counter(languages.TAGS[word] for s in languages.sentences(3000) for word in s)
@@ -94,3 +94,15 @@ def test_a_bad_partition_is_refused(command, write, partition, message):
     write("broken.tsv", "a\t1\nb\n")
     write("other.tsv", "z\t1\n")
     assert message in command("score", write("a.txt", "a b\n"), "--partition", partition).refusal
+
+
+def test_the_words_that_a_partition_lacks_are_in_its_class_for_unk(write, toy):
+    def partition(name, classes):
+        return write(name, "".join(f"{word}\t{label}\n" for word, label in classes.items()))
+
+    nouns = languages.LEXICON["NOUN"]
+    listed = {word: tag for word, tag in languages.TAGS.items() if word not in nouns[2:]}
+    pooled = partition("pooled.tsv", listed | {"<unk>": "NOUN"})
+    whole = partition("whole.tsv", languages.TAGS)
+    scores = syntope.score(toy, partition=[pooled, whole]).table("scores").drop("partition")
+    assert scores.row(0) == scores.row(1)

@@ -65,13 +65,14 @@ def test_a_word_pinned_to_a_tag_of_the_start_joins_that_tag(induce):
     classes = classes_of(run)
     assert classes[NOUN] == classes[VERB] == run.metrics["pinned_classes"]["VERB"]
     assert moves_of(run) == {NOUN: ["NOUN", classes[VERB], True]}
-    assert "did you mean VERB?" in induce("gold:upos", {NOUN: "verb"}).warnings[0]
+    with pytest.raises(syntope.InputError, match="did you mean VERB"):
+        induce("gold:upos", {NOUN: "verb"})
 
 
 def test_pins_may_mix_numbers_with_names(induce):
-    run = induce(NUMBERED, {NOUN: 0, VERB: "action"})
-    assert classes_of(run) == NUMBERED | {NOUN: 0}
-    assert run.metrics["pinned_classes"] == {"0": 0, "action": 1}
+    run = induce(NUMBERED, {NOUN: 0, VERB: "action"}, classes=7)
+    assert run.metrics["pinned_classes"] == {"0": 0, "action": 4}
+    assert (classes_of(run)[NOUN], classes_of(run)[VERB]) == (0, 4)
 
 
 @pytest.mark.parametrize(("label", "number"), [("city", 4), (40, 40)])
@@ -81,20 +82,15 @@ def test_a_new_label_gets_a_new_class_where_there_is_room(induce, label, number)
     assert all(classes[words[0]] == NUMBERS[tag] for tag, words in LEXICON.items())
 
 
-@pytest.mark.parametrize(("label", "number"), [(40, 13), (4, 4)])
-def test_a_new_number_without_room_takes_over_the_class_of_its_words(induce, label, number):
-    run = induce(NUMBERED, {NOUN: label})
-    assert classes_of(run) == NUMBERED | dict.fromkeys(LEXICON["NOUN"], number)
-    assert run.metrics["pinned_classes"] == {str(label): number}
-    [warning] = run.warnings
-    assert "takes over class 13" in warning and "--classes 7" in warning
+@pytest.mark.parametrize("label", [40, 4, "city"])
+def test_a_new_label_without_room_is_refused(induce, label):
+    with pytest.raises(syntope.InputError, match=f"{label}.* leaves no room.*--classes 7"):
+        induce(NUMBERED, {NOUN: label})
 
 
-def test_of_two_new_numbers_with_room_for_one_only_one_takes_over_a_class(induce):
-    run = induce(NUMBERED, {NOUN: 40, OTHER_NOUN: 40, VERB: 41}, classes=7)
-    assert run.metrics["pinned_classes"] == {"40": 13, "41": 41}
-    [warning] = run.warnings
-    assert "--classes 8" in warning
+def test_a_new_label_for_all_of_a_classes_words_needs_no_room(induce):
+    renamed = dict.fromkeys(LEXICON["NOUN"], 40)
+    assert classes_of(induce(NUMBERED, renamed)) == NUMBERED | renamed
 
 
 @pytest.mark.parametrize("in_start", ["{}", "{:02}", "{}.0"])
@@ -106,14 +102,21 @@ def test_a_number_names_the_same_class_however_it_is_written(induce, in_start):
     assert run.warnings == []
 
 
-def test_a_run_warns_when_words_that_its_start_had_pinned_move_away(induce):
+def test_a_start_keeps_its_pins_until_a_new_pin_or_a_file_frees_them(induce):
     first = induce(NUMBERED, {NOUN: 1})
-    forgetful = induce(first, {VERB: 13})
-    assert classes_of(forgetful) == NUMBERED | {VERB: 13}
-    [warning] = forgetful.warnings
-    assert warning.startswith("1 word(s)") and NOUN in warning and "earlier pins" in warning
-    assert induce(first, {NOUN: 1, VERB: 13}).warnings == []
-    assert induce(first, {NOUN: 13}).warnings == []  # the user moved it
+    second = induce(first, {VERB: 13})
+    assert classes_of(second) == classes_of(induce(second)) == NUMBERED | {NOUN: 1, VERB: 13}
+    assert dict(second.table("pins").rows()) == {NOUN: 1, VERB: 13}
+    assert second.warnings == []
+    assert classes_of(induce(second, {NOUN: 13})) == NUMBERED | {VERB: 13}
+    assert classes_of(induce(classes_of(second))) == NUMBERED
+
+
+def test_a_name_means_the_class_that_it_got_in_the_start(induce):
+    first = induce(pin={VERB: "action"})
+    second = induce(first, {NOUN: "action"})
+    assert second.metrics["pinned_classes"] == first.metrics["pinned_classes"]
+    assert classes_of(second)[NOUN] == classes_of(second)[VERB] == classes_of(first)[VERB]
 
 
 def test_merged_classes_keep_the_number_of_the_larger(induce):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import count, pairwise
 
 import numpy as np
-import scipy
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.wordclasses.partition import Assignment
@@ -56,29 +55,6 @@ def named_classes(pins: Assignment, start: Assignment) -> Int64s:
     """For each label of the pins, the class of the start with the same label, or NEW."""
     index_of = {label: index for index, label in enumerate(start.labels)}
     return np.array([index_of.get(label, NEW) for label in pins.labels], np.int64)
-
-
-def take_over(
-    pin_targets: Int64s, unplaced: Int64s, n_spare: int, pins: Assignment, start: Assignment
-) -> Int64s:
-    """`pin_targets`, with a class of the start for those `unplaced` labels that have no room.
-
-    `pin_targets` has a class of the start, or NEW, for each label of the pins, and `unplaced` are
-    indices into it. There is room for `n_spare` new classes. Each further label takes over the
-    class that has most of its words, unless another label has that class.
-    """
-    overlap = np.zeros((len(pins.labels) + 1, len(start.labels) + 1))
-    is_pinned = pins.class_of_word < len(pins.labels)
-    np.add.at(overlap, (pins.class_of_word[is_pinned], start.class_of_word[is_pinned]), 1)
-    free_classes = np.setdiff1d(np.arange(len(start.labels)), pin_targets)
-    overlap = overlap[np.ix_(unplaced, free_classes)]
-    rows, columns = scipy.optimize.linear_sum_assignment(overlap, maximize=True)
-    shared_words = overlap[rows, columns]
-    n_taking_over = min(max(len(unplaced) - n_spare, 0), int(np.count_nonzero(shared_words)))
-    best = np.argsort(-shared_words, kind="stable")[:n_taking_over]
-    pin_targets = pin_targets.copy()
-    pin_targets[unplaced[rows[best]]] = free_classes[columns[best]]
-    return pin_targets
 
 
 def numbers_by_size(tokens: Floats, fixed: dict[int, int], retired: Iterable[int] = ()) -> Int32s:

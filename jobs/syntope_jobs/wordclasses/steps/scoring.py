@@ -27,10 +27,10 @@ def chosen_distance(spec: DistanceSpec) -> Distance:
     return Distance(spec.distance, spec.normalised)
 
 
-def warn_of_unclassed(name: str, assignment: Assignment, job: Job) -> None:
-    """Warn if the partition called `name` lacks some of the corpus's words."""
+def report_unclassed(name: str, assignment: Assignment, job: Job) -> None:
+    """Say so if the partition called `name` lacks some of the corpus's words."""
     if assignment.n_unclassed:
-        job.report.warn(
+        job.report.say(
             f"{name} lacks {assignment.n_unclassed:,} word(s), which share one extra class"
         )
 
@@ -59,7 +59,7 @@ def score(
         information = Information.from_statistics(statistics, identity, distance)
         size = {"classes": len(assignment.labels), "unclassed_words": assignment.n_unclassed}
         rows.append(size | asdict(information))
-        warn_of_unclassed(name, assignment, job)
+        report_unclassed(name, assignment, job)
         if information.once_seen_share > _MOSTLY_ONCE_SEEN:
             job.report.warn(
                 f"under {name}, {information.once_seen_share:.0%} of the sequences have a pattern "

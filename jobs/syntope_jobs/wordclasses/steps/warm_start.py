@@ -1,13 +1,12 @@
 """`induce --start`: where pins go among the start's classes, and what became of those classes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Floats, Int32s, Int64s
-from syntope_core.errors import excerpt, suggestion
-from syntope_core.store.manifest import Manifest
+from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import numbering
 from syntope_core.wordclasses.search.numbering import NEW
@@ -25,61 +24,36 @@ class WarmStart:
     pin_numbers: dict[str, int]  # the labels of the pins that give their classes new numbers
 
 
-def respell_pins(pinned: Partition, start: Partition) -> tuple[Partition, dict[str, str]]:
-    """The pins with each number spelt as the start spells it, and each label's new spelling."""
-    spellings = numbering.in_spelling_of_start(pinned.labels, start.labels)
-    table = pinned.table.with_columns(pl.col("class").replace(spellings))
-    return replace(pinned, table=table), spellings
-
-
 def prepare(
     start: Partition, pins: Assignment, words: pl.Series, n_classes: int, job: Job
 ) -> WarmStart:
-    """Lay the start over the vocabulary, and decide which class each label of the pins means."""
-    given = start.over(words)
-    numbers = numbering.numbers_among(start.labels)
+    """Lay the start over the vocabulary, and decide which class each label of the pins means.
+
+    A label that the start lacks is a new class. It is refused if it alone would force a merge.
+    """
+    given = start.over_listed(words)
     targets = numbering.named_classes(pins, given)
+    new_labels = [pins.labels[index] for index in np.flatnonzero(targets == NEW)]
+    is_free = pins.class_of_word == len(pins.labels)
+    kept = np.union1d(given.class_of_word[is_free], targets)
+    n_kept = len(np.setdiff1d(kept, [NEW, len(given.labels)]))
+    if new_labels:
+        label = new_labels[0]
+        new = f"{excerpt(label)} of --pin is not a class of {start.name}"
+        if n_kept <= n_classes < n_kept + len(new_labels):
+            raise InputError(
+                f"{new}, and --classes {n_classes} leaves no room; use one of its classes, or "
+                f"--classes {n_kept + len(new_labels)}{suggestion(label.upper(), start.labels)}"
+            )
+        job.report.say(f"{new}, so it is a new one")
+
+    numbers = numbering.numbers_among(start.labels)
     named_numbers = {numbers.get(given.labels[target]) for target in targets if target != NEW}
-    unmatched = {pins.labels[index]: index for index in np.flatnonzero(targets == NEW)}
     pin_numbers = {
         label: number
         for label, number in numbering.numbers_among(pins.labels).items()
-        if label in unmatched and number not in named_numbers
+        if label in new_labels and number not in named_numbers
     }
-    names = [label for label in start.labels if label not in numbers]
-    unknown = [label for label in unmatched if label not in pin_numbers and label not in names]
-    if names and unknown:
-        job.report.warn(
-            f"{len(unknown):,} label(s) of --pin, such as {excerpt(unknown[0])}, are not classes "
-            f"of {start.name}{suggestion(unknown[0].upper(), names)}"
-        )
-
-    # Among numbered classes, a new number asks for a new class, and has the first claim to room.
-    new_numbers = list(pin_numbers) if numbers else []
-    classes_needed = len(given.labels) + len(new_numbers)
-    has_room = classes_needed <= n_classes
-    founding = new_numbers if has_room else []
-    unplaced = np.array([i for label, i in unmatched.items() if label not in founding], np.int64)
-    n_spare = n_classes - len(given.labels) - len(founding)
-    targets = numbering.take_over(targets, unplaced, n_spare, pins, given)
-
-    if new_numbers and not has_room:
-        taking_over = [label for label in new_numbers if targets[unmatched[label]] != NEW]
-        if taking_over:
-            label = taking_over[0]
-            outcome = f"it takes over class {given.labels[targets[unmatched[label]]]}"
-        else:
-            label = new_numbers[0]
-            outcome = "other classes are merged to make room for it"
-        job.report.warn(
-            f"--pin puts words in class {label}, which is not among the {len(given.labels):,} "
-            f"that {start.name} has for this corpus, so {outcome}; to make it a further class, "
-            f"use --classes {classes_needed}"
-        )
-        # As without a start, a label gives an existing class its number only if that is below K.
-        for label in taking_over:
-            if pin_numbers[label] >= n_classes:
-                del pin_numbers[label]
     return WarmStart(given, numbers, pins, targets, pin_numbers)
 
 
@@ -122,23 +96,3 @@ def moves_table(
         previous=pl.Series(start.given.labels).gather(before[has_moved]),
         pinned=pl.Series(start.pins.class_of_word[has_moved] < len(start.pins.labels)),
     )
-
-
-def warn_of_lost_pins(start_run: Manifest, moves: pl.DataFrame, job: Job) -> None:
-    """Warn of words that an earlier run's pins held in place, and that have left without them.
-
-    A run does not record which words were pinned, and their file may have been rewritten since.
-    But a word that was held in a pinned class against its evidence has a margin of 0 there.
-    """
-    pinned_classes = list(start_run.metrics.get("pinned_classes", {}).values())
-    if not pinned_classes:
-        return
-    earlier = job.store.table(start_run, "classes")
-    held = earlier.filter(pl.col("class").is_in(pinned_classes), pl.col("margin") == 0)
-    lost = moves.filter(~pl.col("pinned"), pl.col("word").is_in(held["word"].implode()))
-    if len(lost):
-        job.report.warn(
-            f"{len(lost):,} word(s) that {start_run.name or start_run.run} held in a pinned class, "
-            f"such as {excerpt(lost['word'][0])}, have moved away, since --start does not bring a "
-            "run's pins with it; keep the earlier pins in the file of --pin"
-        )
