@@ -107,8 +107,8 @@ SCHEMAS: dict[str, pa.Schema] = {
     "questions": pa.schema(
         {"word": _TEXT, "tag": _TEXT, "suggested": _TEXT, "count": _COUNT, "examples": _TEXT}
     ),
-    # One row, with the content of the tagger's file.
-    "tagger": pa.schema({"file": pa.binary()}),
+    # One row: the tagger's file, and the run's own tagger, which also knows the rare words.
+    "tagger": pa.schema({"file": pa.binary(), "full_file": pa.binary()}),
     # Each tag of a tagger.
     "tags": pa.schema(
         {
