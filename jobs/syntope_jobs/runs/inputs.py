@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from syntope_core.errors import Forbidden, InputError, NotFound, excerpt
 from syntope_core.io import files, sources
+from syntope_core.io.allowed import is_allowed
 from syntope_core.io.sources import Source
 from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
@@ -93,15 +94,18 @@ class Inputs:
                 raise InputError(f"the model {name} is not a folder that exists")
             if self._allow is not None:  # a link within the folder could lead outside
                 for parent, folders, names in os.walk(folder):
-                    for entry in folders + names:
-                        self._permit(os.path.join(parent, entry))
+                    paths = (os.path.join(parent, entry) for entry in folders + names)
+                    for link in filter(os.path.islink, paths):
+                        self._permit(os.path.realpath(link))
             self.resolved[name] = folder
             return folder
         return known
 
     def _is_allowed(self, uri: str) -> bool:
-        return self._allow is None or files.is_under(uri, self._allow)
+        return self._allow is None or is_allowed(uri, self._allow)
 
     def _permit(self, uri: str) -> None:
         if not self._is_allowed(uri):
-            raise Forbidden(f"{excerpt(uri, 200)} leads outside what the server's --allow permits")
+            raise Forbidden(
+                f"{excerpt(uri, 200)} is hidden, or leads outside what the server's --allow permits"
+            )
