@@ -15,14 +15,13 @@ from syntope_core.embeddings.interactions.plan import interval, least_replicated
 from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
-from syntope_jobs.embeddings.steps import cell_sources, softmax
+from syntope_jobs.embeddings.steps import cell_sources, memory, softmax
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.embeddings.steps.softmax import Softmax
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import independence as independence_tasks
 from syntope_workers.embeddings.independence import IndependenceEdit
-from syntope_workers.runtime import memory
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
 

@@ -8,7 +8,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.cells import vectors
-from syntope_workers.runtime import memory
+from syntope_jobs.embeddings.steps import memory
 from tests.core.embeddings.test_interactions import literal, noise
 
 W = noise(3, 4, 2, 5)

@@ -9,7 +9,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.cells import vectors
-from syntope_workers.runtime import memory
+from syntope_jobs.embeddings.steps import memory
 from tests import tiny_models
 from tests.core.embeddings.test_interactions import noise
 from tests.jobs.embeddings.test_decompose import frame, matrix

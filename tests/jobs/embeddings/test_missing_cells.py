@@ -15,7 +15,7 @@ from syntope.pictures import figures
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.interactions import design, slabs
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
-from syntope_workers.runtime import memory
+from syntope_jobs.embeddings.steps import memory
 from tests.core.embeddings.test_interactions import literal, noise
 from tests.jobs.embeddings.test_decompose import frame, matrix, parquet
 from tests.models import MINILM, need, shared_models  # noqa: F401

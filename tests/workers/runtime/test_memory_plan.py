@@ -5,6 +5,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import syntope
+from syntope_jobs.embeddings.steps.memory import coordinates_per_slab, plan_layers
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Placement, Workload
@@ -37,9 +38,9 @@ def test_a_node_keeps_to_memory_per_node(per_node, total, n_cpus, has_driver):
 
 def test_a_large_layer_gets_fewer_actors_and_is_not_refused():
     plan = MemoryPlan.for_job(64_000 * MB, None, with_ray=True)
-    assert 1 < memory.plan_layers(plan, 100_000_000).workers < plan.workers
+    assert 1 < plan_layers(plan, 100_000_000).workers < plan.workers
     with pytest.raises(syntope.InputError, match="need more --memory"):
-        memory.plan_layers(plan, 2_000_000_000)
+        plan_layers(plan, 2_000_000_000)
 
 
 def test_on_one_machine_the_tighter_bound_holds(command, toy):
@@ -65,7 +66,7 @@ def test_every_node_has_the_room_that_the_plan_counts_on(size, total, workers, n
 def test_fewer_workers_make_room_on_a_node_and_a_refusal_names_the_binding_option():
     def slab(total, workers, rows):
         plan = MemoryPlan.for_job(total, workers, True, 64_000 * MB)
-        return memory.coordinates_per_slab(plan, rows)
+        return coordinates_per_slab(plan, rows)
 
     with pytest.raises(syntope.InputError, match=r"raise --memory-per-node, or lower --workers$"):
         slab(None, None, 10**8)

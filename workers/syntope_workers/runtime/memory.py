@@ -1,7 +1,7 @@
-"""The memory plan: how --memory is shared out among a job's processes, and what each step needs.
+"""The memory plan: how --memory is shared out among a job's processes.
 
-Every estimate that depends on --memory is in this module. The plan is kept by choosing the number
-of workers, the size of the vocabulary and how much an actor caches; the system does not enforce it.
+The plan is kept by choosing the number of workers, the size of the vocabulary and how much an actor
+caches; the system does not enforce it. A step sets aside what it needs with `MemoryPlan.reserve`.
 The allowances are what `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
 
     --memory = Ray and the driver + the vocabulary + workers × (a worker + its room for shards)
@@ -24,7 +24,7 @@ OBJECT_STORE = 200 * MB
 SMALLEST_WITH_RAY = RAY_AND_DRIVER + WORKER
 DEFAULT_ROOM_FOR_SHARDS = 1024 * MB  # of each actor, without --memory
 
-# The allowances above already hold so many words, and so many bytes of a search's tables.
+# The allowances above already hold so many words, and so many bytes of what a step reserves.
 _WORDS_INCLUDED = 250_000
 _TABLES_INCLUDED = 100 * MB
 _DRIVER_PER_WORD = 350  # bytes, at the driver's peak
@@ -194,9 +194,6 @@ def room_for_shards_on(device: str, plan: MemoryPlan) -> int:
     return torch.cuda.mem_get_info()[0] // 2
 
 
-# The vocabulary
-
-
 def _for_vocabulary(memory: int) -> int:
     """The vocabulary gets a third of the memory beyond the least that a job needs."""
     return max(memory - SMALLEST_WITH_RAY, 0) // 3
@@ -208,73 +205,3 @@ def most_words(memory: int | None, memory_per_node: int | None) -> int:
     if memory is None:
         return sys.maxsize
     return _WORDS_INCLUDED + _for_vocabulary(memory) // _DRIVER_PER_WORD
-
-
-# The search for word classes
-
-# In bytes. An actor has tables of patterns and of bags, the old ones while they grow, and a
-# snapshot. The driver has two actors' counts and their sum, and the pairs that it merges by.
-_ACTOR_PER_PATTERN = 160
-_DRIVER_PER_PATTERN = 128
-_ACTOR_PER_PAIR = 16
-_DRIVER_PER_PAIR = 40
-_ACTOR_PER_WORD = 80
-_ACTOR_PER_SPELLING_COUNT = 8
-_PER_CONTEXT = 36  # while its shard is gathered, which is when a shard takes the most
-_TORCH = 250_000_000
-_PER_WORD_VECTOR_NUMBER = 20
-
-
-@dataclass(frozen=True)
-class SearchSize:
-    """The numbers that decide how much memory a search needs, beyond contexts that it can drop."""
-
-    n_classes: int  # at the end
-    n_symbols: int  # the most classes of any stage, with the special symbols
-    n_patterns: int  # at most
-    n_words: int
-    n_spelling_values: int
-    largest_context: float  # how many distinct windows hold the most frequent word
-    n_vector_numbers: int  # words × dimensions with --vectors, and else 0
-
-
-def plan_search(plan: MemoryPlan, size: SearchSize) -> MemoryPlan:
-    """What is left for the actors' contexts, beside all else that a search could hold."""
-    pairs = size.n_symbols**2
-    once = (
-        _DRIVER_PER_PATTERN * size.n_patterns
-        + _DRIVER_PER_PAIR * pairs
-        + round(_PER_CONTEXT * size.largest_context)
-    )
-    per_actor = (
-        _ACTOR_PER_PATTERN * size.n_patterns
-        + _ACTOR_PER_PAIR * pairs
-        + _ACTOR_PER_WORD * size.n_words
-        + _ACTOR_PER_SPELLING_COUNT * size.n_symbols * size.n_spelling_values
-    )
-    tables = f"the tables of {size.n_classes:,} classes"
-    if not size.n_vector_numbers:
-        return plan.reserve(once, per_actor, tables, "use fewer classes or a shorter --unit")
-    per_actor += _TORCH + _PER_WORD_VECTOR_NUMBER * size.n_vector_numbers
-    return plan.reserve(once, per_actor, f"the word vectors and {tables}", "leave out --vectors")
-
-
-# Decompositions
-
-# A slab's number is held about a dozen times over, in float64, while it is analysed.
-_PER_SLAB_NUMBER = 100
-_SMALLEST_SLAB, _LARGEST_SLAB = 1 << 20, 1 << 24  # numbers
-_PER_LAYER_NUMBER = 40  # an actor holds a layer's u and v about five times over, in float64
-
-
-def coordinates_per_slab(plan: MemoryPlan, rows: int) -> int:
-    """How many coordinates of a grid with so many rows an actor can decompose at once."""
-    plan.require((rows - _SMALLEST_SLAB) * _PER_SLAB_NUMBER, "one coordinate of this grid")
-    numbers = min(max(plan.room_for_shards // _PER_SLAB_NUMBER, _SMALLEST_SLAB), _LARGEST_SLAB)
-    return max(numbers // rows, 1)
-
-
-def plan_layers(plan: MemoryPlan, numbers: int) -> MemoryPlan:
-    """`independence` gives an actor all the numbers of one layer's inputs and outputs."""
-    what = "a layer's vectors for these inputs and outputs"
-    return plan.reserve(0, numbers * _PER_LAYER_NUMBER, what, "use a smaller grid")

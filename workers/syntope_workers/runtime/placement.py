@@ -200,11 +200,6 @@ def uses_a_cluster(ray: str) -> bool:
     return _cluster_address(ray) is not None
 
 
-def search_device(wanted: Device) -> Device:
-    """One GPU would take the place of all its machine's cores, so a search uses one on request."""
-    return "cuda" if wanted == "cuda" else "cpu"
-
-
 @contextmanager
 def own_head() -> Iterator[str]:
     """An embedded Ray that takes submitted jobs, for `serve`. Gives its Jobs API's address."""

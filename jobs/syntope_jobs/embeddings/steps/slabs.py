@@ -10,9 +10,9 @@ from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
 from syntope_core.io import files
+from syntope_jobs.embeddings.steps import memory
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import decompose as decompose_tasks
-from syntope_workers.runtime import memory
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, map_on_pool
 

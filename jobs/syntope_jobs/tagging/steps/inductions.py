@@ -16,9 +16,9 @@ from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.problem import pose_problem
+from syntope_jobs.wordclasses.steps.resources import search_device
 from syntope_jobs.wordclasses.steps.search import open_searcher
 from syntope_workers.runtime.memory import most_words
-from syntope_workers.runtime.placement import search_device
 
 WINDOW = 3
 

@@ -27,11 +27,11 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import contexts
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
+from syntope_jobs.wordclasses.steps.resources import search_device
 from syntope_jobs.wordclasses.steps.search_plan import SearchPlan
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
-from syntope_workers.runtime.placement import search_device
 from syntope_workers.wordclasses.contexts import IndexedContexts
 from syntope_workers.wordclasses.search import PooledWorkers
 

@@ -16,8 +16,8 @@ from syntope_core.wordclasses.search.selection import Selection
 from syntope_core.wordclasses.search.spelling import FeatureSet
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses.steps import resources
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
-from syntope_workers.runtime import memory
 from syntope_workers.runtime.memory import MemoryPlan
 
 
@@ -94,7 +94,7 @@ def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: 
     n_searched = (
         min(n_windows, plan.sample.share * problem.identity.sequences) if plan.sample else n_windows
     )
-    size = memory.SearchSize(
+    size = resources.SearchSize(
         n_classes=plan.stages[-1].n_classes,
         n_symbols=n_symbols,
         n_patterns=min(n_symbols**widest_window, n_windows),
@@ -103,4 +103,4 @@ def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: 
         largest_context=share * n_searched,
         n_vector_numbers=n_vector_numbers,
     )
-    return memory.plan_search(job.executor.memory, size)
+    return resources.plan_search(job.executor.memory, size)
