@@ -9,9 +9,9 @@ from pathlib import Path
 from measure import Measured, watch
 
 from syntope_core.corpus import words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
+from syntope_core.reading.options import ReadingOptions
 
 CLARK = "cluster_neyessenmorph"
 PEERS = ("clustercat", "wcluster", "mkcls", CLARK)

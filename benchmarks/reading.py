@@ -15,9 +15,9 @@ import polars as pl
 from measure import SYNTOPE, add_baseline_option, corpora, row, syntope, verdicts
 
 from syntope_core.corpus import words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
+from syntope_core.reading.options import ReadingOptions
 
 TURNS = 3
 RAW_PROSE = [("fr_novels", None), ("fr_novels", "fr"), ("ru_prose", None), ("ru_prose", "ru")]

@@ -14,7 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError
-from syntope_core.io import documents
+from syntope_core.reading import documents
 from syntope_jobs.specs import jobfile
 
 _ROWS_IN_A_PAGE = 20_000  # the server allows 100,000, but a row may hold a long vector

@@ -7,9 +7,9 @@ from itertools import islice
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from syntope_core.corpus.preview import previews
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import files, sources
+from syntope_core.reading.preview import previews
 from syntope_jobs import specs
 from syntope_jobs.corpus.corpora import reading_options
 from syntope_jobs.runs.rehearsal import copy_standard_input

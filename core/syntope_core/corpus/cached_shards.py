@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from syntope_core.arrays import Bytes, Int32s, Int64s, frozen
 from syntope_core.compiled import kernel
-from syntope_core.corpus import spellings
+from syntope_core.corpus import word_hashing
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.corpus.words import TALLIES, EncodedShard
 from syntope_core.io import buckets, sealed
@@ -22,7 +22,7 @@ _TOKENS_IN_THE_START = 50_000
 
 def write(uri: str, shard: EncodedShard, n_buckets: int) -> None:
     words = buckets.from_frame(shard.words.with_columns(pl.col(TALLIES).cast(pl.UInt32)))
-    groups = buckets.group(spellings.hashes(words["word"]) % np.uint64(n_buckets), n_buckets)
+    groups = buckets.group(word_hashing.hashes(words["word"]) % np.uint64(n_buckets), n_buckets)
     in_file_order = np.concatenate(groups)
     rank_of_word = np.empty(len(words), np.int32)
     by_rank = in_file_order[_by_frequency(words["count"].to_numpy()[in_file_order])]

@@ -11,12 +11,12 @@ from functools import cached_property
 from itertools import islice
 from typing import TypeVar
 
-from syntope_core.corpus.opening import pieces_of_file
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.pieces import Piece, Shard
 from syntope_core.io import files
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import estimated_size
+from syntope_core.reading.opening import pieces_of_file
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.pieces import Piece, Shard
 
 T = TypeVar("T")
 

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from syntope_core.corpus.pieces import Piece, Shard
 from syntope_core.io import buckets
+from syntope_core.reading.pieces import Piece, Shard
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int32s
-from syntope_core.corpus import spellings
+from syntope_core.corpus import word_hashing
 from syntope_core.corpus.words import TALLIES, sum_by_word
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
@@ -44,7 +44,7 @@ def add_up(words: pa.RecordBatch) -> pa.RecordBatch:
     its split into files.
     """
     sums, _ = sum_by_word(words["word"], [words[name].to_numpy() for name in TALLIES])
-    return sums.take(spellings.order(sums["word"], sums["count"].to_numpy()))
+    return sums.take(word_hashing.order(sums["word"], sums["count"].to_numpy()))
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def ranked(parts: Sequence[Part]) -> pa.RecordBatch:
         runs.append(pa.record_batch({"word": [UNKNOWN], **pooled}, schema=runs[0].schema))
     words = pa.concat_batches(runs)
     counts = words["count"].to_numpy()
-    return words.take(spellings.merged_order(words["word"], counts, list(map(len, runs))))
+    return words.take(word_hashing.merged_order(words["word"], counts, list(map(len, runs))))
 
 
 def restricted(
@@ -99,11 +99,11 @@ class Index:
     """A vocabulary's words, with a table in which a task looks its own words up."""
 
     words: pa.LargeStringArray  # by id
-    slots: Int32s  # see `spellings.table_of`
+    slots: Int32s  # see `word_hashing.table_of`
 
     @classmethod
     def for_words(cls, words: pa.LargeStringArray) -> Self:
-        return cls(words, spellings.table_of(words))
+        return cls(words, word_hashing.table_of(words))
 
     def write(self, uri: str) -> None:
         """Write the index. A large one is not compressed, so that a machine's workers share it."""
@@ -126,10 +126,10 @@ class Index:
 
     def ids(self, words: pa.LargeStringArray) -> Int32s:
         """The id of each word. A word that the vocabulary lacks gets the id of UNKNOWN."""
-        ids = spellings.find(words, self.words, self.slots)
+        ids = word_hashing.find(words, self.words, self.slots)
         lacking = ids < 0
         if lacking.any():
-            ids[lacking] = spellings.find(pa.array([UNKNOWN]), self.words, self.slots)[0]
+            ids[lacking] = word_hashing.find(pa.array([UNKNOWN]), self.words, self.slots)[0]
         if (ids < 0).any():
             raise InputError("a worker folds words unlike the others; give them the same Polars")
         return ids

@@ -15,12 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of
-from syntope_core.corpus import doubts, formats, scripts
-from syntope_core.corpus.doubts import Doubt
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Shard
+from syntope_core.corpus.segmenting import scripts
 from syntope_core.languages import primary_language
 from syntope_core.limits import LONGEST_TOKEN
+from syntope_core.reading import doubts, formats
+from syntope_core.reading.doubts import Doubt
+from syntope_core.reading.pieces import Shard
+from syntope_core.reading.tokens import Tokens
 
 LONG_TOKEN = "<long-token>"  # the word for every token of over LONGEST_TOKEN characters
 # What is counted for each word: all its tokens, those that do not start a sentence, and how many

@@ -19,7 +19,6 @@ from functools import partial
 from typing import Any
 
 from syntope_core.errors import InputError, StorageError
-from syntope_core.io import decoding
 from syntope_core.io.sources import Source
 
 if sys.version_info >= (3, 14):
@@ -153,7 +152,7 @@ def read_chunks(stream: Any, name: str, kind: str) -> Chunks:
     n_lines = 0
     with damage_named(name, kind, lambda: n_lines):
         while chunk := stream.read1(CHUNK):
-            n_lines += decoding.occurrences(chunk, b"\n")
+            n_lines += chunk.count(b"\n")
             yield chunk
 
 

@@ -14,13 +14,13 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Bools, Int64s, offsets_of
-from syntope_core.corpus.pieces import controls_to_spaces
-from syntope_core.corpus.scripts import UNSPACED
 from syntope_core.corpus.segmenting import lines, short_text
+from syntope_core.corpus.segmenting.scripts import UNSPACED
 from syntope_core.corpus.segmenting.stretches import WordRules, with_spaces_between_words
 from syntope_core.corpus.words import Folding
-from syntope_core.io import decoding
 from syntope_core.io.streams import CHUNK
+from syntope_core.reading import decoding
+from syntope_core.reading.pieces import controls_to_spaces
 
 _MOST_PIECES = 7  # that are joined into one word
 _LEAST_CLITIC_COUNT = 5

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
+from syntope_core.reading.options import ReadingOptions
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass
 
-from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import files
 from syntope_core.io.streams import estimated_size
+from syntope_core.reading.pieces import Shard
 from syntope_core.store import cache
 from syntope_jobs.runs.job import Job
 from syntope_workers.corpus.opening import open_batch

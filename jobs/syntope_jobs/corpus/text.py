@@ -16,15 +16,16 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int64s
-from syntope_core.corpus import cached_shards, classfiles, doubts, read_as, shards, vocabulary
-from syntope_core.corpus.pieces import Shard
-from syntope_core.corpus.read_as import ReadAs
+from syntope_core.corpus import cached_shards, shards, vocabulary
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import TALLIES, Folding
 from syntope_core.errors import InputError
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
+from syntope_core.reading import classfiles, doubts, read_as
+from syntope_core.reading.pieces import Shard
+from syntope_core.reading.read_as import ReadAs
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards

@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from syntope_core.errors import InputError
-from syntope_core.io import documents, files
+from syntope_core.io import files
+from syntope_core.reading import documents
 from syntope_jobs.specs import KINDS
 
 

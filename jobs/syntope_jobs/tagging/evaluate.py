@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from syntope_core.corpus import formats
 from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
+from syntope_core.reading import formats
 from syntope_core.tagging import evaluation
 from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.tagger import PortableTagger

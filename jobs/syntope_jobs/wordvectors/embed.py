@@ -1,7 +1,7 @@
 """The `embed` job on a corpus: each word's mean vector in context."""
 
 from syntope_core.errors import InputError
-from syntope_core.io import tabular
+from syntope_core.reading.tables import tabular
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.embeddings import embed

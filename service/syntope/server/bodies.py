@@ -6,8 +6,8 @@ from fastapi import Depends, HTTPException, Query, Request
 from pydantic import BaseModel, ValidationError
 
 from syntope_core.errors import InputError
-from syntope_core.io import documents
 from syntope_core.limits import LARGEST_DOCUMENT
+from syntope_core.reading import documents
 
 Offset = Annotated[int, Query(ge=0, le=2**62)]
 Json = dict[str, Any]

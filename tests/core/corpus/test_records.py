@@ -10,12 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from syntope_core.corpus import formats
-from syntope_core.corpus.formats import records
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
-from syntope_core.io import delimited_blocks, sources
-from syntope_core.io.delimited import Dialect
+from syntope_core.io import sources
+from syntope_core.reading import formats
+from syntope_core.reading.formats import records
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.tables import delimited_blocks
+from syntope_core.reading.tables.delimited import Dialect
 
 texts = st.text('ab \n",\t\0\x1c\xa0é\\', max_size=4)
 quoted = texts.map(lambda text: '"' + text.replace('"', '""') + '"')

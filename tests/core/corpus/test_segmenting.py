@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from icu4py.breakers import SentenceBreaker, WordBreaker
 
 from syntope_core.corpus import words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.segmenting import lines, prose, short_text, stretches
 from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
+from syntope_core.reading.options import ReadingOptions
 
 # Some words, what stands between two of them, the stops, and what follows a stop.
 SCRIPTS = {

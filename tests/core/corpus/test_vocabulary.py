@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from syntope_core.corpus import spellings, vocabulary
+from syntope_core.corpus import vocabulary, word_hashing
 from syntope_core.corpus.vocabulary import UNKNOWN, Index
 from syntope_core.errors import InputError
 from syntope_core.io import buckets
@@ -44,12 +44,12 @@ def all_in_the_last_slot(words):
     return np.full(len(words), 2**64 - 1, np.uint64)
 
 
-@pytest.mark.parametrize("hashing", [spellings.hashes, all_in_the_last_slot])
+@pytest.mark.parametrize("hashing", [word_hashing.hashes, all_in_the_last_slot])
 @given(counted, counted)
 def test_the_index_finds_each_word_even_where_hashes_collide(hashing, counts, others):
     known = ranked(counts | {UNKNOWN: 3})["word"]
     ids, asked = {word: i for i, word in enumerate(known.to_pylist())}, [*others, *counts]
-    with patch.object(spellings, "hashes", hashing):
+    with patch.object(word_hashing, "hashes", hashing):
         found = Index.for_words(known).ids(pa.array(["sliced off", *asked])[1:])
     assert found.tolist() == [ids.get(word, ids[UNKNOWN]) for word in asked]
 

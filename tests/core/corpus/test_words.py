@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from syntope_core.corpus import cached_shards, words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.segmenting import splitting
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import sources
+from syntope_core.reading.options import ReadingOptions
 
 SPACES = [character for character in map(chr, range(sys.maxunicode)) if character.isspace()]
 # Beside the spaces, their neighbours in UTF-8, and forms on either side of eight bytes.

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from syntope_core.corpus import doubts, formats
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
+from syntope_core.reading import doubts, formats
+from syntope_core.reading.options import ReadingOptions
 
 PLAIN = "the cat sat on the mat .\n" * 30
 CUES = "".join(f"{n}\n00:00:0{n},000 --> 00:00:0{n},500\nWe left, he said.\n\n" for n in range(9))

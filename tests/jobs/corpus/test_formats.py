@@ -18,10 +18,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import syntope
-from syntope_core.corpus import classfiles, shards, words
-from syntope_core.corpus.options import ReadingOptions
+from syntope_core.corpus import shards, words
 from syntope_core.embeddings.cells import gridfile, table
-from syntope_core.io import documents, files, sources, streams, tabular
+from syntope_core.io import files, sources, streams
+from syntope_core.reading import classfiles, documents
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.tables import tabular
 from tests import s3
 from tests.conftest import ROOT
 from tests.languages import row

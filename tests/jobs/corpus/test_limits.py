@@ -9,11 +9,12 @@ import pytest
 import yaml
 
 import syntope
-from syntope_core.corpus import cutting, shards
-from syntope_core.corpus.formats import records
+from syntope_core.corpus import shards
 from syntope_core.embeddings.cells import gridfile
 from syntope_core.errors import StorageError
-from syntope_core.io import documents, files
+from syntope_core.io import files
+from syntope_core.reading import cutting, documents
+from syntope_core.reading.formats import records
 from syntope_jobs.specs import jobfile
 
 

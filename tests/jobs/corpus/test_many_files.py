@@ -12,9 +12,9 @@ import pytest
 
 import syntope
 from syntope_core.corpus import shards, words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.errors import StorageError
 from syntope_core.io import files, s3, sources
+from syntope_core.reading.options import ReadingOptions
 from syntope_workers.runtime.calls import Task
 from tests import faulty_s3, languages
 from tests import s3 as s3_server

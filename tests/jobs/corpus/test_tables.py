@@ -4,8 +4,9 @@ import pytest
 from pytest import approx
 
 import syntope
-from syntope_core.corpus import classfiles, shards
+from syntope_core.corpus import shards
 from syntope_core.io import sources
+from syntope_core.reading import classfiles
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 
 import syntope
-from syntope_core.corpus import cutting, shards
+from syntope_core.corpus import shards
+from syntope_core.reading import cutting
 from tests.languages import row
 
 CLEAN = "the café is open .\nit is late\n"

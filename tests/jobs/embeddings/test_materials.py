@@ -10,7 +10,8 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph
-from syntope_core.io import sources, tabular
+from syntope_core.io import sources
+from syntope_core.reading.tables import tabular
 from tests import models, tiny_models
 from tests.core.embeddings.test_interactions import noise
 from tests.jobs.embeddings.test_decompose import array, frame

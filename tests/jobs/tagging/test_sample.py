@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from syntope_core.corpus import shards
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.io import sources
+from syntope_core.reading.options import ReadingOptions
 from syntope_jobs.tagging.steps.sampling import draw_sample
 from tests import languages
 

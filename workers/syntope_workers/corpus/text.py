@@ -12,12 +12,13 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import histogram
-from syntope_core.corpus import cached_shards, read_as, vocabulary, words
-from syntope_core.corpus.doubts import Doubt
-from syntope_core.corpus.pieces import Shard, naming_oversized_record
-from syntope_core.corpus.read_as import ReadAs
+from syntope_core.corpus import cached_shards, vocabulary, words
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
+from syntope_core.reading import read_as
+from syntope_core.reading.doubts import Doubt
+from syntope_core.reading.pieces import Shard, naming_oversized_record
+from syntope_core.reading.read_as import ReadAs
 
 
 @dataclass(frozen=True)

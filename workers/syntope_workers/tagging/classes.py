@@ -5,11 +5,11 @@ import polars as pl
 from scipy import sparse
 
 from syntope_core.arrays import Bools, Int32s
-from syntope_core.corpus import formats
-from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import Folding
 from syntope_core.io import buckets
+from syntope_core.reading import formats
+from syntope_core.reading.pieces import Shard
 from syntope_core.store.parts import Part
 from syntope_core.tagging.conllu import with_classes
 from syntope_core.wordclasses.sequences import Sequences

@@ -3,8 +3,8 @@
 import polars as pl
 
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
 from syntope_core.io import buckets
+from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import profile, sample
 from syntope_core.wordclasses.sequences import Sequences
 

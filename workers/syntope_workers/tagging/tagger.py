@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus import doubts, formats, read_as
-from syntope_core.corpus.doubts import Doubt
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Shard
-from syntope_core.corpus.read_as import ReadAs
 from syntope_core.io import buckets
+from syntope_core.reading import doubts, formats, read_as
+from syntope_core.reading.doubts import Doubt
+from syntope_core.reading.pieces import Shard
+from syntope_core.reading.read_as import ReadAs
+from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu, tagsets
 from syntope_core.tagging.tagger import PortableTagger

@@ -5,7 +5,7 @@ from collections import Counter
 import pyarrow as pa
 
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
+from syntope_core.reading.pieces import Shard
 
 
 def count_tags(

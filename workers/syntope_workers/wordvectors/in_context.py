@@ -8,10 +8,10 @@ import polars as pl
 
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
+from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import storage
 from syntope_core.tagging.vector_scores import Projection, Trial
 from syntope_core.wordvectors import word_uses

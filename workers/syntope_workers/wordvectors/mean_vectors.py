@@ -5,11 +5,11 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.corpus import words
-from syntope_core.corpus.pieces import Shard
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
+from syntope_core.reading.pieces import Shard
 from syntope_workers.embeddings.embed import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 

@@ -5,7 +5,13 @@ from statistics import median
 
 import regex
 
-from syntope_core.corpus.scripts import CLOSER, LETTER, STOP, TYPED_ETHIOPIC_STOP, UNSPACED
+from syntope_core.corpus.segmenting.scripts import (
+    CLOSER,
+    LETTER,
+    STOP,
+    TYPED_ETHIOPIC_STOP,
+    UNSPACED,
+)
 
 # Wrapped text is cut into pieces as bytes, at a blank line or at a line end that surely ends a
 # sentence. Such a line ends in a sure stop, or in a full stop on a word too long for an

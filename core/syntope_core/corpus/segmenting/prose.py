@@ -6,8 +6,7 @@ import pyarrow as pa
 
 from syntope_core.arrays import Bools, Int32s, Int64s, frozen, offsets_of
 from syntope_core.compiled import kernel
-from syntope_core.corpus import scripts
-from syntope_core.corpus.segmenting import sentences, splitting, stretches
+from syntope_core.corpus.segmenting import scripts, sentences, splitting, stretches
 from syntope_core.corpus.segmenting.sentences import Segmented
 from syntope_core.corpus.segmenting.stretches import WordRules
 

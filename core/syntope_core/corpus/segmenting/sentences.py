@@ -14,7 +14,12 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Bools, Bytes, Int32s, Int64s, offsets_of
-from syntope_core.corpus.scripts import CLOSER, SCRIPT_OF_TYPED_STOP, STOP, TYPED_ETHIOPIC_STOP
+from syntope_core.corpus.segmenting.scripts import (
+    CLOSER,
+    SCRIPT_OF_TYPED_STOP,
+    STOP,
+    TYPED_ETHIOPIC_STOP,
+)
 from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.languages import primary_language
 

@@ -8,8 +8,8 @@ from itertools import chain, islice, zip_longest
 import polars as pl
 import regex
 
-from syntope_core.corpus import scripts
-from syntope_core.corpus.scripts import APOSTROPHE, UNSPACED
+from syntope_core.corpus.segmenting import scripts
+from syntope_core.corpus.segmenting.scripts import APOSTROPHE, UNSPACED
 from syntope_core.languages import primary_language
 
 

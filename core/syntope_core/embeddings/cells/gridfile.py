@@ -10,7 +10,8 @@ from syntope_core.embeddings.cells import syntaxgym
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Template, Templated
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.io import documents, files
+from syntope_core.io import files
+from syntope_core.reading import documents
 
 _KEYS = ("template", "templates", "factors", "cells")
 _MOST_AXES = 64  # of a NumPy array, and so the most factors of any grid

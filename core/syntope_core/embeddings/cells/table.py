@@ -16,7 +16,7 @@ from syntope_core.embeddings.cells.gridfile import beside
 from syntope_core.embeddings.cells.stimuli import Listed
 from syntope_core.embeddings.cells.vectors import Matrix, Vectors
 from syntope_core.errors import InputError, excerpt
-from syntope_core.io.tabular import Table
+from syntope_core.reading.tables.tabular import Table
 
 _CONTENTS = ("vector", "text", "image")  # the names of a column of content, by preference
 _NAME_OF_ID = re.compile(r"(?i)(.*[_ .])?(id|idx|index)|row|no\.?|nr\.?|#|unnamed: \d+")

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus import classfiles, doubts, formats, sniffing
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
-from syntope_core.io import decoding, streams
+from syntope_core.io import streams
 from syntope_core.io.sources import Source
+from syntope_core.reading import classfiles, decoding, doubts, formats, sniffing
+from syntope_core.reading.options import ReadingOptions
 from syntope_core.tagging.label_reading import pairs, tables, tagged_text
 from syntope_core.tagging.label_reading.label_file import TOKEN_ROWS, LabelFile, LabelForm
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from syntope_core.corpus import classfiles
-from syntope_core.corpus.sniffing.record_fields import WORD_COLUMNS
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading import classfiles
+from syntope_core.reading.sniffing.record_fields import WORD_COLUMNS
 from syntope_core.tagging.label_reading.label_file import WORD_ROWS, LabelFile, LabelForm
 from syntope_core.tagging.label_reading.rows import as_label_file, number_blocks
 from syntope_core.tagging.tagsets import UNIVERSAL_TAGS

@@ -11,11 +11,16 @@ from typing import Any
 
 import polars as pl
 
-from syntope_core.corpus.sniffing.record_fields import SENTENCE_COLUMNS, TEXT_COLUMNS, WORD_COLUMNS
 from syntope_core.errors import InputError, excerpt
-from syntope_core.io import spreadsheets, tabular
-from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
+from syntope_core.io import spreadsheets
 from syntope_core.io.sources import Source
+from syntope_core.reading.sniffing.record_fields import SENTENCE_COLUMNS, TEXT_COLUMNS, WORD_COLUMNS
+from syntope_core.reading.tables import tabular
+from syntope_core.reading.tables.column_names import (
+    find_any_column,
+    find_column,
+    missing_column_error,
+)
 from syntope_core.tagging.label_reading.label_file import LabelFile, LabelForm
 from syntope_core.tagging.label_reading.rows import as_label_file, number_blocks
 

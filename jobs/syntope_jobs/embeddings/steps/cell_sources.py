@@ -13,8 +13,10 @@ from syntope_core.embeddings.cells.grid import Grid, Items, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Templated
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.io import decoding, documents, parquet, streams, tabular
+from syntope_core.io import parquet, streams
 from syntope_core.io.sources import Source
+from syntope_core.reading import decoding, documents
+from syntope_core.reading.tables import tabular
 from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.runs.job import Job

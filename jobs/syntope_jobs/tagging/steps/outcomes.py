@@ -4,8 +4,8 @@ from collections import Counter
 
 import polars as pl
 
-from syntope_core.corpus import doubts
 from syntope_core.corpus.shards import Corpus
+from syntope_core.reading import doubts
 from syntope_core.running_sum import RunningSum
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tagsets import as_conllu_field

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from syntope_core.corpus import doubts, read_as
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
+from syntope_core.reading import doubts, read_as
 from syntope_core.store.runs import RunStore
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from syntope_core.corpus import classfiles
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
 from syntope_core.languages import standard_tag
+from syntope_core.reading import classfiles
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.segmenting.lines import SURE_END, SURE_START
 from syntope_core.io import files
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import CHUNK, Chunks
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.options import ReadingOptions
 
 ReadRange = Callable[[int, int], bytes]  # (offset, size) -> bytes, fewer at the file's end
 

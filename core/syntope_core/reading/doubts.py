@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Piece, Shard
-from syntope_core.corpus.scripts import APOSTROPHE, LETTER, PAUSE, STOP, UNSPACED
+from syntope_core.corpus.segmenting.scripts import APOSTROPHE, LETTER, PAUSE, STOP, UNSPACED
 from syntope_core.languages import primary_language
+from syntope_core.reading.pieces import Piece, Shard
+from syntope_core.reading.tokens import Tokens
 
 _TOKENS_OF_A_SHARD = 50_000  # are looked at, so a shard of many files has few of each
 _FEWEST_OF_A_PIECE, _MOST_OF_A_PIECE = 200, 5000

@@ -6,10 +6,16 @@ from typing import Any
 
 import polars as pl
 
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.scripts import CLOSER, LETTER, PAUSE, SCRIPT_OF_TYPED_STOP, UNSPACED
 from syntope_core.corpus.segmenting import lines
+from syntope_core.corpus.segmenting.scripts import (
+    CLOSER,
+    LETTER,
+    PAUSE,
+    SCRIPT_OF_TYPED_STOP,
+    UNSPACED,
+)
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.options import ReadingOptions
 
 _TYPED_STOP = "(?:{})".format(
     "|".join(script + pl.escape_regex(typed) for typed, script in SCRIPT_OF_TYPED_STOP.items())

@@ -10,10 +10,10 @@ This module chooses the format. The others find what a reader of that format nee
 import re
 from dataclasses import replace
 
-from syntope_core.corpus.layout import CONLLU_PLUS_HEADER, FileLayout
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.sniffing import columns, prose, record_fields
-from syntope_core.io.column_names import find_any_column
+from syntope_core.reading.layout import CONLLU_PLUS_HEADER, FileLayout
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.sniffing import columns, prose, record_fields
+from syntope_core.reading.tables.column_names import find_any_column
 
 _CONLLU_START = re.compile(
     rf"# (sent_id|newdoc id) =|{CONLLU_PLUS_HEADER}|1(-\d+)?(\t[^\t]+){{9}}$"

@@ -14,13 +14,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
 
-from syntope_core.corpus import cutting
-from syntope_core.corpus.formats import running_text
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import READ_AS_SPACES, Piece, controls_to_spaces
 from syntope_core.errors import InputError
-from syntope_core.io import decoding, delimited_blocks, parquet
-from syntope_core.io.delimited import Dialect
+from syntope_core.io import parquet
+from syntope_core.reading import cutting, decoding
+from syntope_core.reading.formats import running_text
+from syntope_core.reading.pieces import READ_AS_SPACES, Piece, controls_to_spaces
+from syntope_core.reading.tables import delimited_blocks
+from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tokens import Tokens
 
 _LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # would break a line of an export
 _SURROGATE = re.compile("[\ud800-\udfff]")

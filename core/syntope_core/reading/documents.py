@@ -15,8 +15,9 @@ from yaml.composer import Composer
 from yaml.resolver import BaseResolver
 
 from syntope_core.errors import InputError, StorageError, excerpt
-from syntope_core.io import decoding, files
+from syntope_core.io import files
 from syntope_core.limits import DEEPEST_NESTING, LARGEST_DOCUMENT
+from syntope_core.reading import decoding
 
 _TOO_LARGE = f"is over {LARGEST_DOCUMENT // 10**6} MB"
 _TOO_DEEP = f"is nested over {DEEPEST_NESTING} deep"

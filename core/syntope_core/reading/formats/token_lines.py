@@ -5,11 +5,11 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from syntope_core.corpus.formats.running_text import lines_of, with_tags_split_off
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE
-from syntope_core.corpus.pieces import Piece
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading.formats.running_text import lines_of, with_tags_split_off
+from syntope_core.reading.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE
+from syntope_core.reading.pieces import Piece
+from syntope_core.reading.tokens import Tokens
 
 _LINE = pl.col("line")
 _CHARACTER_OF_ENTITY = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from syntope_core.errors import InputError
-from syntope_core.io import stray_quotes
-from syntope_core.io.column_names import find_column
+from syntope_core.reading.tables import stray_quotes
+from syntope_core.reading.tables.column_names import find_column
 
 _DELIMITERS = "\t;,|"  # in order of preference, where several fit equally well
 _SAMPLE_ROWS = 200

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-from syntope_core.corpus import cutting, markup, sniffing, subtitles, table_cutting
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.pieces import Piece, record_too_large
 from syntope_core.errors import InputError
-from syntope_core.io import archives, decoding, streams
+from syntope_core.io import archives, streams
 from syntope_core.io.sources import DownloadedSource, Source
 from syntope_core.io.streams import Chunks
+from syntope_core.reading import cutting, decoding, markup, sniffing, subtitles, table_cutting
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.pieces import Piece, record_too_large
 
 _CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
 # The first bytes of files that people mistake for text.

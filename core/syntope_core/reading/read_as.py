@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from syntope_core.corpus.pieces import Shard
+from syntope_core.reading.pieces import Shard
 
 _FILES_NAMED = 3
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import polars as pl
 
-from syntope_core.corpus.formats import records, running_text, token_lines
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.pieces import Piece, naming_oversized_record
 from syntope_core.corpus.segmenting import sentences
+from syntope_core.reading.formats import records, running_text, token_lines
+from syntope_core.reading.pieces import Piece, naming_oversized_record
+from syntope_core.reading.tokens import Tokens
 
 _READER_BY_FORMAT = {
     **dict.fromkeys(["text", "xml", "html", "subtitles"], running_text.read),

@@ -4,12 +4,16 @@ import re
 from collections import Counter
 from statistics import median
 
-from syntope_core.corpus.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE, FileLayout
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.sniffing.record_fields import TAG_COLUMNS, WORD_COLUMNS, find_tag_columns
 from syntope_core.errors import InputError
-from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
-from syntope_core.io.delimited import Dialect
+from syntope_core.reading.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE, FileLayout
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.sniffing.record_fields import TAG_COLUMNS, WORD_COLUMNS, find_tag_columns
+from syntope_core.reading.tables.column_names import (
+    find_any_column,
+    find_column,
+    missing_column_error,
+)
+from syntope_core.reading.tables.delimited import Dialect
 
 # What a part-of-speech tag looks like: NOUN, PRP$, -LRB-, or a punctuation mark as its own tag.
 TAG = re.compile(r"-?[A-Z][A-Z0-9$+*|_:-]*|[^\w\s]{1,3}")

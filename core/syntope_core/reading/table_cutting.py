@@ -6,15 +6,16 @@ from dataclasses import replace
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.corpus import cutting
-from syntope_core.corpus.formats import records
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.pieces import Piece
-from syntope_core.corpus.sniffing import record_fields
-from syntope_core.io import decoding, delimited_blocks, parquet, tabular
-from syntope_core.io.delimited import Dialect
+from syntope_core.io import parquet
 from syntope_core.io.sources import DownloadedSource, Source
 from syntope_core.io.streams import Chunks
+from syntope_core.reading import cutting, decoding
+from syntope_core.reading.formats import records
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.pieces import Piece
+from syntope_core.reading.sniffing import record_fields
+from syntope_core.reading.tables import delimited_blocks, tabular
+from syntope_core.reading.tables.delimited import Dialect
 
 _FIRST_LOOK_BACK = 4096  # bytes; a sentence of one token a row is seldom longer
 _TOKENS_AT_ONCE = 1 << 16  # rows of Parquet, if each is a token

@@ -7,12 +7,16 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import ReadingOptions
-from syntope_core.corpus.sniffing.prose import with_prose_settings
 from syntope_core.errors import InputError
-from syntope_core.io.column_names import find_any_column, find_column, missing_column_error
-from syntope_core.io.delimited import Dialect
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.sniffing.prose import with_prose_settings
+from syntope_core.reading.tables.column_names import (
+    find_any_column,
+    find_column,
+    missing_column_error,
+)
+from syntope_core.reading.tables.delimited import Dialect
 
 # The usual names of columns, in order of preference.
 TEXT_COLUMNS = ("text", "sentence", "content", "body")

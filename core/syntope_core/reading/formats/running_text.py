@@ -11,14 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import Int64s
-from syntope_core.corpus import scripts
-from syntope_core.corpus.formats.tokens import Tokens
-from syntope_core.corpus.layout import MARKUP_LINE
-from syntope_core.corpus.pieces import READ_AS_SPACES, Piece
-from syntope_core.corpus.segmenting import lines
+from syntope_core.corpus.segmenting import lines, scripts
 from syntope_core.corpus.segmenting.stretches import WordRules
 from syntope_core.errors import excerpt
-from syntope_core.io.decoding import occurrences
+from syntope_core.reading.decoding import occurrences
+from syntope_core.reading.layout import MARKUP_LINE
+from syntope_core.reading.pieces import READ_AS_SPACES, Piece
+from syntope_core.reading.tokens import Tokens
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 _ONLY_INVISIBLE = f"^[\u200c{scripts.INVISIBLE}]+$"

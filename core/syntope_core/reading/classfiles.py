@@ -10,14 +10,15 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from syntope_core.corpus import sniffing
 from syntope_core.corpus import words as corpus_words
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
-from syntope_core.io import decoding, delimited, spreadsheets, streams, tabular
-from syntope_core.io.column_names import find_any_column
+from syntope_core.io import spreadsheets, streams
 from syntope_core.io.sources import Source
+from syntope_core.reading import decoding, sniffing
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.tables import delimited, tabular
+from syntope_core.reading.tables.column_names import find_any_column
 
 # What a header may call the two columns.
 _WORD_COLUMNS = ("word", "token", "form")

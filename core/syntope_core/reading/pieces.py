@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from syntope_core.corpus import cutting
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.options import ReadingOptions
 from syntope_core.errors import InputError
-from syntope_core.io import decoding, streams
+from syntope_core.io import streams
 from syntope_core.io.sources import Source
+from syntope_core.reading import cutting, decoding
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.options import ReadingOptions
 
 # ASCII's control characters, other than the tab, LF and CR.
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])

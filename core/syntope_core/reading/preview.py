@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from syntope_core.corpus import doubts, formats
-from syntope_core.corpus.layout import FileLayout
-from syntope_core.corpus.opening import pieces_of_file
-from syntope_core.corpus.pieces import Piece
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.io.streams import CHUNK
+from syntope_core.reading import doubts, formats
+from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.opening import pieces_of_file
+from syntope_core.reading.pieces import Piece
 
 _LONGEST_SENTENCE = 200  # tokens that are kept of one sentence
 

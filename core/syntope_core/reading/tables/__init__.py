@@ -1,0 +1,1 @@
+"""Tables: their dialect and header, the names of their columns, and their rows."""
