@@ -164,12 +164,12 @@ def test_inner_products_reproduce_the_models_own_logits(request, grid, name):
         assert matrix(outputs) @ u == approx(logits.numpy(), rel=1e-4, abs=1e-4)
 
 
-def test_an_earlier_layer_gets_the_final_norm_once_and_is_called_a_lens(grid):
+def test_an_earlier_layer_gets_the_final_norm_once(grid):
     model = need(GPT2)
     run = syntope.embed(grid(), model=GPT2, layers=[3], outputs=grid("v.json", factors={"w": "a"}))
     lens = model.network.transformer.ln_f(torch.tensor(alone(model, TEXTS[0])[3][-1]))
     assert matrix(run.table("vectors"))[0] == approx(lens.numpy(), abs=1e-3)
-    assert "logit lens" in run.warnings[0]
+    assert not run.warnings
 
 
 def test_a_language_model_ties_the_verbs_form_to_its_subject():

@@ -211,7 +211,7 @@ class Embedder:
                 )
             return
         if layers != (description.depth,):
-            report.warn_of_vectors(
+            report.say(
                 f"only layer {description.depth} feeds the softmax; the others are read through "
                 "the model's final norm, as a logit lens"
             )
