@@ -27,7 +27,7 @@ MEANINGS = {
     "unclassed_words": "words of the corpus that the partition lacks",
     "unseen_tokens": "tokens whose word the tagger or the partition has never seen",
     "better_points": "variants with a higher abstraction than the partition",
-    "noise_share": "the share of the variance that is noise between replicates",
+    "noise_share": "the share of the cells' variance that is noise, which the shares leave out",
     "additive_share": "the share of the variance that the factors explain one by one",
     "holdout_r2": "the share of the held-out cells' variance that the fit predicts",
     "holdout_top1": "the share of predictions that lie nearest to their own cell",

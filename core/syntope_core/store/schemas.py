@@ -283,6 +283,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "effective_rank": _NUMBER,
             "withheld": _TEXT,
             "control_share": _NUMBER,
+            "estimate_of": _TEXT,
         }
     ),
     # How additive each layer is, and how well it predicts cells that were held out.
@@ -299,6 +300,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "control_holdout_r2": _NUMBER,
             "control_holdout_top1": _NUMBER,
             "control_holdout_median_rank": _NUMBER,
+            "estimate_of": _TEXT,
         }
     ),
     # Each component's vector for each combination of its own factors' values.
@@ -314,6 +316,7 @@ SCHEMAS: dict[str, pa.Schema] = {
             "replicates": _COUNT,
             "interaction_norm": _NUMBER,
             "reconstruction_error": _NUMBER,
+            "interaction_norm_low": _NUMBER,
         }
     ),
     # The fitted vector of each missing or held-out cell.
@@ -328,6 +331,8 @@ SCHEMAS: dict[str, pa.Schema] = {
             "nearest_cell": _TEXTS,
             "nearest_text": _TEXT,
             "rank": _COUNT,
+            "item": _TEXT,
+            "nearest_item": _TEXT,
         }
     ),
     # What a model gives each output after each input.
