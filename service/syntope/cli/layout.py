@@ -8,9 +8,11 @@ from rich.table import Column, Table
 
 from syntope.terminal import plain
 
+_LONGEST_CELL = 1000  # characters
+
 
 def from_rows(headers: Sequence[str], rows: Iterable[Sequence[Any]], exact: bool = False) -> Table:
-    """Lay out rows, with numbers aligned to the right. Unless `exact`, numbers are rounded."""
+    """Lay out rows, numbers to the right. Unless `exact`, they are rounded and long texts cut."""
     rows = list(rows)
     columns = []
     for position, header in enumerate(headers):
@@ -40,4 +42,5 @@ def _format_value(value: Any, exact: bool) -> str:
         return str(value).lower()
     if isinstance(value, int | float) and not exact:
         return f"{value:,}" if isinstance(value, int) else f"{value:.6f}"
-    return str(value)
+    text = str(value)
+    return text if exact or len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
