@@ -23,6 +23,7 @@ class VectorSource:
     revision: str  # the hub's commit, or a fingerprint of the folder
     dtype: str
     layer: int
+    start_token: bool = True  # whether it was put before each text, if the tokenizer adds none
 
 
 @dataclass(frozen=True)
