@@ -198,21 +198,22 @@ def test_a_word_that_starts_with_a_quote_keeps_it(command, write, format):
 
 
 @pytest.mark.parametrize(
-    ("name", "warning"),
+    ("name", "line"),
     [
         ("cells-with-id-column.csv", "the column id was left out as an id"),
         ("cells-with-constant-column.csv", "the column Remarks has one value"),
         ("cells-embedding-column.csv", ""),
     ],
 )
-def test_only_the_coordinates_of_a_table_of_cells_are_decomposed(name, warning):
-    run = syntope.decompose(name)
+def test_only_the_coordinates_of_a_table_of_cells_are_decomposed(command, name, line):
+    told = command("decompose", name).err
+    [run] = syntope.Store().runs()
     shares = dict(run.table("energies").select("component", "share").rows())
     assert run.metrics["dimension"] == 2
     assert [shares[name] for name in ("a", "b", "a:b")] == pytest.approx(
         [0.0134, 0.5098, 0.4767], abs=1e-4
     )
-    assert warning in "\n".join(run.warnings)
+    assert (line in told, run.warnings) == (True, [])
 
 
 def test_texts_that_the_model_cannot_read_are_counted():

@@ -38,7 +38,7 @@ def test_unimorphs_features_become_factors():
     found = unimorph.read(PARADIGMS, "es", [], [], [])
     assert found.layout.grid.factors == ("lemma", "features", "person", "number")
     assert cells_of(found)[5] == ("cant", "V;IND;PST", "1", "PL", "cantábamos")
-    assert found.caveats == ("es: 2 form(s) have no person or number, and were left out",)
+    assert found.log == ("es: 2 form(s) have no person or number, and were left out",)
 
     nouns = "".join(
         f"{n}\t{n}{e}\tN;{g};{k}\n"
@@ -106,7 +106,7 @@ def test_a_suites_regions_become_factors_and_can_be_crossed():
         ("key+doors", "The man, by cars"),
         ("keys+door", "The men, by car"),
     ]
-    assert "subject and attractor always change together" in plain.caveats[0]
+    assert "subject and attractor always change together" in plain.log[0]
     assert plain.expected == {"key+doors": "is", "keys+door": "are"}
 
     assert crossed.layout.grid.factors == ("subject", "attractor")
@@ -121,7 +121,7 @@ def test_a_suites_regions_become_factors_and_can_be_crossed():
         "cars",
         "car",
     ]
-    assert (crossed.caveats, crossed.expected) == ((), {})
+    assert (crossed.log, crossed.expected) == ((), {})
     assert cells_of(found.outputs(None))[2:] == [("is", "has been"), ("are", "have been")]
 
 

@@ -97,7 +97,7 @@ class Listed:
     layout: Layout
     medium: Literal["text", "image"]
     items: Sequence[Any]
-    caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
+    log: tuple[str, ...] = ()  # what was done in reading them, for the job to say
     # By factor: where each text has it, or the words that it has there. By default, the value.
     spans: Mapping[str, Sequence[Span | str]] = field(default_factory=dict)
     expected: Mapping[str, str] = field(default_factory=dict)  # the right output after each value
@@ -130,7 +130,7 @@ class Listed:
             self,
             layout=self.layout.select(np.array(rows)),
             items=[self.items[row] for row in rows],
-            caveats=(*self.caveats, left_out),
+            log=(*self.log, left_out),
             spans={name: [spans[row] for row in rows] for name, spans in self.spans.items()},
         )
 

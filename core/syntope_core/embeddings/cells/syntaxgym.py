@@ -90,13 +90,13 @@ class Suite:
                 f"{self.origin}: no region before {critical[0]} ever changes; name a later one "
                 "to predict, with --region"
             )
-        caveats = [
+        log = [
             f"{self.origin}: the regions {factor.name.replace('+', ' and ')} always change "
-            "together, so the effect of each is unknown; to part them, add --cross"
+            "together, so they are one factor; to part them, add --cross"
             for factor in factors
             if len(factor.regions) > 1
         ]
-        prompts = self._cells(regions, factors, cross, caveats)
+        prompts = self._cells(regions, factors, cross, log)
         return replace(prompts, expected=self._expected(factors, critical))
 
     def outputs(self, region: int | None) -> Listed:
@@ -110,7 +110,7 @@ class Suite:
                 "in some, and a softmax needs two texts to choose between; name another with "
                 "--region, or give a grid of outputs"
             )
-        return self._cells(regions, [factor], cross=False, caveats=[])
+        return self._cells(regions, [factor], cross=False, log=[])
 
     @property
     def _conditions(self) -> list[str]:
@@ -158,7 +158,7 @@ class Suite:
         return factors
 
     def _cells(
-        self, regions: list[int], factors: list[_Factor], cross: bool, caveats: Sequence[str]
+        self, regions: list[int], factors: list[_Factor], cross: bool, log: Sequence[str]
     ) -> Listed:
         """Each item's text for each cell. A cell that is a condition has that condition's text."""
         condition_of_cell: dict[tuple[str, ...], str] = {}
@@ -185,7 +185,7 @@ class Suite:
         items, *columns = zip(*rows, strict=True)
         table = pl.DataFrame({f.name: column for f, column in zip(factors, columns, strict=True)})
         layout = Layout.from_table(table, self.origin, Items.from_values(pl.Series(items)))
-        cells = Listed(layout, "text", texts, tuple(caveats), dict(spans))
+        cells = Listed(layout, "text", texts, tuple(log), dict(spans))
         return cells.without_empty_texts(self.origin)
 
     def _expected(self, factors: list[_Factor], critical: list[int]) -> dict[str, str]:

@@ -71,17 +71,17 @@ def read(
             for name, values in zip(layout.grid.factors, layout.grid.levels, strict=True)
             if len(values) == 1
         ]
-    caveats = tuple(f"{table.uri}: {doubt}" for doubt in doubts)
+    log = tuple(f"{table.uri}: {doubt}" for doubt in doubts)
     if content and content == table.find("text"):
         spans = {
             spelt.get(factor, factor): [words or "" for words in _texts(table, name)]
             for name, factor in span_columns.items()
         }
-        listed = Listed(layout, "text", _texts(table, content), caveats, spans)
+        listed = Listed(layout, "text", _texts(table, content), log, spans)
         return listed.without_empty_texts(table.uri)
     if content and content == table.find("image"):
         return Listed(
-            layout, "image", _images(pl.concat(table.filled([content]))[content], table), caveats
+            layout, "image", _images(pl.concat(table.filled([content]))[content], table), log
         )
 
     blocks: list[vectors.VectorBlock] = []
@@ -96,7 +96,7 @@ def read(
         row += len(matrix)
     text = table.find("text")
     texts = _texts(table, text) if text and next(table.frames([text])).dtypes == [pl.String] else []
-    return Vectors(table.uri, layout, width or 0, {None: blocks}, caveats, texts=texts)
+    return Vectors(table.uri, layout, width or 0, {None: blocks}, log, texts=texts)
 
 
 def _span_columns(table: Table, factors: Sequence[str]) -> dict[str, str]:

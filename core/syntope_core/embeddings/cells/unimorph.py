@@ -74,13 +74,11 @@ def read(
     lacked = [name for name in factors if any(name not in row for row in rows)]
     left_out = f"{origin}: {len(rows) - len(whole):,} form(s) have no {' or '.join(lacked)}"
     forms = ["" if form in _NO_FORM else form for form in table["text"]]
-    caveats: tuple[str, ...] = (f"{left_out}, and were left out",) if lacked else ()
+    log: tuple[str, ...] = (f"{left_out}, and were left out",) if lacked else ()
     layout = Layout.from_table(table.select(factors), origin)
     if len(layout.missing()):
-        caveats += (
-            f"{origin}: if a part of the paradigm lacks cells, --without-features drops it",
-        )
-    return Listed(layout, "text", forms, caveats).without_empty_texts(origin)
+        log += (f"{origin}: if a part of the paradigm lacks cells, --without-features drops it",)
+    return Listed(layout, "text", forms, log).without_empty_texts(origin)
 
 
 def _entries(text: str, origin: str) -> list[_Entry]:

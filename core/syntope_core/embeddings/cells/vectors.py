@@ -61,7 +61,7 @@ class Vectors:
     layout: Layout
     dimension: int
     layers: dict[int | None, list[VectorBlock]]  # None where the vectors are not a model's
-    caveats: tuple[str, ...] = ()  # for a run that uses them to warn of
+    log: tuple[str, ...] = ()  # what was done in reading them, for the job to say
     softmax_mismatch: str | None = None  # why they are not what their model's softmax sees
     texts: Sequence[str | None] = ()  # of the rows, where a table gives them beside the vectors
 

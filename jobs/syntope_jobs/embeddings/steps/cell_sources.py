@@ -17,7 +17,6 @@ from syntope_core.io import parquet, streams
 from syntope_core.io.sources import Source
 from syntope_core.reading import decoding, documents
 from syntope_core.reading.tables import tabular
-from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.cells import CellsSpec
@@ -59,7 +58,8 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     if side == "input":
         _warn_of_items(cells.layout, name, job)
     if isinstance(cells, Vectors | Listed):
-        job.report.warn_of_vectors(*cells.caveats)
+        for line in cells.log:
+            job.report.say(line)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
@@ -198,12 +198,8 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
         )
     if run.spec.get("site", "residual") != "residual":
         softmax_mismatch = f"{origin} has the vectors of a --site, which no softmax sees"
-    caveats = list(errata.caveats_of(run))
-    if run.kind == "decompose" and run.metrics["missing_cells"]:
-        caveats.append(f"{origin} was fitted to a grid with missing cells, so it holds some noise")
-    return Vectors(
-        origin, layout, blocks[0].read().shape[1], layers, tuple(caveats), softmax_mismatch
-    )
+    dimension = blocks[0].read().shape[1]
+    return Vectors(origin, layout, dimension, layers, softmax_mismatch=softmax_mismatch)
 
 
 def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:
