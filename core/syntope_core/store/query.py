@@ -46,6 +46,14 @@ _QUERY_ERRORS = (
     pl.exceptions.PanicException,
     UnicodeError,
 )
+_NESTED_TYPES = {"list", "array", "struct", "tuple", "map"}
+_COMMON_TYPES = {
+    *("null", "boolean", "varchar", "enum", "uuid", "float", "double", "decimal"),
+    *("tinyint", "smallint", "integer", "bigint", "hugeint"),
+    *("utinyint", "usmallint", "uinteger", "ubigint"),
+    *("date", "time", "timestamp", "timestamp with time zone"),
+    *("timestamp_s", "timestamp_ms", "timestamp_ns"),
+}
 _ROWS_AT_ONCE = 4096  # few enough for rows that each hold a long vector
 
 # For each table that a query reads, the ids of the only runs that it can use, or None for all.
@@ -75,22 +83,38 @@ def batches_of(
     """
     with files.failures_of_storage() as failures, _sealed_connection(memory) as connection:
         try:
-            _check_one_select(connection, sql)
+            sql = _one_select(connection, sql)
             scope = query_scope.runs_by_table(connection, sql, ["runs", *schemas])
             for name, found in find_tables(scope).items():
                 is_files = isinstance(found, list)
                 table = _across_runs(found, schemas[name], failures) if is_files else found
                 connection.register(name, table)
-            result = connection.sql(sql)
+            result = _with_rare_types_as_text(connection.sql(sql))
             result = result if most_rows is None else result.limit(most_rows)
             yield _batches(result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE))
         except _QUERY_ERRORS as error:
             raise InputError(f"the query failed: {error}") from None
 
 
+def _with_rare_types_as_text(result: Any) -> Any:
+    """DuckDB writes as text each column that Arrow, Polars or Parquet would garble."""
+    casts = ["" if each.id == "blob" or _is_common(each) else "::varchar" for each in result.types]
+    if not any(casts):
+        return result
+    names = [name.replace('"', '""') for name in result.columns]
+    return result.project(
+        ", ".join(f'#{n + 1}{casts[n]} as "{names[n]}"' for n in range(len(names)))
+    )
+
+
+def _is_common(sql_type: Any) -> bool:
+    if sql_type.id in _NESTED_TYPES:  # an array's size is among its children
+        return all(isinstance(part, int) or _is_common(part) for _, part in sql_type.children)
+    return sql_type.id in _COMMON_TYPES
+
+
 def _batches(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    # Not `schema.empty_table()`, which fails for a union.
-    yield pa.table([pa.nulls(0, field.type) for field in reader.schema], schema=reader.schema)
+    yield reader.schema.empty_table()
     try:
         for batch in reader:
             yield pa.table(batch)
@@ -117,22 +141,28 @@ def _sealed_connection(memory: int | None) -> Iterator[Any]:
     with duckdb.connect(config=config) as connection:
         # `created` and `finished` are in UTC, so now() and current_date must be too.
         connection.execute("set TimeZone = 'UTC'; set Calendar = 'gregorian'")
+        connection.execute("set enable_progress_bar = false")  # it goes to standard output
         # Even parsing can read files, as IMPORT DATABASE does.
         connection.execute("set enable_external_access = false; set lock_configuration = true")
         yield connection
 
 
-def _check_one_select(connection: Any, sql: str) -> None:
-    """Parse the SQL, and refuse anything but a single SELECT."""
-    sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
+def _one_select(connection: Any, sql: str) -> str:
+    """Refuse anything but a single SELECT. Returns it with no semicolon, fit to be a subquery."""
+    encoded = sql.encode()  # raises a UnicodeError for a lone surrogate, which DuckDB cannot take
     kinds = [statement.type for statement in connection.extract_statements(sql)]
+    for start, kind in reversed(duckdb.tokenize(sql)):
+        if kind != duckdb.token_type.comment and not encoded.startswith(b";", start):
+            break
+        sql = encoded[:start].decode()
     # DuckDB calls any statement with a PIVOT a MULTI. Only a SELECT also parses as a subquery.
     if kinds == [duckdb.StatementType.MULTI]:
         with suppress(duckdb.ParserException):
-            connection.extract_statements(f"from ({sql.strip().rstrip(';')}\n)")
-            return
+            connection.extract_statements(f"from ({sql}\n)")
+            return sql
     if kinds != [duckdb.StatementType.SELECT]:
         raise InputError("a query is exactly one SELECT statement")
+    return sql
 
 
 def catalogue_of(store: RunStore, scope: Scope) -> Catalogue:

@@ -1,6 +1,7 @@
 """A query's rows as a frame, or as a file in one of the `FORMATS`."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
@@ -22,18 +23,18 @@ def check_format(format: str, excel: bool) -> None:
 def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
     """Write the batches as they come."""
     if format == "parquet":
-        export.export(_in_row_groups(map(_with_plain_columns, batches)), format, out)
+        export.export(_in_row_groups(map(_with_distinct_names, batches)), format, out)
     elif format == "jsonl":
-        for rows in map(as_frame, batches):
+        for rows in map(as_printable_frame, batches):
             out.write(export.as_json_lines(rows).encode())
     else:
-        frames = (as_frame(batch).pipe(_with_cells_for_csv).to_arrow() for batch in batches)
+        frames = (_with_cells_for_csv(as_printable_frame(batch)).to_arrow() for batch in batches)
         export.export(frames, format, out, excel)
 
 
 def write_cells(batches: Iterable[pa.Table], out: BinaryIO) -> None:
     """Write JSON with the columns in order and every value as text, which no browser can round."""
-    rows = as_frame(pa.concat_tables(batches))
+    rows = as_printable_frame(pa.concat_tables(batches))
 
     def as_text(value: Any) -> str | None:
         if isinstance(value, list | dict):
@@ -51,7 +52,8 @@ def write_cells(batches: Iterable[pa.Table], out: BinaryIO) -> None:
 
 def as_frame(table: pa.Table) -> pl.DataFrame:
     """DuckDB's sums of integers arrive as decimals. Those become Int64 if they fit."""
-    rows = pl.DataFrame({name: pl.Series(column) for name, column in _plain_columns(table).items()})
+    table = _with_distinct_names(table)
+    rows = pl.DataFrame({name: pl.Series(table[name]) for name in table.column_names})
     narrowed = []
     for column in rows:
         if column.dtype == pl.Decimal(38, 0):
@@ -61,36 +63,37 @@ def as_frame(table: pa.Table) -> pl.DataFrame:
     return rows.with_columns(narrowed)
 
 
-def _with_plain_columns(table: pa.Table) -> pa.Table:
-    return pa.table(_plain_columns(table))
+def as_printable_frame(table: pa.Table) -> pl.DataFrame:
+    """Like `as_frame`, with bytes as the text that SQL would cast back to them."""
+    rows = as_frame(table)
+    return rows.with_columns(
+        pl.Series(column.name, [_escaped(value) for value in column], pl.String)
+        for column in rows
+        if column.dtype == pl.Binary
+    )
 
 
-def _plain_columns(table: pa.Table) -> dict[str, Any]:
-    """A repeated name gets a number, and a type that Polars or Parquet lacks becomes text."""
-    columns: dict[str, Any] = {}
-    for number, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if _is_rare(column.type):
-            column = pa.array(
-                [None if v is None else str(v) for v in column.to_pylist()], pa.string()
-            )
-        while name in columns:
+def _escaped(value: bytes | None) -> str | None:
+    if value is None:
+        return None
+    return re.sub(rb"[^ -~]|\\", lambda byte: rb"\x%02X" % ord(byte[0]), value).decode()
+
+
+def _with_distinct_names(table: pa.Table) -> pa.Table:
+    """A repeated name gets its column's number."""
+    names: dict[str, None] = {}
+    for number, name in enumerate(table.column_names):
+        while name in names:
             name = f"{name}_{number}"
-        columns[name] = column
-    return columns
-
-
-def _is_rare(data_type: pa.DataType) -> bool:
-    """Whether a type is an interval or a union, or has one within a list, struct or map."""
-    if pa.types.is_interval(data_type) or pa.types.is_union(data_type):
-        return True
-    return any(_is_rare(data_type.field(n).type) for n in range(data_type.num_fields))
+        names[name] = None
+    return table.rename_columns(list(names))
 
 
 def _with_cells_for_csv(rows: pl.DataFrame) -> pl.DataFrame:
     """Any nested value becomes JSON, and any other that has no plain form becomes text."""
     cells = []
     for column in rows:
-        if column.dtype.is_nested() or column.dtype == pl.Binary:
+        if column.dtype.is_nested():
             texts = [
                 v if v is None else json.dumps(v, default=str, ensure_ascii=False)
                 for v in column.to_list()

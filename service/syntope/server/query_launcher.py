@@ -95,8 +95,7 @@ def main() -> None:
             if _is_new_process():
                 requests.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # for AWS's `credential_process`
-                os.dup2(out, sys.stdout.fileno())
-                query_process.answer(Connection(server))
+                query_process.serve_one(Connection(server), os.fdopen(out, "wb"))
             os.close(server)
             os.close(out)
     for query in psutil.Process().children():  # nothing would watch them

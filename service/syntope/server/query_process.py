@@ -1,16 +1,16 @@
-"""The process that runs one query for the server, and writes its result to standard output.
+"""The process that runs one query for the server, and writes its result to a file.
 
 It gets a `Request` over a socket, asks for the tables that the query reads, and sends an `Outcome`.
+The file is not its standard output, to which any library may write.
 """
 
 import os
 import signal
-import sys
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from typing import BinaryIO, NoReturn
 
 import pyarrow as pa
 
@@ -43,7 +43,7 @@ class Outcome:
     is_users_fault: bool = True
 
 
-def carry_out(request: Request, server: Connection) -> Outcome:
+def carry_out(request: Request, server: Connection, out: BinaryIO) -> Outcome:
     is_truncated = False
 
     def find_tables(scope: query.Scope) -> query.Catalogue:
@@ -63,13 +63,12 @@ def carry_out(request: Request, server: Connection) -> Outcome:
             rows_left -= len(batch)
 
     limit = request.most_rows
-    out = sys.stdout.buffer
     with query.batches_of(
         request.sql, SCHEMAS, find_tables, limit and limit + 1, request.memory
     ) as batches:
         batches = within_limits(batches, limit) if limit else batches
         if request.format == "json":
-            export.write_json([query_results.as_frame(pa.concat_tables(batches))], out)
+            export.write_json([query_results.as_printable_frame(pa.concat_tables(batches))], out)
         elif request.format == "cells":
             query_results.write_cells(batches, out)
         else:
@@ -78,22 +77,22 @@ def carry_out(request: Request, server: Connection) -> Outcome:
     return Outcome(is_truncated)
 
 
-def answer(server: Connection) -> NoReturn:
+def serve_one(server: Connection, out: BinaryIO) -> NoReturn:
     """Tell the server this process's id, carry out its request, and end."""
     try:
         server.send(os.getpid())
         request: Request = server.recv()
         signal.setitimer(signal.ITIMER_REAL, request.seconds + _GRACE)
-        server.send(_outcome_of(request, server))
+        server.send(_outcome_of(request, server, out))
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted
 
 
-def _outcome_of(request: Request, server: Connection) -> Outcome:
+def _outcome_of(request: Request, server: Connection, out: BinaryIO) -> Outcome:
     try:
-        return carry_out(request, server)
+        return carry_out(request, server, out)
     except (InputError, Unavailable) as error:
         return Outcome(
             error=explain(error)[:_LONGEST_ERROR], is_users_fault=isinstance(error, InputError)
