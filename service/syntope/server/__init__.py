@@ -1,6 +1,7 @@
 """The server of `syntope serve`: an HTTP API, and pages that use it.
 
 main, app, settings   starting it; `guards` checks each request, and `errors` answers a bad one
+limits, bodies        how large a body may be, how many are at work, and reading one
 service               what all routes share: the store, and the queue of jobs
 routes                jobs and runs, with `words`, `tagging` and `job_forms`
 table_routes          tables, exports and queries, which are sent through `downloads`

@@ -15,12 +15,16 @@ from syntope.server.guards import Guard
 from syntope.server.service import Service
 from syntope_core.store import upkeep
 
+# The second keeps a page's address, which may hold the token, from any other site.
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
+
 
 def create(service: Service, token: str | None) -> FastAPI:
     """Build the application. With a `token`, every request except /health must carry it."""
     # FastAPI's own documentation pages would load their scripts from another site.
     app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
     app.state.service = service
+    app.state.queues = {}  # by route; see `limits`
     for module in (routes, table_routes, label_routes, pages):
         app.include_router(module.router)
     for kind in errors.HANDLED:
@@ -45,7 +49,7 @@ class _Timing:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message)["X-Content-Type-Options"] = "nosniff"
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         try:

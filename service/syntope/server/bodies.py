@@ -1,38 +1,31 @@
-"""Reading the bodies and parameters of requests."""
+"""Reading the bodies and parameters of requests. `limits` says how much is read, and when."""
 
 from typing import Annotated, Any, TypeVar
 
-from fastapi import Depends, HTTPException, Query, Request
+from fastapi import HTTPException, Query
 from pydantic import BaseModel, ValidationError
 
 from syntope_core.errors import InputError
-from syntope_core.limits import LARGEST_DOCUMENT
 from syntope_core.reading import documents
 
 Offset = Annotated[int, Query(ge=0, le=2**62)]
 Json = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
-
-async def _read_body(request: Request) -> bytes:
-    """A request's body. FastAPI's own reading would not limit its size."""
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > LARGEST_DOCUMENT:
-            raise HTTPException(413, f"a request holds at most {LARGEST_DOCUMENT // 10**6} MB")
-    return bytes(content)
+_MOST_VALUES = 20_000  # in a body; each can fail its check, and take a kilobyte to say so
 
 
-RawBody = Annotated[bytes, Depends(_read_body)]
-
-
-def _read_json_body(content: RawBody) -> Any:
+def parsed(content: bytes) -> Any:
     """Parse a body as a job file is parsed: to a limited depth, and with every scalar as text."""
-    return documents.parse(content, "the request", as_json=True)
+    body = documents.parse(content, "the request", as_json=True)
+    if _n_values(body) > _MOST_VALUES:
+        raise HTTPException(413, f"a request holds at most {_MOST_VALUES:,} values")
+    return body
 
 
-Body = Annotated[Any, Depends(_read_json_body)]
+def _n_values(value: Any) -> int:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + sum(map(_n_values, parts))
 
 
 def validated(model: type[Model], body: Any) -> Model:
@@ -47,8 +40,3 @@ def validated(model: type[Model], body: Any) -> Model:
         first = error.errors()[0]
         key = "".join(f"{name}: " for name in first["loc"][:1])
         raise InputError(key + first["msg"].removeprefix("Value error, ")) from None
-
-
-def documented_body(schema: Json) -> Json:
-    """The OpenAPI description of a body that is read here, which FastAPI cannot see."""
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

@@ -7,10 +7,11 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, model_validator
 
-from syntope.server import rounds
-from syntope.server.bodies import Body, Json, documented_body, validated
+from syntope.server import limits, rounds
+from syntope.server.bodies import Json, parsed, validated
 from syntope.server.downloads import spooled
 from syntope.server.labelling import desk_of
+from syntope.server.limits import LabelBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import LONGEST_TOKEN, MOST_TAGS
@@ -64,11 +65,11 @@ def _check_new_tags(tags: set[str]) -> None:
             )
 
 
-@router.post("", openapi_extra=documented_body(_Beginning.model_json_schema()))
-def begin(service: CurrentService, body: Body) -> Json:
+@router.post("", openapi_extra=limits.LABEL.documented(_Beginning.model_json_schema()))
+def begin(service: CurrentService, body: LabelBody) -> Json:
     """Begin labelling a run's corpus, or get the id of the labelling that the run already has."""
     service.require_writable()
-    given = validated(_Beginning, body)
+    given = validated(_Beginning, parsed(body))
     _check_new_tags({*given.tags})
     return {"labelling": rounds.begin(service, given.run, given.tags)}
 
@@ -81,11 +82,13 @@ def state(
     return desk_of(service, labelling).state(labeller, service)
 
 
-@router.post("/{labelling}/answers", openapi_extra=documented_body(_Answer.model_json_schema()))
-def answer(service: CurrentService, labelling: str, body: Body) -> Json:
+@router.post(
+    "/{labelling}/answers", openapi_extra=limits.LABEL.documented(_Answer.model_json_schema())
+)
+def answer(service: CurrentService, labelling: str, body: LabelBody) -> Json:
     """Store an answer, and then get the new state. An id that is sent again adds nothing."""
     service.require_writable()
-    desk, given = desk_of(service, labelling), validated(_Answer, body)
+    desk, given = desk_of(service, labelling), validated(_Answer, parsed(body))
     _check_new_tags({*given.tags} - {*desk.labelling.settings.tags})
     kind: Literal["word", "token", "undo"]
     kind = "undo" if given.undoes else "token" if given.sentence else "word"

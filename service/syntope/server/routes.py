@@ -1,6 +1,7 @@
 """The routes of jobs and runs. The docstring of a route is its description in /openapi.json."""
 
 import re
+from functools import partial
 from itertools import islice
 from typing import Annotated
 
@@ -8,8 +9,10 @@ from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import JSONResponse
 
 from syntope.results import RunResults
-from syntope.server import job_forms, tagging, words
-from syntope.server.bodies import Body, Json, Offset, RawBody, documented_body
+from syntope.server import job_forms, limits, tagging, words
+from syntope.server.bodies import Json, Offset, parsed
+from syntope.server.downloads import spooled_here
+from syntope.server.limits import JobBody, TextBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound
 from syntope_core.store.manifest import Status
@@ -44,14 +47,14 @@ def _with_keys_for_flags(message: str) -> str:
 @router.post(
     "/jobs",
     status_code=202,
-    openapi_extra=documented_body({"oneOf": list(map(_job_schema, KINDS))}),
+    openapi_extra=limits.JOB.documented({"oneOf": list(map(_job_schema, KINDS))}),
 )
 def submit(
-    service: CurrentService, job: Body, idempotency_key: Annotated[str | None, Header()] = None
+    service: CurrentService, job: JobBody, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
     """Start a job. Requests that have the same Idempotency-Key make only one run."""
     try:
-        run = service.submit(jobfile.options(job, "the request"), idempotency_key)
+        run = service.submit(jobfile.options(parsed(job), "the request"), idempotency_key)
     except InputError as error:
         kind = next(
             kind for kind in (Forbidden, NotFound, Conflict, InputError) if isinstance(error, kind)
@@ -120,10 +123,10 @@ def word(
     return words.look_up(RunResults(service.store, service.store.find(run)), word, limit)
 
 
-@router.post("/runs/{run}/tag", openapi_extra=documented_body(tagging.REQUEST_SCHEMA))
-def tag(service: CurrentService, run: str, body: RawBody) -> Json:
+@router.post("/runs/{run}/tag", openapi_extra=limits.TEXT.documented(tagging.REQUEST_SCHEMA))
+def tag(service: CurrentService, run: str, body: TextBody) -> Response:
     """Tag raw text, or sentences that are lists of tokens, with a run's tagger."""
-    return tagging.tag_request(service.store, run, body)
+    return spooled_here(partial(tagging.write_tags, service.store, run, body), "json")
 
 
 @router.get("/files")

@@ -10,9 +10,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from syntope.results import RunResults
-from syntope.server import queries, query_process
-from syntope.server.bodies import Body, Offset, documented_body, validated
+from syntope.server import limits, queries, query_process
+from syntope.server.bodies import Offset, parsed, validated
 from syntope.server.downloads import spooled
+from syntope.server.limits import QueryBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
 from syntope_core.store import export, query_results
@@ -94,9 +95,10 @@ class _Query(BaseModel):
     excel: bool = False
 
 
-@router.post("/query", openapi_extra=documented_body(_Query.model_json_schema()))
-async def query(service: CurrentService, body: Body) -> Response:
+@router.post("/query", openapi_extra=limits.QUERY.documented(_Query.model_json_schema()))
+async def query(service: CurrentService, content: QueryBody) -> Response:
     """Run one SQL SELECT over the store. `truncated` says whether the result was cut short."""
+    body = await run_in_threadpool(parsed, content)
     if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
         raise InputError('a query is {"sql": "select …"}')
     asked, settings = validated(_Query, body), service.settings

@@ -1,16 +1,23 @@
 """Tagging the text of a request at once, with a run's tagger."""
 
 from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Any
+from itertools import pairwise
+from typing import Any, BinaryIO
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from fastapi import HTTPException
+from pydantic_core import from_json, to_json
 
 from syntope.tagger import Tagger
+from syntope_core.arrays import offsets_of
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
+from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.tagging.steps import taggers
 
+_TOKENS_AT_ONCE = 10_000  # each has a score for every tag; a sentence cannot be longer
+_FORMS = 'send {"text": "…"} or {"sentences": [["a", "token"], …]}, with strings only'
 _TAGGERS_KEPT = 4  # in memory, at up to some tens of MB each, and a pretrained model if one has any
 
 REQUEST_SCHEMA = {
@@ -24,40 +31,56 @@ REQUEST_SCHEMA = {
 }
 
 
-class _RawText(BaseModel, extra="forbid"):
-    """A request to cut a text into tokens, and tag those."""
-
-    text: str
-
-
-class _Sentences(BaseModel, extra="forbid"):
-    """A request to tag sentences that are lists of tokens."""
-
-    sentences: list[list[str]]
-
-
-_REQUEST: TypeAdapter[_RawText | _Sentences] = TypeAdapter(_RawText | _Sentences)
+def write_tags(store: RunStore, reference: str, body: bytes, out: BinaryIO) -> None:
+    """Write the sentences of a request, as lists of {form, tag, probability}."""
+    portable, tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
+    out.write(b'{"sentences":[')
+    for number, batch in enumerate(_batches(_sentences_of(body, portable))):
+        tagged = tagger.tag_with_probabilities(batch)
+        lists = [[token._asdict() for token in tokens] for tokens in tagged]
+        out.write(b"," * (number > 0) + to_json(lists)[1:-1])
+    out.write(b"]}")
 
 
-def tag_request(store: RunStore, reference: str, body: bytes) -> dict[str, Any]:
-    """The sentences of a request, as lists of {form, tag, probability}."""
-    tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
+def _sentences_of(body: bytes, portable: PortableTagger) -> Iterable[list[str]]:
+    """Checked by hand, since Pydantic would describe every one of a million wrong values."""
     try:
-        request = _REQUEST.validate_json(body.removeprefix(BOM_UTF8))
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first["msg"] + "; " if first["type"] == "json_invalid" else ""
-        raise InputError(
-            cause + 'send {"text": "…"} or {"sentences": [["a", "token"], …]}, with strings only'
-        ) from None
-    if isinstance(request, _RawText):
-        sentences = tagger.tag_text(request.text)
-    else:
-        sentences = tagger.tag_with_probabilities(request.sentences)
-    return {"sentences": [[token._asdict() for token in tokens] for tokens in sentences]}
+        request = from_json(body.removeprefix(BOM_UTF8))
+    except ValueError as error:
+        raise InputError(f"Invalid JSON: {error}; {_FORMS}") from None
+    match request:
+        case {"text": str(text)} if len(request) == 1:
+            cut = portable.tokenising.cut(text, portable.model.folding)
+            return (
+                cut.forms[start:end].to_list() for start, end in pairwise(offsets_of(cut.lengths))
+            )
+        case {"sentences": list(sentences)} if len(request) == 1 and all(
+            map(_is_sentence, sentences)
+        ):
+            return sentences
+    raise InputError(_FORMS)
+
+
+def _is_sentence(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(token, str) for token in value)
+
+
+def _batches(sentences: Iterable[list[str]]) -> Iterator[list[list[str]]]:
+    batch: list[list[str]] = []
+    n_tokens = 0
+    for sentence in sentences:
+        if len(sentence) > _TOKENS_AT_ONCE:
+            raise HTTPException(413, f"a sentence holds at most {_TOKENS_AT_ONCE:,} tokens")
+        if n_tokens + len(sentence) > _TOKENS_AT_ONCE:
+            yield batch
+            batch, n_tokens = [], 0
+        batch.append(sentence)
+        n_tokens += max(len(sentence), 1)
+    yield batch
 
 
 @lru_cache(_TAGGERS_KEPT)
-def _tagger_of_run(store: RunStore, run: str) -> Tagger:
+def _tagger_of_run(store: RunStore, run: str) -> tuple[PortableTagger, Tagger]:
     """A run never changes once it has a tagger, so its id is key enough."""
-    return Tagger(taggers.load_from_run(store.find(run), store), device="cpu")
+    portable = taggers.load_from_run(store.find(run), store)
+    return portable, Tagger(portable, device="cpu")

@@ -146,7 +146,7 @@ def test_a_job_cannot_reach_outside_what_is_allowed(write, tmp_path, job):
         ('{"kind": "count", "corpus": "http://127.0.0.1:1/a.txt"}', 400),
         ('{"kind": "count", "corpus": "a\\u0000"}', 400),
         ("[" * 40 + "]" * 40, 400),
-        (" " * 10_000_001, 413),
+        (" " * (2**20 + 1), 413),
     ],
     ids=["url", "nul", "deep", "large"],
 )

@@ -1,0 +1,73 @@
+"""The limits of each route that takes a body: on its size, and on the requests at work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from starlette.requests import ClientDisconnect
+
+MOST_HELD = 64  # requests to one route: arriving, waiting for their turn, or at work
+_ARRIVES_WITHIN = 60  # seconds, or a stalled upload would keep its place for good
+
+
+@dataclass
+class _Queue:
+    """The requests that one route of one server holds."""
+
+    turns: asyncio.Semaphore
+    n_held: int = 0
+
+
+@dataclass(frozen=True)
+class Limits:
+    """As a route's dependency, this reads the body and waits for the request's turn."""
+
+    kilobytes: int  # of 1,024 bytes
+    at_once: int
+
+    async def __call__(self, request: Request) -> AsyncIterator[bytes]:
+        queues: dict[str, _Queue] = request.app.state.queues
+        path = request.scope["route"].path
+        queue = queues.setdefault(path, _Queue(asyncio.Semaphore(self.at_once)))
+        if queue.n_held >= MOST_HELD:
+            message = f"{MOST_HELD} such requests are going on; try again later"
+            raise HTTPException(429, message, {"Retry-After": "1"})
+        queue.n_held += 1
+        try:
+            content = await self._read(request)
+            async with queue.turns:
+                yield content
+        finally:
+            queue.n_held -= 1
+
+    async def _read(self, request: Request) -> bytes:
+        content = bytearray()
+        try:
+            async with asyncio.timeout(_ARRIVES_WITHIN):
+                async for chunk in request.stream():
+                    content += chunk
+                    if len(content) > 1024 * self.kilobytes:
+                        raise HTTPException(413, f"this request holds at most {self.kilobytes} KiB")
+        except (TimeoutError, ClientDisconnect):
+            raise HTTPException(408, f"a body must arrive within {_ARRIVES_WITHIN} s") from None
+        return bytes(content)
+
+    def documented(self, schema: dict[str, Any]) -> dict[str, Any]:
+        """The OpenAPI description of the body, which FastAPI cannot see."""
+        about = f"At most {self.kilobytes} KiB. The server works on {self.at_once} at a time."
+        content = {"application/json": {"schema": schema}}
+        return {"requestBody": {"description": about, "required": True, "content": content}}
+
+
+JOB = Limits(kilobytes=1024, at_once=4)
+TEXT = Limits(kilobytes=1024, at_once=1)  # tagging holds Python's lock, so a second gains nothing
+QUERY = Limits(kilobytes=256, at_once=4)
+LABEL = Limits(kilobytes=64, at_once=4)
+
+# A turn ends when the route returns, so a client that reads its answer slowly holds nobody up.
+JobBody = Annotated[bytes, Depends(JOB, scope="function")]
+TextBody = Annotated[bytes, Depends(TEXT, scope="function")]
+QueryBody = Annotated[bytes, Depends(QUERY, scope="function")]
+LabelBody = Annotated[bytes, Depends(LABEL, scope="function")]
