@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import warnings
 from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
@@ -12,13 +11,17 @@ from urllib.parse import quote
 import httpx
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from syntope import server_tokens
 from syntope_core.errors import InputError
 from syntope_core.reading import documents
+from syntope_core.store import query_results
 from syntope_jobs.specs import jobfile
 
 _ROWS_IN_A_PAGE = 20_000  # the server allows 100,000, but a row may hold a long vector
 _POLL_SECONDS = 0.5
+_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 _GOING_ON = ("queued", "running")
 
 
@@ -27,18 +30,37 @@ def _as_name(value: Any) -> Any:
     return getattr(value, "id", str(value))
 
 
+def _with_own_token(request: httpx.Request) -> httpx.Request:
+    """Add the token of this user's server at the request's address. A restart changes it."""
+    # Someone else may be listening at the other address that `localhost` stands for.
+    address = "127.0.0.1" if request.url.host == "localhost" else request.url.host
+    if token := server_tokens.find(address, request.url.port or 80):
+        request.url = request.url.copy_with(host=address)
+        request.headers["Authorization"] = f"Bearer {token}"
+    return request
+
+
 class Client:
-    """A connection to `syntope serve`. The token is by default that in SYNTOPE_TOKEN.
+    """A connection to `syntope serve`, by its address or by the link that it printed.
+
+    The token is by default that in the link, or else in SYNTOPE_TOKEN, or else that of the server
+    which this user has started at that address.
 
     A request that the server refuses raises InputError. A server that fails, or that cannot be
     reached, raises ConnectionError.
     """
 
     def __init__(self, url: str, token: str | None = None, timeout: float = 120) -> None:
-        token = token or os.environ.get("SYNTOPE_TOKEN")
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.url = url.rstrip("/")
-        self._http = httpx.Client(base_url=f"{self.url}/v1", headers=headers, timeout=timeout)
+        link = httpx.URL(url)
+        token = token or link.params.get("token") or os.environ.get("SYNTOPE_TOKEN")
+        self.url = url.partition("?")[0].rstrip("/")
+        self._http = httpx.Client(
+            base_url=f"{self.url}/v1",
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            auth=None if token or link.userinfo else _with_own_token,
+            timeout=timeout,
+            trust_env=link.host not in _THIS_MACHINE,  # or HTTP_PROXY would be sent the token
+        )
 
     def __repr__(self) -> str:
         return f"Client({self.url!r})"
@@ -77,11 +99,9 @@ class Client:
             parameters["before"] = page["next"]
 
     def query(self, sql: str) -> pl.DataFrame:
-        """Run one SQL SELECT over the server's store. Warns if the server cut the result short."""
-        answer = self.request("POST", "/query", json={"sql": sql}).json()
-        if answer["truncated"]:
-            warnings.warn(f"only the first {len(answer['rows']):,} rows were sent", stacklevel=2)
-        return pl.DataFrame(answer["rows"], infer_schema_length=None)
+        """Run one SQL SELECT over the server's store, and download its whole result."""
+        response = self.request("POST", "/query", json={"sql": sql, "format": "parquet"})
+        return query_results.as_frame(pq.read_table(pa.BufferReader(response.content)))
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Send a request to a path under /v1. The `options` are those of httpx."""

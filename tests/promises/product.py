@@ -32,8 +32,9 @@ def serving(workplace):
     words = ["serve", "--store", "store", "--port", "0", "--ray", "off", "--json"]
     with subprocess.Popen([*PROGRAM, *words], cwd=workplace, stdout=subprocess.PIPE) as server:
         try:
-            url = json.loads(server.stdout.readline())["url"]
-            with httpx.Client(base_url=url, timeout=120) as http:
+            printed = json.loads(server.stdout.readline())
+            password = ("", printed.get("token", ""))  # releases before 0.3.0 have none
+            with httpx.Client(base_url=printed["url"], auth=password, timeout=120) as http:
                 yield http
         finally:
             server.terminate()

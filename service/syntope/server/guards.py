@@ -64,19 +64,28 @@ class Guard:
         if "origin" in headers and _address_and_host(headers["origin"])[0] != address:
             return errors.refusal(request, "requests from another site's pages are refused", 403)
         if self._token and not secrets.compare_digest(
-            _presented_token(headers), self._token.encode()
+            _token_in_link(request) or _token_in_header(headers), self._token.encode()
         ):
-            message = "send the server's token as `Authorization: Bearer …`, or as the password"
+            message = (
+                "open the link that `syntope serve` printed, or send its token as "
+                "`Authorization: Bearer …` or as the password"
+            )
             return errors.refusal(
                 request, message, 401, {"WWW-Authenticate": 'Basic realm="syntope"'}
             )
         return None
 
 
-def _presented_token(headers: Headers) -> bytes:
+def _token_in_link(request: HTTPConnection) -> bytes:
+    """The printed link opens the front page, whose script gives the token to the browser."""
+    return request.query_params.get("token", "").encode() if request.scope["path"] == "/" else b""
+
+
+def _token_in_header(headers: Headers) -> bytes:
     """The token that a request carries, or nothing.
 
-    A browser cannot send a bearer token, so the password of basic authentication counts too.
+    A browser sends it as the password of basic authentication. A cookie would not do: it is sent
+    to every port of a host, and so to the servers of the machine's other users.
     """
     scheme, _, value = headers.get("authorization", "").encode("latin-1").partition(b" ")
     try:

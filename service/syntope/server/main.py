@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import uvicorn
 
+from syntope import server_tokens
 from syntope.server import app
 from syntope.server.guards import is_loopback
 from syntope.server.service import Service
@@ -23,8 +25,7 @@ from syntope_workers.runtime.placement import Destination, own_head
 def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
     """Check the options, print the server's address, and serve the store until interrupted."""
     settings = specs.validated(Settings, options)
-    token = os.environ.get("SYNTOPE_TOKEN")
-    if not token and not is_loopback(settings.host):
+    if not os.environ.get("SYNTOPE_TOKEN") and not is_loopback(settings.host):
         raise InputError(
             f"--host {settings.host} is open to other machines, so set SYNTOPE_TOKEN to a secret"
         )
@@ -32,15 +33,32 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
         if files.is_local(prefix) and not files.exists(prefix):
             raise InputError(f"--allow {prefix}: no such folder")
     store = RunStore(uri)
-    with _bind(settings) as listener, _job_destination(settings) as destination:
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        url = f"http://{host}:{listener.getsockname()[1]}"
+    with (
+        _bind(settings) as listener,
+        _access(listener, settings) as (token, addresses),
+        _job_destination(settings) as destination,
+    ):
         service = Service(store, settings, destination)
         application = app.create(service, token)
-        print(json.dumps({"url": url}) if as_json else f"Serving {store.uri} at {url}", flush=True)
+        announcement = f"Serving {store.uri} at {addresses['link']}"
+        print(json.dumps(addresses) if as_json else announcement, flush=True)
         config = uvicorn.Config(application, log_level="warning", timeout_graceful_shutdown=5)
         with _dispatching(service), closing(service.query_launcher), suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+@contextmanager
+def _access(listener: socket.socket, settings: Settings) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield the server's token, and what it prints. A token that the user chose is not printed."""
+    address, port = listener.getsockname()[:2]
+    host = address if is_loopback(address) else settings.host
+    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    if token := os.environ.get("SYNTOPE_TOKEN"):
+        yield token, {"url": url, "link": url}
+        return
+    token = secrets.token_urlsafe()
+    with server_tokens.published(token, address, port):
+        yield token, {"url": url, "link": f"{url}/?token={token}", "token": token}
 
 
 @contextmanager

@@ -15,8 +15,8 @@ class Settings(Options):
     host: str = option(
         "127.0.0.1",
         metavar="H",
-        about="The address to listen on. An address that other machines can reach needs a "
-        "secret in the variable SYNTOPE_TOKEN, which clients must then send.",
+        about="The address to listen on. For an address that other machines can reach, set the "
+        "server's token in the variable SYNTOPE_TOKEN.",
     )
     port: int = option(
         8000,
@@ -39,7 +39,8 @@ class Settings(Options):
     allow: Names = option(
         ["."],
         metavar="PREFIX",
-        about="The folders and S3 prefixes that submitted jobs may read their input from.",
+        about="The folders and S3 prefixes that submitted jobs may read their input from, except "
+        "for the hidden files and folders within them.",
     )
     allowed_host: Names = option(
         [],
@@ -48,14 +49,14 @@ class Settings(Options):
         "any other name is refused.",
     )
     query_seconds: float = option(
-        10, metavar="S", gt=0, le=86400, about="Stop an SQL query after this many seconds."
+        60, metavar="S", gt=0, le=86400, about="Stop an SQL query after this many seconds."
     )
     query_rows: int = option(
         10_000,
         metavar="N",
         ge=1,
         le=10**9,
-        about="Send at most this many rows in answer to an SQL query.",
+        about="Send at most this many rows of an SQL query as JSON. A file has them all.",
     )
     query_memory: Size = option(
         10**9,

@@ -1,4 +1,4 @@
-"""A real browser."""
+"""A real browser, and a place for servers' tokens."""
 
 import shutil
 
@@ -14,6 +14,13 @@ NO_LOOKUPS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 expect.set_options(timeout=60_000)
 
 
+@pytest.fixture(autouse=True)
+def state_home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("XDG_STATE_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="module")
 def chromium():
     if not (path := shutil.which("chromium")):
@@ -27,8 +34,9 @@ def new_page(chromium):
     """A test fails if a script does, or if a page breaks its own security policy."""
     pages, problems = [], []
 
-    def opened():
-        page = chromium.new_page(http_credentials={"username": "", "password": TOKEN})
+    def opened(token=TOKEN):
+        credentials = token and {"username": "", "password": token}
+        page = chromium.new_page(http_credentials=credentials)
         page.on("pageerror", problems.append)
         page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
         pages.append(page)

@@ -49,13 +49,15 @@ def serving(application):
 
 @contextmanager
 def serve_command(*options):
-    """Gives a client of `syntope serve`, with the server's `process`."""
+    """Gives a client of `syntope serve`, with the server's `process`, `link` and `token`."""
     # With -P, as with the installed command, nothing is imported from the working folder.
     command = [sys.executable, "-P", "-m", "syntope", "serve", "--port", "0", "--ray", "off"]
     with subprocess.Popen([*command, "--json", *options], stdout=subprocess.PIPE) as process:
         try:
-            client = syntope.Client(json.loads(process.stdout.readline())["url"])
-            client.process = process
+            printed = json.loads(process.stdout.readline())
+            client = syntope.Client(printed["url"])
+            client.process, client.link = process, printed.get("link")
+            client.token = printed.get("token")
             yield client
         finally:
             process.terminate()

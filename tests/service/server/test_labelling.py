@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from itertools import count
 from pathlib import Path
 
-import httpx
 import polars as pl
 import pytest
 from fastapi.testclient import TestClient
@@ -35,12 +34,12 @@ def labels_in(store, labelling):
 def test_a_killed_server_loses_no_answer_that_it_acknowledged(uri, write, tmp_path_factory):
     acknowledged, enough = [], threading.Event()
 
-    def label(url, person):
+    def label(server, path, person):
         for number in count(1000 * person):
             answer = answer_of(number, f"labeller-{person}", word=f"词{number}", tags=["NOUN"])
             try:
-                httpx.post(url, json=answer, timeout=60).raise_for_status()
-            except httpx.TransportError:
+                server.request("POST", path, json=answer)
+            except ConnectionError:
                 return
             acknowledged.append(answer["word"])
             if len(acknowledged) >= 30:
@@ -49,14 +48,14 @@ def test_a_killed_server_loses_no_answer_that_it_acknowledged(uri, write, tmp_pa
     with s3.server(tmp_path_factory.mktemp("s3")) if "s3:" in uri else nullcontext():
         run = counted(write, store=uri)
         with ThreadPoolExecutor() as people, serve_command("--store", uri) as server:
-            httpx.post(f"{server.url}/v1/labels", json={"run": run.id}, timeout=60)
-            url = f"{server.url}/v1/labels/{run.id}/answers"
-            labelling = [people.submit(label, url, person) for person in (1, 2)]
+            server.request("POST", "/labels", json={"run": run.id})
+            path = f"/labels/{run.id}/answers"
+            labelling = [people.submit(label, server, path, person) for person in (1, 2)]
             assert enough.wait(120)
             server.process.kill()
         assert [each.result() for each in labelling] == [None, None]
         with serve_command("--store", uri, "--read-only") as server:
-            state = httpx.get(f"{server.url}/v1/labels/{run.id}", timeout=60).json()
+            state = server.request("GET", f"/labels/{run.id}").json()
         kept = labels_in(syntope.Store(uri), run.id)
     assert set(acknowledged) <= set(kept)
     assert state["words"] == len(kept)

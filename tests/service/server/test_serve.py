@@ -21,7 +21,7 @@ def served(environment, *options):
     process = start(environment, "serve", "--port", 0, "--json", *options)
     try:
         wait_for(lambda: Path("out").read_text() or process.poll() is not None)
-        client = syntope.Client(json.loads(Path("out").read_text())["url"])
+        client = syntope.Client(json.loads(Path("out").read_text())["link"])
         client.server = process
         yield client
     finally:
@@ -49,7 +49,7 @@ def test_eight_jobs_on_two_cpus_all_finish_and_outlive_a_restart(guarded, write,
     finally:
         os.sched_setaffinity(0, cpus)
     assert "stopped" not in Path("guard.log").read_text()
-    assert not list(Path("home").iterdir())
+    assert not [path for path in Path("home").rglob("*") if path.is_file()]
 
     with served(guarded, "--read-only") as client:
         assert [run.status for run in client.runs()] == ["interrupted", *["succeeded"] * 8]

@@ -56,8 +56,8 @@ def fits_a_phone(page):
 
 
 def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
-    page, colleague = new_page(), new_page()
     with serve_command() as server:
+        page, colleague = new_page(server.token), new_page(server.token)
         page.goto(f"{server.url}/new?kind=ask")
         page.get_by_label("corpus").fill("/etc/hostname")
         page.keyboard.press("Enter")
@@ -131,9 +131,10 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
     assert skipped not in words
 
 
-def test_a_job_is_cancelled_and_resumed_from_its_page(page, write, prose):
+def test_a_job_is_cancelled_and_resumed_from_its_page(new_page, write, prose):
     write("long.txt", prose.read_bytes())
     with serve_command() as server:
+        page = new_page(server.token)
         run = server.submit({"kind": "induce", "corpus": "long.txt", "classes": 500})
         page.goto(f"{server.url}/runs/{run.id}")
         page.get_by_role("button", name="Cancel").press("Enter")

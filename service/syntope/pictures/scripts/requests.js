@@ -1,5 +1,15 @@
 // Requests to the server, for the pages that it serves.
 
+// The server's link holds its token. A browser remembers a password that one request has used, and
+// sends it to that host and port alone. The token can then leave the address bar and the history.
+const tokenInLink = new URLSearchParams(location.search).get("token");
+if (tokenInLink) {
+  const signingIn = new XMLHttpRequest(); // `fetch` takes no password
+  signingIn.open("GET", root, false, "syntope", tokenInLink); // at once, before any link is followed
+  signingIn.send();
+  history.replaceState(null, "", root);
+}
+
 // Gives the response, or throws an error that can be shown to the user. With a body, it is a POST.
 async function send(path, body, headers = {}) {
   const post = { method: "POST", headers: { "Content-Type": "application/json", ...headers }, body: JSON.stringify(body) };
