@@ -1,10 +1,13 @@
 """Labels that people give on the server's pages.
 
     labels/<id>/labelling.json        the corpus and the tags. The id is that of the run it began at
-    labels/<id>/answers/<name>.json   one for each answer, or undoing of one
+    labels/<id>/answers/_<n>.json     one for each answer, or undoing of one, numbered from 0
+    labels/<id>/answers/<id>.json     the same from 0.2.0, named by its own id. These come first
     labels/<id>/rounds/<n>.json       one for each retraining, with its jobs' input in rounds/<n>/
 
 An answer's file is created once and never changed, so many people and servers can add at once.
+Whoever creates the next number has it. A reader finds what is new by asking for that number, which
+takes the same time however many came before.
 """
 
 import io
@@ -12,8 +15,9 @@ import json
 import threading
 import time
 from collections.abc import Iterable
-from itertools import chain
-from typing import Annotated, Any, Literal
+from functools import partial
+from itertools import chain, repeat
+from typing import Annotated, Any, Literal, TypeVar
 
 import polars as pl
 from pydantic import BaseModel, Field
@@ -23,7 +27,8 @@ from syntope_core.io import files
 from syntope_core.store import export
 from syntope_core.store.runs import RunStore
 
-Token = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]  # fit to be a file's name
+Token = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]
+Model = TypeVar("Model", bound=BaseModel)
 _NO_TAG = "_"
 
 
@@ -66,8 +71,10 @@ class Labelling:
         self.id = id
         self.folder = f"{store.uri}/labels/{id}"
         self.settings = Settings.model_validate_json(files.read(f"{self.folder}/labelling.json"))
-        self._answers: dict[str, Answer] = {}  # by the name of its file
-        self._reading = threading.Lock()
+        self._answers: dict[str, Answer] = {}  # by id, oldest first
+        self._n_numbered: int | None = None  # None until the folder has been listed
+        self._rounds: list[Round] = []
+        self._lock = threading.Lock()
 
     @classmethod
     def create(cls, store: RunStore, id: str, settings: Settings) -> None:
@@ -75,25 +82,58 @@ class Labelling:
         files.create(f"{store.uri}/labels/{id}/labelling.json", settings.model_dump_json().encode())
 
     def add(self, answer: Answer) -> None:
-        """Returns once the answer is on the disk, or on S3."""
-        files.create(f"{self.folder}/answers/{answer.id}.json", answer.model_dump_json().encode())
+        """Returns once the answer is on the disk, or on S3. A repeated id adds nothing."""
+        content = answer.model_dump_json().encode()
+        with self._lock:
+            number = self._catch_up()
+            while answer.id not in self._answers:
+                files.create(self._answer_file(number), content)  # or another server was first
+                number = self._catch_up()
 
     def history(self) -> list[Answer]:
         """Everything that was done, oldest first."""
+        with self._lock:
+            self._catch_up()
+            return list(self._answers.values())
+
+    def _catch_up(self) -> int:
+        """Read the answers that are new, and return the number that the next one will have."""
+        if self._n_numbered is None:
+            self._n_numbered = self._read_listed()
+        while answer := _read(Answer, self._answer_file(self._n_numbered)):
+            self._answers[answer.id] = answer
+            self._n_numbered += 1
+        return self._n_numbered
+
+    def _read_listed(self) -> int:
         folder = f"{self.folder}/answers"
         names = [name for name in files.names_in(folder) if name.endswith(".json")]
-        with self._reading:
-            new = [name for name in names if name not in self._answers]
-            contents = files.side_by_side(lambda name: files.read(f"{folder}/{name}"), new, folder)
-            self._answers |= zip(new, map(Answer.model_validate_json, contents), strict=True)
-            return sorted(self._answers.values(), key=lambda answer: (answer.time, answer.id))
+        numbers = [int(name[1:-5]) for name in names if name.startswith("_")]
+        n_numbered = max(numbers, default=-1) + 1  # a listing may miss what is added meanwhile
+
+        def read_all(uris: list[str]) -> list[Answer]:
+            return list(filter(None, files.side_by_side(partial(_read, Answer), uris, folder)))
+
+        unnumbered = read_all([f"{folder}/{name}" for name in names if not name.startswith("_")])
+        unnumbered.sort(key=lambda answer: (answer.time, answer.id))
+        numbered = read_all(list(map(self._answer_file, range(n_numbered))))
+        self._answers = {answer.id: answer for answer in [*unnumbered, *numbered]}
+        return n_numbered
+
+    def _answer_file(self, number: int) -> str:
+        return f"{self.folder}/answers/_{number:08}.json"
 
     def rounds(self) -> list[Round]:
-        names = [n for n in files.names_in(f"{self.folder}/rounds") if n.endswith(".json")]
-        uris = [f"{self.folder}/rounds/{name}" for name in names]
-        return list(
-            map(Round.model_validate_json, files.side_by_side(files.read, uris, self.folder))
-        )
+        """A round that has its runs or its error never changes, and is not read again."""
+        rounds: list[Round] = []
+        for number, known in enumerate(chain(self._rounds, repeat(None))):
+            is_settled = known and (known.runs or known.error)
+            round = known if is_settled else _read(Round, f"{self.round_folder(number)}.json")
+            if round is None:
+                break
+            rounds.append(round)
+        self._rounds = rounds
+        return rounds
 
     def round_folder(self, number: int) -> str:
         return f"{self.folder}/rounds/{number:06}"
@@ -105,6 +145,13 @@ class Labelling:
     def record_round(self, number: int, round: Round) -> None:
         content = round.model_dump_json().encode()
         files.write(f"{self.round_folder(number)}.json", content, durable=True)
+
+
+def _read(model: type[Model], uri: str) -> Model | None:
+    try:
+        return model.model_validate_json(files.read(uri))
+    except FileNotFoundError:
+        return None
 
 
 def ids_in(store: RunStore) -> list[str]:
@@ -143,15 +190,19 @@ def standing(history: Iterable[Answer]) -> list[Answer]:
     return [answer for answer in history if answer.kind != "undo" and answer.id not in undone]
 
 
-def word_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+def tags_by_word(answers: Iterable[Answer]) -> dict[str, list[str]]:
     """Each word that was answered or skipped, with the tags that anyone last gave it."""
     latest: dict[str, dict[str, list[str]]] = {}  # by word, and then by labeller
     for answer in answers:
         if answer.word is not None:
             earlier = {} if answer.overrides else latest.get(answer.word, {})
             latest[answer.word] = earlier | {answer.labeller: answer.tags}
-    tags = [list(dict.fromkeys(chain(*given.values()))) for given in latest.values()]
-    columns = {"word": list(latest), "tag": tags}
+    return {word: list(dict.fromkeys(chain(*given.values()))) for word, given in latest.items()}
+
+
+def word_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+    tags = tags_by_word(answers)
+    columns = {"word": list(tags), "tag": list(tags.values())}
     return pl.DataFrame(columns, {"word": pl.String, "tag": pl.List(pl.String)})
 
 

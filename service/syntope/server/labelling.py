@@ -72,18 +72,18 @@ class Desk:
         runs_low = len(unanswered) < _FEW_QUESTIONS and (n_new > 0 or not progress.rounds)
         is_due = runs_low or n_new >= _ANSWERS_IN_A_ROUND or progress.was_cut_short
         taggers = progress.succeeded("train")
-        labels = labellings.word_labels(answers)
-        words_labelled = labels["tag"].list.len() > 0
+        labels = labellings.tags_by_word(answers)
+        n_labelled = sum(map(bool, labels.values()))
         return {
             "questions": [known[word] for word in words],
             "tags": _with_keys(
                 [*self.labelling.settings.tags, *(t for a in answers for t in a.tags)]
             ),
             "recent": [answer.model_dump() for answer in own[: -_RECENT_ANSWERS - 1 : -1]],
-            "labels": labels.rows(),
-            "words": int(words_labelled.sum()),
-            "skipped": int((~words_labelled).sum()),
-            "sentences": len(labellings.sentence_labels(answers)),
+            "labels": list(labels.items()),
+            "words": n_labelled,
+            "skipped": len(labels) - n_labelled,
+            "sentences": len({tuple(answer.sentence) for answer in answers if answer.sentence}),
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
             "warnings": taggers[-1].shown_warnings if taggers else [],

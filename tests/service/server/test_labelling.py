@@ -1,5 +1,6 @@
 """The routes of labelling: what they keep, and what they refuse."""
 
+import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -11,6 +12,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import syntope
+from syntope_core.io import files
 from tests import s3
 from tests.service.server.serving import read_only_application, serve_command
 from tests.service.server.test_http import client
@@ -59,6 +61,47 @@ def test_a_killed_server_loses_no_answer_that_it_acknowledged(uri, write, tmp_pa
         kept = labels_in(syntope.Store(uri), run.id)
     assert set(acknowledged) <= set(kept)
     assert state["words"] == len(kept)
+
+
+def test_storing_an_answer_takes_the_same_requests_however_many_there_are(write, monkeypatch):
+    run, http, requests = counted(write), client(), []
+    http.post("/v1/labels", json={"run": run.id})
+
+    def counting(function):
+        def counted_call(uri):
+            result = function(uri)
+            requests.extend(result if isinstance(result, list) else [uri])
+            return result
+
+        return counted_call
+
+    monkeypatch.setattr(files, "names_in", counting(files.names_in))
+    monkeypatch.setattr(files, "read", counting(files.read))
+    costs = []
+    for number in range(20):
+        requests.clear()
+        http.post(f"/v1/labels/{run.id}/answers", json=answer_of(number, word=f"w{number}"))
+        costs.append(len(requests))
+    assert costs[-1] == costs[1]
+
+
+def test_two_servers_add_to_a_labelling_of_release_0_2_0_and_lose_nothing(write):
+    run, servers = counted(write), [client(), client()]
+    servers[0].post("/v1/labels", json={"run": run.id})
+    for number, time, tag in [(1, 2.0, "NOUN"), (2, 1.0, "ADJ")]:
+        old = answer_of(number, kind="word", word="cats", tags=[tag], time=time)
+        write(f"syntope-store/labels/{run.id}/answers/{old['id']}.json", json.dumps(old))
+
+    def send_all(server):
+        for number in range(2, 20):  # both send each answer, and the first is in the store
+            answer = answer_of(number, word=f"w{number}", tags=["X"])
+            server.post(f"/v1/labels/{run.id}/answers", json=answer).raise_for_status()
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(send_all, servers))
+    added = {f"w{number}": "X" for number in range(3, 20)}
+    assert labels_in(syntope.Store(), run.id) == {"cats": "NOUN"} | added
+    assert len(list(Path(f"syntope-store/labels/{run.id}/answers").iterdir())) == 19
 
 
 def test_answers_are_joined_undone_and_outlive_their_run(write):
