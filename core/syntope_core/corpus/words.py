@@ -4,7 +4,6 @@ A form is a token as it is written. A word is what remains after folding: by def
 "the" are two forms of one word.
 """
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -18,12 +17,13 @@ from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of
 from syntope_core.corpus.segmenting import scripts
 from syntope_core.languages import primary_language
 from syntope_core.limits import LONGEST_TOKEN
-from syntope_core.reading import doubts, formats
-from syntope_core.reading.doubts import Doubt
+from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 LONG_TOKEN = "<long-token>"  # the word for every token of over LONGEST_TOKEN characters
+_TOO_LONG = f"token(s) of over {LONGEST_TOKEN:,} characters became {LONG_TOKEN}"
 # What is counted for each word: all its tokens, those that do not start a sentence, and how many
 # of the latter begin with a capital.
 TALLIES = ("count", "inside", "capitalised")
@@ -84,16 +84,19 @@ def _normalised(words: pl.Series) -> pl.Series:
 
 
 def read(shard: Shard) -> Tokens:
-    """The tokens of all the pieces of a shard, without their tags, and with one dictionary."""
-    return _joined([formats.read(piece) for piece in shard])
+    """The tokens of all the pieces of a shard, without their tags, and with one dictionary.
+
+    This is for a second pass over a corpus, whose report `encode` has given.
+    """
+    return _joined(list(map(formats.read, shard)), ReadingReport())
 
 
-def _joined(pieces: list[Tokens]) -> Tokens:
+def _joined(pieces: list[Tokens], report: ReadingReport) -> Tokens:
     written = pa.chunked_array([pc.dictionary_encode(piece.written) for piece in pieces])
     return Tokens(
         written.chunk(0) if len(pieces) == 1 else written.unify_dictionaries().combine_chunks(),
         np.concatenate([piece.lengths for piece in pieces]),
-        sum((piece.changes for piece in pieces), Counter[str]()),
+        report,
     )
 
 
@@ -104,9 +107,8 @@ class EncodedShard:
     words: pl.DataFrame  # a row for each distinct word: "word" and the TALLIES
     tokens: Int32s  # [tokens]: the row in `words` of each token
     lengths: Int64s  # [sentences]: the number of tokens in each
-    changes: Counter[str]  # what was not read as written, and how often
     written: pa.DictionaryArray  # [tokens]: the forms
-    doubts: list[Doubt]
+    report: ReadingReport
 
 
 def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> EncodedShard:
@@ -114,16 +116,15 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
 
     `repeats` holds the numbers, within the shard, of the sentences that `--dedupe` leaves out.
     """
-    pieces = [formats.read(piece) for piece in shard]
-    found = _joined(pieces)
+    found = _joined(*formats.read_shard(shard))
     written = found.written
     lengths = found.lengths
-    changes = found.changes
+    report = found.report
     if repeats is not None:
         kept: Bools = np.isin(np.arange(len(lengths)), repeats, invert=True)
         written = pc.dictionary_encode(found.forms.filter(np.repeat(kept, lengths)))
         lengths = lengths[kept]
-        changes["repeated sentence(s) were left out"] += len(repeats)
+        report.notes["repeated sentence(s) were left out"] += len(repeats)
     # Count the distinct forms first, so that each is folded only once.
     form_of_token = written.indices.to_numpy()
     forms = pl.Series(written.dictionary)
@@ -131,13 +132,11 @@ def encode(shard: Shard, folding: Folding, repeats: Int64s | None = None) -> Enc
     inside = count - np.bincount(form_of_token[offsets_of(lengths)[:-1]], minlength=len(forms))
     capitalised = inside * forms.str.contains(r"^[\p{Lu}\p{Lt}]").to_numpy()
     n_too_long = int(count[(forms.str.len_chars() > LONGEST_TOKEN).to_numpy()].sum())
-    changes[f"token(s) of over {LONGEST_TOKEN:,} characters became {LONG_TOKEN}"] += n_too_long
+    report.losses[_TOO_LONG] += n_too_long
 
     words, word_of_form = sum_by_word(folding.words(forms).to_arrow(), [count, inside, capitalised])
     tokens = word_of_form.take(written.indices).to_numpy()
-    return EncodedShard(
-        pl.DataFrame(words), tokens, lengths, +changes, written, doubts.check(shard, pieces)
-    )
+    return EncodedShard(pl.DataFrame(words), tokens, lengths, written, report)
 
 
 def sum_by_word(
@@ -177,13 +176,13 @@ def fingerprints(shard: Shard, folding: Folding) -> pl.DataFrame:
     return pl.DataFrame(hashes).with_row_index("sentence")
 
 
-def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFrame, Counter[str]]:
+def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFrame, ReadingReport]:
     """Count each word's gold tags in a shard. `column` is "upos" or "xpos".
 
-    Returns a frame of word, tag and count, and the changes made in reading. A file without such
+    Returns a frame of word, tag and count, and the report on reading. A file without such
     tags gives the tag "_". A pair has a row for each form of its word.
     """
-    pieces = [formats.read(piece) for piece in shard]
+    pieces, report = formats.read_shard(shard)
     frames = [
         pl.DataFrame({"word": pl.Series(piece.forms)}).with_columns(
             tag=piece.tags.get(column, pl.lit("_"))
@@ -191,5 +190,4 @@ def tag_counts(shard: Shard, column: str, folding: Folding) -> tuple[pl.DataFram
         for piece in pieces
     ]
     pairs = pl.concat(frames).group_by("word", "tag").agg(count=pl.len().cast(pl.Int64))
-    changes = sum((piece.changes for piece in pieces), Counter[str]())
-    return pairs.with_columns(word=folding.words(pairs["word"])), changes
+    return pairs.with_columns(word=folding.words(pairs["word"])), report

@@ -22,7 +22,9 @@ def opened(file: str | Source) -> Iterator[pq.ParquetFile]:
     uri = file if isinstance(file, str) else file.uri
     with files.reader(file) if isinstance(file, str) else file.open() as stream:
         try:
-            yield pq.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False)
+            yield pq.ParquetFile(
+                stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
         except (StorageError, MemoryError):
             raise
         except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:

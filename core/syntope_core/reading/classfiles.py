@@ -229,4 +229,4 @@ def _read_if_table(source: Source, encoding: str, needs_class: bool) -> pl.DataF
         found["class"] = find_any_column(_CLASS_COLUMNS, table.columns) or table.column("class")
     frames = [frame.select(**found).cast(pl.String) for frame in table.filled(list(found.values()))]
     rows = pl.concat(frames)
-    return rows if is_parquet else rows.with_columns(spreadsheets.unguard_formulas(rows["word"]))
+    return rows if is_parquet else rows.with_columns(map(spreadsheets.unguard, rows))

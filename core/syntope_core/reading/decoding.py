@@ -8,7 +8,9 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError
+from syntope_core.io.sources import Source
 
+_BYTES_AT_ONCE = 1 << 23
 BYTE_ORDER_MARK = codecs.BOM_UTF8
 NAME_THE_ENCODING = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
 # UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
@@ -44,6 +46,16 @@ def line_ends(data: bytes) -> int:
     """Count the line ends in `data`. LF, CR and CRLF each count as one."""
     n_feeds = occurrences(data, b"\n")
     return n_feeds + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else n_feeds
+
+
+def lines_before(source: Source, offset: int) -> int:
+    """Count the line ends before an offset. That reads the file, so only messages ask for it."""
+    n_lines = 0
+    for start in range(0, offset, _BYTES_AT_ONCE):
+        # Each block has the next one's first byte too, in case a CRLF lies across the two.
+        block = source.read(start, min(_BYTES_AT_ONCE + 1, offset - start))
+        n_lines += line_ends(block) - line_ends(block[_BYTES_AT_ONCE:])
+    return n_lines
 
 
 def tidied(data: bytes) -> bytes:

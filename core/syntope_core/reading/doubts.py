@@ -6,7 +6,6 @@ which names the likely cause and the option that settles it. A doubt never stops
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -16,6 +15,7 @@ import pyarrow as pa
 from syntope_core.corpus.segmenting.scripts import APOSTROPHE, LETTER, PAUSE, STOP, UNSPACED
 from syntope_core.languages import primary_language
 from syntope_core.reading.pieces import Piece, Shard
+from syntope_core.reading.report import Doubt, ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 _TOKENS_OF_A_SHARD = 50_000  # are looked at, so a shard of many files has few of each
@@ -28,6 +28,9 @@ _FORM = pl.col("form")
 _IS_NUMBER = _FORM.str.contains(r"^[0-9]+(?:[-_][0-9]+)*$")
 _IS_APOSTROPHE = _FORM.str.contains(f"^{APOSTROPHE}$")
 _IS_WORD = _FORM.str.contains(r"^\p{L}")
+# English has apostrophes at the edges of words too: they 'll, 'em, the boys', goin'.
+_IS_CLITIC = _FORM.str.contains("(?i)^(?:s|d|m|t|ll|re|ve|em|tis|twas)$")
+_MAY_BE_ELIDED = _FORM.str.contains("(?:s|in|^[ot]|^an|^th|^wi)$")
 _TAGS = "O|_|[BI]-[A-Z]+|NOUN|VERB|PUNCT|ADP|DET|PRON|ADJ|ADV|PROPN|NN[PS]*|VB[DGNPZ]?|DT|JJ"
 # What is counted in a sample. A row is a token: its form, whether it is `spaced` from the next,
 # its sentence's `length`, and whether it is the `first` or the `last` there.
@@ -64,18 +67,11 @@ _SIGNS = {
     "repeats": ((_FORM.shift() == _FORM) & ~pl.col("first")).sum(),
     "wrong encoding": _FORM.str.contains("[a-z]Ã|â€|[ÐÑ].[ÐÑ]|\ufffd").sum(),
     "Turkish i": _FORM.str.contains("[ıİ]").sum(),
-    "initial apostrophes": (_IS_APOSTROPHE & ~pl.col("spaced") & _IS_WORD.shift(-1)).sum(),
-    "final apostrophes": (_IS_APOSTROPHE & ~pl.col("spaced").shift()).sum(),
+    "initial apostrophes": (
+        _IS_APOSTROPHE & ~pl.col("spaced") & (_IS_WORD & ~_IS_CLITIC).shift(-1)
+    ).sum(),
+    "final apostrophes": (_IS_APOSTROPHE & (~pl.col("spaced") & ~_MAY_BE_ELIDED).shift()).sum(),
 }
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """A sign that a file was not read as its owner meant."""
-
-    file: str
-    cause: str  # with the option that settles it
-    start: str  # the first sentence, as it was read
 
 
 def check(shard: Shard, read: Sequence[Tokens]) -> list[Doubt]:
@@ -105,16 +101,7 @@ def check(shard: Shard, read: Sequence[Tokens]) -> list[Doubt]:
 
 
 def warnings(doubts: Iterable[Doubt]) -> list[str]:
-    """One warning for each cause, which shows the first file that has it."""
-    by_cause = defaultdict(list)
-    for doubt in doubts:
-        by_cause[doubt.cause].append(doubt)
-    found = []
-    for cause, alike in by_cause.items():
-        n_others = len({doubt.file for doubt in alike}) - 1
-        files = alike[0].file + (f" and {n_others:,} more file(s)" if n_others else "")
-        found.append(f"{files} may be misread: {cause}. As read: {alike[0].start}")
-    return found
+    return list(ReadingReport(doubts=list(doubts)).doubted())
 
 
 def first_sentences(tokens: Tokens, count: int) -> list[str]:
@@ -258,4 +245,4 @@ def _are_letters(signs: dict[str, int], language: str | None) -> bool:
     fewer, more = sorted([signs["initial apostrophes"], signs["final apostrophes"]])
     if primary_language(language) in _LANGUAGES_WITH_LETTER_APOSTROPHES:
         return more > fewer
-    return not language and more > max(3 * fewer, 0.005 * signs["tokens"], 1)
+    return not language and more > max(3 * fewer, 0.005 * signs["tokens"], 2)

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 
 from syntope_core.errors import InputError
 from syntope_core.io.streams import Chunks
+from syntope_core.reading.report import ReadingReport
 
 # The elements that hold running text. Within one, an unknown element is a phrase.
 _PARAGRAPHS = {
@@ -50,7 +50,7 @@ def declared_encoding(head: bytes) -> str | None:
 
 
 def paragraphs(
-    name: str, chunks: Chunks, is_html: bool, skip_errors: bool, changes: Counter[str]
+    name: str, chunks: Chunks, is_html: bool, skip_errors: bool, report: ReadingReport
 ) -> Chunks:
     """From a document in UTF-8 to its text.
 
@@ -65,7 +65,7 @@ def paragraphs(
             declarations = (f'<!ENTITY {n} "&#38;#{code};">' for n, code in name2codepoint.items())
             return self.resolve_string("".join(declarations), context)
 
-    collector = _TextCollector(is_html, changes)
+    collector = _TextCollector(is_html, report)
     settings: dict[str, Any] = {"target": collector, "encoding": "utf-8", "huge_tree": True}
     parser = etree.HTMLParser(**settings) if is_html else etree.XMLParser(load_dtd=True, **settings)
     parser.resolvers.add(HtmlEntities())
@@ -75,14 +75,14 @@ def paragraphs(
             yield from collector.take_paragraphs()
         parser.close()
         for entry in parser.feed_error_log.filter_types(etree.ErrorTypes.WAR_UNDECLARED_ENTITY):
-            changes[f"use(s) of an entity were left out: {entry.message}"] += 1
+            report.losses[f"use(s) of an entity were left out: {entry.message}"] += 1
     except etree.XMLSyntaxError as error:
         if not skip_errors:
             raise InputError(
                 f"{name} is not well-formed XML: {error.msg}; --input-format html reads any "
                 "markup, --input-format text keeps it as words, and --skip-errors stops there"
             ) from None
-        changes[f"file(s) were read only up to their damage: {name}, {error.msg}"] += 1
+        report.losses[f"file(s) were read only up to their damage: {name}, {error.msg}"] += 1
     collector.end_paragraph()
     yield from collector.take_paragraphs()
 
@@ -100,8 +100,8 @@ class _Element:
 class _TextCollector:
     """A target for lxml's parsers, which calls it for each tag and each run of text."""
 
-    def __init__(self, is_html: bool, changes: Counter[str]) -> None:
-        self._changes = changes
+    def __init__(self, is_html: bool, report: ReadingReport) -> None:
+        self._report = report
         self._open = [_Element("", True, False, holds_text=is_html)]
         self._runs: list[str] = []  # of the current paragraph
         self._paragraphs: list[str] = []
@@ -113,14 +113,14 @@ class _TextCollector:
         is_left_out = name in _LEFT_OUT or (name == "head" and parent.name == "html")
         is_left_out |= name in _LEFT_OUT_OF_A_CHOICE and parent.name == "choice"
         if is_left_out and not parent.is_left_out:
-            self._changes[f"element(s) <{name}> were left out"] += 1
+            self._report.notes[f"element(s) <{name}> were left out"] += 1
         is_left_out |= parent.is_left_out
         is_phrase = parent.holds_text or name in _SPACED or name in _PHRASES
         is_block = not is_left_out and (name in _BLOCKS or not is_phrase)
         holds_text = parent.holds_text or name in _PARAGRAPHS
         self._open.append(_Element(name, is_block, is_left_out, holds_text))
         if "word" in attributes or "form" in attributes:
-            self._changes["element(s) have a word in an attribute, which is not read"] += 1
+            self._report.losses["element(s) have a word in an attribute, which is not read"] += 1
         is_in_word = (
             name == "lb" and self._runs and re.search(r"\w-$", self._runs[-1][-9:].rstrip())
         )

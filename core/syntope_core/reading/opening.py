@@ -1,7 +1,6 @@
 """Opening one input file: unpacking it, working out its encoding and layout, and cutting it up."""
 
 import codecs
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -14,6 +13,7 @@ from syntope_core.reading import cutting, decoding, markup, sniffing, subtitles,
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import Piece, record_too_large
+from syntope_core.reading.report import ReadingReport
 
 _CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
 # The first bytes of files that people mistake for text.
@@ -40,19 +40,23 @@ def pieces_of_file(
         yield from islice(table_cutting.parquet_pieces(source, options, size), most_of_each)
         return
     is_read_by_range = not streams.compression_of(head) and not isinstance(source, DownloadedSource)
-    changes: Counter[str] = Counter()
+    report = ReadingReport()
     try:
-        for name, chunks in archives.documents(source, stored, changes):
-            readable = streams.up_to_damage(chunks, changes) if options.skip_errors else chunks
+        for name, chunks in archives.documents(source, stored, report.notes):
+            readable = (
+                streams.up_to_damage(chunks, report.losses) if options.skip_errors else chunks
+            )
             by_range = is_read_by_range and name == source.uri
             pieces = _pieces_of_document(name, readable, source, options, size, by_range)
             yield from islice(pieces, most_of_each)
     except streams.DamagedArchive as damage:
         if not options.skip_errors:
             raise
-        changes[damage.note_when_skipped] += 1
-    if changes:  # an empty piece reports them; its start is not 0, so it counts as no file
-        yield Piece(source.uri, source, FileLayout("text"), options, -1, 0, b"", changes=changes)
+        report.losses[damage.note_when_skipped] += 1
+    if (
+        report != ReadingReport()
+    ):  # an empty piece carries it; its start is not 0, so it counts as no file
+        yield Piece(source.uri, source, FileLayout("text"), options, -1, 0, b"", report=report)
 
 
 def _pieces_of_document(
@@ -63,17 +67,17 @@ def _pieces_of_document(
     If the text can be read `by_range` and is UTF-8, pieces only point to it. Other pieces carry it.
     """
     head, chunks = streams.peeked(chunks)
-    changes: Counter[str] = Counter()
-    encoding = _choose_encoding(name, head, options, changes)
+    report = ReadingReport()
+    encoding = _choose_encoding(name, head, options, report)
     is_plain = by_range and encoding == "utf-8"
     if encoding != "utf-8":
         head, chunks = streams.peeked(decoding.as_utf8(chunks, encoding, name))
     layout = sniffing.sniff(name, _sample(head), options)
     if layout.format in ("xml", "html", "subtitles"):
         is_plain = False
-        head, chunks = streams.peeked(_text_within(name, chunks, layout, options, changes))
+        head, chunks = streams.peeked(_text_within(name, chunks, layout, options, report))
         layout = sniffing.layout_of_text_within(layout, _sample(head), options)
-    template = Piece(name, source, layout, options, 0, 0, changes=changes)
+    template = Piece(name, source, layout, options, 0, 0, report=report)
     if layout.format == "csv" and layout.dialect:
         yield from table_cutting.delimited_pieces(template, layout.dialect, chunks, size)
         return
@@ -83,9 +87,8 @@ def _pieces_of_document(
         text = cutting.FileText(source, size) if is_plain else buffer
         for start, end, splits_sentence in cutting.cuts(text, layout, options, size):
             if splits_sentence:
-                changes[_CUT_IN_TWO] += 1
-            piece = replace(upcoming, size=end - start, changes=+changes)
-            changes.clear()
+                report.losses[_CUT_IN_TWO] += 1
+            piece = replace(upcoming, size=end - start, report=report.take())
             upcoming = replace(upcoming, start=end)
             first_line = piece.first_line
             if first_line is not None:  # the file is not plain
@@ -94,8 +97,8 @@ def _pieces_of_document(
                 lines = decoding.line_ends(content)
                 upcoming = replace(upcoming, first_line=first_line + lines)
             yield piece
-        if +changes:  # as when a document's text is all left out
-            yield replace(upcoming, start=-1, content=b"", changes=+changes)
+        if report != ReadingReport():  # as when a document's text is all left out
+            yield replace(upcoming, start=-1, content=b"", report=report.take())
     except MemoryError:
         if layout.format != "jsonl":  # in other formats, a sentence is cut before it grows so large
             raise
@@ -109,17 +112,17 @@ def _sample(head: bytes) -> str:
 
 
 def _text_within(
-    name: str, chunks: Chunks, layout: FileLayout, options: ReadingOptions, changes: Counter[str]
+    name: str, chunks: Chunks, layout: FileLayout, options: ReadingOptions, report: ReadingReport
 ) -> Chunks:
     """The running text within markup or subtitles."""
     chunks = decoding.as_utf8(chunks, "utf-8", name)
     if layout.format == "subtitles":
         text = decoding.tidied(b"".join(chunks)).decode()
-        return iter([subtitles.spoken_text(name, text, options.skip_errors, changes)])
-    return markup.paragraphs(name, chunks, layout.format == "html", options.skip_errors, changes)
+        return iter([subtitles.spoken_text(name, text, options.skip_errors, report)])
+    return markup.paragraphs(name, chunks, layout.format == "html", options.skip_errors, report)
 
 
-def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: Counter[str]) -> str:
+def _choose_encoding(name: str, head: bytes, options: ReadingOptions, report: ReadingReport) -> str:
     """The encoding to read a document in, given its first bytes. Refuses what is not text."""
     for magic, what in _NOT_TEXT.items():
         if head.startswith(magic):
@@ -139,6 +142,6 @@ def _choose_encoding(name: str, head: bytes, options: ReadingOptions, changes: C
             codecs.getincrementaldecoder("utf-8")().decode(head, len(head) < streams.CHUNK)
         except UnicodeDecodeError:
             return encoding
-        changes["file(s) are valid UTF-8, and were read as that whatever --encoding says"] += 1
+        report.notes["file(s) are valid UTF-8, and were read as that whatever --encoding says"] += 1
         return "utf-8"
     return encoding

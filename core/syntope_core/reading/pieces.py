@@ -1,7 +1,6 @@
 """Pieces of files, and shards of pieces: the units in which workers read a corpus."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,11 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from syntope_core.errors import InputError
-from syntope_core.io import streams
 from syntope_core.io.sources import Source
 from syntope_core.reading import cutting, decoding
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.report import BrokenLines, ReadingReport
 
 # ASCII's control characters, other than the tab, LF and CR.
 _CONTROLS = bytes([*range(0x09), 0x0B, 0x0C, *range(0x0E, 0x20), 0x7F])
@@ -35,9 +34,6 @@ class Piece:
     Where it can, a piece only points into its file: to `size` bytes from the offset `start`, or to
     the Parquet row group number `start`. Where a file cannot be read by range, the piece carries
     its data along. A piece whose `start` is 0 is the first of its file.
-
-    The readers take a counter named `changes`. Each key describes a way in which the text was not
-    read as written, such as "empty token(s) were left out", and the user sees it after its count.
     """
 
     name: str  # the file's URI, followed by the member's path if the file is an archive
@@ -48,16 +44,16 @@ class Piece:
     size: int
     content: bytes | None = None  # its text, or rows of Parquet as an Arrow stream
     first_line: int | None = None  # its line or row in the file, from 1, if that is known
-    changes: Counter[str] = field(default_factory=Counter)  # made while the file was cut up
+    report: ReadingReport = field(default_factory=ReadingReport)  # from cutting the file up
 
-    def read(self, changes: Counter[str]) -> bytes:
+    def read(self, report: ReadingReport) -> bytes:
         """The piece's text as valid UTF-8, with LF line ends and no control characters."""
-        return controls_to_spaces(self.valid_text(self.stored(), changes), changes)
+        return controls_to_spaces(self.valid_text(self.stored(), report), report)
 
     def stored(self) -> bytes:
         return self.source.read(self.start, self.size) if self.content is None else self.content
 
-    def valid_text(self, data: bytes, changes: Counter[str]) -> bytes:
+    def valid_text(self, data: bytes, report: ReadingReport) -> bytes:
         """The piece's bytes as valid UTF-8 with LF line ends. Invalid lines are rejected."""
         data = decoding.tidied(data)
         if decoding.is_utf8(data):
@@ -67,18 +63,20 @@ class Piece:
         rest_is_utf8 = not data.decode(errors="ignore").isascii()
         for number, line in enumerate(lines):
             if cause := _invalid_byte(line, rest_is_utf8, is_last=number == len(lines) - 1):
-                self.reject(number, cause, changes)
+                self.reject(number, cause, report)
                 lines[number] = b""
         return b"\n".join(lines)
 
-    def reject(self, line: int, cause: str, changes: Counter[str], times: int = 1) -> None:
-        """Raise an error for a broken line, or with `--skip-errors` count it in `changes`.
+    def reject(self, line: int, cause: str, report: ReadingReport, times: int = 1) -> None:
+        """Raise an error for a broken line, or with `--skip-errors` count it in `report`.
 
         `line` counts from 0 within the piece. `times` is the number of broken lines, of which
         `line` is the first.
         """
         if self.options.skip_errors:
-            changes[f"broken line(s) of {self.name} were skipped"] += times
+            offset = 0 if self.first_line else self.start
+            first = (self.first_line or 1) + line
+            report.skip(self.name, BrokenLines(times, cause, self.source, offset, first))
             return
         unit = "row" if self.layout.format == "parquet" else "line"
         raise InputError(f"{self.place(line)}: {cause} (--skip-errors leaves such {unit}s out)")
@@ -86,23 +84,8 @@ class Piece:
     def place(self, line: int) -> str:
         """The file's name and line, for a message. `line` counts from 0 within the piece."""
         unit = "row" if self.layout.format == "parquet" else "line"
-        return f"{self.name}, {unit} {(self.first_line or self._count_first_line()) + line}"
-
-    def _count_first_line(self) -> int:
-        """The line of the file that the piece starts on. It is slow, so only errors ask for it."""
-        line = 1
-        bytes_left = self.start
-        follows_cr = False
-        for chunk in streams.stored(self.source):
-            head = chunk[:bytes_left]
-            line += decoding.line_ends(head)
-            if follows_cr and head.startswith(b"\n"):  # one CRLF, split between two chunks
-                line -= 1
-            follows_cr = head.endswith(b"\r")
-            bytes_left -= len(head)
-            if not bytes_left:
-                break
-        return line
+        first_line = self.first_line or 1 + decoding.lines_before(self.source, self.start)
+        return f"{self.name}, {unit} {first_line + line}"
 
 
 def _invalid_byte(line: bytes, rest_is_utf8: bool, is_last: bool) -> str | None:
@@ -146,20 +129,23 @@ def naming_oversized_record(pieces: Sequence[Piece]) -> Iterator[None]:
         raise record_too_large(largest.place(0)) from None
 
 
-def controls_to_spaces(data: bytes, changes: Counter[str]) -> bytes:
+def controls_to_spaces(data: bytes, report: ReadingReport) -> bytes:
     """Replace control characters and Unicode's other line ends by spaces. LF and tabs stay."""
+    report = report if isinstance(report, ReadingReport) else ReadingReport()
     text = np.frombuffer(data, np.uint8)
     n_controls = int(_IS_CONTROL[text[text < ord(" ")]].sum()) + decoding.occurrences(data, b"\x7f")
     if n_controls:
-        changes[READ_AS_SPACES] += n_controls
+        report.notes[READ_AS_SPACES] += n_controls
         data = data.translate(_CONTROLS_TO_SPACES)
     if 0xC2 in data and (text[1:][text[:-1] == 0xC2] < 0xA0).any():
         found = _LATIN_1_CONTROLS.findall(data)
-        changes.update(READ_AS_SPACES if c == b"\xc2\x85" else _MAY_BE_WINDOWS for c in found)
+        n_next_lines = found.count(b"\xc2\x85")
+        report.notes[READ_AS_SPACES] += n_next_lines
+        report.losses[_MAY_BE_WINDOWS] += len(found) - n_next_lines
         data = _LATIN_1_CONTROLS.sub(b" ", data)
     for line_end in _ODD_LINE_ENDS:
         if n_line_ends := decoding.occurrences(data, line_end):
-            changes[READ_AS_SPACES] += n_line_ends
+            report.notes[READ_AS_SPACES] += n_line_ends
             data = data.replace(line_end, b" ")
     return data
 

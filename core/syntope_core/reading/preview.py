@@ -10,6 +10,7 @@ from syntope_core.reading import doubts, formats
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.opening import pieces_of_file
 from syntope_core.reading.pieces import Piece
+from syntope_core.reading.report import ReadingReport
 
 _LONGEST_SENTENCE = 200  # tokens that are kept of one sentence
 
@@ -38,8 +39,8 @@ def previews(corpus: Corpus, n_sentences: int) -> Iterator[FilePreview]:
             for piece in pieces_of_file(source, corpus.options, CHUNK, most_of_each=1):
                 if piece.start == 0:
                     yield _preview(piece, n_sentences)
-                elif piece.changes:
-                    yield FilePreview(piece.name, changes=_described(piece.changes))
+                else:
+                    yield FilePreview(piece.name, changes=_described(piece.report))
         except InputError as error:
             yield FilePreview(source.uri, error=str(error))
 
@@ -67,7 +68,7 @@ def _preview(piece: Piece, n_sentences: int) -> FilePreview:
         sentence_ends=("stops" if layout.wrapped else "lines") if is_running_text else None,
         sentences=[tokens.written[span].to_pylist() for span in spans],
         tags=[] if tags is None else [tags[span].to_list() for span in spans],
-        changes=_described(tokens.changes),
+        changes=_described(tokens.report),
         doubts=[doubt.cause for doubt in doubts.check([piece], [tokens])],
     )
 
@@ -82,5 +83,5 @@ def _columns(layout: FileLayout) -> dict[str, str]:
     return {use: str(at + 1) if isinstance(at, int) else at for use, at in used.items()}
 
 
-def _described(changes: dict[str, int]) -> list[str]:
-    return [f"{times:,} {change}" for change, times in changes.items() if times]
+def _described(report: ReadingReport) -> list[str]:
+    return [*report.log_lines(), *report.lost()]

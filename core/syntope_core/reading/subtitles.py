@@ -3,10 +3,10 @@
 import html
 import logging
 import re
-from collections import Counter
 from itertools import chain, groupby, islice
 
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading.report import ReadingReport
 
 _STYLING = re.compile(r"</?(?:[biuvc]|font|lang|ruby|rt)\b[^<>]*>|<[\d:.]+>|\{\\[^{}]*\}", re.I)
 _TIMES = re.compile(r"^[ \t]*(?:\d+:\d\d:\d\d[,.]\d+|\d+:\d\d[,.]\d+ *-+>).*", re.MULTILINE)
@@ -14,7 +14,7 @@ _NEW_SPEAKER = re.compile(r" \t(?=[-–—])")  # a line that starts with a dash
 _SOUND_TIMES = re.compile(r"\s*[\d:,.]+ *-+> *\d+:\d\d[\d:,.]+")
 
 
-def spoken_text(name: str, text: str, skip_errors: bool, changes: Counter[str]) -> bytes:
+def spoken_text(name: str, text: str, skip_errors: bool, report: ReadingReport) -> bytes:
     """Each cue's words on a line, without its number, its times and its styling."""
     import srt
     import webvtt
@@ -35,7 +35,7 @@ def spoken_text(name: str, text: str, skip_errors: bool, changes: Counter[str]) 
             f"{name}: {n_broken:,} subtitle(s) have broken times or no text{example} "
             "(--skip-errors leaves them out)"
         )
-    changes[f"broken subtitle(s) of {name} were skipped"] += n_broken
+    report.losses[f"broken subtitle(s) of {name} were skipped"] += n_broken
     cues = [_TIMES.split(c)[0].rstrip("0123456789\n") if _TIMES.search(c) else c for c in cues]
     lines = [html.unescape(_STYLING.sub("", cue)).strip().split("\n") for cue in cues]
     if "><c>" in text:  # captions that are timed word by word roll up, and so repeat their lines

@@ -30,7 +30,7 @@ def delimited_pieces(
     file from the top. `template` is an empty piece with the file's name, layout and options.
     """
     layout = template.layout
-    changes = template.changes
+    report = template.report
     buffer = cutting.StreamBuffer(chunks)
     start = 0
     first_line = 1  # of the next piece
@@ -38,7 +38,7 @@ def delimited_pieces(
     least_worth_trying = 0  # it doubles while no cut is found, so that the search stays linear
     for _, end_of_lines, _ in cutting.cuts(buffer, layout, template.options, size):
         lines = replace(template, first_line=first_line + uncut.count(b"\n"))
-        uncut += lines.valid_text(buffer.take(end_of_lines), changes)
+        uncut += lines.valid_text(buffer.take(end_of_lines), report)
         if buffer.length_within(end_of_lines + 1) == end_of_lines:
             uncut = dialect.with_stray_quotes_escaped(uncut)
             end = len(uncut)
@@ -54,9 +54,13 @@ def delimited_pieces(
             continue
         rows, uncut = uncut[:end], uncut[end:]
         yield replace(
-            template, start=start, size=end, content=rows, first_line=first_line, changes=+changes
+            template,
+            start=start,
+            size=end,
+            content=rows,
+            first_line=first_line,
+            report=report.take(),
         )
-        changes.clear()
         start += end
         first_line += decoding.occurrences(rows, b"\n")
 

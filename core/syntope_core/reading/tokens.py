@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Bools, Int64s
+from syntope_core.reading.report import ReadingReport
 
 
 @dataclass(frozen=True)
@@ -16,13 +17,17 @@ class Tokens:
 
     written: pa.Array  # [tokens]: the `forms`, as strings or as numbers with a dictionary
     lengths: Int64s  # [sentences]: the number of tokens in each, which is never 0
-    changes: Counter[str]  # what was not read as written, and how often
+    report: ReadingReport
     # "upos" and "xpos", where the file has them -> [tokens]
     tags: dict[str, pl.Series] = field(default_factory=dict)
     # Only for CoNLL-U, so that it can be written back: every `line`, and whether it `is_token`.
     lines: pl.DataFrame | None = None
     # Only for raw prose, so that its spaces can be written back: [tokens].
     space_after: Bools | None = None
+
+    @property
+    def changes(self) -> Counter[str]:
+        return self.report.notes + self.report.losses
 
     @cached_property
     def forms(self) -> pa.LargeStringArray:

@@ -23,9 +23,9 @@ from syntope_core.errors import InputError
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
-from syntope_core.reading import classfiles, doubts, read_as
+from syntope_core.reading import classfiles
 from syntope_core.reading.pieces import Shard
-from syntope_core.reading.read_as import ReadAs
+from syntope_core.reading.report import ReadingReport
 from syntope_core.store import cache
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
@@ -105,10 +105,8 @@ class _Summary:
     """The record of the cache's entry for a corpus that has been tokenised."""
 
     sentences_per_shard: list[int]
-    changes: dict[str, int]  # what was not read as written, and how often
-    read_as: list[ReadAs]
     spectrum: Counter[int]  # for each n, the number of words that occur n times
-    doubts: list[str]  # warnings of files that may have been misread
+    report: ReadingReport
 
 
 def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
@@ -129,26 +127,24 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     folder = f"{plan.folder}/from-{least_count}"
     vocabulary_uri = f"{folder}/vocabulary.arrow"
     tallies_uri = f"{folder}/tallies.arrow"
-    pooling_changes = cache.find(folder, dict[str, int], job.report.say) if was_reused else None
-    if pooling_changes is None:
+    pooling = cache.find(folder, ReadingReport, job.report.say) if was_reused else None
+    if pooling is None:
         if was_reused:
             _merge_words(plan, len(summary.sentences_per_shard), job)
         n_words = summary.spectrum.total()
         with job.report.step("Ranking words", n_words, "words") as advance:
-            ranked, pooling_changes = _rank_words(plan, summary.spectrum, least_count)
+            ranked, pooling = _rank_words(plan, summary.spectrum, least_count)
             vocabulary.Index.for_words(ranked["word"]).write(vocabulary_uri)
             buckets.write(tallies_uri, [ranked.select(TALLIES)], compress=True)
             advance(n_words)
-        cache.complete(folder, pooling_changes, dict[str, int])
+        cache.complete(folder, pooling, ReadingReport)
     else:
         spelt = vocabulary.Index.read(vocabulary_uri).words
         ranked = buckets.read(tallies_uri).add_column(0, "word", spelt)
     words = pl.DataFrame(ranked)
 
-    _report_layouts(summary, spec, job)
-    changes = dict(summary.changes) | pooling_changes
-    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    job.report.warn(*summary.doubts, *read_as.mixed_formats(summary.read_as))
+    summary.report.tell(job.report)
+    pooling.tell(job.report)
 
     return Text(
         key=plan.key,
@@ -234,10 +230,10 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             results.append(result)
             advance(result.size)
 
-    changes = sum((result.changes for result in results), Counter[str]())
+    report = ReadingReport.total(result.report for result in results)
     if not any(result.sentences for result in results):
         others = " or the other files" if len(corpus.sources) > 1 else ""
-        reasons = "".join(f"; {times:,} {change}" for change, times in changes.items())
+        reasons = "".join(f"; {line}" for line in [*report.log_lines(), *report.lost()])
         raise InputError(
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
@@ -245,10 +241,8 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
     spectra = _merge_words(plan, len(results), job)
     return _Summary(
         sentences_per_shard=[result.sentences for result in results],
-        changes=changes,
-        read_as=read_as.added_up(group for result in results for group in result.read_as),
         spectrum=sum(spectra, Counter[int]()),
-        doubts=doubts.warnings(doubt for result in results for doubt in result.doubts),
+        report=report,
     )
 
 
@@ -291,14 +285,14 @@ def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> list[Counter[in
 
 def _rank_words(
     plan: _ReadingPlan, spectrum: Counter[int], least_count: int
-) -> tuple[pa.RecordBatch, dict[str, int]]:
+) -> tuple[pa.RecordBatch, ReadingReport]:
     """The vocabulary and, for each reason, how many tokens became <unk>."""
 
     def frequent_words(uri: str) -> vocabulary.Part:
         bucket = buckets.read(uri)
         return vocabulary.split_off(bucket, bucket["count"].to_numpy() >= least_count)
 
-    changes = Counter[str]()
+    report = ReadingReport()
     ranked = vocabulary.ranked(
         files.side_by_side(frequent_words, plan.merged_words_uris, plan.folder)
     )
@@ -312,21 +306,12 @@ def _rank_words(
             f"token(s), {share:.2%} of all, became {vocabulary.UNKNOWN}: --memory has no room for "
             f"the {n_rare_words:,} words seen under {least_count} times"
         )
-        changes[change] = n_rare_tokens
+        report.losses[change] = n_rare_tokens
 
     allowed = None
     if plan.vocabulary_file:
         listed = classfiles.words(plan.vocabulary_file, plan.corpus.options.encoding)
         allowed = plan.folding.words(listed)
     if plan.vocabulary_file or plan.max_vocabulary:
-        ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, changes)
-    return ranked, changes
-
-
-def _report_layouts(summary: _Summary, spec: TextSpec, job: Job) -> None:
-    """Say how the files were read. That text was only guessed to be raw prose is a warning."""
-    for group in summary.read_as:
-        if group.is_raw and spec.tokenize == "auto":
-            job.report.warn(f"{group}; if tokenised, add --tokenize spaces")
-        else:
-            job.report.say(str(group))
+        ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, report.notes)
+    return ranked, report

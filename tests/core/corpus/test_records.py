@@ -67,7 +67,7 @@ def read(name, size):
         [form for piece in pieces for form in piece.forms.to_pylist()],
         [tag for piece in pieces for tag in piece.tags.get("upos", [])],
         [length for piece in pieces for length in piece.lengths],
-        sum((piece.changes for piece in pieces), Counter()),
+        sum((piece.report.notes + piece.report.losses for piece in pieces), Counter()),
     )
 
 

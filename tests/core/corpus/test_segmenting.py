@@ -93,7 +93,7 @@ def test_a_file_of_known_words_and_stops_gives_them_back_with_no_option(script, 
         [unicodedata.normalize("NFC", word) for word in [*its_words, stop]]
         for its_words, stop in drawn
     ]
-    assert not found.doubts
+    assert not found.report.doubts
 
 
 def by_icu(text, language):

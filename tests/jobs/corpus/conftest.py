@@ -15,6 +15,7 @@ def read(write):
         sentences.run = syntope.count(name, unit="sentence", **options)
         rows = sentences.run.table("sequences").rows()
         sentences.warnings = "\n".join(sentences.run.warnings)
+        sentences.log = "\n".join(sentences.run.logs())
         return Counter({"|".join(words): count for words, count in rows})
 
     return sentences

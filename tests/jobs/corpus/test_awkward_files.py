@@ -123,17 +123,16 @@ def test_a_doubt_names_the_option_that_settles_it(read, name, options, remedy, s
     ("name", "options", "warning"),
     [
         ("bracketed-trees.mrg", {}, "it looks like bracketed trees"),
-        ("folder-with-contents", {}, "raw prose: .*CONTENTS"),
-        ("folder-with-contents", {}, "tokenised text: .*cats.txt"),
+        ("folder-with-contents", {}, "different formats.* text: .*CONTENTS"),
         ("tagged-with-sentence-markup.pos", {}, r"4 line\(s\) of markup were left out"),
         ("wikiextractor-doc-lines.txt", {}, r"2 line\(s\) of markup were left out"),
         ("headlines-joined.txt", {}, "add --sentence-ends lines"),
         ("c1-controls.txt", {"encoding": "latin-1"}, "windows-1252"),
     ],
 )
-def test_a_warning_names_the_cause(read, name, options, warning):
+def test_the_log_tells_what_was_done(read, name, options, warning):
     read(name, **options)
-    assert any(re.search(warning, given) for given in read.run.warnings), read.warnings
+    assert re.search(warning, read.log), read.log
 
 
 def test_control_characters_of_latin_1_are_spaces(read):

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import syntope
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
-from syntope_core.reading import doubts, formats
+from syntope_core.reading import formats
 from syntope_core.reading.options import ReadingOptions
 
 PLAIN = "the cat sat on the mat .\n" * 30
@@ -70,6 +71,49 @@ def test_ordinary_text_is_not_doubted(read, content):
     assert "may be misread" not in read.warnings
 
 
+def test_english_apostrophes_are_not_taken_for_letters(read):
+    read("a.txt", "He said, it 's late, and they 'll be goin' to the boys' school, damn 'em.\n" * 9)
+    read("b.txt", "He said, it 's late, and they 'll be off, damn 'em.\n" * 9)
+    assert read.run.warnings == []
+    read("c.txt", "Sun zo, amma 'yan sanda da 'ya'yansa suna gida.\n" * 9)
+    assert "--apostrophes letters" in read.warnings
+
+
+def test_ordinary_prose_is_read_with_no_warning(read):
+    read("a.txt", "It was broken, to fit a\xa0nar-\nrow page, and so it goes on\nhere.\n\n" * 9)
+    assert read.run.warnings == []
+    assert "raw prose" in read.log
+    assert "rejoined" in read.log
+
+
+GARBLED = "".join(f"{word}\t{tag}\n" for word, tag in [("cafÃ©", "NOUN"), ("est", "AUX")] * 2)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        lambda: syntope.evaluate(partition="p.tsv", gold="odd.txt"),
+        lambda: syntope.induce("a.txt", classes=2, gold="odd.txt"),
+        lambda: syntope.grammar("a.txt", partition="p.tsv", judge="odd.txt"),
+    ],
+    ids=["evaluate", "induce", "grammar"],
+)
+def test_every_job_reports_its_doubts_about_every_file(write, job):
+    write("a.txt", "est café est là\n")
+    write("p.tsv", "est\t0\ncafé\t1\n")
+    write("odd.txt", (GARBLED + "\n") * 5)
+    assert any("odd.txt may be misread: its letters" in warning for warning in job().warnings)
+
+
+def test_words_that_a_partition_lacks_have_its_class_for_unknown_words(write):
+    partition = write("p.tsv", "the\tD\n<unk>\tN\n")
+    gold = write("gold.txt", "the/DET cat/NOUN the/DET dog/NOUN\n")
+    assert syntope.evaluate(partition=partition, gold=gold).metrics["coverage"] == 1
+    write("a.txt", "the cat\nthe dog\n")
+    run = syntope.grammar("a.txt", partition=partition, judge=write("b.txt", "the dog\n"))
+    assert run.metrics["judged_grammatical"] == 1
+
+
 def test_records_are_checked_as_text_is(read):
     read("a.jsonl", (json.dumps({"text": "<p>We left, he said.</p>"}) + "\n") * 9)
     assert "a.jsonl may be misread: its text seems to hold HTML" in read.warnings
@@ -99,4 +143,4 @@ def test_no_real_corpus_raises_a_doubt():
     assert paths
     for path in paths:
         for shard in Corpus((sources.describe(str(path)),), ReadingOptions()).shards():
-            assert doubts.check(shard, list(map(formats.read, shard))) == []
+            assert formats.read_shard(shard)[1].doubts == []

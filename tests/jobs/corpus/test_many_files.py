@@ -203,7 +203,8 @@ def test_a_broken_line_among_many_files_is_named_or_skipped(
     assert f"{folder}/{place}" in command("count", folder).refusal
     run = syntope.count(folder, skip_errors=True)
     assert dict(run.table("vocabulary").rows()) == Counter(a=70, b=70, c=4)
-    assert f"1 broken line(s) of {folder}/{name} were skipped" in run.warnings
+    assert f"1 broken line(s) of {folder}/{name} were skipped" in run.warnings[0]
+    assert place.partition(", ")[2] in run.warnings[0]
 
 
 @pytest.mark.parametrize("content", [b"b a\n", b"", None], ids=["rewritten", "emptied", "removed"])

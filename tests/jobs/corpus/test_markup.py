@@ -45,7 +45,7 @@ def test_tei_gives_the_text_of_its_body_in_the_encoding_that_it_declares(read, e
         "one|line",
         "another",
     }
-    assert "1 element(s) <note> were left out" in read.warnings
+    assert "1 element(s) <note> were left out" in read.log
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_another_encoding_is_named_with_the_option_that_reads_it(
 @pytest.mark.parametrize("odd", ["\0", "\u2028", "\x85", "\xa0", "\x0c"], ids=ascii)
 def test_a_control_character_or_an_unusual_space_is_a_space(command, read, odd):
     assert read("a.txt", f"one{odd}two three\n") == {"one|two|three": 1}
-    assert "1 control character(s) or unusual space(s)" in read.warnings
+    assert "1 control character(s) or unusual space(s)" in read.log
 
     kept = odd if odd == "\xa0" else " "
     assert read("a.conllu", row(1, f"one{odd}two") + row(2, "three")) == {f"one{kept}two|three": 1}
@@ -154,7 +154,8 @@ def test_auto_decides_for_each_file_and_says_which(command, write):
     files = write("a.txt", "Well, hello."), write("b.txt", "well , hello .")
     outcome = command("count", *files, "--json")
     assert outcome.json["metrics"]["types"] == 4
-    assert "1 file(s) were read as raw prose" in outcome.json["warnings"][0]
+    assert "1 file(s) were read as raw prose" in outcome.err
+    assert outcome.json["warnings"] == []
     assert "1 file(s) were read as tokenised text" in outcome.err
 
 
@@ -177,14 +178,14 @@ def test_a_repeated_sentence_counts_once_across_shards_and_files(monkeypatch, re
     write("web/a.txt", "click here\nnews one\n" * 5)
     write("web/b.txt", "Click  HERE\nnews two\n")
     assert read("web", dedupe=True) == {"click|here": 1, "news|one": 1, "news|two": 1}
-    assert "9 repeated sentence(s)" in read.warnings
+    assert "9 repeated sentence(s)" in read.log
     assert read.run.metrics["tokens"] == 6
 
 
 def test_the_vocabulary_can_be_capped_fixed_or_folded(read, write):
     write("a.txt", "a a a b b c 1999 2026")
     assert read("a.txt", max_vocabulary=2) == {"a|a|a|b|b|<unk>|<unk>|<unk>": 1}
-    assert "3 token(s) of 3 word(s) outside the vocabulary" in read.warnings
+    assert "3 token(s) of 3 word(s) outside the vocabulary" in read.log
     assert read("a.txt", vocabulary=write("v.txt", "C\r\nb 12\r\n")) == {
         "<unk>|<unk>|<unk>|b|b|c|<unk>|<unk>": 1
     }

@@ -15,10 +15,8 @@ from syntope_core.arrays import histogram
 from syntope_core.corpus import cached_shards, vocabulary, words
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
-from syntope_core.reading import read_as
-from syntope_core.reading.doubts import Doubt
 from syntope_core.reading.pieces import Shard, naming_oversized_record
-from syntope_core.reading.read_as import ReadAs
+from syntope_core.reading.report import ReadingReport
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,7 @@ class TokenisedShard:
 
     size: int  # in bytes
     sentences: int
-    changes: Counter[str]  # what was not read as written, and how often
-    read_as: list[ReadAs]  # of the files that start here
-    doubts: list[Doubt]
+    report: ReadingReport
 
 
 def tokenise(
@@ -50,13 +46,7 @@ def tokenise(
     cached_shards.write(uri, encoded, n_buckets)
     if start_uri:
         cached_shards.write_start(start_uri, encoded)
-    return TokenisedShard(
-        size=sum(piece.size for piece in shard),
-        sentences=len(encoded.lengths),
-        changes=encoded.changes,
-        read_as=read_as.of_shard(shard),
-        doubts=encoded.doubts,
-    )
+    return TokenisedShard(sum(piece.size for piece in shard), len(encoded.lengths), encoded.report)
 
 
 def fingerprint(shard: Shard, folding: words.Folding, uri: str, n_buckets: int) -> int:

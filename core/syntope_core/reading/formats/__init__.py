@@ -10,8 +10,10 @@ from dataclasses import replace
 import polars as pl
 
 from syntope_core.corpus.segmenting import sentences
+from syntope_core.reading import doubts
 from syntope_core.reading.formats import records, running_text, token_lines
-from syntope_core.reading.pieces import Piece, naming_oversized_record
+from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 _READER_BY_FORMAT = {
@@ -26,10 +28,22 @@ _READER_BY_FORMAT = {
 }
 
 
+def read_shard(shard: Shard) -> tuple[list[Tokens], ReadingReport]:
+    """The tokens of each piece, and the report on them all, with its doubts."""
+    pieces = list(map(read, shard))
+    report = ReadingReport(doubts=doubts.check(shard, pieces))
+    for piece, tokens in zip(shard, pieces, strict=True):
+        if piece.start == 0:
+            report.notes[f"file(s) were read as {piece.layout}"] += 1
+            report.first_file_of_format.setdefault(piece.layout.format, piece.name)
+        report.add(tokens.report)
+    return pieces, report
+
+
 def read(piece: Piece) -> Tokens:
     """Read a piece with the reader of its format. The piece itself is left as it was."""
     with naming_oversized_record([piece]):
-        tokens = _READER_BY_FORMAT[piece.layout.format](piece, piece.changes.copy())
+        tokens = _READER_BY_FORMAT[piece.layout.format](piece, ReadingReport.total([piece.report]))
     has_own_ends = piece.layout.raw or piece.layout.format == "conllu"
     if piece.options.sentence_ends != "stops" or has_own_ends:
         return tokens

@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-from collections import Counter
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any, cast
@@ -19,6 +18,7 @@ from syntope_core.io import parquet
 from syntope_core.reading import cutting, decoding
 from syntope_core.reading.formats import running_text
 from syntope_core.reading.pieces import READ_AS_SPACES, Piece, controls_to_spaces
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tables import delimited_blocks
 from syntope_core.reading.tables.delimited import Dialect
 from syntope_core.reading.tokens import Tokens
@@ -30,20 +30,20 @@ RECORD = "(record)"  # in a table of records: a column with a distinct number fo
 _HAD_NO_TEXT = "record(s) had no text"
 
 
-def read_delimited(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_delimited(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of a CSV or TSV file, which carries its rows as valid UTF-8."""
     layout = piece.layout
     dialect = cast(Dialect, layout.dialect)
 
     def reject(line: int, cause: str, n_lines: int) -> None:
-        piece.reject(line - 1, cause, changes, n_lines)
+        piece.reject(line - 1, cause, report, n_lines)
 
     fields = delimited_blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
     table = pa.table({name: fields[dialect.header.index(name)] for name in _wanted_columns(piece)})
-    return _tokens_of_table(table, piece, changes)
+    return _tokens_of_table(table, piece, report)
 
 
-def read_parquet(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_parquet(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of a Parquet file: the rows that it carries, or else its row group."""
     if piece.content is None:
         with parquet.opened(piece.source) as file:
@@ -54,7 +54,7 @@ def read_parquet(piece: Piece, changes: Counter[str]) -> Tokens:
         table.validate(full=True)
     except pa.ArrowInvalid as error:
         raise InputError(f"{piece.name}: the Parquet file is damaged ({error})") from None
-    return _tokens_of_table(table, piece, changes)
+    return _tokens_of_table(table, piece, report)
 
 
 def sentence_numbers(ids: pl.DataFrame) -> pl.Series:
@@ -63,23 +63,23 @@ def sentence_numbers(ids: pl.DataFrame) -> pl.Series:
     return ids.select(pl.struct(filled).rle_id().alias(RECORD)).to_series()
 
 
-def _tokens_of_table(table: pa.Table, piece: Piece, changes: Counter[str]) -> Tokens:
+def _tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tokens:
     """The tokens of rows that each hold a text, a list of tokens, or one token of a sentence."""
     records = pa.table({kind: table[name] for kind, name in _wanted_fields(piece).items()})
     if piece.layout.sentence_columns:
         numbers = sentence_numbers(pl.DataFrame(table.select(list(piece.layout.sentence_columns))))
         sentences = pl.DataFrame(records).group_by(numbers, maintain_order=True).all()
         records = sentences.drop(RECORD).to_arrow()
-    return _tokens_of_records(records, piece, changes)
+    return _tokens_of_records(records, piece, report)
 
 
-def read_json_lines(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_json_lines(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of a file with one JSON value on each line."""
-    data = piece.valid_text(piece.stored(), changes)
+    data = piece.valid_text(piece.stored(), report)
     table = _regular_json_records(data, _wanted_fields(piece))
     if table is None:
-        table = _json_records(controls_to_spaces(data, changes), piece, changes)
-    return _tokens_of_records(table, piece, changes)
+        table = _json_records(controls_to_spaces(data, report), piece, report)
+    return _tokens_of_records(table, piece, report)
 
 
 def _wanted_fields(piece: Piece) -> dict[str, Any]:
@@ -128,7 +128,7 @@ def _regular_json_records(data: bytes, fields: dict[str, Any]) -> pa.Table | Non
     return pa.table({kind: table[name] for kind, name in fields.items()})
 
 
-def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
+def _json_records(data: bytes, piece: Piece, report: ReadingReport) -> pa.Table:
     """Parse JSON Lines into a table of "text", and any of "upos" and "xpos".
 
     Arrow builds the table, because Polars aborts the process if memory runs out.
@@ -141,9 +141,9 @@ def _json_records(data: bytes, piece: Piece, changes: Counter[str]) -> pa.Table:
                 record = json.loads(line, strict=False)
                 rows.append({kind: _text_or_tokens(record, name) for kind, name in fields.items()})
         except json.JSONDecodeError as error:
-            piece.reject(number, f"this is not JSON ({error.msg})", changes)
+            piece.reject(number, f"this is not JSON ({error.msg})", report)
         except (ValueError, RecursionError) as error:
-            piece.reject(number, str(error), changes)
+            piece.reject(number, str(error), report)
     list_fields = {name for row in rows for name, value in row.items() if isinstance(value, list)}
     for row in rows:  # where other records have a list, a string is split at its spaces
         row |= {name: row[name].split() for name in list_fields if isinstance(row[name], str)}
@@ -170,12 +170,12 @@ def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:
     return texts if isinstance(value, list) else texts[0]
 
 
-def _tokens_of_records(table: pa.Table, piece: Piece, changes: Counter[str]) -> Tokens:
+def _tokens_of_records(table: pa.Table, piece: Piece, report: ReadingReport) -> Tokens:
     """The tokens of a table with the columns "text", and any of "upos" and "xpos"."""
     layout = piece.layout
     is_text = table["text"].type in (pa.string(), pa.large_string())
     if is_text and not layout.tag_columns and not layout.has_list_literals:
-        return _tokens_of_texts(table["text"], piece, changes)
+        return _tokens_of_texts(table["text"], piece, report)
     records = pl.DataFrame(table)
     if layout.has_list_literals:
         records = records.with_columns(map(_parse_list_literals, records))
@@ -188,24 +188,24 @@ def _tokens_of_records(table: pa.Table, piece: Piece, changes: Counter[str]) -> 
             f"{piece.name}: the column {layout.text_column} holds {kind}, and not text"
         )
     if isinstance(kind, pl.List) or layout.tag_columns:
-        return _tokens_of_lists(records.with_row_index(RECORD), piece, changes)
+        return _tokens_of_lists(records.with_row_index(RECORD), piece, report)
     texts = pa.chunked_array([records["text"].cast(pl.String).to_arrow()])
-    return _tokens_of_texts(texts, piece, changes)
+    return _tokens_of_texts(texts, piece, report)
 
 
-def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, changes: Counter[str]) -> Tokens:
+def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, report: ReadingReport) -> Tokens:
     """Read texts as paragraphs. Arrow joins them, since Polars would abort if memory ran out."""
     texts = column.cast(pa.large_string()).fill_null("")
     texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
     is_blank = pc.or_(pc.equal(pc.binary_length(texts), 0), pc.utf8_is_space(texts))
-    changes[_HAD_NO_TEXT] += is_blank.true_count
+    report.losses[_HAD_NO_TEXT] += is_blank.true_count
     one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     joined = pc.binary_join(one_list, pa.scalar("\n\n", pa.large_string()))
     data = decoding.tidied(joined[0].as_buffer().to_pybytes())
-    return running_text.tokens_of_text(controls_to_spaces(data, changes), piece, changes)
+    return running_text.tokens_of_text(controls_to_spaces(data, report), piece, report)
 
 
-def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str]) -> Tokens:
+def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport) -> Tokens:
     """The tokens of records that are one sentence each, with their tags where those line up."""
     records = records.with_columns(_as_lists(records[name]) for name in records.columns[1:])
     length = pl.col("text").list.len()
@@ -213,22 +213,22 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, changes: Counter[str])
         # Tags that do not match the tokens one to one may be a document's topics. They become "_".
         unaligned = pl.col(name).list.len() != length
         n_reported = records.filter(unaligned).height if piece.options.tag_column else 0
-        changes[f"record(s) have not a {name.upper()} tag for each token"] += n_reported
+        report.losses[f"record(s) have not a {name.upper()} tag for each token"] += n_reported
         blanks = pl.lit("_").repeat_by(length)
         records = records.with_columns(pl.when(unaligned).then(blanks).otherwise(name).alias(name))
-    changes[_HAD_NO_TEXT] += records.filter(length == 0).height
+    report.losses[_HAD_NO_TEXT] += records.filter(length == 0).height
     tokens = records.filter(length > 0).explode(records.columns[1:])
-    changes[READ_AS_SPACES] += int(tokens["text"].str.count_matches(_LINE_BREAKERS).sum())
+    report.notes[READ_AS_SPACES] += int(tokens["text"].str.count_matches(_LINE_BREAKERS).sum())
     tokens = tokens.with_columns(
         pl.col("text").str.replace_all(_LINE_BREAKERS, " ").str.strip_chars()
     )
     kept = tokens.filter(pl.col("text") != "")
-    changes["empty token(s) were left out"] += len(tokens) - len(kept)
+    report.notes["empty token(s) were left out"] += len(tokens) - len(kept)
     lengths = kept[RECORD].rle().struct["len"].to_numpy().astype(np.int64)
     return Tokens(
         kept["text"].to_arrow(),
         lengths,
-        changes,
+        report,
         {name: kept[name].fill_null("_") for name in piece.layout.tag_columns},
     )
 

@@ -1,7 +1,6 @@
 """Reading running text: tokenised, raw, or with a tag on every word."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from xml.sax.saxutils import unescape
 
@@ -17,6 +16,7 @@ from syntope_core.errors import excerpt
 from syntope_core.reading.decoding import occurrences
 from syntope_core.reading.layout import MARKUP_LINE
 from syntope_core.reading.pieces import READ_AS_SPACES, Piece
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
@@ -29,35 +29,35 @@ _REJOINED = (
 )
 
 
-def read(piece: Piece, changes: Counter[str]) -> Tokens:
+def read(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of tokenised text or raw prose."""
     if piece.options.text_column and not piece.start:
-        changes["file(s) have no columns, so --text-column does not apply to them"] += 1
-    return tokens_of_text(piece.read(changes), piece, changes)
+        report.notes["file(s) have no columns, so --text-column does not apply to them"] += 1
+    return tokens_of_text(piece.read(report), piece, report)
 
 
-def read_wikiextractor(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_wikiextractor(piece: Piece, report: ReadingReport) -> Tokens:
     """Read articles between <doc> lines. They are not XML, since a < may stand for itself."""
-    data, changes[_MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(changes))
-    return tokens_of_text(unescape(data.decode(), {"&quot;": '"'}).encode(), piece, changes)
+    data, report.notes[_MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(report))
+    return tokens_of_text(unescape(data.decode(), {"&quot;": '"'}).encode(), piece, report)
 
 
-def tokens_of_text(data: bytes, piece: Piece, changes: Counter[str]) -> Tokens:
+def tokens_of_text(data: bytes, piece: Piece, report: ReadingReport) -> Tokens:
     """Cut text into sentences and tokens, as the piece's layout says."""
     from syntope_core.corpus.segmenting import prose, splitting  # which load Numba
 
     layout, options = piece.layout, piece.options
-    changes[READ_AS_SPACES] += sum(occurrences(data, space) for space in _NO_BREAK_SPACES)
+    report.notes[READ_AS_SPACES] += sum(occurrences(data, space) for space in _NO_BREAK_SPACES)
     if layout.wrapped:
         data, n_words = lines.join_into_paragraphs(data, layout.raw)
-        changes["word(s) that were broken at a line's end were rejoined"] += n_words
+        report.notes["word(s) that were broken at a line's end were rejoined"] += n_words
         if options.sentence_ends == "auto" and layout.format != "subtitles" and not piece.start:
-            changes[_REJOINED] += 1
+            report.notes[_REJOINED] += 1
     if layout.raw:
         rules = WordRules(options.language, options.apostrophes, layout.has_capitals)
         found = prose.segment(data, rules)
-        return Tokens(found.tokens, found.lengths, changes, space_after=found.space_after)
-    return Tokens(*_without_invisible_tokens(*splitting.split(data)), changes)
+        return Tokens(found.tokens, found.lengths, report, space_after=found.space_after)
+    return Tokens(*_without_invisible_tokens(*splitting.split(data)), report)
 
 
 def _without_invisible_tokens(
@@ -80,12 +80,12 @@ def lines_of(data: bytes) -> pa.LargeStringArray:
     return pc.split_pattern(pa.array([data], pa.large_string()), "\n").values
 
 
-def read_tagged(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_tagged(piece: Piece, report: ReadingReport) -> Tokens:
     """Read word/TAG text. A line that is one tag of markup is left out."""
-    data, changes[_MARKUP_LEFT_OUT] = re.subn(
-        MARKUP_LINE.encode(), b"", piece.read(changes), flags=re.MULTILINE
+    data, report.notes[_MARKUP_LEFT_OUT] = re.subn(
+        MARKUP_LINE.encode(), b"", piece.read(report), flags=re.MULTILINE
     )
-    return with_tags_split_off(tokens_of_text(data, piece, changes), data, piece)
+    return with_tags_split_off(tokens_of_text(data, piece, report), data, piece)
 
 
 def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:
@@ -98,7 +98,7 @@ def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:
         has_form = pl.Series(lines_of(data)).str.extract_all(r"\S+").list.contains(form)
         cause = f"{excerpt(form)} has no tag; for untagged text, add --input-format text"
         # With --skip-errors the line is kept after all, so it is not counted as skipped.
-        piece.reject(has_form.arg_max() or 0, cause, Counter())
-        tokens.changes["token(s) had no tag, and were kept whole"] += words.null_count()
+        piece.reject(has_form.arg_max() or 0, cause, ReadingReport())
+        tokens.report.losses["token(s) had no tag, and were kept whole"] += words.null_count()
     tag_columns = dict.fromkeys(piece.layout.tag_columns, tags.fill_null("_"))
     return replace(tokens, written=words.fill_null(forms).to_arrow(), tags=tag_columns)

@@ -1,7 +1,5 @@
 """Reading the formats with one token a line: CoNLL-U, and plain columns."""
 
-from collections import Counter
-
 import numpy as np
 import polars as pl
 
@@ -9,6 +7,7 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.reading.formats.running_text import lines_of, with_tags_split_off
 from syntope_core.reading.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE
 from syntope_core.reading.pieces import Piece
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 _LINE = pl.col("line")
@@ -26,14 +25,14 @@ def _numbered_lines(data: bytes) -> pl.DataFrame:
 
 
 def _without_broken_rows(
-    rows: pl.DataFrame, cause: pl.Expr, piece: Piece, changes: Counter[str]
+    rows: pl.DataFrame, cause: pl.Expr, piece: Piece, report: ReadingReport
 ) -> pl.DataFrame:
     """Reject the rows for which `cause` gives a reason, and return those for which it is null."""
     rows = rows.with_columns(cause=cause)
     broken = rows.drop_nulls("cause")
     if len(broken):
         number, line, reason = broken.select("number", "line", "cause").row(0)
-        piece.reject(number, f"{reason}: {excerpt(line)}", changes, times=len(broken))
+        piece.reject(number, f"{reason}: {excerpt(line)}", report, times=len(broken))
     return rows.filter(pl.col("cause").is_null())
 
 
@@ -42,14 +41,14 @@ def _sentence_lengths(starts: pl.Series) -> np.ndarray:
     return np.diff(np.flatnonzero(starts.to_numpy()), append=len(starts))
 
 
-def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_conllu(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a treebank's syntactic words, or with the option `surface` its surface tokens.
 
     Empty nodes (ID 5.1) are never tokens. Multiword ranges (ID 1-2) are tokens only on the surface.
     """
-    lines = _numbered_lines(piece.read(changes))
+    lines = _numbered_lines(piece.read(report))
     if piece.layout.conllu_columns:
-        lines = _with_usual_columns(lines, piece, changes)
+        lines = _with_usual_columns(lines, piece, report)
     blank = _LINE.str.strip_chars() == ""
     # `block` numbers the stretches between blank lines.
     rows = (
@@ -69,7 +68,7 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
     )
     if len(rows) > 1 and rows.select((width != 10).all()).item():
         cause += " (for other columns, add --input-format columns)"
-    rows = _without_broken_rows(rows, cause, piece, changes)
+    rows = _without_broken_rows(rows, cause, piece, report)
     rows = rows.filter(~pl.col("id").str.contains(".", literal=True))
     if piece.options.surface:
         words = _surface_tokens(rows)
@@ -80,11 +79,11 @@ def read_conllu(piece: Piece, changes: Counter[str]) -> Tokens:
     marked_lines = lines.select("line", is_token=pl.col("number").is_in(words["number"].implode()))
     tags = {column: words[column] for column in ("upos", "xpos")}
     return Tokens(
-        words["form"].to_arrow(), _sentence_lengths(starts_sentence), changes, tags, marked_lines
+        words["form"].to_arrow(), _sentence_lengths(starts_sentence), report, tags, marked_lines
     )
 
 
-def _with_usual_columns(lines: pl.DataFrame, piece: Piece, changes: Counter[str]) -> pl.DataFrame:
+def _with_usual_columns(lines: pl.DataFrame, piece: Piece, report: ReadingReport) -> pl.DataFrame:
     """The lines of CoNLL-U Plus as plain CoNLL-U. Any further columns are left out."""
     declared = piece.layout.conllu_columns
     is_row = (_LINE.str.strip_chars() != "") & ~_LINE.str.starts_with("#")
@@ -99,7 +98,7 @@ def _with_usual_columns(lines: pl.DataFrame, piece: Piece, changes: Counter[str]
     cause = pl.when(is_row & (width != len(declared))).then(cause)
     usual = [_field(declared.index(n)) if n in declared else pl.lit("_") for n in CONLLU_COLUMNS]
     line = pl.when(is_row).then(pl.concat_str(usual, separator="\t")).otherwise(_LINE)
-    return _without_broken_rows(lines, cause, piece, changes).select("number", line=line)
+    return _without_broken_rows(lines, cause, piece, report).select("number", line=line)
 
 
 def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
@@ -125,7 +124,7 @@ def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
+def read_columns(piece: Piece, report: ReadingReport) -> Tokens:
     """Read one token a line, with its word and tags in the columns that the layout gives.
 
     A blank line or a repeated header ends a sentence, and so does markup other than that of words
@@ -148,10 +147,10 @@ def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
     starts_document = line.str.starts_with("-DOCSTART-")
     header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
     is_header = pl.col("fields").list.join(layout.separator) == header
-    data = piece.read(changes)
+    data = piece.read(report)
     rows = _numbered_lines(data).with_columns(fields=fields)
     n_markup_lines = rows.filter(is_markup | starts_document).height
-    changes["line(s) of markup, such as -DOCSTART- or <s>, were left out"] += n_markup_lines
+    report.notes["line(s) of markup, such as -DOCSTART- or <s>, were left out"] += n_markup_lines
     ends_sentence = (line == "") | (is_markup & breaks_text) | starts_document | is_header
     rows = rows.with_columns(block=ends_sentence.cum_sum())
     rows = rows.filter(~ends_sentence & ~is_markup & ~is_comment)
@@ -161,7 +160,7 @@ def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
         .when(_field(layout.text_column).fill_null("") == "")
         .then(pl.lit("this row's word is empty"))
     )
-    rows = _without_broken_rows(rows, cause, piece, changes)
+    rows = _without_broken_rows(rows, cause, piece, report)
     tags = {
         kind: rows.select(_field(position).fill_null("_")).to_series()
         for kind, position in layout.tag_columns.items()
@@ -172,5 +171,5 @@ def read_columns(piece: Piece, changes: Counter[str]) -> Tokens:
     if layout.has_entities:
         forms = forms.str.replace_many(_CHARACTER_OF_ENTITY)
     lengths = _sentence_lengths(rows["block"].diff().fill_null(1) != 0)
-    tokens = Tokens(forms.to_arrow(), lengths, changes, tags)
+    tokens = Tokens(forms.to_arrow(), lengths, report, tags)
     return with_tags_split_off(tokens, data, piece) if layout.tag_separator else tokens

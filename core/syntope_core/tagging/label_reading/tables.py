@@ -64,7 +64,7 @@ def read_delimited(
     if not columns:
         return None
     frame = _whole_table(table, columns)
-    frame = frame.with_columns(spreadsheets.unguard_words(frame[columns.word]))
+    frame = frame.with_columns(map(spreadsheets.unguard, frame))
 
     # A spreadsheet saves a blank row as a line of delimiters.
     header, *below = lines[find_header(lines, tag_name) :]

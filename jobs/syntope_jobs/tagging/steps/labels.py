@@ -29,7 +29,7 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
     if len(checked.conflicts):
         shown = checked.conflicts.head(_CONFLICTS_SHOWN).select("word", "tags").rows()
         examples = ", ".join(f"{word} ({' '.join(tags)})" for word, tags in shown)
-        job.report.warn(
+        job.report.say(
             f"{len(checked.conflicts):,} word(s) have conflicting labels, such as {examples}; "
             "each may take any of its tags, unless one is fixed (see the table conflicts)"
         )

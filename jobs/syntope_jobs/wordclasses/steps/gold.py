@@ -1,6 +1,5 @@
 """Gold tags: finding their files, counting them, and judging classes against them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import polars as pl
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
+from syntope_core.reading.report import ReadingReport
 from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
@@ -55,13 +55,13 @@ def count_tags(files: Corpus, column: str, spec: TextSpec, job: Job) -> pl.DataF
         for shard in open_shards(files, job)
     )
     tags = pl.DataFrame(schema={"word": pl.String, "tag": pl.String, "count": pl.Int64})
-    changes: Counter[str] = Counter()
+    report = ReadingReport()
     with job.report.step("Reading gold tags", files.size, "bytes") as advance:
-        for n_bytes, shard_tags, shard_changes in job.executor.run(tasks):
+        for n_bytes, shard_tags, shard_report in job.executor.run(tasks):
             tags = pl.concat([tags, pl.DataFrame(shard_tags)]).group_by("word", "tag").sum()
-            changes += shard_changes
+            report.add(shard_report)
             advance(n_bytes)
-    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
+    report.tell(job.report)
     return without_untagged(tags, files, column, job)
 
 
@@ -80,7 +80,7 @@ def without_untagged(tags: pl.DataFrame, files: Corpus, column: str, job: Job) -
 
 def judge(partition: Partition, tags: pl.DataFrame, job: Job) -> Metrics:
     """Write the `confusion` table of classes and tags, and return the measures of agreement."""
-    metrics = judge_tokens(tags.join(partition.table, on="word", how="left"), job)
+    metrics = judge_tokens(tags.with_columns(partition.classes_of(tags["word"])), job)
     if metrics["coverage"] < _LOW_COVERAGE:
         job.report.warn(
             f"only {metrics['coverage']:.1%} of the gold tokens have a class, and the rest count "

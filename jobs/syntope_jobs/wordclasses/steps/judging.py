@@ -10,6 +10,7 @@ from syntope_core.corpus import words
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
+from syntope_core.reading.report import ReadingReport
 from syntope_core.units import Unit
 from syntope_core.wordclasses.grammar import grading
 from syntope_core.wordclasses.lexicon import Lexicon
@@ -61,15 +62,12 @@ def judge(
         for window in windows_for_grading(unit)
     }
     verdicts = []
+    report = ReadingReport()
     for shard in sentences.shards():
         encoded = words.encode(shard, queries.counts.text.folding)
-        for change, times in encoded.changes.items():
-            job.report.warn(f"{times:,} {change} in {shard[0].name}")
+        report.add(encoded.report)
         if not len(encoded.lengths):
             continue
-        for piece in shard:
-            if piece.layout.raw:
-                job.report.warn(f"{piece.name} was read as raw prose")
 
         class_of_word, is_known = _classify(encoded.words, partition, assignment, queries)
         class_of_token = class_of_word[encoded.tokens]
@@ -77,7 +75,7 @@ def judge(
         tokens = pl.DataFrame(
             {
                 "sentence": np.repeat(np.arange(len(scores)), encoded.lengths),
-                "form": pl.Series(words.read(shard).forms),
+                "form": pl.Series(encoded.written.dictionary_decode()),
                 "unknown": ~is_known[encoded.tokens],
                 "score": token_scores,
             }
@@ -89,6 +87,7 @@ def judge(
         job.tables.new_part("judgements").write(judgements.to_arrow())
         verdicts.append(judgements["grammatical"])
 
+    report.tell(job.report)
     if not verdicts:
         raise InputError(f"--judge: there are no words in {sentences.sources[0].uri}")
     return {"judged": sum(map(len, verdicts)), "judged_grammatical": int(pl.concat(verdicts).sum())}
@@ -114,6 +113,8 @@ def _classify(
     number_of_label = pl.Series(lexicon.labels).replace_strict(
         assignment.labels, range(n_classes), default=in_no_pattern
     )
+    if partition.class_of_unlisted in assignment.labels:
+        unclassed = assignment.labels.index(partition.class_of_unlisted)
     only_in_corpus = ~lexicon.known & vocabulary.select(is_in_corpus).to_series().to_numpy()
     by_partition = number_of_label.to_numpy()[lexicon.placed()]
     class_of_word = np.where(only_in_corpus, unclassed, by_partition).astype(np.int32)
