@@ -53,7 +53,7 @@ class Tagger:
             raise InputError(
                 f"the device must be auto, cpu or cuda, and not {excerpt(str(device))}"
             )
-        self._tagger = tagger
+        self.portable = tagger
         self._request = request_for(tagger, os.fspath(model) if model else None, trust_remote_code)
         self._device = device
         self._loaded: ContextualModel | None = None
@@ -93,12 +93,12 @@ class Tagger:
         return cls(tagger, model=model, device=device, trust_remote_code=trust_remote_code)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the tagger as one file."""
+        """Write the tagger as one file, which leaves out its corpus's rare words and numbers."""
         files.write(files.absolute(os.fspath(path)), self.to_bytes())
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""
-        return self._tagger.to_bytes()
+        return self.portable.shareable_file or self.portable.to_bytes()
 
     def tag(self, tokens: Sequence[str]) -> list[str]:
         """The tag of each token of one sentence."""
@@ -120,7 +120,7 @@ class Tagger:
         if not isinstance(text, str):
             raise InputError("tag_text takes one string; for a list of tokens, use tag")
         try:
-            cut = self._tagger.tokenising.cut(text, self._tagger.model.folding)
+            cut = self.portable.tokenising.cut(text, self.portable.model.folding)
         except UnicodeEncodeError:
             raise InputError("the text holds half of a character (a lone surrogate)") from None
         return self._tokens(cut.forms, cut.lengths)
@@ -133,7 +133,7 @@ class Tagger:
     @contextmanager
     def _ready(self) -> Iterator[TaggerModel | ContextualModel]:
         """What tags, with its pretrained model loaded if it needs one."""
-        model = self._tagger.model
+        model = self.portable.model
         if self._request is None or not isinstance(model, ContextualModel):
             yield model
             return

@@ -3,17 +3,20 @@
 Learning, in the order of use:
 
     label_reading/, labels      reading a person's labels, and finding their slips
+    corrections                 which sentences to learn from, and what becomes of the others
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next
     training, regression        adding what a token's context says
     estimate, echoes            the tagger's own estimate of its accuracy
+    sharing, privacy            the tagger without its corpus's rare words, for its file
     report                      the labels that it overrules or doubts
 
 Tagging, which imports none of those, nor SciPy:
 
     tagger                      a model with its tokenising, and its file
     model, scoring, spelling    the tags of tokens
+    labelled_sentences          the sentences that were among the labels, and their corrections
     contextual, vector_scores   the same with a pretrained model, which `wordvectors` runs and fits
     tokenising                  cutting raw text as the corpus was cut
     conllu, tagsets             writing the result

@@ -8,7 +8,6 @@ import polars as pl
 from syntope_core.store import export
 
 _MISC = r"([^\t]*)$"  # the last column of a row
-_COLUMNS_BEFORE = {"upos": 3, "xpos": 4}
 _ROW = pl.col("line").str.strip_chars_end()
 
 
@@ -21,10 +20,13 @@ def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
 
 
 def with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
-    """The CoNLL-U that was read, with new tags in one column: "upos" or "xpos"."""
+    """The CoNLL-U that was read, with new tags in one column: "upos" or "xpos".
+
+    UPOS never keeps the input's tags, which a scorer would take for the tagger's.
+    """
     fields = _ROW.str.split("\t")
-    before = _COLUMNS_BEFORE[column]
-    new_fields = pl.concat_list(fields.list.head(before), "value", fields.list.slice(before + 1))
+    upos, xpos = ("value", fields.list.slice(4, 1)) if column == "upos" else (pl.lit("_"), "value")
+    new_fields = pl.concat_list(fields.list.head(3), upos, xpos, fields.list.slice(5))
     return _rewrite_rows(lines, _as_field(tags), new_fields.list.join("\t"))
 
 
@@ -48,10 +50,14 @@ def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> p
 def from_tokens(tokens: pl.DataFrame, column: str) -> pl.Series:
     """New CoNLL-U for (sentence, position, form, tag, space_after), as yet without `sent_id`.
 
-    A valid file needs a tree, so the first token is the root and the others depend on it by `dep`,
-    the relation that says nothing.
+    A valid file needs a tree, so the first token that is not punctuation is the root. Punctuation
+    depends on it by `punct`, and all else by `dep`, the relation that says nothing.
     """
-    is_first = pl.col("position") == 1
+    is_mark = (pl.col("tag") == "PUNCT") & (column == "upos")
+    root = pl.when(~is_mark).then("position").min().over("sentence").fill_null(1)
+    dependency = pl.format(
+        "{}\t{}", root, pl.when(is_mark).then(pl.lit("punct")).otherwise(pl.lit("dep"))
+    )
     is_last = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
     form = pl.col("form").str.normalize("NFC")
     is_spaced = pl.col("space_after") | is_last
@@ -62,7 +68,7 @@ def from_tokens(tokens: pl.DataFrame, column: str) -> pl.Series:
         pl.lit("_"),
         *((tag, pl.lit("_")) if column == "upos" else (pl.lit("_"), tag)),
         pl.lit("_"),
-        pl.when(is_first).then(pl.lit("0\troot")).otherwise(pl.lit("1\tdep")),
+        pl.when(pl.col("position") == root).then(pl.lit("0\troot")).otherwise(dependency),
         pl.lit("_"),
         pl.when(is_spaced).then(pl.lit("_")).otherwise(pl.lit("SpaceAfter=No")),
         separator="\t",

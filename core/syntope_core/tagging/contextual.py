@@ -96,12 +96,17 @@ class ContextualModel:
 
     def renumbered(self, order: Int64s) -> Self:
         """Induced classes with new numbers: class n is the one that was `order[n]`."""
-        old = self.vectors
-        projection = replace(old.projection, matrix=old.projection.matrix[:, order])
-        vectors = replace(
-            old, projection=projection, bias=old.bias[order], word_scores=old.word_scores[:, order]
-        )
-        return replace(self, vectors=vectors)
+        permutation = np.eye(len(order), dtype=np.float32)[:, order]
+        return replace(self, vectors=self.vectors.then(permutation))
+
+    def only_words(self, keys: UInt64s) -> Self:
+        """The model that knows the vectors of no other words. Its plain tagger stays as it is."""
+        word_keys = np.intersect1d(self.word_keys, keys)
+        return replace(self, word_keys=word_keys, vectors=self.vectors.only_words(keys))
+
+    def are_labelled(self, forms: pl.Series, lengths: Int64s) -> Bools:
+        """(tokens,) whether each token's sentence was among the tagger's labels."""
+        return self.plain.are_labelled(forms, lengths) if self.plain else np.zeros(len(forms), bool)
 
     def _read(self, forms: pl.Series, lengths: Int64s) -> tuple[Float32s, Bools]:
         require_sentences(forms, lengths)

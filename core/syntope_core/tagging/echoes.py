@@ -7,6 +7,7 @@ A person's tags differ from that tagger's about as often as its own estimate exp
 
 import math
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -72,12 +73,11 @@ def estimate_without_echoes(
                 echoes[name] = evidence
 
     estimate = learn_from(frozenset(names).difference(echoes)).estimate
-    for name, evidence in echoes.items():
-        estimate = estimate.doubted(
-            f"{name} looks like a tagger's output that nobody has corrected ({evidence}), so the "
-            "estimate leaves it out"
-        )
-    return estimate
+    reasons = (
+        f"{name} looks like a tagger's output that nobody has corrected ({evidence})"
+        for name, evidence in echoes.items()
+    )
+    return replace(estimate, left_out=tuple(reasons))
 
 
 def _evidence(labels: Labels, are_in_file: Bools, learnt: Learnt) -> str | None:

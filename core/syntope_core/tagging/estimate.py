@@ -1,4 +1,4 @@
-"""A tagger's accuracy on its corpus, estimated from the labels alone, and reasons to doubt that."""
+"""A tagger's accuracy on its corpus, estimated from the labels alone, and reasons to give none."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -12,7 +12,6 @@ from syntope_core.tagging.lexicon import Lexicon
 from syntope_core.tagging.scoring import softmax
 from syntope_core.tagging.training import Training
 
-_WHOLLY_TAGGED = 0.9  # of a sentence's tokens; in other sentences, a person picked what to tag
 _FEWEST_JUDGING_TOKENS = 100  # with fewer tagged tokens, the estimate rests on words
 _MOST_JUDGING_TOKENS = 20_000  # the last ones, which met a regression that had nearly finished
 _JUDGED_TOKENS = 5000  # evenly spread over the corpus, for an estimate from words
@@ -28,7 +27,7 @@ _COMMONEST_WORDS, _LEAST_LABELLED_SHARE = 20, 0.6  # the first round of `ask` pa
 _FEWEST_CORPUS_TOKENS = 5000
 # Treebanks surprise the tagger on 2% to 10% of the tokens of words that it has a label for. A
 # tagger's own output does on under 1%, and made the estimate up to 12 points too high.
-_LEAST_SURPRISE, _FEWEST_FAMILIAR_TOKENS, _FLATTERY = 0.01, 300, 0.15
+_LEAST_SURPRISE, _FEWEST_FAMILIAR_TOKENS = 0.01, 300
 
 
 @dataclass(frozen=True)
@@ -39,20 +38,18 @@ class Estimate:
     low: float
     high: float
     source: Literal["sentences", "words"]
-    doubts: tuple[str, ...] = ()  # the reasons not to rely on it
+    doubts: tuple[str, ...] = ()  # with any of these, the figures are not reported
+    left_out: tuple[str, ...] = ()  # each file that it does not rest on, and why
 
-    def doubted(self, reason: str, low: float = 1.0) -> Self:
-        """The estimate with one more doubt, and a range that reaches down to `low`."""
-        return replace(self, low=max(min(self.low, low), 0.0), doubts=(*self.doubts, reason))
+    def doubted(self, reason: str) -> Self:
+        return replace(self, doubts=(*self.doubts, reason))
 
 
 def estimate_accuracy(training: Training) -> Estimate:
-    """From the wholly tagged sentences if there are enough of them, and else from the words."""
+    """From the tagged sentences if there are enough of them, and else from the words."""
     tokens = training.forecasts.tokens
     forecast = training.forecasts.probabilities.argmax(axis=1)
-    tokens = tokens.with_columns(right=forecast == places_in(training.model.tags, tokens["tag"]))
-    lengths = training.labels.lengths[tokens["sentence"].to_numpy()]
-    judges = tokens.filter(pl.len().over("sentence") >= pl.Series(_WHOLLY_TAGGED * lengths))
+    judges = tokens.with_columns(right=forecast == places_in(training.model.tags, tokens["tag"]))
     if len(judges) >= _FEWEST_JUDGING_TOKENS:
         return _from_sentences(judges.tail(_MOST_JUDGING_TOKENS), training.lexicon)
     return _with_doubts_about_words(_from_words(training.lexicon), training.lexicon)
@@ -79,8 +76,7 @@ def _from_sentences(judges: pl.DataFrame, lexicon: Lexicon) -> Estimate:
     if len(familiar) >= _FEWEST_FAMILIAR_TOKENS and familiar.mean() > 1 - _LEAST_SURPRISE:
         return estimate.doubted(
             "a word hardly ever changes its tag in your sentences, as in a tagger's output that "
-            "nobody has corrected",
-            estimate.accuracy - _FLATTERY,
+            "nobody has corrected"
         )
     return estimate
 
@@ -108,31 +104,23 @@ def _from_words(lexicon: Lexicon) -> Estimate:
 
 
 def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
-    """Confidence means little when whole kinds of words have no label, or the corpus is tiny.
-
-    The range then starts at what is sure, the tokens of the labelled words, and has no upper limit.
-    """
+    """Confidence means little when whole kinds of words have no label, or the corpus is tiny."""
     table = lexicon.table
     is_labelled = lexicon.listed.sum(axis=1) + lexicon.token_counts.sum(axis=1) > 0
-    sure = _MAIN_TAG_SHARE * float(np.average(is_labelled, weights=table.counts))
     if len(lexicon.tags) < _FEWEST_TAGS:
         estimate = estimate.doubted(
             f"the labels have only {len(lexicon.tags)} tags, and words of any other kind get one "
-            "of those unnoticed",
-            sure,
+            "of those unnoticed"
         )
     commonest = slice(_COMMONEST_WORDS)
     if np.average(is_labelled[commonest], weights=table.counts[commonest]) < _LEAST_LABELLED_SHARE:
         unlabelled = table.words[commonest].filter(~is_labelled[commonest])
         estimate = estimate.doubted(
             f"many of the commonest words have no label, such as "
-            f"{', '.join(map(excerpt, unlabelled[:3]))}, which `syntope ask` would ask about",
-            sure,
+            f"{', '.join(map(excerpt, unlabelled[:3]))}, which `syntope ask` would ask about"
         )
     if table.counts.sum() < _FEWEST_CORPUS_TOKENS:
-        is_repeated = is_labelled & (table.counts > 1)  # a word seen once stands for an unseen one
         estimate = estimate.doubted(
-            f"the corpus has only {table.counts.sum():,} tokens, and new text will be tagged worse",
-            _MAIN_TAG_SHARE * float(np.average(is_repeated, weights=table.counts)),
+            f"the corpus has only {table.counts.sum():,} tokens, and new text will be tagged worse"
         )
-    return replace(estimate, high=1.0) if estimate.doubts else estimate
+    return estimate

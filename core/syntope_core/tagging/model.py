@@ -1,19 +1,24 @@
 """A trained tagger. It needs neither the corpus nor SciPy."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from syntope_core.arrays import Float32s, Int32s, Int64s, UInt64s, ranges_of
+from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, offsets_of, ranges_of
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
+from syntope_core.tagging.labelled_sentences import LabelledSentences, keys_in_sentences
 from syntope_core.tagging.scoring import (
+    LENGTH,
     OFFSETS,
+    SHAPE,
     SPELLING,
+    SUFFIXES,
+    WORD,
     FeatureWeights,
     Windows,
     WindowWeights,
@@ -26,6 +31,7 @@ from syntope_core.tagging.scoring import (
 from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
 
+FORBIDDEN = -10_000.0  # a logit that no context outweighs
 _TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
 _PARTS = ("spelling", *(f"offset{offset:+}" for offset in OFFSETS))
 
@@ -41,6 +47,7 @@ class TaggerModel:
     logits: NDArray[np.float16]  # (words + 1, tags) likewise
     spelling: FeatureWeights  # added to the logits of unseen words
     window: WindowWeights
+    sentences: LabelledSentences = field(default_factory=LabelledSentences)
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
@@ -66,9 +73,41 @@ class TaggerModel:
         logits = self.word_logits(windows)
         tables = self.window.tables(windows.features, tag_shares(logits))
         tables[0] += logits
+        corrections = self._corrections(windows, lengths)
         for run in ranges_of(len(forms), _TOKENS_AT_ONCE):
             tokens = slice(run.start, run.stop)
-            yield tokens, add_up_windows(tables, windows.entries[:, tokens])
+            scores = add_up_windows(tables, windows.entries[:, tokens])
+            corrected = np.flatnonzero(corrections[tokens] >= 0)
+            scores[corrected] = FORBIDDEN
+            scores[corrected, corrections[tokens][corrected]] = 0
+            yield tokens, scores
+
+    def _corrections(self, windows: Windows, lengths: Int64s) -> Int64s:
+        """(tokens,) the tag that a correction gives each token, or -1."""
+        if not len(self.sentences.corrected_keys):
+            return np.full(lengths.sum(), -1)
+        places = find(self.sentences.corrected_keys, self.token_keys(windows, lengths))
+        return np.append(self.sentences.corrected_tags, -1)[places]
+
+    def are_labelled(self, forms: pl.Series, lengths: Int64s) -> Bools:
+        """(tokens,) whether each token's sentence was among the tagger's labels."""
+        if forms.is_empty():
+            return np.zeros(0, bool)
+        keys = self.token_keys(self.windows(forms, lengths), lengths)
+        first_tokens = np.repeat(offsets_of(lengths)[:-1], lengths)
+        return np.isin(keys[first_tokens], self.sentences.labelled_keys)
+
+    def token_keys(self, windows: Windows, lengths: Int64s) -> UInt64s:
+        """(tokens,) keys of each token's sentence and position.
+
+        An unseen word enters only by its shape, its length and an ending that the tagger knows, so
+        that the keys cannot give it away.
+        """
+        features = windows.features
+        ending = features[:, SUFFIXES[1]] * np.isin(features[:, SUFFIXES[1]], self.spelling.keys)
+        outline = features[:, SHAPE] + features[:, LENGTH] + ending
+        words = np.where(windows.rows < len(self.word_keys), features[:, WORD], outline)
+        return keys_in_sentences(words[windows.entries[0]], lengths)
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known) for each token. A word is known from the corpus or a label."""
@@ -107,6 +146,7 @@ class TaggerModel:
             "classes": self.classes,
             "logits": self.logits,
             "transitions": self.window.transitions,
+            **vars(self.sentences),
         }
         for name, part in zip(_PARTS, (self.spelling, *self.window.by_offset), strict=True):
             arrays[f"{name}_keys"] = part.keys
@@ -126,6 +166,7 @@ class TaggerModel:
             arrays["logits"],
             spelling,
             WindowWeights(tuple(by_offset), arrays["transitions"]),
+            LabelledSentences.from_arrays(arrays),
         )
 
 

@@ -32,13 +32,20 @@ class Schedule:
     damping: float  # the squared gradient that each weight starts with, which curbs rare features
 
 
-def fit_window(examples: Examples, schedule: Schedule) -> tuple[WindowWeights, Float32s]:
-    """The weights, and the (tokens, tags) probabilities that tokens got before their first turn."""
+def fit_window(
+    examples: Examples, schedule: Schedule, held_at_zero: UInt64s | None = None
+) -> tuple[WindowWeights, Float32s]:
+    """The weights, and the (tokens, tags) probabilities that tokens got before their first turn.
+
+    `held_at_zero` has the keys of features that are to learn nothing.
+    """
     n_tokens, n_tags = examples.targets.shape
     keys, ids = _number_features(examples)
     weights = np.zeros((sum(map(len, keys)), n_tags), np.float32)
     transitions = np.zeros((len(OFFSETS) * n_tags, n_tags), np.float32)
     squares = np.full_like(weights, schedule.damping)
+    if held_at_zero is not None:
+        squares[np.isin(np.concatenate(keys), held_at_zero)] = np.inf
     transition_squares = np.full_like(transitions, schedule.damping)
     forecasts = np.empty_like(examples.targets)
 

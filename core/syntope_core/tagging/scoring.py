@@ -19,7 +19,8 @@ from syntope_core.tagging.spelling import find, keys_of, letters_of, scramble, s
 # The columns of `Windows.features`. Tagger files depend on this order.
 WORD, CASE, SHAPE, LENGTH = 0, 1, 2, 3
 SUFFIXES, PREFIXES, DECOMPOSED_SUFFIXES, CLASSES = (4, 5, 6, 7), (8, 9, 10), (11, 12), (13, 14, 15)
-SPELLING = (SHAPE, LENGTH, *SUFFIXES, *PREFIXES, *DECOMPOSED_SUFFIXES)
+AFFIXES = (*SUFFIXES, *PREFIXES, *DECOMPOSED_SUFFIXES)
+SPELLING = (SHAPE, LENGTH, *AFFIXES)
 _NEAR = (WORD, CASE, SUFFIXES[1], DECOMPOSED_SUFFIXES[0], *CLASSES)
 _FAR = (WORD, CLASSES[1])
 
@@ -54,6 +55,10 @@ class FeatureWeights:
             scores += self.weights.take(places, axis=0)
         return scores
 
+    def without(self, keys: UInt64s) -> "FeatureWeights":
+        is_kept = ~np.isin(self.keys, keys)
+        return FeatureWeights(self.keys[is_kept], self.weights[np.append(is_kept, True)])
+
 
 @dataclass(frozen=True)
 class WindowWeights:
@@ -71,6 +76,9 @@ class WindowWeights:
                 by_tag += row[:, None] * shares
             tables.append(weights.score(features[:, columns]) + by_tag.T)
         return [np.ascontiguousarray(table) for table in tables]
+
+    def without(self, keys: UInt64s) -> "WindowWeights":
+        return WindowWeights(tuple(part.without(keys) for part in self.by_offset), self.transitions)
 
 
 def add_up_windows(tables: list[Float32s], entries: Int64s) -> Float32s:

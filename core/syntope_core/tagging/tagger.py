@@ -21,8 +21,8 @@ from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.tagging.vector_scores import VectorSource
 
 # Raise this whenever an array or a feature's key changes its meaning, and keep reading the old.
-FORMAT_VERSION = 2
-_VERSION_WITHOUT_A_MODEL = 1  # such a tagger has not changed, so an older syntope still reads it
+# Format 2 added pretrained models, and format 3 the labelled sentences.
+FORMAT_VERSION = 3
 _FORMAT_NAME = "syntope tagger"
 
 
@@ -32,16 +32,18 @@ class PortableTagger:
 
     model: TaggerModel | ContextualModel
     tokenising: Tokenising
+    # For a run's own tagger, which knows rare words: the file of the same tagger without them.
+    shareable_file: bytes | None = None
 
     def to_bytes(self) -> bytes:
         """The content of the tagger's file. The same tagger always gives the same bytes."""
         header = {
             "format": _FORMAT_NAME,
-            "version": _VERSION_WITHOUT_A_MODEL,
+            "version": FORMAT_VERSION,
             "tokenising": asdict(self.tokenising),
         }
         if isinstance(self.model, ContextualModel):
-            header |= {"version": FORMAT_VERSION, "model": asdict(self.model.source)}
+            header["model"] = asdict(self.model.source)
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         return to_npz(arrays | self.model.to_arrays(), compressed=True)
 

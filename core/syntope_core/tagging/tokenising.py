@@ -79,6 +79,11 @@ class Tokenising:
 
         return cls(unbroken, clitics(_LEADING_CLITIC, True), clitics(_TRAILING_CLITIC, False))
 
+    def only_words(self, words: pl.Series) -> Self:
+        """The rules that name none but these words."""
+        kept = set(words)
+        return type(self)(*([w for w in rule if w in kept] for rule in vars(self).values()))
+
     def cut(self, text: str, folding: Folding) -> CutText:
         """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
         data = controls_to_spaces(decoding.tidied(text.encode()), Counter())

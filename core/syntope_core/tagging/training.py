@@ -16,7 +16,7 @@ from syntope_core.errors import InputError
 from syntope_core.tagging.kernel import word_table
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.lexicon import Lexicon, combine, fit_lexicon
-from syntope_core.tagging.model import TaggerModel, tag_shares
+from syntope_core.tagging.model import FORBIDDEN, TaggerModel, tag_shares
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.regression import (
     Examples,
@@ -45,7 +45,6 @@ _SELF_TRAINING_TOKENS = 30_000
 _RARE_COUNT = 5  # in the sample; the spelling of such words stands for that of unseen ones
 _HIDDEN_WORD, _HIDDEN_SPELLING = 1000, 1001  # keys that no feature has
 _LEAST_PROBABILITY = 1e-4
-_FORBIDDEN = -10_000.0  # a logit that no context outweighs
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ def _word_model(profile: CorpusProfile, lexicon: Lexicon, opinions: Float32s) ->
     """A tagger that knows the words' tags, and nothing of context or spelling."""
     table, n_tags = lexicon.table, len(lexicon.tags)
     logits = _logits(lexicon.evidence(np.arange(len(table.words))), opinions)
-    logits[lexicon.fixed.any(axis=1, keepdims=True) & ~lexicon.fixed] = _FORBIDDEN
+    logits[lexicon.fixed.any(axis=1, keepdims=True) & ~lexicon.fixed] = FORBIDDEN
     keys, order = np.unique(keys_of(table.words), return_index=True)
     nothing = feature_weights(np.zeros(0, np.uint64), np.zeros((0, n_tags), np.float32))
     return TaggerModel(
@@ -111,7 +110,7 @@ def _learn_from_sample(model: TaggerModel, profile: CorpusProfile) -> TaggerMode
     shares = tag_shares(model.word_logits(windows))
     word_of_token = windows.rows[windows.entries[0]]
     counts = np.bincount(word_of_token, minlength=len(model.logits))
-    tokens = _draw_tokens(counts[word_of_token], word_of_token < len(model.word_keys))
+    tokens = draw_tokens(counts[word_of_token], word_of_token < len(model.word_keys))
     if not len(tokens):
         return model
     entries = windows.entries[:, tokens]
@@ -149,7 +148,7 @@ def _with_word_hidden(features: UInt64s, is_common: Bools) -> UInt64s:
     return hidden
 
 
-def _draw_tokens(counts: Int64s, eligible: Bools) -> Int64s:
+def draw_tokens(counts: Int64s, eligible: Bools | bool = True) -> Int64s:
     """Tokens in random order, of each word about twice the square root of its count."""
     chances = np.random.default_rng(0).random(len(counts)) * np.sqrt(counts)
     drawn = np.flatnonzero(eligible & (chances < 2))

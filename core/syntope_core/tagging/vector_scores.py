@@ -4,7 +4,7 @@ Tagging does not run models. It is handed a `VectorReader`, which `wordvectors.r
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -80,6 +80,24 @@ class VectorWeights:
     def scores(self, projected: Float32s, rows: Int64s) -> Float32s:
         """(tokens, tags), given the place of each token's word in `word_keys`."""
         return towards_word_means(projected, rows, self.word_scores, self.word_shares) + self.bias
+
+    def then(self, matrix: Float32s) -> Self:
+        """The weights whose scores are these times a (tags, other tags) matrix."""
+        return replace(
+            self,
+            projection=self.projection.then(matrix),
+            bias=self.bias @ matrix,
+            word_scores=(self.word_scores @ matrix).astype(np.float16),
+        )
+
+    def only_words(self, keys: UInt64s) -> Self:
+        is_kept = np.isin(self.word_keys, keys)
+        return replace(
+            self,
+            word_keys=self.word_keys[is_kept],
+            word_scores=self.word_scores[is_kept],
+            word_shares=self.word_shares[is_kept],
+        )
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {

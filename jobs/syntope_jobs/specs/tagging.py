@@ -88,6 +88,11 @@ class Train(LabelSpec, InContextSpec):
     paths = (*LabelSpec.paths, "model")
 
     labels: Names = option([], metavar="FILE", about=f"The labels to learn from. {_LABEL_FORMS}")
+    own_tags: bool = option(
+        False,
+        about="Accept a few tags of your own among Universal ones, which are otherwise refused as "
+        "slips. CoNLL-U then has all the tagger's tags as XPOS.",
+    )
     model: Name | None = option(
         None,
         metavar="M",

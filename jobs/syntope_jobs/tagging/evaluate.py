@@ -3,6 +3,7 @@
 import polars as pl
 
 from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
+from syntope_core.errors import InputError
 from syntope_core.reading import formats
 from syntope_core.tagging import evaluation
 from syntope_core.tagging.contextual import ContextualModel
@@ -55,9 +56,22 @@ def _evaluate_tagger(name: str, spec: Evaluate, job: Job, for_actors: taggers.Fo
 
     with job.executor.pool(tagger.device(job.device)) as pool:
         outcomes = count_outcomes(gold_files, tagger, spec.gold_column, pool, job)
+    n_labelled = outcomes.filter("labelled")["count"].sum()
+    outcomes = outcomes.filter(~pl.col("labelled"))
+    if outcomes.is_empty():
+        raise InputError(
+            f"every sentence of {gold_files.sources[0].uri} was among the tagger's labels, so none "
+            "can measure it; give tagged text that it has not learnt from"
+        )
+    if n_labelled:
+        job.report.say(
+            f"{n_labelled:,} gold token(s) were left out, since their sentences were among the "
+            "tagger's labels"
+        )
     n_tokens = outcomes["count"].sum()
     metrics = {
         "tokens": n_tokens,
+        "training_tokens": n_labelled,
         "unseen_tokens": outcomes.filter(known=False)["count"].sum(),
         "classes": len(model.tags),
     } | gold.judge_tokens(outcomes.rename({"predicted": "class", "gold": "tag"}), job)
@@ -69,7 +83,7 @@ def _evaluate_tagger(name: str, spec: Evaluate, job: Job, for_actors: taggers.Fo
         return dict.fromkeys(accuracies) | metrics
     job.tables.new_part("tag_scores").write(evaluation.scores_by_tag(outcomes).to_arrow())
     if len(unlearnt):
-        job.report.warn(
+        job.report.say(
             f"{unlearnt['count'].sum():,} of the {n_tokens:,} gold tokens have a tag that was not "
             f"in the tagger's labels: {' '.join(unlearnt['gold'].unique().sort().head(10))}"
         )

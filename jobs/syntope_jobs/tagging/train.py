@@ -9,7 +9,9 @@ from threadpoolctl import threadpool_limits
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
+from syntope_core.tagging import sharing
 from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.corrections import with_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.estimate import Estimate
 from syntope_core.tagging.label_reading.joining import CheckedLabels
@@ -18,6 +20,7 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.tagging.tagsets import UNIVERSAL_TAGS
 from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.tagging.training import Training, train
 from syntope_jobs.corpus import corpora
@@ -25,10 +28,12 @@ from syntope_jobs.corpus.text import Text, read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps.corrections import DividedLabels, divide_labels
 from syntope_jobs.tagging.steps.labels import read_labels
 
 _WORDS_OF_A_TAG = 10
-_WORDS_IN_A_WARNING = 5
+_WORDS_SHOWN = 5
+_MOST_STRAY_SHARE = 0.25  # of the labels; with more, the set of tags is plainly the user's own
 
 
 @dataclass(frozen=True)
@@ -43,19 +48,21 @@ class Trained:
 
 def run(spec: Train, job: Job) -> Metrics:
     """The job's driver. With --model, `wordvectors.train` takes the same steps, and one more."""
-    corpus, checked = find_inputs(spec, job)
+    corpus, labels = find_inputs(spec, job)
     job.start(spec, profiling.workload(corpus, spec, job))
 
     text = read_text(corpus, spec, job)
     profile = profiling.load_or_build(corpus, text, spec, job)
-    return write_results(learn(profile, checked, job), profile, checked, text, spec, job)
+    return write_results(learn(profile, labels.learnt, job), profile, labels, text, job)
 
 
-def find_inputs(spec: Train, job: Job) -> tuple[Corpus, CheckedLabels]:
+def find_inputs(spec: Train, job: Job) -> tuple[Corpus, DividedLabels]:
     corpus = corpora.find(spec.corpus, spec, job)
     checked = read_labels(spec, job)
     _require_two_tags(checked, spec)
-    return corpus, checked
+    if not spec.own_tags:
+        _refuse_stray_tags(checked.labels)
+    return corpus, divide_labels(checked, corpora.folding(spec), job)
 
 
 def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
@@ -73,41 +80,86 @@ def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
 
 
 def write_results(
-    trained: Trained,
-    profile: CorpusProfile,
-    checked: CheckedLabels,
-    text: Text,
-    spec: Train,
-    job: Job,
+    trained: Trained, profile: CorpusProfile, labels: DividedLabels, text: Text, job: Job
 ) -> Metrics:
     """Write the tagger, the tables that describe it, and those that question its labels."""
-    model, estimate = trained.model, trained.estimate
-    listed = checked.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
-    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
-    overruled = overruled_labels(model, trained.sample, checked.labels)
-    doubtful = _with_places(doubtful_labels(trained.training), checked)
+    given = labels.given
+    listed = given.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
+    overruled = overruled_labels(trained.model, trained.sample, given.labels)
+    doubtful = _with_places(doubtful_labels(trained.training), labels.learnt)
 
-    job.tables.new_part("tagger").write({"file": [PortableTagger(model, tokenising).to_bytes()]})
-    _write_tags(model, profile, checked.labels, job)
+    model = _write_tagger(trained.model, profile, labels, job)
+    _write_tags(model, profile, given.labels, job)
     job.tables.new_part("overruled").write(overruled.to_arrow())
     job.tables.new_part("doubtful_labels").write(doubtful.to_arrow())
-    job.tables.new_part("conflicts").write(checked.conflicts.to_arrow())
-    _warn_of_absent_words(listed, text, job)
-    if estimate.doubts:
-        job.report.warn(f"do not rely on estimated_accuracy: {'; and '.join(estimate.doubts)}")
+    job.tables.new_part("conflicts").write(given.conflicts.to_arrow())
+    _name_absent_words(listed, text, job)
     return text.metrics | {
         "tags": len(model.tags),
         "labelled_words": len(listed),
-        "labelled_tokens": checked.labels.tags.count(),
+        "labelled_tokens": given.labels.tags.count(),
+        "corrected_tokens": labels.n_corrections,
+        **_report_estimate(trained.estimate, labels, job),
+        "overruled_words": overruled["word"].n_unique(),
+        "doubtful_labels": len(doubtful),
+        "conflicts": len(given.conflicts),
+    }
+
+
+def _write_tagger(
+    model: TaggerModel | ContextualModel, profile: CorpusProfile, labels: DividedLabels, job: Job
+) -> TaggerModel | ContextualModel:
+    """Write the run's own tagger, which is returned, and the one that may be handed on."""
+    given, learnt = labels.given.labels, labels.learnt.labels
+    word_labels = given.word_labels(profile.folding)
+    listed = word_labels["word"].unique(maintain_order=True)
+    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
+    public = sharing.public_words(sharing.word_counts(profile, learnt), word_labels)
+    with job.report.step("Leaving out rare words", 1, "steps") as advance, threadpool_limits(1):
+        shared = sharing.shareable(model, profile, learnt, public)
+        advance(1)
+    model = with_corrections(model, given, labels.are_whole)
+    shared = with_corrections(shared, given, labels.are_whole)
+    files = {
+        "file": [PortableTagger(shared, tokenising.only_words(public)).to_bytes()],
+        "full_file": [PortableTagger(model, tokenising).to_bytes()],
+    }
+    job.tables.new_part("tagger").write(files)
+    return model
+
+
+def _report_estimate(estimate: Estimate, labels: DividedLabels, job: Job) -> Metrics:
+    """The estimate's metrics. One that cannot be trusted is withheld, with the reason."""
+    if labels.learns_from_corrections:
+        estimate = estimate.doubted("the sentences are only partly tagged, so are no fair sample")
+    for echo in estimate.left_out:
+        job.report.say(f"{echo}, so the estimate of accuracy leaves it out")
+    figures: Metrics = {
         "estimated_accuracy": estimate.accuracy,
         "estimated_accuracy_low": estimate.low,
         "estimated_accuracy_high": estimate.high,
         "estimated_from": estimate.source,
-        "estimate_is_doubtful": bool(estimate.doubts),
-        "overruled_words": overruled["word"].n_unique(),
-        "doubtful_labels": len(doubtful),
-        "conflicts": len(checked.conflicts),
     }
+    reason = "; and ".join(estimate.doubts) or None
+    if reason:
+        job.report.say(f"There is no estimate of accuracy: {reason}")
+        figures = dict.fromkeys(figures)
+    return figures | {"estimate_is_doubtful": bool(reason), "no_estimate_reason": reason}
+
+
+def _refuse_stray_tags(labels: Labels) -> None:
+    """One tag that is not Universal would move all of the tagger's CoNLL-U from UPOS to XPOS."""
+    tokens = pl.DataFrame({"word": labels.forms, "tag": labels.tags}).drop_nulls()
+    uses = pl.concat([labels.words.select("word", "tag"), tokens])
+    strays = uses.filter(~pl.col("tag").is_in(UNIVERSAL_TAGS))
+    if 0 < len(strays) <= _MOST_STRAY_SHARE * len(uses):
+        examples = strays.unique("tag", keep="first", maintain_order=True).head(_WORDS_SHOWN)
+        shown = ", ".join(f"{excerpt(tag)} for {excerpt(word)}" for word, tag in examples.rows())
+        raise InputError(
+            f"{len(strays):,} of the {len(uses):,} labels have a tag that is not Universal: "
+            f"{shown}; correct them, or add --own-tags to keep them and have all tags written as "
+            "XPOS"
+        )
 
 
 def _require_two_tags(checked: CheckedLabels, spec: Train) -> None:
@@ -163,11 +215,11 @@ def _with_places(suspects: pl.DataFrame, checked: CheckedLabels) -> pl.DataFrame
     ).drop("token")
 
 
-def _warn_of_absent_words(listed: pl.Series, text: Text, job: Job) -> None:
+def _name_absent_words(listed: pl.Series, text: Text, job: Job) -> None:
     """A listed word that the corpus lacks is used all the same, but may have been mistyped."""
     absent = listed.filter(~listed.is_in(text.vocabulary["word"].implode()))
     if len(absent):
-        job.report.warn(
+        job.report.say(
             f"{len(absent):,} labelled word(s) are not in the corpus, such as "
-            f"{', '.join(map(excerpt, absent[:_WORDS_IN_A_WARNING]))}; their labels are still used"
+            f"{', '.join(map(excerpt, absent[:_WORDS_SHOWN]))}; their labels are still used"
         )

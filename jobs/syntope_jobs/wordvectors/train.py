@@ -23,7 +23,8 @@ _BYTES_IN_A_TOKEN = 6  # roughly; it only decides whether Ray is worth starting
 def run(spec: Train, job: Job) -> Metrics:
     """Train as without a model, and then add the vectors as far as they help."""
     check_model(spec, job)
-    corpus, checked = train.find_inputs(spec, job)
+    corpus, divided = train.find_inputs(spec, job)
+    checked = divided.learnt
     labels = checked.labels
     n_tokens = spec.sample_tokens + len(labels.forms)
     for_model = min(corpus.size, _BYTES_IN_A_TOKEN * n_tokens)
@@ -49,7 +50,7 @@ def run(spec: Train, job: Job) -> Metrics:
             estimate = estimate_without_echoes(labels, checked.places["file"], learn)
         sample_tags = weighing.tags_of(sample.forms, sample.lengths, sample.vectors)
         advance(1)
-    _warn_if_unused(weighing, spec, job)
+    _say_if_unused(weighing, spec, job)
     if weighing.vector_share and not labels.tags.count():
         job.report.say(
             "Only listed words could judge the model. If it hardly knows the language, it may cost "
@@ -58,10 +59,10 @@ def run(spec: Train, job: Job) -> Metrics:
     tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
     trained = train.Trained(weighing.model, plain.training, estimate, tagged_sample)
     metrics["model_weight"] = weighing.vector_share
-    return train.write_results(trained, profile, checked, text, spec, job) | metrics
+    return train.write_results(trained, profile, divided, text, job) | metrics
 
 
-def _warn_if_unused(weighing: Weighing, spec: Train, job: Job) -> None:
+def _say_if_unused(weighing: Weighing, spec: Train, job: Job) -> None:
     if weighing.vector_share:
         return
     reason = (
@@ -70,4 +71,4 @@ def _warn_if_unused(weighing: Weighing, spec: Train, job: Job) -> None:
         if weighing.has_enough_labels
         else f"there are too few labels to tell whether {spec.model} helps"
     )
-    job.report.warn(f"{reason}, so the tagger does not use it")
+    job.report.say(f"The tagger does not use the model: {reason}")

@@ -25,7 +25,7 @@ def test_no_word_is_asked_twice_even_if_it_got_no_answer(trained):
     rest = trained.ask(words=500, labels=answers)
     questions = rest.table("questions")
     assert sorted([*first, *questions["word"]]) == sorted(set(trained.corpus.read_text().split()))
-    assert f"only {len(questions)} word(s)" in rest.warnings[-1]
+    assert f"Only {len(questions)} word(s)" in "".join(rest.logs())
     suggestions = questions.select("word", "suggested").rows()
     assert sum(TAG_OF_WORD[word] == tag for word, tag in suggestions) > 0.9 * len(suggestions)
 

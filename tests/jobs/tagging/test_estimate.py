@@ -28,9 +28,9 @@ class Language:
     def train(self, *labels):
         return syntope.train(self.file, labels=list(labels), store=self.store, progress=False)
 
-    def accuracy(self, run):
-        tags = run.tagger().tag_sentences(untagged(self.sentences))
-        pairs = zip(self.sentences, tags, strict=True)
+    def accuracy(self, run, start=0):
+        tags = run.tagger().tag_sentences(untagged(self.sentences[start:]))
+        pairs = zip(self.sentences[start:], tags, strict=True)
         right = [a == b for gold, given in pairs for (_, a), b in zip(gold, given, strict=True)]
         return sum(right) / len(right)
 
@@ -78,35 +78,53 @@ def test_a_tagger_s_own_output_is_left_out_of_the_estimate(yoruba, own_output, w
     run = yoruba.train(yoruba.answers, echo, corrected)
     assert run.metrics["estimated_from"] == "sentences"
     assert run.metrics["estimated_accuracy"] == pytest.approx(yoruba.accuracy(run), abs=0.03)
-    assert "echo.conllu looks like a tagger's output" in run.warnings[-1]
-    assert "corrected.conllu" not in run.warnings[-1]
+    [line] = [line for line in run.logs() if "looks like a tagger's output" in line]
+    assert "echo.conllu" in line
 
 
-def test_sentences_that_are_partly_tagged_do_not_judge_the_tagger(yoruba):
-    easy = ("PUNCT", "CCONJ")
-    partly = [[(f, t if t in easy else None) for f, t in s] for s in yoruba.sentences[:100]]
+@pytest.mark.parametrize(
+    "is_picked",
+    [
+        lambda gold, given: gold != given,
+        lambda gold, given: gold in ("ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ"),
+        lambda gold, given: gold != "PUNCT",
+    ],
+    ids=["mistakes", "function words", "all but punctuation"],
+)
+def test_picked_tokens_lower_neither_accuracy_nor_its_estimate(yoruba, from_answers, is_picked):
+    sentences = yoruba.sentences[:40]
+    given = from_answers.tagger().tag_sentences(untagged(sentences))
+    partly = [
+        [
+            (form, gold if is_picked(gold, tag) else None)
+            for (form, gold), tag in zip(*each, strict=True)
+        ]
+        for each in zip(sentences, given, strict=True)
+    ]
     run = yoruba.train(yoruba.answers, *partly)
-    assert run.metrics["labelled_tokens"] > 200
+    assert yoruba.accuracy(run, start=40) > yoruba.accuracy(from_answers, start=40) - 0.003
     assert run.metrics["estimated_accuracy"] == pytest.approx(yoruba.accuracy(run), abs=0.05)
+    tags = run.tagger().tag_sentences(untagged(sentences))
+    for labelled, of_sentence in zip(partly, tags, strict=True):
+        assert all(
+            gold in (tag, None) for (_, gold), tag in zip(labelled, of_sentence, strict=True)
+        )
 
 
-def assert_doubted(yoruba, run, *reasons):
+def assert_withheld(run, *reasons):
     assert run.metrics["estimate_is_doubtful"]
-    assert all(reason in run.warnings[-1] for reason in reasons)
-    assert (
-        run.metrics["estimated_accuracy_low"]
-        < yoruba.accuracy(run)
-        < run.metrics["estimated_accuracy_high"]
-    )
+    assert all(reason in run.metrics["no_estimate_reason"] for reason in reasons)
+    assert {run.metrics[f"estimated_accuracy{end}"] for end in ("", "_low", "_high")} == {None}
+    assert not run.warnings
 
 
-def test_the_estimate_from_a_tagger_s_output_alone_is_doubted(yoruba, own_output):
-    assert_doubted(yoruba, yoruba.train(*own_output), "hardly ever changes its tag")
+def test_the_estimate_from_a_tagger_s_output_alone_is_withheld(yoruba, own_output):
+    assert_withheld(yoruba.train(*own_output), "hardly ever changes its tag")
 
 
-def test_the_estimate_from_nouns_and_verbs_alone_is_doubted(yoruba):
+def test_the_estimate_from_nouns_and_verbs_alone_is_withheld(yoruba):
     run = yoruba.train({w: tag for w, tag in yoruba.answers.items() if tag in ("NOUN", "VERB")})
-    assert_doubted(yoruba, run, "only 2 tags", "commonest words have no label")
+    assert_withheld(run, "only 2 tags", "commonest words have no label")
 
 
 def test_slips_lead_the_doubtful_labels(yoruba):

@@ -22,7 +22,7 @@ RAW_OUTPUT = """\
 2	book	_	VERB	_	_	1	dep	_	_
 3	the	_	DET	_	_	1	dep	_	_
 4	e-mail	_	NOUN	_	_	1	dep	_	SpaceAfter=No
-5	.	_	PUNCT	_	_	1	dep	_	_
+5	.	_	PUNCT	_	_	1	punct	_	_
 
 # sent_id = 2
 # text = The 'yan book you.
@@ -30,7 +30,7 @@ RAW_OUTPUT = """\
 2	'yan	_	NOUN	_	_	1	dep	_	_
 3	book	_	VERB	_	_	1	dep	_	_
 4	you	_	PRON	_	_	1	dep	_	SpaceAfter=No
-5	.	_	PUNCT	_	_	1	dep	_	_
+5	.	_	PUNCT	_	_	1	punct	_	_
 
 """
 RAW_TEXT = "We book  the e-mail. The 'yan book you.\n"
@@ -86,6 +86,19 @@ def test_a_stop_that_stands_alone_shows_that_a_text_is_tokenised(trained, write)
     assert run.table("tokens")["form"].to_list() == ["We", "book", "far-off", "St.", "Ives", "."]
 
 
+def test_punctuation_is_the_root_only_if_there_is_nothing_else(trained):
+    tokens = syntope.tag([[".", "We", "book", "."], [".", "."]], tagger=trained.file).table(
+        "tokens"
+    )
+    heads = [" ".join(text.strip().split("\t")[6:8]) for text in tokens["conllu"]]
+    assert heads == ["2 punct", "0 root", "2 dep", "2 punct", "0 root", "1 punct"]
+
+
+def test_the_summary_cuts_a_very_long_token(trained, command, write):
+    text = write("long.txt", "We book " + "a" * 50_000 + " .")
+    assert command("tag", text, "--tagger", trained.file).out.count("a") < 2000
+
+
 TREEBANK = """\
 # newdoc id = d
 # sent_id = a-1
@@ -98,7 +111,7 @@ TREEBANK = """\
 """
 
 
-def test_conllu_keeps_all_but_the_column_of_the_tags(trained, command, write):
+def test_conllu_keeps_all_but_the_tagger_s_column_and_never_its_upos(trained, command, write):
     given = write("in.conllu", TREEBANK.format(*["X", "old"] * 3))
     universal = command("tag", given, "--tagger", trained.file, "-o", "-").out
     assert universal == TREEBANK.format("PRON", "old", "VERB", "old", "DET", "old")
@@ -108,7 +121,7 @@ def test_conllu_keeps_all_but_the_column_of_the_tags(trained, command, write):
         | {"book": "verbs"}
     ).tagger().save("own")
     own = command("tag", given, "--tagger", "own", "-o", "-").out
-    assert own == TREEBANK.format("X", "prons", "X", "verbs", "X", "dets")
+    assert own == TREEBANK.format("_", "prons", "_", "verbs", "_", "dets")
 
 
 def test_evaluate_counts_seen_and_unseen_words_and_each_tag(trained, write):
@@ -122,13 +135,15 @@ def test_evaluate_counts_seen_and_unseen_words_and_each_tag(trained, write):
     scores = run.table("tag_scores")
     assert scores.filter(tag="DET").row(0) == ("DET", 1, 2, 0.5, 1.0, pytest.approx(2 / 3), None)
     assert scores.filter(tag="NUM").row(0) == ("NUM", 1, 0, None, 0.0, 0.0, "DET")
-    assert "NUM PROPN" in run.warnings[-1]
+    assert "NUM PROPN" in "".join(run.logs())
 
 
 def test_evaluate_finds_the_column_that_has_the_tagger_s_tags(trained, write):
     gold = write("gold.conllu", as_conllu(tagged_sentences(50)))
     trained.train(gold, label_column="xpos").tagger().save("xpos")
-    run = syntope.evaluate(tagger="xpos", gold=gold)
+    run = syntope.evaluate(
+        tagger="xpos", gold=write("new.conllu", as_conllu(tagged_sentences(50, 1)))
+    )
     assert run.spec["gold_column"] == "xpos"
     assert run.metrics["accuracy"] > 0.95
 

@@ -41,6 +41,8 @@ def test_partly_tagged_sentences_give_a_tagger_too(trained):
     run = trained.train([sentences[0], *partly])
     assert run.metrics["labelled_tokens"] == sum(map(len, sentences)) - len(partly)
     assert run.tagger().tag(["We", "book", "the", "book", "."])[1:4] == ["VERB", "DET", "NOUN"]
+    assert run.metrics["estimated_accuracy"] is None
+    assert "only partly tagged" in run.metrics["no_estimate_reason"]
 
 
 def test_repeating_sentences_does_not_raise_the_estimate(trained, write):
@@ -109,7 +111,8 @@ def test_conflicts_are_reported_and_several_tags_in_one_cell_are_none(trained, w
 def test_a_labelled_word_that_the_corpus_lacks_is_used(trained):
     run = trained.train(LABELS | {"qq": "ADJ"})
     assert run.tagger().tag(["We", "book", "a", "qq", "bantion", "."])[3] == "ADJ"
-    assert "'qq'" in run.warnings[0]
+    assert "'qq'" in "".join(run.logs())
+    assert not run.warnings
 
 
 def test_a_misspelt_tag_is_named_and_does_not_become_a_tag(trained):
@@ -117,6 +120,13 @@ def test_a_misspelt_tag_is_named_and_does_not_become_a_tag(trained):
     assert "'NUON'" in run.warnings[0]
     assert "misspelling of NOUN" in run.warnings[0]
     assert run.tagger().tags == trained.run.tagger().tags
+
+
+def test_a_stray_tag_among_universal_ones_is_refused_unless_it_is_meant(trained):
+    for stray in ({"dantion": "THING"}, [("We", "PRON"), ("dantion", "THING")]):
+        with pytest.raises(syntope.InputError, match=r"'THING' for 'dantion'.*--own-tags"):
+            trained.train([LABELS, stray])
+    assert "THING" in trained.train([LABELS, stray], own_tags=True).tagger().tags
 
 
 @pytest.mark.parametrize(
@@ -153,7 +163,7 @@ def test_a_tiny_corpus_in_memory_is_enough():
     assert run.tagger().tags == ["SYM", "X", "p", "q"]
     assert run.tagger().tag(["a", "b"]) == ["X", "SYM"]
     assert run.metrics["estimate_is_doubtful"]
-    assert "the corpus has only 3 tokens" in run.warnings[-1]
+    assert "the corpus has only 3 tokens" in run.metrics["no_estimate_reason"]
 
 
 def test_the_corpus_s_own_tags_never_reach_the_tagger(write):

@@ -227,7 +227,7 @@ def test_a_model_that_cannot_read_the_language_does_no_harm(tiny, reads):
     run = syntope.train(corpus, labels=labels, model=tiny.model)
     assert run.metrics["model_weight"] == 0
     assert any("does not seem to know this script" in warning for warning in run.warnings)
-    assert any("so the tagger does not use it" in warning for warning in run.warnings)
+    assert "does not use the model" in "".join(run.logs())
     assert run.metrics["estimated_accuracy"] == plain.metrics["estimated_accuracy"]
     assert run.table("word_tags").equals(plain.table("word_tags"))
     reads.sizes.clear()
@@ -279,7 +279,7 @@ def test_a_real_model_gives_a_better_tagger_and_fixed_words_stay_fixed(english, 
     for run, file in zip(runs, files, strict=True):
         run.export(file, "tagger")
     headers = [json.loads(np.load(io.BytesIO(f.getvalue()))["header"].tobytes()) for f in files]
-    assert [header["version"] for header in headers] == [1, 2]
+    assert [header["version"] for header in headers] == [3, 3]
 
 
 def test_a_real_model_helps_a_list_of_words_too_and_its_own_output_is_noticed(english, write):
@@ -303,5 +303,5 @@ def test_a_real_model_helps_a_list_of_words_too_and_its_own_output_is_noticed(en
     fed_back = syntope.train(
         english.all, labels=[listed, "own.conllu"], model=models.MINILM, store=english.store
     )
-    assert any("own.conllu looks like a tagger's output" in w for w in fed_back.warnings)
+    assert "own.conllu looks like a tagger's output" in "".join(fed_back.logs())
     assert fed_back.metrics["estimated_accuracy"] < estimate + 0.01

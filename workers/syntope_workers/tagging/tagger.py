@@ -86,8 +86,9 @@ def tag_to_conllu(
 def count_outcomes(
     actor: ActorCache, shard: Shard, tagger: ActorTagger, column: str
 ) -> tuple[int, pl.DataFrame, Counter[str], list[Doubt]]:
-    """Tag a shard of gold text, and count (word, predicted, known, gold) for one `column` of tags.
+    """Tag a shard of gold text, and count (word, predicted, known, labelled, gold) for a `column`.
 
+    A token is labelled if its sentence was among the tagger's labels.
     Also returns the shard's size in bytes, what the reader changed, and the doubts about that.
     """
     model = tagger.loaded_on(actor).model
@@ -97,9 +98,11 @@ def count_outcomes(
     for tokens in pieces:
         forms = pl.Series(tokens.forms)
         tagged = model.tag_tokens(forms, tokens.lengths).with_columns(
-            word=model.folding.words(forms), gold=tokens.tags.get(column, pl.lit("_"))
+            word=model.folding.words(forms),
+            gold=tokens.tags.get(column, pl.lit("_")),
+            labelled=model.are_labelled(forms, tokens.lengths),
         )
-        outcomes.append(tagged.select("word", "known", "gold", predicted="tag"))
+        outcomes.append(tagged.select("word", "known", "labelled", "gold", predicted="tag"))
         changes += tokens.changes + count_unread(tagged)
     counted = pl.concat(outcomes).group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
     return sum(piece.size for piece in shard), counted, changes, doubts.check(shard, pieces)

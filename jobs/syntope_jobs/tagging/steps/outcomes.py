@@ -26,7 +26,7 @@ def tags_by_field(tagger: PortableTagger) -> dict[str, str]:
 def count_outcomes(
     files: Corpus, tagger: ActorTagger, column: str, pool: Pool, job: Job
 ) -> pl.DataFrame:
-    """(word, predicted, known, gold, count), without the tokens that have no gold tag."""
+    """(word, predicted, known, labelled, gold, count), without the tokens that have no gold tag."""
     calls = (
         ActorCall(tagger_tasks.count_outcomes, shard, tagger, column)
         for shard in open_shards(files, job, tagger.shard_size(files.size))
@@ -43,7 +43,6 @@ def count_outcomes(
     job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
     job.report.warn(*doubts.warnings(doubted))
     gold_tag = pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable))
-    totals = (
-        outcomes.total().group_by("word", "known", "predicted", tag=gold_tag).agg(pl.sum("count"))
-    )
+    groups = outcomes.total().group_by("word", "known", "labelled", "predicted", tag=gold_tag)
+    totals = groups.agg(pl.sum("count"))
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

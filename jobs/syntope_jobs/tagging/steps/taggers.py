@@ -1,5 +1,6 @@
 """Finding the tagger that a name stands for: a run, or a file."""
 
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from syntope_core.errors import InputError
@@ -50,4 +51,6 @@ def load_from_run(run: Manifest, store: RunStore) -> PortableTagger:
         if run.status != "succeeded":
             reason = f"its status is {run.status}"
         raise InputError(f"run {run.run} has no tagger: {reason}")
-    return PortableTagger.from_bytes(store.table(run, "tagger")["file"][0], f"of run {run.run}")
+    files = store.table(run, "tagger").row(0, named=True)
+    tagger = PortableTagger.from_bytes(files.get("full_file") or files["file"], f"of run {run.run}")
+    return replace(tagger, shareable_file=files["file"])

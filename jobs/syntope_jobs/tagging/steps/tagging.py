@@ -17,6 +17,7 @@ from syntope_jobs.tagging.steps import taggers
 from syntope_workers.tagging.tagger import ActorTagger, TaggedShard
 
 _FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
+_MOST_UNSEEN_SHARE = 0.75  # a file made from a small corpus of Zulu or Finnish leaves 60% unseen
 
 
 def find_corpus_and_tagger(
@@ -41,8 +42,10 @@ def summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> 
     n_unseen = sum(shard.n_unseen_tokens for shard in shards)
     if not n_tokens:
         raise InputError(f"the corpus is empty: there are no words in {corpus.sources[0].uri}")
-    if n_tokens >= _FEWEST_TOKENS_TO_DOUBT and 2 * n_unseen > n_tokens:
-        report.warn("over half of the tokens are unseen; check the language and --tokenize")
+    if n_tokens >= _FEWEST_TOKENS_TO_DOUBT and n_unseen > _MOST_UNSEEN_SHARE * n_tokens:
+        report.warn(
+            f"{n_unseen / n_tokens:.0%} of the tokens are unseen; check the language and --tokenize"
+        )
     return {
         "sentences": sum(shard.n_sentences for shard in shards),
         "tokens": n_tokens,

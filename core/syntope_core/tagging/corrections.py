@@ -1,0 +1,103 @@
+"""The tags of partly tagged sentences, which hold where they were given and teach nothing else.
+
+A person who tags only some tokens has picked them: the tagger's mistakes, say, or the function
+words. Counted as a sample, such tokens would make a word's rare use look like its usual one.
+"""
+
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Bools, Float32s, offsets_of
+from syntope_core.corpus.words import Folding
+from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.labelled_sentences import LabelledSentences
+from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.model import FORBIDDEN, TaggerModel
+from syntope_core.tagging.scoring import FeatureWeights, WindowWeights
+
+Model = TypeVar("Model", bound=TaggerModel | ContextualModel)
+
+# The shares of tagged tokens in a file, and in each sentence of it, that leave only stray gaps.
+# Leaving out one common tag, such as PUNCT, takes a file below the first.
+_WHOLE_FILE, _WHOLE_SENTENCE = 0.95, 0.9
+_LEAST_WHOLE_RUN = 6  # tokens, of whole sentences in a row; fewer can all be picked by chance
+_FEWEST_WORDS = 30  # labelled ones; fewer make no tagger that picked tokens could spoil
+
+
+def whole_sentences(labels: Labels, files: pl.Series) -> Bools:
+    """Whether each sentence is tagged in full, or nearly. `files` names the file of each."""
+    n_tagged = np.diff(
+        np.append(0, labels.tags.is_not_null().cum_sum())[offsets_of(labels.lengths)]
+    )
+    sentences = pl.DataFrame({"file": files, "tagged": n_tagged, "length": labels.lengths})
+    tagged, length = pl.col("tagged"), pl.col("length")
+    needed = (_WHOLE_FILE * length.filter(tagged > 0).sum()).clip(lower_bound=_LEAST_WHOLE_RUN)
+    file_is_whole = (tagged.sum() >= needed).over("file")
+    sentences = sentences.with_columns(run=(tagged == length).rle_id())
+    is_whole = (
+        pl.when(file_is_whole)
+        .then(tagged >= _WHOLE_SENTENCE * length)
+        .otherwise((tagged == length) & (length.sum().over("file", "run") >= _LEAST_WHOLE_RUN))
+    )
+    return sentences.select(is_whole).to_series().to_numpy()
+
+
+def sentences_to_learn(labels: Labels, are_whole: Bools, folding: Folding) -> Bools:
+    """The whole sentences, or all of them if there are hardly any labels but picked tokens."""
+    fair = labels.with_sentences(are_whole)
+    n_words = len(fair.labelled_words(folding))
+    are_few = n_words < _FEWEST_WORDS and 2 * n_words < len(labels.labelled_words(folding))
+    return are_whole | are_few | (len(fair.tag_names()) < 2)
+
+
+def with_corrections(model: Model, labels: Labels, are_whole: Bools) -> Model:
+    """The tagger that knows its labelled sentences, and repeats the partly tagged ones' tags."""
+    if isinstance(model, TaggerModel):
+        return _plain_with_corrections(model, labels, are_whole)  # type: ignore[return-value]
+    assert isinstance(model, ContextualModel) and model.plain
+    plain = _plain_with_corrections(model.plain, labels, are_whole)
+    vectors = model.vectors.then(_spread(model.tags, plain.tags))
+    return replace(model, tags=plain.tags, plain=plain, vectors=vectors)
+
+
+def _plain_with_corrections(model: TaggerModel, labels: Labels, are_whole: Bools) -> TaggerModel:
+    if labels.forms.is_empty():
+        return model
+    model = _with_tags(model, labels.tag_names())
+    keys = model.token_keys(model.windows(labels.forms, labels.lengths), labels.lengths)
+    tagged = labels.token_labels(model.folding)
+    first_tokens = np.repeat(offsets_of(labels.lengths)[:-1], labels.lengths)
+    labelled = np.unique(keys[first_tokens[tagged["token"].to_numpy()]])
+
+    fixed = labels.word_labels(model.folding).filter("fixed")
+    against_fixed = tagged.join(fixed, "word", "semi").join(fixed, ["word", "tag"], "anti")
+    corrected = (
+        tagged.with_columns(key=keys[tagged["token"].to_numpy()])
+        .filter(~np.repeat(are_whole, labels.lengths)[tagged["token"].to_numpy()])
+        .join(against_fixed, "token", "anti", maintain_order="left")
+        .unique("key", keep="last")
+        .sort("key")
+    )
+    tags = places_in(model.tags, corrected["tag"])
+    return replace(model, sentences=LabelledSentences(labelled, corrected["key"].to_numpy(), tags))
+
+
+def _with_tags(model: TaggerModel, tags: pl.Series) -> TaggerModel:
+    """The same tagger with further tags, which only a correction can give."""
+    spread = _spread(model.tags, tags)
+
+    def widened(part: FeatureWeights) -> FeatureWeights:
+        return FeatureWeights(part.keys, (part.weights @ spread).astype(np.float16))
+
+    logits = np.where(spread.any(axis=0), model.logits @ spread, FORBIDDEN).astype(np.float16)
+    by_offset = tuple(map(widened, model.window.by_offset))
+    window = WindowWeights(by_offset, spread.T @ model.window.transitions @ spread)
+    return replace(model, tags=tags, logits=logits, spelling=widened(model.spelling), window=window)
+
+
+def _spread(tags: pl.Series, more_tags: pl.Series) -> Float32s:
+    """(tags, more tags) with a 1 where the two are the same."""
+    return np.eye(len(more_tags), dtype=np.float32)[places_in(more_tags, tags)]
