@@ -5,7 +5,6 @@ in another way shows that in its vocabulary, and its tagger mends the cuts to ma
 """
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +20,7 @@ from syntope_core.corpus.words import Folding
 from syntope_core.io.streams import CHUNK
 from syntope_core.reading import decoding
 from syntope_core.reading.pieces import controls_to_spaces
+from syntope_core.reading.report import ReadingReport
 
 _MOST_PIECES = 7  # that are joined into one word
 _LEAST_CLITIC_COUNT = 5
@@ -86,7 +86,7 @@ class Tokenising:
 
     def cut(self, text: str, folding: Folding) -> CutText:
         """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
-        data = controls_to_spaces(decoding.tidied(text.encode()), Counter())
+        data = controls_to_spaces(decoding.tidied(text.encode()), ReadingReport())
         if lines.are_wrapped(data[:CHUNK].decode(errors="ignore")):
             data, _ = lines.join_into_paragraphs(data, is_raw=True)
         found = short_text.segment(data, _rules(folding))

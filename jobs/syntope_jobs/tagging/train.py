@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging import sharing
 from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.corrections import with_corrections
@@ -20,7 +21,6 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
-from syntope_core.tagging.tagsets import UNIVERSAL_TAGS
 from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.tagging.training import Training, train
 from syntope_jobs.corpus import corpora

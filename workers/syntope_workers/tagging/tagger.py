@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from syntope_core.io import buckets
-from syntope_core.reading import doubts, formats, read_as
-from syntope_core.reading.doubts import Doubt
+from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
-from syntope_core.reading.read_as import ReadAs
+from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu, tagsets
@@ -56,9 +55,7 @@ class TaggedShard:
     n_sentences: int
     n_tokens: int
     n_unseen_tokens: int
-    changes: Counter[str]  # what was not read as written, and how often
-    read_as: list[ReadAs]  # of the files that start here
-    doubts: list[Doubt]
+    report: ReadingReport
 
 
 def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
@@ -85,16 +82,15 @@ def tag_to_conllu(
 
 def count_outcomes(
     actor: ActorCache, shard: Shard, tagger: ActorTagger, column: str
-) -> tuple[int, pl.DataFrame, Counter[str], list[Doubt]]:
+) -> tuple[int, pl.DataFrame, ReadingReport]:
     """Tag a shard of gold text, and count (word, predicted, known, labelled, gold) for a `column`.
 
     A token is labelled if its sentence was among the tagger's labels.
-    Also returns the shard's size in bytes, what the reader changed, and the doubts about that.
+    Also returns the shard's size in bytes, and the report on reading it.
     """
     model = tagger.loaded_on(actor).model
     outcomes = []
-    changes: Counter[str] = Counter()
-    pieces = list(map(formats.read, shard))
+    pieces, report = formats.read_shard(shard)
     for tokens in pieces:
         forms = pl.Series(tokens.forms)
         tagged = model.tag_tokens(forms, tokens.lengths).with_columns(
@@ -103,13 +99,13 @@ def count_outcomes(
             labelled=model.are_labelled(forms, tokens.lengths),
         )
         outcomes.append(tagged.select("word", "known", "labelled", "gold", predicted="tag"))
-        changes += tokens.changes + count_unread(tagged)
+        report.notes += count_unread(tagged)
     counted = pl.concat(outcomes).group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
-    return sum(piece.size for piece in shard), counted, changes, doubts.check(shard, pieces)
+    return sum(piece.size for piece in shard), counted, report
 
 
 def count_unread(tagged: pl.DataFrame) -> Counter[str]:
-    """The tokens that a tagger's model could not read, as a change to warn of."""
+    """The tokens that a tagger's model could not read, as a note for the log."""
     return +Counter({_UNREAD: int(tagged["unread"].sum()) if "unread" in tagged else 0})
 
 
@@ -117,33 +113,34 @@ def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.Da
     """The rows of `tokens`, with sentences numbered from 0 and a column needs_id."""
     frames = []
     n_sentences = 0
-    changes: Counter[str] = Counter()
-    pieces = list(map(formats.read, shard))
+    pieces, report = formats.read_shard(shard)
     for tokens in pieces:
         frames.append(_tag_piece(tokens, tagger).with_columns(pl.col("sentence") + n_sentences))
         n_sentences += len(tokens.lengths)
-        changes += tokens.changes
     rows = pl.concat(frames)
+    report.notes += count_unread(rows)
     summary = TaggedShard(
         size=sum(piece.size for piece in shard),
         n_sentences=n_sentences,
         n_tokens=len(rows),
         n_unseen_tokens=int((~rows["known"]).sum()),
-        changes=changes + count_unread(rows),
-        read_as=read_as.of_shard(shard),
-        doubts=doubts.check(shard, pieces),
+        report=report,
     )
     return summary, rows.drop("unread", strict=False)
 
 
-def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:
-    model = tagger.model
+def cut(tokens: Tokens, tagger: PortableTagger) -> CutText:
+    """The tokens that are tagged: raw prose is mended to match the tagger's corpus."""
     forms = pl.Series(tokens.forms)
     if tokens.space_after is None:
-        text = CutText(forms, tokens.lengths, np.ones(len(forms), bool))
-    else:
-        by_unicode = CutText(forms, tokens.lengths, tokens.space_after)
-        text = tagger.tokenising.mend(by_unicode, model.folding)
+        return CutText(forms, tokens.lengths, np.ones(len(forms), bool))
+    by_unicode = CutText(forms, tokens.lengths, tokens.space_after)
+    return tagger.tokenising.mend(by_unicode, tagger.model.folding)
+
+
+def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:
+    model = tagger.model
+    text = cut(tokens, tagger)
     rows = model.tag_tokens(text.forms, text.lengths).with_columns(
         sentence=np.repeat(np.arange(len(text.lengths)), text.lengths),
         form=text.forms,

@@ -1,11 +1,9 @@
 """Tagging gold text with its tags hidden, and counting what came of it."""
 
-from collections import Counter
-
 import polars as pl
 
 from syntope_core.corpus.shards import Corpus
-from syntope_core.reading import doubts
+from syntope_core.reading.report import ReadingReport
 from syntope_core.running_sum import RunningSum
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tagsets import as_conllu_field
@@ -32,16 +30,13 @@ def count_outcomes(
         for shard in open_shards(files, job, tagger.shard_size(files.size))
     )
     outcomes = RunningSum(lambda parts: pl.concat(parts).group_by(pl.exclude("count")).sum())
-    changes: Counter[str] = Counter()
-    doubted = []
+    reading = ReadingReport()
     with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
-        for n_bytes, of_shard, shard_changes, shard_doubts in map_on_pool(pool, calls):
+        for n_bytes, of_shard, report in map_on_pool(pool, calls):
             outcomes.add(of_shard)
-            changes += shard_changes
-            doubted += shard_doubts
+            reading.add(report)
             advance(n_bytes)
-    job.report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    job.report.warn(*doubts.warnings(doubted))
+    reading.tell(job.report)
     gold_tag = pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable))
     groups = outcomes.total().group_by("word", "known", "labelled", "predicted", tag=gold_tag)
     totals = groups.agg(pl.sum("count"))

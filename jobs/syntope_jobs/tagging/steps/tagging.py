@@ -1,12 +1,11 @@
 """What `tag --tagger` does before and after tagging, with a run or without."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
-from syntope_core.reading import doubts, read_as
+from syntope_core.reading.report import ReadingReport
 from syntope_core.store.runs import RunStore
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs
@@ -32,11 +31,7 @@ def find_corpus_and_tagger(
 
 def summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> Metrics:
     """Say how the files were read, and add up the shards' counts."""
-    for group in read_as.added_up(group for shard in shards for group in shard.read_as):
-        report.say(str(group))
-    changes = sum((shard.changes for shard in shards), Counter[str]())
-    report.warn(*(f"{times:,} {change}" for change, times in changes.items()))
-    report.warn(*doubts.warnings(doubt for shard in shards for doubt in shard.doubts))
+    ReadingReport.total(shard.report for shard in shards).tell(report)
 
     n_tokens = sum(shard.n_tokens for shard in shards)
     n_unseen = sum(shard.n_unseen_tokens for shard in shards)
