@@ -12,7 +12,6 @@ import pyarrow.parquet as pq
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
 from syntope_core.store import arrays_file
-from syntope_core.store.schemas import SCHEMAS
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
 # The formats that can hold only one table, and that table. The other formats can hold any.
@@ -39,7 +38,7 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = 
     first = next(parts)
     schema, parts = first.schema, chain(iter([first]), parts)
     del first  # a part can be large, and only one is held at a time
-    if schema.equals(SCHEMAS["tagger"]) and format not in ("tagger", "parquet"):
+    if pa.binary() in schema.types and format not in ("tagger", "parquet"):
         raise InputError("the table tagger holds a file; export it with --format tagger")
     if format == "tagger":
         out.write(b"".join(file for part in parts for file in part["file"].to_pylist()))
