@@ -4,14 +4,19 @@ import http.client
 import os
 import threading
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest.mock import patch
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from syntope_core.io import s3
 
-ERRORS = {403: "AccessDenied", 409: "ConditionalRequestConflict", 500: "InternalError"}
+ERRORS = {
+    400: "ExpiredToken",
+    403: "AccessDenied",
+    409: "ConditionalRequestConflict",
+    500: "InternalError",
+}
 # What can be done to a request, beside answering it with one of those errors.
 LOST_REPLY = "carried out, and answered with 500"
 DROPPED = "carried out, and the connection closed"
@@ -24,6 +29,7 @@ class Request:
     path: str
     start: int  # of the range that it asks for
     prefix: str  # of the keys that it lists
+    headers: dict = field(compare=False, repr=False)
 
 
 def kind_of(method, query, headers):
@@ -47,7 +53,8 @@ class Handler(BaseHTTPRequestHandler):
         start = self.headers.get("Range", "").removeprefix("bytes=").partition("-")[0]
         query = parse_qs(url.query, keep_blank_values=True)
         kind = kind_of(self.command, query, self.headers)
-        request = Request(kind, unquote(url.path), int(start or 0), query.get("prefix", [""])[0])
+        prefix = query.get("prefix", [""])[0]
+        request = Request(kind, unquote(url.path), int(start or 0), prefix, dict(self.headers))
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         with self.server.lock:
             self.server.requests.append(request)

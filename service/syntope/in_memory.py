@@ -8,6 +8,7 @@ import io
 import json
 import os
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,8 @@ import polars as pl
 from syntope.tagger import Tagger
 from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store import cache
-from syntope_core.store.runs import RunStore
+from syntope_core.store import cache, input_copies
+from syntope_core.store.runs import RunStore, new_id
 
 _TEXT_OPTIONS = ("corpus", "gold", "target")
 _LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
@@ -30,6 +31,7 @@ class InMemoryInputs:
     def __init__(self, store: RunStore) -> None:
         self._store = store
         self._keys: set[str] = set()
+        self._stand_in = new_id(datetime.now(UTC))  # the files' user until their run has an id
 
     def as_names(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """The options with the name of a file in the place of each such value."""
@@ -45,7 +47,8 @@ class InMemoryInputs:
 
     def keep_for(self, run: str) -> None:
         for key in self._keys:
-            cache.use(self._store.uri, "inputs", key, run)
+            folder = cache.use(self._store.uri, "inputs", key, run)
+            files.remove(f"{folder}/users/{self._stand_in}")
 
     def _names(self, value: Any, option: str) -> Any:
         takes_labels = option in _LABEL_OPTIONS
@@ -71,8 +74,8 @@ class InMemoryInputs:
 
     def _write(self, name: str, content: bytes) -> list[str]:
         key = cache.content_key(content)
-        uri = f"{cache.folder_of(self._store.uri, 'inputs', key)}/{name}"
         self._store.create()
+        uri = f"{input_copies.folder_for(self._store.uri, key, self._stand_in)}/{name}"
         if not files.exists(uri) or files.read(uri) != content:  # else it keeps its counts
             files.write(uri, content)
         self._keys.add(key)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
-from syntope.outputs import open_output
+from syntope.outputs import open_output, require_unedited
 from syntope.progress import progress_display
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
@@ -22,7 +22,9 @@ from syntope_jobs.wordvectors.tagging import for_actors
 from syntope_workers.runtime.placement import Destination
 
 
-def tag_to_file(options: Mapping[str, Any], output: str, store: RunStore) -> dict[str, Any]:
+def tag_to_file(
+    options: Mapping[str, Any], output: str, overwrite: bool, store: RunStore
+) -> dict[str, Any]:
     """Write CoNLL-U to `output`, or to standard output for "-". Returns the job's metrics.
 
     The store is only read, and only if the tagger is one of its runs.
@@ -49,7 +51,10 @@ def tag_to_file(options: Mapping[str, Any], output: str, store: RunStore) -> dic
             if output == "-":
                 stream = sys.stdout.buffer
             else:
-                stream = resources.enter_context(open_output(output, inputs.sources, store.uri))
+                file = open_output(output, overwrite, inputs.sources, store.uri)
+                stream = resources.enter_context(file)
+                if not overwrite:  # now, and not only once the work is done
+                    require_unedited(output)
             return write_conllu(corpus, tagger, spec, stream, report)
         except InputError as error:  # the copy's name would mean nothing to the user
             raise InputError(

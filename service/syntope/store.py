@@ -48,11 +48,13 @@ class Run(RunResults):
         *,
         excel: bool = False,
         where: str | None = None,
+        overwrite: bool = False,
     ) -> None:
         """Write a table, by default the main one, in one of the formats of `syntope export`.
 
         With `excel`, a CSV or TSV file opens in a spreadsheet with its accents. `where` is a
-        condition in SQL, such as "class = 3", that the rows must meet.
+        condition in SQL, such as "class = 3", that the rows must meet. Without `overwrite`, a file
+        is replaced only if it is still as syntope wrote it.
         """
         export.check_format(format, excel)
         batches = self.rows_to_export(format, self.table_to_export(format, table))
@@ -62,10 +64,8 @@ class Run(RunResults):
             if format == "tagger":
                 raise InputError("--where chooses rows, and a tagger is one file")
             batches = query.where(batches, where)
-        if not isinstance(to, str | os.PathLike):
-            return export.export(batches, format, to, excel)
-        with self._open_output(os.fspath(to)) as stream:
-            return export.export(batches, format, stream, excel)
+        with _output(to, overwrite, self._store, [self]) as stream:
+            export.export(batches, format, stream, excel)
 
     def tagger(self, **options: Any) -> "Tagger":
         """The tagger of a train or `induce --model` run. The options are those of `Tagger.load`."""
@@ -77,10 +77,6 @@ class Run(RunResults):
     def report(self, path: Location, figure: str | None = None, **options: Any) -> None:
         """Write a page or a figure of this run. The options are those of `syntope.report`."""
         report([self], path, figure, **options)
-
-    def _open_output(self, uri: str) -> AbstractContextManager[BinaryIO]:
-        inputs = [source["uri"] for source in self._manifest.inputs]
-        return open_output(uri, inputs, self._store.uri)
 
     def wait(self) -> "Run":
         """Wait until the run has ended, in success or not, and return it as it is then."""
@@ -149,11 +145,17 @@ class Store:
         return batches_of(sql, SCHEMAS, partial(catalogue_of, self._runs))
 
     def export_query(
-        self, sql: str, to: Location | BinaryIO, format: str, *, excel: bool = False
+        self,
+        sql: str,
+        to: Location | BinaryIO,
+        format: str,
+        *,
+        excel: bool = False,
+        overwrite: bool = False,
     ) -> None:
         """Write a query's result as csv, tsv, jsonl or parquet, without holding it whole."""
         query_results.check_format(format, excel)
-        with self.query_batches(sql) as batches, self._output(to) as stream:
+        with self.query_batches(sql) as batches, _output(to, overwrite, self._runs) as stream:
             query_results.write(batches, format, stream, excel)
 
     def labellings(self) -> list[dict[str, Any]]:
@@ -169,20 +171,20 @@ class Store:
         ]
 
     def export_labels(
-        self, reference: str, to: Location | BinaryIO, sentences: bool = False
+        self,
+        reference: str,
+        to: Location | BinaryIO,
+        sentences: bool = False,
+        *,
+        overwrite: bool = False,
     ) -> None:
         """Write a labelling's words as CSV, or its corrected sentences as JSON Lines.
 
         `reference` is the labelling's id, or any run of it.
         """
         history = Labelling(self._runs, labellings.find_id(self._runs, reference)).history()
-        with self._output(to) as stream:
+        with _output(to, overwrite, self._runs) as stream:
             stream.write(labellings.as_file(labellings.standing(history), sentences))
-
-    def _output(self, to: Location | BinaryIO) -> AbstractContextManager[BinaryIO]:
-        if isinstance(to, str | os.PathLike):
-            return open_output(os.fspath(to), [], self.uri)
-        return nullcontext(to)
 
     def _require_store(self) -> None:
         if not files.exists(self._runs.marker):
@@ -197,7 +199,7 @@ class Store:
             raise InputError(f"a cache's age is a number of days, not {days}")
         if not files.exists(self._runs.marker):
             return 0
-        return upkeep.clean(self._runs, timedelta(days))
+        return upkeep.clean(self._runs, timedelta(days), labellings.staged_folders(self._runs))
 
 
 def report(
@@ -208,17 +210,28 @@ def report(
     components: str | Sequence[str] = (),
     size: str | None = None,
     caption: bool = True,
+    overwrite: bool = False,
 ) -> None:
     """Write a self-contained .html of some runs, or one figure, by default their main one.
 
     A figure is a .png, .svg or .pdf, or its Vega-Lite specification as .json. It can show only some
     `components`, have a `size` such as "85x60mm", and go without its title and `caption`.
+    `overwrite` is as for `Run.export`.
     """
     from syntope.pictures.report import render
 
     runs = [runs] if isinstance(runs, Run) else list(runs)
     uri = os.fspath(path)
     content = render(runs, uri, figure, as_items(components), size, caption)
-    inputs = [source["uri"] for run in runs for source in run._manifest.inputs]
-    with open_output(uri, inputs, runs[0]._store.uri) as stream:
+    with _output(uri, overwrite, runs[0]._store, runs) as stream:
         stream.write(content)
+
+
+def _output(
+    to: Location | BinaryIO, overwrite: bool, store: RunStore, runs: Sequence[Run] = ()
+) -> AbstractContextManager[BinaryIO]:
+    """The stream that was given, or else the named file, which cannot be an input of the runs."""
+    if not isinstance(to, str | os.PathLike):
+        return nullcontext(to)
+    inputs = [source["uri"] for run in runs for source in run._manifest.inputs]
+    return open_output(os.fspath(to), overwrite, inputs, store.uri)

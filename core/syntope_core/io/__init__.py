@@ -4,7 +4,7 @@ Any file
     files, s3                            by local path or s3:// URI
 
 The files that users give
-    sources                              finding them behind names, folders and globs
+    sources, listing                     finding them behind names, folders and globs
     streams, archives, decoding          unpacking and decoding them
     tabular, parquet, delimited          tables
     delimited_blocks, stray_quotes       a large CSV file a block at a time, and the quotes of TSV

@@ -8,7 +8,6 @@ import io
 import logging
 import os
 import posixpath
-import shutil
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -38,6 +37,15 @@ def absolute(uri: str) -> str:
     """A form of the URI that means the same from any working folder, and has no `..`."""
     if is_local(uri):
         return os.path.abspath(os.path.expanduser(uri.removeprefix("file://")))
+    if {".", ".."} & set(uri.split("/")):
+        return tidied(uri)
+    return "s3://" + uri.removeprefix("s3://").strip("/")  # `//` can be part of a key
+
+
+def tidied(uri: str) -> str:
+    """As `absolute`, for a place that syntope will write to. It has no `//` either."""
+    if is_local(uri):
+        return absolute(uri)
     return "s3:/" + posixpath.normpath("/" + uri.removeprefix("s3://").lstrip("/"))
 
 
@@ -47,7 +55,7 @@ def locate(uri: str) -> tuple[Any, str]:
         return LocalFileSystem(), absolute(uri)
     from syntope_core.io import s3
 
-    return s3.filesystem(), absolute(uri).removeprefix("s3://")
+    return s3.filesystem(), uri.removeprefix("s3://")
 
 
 def resolved(uri: str) -> str:
@@ -81,7 +89,9 @@ def names_in(folder: str) -> list[str]:
         if is_local(folder):
             names = os.listdir(path)
         else:
-            names = [entry["name"][len(path) + 1 :] for entry in filesystem.list_folder(path)]
+            names = [
+                key[len(path) + 1 :].rstrip("/") for key, _ in filesystem.keys(f"{path}/", "/")
+            ]
     except (FileNotFoundError, NotADirectoryError):
         return []
     # S3 consoles mark a folder with an empty key such as `scratch/`, which is listed with the
@@ -171,19 +181,42 @@ def _draft(path: str) -> Iterator[str]:
             os.unlink(draft)
 
 
+def _sync(path: str) -> None:
+    """Wait until a file's content, or the names in a folder, are on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
 @contextmanager
-def writer(uri: str) -> Iterator[BinaryIO]:
-    """A stream whose content replaces the file once the block ends without an error."""
+def writer(
+    uri: str, durable: bool = False, metadata: dict[str, str] | None = None
+) -> Iterator[BinaryIO]:
+    """A stream whose content replaces the file once the block ends without an error.
+
+    With `durable`, a local file has reached the disk by then, and a power cut on the way leaves the
+    old file or the new one, never an empty one. `metadata` is for a file on S3.
+    """
     filesystem, path = locate(uri)
     if is_local(uri):
         with _draft(path) as draft:
             with open(draft, "wb") as stream:
                 yield stream
+            if durable:
+                _sync(draft)
             os.replace(draft, path)
+        if durable:
+            _sync(os.path.dirname(path))
         return
     from syntope_core.io import s3
 
-    upload = filesystem.open(path, "wb", block_size=s3.LARGEST_PUT, autocommit=False)
+    options = {"Metadata": metadata} if metadata else {}
+    upload = filesystem.open(path, "wb", block_size=s3.LARGEST_PUT, autocommit=False, **options)
     try:
         yield upload
         upload.autocommit = True  # only now, so that nothing publishes part of the file
@@ -196,17 +229,10 @@ def writer(uri: str) -> Iterator[BinaryIO]:
 
 
 def write(uri: str, content: bytes, durable: bool = False) -> None:
-    """Create or replace a file.
-
-    With `durable`, a local file reaches the disk before it replaces the old one, so that a power
-    cut leaves one of the two and never an empty file.
-    """
+    """Create or replace a file. `durable` is as for `writer`."""
     if is_local(uri):
-        with writer(uri) as stream:
+        with writer(uri, durable) as stream:
             stream.write(content)
-            if durable:
-                stream.flush()
-                os.fsync(stream.fileno())
     else:
         filesystem, path = locate(uri)
         filesystem.pipe_file(path, content)
@@ -242,6 +268,7 @@ def move(source: str, target: str) -> None:
         if is_local(source):
             os.makedirs(os.path.dirname(new), exist_ok=True)
             os.replace(old, new)
+            _sync(os.path.dirname(new))
         else:
             filesystem.copy_key(old, new)
     except FileNotFoundError:
@@ -249,38 +276,49 @@ def move(source: str, target: str) -> None:
             raise
 
 
+def tree(uri: str) -> dict[str, int]:
+    """The size of every file in a folder and below it, or else of the file of that name, by URI.
+
+    No link is followed, so that removing these files removes nothing outside the folder.
+    """
+    filesystem, path = locate(uri)
+    if not is_local(uri):
+        return {f"s3://{key}": entry["size"] for key, entry in filesystem.tree(path).items()}
+    paths = [path]
+    if os.path.isdir(path) and not os.path.islink(path):
+        paths = [f"{folder}/{name}" for folder, _, names in os.walk(path) for name in names]
+    sizes = {}
+    for file in paths:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            sizes[file] = os.lstat(file).st_size
+    return sizes
+
+
+def remove_each(uris: Sequence[str]) -> None:
+    """Remove files of one file system. Another process may be removing them too."""
+    if uris and not is_local(uris[0]):
+        locate(uris[0])[0].delete_keys([uri.removeprefix("s3://") for uri in uris])
+        return
+    for path in uris:
+        try:
+            os.unlink(path)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            raise StorageError(f"cannot delete {path}: {error.strerror or error}") from None
+
+
 def remove(uri: str, first: str | None = None) -> int:
     """Remove a file or a folder with all that it holds, if it exists. Returns the bytes freed.
 
     The files whose names end with `first` go before any other does.
     """
-    filesystem, path = locate(uri)
-    found = {}
-    with suppress(FileNotFoundError):
-        found = filesystem.find(path, detail=True) if is_local(uri) else filesystem.tree(path)
-    earlier = [file for file in found if first and file.endswith(first)]
-    if not is_local(uri):
-        filesystem.delete_keys(earlier)
-        filesystem.delete_keys(sorted(found.keys() - earlier))
-    elif os.path.isdir(path):
-        for file in earlier:
-            with suppress(FileNotFoundError):
-                os.unlink(file)
-        shutil.rmtree(path, onerror=_raise_unless_raced)
-    else:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            os.unlink(path)
-    return sum(entry["size"] for entry in found.values())
-
-
-def _raise_unless_raced(function: object, path: str, raised: Any) -> None:
-    """Handle an error of `rmtree`: ignore it if another process caused it, or else raise.
-
-    Another process may be removing the same folder, or an abandoned task may still write to it.
-    """
-    error = raised[1]
-    if error.errno not in (errno.ENOENT, errno.ENOTEMPTY):
-        raise StorageError(f"cannot delete {path}: {error.strerror or error}")
+    sizes = tree(uri)
+    earlier = [file for file in sizes if first and file.endswith(first)]
+    remove_each(earlier)
+    remove_each(sorted(sizes.keys() - earlier))
+    remove_empty_folders(uri)
+    return sum(sizes.values())
 
 
 def discard(uri: str, first: str | None = None) -> None:
@@ -291,8 +329,9 @@ def discard(uri: str, first: str | None = None) -> None:
         logging.getLogger("syntope").info("%s was left behind: %s", uri, error)
 
 
-def remove_if_empty(folder: str) -> None:
-    """Remove an empty local folder. On S3, a folder vanishes by itself with its last key."""
-    if is_local(folder):
-        with suppress(OSError):
-            os.rmdir(absolute(folder))
+def remove_empty_folders(root: str) -> None:
+    """Remove each local folder that has no file in or below it. On S3, those vanish anyway."""
+    if is_local(root) and not os.path.islink(root):
+        for folder, _, _ in os.walk(root, topdown=False):
+            with suppress(OSError):
+                os.rmdir(folder)

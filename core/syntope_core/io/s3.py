@@ -1,7 +1,8 @@
 """Access to S3 through s3fs, with the usual AWS settings.
 
 Every request passes through `_retried`, so a failure that lasts is always a `StorageError`. The
-class `S3` overrides or adds a method only where s3fs would give a wrong answer.
+class `S3` adds a method only where s3fs would give a wrong answer. It overrides one private name,
+`_call_s3`, since that is the only way to retry the requests of s3fs's own open files.
 """
 
 import asyncio
@@ -31,8 +32,18 @@ LONGEST_WAIT = 20  # seconds
 # Beside the 5xx statuses: a timeout, two conditional writes that met, and too many requests.
 _TRANSIENT_STATUSES = (408, 409, 429)
 _TRANSIENT_CODES = ("InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown")
+_BAD_REQUEST = 400
 _FORBIDDEN = 403
 _PRECONDITION_FAILED = 412
+# The refusals that are about the file that was asked for. Any other, such as for an expired token
+# or a wrong clock, is a fault of the machine, and must not count as bad input.
+_STATUSES_ABOUT_THE_FILE = (404, _PRECONDITION_FAILED, 416)
+_CODES_ABOUT_THE_FILE = (
+    "AccessDenied",
+    "InvalidBucketName",
+    "InvalidObjectState",
+    "KeyTooLongError",
+)
 _MOST_KEYS_IN_A_DELETE = 1000  # S3's limit
 # A file of up to so many bytes is held in memory and sent with one PUT. A larger one is sent in
 # parts, and S3 keeps the parts of a writer that is killed, until a rule of the bucket removes them.
@@ -70,7 +81,14 @@ async def _retried(request: Callable[[], Awaitable[T]], place: str) -> T:
             if isinstance(error, BotoCoreError) and not _is_transient(error):
                 raise StorageError(f"S3: {error}") from None
             if not _is_transient(error):
-                raise
+                status, code = _status_and_code(error)
+                if (
+                    not status
+                    or status in _STATUSES_ABOUT_THE_FILE
+                    or code in _CODES_ABOUT_THE_FILE
+                ):
+                    raise
+                raise StorageError(f"S3: {error.__cause__} (s3://{place})") from error.__cause__
             failures += 1
             if failures == tries:
                 cause = error.__cause__ if _status_and_code(error)[0] and error.__cause__ else error
@@ -85,11 +103,6 @@ def _has_keys() -> bool:
         return botocore.session.get_session().get_credentials() is not None
     except BotoCoreError as error:  # such as a key without its secret
         raise StorageError(f"S3: {error}") from None
-
-
-def _raise_unless_absent(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
 
 
 @dataclass(frozen=True)
@@ -156,16 +169,6 @@ class S3(S3FileSystem):  # type: ignore[misc]
 
     call_s3 = sync_wrapper(_call_s3)
 
-    async def _lsdir(self, path: str, *arguments: Any, **options: Any) -> Any:
-        """List a folder with retries. s3fs lists through a paginator, which bypasses `_call_s3`."""
-        return await self._send(partial(super()._lsdir, path, *arguments, **options), path)
-
-    list_folder = sync_wrapper(_lsdir)  # `ls` would go on to list an empty folder's parent
-
-    def _walk(self, *arguments: Any, **options: Any) -> Any:
-        """Walk a tree, as for a glob. fsspec by itself skips any folder that it fails to list."""
-        return super()._walk(*arguments, **options | {"on_error": _raise_unless_absent})
-
     def read_range(
         self, path: str, byte_range: str | None = None, etag: str | None = None
     ) -> bytes:
@@ -188,21 +191,28 @@ class S3(S3FileSystem):  # type: ignore[misc]
             raise
 
     def head(self, path: str) -> dict[str, Any] | None:
-        """A key's `size` and `ETag`, or None. s3fs would go on to look for a folder of the name."""
+        """A key's `size`, `ETag` and `metadata`, or None. s3fs would go on to look for a folder."""
         bucket, _, key = path.partition("/")
         try:
             reply = self.call_s3("head_object", Bucket=bucket, Key=key) if key else None
         except FileNotFoundError:
             return None
-        return reply and {"size": reply["ContentLength"], "ETag": reply["ETag"]}
+        except StorageError as error:
+            if _status_and_code(error)[0] in (_BAD_REQUEST, _FORBIDDEN):
+                self.read_range(path, "0-0")  # a refused GET names its cause, and a HEAD cannot
+            raise
+        if not reply:
+            return None
+        metadata = {name.lower(): value for name, value in reply["Metadata"].items()}
+        return {"size": reply["ContentLength"], "ETag": reply["ETag"], "metadata": metadata}
 
     def keys(
         self, prefix: str, delimiter: str = "", after: str = ""
     ) -> Iterator[tuple[str, dict[str, Any]]]:
         """The paths that start with a prefix, in order, each with its `size` and `ETag`.
 
-        A request gives 1,000 of them. A `delimiter` of "/" leaves out those in deeper folders, and
-        `after` those up to that path.
+        A request gives 1,000 of them. With a `delimiter` of "/", each deeper folder comes as one
+        path that ends with it. `after` leaves out the paths up to that one.
         """
         bucket, _, key_prefix = prefix.partition("/")
         page = {"StartAfter": after.partition("/")[2]} if after else {}
@@ -212,6 +222,8 @@ class S3(S3FileSystem):  # type: ignore[misc]
             )
             for entry in reply.get("Contents", []):
                 yield f"{bucket}/{entry['Key']}", {"size": entry["Size"], "ETag": entry["ETag"]}
+            for entry in reply.get("CommonPrefixes", []):
+                yield f"{bucket}/{entry['Prefix']}", {}
             if not reply["IsTruncated"]:
                 return
             page = {"ContinuationToken": reply["NextContinuationToken"]}
@@ -251,13 +263,11 @@ class S3(S3FileSystem):  # type: ignore[misc]
             was_taken = _status_and_code(error)[0] == _PRECONDITION_FAILED
             if not was_taken and not isinstance(error, StorageError):
                 raise
-            try:
-                metadata = self.call_s3("head_object", **where)["Metadata"]
-            except FileNotFoundError:
-                if was_taken:  # the key existed, but has been removed since
-                    return self.create_once(path, content)
-                raise error from None
-            return any(name.lower() == "writer" and v == mark for name, v in metadata.items())
+            if entry := self.head(path):
+                return bool(entry["metadata"].get("writer") == mark)
+            if was_taken:  # the key existed, but has been removed since
+                return self.create_once(path, content)
+            raise
         return True
 
     def delete_keys(self, paths: Sequence[str]) -> None:
@@ -281,5 +291,10 @@ def filesystem() -> S3:
     return S3(
         use_listings_cache=False,
         default_block_size=5 << 20,  # the smallest part of an upload that S3 takes
-        config_kwargs={"retries": {"total_max_attempts": 1}, "max_pool_connections": 32},
+        fixed_upload_size=True,  # Cloudflare's R2 refuses parts of uneven sizes
+        config_kwargs={
+            "retries": {"total_max_attempts": 1},
+            "max_pool_connections": 32,
+            "request_checksum_calculation": "when_required",  # Google's storage refuses CRC32
+        },
     )

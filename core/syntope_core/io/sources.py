@@ -13,16 +13,19 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, BinaryIO, cast
 
-from syntope_core.errors import InputError, StorageError, suggestion
-from syntope_core.io import files
+from syntope_core.errors import Forbidden, InputError, StorageError, suggestion
+from syntope_core.io import files, listing
+from syntope_core.io.listing import Listing
 
 # What lies beside the data in a download or in the output folder of a batch job.
+_ABOUT = "readme|licen[cs]e|copying|contributing|changelog|citation"
 _NOT_DATA = re.compile(
-    r"[._].*|~\$.*|.*~|stats\.xml|eval\.log|thumbs\.db|desktop\.ini"
-    r"|(meta(data)?|dataset_infos?|state|manifest|config)\.json"
-    r"|(readme|licen[cs]e|copying|contributing|changelog|citation)([._-].*)?|notice|authors",
+    r"[._].*|~\$.*|.*~|stats\.xml|eval\.log|thumbs\.db|desktop\.ini|notice|authors"
+    r"|(meta(data)?|dataset_infos?|state|store|manifest|config)\.json"
+    rf"|({_ABOUT})(\.\w+)*|(?-i:{_ABOUT.upper()})[._-].*",
     re.IGNORECASE,
 )
+_FOLDER_WITHOUT_DATA = re.compile(r"\..+|_.*|lost\+found")
 # The name of a file of Universal Dependencies, such as en_ewt-ud-train.conllu.
 _TREEBANK = re.compile(r"-ud-[\w-]+\.conllu$")
 # The errors that mean that a name is wrong, and not that its storage has failed.
@@ -30,8 +33,6 @@ _BAD_NAMES = (errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.ELOOP, errn
 _READ_AHEAD = 1 << 18  # bytes
 # From so many names in one folder on S3, a listing takes the place of a request for each name.
 _NAMES_WORTH_A_LISTING = 8
-
-_Listing = dict[str, Any]  # each file, with what a listing on S3 says of it
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Source:
                 return filesystem.read_range(path, f"{start}-{end - 1}", etag=self.stamp)
             except FileNotFoundError:
                 raise self._change_error() from None
+            except PermissionError as error:  # the job found the file, so its keys have lost rights
+                raise StorageError(f"S3: {error} ({self.uri})") from None
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
@@ -136,7 +139,8 @@ def _stamp_of_version_0_1(uri: str) -> str | None:
 
 def is_data(path: str) -> bool:
     """Whether a path within a folder or archive is data, and not a README, hidden file or such."""
-    return not any(_NOT_DATA.fullmatch(part) for part in path.split("/") if part != ".")
+    *folders, name = path.split("/")
+    return not _NOT_DATA.fullmatch(name) and not any(map(_FOLDER_WITHOUT_DATA.fullmatch, folders))
 
 
 def copies_of_treebanks(paths: Iterable[str]) -> set[str]:
@@ -149,18 +153,19 @@ def find(
 ) -> tuple[list[Source], list[str]]:
     """Expand names, folders and globs into files.
 
-    Returns each file once, sorted by URI, and a warning for each reason that files were left out.
+    Returns each file once, sorted by URI, and a note for each reason that files were left out.
     `permit` is called with every name and file before it is opened, and may raise to refuse it.
     """
     found: dict[str, Source] = {}
     left_out: dict[str, list[str]] = {"not data": [], "empty": [], "given twice": []}
+    names = list(map(files.absolute, names))
     for name in names:
         permit(name)
     listed = _list_named_keys(names)
     for name in names:
         with failures_named(name):
-            data, other = ({name: listed[name]}, []) if name in listed else _expand(name)
-            for uri in [*data, *other]:
+            data, other = ({name: listed[name]}, []) if name in listed else _expand(name, permit)
+            for uri in data:
                 permit(uri)
         sources = []
         for uri, entry in data.items():
@@ -170,7 +175,10 @@ def find(
             raise InputError(f"{name}: no corpus files there")
         if not any(source.size for source in sources):
             raise InputError(f"{name}: the file is empty")
-        left_out["not data"] += other
+        for uri in other:
+            with suppress(Forbidden):  # the note must not name what may not be read
+                permit(uri)
+                left_out["not data"].append(uri)
         for source in sources:
             identity = files.resolved(source.uri)
             if not source.size:
@@ -190,7 +198,7 @@ def _note_on_left_out(uris: list[str], reason: str) -> str:
     return f"left out {len(uris)} file(s) as {reason}: {examples}"
 
 
-def _list_named_keys(names: Sequence[str]) -> _Listing:
+def _list_named_keys(names: Sequence[str]) -> Listing:
     """Where many of the names lie in one folder on S3, list those of them that are keys."""
     names_by_folder = defaultdict(set)
     for name in names:
@@ -213,52 +221,57 @@ def _list_named_keys(names: Sequence[str]) -> _Listing:
     return listed
 
 
-def _expand(name: str) -> tuple[_Listing, list[str]]:
+def _expand(name: str, permit: Callable[[str], None]) -> tuple[Listing, list[str]]:
     """The files that a name, folder or glob stands for: those that are data, and the others."""
-    filesystem, path = files.locate(name)
-    is_local = files.is_local(name)
-    scheme = "" if is_local else "s3://"
+    data: Listing = {}
+    other: list[str] = []
 
-    def contents(folder: str) -> _Listing:
-        if is_local:
-            return dict.fromkeys(filesystem.find(folder))
-        return dict(filesystem.keys(f"{folder}/"))
+    def enters(root: str, folder: str) -> bool:
+        if not is_data(folder.removeprefix(root).lstrip("/") + "/"):
+            other.append(folder)
+            return False
+        permit(folder)
+        return True
 
     # Each root is the folder from which `is_data` judges the paths of its files.
-    if is_local:
-        if os.path.isdir(path):
-            roots = [(path, contents(path))]
-        elif os.path.exists(path) or not glob.has_magic(name):
-            return {path: None}, []
+    roots: Iterable[tuple[str, Listing]]
+    if files.is_local(name):
+        if os.path.isdir(name):
+            roots = [(name, listing.in_folder(name, enters))]
+        elif os.path.exists(name) or not glob.has_magic(name):
+            return {name: None}, []
         else:
-            roots = []
+            roots = listing.matching(name, enters)
     else:
+        filesystem, path = files.locate(name)
         entry = filesystem.head(path)
         # An empty key of a folder's name is how some programs mark that folder.
-        inside = {} if entry and entry["size"] else contents(path)
+        inside = {} if entry and entry["size"] else listing.in_folder(name, enters)
+        if not inside and not entry and name != files.tidied(name):  # as after "$FOLDER/" + "/a"
+            return _expand(files.tidied(name), permit)
         if not inside and (entry or not glob.has_magic(name)):
-            return {scheme + path: entry}, []
-        roots = [(path, inside)] if inside else []
-    if not roots:
-        for match, entry in sorted(filesystem.glob(path, detail=True).items()):
-            inside = {match: entry} if entry["type"] == "file" else contents(match)
-            roots.append((os.path.dirname(match), inside))
+            return {name: entry}, []
+        roots = [(name, inside)] if inside else listing.matching(name, enters)
 
-    data: _Listing = {}
-    other: list[str] = []
     for root, inside in roots:
-        # A syntope store within the folder is left out whole.
-        stores = tuple(f.removesuffix("store.json") for f in inside if f.endswith("/store.json"))
-        other += (scheme + store for store in stores)
+        stores = tuple(uri.removesuffix("store.json") for uri in inside if _marks_a_store(uri))
+        other += stores
         text_copies = copies_of_treebanks(inside)
-        for file, entry in inside.items():
-            if file.startswith(stores) or file.endswith("/"):  # the latter marks a folder on S3
+        for uri, entry in inside.items():
+            if uri.startswith(stores):
                 continue
-            if is_data(file.removeprefix(root).lstrip("/")) and file not in text_copies:
-                data[scheme + file] = entry
+            if is_data(uri.removeprefix(root).lstrip("/")) and uri not in text_copies:
+                data[uri] = entry
             else:
-                other.append(scheme + file)
+                other.append(uri)
     return data, other
+
+
+def _marks_a_store(uri: str) -> bool:
+    """Whether a file is the one at the top of a syntope store, and not another of that name."""
+    if not uri.endswith("/store.json"):
+        return False
+    return bool(re.fullmatch(rb'\{"format": \d+\}', describe(uri).read(0, 64)))
 
 
 def describe(uri: str, entry: dict[str, Any] | None = None) -> Source:
@@ -292,4 +305,6 @@ def failures_named(name: str) -> Iterator[None]:
     except OSError as error:
         if not isinstance(error, PermissionError) and error.errno not in _BAD_NAMES:
             raise StorageError(f"the storage of {name} failed: {error}") from None
-        raise InputError(f"{name}: cannot be read ({error.strerror or error})") from None
+        raise InputError(
+            f"{error.filename or name}: cannot be read ({error.strerror or error})"
+        ) from None

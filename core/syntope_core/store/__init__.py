@@ -9,5 +9,6 @@ export       a run's results as files for other programs; `arrays_file` writes .
 labellings   the labels that people give on the server's pages
 cache        what jobs keep for later jobs
 upkeep       deleting runs and caches
+input_copies where copies of inputs are kept, safe from `clean`
 errata       warnings about the results of earlier versions
 """

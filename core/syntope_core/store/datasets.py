@@ -55,7 +55,8 @@ def dataset_from_parts(parts: list[str], failures: list[StorageError], **options
     if parts and not files.is_local(parts[0]):
         filesystem = fs.PyFileSystem(_S3Handler(files.locate(parts[0])[0], failures))
     paths = [files.locate(uri)[1] for uri in parts]
+    verified = ds.ParquetFileFormat(page_checksum_verification=True)
     found = ds.FileSystemDataset.from_paths(
-        paths, format=ds.ParquetFileFormat(), filesystem=filesystem, **options
+        paths, format=verified, filesystem=filesystem, **options
     )
     return _UnhurriedDataset(list(found.get_fragments()), found.schema, found.format, filesystem)

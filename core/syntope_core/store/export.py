@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
 from syntope_core.store import arrays_file
+from syntope_core.store.parts import ENCODING
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
 # The formats that can hold only one table, and that table. The other formats can hold any.
@@ -43,7 +44,7 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = 
     if format == "tagger":
         out.write(b"".join(file for part in parts for file in part["file"].to_pylist()))
     elif format == "parquet":
-        with pq.ParquetWriter(out, schema, compression="zstd") as writer:
+        with pq.ParquetWriter(out, schema, **ENCODING) as writer:
             for part in parts:
                 writer.write_table(part)
                 del part

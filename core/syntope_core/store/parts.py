@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from syntope_core.io import files
 
+ENCODING = {"compression": "zstd", "write_page_checksum": True}
 _ROWS_PER_GROUP = 1 << 17  # a page of a table is read a row group at a time, so groups are small
 
 
@@ -47,7 +48,5 @@ class Part:
         table = pa.table(filled, self.schema.names).cast(self.schema)
         # The numbers in vectors never repeat, so a dictionary would only cost time.
         values_repeat = "vector" not in table.column_names
-        with files.writer(self.uri) as stream:
-            pq.write_table(
-                table, stream, _ROWS_PER_GROUP, compression="zstd", use_dictionary=values_repeat
-            )
+        with files.writer(self.uri, durable=True) as stream:  # before any record names the part
+            pq.write_table(table, stream, _ROWS_PER_GROUP, use_dictionary=values_repeat, **ENCODING)

@@ -34,6 +34,10 @@ def new_id(now: datetime) -> str:
     return f"{now.astimezone(UTC):%Y%m%d-%H%M%S}-{now.microsecond:05x}{secrets.token_hex(3)[:5]}"
 
 
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name))
+
+
 def current_user() -> str:
     """The name that this process's runs are recorded under."""
     try:
@@ -49,7 +53,7 @@ class RunStore:
     """
 
     def __init__(self, uri: str) -> None:
-        self.uri = files.absolute(uri)
+        self.uri = files.tidied(uri)
         self.marker = f"{self.uri}/store.json"
         self._succeeded: dict[str, Manifest] = {}  # by id: manifests that can no longer change
         if files.is_local(self.uri) and os.path.isfile(self.uri):
@@ -69,10 +73,19 @@ class RunStore:
             )
 
     def create(self) -> None:
-        """Mark the folder as a store, unless it is one already."""
+        """Mark the folder as a store, unless it is one already.
+
+        Names and the ends of attempts rest on `files.create`, so this tries whether S3 obeys it.
+        """
+        content = json.dumps({"format": FORMAT}).encode()
         try:
             if not files.exists(self.marker):
-                files.create(self.marker, json.dumps({"format": FORMAT}).encode())
+                files.create(self.marker, content)
+            if not files.is_local(self.uri) and files.create(self.marker, content):
+                raise InputError(
+                    f"the S3 server of {self.uri} ignores If-None-Match, so two runs could take "
+                    "one name; upgrade the server, or keep the store elsewhere"
+                )
         except (PermissionError, FileNotFoundError, NotADirectoryError, FileExistsError) as error:
             raise InputError(f"cannot write to the store {self.uri}: {error}") from None
 
@@ -114,7 +127,9 @@ class RunStore:
         asked = set()
         if not holder:  # it was released a moment ago
             return not files.exists(self._name_file(manifest.name)) and self.claim_name(manifest)
-        while holder != manifest.run and holder not in asked and _ID.fullmatch(holder):
+        if not _ID.fullmatch(holder):
+            raise Conflict(f"{self._name_file(manifest.name)} is in the way; choose another name")
+        while holder != manifest.run and holder not in asked:
             asked.add(holder)
             holders_manifest = self.load(holder)
             if not self._gives_up_its_name(holder, holders_manifest):
@@ -299,6 +314,6 @@ class RunStore:
         try:
             # Any other text is no valid name, and might not even make a valid file name.
             is_valid = re.fullmatch(r"\w[\w.@-]*", name) and len(name.encode()) <= 85
-            return files.read(self._name_file(name)).decode() if is_valid else ""
+            return files.read(self._name_file(name)).decode("latin-1") if is_valid else ""
         except FileNotFoundError:
             return ""

@@ -3,22 +3,29 @@
     active/<id>[.<attempt>]        marks a run that may be queued or running
     cache/<kind>/<key>/users/<id>  marks a run that used this cache
 
+A store may share its folder with a user's own files, so only what has syntope's names is removed.
+
 Cleaning takes no lock and writes nothing, so it cannot hold up a job, and it works on a full disk.
-If a job starts to use a cache just as it is removed, the job builds it again. Staged inputs are the
-exception: a job submitted in that very moment fails, and has to be submitted again.
+If a job starts to use a cache just as it is removed, the job builds it again. For copies of inputs,
+which it could not, see `input_copies`.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 from syntope_core.errors import Conflict
 from syntope_core.io import files
-from syntope_core.store import cache, labellings
+from syntope_core.store import cache, input_copies
 from syntope_core.store.attempts import Attempt
-from syntope_core.store.labellings import Labelling
 from syntope_core.store.manifest import Manifest
-from syntope_core.store.runs import RunStore, new_id
+from syntope_core.store.runs import RunStore, is_id, new_id
+
+# What syntope writes in a run's folder, beside the manifest.
+_FILE_OF_A_RUN = re.compile(
+    r"attempts/\d+\.(json|beat|end|log|renamed)|\w+/part-\d+\.parquet|(.*/)?\.[0-9a-f]{32}\.draft"
+)
 
 
 def active_runs(store: RunStore) -> Iterator[Manifest]:
@@ -35,17 +42,27 @@ def delete(store: RunStore, manifest: Manifest) -> int:
     for other in active_runs(store):
         if manifest.run in other.resolved.values():
             raise Conflict(f"run {other.run} is {other.status}, and reads run {manifest.run}")
-    files.remove(f"{store.folder(manifest.run)}/manifest.json")  # first, so readers see no run
+    folder = store.folder(manifest.run)
+    files.remove(f"{folder}/manifest.json")  # first, so readers see no run
     store.release_name(manifest)
-    folders = ("runs", "scratch")
-    freed = sum(files.remove(f"{store.uri}/{folder}/{manifest.run}") for folder in folders)
+    own = {
+        uri: size
+        for uri, size in files.tree(folder).items()
+        if _FILE_OF_A_RUN.fullmatch(uri.removeprefix(f"{folder}/"))
+    }
+    files.remove_each(list(own))
+    files.remove_empty_folders(folder)
+    freed = sum(own.values()) + files.remove(f"{store.uri}/scratch/{manifest.run}")
     for number in range(1, manifest.attempt + 1):
         files.remove(Attempt(store.uri, manifest.run, number).active_marker)
     return freed
 
 
-def clean(store: RunStore, unused_for: timedelta) -> int:
-    """Remove scratch and caches that no run has used for `unused_for`. Returns the bytes freed."""
+def clean(store: RunStore, unused_for: timedelta, keep: Collection[str] = ()) -> int:
+    """Remove scratch and caches that no run has used for `unused_for`. Returns the bytes freed.
+
+    `keep` has the folders of caches that must stay in any case.
+    """
     now = datetime.now(UTC)
 
     def is_in_use(run: str) -> bool:
@@ -57,34 +74,47 @@ def clean(store: RunStore, unused_for: timedelta) -> int:
         last_active = manifest.finished or beat or manifest.created
         return manifest.is_active or now - last_active < unused_for
 
+    def needs_its_inputs(run: str) -> bool:
+        """Whether a run is in use, can be resumed, or is yet to be recorded."""
+        manifest = next(store.readable_manifests([run]), None)
+        if manifest is None:  # inputs are copied first, and that is given a day
+            return run > new_id(now - timedelta(days=1))
+        return is_in_use(run) or (manifest.status != "succeeded" and not manifest.bad_input)
+
     freed = 0
-    for run in files.names_in(f"{store.uri}/scratch"):
-        # List the folder before checking the run. If a new attempt starts between the check and
-        # the removal, its own folder is then not in the list, and it keeps its tables.
+    for run in filter(is_id, files.names_in(f"{store.uri}/scratch")):
+        # List the files before checking the run. If a new attempt starts between the check and
+        # the removal, its own files are then not in the list, and it keeps its tables.
         scratch = f"{store.uri}/scratch/{run}"
-        names = files.names_in(scratch)
+        sizes = files.tree(scratch)
         if not is_in_use(run) and not _awaits_publishing(store, run):
-            freed += sum(files.remove(f"{scratch}/{name}") for name in names)
-            files.remove_if_empty(scratch)
-    being_labelled = {
-        folder for id in labellings.ids_in(store) for folder in Labelling(store, id).settings.staged
-    }
+            files.remove_each(sorted(sizes, key=lambda uri: not uri.endswith(".record")))
+            files.remove_empty_folders(scratch)
+            freed += sum(sizes.values())
     for kind in get_args(cache.Kind):
         for key in files.names_in(f"{store.uri}/cache/{kind}"):
-            folder = f"{store.uri}/cache/{kind}/{key}"
-            users = files.names_in(f"{folder}/users")
-            # Inputs are staged before their run is recorded.
-            is_being_staged = kind == "inputs" and any(
-                _may_yet_be_recorded(store, run, now) for run in users
-            )
-            if not (is_being_staged or folder in being_labelled or any(map(is_in_use, users))):
-                freed += files.remove(folder)
+            if (folder := cache.folder_of(store.uri, kind, key)) not in keep:
+                freed += _remove_cache(folder, needs_its_inputs if kind == "inputs" else is_in_use)
     return freed
 
 
-def _may_yet_be_recorded(store: RunStore, run: str, now: datetime) -> bool:
-    """Whether an id from the last day has no run yet, as while its inputs are being staged."""
-    return run > new_id(now - timedelta(days=1)) and not store.load(run)
+def _remove_cache(folder: str, is_needed_by: Callable[[str], bool]) -> int:
+    """Remove a cache unless a run needs it. A folder that no run has used is not one of ours."""
+
+    def users() -> list[str]:
+        return list(filter(is_id, files.names_in(f"{folder}/users")))
+
+    earlier_users = users()
+    if not earlier_users or any(map(is_needed_by, earlier_users)):
+        return 0
+    freed = input_copies.withdraw(folder)
+    sizes = files.tree(folder)
+    if any(map(is_needed_by, users())):
+        return freed
+    # The marks of its users go last, so that a later `clean` knows what is left for ours.
+    files.remove_each(sorted(sizes, key=lambda uri: uri.startswith(f"{folder}/users/")))
+    files.remove_empty_folders(folder)
+    return freed + sum(sizes.values())
 
 
 def _awaits_publishing(store: RunStore, run: str) -> bool:

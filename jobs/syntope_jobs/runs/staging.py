@@ -6,7 +6,7 @@ import shutil
 from functools import partial
 
 from syntope_core.io import files, sources
-from syntope_core.store import cache
+from syntope_core.store import cache, input_copies
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import rehearsal
@@ -24,7 +24,8 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
     if not local:
         return manifest
     store.create()
-    folder = cache.use(store.uri, "inputs", cache.staged_inputs_key(sources=local), manifest.run)
+    key = cache.staged_inputs_key(sources=local)
+    folder = input_copies.folder_for(store.uri, key, manifest.run)
     earlier_copies = (
         cache.find(folder, dict[str, sources.Source], logging.getLogger("syntope").info) or {}
     )

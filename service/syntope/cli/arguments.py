@@ -112,6 +112,7 @@ def _add_job_commands(add_command: _AddCommand, greedy: bool) -> None:
                 help="Write the tagger's tags to this file as CoNLL-U, and record no run. A "
                 "single - means standard output.",
             )
+            _add_overwrite(job)
 
     run = add_command(
         "run", "Run the job that a YAML or JSON file describes. Options override the file's."
@@ -235,6 +236,7 @@ def _add_output_commands(add_command: _AddCommand) -> None:
         "one that ends in .png, .svg or .pdf gets a single figure. A .json gets that figure's "
         "Vega-Lite specification, to edit.",
     )
+    _add_overwrite(report)
     report.add_argument(
         "--figure",
         metavar="NAME",
@@ -262,8 +264,7 @@ def _add_excel_and_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--excel",
         action="store_true",
-        help="Write CSV that a spreadsheet opens with its accents, and without taking a question's "
-        "word for a number or a date.",
+        help="Write CSV with the byte-order mark that Excel needs to read its accents.",
     )
     _add_output(parser)
 
@@ -271,6 +272,16 @@ def _add_excel_and_output(parser: argparse.ArgumentParser) -> None:
 def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
+    )
+    _add_overwrite(parser)
+
+
+def _add_overwrite(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite",
+        action="store_const",
+        const=True,
+        help="Replace the file of -o even if it has been edited, or if syntope did not write it.",
     )
 
 

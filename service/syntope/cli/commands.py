@@ -68,6 +68,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
             _summarise(syntope.run(options.pop("spec"), store=store, **options), store, as_json)
         case "tag" if "output" in options:
             _tag_to_file(options, store, as_json)
+        case "tag" if "overwrite" in options:
+            raise InputError("--overwrite is for the file that -o names")
         case kind:
             _summarise(syntope.run({"kind": kind}, store=store, **options), store, as_json)
 
@@ -142,10 +144,12 @@ def _query(
     excel: bool,
     format: str | None = None,
     output: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     if format or excel:
         format = format or "csv"
-        store.export_query(sql, _destination(output, format, as_json), format, excel=excel)
+        to = _destination(output, format, as_json)
+        store.export_query(sql, to, format, excel=excel, overwrite=overwrite)
         if as_json:
             _print_json({"format": format, "output": output})
         return
@@ -153,7 +157,7 @@ def _query(
         raise InputError(f"-o needs --format: one of {', '.join(query_results.FORMATS)}")
     with store.query_batches(sql) as batches:
         # The first batch is empty. An error in the next one should come before any output.
-        frames = map(query_results.as_frame, batches)
+        frames = map(query_results.as_printable_frame, batches)
         *_, first = islice(frames, 2)
         if as_json:
             sys.stdout.writelines(export.json_in_pieces(chain([first], frames)))
@@ -166,10 +170,17 @@ def _query(
 
 
 def _labels(
-    store: Store, as_json: bool, sentences: bool, run: str | None = None, output: str | None = None
+    store: Store,
+    as_json: bool,
+    sentences: bool,
+    run: str | None = None,
+    output: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     if run:
-        store.export_labels(run, _destination(output, "csv", as_json), sentences)
+        store.export_labels(
+            run, _destination(output, "csv", as_json), sentences, overwrite=overwrite
+        )
         if as_json:
             _print_json({"output": output})
     elif as_json:
@@ -191,12 +202,12 @@ def _destination(output: str | None, format: str, as_json: bool) -> str | Binary
 def _tag_to_file(options: dict[str, Any], store: str | None, as_json: bool) -> None:
     from syntope.piping import tag_to_file
 
-    output = options.pop("output")
+    output, overwrite = options.pop("output"), options.pop("overwrite", False)
     if options.pop("detach"):
         raise InputError("-o records no run, so it cannot be used with --detach")
     if as_json and output == "-":
         raise InputError("standard output cannot take both CoNLL-U and --json; name a file with -o")
-    metrics = tag_to_file(options, output, RunStore(Store(store).uri))
+    metrics = tag_to_file(options, output, overwrite, RunStore(Store(store).uri))
     if as_json:
         _print_json({"output": output, "metrics": metrics})
     elif output != "-":
@@ -211,11 +222,13 @@ def _export(
     table: str | None = None,
     where: str | None = None,
     output: str | None = None,
+    overwrite: bool = False,
 ) -> None:
     if not format and not excel:
         raise InputError(f"export needs --format: one of {', '.join(export.FORMATS)}")
     format = format or "csv"
-    run.export(_destination(output, format, as_json), format, table, excel=excel, where=where)
+    to = _destination(output, format, as_json)
+    run.export(to, format, table, excel=excel, where=where, overwrite=overwrite)
     _warn(run.warnings)
     if as_json:
         _print_json({"run": run.id, "format": format, "output": output})

@@ -11,6 +11,7 @@ import zipfile
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 import pyarrow as pa
@@ -180,7 +181,7 @@ def test_a_folder_that_cannot_be_listed_is_not_left_out_of_a_glob(
 ):
     for folder in "abc":
         files.write(f"{store}/{folder}/x.txt", b"a b\n")
-    with proxy.spoiling(lambda request: request.prefix.endswith("/b/"), fault) as spoilt:
+    with proxy.spoiling(lambda request: "/b/" in request.prefix, fault) as spoilt:
         outcome = command("count", f"{store}/*/x.txt")
     assert spoilt
     assert outcome.status == status
@@ -286,12 +287,12 @@ def test_a_folder_marker_is_no_file_of_a_corpus(store):
     assert syntope.count(f"{store}/corpus").warnings == []
 
 
-def test_delete_removes_keys_that_look_like_globs(store):
+def test_delete_removes_its_own_keys_though_they_look_like_globs(store):
     store += "[1]"
     run = syntope.count(CORPUS, store=store)
-    put_key(f"{store}/runs/{run.id}/notes [draft]*.txt", b"x")
+    put_key(notes := f"{store}/runs/{run.id}/notes.txt", b"x")
     run.delete()
-    assert keys_under(f"{store}/runs") == []
+    assert keys_under(f"{store}/runs") == [notes.removeprefix("s3://")]
 
 
 def test_delete_says_so_when_s3_denies_it_and_the_run_stays_whole(command, proxy, store):
@@ -339,3 +340,64 @@ def test_a_heartbeat_is_two_requests(proxy, store):
         journal._beat()
     assert [request.kind for request in proxy.requests[before:]] == ["list", "put"]
     assert not journal.was_stopped
+
+
+@pytest.mark.parametrize(("kind", "fault"), [("range", 400), ("range", 403), ("any", 400)])
+def test_keys_that_expire_or_lose_their_rights_are_no_bad_input(command, proxy, store, kind, fault):
+    def reads_the_corpus(request):
+        return kind in (request.kind, "any") and "/corpus" in request.path
+
+    with proxy.spoiling(reads_the_corpus, fault):
+        outcome = command("count", CORPUS, "--skip-errors", "--ray", "off", "--store", store)
+    assert (outcome.status, faulty_s3.ERRORS[fault] in outcome.err) == (1, True)
+    if kind == "range":
+        assert not RunStore(store).find("last").bad_input
+        syntope.Store(store).run("last").resume()
+        assert counted(store) == WORDS
+
+
+def test_keys_that_s3_does_not_know_are_no_bad_input(command, proxy, monkeypatch):
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "an-expired-key")
+    s3.S3.clear_instance_cache()
+    outcome = command("count", f"{CORPUS}/a.txt", "--ray", "off")
+    s3.S3.clear_instance_cache()
+    assert (outcome.status, "InvalidAccessKeyId" in outcome.err) == (1, True)
+
+
+def test_an_s3_that_ignores_if_none_match_cannot_hold_a_store(command, proxy, store):
+    with proxy.spoiling(of_kind("create"), b"", skip=1):  # each later one is said to be the first
+        refusal = command("count", CORPUS, "--ray", "off", "--store", store).refusal
+    assert "ignores If-None-Match" in refusal
+
+
+def test_an_upload_has_even_parts_and_no_crc32(monkeypatch, proxy, store):
+    monkeypatch.setattr(s3, "LARGEST_PUT", 5 << 20)
+    proxy.requests.clear()
+    files.write(f"{store}/small", b"x")
+    with files.writer(f"{store}/large") as stream:
+        for size in (6 << 20, 5 << 20):
+            stream.write(bytes(size))
+    sizes = [int(r.headers["Content-Length"]) >> 20 for r in proxy.requests if r.kind == "part"]
+    assert sizes == [5, 5, 1]
+    assert not [name for r in proxy.requests for name in r.headers if "crc32" in name.lower()]
+
+
+def test_an_output_on_s3_is_replaced_only_until_someone_uploads_another(command, store):
+    syntope.count(CORPUS, ray="off")
+    query = ["query", "--format", "csv", "-o", f"{store}/out.csv"]
+    assert [command(*query, f"select {n} as n").status for n in (1, 2)] == [0, 0]
+    put_key(f"{store}/out.csv", b"n\nedited\n")
+    assert "--overwrite" in command(*query, "select 3 as n").refusal
+    assert files.read(f"{store}/out.csv") == b"n\nedited\n"
+    assert command(*query, "select 3 as n", "--overwrite").status == 0
+    assert files.read(f"{store}/out.csv") == b"n\n3\n"
+
+
+def test_keys_with_two_slashes_are_read(tmp_path):
+    with patch("shutil.which", return_value=None), s3_server.server(tmp_path):  # MinIO has none
+        put_key(f"{CORPUS}/a//x.txt", b"a b\n")
+        put_key(f"{CORPUS}/a/x.txt", b"c d e\n")
+        put_key(f"{CORPUS}/y.txt", b"f\n")
+        tokens = {"": 6, "/a//x.txt": 2, "/**/*.txt": 6, "//y.txt": 1}
+        for name, n in tokens.items():
+            assert syntope.count(CORPUS + name, ray="off").metrics["tokens"] == n, name
