@@ -17,7 +17,8 @@ from syntope_core.io import spreadsheets, streams
 from syntope_core.io.sources import Source
 from syntope_core.reading import decoding, sniffing
 from syntope_core.reading.options import ReadingOptions
-from syntope_core.reading.tables import delimited, tabular
+from syntope_core.reading.tables import dialect as delimited
+from syntope_core.reading.tables import tabular
 from syntope_core.reading.tables.column_names import find_any_column
 
 # What a header may call the two columns.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables.dialect import Dialect
 
 CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 CONLLU_PLUS_HEADER = r"^# *global\.columns *="

@@ -9,7 +9,9 @@ from syntope_core.errors import InputError
 from syntope_core.io import archives, streams
 from syntope_core.io.sources import DownloadedSource, Source
 from syntope_core.io.streams import Chunks
-from syntope_core.reading import cutting, decoding, markup, sniffing, subtitles, table_cutting
+from syntope_core.reading import cutting, decoding, sniffing
+from syntope_core.reading.formats import delimited as table_cutting
+from syntope_core.reading.formats import markup, subtitles
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import Piece, record_too_large

@@ -15,7 +15,7 @@ from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.corrections import with_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.estimate import Estimate
-from syntope_core.tagging.label_reading.joining import CheckedLabels
+from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile

@@ -15,9 +15,9 @@ from syntope.server.limits import LabelBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import LONGEST_TOKEN, MOST_TAGS
+from syntope_core.reading.tags import NO_ANSWER
 from syntope_core.store import labellings
 from syntope_core.store.labellings import Answer, Token
-from syntope_core.tagging.label_reading.tag_spelling import NO_ANSWER
 
 router = APIRouter(prefix="/v1/labels")
 Word = Annotated[str, Field(min_length=1, max_length=LONGEST_TOKEN, pattern=r"\S")]

@@ -15,34 +15,32 @@ from syntope_core.io import sources
 from syntope_core.reading import formats
 from syntope_core.reading.formats import records
 from syntope_core.reading.options import ReadingOptions
-from syntope_core.reading.tables import delimited_blocks
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables import blocks
+from syntope_core.reading.tables.dialect import Dialect
 
 texts = st.text('ab \n",\t\0\x1c\xa0é\\', max_size=4)
 quoted = texts.map(lambda text: '"' + text.replace('"', '""') + '"')
 fields = quoted | st.sampled_from(["", "a", "b", " a", "NA"])
 regular = st.lists(st.tuples(fields, fields).map(",".join), max_size=6).map("\n".join)
-blocks = regular | st.lists(regular | texts, max_size=4).map("".join)
+any_blocks = regular | st.lists(regular | texts, max_size=4).map("".join)
 dialects = st.builds(Dialect, st.just(","), st.just(("a", "b")), st.integers(0, 1), st.booleans())
 
 
 @settings(max_examples=500)
-@given(blocks, dialects, st.integers(1, 3))
+@given(any_blocks, dialects, st.integers(1, 3))
 def test_a_blocks_columns_hold_the_rows_of_its_dialect(block, dialect, first_line):
     block = "a,b\n" * (first_line <= dialect.header_line) + block
     rejected, expected_rejected = [], []
     lines = block.removesuffix("\n").split("\n")
     expected = dialect.rows(lines, lambda *why: expected_rejected.append(why), first_line)
-    columns = delimited_blocks.columns(
-        block.encode(), dialect, first_line, lambda *why: rejected.append(why)
-    )
+    columns = blocks.columns(block.encode(), dialect, first_line, lambda *why: rejected.append(why))
     rows = zip(*(column.to_pylist() for column in columns), strict=True)
     assert list(map(list, rows)) == [row[:2] for _, row in expected]
     assert rejected == expected_rejected
 
 
 @settings(max_examples=500)
-@given(blocks)
+@given(any_blocks)
 def test_a_blocks_rows_end_where_pythons_reader_is_between_rows(block):
     lines = [line + "\n" for line in block.split("\n")[:-1]]
     reader = csv.reader(lines, skipinitialspace=True, strict=True)
@@ -54,7 +52,7 @@ def test_a_blocks_rows_end_where_pythons_reader_is_between_rows(block):
             if "end of data" in str(error):
                 break
         n_whole_lines = reader.line_num
-    end = delimited_blocks.end_of_rows(block.encode(), Dialect(",", ("a", "b"), 0))
+    end = blocks.end_of_rows(block.encode(), Dialect(",", ("a", "b"), 0))
     assert block.encode()[:end].decode() == "".join(lines[:n_whole_lines])
 
 

@@ -8,8 +8,8 @@ from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io import sources
 from syntope_core.reading.options import ReadingOptions
+from syntope_core.tagging.joined_labels import join_label_files
 from syntope_core.tagging.label_reading.files import read_label_file
-from syntope_core.tagging.label_reading.joining import join_label_files
 from tests.languages import row
 
 

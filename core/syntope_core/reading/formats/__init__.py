@@ -1,7 +1,7 @@
 """Reading a piece of a corpus into tokens, whatever its format.
 
 running_text    sentences on lines, raw prose, and word/TAG text
-token_lines     one token a line: CoNLL-U, and plain columns
+columns     one token a line: CoNLL-U, and plain columns
 records         a text or a list of tokens in each record: JSON Lines, CSV and Parquet
 """
 
@@ -11,7 +11,8 @@ import polars as pl
 
 from syntope_core.corpus.segmenting import sentences
 from syntope_core.reading import doubts
-from syntope_core.reading.formats import records, running_text, token_lines
+from syntope_core.reading.formats import columns, records
+from syntope_core.reading.formats import text as running_text
 from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
@@ -20,8 +21,8 @@ _READER_BY_FORMAT = {
     **dict.fromkeys(["text", "xml", "html", "subtitles"], running_text.read),
     "wikiextractor": running_text.read_wikiextractor,
     "tagged": running_text.read_tagged,
-    "conllu": token_lines.read_conllu,
-    "columns": token_lines.read_columns,
+    "conllu": columns.read_conllu,
+    "columns": columns.read_columns,
     "jsonl": records.read_json_lines,
     "csv": records.read_delimited,
     "parquet": records.read_parquet,

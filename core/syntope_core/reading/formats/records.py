@@ -16,11 +16,11 @@ from pyarrow import json as arrow_json
 from syntope_core.errors import InputError
 from syntope_core.io import parquet
 from syntope_core.reading import cutting, decoding
-from syntope_core.reading.formats import running_text
+from syntope_core.reading.formats import text as running_text
 from syntope_core.reading.pieces import READ_AS_SPACES, Piece, controls_to_spaces
 from syntope_core.reading.report import ReadingReport
-from syntope_core.reading.tables import delimited_blocks
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables import blocks
+from syntope_core.reading.tables.dialect import Dialect
 from syntope_core.reading.tokens import Tokens
 
 _LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # would break a line of an export
@@ -38,7 +38,7 @@ def read_delimited(piece: Piece, report: ReadingReport) -> Tokens:
     def reject(line: int, cause: str, n_lines: int) -> None:
         piece.reject(line - 1, cause, report, n_lines)
 
-    fields = delimited_blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
+    fields = blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
     table = pa.table({name: fields[dialect.header.index(name)] for name in _wanted_columns(piece)})
     return _tokens_of_table(table, piece, report)
 

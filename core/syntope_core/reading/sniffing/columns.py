@@ -13,7 +13,7 @@ from syntope_core.reading.tables.column_names import (
     find_column,
     missing_column_error,
 )
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables.dialect import Dialect
 
 # What a part-of-speech tag looks like: NOUN, PRP$, -LRB-, or a punctuation mark as its own tag.
 TAG = re.compile(r"-?[A-Z][A-Z0-9$+*|_:-]*|[^\w\s]{1,3}")

@@ -16,7 +16,7 @@ from syntope_core.reading.tables.column_names import (
     find_column,
     missing_column_error,
 )
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables.dialect import Dialect
 
 # The usual names of columns, in order of preference.
 TEXT_COLUMNS = ("text", "sentence", "content", "body")

@@ -14,7 +14,7 @@ from syntope_core.io import parquet, streams
 from syntope_core.io.sources import Source
 from syntope_core.reading import decoding
 from syntope_core.reading.tables.column_names import find_column, missing_column_error
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables.dialect import Dialect
 
 _ROWS_AT_ONCE = 4096  # in a frame; few enough for rows that each hold a long vector
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from syntope_core.arrays import Bools
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
-from syntope_core.tagging.label_reading.joining import CheckedLabels
+from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_jobs.runs.job import Job
 
 

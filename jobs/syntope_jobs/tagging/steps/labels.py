@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from syntope_core.tagging.joined_labels import CheckedLabels, join_label_files
 from syntope_core.tagging.label_reading.files import read_label_file
-from syntope_core.tagging.label_reading.joining import CheckedLabels, join_label_files
 from syntope_core.tagging.label_reading.label_file import LabelFile, LabelForm
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job

@@ -14,8 +14,8 @@ from syntope_core.reading.formats import records
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import Piece
 from syntope_core.reading.sniffing import record_fields
-from syntope_core.reading.tables import delimited_blocks, tabular
-from syntope_core.reading.tables.delimited import Dialect
+from syntope_core.reading.tables import blocks, tabular
+from syntope_core.reading.tables.dialect import Dialect
 
 _FIRST_LOOK_BACK = 4096  # bytes; a sentence of one token a row is seldom longer
 _TOKENS_AT_ONCE = 1 << 16  # rows of Parquet, if each is a token
@@ -44,7 +44,7 @@ def delimited_pieces(
             end = len(uncut)
         elif len(uncut) >= least_worth_trying:
             uncut = dialect.with_stray_quotes_escaped(uncut, is_whole=False)
-            end = delimited_blocks.end_of_rows(uncut, dialect)
+            end = blocks.end_of_rows(uncut, dialect)
             if layout.sentence_columns:
                 end = _end_of_sentences(uncut[:end], dialect, layout.sentence_columns, first_line)
             least_worth_trying = 0 if end else 2 * len(uncut)
@@ -75,7 +75,7 @@ def _end_of_sentences(
     positions = list(map(dialect.header.index, id_columns))
     look_back = _FIRST_LOOK_BACK
     while True:
-        start = delimited_blocks.end_of_rows(block[:-look_back], dialect)
+        start = blocks.end_of_rows(block[:-look_back], dialect)
         lines = block[start:].split(b"\n")
         line_at_start = first_line + block.count(b"\n", 0, start)
         current_ids = dict.fromkeys(positions, "")

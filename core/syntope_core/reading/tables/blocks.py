@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from syntope_core.arrays import Int64s
-from syntope_core.reading.tables.delimited import Dialect, Reject
+from syntope_core.reading.tables.dialect import Dialect, Reject
 
 _QUOTE = ord('"')
 _LINE_END = ord("\n")

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.errors import InputError, excerpt
-from syntope_core.reading.formats.running_text import lines_of, with_tags_split_off
+from syntope_core.reading.formats.text import lines_of, with_tags_split_off
 from syntope_core.reading.layout import CONLLU_COLUMNS, CONLLU_PLUS_HEADER, MARKUP_LINE
 from syntope_core.reading.pieces import Piece
 from syntope_core.reading.report import ReadingReport
