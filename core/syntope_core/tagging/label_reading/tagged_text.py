@@ -11,8 +11,8 @@ from dataclasses import replace
 import polars as pl
 
 from syntope_core.errors import excerpt
-from syntope_core.reading.tags import NO_ANSWER, is_nearly_universal
 from syntope_core.tagging.label_reading.label_file import TOKEN_ROWS, LabelFile
+from syntope_core.tagging.label_reading.tag_spelling import NO_ANSWER, is_nearly_universal
 from syntope_core.tagging.tagsets import NO_TAG
 
 _WHOLLY_TAGGED = 0.9  # if this share of tokens have an ending, endings may be written in any way
