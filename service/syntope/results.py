@@ -33,9 +33,7 @@ class RunResults:
         self.created = manifest.created
         self.spec = manifest.spec
         self.metrics = manifest.metrics
-        self.warnings = manifest.shown_warnings
-        # The warnings that say the run's version had a fault, so that the run should be repeated.
-        self.errata = manifest.errata
+        self.warnings = manifest.warnings
         self.tables = sorted(manifest.tables)
 
     def to_dict(self) -> dict[str, Any]:

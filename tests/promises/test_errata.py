@@ -1,4 +1,4 @@
-"""The wrong results of 0.1.0: which of its runs warn, and that its cached vectors are not used."""
+"""The wrong results of releases: which runs warn, and that cached vectors are not used."""
 
 import hashlib
 
@@ -17,35 +17,51 @@ OF_WORD_VECTORS = {
     "induce-several-vectors@3",
     "induce-several-vectors@4",
 }
-ERRATA = dict.fromkeys(OF_WORD_VECTORS, "word vectors of another corpus") | {
-    "decompose-missing": "looks more additive than it is"
+# The runs that read a causal model's vectors, themselves or through another run.
+WITHOUT_START_TOKEN = OF_WORD_VECTORS | {
+    "embed-grid",
+    "decompose",
+    "decompose-missing",
+    "independence",
+    "intervene",
+}
+OF_BOTH_RELEASES = {"no start token": WITHOUT_START_TOKEN, "the noise between": {"decompose"}}
+ERRATA = {
+    "0.1.0": OF_BOTH_RELEASES
+    | {
+        "word vectors of another corpus": OF_WORD_VECTORS,
+        "looks more additive than it is": {"decompose-missing"},
+    },
+    "0.2.0": OF_BOTH_RELEASES,
 }
 
 
 @pytest.fixture
-def release():
-    return Release("0.1.0")
+def assert_warns_if_it_should(release):
+    def check(name, text):
+        errata = ERRATA[release.version]
+        expected = {fault for fault, names in errata.items() if name in names}
+        assert {fault for fault in ERRATA["0.1.0"] if fault in text} == expected, name
+        assert ("may be wrong; repeat" in text) == bool(expected), name
+
+    return check
 
 
-def assert_warns_if_it_should(name, text):
-    if name in ERRATA:
-        assert ERRATA[name] in text, name
-        assert "repeat it" in text, name
-    else:
-        assert "repeat it" not in text, name
-
-
-def test_show_warns_on_exactly_the_runs_that_may_be_wrong(store, command):
-    assert set(ERRATA) < {run.name for run in store.runs()}
+def test_show_warns_on_exactly_the_runs_that_may_be_wrong(
+    store, command, assert_warns_if_it_should
+):
     for run in store.runs():
-        words = ["show", run.name, "--store", "store"]
+        words = ["show", run.id, "--store", "store"]
         assert_warns_if_it_should(run.name, command(*words).err)
         assert_warns_if_it_should(run.name, " ".join(command(*words, "--json").json["warnings"]))
         assert_warns_if_it_should(run.name, " ".join(run.warnings))
 
 
-@pytest.mark.parametrize("name", ["probe", "decompose-missing", "decompose"])
-def test_reports_exports_and_comparisons_warn_and_change_no_file(store, command, tmp_path, name):
+@pytest.mark.parametrize("name", ["probe", "decompose-missing", "score"])
+@pytest.mark.parametrize("release", [Release("0.1.0")])
+def test_reports_exports_and_comparisons_warn_and_change_no_file(
+    store, command, tmp_path, name, assert_warns_if_it_should
+):
     def contents():
         return {path: path.read_bytes() for path in tmp_path.glob("store/**/*") if path.is_file()}
 
@@ -63,19 +79,22 @@ def test_reports_exports_and_comparisons_warn_and_change_no_file(store, command,
     assert contents() == before
 
 
-def test_the_server_warns_in_its_answers_and_on_its_pages(store, tmp_path):
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_the_server_warns_in_its_answers_and_on_its_pages(
+    store, tmp_path, assert_warns_if_it_should
+):
     with product.serving(tmp_path) as http:
         for run in syntope.Client(str(http.base_url)).runs():
             assert_warns_if_it_should(run.name, " ".join(run.warnings))
-        for name in ("embed-corpus", "embed-grid"):
+        for name in ("embed-corpus", "count"):
             assert_warns_if_it_should(name, http.get(f"/v1/runs/{name}").text)
             assert_warns_if_it_should(name, http.get(f"/runs/{name}").text)
-        assert http.get("/").text.count("repeat it") == len(ERRATA)
+        assert http.get("/").text.count("may be wrong; repeat") == len(WITHOUT_START_TOKEN)
 
 
 def test_the_same_jobs_do_not_warn_today(today):
     for name, run in today.runs.items():
-        assert "0.1.0" not in " ".join(run.warnings), name
+        assert "may be wrong" not in " ".join(run.warnings), name
 
 
 @pytest.mark.parametrize(
@@ -85,14 +104,15 @@ def test_the_same_jobs_do_not_warn_today(today):
         ({"kind": "decompose", "source": "embed-other-corpus"}, "embed-other-corpus"),
         ({"kind": "tag", "partition": "induce-several-vectors@3"}, "induce-several-vectors@3"),
         ({"kind": "tag", "partition": "induce"}, None),
-        ({"kind": "decompose", "source": "embed-grid"}, None),
+        ({"kind": "decompose", "source": "embed-grid"}, "embed-grid"),
     ],
 )
+@pytest.mark.parametrize("release", [Release("0.1.0")])
 def test_a_new_job_warns_if_it_reads_a_run_that_may_be_wrong(store, tmp_path, job, doubtful):
     corpus = {} if "source" in job else {"corpus": "inputs/animals.conllu"}
     run = product.run_job(tmp_path, job | corpus)
     found = [warning for warning in run.warnings if "repeat that run" in warning]
-    assert [warning.split()[1] for warning in found] == ([doubtful] if doubtful else [])
+    assert [warning.split()[1] for warning in found[:1]] == ([doubtful] if doubtful else [])
 
 
 def vector_cache(store_folder, model, revision):
@@ -102,6 +122,7 @@ def vector_cache(store_folder, model, revision):
     return store_folder / "cache/vectors" / key
 
 
+@pytest.mark.parametrize("release", [Release("0.1.0")])
 def test_vectors_that_the_release_cached_are_never_reused(release, store, today, tmp_path):
     def vectors(run):
         return run.table("vectors")["vector"].to_list()

@@ -1,80 +1,89 @@
 """Results of released versions that are known to be wrong, or that may be.
 
-A stored run never changes, so its errata are worked out from its manifest whenever it is shown.
-docs/store.md lists them for users.
+A stored run never changes, so its errata are worked out from its manifest whenever it is loaded,
+and join its warnings. CHANGELOG.md lists them for users, under "Runs to repeat".
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from syntope_core.store.manifest import Manifest
+from syntope_core.store.manifest import Manifest
 
-_WRONG_WORD_VECTORS = (
-    "syntope 0.1.0 could give a corpus the cached word vectors of another corpus, so the results "
-    "of this run may be wrong; repeat it"
-)
-_BIASED_SHARES = (
-    "syntope 0.1.0 counted predicted cells as data, so the shares of this run are biased and the "
-    "grid looks more additive than it is; repeat it"
-)
+_REPEAT_BOTH = "so results that rest on it may be wrong; repeat that run, and then this one"
 
 
-class ErratumWarning(UserWarning):
-    """A run's results may be wrong, because of a fault in the version that made it."""
+class _Erratum(NamedTuple):
+    """A fault of some versions, and how a manifest shows that it may have struck the run."""
+
+    versions: tuple[str, ...]
+    applies: Callable[[Manifest], bool]
+    fault: str
+    spoils_later_jobs: bool  # whether it is in vectors or classes, which other jobs read
 
 
-def warnings_about(run: "Manifest") -> list[str]:
-    """The warnings for anyone who looks at this run's results."""
-    if _may_have_wrong_word_vectors(run):
-        advice = ", after its `embed` run" if run.kind == "induce" else ""
-        return [_WRONG_WORD_VECTORS + advice]
-    if _has_biased_shares(run):
-        return [_BIASED_SHARES]
-    return []
-
-
-def warnings_about_input(run: "Manifest") -> list[str]:
-    """The warnings for a job that reads this run's vectors or classes.
-
-    Biased shares need no warning here, since no job reads another's shares.
-    """
-    if not _may_have_wrong_word_vectors(run):
-        return []
-    return [
-        f"run {run.name or run.run} was made by syntope 0.1.0, which could give a corpus the "
-        "cached word vectors of another corpus, so results that rest on it may be wrong; "
-        "repeat that run, and then this one"
-    ]
-
-
-def caveats_of(run: "Manifest") -> list[str]:
-    """The warnings of a run that also hold for any job that reads its vectors.
-
-    Version 0.1.0 did not record caveats apart from other warnings, so its one caveat is recognised
-    by its words. Stored runs never change, and so neither can that wording.
-    """
-    if _has_results_of(run, "0.1.0"):
-        return [warning for warning in run.warnings if "logit lens" in warning]
-    return run.caveats
-
-
-def _may_have_wrong_word_vectors(run: "Manifest") -> bool:
-    """Whether this is a run of version 0.1.0 that made or used a corpus's word vectors."""
-    if not _has_results_of(run, "0.1.0"):
-        return False
+def _has_word_vectors(run: Manifest) -> bool:
     if run.kind == "embed":
         return "tokens" in run.metrics  # only a corpus has them, and not a grid
-    if run.kind == "induce":
-        return bool(run.spec.get("vectors"))
-    return run.kind == "probe"
+    return run.kind == "probe" or (run.kind == "induce" and bool(run.spec.get("vectors")))
 
 
-def _has_biased_shares(run: "Manifest") -> bool:
-    """Whether this is a `decompose` run of version 0.1.0 on a grid with missing cells."""
-    has_missing_cells = run.kind == "decompose" and bool(run.metrics.get("missing_cells"))
-    return has_missing_cells and _has_results_of(run, "0.1.0")
+def _lacked_start_token(run: Manifest) -> bool:
+    """`induce` and `train` always gave a causal model that token."""
+    return run.metrics.get("family") == "causal" and run.kind not in ("induce", "train")
 
 
-def _has_results_of(run: "Manifest", version: str) -> bool:
-    """Whether `version` made the run's results. An unfinished run has no results yet."""
-    return run.status == "succeeded" and run.versions.get("syntope") == version
+_ERRATA = [
+    _Erratum(
+        ("0.1.0",),
+        _has_word_vectors,
+        "could give a corpus the cached word vectors of another corpus",
+        spoils_later_jobs=True,
+    ),
+    _Erratum(
+        ("0.1.0",),
+        lambda run: run.kind == "decompose" and bool(run.metrics.get("missing_cells")),
+        "counted predicted cells as data, and a grid then looks more additive than it is",
+        spoils_later_jobs=False,
+    ),
+    _Erratum(
+        ("0.1.0", "0.2.0"),
+        _lacked_start_token,
+        "gave a causal model no start token unless its tokenizer added one, and the first word's "
+        "vector then swamps the others",
+        spoils_later_jobs=True,
+    ),
+    _Erratum(
+        ("0.1.0", "0.2.0"),
+        lambda run: run.kind == "decompose" and bool(run.metrics.get("noise_share")),
+        "counted the noise between replicates into the shares",
+        spoils_later_jobs=False,
+    ),
+]
+
+
+def marked(run: Manifest, load: Callable[[str], Manifest | None]) -> Manifest:
+    """The run with its errata, and those of the runs that it read, before its own warnings."""
+    version = run.versions.get("syntope")
+    if not any(version in erratum.versions for erratum in _ERRATA):
+        return run
+    warnings = [
+        f"syntope {version} {erratum.fault}, so the results of this run may be wrong; repeat it"
+        for erratum in _errata_of(run)
+    ]
+    for source in filter(None, map(load, run.resolved.values())):
+        warnings += warnings_about_input(source)
+    return run.model_copy(update={"warnings": list(dict.fromkeys(warnings + run.warnings))})
+
+
+def warnings_about_input(run: Manifest) -> list[str]:
+    """The warnings for a job that reads this run's vectors or classes."""
+    made = f"run {run.name or run.run} was made by syntope {run.versions.get('syntope')}"
+    faults = [erratum.fault for erratum in _errata_of(run) if erratum.spoils_later_jobs]
+    own = [f"{made}, which {fault}, {_REPEAT_BOTH}" for fault in faults]
+    return own + [warning for warning in run.warnings if warning.endswith(_REPEAT_BOTH)]
+
+
+def _errata_of(run: Manifest) -> list[_Erratum]:
+    """An unfinished run has none, since it has no results yet."""
+    version = run.versions.get("syntope") if run.status == "succeeded" else None
+    return [each for each in _ERRATA if version in each.versions and each.applies(run)]

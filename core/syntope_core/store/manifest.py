@@ -5,13 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from syntope_core.store import errata
-
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "interrupted"]
 _FIELDS_NOT_SHOWN = {
     "allow",
     "bad_input",
-    "caveats",
     "heartbeat",
     "is_served",
     "parent",
@@ -53,7 +50,6 @@ class Manifest(BaseModel):
     spec: dict[str, Any]  # the job's options
     metrics: dict[str, Any] = {}
     warnings: list[str] = []
-    caveats: list[str] = []  # the warnings that also hold for any job that reads the run's vectors
     tables: dict[str, list[str]] = {}  # each table's files; empty until the run has succeeded
     inputs: list[dict[str, Any]] = []  # each file's uri, size and stamp
     timings: dict[str, float] = {}  # seconds, by step
@@ -75,16 +71,7 @@ class Manifest(BaseModel):
         """Whether the run is queued or running."""
         return self.status in ("queued", "running")
 
-    @property
-    def errata(self) -> list[str]:
-        """Warnings of faults found in the run's version after it ran. They are never stored."""
-        return errata.warnings_about(self)
-
-    @property
-    def shown_warnings(self) -> list[str]:
-        return [*self.errata, *self.warnings]
-
     def result(self) -> dict[str, Any]:
         """What users are shown of a run, as JSON values."""
-        shown = {"warnings": self.shown_warnings, "tables": sorted(self.tables)}
+        shown = {"tables": sorted(self.tables)}
         return self.model_dump(mode="json", exclude=_FIELDS_NOT_SHOWN) | shown

@@ -185,7 +185,7 @@ def _runs_table(manifests: Iterable[Manifest]) -> pa.Table:
         | {
             "spec": json.dumps(manifest.spec),
             "metrics": json.dumps(manifest.metrics),
-            "warnings": manifest.shown_warnings,
+            "warnings": manifest.warnings,
             "tables": sorted(manifest.tables),
         }
         for manifest in manifests

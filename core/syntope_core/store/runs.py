@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt, suggestion
 from syntope_core.io import files, parquet
-from syntope_core.store import attempts
+from syntope_core.store import attempts, errata
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 
@@ -193,6 +193,7 @@ class RunStore:
             return None
         published = attempts.load_manifest(f"{self.folder(run)}/manifest.json")
         if published and published.status == "succeeded":
+            published = errata.marked(published, self.load)
             # Until its parent has succeeded, a child run can still lose its name.
             if not published.parent or self._has_succeeded(published.parent):
                 self._succeeded[run] = published

@@ -157,7 +157,7 @@ def _record(job: Job, journal: Journal, status: Status, **outcome: Any) -> bool:
     journal.record(f"{status}: {outcome['error']}" if "error" in outcome else status)
     journal.flush()
     report = job.report
-    told = {"warnings": report.warnings, "caveats": report.caveats, "timings": report.timings}
+    told = {"warnings": report.warnings, "timings": report.timings}
     return lifecycle.end(job.attempt, journal.manifest, status, **told, **outcome)
 
 

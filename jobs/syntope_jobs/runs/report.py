@@ -16,7 +16,6 @@ class Report:
     def __init__(self, progress: Progress) -> None:
         self.progress = progress
         self.warnings: list[str] = []
-        self.caveats: list[str] = []  # the warnings that also hold for jobs that use its vectors
         self.timings: dict[str, float] = {}  # seconds, by step
 
     def say(self, message: str) -> None:
@@ -29,11 +28,6 @@ class Report:
             if message not in self.warnings:
                 self.warnings.append(message)
                 self.progress.warn(message)
-
-    def warn_of_vectors(self, *messages: str) -> None:
-        """Warn now, and again in every later job that takes this run's vectors as its input."""
-        self.warn(*messages)
-        self.caveats += [message for message in messages if message not in self.caveats]
 
     @contextmanager
     def step(self, label: str, total: float, unit: str) -> Iterator[Advance]:

@@ -86,7 +86,7 @@ class Desk:
             "sentences": len({tuple(answer.sentence) for answer in answers if answer.sentence}),
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
-            "warnings": taggers[-1].shown_warnings if taggers else [],
+            "warnings": taggers[-1].warnings if taggers else [],
             "is_busy": progress.is_busy,
             "is_due": is_due and not progress.is_busy,
             "problem": progress.problem,
