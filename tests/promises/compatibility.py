@@ -5,6 +5,11 @@ list, and each other value unchanged. Additions are free. The exceptions are the
 what a caller may give, which may be loosened or dropped, and never tightened or added.
 """
 
+import re
+
+from tests.promises import documented
+
+_FACTS = {"default", "position", "by_name", "types", "is"}
 _LOWER_LIMITS = {"minimum", "exclusiveMinimum", "minItems"}
 _UPPER_LIMITS = {"maximum", "exclusiveMaximum", "maxItems"}
 _RESTRICTIONS = {"required", "choices"} | _LOWER_LIMITS | _UPPER_LIMITS
@@ -42,3 +47,18 @@ def _is_tighter(restriction, before, now):
     if restriction == "choices":
         return not set(before) <= set(now)
     return now > before if restriction in _LOWER_LIMITS else now < before
+
+
+def unannounced(found, changelog, version):
+    """The breaks whose name no later release's section "Upgrading" of the changelog shows."""
+    later = changelog.partition(f"\n## {version}")[0]
+    steps = re.findall(r"^### Upgrading\n(.*?)(?=^#|\Z)", later, re.MULTILINE | re.DOTALL)
+    announced = documented.names_in("\n".join(steps))
+    return [line for line in found if _name_in(line) not in announced]
+
+
+def _name_in(line):
+    """The command, option, method, key or column that a break is about."""
+    path = re.split(r" is gone| is new| was ", line)[0].split(" / ")
+    name = next(step for step in reversed(path) if step not in _RESTRICTIONS | _FACTS)
+    return documented.name_of(name)

@@ -27,6 +27,7 @@ PATTERNS = ["DET NOUN VERB DET NOUN", "DET ADJ NOUN VERB", "DET NOUN VERB DET AD
 _CORPUS = {"corpus": ["inputs/animals.conllu"]}
 _PARTITIONED = _CORPUS | {"partition": "induce"}
 _MODEL = {"model": "inputs/model"}
+_LABELS = {"labels": ["inputs/words.tsv", "inputs/sentences.conllu"]}
 _SIDES = {"inputs": "inputs/inputs.npy", "outputs": "inputs/outputs.npy"}
 
 # By the name of the run, in the order in which they run.
@@ -35,6 +36,7 @@ JOBS = {
     "induce": {"kind": "induce", **_CORPUS, "classes": 4, "gold": _CORPUS["corpus"]},
     "induce-several": {"kind": "induce", **_CORPUS, "classes": [3, 4], "no_spelling": True},
     "induce-pinned": {"kind": "induce", **_CORPUS, "classes": 4, "pin": "inputs/pins.tsv"},
+    "induce-started": {"kind": "induce", **_CORPUS, "classes": 4, "start": "induce"},
     "score": {"kind": "score", **_CORPUS, "partition": ["induce"]},
     "evaluate": {"kind": "evaluate", "partition": "induce", "gold": _CORPUS["corpus"]},
     "tag": {"kind": "tag", **_PARTITIONED},
@@ -88,8 +90,38 @@ JOBS = {
         "impose": True,
     },
     "independence-paired": {"kind": "independence", **_SIDES, "proposition": 6},
+    "intervene": {
+        "kind": "intervene",
+        "inputs": "inputs/phrases.json",
+        "outputs": "inputs/verbs.json",
+        "component": "determiner",
+        "edit": "swap",
+        "layers": [0],
+        "resamples": 10,
+        **_MODEL,
+    },
+    "ask": {"kind": "ask", **_CORPUS, "words": 5},
+    "train": {"kind": "train", **_CORPUS, **_LABELS},
+    "train-model": {"kind": "train", **_CORPUS, "labels": ["inputs/places.conllu"], **_MODEL},
+    "induce-model": {"kind": "induce", **_CORPUS, "classes": 4, **_MODEL},
+    "tag-tagger": {"kind": "tag", "corpus": ["inputs/judged.txt"], "tagger": "train"},
+    "evaluate-tagger": {"kind": "evaluate", "tagger": "train", "gold": ["inputs/vehicles.conllu"]},
     "emergence": {"kind": "emergence", "conditions": ["aligned"], "steps": 2, "every": 1},
 }
+
+# What two people do in a labelling that begins at the run "ask", in order.
+ANSWERS = [
+    {"labeller": "labeller-1", "word": "the", "tags": ["DET"]},
+    {"labeller": "labeller-1", "word": "cat", "tags": ["NOUN"]},
+    {"labeller": "labeller-2", "word": "cat", "tags": ["VERB"]},
+    {"labeller": "labeller-2", "word": "likes", "tags": ["VERB", "NOUN"]},
+    {"labeller": "labeller-2", "word": "old", "tags": []},
+    {"labeller": "labeller-1", "word": "dog", "tags": ["ADJ"]},
+    {"labeller": "labeller-1", "undoes": "answer-5"},
+    {"labeller": "labeller-1", "word": "red", "tags": ["NOUN"]},
+    {"labeller": "labeller-2", "word": "red", "tags": ["ADJ"], "overrides": True},
+    {"labeller": "labeller-1", "sentence": ["a", "bird", "sees"], "position": 1, "tags": ["NOUN"]},
+]
 
 
 def write_inputs(folder):
@@ -97,7 +129,11 @@ def write_inputs(folder):
     folder.mkdir()
     (folder / "animals.conllu").write_text(_treebank(WORDS))
     (folder / "vehicles.conllu").write_text(_treebank(OTHER_WORDS))
-    (folder / "pins.tsv").write_text("cat\tnoun\ndog\tnoun\n")
+    (folder / "sentences.conllu").write_text(_treebank(WORDS, n_sentences=4, seed=1))
+    (folder / "places.conllu").write_text(_tagged_by_place())
+    answers = [f"{words[0]}\t{tag}\n" for tag, words in WORDS.items()]
+    (folder / "words.tsv").write_text("word\ttag\n" + "".join(answers))
+    (folder / "pins.tsv").write_text("cat\tnoun\ndog\tnoun\nfollows\tnoun\n")
     (folder / "judged.txt").write_text("the cat sees a dog\ncat the a sees\n")
 
     phrases = {
@@ -118,14 +154,25 @@ def write_inputs(folder):
     _write_model(folder / "model")
 
 
-def _treebank(words):
-    rng = random.Random(0)
+def _treebank(words, n_sentences=30, seed=0):
+    rng = random.Random(seed)
     lines = []
-    for _ in range(30):
+    for _ in range(n_sentences):
         for number, tag in enumerate(rng.choice(PATTERNS).split(), 1):
             lines.append(f"{number}\t{rng.choice(words[tag])}\t_\t{tag}\t_\t_\t_\t_\t_\t_\n")
         lines.append("\n")
     return "".join(lines)
+
+
+def _tagged_by_place():
+    """Random words whose tag is their place, which a model's vectors tell and the words do not."""
+    rng, words = random.Random(0), list(itertools.chain(*WORDS.values()))
+    rows = (
+        f"{place}\t{rng.choice(words)}\t_\t_\tP{place}\t_\t_\t_\t_\t_\n" + "\n" * (place == 8)
+        for _ in range(60)
+        for place in range(1, 9)
+    )
+    return "".join(rows)
 
 
 def _write_model(folder):

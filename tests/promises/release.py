@@ -32,6 +32,10 @@ class Release:
         return json.loads((self.folder / "readings.json").read_text())
 
     @property
+    def labels(self):
+        return json.loads((self.folder / "labels.json").read_text())
+
+    @property
     def jobs(self):
         """The jobs that the release ran, by the name of the run."""
         return {name: json.loads(found["job"]) for name, found in self.surface["jobs"].items()}
@@ -63,6 +67,8 @@ class Release:
             if manifest["heartbeat"]:
                 manifest["heartbeat"]["time"] = time.time() - 3600
 
+        for path in workplace.glob("store/labels/*/labelling.json"):
+            path.write_text(moved(path.read_text()))
         rewrite_runs(workplace / "store", relocate)
 
 

@@ -30,7 +30,7 @@ def describe(workplace, jobs, runs):
         return {
             "commands": {verb: _command(parser) for verb, parser in arguments.parsers()[1].items()},
             "job_keys": _job_keys(openapi),
-            "python": _python(workplace, runs["induce"], str(http.base_url)),
+            "python": _python(workplace, runs, str(http.base_url)),
             "routes": _routes(openapi),
             "result_keys": _printed_keys(workplace) | _served_keys(http),
             "jobs": {name: _outcome(jobs[name], run, workplace) for name, run in runs.items()},
@@ -106,9 +106,9 @@ def _routes(openapi):
     return routes
 
 
-def _python(workplace, run, url):
+def _python(workplace, runs, url):
     """The package's names, and the members of an object of each class that users are handed."""
-    client = syntope.Client(url)
+    client, run = syntope.Client(url), runs["induce"]
     objects = {
         "Run": run,
         "Store": syntope.Store(workplace / "store"),
@@ -117,6 +117,9 @@ def _python(workplace, run, url):
         "Interactions": syntope.interactions(np.arange(8.0).reshape(2, 2, 2)),
         "Information": syntope.information(["a b", "b c"], ["a", "b c"]),
     }
+    if "train" in runs:
+        objects["Tagger"] = runs["train"].tagger()
+        objects["Token"] = objects["Tagger"].tag_text("the cat")[0][0]
     described = {"syntope": {name: _member(getattr(syntope, name)) for name in syntope.__all__}}
     return described | {label: members(instance) for label, instance in objects.items()}
 

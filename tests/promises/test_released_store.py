@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 
 import syntope
 from tests.promises import product, readings
-from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY
+from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY, Release
 from tests.s3 import wait_for
 from tests.service.server.serving import serve_command
 
@@ -35,7 +35,7 @@ def assert_same_results(run, expected):
 
 
 def test_every_table_reads_as_the_release_read_it(release, store):
-    assert {run.name for run in store.runs()} == set(release.readings)
+    assert {run.name or run.id for run in store.runs()} == set(release.readings)
     for name, released in release.readings.items():
         columns = {table: read["columns"] for table, read in released["tables"].items()}
         assert readings.of_run(store, store.run(name), columns) == released, name
@@ -52,14 +52,14 @@ def test_the_store_has_a_run_of_every_status_that_lasts(store):
 
 def test_every_run_is_shown(store, command):
     for run in store.runs():
-        shown = command("show", run.name, "--store", "store")
+        shown = command("show", run.id, "--store", "store")
         assert shown.status == 0, shown.err
-        assert f"{run.kind} {run.id} ({run.name}): {run.status}" in shown.out
+        name = f" ({run.name})" if run.name else ""
+        assert f"{run.kind} {run.id}{name}: {run.status}" in shown.out
         if run.status == "succeeded":
             assert list(run.logs())[-1].endswith("succeeded")
 
 
-@pytest.mark.filterwarnings("ignore:syntope 0.1.0")
 def test_every_run_is_reported_with_the_figures_that_it_had(release, store, tmp_path):
     undrawn = {name for job in release.surface["jobs"].values() for name in job["figures"]}
     for name, released in release.surface["jobs"].items():
@@ -132,6 +132,33 @@ def test_clean_removes_its_caches_and_scratch_and_no_table(release, store, tmp_p
     assert [path for path in disposable if path.exists()] == []
 
 
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_its_labelling_and_its_taggers_give_what_they_gave(release, store, tmp_path):
+    assert readings.of_labels(store, tmp_path) == release.labels
+
+
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_its_labelling_goes_on_with_every_answer(release, store, tmp_path):
+    with serve_command("--store", store.uri) as server:
+        path = f"/labels/{store.run('ask').id}"
+        answer = {"id": "answer-new", "labeller": "labeller-1", "word": "dog", "tags": ["NOUN"]}
+        server.request("POST", f"{path}/answers", json=answer)
+        server.request("POST", f"{path}/rounds")
+        wait_for(lambda: not server.request("GET", path).json()["is_busy"])
+        state = server.request("GET", path).json()
+    assert state["problem"] is None
+    assert [estimate["labelled_words"] for estimate in state["estimates"]] == [4, 5]
+    assert readings.of_labels(store, tmp_path)["words"] == release.labels["words"] | {"dog": "NOUN"}
+
+
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_its_pins_hold_in_a_run_that_starts_from_it(release, store, tmp_path):
+    job = release.jobs["induce-started"] | {"start": "induce-pinned"}
+    classes = dict(product.run_job(tmp_path, job).table("classes").select("word", "class").rows())
+    assert classes["follows"] == classes["cat"] != classes["sees"]
+
+
+@pytest.mark.parametrize("release", [Release("0.1.0")])
 def test_it_can_be_labelled_and_stays_whole(release, store, tmp_path):
     with serve_command("--store", store.uri) as server:
         begun = server.request("POST", "/labels", json={"run": "induce"}).json()
