@@ -1,5 +1,6 @@
 """Reading the bodies and parameters of requests. `limits` says how much is read, and when."""
 
+import re
 from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException, Query
@@ -12,20 +13,16 @@ Offset = Annotated[int, Query(ge=0, le=2**62)]
 Json = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
-_MOST_VALUES = 20_000  # in a body; each can fail its check, and take a kilobyte to say so
+_MOST_VALUES = 20_000  # in a body; a value of two bytes can take a kilobyte to parse and refuse
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 
 
 def parsed(content: bytes) -> Any:
     """Parse a body as a job file is parsed: to a limited depth, and with every scalar as text."""
-    body = documents.parse(content, "the request", as_json=True)
-    if _n_values(body) > _MOST_VALUES:
+    structure = _STRING.sub(b"", content)
+    if sum(map(structure.count, b",[{")) > _MOST_VALUES:
         raise HTTPException(413, f"a request holds at most {_MOST_VALUES:,} values")
-    return body
-
-
-def _n_values(value: Any) -> int:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return 1 + sum(map(_n_values, parts))
+    return documents.parse(content, "the request", as_json=True)
 
 
 def validated(model: type[Model], body: Any) -> Model:
