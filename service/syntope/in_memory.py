@@ -42,7 +42,7 @@ class InMemoryInputs:
             if file := _grid_as_file(options[option], option):
                 [named[option]] = self._write(*file)
         if isinstance(tagger := options.get("tagger"), Tagger):
-            [named["tagger"]] = self._write("tagger", tagger.to_bytes())
+            [named["tagger"]] = self._write("tagger", tagger.portable.to_bytes())
         return named
 
     def keep_for(self, run: str) -> None:

@@ -5,12 +5,13 @@ disk, the microseconds of its modification time are a checksum of its content. O
 in its metadata, which an upload of an edited copy lacks.
 """
 
+import io
 import os
 import shutil
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from hashlib import file_digest
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
@@ -37,13 +38,14 @@ def open_output(
         raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
     if store and files.is_under(uri, [f"{store}/labels"]):
         raise InputError(f"{uri} is among the store's labels; export elsewhere")
+    opened: AbstractContextManager[BinaryIO]
     try:
         if not files.is_local(uri):
             if not overwrite:
                 require_unedited(uri)
             opened = files.writer(uri, metadata=_MARK_ON_S3)
         elif _is_stream(uri):
-            opened = _stream_at_its_end(uri)
+            opened = io.BufferedWriter(_AppendOnly(uri, "a"))
         else:
             opened = _local_file(files.resolved(uri), overwrite)
         with opened as stream:
@@ -85,12 +87,11 @@ def _is_stream(path: str) -> bool:
     return is_special or path.startswith(_OPEN_DESCRIPTORS)
 
 
-@contextmanager
-def _stream_at_its_end(path: str) -> Iterator[BinaryIO]:
-    with open(os.open(path, os.O_WRONLY), "wb") as stream:
-        if os.path.isfile(path):  # as after `>> log`
-            stream.seek(0, os.SEEK_END)
-        yield stream
+class _AppendOnly(io.FileIO):
+    """A stream with no position. /dev/null's is always 0, which would mislead `zipfile`."""
+
+    def tell(self) -> int:
+        raise io.UnsupportedOperation("a stream has no position")
 
 
 @contextmanager

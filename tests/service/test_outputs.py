@@ -90,6 +90,16 @@ def test_a_pipe_and_an_open_file_are_written_through(select, write):
     assert Path("log").read_text() == "before\nn\n2\n"
 
 
+def test_a_device_is_written_through(run):
+    try:
+        os.mknod("null", stat.S_IFCHR | 0o600, os.stat(os.devnull).st_rdev)
+        open("null", "wb").close()
+    except PermissionError:
+        pytest.skip("this user may not make a device here")
+    run.export("null", "npz")
+    assert Path("null").is_char_device()
+
+
 def test_a_killed_command_leaves_the_old_file_and_no_draft(select):
     select(1, "out/n.csv")
     script = (

@@ -87,6 +87,8 @@ def test_a_flipped_bit_in_a_table_is_refused_by_every_reader(command):
     content = bytearray(part.read_bytes())
     content[counts.dictionary_page_offset + counts.total_compressed_size - 1] ^= 1
     part.write_bytes(content)
+    with pytest.raises(syntope.InputError, match="checksum"):
+        run.table("vocabulary")
     with pytest.raises(Exception, match="checksum"):
         run.scan("vocabulary").collect()
     assert "checksum" in command("query", "select sum(count) from vocabulary").refusal

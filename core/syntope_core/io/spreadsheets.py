@@ -30,6 +30,3 @@ def guard(cells: pl.Series) -> pl.Series:
 def unguard(cells: pl.Series) -> pl.Series:
     """The texts as they were before `guard`."""
     return cells.str.replace(f"^'('*{_INTERPRETED})", "$1")
-
-
-unguard_words = unguard_formulas = unguard
