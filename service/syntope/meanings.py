@@ -13,7 +13,7 @@ MEANINGS = {
     "estimated_accuracy": "on the corpus, from the labels alone and trusting them",
     "estimated_accuracy_low": "the truth is likely to lie between this",
     "estimated_accuracy_high": "and this; `evaluate --tagger` measures it",
-    "estimate_is_doubtful": "if it is, a warning says why",
+    "estimate_is_doubtful": "if it is, none is given, and the log says why",
     "overruled_words": "words that sometimes get a tag outside their labels; see --fixed",
     "doubtful_labels": "labels that the others speak against",
     "many_to_one": "accuracy against gold, with each class read as its commonest tag",

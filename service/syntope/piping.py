@@ -45,7 +45,7 @@ def tag_to_file(
         if "-" in spec.names():
             resolved["-"] = os.path.join(resources.enter_context(TemporaryDirectory()), "input")
             copy_standard_input(resolved["-"])
-        inputs = Inputs(store, resolved, None, report.warn)
+        inputs = Inputs(store, resolved, None, report)
         try:
             corpus, tagger, spec = find_corpus_and_tagger(spec, store, inputs, for_actors)
             if output == "-":

@@ -88,8 +88,8 @@ def induce_in_context_and_tag(f, **options):
 def induce_from_a_sample(f, **options):
     """As on a large corpus: a search on a sample, and then wide passes."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(schedule, "SAMPLE_TOKENS", 200)
-        patch.setattr(schedule, "SAMPLE_TOKENS_PER_CLASS", 1)
+        patch.setattr(schedule, "SEARCHED_TOKENS", 200)
+        patch.setattr(schedule, "SEARCHED_TOKENS_PER_CLASS", 1)
         return syntope.induce(f.corpus, classes=3, **options)
 
 

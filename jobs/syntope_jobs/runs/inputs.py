@@ -1,7 +1,7 @@
 """What a job's names stand for: files, folders and earlier runs."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from syntope_core.errors import Forbidden, InputError, NotFound, excerpt
 from syntope_core.io import files, sources
@@ -10,6 +10,7 @@ from syntope_core.io.sources import Source
 from syntope_core.store import errata
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
+from syntope_jobs.runs.report import Report
 
 
 class Inputs:
@@ -26,25 +27,30 @@ class Inputs:
         store: RunStore,
         resolved: Mapping[str, str],
         allow: Sequence[str] | None,
-        warn: Callable[..., None],
+        report: Report,
     ) -> None:
         self._store = store
         self._allow = allow
-        self._warn = warn
+        self._report = report
         self.resolved = dict(resolved)
         self.sources: dict[str, Source] = {}
-        self._found: dict[tuple[str, ...], tuple[list[Source], list[str]]] = {}  # each listing once
+        self._found: dict[tuple[str, ...], list[Source]] = {}  # each listing once
 
     def files(self, names: Sequence[str]) -> list[Source]:
-        """The files behind some names, folders and globs. Warns of any that are left out."""
+        """The files behind some names, folders and globs. The log names any that are left out."""
         uris = [self.resolved.get(name) or files.absolute(name) for name in names]
         if tuple(uris) not in self._found:
-            self._found[tuple(uris)] = sources.find(uris, self._permit)
-        found, notes = self._found[tuple(uris)]
-        self._warn(*notes)
+            self._found[tuple(uris)] = self._list(uris)
+        found = self._found[tuple(uris)]
         self.resolved |= dict(zip(names, uris, strict=True))
         self.sources |= {source.uri: source for source in found}
         return list(found)
+
+    def _list(self, uris: list[str]) -> list[Source]:
+        found, notes = sources.find(uris, self._permit)
+        for note in notes:
+            self._report.say(note)
+        return found
 
     def file(self, name: str) -> Source:
         """The one file that a name stands for."""
@@ -78,7 +84,7 @@ class Inputs:
                     f"choose one of its runs, such as {run.name or run.run}@{next(iter(sizes))}"
                 )
             raise InputError(f"run {run.run} cannot be the {role}: {reason}")
-        self._warn(*errata.warnings_about_input(run))
+        self._report.warn(*errata.warnings_about_input(run))
         self.resolved[name] = run.run
         return run
 

@@ -52,7 +52,7 @@ class Job:
         self.id = manifest.run
         self.is_rehearsal = attempt is None
         self.report = Report(progress)
-        self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.report.warn)
+        self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.report)
         self.resources = ExitStack()  # closed when the driver has finished
         self.started_executor: Executor | None = None
         self.device: Device = "cpu"

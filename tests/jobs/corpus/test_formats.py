@@ -250,8 +250,8 @@ def test_only_a_folders_data_is_read_once(read, write):
         write(f"data/{name}", "a b\n")
     syntope.count("data/a.txt", store="data/store")
     assert read(["data", "data/*.txt"]) == {"a|b": 1}
-    assert "6 file(s) as not data" in read.warnings
-    assert "1 file(s) as given twice" in read.warnings
+    assert "6 file(s) as not data" in read.log
+    assert "1 file(s) as given twice" in read.log
 
 
 def test_an_unclear_or_misspelt_column_is_asked_for(command, read, write):

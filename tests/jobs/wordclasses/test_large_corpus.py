@@ -17,8 +17,8 @@ from tests import languages
 
 @pytest.fixture(autouse=True)
 def _small_sample(monkeypatch):
-    monkeypatch.setattr(schedule, "SAMPLE_TOKENS", 4000)
-    monkeypatch.setattr(schedule, "SAMPLE_TOKENS_PER_CLASS", 1)
+    monkeypatch.setattr(schedule, "SEARCHED_TOKENS", 4000)
+    monkeypatch.setattr(schedule, "SEARCHED_TOKENS_PER_CLASS", 1)
 
 
 def class_of_word(run):

@@ -35,7 +35,7 @@ class Sample:
     def for_corpus(cls, counts: Int64s, stages: list[Stage]) -> Self | None:
         """The sample for a search with these stages, or None if the corpus is searched whole."""
         n_classes = stages[-1].n_classes
-        n_tokens = max(schedule.SAMPLE_TOKENS, schedule.SAMPLE_TOKENS_PER_CLASS * n_classes)
+        n_tokens = max(schedule.SEARCHED_TOKENS, schedule.SEARCHED_TOKENS_PER_CLASS * n_classes)
         share = n_tokens / int(counts.sum())
         if share >= 0.5:
             return None

@@ -37,8 +37,8 @@ VISIT_ALL_EVERY = 4  # sweeps
 
 # The exchange search of a large corpus sees a sample of so many tokens, or so many for each class
 # if that is more. A corpus is large if it has over twice as many.
-SAMPLE_TOKENS = 3_000_000
-SAMPLE_TOKENS_PER_CLASS = 25_000
+SEARCHED_TOKENS = 3_000_000
+SEARCHED_TOKENS_PER_CLASS = 25_000
 # A word takes part in that search if it has so many tokens in the sample, on average.
 TOKENS_TO_TAKE_PART = 1
 # With so many tokens in the sample, a word keeps the class that it got there. The others are placed
