@@ -85,3 +85,14 @@ def folder(write, monkeypatch):
 def test_a_job_reads_nothing_hidden(folder, job):
     answer = client().post("/v1/jobs", json={"kind": "count"} | job)
     assert answer.status_code == 403, answer.text
+
+
+def test_hidden_files_are_not_listed_and_do_not_hinder_their_folder(folder):
+    http = client()
+    for prefix in (".", ".git/", "text/."):
+        assert http.get("/v1/files", params={"prefix": prefix}).json() == {"files": []}
+    answer = http.post("/v1/jobs", json={"kind": "count", "corpus": "text"})
+    assert answer.status_code == 202
+    assert ".notes" not in answer.text
+    job = {"kind": "count", "corpus": ".git/HEAD"}
+    assert client(allow=[".git"]).post("/v1/jobs", json=job).status_code == 202
