@@ -32,17 +32,10 @@ async def spooled(
     threads: Executor,
     name: str | None = None,
 ) -> StreamingResponse:
-    """Like `spooled_here`, on one of the `threads`."""
-    return await asyncio.wrap_future(threads.submit(spooled_here, write, format, name))
-
-
-def spooled_here(
-    write: Callable[[BinaryIO], object], format: str, name: str | None = None
-) -> StreamingResponse:
-    """The response that sends what `write` writes. With a `name`, it is a download."""
+    """Send what `write` writes, on one of the `threads`. With a `name`, as a download."""
     file: Any = TemporaryFile()  # noqa: SIM115 - it is closed once it has been sent
     try:
-        write(file)
+        await asyncio.wrap_future(threads.submit(write, file))
         size = file.seek(0, 2)
     except BaseException:
         file.close()

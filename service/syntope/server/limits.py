@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from starlette.requests import ClientDisconnect
 
 MOST_HELD = 64  # requests to one route: arriving, waiting for their turn, or at work
+_KEPT_IN_MEMORY = 1 << 16  # bytes; a larger body waits for its turn on the disk
 _ARRIVES_WITHIN = 60  # seconds, or a stalled upload would keep its place for good
 
 
@@ -36,23 +38,23 @@ class Limits:
             raise HTTPException(429, message, {"Retry-After": "1"})
         queue.n_held += 1
         try:
-            content = await self._read(request)
-            async with queue.turns:
-                yield content
+            with SpooledTemporaryFile(_KEPT_IN_MEMORY) as body:
+                await self._receive(request, body)
+                async with queue.turns:
+                    body.seek(0)
+                    yield body.read()
         finally:
             queue.n_held -= 1
 
-    async def _read(self, request: Request) -> bytes:
-        content = bytearray()
+    async def _receive(self, request: Request, body: IO[bytes]) -> None:
         try:
             async with asyncio.timeout(_ARRIVES_WITHIN):
                 async for chunk in request.stream():
-                    content += chunk
-                    if len(content) > 1024 * self.kilobytes:
+                    if body.tell() + len(chunk) > 1024 * self.kilobytes:
                         raise HTTPException(413, f"this request holds at most {self.kilobytes} KiB")
+                    body.write(chunk)
         except (TimeoutError, ClientDisconnect):
             raise HTTPException(408, f"a body must arrive within {_ARRIVES_WITHIN} s") from None
-        return bytes(content)
 
     def documented(self, schema: dict[str, Any]) -> dict[str, Any]:
         """The OpenAPI description of the body, which FastAPI cannot see."""

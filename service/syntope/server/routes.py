@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from syntope.results import RunResults
 from syntope.server import job_forms, limits, tagging, words
 from syntope.server.bodies import Json, Offset, parsed
-from syntope.server.downloads import spooled_here
+from syntope.server.downloads import spooled
 from syntope.server.limits import JobBody, TextBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound
@@ -124,9 +124,11 @@ def word(
 
 
 @router.post("/runs/{run}/tag", openapi_extra=limits.TEXT.documented(tagging.REQUEST_SCHEMA))
-def tag(service: CurrentService, run: str, body: TextBody) -> Response:
+async def tag(service: CurrentService, run: str, body: TextBody) -> Response:
     """Tag raw text, or sentences that are lists of tokens, with a run's tagger."""
-    return spooled_here(partial(tagging.write_tags, service.store, run, body), "json")
+    return await spooled(
+        partial(tagging.write_tags, service.store, run, body), "json", tagging.THREAD
+    )
 
 
 @router.get("/files")

@@ -2,6 +2,7 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, BinaryIO
@@ -16,6 +17,7 @@ from syntope_core.store.runs import RunStore
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.tagging.steps import taggers
 
+THREAD = ThreadPoolExecutor(1)  # each thread that has tagged keeps memory of its own
 _TOKENS_AT_ONCE = 10_000  # each has a score for every tag; a sentence cannot be longer
 _FORMS = 'send {"text": "…"} or {"sentences": [["a", "token"], …]}, with strings only'
 _TAGGERS_KEPT = 4  # in memory, at up to some tens of MB each, and a pretrained model if one has any
