@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import nan
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -57,18 +58,21 @@ def train_by_asking(
 
 
 def judge(run: syntope.Run, gold: Treebank) -> Figures:
-    """A train run's accuracy, and how well the run estimated it."""
+    """A train run's accuracy, that of its exported file, and how well the run estimated it."""
     accuracy = gold.accuracy(run.tagger().tag_sentences(gold.sentences))
+    with tempfile.TemporaryDirectory() as folder:
+        run.export(file := Path(folder, "tagger"), "tagger")
+        of_file = gold.accuracy(syntope.Tagger.load(file).tag_sentences(gold.sentences))
     estimate, low, high = (
-        100 * run.metrics[f"estimated_accuracy{end}"] for end in ("", "_low", "_high")
+        100 * (run.metrics[f"estimated_accuracy{end}"] or nan) for end in ("", "_low", "_high")
     )
     return {
         "Accuracy": accuracy,
+        "Exported file": of_file,
         "Estimate": estimate,
         "Error of the estimate": abs(estimate - accuracy),
         "Width of its range": high - low,
         "Truth in the range, %": 100 * (low <= accuracy <= high),
-        "Doubted, %": 100 * run.metrics["estimate_is_doubtful"],
     }
 
 
@@ -113,9 +117,11 @@ def new_text(name: str, options: Options) -> Figures:
     """Every other sentence is the corpus, and gives the answers. The tagger never sees the rest."""
     corpus, unseen = read_treebank(name).every(2)
     run = train_by_asking(corpus, options)
+    on_new_text = judge(run, unseen)
     return {
         "In the corpus": judge(run, corpus)["Accuracy"],
-        "New text": judge(run, unseen)["Accuracy"],
+        "New text": on_new_text["Accuracy"],
+        "New text, exported file": on_new_text["Exported file"],
     }
 
 
