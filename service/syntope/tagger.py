@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self, TypeVar, get_args
 import numpy as np
 import polars as pl
 
+from syntope.outputs import open_output
 from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
@@ -92,9 +93,10 @@ class Tagger:
             tagger = PortableTagger.from_bytes(files.read(uri), uri)
         return cls(tagger, model=model, device=device, trust_remote_code=trust_remote_code)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the tagger as one file, which leaves out its corpus's rare words and numbers."""
-        files.write(files.absolute(os.fspath(path)), self.to_bytes())
+        with open_output(os.fspath(path), overwrite) as stream:
+            stream.write(self.to_bytes())
 
     def to_bytes(self) -> bytes:
         """The content of the file that `save` writes."""

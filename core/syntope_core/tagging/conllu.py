@@ -3,9 +3,9 @@
 Each function gives a text for each token, and the texts join up to the whole file.
 """
 
-import polars as pl
+from collections.abc import Iterator
 
-from syntope_core.store import export
+import polars as pl
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
@@ -16,7 +16,7 @@ def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
     misc = _ROW.str.extract(_MISC).str.split("|")
     kept_misc = misc.list.filter((pl.element() != "_") & ~pl.element().str.starts_with("Class="))
     new_misc = pl.concat_list(kept_misc, pl.col("value")).list.join("|")
-    return _rewrite_rows(lines, export.as_misc(classes), _ROW.str.replace(_MISC, "") + new_misc)
+    return _rewrite_rows(lines, _as_misc(classes), _ROW.str.replace(_MISC, "") + new_misc)
 
 
 def with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
@@ -92,6 +92,35 @@ def number_sentences(tokens: pl.DataFrame, first_sentence: int) -> pl.DataFrame:
     with_id = pl.format("# sent_id = {}\n{}", sentence + 1, "conllu")
     conllu = pl.when("needs_id").then(with_id).otherwise("conllu")
     return tokens.with_columns(sentence, conllu=conllu).drop("needs_id")
+
+
+def from_table(frames: Iterator[pl.DataFrame]) -> Iterator[pl.Series]:
+    """The text of a run's table `tokens`, which may be cut into frames anywhere.
+
+    A token keeps the lines that the run stored for it. One that has only a partition's class gets
+    the columns ID, FORM and MISC.
+    """
+    ends_sentence = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
+    for tokens in _in_whole_sentences(frames):
+        misc = pl.lit(_as_misc(tokens["class"]))
+        row = pl.format("{}\t{}\t_\t_\t_\t_\t_\t_\t_\t{}\n", "position", "form", misc)
+        made = pl.when(ends_sentence).then(row + "\n").otherwise(row)
+        yield tokens.select(pl.coalesce("conllu", made)).to_series()
+
+
+def _in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The same tokens, with each frame's last sentence moved on to the next."""
+    held = next(frames)
+    for tokens in frames:
+        is_last = pl.col("sentence") == pl.col("sentence").last()
+        yield held.filter(~is_last)
+        held = pl.concat([held.filter(is_last), tokens])
+    yield held
+
+
+def _as_misc(classes: pl.Series) -> pl.Series:
+    """Each class as an attribute of the MISC column, where a value has no space or bar."""
+    return "Class=" + classes.str.replace_all(r"[\s|]", "_")
 
 
 def _as_field(tags: pl.Series) -> pl.Series:
