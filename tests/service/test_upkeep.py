@@ -71,7 +71,7 @@ def test_a_job_keeps_its_input_though_clean_has_decided_to_remove_an_equal_one(m
 
     def submit_first(path, **options):
         if str(path).endswith("sentences.parquet"):
-            monkeypatch.undo()
+            monkeypatch.setattr(os, "unlink", unlink)
             runs.append(syntope.count(SENTENCES, ray="off"))
         unlink(path, **options)
 
