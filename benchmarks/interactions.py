@@ -96,7 +96,9 @@ def shared_prefixes(device: str) -> None:
     slots = ["old young tall kind", "man woman doctor", "often never also", "walks sings reads"]
     cells = product(*map(str.split, slots))
     texts = [f"Everyone knows that the {' '.join(cell)}" for cell in cells]
-    ids = model.tokenizer(texts, return_tensors="pt")["input_ids"].to(device)
+    ids = model.tokenizer([f"{model.start_token} {text}" for text in texts], return_tensors="pt")[
+        "input_ids"
+    ].to(device)
 
     @torch.inference_mode()
     def plain() -> torch.Tensor:
@@ -106,7 +108,7 @@ def shared_prefixes(device: str) -> None:
     def ours() -> torch.Tensor:
         model.shortcuts = Shortcuts()  # so that the time includes their check
         readout = Readout((6,), "last", softmax=False)
-        return torch.tensor(extraction.embed_texts(model, Batch("text", texts), readout)[0][0])
+        return torch.tensor(extraction.embed_texts(model, Batch("text", texts), readout)[0])
 
     error = float((ours() - plain()).norm() / plain().norm())
     speed = best_of(3, plain) / best_of(3, ours)

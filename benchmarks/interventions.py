@@ -44,6 +44,7 @@ def with_syntope(model: str, device: str) -> tuple[float, list[float]]:
             component="subject",
             edit="swap",
             layers="all",
+            folds=1,
             ray="off",
             device=device,
             store=store,
@@ -59,6 +60,7 @@ def with_hooks(network: Any, tokenizer: Any) -> tuple[float, list[float]]:
     began = time.perf_counter()
     cells = list(product(TEMPLATES, *FACTORS.values()))
     texts = [text.format(subject=subject, attractor=other) for text, subject, other in cells]
+    texts = [f"{tokenizer.bos_token} {text}" for text in texts]
     batch = tokenizer(texts, padding=True, return_tensors="pt").to(network.device)
     last = torch.arange(len(texts)), batch["attention_mask"].sum(1) - 1
     outputs = [tokenizer.encode(f" {word}")[0] for word in OUTPUTS]

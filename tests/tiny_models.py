@@ -42,12 +42,13 @@ def sizes(config_class):
     return {name: n for n, names in _SIZES.items() for name in names.split() if name in fields}
 
 
-def tokenizer():
+def tokenizer(adds_start=True):
     """One token for each word, after a start token. It sets no limit on a text's length."""
     backend = Tokenizer(models.WordLevel({w: i for i, w in enumerate(_VOCABULARY)}, "<unk>"))
     backend.add_tokens(_VOCABULARY[4:])  # for Qwen, whose tokenizer class replaces the model
     backend.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    backend.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
+    template = "<s> $A" if adds_start else "$A"
+    backend.post_processor = processors.TemplateProcessing(template, special_tokens=[("<s>", 0)])
     special = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **special)
 

@@ -26,4 +26,6 @@ def request_for(
     name = other_copy or source.name
     # A folder's fingerprint would change with any new file. The trial vectors check it instead.
     revision = source.revision if name == source.name and not os.path.isabs(name) else None
-    return ModelRequest(name, revision, source.dtype, trust_remote_code)
+    return ModelRequest(
+        name, revision, source.dtype, trust_remote_code, start_token=source.start_token
+    )

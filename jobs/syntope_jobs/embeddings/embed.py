@@ -29,7 +29,7 @@ def run(spec: Embed, job: Job) -> Metrics:
     with job.start(spec, cell_sources.workload(inputs)).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         if outputs:
-            v, tokens = embedder.outputs(outputs, spec.first_token)
+            v, tokens = embedder.outputs(outputs, spec.first_token, inputs)
             write_vectors(v, "output", _labels(outputs, tokens), job, pool)
         u = embedder.inputs(inputs, spec.pooling, softmax=bool(outputs), site=spec.site)
         return write_vectors(u, "input", _labels(inputs, {}), job, pool) | embedder.metrics

@@ -15,6 +15,7 @@ from syntope_core.embeddings.interactions.plan import interval, least_replicated
 from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
+from syntope_core.store.manifest import Manifest
 from syntope_jobs.embeddings.steps import cell_sources, memory, softmax
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.embeddings.steps.softmax import Softmax
@@ -27,6 +28,8 @@ from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
 _OF_A_CONTROL = ("violation", "rms_logit", "verdict")
+_VERDICTS = {True: "holds", False: "fails", None: "undecided"}
+_WITHOUT_A_SOFTMAX = ("encoder", "sentence-transformers")
 _IS_METRIC = re.compile("violation|rms_logit|holds|verdict|control_")  # of a statement's columns
 
 
@@ -57,12 +60,13 @@ def run(spec: Independence, job: Job) -> Metrics:
             )
     findings = _examine(model, spec, sides if spec.impose else None, job)
     of_control = _examine(control, spec, None, job) if control else []
+    tolerance = _tolerance(spec, embedder, job)
 
     for number, (layer, found) in enumerate(zip(model.layers, findings, strict=True)):
-        verdicts = [_verdict(s, found, sides, spec.tolerance, model) for s in statements]
+        verdicts = [_verdict(s, found, sides, tolerance, model) for s in statements]
         if control:
             for row, statement in zip(verdicts, statements, strict=True):
-                other = _verdict(statement, of_control[number], sides, spec.tolerance, control)
+                other = _verdict(statement, of_control[number], sides, tolerance, control)
                 row |= {f"control_{name}": other[name] for name in _OF_A_CONTROL}
         verdicts.sort(key=lambda verdict: -verdict["rms_logit"])
         tables = {"statements": verdicts, "pairs": list(_pairs(found, sides, statements))}
@@ -83,6 +87,18 @@ def run(spec: Independence, job: Job) -> Metrics:
     metrics["layers"] = [layer for layer in model.layers if layer is not None]
     tokens = {"output_tokens": model.output_tokens} if model.output_tokens else {}
     return metrics | embedder.metrics | tokens
+
+
+def _tolerance(spec: Independence, embedder: Embedder, job: Job) -> float | None:
+    """--tolerance, which is in nats. None if the vectors come from a model with no softmax."""
+    sources = [job.inputs.file_or_run(n, "vectors", "source") for n in (spec.inputs, spec.outputs)]
+    of_models = [embedder.metrics, *(run.metrics for run in sources if isinstance(run, Manifest))]
+    for metrics in of_models:
+        if metrics.get("family") in _WITHOUT_A_SOFTMAX:
+            embedder.metrics["family"] = metrics["family"]  # for a job that reads what is imposed
+            job.report.say("the model has no softmax, so there are no nats to base a verdict on")
+            return None
+    return spec.tolerance
 
 
 def _examine(
@@ -137,10 +153,13 @@ def _verdict(
     statement: Statement,
     found: LayerFindings,
     sides: SoftmaxFactors,
-    tolerance: float,
+    tolerance: float | None,
     model: Softmax,
 ) -> Row:
-    """A row of the `statements` table: how far one statement is from holding."""
+    """A row of the `statements` table: how far one statement is from holding.
+
+    With no `tolerance` there is no verdict.
+    """
     logits = sides.inputs.size * sides.outputs.size
     measured = statement.measure(found.energies, logits)
     violation, rms = measured.tolist()
@@ -151,7 +170,6 @@ def _verdict(
         "b": statement.b,
         "violation": violation,
         "rms_logit": rms,
-        "holds": bool(rms <= tolerance),
         "proposition": statement.proposition,
         "span": span,
         "spans_space": None if span is None else span == model.dimension,
@@ -169,8 +187,10 @@ def _verdict(
         row |= {"violation_low": float(low[0]), "violation_high": min(float(high[0]), 1.0)}
         row |= {"rms_logit_low": float(low[1]), "rms_logit_high": float(high[1])}
         row["rms_logit_corrected"] = min(float(corrected[1]), rms)
-    row["verdict"] = "fails" if least > tolerance else "holds" if most <= tolerance else "undecided"
-    return row
+    holds = None
+    if tolerance is not None and not least <= tolerance < most:
+        holds = most <= tolerance
+    return row | {"holds": holds, "verdict": None if tolerance is None else _VERDICTS[holds]}
 
 
 def _pairs(

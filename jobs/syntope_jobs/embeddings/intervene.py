@@ -26,7 +26,6 @@ from syntope_workers.runtime.executor import map_on_pool
 Row = dict[str, Any]
 _MOST_EDIT_NUMBERS = 250_000_000  # 1 GB
 _HIGHEST_VALUE = {"kl_divergence": np.inf, "accuracy": 1.0}  # of the effects with an interval
-_ALL_BUT_CERTAIN = 0.999
 _OF_A_CONTROL = ("kl_divergence", "accuracy_before", "accuracy")
 
 
@@ -60,7 +59,6 @@ def run(spec: Intervene, job: Job) -> Metrics:
         embedder = Embedder(spec, job, pool)
         outcome = _carry_out(experiment, spec, embedder, job)
         rows = _rows(outcome, experiment, spec)
-        _warn_of_diluted_effects(outcome, experiment, job)
         if spec.control:
             control = _carry_out(experiment, spec, embedder.with_random_weights(), job)
             for row, other in zip(rows, _rows(control, experiment, spec), strict=True):
@@ -71,7 +69,8 @@ def run(spec: Intervene, job: Job) -> Metrics:
     cell_sources.write_factors(experiment.prompts.layout.grid, "input", job)
     cell_sources.write_factors(experiment.outputs.layout.grid, "output", job)
     last = {name: value for name, value in rows[-1].items() if name != "layer"}
-    return last | {"trials": len(experiment.trials), "layers": outcome.layers} | embedder.metrics
+    design = {"trials": len(experiment.trials), "folds": len(experiment.plan.fitting_rows)}
+    return last | design | {"layers": outcome.layers} | embedder.metrics
 
 
 def _prepare(spec: Intervene, job: Job) -> _Experiment:
@@ -98,7 +97,7 @@ def _prepare(spec: Intervene, job: Job) -> _Experiment:
         names = prompts.layout.grid.factors[key.input_axis], grid.factors[key.output_axis]
         job.report.say("accuracy is that of the outputs' {1}, given the inputs' {0}".format(*names))
     else:
-        job.report.warn(
+        job.report.say(
             "no output is known to be the right one, so there is no accuracy; say which with "
             "--correct [FACTOR:]INPUT_VALUE=OUTPUT_VALUE…"
         )
@@ -113,13 +112,12 @@ def _carry_out(experiment: _Experiment, spec: Intervene, embedder: Embedder, job
         raise InputError(
             f"intervene needs a causal language model, and this one's family is {family}"
         )
-    embedder.warn_of_trailing_spaces(prompts)
     scorer = Scorer(
         embedder, prompts, experiment.outputs, experiment.pairing, spec.first_token, job
     )
-    _check_size(experiment, spec, embedder, scorer, job)
-    states = embedder.inputs(prompts, spec.at, site=spec.site)
-    layers = [layer for layer in states.layers if layer is not None]
+    layers = _layers_to_edit(spec, prompts, embedder)
+    _check_size(experiment, layers, embedder, scorer)
+    states = embedder.embed(prompts, embedder.description(), layers, spec.at, False, spec.site)
     calls = (ActorCall(scoring_tasks.edit_vectors, states, n, plan, spec.seed) for n in layers)
     # (layers, 1 + random edits, places, d)
     vectors = np.stack(
@@ -135,15 +133,36 @@ def _carry_out(experiment: _Experiment, spec: Intervene, embedder: Embedder, job
     places = plan.places(experiment.pairing.input_rows[experiment.trials])
     norms = np.linalg.norm(vectors[:, 0], axis=-1)[:, places].mean(axis=1).tolist()
     edited = scores[1:].reshape(*vectors.shape[:2], *scores.shape[1:])
-    return _Outcome(layers, scores[0], edited, norms)
+    return _Outcome(list(layers), scores[0], edited, norms)
+
+
+def _layers_to_edit(spec: Intervene, prompts: Stimuli, embedder: Embedder) -> tuple[int, ...]:
+    """The layers that --layers names, of those from which an edit can reach the outputs.
+
+    No attention comes after the last layer, so there only the last token matters.
+    """
+    description = embedder.description()
+    layers = embedder.chosen_layers(description, spec.site)
+    if not spec.span_factor or description.depth not in layers:
+        return layers
+    batch = prompts.batch(range(prompts.layout.rows), prompts.layout.grid.axis(spec.span_factor))
+    spans = zip(batch.items, batch.spans or (), strict=True)
+    if not any(text[end:].strip(" ") for text, (_, end) in spans):
+        return layers
+    earlier = [layer for layer in range(description.depth) if layer or spec.site == "residual"]
+    if spec.layers not in ([], ["all"]) or not earlier:
+        raise InputError(
+            f"--at {spec.at}: an edit at the last layer, {description.depth}, reaches no later "
+            "token; choose earlier --layers"
+        )
+    return tuple(earlier if spec.layers else earlier[-1:])
 
 
 def _check_size(
-    experiment: _Experiment, spec: Intervene, embedder: Embedder, scorer: Scorer, job: Job
+    experiment: _Experiment, layers: tuple[int, ...], embedder: Embedder, scorer: Scorer
 ) -> None:
     """Refuse more edits or scores than the driver holds, before the model reads the prompts."""
     description, plan = embedder.description(), experiment.plan
-    layers = embedder.chosen_layers(description, spec.site)
     n_edits = len(layers) * (1 + plan.n_random)
     scorer.require_room(1 + n_edits, len(experiment.trials))
     n_places = len(plan.fitting_rows) * plan.layout.grid.subgrid(plan.component).size
@@ -151,24 +170,6 @@ def _check_size(
         raise InputError(
             f"these edits have {size:,} numbers, and the limit is {_MOST_EDIT_NUMBERS:,}; "
             "use fewer layers, folds or random directions"
-        )
-    if spec.span_factor and layers == (description.depth,):
-        job.report.warn(
-            "an edit of a span at the last layer reaches no later token; choose earlier --layers"
-        )
-
-
-def _warn_of_diluted_effects(outcome: _Outcome, experiment: _Experiment, job: Job) -> None:
-    if np.median(effects.renormalised(outcome.original).max(axis=1)) > np.log(_ALL_BUT_CERTAIN):
-        job.report.warn(
-            "one output has nearly all the probability, as when outputs differ much in length, so "
-            "only log_odds_change can show an effect"
-        )
-    plan = experiment.plan
-    if plan.swapped and (n_values := plan.layout.grid.shape[plan.component[0]]) > 2:
-        job.report.warn(
-            f"only the prompts with 2 of the {n_values:,} values are edited, but the means are "
-            "over all; the table probabilities has each trial"
         )
 
 

@@ -171,8 +171,9 @@ class Intervene(CellsSpec):
     folds: int | None = option(
         None,
         metavar="N",
-        ge=2,
-        about="Divide the items into N folds, and edit each with the component of the others.",
+        ge=1,
+        about="Divide the items into N folds, and edit each with the component of the others. The "
+        "default is 5, or as many as there are items. With 1, the component is fitted to all.",
     )
     fit_items: Items[str] = option(
         [],

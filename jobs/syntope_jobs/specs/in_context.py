@@ -9,7 +9,14 @@ from syntope_core.limits import SAMPLE_TOKENS
 from syntope_jobs.specs.base import Items, option
 from syntope_jobs.specs.models import ModelSpec, check_layer
 
-_ONLY_WITH_A_MODEL = ("revision", "layers", "dtype", "trust_remote_code", "sample_tokens")
+_ONLY_WITH_A_MODEL = (
+    "revision",
+    "layers",
+    "dtype",
+    "start_token",
+    "trust_remote_code",
+    "sample_tokens",
+)
 
 
 class InContextSpec(ModelSpec):

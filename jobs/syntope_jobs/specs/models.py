@@ -50,4 +50,10 @@ class ModelSpec(FileSpec):
         about="The precision that the model computes in. The 16-bit types need less memory, but "
         "their rounding can hide a small interaction.",
     )
+    start_token: bool = option(
+        True,
+        about="Put a causal model's start token and a space before each text, if its tokenizer "
+        "adds none, as GPT-2's does not. With --no-start-token, the first word's state is many "
+        "times as long as the others, and says little of that word.",
+    )
     trust_remote_code: TrustRemoteCode = False

@@ -55,7 +55,7 @@ class VocabularyVectors:
 
     @classmethod
     def for_text(cls, vectors: Vectors, text: Text, job: Job) -> Self:
-        """Match the run's words with the text's, and warn of those that have no vector."""
+        """Match the run's words with the text's, and count those that have no vector."""
         embedded = text.folding.words(pl.Series(vectors.layout.grid.levels[0])).to_frame("word")
         rows = embedded.with_row_index("row").unique("word", keep="first")
         joined = text.vocabulary.join(rows, on="word", how="left", maintain_order="left")
@@ -64,7 +64,7 @@ class VocabularyVectors:
             raise InputError(f"--vectors: {vectors.origin} has none of the corpus's words")
         if len(lacking):
             share = int(lacking["count"].sum()) / text.n_tokens
-            job.report.warn(
+            job.report.say(
                 f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
                 f"{share:.1%} of tokens"
             )

@@ -17,7 +17,7 @@ from syntope_core.wordvectors.remembering import RememberingModel
 from syntope_core.wordvectors.token_sample import TokenSample
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.embeddings.steps.embedder import check_model
+from syntope_jobs.embeddings.steps.embedder import check_model, require_known_script
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.tagging.steps import inductions
@@ -62,6 +62,7 @@ def run(spec: Induce, job: Job) -> Metrics:
 
     with job.executor.pool(job.device) as pool:
         sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
+        require_known_script(model.request.name, float(sample.is_unread.mean()))
         call = ActorCall(tasks.find_classes, prepared.uri, spec.classes, spec.seed)
         [scores] = job.report.collect("Finding classes", map_on_pool(pool, [call]), 1)
         with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores
@@ -88,7 +89,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     job.tables.new_part("tagger").write({"file": [file]})
     n_filled = int(np.count_nonzero(uses.tokens))
     if n_filled < spec.classes:
-        job.report.warn(
+        job.report.say(
             f"only {n_filled:,} of the {spec.classes:,} classes have any token: the model tells "
             "no more kinds of token apart in this corpus"
         )

@@ -114,19 +114,19 @@ def _measure_frames(
     pattern_counts = {tuple(pattern): count for pattern, count in tally.iter_rows()}
     # A class may fill several slots of a frame, and each slot needs words of its own.
     members = _frequent_members(assignment, queries.words, WIDEST_SEARCH_WINDOW * spec.words)
+    members = _told_apart(members, embedder)
     chosen = frames.choose(pattern_counts, members, spec.frames, spec.words)
     if not chosen:
         raise InputError("no pattern has several classes of two words each, so there are no frames")
     n_attested = sum(frame.scrambled in pattern_counts for frame in chosen)
     if n_attested:
-        job.report.warn(
+        job.report.say(
             f"every order of {n_attested} frame(s) occurs, so their rarest stands in; see `frames`"
         )
 
     # All the grids are embedded as one list. Mean pooling treats every slot of a frame alike.
     texts = [text for frame in chosen for text in frame.texts()]
-    stimuli = Listed(Layout(Grid.numbered("text", [len(texts)])), "text", texts)
-    vectors = embedder.inputs(stimuli, "mean")
+    vectors = embedder.inputs(_as_list(texts), "mean")
     shapes = []
     for frame in chosen:
         shape = tuple(map(len, frame.fillers))
@@ -160,3 +160,18 @@ def _frequent_members(assignment: Assignment, words: pl.Series, most: int) -> di
         pl.col("word").str.contains(r"^\p{L}"), pl.col("k") < len(assignment.labels)
     )
     return dict(usable.group_by("k").agg(pl.col("word").head(most)).iter_rows())
+
+
+def _told_apart(members: dict[int, list[str]], embedder: Embedder) -> dict[int, list[str]]:
+    """Without the words that the model cannot read, or reads as it does an earlier one."""
+    words = [word for k in sorted(members) for word in members[k]]
+    if not words:
+        return members
+    embedder.description()
+    found = embedder.tokenised(_as_list(words)).with_columns(word=pl.Series(words))
+    usable = set(found.filter(~pl.col("unknown"), pl.col("tokens").is_first_distinct())["word"])
+    return {k: [word for word in own if word in usable] for k, own in members.items()}
+
+
+def _as_list(texts: list[str]) -> Listed:
+    return Listed(Layout(Grid.numbered("text", [len(texts)])), "text", texts)

@@ -215,7 +215,7 @@ def test_only_the_coordinates_of_a_table_of_cells_are_decomposed(command, name, 
     assert (line in told, run.warnings) == (True, [])
 
 
-def test_texts_that_the_model_cannot_read_are_counted():
+def test_texts_that_the_model_cannot_tell_apart_are_refused():
     models.need(models.MINILM)
-    run = syntope.decompose("grid-unknown-tokens.yaml", model=models.MINILM)
-    assert any(warning.startswith("4 of 6 texts hold [UNK]") for warning in run.warnings)
+    with pytest.raises(syntope.InputError, match="have the same tokens"):
+        syntope.decompose("grid-unknown-tokens.yaml", model=models.MINILM)

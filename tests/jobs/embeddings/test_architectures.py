@@ -143,6 +143,7 @@ READ = {
 
 # XLNet's blocks take their states in another layout. In the others, layer 1 is the last block's.
 RUN_TO_THE_END = {"XLNetLMHeadModel", "MambaForCausalLM", "RwkvForCausalLM"}
+WITH_NO_HEAD = {"GPT2Model", "LlamaModel"}
 
 REFUSED = {
     "siglip": ("SiglipModel", {"text_config": {}, "vision_config": VISION}, "only CLIP is read"),
@@ -182,7 +183,8 @@ def own_logits(network, text):
     start = {}
     if network.config.is_encoder_decoder:
         token = getattr(network.config, "decoder_start_token_id", TOKENIZER.bos_token_id)
-        start["decoder_input_ids"] = torch.tensor([[token]])
+        opening = dict.fromkeys([token, TOKENIZER.bos_token_id])  # every label begins with <s>
+        start["decoder_input_ids"] = torch.tensor([[*opening]])
     logits = network(input_ids=ids_of(text), use_cache=False, **start).logits
     return logits[0, -1, TOKENIZER.convert_tokens_to_ids(OUTPUTS)].numpy()
 
@@ -190,7 +192,11 @@ def own_logits(network, text):
 def assert_own_means(run, network, layers=slice(None)):
     table = run.table("vectors")
     texts = table["text"].unique(maintain_order=True)
-    means = [[state.mean(0) for state in own_states(network, text)[layers]] for text in texts]
+    is_causal = run.metrics["family"] == "causal" or type(network).__name__ in WITH_NO_HEAD
+    first = int(is_causal)  # its start token is not pooled
+    means = [
+        [state[first:].mean(0) for state in own_states(network, text)[layers]] for text in texts
+    ]
     expected = np.array(means).swapaxes(0, 1)
     error = np.linalg.norm(matrix(table).reshape(expected.shape) - expected, axis=-1)
     assert (error / np.linalg.norm(expected, axis=-1)).max() < 1e-4
@@ -252,7 +258,7 @@ def test_shared_prefixes_are_checked_again_when_a_tree_outgrows_a_local_mask():
     embeddings.register_forward_pre_hook(lambda _, ids: tokens_run.append(ids[0].numel()))
     for side in (4, 10):
         texts = [f"{PREFIX} {a} {b}" for a, b in product(words[:side], words[-side:])]
-        found = extraction.embed_texts(model, Batch("text", texts), Readout((2,), "last", False))[0]
+        found = extraction.embed_texts(model, Batch("text", texts), Readout((2,), "last", False))
         expected = [own_states(network, text)[2][-1] for text in texts]
         assert found[0] == approx(np.array(expected), abs=1e-4)
         if side == 4:  # this tree is within the window, so the shortcut is taken
@@ -278,14 +284,14 @@ def test_layers_of_unlike_widths_are_read_apart_and_through_one_lens(command):
     assert found == approx([dependence_on_a(lens), dependence_on_a(last)], rel=1e-3)
 
 
-def test_a_long_text_is_cut_to_the_positions_that_roberta_has(write):
+def test_a_text_may_have_the_positions_that_roberta_has_and_no_more():
     network = tiny_models.save("RobertaModel", "tiny", max_position_embeddings=12)
-    words = tiny_models.WORDS
-    cells = write("long.json", json.dumps({"factors": {"text": [" ".join(words), "w1"]}}))
-    run = syntope.embed(cells, model="tiny")
-    expected = own_states(network, " ".join(words[:9]))[-1].mean(0)
-    assert matrix(run.table("vectors"))[0] == approx(expected, abs=1e-5)
-    assert "1 text(s) were too long" in run.warnings[0]
+    fitting, longer = (" ".join(tiny_models.WORDS[:n]) for n in (9, 10))
+    assert_own_means(
+        syntope.embed({"factors": {"text": [fitting, "w1"]}}, model="tiny"), network, slice(2, 3)
+    )
+    with pytest.raises(syntope.InputError, match="over the model's 10 tokens"):
+        syntope.embed({"factors": {"text": [longer, "w1"]}}, model="tiny")
 
 
 def drop_weights(part):

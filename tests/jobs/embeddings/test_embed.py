@@ -40,9 +40,13 @@ def no_gradients():
         yield
 
 
+def started(model, text):
+    return f"<|endoftext|> {text}" if model.family == "causal" else text
+
+
 def alone(model, text):
     """Each layer's states (T, d), from the library's own call on one text."""
-    inputs = model.tokenizer(text, return_tensors="pt")
+    inputs = model.tokenizer(started(model, text), return_tensors="pt")
     network = model.network.get_encoder() if model.family == "encoder-decoder" else model.network
     output = network(inputs["input_ids"], output_hidden_states=True)
     return [state[0].numpy() for state in output.hidden_states]
@@ -81,9 +85,12 @@ def test_a_batch_of_unequal_lengths_equals_one_at_a_time(monkeypatch, grid, name
     monkeypatch.setattr(model.tokenizer, "padding_side", side)
     run = syntope.embed(grid(), model=name, layers="all", pooling=pooling)
     last = -1 if model.family == "causal" else -2  # before the end token that is added
-    pool = {"last": lambda s: s[last], "mean": lambda s: s.mean(0), "first": lambda s: s[0]}[
-        pooling
-    ]
+    first = int(model.family == "causal")  # after the start token
+    pool = {
+        "last": lambda s: s[last],
+        "mean": lambda s: s[first:].mean(0),
+        "first": lambda s: s[first],
+    }[pooling]
     expected = np.array([list(map(pool, alone(model, text))) for text in TEXTS]).swapaxes(0, 1)
     found = matrix(run.table("vectors")).reshape(expected.shape)
     error = np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)
@@ -108,7 +115,7 @@ def test_cells_that_share_prefixes_are_computed_once_and_keep_their_vectors(
     ):
         table = syntope.embed(cells, model=name, pooling="mean").table("vectors")
     assert sum(seen) < 0.6 * model.tokenise(table["text"].to_list()).lengths.sum()
-    expected = np.array([alone(model, text)[-1].mean(0) for text in table["text"]])
+    expected = np.array([alone(model, text)[-1][1:].mean(0) for text in table["text"]])
     assert np.linalg.norm(matrix(table) - expected) < 1e-3 * np.linalg.norm(expected)
 
 
@@ -117,6 +124,7 @@ def test_a_text_that_starts_with_the_bos_token_does_not_get_two(monkeypatch):
     bos = model.tokenizer.bos_token, model.tokenizer.bos_token_id
     adds_one = TemplateProcessing(single=f"{bos[0]} $A", special_tokens=[bos])
     monkeypatch.setattr(model.tokenizer.backend_tokenizer, "post_processor", adds_one)
+    monkeypatch.setattr(model, "start_token", None)
     hello = model.tokenizer.convert_tokens_to_ids("Hello")
     assert model.tokenise(["Hello", f"{bos[0]}Hello"]).ids.tolist() == [bos[1], hello] * 2
 
@@ -128,7 +136,7 @@ def test_a_factors_span_is_right_when_the_template_repeats_its_word(grid, name):
         template="the dog saw a {animal} and a dog", factors={"animal": ["dog", "aardvark"]}
     )
     found = matrix(syntope.embed(cells, model=name, pooling="factor:animal").table("vectors"))
-    start = 4 + (name == BERT)
+    start = 5
     for vector, animal in zip(found, ["dog", "aardvark"], strict=True):
         pieces = len(model.tokenizer.tokenize(f" {animal}"))
         states = alone(model, f"the dog saw a {animal} and a dog")[-1]
@@ -151,15 +159,15 @@ def biased(tmp_path):
 @pytest.mark.parametrize("name", [GPT2, PYTHIA, T5, "biased"])
 def test_inner_products_reproduce_the_models_own_logits(request, grid, name):
     name = request.getfixturevalue(name) if name == "biased" else name
-    model, words = need(name), ["the", "played", "."]
+    model, words = need(name), ["the", "played", *["."] * (name != T5)]
     run = syntope.embed(grid(), model=name, outputs=grid("v.json", factors={"word": words}))
     outputs = run.table("output_vectors")
     assert [token.lstrip("Ġ▁") for token in outputs["token"]] == words
-    assert [token[0] in "Ġ▁" for token in outputs["token"]] == [True, True, False]
+    assert [token[0] in "Ġ▁" for token in outputs["token"]] == [True, True, False][: len(words)]
 
     start = {"decoder_input_ids": torch.zeros(1, 1, dtype=int)} if name == T5 else {}
     for text, u in zip(TEXTS, matrix(run.table("vectors")), strict=True):
-        ids = model.tokenizer(text, return_tensors="pt")["input_ids"]
+        ids = model.tokenizer(started(model, text), return_tensors="pt")["input_ids"]
         logits = model.network(ids, **start).logits[0, -1, outputs["token_id"].to_list()]
         assert matrix(outputs) @ u == approx(logits.numpy(), rel=1e-4, abs=1e-4)
 
@@ -189,16 +197,13 @@ def test_a_language_model_ties_the_verbs_form_to_its_subject():
         syntope.independence(inputs=plain, outputs=embedded)
 
 
-def test_an_output_of_several_tokens_and_a_text_cut_short_are_reported(command, grid):
+def test_an_output_of_several_tokens_needs_the_option_first_token(command, grid):
     need(GPT2)
     outputs = grid("v.json", factors={"word": ["the", "aardvark"]})
     words = ["embed", grid(), "--model", GPT2, "--outputs", outputs, "--json"]
     assert "'aardvark' is Ġa + ard + v + ark" in command(*words).refusal
-    assert "stands for its first" in command(*words, "--first-token").json["warnings"][0]
-
-    need(MINILM)
-    long = syntope.embed(grid(factors={"text": ["word " * 300, "short"]}), model=MINILM)
-    assert "1 text(s) were too long" in long.warnings[0]
+    assert not command(*words, "--first-token").json["warnings"]
+    assert syntope.Store().run("last").table("output_vectors")["token"][1] == "Ġa"
 
 
 @pytest.mark.parametrize("name", [BERT, GPT2])
@@ -209,12 +214,12 @@ def test_a_word_of_a_corpus_gets_its_mean_vector_in_context(monkeypatch, write, 
     corpus = write("a.txt", "Dogs chase an aardvark\nsee dogs run\n")
     run = syntope.embed(corpus, model=name, layers=[2, -1])
     first, second = (alone(model, text)[2] for text in corpus.read_text().splitlines())
-    skip, dogs = int(name == BERT), len(model.tokenizer.tokenize("Dogs"))
+    dogs = len(model.tokenizer.tokenize(" Dogs"))
     found = dict(run.table("vectors").filter(layer=2).select("text", "vector").rows())
-    assert found["dogs"] == approx(
-        (first[skip : skip + dogs].mean(0) + second[skip + 1]) / 2, abs=1e-3
+    assert found["dogs"] == approx((first[1 : 1 + dogs].mean(0) + second[2]) / 2, abs=1e-3)
+    assert found["aardvark"] == approx(
+        first[dogs + 3 : len(first) - (name == BERT)].mean(0), abs=1e-3
     )
-    assert found["aardvark"] == approx(first[skip + dogs + 2 : len(first) - skip].mean(0), abs=1e-3)
     assert syntope.embed(corpus, model=name).metrics["vectors_reused"]
 
 

@@ -17,8 +17,7 @@ from tests import tiny_models
 from tests.jobs.embeddings.test_decompose import matrix
 from tests.mock_hub import HANG_UP, NAME, Hub
 
-# The last is longer than the model reads, so the vectors depend on each of the model's files.
-TEXTS = ["w1 w2", "w3", "w1 w2 w3 w4 w5 w6 w7 w8"]
+TEXTS = ["w1 w2", "w3", "w1 w2 w3 w4 w5"]
 FILES = [
     "modules.json",
     "sentence_bert_config.json",
@@ -145,7 +144,8 @@ def test_a_copy_that_sentence_transformers_downloaded_is_read_offline(monkeypatc
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     run = syntope.embed("cells.json", model=NAME)
     assert matrix(run.table("vectors")) == approx(published[1], abs=1e-6)
-    assert len(run.warnings) == 1  # of the text that is cut short
+    with pytest.raises(syntope.InputError, match="over the model's 6 tokens"):
+        syntope.embed({"factors": {"text": ["w1", "w1 " * 6]}}, model=NAME)
 
 
 def test_a_partial_copy_does_not_pass_for_a_plain_encoder(command, monkeypatch, hub, published):
@@ -155,15 +155,14 @@ def test_a_partial_copy_does_not_pass_for_a_plain_encoder(command, monkeypatch, 
     hub.fault = lambda *_: 503
     assert command(*words).status == 1
 
-    # With no hub to ask and no list of the files, the doubt is all that can be reported.
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert "read as a plain one" in command(*words).json["warnings"][0]
+    assert "no copy that is known to be whole" in command(*words).refusal
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     hub.fault = failing("modules.json", 503)
     assert command(*words).status == 1
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert "no whole copy" in command(*words).refusal
+    assert "no copy that is known to be whole" in command(*words).refusal
 
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
     hub.fault = failing(None, None)

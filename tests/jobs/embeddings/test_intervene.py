@@ -128,7 +128,8 @@ def divergence(before, after):
 
 def intervene(model, **options):
     given = {"inputs": INPUTS, "outputs": OUTPUTS, "component": "a", "edit": "remove"}
-    return syntope.intervene(model=model, **given | options)
+    folds = {} if "fit_items" in options else {"folds": 1}
+    return syntope.intervene(model=model, **given | folds | options)
 
 
 @pytest.mark.parametrize("site", ["residual", "attention", "mlp"])
@@ -157,13 +158,42 @@ def test_a_swap_on_a_span_is_fitted_on_some_items_and_tested_on_the_others(tiny,
     means = literal_states(network, name, "residual", 1, span=True)[:2].mean((0, 2))
     by_value = {"w6": means[2] - means[0], "w7": 0 * means[0], "w8 w9": means[0] - means[2]}
     edits = [by_value[a] for _, a, _ in ROWS]
-    expected = literal_scores(network, name, "residual", 1, edits, span=True)[12:]
+    expected = literal_scores(network, name, "residual", 1, edits, span=True)[[12, 13, 16, 17]]
     assert scores_of(run, edit="swap") == approx(expected, abs=1e-4)
-    assert run.metrics["trials"] == 6
+    assert run.metrics["trials"] == 4
+    original = literal_scores(network, name, "residual", 1, 0 * np.array(edits))[[12, 13, 16, 17]]
+    assert run.metrics["kl_divergence"] == approx(divergence(original, expected), abs=1e-5)
 
     in_folds = intervene(folder, folds=3, **options)
-    assert in_folds.metrics["trials"] == 18
+    assert in_folds.metrics["trials"] == 12
     assert scores_of(in_folds, edit="swap", item="3") == approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("has_items", [True, False])
+def test_by_default_no_prompt_is_edited_with_a_component_that_was_fitted_to_it(tiny, has_items):
+    folder, network = tiny("gpt2")
+    cells = pl.DataFrame([row[1:] for row in ROWS], ["a", "b"], orient="row")
+    inputs = INPUTS if has_items else cells.with_columns(text=pl.Series(TEXTS))
+    run = intervene(folder, inputs=inputs, folds=None, layers=[1])
+    w = literal_states(network, "gpt2", "residual", 1, span=False)
+    others = (w.sum(0) - w) / 2
+    component = others.mean(2, keepdims=True) - others.mean((1, 2), keepdims=True)
+    edits = -np.broadcast_to(component, w.shape).reshape(len(ROWS), -1)
+    expected = literal_scores(network, "gpt2", "residual", 1, edits)
+    assert scores_of(run, edit="remove") == approx(expected, abs=1e-4)
+    assert run.metrics["folds"] == 3
+
+
+def test_a_span_is_edited_only_at_layers_that_reach_the_outputs(tiny):
+    folder = tiny("gpt2")[0]
+    run = intervene(folder, at="factor:a")
+    assert (run.metrics["layers"], run.warnings) == ([1], [])
+    assert run.metrics["kl_divergence"] > 1e-6
+    assert intervene(folder, at="factor:a", layers="all").metrics["layers"] == [0, 1]
+    with pytest.raises(syntope.InputError, match="reaches no later token"):
+        intervene(folder, at="factor:a", layers=[1, 2])
+    at_the_end = {"template": "{b} {a}", "factors": FACTORS}
+    assert intervene(folder, inputs=at_the_end, at="factor:a").metrics["layers"] == [2]
 
 
 def test_an_edit_of_zero_changes_nothing(tiny):
@@ -286,7 +316,8 @@ def test_independence_sums_the_log_probabilities_of_long_outputs(tiny, name):
         prompt = torch.tensor([TOKENIZER.encode(TEXTS[row])])
         output = torch.tensor([TOKENIZER.encode(WORDS[column], add_special_tokens=False)])
         if network.config.is_encoder_decoder:
-            logits = network(input_ids=prompt, labels=output).logits[0]
+            labels = torch.tensor([TOKENIZER.encode(WORDS[column])])  # they begin with <s>
+            logits = network(input_ids=prompt, labels=labels).logits[0, 1:]
         else:
             logits = network(torch.cat([prompt, output], 1)).logits[0, prompt.shape[1] - 1 : -1]
         expected[row, column] = logits.log_softmax(1).gather(1, output.T).sum()
@@ -318,6 +349,7 @@ def test_a_trained_model_gives_its_own_probabilities_to_words_of_several_pieces(
     for prompt, word, found in run.table("probabilities")[
         "text", "continuation", "log_probability"
     ].rows():
+        prompt = f"<|endoftext|> {prompt}"
         start, ids = len(model.tokenizer.encode(prompt)), model.tokenizer.encode(f"{prompt} {word}")
         predicted = model.network(torch.tensor([ids])).logits[0, start - 1 : -1].log_softmax(1)
         assert found == approx(float(predicted[range(len(predicted)), ids[start:]].sum()), abs=0.01)

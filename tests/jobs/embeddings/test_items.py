@@ -35,7 +35,10 @@ def test_noise_is_seldom_taken_for_a_dependence_and_an_effect_seldom_missed(size
     assert sum(found["verdict"] == "fails" for found in none) <= 1
     assert sum(found["verdict"] == "fails" for found in some) >= 9
     assert np.mean([found["rms_logit_corrected"] for found in some]) == approx(0.3, abs=0.02)
-    assert all(found["holds"] == (found["rms_logit"] <= 0.05) for found in none)
+    answers = {(found["verdict"], found["holds"]) for found in none + some}
+    assert (
+        ("undecided", None) in answers <= {("holds", True), ("fails", False), ("undecided", None)}
+    )
 
 
 def test_a_verdict_needs_enough_items_and_an_interval():

@@ -59,7 +59,7 @@ def test_the_tables_count_the_classes_that_the_tagger_gives(tiny):
     assert [tag for tags in from_python for tag in tags] == tokens["tag"].to_list()
     assert 1800 < tiny.run.metrics["sample_tokens"] <= 2000
     assert tiny.run.metrics["layer"] == 1
-    assert any("1 token(s) have characters that the model" in w for w in tiny.run.warnings)
+    assert not tiny.run.warnings
 
 
 def test_word_level_tables_exports_and_pictures_go_by_the_commonest_class(tiny, command):
@@ -184,6 +184,30 @@ def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
     assert "other vectors" in command("tag", text, "--tagger", "t", "--model", "misread").refusal
 
 
+@pytest.mark.parametrize("start_token", [True, False])
+def test_a_tagger_reads_text_with_the_start_token_only_if_it_learnt_so(tiny, start_token):
+    tiny_models.save("GPT2LMHeadModel", "gpt2")
+    tiny_models.tokenizer(adds_start=False).save_pretrained("gpt2")
+    corpus = SENTENCES[:60]
+    run = syntope.induce(corpus, model="gpt2", classes=3, start_token=start_token)
+    assert run.metrics["start_token"] == ("<s>" if start_token else None)
+    run.export("new", "tagger")
+    tags = syntope.Tagger.load("new").tag_sentences(corpus)
+    sizes = run.table("word_classes").group_by("class").agg(pl.sum("count"))
+    assert Counter(int(tag) for own in tags for tag in own) == dict(sizes.rows())
+
+    # A file of 0.2.0 does not say, and its texts had the token.
+    arrays = dict(np.load("new"))
+    header = json.loads(arrays["header"].tobytes())
+    del header["model"]["start_token"]
+    np.savez("old.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
+    if start_token:
+        assert syntope.Tagger.load("old.npz").tag_sentences(corpus) == tags
+    else:
+        with pytest.raises(syntope.InputError, match="other vectors"):
+            syntope.Tagger.load("old.npz").tag_sentences(corpus)
+
+
 def test_a_sentence_gets_the_same_tags_alone_from_a_copy_and_over_http(tiny):
     tagger = syntope.Tagger.load(tiny.file)
     sentences = [*SENTENCES[:5], [], ["", "\u200b", "[SEP]"]]
@@ -226,7 +250,6 @@ def test_a_model_that_cannot_read_the_language_does_no_harm(tiny, reads):
     plain = syntope.train(corpus, labels=labels)
     run = syntope.train(corpus, labels=labels, model=tiny.model)
     assert run.metrics["model_weight"] == 0
-    assert any("does not seem to know this script" in warning for warning in run.warnings)
     assert "does not use the model" in "".join(run.logs())
     assert run.metrics["estimated_accuracy"] == plain.metrics["estimated_accuracy"]
     assert run.table("word_tags").equals(plain.table("word_tags"))
@@ -234,6 +257,8 @@ def test_a_model_that_cannot_read_the_language_does_no_harm(tiny, reads):
     tagged = run.tagger().tag_with_probabilities(corpus)
     assert tagged == plain.tagger().tag_with_probabilities(corpus)
     assert not reads.sizes
+    with pytest.raises(syntope.InputError, match="does not know this script"):
+        syntope.induce(corpus, classes=3, model=tiny.model)
 
 
 @pytest.fixture(scope="module")

@@ -53,6 +53,17 @@ def test_each_layer_is_placed_and_its_frames_decomposed(write):
         assert frame[name] == approx(1 - shares["(higher)"], abs=1e-5)
 
 
+def test_frames_are_filled_with_words_that_the_model_tells_apart(write):
+    need(MINILM)
+    words = WORDS | {"N": ["dog", "dóg", "cat", "ሰላም"]}
+    corpus = write("a.txt", languages.text(product(*words.values())))
+    write("p.tsv", "".join(f"{w}\t{k}\n" for k, own in words.items() for w in own))
+    run = syntope.probe(corpus, partition="p.tsv", model=MINILM, layers=[1])
+    grid = {"template": "{D} {N} {V}", "factors": WORDS | {"N": ["cat", "dog"]}}
+    expected = syntope.decompose(grid, model=MINILM, pooling="mean", layers=[1]).metrics
+    assert run.metrics["additive_share"] == approx(expected["additive_share"], abs=1e-5)
+
+
 def test_a_models_word_vectors_decide_where_contexts_cannot(command, write):
     need(MINILM)
     kinds = [["cat", "dog", "horse", "rabbit"], ["friday", "monday", "sunday", "tuesday"]]

@@ -1,10 +1,14 @@
 """Actor calls that embed. An actor loads a model once, and only then imports torch."""
 
+import hashlib
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from syntope_core.arrays import Float32s
+import numpy as np
+
+from syntope_core.arrays import Float32s, Int64s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models.request import (
@@ -12,7 +16,6 @@ from syntope_core.embeddings.models.request import (
     ModelDescription,
     ModelRequest,
     Readout,
-    UnreadTexts,
 )
 from syntope_core.errors import DamagedFile
 from syntope_core.io import files
@@ -43,13 +46,31 @@ def device_of(actor: ActorCache) -> str:
     return actor.device
 
 
+def token_digests(
+    actor: ActorCache, request: ModelRequest, texts: Sequence[str]
+) -> tuple[Int64s, list[int]]:
+    """(texts, 2): digests of each text's tokens and of its spelling. And the texts with unknowns.
+
+    Texts that differ only in their spaces, or in how an accent is encoded, have one spelling.
+    """
+
+    def digest(content: bytes) -> bytes:
+        return hashlib.blake2b(content, digest_size=8).digest()
+
+    tokenised = loaded_model(actor, request).tokenise(texts)
+    digests = b"".join(
+        digest(ids.tobytes()) + digest(unicodedata.normalize("NFC", "".join(text.split())).encode())
+        for ids, text in zip(np.split(tokenised.ids, tokenised.offsets[1:-1]), texts, strict=True)
+    )
+    return np.frombuffer(digests, np.int64).reshape(-1, 2), tokenised.with_unknown
+
+
 @dataclass(frozen=True)
 class CachedBatch:
     """A batch whose vectors are in the cache."""
 
     folder: str  # with a LAYER.npy for each layer
     dimension: int
-    losses: UnreadTexts  # kept beside the vectors, so that a later job warns of the same
     was_reused: bool
     log: list[str]  # lines for the run's log
 
@@ -65,9 +86,9 @@ def embed(
     )
     folder, log = f"{model_cache}/{key}", list[str]()
     uris = [f"{folder}/{layer}.npy" for layer in readout.layers]
-    losses = cache.find(folder, UnreadTexts, log.append)
-    if losses and (dimension := _cached_dimension(uris, len(contents), log)):
-        return CachedBatch(folder, dimension, losses, was_reused=True, log=log)
+    is_entry = cache.find(folder, bool, log.append)
+    if is_entry and (dimension := _cached_dimension(uris, len(contents), log)):
+        return CachedBatch(folder, dimension, was_reused=True, log=log)
 
     from syntope_core.embeddings.models import extraction
 
@@ -75,13 +96,12 @@ def embed(
         names = [item if isinstance(item, str) else "an image" for item in batch.items]
         images = list(zip(names, contents, strict=True))
         found = extraction.embed_images(loaded_model(actor, request), images, readout)
-        losses = UnreadTexts(cut=[], unknown=[])
     else:
-        found, losses = extraction.embed_texts(loaded_model(actor, request), batch, readout)
+        found = extraction.embed_texts(loaded_model(actor, request), batch, readout)
     for uri, matrix in zip(uris, found, strict=True):
         vectors.save(uri, matrix, 0)
-    cache.complete(folder, losses, UnreadTexts)
-    return CachedBatch(folder, found.shape[-1], losses, was_reused=False, log=log)
+    cache.complete(folder, True, bool)
+    return CachedBatch(folder, found.shape[-1], was_reused=False, log=log)
 
 
 def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
@@ -103,22 +123,19 @@ class OutputTokens:
 
     pieces: list[list[str]]  # each value's tokens
     tokens: list[list[int]]  # their ids
-    ids: list[int]  # of the first
-    unknown: list[bool]  # whether the first is the unknown token
     unknown_token: str | None
     vectors: Float32s  # of the first
 
 
-def output_vectors(actor: ActorCache, request: ModelRequest, values: Sequence[str]) -> OutputTokens:
-    """v(y) for the first token of each value, as the next word."""
-    from syntope_core.embeddings.models.tokens import begins_unknown, continuation, unknown_token
+def output_vectors(
+    actor: ActorCache, request: ModelRequest, values: Sequence[str], gap: str | None
+) -> OutputTokens:
+    """v(y) for the first token of each value, as it follows a prompt that leaves this `gap`."""
+    from syntope_core.embeddings.models.tokens import unknown_token
 
     model = loaded_model(actor, request)
-    tokenizer = model.tokenizer
-    every = [continuation(tokenizer, value) for value in values]
-    unknown = [begins_unknown(tokenizer, *pair) for pair in zip(values, every, strict=True)]
-    first = [ids[0] if ids else 0 for ids in every]
-    found = model.output_vectors(first).detach().cpu().numpy()
+    every = [model.output_tokens(value, gap) for value in values]
+    found = model.output_vectors([ids[0] if ids else 0 for ids in every]).detach().cpu().numpy()
     model.require_in_vocabulary(max(max(ids, default=0) for ids in every))
-    pieces = list(map(tokenizer.convert_ids_to_tokens, every))
-    return OutputTokens(pieces, every, first, unknown, unknown_token(tokenizer), found)
+    pieces = list(map(model.tokenizer.convert_ids_to_tokens, every))
+    return OutputTokens(pieces, every, unknown_token(model.tokenizer), found)

@@ -10,7 +10,7 @@ from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions import edits
-from syntope_core.embeddings.models.request import Edits, ModelRequest, Outputs, UnreadTexts
+from syntope_core.embeddings.models.request import Edits, ModelRequest, Outputs
 from syntope_workers.embeddings.embed import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 
@@ -21,7 +21,7 @@ def score(
     prompts: Batch,
     outputs: Sequence[Outputs],
     layers: Sequence[int],
-) -> tuple[list[Floats], UnreadTexts]:
+) -> list[Floats]:
     from syntope_core.embeddings.models import scoring
 
     return scoring.score(loaded_model(actor, request), prompts, outputs, layers)

@@ -18,9 +18,14 @@ from syntope_core.embeddings.models.failures import (
     running_model,
 )
 from syntope_core.embeddings.models.families.clip import Clip
-from syntope_core.embeddings.models.families.encoder import Encoder, last_over, mean_over
-from syntope_core.embeddings.models.request import Readout, UnreadTexts
-from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
+from syntope_core.embeddings.models.families.encoder import (
+    Encoder,
+    first_over,
+    last_over,
+    mean_over,
+)
+from syntope_core.embeddings.models.request import Readout
+from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError, excerpt
 
 T = TypeVar("T")
@@ -72,8 +77,8 @@ def _vectors_in_order(
 
 
 @torch.inference_mode()
-def embed_texts(model: Encoder, batch: Batch, readout: Readout) -> tuple[Float32s, UnreadTexts]:
-    """(layers, texts, d), and the texts that the model did not read in full."""
+def embed_texts(model: Encoder, batch: Batch, readout: Readout) -> Float32s:
+    """(layers, texts, d)."""
     texts = model.tokenise(batch.items)
     spans = np.array(batch.spans or [])
 
@@ -84,16 +89,16 @@ def embed_texts(model: Encoder, batch: Batch, readout: Readout) -> tuple[Float32
             case "model":
                 return model.pooled(state, tokens)
             case "mean":
-                return mean_over(state, tokens.mask)
+                return mean_over(state, model.tokens_to_pool(tokens))
             case "first":
-                return state[:, 0]
+                return first_over(state, model.tokens_to_pool(tokens))
             case "last":
                 return last_over(state, tokens.written)
         start, end = torch.tensor(spans[rows], device=state.device).T[..., None]
         inside = (tokens.characters[..., 0] < end) & (tokens.characters[..., 1] > start)
         rows_without_span = rows[~inside.any(1).cpu().numpy()]
         if len(rows_without_span):
-            raise span_error(batch.items[rows_without_span[0]], model)
+            raise span_error(batch.items[rows_without_span[0]])
         return mean_over(state, inside)
 
     def run(rows: Int64s) -> list[Tensor]:
@@ -101,21 +106,11 @@ def embed_texts(model: Encoder, batch: Batch, readout: Readout) -> tuple[Float32
         states = model.states(tokens, readout.layers, readout.softmax, readout.site)
         return [pooled(s, n, tokens, rows) for s, n in zip(states, readout.layers, strict=True)]
 
-    return _vectors_in_order(model, texts.lengths, run), unread_texts(texts, batch)
+    return _vectors_in_order(model, texts.lengths, run)
 
 
-def unread_texts(texts: TokenisedTexts, batch: Batch) -> UnreadTexts:
-    return UnreadTexts(
-        cut=[batch.items[row] for row in texts.cut],
-        unknown=[batch.items[row] for row in texts.with_unknown],
-    )
-
-
-def span_error(text: str, model: Encoder) -> InputError:
-    return InputError(
-        f"no token of {excerpt(text)} is in the factor's span: its value is empty, or lies beyond "
-        f"the model's {model.longest:,} tokens"
-    )
+def span_error(text: str) -> InputError:
+    return InputError(f"no token of {excerpt(text)} is in the factor's span, so its value is empty")
 
 
 @torch.inference_mode()

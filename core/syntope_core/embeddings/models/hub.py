@@ -55,7 +55,8 @@ def fetch(name: str, revision: str | None) -> ModelSnapshot:
         if isinstance(error, errors.OfflineModeIsEnabled):
             raise NotFound(
                 f"the model {name} is not a folder, and HF_HUB_OFFLINE is set, but the hub's "
-                "cache holds no whole copy of it"
+                "cache holds no copy that is known to be whole; run once with the hub, or give "
+                f"--model the folder of a whole copy, as under {hub_cache.repository_folder(name)}"
             ) from None
         if _status(error) in _REFUSALS and not isinstance(error, errors.GatedRepoError):
             raise NotFound(

@@ -48,9 +48,8 @@ def remember_commit(name: str, revision: str, commit: str) -> None:
 def earlier_download(name: str, revision: str, hub_is_failing: bool) -> ModelSnapshot | None:
     """The copy in the hub's cache, unless it lacks a file.
 
-    Another program may have made the copy, and left no list of the commit's files. Such a copy is
-    taken on trust only when there is no hub to ask, and not when the hub merely fails for now:
-    then the cache must account for each of its files.
+    Another program may have made the copy, and left no list of the commit's files. The cache must
+    then account for each file that shapes the vectors.
     """
     reference = repository_folder(name) / "refs" / revision
     commit = reference.read_text().strip() if reference.is_file() else revision
@@ -59,14 +58,8 @@ def earlier_download(name: str, revision: str, hub_is_failing: bool) -> ModelSna
         return None
     listed = _recorded_files(name, commit)
     if listed is None:
-        if hub_is_failing and not _is_accounted_for(name, folder):
-            return None
-        known = huggingface_hub.try_to_load_from_cache(name, "modules.json", revision=commit)
-        doubt = (
-            "the hub was not reached, and the copy in its cache does not tell whether this is a "
-            "sentence-transformers model; it is read as a plain one"
-        )
-        return ModelSnapshot(folder, commit, settings_in(folder), () if known else (doubt,))
+        is_whole = _is_accounted_for(name, folder)
+        return ModelSnapshot(folder, commit, settings_in(folder)) if is_whole else None
     # Without a tokenizer.json, the tokenizer is built from the supporting files.
     patterns = (
         SETTINGS if "tokenizer.json" in listed or not hub_is_failing else SETTINGS + SUPPORTING

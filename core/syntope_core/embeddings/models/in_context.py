@@ -35,24 +35,21 @@ class _Pieces:
     """Stretches of forms as a model's tokens, and where each form lies among their characters."""
 
     texts: TokenisedTexts
-    lead_length: int
-    form_starts: Int64s  # as if all forms made one text, with no lead
+    form_starts: Int64s  # as if all forms made one text
     text_starts: Int64s  # likewise
 
     @classmethod
-    def cut(cls, model: Encoder, forms: list[str], lengths: Int64s, lead: str = "") -> Self:
-        fitting = stretches.fitting_stretches(model, forms, lengths, lead)
-        texts = model.tokenise([lead + " ".join(stretch) for stretch in fitting], allow_empty=True)
+    def cut(cls, model: Encoder, forms: list[str], lengths: Int64s) -> Self:
+        fitting = stretches.fitting_stretches(model, forms, lengths)
+        texts = model.tokenise_stretches(fitting)
         form_starts = offsets_of(np.array([len(form) + 1 for form in forms]))
         first_forms = offsets_of(np.array(list(map(len, fitting))))[:-1]
-        return cls(texts, len(lead), form_starts, form_starts[first_forms])
+        return cls(texts, form_starts, form_starts[first_forms])
 
     def means(self, rows: Int64s, batch: PaddedBatch, states: Tensor) -> FormVectors:
         """From the `states` (B, T, …) of a batch of the texts at `rows`."""
-        is_in_form = batch.written & (batch.characters[..., 1] >= self.lead_length)
-        ends = (
-            self.text_starts[rows, None] + batch.characters[..., 1].cpu().numpy() - self.lead_length
-        )
+        is_in_form = batch.written
+        ends = self.text_starts[rows, None] + batch.characters[..., 1].cpu().numpy()
         # A piece that is only the space before a form belongs to that form.
         owners = np.searchsorted(self.form_starts, ends[is_in_form.cpu().numpy()], side="right") - 1
         forms, form_of_piece, n_pieces = np.unique(owners, return_inverse=True, return_counts=True)
@@ -102,7 +99,7 @@ def form_vectors(
     """
     if not forms:
         return
-    pieces = _Pieces.cut(model, forms, lengths, _lead(model))
+    pieces = _Pieces.cut(model, forms, lengths)
     n_pieces = pieces.texts.lengths.clip(1)
     states_of = model.stopping_at(layer)
 
@@ -136,13 +133,3 @@ def _groups_of_like_lengths(lengths: Int64s, most_pieces: int) -> list[Int64s]:
         group, order = np.split(order, [max(most_pieces // int(lengths[order[0]]), 1)])
         groups.append(group)
     return groups
-
-
-def _lead(model: Encoder) -> str:
-    """What to put before each text, for a tokenizer that adds no token there itself.
-
-    A causal model parks its attention on the first piece, whose state then says little of its word.
-    """
-    tokenizer = model.tokenizer
-    token = tokenizer.bos_token or (tokenizer.eos_token if model.family == "causal" else None)
-    return f"{token} " if token and model.trial_batch.written[0, 0] else ""

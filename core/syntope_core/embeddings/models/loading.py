@@ -16,10 +16,8 @@ from syntope_core.embeddings.models.families.clip import Clip
 from syntope_core.embeddings.models.families.encoder import Encoder
 from syntope_core.embeddings.models.families.language_model import EncoderDecoder, LanguageModel
 from syntope_core.embeddings.models.families.sentence_encoder import SentenceEncoder
-from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.embeddings.models.request import FOLDER_REVISION, ModelRequest
 from syntope_core.errors import InputError, Unavailable
-
-_FOLDER = "folder-"  # how the revision of a folder begins
 
 
 def load(request: ModelRequest, device: str) -> Encoder:
@@ -35,13 +33,14 @@ def load(request: ModelRequest, device: str) -> Encoder:
             )
             # An actor that is restarted asks for the revision that the job began with.
             asked = request.revision or ""
-            if asked.startswith(_FOLDER) and asked != snapshot.revision:
+            if asked.startswith(FOLDER_REVISION) and asked != snapshot.revision:
                 raise InputError(f"the model {request.name} has changed since its revision {asked}")
         else:
             snapshot = hub.fetch(request.name, request.revision)
         try:
             model_files.require_complete(snapshot.folder)
             model = _load(request, snapshot, device)
+            model.choose_start_token(request.start_token)
             if request.random_seed is not None:
                 model.randomise(request.random_seed)
             return model
@@ -94,8 +93,10 @@ def _load(request: ModelRequest, snapshot: model_files.ModelSnapshot, device: st
     tokenizer = reader.from_pretrained(folder, config=config, **trust)
     missing = {name: w for name, w in network.named_parameters() if name in report["missing_keys"]}
     model = family(network, tokenizer, snapshot, missing)
-    if family is LanguageModel and model.looks_ahead():
-        # The mappings also hold models, such as XLNet, whose tokens see the ones after them.
+    # The mappings also hold models, such as XLNet, whose tokens see the ones after them.
+    may_be_causal = family is LanguageModel or (family is Encoder and _is_decoder(config))
+    model.is_causal = may_be_causal and not model.looks_ahead()
+    if family is LanguageModel and not model.is_causal:
         return Encoder(network.base_model, tokenizer, snapshot, missing)
     return model
 
@@ -120,15 +121,24 @@ def _family(config: Any) -> tuple[type[Encoder], Any]:
     own_code = getattr(config, "auto_map", {}).get("AutoModelForCausalLM", "")
     if own_code and (not saved_as or own_code.rpartition(".")[2] in saved_as):
         return LanguageModel, transformers.AutoModelForCausalLM
-    # BERT and its kin are in the causal mapping too, for their use as decoders.
-    is_decoder = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
-    is_masked = kind in mappings.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_decoder
-    if not is_masked and not _saved_without_head(saved_as):
+    if _is_decoder(config) and not _saved_without_head(saved_as):
         if kind in mappings.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
             return LanguageModel, transformers.AutoModelForCausalLM
-        if kind in mappings.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
-            return LanguageModel, transformers.AutoModelForImageTextToText
+        return LanguageModel, transformers.AutoModelForImageTextToText
     return Encoder, transformers.AutoModel
+
+
+def _is_decoder(config: Any) -> bool:
+    """Whether the architecture is that of a model that predicts the next token."""
+    kind = config.model_type
+    # BERT and its kin are in the causal mapping too, for their use as decoders.
+    is_set_to = getattr(config, "is_decoder", False) or getattr(config, "causal", False)
+    if kind in mappings.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not is_set_to:
+        return False
+    return (
+        kind in mappings.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+        or kind in mappings.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
+    )
 
 
 def _saved_without_head(saved_as: list[str]) -> bool:
@@ -162,4 +172,4 @@ def _fingerprint(folder: Path) -> str:
         if path.is_file():
             with path.open("rb") as stream:
                 digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return _FOLDER + digest.hexdigest()[:16]
+    return FOLDER_REVISION + digest.hexdigest()[:16]

@@ -38,7 +38,6 @@ class ModelSnapshot:
     folder: Path
     revision: str
     settings: tuple[str, ...] = ()  # which of the hub's optional files the folder holds
-    warnings: tuple[str, ...] = ()
 
 
 def needed_files(folder: Path, listed: Collection[str], patterns: tuple[str, ...]) -> set[str]:

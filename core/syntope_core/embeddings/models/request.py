@@ -8,6 +8,7 @@ from syntope_core.arrays import Float32s
 Medium = Literal["text", "image"]
 Site = Literal["residual", "attention", "mlp"]
 Outputs = tuple[tuple[int, ...], ...]  # the tokens of each text that may follow a prompt
+FOLDER_REVISION = "folder-"  # how the revision of a folder begins
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class ModelRequest:
     dtype: str
     trust_remote_code: bool
     random_seed: int | None = None  # with one, the model's weights are drawn anew
+    # Whether texts get the start token, if the tokenizer adds none. None leaves it to the family.
+    start_token: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,8 @@ class ModelDescription:
     longest: int  # the most tokens that a text may have
     settings: tuple[str, ...]  # the optional files of the hub's commit that were loaded
     unknown_token: str | None  # such as [UNK]
-    warnings: tuple[str, ...]  # for every job that uses the model
-
-
-@dataclass(frozen=True)
-class UnreadTexts:
-    """The texts that a model did not read in full."""
-
-    cut: list[str]  # too long for the model
-    unknown: list[str]  # with characters that its vocabulary lacks
+    start_token: str | None  # what is put before each text, beside what the tokenizer adds
+    prompt: str  # a sentence encoder's default prompt, which is put before each text of a grid
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from torch import Tensor
 from syntope_core.arrays import Bools, Floats, Int64s, offsets_of, ranges_of
 from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.models.editing import EditedModel
-from syntope_core.embeddings.models.extraction import run_in_batches, span_error, unread_texts
+from syntope_core.embeddings.models.extraction import run_in_batches, span_error
 from syntope_core.embeddings.models.families.language_model import EncoderDecoder, LanguageModel
-from syntope_core.embeddings.models.request import Edits, Outputs, UnreadTexts
+from syntope_core.embeddings.models.request import Edits, Outputs
 from syntope_core.embeddings.models.shortcuts import States
 from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
 from syntope_core.errors import InputError, excerpt
@@ -40,12 +40,12 @@ class _Branch(NamedTuple):
 @torch.inference_mode()
 def score(
     model: LanguageModel, prompts: Batch, outputs: Sequence[Outputs], layers: Sequence[int]
-) -> tuple[list[Floats], UnreadTexts]:
+) -> list[Floats]:
     """For each prompt, the log-probabilities (layers, its outputs). Early layers are a lens."""
     texts = model.tokenise(prompts.items)
     ids = [_prompt(model, texts, row, prompts, own)[0] for row, own in enumerate(outputs)]
     states = partial(model.states, softmax=False)
-    return _scores(model, ids, outputs, layers, states), unread_texts(texts, prompts)
+    return _scores(model, ids, outputs, layers, states)
 
 
 @torch.inference_mode()
@@ -91,7 +91,7 @@ def _prompt(
     start, end = prompts.spans[row]
     is_inside = ((starts < end) & (ends > start))[:length]
     if not is_inside.any():
-        raise span_error(prompts.items[row], model)
+        raise span_error(prompts.items[row])
     return ids[:length], is_inside
 
 
@@ -154,7 +154,31 @@ def _scores(
     sums = np.zeros((first_output[-1], len(layers)))
     for _, (of_target, found) in run_in_batches(model, lengths, run_batch):
         np.add.at(sums, of_target, found)
-    return np.split(sums.T, first_output[1:-1], axis=1)
+    return list(map(_exclusive, np.split(sums.T, first_output[1:-1], axis=1), outputs))
+
+
+def _exclusive(scores: Floats, outputs: Outputs) -> Floats:
+    """Take from each output's probability that of the other outputs that begin with its tokens.
+
+    Otherwise "swim" would include "swim" + "s", and could never be the less likely of the two.
+    """
+    exclusive = scores.copy()
+    for shorter, longer in _extensions(outputs).items():
+        share = np.exp(scores[:, longer] - scores[:, [shorter]]).sum(axis=1)
+        exclusive[:, shorter] += np.log((1 - share).clip(np.finfo(np.float32).eps))
+    return exclusive
+
+
+@lru_cache(maxsize=1024)
+def _extensions(outputs: Outputs) -> dict[int, list[int]]:
+    """For each output that is the start of others, those of them with no output in between."""
+    number_of = {tokens: number for number, tokens in enumerate(outputs)}
+    longer = defaultdict(list)
+    for tokens, number in number_of.items():
+        starts = [tokens[:length] for length in range(len(tokens)) if tokens[:length] in number_of]
+        if starts:
+            longer[starts[-1]].append(number)
+    return {number: longer[tokens] for number, tokens in enumerate(outputs) if tokens in longer}
 
 
 def _log_probabilities(model: LanguageModel, steps: Tensor, layer: int, targets: Int64s) -> Tensor:

@@ -20,18 +20,14 @@ def stretch_offsets(model: Encoder, lengths: NDArray[Any]) -> list[int]:
     return [*starts, offsets[-1]]
 
 
-def fitting_stretches(
-    model: Encoder, forms: list[str], lengths: NDArray[Any], lead: str = ""
-) -> list[list[str]]:
+def fitting_stretches(model: Encoder, forms: list[str], lengths: NDArray[Any]) -> list[list[str]]:
     """Cut sentences of these `lengths`, whose forms lie end to end, into stretches of forms.
 
-    A stretch that has too many tokens, with the text `lead` before it, is halved until it fits or
-    is a single form.
+    A stretch that has too many tokens is halved until it fits or is a single form.
     """
     stretches = [forms[start:end] for start, end in pairwise(stretch_offsets(model, lengths))]
     while True:
-        texts = [lead + " ".join(stretch) for stretch in stretches]
-        cut = model.tokenise(texts, allow_empty=True).cut
+        cut = model.tokenise_stretches(stretches).cut
         too_long = {row for row in cut if len(stretches[row]) > 1}
         if not too_long:
             return stretches

@@ -1,18 +1,27 @@
 """Texts as batches of tokens."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import regex
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.corpus.segmenting.scripts import UNSPACED
 from syntope_core.errors import InputError, excerpt
+
+# How a text begins that follows a word with no space: with a mark that ends or joins something,
+# as in "'s", or in a script without spaces, whose own marks are wide.
+_FOLLOWS_DIRECTLY = regex.compile(
+    r"[\s\p{M}\p{Terminal_Punctuation}\p{Pe}\p{Pf}…%]|['\p{Pd}]\p{Ll}|[\"']$"
+    rf"|{UNSPACED}|\p{{Script=Tibetan}}|[\p{{P}}&&[\p{{ea=W}}\p{{ea=F}}]]",
+    regex.V1,
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +38,7 @@ class PaddedBatch:
 
     @property
     def written(self) -> Tensor:
-        """(B, T): the tokens of the text itself, and not those that the tokenizer added."""
+        """(B, T): the tokens of the text itself, and not those that were added to it."""
         return self.characters[..., 1] > 0
 
     def select(self, rows: Sequence[int]) -> "PaddedBatch":
@@ -65,6 +74,17 @@ class TokenisedTexts:
         rows = np.searchsorted(self.offsets, np.flatnonzero(self.unknown), side="right") - 1
         return [int(row) for row in np.unique(rows)]
 
+    def require_whole(self, texts: Sequence[str], longest: int) -> None:
+        """Refuse any of these texts that was cut short, or that has no token of its own."""
+        if self.cut:
+            raise InputError(
+                f"the text {excerpt(texts[self.cut[0]])} is over the model's {longest:,} tokens, "
+                "so its end would be lost; shorten it, or use a model that reads more"
+            )
+        n_written = np.diff(offsets_of(self.characters[:, 1] > 0)[self.offsets])
+        if not n_written.all():
+            raise InputError(f"the text {excerpt(texts[int(n_written.argmin())])} has no tokens")
+
     def padded(self, rows: Int64s, padding: int, device: torch.device) -> PaddedBatch:
         """The texts at some rows as a batch, filled out with the token `padding`."""
         places = np.arange(self.lengths[rows].max(initial=1))
@@ -80,21 +100,23 @@ class TokenisedTexts:
 
 
 def tokenise(
-    tokenizer: Any, texts: Sequence[str], longest: int, allow_empty: bool
+    tokenizer: Any, texts: Sequence[str], leads: Sequence[str], longest: int
 ) -> TokenisedTexts:
-    """Split texts into tokens, and cut each to at most `longest` of them."""
+    """Split texts into tokens, each after its lead, and cut each to at most `longest` of them.
+
+    The tokens of a lead count as added ones, but a space at its end is part of the text.
+    """
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
     backend.enable_truncation(longest)
+    texts = [lead + text for lead, text in zip(leads, texts, strict=True)]
     encodings = backend.encode_batch(texts)
     ids = [encoding.ids for encoding in encodings]
     characters = [encoding.offsets for encoding in encodings]
-    for row, (text, tokens) in enumerate(zip(texts, ids, strict=True)):
-        if not allow_empty and not any(end for _, end in characters[row]):
-            raise InputError(f"the text {excerpt(text)} has no tokens")
+    for tokens, places in zip(ids, characters, strict=True):
         # The text began with the token that the tokenizer adds.
-        if tokens[:2] == [tokenizer.bos_token_id] * 2 and not characters[row][0][1]:
-            del tokens[0], characters[row][0]
+        if tokens[:2] == [tokenizer.bos_token_id] * 2 and not places[0][1]:
+            del tokens[0], places[0]
     flat_ids = np.fromiter(chain.from_iterable(ids), np.int64)
     spans = np.fromiter(chain.from_iterable(chain.from_iterable(characters)), np.int64)
     spans = spans.reshape(-1, 2)
@@ -107,8 +129,13 @@ def tokenise(
     for place in np.flatnonzero(unknown):
         text = texts[int(np.searchsorted(offsets, place, side="right")) - 1]
         unknown[place] = text[slice(*spans[place])].strip() != name
+
+    lead_end = np.repeat([len(lead.rstrip()) for lead in leads], np.diff(offsets))
+    text_start = np.repeat(list(map(len, leads)), np.diff(offsets))
+    is_written = spans[:, 1] > lead_end
+    spans = np.maximum(spans - text_start[:, None], [0, 1]) * is_written[:, None]
     cut = [row for row, encoding in enumerate(encodings) if encoding.overflowing]
-    return TokenisedTexts(flat_ids, spans, unknown, offsets, cut)
+    return TokenisedTexts(flat_ids, spans, unknown & is_written, offsets, cut)
 
 
 def unknown_token(tokenizer: Any) -> str | None:
@@ -117,25 +144,17 @@ def unknown_token(tokenizer: Any) -> str | None:
     return name or tokenizer.unk_token
 
 
-def begins_unknown(tokenizer: Any, value: str, ids: list[int]) -> bool:
-    """Whether a value has no tokens, or begins with the unknown token.
-
-    A leading token that is only a space, as T5 gives, is passed over.
-    """
-    name = unknown_token(tokenizer)
-    pieces = tokenizer.convert_ids_to_tokens(ids)
-    if name in pieces and value != name:
-        return not tokenizer.decode(ids[: pieces.index(name)]).strip()
-    return not ids
-
-
-def continuation(tokenizer: Any, value: str) -> list[int]:
-    """The tokens of a word as it follows another, with the space that the tokenizer expects."""
-    first = value[:1] or " "
-    spaced = first.isalnum() and unicodedata.east_asian_width(first) != "W"
-    separator = " " if spaced else ""
-    before = tokenizer.encode("the", add_special_tokens=False)
-    after = tokenizer.encode(f"the{separator}{value}", add_special_tokens=False)
-    if after[: len(before)] != before:
-        return list(tokenizer.encode(value, add_special_tokens=False))
-    return list(after[len(before) :])
+def continuation(tokenizer: Any, value: str, gap: str | None) -> list[int]:
+    """The tokens of a text as it follows a word and a `gap`. By default, its script gives that."""
+    if value in tokenizer.all_special_tokens:  # such as the end of a text
+        gap = ""
+    if gap is None:
+        gap = "" if _FOLLOWS_DIRECTLY.match(value) else " "
+    text = gap + value.lstrip(gap)
+    # Alone, a text gets a leading space from some tokenizers. A word may merge with its start.
+    for context in ("the", "\n"):
+        before = tokenizer.encode(context, add_special_tokens=False)
+        after = tokenizer.encode(context + text, add_special_tokens=False)
+        if after[: len(before)] == before:
+            return list(after[len(before) :])
+    return list(tokenizer.encode(text, add_special_tokens=False))

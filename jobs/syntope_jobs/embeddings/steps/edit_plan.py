@@ -1,6 +1,7 @@
 """Checking the options of `intervene` against its grid, and planning the edit."""
 
 import numpy as np
+import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells.grid import Grid, Layout, Subset
@@ -8,14 +9,22 @@ from syntope_core.embeddings.interactions.edits import EditPlan
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.embeddings import Intervene
 
+_DEFAULT_FOLDS = 5
+
 
 def plan_edit(spec: Intervene, layout: Layout) -> EditPlan:
     component = layout.grid.subset(spec.component)
     swapped = _swapped_values(spec, layout.grid, component) if spec.edit == "swap" else None
+    layout.require_whole("a component needs every cell")
     fitting_rows, fold_of_row = _folds(spec, layout)
     for rows in fitting_rows:
-        among = "" if len(rows) == layout.rows else " among the items that it is fitted to"
-        layout.select(rows).require_whole(f"a component needs every cell{among}")
+        layout.select(rows).require_whole(
+            "a component needs every cell among the items that it is fitted to; choose those "
+            "with --fit-items, or fit it to all with --folds 1"
+        )
+    if swapped:  # prompts with any other value are not edited, and so not tested
+        values = np.unravel_index(layout.positions(), layout.grid.shape)[component[0]]
+        fold_of_row = np.where(np.isin(values, swapped), fold_of_row, -1)
     return EditPlan(layout, component, swapped, fitting_rows, fold_of_row, spec.random_directions)
 
 
@@ -39,17 +48,19 @@ def _swapped_values(spec: Intervene, grid: Grid, component: Subset) -> tuple[int
 def _folds(spec: Intervene, layout: Layout) -> tuple[list[Int64s], Int64s]:
     """The rows that each fold's component is fitted to, and the fold of each row, or -1."""
     rows = np.arange(layout.rows)
-    if not spec.folds and not spec.fit_items:
-        return [rows], np.zeros_like(rows)
+    if not spec.fit_items:
+        item_of_row = _items_or_replicates(layout)
+        n_items = int(item_of_row.max()) + 1
+        n_folds = spec.folds or min(_DEFAULT_FOLDS, n_items)
+        if n_folds > n_items:
+            raise InputError(f"--folds: there are only {n_items:,} items, templates or replicates")
+        if n_folds == 1:
+            return [rows], np.zeros_like(rows)
+        fold_of_row = np.random.default_rng(spec.seed).permutation(n_items)[item_of_row] % n_folds
+        return [rows[fold_of_row != fold] for fold in range(n_folds)], fold_of_row
     items = layout.groups()
     if items is None:
-        raise InputError("--folds and --fit-items need items: several templates, or --item")
-    if spec.folds:
-        if spec.folds > len(items.names):
-            raise InputError(f"--folds: there are only {len(items.names):,} items")
-        fold_of_item = np.random.default_rng(spec.seed).permutation(len(items.names)) % spec.folds
-        fold_of_row = fold_of_item[items.of_row]
-        return [rows[fold_of_row != fold] for fold in range(spec.folds)], fold_of_row
+        raise InputError("--fit-items needs items: several templates, or --item")
     for name in spec.fit_items:
         if name not in items.names:
             raise InputError(
@@ -59,3 +70,12 @@ def _folds(spec: Intervene, layout: Layout) -> tuple[list[Int64s], Int64s]:
     if is_fitted.all():
         raise InputError("--fit-items names every item, which leaves none to test")
     return [rows[is_fitted]], np.where(is_fitted, -1, 0)
+
+
+def _items_or_replicates(layout: Layout) -> Int64s:
+    """Each row's item or template, or with neither, its number among the rows of its cell."""
+    if items := layout.groups():
+        return items.of_row
+    cells = pl.DataFrame({"cell": layout.positions()})
+    numbers = cells.select(pl.int_range(pl.len()).over("cell")).to_series().to_numpy()
+    return np.asarray(numbers % layout.counts().min())  # so that every fold has every cell

@@ -1,25 +1,28 @@
 """A job's model, on the pool. What it embeds is kept in the store's cache for later jobs."""
 
-from collections.abc import Sequence
+import os
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
 from syntope_core.embeddings.models.request import (
+    FOLDER_REVISION,
     Medium,
     ModelDescription,
     ModelRequest,
     Readout,
     Site,
-    UnreadTexts,
 )
 from syntope_core.errors import InputError, excerpt
 from syntope_core.store import cache
-from syntope_jobs.embeddings.steps.cell_sources import Cells, chosen_layers
-from syntope_jobs.embeddings.steps.output_tokens import check_output_tokens
+from syntope_jobs.embeddings.steps.cell_sources import Cells, chosen_layers, texts_of
+from syntope_jobs.embeddings.steps.output_tokens import gap_after, require_distinct, several_tokens
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.models import ModelSpec
 from syntope_workers.embeddings import embed as embed_tasks
@@ -28,13 +31,17 @@ from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
 
 # Long enough for batches of like lengths to form, and short enough to share among workers.
 _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
+_MOST_UNKNOWN_SHARE = 0.2  # of a corpus's tokens; with more, the model does not know the script
 
 
 def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
     """Require --model exactly if there is something to embed. No `sources` means a corpus."""
     needed = not sources or not all(isinstance(source, Vectors) for source in sources)
-    if spec.model:
-        job.inputs.model(spec.model)
+    is_folder = spec.model and os.path.isabs(job.inputs.model(spec.model))
+    if is_folder and spec.revision and not spec.revision.startswith(FOLDER_REVISION):
+        raise InputError(
+            f"--revision: {spec.model} is a folder, which holds just one version; leave it out"
+        )
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
     has_vectors = bool(sources) and isinstance(sources[0], Vectors)
@@ -43,6 +50,15 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
             raise InputError(f"--{option}: these cells have their vectors already, so leave it out")
     if spec.model and not needed:
         raise InputError("--model: these cells have their vectors already, so leave it out")
+
+
+def require_known_script(model: str, unknown_share: float) -> None:
+    """Refuse a corpus of whose tokens the model can read too few."""
+    if unknown_share > _MOST_UNKNOWN_SHARE:
+        raise InputError(
+            f"{model} lacks characters of {unknown_share:.0%} of the corpus's tokens, so it does "
+            "not know this script; name another with --model"
+        )
 
 
 class Embedder:
@@ -56,9 +72,16 @@ class Embedder:
         self._job = job
         self.pool = pool
         name = job.inputs.model(spec.model) if spec.model else ""
-        self.request = ModelRequest(name, spec.revision, spec.dtype, spec.trust_remote_code)
+        self.request = ModelRequest(
+            name,
+            spec.revision,
+            spec.dtype,
+            spec.trust_remote_code,
+            start_token=None if spec.start_token else False,
+        )
         self._descriptions: dict[tuple[Medium, bool], ModelDescription] = {}
         self._caches: dict[ModelDescription, str] = {}
+        self._checked: list[Stimuli] = []
         self.metrics: Metrics = {}
         self.output_tokens: list[str] | None = None  # of the last outputs, if they are tokens
 
@@ -66,6 +89,7 @@ class Embedder:
         """An embedder for the control: the same architecture and tokenizer, with no training."""
         control = Embedder(self._spec, self._job, self.pool)
         control.request = replace(self.request, random_seed=self._spec.seed)
+        control._checked = self._checked
         return control
 
     @property
@@ -97,11 +121,11 @@ class Embedder:
             description = self._descriptions[medium, softmax] = descriptions[0]
             # An actor that is restarted must load this commit, though the branch may have moved.
             self.request = replace(self.request, revision=description.revision)
-            self._job.report.warn(*description.warnings)
             self.metrics |= {
                 "model": self._spec.model,
                 "family": description.family,
                 "revision": description.revision,
+                "start_token": description.start_token,
             }
         return self._descriptions[medium, softmax]
 
@@ -118,34 +142,51 @@ class Embedder:
         description = self.description(_medium(cells), softmax)
         layers = self.chosen_layers(description, site)
         if softmax:
-            self._warn_of_softmax(cells, description, layers)
-        return self._embed(cells, description, layers, pooling, softmax, site)
+            self._note_lens(description, layers)
+        return self.embed(cells, description, layers, pooling, softmax, site)
 
-    def scored_layers(self, prompts: Cells) -> tuple[int, ...]:
+    def scored_layers(self) -> tuple[int, ...]:
         """The layers at which a language model's outputs are to be scored."""
-        assert not isinstance(prompts, Vectors)
         # A causal model's layers are the same either way, and one that caps logits has no u(x).
         description = self.description("text", softmax=self.description().family != "causal")
         layers = self.chosen_layers(description)
-        self._warn_of_softmax(prompts, description, layers)
+        self._note_lens(description, layers)
         return layers
 
-    def outputs(self, cells: Cells, first_token: bool) -> tuple[Vectors, dict[str, list[Any]]]:
+    def outputs(
+        self, cells: Cells, first_token: bool, prompts: Cells | None = None
+    ) -> tuple[Vectors, dict[str, list[Any]]]:
         """The model's v(y) and, for a language model, the token that stands for each."""
         if isinstance(cells, Vectors):
             return cells, {}
         description = self.description(_medium(cells), softmax=True)
         if not description.predicts_tokens:
-            return self._embed(cells, description, (description.depth,), "model", softmax=False), {}
-        values = cells.batch(range(cells.layout.rows)).items
-        found = call_on_pool(self.pool, ActorCall(embed_tasks.output_vectors, self.request, values))
-        check_output_tokens(values, found, first_token, self._job.report)
+            return self.embed(cells, description, (description.depth,), "model", softmax=False), {}
+        found = self.tokens_of_outputs(cells, first_token, prompts)
+        if problem := several_tokens(cells.batch(range(cells.layout.rows)).items, found):
+            if not first_token:
+                raise InputError(
+                    f"{problem}, and so have no vector v(y); choose other words, or allow it with "
+                    "--first-token"
+                )
+            self._job.report.say(f"{problem}, and each stands for its first")
         block = vectors.save(f"{self.scratch}/outputs.npy", found.vectors, 0)
         embedded = Vectors(
             self.request.name, cells.layout, found.vectors.shape[1], {description.depth: [block]}
         )
         self.output_tokens = [pieces[0] for pieces in found.pieces]
-        return embedded, {"token": self.output_tokens, "token_id": found.ids}
+        return embedded, {"token": self.output_tokens, "token_id": [ids[0] for ids in found.tokens]}
+
+    def tokens_of_outputs(
+        self, outputs: Stimuli, first_token: bool, prompts: Cells | None
+    ) -> embed_tasks.OutputTokens:
+        """A language model's tokens for outputs that follow these prompts."""
+        values = outputs.batch(range(outputs.layout.rows)).items
+        gap = gap_after(texts_of(prompts)) if prompts else None
+        call = ActorCall(embed_tasks.output_vectors, self.request, values, gap)
+        found = call_on_pool(self.pool, call)
+        require_distinct(values, found, outputs.layout, first_token)
+        return found
 
     def chosen_layers(
         self, description: ModelDescription, site: Site = "residual"
@@ -163,32 +204,47 @@ class Embedder:
                 )
         return layers
 
-    def warn_of_unknown(
-        self, description: ModelDescription, count: int, total: int, what: str, example: str
-    ) -> None:
-        """Warn that `count` of `total` texts or words hold the unknown token."""
-        self._job.report.warn(
-            f"{count:,} of {total:,} {what} hold {description.unknown_token}, such as "
-            f"{excerpt(example)}: the model's vocabulary lacks some of their characters, so "
-            f"{what} that differ only in those get the same vectors"
+    def tokenised(self, cells: Stimuli) -> pl.DataFrame:
+        """For each text: digests of its `tokens` and `spelling`, and if any token is `unknown`."""
+        ranges = ranges_of(cells.layout.rows, _ROWS_IN_A_SHARD["text"])
+        calls = (
+            ActorCall(embed_tasks.token_digests, self.request, cells.batch(rows).items)
+            for rows in ranges
+        )
+        return pl.concat(
+            pl.DataFrame(digests, ["tokens", "spelling"], orient="row").with_columns(
+                unknown=np.isin(np.arange(len(digests)), unknown)
+            )
+            for digests, unknown in map_on_pool(self.pool, calls)
         )
 
-    def warn_of_unread(self, losses: Sequence[UnreadTexts], n_texts: int) -> None:
-        """Warn of the texts that were cut short, and of those that hold the unknown token."""
-        if cut := [text for shard in losses for text in shard.cut]:
-            self._job.report.warn(
-                f"{len(cut):,} text(s) were too long for the model and were cut short, such as "
-                + excerpt(cut[0])
-            )
-        if unknown := [text for shard in losses for text in shard.unknown]:
-            self.warn_of_unknown(self.description(), len(unknown), n_texts, "texts", unknown[0])
+    def require_readable(self, cells: Stimuli) -> None:
+        """Refuse a text that is too long, and different texts that have the same tokens."""
+        if _medium(cells) == "image" or any(cells is other for other in self._checked):
+            return
+        description = self.description()
+        found = self.tokenised(cells).with_row_index("row")
 
-    def warn_of_trailing_spaces(self, prompts: Stimuli) -> None:
-        first_prompts = prompts.batch(range(min(prompts.layout.rows, 1000))).items
-        if any(text[-1:] == " " for text in first_prompts):
-            self._job.report.warn(
-                "a prompt ends in a space, but each output brings its own; remove it"
+        def text(row: int) -> str:
+            return excerpt(cells.batch(range(row, row + 1)).items[0])
+
+        spellings = found.unique(["tokens", "spelling"], keep="first", maintain_order=True)
+        alike = spellings.filter(pl.col("tokens").is_duplicated())
+        if len(alike):
+            one, other = alike.filter(tokens=alike["tokens"][0])["row"][:2]
+            raise InputError(
+                f"{text(one)} and {text(other)} have the same tokens, so {self._spec.model} cannot "
+                "tell them apart; use a model that knows their characters, case and accents, or "
+                "write them alike if they are meant to be"
             )
+        if len(unknown := found.filter("unknown")["row"]):
+            self._job.report.say(
+                f"{len(unknown):,} of {len(found):,} texts hold {description.unknown_token} for "
+                f"characters that the model lacks, such as {text(unknown[0])}"
+            )
+        if description.prompt:
+            self.metrics["prompt"] = description.prompt
+        self._checked.append(cells)
 
     def cache_folder(self, description: ModelDescription) -> str:
         """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
@@ -199,25 +255,14 @@ class Embedder:
             self._caches[description] = self._job.cache_folder("vectors", key)
         return self._caches[description]
 
-    def _warn_of_softmax(
-        self, cells: Stimuli, description: ModelDescription, layers: tuple[int, ...]
-    ) -> None:
-        """Say where the vectors will not be quite what a softmax of the model's sees."""
-        report = self._job.report
-        if not description.predicts_tokens:
-            if description.family != "clip":
-                report.warn(
-                    "this model has no softmax, so its plain inner products stand for logits"
-                )
-            return
-        if layers != (description.depth,):
-            report.say(
+    def _note_lens(self, description: ModelDescription, layers: tuple[int, ...]) -> None:
+        if description.predicts_tokens and layers != (description.depth,):
+            self._job.report.say(
                 f"only layer {description.depth} feeds the softmax; the others are read through "
                 "the model's final norm, as a logit lens"
             )
-        self.warn_of_trailing_spaces(cells)
 
-    def _embed(
+    def embed(
         self,
         cells: Stimuli,
         description: ModelDescription,
@@ -226,7 +271,8 @@ class Embedder:
         softmax: bool,
         site: Site = "residual",
     ) -> Vectors:
-        """Embed all cells a shard at a time, and warn of texts that were not read in full."""
+        """Embed all cells at these layers, a shard at a time."""
+        self.require_readable(cells)
         layout = cells.layout
         step = _ROWS_IN_A_SHARD[_medium(cells)]
         how, _, factor = pooling.partition(":")
@@ -239,7 +285,6 @@ class Embedder:
             for rows in ranges
         )
         blocks: dict[int | None, list[VectorBlock]] = {layer: [] for layer in layers}
-        losses = []
         with self._job.report.step("Embedding", layout.rows, "cells") as advance:
             results = map_on_pool(self.pool, calls)
             for rows, shard in zip(ranges, results, strict=True):
@@ -249,11 +294,9 @@ class Embedder:
                     blocks[layer].append(
                         VectorBlock(f"{shard.folder}/{layer}.npy", rows, is_sealed=True)
                     )
-                losses.append(shard.losses)
                 all_reused = self.metrics.get("vectors_reused", True)
                 self.metrics["vectors_reused"] = all_reused and shard.was_reused
                 advance(len(rows))
-        self.warn_of_unread(losses, layout.rows)
         return Vectors(self.request.name, layout, shard.dimension, blocks)
 
 

@@ -1,55 +1,53 @@
 """Checking that the outputs of a grid can stand for tokens of a language model."""
 
-from collections import Counter
+import unicodedata
 from collections.abc import Sequence
 
-from syntope_core.arrays import Int64s
+import regex
+
+from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.errors import InputError, excerpt
-from syntope_jobs.runs.report import Report
-from syntope_workers.embeddings import embed as embed_tasks
+from syntope_workers.embeddings.embed import OutputTokens
+
+# How a prompt ends that no space follows: with a new line, or a mark that opens something.
+_ENDS_OPEN = regex.compile(r"""([\n\t\p{Ps}¿¡]|\s[\p{Pi}"'])\Z""")
 
 
-def check_output_tokens(
-    values: Sequence[str], found: embed_tasks.OutputTokens, first_token: bool, report: Report
-) -> None:
-    """Refuse an output that is not one known token, and warn of outputs that share a token.
+def gap_after(prompts: Sequence[str | None]) -> str | None:
+    """What comes before every output, if the ends of all the prompts settle it.
 
-    With `first_token`, an output of several tokens stands for its first.
+    A space at a prompt's end moves to the output, since tokenizers join it to the next word.
     """
-    for value, unknown in zip(values, found.unknown, strict=True):
-        if unknown:
-            raise InputError(f"the output {excerpt(value)} is not in the model's vocabulary")
+    ends = {prompt[-2:] for prompt in prompts if prompt}
+    if not ends:
+        return None
+    if all(end.endswith(" ") for end in ends):
+        return " "
+    return "" if all(map(_ENDS_OPEN.search, ends)) else None
+
+
+def several_tokens(values: Sequence[str], found: OutputTokens) -> str | None:
+    """Which outputs are several tokens, if any are."""
     long = [(v, pieces) for v, pieces in zip(values, found.pieces, strict=True) if len(pieces) > 1]
-    if long:
-        listed = "; ".join(
-            f"{excerpt(value)} is {' + '.join(pieces)}" for value, pieces in long[:5]
-        )
-        problem = f"{len(long):,} output(s) are several tokens ({listed})"
-        if not first_token:
-            raise InputError(
-                f"{problem}, and so have no vector v(y); choose other words, or allow it with "
-                "--first-token"
-            )
-        report.warn(f"{problem}, and each stands for its first")
-    uses = Counter(dict(zip(values, found.ids, strict=True)).values())
-    if shared := [value for value, id in zip(values, found.ids, strict=True) if uses[id] > 1]:
-        report.warn(f"{len(shared):,} outputs, such as {excerpt(shared[0])}, share a token")
+    listed = "; ".join(f"{excerpt(value)} is {' + '.join(pieces)}" for value, pieces in long[:5])
+    return f"{len(long):,} output(s) are several tokens ({listed})" if long else None
 
 
-def check_long_outputs(
-    values: Sequence[str], found: embed_tasks.OutputTokens, sets: Sequence[Int64s], report: Report
+def require_distinct(
+    values: Sequence[str], found: OutputTokens, layout: Layout, first_token: bool
 ) -> None:
-    """Refuse an output with an unknown token, and warn of one that is the start of another."""
-    for value, pieces in zip(values, found.pieces, strict=True):
+    """Refuse an output with an unknown token, and two of one item that have the same tokens."""
+    items = layout.items.of_row.tolist() if layout.items else [0] * len(values)
+    value_of: dict[tuple[int, ...], str] = {}
+    for value, pieces, tokens, item in zip(values, found.pieces, found.tokens, items, strict=True):
         if not pieces or (found.unknown_token in pieces and found.unknown_token not in value):
             raise InputError(f"the output {excerpt(value)} is not in the model's vocabulary")
-    for rows in sets:
-        row_of = {tuple(found.tokens[row]): row for row in rows}
-        for tokens, row in row_of.items():
-            starts = (row_of.get(tokens[:length]) for length in range(1, len(tokens)))
-            if (shorter := next((at for at in starts if at is not None), None)) is not None:
-                report.warn(
-                    f"the output {excerpt(values[shorter])} is the start of "
-                    f"{excerpt(values[row])}, so its probability includes that one's"
-                )
-                return
+        spelling = unicodedata.normalize("NFC", value.strip())
+        other = value_of.setdefault((item, *tokens[: 1 if first_token else None]), spelling)
+        if other != spelling:
+            problem = (
+                "begin with the same token, so --first-token cannot tell them apart"
+                if first_token
+                else "have the same tokens, so this model cannot tell them apart"
+            )
+            raise InputError(f"the outputs {excerpt(other)} and {excerpt(value)} {problem}")

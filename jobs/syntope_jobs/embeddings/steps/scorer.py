@@ -9,13 +9,11 @@ from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.stimuli import Stimuli
 from syntope_core.embeddings.models.request import Edits, Outputs
 from syntope_core.errors import InputError
-from syntope_jobs.embeddings.steps import output_tokens
 from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.runs.job import Job
-from syntope_workers.embeddings import embed as embed_tasks
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import map_on_pool
 
 _MOST_SCORES = 50_000_000  # the driver holds them all
 _RUNS_IN_A_SHARD = 1024  # a few batches, so that even a small experiment has several shards
@@ -37,14 +35,9 @@ class Scorer:
         self._prompts = prompts
         self._pairing = pairing
         self._job = job
-        values = outputs.batch(range(outputs.layout.rows)).items
-        call = ActorCall(embed_tasks.output_vectors, embedder.request, values)
-        found = call_on_pool(embedder.pool, call)
+        embedder.require_readable(prompts)
+        found = embedder.tokens_of_outputs(outputs, first_token, prompts)
         self.has_several_tokens = not first_token and max(map(len, found.tokens)) > 1
-        if self.has_several_tokens:
-            output_tokens.check_long_outputs(values, found, pairing.output_sets, job.report)
-        else:
-            output_tokens.check_output_tokens(values, found, first_token, job.report)
         most = None if self.has_several_tokens else 1
         self.pieces = [" ".join(pieces[:most]) for pieces in found.pieces]
         self._sets: list[Outputs] = [
@@ -68,9 +61,7 @@ class Scorer:
             for shard in shards
         )
         results = map_on_pool(self._embedder.pool, calls)
-        found, losses = zip(*self._job.report.collect("Scoring", results, len(shards)), strict=True)
-        self._embedder.warn_of_unread(losses, len(trials))
-        return self._by_cell(found, trials)
+        return self._by_cell(self._job.report.collect("Scoring", results, len(shards)), trials)
 
     def edited_scores(
         self, trials: Int64s, n_edits: int, edits_of: Callable[[Int64s], Edits], axis: int | None

@@ -64,9 +64,9 @@ def find(
 
     layers: Sequence[int | None]
     if scorer and needs_scores:
-        layers = embedder.scored_layers(inputs)
+        layers = embedder.scored_layers()
     else:
-        v, _ = embedder.outputs(outputs, spec.first_token)
+        v, _ = embedder.outputs(outputs, spec.first_token, inputs)
         u = embedder.inputs(inputs, softmax=True)
         vectors.require_one_space(u, v)
         layers = cell_sources.layers_of(u, spec.layers) if u is inputs else list(u.layers)

@@ -71,5 +71,6 @@ def classify_corpus(
             pairs[source, target] += count
             unread += unread_in_shard
             advance(n_bytes)
-    job.report.warn(*(f"{times:,} {change}" for change, times in unread.items()))
+    for change, times in unread.items():
+        job.report.say(f"{times:,} {change}")
     return CorpusUses(counts.total(), examples.total(), pairs)

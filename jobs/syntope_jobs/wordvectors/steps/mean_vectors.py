@@ -4,14 +4,17 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
+from syntope_core.errors import excerpt
 from syntope_core.store import cache
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.embeddings.steps.embedder import Embedder, require_known_script
 from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
@@ -23,12 +26,10 @@ _WORDS_IN_A_BUCKET = 8192
 
 @dataclass(frozen=True)
 class _LayerRecord:
-    """What the cache keeps beside one layer's word vectors, so that a later job warns the same."""
+    """What the cache keeps beside one layer's word vectors, so that a later job says the same."""
 
     dimension: int
-    unseen: int  # words of which the model saw no token
-    unknown: int  # words that the model read, wholly or in part, as its unknown token
-    first_unknown: int | None  # the commonest of those
+    unread: list[int]  # words that the model read as nothing, or in part as its unknown token
 
 
 def mean_word_vectors(
@@ -60,13 +61,13 @@ def mean_word_vectors(
 
     record = records[layers[0]]
     words = text.vocabulary["word"].head(n_words).to_list()
-    if record.unseen:
-        job.report.warn(
-            f"the model saw no token of {record.unseen:,} word(s), so their vectors are 0"
+    n_unread = int(text.vocabulary["count"].gather(record.unread).sum())
+    require_known_script(embedder.request.name, n_unread / text.n_tokens)
+    if record.unread:
+        job.report.say(
+            f"the model lacks characters of {len(record.unread):,} of {n_words:,} words, such as "
+            f"{excerpt(words[record.unread[0]])}, so only their contexts tell them apart"
         )
-    if record.first_unknown is not None:
-        example = words[record.first_unknown]
-        embedder.warn_of_unknown(description, record.unknown, n_words, "words", example)
     layout = Layout(Grid(("word",), (words,)))
     return Vectors(embedder.request.name, layout, record.dimension, blocks)
 
@@ -118,9 +119,9 @@ def _write_means(
 
 
 def _record_of(blocks: Sequence[VectorBlock], unknown: list[int]) -> _LayerRecord:
-    """Read a layer's vectors back, and count the words that the model did not read."""
-    unseen = 0
+    """Read a layer's vectors back. A word that the model read as nothing has zeros."""
+    unread = set(unknown)
     for block in blocks:
         matrix = block.read()
-        unseen += int((~matrix.any(axis=1)).sum())
-    return _LayerRecord(matrix.shape[1], unseen, len(unknown), min(unknown, default=None))
+        unread.update((block.rows.start + np.flatnonzero(~matrix.any(axis=1))).tolist())
+    return _LayerRecord(matrix.shape[1], sorted(unread))

@@ -43,7 +43,10 @@ class ChosenModel:
     @property
     def source(self) -> VectorSource:
         request = self.request
-        return VectorSource(request.name, str(request.revision), request.dtype, self.layer)
+        has_start = bool(self.metrics["start_token"])
+        return VectorSource(
+            request.name, str(request.revision), request.dtype, self.layer, has_start
+        )
 
 
 def choose_model(spec: Induce | Train, job: Job) -> ChosenModel:

@@ -31,7 +31,6 @@ from syntope_workers.runtime.executor import Pool, call_on_pool
 from syntope_workers.wordvectors import in_context as tasks
 
 _TOKENS_FOR_DIRECTIONS = 20_000  # more gave no better classes
-_MOST_UNREAD_SHARE = 0.2  # with more, the model does not know the script
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,6 @@ def load_or_build(
         cache.complete(prepared.folder, len(sample.forms), int)
     else:
         sample = TokenSample.from_arrays(storage.read_arrays(prepared.uri))
-    if sample.is_unread.mean() > _MOST_UNREAD_SHARE:
-        job.report.warn(
-            f"{model.request.name} lacks characters of {sample.is_unread.mean():.0%} of the "
-            "sample's tokens, so it does not seem to know this script; use another model, or none"
-        )
     was_reused = prepared.sentences_and_classes is None
     return sample, model.metrics | {
         "sample_tokens": len(sample.forms),

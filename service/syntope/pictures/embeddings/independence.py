@@ -66,7 +66,7 @@ def graph(run: RunResults) -> Figure | None:
         "A solid edge joins factors that depend on each other, given the rest. Its width is the "
         "root mean square of the logits that make them so. A dashed edge is an independence"
     )
-    is_any_undecided = any(statement["verdict"] == "undecided" for statement in statements)
+    is_any_undecided = any(_verdict(statement) == "undecided" for statement in statements)
     caption += ", or with a question mark is undecided." if is_any_undecided else "."
     return Figure(title_with_layer("The dependency graph", run), caption, chart)
 
@@ -111,6 +111,12 @@ def _nodes_on_a_circle(statements: list[_Row], output_factors: list[str]) -> dic
     return nodes
 
 
+def _verdict(statement: _Row) -> str:
+    """A run of 0.1.0 has only `holds`, and one on a model with no softmax has neither."""
+    by_truth = {True: "holds", False: "fails", None: "undecided"}
+    return str(statement["verdict"] or by_truth[statement["holds"]])
+
+
 def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
     """An edge for each statement, from 1 to 10 pixels wide by how badly the statement fails."""
     strongest = max(statement["rms_logit"] for statement in statements) or 1
@@ -118,7 +124,7 @@ def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
     for statement in statements:
         start = nodes[tuple(statement["a"])]
         end = nodes[tuple(statement["b"])]
-        verdict = statement["verdict"] or ("holds" if statement["holds"] else "fails")
+        verdict = _verdict(statement)
         holds = verdict != "fails"
         said = "is undecided" if verdict == "undecided" else verdict
         strength = statement["rms_logit"]

@@ -31,6 +31,11 @@ def mean_over(state: Tensor, chosen: Tensor) -> Tensor:
     return (weights[:, None] @ state.float())[:, 0]
 
 
+def first_over(state: Tensor, chosen: Tensor) -> Tensor:
+    """(B, d): the state (B, T, d) at the first token that `chosen` (B, T) marks."""
+    return state[torch.arange(len(state), device=state.device), chosen.int().argmax(1)]
+
+
 def last_over(state: Tensor, chosen: Tensor) -> Tensor:
     """(B, d): the state (B, T, d) at the last token that `chosen` (B, T) marks."""
     return state[torch.arange(len(state), device=state.device), chosen.cumsum(1).argmax(1)]
@@ -66,6 +71,7 @@ class Encoder:
 
     family = "encoder"
     predicts_tokens = False
+    prompt = ""
 
     def __init__(
         self, network: Any, tokenizer: Any, snapshot: ModelSnapshot, missing: Mapping[str, Tensor]
@@ -83,6 +89,8 @@ class Encoder:
         # A CPU is fastest on batches that stay in its cache. Halved whenever memory runs out.
         self.tokens_at_once = 1024 if self.device.type == "cpu" else 65536
         self.shortcuts = Shortcuts()
+        self.is_causal = False  # `loading` finds that out, for a model with no pooling of its own
+        self.start_token: str | None = None  # see `choose_start_token`
         self._early_exits: dict[int, EarlyExit | None] = {}  # by layer
         self._modules: dict[tuple[Site, int], nn.Module] = {}
         # transformers draws missing weights at random. Many are never used, as a pooler's are not.
@@ -96,7 +104,6 @@ class Encoder:
         """Run the model on a trial text, and describe it. Most unreadable models fail here."""
         with probing_model():
             widths = self._widths(medium, softmax)
-            warnings = self.snapshot.warnings + self._warnings()
         return ModelDescription(
             family=self.family,
             revision=self.snapshot.revision,
@@ -106,7 +113,8 @@ class Encoder:
             longest=self.longest,
             settings=self.snapshot.settings,
             unknown_token=tokens.unknown_token(self.tokenizer),
-            warnings=warnings,
+            start_token=self.start_token,
+            prompt=self.prompt,
         )
 
     def require_finite(self, values: Tensor) -> Tensor:
@@ -120,6 +128,18 @@ class Encoder:
             )
         advice = "" if self.network.dtype == torch.float32 else "; try --dtype float32"
         raise InputError(f"the model gives numbers that are not finite{advice}")
+
+    def choose_start_token(self, is_wanted: bool | None) -> None:
+        """Have texts begin with the start token, if the tokenizer adds no token there itself.
+
+        By default, only a causal model's do. It parks its attention on the first token, whose state
+        then grows to many times the others' length, and says little of its word.
+        """
+        if is_wanted is None:
+            is_wanted = self.is_causal
+        if is_wanted and self.pad(self.tokenise([TRIAL_TEXT]), [0]).written[0, 0]:
+            in_its_place = self.tokenizer.eos_token if self.family == "causal" else None
+            self.start_token = self.tokenizer.bos_token or in_its_place
 
     @torch.inference_mode()
     def looks_ahead(self) -> bool:
@@ -141,8 +161,26 @@ class Encoder:
         """A short text on which the model is checked and measured."""
         return self.pad(self.tokenise([TRIAL_TEXT]), [0])
 
-    def tokenise(self, texts: Sequence[str], allow_empty: bool = False) -> tokens.TokenisedTexts:
-        tokenised = tokens.tokenise(self.tokenizer, texts, self.longest, allow_empty)
+    def tokenise(self, texts: Sequence[str]) -> tokens.TokenisedTexts:
+        """The tokens of texts that must each be read whole, as those of a grid."""
+        if self.predicts_tokens:  # a space belongs to the word after it
+            texts = [text.rstrip(" ") for text in texts]
+        tokenised = self._tokenise(texts, self.prompt)
+        tokenised.require_whole(texts, self.longest)
+        return tokenised
+
+    def tokenise_stretches(self, stretches: Sequence[Sequence[str]]) -> tokens.TokenisedTexts:
+        """The tokens of stretches of a corpus's forms. One may have none, or be cut short."""
+        return self._tokenise([" ".join(forms) for forms in stretches], prompt="")
+
+    def _tokenise(self, texts: Sequence[str], prompt: str) -> tokens.TokenisedTexts:
+        def lead(text: str) -> str:
+            if not self.start_token or text.startswith(self.start_token):
+                return "" if text.startswith(prompt) else prompt
+            # With the space, the first word has the tokens that it has anywhere else.
+            return self.start_token + (" " if text[:1].strip() else "")
+
+        tokenised = tokens.tokenise(self.tokenizer, texts, list(map(lead, texts)), self.longest)
         self.require_in_vocabulary(int(tokenised.ids.max(initial=0)))
         return tokenised
 
@@ -234,7 +272,20 @@ class Encoder:
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
         """(B, d): the model's own pooling of one layer's states (B, T, d)."""
-        return mean_over(state, batch.mask)
+        return mean_over(state, self.tokens_to_pool(batch))
+
+    def tokens_to_pool(self, batch: PaddedBatch) -> Tensor:
+        """(B, T): all the tokens, but of a causal model's only those of the text itself.
+
+        Its start token has the same state in every text, and one that would swamp a mean.
+        """
+        if not self.is_causal:
+            return batch.mask
+        chosen = batch.written
+        special = batch.ids.new_tensor(self.tokenizer.all_special_ids)
+        spells_it = torch.isin(batch.ids[:, 0], special) & ~batch.unknown[:, 0]
+        chosen[:, 0] &= ~spells_it | (chosen.sum(1) == 1)
+        return chosen
 
     def softmax_inputs(self, state: Tensor, batch: PaddedBatch, layer: int) -> Tensor:
         """u(x), such that ⟨u(x), v(y)⟩ is the model's own logit."""
@@ -248,19 +299,15 @@ class Encoder:
         self.require_finite(hidden_states[-1])
         return tuple(state.shape[-1] for state in hidden_states)
 
-    def _warnings(self) -> tuple[str, ...]:
-        """What every job that uses this model should be told."""
-        return ()
-
     def _run_batch(
         self, batch: PaddedBatch, layers: Sequence[int], softmax: bool, site: Site = "residual"
     ) -> list[Tensor]:
         """Some layers' states, from one call of the network on the batch as it is."""
         texts, length = batch.ids.shape
-        if softmax and self.family == "encoder-decoder":
-            length = 1  # the decoder's first step
         with running_model():
             hidden_states = self._at_site(site, layers, partial(self._run, batch, softmax))
+            if softmax and self.family == "encoder-decoder":
+                length = hidden_states[0].shape[1]  # the decoder's own tokens
             for layer in layers:
                 shape = hidden_states[layer].shape
                 if len(shape) != 3 or shape[0] != texts or shape[1] < length:

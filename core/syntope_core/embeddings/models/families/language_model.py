@@ -17,7 +17,7 @@ from syntope_core.embeddings.models.families.encoder import (
     mean_over,
 )
 from syntope_core.embeddings.models.request import Medium
-from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
+from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts, continuation
 from syntope_core.errors import InputError
 
 # These architectures end every layer with a norm, and so have no separate final one.
@@ -64,6 +64,10 @@ class LanguageModel(Encoder):
         """The bound that the model squashes its logits into, as Gemma 2 does."""
         config = self.network.config.get_text_config(decoder=True)
         return getattr(config, "final_logit_softcapping", None)
+
+    def output_tokens(self, value: str, gap: str | None) -> list[int]:
+        """The tokens of an output, after a prompt that leaves this `gap`, if it leaves one."""
+        return continuation(self.tokenizer, value, gap)
 
     def output_vectors(self, ids: list[int]) -> Tensor:
         """v(y) for each token id. If the head has a bias, it is one more coordinate."""
@@ -150,14 +154,18 @@ class LanguageModel(Encoder):
 class EncoderDecoder(LanguageModel):
     """An encoder-decoder such as T5.
 
-    Its vectors are the encoder's states. Its softmax inputs are the decoder's states at the first
-    step.
+    Its vectors are the encoder's states. Its softmax inputs are the decoder's states where it
+    predicts an output's first token.
     """
 
     family = "encoder-decoder"
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
         return mean_over(state, batch.mask)
+
+    def output_tokens(self, value: str, gap: str | None) -> list[int]:
+        """An output begins a text of its own."""
+        return list(self.tokenizer.encode(value, add_special_tokens=False))
 
     def _run(self, batch: PaddedBatch, softmax: bool) -> Any:
         if softmax:
@@ -171,7 +179,7 @@ class EncoderDecoder(LanguageModel):
 
         The encoder runs once on each distinct prompt, and no prompt is padded.
         """
-        started = TokenisedTexts.from_ids([[self._start_token, *output] for output in outputs])
+        started = TokenisedTexts.from_ids([[*self._opening, *output] for output in outputs])
         decoder_ids = self.pad(started, np.arange(len(outputs))).ids
         lengths = np.array(list(map(len, prompts)))
         groups = [np.flatnonzero(lengths == length).tolist() for length in np.unique(lengths)]
@@ -188,17 +196,32 @@ class EncoderDecoder(LanguageModel):
                 output_hidden_states=True,
                 use_cache=False,
             ).decoder_hidden_states
-            parts.append([found[layer] for layer in layers])
+            parts.append([found[layer][:, len(self._opening) - 1 :] for layer in layers])
         order = np.argsort(np.concatenate(groups))
         return [torch.cat(layer)[order] for layer in zip(*parts, strict=True)]
 
     def _first_step(self, batch: PaddedBatch) -> Any:
-        """The network's output when the decoder is given only its start token."""
-        start = batch.ids.new_full((len(batch.ids), 1), self._start_token)
+        """The network's output when the decoder is given only its opening."""
+        start = batch.ids.new_tensor([self._opening] * len(batch.ids))
         return self.network(**forward_arguments(batch), decoder_input_ids=start, use_cache=False)
 
     @cached_property
-    def _start_token(self) -> int:
+    def _opening(self) -> list[int]:
+        """The decoder's start token, and any that it emits before every text, as BART does <s>."""
+        start, forced = self._decoder_start(), self.network.generation_config.forced_bos_token_id
+        if forced is not None:
+            return [start, int(forced)]
+        first = int(self.trial_batch.ids[0, 0])
+        if self.trial_batch.written[0, 0] or first == start:
+            return [start]
+        if first not in (self.tokenizer.bos_token_id, self.tokenizer.cls_token_id):
+            raise InputError(
+                "this model does not say which token its outputs begin with (NLLB's is the target "
+                "language's); set forced_bos_token_id in its generation_config.json"
+            )
+        return [start, first]
+
+    def _decoder_start(self) -> int:
         config = self.network.config
         named = [
             getattr(config, "decoder_start_token_id", None),
@@ -214,8 +237,8 @@ class EncoderDecoder(LanguageModel):
         )
 
     def _at_predicting_token(self, state: Tensor, batch: PaddedBatch) -> Tensor:
-        return state[:, 0]
+        return state[:, -1]
 
     def _logits(self, batch: PaddedBatch) -> Tensor:
         logits: Tensor = self._first_step(batch).logits
-        return logits[:, 0]
+        return logits[:, -1]

@@ -1,11 +1,14 @@
 """sentence-transformers models, which bring their own pooling."""
 
+import json
 import re
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from syntope_core.embeddings.models.failures import probing_model
 from syntope_core.embeddings.models.families.encoder import (
     TRIAL_TEXT,
     Encoder,
@@ -47,12 +50,30 @@ class SentenceEncoder(Encoder):
         missing = _weights_not_loaded(first.auto_model)
         super().__init__(first.auto_model, first.tokenizer, snapshot, missing)
         self.longest = min(first.max_seq_length or self.longest, learned_positions(self.network))
+        self.prompt = pipeline.prompts.get(pipeline.default_prompt_name) or ""
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
-        features = {"token_embeddings": state, "attention_mask": batch.mask.long()}
+        if self._why_not_its_own:
+            raise InputError(
+                f"{self._why_not_its_own}, so syntope cannot give this model's own vectors; for "
+                "those of its layers, choose a --pooling such as mean"
+            )
+        return self._pooled(state, batch)
+
+    def _pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:
+        features: dict[str, Any] = {"token_embeddings": state, "attention_mask": batch.mask.long()}
+        if self.prompt:  # some models leave it out of their pooling
+            features["prompt_length"] = self._prompt_length
         for module in self._rest:
             features = module(features)
-        return features["sentence_embedding"]
+        vectors: Tensor = features["sentence_embedding"]
+        return vectors[:, : self._pipeline.truncate_dim]
+
+    @cached_property
+    def _prompt_length(self) -> int | None:
+        features = self._pipeline.preprocess([TRIAL_TEXT], prompt=self.prompt)
+        length: int | None = features.get("prompt_length")
+        return length
 
     def randomise(self, seed: int) -> None:
         super().randomise(seed)
@@ -63,22 +84,19 @@ class SentenceEncoder(Encoder):
                 torch.empty(weight.shape).uniform_(-bound, bound, generator=generator)
             )
 
-    def _warnings(self) -> tuple[str, ...]:
-        """Texts are read as they are written, so say where the model's `encode` does more."""
-        warnings = []
-        if prompt := self._pipeline.prompts.get(self._pipeline.default_prompt_name):
-            warnings.append(
-                f"the model's default prompt, {prompt!r}, is not added to the texts; to use it, "
-                "begin each text with it"
+    @cached_property
+    def _why_not_its_own(self) -> str | None:
+        """Why `_pooled` does not give what the model's own `encode` gives, if it does not."""
+        settings = self.snapshot.folder / "config_sentence_transformers.json"
+        kind = json.loads(settings.read_bytes()).get("model_type") if settings.exists() else None
+        if kind not in (None, "SentenceTransformer"):  # the library has put a mean in its place
+            return f"this is a {kind}"
+        with probing_model():
+            ours = self._pooled(self._run(self.trial_batch, softmax=False)[-1], self.trial_batch)
+            theirs = self._pipeline.encode(
+                [TRIAL_TEXT], convert_to_tensor=True, show_progress_bar=False
             )
-        ours = self.pooled(self._run(self.trial_batch, softmax=False)[-1], self.trial_batch)
-        theirs = self._pipeline.encode(
-            [TRIAL_TEXT], prompt="", convert_to_tensor=True, show_progress_bar=False
-        )
         tolerance = max(1e-3, 4 * torch.finfo(self.network.dtype).eps)
-        if ours.shape != theirs.shape or not agree(ours, theirs, tolerance):
-            warnings.append(
-                "these vectors differ from those of the model's own encode(), which does more, "
-                "such as applying a chat template or dropping dimensions"
-            )
-        return tuple(warnings)
+        if ours.shape == theirs.shape and agree(self.require_finite(ours), theirs, tolerance):
+            return None
+        return "its encode() does more than pool the last layer, such as applying a chat template"
