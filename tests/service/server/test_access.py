@@ -75,7 +75,7 @@ def folder(write, monkeypatch):
 @pytest.mark.parametrize(
     "job",
     [
-        *({"corpus": name} for name in (".env", ".git", ".git/HEAD", ".e*", "*/HEAD", ".missing")),
+        *({"corpus": name} for name in (".env", ".git", ".git/HEAD", ".e*", ".missing")),
         *({"corpus": name} for name in ("text/.notes.txt", "link.txt", ".link.txt")),
         {"kind": "score", "corpus": "text/a.txt", "partition": "./.env"},
         {"kind": "train", "corpus": "text/a.txt", "labels": ".env"},
@@ -91,6 +91,7 @@ def test_hidden_files_are_not_listed_and_do_not_hinder_their_folder(folder):
     http = client()
     for prefix in (".", ".git/", "text/."):
         assert http.get("/v1/files", params={"prefix": prefix}).json() == {"files": []}
+    assert "no corpus" in http.post("/v1/jobs", json={"kind": "count", "corpus": "*/HEAD"}).text
     answer = http.post("/v1/jobs", json={"kind": "count", "corpus": "text"})
     assert answer.status_code == 202
     assert ".notes" not in answer.text
