@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 
 import syntope
 from syntope_core.io import files
+from syntope_jobs.runs.dispatch import Dispatcher
 from tests import s3
 from tests.service.server.serving import read_only_application, serve_command
 from tests.service.server.test_http import client
@@ -129,6 +130,18 @@ def test_several_tags_of_ones_own_come_back_from_the_download_as_several(write):
     write("labels.csv", http.get(f"/v1/labels/{run.id}/export").content)
     trained = syntope.train("a.txt", labels="labels.csv", ray="off")
     assert sorted(trained.table("tags")["tag"]) == ["NN", "VB"]
+
+
+def test_a_declared_tag_among_universal_ones_is_not_refused(write, monkeypatch):
+    monkeypatch.setattr(Dispatcher, "wake", lambda self: None)
+    run, tags = counted(write), {"cats": "NOUN", "eat": "VERB", "men": "PRON", "mice": "IDEO"}
+    http, path = client(), f"/v1/labels/{run.id}"
+    http.post("/v1/labels", json={"run": run.id, "tags": [*tags.values()]})
+    for number, (word, tag) in enumerate(tags.items()):
+        http.post(f"{path}/answers", json=answer_of(number, word=word, tags=[tag]))
+    http.post(f"{path}/rounds")
+    [train] = (each for each in syntope.Store().runs() if each.kind == "train")
+    assert (train.spec["own_tags"], http.get(path).json()["problem"]) == (True, None)
 
 
 def test_clean_keeps_a_corpus_that_only_the_store_has_while_it_is_labelled():

@@ -47,11 +47,11 @@ function label() {
 
   function showProgress() {
     const rounds = state.estimates.map((m) => {
-      const isKnown = typeof m.estimated_accuracy === "number";
-      const range = isKnown ? `${percent(m.estimated_accuracy_low)} to ${percent(m.estimated_accuracy_high)}` : "";
+      const isKnown = typeof m.estimated_accuracy === "number" && !m.estimate_is_doubtful;
+      const range = isKnown ? `${percent(m.estimated_accuracy_low)} to ${percent(m.estimated_accuracy_high)}` : (m.no_estimate_reason ?? "");
       const bar = Object.assign(element("progress"), { value: m.estimated_accuracy ?? 0 });
-      const estimate = isKnown ? element("span", "", bar, ` ${percent(m.estimated_accuracy)}`) : "too few labels";
-      return [m.labelled_words ?? 0, estimate, range + (m.estimate_is_doubtful ? ", doubtful" : ""), link(`${root}runs/${m.run}`, "try it")];
+      const estimate = isKnown ? element("span", "", bar, ` ${percent(m.estimated_accuracy)}`) : "none";
+      return [m.labelled_words ?? 0, estimate, range, link(`${root}runs/${m.run}`, "try it")];
     });
     const estimates = rounds.length ? table(["words", "estimated accuracy", "likely range", "tagger"], rounds.reverse()) : "";
     update(byId("estimates"), Object.assign(element("div", "scroll", estimates), { id: "estimates" }));

@@ -12,7 +12,7 @@ function trySentences() {
       choice.parentElement.classList.add("changed");
       choice.nextSibling.textContent = "your label";
       const next = link(`${root}labels/${labelling}`, "Retrain, or go on labelling");
-      corrected.replaceChildren(element("p", "", "Saved: ", isolated(sentence[position]), " is ", isolated(tag), " here. ", next));
+      corrected.replaceChildren(element("p", "", "Saved: ", isolated(sentence[position]), " is ", isolated(tag), " in this sentence. To change the word everywhere, label the word. ", next));
     } catch (error) {
       choice.value = choice.dataset.saved;
       corrected.replaceChildren(element("p", "error", `Not saved. ${error.message}`));
