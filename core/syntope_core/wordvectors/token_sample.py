@@ -13,6 +13,7 @@ from scipy import sparse
 
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
 from syntope_core.corpus.words import Folding
+from syntope_core.tagging.privacy import is_public
 from syntope_core.tagging.scoring import rows_of_forms
 from syntope_core.tagging.spelling import keys_of
 from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
@@ -120,8 +121,11 @@ class TokenSample:
 
 
 def trial_forms(forms: pl.Series) -> pl.Series:
-    """The most frequent of a sample's forms, and as many from all over the rest."""
-    ranked = forms.alias("form").value_counts().sort("count", "form", descending=True)["form"]
+    """Of the forms that a tagger's file may show, the most frequent and a spread of the rest."""
+    counted = forms.alias("form").value_counts().sort("count", "form", descending=True)
+    ranked = counted["form"].filter(is_public(counted["form"], counted["count"].to_numpy()))
+    if ranked.is_empty():
+        return pl.Series(["A", "few", "plain", "words", "."])
     rest = ranked.slice(_N_TRIAL_FORMS // 2)
     spread = rest.gather_every(2 * len(rest) // _N_TRIAL_FORMS + 1)
     return pl.concat([ranked.head(_N_TRIAL_FORMS // 2), spread])

@@ -5,6 +5,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.privacy import is_public
 from syntope_core.tagging.profile import MAX_WORDS
 from syntope_core.tagging.spelling import keys_of
 from syntope_core.tagging.tagger import PortableTagger
@@ -85,8 +86,7 @@ def run(spec: Induce, job: Job) -> Metrics:
         assignment = _write_tables(uses.renumbered(number_of_class), text, job)
         metrics |= score({spec.name or job.id: assignment}, counts, unit, job, pool)[0]
 
-    file = PortableTagger(classes.renumbered(order), tokenising).to_bytes()
-    job.tables.new_part("tagger").write({"file": [file]})
+    _write_tagger(classes.renumbered(order), tokenising, text, job)
     n_filled = int(np.count_nonzero(uses.tokens))
     if n_filled < spec.classes:
         job.report.say(
@@ -119,6 +119,17 @@ def _as_tagger(
     no_words = pl.Series(dtype=pl.String)
     counts = known["count"].to_numpy()
     return model, Tokenising.from_vocabulary(known["word"], counts, model.folding, no_words)
+
+
+def _write_tagger(model: ContextualModel, tokenising: Tokenising, text: Text, job: Job) -> None:
+    """Write the run's own tagger, and one without the rare words, which may be handed on."""
+    known = text.vocabulary.head(MAX_WORDS)
+    public = known["word"].filter(is_public(known["word"], known["count"].to_numpy()))
+    shared = PortableTagger(model.only_words(keys_of(public)), tokenising.only_words(public))
+    full = PortableTagger(model, tokenising)
+    job.tables.new_part("tagger").write(
+        {"file": [shared.to_bytes()], "full_file": [full.to_bytes()]}
+    )
 
 
 def _write_tables(uses: CorpusUses, text: Text, job: Job) -> Assignment:
