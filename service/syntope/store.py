@@ -218,7 +218,7 @@ def report(
     `components`, have a `size` such as "85x60mm", and go without its title and `caption`.
     `overwrite` is as for `Run.export`.
     """
-    from syntope.pictures.report import render
+    from syntope.reports import render
 
     runs = [runs] if isinstance(runs, Run) else list(runs)
     uri = os.fspath(path)

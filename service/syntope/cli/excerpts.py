@@ -9,7 +9,7 @@ import polars as pl
 from rich.table import Table
 
 from syntope.cli import layout
-from syntope.pictures.embeddings.grid import at_last_layer
+from syntope.figures.embeddings.grid import at_last_layer
 from syntope.results import RunResults
 
 # These keep a summary to about one screen.

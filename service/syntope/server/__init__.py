@@ -7,5 +7,5 @@ routes                jobs and runs, with `words`, `tagging` and `job_forms`
 table_routes          tables, exports and queries, which are sent through `downloads`
 queries               watches a query's limits; `query_launcher` starts its `query_process`
 label_routes          labelling; `labelling` hands out questions, and `rounds` retrains
-pages                 the pages, whose templates are in `pictures`
+page_routes           the site, whose templates are in `syntope.pages`
 """

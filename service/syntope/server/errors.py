@@ -8,7 +8,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from syntope.pictures import html
+from syntope.pages import html
 from syntope.server.responses import page_response
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
 

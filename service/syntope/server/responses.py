@@ -2,7 +2,7 @@
 
 from fastapi.responses import HTMLResponse
 
-from syntope.pictures import html
+from syntope.pages import html
 
 
 def page_response(page: str, status: int = 200) -> HTMLResponse:

@@ -11,7 +11,7 @@ import torch
 from pytest import approx
 
 import syntope
-from syntope.pictures import figures
+from syntope.figures import catalogue
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.interactions import design, slabs
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
@@ -169,7 +169,7 @@ def test_groups_that_share_no_values_withhold_only_the_confounded_shares(command
     assert set(run.table("components")["component"]) == {"(mean)", "f3"}
 
     assert "withheld" in command("compare", run.id, run.id).out
-    drawn = dict(figures.build_figures(run))
+    drawn = dict(catalogue.build_figures(run))
     assert list(drawn) == ["interactions", "shares"]
     assert "do not determine the shares of f1, f2" in drawn["shares"].cut
     refused = command("decompose", "cells.parquet", "--missing", "fit", "--reconstruct", "f3")

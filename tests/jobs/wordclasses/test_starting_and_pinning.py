@@ -3,7 +3,7 @@
 import pytest
 
 import syntope
-from syntope.pictures.wordclasses import induce as pictures
+from syntope.figures.wordclasses import induce as pictures
 from tests import languages
 from tests.languages import LEXICON, TAGS
 

@@ -1,8 +1,8 @@
 """The figures of `probe`."""
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Figure, index_in, marks, numeric_axis
-from syntope.pictures.wordclasses import plane
+from syntope.figures import charts
+from syntope.figures.charts import Figure, index_in, marks, numeric_axis
+from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
 

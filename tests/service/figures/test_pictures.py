@@ -12,7 +12,7 @@ from PIL import Image
 from pytest import approx
 
 import syntope
-from syntope.pictures import charts, drawing, figures
+from syntope.figures import catalogue, charts, drawing
 from syntope_core.store.runs import RunStore
 from tests.conftest import ROOT
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest, stored
@@ -22,13 +22,13 @@ def drawn(run):
     """The text in each of a run's figures, which must be well-formed."""
     trees = {
         name: ElementTree.fromstring(drawing.Sheet(f).svg())
-        for name, f in figures.build_figures(run)
+        for name, f in catalogue.build_figures(run)
     }
     return {name: " ".join(tree.itertext()) for name, tree in trees.items()}
 
 
 def figure(run, name):
-    return dict(figures.build_figures(run, name))[name]
+    return dict(catalogue.build_figures(run, name))[name]
 
 
 def rows(chart, layer=0):
@@ -98,7 +98,7 @@ def test_a_transition_is_a_share_of_its_source():
 
 
 def test_a_thousand_classes_are_cut_and_the_figures_say_so():
-    found = dict(figures.build_figures(induction(2000, 1000)))
+    found = dict(catalogue.build_figures(induction(2000, 1000)))
     assert all("1,000 classes" in figure.cut for figure in found.values())
     assert len(rows(found["hierarchy"].chart, 2)) == charts.MOST_ROWS
     assert len(rows(found["transitions"].chart)) == charts.MOST_ROWS**2
@@ -184,7 +184,7 @@ def test_curves_are_drawn_over_layers_and_steps():
 
 def test_every_figure_is_documented():
     page = (ROOT / "docs/pictures.md").read_text()
-    assert [name for name in figures.FIGURES if f"| `{name}` |" not in page] == []
+    assert [name for name in catalogue.FIGURES if f"| `{name}` |" not in page] == []
 
 
 def test_a_run_for_several_k_shows_each_ones_classes():

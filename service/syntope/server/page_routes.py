@@ -6,8 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from syntope.pictures import html
-from syntope.pictures.wordclasses import class_page
+from syntope.pages import class_page, html
 from syntope.results import RunResults, subject_of
 from syntope.server import job_forms, rounds
 from syntope.server.bodies import Offset

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import COLOURS, Chart, Figure, index_in, label, marks, numeric_axis
+from syntope.figures import charts
+from syntope.figures.charts import COLOURS, Chart, Figure, index_in, label, marks, numeric_axis
 
 _DASHES = [[1, 0], [6, 4], [2, 3], [8, 3, 2, 3], [12, 4], [1, 5], [4, 2], [10, 2, 2, 2, 2, 2]]
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Chart, Figure, label, marks, omission_note
-from syntope.pictures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures import charts
+from syntope.figures.charts import Chart, Figure, label, marks, omission_note
+from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
 from syntope.results import RunResults
 from syntope_core.arrays import Floats
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import vl_convert
 from PIL import Image
 
-from syntope.pictures.charts import FAINT, INK, Chart, Figure
+from syntope.figures.charts import FAINT, INK, Chart, Figure
 from syntope_core.errors import InputError, excerpt
 
 _TEXT = {"labelColor": INK, "labelFontSize": 11, "labelLimit": 0}

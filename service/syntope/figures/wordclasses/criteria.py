@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from syntope.pictures import charts
-from syntope.pictures.charts import (
+from syntope.figures import charts
+from syntope.figures.charts import (
     Figure,
     category_axis,
     category_colours,

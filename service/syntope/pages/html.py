@@ -10,10 +10,10 @@ from typing import Any
 import jinja2
 
 from syntope.agreement import agreements
+from syntope.figures import catalogue, comparing, drawing
+from syntope.figures.wordclasses.class_words import frequent_words
 from syntope.meanings import MEANINGS_ON_A_PAGE
-from syntope.pictures import comparing, drawing, figures, previews
-from syntope.pictures.wordclasses import browser
-from syntope.pictures.wordclasses.class_words import frequent_words
+from syntope.pages import browser, previews
 from syntope.results import RunResults, subject_of
 from syntope.terminal import plain
 
@@ -54,7 +54,8 @@ def run_page(
 ) -> str:
     """A run's page: its status, classes, figures, metrics, tables and options."""
     drawn = [
-        (name, figure, drawing.inline(figure, name)) for name, figure in figures.build_figures(run)
+        (name, figure, drawing.inline(figure, name))
+        for name, figure in catalogue.build_figures(run)
     ]
     return render_page(
         "run.html",

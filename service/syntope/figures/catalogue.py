@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from syntope.pictures.charts import Figure
-from syntope.pictures.embeddings import decompose, emergence, independence, intervene, polytope
-from syntope.pictures.wordclasses import count, criteria, evaluate, induce, score, space
-from syntope.pictures.wordvectors import probe
+from syntope.figures.charts import Figure
+from syntope.figures.embeddings import decompose, emergence, independence, intervene, polytope
+from syntope.figures.wordclasses import count, criteria, evaluate, induce, probe, score, space
 from syntope.results import RunResults
 
 # By the name that `report --figure` takes: the tables that a figure needs, and the function that

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from syntope.pictures.embeddings.grid import at_last_layer
+from syntope.figures.embeddings.grid import at_last_layer
 from syntope.results import RunResults
 
 MOST_ROWS = 20

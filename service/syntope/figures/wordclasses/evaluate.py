@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import MOST_ROWS, Figure, index_in, label, omission_note, phrase
-from syntope.pictures.wordclasses.class_words import by_total_count, frequent_words
+from syntope.figures import charts
+from syntope.figures.charts import MOST_ROWS, Figure, index_in, label, omission_note, phrase
+from syntope.figures.wordclasses.class_words import by_total_count, frequent_words
 from syntope.results import RunResults
 
 

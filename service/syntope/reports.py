@@ -4,9 +4,10 @@ import json
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from syntope.pictures import comparing, drawing, html
-from syntope.pictures.drawing import Size
-from syntope.pictures.embeddings.selection import ChosenComponents
+from syntope.figures import comparing, drawing
+from syntope.figures.drawing import Size
+from syntope.figures.embeddings.selection import ChosenComponents
+from syntope.pages import html
 from syntope.results import RunResults
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 

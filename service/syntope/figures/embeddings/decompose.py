@@ -5,9 +5,9 @@ import math
 import numpy as np
 import polars as pl
 
-from syntope.pictures import by_layer, charts
-from syntope.pictures.by_layer import Curves, series
-from syntope.pictures.charts import (
+from syntope.figures import by_layer, charts
+from syntope.figures.by_layer import Curves, series
+from syntope.figures.charts import (
     COLOURS,
     MOST_ROWS,
     Figure,
@@ -17,7 +17,7 @@ from syntope.pictures.charts import (
     numeric_axis,
     omission_note,
 )
-from syntope.pictures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
 from syntope.results import RunResults
 
 _MOST_BARS = 20  # about a screenful

@@ -9,9 +9,9 @@ from typing import Any
 
 import polars as pl
 
-from syntope.pictures import by_layer, charts
-from syntope.pictures.by_layer import Curves, series
-from syntope.pictures.charts import (
+from syntope.figures import by_layer, charts
+from syntope.figures.by_layer import Curves, series
+from syntope.figures.charts import (
     Figure,
     index_in,
     label,
@@ -19,7 +19,7 @@ from syntope.pictures.charts import (
     numeric_axis,
     omission_note,
 )
-from syntope.pictures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
 from syntope.results import RunResults
 
 _MOST_COMPONENTS = 32  # on each side of the heat map: all those of five factors

@@ -4,8 +4,8 @@ import math
 
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import (
+from syntope.figures import charts
+from syntope.figures.charts import (
     Chart,
     Figure,
     index_in,

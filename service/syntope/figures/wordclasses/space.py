@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Figure, category_colours, marks, omission_note
-from syntope.pictures.wordclasses import plane
+from syntope.figures import charts
+from syntope.figures.charts import Figure, category_colours, marks, omission_note
+from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
 # The name in the legend, and the colour, of each family of partitions, in the order of drawing.

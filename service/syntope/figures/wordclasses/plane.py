@@ -7,8 +7,8 @@ that a partition keeps, and y the share of its contextual information.
 from collections.abc import Sequence
 from typing import Any
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Chart, marks, numeric_axis
+from syntope.figures import charts
+from syntope.figures.charts import Chart, marks, numeric_axis
 
 X_AXIS = numeric_axis("x", "structural information kept (x)", zero=False, padding=24, nice=False)
 Y_AXIS = numeric_axis("y", "contextual information kept (y)", zero=False, padding=24, nice=False)

@@ -1,8 +1,8 @@
 """The figure of `score`."""
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Figure, label, marks, omission_note
-from syntope.pictures.wordclasses import plane
+from syntope.figures import charts
+from syntope.figures.charts import Figure, label, marks, omission_note
+from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
 _MOST_NAMED = 20  # points that can have a name beside them and stay legible

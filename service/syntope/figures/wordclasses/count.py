@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from syntope.pictures import charts
-from syntope.pictures.charts import Figure, label, marks, numeric_axis, omission_note
+from syntope.figures import charts
+from syntope.figures.charts import Figure, label, marks, numeric_axis, omission_note
 from syntope.results import RunResults
 
 _RANKS = 300  # points that make a smooth curve

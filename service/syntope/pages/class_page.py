@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from syntope.pictures.wordclasses.class_words import frequent_words
+from syntope.figures.wordclasses.class_words import frequent_words
 from syntope.results import RunResults
 from syntope_core.errors import NotFound
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from syntope.pictures import charts
-from syntope.pictures.charts import (
+from syntope.figures import charts
+from syntope.figures.charts import (
     MOST_ROWS,
     Figure,
     category_colours,
@@ -18,8 +18,8 @@ from syntope.pictures.charts import (
     omission_note,
     phrase,
 )
-from syntope.pictures.wordclasses import plane
-from syntope.pictures.wordclasses.class_words import by_total_count, frequent_words
+from syntope.figures.wordclasses import plane
+from syntope.figures.wordclasses.class_words import by_total_count, frequent_words
 from syntope.results import RunResults
 
 _BOUNDARY = -1  # stands for the sentence boundary among the numbers of classes

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from syntope.pictures import by_layer
-from syntope.pictures.by_layer import Curves, series
-from syntope.pictures.charts import Figure, label
+from syntope.figures import by_layer
+from syntope.figures.by_layer import Curves, series
+from syntope.figures.charts import Figure, label
 from syntope.results import RunResults
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from syntope.pictures import by_layer, figures
-from syntope.pictures.by_layer import FigureByLayer
-from syntope.pictures.charts import COLOURS, Chart, Figure, label, omission_note
+from syntope.figures import by_layer, catalogue
+from syntope.figures.by_layer import FigureByLayer
+from syntope.figures.charts import COLOURS, Chart, Figure, label, omission_note
 from syntope.results import RunResults
 from syntope_core.errors import InputError
 
@@ -15,8 +15,8 @@ def common_figures(
     """The figures that all the runs have. Curves share a chart, and the rest lie side by side."""
     if len(runs) > len(COLOURS):
         raise InputError(f"a figure can show {len(COLOURS)} runs, and these are {len(runs)}")
-    for name, first in figures.build_figures(runs[0], only):
-        others = [found for run in runs[1:] for _, found in figures.build_figures(run, name)]
+    for name, first in catalogue.build_figures(runs[0], only):
+        others = [found for run in runs[1:] for _, found in catalogue.build_figures(run, name)]
         if len(others) == len(runs) - 1:
             yield name, _joined([first, *others], run_names(runs)) if others else first
 

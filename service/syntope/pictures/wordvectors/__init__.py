@@ -1,1 +1,0 @@
-"""Figures of the jobs that need both word classes and a model."""
