@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import polars as pl
 import pyarrow as pa
 
+from syntope import labellings
+from syntope.labellings import Labelling
 from syntope.outputs import open_output
 from syntope.progress import progress_display
 from syntope.results import RunResults
 from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store import export, labellings, query_results, upkeep
-from syntope_core.store.labellings import Labelling
+from syntope_core.store import export, query_results, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission

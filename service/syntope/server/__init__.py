@@ -6,6 +6,6 @@ service               what all routes share: the store, and the queue of jobs
 routes                jobs and runs, with `words`, `tagging` and `job_forms`
 table_routes          tables, exports and queries, which are sent through `downloads`
 queries               watches a query's limits; `query_launcher` starts its `query_process`
-label_routes          labelling; `labelling` hands out questions, and `rounds` retrains
+labelling/            the routes, questions and retraining behind the labelling page
 page_routes           the site, whose templates are in `syntope.pages`
 """

@@ -10,8 +10,9 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import syntope
-from syntope.server import errors, label_routes, page_routes, routes, table_routes
+from syntope.server import errors, page_routes, routes, table_routes
 from syntope.server.guards import Guard
+from syntope.server.labelling import routes as label_routes
 from syntope.server.service import Service
 from syntope_core.store import upkeep
 

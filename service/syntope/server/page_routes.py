@@ -6,15 +6,16 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from syntope import labellings
 from syntope.pages import class_page, html
 from syntope.results import RunResults, subject_of
-from syntope.server import job_forms, rounds
+from syntope.server import job_forms
 from syntope.server.bodies import Offset
-from syntope.server.labelling import desk_of
+from syntope.server.labelling import rounds
+from syntope.server.labelling.questions import desk_of
 from syntope.server.responses import page_response
 from syntope.server.service import CurrentService, Service
 from syntope_core.errors import InputError, NotFound, excerpt
-from syntope_core.store import labellings
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.query import RUNS_SCHEMA
 from syntope_core.store.schemas import SCHEMAS

@@ -8,11 +8,12 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
+from syntope import labellings
 from syntope.server.query_launcher import Launcher
 from syntope.server.settings import Settings
 from syntope_core.errors import Forbidden
 from syntope_core.io import files
-from syntope_core.store import labellings, upkeep
+from syntope_core.store import upkeep
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore

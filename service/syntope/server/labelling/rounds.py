@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 from fastapi import HTTPException
 
+from syntope import labellings
+from syntope.labellings import Labelling, Round, Settings
 from syntope.server.service import Service
 from syntope_core.errors import Conflict, InputError, explain
 from syntope_core.io import files
-from syntope_core.store import labellings
-from syntope_core.store.labellings import Labelling, Round, Settings
 from syntope_core.store.manifest import Manifest
 from syntope_core.tagging.tagsets import UNIVERSAL_TAGS
 from syntope_jobs.runs import staging

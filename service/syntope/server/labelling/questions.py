@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from syntope.server.rounds import Progress
+from syntope import labellings
+from syntope.labellings import Labelling
+from syntope.server.labelling.rounds import Progress
 from syntope.server.service import Service
-from syntope_core.store import labellings
-from syntope_core.store.labellings import Labelling
 from syntope_core.store.runs import RunStore
 
 _QUESTIONS_HELD = 5  # by one page, which can then go on without asking

@@ -7,17 +7,18 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, model_validator
 
-from syntope.server import limits, rounds
+from syntope import labellings
+from syntope.labellings import Answer, Token
+from syntope.server import limits
 from syntope.server.bodies import Json, parsed, validated
 from syntope.server.downloads import spooled
-from syntope.server.labelling import desk_of
+from syntope.server.labelling import rounds
+from syntope.server.labelling.questions import desk_of
 from syntope.server.limits import LabelBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import LONGEST_TOKEN, MOST_TAGS
 from syntope_core.reading.tags import NO_ANSWER
-from syntope_core.store import labellings
-from syntope_core.store.labellings import Answer, Token
 
 router = APIRouter(prefix="/v1/labels")
 Word = Annotated[str, Field(min_length=1, max_length=LONGEST_TOKEN, pattern=r"\S")]
