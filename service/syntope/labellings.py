@@ -27,22 +27,22 @@ from syntope_core.io import files
 from syntope_core.store import export
 from syntope_core.store.runs import RunStore
 
-Token = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]
+Identifier = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]
 Model = TypeVar("Model", bound=BaseModel)
 _NO_TAG = "_"
 
 
-class Answer(BaseModel):
-    """One thing that a person did."""
+class Annotation(BaseModel):
+    """One thing that a person did: tagging a word or a token, or undoing that."""
 
-    id: Token  # chosen by the page, so that sending an answer again adds nothing
-    labeller: Token  # stands for one page
+    id: Identifier  # chosen by the page, so that sending an answer again adds nothing
+    labeller: Identifier  # stands for one page
     kind: Literal["word", "token", "undo"]
     word: str | None = None
     sentence: list[str] | None = None  # of a token,
     position: int | None = None  # which counts from 0
     tags: list[str] = []  # none if the word was skipped
-    undoes: Token | None = None
+    undoes: Identifier | None = None
     overrides: bool = False  # whether it replaces everyone's earlier answers for the word
     time: float = Field(default_factory=time.time)
 
@@ -71,7 +71,7 @@ class Labelling:
         self.id = id
         self.folder = f"{store.uri}/labels/{id}"
         self.settings = Settings.model_validate_json(files.read(f"{self.folder}/labelling.json"))
-        self._answers: dict[str, Answer] = {}  # by id, oldest first
+        self._answers: dict[str, Annotation] = {}  # by id, oldest first
         self._n_numbered: int | None = None  # None until the folder has been listed
         self._rounds: list[Round] = []
         self._lock = threading.Lock()
@@ -81,7 +81,7 @@ class Labelling:
         """Begin a labelling, unless there is one with this id."""
         files.create(f"{store.uri}/labels/{id}/labelling.json", settings.model_dump_json().encode())
 
-    def add(self, answer: Answer) -> None:
+    def add(self, answer: Annotation) -> None:
         """Returns once the answer is on the disk, or on S3. A repeated id adds nothing."""
         content = answer.model_dump_json().encode()
         with self._lock:
@@ -90,7 +90,7 @@ class Labelling:
                 files.create(self._answer_file(number), content)  # or another server was first
                 number = self._catch_up()
 
-    def history(self) -> list[Answer]:
+    def history(self) -> list[Annotation]:
         """Everything that was done, oldest first."""
         with self._lock:
             self._catch_up()
@@ -100,7 +100,7 @@ class Labelling:
         """Read the answers that are new, and return the number that the next one will have."""
         if self._n_numbered is None:
             self._n_numbered = self._read_listed()
-        while answer := _read(Answer, self._answer_file(self._n_numbered)):
+        while answer := _read(Annotation, self._answer_file(self._n_numbered)):
             self._answers[answer.id] = answer
             self._n_numbered += 1
         return self._n_numbered
@@ -111,8 +111,8 @@ class Labelling:
         numbers = [int(name[1:-5]) for name in names if name.startswith("_")]
         n_numbered = max(numbers, default=-1) + 1  # a listing may miss what is added meanwhile
 
-        def read_all(uris: list[str]) -> list[Answer]:
-            return list(filter(None, files.side_by_side(partial(_read, Answer), uris, folder)))
+        def read_all(uris: list[str]) -> list[Annotation]:
+            return list(filter(None, files.side_by_side(partial(_read, Annotation), uris, folder)))
 
         unnumbered = read_all([f"{folder}/{name}" for name in names if not name.startswith("_")])
         unnumbered.sort(key=lambda answer: (answer.time, answer.id))
@@ -184,13 +184,13 @@ def id_of_round(uris: Iterable[str]) -> str | None:
     return next((p[1] for p in parts if len(p) == 5 and (p[0], p[2]) == ("labels", "rounds")), None)
 
 
-def standing(history: Iterable[Answer]) -> list[Answer]:
+def standing(history: Iterable[Annotation]) -> list[Annotation]:
     """The answers that have not been undone."""
     undone = {answer.undoes for answer in history}
     return [answer for answer in history if answer.kind != "undo" and answer.id not in undone]
 
 
-def tags_by_word(answers: Iterable[Answer]) -> dict[str, list[str]]:
+def tags_by_word(answers: Iterable[Annotation]) -> dict[str, list[str]]:
     """Each word that was answered or skipped, with the tags that anyone last gave it."""
     latest: dict[str, dict[str, list[str]]] = {}  # by word, and then by labeller
     for answer in answers:
@@ -200,13 +200,13 @@ def tags_by_word(answers: Iterable[Answer]) -> dict[str, list[str]]:
     return {word: list(dict.fromkeys(chain(*given.values()))) for word, given in latest.items()}
 
 
-def word_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+def word_labels(answers: Iterable[Annotation]) -> pl.DataFrame:
     tags = tags_by_word(answers)
     columns = {"word": list(tags), "tag": list(tags.values())}
     return pl.DataFrame(columns, {"word": pl.String, "tag": pl.List(pl.String)})
 
 
-def sentence_labels(answers: Iterable[Answer]) -> pl.DataFrame:
+def sentence_labels(answers: Iterable[Annotation]) -> pl.DataFrame:
     """Each sentence with a corrected token. Its other tokens have no tag."""
     tags: dict[tuple[str, ...], list[str]] = {}
     for answer in answers:
@@ -217,7 +217,7 @@ def sentence_labels(answers: Iterable[Answer]) -> pl.DataFrame:
     return pl.DataFrame(columns, dict.fromkeys(columns, pl.List(pl.String)))
 
 
-def as_file(answers: Iterable[Answer], sentences: bool) -> bytes:
+def as_file(answers: Iterable[Annotation], sentences: bool) -> bytes:
     """The labels as `--labels` reads them: words as CSV for a spreadsheet, or else JSON Lines."""
     if sentences:
         rows = sentence_labels(answers).to_dicts()

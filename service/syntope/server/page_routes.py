@@ -12,7 +12,7 @@ from syntope.results import RunResults, subject_of
 from syntope.server import job_forms
 from syntope.server.bodies import Offset
 from syntope.server.labelling import rounds
-from syntope.server.labelling.questions import desk_of
+from syntope.server.labelling.questions import queue_of
 from syntope.server.responses import page_response
 from syntope.server.service import CurrentService, Service
 from syntope_core.errors import InputError, NotFound, excerpt
@@ -95,14 +95,14 @@ def new_job(service: CurrentService, kind: str = "induce") -> HTMLResponse:
 
 @router.get("/labels")
 def labelling_list(service: CurrentService) -> HTMLResponse:
-    found = [desk_of(service, id).labelling for id in labellings.ids_in(service.store)]
+    found = [queue_of(service, id).labelling for id in labellings.ids_in(service.store)]
     rows = [(each, len(labellings.standing(each.history()))) for each in found]
     return _page(service, "labellings.html", "./", labellings=rows)
 
 
 @router.get("/labels/{labelling}")
 def labelling_page(service: CurrentService, labelling: str) -> HTMLResponse:
-    return _page(service, "labelling.html", "../", labelling=desk_of(service, labelling).labelling)
+    return _page(service, "labelling.html", "../", labelling=queue_of(service, labelling).labelling)
 
 
 @router.get("/sql")

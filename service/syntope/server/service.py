@@ -39,7 +39,7 @@ class Service:
     query_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_QUERIES_AT_ONCE))
     export_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_EXPORTS_AT_ONCE))
     query_launcher: Launcher = field(default_factory=Launcher)
-    desks: dict[str, Any] = field(default_factory=dict)  # by labelling; see `labelling.Desk`
+    question_queues: dict[str, Any] = field(default_factory=dict)  # by labelling
 
     @cached_property
     def dispatcher(self) -> Dispatcher:

@@ -42,7 +42,7 @@ Question = dict[str, Any]  # a row of the table `questions`
 
 
 @dataclass
-class Desk:
+class QuestionQueue:
     """A labelling, and which page holds which questions, so that two people get different ones.
 
     Only that is in memory. After a restart, two pages may show one word, and both answers count.
@@ -106,12 +106,14 @@ class Desk:
             return words
 
 
-def desk_of(service: Service, reference: str) -> Desk:
-    if reference not in service.desks:
+def queue_of(service: Service, reference: str) -> QuestionQueue:
+    if reference not in service.question_queues:
         reference = labellings.find_id(service.store, reference)
-        service.desks.setdefault(reference, Desk(Labelling(service.store, reference)))
-    desk: Desk = service.desks[reference]
-    return desk
+        service.question_queues.setdefault(
+            reference, QuestionQueue(Labelling(service.store, reference))
+        )
+    queue: QuestionQueue = service.question_queues[reference]
+    return queue
 
 
 @lru_cache(256)

@@ -8,12 +8,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, model_validator
 
 from syntope import labellings
-from syntope.labellings import Answer, Token
+from syntope.labellings import Annotation, Identifier
 from syntope.server import limits
 from syntope.server.bodies import Json, parsed, validated
 from syntope.server.downloads import spooled
 from syntope.server.labelling import rounds
-from syntope.server.labelling.questions import desk_of
+from syntope.server.labelling.questions import queue_of
 from syntope.server.limits import LabelBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError, excerpt
@@ -25,25 +25,25 @@ Word = Annotated[str, Field(min_length=1, max_length=LONGEST_TOKEN, pattern=r"\S
 Tag = Annotated[str, Field(min_length=1, max_length=60)]
 
 
-class _Beginning(BaseModel, extra="forbid"):
+class _LabellingRequest(BaseModel, extra="forbid"):
     """A run on a corpus, and the tags to offer. By default its own, or the Universal ones."""
 
     run: str
     tags: list[Tag] = Field([], max_length=MOST_TAGS)
 
 
-class _Answer(BaseModel, extra="forbid"):
+class _AnnotationRequest(BaseModel, extra="forbid"):
     """The tags of a `word`, or none to skip it; the tag at a `position` of a `sentence`; or the
     id of an answer that it `undoes`.
     """
 
-    id: Token
-    labeller: Token
+    id: Identifier
+    labeller: Identifier
     word: Word | None = None
     sentence: list[Word] | None = Field(None, max_length=1000)
     position: int | None = Field(None, ge=0)
     tags: list[Tag] = Field([], max_length=20)
-    undoes: Token | None = None
+    undoes: Identifier | None = None
     overrides: bool = Field(False, description="Replace everyone's answers for the word.")
 
     @model_validator(mode="after")
@@ -66,11 +66,11 @@ def _check_new_tags(tags: set[str]) -> None:
             )
 
 
-@router.post("", openapi_extra=limits.LABEL.documented(_Beginning.model_json_schema()))
+@router.post("", openapi_extra=limits.LABEL.documented(_LabellingRequest.model_json_schema()))
 def begin(service: CurrentService, body: LabelBody) -> Json:
     """Begin labelling a run's corpus, or get the id of the labelling that the run already has."""
     service.require_writable()
-    given = validated(_Beginning, parsed(body))
+    given = validated(_LabellingRequest, parsed(body))
     _check_new_tags({*given.tags})
     return {"labelling": rounds.begin(service, given.run, given.tags)}
 
@@ -80,36 +80,37 @@ def state(
     service: CurrentService, labelling: str, labeller: Annotated[str, Query(max_length=64)] = ""
 ) -> Json:
     """Get a labeller's next questions and last answers, and each retraining's estimate."""
-    return desk_of(service, labelling).state(labeller, service)
+    return queue_of(service, labelling).state(labeller, service)
 
 
 @router.post(
-    "/{labelling}/answers", openapi_extra=limits.LABEL.documented(_Answer.model_json_schema())
+    "/{labelling}/answers",
+    openapi_extra=limits.LABEL.documented(_AnnotationRequest.model_json_schema()),
 )
 def answer(service: CurrentService, labelling: str, body: LabelBody) -> Json:
     """Store an answer, and then get the new state. An id that is sent again adds nothing."""
     service.require_writable()
-    desk, given = desk_of(service, labelling), validated(_Answer, parsed(body))
-    _check_new_tags({*given.tags} - {*desk.labelling.settings.tags})
+    queue, given = queue_of(service, labelling), validated(_AnnotationRequest, parsed(body))
+    _check_new_tags({*given.tags} - {*queue.labelling.settings.tags})
     kind: Literal["word", "token", "undo"]
     kind = "undo" if given.undoes else "token" if given.sentence else "word"
-    desk.labelling.add(Answer(kind=kind, **given.model_dump()))
-    return desk.state(given.labeller, service)
+    queue.labelling.add(Annotation(kind=kind, **given.model_dump()))
+    return queue.state(given.labeller, service)
 
 
 @router.post("/{labelling}/rounds", status_code=202)
 def retrain(service: CurrentService, labelling: str) -> Json:
     """Retrain on the answers so far, and look for new questions, unless that is going on."""
     service.require_writable()
-    desk = desk_of(service, labelling)
-    rounds.start_round(desk.labelling, service)
-    return {"labelling": desk.labelling.id}
+    queue = queue_of(service, labelling)
+    rounds.start_round(queue.labelling, service)
+    return {"labelling": queue.labelling.id}
 
 
 @router.get("/{labelling}/export")
 async def export(service: CurrentService, labelling: str, sentences: bool = False) -> Response:
     """Download the labelled words as CSV, or the corrected sentences as JSON Lines."""
-    found = (await run_in_threadpool(desk_of, service, labelling)).labelling
+    found = (await run_in_threadpool(queue_of, service, labelling)).labelling
     return await spooled(
         lambda out: out.write(labellings.as_file(labellings.standing(found.history()), sentences)),
         "jsonl" if sentences else "csv",
