@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import polars as pl
 import pyarrow as pa
 
-from syntope import labellings
+from syntope import exports, labellings
 from syntope.labellings import Labelling
 from syntope.outputs import open_output
 from syntope.progress import progress_display
 from syntope.results import RunResults
 from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store import export, query_results, upkeep
+from syntope_core.store import query_results, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
@@ -57,7 +57,7 @@ class Run(RunResults):
         condition in SQL, such as "class = 3", that the rows must meet. Without `overwrite`, a file
         is replaced only if it is still as syntope wrote it.
         """
-        export.check_format(format, excel)
+        exports.check_format(format, excel)
         batches = self.rows_to_export(format, self.table_to_export(format, table))
         if where is not None:
             from syntope_core.store import query
@@ -66,7 +66,7 @@ class Run(RunResults):
                 raise InputError("--where chooses rows, and a tagger is one file")
             batches = query.where(batches, where)
         with _output(to, overwrite, self._store, [self]) as stream:
-            export.export(batches, format, stream, excel)
+            exports.write(batches, format, stream, excel)
 
     def tagger(self, **options: Any) -> "Tagger":
         """The tagger of a train or `induce --model` run. The options are those of `Tagger.load`."""

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 from rich.console import Console, RenderableType
 
 import syntope
-from syntope import agreement, demo
+from syntope import agreement, demo, exports
 from syntope.cli import comparison, layout, previews, summary
 from syntope.store import Run, Store, report
 from syntope.terminal import plain
@@ -225,7 +225,7 @@ def _export(
     overwrite: bool = False,
 ) -> None:
     if not format and not excel:
-        raise InputError(f"export needs --format: one of {', '.join(export.FORMATS)}")
+        raise InputError(f"export needs --format: one of {', '.join(exports.FORMATS)}")
     format = format or "csv"
     to = _destination(output, format, as_json)
     run.export(to, format, table, excel=excel, where=where, overwrite=overwrite)
