@@ -11,7 +11,7 @@ import ray
 
 import syntope
 from syntope_core.corpus import shards
-from syntope_workers.runtime import answers, devices
+from syntope_workers.runtime import devices, pending
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.devices import local_gpus
@@ -61,7 +61,7 @@ def test_a_driver_too_old_for_torch_leaves_auto_on_the_cpu(monkeypatch):
 
 def test_a_task_that_the_memory_monitor_ends_is_not_retried_for_ever(monkeypatch):
     monkeypatch.setenv("RAY_memory_usage_threshold", "0.001")
-    monkeypatch.setattr(answers, "MOST_DEATHS", 2)
+    monkeypatch.setattr(pending, "MOST_DEATHS", 2)
     with embedded(1, 0, 200 * MB), pytest.raises(ChildProcessError, match="low on memory"):
         list(OnRay(MemoryPlan(None, 0), 0, print).run([Task(time.sleep, 600)]))
 
@@ -114,7 +114,7 @@ class TestWithTwoFakedGPUs:
             assert list(map_on_pool(pool, map(ActorCall, calls))) == [None] * 3
 
     def test_a_death_is_not_blamed_on_memory(self, executor, monkeypatch):
-        monkeypatch.setattr(answers, "MOST_DEATHS", 1)
+        monkeypatch.setattr(pending, "MOST_DEATHS", 1)
         with pytest.raises(ChildProcessError, match="a worker died") as raised:
             list(executor.run([Task(os._exit, 1)]))
         assert "low on memory" not in str(raised.value)

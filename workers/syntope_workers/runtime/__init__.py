@@ -7,7 +7,7 @@ What a driver uses
 Ray
     embedded, embedded_worker         starting it here
     cluster, inspection, jobs_api     joining a cluster, checking its nodes, or sending a job to one
-    capacity, answers                 waiting for a cluster's CPUs, and for the results of calls
+    capacity, pending                 waiting for a cluster's CPUs, and for the results of calls
     pool, actors                      sharing calls out among actors, and getting those from Ray
     compiling                         telling the driver that a worker compiles
 """

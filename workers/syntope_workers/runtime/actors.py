@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from syntope_workers.runtime import answers
+from syntope_workers.runtime import pending
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.capacity import Capacity, Resource, one
 from syntope_workers.runtime.devices import Device
@@ -32,18 +32,18 @@ class _Actor:
     def start(self, device: Device, plan: MemoryPlan) -> tuple[None, str]:
         """Begin with an empty cache."""
         self._cache = new_actor_cache(device, plan)
-        return answers.with_node_id(None)
+        return pending.with_node_id(None)
 
     def set_room(self, room_for_shards: int) -> None:
         if self._cache.device == "cpu":  # else the shards are in the GPU's memory
             self._cache.set_room(room_for_shards)
 
     def call(self, call: ActorCall[T]) -> tuple[T, str]:
-        return answers.with_node_id(call.run(self._cache))
+        return pending.with_node_id(call.run(self._cache))
 
 
 @dataclass(eq=False)
-class Member:
+class PoolActor:
     """An actor, as the driver knows it."""
 
     handle: Any
@@ -56,13 +56,13 @@ class Member:
 
 
 @dataclass
-class Supply:
+class ActorScheduler:
     """The actors that a memory plan allows on a cluster, and those that are on their way."""
 
     capacity: Capacity
     device: Device  # unless it is "cpu", each actor takes a GPU
     plan: MemoryPlan
-    starting: list[Member] = field(default_factory=list)  # or started, and not yet taken
+    starting: list[PoolActor] = field(default_factory=list)  # or started, and not yet taken
 
     @property
     def resource(self) -> Resource:
@@ -91,19 +91,19 @@ class Supply:
                 f"has no other node with a {self.resource}; raise it, or add a node"
             )
 
-    def take_over(self, members: list[Member], most: int) -> None:
+    def take_over(self, actors: list[PoolActor], most: int) -> None:
         """Empty the caches of at most so many actors of an earlier pool, and end the others."""
         places = self.places()
-        for member in members:
-            if member.node and places[member.node] > 0 and len(self.starting) < most:
-                places[member.node] -= 1
-                self._start(member.handle, member.node)
-            elif not member.node and not self.plan.bounds_nodes and len(self.starting) < most:
-                self._start(member.handle, None)
+        for actor in actors:
+            if actor.node and places[actor.node] > 0 and len(self.starting) < most:
+                places[actor.node] -= 1
+                self._start(actor.handle, actor.node)
+            elif not actor.node and not self.plan.bounds_nodes and len(self.starting) < most:
+                self._start(actor.handle, None)
             else:
-                member.stop()
+                actor.stop()
 
-    def ask_for(self, n_actors: int, working: list[Member]) -> None:
+    def ask_for(self, n_actors: int, working: list[PoolActor]) -> None:
         """Ask Ray for more actors, until there are `n_actors` with those that are `working`."""
         n_missing = n_actors - len(working) - len(self.starting)
         if n_missing <= 0:
@@ -113,15 +113,15 @@ class Supply:
             options = one(self.resource) | {"scheduling_strategy": strategy}
             self._start(_Actor.options(**options).remote(), node)  # type: ignore[attr-defined]
 
-    def started(self, timeout: float) -> list[Member]:
+    def started(self, timeout: float) -> list[PoolActor]:
         """Those of `starting` that are ready or have failed, after at most `timeout` seconds."""
-        references = [member.started for member in self.starting]
+        references = [actor.started for actor in self.starting]
         if timeout:
             ray.wait(references, timeout=timeout)
         ready = set(ray.wait(references, num_returns=len(references), timeout=0)[0])
-        return [member for member in self.starting if member.started in ready]
+        return [actor for actor in self.starting if actor.started in ready]
 
-    def share_out_room(self, members: list[Member]) -> None:
+    def share_out_room(self, actors: list[PoolActor]) -> None:
         """Tell each actor its room for shards, which depends on its node and on the cluster."""
         places = self.places()
         n_places = places.total()
@@ -135,20 +135,20 @@ class Supply:
             for node in self.capacity.nodes()
             if places[node.id]
         }
-        for member in members:
-            room = rooms.get(member.node or "", member.room_for_shards)
-            if room != member.room_for_shards:
-                member.room_for_shards = room
-                member.handle.set_room.remote(room)
+        for actor in actors:
+            room = rooms.get(actor.node or "", actor.room_for_shards)
+            if room != actor.room_for_shards:
+                actor.room_for_shards = room
+                actor.handle.set_room.remote(room)
 
     def _start(self, handle: Any, node: str | None) -> None:
-        self.starting.append(Member(handle, handle.start.remote(self.device, self.plan), node))
+        self.starting.append(PoolActor(handle, handle.start.remote(self.device, self.plan), node))
 
-    def _nodes_for(self, n_actors: int, others: list[Member]) -> Sequence[str | None]:
+    def _nodes_for(self, n_actors: int, others: list[PoolActor]) -> Sequence[str | None]:
         """Where new actors go. Ray chooses, unless the plan bounds each node."""
         if not self.plan.bounds_nodes:
             return [None] * n_actors
-        places = self.places() - Counter(member.node or "" for member in others)
+        places = self.places() - Counter(actor.node or "" for actor in others)
         free = Counter(self.capacity.free_by_node(self.resource))
         at_once = places & free
         return [*at_once.elements(), *(places - at_once).elements()][:n_actors]

@@ -13,13 +13,13 @@ from ray._private.services import find_node_ids
 from ray.exceptions import AuthenticationError
 
 from syntope_core.errors import InputError
-from syntope_workers.runtime.answers import Answer, results_in_order, with_node_id
 from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
 from syntope_workers.runtime.capacity import Capacity, ReportWait, Resource, one
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.inspection import inspect_nodes
 from syntope_workers.runtime.memory import MemoryPlan
+from syntope_workers.runtime.pending import PendingCall, results_in_order, with_node_id
 from syntope_workers.runtime.pool import ActorPool
 
 T = TypeVar("T")
@@ -56,7 +56,7 @@ def _require_a_node_here(address: str) -> None:
         time.sleep(0.5)
 
 
-@ray.remote(max_retries=0)  # `Answer` repeats it
+@ray.remote(max_retries=0)  # `PendingCall` repeats it
 def _run_task(task: Task[T]) -> tuple[T, str]:
     return with_node_id(task.run())
 
@@ -134,8 +134,8 @@ class OnRay:
             workers = self.memory.workers
             return workers if workers and workers < in_cluster else 2 * in_cluster
 
-        def send(task: Task[T], running: object) -> Answer[T]:
-            return Answer(lambda death: remote.remote(task), self._on_answer)
+        def send(task: Task[T], running: object) -> PendingCall[T]:
+            return PendingCall(lambda death: remote.remote(task), self._on_answer)
 
         return results_in_order(tasks, send, most_at_once)
 

@@ -10,13 +10,13 @@ from functools import partial
 from typing import Any, TypeVar
 
 from syntope_core.errors import InputError
-from syntope_workers.runtime import answers
-from syntope_workers.runtime.actors import Member, Supply
-from syntope_workers.runtime.answers import LOOK_EVERY, Answer, OnAnswer
+from syntope_workers.runtime import pending
+from syntope_workers.runtime.actors import ActorScheduler, PoolActor
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.capacity import Capacity
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.memory import MemoryPlan
+from syntope_workers.runtime.pending import LOOK_EVERY, OnAnswer, PendingCall
 
 T = TypeVar("T")
 _CALLS_QUEUED_PER_ACTOR = 4  # of calls that are bound to an actor, so that none waits for work
@@ -38,8 +38,8 @@ class ActorPool:
         self._capacity = capacity
         self._on_answer = on_answer
         self._is_private = is_private
-        self._supply = Supply(capacity, "cpu", MemoryPlan(None, 0))
-        self._members: list[Member | None] = []  # by number, with None in place of a dead one
+        self._scheduler = ActorScheduler(capacity, "cpu", MemoryPlan(None, 0))
+        self._actors: list[PoolActor | None] = []  # by number, with None in place of a dead one
         self._n_wanted = 0
         self._is_bounded = False  # if not, `map` raises `_n_wanted` to the number of its calls
         self._n_failed_starts = 0  # in a row
@@ -49,12 +49,12 @@ class ActorPool:
 
     @property
     def size(self) -> int:
-        return len(self._members)
+        return len(self._actors)
 
     @property
     def open_on(self) -> Device | None:
         """The device that the pool is open on, if it is open."""
-        return self._supply.device if self._n_users else None
+        return self._scheduler.device if self._n_users else None
 
     @contextmanager
     def opened(
@@ -62,18 +62,18 @@ class ActorPool:
     ) -> Iterator[None]:
         """Have about `n_actors` with empty caches. Unless `is_bounded`, `map` may add more."""
         with self.shared():
-            earlier = [*self._living(), *self._supply.starting]
-            is_same_kind = (device == "cpu") == (self._supply.device == "cpu")
-            self._supply = supply = Supply(self._capacity, device, plan)
-            self._members = []
+            earlier = [*self._living(), *self._scheduler.starting]
+            is_same_kind = (device == "cpu") == (self._scheduler.device == "cpu")
+            self._scheduler = scheduler = ActorScheduler(self._capacity, device, plan)
+            self._actors = []
             self._n_wanted = n_actors
             self._is_bounded = is_bounded
-            n_kept = supply.most_actors() if is_same_kind else 0
+            n_kept = scheduler.most_actors() if is_same_kind else 0
             if is_bounded and not self._is_private:
                 n_kept = min(n_kept, n_actors)
-            supply.take_over(earlier, n_kept)
+            scheduler.take_over(earlier, n_kept)
             if not is_bounded:
-                self._n_wanted = max(n_actors, len(supply.starting))
+                self._n_wanted = max(n_actors, len(scheduler.starting))
             self._wait_for_the_first_actors()
             yield
 
@@ -107,7 +107,7 @@ class ActorPool:
     def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
         ahead: deque[ActorCall[T]] = deque()
         calls = self._reading_ahead(calls, ahead)
-        actor_of: dict[Answer[T], int] = {}
+        actor_of: dict[PendingCall[T], int] = {}
 
         def most_at_once() -> int:
             self._look()
@@ -118,23 +118,25 @@ class ActorPool:
             # whichever actor comes free.
             return 2 * n_living if len(ahead) >= self._most_actors() else n_living
 
-        def send_by_shard(bound: tuple[int, ActorCall[T]], running: object) -> Answer[T]:
+        def send_by_shard(bound: tuple[int, ActorCall[T]], running: object) -> PendingCall[T]:
             shard, call = bound
             return self._send(shard % self.size, call)
 
-        def send_to_free_actor(call: ActorCall[T], running: Collection[Answer[T]]) -> Answer[T]:
+        def send_to_free_actor(
+            call: ActorCall[T], running: Collection[PendingCall[T]]
+        ) -> PendingCall[T]:
             nonlocal actor_of
-            actor_of = {answer: actor_of[answer] for answer in running}
+            actor_of = {sent: actor_of[sent] for sent in running}
             load = Counter(actor_of.values())
-            actor = min(range(self.size), key=lambda i: (self._members[i] is None, load[i]))
-            answer = self._send(actor, call)
-            actor_of[answer] = actor
-            return answer
+            number = min(range(self.size), key=lambda i: (self._actors[i] is None, load[i]))
+            sent = self._send(number, call)
+            actor_of[sent] = number
+            return sent
 
         if shards is None:
-            return answers.results_in_order(calls, send_to_free_actor, most_at_once)
+            return pending.results_in_order(calls, send_to_free_actor, most_at_once)
         bound_calls = zip(shards, calls, strict=False)
-        return answers.results_in_order(bound_calls, send_by_shard, most_at_once)
+        return pending.results_in_order(bound_calls, send_by_shard, most_at_once)
 
     def _reading_ahead(self, calls: Iterable[T], ahead: deque[T]) -> Iterator[T]:
         """The calls, with the next few in `ahead`. Those show how many actors there is work for."""
@@ -148,11 +150,11 @@ class ActorPool:
             yield ahead.popleft()
 
     def _most_actors(self) -> int:
-        allowed = self._supply.most_actors()
+        allowed = self._scheduler.most_actors()
         return min(allowed, self._n_wanted) if self._is_bounded else allowed
 
-    def _send(self, actor: int, call: ActorCall[T]) -> Answer[T]:
-        sent_to: Member
+    def _send(self, number: int, call: ActorCall[T]) -> PendingCall[T]:
+        sent_to: PoolActor
 
         def send(death: Exception | None) -> Any:
             nonlocal sent_to
@@ -160,87 +162,87 @@ class ActorPool:
                 self._drop(sent_to)
             self._wait_for_an_actor()
             living = self._living()
-            sent_to = self._members[actor % self.size] or living[actor % len(living)]
+            sent_to = self._actors[number % self.size] or living[number % len(living)]
             return sent_to.handle.call.remote(call)
 
-        return Answer(send, self._on_answer)
+        return PendingCall(send, self._on_answer)
 
-    def _living(self) -> list[Member]:
-        return [member for member in self._members if member]
+    def _living(self) -> list[PoolActor]:
+        return [actor for actor in self._actors if actor]
 
-    def _drop(self, dead: Member) -> None:
+    def _drop(self, dead: PoolActor) -> None:
         """Give up an actor that has died, and with it all those whose node has gone."""
         alive = {node.id for node in self._capacity.nodes(fresh=True)}
-        for number, member in enumerate(self._members):
-            if member and (member is dead or member.node not in alive):
-                member.stop()
-                self._members[number] = None
+        for number, actor in enumerate(self._actors):
+            if actor and (actor is dead or actor.node not in alive):
+                actor.stop()
+                self._actors[number] = None
 
     def _replace_the_dead(self) -> None:
         """As `grow`, but `size` stays as it is, since the caller may have shared out its work."""
-        if not all(self._members) and time.monotonic() - self._looked_at > LOOK_EVERY:
+        if not all(self._actors) and time.monotonic() - self._looked_at > LOOK_EVERY:
             self._looked_at = time.monotonic()
             self._look(may_grow=False)
 
     def _wait_for_the_first_actors(self) -> None:
         """Wait for one actor, and only briefly for the rest, since a busy cluster has no more."""
-        resource = self._supply.resource
-        n_expected = len(self._supply.starting) + self._capacity.count_free(resource)
+        resource = self._scheduler.resource
+        n_expected = len(self._scheduler.starting) + self._capacity.count_free(resource)
         if not n_expected and not self._is_private:
             self._capacity.wait_until_free(resource)
         self._wait_for_an_actor()
         began = time.monotonic()
-        while self.size < min(self._n_wanted, self._supply.most_actors()):
+        while self.size < min(self._n_wanted, self._scheduler.most_actors()):
             is_expected = self._is_private or self.size < n_expected
             if time.monotonic() - began > (_WAIT_FOR_FREE if is_expected else _WAIT_FOR_HELD):
                 return
             self._look(timeout=LOOK_EVERY)
 
     def _wait_for_an_actor(self) -> None:
-        while not any(self._members):
-            self._supply.require_a_place()
+        while not any(self._actors):
+            self._scheduler.require_a_place()
             self._look(timeout=LOOK_EVERY, may_grow=not self.size)
-            self._capacity.watch(self._supply.resource)
+            self._capacity.watch(self._scheduler.resource)
 
     def _look(self, timeout: float = 0, may_grow: bool = True) -> None:
         """Ask for the actors that are missing, and give a number to each that has started."""
-        supply = self._supply
-        supply.ask_for(min(self._n_wanted, supply.most_actors()), self._living())
-        if supply.starting and len(self._living()) < self._n_wanted:
-            for member in supply.started(timeout):
-                if not all(self._members) or (may_grow and self.size < self._n_wanted):
-                    supply.starting.remove(member)
-                    self._take_up(member)
-        supply.share_out_room(self._living())
+        scheduler = self._scheduler
+        scheduler.ask_for(min(self._n_wanted, scheduler.most_actors()), self._living())
+        if scheduler.starting and len(self._living()) < self._n_wanted:
+            for actor in scheduler.started(timeout):
+                if not all(self._actors) or (may_grow and self.size < self._n_wanted):
+                    scheduler.starting.remove(actor)
+                    self._take_up(actor)
+        scheduler.share_out_room(self._living())
 
-    def _take_up(self, member: Member) -> None:
+    def _take_up(self, actor: PoolActor) -> None:
         """Give the actor the number of a dead one, or else the next."""
         try:
-            _, member.node = answers.fetch(member.started)
-        except answers.DEATHS as death:
+            _, actor.node = pending.fetch(actor.started)
+        except pending.DEATHS as death:
             self._on_answer(None)
             self._n_failed_starts += 1
-            if self._n_failed_starts >= answers.MOST_DEATHS and not any(self._members):
-                raise answers.explain_deaths(death) from None
+            if self._n_failed_starts >= pending.MOST_DEATHS and not any(self._actors):
+                raise pending.explain_deaths(death) from None
             return
         except Exception as error:
-            member.stop()
+            actor.stop()
             self._on_answer(None)
             if isinstance(error, InputError):  # its node is unfit, as when torch can use no GPU
                 raise self._capacity.fault(str(error)) from None
             raise
         self._n_failed_starts = 0
         self._capacity.end_wait()
-        if None in self._members:
-            self._members[self._members.index(None)] = member
+        if None in self._actors:
+            self._actors[self._actors.index(None)] = actor
         else:
-            self._members.append(member)
+            self._actors.append(actor)
 
     def _stop_actors(self) -> None:
-        for member in [*self._living(), *self._supply.starting]:
-            member.stop()
-        self._members = [None] * self.size
-        self._supply.starting = []
+        for actor in [*self._living(), *self._scheduler.starting]:
+            actor.stop()
+        self._actors = [None] * self.size
+        self._scheduler.starting = []
 
     def _cancel_idle_timer(self) -> None:
         if self._idle_timer:

@@ -63,8 +63,8 @@ def explain_deaths(last: Exception) -> ChildProcessError:
     )
 
 
-class Answer(Generic[T]):
-    """The outcome of one call, once it has come. The call is sent again if its worker dies."""
+class PendingCall(Generic[T]):
+    """A call that has been sent, and later its outcome. It is sent again if its worker dies."""
 
     def __init__(self, send: Callable[[Exception | None], Any], on_answer: OnAnswer) -> None:
         """`send` starts a call that returns `with_node_id(result)`, and gives its reference.
@@ -112,20 +112,20 @@ class Answer(Generic[T]):
         return self._result
 
 
-def _receive_any(answers: Collection[Answer[T]], timeout: float) -> list[Answer[T]]:
-    """Wait until Ray has news of a call, and return the answers that are complete."""
-    by_reference = {answer.reference: answer for answer in answers}
+def _receive_any(calls: Collection[PendingCall[T]], timeout: float) -> list[PendingCall[T]]:
+    """Wait until Ray has news of a call, and return those that have their outcome."""
+    by_reference = {call.reference: call for call in calls}
     ready, others = ray.wait(list(by_reference), timeout=timeout)
     if ready and others:
         ready += ray.wait(others, num_returns=len(others), timeout=0)[0]
     for reference in ready:
         by_reference[reference].receive()
-    return [answer for answer in answers if answer.reference is None]
+    return [call for call in calls if call.reference is None]
 
 
 def results_in_order(
     calls: Iterable[Call],
-    send: Callable[[Call, Collection[Answer[T]]], Answer[T]],
+    send: Callable[[Call, Collection[PendingCall[T]]], PendingCall[T]],
     most_at_once: Callable[[], int],
 ) -> Iterator[T]:
     """The calls' results, in order. A call is drawn and sent whenever any earlier one ends.
@@ -135,8 +135,8 @@ def results_in_order(
     """
     unsent = iter(calls)
     is_sending = True
-    queue: deque[Answer[T]] = deque()
-    running: set[Answer[T]] = set()
+    queue: deque[PendingCall[T]] = deque()
+    running: set[PendingCall[T]] = set()
     bytes_held = 0
     while is_sending or queue:
         most = most_at_once()
@@ -156,7 +156,7 @@ def results_in_order(
             bytes_held -= queue[0].n_bytes
             yield queue.popleft().result()
         if running:
-            for answer in _receive_any(running, 0 if has_result else LOOK_EVERY):
-                running.remove(answer)
-                bytes_held += answer.n_bytes
-                is_sending = is_sending and answer.error is None
+            for ended in _receive_any(running, 0 if has_result else LOOK_EVERY):
+                running.remove(ended)
+                bytes_held += ended.n_bytes
+                is_sending = is_sending and ended.error is None
