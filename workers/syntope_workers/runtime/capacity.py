@@ -9,15 +9,14 @@ from typing import Literal
 import ray
 from ray._private import state
 from ray.core.generated.gcs_pb2 import ActorTableData  # type: ignore[attr-defined]
-from ray.util.placement_group import placement_group, remove_placement_group
 
 from syntope_core.errors import Ended, InputError
+from syntope_workers.runtime.pending import cause_of
 
 Resource = Literal["CPU", "GPU"]
 ReportWait = Callable[[str | None], None]  # is told what the job waits for, and None after the wait
 PATIENCE = 3  # seconds that a job waits for a busy cluster before it says so
 _FRESH_FOR = 0.5  # seconds that a list of the nodes is used for
-_TIME_TO_PLACE = 2.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -69,12 +68,16 @@ class Capacity:
         return sum(node.count(resource) for node in self.nodes())
 
     def free_by_node(self, resource: Resource) -> dict[str, int]:
-        """How many were free a moment ago. The job's own last calls may still have held some."""
+        """How many were free a moment ago. The job's own last calls may still have held some.
+
+        Ray makes only the total public. With that, an actor that is bound to a node could wait for
+        a busy one while another is free.
+        """
         available = state.available_resources_per_node()
         return {node: int(resources.get(resource, 0)) for node, resources in available.items()}
 
     def count_free(self, resource: Resource) -> int:
-        return sum(self.free_by_node(resource).values())
+        return int(ray.available_resources().get(resource, 0))
 
     def require(self, resource: Resource) -> int:
         """As `count`, but if there is none, wait for an autoscaler to add one, or else raise.
@@ -97,24 +100,19 @@ class Capacity:
         """
         if is_met():
             return True
-        self._is_waiting = True
-        self._report_wait(
-            f"The cluster has no {lacking}; waiting up to {self._timeout:g} s for one"
-        )
+        self._begin_wait(f"The cluster has no {lacking}; waiting up to {self._timeout:g} s for one")
         deadline = time.monotonic() + self._timeout
-        n_nodes = 1 + sum(node.count(resource) > 0 for node in self.nodes())
-        # The autoscaler meets a waiting placement group. `request_resources` would do too, but
-        # it is one value for the whole cluster, and would replace another user's request.
-        demand = placement_group([{resource: 1}] * n_nodes, strategy="STRICT_SPREAD")
+        # An autoscaler adds a node for a task that none of the present ones may run, and such a
+        # task holds nothing. A placement group that is removed while Ray places it can keep its
+        # CPUs for good, and `request_resources` would replace another user's request.
+        present = ",".join(node.id for node in self.nodes() if node.count(resource))
+        elsewhere = {"ray.io/node-id": f"!in({present})"} if present else None
+        demand = _do_nothing.options(**one(resource), label_selector=elsewhere).remote()
         try:
             while not is_met() and time.monotonic() < deadline:
                 time.sleep(_FRESH_FOR)
-            # The new node lets Ray place the group. To remove it in the middle of that risks
-            # leaving its CPUs reserved, so let Ray finish.
-            if is_met():
-                demand.wait(timeout_seconds=_TIME_TO_PLACE)
         finally:
-            remove_placement_group(demand)
+            ray.cancel(demand)
             self.end_wait()
         return is_met()
 
@@ -147,10 +145,18 @@ class Capacity:
             self._is_waiting = False
             self._report_wait(None)
 
+    def report_death(self, death: Exception) -> None:
+        """Say that a worker has died, and why if Ray knows."""
+        self._begin_wait(f"A worker died, and another will take its place. {cause_of(death)}")
+        self.end_wait()
+
+    def _begin_wait(self, reason: str) -> None:
+        self._is_waiting = True
+        self._report_wait(reason)
+
     def _begin_wait_for_free(self, resource: Resource) -> None:
         if not self._is_waiting:
-            self._is_waiting = True
-            self._report_wait(
+            self._begin_wait(
                 f"Waiting for a free {resource}: other work holds all {self.count(resource)} of "
                 "the cluster's"
             )
@@ -167,6 +173,7 @@ def _do_nothing() -> None:
 
 
 def _held_by_other_jobs_actors(resource: Resource) -> float:
+    """Read from Ray's private table: its public list of actors needs the dashboard."""
     own_job = bytes.fromhex(ray.get_runtime_context().get_job_id())
     table = state.state._connect_and_get_accessor().get_actor_table(None, "ALIVE")
     actors = map(ActorTableData.FromString, table)

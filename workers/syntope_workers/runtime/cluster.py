@@ -41,7 +41,7 @@ def joined(address: str) -> Iterator[None]:
 
 
 def _require_a_node_here(address: str) -> None:
-    """Find out in seconds what Ray would wait minutes for."""
+    """Find out in seconds what Ray would wait minutes for. It has no public way to ask."""
     host, _, port = address.rpartition(":")
     if "://" in address or not port.isdigit():  # RAY_ADDRESS has further forms, such as "auto"
         return
@@ -56,8 +56,15 @@ def _require_a_node_here(address: str) -> None:
         time.sleep(0.5)
 
 
-@ray.remote(max_retries=0)  # `PendingCall` repeats it
+@ray.remote(**one("CPU"), max_retries=0)  # `PendingCall` repeats it
 def _run_task(task: Task[T]) -> tuple[T, str]:
+    return with_node_id(task.run())
+
+
+# An idle process would keep its memory on the GPU, so each ends with its task. Ray takes
+# `max_calls` only here, and not from `options`.
+@ray.remote(**one("GPU"), max_retries=0, max_calls=1)
+def _run_task_on_gpu(task: Task[T]) -> tuple[T, str]:
     return with_node_id(task.run())
 
 
@@ -123,7 +130,7 @@ class OnRay:
             yield self._pool
 
     def _run_as_ray_tasks(self, tasks: Iterable[Task[T]], resource: Resource) -> Iterator[T]:
-        remote: Any = _run_task.options(**one(resource))
+        remote: Any = _run_task if resource == "CPU" else _run_task_on_gpu
         self._capacity.wait_until_free(resource)
 
         def most_at_once() -> int:
@@ -135,7 +142,12 @@ class OnRay:
             return workers if workers and workers < in_cluster else 2 * in_cluster
 
         def send(task: Task[T], running: object) -> PendingCall[T]:
-            return PendingCall(lambda death: remote.remote(task), self._on_answer)
+            def start(death: Exception | None) -> Any:
+                if death:
+                    self._capacity.report_death(death)
+                return remote.remote(task)
+
+            return PendingCall(start, self._on_answer)
 
         return results_in_order(tasks, send, most_at_once)
 

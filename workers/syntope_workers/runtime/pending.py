@@ -55,12 +55,17 @@ def explain_deaths(last: Exception) -> ChildProcessError:
             f"Ray ended a worker {MOST_DEATHS} times because its machine was low on memory; resume "
             "the run when more is free, or start it with --memory-per-node or fewer --workers"
         )
-    # Lines that begin with a tab only identify the process.
-    lines = [line for line in str(last).splitlines() if line and not line.startswith("\t")]
     return ChildProcessError(
         f"a worker died {MOST_DEATHS} times, and Ray's logs on its node may tell why. "
-        f"Ray says: {' '.join(lines)[:600]}"
+        f"{cause_of(last)}"
     )
+
+
+def cause_of(death: Exception) -> str:
+    """Ray's account of a worker's death, on one line."""
+    # Lines that begin with a tab only identify the process.
+    lines = [line for line in str(death).splitlines() if line and not line.startswith("\t")]
+    return f"Ray says: {' '.join(lines)[:600]}"
 
 
 class PendingCall(Generic[T]):

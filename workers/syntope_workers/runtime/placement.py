@@ -15,8 +15,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from syntope_core.errors import InputError
-from syntope_workers.runtime.devices import Device, local_gpus
+from syntope_workers.runtime.devices import Device, local_cpus, local_gpus, no_gpu
 from syntope_workers.runtime.executor import Executor, InProcess
 from syntope_workers.runtime.memory import (
     OBJECT_STORE,
@@ -135,10 +134,8 @@ class Placement:
         on_one_machine = ray in ("off", "local")
         if on_one_machine:
             if device == "cuda" and not local_gpus():
-                raise InputError(
-                    "--device cuda: torch finds no GPU on this machine; use --device cpu"
-                )
-            workers = 1 if ray == "off" else workers or _cores()
+                raise no_gpu()
+            workers = 1 if ray == "off" else workers or local_cpus()
         plan = MemoryPlan.for_job(memory, workers, ray != "off", memory_per_node, on_one_machine)
         return cls(ray, plan, device, resource_timeout, workload)
 
@@ -164,7 +161,7 @@ class Placement:
         from syntope_workers.runtime import cluster, embedded
 
         is_private = self.ray == "local"
-        n_cpus = self.memory.workers or _cores()
+        n_cpus = self.memory.workers or local_cpus()
         with ExitStack() as stack:
             if self.ray != "connected":
                 stack.enter_context(_turn_to_drive(report_wait))
@@ -205,7 +202,7 @@ def own_head() -> Iterator[str]:
     """An embedded Ray that takes submitted jobs, for `serve`. Gives its Jobs API's address."""
     from syntope_workers.runtime.embedded import embedded
 
-    with embedded(_cores(), local_gpus(), OBJECT_STORE, jobs_api=True) as address:
+    with embedded(local_cpus(), local_gpus(), OBJECT_STORE, jobs_api=True) as address:
         yield address
 
 
@@ -219,7 +216,3 @@ def _caller_has_ray() -> bool:
     """Whether the user's program has called `ray.init()` itself."""
     ray = sys.modules.get("ray")
     return ray is not None and ray.is_initialized() and not _one_ray_at_a_time.locked()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

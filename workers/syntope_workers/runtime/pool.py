@@ -159,7 +159,7 @@ class ActorPool:
         def send(death: Exception | None) -> Any:
             nonlocal sent_to
             if death:
-                self._drop(sent_to)
+                self._drop(sent_to, death)
             self._wait_for_an_actor()
             living = self._living()
             sent_to = self._actors[number % self.size] or living[number % len(living)]
@@ -170,8 +170,10 @@ class ActorPool:
     def _living(self) -> list[PoolActor]:
         return [actor for actor in self._actors if actor]
 
-    def _drop(self, dead: PoolActor) -> None:
+    def _drop(self, dead: PoolActor, death: Exception) -> None:
         """Give up an actor that has died, and with it all those whose node has gone."""
+        if dead in self._actors:  # else another of its calls has found out first
+            self._capacity.report_death(death)
         alive = {node.id for node in self._capacity.nodes(fresh=True)}
         for number, actor in enumerate(self._actors):
             if actor and (actor is dead or actor.node not in alive):
@@ -224,6 +226,7 @@ class ActorPool:
             self._n_failed_starts += 1
             if self._n_failed_starts >= pending.MOST_DEATHS and not any(self._actors):
                 raise pending.explain_deaths(death) from None
+            self._capacity.report_death(death)
             return
         except Exception as error:
             actor.stop()
