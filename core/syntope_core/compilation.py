@@ -7,23 +7,25 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# It is told whether the compiled kernel will be kept on disk.
-Listener = Callable[[bool], None]
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_say: ContextVar[Callable[[str], None] | None] = ContextVar("say", default=None)
 
 
 @contextmanager
-def listening(listener: Listener) -> Iterator[None]:
-    """Within this block, call the listener whenever this thread announces a compilation."""
-    token = _listener.set(listener)
+def announced_to(say: Callable[[str], None]) -> Iterator[None]:
+    """Within this block, the first kernel that this thread has to compile makes it `say` so."""
+    token = _say.set(say)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _say.reset(token)
 
 
 def announce(is_kept: bool) -> None:
-    """Tell the listener, if there is one, that a kernel was not found on disk."""
-    listener = _listener.get()
-    if listener is not None:
-        listener(is_kept)
+    """Tell of a kernel that was not found on disk, and whether it will be kept there."""
+    if is_kept:
+        outlook = "The code is kept, so later jobs will not compile it again"
+    else:
+        outlook = "To keep the code for later jobs, set NUMBA_CACHE_DIR to a writable folder"
+    if say := _say.get():
+        _say.set(None)
+        say(f"Compiling code for this machine, which takes some seconds. {outlook}")

@@ -4,8 +4,8 @@ Numba stamps a kernel by its own file alone. But a kernel also holds the functio
 the values of the constants that it reads, and the order of the fields of its named tuples,
 wherever those are defined. After an upgrade that changed only those, it would run as before.
 
-This builds on `numba.core.caching`, which is not public. `tests/core/test_compiled.py` fails if a
-version of Numba no longer works with it.
+Numba has no public way to change the stamp, so this builds on `numba.core.caching`.
+`tests/core/test_compiled.py` fails if a version of Numba does not work with it.
 """
 
 import hashlib
@@ -61,7 +61,7 @@ class _StampedCache(FunctionCache):  # type: ignore[misc]
         """The kernel for these types of arguments, or None if Numba has to compile it.
 
         Numba's own method first loads all that its compiler knows, which would delay each process
-        by a third of a second. Compiled code needs only the runtime and the secrets for hashing.
+        by 0.4 s. Compiled code needs only the runtime and the secrets for hashing.
         """
         rtsys.initialize(target_context)
         compiled = self._load_overload(sig, target_context)

@@ -108,11 +108,11 @@ def test_a_kernel_runs_where_no_folder_can_be_written(run, write, monkeypatch):
 
 def test_a_kernel_is_announced_only_when_it_is_compiled(run):
     announcements = []
-    with compilation.listening(announcements.append):
-        run()
-        assert announcements == [True]
-        run()
-    assert announcements == [True]
+    for _ in range(2):
+        with compilation.announced_to(announcements.append):
+            run()
+        assert len(announcements) == 1
+    assert "The code is kept" in announcements[0]
 
 
 def test_an_announcement_says_when_the_kernel_cannot_be_kept(run, write, monkeypatch):
@@ -120,6 +120,7 @@ def test_an_announcement_says_when_the_kernel_cannot_be_kept(run, write, monkeyp
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(in_the_way))
     announcements = []
-    with compilation.listening(announcements.append):
+    with compilation.announced_to(announcements.append):
         run()
-    assert announcements == [False]
+    [announcement] = announcements
+    assert "set NUMBA_CACHE_DIR" in announcement

@@ -3,7 +3,7 @@
 import errno
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -20,7 +20,6 @@ from syntope_jobs.runs.journal import Journal
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.queue import await_turn
 from syntope_jobs.specs.base import Spec
-from syntope_workers.runtime.compiling import RelayingExecutor
 from syntope_workers.runtime.executor import Executor
 from syntope_workers.runtime.placement import Workload
 
@@ -57,8 +56,7 @@ def carry_out(
         again = f", attempt {attempt.number}" if attempt.number > 1 else ""
         journal.say(f"Run {job.id}{again}, {placement}")
         shared = [store.marker, *islice(job.inputs.sources, _INPUTS_CHECKED_ON_NODES)]
-        executor = job.resources.enter_context(placement.start(journal.report_wait, shared))
-        return executor if placement.ray == "off" else RelayingExecutor(executor)
+        return job.resources.enter_context(placement.start(journal.report_wait, shared))
 
     job = Job(store, manifest, attempt, journal, start_workers)
     try:
@@ -72,7 +70,7 @@ def carry_out(
                     journal.is_checking = False
                 await_turn(store, journal)
                 # A child run leaves the notice to its parent, so that the user sees it only once.
-                with nullcontext() if workers else _noticing_compilation(journal):
+                with nullcontext() if workers else compilation.announced_to(journal.say):
                     metrics = _call_driver(rehearsal.spec_of(manifest), job)
             succeeded = _record_success(job, journal, metrics)
     except BaseException as error:
@@ -85,24 +83,6 @@ def carry_out(
         _withdraw(job)
     files.discard(attempt.run_scratch)
     return store.find(job.id)
-
-
-def _noticing_compilation(progress: Progress) -> AbstractContextManager[None]:
-    """Within this block, the first kernel that has to be compiled makes the job say so."""
-    has_said = False
-
-    def say_once(is_kept: bool) -> None:
-        nonlocal has_said
-        if has_said:
-            return
-        has_said = True
-        if is_kept:
-            outlook = "The code is kept, so later jobs will not compile it again"
-        else:
-            outlook = "To keep the code for later jobs, set NUMBA_CACHE_DIR to a writable folder"
-        progress.say(f"Compiling code for this machine, which takes some seconds. {outlook}")
-
-    return compilation.listening(say_once)
 
 
 def _call_driver(spec: Spec, job: Job) -> Metrics:

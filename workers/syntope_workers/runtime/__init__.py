@@ -5,9 +5,8 @@ What a driver uses
     placement, memory, devices        where they run, and with how much memory or which GPU
 
 Ray
-    embedded, embedded_worker         starting it here
+    embedded                          starting it here
     cluster, inspection, jobs_api     joining a cluster, checking its nodes, or sending a job to one
     capacity, pending                 waiting for a cluster's CPUs, and for the results of calls
     pool, actors                      sharing calls out among actors, and getting those from Ray
-    compiling                         telling the driver that a worker compiles
 """

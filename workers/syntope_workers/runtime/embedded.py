@@ -10,7 +10,6 @@ does.
 import logging
 import os
 import secrets
-import shlex
 import shutil
 import signal
 import sys
@@ -19,9 +18,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
-from subprocess import list2cmdline
 from typing import Any
 from unittest.mock import patch
 
@@ -55,10 +52,11 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
-# Of these, a worker imports at once the ones that its driver has needed.
-_PRELOADED = ("ray", "numpy", "pyarrow", "polars", "numba")
-# The raylet insists on a process for each agent. This one reads a pipe until the raylet ends.
-_IDLE_AGENT = '/bin/sh -c "read line"'
+# The raylet insists on a process for each agent. These read a pipe until the raylet ends.
+_IDLE_AGENTS = (
+    '--dashboard_agent_command=/bin/sh -c "read line"',
+    '--runtime_env_agent_command=/bin/sh -c "read line"',
+)
 _PORTS_OF_AGENTS = (
     DASHBOARD_AGENT_LISTEN_PORT_NAME,
     METRICS_AGENT_PORT_NAME,
@@ -79,7 +77,7 @@ def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) ->
     """
     with confined() as folder, ExitStack() as stack:
         if not jobs_api:
-            stack.enter_context(_with_workers_only())
+            stack.enter_context(_without_agents())
             os.environ.pop("RAY_JOB_CONFIG_JSON_ENV_VAR", None)  # `confined` will put it back
         with _signals_deferred():  # a half-started Ray cannot be shut down
             context = ray.init(
@@ -132,43 +130,30 @@ def confined() -> Iterator[str]:
 
 
 @contextmanager
-def _with_workers_only() -> Iterator[None]:
-    """Patch Ray so that it starts no Python process but the workers, and those in one step.
+def _without_agents() -> Iterator[None]:
+    """Patch Ray so that it starts no Python process but the workers.
 
     Its two agents serve the dashboard and runtime environments, which only submitted jobs need.
-    Workers inherit the driver's own environment.
+    They have no public switch, and would add 2 s of CPU time and 110 MB to every job's start.
     """
     start_process = services.start_ray_process
 
     def start(command: list[str], kind: str, **options: Any) -> Any:
         if kind == ray_constants.PROCESS_TYPE_RAYLET:
-            command = _raylet_with_workers_only(command)
+            flags = dict(word.partition("=")[::2] for word in command)
+            for port in _PORTS_OF_AGENTS:  # the raylet waits for these, and -1 means none
+                persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
+            command = [*command, *_IDLE_AGENTS]  # of two equal flags, the later one counts
         return start_process(command, kind, **options)
 
     with (
         patch.object(services, "start_ray_process", start),
         # To learn whether an agent could serve the dashboard, Ray would import all that it needs.
         patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
+        # Under `uv run` it would want an agent to copy the environment, which workers inherit.
         patch("ray._private.worker._maybe_modify_runtime_env", return_value=None),
     ):
         yield
-
-
-def _raylet_with_workers_only(command: list[str]) -> list[str]:
-    flags = {word.partition("=")[0]: word.partition("=")[2] for word in command}
-    for port in _PORTS_OF_AGENTS:  # the raylet waits for these, and -1 means that there is none
-        persist_port(flags["--session_dir"], flags["--node_id"], port, -1)
-    python, _, *worker = shlex.split(flags["--python_worker_command"])
-    site_flags = list(takewhile(lambda word: word.startswith("-"), worker))
-    launcher = str(Path(__file__).with_name("embedded_worker.py"))
-    libraries = ",".join(name for name in _PRELOADED if name in sys.modules)
-    worker = [python, "-P", *site_flags, launcher, libraries, *worker[len(site_flags) :]]
-    return [  # of two equal flags, the later one counts
-        *command,
-        f"--python_worker_command={list2cmdline(worker)}",
-        f"--dashboard_agent_command={_IDLE_AGENT}",
-        f"--runtime_env_agent_command={_IDLE_AGENT}",
-    ]
 
 
 def _api_server_starter(folder: str) -> Callable[..., None]:
@@ -208,18 +193,12 @@ def _stop(folder: str) -> None:
             with suppress(psutil.Error):
                 if "syntope_jobs.runs.detached" in process.cmdline():
                     process.kill()
-        # Ray would first ask each process to end, and wait a second for it. Nothing needs saving.
-        with patch.object(Node, "kill_all_processes", _kill_at_once):
-            ray.shutdown()
+        ray.shutdown()
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         for process in processes:
             _wait_until_gone(process)
-
-
-def _kill_at_once(node: Node, kill: Any = Node.kill_all_processes, **options: Any) -> None:
-    kill(node, **options | {"allow_graceful": False})
 
 
 def _processes_of_ray(folder: str) -> list[psutil.Process]:
