@@ -1,10 +1,12 @@
 """The fixtures that all tests share."""
 
+import faulthandler
 import io
 import json
 import os
 import signal
 import sys
+import threading
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,6 +108,30 @@ def prose(tmp_path_factory):
     path = tmp_path_factory.mktemp("prose") / "prose.txt"
     path.write_text("\n".join(demo.sentences()) + "\n", encoding="utf-8")
     return path
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """End this process if a test is still going on at one and a half times its time limit.
+
+    pytest-timeout raises once, and not at all after a failure. So a test could still hang while it
+    joins a thread or tears down a fixture. xdist reports it as failed, and goes on with the rest.
+    """
+
+    def give_up():
+        item.config.pluginmanager.getplugin("capturemanager").suspend_global_capture()
+        faulthandler.dump_traceback(sys.__stderr__)
+        os._exit(1)
+
+    limit = item.config.getoption("timeout")
+    limit = float(item.config.getini("timeout")) if limit is None else limit
+    watchdog = threading.Timer(1.5 * limit, give_up)
+    if limit and not item.config.getoption("usepdb"):
+        watchdog.start()
+    try:
+        return (yield)
+    finally:
+        watchdog.cancel()
 
 
 def pytest_runtest_setup(item):
