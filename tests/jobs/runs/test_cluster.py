@@ -12,6 +12,8 @@ import psutil
 import pytest
 import ray
 import uvicorn
+from ray.autoscaler.v2.scheduler import ResourceRequestSource, SchedulingNode
+from ray.autoscaler.v2.sdk import get_cluster_resource_state
 from ray.cluster_utils import Cluster
 
 import syntope
@@ -145,7 +147,7 @@ def test_a_cluster_that_does_not_fit_is_reported_with_the_remedy(cluster, write,
     if fault == "store":
         store.uri = "syntope-store"  # a path that only this process can follow
     with pytest.raises(syntope.InputError, match=message):
-        submission.launch(attempt, store, to)
+        submission.start(attempt, store, to, Progress())
     assert store.find(manifest.run).status == "failed"
 
 
@@ -266,13 +268,41 @@ def test_a_job_that_loses_its_last_place_waits_for_another_and_can_be_resumed(cl
     wait_for(lambda: free_cpus() == 2)
 
 
-def test_a_missing_gpu_is_asked_of_the_autoscaler_beside_other_users_requests(cluster):
+def autoscalers_view():
+    return get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
+
+
+@pytest.mark.parametrize("resource", ["CPU", "GPU"])
+def test_a_job_asks_for_a_node_in_a_way_that_holds_nothing(cluster, resource):
+    wait_for(lambda: free_cpus() == 2)
+    groups = ray.util.placement_group_table()
+    seen = []
+
+    def is_asked_for():
+        view = autoscalers_view()
+        assert ray.util.placement_group_table() == groups
+        assert free_cpus() == 2
+        assert not view.cluster_resource_constraints  # which another user may have set
+        seen.extend(view.pending_resource_requests)
+        return bool(seen)
+
+    wait_for(lambda: not autoscalers_view().pending_resource_requests)
+    assert capacity.Capacity(60, print).wait_for_node(resource, resource, is_asked_for)
+    wait_for(lambda: not autoscalers_view().pending_resource_requests)
+
+    # Ray's autoscaler finds that none of the nodes will do, and that a new one would.
+    def fits(labels):
+        node = SchedulingNode("any", {resource: 1}, {resource: 1}, labels, status=None)
+        return not node.try_schedule([seen[0].request], ResourceRequestSource.PENDING_DEMAND)[0]
+
+    having = [node for node in autoscalers_view().node_states if resource in node.total_resources]
+    assert [fits(dict(node.labels)) for node in having] == [False] * 2 * (resource == "CPU")
+    assert fits({})
+
+
+def test_a_missing_gpu_is_waited_for_and_then_refused(cluster):
     with pytest.raises(syntope.InputError, match="still has no GPU"):
         list(OnRay(UNBOUNDED, 0, print).run([Task(os.getpid)], "cuda"))
-    groups = ray.util.placement_group_table().values()
-    assert [group["state"] for group in groups if group["bundles"] == {0: {"GPU": 1}}] == [
-        "REMOVED"
-    ]
 
 
 def disturbed(kind, options, steps, harm):
@@ -308,14 +338,17 @@ def kill_the_workers():
     assert killed
 
 
-def test_a_task_whose_worker_dies_is_repeated(cluster, tmp_path):
+def test_a_task_whose_worker_dies_is_repeated_and_the_job_says_so(cluster, tmp_path):
     def die_once():
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os._exit(1)
         return "done"
 
-    assert list(OnRay(UNBOUNDED, 0, print).run([Task(die_once)])) == ["done"]
+    said = []
+    assert list(OnRay(UNBOUNDED, 0, said.append).run([Task(die_once)])) == ["done"]
+    assert str(said).count("A worker died") == 1
+    assert said[-1] is None  # so its status shows no wait
 
 
 def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_nothing(
@@ -323,6 +356,7 @@ def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_no
 ):
     options = {"corpus": write("big.txt", prose.read_bytes() * 30), "classes": 12}
     run = disturbed("induce", options, ["Reading", "Searching: ci, 29 classes"], kill_the_workers)
+    assert any("A worker died" in line for line in run.logs())
     assert run.table("classes").equals(
         syntope.induce(**options, ray="off", store="b").table("classes")
     )

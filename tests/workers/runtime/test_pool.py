@@ -1,9 +1,7 @@
 import gzip
 import os
-import sys
 import time
 from contextlib import closing
-from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -11,7 +9,7 @@ import ray
 
 import syntope
 from syntope_core.corpus import shards
-from syntope_workers.runtime import devices, pending
+from syntope_workers.runtime import pending
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.devices import local_gpus
@@ -48,15 +46,6 @@ def test_cuda_without_a_gpu_is_refused_at_once(command, toy):
     words = ["score", toy, "--partition", "gold:upos", "--device", "cuda", "--ray", "local"]
     assert "no GPU" in command(*words).refusal
     assert not syntope.Store().runs()
-
-
-def test_a_driver_too_old_for_torch_leaves_auto_on_the_cpu(monkeypatch):
-    cuda = SimpleNamespace(device_count=lambda: 1, is_available=lambda: False)
-    monkeypatch.setitem(sys.modules, "torch", SimpleNamespace(cuda=cuda))
-    monkeypatch.setattr(devices.shutil, "which", lambda program: program)
-    assert devices.task_device("auto") == "cpu"
-    with pytest.raises(syntope.InputError, match="NVIDIA driver"):
-        devices.task_device("cuda")
 
 
 def test_a_task_that_the_memory_monitor_ends_is_not_retried_for_ever(monkeypatch):
@@ -130,6 +119,11 @@ class TestWithTwoFakedGPUs:
             on_ray.metrics
             == syntope.score(toy, partition="gold:upos", ray="off", store="b").metrics
         )
+
+    def test_a_process_ends_with_its_task_on_a_gpu_and_so_frees_its_memory(self):
+        pids = list(OnRay(MemoryPlan(1, 0), 0, print).run([Task(os.getpid)] * 2, "auto"))
+        assert len(set(pids)) == 2
+        wait_for(lambda: not any(map(psutil.pid_exists, pids)))
 
     def test_tasks_that_want_a_gpu_get_one_each(self):
         assert [
