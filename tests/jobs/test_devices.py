@@ -279,7 +279,8 @@ def test_a_job_with_no_work_for_a_gpu_says_so(files, toy, command):
     assert not gpu.calls
     assert runs.keys() == {kind for kind, spec in KINDS.items() if not spec.can_use_a_gpu}
     for kind, run in runs.items():
-        assert any(f"{kind} has no work for a GPU" in warning for warning in run.warnings)
+        assert any(f"{kind} has no work for a GPU" in line for line in run.logs())
+        assert not any("GPU" in warning for warning in run.warnings)
     assert "tag has no work for a GPU" in streamed.err
 
 

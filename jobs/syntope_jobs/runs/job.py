@@ -73,7 +73,7 @@ class Job:
         with self.report.timed("starting"):
             self.started_executor = self._start_workers(self, spec, workload)
         self.device = workload.device(spec.device)
-        self.report.warn(*spec.device_warnings(runs_a_model=bool(workload.model_text_bytes)))
+        spec.explain_device(bool(workload.model_text_bytes), self.report.say)
         return self.started_executor
 
     @property

@@ -193,11 +193,10 @@ class Spec(Options):
         """Import the function that carries out the job. It takes this spec and a `Job`."""
         return resolve_name(self.driver)
 
-    def device_warnings(self, runs_a_model: bool) -> list[str]:
-        """What to tell a user who asks for a GPU that the job has no use for."""
-        if self.device != "cuda" or self.can_use_a_gpu or runs_a_model:
-            return []
-        return [f"--device cuda has no effect: {self.kind} has no work for a GPU, and runs on CPUs"]
+    def explain_device(self, runs_a_model: bool, say: Callable[[str], None]) -> None:
+        """Tell a user who asks for a GPU if the job has no use for one."""
+        if self.device == "cuda" and not self.can_use_a_gpu and not runs_a_model:
+            say(f"--device cuda has no effect: {self.kind} has no work for a GPU, and runs on CPUs")
 
     def names(self) -> list[str]:
         """Every file, run or model that the options in `paths` name."""

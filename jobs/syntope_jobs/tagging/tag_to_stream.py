@@ -21,7 +21,7 @@ def write_conllu(
     """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
     workload = tagger.workload(corpus.size)
     placement = placement_of(spec, spec.ray, workload)
-    report.warn(*spec.device_warnings(runs_a_model=bool(workload.model_text_bytes)))
+    spec.explain_device(bool(workload.model_text_bytes), report.say)
     calls = (
         ActorCall(tagger_tasks.tag_to_conllu, shard, tagger)
         for shard in corpus.shards(tagger.shard_size(corpus.size))
