@@ -7,7 +7,7 @@
 
 An attempt begins when a process creates its `.json` file. While the job runs, its driver rewrites
 the small `.beat` file every few seconds. If the heartbeats stop and there is no `.end` file, the
-run is shown as interrupted. An attempt in a server's queue has no heartbeat until it has a driver.
+run is shown as interrupted. A queued attempt has no heartbeat until a driver takes it up.
 
 Three parties may want to end an attempt, even at the same moment: its driver, when the job succeeds
 or fails; `cancel`; and `resume`, before it starts the next attempt. Each tries to create the `.end`
@@ -47,17 +47,8 @@ class _Beat(BaseModel):
     waiting: str | None
 
 
-def _beat_of(manifest: Manifest, is_checking: bool) -> bytes:
-    heartbeat = Heartbeat(
-        time=time.time(), machine=_machine(), pid=os.getpid(), is_checking=is_checking
-    )
-    beat = _Beat(
-        heartbeat=heartbeat,
-        status=manifest.status,
-        progress=manifest.progress,
-        waiting=manifest.waiting,
-    )
-    return beat.model_dump_json().encode()
+def _heartbeat(pid: int, is_checking: bool = False) -> Heartbeat:
+    return Heartbeat(time=time.time(), machine=_machine(), pid=pid, is_checking=is_checking)
 
 
 def load_manifest(uri: str) -> Manifest | None:
@@ -83,12 +74,16 @@ def _machine() -> str:
     return socket.gethostname()
 
 
+def awaits_driver(manifest: Manifest) -> bool:
+    """Whether a run is only a record in the queue, with no process."""
+    return manifest.status == "queued" and manifest.heartbeat is None
+
+
 def _shows_life(heartbeat: Heartbeat | None) -> bool:
     """Whether a heartbeat is recent and, if its driver is on this machine, the driver exists."""
     if heartbeat is None:
         return False
-    # A heartbeat without a process id is of a queued attempt, whose driver has yet to start.
-    timeout = HEARTBEAT_TIMEOUT if heartbeat.pid else 4 * HEARTBEAT_TIMEOUT
+    timeout = 4 * HEARTBEAT_TIMEOUT if heartbeat.is_checking else HEARTBEAT_TIMEOUT
     if time.time() - heartbeat.time > timeout:
         return False
     if not heartbeat.pid or heartbeat.machine != _machine():
@@ -164,23 +159,31 @@ class Attempt:
 
     def claim(self, manifest: Manifest) -> bool:
         """Begin the attempt. Returns False if another process has already begun it."""
-        heartbeat = None
-        if manifest.is_served:  # first, so that no crash hides a queued run from every server
+        is_queued = manifest.status == "queued"
+        if is_queued:  # first, so that no crash hides a queued run from every server
             files.write(self.active_marker, b"")
-        else:
-            pid = None if manifest.status == "queued" else os.getpid()  # no driver while queued
-            heartbeat = Heartbeat(time=time.time(), machine=_machine(), pid=pid)
+        heartbeat = None if is_queued else _heartbeat(os.getpid())
         claimed = manifest.model_copy(update={"attempt": self.number, "heartbeat": heartbeat})
         return files.create(self.file("json"), _as_json(claimed))
 
-    def take_up(self, manifest: Manifest) -> bool:
-        """Become the driver of a submitted attempt. Returns False if it has had another."""
-        queued = manifest.model_copy(update={"status": "queued", "waiting": None})
-        return files.create(self.file("beat"), _beat_of(queued, is_checking=True))
+    def take_up(self, pid: int) -> bool:
+        """Make a process of this machine the queued attempt's driver. False if another is."""
+        ours = _heartbeat(pid, is_checking=True)
+        beat = _Beat(heartbeat=ours, status="queued", progress=None, waiting=None)
+        if files.create(self.file("beat"), beat.model_dump_json().encode()):
+            return True
+        first = _Beat.model_validate_json(files.read(self.file("beat"))).heartbeat
+        return (first.machine, first.pid) == (ours.machine, pid)
 
     def beat(self, manifest: Manifest, is_checking: bool = False) -> None:
         """Record a heartbeat, with the status and the progress that the manifest has."""
-        files.write(self.file("beat"), _beat_of(manifest, is_checking))
+        beat = _Beat(
+            heartbeat=_heartbeat(os.getpid(), is_checking),
+            status=manifest.status,
+            progress=manifest.progress,
+            waiting=manifest.waiting,
+        )
+        files.write(self.file("beat"), beat.model_dump_json().encode())
 
     def state(self) -> Manifest | None:
         """The attempt's manifest, with its status as of now. None if it was never claimed.
@@ -193,18 +196,17 @@ class Attempt:
             return ending
         try:
             live = self._live()
+            if live is None or awaits_driver(live) or _shows_life(live.heartbeat):
+                return live
         except InputError:  # heartbeats are not flushed to disk, so a power cut can damage one
             live = load_manifest(f"{self.folder}/manifest.json")
-            dead = {"attempt": self.number, "heartbeat": None, "is_served": False}
-            live = live and live.model_copy(update=dead)
-        if live is None or _shows_life(live.heartbeat) or (live.is_served and not live.heartbeat):
-            return live
-        return live.model_copy(update={"status": "interrupted", "progress": None, "waiting": None})
+        dead = {"attempt": self.number, "status": "interrupted", "progress": None, "waiting": None}
+        return live and live.model_copy(update=dead)
 
     def is_alive(self) -> bool:
         """Whether the attempt was claimed, and its heartbeats go on."""
         live = self._live()
-        if live and live.is_served and not live.heartbeat:  # it may be being recorded
+        if live and awaits_driver(live):  # it may be being recorded
             return time.time() - live.created.timestamp() < 4 * HEARTBEAT_TIMEOUT
         return live is not None and _shows_life(live.heartbeat)
 

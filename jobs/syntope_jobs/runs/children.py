@@ -9,7 +9,7 @@ from syntope_jobs.runs import driving, lifecycle, rehearsal
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.base import Spec
 
-_RUNNING_HERE = {"status": "running", "queue": None, "is_served": False}
+_RUNNING_HERE = {"status": "running", "queue": None}
 
 
 def run_child(parent: Job, spec: Spec) -> Manifest:

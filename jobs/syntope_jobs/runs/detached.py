@@ -38,7 +38,7 @@ def main(uri: str, run: str, number: str, ray: str, server: str | None = None) -
             f"its nodes do not see the store {uri}; use an s3:// store, or a shared folder"
         )
     attempt = Attempt(store.uri, run, int(number))
-    if attempt.is_over() or not attempt.take_up(manifest):
+    if attempt.is_over() or not attempt.take_up(os.getpid()):
         return
 
     def check() -> None:

@@ -1,4 +1,4 @@
-"""A server's queue. A run waits there as a record in the store, and gets its driver in its turn.
+"""A server's part in the queue: it starts a run's driver only once there is room for the run.
 
 Nothing of the queue is in the server's memory, so the next server takes up what the last one left.
 If two servers start a driver for one run, only the first driver carries it out.
@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 from syntope_core.errors import InputError, explain
 from syntope_core.io import files
-from syntope_core.store import upkeep
-from syntope_core.store.attempts import Attempt
+from syntope_core.store.attempts import Attempt, awaits_driver
+from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_jobs.runs import submission
-from syntope_jobs.runs.queue import is_held, jobs_at_once
+from syntope_jobs.runs import lifecycle, rehearsal, submission
+from syntope_jobs.runs.queue import jobs_at_once, runs_in
 from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
 
@@ -24,7 +24,7 @@ _IDLE_PAUSE = 15  # seconds between looks for runs that another server has accep
 
 @dataclass
 class Dispatcher:
-    """Starts the drivers of held runs, oldest first."""
+    """Starts the drivers of queued runs, oldest first."""
 
     store: RunStore
     to: Destination
@@ -63,27 +63,32 @@ class Dispatcher:
         """Fill the free places. Returns whether runs may still be waiting."""
         self._launches = {run: each for run, each in self._launches.items() if each.is_alive()}
         n_places = jobs_at_once()
-        held = []
-        for run in upkeep.active_runs(self.store):
-            if run.queue != self.to.queue:
-                continue
-            if is_held(run) and run.run not in self._launches:
-                held.append(Attempt(self.store.uri, run.run, run.attempt))
+        waiting = []
+        for run in runs_in(self.to.queue, self.store):
+            if awaits_driver(run) and run.run not in self._launches:
+                waiting.append(run)
                 continue
             n_places -= 1
             if not n_places:
                 return True
-        if held and self.to.jobs_api:
-            JobsApi(self.to.jobs_api).check()  # else the whole queue would fail while it is down
-        for attempt in held[:n_places]:
+        if waiting and self.to.jobs_api:
+            JobsApi(self.to.jobs_api).check()  # one message, and not one for each run
+        for run in waiting[:n_places]:
             if not self._is_stopped:
-                launch = threading.Thread(target=self._launch, args=[attempt], daemon=True)
-                self._launches[attempt.run] = launch
+                launch = threading.Thread(target=self._launch, args=[run], daemon=True)
+                self._launches[run.run] = launch
                 launch.start()
-        return bool(held or self._launches)
+        return bool(waiting or self._launches)
 
-    def _launch(self, attempt: Attempt) -> None:
+    def _launch(self, run: Manifest) -> None:
+        attempt = Attempt(self.store.uri, run.run, run.attempt)
         try:
-            submission.launch(attempt, self.store, self.to)
-        except (InputError, OSError) as error:  # `launch` has put the error in the run's record
-            _log.warning("Run %s: %s", attempt.run, explain(error))
+            if run.versions["syntope"] == rehearsal.installed_versions()["syntope"]:
+                submission.launch(attempt, self.store, self.to)
+            elif lifecycle.end(attempt, run, "interrupted"):
+                # It was queued before an upgrade. Its next attempt is checked, and recorded, anew.
+                submission.reopen(self.store.find(run.run), self.store, self.to)
+        except (InputError, OSError) as error:
+            _log.warning("Run %s: %s", run.run, explain(error))
+            if not isinstance(error, ConnectionError):  # else it waits for the cluster to come back
+                submission.give_up(attempt, self.store, error)

@@ -39,7 +39,7 @@ class Journal(Progress):
         self._shown = shown
         self._log = Lines(self._add_to_log)
         self._lines: list[str] = []
-        if manifest.is_served:  # its log has begun in the queue
+        if manifest.queue:  # its log may have begun there
             with suppress(FileNotFoundError):
                 self._lines = files.read(attempt.file("log")).decode().splitlines(keepends=True)
         self._n_lines_written = len(self._lines)

@@ -1,13 +1,16 @@
-"""How many submitted runs go on at once. Each driver looks at the store, and waits for its turn.
+"""The queue of submitted runs: those in the store that name the same cluster or machine.
 
-A server's runs are held in the store until then, and have no driver meanwhile. See `dispatch`.
+A run is recorded with no driver. `submit` starts one straight away, and a server once there is room
+for it (see `dispatch`). Either way, the driver then waits here for its turn.
 """
 
 import os
 import time
+from collections.abc import Iterator
 from itertools import islice
 
 from syntope_core.store import upkeep
+from syntope_core.store.attempts import awaits_driver
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.journal import Journal
@@ -17,9 +20,9 @@ def jobs_at_once() -> int:
     return max(int(os.environ.get("SYNTOPE_JOBS_AT_ONCE", 2)), 1)
 
 
-def is_held(run: Manifest) -> bool:
-    """Whether a run waits for a server to start its driver."""
-    return run.status == "queued" and run.heartbeat is None
+def runs_in(queue: str | None, store: RunStore) -> Iterator[Manifest]:
+    """The runs of a queue that are waiting or running, oldest first."""
+    return (run for run in upkeep.active_runs(store) if run.queue == queue)
 
 
 def await_turn(store: RunStore, journal: Journal) -> None:
@@ -31,12 +34,12 @@ def await_turn(store: RunStore, journal: Journal) -> None:
     manifest = journal.manifest
 
     def is_ahead(other: Manifest) -> bool:
-        if other.queue != manifest.queue or other.run == manifest.run or is_held(other):
+        if other.run == manifest.run or awaits_driver(other):
             return False
         return other.run < manifest.run or other.status == "running"  # ids sort by time
 
     def is_full() -> bool:
-        ahead = filter(is_ahead, upkeep.active_runs(store))
+        ahead = filter(is_ahead, runs_in(manifest.queue, store))
         return len(list(islice(ahead, jobs_at_once()))) == jobs_at_once()
 
     def may_still_be_full() -> bool:

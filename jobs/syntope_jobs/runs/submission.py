@@ -6,19 +6,20 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from syntope_core.errors import Ended, InputError, explain
 from syntope_core.io import files
-from syntope_core.store.attempts import Attempt
+from syntope_core.store.attempts import Attempt, awaits_driver
 from syntope_core.store.manifest import Manifest, Status
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import driving, lifecycle
 from syntope_jobs.runs.detached import EXIT_STATUS_OF_ERROR
 from syntope_jobs.runs.journal import log_lines
 from syntope_jobs.runs.progress import Progress
-from syntope_jobs.runs.queue import is_held, jobs_at_once
+from syntope_jobs.runs.queue import jobs_at_once
 from syntope_jobs.runs.staging import staged_manifest
 from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
@@ -42,18 +43,20 @@ def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStor
         JobsApi(to.jobs_api).check()
         if not to.sees_local_files and not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
-    turn = f"Queued: a running `syntope serve` starts it, {jobs_at_once()} job(s) at a time"
+    turn = (
+        "Queued until its driver is started. A running `syntope serve` starts "
+        f"{jobs_at_once()} job(s) at a time"
+    )
     placed = {
         "status": "running" if to.is_here else "queued",
         "queue": to.queue,
-        "is_served": to.is_served,
-        "waiting": turn if to.is_served else None,
+        "waiting": None if to.is_here else turn,
     }
     return manifest.model_copy(update=placed)
 
 
 def log_wait(attempt: Attempt, manifest: Manifest) -> None:
-    """Begin the log of a held attempt with what it waits for, unless its driver has begun it."""
+    """Begin the log of a queued attempt with what it waits for, unless its driver has begun it."""
     if manifest.waiting:
         files.create(attempt.file("log"), "".join(log_lines(manifest.waiting)).encode())
 
@@ -61,10 +64,8 @@ def log_wait(attempt: Attempt, manifest: Manifest) -> None:
 def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
     """Start an attempt's driver in a process of its own, on this machine or on a cluster.
 
-    On a cluster, this waits until the driver has checked its inputs, and for a server until it has
-    begun. If the driver cannot be started, the attempt is ended with that error.
+    On a cluster, this waits until the driver has checked its inputs.
     """
-    files.write(attempt.active_marker, b"")
     ray = "auto" if to.jobs_api else to.ray
     # A Ray job's entry point goes through a shell, so the arguments are percent-encoded.
     arguments = [
@@ -75,65 +76,46 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
     ]
     if to.sees_local_files:  # the head is this process's own
         arguments.append(str(os.getpid()))
-    try:
-        if to.jobs_api:
-            python = quote(sys.executable) if to.sees_local_files else "python"
-            _submit(JobsApi(to.jobs_api), " ".join([python, *arguments]), attempt, store)
-        else:
-            quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
-            process = subprocess.Popen(
-                [sys.executable, *arguments], start_new_session=True, **quiet
-            )
-            threading.Thread(target=process.wait, daemon=True).start()
-            if to.is_served:
-                _await_driver(process, attempt, store)
-    except (InputError, OSError) as error:
-        bad_input = isinstance(error, InputError)
-        status: Status = "failed" if bad_input else "interrupted"
-        lifecycle.end(
-            attempt, store.find(attempt.run), status, error=explain(error), bad_input=bad_input
-        )
-        raise
+    if to.jobs_api:
+        python = quote(sys.executable) if to.sees_local_files else "python"
+        _submit(JobsApi(to.jobs_api), " ".join([python, *arguments]), attempt, store)
+        return
+    quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    process = subprocess.Popen([sys.executable, *arguments], start_new_session=True, **quiet)
+    threading.Thread(target=process.wait, daemon=True).start()
+    with suppress(OSError):  # the driver does the same, but it may die before it can
+        attempt.take_up(process.pid)
 
 
-def _poll(attempt: Attempt, store: RunStore, has_driver: bool) -> Manifest | None:
-    """The run's manifest, or None if the store fails while a driver may be carrying the run out."""
-    try:
-        return store.find(attempt.run)
-    except OSError:
-        if has_driver:
-            return None
-        raise
-
-
-def _await_driver(process: subprocess.Popen[bytes], attempt: Attempt, store: RunStore) -> None:
-    while True:
-        exit_status = process.poll()
-        run = _poll(attempt, store, has_driver=exit_status is None)
-        if run and (not is_held(run) or run.attempt != attempt.number):
-            return
-        if exit_status is not None:
-            raise ChildProcessError(f"the job's driver ended at once, with status {exit_status}")
-        time.sleep(POLL_SECONDS)
+def give_up(attempt: Attempt, store: RunStore, error: Exception) -> None:
+    """End an attempt whose driver could not be started."""
+    bad_input = isinstance(error, InputError)
+    status: Status = "failed" if bad_input else "interrupted"
+    manifest = store.find(attempt.run)
+    lifecycle.end(attempt, manifest, status, error=explain(error), bad_input=bad_input)
 
 
 def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore) -> None:
-    """Submit a driver, and wait until it has begun its heartbeat or has failed."""
+    """Submit a driver, and wait until it has checked its inputs or has failed."""
     job = f"syntope-{attempt.run}-{attempt.number}"
     cluster.submit(job, entrypoint)
     while True:
+        time.sleep(POLL_SECONDS)
         try:
             driver_exit = cluster.driver_exit(job)
-        except ConnectionError:  # the job is on its way, and the store will tell what came of it
-            return
-        manifest = _poll(attempt, store, has_driver=driver_exit is None)
-        if manifest is None:
-            time.sleep(POLL_SECONDS)
-            continue
+        except ConnectionError:
+            if awaits_driver(store.find(attempt.run)):
+                raise
+            return  # the driver has begun, and the store will tell what came of it
+        try:
+            manifest = store.find(attempt.run)
+        except OSError:
+            if driver_exit:
+                raise
+            continue  # the driver may be carrying the run out
         if manifest.status == "failed":
             raise InputError(manifest.error)
-        beat = manifest.heartbeat
-        has_checked = beat and beat.pid and not beat.is_checking
+        has_checked = manifest.heartbeat and not manifest.heartbeat.is_checking
         if manifest.status != "queued" or manifest.attempt != attempt.number or has_checked:
             return
         if driver_exit and driver_exit.was_killed:
@@ -144,7 +126,6 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
                 # The driver's own code never got to run.
                 cause = f"install syntope {manifest.versions['syntope']} on every node ({cause})"
             raise InputError(f"the cluster could not start the job: {cause}")
-        time.sleep(POLL_SECONDS)
 
 
 def follow(run: str, store: RunStore) -> Iterator[str]:
@@ -167,7 +148,11 @@ def start(attempt: Attempt, store: RunStore, to: Destination, progress: Progress
     """
     if to.is_here:
         return driving.carry_out(attempt, store, progress, to.ray)
-    launch(attempt, store, to)
+    try:
+        launch(attempt, store, to)
+    except (InputError, OSError) as error:
+        give_up(attempt, store, error)
+        raise
     if to.detached:
         return store.find(attempt.run)
     progress.say(f"Following run {attempt.run}. It goes on after Ctrl-C; `cancel` stops it")

@@ -112,7 +112,8 @@ class Service:
         """Where jobs run. Raises Forbidden on a read-only server."""
         if self.destination is None:
             raise Forbidden("this server is read-only")
-        return replace(self.destination, is_served=True)
+        # The next server may have another port or, in a container, another host name.
+        return replace(self.destination, machine="serve")
 
     def _enqueue(self, run: str, attempt: Attempt | None) -> Manifest:
         """Have the attempt started in its turn, if there is one, and return the run's record."""

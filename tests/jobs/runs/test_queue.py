@@ -1,5 +1,6 @@
 """A server's queue, heartbeats, and what a job says of the cache that it leaves."""
 
+import json
 import os
 import re
 import socket
@@ -19,11 +20,12 @@ from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import detached, dispatch, lifecycle, queue, rehearsal, submission
 from syntope_jobs.runs.dispatch import Dispatcher
+from syntope_jobs.runs.progress import Progress
 from syntope_workers.runtime.embedded import confined
 from syntope_workers.runtime.placement import Destination
 from tests.s3 import wait_for
 
-SERVED = Destination("off", detached=True, is_served=True)
+SERVED = Destination("off", detached=True, machine="serve")
 
 
 @pytest.fixture
@@ -48,7 +50,7 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
 ):
     monkeypatch.setenv("SYNTOPE_JOBS_AT_ONCE", "1")
     first = recorded(store, write("a.txt", "a b\n"), SERVED)
-    first.take_up(store.find(first.run))  # this process stands for its driver
+    first.take_up(os.getpid())  # this process stands for its driver
     service = Service(store, Settings(), SERVED)
     before = set(psutil.Process().children())
     held = service.submit({"kind": "count", "corpus": "a.txt"}, None)
@@ -58,8 +60,8 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
     with monkeypatch.context() as patch:
         patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0)
         assert store.find(held.run).status == "queued"
-    reason = "Queued: a running `syntope serve` starts it, 1 job(s) at a time"
-    assert reason in command("show", held.run).out
+    reason = "A running `syntope serve` starts 1 job(s) at a time"
+    assert reason in " ".join(command("show", held.run).out.split())
 
     lifecycle.cancel(store.find(first.run), store)
     log = list(submission.follow(held.run, store))
@@ -71,7 +73,7 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
 def test_the_queue_is_kept_while_its_cluster_is_down(caplog, store, write):
     with confined(), socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        to = Destination(f"http://127.0.0.1:{closed.getsockname()[1]}", True, True, True)
+        to = Destination(f"http://127.0.0.1:{closed.getsockname()[1]}", True, True, "serve")
         held = recorded(store, write("a.txt", "a b\n"), SERVED)
         dispatcher = Dispatcher(store, to)
         dispatcher.wake()
@@ -90,7 +92,7 @@ def test_an_idle_server_takes_up_what_another_has_left(monkeypatch, store, write
     left = recorded(store, write("a.txt", "a b\n"), SERVED)
     wait_for(lambda: dispatcher._launch.called)
     dispatcher.stop()
-    dispatcher._launch.assert_called_with(left)
+    dispatcher._launch.assert_called_with(store.find(left.run))
 
 
 def test_a_run_that_is_resumed_while_it_ends_stays_in_the_queue(monkeypatch, store, write):
@@ -113,22 +115,71 @@ def test_a_run_that_is_resumed_while_it_ends_stays_in_the_queue(monkeypatch, sto
     assert not os.listdir(f"{store.uri}/active")
 
 
-@pytest.mark.parametrize("ray", ["off", "http://127.0.0.1:1"])
-def test_a_failed_poll_does_not_end_a_job_whose_driver_lives(monkeypatch, store, write, ray):
+def test_a_failed_poll_does_not_end_a_job_whose_driver_lives(monkeypatch, store, write):
     attempt = recorded(store, write("a.txt", "a b\n"), SERVED)
     attempt.beat(store.find(attempt.run).model_copy(update={"status": "running"}))
-    living = Mock(**{"poll.return_value": None, "driver_exit.return_value": None})
+    living = Mock(**{"driver_exit.return_value": None})
     monkeypatch.setattr(submission, "JobsApi", lambda address: living)
-    monkeypatch.setattr(submission.subprocess, "Popen", lambda *_, **__: living)
-    store.find = Mock(side_effect=[StorageError("down"), store.load(attempt.run)])
-    submission.launch(attempt, store, Destination(ray, detached=True, is_served=True))
+    running = store.load(attempt.run)
+    store.find = Mock(side_effect=[StorageError("down"), running, running])
+    submission.start(attempt, store, Destination("http://127.0.0.1:1", detached=True), Progress())
     assert store.load(attempt.run).status == "running"
+
+
+def test_a_cluster_that_goes_as_a_driver_starts_ends_only_a_run_that_has_no_server(
+    monkeypatch, store, write
+):
+    gone = Mock(**{"driver_exit.side_effect": ConnectionError("gone")})
+    monkeypatch.setattr(submission, "JobsApi", lambda address: gone)
+    to = Destination("http://127.0.0.1:1", detached=True)
+    attempt = recorded(store, write("a.txt", "a b\n"), to)
+    Dispatcher(store, to)._launch(store.find(attempt.run))
+    assert store.find(attempt.run).status == "queued"
+    with pytest.raises(ConnectionError):
+        submission.start(attempt, store, to, Progress())
+    assert store.find(attempt.run).status == "interrupted"
+
+
+def test_a_driver_that_dies_at_once_leaves_its_run_interrupted(monkeypatch, write):
+    monkeypatch.setattr(submission.sys, "executable", "false")
+    run = syntope.count(write("a.txt", "a b\n"), detach=True)
+    assert run.wait().status == "interrupted"
+
+
+def as_queued_by(release, attempt, **fields):
+    """Rewrite a queued attempt's records as an earlier release wrote them."""
+    for path in map(Path, (attempt.file("json"), f"{attempt.folder}/manifest.json")):
+        path.write_text(
+            json.dumps(json.loads(path.read_text()) | {"versions": {"syntope": release}} | fields)
+        )
+
+
+def test_a_server_carries_out_what_the_last_release_left_in_its_queue(store, write):
+    attempt = recorded(store, write("a.txt", "a b\n"), SERVED)
+    as_queued_by("0.2.0", attempt, is_served=True)
+    dispatcher = Dispatcher(store, SERVED)
+    dispatcher.wake()
+    wait_for(lambda: store.find(attempt.run).status in ("succeeded", "failed"))
+    dispatcher.stop()
+    run = store.find(attempt.run)
+    assert (run.status, run.versions["syntope"]) == ("succeeded", syntope.__version__)
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_run_that_a_release_submitted_and_never_started_can_be_resumed(store, write, release):
+    attempt = recorded(store, write("a.txt", "a b\n"), Destination("off", detached=True))
+    as_queued_by(release, attempt, heartbeat={"time": 0, "machine": "", "pid": None})
+    run = syntope.Store().run(attempt.run)
+    assert run.status == "interrupted"
+    assert run.resume().metrics["tokens"] == 2
 
 
 def test_a_failed_poll_does_not_end_a_job_that_waits_for_its_turn(monkeypatch, store, write):
     monkeypatch.setenv("SYNTOPE_JOBS_AT_ONCE", "1")
     to, corpus = Destination("off", detached=True), write("a.txt", "a b\n")
-    ahead, waiting = (store.find(recorded(store, corpus, to).run) for _ in range(2))
+    queued = [recorded(store, corpus, to) for _ in range(2)]
+    assert all(attempt.take_up(os.getpid()) for attempt in queued)
+    ahead, waiting = (store.find(attempt.run) for attempt in queued)
     polls = Mock(side_effect=[[ahead], StorageError("down"), []])
     monkeypatch.setattr(upkeep, "active_runs", polls)
     journal = Mock(manifest=waiting)
@@ -138,7 +189,7 @@ def test_a_failed_poll_does_not_end_a_job_that_waits_for_its_turn(monkeypatch, s
 
 def test_only_the_first_of_two_drivers_carries_a_run_out(driver, store, write):
     attempt = recorded(store, write("a.txt", "a b\n"), SERVED)
-    assert attempt.take_up(store.find(attempt.run))
+    assert attempt.take_up(os.getppid())
     driver(attempt)
     assert store.find(attempt.run).status == "queued"
 

@@ -81,7 +81,7 @@ class Destination:
     ray: str  # as --ray takes it
     detached: bool
     sees_local_files: bool = False  # known only of a head that this process started
-    is_served: bool = False  # whether a server holds the run, and starts its driver in its turn
+    machine: str = socket.gethostname()  # names the queue, unless the run goes to another's cluster
 
     @property
     def jobs_api(self) -> str | None:
@@ -97,9 +97,9 @@ class Destination:
     @property
     def queue(self) -> str | None:
         """The name of the queue that the run waits in, which is that of its cluster or machine."""
-        if self.is_served and (self.sees_local_files or not self.jobs_api):
-            return "serve"  # the next server may have another port or, in a container, host name
-        return None if self.is_here else self.jobs_api or socket.gethostname()
+        if self.jobs_api and not self.sees_local_files:
+            return self.jobs_api
+        return None if self.is_here else self.machine
 
 
 @dataclass(frozen=True)
