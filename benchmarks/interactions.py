@@ -23,10 +23,9 @@ import torch
 from measure import syntope as command
 
 import syntope
-from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models import extraction, loading
-from syntope_core.embeddings.models.request import ModelRequest, Readout
-from syntope_core.embeddings.models.shortcuts import Shortcuts
+from syntope_core.models import extraction, loading
+from syntope_core.models.request import Batch, ModelRequest, Readout
+from syntope_core.models.shortcuts import Shortcuts
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

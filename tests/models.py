@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 
-from syntope_core.embeddings.models import loading
-from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.errors import HubError, NotFound
+from syntope_core.models import loading
+from syntope_core.models.request import ModelRequest
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 GPT2 = "distilbert/distilgpt2"

@@ -141,7 +141,7 @@ class Tagger:
             return
         with self._lock:
             if self._loaded is None:
-                from syntope_core.embeddings.models import loading
+                from syntope_core.models import loading
                 from syntope_core.wordvectors.reading import with_reader
 
                 pretrained = loading.load(self._request, task_device(self._device))

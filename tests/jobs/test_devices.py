@@ -16,7 +16,7 @@ from polars.testing import assert_frame_equal
 
 import syntope
 from syntope_core.embeddings.interactions import completion
-from syntope_core.embeddings.models import extraction, in_context
+from syntope_core.models import extraction, in_context
 from syntope_core.tagging.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordvectors import kmeans

@@ -2,8 +2,8 @@
 
 import os
 
-from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.errors import InputError
+from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.tagger import PortableTagger
 

@@ -10,11 +10,11 @@ import polars as pl
 import torch
 
 from syntope_core.arrays import Floats, Int64s
-from syntope_core.embeddings.models import in_context, stretches
-from syntope_core.embeddings.models.families.encoder import Encoder
-from syntope_core.embeddings.models.in_context import FormVectors
-from syntope_core.embeddings.models.shortcuts import agree
 from syntope_core.errors import InputError
+from syntope_core.models import in_context, stretches
+from syntope_core.models.families.encoder import Encoder
+from syntope_core.models.in_context import FormVectors
+from syntope_core.models.shortcuts import agree
 from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.vector_scores import ProjectedTokens, Projection, Trial
 from syntope_core.tensors import add_rows, on_one_thread

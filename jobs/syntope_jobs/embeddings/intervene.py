@@ -11,8 +11,8 @@ from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.interactions import effects
 from syntope_core.embeddings.interactions.edits import EditPlan
-from syntope_core.embeddings.models.request import Edits
 from syntope_core.errors import InputError
+from syntope_core.models.request import Edits
 from syntope_jobs.embeddings.steps import cell_sources, probabilities
 from syntope_jobs.embeddings.steps.edit_plan import plan_edit
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model

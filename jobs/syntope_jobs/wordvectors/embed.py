@@ -6,7 +6,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.embeddings import embed
 from syntope_jobs.embeddings.steps.cell_sources import GRID_FILE, TABLE_FILE
-from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
+from syntope_jobs.models.model import JobModel, find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Embed
 from syntope_jobs.wordvectors.steps import mean_vectors
@@ -15,7 +15,7 @@ from syntope_workers.runtime.placement import Workload
 
 def run(spec: Embed, job: Job) -> Metrics:
     """Embed a corpus's words. If the source is a grid, pass the job to `embeddings.embed`."""
-    check_model(spec, job)
+    find_model(spec, job)
     if spec.grid_format != "auto" or any(_is_cells(name, spec, job) for name in spec.source):
         return embed.run(spec, job)
     if spec.site != "residual" or spec.item:
@@ -31,13 +31,13 @@ def run(spec: Embed, job: Job) -> Metrics:
     if not n_words:
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")
     with executor.pool(job.device) as pool:
-        embedder = Embedder(spec, job, pool)
-        found = mean_vectors.mean_word_vectors(corpus, text, n_words, embedder, job)
+        model = JobModel(spec, job, pool)
+        found = mean_vectors.mean_word_vectors(corpus, text, n_words, model, job)
         [words] = found.layout.grid.levels
         written = embed.write_vectors(
             found, "input", lambda rows: {"text": words[rows.start : rows.stop]}, job, pool
         )
-        return text.metrics | written | embedder.metrics
+        return text.metrics | written | model.metrics
 
 
 def _is_cells(name: str, spec: Embed, job: Job) -> bool:

@@ -18,7 +18,7 @@ from syntope_core.wordvectors.remembering import RememberingModel
 from syntope_core.wordvectors.token_sample import TokenSample
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.embeddings.steps.embedder import check_model, require_known_script
+from syntope_jobs.models.model import find_model, require_known_script
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.tagging.steps import inductions
@@ -43,7 +43,7 @@ _MOST_SAMPLES_TO_REMEMBER = 10
 
 def run(spec: Induce, job: Job) -> Metrics:
     """Write the tagger, each word's classes, and the tables of a word's commonest class."""
-    check_model(spec, job)
+    find_model(spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     unit = Unit.parse(spec.unit)
     gold_files = None

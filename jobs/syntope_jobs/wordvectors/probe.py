@@ -20,7 +20,8 @@ from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.grammar import frames
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_jobs.corpus import corpora
-from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
+from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordvectors import Probe
 from syntope_jobs.wordclasses.steps import partitions
@@ -36,7 +37,7 @@ from syntope_workers.wordvectors import probe as probe_tasks
 
 def run(spec: Probe, job: Job) -> Metrics:
     """Write the `layers` and `frames` tables, and the scores of every layer's clusters."""
-    check_model(spec, job)
+    find_model(spec, job)
     [source], spec = partitions.find([spec.partition], spec.corpus, spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     unit = Unit.parse(spec.unit)

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from syntope_core.tagging.echoes import estimate_without_echoes
 from syntope_core.wordvectors.vector_evidence import Weighing, add_vectors, learner
 from syntope_jobs.corpus.text import read_text
-from syntope_jobs.embeddings.steps.embedder import check_model
+from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.tagging import train
@@ -22,7 +22,7 @@ _BYTES_IN_A_TOKEN = 6  # roughly; it only decides whether Ray is worth starting
 
 def run(spec: Train, job: Job) -> Metrics:
     """Train as without a model, and then add the vectors as far as they help."""
-    check_model(spec, job)
+    find_model(spec, job)
     corpus, divided = train.find_inputs(spec, job)
     checked = divided.learnt
     labels = checked.labels

@@ -15,9 +15,8 @@ from safetensors.torch import load_file, save_file
 from torch.nn.modules.module import register_module_forward_hook
 
 import syntope
-from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models import extraction, loading
-from syntope_core.embeddings.models.request import ModelRequest, Readout
+from syntope_core.models import extraction, loading
+from syntope_core.models.request import Batch, ModelRequest, Readout
 from tests import tiny_models
 from tests.jobs.embeddings.test_decompose import matrix
 

@@ -9,7 +9,7 @@ from pytest import approx
 from tokenizers.processors import TemplateProcessing
 
 import syntope
-from syntope_core.embeddings.models import prefixes
+from syntope_core.models import prefixes
 from syntope_jobs.embeddings.steps import embedder
 from syntope_jobs.wordvectors.steps import mean_vectors
 from tests import tiny_models

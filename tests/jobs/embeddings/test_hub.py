@@ -11,8 +11,8 @@ from huggingface_hub import constants, hf_api, hf_hub_download
 from pytest import approx
 
 import syntope
-from syntope_core.embeddings.models import loading
-from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.models import loading
+from syntope_core.models.request import ModelRequest
 from tests import tiny_models
 from tests.jobs.embeddings.test_decompose import matrix
 from tests.mock_hub import HANG_UP, NAME, Hub

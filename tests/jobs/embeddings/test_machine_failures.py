@@ -11,7 +11,7 @@ import transformers
 from polars.testing import assert_frame_equal
 
 import syntope
-from syntope_core.embeddings.models.families.encoder import Encoder
+from syntope_core.models.families.encoder import Encoder
 from tests import tiny_models
 
 EMBED = ("embed", "cells.json", "--model", "tiny", "--name", "attempt")

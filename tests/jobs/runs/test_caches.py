@@ -12,8 +12,8 @@ import torch
 import transformers
 
 import syntope
-from syntope_core.embeddings.models import loading
 from syntope_core.io import buckets
+from syntope_core.models import loading
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import driving, rehearsal, submission

@@ -15,7 +15,7 @@ import pytest
 from pytest import approx
 
 import syntope
-from syntope_core.embeddings.models import loading
+from syntope_core.models import loading
 from syntope_core.wordvectors.reading import LayerReader
 from syntope_jobs.wordvectors.steps import model_passes
 from syntope_workers.wordvectors import tagger as tagger_with_model
@@ -159,7 +159,7 @@ def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
     syntope.induce(tiny.corpus, model="mine", **OPTIONS).export("t", "tagger")
     arrays = np.load("t", allow_pickle=False)
     header = json.loads(arrays["header"].tobytes())
-    assert header["version"] == 2
+    assert header["version"] == 3
     assert header["model"]["name"] == str(Path("mine").resolve())
     assert header["model"]["revision"] == tiny.run.metrics["revision"]
     assert Path("t").stat().st_size < Path("mine/model.safetensors").stat().st_size / 4
@@ -192,9 +192,10 @@ def test_a_tagger_reads_text_with_the_start_token_only_if_it_learnt_so(tiny, sta
     run = syntope.induce(corpus, model="gpt2", classes=3, start_token=start_token)
     assert run.metrics["start_token"] == ("<s>" if start_token else None)
     run.export("new", "tagger")
-    tags = syntope.Tagger.load("new").tag_sentences(corpus)
+    tags = run.tagger().tag_sentences(corpus)
     sizes = run.table("word_classes").group_by("class").agg(pl.sum("count"))
     assert Counter(int(tag) for own in tags for tag in own) == dict(sizes.rows())
+    exported = syntope.Tagger.load("new").tag_sentences(corpus)
 
     # A file of 0.2.0 does not say, and its texts had the token.
     arrays = dict(np.load("new"))
@@ -202,7 +203,7 @@ def test_a_tagger_reads_text_with_the_start_token_only_if_it_learnt_so(tiny, sta
     del header["model"]["start_token"]
     np.savez("old.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)})
     if start_token:
-        assert syntope.Tagger.load("old.npz").tag_sentences(corpus) == tags
+        assert syntope.Tagger.load("old.npz").tag_sentences(corpus) == exported
     else:
         with pytest.raises(syntope.InputError, match="other vectors"):
             syntope.Tagger.load("old.npz").tag_sentences(corpus)

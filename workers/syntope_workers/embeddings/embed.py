@@ -1,68 +1,18 @@
-"""Actor calls that embed. An actor loads a model once, and only then imports torch."""
+"""The actor call that embeds a batch of a grid's cells, and keeps it in the cache."""
 
-import hashlib
-import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-import numpy as np
-
-from syntope_core.arrays import Float32s, Int64s
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models.request import (
-    Medium,
-    ModelDescription,
+from syntope_core.errors import DamagedFile
+from syntope_core.io import files
+from syntope_core.models.request import (
+    Batch,
     ModelRequest,
     Readout,
 )
-from syntope_core.errors import DamagedFile
-from syntope_core.io import files
 from syntope_core.store import cache
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
-
-
-def loaded_model(actor: ActorCache, request: ModelRequest) -> Any:
-    """The actor's copy of a model, which is loaded on first use."""
-    if request not in actor.models:
-        from syntope_core.embeddings.models.loading import load
-
-        actor.models[request] = load(request, actor.device)
-    return actor.models[request]
-
-
-def describe(
-    actor: ActorCache, request: ModelRequest, medium: Medium, softmax: bool
-) -> ModelDescription:
-    """Load a model. Later calls may name it by the commit that its revision stood for."""
-    model = loaded_model(actor, request)
-    description: ModelDescription = model.description(medium, softmax)
-    actor.models[replace(request, revision=description.revision)] = model
-    return description
-
-
-def device_of(actor: ActorCache) -> str:
-    return actor.device
-
-
-def token_digests(
-    actor: ActorCache, request: ModelRequest, texts: Sequence[str]
-) -> tuple[Int64s, list[int]]:
-    """(texts, 2): digests of each text's tokens and of its spelling. And the texts with unknowns.
-
-    Texts that differ only in their spaces, or in how an accent is encoded, have one spelling.
-    """
-
-    def digest(content: bytes) -> bytes:
-        return hashlib.blake2b(content, digest_size=8).digest()
-
-    tokenised = loaded_model(actor, request).tokenise(texts)
-    digests = b"".join(
-        digest(ids.tobytes()) + digest(unicodedata.normalize("NFC", "".join(text.split())).encode())
-        for ids, text in zip(np.split(tokenised.ids, tokenised.offsets[1:-1]), texts, strict=True)
-    )
-    return np.frombuffer(digests, np.int64).reshape(-1, 2), tokenised.with_unknown
 
 
 @dataclass(frozen=True)
@@ -90,7 +40,7 @@ def embed(
     if is_entry and (dimension := _cached_dimension(uris, len(contents), log)):
         return CachedBatch(folder, dimension, was_reused=True, log=log)
 
-    from syntope_core.embeddings.models import extraction
+    from syntope_core.models import extraction
 
     if is_images:
         names = [item if isinstance(item, str) else "an image" for item in batch.items]
@@ -115,27 +65,3 @@ def _cached_dimension(uris: list[str], rows: int, log: list[str]) -> int | None:
             log.append(cache.rebuilding_message(damage))
         return None
     return widths[0] if len(set(widths)) == 1 else None
-
-
-@dataclass(frozen=True)
-class OutputTokens:
-    """The tokens and the vectors v(y) of a language model's outputs."""
-
-    pieces: list[list[str]]  # each value's tokens
-    tokens: list[list[int]]  # their ids
-    unknown_token: str | None
-    vectors: Float32s  # of the first
-
-
-def output_vectors(
-    actor: ActorCache, request: ModelRequest, values: Sequence[str], gap: str | None
-) -> OutputTokens:
-    """v(y) for the first token of each value, as it follows a prompt that leaves this `gap`."""
-    from syntope_core.embeddings.models.tokens import unknown_token
-
-    model = loaded_model(actor, request)
-    every = [model.output_tokens(value, gap) for value in values]
-    found = model.output_vectors([ids[0] if ids else 0 for ids in every]).detach().cpu().numpy()
-    model.require_in_vocabulary(max(max(ids, default=0) for ids in every))
-    pieces = list(map(model.tokenizer.convert_ids_to_tokens, every))
-    return OutputTokens(pieces, every, unknown_token(model.tokenizer), found)

@@ -7,11 +7,10 @@ import numpy as np
 from syntope_core.arrays import Float32s, Floats
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.pairing import Pairing
-from syntope_core.embeddings.cells.stimuli import Batch
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions import edits
-from syntope_core.embeddings.models.request import Edits, ModelRequest, Outputs
-from syntope_workers.embeddings.embed import loaded_model
+from syntope_core.models.request import Batch, Edits, ModelRequest, Outputs
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 
 
@@ -22,7 +21,7 @@ def score(
     outputs: Sequence[Outputs],
     layers: Sequence[int],
 ) -> list[Floats]:
-    from syntope_core.embeddings.models import scoring
+    from syntope_core.models import scoring
 
     return scoring.score(loaded_model(actor, request), prompts, outputs, layers)
 
@@ -30,7 +29,7 @@ def score(
 def score_edited(
     actor: ActorCache, request: ModelRequest, prompts: Batch, outputs: Sequence[Outputs], own: Edits
 ) -> list[Floats]:
-    from syntope_core.embeddings.models import scoring
+    from syntope_core.models import scoring
 
     return scoring.score_edited(loaded_model(actor, request), prompts, outputs, own)
 

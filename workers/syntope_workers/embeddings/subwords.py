@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from syntope_core.embeddings.cells import subwords, vectors
 from syntope_core.embeddings.cells.subwords import Subword
-from syntope_core.embeddings.models.request import ModelRequest
-from syntope_workers.embeddings.embed import loaded_model
+from syntope_core.models.request import ModelRequest
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 
 

@@ -9,15 +9,15 @@ import polars as pl
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.corpus import words
 from syntope_core.corpus.vocabulary import Index
-from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
+from syntope_core.models.request import ModelRequest
 from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import storage
 from syntope_core.tagging.vector_scores import Projection, Trial
 from syntope_core.wordvectors import word_uses
 from syntope_core.wordvectors.gaussian import LinearScores
 from syntope_core.wordvectors.token_sample import TokenSample
-from syntope_workers.embeddings.embed import loaded_model
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.tagging.tagger import count_unread
 from syntope_workers.wordvectors.tagger import TaggerWithModel

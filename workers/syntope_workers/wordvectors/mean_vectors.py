@@ -7,10 +7,10 @@ import pyarrow as pa
 from syntope_core.corpus import words
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.models.request import ModelRequest
 from syntope_core.io import buckets
+from syntope_core.models.request import ModelRequest
 from syntope_core.reading.pieces import Shard
-from syntope_workers.embeddings.embed import loaded_model
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 
 
@@ -25,7 +25,7 @@ def sum_in_context(
     uri: str,
 ) -> int:
     """Write a shard's sums of vectors, with a bucket for each range of word ids."""
-    from syntope_core.embeddings.models import in_context
+    from syntope_core.models import in_context
 
     model = loaded_model(actor, request)
     tokens = words.read(shard)

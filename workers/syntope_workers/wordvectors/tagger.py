@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.tagger import PortableTagger
-from syntope_workers.embeddings.embed import loaded_model
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.placement import Workload

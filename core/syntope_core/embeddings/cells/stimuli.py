@@ -7,25 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core.models.request import Batch, Span
 
-Span = tuple[int, int]  # of characters
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The texts or images of some consecutive rows, ready for a model."""
-
-    medium: Literal["text", "image"]
-    items: Sequence[Any]  # texts; or images, as URIs or bytes
-    spans: Sequence[Span] | None = None  # of one factor in each text
-
-    def select(self, rows: Int64s) -> "Batch":
-        spans = self.spans and [self.spans[row] for row in rows]
-        return Batch(self.medium, [self.items[row] for row in rows], spans)
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from typing import Any, Self
 import polars as pl
 
 from syntope_core.embeddings.cells.grid import Items, Layout
-from syntope_core.embeddings.cells.stimuli import Listed, Span
+from syntope_core.embeddings.cells.stimuli import Listed
 from syntope_core.errors import InputError
+from syntope_core.models.request import Span
 
 _REGION = r"\(\s*(\d+|\*)\s*;\s*%([^%]+)%\s*\)"
 _COMPARISON = re.compile(rf"(?:^|[\[(&])\s*{_REGION}\s*([<>])\s*{_REGION}\s*(?=$|[\])&])")

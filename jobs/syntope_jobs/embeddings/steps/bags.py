@@ -6,7 +6,7 @@ from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells import subwords, vectors
 from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.models.request import ModelRequest
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import subwords as subword_tasks
 from syntope_workers.runtime.calls import ActorCall

@@ -18,6 +18,7 @@ from syntope_core.io.sources import Source
 from syntope_core.reading import decoding, documents
 from syntope_core.reading.tables import tabular
 from syntope_core.store.manifest import Manifest
+from syntope_jobs.models.model import chosen_layers
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.cells import CellsSpec
 from syntope_workers.runtime.placement import Workload
@@ -200,21 +201,6 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
         softmax_mismatch = f"{origin} has the vectors of a --site, which no softmax sees"
     dimension = blocks[0].read().shape[1]
     return Vectors(origin, layout, dimension, layers, softmax_mismatch=softmax_mismatch)
-
-
-def chosen_layers(asked: Sequence[str], present: Sequence[int], whose: str) -> list[int]:
-    """The layers that --layers names, in its order. A negative one counts from the last."""
-    chosen: list[int] = []
-    for layer in asked or ["-1"]:
-        if layer == "all":
-            chosen += sorted(present)
-        elif int(layer) in present or -len(present) <= int(layer) < 0:
-            chosen.append(int(layer) if int(layer) >= 0 else sorted(present)[int(layer)])
-        else:
-            raise InputError(
-                f"{whose} has no layer {layer}, only {', '.join(map(str, sorted(present)))}"
-            )
-    return list(dict.fromkeys(chosen))
 
 
 def layers_of(source: Vectors, asked: Sequence[str]) -> Sequence[int | None]:

@@ -1,6 +1,5 @@
-"""A job's model, on the pool. What it embeds is kept in the store's cache for later jobs."""
+"""A model's vectors for a grid's cells. They are kept in the store's cache for later jobs."""
 
-import os
 from dataclasses import replace
 from typing import Any
 
@@ -11,40 +10,34 @@ from syntope_core.arrays import ranges_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
-from syntope_core.embeddings.models.request import (
-    FOLDER_REVISION,
+from syntope_core.errors import InputError, excerpt
+from syntope_core.models.request import (
     Medium,
     ModelDescription,
-    ModelRequest,
     Readout,
     Site,
 )
-from syntope_core.errors import InputError, excerpt
-from syntope_core.store import cache
-from syntope_jobs.embeddings.steps.cell_sources import Cells, chosen_layers, texts_of
+from syntope_jobs.embeddings.steps.cell_sources import Cells, texts_of
 from syntope_jobs.embeddings.steps.output_tokens import gap_after, require_distinct, several_tokens
-from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.models.model import JobModel, find_model
+from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.models import ModelSpec
 from syntope_workers.embeddings import embed as embed_tasks
+from syntope_workers.models import tokens as token_tasks
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
 
 # Long enough for batches of like lengths to form, and short enough to share among workers.
 _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
-_MOST_UNKNOWN_SHARE = 0.2  # of a corpus's tokens; with more, the model does not know the script
 
 
 def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
-    """Require --model exactly if there is something to embed. No `sources` means a corpus."""
-    needed = not sources or not all(isinstance(source, Vectors) for source in sources)
-    is_folder = spec.model and os.path.isabs(job.inputs.model(spec.model))
-    if is_folder and spec.revision and not spec.revision.startswith(FOLDER_REVISION):
-        raise InputError(
-            f"--revision: {spec.model} is a folder, which holds just one version; leave it out"
-        )
+    """Require --model exactly if there is something to embed."""
+    needed = not all(isinstance(source, Vectors) for source in sources)
+    find_model(spec, job)
     if needed and not spec.model:
         raise InputError("these cells are texts or images; name a model to embed them with --model")
-    has_vectors = bool(sources) and isinstance(sources[0], Vectors)
+    has_vectors = isinstance(sources[0], Vectors)
     for option, default in (("pooling", "model"), ("site", "residual")):
         if has_vectors and getattr(spec, option, default) != default:
             raise InputError(f"--{option}: these cells have their vectors already, so leave it out")
@@ -52,37 +45,12 @@ def check_model(spec: ModelSpec, job: Job, *sources: Cells) -> None:
         raise InputError("--model: these cells have their vectors already, so leave it out")
 
 
-def require_known_script(model: str, unknown_share: float) -> None:
-    """Refuse a corpus of whose tokens the model can read too few."""
-    if unknown_share > _MOST_UNKNOWN_SHARE:
-        raise InputError(
-            f"{model} lacks characters of {unknown_share:.0%} of the corpus's tokens, so it does "
-            "not know this script; name another with --model"
-        )
-
-
-class Embedder:
-    """Gets vectors for cells from the job's model, or from the cache.
-
-    It gathers the model's name, family and revision in `metrics` as it goes.
-    """
+class Embedder(JobModel):
+    """Gets vectors for cells from the job's model, or from the cache."""
 
     def __init__(self, spec: ModelSpec, job: Job, pool: Pool) -> None:
-        self._spec = spec
-        self._job = job
-        self.pool = pool
-        name = job.inputs.model(spec.model) if spec.model else ""
-        self.request = ModelRequest(
-            name,
-            spec.revision,
-            spec.dtype,
-            spec.trust_remote_code,
-            start_token=None if spec.start_token else False,
-        )
-        self._descriptions: dict[tuple[Medium, bool], ModelDescription] = {}
-        self._caches: dict[ModelDescription, str] = {}
+        super().__init__(spec, job, pool)
         self._checked: list[Stimuli] = []
-        self.metrics: Metrics = {}
         self.output_tokens: list[str] | None = None  # of the last outputs, if they are tokens
 
     def with_random_weights(self) -> "Embedder":
@@ -100,34 +68,6 @@ class Embedder:
     def scratch(self) -> str:
         """A folder for this embedder's own files."""
         return f"{self._job.scratch}/{'control' if self.is_control else 'model'}"
-
-    def description(self, medium: Medium = "text", softmax: bool = False) -> ModelDescription:
-        """Describe the model. The first call loads it on every actor, and pins its revision."""
-        if (medium, softmax) not in self._descriptions:
-            calls = [
-                ActorCall(embed_tasks.describe, self.request, medium, softmax)
-            ] * self.pool.size
-            described = map_on_pool(self.pool, calls, range(len(calls)))
-            descriptions = (
-                list(described)
-                if self._descriptions
-                else self._job.report.collect("Loading the model", described, len(calls))
-            )
-            if len(set(descriptions)) > 1:
-                raise InputError(
-                    f"the workers' copies of {self._spec.model} differ; copy it again, "
-                    "or pin it with --revision"
-                )
-            description = self._descriptions[medium, softmax] = descriptions[0]
-            # An actor that is restarted must load this commit, though the branch may have moved.
-            self.request = replace(self.request, revision=description.revision)
-            self.metrics |= {
-                "model": self._spec.model,
-                "family": description.family,
-                "revision": description.revision,
-                "start_token": description.start_token,
-            }
-        return self._descriptions[medium, softmax]
 
     def inputs(
         self, cells: Cells, pooling: str = "model", softmax: bool = False, site: Site = "residual"
@@ -179,36 +119,20 @@ class Embedder:
 
     def tokens_of_outputs(
         self, outputs: Stimuli, first_token: bool, prompts: Cells | None
-    ) -> embed_tasks.OutputTokens:
+    ) -> token_tasks.OutputTokens:
         """A language model's tokens for outputs that follow these prompts."""
         values = outputs.batch(range(outputs.layout.rows)).items
         gap = gap_after(texts_of(prompts)) if prompts else None
-        call = ActorCall(embed_tasks.output_vectors, self.request, values, gap)
+        call = ActorCall(token_tasks.output_vectors, self.request, values, gap)
         found = call_on_pool(self.pool, call)
         require_distinct(values, found, outputs.layout, first_token)
         return found
-
-    def chosen_layers(
-        self, description: ModelDescription, site: Site = "residual"
-    ) -> tuple[int, ...]:
-        """The layers that --layers asks for. They must all have one dimension."""
-        whose = self.request.name if site == "residual" else f"the {site} of {self.request.name}"
-        present = range(0 if site == "residual" else 1, description.depth + 1)
-        layers = tuple(chosen_layers(self._spec.layers, present, whose))
-        first, widths = layers[0], description.widths
-        for layer in layers:
-            if widths[layer] != widths[first]:
-                raise InputError(
-                    f"--layers: this model's layer {first} has {widths[first]:,} dimensions and "
-                    f"layer {layer} has {widths[layer]:,}; read them in separate runs"
-                )
-        return layers
 
     def tokenised(self, cells: Stimuli) -> pl.DataFrame:
         """For each text: digests of its `tokens` and `spelling`, and if any token is `unknown`."""
         ranges = ranges_of(cells.layout.rows, _ROWS_IN_A_SHARD["text"])
         calls = (
-            ActorCall(embed_tasks.token_digests, self.request, cells.batch(rows).items)
+            ActorCall(token_tasks.token_digests, self.request, cells.batch(rows).items)
             for rows in ranges
         )
         return pl.concat(
@@ -245,15 +169,6 @@ class Embedder:
         if description.prompt:
             self.metrics["prompt"] = description.prompt
         self._checked.append(cells)
-
-    def cache_folder(self, description: ModelDescription) -> str:
-        """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
-        if description not in self._caches:
-            calls = [ActorCall(embed_tasks.device_of)] * self.pool.size
-            devices = sorted(set(map_on_pool(self.pool, calls, range(len(calls)))))
-            key = cache.model_key(choice=self.request, card=description, devices=devices)
-            self._caches[description] = self._job.cache_folder("vectors", key)
-        return self._caches[description]
 
     def _note_lens(self, description: ModelDescription, layers: tuple[int, ...]) -> None:
         if description.predicts_tokens and layers != (description.depth,):

@@ -7,7 +7,7 @@ import regex
 
 from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.errors import InputError, excerpt
-from syntope_workers.embeddings.embed import OutputTokens
+from syntope_workers.models.tokens import OutputTokens
 
 # How a prompt ends that no space follows: with a new line, or a mark that opens something.
 _ENDS_OPEN = regex.compile(r"""([\n\t\p{Ps}¿¡]|\s[\p{Pi}"'])\Z""")

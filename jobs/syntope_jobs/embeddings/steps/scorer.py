@@ -7,8 +7,8 @@ import numpy as np
 from syntope_core.arrays import Floats, Int64s, ranges_of
 from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.stimuli import Stimuli
-from syntope_core.embeddings.models.request import Edits, Outputs
 from syntope_core.errors import InputError
+from syntope_core.models.request import Edits, Outputs
 from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import scoring as scoring_tasks

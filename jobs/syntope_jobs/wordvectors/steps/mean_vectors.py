@@ -14,7 +14,7 @@ from syntope_core.errors import excerpt
 from syntope_core.store import cache
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.embeddings.steps.embedder import Embedder, require_known_script
+from syntope_jobs.models.model import JobModel, require_known_script
 from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import map_on_pool
@@ -33,13 +33,13 @@ class _LayerRecord:
 
 
 def mean_word_vectors(
-    corpus: Corpus, text: Text, n_words: int, embedder: Embedder, job: Job
+    corpus: Corpus, text: Text, n_words: int, model: JobModel, job: Job
 ) -> Vectors:
     """The mean vectors of the corpus's `n_words` most frequent words, at the job's layers."""
-    description = embedder.description()
-    layers = embedder.chosen_layers(description)
+    description = model.description()
+    layers = model.chosen_layers(description)
     key = cache.word_vectors_key(counts=text.key, least_count=text.least_count, words=n_words)
-    folder = f"{embedder.cache_folder(description)}/{key}"
+    folder = f"{model.cache_folder(description)}/{key}"
     blocks: dict[int | None, list[VectorBlock]] = {
         layer: [
             VectorBlock(f"{folder}/{layer}/{rows.start}.npy", rows, is_sealed=True)
@@ -53,8 +53,8 @@ def mean_word_vectors(
         if (record := cache.find(f"{folder}/{layer}", _LayerRecord, job.report.say))
     }
     absent = {layer: blocks[layer] for layer in layers if layer not in records}
-    embedder.metrics["vectors_reused"] = not absent
-    unknown = _write_means(corpus, text, absent, embedder, job) if absent else []
+    model.metrics["vectors_reused"] = not absent
+    unknown = _write_means(corpus, text, absent, model, job) if absent else []
     for layer in absent:
         records[layer] = _record_of(blocks[layer], unknown)
         cache.complete(f"{folder}/{layer}", records[layer], _LayerRecord)
@@ -62,18 +62,18 @@ def mean_word_vectors(
     record = records[layers[0]]
     words = text.vocabulary["word"].head(n_words).to_list()
     n_unread = int(text.vocabulary["count"].gather(record.unread).sum())
-    require_known_script(embedder.request.name, n_unread / text.n_tokens)
+    require_known_script(model.request.name, n_unread / text.n_tokens)
     if record.unread:
         job.report.say(
             f"the model lacks characters of {len(record.unread):,} of {n_words:,} words, such as "
             f"{excerpt(words[record.unread[0]])}, so only their contexts tell them apart"
         )
     layout = Layout(Grid(("word",), (words,)))
-    return Vectors(embedder.request.name, layout, record.dimension, blocks)
+    return Vectors(model.request.name, layout, record.dimension, blocks)
 
 
 def _write_means(
-    corpus: Corpus, text: Text, blocks: dict[int, list[VectorBlock]], embedder: Embedder, job: Job
+    corpus: Corpus, text: Text, blocks: dict[int, list[VectorBlock]], model: JobModel, job: Job
 ) -> list[int]:
     """Run the model over the corpus, and write the words' mean vectors into each layer's blocks.
 
@@ -87,7 +87,7 @@ def _write_means(
     calls = (
         ActorCall(
             mean_vectors_tasks.sum_in_context,
-            embedder.request,
+            model.request,
             layers,
             shard,
             text.folding,
@@ -99,7 +99,7 @@ def _write_means(
     )
     sums: list[str] = []
     with job.report.step("Embedding", corpus.size, "bytes") as advance:
-        for size in job.checkpoints.map_on_pool(embedder.pool, folder, calls):
+        for size in job.checkpoints.map_on_pool(model.pool, folder, calls):
             sums.append(f"{folder}/{len(sums)}.arrow")
             advance(size)
 
@@ -113,7 +113,7 @@ def _write_means(
         )
         for bucket, rows in enumerate(ranges)
     ]
-    unknown = job.report.collect("Averaging", map_on_pool(embedder.pool, averages), len(averages))
+    unknown = job.report.collect("Averaging", map_on_pool(model.pool, averages), len(averages))
     job.checkpoints.discard(folder)
     return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
 

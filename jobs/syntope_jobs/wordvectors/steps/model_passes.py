@@ -12,13 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Floats, Int64s, offsets_of
-from syntope_core.embeddings.models.request import ModelRequest
+from syntope_core.models.request import ModelRequest
 from syntope_core.store import cache
 from syntope_core.tagging import storage
 from syntope_core.tagging.vector_scores import ProjectedTokens, Projection, VectorSource
 from syntope_core.wordvectors.token_space import Moments
-from syntope_jobs.embeddings.steps.cell_sources import chosen_layers
-from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.models.model import JobModel, chosen_layers
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.specs.wordclasses import Induce
@@ -56,12 +55,12 @@ def choose_model(spec: Induce | Train, job: Job) -> ChosenModel:
     turned to the task that the model was trained on.
     """
     with job.executor.pool(job.device, most_actors=1) as pool:
-        embedder = Embedder(spec, job, pool)
-        description = embedder.description()
+        model = JobModel(spec, job, pool)
+        description = model.description()
         asked = spec.layers or [str((description.depth + 1) // 2)]
-        [layer] = chosen_layers(asked, range(description.depth + 1), embedder.request.name)
-        folder = embedder.cache_folder(description)
-    return ChosenModel(embedder.request, layer, folder, embedder.metrics | {"layer": layer})
+        [layer] = chosen_layers(asked, range(description.depth + 1), model.request.name)
+        folder = model.cache_folder(description)
+    return ChosenModel(model.request, layer, folder, model.metrics | {"layer": layer})
 
 
 @dataclass(frozen=True)

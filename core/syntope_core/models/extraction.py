@@ -10,23 +10,22 @@ from PIL import Image, ImageOps
 from torch import Tensor
 
 from syntope_core.arrays import Float32s, Int64s
-from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models.failures import (
+from syntope_core.errors import InputError, excerpt
+from syntope_core.models.failures import (
     MachineFailed,
     first_line,
     is_out_of_memory,
     running_model,
 )
-from syntope_core.embeddings.models.families.clip import Clip
-from syntope_core.embeddings.models.families.encoder import (
+from syntope_core.models.families.clip import Clip
+from syntope_core.models.families.encoder import (
     Encoder,
     first_over,
     last_over,
     mean_over,
 )
-from syntope_core.embeddings.models.request import Readout
-from syntope_core.embeddings.models.tokens import PaddedBatch
-from syntope_core.errors import InputError, excerpt
+from syntope_core.models.request import Batch, Readout
+from syntope_core.models.tokens import PaddedBatch
 
 T = TypeVar("T")
 _TOKENS_IN_AN_IMAGE = 64  # roughly; it only sizes batches

@@ -6,7 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from syntope_core.arrays import offsets_of
-from syntope_core.embeddings.models.families.encoder import Encoder
+from syntope_core.models.families.encoder import Encoder
 
 _MOST_TOKENS = 1024  # attention's cost grows with the square of a text's length
 _TOKENS_PER_FORM = 4  # generous, so that few stretches need halving

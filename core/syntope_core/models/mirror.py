@@ -11,12 +11,12 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from transformers.dynamic_module_utils import get_relative_imports
 
-from syntope_core.embeddings.models.model_files import (
+from syntope_core.errors import HubError
+from syntope_core.models.model_files import (
     SETTINGS,
     WEIGHTS,
     modules,
 )
-from syntope_core.errors import HubError
 
 # The names under which transformers and sentence-transformers save a network and its tokenizer.
 _NETWORK_FILES = (

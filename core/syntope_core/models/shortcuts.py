@@ -15,9 +15,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from syntope_core.embeddings.models import prefixes
-from syntope_core.embeddings.models.failures import ModelRunFailed, UnreadableModel
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.models import prefixes
+from syntope_core.models.failures import ModelRunFailed, UnreadableModel
+from syntope_core.models.tokens import PaddedBatch
 
 States = list[Tensor]  # (B, T, d) for each layer
 

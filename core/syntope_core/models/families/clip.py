@@ -5,14 +5,14 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from syntope_core.embeddings.models.families.encoder import (
+from syntope_core.models.families.encoder import (
     Encoder,
     forward_arguments,
     last_over,
 )
-from syntope_core.embeddings.models.model_files import ModelSnapshot
-from syntope_core.embeddings.models.request import Medium
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.models.model_files import ModelSnapshot
+from syntope_core.models.request import Medium
+from syntope_core.models.tokens import PaddedBatch
 
 
 class Clip(Encoder):

@@ -14,12 +14,12 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Bools, Int64s
-from syntope_core.embeddings.models import sites
-from syntope_core.embeddings.models.families.language_model import LanguageModel
-from syntope_core.embeddings.models.prefixes import PrefixForest
-from syntope_core.embeddings.models.request import Edits
-from syntope_core.embeddings.models.shortcuts import States
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.models import sites
+from syntope_core.models.families.language_model import LanguageModel
+from syntope_core.models.prefixes import PrefixForest
+from syntope_core.models.request import Edits
+from syntope_core.models.shortcuts import States
+from syntope_core.models.tokens import PaddedBatch
 
 _MARK = 1 << 24  # above any token's id
 Input = TypeVar("Input", PaddedBatch, PrefixForest)

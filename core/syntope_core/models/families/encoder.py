@@ -12,15 +12,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from syntope_core.embeddings.models import prefixes, tokens
-from syntope_core.embeddings.models.early_exit import EarlyExit
-from syntope_core.embeddings.models.failures import UnreadableModel, probing_model, running_model
-from syntope_core.embeddings.models.model_files import ModelSnapshot
-from syntope_core.embeddings.models.request import Medium, ModelDescription, Site
-from syntope_core.embeddings.models.shortcuts import ForwardPasses, Shortcuts, agree
-from syntope_core.embeddings.models.sites import changing_outputs, find_sublayers
-from syntope_core.embeddings.models.tokens import PaddedBatch
 from syntope_core.errors import InputError
+from syntope_core.models import prefixes, tokens
+from syntope_core.models.early_exit import EarlyExit
+from syntope_core.models.failures import UnreadableModel, probing_model, running_model
+from syntope_core.models.model_files import ModelSnapshot
+from syntope_core.models.request import Medium, ModelDescription, Site
+from syntope_core.models.shortcuts import ForwardPasses, Shortcuts, agree
+from syntope_core.models.sites import changing_outputs, find_sublayers
+from syntope_core.models.tokens import PaddedBatch
 
 TRIAL_TEXT = "A short text"
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from syntope_core.embeddings.models.tokens import PaddedBatch
+from syntope_core.models.tokens import PaddedBatch
 
 # Attention grows with the square of a tree's size, so a tree takes only so many tokens.
 _TOKENS_IN_A_TREE = 1024

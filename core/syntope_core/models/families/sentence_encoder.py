@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from syntope_core.embeddings.models.failures import probing_model
-from syntope_core.embeddings.models.families.encoder import (
+from syntope_core.errors import InputError
+from syntope_core.models.failures import probing_model
+from syntope_core.models.families.encoder import (
     TRIAL_TEXT,
     Encoder,
     learned_positions,
 )
-from syntope_core.embeddings.models.model_files import ModelSnapshot
-from syntope_core.embeddings.models.shortcuts import agree
-from syntope_core.embeddings.models.tokens import PaddedBatch
-from syntope_core.errors import InputError
+from syntope_core.models.model_files import ModelSnapshot
+from syntope_core.models.shortcuts import agree
+from syntope_core.models.tokens import PaddedBatch
 
 
 def _weights_not_loaded(network: Any) -> dict[str, Tensor]:

@@ -7,7 +7,8 @@ from pathlib import Path
 import huggingface_hub
 from huggingface_hub import constants, errors
 
-from syntope_core.embeddings.models.model_files import (
+from syntope_core.io import files
+from syntope_core.models.model_files import (
     SETTINGS,
     SUPPORTING,
     ModelSnapshot,
@@ -18,7 +19,6 @@ from syntope_core.embeddings.models.model_files import (
     settings_in,
     weight_files,
 )
-from syntope_core.io import files
 
 # What transformers and sentence-transformers ask the hub about whenever they load a model.
 _ASKED_OF_EVERY_NETWORK = (

@@ -14,8 +14,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from syntope_core.embeddings.models.request import Site
 from syntope_core.errors import InputError
+from syntope_core.models.request import Site
 
 _COORDINATES_COMPARED = 64
 

@@ -1,12 +1,14 @@
 """What a driver asks of a model, and learns of it. This needs no torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from syntope_core.arrays import Float32s
+from syntope_core.arrays import Float32s, Int64s
 
 Medium = Literal["text", "image"]
 Site = Literal["residual", "attention", "mlp"]
+Span = tuple[int, int]  # of characters
 Outputs = tuple[tuple[int, ...], ...]  # the tokens of each text that may follow a prompt
 FOLDER_REVISION = "folder-"  # how the revision of a folder begins
 
@@ -41,6 +43,19 @@ class ModelDescription:
     unknown_token: str | None  # such as [UNK]
     start_token: str | None  # what is put before each text, beside what the tokenizer adds
     prompt: str  # a sentence encoder's default prompt, which is put before each text of a grid
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The texts or images of some consecutive rows, ready for a model."""
+
+    medium: Medium
+    items: Sequence[Any]  # texts; or images, as URIs or bytes
+    spans: Sequence[Span] | None = None  # of one factor in each text
+
+    def select(self, rows: Int64s) -> "Batch":
+        spans = self.spans and [self.spans[row] for row in rows]
+        return Batch(self.medium, [self.items[row] for row in rows], spans)
 
 
 @dataclass(frozen=True)

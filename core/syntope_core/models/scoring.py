@@ -14,14 +14,13 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Bools, Floats, Int64s, offsets_of, ranges_of
-from syntope_core.embeddings.cells.stimuli import Batch
-from syntope_core.embeddings.models.editing import EditedModel
-from syntope_core.embeddings.models.extraction import run_in_batches, span_error
-from syntope_core.embeddings.models.families.language_model import EncoderDecoder, LanguageModel
-from syntope_core.embeddings.models.request import Edits, Outputs
-from syntope_core.embeddings.models.shortcuts import States
-from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
 from syntope_core.errors import InputError, excerpt
+from syntope_core.models.editing import EditedModel
+from syntope_core.models.extraction import run_in_batches, span_error
+from syntope_core.models.families.language_model import EncoderDecoder, LanguageModel
+from syntope_core.models.request import Batch, Edits, Outputs
+from syntope_core.models.shortcuts import States
+from syntope_core.models.tokens import PaddedBatch, TokenisedTexts
 
 _STEPS_AT_ONCE = 256  # each has a logit for every token of the vocabulary
 

@@ -10,15 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from syntope_core.arrays import Int64s
-from syntope_core.embeddings.models.families.encoder import (
+from syntope_core.errors import InputError
+from syntope_core.models.families.encoder import (
     Encoder,
     forward_arguments,
     last_over,
     mean_over,
 )
-from syntope_core.embeddings.models.request import Medium
-from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts, continuation
-from syntope_core.errors import InputError
+from syntope_core.models.request import Medium
+from syntope_core.models.tokens import PaddedBatch, TokenisedTexts, continuation
 
 # These architectures end every layer with a norm, and so have no separate final one.
 _NORM_ENDS_EVERY_LAYER = ("bart", "marian", "openai-gpt", "opt")

@@ -11,13 +11,13 @@ import torch
 import transformers
 from transformers.models.auto import modeling_auto as mappings
 
-from syntope_core.embeddings.models import failures, hub, model_files
-from syntope_core.embeddings.models.families.clip import Clip
-from syntope_core.embeddings.models.families.encoder import Encoder
-from syntope_core.embeddings.models.families.language_model import EncoderDecoder, LanguageModel
-from syntope_core.embeddings.models.families.sentence_encoder import SentenceEncoder
-from syntope_core.embeddings.models.request import FOLDER_REVISION, ModelRequest
 from syntope_core.errors import InputError, Unavailable
+from syntope_core.models import failures, hub, model_files
+from syntope_core.models.families.clip import Clip
+from syntope_core.models.families.encoder import Encoder
+from syntope_core.models.families.language_model import EncoderDecoder, LanguageModel
+from syntope_core.models.families.sentence_encoder import SentenceEncoder
+from syntope_core.models.request import FOLDER_REVISION, ModelRequest
 
 
 def load(request: ModelRequest, device: str) -> Encoder:

@@ -16,10 +16,11 @@ import huggingface_hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
-from syntope_core.embeddings.models import hub_cache
-from syntope_core.embeddings.models.failures import first_line
-from syntope_core.embeddings.models.mirror import Mirror
-from syntope_core.embeddings.models.model_files import (
+from syntope_core.errors import HubError, InputError, NotFound
+from syntope_core.models import hub_cache
+from syntope_core.models.failures import first_line
+from syntope_core.models.mirror import Mirror
+from syntope_core.models.model_files import (
     SETTINGS,
     SUPPORTING,
     ModelSnapshot,
@@ -27,7 +28,6 @@ from syntope_core.embeddings.models.model_files import (
     needed_files,
     settings_in,
 )
-from syntope_core.errors import HubError, InputError, NotFound
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from syntope_core.embeddings.models.in_context import form_vectors
+from syntope_core.models.in_context import form_vectors
 from syntope_core.tensors import on_one_thread
 from tests import models
 

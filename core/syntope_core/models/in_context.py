@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Bools, Float32s, Int64s, offsets_of
-from syntope_core.embeddings.models import stretches
-from syntope_core.embeddings.models.extraction import run_in_batches
-from syntope_core.embeddings.models.families.encoder import Encoder
-from syntope_core.embeddings.models.tokens import PaddedBatch, TokenisedTexts
+from syntope_core.models import stretches
+from syntope_core.models.extraction import run_in_batches
+from syntope_core.models.families.encoder import Encoder
+from syntope_core.models.tokens import PaddedBatch, TokenisedTexts
 from syntope_core.tensors import add_rows
 
 

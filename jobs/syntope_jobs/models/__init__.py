@@ -1,0 +1,1 @@
+"""What the drivers of every subject need to use a pretrained model."""

@@ -1,0 +1,1 @@
+"""Actor calls that load and run a pretrained model, for every subject."""
