@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
+from syntope import exports
 from syntope.results import RunResults
 from syntope.server import limits, queries, query_process
 from syntope.server.bodies import Offset, parsed, validated
@@ -61,7 +62,7 @@ async def table(
 async def export_table(
     service: CurrentService,
     run: str,
-    format: Annotated[str, Query(description=f"One of {', '.join(export.FORMATS)}.")] = "csv",
+    format: Annotated[str, Query(description=f"One of {', '.join(exports.FORMATS)}.")] = "csv",
     table: str | None = None,
     number: Annotated[
         str | None, Query(alias="class", description="Only this class's rows.")
@@ -70,7 +71,7 @@ async def export_table(
 ) -> Response:
     """Download the whole of what `syntope export` writes: by default, the run's main table."""
     results = RunResults(service.store, await run_in_threadpool(service.store.find, run))
-    export.check_format(format, excel)
+    exports.check_format(format, excel)
     chosen = results.table_to_export(format, table)
 
     def of_class(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -81,7 +82,7 @@ async def export_table(
 
     def write(out: BinaryIO) -> None:
         batches = results.rows_to_export(format, chosen)
-        export.export(batches if number is None else of_class(batches), format, out, excel)
+        exports.write(batches if number is None else of_class(batches), format, out, excel)
 
     parts = [results.name or results.id, None if format == "tagger" else chosen, number]
     return await spooled(write, format, service.export_threads, "-".join(filter(None, parts)))
