@@ -1,17 +1,16 @@
 """The fixtures that all tests share."""
 
-import faulthandler
 import io
 import json
 import os
 import signal
 import sys
-import threading
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import pytest_timeout
 from hypothesis import HealthCheck, settings
 
 from syntope import cli
@@ -110,28 +109,24 @@ def prose(tmp_path_factory):
     return path
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    """End this process if a test is still going on at one and a half times its time limit.
+def pytest_timeout_set_timer(settings):
+    """Make the time limit end a test that hangs in Ray, in joining a thread, or in a teardown.
 
-    pytest-timeout raises once, and not at all after a failure. So a test could still hang while it
-    joins a thread or tears down a fixture. xdist reports it as failed, and goes on with the rest.
+    pytest-timeout's own timer raises an exception that Ray's waits swallow. It also raises only
+    once, and not at all after a failure.
     """
 
-    def give_up():
-        item.config.pluginmanager.getplugin("capturemanager").suspend_global_capture()
-        faulthandler.dump_traceback(sys.__stderr__)
-        os._exit(1)
+    def strike(*_):
+        if not pytest_timeout.is_debugging():
+            sys.exit(f"the test has taken over {settings.timeout:g} s")  # pytest counts a failure
 
-    limit = item.config.getoption("timeout")
-    limit = float(item.config.getini("timeout")) if limit is None else limit
-    watchdog = threading.Timer(1.5 * limit, give_up)
-    if limit and not item.config.getoption("usepdb"):
-        watchdog.start()
-    try:
-        return (yield)
-    finally:
-        watchdog.cancel()
+    signal.signal(signal.SIGALRM, strike)
+    signal.setitimer(signal.ITIMER_REAL, settings.timeout, settings.timeout / 10)
+    return True
+
+
+def pytest_runtest_logfinish():
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,6 @@
 import gzip
 import os
+import signal
 import time
 from contextlib import closing
 
@@ -101,6 +102,13 @@ class TestWithTwoFakedGPUs:
         with executor.pool("cpu", most_actors=2) as pool:
             wait_for(lambda: pool.grow() or pool.size == 2)
             assert list(map_on_pool(pool, map(ActorCall, calls))) == [None] * 3
+
+    def test_the_tests_time_limit_ends_a_wait_in_ray(self):
+        never = ray.remote(num_cpus=3)(lambda: None).remote()
+        signal.setitimer(signal.ITIMER_REAL, 0.5, 600)  # brings the limit forward
+        with pytest.raises(SystemExit):
+            ray.get(never, timeout=60)
+        ray.cancel(never)
 
     def test_a_death_is_not_blamed_on_memory(self, executor, monkeypatch):
         monkeypatch.setattr(pending, "MOST_DEATHS", 1)
