@@ -112,7 +112,6 @@ class Job:
         staged = f"{self.store.uri}/cache/inputs/"
         size = sum(each["size"] for each in self.manifest.inputs if each["uri"].startswith(staged))
         for folder in self._cache_folders:
-            filesystem, path = files.locate(folder)
             with suppress(OSError):  # the figure is not worth failing a finished job for
-                size += sum(entry["size"] for entry in filesystem.find(path, detail=True).values())
+                size += sum(files.tree(folder).values())
         return max([size, *(child.cache_bytes for child in self.children)])  # they share theirs
