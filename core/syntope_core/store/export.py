@@ -1,4 +1,4 @@
-"""A run's table in the formats that other programs read. Tables are written part by part."""
+"""Any table as CSV, TSV, Parquet, .npz or JSON. Tables are written part by part."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -9,20 +9,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from syntope_core.errors import InputError, excerpt
+from syntope_core.errors import InputError
 from syntope_core.io import spreadsheets
 from syntope_core.store import arrays_file
 from syntope_core.store.parts import ENCODING
-
-FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
-# The formats that can hold only one table, and that table. The other formats can hold any.
-TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
-
-
-def check_format(format: str, excel: bool) -> None:
-    if format not in FORMATS:
-        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
-    check_excel(format, excel)
 
 
 def check_excel(format: str, excel: bool) -> None:
@@ -31,62 +21,24 @@ def check_excel(format: str, excel: bool) -> None:
 
 
 def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
-    """Write a table, given as one or more parts, to a stream in one of the `FORMATS`.
+    """Write a table, given as one or more parts, to a stream as csv, tsv, parquet or npz.
 
     With `excel`, CSV and TSV begin with the byte-order mark that spreadsheets need.
     """
-    check_format(format, excel)
     first = next(parts)
     schema, parts = first.schema, chain(iter([first]), parts)
     del first  # a part can be large, and only one is held at a time
-    if pa.binary() in schema.types and format not in ("tagger", "parquet"):
-        raise InputError("the table tagger holds a file; export it with --format tagger")
-    if format == "tagger":
-        out.write(b"".join(file for part in parts for file in part["file"].to_pylist()))
-    elif format == "parquet":
+    if pa.binary() in schema.types and format != "parquet":
+        raise InputError("this table holds a file; export it with --format tagger or parquet")
+    if format == "parquet":
         with pq.ParquetWriter(out, schema, **ENCODING) as writer:
             for part in parts:
                 writer.write_table(part)
                 del part
     elif format == "npz":
         arrays_file.write(parts, schema, out, _lists_as_json)
-    elif format in TABLES:
-        frames = map(pl.DataFrame, parts)
-        for rows in _in_whole_sentences(frames) if format == "conllu" else frames:
-            out.write(_format_lines(rows, format).str.join("").item().encode())
     else:
         _write_delimited(parts, "," if format == "csv" else "\t", out, excel)
-
-
-def _in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """The same tokens, with each frame's last sentence moved on to the next."""
-    held = next(frames)
-    for rows in frames:
-        is_last = pl.col("sentence") == pl.col("sentence").last()
-        yield held.filter(~is_last)
-        held = pl.concat([held.filter(is_last), rows])
-    yield held
-
-
-def _format_lines(rows: pl.DataFrame, format: str) -> pl.Series:
-    """The text of each row in mkcls, paths or conllu. These formats never quote a word."""
-    if format == "mkcls":
-        return rows.select(pl.format("{}\t{}\n", "word", "class")).to_series()
-    if format == "paths":
-        return rows.select(pl.format("{}\t{}\t{}\n", "path", "word", "count")).to_series()
-    # A token that was read from CoNLL-U keeps its own lines. Any other gets the columns ID, FORM
-    # and MISC, with the seven between them empty, and a blank line if it ends its sentence.
-    ends_sentence = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
-    row = pl.format(
-        "{}\t{}\t_\t_\t_\t_\t_\t_\t_\t{}\n", "position", "form", pl.lit(as_misc(rows["class"]))
-    )
-    made = pl.when(ends_sentence).then(row + "\n").otherwise(row)
-    return rows.select(pl.coalesce("conllu", made)).to_series()
-
-
-def as_misc(classes: pl.Series) -> pl.Series:
-    """Each class as an attribute of CoNLL-U's MISC column, where a value has no space or bar."""
-    return "Class=" + classes.str.replace_all(r"[\s|]", "_")
 
 
 def as_json(rows: pl.DataFrame) -> str:

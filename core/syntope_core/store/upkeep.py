@@ -23,9 +23,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, is_id, new_id
 
 # What syntope writes in a run's folder, beside the manifest.
-_FILE_OF_A_RUN = re.compile(
-    r"attempts/\d+\.(json|beat|end|log|renamed)|\w+/part-\d+\.parquet|(.*/)?\.[0-9a-f]{32}\.draft"
-)
+_FILE_OF_A_RUN = re.compile(r"attempts/\d+\.\w+|\w+/part-\d+\.parquet|(.*/)?\.[0-9a-f]{32}\.draft")
 
 
 def active_runs(store: RunStore) -> Iterator[Manifest]:
