@@ -12,8 +12,6 @@ from syntope_core.tagging import conllu
 from syntope_core.wordclasses import class_lists
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
-# The formats that can hold only one table, and that table. The other formats can hold any.
-TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
 
 
 def check_format(format: str, excel: bool) -> None:

@@ -10,13 +10,15 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
-from syntope import exports
 from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import submission
 from syntope_jobs.specs import KINDS
+
+# The formats of export that can hold only one table, and that table. The others can hold any.
+_TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
 
 
 class RunResults:
@@ -70,9 +72,9 @@ class RunResults:
 
     def table_to_export(self, format: str, table: str | None) -> str:
         """The table that a format holds, or else the one that is named, or else the main one."""
-        if format in exports.TABLES and table not in (None, exports.TABLES[format]):
-            raise InputError(f"the {format} format holds only the {exports.TABLES[format]} table")
-        table = table or exports.TABLES.get(format, self.main_table)
+        if format in _TABLES and table not in (None, _TABLES[format]):
+            raise InputError(f"the {format} format holds only the {_TABLES[format]} table")
+        table = table or _TABLES.get(format, self.main_table)
         self._store.parts(self._manifest, table)  # which refuses a table that the run lacks
         return table
 
