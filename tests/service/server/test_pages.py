@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from syntope.server import pages
+from syntope.server import page_routes
 from syntope_core.store.manifest import Step
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest
@@ -43,7 +43,7 @@ def test_pages_are_guarded(http, path):
 
 
 def test_runs_come_in_pages_and_a_missing_one_is_named(http, monkeypatch):
-    monkeypatch.setattr(pages, "RUNS_A_PAGE", 1)
+    monkeypatch.setattr(page_routes, "RUNS_A_PAGE", 1)
     older, newer = (induction(20, 2).id for _ in range(2))
     assert f"?before={newer}" in http.get("/").text
     assert older in http.get(f"/?before={newer}").text
