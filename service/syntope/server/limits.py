@@ -64,7 +64,7 @@ class Limits:
 
 
 JOB = Limits(kilobytes=1024, at_once=4)
-TEXT = Limits(kilobytes=1024, at_once=1)  # tagging holds Python's lock, so a second gains nothing
+TEXT = Limits(kilobytes=512, at_once=1)  # each byte may be a token, and take 130 bytes to cut
 QUERY = Limits(kilobytes=256, at_once=4)
 LABEL = Limits(kilobytes=64, at_once=4)
 
