@@ -12,19 +12,15 @@ from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_core.embeddings.interactions import spectra
-from syntope_core.embeddings.interactions.plan import DecompositionPlan, SumsOfSquares
+from syntope_core.embeddings.interactions import items, spectra
+from syntope_core.embeddings.interactions.plan import DecompositionPlan
+from syntope_core.embeddings.interactions.shares import Shares
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings.steps import cell_sources, held_out, missing_cells
 from syntope_jobs.embeddings.steps.bags import bag_vectors
 from syntope_jobs.embeddings.steps.cell_sources import Cells
 from syntope_jobs.embeddings.steps.decompose_layer import decompose_layer
-from syntope_jobs.embeddings.steps.decomposition_tables import (
-    additivity,
-    share_column,
-    write_cells,
-    write_energies,
-)
+from syntope_jobs.embeddings.steps.decomposition_tables import write_cells, write_energies
 from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.embeddings.steps.slabs import cut_into_slabs
 from syntope_jobs.runs.job import Job, Metrics
@@ -46,7 +42,7 @@ class _Source:
 class _Layer:
     """What was found at one layer."""
 
-    totals: SumsOfSquares
+    shares: Shares
     singular_values: dict[Subset, Floats]
     dimension: int
     additivity: Metrics  # its row of that table
@@ -84,10 +80,11 @@ def run(spec: Decompose, job: Job) -> Metrics:
             basis = _basis(of.vectors, of.onto, layer) if of.onto else None
             with cut_into_slabs(of.vectors, layer, basis, how, job, pool) as slabs:
                 totals, singular_values = decompose_layer(slabs, how, stored, job, pool)
-                row: Metrics = additivity(totals, how)
+                shares = Shares(totals, how)
+                row: Metrics = shares.additivity()
                 if holdout:
                     row |= held_out.judge_layer(holdout, slabs, how, bool(stored), job, pool)
-            return _Layer(totals, singular_values, sum(slabs.widths), row)
+            return _Layer(shares, singular_values, sum(slabs.widths), row)
 
         @cache
         def analyse_control(layer: int | None) -> _Layer | None:
@@ -103,9 +100,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
     cell_sources.write_factors(plan.layout.grid, "input", job)
     metrics = _metrics(found, plan, job) | row
     metrics["layers"] = [layer for layer in layers if layer is not None]
-    return (
-        metrics | ({"holdout_cells": len(holdout.positions)} if holdout else {}) | embedder.metrics
-    )
+    return metrics | (holdout.metrics if holdout else {}) | embedder.metrics
 
 
 def _embedded(cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder) -> _Source:
@@ -146,24 +141,24 @@ def _write_layer(
     found: _Layer, control: _Layer | None, layer: int | None, plan: DecompositionPlan, job: Job
 ) -> Metrics:
     """Write one layer's rows of each table, and return its row of `additivity`."""
-    of_control = control.totals if control else None
-    write_energies(
-        found.totals, found.singular_values, of_control, found.dimension, layer, plan, job
-    )
-    write_cells(found.totals, layer, plan, job)
+    of_control = control.shares if control else None
+    write_energies(found.shares, found.singular_values, of_control, found.dimension, layer, job)
+    write_cells(found.shares.totals, layer, plan, job)
     beside = control.additivity if control else {}
     row = found.additivity | {f"control_{name}": value for name, value in beside.items()}
+    if plan.design:
+        row["estimate_of"] = missing_cells.estimate_of(plan)
     job.tables.new_part("additivity").write(pa.Table.from_pylist([{"layer": layer} | row]))
     return row
 
 
 def _metrics(found: _Layer, plan: DecompositionPlan, job: Job) -> Metrics:
-    grid, totals = plan.layout.grid, found.totals
+    grid, totals = plan.layout.grid, found.shares.totals
     total = totals.energies[plan.is_counted].clip(0).sum()
     if not total:
         apart = ", nuisance factors apart" if plan.nuisance else ""
-        job.report.warn(f"every cell has the same vector{apart}, so all the shares are 0")
-    shares = zip(plan.subsets, share_column(plan.shares(totals.energies), plan), strict=True)
+        job.report.say(f"every cell has the same vector{apart}, so there is nothing to share")
+    shares = zip(plan.subsets, found.shares.columns["share"], strict=True)
     metrics: Metrics = {
         "shares": {grid.name(s): share for s, share in compress(shares, plan.is_counted)},
         "factors": list(grid.factors),
@@ -174,7 +169,7 @@ def _metrics(found: _Layer, plan: DecompositionPlan, job: Job) -> Metrics:
     if plan.design:
         metrics["max_order"] = plan.max_order
     if plan.layout.replicated:
-        metrics["noise_share"] = float(totals.noise[plan.is_counted].sum() / (total or 1))
+        metrics["noise_share"] = min(float(totals.noise[plan.is_counted].sum() / (total or 1)), 1.0)
     return metrics
 
 
@@ -201,8 +196,9 @@ def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
     if len(nuisance) == k:
         raise InputError("--nuisance names every factor, which leaves nothing to measure")
     if spec.holdout:
-        held_out.check_order(spec, k)
-    return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed, nuisance=nuisance)
+        held_out.check(spec, layout)
+    freedom = items.sampling_freedom(layout) if layout.replicated else 0
+    return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed, None, nuisance, freedom)
 
 
 def _permutations(spec: Decompose, plan: DecompositionPlan, dimension: int) -> int:

@@ -22,7 +22,9 @@ class HeldOutFit:
     """What every slab of a fit needs."""
 
     layout: Layout
+    of_items: bool  # whether items are held out; cells are then those of `layout.by_item()`
     held_out: Int64s
+    group: Int64s  # [cells]: those with one number would give each other's vectors away
     order: int
     nuisance: Subset
     twin: Int64s  # [cells]: the first cell with the same texts
@@ -47,11 +49,15 @@ def predict(
     from syntope_core.embeddings.interactions.replicates import Replicates
 
     rows = np.concatenate([read_matrix(source, slab, width) for source in inputs], dtype=np.float64)
-    replicates = Replicates(torch.from_numpy(rows).to(actor.device), fit.layout)
-    w = replicates.mean()
-    predicted, errors = holdout.predict(
-        w, replicates.observed, fit.held_out, fit.order, fit.nuisance, fit.twin
+    vectors = torch.from_numpy(rows).to(actor.device)
+    replicates = Replicates(vectors, fit.layout.by_item() if fit.of_items else fit.layout)
+    w, observed = replicates.mean(), replicates.observed
+    predicted, baseline = (
+        holdout.predict_items(vectors, fit.layout, fit.held_out, fit.group, fit.order, fit.nuisance)
+        if fit.of_items
+        else holdout.predict_cells(w, observed, fit.held_out, fit.order, fit.nuisance)
     )
+    errors = holdout.errors(w, observed, fit.held_out, fit.twin, predicted, baseline)
     parts = [predicted, *(w.flatten(0, -2)[block.start : block.stop] for block in fit.blocks)]
     buckets.write(uri, (as_bucket(part.cpu().numpy()) for part in parts))
     return errors

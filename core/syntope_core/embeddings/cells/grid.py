@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Self
 
@@ -188,22 +189,23 @@ class Layout:
         names = [str(number + 1) for number in range(self.templates)]
         return Items(names, np.arange(self.rows) // self.grid.size)
 
+    def by_item(self) -> "Layout":
+        """The same rows on a grid whose first factor is their item or template."""
+        items = self.groups()
+        assert items
+        grid = Grid(("(item)", *self.grid.factors), (items.names, *self.grid.levels))
+        if self.templates:
+            return Layout(grid)
+        return Layout(grid, None, items.of_row * self.grid.size + self.positions())
+
     @property
     def rows(self) -> int:
         return self.grid.size * (self.templates or 0) if self.listed is None else len(self.listed)
 
-    @property
+    @cached_property
     def replicated(self) -> bool:
-        """Whether any cell has more than one row."""
-        return self.replicates > 1
-
-    @property
-    def replicates(self) -> float:
-        """The mean number of rows in a cell that has any. Those of one item count as one."""
-        if self.templates:
-            return self.templates
-        counts = self.items_in_cells()
-        return float(counts[counts > 0].mean())
+        """Whether any cell has more than one row. Those of one item count as one."""
+        return (self.templates or int(self.items_in_cells().max())) > 1
 
     def items_in_cells(self) -> Int64s:
         """The number of items in each cell. Without items, each row is one."""
@@ -211,13 +213,6 @@ class Layout:
             return self.counts()
         pairs = np.unique(self.items.of_row * self.grid.size + self.positions())
         return np.bincount(pairs % self.grid.size, minlength=self.grid.size)
-
-    @property
-    def sampling_freedom(self) -> int:
-        """The degrees of freedom that the scatter of the replicates is measured with."""
-        if self.templates or self.items:
-            return (len(self.items.names) if self.items else self.templates or 1) - 1
-        return self.rows - int(np.count_nonzero(self.counts()))
 
     def positions(self, rows: range | None = None) -> Int64s:
         """The position of each row's cell, for some rows or for all."""

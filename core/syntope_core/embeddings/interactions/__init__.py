@@ -3,7 +3,8 @@
 The decomposition
     components                        Proposition 1
     plan, slabs                       dividing the work by coordinate
-    replicates, spectra               a cell's mean and its noise, and a component's rank
+    replicates, items                 a cell's mean and its noise
+    shares, significance, spectra     a component's share, p-value and rank
     draws                             shuffles and bootstrap samples, many at a time
     design, completion, estimates     grids with missing cells
     holdout                           predicting cells that the fit has not seen

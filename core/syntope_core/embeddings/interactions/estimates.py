@@ -46,17 +46,34 @@ def energies(w: Tensor, n_draws: int, observed: Tensor, plan: DecompositionPlan)
     return found
 
 
-def squared_distances(
-    distances: Floats, residuals: Floats, observed: Tensor, shrinkage: Floats
-) -> Floats:
-    """Each cell's squared distance from some fitted components, without the fit's pull on it.
+def filled_in(w: Tensor, observed: Tensor, plan: DecompositionPlan) -> Tensor:
+    """w with any missing cells predicted."""
+    return completed(w, observed, plan.max_order) if plan.design else w
 
-    It is NaN in a missing cell, and in one that the fit has to pass through.
+
+def squared_distances(
+    w: Tensor, n_draws: int, chosen: Sequence[Subset], observed: Tensor, plan: DecompositionPlan
+) -> Floats:
+    """(draws, cells): each cell's squared distance from the mean and the chosen components.
+
+    They are the first order or the reconstruction. The distance leaves out a fit's pull on the
+    cell, and is NaN in a missing cell and in one that the fit has to pass through.
     """
-    seen = observed.flatten().cpu().numpy()
-    corrected = np.full(len(distances), np.nan)
-    corrected[seen] = distances[seen] + shrinkage * residuals[seen]
-    return corrected
+
+    def distances_from(fit: Tensor) -> Floats:
+        by_draw = (w - fit).flatten(0, -2).unflatten(1, (n_draws, -1))
+        return torch.linalg.vector_norm(by_draw, dim=2).square().T.cpu().numpy()
+
+    parts = components.components(w, max(map(len, chosen), default=1))
+    distances = distances_from(components.reconstruct(parts, chosen, w))
+    if (design := plan.design) is None:
+        return distances
+    is_additive = chosen == plan.first_order
+    shrinkage = np.full(observed.numel(), np.nan)
+    shrinkage[plan.layout.counts() > 0] = (
+        design.interaction_shrinkage if is_additive else design.error_shrinkage
+    )
+    return distances + shrinkage * distances_from(components.truncated(w, plan.max_order))
 
 
 def sampling_errors(
@@ -67,7 +84,7 @@ def sampling_errors(
     Each draw is a whole grid, made of the fit and of resampled residuals, whose energies are
     known and are then estimated from its observed cells.
     """
-    if not plan.resamples or not design.residual_freedom:
+    if not design.residual_freedom:
         return np.zeros((plan.resamples, len(plan.subsets)))
     order = plan.max_order
     fit = components.truncated(w, order)

@@ -1,4 +1,4 @@
-"""Held-out cells: choosing them, predicting them from the others, and judging the predictions."""
+"""Held-out cells or items: predicting them from the others, and judging the predictions."""
 
 from itertools import combinations
 
@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats, Int64s, ranges_of
-from syntope_core.embeddings.cells.grid import Subset
+from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions import completion
-from syntope_core.embeddings.interactions.components import components, reconstruct
+from syntope_core.embeddings.interactions.components import components, reconstruct, truncated
 from syntope_core.embeddings.interactions.plan import HeldOutErrors
+from syntope_core.embeddings.interactions.replicates import Replicates
+from syntope_core.tensors import add_rows
 
 _DISTANCES_AT_ONCE = 1 << 20
 
@@ -53,24 +55,67 @@ def without(observed: Tensor, positions: Int64s) -> Tensor:
     return rest.view_as(observed)
 
 
-def predict(
-    w: Tensor, observed: Tensor, held_out: Int64s, max_order: int, nuisance: Subset, twin: Int64s
-) -> tuple[Tensor, HeldOutErrors]:
-    """(held-out cells, d): their predictions from the other cells, and how far off those are."""
+def predict_cells(
+    w: Tensor, observed: Tensor, held_out: Int64s, max_order: int, nuisance: Subset
+) -> tuple[Tensor, Tensor]:
+    """(held-out cells, d) twice: predictions from the other cells, and the baseline of their R²."""
     fitted = without(observed, held_out)
     rows = torch.from_numpy(held_out).to(w.device)
     fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, max_order)
-    parts: dict[Subset, Tensor] = components(fit, max_order) if nuisance else {(): w.new_zeros(1)}
-    baseline = reconstruct(parts, [s for s in parts if s and {*s} <= {*nuisance}], w)
-    unexplained = (w - baseline).flatten(0, -2)[rows]
-    cells, predicted = w.flatten(0, -2), fit.flatten(0, -2)[rows]
+    baseline = _of_nuisance(fit, max_order, nuisance).flatten(0, -2)[rows]
+    return fit.flatten(0, -2)[rows], baseline + (w.flatten(0, -2)[rows] - baseline).mean(0)
+
+
+def predict_items(
+    rows: Tensor, layout: Layout, held_out: Int64s, group: Int64s, max_order: int, nuisance: Subset
+) -> tuple[Tensor, Tensor]:
+    """As `predict_cells`, for all the cells of some items, on the grid of `layout.by_item()`.
+
+    A prediction is the other items' components, plus the item's offset from them in its other
+    cells. Those with the cell's own number in `group` are left out of that.
+    """
+    by_item = layout.by_item()
+    others = np.flatnonzero(~np.isin(by_item.positions(), held_out))
+    fitted = Replicates(rows[torch.from_numpy(others).to(rows.device)], layout.select(others))
+    fit = completion.completed(fitted.mean(), fitted.observed, max_order)
+    item, cell = torch.from_numpy(np.stack(np.divmod(held_out, layout.grid.size))).to(rows.device)
+    own = Replicates(rows, by_item).mean().flatten(1, -2)[item, cell]
+    twins = torch.from_numpy(np.unique(group[held_out], return_inverse=True)[1]).to(rows.device)
+
+    def sums_over_others(values: Tensor) -> Tensor:
+        of_item, of_twins = (
+            add_rows(values.new_zeros(int(index.max()) + 1, values.shape[1]), index, values)[index]
+            for index in (item, twins)
+        )
+        return of_item - of_twins
+
+    def with_offsets(grid: Tensor) -> Tensor:
+        shared = grid.flatten(0, -2)[cell]
+        return shared + sums_over_others(own - shared) / sums_over_others(own.new_ones(len(own), 1))
+
+    baseline = _of_nuisance(fit, max_order, nuisance)
+    return with_offsets(truncated(fit, max_order)), with_offsets(baseline)
+
+
+def _of_nuisance(fit: Tensor, max_order: int, nuisance: Subset) -> Tensor:
+    """The mean of a grid, plus its components that are of the nuisance factors alone."""
+    parts = components(fit, max_order)
+    return reconstruct(parts, [s for s in parts if s and {*s} <= {*nuisance}], fit)
+
+
+def errors(
+    w: Tensor, observed: Tensor, held_out: Int64s, twin: Int64s, predicted: Tensor, baseline: Tensor
+) -> HeldOutErrors:
+    """How far the held-out cells of w are from their predictions, and from the baseline."""
+    cells = w.flatten(0, -2)
+    own = cells[torch.from_numpy(held_out).to(w.device)]
     squares = (
-        (cells[rows] - predicted).square().sum(1),
-        (unexplained - unexplained.mean(0)).square().sum(),
+        (own - predicted).square().sum(1),
+        (own - baseline).square().sum(),
         (cells - cells[torch.from_numpy(twin).to(w.device)]).square().sum(1),
         w[observed].var(0).sum(),
     )
-    return predicted, HeldOutErrors(*(each.cpu().numpy() for each in squares))
+    return HeldOutErrors(*(each.cpu().numpy() for each in squares))
 
 
 def search(

@@ -12,6 +12,7 @@ import numpy as np
 
 from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.grid import HIGHER, Layout, Subset
+from syntope_core.embeddings.interactions.items import sampling_freedom
 
 # Names a matrix of vectors that a decomposition stores: a component, the predictions for the
 # missing cells, or the reconstruction. The last two are named for their tables.
@@ -33,16 +34,24 @@ _SATURATED = (
 class SumsOfSquares(NamedTuple):
     """The sums of squares that a decomposition finds, for S components and C cells.
 
-    Those of separate slabs add up. With missing cells they are unbiased estimates, which can be
-    negative, and a cell that is not determined has NaN.
+    Those of separate slabs add up. With missing cells or replicates they are unbiased estimates,
+    which can be negative. A cell that is not determined has NaN, and what is not asked for is empty.
     """
 
     energies: Floats  # (S,) each component's sum of squares
     noise: Floats  # (S,) the part of each energy that the replicates' scatter accounts for
     resampled: Floats  # (resamples, S) the energies of each bootstrap sample
     permuted: Floats  # (permutations, S) the energies after each shuffle of the cells
-    interaction: Floats  # (C,) of all components above the first order
-    error: Floats  # (C,) of the reconstruction, if there is one
+    tested: Floats  # (1 + permutations, S) and
+    scatter: Floats  # (1 + permutations,): with replicates, those of `significance`
+    interaction: Floats  # (C,) of all components above the first order, without the noise
+    resampled_interaction: Floats  # (draws, C) of some bootstrap samples
+    error: Floats  # (C,) of the reconstruction, without the noise
+
+    @property
+    def signal(self) -> Floats:
+        """(S,): the energies without the noise."""
+        return self.energies - self.noise
 
     def plus(self, other: "SumsOfSquares") -> "SumsOfSquares":
         return SumsOfSquares(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
@@ -52,7 +61,7 @@ class HeldOutErrors(NamedTuple):
     """Sums of squares over some coordinates. Those of separate slabs add up."""
 
     of_prediction: Floats  # [held-out cells]
-    total: Floats  # (): the held-out cells' scatter, once the nuisance components are taken off
+    total: Floats  # (): the held-out cells' scatter, less any items' offsets and nuisance components
     to_twin: Floats  # [cells]: the distance to the first cell with the same text
     scale: Floats  # (): a cell's mean distance from the mean
 
@@ -92,11 +101,22 @@ class DecompositionPlan:
     seed: int
     design: ObservedDesign | None = None  # where cells are missing
     nuisance: Subset = ()  # the factors whose own variance is left out of the total
+    sampling_freedom: float = 0  # that the replicates' noise is measured with
 
     @cached_property
     def subsets(self) -> list[Subset]:
         """The components, in the order that every array of energies follows."""
         return self.layout.grid.subsets(self.max_order)
+
+    @cached_property
+    def first_order(self) -> tuple[Subset, ...]:
+        return tuple((axis,) for axis in range(len(self.layout.grid.factors)))
+
+    @cached_property
+    def degrees_of_freedom(self) -> Floats:
+        """(S,): those of each component, in each coordinate."""
+        grid = self.layout.grid
+        return np.array([grid.degrees_of_freedom(s, self.max_order) for s in self.subsets], float)
 
     @cached_property
     def withheld(self) -> dict[Subset, str]:
@@ -123,7 +143,7 @@ class DecompositionPlan:
 
     def additive_share(self, energies: Floats) -> Floats:
         """(…): the sum of the first-order shares."""
-        is_first_order = [len(subset) == 1 and subset != HIGHER for subset in self.subsets]
+        is_first_order = [subset in self.first_order for subset in self.subsets]
         total: Floats = self.shares(energies)[..., is_first_order].sum(axis=-1)
         return total
 
@@ -167,29 +187,27 @@ class DecompositionPlan:
         return pages
 
 
-def without_noise(energies: Floats, resampled: Floats, replicates: float) -> Floats:
+def without_noise(energies: Floats, resampled: Floats) -> Floats:
     """Bootstrap draws of what the energies would be without the replicates' noise.
 
-    Noise inflates every sum of squares, and resampling adds (R − 1)/R of that a second time. So
-    the draws' own excess measures both doses. A draw can be negative.
+    Noise inflates every sum of squares, and resampling adds as much a second time. So the draws'
+    own excess measures both doses. A draw can be negative.
     """
-    excess = resampled.mean(axis=0) - energies
-    plausible: Floats = resampled - excess * (1 + replicates / (replicates - 1))
+    plausible: Floats = resampled - 2 * (resampled.mean(axis=0) - energies)
     return plausible
 
 
-def least_replicated(*layouts: Layout) -> Layout:
-    """Of the layouts that have replicates, the one with the fewest. All the noise may be its."""
-    replicated = (layout for layout in layouts if layout.replicated)
-    return min(replicated, key=lambda layout: layout.sampling_freedom)
+def least_freedom(*layouts: Layout) -> float:
+    """The sampling freedom of the least replicated layout, since all the noise may be its."""
+    return min(sampling_freedom(layout) for layout in layouts if layout.replicated)
 
 
-def student_factor(freedom: int, replicates: float) -> float:
-    """How much wider than a bootstrap's an interval must be, by Student's t, with few items."""
+def student_factor(freedom: float) -> float:
+    """How much wider than the normal distribution's an interval must be, by Student's t."""
     from scipy.special import ndtri, stdtrit
 
     level = (1 + CONFIDENCE) / 2
-    return float(stdtrit(freedom, level) / ndtri(level) * (replicates / (replicates - 1)) ** 0.5)
+    return float(stdtrit(freedom, level) / ndtri(level))
 
 
 def interval(estimate: Floats, draws: Floats) -> tuple[Floats, Floats]:

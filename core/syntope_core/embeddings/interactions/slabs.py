@@ -4,7 +4,7 @@ Each coordinate is decomposed independently, so the slabs' sums of squares add u
 lie side by side.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,18 +12,20 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats
-from syntope_core.embeddings.cells.grid import HIGHER
-from syntope_core.embeddings.interactions import components, draws, estimates
-from syntope_core.embeddings.interactions.completion import completed
+from syntope_core.embeddings.cells.grid import HIGHER, Subset
+from syntope_core.embeddings.interactions import components, draws, estimates, significance
 from syntope_core.embeddings.interactions.plan import (
     PREDICTIONS,
     RECONSTRUCTION,
     DecompositionPlan,
-    ObservedDesign,
     SumsOfSquares,
     VectorSet,
 )
 from syntope_core.embeddings.interactions.replicates import Replicates
+
+# Bootstrap samples of each cell's interaction. 64 give its standard error to within a tenth, and
+# a large grid gets fewer, since every slab returns them all.
+_MOST_CELL_DRAWS, _FEWEST_CELL_DRAWS, _CELLS_DRAWN = 64, 8, 1 << 22
 
 
 def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[VectorSet, Tensor]]:
@@ -31,82 +33,113 @@ def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[
 
     `rows` is (rows of the layout, coordinates), in float64.
     """
-    replicates = Replicates(rows, plan.layout)
-    observed = replicates.observed
-    order = plan.max_order
-    subsets = plan.subsets
-    design = plan.design
-
-    def filled_in(w: Tensor) -> Tensor:
-        return completed(w, observed, order) if design else w
-
-    w = filled_in(replicates.mean())
-    rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
-
-    def shuffled(n_draws: int) -> Tensor:
-        """Grids side by side, in each of which the observed cells have changed places."""
-        seen = np.flatnonzero(plan.layout.counts())
-        sources = np.tile(np.arange(observed.numel()), (n_draws, 1))
-        for source in sources:
-            source[seen] = seen[rng.permutation(len(seen))]
-        return draws.side_by_side(w.flatten(0, -2), list(sources)).unflatten(0, observed.shape)
-
-    def energies_of(draw: Callable[[int], Tensor], n_draws: int) -> Floats:
-        """(draws, components). `draw(n)` makes n grids, side by side."""
-        batches = [
-            estimates.energies(filled_in(draw(size)), size, observed, plan)
-            for size in draws.batch_sizes(n_draws, max(rows, w, key=Tensor.numel))
-        ]
-        return np.concatenate([np.empty((0, len(subsets))), *batches])
-
-    parts = components.components(w, order)
-    additive = components.reconstruct(parts, [s for s in parts if len(s) == 1], w)
-    totals = SumsOfSquares(
-        energies=estimates.energies(w, 1, observed, plan)[0],
-        noise=(
-            estimates.listed(replicates.noise(order), subsets)
-            if plan.layout.replicated
-            else np.zeros(len(subsets))
-        ),
-        resampled=energies_of(partial(replicates.resampled, rng), plan.resamples),
-        permuted=energies_of(shuffled, plan.permutations),
-        interaction=_squared_distances(additive, w),
-        error=np.zeros(0),
-    )
-
+    slab = _Slab(rows, plan)
+    parts = components.components(slab.w, plan.max_order)
     vector_sets: dict[VectorSet, Tensor] = {
-        s: parts[s].flatten(0, -2) for s in subsets if s != HIGHER
+        s: parts[s].flatten(0, -2) for s in plan.subsets if s != HIGHER
     }
     if plan.reconstruct:
-        rebuilt = components.reconstruct(parts, plan.reconstruct, w)
+        rebuilt = components.reconstruct(parts, plan.reconstruct, slab.w)
         vector_sets[RECONSTRUCTION] = rebuilt.flatten(0, -2)
-        totals = totals._replace(error=_squared_distances(rebuilt, w))
-    if design:
-        vector_sets[PREDICTIONS] = w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
-        totals = _allowing_for_missing_cells(totals, w, observed, plan, design)
-    return totals, vector_sets
+    if plan.design:
+        vector_sets[PREDICTIONS] = slab.w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
+    return slab.sums_of_squares(), vector_sets
 
 
-def _allowing_for_missing_cells(
-    totals: SumsOfSquares,
-    w: Tensor,
-    observed: Tensor,
-    plan: DecompositionPlan,
-    design: ObservedDesign,
-) -> SumsOfSquares:
-    """Correct the cells' distances, and widen the bootstrap by the fit's own error."""
-    residuals = _squared_distances(components.truncated(w, plan.max_order), w)
+class _Slab:
+    """The measurements of one slab, whose cells' means are `w`."""
 
-    def corrected(distances: Floats, shrinkage: Floats) -> Floats:
-        return estimates.squared_distances(distances, residuals, observed, shrinkage)
+    def __init__(self, rows: Tensor, plan: DecompositionPlan) -> None:
+        self._plan = plan
+        self._replicates = Replicates(rows, plan.layout)
+        self._observed = self._replicates.observed
+        self._rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
+        self.w = self._filled_in(self._replicates.mean())
+        self._errors_of_items = None  # side by side, as the coordinates of one grid
+        if plan.layout.replicated and plan.layout.groups():
+            self._errors_of_items = self._filled_in(self._replicates.errors_of_items.flatten(-2))
 
-    return totals._replace(
-        resampled=totals.resampled + estimates.sampling_errors(w, observed, plan, design),
-        interaction=corrected(totals.interaction, design.interaction_shrinkage),
-        error=corrected(totals.error, design.error_shrinkage) if plan.reconstruct else totals.error,
-    )
+    def sums_of_squares(self) -> SumsOfSquares:
+        plan, size = self._plan, self._plan.layout.grid.size
+        resample = partial(self._replicates.resampled, self._rng)
+        resampled = self._of_draws(self._energies, resample, plan.resamples)
+        if plan.design and plan.resamples:
+            resampled += estimates.sampling_errors(self.w, self._observed, plan, plan.design)
+        permuted = self._of_draws(self._energies, self._shuffled, plan.permutations)
+        n_draws = min(max(_CELLS_DRAWN // size, _FEWEST_CELL_DRAWS), _MOST_CELL_DRAWS)
+        interactions = partial(self._distances, chosen=plan.first_order)
+        tested, scatter = np.zeros((2, 0))
+        if plan.permutations and plan.layout.replicated:
+            tested, scatter = significance.energies_and_scatter(self._replicates, plan, self._rng)
+        return SumsOfSquares(
+            energies=self._energies(self.w, 1)[0],
+            noise=self._noise(),
+            resampled=resampled,
+            permuted=permuted,
+            tested=tested,
+            scatter=scatter,
+            interaction=self._without_noise(plan.first_order),
+            resampled_interaction=self._of_draws(
+                interactions, resample, min(n_draws, plan.resamples)
+            ),
+            error=self._without_noise(plan.reconstruct) if plan.reconstruct else np.zeros(0),
+        )
+
+    def _noise(self) -> Floats:
+        """(components,): the energy that the replicates' noise adds to each."""
+        plan = self._plan
+        if not plan.layout.replicated:
+            return np.zeros(len(plan.subsets))
+        if self._errors_of_items is not None:
+            return self._energies(self._errors_of_items, 1)[0]
+        # Every cell has the same weight in a component, so only their mean variance counts.
+        return float(self._replicates.variances().mean()) * plan.degrees_of_freedom
+
+    def _without_noise(self, chosen: Sequence[Subset]) -> Floats:
+        """(cells,): each one's squared distance from some components, less what noise adds."""
+        distances: Floats = self._distances(self.w, 1, chosen)[0]
+        if not self._plan.layout.replicated:
+            return distances
+        if self._errors_of_items is not None:
+            return distances - self._distances(self._errors_of_items, 1, chosen)[0]
+        return distances - _spread(self._replicates.variances().cpu().numpy(), chosen)
+
+    def _shuffled(self, n_draws: int) -> Tensor:
+        """Grids side by side, in each of which the observed cells have changed places."""
+        seen = np.flatnonzero(self._plan.layout.counts())
+        sources = np.tile(np.arange(self._observed.numel()), (n_draws, 1))
+        for source in sources:
+            source[seen] = seen[self._rng.permutation(len(seen))]
+        grids = draws.side_by_side(self.w.flatten(0, -2), list(sources))
+        return grids.unflatten(0, self._observed.shape)
+
+    def _of_draws(
+        self, measure: Callable[[Tensor, int], Floats], draw: Callable[[int], Tensor], n_draws: int
+    ) -> Floats:
+        """(draws, ·): a measure of each draw. `draw(n)` makes n grids, side by side."""
+        sizes = draws.batch_sizes(n_draws, max(self._replicates.rows, self.w, key=Tensor.numel))
+        batches = [measure(self._filled_in(draw(size)), size) for size in sizes]
+        return np.concatenate(batches) if batches else np.zeros(0)
+
+    def _energies(self, w: Tensor, n_draws: int) -> Floats:
+        return estimates.energies(w, n_draws, self._observed, self._plan)
+
+    def _distances(self, w: Tensor, n_draws: int, chosen: Sequence[Subset]) -> Floats:
+        return estimates.squared_distances(w, n_draws, chosen, self._observed, self._plan)
+
+    def _filled_in(self, w: Tensor) -> Tensor:
+        return estimates.filled_in(w, self._observed, self._plan)
 
 
-def _squared_distances(a: Tensor, b: Tensor) -> Floats:
-    """(cells,): the squared distance between two grids in each cell."""
-    return torch.linalg.vector_norm(a - b, dim=-1).square().flatten().cpu().numpy()
+def _spread(variances: Floats, chosen: Sequence[Subset]) -> Floats:
+    """(cells,): what independent errors (n1, …, nk) add to the distances from some components.
+
+    One cell's weight in another's distance depends only on which values they share. So the sum is a
+    circular convolution with the squared weights of the first cell.
+    """
+    first = torch.zeros(*variances.shape, 1, dtype=torch.float64)
+    first.view(-1)[0] = 1
+    parts = components.components(first, max(map(len, chosen), default=1))
+    weights = (first - components.reconstruct(parts, chosen, first))[..., 0].numpy()
+    spread: Floats = np.fft.ifftn(np.fft.fftn(weights**2) * np.fft.fftn(variances)).real.ravel()
+    return spread

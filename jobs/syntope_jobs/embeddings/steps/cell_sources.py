@@ -28,7 +28,6 @@ Side = Literal["input", "output"]
 
 GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
 TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
-_NAME_OF_ITEMS = re.compile(r"items?([_ ]?(id|no|nr|number))?", re.IGNORECASE)
 _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
 
 
@@ -56,31 +55,12 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
-    if side == "input":
-        _warn_of_items(cells.layout, name, job)
     if isinstance(cells, Vectors | Listed):
         for line in cells.log:
             job.report.say(line)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
-
-
-def _warn_of_items(layout: Layout, name: str, job: Job) -> None:
-    """Warn of items that were taken for a factor, and of items that lack some cells."""
-    if not layout.items:
-        for factor in filter(_NAME_OF_ITEMS.fullmatch, layout.grid.factors):
-            job.report.warn(
-                f"{factor} is a factor, so its noise counts as structure; if its values are a "
-                f"sample, add --item {factor}"
-            )
-        return
-    counts = layout.items_in_cells()
-    if counts[counts > 0].min() < len(layout.items.names):
-        job.report.warn(
-            f"not every item of {name} is in every cell, so differences among the items can look "
-            "like the factors' effects; keep the complete items, or make the item a factor"
-        )
 
 
 def require_item(spec: CellsSpec, *sources: Cells) -> None:

@@ -1,5 +1,6 @@
-"""`decompose --holdout`: predicting cells that the fit has not seen, and looking them up."""
+"""`decompose --holdout`: predicting cells or items that the fit has not seen, and looking them up."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 
 from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.interactions.plan import DecompositionPlan, HeldOutErrors
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings.steps import cell_sources
@@ -30,15 +32,29 @@ _TIE = 1e-4
 class Holdout:
     """The cells that are held out, which are the same for every layer and for the control."""
 
+    layout: Layout  # on whose grid they are; its first factor is the item, if items are held out
+    of_items: bool
     positions: Int64s
     order: int  # of the fit
     texts: pl.Series  # [cells]: the first text of each, if it has any
     twin: Int64s  # [cells]: the first cell with the same texts
+    group: Int64s  # [cells]: those with one number would give each other's vectors away
+
+    @property
+    def metrics(self) -> Metrics:
+        n_items = {"holdout_items": self.items(self.positions).n_unique()} if self.of_items else {}
+        return {"holdout_cells": len(self.positions)} | n_items
+
+    def items(self, positions: Int64s) -> pl.Series:
+        """The item of each of some cells, if items are held out."""
+        grid = self.layout.grid
+        return pl.Series(grid.levels[0]).gather(np.unravel_index(positions, grid.shape)[0])
 
 
-def check_order(spec: Decompose, n_factors: int) -> None:
-    """By default the fit is additive. With every component, it could predict nothing."""
-    if (spec.max_order or 1) >= n_factors:
+def check(spec: Decompose, layout: Layout) -> None:
+    """By default the fit is additive. With every component, it could predict no other cell."""
+    n_factors = len(layout.grid.factors)
+    if (spec.max_order or 1) >= n_factors and not _has_items(layout):
         raise InputError(
             "--holdout needs more factors than --max-order, since such a fit gives each cell a "
             f"parameter of its own, and this grid has {n_factors}"
@@ -46,33 +62,76 @@ def check_order(spec: Decompose, n_factors: int) -> None:
 
 
 def choose(spec: Decompose, cells: cell_sources.Cells, job: Job, pool: Pool) -> Holdout:
-    """Hold out a share of the observed cells, at random.
+    """Hold out a share of the items, or if there are none, of the observed cells, at random.
 
-    A model gives one text one vector, so a cell's twin in the fit would give its vector away. Twins
-    are therefore held out together, unless their vectors came in a table.
+    A model gives one text one vector, so a cell's twin would give its vector away. It therefore
+    has no part in the cell's prediction, unless their vectors came in a table.
     """
-    layout, order = cells.layout, spec.max_order or 1
+    of_items, order = _has_items(cells.layout), spec.max_order or 1
+    layout = cells.layout.by_item() if of_items else cells.layout
+    texts, twin = _texts_and_twins(layout, cell_sources.texts_of(cells))
+    is_from_table = isinstance(cells, vectors.Vectors) and cells.texts
+    group = np.arange(len(twin)) if is_from_table else twin
+
+    n_units = layout.grid.shape[0] if of_items else np.count_nonzero(layout.counts())
+    wanted = max(round((spec.holdout or 0) * n_units), 1)
+    if of_items:
+        group = group + len(group) * (np.arange(len(group)) // cells.layout.grid.size)
+        positions = _cells_of_some_items(layout, group, wanted, spec.seed)
+    else:
+        n_cells = min(wanted, _MOST_HELD_OUT)
+        call = ActorCall(holdout_tasks.choose_cells, layout, group, n_cells, order, spec.seed)
+        positions = call_on_pool(pool, call)
+        if not len(positions):
+            raise InputError(f"--holdout: the fit up to order {order} needs every cell; add cells")
+    holdout = Holdout(layout, of_items, positions, order, texts, twin, group)
+    unit = "items" if of_items else "cells"
+    if (n_chosen := holdout.metrics[f"holdout_{unit}"]) < wanted:
+        reason = (
+            "that is the limit" if len(positions) >= _MOST_HELD_OUT else "the fit needs the others"
+        )
+        job.report.say(f"{n_chosen:,} {unit} were held out, and not {wanted:,}: {reason}")
+    return holdout
+
+
+def _has_items(layout: Layout) -> bool:
+    return layout.items is not None and layout.replicated
+
+
+def _texts_and_twins(layout: Layout, given: Sequence[str | None]) -> tuple[pl.Series, Int64s]:
+    """For each cell, its first text and the first cell with the same texts."""
     texts = pl.repeat(None, layout.grid.size, dtype=pl.String, eager=True)
     twin = np.arange(layout.grid.size)
-    if given := cell_sources.texts_of(cells):
+    if given:
         rows = pl.DataFrame({"cell": layout.positions(), "text": given}, strict=False).drop_nulls()
         by_cell = rows.group_by("cell").agg("text").sort("cell")
         texts = texts.scatter(by_cell["cell"], by_cell["text"].list.first())
         firsts = by_cell.select(pl.col("cell").first().over(pl.col("text").list.join("\n")))
         twin[by_cell["cell"].to_numpy()] = firsts["cell"].to_numpy()
-    is_from_table = isinstance(cells, vectors.Vectors) and cells.texts
-    group = np.arange(len(twin)) if is_from_table else twin
+    return texts, twin
 
-    wanted = max(round((spec.holdout or 0) * np.count_nonzero(layout.counts())), 1)
-    n_cells = min(wanted, _MOST_HELD_OUT)
-    call = ActorCall(holdout_tasks.choose_cells, layout, group, n_cells, order, spec.seed)
-    positions = call_on_pool(pool, call)
-    if not len(positions):
-        raise InputError(f"--holdout: the fit up to order {order} needs every cell; add cells")
-    if len(positions) < wanted:
-        reason = "that is the limit" if len(positions) >= n_cells else "the fit needs the others"
-        job.report.warn(f"{len(positions):,} cells were held out, and not {wanted:,}: {reason}")
-    return Holdout(positions, order, texts, twin)
+
+def _cells_of_some_items(by_item: Layout, group: Int64s, n_items: int, seed: int) -> Int64s:
+    """The cells of random items. Each has two to predict each other by, and leaves no cell empty."""
+    has_cell = by_item.counts().reshape(by_item.grid.shape[0], -1) > 0
+    in_the_fit = has_cell.sum(axis=0)
+    chosen: list[Int64s] = []
+    n_cells = 0
+    for item in np.random.default_rng([seed, 2]).permutation(len(has_cell)):
+        cells = np.flatnonzero(has_cell[item])
+        positions = item * has_cell.shape[1] + cells
+        if len(np.unique(group[positions])) > 1 and (in_the_fit[cells] > 1).all():
+            in_the_fit[cells] -= 1
+            chosen.append(positions)
+            n_cells += len(cells)
+        if len(chosen) == n_items or n_cells >= _MOST_HELD_OUT:
+            break
+    if not chosen:
+        raise InputError(
+            "--holdout predicts each cell of an item with the help of its other cells, and no "
+            "item has two that differ; leave out --item"
+        )
+    return np.sort(np.concatenate(chosen))
 
 
 def judge_layer(
@@ -80,8 +139,17 @@ def judge_layer(
 ) -> Metrics:
     """Judge one layer's predictions. If they are `is_stored`, they go in `predictions`."""
     grid, positions = plan.layout.grid, holdout.positions
-    blocks = ranges_of(grid.size, max(vectors.NUMBERS_AT_ONCE // sum(slabs.widths), 1))
-    fit = HeldOutFit(plan.layout, positions, holdout.order, plan.nuisance, holdout.twin, blocks)
+    cells_at_once = max(vectors.NUMBERS_AT_ONCE // sum(slabs.widths), 1)
+    fit = HeldOutFit(
+        plan.layout,
+        holdout.of_items,
+        positions,
+        holdout.group,
+        holdout.order,
+        plan.nuisance,
+        holdout.twin,
+        ranges_of(holdout.layout.grid.size, cells_at_once),
+    )
     fitted = [(f"{slabs.folder}/fit-{n}.arrow", width) for n, width in enumerate(slabs.widths)]
     calls = (
         ActorCall(holdout_tasks.predict, slabs.uris, n, width, fit, uri)
@@ -90,16 +158,18 @@ def judge_layer(
     found = job.report.collect(f"Holding out{slabs.label}", map_on_pool(pool, calls), len(fitted))
     errors = HeldOutErrors(*(np.sum(each, axis=0) for each in zip(*found, strict=True)))
     with job.report.timed("searching"):
-        nearest, ranks = _nearest_and_ranks(fit, fitted, errors, pool)
+        nearest, ranks = _nearest_and_ranks(holdout.layout, fit, fitted, errors, pool)
     if is_stored:
         predicted = call_on_pool(pool, ActorCall(holdout_tasks.predictions, fitted))
         original = predicted if slabs.basis is None else predicted @ slabs.basis
+        with_items = {"item": positions, "nearest_item": nearest} if holdout.of_items else {}
         job.tables.new_part("predictions").write(
-            vector_tables.columns(grid, slabs.layer, positions, original)
+            vector_tables.columns(grid, slabs.layer, positions % grid.size, original)
+            | {name: holdout.items(cells) for name, cells in with_items.items()}
             | {
                 "held_out": pa.repeat(True, len(positions)),
                 "text": holdout.texts.gather(positions),
-                "nearest_cell": grid.cells(nearest),
+                "nearest_cell": grid.cells(nearest % grid.size),
                 "nearest_text": holdout.texts.gather(nearest),
                 "rank": ranks,
             }
@@ -114,16 +184,16 @@ def judge_layer(
 
 
 def _nearest_and_ranks(
-    fit: HeldOutFit, fitted: list[tuple[str, int]], errors: HeldOutErrors, pool: Pool
+    layout: Layout, fit: HeldOutFit, fitted: list[tuple[str, int]], errors: HeldOutErrors, pool: Pool
 ) -> tuple[Int64s, Int64s]:
     """The cell that is nearest to each prediction, and the rank of its own, from 1.
 
     Cells with the same text and the same vector count once. Any other tie counts against the true
     cell, so that vectors which cannot tell texts apart get no credit.
     """
-    positions = np.arange(fit.layout.grid.size)
+    positions = np.arange(layout.grid.size)
     stands_for = np.where(errors.to_twin <= _TIE**2 * errors.scale, fit.twin, positions)
-    is_rival = (stands_for == positions) & (fit.layout.counts() > 0)
+    is_rival = (stands_for == positions) & (layout.counts() > 0)
     bounds = (1 + _TIE) * errors.of_prediction + _TIE**2 * errors.scale
     own = stands_for[fit.held_out]
     calls, rivals_of_call = [], []

@@ -30,8 +30,27 @@ def with_design(
         _require_determined(replace(plan, max_order=order), pool)
     design = call_on_pool(pool, ActorCall(decompose_tasks.assess, layout, order, plan.reconstruct))
     plan = replace(plan, max_order=order, design=design)
-    _warn(plan, design, job)
+    _log(plan, design, job)
     return plan
+
+
+def estimate_of(plan: DecompositionPlan) -> str | None:
+    """What the shares are estimates of, if cells are missing. Results carry this with them."""
+    if plan.design is None:
+        return None
+    n_missing, freedom = len(plan.layout.missing()), plan.design.residual_freedom
+    n_observed = plan.layout.grid.size - n_missing
+    if not freedom:
+        return f"nothing, since the fit passes through all {n_observed:,} observed cells"
+    what = (
+        f"the shares among the {n_observed:,} observed cells alone"
+        if any(plan.withheld)
+        else f"the whole grid's shares, if its {n_missing:,} missing cell(s) are as "
+        f"compositional as the {n_observed:,} observed"
+    )
+    if freedom < _LITTLE_FREEDOM:
+        return f"{what}; it is rough, with only {freedom:.0f} degree(s) of freedom"
+    return what
 
 
 def trusted_spectra(
@@ -70,40 +89,15 @@ def _require_determined(plan: DecompositionPlan, pool: Pool) -> None:
         )
 
 
-def _warn(plan: DecompositionPlan, design: ObservedDesign, job: Job) -> None:
-    """Tell the user what was predicted, what was estimated, and what is withheld."""
-    grid, lost = plan.layout.grid, design.undetermined_cells
+def _log(plan: DecompositionPlan, design: ObservedDesign, job: Job) -> None:
+    """Say which of the missing cells were predicted."""
     if predicted := len(plan.predicted_cells()):
-        job.report.warn(
+        job.report.say(
             f"{predicted:,} missing cell(s) were predicted from the components up to "
             f"order {plan.max_order}"
         )
-    if len(lost):
-        job.report.warn(
+    if len(lost := design.undetermined_cells):
+        job.report.say(
             f"{len(lost):,} missing cell(s) have no prediction, since the other cells do not "
-            f"determine them; the first is {grid.describe(lost[0])}"
-        )
-    withheld = {subset: reason for subset, reason in plan.withheld.items() if subset}
-    if design.residual_freedom and withheld:
-        job.report.warn(
-            "the shares are of the observed cells' variance, since those cells do not determine "
-            "the whole grid's"
-        )
-    elif design.residual_freedom:
-        job.report.warn(
-            "the shares are estimates of the whole grid's, which assume that cells are missing "
-            "at random"
-        )
-    if 0 < design.residual_freedom < _LITTLE_FREEDOM:
-        job.report.warn(
-            f"the estimates are rough: the fit leaves only {design.residual_freedom:.0f} "
-            "degree(s) of freedom to measure the interactions by"
-        )
-    for reason in dict.fromkeys(withheld.values()):
-        names = [grid.name(subset) for subset in withheld if withheld[subset] == reason]
-        job.report.warn(f"no share is given for {', '.join(names)}: {reason}; add cells")
-    if plan.reconstruct:
-        job.report.warn(
-            "the reconstruction is fitted to a grid with missing cells, so its own shares "
-            "include the fit's noise"
+            f"determine them; the first is {plan.layout.grid.describe(lost[0])}"
         )

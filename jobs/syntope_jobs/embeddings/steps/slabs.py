@@ -45,7 +45,8 @@ def cut_into_slabs(
 ) -> Iterator[Slabs]:
     """The slabs' files last until the block ends."""
     dimension = source.dimension if basis is None else len(basis)
-    rows = max(plan.layout.rows, plan.layout.grid.size, sum(plan.vector_sets().values()))
+    cells = (plan.layout.by_item() if plan.layout.items else plan.layout).grid.size
+    rows = max(plan.layout.rows, cells, sum(plan.vector_sets().values()))
     widest = memory.coordinates_per_slab(job.executor.memory, rows)
     slabs = ranges_of(dimension, min(widest, math.ceil(dimension / pool.size)))
     folder = f"{job.scratch}/slabs"

@@ -1,0 +1,87 @@
+"""From a layer's sums of squares to its shares, their intervals and their p-values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from syntope_core.arrays import Floats
+from syntope_core.embeddings.cells.grid import Subset
+from syntope_core.embeddings.interactions.plan import (
+    CONFIDENCE,
+    DecompositionPlan,
+    SumsOfSquares,
+    interval,
+    student_factor,
+)
+
+STANDARD_ERRORS = 2  # by which an estimate must be above 0 to stand out from the noise
+_ROUNDING = 1e-12  # of an energy, as a part of the total
+_ALL_NOISE = "no component stands out from the replicates' noise, so there is no total to share"
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Each component's part of the total energy, both without the replicates' noise."""
+
+    totals: SumsOfSquares
+    plan: DecompositionPlan
+
+    @cached_property
+    def withheld(self) -> dict[Subset, str]:
+        """The components that have no share, each with the reason."""
+        totals, plan = self.totals, self.plan
+        margin = STANDARD_ERRORS * totals.resampled.std(axis=0) if plan.resamples else 0
+        if plan.layout.replicated and not (totals.signal > margin)[plan.is_counted].any():
+            return dict.fromkeys(plan.subsets, _ALL_NOISE) | plan.withheld
+        return plan.withheld
+
+    @cached_property
+    def columns(self) -> dict[str, list[float | None]]:
+        """Columns of `energies`. They are None where a component is withheld or is not counted."""
+        totals, plan = self.totals, self.plan
+        share = plan.shares(totals.signal)
+        found = {"share": share, "chance_share": plan.shares(plan.degrees_of_freedom)}
+        if plan.resamples:
+            low, high = interval(share, plan.shares(self._plausible()))
+            found |= {"share_low": low, "share_high": high.clip(max=1)}
+        if plan.permutations:
+            found["chance_high"] = np.quantile(plan.shares(totals.permuted), CONFIDENCE, axis=0)
+            found["p_value"] = self._p_values()
+        is_given = plan.is_counted & [subset not in self.withheld for subset in plan.subsets]
+        return {
+            name: [value if is_given[i] else None for i, value in enumerate(column.tolist())]
+            for name, column in found.items()
+        }
+
+    def additivity(self) -> dict[str, float | None]:
+        """The additive share, with its interval if there are replicates."""
+        plan = self.plan
+        if any(len(subset) == 1 for subset in self.withheld):
+            return {"additive_share": None}
+        share = plan.additive_share(self.totals.signal)
+        found = {"additive_share": share}
+        if plan.resamples:
+            low, high = interval(share, plan.additive_share(self._plausible()))
+            found |= {"additive_share_low": low, "additive_share_high": high}
+        return {name: min(float(value), 1.0) for name, value in found.items()}
+
+    def _plausible(self) -> Floats:
+        """(resamples, S): draws of what the energies without the noise could be."""
+        errors = self.totals.resampled - self.totals.resampled.mean(axis=0)
+        plausible: Floats = self.totals.signal + student_factor(self.plan.sampling_freedom) * errors
+        return plausible
+
+    def _p_values(self) -> Floats:
+        """(S,): how many of the grid and its permutations have at least the grid's statistic."""
+        totals = self.totals
+        if self.plan.layout.replicated:
+            rounding = _ROUNDING * totals.tested[0, 1:].sum()
+            # The ratios are multiplied out, since exact replicates have no scatter.
+            drawn = (totals.tested + rounding) * totals.scatter[0]
+            own = (totals.tested[0] - rounding) * totals.scatter[:, None]
+        else:
+            drawn = self.plan.shares(np.vstack([totals.energies, totals.permuted]))
+            own = drawn[0] - _ROUNDING
+        p_values: Floats = (drawn >= own).mean(axis=0)
+        return p_values
