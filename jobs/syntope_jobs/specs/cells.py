@@ -50,16 +50,22 @@ class CellsSpec(ModelSpec):
         about="Which columns of a table of outputs are its factors. By default, all its other "
         "columns of text.",
     )
+    coordinates: Items[str] = option(
+        [],
+        metavar="COLUMN",
+        about="Which columns of a table are the coordinates of its vectors, such as d*, where * "
+        "stands for any characters. By default, all its columns of numbers.",
+    )
     first_token: bool = option(
         False,
-        about="If the model cuts an output word into several tokens, use the first of them, "
-        "with a warning. Otherwise its score is the sum of all its tokens' log-probabilities.",
+        about="If the model cuts an output word into several tokens, use the first of them. "
+        "Otherwise its score is the sum of all its tokens' log-probabilities.",
     )
     item: Name | None = option(
         None,
         metavar="COLUMN",
         about="A column or factor whose values are items. The rows of one item belong together, "
-        "and are resampled together. If the outputs have it too, each item has its own.",
+        "and are tested, resampled and held out together. If the outputs have it too, each item has its own.",
     )
     grid_format: Literal["auto", "unimorph", "syntaxgym"] = option(
         "auto",

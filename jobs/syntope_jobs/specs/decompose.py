@@ -49,7 +49,7 @@ class Decompose(PoolingSpec):
         metavar="SHARE",
         gt=0,
         lt=1,
-        about="Also leave this share of the cells out of a fit, predict them from its components, "
+        about="Also leave this share of the cells, or of the items, out of a fit, predict them from its components, "
         "and look for the real cell nearest to each prediction. The fit is additive, or goes up "
         "to --max-order.",
     )
@@ -74,7 +74,7 @@ class Decompose(PoolingSpec):
         metavar="N",
         ge=0,
         le=100_000,
-        about="How many times to shuffle the cells, to find the shares that chance alone gives. "
+        about="How many shuffles to draw, for p-values and the shares that chance alone gives. "
         "By default 199 on a small grid, and none on a large one.",
     )
 

@@ -9,7 +9,7 @@ import polars as pl
 from rich.table import Table
 
 from syntope.cli import layout
-from syntope.figures.embeddings.grid import at_last_layer
+from syntope.figures.embeddings.grid import at_last_layer, surest_norm
 from syntope.results import RunResults
 
 # These keep a summary to about one screen.
@@ -28,7 +28,7 @@ def build_excerpts(run: RunResults, in_full: bool = False) -> Iterator[Table]:
     excerpts = [build for table, build in _EXCERPTS.items() if table in run.tables]
     if in_full and "class_descriptions" in run.tables:
         excerpts.insert(1, _class_examples)
-    for build in [*excerpts, _withheld_shares]:
+    for build in [*excerpts, _withheld_shares, _estimate]:
         excerpt = build(run)
         if excerpt is not None:
             yield excerpt
@@ -142,6 +142,9 @@ def _shares(run: RunResults) -> Table | None:
         shown = energies.select(
             "component", "^share.*$", "^control_share$", "chance_share", "p_value", "effective_rank"
         )
+    if run.metrics["missing_cells"]:
+        estimates = {"share", *largest} & {*shown.columns}
+        shown = shown.rename({name: f"estimated {name}" for name in estimates})
     return layout.from_filled_columns(shown)
 
 
@@ -153,22 +156,28 @@ def _withheld_shares(run: RunResults) -> Table | None:
     return layout.from_filled_columns(reasons.unique(maintain_order=True).head(_MOST_COMPONENTS))
 
 
+def _estimate(run: RunResults) -> Table | None:
+    """What the shares of a grid with missing cells are estimates of."""
+    if not (estimate_of := run.metrics.get("estimate_of")):
+        return None
+    return layout.from_rows(["the shares are estimates of"], [(estimate_of,)])
+
+
 def _least_compositional_cells(run: RunResults) -> Table | None:
-    """The observed cells with the largest interactions, at the last layer."""
-    layers = run.metrics["layers"]
-    last_layer = layers[-1] if layers else None
+    """The cells with the largest interactions that noise does not explain, at the last layer."""
+    norm = surest_norm(run)
     cells = (
-        run.scan("cells")
-        .filter(pl.col("layer").eq_missing(last_layer), pl.col("replicates") > 0)
-        .drop_nulls("interaction_norm")
-        .top_k(_BEST_ROWS, by="interaction_norm")
+        at_last_layer(run, "cells")
+        .filter(pl.col("replicates") > 0, pl.col(norm) > 0)
+        .top_k(_BEST_ROWS, by=norm)
         .collect()
-        .sort("interaction_norm", descending=True)
+        .sort(norm, descending=True)
     )
     if cells.is_empty():
         return None
-    phrase = pl.col("cell").list.join(" ").alias("least compositional")
-    return layout.from_filled_columns(cells.select(phrase, "interaction_norm"))
+    heading = "least compositional" + (" of the observed" if run.metrics["missing_cells"] else "")
+    phrase = pl.col("cell").list.join(" ").alias(heading)
+    return layout.from_filled_columns(cells.select(phrase, "^interaction_norm.*$"))
 
 
 def _statements(run: RunResults) -> Table:
@@ -192,7 +201,7 @@ def _statements(run: RunResults) -> Table:
 
 def _additivity(run: RunResults) -> Table | None:
     """Each layer beside its control. The row of a single layer is among the run's metrics."""
-    table = run.table("additivity").select(pl.exclude("^.*(rank|_low|_high)$"))
+    table = run.table("additivity").select(pl.exclude("^.*(rank|_low|_high|estimate_of)$"))
     return layout.from_filled_columns(table) if len(table) > 1 else None
 
 

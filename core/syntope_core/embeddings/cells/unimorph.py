@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import polars as pl
 
@@ -10,32 +11,39 @@ from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.cells.stimuli import Listed
 from syntope_core.errors import InputError, excerpt, suggestion
 
-# The commoner dimensions of the UniMorph schema (Sylak-Glassman, 2016), each with its features.
+# Dimensions of the UniMorph schema (Sylak-Glassman, 2016), each with its features as patterns.
+# Some are in the published tables, and not in the schema.
 DIMENSIONS = {
-    "pos": "N PROPN ADJ PRO CLF ART DET V ADV AUX V.PTCP V.MSDR V.CVB ADP COMP CONJ NUM PART INTJ",
-    "person": "0 1 2 3 4",
-    "number": "SG PL DU TRI PAUC GRPL GPAUC INVN",
+    "pos": "N PROPN ADJ PRO CLF ART DET V ADV AUX V\\..+ ADP COMP CONJ NUM PART INTJ",
+    "person": "[0-4] INCL EXCL PRX PROXI OBVI?",
+    "number": "SG PL DU TRI PAUC PC GRPL GPAUC INVN",
     "case": "NOM ACC ERG ABS NOMS DAT BEN PRP GEN REL PRT INS COM VOC COMPV EQTV PRIV PROPR AVR "
     "FRML TRANS BYWAY INTER AT POST IN CIRC ANTE APUD ON ONHR ONVR SUB REM PROXM ESS ALL ABL "
-    "APPRX TERM LOC",
-    "gender": "MASC FEM NEUT",
-    "tense": "PRS PST FUT IMMED HOD 1DAY RCT RMT",
+    "APPRX TERM LOC PROL VERS DISTR CAUSV EXCLV",
+    "gender": "MASC FEM NEUT BANTU?[0-9-]+ NAKH[0-9]",
+    "tense": "PRS PST FUT NFUT IMMED HOD 1DAY RCT RMT",
     "mood": "IND SBJV REAL IRR AUPRP AUNPRP IMP COND PURP INTEN POT LKLY ADM OBLIG DEB PERM DED "
     "SIM OPT",
     "aspect": "IPFV PFV PRF PROG PROSP ITER HAB",
     "voice": "ACT MID PASS ANTIP DIR INV AGFOC PFOC LFOC BFOC ACFOC IFOC CFOC",
     "polarity": "POS NEG",
-    "definiteness": "DEF INDF SPEC NSPEC",
+    "definiteness": "DEF NDEF INDF SPEC NSPEC",
     "animacy": "ANIM INAN HUM NHUM",
     "comparison": "CMPR SPRL AB RL EQT",
-    "politeness": "INFM FORM ELEV HUMB POL",
+    "politeness": "INFM FORM ELEV HUMB POL MPOL AVOID LOW HIGH STELE?V STSUPR LIT FOREG COL",
+    "possession": "ALN NALN PSS.*",
+    "finiteness": "FIN NFIN",
+    "evidentiality": "FH DRCT SEN VISU NVSEN AUD NFH QUOT RPRT HRSY INFER ASSUM",
+    "interrogativity": "DECL INT",
+    "valency": "IMPRS INTR TR DITR REFL RECP CAUS APPL",
+    "deixis": "PROX MED REMT REF1 REF2 NOREF PHOR VIS NVIS ABV EVEN BEL",
+    "aktionsart": "STAT DYN TEL ATEL PCT DUR ACH ACCMP SEMEL ACTY",
 }
-_DIMENSION_OF = {feature: name for name, found in DIMENSIONS.items() for feature in found.split()}
 _OTHER_FEATURES = "features"  # the factor that holds whatever no other factor does
 _USUAL_FACTORS = ("person", "number", "case", "gender")
 _NO_FORM = ("", "-", "--", "—")
 
-_Entry = tuple[str, str, list[str]]  # a lemma, a form and its features
+_Entry = tuple[str, str, tuple[str, ...]]  # a lemma, a form and its features
 
 
 def read(
@@ -83,6 +91,7 @@ def read(
 
 def _entries(text: str, origin: str) -> list[_Entry]:
     entries = []
+    as_first_written: dict[frozenset[str], tuple[str, ...]] = {}  # their order means nothing
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
@@ -91,21 +100,65 @@ def _entries(text: str, origin: str) -> list[_Entry]:
             raise InputError(
                 f"{origin}, line {number}: expected lemma⇥form⇥features, but found {excerpt(line)}"
             )
-        # Since version 4, some features are grouped, as in V;IND;PRS;NOM(1,SG). A group is one.
-        entries.append((fields[0], fields[1], re.findall(r"(?:[^;(]|\([^)]*\))+", fields[2])))
+        features = _features(fields[2])
+        features = as_first_written.setdefault(frozenset(features), features)
+        entries.append((fields[0], fields[1], features))
     return entries
+
+
+@cache
+def _features(bundle: str) -> tuple[str, ...]:
+    """The features of a bundle such as N;IN+ALL;PL.
+
+    Since version 4, some are in groups. That of a noun's case, as in N;GEN(PL), and that of a verb's
+    subject, as in V;NOM(1,SG), hold the form's own features. Any other group is one feature.
+    """
+    written = _split(bundle)
+    is_verb = "V" in written
+    features: list[str] = []
+    for feature in written:
+        head, _, inner = feature.partition("(")
+        if inner and (head == "NOM" if is_verb else _dimension(head) == "case"):
+            features += _split(inner[:-1]) if is_verb else [head, *_split(inner[:-1])]
+        else:
+            features.append(feature)
+    return tuple(features)
+
+
+def _split(features: str) -> list[str]:
+    """Cut at each semicolon or comma that is outside all brackets."""
+    parts, depth = [""], 0
+    for character in features:
+        depth += (character in "({") - (character in ")}")
+        if character in ";," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts if part.strip()]
+
+
+@cache
+def _dimension(feature: str) -> str | None:
+    """A compound such as IN+ALL, NOM/ACC or non{NOM} has the dimension of its first known part."""
+    if "(" in feature:
+        return "possession" if feature.startswith("PSS") else None
+    for part in re.split("[+/{}]", feature.upper()):
+        for name, patterns in DIMENSIONS.items():
+            if re.fullmatch(patterns.replace(" ", "|"), part):
+                return name
+    return None
 
 
 def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
     """If no lemma has two genders, as with nouns, gender is part of the lemma and no factor."""
-    genders = DIMENSIONS["gender"].split()
+    genders = {f for *_, features in entries for f in features if _dimension(f) == "gender"}
     pairs = {
         (lemma, each) for lemma, _, features in entries for each in features if each in genders
     }
     if len(pairs) > len({lemma for lemma, _ in pairs}):
         return entries
     return [
-        (lemma, form, [each for each in features if each not in genders])
+        (lemma, form, tuple(each for each in features if each not in genders))
         for lemma, form, features in entries
     ]
 
@@ -113,7 +166,7 @@ def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
 def _default_factors(entries: list[_Entry]) -> list[str]:
     """The lemma, the other features if they vary, and the usual dimensions that most forms have."""
     counts = Counter(
-        name for *_, features in entries for name in {*map(_DIMENSION_OF.get, features)}
+        name for *_, features in entries for name in {*map(_dimension, features)}
     )
     usual = [name for name in _USUAL_FACTORS if 2 * counts[name] > len(entries)]
     factors = ["lemma", _OTHER_FEATURES, *usual]
@@ -122,10 +175,10 @@ def _default_factors(entries: list[_Entry]) -> list[str]:
     return [name for name in factors if len({row[name] for row in whole}) > 1] or ["lemma"]
 
 
-def _values(lemma: str, features: list[str], factors: Sequence[str]) -> dict[str, str]:
+def _values(lemma: str, features: Sequence[str], factors: Sequence[str]) -> dict[str, str]:
     """A form's value for each factor that it has one for."""
     found: dict[str, list[str]] = {"lemma": [lemma], _OTHER_FEATURES: []}
     for feature in features:
-        dimension = _DIMENSION_OF.get(feature, "")
+        dimension = _dimension(feature) or ""
         found.setdefault(dimension if dimension in factors else _OTHER_FEATURES, []).append(feature)
     return {name: ";".join(found[name]) or "(none)" for name in factors if name in found}

@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph, vectors
+from syntope_core.embeddings.cells.columns import Named
 from syntope_core.embeddings.cells.grid import Grid, Items, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Templated
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
@@ -41,7 +42,9 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
         cells = vectors_from_run(origin, side, job)
     else:
         cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
-        cells = cells or _from_file(origin, prefix, factors, spec, scratch)
+        option = "--factors" if side == "input" else "--output-factors"
+        named = Named(factors, spec.item, spec.coordinates, option)
+        cells = cells or _from_file(origin, prefix, named, spec, scratch)
     if spec.item and cells.layout.items:
         stored = origin.spec.get("item") if isinstance(origin, Manifest) else None
         is_suite = spec.grid_format == "syntaxgym" and GRID_FILE.fullmatch(name)
@@ -106,18 +109,18 @@ def _in_named_format(source: Source, side: Side, spec: CellsSpec) -> Listed | No
 
 
 def _from_file(
-    source: Source, prefix: str, factors: Sequence[str], spec: CellsSpec, scratch: str | None
+    source: Source, prefix: str, named: Named, spec: CellsSpec, scratch: str | None
 ) -> Cells:
     """Read a grid file, a table or an array, as the suffix of its name says."""
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
-        return table.read(tabular.open_table(source, spec.encoding), factors, scratch, spec.item)
+        return table.read(tabular.open_table(source, spec.encoding), named, scratch)
     if source.uri.lower().endswith(".npy"):
         found = vectors.from_array(source, prefix, scratch)
-        if len(set(factors)) != len(levels := found.layout.grid.levels):
+        if len(set(named.factors)) != len(levels := found.layout.grid.levels):
             return found
-        grid = Grid.checked(dict(zip(dict.fromkeys(factors), levels, strict=True)), source.uri)
+        grid = Grid.checked(dict(zip(dict.fromkeys(named.factors), levels, strict=True)), source.uri)
         return replace(found, layout=Layout(grid))
     raise InputError(
         f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy; for "

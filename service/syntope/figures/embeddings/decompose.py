@@ -17,7 +17,7 @@ from syntope.figures.charts import (
     numeric_axis,
     omission_note,
 )
-from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer, surest_norm
 from syntope.results import RunResults
 
 _MOST_BARS = 20  # about a screenful
@@ -60,8 +60,9 @@ def shares(run: RunResults) -> Figure | None:
         caption += f" The diamond is its share in the control, {run.spec['control']}."
     if intervals:
         caption += " The thin line is its confidence interval."
+    caption += _estimate_note(run)
     note = omission_note(len(shown), len(table), "components, the largest") + _withheld_note(run)
-    return Figure(title_with_layer("Shares of the components", run), caption, chart, note)
+    return Figure(title_with_layer(_title("Shares of the components", run), run), caption, chart, note)
 
 
 def shares_by_layer(run: RunResults) -> Figure | None:
@@ -78,8 +79,9 @@ def shares_by_layer(run: RunResults) -> Figure | None:
     shown = table.filter(pl.col("component").is_in(names))
     points = series(shown, "share", pl.col("component"))
     return by_layer.figure(
-        "Shares by layer",
-        "What each component explains at each depth. A name with a colon is an interaction.",
+        _title("Shares by layer", run),
+        "What each component explains at each depth. A name with a colon is an interaction."
+        + _estimate_note(run),
         Curves(points, "share of the variance", "~%", "component"),
         omission_note(len(names), len(peaks), "components, factors first") + _withheld_note(run),
     )
@@ -90,7 +92,7 @@ def additivity(run: RunResults) -> Figure | None:
     curves = _beside_control(run, "additive_share", "additive share")
     if curves.points["layer"].n_unique() < 2:
         return None
-    return by_layer.figure("Additivity by layer", caption, curves)
+    return by_layer.figure(_title("Additivity by layer", run), caption + _estimate_note(run), curves)
 
 
 def holdout_accuracy(run: RunResults) -> Figure | None:
@@ -112,8 +114,7 @@ def _beside_control(run: RunResults, column: str, measure: str) -> Curves:
 
 
 def interactions(run: RunResults) -> Figure | None:
-    """A heat map of the norm of each cell's interactions, as on the right of the paper's Figure
-    1.
+    """A heat map of each cell's interactions, as on the right of the paper's Figure 1.
 
     The last factor runs across, and the combinations of all the other factors run down.
     """
@@ -125,8 +126,10 @@ def interactions(run: RunResults) -> Figure | None:
     width = len(factors[across])
     position = pl.col("position")
     norm = pl.col("interaction_norm")
+    measure = surest_norm(run)
     cells = (
         at_last_layer(run, "cells")
+        .with_columns(interaction_norm=measure)
         .filter(position < _MOST_CELLS, pl.col("replicates") > 0, norm.is_not_null())
         .select(row=position // width, column=position % width, interaction_norm=norm)
         .collect()
@@ -150,6 +153,8 @@ def interactions(run: RunResults) -> Figure | None:
     caption = (
         "How far each cell's vector is from the sum of its parts. Dark is least compositional."
     )
+    if measure == "interaction_norm_low":
+        caption += " This is a lower bound, which allows for the noise among replicates."
     if run.metrics.get("missing_cells"):
         caption += " A blank cell is missing, or has too few others to be compared with."
     return Figure(
@@ -162,6 +167,15 @@ def interactions(run: RunResults) -> Figure | None:
             f"cells: the rows and columns of the largest norms{among}",
         ),
     )
+
+
+def _title(title: str, run: RunResults) -> str:
+    return f"{title} (estimated)" if run.metrics.get("missing_cells") else title
+
+
+def _estimate_note(run: RunResults) -> str:
+    estimate_of = run.metrics.get("estimate_of")
+    return f" This is an estimate of {estimate_of}." if estimate_of else ""
 
 
 def _withheld_note(run: RunResults) -> str:

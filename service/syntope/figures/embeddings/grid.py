@@ -21,3 +21,9 @@ def factor_values(run: RunResults, side: str = "input") -> dict[str, list[str]]:
     """Each factor's values, in the grid's order. `side` is input or output."""
     factors = run.table("factors").filter(side=side)
     return dict(factors.group_by("factor", maintain_order=True).agg("value").iter_rows())
+
+
+def surest_norm(run: RunResults) -> str:
+    """The column of `cells` to rank by. A lower bound does not favour those with few replicates."""
+    has_bounds = run.scan("cells").select(pl.col("interaction_norm_low").count()).collect().item()
+    return "interaction_norm_low" if has_bounds else "interaction_norm"
