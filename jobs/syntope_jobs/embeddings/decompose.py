@@ -166,6 +166,8 @@ def _metrics(found: _Layer, plan: DecompositionPlan, job: Job) -> Metrics:
         "missing_cells": len(plan.layout.missing()),
         "dimension": found.dimension,
     }
+    if reasons := dict.fromkeys(found.shares.withheld.values()):
+        metrics["withheld"] = "; ".join(reasons)
     if plan.design:
         metrics["max_order"] = plan.max_order
     if plan.layout.replicated:
@@ -198,7 +200,9 @@ def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
     if spec.holdout:
         held_out.check(spec, layout)
     freedom = items.sampling_freedom(layout) if layout.replicated else 0
-    return DecompositionPlan(layout, order, chosen, resamples, 0, spec.seed, None, nuisance, freedom)
+    return DecompositionPlan(
+        layout, order, chosen, resamples, 0, spec.seed, nuisance=nuisance, sampling_freedom=freedom
+    )
 
 
 def _permutations(spec: Decompose, plan: DecompositionPlan, dimension: int) -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions.findings import LayerFindings
-from syntope_core.embeddings.interactions.plan import interval, least_replicated, student_factor
+from syntope_core.embeddings.interactions.plan import interval, least_freedom, student_factor
 from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
@@ -177,13 +177,12 @@ def _verdict(
     }
     least, most = (0.0, math.inf) if model.is_replicated else (rms, rms)
     if len(found.plausible):
-        sample = least_replicated(model.u.layout, model.v.layout)
+        freedom = least_freedom(model.u.layout, model.v.layout)
         corrected = statement.measure(found.plausible.mean(axis=0), logits)
         errors = statement.measure(found.plausible, logits) - corrected
-        widened = corrected + student_factor(sample.sampling_freedom, sample.replicates) * errors
+        widened = corrected + student_factor(freedom) * errors
         low, high = interval(measured, widened.clip(0))
-        if not sample.items or sample.items_in_cells().min() > 1:  # else a cell's noise is unknown
-            least, most = float(low[1]), float(high[1])
+        least, most = float(low[1]), float(high[1])
         row |= {"violation_low": float(low[0]), "violation_high": min(float(high[0]), 1.0)}
         row |= {"rms_logit_low": float(low[1]), "rms_logit_high": float(high[1])}
         row["rms_logit_corrected"] = min(float(corrected[1]), rms)

@@ -65,7 +65,8 @@ class CellsSpec(ModelSpec):
         None,
         metavar="COLUMN",
         about="A column or factor whose values are items. The rows of one item belong together, "
-        "and are tested, resampled and held out together. If the outputs have it too, each item has its own.",
+        "and are tested, resampled and held out together. If the outputs have it too, each "
+        "item has its own.",
     )
     grid_format: Literal["auto", "unimorph", "syntaxgym"] = option(
         "auto",

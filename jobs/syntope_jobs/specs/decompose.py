@@ -49,9 +49,9 @@ class Decompose(PoolingSpec):
         metavar="SHARE",
         gt=0,
         lt=1,
-        about="Also leave this share of the cells, or of the items, out of a fit, predict them from its components, "
-        "and look for the real cell nearest to each prediction. The fit is additive, or goes up "
-        "to --max-order.",
+        about="Also leave this share of the cells, or of the items, out of a fit, predict them "
+        "from its components, and look for the real cell nearest to each prediction. The fit is "
+        "additive, or goes up to --max-order.",
     )
     nuisance: Items[str] = option(
         [],

@@ -84,9 +84,11 @@ def test_replicates_are_averaged_and_their_noise_is_estimated():
     truth = noise(6, 1, 40) + noise(1, 7, 40, seed=1)
     copies = [truth + 0.5 * noise(6, 7, 40, seed=seed) for seed in range(2, 6)]
     run = syntope.decompose(parquet(pl.concat(map(frame, copies))), permutations=0)
-    assert run.metrics["shares"] == approx(syntope.interactions(np.mean(copies, axis=0)).shares)
+    assert run.metrics["shares"] == approx(syntope.interactions(truth).shares, abs=0.015)
 
     energies = run.table("energies")[1:]
+    _, *of_means = syntope.interactions(np.mean(copies, axis=0)).energies.values()
+    assert energies["energy"].to_list() == approx(of_means)
     assert energies["noise"].to_numpy() == approx(np.array([5, 6, 30]) * 40 * 0.25 / 4, rel=0.05)
     assert energies["noise"][-1] == approx(energies["energy"][-1], rel=0.1)  # the pair is all noise
     width = energies["share_high"] - energies["share_low"]
@@ -158,7 +160,7 @@ def test_bad_vectors_are_refused_with_their_cause(command, write):
         (write("short.npy", whole[:-8]), "truncated"),
         (write("text.npy", "1 2 3"), "not a .npy file"),
         (write("ragged.csv", "f,vector\na,1 2\nb,1 2 3\n"), "line 3: this vector has 3 numbers"),
-        (write("word.csv", "f,x\na,1\nb,2\nc,two\n"), "line 4: 'two' in the column x"),
+        (write("word.csv", "f,x\na,1\nb,2\nc,two\n"), "line 4, column x: 'two' is not a number"),
         (write("texts.csv", "f,text\na,b\n"), "--model"),
     ]:
         assert message in command("decompose", source).refusal

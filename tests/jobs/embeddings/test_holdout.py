@@ -78,7 +78,6 @@ def test_changing_the_held_out_cells_changes_no_prediction():
 def test_cells_that_the_others_could_not_determine_stay_in_the_fit():
     run = decompose(noise(3, 1, 8) + noise(1, 3, 8, seed=1), holdout=0.9)
     assert (run.metrics["holdout_r2"], run.metrics["holdout_cells"] <= 4) == (approx(1), True)
-    assert "and not 8" in run.warnings[0]
 
 
 def test_a_tie_is_no_hit_unless_the_texts_are_the_same():

@@ -1,4 +1,4 @@
-"""Items are resampled whole, and a verdict allows for their noise."""
+"""Items are fitted, tested, resampled and held out whole, and a verdict allows for their noise."""
 
 from itertools import product
 
@@ -10,7 +10,7 @@ from pytest import approx
 import syntope
 from tests import tiny_models
 from tests.core.embeddings.test_interactions import noise
-from tests.jobs.embeddings.test_decompose import frame
+from tests.jobs.embeddings.test_decompose import frame, matrix
 
 
 def planted(seed, rms_logit, shape=(2, 2), n_outputs=2, n_items=20):
@@ -54,10 +54,13 @@ def test_a_verdict_needs_enough_items_and_an_interval():
 def test_what_shifts_a_whole_item_adds_no_uncertainty():
     rows = frame(noise(1, 3, 2, 4) + 5 * noise(10, 1, 1, 4, seed=1))
     paired = syntope.decompose(rows, item="f1").table("energies").drop_nulls("share")
-    apart = syntope.decompose(rows, factors=["f2", "f3"]).table("energies").drop_nulls("share")
-    assert paired["share"].to_list() == approx(apart["share"].to_list())
+    apart = syntope.decompose(rows, factors=["f2", "f3"]).metrics
+    assert paired["share"].to_list() == approx(
+        [*syntope.interactions(noise(3, 2, 4)).shares.values()]
+    )
     assert (paired["share_high"] - paired["share_low"]).max() < 1e-6
-    assert (apart["share_high"] - apart["share_low"]).min() > 0.2
+    assert apart["additive_share"] is None
+    assert "no component stands out" in apart["withheld"]
 
 
 def test_items_are_resampled_as_templates_are_also_through_a_stored_run():
@@ -106,10 +109,82 @@ def test_a_clear_effect_in_four_items_has_about_students_interval():
     )
 
 
-def test_incomplete_or_forgotten_items_bring_a_warning():
-    rows = frame(noise(6, 2, 2))
-    lone = rows.filter((pl.col("f2") == "0") | (pl.col("f1") == "0"))
-    run = syntope.independence(inputs=lone, outputs=np.eye(2), item="f1", a="f2", b="y1")
-    assert run.metrics["verdict"] == "undecided"
-    assert "not every item" in run.warnings[0]
-    assert "add --item item" in syntope.decompose(rows.rename({"f1": "item"})).warnings[0]
+def test_a_cell_that_only_one_item_has_is_refused():
+    lone = frame(noise(6, 2, 2)).filter((pl.col("f2") == "0") | (pl.col("f1") == "0"))
+    with pytest.raises(syntope.InputError, match="only the item '0' compares"):
+        syntope.independence(inputs=lone, outputs=np.eye(2), item="f1", a="f2", b="y1")
+    with pytest.raises(syntope.InputError, match="--nuisance and --missing fit"):
+        syntope.decompose(lone, item="f1")
+
+
+def with_gaps(w):
+    """The odd items lack most cells of f2 = 0, and lie far from the others."""
+    is_odd = np.arange(len(w)) % 2 == 1
+    has_cell = np.ones(w.shape[:-1], bool)
+    has_cell[is_odd, 0, 0] = has_cell[is_odd, 0, 1] = False
+    has_cell[1, 0, 1] = True
+    return frame(w + 8 * is_odd[:, None, None, None]).filter(has_cell.ravel()), has_cell
+
+
+def test_incomplete_items_are_fitted_by_least_squares_and_make_no_effect():
+    w = noise(1, 1, 3, 4) + noise(10, 1, 1, 4, seed=1) + 0.1 * noise(10, 2, 3, 4, seed=2)
+    rows, has_cell = with_gaps(w)
+    run = syntope.decompose(rows, item="f1", factors=["f2", "f3"], reconstruct="f2,f3,f2:f3")
+    assert run.metrics["shares"] == approx({"f2": 0, "f3": 1, "f2:f3": 0}, abs=0.002)
+    assert run.warnings == []
+
+    item, cell = np.divmod(np.flatnonzero(has_cell), 6)
+    fit = np.linalg.lstsq(np.hstack([np.eye(6)[cell], np.eye(10)[item]]), matrix(rows))[0]
+    assert matrix(run.table("vectors")) == approx(fit[:6] + fit[6:].mean(0), abs=1e-5)
+    found = syntope.independence(inputs=rows, outputs=np.eye(4), item="f1", a="f2", b="y1")
+    assert found.metrics["rms_logit"] < 0.05
+
+
+def test_a_factor_between_items_has_their_differences_as_its_noise():
+    w = 2 * noise(1, 1, 3, 16) + 3 * noise(12, 1, 1, 16, seed=1) + 0.1 * noise(12, 2, 3, 16, seed=2)
+    rows = frame(w).filter(pl.col("f1").cast(int) % 2 == pl.col("f2").cast(int))
+    between, within, _ = syntope.decompose(rows, item="f1").table("energies")[1:].to_dicts()
+    assert between["noise"] == approx(6 * 16 * 9 / 12, rel=0.2)
+    assert between["share_low"] == 0
+    assert within["p_value"] < 0.02 < between["p_value"]
+
+
+@pytest.mark.parametrize("options", [{"item": "f1"}, {"factors": ["f2", "f3"]}])
+def test_a_clear_effect_is_significant_though_its_share_is_below_chance(options):
+    w = noise(1, 2, 1, 8) + 3 * noise(1, 1, 2, 8, seed=1) + 0.3 * noise(12, 2, 2, 8, seed=2)
+    small, large, pair = syntope.decompose(frame(w), **options).table("energies")[1:].to_dicts()
+    assert small["share"] < small["chance_share"]
+    assert max(small["p_value"], large["p_value"]) <= 0.01
+    assert pair["p_value"] > 0.05
+
+
+def test_whole_items_are_held_out_and_predicted_from_the_others():
+    w = noise(1, 2, 1, 8) + noise(1, 1, 3, 8, seed=1) + 5 * noise(20, 1, 1, 8, seed=2)
+    w = w + 0.2 * noise(20, 2, 3, 8, seed=3)
+    run = syntope.decompose(frame(w), item="f1", holdout=0.2, permutations=0)
+    assert [run.metrics[f"holdout_{name}"] for name in ("items", "cells", "top1")] == [4, 24, 1]
+
+    table = run.table("predictions")
+    assert table["nearest_item"].equals(table["item"])
+    held = table["item"].unique(maintain_order=True).cast(int).to_list()
+    fit = syntope.interactions(np.delete(w, held, 0).mean(0)).reconstruct("f1", "f2").reshape(6, 8)
+    own = w[held].reshape(4, 6, 8)
+
+    def with_offsets(shared):
+        return shared + ((own - shared).sum(1, keepdims=True) - (own - shared)) / 5
+
+    assert matrix(table) == approx(with_offsets(fit).reshape(-1, 8), abs=1e-5)
+    error, total = (((own - with_offsets(shared)) ** 2).sum() for shared in (fit, 0))
+    assert 0.9 < run.metrics["holdout_r2"] == approx(1 - error / total)
+
+
+def test_a_held_out_cells_twin_has_no_part_in_its_prediction():
+    tiny_models.save("BertModel", "bert")
+    rows = [(f"w{i}", str(c), f"w{i} w{10 + c // 2}") for i in range(5) for c in range(4)]
+    table = pl.DataFrame(rows, ["lemma", "case", "text"], orient="row")
+    run = syntope.decompose(table, item="lemma", holdout=0.2, model="bert", permutations=0)
+    w = matrix(syntope.embed(table, model="bert").table("vectors")).reshape(5, 4, -1)
+    held = int(run.table("predictions")["item"][0][1:])
+    others = np.delete(w, held, 0).mean(0)
+    expected = w[held, 2] + others[0] - others[2]
+    assert matrix(run.table("predictions"))[0] == approx(expected, abs=1e-4)

@@ -9,7 +9,7 @@ import torch
 from pytest import approx
 
 import syntope
-from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph
+from syntope_core.embeddings.cells import columns, gridfile, syntaxgym, table, unimorph
 from syntope_core.io import sources
 from syntope_core.reading.tables import tabular
 from tests import models, tiny_models
@@ -50,6 +50,25 @@ def test_unimorphs_features_become_factors():
     chosen = unimorph.read(PARADIGMS, "es", ["tense", "lemma"], ["SG"], ["3"])
     assert cells_of(chosen)[:2] == [("PRS", "cant", "canto"), ("PST", "cant", "cantaba")]
     assert len(chosen.items) == 4
+
+
+@pytest.mark.parametrize("bundle", ["N;{case};{number}", "N;{number};{case}", "N;{case}({number})"])
+def test_compound_and_grouped_cases_are_cases(bundle):
+    cases = ["NOM", "GEN", "PRT", "IN+ALL", "AT+ESS", "NOM/ACC", "non{NOM}", "{DAT/GEN}", "PROL"]
+    cells = [(w, n, c) for w in ("talo", "kala") for n in ("SG", "PL") for c in cases]
+    lines = [f"{w}\tform\t{bundle.format(case=c, number=n)}\n" for w, n, c in cells]
+    found = unimorph.read("".join(lines), "fi", [], [], [])
+    assert found.layout.grid.factors == ("lemma", "number", "case")
+    assert [cell[:3] for cell in cells_of(found)] == cells
+
+
+def test_a_subjects_group_is_the_verbs_own_and_the_order_of_features_means_nothing():
+    lines = "a\tx\tV;PRS;NOM(1,SG);ACC(3,PL)\nb\ty\tV;ACC(3,PL);NOM(1,SG);PRS\n"
+    found = unimorph.read(lines, "ka", ["person", "number", "features"], [], [])
+    assert found.layout.grid.levels == (["1"], ["SG"], ["V;PRS;ACC(3,PL)"])
+    nouns = "a\tx\tN;ACC(PL;PSS(1,SG));BANTU1-2\nb\ty\tN;ACC;PL;PSS3S;BANTU7\n"
+    found = unimorph.read(nouns, "sw", ["number", "possession", "gender"], [], [])
+    assert found.layout.grid.levels == (["PL"], ["PSS(1,SG)", "PSS3S"], ["BANTU1-2", "BANTU7"])
 
 
 @pytest.mark.parametrize(
@@ -187,7 +206,7 @@ def test_other_columns_are_no_spans_and_a_line_end_is_a_text(write):
         tabular.open_table(
             sources.describe(str(write("t.csv", "a,a_span,text\nx,p,w1\nx,q,w2\n")))
         ),
-        [],
+        columns.Named(),
         None,
     )
     assert cells.layout.grid.factors == ("a", "a_span")

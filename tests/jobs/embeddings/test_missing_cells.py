@@ -127,7 +127,8 @@ def test_noise_chance_and_intervals_are_those_of_the_whole_grid():
     assert (found.select(width) > 1.5 * expected.select(width)).to_series().all()
     assert found["chance_share"].to_list() == approx([11 / 119, 9 / 119, 99 / 119])
     assert (found["chance_high"] > found["chance_share"]).all()
-    assert (found["p_value"] <= 0.05).to_list() == [True, True, False]
+    assert (found["share"] > found["chance_high"]).to_list() == [True, True, False]
+    assert (found["p_value"] <= 0.05).all()  # the interaction too is more than noise
 
 
 def test_a_rank_that_the_fits_noise_would_raise_is_not_given():
@@ -164,7 +165,7 @@ def test_groups_that_share_no_values_withhold_only_the_confounded_shares(command
     withheld = energies.drop_nulls("withheld")
     assert withheld["component"].to_list() == ["f1", "f2"]
     assert withheld["share"].count() == withheld["energy"].count() == 0
-    assert any(withheld["withheld"][0] in warning for warning in run.warnings)
+    assert run.metrics["withheld"] == withheld["withheld"][0]
     assert run.table("predictions")["cell"].to_list() == [["1", "1", "1"]]
     assert set(run.table("components")["component"]) == {"(mean)", "f3"}
 
@@ -190,16 +191,31 @@ def test_a_fit_through_every_cell_has_no_shares(command, cells, predicted):
     assert "the fit passes through" in shown
     assert "least compositional" not in shown
     run.report("report.html")
-    assert "no share is given" in Path("report.html").read_text()
+    assert "the fit passes through every" in Path("report.html").read_text()
 
 
 def test_shares_are_said_to_be_the_whole_grids_only_where_the_cells_are_connected():
     w, observed = generated(8, 8), np.zeros((8, 8), bool)
     observed[:4, :4] = observed[4:, 4:] = True
-    disconnected = " ".join(fitted(kept(w, observed)).warnings)
-    assert "of the observed cells' variance" in disconnected
-    assert "estimates of the whole grid's" not in disconnected
+    assert "among the 32 observed cells alone" in fitted(kept(w, observed)).metrics["estimate_of"]
     observed[0, 7] = True
-    connected = " ".join(fitted(kept(w, observed)).warnings)
-    assert "estimates of the whole grid's" in connected
-    assert "of the observed cells' variance" not in connected
+    assert "the whole grid's shares" in fitted(kept(w, observed)).metrics["estimate_of"]
+
+
+def test_every_form_of_the_result_says_what_it_estimates(command):
+    w = noise(5, 1, 8) + noise(1, 5, 8, seed=1) + 3 * np.eye(5)[..., None] * noise(5, 5, 8)
+    run = fitted(kept(w, np.eye(5) == 0))  # the idioms are missing
+    estimate_of = run.metrics["estimate_of"]
+    assert estimate_of.startswith(
+        "the whole grid's shares, if its 5 missing cell(s) are as compositional as the 20 observed"
+    )
+    for table in ("energies", "additivity"):
+        assert set(run.table(table)["estimate_of"]) == {estimate_of}
+    shown = " ".join(command("decompose", "cells.parquet", "--missing", "fit").out.split())
+    assert "estimated share" in shown
+    assert estimate_of in shown
+    figure = dict(figures.build_figures(run, "shares"))["shares"]
+    assert "(estimated)" in figure.title
+    assert estimate_of in figure.caption
+    assert run.warnings == []
+    assert "estimate_of" not in syntope.decompose(w, permutations=0).metrics

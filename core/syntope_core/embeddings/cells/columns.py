@@ -78,7 +78,9 @@ def find(table: Table, named: Named) -> Columns:
         factors = {name: name for name in others if name not in ids}
         log += [f"the column {n} has one value" for n in factors if head[n].n_unique() == 1]
     if not factors:
-        raise InputError(f"{table.uri}: name the columns that are factors with {named.factors_option}")
+        raise InputError(
+            f"{table.uri}: name the columns that are factors with {named.factors_option}"
+        )
     if coordinates and not named.coordinates:
         _require_coordinates(head, coordinates, list(factors), named, table)
     lines = tuple(f"{table.uri}: {line}" for line in log)

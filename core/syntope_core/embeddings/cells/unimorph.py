@@ -110,8 +110,8 @@ def _entries(text: str, origin: str) -> list[_Entry]:
 def _features(bundle: str) -> tuple[str, ...]:
     """The features of a bundle such as N;IN+ALL;PL.
 
-    Since version 4, some are in groups. That of a noun's case, as in N;GEN(PL), and that of a verb's
-    subject, as in V;NOM(1,SG), hold the form's own features. Any other group is one feature.
+    Since version 4, some are in groups. A noun's case, as in N;GEN(PL), and a verb's subject, as in
+    V;NOM(1,SG), hold the form's own features. Any other group is one feature.
     """
     written = _split(bundle)
     is_verb = "V" in written
@@ -165,9 +165,7 @@ def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
 
 def _default_factors(entries: list[_Entry]) -> list[str]:
     """The lemma, the other features if they vary, and the usual dimensions that most forms have."""
-    counts = Counter(
-        name for *_, features in entries for name in {*map(_dimension, features)}
-    )
+    counts = Counter(name for *_, features in entries for name in {*map(_dimension, features)})
     usual = [name for name in _USUAL_FACTORS if 2 * counts[name] > len(entries)]
     factors = ["lemma", _OTHER_FEATURES, *usual]
     rows = [_values(lemma, features, factors) for lemma, _, features in entries]

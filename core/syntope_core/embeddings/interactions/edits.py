@@ -6,6 +6,7 @@ import numpy as np
 
 from syntope_core.arrays import Float32s, Floats, Int64s
 from syntope_core.embeddings.cells.grid import Layout, Subset
+from syntope_core.embeddings.interactions import items
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def _component(states: Floats, layout: Layout, subset: Subset) -> Floats:
     """
     means = np.zeros((layout.grid.size, states.shape[1]))
     np.add.at(means, layout.positions(), states)
-    w = (means / layout.counts()[:, None]).reshape(*layout.grid.shape, -1)
+    means /= layout.counts()[:, None]
+    if items.are_incomplete(layout):
+        means = items.ItemFit(layout).means(states)
+    w = means.reshape(*layout.grid.shape, -1)
     w = w.mean(tuple(axis for axis in range(w.ndim - 1) if axis not in subset))
     for axis in range(len(subset)):
         w = w - w.mean(axis, keepdims=True)

@@ -64,7 +64,8 @@ def interval_of_mean(
     )
     mean = values[is_known].mean()
     errors = times @ sums / (times @ counts) - mean
-    low, high = interval(mean, mean + student_factor(len(counts) - 1, len(counts)) * errors)
+    errors *= (len(counts) / (len(counts) - 1)) ** 0.5  # a bootstrap's variance is that much low
+    low, high = interval(mean, mean + student_factor(len(counts) - 1) * errors)
     return float(low), float(high)
 
 

@@ -15,7 +15,7 @@ from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.interactions import spectra
 from syntope_core.embeddings.interactions.components import averaged, components, pieces
-from syntope_core.embeddings.interactions.plan import least_replicated, without_noise
+from syntope_core.embeddings.interactions.plan import without_noise
 from syntope_core.embeddings.interactions.replicates import Replicates
 from syntope_core.embeddings.interactions.statements import Variables
 
@@ -62,7 +62,7 @@ def bootstrapped_pair_energies(
     )
     if not resamples:
         return energies, drawn
-    return energies, without_noise(energies, drawn, least_replicated(u.layout, v.layout).replicates)
+    return energies, without_noise(energies, drawn)
 
 
 def spans(u: Tensor, v: Tensor) -> dict[int, int]:

@@ -16,8 +16,12 @@ from syntope_core.errors import InputError, excerpt
 _MOST_CELLS = 1024  # each item costs the cube of its cells
 # The weight of an item's offset, against 1 for the differences within it. It is so small that it
 # decides only what those leave open.
-_WEIGHT_OF_OFFSETS = 1e-8
+_WEIGHT_OF_OFFSETS = 1e-7
 _FULL_LEVERAGE = 1 - 1e-5  # of an item that the fit has to pass through
+_REMEDY = (
+    "keep the complete items, or let decompose take them as a factor, with --nuisance and "
+    "--missing fit"
+)
 
 
 def are_incomplete(layout: Layout) -> bool:
@@ -50,8 +54,7 @@ class ItemFit:
         self._observed = np.flatnonzero(layout.counts())
         if len(self._observed) > _MOST_CELLS:
             raise InputError(
-                f"some items lack cells, and the limit is then {_MOST_CELLS:,} cells; keep the "
-                "complete items, or give them as a factor, with --nuisance and --missing fit"
+                f"some items lack cells, and the limit is then {_MOST_CELLS:,} cells; {_REMEDY}"
             )
         by_item = layout.by_item()
         has_cell = by_item.counts().reshape(-1, layout.grid.size)[:, self._observed] > 0
@@ -96,8 +99,7 @@ class ItemFit:
                 cell = self._observed[cells[np.abs(directions[:, -1]).argmax()]]
                 raise InputError(
                     f"only the item {excerpt(name)} compares {self._layout.grid.describe(cell)} "
-                    "with the other cells, so its noise is unknown; add items, or leave out those "
-                    "rows, or give the items as a factor, with --nuisance and --missing fit"
+                    f"with the other cells, so its noise is unknown; add items, or {_REMEDY}"
                 )
             yield pull @ (directions / np.sqrt(1 - leverages)) @ directions.T
 
@@ -114,5 +116,5 @@ class ItemFit:
 
 def _weights(n_cells: int, power: float) -> Floats:
     """A power of the matrix that keeps an item's differences, and all but removes its offset."""
-    weights: Floats = np.eye(n_cells) - (1 - _WEIGHT_OF_OFFSETS**power) / n_cells
+    weights: Floats = np.eye(n_cells) - (1 - (_WEIGHT_OF_OFFSETS / n_cells) ** power) / n_cells
     return weights

@@ -35,7 +35,7 @@ class SumsOfSquares(NamedTuple):
     """The sums of squares that a decomposition finds, for S components and C cells.
 
     Those of separate slabs add up. With missing cells or replicates they are unbiased estimates,
-    which can be negative. A cell that is not determined has NaN, and what is not asked for is empty.
+    which can be negative. A cell that is not determined has NaN, and unwanted arrays are empty.
     """
 
     energies: Floats  # (S,) each component's sum of squares
@@ -61,7 +61,7 @@ class HeldOutErrors(NamedTuple):
     """Sums of squares over some coordinates. Those of separate slabs add up."""
 
     of_prediction: Floats  # [held-out cells]
-    total: Floats  # (): the held-out cells' scatter, less any items' offsets and nuisance components
+    total: Floats  # (): the held-out cells' scatter, less items' offsets and nuisance components
     to_twin: Floats  # [cells]: the distance to the first cell with the same text
     scale: Floats  # (): a cell's mean distance from the mean
 

@@ -1,7 +1,9 @@
 """From a layer's sums of squares to its shares, their intervals and their p-values."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -15,7 +17,10 @@ from syntope_core.embeddings.interactions.plan import (
     student_factor,
 )
 
-STANDARD_ERRORS = 2  # by which an estimate must be above 0 to stand out from the noise
+_NORMAL_QUANTILE = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+# An energy stands out from the noise at so many standard errors. The bootstrap's are √3 times too
+# large for a component that is 0, so noise alone gets that far about once in 200 times.
+_STANDS_OUT = 1.5
 _ROUNDING = 1e-12  # of an energy, as a part of the total
 _ALL_NOISE = "no component stands out from the replicates' noise, so there is no total to share"
 
@@ -31,7 +36,7 @@ class Shares:
     def withheld(self) -> dict[Subset, str]:
         """The components that have no share, each with the reason."""
         totals, plan = self.totals, self.plan
-        margin = STANDARD_ERRORS * totals.resampled.std(axis=0) if plan.resamples else 0
+        margin = _STANDS_OUT * totals.resampled.std(axis=0) if plan.resamples else 0
         if plan.layout.replicated and not (totals.signal > margin)[plan.is_counted].any():
             return dict.fromkeys(plan.subsets, _ALL_NOISE) | plan.withheld
         return plan.withheld
@@ -43,14 +48,13 @@ class Shares:
         share = plan.shares(totals.signal)
         found = {"share": share, "chance_share": plan.shares(plan.degrees_of_freedom)}
         if plan.resamples:
-            low, high = interval(share, plan.shares(self._plausible()))
-            found |= {"share_low": low, "share_high": high.clip(max=1)}
+            low, high = self._interval(plan.shares)
+            found |= {"share_low": low, "share_high": high}
         if plan.permutations:
             found["chance_high"] = np.quantile(plan.shares(totals.permuted), CONFIDENCE, axis=0)
             found["p_value"] = self._p_values()
-        is_given = plan.is_counted & [subset not in self.withheld for subset in plan.subsets]
         return {
-            name: [value if is_given[i] else None for i, value in enumerate(column.tolist())]
+            name: self._given(column, plan.withheld if name == "p_value" else self.withheld)
             for name, column in found.items()
         }
 
@@ -62,15 +66,27 @@ class Shares:
         share = plan.additive_share(self.totals.signal)
         found = {"additive_share": share}
         if plan.resamples:
-            low, high = interval(share, plan.additive_share(self._plausible()))
+            low, high = self._interval(plan.additive_share)
             found |= {"additive_share_low": low, "additive_share_high": high}
         return {name: min(float(value), 1.0) for name, value in found.items()}
 
-    def _plausible(self) -> Floats:
-        """(resamples, S): draws of what the energies without the noise could be."""
+    def _given(self, column: Floats, withheld: Collection[Subset]) -> list[float | None]:
+        values = zip(self.plan.subsets, self.plan.is_counted, column.tolist(), strict=True)
+        return [value if counts and s not in withheld else None for s, counts, value in values]
+
+    def _interval(self, measure: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """The wider of two intervals for a measure of the energies, both by Student's t.
+
+        The bootstrap's percentiles follow a share's skew near 0. Its standard error serves where
+        few items leave too few distinct draws to have tails.
+        """
+        signal, widening = self.totals.signal, student_factor(self.plan.sampling_freedom)
         errors = self.totals.resampled - self.totals.resampled.mean(axis=0)
-        plausible: Floats = self.totals.signal + student_factor(self.plan.sampling_freedom) * errors
-        return plausible
+        estimate = measure(signal)
+        low, high = interval(estimate, measure(signal + widening * errors))
+        margin = widening * _NORMAL_QUANTILE * measure(signal + errors).std(axis=0)
+        low, high = np.minimum(low, estimate - margin), np.maximum(high, estimate + margin)
+        return low.clip(0), high.clip(max=1)
 
     def _p_values(self) -> Floats:
         """(S,): how many of the grid and its permutations have at least the grid's statistic."""

@@ -120,7 +120,9 @@ def _from_file(
         found = vectors.from_array(source, prefix, scratch)
         if len(set(named.factors)) != len(levels := found.layout.grid.levels):
             return found
-        grid = Grid.checked(dict(zip(dict.fromkeys(named.factors), levels, strict=True)), source.uri)
+        grid = Grid.checked(
+            dict(zip(dict.fromkeys(named.factors), levels, strict=True)), source.uri
+        )
         return replace(found, layout=Layout(grid))
     raise InputError(
         f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy; for "

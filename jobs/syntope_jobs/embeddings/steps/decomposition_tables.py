@@ -9,7 +9,7 @@ from syntope_core.arrays import Floats, ranges_of
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.interactions import spectra
 from syntope_core.embeddings.interactions.plan import DecompositionPlan, SumsOfSquares
-from syntope_core.embeddings.interactions.shares import STANDARD_ERRORS, Shares
+from syntope_core.embeddings.interactions.shares import Shares
 from syntope_jobs.embeddings.steps import missing_cells
 from syntope_jobs.runs.job import Job
 
@@ -62,7 +62,7 @@ def write_cells(
     grid, counts = plan.layout.grid, plan.layout.counts()
     squares = {"interaction_norm": totals.interaction}
     if plan.resamples > 1:
-        margin = STANDARD_ERRORS * totals.resampled_interaction.std(axis=0, ddof=1)
+        margin = 2 * totals.resampled_interaction.std(axis=0, ddof=1)
         squares["interaction_norm_low"] = totals.interaction - margin
     if plan.reconstruct:
         squares["reconstruction_error"] = totals.error

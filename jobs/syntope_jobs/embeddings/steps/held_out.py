@@ -1,4 +1,4 @@
-"""`decompose --holdout`: predicting cells or items that the fit has not seen, and looking them up."""
+"""`decompose --holdout`: predicting cells or items that a fit has not seen, and finding them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -112,7 +112,7 @@ def _texts_and_twins(layout: Layout, given: Sequence[str | None]) -> tuple[pl.Se
 
 
 def _cells_of_some_items(by_item: Layout, group: Int64s, n_items: int, seed: int) -> Int64s:
-    """The cells of random items. Each has two to predict each other by, and leaves no cell empty."""
+    """The cells of random items. Each item has two that differ, and leaves no cell empty."""
     has_cell = by_item.counts().reshape(by_item.grid.shape[0], -1) > 0
     in_the_fit = has_cell.sum(axis=0)
     chosen: list[Int64s] = []
@@ -184,7 +184,11 @@ def judge_layer(
 
 
 def _nearest_and_ranks(
-    layout: Layout, fit: HeldOutFit, fitted: list[tuple[str, int]], errors: HeldOutErrors, pool: Pool
+    layout: Layout,
+    fit: HeldOutFit,
+    fitted: list[tuple[str, int]],
+    errors: HeldOutErrors,
+    pool: Pool,
 ) -> tuple[Int64s, Int64s]:
     """The cell that is nearest to each prediction, and the rank of its own, from 1.
 

@@ -62,7 +62,9 @@ def shares(run: RunResults) -> Figure | None:
         caption += " The thin line is its confidence interval."
     caption += _estimate_note(run)
     note = omission_note(len(shown), len(table), "components, the largest") + _withheld_note(run)
-    return Figure(title_with_layer(_title("Shares of the components", run), run), caption, chart, note)
+    return Figure(
+        title_with_layer(_title("Shares of the components", run), run), caption, chart, note
+    )
 
 
 def shares_by_layer(run: RunResults) -> Figure | None:
@@ -92,7 +94,9 @@ def additivity(run: RunResults) -> Figure | None:
     curves = _beside_control(run, "additive_share", "additive share")
     if curves.points["layer"].n_unique() < 2:
         return None
-    return by_layer.figure(_title("Additivity by layer", run), caption + _estimate_note(run), curves)
+    return by_layer.figure(
+        _title("Additivity by layer", run), caption + _estimate_note(run), curves
+    )
 
 
 def holdout_accuracy(run: RunResults) -> Figure | None:
