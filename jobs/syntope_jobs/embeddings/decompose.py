@@ -104,7 +104,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
 
 
 def _embedded(cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder) -> _Source:
-    onto = [embedder.outputs(v, spec.first_token)[0] for v in outputs]
+    onto = [embedder.outputs(v, spec.first_token, cells)[0] for v in outputs]
     return _Source(embedder.inputs(cells, spec.pooling, bool(onto), spec.site), *onto)
 
 

@@ -214,7 +214,7 @@ def test_every_form_of_the_result_says_what_it_estimates(command):
     shown = " ".join(command("decompose", "cells.parquet", "--missing", "fit").out.split())
     assert "estimated share" in shown
     assert estimate_of in shown
-    figure = dict(figures.build_figures(run, "shares"))["shares"]
+    figure = dict(catalogue.build_figures(run, "shares"))["shares"]
     assert "(estimated)" in figure.title
     assert estimate_of in figure.caption
     assert run.warnings == []

@@ -17,7 +17,12 @@ from syntope.figures.charts import (
     numeric_axis,
     omission_note,
 )
-from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer, surest_norm
+from syntope.figures.embeddings.grid import (
+    at_last_layer,
+    factor_values,
+    surest_norm,
+    title_with_layer,
+)
 from syntope.results import RunResults
 
 _MOST_BARS = 20  # about a screenful
