@@ -70,7 +70,8 @@ class Replicates:
         counts = self._counts
         squares = self._signed_residuals[: len(self.rows)].square().sum(1)
         own = add_rows(squares.new_zeros(len(counts)), self._positions, squares) / counts**2
-        known = torch.where(counts == 1, squares.sum() / counts[counts > 1].sum(), own)
+        pooled = squares.sum() / (counts * (counts > 1)).sum()
+        known = torch.where(counts == 1, pooled, own)
         return torch.where(counts > 0, known, known.nanmean()).reshape(self.layout.grid.shape)
 
     def means_of(self, rows: Tensor) -> Tensor:
