@@ -20,6 +20,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs import driving, rehearsal
 from syntope_jobs.runs.progress import Lines
+from syntope_workers.runtime.placement import uses_a_cluster
 
 # Python and shells use other statuses, so this one shows that the driver itself met the error.
 EXIT_STATUS_OF_ERROR = 3
@@ -72,6 +73,8 @@ def _check_inputs(manifest: Manifest, store: RunStore) -> None:
     try:
         rehearsal.rehearse(manifest, store)
     except InputError as error:
+        if not uses_a_cluster("auto"):  # Ray names its address to the drivers that it starts
+            raise
         raise InputError(
             f"where the job runs, {error}; put the input on S3 or in a shared folder, or use "
             "an s3:// store, through which local inputs are staged"

@@ -41,7 +41,7 @@ def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStor
     """The manifest with its destination's status and queue, and with staged inputs if needed."""
     if to.jobs_api:
         JobsApi(to.jobs_api).check()
-        if not to.sees_local_files and not files.is_local(store.uri):
+        if not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
     turn = (
         "Queued until its driver is started. A running `syntope serve` starts "
@@ -74,12 +74,11 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
         "syntope_jobs.runs.detached",
         *(quote(value, safe="/:") for value in (store.uri, attempt.run, str(attempt.number), ray)),
     ]
-    if to.sees_local_files:  # the head is this process's own
-        arguments.append(str(os.getpid()))
     if to.jobs_api:
-        python = quote(sys.executable) if to.sees_local_files else "python"
-        _submit(JobsApi(to.jobs_api), " ".join([python, *arguments]), attempt, store)
+        _submit(JobsApi(to.jobs_api), " ".join(["python", *arguments]), attempt, store)
         return
+    if to.owns_head:
+        arguments.append(str(os.getpid()))
     quiet: Any = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     process = subprocess.Popen([sys.executable, *arguments], start_new_session=True, **quiet)
     threading.Thread(target=process.wait, daemon=True).start()

@@ -95,6 +95,6 @@ def _job_destination(settings: Settings) -> Iterator[Destination | None]:
         yield None
     elif ray == "local":
         with own_head() as address:
-            yield Destination(address, detached=True, sees_local_files=True)
+            yield Destination(address, detached=True, owns_head=True)
     else:
         yield Destination(ray, detached=True)

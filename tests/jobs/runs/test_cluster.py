@@ -7,11 +7,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
 import ray
 import uvicorn
+from ray._private import services
+from ray._private.node import Node
 from ray.autoscaler.v2.scheduler import ResourceRequestSource, SchedulingNode
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
 from ray.cluster_utils import Cluster
@@ -55,12 +58,36 @@ QUICK_TO_NOTICE = {
 }
 
 
+def jobs_api_starter(folder, start_api_server=Node.start_api_server):
+    """A replacement for `Node.start_api_server` that starts the Jobs API and no more.
+
+    The dashboard gets `folder` as its home, with a `ray_bootstrap_config.yaml` that keeps it from
+    calling cloud metadata addresses.
+    """
+    start_process = services.start_ray_process
+
+    def with_two_modules(command, *arguments, **options):
+        command = [*command, "--modules-to-load=JobHead,NodeHead"]
+        return start_process(command, *arguments, **options | {"env_updates": {"HOME": folder}})
+
+    def start(node, **options):
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        # Else a job's driver is sent to whichever Ray on the machine is found first.
+        Path(folder, "ray_current_cluster").write_text(node.gcs_address)
+        node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
+        with mock.patch.object(services, "start_ray_process", with_two_modules):
+            start_api_server(node, **options)
+
+    return start
+
+
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with (
         s3.server(tmp_path_factory.mktemp("s3")),
         pytest.MonkeyPatch.context() as patch,
         confined() as folder,
+        mock.patch.object(Node, "start_api_server", jobs_api_starter(folder)),
     ):
         patch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
         patch.setenv("RAY_TMPDIR", folder)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -73,8 +74,8 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
 def test_the_queue_is_kept_while_its_cluster_is_down(caplog, store, write):
     with confined(), socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
-        to = Destination(f"http://127.0.0.1:{closed.getsockname()[1]}", True, True, "serve")
-        held = recorded(store, write("a.txt", "a b\n"), SERVED)
+        to = Destination(f"http://127.0.0.1:{closed.getsockname()[1]}", detached=True)
+        held = recorded(store, write("a.txt", "a b\n"), replace(SERVED, machine=to.queue))
         dispatcher = Dispatcher(store, to)
         dispatcher.wake()
         wait_for(lambda: "The queue is held up" in caplog.text)

@@ -15,10 +15,9 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -64,21 +63,19 @@ _PORTS_OF_AGENTS = (
     RUNTIME_ENV_AGENT_PORT_NAME,
 )
 _SERVICES_NOT_STARTED = (
+    "start_api_server",  # the dashboard, which calls metadata addresses even if it is turned off
     "start_monitor",  # the autoscaler
     "start_log_monitor",  # which would forward workers' output to the terminal
 )
 
 
 @contextmanager
-def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) -> Iterator[str]:
+def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[str]:
     """Run a private Ray for the length of the block, with this process as its driver.
 
-    `object_store` is in bytes. With `jobs_api`, the block gets the address to submit jobs to.
+    `object_store` is in bytes. Yields the address at which child processes can join as drivers.
     """
-    with confined() as folder, ExitStack() as stack:
-        if not jobs_api:
-            stack.enter_context(_without_agents())
-            os.environ.pop("RAY_JOB_CONFIG_JSON_ENV_VAR", None)  # `confined` will put it back
+    with confined() as folder, _without_agents():
         with _signals_deferred():  # a half-started Ray cannot be shut down
             context = ray.init(
                 address="local",
@@ -86,13 +83,20 @@ def embedded(cpus: int, gpus: int, object_store: int, jobs_api: bool = False) ->
                 num_gpus=gpus,
                 resources={"TPU": 0},  # finding a TPU makes Ray call a metadata address
                 object_store_memory=object_store,
-                include_dashboard=jobs_api,
+                include_dashboard=False,
                 logging_level=logging.ERROR,
                 log_to_driver=False,
                 _node_ip_address="127.0.0.1",
                 _temp_dir=folder,
             )
-        yield f"http://{context.dashboard_url}"
+        address = context.address_info["gcs_address"]
+        try:
+            yield address
+        finally:  # other drivers go first, or they would record the end of Ray as their failure
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):
+                    if address in child.cmdline():
+                        child.kill()
 
 
 @contextmanager
@@ -116,7 +120,6 @@ def confined() -> Iterator[str]:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         for name in _SERVICES_NOT_STARTED:
             stack.enter_context(patch.object(Node, name, lambda *_, **__: None))
-        stack.enter_context(patch.object(Node, "start_api_server", _api_server_starter(folder)))
         # Ray would put its own handler in place of the program's.
         stack.enter_context(patch("ray._private.utils.set_sigterm_handler"))
         if sys.platform == "linux":
@@ -133,7 +136,7 @@ def confined() -> Iterator[str]:
 def _without_agents() -> Iterator[None]:
     """Patch Ray so that it starts no Python process but the workers.
 
-    Its two agents serve the dashboard and runtime environments, which only submitted jobs need.
+    Its two agents serve the dashboard and runtime environments, which an embedded Ray lacks.
     They have no public switch, and would add 2 s of CPU time and 110 MB to every job's start.
     """
     start_process = services.start_ray_process
@@ -150,49 +153,19 @@ def _without_agents() -> Iterator[None]:
         patch.object(services, "start_ray_process", start),
         # To learn whether an agent could serve the dashboard, Ray would import all that it needs.
         patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
-        # Under `uv run` it would want an agent to copy the environment, which workers inherit.
-        patch("ray._private.worker._maybe_modify_runtime_env", return_value=None),
+        # Workers inherit this environment. No driver may ask for another, as under `uv run`.
+        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"),
     ):
+        for name in ("RAY_RUNTIME_ENV_HOOK", "RAY_JOB_CONFIG_JSON_ENV_VAR"):
+            os.environ.pop(name, None)
         yield
-
-
-def _api_server_starter(folder: str) -> Callable[..., None]:
-    """A replacement for `Node.start_api_server` that starts the Jobs API at most.
-
-    Ray's dashboard calls cloud metadata addresses even when it is turned off. So it is started only
-    if its Jobs API is wanted, and then with only the two modules that the API needs. It also gets
-    `folder` as its home, with a `ray_bootstrap_config.yaml` that makes Ray skip those calls.
-    """
-    start_api_server = Node.start_api_server
-    start_process = services.start_ray_process
-
-    def with_two_modules(command: list[str], *arguments: Any, **options: Any) -> Any:
-        home: dict[str, Any] = {"env_updates": {"HOME": folder}}
-        return start_process(
-            [*command, "--modules-to-load=JobHead,NodeHead"], *arguments, **options | home
-        )
-
-    def start(node: Node, include_dashboard: bool | None, **options: Any) -> None:
-        if include_dashboard:
-            Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-            # Else a job's driver is sent to whichever Ray on the machine is found first.
-            Path(folder, "ray_current_cluster").write_text(node.gcs_address)
-            node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
-            with patch.object(services, "start_ray_process", with_two_modules):
-                start_api_server(node, include_dashboard=True, **options)
-
-    return start
 
 
 def _stop(folder: str) -> None:
     """End every process that this Ray started, and wait until they are gone."""
     with _signals_deferred():
         processes = _processes_of_ray(folder)
-        # Submitted jobs' drivers go first, or they would record the end of Ray as their failure.
-        for process in processes:
-            with suppress(psutil.Error):
-                if "syntope_jobs.runs.detached" in process.cmdline():
-                    process.kill()
         ray.shutdown()
         for process in processes:
             with suppress(psutil.NoSuchProcess):

@@ -11,7 +11,7 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -80,8 +80,8 @@ class Destination:
 
     ray: str  # as --ray takes it
     detached: bool
-    sees_local_files: bool = False  # known only of a head that this process started
-    machine: str = socket.gethostname()  # names the queue, unless the run goes to another's cluster
+    owns_head: bool = False  # whether `ray` is this process's own head, which ends with it
+    machine: str = socket.gethostname()  # names the queue, unless the run goes to a Jobs API
 
     @property
     def jobs_api(self) -> str | None:
@@ -97,9 +97,7 @@ class Destination:
     @property
     def queue(self) -> str | None:
         """The name of the queue that the run waits in, which is that of its cluster or machine."""
-        if self.jobs_api and not self.sees_local_files:
-            return self.jobs_api
-        return None if self.is_here else self.machine
+        return None if self.is_here else self.jobs_api or self.machine
 
 
 @dataclass(frozen=True)
@@ -197,13 +195,11 @@ def uses_a_cluster(ray: str) -> bool:
     return _cluster_address(ray) is not None
 
 
-@contextmanager
-def own_head() -> Iterator[str]:
-    """An embedded Ray that takes submitted jobs, for `serve`. Gives its Jobs API's address."""
+def own_head() -> AbstractContextManager[str]:
+    """An embedded Ray for the jobs of `serve` to share. Gives the address that they join."""
     from syntope_workers.runtime.embedded import embedded
 
-    with embedded(local_cpus(), local_gpus(), OBJECT_STORE, jobs_api=True) as address:
-        yield address
+    return embedded(local_cpus(), local_gpus(), OBJECT_STORE)
 
 
 def _cluster_address(ray: str) -> str | None:
