@@ -10,7 +10,6 @@ _FIELDS_NOT_SHOWN = {
     "allow",
     "bad_input",
     "heartbeat",
-    "is_served",
     "parent",
     "queue",
     "resolved",
@@ -22,7 +21,7 @@ class Heartbeat(BaseModel):
 
     time: float  # seconds since the epoch
     machine: str
-    pid: int | None  # of the driver, once there is one
+    pid: int | None  # of the driver; a run that 0.1.0 or 0.2.0 submitted may have none
     is_checking: bool = False  # whether a submitted driver has yet to check the job's inputs
 
 
@@ -59,10 +58,9 @@ class Manifest(BaseModel):
     resolved: dict[str, str] = {}  # the URI or run that each name in the spec stands for
     allow: list[str] | None = None  # the only folders that a submitted job may read
     queue: str | None = None  # the machine or cluster where a submitted job waits its turn
-    is_served: bool = False  # whether it waits there with no driver, until a server starts one
     parent: str | None = None  # the run that started this one, as a job with several --classes does
     attempt: int = 1  # the number of the latest attempt
-    heartbeat: Heartbeat | None = None  # None once the attempt has ended
+    heartbeat: Heartbeat | None = None  # None until it has a driver, and once the attempt has ended
     progress: Step | None = None  # likewise
     waiting: str | None = None  # what the job is waiting for, as a sentence; likewise
 
