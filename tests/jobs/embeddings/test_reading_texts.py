@@ -80,11 +80,15 @@ def test_a_text_that_is_too_long_and_texts_with_the_same_tokens_are_refused(job)
         job(["w0 🐶", "w0 🐱"], model="tiny")
 
 
-def test_texts_that_differ_only_in_what_the_tokenizer_drops_are_refused():
+def test_texts_that_differ_only_in_what_the_model_ignores_may_be_few_and_get_no_test():
     need(MINILM)
     for texts in (["hablo", "habló"], ["Apple", "apple"]):
         with pytest.raises(syntope.InputError, match="have the same tokens"):
             syntope.decompose(listing(*texts, "pear"), model=MINILM)
+    few = ["Apple", "apple", "pear", "plum", "fig"]
+    assert not syntope.decompose(listing(*few), model=MINILM).warnings
+    with pytest.raises(syntope.InputError, match="'Apple' and 'apple' have the same tokens"):
+        independence(few, ["is", "are"], model=MINILM)
     assert not syntope.embed(listing("a  dog", "a dog", "🐶"), model=MINILM).warnings
 
 

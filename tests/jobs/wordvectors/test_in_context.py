@@ -178,7 +178,7 @@ def test_the_file_names_its_model_and_refuses_any_other(tiny, command, write):
         syntope.Tagger.load("t", model="other").tag(["w1"])
 
     tokenizer = Path("moved/tokenizer.json")
-    swapped = tokenizer.read_text().replace('"A"', '"x"').replace('"w30"', '"A"')
+    swapped = tokenizer.read_text().replace('"w30"', '"few"')  # a word of the trial
     tokenizer.write_text(swapped)
     Path("moved").rename("misread")
     assert "other vectors" in command("tag", text, "--tagger", "t", "--model", "misread").refusal

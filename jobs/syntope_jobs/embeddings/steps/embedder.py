@@ -142,8 +142,12 @@ class Embedder(JobModel):
             for digests, unknown in map_on_pool(self.pool, calls)
         )
 
-    def require_readable(self, cells: Stimuli) -> None:
-        """Refuse a text that is too long, and different texts that have the same tokens."""
+    def require_readable(self, cells: Stimuli, is_for_softmax: bool) -> None:
+        """Refuse a text that is too long, and different texts that have the same tokens.
+
+        Vectors that no softmax sees may be the same for a few texts that differ only in what the
+        model ignores by design, such as case. Those are its true vectors.
+        """
         if _medium(cells) == "image" or any(cells is other for other in self._checked):
             return
         description = self.description()
@@ -153,14 +157,21 @@ class Embedder(JobModel):
             return excerpt(cells.batch(range(row, row + 1)).items[0])
 
         spellings = found.unique(["tokens", "spelling"], keep="first", maintain_order=True)
-        alike = spellings.filter(pl.col("tokens").is_duplicated())
+        alike = spellings.filter(pl.col("tokens").is_duplicated()).sort(
+            "unknown", descending=True, maintain_order=True
+        )
         if len(alike):
             one, other = alike.filter(tokens=alike["tokens"][0])["row"][:2]
-            raise InputError(
-                f"{text(one)} and {text(other)} have the same tokens, so {self._spec.model} cannot "
-                "tell them apart; use a model that knows their characters, case and accents, or "
-                "write them alike if they are meant to be"
+            problem = (
+                f"{self._spec.model} cannot tell {len(alike):,} texts from others: {text(one)} and "
+                f"{text(other)} have the same tokens"
             )
+            if is_for_softmax or alike["unknown"].any() or 2 * len(alike) >= len(spellings):
+                raise InputError(
+                    f"{problem}; use a model that knows their characters, case and accents, or "
+                    "write them alike if they are meant to be"
+                )
+            self._job.report.say(problem)
         if len(unknown := found.filter("unknown")["row"]):
             self._job.report.say(
                 f"{len(unknown):,} of {len(found):,} texts hold {description.unknown_token} for "
@@ -187,7 +198,7 @@ class Embedder(JobModel):
         site: Site = "residual",
     ) -> Vectors:
         """Embed all cells at these layers, a shard at a time."""
-        self.require_readable(cells)
+        self.require_readable(cells, softmax)
         layout = cells.layout
         step = _ROWS_IN_A_SHARD[_medium(cells)]
         how, _, factor = pooling.partition(":")

@@ -35,7 +35,7 @@ class Scorer:
         self._prompts = prompts
         self._pairing = pairing
         self._job = job
-        embedder.require_readable(prompts)
+        embedder.require_readable(prompts, is_for_softmax=True)
         found = embedder.tokens_of_outputs(outputs, first_token, prompts)
         self.has_several_tokens = not first_token and max(map(len, found.tokens)) > 1
         most = None if self.has_several_tokens else 1
