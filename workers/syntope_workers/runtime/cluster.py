@@ -14,7 +14,7 @@ from ray.exceptions import AuthenticationError
 
 from syntope_core.errors import InputError
 from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
-from syntope_workers.runtime.capacity import Capacity, ReportWait, Resource, one
+from syntope_workers.runtime.capacity import Capacity, ReportWait, Resource
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.inspection import inspect_nodes
@@ -56,14 +56,14 @@ def _require_a_node_here(address: str) -> None:
         time.sleep(0.5)
 
 
-@ray.remote(**one("CPU"), max_retries=0)  # `PendingCall` repeats it
+@ray.remote(num_cpus=1, max_retries=0)  # `PendingCall` repeats it
 def _run_task(task: Task[T]) -> tuple[T, str]:
     return with_node_id(task.run())
 
 
 # An idle process would keep its memory on the GPU, so each ends with its task. Ray takes
 # `max_calls` only here, and not from `options`.
-@ray.remote(**one("GPU"), max_retries=0, max_calls=1)
+@ray.remote(num_cpus=0, num_gpus=1, max_retries=0, max_calls=1)
 def _run_task_on_gpu(task: Task[T]) -> tuple[T, str]:
     return with_node_id(task.run())
 

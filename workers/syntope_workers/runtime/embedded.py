@@ -77,7 +77,7 @@ def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[str]:
     """
     with confined() as folder, _without_agents():
         with _signals_deferred():  # a half-started Ray cannot be shut down
-            context = ray.init(
+            ray.init(
                 address="local",
                 num_cpus=cpus,
                 num_gpus=gpus,
@@ -89,7 +89,7 @@ def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[str]:
                 _node_ip_address="127.0.0.1",
                 _temp_dir=folder,
             )
-        address = context.address_info["gcs_address"]
+        address = str(ray.get_runtime_context().gcs_address)
         try:
             yield address
         finally:  # other drivers go first, or they would record the end of Ray as their failure
