@@ -365,7 +365,7 @@ def kill_the_workers():
     assert killed
 
 
-def test_a_task_whose_worker_dies_is_repeated_and_the_job_says_so(cluster, tmp_path):
+def test_a_task_whose_worker_dies_is_repeated_and_the_job_says_so(cluster, tmp_path, capsys):
     def die_once():
         if not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
@@ -376,6 +376,7 @@ def test_a_task_whose_worker_dies_is_repeated_and_the_job_says_so(cluster, tmp_p
     assert list(OnRay(UNBOUNDED, 0, said.append).run([Task(die_once)])) == ["done"]
     assert str(said).count("A worker died") == 1
     assert said[-1] is None  # so its status shows no wait
+    assert not capsys.readouterr().out  # where --json and `tag -o -` write
 
 
 def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_nothing(

@@ -5,8 +5,9 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
+from unittest.mock import patch
 
 import ray
 from ray._private.services import find_node_ids
@@ -26,6 +27,14 @@ T = TypeVar("T")
 _JOINING_TIME = 5  # seconds for a cluster to answer, and for a node of this machine to come up
 
 
+def silenced() -> AbstractContextManager[object]:
+    """Keep Ray from printing its notices, as of a worker's death, in the middle of a result.
+
+    They go to standard output even without `log_to_driver`, and there is no public switch.
+    """
+    return patch("ray._private.worker._worker_logs_enabled", False)
+
+
 @contextmanager
 def joined(address: str) -> Iterator[None]:
     """Connect this process, as a driver, to a running cluster for the length of the block."""
@@ -34,10 +43,11 @@ def joined(address: str) -> Iterator[None]:
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, AuthenticationError, RuntimeError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+    with silenced():
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 def _require_a_node_here(address: str) -> None:

@@ -34,6 +34,8 @@ from ray._raylet import (  # type: ignore[attr-defined]
     persist_port,
 )
 
+from syntope_workers.runtime.cluster import silenced
+
 # A socket's path may have 107 bytes, and Ray adds about 65 to its temporary folder.
 _LONGEST_TEMP_PATH = 20
 _ENVIRONMENT = {
@@ -75,7 +77,7 @@ def embedded(cpus: int, gpus: int, object_store: int) -> Iterator[str]:
 
     `object_store` is in bytes. Yields the address at which child processes can join as drivers.
     """
-    with confined() as folder, _without_agents():
+    with silenced(), confined() as folder, _without_agents():
         with _signals_deferred():  # a half-started Ray cannot be shut down
             ray.init(
                 address="local",
