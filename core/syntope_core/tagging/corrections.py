@@ -24,7 +24,8 @@ Model = TypeVar("Model", bound=TaggerModel | ContextualModel)
 # Leaving out one common tag, such as PUNCT, takes a file below the first.
 _WHOLE_FILE, _WHOLE_SENTENCE = 0.95, 0.9
 _LEAST_WHOLE_RUN = 6  # tokens, of whole sentences in a row; fewer can all be picked by chance
-_FEWEST_WORDS = 30  # labelled ones; fewer make no tagger that picked tokens could spoil
+# Sentences with this share of tags make a better tagger than fewer labelled words than these.
+_MOSTLY_TAGGED, _FEWEST_WORDS = 0.75, 10
 
 
 def whole_sentences(labels: Labels, files: pl.Series) -> Bools:
@@ -46,11 +47,15 @@ def whole_sentences(labels: Labels, files: pl.Series) -> Bools:
 
 
 def sentences_to_learn(labels: Labels, are_whole: Bools, folding: Folding) -> Bools:
-    """The whole sentences, or all of them if there are hardly any labels but picked tokens."""
-    fair = labels.with_sentences(are_whole)
+    """The whole sentences, or all of them if the other labels make hardly any tagger."""
+    fair, picked = labels.with_sentences(are_whole), labels.with_sentences(~are_whole)
     n_words = len(fair.labelled_words(folding))
-    are_few = n_words < _FEWEST_WORDS and 2 * n_words < len(labels.labelled_words(folding))
-    return are_whole | are_few | (len(fair.tag_names()) < 2)
+    picked_are_better = (
+        n_words < _FEWEST_WORDS
+        and n_words < len(picked.labelled_words(folding))
+        and picked.tags.count() >= _MOSTLY_TAGGED * len(picked.tags)
+    )
+    return are_whole | picked_are_better | (len(fair.tag_names()) < 2)
 
 
 def with_corrections(model: Model, labels: Labels, are_whole: Bools) -> Model:

@@ -44,6 +44,13 @@ def test_a_correction_with_a_model_changes_no_other_token():
     assert after == before
 
 
+def test_many_corrections_do_not_outweigh_a_handful_of_words(trained):
+    few = {"the": "DET", "we": "PRON", ".": "PUNCT", "book": "NOUN"}
+    verbs = [[(f, t if t == "VERB" else None) for f, t in s] for s in tagged_sentences(40, seed=6)]
+    before, after = (trained.train(labels).table("word_tags") for labels in ([few], [few, *verbs]))
+    assert after["tag"].equals(before["tag"])
+
+
 def test_a_fixed_word_keeps_its_tag_against_a_correction(trained):
     run = trained.train([LABELS, with_one_tag(SENTENCE, 2, "PRON")], fixed={"the": "DET"})
     assert run.tagger().tag(SENTENCE)[2] == "DET"

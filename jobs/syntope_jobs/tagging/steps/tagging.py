@@ -16,7 +16,7 @@ from syntope_jobs.tagging.steps import taggers
 from syntope_workers.tagging.tagger import ActorTagger, TaggedShard
 
 _FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
-_MOST_UNSEEN_SHARE = 0.75  # a file made from a small corpus of Zulu or Finnish leaves 60% unseen
+_MOST_UNSEEN_SHARE = 0.75  # an exported tagger of Finnish or Zulu lacks 46% of its own corpus
 
 
 def find_corpus_and_tagger(
