@@ -1,47 +1,91 @@
-"""`preview`: how each file of a corpus would be read, with no job and no store."""
+"""`preview`: how each of a job's files would be read, with no job and no run."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from itertools import islice
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from syntope.store import Store
 from syntope_core.corpus.shards import Corpus
-from syntope_core.io import files, sources
-from syntope_core.reading.preview import previews
+from syntope_core.reading.options import Expected
+from syntope_core.reading.preview import FilePreview, previews
+from syntope_core.reading.tokens import Tokens
+from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.corpus.corpora import reading_options
+from syntope_jobs.corpus.corpora import options_for_partitions, reading_options
+from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
-from syntope_jobs.specs.corpus import Preview
+from syntope_jobs.runs.report import Report
+from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS, Preview
+from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
+from syntope_workers.tagging.tagger import ActorTagger, cut
+
+_EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "gold": "gold"}
 
 
-def preview(corpus: Any, **options: Any) -> dict[str, Any]:
+class _Notes(Progress):
+    """Keeps what a job's log would say of the files that are left out."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def say(self, message: str) -> None:
+        self.lines.append(message)
+
+
+def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, Any]:
     """Read the start of each file, with the options of any job that reads text.
 
     Returns "files", with an entry for each, and "warnings" about those that are not shown. A file
-    that a job would refuse has an "error".
+    that a job would refuse has an "error". The `store` is only searched for the `tagger`.
     """
     spec = specs.validated(Preview, options | {"corpus": corpus})
-    with ExitStack() as resources:
-        copy = "\0"
+    notes = _Notes()
+    with TemporaryDirectory() as folder:
+        copy = os.path.join(folder, "input")
         if "-" in spec.corpus:
-            copy = os.path.join(resources.enter_context(TemporaryDirectory()), "input")
             copy_standard_input(copy)
-        names = [copy if name == "-" else files.absolute(name) for name in spec.corpus]
-        found, warnings = sources.find(names)
-        reading = replace(reading_options(spec), tag_column=spec.tag_column)
-        shown = list(
-            islice(previews(Corpus(tuple(found), reading), spec.sentences), spec.files + 1)
-        )
+        runs = RunStore(Store(store).uri if spec.tagger else folder)
+        inputs = Inputs(runs, {"-": copy}, None, Report(notes))
+        shown = list(islice(_previews(spec, runs, inputs), spec.files + 1))
     if len(shown) > spec.files:
-        warnings.append(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
-    named = (
-        replace(
-            each,
-            file=each.file.replace(copy, "-"),
-            error=each.error and each.error.replace(copy, "-"),
+        notes.say(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
+    files = [asdict(each) for each in shown[: spec.files]]
+    for file in files:
+        file |= {key: file[key].replace(copy, "-") for key in ("file", "error") if file[key]}
+    return {"files": files, "warnings": notes.lines}
+
+
+def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePreview]:
+    """The labels come first, since a corpus may have more files than are shown."""
+    corpus = Corpus(tuple(inputs.files(spec.corpus)), reading_options(spec))
+    for option, expects in _EXPECTED.items():
+        for source in inputs.files(getattr(spec, option)):
+            options = corpus.options_beside(expects, spec.tag_column)
+            yield from previews(source, options, spec.sentences)
+    if spec.partition:
+        source = inputs.file(spec.partition)
+        yield from previews(source, options_for_partitions(source, spec), spec.sentences)
+
+    tagger = None
+    if spec.tagger:
+        as_tag = Tag(**spec.model_dump(include={*Tag.model_fields}, exclude_unset=True))
+        corpus, tagger, _ = find_corpus_and_tagger(
+            as_tag, store, inputs, lambda portable, spec, inputs: (ActorTagger(portable), spec)
         )
-        for each in shown[: spec.files]
-    )
-    return {"files": list(map(asdict, named)), "warnings": warnings}
+
+    def recut(tokens: Tokens) -> Tokens:
+        if tagger is None:
+            return tokens
+        text = cut(tokens, tagger.portable)
+        return replace(tokens, written=text.forms.to_arrow(), lengths=text.lengths)
+
+    for source in corpus.sources:
+        options = replace(corpus.options, tag_column=spec.tag_column)
+        if len(inputs.sources) > len(corpus.sources):  # the column is that of the other files
+            options = corpus.options
+        yield from previews(source, options, spec.sentences, recut)

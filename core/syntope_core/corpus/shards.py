@@ -14,8 +14,8 @@ from typing import TypeVar
 from syntope_core.io import files
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import estimated_size
-from syntope_core.reading.opening import pieces_of_file
-from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.opening import first_layouts, pieces_of_file
+from syntope_core.reading.options import Expected, ReadingOptions
 from syntope_core.reading.pieces import Piece, Shard
 
 T = TypeVar("T")
@@ -73,8 +73,24 @@ class Corpus:
         return Corpus((*with_tags, *unopened), self.options)
 
     def _has_tags(self, source: Source) -> bool:
-        first_pieces = pieces_of_file(source, self.options, size=1, most_of_each=1)
-        return any(piece.layout.tag_columns for piece in first_pieces)
+        return any(layout.tag_columns for layout in first_layouts(source, self.options))
+
+    def options_beside(self, expects: Expected, tag_column: str | None = None) -> ReadingOptions:
+        """The options for other files of the same job, such as its labels.
+
+        --input-format describes the corpus, and so does --text-column if the corpus has columns.
+        """
+        firsts = self.sources[:_FILES_CHECKED_FOR_TAGS]
+        layouts = (layout for source in firsts for layout in first_layouts(source, self.options))
+        is_used = self.options.text_column and any(it.text_column is not None for it in layouts)
+        return replace(
+            self.options,
+            format="auto" if self.sources else self.options.format,
+            tokenize="spaces",
+            text_column=None if is_used else self.options.text_column,
+            tag_column=tag_column,
+            expects=expects,
+        )
 
 
 @dataclass(frozen=True)

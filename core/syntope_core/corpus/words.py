@@ -59,6 +59,7 @@ class Folding:
         words = _normalised(forms)
         if self.apostrophes == "letters":
             words = words.str.replace_many({"’": "'", "ʼ": "'"})
+            words = words.str.replace(r"^‘(\w)", "'$1")  # as a word processor turns a first one
         if self.case == "fold":
             capitalised = words.str.contains(_MAY_BE_CAPITAL).arg_true()
             lower = words.gather(capitalised)

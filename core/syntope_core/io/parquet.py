@@ -12,6 +12,11 @@ from syntope_core.io import files
 from syntope_core.io.sources import Source
 
 
+def is_parquet(name: str, head: bytes) -> bool:
+    """By a file's name, or by its first bytes. Text may start with PAR1 too, but not like this."""
+    return name.lower().endswith(".parquet") or head.startswith(b"PAR1\x15")
+
+
 @contextmanager
 def opened(file: str | Source) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. A damaged file raises `InputError`, and failed storage `StorageError`.

@@ -1,1 +1,14 @@
-"""All that a user hands in: corpora, gold text, labels, partitions, tables and job files."""
+"""All that a user hands in: corpora, gold text, labels, partitions, tables and job files.
+
+A file of words, with or without their tags, goes through these steps, whatever job asks for it:
+
+    opening        unpacks it, and turns it into UTF-8 (`decoding`)
+    format_table   lists the formats. The first that recognises a sample of the file gives its
+                   `layout`, by the user's `options`
+    cutting        cuts it into `pieces` of whole sentences
+    formats/       reads a piece into `tokens`, with a `report` that has any `doubts`
+
+`labels` takes those tokens for sentences or for a list of words, with the `tags` in their cells.
+`preview` shows what was read. `tables/` finds the dialect, header and columns of any table, and
+`documents` reads YAML and JSON.
+"""

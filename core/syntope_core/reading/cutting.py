@@ -31,7 +31,7 @@ _LAST_RESORTS = [
 
 def _sentence_end_pattern(layout: FileLayout, options: ReadingOptions) -> re.Pattern[bytes]:
     """The places where a sentence surely ends, in a file of this layout."""
-    if layout.format not in ("conllu", "columns"):
+    if not layout.has_token_lines:
         return re.compile(
             _PARAGRAPH_END if layout.wrapped and not layout.has_records else _LINE_END
         )

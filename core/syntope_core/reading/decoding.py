@@ -1,11 +1,13 @@
 """From bytes to text, by one rule for every kind of file."""
 
 import codecs
+import re
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import webencodings
 
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
@@ -13,22 +15,21 @@ from syntope_core.io.sources import Source
 _BYTES_AT_ONCE = 1 << 23
 BYTE_ORDER_MARK = codecs.BOM_UTF8
 NAME_THE_ENCODING = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
-# UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
-_ENCODING_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_DECLARATION = re.compile(
+    rb"""\s*(?:<\?xml[^>]*encoding|(?=<).*?<meta[^>]*charset)=["']?(?!utf)([\w-]+)""", re.I | re.S
+)
 
 
-def encoding_of(head: bytes, given: str = "utf-8") -> str:
-    """The encoding named by a byte-order mark at the start of `head`, or else the given one."""
-    for mark, encoding in _ENCODING_BY_MARK.items():
-        if head.startswith(mark):
-            return encoding
-    return given
+def _encoding(name: str) -> webencodings.Encoding:
+    """Python's encoding of that name, so that `--encoding latin-1` means what it says."""
+    return webencodings.Encoding(name, codecs.lookup(name))
+
+
+def encoding_of(head: bytes, given: str) -> str:
+    """What a byte-order mark says, or else `--encoding`, or else an XML or HTML declaration."""
+    label = _DECLARATION.match(head[:2048]) if given == "utf-8" else None
+    declared = webencodings.lookup(label[1].decode()) if label else None
+    return str(webencodings.decode(head[:4], declared or _encoding(given))[1].codec_info.name)
 
 
 def is_utf8(data: bytes) -> bool:
@@ -92,17 +93,18 @@ def as_utf8(
     """Convert a stream to UTF-8. The error for an invalid byte names `origin` and the line."""
     line = 1
     try:
-        for text in codecs.iterdecode(chunks, encoding):
+        for text in webencodings.iter_decode(chunks, _encoding(encoding), errors="strict")[0]:
             line += text.count("\n")
             yield text.encode()
     except UnicodeDecodeError as error:
         line += line_ends(error.object[: error.start].decode(error.encoding, "replace").encode())
         raise InputError(f"{origin}, line {line}: {complaint(error, remedy)}") from None
+    except UnicodeError as error:  # as when UTF-16 does not say which of its two kinds it is
+        raise InputError(f"{origin}: {error}; {remedy}") from None
 
 
 def text_of(
     content: bytes, origin: str, encoding: str = "utf-8", remedy: str = "save the file as UTF-8"
 ) -> str:
     """Decode and tidy a whole file."""
-    chunks = as_utf8([content], encoding_of(content, encoding), origin, remedy)
-    return tidied(b"".join(chunks)).decode()
+    return tidied(b"".join(as_utf8([content], encoding, origin, remedy))).decode()

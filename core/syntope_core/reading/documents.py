@@ -6,6 +6,7 @@ word `no` does not become False, and `1.10` does not become 1.1.
 
 import json
 import re
+from collections import Counter
 from itertools import chain
 from typing import Any
 
@@ -100,7 +101,14 @@ def _parse_json(text: str, origin: str) -> Any:
             return json.dumps(value)
         return value.encode().decode()  # raises if an escape is half of a surrogate pair
 
-    return as_text(json.loads(text, parse_float=str, parse_int=str, parse_constant=str), 0)
+    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+            raise InputError(f"{origin}: {excerpt(name)} is set twice")
+        return mapping
+
+    as_typed: Any = dict.fromkeys(["parse_float", "parse_int", "parse_constant"], str)
+    return as_text(json.loads(text, object_pairs_hook=as_mapping, **as_typed), 0)
 
 
 def _parse_yaml(text: str, origin: str) -> Any:

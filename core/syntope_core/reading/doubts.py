@@ -5,7 +5,7 @@ which names the likely cause and the option that settles it. A doubt never stops
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow as pa
 from syntope_core.corpus.segmenting.scripts import APOSTROPHE, LETTER, PAUSE, STOP, UNSPACED
 from syntope_core.languages import primary_language
 from syntope_core.reading.pieces import Piece, Shard
-from syntope_core.reading.report import Doubt, ReadingReport
+from syntope_core.reading.report import Doubt
 from syntope_core.reading.tokens import Tokens
 
 _TOKENS_OF_A_SHARD = 50_000  # are looked at, so a shard of many files has few of each
@@ -93,28 +93,18 @@ def check(shard: Shard, read: Sequence[Tokens]) -> list[Doubt]:
     ]
     counts = pl.DataFrame(pa.Table.from_batches(rows)).group_by("sample", maintain_order=True)
     return [
-        Doubt(piece.name, cause, first_sentences(tokens, 1)[0])
+        Doubt(piece.name, cause, _first_sentence(tokens))
         for sample, signs in zip(samples.values(), counts.agg(**_SIGNS).to_dicts(), strict=True)
         for cause in _causes(signs, sample[0][0])
         for piece, tokens in sample
     ]
 
 
-def warnings(doubts: Iterable[Doubt]) -> list[str]:
-    return list(ReadingReport(doubts=list(doubts)).doubted())
-
-
-def first_sentences(tokens: Tokens, count: int) -> list[str]:
-    """The starts of some sentences, with a bar between each two tokens."""
-    ends = tokens.lengths[:count].cumsum().tolist()
-    shown = []
-    for start, end in zip([0, *ends], ends, strict=False):
-        forms = tokens.written[start : min(end, start + _TOKENS_SHOWN)].to_pylist()
-        forms = [
-            form[:_CHARACTERS_SHOWN] + ("…" if form[_CHARACTERS_SHOWN:] else "") for form in forms
-        ]
-        shown.append(" ¦ ".join(forms) + (" …" if end - start > _TOKENS_SHOWN else ""))
-    return shown
+def _first_sentence(tokens: Tokens) -> str:
+    """Its start, with a bar between each two tokens."""
+    forms = tokens.written[: min(tokens.lengths[0], _TOKENS_SHOWN)].to_pylist()
+    shown = (form[:_CHARACTERS_SHOWN] + ("…" if form[_CHARACTERS_SHOWN:] else "") for form in forms)
+    return " ¦ ".join(shown) + (" …" if tokens.lengths[0] > _TOKENS_SHOWN else "")
 
 
 def _first_tokens(tokens: Tokens, most: int, sample: int) -> pa.RecordBatch:
@@ -136,6 +126,12 @@ def _first_tokens(tokens: Tokens, most: int, sample: int) -> pa.RecordBatch:
     )
 
 
+def _has_sure_tokens(piece: Piece) -> bool:
+    """Whether only the letters can be in doubt, as in a treebank or in a list of words."""
+    is_list = piece.layout.may_be_list or piece.options.expects == "words"
+    return is_list or piece.layout.format == "conllu"
+
+
 def _causes(signs: dict[str, int], piece: Piece) -> list[str]:
     """What may have gone wrong. A wrong format would also explain any doubt about the text."""
     return [*islice(_wrong_formats(signs, piece), 1)] or [*_wrong_rules(signs, piece)]
@@ -145,7 +141,7 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     """The other formats that the file may be in, the likeliest first."""
     layout, options = piece.layout, piece.options
     n_tokens, n_sentences = signs["tokens"], signs["sentences"]
-    if layout.format == "conllu":
+    if _has_sure_tokens(piece):
         return
     is_text = layout.format == "text"
     may_be_columns = options.format == "auto" and options.sentence_ends == "auto"
@@ -173,7 +169,7 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
         yield "many words look like word/TAG; if so, add --input-format tagged --skip-errors"
     if signs["joined fields"] > 0.6 * n_tokens >= 6:
         yield "most words have a lemma or a prefix joined to them; take those off first"
-    if signs["phrases"] > 0.5 * n_tokens and not layout.raw and layout.format != "columns":
+    if signs["phrases"] > 0.5 * n_tokens and not layout.raw and not layout.has_token_lines:
         yield "its tokens are as long as clauses; for raw prose, add --tokenize unicode"
     if may_be_columns and n_sentences == n_tokens >= 10 and layout.format in ("text", "tagged"):
         remedy = "--sentence-ends stops" if layout.format == "tagged" else "--input-format columns"
@@ -209,7 +205,7 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     # Without a language, İ is lower-cased to i and a combining dot. A few names are no matter.
     if not options.language and signs["Turkish i"] > max(0.03 * n_tokens, 1):
         yield "the text has İ or ı; for Turkish casing, add --language tr"
-    if layout.format == "conllu":
+    if _has_sure_tokens(piece):
         return
     if layout.raw:
         if signs["usual length"] > 400 and layout.wrapped:
@@ -221,7 +217,7 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
         if options.apostrophes == "marks" and _are_letters(signs, options.language):
             yield "apostrophes were cut off words; if they are letters, add --apostrophes letters"
         return
-    can_be_raw = layout.format not in ("columns", "tagged")
+    can_be_raw = not layout.has_token_lines and layout.format != "tagged"
     # Raw prose has a comma or full stop stuck to one word in ten, and tokenised text to few.
     if can_be_raw and signs["stuck punctuation"] > max(
         0.03 * n_tokens, signs["punctuation apart"], 1
@@ -230,7 +226,7 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     elif can_be_raw and signs["clauses"] > 0.1 * n_tokens:
         yield "its tokens are as long as clauses; for raw prose, add --tokenize unicode"
     elif options.sentence_ends == "auto":
-        has_no_breaks = layout.format == "columns" and n_sentences == 1
+        has_no_breaks = layout.has_token_lines and n_sentences == 1
         if signs["inner stops"] > (0 if has_no_breaks else 1.5 * n_sentences):
             yield (
                 "it has no sentence breaks after most of its stops; add --sentence-ends stops, or "

@@ -1,65 +1,104 @@
 """How a file is written, as far as its name, its first lines and the user's options tell."""
 
+import re
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
+from syntope_core.reading.format_table import FORMATS
+from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.tables.column_names import is_header
 from syntope_core.reading.tables.dialect import Dialect
 
-CONLLU_COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
-CONLLU_PLUS_HEADER = r"^# *global\.columns *="
 MARKUP_LINE = r"^[ \t]*</?[A-Za-z][\w:.-]*(?: [^\t\n=]*=[^\t\n]*| ?/?)>[ \t]*$"  # one whole tag
-_DESCRIPTION_OF_FORMAT = {
-    "text": "tokenised text",
-    "xml": "XML",
-    "html": "HTML",
-    "wikiextractor": "WikiExtractor's output",
-    "subtitles": "subtitles",
-    "tagged": "word/TAG text",
-    "conllu": "CoNLL-U",
-    "columns": "one token a line",
-    "jsonl": "JSON Lines",
-    "csv": "a table",
-    "parquet": "Parquet",
-}
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The start of a file, from which its format and its layout are told."""
+
+    name: str
+    text: str  # in whole lines, unless it has only one
+    options: ReadingOptions
+
+    @cached_property
+    def lines(self) -> list[str]:
+        """The lines that are not blank."""
+        return [line for line in self.text.split("\n") if line.strip()]
+
+    @cached_property
+    def suffix(self) -> str:
+        return re.sub(r"\.(gz|xz|zst|bz2)$", "", self.name.lower()).rpartition(".")[2]
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        """How the file is written, if it is a table."""
+        return Dialect.sniff(self.text, self.name, partial(is_header, options=self.options))
+
+    @cached_property
+    def has_header(self) -> bool:
+        return is_header(self.dialect.header, self.options)
+
+    @property
+    def is_xml(self) -> bool:
+        start = "<" if self.suffix in ("xml", "tei") else "<?xml"
+        return self.text.lstrip().startswith(start)
 
 
 @dataclass(frozen=True)
 class FileLayout:
     """What a reader must know of one file: its format, and where its words and tags are.
 
-    The user's `ReadingOptions` hold for a whole corpus, and may say "auto". A layout is what
-    `sniffing` settles on for a single file. Columns go by name in records, and by position in the
-    format "columns".
+    The user's `ReadingOptions` hold for a whole corpus, and may say "auto". A layout is what is
+    settled for a single file. Columns go by name in records, and otherwise by position.
     """
 
-    format: str  # a key of `_DESCRIPTION_OF_FORMAT`
+    format: str  # a key of `FORMATS`
+
+    # Running text
     raw: bool = False  # whether the text still has to be split into sentences and words
     wrapped: bool = False  # whether line ends within a paragraph mean nothing
     has_capitals: bool = True  # in raw prose, whether a sentence is known by its capital
+
+    # Words and tags
     text_column: Any = None  # the column of the text or the words, if the format has columns
     tag_columns: dict[str, Any] = field(default_factory=dict)  # for "upos" and "xpos", if any
+    tag_names: dict[str, dict[str, str]] = field(default_factory=dict)  # there, of tags in code
     tag_separator: str = ""  # between a word and its tag, where the two are written as one
+    is_partly_tagged: bool = False  # there, whether an ending is a tag only if it looks like one
+    has_universal_tags: bool = False  # there, whether the IP of TCP/IP is thus no tag
+
+    # A token or a word on each line
+    has_token_lines: bool = False
     separator: str = ""  # between columns; "" for any white space
-    n_columns: int = 0  # in the format "columns"; 0 if their number varies
-    sentence_element: str = ""  # there too, the markup that ends a sentence: its name, or "any"
-    has_entities: bool = False  # there too, whether & is written &amp;
+    n_columns: int = 0  # 0 if their number varies
+    sentence_element: str = ""  # the markup that ends a sentence: its name, or "any"
     conllu_columns: tuple[str, ...] = ()  # as CoNLL-U Plus declares them
-    dialect: Dialect | None = None  # of a CSV or TSV file, or of columns that have a header
+    may_be_list: bool = False  # whether the rows may be a list of words, and not sentences
+    is_list: bool = False  # whether they surely are
+
+    # Records: the rows of a table, or JSON Lines
+    has_records: bool = False
+    dialect: Dialect | None = None  # of delimited text, or of columns that have a header
     sentence_columns: tuple[str, ...] = ()  # in a table of one token a row, its sentence's ids
+    more_tag_columns: tuple[str, ...] = ()  # in a list of words, such as tag2
+    fixed_column: str | None = None  # there too
     has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
     lists_hold_passages: bool = False  # whether lists hold sentences or paragraphs, and not tokens
+    is_read_whole: bool = False  # whether the file is one piece, however large
 
     @property
-    def has_records(self) -> bool:
-        return self.format in ("jsonl", "csv", "parquet")
+    def columns(self) -> list[Any]:
+        """All the columns that are read, each once."""
+        tags = [*self.tag_columns.values(), *self.more_tag_columns]
+        fixed = [self.fixed_column] if self.fixed_column else []
+        return [*dict.fromkeys([self.text_column, *tags, *fixed, *self.sentence_columns])]
 
     def __str__(self) -> str:
         """The words that finish "the file was read as …"."""
-        if self.raw and self.format == "text":
-            return "raw prose"
-        description = _DESCRIPTION_OF_FORMAT[self.format]
+        description = FORMATS[self.format].description
         if self.raw:
-            description = f"raw prose in {description}"
+            description = "raw prose" if self.format == "text" else f"raw prose in {description}"
         if isinstance(self.text_column, str):
             description += f" (column {self.text_column})"
         return description

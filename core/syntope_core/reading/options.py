@@ -1,6 +1,10 @@
 """How a user asks for files to be read."""
 
 from dataclasses import dataclass
+from typing import Literal
+
+# What a file is given as. "labels" are "words" or "sentences", and the file itself shows which.
+Expected = Literal["text", "gold", "labels", "words", "sentences", "classes", "vocabulary"]
 
 
 @dataclass(frozen=True)
@@ -14,10 +18,16 @@ class ReadingOptions:
     tokenize: str = "auto"  # "spaces" for tokenised text, "unicode" for raw prose
     language: str | None = None  # a language tag, for finding words and sentences in raw prose
     apostrophes: str = "marks"  # or "letters", which are not cut off the words of raw prose
-    sentence_ends: str = "auto"  # or "lines", or "stops" for text whose lines mean nothing
+    sentence_ends: str = "auto"  # or "lines", "lines-only", or "stops" where lines mean nothing
     encoding: str = "utf-8"
     text_column: str | None = None  # a name, or a number that counts from 1
     tag_column: str | None = None  # likewise
     skip_errors: bool = False  # whether broken lines are counted and left out, and not refused
     surface: bool = False  # whether to read a treebank's "del" and not its words "de" and "el"
     leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text
+    expects: Expected = "text"
+
+    @property
+    def may_be_list(self) -> bool:
+        """Whether a word in each row may be a list of words, and not the tokens of sentences."""
+        return self.expects not in ("text", "gold", "sentences")

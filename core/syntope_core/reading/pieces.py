@@ -20,7 +20,9 @@ _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _IS_CONTROL = np.array([byte in _CONTROLS for byte in range(256)])
 _ODD_LINE_ENDS = [character.encode() for character in "\u2028\u2029"]
 _LATIN_1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
+LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # within a token, they would break a line of an export
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
+_CUT_SHORT = "the file is cut short in the middle of a character, or is not UTF-8"
 _MAY_BE_WINDOWS = (
     "control character(s) of Latin-1 were read as spaces; if they are quotation marks and dashes, "
     "the text is in --encoding windows-1252"
@@ -59,11 +61,13 @@ class Piece:
         if decoding.is_utf8(data):
             return data
         lines = data.split(b"\n")
-        # Text in a legacy encoding is hardly ever valid UTF-8 beyond ASCII.
-        rest_is_utf8 = not data.decode(errors="ignore").isascii()
         for number, line in enumerate(lines):
-            if cause := _invalid_byte(line, rest_is_utf8, is_last=number == len(lines) - 1):
-                self.reject(number, cause, report)
+            try:
+                line.decode()
+            except UnicodeDecodeError as error:
+                is_cut_short = number == len(lines) - 1 and error.reason == "unexpected end of data"
+                remedy = _CUT_SHORT if is_cut_short else decoding.NAME_THE_ENCODING
+                self.reject(number, decoding.complaint(error, remedy), report)
                 lines[number] = b""
         return b"\n".join(lines)
 
@@ -86,23 +90,6 @@ class Piece:
         unit = "row" if self.layout.format == "parquet" else "line"
         first_line = self.first_line or 1 + decoding.lines_before(self.source, self.start)
         return f"{self.name}, {unit} {first_line + line}"
-
-
-def _invalid_byte(line: bytes, rest_is_utf8: bool, is_last: bool) -> str | None:
-    """Why a line is not valid UTF-8, or None if it is."""
-    try:
-        line.decode()
-    except UnicodeDecodeError as error:
-        # These five bytes have no meaning in Windows-1252.
-        guess = "latin-1" if set(line) & set(b"\x81\x8d\x8f\x90\x9d") else "windows-1252"
-        remedy = f"if the file is Western European, add --encoding {guess}"
-        if is_last and error.reason == "unexpected end of data":
-            cut_short = "the file is cut short in the middle of a character"
-            remedy = cut_short if rest_is_utf8 else f"{cut_short}, or {remedy}"
-        elif rest_is_utf8 and not line.decode(errors="ignore").isascii():
-            remedy = "the line is damaged, or the file has another --encoding"
-        return decoding.complaint(error, remedy)
-    return None
 
 
 def record_too_large(place: str) -> InputError:
@@ -131,7 +118,6 @@ def naming_oversized_record(pieces: Sequence[Piece]) -> Iterator[None]:
 
 def controls_to_spaces(data: bytes, report: ReadingReport) -> bytes:
     """Replace control characters and Unicode's other line ends by spaces. LF and tabs stay."""
-    report = report if isinstance(report, ReadingReport) else ReadingReport()
     text = np.frombuffer(data, np.uint8)
     n_controls = int(_IS_CONTROL[text[text < ord(" ")]].sum()) + decoding.occurrences(data, b"\x7f")
     if n_controls:

@@ -48,7 +48,7 @@ class ReadingReport:
     """
 
     notes: Counter[str] = field(default_factory=Counter)  # what was done, for the log
-    losses: Counter[str] = field(default_factory=Counter)  # text that could not be kept as it is
+    losses: Counter[str] = field(default_factory=Counter)  # what may be lost: warnings
     skipped: dict[str, BrokenLines] = field(default_factory=dict)  # by file
     doubts: list[Doubt] = field(default_factory=list)
     first_file_of_format: dict[str, str] = field(default_factory=dict)

@@ -1,9 +1,9 @@
 """The result that every format's reader gives."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -24,12 +24,14 @@ class Tokens:
     lines: pl.DataFrame | None = None
     # Only for raw prose, so that its spaces can be written back: [tokens].
     space_after: Bools | None = None
-
-    @property
-    def changes(self) -> Counter[str]:
-        return self.report.notes + self.report.losses
+    is_fixed: pl.Series | None = None  # only for a list of words: [tokens]
 
     @cached_property
     def forms(self) -> pa.LargeStringArray:
         """[tokens]: sentence after sentence, before any folding."""
         return self.written.cast(pa.large_string())
+
+
+def sentence_lengths(numbers: pl.Series) -> Int64s:
+    """From a number for each token, which changes where a sentence starts."""
+    return numbers.rle().struct["len"].to_numpy().astype(np.int64)

@@ -2,7 +2,7 @@
 
 Learning, in the order of use:
 
-    label_reading/, labels      reading a person's labels, and finding their slips
+    labels, joined_labels       a person's labels, once they have been read, and their conflicts
     corrections                 which sentences to learn from, and what becomes of the others
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process

@@ -1,20 +1,24 @@
 """Joining files of labels into one set, and finding the conflicts in it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 import numpy as np
 import polars as pl
 
 from syntope_core.corpus.words import Folding
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import MOST_TAGS
-from syntope_core.tagging.label_reading import tag_spelling, tagged_text
-from syntope_core.tagging.label_reading.label_file import LabelFile
+from syntope_core.reading.labels import LabelFile
+from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.tagsets import NO_TAG, as_conllu_field
+from syntope_core.tagging.tagsets import as_conllu_field
 
 _TAG = pl.col("tag")
+_RARE_TAG = 2  # a tag with so few labels may be a slip of the keyboard
 
 
 @dataclass(frozen=True)
@@ -24,107 +28,89 @@ class CheckedLabels:
     labels: Labels
     conflicts: pl.DataFrame  # word, tags, files
     places: pl.DataFrame  # file, sentence (from 1 in its file), for each of `labels.lengths`
-    warnings: list[str]
+    report: ReadingReport
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.report.lost(), *self.report.doubted()]
 
 
 def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) -> CheckedLabels:
     """`column` says which of a treebank's tags to learn: "upos", "xpos" or "auto"."""
-    cells = set[str]().union(*(file.cells() for file in files))
-    cells |= set(map(as_conllu_field, cells))
-    files = [tagged_text.split_off_tags(file, cells) if file.separator else file for file in files]
-    warnings = [warning for file in files for warning in file.warnings]
+    report = ReadingReport.total(file.report for file in files)
+    listed_tags = {tag for file in files if file.is_list for tag in file.rows["upos"].drop_nulls()}
+    frames = []
+    for file in [LabelFile(""), *files]:
+        tag = "upos" if file.is_list else _choose_column(file, column, listed_tags)
+        rows = file.rows.select("row", "word", "fixed", tag=tag)
+        frames.append(rows.with_columns(file=pl.lit(file.name), is_listed=file.is_list))
+        if len(file.rows) and not file.is_list and not file.rows[tag].count():
+            report.losses[f"token(s) teach nothing, as {file.name} has no tags"] += len(file.rows)
+    rows = pl.concat(frames)
+    if rows["tag"].drop_nulls().n_unique() > MOST_TAGS:
+        most_varied = max(frames, key=lambda frame: frame["tag"].n_unique())["file"][0]
+        raise InputError(
+            f"the labels have {rows['tag'].drop_nulls().n_unique():,} different tags, and a tagger "
+            f"takes at most {MOST_TAGS}; check which column of {most_varied} holds the tags"
+        )
+    rows = rows.with_columns(_TAG.replace(_respellings(rows["tag"].drop_nulls(), report)))
+    _note_near_misses(rows["tag"].drop_nulls(), report)
 
-    rows = _as_rows(files, column)
-    warnings += [
-        f"{file.name} has no tags"
-        for file in files
-        if file.words.is_empty() and not rows.filter(file=file.name)["tag"].count()
-    ]
-    for tidy in (_without_marks_for_no_answer, _with_a_row_for_each_tag, _respelt, _without_slips):
-        rows, doubts = tidy(rows)
-        warnings += doubts
-
-    words = rows.filter(pl.col("sentence").is_null())
-    tokens = rows.drop_nulls("sentence").rename({"word": "form"})
-    sentences = tokens.group_by("file", "sentence", maintain_order=True).len()
+    words = rows.filter("is_listed")
+    tokens = rows.filter(~pl.col("is_listed")).rename({"word": "form", "row": "sentence"})
+    sentences = tokens.group_by(
+        pl.struct("file", "sentence").rle_id().alias("n"), maintain_order=True
+    )
+    lengths = sentences.agg(pl.first("file"), pl.len())
     labels = Labels(
         words.drop_nulls("tag").select("word", "tag", "fixed"),
         words.filter(_TAG.is_null())["word"],
         tokens["form"],
         tokens["tag"],
-        sentences["len"].to_numpy().astype(np.int64),
+        lengths["len"].to_numpy().astype(np.int64),
     )
-    places = sentences.select("file", sentence=pl.int_range(1, pl.len() + 1).over("file"))
-    return CheckedLabels(labels, _conflicts(words, tokens, folding), places, warnings)
-
-
-def _as_rows(files: Sequence[LabelFile], column: str) -> pl.DataFrame:
-    """(row, file, sentence, word, tag, fixed) for each cell. A listed word has a null sentence."""
-    files = [LabelFile(""), *files]  # so that there is a frame of each kind
-    words = pl.concat(file.words.with_columns(file=pl.lit(file.name)) for file in files)
-    words = words.with_row_index("row").rename({"cells": "tag"}).explode("tag", empty_as_null=True)
-    listed_tags = set(words["tag"].drop_nulls())
-    tokens = [
-        file.tokens.select(
-            "sentence",
-            word="form",
-            tag=_choose_column(file, column, listed_tags),
-            fixed=False,
-            file=pl.lit(file.name),
-        )
-        for file in files
-    ]
-    rows = pl.concat([words, *tokens], how="diagonal")
-    return rows.with_columns(_TAG.replace(NO_TAG, None).str.normalize("NFC"))
+    places = lengths.select("file", sentence=pl.int_range(1, pl.len() + 1).over("file"))
+    return CheckedLabels(labels, _conflicts(words, tokens, folding), places, report)
 
 
 def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:
     """The column whose tags the word lists use, or else UPOS if it has any tags."""
-    if column != "auto":
-        return column
 
     def fit(name: str) -> tuple[int, bool]:
-        tags = set(file.tokens[name].drop_nulls()).difference(NO_TAG)
+        tags = set(file.rows[name].drop_nulls())
         return len(tags & listed_tags), bool(tags)
 
-    return max(("upos", "xpos"), key=fit)
+    return max(("upos", "xpos"), key=fit) if column == "auto" else column
 
 
-def _without_marks_for_no_answer(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    is_blank = tag_spelling.means_no_answer(pl.col("word"), _TAG, rows["tag"])
-    n_blanks = len(rows.filter(is_blank))
-    warnings = [f"{n_blanks:,} label(s) have ? or - for a tag, which counts as no answer"]
-    return rows.with_columns(pl.when(~is_blank).then(_TAG)), warnings if n_blanks else []
+def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
+    """The tags that are other ways to write another.
+
+    CoNLL-U has "proper noun" as proper_noun, and may come back as labels. And `noun` is NOUN
+    wherever the Universal tags are in use.
+    """
+    distinct = set(tags)
+    respelt = {as_conllu_field(tag): tag for tag in sorted(distinct) if " " in tag}
+    if distinct & UNIVERSAL_TAGS and are_mostly_universal(tags.to_list()):
+        for tag in sorted(distinct - UNIVERSAL_TAGS):
+            if tag.upper() in UNIVERSAL_TAGS:
+                respelt[tag] = tag.upper()
+                report.notes[f"label(s) {tag} were read as {tag.upper()}"] = int(
+                    (tags == tag).sum()
+                )
+    return respelt
 
 
-def _with_a_row_for_each_tag(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    is_listed = rows["sentence"].is_null()
-    tags_of_cell, warnings = tag_spelling.split_cells(
-        rows["tag"].filter(is_listed).drop_nulls(), set(rows["tag"].filter(~is_listed).drop_nulls())
-    )
-    tags = pl.Series(
-        [tags_of_cell.get(cell, [cell]) for cell in rows["tag"]], dtype=pl.List(pl.String)
-    )
-    return rows.with_columns(tag=tags).explode("tag"), warnings
-
-
-def _respelt(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    respellings, warnings = tag_spelling.respellings(rows["tag"].drop_nulls())
-    return rows.with_columns(_TAG.replace(respellings)), warnings
-
-
-def _without_slips(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """A listed word loses the whole row of a slip, so that `ask` may ask it again."""
-    uses = rows.select("word", "tag", "file").drop_nulls("tag")
-    if uses["tag"].n_unique() > MOST_TAGS:
-        raise InputError(
-            f"the labels have {uses['tag'].n_unique():,} different tags, and a tagger takes at "
-            f"most {MOST_TAGS}; check which column of {uses['file'][-1]} holds the tags"
-        )
-    left_out, warnings = tag_spelling.misspelt_tags(uses, set(rows.filter("fixed")["tag"]))
-    is_slip = _TAG.is_in(left_out).fill_null(False)
-    rows = rows.filter(~is_slip | pl.col("sentence").is_not_null())
-    return rows.with_columns(pl.when(~is_slip).then(_TAG)), warnings
+def _note_near_misses(tags: pl.Series, report: ReadingReport) -> None:
+    """Among tags of one's own, only their author can tell a slip from a tag, so all are kept."""
+    counts = Counter(tags)
+    for tag, count in sorted(counts.items()):
+        # Short tags such as NNP and NNS differ in one letter on purpose.
+        commoner = {it.upper(): it for it, n in counts.items() if n > count and len(it) > 3}
+        near = get_close_matches(tag.upper(), commoner, n=1, cutoff=0.8)
+        if near and count <= _RARE_TAG and not are_mostly_universal(list(counts.elements())):
+            slip = f"the tag {excerpt(tag)}, which may be a misspelling of {commoner[near[0]]}"
+            report.losses[f"label(s) have {slip}"] = count
 
 
 def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> pl.DataFrame:
@@ -144,7 +130,7 @@ def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> p
     disputed = tagged.filter(pl.n_unique("tag").over("text", "position") > 1)
     disputed = disputed.filter(pl.n_unique("file").over("text") > 1)
 
-    tags_in_rows = listed.group_by("word", "row").agg(fewest=pl.n_unique("tag"))
+    tags_in_rows = listed.group_by("word", "file", "row").agg(fewest=pl.n_unique("tag"))
     fewest = tags_in_rows.group_by("word").agg(pl.min("fewest"))
     columns = ["word", "tag", "file"]
     labels = pl.concat(

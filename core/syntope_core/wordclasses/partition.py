@@ -46,7 +46,7 @@ class Partition:
 
     name: str
     table: pl.DataFrame  # (word, class), both text, with each word once
-    notes: tuple[str, ...] = ()  # warnings about how a file was read
+    notes: tuple[str, ...] = ()  # lines for the log, on how a file was read
     # For a run's classes: (word, count, capitalised, inside) in the corpus that they came from.
     usage: pl.DataFrame | None = None
 
@@ -124,28 +124,10 @@ class Partition:
 
 
 def _notes_on_several_classes(name: str, rows: pl.DataFrame) -> tuple[str, ...]:
-    """Warnings that say how the words that a file gives several classes were settled.
-
-    `rows` has each distinct (form, class) of the file, with its folded `word` and its `votes`. A
-    word is counted in the first warning that applies to it.
-    """
+    """From each distinct (word, class) of a file, with the class that is taken first."""
     ambiguous = rows.filter(pl.col("class").n_unique().over("word") > 1)
-    has_votes = pl.col("votes") > 0
-    has_one_form = pl.col("form").n_unique().over("word") == 1
-    differs_only_in_case = pl.col("form").str.to_lowercase().n_unique().over("word") == 1
-    cases = [
-        (has_votes, "; each takes its commonest"),
-        (has_one_form, "; each keeps that of its first row"),
-        (differs_only_in_case, " once lower-cased; each keeps that of its first row in that form"),
-        (pl.lit(True), " once folded; each keeps that of its first row in that form"),
-    ]
-    notes = []
-    for applies, outcome in cases:
-        words = ambiguous.filter(applies)["word"].unique(maintain_order=True)
-        ambiguous = ambiguous.filter(~pl.col("word").is_in(words.implode()))
-        if len(words):
-            notes.append(
-                f"{name}: {len(words):,} word(s), such as {excerpt(words[0])}, have several "
-                f"classes{outcome}"
-            )
-    return tuple(notes)
+    if ambiguous.is_empty():
+        return ()
+    word, taken = ambiguous.select("word", "class").row(0)
+    n_words = ambiguous["word"].n_unique()
+    return (f"{name}: {n_words:,} word(s) have several classes; {excerpt(word)} takes {taken}",)

@@ -1,9 +1,12 @@
 """From a spec's names and options to the corpus that they stand for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
+from syntope_core.io.sources import Source
+from syntope_core.reading import labels
 from syntope_core.reading.options import ReadingOptions
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
@@ -25,6 +28,15 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
         text_column=spec.text_column,
         skip_errors=spec.skip_errors,
     )
+
+
+def options_for_partitions(source: Source, spec: TextSpec) -> ReadingOptions:
+    """A partition's file lists words with their classes, or else is gold text."""
+    plain = ReadingOptions(tokenize="spaces", encoding=spec.encoding, skip_errors=spec.skip_errors)
+    as_list = replace(plain, expects="classes")
+    if labels.holds_tagged_sentences(source, as_list):
+        return replace(plain, expects="gold", tag_column=spec.tag_column)
+    return as_list
 
 
 def find(names: Sequence[str], spec: TextSpec, job: Job) -> Corpus:

@@ -10,7 +10,7 @@ the vocabulary, so it can be made again without reading the corpus again.
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 import pyarrow as pa
@@ -23,7 +23,7 @@ from syntope_core.errors import InputError
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
-from syntope_core.reading import classfiles
+from syntope_core.reading import labels
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.store import cache
@@ -310,8 +310,10 @@ def _rank_words(
 
     allowed = None
     if plan.vocabulary_file:
-        listed = classfiles.words(plan.vocabulary_file, plan.corpus.options.encoding)
-        allowed = plan.folding.words(listed)
+        options = replace(plan.corpus.options_beside("vocabulary"), text_column=None)
+        listed = labels.read_list(plan.vocabulary_file, options)
+        report.add(listed.report)
+        allowed = plan.folding.words(listed.rows["word"].unique())
     if plan.vocabulary_file or plan.max_vocabulary:
         ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, report.notes)
     return ranked, report

@@ -1,12 +1,14 @@
 """The options of jobs that read text."""
 
 import codecs
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, model_validator
 
 from syntope_core.errors import InputError, excerpt
 from syntope_core.languages import standard_tag
+from syntope_core.reading.format_table import FORMATS
+from syntope_core.reading.options import Expected
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, Spec, option
 
@@ -15,10 +17,14 @@ PARTITION_FORMS = (
     "P is an induce run, a file of words and their classes, or a treebank's own tags: gold:upos "
     "or gold:xpos for the corpus's, or gold:upos:FILE for those of another file."
 )
-InputFormat = Literal[
-    "auto", "text", "tagged", "conllu", "columns", "vertical", "jsonl", "csv", "tsv",
-    "xml", "html", "wikiextractor", "subtitles",
-]  # fmt: skip
+_FORMAT_NAMES = ("auto", *(name for name, format in FORMATS.items() if format.is_an_option))
+# The options that take labels, and what each declares its files to hold.
+EXPECTED_OF_LABELS: dict[str, Expected] = {
+    "labels": "labels",
+    "word_labels": "words",
+    "sentence_labels": "sentences",
+    "fixed": "words",
+}
 UnitName = Annotated[str, AfterValidator(lambda text: str(Unit.parse(text)))]
 
 
@@ -68,17 +74,18 @@ class TextSpec(FileSpec):
         about="letters keeps an apostrophe with its word in raw prose, as in Hausa 'yan, and reads "
         "’ as '. marks cuts one off a word's edge, as a quotation mark.",
     )
-    sentence_ends: Literal["auto", "lines", "stops"] = option(
+    sentence_ends: Literal["auto", "lines", "lines-only", "stops"] = option(
         "auto",
-        about="Whether a line's end ends a sentence. With lines, it does. With stops, only a stop "
-        "or a blank line does. auto takes lines, unless raw prose is seen to be wrapped.",
+        about="Whether a line's end ends a sentence. With lines, it does, and with lines-only "
+        "nothing else does. With stops, only a stop or a blank line does. "
+        "auto takes lines, unless raw prose is seen to be wrapped.",
     )
     digits: Literal["keep", "fold"] = option(
         "keep",
         about="fold reads every digit as 0, so that 1984 and 2001 are one word. keep leaves "
         "digits as written.",
     )
-    input_format: InputFormat = option(
+    input_format: Literal[_FORMAT_NAMES] = option(  # type: ignore[valid-type]
         "auto",
         about="The format of the files, where their names and first lines do not declare it. "
         "tagged is text written as word/TAG, columns has one token a line, and vertical has that "
@@ -88,18 +95,19 @@ class TextSpec(FileSpec):
         None,
         metavar="COLUMN",
         about="In a table or in JSON Lines, the column that holds the text or the tokens. Give "
-        "its name, or its number in a file with no header.",
+        "its name or its number. If the corpus has no columns, it names the column of words in "
+        "the labels or the gold text.",
     )
     tag_column: Name | None = option(
         None,
         metavar="COLUMN",
-        about="The column that holds the gold tags. Give its name, or its number in a file with "
-        "no header.",
+        about="The column that holds the tags, in labels or in gold text. Give its name or its "
+        "number.",
     )
     skip_errors: bool = option(
         False,
-        about="Go on past damaged input, with a warning. Broken lines are left out, and so is "
-        "whatever follows the damage in an archive.",
+        about="Go on past damaged input, with a warning. Broken lines are left out, and so are "
+        "a compressed file that is corrupt, and the rest of one that is cut short.",
     )
 
 
@@ -117,13 +125,31 @@ class CorpusFilesSpec(TextSpec):
     )
 
 
-class Preview(CorpusFilesSpec):
+class Preview(TextSpec):
     """Show how each file would be read: its format, its first sentences, and any doubts."""
 
     kind = "preview"
+    positional = "corpus"
 
+    corpus: Names = option([], metavar="CORPUS", about="The corpus, as any job takes it.")
+    labels: Names = option([], metavar="FILE", about="Labels, as train reads them.")
+    word_labels: Names = option([], metavar="FILE", about="Labels that are lists of words.")
+    sentence_labels: Names = option([], metavar="FILE", about="Labels that are sentences.")
+    fixed: Names = option([], metavar="FILE", about="Lists of fixed words.")
+    gold: Names = option([], metavar="FILE", about="Gold text, as evaluate reads it.")
+    partition: Name | None = option(None, metavar="FILE", about="A file of words and classes.")
+    tagger: Name | None = option(
+        None, metavar="T", about="Cut the corpus as `tag` does with this tagger."
+    )
     sentences: int = option(3, metavar="N", ge=0, about="How many sentences to show of each file.")
     files: int = option(100, metavar="N", ge=1, about="How many files to show.")
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        names = ("corpus", "gold", "partition", *EXPECTED_OF_LABELS)
+        if not any(getattr(self, name) for name in names):
+            raise InputError("preview needs a CORPUS, or other files such as --labels")
+        return self
 
 
 class CorpusSpec(CorpusFilesSpec):

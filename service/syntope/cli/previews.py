@@ -4,7 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 _TOKENISERS = {"spaces": "at spaces", "unicode": "by Unicode's rules"}
-_SENTENCE_ENDS = {"lines": "a line's end ends a sentence", "stops": "lines are joined"}
+_SENTENCE_ENDS = {
+    "lines": "a line's end ends a sentence",
+    "lines-only": "each line is one sentence",
+    "stops": "lines are joined",
+}
 _TOKENS_SHOWN = 30
 
 
@@ -26,6 +30,9 @@ def lines_of(file: dict[str, Any]) -> Iterator[str]:
             ]
         more = " …" if len(forms) > _TOKENS_SHOWN else ""
         rows.append((str(number + 1), " ¦ ".join(forms[:_TOKENS_SHOWN]) + more))
+    if file["words"]:
+        shown = (f"{word} [{tag}]" for word, tag in file["words"][:_TOKENS_SHOWN])
+        rows.append(("words", " ¦ ".join(shown) + (" …" if file["words"][_TOKENS_SHOWN:] else "")))
     rows += [("note", change) for change in file["changes"]]
     rows += [("doubt", doubt) for doubt in file["doubts"]]
     if file["error"]:

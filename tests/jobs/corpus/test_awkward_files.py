@@ -66,6 +66,19 @@ READ_RIGHTLY = [
       "nobody came .", "we slept well ."]),
     ("leipzig-id-sentence.txt", {},
      ["the river rises , and flows north .", "it reaches the sea .", "farmers live there , too ."]),
+    ("two-short-files", {},
+     ["the farmer bought a horse .", "then , he sold the cat .", "i saw the cat .", "it saw me ."]),
+    ("ids-after-comment.txt", {},
+     ["der bach wird breiter , und fließt nach süden .", "er mündet bald , ganz leise .",
+      "fischer wohnen dort , seit langem ."]),
+    ("underline.html", {}, ["this is very good and not cheap .", "this is very good ."]),
+    ("ja-opening-bracket.txt", {}, ["雨 が 降 っ た 。", "「 傘 は どこ 」 と 母 が 言 っ た 。"]),
+    ("thai-abbreviations.txt", {}, ["เขา เกิด เมื่อ พ . ศ . 2540 ที่ เชียงใหม่"]),
+    ("thai-sara-am.txt", {}, ["เขา ใส่ เสื้อ สี ดำ และ ดื่ม น้ำ"]),
+    ("hausa-left-quote.txt", {"apostrophes": "letters"},
+     ["su 'yan gari ne , ba 'yan kasuwa ba .", "ni da 'yan gida ."]),
+    ("pairs-one-a-line.txt", {"sentence_ends": "lines-only"},
+     ["the class has a name . it is new .", "is it used ? yes , it is .", "the value is empty ."]),
     ("tsv-quotes-lose-header.tsv", {},
      ['" we left early , he said .', "they stayed , of course .", 'it was late , she said . "',
       "no , he said ."]),
@@ -133,6 +146,10 @@ def test_a_doubt_names_the_option_that_settles_it(read, name, options, remedy, s
 def test_the_log_tells_what_was_done(read, name, options, warning):
     read(name, **options)
     assert re.search(warning, read.log), read.log
+
+
+def test_no_dot_of_a_thai_abbreviation_ends_a_sentence(read):
+    assert read("thai-news.txt", language="th").total() == 5
 
 
 def test_control_characters_of_latin_1_are_spaces(read):

@@ -9,6 +9,7 @@ import zipfile
 from collections import Counter
 from contextlib import suppress
 from html import escape
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 
@@ -20,13 +21,15 @@ from hypothesis import strategies as st
 import syntope
 from syntope_core.corpus import shards, words
 from syntope_core.embeddings.cells import gridfile, table
-from syntope_core.io import files, sources, streams
-from syntope_core.reading import classfiles, documents
+from syntope_core.io import files, sources
+from syntope_core.reading import documents, labels
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.tables import tabular
 from tests import s3
 from tests.conftest import ROOT
 from tests.languages import row
+
+zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
 PAIRS = [
     [("#", "SYM"), ("él", "PRON"), ('"', "PUNCT")],
@@ -80,7 +83,7 @@ def archive(kind):
 
 def zstd_with_a_long_window(content):
     """As `zstd --long=31` packs a stream, whose size it cannot know."""
-    packer = streams.zstd.ZstdCompressor(options={streams.zstd.CompressionParameter.window_log: 31})
+    packer = zstd.ZstdCompressor(options={zstd.CompressionParameter.window_log: 31})
     return packer.compress(content) + packer.flush()
 
 
@@ -206,19 +209,45 @@ def test_damage_is_an_error_with_its_place_unless_it_is_to_be_skipped(
     assert (read.run.metrics["tokens"], name in read.warnings) == (kept, True)
 
 
-def test_skipping_a_failed_checksum_warns_that_the_text_before_it_may_be_garbled(read, write):
-    sound = gzip.compress(b"the cat sat\n" * 3, 0)
-    read(write("corrupt.gz", sound.replace(b"cat", b"cxt", 1)), skip_errors=True)
-    assert "may be garbled" in read.warnings
-    read(write("cut.gz", sound[:-10]), skip_errors=True)
+@pytest.mark.parametrize("kind", ["gz", "tgz", "zip"])
+def test_no_text_is_counted_from_a_file_whose_checksum_fails(read, write, kind):
+    text = b"the cat sat\n" * 30_000
+    packed = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(packed, "w") as members:
+            members.writestr("a.txt", text)
+    elif kind == "tgz":
+        with tarfile.open(fileobj=packed, mode="w:gz", compresslevel=0) as members:
+            members.addfile(_member("a.txt", text), io.BytesIO(text))
+    else:
+        packed.write(gzip.compress(text, 0))
+    write(f"data/corrupt.{kind}", packed.getvalue().replace(b"cat", b"cxt", 1))
+    write("data/sound.gz", gzip.compress(b"a b\n"))
+    assert read("data", skip_errors=True) == {"a|b": 1}
+    assert "1 file(s) were left out as corrupt" in read.warnings
+    assert f"corrupt.{kind}" in read.warnings
+
+
+def test_a_file_that_is_cut_short_is_read_up_to_the_line_that_is_named(read, write):
+    cut = gzip.compress(b"the cat sat\n" * 3, 0)[:-10]
+    assert read(write("cut.gz", cut), skip_errors=True) == {"the|cat|sat": 2}
     assert "up to their damage" in read.warnings
-    assert "may be garbled" not in read.warnings
+    assert "cut.gz, line 3" in read.warnings
 
 
 def test_a_corrupt_tar_header_is_not_taken_for_a_cut(read, write):
     sound = archive("w")
-    read(write("a.tar", sound + sound.replace(b"d/a.txt", b"d/z.txt")), skip_errors=True)
-    assert "may be garbled" in read.warnings
+    write("data/a.tar", sound + sound.replace(b"d/a.txt", b"d/z.txt"))
+    write("data/b.txt", "a b\n")
+    assert read("data", skip_errors=True) == {"a|b": 1}
+    assert "left out as corrupt" in read.warnings
+
+
+def test_the_first_skipped_line_is_named_wherever_it_is(monkeypatch, read):
+    monkeypatch.setattr(shards, "shard_size", lambda total: 100)
+    read("a.txt", (b"a b\r\n" * 70 + b"\xff\r\n") * 2, skip_errors=True)
+    assert "2 broken line(s)" in read.warnings
+    assert "from line 71: byte 0xff" in read.warnings
 
 
 def test_a_dangling_link_in_a_folder_is_named_itself(command, tmp_path):
@@ -236,7 +265,7 @@ def test_a_dangling_link_in_a_folder_is_named_itself(command, tmp_path):
 )
 def test_a_tar_that_is_cut_or_corrupt_between_members_is_an_error(command, write, content):
     assert (
-        "tar archive is truncated or damaged" in command("count", write("a.tar", content)).refusal
+        "the archive is truncated or damaged" in command("count", write("a.tar", content)).refusal
     )
 
 
@@ -317,7 +346,11 @@ def test_any_bytes_give_classes_cells_or_a_clean_error(file):
     with suppress(syntope.InputError):
         [source] = sources.find([name])[0]
         if name.startswith("p."):
-            assert classfiles.read_classes(source, "utf-8").null_count().row(0) == (0, 0)
+            assert (
+                not labels.read_list(source, ReadingOptions(expects="classes"))
+                .rows["upos"]
+                .has_nulls()
+            )
         elif name.endswith(".csv"):
             assert table.read(tabular.open_table(source), [], "staged").layout.rows > 0
         else:

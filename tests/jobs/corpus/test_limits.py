@@ -14,7 +14,7 @@ from syntope_core.embeddings.cells import gridfile
 from syntope_core.errors import StorageError
 from syntope_core.io import files
 from syntope_core.reading import cutting, documents
-from syntope_core.reading.formats import records
+from syntope_core.reading.formats import json_lines
 from syntope_jobs.specs import jobfile
 
 
@@ -106,8 +106,8 @@ def test_a_record_that_does_not_fit_is_named(command, write, monkeypatch, name, 
         monkeypatch.setattr(cutting, "_end_of_sentence", failing)
     else:
         failing = short_of_memory(
-            records._text_or_tokens, lambda record, _: len(record["text"]) > 3
+            json_lines._text_or_tokens, lambda record, _: len(record["text"]) > 3
         )
-        monkeypatch.setattr(records, "_text_or_tokens", failing)
+        monkeypatch.setattr(json_lines, "_text_or_tokens", failing)
     refusal = command("count", name, "--skip-errors").refusal
     assert f"{name}, line 3: this record does not fit in memory" in refusal

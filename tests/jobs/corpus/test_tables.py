@@ -6,7 +6,8 @@ from pytest import approx
 import syntope
 from syntope_core.corpus import shards
 from syntope_core.io import sources
-from syntope_core.reading import classfiles
+from syntope_core.reading import labels
+from syntope_core.reading.options import ReadingOptions
 
 
 @pytest.mark.parametrize(
@@ -25,24 +26,26 @@ from syntope_core.reading import classfiles
 )
 def test_class_files_are_read_as_their_programs_write_them(write, name, content):
     [source] = sources.find([str(write(name, content))])[0]
-    assert classfiles.read_classes(source, "utf-8").rows() == [("café", "0"), (",", "1")]
+    assert labels.read_list(source, ReadingOptions(expects="classes")).rows[
+        "word", "upos"
+    ].rows() == [("café", "0"), (",", "1")]
 
 
 def test_a_word_that_clustercat_cut_inside_a_character_is_no_error(write):
     [source] = sources.find([str(write("classes", b"a\t1\n" + "ж".encode() * 63 + b"\xd0\t2\n"))])[
         0
     ]
-    assert len(classfiles.read_classes(source, "utf-8")) == 2
+    assert (
+        len(labels.read_list(source, ReadingOptions(expects="classes")).rows["word", "upos"]) == 2
+    )
 
 
-def test_a_word_with_two_classes_keeps_its_first_with_a_warning(write):
+def test_a_word_with_two_classes_keeps_its_first_in_the_folded_form(write):
     run = syntope.tag(
         write("a.txt", "the cat"), partition=write("p.tsv", "The\tA\ncat\tB\nthe\tB\nthe\tC\n")
     )
     assert run.table("tokens")["class"].to_list() == ["B", "B"]
-    assert "such as 'the', have several classes once lower-cased; each keeps" in run.warnings[0]
-    run = syntope.tag("a.txt", partition=write("plain.tsv", "the\tB\ncat\tB\nthe\tC\n"))
-    assert "such as 'the', have several classes; each keeps" in run.warnings[0]
+    assert "1 word(s) have several classes; 'the' takes B" in "".join(run.logs())
 
 
 CELLS = "colour,thing,x,y\nred,car,1.5,2\nred,idea,-3,0.25\nblue,car,4,1\nblue,idea,1e1,7\n"
@@ -123,34 +126,22 @@ def test_every_line_of_a_skipped_row_is_counted(read):
     ("content", "cause"),
     [
         ("1\tthe\t0\n2\ta\t0\n3\tcat\t1\n4\tdog\t1\n", "numbers in its first column"),
-        ("word\tid\nthe\t1\na\t2\ncat\t3\n", "has no column class"),
+        ("word\tid\nthe\t1\na\t2\ncat\t3\n", "like a header"),
+        ("".join(f"w{n}\t{90 - n // 2}\t{'NV'[n % 2]}\n" for n in range(30)), "like counts"),
+        ("".join(f"w{n}\t{900 // (n + 1)}\n" for n in range(30)), "like counts"),
+        ("Wort\tKlasse\n" + "".join(f"w{n}\t{n % 3}\n" for n in range(30)), "like a header"),
     ],
+    ids=range(5),
 )
 def test_ids_and_counts_are_never_taken_for_words_or_classes(command, write, content, cause):
     corpus, partition = write("a.txt", "the cat\n"), write("p.tsv", content)
     assert cause in command("tag", corpus, "--partition", partition).refusal
 
 
-@pytest.mark.parametrize(
-    ("rows", "doubt"),
-    [
-        ([f"w{n}\t{90 - n // 2}\t{'NV'[n % 2]}" for n in range(30)], "looks like counts"),
-        ([f"w{n}\t{900 // (n + 1)}" for n in range(30)], "looks like counts"),
-        (["Wort\tKlasse", *(f"w{n}\t{n % 3}" for n in range(30))], "looks like a header"),
-        ([f"w{n}\t{n % 12}\t{900 // (n + 1)}" for n in range(30)], None),
-    ],
-)
-def test_a_partition_with_no_header_is_doubted_if_its_classes_are_odd(write, rows, doubt):
-    run = syntope.tag(write("a.txt", "w1 w2 w3 w4\n"), partition=write("p.tsv", "\n".join(rows)))
-    assert [doubt in warning for warning in run.warnings] == ([True] if doubt else [])
-
-
-def test_a_list_of_labels_with_counts_among_its_tags_is_doubted(write):
-    labels = write(
-        "l.txt", "".join(f"w{n}\t{100 + n}\t{('NOUN', 'VERB')[n % 2]}\n" for n in range(30))
-    )
-    run = syntope.train(write("a.txt", " ".join(f"w{n}" for n in range(30))), labels=labels)
-    assert any("l.txt may be misread" in warning for warning in run.warnings)
+def test_a_count_may_follow_the_class(write):
+    partition = write("p.tsv", "".join(f"w{n}\t{n % 12}\t{900 // (n + 1)}\n" for n in range(30)))
+    run = syntope.tag(write("a.txt", "w1 w2 w13\n"), partition=partition)
+    assert (run.table("tokens")["class"].to_list(), run.warnings) == (["1", "2", "1"], [])
 
 
 def test_a_quoted_pair_of_cells_is_two_cells_in_the_last_row_too(read):

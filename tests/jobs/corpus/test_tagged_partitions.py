@@ -46,7 +46,7 @@ def tag(write):
 def test_each_word_takes_its_commonest_tag(tag, name):
     classes, warnings = tag(name, FILES[name])
     assert classes == ["DET", "NOUN", "VERB"]
-    assert "lower-cased" not in warnings
+    assert not warnings
 
 
 @pytest.mark.parametrize(
@@ -58,10 +58,8 @@ def test_a_list_that_resembles_sentences_is_still_a_list(tag, content):
     assert tag("list.txt", content)[0] == ["A", "B", "B"]
 
 
-def test_lower_casing_is_not_blamed_for_a_word_that_is_listed_twice(tag):
-    classes, warnings = tag("list.tsv", "the\tA\nrun\tB\nrun\tA\nends\tB\n")
-    assert classes == ["A", "B", "B"]
-    assert "such as 'run', have several classes; each keeps that of its first row" in warnings
+def test_a_word_that_is_listed_twice_keeps_its_first_class(tag):
+    assert tag("list.tsv", "the\tA\nrun\tB\nrun\tA\nends\tB\n") == (["A", "B", "B"], "")
 
 
 def test_a_treebank_as_a_vocabulary_gives_its_words_and_not_its_ids(write):

@@ -1,5 +1,6 @@
 """Finding the sentences and words of running text, by Unicode's rules (UAX #29).
 
+    scripts      says what characters do in the world's scripts
     lines        joins the lines of wrapped text, and the words that were broken at their ends
     splitting    splits text at its spaces, which is all that tokenised text needs
     stretches    cuts each distinct stretch between two spaces into words

@@ -51,6 +51,8 @@ _LETTER_OF_KIND = {
     _Kind.CASELESS: r"\p{sb=OLetter}",
 }
 _STOPS = [_Kind.FULL_STOP, _Kind.SURE_STOP]
+_WIDE_STOPS = ["。", "！", "？", "．", "｡"]
+_DOTS_ONLY_ABBREVIATE = r"[\p{Script=Thai}\p{Script=Khmer}]"  # as in พ.ศ.
 _GREEK_QUESTION_MARKS = [";", "\N{GREEK QUESTION MARK}"]
 _LONGEST_ABBREVIATION = 7  # tokens before its last stop, as in "av. J.-C."
 _TOO_LONG_A_WORD = r"\p{L}{8}$"  # to be taken for an abbreviation
@@ -71,16 +73,19 @@ def segmented(
     tokens: pa.DictionaryArray, space_after: Bools, line_offsets: Int64s, rules: WordRules
 ) -> Segmented:
     """Find the sentences. `line_offsets` are the tokens that start lines, and then their number."""
+    if not rules.stops_end_sentences:
+        return Segmented(tokens, np.diff(np.unique(line_offsets)), space_after)
     forms = pl.Series(tokens.dictionary)
     form_of_token = tokens.indices.to_numpy()
     kind_of_form, first_letters = _kinds(forms, rules.language)
     kinds = kind_of_form.take(form_of_token)
-    _mark_typed_stops(forms, form_of_token, kinds)
+    _mark_by_word_before(forms, form_of_token, kinds)
     starts_sentence = np.zeros(len(tokens) + 1, bool)
     starts_sentence[line_offsets] = True
 
     stops = np.flatnonzero((kinds == _Kind.FULL_STOP.value) | (kinds == _Kind.SURE_STOP.value))
-    # SB9: brackets that touch a stop stay with it.
+    # SB9: brackets that touch a stop stay with it. But no space follows 。, so there they may open.
+    _mark_openers(forms, form_of_token, kinds)
     after = _skipping(
         stops + 1, starts_sentence, lambda at: (kinds[at] == _Kind.BRACKET) & ~space_after[at - 1]
     )
@@ -138,13 +143,24 @@ def _kinds(forms: pl.Series, language: str | None) -> tuple[Bytes, Bytes]:
     return kinds, first_letters
 
 
-def _mark_typed_stops(forms: pl.Series, form_of_token: Int32s, kinds: Bytes) -> None:
-    """Change the `kinds` of the tokens that stand for a stop, given the word before them."""
-    for typed, script in SCRIPT_OF_TYPED_STOP.items():
-        if (form := forms.index_of(typed)) is not None:
+def _mark_by_word_before(forms: pl.Series, form_of_token: Int32s, kinds: Bytes) -> None:
+    """Change the `kinds` of the marks that are a stop after some words, or none after others."""
+    cases = [(typed, script, _Kind.SURE_STOP) for typed, script in SCRIPT_OF_TYPED_STOP.items()]
+    for mark, script, kind in [*cases, (".", _DOTS_ONLY_ABBREVIATE, _Kind.OTHER)]:
+        form = forms.index_of(mark)
+        if form is not None and (is_of_script := forms.str.contains(f"{script}$").to_numpy()).any():
             before = np.flatnonzero(form_of_token[1:] == form)
-            is_stop = forms.gather(form_of_token[before]).str.contains(f"{script}$").to_numpy()
-            kinds[before[is_stop] + 1] = _Kind.SURE_STOP
+            kinds[before[is_of_script[form_of_token[before]]] + 1] = kind
+
+
+def _mark_openers(forms: pl.Series, form_of_token: Int32s, kinds: Bytes) -> None:
+    """An opening bracket or quotation mark that follows a wide stop starts the next sentence."""
+    is_wide_stop = forms.is_in(_WIDE_STOPS).to_numpy()
+    if is_wide_stop.any():
+        opens = forms.str.contains(r"^[\p{Ps}\p{Pi}]").to_numpy()[form_of_token]
+        is_closer = (kinds == _Kind.BRACKET) & ~opens
+        latest = np.maximum.accumulate(np.where(is_closer, 0, np.arange(len(kinds))))
+        kinds[1:][opens[1:] & is_wide_stop[form_of_token[latest[:-1]]]] = _Kind.OTHER
 
 
 def _text_before(

@@ -20,6 +20,7 @@ class WordRules:
     language: str | None = None  # a language tag
     apostrophes: str = "marks"  # or "letters", which are never cut off a word
     has_capitals: bool = True  # if not, a small letter after a full stop shows no abbreviation
+    stops_end_sentences: bool = True  # if not, each line is one sentence
 
 
 # The tokens that stay whole, though Unicode's rules would cut them up.
@@ -55,6 +56,11 @@ _STOP_BESIDE_CASELESS = r"(\p{sb=OLetter}\p{M}*\.)(\p{sb=Upper})|(\.)(\p{sb=OLet
 # ICU keeps l'homme whole, where these languages' grammars and treebanks see two words.
 _LANGUAGES_WITH_ELISION = ("fr", "it", "ca")
 _ELISION = r"(?i)((?:^|\s)(?:[cdjlmnst]|\w*qu|\w+ll|un|quest)['’])(\w)"
+# Thai and Lao vowels that are typed as two characters, which ICU's dictionaries do not know.
+_SARA_AM_IN_PARTS = "\u0e4d([\u0e48-\u0e4b]?)\u0e32"  # with any tone mark between them
+_VOWELS_IN_PARTS = {"เเ": "แ", "ເເ": "ແ", "\u0ecd\u0eb2": "\u0eb3"} | {
+    f"\u0ecd{tone}\u0eb2": f"{tone}\u0eb3" for tone in "\u0ec8\u0ec9\u0eca\u0ecb"
+}
 _WORDS_AT_ONCE = 1 << 16  # held as Python strings at one time, which takes a few MB
 
 
@@ -72,6 +78,7 @@ def with_spaces_between_words(stretches: pl.Series, rules: WordRules) -> pl.Seri
     result = stretches.str.replace_many(_SET_APART)
     rows = (~stretches.str.contains(_SIMPLE)).arg_true()
     others = scripts.without_invisible_marks(stretches.gather(rows))
+    others = others.str.replace_all(_SARA_AM_IN_PARTS, "${1}ำ").str.replace_many(_VOWELS_IN_PARTS)
     has_letter_apostrophes = rules.apostrophes == "letters"
     sign = _SIGN_OF_WHOLE_TOKEN + (f"|{APOSTROPHE}" if has_letter_apostrophes else "")
     has_sign = others.str.contains(sign)

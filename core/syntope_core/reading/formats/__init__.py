@@ -1,32 +1,29 @@
-"""Reading a piece of a corpus into tokens, whatever its format.
+"""Reading a piece of a file into tokens, whatever its format. `format_table` lists the readers.
 
-running_text    sentences on lines, raw prose, and word/TAG text
-columns     one token a line: CoNLL-U, and plain columns
-records         a text or a list of tokens in each record: JSON Lines, CSV and Parquet
+text, tagged                      running text: tokenised, raw, or written as word/TAG
+markup, subtitles                 take the running text out of XML, HTML and subtitles
+conllu, columns                   one token a line
+word_list                         a word with its tags or its class in each row
+json_lines, delimited, parquet    `records`, whose columns `record_layout` chooses
 """
 
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import polars as pl
 
 from syntope_core.corpus.segmenting import sentences
 from syntope_core.reading import doubts
-from syntope_core.reading.formats import columns, records
-from syntope_core.reading.formats import text as running_text
+from syntope_core.reading.format_table import FORMATS
 from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
+from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
-_READER_BY_FORMAT = {
-    **dict.fromkeys(["text", "xml", "html", "subtitles"], running_text.read),
-    "wikiextractor": running_text.read_wikiextractor,
-    "tagged": running_text.read_tagged,
-    "conllu": columns.read_conllu,
-    "columns": columns.read_columns,
-    "jsonl": records.read_json_lines,
-    "csv": records.read_delimited,
-    "parquet": records.read_parquet,
-}
+
+def reader_of(format: str) -> Reader:
+    reader: Reader = resolve_name(f"{__name__}.{FORMATS[format].reader}")
+    return reader
 
 
 def read_shard(shard: Shard) -> tuple[list[Tokens], ReadingReport]:
@@ -43,11 +40,13 @@ def read_shard(shard: Shard) -> tuple[list[Tokens], ReadingReport]:
 
 def read(piece: Piece) -> Tokens:
     """Read a piece with the reader of its format. The piece itself is left as it was."""
+    layout = piece.layout
     with naming_oversized_record([piece]):
-        tokens = _READER_BY_FORMAT[piece.layout.format](piece, ReadingReport.total([piece.report]))
-    has_own_ends = piece.layout.raw or piece.layout.format == "conllu"
+        tokens = reader_of(layout.format).read(piece, ReadingReport.total([piece.report]))
+    named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
+    tokens = replace(tokens, tags=tokens.tags | named)
+    has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list
     if piece.options.sentence_ends != "stops" or has_own_ends:
         return tokens
-    return replace(
-        tokens, lengths=sentences.ended_at_stops(pl.Series(tokens.forms), tokens.lengths)
-    )
+    lengths = sentences.ended_at_stops(pl.Series(tokens.forms), tokens.lengths)
+    return replace(tokens, lengths=lengths)

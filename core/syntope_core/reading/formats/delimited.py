@@ -1,35 +1,124 @@
-"""Cutting CSV, TSV and Parquet files into pieces. `formats.records` then reads those pieces."""
+"""Tables in delimited text: CSV and TSV."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.io import parquet
-from syntope_core.io.sources import DownloadedSource, Source
+from syntope_core.io import spreadsheets
 from syntope_core.io.streams import Chunks
 from syntope_core.reading import cutting, decoding
-from syntope_core.reading.formats import records
-from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.formats import columns, record_layout, records
+from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import Piece
-from syntope_core.reading.sniffing import record_fields
-from syntope_core.reading.tables import blocks, tabular
+from syntope_core.reading.reader import Reader
+from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tables import blocks
+from syntope_core.reading.tables import column_names as names
 from syntope_core.reading.tables.dialect import Dialect
+from syntope_core.reading.tokens import Tokens
 
 _FIRST_LOOK_BACK = 4096  # bytes; a sentence of one token a row is seldom longer
-_TOKENS_AT_ONCE = 1 << 16  # rows of Parquet, if each is a token
+_ID_OR_LABEL = re.compile(r"[0-9A-Z_-]{2,}|[0-9]")
 
 
-def delimited_pieces(
-    template: Piece, dialect: Dialect, chunks: Chunks, size: int
-) -> Iterator[Piece]:
+def _is_csv(sample: Sample) -> bool:
+    if sample.suffix == "csv":
+        return True
+    is_tabbed = sample.options.expects == "text" or sample.dialect.delimiter == "\t"
+    return not is_tabbed and not sample.is_xml and sample.has_header
+
+
+def _is_tsv(sample: Sample) -> bool:
+    if sample.options.expects != "text" and sample.has_header:
+        return _is_tabbed_table(sample) or not _are_columns_of_text(sample)
+    has_suffix = sample.suffix == "tsv" and not columns.has_token_lines(sample)
+    return has_suffix or (not sample.is_xml and _is_tabbed_table(sample))
+
+
+def _are_columns_of_text(sample: Sample) -> bool:
+    """Whether the reader of columns takes a file that has a header, which it does far faster."""
+    is_plain = sample.dialect.header_line == 1 and not names.find_column(
+        "fixed", sample.dialect.header
+    )
+    return is_plain and sample.options.expects == "gold" and columns.is_tagged_text(sample)
+
+
+def _n_comments(lines: list[str], delimiter: str) -> int:
+    """The number of lines above a table's first row that start with #."""
+    are_rows = (delimiter in line or not line.startswith("#") for line in lines)
+    return next((number for number, is_row in enumerate(are_rows) if is_row), 0)
+
+
+def _is_tabbed_table(sample: Sample) -> bool:
+    """Whether lines with tabs are a TSV table, and not text whose tabs are only white space.
+
+    They are a table if a header names a column of words and one of sentences. They are also one if
+    most rows hold running text, and either its column is named or an outer column holds ids or
+    labels.
+    """
+    rows = [line.split("\t") for line in sample.lines[_n_comments(sample.lines, "\t") :]]
+    if len(rows) < 2 or min(map(len, rows[:2])) < 2:
+        return False
+    header = rows[0]
+    word_column = names.usual_column(names.WORD_COLUMNS, header)
+    sentence_column = names.usual_column(names.SENTENCE_COLUMNS, header)
+    if word_column and sentence_column:
+        return True
+    n_rows_with_text = sum(any(" " in field.strip() for field in row) for row in rows[1:])
+    if 2 * n_rows_with_text < len(rows) - 1:
+        return False
+    if sample.options.text_column or names.usual_column(names.TEXT_COLUMNS, header):
+        return True
+    full_rows = [row for row in rows if len(row) == len(header)]
+    n_ids_or_labels = (
+        sum(bool(_ID_OR_LABEL.fullmatch(row[at])) for row in full_rows) for at in (0, -1)
+    )
+    return max(n_ids_or_labels) >= max(0.9 * len(rows), 3)
+
+
+def _layout(sample: Sample, format: str) -> FileLayout:
+    options, dialect = sample.options, sample.dialect
+    if options.format == "tsv":  # only the option itself says that quotes mean nothing
+        dialect = Dialect.unquoted_tsv(sample.text)
+    lines, given = sample.text.split("\n"), options.text_column or ""
+    # A first row is no header if it is a text with its id, or if a column goes by its number.
+    texts = [at for at, cell in enumerate(dialect.header) if not record_layout.are_numbers([cell])]
+    is_text = len(dialect.header) > len(texts) == 1
+    is_text = is_text and not re.fullmatch(r"[\w-]*", dialect.header[texts[0]])
+    if is_text and not given:
+        options = replace(options, text_column=str(texts[0] + 1))
+    is_numbered = given.isdigit() and given not in dialect.header and not sample.has_header
+    if is_numbered or (is_text and (not given or given.isdigit())):
+        numbers = tuple(str(n + 1) for n in range(len(dialect.header)))
+        dialect = replace(
+            dialect, header=numbers, header_line=_n_comments(lines, dialect.delimiter)
+        )
+
+    rows = [row for _, row in dialect.rows(lines, lambda *_: None)]
+    values = {column: [row[at] for row in rows] for at, column in enumerate(dialect.header)}
+    layout = replace(
+        record_layout.from_values(format, sample.name, values, options), dialect=dialect
+    )
+    if not layout.is_list:
+        return layout
+    # Blank rows may part the words into sentences, but not in the questions of `ask`.
+    is_list = options.may_be_list and "suggested" in dialect.header
+    return replace(layout, format="list", is_list=is_list, has_token_lines=True, is_read_whole=True)
+
+
+def _cut(template: Piece, chunks: Chunks, size: int) -> Iterator[Piece]:
     """Cut a CSV or TSV file into pieces that carry whole rows, of about `size` bytes each.
 
     A quoted field can hold line ends, so the ends of rows can be found only by going through the
     file from the top. `template` is an empty piece with the file's name, layout and options.
     """
     layout = template.layout
+    dialect = cast(Dialect, layout.dialect)
     report = template.report
     buffer = cutting.StreamBuffer(chunks)
     start = 0
@@ -92,65 +181,20 @@ def _end_of_sentences(
         look_back *= 4
 
 
-def parquet_pieces(source: Source, options: ReadingOptions, size: int) -> Iterator[Piece]:
-    """A piece for each row group of a Parquet file, which a worker reads by itself.
+def _read(piece: Piece, report: ReadingReport) -> Tokens:
+    """Read a piece of a CSV or TSV file, which carries its rows as valid UTF-8."""
+    layout = piece.layout
+    dialect = cast(Dialect, layout.dialect)
 
-    Pieces carry their rows if the file has been downloaded, has a token in each row, or has a row
-    group of over twice `size` bytes.
-    """
-    table = tabular.ParquetTable.open(source)
-    head = next(table.frames(table.columns, rows=200), None)
-    sample = {name: [] if head is None else head[name].to_list() for name in table.columns}
-    layout = record_fields.layout_from_sample("parquet", source.uri, sample, options)
-    columns = list({layout.text_column, *layout.tag_columns.values(), *layout.sentence_columns})
-    row = 1
-    with parquet.opened(source) as file:
-        if layout.sentence_columns:
-            batches = file.iter_batches(_TOKENS_AT_ONCE, columns=columns, use_threads=False)
-            for rows in _in_whole_sentences(batches, layout.sentence_columns):
-                content = _as_stream(rows)
-                yield Piece(
-                    source.uri, source, layout, options, row - 1, len(content), content, row
-                )
-                row += len(rows)
-            return
-        for group in range(file.num_row_groups):
-            metadata = file.metadata.row_group(group)
-            piece = Piece(
-                source.uri, source, layout, options, group, metadata.total_byte_size, first_line=row
-            )
-            if piece.size <= 2 * size and not isinstance(source, DownloadedSource):
-                yield piece
-            else:
-                rows_per_piece = max(metadata.num_rows * size // max(piece.size, 1), 1)
-                batches = file.iter_batches(rows_per_piece, [group], columns, use_threads=False)
-                for number, batch in enumerate(batches):
-                    yield replace(
-                        piece,
-                        start=group + number,
-                        size=piece.size * len(batch) // metadata.num_rows,
-                        content=_as_stream(batch),
-                        first_line=row + number * rows_per_piece,
-                    )
-            row += metadata.num_rows
+    def reject(line: int, cause: str, n_lines: int) -> None:
+        piece.reject(line - 1, cause, report, n_lines)
+
+    fields = blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
+    table = pa.table({name: fields[dialect.header.index(name)] for name in layout.columns})
+    if layout.sentence_columns and piece.options.expects != "text":
+        table = pl.DataFrame(list(map(spreadsheets.unguard, pl.DataFrame(table)))).to_arrow()
+    return records.tokens_of_table(table, piece, report)
 
 
-def _in_whole_sentences(
-    batches: Iterator[pa.RecordBatch], id_columns: Sequence[str]
-) -> Iterator[pa.RecordBatch]:
-    """Rows of one token each, in batches that do not end within a sentence."""
-    held = next(batches)
-    for batch in batches:
-        sentences = records.sentence_numbers(pl.DataFrame(held.select(list(id_columns))))
-        start_of_last = sentences.search_sorted(sentences[-1], "left")
-        if start_of_last:
-            yield held[:start_of_last]
-        held = pa.concat_batches([held[start_of_last:], batch])
-    yield held
-
-
-def _as_stream(batch: pa.RecordBatch) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as stream:
-        stream.write_batch(batch)
-    return sink.getvalue().to_pybytes()
+CSV = Reader(_is_csv, partial(_layout, format="csv"), _read, cut=_cut)
+TSV = Reader(_is_tsv, partial(_layout, format="tsv"), _read, cut=_cut)

@@ -1,17 +1,20 @@
 """The text of an XML or HTML document, with a blank line between its paragraphs."""
 
-import codecs
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from html.entities import name2codepoint
 from typing import Any
 
 from syntope_core.errors import InputError
 from syntope_core.io.streams import Chunks
+from syntope_core.reading.formats.text import layout_within_markup, read
+from syntope_core.reading.layout import Sample
+from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 
+_HTML_START = r"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype html|html\b)"
 # The elements that hold running text. Within one, an unknown element is a phrase.
 _PARAGRAPHS = {
     *("p", "li", "td", "th", "dd", "dt", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "caption"),
@@ -27,31 +30,14 @@ _PHRASES = {"hi", "emph", "foreign", "name", "persname", "placename", "term", "b
 _SPACED = {"w", "pc", "lb", "pb", "cb"}  # TEI's tokens, and its breaks of lines, pages and columns
 _LEFT_OUT = {"teiheader", "script", "style", "template", "note", "fw", "del", "rdg", "rt", "rp"}
 _LEFT_OUT_OF_A_CHOICE = {"sic", "orig", "abbr"}  # each has its correction beside it
-_AS_BROWSERS_READ = {
-    **dict.fromkeys(["iso8859-1", "ascii"], "cp1252"),
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
-_DECLARATION = re.compile(
-    rb"""\s*(?:<\?xml[^>]*encoding|(?=<).*?<meta[^>]*charset)=["']?([\w-]+)""", re.I | re.DOTALL
-)
 
 
-def declared_encoding(head: bytes) -> str | None:
-    """The encoding that a document names at its start, unless ASCII could not have named it."""
-    match = _DECLARATION.match(head[:2048])
-    with suppress(LookupError):
-        if match and "<".encode(match[1].decode()) == b"<":
-            name = codecs.lookup(match[1].decode()).name
-            return _AS_BROWSERS_READ.get(name, name)
-    return None
+def _is_html(sample: Sample) -> bool:
+    has_suffix = sample.suffix in ("html", "htm", "xhtml") and "<" in sample.text
+    return has_suffix or bool(re.match(_HTML_START, sample.text))
 
 
-def paragraphs(
-    name: str, chunks: Chunks, is_html: bool, skip_errors: bool, report: ReadingReport
-) -> Chunks:
+def _paragraphs(sample: Sample, chunks: Chunks, report: ReadingReport, is_html: bool) -> Chunks:
     """From a document in UTF-8 to its text.
 
     No DTD or external entity is ever loaded. HTML's entities, such as &eacute;, stand in for a DTD.
@@ -77,12 +63,12 @@ def paragraphs(
         for entry in parser.feed_error_log.filter_types(etree.ErrorTypes.WAR_UNDECLARED_ENTITY):
             report.losses[f"use(s) of an entity were left out: {entry.message}"] += 1
     except etree.XMLSyntaxError as error:
-        if not skip_errors:
+        if not sample.options.skip_errors:
             raise InputError(
-                f"{name} is not well-formed XML: {error.msg}; --input-format html reads any "
+                f"{sample.name} is not well-formed XML: {error.msg}; --input-format html reads any "
                 "markup, --input-format text keeps it as words, and --skip-errors stops there"
             ) from None
-        report.losses[f"file(s) were read only up to their damage: {name}, {error.msg}"] += 1
+        report.losses[f"file(s) were read only up to their damage: {sample.name}, {error.msg}"] += 1
     collector.end_paragraph()
     yield from collector.take_paragraphs()
 
@@ -102,6 +88,7 @@ class _TextCollector:
 
     def __init__(self, is_html: bool, report: ReadingReport) -> None:
         self._report = report
+        self._is_html = is_html
         self._open = [_Element("", True, False, holds_text=is_html)]
         self._runs: list[str] = []  # of the current paragraph
         self._paragraphs: list[str] = []
@@ -116,7 +103,10 @@ class _TextCollector:
             self._report.notes[f"element(s) <{name}> were left out"] += 1
         is_left_out |= parent.is_left_out
         is_phrase = parent.holds_text or name in _SPACED or name in _PHRASES
-        is_block = not is_left_out and (name in _BLOCKS or not is_phrase)
+        # These are TEI's sentence and utterance, but within a line they strike out and underline.
+        self._is_html &= not name.startswith("tei")
+        is_styling = name in ("s", "u") and (self._is_html or any(map(str.strip, self._runs)))
+        is_block = not is_left_out and not is_styling and (name in _BLOCKS or not is_phrase)
         holds_text = parent.holds_text or name in _PARAGRAPHS
         self._open.append(_Element(name, is_block, is_left_out, holds_text))
         if "word" in attributes or "form" in attributes:
@@ -161,3 +151,14 @@ class _TextCollector:
         if self._paragraphs:
             yield "".join(f"{paragraph}\n\n" for paragraph in self._paragraphs).encode()
         self._paragraphs = []
+
+
+HTML = Reader(
+    _is_html, partial(layout_within_markup, format="html"), read, partial(_paragraphs, is_html=True)
+)
+XML = Reader(
+    lambda sample: sample.is_xml,
+    partial(layout_within_markup, format="xml"),
+    read,
+    partial(_paragraphs, is_html=False),
+)

@@ -1,7 +1,8 @@
-"""Reading running text: tokenised, raw, or with a tag on every word."""
+"""Reading running text: tokenised or raw, and WikiExtractor's articles."""
 
 import re
 from dataclasses import replace
+from functools import partial
 from xml.sax.saxutils import unescape
 
 import numpy as np
@@ -12,16 +13,18 @@ import pyarrow.compute as pc
 from syntope_core.arrays import Int64s
 from syntope_core.corpus.segmenting import lines, scripts
 from syntope_core.corpus.segmenting.stretches import WordRules
-from syntope_core.errors import excerpt
 from syntope_core.reading.decoding import occurrences
-from syntope_core.reading.layout import MARKUP_LINE
+from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import READ_AS_SPACES, Piece
+from syntope_core.reading.prose import with_prose_settings
+from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 _ONLY_INVISIBLE = f"^[\u200c{scripts.INVISIBLE}]+$"
-_MARKUP_LEFT_OUT = "line(s) of markup were left out"
+MARKUP_LEFT_OUT = "line(s) of markup were left out"
+_FIRST_DOC_LINE = re.compile(r'<doc id="[^"]*" (?:\w+="[^"]*" )*url="[^"]*" title=".*">\n')
 _DOC_LINE = re.compile(rb"^(?:<doc id=.*>|</doc>)$", re.MULTILINE)
 _REJOINED = (
     "file(s) had their paragraphs' broken lines rejoined; if each line is a sentence or a heading, "
@@ -29,16 +32,26 @@ _REJOINED = (
 )
 
 
+def layout_within_markup(sample: Sample, format: str) -> FileLayout:
+    """The layout of the text that has been taken out of markup or subtitles."""
+    options = replace(sample.options, leans_to_raw=True)
+    layout = with_prose_settings(FileLayout(format), [sample.text], options)
+    if options.sentence_ends != "auto":
+        return layout
+    # A sentence often runs through several subtitles, and a paragraph of markup is on one line.
+    return replace(layout, wrapped=layout.raw and format == "subtitles")
+
+
 def read(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of tokenised text or raw prose."""
     if piece.options.text_column and not piece.start:
-        report.notes["file(s) have no columns, so --text-column does not apply to them"] += 1
+        report.notes["file(s) have no columns, so --text-column is not used on them"] += 1
     return tokens_of_text(piece.read(report), piece, report)
 
 
-def read_wikiextractor(piece: Piece, report: ReadingReport) -> Tokens:
+def _read_wikiextractor(piece: Piece, report: ReadingReport) -> Tokens:
     """Read articles between <doc> lines. They are not XML, since a < may stand for itself."""
-    data, report.notes[_MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(report))
+    data, report.notes[MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(report))
     return tokens_of_text(unescape(data.decode(), {"&quot;": '"'}).encode(), piece, report)
 
 
@@ -54,7 +67,8 @@ def tokens_of_text(data: bytes, piece: Piece, report: ReadingReport) -> Tokens:
         if options.sentence_ends == "auto" and layout.format != "subtitles" and not piece.start:
             report.notes[_REJOINED] += 1
     if layout.raw:
-        rules = WordRules(options.language, options.apostrophes, layout.has_capitals)
+        has_stops = options.sentence_ends != "lines-only"
+        rules = WordRules(options.language, options.apostrophes, layout.has_capitals, has_stops)
         found = prose.segment(data, rules)
         return Tokens(found.tokens, found.lengths, report, space_after=found.space_after)
     return Tokens(*_without_invisible_tokens(*splitting.split(data)), report)
@@ -80,25 +94,13 @@ def lines_of(data: bytes) -> pa.LargeStringArray:
     return pc.split_pattern(pa.array([data], pa.large_string()), "\n").values
 
 
-def read_tagged(piece: Piece, report: ReadingReport) -> Tokens:
-    """Read word/TAG text. A line that is one tag of markup is left out."""
-    data, report.notes[_MARKUP_LEFT_OUT] = re.subn(
-        MARKUP_LINE.encode(), b"", piece.read(report), flags=re.MULTILINE
-    )
-    return with_tags_split_off(tokens_of_text(data, piece, report), data, piece)
-
-
-def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:
-    """A token's last separator starts its tag, so 1/2/NUM is the word 1/2."""
-    forms = pl.Series(tokens.forms)
-    pairs = forms.str.extract_groups(f"^(.+){pl.escape_regex(piece.layout.tag_separator)}(.+)$")
-    words, tags = pairs.struct.unnest().get_columns()
-    if words.has_nulls():
-        form = forms.filter(words.is_null())[0]
-        has_form = pl.Series(lines_of(data)).str.extract_all(r"\S+").list.contains(form)
-        cause = f"{excerpt(form)} has no tag; for untagged text, add --input-format text"
-        # With --skip-errors the line is kept after all, so it is not counted as skipped.
-        piece.reject(has_form.arg_max() or 0, cause, ReadingReport())
-        tokens.report.losses["token(s) had no tag, and were kept whole"] += words.null_count()
-    tag_columns = dict.fromkeys(piece.layout.tag_columns, tags.fill_null("_"))
-    return replace(tokens, written=words.fill_null(forms).to_arrow(), tags=tag_columns)
+TEXT = Reader(
+    lambda sample: True,
+    lambda sample: with_prose_settings(FileLayout("text"), [sample.text], sample.options),
+    read,
+)
+WIKIEXTRACTOR = Reader(
+    lambda sample: bool(_FIRST_DOC_LINE.match(sample.text)),
+    partial(layout_within_markup, format="wikiextractor"),
+    _read_wikiextractor,
+)

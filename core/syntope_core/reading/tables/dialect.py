@@ -12,7 +12,8 @@ from syntope_core.errors import InputError
 from syntope_core.reading.tables import stray_quotes
 from syntope_core.reading.tables.column_names import find_column
 
-_DELIMITERS = "\t;,|"  # in order of preference, where several fit equally well
+DELIMITERS = "\t;,|"  # in order of preference, where several fit equally well
+_HEADER_WITHIN_ROWS = 12  # a title may stand above it
 _SAMPLE_ROWS = 200
 _SAMPLE_LINES = 50 * _SAMPLE_ROWS  # a quoted field may span many lines
 csv.field_size_limit(2**31 - 1)  # a field may be a whole document
@@ -31,39 +32,34 @@ class Dialect:
     quoted: bool = True
 
     @classmethod
-    def sniff(cls, text: str, origin: str) -> "Dialect":
+    def sniff(
+        cls, text: str, origin: str, is_header: Callable[[list[str]], bool] = lambda row: False
+    ) -> "Dialect":
         """Work out the dialect from the start of a file.
 
-        The delimiter is the one that gives the most rows the same number of fields. The header is
-        the first row that has about as many filled fields as most rows do.
+        The header is the first row that `is_header` knows, or else the first that has about as many
+        filled fields as most rows do.
         """
         lines = text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
         n_tabbed_columns = 1 + next((line.count("\t") for line in lines[:12] if "\t" in line), 0)
         sample = "\n".join(lines).encode()
         # A program that writes one stray quote in a TSV file quotes none of its fields.
         tsv_is_quoted = stray_quotes.escaped(sample, n_tabbed_columns, is_whole=False) == sample
-        is_quoted = dict.fromkeys(_DELIMITERS, True) | {"\t": tsv_is_quoted}
-        rows_by_delimiter = {
-            delimiter: list(islice(parse_rows(lines, delimiter, quoted, False), _SAMPLE_ROWS))
-            for delimiter, quoted in is_quoted.items()
-        }
-
-        def n_rows_of_one_width(delimiter: str) -> int:
-            rows = rows_by_delimiter[delimiter]
-            widths = Counter(len(fields) for _, fields in rows if len(fields) > 1)
-            return max(widths.values(), default=0)
-
-        declared = re.match(rf"sep=([{_DELIMITERS}])\n", text)  # a first line that Excel writes
-        delimiter = declared[1] if declared else max(_DELIMITERS, key=n_rows_of_one_width)
-        rows = rows_by_delimiter[delimiter]
-        if declared:
-            rows = rows[1:]
+        declared = re.match(rf"sep=([{DELIMITERS}])\n", text)  # a first line that Excel writes
+        delimiter = declared[1] if declared else find_delimiter(lines, DELIMITERS) or "\t"
+        quoted = tsv_is_quoted or delimiter != "\t"
+        rows = list(
+            islice(parse_rows(lines, delimiter, quoted, False), bool(declared), _SAMPLE_ROWS)
+        )
         if not rows:
             raise InputError(f"{origin}: the file is empty")
+        for line, fields in rows[:_HEADER_WITHIN_ROWS]:
+            if is_header(names := [field.strip() for field in fields]):
+                return cls(delimiter, tuple(names), line, quoted)
 
         first_line, first_fields = rows[0]
         is_only_text = len(first_fields) == 1 and find_column(first_fields[0], ["text", "sentence"])
-        if is_only_text or n_rows_of_one_width(delimiter) < min(2, len(rows)):
+        if is_only_text or _n_of_one_width(rows) < min(2, len(rows)):
             # The file has one column. Reading it as TSV leaves the commas in its text alone.
             return cls("\t", (first_fields[0].strip(),), first_line, tsv_is_quoted)
 
@@ -72,12 +68,13 @@ class Dialect:
         usual = max(times_seen, key=lambda count: (times_seen[count], count))
         least = max(usual - 1, min(usual, 2))  # one fewer will do: pandas does not name its index
         line, header = next(row for row, n in zip(rows, n_filled, strict=True) if n >= least)
-        return cls(delimiter, tuple(name.strip() for name in header), line, is_quoted[delimiter])
+        return cls(delimiter, tuple(name.strip() for name in header), line, quoted)
 
     @classmethod
     def unquoted_tsv(cls, text: str) -> "Dialect":
         """The dialect of `--input-format tsv`: tabs, and quotes that are ordinary characters."""
-        line, header = next(parse_rows(text.split("\n"), "\t", quoted=False), (0, []))
+        rows = parse_rows(text.split("\n"), "\t", quoted=False)
+        line, header = next((row for row in rows if row[1][1:] or row[1][0][0] != "#"), (0, []))
         return cls("\t", tuple(name.strip() for name in header), line, quoted=False)
 
     def with_stray_quotes_escaped(self, rows: bytes, is_whole: bool = True) -> bytes:
@@ -106,6 +103,22 @@ class Dialect:
                 reject(line - n_line_ends, cause, 1 + n_line_ends)
             elif not repeats_header:
                 yield line, fields + [""] * (width - len(fields))
+
+
+def find_delimiter(lines: list[str], candidates: str) -> str | None:
+    """The first candidate that gives the most rows the same number of fields, if any does."""
+
+    def fit(delimiter: str) -> int:
+        ways = [True, False] if delimiter in "\t " else [True]  # there, quotes may be only text
+        parsed = (parse_rows(lines, delimiter, quoted, strict=False) for quoted in ways)
+        return max(_n_of_one_width(islice(rows, _SAMPLE_ROWS)) for rows in parsed)
+
+    best = max(candidates, key=fit)
+    return best if fit(best) else None
+
+
+def _n_of_one_width(rows: Iterable[tuple[int, list[str]]]) -> int:
+    return max(Counter(len(fields) for _, fields in rows if fields[1:]).values(), default=0)
 
 
 def parse_rows(

@@ -8,7 +8,6 @@ from itertools import islice
 
 import polars as pl
 
-from syntope_core.arrays import Floats
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import parquet, streams
 from syntope_core.io.sources import Source
@@ -28,10 +27,6 @@ class Table(ABC):
     @abstractmethod
     def frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         """Read some columns, a few thousand rows at a time. An empty field is null."""
-
-    @abstractmethod
-    def is_numeric(self, column: str) -> bool:
-        """Whether a column holds numbers."""
 
     @abstractmethod
     def place(self, row: int) -> str:
@@ -61,55 +56,29 @@ class Table(ABC):
             raise missing_column_error(name, self.columns, self.uri)
         return found
 
-    def numbers(self, frame: pl.DataFrame, first_row: int) -> Floats:
-        """A frame as a [rows, columns] array. `first_row` is its place in the table, for errors."""
-        parsed = pl.DataFrame([_as_numbers(column) for column in frame])
-        for given, column in zip(frame, parsed, strict=True):
-            if column.has_nulls():
-                row = column.is_null().arg_true()[0]
-                raise InputError(
-                    f"{self.place(first_row + row)}: {excerpt(given[row])} in the column "
-                    f"{given.name} is not a number"
-                )
-        return parsed.to_numpy()
-
-
-def _as_numbers(column: pl.Series) -> pl.Series:
-    """A column as floats, with null for each value that is not a number."""
-    if column.dtype == pl.String:  # accept a decimal comma, and a typeset minus sign
-        column = column.str.replace(",", ".", literal=True).str.replace("−", "-")
-    return column.cast(pl.Float64, strict=False)
-
 
 def open_table(source: Source, encoding: str = "utf-8") -> Table:
     """Open a file as Parquet if its first bytes say so, and otherwise as delimited text."""
-    if source.read(0, 4) == b"PAR1":
-        return ParquetTable.open(source)
-    return _DelimitedTable.open(source, encoding)
+    if parquet.is_parquet(source.uri, source.read(0, 16)):
+        return _ParquetTable(source)
+    return _DelimitedTable(source, encoding)
 
 
-class ParquetTable(Table):
+class _ParquetTable(Table):
     """A Parquet file as a `Table`."""
 
-    def __init__(self, source: Source, schema: pl.Schema) -> None:
+    def __init__(self, source: Source) -> None:
         self.uri = source.uri
         self._source = source
-        self._schema = schema
-        # pandas saves a frame's index as a column with such a name.
-        self.columns = [name for name in schema if not name.startswith("__index_level_")]
-
-    @classmethod
-    def open(cls, source: Source) -> "ParquetTable":
         with parquet.opened(source) as file:
-            return cls(source, pl.DataFrame(file.schema_arrow.empty_table()).schema)
+            names = file.schema_arrow.names
+        # pandas saves a frame's index as a column with such a name.
+        self.columns = [name for name in names if not name.startswith("__index_level_")]
 
-    def frames(self, columns: list[str], rows: int = _ROWS_AT_ONCE) -> Iterator[pl.DataFrame]:
+    def frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         with parquet.opened(self._source) as file:
-            batches = file.iter_batches(rows, columns=columns, use_threads=False)
+            batches = file.iter_batches(_ROWS_AT_ONCE, columns=columns, use_threads=False)
             yield from map(pl.DataFrame, batches)
-
-    def is_numeric(self, column: str) -> bool:
-        return self._schema[column].is_numeric()
 
     def place(self, row: int) -> str:
         return f"{self.uri}, row {row + 1}"
@@ -118,24 +87,16 @@ class ParquetTable(Table):
 class _DelimitedTable(Table):
     """A CSV or TSV file as a `Table`. Its text is held in memory, and every field is a string."""
 
-    def __init__(self, uri: str, text: str, dialect: Dialect) -> None:
-        self.uri = uri
-        self._text = dialect.with_stray_quotes_escaped(text.encode()).decode()
-        self._dialect = dialect
-        self.columns = [name for name in dialect.header if name]
-        self._head = pl.DataFrame()  # the first frame, from which `is_numeric` judges
-
-    @classmethod
-    def open(cls, source: Source, encoding: str) -> "_DelimitedTable":
-        """Read the file, and check its header and its first rows."""
+    def __init__(self, source: Source, encoding: str) -> None:
+        self.uri = source.uri
         content = streams.content(source)
         text = decoding.text_of(content, source.uri, encoding, decoding.NAME_THE_ENCODING)
-        table = cls(source.uri, text, Dialect.sniff(text, source.uri))
-        if len(set(table.columns)) < len(table.columns):
-            repeated = Counter(table.columns).most_common(1)[0][0]
+        self._dialect = Dialect.sniff(text, source.uri)
+        self._text = self._dialect.with_stray_quotes_escaped(text.encode()).decode()
+        self.columns = [name for name in self._dialect.header if name]
+        if len(set(self.columns)) < len(self.columns):
+            repeated = Counter(self.columns).most_common(1)[0][0]
             raise InputError(f"{source.uri} has two columns named {excerpt(repeated)}")
-        table._head = next(table.frames(table.columns), pl.DataFrame())
-        return table
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         def reject(line: int, cause: str, n_lines: int) -> None:
@@ -149,15 +110,6 @@ class _DelimitedTable(Table):
         while batch := [fields for _, fields in islice(rows, _ROWS_AT_ONCE)]:
             values = {name: [fields[at] or None for fields in batch] for name, at in places.items()}
             yield pl.DataFrame(values, dict.fromkeys(columns, pl.String))
-
-    def is_numeric(self, column: str) -> bool:
-        """Whether most of the column's first values are numbers.
-
-        A stray word among numbers is then reported as an error, and does not turn the column into a
-        factor.
-        """
-        values = self._head.get_column(column, default=pl.Series(dtype=pl.String)).drop_nulls()
-        return 2 * _as_numbers(values).count() > len(values)
 
     def place(self, row: int) -> str:
         return f"{self.uri}, line {next(islice(self._rows(), row, None))[0]}"

@@ -2,29 +2,29 @@
 
 from dataclasses import replace
 
+from syntope_core.reading import labels
 from syntope_core.tagging.joined_labels import CheckedLabels, join_label_files
-from syntope_core.tagging.label_reading.files import read_label_file
-from syntope_core.tagging.label_reading.label_file import LabelFile, LabelForm
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
+from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 from syntope_jobs.specs.tagging import LabelSpec
 
 _CONFLICTS_SHOWN = 5
 
 
 def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
-    """Read the labels in the driver, since they are few, and warn of their slips."""
-    files = [
-        *_read_files(spec.labels, "auto", spec, job),
-        *_read_files(spec.word_labels, "words", spec, job),
-        *_read_files(spec.sentence_labels, "sentences", spec, job),
-    ]
-    for file in _read_files(spec.fixed, "words", spec, job):
-        files.append(replace(file, words=file.words.with_columns(fixed=True)))
-    for file in files:
-        job.report.say(f"{file.name} was read as {file}")
+    """Read the labels in the driver, since they are few."""
+    corpus = corpora.find(spec.corpus, spec, job)
+    files = []
+    for option, expects in EXPECTED_OF_LABELS.items():
+        options = corpus.options_beside(expects, spec.tag_column)
+        for source in job.inputs.files(getattr(spec, option)):
+            for file in labels.read(source, options):
+                job.report.say(f"{file.name} was read as {file}")
+                rows = file.rows.with_columns(fixed=True) if option == "fixed" else file.rows
+                files.append(replace(file, rows=rows))
     checked = join_label_files(files, spec.label_column, corpora.folding(spec))
-    job.report.warn(*checked.warnings)
+    checked.report.tell(job.report)
 
     if len(checked.conflicts):
         shown = checked.conflicts.head(_CONFLICTS_SHOWN).select("word", "tags").rows()
@@ -34,9 +34,3 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
             "each may take any of its tags, unless one is fixed (see the table conflicts)"
         )
     return checked
-
-
-def _read_files(names: list[str], form: LabelForm, spec: LabelSpec, job: Job) -> list[LabelFile]:
-    found = corpora.find(names, spec, job)
-    options = replace(found.options, tag_column=spec.tag_column)
-    return [read_label_file(source, options, form) for source in found.sources]

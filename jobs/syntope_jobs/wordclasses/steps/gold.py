@@ -28,11 +28,12 @@ def tagged_files(
     With `surface`, a form that a treebank splits into several words is read whole.
     """
     named = corpora.find(names, spec, job)
-    options = replace(named.options, tokenize="spaces", tag_column=spec.tag_column, surface=surface)
-    if hasattr(spec, "corpus") and not set(named.sources) <= set(job.inputs.files(spec.corpus)):
-        # --input-format and --text-column describe the corpus, and these are other files.
-        options = replace(options, format="auto", text_column=None)
-    tagged = Corpus(named.sources, options).tagged()
+    corpus = corpora.find(getattr(spec, "corpus", []), spec, job)
+    if set(named.sources) <= set(corpus.sources):  # they are read as the corpus is
+        options = replace(named.options, tokenize="spaces", tag_column=spec.tag_column)
+    else:
+        options = corpus.options_beside("gold", spec.tag_column)
+    tagged = Corpus(named.sources, replace(options, surface=surface)).tagged()
     return tagged, sorted(source.uri for source in {*named.sources} - {*tagged.sources})
 
 

@@ -7,15 +7,17 @@ It loads them afterwards, since counting gold tags needs the workers.
 import glob
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
+
+import polars as pl
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
 from syntope_core.languages import standard_tag
-from syntope_core.reading import classfiles
+from syntope_core.reading import labels
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
@@ -49,9 +51,12 @@ class PartitionSource:
         if isinstance(origin, GoldTags):
             tags = gold.count_tags(origin.files, origin.column, spec, job)
             return Partition.from_tags(self.name, tags)
-        rows = classfiles.read_classes(origin, spec.encoding, job.report.warn)
+        listed = labels.read_list(origin, corpora.options_for_partitions(origin, spec))
+        listed.report.tell(job.report)
+        rows = listed.rows.select("word", pl.col("upos").alias("class"))
         partition = Partition.from_rows(self.name, rows, corpora.folding(spec))
-        job.report.warn(*partition.notes)
+        for note in partition.notes:
+            job.report.say(note)
         return partition
 
     def preview(self, spec: TextSpec, job: Job) -> Partition | None:
@@ -104,11 +109,11 @@ def _with_folding_of_runs(sources: Sequence[PartitionSource], spec: S) -> S:
 
 def _from_file(name: str, source: Source, spec: TextSpec) -> PartitionSource:
     """A file lists words and classes, or else has tagged sentences and means gold:upos:FILE."""
-    sentences = classfiles.tagged_sentences(source, spec.encoding)
-    if sentences is None:
-        return PartitionSource(name, source)
-    options = replace(sentences.options, tag_column=spec.tag_column, skip_errors=spec.skip_errors)
-    return PartitionSource(name, GoldTags("upos", replace(sentences, options=options)))
+    options = corpora.options_for_partitions(source, spec)
+    is_list = options.expects == "classes"
+    return PartitionSource(
+        name, source if is_list else GoldTags("upos", Corpus((source,), options))
+    )
 
 
 def _find_one(name: str, corpus: Sequence[str], spec: TextSpec, job: Job) -> PartitionSource:

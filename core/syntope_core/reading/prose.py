@@ -34,6 +34,9 @@ _PATTERNS = {
     # French and Hindi prose set the other marks apart.
     "stop apart": r"(?:^|\s)[,.،。，、](?:\s|$)",
     "any attached": rf"\S[{PAUSE}:…]{CLOSER}*(?:\s|$)",
+    # A stop that is no abbreviation's, since it ends a line, or follows small letters only.
+    "sentence ends": rf"\w[.?!]{CLOSER}*(?:\n|$)|\s\p{{Ll}}+\.\s+\p{{Lu}}",
+    "abbreviations": rf"{UNSPACED}\.",
     "words": r"\S+",
 }
 _SHORT_TEXT = 100  # words; so few may well have no punctuation
@@ -61,9 +64,9 @@ def with_prose_settings(
 def _is_raw(text: str, leans_to_raw: bool) -> bool:
     """Whether a text is raw prose, and not yet tokenised.
 
-    It is raw if more punctuation marks stick to words than stand alone, or if much of it is long
-    runs of a script without spaces. With `leans_to_raw`, so is a text that shows no tokenising, and
-    is short or has any attached mark.
+    It is raw if more punctuation marks stick to words than stand alone, if none stands alone
+    and most lines end in a stop, or if much of it is long runs of a script without spaces. With
+    `leans_to_raw`, so is a text that shows no tokenising, and is short or has any attached mark.
     """
     # With its spaces doubled, two matches in a row do not need the same one.
     doubled = text.replace(" ", "  ").replace("\n", "\n\n")
@@ -73,10 +76,13 @@ def _is_raw(text: str, leans_to_raw: bool) -> bool:
         return sample.str.count_matches(_PATTERNS[sign]).item()
 
     n_attached = count("attached")
-    if n_attached and n_attached > count("apart"):
+    n_apart = count("apart")
+    n_lines = len(text.split("\n")) - text.count("\n\n") - text.endswith("\n")
+    if n_attached > n_apart or (not n_apart and 2 * count("sentence ends") > n_lines):
         return True
     n_unspaced = 0 if text.isascii() else count("unspaced")
-    if n_unspaced > len(text) / 4 and n_unspaced > 9 * count("unspaced runs"):
+    n_runs = n_unspaced and count("unspaced runs") - count("abbreviations")
+    if n_unspaced > len(text) / 4 and n_unspaced > 9 * n_runs:
         return True
     if not leans_to_raw or count("stop apart"):
         return False

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import sources
 from syntope_core.reading import formats
-from syntope_core.reading.formats import records
+from syntope_core.reading.formats import json_lines
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.tables import blocks
 from syntope_core.reading.tables.dialect import Dialect
@@ -91,7 +91,7 @@ def test_json_lines_read_the_same_in_bulk_as_one_at_a_time(usual, data):
     content = ['{"text": null}'] * data.draw(st.booleans()) + data.draw(st.lists(lines, min_size=1))
     Path("a.jsonl").write_text("\n".join(content + data.draw(st.lists(odd_line, max_size=3))))
     in_bulk = read("a.jsonl", 10_000)
-    with patch.object(records, "_regular_json_records", lambda *_: None):
+    with patch.object(json_lines, "_regular_json_records", lambda *_: None):
         assert in_bulk == read("a.jsonl", 10_000)
 
 
@@ -106,5 +106,5 @@ def test_json_lines_read_the_same_in_bulk_as_one_at_a_time(usual, data):
 def test_ordinary_records_are_not_read_one_at_a_time(monkeypatch, write, name, content):
     [shard] = Corpus((sources.describe(str(write(name, content))),), ReadingOptions()).shards()
     monkeypatch.delattr(Dialect, "rows")
-    monkeypatch.delattr(records, "_json_records")
+    monkeypatch.delattr(json_lines, "_json_records")
     assert formats.read(shard[0]).forms.to_pylist() == ["a", '"b",', "c", "d", "e"]

@@ -7,18 +7,19 @@ import pytest
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
 from syntope_core.io import sources
+from syntope_core.reading import labels as label_files
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.tagging.joined_labels import join_label_files
-from syntope_core.tagging.label_reading.files import read_label_file
 from tests.languages import row
 
 
 @pytest.fixture
 def read(write):
-    def checked(content, name="labels.txt", form="auto", beside=None, **options):
+    def checked(content, name="labels.txt", form="labels", beside=None, **options):
         contents = {name: content} | ({"other.txt": beside} if beside else {})
         found = [sources.describe(str(write(*each))) for each in contents.items()]
-        files = [read_label_file(source, ReadingOptions(**options), form) for source in found]
+        options = ReadingOptions(tokenize="spaces", expects=form, **options)
+        files = [file for source in found for file in label_files.read(source, options)]
         return join_label_files(files, "auto", Folding())
 
     return checked
@@ -135,10 +136,9 @@ def listing(*tags):
 
 
 @pytest.mark.parametrize("slip", ["NUON", "nuon", "NOUNS", "NON", "MOUN"])
-def test_a_slip_among_universal_tags_is_left_out(read, slip):
-    checked = read(listing("NOUN", "NOUN", "VERB", slip))
-    assert checked.labels.tag_names().to_list() == ["NOUN", "VERB"]
-    assert "misspelling of NOUN" in checked.warnings[0]
+def test_no_label_is_dropped_for_looking_misspelt(read, slip):
+    assert listed(read(listing("NOUN", "NOUN", "VERB", slip)))[3] == ("w3", slip)
+    assert tokens(read(f"A/DET cat/NOUN saw it/PRON now/{slip.upper()}\n"))[4][1] == slip.upper()
 
 
 def test_one_s_own_tags_are_doubted_but_kept(read):
@@ -155,8 +155,9 @@ ONE_SENTENCE = "We\tPRON\nbook\nit\n.\n"
 
 
 @pytest.mark.parametrize("header", ["", "word\ttag\n"])
-def test_a_lone_sentence_in_columns_is_doubted_until_its_form_is_declared(read, header):
-    assert "--sentence-labels" in read(header + ONE_SENTENCE).warnings[0]
+def test_a_lone_sentence_in_columns_is_refused_until_its_form_is_declared(read, header):
+    with pytest.raises(InputError, match="--sentence-labels"):
+        read(header + ONE_SENTENCE)
     as_sentence = read(header + ONE_SENTENCE, form="sentences")
     assert tokens(as_sentence) == [("We", "PRON"), ("book", None), ("it", None), (".", None)]
     as_list = read(header + ONE_SENTENCE, form="words")
@@ -177,40 +178,57 @@ def test_a_declared_list_may_look_like_sentences(read):
 def test_a_slash_within_a_word_starts_no_tag(read, verb):
     checked = read(f"We/PRON {verb} TCP/IP 1/2/NUM //SYM ./PUNCT\n")
     assert tokens(checked)[2:] == [("TCP/IP", None), ("1/2", "NUM"), ("/", "SYM"), (".", "PUNCT")]
-    assert "'TCP/IP'" in checked.warnings[0]
+    assert "'TCP/IP'" in checked.report.log_lines()[0]
 
 
 def test_one_s_own_tags_in_partly_tagged_text(read):
-    checked = read("We/PP use AC/DC ,/, +/- km/h now/adv2 ?/? ./.\n", beside="soon\tadv2\n")
+    checked = read("We/PP use AC/DC ,/, +/- km/h now/adv2 ?/? ./.\n")
     assert [f"{form} {tag}" for form, tag in tokens(checked)] == (
-        ["We PP", "use None", "AC DC", ", ,", "+/- None", "km/h None", "now adv2", "? ?", ". ."]
+        [
+            "We PP",
+            "use None",
+            "AC DC",
+            ", ,",
+            "+/- None",
+            "km/h None",
+            "now/adv2 None",
+            "? ?",
+            ". .",
+        ]
     )
+    assert "were read as words with no tag" in checked.warnings[0]
     assert "'AC/DC', were read as a word and a tag" in checked.warnings[1]
 
 
 @pytest.mark.parametrize("cell", ["PROPER N", "V PTCP", "PROPER NOUN"])
-def test_a_tag_with_a_space_is_kept_whole_and_doubted(read, cell):
-    checked = read(listing("N", "V", cell))
+def test_a_tag_with_a_space_is_kept_whole_whatever_other_files_hold(read, cell):
+    checked = read(listing("N", "V", cell), beside=listing("PROPER", "PTCP"))
     assert listed(checked)[2] == ("w2", cell)
-    assert "one tag each" in checked.warnings[0]
 
 
 def test_one_s_own_tags_that_are_split_at_a_space_are_shown(read):
     checked = read(listing("V", "PTCP", "V PTCP"))
     assert checked.labels.tag_names().to_list() == ["PTCP", "V"]
-    assert "'V_PTCP'" in checked.warnings[0]
+    assert checked.report.log_lines() == ["1 cell 'V PTCP' was read as 2 tags"]
 
 
 def test_an_underscore_stands_for_a_space_in_a_tag(read):
-    checked = read(listing("proper noun", "proper", "noun"), beside="Al/proper_noun is/noun\n" * 5)
-    assert checked.labels.tag_names().to_list() == ["noun", "proper", "proper noun"]
+    checked = read(listing("proper noun", "noun"), beside="Al/proper_noun is/noun\n" * 5)
+    assert checked.labels.tag_names().to_list() == ["noun", "proper noun"]
     assert tokens(checked)[0] == ("Al", "proper noun")
 
 
-def test_universal_tags_in_lower_case_are_kept_with_a_hint(read):
+def test_universal_tags_that_are_all_in_lower_case_are_kept_so(read):
     checked = read(listing("noun", "verb", "noun adj"))
     assert checked.labels.tag_names().to_list() == ["adj", "noun", "verb"]
-    assert "Universal only in capitals" in checked.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "row", ["{0}\t{1}\tgloss", "{0}\t{0}x\t{1}", "{0}\t12\t{1}", "{0},z,{1},y"]
+)
+def test_a_list_with_other_columns_gives_only_its_tags(read, row):
+    pairs = [("the", "DET"), ("New York", "PROPN"), ("dog", "NOUN")]
+    assert listed(read("\n".join(row.format(*pair) for pair in pairs))) == pairs
 
 
 def test_the_column_of_tags_can_be_declared(read):
@@ -228,16 +246,18 @@ def test_the_column_of_tags_can_be_declared(read):
     [
         ("word,tag\nthe,DET\n,NOUN\n", "line 3: this tag has no word"),
         ("word,tag,fixed\nthe,DET,FAUX\n", "fixed takes yes or no"),
-        ("dog\tNOUN\tchien\n", "needs a header"),
-        ("the\tDET\t12\n", "line 1: expected a word and its tag"),
+        ("a\tDET\nthe\tDET\ndog\tNOUN\tchien\n", "line 3: .* needs a header"),
+        ("cats\tcat\tn\nran\trun\tv\n", "--tag-column"),
+        ("word,pos,tag\nthe,DET,DT\n", "choose one with --tag-column"),
+        ("Wort,Tag\nthe,DET\ndog,NOUN\n", "looks like a header"),
         ("the DET\nNew York PROPN\na DET\n", "line 2: .* put a tab between"),
         ("the\tDET\nNew York PROPN\na\tDET\n", "line 2: .* put a tab between"),
         ("DET\tthe\nNOUN\tdog\n", "tags before words"),
         ("".join(f"{'nv'[n % 2]},w{n}\n" for n in range(10)), "tags before words"),
         ("Word,Wortart\nthe,DET\ndog,NOUN\n", "looks like a header"),
-        ('{"word": "a", "tag": "X"}\n{"word": "b", "tag": {"X": 1}}', "line 2: tag must be text"),
+        ('{"word": "a", "tag": "X"}\n{"word": "b", "tag": {"X": 1}}', "must hold a tag"),
         ('{"mot": "a", "tag": "X"}', "labels need the columns word and tag"),
-        (as_parquet([{"word": "a", "tag": {"X": 1}}]), "the column tag holds Struct"),
+        (as_parquet([{"word": "a", "tag": {"X": 1}}]), "must hold a tag"),
         (as_parquet([{"word": ["a"], "tag": ["X"]}]), "the columns tokens and tags"),
     ],
     ids=lambda value: value if isinstance(value, str) else "Parquet",

@@ -1,0 +1,282 @@
+"""The one reader of word lists: labels, partitions and vocabularies.
+
+Such files come from clustering programs, from editors and from spreadsheets. A row is a word with
+its tags or its class. Blank rows part the rows into blocks, which may be sentences.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from syntope_core.errors import InputError, excerpt
+from syntope_core.io import spreadsheets
+from syntope_core.reading.formats import columns, tagged
+from syntope_core.reading.layout import FileLayout, Sample
+from syntope_core.reading.pieces import LINE_BREAKERS, Piece, controls_to_spaces
+from syntope_core.reading.reader import Reader
+from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tables import dialect
+from syntope_core.reading.tables.column_names import TAG_COLUMNS, WORD_COLUMNS, usual_column
+from syntope_core.reading.tags import UNIVERSAL_TAGS
+from syntope_core.reading.tokens import Tokens, sentence_lengths
+
+LINE, BLOCK = "(line)", "(block)"  # the columns that say where each row is
+_COMMENT = re.compile(r"#+ +(?![A-Z]+$|[\d .e-]+$)[^\t]+$")  # but "# SYM" and "# 7" are rows
+# Brown clustering writes a word's path in the tree as bits, then the word, then its count.
+_BROWN_PATH = re.compile(r"[01]+\t[^\t]+\t[0-9]+")
+# Clark's program writes "word class probability", and takes a blank line for a word too.
+_CLARKS_BLANK = re.compile(r" \d+ [\d.]*\.[\d.e-]+ *")
+# ClusterCat cuts a long word short, even in the middle of a UTF-8 character.
+_CUT_CHARACTER = re.compile(
+    rb"(?<=[^\n]{40})([\xc2-\xf4]|[\xe0-\xf4][\x80-\xbf]|[\xf0-\xf4][\x80-\xbf]{2})(?=\t)"
+)
+_FEWEST_ROWS_TO_COMPARE = 10  # in a shorter list, every word may well have a tag of its own
+_MEANS_YES = ("1", "yes", "y", "true", "x", "fixed")  # in the column `fixed`
+_MEANS_NO = ("", "0", "no", "n", "false", "-")
+
+
+def _recognises(sample: Sample) -> bool:
+    """Where a list may be meant: short lines, with no header, that no other reader gives tags."""
+    expects = sample.options.expects
+    if expects == "text" or sample.is_xml or sample.has_header:
+        return False
+    if expects != "words" and not _has_paths(sample) and columns.is_tagged_text(sample):
+        return False
+    if tagged.separator_of_sentences(sample):
+        return False
+    separator, rows = _first_rows(sample)
+    word_is_long = [len(row[0].split()) > 3 or (separator == " " and len(row) > 4) for row in rows]
+    if expects == "gold":  # a folder of gold files may well hold plain text too
+        tags = [row[-1] for row in rows if len(row) > 1]
+        if not tags or (separator != "\t" and not columns.look_like_tags(tags)):
+            return False
+    return 2 * sum(word_is_long) <= len(rows)
+
+
+def _has_paths(sample: Sample) -> bool:
+    return sample.options.expects != "gold" and all(map(_BROWN_PATH.fullmatch, sample.lines[:20]))
+
+
+def _first_rows(sample: Sample) -> tuple[str, list[list[str]]]:
+    """The separator, and the fields of each line of the sample that is no comment."""
+    lines = [line.strip() for line in sample.lines if not _COMMENT.match(line)]
+    separator = dialect.find_delimiter(lines, dialect.DELIMITERS + " ")
+    if not separator and 2 * sum("/" in line[1:] for line in lines) > len(lines):
+        separator = "/"
+    if not separator or sample.options.expects == "vocabulary":
+        separator = "\t"
+    return separator, [_fields(line, separator) for line in lines]
+
+
+def _fields(line: str, separator: str, keeps_gaps: bool = False) -> list[str]:
+    """A line's trimmed fields, without empty ones at its end. A word may be a quotation mark."""
+    if separator == " " or separator not in line:  # in any list, a line may be typed with a space
+        fields = re.split(r"(?<=\w)[,;]\s+(?=[A-Z]+\b)|\s+", line.strip())  # as in NOUN, VERB
+    elif separator == "/":
+        fields = line.rsplit("/", 1)
+    # A clustering program never quotes fields. A spreadsheet quotes those with a quote or a comma
+    # in them, or else all. So a line with tabs is parsed as quoted only if it looks like that.
+    elif separator == "\t" and not re.match(r'"[^\t]*(""|,)[^\t]*"\t|"[^\t]+"\t+"', line):
+        fields = re.split("\t" if keeps_gaps else "\t+", line)
+    else:
+        fields = next(dialect.parse_rows([line], separator, strict=False), (0, []))[1]
+    fields = [field.strip() for field in fields] or [""]
+    while len(fields) > 1 and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _layout(sample: Sample) -> FileLayout:
+    """The word is in the first column and its tags follow it, unless the file shows otherwise."""
+    options = sample.options
+    separator, rows = _first_rows(sample)
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    width = max(widths, key=lambda width: (widths[width], width), default=2)
+    word, tag = columns.given_positions(sample, max(widths, default=2))
+    is_given = word is not None or tag is not None
+    if _has_paths(sample) and not is_given:
+        word, tag = 1, 0
+    word = int(tag == 0) if word is None else word
+    full_rows = [row for row in rows if len(row) == width]
+    if tag is None and options.expects != "vocabulary" and full_rows:
+        tag = _find_tags(sample, full_rows, word, separator)
+    return FileLayout(
+        "list",
+        text_column=word,
+        tag_columns={"upos": int(word == 0) if tag is None else tag},
+        has_token_lines=True,
+        separator=separator,
+        n_columns=0 if tag is None else width,  # with 0, all the fields after the word are tags
+        may_be_list=options.may_be_list,
+        is_read_whole=True,
+    )
+
+
+def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str) -> int | None:
+    """The column of tags or classes, or None if each field after the word is a tag."""
+    are_classes = sample.options.expects == "classes"
+    remedy = "name the column of tags with --tag-column, or in the header word,tag"
+    if are_classes:
+        remedy = "give the file a header that names the columns word and class"
+    by_column = list(zip(*rows, strict=True))
+    tags = [at for at in columns.tag_positions(rows, word) if columns.look_like_tags(by_column[at])]
+    cause = _why_not_words_first(by_column[0], by_column[1]) if word == 0 else None
+    if are_classes:
+        cause = cause or _why_not_classes(*by_column[1:])
+    elif not tags and len(by_column) > 2 and not _are_known(rows[0][2:], set(by_column[1])):
+        cause = cause or "has several columns, and none is plainly that of the tags"
+    if cause:
+        raise InputError(f"{sample.name} {cause}, as in {excerpt(' '.join(rows[0]))}; {remedy}")
+    if are_classes or word:
+        return 1 if are_classes else next(iter(tags), int(word == 0))
+    # Between spaces, what comes before the tag may be the rest of a word such as New York.
+    has_other_columns = len(by_column) > 2 and tags and (tags[0] > 1 or separator != " ")
+    are_all_tags = len(tags) == len(by_column) - 1 and _are_known(by_column[-1], set(by_column[1]))
+    return tags[0] if has_other_columns and separator != " " and not are_all_tags else None
+
+
+def _are_known(cells: Sequence[str], tags: set[str]) -> bool:
+    return all(cell in tags or cell.upper() in UNIVERSAL_TAGS for cell in cells if cell)
+
+
+def _are_whole(values: Sequence[str]) -> bool:
+    return all(map(str.isdecimal, values))
+
+
+def _why_not_words_first(firsts: Sequence[str], seconds: Sequence[str]) -> str | None:
+    """What is wrong with taking two columns for words and their tags, from the first row on."""
+    is_lone = len(firsts) > 2 and not _are_known(re.split(r"\W+", seconds[0]), set(seconds[1:]))
+    if is_lone and not _are_whole(seconds[:1]):
+        is_named = usual_column(WORD_COLUMNS, firsts[:1]) or usual_column(TAG_COLUMNS, seconds[:1])
+        if is_named or _are_whole(seconds[1:]):
+            return "starts with what looks like a header, but not with the usual names"
+    n_universal = sum(first.rstrip(":") in UNIVERSAL_TAGS for first in firsts)
+    has_few_firsts = len(firsts) >= _FEWEST_ROWS_TO_COMPARE and 2 * len({*firsts}) < len({*seconds})
+    if has_few_firsts or n_universal > max(len(firsts) / 2, len({*seconds} & UNIVERSAL_TAGS)):
+        return "seems to have tags before words"
+    has_words_second = not any(map(str.isdecimal, seconds[:3])) and 2 * len({*seconds}) > len(
+        firsts
+    )
+    if len(firsts) > 3 and _are_whole(firsts) and has_words_second:
+        return "has numbers in its first column, and not words"
+    return None
+
+
+def _why_not_classes(second: Sequence[str], third: Sequence[str] = (), *_: object) -> str | None:
+    n_classes = len({*second})
+    is_probability = any("." in value[1:] for value in third)
+    if len(second) > 3 and 1 < len({*third}) < n_classes and not is_probability:
+        return "has fewer values in its third column, so its second looks like counts or lemmas"
+    if not _are_whole(second) or {*"".join(second)} <= {"0", "1"}:
+        return None
+    # Programs number their classes without gaps. Counts fall, or else are mostly the least of all.
+    numbers = list(map(float, second))
+    are_like_counts = numbers == sorted(numbers)[::-1] or 4 * numbers.count(1) > len(numbers)
+    if max(numbers) > 3 * n_classes >= 30 and are_like_counts:
+        return "has a second column that looks like counts, and not classes"
+    return None
+
+
+def _read(piece: Piece, report: ReadingReport) -> Tokens:
+    data = piece.valid_text(_CUT_CHARACTER.sub("…".encode(), piece.stored()), report)
+    data = controls_to_spaces(data, report)
+    layout, table = piece.layout, piece.layout.dialect
+    if table:
+        lines = table.with_stray_quotes_escaped(data).decode().split("\n")
+        numbered = table.rows(lines, lambda at, cause, n: piece.reject(at - 1, cause, report, n))
+        places = list(map(table.header.index, layout.columns))
+        rows = [
+            (line - 1 - "".join(row).count("\n"), line - 1, *(row[at] for at in places))
+            for line, row in numbered
+        ]
+    else:
+        rows = list(_rows_with_no_header(data.decode().split("\n"), piece, report))
+        layout = replace(layout, text_column="word", tag_columns={"upos": "tag"})
+    schema = {LINE: pl.Int64, "(end)": pl.Int64} | dict.fromkeys(layout.columns, pl.String)
+    frame = pl.DataFrame(rows, schema, orient="row")
+    if table:
+        frame = frame.with_columns(map(spreadsheets.unguard, frame.select(layout.columns)))
+    follows_gap = pl.col(LINE) > pl.col("(end)").shift(fill_value=0) + 1
+    frame = frame.with_columns(follows_gap.cum_sum().alias(BLOCK))
+    return tokens_of_rows(frame, replace(piece, layout=layout), report)
+
+
+def _rows_with_no_header(
+    lines: list[str], piece: Piece, report: ReadingReport
+) -> Iterator[tuple[int, int, str, str]]:
+    """Each row's first and last line, its word, and its tags with commas between them."""
+    layout, expects = piece.layout, piece.options.expects
+    word, tag = layout.text_column, layout.tag_columns["upos"]
+    if expects == "vocabulary":  # a word may be anything, and may have its count after it
+        words = (re.sub(r" +[0-9]+$", "", line.strip()).split("\t")[word:] for line in lines)
+        yield from ((at, at, fields[0], "") for at, fields in enumerate(words) if fields)
+        return
+    rows = {
+        at: _fields(line, layout.separator, keeps_gaps=max(word, tag) > 1)
+        for at, line in enumerate(lines)
+        if not _COMMENT.match(line) and not _CLARKS_BLANK.fullmatch(line)
+    }
+    is_spaced = {at: layout.separator == " " or layout.separator not in lines[at] for at in rows}
+    known = {row[1] for at, row in rows.items() if row[1:] and not (row[2:] and is_spaced[at])}
+    has_begun = False
+    for at, row in rows.items():
+        is_title = not has_begun and is_spaced[at] and layout.separator != " " and row[1:]
+        if not any(row) or (is_title and not _are_known(row[1:], known)):
+            continue
+        has_begun = True
+        cells = row[tag : tag + 1] if layout.n_columns else list(filter(None, row[1:]))
+        has_other_width = expects == "classes" and len(row) != layout.n_columns
+        if has_other_width or not row[word:] or (cells[1:] and not _are_known(cells, known)):
+            advice = "a table with other columns needs a header that names them"
+            if is_spaced[at]:
+                advice = "if either has a space in it, put a tab between the two"
+            what = "class" if expects == "classes" else "tag"
+            cause = f"expected a word and its {what}, but found {excerpt(lines[at])}; {advice}"
+            piece.reject(at, cause, report)
+        else:
+            yield at, at, row[word], ", ".join(cells)
+
+
+def tokens_of_rows(rows: pl.DataFrame, piece: Piece, report: ReadingReport) -> Tokens:
+    """From rows with the layout's columns, LINE and BLOCK. A word's tags are joined by commas."""
+    layout = piece.layout
+
+    def text(column: str | None) -> pl.Expr:
+        values = (pl.col(column) if column else pl.lit(None)).cast(pl.String)
+        return values.fill_null("").str.replace_all(LINE_BREAKERS, " ").str.strip_chars()
+
+    def cells(*names: str) -> pl.Expr:
+        lists = (pl.concat_list(name).cast(pl.List(pl.String)).fill_null([]) for name in names)
+        filled = pl.element().str.strip_chars().replace("", None).drop_nulls()
+        return pl.concat_list(lists).list.eval(filled).list.join(", ")
+
+    tags = {
+        kind: cells(name, *layout.more_tag_columns) for kind, name in layout.tag_columns.items()
+    }
+    fixed = text(layout.fixed_column).str.to_lowercase()
+    rows = rows.select(LINE, BLOCK, word=text(layout.text_column), fixed=fixed, **tags)
+    has_word = pl.col("word") != ""
+    has_tag = pl.any_horizontal(False, *(pl.col(kind) != "" for kind in tags))
+    faults = {
+        "this tag has no word": has_tag & ~has_word,
+        "this word has no class": has_word & ~has_tag & (piece.options.expects == "classes"),
+        "the column fixed takes yes or no": ~pl.col("fixed").is_in([*_MEANS_YES, *_MEANS_NO]),
+    }
+    for cause, applies in faults.items():
+        if len(lines := rows.filter(applies)[LINE]):
+            piece.reject(lines[0], cause, report, len(lines))
+            rows = rows.filter(~applies)
+    rows = rows.filter(has_word)
+    return Tokens(
+        rows["word"].to_arrow(),
+        sentence_lengths(rows[BLOCK]),
+        report,
+        {kind: rows[kind].replace("", "_") for kind in tags},
+        is_fixed=rows["fixed"].is_in(_MEANS_YES),
+    )
+
+
+WORD_LIST = Reader(_recognises, _layout, _read)
