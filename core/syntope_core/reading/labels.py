@@ -16,6 +16,7 @@ from syntope_core.corpus.segmenting.sentences import ended_at_stops
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io.sources import Source
 from syntope_core.reading import formats
+from syntope_core.reading.formats.tagged import WHAT_IS_A_TAG
 from syntope_core.reading.opening import first_layouts, pieces_of_file
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import Piece
@@ -91,8 +92,7 @@ def _read(pieces: list[Piece]) -> LabelFile:
     if len(rows) and not layout.tag_columns and options.expects != "vocabulary":
         raise InputError(
             f"{name} was read as {layout}, and has no tags. A list has a word and its tag on each "
-            "line. In text with some word/TAG, a tag must be Universal, in capitals, or among "
-            "tokens that end in /_. A table needs the columns word and tag, or --tag-column"
+            f"line. A table needs the columns word and tag, or --tag-column. {WHAT_IS_A_TAG}"
         )
     file = LabelFile(name, rows, _is_list(pieces[0], rows, report), report)
     if layout.may_be_list and not file.is_list and options.sentence_ends == "stops":
@@ -109,17 +109,16 @@ def _is_list(piece: Piece, rows: pl.DataFrame, report: ReadingReport) -> bool:
     layout, expects = piece.layout, piece.options.expects
     n_blocks = rows["row"].n_unique()
     ends_as_text = 2 * len(rows.unique("row", keep="last").filter(_IS_STOP)) > n_blocks
+    # A list may be written as word/TAG too, with many words on a line.
     is_wholly_tagged = layout.format == "tagged" and not layout.is_partly_tagged
-    # A list may be written as word/TAG too, on one line or on several.
-    are_lines_sentences = n_blocks > 1 and (ends_as_text or _n_repeats(rows) > 0)
-    may_be_list = layout.may_be_list or (is_wholly_tagged and not are_lines_sentences)
-    if expects == "words" and len(rows) and not may_be_list:
+    may_be_run_on = is_wholly_tagged and len(rows) > 6 and not (ends_as_text or _n_repeats(rows))
+    if expects == "words" and len(rows) and not (layout.may_be_list or may_be_run_on):
         raise InputError(
             f"--fixed and --word-labels take lists of words, and {piece.name} holds sentences"
         )
     if expects != "labels":
         return expects != "sentences"
-    if is_wholly_tagged and n_blocks == 1 and len(rows) > 6 and not ends_as_text:
+    if may_be_run_on and n_blocks == 1:
         cause = f"it is one line with no stop at its end, and was read as a sentence; {_DECLARE_IT}"
         report.doubts.append(Doubt(piece.name, cause, " ¦ ".join(rows["word"][:5])))
     if not layout.may_be_list or layout.is_list:

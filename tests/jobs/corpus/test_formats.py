@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 import syntope
 from syntope_core.corpus import shards, words
 from syntope_core.embeddings.cells import gridfile, table
+from syntope_core.embeddings.cells.columns import Named
 from syntope_core.io import files, sources
 from syntope_core.reading import documents, labels
 from syntope_core.reading.options import ReadingOptions
@@ -352,7 +353,7 @@ def test_any_bytes_give_classes_cells_or_a_clean_error(file):
                 .has_nulls()
             )
         elif name.endswith(".csv"):
-            assert table.read(tabular.open_table(source), [], "staged").layout.rows > 0
+            assert table.read(tabular.open_table(source), Named(), "staged").layout.rows > 0
         else:
             documents.read(name)
             assert gridfile.read(name).layout.rows > 0

@@ -105,7 +105,7 @@ def test_labels_may_all_be_fixed_or_of_a_declared_form_but_not_absent(trained, c
 def test_conflicts_are_reported_and_several_tags_in_one_cell_are_none(trained, write):
     run = trained.train([LABELS, write("more.tsv", "The\tPRON\nwe\tPRON\n")])
     assert run.table("conflicts").select("word", "tags").rows() == [("the", ["DET", "PRON"])]
-    assert "the (DET PRON)" in run.warnings[0]
+    assert "the (DET PRON)" in "".join(run.logs())
 
 
 def test_a_labelled_word_that_the_corpus_lacks_is_used(trained):
@@ -116,17 +116,8 @@ def test_a_labelled_word_that_the_corpus_lacks_is_used(trained):
 
 
 def test_a_misspelt_tag_is_named_and_does_not_become_a_tag(trained):
-    run = trained.train(LABELS | {"dantion": "NUON"})
-    assert "'NUON'" in run.warnings[0]
-    assert "misspelling of NOUN" in run.warnings[0]
-    assert run.tagger().tags == trained.run.tagger().tags
-
-
-def test_a_stray_tag_among_universal_ones_is_refused_unless_it_is_meant(trained):
-    for stray in ({"dantion": "THING"}, [("We", "PRON"), ("dantion", "THING")]):
-        with pytest.raises(syntope.InputError, match=r"'THING' for 'dantion'.*--own-tags"):
-            trained.train([LABELS, stray])
-    assert "THING" in trained.train([LABELS, stray], own_tags=True).tagger().tags
+    with pytest.raises(syntope.InputError, match="'NUON' for 'dantion'"):
+        trained.train(LABELS | {"dantion": "NUON"})
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tags import NO_ANSWER, TAG, UNIVERSAL_TAGS, are_mostly_universal
 from syntope_core.reading.tokens import Tokens
 
+WHAT_IS_A_TAG = "In word/TAG, a tag must be Universal, in capitals, or among tokens that end in /_"
 _WHOLLY_TAGGED = 0.9  # if this share of tokens have an ending, endings may be written in any way
 _FORM, _WORD, _ENDING = pl.col("form"), pl.col("word"), pl.col("ending")
 _IS_UNIVERSAL = _ENDING.str.to_uppercase().is_in(list(UNIVERSAL_TAGS))
@@ -145,8 +146,7 @@ def _report_unclear_endings(
     """Only among tags of one's own can an ending be taken wrongly for a tag, or for none."""
     changes = report.notes if piece.layout.has_universal_tags else report.losses
     outcomes = {
-        "words with no tag; a tag must be Universal, in capitals, or in a text whose other "
-        "tokens end in /_": _WORD.is_not_null() & ~is_tagged,
+        f"words with no tag. {WHAT_IS_A_TAG}": _WORD.is_not_null() & ~is_tagged,
         "a word and a tag; if such a token is one word, end it with /_": (
             is_tagged & _MAY_BE_ACRONYM & _ENDING.is_unique()
         ),

@@ -121,6 +121,8 @@ def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str)
     remedy = "name the column of tags with --tag-column, or in the header word,tag"
     if are_classes:
         remedy = "give the file a header that names the columns word and class"
+    elif separator == " ":
+        remedy += f". {tagged.WHAT_IS_A_TAG}"
     by_column = list(zip(*rows, strict=True))
     tags = [at for at in columns.tag_positions(rows, word) if columns.look_like_tags(by_column[at])]
     cause = _why_not_words_first(by_column[0], by_column[1]) if word == 0 else None
