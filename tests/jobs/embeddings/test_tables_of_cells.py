@@ -89,3 +89,8 @@ def test_a_spreadsheets_thousands_give_the_same_shares():
 )
 def test_an_ambiguous_number_is_refused_with_its_place(command, write, content, message):
     assert message in command("decompose", write("cells.csv", content)).refusal
+
+
+def test_a_value_that_is_spelt_in_two_ways_is_named_as_the_cause_of_missing_cells(command, write):
+    source = write("cells.csv", "a,b,x\np,dog,1.5\np,cat,2.5\nq,Dog.,0.5\nq,cat,4\n")
+    assert "'dog' and 'Dog.' are two values" in command("decompose", source).refusal

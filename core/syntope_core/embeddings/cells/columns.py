@@ -51,7 +51,9 @@ def find(table: Table, named: Named) -> Columns:
     item = named.item and table.find(named.item)
     spans = _span_columns(table, list(factors)) if content and content == table.find("text") else {}
     others = [n for n in table.columns if n not in (content, item, *factors, *spans)]
-    head = next(table.frames([*factors, *others]), pl.DataFrame(schema=[*factors, *others]))
+    head = next(table.frames([*factors, *others] or table.columns), None)
+    if head is None:
+        raise InputError(f"{table.uri} has no rows")
     content = content or _only_column_of_lists(head.select(others))
     others = [name for name in others if name != content and name.lower() not in _CONTENTS]
 

@@ -1,6 +1,7 @@
 """A product of factors, and which of its cells each row of data belongs to."""
 
 import math
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,6 +122,16 @@ class Grid:
         values = pa.array(names, pa.string()).take(codes.ravel())
         return pa.LargeListArray.from_arrays(np.arange(len(positions) + 1) * k, values)
 
+    def values_spelt_alike(self) -> tuple[str, str] | None:
+        """Two values of one factor that differ only in case, width or punctuation, if any do."""
+        for values in self.levels:
+            first: dict[str, str] = {}
+            for value in values:
+                letters = unicodedata.normalize("NFKC", value).casefold().strip(" .,;")
+                if first.setdefault(letters, value) != value:
+                    return first[letters], value
+        return None
+
     def describe(self, position: int) -> str:
         """A cell as a message names it, such as colour='red', object='hat'."""
         values = self.cells(np.array([position]))[0].as_py()
@@ -236,6 +247,10 @@ class Layout:
         missing = self.missing()
         if len(missing):
             others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
+            if alike := self.grid.values_spelt_alike():
+                remedy = (
+                    f"{' and '.join(map(excerpt, alike))} are two values; if so meant, {remedy}"
+                )
             raise InputError(
                 f"the cell {self.grid.describe(missing[0])} is missing{others}; {remedy}"
             )
