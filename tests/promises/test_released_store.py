@@ -81,7 +81,11 @@ def test_its_classes_serve_as_a_partition(release, store, tmp_path):
 
 def test_its_vectors_serve_as_a_source(release, store, tmp_path):
     decomposed = product.run_job(tmp_path, release.jobs["decompose"])
-    assert decomposed.metrics["shares"] == pytest.approx(store.run("decompose").metrics["shares"])
+    # Energies, since the stored shares include the templates' noise.
+    found, stored = (
+        run.table("energies")["energy"] for run in (decomposed, store.run("decompose"))
+    )
+    assert found.to_list() == pytest.approx(stored.to_list())
 
 
 def resume(run, detach):
