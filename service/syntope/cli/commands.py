@@ -26,7 +26,7 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "runs":
             _list_runs(Store(store), as_json)
         case "preview":
-            _preview(syntope.preview(options.pop("corpus", []), **options), as_json)
+            _preview(syntope.preview(options.pop("corpus", []), store=store, **options), as_json)
         case "show":
             _show(Store(store).run(options["run"]), store, as_json)
         case "query":
