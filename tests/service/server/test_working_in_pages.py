@@ -101,7 +101,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         words = [answer(page) for _ in range(35)]
         assert {"שלום", "猫", "<b>"} & {first, *words}
         expect(page.locator("#tally")).to_contain_text("38 words labelled, 1 skipped")
-        expect(page.locator("#estimates")).to_contain_text("%")
+        expect(page.locator("#estimates")).to_contain_text("the labels have only")
         assert fits_a_phone(page)
         assert page.locator("b").count() == 0
         labels, labelling = downloaded(page, "labelled words"), page.url
