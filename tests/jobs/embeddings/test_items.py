@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_jobs.embeddings.steps import memory
 from tests import tiny_models
 from tests.core.embeddings.test_interactions import noise
 from tests.jobs.embeddings.test_decompose import frame, matrix
@@ -188,3 +189,14 @@ def test_a_held_out_cells_twin_has_no_part_in_its_prediction():
     others = np.delete(w, held, 0).mean(0)
     expected = w[held, 2] + others[0] - others[2]
     assert matrix(run.table("predictions"))[0] == approx(expected, abs=1e-4)
+
+
+def test_slabs_change_nothing_about_incomplete_items(monkeypatch):
+    rows, _ = with_gaps(3 * noise(1, 2, 3, 4) + noise(10, 2, 3, 4, seed=1))
+    options = {"item": "f1", "holdout": 0.3, "resamples": 9, "permutations": 9}
+    whole = syntope.decompose(rows, **options)
+    monkeypatch.setattr(memory, "_LARGEST_SLAB", 120)
+    sharded = syntope.decompose(rows, **options)
+    for name in ("energies", "cells", "additivity"):
+        one, other = (run.table(name).select(pl.col(pl.Float64)) for run in (whole, sharded))
+        assert one.to_numpy() == approx(other.to_numpy(), nan_ok=True)
