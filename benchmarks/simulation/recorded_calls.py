@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 @dataclass
-class Answer(Generic[T]):
+class RecordedResult(Generic[T]):
     """A call's result, with its record and the preparations that it made."""
 
     result: T
@@ -41,11 +41,11 @@ class _Process:
 _PROCESS = _Process()
 
 
-def run_task(task: Task[T], sent_at: float) -> Answer[T]:
+def run_task(task: Task[T], sent_at: float) -> RecordedResult[T]:
     return _record(task, sent_at, lambda timeline: task.run())
 
 
-def run_call(actor: ActorCache, call: ActorCall[T], sent_at: float) -> Answer[T]:
+def run_call(actor: ActorCache, call: ActorCall[T], sent_at: float) -> RecordedResult[T]:
     return _record(call, sent_at, lambda line: call.run(cast(ActorCache, _Watched(actor, line))))
 
 
@@ -78,7 +78,7 @@ def _of_a_worker(work: Work) -> Work:
 
 def _record(
     call: Task[T] | ActorCall[T], sent_at: float, run: Callable[[_Timeline], T]
-) -> Answer[T]:
+) -> RecordedResult[T]:
     if not _PROCESS.loading.seconds:
         # Ray may have started this process well before the call, which then did not wait for that.
         _PROCESS.loading.seconds = min(time.process_time(), time.monotonic() - sent_at)
@@ -96,7 +96,7 @@ def _record(
         sent=_pickled_size(call),
         returned=_pickled_size(result),
     )
-    return Answer(result, record, _PROCESS.preparations)
+    return RecordedResult(result, record, _PROCESS.preparations)
 
 
 def _innermost_function(call: Task[Any] | ActorCall[Any]) -> str:

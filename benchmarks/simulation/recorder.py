@@ -20,7 +20,7 @@ from syntope_workers.wordclasses import search
 from . import store_requests
 from .loading import Loading
 from .meter import METER
-from .recorded_calls import Answer, run_call, run_task
+from .recorded_calls import RecordedResult, run_call, run_task
 from .recording import (
     Batch,
     Call,
@@ -75,31 +75,31 @@ class Recorder:
             self._open_steps.pop()
             self.step = self._open_steps[-1] if self._open_steps else f"after {label}"
 
-    def keep(self, answer: Answer[Any]) -> Call:
+    def keep(self, recorded: RecordedResult[Any]) -> Call:
         """The record of a call that has been answered."""
-        for name, work in answer.preparations.items():
+        for name, work in recorded.preparations.items():
             self.recording.preparations.setdefault(name, work)
-        return answer.call
+        return recorded.call
 
     def batch(
         self,
         calls: Iterable[U],
-        run: Callable[[Iterator[U]], Iterator[Answer[T]]],
+        run: Callable[[Iterator[U]], Iterator[RecordedResult[T]]],
         shards: list[int] | None = None,
     ) -> Iterator[T]:
-        """The results of some calls, whose answers `run` gets from the real executor."""
+        """The results of some calls, which `run` has the real executor make and record."""
         batch, number = Batch(shards=shards), len(self.recording.batches)
         self.recording.batches.append(batch)
         with self.in_executor():
-            answers = run(self._making(iter(calls), batch))
+            all_recorded = run(self._making(iter(calls), batch))
         while True:
             with self.in_executor():
-                answer = next(answers, None)
-            if answer is None:
+                recorded = next(all_recorded, None)
+            if recorded is None:
                 return
             self.add(Result(self.step, number, len(batch.calls)))
-            batch.calls.append(self.keep(answer))
-            yield answer.result
+            batch.calls.append(self.keep(recorded))
+            yield recorded.result
 
     def _making(self, calls: Iterator[U], batch: Batch) -> Iterator[U]:
         """The calls. The work of making each is kept apart, since the workers decide its moment."""
@@ -147,7 +147,7 @@ class _RecordingExecutor:
         return getattr(self._executor, name)
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
-        def run(made: Iterator[Task[T]]) -> Iterator[Answer[T]]:
+        def run(made: Iterator[Task[T]]) -> Iterator[RecordedResult[T]]:
             wrapped = (Task(run_task, task, time.monotonic()) for task in made)
             return self._executor.run(wrapped, device)
 
@@ -191,7 +191,7 @@ class _RecordingPool:
             seen.append(shard)
             return shard
 
-        def run(made: Iterator[ActorCall[T]]) -> Iterator[Answer[T]]:
+        def run(made: Iterator[ActorCall[T]]) -> Iterator[RecordedResult[T]]:
             wrapped = (ActorCall(run_call, call, time.monotonic()) for call in made)
             return self._pool.map(wrapped, None if shards is None else map(noting, shards))
 
@@ -207,19 +207,19 @@ class _RecordingPool:
             recorder.add(RoundEvent(recorder.step, self._open_round, "send"))
         return partial(self._wait, wait, self._open_round)
 
-    def _wait(self, wait: Callable[[], Answer[T]], number: int) -> T:
+    def _wait(self, wait: Callable[[], RecordedResult[T]], number: int) -> T:
         recorder = self._recorder
         with recorder.in_executor():
-            answer = wait()
+            recorded = wait()
         if self._open_round == number:
             self._open_round = None
         this_round = recorder.recording.rounds[number]
         if not this_round.calls:
             recorder.add(RoundEvent(recorder.step, number, "await"))
-        this_round.calls.append(recorder.keep(answer))
+        this_round.calls.append(recorder.keep(recorded))
         is_alone = len(this_round.calls) == 1 < self.size
-        this_round.is_for_all = not is_alone or bool(answer.call.shards)
-        return answer.result
+        this_round.is_for_all = not is_alone or bool(recorded.call.shards)
+        return recorded.result
 
 
 @contextmanager

@@ -98,8 +98,8 @@ def _size_of(value: object) -> int:
 
 
 @contextmanager
-def _writer(original: Callable[..., Any], uri: str) -> Iterator[BinaryIO]:
-    with original(uri) as stream:
+def _writer(original: Callable[..., Any], *arguments: Any, **options: Any) -> Iterator[BinaryIO]:
+    with original(*arguments, **options) as stream:
         yield stream
         METER.count(_upload(stream.tell()))
 
