@@ -14,421 +14,388 @@ _TEXTS = pa.list_(_TEXT)
 _NUMBERS = pa.list_(_NUMBER)
 _VECTOR = pa.list_(pa.float32())
 
-SCHEMAS: dict[str, pa.Schema] = {
+_COLUMNS = {
     # Each word of a corpus, most frequent first.
-    "vocabulary": pa.schema({"word": _TEXT, "count": _COUNT}),
+    "vocabulary": {"word": _TEXT, "count": _COUNT},
     # Each distinct sentence or window of words.
-    "sequences": pa.schema({"sequence": _TEXTS, "count": _COUNT}),
+    "sequences": {"sequence": _TEXTS, "count": _COUNT},
     # Each distinct bag of words: a sequence with its order erased.
-    "word_bags": pa.schema({"bag": _TEXTS, "count": _COUNT}),
+    "word_bags": {"bag": _TEXTS, "count": _COUNT},
     # Each word's class, most frequent word first.
-    "classes": pa.schema(
-        {
-            "word": _TEXT,
-            "class": _INDEX,
-            "count": _COUNT,
-            "runner_up": _INDEX,
-            "margin": _NUMBER,
-            "capitalised": _NUMBER,
-        }
-    ),
+    "classes": {
+        "word": _TEXT,
+        "class": _INDEX,
+        "count": _COUNT,
+        "runner_up": _INDEX,
+        "margin": _NUMBER,
+        "capitalised": _NUMBER,
+    },
     # Each class that a word's tokens have in context.
-    "word_classes": pa.schema(
-        {"word": _TEXT, "class": _INDEX, "count": _COUNT, "share": _NUMBER, "examples": _TEXTS}
-    ),
+    "word_classes": {
+        "word": _TEXT,
+        "class": _INDEX,
+        "count": _COUNT,
+        "share": _NUMBER,
+        "examples": _TEXTS,
+    },
     # Each class's typical endings, and a sentence for each of its most frequent words.
-    "class_descriptions": pa.schema(
-        {"class": _INDEX, "endings": _TEXTS, "words": _TEXTS, "examples": _TEXTS}
-    ),
+    "class_descriptions": {"class": _INDEX, "endings": _TEXTS, "words": _TEXTS, "examples": _TEXTS},
     # Each word that left the class that --start gave it.
-    "moves": pa.schema(
-        {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH}
-    ),
+    "moves": {"word": _TEXT, "count": _COUNT, "previous": _TEXT, "class": _INDEX, "pinned": _TRUTH},
     # Each word that --pin holds in its class, in this run or in the one that it started from.
-    "pins": pa.schema({"word": _TEXT, "class": _INDEX}),
+    "pins": {"word": _TEXT, "class": _INDEX},
     # Each sweep of a search.
-    "search_trace": pa.schema(
-        {
-            "stage": _INDEX,
-            "objective": _TEXT,
-            "classes": _INDEX,
-            "sweep": _INDEX,
-            "temperature": _NUMBER,
-            "moved": _COUNT,
-            "bigram_information": _NUMBER,
-            "x": _NUMBER,
-            "y": _NUMBER,
-        }
-    ),
+    "search_trace": {
+        "stage": _INDEX,
+        "objective": _TEXT,
+        "classes": _INDEX,
+        "sweep": _INDEX,
+        "temperature": _NUMBER,
+        "moved": _COUNT,
+        "bigram_information": _NUMBER,
+        "x": _NUMBER,
+        "y": _NUMBER,
+    },
     # Each partition's place in the information space.
-    "scores": pa.schema(
-        {
-            "partition": _TEXT,
-            "classes": _COUNT,
-            "unclassed_words": _COUNT,
-            "structural_information": _NUMBER,
-            "contextual_information": _NUMBER,
-            "structural_information_max": _NUMBER,
-            "contextual_information_max": _NUMBER,
-            "x": _NUMBER,
-            "y": _NUMBER,
-            "distance": _NUMBER,
-            "abstraction": _NUMBER,
-            "once_seen_share": _NUMBER,
-        }
-    ),
+    "scores": {
+        "partition": _TEXT,
+        "classes": _COUNT,
+        "unclassed_words": _COUNT,
+        "structural_information": _NUMBER,
+        "contextual_information": _NUMBER,
+        "structural_information_max": _NUMBER,
+        "contextual_information_max": _NUMBER,
+        "x": _NUMBER,
+        "y": _NUMBER,
+        "distance": _NUMBER,
+        "abstraction": _NUMBER,
+        "once_seen_share": _NUMBER,
+    },
     # Each distinct sequence of classes.
-    "patterns": pa.schema({"partition": _TEXT, "pattern": _TEXTS, "count": _COUNT}),
+    "patterns": {"partition": _TEXT, "pattern": _TEXTS, "count": _COUNT},
     # Each distinct bag of classes.
-    "class_bags": pa.schema({"partition": _TEXT, "bag": _TEXTS, "count": _COUNT}),
+    "class_bags": {"partition": _TEXT, "bag": _TEXTS, "count": _COUNT},
     # How many tokens of each class have each gold tag.
-    "confusion": pa.schema({"class": _TEXT, "tag": _TEXT, "count": _COUNT}),
+    "confusion": {"class": _TEXT, "tag": _TEXT, "count": _COUNT},
     # Each node of the tree in which the classes are merged.
-    "hierarchy": pa.schema(
-        {"path": _TEXT, "class": _INDEX, "tokens": _COUNT, "classes": _INDEX, "loss": _NUMBER}
-    ),
+    "hierarchy": {
+        "path": _TEXT,
+        "class": _INDEX,
+        "tokens": _COUNT,
+        "classes": _INDEX,
+        "loss": _NUMBER,
+    },
     # How often each class follows each other class. A null class is the sentence boundary.
-    "transitions": pa.schema({"source": _INDEX, "target": _INDEX, "count": _COUNT}),
+    "transitions": {"source": _INDEX, "target": _INDEX, "count": _COUNT},
     # Each token of a tagged corpus.
-    "tokens": pa.schema(
-        {
-            "sentence": _COUNT,
-            "position": _INDEX,
-            "form": _TEXT,
-            "word": _TEXT,
-            "class": _TEXT,
-            "known": _TRUTH,
-            "conllu": _TEXT,
-            "tag": _TEXT,
-            "probability": _NUMBER,
-        }
-    ),
+    "tokens": {
+        "sentence": _COUNT,
+        "position": _INDEX,
+        "form": _TEXT,
+        "word": _TEXT,
+        "class": _TEXT,
+        "known": _TRUTH,
+        "conllu": _TEXT,
+        "tag": _TEXT,
+        "probability": _NUMBER,
+    },
     # Each word that a person is asked to label. The tag is left empty for the answer.
-    "questions": pa.schema(
-        {"word": _TEXT, "tag": _TEXT, "suggested": _TEXT, "count": _COUNT, "examples": _TEXT}
-    ),
+    "questions": {
+        "word": _TEXT,
+        "tag": _TEXT,
+        "suggested": _TEXT,
+        "count": _COUNT,
+        "examples": _TEXT,
+    },
     # One row: the tagger's file, and the run's own tagger, which also knows the rare words.
-    "tagger": pa.schema({"file": pa.binary(), "full_file": pa.binary()}),
+    "tagger": {"file": pa.binary(), "full_file": pa.binary()},
     # Each tag of a tagger.
-    "tags": pa.schema(
-        {
-            "tag": _TEXT,
-            "labelled_words": _COUNT,
-            "labelled_tokens": _COUNT,
-            "share": _NUMBER,
-            "words": _TEXTS,
-        }
-    ),
+    "tags": {
+        "tag": _TEXT,
+        "labelled_words": _COUNT,
+        "labelled_tokens": _COUNT,
+        "share": _NUMBER,
+        "words": _TEXTS,
+    },
     # Each word's likeliest tag out of context, most frequent word first.
-    "word_tags": pa.schema({"word": _TEXT, "count": _COUNT, "tag": _TEXT, "probability": _NUMBER}),
+    "word_tags": {"word": _TEXT, "count": _COUNT, "tag": _TEXT, "probability": _NUMBER},
     # Each tag that the tagger gives a listed word against its labels.
-    "overruled": pa.schema(
-        {"word": _TEXT, "tags": _TEXTS, "given": _TEXT, "tokens": _COUNT, "sampled": _COUNT}
-    ),
+    "overruled": {
+        "word": _TEXT,
+        "tags": _TEXTS,
+        "given": _TEXT,
+        "tokens": _COUNT,
+        "sampled": _COUNT,
+    },
     # Each label that the others speak against.
-    "doubtful_labels": pa.schema(
-        {
-            "word": _TEXT,
-            "tag": _TEXT,
-            "tag_probability": _NUMBER,
-            "suggested": _TEXT,
-            "probability": _NUMBER,
-            "file": _TEXT,
-            "sentence": _COUNT,
-            "position": _INDEX,
-        }
-    ),
+    "doubtful_labels": {
+        "word": _TEXT,
+        "tag": _TEXT,
+        "tag_probability": _NUMBER,
+        "suggested": _TEXT,
+        "probability": _NUMBER,
+        "file": _TEXT,
+        "sentence": _COUNT,
+        "position": _INDEX,
+    },
     # Each word whose labels disagree.
-    "conflicts": pa.schema({"word": _TEXT, "tags": _TEXTS, "files": _TEXTS}),
+    "conflicts": {"word": _TEXT, "tags": _TEXTS, "files": _TEXTS},
     # How well a tagger finds each tag.
-    "tag_scores": pa.schema(
-        {
-            "tag": _TEXT,
-            "gold_tokens": _COUNT,
-            "predicted_tokens": _COUNT,
-            "precision": _NUMBER,
-            "recall": _NUMBER,
-            "f1": _NUMBER,
-            "mistaken_for": _TEXT,
-        }
-    ),
+    "tag_scores": {
+        "tag": _TEXT,
+        "gold_tokens": _COUNT,
+        "predicted_tokens": _COUNT,
+        "precision": _NUMBER,
+        "recall": _NUMBER,
+        "f1": _NUMBER,
+        "mistaken_for": _TEXT,
+    },
     # Each partition that `space` scored.
-    "points": pa.schema(
-        {
-            "family": _TEXT,
-            "classes": _COUNT,
-            "noise": _NUMBER,
-            "members": _TEXT,
-            "structural_information": _NUMBER,
-            "contextual_information": _NUMBER,
-            "x": _NUMBER,
-            "y": _NUMBER,
-            "distance": _NUMBER,
-            "abstraction": _NUMBER,
-        }
-    ),
+    "points": {
+        "family": _TEXT,
+        "classes": _COUNT,
+        "noise": _NUMBER,
+        "members": _TEXT,
+        "structural_information": _NUMBER,
+        "contextual_information": _NUMBER,
+        "x": _NUMBER,
+        "y": _NUMBER,
+        "distance": _NUMBER,
+        "abstraction": _NUMBER,
+    },
     # Each criterion's local accuracy.
-    "criteria": pa.schema(
-        {
-            "criterion": _TEXT,
-            "accuracy": _NUMBER,
-            "token_accuracy": _NUMBER,
-            "both": _NUMBER,
-            "only_abstraction": _NUMBER,
-            "only_criterion": _NUMBER,
-            "neither": _NUMBER,
-            "certainty": _NUMBER,
-            "lambda": _NUMBER,
-            "mu": _NUMBER,
-            "commonest_error": _TEXT,
-        }
-    ),
+    "criteria": {
+        "criterion": _TEXT,
+        "accuracy": _NUMBER,
+        "token_accuracy": _NUMBER,
+        "both": _NUMBER,
+        "only_abstraction": _NUMBER,
+        "only_criterion": _NUMBER,
+        "neither": _NUMBER,
+        "certainty": _NUMBER,
+        "lambda": _NUMBER,
+        "mu": _NUMBER,
+        "commonest_error": _TEXT,
+    },
     # The class that each criterion chose for each word.
-    "decisions": pa.schema(
-        {
-            "criterion": _TEXT,
-            "word": _TEXT,
-            "count": _COUNT,
-            "gold": _TEXT,
-            "chosen": _TEXT,
-            "correct": _TRUTH,
-            "margin": _NUMBER,
-        }
-    ),
+    "decisions": {
+        "criterion": _TEXT,
+        "word": _TEXT,
+        "count": _COUNT,
+        "gold": _TEXT,
+        "chosen": _TEXT,
+        "correct": _TRUTH,
+        "margin": _NUMBER,
+    },
     # The most frequent patterns, each with a sentence that has it.
-    "examples": pa.schema({"pattern": _TEXTS, "count": _COUNT, "sentence": _TEXT}),
+    "examples": {"pattern": _TEXTS, "count": _COUNT, "sentence": _TEXT},
     # Generated sentences that fit the patterns and are not in the corpus.
-    "samples": pa.schema({"sentence": _TEXT, "pattern": _TEXTS}),
+    "samples": {"sentence": _TEXT, "pattern": _TEXTS},
     # The verdict on each sentence of --judge.
-    "judgements": pa.schema(
-        {
-            "sentence": _TEXT,
-            "grammatical": _TRUTH,
-            "reason": _TEXT,
-            "score": _NUMBER,
-            "offenders": _TEXTS,
-            "word_scores": _NUMBERS,
-        }
-    ),
+    "judgements": {
+        "sentence": _TEXT,
+        "grammatical": _TRUTH,
+        "reason": _TEXT,
+        "score": _NUMBER,
+        "offenders": _TEXTS,
+        "word_scores": _NUMBERS,
+    },
     # What `probe` found at each layer of a model.
-    "layers": pa.schema(
-        {
-            "layer": _INDEX,
-            "classes": _COUNT,
-            "x": _NUMBER,
-            "y": _NUMBER,
-            "abstraction": _NUMBER,
-            "agreement": _NUMBER,
-            "additive_share": _NUMBER,
-            "scrambled_additive_share": _NUMBER,
-        }
-    ),
+    "layers": {
+        "layer": _INDEX,
+        "classes": _COUNT,
+        "x": _NUMBER,
+        "y": _NUMBER,
+        "abstraction": _NUMBER,
+        "agreement": _NUMBER,
+        "additive_share": _NUMBER,
+        "scrambled_additive_share": _NUMBER,
+    },
     # How additive each filled pattern is at each layer.
-    "frames": pa.schema(
-        {
-            "layer": _INDEX,
-            "pattern": _TEXTS,
-            "count": _COUNT,
-            "scrambled": _TEXTS,
-            "scrambled_count": _COUNT,
-            "example": _TEXT,
-            "additive_share": _NUMBER,
-            "scrambled_additive_share": _NUMBER,
-        }
-    ),
+    "frames": {
+        "layer": _INDEX,
+        "pattern": _TEXTS,
+        "count": _COUNT,
+        "scrambled": _TEXTS,
+        "scrambled_count": _COUNT,
+        "example": _TEXT,
+        "additive_share": _NUMBER,
+        "scrambled_additive_share": _NUMBER,
+    },
     # Each value of each factor, in the grid's order.
-    "factors": pa.schema({"side": _TEXT, "factor": _TEXT, "value": _TEXT}),
+    "factors": {"side": _TEXT, "factor": _TEXT, "value": _TEXT},
     # Each cell's vector, for each template.
-    "vectors": pa.schema(
-        {
-            "layer": _INDEX,
-            "position": _COUNT,
-            "cell": _TEXTS,
-            "template": _INDEX,
-            "text": _TEXT,
-            "vector": _VECTOR,
-            "item": _TEXT,
-        }
-    ),
+    "vectors": {
+        "layer": _INDEX,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "template": _INDEX,
+        "text": _TEXT,
+        "vector": _VECTOR,
+        "item": _TEXT,
+    },
     # The output vector v(y) of each cell of a grid of outputs.
-    "output_vectors": pa.schema(
-        {
-            "layer": _INDEX,
-            "position": _COUNT,
-            "cell": _TEXTS,
-            "template": _INDEX,
-            "text": _TEXT,
-            "token": _TEXT,
-            "token_id": _COUNT,
-            "vector": _VECTOR,
-            "item": _TEXT,
-        }
-    ),
+    "output_vectors": {
+        "layer": _INDEX,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "template": _INDEX,
+        "text": _TEXT,
+        "token": _TEXT,
+        "token_id": _COUNT,
+        "vector": _VECTOR,
+        "item": _TEXT,
+    },
     # Each interaction component's share of the variance.
-    "energies": pa.schema(
-        {
-            "layer": _INDEX,
-            "component": _TEXT,
-            "order": _INDEX,
-            "energy": _NUMBER,
-            "share": _NUMBER,
-            "share_low": _NUMBER,
-            "share_high": _NUMBER,
-            "noise": _NUMBER,
-            "chance_share": _NUMBER,
-            "chance_high": _NUMBER,
-            "p_value": _NUMBER,
-            "dimension": _COUNT,
-            "rank": _COUNT,
-            "effective_rank": _NUMBER,
-            "withheld": _TEXT,
-            "control_share": _NUMBER,
-            "estimate_of": _TEXT,
-        }
-    ),
+    "energies": {
+        "layer": _INDEX,
+        "component": _TEXT,
+        "order": _INDEX,
+        "energy": _NUMBER,
+        "share": _NUMBER,
+        "share_low": _NUMBER,
+        "share_high": _NUMBER,
+        "noise": _NUMBER,
+        "chance_share": _NUMBER,
+        "chance_high": _NUMBER,
+        "p_value": _NUMBER,
+        "dimension": _COUNT,
+        "rank": _COUNT,
+        "effective_rank": _NUMBER,
+        "withheld": _TEXT,
+        "control_share": _NUMBER,
+        "estimate_of": _TEXT,
+    },
     # How additive each layer is, and how well it predicts cells that were held out.
-    "additivity": pa.schema(
-        {
-            "layer": _INDEX,
-            "additive_share": _NUMBER,
-            "additive_share_low": _NUMBER,
-            "additive_share_high": _NUMBER,
-            "holdout_r2": _NUMBER,
-            "holdout_top1": _NUMBER,
-            "holdout_median_rank": _NUMBER,
-            "control_additive_share": _NUMBER,
-            "control_holdout_r2": _NUMBER,
-            "control_holdout_top1": _NUMBER,
-            "control_holdout_median_rank": _NUMBER,
-            "estimate_of": _TEXT,
-        }
-    ),
+    "additivity": {
+        "layer": _INDEX,
+        "additive_share": _NUMBER,
+        "additive_share_low": _NUMBER,
+        "additive_share_high": _NUMBER,
+        "holdout_r2": _NUMBER,
+        "holdout_top1": _NUMBER,
+        "holdout_median_rank": _NUMBER,
+        "control_additive_share": _NUMBER,
+        "control_holdout_r2": _NUMBER,
+        "control_holdout_top1": _NUMBER,
+        "control_holdout_median_rank": _NUMBER,
+        "estimate_of": _TEXT,
+    },
     # Each component's vector for each combination of its own factors' values.
-    "components": pa.schema(
-        {"layer": _INDEX, "component": _TEXT, "position": _COUNT, "cell": _TEXTS, "vector": _VECTOR}
-    ),
+    "components": {
+        "layer": _INDEX,
+        "component": _TEXT,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "vector": _VECTOR,
+    },
     # How far each cell's vector is from the sum of its first-order components.
-    "cells": pa.schema(
-        {
-            "layer": _INDEX,
-            "position": _COUNT,
-            "cell": _TEXTS,
-            "replicates": _COUNT,
-            "interaction_norm": _NUMBER,
-            "reconstruction_error": _NUMBER,
-            "interaction_norm_low": _NUMBER,
-        }
-    ),
+    "cells": {
+        "layer": _INDEX,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "replicates": _COUNT,
+        "interaction_norm": _NUMBER,
+        "reconstruction_error": _NUMBER,
+        "interaction_norm_low": _NUMBER,
+    },
     # The fitted vector of each missing or held-out cell.
-    "predictions": pa.schema(
-        {
-            "layer": _INDEX,
-            "position": _COUNT,
-            "cell": _TEXTS,
-            "vector": _VECTOR,
-            "held_out": _TRUTH,
-            "text": _TEXT,
-            "nearest_cell": _TEXTS,
-            "nearest_text": _TEXT,
-            "rank": _COUNT,
-            "item": _TEXT,
-            "nearest_item": _TEXT,
-        }
-    ),
+    "predictions": {
+        "layer": _INDEX,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "vector": _VECTOR,
+        "held_out": _TRUTH,
+        "text": _TEXT,
+        "nearest_cell": _TEXTS,
+        "nearest_text": _TEXT,
+        "rank": _COUNT,
+        "item": _TEXT,
+        "nearest_item": _TEXT,
+    },
     # What a model gives each output after each input.
-    "probabilities": pa.schema(
-        {
-            "layer": _INDEX,
-            "edit": _TEXT,
-            "item": _TEXT,
-            "input": _TEXTS,
-            "output": _TEXTS,
-            "text": _TEXT,
-            "continuation": _TEXT,
-            "log_probability": _NUMBER,
-            "probability": _NUMBER,
-        }
-    ),
+    "probabilities": {
+        "layer": _INDEX,
+        "edit": _TEXT,
+        "item": _TEXT,
+        "input": _TEXTS,
+        "output": _TEXTS,
+        "text": _TEXT,
+        "continuation": _TEXT,
+        "log_probability": _NUMBER,
+        "probability": _NUMBER,
+    },
     # What an edit at each layer does to the outputs.
-    "interventions": pa.schema(
-        {
-            "layer": _INDEX,
-            "edit_norm": _NUMBER,
-            "kl_divergence": _NUMBER,
-            "kl_divergence_low": _NUMBER,
-            "kl_divergence_high": _NUMBER,
-            "changed": _NUMBER,
-            "accuracy_before": _NUMBER,
-            "accuracy": _NUMBER,
-            "accuracy_low": _NUMBER,
-            "accuracy_high": _NUMBER,
-            "log_odds_change": _NUMBER,
-            "random_kl_divergence": _NUMBER,
-            "random_changed": _NUMBER,
-            "random_accuracy": _NUMBER,
-            "random_log_odds_change": _NUMBER,
-            "control_kl_divergence": _NUMBER,
-            "control_accuracy_before": _NUMBER,
-            "control_accuracy": _NUMBER,
-        }
-    ),
+    "interventions": {
+        "layer": _INDEX,
+        "edit_norm": _NUMBER,
+        "kl_divergence": _NUMBER,
+        "kl_divergence_low": _NUMBER,
+        "kl_divergence_high": _NUMBER,
+        "changed": _NUMBER,
+        "accuracy_before": _NUMBER,
+        "accuracy": _NUMBER,
+        "accuracy_low": _NUMBER,
+        "accuracy_high": _NUMBER,
+        "log_odds_change": _NUMBER,
+        "random_kl_divergence": _NUMBER,
+        "random_changed": _NUMBER,
+        "random_accuracy": _NUMBER,
+        "random_log_odds_change": _NUMBER,
+        "control_kl_divergence": _NUMBER,
+        "control_accuracy_before": _NUMBER,
+        "control_accuracy": _NUMBER,
+    },
     # What each pair of an input and an output component adds to the logits.
-    "pairs": pa.schema(
-        {
-            "layer": _INDEX,
-            "input": _TEXT,
-            "output": _TEXT,
-            "energy": _NUMBER,
-            "share": _NUMBER,
-            "rms_logit": _NUMBER,
-            "forbidden": _TRUTH,
-        }
-    ),
+    "pairs": {
+        "layer": _INDEX,
+        "input": _TEXT,
+        "output": _TEXT,
+        "energy": _NUMBER,
+        "share": _NUMBER,
+        "rms_logit": _NUMBER,
+        "forbidden": _TRUTH,
+    },
     # Each statement of conditional independence that was tested.
-    "statements": pa.schema(
-        {
-            "layer": _INDEX,
-            "statement": _TEXT,
-            "a": _TEXTS,
-            "b": _TEXTS,
-            "violation": _NUMBER,
-            "violation_low": _NUMBER,
-            "violation_high": _NUMBER,
-            "rms_logit": _NUMBER,
-            "rms_logit_low": _NUMBER,
-            "rms_logit_high": _NUMBER,
-            "holds": _TRUTH,
-            "proposition": _INDEX,
-            "span": _COUNT,
-            "spans_space": _TRUTH,
-            "kl_divergence": _NUMBER,
-            "verdict": _TEXT,
-            "rms_logit_corrected": _NUMBER,
-            "control_violation": _NUMBER,
-            "control_rms_logit": _NUMBER,
-            "control_verdict": _TEXT,
-        }
-    ),
+    "statements": {
+        "layer": _INDEX,
+        "statement": _TEXT,
+        "a": _TEXTS,
+        "b": _TEXTS,
+        "violation": _NUMBER,
+        "violation_low": _NUMBER,
+        "violation_high": _NUMBER,
+        "rms_logit": _NUMBER,
+        "rms_logit_low": _NUMBER,
+        "rms_logit_high": _NUMBER,
+        "holds": _TRUTH,
+        "proposition": _INDEX,
+        "span": _COUNT,
+        "spans_space": _TRUTH,
+        "kl_divergence": _NUMBER,
+        "verdict": _TEXT,
+        "rms_logit_corrected": _NUMBER,
+        "control_violation": _NUMBER,
+        "control_rms_logit": _NUMBER,
+        "control_verdict": _TEXT,
+    },
     # How well each input factor pairs with each output factor.
-    "alignment": pa.schema(
-        {
-            "layer": _INDEX,
-            "input": _TEXT,
-            "output": _TEXT,
-            "paired": _TRUTH,
-            "share": _NUMBER,
-            "duality": _NUMBER,
-        }
-    ),
+    "alignment": {
+        "layer": _INDEX,
+        "input": _TEXT,
+        "output": _TEXT,
+        "paired": _TRUTH,
+        "share": _NUMBER,
+        "duality": _NUMBER,
+    },
     # Each component's share at each measured step of training.
-    "training_trace": pa.schema(
-        {
-            "condition": _TEXT,
-            "step": _COUNT,
-            "component": _TEXT,
-            "share": _NUMBER,
-            "norm_ratio": _NUMBER,
-            "divergence": _NUMBER,
-        }
-    ),
+    "training_trace": {
+        "condition": _TEXT,
+        "step": _COUNT,
+        "component": _TEXT,
+        "share": _NUMBER,
+        "norm_ratio": _NUMBER,
+        "divergence": _NUMBER,
+    },
 }
+SCHEMAS: dict[str, pa.Schema] = {table: pa.schema(columns) for table, columns in _COLUMNS.items()}
