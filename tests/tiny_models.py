@@ -72,14 +72,14 @@ def save(architecture, folder, **settings):
     return network
 
 
-def save_sentence_encoder(folder, **settings):
-    """A tiny BERT that reads 6 tokens, then the first token's state, a projection and a norm."""
+def save_sentence_encoder(folder, longest=6, **settings):
+    """A tiny BERT that reads few tokens, then the first token's state, a projection and a norm."""
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer import modules
 
     save("BertModel", f"{folder}-bert")
     steps = [
-        modules.Transformer(f"{folder}-bert", max_seq_length=6),
+        modules.Transformer(f"{folder}-bert", max_seq_length=longest),
         modules.Pooling(16, "cls"),
         modules.Dense(16, 5),
         modules.Normalize(),

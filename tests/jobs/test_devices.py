@@ -60,7 +60,7 @@ def files(tmp_path_factory):
     ]:
         settings = {"decoder_start_token_id": 0} if name == "t5" else {}
         tiny_models.save(architecture, folder / name, **settings)
-    tiny_models.save_sentence_encoder(folder / "sentences")
+    tiny_models.save_sentence_encoder(folder / "sentences", longest=8)
     images = tiny_models.save_clip_with_images(folder / "clip", folder / "images")[-1]
     paths = {path.stem: path for path in folder.iterdir()}
     return SimpleNamespace(**paths | {"images": images})
