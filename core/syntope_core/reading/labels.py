@@ -135,19 +135,22 @@ def _blocks_are_sentences(rows: pl.DataFrame) -> bool:
     """Whether the rows are running text, and not a list that is divided into groups.
 
     A list may be grouped by tag, by letter or by the round of questions. It has each word once,
-    where sentences repeat their stops and their commonest words.
+    where sentences repeat their commonest words. Too few for that have a capital or a stop.
     """
     blocks = rows.group_by("row").agg(
         pl.len(),
         is_mixed=(pl.n_unique("upos") > 1) & (pl.col("word").str.head(1).n_unique() > 1),
         is_tagged=(pl.col("upos") != "_").any(),
+        is_written=pl.first("word").str.contains(r"^\p{Lu}") | _IS_STOP.last(),
     )
     if len(blocks) < 2 or 2 * blocks["is_mixed"].sum() <= blocks["is_tagged"].sum():
         return False
     cells = tags_in_cells(rows["upos"].unique())
     if rows["fixed"].any() or any(cells[cell][1:] for cell in cells if re.search("[,; ]", cell)):
         return False
-    return 2 * _n_repeats(rows) >= len(blocks) or bool((blocks["len"] <= _SHORT_SENTENCE).all())
+    are_short = (blocks["len"] <= _SHORT_SENTENCE).all()
+    look_written = are_short and 2 * blocks["is_written"].sum() > len(blocks)
+    return 2 * _n_repeats(rows) >= len(blocks) or bool(look_written)
 
 
 def _n_repeats(rows: pl.DataFrame) -> int:

@@ -40,6 +40,10 @@ class Sample:
         return is_header(self.dialect.header, self.options)
 
     @property
+    def has_blank_lines(self) -> bool:
+        return bool(re.search(r"\n[\s,;]*\n", self.text.strip()))
+
+    @property
     def is_xml(self) -> bool:
         start = "<" if self.suffix in ("xml", "tei") else "<?xml"
         return self.text.lstrip().startswith(start)

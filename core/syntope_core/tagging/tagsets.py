@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 
-UNIVERSAL_TAGS = frozenset(
-    "ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split()  # noqa: SIM905
-)
-NO_TAG = ("", "_")  # what files have in the place of a missing tag
+from syntope_core.reading.tags import UNIVERSAL_TAGS
 
 
 def as_conllu_field(tag: str) -> str:

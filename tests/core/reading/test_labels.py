@@ -52,6 +52,7 @@ WORD_LISTS = {
     "a row for each tag": "'yan\tNOUN\n=\tSYM\nbook\tNOUN\nbook\tVERB\nhm\t_\n",
     "a comment and a typed space": "# my first words\n'yan\tNOUN\n= SYM\nbook\tNOUN|VERB\nhm\n",
     "grouped by tag": "'yan\tNOUN\nbook\tNOUN\n\n=\tSYM\n\nbook\tVERB\n\nhm\n",
+    "a title, and a gap": "A b c\n'yan\tNOUN\n=\tSYM\n\t\nbook\tNOUN\nbook\tVERB\nhm\n",
     "commas": '\'yan,NOUN\r\n=,SYM\r\nbook,"NOUN, VERB"\r\nhm,\r\n',
     "a table": "Tag;Word;note\nNOUN;'yan;\nSYM;'=;\nNOUN/VERB;book;ask\n;hm;\n;;\n",
     "UTF-16": "word\ttag\n'yan\tNOUN\n=\tSYM\nbook\tNOUN;VERB\nhm\t\n".encode("utf-16"),

@@ -179,6 +179,13 @@ def test_labels_that_cannot_be_read_are_refused_for_what_they_are(
     assert cause in command("train", "corpus.txt", "--labels", name, *options).refusal
 
 
+@pytest.mark.parametrize(
+    "name", ["leipzig-id-sentence.txt", "columns-word-and-ner-tag.txt", "small-partition.tsv"]
+)
+def test_a_file_with_tabs_and_no_tags_is_no_gold_text(inputs, command, name):
+    assert command("evaluate", "--partition", "small-partition.tsv", "--gold", name).refusal
+
+
 def test_a_key_that_a_json_job_sets_twice_is_refused(inputs, command):
     assert "'corpus' is set twice" in command("run", "duplicate-keys-job.json").refusal
 

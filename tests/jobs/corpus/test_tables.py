@@ -19,6 +19,7 @@ from syntope_core.reading.options import ReadingOptions
         ("clark with sentences", " 2 0.998738\ncafé 0 2.5e-05\n, 1 1\n"),
         ("spaces.txt", "\ufeffcafé  0\r\n\r\n, 1"),
         ("excel.txt", 'café\t0\t\r\n","\t1\t\r\n\t\t\r\n'.encode("utf-16")),
+        ("titled.tsv", "My classes\t\nof May\n\t\ncafé\t0\n,\t1\n"),
         ("bare.csv", 'café,0\n",",1\n'),
         ("titled.csv", "My classes;;\n;;\n Class ; WORD ;note\n0;café;x\n;;\n1;,;\n"),
     ],

@@ -71,10 +71,9 @@ def is_tagged_text(sample: Sample) -> bool:
     layout, rows = _layout(sample, "columns"), _split_rows(sample.lines)[1]
     if not layout.tag_columns or (layout.n_columns and len({*map(len, rows)}) > 1):
         return False
-    has_blank_lines = re.search(r"\n\s*\n", sample.text.strip())
     n_repeats = len(sample.lines) - len(set(sample.lines))
     return not layout.may_be_list or n_repeats > (
-        0 if has_blank_lines else _REPEATS_IN_TEXT * len(rows)
+        0 if sample.has_blank_lines else _REPEATS_IN_TEXT * len(rows)
     )
 
 

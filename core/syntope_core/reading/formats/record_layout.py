@@ -20,7 +20,7 @@ _LIST_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
 def from_values(format: str, name: str, values: Values, options: ReadingOptions) -> FileLayout:
     """A record is a token of a sentence, a word of a list, or else a text or a list of tokens."""
     columns = list(values)
-    tags = names.find_tag_columns(columns, options, name)
+    tags = {} if options.expects == "vocabulary" else names.find_tag_columns(columns, options, name)
     layout = FileLayout(format, tag_columns=tags, has_records=True)
     given = options.text_column and names.given_column(options.text_column, columns, name)
     if options.expects == "text":  # a column of counts is never the text, though called `tokens`
@@ -66,7 +66,7 @@ def _of_list(
         wanted = "class" if options.expects == "classes" else "tag"
         remedy = "" if wanted == "class" else "; --tag-column names the column of tags"
         raise InputError(f"{names.missing_column_error(wanted, columns, name)}{remedy}")
-    tag = layout.tag_columns.get("upos", "")
+    tag = next(iter(layout.tag_columns.values()), "")
     other = usual_column(["tag"], columns)
     if (
         other not in (tag, None)
@@ -77,7 +77,7 @@ def _of_list(
     further = usual_columns([re.escape(re.sub(r"[\W_]|1$", "", tag.lower()))], columns, r"\d+")
     return replace(
         layout,
-        tag_columns={} if options.expects == "vocabulary" else layout.tag_columns,
+        tag_columns=layout.tag_columns | {"upos": tag} if tag else {},
         more_tag_columns=tuple(c for c in further if tag and c != tag and not options.tag_column),
         fixed_column=names.find_column("fixed", columns),
         may_be_list=options.may_be_list,

@@ -16,6 +16,7 @@ from syntope_core.reading.tokens import Tokens
 
 WHAT_IS_A_TAG = "In word/TAG, a tag must be Universal, in capitals, or among tokens that end in /_"
 _WHOLLY_TAGGED = 0.9  # if this share of tokens have an ending, endings may be written in any way
+_FEWEST_IN_GOLD = 0.05  # of its tokens, since a folder of gold files may hold plain text too
 _FORM, _WORD, _ENDING = pl.col("form"), pl.col("word"), pl.col("ending")
 _IS_UNIVERSAL = _ENDING.str.to_uppercase().is_in(list(UNIVERSAL_TAGS))
 _IS_IN_CAPITALS = _ENDING.str.contains(r"^-?[A-Z][A-Z0-9$+*|:._-]*$")
@@ -77,7 +78,8 @@ def separator_of_sentences(sample: Sample) -> str | None:
     # In a line of two tokens, the second may be the tags of the first, as in `book N/V`.
     n_sentences = sum(len(line) > 2 or "/" in line[0][1:] for line in lines)
     parts = _parted(pl.Series(sample.text.split(), dtype=pl.String), "/")
-    has_tags = len(parts.filter(_LOOKS_LIKE_TAG, _ENDING != "")) > 0
+    fewest = _FEWEST_IN_GOLD * len(parts) if sample.options.expects == "gold" else 0
+    has_tags = len(parts.filter(_LOOKS_LIKE_TAG, _ENDING != "")) > fewest
     may_be_partly_tagged = sample.options.expects in ("gold", "labels", "sentences")
     return "/" if may_be_partly_tagged and has_tags and 2 * n_sentences > len(lines) else None
 

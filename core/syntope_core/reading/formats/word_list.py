@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 import polars as pl
 
@@ -49,9 +50,10 @@ def _recognises(sample: Sample) -> bool:
         return False
     separator, rows = _first_rows(sample)
     word_is_long = [len(row[0].split()) > 3 or (separator == " " and len(row) > 4) for row in rows]
-    if expects == "gold":  # a folder of gold files may well hold plain text too
-        tags = [row[-1] for row in rows if len(row) > 1]
-        if not tags or (separator != "\t" and not columns.look_like_tags(tags)):
+    if expects == "gold" and not sample.options.tag_column:  # its folder may hold plain text too
+        pairs = [[row[0], row[-1]] for row in rows if len(row) > 1]
+        in_any_form = separator != " " and sample.has_blank_lines
+        if not columns.tag_positions(pairs, 0, in_any_form):
             return False
     return 2 * sum(word_is_long) <= len(rows)
 
@@ -61,14 +63,15 @@ def _has_paths(sample: Sample) -> bool:
 
 
 def _first_rows(sample: Sample) -> tuple[str, list[list[str]]]:
-    """The separator, and the fields of each line of the sample that is no comment."""
+    """The separator, and the fields of each line of the sample that is no comment or title."""
     lines = [line.strip() for line in sample.lines if not _COMMENT.match(line)]
     separator = dialect.find_delimiter(lines, dialect.DELIMITERS + " ")
     if not separator and 2 * sum("/" in line[1:] for line in lines) > len(lines):
         separator = "/"
     if not separator or sample.options.expects == "vocabulary":
         separator = "\t"
-    return separator, [_fields(line, separator) for line in lines]
+    below_title = dropwhile(lambda line: separator not in line, lines)
+    return separator, [_fields(line, separator) for line in below_title]
 
 
 def _fields(line: str, separator: str, keeps_gaps: bool = False) -> list[str]:
@@ -162,7 +165,7 @@ def _why_not_words_first(firsts: Sequence[str], seconds: Sequence[str]) -> str |
     has_words_second = not any(map(str.isdecimal, seconds[:3])) and 2 * len({*seconds}) > len(
         firsts
     )
-    if len(firsts) > 3 and _are_whole(firsts) and has_words_second:
+    if len(firsts) > 3 and _are_whole(firsts[1:]) and has_words_second:
         return "has numbers in its first column, and not words"
     return None
 
@@ -223,12 +226,16 @@ def _rows_with_no_header(
     }
     is_spaced = {at: layout.separator == " " or layout.separator not in lines[at] for at in rows}
     known = {row[1] for at, row in rows.items() if row[1:] and not (row[2:] and is_spaced[at])}
-    has_begun = False
+    is_above_rows = layout.separator != " "
     for at, row in rows.items():
-        is_title = not has_begun and is_spaced[at] and layout.separator != " " and row[1:]
-        if not any(row) or (is_title and not _are_known(row[1:], known)):
+        if not any(row):
             continue
-        has_begun = True
+        is_phrase = " " in lines[at].strip() and (is_spaced[at] or not row[1:])
+        is_label = expects != "classes" and _are_known(row[1:][-1:], known)
+        if is_above_rows and is_phrase and not is_label:
+            report.notes[f"title(s) of {piece.name} were left out"] += 1
+            continue
+        is_above_rows = False
         cells = row[tag : tag + 1] if layout.n_columns else list(filter(None, row[1:]))
         has_other_width = expects == "classes" and len(row) != layout.n_columns
         if has_other_width or not row[word:] or (cells[1:] and not _are_known(cells, known)):

@@ -13,8 +13,8 @@ from syntope.labellings import Labelling, Round, Settings
 from syntope.server.service import Service
 from syntope_core.errors import Conflict, InputError, explain
 from syntope_core.io import files
+from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.store.manifest import Manifest
-from syntope_core.tagging.tagsets import UNIVERSAL_TAGS
 from syntope_jobs.runs import staging
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import Spec
