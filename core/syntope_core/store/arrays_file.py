@@ -1,7 +1,7 @@
 """A table as a .npz file, with an array for each column, written a batch at a time."""
 
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from tempfile import TemporaryFile
 from typing import Any, BinaryIO
@@ -11,12 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 
-def write(
-    batches: Iterator[pa.Table],
-    schema: pa.Schema,
-    out: BinaryIO,
-    as_json: Callable[[pl.Series], pl.Series],
-) -> None:
+def write(batches: Iterator[pa.Table], schema: pa.Schema, out: BinaryIO) -> None:
     """Write what `numpy.savez` would. No array needs pickle.
 
     Lists of one length become a matrix, and other lists become JSON. A missing text becomes the
@@ -40,7 +35,7 @@ def write(
             width = _common_length(pieces_of(number))
 
             def arrays(number: int = number, width: int | None = width) -> Iterator[Any]:
-                return (_as_array(piece, width, as_json) for piece in pieces_of(number))
+                return (_as_array(piece, width) for piece in pieces_of(number))
 
             described = [(array.dtype, array.size) for array in arrays()]
             dtype = reduce(np.promote_types, (dtype for dtype, _ in described))
@@ -66,11 +61,15 @@ def _common_length(pieces: Iterable[pl.Series]) -> int | None:
     return lengths.pop() or None if len(lengths) == 1 else None
 
 
-def _as_array(
-    piece: pl.Series, width: int | None, as_json: Callable[[pl.Series], pl.Series]
-) -> Any:
+def _as_array(piece: pl.Series, width: int | None) -> Any:
     if piece.dtype == pl.List:
-        piece = piece.explode() if width else as_json(piece)
+        piece = piece.explode() if width else lists_as_json(piece)
     if piece.dtype == pl.String:
         return piece.fill_null("").to_numpy().astype(str)
     return (piece.cast(pl.Float64) if piece.has_nulls() else piece).to_numpy()
+
+
+def lists_as_json(column: pl.Series) -> pl.Series:
+    """Polars encodes only structs as JSON, so each list is wrapped in one and unwrapped again."""
+    wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
+    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")

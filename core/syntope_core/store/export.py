@@ -1,9 +1,8 @@
 """Any table as CSV, TSV, Parquet, .npz or JSON. Tables are written part by part."""
 
-import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 import pyarrow as pa
@@ -36,43 +35,21 @@ def export(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = 
                 writer.write_table(part)
                 del part
     elif format == "npz":
-        arrays_file.write(parts, schema, out, _lists_as_json)
+        arrays_file.write(parts, schema, out)
     else:
         _write_delimited(parts, "," if format == "csv" else "\t", out, excel)
-
-
-def as_json(rows: pl.DataFrame) -> str:
-    """The rows as a JSON list of objects. Polars cannot write bytes, so Python writes those."""
-    if any(map(_holds_bytes, rows.dtypes)):
-        return json.dumps(rows.to_dicts(), default=str)
-    return rows.write_json()
-
-
-def as_json_lines(rows: pl.DataFrame) -> str:
-    if any(map(_holds_bytes, rows.dtypes)):
-        return "".join(json.dumps(row, default=str) + "\n" for row in rows.to_dicts())
-    return rows.write_ndjson()
 
 
 def json_in_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     """All the frames' rows as one JSON list."""
     yield "["
     for number, rows in enumerate(rows for rows in frames if len(rows)):
-        yield "," * (number > 0) + as_json(rows)[1:-1]
+        yield "," * (number > 0) + rows.write_json()[1:-1]
     yield "]"
 
 
 def write_json(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
     out.writelines(map(str.encode, json_in_pieces(frames)))
-
-
-def _holds_bytes(dtype: Any) -> bool:
-    """Whether a type is Binary, at any depth of lists and structs."""
-    if isinstance(dtype, pl.Struct):
-        return any(_holds_bytes(field.dtype) for field in dtype.fields)
-    if isinstance(dtype, pl.List | pl.Array):
-        return _holds_bytes(dtype.inner)
-    return dtype == pl.Binary
 
 
 def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, excel: bool) -> None:
@@ -88,11 +65,5 @@ def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, e
 
 def _as_cells(column: pl.Series) -> pl.Series:
     if column.dtype == pl.List:
-        return _lists_as_json(column)
+        return arrays_file.lists_as_json(column)
     return spreadsheets.guard(column) if column.dtype == pl.String else column
-
-
-def _lists_as_json(column: pl.Series) -> pl.Series:
-    """Polars encodes only structs as JSON, so each list is wrapped in one and unwrapped again."""
-    wrapped = column.to_frame("v").to_struct(column.name).struct.json_encode()
-    return wrapped.str.strip_prefix('{"v":').str.strip_suffix("}")

@@ -26,7 +26,7 @@ def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool =
         export.export(_in_row_groups(map(_with_distinct_names, batches)), format, out)
     elif format == "jsonl":
         for rows in map(as_printable_frame, batches):
-            out.write(export.as_json_lines(rows).encode())
+            out.write(rows.write_ndjson().encode())
     else:
         frames = (_with_cells_for_csv(as_printable_frame(batch)).to_arrow() for batch in batches)
         export.export(frames, format, out, excel)

@@ -41,7 +41,7 @@ async def table(
     def write(out: BinaryIO) -> None:
         if format == "json":
             out.write(b'{"rows": ')
-            export.write_json(map(pl.DataFrame, batches), out)
+            export.write_json(map(query_results.as_printable_frame, batches), out)
             out.write(f', "total": {total}, "next": {following or "null"}}}'.encode())
         elif format == "arrow":
             with pa.ipc.new_stream(out, next(batches).schema) as stream:
