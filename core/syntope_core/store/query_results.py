@@ -53,6 +53,7 @@ def write_cells(batches: Iterable[pa.Table], out: BinaryIO) -> None:
 def as_frame(table: pa.Table) -> pl.DataFrame:
     """DuckDB's sums of integers arrive as decimals. Those become Int64 if they fit."""
     table = _with_distinct_names(table)
+    _check_dates(table)
     rows = pl.DataFrame({name: pl.Series(table[name]) for name in table.column_names})
     narrowed = []
     for column in rows:
@@ -61,6 +62,19 @@ def as_frame(table: pa.Table) -> pl.DataFrame:
             if as_integers.null_count() == column.null_count():
                 narrowed.append(as_integers)
     return rows.with_columns(narrowed)
+
+
+def _check_dates(table: pa.Table) -> None:
+    """Polars panics when it prints a date that is far beyond Python's, at any depth of lists."""
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        try:
+            if re.search(r"(date32|timestamp)\[", str(column.type)):
+                column.to_pylist()
+        except OverflowError:
+            raise InputError(
+                f"the column {excerpt(name)} has a date outside the years 1 to 9999, such as "
+                "infinity; cast the column to varchar"
+            ) from None
 
 
 def as_printable_frame(table: pa.Table) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from syntope_core.errors import InputError
 from syntope_core.store import query_results
 from syntope_core.store.query import query
 from syntope_core.store.runs import RunStore
@@ -28,10 +29,21 @@ def value_of(expression, folder):
         (f"'{10**50}'::bignum", str(10**50)),
         ("'12:00:00+02'::timetz", "12:00:00+02"),
         ("7::variant", "7"),
+        ("'infinity'::timestamp_ns", "infinity"),
     ],
 )
 def test_a_rare_type_becomes_the_text_that_sql_gives_it(expression, text, tmp_path):
     assert value_of(expression, tmp_path) == text
+
+
+@pytest.mark.parametrize(
+    "expression", ["'infinity'::date", "['-infinity'::timestamp]", "{'t': 'infinity'::timestamptz}"]
+)
+def test_an_endless_date_is_refused_with_the_cast_that_shows_it(expression, tmp_path, capfd):
+    with pytest.raises(InputError, match=r"the column 'due' has a date outside .* to varchar"):
+        value_of(f"{expression} due", tmp_path)
+    assert not capfd.readouterr().err
+    assert "infinity" in value_of(f"({expression})::varchar", tmp_path)
 
 
 def test_a_query_may_end_in_a_semicolon_and_a_comment(tmp_path):
