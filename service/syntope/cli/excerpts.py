@@ -9,7 +9,7 @@ import polars as pl
 from rich.table import Table
 
 from syntope.cli import layout
-from syntope.figures.embeddings.grid import at_last_layer, surest_norm
+from syntope.figures.embeddings.grid import at_last_layer, least_compositional
 from syntope.results import RunResults
 
 # These keep a summary to about one screen.
@@ -164,20 +164,12 @@ def _estimate(run: RunResults) -> Table | None:
 
 
 def _least_compositional_cells(run: RunResults) -> Table | None:
-    """The cells with the largest interactions that noise does not explain, at the last layer."""
-    norm = surest_norm(run)
-    cells = (
-        at_last_layer(run, "cells")
-        .filter(pl.col("replicates") > 0, pl.col(norm) > 0)
-        .top_k(_BEST_ROWS, by=norm)
-        .collect()
-        .sort(norm, descending=True)
-    )
+    cells = least_compositional(run, _BEST_ROWS)
     if cells.is_empty():
         return None
     heading = "least compositional" + (" of the observed" if run.metrics["missing_cells"] else "")
     phrase = pl.col("cell").list.join(" ").alias(heading)
-    return layout.from_filled_columns(cells.select(phrase, "^interaction_norm.*$"))
+    return layout.from_frame(cells.select(phrase, pl.exclude("cell")))
 
 
 def _statements(run: RunResults) -> Table:

@@ -11,6 +11,7 @@ import jinja2
 
 from syntope.agreement import agreements
 from syntope.figures import catalogue, comparing, drawing
+from syntope.figures.embeddings.grid import least_compositional
 from syntope.figures.wordclasses.class_words import frequent_words
 from syntope.meanings import MEANINGS_ON_A_PAGE
 from syntope.pages import browser, previews
@@ -22,6 +23,7 @@ _MOST_ITEMS = 40  # of one list
 _MOST_CHARACTERS = 300  # of one text
 _MOST_FACTS = 60  # metrics, options or warnings
 _LOG_LINES = 30
+_WORST_CELLS = 10
 
 _SCRIPTS_OF_A_REPORT = ("common", "browser")
 _SCRIPTS_OF_THE_SERVER = ("requests", "live", "sql", "jobs", "trying", "labelling")
@@ -69,7 +71,7 @@ def run_page(
         browser=browser.build_browser(run) if "classes" in run.tables else None,
         figures=drawn,
         children=[(child, sorted(frequent_words(child).items())) for child in run.children()],
-        least_compositional=previews.least_compositional(run),
+        least_compositional=least_compositional(run, _WORST_CELLS) if "cells" in run.tables else [],
         previews={name: previews.first_rows(run, name) for name in run.tables if name != "tagger"},
         opened=previews.SHOWN_OPEN | (set() if drawn else {run.main_table}),
         meanings=MEANINGS_ON_A_PAGE,

@@ -6,7 +6,6 @@ from syntope.figures.embeddings.grid import at_last_layer
 from syntope.results import RunResults
 
 MOST_ROWS = 20
-_LEAST_COMPOSITIONAL = 10
 
 # The tables that are results to read in themselves. The others' previews start folded.
 SHOWN_OPEN = {
@@ -35,13 +34,3 @@ def first_rows(run: RunResults, table: str) -> tuple[pl.DataFrame, int | None]:
     rows = whole.select(pl.exclude("vector")).head(MOST_ROWS + 1).collect()
     shown = rows.select(column.name for column in rows if column.count() or rows.is_empty())
     return shown, layers[-1] if layers else None
-
-
-def least_compositional(run: RunResults) -> pl.DataFrame | None:
-    """The cells with the largest interactions at the last layer, if the run has any."""
-    if "cells" not in run.tables:
-        return None
-    norm = pl.col("interaction_norm")
-    cells = at_last_layer(run, "cells").filter(pl.col("replicates") > 0, norm > 0)
-    largest = cells.select("cell", norm).top_k(_LEAST_COMPOSITIONAL, by=norm).collect()
-    return largest.sort(norm, "cell", descending=[True, False]) if len(largest) else None

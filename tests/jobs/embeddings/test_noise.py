@@ -1,5 +1,8 @@
 """Shares, intervals and rankings allow for the replicates' noise, however many each cell has."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -45,6 +48,9 @@ def test_the_least_compositional_cell_is_the_idiom_and_not_one_with_few_replicat
     shown = command("decompose", "cells.parquet", "--permutations", 0).out
     listed = shown.partition("least compositional")[2].partition("\n\n")[0].splitlines()[1:]
     assert [line.split()[:2] for line in listed] == [["2", "3"]]
+    syntope.Store().run("last").report("page.html")
+    section = Path("page.html").read_text().partition('id="least-compositional"')[2]
+    assert re.findall(r"<bdi>(\d \d)<", section.partition("</section>")[0]) == ["2 3"]
 
 
 def test_each_cell_loses_the_noise_that_it_gets_from_every_other():

@@ -27,3 +27,11 @@ def surest_norm(run: RunResults) -> str:
     """The column of `cells` to rank by. A lower bound does not favour those with few replicates."""
     has_bounds = run.scan("cells").select(pl.col("interaction_norm_low").count()).collect().item()
     return "interaction_norm_low" if has_bounds else "interaction_norm"
+
+
+def least_compositional(run: RunResults, n_cells: int) -> pl.DataFrame:
+    """The cells with the largest interactions that noise does not explain, at the last layer."""
+    norm = surest_norm(run)
+    cells = at_last_layer(run, "cells").filter(pl.col("replicates") > 0, pl.col(norm) > 0)
+    largest = cells.sort(norm, "position", descending=[True, False]).head(n_cells)
+    return largest.select("cell", *sorted({"interaction_norm", norm})).collect()
