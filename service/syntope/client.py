@@ -53,11 +53,12 @@ class Client:
     def __init__(self, url: str, token: str | None = None, timeout: float = 120) -> None:
         link = httpx.URL(url)
         token = token or link.params.get("token") or os.environ.get("SYNTOPE_TOKEN")
-        self.url = url.partition("?")[0].rstrip("/")
+        self.url = str(link.copy_with(userinfo=b"", query=None)).rstrip("/")  # with no secret
+        password = (link.username, link.password) if link.userinfo else None
         self._http = httpx.Client(
             base_url=f"{self.url}/v1",
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            auth=None if token or link.userinfo else _with_own_token,
+            auth=password or (None if token else _with_own_token),
             timeout=timeout,
             trust_env=link.host not in _THIS_MACHINE,  # or HTTP_PROXY would be sent the token
         )

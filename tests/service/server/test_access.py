@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 import syntope
 from syntope_core.errors import InputError
 from syntope_jobs.runs.dispatch import Dispatcher
-from tests.service.server.serving import serve_command, serving
+from tests.service.server.serving import read_only_application, serve_command, serving
 from tests.service.server.test_http import client
 
 
@@ -97,3 +97,10 @@ def test_hidden_files_are_not_listed_and_do_not_hinder_their_folder(folder):
     assert ".notes" not in answer.text
     job = {"kind": "count", "corpus": ".git/HEAD"}
     assert client(allow=[".git"]).post("/v1/jobs", json=job).status_code == 202
+
+
+def test_a_password_in_the_address_is_sent_and_never_shown():
+    with serving(read_only_application("the-secret")) as url:
+        client = syntope.Client(url.replace("//", "//me:the-secret@"))
+        assert client.runs() == []
+    assert repr(client) == f"Client({url!r})"
