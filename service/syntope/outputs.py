@@ -117,7 +117,8 @@ def _put_in_place(content: BinaryIO, path: str) -> None:
     old = os.stat(path) if os.path.exists(path) else None
     if old and not os.access(path, os.W_OK):
         raise InputError(f"cannot write to {path}: it is read-only")
-    with open(path, "wb") if old and old.st_nlink > 1 else files.writer(path) as stream:
+    has_other_names = old and old.st_nlink > 1
+    with open(path, "wb") if has_other_names else files.writer(path, durable=True) as stream:
         if old:
             with suppress(PermissionError):
                 os.fchmod(stream.fileno(), stat.S_IMODE(old.st_mode))
