@@ -28,7 +28,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
         case "preview":
             _preview(syntope.preview(options.pop("corpus", []), store=store, **options), as_json)
         case "show":
-            _show(Store(store).run(options["run"]), store, as_json)
+            run = Store(store).run(options["run"])
+            _print_result(as_json, run.to_dict(), summary.full_summary(run, store), run.warnings)
         case "query":
             _query(Store(store), as_json, **options)
         case "labels":
@@ -76,12 +77,8 @@ def perform(command: str, options: dict[str, Any]) -> None:
 
 def _list_runs(store: Store, as_json: bool) -> None:
     runs = store.runs()
-    if as_json:
-        _print_json([run.to_dict() for run in runs])
-    elif runs:
-        _print([summary.run_list(runs)])
-    else:
-        _print([plain(f"No runs in {store.uri}")])
+    shown = summary.run_list(runs) if runs else plain(f"No runs in {store.uri}")
+    _print_result(as_json, [run.to_dict() for run in runs], [shown])
 
 
 def _preview(found: dict[str, Any], as_json: bool) -> None:
@@ -96,20 +93,9 @@ def _preview(found: dict[str, Any], as_json: bool) -> None:
         raise InputError(f"a job would refuse {n_refused:,} of these file(s)")
 
 
-def _show(run: Run, store: str | None, as_json: bool) -> None:
-    if as_json:
-        _print_json(run.to_dict())
-    else:
-        _print(summary.full_summary(run, store))
-        _warn(run.warnings)
-
-
 def _summarise(run: Run, store: str | None, as_json: bool) -> None:
     """Print the outcome of a command that started, stopped or continued a job."""
-    if as_json:
-        _print_json(run.to_dict())
-    else:
-        _print(summary.job_summary(run, store))
+    _print_result(as_json, run.to_dict(), summary.job_summary(run, store))
 
 
 def _print_log(lines: Iterable[str], as_json: bool) -> None:
@@ -121,20 +107,14 @@ def _print_log(lines: Iterable[str], as_json: bool) -> None:
 
 
 def _print_freed(result: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        _print_json(result)
-    else:
-        print(f"Freed {result['freed_bytes'] / 1e6:,.1f} MB")
+    _print_result(as_json, result, [plain(f"Freed {result['freed_bytes'] / 1e6:,.1f} MB")])
 
 
 def _compare(runs: list[Run], as_json: bool) -> None:
     agreements = agreement.agreements(runs)
-    if as_json:
-        pairs = zip(runs, agreements, strict=True)
-        _print_json([run.to_dict() | {"agreement": v_measure} for run, v_measure in pairs])
-    else:
-        _print([comparison.side_by_side(runs, agreements)])
-        _warn_about(runs)
+    pairs = zip(runs, agreements, strict=True)
+    records = [run.to_dict() | {"agreement": v_measure} for run, v_measure in pairs]
+    _print_result(as_json, records, [comparison.side_by_side(runs, agreements)], _warnings_of(runs))
 
 
 def _query(
@@ -150,8 +130,7 @@ def _query(
         format = format or "csv"
         to = _destination(output, format, as_json)
         store.export_query(sql, to, format, excel=excel, overwrite=overwrite)
-        if as_json:
-            _print_json({"format": format, "output": output})
+        _print_result(as_json, {"format": format, "output": output})
         return
     if output:
         raise InputError(f"-o needs --format: one of {', '.join(query_results.FORMATS)}")
@@ -178,16 +157,13 @@ def _labels(
     overwrite: bool = False,
 ) -> None:
     if run:
-        store.export_labels(
-            run, _destination(output, "csv", as_json), sentences, overwrite=overwrite
-        )
-        if as_json:
-            _print_json({"output": output})
-    elif as_json:
-        _print_json(store.labellings())
+        to = _destination(output, "csv", as_json)
+        store.export_labels(run, to, sentences, overwrite=overwrite)
+        _print_result(as_json, {"output": output})
     else:
-        rows = [(e["labelling"], e["answers"], " ".join(e["corpus"])) for e in store.labellings()]
-        _print([layout.from_rows(["labelling", "answers", "corpus"], rows)])
+        found = store.labellings()
+        rows = [(each["labelling"], each["answers"], " ".join(each["corpus"])) for each in found]
+        _print_result(as_json, found, [layout.from_rows(["labelling", "answers", "corpus"], rows)])
 
 
 def _destination(output: str | None, format: str, as_json: bool) -> str | BinaryIO:
@@ -230,19 +206,28 @@ def _export(
     to = _destination(output, format, as_json)
     run.export(to, format, table, excel=excel, where=where, overwrite=overwrite)
     _warn(run.warnings)
-    if as_json:
-        _print_json({"run": run.id, "format": format, "output": output})
+    _print_result(as_json, {"run": run.id, "format": format, "output": output})
 
 
 def _report(runs: list[Run], as_json: bool, output: str, **options: Any) -> None:
     report(runs, output, **options)
-    _warn_about(runs)
+    _warn(_warnings_of(runs))
+    _print_result(as_json, {"run": runs[0].id, "runs": [run.id for run in runs], "output": output})
+
+
+def _warnings_of(runs: list[Run]) -> list[str]:
+    return [f"{run.name or run.id}: {warning}" for run in runs for warning in run.warnings]
+
+
+def _print_result(
+    as_json: bool, result: Any, shown: Iterable[RenderableType] = (), warnings: Iterable[str] = ()
+) -> None:
+    """Print a command's result for a program, or else what a person is `shown` of it."""
     if as_json:
-        _print_json({"run": runs[0].id, "runs": [run.id for run in runs], "output": output})
-
-
-def _warn_about(runs: list[Run]) -> None:
-    _warn(f"{run.name or run.id}: {warning}" for run in runs for warning in run.warnings)
+        _print_json(result)
+    else:
+        _print(shown)
+        _warn(warnings)
 
 
 def _warn(messages: Iterable[str]) -> None:
