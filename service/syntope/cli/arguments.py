@@ -40,7 +40,9 @@ def parse(words: Sequence[str]) -> tuple[str, dict[str, Any]]:
     positional = KINDS[command].positional if command in KINDS else None
     if positional and not options.get(positional):
         # In `score --partition P corpus`, the corpus is not a second partition.
-        _, commands = parsers(greedy=False)
+        for action in commands[command]._actions:
+            if action.nargs == "+":
+                action.nargs = 1
         options = _parse_options(commands[command], words[1:])
     return command, options
 
@@ -53,14 +55,8 @@ def _parse_options(parser: argparse.ArgumentParser, words: Sequence[str]) -> dic
     return {name: value for name, value in vars(given).items() if value is not None}
 
 
-def parsers(
-    greedy: bool = True,
-) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
-    """Build the program's parser, and each command's parser by name.
-
-    With `greedy`, an option that is a list takes all the values that follow it. Without, it takes
-    one value each time it is given.
-    """
+def parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """Build the program's parser, and each command's parser by name."""
     program = _Parser(
         prog="syntope",
         description="Finds structure in language and in language models.",
@@ -74,14 +70,14 @@ def parsers(
     def add_command(name: str, about: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=about, description=about, allow_abbrev=False)
 
-    _add_job_commands(add_command, greedy)
+    _add_job_commands(add_command)
     preview = add_command("preview", Preview.__doc__ or "")
     of_reading = {
         key: field for key, field in Preview.options().items() if key not in Spec.options()
     }
-    _add_options(preview, of_reading, greedy, Preview.positional)
+    _add_options(preview, of_reading, Preview.positional)
     _add_control_commands(add_command)
-    _add_store_commands(add_command, greedy)
+    _add_store_commands(add_command)
     _add_output_commands(add_command)
     add_command("demo", "Try syntope out: find word classes in the English of Python's manual.")
 
@@ -98,11 +94,11 @@ def parsers(
     return program, dict(commands.choices)
 
 
-def _add_job_commands(add_command: _AddCommand, greedy: bool) -> None:
+def _add_job_commands(add_command: _AddCommand) -> None:
     """Add the commands that start a job."""
     for kind, spec in KINDS.items():
         job = add_command(kind, spec.__doc__ or "")
-        _add_options(job, spec.options(), greedy, spec.positional)
+        _add_options(job, spec.options(), spec.positional)
         _add_detach(job)
         if kind == "tag":
             job.add_argument(
@@ -125,7 +121,7 @@ def _add_job_commands(add_command: _AddCommand, greedy: bool) -> None:
             metavar="SPEC",
             help="The job file. It names the job's kind, as in `kind: induce`, and its options.",
         )
-        _add_options(parser, Spec.model_fields, greedy)
+        _add_options(parser, Spec.model_fields)
 
 
 def _add_control_commands(add_command: _AddCommand) -> None:
@@ -148,7 +144,7 @@ def _add_control_commands(add_command: _AddCommand) -> None:
     )
 
 
-def _add_store_commands(add_command: _AddCommand, greedy: bool) -> None:
+def _add_store_commands(add_command: _AddCommand) -> None:
     """Add the commands that look through a store and tidy it."""
     add_command("runs", "List the runs in the store, newest first.")
     _add_run(add_command("show", "Show a run's results, with all its metrics."))
@@ -174,7 +170,7 @@ def _add_store_commands(add_command: _AddCommand, greedy: bool) -> None:
     )
 
     serve = add_command("serve", "Serve the store over HTTP, as pages to browse and as an API.")
-    _add_options(serve, Settings.model_fields, greedy)
+    _add_options(serve, Settings.model_fields)
 
     query = add_command("query", "Ask a question of all the runs in the store, in SQL.")
     query.add_argument(
@@ -298,10 +294,7 @@ def _add_detach(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_options(
-    parser: argparse.ArgumentParser,
-    fields: Mapping[str, FieldInfo],
-    greedy: bool,
-    positional: str | None = None,
+    parser: argparse.ArgumentParser, fields: Mapping[str, FieldInfo], positional: str | None = None
 ) -> None:
     """Add an argument for each field of a spec. Values stay text, for the spec to validate."""
     for name, field in fields.items():
@@ -314,8 +307,7 @@ def _add_options(
         elif field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
         elif is_list:
-            nargs: Any = "+" if greedy else 1
-            parser.add_argument(flag, action="extend", nargs=nargs, metavar=metavar, help=about)
+            parser.add_argument(flag, action="extend", nargs="+", metavar=metavar, help=about)
         else:
             parser.add_argument(flag, metavar=metavar, help=about)
 
