@@ -125,15 +125,11 @@ def inline(figure: Figure, name: str) -> str:
     """The figure's chart as SVG to embed in a page.
 
     Its ids are prefixed with `name`, since they must differ from those of the page's other
-    figures.
+    figures. It may load nothing from any URL.
     """
 
     def prefix_ids(tag: re.Match[str]) -> str:
         return re.sub(r'( id="|="url\(#)', rf"\g<1>{name}-", tag[0])
 
-    return re.sub(r"<[^>]+>", prefix_ids, _render_svg(figure.chart))
-
-
-def _render_svg(chart: Chart) -> str:
-    """Draw a chart in the common theme. It may load nothing from any URL."""
-    return vl_convert.vegalite_to_svg(chart | {"config": _THEME}, allowed_base_urls=[])
+    drawn = vl_convert.vegalite_to_svg(figure.chart | {"config": _THEME}, allowed_base_urls=[])
+    return re.sub(r"<[^>]+>", prefix_ids, drawn)

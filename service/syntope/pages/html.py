@@ -25,6 +25,12 @@ _MOST_FACTS = 60  # metrics, options or warnings
 _LOG_LINES = 30
 _WORST_CELLS = 10
 
+# What a page offers to do, unless a server gives it other `actions`.
+_NO_ACTIONS: dict[str, Any] = {
+    "is_writable": False,
+    "can_be_labelled": False,
+    "tags_to_correct": [],
+}
 _SCRIPTS_OF_A_REPORT = ("common", "browser")
 _SCRIPTS_OF_THE_SERVER = ("requests", "live", "sql", "jobs", "trying", "labelling")
 
@@ -35,25 +41,12 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
     `root` is the relative URL from the page to the server's front page. It is None for a report,
     which has no server.
     """
-    shared = {
-        "root": root,
-        "style": _template("page.css"),
-        "script": _script(root is not None),
-        "is_writable": False,
-        "subject_of": subject_of,
-        "policy": security_policy(root is not None),
-    }
+    is_served = root is not None
+    shared = {"root": root, "script": _script(is_served), "policy": security_policy(is_served)}
     return _environment().get_template(template).render(shared | values)
 
 
-def run_page(
-    run: RunResults,
-    root: str | None = None,
-    *,
-    is_writable: bool = False,
-    can_be_labelled: bool = False,
-    tags_to_correct: Sequence[str] = (),
-) -> str:
+def run_page(run: RunResults, root: str | None = None, **actions: Any) -> str:
     """A run's page: its status, classes, figures, metrics, tables and options."""
     drawn = [
         (name, figure, drawing.inline(figure, name))
@@ -74,18 +67,11 @@ def run_page(
         least_compositional=least_compositional(run, _WORST_CELLS) if "cells" in run.tables else [],
         previews={name: previews.first_rows(run, name) for name in run.tables if name != "tagger"},
         opened=previews.SHOWN_OPEN | (set() if drawn else {run.main_table}),
-        meanings=MEANINGS_ON_A_PAGE,
-        is_writable=is_writable,
-        can_be_labelled=can_be_labelled,
-        tags_to_correct=tags_to_correct,
-        most_rows=previews.MOST_ROWS,
-        most_facts=_MOST_FACTS,
+        **actions,
     )
 
 
-def comparison_page(
-    runs: Sequence[RunResults], root: str | None = None, *, is_writable: bool = False
-) -> str:
+def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actions: Any) -> str:
     """Several runs' common figures, their metrics, and the options in which they differ."""
 
     def side_by_side(values: Iterable[Mapping[str, Any]]) -> list[tuple[str, list[Any]]]:
@@ -102,8 +88,6 @@ def comparison_page(
     return render_page(
         "comparison.html",
         root,
-        is_writable=is_writable,
-        meanings=MEANINGS_ON_A_PAGE,
         runs=runs,
         names=comparing.run_names(runs),
         figures=[
@@ -113,7 +97,7 @@ def comparison_page(
             "Metrics": side_by_side(metrics),
             "Options that differ": [row for row in options if row[1].count(row[1][0]) < len(runs)],
         },
-        most_facts=_MOST_FACTS,
+        **actions,
     )
 
 
@@ -196,5 +180,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"shown": _format_value, "as_text": _as_text}
+    environment.globals |= _NO_ACTIONS | {
+        "style": _template("page.css"),
+        "subject_of": subject_of,
+        "meanings": MEANINGS_ON_A_PAGE,
+        "most_rows": previews.MOST_ROWS,
+        "most_facts": _MOST_FACTS,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment
