@@ -10,6 +10,7 @@ from rich.table import Table
 
 from syntope.cli import layout
 from syntope.figures.embeddings.grid import at_last_layer, least_compositional
+from syntope.figures.wordclasses.class_words import class_rows
 from syntope.results import RunResults
 
 # These keep a summary to about one screen.
@@ -36,17 +37,7 @@ def build_excerpts(run: RunResults, in_full: bool = False) -> Iterator[Table]:
 
 def _classes(run: RunResults) -> Table:
     """Each class with its size, its most frequent words, and its commonest gold tag if known."""
-    classes = (
-        run.words_by_class()
-        .collect()
-        .group_by("class")
-        .agg(
-            tokens=pl.col("count").sum(),
-            types=pl.len(),
-            words=pl.col("word").head(_WORDS_OF_A_CLASS).str.join(" "),
-        )
-        .sort("class")
-    )
+    classes = class_rows(run, _WORDS_OF_A_CLASS).with_columns(pl.col("words").list.join(" "))
     if "confusion" in run.tables:
         tags = _commonest_tags(run, n_tags=1).with_columns(pl.col("class").cast(pl.Int32))
         classes = classes.join(tags, on="class", how="left", maintain_order="left")
@@ -109,10 +100,6 @@ def _scores(run: RunResults) -> Table | None:
     if run.kind != "score" or len(scores) < 2:
         return None
     return layout.from_frame(scores)
-
-
-def _vocabulary(run: RunResults) -> Table:
-    return layout.from_frame(run.table("vocabulary").head(_FIRST_ROWS))
 
 
 def _points(run: RunResults) -> Table:
@@ -270,7 +257,7 @@ _EXCERPTS: dict[str, Excerpt] = {
     "moves": _first_rows("moves", "word", "count", "previous", "class", "pinned"),
     "confusion": _confusion,
     "scores": _scores,
-    "vocabulary": _vocabulary,
+    "vocabulary": _first_rows("vocabulary", pl.all()),
     "tokens": _first_rows("tokens", "sentence", "form", "class", "tag", "probability", "known"),
     "points": _points,
     "criteria": _first_rows(

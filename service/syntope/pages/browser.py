@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from syntope.figures.wordclasses.class_words import class_rows
 from syntope.results import RunResults
 
 MOST_WORDS = 20_000  # about 600 kB of a page
@@ -23,14 +24,9 @@ class Browser:
 def build_browser(run: RunResults) -> Browser:
     """Gather every class, the most frequent words, and the words that each class's row lists."""
     table = run.scan("classes").select("word", "class", "count", "runner_up").collect()
-    classes = (
-        run.words_by_class()
-        .collect()
-        .group_by("class")
-        .agg(tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(_WORDS_IN_A_ROW))
-    )
+    classes = class_rows(run, _WORDS_IN_A_ROW)
     tags = _commonest_tags(run) if "confusion" in run.tables else {}
-    rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.sort("class").to_dicts()]
+    rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.to_dicts()]
     if "class_descriptions" in run.tables:
         described = run.table("class_descriptions").sort("class").select("endings", "examples")
         rows = [row | more for row, more in zip(rows, described.to_dicts(), strict=True)]

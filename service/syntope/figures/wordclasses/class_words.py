@@ -9,10 +9,16 @@ from syntope.results import RunResults
 _WORDS_OF_A_CLASS = 12  # more than a label has room for
 
 
+def class_rows(run: RunResults, n_words: int) -> pl.DataFrame:
+    """Each class, in order, with its numbers of tokens and types, and its most frequent words."""
+    classes = run.words_by_class().group_by("class")
+    sizes = classes.agg(tokens=pl.sum("count"), types=pl.len(), words=pl.col("word").head(n_words))
+    return sizes.sort("class").collect()
+
+
 def frequent_words(run: RunResults) -> dict[int, list[str]]:
     """The most frequent words of each class."""
-    words = run.words_by_class().group_by("class").agg(pl.col("word").head(_WORDS_OF_A_CLASS))
-    return dict(words.collect().iter_rows())
+    return dict(class_rows(run, _WORDS_OF_A_CLASS).select("class", "words").iter_rows())
 
 
 def by_total_count(counts: pl.DataFrame, column: str) -> list[Any]:
