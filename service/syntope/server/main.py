@@ -5,7 +5,7 @@ import os
 import secrets
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any
 
 import uvicorn
@@ -37,13 +37,17 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
         _bind(settings) as listener,
         _access(listener, settings) as (token, addresses),
         _job_destination(settings) as destination,
+        ExitStack() as resources,
     ):
         service = Service(store, settings, destination)
         application = app.create(service, token)
         announcement = f"Serving {store.uri} at {addresses['link']}"
         print(json.dumps(addresses) if as_json else announcement, flush=True)
         config = uvicorn.Config(application, log_level="warning", timeout_graceful_shutdown=5)
-        with _dispatching(service), closing(service.query_launcher), suppress(KeyboardInterrupt):
+        if destination:  # an earlier server may have left runs in the queue
+            service.dispatcher.wake()
+            resources.callback(service.dispatcher.stop)
+        with closing(service.query_launcher), suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
 
 
@@ -59,18 +63,6 @@ def _access(listener: socket.socket, settings: Settings) -> Iterator[tuple[str, 
     token = secrets.token_urlsafe()
     with server_tokens.published(token, address, port):
         yield token, {"url": url, "link": f"{url}/?token={token}", "token": token}
-
-
-@contextmanager
-def _dispatching(service: Service) -> Iterator[None]:
-    """Start the runs that an earlier server left in the queue, and none after the block."""
-    if service.destination:
-        service.dispatcher.wake()
-    try:
-        yield
-    finally:
-        if service.destination:
-            service.dispatcher.stop()
 
 
 def _bind(settings: Settings) -> socket.socket:

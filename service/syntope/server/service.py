@@ -43,7 +43,7 @@ class Service:
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
-        return Dispatcher(self.store, self._require_destination())
+        return Dispatcher(self.store, self.require_writable())
 
     def submit(
         self, job: dict[str, Any], idempotency_key: str | None, also_allowed: Sequence[str] = ()
@@ -52,7 +52,7 @@ class Service:
 
         `also_allowed` are folders of the store that the server itself has given the job.
         """
-        destination = self._require_destination()
+        destination = self.require_writable()
         if "store" in job or job.get("ray", "auto") != "auto":
             raise Forbidden("the server decides a job's store and ray; leave them out")
         spec = specs.build(job.pop("kind", None), job)
@@ -75,12 +75,12 @@ class Service:
         return self._enqueue(run, attempt)
 
     def cancel(self, reference: str) -> Manifest:
-        self._require_destination()
+        self.require_writable()
         return lifecycle.cancel(self.store.find(reference), self.store)
 
     def resume(self, reference: str) -> Manifest:
         """Continue a run under this server's rules, whoever started it."""
-        destination = self._require_destination()
+        destination = self.require_writable()
         manifest = self.store.find(reference)
         _refuse_remote_code(manifest.spec)
         allow = [*self.allowed_prefixes, *staging.staging_folders(manifest, self.store)]
@@ -105,11 +105,8 @@ class Service:
     def is_writable(self) -> bool:
         return self.destination is not None
 
-    def require_writable(self) -> None:
-        self._require_destination()
-
-    def _require_destination(self) -> Destination:
-        """Where jobs run. Raises Forbidden on a read-only server."""
+    def require_writable(self) -> Destination:
+        """Raise Forbidden on a read-only server, and else return where its jobs run."""
         if self.destination is None:
             raise Forbidden("this server is read-only")
         # The next server may have another port or, in a container, another host name.
