@@ -13,7 +13,6 @@ however many rounds there were.
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -23,7 +22,7 @@ from syntope_core.arrays import ranges_of
 from syntope_core.io import buckets, files, sealed
 
 # A round copies every byte once more. A local piece takes 0.1 ms, so there it pays much later.
-_MOST_FILES_ON_S3 = 32
+_MOST_FILES_ON_S3 = files.REQUESTS_AT_ONCE
 _MOST_FILES_ON_DISK = 1024
 
 
@@ -90,7 +89,4 @@ def plan(
 def _read_together(uris: Sequence[str], sections: range) -> list[list[pa.Buffer]]:
     """Some sections of each file. On S3, the requests wait side by side."""
     read = partial(sealed.read_sections, sections=sections)
-    if all(map(files.is_local, uris[:1])):
-        return list(map(read, uris))
-    with ThreadPoolExecutor(_MOST_FILES_ON_S3) as threads:
-        return list(threads.map(read, uris))
+    return files.side_by_side(read, uris, uris[0]) if uris else []
