@@ -18,7 +18,7 @@ from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
 from syntope_jobs.tagging.tag_to_stream import write_conllu
-from syntope_jobs.wordvectors.tagging import for_actors
+from syntope_jobs.tagging.with_model import for_actors
 from syntope_workers.runtime.placement import Destination
 
 

@@ -17,10 +17,10 @@ from syntope.outputs import open_output
 from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
-from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel
+from syntope_core.tagging.in_context.model_of_tagger import request_for
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.tagger import PortableTagger
-from syntope_core.wordvectors.model_of_tagger import request_for
 from syntope_workers.runtime.devices import Device, task_device
 
 T = TypeVar("T")
@@ -142,7 +142,7 @@ class Tagger:
         with self._lock:
             if self._loaded is None:
                 from syntope_core.models import loading
-                from syntope_core.wordvectors.reading import with_reader
+                from syntope_core.tagging.in_context.layer_reader import with_reader
 
                 pretrained = loading.load(self._request, task_device(self._device))
                 self._loaded = with_reader(

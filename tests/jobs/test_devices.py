@@ -19,7 +19,7 @@ from syntope_core.embeddings.interactions import completion
 from syntope_core.models import extraction, in_context
 from syntope_core.tagging.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
-from syntope_core.wordvectors import kmeans
+from syntope_core.wordclasses.vectors import kmeans
 from syntope_jobs.specs import KINDS
 from syntope_workers.runtime.placement import Workload
 from tests import languages, tiny_models

@@ -17,8 +17,9 @@ Tagging, which imports none of those, nor SciPy:
     tagger                      a model with its tokenising, and its file
     model, scoring, spelling    the tags of tokens
     labelled_sentences          the sentences that were among the labels, and their corrections
-    contextual, vector_scores   the same with a pretrained model, which `wordvectors` runs and fits
     tokenising                  cutting raw text as the corpus was cut
     conllu, tagsets             writing the result
     evaluation                  judging it against gold tags
+
+`in_context/` has both halves again, for a tagger that also reads a pretrained model.
 """

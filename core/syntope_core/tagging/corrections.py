@@ -12,7 +12,7 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Float32s, offsets_of
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labelled_sentences import LabelledSentences
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel

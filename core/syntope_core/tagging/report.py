@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.lexicon import combine
 from syntope_core.tagging.model import TaggerModel

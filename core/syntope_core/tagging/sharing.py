@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s, UInt64s
-from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel, tag_shares
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_public

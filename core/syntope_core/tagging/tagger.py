@@ -14,11 +14,11 @@ from zipfile import BadZipFile
 import numpy as np
 
 from syntope_core.errors import InputError
-from syntope_core.tagging.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel
+from syntope_core.tagging.in_context.vector_scores import VectorSource
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.storage import from_npz, to_npz
 from syntope_core.tagging.tokenising import Tokenising
-from syntope_core.tagging.vector_scores import VectorSource
 
 # Raise this whenever an array or a feature's key changes its meaning, and keep reading the old.
 # Format 2 added pretrained models, and format 3 the labelled sentences.

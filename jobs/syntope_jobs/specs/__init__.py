@@ -14,9 +14,9 @@ from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
 from syntope_jobs.specs.decompose import Decompose, Emergence
 from syntope_jobs.specs.embeddings import Embed, Independence, Intervene
+from syntope_jobs.specs.probe import Probe
 from syntope_jobs.specs.tagging import Ask, Evaluate, Tag, Train
 from syntope_jobs.specs.wordclasses import Count, Criteria, Grammar, Induce, Score, Space
-from syntope_jobs.specs.wordvectors import Probe
 
 T = TypeVar("T", bound=Options)
 _MOST_PROBLEMS = 5  # in one message, which is to stay a few lines long

@@ -103,7 +103,7 @@ class Train(LabelSpec, InContextSpec):
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         if self.model:
-            return resolve_name("syntope_jobs.wordvectors.train:run")
+            return resolve_name("syntope_jobs.tagging.train_with_model:run")
         return super().load_driver()
 
     @model_validator(mode="after")
@@ -156,7 +156,7 @@ class Tag(CorpusFilesSpec, TaggerSpec):
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         if self.tagger:
-            return resolve_name("syntope_jobs.wordvectors.tagging:run_tag")
+            return resolve_name("syntope_jobs.tagging.with_model:run_tag")
         return super().load_driver()
 
 
@@ -165,7 +165,7 @@ class Evaluate(GoldSpec, TaggerSpec):
 
     kind = "evaluate"
     can_use_a_gpu = False
-    driver = "syntope_jobs.wordvectors.tagging:run_evaluate"
+    driver = "syntope_jobs.tagging.with_model:run_evaluate"
     main_table = "confusion"
     paths = ("partition", "tagger", "gold", "model")
 

@@ -130,9 +130,9 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         """With --model or --vectors the job also needs embeddings, so it has another driver."""
         if self.model:
-            return resolve_name("syntope_jobs.wordvectors.induce_in_context:run")
+            return resolve_name("syntope_jobs.tagging.induce:run")
         if self.vectors:
-            return resolve_name("syntope_jobs.wordvectors.induce:run")
+            return resolve_name("syntope_jobs.wordclasses.steps.word_vectors:run")
         return super().load_driver()
 
     @model_validator(mode="after")

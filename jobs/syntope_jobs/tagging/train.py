@@ -11,10 +11,10 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, excerpt
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging import sharing
-from syntope_core.tagging.contextual import ContextualModel
 from syntope_core.tagging.corrections import with_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.estimate import Estimate
+from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel

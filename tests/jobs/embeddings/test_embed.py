@@ -10,8 +10,7 @@ from tokenizers.processors import TemplateProcessing
 
 import syntope
 from syntope_core.models import prefixes
-from syntope_jobs.embeddings.steps import embedder
-from syntope_jobs.wordvectors.steps import mean_vectors
+from syntope_jobs.embeddings.steps import embedder, mean_vectors
 from tests import tiny_models
 from tests.conftest import ROOT
 from tests.jobs.embeddings.test_decompose import matrix

@@ -1,0 +1,112 @@
+"""`induce --vectors`: an `embed` run's word vectors as further evidence for the search."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from syntope_core.arrays import Int32s
+from syntope_core.embeddings.cells.vectors import Vectors
+from syntope_core.errors import InputError
+from syntope_core.store.manifest import Manifest
+from syntope_core.wordclasses.search.kinds import Kinds
+from syntope_jobs.corpus.text import Text
+from syntope_jobs.embeddings.steps import cell_sources
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.specs.wordclasses import Induce
+from syntope_jobs.wordclasses import induce
+from syntope_workers.embeddings import probe as probe_tasks
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.wordclasses import word_vectors as induce_tasks
+
+# Words are clustered at each of these sizes, so that no clustering's arbitrary borders decide.
+_CLUSTERS_PER_CLASS = (1, 2, 4)
+_GROUPINGS_PER_SIZE = 3  # from different starts
+_MOST_GROUPS = 256
+_TOTAL_WEIGHT = 0.3  # of all groupings together, for each token; chosen on the English Web Treebank
+
+
+def run(spec: Induce, job: Job) -> Metrics:
+    """The driver of `induce` when --vectors is given."""
+    vectors = _find_vectors(str(spec.vectors), job)
+    return induce.run(spec, job, lambda text: VocabularyVectors.for_text(vectors, text, job))
+
+
+def _find_vectors(name: str, job: Job) -> Vectors:
+    """The vectors of the named run, which must have one for each word of a list."""
+    origin = job.inputs.file_or_run(name, "vectors", "vectors")
+    if isinstance(origin, Manifest):
+        vectors = cell_sources.vectors_from_run(origin, "input", job)
+        if len(vectors.layout.grid.factors) <= 1 and vectors.layout.templates == 1:
+            return vectors
+    raise InputError(f"--vectors: {name} is not an `embed` run of a corpus's words")
+
+
+@dataclass(frozen=True)
+class VocabularyVectors:
+    """`VectorEvidence` from a run's last layer, laid over a vocabulary."""
+
+    vectors: Vectors
+    row_of_word: pl.Series  # null for a word without a vector
+    counts: pl.Series  # of each word
+    job: Job
+
+    @classmethod
+    def for_text(cls, vectors: Vectors, text: Text, job: Job) -> Self:
+        """Match the run's words with the text's, and count those that have no vector."""
+        embedded = text.folding.words(pl.Series(vectors.layout.grid.levels[0])).to_frame("word")
+        rows = embedded.with_row_index("row").unique("word", keep="first")
+        joined = text.vocabulary.join(rows, on="word", how="left", maintain_order="left")
+        lacking = joined.filter(pl.col("row").is_null())
+        if len(lacking) == len(joined):
+            raise InputError(f"--vectors: {vectors.origin} has none of the corpus's words")
+        if len(lacking):
+            share = int(lacking["count"].sum()) / text.n_tokens
+            job.report.say(
+                f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
+                f"{share:.1%} of tokens"
+            )
+        return cls(vectors, joined["row"], joined["count"], job)
+
+    @property
+    def n_numbers(self) -> int:
+        return self.vectors.layout.grid.size * self.vectors.dimension
+
+    def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
+        n_vectors = self.vectors.layout.grid.size
+        sizes = [min(factor * n_classes, n_vectors) for factor in _CLUSTERS_PER_CLASS]
+        calls = [ActorCall(probe_tasks.cluster, self.vectors, self._layer, n, seed) for n in sizes]
+        clusterings = self.job.report.collect("Clustering", map_on_pool(pool, calls), len(calls))
+        return [
+            pl.Series(cluster_of_row).gather(self.row_of_word) for cluster_of_row in clusterings
+        ]
+
+    def kinds(self, class_of_word: Int32s, seed: int, pool: Pool) -> list[Kinds]:
+        has_vector = self.row_of_word.is_not_null().to_numpy()
+        n_classes = int(class_of_word.max()) + 1
+        most_groups = min(_MOST_GROUPS, int(has_vector.sum()))
+        group_counts = [
+            min(factor * n_classes, most_groups)
+            for _ in range(_GROUPINGS_PER_SIZE)
+            for factor in _CLUSTERS_PER_CLASS
+        ]
+        call = ActorCall(
+            induce_tasks.group_by_discriminants,
+            self.vectors,
+            self._layer,
+            self.row_of_word.drop_nulls().to_numpy(),
+            class_of_word[has_vector],
+            self.counts.to_numpy()[has_vector],
+            group_counts,
+            seed,
+        )
+        [groupings] = self.job.report.collect("Grouping", map_on_pool(pool, [call]), 1)
+        kinds = np.full((len(groupings), len(has_vector)), -1, np.int32)
+        kinds[:, has_vector] = groupings
+        return [Kinds(kind_of_word, _TOTAL_WEIGHT / len(kinds)) for kind_of_word in kinds]
+
+    @property
+    def _layer(self) -> int | None:
+        return list(self.vectors.layers)[-1]

@@ -1,1 +1,0 @@
-"""The steps that the drivers of this folder are made of."""
