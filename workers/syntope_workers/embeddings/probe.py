@@ -1,4 +1,4 @@
-"""Actor calls for `probe` and `--vectors`: clustering a layer's words, and decomposing grids."""
+"""Actor calls for `probe`: clustering a layer's words, and decomposing grids."""
 
 import math
 from collections.abc import Sequence

@@ -7,19 +7,18 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int32s
-from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.errors import InputError
+from syntope_core.io import parquet
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.embeddings.steps import cell_sources
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses import induce
-from syntope_workers.embeddings import probe as probe_tasks
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, map_on_pool
-from syntope_workers.wordclasses import word_vectors as induce_tasks
+from syntope_workers.wordclasses import word_vectors as tasks
+from syntope_workers.wordclasses.word_vectors import StoredVectors
 
 # Words are clustered at each of these sizes, so that no clustering's arbitrary borders decide.
 _CLUSTERS_PER_CLASS = (1, 2, 4)
@@ -30,33 +29,44 @@ _TOTAL_WEIGHT = 0.3  # of all groupings together, for each token; chosen on the 
 
 def run(spec: Induce, job: Job) -> Metrics:
     """The driver of `induce` when --vectors is given."""
-    vectors = _find_vectors(str(spec.vectors), job)
-    return induce.run(spec, job, lambda text: VocabularyVectors.for_text(vectors, text, job))
+    vectors, words = find(str(spec.vectors), job)
+    return induce.run(spec, job, lambda text: VocabularyVectors.for_text(vectors, words, text, job))
 
 
-def _find_vectors(name: str, job: Job) -> Vectors:
-    """The vectors of the named run, which must have one for each word of a list."""
-    origin = job.inputs.file_or_run(name, "vectors", "vectors")
-    if isinstance(origin, Manifest):
-        vectors = cell_sources.vectors_from_run(origin, "input", job)
-        if len(vectors.layout.grid.factors) <= 1 and vectors.layout.templates == 1:
-            return vectors
-    raise InputError(f"--vectors: {name} is not an `embed` run of a corpus's words")
+def find(name: str, job: Job) -> tuple[StoredVectors, pl.Series]:
+    """The last layer of the named run, and its words. It must have one vector for each."""
+    refusal = InputError(f"--vectors: {name} is not an `embed` run of a corpus's words")
+    run = job.inputs.file_or_run(name, "vectors", "vectors")
+    if not isinstance(run, Manifest):
+        raise refusal
+    rows_of_part = {
+        uri: pl.DataFrame(parquet.read(uri, ["layer", "template"]))
+        for uri in job.store.parts(run, "vectors")
+    }
+    *_, last_layer = dict.fromkeys(rows["layer"][0] for rows in rows_of_part.values())
+    parts = [uri for uri, rows in rows_of_part.items() if rows["layer"][0] == last_layer]
+    templates = pl.concat([rows_of_part[uri]["template"] for uri in parts])
+    words = job.store.table(run, "factors").filter(side="input")
+    if words["factor"].n_unique() > 1 or templates.has_nulls() or len(templates) != len(words):
+        raise refusal
+    dimension = len(parquet.read(parts[0], ["vector"])["vector"][0])
+    return StoredVectors(f"run {run.name or run.run}", parts, dimension), words["value"]
 
 
 @dataclass(frozen=True)
 class VocabularyVectors:
     """`VectorEvidence` from a run's last layer, laid over a vocabulary."""
 
-    vectors: Vectors
+    vectors: StoredVectors
+    n_vectors: int
     row_of_word: pl.Series  # null for a word without a vector
     counts: pl.Series  # of each word
     job: Job
 
     @classmethod
-    def for_text(cls, vectors: Vectors, text: Text, job: Job) -> Self:
+    def for_text(cls, vectors: StoredVectors, words: pl.Series, text: Text, job: Job) -> Self:
         """Match the run's words with the text's, and count those that have no vector."""
-        embedded = text.folding.words(pl.Series(vectors.layout.grid.levels[0])).to_frame("word")
+        embedded = text.folding.words(words).to_frame("word")
         rows = embedded.with_row_index("row").unique("word", keep="first")
         joined = text.vocabulary.join(rows, on="word", how="left", maintain_order="left")
         lacking = joined.filter(pl.col("row").is_null())
@@ -68,16 +78,15 @@ class VocabularyVectors:
                 f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
                 f"{share:.1%} of tokens"
             )
-        return cls(vectors, joined["row"], joined["count"], job)
+        return cls(vectors, len(words), joined["row"], joined["count"], job)
 
     @property
     def n_numbers(self) -> int:
-        return self.vectors.layout.grid.size * self.vectors.dimension
+        return self.n_vectors * self.vectors.dimension
 
     def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
-        n_vectors = self.vectors.layout.grid.size
-        sizes = [min(factor * n_classes, n_vectors) for factor in _CLUSTERS_PER_CLASS]
-        calls = [ActorCall(probe_tasks.cluster, self.vectors, self._layer, n, seed) for n in sizes]
+        sizes = [min(factor * n_classes, self.n_vectors) for factor in _CLUSTERS_PER_CLASS]
+        calls = [ActorCall(tasks.cluster, self.vectors, n, seed) for n in sizes]
         clusterings = self.job.report.collect("Clustering", map_on_pool(pool, calls), len(calls))
         return [
             pl.Series(cluster_of_row).gather(self.row_of_word) for cluster_of_row in clusterings
@@ -93,9 +102,8 @@ class VocabularyVectors:
             for factor in _CLUSTERS_PER_CLASS
         ]
         call = ActorCall(
-            induce_tasks.group_by_discriminants,
+            tasks.group_by_discriminants,
             self.vectors,
-            self._layer,
             self.row_of_word.drop_nulls().to_numpy(),
             class_of_word[has_vector],
             self.counts.to_numpy()[has_vector],
@@ -106,7 +114,3 @@ class VocabularyVectors:
         kinds = np.full((len(groupings), len(has_vector)), -1, np.int32)
         kinds[:, has_vector] = groupings
         return [Kinds(kind_of_word, _TOTAL_WEIGHT / len(kinds)) for kind_of_word in kinds]
-
-    @property
-    def _layer(self) -> int | None:
-        return list(self.vectors.layers)[-1]
