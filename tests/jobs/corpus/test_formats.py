@@ -12,6 +12,7 @@ from html import escape
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
+from typing import get_args
 
 import polars as pl
 import pytest
@@ -24,7 +25,7 @@ from syntope_core.embeddings.cells import gridfile, table
 from syntope_core.embeddings.cells.columns import Named
 from syntope_core.io import files, sources
 from syntope_core.reading import documents, labels
-from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.options import Expected, ReadingOptions
 from syntope_core.reading.tables import tabular
 from tests import s3
 from tests.conftest import ROOT
@@ -357,3 +358,21 @@ def test_any_bytes_give_classes_cells_or_a_clean_error(file):
         else:
             documents.read(name)
             assert gridfile.read(name).layout.rows > 0
+
+
+LISTS = {
+    "a.txt": "# mine\nthe\tDET\nbook\tNOUN, VERB\n\nNew York\t?\n",
+    "b.txt": "We/PRON book and/or it/PRON\n",
+    "a.csv": "word,tag,tag2,fixed\nthe,DET,,yes\nbook,NOUN,VERB,\n",
+    "a.jsonl": '{"word": "a", "tag": ["X"]}\n{"word": "b", "tag": "Y", "fixed": 1}\n',
+}
+
+
+@settings(max_examples=150)
+@given(damaged(LISTS | TAGGED), st.sampled_from(get_args(Expected)), st.sampled_from([None, "2"]))
+def test_any_bytes_give_labels_or_a_clean_error(file, expects, column):
+    Path(file[0]).write_bytes(file[1])
+    options = ReadingOptions(tokenize="spaces", tag_column=column, expects=expects)
+    with suppress(syntope.InputError):
+        for read in labels.read(sources.find([file[0]])[0][0], options):
+            assert (read.rows["word"] != "").all()

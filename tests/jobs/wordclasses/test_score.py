@@ -86,7 +86,7 @@ def test_a_run_brings_its_case_and_refuses_another(command, write):
     [
         ("nothing", "is not a file, and there is no run"),
         ("gold:upos", "the corpus has no file with tags"),
-        ("broken.tsv", "broken.tsv, line 2: expected word⇥class"),
+        ("broken.tsv", "broken.tsv, line 2: expected a word and its class"),
         ("other.tsv", "has none of the corpus's words"),
     ],
 )

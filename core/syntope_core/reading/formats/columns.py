@@ -72,12 +72,11 @@ def is_tagged_text(sample: Sample) -> bool:
     if not layout.tag_columns or (layout.n_columns and len({*map(len, rows)}) > 1):
         return False
     n_repeats = len(sample.lines) - len(set(sample.lines))
-    return not layout.may_be_list or n_repeats > (
-        0 if sample.has_blank_lines else _REPEATS_IN_TEXT * len(rows)
-    )
+    most_in_a_list = 0 if sample.has_blank_lines else _REPEATS_IN_TEXT * len(rows)
+    return not layout.may_be_list or n_repeats > most_in_a_list
 
 
-def look_like_tags(values: Sequence[str]) -> bool:
+def _look_like_tags(values: Sequence[str]) -> bool:
     in_capitals = sum(bool(TAG.fullmatch(value)) and value[0].isalpha() for value in values)
     return 2 * in_capitals > len(values) or are_mostly_universal(values)
 
@@ -92,7 +91,7 @@ def tag_positions(rows: list[list[str]], word: int, in_any_form: bool = False) -
         if any(re.match("[BI]-[A-Z]", value) for value in values) or {*values} <= {"O", "_", "-X-"}:
             return False
         has_few = len({*values}) <= max(len(values) / 10, 20)
-        return has_few if in_any_form else look_like_tags(values)
+        return has_few if in_any_form else _look_like_tags(values)
 
     columns = list(zip(*rows, strict=True))
     found = [at for at in range(word + 1, len(columns)) if could_be_tags(columns[at])]

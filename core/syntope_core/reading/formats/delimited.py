@@ -42,10 +42,8 @@ def _is_tsv(sample: Sample) -> bool:
 
 def _are_columns_of_text(sample: Sample) -> bool:
     """Whether the reader of columns takes a file that has a header, which it does far faster."""
-    is_plain = sample.dialect.header_line == 1 and not names.find_column(
-        "fixed", sample.dialect.header
-    )
-    return is_plain and sample.options.expects == "gold" and columns.is_tagged_text(sample)
+    is_plain = sample.options.expects == "gold" and sample.dialect.header_line == 1
+    return is_plain and columns.is_tagged_text(sample)
 
 
 def _n_comments(lines: list[str], delimiter: str) -> int:

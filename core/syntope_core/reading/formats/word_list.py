@@ -127,7 +127,7 @@ def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str)
     elif separator == " ":
         remedy += f". {tagged.WHAT_IS_A_TAG}"
     by_column = list(zip(*rows, strict=True))
-    tags = [at for at in columns.tag_positions(rows, word) if columns.look_like_tags(by_column[at])]
+    tags = columns.tag_positions(rows, word)
     cause = _why_not_words_first(by_column[0], by_column[1]) if word == 0 else None
     if are_classes:
         cause = cause or _why_not_classes(*by_column[1:])
@@ -135,12 +135,15 @@ def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str)
         cause = cause or "has several columns, and none is plainly that of the tags"
     if cause:
         raise InputError(f"{sample.name} {cause}, as in {excerpt(' '.join(rows[0]))}; {remedy}")
-    if are_classes or word:
-        return 1 if are_classes else next(iter(tags), int(word == 0))
+    if are_classes:
+        return 1
+    if word:
+        return tags[0] if tags else 0
     # Between spaces, what comes before the tag may be the rest of a word such as New York.
-    has_other_columns = len(by_column) > 2 and tags and (tags[0] > 1 or separator != " ")
+    if not tags or separator == " ":
+        return None
     are_all_tags = len(tags) == len(by_column) - 1 and _are_known(by_column[-1], set(by_column[1]))
-    return tags[0] if has_other_columns and separator != " " and not are_all_tags else None
+    return None if are_all_tags else tags[0]
 
 
 def _are_known(cells: Sequence[str], tags: set[str]) -> bool:
@@ -154,7 +157,7 @@ def _are_whole(values: Sequence[str]) -> bool:
 def _why_not_words_first(firsts: Sequence[str], seconds: Sequence[str]) -> str | None:
     """What is wrong with taking two columns for words and their tags, from the first row on."""
     is_lone = len(firsts) > 2 and not _are_known(re.split(r"\W+", seconds[0]), set(seconds[1:]))
-    if is_lone and not _are_whole(seconds[:1]):
+    if is_lone and not re.fullmatch(r"[\d.,+-]+", seconds[0]):
         is_named = usual_column(WORD_COLUMNS, firsts[:1]) or usual_column(TAG_COLUMNS, seconds[:1])
         if is_named or _are_whole(seconds[1:]):
             return "starts with what looks like a header, but not with the usual names"
@@ -162,10 +165,8 @@ def _why_not_words_first(firsts: Sequence[str], seconds: Sequence[str]) -> str |
     has_few_firsts = len(firsts) >= _FEWEST_ROWS_TO_COMPARE and 2 * len({*firsts}) < len({*seconds})
     if has_few_firsts or n_universal > max(len(firsts) / 2, len({*seconds} & UNIVERSAL_TAGS)):
         return "seems to have tags before words"
-    has_words_second = not any(map(str.isdecimal, seconds[:3])) and 2 * len({*seconds}) > len(
-        firsts
-    )
-    if len(firsts) > 3 and _are_whole(firsts[1:]) and has_words_second:
+    are_numbered = len(firsts) > 3 and _are_whole(firsts[1:])
+    if are_numbered and not _are_whole(seconds[1:]) and 2 * len({*seconds}) > len(seconds):
         return "has numbers in its first column, and not words"
     return None
 
