@@ -51,7 +51,7 @@ _COMMON_TYPES = {
     *("null", "boolean", "varchar", "enum", "uuid", "float", "double", "decimal"),
     *("tinyint", "smallint", "integer", "bigint", "hugeint"),
     *("utinyint", "usmallint", "uinteger", "ubigint"),
-    *("date", "time", "timestamp", "timestamp with time zone"),
+    *("date", "timestamp", "timestamp with time zone"),
     *("timestamp_s", "timestamp_ms"),
 }
 _ROWS_AT_ONCE = 4096  # few enough for rows that each hold a long vector

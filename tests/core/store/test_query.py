@@ -29,6 +29,7 @@ def value_of(expression, folder):
         (f"'{10**50}'::bignum", str(10**50)),
         ("'12:00:00+02'::timetz", "12:00:00+02"),
         ("7::variant", "7"),
+        ("time '24:00:00'", "24:00:00"),
         ("'infinity'::timestamp_ns", "infinity"),
     ],
 )
