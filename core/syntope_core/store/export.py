@@ -48,10 +48,6 @@ def json_in_pieces(frames: Iterable[pl.DataFrame]) -> Iterator[str]:
     yield "]"
 
 
-def write_json(frames: Iterable[pl.DataFrame], out: BinaryIO) -> None:
-    out.writelines(map(str.encode, json_in_pieces(frames)))
-
-
 def _write_delimited(parts: Iterable[pa.Table], separator: str, out: BinaryIO, excel: bool) -> None:
     """Write CSV or TSV, with one header for all the parts."""
     if excel:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import polars as pl
 import pyarrow as pa
@@ -30,24 +30,6 @@ def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool =
     else:
         frames = (_with_cells_for_csv(as_printable_frame(batch)).to_arrow() for batch in batches)
         export.export(frames, format, out, excel)
-
-
-def write_cells(batches: Iterable[pa.Table], out: BinaryIO) -> None:
-    """Write JSON with the columns in order and every value as text, which no browser can round."""
-    rows = as_printable_frame(pa.concat_tables(batches))
-
-    def as_text(value: Any) -> str | None:
-        if isinstance(value, list | dict):
-            return json.dumps(value, default=str, ensure_ascii=False)
-        return (
-            None if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-        )
-
-    content = {
-        "columns": [{"name": c.name, "is_numeric": c.dtype.is_numeric()} for c in rows],
-        "rows": [list(map(as_text, row)) for row in rows.iter_rows()],
-    }
-    out.write(json.dumps(content).encode())
 
 
 def as_frame(table: pa.Table) -> pl.DataFrame:

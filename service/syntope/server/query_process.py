@@ -1,99 +1,104 @@
 """The process that runs one query for the server, and writes its result to a file.
 
-It gets a `Request` over a socket, asks for the tables that the query reads, and sends an `Outcome`.
-The file is not its standard output, to which any library may write.
+It gets a `Query` and the server's limits over a socket, and asks for the tables that the query
+reads. Its last message is an error, or None. The file is not its standard output, to which any
+library may write.
 """
 
+import json
 import os
 import signal
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import BinaryIO, NoReturn
+from typing import Any, BinaryIO, Literal, NoReturn
 
+import polars as pl
 import pyarrow as pa
+from pydantic import BaseModel
 
-from syntope_core.errors import InputError, Unavailable, explain
-from syntope_core.store import export, query, query_results
+from syntope.server.settings import Settings
+from syntope_core.errors import InputError, StorageError, Unavailable, explain
+from syntope_core.store import query, query_results
 from syntope_core.store.schemas import SCHEMAS
 
+_ROWS_ON_THE_PAGE = 1000
 _LONGEST_ERROR = 10_000  # characters; a query can make its own message
 _GRACE = 30  # seconds; the server stops a query long before, unless the server itself is stuck
 
 
-@dataclass(frozen=True)
-class Request:
-    """A query, the form of its result, and its limits."""
+class Query(BaseModel):
+    """A query. With a format, the answer is the whole result as a file."""
 
     sql: str
-    format: str  # one of a query's formats, "json", or "cells" for the page
-    excel: bool
-    seconds: float
-    memory: int
-    most_rows: int | None  # with this limit, the result may also take only a tenth of the memory
+    format: Literal["json", "cells", "csv", "tsv", "jsonl", "parquet"] = "json"
+    excel: bool = False
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """How a query ended."""
-
-    is_truncated: bool = False
-    error: str | None = None
-    is_users_fault: bool = True
-
-
-def carry_out(request: Request, server: Connection, out: BinaryIO) -> Outcome:
-    is_truncated = False
-
+def carry_out(asked: Query, settings: Settings, server: Connection, out: BinaryIO) -> None:
     def find_tables(scope: query.Scope) -> query.Catalogue:
         server.send(scope)
-        catalogue: query.Catalogue = server.recv()
-        return catalogue
+        return server.recv()
 
-    def within_limits(batches: Iterator[pa.Table], rows_left: int) -> Iterator[pa.Table]:
-        nonlocal is_truncated
-        bytes_left = request.memory // 10
-        for batch in batches:
-            bytes_left -= batch.nbytes
-            is_truncated = bytes_left < 0 or len(batch) > rows_left
-            yield batch[: 0 if bytes_left < 0 else rows_left]
-            if is_truncated:
-                return
-            rows_left -= len(batch)
+    result = partial(
+        query.batches_of, asked.sql, SCHEMAS, find_tables, memory=settings.query_memory
+    )
+    if asked.format in query_results.FORMATS:
+        with result() as batches:
+            query_results.write(batches, asked.format, out, asked.excel)
+        return
+    is_for_the_page = asked.format == "cells"
+    most_rows = settings.query_rows
+    if is_for_the_page:
+        most_rows = min(most_rows, _ROWS_ON_THE_PAGE)
+    with result(most_rows + 1) as batches:
+        table, is_truncated = _within_limits(batches, most_rows, settings.query_memory // 10)
+        rows = query_results.as_printable_frame(table)
+        key, text = ("table", _as_cells(rows)) if is_for_the_page else ("rows", rows.write_json())
+    out.write(f'{{"{key}": {text}, "truncated": {json.dumps(is_truncated)}}}'.encode())
 
-    limit = request.most_rows
-    with query.batches_of(
-        request.sql, SCHEMAS, find_tables, limit and limit + 1, request.memory
-    ) as batches:
-        batches = within_limits(batches, limit) if limit else batches
-        if request.format == "json":
-            export.write_json([query_results.as_printable_frame(pa.concat_tables(batches))], out)
-        elif request.format == "cells":
-            query_results.write_cells(batches, out)
-        else:
-            query_results.write(batches, request.format, out, request.excel)
-    out.flush()
-    return Outcome(is_truncated)
+
+def _within_limits(
+    batches: Iterator[pa.Table], most_rows: int, bytes_left: int
+) -> tuple[pa.Table, bool]:
+    """The first rows of a result, and whether it has more."""
+    kept = []
+    for batch in batches:
+        bytes_left -= batch.nbytes
+        if bytes_left < 0:
+            break
+        kept.append(batch)
+    table = pa.concat_tables(kept)
+    return table[:most_rows], bytes_left < 0 or len(table) > most_rows
+
+
+def _as_cells(rows: pl.DataFrame) -> str:
+    """JSON with the columns in order and every value as text, which no browser can round."""
+
+    def as_text(value: Any) -> str | None:
+        if isinstance(value, list | dict | bool):
+            return json.dumps(value, default=str, ensure_ascii=False)
+        return None if value is None else str(value)
+
+    columns = [{"name": column.name, "is_numeric": column.dtype.is_numeric()} for column in rows]
+    cells = [list(map(as_text, row)) for row in rows.iter_rows()]
+    return json.dumps({"columns": columns, "rows": cells})
 
 
 def serve_one(server: Connection, out: BinaryIO) -> NoReturn:
     """Tell the server this process's id, carry out its request, and end."""
     try:
         server.send(os.getpid())
-        request: Request = server.recv()
-        signal.setitimer(signal.ITIMER_REAL, request.seconds + _GRACE)
-        server.send(_outcome_of(request, server, out))
+        asked, settings = server.recv()
+        signal.setitimer(signal.ITIMER_REAL, settings.query_seconds + _GRACE)
+        carry_out(asked, settings, server, out)
+        out.flush()
+        server.send(None)
+    except (InputError, Unavailable) as error:
+        kind = InputError if isinstance(error, InputError) else StorageError
+        server.send(kind(explain(error)[:_LONGEST_ERROR]))
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(0)  # DuckDB's threads may still be at work on rows that are not wanted
-
-
-def _outcome_of(request: Request, server: Connection, out: BinaryIO) -> Outcome:
-    try:
-        return carry_out(request, server, out)
-    except (InputError, Unavailable) as error:
-        return Outcome(
-            error=explain(error)[:_LONGEST_ERROR], is_users_fault=isinstance(error, InputError)
-        )

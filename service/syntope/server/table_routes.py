@@ -1,13 +1,13 @@
 """The routes that give rows: a page of a table, a whole export, and a query's result."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, BinaryIO, Literal
 
 import polars as pl
 import pyarrow as pa
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from pydantic import BaseModel
 
 from syntope import exports
 from syntope.results import RunResults
@@ -20,7 +20,6 @@ from syntope_core.errors import InputError
 from syntope_core.store import export, query_results
 
 router = APIRouter(prefix="/v1")
-_ROWS_ON_THE_PAGE = 1000
 
 
 @router.get("/runs/{run}/tables/{table}")
@@ -41,7 +40,8 @@ async def table(
     def write(out: BinaryIO) -> None:
         if format == "json":
             out.write(b'{"rows": ')
-            export.write_json(map(query_results.as_printable_frame, batches), out)
+            frames = map(query_results.as_printable_frame, batches)
+            out.writelines(map(str.encode, export.json_in_pieces(frames)))
             out.write(f', "total": {total}, "next": {following or "null"}}}'.encode())
         elif format == "arrow":
             with pa.ipc.new_stream(out, next(batches).schema) as stream:
@@ -88,44 +88,17 @@ async def export_table(
     return await spooled(write, format, service.export_threads, "-".join(filter(None, parts)))
 
 
-class _Query(BaseModel):
-    """A query. With a format, the answer is the whole result as a file."""
-
-    sql: str
-    format: Literal["json", "cells", "csv", "tsv", "jsonl", "parquet"] = "json"
-    excel: bool = False
-
-
-@router.post("/query", openapi_extra=limits.QUERY.documented(_Query.model_json_schema()))
+@router.post(
+    "/query", openapi_extra=limits.QUERY.documented(query_process.Query.model_json_schema())
+)
 async def query(service: CurrentService, content: QueryBody) -> Response:
     """Run one SQL SELECT over the store. `truncated` says whether the result was cut short."""
     body = await run_in_threadpool(parsed, content)
     if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
         raise InputError('a query is {"sql": "select …"}')
-    asked, settings = validated(_Query, body), service.settings
+    asked = validated(query_process.Query, body)
     export.check_excel(asked.format, asked.excel)
-    is_file = asked.format in query_results.FORMATS
-    most_rows = None if is_file else settings.query_rows
-    if asked.format == "cells":
-        most_rows = min(settings.query_rows, _ROWS_ON_THE_PAGE)
-    request = query_process.Request(
-        asked.sql,
-        asked.format,
-        asked.excel,
-        settings.query_seconds,
-        settings.query_memory,
-        most_rows,
-    )
-
-    def write(out: BinaryIO) -> None:
-        if not is_file:
-            out.write(b'{"rows": ' if asked.format == "json" else b'{"table": ')
-            out.flush()
-        is_truncated = queries.run(service.store, service.query_launcher, request, out)
-        if not is_file:
-            out.seek(0, 2)
-            out.write(b', "truncated": %b}' % (b"true" if is_truncated else b"false"))
-
-    if is_file:
+    write = partial(queries.run, service, asked)
+    if asked.format in query_results.FORMATS:
         return await spooled(write, asked.format, service.query_threads, "query")
     return await spooled(write, "json", service.query_threads)
