@@ -6,18 +6,11 @@ from typing import BinaryIO
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.errors import InputError, excerpt
 from syntope_core.store import export
 from syntope_core.tagging import conllu
 from syntope_core.wordclasses import class_lists
 
 FORMATS = ("mkcls", "paths", "csv", "tsv", "parquet", "conllu", "npz", "tagger")
-
-
-def check_format(format: str, excel: bool) -> None:
-    if format not in FORMATS:
-        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(FORMATS)}")
-    export.check_excel(format, excel)
 
 
 def write(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:

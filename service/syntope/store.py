@@ -19,6 +19,7 @@ from syntope.results import RunResults
 from syntope_core.errors import InputError
 from syntope_core.io import files
 from syntope_core.store import query_results, upkeep
+from syntope_core.store.export import check_format
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_jobs.runs import lifecycle, submission
@@ -57,7 +58,7 @@ class Run(RunResults):
         condition in SQL, such as "class = 3", that the rows must meet. Without `overwrite`, a file
         is replaced only if it is still as syntope wrote it.
         """
-        exports.check_format(format, excel)
+        check_format(format, exports.FORMATS, excel)
         batches = self.rows_to_export(format, self.table_to_export(format, table))
         if where is not None:
             from syntope_core.store import query
@@ -155,7 +156,7 @@ class Store:
         overwrite: bool = False,
     ) -> None:
         """Write a query's result as csv, tsv, jsonl or parquet, without holding it whole."""
-        query_results.check_format(format, excel)
+        check_format(format, query_results.FORMATS, excel)
         with self.query_batches(sql) as batches, _output(to, overwrite, self._runs) as stream:
             query_results.write(batches, format, stream, excel)
 

@@ -1,6 +1,6 @@
 """Any table as CSV, TSV, Parquet, .npz or JSON. Tables are written part by part."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import BinaryIO
 
@@ -8,13 +8,15 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
 from syntope_core.store import arrays_file
 from syntope_core.store.parts import ENCODING
 
 
-def check_excel(format: str, excel: bool) -> None:
+def check_format(format: str, known: Sequence[str], excel: bool) -> None:
+    if format not in known:
+        raise InputError(f"{excerpt(format)} is not a format; use {', '.join(known)}")
     if excel and format not in ("csv", "tsv"):
         raise InputError(f"--excel is for the formats csv and tsv, and not for {format}")
 

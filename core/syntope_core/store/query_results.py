@@ -14,12 +14,6 @@ from syntope_core.store import export
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
 
 
-def check_format(format: str, excel: bool) -> None:
-    if format not in FORMATS:
-        raise InputError(f"{excerpt(format)} is not a query's format; use {', '.join(FORMATS)}")
-    export.check_excel(format, excel)
-
-
 def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
     """Write the batches as they come."""
     if format == "parquet":

@@ -71,7 +71,7 @@ async def export_table(
 ) -> Response:
     """Download the whole of what `syntope export` writes: by default, the run's main table."""
     results = RunResults(service.store, await run_in_threadpool(service.store.find, run))
-    exports.check_format(format, excel)
+    export.check_format(format, exports.FORMATS, excel)
     chosen = results.table_to_export(format, table)
 
     def of_class(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -97,7 +97,7 @@ async def query(service: CurrentService, content: QueryBody) -> Response:
     if not isinstance(body, dict) or not isinstance(body.get("sql"), str):
         raise InputError('a query is {"sql": "select …"}')
     asked = validated(query_process.Query, body)
-    export.check_excel(asked.format, asked.excel)
+    export.check_format(asked.format, ("json", "cells", *query_results.FORMATS), asked.excel)
     write = partial(queries.run, service, asked)
     if asked.format in query_results.FORMATS:
         return await spooled(write, asked.format, service.query_threads, "query")
