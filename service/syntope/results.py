@@ -86,7 +86,7 @@ class RunResults:
             return iter([words.sort("path", maintain_order=True).to_arrow()])
         if format == "parquet":  # each part stays a row group
             return self._store.read(self._manifest, table)
-        return self._store.batches(self._manifest, table)
+        return self._store.page(self._manifest, table)[0]
 
     def children(self) -> list[Self]:
         """The run for each number of classes, if `induce` was asked for several."""

@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -267,18 +268,8 @@ class RunStore:
         """Read a run's whole table into memory."""
         return pl.DataFrame(pa.concat_tables(self.read(manifest, table)))
 
-    def batches(
-        self, manifest: Manifest, table: str, rows: int = _ROWS_AT_ONCE
-    ) -> Iterator[pa.Table]:
-        """Read a run's table in batches of at most so many rows, of which there is at least one."""
-        for uri in self.parts(manifest, table):
-            with parquet.opened(uri) as file:
-                if not file.metadata.num_rows:
-                    yield file.schema_arrow.empty_table()
-                yield from map(pa.table, file.iter_batches(rows, use_threads=False))
-
     def page(
-        self, manifest: Manifest, table: str, offset: int, limit: int
+        self, manifest: Manifest, table: str, offset: int = 0, limit: int = sys.maxsize
     ) -> tuple[Iterator[pa.Table], int]:
         """Up to `limit` rows from `offset`, after one empty batch, and the table's number of rows.
 
