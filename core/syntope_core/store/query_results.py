@@ -12,6 +12,7 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.store import export
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
+_ESCAPES = {byte: rf"\x{byte:02X}" for byte in (*range(0x20), ord("\\"), *range(0x7F, 0x100))}
 
 
 def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
@@ -64,9 +65,7 @@ def as_printable_frame(table: pa.Table) -> pl.DataFrame:
 
 
 def _escaped(value: bytes | None) -> str | None:
-    if value is None:
-        return None
-    return re.sub(rb"[^ -~]|\\", lambda byte: rb"\x%02X" % ord(byte[0]), value).decode()
+    return None if value is None else value.decode("latin-1").translate(_ESCAPES)
 
 
 def _with_distinct_names(table: pa.Table) -> pa.Table:

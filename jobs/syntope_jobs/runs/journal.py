@@ -37,7 +37,7 @@ class Journal(Progress):
         self.is_checking = False
         self._attempt = attempt
         self._shown = shown
-        self._log = Lines(self._add_to_log)
+        self._log = Lines(self.record)
         self._lines: list[str] = []
         if manifest.queue:  # its log may have begun there
             with suppress(FileNotFoundError):
@@ -104,12 +104,9 @@ class Journal(Progress):
             now = self.manifest.model_copy(update={"progress": self._step})
             self._attempt.beat(now, self.is_checking)
 
-    def _add_to_log(self, line: str) -> None:
-        self._lines += log_lines(line)
-
     def record(self, message: str) -> None:
         """Write a message to the log, without showing it to the user."""
-        self._log.say(message)
+        self._lines += log_lines(message)
 
     def say(self, message: str) -> None:
         self._shown.say(message)
