@@ -25,6 +25,9 @@ from syntope_jobs.embeddings.steps.embedder import Embedder, check_model
 from syntope_jobs.embeddings.steps.slabs import cut_into_slabs
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.decompose import Decompose
+from syntope_workers.embeddings import decompose as decompose_tasks
+from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.executor import call_on_pool
 
 _SMALL_GRID = 2_000_000  # so many numbers take a second or two to permute
 _PERMUTATIONS = 199  # with the grid itself, p-values come in steps of 1/200
@@ -64,7 +67,9 @@ def run(spec: Decompose, job: Job) -> Metrics:
     )
     with job.start(spec, workload).pool(job.device) as pool:
         if len(plan.layout.missing()):
-            plan = missing_cells.with_design(plan, spec.max_order is not None, job, pool)
+            call = ActorCall(decompose_tasks.with_design, plan, spec.max_order is not None)
+            plan = call_on_pool(pool, call)
+            missing_cells.log_predictions(plan, job)
         holdout = held_out.choose(spec, cells, job, pool) if spec.holdout else None
         embedder = Embedder(spec, job, pool)
         source = _embedded(cells, outputs, spec, embedder)

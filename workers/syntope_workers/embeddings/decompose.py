@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, Int64s, offsets_of
+from syntope_core.arrays import Floats, offsets_of
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions import spectra
 from syntope_core.embeddings.interactions.plan import (
     PREDICTIONS,
     DecompositionPlan,
-    ObservedDesign,
     PageSection,
     SumsOfSquares,
 )
@@ -45,29 +44,12 @@ def observed_cells(actor: ActorCache, layout: Layout) -> "Tensor":
     return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=actor.device)
 
 
-def default_order(actor: ActorCache, layout: Layout) -> int:
-    """The order to fit a grid with missing cells to, unless the user gives one."""
+def with_design(
+    actor: ActorCache, plan: DecompositionPlan, order_is_given: bool
+) -> DecompositionPlan:
     from syntope_core.embeddings.interactions import design
 
-    return design.default_order(layout.grid, observed_cells(actor, layout))
-
-
-def undetermined(actor: ActorCache, layout: Layout, max_order: int) -> Int64s:
-    """The positions of the missing cells that a fit cannot predict."""
-    from syntope_core.embeddings.interactions import completion
-
-    return np.flatnonzero(
-        completion.undetermined(observed_cells(actor, layout), max_order).cpu().numpy()
-    )
-
-
-def assess(
-    actor: ActorCache, layout: Layout, max_order: int, reconstruct: Sequence[Subset]
-) -> ObservedDesign:
-    """What a fit to the observed cells determines, and the corrections that it needs."""
-    from syntope_core.embeddings.interactions import design
-
-    return design.assess(layout.grid, observed_cells(actor, layout), max_order, reconstruct)
+    return design.planned(plan, order_is_given, observed_cells(actor, plan.layout))
 
 
 def split(

@@ -5,6 +5,7 @@ None of this depends on the vectors, so a job works it out once, for all its lay
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import Grid, Subset
 from syntope_core.embeddings.interactions import completion, components
-from syntope_core.embeddings.interactions.plan import ObservedDesign
+from syntope_core.embeddings.interactions.plan import DecompositionPlan, ObservedDesign
 from syntope_core.errors import InputError
 
 # The numbers in one batch of probes. A grid of up to 512 cells gets a probe for each cell.
@@ -23,7 +24,23 @@ _FEWEST_PROBES = 64
 _ROUNDING = 1e-12  # of a sum of squares whose terms are about 1
 
 
-def default_order(grid: Grid, observed: Tensor) -> int:
+def planned(plan: DecompositionPlan, order_is_given: bool, observed: Tensor) -> DecompositionPlan:
+    """The plan for a grid with missing cells. An order that is not given may be raised."""
+    grid, order = plan.layout.grid, plan.max_order
+    if not order_is_given:
+        order = max(order, _default_order(grid, observed))
+    # At order 1 there is no lower one to advise, so the run gives whatever is determined.
+    needs_every_cell = order > 1 or plan.reconstruct or len(grid.factors) == 1
+    if needs_every_cell and (lost := completion.undetermined(observed, order)).any():
+        remedy = "lower --max-order" if order > 1 else "leave out --reconstruct"
+        raise InputError(
+            f"the other cells do not determine {grid.describe(int(lost.int().argmax()))} with "
+            f"components up to order {order}; add cells, or {remedy}"
+        )
+    return replace(plan, max_order=order, design=assess(grid, observed, order, plan.reconstruct))
+
+
+def _default_order(grid: Grid, observed: Tensor) -> int:
     """The highest order that the observed cells determine with cells to spare, or else 1.
 
     A fit of p parameters to n of N cells adds about p(N − n)/(n − p) residual variances to the
