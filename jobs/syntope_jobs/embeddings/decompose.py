@@ -70,7 +70,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
             call = ActorCall(decompose_tasks.with_design, plan, spec.max_order is not None)
             plan = call_on_pool(pool, call)
             missing_cells.log_predictions(plan, job)
-        holdout = held_out.choose(spec, cells, job, pool) if spec.holdout else None
+        holdout = held_out.choose(spec, cells, plan.nuisance, job, pool) if spec.holdout else None
         embedder = Embedder(spec, job, pool)
         source = _embedded(cells, outputs, spec, embedder)
         control = _control(cells, outputs, spec, embedder, job)
@@ -88,7 +88,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
                 shares = Shares(totals, how)
                 row: Metrics = shares.additivity()
                 if holdout:
-                    row |= held_out.judge_layer(holdout, slabs, how, bool(stored), job, pool)
+                    row |= held_out.judge_layer(*holdout, slabs, bool(stored), job, pool)
             return _Layer(shares, singular_values, sum(slabs.widths), row)
 
         @cache
@@ -105,7 +105,7 @@ def run(spec: Decompose, job: Job) -> Metrics:
     cell_sources.write_factors(plan.layout.grid, "input", job)
     metrics = _metrics(found, plan, job) | row
     metrics["layers"] = [layer for layer in layers if layer is not None]
-    return metrics | (holdout.metrics if holdout else {}) | embedder.metrics
+    return metrics | (held_out.metrics(holdout[0]) if holdout else {}) | embedder.metrics
 
 
 def _embedded(cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder) -> _Source:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, offsets_of
+from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions import spectra
@@ -32,9 +32,22 @@ def as_bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
     return pa.record_batch({"values": np.ascontiguousarray(matrix).ravel()})
 
 
-def read_matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
+def _read_matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
     """One bucket of a file as a matrix. It is copied, so only one file is mapped at a time."""
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
+
+
+def read_slab(actor: ActorCache, inputs: list[str], slab: int, width: int) -> "Tensor":
+    """(rows, width): one slab of all the rows, in float64 on the device of the actor."""
+    import torch
+
+    rows = np.concatenate([_read_matrix(uri, slab, width) for uri in inputs], dtype=np.float64)
+    return torch.from_numpy(rows).to(actor.device)
+
+
+def joined(slabs: list[tuple[str, int]], bucket: int) -> vectors.Matrix:
+    """The rows of one bucket with all their coordinates, from each slab's file and width."""
+    return np.concatenate([_read_matrix(uri, bucket, width) for uri, width in slabs], axis=1)
 
 
 def observed_cells(actor: ActorCache, layout: Layout) -> "Tensor":
@@ -82,8 +95,7 @@ def analyse(
 
     from syntope_core.embeddings.interactions import slabs
 
-    rows = np.concatenate([read_matrix(source, slab, width) for source in inputs], dtype=np.float64)
-    totals, vector_sets = slabs.analyse(torch.from_numpy(rows).to(actor.device), plan)
+    totals, vector_sets = slabs.analyse(read_slab(actor, inputs, slab, width), plan)
     parts = (
         torch.cat([vector_sets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
     )
@@ -107,8 +119,8 @@ def join(
     Returns the singular values of each component that is whole on this page, and the Gram matrix of
     each that is not.
     """
-    matrix = np.concatenate([read_matrix(uri, number, width) for uri, width in inputs], axis=1)
-    pieces = np.split(matrix, offsets_of(np.array([len(section.rows) for section in page]))[1:-1])
+    ends = np.cumsum([len(section.rows) for section in page])
+    pieces = np.split(joined(inputs, number), ends[:-1])
     grid = plan.layout.grid
     tables = []
     found: dict[Subset, Floats] = {}

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats, Int64s, ranges_of
-from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions import completion
 from syntope_core.embeddings.interactions.components import components, reconstruct, truncated
-from syntope_core.embeddings.interactions.plan import HeldOutErrors
+from syntope_core.embeddings.interactions.plan import HeldOutErrors, Holdout
 from syntope_core.embeddings.interactions.replicates import Replicates
 from syntope_core.tensors import add_rows
 
@@ -51,41 +50,51 @@ def choose_cells(
 def without(observed: Tensor, positions: Int64s) -> Tensor:
     """(n1, …, nk): the observed cells, less those at some positions."""
     rest = observed.flatten().clone()
-    rest[torch.from_numpy(positions).to(rest.device)] = False
+    rest[positions] = False
     return rest.view_as(observed)
 
 
-def predict_cells(
-    w: Tensor, observed: Tensor, held_out: Int64s, max_order: int, nuisance: Subset
-) -> tuple[Tensor, Tensor]:
-    """(held-out cells, d) twice: predictions from the other cells, and the baseline of their R²."""
-    fitted = without(observed, held_out)
-    rows = torch.from_numpy(held_out).to(w.device)
-    fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, max_order)
-    baseline = _of_nuisance(fit, max_order, nuisance).flatten(0, -2)[rows]
-    return fit.flatten(0, -2)[rows], baseline + (w.flatten(0, -2)[rows] - baseline).mean(0)
+def predict(rows: Tensor, holdout: Holdout) -> tuple[Tensor, Tensor, HeldOutErrors]:
+    """The vectors (cells, d), the predictions of those that are held out, and their errors."""
+    replicates = Replicates(rows, holdout.layout)
+    w, observed = replicates.mean(), replicates.observed
+    cells, held_out = w.flatten(0, -2), holdout.positions
+    own = cells[held_out]
+    if holdout.of_items:
+        predicted, baseline = _from_other_items(rows, own, holdout)
+    else:
+        fitted = without(observed, held_out)
+        fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, holdout.order)
+        predicted = fit.flatten(0, -2)[held_out]
+        baseline = _of_nuisance(fit, holdout).flatten(0, -2)[held_out]
+        baseline = baseline + (own - baseline).mean(0)
+    squares = (
+        (own - predicted).square().sum(1),
+        (own - baseline).square().sum(),
+        (cells - cells[holdout.twin]).square().sum(1),
+        w[observed].var(0).sum(),
+    )
+    return cells, predicted, HeldOutErrors(*(each.cpu().numpy() for each in squares))
 
 
-def predict_items(
-    rows: Tensor, layout: Layout, held_out: Int64s, group: Int64s, max_order: int, nuisance: Subset
-) -> tuple[Tensor, Tensor]:
-    """As `predict_cells`, for all the cells of some items, on the grid of `layout.by_item()`.
+def _from_other_items(rows: Tensor, own: Tensor, holdout: Holdout) -> tuple[Tensor, Tensor]:
+    """Predictions of the held-out items' `own` vectors, and the baseline of their R².
 
     A prediction is the other items' components, plus the item's offset from them in its other
-    cells. Those with the cell's own number in `group` are left out of that.
+    cells. Those in the cell's own group are left out of that.
     """
-    by_item = layout.by_item()
-    others = np.flatnonzero(~np.isin(by_item.positions(), held_out))
-    fitted = Replicates(rows[torch.from_numpy(others).to(rows.device)], layout.select(others))
-    fit = completion.completed(fitted.mean(), fitted.observed, max_order)
-    item, cell = torch.from_numpy(np.stack(np.divmod(held_out, layout.grid.size))).to(rows.device)
-    own = Replicates(rows, by_item).mean().flatten(1, -2)[item, cell]
-    twins = torch.from_numpy(np.unique(group[held_out], return_inverse=True)[1]).to(rows.device)
+    held_out = holdout.positions
+    others = np.flatnonzero(~np.isin(holdout.layout.positions(), held_out))
+    fitted = Replicates(rows[others], holdout.rows.select(others))
+    fit = completion.completed(fitted.mean(), fitted.observed, holdout.order)
+    twins = np.unique(holdout.group[held_out], return_inverse=True)[1]
+    places = np.stack([*np.divmod(held_out, holdout.rows.grid.size), twins])
+    item, cell, group = torch.from_numpy(places).to(rows.device)
 
     def sums_over_others(values: Tensor) -> Tensor:
         of_item, of_twins = (
             add_rows(values.new_zeros(int(index.max()) + 1, values.shape[1]), index, values)[index]
-            for index in (item, twins)
+            for index in (item, group)
         )
         return of_item - of_twins
 
@@ -93,29 +102,13 @@ def predict_items(
         shared = grid.flatten(0, -2)[cell]
         return shared + sums_over_others(own - shared) / sums_over_others(own.new_ones(len(own), 1))
 
-    baseline = _of_nuisance(fit, max_order, nuisance)
-    return with_offsets(truncated(fit, max_order)), with_offsets(baseline)
+    return with_offsets(truncated(fit, holdout.order)), with_offsets(_of_nuisance(fit, holdout))
 
 
-def _of_nuisance(fit: Tensor, max_order: int, nuisance: Subset) -> Tensor:
+def _of_nuisance(fit: Tensor, holdout: Holdout) -> Tensor:
     """The mean of a grid, plus its components that are of the nuisance factors alone."""
-    parts = components(fit, max_order)
-    return reconstruct(parts, [s for s in parts if s and {*s} <= {*nuisance}], fit)
-
-
-def errors(
-    w: Tensor, observed: Tensor, held_out: Int64s, twin: Int64s, predicted: Tensor, baseline: Tensor
-) -> HeldOutErrors:
-    """How far the held-out cells of w are from their predictions, and from the baseline."""
-    cells = w.flatten(0, -2)
-    own = cells[torch.from_numpy(held_out).to(w.device)]
-    squares = (
-        (own - predicted).square().sum(1),
-        (own - baseline).square().sum(),
-        (cells - cells[torch.from_numpy(twin).to(w.device)]).square().sum(1),
-        w[observed].var(0).sum(),
-    )
-    return HeldOutErrors(*(each.cpu().numpy() for each in squares))
+    parts = components(fit, holdout.order)
+    return reconstruct(parts, [s for s in parts if s and {*s} <= {*holdout.nuisance}], fit)
 
 
 def search(

@@ -57,6 +57,24 @@ class SumsOfSquares(NamedTuple):
         return SumsOfSquares(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
 
 
+@dataclass(frozen=True)
+class Holdout:
+    """The cells that are held out, which are the same for every layer and for the control."""
+
+    rows: Layout
+    of_items: bool  # whether items are held out
+    positions: Int64s
+    order: int  # of the fit
+    nuisance: Subset
+    twin: Int64s  # [cells]: the first cell with the same texts
+    group: Int64s  # [cells]: those with one number would give each other's vectors away
+
+    @property
+    def layout(self) -> Layout:
+        """On whose grid the cells are. Its first factor is the item, if items are held out."""
+        return self.rows.by_item() if self.of_items else self.rows
+
+
 class HeldOutErrors(NamedTuple):
     """Sums of squares over some coordinates. Those of separate slabs add up."""
 

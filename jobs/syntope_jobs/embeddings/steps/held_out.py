@@ -1,7 +1,6 @@
 """`decompose --holdout`: predicting cells or items that a fit has not seen, and finding them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,8 +8,8 @@ import pyarrow as pa
 
 from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.embeddings.cells import vectors
-from syntope_core.embeddings.cells.grid import Layout
-from syntope_core.embeddings.interactions.plan import DecompositionPlan, HeldOutErrors
+from syntope_core.embeddings.cells.grid import Layout, Subset
+from syntope_core.embeddings.interactions.plan import HeldOutErrors, Holdout
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings.steps import cell_sources
 from syntope_jobs.embeddings.steps.slabs import Slabs
@@ -18,7 +17,6 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.embeddings import holdout as holdout_tasks
 from syntope_workers.embeddings import vector_tables
-from syntope_workers.embeddings.holdout import HeldOutFit
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
 
@@ -28,27 +26,16 @@ _MOST_HELD_OUT = 20_000  # each is compared with every cell; so many give top-1 
 _TIE = 1e-4
 
 
-@dataclass(frozen=True)
-class Holdout:
-    """The cells that are held out, which are the same for every layer and for the control."""
+def metrics(holdout: Holdout) -> Metrics:
+    n_items = (
+        {"holdout_items": _items(holdout, holdout.positions).n_unique()} if holdout.of_items else {}
+    )
+    return {"holdout_cells": len(holdout.positions)} | n_items
 
-    layout: Layout  # on whose grid they are; its first factor is the item, if items are held out
-    of_items: bool
-    positions: Int64s
-    order: int  # of the fit
-    texts: pl.Series  # [cells]: the first text of each, if it has any
-    twin: Int64s  # [cells]: the first cell with the same texts
-    group: Int64s  # [cells]: those with one number would give each other's vectors away
 
-    @property
-    def metrics(self) -> Metrics:
-        n_items = {"holdout_items": self.items(self.positions).n_unique()} if self.of_items else {}
-        return {"holdout_cells": len(self.positions)} | n_items
-
-    def items(self, positions: Int64s) -> pl.Series:
-        """The item of each of some cells, if items are held out."""
-        grid = self.layout.grid
-        return pl.Series(grid.levels[0]).gather(np.unravel_index(positions, grid.shape)[0])
+def _items(holdout: Holdout, positions: Int64s) -> pl.Series:
+    """The item of each of some cells, if items are held out."""
+    return pl.Series(holdout.layout.grid.levels[0]).gather(positions // holdout.rows.grid.size)
 
 
 def check(spec: Decompose, layout: Layout) -> None:
@@ -61,11 +48,14 @@ def check(spec: Decompose, layout: Layout) -> None:
         )
 
 
-def choose(spec: Decompose, cells: cell_sources.Cells, job: Job, pool: Pool) -> Holdout:
+def choose(
+    spec: Decompose, cells: cell_sources.Cells, nuisance: Subset, job: Job, pool: Pool
+) -> tuple[Holdout, pl.Series]:
     """Hold out a share of the items, or if there are none, of the observed cells, at random.
 
     A model gives one text one vector, so a cell's twin would give its vector away. It therefore
-    has no part in the cell's prediction, unless their vectors came in a table.
+    has no part in the cell's prediction, unless their vectors came in a table. Also returns each
+    cell's first text, if it has any.
     """
     of_items, order = _has_items(cells.layout), spec.max_order or 1
     layout = cells.layout.by_item() if of_items else cells.layout
@@ -84,14 +74,14 @@ def choose(spec: Decompose, cells: cell_sources.Cells, job: Job, pool: Pool) -> 
         positions = call_on_pool(pool, call)
         if not len(positions):
             raise InputError(f"--holdout: the fit up to order {order} needs every cell; add cells")
-    holdout = Holdout(layout, of_items, positions, order, texts, twin, group)
+    holdout = Holdout(cells.layout, of_items, positions, order, nuisance, twin, group)
     unit = "items" if of_items else "cells"
-    if (n_chosen := holdout.metrics[f"holdout_{unit}"]) < wanted:
+    if (n_chosen := metrics(holdout)[f"holdout_{unit}"]) < wanted:
         reason = (
             "that is the limit" if len(positions) >= _MOST_HELD_OUT else "the fit needs the others"
         )
         job.report.say(f"{n_chosen:,} {unit} were held out, and not {wanted:,}: {reason}")
-    return holdout
+    return holdout, texts
 
 
 def _has_items(layout: Layout) -> bool:
@@ -135,42 +125,33 @@ def _cells_of_some_items(by_item: Layout, group: Int64s, n_items: int, seed: int
 
 
 def judge_layer(
-    holdout: Holdout, slabs: Slabs, plan: DecompositionPlan, is_stored: bool, job: Job, pool: Pool
+    holdout: Holdout, texts: pl.Series, slabs: Slabs, is_stored: bool, job: Job, pool: Pool
 ) -> Metrics:
     """Judge one layer's predictions. If they are `is_stored`, they go in `predictions`."""
-    grid, positions = plan.layout.grid, holdout.positions
+    grid, positions = holdout.rows.grid, holdout.positions
     cells_at_once = max(vectors.NUMBERS_AT_ONCE // sum(slabs.widths), 1)
-    fit = HeldOutFit(
-        plan.layout,
-        holdout.of_items,
-        positions,
-        holdout.group,
-        holdout.order,
-        plan.nuisance,
-        holdout.twin,
-        ranges_of(holdout.layout.grid.size, cells_at_once),
-    )
+    blocks = ranges_of(holdout.layout.grid.size, cells_at_once)
     fitted = [(f"{slabs.folder}/fit-{n}.arrow", width) for n, width in enumerate(slabs.widths)]
     calls = (
-        ActorCall(holdout_tasks.predict, slabs.uris, n, width, fit, uri)
+        ActorCall(holdout_tasks.predict, slabs.uris, n, width, holdout, blocks, uri)
         for n, (uri, width) in enumerate(fitted)
     )
     found = job.report.collect(f"Holding out{slabs.label}", map_on_pool(pool, calls), len(fitted))
     errors = HeldOutErrors(*(np.sum(each, axis=0) for each in zip(*found, strict=True)))
     with job.report.timed("searching"):
-        nearest, ranks = _nearest_and_ranks(holdout.layout, fit, fitted, errors, pool)
+        nearest, ranks = _nearest_and_ranks(holdout, blocks, fitted, errors, pool)
     if is_stored:
         predicted = call_on_pool(pool, ActorCall(holdout_tasks.predictions, fitted))
         original = predicted if slabs.basis is None else predicted @ slabs.basis
         with_items = {"item": positions, "nearest_item": nearest} if holdout.of_items else {}
         job.tables.new_part("predictions").write(
             vector_tables.columns(grid, slabs.layer, positions % grid.size, original)
-            | {name: holdout.items(cells) for name, cells in with_items.items()}
+            | {name: _items(holdout, cells) for name, cells in with_items.items()}
             | {
                 "held_out": pa.repeat(True, len(positions)),
-                "text": holdout.texts.gather(positions),
+                "text": texts.gather(positions),
                 "nearest_cell": grid.cells(nearest % grid.size),
-                "nearest_text": holdout.texts.gather(nearest),
+                "nearest_text": texts.gather(nearest),
                 "rank": ranks,
             }
         )
@@ -184,8 +165,8 @@ def judge_layer(
 
 
 def _nearest_and_ranks(
-    layout: Layout,
-    fit: HeldOutFit,
+    holdout: Holdout,
+    blocks: list[range],
     fitted: list[tuple[str, int]],
     errors: HeldOutErrors,
     pool: Pool,
@@ -195,13 +176,13 @@ def _nearest_and_ranks(
     Cells with the same text and the same vector count once. Any other tie counts against the true
     cell, so that vectors which cannot tell texts apart get no credit.
     """
-    positions = np.arange(layout.grid.size)
-    stands_for = np.where(errors.to_twin <= _TIE**2 * errors.scale, fit.twin, positions)
-    is_rival = (stands_for == positions) & (layout.counts() > 0)
+    positions = np.arange(len(holdout.twin))
+    stands_for = np.where(errors.to_twin <= _TIE**2 * errors.scale, holdout.twin, positions)
+    is_rival = (stands_for == positions) & (holdout.layout.counts() > 0)
     bounds = (1 + _TIE) * errors.of_prediction + _TIE**2 * errors.scale
-    own = stands_for[fit.held_out]
+    own = stands_for[holdout.positions]
     calls, rivals_of_call = [], []
-    for number, block in enumerate(fit.blocks):
+    for number, block in enumerate(blocks):
         if len(rivals := np.flatnonzero(is_rival[block])):
             rivals_of_call.append(block.start + rivals)
             place = np.where(
@@ -215,4 +196,4 @@ def _nearest_and_ranks(
         ranks += n_within
         nearest = np.where(squares < least, rivals[best], nearest)
         least = np.minimum(least, squares)
-    return np.where(ranks == 1, fit.held_out, nearest), ranks
+    return np.where(ranks == 1, holdout.positions, nearest), ranks
