@@ -7,8 +7,8 @@ anything when it is repeated.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from typing import Protocol, TypeVar
+from functools import cached_property, partial, reduce
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,42 +36,8 @@ from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses.contexts import IndexedContexts, ShardFile, load_block
 
 T = TypeVar("T")
-Answer = TypeVar("Answer", covariant=True)
-
-
-class _Question(Protocol[Answer]):
-    """Something that the driver asks each actor about its shards of a block."""
-
-    def answer(self, backend: SearchBackend, shards: Iterator[ContextShard]) -> Answer: ...
-
-
-@dataclass(frozen=True)
-class _Choose:
-    """Asks for the best class of each word that is visited."""
-
-    visited_bits: NDArray[np.uint8]  # one bit for each word of the block
-
-    def answer(self, backend: SearchBackend, shards: Iterator[ContextShard]) -> Choices:
-        is_visited = np.unpackbits(self.visited_bits).view(bool)
-        visited = (shard[is_visited[shard.words // N_BLOCKS]] for shard in shards)
-        return Choices.concatenate([backend.choose(shard) for shard in visited])
-
-
-@dataclass(frozen=True)
-class _CountChanges:
-    """Asks what a block's moves do to the counts of patterns."""
-
-    moves: Moves
-
-    def answer(self, backend: SearchBackend, shards: Iterator[ContextShard]) -> PatternCounts:
-        return backend.count_changes(shards, self.moves)
-
-
-class _ScoreTrace:
-    """Asks how good the current classes are."""
-
-    def answer(self, backend: SearchBackend, shards: Iterator[ContextShard]) -> TraceScores:
-        return backend.trace_scores()
+# Something that the driver asks each actor about its shards of a block.
+_Question = Callable[[SearchBackend, Iterator[ContextShard]], T]
 
 
 @dataclass(frozen=True)
@@ -102,15 +68,16 @@ class PooledWorkers:
         return reduce(lambda total, part: add_up([total, part], alphabet, scratch), parts)
 
     def choose(self, state: SearchState, is_visited: Bools) -> Choices:
-        return Choices.concatenate(self._ask_all(state, _Choose(np.packbits(is_visited))))
+        question = partial(_choose, np.packbits(is_visited))
+        return Choices.concatenate(self._ask_all(state, question))
 
     def count_changes(self, state: SearchState, moves: Moves) -> PatternCounts:
         # The actors got the last update when they chose these moves.
-        parts = self._ask_all(replace(state, last_update=None), _CountChanges(moves))
+        parts = self._ask_all(replace(state, last_update=None), partial(_count_changes, moves))
         return add_up(parts, Alphabet(state.stage.n_classes), self._scratch)
 
     def trace_scores(self, state: SearchState) -> TraceScores:
-        return self._ask_all(state, _ScoreTrace())[0]
+        return self._ask_all(state, _trace_scores)[0]
 
     @property
     def _actors(self) -> range:
@@ -170,7 +137,26 @@ def _answer_at_version(
         # This frees the old tables while the patterns are counted afresh.
         actor.search = actor.search_source = None
         return None
-    return question.answer(actor.search, (load_block(actor, file, version.block) for file in files))
+    return question(actor.search, (load_block(actor, file, version.block) for file in files))
+
+
+def _choose(
+    visited_bits: NDArray[np.uint8], backend: SearchBackend, shards: Iterator[ContextShard]
+) -> Choices:
+    """The best class of each word that is visited. There is a bit for each word of the block."""
+    is_visited = np.unpackbits(visited_bits).view(bool)
+    visited = (shard[is_visited[shard.words // N_BLOCKS]] for shard in shards)
+    return Choices.concatenate([backend.choose(shard) for shard in visited])
+
+
+def _count_changes(
+    moves: Moves, backend: SearchBackend, shards: Iterator[ContextShard]
+) -> PatternCounts:
+    return backend.count_changes(shards, moves)
+
+
+def _trace_scores(backend: SearchBackend, shards: Iterator[ContextShard]) -> TraceScores:
+    return backend.trace_scores()
 
 
 def _count_patterns(

@@ -5,6 +5,7 @@ some words back, asks what the remaining moves do to the counts, and makes them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -47,30 +48,23 @@ class SearchWorkers(Protocol):
         """How good the state's classes are."""
 
 
+@dataclass(frozen=True)
 class ExchangeSearch:
     """A search in progress. It advances the checkpoint that it is given, in place."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        stages: Sequence[Stage],
-        checkpoint: Checkpoint,
-        workers: SearchWorkers,
-        pins: Pins | None = None,
-    ) -> None:
-        self._problem = problem
-        self._stages = stages
-        self._checkpoint = checkpoint
-        self._workers = workers
-        self._pins = pins
+    problem: Problem
+    stages: Sequence[Stage]
+    checkpoint: Checkpoint
+    workers: SearchWorkers
+    pins: Pins | None
 
     def finish_stage(self, on_block: Callable[[], None]) -> Iterator[Checkpoint]:
         """Sweep until the words settle, and then merge classes down to those of the next stage.
 
         Yields the checkpoint after each sweep, and calls `on_block` after each block.
         """
-        checkpoint = self._checkpoint
-        stage = self._stages[checkpoint.stage]
+        checkpoint = self.checkpoint
+        stage = self.stages[checkpoint.stage]
         state = SearchState(
             stage, Version(checkpoint.stage, checkpoint.sweep, block=0), checkpoint.class_of_word
         )
@@ -78,7 +72,7 @@ class ExchangeSearch:
 
         while checkpoint.sweep < len(stage.temperatures):
             n_moved = 0
-            is_visited = checkpoint.words_to_visit(stage, self._problem.counts)
+            is_visited = checkpoint.words_to_visit(stage, self.problem.counts)
             for block in range(N_BLOCKS):
                 update = self._move_block(state, is_visited[block::N_BLOCKS], class_sizes)
                 state = SearchState(
@@ -86,35 +80,35 @@ class ExchangeSearch:
                 )
                 n_moved += len(update.moves.words)
                 on_block()
-            if checkpoint.end_sweep(stage, n_moved, self._workers.trace_scores(state)):
+            if checkpoint.end_sweep(stage, n_moved, self.workers.trace_scores(state)):
                 break
             yield checkpoint
 
-        if checkpoint.stage + 1 < len(self._stages):
-            self._merge_classes(stage.n_classes, self._stages[checkpoint.stage + 1].n_classes)
+        if checkpoint.stage + 1 < len(self.stages):
+            self._merge_classes(stage.n_classes, self.stages[checkpoint.stage + 1].n_classes)
         checkpoint.end_stage()
         yield checkpoint
 
     def _move_block(self, state: SearchState, is_visited: Bools, class_sizes: Int64s) -> Update:
         """Move the next block's words, and keep `class_sizes` (K + 1,) up to date."""
-        choices = self._workers.choose(state, is_visited)
-        current = self._checkpoint.class_of_word[choices.words]
+        choices = self.workers.choose(state, is_visited)
+        current = self.checkpoint.class_of_word[choices.words]
         has_many_classes = state.stage.n_classes > MANY_CLASSES
-        choices = constraints.allowed(choices, current, class_sizes, self._pins, has_many_classes)
+        choices = constraints.allowed(choices, current, class_sizes, self.pins, has_many_classes)
 
         is_moving = choices.best != current
         moves = Moves(choices.words[is_moving], choices.best[is_moving])
-        changes = self._workers.count_changes(state, moves) if is_moving.any() else {}
+        changes = self.workers.count_changes(state, moves) if is_moving.any() else {}
         class_sizes[:] = constraints.sizes_after(choices, current, class_sizes)
-        self._checkpoint.accept(choices)
+        self.checkpoint.accept(choices)
         return Update(state.version, moves, changes)
 
     def _merge_classes(self, n_classes: int, n_left: int) -> None:
         """Merge the current classes until only so many are left, if there are more."""
         if n_left >= n_classes:
             return
-        checkpoint = self._checkpoint
-        n_pinned = self._pins.n_pinned_classes if self._pins else 0
+        checkpoint = self.checkpoint
+        n_pinned = self.pins.n_pinned_classes if self.pins else 0
         new_class = merge_down(self._pairs_with_kinds(n_classes), n_classes, n_left, n_pinned)
         with_waiting = np.append(new_class, np.int32(Alphabet(n_left).waiting))
         checkpoint.class_of_word = with_waiting[checkpoint.class_of_word]
@@ -125,11 +119,11 @@ class ExchangeSearch:
 
         A kind counts as standing before each of its tokens, so merges avoid mixing kinds.
         """
-        class_of_word = self._checkpoint.class_of_word
+        class_of_word = self.checkpoint.class_of_word
         alphabet = Alphabet(n_classes)
-        pairs = pair_matrix(self._workers.count_patterns(class_of_word, alphabet, [2])[2], alphabet)
-        for kinds in self._problem.kinds:
-            tokens = kinds.tokens_by_class(self._problem.counts, class_of_word, n_classes + 1)
+        pairs = pair_matrix(self.workers.count_patterns(class_of_word, alphabet, [2])[2], alphabet)
+        for kinds in self.problem.kinds:
+            tokens = kinds.tokens_by_class(self.problem.counts, class_of_word, n_classes + 1)
             pairs = np.pad(pairs, (0, len(tokens)))
             pairs[-len(tokens) :, :n_classes] = kinds.weight * tokens[:, :n_classes]
         return pairs
