@@ -14,7 +14,6 @@ from syntope_core.arrays import Int32s
 from syntope_core.corpus import words
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
-from syntope_core.io import buckets
 from syntope_core.limits import MOST_CLASSES
 from syntope_core.units import Unit
 from syntope_core.wordclasses.disentanglement import implicit_disentanglement
@@ -67,8 +66,6 @@ def run(spec: Criteria, job: Job) -> Metrics:
     counts.count([Unit(window)])
     identity = counts.identity(Unit(window))
     problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
-    problem_uri = f"{job.scratch}/problem.arrow"
-    buckets.write(problem_uri, [problem.to_arrow()])
     selection = Selection.whole(problem, range(n_frequent), n_blocks=1)
     indexed = contexts.index(counts, window, [selection], job)[selection]
     is_frequent = np.arange(len(vocabulary)) < n_frequent
@@ -76,7 +73,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
     decisions = {}
     with executor.pool(search_device(spec.device), most_actors=len(indexed.files)) as pool:
         alphabet = Alphabet(len(gold.labels))
-        workers = WideWorkers(pool, problem_uri, window, alphabet, counts, indexed, job, "Testing")
+        workers = WideWorkers(pool, problem, alphabet, counts, indexed, job, "Testing")
         tables = workers.freeze(gold.class_of_word)
         for objective in _OBJECTIVES:
             stage = Stage(
@@ -87,7 +84,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
                 spelling_weight=0,
                 n_offered=gold.n_offered,
             )
-            choices = tables.choose(stage, is_frequent)
+            choices = workers.choose(tables, stage, is_frequent)
             rows = np.argsort(choices.words)[tested]  # the choices come in the order of the shards
             decisions[objective] = vocabulary[tested].select(
                 "word",

@@ -9,9 +9,9 @@ import pytest
 from pytest import approx
 
 import syntope
-from syntope_core.wordclasses.search import passes, schedule, sharding
+from syntope_core.wordclasses.search import schedule, sharding
 from syntope_jobs.runs import tables
-from syntope_jobs.wordclasses.steps import counts, pattern_tallies, problem
+from syntope_jobs.wordclasses.steps import counts, passes, pattern_tallies, problem
 from tests import languages
 
 

@@ -5,9 +5,10 @@ it was restarted or a new stage has begun, answers None and is then sent a snaps
 anything when it is repeated.
 """
 
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -40,18 +41,22 @@ T = TypeVar("T")
 _Question = Callable[[SearchBackend, Iterator[ContextShard]], T]
 
 
+def write_problem(problem: Problem, folder: str) -> str:
+    """Write a problem to a file of its own for the actors, and return its URI."""
+    uri = f"{folder}/problem-{uuid.uuid4().hex}.arrow"
+    buckets.write(uri, [problem.to_arrow()])
+    return uri
+
+
 @dataclass(frozen=True)
 class PooledWorkers:
     """`SearchWorkers` on a pool of actors. This object lives in the driver."""
 
     pool: Pool
-    problem_uri: str  # each search has its own
+    problem: Problem
+    problem_uri: str  # from `write_problem`
     contexts: IndexedContexts
     _scratch: ScratchTable = field(default_factory=ScratchTable)
-
-    @cached_property
-    def problem(self) -> Problem:
-        return Problem.from_arrow(buckets.read(self.problem_uri))
 
     def count_patterns(
         self, class_of_word: Int32s, alphabet: Alphabet, window_sizes: list[int]

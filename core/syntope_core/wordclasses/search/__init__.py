@@ -14,7 +14,6 @@ What is searched, and in what stages
 
 The driver's side
     exchange      the loop over sweeps and blocks, and `SearchWorkers`, which it asks for moves
-    passes        the wide passes after a sample, and `FrozenTables`, which they score against
     constraints   holding words back: pins, a limit on growth, and no empty class
     merging       greedy merges of classes, between stages and for the hierarchy
     checkpoint    where a search stands between two sweeps, and its trace

@@ -3,7 +3,7 @@
 Which classes there are, and which of them a frequent word is in, a few million tokens show as well
 as a billion. So the exchange search sees a share of the windows, and only the words that this
 leaves enough of. It is an ordinary search with one further word, *the rest*, which stands for all
-the others and waits throughout. Afterwards `passes` places the words that the sample had few of.
+the others and waits throughout. Afterwards, wide passes place the words that it had few of.
 """
 
 from dataclasses import dataclass, replace

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.messages import Choices
+from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
@@ -20,6 +22,17 @@ from syntope_workers.runtime.executor import Pool, map_on_pool
 from syntope_workers.wordclasses import passes as pass_calls
 from syntope_workers.wordclasses.contexts import IndexedContexts
 from syntope_workers.wordclasses.score import classes_uri_in
+from syntope_workers.wordclasses.search import write_problem
+
+
+@dataclass(frozen=True)
+class FrozenTables:
+    """The whole corpus's patterns under some classes. The driver never holds their counts."""
+
+    classes_uri: str
+    pattern_uris: list[str]
+    pairs: Floats  # [a, b] counts class a before class b
+    statistics: Statistics
 
 
 @dataclass(frozen=True)
@@ -27,28 +40,29 @@ class WideWorkers:
     """What all the wide passes of one search share."""
 
     pool: Pool
-    problem_uri: str
-    window: int
+    problem: Problem
     alphabet: Alphabet
     counts: Counts
     contexts: IndexedContexts  # in one block
     job: Job
     label: str  # of the step in which words are scored
 
-    def freeze(self, class_of_word: Int32s) -> "PooledTables":
+    @cached_property
+    def _problem_uri(self) -> str:
+        return write_problem(self.problem, self.job.scratch)
+
+    def freeze(self, class_of_word: Int32s) -> FrozenTables:
         """Count the patterns of the whole corpus under these classes."""
-        job, alphabet = self.job, self.alphabet
+        job, alphabet, window = self.job, self.alphabet, self.problem.window
         classes = np.append(class_of_word, np.int32(alphabet.boundary))
         folder = f"{job.scratch}/tables-{uuid.uuid4().hex}"
         statistics = Statistics()
         pairs = np.zeros((alphabet.size, alphabet.size))
-        unit = Unit(self.window)
-        with tallied("Counting patterns", [classes], self.counts, unit, job, self.pool) as [
-            inboxes
-        ]:
+        tally = tallied("Counting patterns", [classes], self.counts, Unit(window), job, self.pool)
+        with tally as [inboxes]:
             uris = [f"{folder}/{bucket}.arrow" for bucket in range(len(inboxes))]
             calls = (
-                ActorCall(pass_calls.merge_patterns, inbox, self.window, alphabet, uri)
+                ActorCall(pass_calls.merge_patterns, inbox, window, alphabet, uri)
                 for inbox, uri in zip(inboxes, uris, strict=True)
             )
             with job.report.step("Merging patterns", len(uris), "shards") as advance:
@@ -56,33 +70,18 @@ class WideWorkers:
                     statistics += bucket_statistics
                     pairs += pair_matrix(bucket_pairs, alphabet)
                     advance(1)
-        return PooledTables(self, classes_uri_in(job.scratch, classes), uris, pairs, statistics)
+        return FrozenTables(classes_uri_in(job.scratch, classes), uris, pairs, statistics)
 
-
-@dataclass(frozen=True)
-class PooledTables:
-    """`FrozenTables` on a pool of actors. The driver never holds the counts of patterns."""
-
-    workers: WideWorkers
-    classes_uri: str
-    pattern_uris: list[str]
-    pairs: Floats
-    statistics: Statistics
-
-    def choose(self, stage: Stage, is_visited: Bools) -> Choices:
-        workers = self.workers
-        shards, sharding = workers.contexts.files, workers.contexts.sharding
-        tables = pass_calls.TableFiles(
-            workers.problem_uri, self.classes_uri, self.pattern_uris, stage
+    def choose(self, tables: FrozenTables, stage: Stage, is_visited: Bools) -> Choices:
+        """The best class of each visited word (V,), while all the others stay put."""
+        files = pass_calls.TableFiles(
+            self._problem_uri, tables.classes_uri, tables.pattern_uris, stage
         )
+        shards, sharding = self.contexts.files, self.contexts.sharding
+        visited = (is_visited[sharding.words_in(n, block=0)] for n in range(len(shards)))
         calls = (
-            ActorCall(
-                pass_calls.choose,
-                tables,
-                shard.uri,
-                np.packbits(is_visited[sharding.words_in(number, block=0)]),
-            )
-            for number, shard in enumerate(shards)
+            ActorCall(pass_calls.choose, files, shard.uri, np.packbits(words))
+            for shard, words in zip(shards, visited, strict=True)
         )
-        results = map_on_pool(workers.pool, calls)
-        return Choices.concatenate(workers.job.report.collect(workers.label, results, len(shards)))
+        results = map_on_pool(self.pool, calls)
+        return Choices.concatenate(self.job.report.collect(self.label, results, len(shards)))

@@ -1,6 +1,5 @@
 """Running the search of an `induce` job on a pool, with a checkpoint after every sweep."""
 
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -17,7 +16,6 @@ from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_core.wordclasses.search.exchange import ExchangeSearch
 from syntope_core.wordclasses.search.kinds import Kinds
-from syntope_core.wordclasses.search.passes import WidePasses
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
@@ -27,13 +25,14 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import contexts
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
+from syntope_jobs.wordclasses.steps.passes import WidePasses
 from syntope_jobs.wordclasses.steps.resources import search_device
 from syntope_jobs.wordclasses.steps.search_plan import SearchPlan
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.wordclasses.contexts import IndexedContexts
-from syntope_workers.wordclasses.search import PooledWorkers
+from syntope_workers.wordclasses.search import PooledWorkers, write_problem
 
 
 class VectorEvidence(Protocol):
@@ -93,8 +92,8 @@ class Searcher:
             found = self._search_sample(plan, plan.sample, problem, f"{stem}-sample.arrow")
             return self._place_rare_words(plan, plan.sample, problem, found, f"{stem}-passes.arrow")
         [selection] = plan.selections(problem)
-        workers = PooledWorkers(self.pool, self._share(problem), self.contexts[selection])
-        result = self._exchange(plan, problem, workers, f"{stem}.arrow")
+        workers = self._workers(problem, selection)
+        result = self._exchange(plan, workers, f"{stem}.arrow")
         alphabet = Alphabet(plan.stages[-1].n_classes)
         pairs = workers.count_patterns(result.class_of_word, alphabet, [2])[2]
         return Found(result, pair_matrix(pairs, alphabet))
@@ -111,11 +110,10 @@ class Searcher:
             start=sample.start(plan.start, stages[0].n_classes),
             pins=sample.pins(plan.pins) if plan.pins else None,
         )
-        sample_problem = sample.problem(problem)
-        workers = PooledWorkers(self.pool, self._share(sample_problem), self.contexts[of_sample])
+        workers = self._workers(sample.problem(problem), of_sample)
         n_parts = len(self.counts.parts(Unit(problem.window)))
         actors_afterwards = max(of_passes.sharding.n_shards, n_parts)
-        return self._exchange(sample_plan, sample_problem, workers, uri, actors_afterwards)
+        return self._exchange(sample_plan, workers, uri, actors_afterwards)
 
     def _place_rare_words(
         self, plan: SearchPlan, sample: Sample, problem: Problem, found: Checkpoint, uri: str
@@ -126,8 +124,7 @@ class Searcher:
         n_classes = plan.stages[-1].n_classes
         workers = WideWorkers(
             self.pool,
-            self._share(passes_problem),
-            problem.window,
+            passes_problem,
             Alphabet(n_classes),
             self.counts,
             self.contexts[selection],
@@ -135,7 +132,7 @@ class Searcher:
             label="Placing rare words",
         )
         checkpoint = _saved(uri) or sample.extended(found, plan.start, n_classes)
-        passes = WidePasses(passes_problem, checkpoint, workers.freeze, plan.pins)
+        passes = WidePasses(workers, checkpoint, plan.pins)
         sample_stages, stages = sample.divide(plan.stages)
         for stage in stages[checkpoint.stage - len(sample_stages) :]:
             for reached in passes.finish_stage(stage):
@@ -145,7 +142,6 @@ class Searcher:
     def _exchange(
         self,
         plan: SearchPlan,
-        problem: Problem,
         workers: PooledWorkers,
         uri: str,
         actors_afterwards: int | None = None,
@@ -161,7 +157,7 @@ class Searcher:
         else:
             checkpoint = Checkpoint.at_start(plan.start.copy(), plan.stages[0].n_classes)
 
-        search = ExchangeSearch(problem, plan.stages, checkpoint, workers, plan.pins)
+        search = ExchangeSearch(workers.problem, plan.stages, checkpoint, workers, plan.pins)
         for stage in plan.stages[checkpoint.stage :]:
             label = f"Searching: {stage.objective}, {stage.n_classes} classes"
             sweeps_left = len(stage.temperatures) - checkpoint.sweep
@@ -172,11 +168,9 @@ class Searcher:
         self.pool.grow(actors_afterwards)
         return checkpoint
 
-    def _share(self, problem: Problem) -> str:
-        """Write a problem to a file for the actors, and return its URI."""
-        uri = f"{self.job.scratch}/problem-{uuid.uuid4().hex}.arrow"
-        buckets.write(uri, [problem.to_arrow()])
-        return uri
+    def _workers(self, problem: Problem, selection: Selection) -> PooledWorkers:
+        uri = write_problem(problem, self.job.scratch)
+        return PooledWorkers(self.pool, problem, uri, self.contexts[selection])
 
 
 @contextmanager

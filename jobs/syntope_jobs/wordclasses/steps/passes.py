@@ -6,56 +6,34 @@ three times, and any number of them can share it. Only rare words take part, and
 hardly change the tables.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Floats, Int32s
-from syntope_core.wordclasses.information import Information, Statistics
+from syntope_core.wordclasses.information import Information
 from syntope_core.wordclasses.search import constraints
 from syntope_core.wordclasses.search.bigrams import mutual_information
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
-from syntope_core.wordclasses.search.messages import Choices, TraceScores
-from syntope_core.wordclasses.search.problem import Pins, Problem
+from syntope_core.wordclasses.search.messages import TraceScores
+from syntope_core.wordclasses.search.problem import Pins
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_jobs.wordclasses.steps.frozen_tables import FrozenTables, WideWorkers
 
 
-class FrozenTables(Protocol):
-    """The whole corpus's patterns under some classes, and what the workers compute from them."""
-
-    @property
-    def pairs(self) -> Floats:
-        """[a, b] counts class a before class b."""
-
-    @property
-    def statistics(self) -> Statistics: ...
-
-    def choose(self, stage: Stage, is_visited: Bools) -> Choices:
-        """The best class of each visited word (V,), while all the others stay put."""
-
-
+@dataclass
 class WidePasses:
     """Passes in progress. They advance the checkpoint that they are given, in place."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        checkpoint: Checkpoint,
-        freeze: Callable[[Int32s], FrozenTables],
-        pins: Pins | None = None,
-    ) -> None:
-        """`freeze` takes each word's class. The problem counts the tokens that judge each word."""
-        self._problem = problem
-        self.checkpoint = checkpoint
-        self._freeze = freeze
-        self._pins = pins
+    workers: WideWorkers  # whose problem counts the tokens that judge each word
+    checkpoint: Checkpoint
+    pins: Pins | None
 
     @cached_property
     def tables(self) -> FrozenTables:
         """The tables of the current classes."""
-        return self._freeze(self.checkpoint.class_of_word)
+        return self.workers.freeze(self.checkpoint.class_of_word)
 
     def finish_stage(self, stage: Stage) -> Iterator[Checkpoint]:
         """Make the stage's passes, or fewer if the words settle. Yields each pass's checkpoint."""
@@ -72,13 +50,12 @@ class WidePasses:
     def _move_words(self, stage: Stage) -> int:
         """Move all the words that are due a visit, and return how many changed their class."""
         checkpoint = self.checkpoint
-        choices = self.tables.choose(stage, checkpoint.words_to_visit(stage, self._problem.counts))
+        is_visited = checkpoint.words_to_visit(stage, self.workers.problem.counts)
+        choices = self.workers.choose(self.tables, stage, is_visited)
         current = checkpoint.class_of_word[choices.words]
         class_sizes = np.bincount(checkpoint.class_of_word, minlength=stage.n_classes + 1)
         # There are too few passes for a word that was held back to get another chance.
-        choices = constraints.allowed(
-            choices, current, class_sizes, self._pins, limits_growth=False
-        )
+        choices = constraints.allowed(choices, current, class_sizes, self.pins, limits_growth=False)
         checkpoint.accept(choices)
         n_moved = int(np.count_nonzero(choices.best != current))
         if n_moved:
@@ -89,5 +66,5 @@ class WidePasses:
         of_pairs = mutual_information(self.tables.pairs)
         if stage.objective == "brown":
             return TraceScores(of_pairs, None, None)
-        exact = Information.from_statistics(self.tables.statistics, self._problem.identity)
+        exact = Information.from_statistics(self.tables.statistics, self.workers.problem.identity)
         return TraceScores(of_pairs, exact.x, exact.y)
