@@ -29,8 +29,8 @@ from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import contexts, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
-from syntope_jobs.wordclasses.steps.resources import search_device
 from syntope_jobs.wordclasses.steps.scoring import report_unclassed
+from syntope_jobs.wordclasses.steps.search_plan import search_device
 
 _OBJECTIVES = get_args(Objective)
 

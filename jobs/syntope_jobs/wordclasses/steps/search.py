@@ -26,8 +26,7 @@ from syntope_jobs.wordclasses.steps import contexts
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
 from syntope_jobs.wordclasses.steps.passes import WidePasses
-from syntope_jobs.wordclasses.steps.resources import search_device
-from syntope_jobs.wordclasses.steps.search_plan import SearchPlan
+from syntope_jobs.wordclasses.steps.search_plan import SearchPlan, search_device
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan

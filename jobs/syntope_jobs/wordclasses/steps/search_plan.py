@@ -16,9 +16,22 @@ from syntope_core.wordclasses.search.selection import Selection
 from syntope_core.wordclasses.search.spelling import FeatureSet
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses.steps import resources
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
+from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.memory import MemoryPlan
+
+# What `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
+# In bytes. An actor has tables of patterns and of bags, the old ones while they grow, and a
+# snapshot. The driver has two actors' counts and their sum, and the pairs that it merges by.
+_ACTOR_PER_PATTERN = 160
+_DRIVER_PER_PATTERN = 128
+_ACTOR_PER_PAIR = 16
+_DRIVER_PER_PAIR = 40
+_ACTOR_PER_WORD = 80
+_ACTOR_PER_SPELLING_COUNT = 8
+_PER_CONTEXT = 36  # while its shard is gathered, which is when a shard takes the most
+_TORCH = 250_000_000
+_PER_WORD_VECTOR_NUMBER = 20
 
 
 @dataclass(frozen=True)
@@ -85,7 +98,10 @@ def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -
 
 
 def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: Job) -> MemoryPlan:
-    """The job's memory plan, less what this search needs."""
+    """What is left of the job's memory for the actors' contexts, beside all else in a search.
+
+    `n_vector_numbers` is words × dimensions with --vectors, and else 0.
+    """
     n_symbols = Alphabet(plan.stages[0].n_classes).size
     n_windows = problem.identity.patterns.total()
     widest_window = problem.window_sizes(plan.stages[-1])[-1]
@@ -94,13 +110,27 @@ def memory_plan(plan: SearchPlan, problem: Problem, n_vector_numbers: int, job: 
     n_searched = (
         min(n_windows, plan.sample.share * problem.identity.sequences) if plan.sample else n_windows
     )
-    size = resources.SearchSize(
-        n_classes=plan.stages[-1].n_classes,
-        n_symbols=n_symbols,
-        n_patterns=min(n_symbols**widest_window, n_windows),
-        n_words=len(problem.counts),
-        n_spelling_values=int(problem.features.rows.max()) if problem.features else 0,
-        largest_context=share * n_searched,
-        n_vector_numbers=n_vector_numbers,
+    n_patterns = min(n_symbols**widest_window, n_windows)
+    n_spelling_values = int(problem.features.rows.max()) if problem.features else 0
+    once = (
+        _DRIVER_PER_PATTERN * n_patterns
+        + _DRIVER_PER_PAIR * n_symbols**2
+        + round(_PER_CONTEXT * share * n_searched)
     )
-    return resources.plan_search(job.executor.memory, size)
+    per_actor = (
+        _ACTOR_PER_PATTERN * n_patterns
+        + _ACTOR_PER_PAIR * n_symbols**2
+        + _ACTOR_PER_WORD * len(problem.counts)
+        + _ACTOR_PER_SPELLING_COUNT * n_symbols * n_spelling_values
+    )
+    what = f"the tables of {plan.stages[-1].n_classes:,} classes"
+    remedy = "use fewer classes or a shorter --unit"
+    if n_vector_numbers:
+        per_actor += _TORCH + _PER_WORD_VECTOR_NUMBER * n_vector_numbers
+        what, remedy = f"the word vectors and {what}", "leave out --vectors"
+    return job.executor.memory.reserve(once, per_actor, what, remedy)
+
+
+def search_device(wanted: Device) -> Device:
+    """One GPU would take the place of all its machine's cores, so a search uses one on request."""
+    return "cuda" if wanted == "cuda" else "cpu"
