@@ -36,7 +36,8 @@ def graph(run: RunResults) -> Figure | None:
     if not statements:
         return None
     nodes = _nodes_on_a_circle(statements, output_factors=list(factor_values(run, "output")))
-    edges = _edges(statements, nodes)
+    strongest = max(statement["rms_logit"] for statement in statements) or 1
+    edges = [_edge(statement, nodes, strongest) for statement in statements]
 
     place = {
         axis: numeric_axis(axis, domain=[-1.2, 1.2], nice=False) | {"axis": None} for axis in "xy"
@@ -117,31 +118,21 @@ def _verdict(statement: _Row) -> str:
     return str(statement["verdict"] or by_truth[statement["holds"]])
 
 
-def _edges(statements: list[_Row], nodes: dict[_Side, _Row]) -> list[_Row]:
-    """An edge for each statement, from 1 to 10 pixels wide by how badly the statement fails."""
-    strongest = max(statement["rms_logit"] for statement in statements) or 1
-    edges = []
-    for statement in statements:
-        start = nodes[tuple(statement["a"])]
-        end = nodes[tuple(statement["b"])]
-        verdict = _verdict(statement)
-        holds = verdict != "fails"
-        said = "is undecided" if verdict == "undecided" else verdict
-        strength = statement["rms_logit"]
-        name = label(statement["statement"], 80)
-        edges.append(
-            {
-                "x": start["x"],
-                "y": start["y"],
-                "x2": end["x"],
-                "y2": end["y"],
-                "holds": holds,
-                "width": 1 if holds else 1 + 9 * strength / strongest,
-                "tip": f"{name} {said}: {strength:.3g} in the logits",
-                "text": f"{strength:.2f}" + ("?" if verdict == "undecided" else ""),
-            }
-        )
-    return edges
+def _edge(statement: _Row, nodes: dict[_Side, _Row], strongest: float) -> _Row:
+    """A statement's edge, from 1 to 10 pixels wide by how badly the statement fails."""
+    start, end = nodes[tuple(statement["a"])], nodes[tuple(statement["b"])]
+    verdict, strength = _verdict(statement), statement["rms_logit"]
+    said = "is undecided" if verdict == "undecided" else verdict
+    return {
+        "x": start["x"],
+        "y": start["y"],
+        "x2": end["x"],
+        "y2": end["y"],
+        "holds": verdict != "fails",
+        "width": 1 + 9 * strength / strongest,
+        "tip": f"{label(statement['statement'], 80)} {said}: {strength:.3g} in the logits",
+        "text": f"{strength:.2f}" + ("?" if verdict == "undecided" else ""),
+    }
 
 
 def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, float]:

@@ -11,6 +11,7 @@ from syntope.figures.charts import Chart, Figure, label, marks, omission_note
 from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
 from syntope.results import RunResults
 from syntope_core.arrays import Floats
+from syntope_core.embeddings.cells.grid import Grid
 
 # For one, two and three factors, how many values of each are drawn. More would make a tangle.
 _MOST_VALUES = {1: (8,), 2: (3, 3), 3: (2, 2, 2)}
@@ -41,7 +42,8 @@ def polytope(run: RunResults) -> Figure | None:
     limits = zip(factors, _MOST_VALUES[len(factors)], strict=True)
     shape = [min(len(grid[name]), most) for name, most in limits]
     cells = np.array(list(product(*map(range, shape))))  # (vertices, factors)
-    additive, whole = _vertex_vectors(run, {name: len(grid[name]) for name in factors}, cells)
+    drawn = Grid(tuple(factors), tuple(grid[name] for name in factors))
+    additive, whole = _vertex_vectors(run, drawn, cells)
     centre = whole.mean(0)
     additive = additive - centre
     whole = whole - centre
@@ -75,29 +77,21 @@ def polytope(run: RunResults) -> Figure | None:
     )
     if run.metrics.get("missing_cells"):
         caption += " Cells are missing, so these are fitted vectors, without higher interactions."
-    note = omission_note(
-        len(factors), len(varied), "factors, averaged over the rest"
-    ) + omission_note(
-        len(cells), int(np.prod([len(grid[name]) for name in factors])), "cells, the first values"
-    )
+    note = omission_note(len(factors), len(varied), "factors, averaged over the rest")
+    note += omission_note(len(cells), drawn.size, "cells, the first values")
     return Figure(title_with_layer("The polytope", run), caption, {"hconcat": panels}, note)
 
 
-def _vertex_vectors(run: RunResults, sizes: dict[str, int], cells: Any) -> tuple[Floats, Floats]:
+def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Floats]:
     """For each cell, the sum of its first-order components, and the sum of all its components.
 
-    `sizes` gives the number of values of each factor that is drawn. `cells` has the shape
-    (vertices, factors), and holds indices of values. Both results have the shape (vertices, d).
+    `grid` has the factors that are drawn. `cells` has the shape (vertices, factors), and holds
+    indices of values. Both results have the shape (vertices, d).
     """
-    factors = list(sizes)
     positions_of_component = {}
-    for order in range(1, len(factors) + 1):
-        for subset in combinations(range(len(factors)), order):
-            shape = [sizes[factors[i]] for i in subset]
-            positions = np.ravel_multi_index(tuple(cells[:, subset].T), shape)
-            positions_of_component[":".join(factors[i] for i in subset)] = np.asarray(
-                positions
-            ).tolist()
+    for subset in grid.subsets()[1:]:
+        positions = np.ravel_multi_index(tuple(cells[:, subset].T), grid.subgrid(subset).shape)
+        positions_of_component[grid.name(subset)] = np.asarray(positions).tolist()
     stored = (
         at_last_layer(run, "components")
         .filter(pl.col("component").is_in(list(positions_of_component)))
@@ -111,7 +105,7 @@ def _vertex_vectors(run: RunResults, sizes: dict[str, int], cells: Any) -> tuple
         for name, positions in positions_of_component.items()
         if (name, 0) in found  # components above --max-order are not stored
     }
-    return np.sum([parts[name] for name in factors], 0), np.sum(list(parts.values()), 0)
+    return np.sum([parts[name] for name in grid.factors], 0), np.sum(list(parts.values()), 0)
 
 
 def _polytope_layers(xy: Floats, cells: Any, names: list[str], factors: list[str]) -> list[Chart]:

@@ -181,8 +181,8 @@ def search(run: RunResults) -> Figure | None:
         if len(path) > 1:
             ends.insert(0, path[0] | {"name": "start"})
         layers = [
-            marks(path, line, x=plane.X_AXIS, y=plane.Y_AXIS, order={"field": "step"}),
-            marks(path, plane.DOT | {"size": 40}, x=plane.X_AXIS, y=plane.Y_AXIS, color=colour),
+            plane.layer(path, line, order={"field": "step"}),
+            plane.layer(path, plane.DOT | {"size": 40}, color=colour),
             plane.point_names(ends),
         ]
         panels.insert(0, charts.layered(380, 320, *layers))

@@ -10,10 +10,15 @@ from typing import Any
 from syntope.figures import charts
 from syntope.figures.charts import Chart, marks, numeric_axis
 
-X_AXIS = numeric_axis("x", "structural information kept (x)", zero=False, padding=24, nice=False)
-Y_AXIS = numeric_axis("y", "contextual information kept (y)", zero=False, padding=24, nice=False)
+_X_AXIS = numeric_axis("x", "structural information kept (x)", zero=False, padding=24, nice=False)
+_Y_AXIS = numeric_axis("y", "contextual information kept (y)", zero=False, padding=24, nice=False)
 HOW_TO_READ = "Syntax lies towards (1, 0): all of word order kept, and none of what goes with what."
 DOT = {"type": "circle", "opacity": 1, "size": 70, "color": charts.BLUE}
+
+
+def layer(rows: Sequence[dict[str, Any]], mark: Chart, **encoding: Any) -> Chart:
+    """A layer with a mark at each row's x and y."""
+    return marks(rows, mark, x=_X_AXIS, y=_Y_AXIS, **encoding)
 
 
 def point(row: dict[str, Any], name: str) -> dict[str, Any]:
@@ -24,21 +29,18 @@ def point(row: dict[str, Any], name: str) -> dict[str, Any]:
 
 def named_dots(rows: Sequence[dict[str, Any]], colour: str) -> list[Chart]:
     """Two layers: a dot for each point, and its name beside it."""
-    return [
-        marks(rows, DOT | {"color": colour, "stroke": "white"}, x=X_AXIS, y=Y_AXIS),
-        point_names(rows),
-    ]
+    return [layer(rows, DOT | {"color": colour, "stroke": "white"}), point_names(rows)]
 
 
 def point_names(rows: Sequence[dict[str, Any]]) -> Chart:
     """A layer that writes each point's name beside it."""
     style = {"type": "text", "align": "left", "dx": 7, "dy": 10}
-    return marks(rows, style, x=X_AXIS, y=Y_AXIS, text={"field": "name"})
+    return layer(rows, style, text={"field": "name"})
 
 
 def ideal_corner() -> list[Chart]:
     """Two layers that mark (1, 0), where a minimal factorisation would lie."""
     ideal = [{"x": 1, "y": 0, "tip": "A minimal factorisation would lie here"}]
     ring = {"type": "point", "shape": "diamond", "size": 220, "color": charts.INK, "strokeWidth": 1}
-    name = marks(ideal, {"type": "text", "dy": -16}, x=X_AXIS, y=Y_AXIS, text={"value": "ideal"})
-    return [marks(ideal, ring, x=X_AXIS, y=Y_AXIS), name]
+    name = layer(ideal, {"type": "text", "dy": -16}, text={"value": "ideal"})
+    return [layer(ideal, ring), name]

@@ -1,7 +1,7 @@
 """The figures of `probe`."""
 
 from syntope.figures import charts
-from syntope.figures.charts import Figure, index_in, marks, numeric_axis
+from syntope.figures.charts import Figure, index_in, numeric_axis
 from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
@@ -17,14 +17,8 @@ def layers(run: RunResults) -> Figure:
         for row in table.drop_nulls(["x", "y"]).to_dicts()
     ]
     partition = [plane.point(run.metrics, "the partition")] if "x" in run.metrics else []
-    line = marks(
-        rows,
-        {"type": "line", "color": "#c3cad2"},
-        x=plane.X_AXIS,
-        y=plane.Y_AXIS,
-        order={"field": "layer"},
-    )
-    dots = marks(rows, plane.DOT | {"size": 30}, x=plane.X_AXIS, y=plane.Y_AXIS)
+    line = plane.layer(rows, {"type": "line", "color": "#c3cad2"}, order={"field": "layer"})
+    dots = plane.layer(rows, plane.DOT | {"size": 30})
     overview = charts.layered(
         230, 320, dots, *plane.named_dots(partition, charts.ORANGE), title="With the partition"
     )

@@ -1,7 +1,7 @@
 """The figure of `score`."""
 
 from syntope.figures import charts
-from syntope.figures.charts import Figure, label, marks, omission_note
+from syntope.figures.charts import Figure, label, omission_note
 from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
@@ -20,9 +20,7 @@ def scores(run: RunResults) -> Figure | None:
         for name, row in zip(names, best.to_dicts(), strict=True)
     ]
     # An invisible point at (0, 1) makes the axes span the whole space.
-    corner = marks(
-        [{"x": 0, "y": 1}], {"type": "point", "opacity": 0}, x=plane.X_AXIS, y=plane.Y_AXIS
-    )
+    corner = plane.layer([{"x": 0, "y": 1}], {"type": "point", "opacity": 0})
     chart = charts.layered(
         480, 400, corner, *plane.ideal_corner(), *plane.named_dots(rows, charts.BLUE)
     )

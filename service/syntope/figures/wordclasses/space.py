@@ -3,26 +3,18 @@
 import polars as pl
 
 from syntope.figures import charts
-from syntope.figures.charts import Figure, category_colours, marks, omission_note
+from syntope.figures.charts import Figure, category_colours, index_in, omission_note
 from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
 # The name in the legend, and the colour, of each family of partitions, in the order of drawing.
-_FAMILY_NAMES = {
-    "all": "every partition",
-    "random": "random partitions",
-    "split": "classes split",
-    "merged": "classes merged",
-    "noisy": "words moved at random",
-    "partition": "the partition",
-}
-_FAMILY_COLOURS = {
-    "all": "#0072b2",
-    "random": "#8c8c8c",
-    "split": "#009e73",
-    "merged": "#56b4e9",
-    "noisy": "#d55e00",
-    "partition": "#000000",
+_FAMILIES = {
+    "all": ("every partition", "#0072b2"),
+    "random": ("random partitions", "#8c8c8c"),
+    "split": ("classes split", "#009e73"),
+    "merged": ("classes merged", "#56b4e9"),
+    "noisy": ("words moved at random", "#d55e00"),
+    "partition": ("the partition", "#000000"),
 }
 _MOST_POINTS = 1000  # of one family; more would only make the file larger
 
@@ -30,30 +22,22 @@ _MOST_POINTS = 1000  # of one family; more would only make the file larger
 def points(run: RunResults) -> Figure:
     """A partition and its variants in the information space, coloured by how they were made."""
     table = run.table("points").drop_nulls(["x", "y"])
-    families = [family for family in _FAMILY_NAMES if family in table["family"]]
+    families = [family for family in _FAMILIES if family in table["family"]]
+    names, colours = ([_FAMILIES[family][i] for family in families] for i in range(2))
     # A large family is thinned evenly, but keeps its best point.
     stride = (pl.len() - 1) // _MOST_POINTS + 1
     is_sampled = pl.int_range(pl.len()) % stride == 0
     is_best = pl.col("abstraction") == pl.col("abstraction").max()
     is_first_best = is_best & (is_best.cum_sum() == 1)
     shown = table.filter((is_sampled | is_first_best).over("family"))
+    numbered = shown.with_columns(series=index_in("family", families))
     rows = [
-        plane.point(row, f"{_FAMILY_NAMES[row['family']]}, {row['classes']:,} classes")
-        | {"series": families.index(row["family"])}
-        for row in shown.iter_rows(named=True)
+        plane.point(row, f"{names[row['series']]}, {row['classes']:,} classes")
+        | {"series": row["series"]}
+        for row in numbered.sort("series", maintain_order=True).to_dicts()
     ]
-    rows.sort(key=lambda row: row["series"])
-    colours = [_FAMILY_COLOURS[family] for family in families]
-    colour = category_colours(
-        "series", [_FAMILY_NAMES[family] for family in families], None, colours
-    )
-    cloud = marks(
-        rows,
-        {"type": "circle", "opacity": 0.65, "size": 30},
-        x=plane.X_AXIS,
-        y=plane.Y_AXIS,
-        color=colour,
-    )
+    colour = category_colours("series", names, None, colours)
+    cloud = plane.layer(rows, {"type": "circle", "opacity": 0.65, "size": 30}, color=colour)
     given = [
         plane.point(row, "the partition") for row in shown.filter(family="partition").to_dicts()
     ]
