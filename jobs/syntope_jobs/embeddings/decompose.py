@@ -148,7 +148,7 @@ def _write_layer(
     """Write one layer's rows of each table, and return its row of `additivity`."""
     of_control = control.shares if control else None
     write_energies(found.shares, found.singular_values, of_control, found.dimension, layer, job)
-    write_cells(found.shares.totals, layer, plan, job)
+    write_cells(found.shares, found.dimension, layer, job)
     beside = control.additivity if control else {}
     row = found.additivity | {f"control_{name}": value for name, value in beside.items()}
     if plan.design:

@@ -53,6 +53,22 @@ def test_the_least_compositional_cell_is_the_idiom_and_not_one_with_few_replicat
     assert re.findall(r"<bdi>(\d \d)<", section.partition("</section>")[0]) == ["2 3"]
 
 
+@pytest.mark.parametrize(("n_items", "d"), [(2, 2), (3, 2), (2, 16), (3, 16)])
+def test_noise_among_a_few_items_singles_out_no_cell(n_items, d):
+    w = noise(8, 1, d) + noise(1, 8, d, seed=1)
+    copies = (
+        frame(w + noise(*w.shape, seed=2 + n)).with_columns(lemma=pl.lit(f"lemma {n}"))
+        for n in range(n_items)
+    )
+    run = syntope.decompose(pl.concat(copies), item="lemma", permutations=0)
+    assert run.table("cells")["interaction_norm_low"].max() == 0
+
+
+def test_rounding_singles_out_no_cell(command):
+    np.save("additive.npy", ADDITIVE.astype(np.float32))
+    assert "least compositional" not in command("decompose", "additive.npy").out
+
+
 def test_each_cell_loses_the_noise_that_it_gets_from_every_other():
     counts = one_to_three(0)
     table = sampled(3 * noise(*SHAPE, D), counts, seed=1)

@@ -8,7 +8,6 @@ import pyarrow as pa
 from syntope_core.arrays import Floats, ranges_of
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.interactions import spectra
-from syntope_core.embeddings.interactions.plan import DecompositionPlan, SumsOfSquares
 from syntope_core.embeddings.interactions.shares import Shares
 from syntope_jobs.embeddings.steps import missing_cells
 from syntope_jobs.runs.job import Job
@@ -55,17 +54,10 @@ def write_energies(
     )
 
 
-def write_cells(
-    totals: SumsOfSquares, layer: int | None, plan: DecompositionPlan, job: Job
-) -> None:
+def write_cells(shares: Shares, dimension: int, layer: int | None, job: Job) -> None:
     """Write one layer's rows of `cells`: each cell's distance from the additive fit."""
-    grid, counts = plan.layout.grid, plan.layout.counts()
-    squares = {"interaction_norm": totals.interaction}
-    if plan.resamples > 1:
-        margin = 2 * totals.resampled_interaction.std(axis=0, ddof=1)
-        squares["interaction_norm_low"] = totals.interaction - margin
-    if plan.reconstruct:
-        squares["reconstruction_error"] = totals.error
+    grid, counts = shares.plan.layout.grid, shares.plan.layout.counts()
+    squares = shares.of_cells(dimension)
     for rows in ranges_of(grid.size, _CELLS_IN_A_PART):
         positions = np.arange(rows.start, rows.stop)
         job.tables.new_part("cells").write(
