@@ -224,10 +224,8 @@ def _basis(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:
     """For --project: an orthonormal basis of the span of the outputs' differences."""
     vectors.require_one_space(source, outputs)
     v = vectors.read(outputs.at(layer), outputs.layout, outputs.origin)
-    means = np.zeros((outputs.layout.grid.size, v.shape[1]))
-    np.add.at(means, outputs.layout.positions(), v)
-    seen = outputs.layout.counts()
-    basis = spectra.span_of_differences(means[seen > 0] / seen[seen > 0, None])
+    means = items.cell_means(v.astype(np.float64), outputs.layout)
+    basis = spectra.span_of_differences(means[outputs.layout.counts() > 0])
     if not len(basis):
         raise InputError(f"--project: the outputs in {outputs.origin} are all the same")
     return basis

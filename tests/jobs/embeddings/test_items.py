@@ -200,3 +200,14 @@ def test_slabs_change_nothing_about_incomplete_items(monkeypatch):
     for name in ("energies", "cells", "additivity"):
         one, other = (run.table(name).select(pl.col(pl.Float64)) for run in (whole, sharded))
         assert one.to_numpy() == approx(other.to_numpy(), nan_ok=True)
+
+
+def test_outputs_with_incomplete_items_are_projected_onto_without_the_items_offsets():
+    w = np.random.default_rng(0).normal(size=(3, 2, 2))
+    # The outputs differ along the first coordinate, and the items along the second.
+    rows = [(f"y{y}", f"i{i}", [1.0 * y, 5.0 * i]) for y in range(3) for i in range(4)]
+    pl.DataFrame(rows[1:], ["word", "lemma", "vector"], orient="row").write_parquet("v.parquet")
+    inputs = [(f"a{a}", f"b{b}", f"i{i}", w[a, b].tolist()) for a, b, i in np.ndindex(3, 2, 2)]
+    table = pl.DataFrame(inputs, ["a", "b", "lemma", "vector"], orient="row")
+    run = syntope.decompose(table, project="v.parquet", item="lemma", permutations=0)
+    assert run.metrics["dimension"] == 1

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Floats, Int64s
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.limits import MOST_CELLS, MOST_COMPONENTS, MOST_FACTORS
 
@@ -254,3 +254,11 @@ class Layout:
             raise InputError(
                 f"the cell {self.grid.describe(missing[0])} is missing{others}; {remedy}"
             )
+
+
+def group_means(rows: Floats, group_of_row: Int64s, n_groups: int) -> Floats:
+    """(groups, …): the mean of the `rows` (n, …) in each group, which is 0 in an empty one."""
+    sums = np.zeros((n_groups, *rows.shape[1:]))
+    np.add.at(sums, group_of_row, rows)
+    means: Floats = (sums.T / np.bincount(group_of_row, minlength=n_groups).clip(1)).T
+    return means

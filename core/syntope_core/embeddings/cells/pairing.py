@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from syntope_core.arrays import Floats, Int64s
-from syntope_core.embeddings.cells.grid import Items, Layout
+from syntope_core.embeddings.cells.grid import Items, Layout, group_means
 from syntope_core.errors import InputError, excerpt
 
 
@@ -48,7 +48,4 @@ class Pairing:
     def by_cell(self, scores: Floats, output_set: int) -> Floats:
         """(…, cells of the outputs): the mean of the scores (…, rows of a set) in each cell."""
         positions = self.outputs.positions()[self.output_sets[output_set]]
-        sums = np.zeros((self.outputs.grid.size, *scores.shape[:-1]))
-        np.add.at(sums, positions, np.moveaxis(scores, -1, 0))
-        means: Floats = np.moveaxis(sums, 0, -1) / np.bincount(positions)
-        return means
+        return group_means(scores.T, positions, self.outputs.grid.size).T

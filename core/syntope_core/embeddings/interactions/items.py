@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from syntope_core.arrays import Floats, Int64s
-from syntope_core.embeddings.cells.grid import Layout
+from syntope_core.embeddings.cells.grid import Layout, group_means
 from syntope_core.errors import InputError, excerpt
 
 _MOST_CELLS = 1024  # each item costs the cube of its cells
@@ -30,6 +30,16 @@ def are_incomplete(layout: Layout) -> bool:
         return False
     counts = layout.items_in_cells()
     return bool(counts[counts > 0].min() < len(layout.items.names))
+
+
+def cell_means(rows: Floats, layout: Layout) -> Floats:
+    """(cells, d): the same as `Replicates.mean`, without torch."""
+    if are_incomplete(layout):
+        return ItemFit(layout).means(rows)
+    if layout.items and layout.replicated:  # an item with more rows counts no more
+        pairs, rows = _by_item_and_cell(rows, layout)
+        return group_means(rows, pairs % layout.grid.size, layout.grid.size)
+    return group_means(rows, layout.positions(), layout.grid.size)
 
 
 def sampling_freedom(layout: Layout) -> float:
@@ -103,15 +113,16 @@ class ItemFit:
                 )
             yield pull @ (directions / np.sqrt(1 - leverages)) @ directions.T
 
-    def _of_items(self, rows: Floats) -> Iterator[Floats]:
+    def _of_items(self, rows: Floats) -> list[Floats]:
         """(its cells, d) for each item: the mean of its rows in each."""
-        _, pairs, counts = np.unique(
-            self._layout.by_item().positions(), return_inverse=True, return_counts=True
-        )
-        sums = np.zeros((len(counts), rows.shape[1]))
-        np.add.at(sums, pairs, rows)
         ends = np.cumsum([len(cells) for cells in self._cells_of_item])
-        yield from np.split(sums / counts[:, None], ends[:-1])
+        return np.split(_by_item_and_cell(rows, self._layout)[1], ends[:-1])
+
+
+def _by_item_and_cell(rows: Floats, layout: Layout) -> tuple[Int64s, Floats]:
+    """The positions on the grid of `layout.by_item()` that have rows, and the mean of each."""
+    positions, of_row = np.unique(layout.by_item().positions(), return_inverse=True)
+    return positions, group_means(rows, of_row, len(positions))
 
 
 def _weights(n_cells: int, power: float) -> Floats:
