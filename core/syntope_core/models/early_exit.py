@@ -4,15 +4,15 @@ Architectures name and call their blocks in many ways, so the place to stop is f
 is the first call of a block whose input is that layer's state.
 """
 
-import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
+
+from syntope_core.models.sites import changing_inputs
 
 
 class _Reached(BaseException):
@@ -32,9 +32,15 @@ class EarlyExit:
     @classmethod
     def find(cls, network: nn.Module, run: Callable[[], Tensor]) -> Self | None:
         """`run` makes a whole pass, and returns the layer's state. The last layer has no exit."""
-        blocks = {b for part in network.modules() if isinstance(part, nn.ModuleList) for b in part}
+        lists = (part for part in network.modules() if isinstance(part, nn.ModuleList))
+        blocks = dict(enumerate({block for part in lists for block in part}))
         inputs: list[tuple[nn.Module, Tensor]] = []
-        with _watching(blocks, lambda block, given: inputs.append((block, given.clone()))):
+
+        def note(number: int, given: Tensor) -> Tensor:
+            inputs.append((blocks[number], given.clone()))
+            return given
+
+        with changing_inputs(blocks, note):
             state = run()
         calls: Counter[nn.Module] = Counter()
         for block, given in inputs:
@@ -48,32 +54,15 @@ class EarlyExit:
         """What `run` would return, without the blocks that come after the layer."""
         n_calls = 0
 
-        def stop(block: nn.Module, given: Tensor) -> None:
+        def stop(_: int, given: Tensor) -> Tensor:
             nonlocal n_calls
             n_calls += 1
             if n_calls == self.call:
                 raise _Reached(given)
+            return given
 
         try:
-            with _watching([self.block], stop):
+            with changing_inputs({0: self.block}, stop):
                 return run()
         except _Reached as reached:
             return reached.state
-
-
-@contextmanager
-def _watching(
-    blocks: Iterable[nn.Module], on_input: Callable[[nn.Module, Tensor], None]
-) -> Iterator[None]:
-    """Show `on_input` the state that this thread gives to any of the blocks."""
-    thread = threading.get_ident()
-
-    def hook(block: nn.Module, args: tuple[Any, ...], kwargs: Any = None) -> None:
-        given = args[0] if args else (kwargs or {}).get("hidden_states")
-        if threading.get_ident() == thread and isinstance(given, Tensor):
-            on_input(block, given)
-
-    with ExitStack() as hooks:
-        for block in blocks:
-            hooks.enter_context(block.register_forward_pre_hook(hook, with_kwargs=True))
-        yield

@@ -12,11 +12,7 @@ from huggingface_hub import constants, errors
 from transformers.dynamic_module_utils import get_relative_imports
 
 from syntope_core.errors import HubError
-from syntope_core.models.model_files import (
-    SETTINGS,
-    WEIGHTS,
-    modules,
-)
+from syntope_core.models.model_files import SETTINGS, WEIGHTS, modules, shards_in
 
 # The names under which transformers and sentence-transformers save a network and its tokenizer.
 _NETWORK_FILES = (
@@ -42,12 +38,8 @@ _NETWORK_FILES = (
     *WEIGHTS,
 )
 _MODULE_FILES = ("config.json", *WEIGHTS)
-_NAMING_FILES = (
-    "modules.json",
-    "config.json",
-    ".index.json",
-    ".py",
-)  # endings of those that name others
+# The endings of the files that name others.
+_NAMING_FILES = ("modules.json", "config.json", ".index.json", ".py")
 
 
 class Mirror:
@@ -107,9 +99,7 @@ def _possible_files(folder: Path) -> set[str]:
         names = _NETWORK_FILES if module_class.endswith("Transformer") else _MODULE_FILES
         paths |= {place / name for name in names}
         for index in place.glob("*.index.json"):
-            paths |= {
-                place / shard for shard in json.loads(index.read_bytes())["weight_map"].values()
-            }
+            paths |= {place / shard for shard in shards_in(index)}
         for code in place.glob("*.py"):
             paths |= {place / f"{module}.py" for module in get_relative_imports(code)}
         for config in place.glob("*config.json"):

@@ -46,11 +46,9 @@ def needed_files(folder: Path, listed: Collection[str], patterns: tuple[str, ...
     This covers the model and each of its modules, as far as the files in `folder` name them.
     """
     places = {PurePosixPath()}
-    if (folder / "modules.json").exists():
-        modules = json.loads((folder / "modules.json").read_bytes())
-        parents = {PurePosixPath(file).parent for file in listed}
-        for path in filter(None, (module["path"] for module in modules)):
-            places |= {parent for parent in parents if parent.is_relative_to(path)}
+    parents = {PurePosixPath(file).parent for file in listed}
+    for subfolder in filter(None, modules(folder)):
+        places |= {parent for parent in parents if parent.is_relative_to(subfolder)}
     needed = {
         str(path)
         for path in map(PurePosixPath, listed)
@@ -61,7 +59,7 @@ def needed_files(folder: Path, listed: Collection[str], patterns: tuple[str, ...
         for weights in offered[:1]:
             needed.add(weights)
             if weights.endswith(".json") and (folder / weights).exists():
-                shards = json.loads((folder / weights).read_bytes())["weight_map"].values()
+                shards = shards_in(folder / weights)
                 needed |= {file for shard in shards if (file := str(place / shard)) in listed}
     return needed
 
@@ -93,13 +91,15 @@ def module_folders(folder: Path) -> list[Path]:
 def weight_files(folder: Path) -> list[Path]:
     """The weights that a loader would choose in one folder: a file, or an index and its shards."""
     for name in WEIGHTS:
-        if not (folder / name).exists():
-            continue
-        if not name.endswith(".json"):
-            return [folder / name]
-        shards = set(json.loads((folder / name).read_bytes())["weight_map"].values())
-        return [folder / file for file in (name, *sorted(shards))]
+        if (path := folder / name).exists():
+            shards = shards_in(path) if name.endswith(".json") else []
+            return [path, *(folder / shard for shard in shards)]
     return []
+
+
+def shards_in(index: Path) -> list[str]:
+    """The files of weights that an index names."""
+    return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
 
 
 def require_complete(folder: Path) -> None:

@@ -88,12 +88,16 @@ def changing_inputs(
     """In this thread, pass the state that each layer's block is given through `change`."""
     thread = threading.get_ident()
 
-    def hook(layer: int, block: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    # Another thread may call a hook before torch has noted that it takes keywords.
+    def hook(layer: int, block: nn.Module, args: tuple[Any, ...], kwargs: Any = None) -> Any:
         if threading.get_ident() != thread:
             return None
+        given = args[0] if args else kwargs.get("hidden_states")
+        if not isinstance(given, Tensor):
+            return None
         if args:
-            return (change(layer, args[0]), *args[1:]), kwargs
-        return args, kwargs | {"hidden_states": change(layer, kwargs["hidden_states"])}
+            return (change(layer, given), *args[1:]), kwargs
+        return args, kwargs | {"hidden_states": change(layer, given)}
 
     with ExitStack() as hooks:
         for layer, block in blocks.items():
