@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_core.embeddings.interactions.findings import LayerFindings
 from syntope_core.embeddings.interactions.plan import interval, least_freedom, student_factor
-from syntope_core.embeddings.interactions.statements import SoftmaxFactors, Statement
+from syntope_core.embeddings.interactions.statements import LayerFindings, SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
 from syntope_core.store.manifest import Manifest

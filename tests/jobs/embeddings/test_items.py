@@ -8,6 +8,8 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_core.embeddings.cells.grid import Grid, Items, Layout
+from syntope_core.embeddings.interactions.edits import EditPlan, edit_vectors
 from syntope_jobs.embeddings.steps import memory
 from tests import tiny_models
 from tests.core.embeddings.test_interactions import noise
@@ -211,3 +213,11 @@ def test_outputs_with_incomplete_items_are_projected_onto_without_the_items_offs
     table = pl.DataFrame(inputs, ["a", "b", "lemma", "vector"], orient="row")
     run = syntope.decompose(table, project="v.parquet", item="lemma", permutations=0)
     assert run.metrics["dimension"] == 1
+
+
+def test_an_item_with_more_rows_counts_no_more_in_an_edit():
+    items = Items(["one", "other"], np.array([0, 0, 0, 0, 1, 1]))
+    layout = Layout(Grid.numbered("f", [2]), None, np.array([0, 0, 0, 1, 0, 1]), items)
+    states = np.array([[9.0], [9.0], [9.0], [11.0], [-1.0], [1.0]])
+    plan = EditPlan(layout, (0,), None, [np.arange(6)], np.zeros(6, int), n_random=0)
+    assert edit_vectors(states, plan, np.random.default_rng(0)).ravel() == approx([1, -1])

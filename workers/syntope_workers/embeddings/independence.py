@@ -6,8 +6,7 @@ import numpy as np
 
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_core.embeddings.interactions.findings import LayerFindings
-from syntope_core.embeddings.interactions.statements import Variables
+from syntope_core.embeddings.interactions.statements import LayerFindings, Variables
 from syntope_core.store.parts import Part
 from syntope_workers.embeddings import vector_tables
 from syntope_workers.runtime.calls import ActorCache

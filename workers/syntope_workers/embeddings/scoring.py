@@ -19,19 +19,15 @@ def score(
     request: ModelRequest,
     prompts: Batch,
     outputs: Sequence[Outputs],
-    layers: Sequence[int],
+    variants: Sequence[int] | Edits,
 ) -> list[Floats]:
+    """Each prompt's scores, at each of some layers or under each of some edits."""
     from syntope_core.models import scoring
 
-    return scoring.score(loaded_model(actor, request), prompts, outputs, layers)
-
-
-def score_edited(
-    actor: ActorCache, request: ModelRequest, prompts: Batch, outputs: Sequence[Outputs], own: Edits
-) -> list[Floats]:
-    from syntope_core.models import scoring
-
-    return scoring.score_edited(loaded_model(actor, request), prompts, outputs, own)
+    model = loaded_model(actor, request)
+    if isinstance(variants, Edits):
+        return scoring.score_edited(model, prompts, outputs, variants)
+    return scoring.score(model, prompts, outputs, variants)
 
 
 def logits(

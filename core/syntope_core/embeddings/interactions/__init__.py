@@ -11,7 +11,7 @@ The decomposition
 
 Conditional independence
     statements                        Theorem 3: the pairs of components that must vanish
-    independence, findings            measuring those pairs, and removing them
+    independence                      measuring those pairs, and removing them
     emergence                         Example 12: how components change in training
 
 Interventions

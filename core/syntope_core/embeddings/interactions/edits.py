@@ -56,12 +56,7 @@ def _component(states: Floats, layout: Layout, subset: Subset) -> Floats:
 
     Unlike `components`, this makes only the one that is asked for, and needs no torch.
     """
-    means = np.zeros((layout.grid.size, states.shape[1]))
-    np.add.at(means, layout.positions(), states)
-    means /= layout.counts()[:, None]
-    if items.are_incomplete(layout):
-        means = items.ItemFit(layout).means(states)
-    w = means.reshape(*layout.grid.shape, -1)
+    w = items.cell_means(states, layout).reshape(*layout.grid.shape, -1)
     w = w.mean(tuple(axis for axis in range(w.ndim - 1) if axis not in subset))
     for axis in range(len(subset)):
         w = w - w.mean(axis, keepdims=True)

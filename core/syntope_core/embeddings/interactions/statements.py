@@ -27,6 +27,17 @@ class Variables(NamedTuple):
 
 
 @dataclass(frozen=True)
+class LayerFindings:
+    """The energies of the pairs ⟨u_I, v_J⟩, from which every statement is judged."""
+
+    energies: Floats  # [I, J]
+    plausible: Floats  # (resamples, I, J): bootstrap draws, less their noise
+    spans: dict[int, int]  # by proposition, 4 or 5: the dimension of the span that it names
+    first_order: dict[tuple[int, int], Floats]  # ⟨u_i, v_j⟩ for each input and output factor
+    divergence: float | None  # what imposing the statement costs, if it was imposed
+
+
+@dataclass(frozen=True)
 class Statement:
     """A statement such as A ⫫ B, with the pairs whose inner products it needs to vanish."""
 

@@ -1,6 +1,7 @@
 """A language model's log-probabilities for each trial's outputs, on the pool."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -48,20 +49,7 @@ class Scorer:
         """(layers, trials, outputs). Before the last layer, they are those of a logit lens."""
         trials = np.arange(self._pairing.trials.rows)
         self.require_room(len(layers), len(trials))
-        shards = self._shards(trials, n_copies=1)
-        prompts = self._prompts.batch(range(self._prompts.layout.rows))
-        calls = (
-            ActorCall(
-                scoring_tasks.score,
-                self._embedder.request,
-                prompts.select(self._pairing.input_rows[shard]),
-                self._outputs(shard),
-                layers,
-            )
-            for shard in shards
-        )
-        results = map_on_pool(self._embedder.pool, calls)
-        return self._by_cell(self._job.report.collect("Scoring", results, len(shards)), trials)
+        return self._of_trials("Scoring", trials, 1, None, lambda rows: layers)
 
     def edited_scores(
         self, trials: Int64s, n_edits: int, edits_of: Callable[[Int64s], Edits], axis: int | None
@@ -70,21 +58,7 @@ class Scorer:
 
         With `axis`, they go on that factor's span, and else on the last token.
         """
-        shards = self._shards(trials, n_copies=1 + n_edits)
-        prompts = self._prompts.batch(range(self._prompts.layout.rows), axis)
-        rows = self._pairing.input_rows
-        calls = (
-            ActorCall(
-                scoring_tasks.score_edited,
-                self._embedder.request,
-                prompts.select(rows[shard]),
-                self._outputs(shard),
-                edits_of(rows[shard]),
-            )
-            for shard in shards
-        )
-        results = map_on_pool(self._embedder.pool, calls)
-        return self._by_cell(self._job.report.collect("Editing", results, len(shards)), trials)
+        return self._of_trials("Editing", trials, 1 + n_edits, axis, edits_of)
 
     def require_room(self, n_scores: int, n_trials: int) -> None:
         """Refuse so many scores for each output of so many trials, if they are too many to hold."""
@@ -95,15 +69,30 @@ class Scorer:
                 f"{_MOST_SCORES:,}; use fewer of any"
             )
 
-    def _shards(self, trials: Int64s, n_copies: int) -> list[Int64s]:
+    def _of_trials(
+        self,
+        label: str,
+        trials: Int64s,
+        n_copies: int,
+        axis: int | None,
+        variants_of: Callable[[Int64s], Sequence[int] | Edits],
+    ) -> Floats:
+        """`variants_of` gives the layers or the edits of some input rows, each in `n_copies`."""
         n_runs = max(len({tokens[:-1] for tokens in own}) for own in self._sets)
-        step = max(_RUNS_IN_A_SHARD // (n_copies * n_runs), 1)
-        return [trials[some] for some in ranges_of(len(trials), step)]
-
-    def _outputs(self, trials: Int64s) -> list[Outputs]:
-        return [self._sets[number] for number in self._pairing.set_of_trial[trials]]
-
-    def _by_cell(self, shards: Iterable[list[Floats]], trials: Int64s) -> Floats:
-        found = (scores for shard in shards for scores in shard)
-        sets = self._pairing.set_of_trial[trials]
-        return np.stack(list(map(self._pairing.by_cell, found, sets)), axis=1)
+        shards = ranges_of(len(trials), max(_RUNS_IN_A_SHARD // (n_copies * n_runs), 1))
+        prompts = self._prompts.batch(range(self._prompts.layout.rows), axis)
+        rows, sets = self._pairing.input_rows[trials], self._pairing.set_of_trial[trials]
+        calls = (
+            ActorCall(
+                scoring_tasks.score,
+                self._embedder.request,
+                prompts.select(rows[shard]),
+                [self._sets[number] for number in sets[shard]],
+                variants_of(rows[shard]),
+            )
+            for shard in shards
+        )
+        found = self._job.report.collect(
+            label, map_on_pool(self._embedder.pool, calls), len(shards)
+        )
+        return np.stack(list(map(self._pairing.by_cell, chain(*found), sets)), axis=1)
