@@ -40,7 +40,8 @@ def energies(w: Tensor, n_draws: int, plan: DecompositionPlan) -> Floats:
     found[:, -1] = variance * grid.degrees_of_freedom(HIGHER, plan.max_order)
     withheld = np.array([subset in plan.withheld for subset in subsets[1:]])
     if withheld.any():
-        total = w[plan.observed].var(0).view(n_draws, -1).sum(1).cpu().numpy() * (grid.size - 1)
+        variances = w[torch.from_numpy(plan.observed)].var(0)
+        total = variances.view(n_draws, -1).sum(1).cpu().numpy() * (grid.size - 1)
         without_mean = found[:, 1:]
         rest = total - without_mean[:, ~withheld].sum(1)
         without_mean[:, withheld] = rest[:, None] / withheld.sum()
@@ -88,7 +89,8 @@ def sampling_errors(w: Tensor, plan: DecompositionPlan, design: ObservedDesign) 
     if not design.residual_freedom:
         return np.zeros((plan.resamples, len(plan.subsets)))
     fit = components.truncated(w, plan.max_order)
-    residuals = (w - fit)[plan.observed][~np.isnan(design.interaction_shrinkage)]
+    with_residual = np.flatnonzero(plan.observed)[~np.isnan(design.interaction_shrinkage)]
+    residuals = (w - fit).flatten(0, -2)[with_residual]
     residuals *= (len(residuals) / design.residual_freedom) ** 0.5
     rng = np.random.default_rng([plan.seed, 1])  # every slab makes the same draws
     batches = []
