@@ -16,7 +16,6 @@ from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.problem import pose_problem
-from syntope_jobs.wordclasses.steps.resources import search_device
 from syntope_jobs.wordclasses.steps.search import open_searcher
 from syntope_workers.runtime.memory import most_words
 
@@ -30,7 +29,7 @@ def profile_folder(corpus: Corpus, spec: CorpusFilesSpec, job: Job) -> str:
         inductions=INDUCTIONS,
         seed=spec.seed,
         most_words=most_words(spec.memory, spec.memory_per_node),
-        device=search_device(spec.device),
+        device=search_plan.search_device(spec.device),
     )
     return f"{corpus_folder}/profile-{key}"
 
