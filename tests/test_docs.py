@@ -14,6 +14,7 @@ from syntope_jobs.specs import jobfile
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+WITH_COMMANDS = "classes commands embeddings input models service store tables tagger tutorial"
 
 
 @pytest.mark.parametrize(("verb", "parser"), arguments.parsers()[1].items())
@@ -54,8 +55,10 @@ def code_blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/first-classes.md", "docs/tutorial.md"])
-def test_the_first_commands_that_a_reader_types_are_valid(page):
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in WITH_COMMANDS.split())]
+)
+def test_the_commands_that_a_reader_types_are_valid(page):
     lines = [
         shlex.split(line, comments=True) for line in "".join(code_blocks(page, "sh")).split("\n")
     ]
@@ -70,11 +73,11 @@ def test_the_first_commands_that_a_reader_types_are_valid(page):
         assert all((ROOT / word).exists() for word in words if word.startswith("jobs/"))
 
 
-def test_the_first_screen_of_the_readme_makes_a_tagger(tmp_path, monkeypatch):
+def test_the_readme_makes_a_tagger(tmp_path, monkeypatch):
     monkeypatch.delenv("SYNTOPE_STORE", raising=False)
     shutil.copytree(ROOT / "jobs/examples", tmp_path / "jobs/examples")
     python = shlex.quote(sys.executable)
-    script = code_blocks("README.md", "sh")[0].partition("./run test")[0]
+    [script] = [block for block in code_blocks("README.md", "sh") if "./run train" in block]
     script = script.replace("python3 ", f"{python} ").replace("./run ", f"{python} -m syntope ")
     done = subprocess.run(
         ["bash", "-ec", script], cwd=tmp_path, capture_output=True, text=True, check=False

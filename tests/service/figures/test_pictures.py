@@ -183,7 +183,7 @@ def test_curves_are_drawn_over_layers_and_steps():
 
 
 def test_every_figure_is_documented():
-    page = (ROOT / "docs/pictures.md").read_text()
+    page = (ROOT / "docs/store.md").read_text()
     assert [name for name in catalogue.FIGURES if f"| `{name}` |" not in page] == []
 
 
