@@ -59,7 +59,8 @@ def delete(store: RunStore, manifest: Manifest) -> int:
 def clean(store: RunStore, unused_for: timedelta, keep: Collection[str] = ()) -> int:
     """Remove scratch and caches that no run has used for `unused_for`. Returns the bytes freed.
 
-    `keep` has the folders of caches that must stay in any case.
+    `keep` has the folders of caches that must stay in any case. A labelling of 0.2.0 has only the
+    start of such a folder's name.
     """
     now = datetime.now(UTC)
 
@@ -91,7 +92,7 @@ def clean(store: RunStore, unused_for: timedelta, keep: Collection[str] = ()) ->
             freed += sum(sizes.values())
     for kind in get_args(cache.Kind):
         for key in files.names_in(f"{store.uri}/cache/{kind}"):
-            if (folder := cache.folder_of(store.uri, kind, key)) not in keep:
+            if not (folder := cache.folder_of(store.uri, kind, key)).startswith(tuple(keep)):
                 freed += _remove_cache(folder, needs_its_inputs if kind == "inputs" else is_in_use)
     return freed
 

@@ -72,7 +72,7 @@ def _copy(original: sources.Source, folder: str) -> None:
 def staging_folders(manifest: Manifest, store: RunStore) -> list[str]:
     """The folders of the cache that hold a run's staged inputs."""
     matches = (
-        re.match(rf"{re.escape(store.uri)}/cache/inputs/\w+", source["uri"])
+        re.match(rf"{re.escape(store.uri)}/cache/inputs/[^/]+", source["uri"])
         for source in manifest.inputs
     )
     return sorted({match[0] for match in matches if match})

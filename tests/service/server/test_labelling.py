@@ -1,5 +1,6 @@
 """The routes of labelling: what they keep, and what they refuse."""
 
+import io
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -144,10 +145,13 @@ def test_a_declared_tag_among_universal_ones_is_not_refused(write, monkeypatch):
     assert (train.spec["own_tags"], http.get(path).json()["problem"]) == (True, None)
 
 
-def test_clean_keeps_a_corpus_that_only_the_store_has_while_it_is_labelled():
-    run, http = syntope.count([["cats", "eat", "mice"]], ray="off"), client()
+@pytest.mark.parametrize("given", ["-", [["cats", "eat", "mice"]]], ids=["piped", "in memory"])
+def test_clean_keeps_a_corpus_that_only_the_store_has_while_it_is_labelled(given, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"cats eat mice\n")))
+    run, http = syntope.count(given, ray="off"), client()
     assert http.post("/v1/labels", json={"run": run.id}).status_code == 200
     [[corpus]] = (labelling["corpus"] for labelling in syntope.Store().labellings())
+    syntope.Store().clean(days=0)
     run.delete()
     syntope.Store().clean(days=0)
     assert Path(corpus).exists()
