@@ -184,7 +184,9 @@ class _RecordingPool:
         self._recorder.end_own_work()
         self._recorder.add(PoolEvent("grow", most_actors))
 
-    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+    def map(
+        self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
+    ) -> Iterator[T]:
         seen: list[int] = []
 
         def noting(shard: int) -> int:

@@ -14,7 +14,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Embed
 from syntope_workers.embeddings import vector_tables
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 
 Labels = Callable[[range], Mapping[str, Any]]  # further columns for some rows
 
@@ -73,7 +73,7 @@ def write_vectors(found: Vectors, side: Side, labels: Labels, job: Job, pool: Po
         )
         for layer, group in groups
     )
-    job.report.collect("Writing vectors", map_on_pool(pool, calls), len(groups))
+    job.report.collect("Writing vectors", pool.map(calls), len(groups))
     return {
         "factors": list(layout.grid.factors),
         "cells": layout.grid.size - len(layout.missing()),

@@ -23,7 +23,6 @@ from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import independence as independence_tasks
 from syntope_workers.embeddings.independence import IndependenceEdit
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
 _OF_A_CONTROL = ("violation", "rms_logit", "verdict")
@@ -120,7 +119,7 @@ def _examine(
         for layer in model.layers
     ]
     with job.executor.pool(job.device, plan, len(calls)) as pool:
-        return job.report.collect("Testing", map_on_pool(pool, calls), len(calls))
+        return job.report.collect("Testing", pool.map(calls), len(calls))
 
 
 def _statements(spec: Independence, sides: SoftmaxFactors) -> list[Statement]:

@@ -21,7 +21,6 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.embeddings import Intervene
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 
 Row = dict[str, Any]
 _MOST_EDIT_NUMBERS = 250_000_000  # 1 GB
@@ -120,9 +119,7 @@ def _carry_out(experiment: _Experiment, spec: Intervene, embedder: Embedder, job
     states = embedder.embed(prompts, embedder.description(), layers, spec.at, False, spec.site)
     calls = (ActorCall(scoring_tasks.edit_vectors, states, n, plan, spec.seed) for n in layers)
     # (layers, 1 + random edits, places, d)
-    vectors = np.stack(
-        job.report.collect("Fitting", map_on_pool(embedder.pool, calls), len(layers))
-    )
+    vectors = np.stack(job.report.collect("Fitting", embedder.pool.map(calls), len(layers)))
     layer_of_edit = np.repeat(layers, 1 + plan.n_random).tolist()
 
     def edits_of(rows: Int64s) -> Edits:

@@ -31,7 +31,6 @@ from syntope_jobs.wordclasses.steps.pattern_queries import PatternQueries
 from syntope_jobs.wordclasses.steps.scoring import score, write_classes_for_actors
 from syntope_workers.embeddings import probe as probe_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.runtime.placement import Workload
 
 
@@ -61,7 +60,7 @@ def run(spec: Probe, job: Job) -> Metrics:
             ActorCall(probe_tasks.cluster, word_vectors, layer, len(assignment.labels), spec.seed)
             for layer in layers
         ]
-        clusterings = job.report.collect("Clustering", map_on_pool(pool, calls), len(calls))
+        clusterings = job.report.collect("Clustering", pool.map(calls), len(calls))
         assignments = {partition.name: assignment}
         for layer, cluster_of_word in zip(layers, clusterings, strict=True):
             assignments[f"layer {layer}"] = _as_assignment(cluster_of_word)
@@ -137,7 +136,7 @@ def _measure_frames(
     ]
 
     rows: list[Metrics] = []
-    for layer, shares in zip(vectors.layers, map_on_pool(queries.pool, calls), strict=True):
+    for layer, shares in zip(vectors.layers, queries.pool.map(calls), strict=True):
         for frame, in_order, scrambled in zip(chosen, shares[::2], shares[1::2], strict=True):
             rows.append(
                 {

@@ -17,7 +17,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.models import ModelSpec
 from syntope_workers.models import loading
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 
 _MOST_UNKNOWN_SHARE = 0.2  # of a corpus's tokens; with more, the model does not know the script
 
@@ -81,7 +81,7 @@ class JobModel:
         """Describe the model. The first call loads it on every actor, and pins its revision."""
         if (medium, softmax) not in self._descriptions:
             calls = [ActorCall(loading.describe, self.request, medium, softmax)] * self.pool.size
-            described = map_on_pool(self.pool, calls, range(len(calls)))
+            described = self.pool.map(calls, range(len(calls)))
             descriptions = (
                 list(described)
                 if self._descriptions
@@ -123,7 +123,7 @@ class JobModel:
         """The folder of all the vectors that this model, as it was loaded, gives on this pool."""
         if description not in self._caches:
             calls = [ActorCall(loading.device_of)] * self.pool.size
-            devices = sorted(set(map_on_pool(self.pool, calls, range(len(calls)))))
+            devices = sorted(set(self.pool.map(calls, range(len(calls)))))
             key = cache.model_key(choice=self.request, card=description, devices=devices)
             self._caches[description] = self._job.cache_folder("vectors", key)
         return self._caches[description]

@@ -8,7 +8,7 @@ from syntope_core.store.attempts import Attempt
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.checkpoints import Marker, run_call_once, run_task_once
 from syntope_workers.runtime.devices import Device
-from syntope_workers.runtime.executor import Executor, Pool, map_on_pool
+from syntope_workers.runtime.executor import Executor, Pool
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Checkpoints:
         once = (
             ActorCall(run_call_once, call, self._marker(folder, n)) for n, call in enumerate(calls)
         )
-        return self._counting_skips(map_on_pool(pool, once))
+        return self._counting_skips(pool.map(once))
 
     def discard(self, folder: str) -> None:
         """Remove a step's folder, unless a later attempt has taken over and may be using it."""

@@ -31,7 +31,6 @@ from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions_from_uses
 from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import in_context as tasks
 from syntope_workers.tagging.with_model import TaggerWithModel
@@ -64,7 +63,7 @@ def run(spec: Induce, job: Job) -> Metrics:
         sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
         require_known_script(model.request.name, float(sample.is_unread.mean()))
         call = ActorCall(tasks.find_classes, prepared.uri, spec.classes, spec.seed)
-        [scores] = job.report.collect("Finding classes", map_on_pool(pool, [call]), 1)
+        [scores] = job.report.collect("Finding classes", pool.map([call]), 1)
         with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores
             classes, tokenising = _as_tagger(scores, sample, text, spec)
             remembering = classes

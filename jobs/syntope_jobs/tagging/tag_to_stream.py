@@ -10,7 +10,6 @@ from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps.tagging import summarise
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.tagging import tagger as tagger_tasks
 from syntope_workers.tagging.tagger import ActorTagger
 
@@ -38,7 +37,7 @@ def write_conllu(
         executor.pool(tagger.device(placement.device)) as pool,
         report.step("Tagging", corpus.size, "bytes") as advance,
     ):
-        for shard, sentences in map_on_pool(pool, calls):
+        for shard, sentences in pool.map(calls):
             numbered = conllu.number_sentences(sentences, n_sentences)
             output.write(numbered["conllu"].str.join("").item().encode())
             shards.append(shard)

@@ -27,7 +27,6 @@ from syntope_jobs.wordclasses.steps.scoring import (
     write_classes_for_actors,
 )
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.wordclasses import space as space_tasks
 
 _MOST_WORDS_TO_ENUMERATE = 9  # nine words have 21,147 partitions
@@ -61,7 +60,7 @@ def run(spec: Space, job: Job) -> Metrics:
         for number, batch in enumerate(ranges_of(len(variants), _VARIANTS_PER_CALL))
     ]
     with executor.pool(job.device) as pool:
-        batches = job.report.collect("Scoring", map_on_pool(pool, calls), len(calls))
+        batches = job.report.collect("Scoring", pool.map(calls), len(calls))
 
     identity = counts.identity(unit)
     distance = chosen_distance(spec)

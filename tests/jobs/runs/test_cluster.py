@@ -35,7 +35,7 @@ from syntope_workers.runtime import cluster as on_ray
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.embedded import confined
-from syntope_workers.runtime.executor import call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import call_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Destination
 from tests import models, s3, tiny_models
@@ -251,7 +251,7 @@ def test_a_pool_takes_a_cpu_only_when_it_has_a_call_for_it(cluster):
         pool.grow()
         assert pool.size == 1
         wait_for(lambda: free_cpus() == 1)
-        wait_for(lambda: len(set(map_on_pool(pool, [ActorCall(lambda _: os.getpid())] * 4))) == 2)
+        wait_for(lambda: len(set(pool.map([ActorCall(lambda _: os.getpid())] * 4))) == 2)
     wait_for(lambda: free_cpus() == 2)
 
 
@@ -259,7 +259,7 @@ def test_memory_per_node_keeps_workers_off_a_node_that_the_driver_fills(cluster)
     plan = MemoryPlan.for_job(None, None, with_ray=True, memory_per_node=1500 * MB)
     with closing(OnRay(plan, 0, print)) as executor:
         with executor.pool("cpu", plan.reserve(400 * MB, 0, "tables", ""), 2) as pool:
-            rooms = map_on_pool(pool, [ActorCall(lambda actor: actor.room_for_shards)] * 4)
+            rooms = pool.map([ActorCall(lambda actor: actor.room_for_shards)] * 4)
             assert (set(rooms), pool.size) == ({600 * MB}, 1)
         assert list(executor.nodes) == [cluster.second.node_id]
         wait_for(lambda: free_cpus() == 2)  # an idle job lets go of its actors

@@ -15,7 +15,7 @@ from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.devices import local_gpus
 from syntope_workers.runtime.embedded import embedded
-from syntope_workers.runtime.executor import call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import call_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Placement, Workload
 from tests import models
@@ -79,7 +79,7 @@ class TestWithTwoFakedGPUs:
 
     def test_steps_share_their_processes_as_far_as_memory_allows(self, executor):
         def pids(pool):
-            return set(map_on_pool(pool, [ActorCall(lambda actor: os.getpid())] * pool.size))
+            return set(pool.map([ActorCall(lambda actor: os.getpid())] * pool.size))
 
         with executor.pool("cpu", most_actors=1) as pool:
             assert pool.size == 1
@@ -101,7 +101,7 @@ class TestWithTwoFakedGPUs:
         calls = [wait_for_the_last, lambda _: None, lambda _: (tmp_path / "last").touch()]
         with executor.pool("cpu", most_actors=2) as pool:
             wait_for(lambda: pool.grow() or pool.size == 2)
-            assert list(map_on_pool(pool, map(ActorCall, calls))) == [None] * 3
+            assert list(pool.map(map(ActorCall, calls))) == [None] * 3
 
     def test_the_tests_time_limit_ends_a_wait_in_ray(self):
         never = ray.remote(num_cpus=3)(lambda: None).remote()

@@ -119,10 +119,10 @@ class OnRay:
         calls = (ActorCall(_run_task_on_actor, task) for task in tasks)
         if pool.open_on and (device == "cpu" or pool.open_on != "cpu"):
             with pool.shared():  # whose actors may hold every CPU
-                yield from pool.map(calls, None)
+                yield from pool.map(calls)
         elif not pool.open_on and (self._is_private or self.memory.is_bounded):
             with self.pool(device):
-                yield from pool.map(calls, None)
+                yield from pool.map(calls)
         else:
             if not pool.open_on:
                 pool.stop()

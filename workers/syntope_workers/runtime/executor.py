@@ -35,8 +35,14 @@ class Pool(Protocol):
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         """Start a call on an actor. Calling the returned function waits for the result."""
 
-    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
-        """See `map_on_pool`."""
+    def map(
+        self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
+    ) -> Iterator[T]:
+        """The calls' results, in order. Each goes to an actor that is free, and the pool may grow.
+
+        If `shards` gives each call's shard, the call goes to actor `shard % size` instead, which
+        then needs to load that shard only once.
+        """
 
 
 class Executor(Protocol):
@@ -59,17 +65,6 @@ class Executor(Protocol):
         It starts with `most_actors`, as far as CPUs are free. Without that bound it starts with a
         few, and `map` adds as many as it has calls for. Opening a pool within another replaces it.
         """
-
-
-def map_on_pool(
-    pool: Pool, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
-) -> Iterator[T]:
-    """The calls' results, in order. Each goes to an actor that is free, and the pool may grow.
-
-    If `shards` gives each call's shard, the call goes to actor `shard % pool.size` instead, which
-    then needs to load that shard only once.
-    """
-    return pool.map(calls, shards)
 
 
 def call_on_pool(pool: Pool, call: ActorCall[T]) -> T:
@@ -113,5 +108,7 @@ class _PoolOfOne:
     def submit(self, actor: int, call: ActorCall[T]) -> Callable[[], T]:
         return partial(call.run, self.cache)
 
-    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+    def map(
+        self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
+    ) -> Iterator[T]:
         return (call.run(self.cache) for call in calls)

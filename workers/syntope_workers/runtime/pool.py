@@ -104,7 +104,9 @@ class ActorPool:
         self._replace_the_dead()
         return partial(self._send(actor, call).wait, self._replace_the_dead)
 
-    def map(self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None) -> Iterator[T]:
+    def map(
+        self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
+    ) -> Iterator[T]:
         ahead: deque[ActorCall[T]] = deque()
         calls = self._reading_ahead(calls, ahead)
         actor_of: dict[PendingCall[T], int] = {}

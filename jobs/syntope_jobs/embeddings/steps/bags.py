@@ -10,7 +10,7 @@ from syntope_core.models.request import ModelRequest
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import subwords as subword_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 
 _TEXTS_AT_ONCE = 4096
 
@@ -23,7 +23,7 @@ def bag_vectors(
         ActorCall(subword_tasks.distinct, request, texts[rows.start : rows.stop])
         for rows in ranges_of(len(texts), _TEXTS_AT_ONCE)
     )
-    distinct = sorted(set[subwords.Subword]().union(*map_on_pool(pool, searches)), key=str)
+    distinct = sorted(set[subwords.Subword]().union(*pool.map(searches)), key=str)
     number_of = {subword: number for number, subword in enumerate(distinct)}
     dimension = min(len(distinct), subwords.MOST_COORDINATES)
     shards = ranges_of(len(texts), max(vectors.NUMBERS_AT_ONCE // dimension, 1))
@@ -38,5 +38,5 @@ def bag_vectors(
         )
         for rows in shards
     )
-    blocks = job.report.collect("Counting subwords", map_on_pool(pool, calls), len(shards))
+    blocks = job.report.collect("Counting subwords", pool.map(calls), len(shards))
     return Vectors("the control", layout, dimension, {None: blocks})

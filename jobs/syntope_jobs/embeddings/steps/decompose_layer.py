@@ -13,7 +13,7 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.runs.progress import reporting_each
 from syntope_workers.embeddings import decompose as decompose_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 
 
 def decompose_layer(
@@ -43,7 +43,7 @@ def decompose_layer(
     found: dict[Subset, Floats] = {}
     n_calls = len(analyses) + len(joins)
     with job.report.step(f"Decomposing{slabs.label}", n_calls, "shards") as advance:
-        totals = reduce(SumsOfSquares.plus, reporting_each(map_on_pool(pool, analyses), advance))
-        for page in reporting_each(map_on_pool(pool, joins), advance):
+        totals = reduce(SumsOfSquares.plus, reporting_each(pool.map(analyses), advance))
+        for page in reporting_each(pool.map(joins), advance):
             found |= {subset: found.get(subset, 0) + part for subset, part in page.items()}
     return totals, {s: spectra.singular_values(x) if x.ndim == 2 else x for s, x in found.items()}

@@ -25,7 +25,7 @@ from syntope_jobs.specs.models import ModelSpec
 from syntope_workers.embeddings import embed as embed_tasks
 from syntope_workers.models import tokens as token_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import Pool, call_on_pool
 
 # Long enough for batches of like lengths to form, and short enough to share among workers.
 _ROWS_IN_A_SHARD: dict[Medium, int] = {"text": 4096, "image": 256}
@@ -139,7 +139,7 @@ class Embedder(JobModel):
             pl.DataFrame(digests, ["tokens", "spelling"], orient="row").with_columns(
                 unknown=np.isin(np.arange(len(digests)), unknown)
             )
-            for digests, unknown in map_on_pool(self.pool, calls)
+            for digests, unknown in self.pool.map(calls)
         )
 
     def require_readable(self, cells: Stimuli, is_for_softmax: bool) -> None:
@@ -212,7 +212,7 @@ class Embedder(JobModel):
         )
         blocks: dict[int | None, list[VectorBlock]] = {layer: [] for layer in layers}
         with self._job.report.step("Embedding", layout.rows, "cells") as advance:
-            results = map_on_pool(self.pool, calls)
+            results = self.pool.map(calls)
             for rows, shard in zip(ranges, results, strict=True):
                 for line in shard.log:
                     self._job.report.say(line)

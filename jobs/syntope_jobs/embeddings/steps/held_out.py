@@ -18,7 +18,7 @@ from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.embeddings import holdout as holdout_tasks
 from syntope_workers.embeddings import vector_tables
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import Pool, call_on_pool
 
 _MOST_HELD_OUT = 20_000  # each is compared with every cell; so many give top-1 to within 1%
 # Two squared distances tie if they differ by this share, and two vectors are the same if theirs is
@@ -136,7 +136,7 @@ def judge_layer(
         ActorCall(holdout_tasks.predict, slabs.uris, n, width, holdout, blocks, uri)
         for n, (uri, width) in enumerate(fitted)
     )
-    found = job.report.collect(f"Holding out{slabs.label}", map_on_pool(pool, calls), len(fitted))
+    found = job.report.collect(f"Holding out{slabs.label}", pool.map(calls), len(fitted))
     errors = HeldOutErrors(*(np.sum(each, axis=0) for each in zip(*found, strict=True)))
     with job.report.timed("searching"):
         nearest, ranks = _nearest_and_ranks(holdout, blocks, fitted, errors, pool)
@@ -190,9 +190,7 @@ def _nearest_and_ranks(
             )
             calls.append(ActorCall(holdout_tasks.search, fitted, number, rivals, bounds, place))
     ranks, nearest, least = np.ones_like(own), own.copy(), np.full(len(own), np.inf)
-    for rivals, (n_within, best, squares) in zip(
-        rivals_of_call, map_on_pool(pool, calls), strict=True
-    ):
+    for rivals, (n_within, best, squares) in zip(rivals_of_call, pool.map(calls), strict=True):
         ranks += n_within
         nearest = np.where(squares < least, rivals[best], nearest)
         least = np.minimum(least, squares)

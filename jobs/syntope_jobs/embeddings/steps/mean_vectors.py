@@ -18,7 +18,6 @@ from syntope_jobs.models.model import JobModel, require_known_script
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import mean_vectors as mean_vectors_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 
 _BYTES_IN_A_SHARD = 128 << 10  # seconds of a small model on one core
 _WORDS_IN_A_BUCKET = 8192
@@ -113,7 +112,7 @@ def _write_means(
         )
         for bucket, rows in enumerate(ranges)
     ]
-    unknown = job.report.collect("Averaging", map_on_pool(model.pool, averages), len(averages))
+    unknown = job.report.collect("Averaging", model.pool.map(averages), len(averages))
     job.checkpoints.discard(folder)
     return [rows[row] for rows, found in zip(ranges, unknown, strict=True) for row in found]
 

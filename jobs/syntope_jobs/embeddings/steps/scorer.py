@@ -14,7 +14,6 @@ from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 
 _MOST_SCORES = 50_000_000  # the driver holds them all
 _RUNS_IN_A_SHARD = 1024  # a few batches, so that even a small experiment has several shards
@@ -92,7 +91,5 @@ class Scorer:
             )
             for shard in shards
         )
-        found = self._job.report.collect(
-            label, map_on_pool(self._embedder.pool, calls), len(shards)
-        )
+        found = self._job.report.collect(label, self._embedder.pool.map(calls), len(shards))
         return np.stack(list(map(self._pairing.by_cell, chain(*found), sets)), axis=1)

@@ -14,7 +14,7 @@ from syntope_jobs.embeddings.steps import memory
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import decompose as decompose_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,6 @@ def cut_into_slabs(
         for group, uri in zip(groups, uris, strict=True)
     )
     with job.report.timed("splitting"):
-        list(map_on_pool(pool, splits))
+        list(pool.map(splits))
     yield Slabs(layer, source.dimension, basis, folder, uris, list(map(len, slabs)))
     files.discard(folder)

@@ -24,7 +24,6 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.embeddings import Independence
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 
 _MOST_SCORED_OUTPUTS = 2048  # the identity has the square of so many numbers
 # A log-probability takes a pass of the model's whole head, which the logits ⟨u, v⟩ do not.
@@ -80,7 +79,7 @@ def find(
         scores = list(scorer.scores([layer for layer in layers if layer is not None]))
     elif needs_scores or is_tabled:
         calls = (ActorCall(scoring_tasks.logits, u, v, layer, pairing) for layer in layers)
-        scores = list(map_on_pool(embedder.pool, calls))
+        scores = list(embedder.pool.map(calls))
     if is_tabled:
         trials = np.arange(pairing.trials.rows)
         table = probabilities.ProbabilityTable(pairing, trials, inputs, outputs)

@@ -11,7 +11,7 @@ from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import gold
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.tagging import tagger as tagger_tasks
 from syntope_workers.tagging.tagger import ActorTagger
 
@@ -32,7 +32,7 @@ def count_outcomes(
     outcomes = RunningSum(lambda parts: pl.concat(parts).group_by(pl.exclude("count")).sum())
     reading = ReadingReport()
     with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
-        for n_bytes, of_shard, report in map_on_pool(pool, calls):
+        for n_bytes, of_shard, report in pool.map(calls):
             outcomes.add(of_shard)
             reading.add(report)
             advance(n_bytes)

@@ -14,7 +14,6 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.partitions import PartitionSource
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import map_on_pool
 from syntope_workers.tagging import classes as class_tasks
 
 _BIGRAM = Unit(2)
@@ -53,7 +52,7 @@ def _place_unseen_words(
         for part_uri in counts.parts(_BIGRAM)
     ]
     with job.executor.pool("cpu") as pool:
-        parts = job.report.collect("Placing unseen words", map_on_pool(pool, calls), len(calls))
+        parts = job.report.collect("Placing unseen words", pool.map(calls), len(calls))
 
     class_pairs, neighbours = parts[0]
     for more_pairs, more_neighbours in parts[1:]:

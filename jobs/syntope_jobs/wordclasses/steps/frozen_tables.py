@@ -18,7 +18,7 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.pattern_tallies import tallied
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import passes as pass_calls
 from syntope_workers.wordclasses.contexts import IndexedContexts
 from syntope_workers.wordclasses.score import classes_uri_in
@@ -66,7 +66,7 @@ class WideWorkers:
                 for inbox, uri in zip(inboxes, uris, strict=True)
             )
             with job.report.step("Merging patterns", len(uris), "shards") as advance:
-                for bucket_statistics, bucket_pairs in map_on_pool(self.pool, calls):
+                for bucket_statistics, bucket_pairs in self.pool.map(calls):
                     statistics += bucket_statistics
                     pairs += pair_matrix(bucket_pairs, alphabet)
                     advance(1)
@@ -83,5 +83,5 @@ class WideWorkers:
             ActorCall(pass_calls.choose, files, shard.uri, np.packbits(words))
             for shard, words in zip(shards, visited, strict=True)
         )
-        results = map_on_pool(self.pool, calls)
+        results = self.pool.map(calls)
         return Choices.concatenate(self.job.report.collect(self.label, results, len(shards)))

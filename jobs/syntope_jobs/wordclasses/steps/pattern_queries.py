@@ -16,7 +16,7 @@ from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.scoring import write_classes_for_actors
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, call_on_pool, map_on_pool
+from syntope_workers.runtime.executor import Pool, call_on_pool
 from syntope_workers.wordclasses import grammar as grammar_tasks
 from syntope_workers.wordclasses import space as space_tasks
 
@@ -84,4 +84,4 @@ class PatternQueries:
 
     def _each_part(self, unit: Unit, call_for: Callable[[str], ActorCall[T]]) -> list[T]:
         """Make one call for the file of each part of a unit's sequences, and list the results."""
-        return list(map_on_pool(self.pool, map(call_for, self.counts.parts(unit))))
+        return list(self.pool.map(map(call_for, self.counts.parts(unit))))

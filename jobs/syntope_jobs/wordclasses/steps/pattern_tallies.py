@@ -18,7 +18,7 @@ from syntope_jobs.runs import shuffling
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import TOKENS_PER_PART, Counts
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import score as score_tasks
 
 # Where all patterns fit in one bucket, a call takes several parts, so that it has fewer to merge.
@@ -50,7 +50,7 @@ def tallied(
         number_of_group += range(len(groups))
         shuffles.append((uris, n_buckets, f"{folder}/{index}/bundles"))
     # With several partitions, a group always goes to the same actor, which keeps its parts loaded.
-    results = map_on_pool(pool, calls, number_of_group if len(partitions) > 1 else None)
+    results = pool.map(calls, number_of_group if len(partitions) > 1 else None)
     job.report.collect(label, results, len(calls))
     yield [shuffling.deliver(*shuffle, job) for shuffle in shuffles]
     if any(n_buckets > 1 for _, n_buckets, _ in shuffles):  # small files can wait for the run's end

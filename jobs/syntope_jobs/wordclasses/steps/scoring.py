@@ -14,7 +14,7 @@ from syntope_jobs.specs.wordclasses import DistanceSpec
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.pattern_tallies import tallied
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import score as score_tasks
 
 # If a larger share of the sequences have a pattern that occurs once, the job warns. The entropy of
@@ -84,7 +84,7 @@ def count_patterns(
                 parts = job.tables.new_part("patterns"), job.tables.new_part("class_bags")
                 calls.append(ActorCall(score_tasks.merge_patterns, inbox, name, own_labels, *parts))
                 partition_of_call.append(name)
-        merged = job.report.collect("Writing patterns", map_on_pool(pool, calls), len(calls))
+        merged = job.report.collect("Writing patterns", pool.map(calls), len(calls))
     totals = dict.fromkeys(assignments, Statistics())
     for name, statistics in zip(partition_of_call, merged, strict=True):
         totals[name] += statistics

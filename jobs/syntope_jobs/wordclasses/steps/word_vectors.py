@@ -16,7 +16,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses import induce
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool, map_on_pool
+from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import word_vectors as tasks
 from syntope_workers.wordclasses.word_vectors import StoredVectors
 
@@ -87,7 +87,7 @@ class VocabularyVectors:
     def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
         sizes = [min(factor * n_classes, self.n_vectors) for factor in _CLUSTERS_PER_CLASS]
         calls = [ActorCall(tasks.cluster, self.vectors, n, seed) for n in sizes]
-        clusterings = self.job.report.collect("Clustering", map_on_pool(pool, calls), len(calls))
+        clusterings = self.job.report.collect("Clustering", pool.map(calls), len(calls))
         return [
             pl.Series(cluster_of_row).gather(self.row_of_word) for cluster_of_row in clusterings
         ]
@@ -110,7 +110,7 @@ class VocabularyVectors:
             group_counts,
             seed,
         )
-        [groupings] = self.job.report.collect("Grouping", map_on_pool(pool, [call]), 1)
+        [groupings] = self.job.report.collect("Grouping", pool.map([call]), 1)
         kinds = np.full((len(groupings), len(has_vector)), -1, np.int32)
         kinds[:, has_vector] = groupings
         return [Kinds(kind_of_word, _TOTAL_WEIGHT / len(kinds)) for kind_of_word in kinds]
