@@ -20,6 +20,11 @@ from syntope_core.errors import InputError
 from syntope_core.io import files
 
 _MARK_ON_S3 = {"written-by": "syntope"}
+_KEPT_BY_THE_STORE = {
+    "runs": "inside a run, and runs never change",
+    "labels": "among the store's labels",
+    **dict.fromkeys(["store.json", "names", "keys", "active"], "among the store's own records"),
+}
 _OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 
 
@@ -29,15 +34,14 @@ def open_output(
 ) -> Iterator[BinaryIO]:
     """A stream whose content becomes the file once the block ends without an error.
 
-    Not even `overwrite` lets it replace one of the `inputs`, or change a run or labels in `store`.
+    Not even `overwrite` lets it replace one of the `inputs`, or change what `store` keeps.
     """
     uri = files.tidied(uri)
     if any(_is_same_file(uri, source) for source in inputs):
         raise InputError(f"{uri} is an input of this run; export elsewhere")
-    if store and files.is_under(uri, [f"{store}/runs"]):
-        raise InputError(f"{uri} is inside a run, and runs never change; export elsewhere")
-    if store and files.is_under(uri, [f"{store}/labels"]):
-        raise InputError(f"{uri} is among the store's labels; export elsewhere")
+    for name, what in _KEPT_BY_THE_STORE.items():
+        if store and files.is_under(uri, [f"{store}/{name}"]):
+            raise InputError(f"{uri} is {what}; export elsewhere")
     opened: AbstractContextManager[BinaryIO]
     try:
         if not files.is_local(uri):
@@ -115,7 +119,7 @@ def _local_file(path: str, overwrite: bool) -> Iterator[BinaryIO]:
 def _put_in_place(content: BinaryIO, path: str) -> None:
     """Create or replace a file. It keeps its mode, its owner and any other names that it has."""
     old = os.stat(path) if os.path.exists(path) else None
-    if old and not os.access(path, os.W_OK):
+    if old and not (old.st_mode & 0o222 and os.access(path, os.W_OK)):  # root has any access
         raise InputError(f"cannot write to {path}: it is read-only")
     has_other_names = old and old.st_nlink > 1
     with open(path, "wb") if has_other_names else files.writer(path, durable=True) as stream:

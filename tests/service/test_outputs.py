@@ -110,3 +110,13 @@ def test_a_killed_command_leaves_the_old_file_and_no_draft(select):
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
     assert {file.name: file.read_text() for file in Path("out").iterdir()} == {"n.csv": "n\n1\n"}
+
+
+@pytest.mark.parametrize("name", ["store.json", "names/first", "kept.csv"])
+def test_overwrite_spares_the_stores_records_and_a_read_only_file(name, command, write):
+    syntope.count(write("a.txt", "a b\n"), name="first", store=".", ray="off")
+    write("kept.csv", "mine\n").chmod(0o444)
+    before = Path(name).read_bytes()
+    words = "query", "select 1", "--store", ".", "--format", "csv", "-o", name, "--overwrite"
+    assert name in command(*words).refusal
+    assert Path(name).read_bytes() == before

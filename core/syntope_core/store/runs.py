@@ -235,7 +235,7 @@ class RunStore:
         found = self.load(matches[0]) if matches else None
         if found:
             return found
-        names = map(unquote, files.names_in(f"{self.uri}/names"))
+        names = {*map(unquote, files.names_in(f"{self.uri}/names"))} - {reference}
         raise NotFound(f"no run {excerpt(reference)} in {self.uri}{suggestion(reference, names)}")
 
     def log(self, manifest: Manifest) -> list[str]:
