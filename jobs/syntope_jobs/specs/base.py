@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
@@ -116,6 +116,7 @@ class Spec(Options):
     """The options of every job."""
 
     driver: ClassVar[str]  # module:function, imported only when the job runs
+    drivers_with: ClassVar[Mapping[str, str]] = {}  # by option: the driver if that one is given
     main_table: ClassVar[str]  # the table that `export` writes by default
     paths: ClassVar[tuple[str, ...]] = ()  # the options that may name files
     can_use_a_gpu: ClassVar[bool] = True  # even when it runs no model
@@ -191,7 +192,8 @@ class Spec(Options):
 
     def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
         """Import the function that carries out the job. It takes this spec and a `Job`."""
-        return resolve_name(self.driver)
+        chosen = (driver for name, driver in self.drivers_with.items() if getattr(self, name))
+        return resolve_name(next(chosen, self.driver))
 
     def explain_device(self, runs_a_model: bool, say: Callable[[str], None]) -> None:
         """Tell a user who asks for a GPU if the job has no use for one."""

@@ -1,8 +1,6 @@
 """The specs of the jobs that make a tagger, and of those that label or judge a corpus's tokens."""
 
-from collections.abc import Callable
-from pkgutil import resolve_name
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
@@ -84,6 +82,7 @@ class Train(LabelSpec, InContextSpec):
 
     kind = "train"
     driver = "syntope_jobs.tagging.train:run"
+    drivers_with: ClassVar = {"model": "syntope_jobs.tagging.train_with_model:run"}
     main_table = "tags"
     paths = (*LabelSpec.paths, "model")
 
@@ -100,11 +99,6 @@ class Train(LabelSpec, InContextSpec):
         "for each token is further evidence, as far as that helps on the labels. The tagger then "
         "needs the model too.",
     )
-
-    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
-        if self.model:
-            return resolve_name("syntope_jobs.tagging.train_with_model:run")
-        return super().load_driver()
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -143,6 +137,7 @@ class Tag(CorpusFilesSpec, TaggerSpec):
     kind = "tag"
     can_use_a_gpu = False
     driver = "syntope_jobs.tagging.tag_with_classes:run"
+    drivers_with: ClassVar = {"tagger": "syntope_jobs.tagging.with_model:run_tag"}
     main_table = "tokens"
     paths = ("corpus", "partition", "tagger", "model")
 
@@ -153,11 +148,6 @@ class Tag(CorpusFilesSpec, TaggerSpec):
         about="The classes to use in place of a tagger. The class of an unseen word is guessed. "
         f"{PARTITION_FORMS}",
     )
-
-    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
-        if self.tagger:
-            return resolve_name("syntope_jobs.tagging.with_model:run_tag")
-        return super().load_driver()
 
 
 class Evaluate(GoldSpec, TaggerSpec):

@@ -1,8 +1,6 @@
 """The specs of the jobs on corpora and their word classes."""
 
-from collections.abc import Callable
-from pkgutil import resolve_name
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, model_validator
 
@@ -69,6 +67,10 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
 
     kind = "induce"
     driver = "syntope_jobs.wordclasses.induce:run"
+    drivers_with: ClassVar = {
+        "model": "syntope_jobs.tagging.induce:run",
+        "vectors": "syntope_jobs.wordclasses.steps.word_vectors:run",
+    }
     main_table = "classes"
     paths = ("corpus", "vocabulary", "start", "pin", "gold", "model")
 
@@ -126,14 +128,6 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
         metavar="FILE",
         about="Tagged files to compare the classes with. Their tags never affect the classes.",
     )
-
-    def load_driver(self) -> Callable[[Any, Any], dict[str, Any]]:
-        """With --model or --vectors the job also needs embeddings, so it has another driver."""
-        if self.model:
-            return resolve_name("syntope_jobs.tagging.induce:run")
-        if self.vectors:
-            return resolve_name("syntope_jobs.wordclasses.steps.word_vectors:run")
-        return super().load_driver()
 
     @model_validator(mode="after")
     def _check_options_with_a_model(self) -> Self:

@@ -103,7 +103,8 @@ def _tags_of(run: Manifest, service: Service) -> list[str]:
 
 
 def _job(spec: type[Spec], settings: Settings, new_labels: list[str]) -> dict[str, Any]:
-    given = dict(settings.options, own_tags=not UNIVERSAL_TAGS.issuperset(settings.tags))
+    given = dict(settings.options)
+    given["own_tags"] = not UNIVERSAL_TAGS.issuperset(settings.tags)
     options = {name: value for name, value in given.items() if name in spec.model_fields}
     return options | {"kind": spec.kind, "labels": [*options.get("labels", []), *new_labels]}
 
