@@ -98,7 +98,20 @@ _COLUMNS = {
         "conllu": _TEXT,
         "tag": _TEXT,
         "probability": _NUMBER,
+        "document": _TEXT,
+        "start": _COUNT,
+        "end": _COUNT,
     },
+    # Each document of a tagged corpus, also an empty one.
+    "documents": {
+        "document": _TEXT,
+        "file": _TEXT,
+        "row": _COUNT,
+        "tokens": _COUNT,
+        "metadata": _TEXT,
+    },
+    # Each document of an earlier run that `tag --after` supersedes.
+    "replaced": {"earlier_run": _TEXT, "document": _TEXT},
     # Each word that a person is asked to label. The tag is left empty for the answer.
     "questions": {
         "word": _TEXT,
