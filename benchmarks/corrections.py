@@ -46,7 +46,7 @@ def load_profile(gold: Treebank, store: Path) -> CorpusProfile:
     if not store.exists():
         syntope.ask(gold.sentences, words=1, store=store, ray="off", progress=False)
     file = next(store.glob("cache/counts/*/profile-*/profile.arrow"))
-    return CorpusProfile.from_arrays(storage.read_arrays(str(file)))
+    return storage.read(str(file), CorpusProfile)
 
 
 def as_labels(words: dict[str, str], sentences: list[Sentence]) -> Labels:

@@ -18,7 +18,6 @@ from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
 from syntope_core.tagging.in_context.contextual import ContextualModel
-from syntope_core.tagging.in_context.model_of_tagger import request_for
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_workers.runtime.devices import Device, task_device
@@ -55,14 +54,13 @@ class Tagger:
                 f"the device must be auto, cpu or cuda, and not {excerpt(str(device))}"
             )
         self.portable = tagger
-        self._request = request_for(tagger, os.fspath(model) if model else None, trust_remote_code)
+        self._request = tagger.model_request(os.fspath(model) if model else None, trust_remote_code)
         self._device = device
         self._loaded: ContextualModel | None = None
         self._lock = threading.Lock()  # threads cannot share the model's tokenizer
-        source = tagger.model.source if isinstance(tagger.model, ContextualModel) else None
         self.tags: list[str] = tagger.model.tags.to_list()
-        self.model: str | None = source.name if source else None
-        self.revision: str | None = source.revision if source else None
+        self.model: str | None = tagger.source.name if tagger.source else None
+        self.revision: str | None = tagger.source.revision if tagger.source else None
 
     def __repr__(self) -> str:
         return f"<Tagger: {' '.join(self.tags)}>"
@@ -136,7 +134,7 @@ class Tagger:
     def _ready(self) -> Iterator[TaggerModel | ContextualModel]:
         """What tags, with its pretrained model loaded if it needs one."""
         model = self.portable.model
-        if self._request is None or not isinstance(model, ContextualModel):
+        if self._request is None:
             yield model
             return
         with self._lock:
@@ -162,6 +160,8 @@ def _as_columns(sentences: list[Sequence[str]]) -> tuple[pl.Series, Int64s]:
         raise InputError(
             "each token must be a valid string; for a list of sentences, use tag_sentences"
         ) from None
+    if forms.has_nulls():
+        raise InputError("each token needs a form, and cannot be None")
     return forms, lengths
 
 

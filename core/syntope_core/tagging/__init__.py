@@ -18,7 +18,7 @@ Tagging, which imports none of those, nor SciPy:
     model, scoring, spelling    the tags of tokens
     labelled_sentences          the sentences that were among the labels, and their corrections
     tokenising                  cutting raw text as the corpus was cut
-    conllu, tagsets             writing the result
+    conllu                      writing the result
     evaluation                  judging it against gold tags
 
 `in_context/` has both halves again, for a tagger that also reads a pretrained model.

@@ -3,12 +3,29 @@
 Each function gives a text for each token, and the texts join up to the whole file.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from syntope_core.reading.tags import UNIVERSAL_TAGS
+
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
+
+
+def column_of(tags: Iterable[str]) -> str:
+    """The column that a set of tags belongs in: "upos" or "xpos"."""
+    return "upos" if UNIVERSAL_TAGS.issuperset(tags) else "xpos"
+
+
+def as_fields(tags: pl.Series) -> pl.Series:
+    """CoNLL-U allows no space in a tag."""
+    return tags.str.replace_all(r"\s+", "_")
+
+
+def tags_by_field(tags: pl.Series) -> dict[str, str]:
+    """The tag that each field of CoNLL-U stands for, such as "proper noun" for proper_noun."""
+    return dict(zip(as_fields(tags), tags, strict=True))
 
 
 def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
@@ -27,7 +44,7 @@ def with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
     fields = _ROW.str.split("\t")
     upos, xpos = ("value", fields.list.slice(4, 1)) if column == "upos" else (pl.lit("_"), "value")
     new_fields = pl.concat_list(fields.list.head(3), upos, xpos, fields.list.slice(5))
-    return _rewrite_rows(lines, _as_field(tags), new_fields.list.join("\t"))
+    return _rewrite_rows(lines, as_fields(tags), new_fields.list.join("\t"))
 
 
 def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> pl.Series:
@@ -61,7 +78,7 @@ def from_tokens(tokens: pl.DataFrame, column: str) -> pl.Series:
     is_last = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
     form = pl.col("form").str.normalize("NFC")
     is_spaced = pl.col("space_after") | is_last
-    tag = pl.lit(_as_field(tokens["tag"]))
+    tag = pl.lit(as_fields(tokens["tag"]))
     row = pl.concat_str(
         "position",
         form,
@@ -121,8 +138,3 @@ def _in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame
 def _as_misc(classes: pl.Series) -> pl.Series:
     """Each class as an attribute of the MISC column, where a value has no space or bar."""
     return "Class=" + classes.str.replace_all(r"[\s|]", "_")
-
-
-def _as_field(tags: pl.Series) -> pl.Series:
-    """CoNLL-U allows no space in a tag."""
-    return tags.str.replace_all(r"\s+", "_")

@@ -1,4 +1,4 @@
-"""Joining files of labels into one set, and finding the conflicts in it."""
+"""Joining files of labels into one set, and finding its corrections and its conflicts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,14 +8,16 @@ from difflib import get_close_matches
 import numpy as np
 import polars as pl
 
+from syntope_core.arrays import Bools
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import MOST_TAGS
 from syntope_core.reading.labels import LabelFile
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
+from syntope_core.tagging.conllu import tags_by_field
+from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.tagsets import as_conllu_field
 
 _TAG = pl.col("tag")
 _RARE_TAG = 2  # a tag with so few labels may be a slip of the keyboard
@@ -28,7 +30,22 @@ class CheckedLabels:
     labels: Labels
     conflicts: pl.DataFrame  # word, tags, files
     places: pl.DataFrame  # file, sentence (from 1 in its file), for each of `labels.lengths`
+    are_whole: Bools  # for each sentence; the tags of the others are corrections
+    are_learnt: Bools  # for each sentence
     report: ReadingReport
+
+    @property
+    def learnt(self) -> Labels:
+        """The part of the labels that a tagger learns from."""
+        return self.labels.with_sentences(self.are_learnt)
+
+    @property
+    def n_corrections(self) -> int:
+        return self.labels.with_sentences(~self.are_whole).tags.count()
+
+    @property
+    def learns_from_corrections(self) -> bool:
+        return bool(self.n_corrections and self.are_learnt.all())
 
     @property
     def warnings(self) -> list[str]:
@@ -70,7 +87,11 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
         lengths["len"].to_numpy().astype(np.int64),
     )
     places = lengths.select("file", sentence=pl.int_range(1, pl.len() + 1).over("file"))
-    return CheckedLabels(labels, _conflicts(words, tokens, folding), places, report)
+    are_whole = whole_sentences(labels, places["file"])
+    are_learnt = sentences_to_learn(labels, are_whole, folding)
+    tokens = tokens.with_columns(is_learnt=np.repeat(are_learnt, labels.lengths))
+    conflicts = _conflicts(words, tokens, folding)
+    return CheckedLabels(labels, conflicts, places, are_whole, are_learnt, report)
 
 
 def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:
@@ -90,7 +111,7 @@ def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
     wherever the Universal tags are in use.
     """
     distinct = set(tags)
-    respelt = {as_conllu_field(tag): tag for tag in sorted(distinct) if " " in tag}
+    respelt = tags_by_field(tags.filter(tags.str.contains(" ")).unique().sort())
     if distinct & UNIVERSAL_TAGS and are_mostly_universal(tags.to_list()):
         for tag in sorted(distinct - UNIVERSAL_TAGS):
             if tag.upper() in UNIVERSAL_TAGS:
@@ -117,7 +138,8 @@ def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> p
     """The words whose labels disagree.
 
     A listed word has a conflict if another row, or a tagged sentence, gives it a tag that its row
-    lacks. A token has one if two copies of its sentence give it different tags.
+    lacks. A correction only names an exception, so it conflicts with no row but a fixed one, which
+    overrules it. A token has a conflict if two copies of its sentence give it different tags.
     """
     listed = words.drop_nulls("tag")
     listed = listed.with_columns(word=folding.words(listed["word"]))
@@ -132,11 +154,14 @@ def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> p
 
     tags_in_rows = listed.group_by("word", "file", "row").agg(fewest=pl.n_unique("tag"))
     fewest = tags_in_rows.group_by("word").agg(pl.min("fewest"))
+    is_fixed = pl.col("word").is_in(listed.filter("fixed")["word"].implode())
     columns = ["word", "tag", "file"]
     labels = pl.concat(
         [
             listed.select(columns),
-            tagged.join(listed, "word", "semi").select(columns),
+            tagged.filter(pl.col("is_learnt") | is_fixed)
+            .join(listed, "word", "semi")
+            .select(columns),
             disputed.select(columns),
         ]
     )

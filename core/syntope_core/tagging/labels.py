@@ -8,7 +8,6 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Int64s
 from syntope_core.corpus.words import Folding
-from syntope_core.errors import InputError
 
 WORD_LABELS = pl.Schema({"word": pl.String(), "tag": pl.String(), "fixed": pl.Boolean()})
 
@@ -29,12 +28,6 @@ class Labels:
     forms: pl.Series = field(default_factory=_no_texts)  # the sentences, end to end
     tags: pl.Series = field(default_factory=_no_texts)  # for each form; null where it has none
     lengths: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))
-
-    def __post_init__(self) -> None:
-        if not len(self.forms) == len(self.tags) == self.lengths.sum():
-            raise InputError("the tagged sentences must have one tag, or null, for each token")
-        if self.words["word"].has_nulls() or self.words["tag"].has_nulls():
-            raise InputError("each word label must have both a word and a tag")
 
     def tag_names(self) -> pl.Series:
         """The tags in use, sorted. A tag's number is its place here."""

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, offsets_of, ranges_of
 from syntope_core.corpus.words import Folding
-from syntope_core.errors import InputError
 from syntope_core.tagging.labelled_sentences import LabelledSentences, keys_in_sentences
 from syntope_core.tagging.scoring import (
     LENGTH,
@@ -29,7 +28,7 @@ from syntope_core.tagging.scoring import (
     windows_of,
 )
 from syntope_core.tagging.spelling import find, keys_of
-from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
+from syntope_core.tagging.storage import pack, unpack, unpack_texts
 
 FORBIDDEN = -10_000.0  # a logit that no context outweighs
 _TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
@@ -51,7 +50,6 @@ class TaggerModel:
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
-        require_sentences(forms, lengths)
         best, probability = np.empty(len(forms), np.int32), np.empty(len(forms), np.float32)
         for tokens, scores in self._scores_in_runs(forms, lengths):
             best[tokens], probability[tokens] = likeliest(scores)
@@ -140,8 +138,8 @@ class TaggerModel:
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`."""
         arrays: dict[str, NDArray[Any]] = {
-            "tags": pack_texts(self.tags),
-            "folding": pack_folding(self.folding),
+            "tags": pack(self.tags),
+            "folding": pack(vars(self.folding)),
             "word_keys": self.word_keys,
             "classes": self.classes,
             "logits": self.logits,
@@ -160,7 +158,7 @@ class TaggerModel:
         )
         return cls(
             unpack_texts(arrays["tags"]),
-            unpack_folding(arrays["folding"]),
+            Folding(**unpack(arrays["folding"])),
             arrays["word_keys"],
             arrays["classes"],
             arrays["logits"],
@@ -168,11 +166,6 @@ class TaggerModel:
             WindowWeights(tuple(by_offset), arrays["transitions"]),
             LabelledSentences.from_arrays(arrays),
         )
-
-
-def require_sentences(forms: pl.Series, lengths: Int64s) -> None:
-    if forms.has_nulls() or lengths.sum() != len(forms) or (lengths < 0).any():
-        raise InputError("each token needs a form, and the sentences must hold all the tokens")
 
 
 def tag_shares(logits: Float32s) -> Float32s:

@@ -1,8 +1,8 @@
 """What a tagger needs to know of a corpus. No label enters it, so it is made once and kept."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,6 @@ from scipy import sparse
 
 from syntope_core.arrays import Float32s, Int64s
 from syntope_core.corpus.words import Folding
-from syntope_core.errors import InputError
-from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
 from syntope_core.tagging.vectors import one_hot, word_vectors
 
 
@@ -48,34 +46,6 @@ class CorpusProfile:
     vectors: NDArray[np.float16]  # (words, dimensions) usage, then traits: see `word_vectors`
     sample_forms: pl.Series
     sample_lengths: Int64s
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Numeric arrays only, for `from_arrays`."""
-        return {
-            "folding": pack_folding(self.folding),
-            "n_tokens": np.array([self.n_tokens], np.int64),
-            "words": pack_texts(self.words),
-            "counts": self.counts,
-            "capitals": self.capitals,
-            "classes": self.classes,
-            "vectors": self.vectors,
-            "sample_forms": pack_texts(self.sample_forms),
-            "sample_lengths": self.sample_lengths,
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(
-            unpack_folding(arrays["folding"]),
-            int(arrays["n_tokens"][0]),
-            unpack_texts(arrays["words"]),
-            arrays["counts"],
-            arrays["capitals"],
-            arrays["classes"],
-            arrays["vectors"],
-            unpack_texts(arrays["sample_forms"]),
-            arrays["sample_lengths"],
-        )
 
 
 def count_neighbours(
@@ -116,8 +86,6 @@ def build_profile(
     `vocabulary` has word, count, inside and capitalised, by falling count. `classes` is
     (V, inductions), in the order of INDUCTIONS. The sample is from `sample`.
     """
-    if vocabulary.is_empty():
-        raise InputError("the corpus has no words")
     kept = vocabulary.head(MAX_WORDS)
     n_words = len(kept)
     counts = kept["count"].to_numpy().astype(np.int64)

@@ -1,7 +1,6 @@
 """A sample of a corpus's sentences, chosen by their content and not by their order."""
 
-from collections.abc import Iterable, Sequence
-from functools import reduce
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -34,9 +33,3 @@ def merge_candidates(candidates: Sequence[pl.Series], n_tokens: int) -> pl.Serie
         .sort(pl.col("text").hash(), "text")
         .filter(forms.list.len().cum_sum() - forms.list.len() <= n_tokens)["forms"]
     )
-
-
-def draw(candidates: Iterable[pl.Series], n_tokens: int) -> pl.Series:
-    """A corpus's sample of up to `n_tokens` tokens, from the candidates of all its shards."""
-    merged = reduce(lambda so_far, more: merge_candidates([so_far, more], n_tokens), candidates)
-    return merged.filter(merged.list.len().cum_sum() <= n_tokens)

@@ -6,6 +6,7 @@ other arrays are those of the model's `to_arrays`.
 """
 
 import json
+import os
 import zlib
 from dataclasses import asdict, dataclass
 from typing import Self
@@ -14,6 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from syntope_core.errors import InputError
+from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.vector_scores import VectorSource
 from syntope_core.tagging.model import TaggerModel
@@ -35,6 +37,30 @@ class PortableTagger:
     # For a run's own tagger, which knows rare words: the file of the same tagger without them.
     shareable_file: bytes | None = None
 
+    @property
+    def source(self) -> VectorSource | None:
+        """The pretrained model that the tagger was made with, if any."""
+        return self.model.source if isinstance(self.model, ContextualModel) else None
+
+    def model_request(self, other_copy: str | None, trust_remote_code: bool) -> ModelRequest | None:
+        """The model at the tagger's own revision, or the `other_copy`. None if it needs no model.
+
+        A file cannot say that a model's code is to be trusted: only its user can.
+        """
+        if not isinstance(self.model, ContextualModel):
+            if other_copy:
+                raise InputError("this tagger was made without a model, so leave the model out")
+            return None
+        if not self.model.needs_vectors:
+            return None
+        source = self.model.source
+        name = other_copy or source.name
+        # A folder's fingerprint would change with any new file. The trial vectors check it instead.
+        revision = source.revision if name == source.name and not os.path.isabs(name) else None
+        return ModelRequest(
+            name, revision, source.dtype, trust_remote_code, start_token=source.start_token
+        )
+
     def to_bytes(self) -> bytes:
         """The content of the tagger's file. The same tagger always gives the same bytes."""
         header = {
@@ -42,8 +68,8 @@ class PortableTagger:
             "version": FORMAT_VERSION,
             "tokenising": asdict(self.tokenising),
         }
-        if isinstance(self.model, ContextualModel):
-            header["model"] = asdict(self.model.source)
+        if self.source:
+            header["model"] = asdict(self.source)
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
         return to_npz(arrays | self.model.to_arrays(), compressed=True)
 

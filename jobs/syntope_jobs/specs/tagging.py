@@ -82,7 +82,6 @@ class Train(LabelSpec, InContextSpec):
 
     kind = "train"
     driver = "syntope_jobs.tagging.train:run"
-    drivers_with: ClassVar = {"model": "syntope_jobs.tagging.train_with_model:run"}
     main_table = "tags"
     paths = (*LabelSpec.paths, "model")
 
@@ -136,8 +135,7 @@ class Tag(CorpusFilesSpec, TaggerSpec):
 
     kind = "tag"
     can_use_a_gpu = False
-    driver = "syntope_jobs.tagging.tag_with_classes:run"
-    drivers_with: ClassVar = {"tagger": "syntope_jobs.tagging.with_model:run_tag"}
+    driver = "syntope_jobs.tagging.tag:run"
     main_table = "tokens"
     paths = ("corpus", "partition", "tagger", "model")
 
@@ -155,7 +153,7 @@ class Evaluate(GoldSpec, TaggerSpec):
 
     kind = "evaluate"
     can_use_a_gpu = False
-    driver = "syntope_jobs.tagging.with_model:run_evaluate"
+    driver = "syntope_jobs.tagging.evaluate:run"
     main_table = "confusion"
     paths = ("partition", "tagger", "gold", "model")
 

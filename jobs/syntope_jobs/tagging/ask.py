@@ -12,7 +12,6 @@ from syntope_jobs.corpus.text import read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
 from syntope_jobs.tagging.steps import profiling
-from syntope_jobs.tagging.steps.corrections import divide_labels
 from syntope_jobs.tagging.steps.labels import read_labels
 
 _EXAMPLES = 3
@@ -23,8 +22,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     """Write the table `questions`."""
     corpus = corpora.find(spec.corpus, spec, job)
     target = corpora.find(spec.target, spec, job) if spec.target else None
-    checked = read_labels(spec, job)
-    labels = divide_labels(checked, corpora.folding(spec), job).learnt.labels
+    checked = read_labels(spec, corpus, job)
     job.start(spec, profiling.workload(corpus, spec, job))
 
     text = read_text(corpus, spec, job)
@@ -39,7 +37,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
 
     with job.report.step("Choosing words", spec.words, "words") as advance, threadpool_limits(1):
-        questions = choose_words(profile, labels, spec.words, candidates)
+        questions = choose_words(profile, checked.learnt, spec.words, candidates)
         examples = examples_of_words(questions["word"], written, texts, _EXAMPLES)
         advance(spec.words)
     if len(questions) < spec.words:

@@ -6,6 +6,7 @@ from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
 from syntope_core.errors import InputError
 from syntope_core.reading import formats
 from syntope_core.tagging import evaluation
+from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.wordclasses.lexicon import check_size
@@ -13,21 +14,21 @@ from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Evaluate
 from syntope_jobs.tagging.steps import taggers
-from syntope_jobs.tagging.steps.outcomes import count_outcomes, tags_by_field
+from syntope_jobs.tagging.steps.outcomes import count_outcomes
 from syntope_jobs.tagging.steps.unseen_words import classify_words
 from syntope_jobs.wordclasses.steps import gold, partitions
 from syntope_jobs.wordclasses.steps.counts import read_counts
 
 
-def run(spec: Evaluate, job: Job, for_actors: taggers.ForActors) -> Metrics:
+def run(spec: Evaluate, job: Job) -> Metrics:
     """Write the confusion table, and return the measures of agreement."""
     if spec.tagger:
-        return _evaluate_tagger(spec.tagger, spec, job, for_actors)
-    return _evaluate_partition(str(spec.partition), spec, job)
+        return _evaluate_tagger(spec, job)
+    return _evaluate_partition(spec, job)
 
 
-def _evaluate_partition(name: str, spec: Evaluate, job: Job) -> Metrics:
-    [source], spec = partitions.find([name], spec.gold, spec, job)
+def _evaluate_partition(spec: Evaluate, job: Job) -> Metrics:
+    [source], spec = partitions.find([str(spec.partition)], spec.gold, spec, job)
     gold_files = gold.find(spec.gold, spec, job, surface=spec.gold_tokens == "surface")
     preview = source.preview(spec, job) if spec.place_unseen else None
     if preview:
@@ -44,9 +45,9 @@ def _evaluate_partition(name: str, spec: Evaluate, job: Job) -> Metrics:
     return sizes | gold.judge(partition, tags, job)
 
 
-def _evaluate_tagger(name: str, spec: Evaluate, job: Job, for_actors: taggers.ForActors) -> Metrics:
+def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
     """Tag the gold text, with the gold tags hidden, and also write the table `tag_scores`."""
-    tagger, spec = taggers.find(name, spec, job.store, job.inputs, for_actors)
+    tagger, spec = taggers.for_actors(*taggers.find(spec, job.store, job.inputs), job.inputs)
     model = tagger.portable.model
     gold_files = gold.find(spec.gold, spec, job, surface=spec.gold_tokens == "surface")
     if "gold_column" not in spec.model_fields_set:
@@ -93,5 +94,5 @@ def _evaluate_tagger(name: str, spec: Evaluate, job: Job, for_actors: taggers.Fo
 def _column_with_its_tags(gold_files: Corpus, tagger: PortableTagger) -> str:
     """UPOS, unless the first file's XPOS has more of the tagger's tags."""
     tags = formats.read(next(gold_files.shards(SMALLEST_SHARD))[0]).tags
-    known = {*tagger.model.tags, *tags_by_field(tagger)}
+    known = {*tagger.model.tags, *tags_by_field(tagger.model.tags)}
     return max(("upos", "xpos"), key=lambda column: len(known.intersection(tags.get(column, []))))

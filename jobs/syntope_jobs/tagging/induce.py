@@ -21,7 +21,7 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.models.model import find_model, require_known_script
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.tagging.steps import inductions, sample_vectors
+from syntope_jobs.tagging.steps import inductions, sample_vectors, taggers
 from syntope_jobs.tagging.steps.corpus_uses import CorpusUses, classify_corpus
 from syntope_jobs.tagging.steps.model_passes import choose_model
 from syntope_jobs.tagging.steps.outcomes import count_outcomes
@@ -33,7 +33,7 @@ from syntope_jobs.wordclasses.steps.scoring import score
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import in_context as tasks
-from syntope_workers.tagging.with_model import TaggerWithModel
+from syntope_workers.tagging.tagger import ActorTagger
 
 # Every shard's call carries the remembered sentences. In a larger corpus they save too little.
 _MOST_SAMPLES_TO_REMEMBER = 10
@@ -70,7 +70,7 @@ def run(spec: Induce, job: Job) -> Metrics:
             if text.n_tokens < _MOST_SAMPLES_TO_REMEMBER * len(sample.forms):
                 remembering = RememberingModel.from_sample(classes, sample, scores)
         del sample
-        tagger = TaggerWithModel(PortableTagger(remembering, tokenising), model.request)
+        tagger = ActorTagger(PortableTagger(remembering, tokenising), model.request)
         uses = classify_corpus(corpus, text, tagger, pool, job)
 
         # Classes are numbered by their size in the whole corpus, which is only known now.
@@ -124,10 +124,7 @@ def _write_tagger(model: ContextualModel, tokenising: Tokenising, text: Text, jo
     known = text.vocabulary.head(MAX_WORDS)
     public = known["word"].filter(is_public(known["word"], known["count"].to_numpy()))
     shared = PortableTagger(model.only_words(keys_of(public)), tokenising.only_words(public))
-    full = PortableTagger(model, tokenising)
-    job.tables.new_part("tagger").write(
-        {"file": [shared.to_bytes()], "full_file": [full.to_bytes()]}
-    )
+    taggers.write(PortableTagger(model, tokenising), shared, job)
 
 
 def _write_tables(uses: CorpusUses, text: Text, job: Job) -> Assignment:

@@ -1,23 +1,43 @@
-"""`tag --tagger`: tag a corpus shard by shard, into the table `tokens`."""
+"""The `tag` job: tag a corpus shard by shard, into the table `tokens` or straight into CoNLL-U."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
+from typing import BinaryIO
 
+from syntope_core.corpus.shards import Corpus
+from syntope_core.errors import InputError
+from syntope_core.reading.report import ReadingReport
+from syntope_core.store.runs import RunStore
+from syntope_core.tagging import conllu
+from syntope_core.tagging.tagger import PortableTagger
+from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
+from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.runs.rehearsal import placement_of
+from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.tagging.steps.taggers import ForActors
-from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger, summarise
+from syntope_jobs.tagging import tag_with_classes
+from syntope_jobs.tagging.steps import taggers
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.tagging import tagger as tagger_tasks
+from syntope_workers.tagging.tagger import ActorTagger, TaggedShard
+
+_FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
+_MOST_UNSEEN_SHARE = 0.75  # an exported tagger of Finnish or Zulu lacks 46% of its own corpus
 
 
-def run(spec: Tag, job: Job, for_actors: ForActors) -> Metrics:
+def run(spec: Tag, job: Job) -> Metrics:
     """Write the table `tokens`.
 
     A shard's sentences can be numbered only once those before it are counted. So each shard is
     first tagged into a file of its own, and then numbered.
     """
-    corpus, tagger, spec = find_corpus_and_tagger(spec, job.store, job.inputs, for_actors)
+    if spec.partition:
+        return tag_with_classes.run(spec, job)
+    corpus, portable, spec = find_corpus_and_tagger(spec, job.store, job.inputs)
+    tagger, spec = taggers.for_actors(portable, spec, job.inputs)
     job.start(spec, tagger.workload(corpus.size))
 
     folder = f"{job.checkpoints.folder}/tagged"
@@ -33,7 +53,7 @@ def run(spec: Tag, job: Job, for_actors: ForActors) -> Metrics:
         for shard in job.checkpoints.map_on_pool(pool, folder, calls):
             shards.append(shard)
             advance(shard.size)
-    metrics = summarise(shards, corpus, job.report)
+    metrics = _summarise(shards, corpus, job.report)
 
     first_sentences = accumulate((shard.n_sentences for shard in shards[:-1]), initial=0)
     writes = [
@@ -42,3 +62,64 @@ def run(spec: Tag, job: Job, for_actors: ForActors) -> Metrics:
     ]
     job.report.collect("Writing tokens", job.executor.run(writes), len(writes))
     return metrics | {"tags": len(tagger.portable.model.tags)}
+
+
+def write_conllu(
+    corpus: Corpus, tagger: ActorTagger, spec: Tag, output: BinaryIO, report: Report
+) -> Metrics:
+    """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
+    workload = tagger.workload(corpus.size)
+    placement = placement_of(spec, spec.ray, workload)
+    spec.explain_device(bool(workload.model_text_bytes), report.say)
+    calls = (
+        ActorCall(tagger_tasks.tag_to_conllu, shard, tagger)
+        for shard in corpus.shards(tagger.shard_size(corpus.size))
+    )
+    shards = []
+    n_sentences = 0
+
+    def report_wait(reason: str | None) -> None:
+        if reason:
+            report.say(reason)
+
+    with (
+        placement.start(report_wait, [corpus.sources[0].uri]) as executor,
+        executor.pool(tagger.device(placement.device)) as pool,
+        report.step("Tagging", corpus.size, "bytes") as advance,
+    ):
+        for shard, sentences in pool.map(calls):
+            numbered = conllu.number_sentences(sentences, n_sentences)
+            output.write(numbered["conllu"].str.join("").item().encode())
+            shards.append(shard)
+            n_sentences += shard.n_sentences
+            advance(shard.size)
+    return _summarise(shards, corpus, report)
+
+
+def find_corpus_and_tagger(
+    spec: Tag, store: RunStore, inputs: Inputs
+) -> tuple[Corpus, PortableTagger, Tag]:
+    """Also returns the spec with the tagger's settings."""
+    sources = tuple(inputs.files(spec.corpus))
+    tagger, spec = taggers.find(spec, store, inputs)
+    options = replace(corpora.reading_options(spec), leans_to_raw=True)
+    return Corpus(sources, options), tagger, spec
+
+
+def _summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> Metrics:
+    """Say how the files were read, and add up the shards' counts."""
+    ReadingReport.total(shard.report for shard in shards).tell(report)
+
+    n_tokens = sum(shard.n_tokens for shard in shards)
+    n_unseen = sum(shard.n_unseen_tokens for shard in shards)
+    if not n_tokens:
+        raise InputError(f"the corpus is empty: there are no words in {corpus.sources[0].uri}")
+    if n_tokens >= _FEWEST_TOKENS_TO_DOUBT and n_unseen > _MOST_UNSEEN_SHARE * n_tokens:
+        report.warn(
+            f"{n_unseen / n_tokens:.0%} of the tokens are unseen; check the language and --tokenize"
+        )
+    return {
+        "sentences": sum(shard.n_sentences for shard in shards),
+        "tokens": n_tokens,
+        "unseen_tokens": n_unseen,
+    }

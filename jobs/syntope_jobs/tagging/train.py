@@ -1,13 +1,12 @@
 """The `train` job: make a tagger from a corpus and labels, and report on the labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.arrays import offsets_of
-from syntope_core.corpus.shards import Corpus
+from syntope_core.arrays import Float32s, offsets_of
 from syntope_core.errors import InputError, excerpt
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging import sharing
@@ -15,6 +14,8 @@ from syntope_core.tagging.corrections import with_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.estimate import Estimate
 from syntope_core.tagging.in_context.contextual import ContextualModel
+from syntope_core.tagging.in_context.token_sample import TokenSample
+from syntope_core.tagging.in_context.vector_evidence import add_vectors, learner
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
@@ -25,15 +26,18 @@ from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.tagging.training import Training, train
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text, read_text
+from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
-from syntope_jobs.tagging.steps import profiling
-from syntope_jobs.tagging.steps.corrections import DividedLabels, divide_labels
+from syntope_jobs.tagging.steps import profiling, sample_vectors, taggers
 from syntope_jobs.tagging.steps.labels import read_labels
+from syntope_jobs.tagging.steps.model_passes import ModelPasses, choose_model
+from syntope_jobs.wordclasses.steps.counts import Counts
 
 _WORDS_OF_A_TAG = 10
 _WORDS_SHOWN = 5
 _MOST_STRAY_SHARE = 0.25  # of the labels; with more, the set of tags is plainly the user's own
+_BYTES_IN_A_TOKEN = 6  # roughly; it only decides whether Ray is worth starting
 
 
 @dataclass(frozen=True)
@@ -47,31 +51,43 @@ class Trained:
 
 
 def run(spec: Train, job: Job) -> Metrics:
-    """The job's driver. With --model, `wordvectors.train` takes the same steps, and one more."""
-    corpus, labels = find_inputs(spec, job)
-    job.start(spec, profiling.workload(corpus, spec, job))
-
-    text = read_text(corpus, spec, job)
-    profile = profiling.load_or_build(corpus, text, spec, job)
-    return write_results(learn(profile, labels.learnt, job), profile, labels, text, job)
-
-
-def find_inputs(spec: Train, job: Job) -> tuple[Corpus, DividedLabels]:
+    """Train a plain tagger. With --model, then add the model's vectors as far as they help."""
+    find_model(spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
-    checked = read_labels(spec, job)
+    checked = read_labels(spec, corpus, job)
     _require_two_tags(checked, spec)
     if not spec.own_tags:
         _refuse_stray_tags(checked.labels)
-    return corpus, divide_labels(checked, corpora.folding(spec), job)
+    labels = checked.learnt
+    n_read = spec.sample_tokens + len(labels.forms) if spec.model else 0
+    for_model = min(corpus.size, _BYTES_IN_A_TOKEN * n_read)
+    job.start(spec, replace(profiling.workload(corpus, spec, job), model_text_bytes=for_model))
+
+    model = choose_model(spec, job) if spec.model else None
+    text = read_text(corpus, spec, job)
+    profile = profiling.load_or_build(corpus, text, spec, job)
+    places = checked.places.filter(checked.are_learnt)
+    trained = _learn(profile, labels, places["file"], job)
+    metrics: Metrics = {}
+    if model:
+        prepared = sample_vectors.prepare(model, corpus, Counts(text, job), spec, job)
+        with job.executor.pool(job.device) as pool:
+            sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
+            labelled = ModelPasses(model, pool, job).project(
+                "Reading the labels", labels.forms, labels.lengths, sample.space.projection
+            )
+        trained, metrics["model_weight"] = _add_vectors(
+            trained, profile, places["file"], sample, labelled.values, job
+        )
+    return text.metrics | _write_results(trained, profile, checked, text, job) | metrics
 
 
-def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
+def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -> Trained:
+    """`files` names the file of each of the labels' sentences."""
     # On one thread, sums are taken in one order, so the tagger is the same on any number of cores.
     with job.report.step("Training", 1, "steps") as advance, threadpool_limits(1):
-        training = train(profile, checked.labels)
-        estimate = estimate_without_echoes(
-            training.labels, checked.places["file"], plain_learner(profile, training)
-        )
+        training = train(profile, labels)
+        estimate = estimate_without_echoes(training.labels, files, plain_learner(profile, training))
         model = training.model
         given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
         advance(1)
@@ -79,27 +95,60 @@ def learn(profile: CorpusProfile, checked: CheckedLabels, job: Job) -> Trained:
     return Trained(model, training, estimate, sample)
 
 
-def write_results(
-    trained: Trained, profile: CorpusProfile, labels: DividedLabels, text: Text, job: Job
+def _add_vectors(
+    plain: Trained,
+    profile: CorpusProfile,
+    files: pl.Series,
+    sample: TokenSample,
+    labelled: Float32s,
+    job: Job,
+) -> tuple[Trained, float]:
+    """Also returns the vectors' share of the weights. `labelled` is as for `add_vectors`."""
+    labels, estimate = plain.training.labels, plain.estimate
+    with job.report.step("Weighing the vectors", 1, "steps") as advance, threadpool_limits(1):
+        weighing = add_vectors(profile, plain.training, sample, labelled)
+        if weighing.vector_share and not estimate.doubts:
+            learn = learner(profile, labels, sample, labelled, weighing)
+            estimate = estimate_without_echoes(labels, files, learn)
+        sample_tags = weighing.tags_of(sample.forms, sample.lengths, sample.vectors)
+        advance(1)
+    if not weighing.vector_share:
+        reason = (
+            f"the vectors of {sample.source.name} do not help on your labels, as when a model does "
+            "not know the language or the labels are few"
+            if weighing.has_enough_labels
+            else f"there are too few labels to tell whether {sample.source.name} helps"
+        )
+        job.report.say(f"The tagger does not use the model: {reason}")
+    elif not labels.tags.count():
+        job.report.say(
+            "Only listed words could judge the model. If it hardly knows the language, it may cost "
+            "about a point of accuracy; a few tagged sentences would judge it better"
+        )
+    tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
+    return Trained(weighing.model, plain.training, estimate, tagged_sample), weighing.vector_share
+
+
+def _write_results(
+    trained: Trained, profile: CorpusProfile, given: CheckedLabels, text: Text, job: Job
 ) -> Metrics:
     """Write the tagger, the tables that describe it, and those that question its labels."""
-    given = labels.given
     listed = given.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
     overruled = overruled_labels(trained.model, trained.sample, given.labels)
-    doubtful = _with_places(doubtful_labels(trained.training), labels.learnt)
+    doubtful = _with_places(doubtful_labels(trained.training), given)
 
-    model = _write_tagger(trained.model, profile, labels, job)
+    model = _write_tagger(trained.model, profile, given, job)
     _write_tags(model, profile, given.labels, job)
     job.tables.new_part("overruled").write(overruled.to_arrow())
     job.tables.new_part("doubtful_labels").write(doubtful.to_arrow())
     job.tables.new_part("conflicts").write(given.conflicts.to_arrow())
     _name_absent_words(listed, text, job)
-    return text.metrics | {
+    return {
         "tags": len(model.tags),
         "labelled_words": len(listed),
         "labelled_tokens": given.labels.tags.count(),
-        "corrected_tokens": labels.n_corrections,
-        **_report_estimate(trained.estimate, labels, job),
+        "corrected_tokens": given.n_corrections,
+        **_report_estimate(trained.estimate, given, job),
         "overruled_words": overruled["word"].n_unique(),
         "doubtful_labels": len(doubtful),
         "conflicts": len(given.conflicts),
@@ -107,10 +156,10 @@ def write_results(
 
 
 def _write_tagger(
-    model: TaggerModel | ContextualModel, profile: CorpusProfile, labels: DividedLabels, job: Job
+    model: TaggerModel | ContextualModel, profile: CorpusProfile, labels: CheckedLabels, job: Job
 ) -> TaggerModel | ContextualModel:
     """Write the run's own tagger, which is returned, and the one that may be handed on."""
-    given, learnt = labels.given.labels, labels.learnt.labels
+    given, learnt = labels.labels, labels.learnt
     word_labels = given.word_labels(profile.folding)
     listed = word_labels["word"].unique(maintain_order=True)
     tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
@@ -120,15 +169,12 @@ def _write_tagger(
         advance(1)
     model = with_corrections(model, given, labels.are_whole)
     shared = with_corrections(shared, given, labels.are_whole)
-    files = {
-        "file": [PortableTagger(shared, tokenising.only_words(public)).to_bytes()],
-        "full_file": [PortableTagger(model, tokenising).to_bytes()],
-    }
-    job.tables.new_part("tagger").write(files)
+    full = PortableTagger(model, tokenising)
+    taggers.write(full, PortableTagger(shared, tokenising.only_words(public)), job)
     return model
 
 
-def _report_estimate(estimate: Estimate, labels: DividedLabels, job: Job) -> Metrics:
+def _report_estimate(estimate: Estimate, labels: CheckedLabels, job: Job) -> Metrics:
     """The estimate's metrics. One that cannot be trusted is withheld, with the reason."""
     if labels.learns_from_corrections:
         estimate = estimate.doubted("the sentences are only partly tagged, so are no fair sample")
@@ -206,11 +252,11 @@ def _write_tags(
 
 def _with_places(suspects: pl.DataFrame, checked: CheckedLabels) -> pl.DataFrame:
     """The doubtful labels, with the file, sentence and position of each that is a token's."""
-    lengths = checked.labels.lengths
+    lengths, places = checked.learnt.lengths, checked.places.filter(checked.are_learnt)
     positions = np.arange(lengths.sum()) - np.repeat(offsets_of(lengths)[:-1], lengths) + 1
     return suspects.with_columns(
-        file=checked.places["file"].gather(suspects["sentence"]),
-        sentence=checked.places["sentence"].gather(suspects["sentence"]),
+        file=places["file"].gather(suspects["sentence"]),
+        sentence=places["sentence"].gather(suspects["sentence"]),
         position=pl.Series(positions).gather(suspects["token"]),
     ).drop("token")
 

@@ -56,6 +56,13 @@ def test_a_fixed_word_keeps_its_tag_against_a_correction(trained):
     assert run.tagger().tag(SENTENCE)[2] == "DET"
 
 
+def test_a_correction_conflicts_only_with_a_fixed_word(trained):
+    labels = [LABELS, with_one_tag(SENTENCE, 2, "PRON")]
+    assert trained.train(labels).table("conflicts").is_empty()
+    conflicts = trained.train(labels, fixed={"the": "DET"}).table("conflicts")
+    assert conflicts.select("word", "tags").rows() == [("the", ["DET", "PRON"])]
+
+
 def test_a_short_sentence_among_corrections_is_a_correction_too(trained):
     run = trained.train([LABELS, with_one_tag(SENTENCE, 0, "PRON"), [("dantion", "VERB")]])
     assert run.tagger().tag(["dantion"]) == ["VERB"]

@@ -18,7 +18,7 @@ import syntope
 from syntope_core.models import loading
 from syntope_core.tagging.in_context.layer_reader import LayerReader
 from syntope_jobs.tagging.steps import model_passes
-from syntope_workers.tagging import with_model as tagger_with_model
+from syntope_workers.tagging import tagger as tagger_tasks
 from tests import languages, models, tiny_models
 from tests.jobs.tagging import conftest as toy
 from tests.models import shared_models  # noqa: F401
@@ -93,7 +93,7 @@ def test_gold_tags_judge_tokens_and_do_not_steer(tiny, write, command):
 
 
 def test_neither_the_files_nor_their_order_change_a_class(tiny, write, monkeypatch):
-    monkeypatch.setattr(tagger_with_model, "_SMALLEST_SHARD", 4000)
+    monkeypatch.setattr(tagger_tasks, "_SMALLEST_SHARD", 4000)
     backwards = tiny.sentences[::-1]
     parts = [write(f"{n}.txt", languages.text(backwards[n::2])) for n in range(2)]
     run = syntope.induce(parts, model=tiny.model, **OPTIONS)
@@ -127,7 +127,7 @@ def test_a_corpus_within_its_sample_is_read_once_for_every_number_of_classes(tin
 
 def test_resume_keeps_the_finished_shards_of_each_pass(tiny, reads, monkeypatch):
     monkeypatch.setattr(model_passes, "_TOKENS_IN_A_SHARD", 500)
-    monkeypatch.setattr(tagger_with_model, "_SMALLEST_SHARD", 4000)
+    monkeypatch.setattr(tagger_tasks, "_SMALLEST_SHARD", 4000)
     whole = syntope.induce(**tiny.files, **OPTIONS, store="whole")
     sizes = reads.sizes.copy()
     reads.sizes.clear()

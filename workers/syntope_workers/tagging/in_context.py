@@ -19,8 +19,7 @@ from syntope_core.tagging.in_context.vector_scores import Projection, Trial
 from syntope_core.wordclasses import word_uses
 from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
-from syntope_workers.tagging.tagger import count_unread
-from syntope_workers.tagging.with_model import TaggerWithModel
+from syntope_workers.tagging.tagger import ActorTagger, count_unread
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def write_moments(
     moments = reader.moments(
         pl.Series(sentences.forms), sentences.lengths, weights, groups, n_groups
     )
-    storage.write_arrays(uri, vars(moments))
+    storage.write(uri, moments)
     return len(sentences.forms)
 
 
@@ -60,7 +59,7 @@ def write_projected(
 
     reader = LayerReader(loaded_model(actor, sentences.request), sentences.layer)
     projected = reader.project(pl.Series(sentences.forms), sentences.lengths, projection)
-    storage.write_arrays(uri, projected._asdict())
+    storage.write(uri, projected)
     return len(sentences.forms)
 
 
@@ -74,12 +73,11 @@ def find_classes(actor: ActorCache, sample_uri: str, n_classes: int, seed: int) 
     """This needs torch, which the driver does not import."""
     from syntope_core.tagging.in_context import token_classes
 
-    sample = TokenSample.from_arrays(storage.read_arrays(sample_uri))
-    return token_classes.find_classes(sample, n_classes, seed)
+    return token_classes.find_classes(storage.read(sample_uri, TokenSample), n_classes, seed)
 
 
 def write_uses(
-    actor: ActorCache, shard: Shard, tagger: TaggerWithModel, vocabulary_uri: str, uri: str
+    actor: ActorCache, shard: Shard, tagger: ActorTagger, vocabulary_uri: str, uri: str
 ) -> tuple[int, Counter[str]]:
     """Give each of a shard's tokens a class, and write what `word_uses` counts of them.
 

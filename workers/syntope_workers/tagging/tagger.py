@@ -1,20 +1,22 @@
 """The actor calls that run a trained tagger over a shard, to write its tags or to judge them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from syntope_core.io import buckets
+from syntope_core.models.request import ModelRequest
 from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
-from syntope_core.tagging import conllu, tagsets
+from syntope_core.tagging import conllu
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import CutText
+from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.placement import Workload
@@ -23,28 +25,40 @@ _UNREAD = (
     "token(s) have characters that the model lacks or drops, so it knows little of them but their "
     "context"
 )
+# From seconds to minutes of a model on one core. A larger corpus has fewer, larger shards.
+_SMALLEST_SHARD, _LARGEST_SHARD = 128 << 10, 1 << 20
+_SHARDS_WANTED = 1024
 
 
 @dataclass(frozen=True)
 class ActorTagger:
-    """A tagger as it is sent to actors. `wordvectors` extends it for one that runs a model."""
+    """A tagger as it is sent to actors. Each loads its pretrained model once, if it needs one."""
 
     portable: PortableTagger
+    request: ModelRequest | None = None
 
     def loaded_on(self, actor: ActorCache) -> PortableTagger:
         """The tagger, ready to tag in this actor."""
-        return self.portable
+        if not self.request:
+            return self.portable
+        from syntope_core.tagging.in_context.layer_reader import with_reader
+
+        pretrained = loaded_model(actor, self.request)
+        ready = with_reader(self.portable.model, pretrained, self.request.name)
+        return replace(self.portable, model=ready)
 
     def workload(self, n_bytes: int) -> Workload:
-        return Workload(text_bytes=n_bytes)
+        return Workload(model_text_bytes=n_bytes) if self.request else Workload(text_bytes=n_bytes)
 
     def device(self, wanted: Device) -> Device:
         """What the pool is to be opened on."""
-        return "cpu"
+        return wanted if self.request else "cpu"
 
     def shard_size(self, n_bytes: int) -> int | None:
         """In bytes, for a corpus of `n_bytes`. None is the usual size."""
-        return None
+        if not self.request:
+            return None
+        return min(max(n_bytes // _SHARDS_WANTED, _SMALLEST_SHARD), _LARGEST_SHARD)
 
 
 @dataclass(frozen=True)
@@ -148,7 +162,7 @@ def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:
     )
     rows = rows.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
 
-    column = tagsets.conllu_column(model.tags)
+    column = conllu.column_of(model.tags)
     if rows.is_empty():
         return rows.with_columns(conllu=pl.lit(""), needs_id=False)
     if tokens.lines is not None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,18 @@ from numpy.typing import NDArray
 from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.in_context.vector_scores import (
+    ProjectedTokens,
     Trial,
-    VectorReader,
     VectorSource,
     VectorWeights,
 )
-from syntope_core.tagging.model import TaggerModel, require_sentences
+from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.scoring import likeliest, rows_of_forms
 from syntope_core.tagging.spelling import find, keys_of
-from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
+from syntope_core.tagging.storage import pack, unpack, unpack_texts
+
+if TYPE_CHECKING:  # it imports torch
+    from syntope_core.tagging.in_context.layer_reader import LayerReader
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class ContextualModel:
     vectors: VectorWeights
     plain: TaggerModel | None = None
     plain_weight: float = 0.0
-    reader: VectorReader | None = None
+    reader: "LayerReader | None" = None
 
     @property
     def is_induced(self) -> bool:
@@ -52,22 +55,21 @@ class ContextualModel:
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
-        projected, _ = self._read(forms, lengths)
-        return self.tag_projected(forms, lengths, projected)
+        return self.tag_projected(forms, lengths, self._read(forms, lengths).values)
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known, unread) for each token.
 
         A token is unread if the model takes it for nothing, or some of it for unknown.
         """
-        projected, is_unread = self._read(forms, lengths)
-        best, probability = self.tag_projected(forms, lengths, projected)
+        projected = self._read(forms, lengths)
+        best, probability = self.tag_projected(forms, lengths, projected.values)
         return pl.DataFrame(
             {
                 "tag": self.tags.gather(best),
                 "probability": probability,
                 "known": self.knows(forms),
-                "unread": is_unread,
+                "unread": projected.is_unread,
             }
         )
 
@@ -113,32 +115,34 @@ class ContextualModel:
         """(tokens,) whether each token's sentence was among the tagger's labels."""
         return self.plain.are_labelled(forms, lengths) if self.plain else np.zeros(len(forms), bool)
 
-    def _read(self, forms: pl.Series, lengths: Int64s) -> tuple[Float32s, Bools]:
-        require_sentences(forms, lengths)
+    def _read(self, forms: pl.Series, lengths: Int64s) -> ProjectedTokens:
         if not self.needs_vectors:
-            return np.zeros((len(forms), len(self.tags)), np.float32), np.zeros(len(forms), bool)
+            zeros = np.zeros((len(forms), len(self.tags)), np.float32)
+            return ProjectedTokens(zeros, np.zeros(len(forms), bool))
         assert self.reader, "the pretrained model has not been loaded"
-        return self.reader(forms, lengths, self.vectors.projection)
+        return self.reader.project(forms, lengths, self.vectors.projection)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`. Those of the plain tagger are among them."""
         arrays: dict[str, NDArray[Any]] = {
-            "tags": pack_texts(self.tags),
-            "folding": pack_folding(self.folding),
+            "tags": pack(self.tags),
+            "folding": pack(vars(self.folding)),
             "word_keys": self.word_keys,
+            "trial_forms": pack(self.trial.forms),
+            "trial_vectors": self.trial.vectors,
         }
         if self.plain:
             arrays |= self.plain.to_arrays() | {"plain_weight": np.array(self.plain_weight)}
-        return arrays | self.trial.to_arrays() | self.vectors.to_arrays()
+        return arrays | self.vectors.to_arrays()
 
     @classmethod
     def from_arrays(cls, source: VectorSource, arrays: Mapping[str, NDArray[Any]]) -> Self:
         model = cls(
             unpack_texts(arrays["tags"]),
-            unpack_folding(arrays["folding"]),
+            Folding(**unpack(arrays["folding"])),
             arrays["word_keys"],
             source,
-            Trial.from_arrays(arrays),
+            Trial(unpack_texts(arrays["trial_forms"]), arrays["trial_vectors"]),
             VectorWeights.from_arrays(arrays),
         )
         if "plain_weight" not in arrays:

@@ -18,6 +18,7 @@ from syntope_core.models.shortcuts import agree
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.token_space import Moments
 from syntope_core.tagging.in_context.vector_scores import ProjectedTokens, Projection, Trial
+from syntope_core.tagging.model import TaggerModel
 from syntope_core.tensors import add_rows, on_one_thread
 
 _FORMS_AT_ONCE = 1 << 16  # whose pieces are held, and sorted into batches of like lengths
@@ -38,7 +39,7 @@ class LayerReader:
     is_repeatable: bool = True
 
     def project(self, forms: pl.Series, lengths: Int64s, projection: Projection) -> ProjectedTokens:
-        """Each token's vector after the projection. This is a `VectorReader`."""
+        """Each token's vector after the projection."""
         origin = torch.tensor(projection.origin, device=self.model.device)
         matrix = torch.tensor(projection.matrix, device=self.model.device)
         values = np.zeros((len(forms), matrix.shape[1]), np.float32)
@@ -91,12 +92,13 @@ class LayerReader:
 
 
 def with_reader(
-    tagger: ContextualModel, model: Encoder, name: str, is_repeatable: bool = True
+    tagger: TaggerModel | ContextualModel, model: Encoder, name: str, is_repeatable: bool = True
 ) -> ContextualModel:
     """The tagger, ready to tag with the model called `name`, which must be the one it was made on.
 
     Any other model would give tags that look right and are not.
     """
+    assert isinstance(tagger, ContextualModel)
     source = tagger.source
     reader = LayerReader(model, source.layer, is_repeatable)
     widths = model.description("text", softmax=False).widths
@@ -110,4 +112,4 @@ def with_reader(
             f"which is {source.name} at the revision {source.revision}; name a true copy of that "
             "with --model, or make the tagger again"
         )
-    return replace(tagger, reader=reader.project)
+    return replace(tagger, reader=reader)

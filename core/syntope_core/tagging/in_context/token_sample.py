@@ -1,10 +1,8 @@
 """A corpus's sample with a reduced vector for each token: all that is learnt from a model."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -23,7 +21,6 @@ from syntope_core.tagging.in_context.vector_scores import (
 from syntope_core.tagging.privacy import is_public
 from syntope_core.tagging.scoring import rows_of_forms
 from syntope_core.tagging.spelling import keys_of
-from syntope_core.tagging.storage import pack_folding, pack_texts, unpack_folding, unpack_texts
 
 _N_TRIAL_FORMS = 64
 # A word is rare up to the first count in the sample, and frequent from the second.
@@ -90,34 +87,6 @@ class TokenSample:
     def _word_shares(self, shares: tuple[float, float]) -> Float32s:
         counts = np.bincount(self.word_of_token)
         return np.interp(np.log(counts), np.log(_RARE_AND_FREQUENT), shares).astype(np.float32)
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        """Numeric arrays only, for `from_arrays`."""
-        return (
-            self.space.to_arrays()
-            | self.trial.to_arrays()
-            | {
-                "source": np.frombuffer(json.dumps(vars(self.source)).encode(), np.uint8),
-                "folding": pack_folding(self.folding),
-                "forms": pack_texts(self.forms),
-                "lengths": self.lengths,
-                "vectors": self.vectors,
-                "is_unread": self.is_unread,
-            }
-        )
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(
-            VectorSource(**json.loads(arrays["source"].tobytes())),
-            Trial.from_arrays(arrays),
-            TokenSpace.from_arrays(arrays),
-            unpack_folding(arrays["folding"]),
-            unpack_texts(arrays["forms"]),
-            arrays["lengths"],
-            arrays["vectors"],
-            arrays["is_unread"],
-        )
 
 
 def trial_forms(forms: pl.Series) -> pl.Series:

@@ -4,13 +4,11 @@ Half of them tell apart the word classes that were induced without the model (Fi
 others are principal components, which keep what those classes miss.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
 from syntope_core.arrays import Float32s, Floats, Int64s
 from syntope_core.tagging.in_context.vector_scores import Projection
@@ -83,13 +81,6 @@ class TokenSpace:
             Projection(mean.astype(np.float32), matrix.astype(np.float32)),
             (length * basis.T @ leading).astype(np.float32),
         )
-
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return vars(self.projection) | {"discriminants": self.discriminants}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(Projection(arrays["origin"], arrays["matrix"]), arrays["discriminants"])
 
 
 def with_ridge(covariance: Floats, share: float) -> Floats:

@@ -1,18 +1,14 @@
-"""What a pretrained model's vectors say about tags: a linear score for each token.
+"""What a pretrained model's vectors say about tags: a linear score for each token."""
 
-Tagging does not run models. It is handed a `VectorReader`, which `wordvectors.reading` makes.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
-from syntope_core.tagging.storage import pack_texts, unpack_texts
 
 
 @dataclass(frozen=True)
@@ -36,13 +32,6 @@ class Trial:
     forms: pl.Series
     vectors: NDArray[np.float16]  # (forms, d)
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
-        return {"trial_forms": pack_texts(self.forms), "trial_vectors": self.vectors}
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(unpack_texts(arrays["trial_forms"]), arrays["trial_vectors"])
-
 
 @dataclass(frozen=True)
 class Projection:
@@ -56,15 +45,12 @@ class Projection:
         return Projection(self.origin, self.matrix @ matrix)
 
 
-class ProjectedTokens(NamedTuple):
+@dataclass(frozen=True)
+class ProjectedTokens:
     """Some tokens' vectors after a projection."""
 
     values: Float32s  # (tokens, numbers); 0 for a token that the model reads as nothing
     is_unread: Bools  # the model reads the token as nothing, or some of it as unknown
-
-
-# Takes the forms and the sentences' lengths.
-VectorReader = Callable[[pl.Series, Int64s, Projection], ProjectedTokens]
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.tagging import in_context as tasks
-from syntope_workers.tagging.with_model import TaggerWithModel
+from syntope_workers.tagging.tagger import ActorTagger
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class CorpusUses:
 
 
 def classify_corpus(
-    corpus: Corpus, text: Text, tagger: TaggerWithModel, pool: Pool, job: Job
+    corpus: Corpus, text: Text, tagger: ActorTagger, pool: Pool, job: Job
 ) -> CorpusUses:
     """One pass of the model over the sentences that the tagger does not remember."""
     # A resumed run can keep its shards only if it has found the very same classes.

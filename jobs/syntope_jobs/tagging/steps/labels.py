@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from syntope_core.corpus.shards import Corpus
 from syntope_core.reading import labels
 from syntope_core.tagging.joined_labels import CheckedLabels, join_label_files
 from syntope_jobs.corpus import corpora
@@ -12,9 +13,8 @@ from syntope_jobs.specs.tagging import LabelSpec
 _CONFLICTS_SHOWN = 5
 
 
-def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
+def read_labels(spec: LabelSpec, corpus: Corpus, job: Job) -> CheckedLabels:
     """Read the labels in the driver, since they are few."""
-    corpus = corpora.find(spec.corpus, spec, job)
     files = []
     for option, expects in EXPECTED_OF_LABELS.items():
         options = corpus.options_beside(expects, spec.tag_column)
@@ -33,4 +33,11 @@ def read_labels(spec: LabelSpec, job: Job) -> CheckedLabels:
             f"{len(checked.conflicts):,} word(s) have conflicting labels, such as {examples}; "
             "each may take any of its tags, unless one is fixed (see the table conflicts)"
         )
+    if checked.n_corrections:
+        use = (
+            "are learnt from, since there are hardly any other labels"
+            if checked.learns_from_corrections
+            else "hold in those sentences only; tag a sentence in full to teach the tagger"
+        )
+        job.report.say(f"The {checked.n_corrections:,} tag(s) of partly tagged sentences {use}")
     return checked

@@ -87,7 +87,7 @@ class ModelPasses:
             )
 
         uris = self._run("Finding directions", forms, lengths, [weights, groups], call)
-        return functools.reduce(operator.add, (Moments(**storage.read_arrays(uri)) for uri in uris))
+        return functools.reduce(operator.add, (storage.read(uri, Moments) for uri in uris))
 
     def project(
         self, label: str, forms: pl.Series, lengths: Int64s, projection: Projection
@@ -100,9 +100,9 @@ class ModelPasses:
 
         start = 0
         for uri in self._run(label, forms, lengths, [projection.origin, projection.matrix], call):
-            shard = ProjectedTokens(**storage.read_arrays(uri))
+            shard = storage.read(uri, ProjectedTokens)
             tokens = slice(start, start := start + len(shard.values))
-            values[tokens], is_unread[tokens] = shard
+            values[tokens], is_unread[tokens] = shard.values, shard.is_unread
         return ProjectedTokens(values, is_unread)
 
     def _run(
@@ -122,7 +122,7 @@ class ModelPasses:
         key = cache.model_pass_key(
             model=self.model.cache_folder,
             layer=self.model.layer,
-            arrays=[storage.pack_texts(forms), lengths, *given],
+            arrays=[storage.pack(forms), lengths, *given],
         )
         folder = f"{self.job.checkpoints.folder}/pass-{key}"
         calls = []

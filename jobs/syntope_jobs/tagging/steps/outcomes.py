@@ -5,8 +5,7 @@ import polars as pl
 from syntope_core.corpus.shards import Corpus
 from syntope_core.reading.report import ReadingReport
 from syntope_core.running_sum import RunningSum
-from syntope_core.tagging.tagger import PortableTagger
-from syntope_core.tagging.tagsets import as_conllu_field
+from syntope_core.tagging.conllu import tags_by_field
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import gold
@@ -14,11 +13,6 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.tagging import tagger as tagger_tasks
 from syntope_workers.tagging.tagger import ActorTagger
-
-
-def tags_by_field(tagger: PortableTagger) -> dict[str, str]:
-    """The tag that each field of CoNLL-U stands for, such as "proper noun" for proper_noun."""
-    return {as_conllu_field(tag): tag for tag in tagger.model.tags}
 
 
 def count_outcomes(
@@ -37,7 +31,9 @@ def count_outcomes(
             reading.add(report)
             advance(n_bytes)
     reading.tell(job.report)
-    gold_tag = pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable))
+    gold_tag = (
+        pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable.model.tags))
+    )
     groups = outcomes.total().group_by("word", "known", "labelled", "predicted", tag=gold_tag)
     totals = groups.agg(pl.sum("count"))
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

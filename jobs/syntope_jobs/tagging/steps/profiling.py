@@ -17,11 +17,7 @@ from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.running_sum import RunningSum
 from syntope_core.store import cache
 from syntope_core.tagging import storage
-from syntope_core.tagging.profile import (
-    CorpusProfile,
-    add_neighbours,
-    build_profile,
-)
+from syntope_core.tagging.profile import CorpusProfile, add_neighbours, build_profile
 from syntope_core.units import Unit
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
@@ -50,7 +46,7 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     uri = f"{folder}/profile.arrow"
     if cache.find(folder, int, job.report.say) is not None:
         job.report.say("Reusing the word classes of an earlier run")
-        return CorpusProfile.from_arrays(storage.read_arrays(uri))
+        return storage.read(uri, CorpusProfile)
 
     counts = Counts(text, job)
     counts.count([_BIGRAM, Unit(inductions.WINDOW)])
@@ -62,7 +58,7 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     with job.report.step("Describing words", 1, "steps") as advance, threadpool_limits(1):
         profile = build_profile(text.vocabulary, classes, neighbours, forms, lengths, text.folding)
         advance(1)
-    storage.write_arrays(uri, profile.to_arrays())
+    storage.write(uri, profile)
     cache.complete(folder, len(profile.words), int)
     return profile
 

@@ -71,10 +71,10 @@ def load_or_build(
     model = prepared.model
     if prepared.sentences_and_classes:
         sample = _read_sample(*prepared.sentences_and_classes, text, ModelPasses(model, pool, job))
-        storage.write_arrays(prepared.uri, sample.to_arrays())
+        storage.write(prepared.uri, sample)
         cache.complete(prepared.folder, len(sample.forms), int)
     else:
-        sample = TokenSample.from_arrays(storage.read_arrays(prepared.uri))
+        sample = storage.read(prepared.uri, TokenSample)
     was_reused = prepared.sentences_and_classes is None
     return sample, model.metrics | {
         "sample_tokens": len(sample.forms),
@@ -101,11 +101,13 @@ def _read_sample(
     with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores
         space = TokenSpace.from_moments(moments, classes.shape[1])
 
-    vectors, is_unread = passes.project("Reading vectors", forms, lengths, space.projection)
+    read = passes.project("Reading vectors", forms, lengths, space.projection)
     trial = call_on_pool(
         passes.pool, ActorCall(tasks.try_model, model.request, model.layer, trial_forms(forms))
     )
-    return TokenSample(model.source, trial, space, text.folding, forms, lengths, vectors, is_unread)
+    return TokenSample(
+        model.source, trial, space, text.folding, forms, lengths, read.values, read.is_unread
+    )
 
 
 def _by_length(sentences: pl.Series) -> tuple[pl.Series, Int64s]:

@@ -1,7 +1,5 @@
 """Drawing a sample of a corpus's sentences, by their content."""
 
-from collections.abc import Iterator
-
 import polars as pl
 
 from syntope_core.corpus.shards import Corpus
@@ -16,11 +14,9 @@ def draw_sample(corpus: Corpus, n_tokens: int, job: Job) -> pl.Series:
     """Distinct sentences of up to `n_tokens` tokens in all, each as a list of forms."""
     shards = open_shards(corpus, job)
     tasks = (Task(profile_tasks.sample_sentences, shard, n_tokens) for shard in shards)
+    drawn = pl.Series(dtype=pl.List(pl.String))
     with job.report.step("Sampling sentences", corpus.size, "bytes") as advance:
-
-        def candidates() -> Iterator[pl.Series]:
-            for n_bytes, of_shard in job.executor.run(tasks):
-                advance(n_bytes)
-                yield of_shard
-
-        return sample.draw(candidates(), n_tokens)
+        for n_bytes, candidates in job.executor.run(tasks):
+            drawn = sample.merge_candidates([drawn, candidates], n_tokens)
+            advance(n_bytes)
+    return drawn.filter(drawn.list.len().cum_sum() <= n_tokens)
