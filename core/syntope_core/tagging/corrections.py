@@ -13,7 +13,11 @@ import polars as pl
 from syntope_core.arrays import Bools, Float32s, offsets_of
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.in_context.contextual import ContextualModel
-from syntope_core.tagging.labelled_sentences import LabelledSentences
+from syntope_core.tagging.labelled_sentences import (
+    LabelledSentences,
+    keys_in_sentences,
+    keys_to_remember,
+)
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel
 from syntope_core.tagging.scoring import FeatureWeights, WindowWeights
@@ -72,10 +76,10 @@ def _plain_with_corrections(model: TaggerModel, labels: Labels, are_whole: Bools
     if labels.forms.is_empty():
         return model
     model = _with_tags(model, labels.tag_names())
-    keys = model.token_keys(model.windows(labels.forms, labels.lengths), labels.lengths)
+    word_keys = model.safe_keys(model.windows(labels.forms, labels.lengths))
+    keys = keys_in_sentences(word_keys, labels.lengths)
+    labelled = keys_to_remember(word_keys, labels.lengths, labels.tags.is_not_null().to_numpy())
     tagged = labels.token_labels(model.folding)
-    first_tokens = np.repeat(offsets_of(labels.lengths)[:-1], labels.lengths)
-    labelled = np.unique(keys[first_tokens[tagged["token"].to_numpy()]])
 
     fixed = labels.word_labels(model.folding).filter("fixed")
     against_fixed = tagged.join(fixed, "word", "semi").join(fixed, ["word", "tag"], "anti")

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, offsets_of, ranges_of
+from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, ranges_of
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.labelled_sentences import LabelledSentences, keys_in_sentences
 from syntope_core.tagging.scoring import (
@@ -84,19 +84,18 @@ class TaggerModel:
         """(tokens,) the tag that a correction gives each token, or -1."""
         if not len(self.sentences.corrected_keys):
             return np.full(lengths.sum(), -1)
-        places = find(self.sentences.corrected_keys, self.token_keys(windows, lengths))
+        keys = keys_in_sentences(self.safe_keys(windows), lengths)
+        places = find(self.sentences.corrected_keys, keys)
         return np.append(self.sentences.corrected_tags, -1)[places]
 
     def are_labelled(self, forms: pl.Series, lengths: Int64s) -> Bools:
         """(tokens,) whether each token's sentence was among the tagger's labels."""
         if forms.is_empty():
             return np.zeros(0, bool)
-        keys = self.token_keys(self.windows(forms, lengths), lengths)
-        first_tokens = np.repeat(offsets_of(lengths)[:-1], lengths)
-        return np.isin(keys[first_tokens], self.sentences.labelled_keys)
+        return self.sentences.are_labelled(self.safe_keys(self.windows(forms, lengths)), lengths)
 
-    def token_keys(self, windows: Windows, lengths: Int64s) -> UInt64s:
-        """(tokens,) keys of each token's sentence and position.
+    def safe_keys(self, windows: Windows) -> UInt64s:
+        """(tokens,) a key for each token's word, by which its sentence is remembered.
 
         An unseen word enters only by its shape, its length and an ending that the tagger knows, so
         that the keys cannot give it away.
@@ -105,7 +104,7 @@ class TaggerModel:
         ending = features[:, SUFFIXES[1]] * np.isin(features[:, SUFFIXES[1]], self.spelling.keys)
         outline = features[:, SHAPE] + features[:, LENGTH] + ending
         words = np.where(windows.rows < len(self.word_keys), features[:, WORD], outline)
-        return keys_in_sentences(words[windows.entries[0]], lengths)
+        return words[windows.entries[0]]
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known) for each token. A word is known from the corpus or a label."""

@@ -79,8 +79,12 @@ def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
 
     accuracies = evaluation.accuracies(outcomes)
     unlearnt = outcomes.filter(~pl.col("gold").is_in(model.tags.implode()))
-    if isinstance(model, ContextualModel) and model.is_induced and len(unlearnt):
-        job.report.say("The tagger's tags are classes, so many_to_one stands for its accuracy")
+    unused = outcomes.filter(~pl.col("predicted").is_in(outcomes["gold"].implode()))
+    is_induced = isinstance(model, ContextualModel) and model.is_induced
+    is_another_set = 2 * min(unlearnt["count"].sum(), unused["count"].sum()) > n_tokens
+    if is_another_set or (is_induced and len(unlearnt)):
+        tags = "classes" if is_induced else "another set than the gold tags (see --gold-column)"
+        job.report.say(f"The tagger's tags are {tags}, so many_to_one stands for its accuracy")
         return dict.fromkeys(accuracies) | metrics
     job.tables.new_part("tag_scores").write(evaluation.scores_by_tag(outcomes).to_arrow())
     if len(unlearnt):

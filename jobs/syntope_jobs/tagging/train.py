@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.arrays import Float32s, offsets_of
+from syntope_core.arrays import Float32s
 from syntope_core.errors import InputError, excerpt
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging import sharing
@@ -17,6 +16,7 @@ from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.in_context.vector_evidence import add_vectors, learner
 from syntope_core.tagging.joined_labels import CheckedLabels
+from syntope_core.tagging.labelled_sentences import positions_in
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
@@ -252,12 +252,11 @@ def _write_tags(
 
 def _with_places(suspects: pl.DataFrame, checked: CheckedLabels) -> pl.DataFrame:
     """The doubtful labels, with the file, sentence and position of each that is a token's."""
-    lengths, places = checked.learnt.lengths, checked.places.filter(checked.are_learnt)
-    positions = np.arange(lengths.sum()) - np.repeat(offsets_of(lengths)[:-1], lengths) + 1
+    places = checked.places.filter(checked.are_learnt)
     return suspects.with_columns(
         file=places["file"].gather(suspects["sentence"]),
         sentence=places["sentence"].gather(suspects["sentence"]),
-        position=pl.Series(positions).gather(suspects["token"]),
+        position=pl.Series(positions_in(checked.learnt.lengths) + 1).gather(suspects["token"]),
     ).drop("token")
 
 

@@ -1,5 +1,7 @@
 """Partly tagged sentences: their tags hold where they were given, and do no harm elsewhere."""
 
+from itertools import chain
+
 import pytest
 
 import syntope
@@ -96,3 +98,19 @@ def test_evaluate_leaves_out_the_sentences_that_were_labels(trained, write):
         assert metrics["training_tokens"] == sum(map(len, labelled)) + len(SENTENCE)
     with pytest.raises(syntope.InputError, match="was among the tagger's labels"):
         syntope.evaluate(tagger="my.tagger", gold=labelled)
+
+
+def test_evaluate_leaves_out_labelled_text_whose_sentences_are_cut_otherwise(trained):
+    short = tagged_sentences(24, seed=9)
+    *labelled, other = ([*chain(*short[start : start + 4])] for start in range(0, 24, 4))
+    run = trained.train([LABELS, *labelled])
+    recut = [labelled[0] + labelled[1], labelled[2][:-1], labelled[3][1:] + labelled[4]]
+    metrics = syntope.evaluate(tagger=run.tagger(), gold=[*recut, other]).metrics
+    assert metrics["tokens"] == len(other)
+
+
+def test_gold_tags_of_another_set_give_no_accuracy(trained):
+    gold = [[(form, f"own-{tag}") for form, tag in s] for s in tagged_sentences(30, seed=9)]
+    metrics = syntope.evaluate(tagger=trained.file, gold=gold).metrics
+    assert metrics["accuracy"] is None
+    assert metrics["many_to_one"] > 0.9

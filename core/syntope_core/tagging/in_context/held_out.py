@@ -9,8 +9,9 @@ import polars as pl
 import scipy
 from scipy.special import log_softmax, logsumexp
 
-from syntope_core.arrays import Bools, Float32s, Floats, Int64s, offsets_of
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s
 from syntope_core.tagging.in_context.token_sample import TokenSample
+from syntope_core.tagging.labelled_sentences import positions_in
 from syntope_core.tagging.labels import Labels, places_in
 
 _N_FOLDS = 5
@@ -52,8 +53,7 @@ class Folds:
     @classmethod
     def divide(cls, labels: Labels, sample: TokenSample) -> Self:
         random = np.random.default_rng(0)
-        starts = np.repeat(offsets_of(labels.lengths)[:-1], labels.lengths)
-        begins_unit = (np.arange(len(starts)) - starts) % _TOKENS_IN_A_UNIT == 0
+        begins_unit = positions_in(labels.lengths) % _TOKENS_IN_A_UNIT == 0
         fold_of_unit = random.permutation(begins_unit.sum()) % _N_FOLDS
         listed = labels.word_labels(sample.folding)
         fold_of_word = random.permutation(listed["word"].n_unique()) % _N_FOLDS
