@@ -148,7 +148,7 @@ def _write_layer(
     """Write one layer's rows of each table, and return its row of `additivity`."""
     of_control = control.shares if control else None
     write_energies(found.shares, found.singular_values, of_control, found.dimension, layer, job)
-    write_cells(found.shares, found.dimension, layer, job)
+    write_cells(found.shares, layer, job)
     beside = control.additivity if control else {}
     row = found.additivity | {f"control_{name}": value for name, value in beside.items()}
     if plan.design:
@@ -204,6 +204,11 @@ def _plan(spec: Decompose, layout: Layout) -> DecompositionPlan:
         raise InputError("--nuisance names every factor, which leaves nothing to measure")
     if spec.holdout:
         held_out.check(spec, layout)
+    if layout.items and len(layout.items.names) > 1 and not layout.replicated:
+        raise InputError(
+            "each cell has only one item, so the factors' effects cannot be told from the "
+            "differences among the items; add items, or name no column as the items"
+        )
     freedom = items.sampling_freedom(layout) if layout.replicated else 0
     return DecompositionPlan(
         layout, order, chosen, resamples, 0, spec.seed, nuisance=nuisance, sampling_freedom=freedom

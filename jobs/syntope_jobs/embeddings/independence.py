@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.vectors import Vectors
-from syntope_core.embeddings.interactions.plan import interval, least_freedom, student_factor
+from syntope_core.embeddings.interactions.items import sampling_freedom
+from syntope_core.embeddings.interactions.plan import interval, student_factor
 from syntope_core.embeddings.interactions.statements import LayerFindings, SoftmaxFactors, Statement
 from syntope_core.errors import InputError
 from syntope_core.limits import MOST_FACTORS
@@ -175,7 +176,8 @@ def _verdict(
     }
     least, most = (0.0, math.inf) if model.is_replicated else (rms, rms)
     if len(found.plausible):
-        freedom = least_freedom(model.u.layout, model.v.layout)
+        # All the noise may be that of the side with the fewer replicates.
+        freedom = min(sampling_freedom(s.layout) for s in (model.u, model.v) if s.layout.replicated)
         corrected = statement.measure(found.plausible.mean(axis=0), logits)
         errors = statement.measure(found.plausible, logits) - corrected
         widened = corrected + student_factor(freedom) * errors

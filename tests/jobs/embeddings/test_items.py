@@ -221,3 +221,9 @@ def test_an_item_with_more_rows_counts_no_more_in_an_edit():
     states = np.array([[9.0], [9.0], [9.0], [11.0], [-1.0], [1.0]])
     plan = EditPlan(layout, (0,), None, [np.arange(6)], np.zeros(6, int), n_random=0)
     assert edit_vectors(states, plan, np.random.default_rng(0)).ravel() == approx([1, -1])
+
+
+def test_a_grid_in_which_each_cell_has_one_item_is_refused():
+    table = frame(noise(2, 3, 4)).with_columns(lemma=pl.format("lemma {}", "f1"))
+    with pytest.raises(syntope.InputError, match="each cell has only one item"):
+        syntope.decompose(table, item="lemma")

@@ -53,15 +53,26 @@ def test_the_least_compositional_cell_is_the_idiom_and_not_one_with_few_replicat
     assert re.findall(r"<bdi>(\d \d)<", section.partition("</section>")[0]) == ["2 3"]
 
 
-@pytest.mark.parametrize(("n_items", "d"), [(2, 2), (3, 2), (2, 16), (3, 16)])
+@pytest.mark.parametrize(("n_items", "d"), [(2, 1), (3, 1), (2, 16), (3, 16)])
 def test_noise_among_a_few_items_singles_out_no_cell(n_items, d):
+    """The vectors have 32 coordinates, and vary in `d` directions."""
     w = noise(8, 1, d) + noise(1, 8, d, seed=1)
     copies = (
-        frame(w + noise(*w.shape, seed=2 + n)).with_columns(lemma=pl.lit(f"lemma {n}"))
+        frame((w + noise(*w.shape, seed=2 + n)) @ noise(d, 32)).with_columns(
+            lemma=pl.lit(f"lemma {n}")
+        )
         for n in range(n_items)
     )
     run = syntope.decompose(pl.concat(copies), item="lemma", permutations=0)
     assert run.table("cells")["interaction_norm_low"].max() == 0
+
+
+def test_three_items_single_out_an_idiom():
+    w = ADDITIVE.copy()
+    w[2, 3] += 3
+    copies = (frame(w + noise(*w.shape, seed=2 + n)).with_columns(lemma=n) for n in range(3))
+    cells = syntope.decompose(pl.concat(copies), item="lemma", permutations=0).table("cells")
+    assert cells.filter(pl.col("interaction_norm_low") > 0)["cell"].to_list() == [["2", "3"]]
 
 
 def test_rounding_singles_out_no_cell(command):

@@ -5,13 +5,12 @@ slabs of rows ─ predict ─▶ slabs of predictions and of blocks of cells ─
 
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.embeddings.cells.grid import Layout
-from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.plan import HeldOutErrors, Holdout
 from syntope_core.io import buckets
 from syntope_workers.embeddings.decompose import as_bucket, joined, observed_cells, read_slab
 from syntope_workers.runtime.calls import ActorCache
 
-_PREDICTIONS = 0  # the bucket of a slab's file that holds them; each block of cells follows
+PREDICTIONS_BUCKET = 0  # in a slab's file; each block of cells follows
 
 
 def choose_cells(
@@ -40,10 +39,6 @@ def predict(
     return errors
 
 
-def predictions(actor: ActorCache, slabs: list[tuple[str, int]]) -> Matrix:
-    return joined(slabs, _PREDICTIONS)
-
-
 def search(
     actor: ActorCache,
     slabs: list[tuple[str, int]],
@@ -57,6 +52,6 @@ def search(
 
     from syntope_core.embeddings.interactions import holdout
 
-    predicted = torch.from_numpy(joined(slabs, _PREDICTIONS)).to(actor.device)
+    predicted = torch.from_numpy(joined(slabs, PREDICTIONS_BUCKET)).to(actor.device)
     cells = torch.from_numpy(joined(slabs, 1 + block)[rivals]).to(actor.device)
     return holdout.search(predicted, cells, bounds, own)

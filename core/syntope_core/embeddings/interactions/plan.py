@@ -12,7 +12,6 @@ import numpy as np
 
 from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.grid import HIGHER, Layout, Subset
-from syntope_core.embeddings.interactions.items import sampling_freedom
 
 # Names a matrix of vectors that a decomposition stores: a component, the predictions for the
 # missing cells, or the reconstruction. The last two are named for their tables.
@@ -46,6 +45,7 @@ class SumsOfSquares(NamedTuple):
     scatter: Floats  # (1 + permutations,): with replicates, those of `significance`
     interaction: Floats  # (C,) of all components above the first order, without the noise
     resampled_interaction: Floats  # (draws, C) of some bootstrap samples
+    noise_products: Floats  # the Gram matrix of some items' errors in some cells' interactions
     error: Floats  # (C,) of the reconstruction, without the noise
 
     @property
@@ -218,11 +218,6 @@ def without_noise(energies: Floats, resampled: Floats) -> Floats:
     """
     plausible: Floats = resampled - 2 * (resampled.mean(axis=0) - energies)
     return plausible
-
-
-def least_freedom(*layouts: Layout) -> float:
-    """The sampling freedom of the least replicated layout, since all the noise may be its."""
-    return min(sampling_freedom(layout) for layout in layouts if layout.replicated)
 
 
 def student_factor(freedom: float) -> float:

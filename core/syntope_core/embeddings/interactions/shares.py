@@ -70,23 +70,24 @@ class Shares:
             found |= {"additive_share_low": low, "additive_share_high": high}
         return {name: min(float(value), 1.0) for name, value in found.items()}
 
-    def of_cells(self, dimension: int) -> dict[str, Floats]:
+    def of_cells(self) -> dict[str, Floats]:
         """Columns of `cells`, as squares. They are NaN where a cell has none."""
         totals, plan = self.totals, self.plan
         rounding = _ROUNDING * totals.energies[1:].clip(0).sum() / plan.layout.grid.size
         interaction = np.where(totals.interaction <= rounding, 0, totals.interaction)
         found = {"interaction_norm": interaction}
         if plan.resamples > 1:
-            found["interaction_norm_low"] = interaction - self._margin_of_cells(dimension)
+            found["interaction_norm_low"] = interaction - self._margin_of_cells()
         if plan.reconstruct:
             found["reconstruction_error"] = totals.error
         return found
 
-    def _margin_of_cells(self, dimension: int) -> Floats:
+    def _margin_of_cells(self) -> Floats:
         """(cells,): how much noise could add to any cell's interaction, by Bonferroni's bound.
 
         With few replicates, some cells' standard errors are small by chance, and those cells would
-        come first. So none is taken to be below the median.
+        come first. So none is taken to be below the median. Each item measures the noise once in
+        each of its directions, which are counted by their participation ratio.
         """
         from scipy.special import stdtrit
 
@@ -94,8 +95,10 @@ class Shares:
         known = errors[~np.isnan(errors)]
         if not len(known):
             return errors
+        products = self.totals.noise_products
+        directions = max(products.trace() ** 2 / (np.square(products).sum() or 1), 1)
         level = 1 - (1 - CONFIDENCE) / 2 / len(known)
-        quantile = float(stdtrit(self.plan.sampling_freedom * dimension, level))
+        quantile = float(stdtrit(self.plan.sampling_freedom * directions, level))
         return quantile * errors.clip(np.median(known))
 
     def _given(self, column: Floats, withheld: Collection[Subset]) -> list[float | None]:

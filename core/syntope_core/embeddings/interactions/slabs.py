@@ -26,6 +26,7 @@ from syntope_core.embeddings.interactions.replicates import Replicates
 # Bootstrap samples of each cell's interaction. 64 give its standard error to within a tenth, and
 # a large grid gets fewer, since every slab returns them all.
 _MOST_CELL_DRAWS, _FEWEST_CELL_DRAWS, _CELLS_DRAWN = 64, 8, 1 << 22
+_ERRORS_COMPARED = 128  # past so many degrees of freedom, Student's t hardly changes
 
 
 def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[VectorSet, Tensor]]:
@@ -82,6 +83,7 @@ class _Slab:
             resampled_interaction=self._of_draws(
                 interactions, resample, min(n_draws, plan.resamples)
             ),
+            noise_products=self._noise_products(),
             error=self._without_noise(plan.reconstruct) if plan.reconstruct else np.zeros(0),
         )
 
@@ -94,6 +96,13 @@ class _Slab:
             return estimates.energies(self._errors_of_items, 1, plan)[0]
         # Every cell has the same weight in a component, so only their mean variance counts.
         return float(self._replicates.variances().mean()) * plan.degrees_of_freedom
+
+    def _noise_products(self) -> Floats:
+        if (errors := self._errors_of_items) is None:
+            return np.zeros((0, 0))
+        rows = (errors - components.truncated(errors, 1)).reshape(-1, self.w.shape[-1])
+        some = rows[np.random.default_rng(0).permutation(len(rows))[:_ERRORS_COMPARED]]
+        return (some @ some.T).cpu().numpy()
 
     def _without_noise(self, chosen: Sequence[Subset]) -> Floats:
         """(cells,): each one's squared distance from some components, less what noise adds."""

@@ -54,10 +54,10 @@ def write_energies(
     )
 
 
-def write_cells(shares: Shares, dimension: int, layer: int | None, job: Job) -> None:
+def write_cells(shares: Shares, layer: int | None, job: Job) -> None:
     """Write one layer's rows of `cells`: each cell's distance from the additive fit."""
     grid, counts = shares.plan.layout.grid, shares.plan.layout.counts()
-    squares = shares.of_cells(dimension)
+    squares = shares.of_cells()
     for rows in ranges_of(grid.size, _CELLS_IN_A_PART):
         positions = np.arange(rows.start, rows.stop)
         job.tables.new_part("cells").write(

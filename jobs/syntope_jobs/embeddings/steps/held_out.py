@@ -17,6 +17,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.embeddings import holdout as holdout_tasks
 from syntope_workers.embeddings import vector_tables
+from syntope_workers.embeddings.decompose import joined
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool, call_on_pool
 
@@ -141,7 +142,7 @@ def judge_layer(
     with job.report.timed("searching"):
         nearest, ranks = _nearest_and_ranks(holdout, blocks, fitted, errors, pool)
     if is_stored:
-        predicted = call_on_pool(pool, ActorCall(holdout_tasks.predictions, fitted))
+        predicted = joined(fitted, holdout_tasks.PREDICTIONS_BUCKET)
         original = predicted if slabs.basis is None else predicted @ slabs.basis
         with_items = {"item": positions, "nearest_item": nearest} if holdout.of_items else {}
         job.tables.new_part("predictions").write(
