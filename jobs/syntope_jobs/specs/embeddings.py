@@ -22,7 +22,7 @@ class Embed(PoolingSpec, TextSpec):
     """Get a model's vectors for a grid of phrases, or for a corpus's words in context."""
 
     kind = "embed"
-    driver = "syntope_jobs.embeddings.embed_words:run"
+    driver = "syntope_jobs.embeddings.embed:run"
     main_table = "vectors"
     positional = "source"
     paths = ("source", "outputs", "model")
