@@ -67,10 +67,7 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
 
     kind = "induce"
     driver = "syntope_jobs.wordclasses.induce:run"
-    drivers_with: ClassVar = {
-        "model": "syntope_jobs.tagging.induce:run",
-        "vectors": "syntope_jobs.wordclasses.steps.word_vectors:run",
-    }
+    drivers_with: ClassVar = {"model": "syntope_jobs.tagging.induce:run"}
     main_table = "classes"
     paths = ("corpus", "vocabulary", "start", "pin", "gold", "model")
 

@@ -1,6 +1,5 @@
 """The `induce` job: find word classes in a corpus, and write their tables."""
 
-from collections.abc import Callable
 from dataclasses import asdict
 
 import numpy as np
@@ -14,7 +13,6 @@ from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import merging
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
@@ -25,20 +23,21 @@ from syntope_jobs.wordclasses.steps import (
     search,
     search_plan,
     warm_start,
+    word_vectors,
 )
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions
 from syntope_jobs.wordclasses.steps.problem import pose_problem
 from syntope_jobs.wordclasses.steps.scoring import score
+from syntope_jobs.wordclasses.steps.word_vectors import VocabularyVectors
 
 DEFAULT_WINDOW = 3  # of the search, when the unit is the sentence
 _WORDS_TO_FILL_A_CLASS = 5  # with fewer words for each class, classes of one word are no surprise
 
 
-def run(
-    spec: Induce, job: Job, vectors_for: Callable[[Text], search.VectorEvidence] | None = None
-) -> Metrics:
-    """The job's driver. With --vectors, `wordvectors.induce` calls it, and gives `vectors_for`."""
+def run(spec: Induce, job: Job) -> Metrics:
+    """Find one class for each word. With --model, the driver is `tagging.induce`."""
+    embedded = word_vectors.find(spec.vectors, job) if spec.vectors else None
     start_sources, spec = partitions.find(
         [spec.start] if spec.start else [], spec.corpus, spec, job
     )
@@ -72,7 +71,7 @@ def run(
     pins = pinning.over_vocabulary(pinned, counts.text, n_classes, job)
     warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
     plan = search_plan.plan_search(spec, n_classes, vocabulary, warm, pins)
-    vectors = vectors_for(counts.text) if vectors_for else None
+    vectors = VocabularyVectors.for_text(*embedded, counts.text, job) if embedded else None
     counts.count([unit, Unit(window)])
     problem = pose_problem(spec, plan, counts, window, job)
     memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)

@@ -4,18 +4,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import polars as pl
-
-from syntope_core.arrays import Floats, Int32s
+from syntope_core.arrays import Floats
 from syntope_core.io import buckets, files
 from syntope_core.units import Unit
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_core.wordclasses.search.exchange import ExchangeSearch
-from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
@@ -27,25 +24,12 @@ from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
 from syntope_jobs.wordclasses.steps.passes import WidePasses
 from syntope_jobs.wordclasses.steps.search_plan import SearchPlan, search_device
+from syntope_jobs.wordclasses.steps.word_vectors import VocabularyVectors
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.wordclasses.contexts import IndexedContexts
 from syntope_workers.wordclasses.search import PooledWorkers, write_problem
-
-
-class VectorEvidence(Protocol):
-    """A model's vectors for the words, as further evidence. `wordvectors.induce` provides it."""
-
-    @property
-    def n_numbers(self) -> int:
-        """Words × dimensions, for the memory plan."""
-
-    def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
-        """Each word's cluster in several clusterings, and null if the word has no vector."""
-
-    def kinds(self, class_of_word: Int32s, seed: int, pool: Pool) -> list[Kinds]:
-        """Groups of words that are alike in whatever tells these classes apart."""
 
 
 class Found(NamedTuple):
@@ -65,7 +49,7 @@ class Searcher:
     job: Job
 
     def add_vectors(
-        self, plan: SearchPlan, problem: Problem, vectors: VectorEvidence, spelling: bool
+        self, plan: SearchPlan, problem: Problem, vectors: VocabularyVectors, spelling: bool
     ) -> Problem:
         """The problem with the evidence of vectors. A first search shows which directions matter.
 

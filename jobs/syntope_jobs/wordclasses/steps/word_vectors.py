@@ -12,9 +12,7 @@ from syntope_core.io import parquet
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.search.kinds import Kinds
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.runs.job import Job, Metrics
-from syntope_jobs.specs.wordclasses import Induce
-from syntope_jobs.wordclasses import induce
+from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import word_vectors as tasks
@@ -25,12 +23,6 @@ _CLUSTERS_PER_CLASS = (1, 2, 4)
 _GROUPINGS_PER_SIZE = 3  # from different starts
 _MOST_GROUPS = 256
 _TOTAL_WEIGHT = 0.3  # of all groupings together, for each token; chosen on the English Web Treebank
-
-
-def run(spec: Induce, job: Job) -> Metrics:
-    """The driver of `induce` when --vectors is given."""
-    vectors, words = find(str(spec.vectors), job)
-    return induce.run(spec, job, lambda text: VocabularyVectors.for_text(vectors, words, text, job))
 
 
 def find(name: str, job: Job) -> tuple[StoredVectors, pl.Series]:
@@ -55,7 +47,7 @@ def find(name: str, job: Job) -> tuple[StoredVectors, pl.Series]:
 
 @dataclass(frozen=True)
 class VocabularyVectors:
-    """`VectorEvidence` from a run's last layer, laid over a vocabulary."""
+    """A run's vectors, laid over a vocabulary."""
 
     vectors: StoredVectors
     n_vectors: int
@@ -82,9 +74,11 @@ class VocabularyVectors:
 
     @property
     def n_numbers(self) -> int:
+        """Words × dimensions, for the memory plan."""
         return self.n_vectors * self.vectors.dimension
 
     def clusters(self, n_classes: int, seed: int, pool: Pool) -> list[pl.Series]:
+        """Each word's cluster in several clusterings, and null if the word has no vector."""
         sizes = [min(factor * n_classes, self.n_vectors) for factor in _CLUSTERS_PER_CLASS]
         calls = [ActorCall(tasks.cluster, self.vectors, n, seed) for n in sizes]
         clusterings = self.job.report.collect("Clustering", pool.map(calls), len(calls))
@@ -93,6 +87,7 @@ class VocabularyVectors:
         ]
 
     def kinds(self, class_of_word: Int32s, seed: int, pool: Pool) -> list[Kinds]:
+        """Groups of words that are alike in whatever tells these classes apart."""
         has_vector = self.row_of_word.is_not_null().to_numpy()
         n_classes = int(class_of_word.max()) + 1
         most_groups = min(_MOST_GROUPS, int(has_vector.sum()))
