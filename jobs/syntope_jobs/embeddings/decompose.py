@@ -103,12 +103,18 @@ def run(spec: Decompose, job: Job) -> Metrics:
             row = _write_layer(found, other, layer, plan, job)
 
     cell_sources.write_factors(plan.layout.grid, "input", job)
-    metrics = _metrics(found, plan, job) | row
+    metrics = _metrics(found, plan) | row
     metrics["layers"] = [layer for layer in layers if layer is not None]
     return metrics | (held_out.metrics(holdout[0]) if holdout else {}) | embedder.metrics
 
 
 def _embedded(cells: Cells, outputs: list[Cells], spec: Decompose, embedder: Embedder) -> _Source:
+    reads_first = spec.pooling == "first" and cell_sources.are_texts(cells)
+    if reads_first and embedder.description().family == "causal":
+        raise InputError(
+            "--pooling first: a causal model's first token sees none of the rest, so any grid "
+            "would look additive; use last or mean"
+        )
     onto = [embedder.outputs(v, spec.first_token, cells)[0] for v in outputs]
     return _Source(embedder.inputs(cells, spec.pooling, bool(onto), spec.site), *onto)
 
@@ -157,12 +163,9 @@ def _write_layer(
     return row
 
 
-def _metrics(found: _Layer, plan: DecompositionPlan, job: Job) -> Metrics:
+def _metrics(found: _Layer, plan: DecompositionPlan) -> Metrics:
     grid, totals = plan.layout.grid, found.shares.totals
     total = totals.energies[plan.is_counted].clip(0).sum()
-    if not total:
-        apart = ", nuisance factors apart" if plan.nuisance else ""
-        job.report.say(f"every cell has the same vector{apart}, so there is nothing to share")
     shares = zip(plan.subsets, found.shares.columns["share"], strict=True)
     metrics: Metrics = {
         "shares": {grid.name(s): share for s, share in compress(shares, plan.is_counted)},

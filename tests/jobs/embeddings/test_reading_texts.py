@@ -92,6 +92,20 @@ def test_texts_that_differ_only_in_what_the_model_ignores_may_be_few_and_get_no_
     assert not syntope.embed(listing("a  dog", "a dog", "🐶"), model=MINILM).warnings
 
 
+@pytest.mark.parametrize(
+    ("value", "pooling", "message"),
+    [
+        ("🐶", "model", "every text with a='🐶'"),
+        ("w1", "first", "first token sees none of the rest"),
+    ],
+)
+def test_a_grid_is_refused_if_the_vectors_cannot_hold_a_factor(value, pooling, message):
+    tiny_models.save("GPT2LMHeadModel", "tiny")
+    grid = {"template": "{a} {b}", "factors": {"a": ["w0", value], "b": ["w2", "w3"]}}
+    with pytest.raises(syntope.InputError, match=message):
+        syntope.decompose(grid, model="tiny", pooling=pooling)
+
+
 def test_a_corpus_in_a_script_that_the_model_lacks_is_refused(write):
     need(MINILM)
     assert not syntope.embed(write("a.txt", "the dog saw the cat and 🐶\n"), model=MINILM).warnings

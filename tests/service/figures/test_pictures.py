@@ -132,11 +132,18 @@ def test_grids_of_any_shape_are_drawn(shape):
     assert {"shares", "polytope"} <= set(drawn(run))
 
 
-def test_a_grid_of_equal_vectors_with_awkward_names_is_drawn():
-    cells = [{MARKUP: a, "a.b[0]": b, "x": 1.0, "y": 1.0} for a in AWKWARD[:3] for b in "uv"]
+def test_a_grid_with_awkward_names_is_drawn():
+    cells = [{MARKUP: a, "a.b[0]": b, "x": 1.0, "y": ord(b) / 7} for a in AWKWARD[:3] for b in "uv"]
     pl.DataFrame(cells).write_parquet("w.parquet")
     texts = drawn(syntope.decompose("w.parquet", factors=[MARKUP, "a.b[0]"], ray="off"))
     assert [MARKUP in text for text in texts.values()] == [True] * 3
+
+
+def test_a_grid_of_equal_vectors_has_no_shares_to_draw():
+    run = syntope.decompose(array("w.npy", np.full((3, 7, 2), 0.1)), ray="off")
+    assert set(run.metrics["shares"].values()) == {None}
+    assert "the same vector" in run.metrics["withheld"]
+    assert set(drawn(run)) == {"interactions"}
 
 
 def test_the_graph_dashes_an_independence():

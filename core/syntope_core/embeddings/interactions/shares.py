@@ -22,6 +22,7 @@ _NORMAL_QUANTILE = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 # large for a component that is 0, so noise alone gets that far about once in 200 times.
 _STANDS_OUT = 1.5
 _ROUNDING = 1e-12  # of an energy, as a part of the total
+_ALL_THE_SAME = "every cell has the same vector, apart from any nuisance factors' own effects"
 _ALL_NOISE = "no component stands out from the replicates' noise, so there is no total to share"
 
 
@@ -36,6 +37,8 @@ class Shares:
     def withheld(self) -> dict[Subset, str]:
         """The components that have no share, each with the reason."""
         totals, plan = self.totals, self.plan
+        if totals.energies[plan.is_counted].clip(0).sum() <= _ROUNDING**2 * totals.energies.sum():
+            return dict.fromkeys(plan.subsets, _ALL_THE_SAME) | plan.withheld
         margin = _STANDS_OUT * totals.resampled.std(axis=0) if plan.resamples else 0
         if plan.layout.replicated and not (totals.signal > margin)[plan.is_counted].any():
             return dict.fromkeys(plan.subsets, _ALL_NOISE) | plan.withheld

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import ranges_of
+from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli
 from syntope_core.embeddings.cells.vectors import VectorBlock, Vectors
 from syntope_core.errors import InputError, excerpt
@@ -173,6 +174,11 @@ class Embedder(JobModel):
                 )
             self._job.report.say(problem)
         if len(unknown := found.filter("unknown")["row"]):
+            if value := _value_of_only(unknown.to_numpy(), cells.layout):
+                raise InputError(
+                    f"{self._spec.model} lacks characters of every text with {value}, so its "
+                    "effect would be that of an unknown token; leave it out, or use another model"
+                )
             self._job.report.say(
                 f"{len(unknown):,} of {len(found):,} texts hold {description.unknown_token} for "
                 f"characters that the model lacks, such as {text(unknown[0])}"
@@ -224,6 +230,16 @@ class Embedder(JobModel):
                 self.metrics["vectors_reused"] = all_reused and shard.was_reused
                 advance(len(rows))
         return Vectors(self.request.name, layout, shard.dimension, blocks)
+
+
+def _value_of_only(rows: Int64s, layout: Layout) -> str | None:
+    """A factor's value that no other rows have, if the grid has several factors and other rows."""
+    grid = layout.grid
+    if len(grid.factors) > 1 and len(rows) < layout.rows:
+        for axis, values in enumerate(np.unravel_index(layout.positions(), grid.shape)):
+            if len(own := np.setdiff1d(values[rows], np.delete(values, rows))):
+                return grid.subgrid((axis,)).describe(own[0])
+    return None
 
 
 def _medium(cells: Stimuli) -> Medium:
