@@ -174,6 +174,8 @@ def _wrong_formats(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     if may_be_columns and n_sentences == n_tokens >= 10 and layout.format in ("text", "tagged"):
         remedy = "--sentence-ends stops" if layout.format == "tagged" else "--input-format columns"
         yield f"every sentence is one word; for one token a line, add {remedy}"
+    if layout.has_records and n_sentences == n_tokens >= 10 and not options.text_column:
+        yield "every sentence is one word; name the column of the text with --text-column"
     has_short_sentences = n_sentences >= 10 and signs["short sentences"] >= 0.9 * n_sentences
     if (
         may_be_columns

@@ -69,6 +69,8 @@ def _of_text(piece: Piece, n_sentences: int, recut: Recut) -> FilePreview:
 
 def _of_labels(piece: Piece, file: labels.LabelFile, n_sentences: int) -> FilePreview:
     shown = replace(_with_report(_of_layout(piece), file.report), description=str(file))
+    if len(file.rows) and not file.rows["upos"].count() and not file.rows["xpos"].count():
+        shown = replace(shown, doubts=[*shown.doubts, "it has no tags"])
     column = "upos" if file.rows["upos"].count() else "xpos"
     rows = file.rows.select("row", "word", tag=pl.col(column).fill_null("_"))
     if file.is_list:
@@ -84,6 +86,8 @@ def _of_layout(piece: Piece) -> FilePreview:
     used = {} if layout.text_column is None else {"text": layout.text_column, **layout.tag_columns}
     if layout.sentence_columns:
         used["sentence"] = " and ".join(layout.sentence_columns)
+    if piece.options.expects == "classes" and "upos" in used:
+        used["class"] = used.pop("upos")
     columns = {use: str(at + 1) if isinstance(at, int) else at for use, at in used.items()}
     shown = FilePreview(piece.name, layout.format, str(layout), columns)
     if (

@@ -20,6 +20,7 @@ from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
 from syntope_core.tagging.labels import Labels
 
 _TAG = pl.col("tag")
+_MAY_MEAN_NO_TAG = {"NA", "N/A", "#N/A", "NaN", "nan", "None", "null"}  # as R or pandas write
 _RARE_TAG = 2  # a tag with so few labels may be a slip of the keyboard
 
 
@@ -125,6 +126,8 @@ def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
 def _note_near_misses(tags: pl.Series, report: ReadingReport) -> None:
     """Among tags of one's own, only their author can tell a slip from a tag, so all are kept."""
     counts = Counter(tags)
+    for tag in sorted(counts.keys() & _MAY_MEAN_NO_TAG):
+        report.losses[f"label(s) have the tag {tag}; if it means no tag, delete it"] = counts[tag]
     for tag, count in sorted(counts.items()):
         # Short tags such as NNP and NNS differ in one letter on purpose.
         commoner = {it.upper(): it for it, n in counts.items() if n > count and len(it) > 3}

@@ -314,6 +314,11 @@ def _rank_words(
         listed = labels.read_list(plan.vocabulary_file, options)
         report.add(listed.report)
         allowed = plan.folding.words(listed.rows["word"].unique())
+        if not allowed.is_in(pl.Series(ranked["word"]).implode()).any():
+            raise InputError(
+                f"the vocabulary {listed.name} has none of the corpus's words: it was read as "
+                f"{listed}. Start each line with its word"
+            )
     if plan.vocabulary_file or plan.max_vocabulary:
         ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, report.notes)
     return ranked, report

@@ -225,11 +225,27 @@ def test_universal_tags_that_are_all_in_lower_case_are_kept_so(read):
 
 
 @pytest.mark.parametrize(
-    "row", ["{0}\t{1}\tgloss", "{0}\t{0}x\t{1}", "{0}\t12\t{1}", "{0},z,{1},y"]
+    "row", ["{0}\t{1}\tgloss", "{0}\t{0}x\t{1}", "{0}\t12\t{1}", "{0},z,{1},y", "{0}: {1}"]
 )
 def test_a_list_with_other_columns_gives_only_its_tags(read, row):
     pairs = [("the", "DET"), ("New York", "PROPN"), ("dog", "NOUN")]
     assert listed(read("\n".join(row.format(*pair) for pair in pairs))) == pairs
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1\tthe\tDET\n2\tcat\tNOUN\n3\ta\tDET\n", ",text,pos_\n0,the,DET\n1,cat,NOUN\n2,a,DET\n"],
+)
+def test_numbered_words_are_a_list_and_no_sentences(read, content):
+    assert listed(read(content)) == [("the", "DET"), ("cat", "NOUN"), ("a", "DET")]
+
+
+@pytest.mark.parametrize(
+    ("first", "warning"), [("mot\tcatégorie\n", "is a header"), ("a\tNA\nb\tNA\n", "means no tag")]
+)
+def test_what_may_be_no_tag_is_kept_and_doubted(read, first, warning):
+    [given] = read(first + listing("n", "n", "v", "v")).warnings
+    assert warning in given
 
 
 def test_the_column_of_tags_can_be_declared(read):
@@ -249,6 +265,9 @@ def test_the_column_of_tags_can_be_declared(read):
         ("word,tag,fixed\nthe,DET,FAUX\n", "fixed takes yes or no"),
         ("a\tDET\nthe\tDET\ndog\tNOUN\tchien\n", "line 3: .* needs a header"),
         ("cats\tcat\tn\nran\trun\tv\n", "--tag-column"),
+        ("na\tCOM\tconj\nla\tGEN\tp\nya\tPOSS\tp\n", "--tag-column"),
+        ("word,tag,tag\nbook,NOUN,VERB\n", "two columns named 'tag'"),
+        ("Go\tVV\tgo\n.\tSENT\t.\nStop\tVV\tstop\n.\tSENT\t.\n", "--sentence-labels"),
         ("word,pos,tag\nthe,DET,DT\n", "choose one with --tag-column"),
         ("Wort,Tag\nthe,DET\ndog,NOUN\n", "looks like a header"),
         ("the DET\nNew York PROPN\na DET\n", "line 2: .* put a tab between"),

@@ -152,3 +152,19 @@ def test_a_quoted_pair_of_cells_is_two_cells_in_the_last_row_too(read):
 def test_a_vector_may_have_decimal_commas(write):
     run = syntope.decompose(write("c.csv", "a;vector\nx;[1,5 2,25]\ny;[0,5 1,25]\n"))
     assert run.table("components").filter(component="(mean)")["vector"].to_list() == [[1, 1.75]]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "tokens,text\nNA,the cat sat\n3,a dog ran\n",
+        "word,sentence\ncat,the cat sat\ndog,a dog ran\n",
+    ],
+)
+def test_a_count_or_a_headword_is_not_taken_for_the_text(read, content):
+    assert read("a.csv", content) == {"the|cat|sat": 1, "a|dog|ran": 1}
+
+
+def test_a_vocabulary_with_none_of_the_corpus_s_words_is_refused(command, write):
+    corpus, counted = write("a.txt", "the cat\n"), write("v.txt", "  12 the\n   3 cat\n")
+    assert "none of the corpus's words" in command("count", corpus, "--vocabulary", counted).refusal

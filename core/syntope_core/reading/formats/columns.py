@@ -55,7 +55,7 @@ def has_token_lines(sample: Sample) -> bool:
     in_sentences = n_blocks >= 3 and len(lines) >= 3 * n_blocks
     if width == 1:
         return in_sentences and median(len(row[0]) for row in rows) < 12
-    has_tags = bool(tag_positions([row for row in rows if len(row) == width], _word_position(rows)))
+    has_tags = bool(tag_positions([row for row in rows if len(row) == width], word_position(rows)))
     # A few short sentences of one length, with a word in capitals, are still sentences.
     has_tags &= not head.isupper() and (bool(separator) or len(rows) >= (4 if n_blocks > 1 else 10))
     return has_tags or (bool(separator) and in_sentences) or sample.suffix.startswith("conll")
@@ -76,7 +76,7 @@ def is_tagged_text(sample: Sample) -> bool:
     return not layout.may_be_list or n_repeats > most_in_a_list
 
 
-def _look_like_tags(values: Sequence[str]) -> bool:
+def look_like_tags(values: Sequence[str]) -> bool:
     in_capitals = sum(bool(TAG.fullmatch(value)) and value[0].isalpha() for value in values)
     return 2 * in_capitals > len(values) or are_mostly_universal(values)
 
@@ -91,14 +91,14 @@ def tag_positions(rows: list[list[str]], word: int, in_any_form: bool = False) -
         if any(re.match("[BI]-[A-Z]", value) for value in values) or {*values} <= {"O", "_", "-X-"}:
             return False
         has_few = len({*values}) <= max(len(values) / 10, 20)
-        return has_few if in_any_form else _look_like_tags(values)
+        return has_few if in_any_form else look_like_tags(values)
 
     columns = list(zip(*rows, strict=True))
     found = [at for at in range(word + 1, len(columns)) if could_be_tags(columns[at])]
     return sorted(found, key=lambda at: not are_mostly_universal(columns[at]))
 
 
-def _word_position(rows: list[list[str]]) -> int:
+def word_position(rows: list[list[str]]) -> int:
     """The word is in the second column if the first numbers the tokens."""
     return int(len(rows[0]) > 1 and sum(row[0].isdigit() for row in rows) >= 0.9 * len(rows))
 
@@ -131,7 +131,7 @@ def _layout(sample: Sample, format: str) -> FileLayout:
         word, tag, width = word or 3, tag or 4, 0
     if word is None:
         named = names.usual_column(names.WORD_COLUMNS, header)
-        word = header.index(named) if named else int(tag == 0) or _word_position(rows)
+        word = header.index(named) if named else int(tag == 0) or word_position(rows)
 
     full_rows = [row for row in rows if len(row) == width]
     found = tag_positions(full_rows, word) or tag_positions(full_rows, word, in_any_form=True)
@@ -151,7 +151,15 @@ def _layout(sample: Sample, format: str) -> FileLayout:
 
     ends = re.findall(r"(?m)^\s*</(\w+)>\s*$", sample.text.lower())
     markup = min({*ends} & {"s", "sentence"}, default="any" if ends or format == "vertical" else "")
-    is_text = markup or _word_position(rows) or "-DOCSTART-" in sample.text or not width
+    # A list may be numbered too, but only once through, and it does not end in a stop.
+    is_one_list = len({row[0] for row in rows}) == len(rows) and sample.options.expects != "classes"
+    is_one_list &= any(map(str.isalnum, "".join(rows[-1][word : word + 1])))
+    is_text = (
+        markup
+        or (word_position(rows) and not is_one_list)
+        or "-DOCSTART-" in sample.text
+        or not width
+    )
     return FileLayout(
         format,
         text_column=word,

@@ -9,6 +9,7 @@ from typing import cast
 import polars as pl
 import pyarrow as pa
 
+from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
 from syntope_core.io.streams import Chunks
 from syntope_core.reading import cutting, decoding
@@ -102,6 +103,9 @@ def _layout(sample: Sample, format: str) -> FileLayout:
     layout = replace(
         record_layout.from_values(format, sample.name, values, options), dialect=dialect
     )
+    for column in layout.columns:
+        if dialect.header.count(column) > 1:
+            raise InputError(f"{sample.name} has two columns named {excerpt(column)}")
     if not layout.is_list:
         return layout
     # Blank rows may part the words into sentences, but not in the questions of `ask`.

@@ -25,6 +25,7 @@ _TOKENS_AT_ONCE = 1 << 16  # rows of Parquet, if each is a token
 def _layout(source: Source, options: ReadingOptions) -> FileLayout:
     with parquet.opened(source) as file:
         head = next(file.iter_batches(200, use_threads=False), file.schema_arrow.empty_table())
+        head.validate(full=True)
         values = pl.DataFrame(head).to_dict(as_series=False)
         metadata = file.schema_arrow.metadata or {}
     layout = record_layout.from_values("parquet", source.uri, values, options)

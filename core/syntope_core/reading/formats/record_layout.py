@@ -27,6 +27,9 @@ def from_values(format: str, name: str, values: Values, options: ReadingOptions)
         columns = [column for column in columns if not are_numbers(values[column])]
 
     word = usual_column(names.WORD_COLUMNS, columns)
+    if not word and tags and options.expects != "text":  # spaCy calls a token's form its text
+        text, tag = usual_column(["text"], columns), next(iter(tags.values()))
+        word = text if text and all(map(_is_one_word, values[text] + values[tag])) else None
     if given and given != word:
         word = given if (word or options.expects != "text") and _are_words(values[given]) else None
     if word and all(isinstance(value, str | int | None) for value in values[word]):
@@ -116,14 +119,15 @@ def _sentence_columns(
     if not sentence or options.expects == "words":
         return ()
     filled = [value for value in values[sentence] if value not in (None, "")]
+    are_long_runs = len(values[sentence]) >= 2 * len([*groupby(filled)]) > 0
+    are_ids = not any(re.search(" .* ", str(value)) for value in filled)
+    text = usual_column(names.TEXT_COLUMNS, list(values))
     if options.may_be_list:
-        are_long_runs = len(values[sentence]) >= 2 * len([*groupby(filled)]) > 0
-        are_ids = not any(re.search(" .* ", str(value)) for value in filled)
         are_tokens = are_long_runs and (are_ids or _spell(values[word], filled[0]))
+    elif format in ("csv", "tsv") and (are_ids or are_long_runs):
+        are_tokens = True
     else:
-        text = usual_column(names.TEXT_COLUMNS, list(values))
-        are_tokens = not text or format in ("csv", "tsv") or are_numbers(values[text])
-        are_tokens = are_tokens or _spell(values[word], values[str(text)][0])
+        are_tokens = not text or are_numbers(values[text]) or _spell(values[word], values[text][0])
     above = [
         usual_column(each, list(values)) for each in (names.DOCUMENT_COLUMNS, ["paragraph_id"])
     ]
@@ -137,7 +141,11 @@ def _spell(words: list[Any], text: Any) -> bool:
 
 
 def _are_words(values: list[Any]) -> bool:
-    return 2 * sum(isinstance(value, list) or " " in str(value) for value in values) < len(values)
+    return 2 * sum(map(_is_one_word, values)) > len(values)
+
+
+def _is_one_word(value: Any) -> bool:
+    return not isinstance(value, list) and " " not in str(value)
 
 
 def _is_nested(value: Any) -> bool:
@@ -146,7 +154,7 @@ def _is_nested(value: Any) -> bool:
 
 
 def are_numbers(values: list[Any]) -> bool:
-    given = [str(value) for value in values if value not in (None, "")]
+    given = [str(value) for value in values if value not in (None, "", "NA", "NaN")]
     return bool(given) and all(re.fullmatch(r"[0-9.]+", value) for value in given)
 
 

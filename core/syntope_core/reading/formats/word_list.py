@@ -21,7 +21,7 @@ from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tables import dialect
 from syntope_core.reading.tables.column_names import TAG_COLUMNS, WORD_COLUMNS, usual_column
-from syntope_core.reading.tags import UNIVERSAL_TAGS
+from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
 from syntope_core.reading.tokens import Tokens, sentence_lengths
 
 LINE, BLOCK = "(line)", "(block)"  # the columns that say where each row is
@@ -68,6 +68,8 @@ def _first_rows(sample: Sample) -> tuple[str, list[list[str]]]:
     separator = dialect.find_delimiter(lines, dialect.DELIMITERS + " ")
     if not separator and 2 * sum("/" in line[1:] for line in lines) > len(lines):
         separator = "/"
+    if separator == " " and all(re.search(r"\S: ", line) for line in lines if " " in line):
+        separator = ": "
     if not separator or sample.options.expects == "vocabulary":
         separator = "\t"
     below_title = dropwhile(lambda line: separator not in line, lines)
@@ -78,8 +80,8 @@ def _fields(line: str, separator: str, keeps_gaps: bool = False) -> list[str]:
     """A line's trimmed fields, without empty ones at its end. A word may be a quotation mark."""
     if separator == " " or separator not in line:  # in any list, a line may be typed with a space
         fields = re.split(r"(?<=\w)[,;]\s+(?=[A-Z]+\b)|\s+", line.strip())  # as in NOUN, VERB
-    elif separator == "/":
-        fields = line.rsplit("/", 1)
+    elif separator in ("/", ": "):
+        fields = line.rsplit(separator, 1)
     # A clustering program never quotes fields. A spreadsheet quotes those with a quote or a comma
     # in them, or else all. So a line with tabs is parsed as quoted only if it looks like that.
     elif separator == "\t" and not re.match(r'"[^\t]*(""|,)[^\t]*"\t|"[^\t]+"\t+"', line):
@@ -102,14 +104,16 @@ def _layout(sample: Sample) -> FileLayout:
     is_given = word is not None or tag is not None
     if _has_paths(sample) and not is_given:
         word, tag = 1, 0
-    word = int(tag == 0) if word is None else word
+    if word is None:
+        is_numbered = width > 2 and options.expects != "classes" and columns.word_position(rows)
+        word = int(tag == 0 or is_numbered)
     full_rows = [row for row in rows if len(row) == width]
     if tag is None and options.expects != "vocabulary" and full_rows:
         tag = _find_tags(sample, full_rows, word, separator)
     return FileLayout(
         "list",
         text_column=word,
-        tag_columns={"upos": int(word == 0) if tag is None else tag},
+        tag_columns={"upos": 1 if tag is None else tag},
         has_token_lines=True,
         separator=separator,
         n_columns=0 if tag is None else width,  # with 0, all the fields after the word are tags
@@ -131,19 +135,28 @@ def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str)
     cause = _why_not_words_first(by_column[0], by_column[1]) if word == 0 else None
     if are_classes:
         cause = cause or _why_not_classes(*by_column[1:])
-    elif not tags and len(by_column) > 2 and not _are_known(rows[0][2:], set(by_column[1])):
+    elif len(by_column) > word + 2 and not _is_plain_which(by_column[word + 1 :]):
         cause = cause or "has several columns, and none is plainly that of the tags"
     if cause:
         raise InputError(f"{sample.name} {cause}, as in {excerpt(' '.join(rows[0]))}; {remedy}")
     if are_classes:
         return 1
     if word:
-        return tags[0] if tags else 0
+        return tags[0] if tags else (word + 1) % len(by_column)
     # Between spaces, what comes before the tag may be the rest of a word such as New York.
     if not tags or separator == " ":
         return None
     are_all_tags = len(tags) == len(by_column) - 1 and _are_known(by_column[-1], set(by_column[1]))
     return None if are_all_tags else tags[0]
+
+
+def _is_plain_which(candidates: list[tuple[str, ...]]) -> bool:
+    """Whether some columns are all of tags, or else one is, and the others are not glosses."""
+    first, *others = candidates
+    if any(map(are_mostly_universal, candidates)) or _are_known(others[-1], set(first)):
+        return True
+    fewest = min(len({*column}) for column in candidates)
+    return all(columns.look_like_tags(it) for it in candidates if len({*it}) == fewest)
 
 
 def _are_known(cells: Sequence[str], tags: set[str]) -> bool:
