@@ -112,8 +112,8 @@ def unpacked(chunks: Chunks, name: str) -> Chunks:
     """Decompress a stream if it is compressed, and otherwise pass it on as it is."""
     format = "zst" if name.endswith(".zst") else None  # pzstd starts with a frame of another kind
     stream = as_stream(peeked(chunks, 16)[1])  # xopen looks only at the first chunk
-    opened = xopen(stream, "rb", threads=0, format=format)
-    return iter(stream.read1, b"") if opened is stream else read_chunks(opened, name)
+    opened: Any = xopen(stream, "rb", threads=0, format=format)
+    return iter(opened.read1, b"") if opened is stream else read_chunks(opened, name)
 
 
 def stored(source: Source) -> Chunks:

@@ -127,7 +127,7 @@ def test_every_line_of_a_skipped_row_is_counted(read):
     ("content", "cause"),
     [
         ("1\tthe\t0\n2\ta\t0\n3\tcat\t1\n4\tdog\t1\n", "numbers in its first column"),
-        ("word\tid\nthe\t1\na\t2\ncat\t3\n", "like a header"),
+        ("word\tid\nthe\t1\na\t2\ncat\t3\n", "has no column 'class'"),
         ("".join(f"w{n}\t{90 - n // 2}\t{'NV'[n % 2]}\n" for n in range(30)), "like counts"),
         ("".join(f"w{n}\t{900 // (n + 1)}\n" for n in range(30)), "like counts"),
         ("Wort\tKlasse\n" + "".join(f"w{n}\t{n % 3}\n" for n in range(30)), "like a header"),

@@ -74,7 +74,7 @@ def segmented(
 ) -> Segmented:
     """Find the sentences. `line_offsets` are the tokens that start lines, and then their number."""
     if not rules.stops_end_sentences:
-        return Segmented(tokens, np.diff(np.unique(line_offsets)), space_after)
+        return Segmented(tokens, np.diff(np.unique(line_offsets)).astype(np.int64), space_after)
     forms = pl.Series(tokens.dictionary)
     form_of_token = tokens.indices.to_numpy()
     kind_of_form, first_letters = _kinds(forms, rules.language)

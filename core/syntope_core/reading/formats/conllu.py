@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError
 from syntope_core.reading.formats.columns import LINE, field, numbered_lines, without_broken_rows
 from syntope_core.reading.layout import FileLayout, Sample
@@ -15,6 +16,7 @@ from syntope_core.reading.tokens import Tokens, sentence_lengths
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _PLUS_HEADER = r"^# *global\.columns *="
+_FEWEST_ROWS_KEPT = 0.75  # a share that a treebank without its punctuation still has
 _START = re.compile(rf"# (sent_id|newdoc id) =|{_PLUS_HEADER}|1(-\d+)?(\t[^\t]+){{9}}$")
 
 
@@ -87,6 +89,8 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         words = rows.filter(~pl.col("id").str.contains("-"))
     # An ID of 1 starts a sentence too: `cat` leaves no blank line after a file that ends in none.
     lengths = sentence_lengths(words["block"] + (words["id"] == "1").cum_sum())
+    if piece.options.expects in ("labels", "sentences"):
+        _refuse_excerpts(words["id"].cast(pl.Int64), lengths, piece)
     marked_lines = lines.select("line", is_token=pl.col("number").is_in(words["number"].implode()))
     return Tokens(
         words["form"].to_arrow(),
@@ -95,6 +99,16 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         {kind: words[kind] for kind in tags},
         marked_lines,
     )
+
+
+def _refuse_excerpts(ids: pl.Series, lengths: Int64s, piece: Piece) -> None:
+    """A tagger would take rows that were picked from their sentences for whole sentences."""
+    n_words = int(ids.gather(lengths.cumsum() - 1).sum())
+    if len(ids) < _FEWEST_ROWS_KEPT * n_words:
+        raise InputError(
+            f"{piece.name}: by its IDs, it has only {len(ids):,} of its sentences' {n_words:,} "
+            "rows; keep every row, and write _ for the tags that you do not give"
+        )
 
 
 def _with_usual_columns(lines: pl.DataFrame, piece: Piece, report: ReadingReport) -> pl.DataFrame:

@@ -64,7 +64,7 @@ def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
     given = [name for name in (options.text_column, options.tag_column) if name]
     n_given = sum(bool(find_column(name, row)) for name in given)
     has_words = bool(usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS], row))
-    others = [*TAG_COLUMNS, "xpos", *CLASS_COLUMNS, *COUNT_COLUMNS, *SENTENCE_COLUMNS]
+    others = [*TAG_COLUMNS, "xpos", "id", *CLASS_COLUMNS, *COUNT_COLUMNS, *SENTENCE_COLUMNS]
     n_usual = len({*usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS, *others], row, ending="1?")})
     return (has_words or n_given > 0) and n_usual + n_given > 1 and not any(map(str.isdecimal, row))
 
