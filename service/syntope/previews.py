@@ -21,8 +21,8 @@ from syntope_jobs.runs.rehearsal import copy_standard_input
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS, Preview
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
-from syntope_workers.tagging.tagger import ActorTagger, cut
+from syntope_jobs.tagging.tag import find_corpus_and_tagger
+from syntope_workers.tagging.tagger import cut
 
 _EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "gold": "gold"}
 
@@ -74,14 +74,12 @@ def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePr
     tagger = None
     if spec.tagger:
         as_tag = Tag(**spec.model_dump(include={*Tag.model_fields}, exclude_unset=True))
-        corpus, tagger, _ = find_corpus_and_tagger(
-            as_tag, store, inputs, lambda portable, spec, inputs: (ActorTagger(portable), spec)
-        )
+        corpus, tagger, _ = find_corpus_and_tagger(as_tag, store, inputs)
 
     def recut(tokens: Tokens) -> Tokens:
         if tagger is None:
             return tokens
-        text = cut(tokens, tagger.portable)
+        text = cut(tokens, tagger)
         return replace(tokens, written=text.forms.to_arrow(), lengths=text.lengths)
 
     for source in corpus.sources:
