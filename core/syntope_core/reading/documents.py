@@ -145,6 +145,8 @@ def _expanded_size(
 
 def _value(node: yaml.Node, text: str, origin: str) -> Any:
     if isinstance(node, yaml.ScalarNode):
+        if node.style in ("|", ">"):  # the end of a block's last line is no part of its text
+            return node.value.removesuffix("\n")
         is_null = not node.style and node.value in ("", "~", "null")
         return Null(node.value) if is_null else node.value
     if isinstance(node, yaml.SequenceNode):

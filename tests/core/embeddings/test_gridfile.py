@@ -40,3 +40,10 @@ def test_a_large_grid_is_made_only_as_it_is_read(write):
 def test_a_faulty_grid_is_refused(write, grid, message):
     with pytest.raises(InputError, match=message):
         texts(write("g.yaml", grid))
+
+
+@pytest.mark.parametrize(
+    ("template", "text"), [("|\n  a {v}", "a b"), (">\n  a\n  {v}", "a b"), ('"a {v}\\n"', "a b\n")]
+)
+def test_a_template_ends_in_a_new_line_only_if_that_is_written_out(write, template, text):
+    assert texts(write("g.yaml", f"template: {template}\nfactors:\n  v: [b]\n")) == [text]
