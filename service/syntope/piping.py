@@ -16,9 +16,8 @@ from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.rehearsal import copy_standard_input
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.tagging.steps.tagging import find_corpus_and_tagger
-from syntope_jobs.tagging.tag_to_stream import write_conllu
-from syntope_jobs.tagging.with_model import for_actors
+from syntope_jobs.tagging.steps import taggers
+from syntope_jobs.tagging.tag import find_corpus_and_tagger, write_conllu
 from syntope_workers.runtime.placement import Destination
 
 
@@ -47,7 +46,8 @@ def tag_to_file(
             copy_standard_input(resolved["-"])
         inputs = Inputs(store, resolved, None, report)
         try:
-            corpus, tagger, spec = find_corpus_and_tagger(spec, store, inputs, for_actors)
+            corpus, portable, spec = find_corpus_and_tagger(spec, store, inputs)
+            tagger, spec = taggers.for_actors(portable, spec, inputs)
             if output == "-":
                 stream = sys.stdout.buffer
             else:
