@@ -113,7 +113,7 @@ def taggers(folder: Path, model: str, options: Options) -> None:
                     *map(rest.accuracy, tags),
                     rest.accuracy(plain_model.regression(vectors, labelled, rest.sentences)),
                     *map(rest.ambiguous_accuracy, tags),
-                    100 * own.metrics["estimated_accuracy"],
+                    100 * (own.metrics["estimated_accuracy"] or np.nan),
                     100 * own.metrics["model_weight"],
                 ]
             )
