@@ -8,7 +8,7 @@ Learning, in the order of use:
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next
     training, regression        adding what a token's context says
-    estimate, echoes            the tagger's own estimate of its accuracy
+    estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
     sharing, privacy            the tagger without its corpus's rare words, for its file
     report                      the labels that it overrules or doubts
 
@@ -18,6 +18,7 @@ Tagging, which imports none of those, nor SciPy:
     model, scoring, spelling    the tags of tokens
     labelled_sentences          the sentences that were among the labels, and their corrections
     tokenising                  cutting raw text as the corpus was cut
+    storage                     arrays for that file, and records for the cache
     conllu                      writing the result
     evaluation                  judging it against gold tags
 

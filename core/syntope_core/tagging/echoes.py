@@ -1,7 +1,8 @@
-"""Finding a tagger's own output among its labels.
+"""Finding a tagger's own output among its labels, and files that hold only its mistakes.
 
-Such sentences are easy to forecast, mistakes included, so they would flatter the estimate of
-accuracy. They give themselves away by agreeing too well with the tagger that the other labels make.
+A tagger's output is easy to forecast, mistakes included, so it would flatter the estimate of
+accuracy. It gives itself away by agreeing too well with the tagger that the other labels make.
+Mistakes that were cut out of their sentences would ruin a tagger, and agree far too little.
 A person's tags differ from that tagger's about as often as its own estimate expects.
 """
 
@@ -15,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Bools, offsets_of
+from syntope_core.errors import InputError
 from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.profile import CorpusProfile
@@ -23,6 +25,7 @@ from syntope_core.tagging.training import Training, train
 # These bound the time that the search adds to a job.
 _FILES_LEFT_OUT = 3  # the last ones, each in turn
 _MOST_TRAINING_TOKENS = 10_000
+_FEWEST_TO_REFUSE = 20  # tokens; one odd sentence may well be mostly mistagged
 
 
 class Learnt(NamedTuple):
@@ -67,6 +70,7 @@ def estimate_without_echoes(
         if len(others.tag_names()) < 2 or others.tags.count() > _MOST_TRAINING_TOKENS:
             continue
         for name in left_out:
+            _refuse_mistakes(name, labels, are_in([name]), others, learn_from(kept))
             if name not in echoes and (
                 evidence := _evidence(labels, are_in([name]), learn_from(kept))
             ):
@@ -80,6 +84,28 @@ def estimate_without_echoes(
     return replace(estimate, left_out=tuple(reasons))
 
 
+def _refuse_mistakes(
+    name: str, labels: Labels, are_in_file: Bools, others: Labels, learnt: Learnt
+) -> None:
+    """Refuse a file if the tagger of the `others` gets far too few of its tokens right."""
+    has_known_tag = labels.tags.is_in(others.tag_names().implode()).fill_null(False).to_numpy()
+    tokens = np.repeat(are_in_file, labels.lengths) & has_known_tag
+    n_right = int((learnt.tags == labels.tags).filter(tokens).sum())
+    n_expected = learnt.estimate.accuracy * tokens.sum()
+    can_judge = tokens.sum() >= _FEWEST_TO_REFUSE and not learnt.estimate.doubts
+    if can_judge and _is_far_below(n_right, n_expected):
+        raise InputError(
+            f"the other labels predict only {n_right:,} of {tokens.sum():,} tags in {name}, where "
+            f"about {n_expected:,.0f} should agree, as when a file holds only a tagger's mistakes; "
+            "keep the other tokens of those sentences in the file, with or without their tags"
+        )
+
+
+def _is_far_below(count: int, expected: float) -> bool:
+    """Under half of what is expected, even with two standard deviations of a Poisson count more."""
+    return count + 2 * math.sqrt(count + 1) < expected / 2
+
+
 def _evidence(labels: Labels, are_in_file: Bools, learnt: Learnt) -> str | None:
     """How well a file's wholly tagged sentences agree with a tagger, if that is too well."""
     n_untagged = np.add.reduceat(labels.tags.is_null().to_numpy(), offsets_of(labels.lengths)[:-1])
@@ -87,8 +113,7 @@ def _evidence(labels: Labels, are_in_file: Bools, learnt: Learnt) -> str | None:
     predicted = learnt.tags.filter(tokens)
     n_differences = int((predicted != labels.tags.filter(tokens)).sum())
     n_expected = (1 - learnt.estimate.accuracy) * len(predicted)
-    # Under half of what is expected, even with two standard deviations of a Poisson count added.
-    if n_differences + 2 * math.sqrt(n_differences + 1) >= n_expected / 2:
+    if not _is_far_below(n_differences, n_expected):
         return None
     return (
         f"the other labels predict all but {n_differences:,} of its {len(predicted):,} tags, "

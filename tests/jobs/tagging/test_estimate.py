@@ -137,3 +137,14 @@ def test_slips_lead_the_doubtful_labels(yoruba):
     doubtful = yoruba.train(yoruba.answers | slips).table("doubtful_labels")
     assert doubtful["tag_probability"].is_sorted()
     assert sum(word in slips for word in doubtful["word"][:10]) >= 5  # by chance it would be 1
+
+
+def test_mistakes_that_are_cut_out_of_their_sentences_are_refused(yoruba, from_answers):
+    batch = yoruba.sentences[:30]
+    given = from_answers.tagger().tag_sentences(untagged(batch))
+    mistakes = [
+        [token for token, tag in zip(sentence, tags, strict=True) if token[1] != tag]
+        for sentence, tags in zip(batch, given, strict=True)
+    ]
+    with pytest.raises(syntope.InputError, match="holds only a tagger's mistakes"):
+        yoruba.train(yoruba.answers, *filter(None, mistakes))
