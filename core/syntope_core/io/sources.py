@@ -173,8 +173,6 @@ def find(
                 sources.append(describe(uri, entry))
         if not sources:
             raise InputError(f"{name}: no corpus files there")
-        if not any(source.size for source in sources):
-            raise InputError(f"{name}: the file is empty")
         for uri in other:
             with suppress(Forbidden):  # the note must not name what may not be read
                 permit(uri)
@@ -187,6 +185,8 @@ def find(
                 left_out["given twice"].append(source.uri)
             else:
                 found[identity] = source
+    if names and not found:
+        raise InputError(f"{names[0]}: the file is empty")
     notes = [_note_on_left_out(uris, reason) for reason, uris in left_out.items() if uris]
     return sorted(found.values(), key=lambda source: source.uri), notes
 
