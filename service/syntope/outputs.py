@@ -37,6 +37,8 @@ def open_output(
     Not even `overwrite` lets it replace one of the `inputs`, or change what `store` keeps.
     """
     uri = files.tidied(uri)
+    if uri.lower().endswith((".gz", ".bz2", ".xz", ".zst")):
+        raise InputError(f"{uri}: syntope compresses nothing; pipe `-o -` to a program that does")
     if any(_is_same_file(uri, source) for source in inputs):
         raise InputError(f"{uri} is an input of this run; export elsewhere")
     for name, what in _KEPT_BY_THE_STORE.items():

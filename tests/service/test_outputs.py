@@ -120,3 +120,9 @@ def test_overwrite_spares_the_stores_records_and_a_read_only_file(name, command,
     words = "query", "select 1", "--store", ".", "--format", "csv", "-o", name, "--overwrite"
     assert name in command(*words).refusal
     assert Path(name).read_bytes() == before
+
+
+def test_plain_text_never_gets_the_name_of_a_compressed_file(command, write):
+    syntope.count(write("a.txt", "a b\n"), ray="off")
+    assert "compress" in command("query", "select 1", "--format", "csv", "-o", "q.csv.gz").refusal
+    assert not Path("q.csv.gz").exists()
