@@ -7,7 +7,9 @@ are written into the store's cache, under a name made from their content.
 import io
 import json
 import os
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
@@ -49,6 +51,20 @@ class InMemoryInputs:
         for key in self._keys:
             folder = cache.use(self._store.uri, "inputs", key, run)
             files.remove(f"{folder}/users/{self._stand_in}")
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """A copy's path would mean nothing to the user, so an error says "the given grid"."""
+        try:
+            yield
+        except InputError as error:
+            copy = (
+                rf"{re.escape(self._store.uri)}/cache/inputs/\w+/[\w-]+/(\w+)\.(json|npy|parquet)"
+            )
+            message, n_copies = re.subn(copy, r"the given \1", str(error))
+            if n_copies:
+                raise InputError(message) from None
+            raise
 
     def _names(self, value: Any, option: str) -> Any:
         takes_labels = option in _LABEL_OPTIONS

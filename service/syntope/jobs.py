@@ -41,10 +41,11 @@ def run(
     in_memory = InMemoryInputs(run_store)
     validated = specs.build(kind, in_memory.as_names(job))
     destination = Destination(validated.ray, detach)
-    draft = rehearsal.draft(validated, run_store)
-    in_memory.keep_for(draft.run)
-    attempt = submission.record(draft, run_store, destination)
-    manifest = submission.start(attempt, run_store, destination, progress_display(progress))
+    with in_memory.named_in_errors():
+        draft = rehearsal.draft(validated, run_store)
+        in_memory.keep_for(draft.run)
+        attempt = submission.record(draft, run_store, destination)
+        manifest = submission.start(attempt, run_store, destination, progress_display(progress))
     return Run(run_store, manifest)
 
 

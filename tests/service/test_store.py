@@ -124,3 +124,8 @@ def test_a_querys_clock_is_in_utc_like_the_times_of_runs(write, zone):
         check=True,
     )
     assert json.loads(done.stdout) == [{"recent": True, "today": True}]
+
+
+def test_an_error_names_a_value_in_memory_and_not_its_copy():
+    with pytest.raises(syntope.InputError, match=r"^the given grid: .*\{b\}"):
+        syntope.decompose({"template": "{a} x", "factors": {"a": ["1", "2"], "b": ["3", "4"]}})
