@@ -52,7 +52,7 @@ def _is_tighter(restriction, before, now):
 def unannounced(found, changelog, version):
     """The breaks whose name no later release's section "Upgrading" of the changelog shows."""
     later = changelog.partition(f"\n## {version}")[0]
-    steps = re.findall(r"^### Upgrading\n(.*?)(?=^#|\Z)", later, re.MULTILINE | re.DOTALL)
+    steps = re.findall(r"^### Upgrading\n(.*?)(?=^#{1,3} |\Z)", later, re.MULTILINE | re.DOTALL)
     announced = documented.names_in("\n".join(steps))
     return [line for line in found if _name_in(line) not in announced]
 

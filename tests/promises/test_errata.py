@@ -6,7 +6,7 @@ import pytest
 
 import syntope
 from tests.promises import product
-from tests.promises.release import WRITTEN_IN, Release
+from tests.promises.release import WRITTEN_IN, Release, rewrite_runs
 
 OF_WORD_VECTORS = {
     "embed-corpus",
@@ -142,3 +142,19 @@ def test_vectors_that_the_release_cached_are_never_reused(release, store, today,
         assert vectors(run) == vectors(today.runs[name])
         assert not run.metrics["vectors_reused"]
     assert vectors(today.runs["embed-other-corpus"]) != vectors(poisoned)
+
+
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_a_verdict_on_a_model_with_no_softmax_is_marked(store, tmp_path):
+    def with_an_encoder(manifest):
+        if manifest["name"] == "independence" and manifest["metrics"]:
+            manifest["metrics"]["family"] = "sentence-transformers"
+
+    rewrite_runs(tmp_path / "store", with_an_encoder)
+    assert "cosines of a model with no softmax" in store.run("independence").warnings[0]
+
+
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_exporting_a_tagger_that_holds_rare_words_says_so(store, command):
+    exported = command("export", "train", "--format", "tagger", "-o", "t", "--store", "store")
+    assert exported.status == 0 and "rare words and numbers" in exported.err

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from syntope_core.store.manifest import Manifest
 
+_WITHOUT_SOFTMAX = ("encoder", "sentence-transformers")  # families of models
 _REPEAT_BOTH = "so results that rest on it may be wrong; repeat that run, and then this one"
 
 
@@ -19,6 +20,7 @@ class _Erratum(NamedTuple):
     applies: Callable[[Manifest], bool]
     fault: str
     spoils_later_jobs: bool  # whether it is in vectors or classes, which other jobs read
+    advice: str = "the results of this run may be wrong; repeat it"
 
 
 def _has_word_vectors(run: Manifest) -> bool:
@@ -58,6 +60,19 @@ _ERRATA = [
         "counted the noise between replicates into the shares",
         spoils_later_jobs=False,
     ),
+    _Erratum(
+        ("0.1.0", "0.2.0"),
+        lambda run: run.kind == "independence" and run.metrics.get("family") in _WITHOUT_SOFTMAX,
+        "judged the cosines of a model with no softmax as if they were nats",
+        spoils_later_jobs=False,
+    ),
+    _Erratum(
+        ("0.2.0",),
+        lambda run: "tagger" in run.tables,
+        "put a corpus's rare words and numbers into a tagger's file",
+        spoils_later_jobs=False,
+        advice="repeat this run before you hand its tagger on",
+    ),
 ]
 
 
@@ -67,8 +82,7 @@ def marked(run: Manifest, load: Callable[[str], Manifest | None]) -> Manifest:
     if not any(version in erratum.versions for erratum in _ERRATA):
         return run
     warnings = [
-        f"syntope {version} {erratum.fault}, so the results of this run may be wrong; repeat it"
-        for erratum in _errata_of(run)
+        f"syntope {version} {erratum.fault}, so {erratum.advice}" for erratum in _errata_of(run)
     ]
     for source in filter(None, map(load, run.resolved.values())):
         warnings += warnings_about_input(source)
