@@ -18,20 +18,19 @@ from syntope_core.embeddings.interactions.completion import completed
 from syntope_core.embeddings.interactions.plan import DecompositionPlan, ObservedDesign
 
 
-def plain_energies(w: Tensor, n_draws: int, plan: DecompositionPlan) -> Floats:
-    """(draws, components): the energies of grids that lie side by side in w, as they are."""
-    found = components.energies_of_draws(w, n_draws, plan.max_order)
-    return torch.stack([found[subset] for subset in plan.subsets], -1).cpu().numpy()
+def listed(energies: dict[Subset, Tensor], subsets: Sequence[Subset]) -> Floats:
+    """(…, components): the components' energies (…) as an array, in the order of `subsets`."""
+    return torch.stack([energies[subset] for subset in subsets], -1).cpu().numpy()
 
 
-def energies(w: Tensor, n_draws: int, plan: DecompositionPlan) -> Floats:
+def energies(w: Tensor, n_draws: int, observed: Tensor, plan: DecompositionPlan) -> Floats:
     """(draws, components): the energies over the whole grid, for grids that lie side by side in w.
 
     The withheld components divide evenly what the others leave of the observed cells' variance.
     That keeps the total right, and they are never reported.
     """
     grid, subsets, design = plan.layout.grid, plan.subsets, plan.design
-    found = plain_energies(w, n_draws, plan)
+    found = listed(components.energies_of_draws(w, n_draws, plan.max_order), subsets)
     if design is None:
         return found
     freedom = design.residual_freedom
@@ -40,23 +39,20 @@ def energies(w: Tensor, n_draws: int, plan: DecompositionPlan) -> Floats:
     found[:, -1] = variance * grid.degrees_of_freedom(HIGHER, plan.max_order)
     withheld = np.array([subset in plan.withheld for subset in subsets[1:]])
     if withheld.any():
-        variances = w[torch.from_numpy(plan.observed)].var(0)
-        total = variances.view(n_draws, -1).sum(1).cpu().numpy() * (grid.size - 1)
+        total = w[observed].var(0).view(n_draws, -1).sum(1).cpu().numpy() * (grid.size - 1)
         without_mean = found[:, 1:]
         rest = total - without_mean[:, ~withheld].sum(1)
         without_mean[:, withheld] = rest[:, None] / withheld.sum()
     return found
 
 
-def filled_in(w: Tensor, plan: DecompositionPlan) -> Tensor:
+def filled_in(w: Tensor, observed: Tensor, plan: DecompositionPlan) -> Tensor:
     """w with any missing cells predicted."""
-    if plan.design is None:
-        return w
-    return completed(w, torch.from_numpy(plan.observed).to(w.device), plan.max_order)
+    return completed(w, observed, plan.max_order) if plan.design else w
 
 
 def squared_distances(
-    w: Tensor, n_draws: int, plan: DecompositionPlan, chosen: Sequence[Subset]
+    w: Tensor, n_draws: int, chosen: Sequence[Subset], observed: Tensor, plan: DecompositionPlan
 ) -> Floats:
     """(draws, cells): each cell's squared distance from the mean and the chosen components.
 
@@ -73,14 +69,16 @@ def squared_distances(
     if (design := plan.design) is None:
         return distances
     is_additive = chosen == plan.first_order
-    shrinkage = np.full(plan.observed.size, np.nan)
-    shrinkage[plan.observed.ravel()] = (
+    shrinkage = np.full(observed.numel(), np.nan)
+    shrinkage[plan.layout.counts() > 0] = (
         design.interaction_shrinkage if is_additive else design.error_shrinkage
     )
     return distances + shrinkage * distances_from(components.truncated(w, plan.max_order))
 
 
-def sampling_errors(w: Tensor, plan: DecompositionPlan, design: ObservedDesign) -> Floats:
+def sampling_errors(
+    w: Tensor, observed: Tensor, plan: DecompositionPlan, design: ObservedDesign
+) -> Floats:
     """(resamples, components): bootstrap draws of how far `energies` is from the whole grid's.
 
     Each draw is a whole grid, made of the fit and of resampled residuals, whose energies are
@@ -88,16 +86,18 @@ def sampling_errors(w: Tensor, plan: DecompositionPlan, design: ObservedDesign) 
     """
     if not design.residual_freedom:
         return np.zeros((plan.resamples, len(plan.subsets)))
-    fit = components.truncated(w, plan.max_order)
-    with_residual = np.flatnonzero(plan.observed)[~np.isnan(design.interaction_shrinkage)]
-    residuals = (w - fit).flatten(0, -2)[with_residual]
+    order = plan.max_order
+    fit = components.truncated(w, order)
+    has_residual = torch.from_numpy(~np.isnan(design.interaction_shrinkage)).to(w.device)
+    residuals = (w - fit)[observed][has_residual]
     residuals *= (len(residuals) / design.residual_freedom) ** 0.5
     rng = np.random.default_rng([plan.seed, 1])  # every slab makes the same draws
     batches = []
     for n_draws in draws.batch_sizes(plan.resamples, w):
-        drawn = [rng.integers(len(residuals), size=plan.observed.shape) for _ in range(n_draws)]
+        drawn = [rng.integers(len(residuals), size=observed.shape) for _ in range(n_draws)]
         whole = fit.tile(n_draws) + draws.side_by_side(residuals, drawn)
-        estimated = energies(filled_in(whole, plan), n_draws, plan)
-        batches.append(estimated - plain_energies(whole, n_draws, plan))
+        estimated = energies(completed(whole, observed, order), n_draws, observed, plan)
+        known = listed(components.energies_of_draws(whole, n_draws, order), plan.subsets)
+        batches.append(estimated - known)
     errors = np.concatenate(batches)
     return errors - errors.mean(axis=0)

@@ -127,11 +127,6 @@ class DecompositionPlan:
         return self.layout.grid.subsets(self.max_order)
 
     @cached_property
-    def observed(self) -> Bools:
-        """(n1, …, nk): whether each cell has a row."""
-        return self.layout.counts().reshape(self.layout.grid.shape) > 0
-
-    @cached_property
     def first_order(self) -> tuple[Subset, ...]:
         return tuple((axis,) for axis in range(len(self.layout.grid.factors)))
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats
-from syntope_core.embeddings.interactions import draws, estimates, items
+from syntope_core.embeddings.interactions import components, draws, estimates, items
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
 from syntope_core.embeddings.interactions.replicates import Replicates, with_random_signs
 
@@ -27,8 +27,9 @@ def energies_and_scatter(
     itself, draw = test(replicates, plan, rng)
 
     def measured(grids: Tensor, scatter: Tensor) -> tuple[Floats, Floats]:
-        whole = estimates.filled_in(grids, plan)
-        return estimates.plain_energies(whole, len(scatter), plan), scatter.cpu().numpy()
+        whole = estimates.filled_in(grids, replicates.observed, plan)
+        found = components.energies_of_draws(whole, len(scatter), plan.max_order)
+        return estimates.listed(found, plan.subsets), scatter.cpu().numpy()
 
     sizes = draws.batch_sizes(plan.permutations, replicates.rows)
     batches = [measured(replicates.mean(), itself), *(measured(*draw(n)) for n in sizes)]

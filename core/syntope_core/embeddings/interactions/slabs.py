@@ -43,7 +43,7 @@ def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[
         rebuilt = components.reconstruct(parts, plan.reconstruct, slab.w)
         vector_sets[RECONSTRUCTION] = rebuilt.flatten(0, -2)
     if plan.design:
-        vector_sets[PREDICTIONS] = slab.w.flatten(0, -2)[plan.predicted_cells()]
+        vector_sets[PREDICTIONS] = slab.w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
     return slab.sums_of_squares(), vector_sets
 
 
@@ -53,27 +53,27 @@ class _Slab:
     def __init__(self, rows: Tensor, plan: DecompositionPlan) -> None:
         self._plan = plan
         self._replicates = Replicates(rows, plan.layout)
+        self._observed = self._replicates.observed
         self._rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
-        self.w = estimates.filled_in(self._replicates.mean(), plan)
+        self.w = self._filled_in(self._replicates.mean())
         self._errors_of_items = None  # side by side, as the coordinates of one grid
         if plan.layout.replicated and plan.layout.groups():
-            errors = self._replicates.errors_of_items.flatten(-2)
-            self._errors_of_items = estimates.filled_in(errors, plan)
+            self._errors_of_items = self._filled_in(self._replicates.errors_of_items.flatten(-2))
 
     def sums_of_squares(self) -> SumsOfSquares:
         plan, size = self._plan, self._plan.layout.grid.size
         resample = partial(self._replicates.resampled, self._rng)
-        resampled = self._of_draws(estimates.energies, resample, plan.resamples)
+        resampled = self._of_draws(self._energies, resample, plan.resamples)
         if plan.design and plan.resamples:
-            resampled += estimates.sampling_errors(self.w, plan, plan.design)
-        permuted = self._of_draws(estimates.energies, self._shuffled, plan.permutations)
+            resampled += estimates.sampling_errors(self.w, self._observed, plan, plan.design)
+        permuted = self._of_draws(self._energies, self._shuffled, plan.permutations)
         n_draws = min(max(_CELLS_DRAWN // size, _FEWEST_CELL_DRAWS), _MOST_CELL_DRAWS)
-        interactions = partial(estimates.squared_distances, chosen=plan.first_order)
+        interactions = partial(self._distances, chosen=plan.first_order)
         tested, scatter = np.zeros((2, 0))
         if plan.permutations and plan.layout.replicated:
             tested, scatter = significance.energies_and_scatter(self._replicates, plan, self._rng)
         return SumsOfSquares(
-            energies=estimates.energies(self.w, 1, plan)[0],
+            energies=self._energies(self.w, 1)[0],
             noise=self._noise(),
             resampled=resampled,
             permuted=permuted,
@@ -93,7 +93,7 @@ class _Slab:
         if not plan.layout.replicated:
             return np.zeros(len(plan.subsets))
         if self._errors_of_items is not None:
-            return estimates.energies(self._errors_of_items, 1, plan)[0]
+            return self._energies(self._errors_of_items, 1)[0]
         # Every cell has the same weight in a component, so only their mean variance counts.
         return float(self._replicates.variances().mean()) * plan.degrees_of_freedom
 
@@ -106,36 +106,38 @@ class _Slab:
 
     def _without_noise(self, chosen: Sequence[Subset]) -> Floats:
         """(cells,): each one's squared distance from some components, less what noise adds."""
-        plan = self._plan
-        distances: Floats = estimates.squared_distances(self.w, 1, plan, chosen)[0]
-        if not plan.layout.replicated:
+        distances: Floats = self._distances(self.w, 1, chosen)[0]
+        if not self._plan.layout.replicated:
             return distances
         if self._errors_of_items is not None:
-            return (
-                distances - estimates.squared_distances(self._errors_of_items, 1, plan, chosen)[0]
-            )
+            return distances - self._distances(self._errors_of_items, 1, chosen)[0]
         return distances - _spread(self._replicates.variances().cpu().numpy(), chosen)
 
     def _shuffled(self, n_draws: int) -> Tensor:
         """Grids side by side, in each of which the observed cells have changed places."""
-        seen = np.flatnonzero(self._plan.observed)
-        sources = np.tile(np.arange(self._plan.observed.size), (n_draws, 1))
+        seen = np.flatnonzero(self._plan.layout.counts())
+        sources = np.tile(np.arange(self._observed.numel()), (n_draws, 1))
         for source in sources:
             source[seen] = seen[self._rng.permutation(len(seen))]
         grids = draws.side_by_side(self.w.flatten(0, -2), list(sources))
-        return grids.unflatten(0, self._plan.observed.shape)
+        return grids.unflatten(0, self._observed.shape)
 
     def _of_draws(
-        self,
-        measure: Callable[[Tensor, int, DecompositionPlan], Floats],
-        draw: Callable[[int], Tensor],
-        n_draws: int,
+        self, measure: Callable[[Tensor, int], Floats], draw: Callable[[int], Tensor], n_draws: int
     ) -> Floats:
         """(draws, ·): a measure of each draw. `draw(n)` makes n grids, side by side."""
-        plan = self._plan
         sizes = draws.batch_sizes(n_draws, max(self._replicates.rows, self.w, key=Tensor.numel))
-        batches = [measure(estimates.filled_in(draw(size), plan), size, plan) for size in sizes]
+        batches = [measure(self._filled_in(draw(size)), size) for size in sizes]
         return np.concatenate(batches) if batches else np.zeros(0)
+
+    def _energies(self, w: Tensor, n_draws: int) -> Floats:
+        return estimates.energies(w, n_draws, self._observed, self._plan)
+
+    def _distances(self, w: Tensor, n_draws: int, chosen: Sequence[Subset]) -> Floats:
+        return estimates.squared_distances(w, n_draws, chosen, self._observed, self._plan)
+
+    def _filled_in(self, w: Tensor) -> Tensor:
+        return estimates.filled_in(w, self._observed, self._plan)
 
 
 def _spread(variances: Floats, chosen: Sequence[Subset]) -> Floats:
