@@ -147,7 +147,7 @@ def test_vectors_that_the_release_cached_are_never_reused(release, store, today,
 @pytest.mark.parametrize("release", [Release("0.2.0")])
 def test_a_verdict_on_a_model_with_no_softmax_is_marked(store, tmp_path):
     def with_an_encoder(manifest):
-        if manifest["name"] == "independence" and manifest["metrics"]:
+        if manifest.get("name") == "independence":
             manifest["metrics"]["family"] = "sentence-transformers"
 
     rewrite_runs(tmp_path / "store", with_an_encoder)
