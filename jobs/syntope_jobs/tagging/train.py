@@ -37,6 +37,7 @@ from syntope_jobs.wordclasses.steps.counts import Counts
 _WORDS_OF_A_TAG = 10
 _WORDS_SHOWN = 5
 _MOST_STRAY_SHARE = 0.25  # of the labels; with more, the set of tags is plainly the user's own
+_LEAST_COVERAGE = 0.25  # of the corpus's tokens; shared punctuation stays below it
 _BYTES_IN_A_TOKEN = 6  # roughly; it only decides whether Ray is worth starting
 
 
@@ -261,9 +262,18 @@ def _with_places(suspects: pl.DataFrame, checked: CheckedLabels) -> pl.DataFrame
 
 
 def _name_absent_words(listed: pl.Series, text: Text, job: Job) -> None:
-    """A listed word that the corpus lacks is used all the same, but may have been mistyped."""
+    """A listed word that the corpus lacks is used all the same, but may have been mistyped.
+
+    A dictionary has many such words. Labels for another language also cover little of the corpus.
+    """
     absent = listed.filter(~listed.is_in(text.vocabulary["word"].implode()))
-    if len(absent):
+    covered = int(text.vocabulary.filter(pl.col("word").is_in(listed.implode()))["count"].sum())
+    if 2 * len(absent) > len(listed) and covered < _LEAST_COVERAGE * text.n_tokens:
+        job.report.warn(
+            f"{len(absent):,} of the {len(listed):,} labelled words are not in the corpus; check "
+            "that the labels are for its language and spelling"
+        )
+    elif len(absent):
         job.report.say(
             f"{len(absent):,} labelled word(s) are not in the corpus, such as "
             f"{', '.join(map(excerpt, absent[:_WORDS_SHOWN]))}; their labels are still used"

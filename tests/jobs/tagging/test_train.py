@@ -164,3 +164,9 @@ def test_the_corpus_s_own_tags_never_reach_the_tagger(write):
         for corpus in (write("gold.conllu", as_conllu(sentences)), untagged(sentences))
     ]
     assert taggers[0] == taggers[1]
+
+
+def test_labels_for_another_language_get_a_warning_and_a_large_dictionary_gets_none(trained):
+    foreign = {f"mot{n}": "NOUN" for n in range(100)} | {".": "PUNCT"}
+    assert "100 of the 101 labelled words are not" in "".join(trained.train(foreign).warnings)
+    assert not trained.train(LABELS | foreign).warnings
