@@ -110,6 +110,7 @@ class Options(BaseModel):
 
     kind: ClassVar[str]  # the name of the command
     positional: ClassVar[str | None] = None  # the option that is given without a flag
+    last_positional: ClassVar[str | None] = None  # and another that follows it
 
 
 class Spec(Options):
