@@ -54,10 +54,10 @@ def _job_function(kind: str) -> Callable[..., Run]:
     spec = specs.KINDS[kind]
 
     def job(*positional: Any, **options: Any) -> Run:
-        takes_positional = spec.positional is not None and spec.positional not in options
-        if len(positional) > (1 if takes_positional else 0):
+        names = filter(None, (spec.positional, spec.last_positional))
+        given = dict(zip(names, positional, strict=False))
+        if len(given) < len(positional) or given.keys() & options:
             raise TypeError(f"{spec.kind}() takes its options by name")
-        given = {str(spec.positional): positional[0]} if positional else {}
         return run({"kind": spec.kind} | given, **options)
 
     option_lines = [f"{name}: {field.description}" for name, field in spec.options().items()]
@@ -71,7 +71,7 @@ def _signature(spec: type[Spec]) -> inspect.Signature:
     """The signature that `help` and editors show: the spec's options, then those of `run`."""
     parameters = []
     for name, field in spec.options().items():
-        is_positional = name == spec.positional
+        is_positional = name in (spec.positional, spec.last_positional)
         kind = Parameter.POSITIONAL_OR_KEYWORD if is_positional else Parameter.KEYWORD_ONLY
         default = Parameter.empty if field.is_required() else field.default
         parameters.append(Parameter(name, kind, default=default))
@@ -86,6 +86,7 @@ decompose = _job_function("decompose")
 embed = _job_function("embed")
 emergence = _job_function("emergence")
 evaluate = _job_function("evaluate")
+find = _job_function("find")
 independence = _job_function("independence")
 induce = _job_function("induce")
 intervene = _job_function("intervene")

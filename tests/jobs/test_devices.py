@@ -273,6 +273,7 @@ def test_a_job_with_no_work_for_a_gpu_says_so(files, toy, command):
             "tag": syntope.tag(files.corpus, partition=files.classes, **options),
             "evaluate": syntope.evaluate(tagger=tagger, gold=toy, **options),
         }
+        runs["find"] = syntope.find(runs["tag"], "[]", **options)
         streamed = command(
             "tag", files.corpus, "--tagger", tagger.id, "-o", "-", "--device", "cuda"
         )

@@ -112,6 +112,21 @@ _COLUMNS = {
     },
     # Each document of an earlier run that `tag --after` supersedes.
     "replaced": {"earlier_run": _TEXT, "document": _TEXT},
+    # Each match of a pattern, in the order of the corpus.
+    "matches": {
+        "tag_run": _TEXT,
+        "document": _TEXT,
+        "sentence": _COUNT,
+        "position": _INDEX,
+        "tokens": _INDEX,
+        "start": _COUNT,
+        "end": _COUNT,
+        "left": _TEXT,
+        "match": _TEXT,
+        "right": _TEXT,
+    },
+    # Each distinct match, commonest first.
+    "match_counts": {"match": _TEXT, "group": _TEXT, "count": _COUNT},
     # Each word that a person is asked to label. The tag is left empty for the answer.
     "questions": {
         "word": _TEXT,

@@ -14,6 +14,7 @@ from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.base import Options, Spec
 from syntope_jobs.specs.decompose import Decompose, Emergence
 from syntope_jobs.specs.embeddings import Embed, Independence, Intervene
+from syntope_jobs.specs.find import Find
 from syntope_jobs.specs.probe import Probe
 from syntope_jobs.specs.tagging import Ask, Evaluate, Tag, Train
 from syntope_jobs.specs.wordclasses import Count, Criteria, Grammar, Induce, Score, Space
@@ -28,6 +29,7 @@ KINDS: dict[str, type[Spec]] = {
         Ask,
         Train,
         Tag,
+        Find,
         Evaluate,
         Induce,
         Count,
@@ -82,7 +84,8 @@ def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
     field = str(problem["loc"][0])
     if problem["type"] in ("extra_forbidden", "invalid_key"):
         return f"{spec.kind} has no option {excerpt(field)}{suggestion(field, spec.model_fields)}"
-    shown = field if field == spec.positional else "--" + field.replace("_", "-")
+    is_positional = field in (spec.positional, spec.last_positional)
+    shown = field if is_positional else "--" + field.replace("_", "-")
     if (
         isinstance(problem["input"], str)
         and not problem["input"]
@@ -90,8 +93,8 @@ def _explain(spec: type[Options], problem: Mapping[str, Any]) -> str:
     ):
         return f"{shown}: a name cannot be empty"
     if problem["type"] in ("missing", "too_short"):
-        needed = f"a {shown}" if field == spec.positional else shown
-        return f"{spec.kind} needs {needed}"
+        needed = f"a {shown}" if is_positional else shown
+        return f"{spec.kind} needs {'a run' if field == 'runs' else needed}"
     if problem["type"] != "value_error" and isinstance(problem["input"], str | int | float):
         message = f"{message[0].lower()}{message[1:]}, not {excerpt(str(problem['input']))}"
     return f"{shown}: {message}"

@@ -98,7 +98,7 @@ def _add_job_commands(add_command: _AddCommand) -> None:
     """Add the commands that start a job."""
     for kind, spec in KINDS.items():
         job = add_command(kind, spec.__doc__ or "")
-        _add_options(job, spec.options(), spec.positional)
+        _add_options(job, spec.options(), spec.positional, spec.last_positional)
         _add_detach(job)
         if kind == "tag":
             job.add_argument(
@@ -294,7 +294,10 @@ def _add_detach(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_options(
-    parser: argparse.ArgumentParser, fields: Mapping[str, FieldInfo], positional: str | None = None
+    parser: argparse.ArgumentParser,
+    fields: Mapping[str, FieldInfo],
+    positional: str | None = None,
+    last_positional: str | None = None,
 ) -> None:
     """Add an argument for each field of a spec. Values stay text, for the spec to validate."""
     for name, field in fields.items():
@@ -304,6 +307,8 @@ def _add_options(
         is_list = get_origin(field.annotation) is list
         if name == positional:
             parser.add_argument(name, nargs="*" if is_list else "?", metavar=metavar, help=about)
+        elif name == last_positional:
+            parser.add_argument(name, metavar=metavar, help=about)
         elif field.annotation is bool:
             parser.add_argument(flag, action=argparse.BooleanOptionalAction, help=about)
         elif is_list:

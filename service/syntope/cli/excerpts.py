@@ -259,6 +259,8 @@ _EXCERPTS: dict[str, Excerpt] = {
     "scores": _scores,
     "vocabulary": _first_rows("vocabulary", pl.all()),
     "tokens": _first_rows("tokens", "sentence", "form", "class", "tag", "probability", "known"),
+    "matches": _first_rows("matches", "document", "sentence", "left", "match", "right"),
+    "match_counts": _first_rows("match_counts", pl.all()),
     "points": _points,
     "criteria": _first_rows(
         "criteria", "criterion", "^.*accuracy$", "certainty", "lambda", "mu", "commonest_error"

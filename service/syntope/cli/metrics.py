@@ -47,6 +47,7 @@ HEADLINES = {
         "doubtful_labels",
     ),
     "tag": ("tokens", "unseen_tokens"),
+    "find": ("matches", "distinct_matches", "tokens"),
     "space": ("abstraction", "best_abstraction", "better_points", "points"),
     "criteria": ("tested_words", "classes"),
     "grammar": (

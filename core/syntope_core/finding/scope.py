@@ -1,0 +1,112 @@
+"""What a search covers: the parts of some runs' tokens, which must have the pattern's fields."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core.finding.concordance import LABELS
+from syntope_core.finding.pattern import Pattern, has_capitals
+from syntope_core.finding.token_files import opened
+from syntope_core.store import series
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
+
+_PARTS_LOOKED_AT = 16
+_LABELS_LISTED = 50
+_WHY_MISSING = {
+    "tag": "it was tagged with --partition, so search for a class",
+    "class": "it was tagged with --tagger, so search for a tag",
+    "lemma": "only CoNLL-U input with the column LEMMA gives them",
+    "features": "only CoNLL-U input with the column FEATS gives them",
+}
+
+
+@dataclass(frozen=True)
+class TaggedRun:
+    """A run of `tag`, and the documents of it that a later run has replaced."""
+
+    manifest: Manifest
+    parts: list[str]
+    left_out: pl.Series
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name or self.manifest.run
+
+    @property
+    def label(self) -> str:
+        """The one of tag and class that its tokens have."""
+        return "tag" if self.manifest.spec.get("tagger") else "class"
+
+    def require(self, fields: Iterable[str]) -> None:
+        for field in fields:
+            if not self._has(field):
+                raise InputError(
+                    f"the tokens of run {self.name} have no {field}: {_WHY_MISSING[field]}"
+                )
+
+    def _has(self, field: str) -> bool:
+        if field not in _WHY_MISSING or field == self.label:
+            return True
+        n_tokens = 0
+        for uri in spread(self.parts):
+            with opened(uri) as tokens:
+                n_tokens += tokens.file.metadata.num_rows
+                if tokens.file.metadata.num_rows and tokens.has(field):
+                    return True
+        return not n_tokens  # a run with nothing new, after another, lacks nothing
+
+
+def spread(parts: list[str]) -> list[str]:
+    """The parts to look at, before a run is taken to lack something."""
+    return parts[:: len(parts) // _PARTS_LOOKED_AT + 1]
+
+
+def tagged_runs(store: RunStore, given: Sequence[Manifest], pattern: Pattern) -> list[TaggedRun]:
+    """The given runs and those that they came after, oldest first."""
+    for run in given:
+        if run.kind != "tag":
+            raise InputError(
+                f"find searches runs of tag, and {run.name or run.run} is a run of {run.kind}"
+            )
+        store.parts(run, "tokens")  # which refuses a run that has not succeeded
+    runs = [
+        TaggedRun(run, store.parts(run, "tokens"), left_out)
+        for run, left_out in series.together(store, given)
+    ]
+    for run in runs:
+        run.require(pattern.fields)
+    return runs
+
+
+def doubts_about_words(pattern: Pattern, runs: Sequence[TaggedRun]) -> list[str]:
+    """A warning for each value that asks for a capital in words that have none."""
+    if any(run.manifest.spec.get("case") == "keep" for run in runs):
+        return []
+    return [
+        f"words are in lower case, so none has the capitals of {excerpt(test.regex)}; "
+        "test form in place of word, or put %c after the value"
+        for test in pattern.comparisons
+        if test.field == "word" and not test.ignores_case and has_capitals(test.regex)
+    ]
+
+
+def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> list[str]:
+    """A warning for each plain tag or class that no token has, given all (field, value) `seen`."""
+    doubts = []
+    for test in pattern.comparisons:
+        if test.field in LABELS and re.fullmatch(r"[\w:|-]+", test.regex):
+            known = sorted(value for field, value in seen if field == test.field)
+            for value in filter(None, test.regex.split("|")):
+                if (
+                    not replace(test, regex=value)
+                    .holds_for(pl.Series(known, dtype=pl.String))
+                    .any()
+                ):
+                    advice = suggestion(value.upper(), known) or suggestion(value, known)
+                    advice = advice or f"; they have {', '.join(known[:_LABELS_LISTED])}"
+                    doubts.append(f"no token has the {test.field} {excerpt(value)}{advice}")
+    return doubts
