@@ -5,7 +5,7 @@ each of four conditions, and a token's first byte is told from the others by its
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,11 +14,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Bytes, Int64s
-from syntope_core.finding.sequences import Regex
+from syntope_core.errors import InputError
+from syntope_core.finding.sequences import TOKEN, Regex
 
 _BITS = 4  # with more, the bytes that have a bit set would be a long list of ranges
 _FIRST, _OTHER = 0x40, 0x60  # a token's bytes, before any bit is set
 _MARK = "!"  # put around each match; it is below every byte of a token
+# These keep the work for each token, on average, within some thousands of steps.
+_LONG = 10_000  # tokens
+_MOST_IN_LONG = 1000  # matches
 
 
 @dataclass(frozen=True)
@@ -26,17 +30,20 @@ class Automaton:
     """A regular expression over tokens of `width` bytes."""
 
     regex: str
+    looped: str | None  # an expression for the stretches that its loops could run through
     width: int
 
     @classmethod
-    def of(cls, sequence: Regex, n_conditions: int) -> Self:
+    def of(cls, sequence: Regex, in_loops: Collection[str], n_conditions: int) -> Self:
+        """`in_loops` has the tokens that are within a repeat with no limit, written as in `Regex`."""
         width = max(-(-n_conditions // _BITS), 1)
 
         def token(number: re.Match[str]) -> str:
             byte, bit = divmod(int(number[1]), _BITS) if number[1] else (None, 0)
             return "".join(_byte_class(i, bit if i == byte else None) for i in range(width))
 
-        return cls(re.sub(r"<(\d*)>", token, sequence.text), width)
+        looped = TOKEN.sub(token, f"(?:{'|'.join(sorted(in_loops))})+") if in_loops else None
+        return cls(TOKEN.sub(token, sequence.text), looped, width)
 
     def encode(self, n_tokens: int, met: Iterable[Bools]) -> Bytes:
         """(tokens, width), from which tokens meet each condition."""
@@ -51,7 +58,27 @@ class Automaton:
         """The first token of each match, and the token after its last."""
         buffers = [None, pa.py_buffer(sentence_offsets * self.width), pa.py_buffer(tokens)]
         sentences = pa.Array.from_buffers(pa.large_binary(), len(sentence_offsets) - 1, buffers)
-        marked = pc.replace_substring_regex(sentences, self.regex, rf"{_MARK}\0{_MARK}")
+        for number in np.flatnonzero(np.diff(sentence_offsets) > _LONG):
+            self._check_cost(sentences.slice(number, 1))
+        return self._spans(self.regex, sentences)
+
+    def _check_cost(self, sentence: pa.Array) -> None:
+        """Finding one match is linear, but each may have to look to the end of a long stretch."""
+        if not self.looped:
+            return
+        starts, ends = self._spans(self.looped, sentence)
+        longest = (ends - starts).max(initial=0)
+        if longest > _LONG:
+            pieces = pc.split_pattern_regex(sentence, self.regex, max_splits=_MOST_IN_LONG + 1)
+            if len(pieces[0]) > _MOST_IN_LONG + 1:
+                raise InputError(
+                    f"the pattern's repeats can run over {longest:,} tokens of one sentence, in "
+                    f"which it has over {_MOST_IN_LONG:,} matches; in place of * and +, give them "
+                    "a limit such as {0,20}"
+                )
+
+    def _spans(self, regex: str, sentences: pa.Array) -> tuple[Int64s, Int64s]:
+        marked = pc.replace_substring_regex(sentences, regex, rf"{_MARK}\0{_MARK}")
         text = np.frombuffer(marked.buffers()[2], np.uint8, marked.total_values_length)
         marks = np.flatnonzero(text == ord(_MARK))
         edges = (marks - np.arange(len(marks))) // self.width

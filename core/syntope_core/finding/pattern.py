@@ -61,6 +61,7 @@ class _Parser:
         self._depth = 0
         self._comparisons: dict[Comparison, None] = {}
         self._conditions: dict[Condition, int] = {}
+        self._in_loops: set[str] = set()
 
     def pattern(self) -> Pattern:
         if unusable := re.search("[\0\ud800-\udfff]", self._text):
@@ -73,7 +74,7 @@ class _Parser:
         with self._blaming(0):
             if sequence.not_empty is None:
                 raise InputError("it can match no token")
-            automaton = Automaton.of(sequence.not_empty, len(self._conditions))
+            automaton = Automaton.of(sequence.not_empty, self._in_loops, len(self._conditions))
             try:
                 automaton.spans(automaton.encode(1, []), np.arange(2))
             except pa.ArrowInvalid:
@@ -107,6 +108,8 @@ class _Parser:
             return body
         if self._text.startswith(tuple("?*+{"), self._place):
             self._fail("a repeat cannot follow another; put the first in brackets", self._place)
+        if most is None:
+            self._in_loops.update(token[0] for token in sequences.TOKEN.finditer(body.whole.text))
         with self._blaming(place):
             return sequences.repeated(body, least, most)
 

@@ -5,10 +5,13 @@ only on a repeat of something that can match nothing: Python leaves the loop aft
 and an automaton need not. So such a repeat is rewritten to have no empty turn.
 """
 
+import re
 from dataclasses import dataclass
+from functools import reduce
 
 from syntope_core.errors import InputError
 
+TOKEN = re.compile(r"<(\d*)>")
 LARGEST = 5000  # tokens, with the repeats written out; matching takes time in proportion at worst
 
 
@@ -72,10 +75,13 @@ def either(first: Sequence, second: Sequence) -> Sequence:
 
 def repeated(body: Sequence, least: int, most: int | None) -> Sequence:
     """`most` is None for no limit."""
-    required = EMPTY
-    for _ in range(least):
-        required = followed(required, body)
-    if most == least or body.not_empty is None:
+    if body.not_empty is None:
+        return EMPTY
+    if least and not body.can_be_empty:
+        required = _never_empty(_suffixed(body.whole, f"{{{least}}}", least))
+    else:
+        required = reduce(followed, [body] * least, EMPTY)
+    if most == least:
         return required
     return followed(required, _loop(body) if most is None else _up_to(body, most - least))
 

@@ -124,3 +124,11 @@ def test_each_of_very_many_distinct_tests_is_kept_apart():
     words = [str(n) for n in range(200)]
     text = " ".join(f'"{word}"' for word in words)
     assert spans(text, [words[::-1], ["x", *words]]) == [(1, 1, 201)]
+
+
+def test_a_huge_sentence_is_searched_unless_that_would_take_quadratic_time():
+    sentence = "aab" * 7000
+    assert len(spans('"a"* "b"', [sentence])) == 7000
+    assert spans('"b" []* "a"', [sentence]) == [(0, 2, 20999)]
+    with pytest.raises(InputError, match="can run over 21,000 tokens"):
+        spans('[]* "c" | []', [sentence])
