@@ -35,7 +35,7 @@ class Automaton:
 
     @classmethod
     def of(cls, sequence: Regex, in_loops: Collection[str], n_conditions: int) -> Self:
-        """`in_loops` has the tokens that are within a repeat with no limit, written as in `Regex`."""
+        """`in_loops` has the tokens within any repeat with no limit, written as in `Regex`."""
         width = max(-(-n_conditions // _BITS), 1)
 
         def token(number: re.Match[str]) -> str:

@@ -36,11 +36,6 @@ class TaggedRun:
     def name(self) -> str:
         return self.manifest.name or self.manifest.run
 
-    @property
-    def label(self) -> str:
-        """The one of tag and class that its tokens have."""
-        return "tag" if self.manifest.spec.get("tagger") else "class"
-
     def require(self, fields: Iterable[str]) -> None:
         for field in fields:
             if not self._has(field):
@@ -49,7 +44,7 @@ class TaggedRun:
                 )
 
     def _has(self, field: str) -> bool:
-        if field not in _WHY_MISSING or field == self.label:
+        if field not in _WHY_MISSING or field == label_of(self.manifest):
             return True
         n_tokens = 0
         for uri in spread(self.parts):
@@ -65,14 +60,22 @@ def spread(parts: list[str]) -> list[str]:
     return parts[:: len(parts) // _PARTS_LOOKED_AT + 1]
 
 
+def label_of(run: Manifest) -> str:
+    """The one of the fields tag and class that a run's tokens have."""
+    return "tag" if run.spec.get("tagger") else "class"
+
+
+def require_tagged(store: RunStore, run: Manifest) -> None:
+    if run.kind != "tag":
+        name = run.name or run.run
+        raise InputError(f"find searches runs of tag, and {name} is a run of {run.kind}")
+    store.parts(run, "tokens")  # which refuses a run that has not succeeded
+
+
 def tagged_runs(store: RunStore, given: Sequence[Manifest], pattern: Pattern) -> list[TaggedRun]:
     """The given runs and those that they came after, oldest first."""
     for run in given:
-        if run.kind != "tag":
-            raise InputError(
-                f"find searches runs of tag, and {run.name or run.run} is a run of {run.kind}"
-            )
-        store.parts(run, "tokens")  # which refuses a run that has not succeeded
+        require_tagged(store, run)
     runs = [
         TaggedRun(run, store.parts(run, "tokens"), left_out)
         for run, left_out in series.together(store, given)

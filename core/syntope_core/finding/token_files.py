@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from syntope_core.arrays import Int64s, offsets_of
-from syntope_core.io import files, parquet
+from syntope_core.io import parquet
 
 _CODED = ("form", "word", "tag", "class", "document")  # are read as dictionaries
 _FROM_THE_END = {"lemma": -8, "features": -5}  # their places in a row of CoNLL-U
@@ -73,12 +73,8 @@ class TokenFile:
 
 @contextmanager
 def opened(uri: str) -> Iterator[TokenFile]:
-    with parquet.opened(uri) as file, files.reader(uri) as stream:
-        coded = [name for name in _CODED if name in file.schema.names]
-        options = {"pre_buffer": False, "page_checksum_verification": True}
-        yield TokenFile(
-            pq.ParquetFile(stream, metadata=file.metadata, read_dictionary=coded, **options)
-        )
+    with parquet.opened(uri, _CODED) as file:
+        yield TokenFile(file)
 
 
 def _conllu_field(texts: pl.Series, name: str) -> pl.Series:

@@ -1,6 +1,6 @@
 """Reading Parquet from a local path or from S3."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 import polars as pl
@@ -18,17 +18,24 @@ def is_parquet(name: str, head: bytes) -> bool:
 
 
 @contextmanager
-def opened(file: str | Source) -> Iterator[pq.ParquetFile]:
+def opened(file: str | Source, coded: Collection[str] = ()) -> Iterator[pq.ParquetFile]:
     """Open a Parquet file. A damaged file raises `InputError`, and failed storage `StorageError`.
 
     Read the file with `use_threads=False`. An Arrow thread that still holds a Python file when the
-    interpreter exits aborts the process.
+    interpreter exits aborts the process. Any of the `coded` columns that it has are read as
+    dictionaries.
     """
     uri = file if isinstance(file, str) else file.uri
     with files.reader(file) if isinstance(file, str) else file.open() as stream:
         try:
+            metadata = pq.read_metadata(stream)
             yield pq.ParquetFile(
-                stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+                stream,
+                metadata=metadata,
+                read_dictionary=[name for name in coded if name in metadata.schema.names],
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                page_checksum_verification=True,
             )
         except (StorageError, MemoryError):
             raise

@@ -68,7 +68,7 @@ def _find_run(name: str, job: Job) -> Manifest:
 
 
 def _counted_field(spec: Find, tagged: TaggedRun) -> str:
-    return tagged.label if spec.by == "tag" else spec.by
+    return scope.label_of(tagged.manifest) if spec.by == "tag" else spec.by
 
 
 def _searches(

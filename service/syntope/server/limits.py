@@ -1,4 +1,4 @@
-"""The limits of each route that takes a body: on its size, and on the requests at work."""
+"""The limits of a route: on the size of its body, and on the requests at work."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -66,6 +66,7 @@ class Limits:
 JOB = Limits(kilobytes=1024, at_once=4)
 TEXT = Limits(kilobytes=512, at_once=1)  # each byte may be a token, and take 130 bytes to cut
 QUERY = Limits(kilobytes=256, at_once=4)
+SEARCH = Limits(kilobytes=0, at_once=4)
 LABEL = Limits(kilobytes=64, at_once=4)
 
 # A turn ends when the route returns, so a client that reads its answer slowly holds nobody up.

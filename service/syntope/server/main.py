@@ -48,6 +48,7 @@ def serve(uri: str, options: Mapping[str, Any], as_json: bool) -> None:
             service.dispatcher.wake()
             resources.callback(service.dispatcher.stop)
         with closing(service.query_launcher), suppress(KeyboardInterrupt):
+            service.query_launcher.start()  # so that the first query is as quick as the rest
             uvicorn.Server(config).run([listener])
 
 

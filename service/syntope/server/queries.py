@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import psutil
 
+from syntope.server.first_matches import Search
 from syntope.server.query_process import Query
 from syntope.server.service import Service
 from syntope_core.errors import InputError
@@ -22,7 +23,7 @@ _LEAST_SECONDS = 0.5  # of the limit are left to a query, however slowly its pro
 _LARGEST_RESULT = 10**10  # bytes of a temporary file
 
 
-def run(service: Service, asked: Query, out: IO[bytes]) -> None:
+def run(service: Service, asked: Query | Search, out: IO[bytes]) -> None:
     """Write a query's answer to a file."""
     began = time.monotonic()
     with service.query_launcher.launched(out) as (process, child):
@@ -36,7 +37,7 @@ def _attend(
     process: psutil.Process,
     child: Connection,
     service: Service,
-    asked: Query,
+    asked: Query | Search,
     out: IO[bytes],
     began: float,
 ) -> None:

@@ -29,7 +29,7 @@ _STARTS_WITHIN = 120  # seconds, unless the launcher is stuck
 
 
 class Launcher:
-    """The server's end of the launcher, which runs from the first query on."""
+    """The server's end of the launcher."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -54,12 +54,17 @@ class Launcher:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
 
-    def _ask_for_process(self, server: Connection, out: IO[bytes]) -> None:
+    def start(self) -> socket.socket:
+        """Start the launcher unless it is running, without waiting. Returns where to ask it."""
         with self._lock:
             if self._running is None or self._running[0].poll() is not None:
                 self.close()
                 self._running = _start()
-            socket.send_fds(self._running[1], [b"?"], [server.fileno(), out.fileno()])
+            return self._running[1]
+
+    def _ask_for_process(self, server: Connection, out: IO[bytes]) -> None:
+        with self._lock:
+            socket.send_fds(self.start(), [b"?"], [server.fileno(), out.fileno()])
 
     def close(self) -> None:
         """End the launcher, and with it any query that is going on."""

@@ -1,8 +1,8 @@
 """The process that runs one query for the server, and writes its result to a file.
 
-It gets a `Query` and the server's limits over a socket, and asks for the tables that the query
-reads. Its last message is an error, or None. The file is not its standard output, to which any
-library may write.
+It gets a `Query` or a search, and the server's limits, over a socket, and asks for the tables that
+a query reads. Its last message is an error, or None. The file is not its standard output, to which
+any library may write.
 """
 
 import json
@@ -18,6 +18,7 @@ import polars as pl
 import pyarrow as pa
 from pydantic import BaseModel
 
+from syntope.server import first_matches
 from syntope.server.settings import Settings
 from syntope_core.errors import InputError, StorageError, Unavailable, explain
 from syntope_core.store import query, query_results
@@ -92,7 +93,10 @@ def serve_one(server: Connection, out: BinaryIO) -> NoReturn:
         server.send(os.getpid())
         asked, settings = server.recv()
         signal.setitimer(signal.ITIMER_REAL, settings.query_seconds + _GRACE)
-        carry_out(asked, settings, server, out)
+        if isinstance(asked, first_matches.Search):
+            first_matches.write(asked, settings.query_seconds, out)
+        else:
+            carry_out(asked, settings, server, out)
         out.flush()
         server.send(None)
     except (InputError, Unavailable) as error:

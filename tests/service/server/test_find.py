@@ -1,0 +1,93 @@
+"""The first matches of a pattern, over HTTP and on a page."""
+
+import io
+import json
+
+import pytest
+from fastapi.testclient import TestClient
+from playwright.sync_api import expect
+
+import syntope
+from syntope.server import first_matches
+from syntope_core.store.runs import RunStore
+from tests.service.server.serving import TOKEN, application, read_only_application, serving
+
+MARKUP = "<img/src=x/onerror=alert(1)>"
+
+
+@pytest.fixture
+def tagged(write):
+    lines = [f"the w{n} & {MARKUP} sleeps\n" for n in range(60)]
+    classes = write("classes.tsv", "the\t0\nsleeps\t1\n&\t2\n")
+    return syntope.tag(
+        write("a.txt", "".join(lines)), partition=classes, tokenize="spaces", name="tagged"
+    )
+
+
+@pytest.fixture
+def http():
+    return TestClient(read_only_application(), "http://127.0.0.1")
+
+
+def test_the_route_gives_the_first_rows_of_what_a_job_finds(tagged, http):
+    def get(**options):
+        return http.get("/v1/runs/tagged/find", params={"pattern": '"the" []'} | options).json()
+
+    first, last = get(), get(offset=55, limit=5)
+    assert len(syntope.Store().runs()) == 1
+    rows = syntope.find(tagged, '"the" []').table("matches").to_dicts()
+    assert first == {"matches": rows[:20], "truncated": True, "warnings": []}
+    assert last == {"matches": rows[55:], "truncated": False, "warnings": []}
+    assert "no token has the class '7'" in get(pattern='[class="7"]')["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "cause"),
+    [
+        ("tagged/find?pattern=[]]", 400, "at character 3"),
+        ('tagged/find?pattern=[lemma="a"]', 400, "no lemma"),
+        ("tagged/find", 422, "pattern"),
+        ("missing/find?pattern=[]", 404, "no run"),
+    ],
+)
+def test_a_bad_search_is_refused_with_its_cause(tagged, http, path, status, cause):
+    response = http.get(f"/v1/runs/{path}")
+    assert response.status_code == status
+    assert cause in response.json()["error"]
+
+
+def test_a_search_that_runs_out_of_time_gives_what_it_has_and_says_so(tagged):
+    store, out = RunStore("syntope-store"), io.BytesIO()
+    run = store.find(tagged.id)
+    later = syntope.tag("a.txt", partition="classes.tsv", tokenize="spaces")
+    both = store.find(later.id).model_copy(update={"metrics": {"after": run.run}})
+    first_matches.write(first_matches.Search(store.uri, both, '"w7"', 0, 0, 20), 0, out)
+    answer = json.loads(out.getvalue())
+    assert (len(answer["matches"]), answer["truncated"]) == (1, True)
+    assert "time for only 300 tokens" in answer["warnings"][0]
+
+
+def test_a_run_leads_to_a_concordance_whose_address_keeps_the_pattern(tagged, page):
+    pattern = f'"&" "{MARKUP}"%l'
+    with serving(application(TOKEN)) as url:
+        page.goto(f"{url}/runs/tagged")
+        page.fill("#pattern", pattern[:-5])
+        page.press("#pattern", "Enter")
+        expect(page.locator(".error")).to_contain_text("at character 5")
+        expect(page.locator("#pattern")).to_have_value(pattern[:-5])
+        page.fill("#pattern", pattern)
+        page.press("#pattern", "Enter")
+        expect(page.locator(".concordance li")).to_have_count(50)
+        page.click("text=Later matches")
+        page.reload()
+        expect(page.locator("#concordance h2")).to_have_text("Matches 51 to 60 of 60")
+        expect(page.locator("#pattern")).to_have_value(pattern)
+        line = page.locator(".concordance li").first
+        expect(line.locator(".left, mark, .right")).to_have_text(
+            ["the w50", f"& {MARKUP}", "sleeps"]
+        )
+        assert page.locator("img").count() == 0
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        page.click("text=Count all matches")
+        expect(page.locator("#metrics")).to_contain_text("60")
