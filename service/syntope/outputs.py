@@ -10,11 +10,13 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from hashlib import file_digest
 from tempfile import TemporaryFile
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
+
+from xopen import xopen
 
 from syntope_core.errors import InputError
 from syntope_core.io import files
@@ -26,6 +28,28 @@ _KEPT_BY_THE_STORE = {
     **dict.fromkeys(["store.json", "names", "keys", "active"], "among the store's own records"),
 }
 _OPEN_DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
+_COMPRESSIONS = ("gz", "bz2", "xz", "zst")
+_FORMAT_OF_SUFFIX = {"vrt": "vertical", "vert": "vertical", "ndjson": "jsonl"}
+
+
+def without_compression(uri: str) -> str:
+    """A file's name without a suffix such as .gz."""
+    stem, _, suffix = uri.rpartition(".")
+    return stem if suffix.lower() in _COMPRESSIONS else uri
+
+
+def format_by_name(to: object, formats: Sequence[str], default: str | None = None) -> str:
+    """The one of some formats that a file's suffix names. A stream has no suffix."""
+    name = os.fspath(to) if isinstance(to, str | os.PathLike) else ""
+    suffix = os.path.splitext(without_compression(name))[1][1:].lower()
+    format = _FORMAT_OF_SUFFIX.get(suffix, suffix)
+    if format in formats:
+        return format
+    if default is None:
+        raise InputError(
+            f"this needs --format, or a file whose suffix tells it: one of {', '.join(formats)}"
+        )
+    return default
 
 
 @contextmanager
@@ -34,11 +58,10 @@ def open_output(
 ) -> Iterator[BinaryIO]:
     """A stream whose content becomes the file once the block ends without an error.
 
-    Not even `overwrite` lets it replace one of the `inputs`, or change what `store` keeps.
+    A suffix such as .gz has it compressed. Not even `overwrite` lets it replace one of the
+    `inputs`, or change what `store` keeps.
     """
     uri = files.tidied(uri)
-    if uri.lower().endswith((".gz", ".bz2", ".xz", ".zst")):
-        raise InputError(f"{uri}: syntope compresses nothing; pipe `-o -` to a program that does")
     if any(_is_same_file(uri, source) for source in inputs):
         raise InputError(f"{uri} is an input of this run; export elsewhere")
     for name, what in _KEPT_BY_THE_STORE.items():
@@ -54,7 +77,7 @@ def open_output(
             opened = io.BufferedWriter(_AppendOnly(uri, "a"))
         else:
             opened = _local_file(files.resolved(uri), overwrite)
-        with opened as stream:
+        with opened as file, _compressing(file, uri) as stream:
             yield stream
     except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:
         raise InputError(f"cannot write to {uri}: {error.strerror or error}") from None
@@ -79,6 +102,28 @@ def require_unedited(uri: str, replacement: bytes | None = None) -> None:
         f"{uri} has been edited, or syntope did not write it; name another file, or add "
         "--overwrite (in Python, overwrite=True) to replace it"
     )
+
+
+@contextmanager
+def _compressing(file: BinaryIO, uri: str) -> Iterator[BinaryIO]:
+    if without_compression(uri) == uri:
+        yield file
+        return
+    with xopen(file, "wb", threads=0, format=uri.rpartition(".")[2].lower()) as stream:
+        yield cast(BinaryIO, _Unseekable(stream))
+
+
+class _Unseekable(io.BufferedIOBase):
+    """A gzip stream says that it can seek, but cannot go back as `zipfile` then would."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        return int(self._stream.write(data))
 
 
 def _is_same_file(uri: str, other: str) -> bool:

@@ -10,15 +10,24 @@ from typing import Any, Self
 import polars as pl
 import pyarrow as pa
 
+from syntope import exports
 from syntope_core.errors import InputError
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
+from syntope_core.store.series import table_of
+from syntope_core.tagging import tagged_text
 from syntope_jobs.runs import submission
 from syntope_jobs.specs import KINDS
 
 # The formats of export that can hold only one table, and that table. The others can hold any.
-_TABLES = {"mkcls": "classes", "paths": "classes", "conllu": "tokens", "tagger": "tagger"}
+_TABLES = {
+    "mkcls": "classes",
+    "paths": "classes",
+    "conllu": "tokens",
+    "vertical": "tokens",
+    "tagger": "tagger",
+}
 
 
 class RunResults:
@@ -52,8 +61,10 @@ class RunResults:
                 return table
         return self.tables[0] if self.tables else usual
 
-    def table(self, name: str) -> pl.DataFrame:
-        """Read one of the run's tables whole."""
+    def table(self, name: str, *, series: bool = False) -> pl.DataFrame:
+        """Read one of the run's tables whole. With `series`, that of the runs before it too."""
+        if series:
+            return pl.DataFrame(pa.concat_tables(self.rows_to_export("csv", name, series)))
         return self._store.table(self._manifest, name)
 
     def words_by_class(self) -> pl.LazyFrame:
@@ -78,15 +89,30 @@ class RunResults:
         self._store.parts(self._manifest, table)  # which refuses a table that the run lacks
         return table
 
-    def rows_to_export(self, format: str, table: str) -> Iterator[pa.Table]:
+    def rows_to_export(self, format: str, table: str, series: bool = False) -> Iterator[pa.Table]:
+        """A table's rows as a format needs them. `series` is as for `table`."""
         if format == "paths":  # each word needs the path of its class in the hierarchy
             words = self.table("classes").join(
                 self.table("hierarchy"), on="class", maintain_order="left"
             )
-            return iter([words.sort("path", maintain_order=True).to_arrow()])
+            yield words.sort("path", maintain_order=True).to_arrow()
+        elif not series:
+            yield from self._rows(self._manifest, format, table)
+        else:
+            for run, left_out in table_of(self._store, self._manifest, table):
+                for batch in self._rows(run, format, table):
+                    if len(left_out):
+                        is_kept = ~pl.Series(batch["document"]).is_in(left_out.implode())
+                        batch = batch.filter(is_kept.to_arrow())
+                    yield batch
+
+    def _rows(self, run: Manifest, format: str, table: str) -> Iterator[pa.Table]:
+        if table == "tokens" and format in exports.WITH_DOCUMENTS and "documents" in run.tables:
+            tokens, documents = (self._store.page(run, name)[0] for name in ("tokens", "documents"))
+            return tagged_text.rows_of(tagged_text.stretches(tokens, documents))
         if format == "parquet":  # each part stays a row group
-            return self._store.read(self._manifest, table)
-        return self._store.page(self._manifest, table)[0]
+            return self._store.read(run, table)
+        return self._store.page(run, table)[0]
 
     def children(self) -> list[Self]:
         """The run for each number of classes, if `induce` was asked for several."""

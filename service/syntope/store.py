@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from syntope import exports, labellings
 from syntope.labellings import Labelling
-from syntope.outputs import open_output
+from syntope.outputs import format_by_name, open_output, without_compression
 from syntope.progress import progress_display
 from syntope.results import RunResults
 from syntope_core.errors import InputError
@@ -45,21 +45,24 @@ class Run(RunResults):
     def export(
         self,
         to: Location | BinaryIO,
-        format: str,
+        format: str | None = None,
         table: str | None = None,
         *,
+        series: bool = False,
         excel: bool = False,
         where: str | None = None,
         overwrite: bool = False,
     ) -> None:
         """Write a table, by default the main one, in one of the formats of `syntope export`.
 
-        With `excel`, a CSV or TSV file opens in a spreadsheet with its accents. `where` is a
-        condition in SQL, such as "class = 3", that the rows must meet. Without `overwrite`, a file
-        is replaced only if it is still as syntope wrote it.
+        A file's suffix tells its compression, and by default its format. With `series`, the runs
+        that this one came after are written too. With `excel`, a CSV or TSV file opens in a
+        spreadsheet with its accents. `where` is a condition in SQL, such as "class = 3", that the
+        rows must meet. Without `overwrite`, a file is replaced only if it is as syntope wrote it.
         """
+        format = format or format_by_name(to, exports.FORMATS)
         check_format(format, exports.FORMATS, excel)
-        batches = self.rows_to_export(format, self.table_to_export(format, table))
+        batches = self.rows_to_export(format, self.table_to_export(format, table), series)
         if where is not None:
             from syntope_core.store import query
 
@@ -224,7 +227,7 @@ def report(
 
     runs = [runs] if isinstance(runs, Run) else list(runs)
     uri = os.fspath(path)
-    content = render(runs, uri, figure, as_items(components), size, caption)
+    content = render(runs, without_compression(uri), figure, as_items(components), size, caption)
     with _output(uri, overwrite, runs[0]._store, runs) as stream:
         stream.write(content)
 

@@ -1,5 +1,9 @@
 """What `-o` does to the file that it names."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import signal
 import stat
@@ -7,12 +11,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 import syntope
 from tests.conftest import ROOT
 
 TAGGER = ROOT / "tests/taggers/format-1.tagger"
+UNPACKERS = {
+    ".gz": gzip.decompress,
+    ".XZ": lzma.decompress,
+    ".bz2": bz2.decompress,
+    ".zst": lambda packed: pa.input_stream(pa.py_buffer(packed), compression="zstd").read(),
+}
 WRITERS = {
     "out.csv": ["export", "last", "--excel"],
     "out.tsv": ["query", "select * from vocabulary", "--format", "tsv"],
@@ -122,7 +134,25 @@ def test_overwrite_spares_the_stores_records_and_a_read_only_file(name, command,
     assert Path(name).read_bytes() == before
 
 
-def test_plain_text_never_gets_the_name_of_a_compressed_file(command, write):
-    syntope.count(write("a.txt", "a b\n"), ray="off")
-    assert "compress" in command("query", "select 1", "--format", "csv", "-o", "q.csv.gz").refusal
-    assert not Path("q.csv.gz").exists()
+@pytest.mark.parametrize(
+    ("name", "suffix"),
+    [*zip(WRITERS, UNPACKERS, strict=True), ("out.npz", ".gz"), ("out.parquet", ".zst")],
+)
+def test_a_name_such_as_gz_gets_a_compressed_file(command, name, suffix):
+    words = WRITERS.get(name, ["export", "last"])
+    assert [command(*words, "-o", to).status for to in (name, name + suffix)] == [0, 0]
+    content = UNPACKERS[suffix](Path(name + suffix).read_bytes())
+    if name == "out.npz":  # a zip that is written as a stream has its sizes elsewhere
+        assert np.load(io.BytesIO(content))["count"].tolist() == [2, 1, 1]
+    else:
+        assert content == Path(name).read_bytes()
+
+
+def test_the_suffix_tells_the_format_unless_one_is_named(command):
+    command("export", "last", "-o", "a.JSONL")
+    command("export", "last", "-o", "b.jsonl", "--format", "csv")
+    command("query", "select word, count from last.vocabulary", "-o", "c.tsv")
+    firsts = [Path(name).read_text().splitlines()[0] for name in ("a.JSONL", "b.jsonl", "c.tsv")]
+    assert firsts == ['{"word":"a","count":2}', "word,count", "word\tcount"]
+    assert "--format" in command("export", "last", "-o", "a.dat.gz").refusal
+    assert "--format" in command("export", "last").refusal

@@ -150,10 +150,10 @@ def copies_of_treebanks(paths: Iterable[str]) -> set[str]:
 
 def find(
     names: Sequence[str], permit: Callable[[str], None] = lambda uri: None
-) -> tuple[list[Source], list[str]]:
+) -> tuple[list[Source], dict[str, list[str]]]:
     """Expand names, folders and globs into files.
 
-    Returns each file once, sorted by URI, and a note for each reason that files were left out.
+    Returns each file once, sorted by URI, and the files that were left out, by the reason.
     `permit` is called with every name and file before it is opened, and may raise to refuse it.
     """
     found: dict[str, Source] = {}
@@ -187,11 +187,10 @@ def find(
                 found[identity] = source
     if names and not found:
         raise InputError(f"{names[0]}: the file is empty")
-    notes = [_note_on_left_out(uris, reason) for reason, uris in left_out.items() if uris]
-    return sorted(found.values(), key=lambda source: source.uri), notes
+    return sorted(found.values(), key=lambda source: source.uri), left_out
 
 
-def _note_on_left_out(uris: list[str], reason: str) -> str:
+def note_on_left_out(uris: list[str], reason: str) -> str:
     examples = ", ".join(uris[:3])
     if len(uris) > 3:
         examples += ", …"

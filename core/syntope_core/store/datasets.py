@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +11,9 @@ from pyarrow import fs
 
 from syntope_core.errors import StorageError
 from syntope_core.io import files
+from syntope_core.store import series
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
 
 
 class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
@@ -44,7 +48,12 @@ class _S3Handler(fs.FSSpecHandler):  # type: ignore[misc]
 class _UnhurriedDataset(ds.FileSystemDataset):  # type: ignore[misc]
     """Reads only as fast as its rows are taken. By default Arrow reads ahead without a bound."""
 
+    kept: Any = None  # a condition that every row must meet
+
     def scanner(self, **options: Any) -> Any:
+        if self.kept is not None:
+            asked = options.get("filter")
+            options["filter"] = self.kept if asked is None else asked & self.kept
         one_at_a_time = {"use_threads": False, "batch_readahead": 1, "fragment_readahead": 1}
         return super().scanner(**options | one_at_a_time | {"batch_size": 16384})
 
@@ -60,3 +69,37 @@ def dataset_from_parts(parts: list[str], failures: list[StorageError], **options
         paths, format=verified, filesystem=filesystem, **options
     )
     return _UnhurriedDataset(list(found.get_fragments()), found.schema, found.format, filesystem)
+
+
+@dataclass(frozen=True)
+class AcrossRuns:
+    """One table of several runs."""
+
+    parts: list[tuple[str, str]]  # each file, after its run's id
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # the ids of documents, by run
+
+    @classmethod
+    def of_series(cls, store: RunStore, last: Manifest, table: str) -> "AcrossRuns":
+        """A table of a run, together with the runs that it came after."""
+        runs = series.table_of(store, last, table)
+        return cls(
+            [(run.run, uri) for run, _ in runs for uri in store.parts(run, table)],
+            {run.run: ids.to_list() for run, ids in runs if len(ids)},
+        )
+
+    def dataset(self, schema: pa.Schema, failures: list[StorageError]) -> Any:
+        """The table with a column `run`, as a dataset that is read only when needed.
+
+        That column is in no file. Each part is labelled with its run, so a filter on the column
+        skips whole parts.
+        """
+        dataset = dataset_from_parts(
+            [uri for _, uri in self.parts],
+            failures,
+            schema=schema.insert(0, pa.field("run", pa.string())),
+            partitions=[ds.field("run") == run for run, _ in self.parts],
+        )
+        for run, ids in self.left_out.items():
+            kept = (ds.field("run") != run) | ~ds.field("document").isin(ids)
+            dataset.kept = kept if dataset.kept is None else dataset.kept & kept
+        return dataset

@@ -8,6 +8,7 @@ user, and then reads `current`. `clean` first removes `current`, and then looks 
 `clean` sees the job and stops, or the job finds no `current` and starts a folder of its own.
 """
 
+import re
 from contextlib import suppress
 
 from syntope_core.io import files
@@ -26,3 +27,8 @@ def folder_for(store: str, key: str, run: str) -> str:
 def withdraw(entry: str) -> int:
     """Send no more jobs to an entry's present folder. Returns the bytes freed."""
     return files.remove(f"{entry}/current")
+
+
+def original(uri: str) -> str:
+    """The path of the user's own file, if this is its staged copy, and else the same URI."""
+    return re.sub(r"^s3://.*?/cache/inputs/[0-9a-f]{32}/[^/]+/files(?=/)", "", uri)

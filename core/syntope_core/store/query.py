@@ -8,11 +8,11 @@ from typing import Any
 import duckdb
 import polars as pl
 import pyarrow as pa
-import pyarrow.dataset as ds
 
-from syntope_core.errors import InputError, StorageError
+from syntope_core.errors import InputError
 from syntope_core.io import files
-from syntope_core.store import datasets, query_results, query_scope
+from syntope_core.store import query_results, query_scope
+from syntope_core.store.datasets import AcrossRuns
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 
@@ -58,8 +58,8 @@ _ROWS_AT_ONCE = 4096  # few enough for rows that each hold a long vector
 
 # For each table that a query reads, the ids of the only runs that it can use, or None for all.
 Scope = Mapping[str, set[str] | None]
-# The table `runs` itself, and for any other table, each of its files with that file's run.
-Catalogue = dict[str, pa.Table | list[tuple[str, str]]]
+# The table `runs` itself, and the files of any other table.
+Catalogue = dict[str, pa.Table | AcrossRuns]
 
 
 def query(store: RunStore, sql: str, schemas: Mapping[str, pa.Schema]) -> pl.DataFrame:
@@ -79,16 +79,23 @@ def batches_of(
     """A query's result as it comes, in at least one batch.
 
     The query can read the table `runs`, which has a row for each run. It can also read each table
-    in `schemas`, which holds the rows of all succeeded runs, with a column `run`.
+    in `schemas`, which holds the rows of all succeeded runs, with a column `run`. As RUN.TABLE,
+    that table has only the rows of one run and of those that it came after.
     """
     with files.failures_of_storage() as failures, _sealed_connection(memory) as connection:
         try:
             sql = _one_select(connection, sql)
             scope = query_scope.runs_by_table(connection, sql, ["runs", *schemas])
             for name, found in find_tables(scope).items():
-                is_files = isinstance(found, list)
-                table = _across_runs(found, schemas[name], failures) if is_files else found
-                connection.register(name, table)
+                run, _, table = name.rpartition(".")
+                if isinstance(found, AcrossRuns):
+                    found = found.dataset(schemas[table], failures)
+                connection.register(name, found)
+                if run:
+                    connection.execute(
+                        f"create schema if not exists {_quoted(run)}; "
+                        f"create view {_quoted(run)}.{_quoted(table)} as from {_quoted(name)}"
+                    )
             result = _with_rare_types_as_text(connection.sql(sql))
             result = result if most_rows is None else result.limit(most_rows)
             yield _batches(result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE))
@@ -101,10 +108,12 @@ def _with_rare_types_as_text(result: Any) -> Any:
     casts = ["" if each.id == "blob" or _is_common(each) else "::varchar" for each in result.types]
     if not any(casts):
         return result
-    names = [name.replace('"', '""') for name in result.columns]
-    return result.project(
-        ", ".join(f'#{n + 1}{casts[n]} as "{names[n]}"' for n in range(len(names)))
-    )
+    names = map(_quoted, result.columns)
+    return result.project(", ".join(f"#{n + 1}{casts[n]} as {it}" for n, it in enumerate(names)))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _is_common(sql_type: Any) -> bool:
@@ -168,13 +177,20 @@ def _one_select(connection: Any, sql: str) -> str:
 def catalogue_of(store: RunStore, scope: Scope) -> Catalogue:
     """Read the manifests that a query needs."""
     catalogue: Catalogue = {}
-    for table, ids in scope.items():
+    for name, ids in scope.items():
+        run, _, table = name.rpartition(".")
         manifests = store.manifests() if ids is None else filter(None, map(store.load, ids))
-        if table == "runs":
-            catalogue[table] = _runs_table(manifests)
+        if run.lower() in query_scope.OWN_SCHEMAS:
+            if store.run_with_name(run):
+                raise InputError(f"{run} is a name of DuckDB's own; give that run's id")
+        elif run:
+            catalogue[name] = AcrossRuns.of_series(store, store.find(run, having=table), table)
+        elif table == "runs":
+            catalogue[name] = _runs_table(manifests)
         else:
             having = (manifest for manifest in manifests if table in manifest.tables)
-            catalogue[table] = [(m.run, uri) for m in having for uri in store.parts(m, table)]
+            parts = [(m.run, uri) for m in having for uri in store.parts(m, table)]
+            catalogue[name] = AcrossRuns(parts)
     return catalogue
 
 
@@ -191,19 +207,3 @@ def _runs_table(manifests: Iterable[Manifest]) -> pa.Table:
         for manifest in manifests
     ]
     return pa.Table.from_pylist(rows, RUNS_SCHEMA)
-
-
-def _across_runs(
-    parts: list[tuple[str, str]], schema: pa.Schema, failures: list[StorageError]
-) -> Any:
-    """One table of all the runs that have it, as a dataset that is read only when needed.
-
-    The column `run` is in no file. Each part is labelled with its run, so a filter on that column
-    skips whole parts.
-    """
-    return datasets.dataset_from_parts(
-        [uri for _, uri in parts],
-        failures,
-        schema=schema.insert(0, pa.field("run", pa.string())),
-        partitions=[ds.field("run") == run for run, _ in parts],
-    )

@@ -1,6 +1,6 @@
 """Finding which tables and runs a query can read, from DuckDB's syntax tree of it.
 
-This only saves time: a query about one run need not read every manifest in the store.
+A query about one run then need not read every manifest in the store.
 """
 
 import json
@@ -10,12 +10,13 @@ from typing import Any
 from syntope_core.errors import InputError
 
 _Node = dict[str, Any]  # of the tree that DuckDB's `json_serialize_sql` gives
+OWN_SCHEMAS = ("main", "temp", "memory", "system")  # before a table's name, these are no runs
 
 
 def runs_by_table(connection: Any, sql: str, known: Sequence[str]) -> dict[str, set[str] | None]:
     """For each known table that a query reads, the ids of the only runs whose rows it can use.
 
-    None stands for all runs.
+    None stands for all runs. A table that the query names as RUN.TABLE has that for its key.
     """
     tree = connection.execute("select json_serialize_sql(?)", [sql]).fetchall()[0][0]
     try:
@@ -31,8 +32,10 @@ def runs_by_table(connection: Any, sql: str, known: Sequence[str]) -> dict[str, 
     for node in nodes:
         if node.get("type") != "BASE_TABLE":
             continue
-        table = node["table_name"].lower()
-        if table in known:
+        run, table = node["schema_name"], node["table_name"].lower()
+        if table in known and run:
+            needed[f"{run}.{table}"] = None
+        if table in known and run.lower() in ("", *OWN_SCHEMAS):
             here = runs_by_from_clause.get(id(node))
             elsewhere = needed.get(table, set())
             needed[table] = None if here is None or elsewhere is None else here | elsewhere

@@ -104,7 +104,7 @@ class RunStore:
         try:
             attempt.claim(manifest)
             if not self.claim_name(manifest):
-                owner = self._run_with_name(manifest.name or "")
+                owner = self.run_with_name(manifest.name or "")
                 raise Conflict(f"the name {manifest.name} is taken by run {owner}; choose another")
             attempt.publish(manifest)
         except BaseException:
@@ -124,7 +124,7 @@ class RunStore:
         """
         if not manifest.name or files.create(self._name_file(manifest.name), manifest.run.encode()):
             return True
-        holder = self._run_with_name(manifest.name)
+        holder = self.run_with_name(manifest.name)
         asked = set()
         if not holder:  # it was released a moment ago
             return not files.exists(self._name_file(manifest.name)) and self.claim_name(manifest)
@@ -163,7 +163,7 @@ class RunStore:
 
     def release_name(self, manifest: Manifest) -> None:
         """Free a run's name, if the run still holds it."""
-        if manifest.name and self._run_with_name(manifest.name) == manifest.run:
+        if manifest.name and self.run_with_name(manifest.name) == manifest.run:
             files.remove(self._name_file(manifest.name))
 
     def key_pointer(self, idempotency_key: str) -> str:
@@ -225,7 +225,7 @@ class RunStore:
                     return run
             condition = f" with {having}" if having else ""
             raise NotFound(f"no run of yours{condition} in {self.uri}")
-        found = self.load(reference) or self.load(self._run_with_name(reference))
+        found = self.load(reference) or self.load(self.run_with_name(reference))
         if found:
             return found
         matches = [id for id in self.ids() if reference and id.startswith(reference)]
@@ -301,7 +301,7 @@ class RunStore:
     def _name_file(self, name: str) -> str:
         return f"{self.uri}/names/{quote(name, safe='')}"
 
-    def _run_with_name(self, name: str) -> str:
+    def run_with_name(self, name: str) -> str:
         """The id of the run that has this name, or "" if none has."""
         try:
             # Any other text is no valid name, and might not even make a valid file name.

@@ -110,6 +110,8 @@ _COLUMNS = {
         "tokens": _COUNT,
         "metadata": _TEXT,
     },
+    # Each file that a `tag` run, or one that it came after, has read.
+    "files": {"file": _TEXT, "path": _TEXT, "size": _COUNT, "stamp": _TEXT, "digest": _TEXT},
     # Each document of an earlier run that `tag --after` supersedes.
     "replaced": {"earlier_run": _TEXT, "document": _TEXT},
     # Each match of a pattern, in the order of the corpus.

@@ -4,20 +4,25 @@ A later run supersedes the documents of a file that has changed or moved. Since 
 it lists them in its own table `replaced`, and whoever reads the series leaves them out.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import polars as pl
 
 from syntope_core.errors import InputError
+from syntope_core.io import parquet
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
+
+TABLES = ("tokens", "documents")  # those whose rows are spread over a series
+_NONE_REPLACED = pl.DataFrame(schema={"earlier_run": pl.String, "document": pl.String})
 
 
 def up_to(store: RunStore, run: Manifest) -> list[Manifest]:
     """A run and all that it came after, oldest first."""
     series = [run]
     while before := series[-1].metrics.get("after"):
-        earlier = store.load(before)
+        earlier = next(store.readable_manifests([before]), None)
         if earlier is None:
             raise InputError(f"run {series[-1].run} came after run {before}, which is gone")
         series.append(earlier)
@@ -29,14 +34,35 @@ def together(store: RunStore, runs: Iterable[Manifest]) -> list[tuple[Manifest, 
 
     Each comes with the ids of its documents to leave out, since a later one supersedes them.
     """
-    by_id = {each.run: each for run in runs for each in up_to(store, run)}
-    replaced = pl.concat(
-        [
-            pl.DataFrame(schema={"earlier_run": pl.String, "document": pl.String}),
-            *(store.table(run, "replaced") for run in by_id.values() if "replaced" in run.tables),
+    families: dict[str, dict[str, Manifest]] = defaultdict(dict)  # by the id of their first run
+    for run in runs:
+        series = up_to(store, run)
+        families[series[0].run] |= {each.run: each for each in series}
+    found = []
+    for family in families.values():
+        superseded = _superseded(store, [family[id] for id in sorted(family)])
+        found += [
+            (run, superseded.filter(earlier_run=id)["document"]) for id, run in family.items()
         ]
+    return sorted(found, key=lambda pair: pair[0].run)
+
+
+def table_of(store: RunStore, run: Manifest, table: str) -> list[tuple[Manifest, pl.Series]]:
+    """Like `together`, for the runs that hold a table of one run's series."""
+    return together(store, [run]) if table in TABLES else [(run, _NONE_REPLACED["document"])]
+
+
+def _superseded(store: RunStore, family: list[Manifest]) -> pl.DataFrame:
+    """(earlier_run, document), for runs that all go back to the first of them."""
+    replaced = pl.concat([_NONE_REPLACED, *(store.table(run, "replaced") for run in family[1:])])
+    if len({run.metrics.get("after") for run in family}) == len(family):
+        return replaced
+    # Two runs came after the same one and know nothing of each other, so the newer one wins.
+    documents = pl.concat(
+        pl.DataFrame(parquet.read(part, ["document"])).select(
+            pl.lit(run.run).alias("earlier_run"), "document"
+        )
+        for run in family
+        for part in store.parts(run, "documents")
     )
-    return [
-        (by_id[id], replaced.filter(earlier_run=id)["document"].unique(maintain_order=True))
-        for id in sorted(by_id)
-    ]
+    return pl.concat([replaced, documents.filter(~pl.col("document").is_last_distinct())]).unique()

@@ -34,12 +34,18 @@ def active_runs(store: RunStore) -> Iterator[Manifest]:
 
 
 def delete(store: RunStore, manifest: Manifest) -> int:
-    """Remove a run, unless it is going on or a running job reads it. Returns the bytes freed."""
+    """Remove a run, unless it is going on or another run needs it. Returns the bytes freed."""
     if manifest.is_active:
         raise Conflict(f"run {manifest.run} is {manifest.status}; cancel it first")
     for other in active_runs(store):
         if manifest.run in other.resolved.values():
             raise Conflict(f"run {other.run} is {other.status}, and reads run {manifest.run}")
+    for other in store.manifests() if "files" in manifest.tables else ():
+        if other.metrics.get("after") == manifest.run:
+            raise Conflict(
+                f"run {other.name or other.run} came after run {manifest.name or manifest.run}, "
+                "and needs its tokens; delete the later run first"
+            )
     folder = store.folder(manifest.run)
     files.remove(f"{folder}/manifest.json")  # first, so readers see no run
     store.release_name(manifest)

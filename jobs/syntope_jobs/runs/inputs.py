@@ -34,6 +34,7 @@ class Inputs:
         self._report = report
         self.resolved = dict(resolved)
         self.sources: dict[str, Source] = {}
+        self.empty_files: set[str] = set()  # which are no sources
         self._found: dict[tuple[str, ...], list[Source]] = {}  # each listing once
 
     def files(self, names: Sequence[str]) -> list[Source]:
@@ -47,9 +48,11 @@ class Inputs:
         return list(found)
 
     def _list(self, uris: list[str]) -> list[Source]:
-        found, notes = sources.find(uris, self._permit)
-        for note in notes:
-            self._report.say(note)
+        found, left_out = sources.find(uris, self._permit)
+        self.empty_files.update(left_out["empty"])
+        for reason, some in left_out.items():
+            if some:
+                self._report.say(sources.note_on_left_out(some, reason))
         return found
 
     def file(self, name: str) -> Source:

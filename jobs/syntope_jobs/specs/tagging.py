@@ -146,6 +146,12 @@ class Tag(CorpusFilesSpec, TaggerSpec):
         about="The classes to use in place of a tagger. The class of an unseen word is guessed. "
         f"{PARTITION_FORMS}",
     )
+    after: Name | None = option(
+        None,
+        metavar="RUN",
+        about="Tag only the files that this tag run, and the runs that it came after, did not read "
+        "or that have changed since. The tagger and the options of reading must be the same.",
+    )
 
 
 class Evaluate(GoldSpec, TaggerSpec):

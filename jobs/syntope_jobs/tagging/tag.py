@@ -18,7 +18,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.rehearsal import placement_of
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
-from syntope_jobs.tagging import tag_with_classes
+from syntope_jobs.tagging import after, tag_with_classes
 from syntope_jobs.tagging.steps import taggers
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.tagging import tagger as tagger_tasks
@@ -38,7 +38,12 @@ def run(spec: Tag, job: Job) -> Metrics:
         return tag_with_classes.run(spec, job)
     corpus, portable, spec = find_corpus_and_tagger(spec, job.store, job.inputs)
     tagger, spec = taggers.for_actors(portable, spec, job.inputs)
-    job.start(spec, tagger.workload(corpus.size))
+    earlier, spec = after.find(spec, corpus, job.store, job.inputs)
+    job.start(spec, tagger.workload(earlier.most_bytes))
+    sequel = after.left_to_tag(earlier, job.executor, job.report)
+    corpus = sequel.corpus
+    if not corpus.sources:
+        return sequel.record(job, {})
 
     folder = f"{job.checkpoints.folder}/tagged"
     calls = (
@@ -55,13 +60,15 @@ def run(spec: Tag, job: Job) -> Metrics:
             advance(shard.size)
     metrics = _summarise(shards, corpus, job.report)
 
-    first_sentences = accumulate((shard.n_sentences for shard in shards[:-1]), initial=0)
+    first_sentences = accumulate(
+        (shard.n_sentences for shard in shards[:-1]), initial=sequel.first_sentence
+    )
     writes = [
         Task(tagger_tasks.write_tokens, f"{folder}/{n}.arrow", first, job.tables.new_part("tokens"))
         for n, first in enumerate(first_sentences)
     ]
     job.report.collect("Writing tokens", job.executor.run(writes), len(writes))
-    return metrics | {"tags": len(tagger.portable.model.tags)}
+    return sequel.record(job, metrics | {"tags": len(tagger.portable.model.tags)})
 
 
 def write_conllu(

@@ -11,10 +11,12 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging import after
 from syntope_jobs.tagging.steps.unseen_words import classify_words
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts, read_counts
 from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import classes as class_tasks
 
 
@@ -25,7 +27,12 @@ def run(spec: Tag, job: Job) -> Metrics:
     preview = source.preview(spec, job)
     if preview:
         check_size(preview)
-    job.start(spec)
+    earlier, spec = after.find(spec, corpus, job.store, job.inputs)
+    job.start(spec, Workload(text_bytes=earlier.most_bytes, passes=1))
+    sequel = after.left_to_tag(earlier, job.executor, job.report)
+    corpus = sequel.corpus
+    if not corpus.sources:
+        return sequel.record(job, {})
 
     partition = source.load(spec, job)
     counts = read_counts(corpus, spec, job)
@@ -35,23 +42,24 @@ def run(spec: Tag, job: Job) -> Metrics:
         others = partition.table.join(words, on="word", how="anti")
         words = pl.concat([words, others.with_columns(known=True)])
 
-    n_unseen_tokens = _write_tokens(corpus, words, counts, job)
+    n_unseen_tokens = _write_tokens(corpus, words, counts, sequel.first_sentence, job)
     if 3 * n_unseen_tokens > counts.text.n_tokens:
         job.report.warn(
             "over a third of the tokens are unseen; check --language and the tokenisation"
         )
-    return counts.text.metrics | {
+    metrics = counts.text.metrics | {
         "classes": len(partition.labels),
         "unseen_words": n_unseen_words,
         "unseen_tokens": n_unseen_tokens,
     }
+    return sequel.record(job, metrics)
 
 
-def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, job: Job) -> int:
+def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, first: int, job: Job) -> int:
     """Label every token from `words` (word, class, known), and return how many were unseen."""
     lexicon_uri = f"{job.scratch}/lexicon.arrow"
     buckets.write(lexicon_uri, words.to_arrow().to_batches())
-    first_sentences = accumulate(counts.text.sentences_per_shard, initial=0)
+    first_sentences = accumulate(counts.text.sentences_per_shard, initial=first)
     tasks = (
         Task(
             class_tasks.label_tokens,

@@ -14,6 +14,7 @@ from syntope_jobs.specs.base import Spec
 from syntope_jobs.specs.corpus import Preview
 
 _RUN_FORMS = "Give its name, its id, the start of its id, or last for your newest run."
+_COMPRESSION = "A further .gz, .xz, .bz2 or .zst compresses it."
 
 # Adds a command, given its name and its help, and returns the command's parser.
 _AddCommand = Callable[[str, str], argparse.ArgumentParser]
@@ -105,8 +106,9 @@ def _add_job_commands(add_command: _AddCommand) -> None:
                 "-o",
                 "--output",
                 metavar="FILE",
-                help="Write the tagger's tags to this file as CoNLL-U, and record no run. A "
-                "single - means standard output.",
+                help="Write the tagger's tags to this file, and record no run. A name in .vrt gets "
+                "a vertical file, one in .parquet or .jsonl that format, and any other CoNLL-U. "
+                f"{_COMPRESSION} A single - means standard output.",
             )
             _add_overwrite(job)
 
@@ -177,7 +179,8 @@ def _add_store_commands(add_command: _AddCommand) -> None:
         "sql",
         metavar="SQL",
         help="One SELECT statement. The table runs lists the runs. Every other table, such as "
-        "classes, holds the rows of all runs, and its column run says which run a row is from.",
+        "classes, holds the rows of all runs, and its column run says which run a row is from. "
+        "RUN.tokens has those of one run, with the runs that it came after.",
     )
     query.add_argument(
         "--format", metavar="F", help="Stream the rows as csv, tsv, jsonl or parquet."
@@ -208,11 +211,16 @@ def _add_output_commands(add_command: _AddCommand) -> None:
     export.add_argument(
         "--format",
         metavar="F",
-        help="The format to write, which is required unless --excel is given. "
+        help="The format to write. By default, the one that the suffix of -o names. "
         "mkcls lists each word with its class, and paths with its "
-        "place in the tree of classes, as Brown clustering does. conllu writes a tagged corpus. "
-        "tagger writes a run's tagger as one file. csv, tsv, parquet and npz can hold "
-        "any table.",
+        "place in the tree of classes, as Brown clustering does. conllu and vertical write a "
+        "tagged corpus. tagger writes a run's tagger as one file. csv, tsv, parquet, jsonl and npz "
+        "can hold any table.",
+    )
+    export.add_argument(
+        "--series",
+        action="store_true",
+        help="For a run of tag --after, also write the tokens or documents of the runs before it.",
     )
     export.add_argument(
         "--where",
@@ -267,7 +275,10 @@ def _add_excel_and_output(parser: argparse.ArgumentParser) -> None:
 
 def _add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "-o", "--output", metavar="FILE", help="The file to write. By default, standard output."
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=f"The file to write. {_COMPRESSION} By default, standard output.",
     )
     _add_overwrite(parser)
 

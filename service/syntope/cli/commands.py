@@ -11,6 +11,7 @@ from rich.console import Console, RenderableType
 import syntope
 from syntope import agreement, demo, exports
 from syntope.cli import comparison, layout, previews, summary
+from syntope.outputs import format_by_name
 from syntope.store import Run, Store, report
 from syntope.terminal import plain
 from syntope_core.errors import InputError
@@ -126,14 +127,12 @@ def _query(
     output: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    if format or excel:
-        format = format or "csv"
+    if format or excel or output:
+        format = format or ("csv" if excel else format_by_name(output, query_results.FORMATS))
         to = _destination(output, format, as_json)
         store.export_query(sql, to, format, excel=excel, overwrite=overwrite)
         _print_result(as_json, {"format": format, "output": output})
         return
-    if output:
-        raise InputError(f"-o needs --format: one of {', '.join(query_results.FORMATS)}")
     with store.query_batches(sql) as batches:
         # The first batch is empty. An error in the next one should come before any output.
         frames = map(query_results.as_printable_frame, batches)
@@ -194,17 +193,16 @@ def _export(
     run: Run,
     as_json: bool,
     excel: bool,
+    series: bool,
     format: str | None = None,
     table: str | None = None,
     where: str | None = None,
     output: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    if not format and not excel:
-        raise InputError(f"export needs --format: one of {', '.join(exports.FORMATS)}")
-    format = format or "csv"
+    format = format or ("csv" if excel else format_by_name(output, exports.FORMATS))
     to = _destination(output, format, as_json)
-    run.export(to, format, table, excel=excel, where=where, overwrite=overwrite)
+    run.export(to, format, table, series=series, excel=excel, where=where, overwrite=overwrite)
     _warn(run.warnings)
     _print_result(as_json, {"run": run.id, "format": format, "output": output})
 

@@ -21,7 +21,7 @@ _MEDIA_TYPES = {
     "jsonl": "application/jsonl",
     "arrow": "application/vnd.apache.arrow.stream",
     "parquet": "application/vnd.apache.parquet",
-    **dict.fromkeys(["mkcls", "paths", "conllu"], "text/plain; charset=utf-8"),
+    **dict.fromkeys(["mkcls", "paths", "conllu", "vertical"], "text/plain; charset=utf-8"),
 }
 _CHUNK = 1 << 18
 
@@ -49,7 +49,8 @@ async def spooled(
 
     headers = {"Content-Length": str(size)}
     if name:
-        headers["Content-Disposition"] = _as_attachment(f"{name}.{format}")
+        suffix = "vrt" if format == "vertical" else format
+        headers["Content-Disposition"] = _as_attachment(f"{name}.{suffix}")
     return StreamingResponse(
         chunks(), 200, headers, _MEDIA_TYPES.get(format, "application/octet-stream")
     )

@@ -68,6 +68,7 @@ async def export_table(
         str | None, Query(alias="class", description="Only this class's rows.")
     ] = None,
     excel: bool = False,
+    series: Annotated[bool, Query(description="Also the runs that it came after.")] = False,
 ) -> Response:
     """Download the whole of what `syntope export` writes: by default, the run's main table."""
     results = RunResults(service.store, await run_in_threadpool(service.store.find, run))
@@ -81,7 +82,7 @@ async def export_table(
             yield batch.filter((pl.Series(batch["class"]).cast(pl.String) == number).to_arrow())
 
     def write(out: BinaryIO) -> None:
-        batches = results.rows_to_export(format, chosen)
+        batches = results.rows_to_export(format, chosen, series)
         exports.write(batches if number is None else of_class(batches), format, out, excel)
 
     parts = [results.name or results.id, None if format == "tagger" else chosen, number]

@@ -78,8 +78,8 @@ def test_a_text_whose_name_only_resembles_a_licences_or_a_stores_is_read(write):
 
 def test_an_empty_file_is_left_out_beside_others_and_refused_alone(write):
     empty, full = str(write("sentences.jsonl", "")), str(write("words.csv", "a,X\n"))
-    found, notes = sources.find([full, empty])
+    found, left_out = sources.find([full, empty])
     assert [source.uri for source in found] == [full]
-    assert notes == [f"left out 1 file(s) as empty: {empty}"]
+    assert left_out["empty"] == [empty]
     with pytest.raises(InputError, match="the file is empty"):
         sources.find([empty])

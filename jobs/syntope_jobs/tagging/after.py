@@ -1,0 +1,302 @@
+"""`tag --after`: which files are left to tag, and which earlier documents they supersede.
+
+Every `tag` run writes the table `files`, of all that its series has read. A file's `path` is where
+the user has it, and `file` is where its documents say they were read. The two differ once a file
+has been staged for a cluster, or found again in another folder.
+
+A file counts as read if it has its earlier content. So does one in another folder that has the name
+and the content of a file that the job is not given. Under a new name, a file is tagged anew, since
+ids are made of names.
+"""
+
+import posixpath
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from syntope_core.corpus.shards import Corpus
+from syntope_core.errors import InputError, NotFound, excerpt
+from syntope_core.io import files, parquet
+from syntope_core.store import input_copies, series
+from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore, is_id
+from syntope_core.store.schemas import SCHEMAS
+from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.runs.report import Report
+from syntope_jobs.specs.base import Spec
+from syntope_jobs.specs.tagging import Tag
+from syntope_workers.corpus.digests import digests_of
+from syntope_workers.runtime.calls import Task
+from syntope_workers.runtime.executor import Executor
+
+# The options that a series shares are all but those of resources, and these.
+_FREE_OPTIONS = {
+    *("corpus", "after", "tagger", "partition", "model", "trust_remote_code", "skip_errors"),
+    *Spec.model_fields,
+}
+_COUNTS = ("sentences", "tokens", "unseen_tokens")  # the metrics of a run with nothing to tag
+_IDS = ["document", "file"]
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The runs that a job comes after, which may be none, and the files that they have read."""
+
+    store: RunStore
+    runs: list[Manifest]  # oldest first
+    corpus: Corpus  # all that the job is given
+    known: pl.DataFrame  # the last one's table `files`
+    listed: pl.DataFrame  # the corpus in the same columns, with a digest if it takes no reading
+    emptied: set[str]  # the paths of files that have no bytes, and so are not listed
+    tags_from: str
+
+    @property
+    def most_bytes(self) -> int:
+        """The most that may be left to tag, as far as it shows without reading a file."""
+        return _only(self.corpus, self.listed.join(self.known, on="digest", how="anti")).size
+
+    def are_gone(self, paths: Iterable[str]) -> set[str]:
+        """Those of some earlier files that are known to be no longer where they were."""
+        is_staged = (self.listed["path"] != self.listed["file"]).any()
+        folders = set(map(posixpath.dirname, self.listed["path"]))
+
+        def is_gone(path: str) -> bool:
+            if files.is_under(path, [f"{self.store.uri}/cache"]):  # the copy of standard input
+                return False
+            if is_staged and files.is_local(path):  # the user's disk is not this machine's
+                return posixpath.dirname(path) in folders
+            return not files.exists(path)
+
+        unlisted = sorted({*paths} - {*self.listed["path"]})
+        answers = files.side_by_side(is_gone, unlisted, self.listed["file"][0])
+        return {path for path, answer in zip(unlisted, answers, strict=True) if answer}
+
+
+@dataclass(frozen=True)
+class Sequel:
+    """What a job adds to the runs before it."""
+
+    earlier: Earlier
+    corpus: Corpus  # the files to tag, which may be none
+    files: pl.DataFrame  # the new table `files`
+    outdated: list[str]  # each earlier `file` that has changed or been renamed
+
+    @property
+    def first_sentence(self) -> int:
+        """Sentences are numbered through the whole series."""
+        return sum(run.metrics["sentences"] for run in self.earlier.runs)
+
+    def replaced(self, documents: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        """The table `replaced`, given the job's own (document, file).
+
+        A document also supersedes one with its id whose file is gone. Any other such id is refused.
+        """
+        store = self.earlier.store
+        own = pl.concat([_no_rows("documents").select(_IDS), *documents])
+        found = [_no_rows("documents").select(*_IDS, earlier_run="document")]
+        is_outdated = pl.col("file").is_in(self.outdated)
+        is_repeated = pl.col("document").is_in(own["document"].implode())
+        for run, left_out in series.together(store, self.earlier.runs[-1:]):
+            for part in store.parts(run, "documents") if len(own) or self.outdated else []:
+                rows = pl.DataFrame(parquet.read(part, _IDS)).filter(is_outdated | is_repeated)
+                rows = rows.filter(~pl.col("document").is_in(left_out.implode()))
+                found.append(rows.with_columns(earlier_run=pl.lit(run.run)))
+        superseded = pl.concat(found)
+
+        repeated = superseded.filter(~is_outdated).unique("file", keep="first", maintain_order=True)
+        places = repeated.join(self.earlier.known, on="file", maintain_order="left")
+        gone = self.earlier.are_gone(places["path"])
+        for clash in places.filter(~pl.col("path").is_in(gone)).iter_rows(named=True):
+            file = own.filter(document=clash["document"])["file"][0]
+            raise InputError(
+                f"two documents have the id {excerpt(clash['document'])}: one in "
+                f"{input_copies.original(file)}, and one in {clash['path']}, which run "
+                f"{clash['earlier_run']} tagged; to tag a document anew, change its own file"
+            )
+        return superseded.select("earlier_run", "document")
+
+    def record(self, job: Job, metrics: Metrics) -> Metrics:
+        """Write the tables `files` and `replaced`, once the job has written its `documents`."""
+        job.tables.new_part("files").write(self.files.to_arrow())
+        metrics = metrics | {"tags_from": self.earlier.tags_from}
+        if not self.earlier.runs:
+            return metrics
+        for table in {"tokens", "documents"} - {*job.tables.parts}:
+            like = next(self.earlier.store.page(self.earlier.runs[-1], table, limit=0)[0])
+            lacking = {*SCHEMAS[table].names} - {*like.column_names}
+            job.tables.new_part(table, without=lacking).write(like)
+        parts = job.tables.uris("documents")
+        replaced = self.replaced(pl.DataFrame(parquet.read(part, _IDS)) for part in parts)
+        job.tables.new_part("replaced").write(replaced.to_arrow())
+        return (
+            dict.fromkeys(_COUNTS, 0)
+            | metrics
+            | {
+                "after": self.earlier.runs[-1].run,
+                "tagged_files": len(self.corpus.sources),
+                "replaced_documents": len(replaced),
+            }
+        )
+
+
+def find(spec: Tag, corpus: Corpus, store: RunStore, inputs: Inputs) -> tuple[Earlier, Tag]:
+    """Find and check the run of --after, once the tagger or the partition has been found.
+
+    The spec that is returned has that run's id, since its name may also be that of a folder.
+    """
+    tags_from = _source_of_tags(spec, inputs)
+    runs, known = [], _no_rows("files")
+    if spec.after:
+        run = _finished_run(spec.after, store)
+        _require_same_tags(run, tags_from)
+        _require_same_options(run, spec)
+        runs, known = series.up_to(store, run), store.table(run, "files")
+        spec = spec.model_copy(update={"after": run.run})
+        inputs.resolved[run.run] = run.run  # so that it is not deleted meanwhile
+
+    rows = [(it.uri, input_copies.original(it.uri), it.size, it.stamp) for it in corpus.sources]
+    listed = pl.DataFrame(rows, known.drop("digest").schema, orient="row")
+    listed = listed.join(
+        known.drop("file"), on=["path", "size", "stamp"], how="left", maintain_order="left"
+    )
+    etag = pl.when(pl.col("file").str.starts_with("s3://")).then("stamp")
+    listed = listed.with_columns(pl.coalesce("digest", etag))
+    return Earlier(store, runs, corpus, known, listed, inputs.empty_files, tags_from), spec
+
+
+def left_to_tag(earlier: Earlier, executor: Executor, report: Report) -> Sequel:
+    """Compare the corpus with what was read before. Workers read the files whose stamps are new."""
+    listed = _with_digests(earlier.listed, earlier.corpus, executor)
+    outdated = _outdated(earlier, listed)
+    valid = earlier.known.filter(~pl.col("file").is_in(outdated))
+    read = _read_before(valid, listed)
+    fresh = listed.join(read, on="path", how="anti")
+    table = pl.concat([valid, read.select(valid.columns), fresh]).unique("path", keep="last")
+    if earlier.runs:
+        report.say(f"{len(fresh):,} of {len(listed):,} file(s) are new or have changed")
+    return Sequel(earlier, _only(earlier.corpus, fresh), table.sort("path"), outdated)
+
+
+def _read_before(known: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
+    """The listed files that have been read, each with its `file` and its `earlier_path`."""
+    is_listed = pl.col("path").is_in(listed["path"].implode())
+    known = known.select("file", "digest", earlier_path="path", is_listed=is_listed)
+    listed = listed.drop("file")
+    in_place = known.with_columns(path="earlier_path").join(listed, on=["path", "digest"])
+    absent = known.filter(~pl.col("is_listed").any().over("file"))
+    elsewhere = absent.with_columns(name=_name("earlier_path")).join(
+        listed.with_columns(name=_name("path")), on=["name", "digest"], maintain_order="left"
+    )
+    return pl.concat([in_place, elsewhere.select(in_place.columns)]).unique("path", keep="first")
+
+
+def _outdated(earlier: Earlier, listed: pl.DataFrame) -> list[str]:
+    """Each earlier `file` that has changed, or that is gone and has become a file to be tagged."""
+    known = earlier.known
+    now = known.join(listed, on="path", how="left")
+    changed = now.filter(
+        (pl.col("digest") != pl.col("digest_right")) | pl.col("path").is_in(earlier.emptied)
+    )
+    read = _read_before(known, listed)
+    unread = listed.join(read, on="path", how="anti")
+
+    # A file that was edited as its folder moved is known by the others, if they are the majority.
+    sizes = known.group_by(folder=_folder("path")).agg(n_files=pl.len())
+    moves = read.group_by(folder=_folder("earlier_path"), to=_folder("path")).len()
+    moves = moves.join(sizes, on="folder").filter(2 * pl.col("len") > pl.col("n_files"))
+    edited = unread.with_columns(to=_folder("path")).join(moves, on="to")
+    old_paths = edited.select(pl.col("folder") + _name("path")).to_series()
+
+    has_twin = pl.col("digest").is_in(unread["digest"].implode())
+    suspects = known.filter(
+        (has_twin | pl.col("path").is_in(old_paths.implode())).any().over("file")
+    )
+    suspects = suspects.join(read, on="file", how="anti")
+    is_gone = pl.col("path").is_in(earlier.are_gone(suspects["path"]))
+    return [*changed["file"], *suspects.filter(is_gone.all().over("file"))["file"]]
+
+
+def _name(column: str) -> pl.Expr:
+    return pl.col(column).str.extract("([^/]*)$")
+
+
+def _folder(column: str) -> pl.Expr:
+    return pl.col(column).str.strip_suffix(_name(column))
+
+
+def _with_digests(listed: pl.DataFrame, corpus: Corpus, executor: Executor) -> pl.DataFrame:
+    unread = _only(corpus, listed.filter(pl.col("digest").is_null()))
+    tasks = (Task(digests_of, batch.sources) for batch in unread.batches())
+    digests = pl.Series([each for some in executor.run(tasks) for each in some], dtype=pl.String)
+    places = listed["digest"].is_null().arg_true()
+    return listed.with_columns(listed["digest"].scatter(places, digests))
+
+
+def _only(corpus: Corpus, rows: pl.DataFrame) -> Corpus:
+    wanted = set(rows["file"])
+    return Corpus(tuple(it for it in corpus.sources if it.uri in wanted), corpus.options)
+
+
+def _no_rows(table: str) -> pl.DataFrame:
+    return pl.DataFrame(SCHEMAS[table].empty_table())
+
+
+def _source_of_tags(spec: Tag, inputs: Inputs) -> str:
+    """The tagger or the partition, as a run's id or a file's digest."""
+    role, name = ("tagger", spec.tagger) if spec.tagger else ("partition", str(spec.partition))
+    if role == "partition" and name.startswith("gold:"):
+        role, _, name = name.removeprefix("gold:").partition(":")
+    if not name and spec.after:
+        raise InputError(
+            f"--after needs the same classes for all files, and gold:{role} takes them from the "
+            f"corpus; name a treebank, as in gold:{role}:FILE"
+        )
+    known = inputs.resolved.get(name, "")
+    identity = [known] if is_id(known) else digests_of(inputs.files([name]) if name else [])
+    return " ".join([role, *identity])
+
+
+def _finished_run(reference: str, store: RunStore) -> Manifest:
+    try:
+        run = store.find(reference, having="tokens")
+    except NotFound as error:
+        raise InputError(f"--after: there is {error}") from None
+    if run.kind != "tag":
+        reason = f"it is a run of {run.kind}, and not of tag"
+    elif run.status != "succeeded":
+        reason = f"its status is {run.status}"
+    elif "files" not in run.tables:
+        reason = (
+            f"syntope {run.versions.get('syntope')} recorded no documents; tag the whole corpus "
+            "once without --after"
+        )
+    else:
+        return run
+    raise InputError(f"--after cannot go on from run {run.name or run.run}: {reason}")
+
+
+def _require_same_tags(run: Manifest, tags_from: str) -> None:
+    if run.metrics["tags_from"] != tags_from:
+        option = "tagger" if run.spec["tagger"] else "partition"
+        raise InputError(
+            f"run {run.name or run.run} was tagged with another {option}: {run.spec[option]}, as "
+            "it was then; give that one, or tag the whole corpus without --after"
+        )
+
+
+def _require_same_options(run: Manifest, spec: Tag) -> None:
+    def as_typed(flag: str, value: Any) -> str:
+        words = sorted(value) if isinstance(value, list) else [value]
+        return " ".join(["with", flag, *map(str, words)]) if value else f"without {flag}"
+
+    for option, value in spec.model_dump(mode="json", exclude=_FREE_OPTIONS).items():
+        flag = "--" + option.replace("_", "-")
+        before = as_typed(flag, run.spec.get(option, Tag.model_fields[option].default))
+        if before != as_typed(flag, value):
+            raise InputError(
+                f"run {run.name or run.run} was made {before}, so a run after it cannot be made "
+                f"{as_typed(flag, value)}"
+            )
