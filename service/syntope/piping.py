@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 from typing import Any, cast
@@ -12,12 +12,15 @@ from syntope.progress import progress_display
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
+from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.rehearsal import copy_standard_input
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.steps import taggers
-from syntope_jobs.tagging.tag import find_corpus_and_tagger, write_conllu
+from syntope_jobs.tagging.steps.token_tables import Rows
+from syntope_jobs.tagging.tag import find_corpus_and_tagger
+from syntope_jobs.tagging.tag import stream as tag_to_stream
 from syntope_workers.runtime.placement import Destination
 
 
@@ -55,7 +58,13 @@ def tag_to_file(
                 stream = resources.enter_context(file)
                 if not overwrite:  # now, and not only once the work is done
                     require_unedited(output)
-            return write_conllu(corpus, tagger, spec, stream, report)
+
+            def write(shards: Iterator[Rows]) -> None:
+                for tokens, _ in shards:
+                    stream.write(tokens["conllu"].str.join("").item().encode())
+
+            corpus = corpora.traced(corpus, spec, resolved.get("-"))
+            return tag_to_stream(corpus, tagger, spec, write, report)
         except InputError as error:  # the copy's name would mean nothing to the user
             raise InputError(
                 str(error).replace(resolved.get("-", "\0"), "standard input")

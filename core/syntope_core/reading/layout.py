@@ -89,14 +89,18 @@ class FileLayout:
     fixed_column: str | None = None  # there too
     has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
     lists_hold_passages: bool = False  # whether lists hold sentences or paragraphs, and not tokens
+    id_column: str | None = None  # this and the next two only with the option `tracing`
+    kept_columns: tuple[str, ...] = ()
+    sent_id_column: str | None = None
     is_read_whole: bool = False  # whether the file is one piece, however large
 
     @property
     def columns(self) -> list[Any]:
         """All the columns that are read, each once."""
         tags = [*self.tag_columns.values(), *self.more_tag_columns]
-        fixed = [self.fixed_column] if self.fixed_column else []
-        return [*dict.fromkeys([self.text_column, *tags, *fixed, *self.sentence_columns])]
+        optional = filter(None, [self.fixed_column, self.id_column, self.sent_id_column])
+        others = [*optional, *self.sentence_columns, *self.kept_columns]
+        return [*dict.fromkeys([self.text_column, *tags, *others])]
 
     def __str__(self) -> str:
         """The words that finish "the file was read as …"."""

@@ -8,6 +8,15 @@ Expected = Literal["text", "gold", "labels", "words", "sentences", "classes", "v
 
 
 @dataclass(frozen=True)
+class Tracing:
+    """The options of a job that traces each token to its document and its characters."""
+
+    id_column: str | None = None
+    kept_columns: tuple[str, ...] = ()
+    standard_input: str | None = None  # the URI of its copy, which is to be part of no id
+
+
+@dataclass(frozen=True)
 class ReadingOptions:
     """The user's options for reading, which hold for every file of a corpus.
 
@@ -26,6 +35,7 @@ class ReadingOptions:
     surface: bool = False  # whether to read a treebank's "del" and not its words "de" and "el"
     leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text
     expects: Expected = "text"
+    tracing: Tracing | None = None
 
     @property
     def may_be_list(self) -> bool:

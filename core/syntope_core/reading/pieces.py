@@ -1,7 +1,7 @@
 """Pieces of files, and shards of pieces: the units in which workers read a corpus."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -20,6 +20,7 @@ _CONTROLS_TO_SPACES = bytes.maketrans(_CONTROLS, b" " * len(_CONTROLS))
 _IS_CONTROL = np.array([byte in _CONTROLS for byte in range(256)])
 _ODD_LINE_ENDS = [character.encode() for character in "\u2028\u2029"]
 _LATIN_1_CONTROLS = re.compile(rb"\xc2[\x80-\x9f]")
+_INVALID_LINE = re.compile(r"(?<![^\r\n])[^\r\n]*[\udc80-\udcff][^\r\n]*")
 LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # within a token, they would break a line of an export
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
 _CUT_SHORT = "the file is cut short in the middle of a character, or is not UTF-8"
@@ -55,9 +56,19 @@ class Piece:
     def stored(self) -> bytes:
         return self.source.read(self.start, self.size) if self.content is None else self.content
 
-    def valid_text(self, data: bytes, report: ReadingReport) -> bytes:
+    def as_given(self) -> str:
+        """The text with all of its characters. A line that `read` leaves out becomes spaces."""
+        try:
+            return self.stored().decode()
+        except UnicodeDecodeError:
+            text = self.stored().decode(errors="surrogateescape")
+            return _INVALID_LINE.sub(lambda line: " " * len(line[0]), text)
+
+    def valid_text(
+        self, data: bytes, report: ReadingReport, tidy: Callable[[bytes], bytes] = decoding.tidied
+    ) -> bytes:
         """The piece's bytes as valid UTF-8 with LF line ends. Invalid lines are rejected."""
-        data = decoding.tidied(data)
+        data = tidy(data)
         if decoding.is_utf8(data):
             return data
         lines = data.split(b"\n")

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from syntope_core.arrays import Bools, Int64s
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tracing import Trace
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Tokens:
     # Only for raw prose, so that its spaces can be written back: [tokens].
     space_after: Bools | None = None
     is_fixed: pl.Series | None = None  # only for a list of words: [tokens]
+    trace: Trace | None = None  # only with the option `tracing`
 
     @cached_property
     def forms(self) -> pa.LargeStringArray:

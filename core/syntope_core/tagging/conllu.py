@@ -3,13 +3,19 @@
 Each function gives a text for each token, and the texts join up to the whole file.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 
 _MISC = r"([^\t]*)$"  # the last column of a row
+_NOT_IN_ID = r"[\s\p{Cc}]"
+_NOTHING = pa.scalar("", pa.large_string())
 _ROW = pl.col("line").str.strip_chars_end()
 
 
@@ -28,7 +34,7 @@ def tags_by_field(tags: pl.Series) -> dict[str, str]:
     return dict(zip(as_fields(tags), tags, strict=True))
 
 
-def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
+def _with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
     """The CoNLL-U that was read, with `Class=` in each token's MISC column."""
     misc = _ROW.str.extract(_MISC).str.split("|")
     kept_misc = misc.list.filter((pl.element() != "_") & ~pl.element().str.starts_with("Class="))
@@ -36,7 +42,7 @@ def with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
     return _rewrite_rows(lines, _as_misc(classes), _ROW.str.replace(_MISC, "") + new_misc)
 
 
-def with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
+def _with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
     """The CoNLL-U that was read, with new tags in one column: "upos" or "xpos".
 
     UPOS never keeps the input's tags, which a scorer would take for the tagger's.
@@ -51,11 +57,12 @@ def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> p
     """Replace each token's row by `new_row`, which sees the token's entry of `values` as "value".
 
     `lines` has every `line` that was read and whether it `is_token`. A token's text is its own row,
-    after any comments, blank lines and ranges since the token before. The last token also gets the
-    lines after it.
+    after any comments and ranges since the token before, and with any blank line that follows. The
+    last token gets all the lines after it.
     """
     is_token = pl.col("is_token")
-    tokens_before = is_token.cum_sum() - is_token
+    ends_sentence = is_token.shift(fill_value=False) & (_ROW == "")
+    tokens_before = is_token.cum_sum() - (is_token | ends_sentence)
     lines = lines.with_columns(token=tokens_before.clip(upper_bound=len(values) - 1))
     lines = lines.with_columns(value=values.gather(lines["token"]))
     lines = lines.with_columns(line=pl.when(is_token).then(new_row).otherwise("line") + "\n")
@@ -64,58 +71,123 @@ def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> p
     return texts.scatter(len(texts) - 1, texts[-1].rstrip("\n") + "\n\n")
 
 
-def from_tokens(tokens: pl.DataFrame, column: str) -> pl.Series:
-    """New CoNLL-U for (sentence, position, form, tag, space_after), as yet without `sent_id`.
+def with_text(
+    tokens: pl.DataFrame, lengths: Int64s, column: str, given: list[tuple[pl.DataFrame, int]]
+) -> pl.DataFrame:
+    """The tokens with their `conllu`, and with `needs_id` where `with_ids` is to begin a sentence.
+
+    `tokens` has position, form, space_after, and a class or a tag. `column` is "upos", "xpos" or
+    "class". `given` has the `lines` of any CoNLL-U that was read, with their first token's row.
+    """
+    labels = tokens["class" if column == "class" else "tag"]
+    is_new = np.ones(len(tokens), bool)
+    texts = []
+    for lines, first in given:
+        if n_tokens := int(lines["is_token"].sum()):
+            is_new[first : first + n_tokens] = False
+            own = labels[first : first + n_tokens]
+            is_class = column == "class"
+            texts.append(_with_classes(lines, own) if is_class else _with_tags(lines, own, column))
+    new_lengths = lengths[is_new[offsets_of(lengths)[:-1]]]
+    new = _from_tokens(tokens.with_columns(label=labels).filter(is_new), new_lengths, column)
+    places = np.where(is_new, is_new.cumsum(), len(new) + (~is_new).cumsum()) - 1
+    return tokens.with_columns(
+        conllu=pl.concat([new, *texts]).gather(places),
+        needs_id=(pl.col("position") == 1) & pl.Series(is_new),
+    )
+
+
+def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Series:
+    """New CoNLL-U for (position, form, label, space_after), as yet without `sent_id`.
 
     A valid file needs a tree, so the first token that is not punctuation is the root. Punctuation
-    depends on it by `punct`, and all else by `dep`, the relation that says nothing.
+    depends on it by `punct`, and all else by `dep`, the relation that says nothing. Classes make no
+    valid file, and get no tree.
     """
-    is_mark = (pl.col("tag") == "PUNCT") & (column == "upos")
-    root = pl.when(~is_mark).then("position").min().over("sentence").fill_null(1)
-    dependency = pl.format(
-        "{}\t{}", root, pl.when(is_mark).then(pl.lit("punct")).otherwise(pl.lit("dep"))
+    if tokens.is_empty():
+        return pl.Series(dtype=pl.String)
+    offsets = offsets_of(lengths)
+    position, is_spaced = tokens["position"].to_numpy(), tokens["space_after"].to_numpy()
+    is_last = position == np.repeat(lengths, lengths)
+    is_mark = (tokens["label"] == "PUNCT").to_numpy() & (column == "upos")
+    roots = np.minimum.reduceat(np.where(is_mark, len(tokens) + 1, position), offsets[:-1])
+    root = np.repeat(np.where(roots > len(tokens), 1, roots), lengths)
+    forms = _for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
+
+    # All that follows a form is one of a few texts, so each is made once.
+    rests = tokens.select(
+        "label",
+        head=pl.Series(np.where(position == root, 0, root)),
+        is_mark=pl.Series(is_mark),
+        is_spaced="space_after",
+        is_last=pl.Series(is_last),
     )
-    is_last = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
-    form = pl.col("form").str.normalize("NFC")
-    is_spaced = pl.col("space_after") | is_last
-    tag = pl.lit(as_fields(tokens["tag"]))
-    row = pl.concat_str(
-        "position",
-        form,
-        pl.lit("_"),
-        *((tag, pl.lit("_")) if column == "upos" else (pl.lit("_"), tag)),
-        pl.lit("_"),
-        pl.when(pl.col("position") == root).then(pl.lit("0\troot")).otherwise(dependency),
-        pl.lit("_"),
-        pl.when(is_spaced).then(pl.lit("_")).otherwise(pl.lit("SpaceAfter=No")),
-        separator="\t",
-    )
-    rows = tokens.with_columns(
-        row=row + pl.when(is_last).then(pl.lit("\n\n")).otherwise(pl.lit("\n")),
-        spaced_form=pl.when(is_spaced & ~is_last).then(form + " ").otherwise(form),
-    )
-    sentences = rows.group_by("sentence", maintain_order=True)
-    comments = "# text = " + sentences.agg(pl.col("spaced_form").str.join(""))["spaced_form"] + "\n"
-    firsts = (tokens["position"] == 1).arg_true()
-    return rows["row"].scatter(firsts, comments + rows["row"].gather(firsts))
+    labels = pl.Series(tokens["label"].to_arrow().dictionary_encode().indices).cast(pl.Int64)
+    keys = (labels * (len(tokens) + 1) + rests["head"]) * 4 + 2 * is_spaced + is_last
+    rest_of_token = keys.to_arrow().dictionary_encode().indices.to_numpy()
+    rest = _rests_of_rows(rests.filter(keys.is_first_distinct()), column).gather(rest_of_token)
+
+    numbers = (pl.int_range(lengths.max() + 1, eager=True).cast(pl.String) + "\t").gather(position)
+    spaced = forms + pl.Series(["", " "]).gather((is_spaced & ~is_last).view(np.uint8))
+    sentences = pc.binary_join(pa.LargeListArray.from_arrays(offsets, spaced.to_arrow()), _NOTHING)
+    comments = "# text = " + pl.Series(sentences) + "\n"
+    starts = _replaced(numbers, offsets[:-1], comments + "1\t")
+    return pl.select(pl.concat_str(starts, forms, rest)).to_series()
 
 
-def number_sentences(tokens: pl.DataFrame, first_sentence: int) -> pl.DataFrame:
-    """Number a shard's sentences on from those before it, and write the `sent_id` of each.
+def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
+    """What follows the form, for (label, head, is_mark, is_spaced, is_last)."""
+    blank, label = pl.lit("_"), pl.lit(as_fields(rests["label"]))
+    relation = pl.when(head=0).then(pl.lit("root")).when("is_mark").then(pl.lit("punct"))
+    tree = [pl.col("head"), relation.otherwise(pl.lit("dep"))]
+    misc = pl.when("is_spaced").then(blank).otherwise(pl.lit("SpaceAfter=No"))
+    if column == "class":
+        tree = [blank, blank]
+        misc = (pl.lit(_as_misc(rests["label"])) + "|" + misc).str.strip_suffix("|_")
+    tags = [label if column == name else blank for name in ("upos", "xpos")]
+    fields = pl.concat_str(pl.lit(""), blank, *tags, blank, *tree, blank, misc, separator="\t")
+    ending = pl.when("is_last").then(pl.lit("\n\n")).otherwise(pl.lit("\n"))
+    return rests.select(fields + ending).to_series()
 
-    `tokens` has the columns sentence, conllu and needs_id. An id is the sentence's number plus 1.
+
+def _for_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    encoded = texts.to_arrow().dictionary_encode()
+    return change(pl.Series(encoded.dictionary)).gather(encoded.indices.to_numpy())
+
+
+def _replaced(texts: pl.Series, rows: Int64s, new: pl.Series) -> pl.Series:
+    """As `scatter`, which would copy every text."""
+    places = np.arange(len(texts))
+    places[rows] = len(texts) + np.arange(len(rows))
+    return pl.concat([texts, new]).gather(places)
+
+
+def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:
+    """Put `newdoc id` and `sent_id` before the tokens that `needs_id`.
+
+    A sentence's id is its own `sent_id`, or else its number plus 1. No id may have a space.
     """
-    sentence = pl.col("sentence") + first_sentence
-    with_id = pl.format("# sent_id = {}\n{}", sentence + 1, "conllu")
-    conllu = pl.when("needs_id").then(with_id).otherwise("conllu")
-    return tokens.with_columns(sentence, conllu=conllu).drop("needs_id")
+
+    def comment(name: str, value: pl.Expr) -> pl.Expr:
+        return f"# {name} = " + value.str.normalize("NFC").str.replace_all(_NOT_IN_ID, "_") + "\n"
+
+    firsts = tokens.with_columns(starts_document=starts_document).filter("needs_id")
+    texts = pl.concat_str(
+        pl.when("starts_document").then(comment("newdoc id", pl.col("document"))),
+        comment("sent_id", pl.coalesce("sent_id", (pl.col("sentence") + 1).cast(pl.String))),
+        "conllu",
+        ignore_nulls=True,
+    )
+    rows = np.flatnonzero(tokens["needs_id"].to_numpy())
+    conllu = _replaced(tokens["conllu"], rows, firsts.select(texts).to_series())
+    return tokens.with_columns(conllu=conllu).drop("needs_id", "sent_id")
 
 
 def from_table(frames: Iterator[pl.DataFrame]) -> Iterator[pl.Series]:
     """The text of a run's table `tokens`, which may be cut into frames anywhere.
 
-    A token keeps the lines that the run stored for it. One that has only a partition's class gets
-    the columns ID, FORM and MISC.
+    A token keeps the lines that the run stored for it. Runs of 0.2.0 and before stored none for
+    most classes, and such a token gets the columns ID, FORM and MISC.
     """
     ends_sentence = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
     for tokens in _in_whole_sentences(frames):

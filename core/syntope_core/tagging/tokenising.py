@@ -21,6 +21,7 @@ from syntope_core.io.streams import CHUNK
 from syntope_core.reading import decoding
 from syntope_core.reading.pieces import controls_to_spaces
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tokens import Tokens
 
 _MOST_PIECES = 7  # that are joined into one word
 _LEAST_CLITIC_COUNT = 5
@@ -37,6 +38,13 @@ class CutText:
     forms: pl.Series
     lengths: Int64s  # (sentences,)
     space_after: Bools  # (tokens,) whether white space followed the token in the text
+
+    @classmethod
+    def as_read(cls, tokens: Tokens) -> Self:
+        """Tokens that do not come from raw prose all stand apart."""
+        forms = pl.Series(tokens.forms)
+        is_apart = np.ones(len(forms), bool) if tokens.space_after is None else tokens.space_after
+        return cls(forms, tokens.lengths, is_apart)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.io.sources import Source
 from syntope_core.reading import labels
-from syntope_core.reading.options import ReadingOptions
+from syntope_core.reading.options import ReadingOptions, Tracing
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
+from syntope_jobs.specs.corpus import CorpusSpec, DocumentSpec, TextSpec
 
 
 def folding(spec: TextSpec) -> Folding:
@@ -28,6 +28,12 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
         text_column=spec.text_column,
         skip_errors=spec.skip_errors,
     )
+
+
+def traced(corpus: Corpus, spec: DocumentSpec, standard_input: str | None = None) -> Corpus:
+    """The corpus, to be read with each token's document. `standard_input` is its copy's URI."""
+    tracing = Tracing(spec.id_column, tuple(spec.keep_columns), standard_input)
+    return replace(corpus, options=replace(corpus.options, tracing=tracing))
 
 
 def options_for_partitions(source: Source, spec: TextSpec) -> ReadingOptions:

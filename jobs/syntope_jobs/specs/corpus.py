@@ -10,7 +10,7 @@ from syntope_core.languages import standard_tag
 from syntope_core.reading.format_table import FORMATS
 from syntope_core.reading.options import Expected
 from syntope_core.units import Unit
-from syntope_jobs.specs.base import Name, Names, Spec, option
+from syntope_jobs.specs.base import Items, Name, Names, Spec, option
 
 # The end of the help of every option that takes a partition.
 PARTITION_FORMS = (
@@ -122,6 +122,23 @@ class CorpusFilesSpec(TextSpec):
         about="The corpus, as files, folders, patterns such as *.txt, or archives. They may "
         "hold text, CoNLL-U, JSON Lines, CSV, Parquet, XML, HTML or subtitles. A single - reads "
         "standard input.",
+    )
+
+
+class DocumentSpec(CorpusFilesSpec):
+    """The options of a job that keeps each token's document."""
+
+    id_column: Name | None = option(
+        None,
+        metavar="COLUMN",
+        about="The column, or the attribute of a <doc>, that holds each document's id. By default "
+        "it is id or doc_id. Without one, or with none, an id is made of the file's name and the "
+        "row.",
+    )
+    keep_columns: Items[Name] = option(
+        [],
+        metavar="COLUMN",
+        about="Columns to keep with each document, as JSON in the table documents.",
     )
 
 

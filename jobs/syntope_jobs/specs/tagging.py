@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from syntope_core.errors import InputError
 from syntope_jobs.specs.base import Name, Names, option
-from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec, TextSpec
+from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec, DocumentSpec, TextSpec
 from syntope_jobs.specs.in_context import InContextSpec
 from syntope_jobs.specs.models import TrustRemoteCode
 from syntope_jobs.specs.wordclasses import GoldSpec
@@ -130,7 +130,7 @@ class TaggerSpec(TextSpec):
         return self
 
 
-class Tag(CorpusFilesSpec, TaggerSpec):
+class Tag(DocumentSpec, TaggerSpec):
     """Label every token of a corpus with a tagger's tag, or with the class of its word."""
 
     kind = "tag"

@@ -1,15 +1,12 @@
-"""The `tag` job: tag a corpus shard by shard, into the table `tokens` or straight into CoNLL-U."""
+"""The `tag` job: tag a corpus shard by shard, into tables or straight into a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
-from typing import BinaryIO
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.reading.report import ReadingReport
 from syntope_core.store.runs import RunStore
-from syntope_core.tagging import conllu
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
@@ -19,17 +16,18 @@ from syntope_jobs.runs.rehearsal import placement_of
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging import after, tag_with_classes
-from syntope_jobs.tagging.steps import taggers
-from syntope_workers.runtime.calls import ActorCall, Task
+from syntope_jobs.tagging.steps import taggers, token_tables
+from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.tagging import tagger as tagger_tasks
-from syntope_workers.tagging.tagger import ActorTagger, TaggedShard
+from syntope_workers.tagging.tagger import ActorTagger
+from syntope_workers.tagging.token_tables import Draft, TaggedShard
 
 _FEWEST_TOKENS_TO_DOUBT = 100  # a short text may well be full of unseen words
 _MOST_UNSEEN_SHARE = 0.75  # an exported tagger of Finnish or Zulu lacks 46% of its own corpus
 
 
 def run(spec: Tag, job: Job) -> Metrics:
-    """Write the table `tokens`.
+    """Write the tables `tokens` and `documents`.
 
     A shard's sentences can be numbered only once those before it are counted. So each shard is
     first tagged into a file of its own, and then numbered.
@@ -41,13 +39,15 @@ def run(spec: Tag, job: Job) -> Metrics:
     earlier, spec = after.find(spec, corpus, job.store, job.inputs)
     job.start(spec, tagger.workload(earlier.most_bytes))
     sequel = after.left_to_tag(earlier, job.executor, job.report)
-    corpus = sequel.corpus
+    corpus = corpora.traced(sequel.corpus, spec)
     if not corpus.sources:
         return sequel.record(job, {})
 
-    folder = f"{job.checkpoints.folder}/tagged"
+    folder = f"{job.checkpoints.folder}/drafts"
     calls = (
-        ActorCall(tagger_tasks.tag_to_scratch, shard, tagger, f"{folder}/{number}.arrow")
+        ActorCall(
+            tagger_tasks.tag_to_scratch, shard, tagger, token_tables.draft_uri(folder, number)
+        )
         for number, shard in enumerate(open_shards(corpus, job, tagger.shard_size(corpus.size)))
     )
     shards = []
@@ -60,30 +60,29 @@ def run(spec: Tag, job: Job) -> Metrics:
             advance(shard.size)
     metrics = _summarise(shards, corpus, job.report)
 
-    first_sentences = accumulate(
-        (shard.n_sentences for shard in shards[:-1]), initial=sequel.first_sentence
-    )
-    writes = [
-        Task(tagger_tasks.write_tokens, f"{folder}/{n}.arrow", first, job.tables.new_part("tokens"))
-        for n, first in enumerate(first_sentences)
-    ]
-    job.report.collect("Writing tokens", job.executor.run(writes), len(writes))
+    token_tables.write(shards, folder, sequel.first_sentence, (), job)
     return sequel.record(job, metrics | {"tags": len(tagger.portable.model.tags)})
 
 
-def write_conllu(
-    corpus: Corpus, tagger: ActorTagger, spec: Tag, output: BinaryIO, report: Report
+def stream(
+    corpus: Corpus,
+    tagger: ActorTagger,
+    spec: Tag,
+    write: Callable[[Iterator[token_tables.Rows]], None],
+    report: Report,
 ) -> Metrics:
-    """Tag a corpus into a stream, on the workers that the spec asks for. No run is recorded."""
+    """Tag a corpus on the workers that the spec asks for, and record no run.
+
+    `write` draws the rows of each shard, as `token_tables.settled` gives them.
+    """
     workload = tagger.workload(corpus.size)
     placement = placement_of(spec, spec.ray, workload)
     spec.explain_device(bool(workload.model_text_bytes), report.say)
     calls = (
-        ActorCall(tagger_tasks.tag_to_conllu, shard, tagger)
+        ActorCall(tagger_tasks.tag, shard, tagger)
         for shard in corpus.shards(tagger.shard_size(corpus.size))
     )
     shards = []
-    n_sentences = 0
 
     def report_wait(reason: str | None) -> None:
         if reason:
@@ -94,12 +93,14 @@ def write_conllu(
         executor.pool(tagger.device(placement.device)) as pool,
         report.step("Tagging", corpus.size, "bytes") as advance,
     ):
-        for shard, sentences in pool.map(calls):
-            numbered = conllu.number_sentences(sentences, n_sentences)
-            output.write(numbered["conllu"].str.join("").item().encode())
-            shards.append(shard)
-            n_sentences += shard.n_sentences
-            advance(shard.size)
+
+        def drafts() -> Iterator[tuple[TaggedShard, Draft]]:
+            for shard, draft in pool.map(calls):
+                shards.append(shard)
+                yield shard, draft
+                advance(shard.size)
+
+        write(token_tables.settled(drafts(), corpus.size))
     return _summarise(shards, corpus, report)
 
 

@@ -1,7 +1,5 @@
 """`tag --partition`: give every token of a corpus the class of its word."""
 
-from itertools import accumulate
-
 import polars as pl
 
 from syntope_core.corpus.shards import Corpus
@@ -12,12 +10,14 @@ from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging import after
+from syntope_jobs.tagging.steps import token_tables
 from syntope_jobs.tagging.steps.unseen_words import classify_words
 from syntope_jobs.wordclasses.steps import partitions
 from syntope_jobs.wordclasses.steps.counts import Counts, read_counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import classes as class_tasks
+from syntope_workers.tagging.token_tables import shard_size
 
 
 def run(spec: Tag, job: Job) -> Metrics:
@@ -42,7 +42,8 @@ def run(spec: Tag, job: Job) -> Metrics:
         others = partition.table.join(words, on="word", how="anti")
         words = pl.concat([words, others.with_columns(known=True)])
 
-    n_unseen_tokens = _write_tokens(corpus, words, counts, sequel.first_sentence, job)
+    traced = corpora.traced(corpus, spec)
+    n_unseen_tokens = _write_tokens(traced, words, counts, sequel.first_sentence, job)
     if 3 * n_unseen_tokens > counts.text.n_tokens:
         job.report.warn(
             "over a third of the tokens are unseen; check --language and the tokenisation"
@@ -57,23 +58,22 @@ def run(spec: Tag, job: Job) -> Metrics:
 
 def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, first: int, job: Job) -> int:
     """Label every token from `words` (word, class, known), and return how many were unseen."""
-    lexicon_uri = f"{job.scratch}/lexicon.arrow"
-    buckets.write(lexicon_uri, words.to_arrow().to_batches())
-    first_sentences = accumulate(counts.text.sentences_per_shard, initial=first)
+    lexicon_uri, folder = f"{job.scratch}/lexicon.arrow", f"{job.scratch}/tagged"
+    buckets.write(lexicon_uri, [buckets.from_frame(words)])
     tasks = (
         Task(
             class_tasks.label_tokens,
             shard,
             counts.text.folding,
             lexicon_uri,
-            first_sentence,
-            job.tables.new_part("tokens", without=("tag", "probability")),
+            token_tables.draft_uri(folder, number),
         )
-        for shard, first_sentence in zip(open_shards(corpus, job), first_sentences, strict=False)
+        for number, shard in enumerate(open_shards(corpus, job, shard_size(corpus.size)))
     )
-    n_unseen = 0
+    shards = []
     with job.report.step("Tagging", corpus.size, "bytes") as advance:
-        for n_bytes, n_unseen_in_shard in job.executor.run(tasks):
-            n_unseen += n_unseen_in_shard
-            advance(n_bytes)
-    return n_unseen
+        for shard in job.executor.run(tasks):
+            shards.append(shard)
+            advance(shard.size)
+    token_tables.write(shards, folder, first, ("tag", "probability"), job)
+    return sum(shard.n_unseen_tokens for shard in shards)

@@ -57,8 +57,10 @@ def test_conllu_gets_the_class_in_misc_and_keeps_all_else(command, write):
 
     write("a.conllu", treebank("_", "SpaceAfter=No|Class=old", "_"))
     write("b.txt", "el de\n")
-    syntope.tag(["a.conllu", "b.txt"], partition=write("p.tsv", "de\tP\nel\tD $1\na b\tX\n"))
+    partition = write("p.tsv", "de\tP\nel\tD $1\na b\tX\n")
+    made_id = syntope.tag(["a.conllu", "b.txt"], partition=partition).table("documents")[1, 0]
     assert command("export", "last", "--format", "conllu").out == (
         treebank("Class=P", "SpaceAfter=No|Class=D_$1", "Class=X")
-        + "\n1\tel\t_\t_\t_\t_\t_\t_\t_\tClass=D_$1\n2\tde\t_\t_\t_\t_\t_\t_\t_\tClass=P\n\n"
+        + f"\n# newdoc id = {made_id}\n# sent_id = 3\n# text = el de\n"
+        + "1\tel\t_\t_\t_\t_\t_\t_\t_\tClass=D_$1\n2\tde\t_\t_\t_\t_\t_\t_\t_\tClass=P\n\n"
     )

@@ -16,6 +16,7 @@ from tests.conftest import ROOT
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
 
 RAW_OUTPUT = """\
+# newdoc id = standard-input:0
 # sent_id = 1
 # text = We book the e-mail.
 1	We	_	PRON	_	_	0	root	_	_
@@ -76,7 +77,7 @@ def test_a_file_and_python_cut_a_text_alike_unless_it_shows_tokenising(
     trained, command, write, text
 ):
     output = command("tag", write("text", text), "--tagger", trained.file, "-o", "-").out
-    blocks = [block.split("\n")[2:] for block in output.strip().split("\n\n")]
+    blocks = [block.split("\n")[2:] for block in output.partition("\n")[2].strip().split("\n\n")]
     in_python = [[token.form for token in tokens] for tokens in trained.run.tagger().tag_text(text)]
     assert [[line.split("\t")[1] for line in block] for block in blocks] == in_python
 
@@ -239,4 +240,4 @@ def test_the_runs_can_be_shown_reported_and_queried(trained, command, tmp_path):
 def test_the_tokens_of_a_partition_have_no_columns_for_a_tagger(command, write):
     syntope.tag(write("a.txt", "a b\n"), partition=write("classes.tsv", "a\t1\nb\t2\n"))
     header = command("export", "last", "--format", "csv").out.split("\n")[0]
-    assert header == "sentence,position,form,word,class,known,conllu"
+    assert header == "sentence,position,form,word,class,known,conllu,document,start,end"

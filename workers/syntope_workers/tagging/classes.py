@@ -1,52 +1,35 @@
 """What workers do for `tag --partition`: count unseen words' neighbours, and label every token."""
 
-import numpy as np
 import polars as pl
 from scipy import sparse
 
-from syntope_core.arrays import Bools, Int32s
+from syntope_core.arrays import Bools, Int32s, Int64s
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import Folding
 from syntope_core.io import buckets
-from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
-from syntope_core.store.parts import Part
-from syntope_core.tagging.conllu import with_classes
+from syntope_core.tagging.tokenising import CutText
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
+from syntope_workers.tagging import token_tables
+from syntope_workers.tagging.token_tables import TaggedShard
 
 
-def label_tokens(
-    shard: Shard, folding: Folding, lexicon_uri: str, first_sentence: int, part: Part
-) -> tuple[int, int]:
-    """Write a shard's tokens with their classes, as one part of the `tokens` table.
-
-    The lexicon has (word, class, known), and the shard's sentences are numbered from
-    `first_sentence`. Returns the shard's size in bytes, and how many of its tokens are unseen.
-    """
-    lexicon = pl.DataFrame(buckets.read_all(lexicon_uri))
+def label_tokens(shard: Shard, folding: Folding, lexicon_uri: str, uri: str) -> TaggedShard:
+    """Keep a draft of a shard's tokens with their classes. The lexicon has (word, class, known)."""
+    lexicon = pl.DataFrame(buckets.read_shared(lexicon_uri))
     # A word that --memory left out of the vocabulary gets the class of the pooled rare words.
     pooled_class = lexicon.filter(word=UNKNOWN)["class"].first()
-    frames = []
-    for piece in shard:
-        tokens = formats.read(piece)
-        forms = pl.Series("form", tokens.forms)
-        sentence = first_sentence + np.repeat(np.arange(len(tokens.lengths)), tokens.lengths)
-        frame = forms.to_frame().with_columns(word=folding.words(forms), sentence=sentence)
-        frame = frame.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
-        frame = frame.join(lexicon, on="word", how="left", maintain_order="left")
-        frame = frame.with_columns(
-            pl.coalesce("class", pl.lit(pooled_class, pl.String)),
-            pl.col("known").fill_null(False),
-            conllu=pl.lit(None, pl.String),
+
+    def label(tokens: pl.DataFrame, lengths: Int64s) -> pl.DataFrame:
+        found = tokens.select("word").join(lexicon, on="word", how="left", maintain_order="left")
+        return found.select(
+            pl.coalesce("class", pl.lit(pooled_class, pl.String)), pl.col("known").fill_null(False)
         )
-        if tokens.lines is not None and len(frame):
-            frame = frame.with_columns(conllu=with_classes(tokens.lines, frame["class"]))
-        frames.append(frame)
-        first_sentence += len(tokens.lengths)
-    part.write(pl.concat(frames).to_arrow())
-    n_unseen = sum(int((~frame["known"]).sum()) for frame in frames)
-    return sum(piece.size for piece in shard), n_unseen
+
+    summary, draft = token_tables.draft(shard, CutText.as_read, folding, label, "class")
+    draft.keep(uri)
+    return summary
 
 
 def count_neighbours(

@@ -2,17 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
-import numpy as np
 import polars as pl
 
-from syntope_core.io import buckets
 from syntope_core.models.request import ModelRequest
 from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
-from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import CutText
@@ -20,6 +18,8 @@ from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.placement import Workload
+from syntope_workers.tagging import token_tables
+from syntope_workers.tagging.token_tables import Draft, TaggedShard
 
 _UNREAD = (
     "token(s) have characters that the model lacks or drops, so it knows little of them but their "
@@ -54,44 +54,32 @@ class ActorTagger:
         """What the pool is to be opened on."""
         return wanted if self.request else "cpu"
 
-    def shard_size(self, n_bytes: int) -> int | None:
-        """In bytes, for a corpus of `n_bytes`. None is the usual size."""
+    def shard_size(self, n_bytes: int) -> int:
+        """In bytes, for a corpus of `n_bytes`."""
         if not self.request:
-            return None
+            return token_tables.shard_size(n_bytes)
         return min(max(n_bytes // _SHARDS_WANTED, _SMALLEST_SHARD), _LARGEST_SHARD)
 
 
-@dataclass(frozen=True)
-class TaggedShard:
-    """What the driver is told of a shard that has been tagged."""
-
-    size: int  # in bytes
-    n_sentences: int
-    n_tokens: int
-    n_unseen_tokens: int
-    report: ReadingReport
-
-
 def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
-    """Tag a shard, and keep its tokens until the numbers of its sentences are known."""
-    summary, tokens = _tag_shard(shard, tagger.loaded_on(actor))
-    buckets.write(uri, [buckets.from_frame(tokens)])
+    """Tag a shard, and keep its draft until the shards before it have been counted."""
+    summary, draft = tag(actor, shard, tagger)
+    draft.keep(uri)
     return summary
 
 
-def write_tokens(uri: str, first_sentence: int, part: Part) -> None:
-    """Write what `tag_to_scratch` kept as a part of the table `tokens`."""
-    tokens = conllu.number_sentences(pl.DataFrame(buckets.read(uri)), first_sentence)
-    part.write(tokens.to_arrow())
-
-
-def tag_to_conllu(
-    actor: ActorCache, shard: Shard, tagger: ActorTagger
-) -> tuple[TaggedShard, pl.DataFrame]:
-    """Tag a shard, and return its text in the form that `conllu.number_sentences` takes."""
-    summary, tokens = _tag_shard(shard, tagger.loaded_on(actor))
-    sentences = tokens.group_by("sentence", maintain_order=True)
-    return summary, sentences.agg(pl.col("conllu").str.join(""), pl.first("needs_id"))
+def tag(actor: ActorCache, shard: Shard, tagger: ActorTagger) -> tuple[TaggedShard, Draft]:
+    ready = tagger.loaded_on(actor)
+    model = ready.model
+    summary, draft = token_tables.draft(
+        shard,
+        partial(cut, tagger=ready),
+        model.folding,
+        lambda tokens, lengths: model.tag_tokens(tokens["form"], lengths),
+        conllu.column_of(model.tags),
+    )
+    summary.report.notes += count_unread(draft.tokens)
+    return summary, replace(draft, tokens=draft.tokens.drop("unread", strict=False))
 
 
 def count_outcomes(
@@ -123,51 +111,9 @@ def count_unread(tagged: pl.DataFrame) -> Counter[str]:
     return +Counter({_UNREAD: int(tagged["unread"].sum()) if "unread" in tagged else 0})
 
 
-def _tag_shard(shard: Shard, tagger: PortableTagger) -> tuple[TaggedShard, pl.DataFrame]:
-    """The rows of `tokens`, with sentences numbered from 0 and a column needs_id."""
-    frames = []
-    n_sentences = 0
-    pieces, report = formats.read_shard(shard)
-    for tokens in pieces:
-        frames.append(_tag_piece(tokens, tagger).with_columns(pl.col("sentence") + n_sentences))
-        n_sentences += len(tokens.lengths)
-    rows = pl.concat(frames)
-    report.notes += count_unread(rows)
-    summary = TaggedShard(
-        size=sum(piece.size for piece in shard),
-        n_sentences=n_sentences,
-        n_tokens=len(rows),
-        n_unseen_tokens=int((~rows["known"]).sum()),
-        report=report,
-    )
-    return summary, rows.drop("unread", strict=False)
-
-
 def cut(tokens: Tokens, tagger: PortableTagger) -> CutText:
     """The tokens that are tagged: raw prose is mended to match the tagger's corpus."""
-    forms = pl.Series(tokens.forms)
+    text = CutText.as_read(tokens)
     if tokens.space_after is None:
-        return CutText(forms, tokens.lengths, np.ones(len(forms), bool))
-    by_unicode = CutText(forms, tokens.lengths, tokens.space_after)
-    return tagger.tokenising.mend(by_unicode, tagger.model.folding)
-
-
-def _tag_piece(tokens: Tokens, tagger: PortableTagger) -> pl.DataFrame:
-    model = tagger.model
-    text = cut(tokens, tagger)
-    rows = model.tag_tokens(text.forms, text.lengths).with_columns(
-        sentence=np.repeat(np.arange(len(text.lengths)), text.lengths),
-        form=text.forms,
-        word=model.folding.words(text.forms),
-    )
-    rows = rows.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
-
-    column = conllu.column_of(model.tags)
-    if rows.is_empty():
-        return rows.with_columns(conllu=pl.lit(""), needs_id=False)
-    if tokens.lines is not None:
-        return rows.with_columns(
-            conllu=conllu.with_tags(tokens.lines, rows["tag"], column), needs_id=False
-        )
-    texts = conllu.from_tokens(rows.with_columns(space_after=text.space_after), column)
-    return rows.with_columns(conllu=texts, needs_id=pl.col("position") == 1)
+        return text
+    return tagger.tokenising.mend(text, tagger.model.folding)

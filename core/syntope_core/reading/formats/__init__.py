@@ -41,8 +41,12 @@ def read_shard(shard: Shard) -> tuple[list[Tokens], ReadingReport]:
 def read(piece: Piece) -> Tokens:
     """Read a piece with the reader of its format. The piece itself is left as it was."""
     layout = piece.layout
+    if (tracing := piece.options.tracing) and not layout.has_records:
+        piece = replace(piece, content=piece.stored())  # which is read twice
     with naming_oversized_record([piece]):
         tokens = reader_of(layout.format).read(piece, ReadingReport.total([piece.report]))
+    if tracing and tracing.kept_columns and not layout.has_records and piece.start == 0:
+        tokens.report.notes["file(s) have no columns, so --keep-columns is not used on them"] += 1
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
     tokens = replace(tokens, tags=tokens.tags | named)
     has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list

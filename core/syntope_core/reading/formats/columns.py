@@ -9,6 +9,7 @@ from statistics import median
 import polars as pl
 
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading import tracing
 from syntope_core.reading.formats import tagged, text
 from syntope_core.reading.layout import MARKUP_LINE, FileLayout, Sample
 from syntope_core.reading.pieces import Piece
@@ -23,7 +24,6 @@ LINE = pl.col("line")
 _NOT_A_ROW = re.compile(r"#|-DOCSTART-|\s*<[^\t]*>\s*$")
 _CONLL_2012_START = "#begin document"
 _REPEATS_IN_TEXT = 0.05  # a list has each row once, and even a short text repeats more than this
-_CHARACTER_OF_ENTITY = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 
 
 def _split_rows(lines: list[str]) -> tuple[str, list[list[str]]]:
@@ -221,7 +221,8 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
     is_header = pl.col("fields").list.join(layout.separator) == header
     data = piece.read(report)
-    rows = numbered_lines(data).with_columns(fields=fields)
+    lines = numbered_lines(data)
+    rows = lines.with_columns(fields=fields)
     n_markup_lines = rows.filter(is_markup | starts_document).height
     report.notes["line(s) of markup, such as -DOCSTART- or <s>, were left out"] += n_markup_lines
     ends_sentence = (line == "") | (is_markup & breaks_text) | starts_document | is_header
@@ -243,8 +244,10 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     if layout.separator:  # as a spreadsheet saves these marks
         forms = forms.replace({'""""': '"', '","': ",", '";"': ";"})
     if layout.format == "vertical":
-        forms = forms.str.replace_many(_CHARACTER_OF_ENTITY)
-    tokens = Tokens(forms.to_arrow(), sentence_lengths(rows["block"]), report, tags)
+        forms = forms.str.replace_many(tracing.CHARACTER_OF_ENTITY)
+    options = piece.options.tracing
+    trace = options and tracing.of_lines(lines, rows["number"], options)
+    tokens = Tokens(forms.to_arrow(), sentence_lengths(rows["block"]), report, tags, trace=trace)
     return tagged.with_tags_split_off(tokens, data, piece) if layout.tag_separator else tokens
 
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError
+from syntope_core.reading import tracing
 from syntope_core.reading.formats.columns import LINE, field, numbered_lines, without_broken_rows
 from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import Piece
@@ -92,12 +93,14 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     if piece.options.expects in ("labels", "sentences"):
         _refuse_excerpts(words["id"].cast(pl.Int64), lengths, piece)
     marked_lines = lines.select("line", is_token=pl.col("number").is_in(words["number"].implode()))
+    options = piece.options.tracing
     return Tokens(
         words["form"].to_arrow(),
         lengths,
         report,
         {kind: words[kind] for kind in tags},
         marked_lines,
+        trace=options and tracing.of_lines(lines, words["number"], options),
     )
 
 

@@ -122,6 +122,9 @@ def _cut(template: Piece, chunks: Chunks, size: int) -> Iterator[Piece]:
     layout = template.layout
     dialect = cast(Dialect, layout.dialect)
     report = template.report
+    tidy = (
+        partial(_tidied_around_cells, dialect=dialect) if _is_traced(template) else decoding.tidied
+    )
     buffer = cutting.StreamBuffer(chunks)
     start = 0
     first_line = 1  # of the next piece
@@ -129,7 +132,7 @@ def _cut(template: Piece, chunks: Chunks, size: int) -> Iterator[Piece]:
     least_worth_trying = 0  # it doubles while no cut is found, so that the search stays linear
     for _, end_of_lines, _ in cutting.cuts(buffer, layout, template.options, size):
         lines = replace(template, first_line=first_line + uncut.count(b"\n"))
-        uncut += lines.valid_text(buffer.take(end_of_lines), report)
+        uncut += lines.valid_text(buffer.take(end_of_lines), report, tidy)
         if buffer.length_within(end_of_lines + 1) == end_of_lines:
             uncut = dialect.with_stray_quotes_escaped(uncut)
             end = len(uncut)
@@ -154,6 +157,22 @@ def _cut(template: Piece, chunks: Chunks, size: int) -> Iterator[Piece]:
         )
         start += end
         first_line += decoding.occurrences(rows, b"\n")
+
+
+def _is_traced(piece: Piece) -> bool:
+    """Whether offsets count in the cells of the text, which must then keep all their characters."""
+    return bool(piece.options.tracing) and not piece.layout.sentence_columns
+
+
+def _tidied_around_cells(data: bytes, dialect: Dialect) -> bytes:
+    """A CRLF stays, and so does a byte-order mark that does not begin a file."""
+    if b"\r" in data:
+        data = re.sub(rb"\r(?!\n)", b"\n", data)
+    mark = decoding.BYTE_ORDER_MARK
+    if not decoding.occurrences(data, mark):
+        return data
+    header = b'"?' + re.escape(dialect.header[0].encode())
+    return re.sub(rb"\A%b|(?<=\n)%b(?=%b)" % (mark, mark, header), b"", data)
 
 
 def _end_of_sentences(
@@ -191,7 +210,8 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     def reject(line: int, cause: str, n_lines: int) -> None:
         piece.reject(line - 1, cause, report, n_lines)
 
-    fields = blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject)
+    untrimmed = dialect.header.index(layout.text_column) if _is_traced(piece) else None
+    fields = blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject, untrimmed)
     table = pa.table({name: fields[dialect.header.index(name)] for name in layout.columns})
     if layout.sentence_columns and piece.options.expects != "text":
         table = pl.DataFrame(list(map(spreadsheets.unguard, pl.DataFrame(table)))).to_arrow()

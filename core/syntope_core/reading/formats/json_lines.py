@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import json as arrow_json
+from pydantic_core import to_json
 
 from syntope_core.errors import InputError
-from syntope_core.reading import cutting
+from syntope_core.reading import cutting, decoding, tracing
 from syntope_core.reading.formats import record_layout, records
 from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import Piece, controls_to_spaces
@@ -61,19 +62,30 @@ def _layout(sample: Sample) -> FileLayout:
 
 
 def _read(piece: Piece, report: ReadingReport) -> Tokens:
-    data = piece.valid_text(piece.stored(), report)
-    table = _regular_json_records(data, piece.layout.columns)
+    tidy = _tidied_around_records if piece.options.tracing else decoding.tidied
+    data = piece.valid_text(piece.stored(), report, tidy)
+    table = _regular_json_records(data, piece.layout)
     if table is None:
         table = _json_records(controls_to_spaces(data, report), piece, report)
     return records.tokens_of_table(table, piece, report)
 
 
-def _regular_json_records(data: bytes, fields: list[Any]) -> pa.Table | None:
+def _tidied_around_records(data: bytes) -> bytes:
+    """A byte-order mark within a text is one of its characters, which offsets count."""
+    mark = decoding.BYTE_ORDER_MARK
+    if decoding.occurrences(data, mark):
+        data = re.sub(b"(?<=[^\r\n])" + mark, rb"\\ufeff", data)
+    return decoding.tidied(data)
+
+
+def _regular_json_records(data: bytes, layout: FileLayout) -> pa.Table | None:
     """What `_json_records` gives, by Arrow's faster reader, or None where that could differ.
 
     It is the same if each line is one object, and each field has a text in all of them, or a list
-    of texts in all. Arrow cannot name a broken line, and would let an object span lines.
+    of texts in all. A field that describes the document may also have a number in all. Arrow cannot
+    name a broken line, and would let an object span lines.
     """
+    fields = layout.columns
     if None in fields or not 0 < len(data) <= 2 * cutting.LONGEST_SENTENCE:
         return None
     text = np.frombuffer(data, np.uint8)
@@ -82,13 +94,9 @@ def _regular_json_records(data: bytes, fields: list[Any]) -> pa.Table | None:
     starts, ends = starts[line_ends > starts], line_ends[line_ends > starts]
     if not len(starts) or (text[starts] != ord("{")).any() or (text[ends - 1] != ord("}")).any():
         return None
-    string = pa.large_string()
     try:
         first = json.loads(data[starts[0] : ends[0]])
-        schema = pa.schema(
-            (name, pa.list_(string) if isinstance(first.get(name), list) else string)
-            for name in fields
-        )
+        schema = pa.schema((name, _type_of(name, first.get(name), layout)) for name in fields)
         table = arrow_json.read_json(
             pa.BufferReader(data),
             arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
@@ -103,18 +111,29 @@ def _regular_json_records(data: bytes, fields: list[Any]) -> pa.Table | None:
     return None if len(table) != len(starts) or has_nulls else table
 
 
+def _type_of(field: str, value: Any, layout: FileLayout) -> pa.DataType:
+    types: dict[type, pa.DataType] = {list: pa.list_(pa.large_string())}
+    if field in (layout.id_column, layout.sent_id_column, *layout.kept_columns):
+        types[int] = pa.int64()
+    if field in layout.kept_columns and field != layout.id_column:
+        types |= {float: pa.float64(), bool: pa.bool_()}
+    return types.get(type(value), pa.large_string())
+
+
 def _json_records(data: bytes, piece: Piece, report: ReadingReport) -> pa.Table:
     """Parse JSON Lines into a table of the layout's columns. Bare values are the column "text".
 
     Arrow builds the table, because Polars aborts the process if memory runs out.
     """
     rows: list[dict[str, Any]] = []
-    fields = {name or "text": name for name in piece.layout.columns}
+    kept = piece.layout.kept_columns
+    fields = {name or "text": name for name in replace(piece.layout, kept_columns=()).columns}
     for number, line in enumerate(data.split(b"\n")):
         try:
             if line.strip():
                 record = json.loads(line, strict=False)
-                rows.append({kind: _text_or_tokens(record, name) for kind, name in fields.items()})
+                row = {kind: _text_or_tokens(record, name) for kind, name in fields.items()}
+                rows.append(row | {tracing.METADATA: _metadata(record, kept)} if kept else row)
         except json.JSONDecodeError as error:
             piece.reject(number, f"this is not JSON ({error.msg})", report)
         except (ValueError, RecursionError) as error:
@@ -125,7 +144,13 @@ def _json_records(data: bytes, piece: Piece, report: ReadingReport) -> pa.Table:
         row |= {n: row[n].split(separator) for n in list_fields if isinstance(row[n], str)}
     string = pa.large_string()
     types = {name: pa.large_list(string) if name in list_fields else string for name in fields}
-    return pa.Table.from_pylist(rows, pa.schema(types))
+    metadata = {tracing.METADATA: string} if kept else {}
+    return pa.Table.from_pylist(rows, pa.schema(types | metadata))
+
+
+def _metadata(record: dict[str, Any], kept: tuple[str, ...]) -> str:
+    """The kept fields, as Polars writes JSON: with no spaces, and null for NaN."""
+    return to_json({name: record.get(name) for name in kept}, inf_nan_mode="null").decode()
 
 
 def _text_or_tokens(record: Any, column: str | None) -> str | list[str]:

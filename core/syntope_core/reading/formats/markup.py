@@ -1,4 +1,7 @@
-"""The text of an XML or HTML document, with a blank line between its paragraphs."""
+"""The text of an XML or HTML document, with a blank line between its paragraphs.
+
+It is written as WikiExtractor does: with entities, and with a line for each <doc>.
+"""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from html.entities import name2codepoint
 from typing import Any
+from xml.sax.saxutils import escape, quoteattr
 
 from syntope_core.errors import InputError
 from syntope_core.io.streams import Chunks
-from syntope_core.reading.formats.text import layout_within_markup, read
+from syntope_core.reading.formats.text import layout_within_markup, read_documents
 from syntope_core.reading.layout import Sample
 from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
@@ -91,7 +95,7 @@ class _TextCollector:
         self._is_html = is_html
         self._open = [_Element("", True, False, holds_text=is_html)]
         self._runs: list[str] = []  # of the current paragraph
-        self._paragraphs: list[str] = []
+        self._lines: list[str] = []
         self._continues_word = False
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
@@ -114,7 +118,11 @@ class _TextCollector:
         is_in_word = (
             name == "lb" and self._runs and re.search(r"\w-$", self._runs[-1][-9:].rstrip())
         )
-        if is_block:
+        if name == "doc" and not is_left_out:
+            self.end_paragraph()
+            pairs = (f" {n.rpartition('}')[2]}={quoteattr(v)}" for n, v in attributes.items())
+            self._lines.append(f"<doc{''.join(pairs)}>\n")
+        elif is_block:
             self.end_paragraph()
         elif attributes.get("break", "no" if is_in_word else None) == "no":
             self._runs = ["".join(self._runs).rstrip().removesuffix("-")]
@@ -143,22 +151,25 @@ class _TextCollector:
 
     def end_paragraph(self) -> None:
         if paragraph := " ".join("".join(self._runs).split()):
-            self._paragraphs.append(paragraph)
+            self._lines.append(f"{escape(paragraph)}\n\n")
         self._runs = []
 
     def take_paragraphs(self) -> Iterator[bytes]:
         """The paragraphs that have ended since the last call, if there are any."""
-        if self._paragraphs:
-            yield "".join(f"{paragraph}\n\n" for paragraph in self._paragraphs).encode()
-        self._paragraphs = []
+        if self._lines:
+            yield "".join(self._lines).encode()
+        self._lines = []
 
 
 HTML = Reader(
-    _is_html, partial(layout_within_markup, format="html"), read, partial(_paragraphs, is_html=True)
+    _is_html,
+    partial(layout_within_markup, format="html"),
+    read_documents,
+    partial(_paragraphs, is_html=True),
 )
 XML = Reader(
     lambda sample: sample.is_xml,
     partial(layout_within_markup, format="xml"),
-    read,
+    read_documents,
     partial(_paragraphs, is_html=False),
 )

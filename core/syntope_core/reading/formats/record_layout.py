@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from syntope_core.errors import InputError, excerpt
+from syntope_core.reading import tracing
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.prose import with_prose_settings
@@ -18,6 +19,14 @@ _LIST_LITERAL = re.compile(r"""\[(\s*['"].*)?\]""", re.DOTALL)
 
 
 def from_values(format: str, name: str, values: Values, options: ReadingOptions) -> FileLayout:
+    """The layout of a file whose columns begin with these values."""
+    layout = _of_words(format, name, values, options)
+    if options.tracing:
+        return tracing.with_document_columns(layout, name, list(values), options.tracing)
+    return layout
+
+
+def _of_words(format: str, name: str, values: Values, options: ReadingOptions) -> FileLayout:
     """A record is a token of a sentence, a word of a list, or else a text or a list of tokens."""
     columns = list(values)
     tags = {} if options.expects == "vocabulary" else names.find_tag_columns(columns, options, name)

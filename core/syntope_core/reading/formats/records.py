@@ -3,20 +3,24 @@
 import ast
 import re
 from contextlib import suppress
+from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.errors import InputError
-from syntope_core.reading import decoding
+from syntope_core.reading import decoding, tracing
 from syntope_core.reading.formats import text, word_list
 from syntope_core.reading.pieces import LINE_BREAKERS, READ_AS_SPACES, Piece, controls_to_spaces
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens, sentence_lengths
+from syntope_core.reading.tracing import Trace
 
 _STRING_LITERAL = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")\s*,?""")
 RECORD = "(record)"  # in a table of records: a column with a distinct number for each
+_Read = tuple[Tokens, pa.Array]  # with each record's running text, or else its number of tokens
 _HAD_NO_TEXT = "record(s) had no text"
 
 
@@ -34,14 +38,22 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
         return word_list.tokens_of_rows(rows.with_columns(**{word_list.BLOCK: 0}), piece, report)
     columns = {"text": layout.text_column or "text", **layout.tag_columns}
     records = pa.table({kind: table[name] for kind, name in columns.items()})
+    passages = None
+    if piece.options.tracing:
+        passages = tracing.of_records(pl.DataFrame(table), layout, piece.name)
     if layout.sentence_columns:
         numbers = sentence_numbers(pl.DataFrame(table.select(list(layout.sentence_columns))))
         sentences = pl.DataFrame(records).group_by(numbers, maintain_order=True).all()
         records = sentences.drop(RECORD).to_arrow()
-    return _tokens_of_records(records, piece, report)
+        passages = None if passages is None else passages.filter(numbers.is_first_distinct())
+    tokens, extents = _tokens_of_records(records, piece, report)
+    if passages is None:
+        return tokens
+    name = "text" if extents.type == pa.large_string() else "tokens"
+    return replace(tokens, trace=Trace(passages.with_columns(pl.Series(name, extents))))
 
 
-def _tokens_of_records(table: pa.Table, piece: Piece, report: ReadingReport) -> Tokens:
+def _tokens_of_records(table: pa.Table, piece: Piece, report: ReadingReport) -> _Read:
     """The tokens of a table with the columns "text", and any of "upos" and "xpos"."""
     layout = piece.layout
     is_text = table["text"].type in (pa.string(), pa.large_string())
@@ -64,7 +76,7 @@ def _tokens_of_records(table: pa.Table, piece: Piece, report: ReadingReport) -> 
     return _tokens_of_texts(texts, piece, report)
 
 
-def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, report: ReadingReport) -> Tokens:
+def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, report: ReadingReport) -> _Read:
     """Read texts as paragraphs. Arrow joins them, since Polars would abort if memory ran out."""
     texts = column.cast(pa.large_string()).fill_null("")
     texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
@@ -73,10 +85,10 @@ def _tokens_of_texts(column: pa.ChunkedArray, piece: Piece, report: ReadingRepor
     one_list = pa.LargeListArray.from_arrays([0, len(texts)], texts)
     joined = pc.binary_join(one_list, pa.scalar("\n\n", pa.large_string()))
     data = decoding.tidied(joined[0].as_buffer().to_pybytes())
-    return text.tokens_of_text(controls_to_spaces(data, report), piece, report)
+    return text.tokens_of_text(controls_to_spaces(data, report), piece, report), texts
 
 
-def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport) -> Tokens:
+def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport) -> _Read:
     """The tokens of records that are one sentence each, with their tags where those line up."""
     records = records.with_columns(_as_lists(records[name]) for name in records.columns[1:])
     length = pl.col("text").list.len()
@@ -96,7 +108,8 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport)
     kept = tokens.filter(pl.col("text") != "")
     report.notes["empty token(s) were left out"] += len(tokens) - len(kept)
     tags = {name: kept[name].fill_null("_").replace("", "_") for name in piece.layout.tag_columns}
-    return Tokens(kept["text"].to_arrow(), sentence_lengths(kept[RECORD]), report, tags)
+    found = Tokens(kept["text"].to_arrow(), sentence_lengths(kept[RECORD]), report, tags)
+    return found, pa.array(np.bincount(kept[RECORD].to_numpy(), minlength=len(records)))
 
 
 def _parse_list_literals(column: pl.Series) -> pl.Series:

@@ -53,7 +53,7 @@ def _spoken_text(sample: Sample, chunks: Chunks, report: ReadingReport) -> Chunk
     if "><c>" in text:  # captions that are timed word by word roll up, and so repeat their lines
         lines = [[line] for line, _ in groupby(filter(None, map(str.strip, chain(*lines))))]
     spoken = (_NEW_SPEAKER.sub("\n\n", " \t".join(["", *cue])) for cue in lines if any(cue))
-    yield "".join(f"{cue}\n" for cue in spoken).encode()
+    yield "".join(cue.replace(" \t", " ").lstrip(" ") + "\n" for cue in spoken).encode()
 
 
 SUBTITLES = Reader(

@@ -111,9 +111,13 @@ def _layout(sample: Sample) -> FileLayout:
 
 
 def _read(piece: Piece, report: ReadingReport) -> Tokens:
-    data, n_lines = re.subn(MARKUP_LINE.encode(), b"", piece.read(report), flags=re.MULTILINE)
-    report.notes[text.MARKUP_LEFT_OUT] += n_lines
-    return with_tags_split_off(text.tokens_of_text(data, piece, report), data, piece)
+    data, trace = text.without_markup(piece, MARKUP_LINE, report)
+    whole = text.tokens_of_text(data, piece, report)
+    tokens = with_tags_split_off(whole, data, piece)
+    if not trace:
+        return tokens
+    endings = pl.Series(whole.forms).str.slice(pl.Series(tokens.forms).str.len_chars())
+    return replace(tokens, trace=replace(trace, endings=endings))
 
 
 def with_tags_split_off(tokens: Tokens, data: bytes, piece: Piece) -> Tokens:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from syntope_core.arrays import Int64s
 from syntope_core.corpus.segmenting import lines, scripts
 from syntope_core.corpus.segmenting.stretches import WordRules
+from syntope_core.reading import tracing
 from syntope_core.reading.decoding import occurrences
 from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import READ_AS_SPACES, Piece
@@ -20,12 +21,14 @@ from syntope_core.reading.prose import with_prose_settings
 from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
+from syntope_core.reading.tracing import Trace
 
 _NO_BREAK_SPACES = [space.encode() for space in "\xa0\u2007\u202f"]
 _ONLY_INVISIBLE = f"^[\u200c{scripts.INVISIBLE}]+$"
 MARKUP_LEFT_OUT = "line(s) of markup were left out"
 _FIRST_DOC_LINE = re.compile(r'<doc id="[^"]*" (?:\w+="[^"]*" )*url="[^"]*" title=".*">\n')
-_DOC_LINE = re.compile(rb"^(?:<doc id=.*>|</doc>)$", re.MULTILINE)
+_DOC_LINE = r"^(?:<doc(?: .*)?>|</doc>)$"
+_QUOTES = {"&quot;": '"', "&apos;": "'"}
 _REJOINED = (
     "file(s) had their paragraphs' broken lines rejoined; if each line is a sentence or a heading, "
     "add --sentence-ends lines"
@@ -35,24 +38,44 @@ _REJOINED = (
 def layout_within_markup(sample: Sample, format: str) -> FileLayout:
     """The layout of the text that has been taken out of markup or subtitles."""
     options = replace(sample.options, leans_to_raw=True)
-    layout = with_prose_settings(FileLayout(format), [sample.text], options)
+    text = unescape(re.sub(f"{_DOC_LINE}\n?", "", sample.text, flags=re.MULTILINE), _QUOTES)
+    layout = with_prose_settings(FileLayout(format), [text], options)
     if options.sentence_ends != "auto":
         return layout
     # A sentence often runs through several subtitles, and a paragraph of markup is on one line.
     return replace(layout, wrapped=layout.raw and format == "subtitles")
 
 
+def _layout(sample: Sample) -> FileLayout:
+    if sample.options.format == "auto" and re.match(r"<doc( .*)?>\n", sample.text):
+        return layout_within_markup(sample, "wikiextractor")
+    return with_prose_settings(FileLayout("text"), [sample.text], sample.options)
+
+
 def read(piece: Piece, report: ReadingReport) -> Tokens:
     """Read a piece of tokenised text or raw prose."""
     if piece.options.text_column and not piece.start:
         report.notes["file(s) have no columns, so --text-column is not used on them"] += 1
-    return tokens_of_text(piece.read(report), piece, report)
+    tokens = tokens_of_text(piece.read(report), piece, report)
+    return replace(tokens, trace=piece.options.tracing and tracing.of_text(piece.as_given()))
 
 
-def _read_wikiextractor(piece: Piece, report: ReadingReport) -> Tokens:
-    """Read articles between <doc> lines. They are not XML, since a < may stand for itself."""
-    data, report.notes[MARKUP_LEFT_OUT] = _DOC_LINE.subn(b"", piece.read(report))
-    return tokens_of_text(unescape(data.decode(), {"&quot;": '"'}).encode(), piece, report)
+def read_documents(piece: Piece, report: ReadingReport) -> Tokens:
+    """Read text with entities between <doc> lines. It is not XML: a < may stand for itself."""
+    data, trace = without_markup(piece, _DOC_LINE, report)
+    if trace:
+        texts = pl.col("text").str.replace_many(tracing.CHARACTER_OF_ENTITY)
+        trace = Trace(trace.passages.with_columns(texts))
+    tokens = tokens_of_text(unescape(data.decode(), _QUOTES).encode(), piece, report)
+    return replace(tokens, trace=trace)
+
+
+def without_markup(piece: Piece, markup: str, report: ReadingReport) -> tuple[bytes, Trace | None]:
+    """The piece's text without the lines that match `markup`, and its trace if that is wanted."""
+    data, n_lines = re.subn(markup.encode(), b"", piece.read(report), flags=re.MULTILINE)
+    report.notes[MARKUP_LEFT_OUT] += n_lines
+    options = piece.options.tracing
+    return data, options and tracing.of_marked_text(piece.as_given(), markup, options)
 
 
 def tokens_of_text(data: bytes, piece: Piece, report: ReadingReport) -> Tokens:
@@ -94,13 +117,9 @@ def lines_of(data: bytes) -> pa.LargeStringArray:
     return pc.split_pattern(pa.array([data], pa.large_string()), "\n").values
 
 
-TEXT = Reader(
-    lambda sample: True,
-    lambda sample: with_prose_settings(FileLayout("text"), [sample.text], sample.options),
-    read,
-)
+TEXT = Reader(lambda sample: True, _layout, read)
 WIKIEXTRACTOR = Reader(
     lambda sample: bool(_FIRST_DOC_LINE.match(sample.text)),
     partial(layout_within_markup, format="wikiextractor"),
-    _read_wikiextractor,
+    read_documents,
 )

@@ -1,8 +1,8 @@
 """Delimited text in bulk: where a block's last row ends, and a block's rows as columns.
 
-A block is valid UTF-8 with LF line ends, and starts where a row does. `Dialect.rows` defines what
-its rows are. Nearly all blocks are *regular*: each quote opens a field, closes one, or is doubled
-within one. Only for those does Arrow's reader give the same rows, which it does far faster.
+A block is valid UTF-8 with LF or CRLF line ends, and starts where a row does. `Dialect.rows`
+defines what its rows are. Nearly all blocks are *regular*: each quote opens a field, closes one, or
+is doubled within one. Only for those does Arrow's reader give the same rows, and far faster.
 """
 
 import re
@@ -15,10 +15,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from syntope_core.arrays import Int64s
-from syntope_core.reading.tables.dialect import Dialect, Reject
+from syntope_core.reading.tables.dialect import Dialect, Reject, parse_rows
 
 _QUOTE = ord('"')
-_LINE_END = ord("\n")
 
 
 def end_of_rows(block: bytes, dialect: Dialect) -> int:
@@ -33,18 +32,30 @@ def end_of_rows(block: bytes, dialect: Dialect) -> int:
     return end
 
 
-def columns(block: bytes, dialect: Dialect, first_line: int, reject: Reject) -> list[pa.Array]:
-    """The rows that `dialect.rows` gives for a block, as an array of strings for each column."""
+def columns(
+    block: bytes, dialect: Dialect, first_line: int, reject: Reject, untrimmed: int | None = None
+) -> list[pa.Array]:
+    """The rows that `dialect.rows` gives for a block, as an array of strings for each column.
+
+    The column at `untrimmed` keeps the spaces around its cells.
+    """
     quotes = _regular_quotes(block, dialect)
     if quotes is not None and len(quotes) % 2 == 0:
         n_lines_above = max(dialect.header_line - first_line + 1, 0)
         *above, below_header = block.split(b"\n", n_lines_above)
         with suppress(pa.ArrowInvalid):  # some row is shorter or longer than the header
-            return _columns_by_arrow(below_header if len(above) == n_lines_above else b"", dialect)
+            below_header = below_header if len(above) == n_lines_above else b""
+            return _columns_by_arrow(below_header, dialect, untrimmed)
     lines = block.decode().removesuffix("\n").split("\n")
-    rows = [fields for _, fields in dialect.rows(lines, reject, first_line)]
+    rows = dict(dialect.rows(lines, reject, first_line))
+    if untrimmed is not None:
+        for line, cells in parse_rows(lines, dialect.delimiter, dialect.quoted, skips_spaces=False):
+            cell = "".join(cells[untrimmed : untrimmed + 1])
+            if line in rows and cell.strip() == rows[line][untrimmed]:
+                rows[line][untrimmed] = cell
     return [
-        pa.array([row[at] for row in rows], pa.large_string()) for at in range(len(dialect.header))
+        pa.array([row[at] for row in rows.values()], pa.large_string())
+        for at in range(len(dialect.header))
     ]
 
 
@@ -56,8 +67,7 @@ def _regular_quotes(block: bytes, dialect: Dialect) -> Int64s | None:
     quotes = np.flatnonzero(text == _QUOTE)
     # A quote at the block's edge stands in for its own neighbour.
     outer = text.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
-    is_regular = (outer == _QUOTE) | (outer == _LINE_END) | (outer == ord(dialect.delimiter))
-    return quotes if is_regular.all() else None
+    return quotes if np.isin(outer, list(f'"\r\n{dialect.delimiter}'.encode())).all() else None
 
 
 def _rows_pattern(delimiter: str) -> re.Pattern[bytes]:
@@ -67,7 +77,7 @@ def _rows_pattern(delimiter: str) -> re.Pattern[bytes]:
     return re.compile(rf"(?:{field}(?:{mark}{field})*+(?!{mark})[^\n]*+\n)*+".encode())
 
 
-def _columns_by_arrow(block: bytes, dialect: Dialect) -> list[pa.Array]:
+def _columns_by_arrow(block: bytes, dialect: Dialect, untrimmed: int | None) -> list[pa.Array]:
     names = [str(at) for at in range(len(dialect.header))]
     table = csv.read_csv(
         pa.BufferReader(block),
@@ -85,6 +95,8 @@ def _columns_by_arrow(block: bytes, dialect: Dialect) -> list[pa.Array]:
     left_out = rows_equal_to(("",) * len(names))
     if dialect.header_line:
         left_out = pc.or_(left_out, rows_equal_to(dialect.header))
+    if untrimmed is not None:
+        fields[untrimmed] = table[untrimmed]
     if not pc.any(left_out).as_py():
         return fields
     return [column.filter(pc.invert(left_out)) for column in fields]

@@ -12,8 +12,10 @@ WORD_COLUMNS = ("word", "token", "form")
 TAG_COLUMNS = ("upos", "pos", "pos_tags", "pos_tag", "part_of_speech", "tags", "tag", "label")
 CLASS_COLUMNS = ("class", "cluster", "class_id", "cluster_id")
 COUNT_COLUMNS = ("count", "freq", "frequency")
-SENTENCE_COLUMNS = ("sent_id", "sentence_id", "sentence #", "sentence", "sent")
-DOCUMENT_COLUMNS = ("doc_id", "document_id", "doc", "text_id")
+SENTENCE_ID_COLUMNS = ("sent_id", "sentence_id")
+SENTENCE_COLUMNS = (*SENTENCE_ID_COLUMNS, "sentence #", "sentence", "sent")
+DOCUMENT_COLUMNS = ("doc_id", "document_id", "document", "doc", "text_id")
+ID_COLUMNS = ("id", "doc_id")  # of a record that is a document
 _MOST_COLUMNS_LISTED = 12  # in an error message
 
 

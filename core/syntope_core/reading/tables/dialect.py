@@ -127,6 +127,7 @@ def parse_rows(
     quoted: bool = True,
     strict: bool = True,
     reject: Reject = lambda line, cause, n_lines: None,
+    skips_spaces: bool = True,
 ) -> Iterator[tuple[int, list[str]]]:
     """The number of the last line, and the fields, of each row that is not blank.
 
@@ -135,7 +136,11 @@ def parse_rows(
     terminated_lines = (line.removesuffix("\n") + "\n" for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        terminated_lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict
+        terminated_lines,
+        delimiter=delimiter,
+        quoting=quoting,
+        skipinitialspace=skips_spaces,
+        strict=strict,
     )
     while True:
         n_lines_above = reader.line_num

@@ -3,10 +3,10 @@
 import re
 
 # A quote that opens a field, unless that field is plainly quoted: on one line, and with no tab.
-_UNCLEAR_OPENING = re.compile(rb'[\t\n] *"(?!(?:[^"\t\n]|"")*+"[\t\n])')
-_QUOTED_FIELD = re.compile(rb'"(?:[^"]++|"")*+(?:"(?P<separator>[\t\n])?|(?P<open>\Z))')
-_UNQUOTED_FIELD = re.compile(rb"[^\t\n]*")
-_NEXT_LINE = re.compile(rb"\n+([^\t\n][^\n]*)")
+_UNCLEAR_OPENING = re.compile(rb'[\t\n] *"(?!(?:[^"\t\n]|"")*+"[\t\r\n])')
+_QUOTED_FIELD = re.compile(rb'"(?:[^"]++|"")*+(?:"(?P<separator>[\t\r\n])?|(?P<open>\Z))')
+_UNQUOTED_FIELD = re.compile(rb"[^\t\r\n]*")
+_NEXT_LINE = re.compile(rb"[\r\n]+([^\t\r\n][^\n]*)")
 
 
 def escaped(rows: bytes, n_columns: int, is_whole: bool) -> bytes:
