@@ -24,6 +24,10 @@ class NotFound(InputError):
     """No run, table or model goes by that name."""
 
 
+class EmptyCorpus(InputError):
+    """The files have no words."""
+
+
 class Conflict(InputError):
     """The request does not fit the state of the store, as when a run's name is already taken."""
 

@@ -35,6 +35,8 @@ def write(parts: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = F
             _write_lines(map(_as_json_lines, parts), out)
         case "tagger":
             out.writelines(file for rows in frames for file in rows["file"])
+        case "parquet":
+            export.export(query_results.in_row_groups(parts), format, out)
         case _:
             export.export(parts, format, out, excel)
 

@@ -26,6 +26,8 @@ MEANINGS = {
     "moved_words": "words that left the class they started in",
     "unclassed_words": "words of the corpus that the partition lacks",
     "unseen_tokens": "tokens whose word the tagger or the partition has never seen",
+    "tagged_files": "files that were new, or had changed since the earlier runs",
+    "replaced_documents": "documents of earlier runs that are superseded",
     "better_points": "variants with a higher abstraction than the partition",
     "noise_share": "the share of the cells' variance that is noise, which the shares leave out",
     "additive_share": "the share of the variance that the factors explain one by one",

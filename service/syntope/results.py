@@ -5,6 +5,7 @@ that write something, and one of those draws the pictures.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, Self
 
 import polars as pl
@@ -109,7 +110,9 @@ class RunResults:
     def _rows(self, run: Manifest, format: str, table: str) -> Iterator[pa.Table]:
         if table == "tokens" and format in exports.WITH_DOCUMENTS and "documents" in run.tables:
             tokens, documents = (self._store.page(run, name)[0] for name in ("tokens", "documents"))
-            return tagged_text.rows_of(tagged_text.stretches(tokens, documents))
+            empty = next(tokens)
+            text = tagged_text.stretches(chain([empty], tokens), documents)
+            return tagged_text.rows_of(text, empty.schema)
         if format == "parquet":  # each part stays a row group
             return self._store.read(run, table)
         return self._store.page(run, table)[0]

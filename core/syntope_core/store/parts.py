@@ -41,12 +41,16 @@ class Part:
                 f"{self.uri}: the table has no column {', '.join(unknown)}, and nothing was given "
                 f"for {', '.join(missing)}"
             )
-        filled = [
-            given[name] if name in given.column_names else pa.nulls(len(given))
-            for name in self.schema.names
-        ]
-        table = pa.table(filled, self.schema.names).cast(self.schema)
+        table = in_schema(given, self.schema)
         # The numbers in vectors never repeat, so a dictionary would only cost time.
         values_repeat = "vector" not in table.column_names
         with files.writer(self.uri, durable=True) as stream:  # before any record names the part
             pq.write_table(table, stream, _ROWS_PER_GROUP, use_dictionary=values_repeat, **ENCODING)
+
+
+def in_schema(given: pa.Table, schema: pa.Schema) -> pa.Table:
+    """A table with a schema's columns and types. A column that it lacks is null."""
+    filled = [
+        given[name] if name in given.column_names else pa.nulls(len(given)) for name in schema.names
+    ]
+    return pa.table(filled, schema.names).cast(schema)

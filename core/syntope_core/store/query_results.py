@@ -18,7 +18,7 @@ _ESCAPES = {byte: rf"\x{byte:02X}" for byte in (*range(0x20), ord("\\"), *range(
 def write(batches: Iterator[pa.Table], format: str, out: BinaryIO, excel: bool = False) -> None:
     """Write the batches as they come."""
     if format == "parquet":
-        export.export(_in_row_groups(map(_with_distinct_names, batches)), format, out)
+        export.export(in_row_groups(map(_with_distinct_names, batches)), format, out)
     elif format == "jsonl":
         for rows in map(as_printable_frame, batches):
             out.write(rows.write_ndjson().encode())
@@ -93,7 +93,7 @@ def _with_cells_for_csv(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(cells)
 
 
-def _in_row_groups(batches: Iterable[pa.Table], n_bytes: int = 1 << 23) -> Iterator[pa.Table]:
+def in_row_groups(batches: Iterable[pa.Table], n_bytes: int = 1 << 23) -> Iterator[pa.Table]:
     """Join small batches, since a file of many row groups is slow to read."""
     held: list[pa.Table] = []
     for batch in batches:

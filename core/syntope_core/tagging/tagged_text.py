@@ -9,8 +9,10 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 import pyarrow as pa
 
+from syntope_core.store.parts import in_schema
+
 # Some rows of `tokens`, and the rows of `documents` that begin among them, or go on there.
-Stretch = tuple[pa.Table, pl.DataFrame]
+Stretch = tuple[pl.DataFrame, pl.DataFrame]
 
 _NO_DOCUMENTS = pl.DataFrame(schema={"document": pl.String, "metadata": pl.String})
 _METADATA_AT_ONCE = 1 << 24  # bytes. A document's are repeated for each token, and may be long
@@ -20,9 +22,9 @@ def stretches(tokens: Iterable[pa.Table], documents: Iterator[pa.Table]) -> Iter
     """Read a run's two tables side by side. They are in one order, and may be cut anywhere."""
     ahead = pl.DataFrame(next(documents))
     begun = None
-    for batch in tokens:
+    for batch in map(pl.DataFrame, tokens):
         n_beginning = 0
-        if len(batch) and (last := batch["document"][-1].as_py()) != begun:
+        if len(batch) and (last := batch["document"][-1]) != begun:
             while (place := ahead["document"].index_of(last)) is None:
                 ahead = pl.concat([ahead, pl.DataFrame(next(documents))])
             begun, n_beginning = last, place + 1
@@ -32,11 +34,12 @@ def stretches(tokens: Iterable[pa.Table], documents: Iterator[pa.Table]) -> Iter
     yield from ((batch[:0], pl.DataFrame(rest)) for rest in documents)
 
 
-def rows_of(text: Iterable[Stretch]) -> Iterator[pa.Table]:
-    """The rows, in at least one batch for each stretch."""
+def rows_of(text: Iterable[Stretch], schema: pa.Schema) -> Iterator[pa.Table]:
+    """The rows, after one empty batch. `schema` is that of the tokens."""
+    schema = schema.append(pa.field("metadata", pa.string()))
+    yield schema.empty_table()
     begun = _NO_DOCUMENTS
-    for batch, documents in text:
-        tokens = pl.DataFrame(batch)
+    for tokens, documents in text:
         going_on = begun.join(tokens.head(1), on="document", how="semi")
         beginning = documents.select(begun.columns).filter(
             ~pl.col("document").is_in(begun["document"].implode())
@@ -46,11 +49,10 @@ def rows_of(text: Iterable[Stretch]) -> Iterator[pa.Table]:
         rows = pl.concat([going_on, beginning]).join(
             tokens, on="document", how="left", maintain_order="left_right"
         )
-        schema = batch.schema.append(pa.field("metadata", pa.string()))
         n_bytes = rows["metadata"].str.len_bytes().cast(pl.Int64).sum()
         size = max(len(rows) // (1 + int(n_bytes) // _METADATA_AT_ONCE), 1)
-        for start in range(0, max(len(rows), 1), size):
-            yield rows.slice(start, size).select(schema.names).to_arrow().cast(schema)
+        for some in rows.iter_slices(size):
+            yield in_schema(some.to_arrow(), schema)
 
 
 def only_tokens(rows: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -19,7 +19,7 @@ from syntope_core.arrays import Int64s
 from syntope_core.corpus import cached_shards, shards, vocabulary
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import TALLIES, Folding
-from syntope_core.errors import InputError
+from syntope_core.errors import EmptyCorpus, InputError
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
@@ -234,7 +234,7 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
     if not any(result.sentences for result in results):
         others = " or the other files" if len(corpus.sources) > 1 else ""
         reasons = "".join(f"; {line}" for line in [*report.log_lines(), *report.lost()])
-        raise InputError(
+        raise EmptyCorpus(
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 

@@ -10,7 +10,7 @@ ids are made of names.
 """
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,7 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.base import Spec
 from syntope_jobs.specs.tagging import Tag
+from syntope_jobs.tagging.steps.token_tables import Rows
 from syntope_workers.corpus.digests import digests_of
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.executor import Executor
@@ -52,6 +53,11 @@ class Earlier:
     listed: pl.DataFrame  # the corpus in the same columns, with a digest if it takes no reading
     emptied: set[str]  # the paths of files that have no bytes, and so are not listed
     tags_from: str
+
+    @property
+    def n_sentences(self) -> int:
+        """Sentences are numbered through the whole series."""
+        return sum(run.metrics["sentences"] for run in self.runs)
 
     @property
     def most_bytes(self) -> int:
@@ -84,10 +90,13 @@ class Sequel:
     files: pl.DataFrame  # the new table `files`
     outdated: list[str]  # each earlier `file` that has changed or been renamed
 
-    @property
-    def first_sentence(self) -> int:
-        """Sentences are numbered through the whole series."""
-        return sum(run.metrics["sentences"] for run in self.earlier.runs)
+    def checked(self, shards: Iterable[Rows]) -> Iterator[Rows]:
+        """The same rows, for a job that writes no tables. Their ids are checked at the end."""
+        ids = []
+        for tokens, documents in shards:
+            ids.append(documents.select(_IDS))
+            yield tokens, documents
+        self.replaced(ids)
 
     def replaced(self, documents: Iterable[pl.DataFrame]) -> pl.DataFrame:
         """The table `replaced`, given the job's own (document, file).

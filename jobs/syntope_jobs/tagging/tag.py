@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from syntope_core.corpus.shards import Corpus
-from syntope_core.errors import InputError
+from syntope_core.errors import EmptyCorpus
 from syntope_core.reading.report import ReadingReport
 from syntope_core.store.runs import RunStore
 from syntope_core.tagging.tagger import PortableTagger
@@ -58,50 +58,53 @@ def run(spec: Tag, job: Job) -> Metrics:
         for shard in job.checkpoints.map_on_pool(pool, folder, calls):
             shards.append(shard)
             advance(shard.size)
-    metrics = _summarise(shards, corpus, job.report)
+    metrics = _summarise(shards, corpus, spec, job.report)
 
-    token_tables.write(shards, folder, sequel.first_sentence, (), job)
+    token_tables.write(shards, folder, earlier.n_sentences, (), job)
     return sequel.record(job, metrics | {"tags": len(tagger.portable.model.tags)})
 
 
 def stream(
-    corpus: Corpus,
+    earlier: after.Earlier,
     tagger: ActorTagger,
     spec: Tag,
     write: Callable[[Iterator[token_tables.Rows]], None],
     report: Report,
 ) -> Metrics:
-    """Tag a corpus on the workers that the spec asks for, and record no run.
+    """Tag what is new in a corpus, on the workers that the spec asks for, and record no run.
 
     `write` draws the rows of each shard, as `token_tables.settled` gives them.
     """
-    workload = tagger.workload(corpus.size)
+    workload = tagger.workload(earlier.most_bytes)
     placement = placement_of(spec, spec.ray, workload)
     spec.explain_device(bool(workload.model_text_bytes), report.say)
-    calls = (
-        ActorCall(tagger_tasks.tag, shard, tagger)
-        for shard in corpus.shards(tagger.shard_size(corpus.size))
-    )
-    shards = []
+    corpus, shards = earlier.corpus, []
 
     def report_wait(reason: str | None) -> None:
         if reason:
             report.say(reason)
 
-    with (
-        placement.start(report_wait, [corpus.sources[0].uri]) as executor,
-        executor.pool(tagger.device(placement.device)) as pool,
-        report.step("Tagging", corpus.size, "bytes") as advance,
-    ):
+    with placement.start(report_wait, [corpus.sources[0].uri]) as executor:
+        sequel = after.left_to_tag(earlier, executor, report) if spec.after else None
+        corpus = sequel.corpus if sequel else corpus
+        calls = (
+            ActorCall(tagger_tasks.tag, shard, tagger)
+            for shard in corpus.shards(tagger.shard_size(corpus.size))
+        )
+        with (
+            executor.pool(tagger.device(placement.device)) as pool,
+            report.step("Tagging", corpus.size, "bytes") as advance,
+        ):
 
-        def drafts() -> Iterator[tuple[TaggedShard, Draft]]:
-            for shard, draft in pool.map(calls):
-                shards.append(shard)
-                yield shard, draft
-                advance(shard.size)
+            def drafts() -> Iterator[tuple[TaggedShard, Draft]]:
+                for shard, draft in pool.map(calls):
+                    shards.append(shard)
+                    yield shard, draft
+                    advance(shard.size)
 
-        write(token_tables.settled(drafts(), corpus.size))
-    return _summarise(shards, corpus, report)
+            rows = token_tables.settled(drafts(), corpus.size, earlier.n_sentences)
+            write(sequel.checked(rows) if sequel else rows)
+    return _summarise(shards, corpus, spec, report)
 
 
 def find_corpus_and_tagger(
@@ -114,14 +117,14 @@ def find_corpus_and_tagger(
     return Corpus(sources, options), tagger, spec
 
 
-def _summarise(shards: Sequence[TaggedShard], corpus: Corpus, report: Report) -> Metrics:
+def _summarise(shards: Sequence[TaggedShard], corpus: Corpus, spec: Tag, report: Report) -> Metrics:
     """Say how the files were read, and add up the shards' counts."""
     ReadingReport.total(shard.report for shard in shards).tell(report)
 
     n_tokens = sum(shard.n_tokens for shard in shards)
     n_unseen = sum(shard.n_unseen_tokens for shard in shards)
-    if not n_tokens:
-        raise InputError(f"the corpus is empty: there are no words in {corpus.sources[0].uri}")
+    if not n_tokens and not spec.after:
+        raise EmptyCorpus(f"the corpus is empty: there are no words in {corpus.sources[0].uri}")
     if n_tokens >= _FEWEST_TOKENS_TO_DOUBT and n_unseen > _MOST_UNSEEN_SHARE * n_tokens:
         report.warn(
             f"{n_unseen / n_tokens:.0%} of the tokens are unseen; check the language and --tokenize"

@@ -3,6 +3,8 @@
 import polars as pl
 
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.words import Folding
+from syntope_core.errors import EmptyCorpus
 from syntope_core.io import buckets
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_jobs.corpus import corpora
@@ -13,7 +15,7 @@ from syntope_jobs.tagging import after
 from syntope_jobs.tagging.steps import token_tables
 from syntope_jobs.tagging.steps.unseen_words import classify_words
 from syntope_jobs.wordclasses.steps import partitions
-from syntope_jobs.wordclasses.steps.counts import Counts, read_counts
+from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import classes as class_tasks
@@ -35,15 +37,22 @@ def run(spec: Tag, job: Job) -> Metrics:
         return sequel.record(job, {})
 
     partition = source.load(spec, job)
-    counts = read_counts(corpus, spec, job)
+    traced = corpora.traced(corpus, spec)
+    try:
+        counts = read_counts(corpus, spec, job)
+    except EmptyCorpus:
+        if not spec.after:
+            raise
+        words = partition.table.with_columns(known=True)  # for the rows of the empty documents
+        _write_tokens(traced, words, corpora.folding(spec), earlier.n_sentences, job)
+        return sequel.record(job, {})
     words = classify_words(partition, source, counts, job)
     n_unseen_words = int((~words["known"]).sum())
     if counts.text.is_restricted:  # a word that was pooled as rare still gets the partition's class
         others = partition.table.join(words, on="word", how="anti")
         words = pl.concat([words, others.with_columns(known=True)])
 
-    traced = corpora.traced(corpus, spec)
-    n_unseen_tokens = _write_tokens(traced, words, counts, sequel.first_sentence, job)
+    n_unseen_tokens = _write_tokens(traced, words, counts.text.folding, earlier.n_sentences, job)
     if 3 * n_unseen_tokens > counts.text.n_tokens:
         job.report.warn(
             "over a third of the tokens are unseen; check --language and the tokenisation"
@@ -56,7 +65,9 @@ def run(spec: Tag, job: Job) -> Metrics:
     return sequel.record(job, metrics)
 
 
-def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, first: int, job: Job) -> int:
+def _write_tokens(
+    corpus: Corpus, words: pl.DataFrame, folding: Folding, first: int, job: Job
+) -> int:
     """Label every token from `words` (word, class, known), and return how many were unseen."""
     lexicon_uri, folder = f"{job.scratch}/lexicon.arrow", f"{job.scratch}/tagged"
     buckets.write(lexicon_uri, [buckets.from_frame(words)])
@@ -64,7 +75,7 @@ def _write_tokens(corpus: Corpus, words: pl.DataFrame, counts: Counts, first: in
         Task(
             class_tasks.label_tokens,
             shard,
-            counts.text.folding,
+            folding,
             lexicon_uri,
             token_tables.draft_uri(folder, number),
         )

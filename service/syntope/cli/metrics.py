@@ -46,7 +46,7 @@ HEADLINES = {
         "overruled_words",
         "doubtful_labels",
     ),
-    "tag": ("tokens", "unseen_tokens"),
+    "tag": ("tokens", "unseen_tokens", "tagged_files", "replaced_documents"),
     "find": ("matches", "distinct_matches", "tokens"),
     "space": ("abstraction", "best_abstraction", "better_points", "points"),
     "criteria": ("tested_words", "classes"),

@@ -21,7 +21,9 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     reported["decompose"].add("holdout_items")
     gold = write("gold.conllu", as_conllu(tagged_sentences(5)))
     reported["evaluate"] |= set(syntope.evaluate(tagger=trained.file, gold=gold).metrics)
-    reported["find"] |= set(syntope.find(syntope.tag(gold, tagger=trained.file), "[]").metrics)
+    tagged = syntope.tag(gold, tagger=trained.file)
+    reported["tag"] |= set(syntope.tag(gold, tagger=trained.file, after=tagged).metrics)
+    reported["find"] |= set(syntope.find(tagged, "[]").metrics)
     words, model = tiny_models.sentences(20), ROOT / "tests/taggers/tiny-bert"
     reported["induce"] |= set(syntope.induce(words, classes=2, model=model).metrics)
     reported["train"] |= set(

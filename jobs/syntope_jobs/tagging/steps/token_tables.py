@@ -44,14 +44,16 @@ def write(
     list(job.executor.run(Task(token_tables.compare_ids, inbox) for inbox in inboxes))
 
 
-def settled(drafts: Iterable[tuple[TaggedShard, Draft]], corpus_size: int) -> Iterator[Rows]:
+def settled(
+    drafts: Iterable[tuple[TaggedShard, Draft]], corpus_size: int, first_sentence: int
+) -> Iterator[Rows]:
     """The rows of each shard in turn, for a job that writes no tables.
 
     The documents begin with the last of the shard before, which may go on. Their ids are kept on
     disk, and compared at the end.
     """
     n_buckets = documents.count_buckets(corpus_size)
-    before, uris = Before(), []
+    before, uris = Before(first_sentence), []
     with TemporaryDirectory() as folder:
         for shard, draft in drafts:
             tokens, found = draft.settled(before)
