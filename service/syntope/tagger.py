@@ -5,32 +5,60 @@ Only a tagger that was made with a pretrained model needs torch.
 
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from syntope.outputs import open_output
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.corpus import offsets
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
+from syntope_core.reading.tokens import sentence_lengths
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_workers.runtime.devices import Device, task_device
 
 T = TypeVar("T")
+_BYTES_AT_ONCE = 1 << 20  # of text; cutting and tagging it takes a hundred times as many
 
 
-class Token(NamedTuple):
-    """A token as it was written, with its tag and the tagger's probability for that tag."""
+class _TaggedForm(NamedTuple):
+    """The values that a token unpacks into."""
 
     form: str
     tag: str
     probability: float
+
+
+class Token(_TaggedForm):
+    """A token as it was written, with its tag and the tagger's probability for that tag.
+
+    It is a tuple of those three. If it comes from raw text, `text[token.start : token.end]` is the
+    token as it was typed, and otherwise both are None.
+    """
+
+    start: int | None = None
+    end: int | None = None
+
+    def __new__(
+        cls,
+        form: str,
+        tag: str,
+        probability: float,
+        start: int | None = None,
+        end: int | None = None,
+    ) -> Self:
+        token = tuple.__new__(cls, (form, tag, probability))
+        if start is not None:
+            token.start, token.end = start, end
+        return token
 
 
 class Tagger:
@@ -113,22 +141,45 @@ class Tagger:
 
     def tag_with_probabilities(self, sentences: Iterable[Sequence[str]]) -> list[list[Token]]:
         """Like `tag_sentences`, but each token comes with its form and its probability."""
-        return self._tokens(*_as_columns(list(sentences)))
+        forms, lengths = _as_columns(list(sentences))
+        with self._ready() as model:
+            best, probability = model.tag(forms, lengths)
+        tokens = map(Token, forms, model.tags.gather(best), probability.tolist())
+        return _by_sentence(tokens, lengths)
 
     def tag_text(self, text: str) -> list[list[Token]]:
         """Cut raw text into sentences and tokens as `--tokenize unicode` does, and tag them."""
         if not isinstance(text, str):
             raise InputError("tag_text takes one string; for a list of tokens, use tag")
-        try:
-            cut = self.portable.tokenising.cut(text, self.portable.model.folding)
-        except UnicodeEncodeError:
-            raise InputError("the text holds half of a character (a lone surrogate)") from None
-        return self._tokens(cut.forms, cut.lengths)
+        tokens = self.tag_texts([text])
+        columns = tokens.select("form", "tag", "probability", "start", "end")
+        return _by_sentence(map(Token, *columns), sentence_lengths(tokens["sentence"]))
 
-    def _tokens(self, forms: pl.Series, lengths: Int64s) -> list[list[Token]]:
+    def tag_texts(self, texts: Any) -> pl.DataFrame:
+        """Cut and tag raw texts, in a list or in a column of Polars, pandas, NumPy or Arrow.
+
+        Gives a row for each token: the index of its `text`, its `sentence`'s number in that text,
+        its `start` and `end` there, and its `form`, `tag` and `probability`. A null has no tokens.
+        """
+        tagged = [self._tag_texts(some, first) for first, some in _in_batches(_as_texts(texts))]
+        return pl.concat(tagged, rechunk=True)
+
+    def _tag_texts(self, texts: pl.Series, first: int) -> pl.DataFrame:
+        cut = self.portable.tokenising.cut(texts, self.portable.model.folding)
+        places = offsets.locate(texts, cut.forms)
         with self._ready() as model:
-            tagged = model.tag_tokens(forms, lengths)
-        return _by_sentence(map(Token, forms, tagged["tag"], tagged["probability"]), lengths)
+            best, probability = model.tag(cut.forms, cut.lengths)
+        text_of_sentence = places["text"].to_numpy()[offsets_of(cut.lengths)[:-1]]
+        numbers = np.arange(len(cut.lengths)) - np.searchsorted(text_of_sentence, text_of_sentence)
+        return places.select(
+            text=pl.col("text") + first,
+            sentence=np.repeat(numbers, cut.lengths),
+            start="start",
+            end="end",
+            form=cut.forms,
+            tag=model.tags.gather(best),
+            probability=probability,
+        )
 
     @contextmanager
     def _ready(self) -> Iterator[TaggerModel | ContextualModel]:
@@ -147,6 +198,39 @@ class Tagger:
                     model, pretrained, self._request.name, is_repeatable=False
                 )
             yield self._loaded
+
+
+def _as_texts(texts: Any) -> pl.Series:
+    """Strings, with "" for what is missing: None, or the NaN and NA of pandas."""
+    if isinstance(texts, str | bytes | Mapping) or getattr(texts, "ndim", 1) != 1:
+        raise InputError(
+            "tag_texts takes a list or one column of texts; for one text, use tag_text"
+        )
+    try:
+        if isinstance(texts, pl.Series | pa.Array | pa.ChunkedArray):
+            column = pl.Series(texts)
+        else:
+            column = pl.Series(pa.array(texts, from_pandas=True))
+    except UnicodeEncodeError:
+        raise InputError("the text holds half of a character (a lone surrogate)") from None
+    except (TypeError, ValueError):
+        raise InputError(
+            "tag_texts takes a list or one column of texts, which are strings"
+        ) from None
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    if column.null_count() == len(column):
+        return pl.repeat("", len(column), dtype=pl.String, eager=True)
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        raise InputError(f"tag_texts takes strings, and not {column.dtype}")
+    return column.cast(pl.String).fill_null("")
+
+
+def _in_batches(texts: pl.Series) -> Iterator[tuple[int, pl.Series]]:
+    """At least one batch, each with the index of its first text."""
+    numbers = offsets_of(texts.str.len_bytes().to_numpy())[:-1] // _BYTES_AT_ONCE
+    edges = [0, *(np.flatnonzero(np.diff(numbers)) + 1).tolist(), len(texts)]
+    return ((start, texts[start:end]) for start, end in pairwise(edges))
 
 
 def _as_columns(sentences: list[Sequence[str]]) -> tuple[pl.Series, Int64s]:

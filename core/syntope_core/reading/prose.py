@@ -47,12 +47,13 @@ def with_prose_settings(
 ) -> FileLayout:
     """The layout with `raw` and `wrapped` settled, from the options and some sample texts."""
     sample = "\n\n".join(text for text in texts if isinstance(text, str))
+    sample = sample.encode(errors="replace").decode()  # JSON may have half a character
     if options.tokenize == "auto":
         raw = _is_raw(sample, options.leans_to_raw)
     else:
         raw = options.tokenize == "unicode"
     if options.sentence_ends == "auto":
-        wrapped = raw and lines.are_wrapped(sample)
+        wrapped = raw and bool(lines.are_wrapped(pl.Series([sample]))[0])
     else:
         wrapped = options.sentence_ends == "stops"
     if raw and sample:  # any tags would not line up with the words that the segmenter finds
@@ -70,7 +71,7 @@ def _is_raw(text: str, leans_to_raw: bool) -> bool:
     """
     # With its spaces doubled, two matches in a row do not need the same one.
     doubled = text.replace(" ", "  ").replace("\n", "\n\n")
-    sample = pl.Series([doubled.encode(errors="replace").decode()])
+    sample = pl.Series([doubled])
 
     def count(sign: str) -> int:
         return sample.str.count_matches(_PATTERNS[sign]).item()

@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.reading.tags import UNIVERSAL_TAGS
+from syntope_core.tagging.tokenising import joined_in_runs
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _NOT_IN_ID = r"[\s\p{Cc}]"
-_NOTHING = pa.scalar("", pa.large_string())
 _ROW = pl.col("line").str.strip_chars_end()
 
 
@@ -129,8 +127,7 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
 
     numbers = (pl.int_range(lengths.max() + 1, eager=True).cast(pl.String) + "\t").gather(position)
     spaced = forms + pl.Series(["", " "]).gather((is_spaced & ~is_last).view(np.uint8))
-    sentences = pc.binary_join(pa.LargeListArray.from_arrays(offsets, spaced.to_arrow()), _NOTHING)
-    comments = "# text = " + pl.Series(sentences) + "\n"
+    comments = "# text = " + joined_in_runs(spaced, offsets) + "\n"
     starts = _replaced(numbers, offsets[:-1], comments + "1\t")
     return pl.select(pl.concat_str(starts, forms, rest)).to_series()
 

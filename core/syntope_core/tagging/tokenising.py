@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.corpus.segmenting import lines, short_text
@@ -18,11 +19,10 @@ from syntope_core.corpus.segmenting.scripts import UNSPACED
 from syntope_core.corpus.segmenting.stretches import WordRules, with_spaces_between_words
 from syntope_core.corpus.words import Folding
 from syntope_core.io.streams import CHUNK
-from syntope_core.reading import decoding
-from syntope_core.reading.pieces import controls_to_spaces
-from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.pieces import LINE_BREAKERS
 from syntope_core.reading.tokens import Tokens
 
+_NEXT_TEXT = "\x01"  # between texts that have no control characters
 _MOST_PIECES = 7  # that are joined into one word
 _LEAST_CLITIC_COUNT = 5
 _ODDS_OF_A_QUOTE = 10  # a quotation mark sticks to fewer than one in so many of a word's tokens
@@ -92,11 +92,16 @@ class Tokenising:
         kept = set(words)
         return type(self)(*([w for w in rule if w in kept] for rule in vars(self).values()))
 
-    def cut(self, text: str, folding: Folding) -> CutText:
-        """The sentences and tokens of a text, as `--tokenize unicode` finds them in a file."""
-        data = controls_to_spaces(decoding.tidied(text.encode()), ReadingReport())
-        if lines.are_wrapped(data[:CHUNK].decode(errors="ignore")):
-            data, _ = lines.join_into_paragraphs(data, is_raw=True)
+    def cut(self, texts: pl.Series, folding: Folding) -> CutText:
+        """The sentences and tokens of texts, each cut as `--tokenize unicode` cuts a file."""
+        texts = texts.str.replace_all(r"\r\n?", "\n").str.replace_all("\ufeff", "")
+        texts = texts.str.replace_all(rf"[{LINE_BREAKERS}--[\t\n]]", " ")
+        wrapped = np.flatnonzero(lines.are_wrapped(texts.str.head(CHUNK)))
+        if len(wrapped):
+            together = texts.gather(wrapped).str.join(f"\n\n{_NEXT_TEXT}\n\n").item()
+            joined, _ = lines.join_into_paragraphs(together.encode(), is_raw=True)
+            texts = texts.scatter(wrapped, joined.decode().split(_NEXT_TEXT))
+        data = texts.str.join("\n").item().encode()
         found = short_text.segment(data, _rules(folding))
         forms = pl.Series(found.tokens.cast(pa.large_string()))
         return self.mend(CutText(forms, found.lengths, found.space_after), folding)
@@ -124,16 +129,22 @@ class Tokenising:
             is_known = _straightened(folding.words(joined)).is_in(unbroken)
             n_pieces[starts[is_known.to_numpy()]] = n
 
+        # Of two words that overlap, the first is taken.
         starts_token = np.ones(len(text.forms), bool)
-        for start in np.flatnonzero(n_pieces > 1):
-            if starts_token[start]:
-                starts_token[start + 1 : start + n_pieces[start]] = False
+        starts = np.flatnonzero(n_pieces > 1)
+        while len(starts):
+            reach = np.maximum.accumulate(starts + n_pieces[starts])
+            is_free = starts >= np.append(0, reach[:-1])
+            free = starts[is_free]
+            for n in range(1, _MOST_PIECES):
+                starts_token[free[n_pieces[free] > n] + n] = False
+            starts = starts[~is_free & starts_token[starts]]
         if starts_token.all():
             return text
-        pieces = pl.DataFrame({"form": text.forms, "token": starts_token.cumsum()})
-        tokens = pieces.group_by("token", maintain_order=True).agg(pl.col("form").str.join(""))
+        edges = np.flatnonzero(np.append(starts_token, True))
+        forms = joined_in_runs(text.forms, edges)
         lengths = np.add.reduceat(starts_token.astype(np.int64), offsets_of(text.lengths)[:-1])
-        return CutText(tokens["form"], lengths, text.space_after[np.append(starts_token[1:], True)])
+        return CutText(forms, lengths, text.space_after[np.append(starts_token[1:], True)])
 
     def _split_clitics(self, text: CutText) -> CutText:
         if not self.leading_clitics and not self.trailing_clitics:
@@ -149,6 +160,12 @@ class Tokenising:
         space_after[n_pieces.cumsum() - 1] = text.space_after
         lengths = np.add.reduceat(n_pieces, offsets_of(text.lengths)[:-1])
         return CutText(pieces.explode(), lengths, space_after)
+
+
+def joined_in_runs(texts: pl.Series, edges: Int64s) -> pl.Series:
+    """The texts from each edge to the next as one."""
+    runs = pa.LargeListArray.from_arrays(edges, texts.to_arrow())
+    return pl.Series(pc.binary_join(runs, pa.scalar("", pa.large_string())))
 
 
 def _rules(folding: Folding) -> WordRules:

@@ -4,14 +4,16 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, BinaryIO
 
+import polars as pl
 from fastapi import HTTPException
 from pydantic_core import from_json, to_json
 
 from syntope.tagger import Tagger
 from syntope_core.arrays import offsets_of
+from syntope_core.corpus import offsets
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_core.tagging.tagger import PortableTagger
@@ -34,32 +36,39 @@ REQUEST_SCHEMA = {
 
 
 def write_tags(store: RunStore, reference: str, body: bytes, out: BinaryIO) -> None:
-    """Write the sentences of a request, as lists of {form, tag, probability}."""
+    """Write the sentences of a request, as lists of {form, tag, probability, start, end}."""
     portable, tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
     out.write(b'{"sentences":[')
-    for number, batch in enumerate(_batches(_sentences_of(body, portable))):
+    sentences, places = _sentences_of(body, portable)
+    for number, batch in enumerate(_batches(sentences)):
         tagged = tagger.tag_with_probabilities(batch)
-        lists = [[token._asdict() for token in tokens] for tokens in tagged]
+        lists = [[token._asdict() | next(places) for token in tokens] for tokens in tagged]
         out.write(b"," * (number > 0) + to_json(lists)[1:-1])
     out.write(b"]}")
 
 
-def _sentences_of(body: bytes, portable: PortableTagger) -> Iterable[list[str]]:
-    """Checked by hand, since Pydantic would describe every one of a million wrong values."""
+def _sentences_of(
+    body: bytes, portable: PortableTagger
+) -> tuple[Iterable[list[str]], Iterator[dict[str, Any]]]:
+    """The sentences, and each token's start and end.
+
+    They are checked by hand, since Pydantic would describe every one of a million wrong values.
+    """
     try:
         request = from_json(body.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise InputError(f"Invalid JSON: {error}; {_FORMS}") from None
     match request:
         case {"text": str(text)} if len(request) == 1:
-            cut = portable.tokenising.cut(text, portable.model.folding)
-            return (
-                cut.forms[start:end].to_list() for start, end in pairwise(offsets_of(cut.lengths))
-            )
+            texts = pl.Series([text])
+            cut = portable.tokenising.cut(texts, portable.model.folding)
+            edges = pairwise(offsets_of(cut.lengths))
+            places = offsets.locate(texts, cut.forms).drop("text").iter_rows(named=True)
+            return (cut.forms[start:end].to_list() for start, end in edges), places
         case {"sentences": list(sentences)} if len(request) == 1 and all(
             map(_is_sentence, sentences)
         ):
-            return sentences
+            return sentences, repeat({"start": None, "end": None})
     raise InputError(_FORMS)
 
 

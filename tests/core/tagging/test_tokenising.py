@@ -22,14 +22,15 @@ TOKENISING = tokenising_of(COUNTS)
 
 def test_raw_text_is_cut_as_the_corpus_was():
     cut = TOKENISING.cut(
-        "Mr. X said... L’eau (E-mail) isn't 'yan, e - mail said.", Folding(language="en")
+        pl.Series(["Mr. X said... L’eau (E-mail) isn't 'yan, e - mail said."]),
+        Folding(language="en"),
     )
     assert " ".join(cut.forms) == "Mr. X said ... L’ eau ( E-mail ) is n't 'yan , e - mail said ."
 
 
 @given(st.text("aLl'nte-mi. \n\t\xa0\u2003\u200b你好é", max_size=40))
 def test_the_tokens_and_their_spaces_give_the_text_back(text):
-    cut = TOKENISING.cut(text, Folding())
+    cut = TOKENISING.cut(pl.Series([text]), Folding())
     spaced = [
         form + " " if space else form
         for form, space in zip(cut.forms, cut.space_after, strict=True)
@@ -49,5 +50,8 @@ def test_the_tokens_and_their_spaces_give_the_text_back(text):
 )
 def test_a_leading_apostrophe_stays_if_the_corpus_or_a_label_has_it(counts, listed, wanted):
     assert (
-        " ".join(tokenising_of(counts, listed).cut("'Yan da ’yan no.", Folding()).forms) == wanted
+        " ".join(
+            tokenising_of(counts, listed).cut(pl.Series(["'Yan da ’yan no."]), Folding()).forms
+        )
+        == wanted
     )

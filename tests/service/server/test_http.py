@@ -236,7 +236,8 @@ def test_a_tagger_answers_at_once_even_on_a_read_only_server(run):
         ("cat", "NOUN"),
         ("runs", "VERB"),
     ]
-    assert answers[0] == answers[1]
+    assert [(t["start"], t["end"]) for t in tokens] == [(0, 3), (4, 7), (8, 12)]
+    assert answers[1] == {"sentences": [[t | {"start": None, "end": None} for t in tokens]]}
     not_text = [{"text": 1}, {"text": None}, {"sentences": [[True]]}, {"sentences": ["a"]}]
     for body in ({}, [], {"text": "a", "sentences": []}, *not_text):
         assert http.post("/v1/runs/tagger/tag", json=body).status_code == 400

@@ -106,7 +106,10 @@ def test_no_body_at_or_past_a_limit_takes_the_server_to_600_megabytes(tagger):
 
 def test_a_long_text_is_tagged_in_batches_as_it_is_whole(tagger):
     text = "The cat runs. A dog!\n\n" * 3000
-    whole = [[token._asdict() for token in each] for each in tagger.tagger().tag_text(text)]
+    whole = [
+        [t._asdict() | {"start": t.start, "end": t.end} for t in each]
+        for each in tagger.tagger().tag_text(text)
+    ]
     http, path = client(), f"/v1/runs/{tagger.id}/tag"
     assert http.post(path, json={"text": text}).json() == {"sentences": whole}
     assert http.post(path, json={"text": ""}).json() == {"sentences": []}

@@ -1,10 +1,10 @@
 """Telling whether a text's lines were broken to fit a page, and joining them again."""
 
-import re
-from statistics import median
-
+import numpy as np
+import polars as pl
 import regex
 
+from syntope_core.arrays import Bools
 from syntope_core.corpus.segmenting.scripts import (
     CLOSER,
     LETTER,
@@ -36,20 +36,35 @@ _BROKEN_WORD = regex.compile(
 _WITHIN_UNSPACED = regex.compile(
     rf"\n(?<=[{UNSPACED}，、。][ \t]*\n)[ \t]*(?=[{UNSPACED}，、。])", regex.V1
 )
-_ENDS_SENTENCE = regex.compile(rf"(?r)(?:{STOP}|{CLOSER}|[:…]|{TYPED_ETHIOPIC_STOP})$", regex.V1)
-_STOP = regex.compile(f"{STOP}|{TYPED_ETHIOPIC_STOP}", regex.V1)
+_STOP = f"{STOP}|{TYPED_ETHIOPIC_STOP}"
+_SENTENCE_END = f"(?:{_STOP}|{CLOSER}|[:…])"
+_BROKEN_LINE = rf"[\S--{STOP}--{CLOSER}][^\S\n]*\n[^\S\n]*\S"  # which wrapped text must have
 _WIDEST_PAGE = 160  # characters
 
 
-def are_wrapped(text: str) -> bool:
-    """Whether most lines within paragraphs stop in mid-sentence, and do so near a common margin."""
-    inner_lines = re.findall(r"^(.*\S)[ \t]*\n(?=[ \t]*\S)", text, re.MULTILINE)
-    broken_lengths = [len(line) for line in inner_lines if not _ENDS_SENTENCE.match(line)]
-    if 2 * len(broken_lengths) < len(inner_lines) or not broken_lengths:
-        return False
-    margin = sorted(map(len, inner_lines))[len(inner_lines) * 19 // 20]  # the 95th percentile
-    is_near_margin = margin <= _WIDEST_PAGE and median(broken_lengths) >= 0.75 * margin
-    return is_near_margin and bool(_STOP.search(text))
+def are_wrapped(texts: pl.Series) -> Bools:
+    """For each text, whether most lines within paragraphs stop in mid-sentence, near one margin."""
+    found = np.zeros(len(texts), bool)
+    rows = (texts.str.contains(_BROKEN_LINE) & texts.str.contains(_STOP)).arg_true()
+    if rows.is_empty():
+        return found
+    line, length = pl.col("line"), pl.col("line").str.len_chars()
+    is_inner = (line != "") & (line.shift(-1) != "") & (pl.col("row") == pl.col("row").shift(-1))
+    broken = length.filter(~line.str.contains(f"{_SENTENCE_END}$"))
+    margin = length.sort().get(pl.len() * 19 // 20)  # the 95th percentile
+    is_near_margin = (margin <= _WIDEST_PAGE) & (broken.median() >= 0.75 * margin)
+    wrapped = (
+        pl.LazyFrame({"row": rows, "line": texts.gather(rows).str.split("\n")})
+        .explode("line")
+        .with_columns(line.str.strip_chars_end())
+        .filter(is_inner)
+        .group_by("row")
+        .agg(is_wrapped=(2 * broken.len() >= pl.len()) & is_near_margin)
+        .filter("is_wrapped")
+        .collect()
+    )
+    found[wrapped["row"].to_numpy()] = True
+    return found
 
 
 def join_into_paragraphs(data: bytes, is_raw: bool) -> tuple[bytes, int]:

@@ -79,9 +79,9 @@ def segmented(
     form_of_token = tokens.indices.to_numpy()
     kind_of_form, first_letters = _kinds(forms, rules.language)
     kinds = kind_of_form.take(form_of_token)
-    _mark_by_word_before(forms, form_of_token, kinds)
     starts_sentence = np.zeros(len(tokens) + 1, bool)
     starts_sentence[line_offsets] = True
+    _mark_by_word_before(forms, form_of_token, kinds, starts_sentence)
 
     stops = np.flatnonzero((kinds == _Kind.FULL_STOP.value) | (kinds == _Kind.SURE_STOP.value))
     # SB9: brackets that touch a stop stay with it. But no space follows 。, so there they may open.
@@ -101,7 +101,7 @@ def segmented(
         is_lower = first_letters[form_of_token.take(letter, mode="clip")] == _Kind.LOWER
         goes_on |= is_full_stop & is_lower & ~starts_sentence[letter]
     if rules.language and primary_language(rules.language) in _LANGUAGES_WITH_ABBREVIATIONS:
-        follows_word = np.isin(kinds[stops - 1], list(_LETTER_OF_KIND)) & (stops > 0)
+        follows_word = np.isin(kinds[stops - 1], list(_LETTER_OF_KIND)) & ~starts_sentence[stops]
         doubtful = is_full_stop & is_next & follows_word & ~goes_on
         endings = _text_before(
             stops[doubtful], forms, form_of_token, kinds, space_after, line_offsets
@@ -143,13 +143,15 @@ def _kinds(forms: pl.Series, language: str | None) -> tuple[Bytes, Bytes]:
     return kinds, first_letters
 
 
-def _mark_by_word_before(forms: pl.Series, form_of_token: Int32s, kinds: Bytes) -> None:
+def _mark_by_word_before(
+    forms: pl.Series, form_of_token: Int32s, kinds: Bytes, starts_line: Bools
+) -> None:
     """Change the `kinds` of the marks that are a stop after some words, or none after others."""
     cases = [(typed, script, _Kind.SURE_STOP) for typed, script in SCRIPT_OF_TYPED_STOP.items()]
     for mark, script, kind in [*cases, (".", _DOTS_ONLY_ABBREVIATE, _Kind.OTHER)]:
         form = forms.index_of(mark)
         if form is not None and (is_of_script := forms.str.contains(f"{script}$").to_numpy()).any():
-            before = np.flatnonzero(form_of_token[1:] == form)
+            before = np.flatnonzero((form_of_token[1:] == form) & ~starts_line[1:-1])
             kinds[before[is_of_script[form_of_token[before]]] + 1] = kind
 
 
@@ -172,8 +174,8 @@ def _text_before(
     line_offsets: Int64s,
 ) -> pl.Series:
     """What may be abbreviated at each stop: a token, or several if another stop is just before."""
-    nearby = (stops[:, None] - [2, 3]).clip(0)
     line_starts = line_offsets[np.searchsorted(line_offsets, stops, side="right") - 1]
+    nearby = (stops[:, None] - [2, 3]).clip(line_starts[:, None])
     sizes = np.where((kinds[nearby] == _Kind.FULL_STOP).any(axis=1), _LONGEST_ABBREVIATION, 1)
     offsets = offsets_of(np.minimum(sizes, stops - line_starts))
     shown = np.repeat(stops - offsets[1:], np.diff(offsets)) + np.arange(offsets[-1])
