@@ -19,7 +19,7 @@ from syntope_core.finding.sequences import TOKEN, Regex
 
 _BITS = 4  # with more, the bytes that have a bit set would be a long list of ranges
 _FIRST, _OTHER = 0x40, 0x60  # a token's bytes, before any bit is set
-_MARK = "!"  # put around each match; it is below every byte of a token
+_MARK, _BETWEEN = "!", "."  # around a match, and between sentences; both are below _FIRST
 # These keep the work for each token, on average, within some thousands of steps.
 _LONG = 10_000  # tokens
 _MOST_IN_LONG = 1000  # matches
@@ -78,10 +78,13 @@ class Automaton:
                 )
 
     def _spans(self, regex: str, sentences: pa.Array) -> tuple[Int64s, Int64s]:
-        marked = pc.replace_substring_regex(sentences, regex, rf"{_MARK}\0{_MARK}")
-        text = np.frombuffer(marked.buffers()[2], np.uint8, marked.total_values_length)
-        marks = np.flatnonzero(text == ord(_MARK))
-        edges = (marks - np.arange(len(marks))) // self.width
+        """The sentences are joined, since a call to RE2 costs as much as twenty bytes do."""
+        together = pa.LargeListArray.from_arrays([0, len(sentences)], sentences)
+        joined = pc.binary_join(together, pa.scalar(_BETWEEN, sentences.type))
+        marked = pc.replace_substring_regex(joined, regex, rf"{_MARK}\0{_MARK}")
+        text = np.frombuffer(marked[0].as_buffer(), np.uint8)
+        others = np.flatnonzero(text < _FIRST)
+        edges = (others - np.arange(len(others)))[text[others] == ord(_MARK)] // self.width
         return edges[::2], edges[1::2]
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from syntope_core.arrays import Bools
 
 FIELDS = ("word", "form", "tag", "class", "lemma", "features")
+LABELS = ("tag", "class")  # the fields that have few values
 _MARKS = r"\p{Mn}"
 
 
@@ -22,17 +24,29 @@ class Comparison:
     ignores_case: bool = False
     ignores_accents: bool = False
 
-    def holds_for(self, values: pl.Series) -> Bools:
-        """Rust's engine takes linear time, whatever the expression."""
-        regex = self._normalised(pl.Series([self.regex])).item()
-        flags = "si" if self.ignores_case else "s"
-        found = self._normalised(values).str.contains(f"^(?{flags}:{regex})$")
-        return found.to_numpy()
+    def holds_for(self, values: pa.Array) -> Bools:
+        if self.field not in LABELS:
+            return _matches(self, pl.Series(values)).to_numpy()
+        labels = values.to_pylist()
+        passing = _passing_labels(self, frozenset(labels))
+        return np.array([label in passing for label in labels], bool)
 
-    def _normalised(self, texts: pl.Series) -> pl.Series:
-        if self.ignores_accents:
-            texts = texts.str.normalize("NFD").str.replace_all(_MARKS, "")
-        return texts.str.normalize("NFC")
+
+@lru_cache(256)
+def _passing_labels(comparison: Comparison, labels: frozenset[str]) -> frozenset[str]:
+    """Nearly every part of a run has the same labels, so they are compared once."""
+    values = pl.Series(list(labels), dtype=pl.String)
+    return frozenset(values.filter(_matches(comparison, values)))
+
+
+def _matches(comparison: Comparison, values: pl.Series) -> pl.Series:
+    """Rust's engine takes linear time, whatever the expression."""
+    texts = pl.Series([comparison.regex]).append(values)
+    if comparison.ignores_accents:
+        texts = texts.str.normalize("NFD").str.replace_all(_MARKS, "")
+    texts = texts.str.normalize("NFC")
+    flags = "si" if comparison.ignores_case else "s"
+    return texts[1:].str.contains(f"^(?{flags}:{texts[0]})$")
 
 
 @dataclass(frozen=True)

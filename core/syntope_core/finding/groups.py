@@ -19,13 +19,15 @@ _OWN_COLUMNS = ("document", "file")  # of the table `documents`; all others are 
 
 @dataclass(frozen=True)
 class Grouping:
-    """A column, and the parts of the table `documents` that describe one part of `tokens`."""
+    """A column, and the parts of the table `documents` that describe some parts of `tokens`."""
 
     column: str
     parts: Sequence[str]
 
     def groups_of(self, documents: pl.Series) -> pl.Series:
         """A document that lacks the column has a null group."""
+        if documents.is_empty():
+            return documents
         is_wanted = pl.col("document").is_in(documents.unique().implode())
         rows = pl.concat(pl.DataFrame(parquet.read(uri)).filter(is_wanted) for uri in self.parts)
         if self.column in _OWN_COLUMNS:
@@ -54,14 +56,16 @@ def require_column(store: RunStore, runs: Sequence[TaggedRun], column: str) -> N
             )
 
 
-def groupings(store: RunStore, run: TaggedRun, column: str) -> list[Grouping]:
-    """One for each part of `tokens`. Both tables are in order, so counts of tokens align them."""
+def groupings(
+    store: RunStore, run: TaggedRun, column: str, shards: Sequence[range]
+) -> list[Grouping]:
+    """One for each range of the parts of `tokens`. Counts of tokens align the two tables."""
     parts = store.parts(run.manifest, "documents")
     described = offsets_of(np.array(files.side_by_side(_tokens_described, parts, store.uri)))
     held = offsets_of(np.array(files.side_by_side(_n_rows, run.parts, store.uri)))
-    firsts = np.searchsorted(described, held[:-1], "right") - 1
-    ends = np.searchsorted(described, held[1:])
-    return [Grouping(column, parts[first:end]) for first, end in zip(firsts, ends, strict=True)]
+    firsts = np.searchsorted(described, held, "right") - 1
+    ends = np.searchsorted(described, held)
+    return [Grouping(column, parts[firsts[shard.start] : ends[shard.stop]]) for shard in shards]
 
 
 def _tokens_described(uri: str) -> int:

@@ -206,7 +206,7 @@ class _Parser:
         sample = pl.Series([""])
         try:
             sample.str.contains(comparison.regex)  # alone, where it cannot close our brackets
-            comparison.holds_for(sample)
+            comparison.holds_for(sample.to_arrow().cast(pa.string()))
         except pl.exceptions.PolarsError as error:
             told = re.search("^error: (.*)", str(error), re.MULTILINE)
             cause = told[1] if told else "too large"
@@ -245,7 +245,10 @@ class _Parser:
     def _expected(self, wanted: str) -> NoReturn:
         rest = self._text[self._place :]
         found = excerpt(rest.split()[0], 20) if rest else "the end"
-        self._fail(f"expected {wanted}, but found {found}", self._place)
+        problem = f"expected {wanted}, but found {found}"
+        if rest and "quotes" in wanted and not re.search("[\"'“‘«]", self._text):
+            problem += "; a shell removes the quotes, unless the whole pattern is in single ones"
+        self._fail(problem, self._place)
 
     def _fail(self, problem: str, place: int) -> NoReturn:
         before = self._text[max(place - _SHOWN_AROUND, 0) : place]

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
+import pyarrow as pa
 
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.finding.concordance import LABELS
+from syntope_core.finding.conditions import LABELS
 from syntope_core.finding.pattern import Pattern, has_capitals
 from syntope_core.finding.token_files import opened
 from syntope_core.store import series
@@ -49,8 +50,8 @@ class TaggedRun:
         n_tokens = 0
         for uri in spread(self.parts):
             with opened(uri) as tokens:
-                n_tokens += tokens.file.metadata.num_rows
-                if tokens.file.metadata.num_rows and tokens.has(field):
+                n_tokens += tokens.n_tokens
+                if tokens.n_tokens and tokens.has(field):
                     return True
         return not n_tokens  # a run with nothing new, after another, lacks nothing
 
@@ -80,8 +81,8 @@ def tagged_runs(store: RunStore, given: Sequence[Manifest], pattern: Pattern) ->
         TaggedRun(run, store.parts(run, "tokens"), left_out)
         for run, left_out in series.together(store, given)
     ]
-    for run in runs:
-        run.require(pattern.fields)
+    for tagged in runs:
+        tagged.require(pattern.fields)
     return runs
 
 
@@ -104,11 +105,7 @@ def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> 
         if test.field in LABELS and re.fullmatch(r"[\w:|-]+", test.regex):
             known = sorted(value for field, value in seen if field == test.field)
             for value in filter(None, test.regex.split("|")):
-                if (
-                    not replace(test, regex=value)
-                    .holds_for(pl.Series(known, dtype=pl.String))
-                    .any()
-                ):
+                if not replace(test, regex=value).holds_for(pa.array(known, pa.string())).any():
                     advice = suggestion(value.upper(), known) or suggestion(value, known)
                     advice = advice or f"; they have {', '.join(known[:_LABELS_LISTED])}"
                     doubts.append(f"no token has the {test.field} {excerpt(value)}{advice}")

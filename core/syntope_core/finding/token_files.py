@@ -1,8 +1,9 @@
 """Reading only what a search needs from one part of the table `tokens`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.arrays import Int64s
 from syntope_core.io import parquet
 
 _CODED = ("form", "word", "tag", "class", "document")  # are read as dictionaries
@@ -19,56 +20,61 @@ UNKNOWN = "_"  # as in CoNLL-U
 
 
 @dataclass(frozen=True)
+class Coded:
+    """A column of text, as the values of each row group in turn, and each token's place in them."""
+
+    values: pa.Array
+    codes: pa.Array
+
+    @classmethod
+    def of(cls, chunks: Sequence[pa.DictionaryArray]) -> Self:
+        """Arrow would merge the chunks' dictionaries, where it is enough to join them."""
+        if len(chunks) == 1:
+            return cls(chunks[0].dictionary, chunks[0].indices)
+        codes, n_values = [chunks[0].indices], len(chunks[0].dictionary)
+        for chunk in chunks[1:]:
+            codes.append(pc.add(chunk.indices, pa.scalar(n_values, pa.int32())))
+            n_values += len(chunk.dictionary)
+        return cls(pa.concat_arrays([each.dictionary for each in chunks]), pa.concat_arrays(codes))
+
+    def take(self, rows: Int64s) -> pa.Array:
+        return self.values.take(self.codes.take(rows))
+
+
 class TokenFile:
-    """An open part. A column that an earlier release did not write reads as null."""
+    """An open part, which reads each column when it is first needed."""
 
-    file: pq.ParquetFile
+    def __init__(self, file: pq.ParquetFile) -> None:
+        self.n_tokens: int = file.metadata.num_rows
+        self._file = file
+        self._names = file.schema_arrow.names
+        self._columns: dict[str, Coded | pa.ChunkedArray] = {}
 
-    @property
-    def group_offsets(self) -> Int64s:
-        """The first token of each row group, and then the number of tokens."""
-        groups = map(self.file.metadata.row_group, range(self.file.num_row_groups))
-        return offsets_of(np.array([group.num_rows for group in groups], np.int64))
-
-    def column(self, name: str, group: int) -> pa.Array:
-        """A column or a field of CoNLL-U, for the tokens of a row group."""
-        if name in _FROM_THE_END:
-            texts = pl.Series(self.column("conllu", group)).cast(pl.String)
-            return pc.dictionary_encode(_conllu_field(texts, name).to_arrow().cast(pa.string()))
-        if name not in self.file.schema.names:
-            return pa.nulls(self.file.metadata.row_group(group).num_rows)
-        chunks = self.file.read_row_group(group, [name], use_threads=False)[name]
-        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+    def column(self, name: str) -> Coded | pa.ChunkedArray:
+        """A column, or a field of CoNLL-U. One that an earlier release did not write is null."""
+        if name not in self._columns:
+            if name in _FROM_THE_END:
+                batches = self._file.iter_batches(columns=["conllu"], use_threads=False)
+                column = Coded.of([_conllu_field(batch[0], name) for batch in batches])
+            elif name in self._names:
+                column = self._file.read([name], use_threads=False)[0]
+                column = Coded.of(column.chunks) if name in _CODED else column
+            else:
+                column = pa.chunked_array([pa.nulls(self.n_tokens)])
+            self._columns[name] = column
+        return self._columns[name]
 
     def has(self, field: str) -> bool:
-        """Whether a token of the first row group has a value for the field."""
-        values = self.column(field, 0)
-        if field in _FROM_THE_END:
-            return values.dictionary.to_pylist() != [UNKNOWN]
-        return bool(values.null_count < len(values))
-
-    def take(self, name: str, rows: Int64s) -> pa.Array:
-        """A column's values at some rows. Row groups outside their range are not read."""
-        offsets = self.group_offsets
-        first, last = np.searchsorted(offsets, [rows.min(), rows.max()], "right") - 1
-        chunks = [self.column(name, group) for group in range(first, last + 1)]
-        rows = rows - offsets[first]
-        if not pa.types.is_dictionary(chunks[0].type):
-            return pa.concat_arrays(chunks).take(rows)
-        # Arrow would merge the groups' dictionaries, where it is enough to join them end to end.
-        bases = offsets_of(np.array([len(chunk.dictionary) for chunk in chunks])).astype(np.int32)
-        codes = [pc.add(chunk.indices, base) for chunk, base in zip(chunks, bases, strict=False)]
-        values = pa.concat_arrays([chunk.dictionary for chunk in chunks])
-        return values.take(pa.concat_arrays(codes).take(rows))
+        """Whether any token has a value for the field."""
+        column = self.column(field)
+        return isinstance(column, Coded) and bool(set(column.values.to_pylist()) - {UNKNOWN})
 
     def sentence_offsets(self) -> Int64s:
         """The first token of each sentence, and then the number of tokens."""
-        offsets = self.group_offsets
-        starts = [
-            offset + np.flatnonzero(self.column("position", group).to_numpy() == 1)
-            for group, offset in enumerate(offsets[:-1])
-        ]
-        return np.concatenate([*starts, offsets[-1:]])
+        numbers = np.asarray(self.column("sentence"))
+        return np.concatenate(
+            [[0], np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, [self.n_tokens]]
+        )
 
 
 @contextmanager
@@ -77,8 +83,9 @@ def opened(uri: str) -> Iterator[TokenFile]:
         yield TokenFile(file)
 
 
-def _conllu_field(texts: pl.Series, name: str) -> pl.Series:
+def _conllu_field(column: pa.Array, name: str) -> pa.DictionaryArray:
     """A token's own row ends its text, unless the token is the last of a sentence or a file."""
+    texts = pl.Series(column)
     may_go_on = texts.str.ends_with("\n\n").arg_true()
     rows = (
         texts.gather(may_go_on)
@@ -91,4 +98,5 @@ def _conllu_field(texts: pl.Series, name: str) -> pl.Series:
         )
     )
     fields = texts.clone().scatter(may_go_on, rows.to_series()).str.split("\t")
-    return fields.list.get(_FROM_THE_END[name], null_on_oob=True).fill_null(UNKNOWN)
+    values = fields.list.get(_FROM_THE_END[name], null_on_oob=True).fill_null(UNKNOWN)
+    return values.to_arrow().cast(pa.string()).dictionary_encode()

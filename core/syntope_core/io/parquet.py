@@ -32,7 +32,7 @@ def opened(file: str | Source, coded: Collection[str] = ()) -> Iterator[pq.Parqu
             yield pq.ParquetFile(
                 stream,
                 metadata=metadata,
-                read_dictionary=[name for name in coded if name in metadata.schema.names],
+                read_dictionary=set(coded) & set(metadata.schema.names),
                 buffer_size=1 << 20,
                 pre_buffer=False,
                 page_checksum_verification=True,

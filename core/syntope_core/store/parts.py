@@ -11,7 +11,10 @@ import pyarrow.parquet as pq
 from syntope_core.io import files
 
 ENCODING = {"compression": "zstd", "write_page_checksum": True}
-_ROWS_PER_GROUP = 1 << 17  # a page of a table is read a row group at a time, so groups are small
+_RISING = ("sentence", "start", "end")  # in `tokens`; their differences are smaller and quicker
+# A page of a table is read a row group at a time, so groups are small. A part of `tokens` is
+# usually one group, which `find` reads fastest.
+_ROWS_PER_GROUP = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,12 @@ class Part:
             )
         table = in_schema(given, self.schema)
         # The numbers in vectors never repeat, so a dictionary would only cost time.
-        values_repeat = "vector" not in table.column_names
+        options: dict[str, Any] = {"use_dictionary": "vector" not in table.column_names}
+        if set(_RISING) <= set(table.column_names):
+            options["use_dictionary"] = [n for n in table.column_names if n not in _RISING]
+            options["column_encoding"] = dict.fromkeys(_RISING, "DELTA_BINARY_PACKED")
         with files.writer(self.uri, durable=True) as stream:  # before any record names the part
-            pq.write_table(table, stream, _ROWS_PER_GROUP, use_dictionary=values_repeat, **ENCODING)
+            pq.write_table(table, stream, _ROWS_PER_GROUP, **options, **ENCODING)
 
 
 def in_schema(given: pa.Table, schema: pa.Schema) -> pa.Table:

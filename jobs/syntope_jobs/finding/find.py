@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from syntope_core.arrays import ranges_of
+from syntope_core.corpus.words import Folding
 from syntope_core.errors import NotFound
 from syntope_core.finding import groups, scope
 from syntope_core.finding.pattern import Pattern, parse
@@ -19,6 +21,7 @@ from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload
 
 _TOKENS_PER_BYTE = 4  # are searched in the time that it takes to count one byte of text
+_TOKENS_PER_TASK = 1 << 20  # enough to outweigh the cost of a call and of its two files
 _TOKENS_PER_BUCKET = 1 << 22  # whose distinct matches one task holds
 _COUNTS_PER_PART = 1 << 18
 
@@ -37,7 +40,7 @@ def run(spec: Find, job: Job) -> Metrics:
     job.report.warn(*scope.doubts_about_words(pattern, runs))
     folder = f"{job.checkpoints.folder}/counts"
     n_buckets = n_tokens // _TOKENS_PER_BUCKET + 1
-    count_uris = [f"{folder}/{n}.arrow" for n in range(sum(len(each.parts) for each in runs))]
+    count_uris = [f"{folder}/{n}.arrow" for n in range(sum(len(_shards(each)) for each in runs))]
     searches = _searches(spec, pattern, runs, n_buckets, iter(count_uris), job)
     searched = job.report.collect("Searching", job.executor.run(searches), len(count_uris))
     labels = {label for part in searched for label in part.labels}
@@ -78,17 +81,26 @@ def _searches(
     n_buckets: int,
     count_uris: Iterator[str],
     job: Job,
-) -> Iterator[Task[tasks.SearchedPart]]:
+) -> Iterator[Task[tasks.Tally]]:
     for tagged in runs:
         by = _counted_field(spec, tagged)
+        folding = Folding.from_options(tagged.manifest.spec)
         search = tasks.Search(
-            tagged.manifest.run, pattern, tagged.left_out, spec.context, by, n_buckets
+            tagged.manifest.run, pattern, tagged.left_out, spec.context, by, folding, n_buckets
         )
-        groupings = groups.groupings(job.store, tagged, spec.group_by) if spec.group_by else None
-        for number, uri in enumerate(tagged.parts):
+        shards, column = _shards(tagged), spec.group_by
+        groupings = groups.groupings(job.store, tagged, column, shards) if column else None
+        for number, shard in enumerate(shards):
+            uris = tagged.parts[shard.start : shard.stop]
             grouping = groupings[number] if groupings else None
             part = job.tables.new_part("matches")
-            yield Task(tasks.search_part, search, uri, grouping, part, next(count_uris))
+            yield Task(tasks.search_parts, search, uris, grouping, part, next(count_uris))
+
+
+def _shards(tagged: TaggedRun) -> list[range]:
+    """The numbers of the parts that each task searches."""
+    n_parts, n_tokens = len(tagged.parts), tagged.manifest.metrics["tokens"]
+    return ranges_of(n_parts, _TOKENS_PER_TASK * n_parts // (n_tokens + 1) + 1)
 
 
 def _write_counts(histograms: Sequence[pl.DataFrame], uris: Sequence[str], job: Job) -> None:

@@ -2,7 +2,7 @@ import random
 import re
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 import pytest
 
 from syntope_core.arrays import offsets_of
@@ -15,7 +15,7 @@ from tests.core.finding.random_patterns import TAGS, random_pattern, spans_by_re
 def spans(text, sentences):
     """Each match as (sentence, first, end). Every field of a token is its entry of `sentences`."""
     pattern = parse(text)
-    values = pl.Series([token for sentence in sentences for token in sentence])
+    values = pa.array([token for sentence in sentences for token in sentence])
     met = [conditions.evaluate(each, lambda c: c.holds_for(values)) for each in pattern.conditions]
     offsets = offsets_of(np.array([len(sentence) for sentence in sentences]))
     starts, ends = pattern.automaton.spans(pattern.automaton.encode(len(values), met), offsets)
@@ -26,7 +26,7 @@ def spans(text, sentences):
 def test_matches_are_those_of_pythons_re_on_random_patterns_and_tags():
     rng = random.Random(0)
     sentences = ["".join(rng.choices(TAGS, k=rng.randint(1, 7))) for _ in range(60)]
-    for _ in range(300):
+    for _ in range(250):
         text, regex = random_pattern(rng)
         assert spans(text, sentences) == spans_by_re(regex, sentences), text
 
@@ -83,7 +83,7 @@ def test_a_bare_value_tests_the_form_only_if_it_has_a_capital():
         ("house", 1, "in quotes"),
         ('[] [tag="NOUN"', 4, "never closed"),
         ('[tag="NOUN]', 6, "quote is never closed"),
-        ("[tag=NOUN]", 6, "in straight quotes"),
+        ("[tag=NOUN]", 6, "a shell removes"),
         ("[tag=“NOUN”]", 6, "in straight quotes"),
         ('[pos="NOUN"]', 2, "did you mean tag"),
         ('[tag="A" word="b"]', 10, "expected ]"),

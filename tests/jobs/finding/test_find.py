@@ -1,6 +1,7 @@
 import json
 import random
 from collections import Counter
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ import syntope
 from syntope_core.finding import concordance
 from syntope_core.store import parts
 from syntope_jobs.finding import find as driver
+from syntope_workers.tagging import token_tables
 from tests.conftest import ROOT
 from tests.core.finding.random_patterns import TAGS, random_pattern, spans_by_re
 from tests.promises.release import every_release
@@ -146,3 +148,60 @@ def test_the_runs_of_each_release_can_be_searched(release, tmp_path):
         assert rows(found, "matches", "sentence", "position", "match") == expected
         assert found.table("matches")["document"].is_null().all()
         assert rows(found, "match_counts", "match", "count") == [(tokens[field][0], len(wanted))]
+
+
+def write_documents(path, **texts):
+    rows = [{"id": id, "year": 2000 + len(id), "text": text} for id, text in texts.items()]
+    pl.DataFrame(rows).write_parquet(path)
+
+
+def test_matches_lead_back_to_their_documents_and_are_counted_by_a_kept_column(monkeypatch, write):
+    monkeypatch.setattr(token_tables, "_LARGEST_SHARD", 150)
+    monkeypatch.setattr(driver, "_TOKENS_PER_TASK", 1)
+    texts = {"d" * n: "We book the  ho\u00adtel. " * (n % 4) for n in range(1, 12)}
+    for n, (id, text) in enumerate(texts.items()):
+        write_documents(f"{n:02}.parquet", **{id: text})
+    texts["long.txt"] = "We book the hotel.\n\n" * 30  # one document, in several parts
+    write("long.txt", texts["long.txt"])
+    run = syntope.tag("*.parquet", tagger=TAGGER, keep_columns="year")
+    found = syntope.find(run, '"the" []', group_by="year")
+    matches = rows(found, "matches", "document", "start", "end")
+    assert {texts[id][start:end] for id, start, end in matches} == {"the  ho\u00adtel"}
+    expected = [("the hotel", str(2000 + n), n % 4) for n in range(1, 12) if n % 4]
+    assert sorted(found.table("match_counts").rows()) == expected
+    with pytest.raises(syntope.InputError, match=r"no column 'yaer'.*did you mean year"):
+        syntope.find(run, "[]", group_by="yaer")
+
+    run = syntope.tag(["02.parquet", "long.txt"], tagger=TAGGER)
+    assert len(run.table("documents")) < len(list(Path().glob(f"*/runs/{run.id}/tokens/*")))
+    counts = rows(syntope.find(run, '"the"', group_by="document"), "match_counts", "group", "count")
+    assert dict(counts) == dict(zip(run.table("documents")["document"], [3, 30], strict=True))
+
+
+def test_a_series_of_runs_is_searched_with_no_document_twice():
+    write_documents("a.parquet", a="We book the hotel.", b="They book the hotel.")
+    write_documents("b.parquet", c="We book the room.")
+    first = syntope.tag("*.parquet", tagger=TAGGER, keep_columns="year")
+    write_documents("a.parquet", a="We book the flight.")
+    write_documents("c.parquet", dd="We book the flight.")
+    second = syntope.tag("*.parquet", tagger=TAGGER, keep_columns="year", after=first)
+    idle = syntope.tag("*.parquet", tagger=TAGGER, keep_columns="year", after=second)
+    for runs in ([idle], [second, first]):
+        found = syntope.find(runs, '"the" [tag=".*"]', group_by="year")
+        assert rows(found, "matches", "tag_run", "document", "match") == [
+            (first.id, "c", "the room"),
+            (second.id, "a", "the flight"),
+            (second.id, "dd", "the flight"),
+        ]
+        assert found.metrics == {"matches": 3, "distinct_matches": 3, "tokens": 15}
+
+
+def test_matches_are_counted_as_the_words_that_the_run_has(write):
+    text = write("a.txt", "ISI Ali 12\nIsı ali 34\n")
+    classes = write("classes.tsv", "ali\t0\n")
+    for options in ({"language": "tr", "digits": "fold"}, {"case": "keep"}):
+        tagger = syntope.train(text, labels={"ali": "A", "12": "B"}, **options)
+        for source in ({"partition": classes, **options}, {"tagger": tagger}):
+            run = syntope.tag(text, **source)
+            counts = rows(syntope.find(run, "[]"), "match_counts", "match", "count")
+            assert dict(counts) == Counter(run.table("tokens")["word"])

@@ -1,21 +1,22 @@
 """The tasks of `find`: search each part of `tokens`, add up the counts, and write them in order."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from syntope_core.corpus.words import Folding
 from syntope_core.finding import concordance, token_files
-from syntope_core.finding.concordance import Matches
 from syntope_core.finding.groups import Grouping
 from syntope_core.finding.pattern import Pattern
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import ENCODING, Part
 
-_KEY = ("match", "group")
+_KEY = ["match", "group"]
 
 
 @dataclass(frozen=True)
@@ -27,52 +28,74 @@ class Search:
     left_out: pl.Series  # the ids of documents
     context: int
     by: str
+    folding: Folding
     n_buckets: int
 
 
-@dataclass(frozen=True)
-class SearchedPart:
-    """What the driver is told of a part that has been searched."""
+@dataclass
+class Tally:
+    """What the driver is told of some parts that have been searched."""
 
-    n_tokens: int
-    n_matches: int
-    labels: set[tuple[str, str]]
+    n_tokens: int = 0
+    n_matches: int = 0
+    labels: set[tuple[str, str]] = field(default_factory=set)
 
 
-def search_part(
-    search: Search, uri: str, grouping: Grouping | None, part: Part, counts_uri: str
-) -> SearchedPart:
+def search_parts(
+    search: Search, uris: Sequence[str], grouping: Grouping | None, part: Part, counts_uri: str
+) -> Tally:
     """Write a part of the table `matches`, and its counts in a bucket for each task that adds."""
-    with token_files.opened(uri) as tokens:
-        found = concordance.search(tokens, search.pattern, search.left_out)
-        batches = found.matches.in_batches(search.context)
-        _write_matches((batch.concordance(search.run, search.context) for batch in batches), part)
-        counts = _count(found.matches, search.by, grouping)
+    tally, spellings, documents = Tally(), [], []
+    with _writer_of_matches(part) as writer:
+        for uri in uris:
+            with token_files.opened(uri) as tokens:
+                found = concordance.search(tokens, search.pattern, search.left_out)
+                for batch in found.matches.in_batches(search.context):
+                    rows = batch.concordance(search.run, search.context)
+                    writer.write_table(rows)
+                    spellings.append(batch.spelt("form" if search.by == "word" else search.by))
+                    documents += rows["document"].chunks
+            tally.n_tokens += found.n_tokens
+            tally.n_matches += len(found.matches)
+            tally.labels |= found.labels
+
+    counts = _count(spellings, documents, search, grouping)
     bucket_of_row = counts.select(_KEY).hash_rows().to_numpy() % search.n_buckets
     rows_of_buckets = buckets.group(bucket_of_row, search.n_buckets)
-    buckets.write(counts_uri, (buckets.from_frame(counts[rows]) for rows in rows_of_buckets))
-    return SearchedPart(found.n_tokens, len(found.matches), found.labels)
+    batch_of_counts = buckets.from_frame(counts)
+    buckets.write(counts_uri, map(batch_of_counts.take, rows_of_buckets))
+    return tally
 
 
-def _write_matches(batches: Iterable[pa.Table], part: Part) -> None:
-    """Contexts never repeat, and nobody filters by their range, so both would only cost time."""
-    places = ["tag_run", "document", "sentence"]
-    options = ENCODING | {"use_dictionary": places[:2], "write_statistics": places}
+def _count(
+    spellings: list[pa.Array], documents: list[pa.Array], search: Search, grouping: Grouping | None
+) -> pl.DataFrame:
+    """Words come as forms: to fold those of the matches is quicker than to read every token's."""
+    lists = pa.chunked_array(spellings, pa.large_list(pa.string())).combine_chunks()
+    if search.by == "word":
+        forms = lists.values.dictionary_encode()
+        words = search.folding.words(pl.Series(forms.dictionary)).to_arrow().cast(pa.string())
+        lists = pa.LargeListArray.from_arrays(lists.offsets, words.take(forms.indices))
+    ids = pl.Series(pa.chunked_array(documents, pa.string()))
+    matches = pl.DataFrame({"match": concordance.joined(lists)}).with_columns(
+        group=grouping.groups_of(ids) if grouping else pl.lit(None, pl.String)
+    )
+    return matches.group_by(_KEY).agg(count=pl.len().cast(pl.Int64))
+
+
+@contextmanager
+def _writer_of_matches(part: Part) -> Iterator[pq.ParquetWriter]:
+    """Contexts hardly repeat, so dictionaries, ranges and tight packing would only cost time."""
+    options = {
+        "use_dictionary": ["tag_run"],
+        "write_statistics": ["tag_run", "sentence"],
+        "compression_level": -1,
+    }
     with (
         files.writer(part.uri, durable=True) as stream,
-        pq.ParquetWriter(stream, part.schema, **options) as writer,
+        pq.ParquetWriter(stream, part.schema, **options, **ENCODING) as writer,
     ):
-        for batch in batches:
-            writer.write_table(batch)
-
-
-def _count(matches: Matches, by: str, grouping: Grouping | None) -> pl.DataFrame:
-    texts = pa.chunked_array([batch.spelt(by) for batch in matches.in_batches(0)], pa.string())
-    rows = pl.DataFrame({"match": texts}).with_columns(group=pl.lit(None, pl.String))
-    if grouping and len(matches):
-        documents = pl.Series(matches.tokens.take("document", matches.starts))
-        rows = rows.with_columns(group=grouping.groups_of(documents))
-    return rows.group_by(_KEY).agg(count=pl.len().cast(pl.Int64))
+        yield writer
 
 
 def add_counts(inbox: Inbox, uri: str) -> pl.DataFrame:
