@@ -4,7 +4,7 @@ The pictures and the summaries are made from this view. `syntope.Run` extends it
 that write something, and one of those draws the pictures.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import Any, Self
 
@@ -65,7 +65,8 @@ class RunResults:
     def table(self, name: str, *, series: bool = False) -> pl.DataFrame:
         """Read one of the run's tables whole. With `series`, that of the runs before it too."""
         if series:
-            return pl.DataFrame(pa.concat_tables(self.rows_to_export("csv", name, series)))
+            batches = self._of_series(name, lambda run: self._store.read(run, name))
+            return pl.DataFrame(pa.concat_tables(batches))
         return self._store.table(self._manifest, name)
 
     def words_by_class(self) -> pl.LazyFrame:
@@ -96,16 +97,20 @@ class RunResults:
             words = self.table("classes").join(
                 self.table("hierarchy"), on="class", maintain_order="left"
             )
-            yield words.sort("path", maintain_order=True).to_arrow()
-        elif not series:
-            yield from self._rows(self._manifest, format, table)
-        else:
-            for run, left_out in table_of(self._store, self._manifest, table):
-                for batch in self._rows(run, format, table):
-                    if len(left_out):
-                        is_kept = ~pl.Series(batch["document"]).is_in(left_out.implode())
-                        batch = batch.filter(is_kept.to_arrow())
-                    yield batch
+            return iter([words.sort("path", maintain_order=True).to_arrow()])
+        if series:
+            return self._of_series(table, lambda run: self._rows(run, format, table))
+        return self._rows(self._manifest, format, table)
+
+    def _of_series(
+        self, table: str, read: Callable[[Manifest], Iterator[pa.Table]]
+    ) -> Iterator[pa.Table]:
+        for run, left_out in table_of(self._store, self._manifest, table):
+            for batch in read(run):
+                if len(left_out):
+                    is_kept = ~pl.Series(batch["document"]).is_in(left_out.implode())
+                    batch = batch.filter(is_kept.to_arrow())
+                yield batch
 
     def _rows(self, run: Manifest, format: str, table: str) -> Iterator[pa.Table]:
         if table == "tokens" and format in exports.WITH_DOCUMENTS and "documents" in run.tables:
@@ -135,7 +140,7 @@ class RunResults:
 def subject_of(spec: Mapping[str, Any], whole: bool = False) -> list[str]:
     """What a job worked on: its files and its model, by their last names unless `whole`."""
     names: list[str] = []
-    for option in ("corpus", "source", "inputs", "gold", "model"):
+    for option in ("corpus", "runs", "source", "inputs", "gold", "model"):
         given = spec.get(option) or []
         names += [given] if isinstance(given, str) else given
     shown = names if whole else (name.rstrip("/").rpartition("/")[2] for name in names)

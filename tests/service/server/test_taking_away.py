@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import syntope
 from tests.service.pictured import induction
 from tests.service.server.test_http import client
 
@@ -21,6 +22,19 @@ def test_a_download_is_what_export_writes(format):
     response = client().get(f"/v1/runs/{run.id}/export?format={format}")
     assert response.content == Path("exported").read_bytes()
     assert "filename*=UTF-8''%E5%90%8D%E5%89%8D" in response.headers["Content-Disposition"]
+
+
+def test_a_series_of_tag_runs_is_downloaded_and_queried_together(write):
+    options = {"partition": write("p.tsv", "a\tX\nb\tY\n"), "ray": "off"}
+    first = syntope.tag([write("1.txt", "a a\n"), write("2.txt", "a\n")], **options)
+    run = syntope.tag(write("1.txt", "b\n"), after=first, name="day2", **options)
+    run.export("all.vrt", series=True)
+    assert "export?format=vertical" in client().get("/runs/day2").text
+    response = client().get("/v1/runs/day2/export?format=vertical&series=true")
+    assert response.content == Path("all.vrt").read_bytes()
+    assert 'filename="day2-tokens.vrt"' in response.headers["Content-Disposition"]
+    rows = client().post("/v1/query", json={"sql": "select form from day2.tokens"}).json()["rows"]
+    assert rows == [{"form": "a"}, {"form": "b"}]
 
 
 def test_arrays_that_are_streamed_are_those_that_numpy_writes():
