@@ -82,16 +82,18 @@ def exists(uri: str) -> bool:
     return bool(filesystem.exists(path) if is_local(uri) else filesystem.head(path))
 
 
-def names_in(folder: str) -> list[str]:
-    """The sorted names in a folder, without unfinished drafts. A missing folder has no names."""
+def names_in(folder: str, after: str = "") -> list[str]:
+    """The sorted names in a folder that come `after` one. Unfinished drafts are left out.
+
+    A missing folder has no names.
+    """
     filesystem, path = locate(folder)
     try:
         if is_local(folder):
-            names = os.listdir(path)
+            names = [name for name in os.listdir(path) if name > after]
         else:
-            names = [
-                key[len(path) + 1 :].rstrip("/") for key, _ in filesystem.keys(f"{path}/", "/")
-            ]
+            keys = filesystem.keys(f"{path}/", "/", after and f"{path}/{after}")
+            names = [key[len(path) + 1 :].rstrip("/") for key, _ in keys]
     except (FileNotFoundError, NotADirectoryError):
         return []
     # S3 consoles mark a folder with an empty key such as `scratch/`, which is listed with the

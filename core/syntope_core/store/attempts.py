@@ -45,6 +45,7 @@ class _Beat(BaseModel):
     status: Status
     progress: Step | None
     waiting: str | None
+    worker_deaths: int = 0
 
 
 def _heartbeat(pid: int, is_checking: bool = False) -> Heartbeat:
@@ -182,6 +183,7 @@ class Attempt:
             status=manifest.status,
             progress=manifest.progress,
             waiting=manifest.waiting,
+            worker_deaths=manifest.worker_deaths,
         )
         files.write(self.file("beat"), beat.model_dump_json().encode())
 
@@ -221,7 +223,8 @@ class Attempt:
             return claimed
         except ValidationError:
             raise InputError(f"{self.file('beat')} is damaged") from None
-        return claimed.model_copy(update=dict(beat))
+        deaths = max(claimed.worker_deaths, beat.worker_deaths)  # `take_up` does not know them
+        return claimed.model_copy(update=dict(beat) | {"worker_deaths": deaths})
 
     def ending(self) -> Manifest | None:
         """The manifest that the attempt ended with, or None if it has not ended."""

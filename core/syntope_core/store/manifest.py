@@ -1,6 +1,6 @@
 """The record of a run."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -60,6 +60,7 @@ class Manifest(BaseModel):
     queue: str | None = None  # the machine or cluster where a submitted job waits its turn
     parent: str | None = None  # the run that started this one, as a job with several --classes does
     attempt: int = 1  # the number of the latest attempt
+    worker_deaths: int = 0  # over all attempts; what such a worker was doing is done again
     heartbeat: Heartbeat | None = None  # None until it has a driver, and once the attempt has ended
     progress: Step | None = None  # likewise
     waiting: str | None = None  # what the job is waiting for, as a sentence; likewise
@@ -68,6 +69,12 @@ class Manifest(BaseModel):
     def is_active(self) -> bool:
         """Whether the run is queued or running."""
         return self.status in ("queued", "running")
+
+    @property
+    def last_active(self) -> datetime:
+        """When the run ended or, if it has not, when it last showed life."""
+        beat = self.heartbeat and datetime.fromtimestamp(self.heartbeat.time, UTC)
+        return self.finished or beat or self.created
 
     def result(self) -> dict[str, Any]:
         """What users are shown of a run, as JSON values."""

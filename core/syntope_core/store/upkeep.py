@@ -26,10 +26,14 @@ from syntope_core.store.runs import RunStore, is_id, new_id
 _FILE_OF_A_RUN = re.compile(r"attempts/\d+\.\w+|\w+/part-\d+\.parquet|(.*/)?\.[0-9a-f]{32}\.draft")
 
 
+def marked_active(store: RunStore) -> list[str]:
+    """The ids of the runs that are queued, running or interrupted, oldest first."""
+    return sorted({marker.partition(".")[0] for marker in files.names_in(f"{store.uri}/active")})
+
+
 def active_runs(store: RunStore) -> Iterator[Manifest]:
     """The runs that are queued or running, oldest first."""
-    ids = {marker.partition(".")[0] for marker in files.names_in(f"{store.uri}/active")}
-    runs = store.readable_manifests(sorted(ids))
+    runs = store.readable_manifests(marked_active(store))
     return (manifest for manifest in runs if manifest.is_active)
 
 
@@ -75,9 +79,7 @@ def clean(store: RunStore, unused_for: timedelta, keep: Collection[str] = ()) ->
         manifest = next(store.readable_manifests([run]), None)
         if manifest is None:
             return False
-        beat = manifest.heartbeat and datetime.fromtimestamp(manifest.heartbeat.time, UTC)
-        last_active = manifest.finished or beat or manifest.created
-        return manifest.is_active or now - last_active < unused_for
+        return manifest.is_active or now - manifest.last_active < unused_for
 
     def needs_its_inputs(run: str) -> bool:
         """Whether a run is in use, can be resumed, or is yet to be recorded."""

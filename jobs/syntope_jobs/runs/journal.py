@@ -12,6 +12,7 @@ from syntope_core.store import attempts
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest, Step
 from syntope_jobs.runs.progress import Advance, Lines, Progress
+from syntope_workers.runtime.calls import WORKER_DIED
 
 
 def log_lines(message: str) -> list[str]:
@@ -114,7 +115,10 @@ class Journal(Progress):
 
     def report_wait(self, reason: str | None) -> None:
         """Say what the job waits for, and show that in its status until this is given None."""
-        self.manifest = self.manifest.model_copy(update={"waiting": reason})
+        deaths = self.manifest.worker_deaths + (reason or "").startswith(WORKER_DIED)
+        self.manifest = self.manifest.model_copy(
+            update={"waiting": reason, "worker_deaths": deaths}
+        )
         if reason:
             self.say(reason)
 

@@ -1,7 +1,6 @@
 """The application: its routes, its guard and its metrics."""
 
 import time
-from collections import Counter
 
 import prometheus_client as prometheus
 from fastapi import FastAPI
@@ -13,8 +12,8 @@ import syntope
 from syntope.server import errors, find_routes, page_routes, routes, table_routes
 from syntope.server.guards import Guard
 from syntope.server.labelling import routes as label_routes
+from syntope.server.run_metrics import RunMetrics
 from syntope.server.service import Service
-from syntope_core.store import upkeep
 
 # The second keeps a page's address, which may hold the token, from any other site.
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
@@ -67,7 +66,7 @@ def _add_monitoring(app: FastAPI, service: Service) -> None:
     seconds = prometheus.Histogram(
         "syntope_request_seconds", "Time to answer", ["route", "status"], registry=registry
     )
-    runs = prometheus.Gauge("syntope_runs", "Runs that are going on", ["status"], registry=registry)
+    registry.register(RunMetrics(service.store))
 
     app.add_middleware(_Timing, seconds=seconds)
 
@@ -78,8 +77,5 @@ def _add_monitoring(app: FastAPI, service: Service) -> None:
 
     @app.get("/metrics", response_class=PlainTextResponse)
     def metrics() -> bytes:
-        """Request times and the numbers of queued and running jobs, in Prometheus's format."""
-        active_runs = Counter[str](run.status for run in upkeep.active_runs(service.store))
-        for status in ("queued", "running"):
-            runs.labels(status).set(active_runs[status])
+        """Request times, and the jobs' progress, retries and failures, in Prometheus's format."""
         return prometheus.generate_latest(registry)

@@ -11,6 +11,7 @@ from ray._private import state
 from ray.core.generated.gcs_pb2 import ActorTableData  # type: ignore[attr-defined]
 
 from syntope_core.errors import Ended, InputError
+from syntope_workers.runtime.calls import WORKER_DIED
 from syntope_workers.runtime.pending import cause_of
 
 Resource = Literal["CPU", "GPU"]
@@ -147,7 +148,7 @@ class Capacity:
 
     def report_death(self, death: Exception) -> None:
         """Say that a worker has died, and why if Ray knows."""
-        self._begin_wait(f"A worker died, and another will take its place. {cause_of(death)}")
+        self._begin_wait(f"{WORKER_DIED} {cause_of(death)}")
         self.end_wait()
 
     def _begin_wait(self, reason: str) -> None:
