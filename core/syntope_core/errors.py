@@ -1,7 +1,7 @@
 """The errors that a user can act on."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 # The environment variables whose values must never appear in a message or a log.
@@ -13,6 +13,7 @@ _SECRETS = (
     "RAY_AUTH_TOKEN",
     "SYNTOPE_TOKEN",
 )
+SECRET_NAMES = "SYNTOPE_SECRETS"  # the variable that names further ones, with spaces between
 _SHORTEST_SECRET = 8  # characters; a shorter value could be part of any ordinary word
 
 
@@ -71,10 +72,10 @@ class Ended(Exception):
     """A run did not succeed, through no fault of its input. The message gives the reason."""
 
 
-def redacted(text: str) -> str:
-    """Replace this process's keys and tokens in a text, since a library's message may hold one."""
-    for name in _SECRETS:
-        secret = os.environ.get(name, "")
+def redacted(text: str, environment: Mapping[str, str] = os.environ) -> str:
+    """Replace an environment's keys and tokens in a text. A library's message may hold one."""
+    for name in (*_SECRETS, *environment.get(SECRET_NAMES, "").split()):
+        secret = environment.get(name, "")
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, f"<{name}>")
     return text

@@ -17,9 +17,14 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
-import numba.cpython.hashing  # noqa: F401 - it defines the secrets for hashing
+import numba.cpython.hashing  # it defines the secrets for hashing
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.caching import (
+    FunctionCache,
+    IndexDataCacheFile,
+    NullCache,
+    UserProvidedCacheLocator,
+)
 from numba.core.dispatcher import Dispatcher
 from numba.core.runtime import rtsys
 
@@ -55,7 +60,11 @@ class _StampedCache(FunctionCache):  # type: ignore[misc]
         super().__init__(dispatcher.py_func)
         module_stamp = stamp(dispatcher.py_func.__module__)
         file_name = f"{self._impl.filename_base}.{module_stamp}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, file_name, module_stamp)
+        # Within NUMBA_CACHE_DIR, Numba keeps a folder for each path of the source. Then the code
+        # that comes with a job would not find what the same code has compiled in a node's image.
+        is_shared = isinstance(self._impl.locator, UserProvidedCacheLocator)
+        folder = numba.config.CACHE_DIR if is_shared else self.cache_path
+        self._cache_file = IndexDataCacheFile(folder, file_name, module_stamp)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The kernel for these types of arguments, or None if Numba has to compile it.

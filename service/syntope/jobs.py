@@ -16,6 +16,7 @@ from syntope_jobs.runs import rehearsal, submission
 from syntope_jobs.specs import jobfile
 from syntope_jobs.specs.base import Spec
 from syntope_workers.runtime.placement import Destination
+from syntope_workers.runtime.shipping import runtime_env as runtime_env
 
 
 def run(
@@ -40,7 +41,9 @@ def run(
     run_store = RunStore(Store(store or store_in_job).uri)
     in_memory = InMemoryInputs(run_store)
     validated = specs.build(kind, in_memory.as_names(job))
-    destination = Destination(validated.ray, detach)
+    destination = submission.with_runtime_env(
+        Destination(validated.ray, detach), validated.runtime_env
+    )
     with in_memory.named_in_errors():
         draft = rehearsal.draft(validated, run_store)
         in_memory.keep_for(draft.run)

@@ -39,9 +39,10 @@ def tag_to_file(
         raise InputError("-o needs --tagger; for classes, run tag without -o, and then export")
     if spec.name:
         raise InputError("-o records no run, so there is nothing for --name to name")
-    if not Destination(spec.ray, detached=False).is_here:
+    if spec.runtime_env or not Destination(spec.ray, detached=False).is_here:
         raise InputError(
-            "-o writes from this process, so it cannot use a Jobs API; use --ray local"
+            "-o writes from this process, so it cannot use a Jobs API or --runtime-env; "
+            "use --ray local"
         )
 
     report = Report(progress_display(wanted=True))

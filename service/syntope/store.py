@@ -94,13 +94,22 @@ class Run(RunResults):
         return Run(self._store, lifecycle.cancel(self._current_manifest(), self._store))
 
     def resume(
-        self, *, ray: str | None = None, detach: bool = False, progress: bool = True
+        self,
+        *,
+        ray: str | None = None,
+        runtime_env: Location | None = None,
+        detach: bool = False,
+        progress: bool = True,
     ) -> "Run":
         """Continue a run that was cancelled, was interrupted or failed.
 
-        By default it runs where it was started. `detach` and `progress` are as in `syntope.run`.
+        By default it runs where it was started, and a Jobs API gets the same file of `runtime_env`.
+        `detach` and `progress` are as in `syntope.run`.
         """
         destination = Destination(check_ray(ray or self.spec["ray"]), detach)
+        recorded = self.spec.get("runtime_env") if destination.jobs_api else None
+        file = os.fspath(runtime_env) if runtime_env else recorded
+        destination = submission.with_runtime_env(destination, file)
         attempt = submission.reopen(self._current_manifest(), self._store, destination)
         if attempt is None:
             return Run(self._store, self._current_manifest())

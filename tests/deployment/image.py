@@ -9,8 +9,6 @@ import shutil
 import sys
 from pathlib import Path
 
-from numba.core.caching import UserProvidedCacheLocator
-
 from tests.conftest import ROOT
 
 DOCKERFILE = (ROOT / "deploy/Dockerfile").read_text().replace("\\\n", "")
@@ -39,8 +37,6 @@ def environment():
 
 def copy_kernels(folder):
     """Fill a NUMBA_CACHE_DIR with this checkout's compiled kernels. The image has them ready."""
+    folder.mkdir(parents=True, exist_ok=True)
     for kernel in (ROOT / "core").rglob("__pycache__/*.nb[ic]"):
-        # Numba names the subfolder after the folder of the kernel's module.
-        subfolder = UserProvidedCacheLocator.get_suitable_cache_subpath(str(kernel.parent))
-        (folder / subfolder).mkdir(parents=True, exist_ok=True)
-        shutil.copy(kernel, folder / subfolder)
+        shutil.copy(kernel, folder)

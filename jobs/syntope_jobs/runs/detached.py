@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from importlib import metadata
 from urllib.parse import unquote
 
 import psutil
@@ -42,11 +41,9 @@ def main(uri: str, run: str, number: str, ray: str, server: str | None = None) -
     if attempt.is_over() or not attempt.take_up(os.getpid()):
         return
 
-    def check() -> None:
-        _check_version(manifest)
-        _check_inputs(manifest, store)
-
-    driving.carry_out(attempt, store, Lines(print), ray, check=check)
+    driving.carry_out(
+        attempt, store, Lines(print), ray, check=lambda: _check_inputs(manifest, store)
+    )
 
 
 def _end_with(pid: int) -> None:
@@ -56,16 +53,6 @@ def _end_with(pid: int) -> None:
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.2)
     os._exit(1)
-
-
-def _check_version(manifest: Manifest) -> None:
-    submitted_with = manifest.versions["syntope"]
-    installed = metadata.version("syntope")
-    if submitted_with != installed:
-        raise InputError(
-            f"the job comes from syntope {submitted_with}, and the cluster has {installed}; "
-            "install the same version on both"
-        )
 
 
 def _check_inputs(manifest: Manifest, store: RunStore) -> None:

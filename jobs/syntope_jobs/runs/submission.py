@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -21,10 +22,26 @@ from syntope_jobs.runs.journal import log_lines
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.queue import jobs_at_once
 from syntope_jobs.runs.staging import staged_manifest
+from syntope_jobs.specs import jobfile
+from syntope_workers.runtime import shipping
 from syntope_workers.runtime.jobs_api import JobsApi
 from syntope_workers.runtime.placement import Destination
 
 POLL_SECONDS = 0.25  # between two looks at the store, while waiting for another process
+
+
+def with_runtime_env(to: Destination, file: str | None) -> Destination:
+    """The destination with what the file of --runtime-env holds, once that has been checked."""
+    if not file:
+        return to
+    if not to.jobs_api:
+        raise InputError("--runtime-env is for a job that is sent with --ray http://HOST:PORT")
+    runtime_env = jobfile.read_runtime_env(file)
+    try:
+        shipping.check(runtime_env)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return replace(to, runtime_env=runtime_env)
 
 
 def record(manifest: Manifest, store: RunStore, to: Destination) -> Attempt:
@@ -75,7 +92,9 @@ def launch(attempt: Attempt, store: RunStore, to: Destination) -> None:
         *(quote(value, safe="/:") for value in (store.uri, attempt.run, str(attempt.number), ray)),
     ]
     if to.jobs_api:
-        _submit(JobsApi(to.jobs_api), " ".join(["python", *arguments]), attempt, store)
+        cluster, job = JobsApi(to.jobs_api), f"syntope-{attempt.run}-{attempt.number}"
+        cluster.submit(job, " ".join(["python", *arguments]), to.runtime_env)
+        _await_driver(cluster, job, attempt, store)
         return
     if to.owns_head:
         arguments.append(str(os.getpid()))
@@ -94,10 +113,8 @@ def give_up(attempt: Attempt, store: RunStore, error: Exception) -> None:
     lifecycle.end(attempt, manifest, status, error=explain(error), bad_input=bad_input)
 
 
-def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore) -> None:
-    """Submit a driver, and wait until it has checked its inputs or has failed."""
-    job = f"syntope-{attempt.run}-{attempt.number}"
-    cluster.submit(job, entrypoint)
+def _await_driver(cluster: JobsApi, job: str, attempt: Attempt, store: RunStore) -> None:
+    """Wait until the driver of a Ray job has checked its inputs or has failed."""
     while True:
         time.sleep(POLL_SECONDS)
         try:
@@ -120,10 +137,9 @@ def _submit(cluster: JobsApi, entrypoint: str, attempt: Attempt, store: RunStore
         if driver_exit and driver_exit.was_killed:
             raise ChildProcessError("the cluster stopped the job's driver as it was starting")
         if driver_exit:
-            cause = driver_exit.last_line
-            if driver_exit.exit_status != EXIT_STATUS_OF_ERROR:
-                # The driver's own code never got to run.
-                cause = f"install syntope {manifest.versions['syntope']} on every node ({cause})"
+            cause = driver_exit.cause
+            if driver_exit.exit_status not in (None, EXIT_STATUS_OF_ERROR):  # it failed to import
+                cause = f"install syntope's dependencies on every node ({cause})"
             raise InputError(f"the cluster could not start the job: {cause}")
 
 

@@ -74,6 +74,12 @@ def _check_run_name(name: str) -> str:
     return name
 
 
+def _absolute(uri: str) -> str:
+    from syntope_core.io import files  # which `--help` does not need
+
+    return files.absolute(uri)
+
+
 def check_ray(ray: str) -> str:
     """Return the value of `--ray`, or raise InputError if it is none of the accepted forms."""
     if not re.fullmatch(r"auto|local|off|https?://[^\s@]+|[^\s/@]+:\d+", ray):
@@ -135,6 +141,12 @@ class Spec(Options):
         "machine, to use all its cores. HOST:PORT joins a Ray cluster, and "
         "http://HOST:PORT sends the job to a cluster's Jobs API. auto uses RAY_ADDRESS if "
         "that is set, and otherwise off for a small input and local for a large one.",
+    )
+    runtime_env: Annotated[Name, AfterValidator(_absolute)] | None = option(
+        None,
+        metavar="FILE",
+        about="A YAML or JSON file with Ray's runtime_env, such as env_vars or pip, for a job that "
+        "is sent to a Jobs API. The run records the file's name, and nothing that it holds.",
     )
     workers: int | None = option(
         None,

@@ -144,6 +144,11 @@ def _add_control_commands(add_command: _AddCommand) -> None:
         metavar="auto|local|off|ADDRESS",
         help="Where to continue, as in any job's --ray. By default, where the run was started.",
     )
+    resume.add_argument(
+        "--runtime-env",
+        metavar="FILE",
+        help="Ray's runtime_env, as for any job. By default, the run's own file.",
+    )
 
 
 def _add_store_commands(add_command: _AddCommand) -> None:

@@ -9,7 +9,7 @@ from syntope_core.io import files
 from syntope_core.io.allowed import is_allowed
 from syntope_jobs.specs.base import Spec
 
-_DECIDED_BY_THE_SERVER = ("ray", "trust_remote_code")
+DECIDED_BY_THE_SERVER = ("ray", "runtime_env", "trust_remote_code")
 # Shown at once, beside the required options.
 _USUAL = ("classes", "labels", "tagger", "partition", "gold", "model", "language", "name")
 _MOST_SUGGESTIONS = 200
@@ -49,7 +49,7 @@ def fields_of(spec: type[Spec]) -> list[Field]:
                 is_usual=option.is_required() or name in _USUAL,
             )
         )
-    shown = [field for field in fields if field.name not in _DECIDED_BY_THE_SERVER]
+    shown = [field for field in fields if field.name not in DECIDED_BY_THE_SERVER]
     return sorted(shown, key=lambda field: not field.is_required)
 
 

@@ -19,6 +19,7 @@ from syntope_core.errors import InputError
 from syntope_core.io import files
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
+from syntope_jobs.runs import submission
 from syntope_workers.runtime.placement import Destination, own_head
 
 
@@ -84,10 +85,11 @@ def _job_destination(settings: Settings) -> Iterator[Destination | None]:
     A read-only server runs no jobs, and gets None.
     """
     ray = os.environ.get("RAY_ADDRESS", "local") if settings.ray == "auto" else settings.ray
+    elsewhere = submission.with_runtime_env(Destination(ray, detached=True), settings.runtime_env)
     if settings.read_only:
         yield None
     elif ray == "local":
         with own_head() as address:
             yield Destination(address, detached=True, owns_head=True)
     else:
-        yield Destination(ray, detached=True)
+        yield elsewhere

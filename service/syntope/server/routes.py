@@ -28,7 +28,7 @@ def _job_schema(kind: str) -> Json:
     options = {
         name: {key: value for key, value in option.items() if key != "metavar"}
         for name, option in schema["properties"].items()
-        if name not in ("ray", "trust_remote_code")
+        if name not in job_forms.DECIDED_BY_THE_SERVER
     }
     required = ["kind", *schema.get("required", [])]
     return schema | {"properties": {"kind": {"const": kind}} | options, "required": required}

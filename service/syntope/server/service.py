@@ -53,8 +53,8 @@ class Service:
         `also_allowed` are folders of the store that the server itself has given the job.
         """
         destination = self.require_writable()
-        if "store" in job or job.get("ray", "auto") != "auto":
-            raise Forbidden("the server decides a job's store and ray; leave them out")
+        if "store" in job or "runtime_env" in job or job.get("ray", "auto") != "auto":
+            raise Forbidden("the server decides a job's store, ray and runtime_env; leave them out")
         spec = specs.build(job.pop("kind", None), job)
         request = {"kind": spec.kind} | spec.model_dump(mode="json")
         _refuse_remote_code(request)

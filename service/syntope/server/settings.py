@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from syntope_jobs.specs.base import Names, Options, Size, check_ray, option
+from syntope_jobs.specs.base import Name, Names, Options, Size, check_ray, option
 
 
 class Settings(Options):
@@ -30,6 +30,12 @@ class Settings(Options):
         metavar="auto|local|off|ADDRESS",
         about="Where submitted jobs run, as in any job's --ray. auto uses RAY_ADDRESS if that "
         "is set, and otherwise starts Ray on this machine.",
+    )
+    runtime_env: Name | None = option(
+        None,
+        metavar="FILE",
+        about="A YAML or JSON file with Ray's runtime_env, for every job that the server sends to "
+        "a Jobs API. It is read once, at the start.",
     )
     read_only: bool = option(
         False,

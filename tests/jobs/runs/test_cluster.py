@@ -7,17 +7,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from unittest import mock
 
 import psutil
 import pytest
 import ray
 import uvicorn
-from ray._private import services
-from ray._private.node import Node
 from ray.autoscaler.v2.scheduler import ResourceRequestSource, SchedulingNode
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
-from ray.cluster_utils import Cluster
 
 import syntope
 from syntope.server import app
@@ -34,73 +30,26 @@ from syntope_workers.runtime import capacity
 from syntope_workers.runtime import cluster as on_ray
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
-from syntope_workers.runtime.embedded import confined
 from syntope_workers.runtime.executor import call_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Destination
 from tests import models, s3, tiny_models
+from tests.clusters import NODE, two_nodes
 from tests.conftest import ROOT
 from tests.s3 import wait_for
 
 STORE = "s3://bucket/store"
 UNBOUNDED = MemoryPlan(None, 1024 * MB)
-NODE = {
-    "memory": 500 * MB,
-    "num_cpus": 1,
-    "object_store_memory": 100 * MB,
-    "resources": {"TPU": 0},
-    "node_ip_address": "127.0.0.1",
-}
-QUICK_TO_NOTICE = {
-    "health_check_initial_delay_ms": 0,
-    "health_check_period_ms": 500,
-    "health_check_failure_threshold": 10,
-}
-
-
-def jobs_api_starter(folder, start_api_server=Node.start_api_server):
-    """A replacement for `Node.start_api_server` that starts the Jobs API and no more.
-
-    The dashboard gets `folder` as its home, with a `ray_bootstrap_config.yaml` that keeps it from
-    calling cloud metadata addresses.
-    """
-    start_process = services.start_ray_process
-
-    def with_two_modules(command, *arguments, **options):
-        command = [*command, "--modules-to-load=JobHead,NodeHead"]
-        return start_process(command, *arguments, **options | {"env_updates": {"HOME": folder}})
-
-    def start(node, **options):
-        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
-        # Else a job's driver is sent to whichever Ray on the machine is found first.
-        Path(folder, "ray_current_cluster").write_text(node.gcs_address)
-        node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
-        with mock.patch.object(services, "start_ray_process", with_two_modules):
-            start_api_server(node, **options)
-
-    return start
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with (
         s3.server(tmp_path_factory.mktemp("s3")),
-        pytest.MonkeyPatch.context() as patch,
-        confined() as folder,
-        mock.patch.object(Node, "start_api_server", jobs_api_starter(folder)),
+        two_nodes() as nodes,
+        on_ray.joined(nodes.address),
     ):
-        patch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-        patch.setenv("RAY_TMPDIR", folder)
-        Path(folder, "ray").mkdir()
-        nodes = Cluster(shutdown_at_exit=False)
-        nodes.add_node(
-            **NODE, include_dashboard=True, temp_dir=folder, _system_config=QUICK_TO_NOTICE
-        )
-        nodes.second = nodes.add_node(**NODE, dashboard_agent_listen_port=0)
-        nodes.jobs_api = f"http://{nodes.webui_url}"
-        with on_ray.joined(nodes.address):
-            yield nodes
-        nodes.shutdown()
+        yield nodes
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +98,10 @@ def test_a_local_input_is_staged_through_the_store(cluster, command, write):
 
 def test_a_plain_ray_job_can_run_a_job_file(cluster, tmp_path):
     job = ["syntope", "run", ROOT / "jobs/examples/two-sentences.yaml", "--store", tmp_path]
-    subprocess.run(["ray", "job", "submit", "--address", cluster.jobs_api, "--", *job], check=True)
+    ray_command = Path(sys.executable).with_name("ray")
+    subprocess.run(
+        [ray_command, "job", "submit", "--address", cluster.jobs_api, "--", *job], check=True
+    )
     run = syntope.Store(tmp_path).run("last")
     assert run.metrics["abstraction"] == 1
     assert run.to_dict()["nodes"]
@@ -158,7 +110,6 @@ def test_a_plain_ray_job_can_run_a_job_file(cluster, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("version", "install the same version on both"),
         ("input", "put the input on S3 or in a shared folder"),
         ("store", "do not see the store"),
     ],
@@ -166,7 +117,6 @@ def test_a_plain_ray_job_can_run_a_job_file(cluster, tmp_path):
 def test_a_cluster_that_does_not_fit_is_reported_with_the_remedy(cluster, write, fault, message):
     corpus, store = write("a.txt", "a b\n"), RunStore("syntope-store")
     manifest = rehearsal.draft(specs.build("count", {"corpus": corpus}), store)
-    manifest.versions["syntope"] += "+other" * (fault == "version")
     to = Destination(cluster.jobs_api, detached=True)
     attempt = submission.record(manifest, store, to)
     if fault == "input":
@@ -384,7 +334,8 @@ def test_killing_a_worker_while_counting_and_an_actor_while_searching_changes_no
 ):
     options = {"corpus": write("big.txt", prose.read_bytes() * 30), "classes": 12}
     run = disturbed("induce", options, ["Reading", "Searching: ci, 29 classes"], kill_the_workers)
-    assert any("A worker died" in line for line in run.logs())
+    deaths = sum("A worker died" in line for line in run.logs())
+    assert run.to_dict()["worker_deaths"] == deaths > 0
     assert run.table("classes").equals(
         syntope.induce(**options, ray="off", store="b").table("classes")
     )

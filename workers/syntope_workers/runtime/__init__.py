@@ -7,6 +7,7 @@ What a driver uses
 Ray
     embedded                          starting it here
     cluster, inspection, jobs_api     joining a cluster, checking its nodes, or sending a job to one
+    shipping                          sending syntope's own code along
     capacity, pending                 waiting for a cluster's CPUs, and for the results of calls
     pool, actors                      sharing calls out among actors, and getting those from Ray
 """

@@ -1,6 +1,7 @@
 """Running a job's calls on a Ray that is already up: joining it, and the executor."""
 
 import logging
+import os
 import socket
 import time
 from collections import Counter
@@ -14,6 +15,7 @@ from ray._private.services import find_node_ids
 from ray.exceptions import AuthenticationError
 
 from syntope_core.errors import InputError
+from syntope_workers.runtime import shipping
 from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
 from syntope_workers.runtime.capacity import Capacity, ReportWait, Resource
 from syntope_workers.runtime.devices import Device
@@ -24,6 +26,7 @@ from syntope_workers.runtime.pending import PendingCall, results_in_order, with_
 from syntope_workers.runtime.pool import ActorPool
 
 T = TypeVar("T")
+JOB_SETTINGS = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # how a Ray job gives its driver its runtime_env
 _JOINING_TIME = 5  # seconds for a cluster to answer, and for a node of this machine to come up
 
 
@@ -37,10 +40,14 @@ def silenced() -> AbstractContextManager[object]:
 
 @contextmanager
 def joined(address: str) -> Iterator[None]:
-    """Connect this process, as a driver, to a running cluster for the length of the block."""
+    """Connect this process, as a driver, to a running cluster for the length of the block.
+
+    Its workers get this syntope. Within a Ray job, they get that job's `runtime_env`.
+    """
+    runtime_env = None if JOB_SETTINGS in os.environ else shipping.runtime_env()
     try:
         _require_a_node_here(address)
-        ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        ray.init(address, runtime_env=runtime_env, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError, AuthenticationError, RuntimeError) as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
     with silenced():

@@ -34,7 +34,7 @@ from ray._raylet import (  # type: ignore[attr-defined]
     persist_port,
 )
 
-from syntope_workers.runtime.cluster import silenced
+from syntope_workers.runtime.cluster import JOB_SETTINGS, silenced
 
 # A socket's path may have 107 bytes, and Ray adds about 65 to its temporary folder.
 _LONGEST_TEMP_PATH = 20
@@ -157,10 +157,9 @@ def _without_agents() -> Iterator[None]:
         patch("ray._private.utils.get_dashboard_dependency_error", return_value=ImportError()),
         # Workers inherit this environment. No driver may ask for another, as under `uv run`.
         patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        patch.dict(os.environ, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0"),
+        patch.dict(os.environ, {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0", JOB_SETTINGS: "{}"}),
     ):
-        for name in ("RAY_RUNTIME_ENV_HOOK", "RAY_JOB_CONFIG_JSON_ENV_VAR"):
-            os.environ.pop(name, None)
+        os.environ.pop("RAY_RUNTIME_ENV_HOOK", None)
         yield
 
 

@@ -27,11 +27,13 @@ def inspect_nodes(nodes: Sequence[Node], shared: Sequence[str]) -> None:
         """
         from importlib import metadata
 
+        versions = {}
         try:
-            versions = {name: metadata.version(name) for name in names}
+            for name in names:
+                versions[name] = metadata.version(name)
             from syntope_core.io import files
-        except ImportError:
-            return {}, []
+        except metadata.PackageNotFoundError:
+            return versions, []
         return versions, [uri for uri in uris if not files.exists(uri)]
 
     task = ray.remote(num_cpus=0)(inspect_node)
@@ -54,7 +56,7 @@ def inspect_nodes(nodes: Sequence[Node], shared: Sequence[str]) -> None:
         for name in _MUST_MATCH:
             ours = metadata.version(name)
             if versions.get(name) != ours:
-                has = f"{name} {versions[name]}" if versions else "no syntope"
+                has = f"{name} {versions[name]}" if name in versions else f"no {name}"
                 raise InputError(f"{where} has {has}; install {name} {ours} on every node")
         if unseen:
             raise InputError(

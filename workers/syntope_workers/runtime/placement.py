@@ -10,10 +10,10 @@ import os
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from syntope_workers.runtime.devices import Device, local_cpus, local_gpus, no_gpu
 from syntope_workers.runtime.executor import Executor, InProcess
@@ -82,6 +82,7 @@ class Destination:
     detached: bool
     owns_head: bool = False  # whether `ray` is this process's own head, which ends with it
     machine: str = socket.gethostname()  # names the queue, unless the run goes to a Jobs API
+    runtime_env: Mapping[str, Any] = field(default_factory=dict, repr=False)  # may hold secrets
 
     @property
     def jobs_api(self) -> str | None:
