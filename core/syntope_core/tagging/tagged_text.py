@@ -15,6 +15,7 @@ from syntope_core.store.parts import in_schema
 Stretch = tuple[pl.DataFrame, pl.DataFrame]
 
 _NO_DOCUMENTS = pl.DataFrame(schema={"document": pl.String, "metadata": pl.String})
+_ROWS_AT_ONCE = 16_384
 _METADATA_AT_ONCE = 1 << 24  # bytes. A document's are repeated for each token, and may be long
 
 
@@ -51,7 +52,7 @@ def rows_of(text: Iterable[Stretch], schema: pa.Schema) -> Iterator[pa.Table]:
         )
         n_bytes = rows["metadata"].str.len_bytes().cast(pl.Int64).sum()
         size = max(len(rows) // (1 + int(n_bytes) // _METADATA_AT_ONCE), 1)
-        for some in rows.iter_slices(size):
+        for some in rows.iter_slices(min(size, _ROWS_AT_ONCE)):
             yield in_schema(some.to_arrow(), schema)
 
 

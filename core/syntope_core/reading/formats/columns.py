@@ -125,13 +125,16 @@ def _layout(sample: Sample, format: str) -> FileLayout:
     """The columns are chosen by the options, or else by a header, or else by their values."""
     separator, rows = _split_rows(sample.lines)
     width = Counter(map(len, rows)).most_common(1)[0][0]
-    header = rows[0] if names.is_header(rows[0], sample.options) else []
+    # Within the markup of a vertical file, every row is a token, and two columns begin with it.
+    is_marked_up = format == "vertical" and sample.lines[0].lstrip().startswith("<")
+    header = rows[0] if names.is_header(rows[0], sample.options) and not is_marked_up else []
     word, tag = given_positions(sample, width, header)
     if sample.text.startswith(_CONLL_2012_START) and width > 4:  # each predicate adds a column
         word, tag, width = word or 3, tag or 4, 0
     if word is None:
         named = names.usual_column(names.WORD_COLUMNS, header)
-        word = header.index(named) if named else int(tag == 0) or word_position(rows)
+        usual = 0 if is_marked_up and width == 2 else word_position(rows)
+        word = header.index(named) if named else int(tag == 0) or usual
 
     full_rows = [row for row in rows if len(row) == width]
     found = tag_positions(full_rows, word) or tag_positions(full_rows, word, in_any_form=True)
@@ -217,7 +220,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         is_markup |= line.str.contains(MARKUP_LINE)
     if layout.sentence_element not in ("", "any"):
         breaks_text = line.str.contains(rf"(?i)^</?(?:{layout.sentence_element}|p|doc|text)[ >]")
-    starts_document = line.str.starts_with("-DOCSTART-")
+    starts_document = line.str.starts_with("-DOCSTART-") & (layout.format != "vertical")
     header = layout.separator.join(layout.dialect.header) if layout.dialect else ""
     is_header = pl.col("fields").list.join(layout.separator) == header
     data = piece.read(report)
@@ -241,10 +244,11 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         for kind, position in layout.tag_columns.items()
     }
     forms = rows.select(field(layout.text_column)).to_series()
-    if layout.separator:  # as a spreadsheet saves these marks
-        forms = forms.replace({'""""': '"', '","': ",", '";"': ";"})
     if layout.format == "vertical":
         forms = forms.str.replace_many(tracing.CHARACTER_OF_ENTITY)
+        tags = {kind: it.str.replace_many(tracing.CHARACTER_OF_ENTITY) for kind, it in tags.items()}
+    elif layout.separator:  # as a spreadsheet saves these marks
+        forms = forms.replace({'""""': '"', '","': ",", '";"': ";"})
     options = piece.options.tracing
     trace = options and tracing.of_lines(lines, rows["number"], options)
     tokens = Tokens(forms.to_arrow(), sentence_lengths(rows["block"]), report, tags, trace=trace)
