@@ -135,3 +135,12 @@ def test_samples_follow_the_frequencies_of_more_patterns_than_are_kept():
         sentences = syntax.sample(classes, np.ones_like(words), 4000, seed)
         shares.append((sentences.list.first() < 5).mean())
     assert np.mean(shares) == pytest.approx(100 / 2100, abs=0.01)
+
+
+def test_a_judged_word_that_the_partition_lacks_is_in_its_class_for_unk(write):
+    corpus = write("two.txt", "\n".join(TWO_SENTENCES))
+    partition = write("p.tsv", "cats\tS\nmen\tS\neat\tV\nbuild\tV\n<unk>\tO\n")
+    judged = write("judged.txt", "cats eat mice\ncats eat zebras\nzebras eat mice\n")
+    found = syntope.grammar(corpus, partition=partition, judge=judged).table("judgements")
+    assert found["reason"].to_list() == [None, None, "its pattern is not in the corpus"]
+    assert found["score"][1] == found["score"][0]

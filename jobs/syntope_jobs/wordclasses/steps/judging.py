@@ -99,7 +99,7 @@ def _classify(
     """The class of each word of the judged sentences, as the corpus's patterns number the classes.
 
     Also returns whether the partition or the corpus knows each word. The class of a word that
-    neither knows is guessed from its spelling.
+    neither knows is guessed from its spelling. A partition with a class for UNKNOWN knows them all.
     """
     is_in_corpus = pl.col("word").is_in(queries.words.implode())
     if queries.counts.text.is_restricted:  # pool the same words that were pooled in the corpus
@@ -113,12 +113,14 @@ def _classify(
     number_of_label = pl.Series(lexicon.labels).replace_strict(
         assignment.labels, range(n_classes), default=in_no_pattern
     )
-    if partition.class_of_unlisted in assignment.labels:
-        unclassed = assignment.labels.index(partition.class_of_unlisted)
-    only_in_corpus = ~lexicon.known & vocabulary.select(is_in_corpus).to_series().to_numpy()
+    is_pooled = ~lexicon.known
+    if partition.class_of_unlisted is None:
+        is_pooled &= vocabulary.select(is_in_corpus).to_series().to_numpy()
+    else:
+        unclassed = number_of_label[lexicon.labels.index(partition.class_of_unlisted)]
     by_partition = number_of_label.to_numpy()[lexicon.placed()]
-    class_of_word = np.where(only_in_corpus, unclassed, by_partition).astype(np.int32)
-    return class_of_word, lexicon.known | only_in_corpus
+    class_of_word = np.where(is_pooled, unclassed, by_partition).astype(np.int32)
+    return class_of_word, lexicon.known | is_pooled
 
 
 def _is_attested(

@@ -44,7 +44,12 @@ def gather(
         table = given.table.with_columns(pl.col("class").replace(spellings))
         partitions.append(replace(given, table=table))
     if start and start_run and earlier_numbers:
-        earlier = _pins_of(start_run, job).join(text.vocabulary, on="word", how="semi")
+        every = _pins_of(start_run, job)
+        earlier = every.join(text.vocabulary, on="word", how="semi")
+        job.report.say(
+            f"Of the {len(every):,} pinned word(s) of {start.name}, {len(earlier):,} are in this "
+            "vocabulary, and stay pinned"
+        )
         partitions.append(Partition(start.name, earlier))
     if not partitions:
         return None
@@ -59,7 +64,6 @@ def _pins_of(run: Manifest, job: Job) -> pl.DataFrame:
     else:  # Before 0.3.0 there was no such table. A word that only its pin held has no margin.
         is_pinned_class = pl.col("class").is_in(list(run.metrics["pinned_classes"].values()))
         pins = job.store.table(run, "classes").filter(is_pinned_class, margin=0)
-    job.report.say(f"The {len(pins):,} pinned word(s) of {run.name or run.run} stay pinned")
     return pins.select("word", pl.col("class").cast(pl.String))
 
 
