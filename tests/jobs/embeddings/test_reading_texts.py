@@ -141,6 +141,21 @@ def test_a_space_at_the_end_of_a_prompt_moves_to_the_outputs():
         assert run.metrics["output_tokens"] == tokens
 
 
+@torch.no_grad()
+def test_each_prompt_decides_whether_a_space_follows_it():
+    model = need(GPT2)
+    gaps = {"Say\n": "", "Say": " ", "Voici l'": "", "It costs $": "", "a well-": "", "答：": ""}
+    gaps |= {"the dogs'": " ", "It costs 5 €": " "}
+    found = independence(gaps, ["is", "are"], model=GPT2).table("probabilities")
+    for prompt, gap in gaps.items():
+        ids = model.tokenizer.encode(f"{START} {prompt}")
+        outputs = [model.tokenizer.encode(gap + word)[0] for word in ("is", "are")]
+        expected = model.network(torch.tensor([ids])).logits[0, -1].log_softmax(0)[outputs]
+        assert found.filter(text=prompt)["log_probability"].to_list() == approx(expected, abs=1e-3)
+    with pytest.raises(syntope.InputError, match="end all prompts alike"):
+        syntope.embed(listing(*gaps), outputs=listing("is", "are", factor="y"), model=GPT2)
+
+
 def test_an_output_begins_with_a_space_as_its_script_has_it():
     tokenizer = need(GPT2).tokenizer
     spaced = ["학교", "$5", "¿Qué", "(so", "“Yes", "-5", "🐶", "école", "книга"]

@@ -103,7 +103,13 @@ class Embedder(JobModel):
         description = self.description(_medium(cells), softmax=True)
         if not description.predicts_tokens:
             return self.embed(cells, description, (description.depth,), "model", softmax=False), {}
-        found = self.tokens_of_outputs(cells, first_token, prompts)
+        gaps = dict.fromkeys(map(gap_after, texts_of(prompts) if prompts else ())) or {None: None}
+        found, *others = (self.tokens_of_outputs(cells, first_token, gap) for gap in gaps)
+        if any(other.tokens != found.tokens for other in others):
+            raise InputError(
+                "a space follows some prompts and not others, so the outputs have no single v(y); "
+                "end all prompts alike"
+            )
         if problem := several_tokens(cells.batch(range(cells.layout.rows)).items, found):
             if not first_token:
                 raise InputError(
@@ -119,11 +125,10 @@ class Embedder(JobModel):
         return embedded, {"token": self.output_tokens, "token_id": [ids[0] for ids in found.tokens]}
 
     def tokens_of_outputs(
-        self, outputs: Stimuli, first_token: bool, prompts: Cells | None
+        self, outputs: Stimuli, first_token: bool, gap: str | None
     ) -> token_tasks.OutputTokens:
-        """A language model's tokens for outputs that follow these prompts."""
+        """A language model's tokens for outputs, after a prompt that leaves this `gap`."""
         values = outputs.batch(range(outputs.layout.rows)).items
-        gap = gap_after(texts_of(prompts)) if prompts else None
         call = ActorCall(token_tasks.output_vectors, self.request, values, gap)
         found = call_on_pool(self.pool, call)
         require_distinct(values, found, outputs.layout, first_token)

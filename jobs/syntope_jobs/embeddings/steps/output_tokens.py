@@ -9,21 +9,27 @@ from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.errors import InputError, excerpt
 from syntope_workers.models.tokens import OutputTokens
 
-# How a prompt ends that no space follows: with a new line, or a mark that opens something.
-_ENDS_OPEN = regex.compile(r"""([\n\t\p{Ps}¿¡]|\s[\p{Pi}"'])\Z""")
+_ENDS_OPEN = regex.compile(
+    r"""(?:                                # how a prompt ends that no space follows:
+        [\n\t\p{Ps}¿¡] | (?:^|\s)[\p{Pi}"']    # a new line, or a mark that opens something
+      | \w- | (?<!\d\s?)\p{Sc}                 # the first part of a word or of a price
+      | (?:^|\s)(?i:\p{L}|\p{L}*(?:qu|ll))['’]  # an elision, such as l', qu' or dell'
+      | [\p{Han}\p{Hiragana}\p{Katakana}ー] | [\p{P}&&[\p{ea=W}\p{ea=F}]]
+    )\Z""",
+    regex.V1 | regex.VERBOSE | regex.REVERSE,
+)
 
 
-def gap_after(prompts: Sequence[str | None]) -> str | None:
-    """What comes before every output, if the ends of all the prompts settle it.
+def gap_after(prompt: str | None) -> str | None:
+    """What comes before every output, if the prompt's end settles it.
 
     A space at a prompt's end moves to the output, since tokenizers join it to the next word.
     """
-    ends = {prompt[-2:] for prompt in prompts if prompt}
-    if not ends:
+    if not prompt:
         return None
-    if all(end.endswith(" ") for end in ends):
+    if prompt.endswith(" "):
         return " "
-    return "" if all(map(_ENDS_OPEN.search, ends)) else None
+    return "" if _ENDS_OPEN.match(prompt) else None
 
 
 def several_tokens(values: Sequence[str], found: OutputTokens) -> str | None:

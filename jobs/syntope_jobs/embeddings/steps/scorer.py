@@ -10,7 +10,9 @@ from syntope_core.embeddings.cells.pairing import Pairing
 from syntope_core.embeddings.cells.stimuli import Stimuli
 from syntope_core.errors import InputError
 from syntope_core.models.request import Edits, Outputs
+from syntope_jobs.embeddings.steps.cell_sources import texts_of
 from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.embeddings.steps.output_tokens import gap_after
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
@@ -36,13 +38,28 @@ class Scorer:
         self._pairing = pairing
         self._job = job
         embedder.require_readable(prompts, is_for_softmax=True)
-        found = embedder.tokens_of_outputs(outputs, first_token, prompts)
-        self.has_several_tokens = not first_token and max(map(len, found.tokens)) > 1
-        most = None if self.has_several_tokens else 1
-        self.pieces = [" ".join(pieces[:most]) for pieces in found.pieces]
-        self._sets: list[Outputs] = [
-            tuple(tuple(found.tokens[row][:most]) for row in rows) for rows in pairing.output_sets
-        ]
+        self._gaps = list(map(gap_after, texts_of(prompts)))
+        by_gap = {
+            gap: embedder.tokens_of_outputs(outputs, first_token, gap)
+            for gap in dict.fromkeys(self._gaps)
+        }
+        most = 1 if first_token else None
+        self.pieces = [" ".join(pieces[:most]) for pieces in by_gap[self._gaps[0]].pieces]
+        self._sets: dict[str | None, list[Outputs]] = {
+            gap: [
+                tuple(tuple(found.tokens[row][:most]) for row in rows)
+                for rows in pairing.output_sets
+            ]
+            for gap, found in by_gap.items()
+        }
+
+    @property
+    def why_no_vectors(self) -> str | None:
+        """What these outputs are or do, if that leaves them with no v(y)."""
+        first, *others = self._sets.values()
+        if any(other != first for other in others):
+            return "follow a space after some prompts only"
+        return "are several tokens" if max(map(len, chain(*first))) > 1 else None
 
     def scores(self, layers: Sequence[int]) -> Floats:
         """(layers, trials, outputs). Before the last layer, they are those of a logit lens."""
@@ -77,7 +94,7 @@ class Scorer:
         variants_of: Callable[[Int64s], Sequence[int] | Edits],
     ) -> Floats:
         """`variants_of` gives the layers or the edits of some input rows, each in `n_copies`."""
-        n_runs = max(len({tokens[:-1] for tokens in own}) for own in self._sets)
+        n_runs = max(len({tokens[:-1] for tokens in own}) for own in chain(*self._sets.values()))
         shards = ranges_of(len(trials), max(_RUNS_IN_A_SHARD // (n_copies * n_runs), 1))
         prompts = self._prompts.batch(range(self._prompts.layout.rows), axis)
         rows, sets = self._pairing.input_rows[trials], self._pairing.set_of_trial[trials]
@@ -86,7 +103,7 @@ class Scorer:
                 scoring_tasks.score,
                 self._embedder.request,
                 prompts.select(rows[shard]),
-                [self._sets[number] for number in sets[shard]],
+                [self._sets[self._gaps[rows[trial]]][sets[trial]] for trial in shard],
                 variants_of(rows[shard]),
             )
             for shard in shards

@@ -1,8 +1,8 @@
 """The u(x) and v(y) that `independence` tests, whatever form its inputs and outputs have.
 
-Outputs of several tokens have no v(y), and outputs that differ by item have no single one. Their
-scores then serve as u, with a coordinate for each output, and v is the identity. Every statement
-is about ⟨u, v⟩ alone, so it means the same.
+Outputs of several tokens have no v(y), and those that differ by item or by prompt have no single
+one. Their scores then serve as u, with a coordinate for each output, and v is the identity. Every
+statement is about ⟨u, v⟩ alone, so it means the same.
 """
 
 from collections.abc import Sequence
@@ -57,9 +57,10 @@ def find(
     scorer = None
     if are_texts(inputs) and are_texts(outputs) and embedder.description().predicts_tokens:
         scorer = Scorer(embedder, inputs, outputs, pairing, spec.first_token, job)
-    needs_scores = pairing.differs_by_item or bool(scorer and scorer.has_several_tokens)
+    kind = scorer.why_no_vectors if scorer else None
+    needs_scores = pairing.differs_by_item or bool(kind)
     if needs_scores:
-        _check_scored_outputs(spec, pairing)
+        _check_scored_outputs(spec, pairing, kind or "differ by item")
 
     layers: Sequence[int | None]
     if scorer and needs_scores:
@@ -92,8 +93,7 @@ def find(
     return Softmax(*_made_of(scores, layers, pairing, embedder.scratch), layers, None, tokens)
 
 
-def _check_scored_outputs(spec: Independence, pairing: Pairing) -> None:
-    kind = "differ by item" if pairing.differs_by_item else "are several tokens"
+def _check_scored_outputs(spec: Independence, pairing: Pairing, kind: str) -> None:
     if spec.impose:
         raise InputError(f"--impose edits each output's v(y), and outputs that {kind} have none")
     if pairing.outputs.grid.size > _MOST_SCORED_OUTPUTS:
