@@ -57,7 +57,7 @@ def test_a_verdict_needs_enough_items_and_an_interval():
 def test_what_shifts_a_whole_item_adds_no_uncertainty():
     rows = frame(noise(1, 3, 2, 4) + 5 * noise(10, 1, 1, 4, seed=1))
     paired = syntope.decompose(rows, item="f1").table("energies").drop_nulls("share")
-    apart = syntope.decompose(rows, factors=["f2", "f3"]).metrics
+    apart = syntope.decompose(rows.drop("f1")).metrics
     assert paired["share"].to_list() == approx(
         [*syntope.interactions(noise(3, 2, 4)).shares.values()]
     )

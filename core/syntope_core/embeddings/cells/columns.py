@@ -18,6 +18,10 @@ from syntope_core.reading.tables.tabular import Table
 _CONTENTS = ("vector", "text", "image")  # the names of a column of content, by preference
 _NAME_OF_ID = re.compile(r"(?i)(.*[_ .])?(id|idx|index)|row|no\.?|nr\.?|#|unnamed: \d+")
 _NAME_OF_ITEMS = re.compile(r"(?i)items?([_ .-]?(id|no|nr|num|number))?")
+_NAME_OF_REPLICATES = re.compile(
+    r"(?i)(r|rep|replica(te|tion)?|repeat|repetition|copy|draw|sample|trial|run|seed)s?"
+    r"([_ .-]?(id|no|nr|num|number))?"
+)
 _LIST_OF_NUMBERS = r"^\[\s*[-+.\d][-+.\deE,;\s]*\]$"
 _TYPED_BY_HAND = 6  # the rows of a table so small that its coordinates may well be 1, 2, 3
 
@@ -30,6 +34,7 @@ class Named:
     item: str | None = None  # which the table may lack
     coordinates: Sequence[str] = ()  # in which * stands for any characters
     factors_option: str = "--factors"
+    finds_items: bool = True  # whether a column that is left over may give the items by its values
 
 
 @dataclass(frozen=True)
@@ -72,6 +77,9 @@ def find(table: Table, named: Named) -> Columns:
 
     coordinates = [] if content else _coordinates(head, others, named, table)
     others = [name for name in others if name not in coordinates]
+    if factors and named.finds_items and not (item or named.item):
+        item = _column_of_items(table, head.select(others), list(factors))
+        log += [f"the column {item} gives the items"] if item else []
     ids = [name for name in others if _is_id(head[name])]
     if not factors and len(ids) == len(others):
         ids = []  # there is no other factor
@@ -182,9 +190,33 @@ def _only_column_of_lists(head: pl.DataFrame) -> str | None:
     return found[0] if len(found) == 1 and not has_coordinates else None
 
 
+def _column_of_items(table: Table, others: pl.DataFrame, factors: list[str]) -> str | None:
+    """One of the `others` that tells each cell's rows apart, by values that recur in other cells.
+
+    Such rows are not independent: what an item has in all its cells adds no noise to an effect.
+    """
+    names = [c.name for c in others if _are_labels(c) and not _NAME_OF_REPLICATES.fullmatch(c.name)]
+    if not names:
+        return None
+    rows = pl.concat(table.frames([*factors, *names]))
+    cells = rows.select(factors)
+    if not cells.is_duplicated().all():
+        return None
+    for column in rows.select(names):
+        recurs = len(column) / column.n_unique() >= max(cells.n_unique() / 2, 2)
+        if recurs and not column.has_nulls() and cells.with_columns(column).is_unique().all():
+            return column.name
+    return None
+
+
 def _is_id(column: pl.Series) -> bool:
     """Whether a column is named as an id or an index, and has another value in each row."""
-    is_named = _NAME_OF_ID.fullmatch(column.name.strip()) and not column.dtype.is_nested()
-    if not is_named or column.is_duplicated().any():
+    is_named = _NAME_OF_ID.fullmatch(column.name.strip())
+    return bool(is_named) and _are_labels(column) and not column.is_duplicated().any()
+
+
+def _are_labels(column: pl.Series) -> bool:
+    """Whether a column holds words or whole numbers."""
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
         return False
     return not column.cast(pl.String).str.contains(r"^-?\d*[.,]\d*[1-9]").any()

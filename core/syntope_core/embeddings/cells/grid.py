@@ -169,6 +169,7 @@ class Layout:
     templates: int | None = 1
     listed: Int64s | None = None
     items: Items | None = None  # of listed rows
+    is_sample: bool = True  # if not, a cell's rows are only averaged, and measure no noise
 
     @classmethod
     def from_table(cls, factors: pl.DataFrame, origin: str, items: Items | None = None) -> Self:
@@ -181,7 +182,7 @@ class Layout:
     def select(self, rows: Int64s) -> "Layout":
         """The layout of only some rows, on the same grid."""
         items = self.items and Items.from_values(self.items.values(rows))
-        return Layout(self.grid, None, self.positions()[rows], items)
+        return Layout(self.grid, None, self.positions()[rows], items, self.is_sample)
 
     def with_factor_as_item(self, factor: str) -> "Layout":
         """The same rows on the grid of the other factors, with this one's values as the items."""
@@ -215,8 +216,8 @@ class Layout:
 
     @cached_property
     def replicated(self) -> bool:
-        """Whether any cell has more than one row. Those of one item count as one."""
-        return (self.templates or int(self.items_in_cells().max())) > 1
+        """Whether any cell has more than one row of a sample. Those of one item count as one."""
+        return self.is_sample and (self.templates or int(self.items_in_cells().max())) > 1
 
     def items_in_cells(self) -> Int64s:
         """The number of items in each cell. Without items, each row is one."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, TypeGuard
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -30,6 +31,8 @@ Side = Literal["input", "output"]
 GRID_FILE = re.compile(r".*\.(ya?ml|json)", re.IGNORECASE)
 TABLE_FILE = re.compile(r".*\.(parquet|[ct]sv(\.(gz|xz|zst|bz2))?)", re.IGNORECASE)
 _WITH_A_SOFTMAX = ("causal", "encoder-decoder", "clip")
+_REPLICATED_SHARE = 0.25  # of the cells. A design with replicates has them in far more.
+_ENOUGH_REPEATS = 5  # of given vectors. So many are no accident, and begin to measure their noise.
 
 
 def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
@@ -43,7 +46,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     else:
         cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
         option = "--factors" if side == "input" else "--output-factors"
-        named = Named(factors, spec.item, spec.coordinates, option)
+        named = Named(factors, spec.item, spec.coordinates, option, finds_items=side == "input")
         cells = cells or _from_file(origin, prefix, named, spec, scratch)
     if spec.item and cells.layout.items:
         stored = origin.spec.get("item") if isinstance(origin, Manifest) else None
@@ -58,12 +61,41 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
+    format_ = origin.spec.get("grid_format") if isinstance(origin, Manifest) else spec.grid_format
+    if _repeats_are_variants(cells, is_paradigm=format_ == "unimorph"):
+        cells = replace(cells, layout=replace(cells.layout, is_sample=False))
+        job.report.say(
+            f"{name}: {(cells.layout.counts() > 1).sum():,} cell(s) have several rows, which were "
+            "averaged as variants, and not taken for a sample"
+        )
     if isinstance(cells, Vectors | Listed):
         for line in cells.log:
             job.report.say(line)
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
+
+
+def _repeats_are_variants(cells: Cells, is_paradigm: bool) -> bool:
+    """Whether the rows that share a cell say nothing of any noise in the other cells.
+
+    A lemma has just the forms that it has. Elsewhere, a few cells with a second spelling or a line
+    that was pasted twice do not make the others' texts a sample.
+    """
+    layout = cells.layout
+    if layout.groups() or not layout.replicated:
+        return False
+    if is_paradigm and "lemma" in layout.grid.factors:
+        return True
+    counts = layout.counts()
+    n_cells = np.count_nonzero(counts)
+    has_own_vectors = isinstance(cells, Vectors) and cells.texts
+    if not has_own_vectors and (texts := texts_of(cells)):
+        distinct = pl.DataFrame({"cell": layout.positions(), "text": texts}).unique()
+        counts = np.bincount(distinct["cell"])
+    elif layout.rows - n_cells >= _ENOUGH_REPEATS:
+        return False
+    return bool((counts > 1).sum() < _REPLICATED_SHARE * n_cells)
 
 
 def require_item(spec: CellsSpec, *sources: Cells) -> None:
@@ -97,8 +129,12 @@ def _in_named_format(source: Source, side: Side, spec: CellsSpec) -> Listed | No
             return None
         content = streams.content(source)
         text = decoding.text_of(content, source.uri, spec.encoding, decoding.NAME_THE_ENCODING)
-        factors = [*spec.factors, spec.item] if spec.factors and spec.item else spec.factors
-        return unimorph.read(text, source.uri, factors, spec.with_features, spec.without_features)
+        factors = [*spec.factors, spec.item or "lemma"] if spec.factors else []
+        forms = unimorph.read(text, source.uri, factors, spec.with_features, spec.without_features)
+        if not spec.factors or spec.item or "lemma" in spec.factors:
+            return forms
+        log = (*forms.log, f"{source.uri}: the lemmas are the items")
+        return replace(forms, layout=forms.layout.with_factor_as_item("lemma"), log=log)
     if side == "input":
         suite = syntaxgym.Suite.from_document(documents.read(source.uri), source.uri)
         return suite.prompts(spec.region, spec.cross)
