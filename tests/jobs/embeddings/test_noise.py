@@ -40,6 +40,21 @@ def test_noise_makes_no_interaction_in_an_additive_grid(counts):
     assert [run.metrics["additive_share_high"] for run in runs] == approx([1] * 5)
 
 
+def test_cells_with_few_and_noisy_rows_make_no_interaction_significant():
+    few = one_to_three(0) == 1
+
+    def p_value(seed):
+        copies = (
+            frame(
+                ADDITIVE + np.where(few, 2, 0.5)[..., None] * noise(*SHAPE, D, seed=seed + copy)
+            ).filter(~few.ravel() | (copy < 2))
+            for copy in range(6)
+        )
+        return syntope.decompose(pl.concat(copies), resamples=0).table("energies")["p_value"][-1]
+
+    assert sum(p_value(seed) <= 0.05 for seed in range(10, 60, 10)) <= 1
+
+
 def test_the_least_compositional_cell_is_the_idiom_and_not_one_with_few_replicates(command):
     counts, w = np.where(one_to_three(0) == 1, 1, 8), ADDITIVE.copy()
     counts[2, 3] = 8

@@ -81,6 +81,15 @@ def split(
     buckets.write(uri, (as_bucket(matrix[:, slab.start : slab.stop]) for slab in slabs))
 
 
+def variances(
+    actor: ActorCache, inputs: list[str], slab: int, width: int, layout: Layout
+) -> Floats:
+    """(n1, …, nk): one slab's part in the squared error of each cell's mean."""
+    from syntope_core.embeddings.interactions.replicates import Replicates
+
+    return Replicates(read_slab(actor, inputs, slab, width), layout).variances().cpu().numpy()
+
+
 def analyse(
     actor: ActorCache,
     inputs: list[str],

@@ -120,6 +120,7 @@ class DecompositionPlan:
     design: ObservedDesign | None = None  # where cells are missing
     nuisance: Subset = ()  # the factors whose own variance is left out of the total
     sampling_freedom: float = 0  # that the replicates' noise is measured with
+    variances: Floats | None = None  # of `Replicates`, summed over the slabs if there are several
 
     @cached_property
     def subsets(self) -> list[Subset]:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.interactions import items
 from syntope_core.embeddings.interactions.draws import side_by_side
@@ -41,14 +42,20 @@ class Replicates:
             return means
         if self.layout.groups():
             return means + with_random_signs(self.errors_of_items, rng, n_draws)
-        # A cell's only row has no residual, and borrows that of a random row that has.
-        is_alone = self.layout.counts()[self.layout.positions()] == 1
-        errors = []
-        for _ in range(n_draws):
-            sources = np.arange(len(is_alone))
-            sources[is_alone] = rng.choice(np.flatnonzero(~is_alone), is_alone.sum())
-            errors.append(sources + len(sources) * rng.integers(2, size=len(sources)))
+        errors = [self._signed_rows(rng) for _ in range(n_draws)]
         return means + self.means_of(side_by_side(self._signed_residuals, errors))
+
+    def shuffled_residuals(
+        self, variances: Tensor, rng: np.random.Generator, n_draws: int
+    ) -> Tensor:
+        """(rows, draws·d): other rows' residuals with random signs, each scaled to its new cell.
+
+        `variances` are those of all the coordinates, so that every slab scales a row alike.
+        """
+        sizes = (variances.flatten() * self._counts).sqrt()[self._positions, None]
+        standard = (self._signed_residuals / sizes.repeat(2, 1)).nan_to_num(0)
+        draws = [rng.permutation(self._signed_rows(rng)) for _ in range(n_draws)]
+        return sizes * side_by_side(standard, draws)
 
     @cached_property
     def errors_of_items(self) -> Tensor:
@@ -67,12 +74,17 @@ class Replicates:
         A cell with one row has the variance of the other rows, and a missing cell has the mean of
         the other cells.
         """
-        counts = self._counts
-        squares = self._signed_residuals[: len(self.rows)].square().sum(1)
-        own = add_rows(squares.new_zeros(len(counts)), self._positions, squares) / counts**2
-        pooled = squares.sum() / (counts * (counts > 1)).sum()
+        return self.variances_of(self.rows, 1).reshape(self.layout.grid.shape)
+
+    def variances_of(self, rows: Tensor, n_draws: int) -> Tensor:
+        """(cells, draws): the same, of any rows that lie side by side."""
+        counts = self._counts[:, None]
+        squares = self.residuals_of(rows).square().unflatten(1, (n_draws, -1)).sum(2)
+        sums = add_rows(squares.new_zeros(len(counts), n_draws), self._positions, squares)
+        own = sums / (counts * (counts - 1))
+        pooled = (own * counts**2).nansum(0) / (counts * (counts > 1)).sum()
         known = torch.where(counts == 1, pooled, own)
-        return torch.where(counts > 0, known, known.nanmean()).reshape(self.layout.grid.shape)
+        return torch.where(counts > 0, known, known.nanmean(0))
 
     def means_of(self, rows: Tensor) -> Tensor:
         """(n1, …, nk, ·): the plain mean in each cell of any (rows, ·)."""
@@ -85,6 +97,16 @@ class Replicates:
     def residuals_of(self, rows: Tensor) -> Tensor:
         """Any (rows, ·), less their cells' plain means."""
         return rows - self.means_of(rows).flatten(0, -2)[self._positions]
+
+    def _signed_rows(self, rng: np.random.Generator) -> Int64s:
+        """Each row's place in `_signed_residuals`, with a random sign.
+
+        A cell's only row has no residual, and borrows that of a random row that has.
+        """
+        is_alone = self.layout.counts()[self.layout.positions()] == 1
+        sources = np.arange(len(is_alone))
+        sources[is_alone] = rng.choice(np.flatnonzero(~is_alone), is_alone.sum())
+        return sources + len(sources) * rng.integers(2, size=len(sources))
 
     @cached_property
     def _mean(self) -> Tensor:

@@ -128,8 +128,9 @@ class Shares:
         if self.plan.layout.replicated:
             rounding = _ROUNDING * totals.tested[0, 1:].sum()
             # The ratios are multiplied out, since exact replicates have no scatter.
-            drawn = (totals.tested + rounding) * totals.scatter[0]
-            own = (totals.tested[0] - rounding) * totals.scatter[:, None]
+            scatter = totals.scatter + rounding
+            drawn = (totals.tested + rounding) * scatter[0]
+            own = (totals.tested[0] - rounding) * scatter[:, None]
         else:
             drawn = self.plan.shares(np.vstack([totals.energies, totals.permuted]))
             own = drawn[0] - _ROUNDING

@@ -1,4 +1,4 @@
-"""Whether a component is more than the replicates' noise: permutation tests, one slab at a time."""
+"""Whether a component is more than the replicates' noise: resampling tests, one slab at a time."""
 
 from collections.abc import Callable
 
@@ -69,14 +69,18 @@ def _within_items(
 def _among_rows(
     replicates: Replicates, plan: DecompositionPlan, rng: np.random.Generator
 ) -> tuple[Tensor, Draw]:
-    """Independent rows are shuffled among the cells, and the ratio is then an F statistic."""
+    """Independent rows' residuals are shuffled among the cells, which each keep their own noise.
+
+    The scatter is the noise in the cells' means, so the ratio is that of Welch's test.
+    """
+    given = plan.variances
+    variances = replicates.variances() if given is None else replicates.rows.new_tensor(given)
 
     def scatter(rows: Tensor, n_draws: int) -> Tensor:
-        return replicates.residuals_of(rows).square().unflatten(1, (n_draws, -1)).sum((0, 2))
+        return replicates.variances_of(rows, n_draws).sum(0)
 
     def draw(n_draws: int) -> tuple[Tensor, Tensor]:
-        orders = [rng.permutation(plan.layout.rows) for _ in range(n_draws)]
-        rows = draws.side_by_side(replicates.rows, orders)
+        rows = replicates.shuffled_residuals(variances, rng, n_draws)
         return replicates.means_of(rows), scatter(rows, n_draws)
 
     return scatter(replicates.rows, 1), draw

@@ -1,7 +1,10 @@
 """Decomposing one layer of a grid of any size on the pool."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import reduce
+
+import numpy as np
 
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells import vectors
@@ -24,6 +27,12 @@ def decompose_layer(
     Returns the sums of squares, and each component's singular values. If no table is stored, there
     are no singular values either.
     """
+    if plan.permutations and plan.layout.replicated and not plan.layout.groups():
+        calls = (
+            ActorCall(decompose_tasks.variances, slabs.uris, i, width, plan.layout)
+            for i, width in enumerate(slabs.widths)
+        )
+        plan = replace(plan, variances=reduce(np.add, pool.map(calls)))
     pages = plan.pages(max(vectors.NUMBERS_AT_ONCE // slabs.dimension, 1)) if stored else []
     analysed = [(f"{slabs.folder}/slab-{i}.arrow", width) for i, width in enumerate(slabs.widths)]
     analyses = [
