@@ -106,8 +106,8 @@ def test_tags_with_marks_in_them_read_back(write):
 
 
 def test_tagging_into_a_file_gives_what_export_does(corpus, command, monkeypatch):
-    monkeypatch.setattr(shards, "shard_size", lambda total: 700)
-    monkeypatch.setattr(runs, "_ROWS_AT_ONCE", 23)
+    monkeypatch.setattr(shards, "shard_size", lambda total: 1800)
+    monkeypatch.setattr(runs, "_ROWS_AT_ONCE", 97)
     words = "tag", corpus, "--tagger", TAGGER, "--keep-columns", "title", "--ray", "off"
     assert command(*words).status == 0
     for name in ("a.vrt.gz", "a.jsonl", "a.conllu", "a.parquet"):
