@@ -118,16 +118,21 @@ class Tokenising:
         unbroken = _straightened(pl.Series(self.unbroken_words, dtype=pl.String)).implode()
 
         # Lengthen every run of touching tokens step by step, and note its longest known start.
-        n_pieces = np.ones(len(text.forms), np.int64)
-        starts, joined = np.arange(len(text.forms)), text.forms
+        starts = np.flatnonzero(touches_next & bool(self.unbroken_words))
+        joined, runs = text.forms.gather(starts), []
         for n in range(2, _MOST_PIECES + 1):
-            goes_on = touches_next[starts + n - 2]
-            starts = starts[goes_on]
-            if not len(starts) or not self.unbroken_words:
-                break
-            joined = joined.filter(goes_on) + text.forms.gather(starts + n - 1)
-            is_known = _straightened(folding.words(joined)).is_in(unbroken)
-            n_pieces[starts[is_known.to_numpy()]] = n
+            joined += text.forms.gather(starts + n - 1)
+            runs.append(
+                pl.DataFrame({"start": starts, "n": np.full(len(starts), n), "form": joined})
+            )
+            goes_on = touches_next[starts + n - 1]
+            starts, joined = starts[goes_on], joined.filter(goes_on)
+        found = pl.concat(runs)
+        distinct = found["form"].unique()
+        known = distinct.filter(_straightened(folding.words(distinct)).is_in(unbroken))
+        found = found.filter(found["form"].is_in(known.implode()))
+        n_pieces = np.ones(len(text.forms), np.int64)
+        np.maximum.at(n_pieces, found["start"].to_numpy(), found["n"].to_numpy())
 
         # Of two words that overlap, the first is taken.
         starts_token = np.ones(len(text.forms), bool)

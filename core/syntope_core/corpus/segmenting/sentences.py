@@ -50,6 +50,7 @@ _LETTER_OF_KIND = {
     _Kind.LOWER: r"\p{sb=Lower}",
     _Kind.CASELESS: r"\p{sb=OLetter}",
 }
+_KIND_OF_START: dict[str, int] = {}  # of the characters that have been seen
 _STOPS = [_Kind.FULL_STOP, _Kind.SURE_STOP]
 _WIDE_STOPS = ["。", "！", "？", "．", "｡"]
 _DOTS_ONLY_ABBREVIATE = r"[\p{Script=Thai}\p{Script=Khmer}]"  # as in พ.ศ.
@@ -124,23 +125,31 @@ def _skipping(starts: Int64s, starts_line: Bools, is_skipped: Callable[[Int64s],
 def _kinds(forms: pl.Series, language: str | None) -> tuple[Bytes, Bytes]:
     """The kind of each form, and the kind of its first letter or stop, or OTHER if it has none."""
 
-    def kinds_by_start(texts: pl.Series, patterns: dict[_Kind, str]) -> Bytes:
-        starts = texts.str.head(1).zip_with(texts != TYPED_ETHIOPIC_STOP, texts).to_arrow()
-        encoded = starts.dictionary_encode()
-        kinds = np.full(len(encoded.dictionary), _Kind.OTHER, np.uint8)
-        for kind, pattern in reversed(patterns.items()):
-            kinds[pl.Series(encoded.dictionary).str.contains(pattern).to_numpy()] = kind
-        return kinds[encoded.indices.to_numpy()]
-
-    kinds = kinds_by_start(forms, _START_OF_KIND | _LETTER_OF_KIND)
+    kinds = _kinds_by_start(forms)
     if primary_language(language) == "el":
         kinds[forms.is_in(_GREEK_QUESTION_MARKS).to_numpy()] = _Kind.SURE_STOP
     first_letters = kinds.copy()
     undecided = np.flatnonzero(~np.isin(kinds, [*_STOPS, *_LETTER_OF_KIND]))
-    decisive = {_Kind.FULL_STOP: STOP} | _LETTER_OF_KIND
-    found = forms.gather(undecided).str.extract("|".join(decisive.values()), 0).fill_null("")
-    first_letters[undecided] = kinds_by_start(found, decisive)
+    decisive = "|".join([STOP, *_LETTER_OF_KIND.values()])
+    first_letters[undecided] = _kinds_by_start(
+        forms.gather(undecided).str.extract(decisive, 0).fill_null("")
+    )
     return kinds, first_letters
+
+
+def _kinds_by_start(texts: pl.Series) -> Bytes:
+    """A start's kind is kept, since compiling the patterns takes longer than a short text does."""
+    starts = texts.str.head(1).zip_with(texts != TYPED_ETHIOPIC_STOP, texts)
+    encoded = starts.to_arrow().dictionary_encode()
+    distinct = encoded.dictionary.to_pylist()
+    if new := [start for start in distinct if start not in _KIND_OF_START]:
+        kinds = np.full(len(new), _Kind.OTHER, np.uint8)
+        for kind, pattern in reversed((_START_OF_KIND | _LETTER_OF_KIND).items()):
+            kinds[pl.Series(new).str.contains(pattern).to_numpy()] = kind
+        _KIND_OF_START.update(zip(new, kinds.tolist(), strict=True))
+    return np.array([_KIND_OF_START[start] for start in distinct], np.uint8)[
+        encoded.indices.to_numpy()
+    ]
 
 
 def _mark_by_word_before(
