@@ -109,6 +109,8 @@ def _cut(first: Piece, chunks: Chunks, size: int) -> Iterator[Piece]:
                 piece = replace(piece, content=content)
                 upcoming = replace(upcoming, first_line=first_line + decoding.line_ends(content))
             yield piece
+        if first.options.tracing and not upcoming.start:  # an empty file is still a document
+            yield replace(upcoming, content=b"", report=report.take())
         if report != ReadingReport():  # as when a document's text is all left out
             yield replace(upcoming, start=-1, content=b"")
     except MemoryError:

@@ -5,10 +5,13 @@ with an id of its own, which is its first. `corpus.documents` joins the passages
 """
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from syntope_core.errors import InputError
 from syntope_core.reading.layout import FileLayout
@@ -77,8 +80,7 @@ def _of_markers(lines: pl.Series, tracing: Tracing) -> pl.DataFrame:
     """The passage that each line begins: a <doc>, a `# newdoc`, a sentence's id, or null."""
     is_tag = lines.str.contains(DOC_TAG).fill_null(False)
     attributes = _attributes(lines.zip_with(is_tag, pl.Series([None], dtype=pl.String)))
-    id_names = [tracing.id_column] if tracing.id_column else ["id"]
-    is_id = pl.col("name").is_in(id_names)
+    is_id = pl.col("name") == (tracing.id_column or "id")
     member = _quoted(pl.col("name")) + ":" + _quoted(pl.col("value"))
     described = (
         attributes.with_columns(
@@ -115,14 +117,20 @@ def _quoted(text: pl.Expr) -> pl.Expr:
 
 
 def with_document_columns(
-    layout: FileLayout, name: str, columns: list[str], tracing: Tracing
+    layout: FileLayout, name: str, values: Mapping[str, list[Any]], tracing: Tracing
 ) -> FileLayout:
     """The layout of a file of records, with the columns that describe its documents."""
+    columns = list(values)
+    plain = [
+        it for it in columns if not any(isinstance(value, list | dict) for value in values[it])
+    ]
     # In a table of tokens, `id` numbers the tokens.
     usual = names.DOCUMENT_COLUMNS if layout.sentence_columns else names.ID_COLUMNS
-    id_column = None if tracing.id_column else names.usual_column(usual, columns)
+    id_column = None if tracing.id_column else names.usual_column(usual, plain)
     if tracing.id_column and tracing.id_column != NO_IDS:
         id_column = names.given_column(tracing.id_column, columns, name)
+        if id_column not in plain:
+            raise _no_id(id_column, name)
     if layout.sentence_columns and id_column and id_column not in layout.sentence_columns:
         layout = replace(layout, sentence_columns=(id_column, *layout.sentence_columns))
     kept = (names.given_column(column, columns, name) for column in tracing.kept_columns)
@@ -130,30 +138,41 @@ def with_document_columns(
         layout,
         id_column=id_column,
         kept_columns=tuple(dict.fromkeys(kept)),
-        sent_id_column=names.usual_column(names.SENTENCE_ID_COLUMNS, columns),
+        sent_id_column=names.usual_column(names.SENTENCE_ID_COLUMNS, plain),
     )
 
 
-def of_records(records: pl.DataFrame, layout: FileLayout, name: str) -> pl.DataFrame:
+def _no_id(column: str, name: str) -> InputError:
+    return InputError(
+        f"{name}: the column {column} cannot be an id; choose another with --id-column"
+    )
+
+
+def of_records(table: pa.Table, layout: FileLayout, name: str) -> pl.DataFrame:
     """The passage that each record is, as yet without its text or its number of tokens."""
+    records = pl.DataFrame(table)
+
+    def value(column: str) -> pl.Expr:
+        """Bytes, such as a hash, become hexadecimal, and a UUID is written as usual."""
+        kind = records[column].dtype
+        if kind.is_nested() and "Binary" in str(kind):
+            raise InputError(f"{name}: the column {column} holds bytes, which JSON cannot")
+        found = pl.col(column).bin.encode("hex") if kind == pl.Binary else pl.col(column)
+        is_uuid = table[column].type == pa.uuid()
+        return found.str.replace("(.{8})(.{4})(.{4})(.{4})", "$1-$2-$3-$4-") if is_uuid else found
 
     def as_text(column: str | None) -> pl.Expr:
         if column is None:
             return pl.lit(None, pl.String)
-        if records[column].dtype.is_nested():
-            raise InputError(f"{name}: the column {column} cannot be an id; choose --id-column")
-        return values[column].cast(pl.String).replace("", None)
+        if records[column].dtype.is_nested() or records[column].dtype == pl.Duration:
+            raise _no_id(column, name)
+        return value(column).cast(pl.String).replace("", None)
 
-    values = {  # an id of bytes is mostly a hash or a UUID
-        column: pl.col(column).bin.encode("hex") if kind == pl.Binary else pl.col(column)
-        for column, kind in records.schema.items()
-    }
     metadata = pl.lit(None, pl.String)
-    if METADATA in values:
-        metadata = values[METADATA]
+    if METADATA in records.columns:
+        metadata = pl.col(METADATA)
     elif layout.kept_columns:
-        metadata = pl.struct([values[column] for column in layout.kept_columns])
-        metadata = metadata.struct.json_encode()
+        metadata = pl.struct(*map(value, layout.kept_columns)).struct.json_encode()
     document, sent_id = as_text(layout.id_column), as_text(layout.sent_id_column)
     if layout.sentence_columns:  # an empty id means that of the row above
         document = document.forward_fill()

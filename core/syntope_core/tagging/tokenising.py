@@ -126,6 +126,8 @@ class Tokenising:
                 pl.DataFrame({"start": starts, "n": np.full(len(starts), n), "form": joined})
             )
             goes_on = touches_next[starts + n - 1]
+            if not goes_on.any():
+                break
             starts, joined = starts[goes_on], joined.filter(goes_on)
         found = pl.concat(runs)
         distinct = found["form"].unique()
@@ -154,17 +156,23 @@ class Tokenising:
     def _split_clitics(self, text: CutText) -> CutText:
         if not self.leading_clitics and not self.trailing_clitics:
             return text
-        forms = text.forms
+        rows = np.flatnonzero(text.forms.str.contains_any(["'", "’"]).to_numpy())
+        forms = text.forms.gather(rows)
         if self.leading_clitics:
             forms = forms.str.replace(rf"(?i)^({_any_of(self.leading_clitics)})(\w)", "$1 $2")
         if self.trailing_clitics:
             forms = forms.str.replace(rf"(?i)(\w)({_any_of(self.trailing_clitics)})$", "$1 $2")
         pieces = forms.str.split(" ")
-        n_pieces = pieces.list.len().to_numpy().astype(np.int64)
+        n_pieces = np.ones(len(text.forms), np.int64)
+        n_pieces[rows] = pieces.list.len().to_numpy()
+        places = np.repeat(np.arange(len(text.forms)), n_pieces)
+        is_piece = np.repeat(n_pieces > 1, n_pieces)
+        places[is_piece] = len(text.forms) + np.arange(is_piece.sum())
+        forms = pl.concat([text.forms, pieces.filter(n_pieces[rows] > 1).explode()]).gather(places)
         space_after = np.zeros(n_pieces.sum(), bool)
         space_after[n_pieces.cumsum() - 1] = text.space_after
         lengths = np.add.reduceat(n_pieces, offsets_of(text.lengths)[:-1])
-        return CutText(pieces.explode(), lengths, space_after)
+        return CutText(forms, lengths, space_after)
 
 
 def joined_in_runs(texts: pl.Series, edges: Int64s) -> pl.Series:

@@ -4,11 +4,14 @@ import gzip
 import io
 import json
 import random
+import uuid
 import zipfile
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import syntope
@@ -150,6 +153,14 @@ def test_records_keep_their_ids_and_an_empty_one_has_a_row(tag, write, source):
     ]
 
 
+@pytest.mark.parametrize("last", ["A book.", ' A "book.'])
+def test_an_empty_cell_and_a_page_with_no_text_have_rows(tag, write, last):
+    write("a.csv", f'text\nWe book.\n""\n{last}\n\n')
+    tokens, found = tag(["a.csv", write("b.html", "<html><script>x</script></html>")])
+    assert found.select("row", pl.col("tokens") > 0).rows() == [(0, 1), (1, 0), (2, 1), (0, 0)]
+    assert tokens.filter(form="A")["start"].item() == last.index("A")
+
+
 def test_a_stop_that_touches_the_next_sentence_has_no_space_after(tag, write):
     tokens, _ = tag(write("a.txt", "The class is used (see above).The list is empty.\n"))
     stops = tokens.filter(form=".")
@@ -227,6 +238,18 @@ def test_kept_columns_keep_their_types(tag, write):
         assert found["document"].to_list() == ["7", "8"]
         assert list(map(json.loads, found["metadata"])) == frame.select(*columns).to_dicts()
     assert tag("a.parquet", keep_columns="day")[1]["metadata"][0] == '{"day":"2020-01-02"}'
+
+
+def test_bytes_are_kept_as_text_or_refused(tag):
+    key = uuid.UUID(int=5)
+    columns = {"id": pa.array([key.bytes], pa.uuid()), "hash": [b"\xff"], "image": [{"b": b"a"}]}
+    pq.write_table(pa.table({"text": ["We book."], **columns}), "a.parquet")
+    _, found = tag("a.parquet", keep_columns="hash")
+    assert found["document", "metadata"].rows() == [(str(key), '{"hash":"ff"}')]
+    with pytest.raises(InputError, match="the column image holds bytes"):
+        tag("a.parquet", keep_columns="image")
+    with pytest.raises(InputError, match="the column image cannot be an id"):
+        tag("a.parquet", id_column="image")
 
 
 @pytest.mark.parametrize("option", ["id_column", "keep_columns"])

@@ -25,7 +25,8 @@ from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu
 from syntope_core.tagging.tokenising import CutText
 
-_LARGEST_SHARD = 1 << 20  # bytes; its rows take over a hundred times as many
+_USUAL_SHARD = 1 << 20  # bytes; its rows take over a hundred times as many
+_PARTS_WANTED = 1 << 13  # of a table, past which shards grow
 # From (form, word) and the sentences' lengths to `known`, and the tag or the class.
 Labeller = Callable[[pl.DataFrame, Int64s], pl.DataFrame]
 
@@ -79,7 +80,7 @@ class Draft:
 
 
 def shard_size(n_bytes: int) -> int:
-    return min(shards.shard_size(n_bytes), _LARGEST_SHARD)
+    return min(shards.shard_size(n_bytes), max(_USUAL_SHARD, n_bytes // _PARTS_WANTED))
 
 
 def draft(

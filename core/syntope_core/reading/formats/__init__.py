@@ -45,8 +45,8 @@ def read(piece: Piece) -> Tokens:
         piece = replace(piece, content=piece.stored())  # which is read twice
     with naming_oversized_record([piece]):
         tokens = reader_of(layout.format).read(piece, ReadingReport.total([piece.report]))
-    if tracing and tracing.kept_columns and not layout.has_records and piece.start == 0:
-        tokens.report.notes["file(s) have no columns, so --keep-columns is not used on them"] += 1
+    if tracing and not layout.has_records and piece.start == 0 and tracing.kept_columns:
+        tokens.report.notes["file(s) have no columns for --keep-columns"] += 1
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
     tokens = replace(tokens, tags=tokens.tags | named)
     has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list

@@ -22,7 +22,7 @@ def from_values(format: str, name: str, values: Values, options: ReadingOptions)
     """The layout of a file whose columns begin with these values."""
     layout = _of_words(format, name, values, options)
     if options.tracing:
-        return tracing.with_document_columns(layout, name, list(values), options.tracing)
+        return tracing.with_document_columns(layout, name, values, options.tracing)
     return layout
 
 

@@ -40,7 +40,7 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
     records = pa.table({kind: table[name] for kind, name in columns.items()})
     passages = None
     if piece.options.tracing:
-        passages = tracing.of_records(pl.DataFrame(table), layout, piece.name)
+        passages = tracing.of_records(table, layout, piece.name)
     if layout.sentence_columns:
         numbers = sentence_numbers(pl.DataFrame(table.select(list(layout.sentence_columns))))
         sentences = pl.DataFrame(records).group_by(numbers, maintain_order=True).all()

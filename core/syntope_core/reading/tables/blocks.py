@@ -37,7 +37,8 @@ def columns(
 ) -> list[pa.Array]:
     """The rows that `dialect.rows` gives for a block, as an array of strings for each column.
 
-    The column at `untrimmed` keeps the spaces around its cells.
+    The column at `untrimmed` keeps the spaces around its cells. If it is the only one, a cell
+    that is written "" stays too.
     """
     quotes = _regular_quotes(block, dialect)
     if quotes is not None and len(quotes) % 2 == 0:
@@ -49,12 +50,14 @@ def columns(
     lines = block.decode().removesuffix("\n").split("\n")
     rows = dict(dialect.rows(lines, reject, first_line))
     if untrimmed is not None:
-        for line, cells in parse_rows(lines, dialect.delimiter, dialect.quoted, skips_spaces=False):
+        for line, cells in parse_rows(lines, dialect.delimiter, dialect.quoted, as_typed=True):
             cell = "".join(cells[untrimmed : untrimmed + 1])
             if line in rows and cell.strip() == rows[line][untrimmed]:
                 rows[line][untrimmed] = cell
+            elif cells == [""] and len(dialect.header) == 1:
+                rows[line] = cells
     return [
-        pa.array([row[at] for row in rows.values()], pa.large_string())
+        pa.array([row[at] for _, row in sorted(rows.items())], pa.large_string())
         for at in range(len(dialect.header))
     ]
 
@@ -93,6 +96,8 @@ def _columns_by_arrow(block: bytes, dialect: Dialect, untrimmed: int | None) -> 
         return reduce(pc.and_, map(pc.equal, fields, values))
 
     left_out = rows_equal_to(("",) * len(names))
+    if untrimmed is not None and len(names) == 1:
+        left_out = pc.and_(left_out, pc.not_equal(table[0], ""))
     if dialect.header_line:
         left_out = pc.or_(left_out, rows_equal_to(dialect.header))
     if untrimmed is not None:

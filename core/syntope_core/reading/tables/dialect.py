@@ -127,11 +127,12 @@ def parse_rows(
     quoted: bool = True,
     strict: bool = True,
     reject: Reject = lambda line, cause, n_lines: None,
-    skips_spaces: bool = True,
+    as_typed: bool = False,
 ) -> Iterator[tuple[int, list[str]]]:
     """The number of the last line, and the fields, of each row that is not blank.
 
     With `strict`, a row whose quotes do not pair up goes to `reject`, and parsing goes on after it.
+    `as_typed`, fields keep their first spaces, and "" alone is a row.
     """
     terminated_lines = (line.removesuffix("\n") + "\n" for line in lines)
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -139,7 +140,7 @@ def parse_rows(
         terminated_lines,
         delimiter=delimiter,
         quoting=quoting,
-        skipinitialspace=skips_spaces,
+        skipinitialspace=not as_typed,
         strict=strict,
     )
     while True:
@@ -152,5 +153,5 @@ def parse_rows(
             cause = f"the quotes do not pair up ({error})"
             reject(n_lines_above + 1, cause, reader.line_num - n_lines_above)
         else:
-            if any(map(str.strip, row)):
+            if any(map(str.strip, row)) or (as_typed and row == [""]):
                 yield reader.line_num, row
