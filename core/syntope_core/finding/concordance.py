@@ -10,9 +10,10 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from syntope_core.arrays import Bools, Bytes, Int64s, offsets_of
+from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.finding import conditions
-from syntope_core.finding.conditions import LABELS, Comparison
+from syntope_core.finding.automaton import Text
+from syntope_core.finding.conditions import LABELS, Comparison, Values
 from syntope_core.finding.pattern import Pattern
 from syntope_core.finding.token_files import TokenFile
 from syntope_core.store.schemas import SCHEMAS
@@ -102,18 +103,17 @@ def joined(lists: pa.Array) -> pa.Array:
     return pc.binary_join(lists, " ")
 
 
-def _encode(tokens: TokenFile, pattern: Pattern) -> Bytes:
+def _encode(tokens: TokenFile, pattern: Pattern) -> Text:
     """The tokens as the automaton reads them. A value is compared once for each row group."""
-    passes = {
-        test: test.holds_for(tokens.column(test.field).values) for test in pattern.comparisons
-    }
+    values = {field: Values(tokens.column(field).values) for field in pattern.fields}
+    passes = {test: values[test.field].passing(test) for test in pattern.comparisons}
 
     def compare(test: Comparison) -> Bools:
         passing, codes = pa.array(passes[test].view(np.uint8)), tokens.column(test.field).codes
         return pc.take(passing, codes, boundscheck=False).to_numpy().view(bool)
 
     met = (conditions.evaluate(condition, compare) for condition in pattern.conditions)
-    return pattern.automaton.encode(tokens.n_tokens, met)
+    return Text.of(tokens.n_tokens, met)
 
 
 def _stretches(tokens: TokenFile, field: str, edges: list[Int64s]) -> pa.LargeListArray:

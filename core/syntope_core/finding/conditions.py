@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 
 import numpy as np
 import polars as pl
@@ -24,29 +24,40 @@ class Comparison:
     ignores_case: bool = False
     ignores_accents: bool = False
 
-    def holds_for(self, values: pa.Array) -> Bools:
-        if self.field not in LABELS:
-            return _matches(self, pl.Series(values)).to_numpy()
-        labels = values.to_pylist()
-        passing = _passing_labels(self, frozenset(labels))
+    @cached_property
+    def anchored(self) -> str:
+        """The expression for Rust's engine, which takes linear time whatever it is given."""
+        [regex] = _normalised(pl.Series([self.regex]), self.ignores_accents)
+        return f"^(?{'si' if self.ignores_case else 's'}:{regex})$"
+
+
+class Values:
+    """Some values of one field, to be compared with several expressions."""
+
+    def __init__(self, values: pa.Array) -> None:
+        self._values = values
+        self._normalised = cache(partial(_normalised, pl.Series(values)))
+
+    def passing(self, test: Comparison) -> Bools:
+        if test.field not in LABELS:
+            return self._normalised(test.ignores_accents).str.contains(test.anchored).to_numpy()
+        labels = self._values.to_pylist()
+        passing = _passing_labels(test, frozenset(labels))
         return np.array([label in passing for label in labels], bool)
 
 
 @lru_cache(256)
-def _passing_labels(comparison: Comparison, labels: frozenset[str]) -> frozenset[str]:
+def _passing_labels(test: Comparison, labels: frozenset[str]) -> frozenset[str]:
     """Nearly every part of a run has the same labels, so they are compared once."""
     values = pl.Series(list(labels), dtype=pl.String)
-    return frozenset(values.filter(_matches(comparison, values)))
+    passes = _normalised(values, test.ignores_accents).str.contains(test.anchored)
+    return frozenset(values.filter(passes))
 
 
-def _matches(comparison: Comparison, values: pl.Series) -> pl.Series:
-    """Rust's engine takes linear time, whatever the expression."""
-    texts = pl.Series([comparison.regex]).append(values)
-    if comparison.ignores_accents:
+def _normalised(texts: pl.Series, without_accents: bool) -> pl.Series:
+    if without_accents:
         texts = texts.str.normalize("NFD").str.replace_all(_MARKS, "")
-    texts = texts.str.normalize("NFC")
-    flags = "si" if comparison.ignores_case else "s"
-    return texts[1:].str.contains(f"^(?{flags}:{texts[0]})$")
+    return texts.str.normalize("NFC")
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,17 @@ from typing import NoReturn
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.finding import sequences
-from syntope_core.finding.automaton import Automaton
+from syntope_core.finding.automaton import Automaton, Text
 from syntope_core.finding.conditions import FIELDS, Comparison, Condition, Joined, Not
 from syntope_core.finding.sequences import Sequence
 from syntope_core.limits import DEEPEST_NESTING
 
 _LONGEST = 50_000  # characters
-_MOST_COMPARISONS = 200  # and as many distinct tokens; each costs a pass over the corpus
+_MOST_TESTS = 200  # distinct comparisons, and distinct tokens; each costs a pass over the corpus
+_TOO_MANY_TESTS = f'it has over {_MOST_TESTS} distinct tests; list words in one value, as "a|b|c"'
 _MOST_TURNS = 1000  # of a repeat with a count, as in RE2
 _QUOTED = r"""(?s)"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'"""
 _REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
@@ -52,6 +52,15 @@ def has_capitals(regex: str) -> bool:
     return letters != letters.lower()
 
 
+def _fault_of(regex: str) -> str | None:
+    try:
+        pl.Series([""]).str.contains(regex)
+    except pl.exceptions.PolarsError as error:
+        told = re.search("^error: (.*)", str(error), re.MULTILINE)
+        return told[1] if told else "too large"
+    return None
+
+
 class _Parser:
     """A recursive descent, with a method for each rule of the grammar."""
 
@@ -71,14 +80,13 @@ class _Parser:
         self._take(";")
         if self._place < len(self._text):
             self._expected('a token, such as [tag="NOUN"], or the end')
+        self._check_size_of_values(0)
         with self._blaming(0):
             if sequence.not_empty is None:
                 raise InputError("it can match no token")
-            automaton = Automaton.of(sequence.not_empty, self._in_loops, len(self._conditions))
-            try:
-                automaton.spans(automaton.encode(1, []), np.arange(2))
-            except pa.ArrowInvalid:
-                raise InputError("its repeats make it too large; use smaller counts") from None
+            looped = f"(?:{'|'.join(sorted(self._in_loops))})+" if self._in_loops else None
+            automaton = Automaton(sequence.not_empty.text, looped)
+            automaton.spans(Text.of(1, np.ones((len(self._conditions), 1), bool)), np.arange(2))
         return Pattern(tuple(self._comparisons), tuple(self._conditions), automaton)
 
     def _alternatives(self) -> Sequence:
@@ -140,9 +148,8 @@ class _Parser:
         else:
             self._expected('a token, such as [tag="NOUN"] or "word" in quotes')
         number = self._conditions.setdefault(condition, len(self._conditions))
-        if max(len(self._conditions), len(self._comparisons)) > _MOST_COMPARISONS:
-            advice = 'list words in one value, as in "a|b|c"'
-            self._fail(f"it has over {_MOST_COMPARISONS} distinct tests; {advice}", place)
+        if len(self._conditions) > _MOST_TESTS:
+            self._fail(_TOO_MANY_TESTS, place)
         return sequences.token(number)
 
     def _condition(self) -> Condition:
@@ -197,24 +204,26 @@ class _Parser:
         regex = pl.escape_regex(value) if is_literal or "l" in flags else value
         field = field or ("form" if has_capitals(regex) else "word")
         comparison = Comparison(field, regex, "c" in flags, "d" in flags)
-        if comparison not in self._comparisons and len(self._comparisons) <= _MOST_COMPARISONS:
+        if comparison not in self._comparisons:
+            self._comparisons[comparison] = None
             self._check(comparison, place)
-        self._comparisons[comparison] = None
         return comparison
 
     def _check(self, comparison: Comparison, place: int) -> None:
-        sample = pl.Series([""])
-        try:
-            sample.str.contains(comparison.regex)  # alone, where it cannot close our brackets
-            comparison.holds_for(sample.to_arrow().cast(pa.string()))
-        except pl.exceptions.PolarsError as error:
-            told = re.search("^error: (.*)", str(error), re.MULTILINE)
-            cause = told[1] if told else "too large"
-            self._fail(
-                f"this value is not a usable regular expression ({cause}); "
-                "to take it letter for letter, put %l after it",
-                place,
-            )
+        # It is tried alone too, where it cannot close the brackets that are put around it.
+        if fault := _fault_of(comparison.regex) or _fault_of(comparison.anchored):
+            advice = "to take it letter for letter, put %l after it"
+            self._fail(f"this value is not a usable regular expression ({fault}); {advice}", place)
+        n_comparisons = len(self._comparisons)
+        if n_comparisons > _MOST_TESTS:
+            self._fail(_TOO_MANY_TESTS, place)
+        if n_comparisons.bit_count() == 1:  # now and then, so that reading stays quick too
+            self._check_size_of_values(place)
+
+    def _check_size_of_values(self, place: int) -> None:
+        """They are compiled for each part of a run, so together they get the room of one."""
+        if _fault_of("|".join(each.anchored for each in self._comparisons)):
+            self._fail("its values are too large together; use smaller counts in them", place)
 
     def _take(self, regex: str) -> re.Match[str] | None:
         """Move past what comes next and any spaces after it, if it matches."""

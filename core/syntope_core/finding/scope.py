@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.finding.conditions import LABELS
+from syntope_core.finding.conditions import LABELS, Values
 from syntope_core.finding.pattern import Pattern, has_capitals
 from syntope_core.finding.token_files import opened
 from syntope_core.store import series
@@ -17,6 +17,7 @@ from syntope_core.store.runs import RunStore
 
 _PARTS_LOOKED_AT = 16
 _LABELS_LISTED = 50
+_MOST_DOUBTS = 10
 _WHY_MISSING = {
     "tag": "it was tagged with --partition, so search for a class",
     "class": "it was tagged with --tagger, so search for a tag",
@@ -104,9 +105,10 @@ def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> 
     for test in pattern.comparisons:
         if test.field in LABELS and re.fullmatch(r"[\w:|-]+", test.regex):
             known = sorted(value for field, value in seen if field == test.field)
-            for value in filter(None, test.regex.split("|")):
-                if not replace(test, regex=value).holds_for(pa.array(known, pa.string())).any():
+            labels = Values(pa.array(known, pa.string()))
+            for value in dict.fromkeys(filter(None, test.regex.split("|"))):
+                if not labels.passing(replace(test, regex=value)).any():
                     advice = suggestion(value.upper(), known) or suggestion(value, known)
                     advice = advice or f"; they have {', '.join(known[:_LABELS_LISTED])}"
                     doubts.append(f"no token has the {test.field} {excerpt(value)}{advice}")
-    return doubts
+    return doubts[:_MOST_DOUBTS]

@@ -8,6 +8,7 @@ import pytest
 from syntope_core.arrays import offsets_of
 from syntope_core.errors import InputError
 from syntope_core.finding import conditions
+from syntope_core.finding.automaton import Text
 from syntope_core.finding.pattern import parse
 from tests.core.finding.random_patterns import TAGS, random_pattern, spans_by_re
 
@@ -15,10 +16,12 @@ from tests.core.finding.random_patterns import TAGS, random_pattern, spans_by_re
 def spans(text, sentences):
     """Each match as (sentence, first, end). Every field of a token is its entry of `sentences`."""
     pattern = parse(text)
-    values = pa.array([token for sentence in sentences for token in sentence])
-    met = [conditions.evaluate(each, lambda c: c.holds_for(values)) for each in pattern.conditions]
+    tokens = pa.array([token for sentence in sentences for token in sentence])
+    met = [
+        conditions.evaluate(each, conditions.Values(tokens).passing) for each in pattern.conditions
+    ]
     offsets = offsets_of(np.array([len(sentence) for sentence in sentences]))
-    starts, ends = pattern.automaton.spans(pattern.automaton.encode(len(values), met), offsets)
+    starts, ends = pattern.automaton.spans(Text.of(len(tokens), met), offsets)
     numbers = np.searchsorted(offsets, starts, "right") - 1
     return list(zip(numbers, starts - offsets[numbers], ends - offsets[numbers], strict=True))
 
@@ -101,6 +104,7 @@ def test_a_bare_value_tests_the_form_only_if_it_has_a_capital():
         (r'"((\w{99}){99}){99}"', 1, "too large"),
         ('"a\0"', 3, "NUL"),
         ('"\udc80"', 2, "UTF-8"),
+        (r'"\w{150}" "\w{151}"', 11, "too large together"),
         ("[]{0}", 1, "no token"),
         ("(([]{99}){99}){99}", 10, "over 5,000 tokens"),
         ("(([]{0}){1000} [] ){1001}", 20, "at most 1,000"),
@@ -124,6 +128,16 @@ def test_each_of_very_many_distinct_tests_is_kept_apart():
     words = [str(n) for n in range(200)]
     text = " ".join(f'"{word}"' for word in words)
     assert spans(text, [words[::-1], ["x", *words]]) == [(1, 1, 201)]
+
+
+def test_tests_that_overlap_in_very_many_ways_match_as_in_pythons_re():
+    rng = random.Random(2)
+    words = ["".join(rng.choices("01", k=10)) for _ in range(2000)]
+    text = " ".join(f'"{"." * n}1.*"{"?" * (n % 2)}' for n in range(10))
+    regex = "".join(f"( {'.' * n}1{'.' * (9 - n)}){'?' * (n % 2)}" for n in range(10))
+    expected = spans_by_re(regex, ["".join(f" {word}" for word in words)])
+    assert expected
+    assert spans(text, [words]) == [(0, first // 11, end // 11) for _, first, end in expected]
 
 
 def test_a_huge_sentence_is_searched_unless_that_would_take_quadratic_time():
