@@ -1,5 +1,8 @@
 """Jobs on a cluster whose head has no syntope, and whose other node has another version."""
 
+import os
+import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -8,11 +11,13 @@ from contextlib import closing
 from importlib import metadata
 from pathlib import Path
 
+import polars as pl
 import pytest
 import ray
+from polars.testing import assert_frame_equal
 
 import syntope
-from syntope_core.io import files
+from syntope_core.io import files, parquet
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.cluster import OnRay, joined
 from syntope_workers.runtime.memory import MemoryPlan
@@ -74,6 +79,40 @@ def test_a_driver_on_a_node_gives_its_code_to_actors_on_both_nodes(cluster):
     versions, prefixes, nodes = map(set, zip(*answers, strict=True))
     assert (versions, len(nodes)) == ({syntope.__version__}, 2)
     assert sys.prefix not in prefixes
+
+
+def test_the_tutorial_runs_as_it_is_written(cluster, monkeypatch):
+    page = (ROOT / "docs/pipeline.md").read_text()
+    page = page.replace("http://head:8265", cluster.jobs_api).replace("head:6379", cluster.address)
+    (_, export), *blocks = re.findall(r"^```(sh|python)\n(.*?)^```", page, re.M | re.S)
+    monkeypatch.setenv(*export.split()[1].split("="))
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=":")
+    shutil.copy(ROOT / "tests/taggers/format-3.tagger", "my.tagger")
+    session, printed = {"__name__": "__main__"}, []
+    try:
+        for language, code in blocks:
+            if language == "sh":
+                printed.append(subprocess.check_output(["bash", "-ec", code], text=True))
+            else:
+                exec(code, session)
+    finally:
+        ray.shutdown()
+
+    manual, store = session["manual"], syntope.Store()
+    assert len(store.run("classes").to_dict()["nodes"]) == 2
+    assert len(session["joined"]) == store.run("monday").metrics["tokens"]
+    matches = pl.read_csv("concordance.csv").join(manual, left_on="document", right_on="id")
+    assert len(matches) > 20
+    for text, start, end in matches.select("text", "start", "end").rows():
+        assert text[start:end].lower().startswith("is not")
+    assert store.run("tuesday").table("documents")["document"].equals(session["tuesday"]["id"])
+    assert printed[-1].split()[-1].replace(",", "") == str(len(manual))
+
+    parts = map(parquet.read, files.tree("s3://bucket/tokens"))
+    tagged = pl.concat(map(pl.DataFrame, parts)).sort("id", "start")
+    alone = session["tagger"].tag_texts(manual["text"])
+    alone = alone.with_columns(id=manual["id"].gather(alone["text"])).drop("text")
+    assert_frame_equal(tagged, alone.sort("id", "start"))
 
 
 def runtime_env(write, key, start_up):
