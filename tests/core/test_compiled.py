@@ -1,6 +1,7 @@
 """The cache of kernels, on a toy package that is edited as an upgrade would edit it."""
 
 import importlib
+import shutil
 import subprocess
 import sys
 
@@ -80,6 +81,18 @@ def test_a_kernel_stays_cached_when_nothing_in_it_changes(run, write):
     assert run() == (120, False)
     write("kernel_toy/limits.py", FILES["limits"].replace("UNUSED = 0", "UNUSED = 1"))
     write("kernel_toy/plain.py", FILES["plain"] + "MORE = 1\n")
+    assert run() == (120, True)
+
+
+@pytest.mark.parametrize("has_cache_dir", [False, True])
+def test_a_kernel_stays_cached_when_its_source_moves_as_to_a_node(
+    run, tmp_path, monkeypatch, has_cache_dir
+):
+    if has_cache_dir:
+        monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "kernels"))
+    assert run() == (120, False)
+    shutil.move("kernel_toy", "elsewhere/kernel_toy")
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
     assert run() == (120, True)
 
 

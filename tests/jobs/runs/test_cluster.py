@@ -43,7 +43,8 @@ UNBOUNDED = MemoryPlan(None, 1024 * MB)
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
+def cluster(tmp_path_factory, classes):
+    """`classes` comes first, so that the kernels that it compiles are sent to the nodes."""
     with (
         s3.server(tmp_path_factory.mktemp("s3")),
         two_nodes() as nodes,

@@ -55,6 +55,7 @@ def cluster(tmp_path_factory):
     old = another_version(tmp_path_factory.mktemp("old"))
     with s3.server(tmp_path_factory.mktemp("s3")), pytest.MonkeyPatch.context() as patch:
         patch.delenv("PYTHONPATH", raising=False)
+        patch.setenv("NUMBA_OPT", "0")  # what the nodes have to compile, they compile sooner
         assert b"No module" in subprocess.run([python, "-msyntope"], capture_output=True).stderr
         with two_nodes(python, PYTHONPATH=old) as nodes:
             patch.undo()
@@ -66,7 +67,10 @@ def everything_in(store):
 
 
 def test_a_driver_on_a_node_gives_its_code_to_actors_on_both_nodes(cluster):
+    has_kernels = any((ROOT / "core").rglob("*.nbi"))
+
     def whereabouts(actor):
+        assert any(Path(files.__file__).parents[1].rglob("*.nbi")) == has_kernels
         return metadata.version("syntope"), sys.prefix, ray.get_runtime_context().get_node_id()
 
     with (
@@ -122,7 +126,7 @@ def runtime_env(write, key, start_up):
         "settings/env.yaml",
         f"{key}\n"
         "excludes: [runs/]\n"  # syntope has such a folder too
-        f"env_vars: {{PASSWORD: {PASSWORD}, NUMBA_OPT: 0}}\n"  # kernels compile sooner so
+        f"env_vars: {{PASSWORD: {PASSWORD}, THREADS: 1}}\n"
         "config: {setup_timeout_seconds: 500, eager_install: false}\n",
     )
 
