@@ -109,7 +109,7 @@ def test_each_kind_of_break_is_noticed(release, path, value):
         ("commands / new", {"argument 1": {"required": True}}),
         ("commands / induce / --new", {"minimum": 1}),
         ("commands / induce / --device / choices", ["auto", "cpu", "cuda", "new"]),
-        ("commands / induce / --classes / required", GONE),
+        ("job_keys / induce / classes / required", GONE),
         ("job_keys / count / workers / maximum", GONE),
         ("python / Run / export / parameters / new", {"position": 3, "default": "None"}),
         ("jobs / induce / metrics / new", "number"),
