@@ -20,7 +20,7 @@ from novels_as_documents import documents, train_tagger, write_documents
 
 import syntope
 
-DOCUMENTS = 100_000  # which have 4.7 million tokens
+DOCUMENTS = 100_000  # which have over 4 million tokens
 BATCH = 1000
 SHORT = 200  # characters
 TURNS = 2
@@ -72,8 +72,7 @@ def job(folder: Path, tagger: Path, baseline: Sequence[str] | None) -> None:
 
 def short_texts(file: Path) -> None:
     tagger = syntope.Tagger.load(file)
-    texts = documents(DOCUMENTS)["text"]
-    texts = texts.filter(texts.str.len_chars() < SHORT).to_list()
+    texts = [text for text in documents(DOCUMENTS)["text"] if len(text) < SHORT]
     tagger.tag_texts(texts[:BATCH])  # loads ICU
     began = time.process_time()
     starts = range(0, len(texts), BATCH)

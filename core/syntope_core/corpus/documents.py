@@ -109,9 +109,9 @@ def _summed_up(passages: pl.DataFrame) -> list[Passage]:
         return []
     start = int(np.flatnonzero(passages["begun"].to_numpy()).max(initial=0))
     first = passages.row(start, named=True)
-    sums = passages[start:].select(pl.sum("tokens", "length")).row(0, named=True)
-    n_begun = passages.filter(name=first["name"])["begun"].sum()
-    return [Passage(**first | sums | {"begun": n_begun})]
+    first |= passages[start:].select(pl.sum("tokens", "length")).row(0, named=True)
+    first["begun"] = passages.filter(name=first["name"])["begun"].sum()
+    return [Passage(**first)]
 
 
 def settle(before: list[Passage], passages: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -20,6 +20,7 @@ class Sample:
     name: str
     text: str  # in whole lines, unless it has only one
     options: ReadingOptions
+    long_line: str = ""  # a first record whole, if `text` cuts it short and its id is wanted
 
     @cached_property
     def lines(self) -> list[str]:

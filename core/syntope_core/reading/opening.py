@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from syntope_core.io import archives, parquet, streams
 from syntope_core.io.archives import Member
@@ -75,6 +75,11 @@ def _pieces_of_member(
         chunks = reader.to_text(sample, decoding.as_utf8(chunks, "utf-8", name), report)
         head, chunks = streams.peeked(chunks)
         sample = _sample(name, head, options)
+    if options.tracing and format == "jsonl" and len(head) == streams.CHUNK and b"\n" not in head:
+        lines = streams.as_stream(chunks)
+        line = lines.readline()
+        chunks = chain([line], streams.read_chunks(lines, name))
+        sample = replace(sample, long_line=decoding.tidied(line).decode(errors="replace"))
     layout = reader.layout(sample)
 
     first = Piece(name, source, layout, options, 0, 0, None, None if is_plain else 1, report)

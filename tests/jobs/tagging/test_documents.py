@@ -240,6 +240,14 @@ def test_kept_columns_keep_their_types(tag, write):
     assert tag("a.parquet", keep_columns="day")[1]["metadata"][0] == '{"day":"2020-01-02"}'
 
 
+def test_an_id_is_found_after_a_long_text(tag, write):
+    records = [{"text": "We book the book. " * 4000, "doc_id": "a", "year": 1}, {"text": "A book."}]
+    path = write("a.jsonl", "".join(json.dumps(record) + "\n" for record in records))
+    _, found = tag(path, keep_columns="year")
+    assert found["document", "tokens", "metadata"].row(0) == ("a", 20_000, '{"year":1}')
+    assert found["tokens"][1] == 3
+
+
 def test_bytes_are_kept_as_text_or_refused(tag):
     key = uuid.UUID(int=5)
     columns = {"id": pa.array([key.bytes], pa.uuid()), "hash": [b"\xff"], "image": [{"b": b"a"}]}

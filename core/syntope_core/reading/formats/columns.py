@@ -250,7 +250,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     elif layout.separator:  # as a spreadsheet saves these marks
         forms = forms.replace({'""""': '"', '","': ",", '";"': ";"})
     options = piece.options.tracing
-    trace = options and tracing.of_lines(lines, rows["number"], options)
+    trace = tracing.of_lines(lines, rows["number"], options) if options else None
     tokens = Tokens(forms.to_arrow(), sentence_lengths(rows["block"]), report, tags, trace=trace)
     return tagged.with_tags_split_off(tokens, data, piece) if layout.tag_separator else tokens
 

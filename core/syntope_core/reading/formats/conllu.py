@@ -100,7 +100,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         report,
         {kind: words[kind] for kind in tags},
         marked_lines,
-        trace=options and tracing.of_lines(lines, words["number"], options),
+        trace=tracing.of_lines(lines, words["number"], options) if options else None,
     )
 
 

@@ -52,6 +52,10 @@ def _layout(sample: Sample) -> FileLayout:
         return with_prose_settings(FileLayout("jsonl", has_records=True), first, options)
     objects = [record for record in first if isinstance(record, dict)]
     values = {key: [record.get(key) for record in objects] for key in keys}
+    if sample.long_line:  # any field may come after a long text
+        with suppress(ValueError, RecursionError, AttributeError):
+            others = json.loads(sample.long_line).items()
+            values |= {key: [value] for key, value in others if key not in values}
     layout = record_layout.from_values("jsonl", name, values, options)
     if layout.sentence_columns and options.expects == "text":
         raise InputError(
@@ -132,8 +136,8 @@ def _json_records(data: bytes, piece: Piece, report: ReadingReport) -> pa.Table:
         try:
             if line.strip():
                 record = json.loads(line, strict=False)
-                row = {kind: _text_or_tokens(record, name) for kind, name in fields.items()}
-                rows.append(row | {tracing.METADATA: _metadata(record, kept)} if kept else row)
+                read = {kind: _text_or_tokens(record, name) for kind, name in fields.items()}
+                rows.append(read | {tracing.METADATA: _metadata(record, kept)} if kept else read)
         except json.JSONDecodeError as error:
             piece.reject(number, f"this is not JSON ({error.msg})", report)
         except (ValueError, RecursionError) as error:

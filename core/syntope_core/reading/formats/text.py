@@ -57,7 +57,8 @@ def read(piece: Piece, report: ReadingReport) -> Tokens:
     if piece.options.text_column and not piece.start:
         report.notes["file(s) have no columns, so --text-column is not used on them"] += 1
     tokens = tokens_of_text(piece.read(report), piece, report)
-    return replace(tokens, trace=piece.options.tracing and tracing.of_text(piece.as_given()))
+    trace = tracing.of_text(piece.as_given()) if piece.options.tracing else None
+    return replace(tokens, trace=trace)
 
 
 def read_documents(piece: Piece, report: ReadingReport) -> Tokens:
@@ -75,7 +76,7 @@ def without_markup(piece: Piece, markup: str, report: ReadingReport) -> tuple[by
     data, n_lines = re.subn(markup.encode(), b"", piece.read(report), flags=re.MULTILINE)
     report.notes[MARKUP_LEFT_OUT] += n_lines
     options = piece.options.tracing
-    return data, options and tracing.of_marked_text(piece.as_given(), markup, options)
+    return data, tracing.of_marked_text(piece.as_given(), markup, options) if options else None
 
 
 def tokens_of_text(data: bytes, piece: Piece, report: ReadingReport) -> Tokens:

@@ -53,7 +53,8 @@ def settled(
     disk, and compared at the end.
     """
     n_buckets = documents.count_buckets(corpus_size)
-    before, uris = Before(first_sentence), []
+    uris: list[str] = []
+    before = Before(first_sentence)
     with TemporaryDirectory() as folder:
         for shard, draft in drafts:
             tokens, found = draft.settled(before)
