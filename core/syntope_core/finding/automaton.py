@@ -41,13 +41,15 @@ class Text:
         codes, meets = np.zeros(n_tokens, np.uint8), np.zeros((1, 0), bool)
         for is_met in met:
             n_before = np.min_scalar_type(2 * len(meets)).type(len(meets))
-            codes = codes + is_met * n_before
+            codes = codes + is_met.view(np.uint8) * n_before
             meets = np.column_stack([np.vstack([meets, meets]), np.arange(2).repeat(n_before) == 1])
             if len(meets) > _MOST_NARROW:  # keep only the combinations that occur
                 occurs = np.bincount(codes, minlength=len(meets)) > 0
                 codes, meets = (occurs.cumsum() - 1).take(codes), meets[occurs]
         if len(meets) <= _MOST_NARROW:
-            return cls((codes + _FIRST_NARROW).astype(np.uint8)[:, None], _FIRST_NARROW, meets)
+            return cls(
+                (codes + _FIRST_NARROW).astype(np.uint8, copy=False)[:, None], _FIRST_NARROW, meets
+            )
         alphabet = "".join(map(chr, range(_FIRST_WIDE, _FIRST_WIDE + len(meets))))
         return cls(
             np.frombuffer(alphabet.encode(), np.uint8).reshape(-1, 4)[codes], _FIRST_WIDE, meets

@@ -156,7 +156,7 @@ def write_documents(path, **texts):
 
 
 def test_matches_lead_back_to_their_documents_and_are_counted_by_a_kept_column(monkeypatch, write):
-    monkeypatch.setattr(token_tables, "_LARGEST_SHARD", 150)
+    monkeypatch.setattr(token_tables, "_USUAL_SHARD", 150)
     monkeypatch.setattr(driver, "_TOKENS_PER_TASK", 1)
     texts = {"d" * n: "We book the  ho\u00adtel. " * (n % 4) for n in range(1, 12)}
     for n, (id, text) in enumerate(texts.items()):

@@ -89,11 +89,11 @@ def _writer_of_matches(part: Part) -> Iterator[pq.ParquetWriter]:
     options = {
         "use_dictionary": ["tag_run"],
         "write_statistics": ["tag_run", "sentence"],
-        "compression_level": -1,
+        "compression": "snappy",
     }
     with (
         files.writer(part.uri, durable=True) as stream,
-        pq.ParquetWriter(stream, part.schema, **options, **ENCODING) as writer,
+        pq.ParquetWriter(stream, part.schema, **ENCODING | options) as writer,
     ):
         yield writer
 
