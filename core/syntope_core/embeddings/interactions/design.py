@@ -68,19 +68,20 @@ def assess(
     """
     subsets = grid.subsets(max_order)
     first_order = [subset for subset in subsets[:-1] if len(subset) == 1]
-    seen = int(observed.sum())
+    is_seen = observed.cpu().numpy()
+    seen = int(is_seen.sum())
     excess = np.zeros(len(subsets))
     residual, interaction, error = np.zeros((3, seen))
 
     def by_cell(w: Tensor) -> Floats:
-        return w[observed].square().sum(-1).cpu().numpy()
+        return w.square().sum(-1).cpu().numpy()[is_seen]
 
     for probes in _probes(grid, observed.device):
         fit = components.truncated(completion.completed(probes, observed, max_order), max_order)
         miss = fit - components.truncated(probes, max_order)
         energies = components.energies(miss, max_order)
         parts = components.components(miss, max_order)
-        excess += [float(energies[subset]) for subset in subsets]
+        excess += torch.stack([energies[subset] for subset in subsets]).cpu().numpy()
         residual += by_cell(probes - fit)
         for shrinkage, chosen in [(interaction, first_order), (error, reconstruct)]:
             shrinkage += by_cell(miss) - by_cell(miss - components.reconstruct(parts, chosen, miss))

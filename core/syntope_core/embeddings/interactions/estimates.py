@@ -88,8 +88,8 @@ def sampling_errors(
         return np.zeros((plan.resamples, len(plan.subsets)))
     order = plan.max_order
     fit = components.truncated(w, order)
-    has_residual = torch.from_numpy(~np.isnan(design.interaction_shrinkage)).to(w.device)
-    residuals = (w - fit)[observed][has_residual]
+    has_residual = np.flatnonzero(~np.isnan(design.interaction_shrinkage))
+    residuals = (w - fit)[observed][torch.from_numpy(has_residual).to(w.device)]
     residuals *= (len(residuals) / design.residual_freedom) ** 0.5
     rng = np.random.default_rng([plan.seed, 1])  # every slab makes the same draws
     batches = []
