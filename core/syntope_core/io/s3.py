@@ -230,7 +230,7 @@ class S3(S3FileSystem):  # type: ignore[misc]
 
     def tree(self, path: str) -> dict[str, dict[str, Any]]:
         """The keys in a folder and below it. If there are none, the key `path` if that exists."""
-        inside = dict(self.keys(f"{path}/"))
+        inside = dict(self.keys(path.removesuffix("/") + "/"))
         entry = None if inside else self.head(path)
         return {path: entry} if entry else inside
 
