@@ -139,7 +139,7 @@ def test_a_doubt_is_given_again_when_the_counts_come_from_the_cache(read):
 def test_no_real_corpus_raises_a_doubt():
     if not (folder := os.environ.get("SYNTOPE_CORPORA")):
         pytest.skip("SYNTOPE_CORPORA is not set, so there are no real corpora")
-    paths = sorted(Path(folder).glob("*.xz"))
+    paths = sorted([*Path(folder).glob("*.conllu.xz"), *Path(folder).glob("*.txt.xz")])
     assert paths
     for path in paths:
         for shard in Corpus((sources.describe(str(path)),), ReadingOptions()).shards():
