@@ -1,6 +1,7 @@
 """The errors that a user can act on."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
@@ -15,6 +16,8 @@ _SECRETS = (
 )
 SECRET_NAMES = "SYNTOPE_SECRETS"  # the variable that names further ones, with spaces between
 _SHORTEST_SECRET = 8  # characters; a shorter value could be part of any ordinary word
+_LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]+(?=@)")
+_SIGNATURE_IN_URL = re.compile(r"([?&][\w-]*(?:sig|signature|token)=)[\w%+/=.~-]+", re.IGNORECASE)
 
 
 class InputError(ValueError):
@@ -73,12 +76,12 @@ class Ended(Exception):
 
 
 def redacted(text: str, environment: Mapping[str, str] = os.environ) -> str:
-    """Replace an environment's keys and tokens in a text. A library's message may hold one."""
+    """Replace the secrets of an environment and of URLs, which a library's message may hold."""
     for name in (*_SECRETS, *environment.get(SECRET_NAMES, "").split()):
         secret = environment.get(name, "")
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, f"<{name}>")
-    return text
+    return _SIGNATURE_IN_URL.sub(r"\1<secret>", _LOGIN_IN_URL.sub("<secret>", text))
 
 
 def explain(error: BaseException) -> str:

@@ -163,12 +163,16 @@ def test_the_server_of_a_new_install_sends_its_code_and_its_own_runtime_env(
 def test_resume_reads_the_runtime_env_again_and_no_error_holds_a_value(
     cluster, command, write, monkeypatch
 ):
-    failure = "print('bad', os.environ['PASSWORD'], flush=True); os._exit(1)"
+    url = "'https://me:token@host/a.zip?sig=abc'"
+    told = f"os.environ['PASSWORD'], {url}, os.listdir()"
+    failure = f"print({told}, flush=True); os._exit(1)"
+    write("settings/mine/.env", "KEY=secret")
     start_up = f"if 'syntope_jobs.runs.detached' in sys.orig_argv: {failure}"
     runtime_env(write, "working_dir: mine", start_up)
     options = ["--ray", cluster.jobs_api, "--runtime-env", "settings/env.yaml"]
     first = command("count", write("a.txt", "a b\n"), *options)
-    assert "dependencies on every node (bad <PASSWORD>)" in first.refusal
+    shown = "<PASSWORD> https://<secret>@host/a.zip?sig=<secret> ['sitecustomize']"
+    assert f"dependencies on every node ({shown})" in first.refusal
     assert ".py" not in first.err  # Ray's notes on its uploads
     monkeypatch.chdir("settings/mine")
     assert command("resume", "last", "--store", "../../syntope-store").refusal == first.refusal

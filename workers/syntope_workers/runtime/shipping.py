@@ -48,5 +48,6 @@ def merged(own: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **given,
         "py_modules": [*own["py_modules"], *given.get("py_modules", [])],
+        "excludes": [".?*", *given.get("excludes", [])],  # hidden files, such as .env
         "env_vars": variables | {SECRET_NAMES: " ".join(variables)},
     }
