@@ -39,17 +39,24 @@ def together(store: RunStore, runs: Iterable[Manifest]) -> list[tuple[Manifest, 
         series = up_to(store, run)
         families[series[0].run] |= {each.run: each for each in series}
     found = []
-    for family in families.values():
-        superseded = _superseded(store, [family[id] for id in sorted(family)])
-        found += [
-            (run, superseded.filter(earlier_run=id)["document"]) for id, run in family.items()
-        ]
-    return sorted(found, key=lambda pair: pair[0].run)
+    for _, family in sorted(families.items()):
+        in_order = _oldest_first(family)
+        superseded = _superseded(store, in_order)
+        found += [(run, superseded.filter(earlier_run=run.run)["document"]) for run in in_order]
+    return found
 
 
 def table_of(store: RunStore, run: Manifest, table: str) -> list[tuple[Manifest, pl.Series]]:
     """Like `together`, for the runs that hold a table of one run's series."""
     return together(store, [run]) if table in TABLES else [(run, _NONE_REPLACED["document"])]
+
+
+def _oldest_first(family: dict[str, Manifest]) -> list[Manifest]:
+    """By their ids, but never before a run that they came after, since machines' clocks differ."""
+    earliest: dict[str | None, str] = {None: ""}
+    for id, run in family.items():  # each stands after the one that it came after
+        earliest[id] = max(id, earliest[run.metrics.get("after")])
+    return sorted(family.values(), key=lambda run: earliest[run.run])
 
 
 def _superseded(store: RunStore, family: list[Manifest]) -> pl.DataFrame:

@@ -9,9 +9,11 @@ and the content of a file that the job is not given. Under a new name, a file is
 ids are made of names.
 """
 
-import posixpath
+import os
+import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 import polars as pl
@@ -19,6 +21,8 @@ import polars as pl
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError, NotFound, excerpt
 from syntope_core.io import files, parquet
+from syntope_core.io.sources import failures_named
+from syntope_core.reading.tracing import NO_IDS
 from syntope_core.store import input_copies, series
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, is_id
@@ -38,8 +42,9 @@ _FREE_OPTIONS = {
     *("corpus", "after", "tagger", "partition", "model", "trust_remote_code", "skip_errors"),
     *Spec.model_fields,
 }
+_STEM = pl.col("path").str.replace(r"(?i)\.(gz|bz2|xz|zst)$", "")
 _COUNTS = ("sentences", "tokens", "unseen_tokens")  # the metrics of a run with nothing to tag
-_IDS = ["document", "file"]
+_IDS = ["document", "file", "tokens"]  # the columns of `documents` that are compared
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,7 @@ class Earlier:
     store: RunStore
     runs: list[Manifest]  # oldest first
     corpus: Corpus  # all that the job is given
+    names: list[str]  # the files, folders and globs that give it, as the user has them
     known: pl.DataFrame  # the last one's table `files`
     listed: pl.DataFrame  # the corpus in the same columns, with a digest if it takes no reading
     emptied: set[str]  # the paths of files that have no bytes, and so are not listed
@@ -67,18 +73,31 @@ class Earlier:
     def are_gone(self, paths: Iterable[str]) -> set[str]:
         """Those of some earlier files that are known to be no longer where they were."""
         is_staged = (self.listed["path"] != self.listed["file"]).any()
-        folders = set(map(posixpath.dirname, self.listed["path"]))
 
         def is_gone(path: str) -> bool:
             if files.is_under(path, [f"{self.store.uri}/cache"]):  # the copy of standard input
                 return False
             if is_staged and files.is_local(path):  # the user's disk is not this machine's
-                return posixpath.dirname(path) in folders
-            return not files.exists(path)
+                return any(_would_list(name, path) for name in self.names)
+            with failures_named(path):
+                return not _is_file(path)
 
         unlisted = sorted({*paths} - {*self.listed["path"]})
         answers = files.side_by_side(is_gone, unlisted, self.listed["file"][0])
         return {path for path, answer in zip(unlisted, answers, strict=True) if answer}
+
+
+def _would_list(name: str, path: str) -> bool:
+    """Whether a folder or a glob covers a path."""
+    return path.startswith(name.rstrip("/") + "/") or PurePosixPath(path).match(name)
+
+
+def _is_file(path: str) -> bool:
+    """Unlike `files.exists`, this raises if a local file cannot be looked at."""
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode) if files.is_local(path) else files.exists(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
 
 
 @dataclass(frozen=True)
@@ -99,10 +118,7 @@ class Sequel:
         self.replaced(ids)
 
     def replaced(self, documents: Iterable[pl.DataFrame]) -> pl.DataFrame:
-        """The table `replaced`, given the job's own (document, file).
-
-        A document also supersedes one with its id whose file is gone. Any other such id is refused.
-        """
+        """The table `replaced`, given the `_IDS` of the job's own documents."""
         store = self.earlier.store
         own = pl.concat([_no_rows("documents").select(_IDS), *documents])
         found = [_no_rows("documents").select(*_IDS, earlier_run="document")]
@@ -114,18 +130,33 @@ class Sequel:
                 rows = rows.filter(~pl.col("document").is_in(left_out.implode()))
                 found.append(rows.with_columns(earlier_run=pl.lit(run.run)))
         superseded = pl.concat(found)
+        self._require_moved(
+            superseded.filter(~is_outdated).join(
+                own, "document", suffix="_new", maintain_order="left"
+            )
+        )
+        return superseded.select("earlier_run", "document")
 
-        repeated = superseded.filter(~is_outdated).unique("file", keep="first", maintain_order=True)
-        places = repeated.join(self.earlier.known, on="file", maintain_order="left")
+    def _require_moved(self, pairs: pl.DataFrame) -> None:
+        """Refuse pairs of an earlier and a new document with one id, unless the document has moved.
+
+        Then its earlier file is gone. But so may be yesterday's, whose ids start again today. That
+        shows where several documents, and most of them, have another number of tokens.
+        """
+        firsts = pairs.unique("file", keep="first", maintain_order=True)
+        places = firsts.join(self.earlier.known, on="file", maintain_order="left")
         gone = self.earlier.are_gone(places["path"])
-        for clash in places.filter(~pl.col("path").is_in(gone)).iter_rows(named=True):
-            file = own.filter(document=clash["document"])["file"][0]
+        clashes = places.filter(~pl.col("path").is_in(gone))
+        unlike = pairs.filter(pl.col("tokens") != pl.col("tokens_new"))
+        if clashes.is_empty() and len(unlike) > max(len(pairs) / 2, 1):
+            clashes = unlike.head(1).join(self.earlier.known, on="file")
+        for clash in clashes.iter_rows(named=True):
             raise InputError(
                 f"two documents have the id {excerpt(clash['document'])}: one in "
-                f"{input_copies.original(file)}, and one in {clash['path']}, which run "
-                f"{clash['earlier_run']} tagged; to tag a document anew, change its own file"
+                f"{input_copies.original(clash['file_new'])}, and one in {clash['path']}, which "
+                f"run {clash['earlier_run']} tagged. To tag a document anew, change its own file. "
+                f"If ids start again in each file, begin a series with --id-column {NO_IDS}"
             )
-        return superseded.select("earlier_run", "document")
 
     def record(self, job: Job, metrics: Metrics) -> Metrics:
         """Write the tables `files` and `replaced`, once the job has written its `documents`."""
@@ -173,7 +204,8 @@ def find(spec: Tag, corpus: Corpus, store: RunStore, inputs: Inputs) -> tuple[Ea
     )
     etag = pl.when(pl.col("file").str.starts_with("s3://")).then("stamp")
     listed = listed.with_columns(pl.coalesce("digest", etag))
-    return Earlier(store, runs, corpus, known, listed, inputs.empty_files, tags_from), spec
+    names = [input_copies.original(inputs.resolved[name]) for name in spec.corpus]
+    return Earlier(store, runs, corpus, names, known, listed, inputs.empty_files, tags_from), spec
 
 
 def left_to_tag(earlier: Earlier, executor: Executor, report: Report) -> Sequel:
@@ -217,12 +249,12 @@ def _outdated(earlier: Earlier, listed: pl.DataFrame) -> list[str]:
     moves = read.group_by(folder=_folder("earlier_path"), to=_folder("path")).len()
     moves = moves.join(sizes, on="folder").filter(2 * pl.col("len") > pl.col("n_files"))
     edited = unread.with_columns(to=_folder("path")).join(moves, on="to")
-    old_paths = edited.select(pl.col("folder") + _name("path")).to_series()
+    old_paths = edited.select(path=pl.col("folder") + _name("path"))
+    # One that was compressed or unpacked is known by the rest of its name.
+    stems = pl.concat([old_paths, unread.select("path")]).select(_STEM).to_series()
 
     has_twin = pl.col("digest").is_in(unread["digest"].implode())
-    suspects = known.filter(
-        (has_twin | pl.col("path").is_in(old_paths.implode())).any().over("file")
-    )
+    suspects = known.filter((has_twin | _STEM.is_in(stems.implode())).any().over("file"))
     suspects = suspects.join(read, on="file", how="anti")
     is_gone = pl.col("path").is_in(earlier.are_gone(suspects["path"]))
     return [*changed["file"], *suspects.filter(is_gone.all().over("file"))["file"]]

@@ -1,8 +1,10 @@
 """`tag --after`, and reading a series of runs together."""
 
+import gzip
 import json
 import random
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -10,8 +12,9 @@ import pytest
 
 import syntope
 from syntope_core.io import files
-from syntope_core.store import input_copies, series
+from syntope_core.store import input_copies, runs, series
 from syntope_core.store.runs import RunStore
+from syntope_jobs.runs import rehearsal
 from syntope_jobs.tagging import after
 from tests import s3
 from tests.conftest import ROOT
@@ -124,6 +127,36 @@ def test_an_earlier_id_is_refused_until_its_file_is_gone(day1, write, command):
     assert tag("more", after=day1).table("replaced").rows() == [(day1.id, "a2")]
 
 
+def test_ids_that_start_again_do_not_supersede_a_deleted_files_documents(day1, write):
+    Path("news/a.jsonl").unlink()
+    write("news/c.jsonl", records(a1="they read", a2="you book the book"))
+    with pytest.raises(syntope.InputError, match="id.*a1.*--id-column none"):
+        tag(after=day1)
+    write("news/c.jsonl", records(a1="we book the book", a2="they book it", a3=""))
+    assert tag(after=day1).metrics["replaced_documents"] == 3
+
+
+def test_a_file_that_cannot_be_looked_at_is_not_taken_for_gone(day1, write):
+    shutil.move("news", "elsewhere")
+    Path("news").symlink_to("news")
+    with pytest.raises(syntope.InputError, match="news/a.jsonl: cannot be read"):
+        tag(write("more/c.jsonl", records(a2="you book")), after=day1)
+
+
+def test_a_file_that_was_compressed_since_is_not_counted_twice(day1):
+    Path("news/notes.txt.gz").write_bytes(gzip.compress(Path("news/notes.txt").read_bytes()))
+    Path("news/notes.txt").unlink()
+    assert len(tag(after=day1).table("tokens", series=True)) == day1.metrics["tokens"]
+
+
+def test_a_series_keeps_its_order_when_a_machines_clock_is_behind(day1, write, monkeypatch):
+    write("news/b.jsonl", records(b2="that book"))
+    monkeypatch.setattr(rehearsal, "new_id", lambda now: runs.new_id(now - timedelta(minutes=5)))
+    day2 = tag(after=day1)
+    assert day2.id < day1.id
+    assert ids(day2) == [*(id for id in ids(day1) if id != "b1"), "b2"]
+
+
 def test_a_series_equals_one_run_over_the_files_as_they_end_up(write):
     rng, run, fresh = random.Random(3), None, iter(range(1000))
 
@@ -231,11 +264,11 @@ def test_files_on_s3_and_files_that_are_staged_again_are_known(write, tmp_path_f
     with s3.server(tmp_path_factory.mktemp("s3")):
         store = "s3://bucket/store"
 
-        def staged(key, **options):
+        def staged(key, name="", **options):
             folder = input_copies.folder_for(store, key * 32, "run") + f"/files{Path.cwd()}/news"
             for path in Path("news").iterdir():
                 files.write(f"{folder}/{path.name}", path.read_bytes())
-            return tag(folder, store=store, **options)
+            return tag(folder + name, store=store, **options)
 
         write("news/a.jsonl", records(a1="we book"))
         write("news/b.txt", "they book\n")
@@ -247,3 +280,9 @@ def test_files_on_s3_and_files_that_are_staged_again_are_known(write, tmp_path_f
         assert [run.metrics["tagged_files"] for run in (day2, day3)] == [1, 1]
         forms = syntope.Store(store).query("select form from last.tokens")["form"]
         assert " ".join(forms) == "we book you book they read"
+
+        write("news/d.jsonl", records(a1="you read"))
+        with pytest.raises(syntope.InputError, match="two documents.*news/a.jsonl"):
+            staged("c", "/d.jsonl", after=day3)  # a.jsonl is not named, but it is still there
+        Path("news/a.jsonl").unlink()
+        assert staged("d", after=day3).table("replaced").rows() == [(day1.id, "a1")]
