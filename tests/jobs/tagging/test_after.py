@@ -100,7 +100,7 @@ def test_a_touched_or_copied_file_is_read_once_and_never_tagged(day1, monkeypatc
     monkeypatch.setattr(after, "digests_of", lambda them: read.extend(them) or digests_of(them))
     Path("copy/b.jsonl").write_text(records(b2="that book"))
     assert ids(tag("copy", after=copied)) == [*(id for id in ids(day1) if id != "b1"), "b2"]
-    assert {Path(source.uri).name for source in read} == {TAGGER.name, "b.jsonl"}
+    assert {Path(source.uri).name for source in read} == {"b.jsonl"}
 
 
 def test_a_file_that_is_edited_as_its_folder_moves_is_not_counted_twice(day1):
@@ -130,7 +130,7 @@ def test_an_earlier_id_is_refused_until_its_file_is_gone(day1, write, command):
 def test_ids_that_start_again_do_not_supersede_a_deleted_files_documents(day1, write):
     Path("news/a.jsonl").unlink()
     write("news/c.jsonl", records(a1="they read", a2="you book the book"))
-    with pytest.raises(syntope.InputError, match="id.*a1.*--id-column none"):
+    with pytest.raises(syntope.InputError, match=r"id.*a1.*--id-column none"):
         tag(after=day1)
     write("news/c.jsonl", records(a1="we book the book", a2="they book it", a3=""))
     assert tag(after=day1).metrics["replaced_documents"] == 3
@@ -139,7 +139,7 @@ def test_ids_that_start_again_do_not_supersede_a_deleted_files_documents(day1, w
 def test_a_file_that_cannot_be_looked_at_is_not_taken_for_gone(day1, write):
     shutil.move("news", "elsewhere")
     Path("news").symlink_to("news")
-    with pytest.raises(syntope.InputError, match="news/a.jsonl: cannot be read"):
+    with pytest.raises(syntope.InputError, match=r"news/a.jsonl: cannot be read"):
         tag(write("more/c.jsonl", records(a2="you book")), after=day1)
 
 
@@ -282,7 +282,7 @@ def test_files_on_s3_and_files_that_are_staged_again_are_known(write, tmp_path_f
         assert " ".join(forms) == "we book you book they read"
 
         write("news/d.jsonl", records(a1="you read"))
-        with pytest.raises(syntope.InputError, match="two documents.*news/a.jsonl"):
+        with pytest.raises(syntope.InputError, match=r"two documents.*news/a.jsonl"):
             staged("c", "/d.jsonl", after=day3)  # a.jsonl is not named, but it is still there
         Path("news/a.jsonl").unlink()
         assert staged("d", after=day3).table("replaced").rows() == [(day1.id, "a1")]
