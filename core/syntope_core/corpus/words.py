@@ -54,6 +54,10 @@ class Folding:
             **{field.name: options[field.name] for field in fields(cls) if field.name in options}
         )
 
+    @property
+    def has_dotless_i(self) -> bool:
+        return primary_language(self.language) in _LANGUAGES_WITH_DOTLESS_I
+
     def words(self, forms: pl.Series) -> pl.Series:
         """The word for each form. Words are in the normal form NFC, with no invisible marks."""
         words = _normalised(forms)
@@ -63,7 +67,7 @@ class Folding:
         if self.case == "fold":
             capitalised = words.str.contains(_MAY_BE_CAPITAL).arg_true()
             lower = words.gather(capitalised)
-            if primary_language(self.language) in _LANGUAGES_WITH_DOTLESS_I:
+            if self.has_dotless_i:
                 lower = lower.str.replace_many({"I": "ı", "İ": "i"})
             # Lower-casing can undo NFC.
             words = words.scatter(capitalised, _normalised(lower.str.to_lowercase()))

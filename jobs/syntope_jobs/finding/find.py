@@ -31,7 +31,7 @@ def run(spec: Find, job: Job) -> Metrics:
     pattern = parse(spec.pattern)
     runs = scope.tagged_runs(job.store, [_find_run(name, job) for name in spec.runs], pattern)
     for tagged in runs:
-        tagged.require([_counted_field(spec, tagged)])
+        tagged.require([_counted(spec, tagged)[0]])
     if spec.group_by:
         groups.require_column(job.store, runs, spec.group_by)
     n_tokens = sum(tagged.manifest.metrics["tokens"] for tagged in runs)
@@ -70,8 +70,16 @@ def _find_run(name: str, job: Job) -> Manifest:
     return found
 
 
-def _counted_field(spec: Find, tagged: TaggedRun) -> str:
-    return scope.label_of(tagged.manifest) if spec.by == "tag" else spec.by
+def _counted(spec: Find, tagged: TaggedRun) -> tuple[str, Folding | None]:
+    """The field to read for --by, and how to fold it.
+
+    To fold the forms of the matches is quicker than to read every token's word. But a run does not
+    record whether its tagger, too, took I for the capital of a dotless i.
+    """
+    folding = Folding.from_options(tagged.manifest.spec)
+    if spec.by == "word" and not folding.has_dotless_i:
+        return "form", folding
+    return scope.label_of(tagged.manifest) if spec.by == "tag" else spec.by, None
 
 
 def _searches(
@@ -83,8 +91,7 @@ def _searches(
     job: Job,
 ) -> Iterator[Task[tasks.Tally]]:
     for tagged in runs:
-        by = _counted_field(spec, tagged)
-        folding = Folding.from_options(tagged.manifest.spec)
+        by, folding = _counted(spec, tagged)
         search = tasks.Search(
             tagged.manifest.run, pattern, tagged.left_out, spec.context, by, folding, n_buckets
         )

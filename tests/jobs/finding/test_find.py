@@ -205,3 +205,9 @@ def test_matches_are_counted_as_the_words_that_the_run_has(write):
             run = syntope.tag(text, **source)
             counts = rows(syntope.find(run, "[]"), "match_counts", "match", "count")
             assert dict(counts) == Counter(run.table("tokens")["word"])
+
+
+def test_counted_words_are_the_tokens_own_if_the_tagger_lacks_the_runs_language(write):
+    run = syntope.tag(write("a.txt", "IRMAK\n"), tagger=TAGGER, language="tr", ray="off")
+    counts = rows(syntope.find(run, "[]", ray="off"), "match_counts", "match")
+    assert counts == rows(run, "tokens", "word") == [("irmak",)]

@@ -28,7 +28,7 @@ class Search:
     left_out: pl.Series  # the ids of documents
     context: int
     by: str
-    folding: Folding
+    folding: Folding | None  # makes words of the values of `by`
     n_buckets: int
 
 
@@ -53,7 +53,7 @@ def search_parts(
                 for batch in found.matches.in_batches(search.context):
                     rows = batch.concordance(search.run, search.context)
                     writer.write_table(rows)
-                    spellings.append(batch.spelt("form" if search.by == "word" else search.by))
+                    spellings.append(batch.spelt(search.by))
                     documents += rows["document"].chunks
             tally.n_tokens += found.n_tokens
             tally.n_matches += len(found.matches)
@@ -70,9 +70,8 @@ def search_parts(
 def _count(
     spellings: list[pa.Array], documents: list[pa.Array], search: Search, grouping: Grouping | None
 ) -> pl.DataFrame:
-    """Words come as forms: to fold those of the matches is quicker than to read every token's."""
     lists = pa.chunked_array(spellings, pa.large_list(pa.string())).combine_chunks()
-    if search.by == "word":
+    if search.folding:
         forms = lists.values.dictionary_encode()
         words = search.folding.words(pl.Series(forms.dictionary)).to_arrow().cast(pa.string())
         lists = pa.LargeListArray.from_arrays(lists.offsets, words.take(forms.indices))
