@@ -214,16 +214,30 @@ def left_to_tag(earlier: Earlier, executor: Executor, report: Report) -> Sequel:
 
 
 def _read_before(known: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """The listed files that have been read, each with its `file` and its `earlier_path`."""
+    """The listed files that have been read, each with its `file` and its `earlier_path`.
+
+    Each earlier `file` stands for only one of them, so a copy that is given too has not been read.
+    """
     is_listed = pl.col("path").is_in(listed["path"].implode())
     known = known.select("file", "digest", earlier_path="path", is_listed=is_listed)
+    is_copy = ~pl.col("file").str.ends_with(pl.col("earlier_path"))
+    known = known.sort(is_copy, maintain_order=True)
     listed = listed.drop("file")
-    in_place = known.with_columns(path="earlier_path").join(listed, on=["path", "digest"])
-    absent = known.filter(~pl.col("is_listed").any().over("file"))
-    elsewhere = absent.with_columns(name=_name("earlier_path")).join(
-        listed.with_columns(name=_name("path")), on=["name", "digest"], maintain_order="left"
+    in_place = known.with_columns(path="earlier_path").join(
+        listed, on=["path", "digest"], maintain_order="left"
     )
-    return pl.concat([in_place, elsewhere.select(in_place.columns)]).unique("path", keep="first")
+    in_place = in_place.unique("file", keep="first")
+
+    def in_turn(rows: pl.DataFrame, path: str) -> pl.DataFrame:
+        named = rows.with_columns(name=_name(path))
+        return named.with_columns(turn=pl.int_range(pl.len()).over("name", "digest"))
+
+    absent = known.filter(~pl.col("is_listed").any().over("file")).unique("file", keep="last")
+    others = listed.join(in_place, on="path", how="anti")
+    elsewhere = in_turn(absent.sort("file"), "earlier_path").join(
+        in_turn(others.sort("path"), "path"), on=["name", "digest", "turn"]
+    )
+    return pl.concat([in_place, elsewhere.select(in_place.columns)])
 
 
 def _outdated(earlier: Earlier, listed: pl.DataFrame) -> list[str]:
