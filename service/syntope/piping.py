@@ -64,7 +64,9 @@ def tag_to_file(
                     require_unedited(output)
             corpus = corpora.traced(corpus, spec, resolved.get("-"))
             earlier, spec = after.find(spec, corpus, store, inputs)
-            format = format_by_name(output, exports.WITH_DOCUMENTS, default="conllu")
+            format = format_by_name(
+                output, (*exports.WITH_DOCUMENTS, "csv", "tsv"), default="conllu"
+            )
             write = partial(_write, format=format, out=stream)
             return tag.stream(earlier, tagger, spec, write, report)
         except InputError as error:  # the copy's name would mean nothing to the user
@@ -78,4 +80,7 @@ def _write(shards: Iterator[Rows], format: str, out: BinaryIO) -> None:
     if format == "conllu":
         out.writelines(tokens["conllu"].str.join("").item().encode() for tokens, _ in shards)
         return
-    exports.write(tagged_text.rows_of(shards, SCHEMAS["tokens"]), format, out)
+    rows = tagged_text.rows_of(shards, SCHEMAS["tokens"])
+    if format not in exports.WITH_DOCUMENTS:
+        rows = (some.drop_columns("metadata") for some in tagged_text.only_tokens(rows))
+    exports.write(rows, format, out)

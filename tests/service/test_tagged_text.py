@@ -110,15 +110,15 @@ def test_tagging_into_a_file_gives_what_export_does(corpus, command, monkeypatch
     monkeypatch.setattr(runs, "_ROWS_AT_ONCE", 97)
     words = "tag", corpus, "--tagger", TAGGER, "--keep-columns", "title", "--ray", "off"
     assert command(*words).status == 0
-    for name in ("a.vrt.gz", "a.jsonl", "a.conllu", "a.parquet"):
+    for name in ("a.vrt.gz", "a.jsonl", "a.conllu", "a.parquet", "a.tsv"):
         assert command(*words, "-o", name).status == 0
         assert command("export", "last", "-o", f"exported/{name}").status == 0
         read = pl.read_parquet if name == "a.parquet" else Path.read_bytes
         first, second = read(Path(name)), read(Path("exported", name))
         assert first.equals(second) if name == "a.parquet" else first == second
     assert gzip.decompress(Path("a.vrt.gz").read_bytes()).startswith(b"<doc ")
-    assert command(*words, "-o", "a.csv").status == 0
-    assert Path("a.csv").read_bytes() == Path("a.conllu").read_bytes()
+    assert command(*words, "-o", "a.out").status == 0
+    assert Path("a.out").read_bytes() == Path("a.conllu").read_bytes()
 
     run = syntope.Store().run("last")
     documents = run.table("documents").select("document", "metadata")

@@ -107,8 +107,8 @@ def _add_job_commands(add_command: _AddCommand) -> None:
                 "--output",
                 metavar="FILE",
                 help="Write the tagger's tags to this file, and record no run. A name in .vrt gets "
-                "a vertical file, one in .parquet or .jsonl that format, and any other CoNLL-U. "
-                f"{_COMPRESSION} A single - means standard output.",
+                "a vertical file, one in .parquet, .jsonl, .csv or .tsv that format, and any "
+                f"other CoNLL-U. {_COMPRESSION} A single - means standard output.",
             )
             _add_overwrite(job)
 
