@@ -47,9 +47,10 @@ def parse(text: str) -> Pattern:
 
 
 def has_capitals(regex: str) -> bool:
-    r"""Apart from those of escapes and groups, such as \W, \p{Lu} and (?P<name>."""
+    r"""Apart from those of escapes and groups, such as \W and (?P<name>. \p{Lu} asks for one."""
     letters = re.sub(r"\\[pPxuU]\{.*?\}|\\[pP]?.|\(\?P?<\w+>", "", regex)
-    return letters != letters.lower()
+    names_capitals = re.search(r"\\p\{(?i:(gc=)?(Lu|Lt|Upper\w*))\}|\[:upper:\]", regex)
+    return letters != letters.lower() or bool(names_capitals)
 
 
 def _fault_of(regex: str) -> str | None:

@@ -84,6 +84,8 @@ def tagged_runs(store: RunStore, given: Sequence[Manifest], pattern: Pattern) ->
     ]
     for tagged in runs:
         tagged.require(pattern.fields)
+    if len(given) > 1:
+        series.require_no_file_twice(store, given)
     return runs
 
 

@@ -46,6 +46,21 @@ def together(store: RunStore, runs: Iterable[Manifest]) -> list[tuple[Manifest, 
     return found
 
 
+def require_no_file_twice(store: RunStore, runs: Iterable[Manifest]) -> None:
+    """Refuse runs of different series that have tagged the same file, with the same content."""
+    readers: dict[tuple[str, str], tuple[str, Manifest]] = {}
+    for run in runs:
+        first = up_to(store, run)[0].run
+        read = store.table(run, "files")["path", "digest"].rows() if "files" in run.tables else []
+        for path, digest in read:
+            other_first, other = readers.setdefault((path, digest), (first, run))
+            if other_first != first:
+                raise InputError(
+                    f"runs {other.name or other.run} and {run.name or run.run} both tagged {path}, "
+                    "so it would count twice; take one at a time, or tag new files with --after"
+                )
+
+
 def table_of(store: RunStore, run: Manifest, table: str) -> list[tuple[Manifest, pl.Series]]:
     """Like `together`, for the runs that hold a table of one run's series."""
     return together(store, [run]) if table in TABLES else [(run, _NONE_REPLACED["document"])]

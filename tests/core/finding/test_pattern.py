@@ -77,6 +77,9 @@ def test_a_bare_value_tests_the_form_only_if_it_has_a_capital():
         ["word"],
         ["form"],
     ]
+    for text in (r'"\p{Lu}.*"', '"[[:upper:]]+"'):
+        assert parse(text).fields == ["form"]
+    assert parse(r'"\p{L}\P{Lu}"').fields == ["word"]
 
 
 @pytest.mark.parametrize(

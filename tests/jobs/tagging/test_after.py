@@ -103,6 +103,16 @@ def test_a_touched_or_copied_file_is_read_once_and_never_tagged(day1, monkeypatc
     assert {Path(source.uri).name for source in read} == {"b.jsonl"}
 
 
+def test_a_copy_is_tagged_once_it_is_given_together_with_its_original(write):
+    first = tag(write("t/b/a.txt", "we book\n"))
+    second = tag(write("t/a/a.txt", "we book\n"), after=first)
+    assert second.metrics["tagged_files"] == 0
+    both = tag("t", after=second)
+    assert sorted(ids(both)) == sorted(ids(tag("t")))
+    shutil.move("t", "moved")
+    assert ids(tag("moved", after=both)) == ids(both)
+
+
 def test_a_file_that_is_edited_as_its_folder_moves_is_not_counted_twice(day1):
     shutil.move("news", "archive")
     Path("archive/notes.txt").write_text("two books\n")
@@ -195,6 +205,14 @@ def test_two_runs_after_the_same_one_count_no_document_twice(day1, write):
     assert [ids.to_list() for _, ids in series.together(store, both)] == [[], ["c1"], []]
 
 
+def test_find_refuses_runs_of_one_file_that_are_not_in_one_series(day1, write):
+    with pytest.raises(syntope.InputError, match=r"both tagged .*news/b\.jsonl"):
+        syntope.find([day1, tag("news/b.jsonl")], "[]", ray="off")
+    write("news/b.jsonl", records(b2="that book"))
+    found = syntope.find([day1, tag("news/b.jsonl")], "[]", ray="off")
+    assert found.metrics["matches"] == day1.metrics["tokens"] + 2
+
+
 def test_with_a_file_to_write_only_the_new_documents_go_there(day1, write, command):
     words = "tag", "news", "--tagger", TAGGER, "--ray", "off", "--after", "day1", "-o"
     assert command(*words, "none.parquet").status == 0
@@ -205,6 +223,9 @@ def test_with_a_file_to_write_only_the_new_documents_go_there(day1, write, comma
     assert new["document"].to_list() == ["c1", "c1"]
     assert new.equals(pl.read_parquet("exported.parquet"))
     assert pl.read_parquet("none.parquet").equals(new.clear())
+    assert command(*words, "new.csv").status == 0
+    syntope.Store().run("last").export("exported.csv")
+    assert Path("new.csv").read_text() == Path("exported.csv").read_text()
 
 
 @pytest.mark.parametrize(
