@@ -5,7 +5,7 @@ with an id of its own, which is its first. `corpus.documents` joins the passages
 """
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -114,6 +114,14 @@ def _quoted(text: pl.Expr) -> pl.Expr:
     """As a string of JSON."""
     encoded = pl.struct(v=text).struct.json_encode().str.strip_prefix('{"v":').str.head(-1)
     return pl.when(text.is_not_null()).then(encoded)
+
+
+def unused_options(trace: Trace, tracing: Tracing) -> Iterator[str]:
+    """A warning for each option that finds nothing at the start of a file without records."""
+    if tracing.id_column not in (None, NO_IDS) and trace.passages["id"].is_null().all():
+        yield f"file(s) have no {tracing.id_column} for --id-column, so their ids are made up"
+    if tracing.kept_columns and (trace.passages["metadata"].fill_null("{}") == "{}").all():
+        yield "file(s) have no columns, and no <doc> with attributes, for --keep-columns"
 
 
 def with_document_columns(

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s, offsets_of
+from syntope_core.reading.pieces import LINE_BREAKERS
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging.tokenising import joined_in_runs
 
 _MISC = r"([^\t]*)$"  # the last column of a row
-_NOT_IN_ID = r"[\s\p{Cc}]"
 _ROW = pl.col("line").str.strip_chars_end()
 
 
@@ -160,22 +160,26 @@ def _replaced(texts: pl.Series, rows: Int64s, new: pl.Series) -> pl.Series:
 
 
 def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:
-    """Put `newdoc id` and `sent_id` before the tokens that `needs_id`.
+    """Put `newdoc id` before each document, and `sent_id` before the tokens that `needs_id`.
 
-    A sentence's id is its own `sent_id`, or else its number plus 1. No id may have a space.
+    A sentence's id is its own `sent_id`, which may have no space, or else its number plus 1.
+    CoNLL-U that was read gains a `newdoc id` only if it would otherwise join the document before.
     """
 
-    def comment(name: str, value: pl.Expr) -> pl.Expr:
-        return f"# {name} = " + value.str.normalize("NFC").str.replace_all(_NOT_IN_ID, "_") + "\n"
+    def comment(name: str, value: pl.Expr, forbidden: str) -> pl.Expr:
+        return f"# {name} = " + value.str.normalize("NFC").str.replace_all(forbidden, "_") + "\n"
 
-    firsts = tokens.with_columns(starts_document=starts_document).filter("needs_id")
+    rows = np.flatnonzero((tokens["needs_id"] | starts_document).to_numpy())
+    firsts = tokens.with_columns(starts_document=starts_document)[rows]
+    would_join = (pl.col("sentence") > 0) & ~pl.col("conllu").str.contains("(?m)^# *newdoc")
+    needs_newdoc = pl.col("starts_document") & (pl.col("needs_id") | would_join)
+    sent_id = pl.coalesce("sent_id", (pl.col("sentence") + 1).cast(pl.String))
     texts = pl.concat_str(
-        pl.when("starts_document").then(comment("newdoc id", pl.col("document"))),
-        comment("sent_id", pl.coalesce("sent_id", (pl.col("sentence") + 1).cast(pl.String))),
+        pl.when(needs_newdoc).then(comment("newdoc id", pl.col("document"), LINE_BREAKERS)),
+        pl.when("needs_id").then(comment("sent_id", sent_id, r"[\s\p{Cc}]")),
         "conllu",
         ignore_nulls=True,
     )
-    rows = np.flatnonzero(tokens["needs_id"].to_numpy())
     conllu = _replaced(tokens["conllu"], rows, firsts.select(texts).to_series())
     return tokens.with_columns(conllu=conllu).drop("needs_id", "sent_id")
 

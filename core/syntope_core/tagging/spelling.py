@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Int64s, UInt64s, offsets_of
@@ -34,8 +35,12 @@ def find(sorted_keys: UInt64s, keys: UInt64s) -> Int64s:
     """The place of each key, or len(sorted_keys) for one that is not there."""
     if not len(sorted_keys):
         return np.zeros(keys.shape, np.int64)
-    places = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[places] == keys, places, len(sorted_keys))
+    # Most keys are repeats, and hashing one costs less than a binary search.
+    encoded = pa.array(keys.ravel()).dictionary_encode()
+    distinct = encoded.dictionary.to_numpy()
+    places = np.minimum(np.searchsorted(sorted_keys, distinct), len(sorted_keys) - 1)
+    found = np.where(sorted_keys[places] == distinct, places, len(sorted_keys))
+    return found[encoded.indices.to_numpy()].reshape(keys.shape)
 
 
 def shapes(words: pl.Series) -> Bools:

@@ -248,6 +248,26 @@ def test_an_id_is_found_after_a_long_text(tag, write):
     assert found["tokens"][1] == 3
 
 
+def test_keys_that_only_late_records_have_are_read(tag, write):
+    late = '{"id": "x", "year": 1, "text": "A book."}\n'
+    path = write("a.jsonl", '{"text": "We book."}\n' * 250 + late)
+    with pytest.raises(InputError, match="no column 'year', only text, in its first records"):
+        tag(path, keep_columns="year")
+    _, found = tag(path, keep_columns="year", skip_errors=True)
+    assert found["document", "metadata"].row(-1) == ("x", '{"year":1}')
+
+
+def test_an_attribute_that_no_doc_has_is_warned_of(trained, write):
+    path = write("a.vrt", '<doc id="a">\n<s>\nwe\n</s>\n</doc>\n')
+    [warning] = syntope.tag(path, tagger=trained.file, id_column="url").warnings
+    assert "have no url for --id-column" in warning
+
+
+def test_a_treebank_does_not_join_the_document_before_it(tag, write):
+    tokens, found = tag([write(name, row(1, "we") + "\n") for name in ("a.conllu", "b c.conllu")])
+    assert comments(tokens, "newdoc id") == [found["document"][1]]
+
+
 def test_bytes_are_kept_as_text_or_refused(tag):
     key = uuid.UUID(int=5)
     columns = {"id": pa.array([key.bytes], pa.uuid()), "hash": [b"\xff"], "image": [{"b": b"a"}]}

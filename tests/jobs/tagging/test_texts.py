@@ -96,11 +96,13 @@ def test_a_text_is_cut_and_tagged_alike_in_any_batch(monkeypatch, tagger):
 
 def test_wrapped_texts_are_found_as_one_at_a_time():
     def is_wrapped(text):
-        inner = re.findall(r"(?m)^(.*\S) *\n(?= *\S)", text)
+        pairs = re.findall(r"(?m)^(.*\S) *\n(?=(.*\S))", text)
+        inner = [line for line, _ in pairs]
         broken = [len(line) for line in inner if line[-1] not in ".):"]
         if not broken or 2 * len(broken) < len(inner) or "." not in text:
             return False
-        return median(broken) >= 0.75 * sorted(map(len, inner))[len(inner) * 19 // 20]
+        margin = sorted(map(len, inner))[len(inner) * 19 // 20]
+        return median(broken) >= 0.75 * max(margin, median(len(line) for _, line in pairs))
 
     rng = random.Random(0)
     choices = ["", " ", "aaaaaaaa", "aaaaaaaaa ", "aa", "aaaaaaa.", "a)", "aaaaaaaaaaaaa:"]
@@ -108,6 +110,11 @@ def test_wrapped_texts_are_found_as_one_at_a_time():
     wanted = list(map(is_wrapped, texts))
     assert 20 < sum(wanted) < 480
     assert lines.are_wrapped(pl.Series(texts)).tolist() == wanted
+
+
+def test_a_title_is_not_joined_to_its_body(tagger):
+    tokens = tagger.tag_texts(["A book\nWe book the book, they book."])
+    assert tokens["sentence"].to_list() == [0, 0, *[1] * 8]
 
 
 def test_a_token_has_its_place_and_unpacks_into_three(tagger):

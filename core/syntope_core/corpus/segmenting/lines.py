@@ -52,11 +52,13 @@ def are_wrapped(texts: pl.Series) -> Bools:
     is_inner = (line != "") & (line.shift(-1) != "") & (pl.col("row") == pl.col("row").shift(-1))
     broken = length.filter(~line.str.contains(f"{_SENTENCE_END}$"))
     margin = length.sort().get(pl.len() * 19 // 20)  # the 95th percentile
+    margin = pl.max_horizontal(margin, pl.median("next_length"))  # a title is short of its body
     is_near_margin = (margin <= _WIDEST_PAGE) & (broken.median() >= 0.75 * margin)
     wrapped = (
         pl.LazyFrame({"row": rows, "line": texts.gather(rows).str.split("\n")})
         .explode("line")
         .with_columns(line.str.strip_chars_end())
+        .with_columns(next_length=length.shift(-1))
         .filter(is_inner)
         .group_by("row")
         .agg(is_wrapped=(2 * broken.len() >= pl.len()) & is_near_margin)

@@ -7,6 +7,7 @@ word_list                         a word with its tags or its class in each row
 json_lines, delimited, parquet    `records`, whose columns `record_layout` chooses
 """
 
+from collections import Counter
 from dataclasses import replace
 from pkgutil import resolve_name
 
@@ -19,6 +20,7 @@ from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
 from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
+from syntope_core.reading.tracing import unused_options
 
 
 def reader_of(format: str) -> Reader:
@@ -45,8 +47,8 @@ def read(piece: Piece) -> Tokens:
         piece = replace(piece, content=piece.stored())  # which is read twice
     with naming_oversized_record([piece]):
         tokens = reader_of(layout.format).read(piece, ReadingReport.total([piece.report]))
-    if tracing and not layout.has_records and piece.start == 0 and tracing.kept_columns:
-        tokens.report.notes["file(s) have no columns for --keep-columns"] += 1
+    if tracing and tokens.trace and not layout.has_records and piece.start == 0:
+        tokens.report.losses += Counter(unused_options(tokens.trace, tracing))
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
     tokens = replace(tokens, tags=tokens.tags | named)
     has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list

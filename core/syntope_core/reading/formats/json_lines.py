@@ -21,6 +21,7 @@ from syntope_core.reading.pieces import Piece, controls_to_spaces
 from syntope_core.reading.prose import with_prose_settings
 from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tables.column_names import find_column, missing_column_error
 from syntope_core.reading.tokens import Tokens
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -56,7 +57,17 @@ def _layout(sample: Sample) -> FileLayout:
         with suppress(ValueError, RecursionError, AttributeError):
             others = json.loads(sample.long_line).items()
             values |= {key: [value] for key, value in others if key not in values}
+    for key in options.tracing.kept_columns if options.tracing else ():
+        if not find_column(key, list(values)) and not key.isdecimal():
+            if not options.skip_errors:
+                raise InputError(
+                    f"{missing_column_error(key, list(values), name)}, in its first records; if "
+                    "few records have it, --skip-errors keeps null for the others"
+                )
+            values[key] = [None] * len(objects)
     layout = record_layout.from_values("jsonl", name, values, options)
+    if options.tracing and not (options.tracing.id_column or layout.id_column or "id" in values):
+        layout = replace(layout, id_column="id")  # which later records may have
     if layout.sentence_columns and options.expects == "text":
         raise InputError(
             f"{name} has one token on each line; save it as CSV or Parquet, or give each "
