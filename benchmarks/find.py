@@ -83,6 +83,7 @@ def first_matches(run: str, store: syntope.Store) -> list[float]:
     command = [*SYNTOPE, "serve", "--port", "0", "--read-only", "--json", "--store", store.uri]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
+            assert server.stdout
             printed = json.loads(server.stdout.readline())
             client = httpx.Client(auth=("", printed["token"]), timeout=60)
             time.sleep(5)

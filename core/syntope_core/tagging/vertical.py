@@ -56,16 +56,16 @@ def _texts(rows: pl.DataFrame, names: dict[str, str]) -> pl.Series:
     firsts = rows.select(changes("document")).to_series().arg_true()
     documents = rows.select("document", "metadata")[firsts]
     start_tags = [_start_tag(id, metadata, names) for id, metadata in documents.iter_rows()]
-    pieces = [
+    no_texts = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    pieces: list[pl.Expr] = [
         pl.when(changes("sentence") & _IS_TOKEN.shift()).then(pl.lit("</s>\n")),
         pl.when(changes("document") & (pl.row_index() > 0)).then(pl.lit("</doc>\n")),
-        pl.repeat(None, len(rows), dtype=pl.String, eager=True).scatter(firsts, start_tags),
+        pl.lit(no_texts.scatter(firsts, start_tags)),
         pl.when(~changes("document") & _is_glued().shift()).then(pl.lit("<g/>\n")),
         pl.when(changes("sentence") & _IS_TOKEN).then(pl.lit("<s>\n")),
         pl.when(_IS_TOKEN).then(pl.format("{}\t{}\n", escaped("form"), escaped("tag"))),
     ]
-    named = (pl.lit(it) if isinstance(it, pl.Series) else it for it in pieces)
-    return rows.select(pl.concat_str(named, ignore_nulls=True)).to_series()
+    return rows.select(pl.concat_str(pieces, ignore_nulls=True)).to_series()
 
 
 def _is_glued() -> pl.Expr:
