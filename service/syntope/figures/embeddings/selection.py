@@ -35,8 +35,10 @@ class ChosenComponents(RunResults):
             for table, found in names.items()
         }
 
-    def table(self, name: str) -> pl.DataFrame:
-        return self.scan(name).collect() if name in self._kept else super().table(name)
+    def table(self, name: str, *, series: bool = False) -> pl.DataFrame:
+        if name in self._kept:
+            return self.scan(name).collect()
+        return super().table(name, series=series)
 
     def scan(self, name: str) -> pl.LazyFrame:
         if name not in self._kept:
