@@ -25,7 +25,7 @@ from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu
 from syntope_core.tagging.tokenising import CutText
 
-_USUAL_SHARD = 1 << 20  # bytes; its rows take over a hundred times as many
+_USUAL_SHARD = 768 << 10  # bytes; its rows take over a hundred times as many
 _PARTS_WANTED = 1 << 13  # of a table, past which shards grow
 # From (form, word) and the sentences' lengths to `known`, and the tag or the class.
 Labeller = Callable[[pl.DataFrame, Int64s], pl.DataFrame]
@@ -87,6 +87,7 @@ def draft(
     shard: Shard, cut: Callable[[Tokens], CutText], folding: Folding, label: Labeller, column: str
 ) -> tuple[TaggedShard, Draft]:
     """Read and label a shard. `column` is where CoNLL-U has the labels: upos, xpos or class."""
+    pa.default_memory_pool().release_unused()  # Arrow would keep what the last shard took
     pieces, report = formats.read_shard(shard)
     texts = list(map(cut, pieces))
     placed = [_placed(*each) for each in zip(shard, pieces, texts, strict=True)]
