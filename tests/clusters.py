@@ -44,6 +44,7 @@ def jobs_api_starter(folder, start_api_server=Node.start_api_server):
         # Else a job's driver is sent to whichever Ray on the machine is found first.
         Path(folder, "ray_current_cluster").write_text(node.gcs_address)
         node._ray_params.dashboard_agent_listen_port = 0  # the usual one may be taken
+        node._ray_params.dashboard_port = None  # likewise: Ray then tries the ports after it
         with mock.patch.object(services, "start_ray_process", with_two_modules):
             start_api_server(node, **options)
 

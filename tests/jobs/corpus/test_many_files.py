@@ -141,7 +141,7 @@ def test_gold_tags_and_the_order_of_sentences_survive_many_files(write, monkeypa
     assert sentences["form"].to_list() == LINES[:61]
 
 
-def test_a_run_opens_each_file_once_whatever_its_steps_and_attempts(write, monkeypatch):
+def test_a_run_opens_each_file_once_for_each_reading_whatever_its_attempts(write, monkeypatch):
     monkeypatch.setattr(shards, "shard_size", lambda total: 2000)
     for number in range(6):  # the plain ones are read in place, and the others are stored
         packing = ["", ".gz"][number % 2]
@@ -160,8 +160,8 @@ def test_a_run_opens_each_file_once_whatever_its_steps_and_attempts(write, monke
         with pytest.raises(StorageError):
             syntope.tag("data", partition="gold:upos", ray="off")
         resumed = syntope.Store().run("last").resume()
-    # Gold tags are read with options of their own. Counting and tagging share the other opening.
-    assert opened == Counter("0123445") + Counter("012345")
+    # Gold tags, counts and traced tokens are each read with options of their own.
+    assert opened == Counter("0123445") + Counter("012345") + Counter("012345")
     whole = syntope.tag("data", partition="gold:upos", ray="off", store="other")
     assert resumed.table("tokens").equals(whole.table("tokens"))
 

@@ -117,7 +117,11 @@ def test_after_a_job_that_differs_in_one_thing_a_store_gives_what_an_empty_one_d
     ("job", "changed", "content"),
     [
         ({"kind": "count", "corpus": "0.txt"}, "0.txt", "1.txt"),
-        ({"kind": "count", "corpus": "0.txt", "vocabulary": "words-0.txt"}, "words-0.txt", "1.txt"),
+        (
+            {"kind": "count", "corpus": "0.txt", "vocabulary": "words-0.txt"},
+            "words-0.txt",
+            "words-1.txt",
+        ),
         ({"kind": "embed", "source": "0.txt", "model": "m0"}, "0.txt", "1.txt"),
         ({"kind": "embed", "source": "0.yaml", "model": "m0"}, "0.yaml", "1.yaml"),
         (

@@ -182,7 +182,7 @@ def test_a_failed_poll_does_not_end_a_job_that_waits_for_its_turn(monkeypatch, s
     assert all(attempt.take_up(os.getpid()) for attempt in queued)
     ahead, waiting = (store.find(attempt.run) for attempt in queued)
     polls = Mock(side_effect=[[ahead], StorageError("down"), []])
-    monkeypatch.setattr(upkeep, "active_runs", polls)
+    monkeypatch.setattr(queue, "runs_in", polls)  # not what another test's server polls by
     journal = Mock(manifest=waiting)
     queue.await_turn(store, journal)
     assert (journal.manifest.status, polls.call_count) == ("running", 3)

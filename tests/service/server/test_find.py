@@ -56,11 +56,12 @@ def test_a_bad_search_is_refused_with_its_cause(tagged, http, path, status, caus
     assert cause in response.json()["error"]
 
 
-def test_a_search_that_runs_out_of_time_gives_what_it_has_and_says_so(tagged):
+def test_a_search_that_runs_out_of_time_gives_what_it_has_and_says_so(tagged, write):
     store, out = RunStore("syntope-store"), io.BytesIO()
-    run = store.find(tagged.id)
-    later = syntope.tag("a.txt", partition="classes.tsv", tokenize="spaces")
-    both = store.find(later.id).model_copy(update={"metrics": {"after": run.run}})
+    later = write("b.txt", "the w7 sleeps\n")
+    both = store.find(
+        syntope.tag(later, partition="classes.tsv", tokenize="spaces", after=tagged).id
+    )
     first_matches.write(first_matches.Search(store.uri, both, '"w7"', 0, 0, 20), 0, out)
     answer = json.loads(out.getvalue())
     assert (len(answer["matches"]), answer["truncated"]) == (1, True)

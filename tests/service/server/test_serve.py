@@ -53,7 +53,7 @@ def test_eight_jobs_on_two_cpus_all_finish_and_outlive_a_restart(guarded, write,
 
     with served(guarded, "--read-only") as client:
         assert [run.status for run in client.runs()] == ["interrupted", *["succeeded"] * 8]
-        assert len(family(guarded)) == 1
+        assert len(family(guarded)) == 2  # the server and the launcher of its queries: no Ray
     with served(guarded | {"SYNTOPE_JOBS_AT_ONCE": "1"}) as client:
         assert client.run(long.id).resume().status == "queued"
         wait_for(lambda: any("attempt 2" in line for line in client.run(long.id).logs()))
