@@ -10,6 +10,9 @@ from syntope_core.arrays import Bools, Int64s
 from syntope_core.corpus.words import Folding
 
 WORD_LABELS = pl.Schema({"word": pl.String(), "tag": pl.String(), "fixed": pl.Boolean()})
+# A lemma or features are null where none are given. Features are written as in CoNLL-U's FEATS,
+# sorted, and are "" for a word that is said to have none.
+ANALYSES = pl.Schema(dict.fromkeys(["word", "tag", "lemma", "features"], pl.String()))
 
 
 def _no_texts() -> pl.Series:
@@ -18,9 +21,10 @@ def _no_texts() -> pl.Series:
 
 @dataclass(frozen=True)
 class Labels:
-    """Any mix of word labels and tagged sentences. Words may be written in any case.
+    """Any mix of word labels, tagged sentences and a dictionary. Words may be in any case.
 
     A word has a row for each of its tags. A word with `fixed` rows only ever gets their tags.
+    The dictionary has the tags that a word can have, however rarely, and may lack some of them.
     """
 
     words: pl.DataFrame = field(default_factory=WORD_LABELS.to_frame)
@@ -28,16 +32,28 @@ class Labels:
     forms: pl.Series = field(default_factory=_no_texts)  # the sentences, end to end
     tags: pl.Series = field(default_factory=_no_texts)  # for each form; null where it has none
     lengths: Int64s = field(default_factory=lambda: np.zeros(0, np.int64))
+    dictionary: pl.DataFrame = field(default_factory=ANALYSES.to_frame)  # each row has a tag
+    # The rest is only read for a job that learns lemmas or features.
+    word_analyses: pl.DataFrame = field(default_factory=ANALYSES.to_frame)  # a tag may be null
+    lemmas: pl.Series | None = None  # for each form
+    features: pl.Series | None = None  # likewise
 
     def tag_names(self) -> pl.Series:
         """The tags in use, sorted. A tag's number is its place here."""
-        return pl.concat([self.words["tag"], self.tags.drop_nulls()]).unique().sort()
+        tags = [self.words["tag"], self.tags.drop_nulls(), self.dictionary["tag"]]
+        return pl.concat(tags).unique().sort()
 
     def with_sentences(self, are_kept: Bools) -> Self:
         """All the word labels, and only some of the sentences."""
         tokens = np.repeat(are_kept, self.lengths)
-        forms, tags = self.forms.filter(tokens), self.tags.filter(tokens)
-        return replace(self, forms=forms, tags=tags, lengths=self.lengths[are_kept])
+        return replace(
+            self,
+            forms=self.forms.filter(tokens),
+            tags=self.tags.filter(tokens),
+            lengths=self.lengths[are_kept],
+            lemmas=None if self.lemmas is None else self.lemmas.filter(tokens),
+            features=None if self.features is None else self.features.filter(tokens),
+        )
 
     def without_repeats(self) -> Self:
         """The labels without the tags that an earlier copy of the same sentence already gives.
@@ -64,8 +80,21 @@ class Labels:
         tokens = pl.DataFrame({"word": folding.words(self.forms), "tag": self.tags})
         return tokens.with_row_index("token").drop_nulls("tag")
 
+    def dictionary_labels(self, folding: Folding) -> pl.DataFrame:
+        """(word, tag) for each tag that the dictionary allows a folded word, once, sorted."""
+        entries = self.dictionary.select(word=folding.words(self.dictionary["word"]), tag="tag")
+        return entries.unique().sort("word", "tag")
+
+    def token_analyses(self) -> pl.DataFrame:
+        """(token, word, tag, lemma, features) for each form that has a lemma or features."""
+        tokens = pl.DataFrame({"word": self.forms, "tag": self.tags}).with_columns(
+            lemma=pl.lit(self.lemmas, pl.String), features=pl.lit(self.features, pl.String)
+        )
+        is_analysed = pl.any_horizontal(pl.col("lemma", "features").is_not_null())
+        return tokens.with_row_index("token").filter(is_analysed)
+
     def labelled_words(self, folding: Folding) -> pl.Series:
-        """The words that have a label of either kind, each once, sorted."""
+        """The words with a word label or a tagged token, each once, sorted."""
         words = [self.word_labels(folding)["word"], self.token_labels(folding)["word"]]
         return pl.concat(words).unique().sort()
 
