@@ -15,7 +15,7 @@ import polars as pl
 from syntope_core.corpus.segmenting.sentences import ended_at_stops
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io.sources import Source
-from syntope_core.reading import formats
+from syntope_core.reading import analyses, formats
 from syntope_core.reading.formats.tagged import WHAT_IS_A_TAG
 from syntope_core.reading.opening import first_layouts, pieces_of_file
 from syntope_core.reading.options import ReadingOptions
@@ -26,7 +26,9 @@ from syntope_core.reading.tags import NO_ANSWER, NO_TAG, are_mostly_universal, t
 # A tag is null where there is none. `row` numbers the rows of a list, and the sentences of a text.
 ROWS = pl.Schema(
     {"row": pl.Int64, "word": pl.String, "upos": pl.String, "xpos": pl.String, "fixed": pl.Boolean}
+    | {"lemma": pl.String, "features": pl.String}
 )
+_ANALYSES = ("lemma", "features")
 _PIECE_SIZE = 8 << 20
 _SHORT_SENTENCE = 15  # tokens
 _IS_STOP = pl.col("word").str.contains(r"^\p{Sentence_Terminal}+$")
@@ -83,13 +85,15 @@ def _read(pieces: list[Piece]) -> LabelFile:
             upos=tokens.tags.get("upos", pl.lit("_")),
             xpos=tokens.tags.get("xpos", pl.lit("_")),
             fixed=False if tokens.is_fixed is None else tokens.is_fixed,
+            lemma=tokens.tags.get("lemma"),
+            features=tokens.tags.get("features"),
         )
         for tokens in found
     ]
     lengths = np.concatenate([tokens.lengths for tokens in found])
     rows = pl.concat(frames).with_columns(row=np.repeat(np.arange(len(lengths)), lengths))
     rows = rows.select(ROWS.names()).cast(ROWS)
-    if len(rows) and not layout.tag_columns and options.expects != "vocabulary":
+    if len(rows) and not layout.label_columns and options.expects != "vocabulary":
         raise InputError(
             f"{name} was read as {layout}, and has no tags. A list has a word and its tag on each "
             f"line. A table needs the columns word and tag, or --tag-column. {WHAT_IS_A_TAG}"
@@ -102,6 +106,8 @@ def _read(pieces: list[Piece]) -> LabelFile:
         )
     if not file.is_list and (layout.format == "list" or layout.is_list):
         _check_tokens(file)
+    if layout.analysis_columns and layout.may_be_list and not file.is_list:
+        file = replace(file, rows=analyses.of_sentences(file.rows, name))
     return file
 
 
@@ -174,6 +180,14 @@ def _check_tokens(file: LabelFile) -> None:
         )
 
 
+def _for_each_tag(column: str) -> pl.Expr:
+    """Beside the tags "NOUN, VERB", the lemmas "saw, see" are one for each."""
+    parts = pl.col(column).str.replace_all("; ", ", ", literal=True).str.split(", ")
+    place, n_tags = pl.int_range(pl.len()).over("row"), pl.len().over("row")
+    own = parts.list.get(place, null_on_oob=True)
+    return pl.when((parts.list.len() == n_tags) & (n_tags > 1)).then(own).otherwise(column)
+
+
 def _as_tags(file: LabelFile) -> LabelFile:
     """Give each tag in a list's cell a row, and make the marks for no tag null."""
     rows = file.rows.with_columns(pl.col("upos", "xpos").str.normalize("NFC"))
@@ -182,6 +196,7 @@ def _as_tags(file: LabelFile) -> LabelFile:
         cells = tags_in_cells(rows[column].unique())
         tags = pl.Series([cells[cell] for cell in rows[column]], dtype=pl.List(pl.String))
         rows = rows.with_columns(row=pl.int_range(pl.len()), upos=tags).explode("upos")
+        rows = analyses.of_list(rows.with_columns(map(_for_each_tag, _ANALYSES)), file.name)
         for cell, parts in sorted(cells.items()):
             if parts[1:] and not are_mostly_universal(parts):
                 file.report.notes[f"cell {excerpt(cell)} was read as {len(parts)} tags"] = 1

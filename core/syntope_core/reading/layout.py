@@ -69,6 +69,7 @@ class FileLayout:
     text_column: Any = None  # the column of the text or the words, if the format has columns
     tag_columns: dict[str, Any] = field(default_factory=dict)  # for "upos" and "xpos", if any
     tag_names: dict[str, dict[str, str]] = field(default_factory=dict)  # there, of tags in code
+    analysis_columns: dict[str, Any] = field(default_factory=dict)  # "lemma" and "features"
     tag_separator: str = ""  # between a word and its tag, where the two are written as one
     is_partly_tagged: bool = False  # there, whether an ending is a tag only if it looks like one
     has_universal_tags: bool = False  # there, whether the IP of TCP/IP is thus no tag
@@ -96,9 +97,13 @@ class FileLayout:
     is_read_whole: bool = False  # whether the file is one piece, however large
 
     @property
+    def label_columns(self) -> dict[str, Any]:
+        return self.tag_columns | self.analysis_columns
+
+    @property
     def columns(self) -> list[Any]:
         """All the columns that are read, each once."""
-        tags = [*self.tag_columns.values(), *self.more_tag_columns]
+        tags = [*self.label_columns.values(), *self.more_tag_columns]
         optional = filter(None, [self.fixed_column, self.id_column, self.sent_id_column])
         others = [*optional, *self.sentence_columns, *self.kept_columns]
         return [*dict.fromkeys([self.text_column, *tags, *others])]

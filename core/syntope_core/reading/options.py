@@ -35,6 +35,7 @@ class ReadingOptions:
     surface: bool = False  # whether to read a treebank's "del" and not its words "de" and "el"
     leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text
     expects: Expected = "text"
+    analyses: tuple[str, ...] = ()  # which of "lemma" and "features" to read beside the tags
     tracing: Tracing | None = None
 
     @property

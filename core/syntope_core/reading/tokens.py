@@ -19,7 +19,8 @@ class Tokens:
     written: pa.Array  # [tokens]: the `forms`, as strings or as numbers with a dictionary
     lengths: Int64s  # [sentences]: the number of tokens in each, which is never 0
     report: ReadingReport
-    # "upos" and "xpos", where the file has them -> [tokens]
+    # "upos" and "xpos", where the file has them -> [tokens]. With the option `analyses`, also
+    # "lemma" and "features", which are null where they are not given.
     tags: dict[str, pl.Series] = field(default_factory=dict)
     # Only for CoNLL-U, so that it can be written back: every `line`, and whether it `is_token`.
     lines: pl.DataFrame | None = None

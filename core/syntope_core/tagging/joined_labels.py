@@ -60,7 +60,7 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
     frames = []
     for file in [LabelFile(""), *files]:
         tag = "upos" if file.is_list else _choose_column(file, column, listed_tags)
-        rows = file.rows.select("row", "word", "fixed", tag=tag)
+        rows = file.rows.select("row", "word", "fixed", "lemma", "features", tag=tag)
         frames.append(rows.with_columns(file=pl.lit(file.name), is_listed=file.is_list))
         if len(file.rows) and not file.is_list and not file.rows[tag].count():
             report.losses[f"token(s) teach nothing, as {file.name} has no tags"] += len(file.rows)
@@ -86,6 +86,9 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
         tokens["form"],
         tokens["tag"],
         lengths["len"].to_numpy().astype(np.int64),
+        word_analyses=_analyses_of_words(words),
+        lemmas=tokens["lemma"] if tokens["lemma"].count() else None,
+        features=tokens["features"] if tokens["features"].count() else None,
     )
     places = lengths.select("file", sentence=pl.int_range(1, pl.len() + 1).over("file"))
     are_whole = whole_sentences(labels, places["file"])
@@ -93,6 +96,21 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
     tokens = tokens.with_columns(is_learnt=np.repeat(are_learnt, labels.lengths))
     conflicts = _conflicts(words, tokens, folding)
     return CheckedLabels(labels, conflicts, places, are_whole, are_learnt, report)
+
+
+def _analyses_of_words(words: pl.DataFrame) -> pl.DataFrame:
+    """One set of features beside several tags cannot be told to belong to any of them.
+
+    People leave the cell empty for a word such as "and". So in a file with features, a tag that
+    never has any has none.
+    """
+    row = ["file", "row"]
+    is_shared = (pl.len().over(row) > 1) & (pl.n_unique("features").over(row) == 1)
+    has_some = (pl.col("features") != "").any()
+    has_none = has_some.over("file") & ~has_some.over("file", "tag") & _TAG.is_not_null()
+    features = pl.when(has_none).then(pl.lit("")).when(~is_shared).then("features")
+    analyses = words.select("word", "tag", "lemma", features=features)
+    return analyses.filter(pl.any_horizontal(pl.col("lemma", "features").is_not_null()))
 
 
 def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:

@@ -1,47 +1,17 @@
 """UniMorph's tables of inflection, whose lines are a lemma, a form and the form's features."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import cache
 
 import polars as pl
 
 from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.cells.stimuli import Listed
 from syntope_core.errors import InputError, excerpt, suggestion
+from syntope_core.reading.unimorph_schema import DIMENSIONS, NO_FORM, dimension_of, features_of
 
-# Dimensions of the UniMorph schema (Sylak-Glassman, 2016), each with its features as patterns.
-# Some are in the published tables, and not in the schema.
-DIMENSIONS = {
-    "pos": "N PROPN ADJ PRO CLF ART DET V ADV AUX V\\..+ ADP COMP CONJ NUM PART INTJ",
-    "person": "[0-4] INCL EXCL PRX PROXI OBVI?",
-    "number": "SG PL DU TRI PAUC PC GRPL GPAUC INVN",
-    "case": "NOM ACC ERG ABS NOMS DAT BEN PRP GEN REL PRT INS COM VOC COMPV EQTV PRIV PROPR AVR "
-    "FRML TRANS BYWAY INTER AT POST IN CIRC ANTE APUD ON ONHR ONVR SUB REM PROXM ESS ALL ABL "
-    "APPRX TERM LOC PROL VERS DISTR CAUSV EXCLV",
-    "gender": "MASC FEM NEUT BANTU?[0-9-]+ NAKH[0-9]",
-    "tense": "PRS PST FUT NFUT IMMED HOD 1DAY RCT RMT",
-    "mood": "IND SBJV REAL IRR AUPRP AUNPRP IMP COND PURP INTEN POT LKLY ADM OBLIG DEB PERM DED "
-    "SIM OPT",
-    "aspect": "IPFV PFV PRF PROG PROSP ITER HAB",
-    "voice": "ACT MID PASS ANTIP DIR INV AGFOC PFOC LFOC BFOC ACFOC IFOC CFOC",
-    "polarity": "POS NEG",
-    "definiteness": "DEF NDEF INDF SPEC NSPEC",
-    "animacy": "ANIM INAN HUM NHUM",
-    "comparison": "CMPR SPRL AB RL EQT",
-    "politeness": "INFM FORM ELEV HUMB POL MPOL AVOID LOW HIGH STELE?V STSUPR LIT FOREG COL",
-    "possession": "ALN NALN PSS.*",
-    "finiteness": "FIN NFIN",
-    "evidentiality": "FH DRCT SEN VISU NVSEN AUD NFH QUOT RPRT HRSY INFER ASSUM",
-    "interrogativity": "DECL INT",
-    "valency": "IMPRS INTR TR DITR REFL RECP CAUS APPL",
-    "deixis": "PROX MED REMT REF1 REF2 NOREF PHOR VIS NVIS ABV EVEN BEL",
-    "aktionsart": "STAT DYN TEL ATEL PCT DUR ACH ACCMP SEMEL ACTY",
-}
 _OTHER_FEATURES = "features"  # the factor that holds whatever no other factor does
 _USUAL_FACTORS = ("person", "number", "case", "gender")
-_NO_FORM = ("", "-", "--", "—")
 
 _Entry = tuple[str, str, tuple[str, ...]]  # a lemma, a form and its features
 
@@ -81,7 +51,7 @@ def read(
     table = pl.DataFrame(whole).select(pl.all().str.normalize("NFC"))
     lacked = [name for name in factors if any(name not in row for row in rows)]
     left_out = f"{origin}: {len(rows) - len(whole):,} form(s) have no {' or '.join(lacked)}"
-    forms = ["" if form in _NO_FORM else form for form in table["text"]]
+    forms = ["" if form in NO_FORM else form for form in table["text"]]
     log: tuple[str, ...] = (f"{left_out}, and were left out",) if lacked else ()
     layout = Layout.from_table(table.select(factors), origin)
     if len(layout.missing()):
@@ -100,58 +70,15 @@ def _entries(text: str, origin: str) -> list[_Entry]:
             raise InputError(
                 f"{origin}, line {number}: expected lemma⇥form⇥features, but found {excerpt(line)}"
             )
-        features = _features(fields[2])
+        features = features_of(fields[2])
         features = as_first_written.setdefault(frozenset(features), features)
         entries.append((fields[0], fields[1], features))
     return entries
 
 
-@cache
-def _features(bundle: str) -> tuple[str, ...]:
-    """The features of a bundle such as N;IN+ALL;PL.
-
-    Since version 4, some are in groups. A noun's case, as in N;GEN(PL), and a verb's subject, as in
-    V;NOM(1,SG), hold the form's own features. Any other group is one feature.
-    """
-    written = _split(bundle)
-    is_verb = "V" in written
-    features: list[str] = []
-    for feature in written:
-        head, _, inner = feature.partition("(")
-        if inner and (head == "NOM" if is_verb else _dimension(head) == "case"):
-            features += _split(inner[:-1]) if is_verb else [head, *_split(inner[:-1])]
-        else:
-            features.append(feature)
-    return tuple(features)
-
-
-def _split(features: str) -> list[str]:
-    """Cut at each semicolon or comma that is outside all brackets."""
-    parts, depth = [""], 0
-    for character in features:
-        depth += (character in "({") - (character in ")}")
-        if character in ";," and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return [part.strip() for part in parts if part.strip()]
-
-
-@cache
-def _dimension(feature: str) -> str | None:
-    """A compound such as IN+ALL, NOM/ACC or non{NOM} has the dimension of its first known part."""
-    if "(" in feature:
-        return "possession" if feature.startswith("PSS") else None
-    for part in re.split("[+/{}]", feature.upper()):
-        for name, patterns in DIMENSIONS.items():
-            if re.fullmatch(patterns.replace(" ", "|"), part):
-                return name
-    return None
-
-
 def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
     """If no lemma has two genders, as with nouns, gender is part of the lemma and no factor."""
-    genders = {f for *_, features in entries for f in features if _dimension(f) == "gender"}
+    genders = {f for *_, features in entries for f in features if dimension_of(f) == "gender"}
     pairs = {
         (lemma, each) for lemma, _, features in entries for each in features if each in genders
     }
@@ -165,7 +92,7 @@ def _without_inherent_gender(entries: list[_Entry]) -> list[_Entry]:
 
 def _default_factors(entries: list[_Entry]) -> list[str]:
     """The lemma, the other features if they vary, and the usual dimensions that most forms have."""
-    counts = Counter(name for *_, features in entries for name in {*map(_dimension, features)})
+    counts = Counter(name for *_, features in entries for name in {*map(dimension_of, features)})
     usual = [name for name in _USUAL_FACTORS if 2 * counts[name] > len(entries)]
     factors = ["lemma", _OTHER_FEATURES, *usual]
     rows = [_values(lemma, features, factors) for lemma, _, features in entries]
@@ -177,6 +104,6 @@ def _values(lemma: str, features: Sequence[str], factors: Sequence[str]) -> dict
     """A form's value for each factor that it has one for."""
     found: dict[str, list[str]] = {"lemma": [lemma], _OTHER_FEATURES: []}
     for feature in features:
-        dimension = _dimension(feature) or ""
+        dimension = dimension_of(feature) or ""
         found.setdefault(dimension if dimension in factors else _OTHER_FEATURES, []).append(feature)
     return {name: ";".join(found[name]) or "(none)" for name in factors if name in found}

@@ -14,7 +14,7 @@ from pkgutil import resolve_name
 import polars as pl
 
 from syntope_core.corpus.segmenting import sentences
-from syntope_core.reading import doubts
+from syntope_core.reading import analyses, doubts
 from syntope_core.reading.format_table import FORMATS
 from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
 from syntope_core.reading.reader import Reader
@@ -50,7 +50,7 @@ def read(piece: Piece) -> Tokens:
     if tracing and tokens.trace and not layout.has_records and piece.start == 0:
         tokens.report.losses += Counter(unused_options(tokens.trace, tracing))
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
-    tokens = replace(tokens, tags=tokens.tags | named)
+    tokens = analyses.settled(replace(tokens, tags=tokens.tags | named), piece)
     has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list
     if piece.options.sentence_ends != "stops" or has_own_ends:
         return tokens

@@ -9,7 +9,7 @@ from statistics import median
 import polars as pl
 
 from syntope_core.errors import InputError, excerpt
-from syntope_core.reading import tracing
+from syntope_core.reading import analyses, tracing
 from syntope_core.reading.formats import tagged, text
 from syntope_core.reading.layout import MARKUP_LINE, FileLayout, Sample
 from syntope_core.reading.pieces import Piece
@@ -151,6 +151,10 @@ def _layout(sample: Sample, format: str) -> FileLayout:
     if header and tag is None:
         named_tags = names.find_tag_columns(header, sample.options, sample.name)
         tags = {kind: header.index(name) for kind, name in named_tags.items()}
+    analysed = analyses.positions(full_rows, word, found[:1], sample.options)
+    if header:
+        named_analyses = names.find_analysis_columns(header, sample.options)
+        analysed = {kind: header.index(name) for kind, name in named_analyses.items()}
 
     ends = re.findall(r"(?m)^\s*</(\w+)>\s*$", sample.text.lower())
     markup = min({*ends} & {"s", "sentence"}, default="any" if ends or format == "vertical" else "")
@@ -167,6 +171,7 @@ def _layout(sample: Sample, format: str) -> FileLayout:
         format,
         text_column=word,
         tag_columns=tags,
+        analysis_columns=analysed,
         tag_names=dict.fromkeys(tags, codes) if has_spans else {},
         tag_separator=joined_by or "",
         has_token_lines=True,
@@ -241,7 +246,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     rows = without_broken_rows(rows, cause, piece, report)
     tags = {
         kind: rows.select(field(position).fill_null("_")).to_series()
-        for kind, position in layout.tag_columns.items()
+        for kind, position in layout.label_columns.items()
     }
     forms = rows.select(field(layout.text_column)).to_series()
     if layout.format == "vertical":

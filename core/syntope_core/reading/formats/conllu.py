@@ -16,6 +16,7 @@ from syntope_core.reading.tables.column_names import given_column
 from syntope_core.reading.tokens import Tokens, sentence_lengths
 
 _COLUMNS = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_ANALYSES = {"lemma": "LEMMA", "features": "FEATS"}
 _PLUS_HEADER = r"^# *global\.columns *="
 _FEWEST_ROWS_KEPT = 0.75  # a share that a treebank without its punctuation still has
 _START = re.compile(rf"# (sent_id|newdoc id) =|{_PLUS_HEADER}|1(-\d+)?(\t[^\t]+){{9}}$")
@@ -37,11 +38,13 @@ def _layout(sample: Sample) -> FileLayout:
         names = dict.fromkeys(names, given_column(given, declared, sample.name))
         if names["upos"] in ("ID", "FORM") or names["upos"] not in _COLUMNS:
             raise InputError(f"{sample.name}: --tag-column cannot be CoNLL-U's {names['upos']}")
+    analysed = {kind: _ANALYSES[kind] for kind in sample.options.analyses}
     if "ID" in declared:
         return FileLayout(
             "conllu",
             has_token_lines=True,
             tag_columns={kind: _COLUMNS.index(name) for kind, name in names.items()},
+            analysis_columns={kind: _COLUMNS.index(name) for kind, name in analysed.items()},
             conllu_columns=() if declared == _COLUMNS else declared,
         )
     return FileLayout(
@@ -49,6 +52,7 @@ def _layout(sample: Sample) -> FileLayout:
         has_token_lines=True,
         text_column=declared.index("FORM"),
         tag_columns={kind: declared.index(n) for kind, n in names.items() if n in declared},
+        analysis_columns={kind: declared.index(n) for kind, n in analysed.items() if n in declared},
         separator="\t",
         n_columns=len(declared),
     )
@@ -63,7 +67,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     if piece.layout.conllu_columns:
         lines = _with_usual_columns(lines, piece, report)
     blank = LINE.str.strip_chars() == ""
-    tags = {kind: field(position) for kind, position in piece.layout.tag_columns.items()}
+    tags = {kind: field(position) for kind, position in piece.layout.label_columns.items()}
     # `block` numbers the stretches between blank lines.
     rows = (
         lines.with_columns(block=blank.cum_sum())
@@ -133,7 +137,10 @@ def _with_usual_columns(lines: pl.DataFrame, piece: Piece, report: ReadingReport
 
 
 def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
-    """Replace the words of each multiword range by the range, with their tags joined: ADP+DET."""
+    """Replace the words of each multiword range by the range, with their tags joined: ADP+DET.
+
+    A range has no lemma and no features.
+    """
     ends = pl.col("id").str.split("-").cast(pl.List(pl.Int64))
     row = pl.int_range(pl.len())
     is_range = ends.list.len() > 1
@@ -151,6 +158,7 @@ def _surface_tokens(rows: pl.DataFrame) -> pl.DataFrame:
             .filter(~pl.col("is_range"))
             .str.join("+")
             .str.replace(r"^[_+]*$", "_"),
+            *(pl.col(kind).filter(pl.len() == 1).first() for kind in _ANALYSES if kind in rows),
         )
     )
 

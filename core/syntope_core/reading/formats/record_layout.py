@@ -30,7 +30,8 @@ def _of_words(format: str, name: str, values: Values, options: ReadingOptions) -
     """A record is a token of a sentence, a word of a list, or else a text or a list of tokens."""
     columns = list(values)
     tags = {} if options.expects == "vocabulary" else names.find_tag_columns(columns, options, name)
-    layout = FileLayout(format, tag_columns=tags, has_records=True)
+    analysed = names.find_analysis_columns(columns, options)
+    layout = FileLayout(format, tag_columns=tags, analysis_columns=analysed, has_records=True)
     given = options.text_column and names.given_column(options.text_column, columns, name)
     if options.expects == "text":  # a column of counts is never the text, though called `tokens`
         columns = [column for column in columns if not are_numbers(values[column])]
@@ -74,7 +75,7 @@ def _checked(layout: FileLayout, name: str, values: Values) -> FileLayout:
 def _of_list(
     layout: FileLayout, name: str, columns: list[str], options: ReadingOptions
 ) -> FileLayout:
-    if not layout.tag_columns and options.expects not in ("vocabulary", "gold"):
+    if not layout.label_columns and options.expects not in ("vocabulary", "gold"):
         wanted = "class" if options.expects == "classes" else "tag"
         remedy = "" if wanted == "class" else "; --tag-column names the column of tags"
         raise InputError(f"{names.missing_column_error(wanted, columns, name)}{remedy}")
@@ -116,7 +117,10 @@ def _of_texts(layout: FileLayout, name: str, values: Values, options: ReadingOpt
         )
     items = [str(item) for text in texts if isinstance(text, list) for item in text]
     hold_passages = 2 * sum(item.count(" ") > 1 for item in items) > len(items)
-    layout = replace(layout, tag_columns=tags, lists_hold_passages=hold_passages)
+    analysed = layout.analysis_columns if tags else {}
+    layout = replace(
+        layout, analysis_columns=analysed, tag_columns=tags, lists_hold_passages=hold_passages
+    )
     return with_prose_settings(layout, items if hold_passages else texts, options)
 
 

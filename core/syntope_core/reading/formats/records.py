@@ -36,7 +36,7 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
     if layout.is_list:
         rows = pl.DataFrame(table).with_row_index(word_list.LINE)
         return word_list.tokens_of_rows(rows.with_columns(**{word_list.BLOCK: 0}), piece, report)
-    columns = {"text": layout.text_column or "text", **layout.tag_columns}
+    columns = {"text": layout.text_column or "text", **layout.label_columns}
     records = pa.table({kind: table[name] for kind, name in columns.items()})
     passages = None
     if piece.options.tracing:
@@ -54,7 +54,7 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
 
 
 def _tokens_of_records(table: pa.Table, piece: Piece, report: ReadingReport) -> _Read:
-    """The tokens of a table with the columns "text", and any of "upos" and "xpos"."""
+    """The tokens of a table with the columns "text", and any of `label_columns`."""
     layout = piece.layout
     is_text = table["text"].type in (pa.string(), pa.large_string())
     if is_text and not layout.tag_columns and not layout.has_list_literals:
@@ -92,11 +92,13 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport)
     """The tokens of records that are one sentence each, with their tags where those line up."""
     records = records.with_columns(_as_lists(records[name]) for name in records.columns[1:])
     length = pl.col("text").list.len()
-    for name in piece.layout.tag_columns:
+    for name in piece.layout.label_columns:
         # Tags that do not match the tokens one to one may be a document's topics. They become "_".
         unaligned = pl.col(name).list.len() != length
-        n_reported = records.filter(unaligned).height if piece.options.tag_column else 0
-        report.losses[f"record(s) have not a {name.upper()} tag for each token"] += n_reported
+        is_reported = piece.options.tag_column or name in piece.layout.analysis_columns
+        n_reported = records.filter(unaligned).height if is_reported else 0
+        what = f"{name.upper()} tag" if name in piece.layout.tag_columns else f"value of {name}"
+        report.losses[f"record(s) have not a {what} for each token"] += n_reported
         blanks = pl.lit("_").repeat_by(length)
         records = records.with_columns(pl.when(unaligned).then(blanks).otherwise(name).alias(name))
     report.losses[_HAD_NO_TEXT] += records.filter(length == 0).height
@@ -107,7 +109,7 @@ def _tokens_of_lists(records: pl.DataFrame, piece: Piece, report: ReadingReport)
     )
     kept = tokens.filter(pl.col("text") != "")
     report.notes["empty token(s) were left out"] += len(tokens) - len(kept)
-    tags = {name: kept[name].fill_null("_").replace("", "_") for name in piece.layout.tag_columns}
+    tags = {name: kept[name].fill_null("_").replace("", "_") for name in piece.layout.label_columns}
     found = Tokens(kept["text"].to_arrow(), sentence_lengths(kept[RECORD]), report, tags)
     return found, pa.array(np.bincount(kept[RECORD].to_numpy(), minlength=len(records)))
 

@@ -14,6 +14,7 @@ import polars as pl
 
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
+from syntope_core.reading import analyses
 from syntope_core.reading.formats import columns, tagged
 from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import LINE_BREAKERS, Piece, controls_to_spaces
@@ -114,6 +115,7 @@ def _layout(sample: Sample) -> FileLayout:
         "list",
         text_column=word,
         tag_columns={"upos": 1 if tag is None else tag},
+        analysis_columns={} if tag is None else analyses.positions(full_rows, word, [tag], options),
         has_token_lines=True,
         separator=separator,
         n_columns=0 if tag is None else width,  # with 0, all the fields after the word are tags
@@ -213,7 +215,10 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
         ]
     else:
         rows = list(_rows_with_no_header(data.decode().split("\n"), piece, report))
-        layout = replace(layout, text_column="word", tag_columns={"upos": "tag"})
+        analysed = {kind: kind for kind in layout.analysis_columns}
+        layout = replace(
+            layout, text_column="word", tag_columns={"upos": "tag"}, analysis_columns=analysed
+        )
     schema = {LINE: pl.Int64, "(end)": pl.Int64} | dict.fromkeys(layout.columns, pl.String)
     frame = pl.DataFrame(rows, schema, orient="row")
     if table:
@@ -225,16 +230,17 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
 
 def _rows_with_no_header(
     lines: list[str], piece: Piece, report: ReadingReport
-) -> Iterator[tuple[int, int, str, str]]:
-    """Each row's first and last line, its word, and its tags with commas between them."""
+) -> Iterator[tuple[int | str, ...]]:
+    """Each row's first and last line, its word, its tags joined by commas, and any analysis."""
     layout, expects = piece.layout, piece.options.expects
     word, tag = layout.text_column, layout.tag_columns["upos"]
     if expects == "vocabulary":  # a word may be anything, and may have its count after it
         words = (re.sub(r" +[0-9]+$", "", line.strip()).split("\t")[word:] for line in lines)
         yield from ((at, at, fields[0], "") for at, fields in enumerate(words) if fields)
         return
+    analysed = list(layout.analysis_columns.values())
     rows = {
-        at: _fields(line, layout.separator, keeps_gaps=max(word, tag) > 1)
+        at: _fields(line, layout.separator, keeps_gaps=max(word, tag, *analysed) > 1)
         for at, line in enumerate(lines)
         if not _COMMENT.match(line) and not _CLARKS_BLANK.fullmatch(line)
     }
@@ -260,7 +266,7 @@ def _rows_with_no_header(
             cause = f"expected a word and its {what}, but found {excerpt(lines[at])}; {advice}"
             piece.reject(at, cause, report)
         else:
-            yield at, at, row[word], ", ".join(cells)
+            yield at, at, row[word], ", ".join(cells), *("".join(row[n : n + 1]) for n in analysed)
 
 
 def tokens_of_rows(rows: pl.DataFrame, piece: Piece, report: ReadingReport) -> Tokens:
@@ -280,7 +286,8 @@ def tokens_of_rows(rows: pl.DataFrame, piece: Piece, report: ReadingReport) -> T
         kind: cells(name, *layout.more_tag_columns) for kind, name in layout.tag_columns.items()
     }
     fixed = text(layout.fixed_column).str.to_lowercase()
-    rows = rows.select(LINE, BLOCK, word=text(layout.text_column), fixed=fixed, **tags)
+    analysed = {kind: text(name) for kind, name in layout.analysis_columns.items()}
+    rows = rows.select(LINE, BLOCK, word=text(layout.text_column), fixed=fixed, **tags, **analysed)
     has_word = pl.col("word") != ""
     has_tag = pl.any_horizontal(False, *(pl.col(kind) != "" for kind in tags))
     faults = {
@@ -297,7 +304,7 @@ def tokens_of_rows(rows: pl.DataFrame, piece: Piece, report: ReadingReport) -> T
         rows["word"].to_arrow(),
         sentence_lengths(rows[BLOCK]),
         report,
-        {kind: rows[kind].replace("", "_") for kind in tags},
+        {kind: rows[kind].replace("", "_") for kind in tags} | {it: rows[it] for it in analysed},
         is_fixed=rows["fixed"].is_in(_MEANS_YES),
     )
 

@@ -10,6 +10,10 @@ from syntope_core.reading.options import ReadingOptions
 TEXT_COLUMNS = ("tokens", "words", "text", "sentence", "content", "body")
 WORD_COLUMNS = ("word", "token", "form")
 TAG_COLUMNS = ("upos", "pos", "pos_tags", "pos_tag", "part_of_speech", "tags", "tag", "label")
+ANALYSIS_COLUMNS = {
+    "lemma": ("lemma", "lemmas", "lemmata"),
+    "features": ("features", "feats", "morph", "morphology"),
+}
 CLASS_COLUMNS = ("class", "cluster", "class_id", "cluster_id")
 COUNT_COLUMNS = ("count", "freq", "frequency")
 SENTENCE_ID_COLUMNS = ("sent_id", "sentence_id")
@@ -61,12 +65,18 @@ def find_tag_columns(
     return {kind: column for kind, column in found.items() if column}
 
 
+def find_analysis_columns(columns: Sequence[str], options: ReadingOptions) -> dict[str, str]:
+    found = {kind: usual_column(ANALYSIS_COLUMNS[kind], columns) for kind in options.analyses}
+    return {kind: column for kind, column in found.items() if column}
+
+
 def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
     """Whether a row names a column of words or of texts, and another that goes with it."""
     given = [name for name in (options.text_column, options.tag_column) if name]
     n_given = sum(bool(find_column(name, row)) for name in given)
     has_words = bool(usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS], row))
     others = [*TAG_COLUMNS, "xpos", "id", *CLASS_COLUMNS, *COUNT_COLUMNS, *SENTENCE_COLUMNS]
+    others += [name for kind in options.analyses for name in ANALYSIS_COLUMNS[kind]]
     n_usual = len({*usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS, *others], row, ending="1?")})
     return (has_words or n_given > 0) and n_usual + n_given > 1 and not any(map(str.isdecimal, row))
 

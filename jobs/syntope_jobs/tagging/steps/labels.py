@@ -13,11 +13,16 @@ from syntope_jobs.specs.tagging import LabelSpec
 _CONFLICTS_SHOWN = 5
 
 
-def read_labels(spec: LabelSpec, corpus: Corpus, job: Job) -> CheckedLabels:
-    """Read the labels in the driver, since they are few."""
+def read_labels(
+    spec: LabelSpec, corpus: Corpus, job: Job, analyses: tuple[str, ...] = ()
+) -> CheckedLabels:
+    """Read the labels in the driver, since they are few.
+
+    `analyses` says which of "lemma" and "features" to read too.
+    """
     files = []
     for option, expects in EXPECTED_OF_LABELS.items():
-        options = corpus.options_beside(expects, spec.tag_column)
+        options = replace(corpus.options_beside(expects, spec.tag_column), analyses=analyses)
         for source in job.inputs.files(getattr(spec, option)):
             for file in labels.read(source, options):
                 job.report.say(f"{file.name} was read as {file}")
