@@ -56,8 +56,8 @@ class RunResults:
     def main_table(self) -> str:
         """The name of the table that holds the job's main result."""
         usual = KINDS[self.kind].main_table
-        # Only `grammar --judge` writes judgements, and they are what it was asked for.
-        for table in ("judgements", usual):
+        # Only `grammar --judge` and `ask --sentences` write these, and were asked for them.
+        for table in ("judgements", "sentences", usual):
             if table in self.tables:
                 return table
         return self.tables[0] if self.tables else usual

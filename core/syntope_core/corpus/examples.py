@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from syntope_core.arrays import Int64s, offsets_of
 
@@ -37,11 +38,20 @@ def find_examples(
         .sort(pl.int_range(pl.len()).over("word", "before"), maintain_order=True)
         .filter(pl.int_range(pl.len()).over("word") < most)
     )
-    examples: dict[str, list[str]] = {}
-    for word, token, sentence in chosen.select("word", "token", "sentence").iter_rows():
-        start, end = starts[sentence : sentence + 2].tolist()
-        first, last = max(start, token - _REACH), min(end, token + _REACH + 1)
-        shown = ["…"] * (first > start) + forms[first:last].to_list() + ["…"] * (last < end)
-        if " ".join(shown) not in examples.setdefault(word, []):
-            examples[word].append(" ".join(shown))
-    return examples
+    shown = chosen.with_columns(text=passages_around(chosen["token"].to_numpy(), forms, lengths))
+    examples = shown.group_by("word").agg(pl.col("text").unique(maintain_order=True))
+    return dict(examples.iter_rows())
+
+
+def passages_around(tokens: Int64s, forms: pl.Series, lengths: Int64s) -> pl.Series:
+    """The sentence of each of some tokens, with … in the place of what lies far from the token."""
+    starts = offsets_of(lengths)
+    sentences = np.searchsorted(starts, tokens, side="right") - 1
+    start, end = starts[sentences], starts[sentences + 1]
+    first, last = np.maximum(start, tokens - _REACH), np.minimum(end, tokens + _REACH + 1)
+    places = pl.select(pl.int_ranges(pl.Series(first), pl.Series(last))).to_series()
+    shown = pa.LargeListArray.from_arrays(
+        offsets_of(last - first), forms.gather(places.explode().drop_nulls()).rechunk().to_arrow()
+    )
+    before, after = np.where(first > start, "… ", ""), np.where(last < end, " …", "")
+    return pl.Series(before) + pl.Series(shown).list.join(" ") + pl.Series(after)

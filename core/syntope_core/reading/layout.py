@@ -87,6 +87,8 @@ class FileLayout:
     has_records: bool = False
     dialect: Dialect | None = None  # of delimited text, or of columns that have a header
     sentence_columns: tuple[str, ...] = ()  # in a table of one token a row, its sentence's ids
+    suggested_column: str | None = None  # there, a tagger's tags that a person was to correct
+    checked_column: str | None = None  # and that person's marks
     more_tag_columns: tuple[str, ...] = ()  # in a list of words, such as tag2
     fixed_column: str | None = None  # there too
     has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
@@ -105,7 +107,8 @@ class FileLayout:
         """All the columns that are read, each once."""
         tags = [*self.label_columns.values(), *self.more_tag_columns]
         optional = filter(None, [self.fixed_column, self.id_column, self.sent_id_column])
-        others = [*optional, *self.sentence_columns, *self.kept_columns]
+        reviewing = filter(None, [self.suggested_column, self.checked_column])
+        others = [*optional, *reviewing, *self.sentence_columns, *self.kept_columns]
         return [*dict.fromkeys([self.text_column, *tags, *others])]
 
     def __str__(self) -> str:

@@ -137,6 +137,24 @@ _COLUMNS = {
         "count": _COUNT,
         "examples": _TEXT,
     },
+    # Each token of the sentences that a person is asked to correct.
+    "sentences": {
+        "sentence": _COUNT,
+        "word": _TEXT,
+        "tag": _TEXT,
+        "checked": _TEXT,
+        "suggested": _TEXT,
+    },
+    # Each listed word that seems to have a second tag. `tag2` is left empty for the answer.
+    "second_tags": {
+        "word": _TEXT,
+        "tag": _TEXT,
+        "tag2": _TEXT,
+        "suggested": _TEXT,
+        "count": _COUNT,
+        "examples": _TEXT,
+        "second_examples": _TEXT,
+    },
     # One row: the tagger's file, and the run's own tagger, which also knows the rare words.
     "tagger": {"file": pa.binary(), "full_file": pa.binary()},
     # Each tag of a tagger.
@@ -179,6 +197,14 @@ _COLUMNS = {
         "recall": _NUMBER,
         "f1": _NUMBER,
         "mistaken_for": _TEXT,
+    },
+    # Each word with a wrong tag that it got.
+    "errors": {
+        "word": _TEXT,
+        "predicted": _TEXT,
+        "gold": _TEXT,
+        "count": _COUNT,
+        "example": _TEXT,
     },
     # Each partition that `space` scored.
     "points": {

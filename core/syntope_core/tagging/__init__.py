@@ -7,6 +7,8 @@ Learning, in the order of use:
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     questions                   choosing the words to label next
+    sentence_questions          and the sentences to correct
+    second_tags                 listed words that seem to have another tag too
     training, regression        adding what a token's context says
     estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
     sharing, privacy            the tagger without its corpus's rare words, for its file

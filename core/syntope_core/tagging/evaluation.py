@@ -1,8 +1,38 @@
 """How well a tagger's tags agree with gold tags."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from syntope_core.arrays import Int64s
+from syntope_core.corpus.examples import passages_around
 from syntope_core.wordclasses.evaluation import of_ambiguous_words
+
+_EXAMPLE_LETTERS = 70  # about a line
+
+
+def tally_outcomes(tokens: pl.DataFrame, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
+    """The tokens' columns, with a count and, where `predicted` is not `gold`, an example."""
+    wrong = (tokens["predicted"] != tokens["gold"]).arg_true().cast(pl.Int64).to_numpy()
+    examples = pl.Series(dtype=pl.String).extend_constant(None, len(tokens))
+    examples.scatter(wrong, passages_around(wrong, forms, lengths))
+    return add_outcomes([tokens.with_columns(count=pl.lit(1, pl.Int64), example=examples)])
+
+
+def add_outcomes(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """The sum of the counts. The example is chosen by its text, so the order does not matter."""
+    example = pl.col("example")
+    misfit = (example.str.len_chars().cast(pl.Int64) - _EXAMPLE_LETTERS).abs()
+    rows = pl.concat(parts).sort(misfit, example, nulls_last=True)
+    return rows.group_by(pl.exclude("count", "example")).agg(pl.sum("count"), example.first())
+
+
+def errors(outcomes: pl.DataFrame) -> pl.DataFrame:
+    """The table `errors`: each word with a wrong tag and its gold tag, the commonest first."""
+    wrong = outcomes.filter(pl.col("predicted") != pl.col("gold"))
+    return add_outcomes([wrong.select("word", "predicted", "gold", "count", "example")]).sort(
+        "count", "word", "predicted", "gold", descending=[True, False, False, False]
+    )
 
 
 def accuracies(outcomes: pl.DataFrame) -> dict[str, float | None]:

@@ -158,8 +158,8 @@ def _note_near_misses(tags: pl.Series, report: ReadingReport) -> None:
 def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> pl.DataFrame:
     """The words whose labels disagree.
 
-    A listed word has a conflict if another row, or a tagged sentence, gives it a tag that its row
-    lacks. A correction only names an exception, so it conflicts with no row but a fixed one, which
+    A listed word has a conflict if none of its rows has all the tags that rows and sentences give
+    it. A correction only names an exception, so it conflicts with no row but a fixed one, which
     overrules it. A token has a conflict if two copies of its sentence give it different tags.
     """
     listed = words.drop_nulls("tag")
@@ -173,8 +173,8 @@ def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> p
     disputed = tagged.filter(pl.n_unique("tag").over("text", "position") > 1)
     disputed = disputed.filter(pl.n_unique("file").over("text") > 1)
 
-    tags_in_rows = listed.group_by("word", "file", "row").agg(fewest=pl.n_unique("tag"))
-    fewest = tags_in_rows.group_by("word").agg(pl.min("fewest"))
+    tags_in_rows = listed.group_by("word", "file", "row").agg(most=pl.n_unique("tag"))
+    most = tags_in_rows.group_by("word").agg(pl.max("most"))
     is_fixed = pl.col("word").is_in(listed.filter("fixed")["word"].implode())
     columns = ["word", "tag", "file"]
     labels = pl.concat(
@@ -189,8 +189,8 @@ def _conflicts(words: pl.DataFrame, tokens: pl.DataFrame, folding: Folding) -> p
     return (
         labels.group_by("word")
         .agg(tags=pl.col("tag").unique().sort(), files=pl.col("file").unique().sort())
-        .join(fewest, "word", "left")
-        .filter(pl.col("tags").list.len() > pl.col("fewest").fill_null(1))
+        .join(most, "word", "left")
+        .filter(pl.col("tags").list.len() > pl.col("most").fill_null(1))
         .select("word", "tags", "files")
         .sort("word")
     )

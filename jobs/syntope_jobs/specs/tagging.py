@@ -62,13 +62,21 @@ class LabelSpec(CorpusFilesSpec):
 
 
 class Ask(LabelSpec):
-    """Choose the words whose tags would help a tagger most, for a person to label."""
+    """Choose words for a person to label, and tagged sentences to correct."""
 
     kind = "ask"
     driver = "syntope_jobs.tagging.ask:run"
     main_table = "questions"
 
     words: int = option(50, metavar="N", ge=1, le=5000, about="How many words to ask about.")
+    sentences: int | None = option(
+        None,
+        metavar="N",
+        ge=1,
+        le=2000,
+        about="Also ask for N sentences to be corrected, which your labels so far have tagged, and "
+        "find the listed words that seem to have a second tag.",
+    )
     target: Names = option(
         [],
         metavar="FILE",

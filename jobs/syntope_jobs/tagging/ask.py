@@ -1,4 +1,4 @@
-"""The `ask` job: choose the words that a person should label next, with example sentences."""
+"""The `ask` job: choose the words that a person should label next, and sentences to correct."""
 
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -13,13 +13,14 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
 from syntope_jobs.tagging.steps import profiling
 from syntope_jobs.tagging.steps.labels import read_labels
+from syntope_jobs.tagging.steps.sentences_to_correct import ask_for_corrections
 
 _EXAMPLES = 3
 _BETWEEN_EXAMPLES = " | "
 
 
 def run(spec: Ask, job: Job) -> Metrics:
-    """Write the table `questions`."""
+    """Write the table `questions`, and with --sentences also `sentences` and `second_tags`."""
     corpus = corpora.find(spec.corpus, spec, job)
     target = corpora.find(spec.target, spec, job) if spec.target else None
     checked = read_labels(spec, corpus, job)
@@ -48,7 +49,10 @@ def run(spec: Ask, job: Job) -> Metrics:
     job.tables.new_part("questions").write(questions.to_arrow())
     if len(checked.conflicts):
         job.tables.new_part("conflicts").write(checked.conflicts.to_arrow())
-    return text.metrics | {
+    metrics = {
         "questions": len(questions),
         "labelled_words": len(checked.labels.labelled_words(text.folding)),
     }
+    if spec.sentences:
+        metrics |= ask_for_corrections(profile, checked, spec.sentences, target, job)
+    return text.metrics | metrics

@@ -46,7 +46,7 @@ def _evaluate_partition(spec: Evaluate, job: Job) -> Metrics:
 
 
 def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
-    """Tag the gold text, with the gold tags hidden, and also write the table `tag_scores`."""
+    """Tag the gold text, with the gold tags hidden, and also write `tag_scores` and `errors`."""
     tagger, spec = taggers.for_actors(*taggers.find(spec, job.store, job.inputs), job.inputs)
     model = tagger.portable.model
     gold_files = gold.find(spec.gold, spec, job, surface=spec.gold_tokens == "surface")
@@ -87,6 +87,7 @@ def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
         job.report.say(f"The tagger's tags are {tags}, so many_to_one stands for its accuracy")
         return dict.fromkeys(accuracies) | metrics
     job.tables.new_part("tag_scores").write(evaluation.scores_by_tag(outcomes).to_arrow())
+    job.tables.new_part("errors").write(evaluation.errors(outcomes).to_arrow())
     if len(unlearnt):
         job.report.say(
             f"{unlearnt['count'].sum():,} of the {n_tokens:,} gold tokens have a tag that was not "

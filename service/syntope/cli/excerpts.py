@@ -73,6 +73,13 @@ def _ambiguous_words(run: RunResults) -> Table | None:
     )
 
 
+def _sentences(run: RunResults) -> Table:
+    """The first of the sentences to correct, each on a line."""
+    token = pl.concat_str("word", "tag", separator="/", ignore_nulls=True)
+    sentences = run.table("sentences").group_by("sentence", maintain_order=True)
+    return layout.from_frame(sentences.agg(token.str.join(" ").alias("to correct"))[:_BEST_ROWS])
+
+
 def _confusion(run: RunResults) -> Table | None:
     """Each class with its commonest gold tags, the largest class first."""
     if "classes" in run.tables or "tag_scores" in run.tables:
@@ -233,6 +240,15 @@ _EXCERPTS: dict[str, Excerpt] = {
         "count",
         pl.col("examples").str.split(" | ").list.first().alias("example"),
     ),
+    "second_tags": _first_rows(
+        "second_tags",
+        "word",
+        "tag",
+        pl.col("suggested").alias("may also be"),
+        pl.col("second_examples").str.split(" | ").list.first().alias("as in"),
+        n_rows=_BEST_ROWS,
+    ),
+    "sentences": _sentences,
     "tags": _first_rows("tags", "tag", "^labelled_.*$", "share", "words", n_rows=_MOST_TAGS),
     "overruled": _first_rows(
         "overruled",
@@ -252,6 +268,7 @@ _EXCERPTS: dict[str, Excerpt] = {
         n_rows=_BEST_ROWS,
     ),
     "tag_scores": _first_rows("tag_scores", pl.all(), n_rows=_MOST_TAGS),
+    "errors": _first_rows("errors", pl.col("word").alias("mistagged"), pl.exclude("word")),
     "classes": _classes,
     "word_classes": _ambiguous_words,
     "moves": _first_rows("moves", "word", "count", "previous", "class", "pinned"),

@@ -34,7 +34,7 @@ HEADLINES = {
         "v_measure",
         "coverage",
     ),
-    "ask": ("questions", "labelled_words"),
+    "ask": ("questions", "asked_sentences", "second_tags", "labelled_words"),
     "train": (
         "estimated_accuracy",
         "estimated_accuracy_low",

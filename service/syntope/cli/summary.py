@@ -18,6 +18,8 @@ _FIGURES_FIRST = {"evaluate"}
 _SHOWN_IN_EXCERPTS = {"decompose": {"shares"}, "criteria": {"accuracy", "token_accuracy"}}
 # By the table that a run has, the command that a user is likely to want next.
 _NEXT_STEPS = {
+    "sentences": "To correct in a spreadsheet: syntope export {run} --excel -o sentences.csv",
+    "second_tags": "To add second tags as tag2: syntope export {run} --excel -o second-tags.csv",
     "questions": "To answer in a spreadsheet: syntope export {run} --excel -o questions.csv",
     "tagger": "To save the tagger: syntope export {run} --format tagger -o my.tagger",
 }
@@ -36,8 +38,9 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     yield from _cache_left(run, store)
     if run.metrics:
         reference = shlex.join([run.id, *_store_option(store)])
-        for table in _NEXT_STEPS.keys() & run.tables:
-            yield plain(_NEXT_STEPS[table].format(run=reference), "dim")
+        for table in (table for table in _NEXT_STEPS if table in run.tables):
+            named = "" if table in (run.main_table, "tagger") else f" --table {table}"
+            yield plain(_NEXT_STEPS[table].format(run=reference + named), "dim")
         yield plain(f"For all the metrics, use --json or run: syntope show {reference}", "dim")
 
 

@@ -10,6 +10,7 @@ MOST_ROWS = 20
 # The tables that are results to read in themselves. The others' previews start folded.
 SHOWN_OPEN = {
     "tag_scores",
+    "errors",
     "examples",
     "samples",
     "judgements",

@@ -11,7 +11,7 @@ from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
-from syntope_core.tagging import conllu
+from syntope_core.tagging import conllu, evaluation
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import CutText
 from syntope_workers.models.loading import loaded_model
@@ -100,10 +100,10 @@ def count_outcomes(
             gold=tokens.tags.get(column, pl.lit("_")),
             labelled=model.are_labelled(forms, tokens.lengths),
         )
-        outcomes.append(tagged.select("word", "known", "labelled", "gold", predicted="tag"))
+        judged = tagged.select("word", "known", "labelled", "gold", predicted="tag")
+        outcomes.append(evaluation.tally_outcomes(judged, forms, tokens.lengths))
         report.notes += count_unread(tagged)
-    counted = pl.concat(outcomes).group_by(pl.all()).agg(count=pl.len().cast(pl.Int64))
-    return sum(piece.size for piece in shard), counted, report
+    return sum(piece.size for piece in shard), evaluation.add_outcomes(outcomes), report
 
 
 def count_unread(tagged: pl.DataFrame) -> Counter[str]:

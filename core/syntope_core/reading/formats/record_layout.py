@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from syntope_core.errors import InputError, excerpt
-from syntope_core.reading import tracing
+from syntope_core.reading import reviewed, tracing
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.prose import with_prose_settings
@@ -46,7 +46,8 @@ def _of_words(format: str, name: str, values: Values, options: ReadingOptions) -
         if ids := _sentence_columns(format, values, word, options):
             # The table `tokens` has both, and the form keeps its case.
             word = given or usual_column(["form"], columns) or word
-            return _checked(replace(layout, text_column=word, sentence_columns=ids), name, values)
+            layout = replace(layout, text_column=word, sentence_columns=ids)
+            return _checked(reviewed.with_its_columns(layout, columns), name, values)
         if options.expects != "text":
             listed = _of_list(replace(layout, text_column=word), name, columns, options)
             return _checked(listed, name, values)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from syntope_core.errors import InputError
-from syntope_core.reading import decoding, tracing
+from syntope_core.reading import decoding, reviewed, tracing
 from syntope_core.reading.formats import text, word_list
 from syntope_core.reading.pieces import LINE_BREAKERS, READ_AS_SPACES, Piece, controls_to_spaces
 from syntope_core.reading.report import ReadingReport
@@ -36,6 +36,10 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
     if layout.is_list:
         rows = pl.DataFrame(table).with_row_index(word_list.LINE)
         return word_list.tokens_of_rows(rows.with_columns(**{word_list.BLOCK: 0}), piece, report)
+    if layout.suggested_column:
+        rows = pl.DataFrame(table)
+        numbers = sentence_numbers(rows.select(layout.sentence_columns))
+        table = reviewed.without_unchecked_tags(rows, numbers, layout, report).to_arrow()
     columns = {"text": layout.text_column or "text", **layout.label_columns}
     records = pa.table({kind: table[name] for kind, name in columns.items()})
     passages = None

@@ -6,6 +6,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.reading.report import ReadingReport
 from syntope_core.running_sum import RunningSum
 from syntope_core.tagging.conllu import tags_by_field
+from syntope_core.tagging.evaluation import add_outcomes
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import gold
@@ -18,12 +19,12 @@ from syntope_workers.tagging.tagger import ActorTagger
 def count_outcomes(
     files: Corpus, tagger: ActorTagger, column: str, pool: Pool, job: Job
 ) -> pl.DataFrame:
-    """(word, predicted, known, labelled, gold, count), without the tokens that have no gold tag."""
+    """(word, predicted, known, labelled, gold, count, example), for the tokens with a gold tag."""
     calls = (
         ActorCall(tagger_tasks.count_outcomes, shard, tagger, column)
         for shard in open_shards(files, job, tagger.shard_size(files.size))
     )
-    outcomes = RunningSum(lambda parts: pl.concat(parts).group_by(pl.exclude("count")).sum())
+    outcomes = RunningSum(add_outcomes)
     reading = ReadingReport()
     with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
         for n_bytes, of_shard, report in pool.map(calls):
@@ -34,6 +35,5 @@ def count_outcomes(
     gold_tag = (
         pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable.model.tags))
     )
-    groups = outcomes.total().group_by("word", "known", "labelled", "predicted", tag=gold_tag)
-    totals = groups.agg(pl.sum("count"))
+    totals = add_outcomes([outcomes.total().with_columns(gold_tag)]).rename({"gold": "tag"})
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

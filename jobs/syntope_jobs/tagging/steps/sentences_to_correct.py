@@ -1,0 +1,50 @@
+"""What `ask --sentences` adds: tagged sentences to correct, and words with a second tag."""
+
+import polars as pl
+from threadpoolctl import threadpool_limits
+
+from syntope_core.corpus.shards import Corpus
+from syntope_core.limits import SAMPLE_TOKENS
+from syntope_core.tagging.joined_labels import CheckedLabels
+from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.second_tags import find_second_tags
+from syntope_core.tagging.sentence_questions import choose_sentences
+from syntope_core.tagging.training import train
+from syntope_jobs.runs.job import Job
+from syntope_jobs.tagging.steps.sampling import draw_sample
+
+_MOST_SECOND_TAGS = 20
+
+
+def ask_for_corrections(
+    profile: CorpusProfile, checked: CheckedLabels, n: int, target: Corpus | None, job: Job
+) -> dict[str, int]:
+    """Write the table `sentences`, and `second_tags` if there are any."""
+    forms, lengths = profile.sample_forms, profile.sample_lengths
+    if target:
+        drawn = draw_sample(target, SAMPLE_TOKENS, job)
+        forms, lengths = drawn.explode(), drawn.list.len().cast(pl.Int64).to_numpy()
+    chosen = choose_sentences(forms, lengths, checked.labels, profile.folding, n)
+    if len(chosen) < n:
+        job.report.say(f"Only {len(chosen):,} sentence(s) have not been labelled or asked yet")
+    # The numbers go on from round to round, so that the files can be pasted together.
+    first = len(checked.labels.lengths) + 1
+    tokens = chosen.to_frame("word").with_row_index("sentence", first).explode("word")
+
+    second_tags = pl.DataFrame()
+    if len(checked.learnt.tag_names()) < 2:
+        job.report.say("The sentences have no tags, since there are too few labels for a tagger")
+    else:
+        with job.report.step("Tagging the sentences", 1, "steps") as advance, threadpool_limits(1):
+            training = train(profile, checked.learnt)
+            model = training.model
+            best, _ = model.tag(tokens["word"], chosen.list.len().cast(pl.Int64).to_numpy())
+            tokens = tokens.with_columns(suggested=model.tags.gather(best))
+            tokens = tokens.with_columns(tag="suggested")
+            given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
+            second_tags = find_second_tags(profile, training, given).head(_MOST_SECOND_TAGS)
+            advance(1)
+    job.tables.new_part("sentences").write(tokens.to_arrow())
+    if len(second_tags):
+        job.tables.new_part("second_tags").write(second_tags.drop("share").to_arrow())
+    return {"asked_sentences": len(chosen), "second_tags": len(second_tags)}
