@@ -14,6 +14,8 @@ UInt64s = NDArray[np.uint64]
 Float32s = NDArray[np.float32]
 Floats = NDArray[np.float64]
 
+_LARGE = 1 << 12  # `histogram` sorts only the values from here on
+
 
 def frozen(values: Any, dtype: Any) -> NDArray[Any]:
     """A read-only, contiguous view of `values`, which are copied only if they have to be.
@@ -39,6 +41,9 @@ def ranges_of(count: int, most: int) -> list[range]:
 
 
 def histogram(values: Int64s) -> Counter[int]:
-    """How many times each value occurs."""
-    distinct, times = np.unique(values, return_counts=True)
+    """How many times each value occurs. None is negative, and most are small."""
+    of_small = np.bincount(values.clip(max=_LARGE))[:_LARGE]
+    small = np.flatnonzero(of_small)
+    large, of_large = np.unique(values[values >= _LARGE], return_counts=True)
+    distinct, times = np.append(small, large), np.append(of_small[small], of_large)
     return Counter(dict(zip(distinct.tolist(), times.tolist(), strict=True)))

@@ -30,3 +30,6 @@ class Unit:
 
     def __str__(self) -> str:
         return "sentence" if self.window is None else f"window:{self.window}"
+
+
+TRIGRAM = Unit(3)

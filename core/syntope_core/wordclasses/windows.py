@@ -66,7 +66,7 @@ class Windows:
         The result is sorted by hash, so it does not depend on the order of the rows.
         """
         bits = (len(self.counts) // _ROWS_IN_CACHE).bit_length()
-        symbols, counts, offsets = self._grouped(1 << bits, by_bag=False)
+        symbols, counts, offsets = self.grouped(1 << bits, by_bag=False)
         n_distinct = _tally(symbols, counts, offsets, bits)
         return type(self)(symbols[:n_distinct], counts[:n_distinct])
 
@@ -81,7 +81,7 @@ class Windows:
 
         The bags of each part can then be counted without looking at the other parts.
         """
-        symbols, counts, offsets = self._grouped(parts, by_bag=True)
+        symbols, counts, offsets = self.grouped(parts, by_bag=True)
         batch = type(self)(symbols, counts).to_arrow()
         return [batch[start:end] for start, end in pairwise(offsets)]
 
@@ -92,7 +92,7 @@ class Windows:
             {"symbols": as_lists(self.symbols), "count": self.counts.astype(narrow)}
         )
 
-    def _grouped(self, groups: int, by_bag: bool) -> tuple[Int32s, Int64s, Int64s]:
+    def grouped(self, groups: int, by_bag: bool) -> tuple[Int32s, Int64s, Int64s]:
         """Copies of the symbols and counts, grouped by hash, and the offsets of the groups."""
         # NumPy asks for huge pages and Numba does not, so the large arrays are made out here.
         symbols = np.empty_like(self.symbols)

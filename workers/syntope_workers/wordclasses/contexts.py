@@ -12,12 +12,12 @@ import pyarrow as pa
 
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
+from syntope_core.wordclasses import parts
 from syntope_core.wordclasses.search import indexing
 from syntope_core.wordclasses.search.backend import backend_for
 from syntope_core.wordclasses.search.contexts import ContextShard
 from syntope_core.wordclasses.search.selection import Selection
 from syntope_core.wordclasses.search.sharding import Sharding
-from syntope_core.wordclasses.windows import Windows
 from syntope_workers.runtime.calls import ActorCache
 
 
@@ -39,7 +39,7 @@ class IndexedContexts:
 
 def spread(part_uri: str, selections: list[Selection], uri: str) -> None:
     """Write a part's windows to a file with a bucket for each shard of each selection."""
-    windows = Windows.from_arrow(buckets.read(part_uri))
+    windows = parts.read_windows(part_uri)
     buckets.write(uri, (batch for each in selections for batch in indexing.spread(windows, each)))
 
 

@@ -2,37 +2,53 @@
 
 They make a shuffle. A task writes a file with a bucket for each task of the next step.
 
-    a shard's tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ a part
+    some shards' tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ a part
 """
 
+import numpy as np
 import pyarrow as pa
 
+from syntope_core.arrays import Int32s, Int64s
 from syntope_core.corpus import cached_shards
 from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
-from syntope_core.units import Unit
+from syntope_core.units import TRIGRAM, Unit
+from syntope_core.wordclasses import parts
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.sequences import Sequences
+from syntope_core.wordclasses.trigrams import Trigrams
 from syntope_core.wordclasses.windows import Windows
 
 
-def cut(shard_uri: str, vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int) -> None:
-    """Count a shard's sequences of each unit, with the vocabulary's ids, into that unit's file."""
-    tokens, lengths, n_words = cached_shards.read_ids(shard_uri, vocabulary_uri)
+def cut(shard_uris: list[str], vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int) -> None:
+    """Count some shards' sequences of each unit, as the vocabulary's ids, into that unit's file."""
+    tokens, lengths, n_words = _read_together(shard_uris, vocabulary_uri)
     for unit, uri in outputs.items():
-        sequences: Windows | Sequences
-        if unit.window:
-            sequences = Windows.cut(tokens, lengths, unit.window, boundary=n_words)
+        tally: Trigrams | Windows | Sequences
+        if unit == TRIGRAM:
+            tally = Trigrams.cut(tokens, lengths, boundary=n_words)
+        elif unit.window:
+            tally = Windows.cut(tokens, lengths, unit.window, boundary=n_words).tally()
         else:
-            sequences = Sequences.cut(tokens, lengths, unit, boundary=n_words)
-        buckets.write(uri, sequences.tally().split_by_bag(n_parts))
+            tally = Sequences.cut(tokens, lengths, unit, boundary=n_words).tally()
+        buckets.write(uri, tally.split_by_bag(n_parts))
+
+
+def _read_together(shard_uris: list[str], vocabulary_uri: str) -> tuple[Int32s, Int64s, int]:
+    shards = [cached_shards.read_ids(uri, vocabulary_uri) for uri in shard_uris]
+    tokens, lengths, n_words = zip(*shards, strict=True)
+    return np.concatenate(tokens), np.concatenate(lengths), n_words[0]
 
 
 def merge_sequences(unit: Unit, inbox: Inbox, uri: str) -> Statistics:
     """Write one part of the corpus's sequences. Returns its statistics under the identity."""
     batches = inbox.read()
+    if unit == TRIGRAM:
+        trigrams = Trigrams.merge(batches)
+        buckets.write(uri, [trigrams.to_arrow()])
+        return trigrams.statistics()
     merged = Windows.merge(batches) if unit.window else Sequences.merge(batches)
     buckets.write(uri, [merged.to_arrow()], compress=True)
     if isinstance(merged, Windows):
@@ -46,7 +62,7 @@ def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: P
     """Write a part's sequences and bags as tables, with words in the place of ids."""
     words = Index.load(vocabulary_uri).words
     symbol_names = pa.concat_arrays([words, pa.nulls(1, words.type)])  # the boundary is null
-    sequences = Sequences.from_arrow(buckets.read(part_uri))
+    sequences = parts.read_sequences(part_uri)
     bags = sequences.bags()
     sequences_part.write({"sequence": sequences.spelled(symbol_names), "count": sequences.counts})
     bags_part.write({"bag": bags.spelled(symbol_names), "count": bags.counts})

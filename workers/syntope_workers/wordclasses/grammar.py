@@ -3,7 +3,7 @@
 import polars as pl
 
 from syntope_core.arrays import Int64s
-from syntope_core.io import buckets
+from syntope_core.wordclasses import parts
 from syntope_core.wordclasses.grammar import minimal
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
@@ -23,7 +23,7 @@ def look_up(
     The example is the most frequent sequence of words with that pattern. Without `classes_uri`, the
     wanted patterns are themselves sequences of words.
     """
-    sequences = Sequences.from_arrow(buckets.read(part_uri))
+    sequences = parts.read_sequences(part_uri)
     patterns = sequences.relabel(read_classes(classes_uri)) if classes_uri else sequences
     rows = _as_frame(patterns).with_columns(example=_as_frame(sequences)["pattern"])
     found = rows.join(wanted.to_frame("pattern"), on="pattern", how="semi")
@@ -36,7 +36,7 @@ def look_up(
 
 def word_slot_edges(actor: ActorCache, part_uri: str, n_words: int) -> Int64s:
     """One part's share of the graph whose components are the canonical minimal partition."""
-    return minimal.word_slot_edges(Sequences.from_arrow(buckets.read(part_uri)), n_words)
+    return minimal.word_slot_edges(parts.read_sequences(part_uri), n_words)
 
 
 def _as_frame(sequences: Sequences) -> pl.DataFrame:

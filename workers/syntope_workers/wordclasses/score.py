@@ -15,6 +15,7 @@ from syntope_core.arrays import Int32s
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
+from syntope_core.wordclasses import parts
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.relabelling import patterns_of
 from syntope_core.wordclasses.sequences import Sequences
@@ -88,15 +89,13 @@ def tally_patterns(actor: ActorCache, part_uri: str, class_of_symbol: Int32s) ->
 
 def _load(uri: str) -> tuple[Windows | Sequences, int]:
     """A part's sequences, and their size in bytes."""
-    batch = buckets.read(uri)
-    has_one_width = pa.types.is_fixed_size_list(batch["symbols"].type)
-    part = Windows.from_arrow(batch) if has_one_width else Sequences.from_arrow(batch)
-    return part, batch.nbytes
+    part = parts.read(uri)
+    return part, sum(array.nbytes for array in vars(part).values())
 
 
 def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
     """The same as `_load`, for a GPU. Only this imports torch."""
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
-    on_device = DeviceSequences.upload(Sequences.from_arrow(buckets.read(uri)), device)
+    on_device = DeviceSequences.upload(parts.read_sequences(uri), device)
     return on_device, on_device.n_bytes

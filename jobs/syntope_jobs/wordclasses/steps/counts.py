@@ -1,16 +1,17 @@
 """A corpus's sequences, counted on first need and kept beside its text for later jobs.
 
 Each unit has an entry in the cache, `<unit>/N.arrow`: its distinct sequences with their counts, in
-compressed parts.
+parts.
 """
 
 import math
 from collections.abc import Sequence
 from itertools import islice
 
+from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
 from syntope_core.store import cache
-from syntope_core.units import Unit
+from syntope_core.units import TRIGRAM, Unit
 from syntope_core.wordclasses.information import Statistics
 from syntope_jobs.corpus.text import Text, read_text
 from syntope_jobs.runs import shuffling
@@ -22,6 +23,10 @@ from syntope_workers.wordclasses import count as count_tasks
 # This keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
 # how the screen's sums round: their number must not depend on the workers or their memory.
 TOKENS_PER_PART = 2_000_000
+# Trigrams take little memory, so a task counts several shards of a large corpus. More windows then
+# repeat within a task, and the shuffle has fewer bytes and fewer pieces.
+_MOST_SHARDS_IN_GROUP = 4
+_FEWEST_GROUPS = 60
 
 
 class Counts:
@@ -62,21 +67,24 @@ class Counts:
         return f"{self.text.folder}/{_file_name(unit)}"
 
     def _tally_shards(self, units: list[Unit], folder: str) -> list[dict[Unit, str]]:
-        """Count each shard of the text by itself. Returns each shard's file for each unit."""
-        job = self._job
+        """Count each group of shards by itself. Returns each group's file for each unit."""
+        job, shard_uris = self._job, self.text.shard_uris
+        most_shards = _MOST_SHARDS_IN_GROUP if units == [TRIGRAM] else 1
+        group_size = min(max(len(shard_uris) // _FEWEST_GROUPS, 1), most_shards)
+        groups = ranges_of(len(shard_uris), group_size)
         tallies = [
-            {unit: f"{folder}/{_file_name(unit)}-{shard}.arrow" for unit in units}
-            for shard in range(len(self.text.sentences_per_shard))
+            {unit: f"{folder}/{_file_name(unit)}-{group.start}.arrow" for unit in units}
+            for group in groups
         ]
         tasks = [
             Task(
                 count_tasks.cut,
-                shard_uri,
+                shard_uris[group.start : group.stop],
                 self.text.vocabulary_uri,
                 outputs,
                 self._n_parts,
             )
-            for shard_uri, outputs in zip(self.text.shard_uris, tallies, strict=True)
+            for group, outputs in zip(groups, tallies, strict=True)
         ]
         results = job.checkpoints.run_tasks(job.executor, folder, tasks)
         job.report.collect("Counting", results, len(tasks))

@@ -1,0 +1,58 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from syntope_core.wordclasses import trigrams
+from syntope_core.wordclasses.information import Statistics
+from syntope_core.wordclasses.sequences import Sequences
+from syntope_core.wordclasses.trigrams import Trigrams
+from syntope_core.wordclasses.windows import PADDING
+
+
+def text(rng, n_words):
+    """Sentences, some of them empty, of a few words whose ids are of every magnitude."""
+    ids = np.append((n_words ** rng.random(10)).astype(int) - 1, [0, n_words - 2, n_words - 1])
+    lengths = rng.integers(0, 7, 400)
+    return rng.choice(ids.clip(0), lengths.sum()), lengths
+
+
+def literal_windows(tokens, lengths, boundary):
+    counted = Counter()
+    for sentence in np.split(tokens, np.cumsum(lengths)[:-1]):
+        symbols = [boundary, *sentence.tolist(), boundary] + [PADDING] * (not len(sentence))
+        counted.update(zip(symbols, symbols[1:], symbols[2:], strict=False))
+    return counted
+
+
+def rows_of(windows):
+    return list(zip(map(tuple, windows.symbols.tolist()), windows.counts.tolist(), strict=True))
+
+
+@pytest.mark.parametrize("n_words", [1, 2, 7, 8, 1000, 2**20 - 1, 2**20, 30_000_000, 2**31 - 2])
+@pytest.mark.parametrize("n_parts", [1, 5])
+def test_a_shuffle_of_keys_counts_every_window_exactly(n_words, n_parts):
+    shards = [text(np.random.default_rng(seed), n_words) for seed in (0, 0, 1)]
+    sent = [Trigrams.cut(*shard, n_words).split_by_bag(n_parts) for shard in shards]
+    merged = [Trigrams.merge(batches) for batches in zip(*sent, strict=True)]
+    parts = [trigrams.unpacked(part.to_arrow()) for part in merged]
+
+    expected = sum((literal_windows(*shard, n_words) for shard in shards), Counter())
+    assert sorted(row for part in parts for row in rows_of(part)) == sorted(expected.items())
+    whole = Sequences.total([Sequences.from_windows(part) for part in parts])
+    total = sum((part.statistics() for part in merged), Statistics())
+    assert total == Statistics.from_tallies(whole, whole.bags())
+
+
+def test_counts_may_pass_32_bits():
+    once = Trigrams.cut(np.array([0]), np.array([1]), boundary=1)
+    often = Trigrams(1, once.keys, once.counts << 40, once.wide).to_arrow()
+    total = Trigrams.merge([often, often, once.to_arrow()])
+    assert rows_of(trigrams.unpacked(total.to_arrow())) == [((1, 0, 1), 2**41 + 1)]
+
+
+def test_parts_are_even_though_words_are_not():
+    tokens = np.random.default_rng(0).zipf(1.2, 100_000).clip(max=50_000) - 1
+    batches = Trigrams.cut(tokens, np.full(5000, 20), 50_000).split_by_bag(8)
+    sizes = [len(trigrams.unpacked(batch).counts) for batch in batches]
+    assert max(sizes) < 1.3 * min(sizes)
