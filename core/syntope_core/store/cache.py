@@ -24,11 +24,11 @@ import socket
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
-from importlib import metadata
 from typing import Any, Literal, TypeVar
 
 from syntope_core.errors import DamagedFile, MissingFile
 from syntope_core.io import files, sealed
+from syntope_core.versions import version_of
 
 T = TypeVar("T")
 Kind = Literal["counts", "vectors", "inputs"]
@@ -121,7 +121,7 @@ def _key(*parts: object) -> str:
 
 
 def _versions(*packages: str) -> dict[str, str]:
-    return {name: metadata.version(name) for name in packages}
+    return {name: version_of(name) for name in packages}
 
 
 def folder_of(store: str, kind: Kind, key: str) -> str:

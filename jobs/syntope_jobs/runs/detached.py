@@ -3,6 +3,7 @@
 A further argument is the id of the process that holds the Ray head, if `serve` does.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -69,8 +70,10 @@ def _check_inputs(manifest: Manifest, store: RunStore) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # else the collector scans the libraries many times as they load
     try:
         main(*map(unquote, sys.argv[1:]))
     except (Exception, KeyboardInterrupt) as error:
         print(explain(error), file=sys.stderr)
         sys.exit(EXIT_STATUS_OF_ERROR)
+    gc.freeze()  # spares it a last scan as Python exits

@@ -19,6 +19,7 @@ from syntope_core.io.sources import Source, first_changed
 from syntope_core.store import cache
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, current_user, new_id
+from syntope_core.versions import version_of
 from syntope_jobs import specs
 from syntope_jobs.runs.job import Job
 from syntope_jobs.runs.progress import Progress
@@ -122,9 +123,9 @@ def placement_of(spec: Spec, ray: str, workload: Workload) -> Placement:
 
 def installed_versions() -> dict[str, str]:
     """Of syntope and its main libraries. With `--ray off`, Ray need not be installed."""
-    versions = {name: metadata.version(name) for name in ("syntope", "numpy", "numba")}
+    versions = {name: version_of(name) for name in ("syntope", "numpy", "numba")}
     with suppress(metadata.PackageNotFoundError):
-        versions["ray"] = metadata.version("ray")
+        versions["ray"] = version_of("ray")
     return versions
 
 

@@ -4,6 +4,7 @@ Each actor is asked for by itself, and waits in Ray's queue until there is a CPU
 works as soon as it has one actor, so two jobs can never each hold half and wait for the rest.
 """
 
+import gc
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class _Actor:
 
     def start(self, device: Device, plan: MemoryPlan) -> tuple[None, str]:
         """Begin with an empty cache."""
+        gc.set_threshold(100_000)  # else the collector scans the libraries many times as they load
         self._cache = new_actor_cache(device, plan)
         return pending.with_node_id(None)
 
