@@ -13,7 +13,6 @@ import io
 import os
 import re
 import struct
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -21,6 +20,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 from pydantic import TypeAdapter
+from zlib_ng.zlib_ng import crc32  # the same sums as zlib's, five times as fast
 
 from syntope_core.errors import DamagedFile, MissingFile
 from syntope_core.io import files
@@ -40,7 +40,7 @@ def _initial_checksum(uri: str, section: int) -> int:
     counts, so that a whole store can be moved.
     """
     place = re.sub(r".*/(?=(cache|scratch)/)", "", uri)
-    return zlib.crc32(os.fsencode(f"{place} {section}")) or 1  # zeros must not be a valid seal
+    return crc32(os.fsencode(f"{place} {section}")) or 1  # zeros must not be a valid seal
 
 
 class SectionWriter(io.RawIOBase):
@@ -60,7 +60,7 @@ class SectionWriter(io.RawIOBase):
     def write(self, data: Any) -> int:
         size = memoryview(data).nbytes
         self._stream.write(data)
-        self._checksum = zlib.crc32(data, self._checksum)
+        self._checksum = crc32(data, self._checksum)
         self._size += size
         return size
 
@@ -168,7 +168,7 @@ def _sections_from_s3(uri: str, sections: range) -> list[pa.Buffer]:
 
 
 def _verify(content: pa.Buffer, checksum: int, uri: str, section: int) -> None:
-    if zlib.crc32(content, _initial_checksum(uri, section)) != checksum:
+    if crc32(content, _initial_checksum(uri, section)) != checksum:
         raise DamagedFile(uri)
 
 

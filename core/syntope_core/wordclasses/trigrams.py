@@ -1,23 +1,16 @@
-"""Counted windows of three, each packed into one 64-bit key, so that sorting counts them.
+"""Counting windows of three by sorting their keys (see `trigram_keys`).
 
-A key holds a window's bag, and then the order of its words. From the highest bits down:
+In sorted keys, equal windows are neighbours, and so are all the windows of a bag. The few windows
+that no key holds are counted as `Windows`.
 
-    the largest id, scrambled | the middle id | the smallest id | three comparisons
-
-So in sorted keys, equal windows are neighbours, and so are all the windows of a bag. A key is no
-hash: the window can be read back from it. Frequent words have small ids, which lets the two smaller
-ids do with narrow fields. A window with several very rare words does not fit, and nor does any
-other order of its bag. Those few are counted as `Windows`.
-
-In a key, the boundary is 0 and a word is its id plus 1. In a file, a key is a *code* of 32 bits:
-its distance from the key before, and then its count. A number that is too large for its field
-leaves 0 there, and goes to a list of *overflows*.
+In a file, a key is a *code* of 32 bits: its distance from the key before, and then its count. A
+number that is too large for its field leaves 0 there, and goes to a list of *overflows*.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -27,36 +20,13 @@ from syntope_core.arrays import Int32s, Int64s, frozen, histogram
 from syntope_core.compiled import inlined, kernel
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.sequences import Sequences
-from syntope_core.wordclasses.windows import PADDING, Windows, as_lists, as_rows
+from syntope_core.wordclasses.trigram_keys import ORDER_BITS, Fields, bag_of, pack, window_of
+from syntope_core.wordclasses.windows import Windows, as_lists, as_rows
 
 UInt32s = NDArray[np.uint32]
 
-_ORDER_BITS = 3
-_BAG_BITS = 63 - _ORDER_BITS  # keys are signed, so that no sum with an id becomes a float
-# The largest id decides a window's part, with these bits of the middle one. They spread a frequent
-# word's windows over eight parts.
-_SPREAD = 7
 _COUNT_BITS = 2  # of a code
-_GOLDEN = (5**0.5 - 1) / 2
-
-
-class _Fields(NamedTuple):
-    """How the keys of one vocabulary are laid out."""
-
-    boundary: int  # the symbol, which is the number of words
-    small_bits: int
-    middle_bits: int
-    large_bits: int
-    scrambler: int  # an odd number, so multiplying by it can be undone
-    unscrambler: int
-
-    @classmethod
-    def for_words(cls, n_words: int) -> Self:
-        large = n_words.bit_length()
-        small = min(large, (_BAG_BITS - large) * 4 // 9)
-        middle = min(large, _BAG_BITS - large - small)
-        scrambler = int(_GOLDEN * 2**large) | 1
-        return cls(n_words, small, middle, large, scrambler, pow(scrambler, -1, 2**large))
+BLOCK = 1024  # so many decoded windows stay in the fastest cache
 
 
 @dataclass(frozen=True)
@@ -74,24 +44,22 @@ class Trigrams:
         keys = np.empty(len(tokens), np.int64)
         wide = np.empty((len(tokens) + len(lengths), 3), np.int32)  # only its start is touched
         text = frozen(tokens, np.int32), frozen(lengths, np.int64)
-        n_keys, n_wide = _pack(*text, _Fields.for_words(boundary), keys, wide)
+        n_keys, n_wide = pack(*text, Fields.for_words(boundary), keys, wide)
         others = Windows(wide[:n_wide], np.ones(n_wide, np.int64))
         return cls(boundary, *_tally(keys[:n_keys], keys[:0], keys[:0]), others.tally())
 
     @classmethod
     def merge(cls, batches: Sequence[pa.RecordBatch]) -> Self:
         """The sum of several tallies that `to_arrow` wrote."""
-        stored = _Stored(pa.concat_batches(batches))
-        keys, counts = stored.keys_and_counts()
-        repeated = np.flatnonzero(counts > 1)
-        tally = _tally(keys, keys[repeated], counts[repeated] - 1)
-        return cls(stored.n_words, *tally, stored.wide.tally())
+        stored = StoredTrigrams.from_arrow(pa.concat_batches(batches))
+        keys, repeated, further = (np.empty(len(stored.codes), np.int64) for _ in range(3))
+        n = _list_keys(stored.codes, stored.run_lengths, stored.overflows, keys, repeated, further)
+        tally = _tally(keys, repeated[:n], further[:n])
+        return cls(stored.fields.boundary, *tally, stored.wide.tally())
 
     def split_by_bag(self, parts: int) -> list[pa.RecordBatch]:
         """Divide the windows among `parts` batches, keeping all the orderings of a bag together."""
-        fields = _Fields.for_words(self.n_words)
-        shift = fields.middle_bits + fields.small_bits + _ORDER_BITS
-        firsts = (np.arange(parts) << fields.large_bits) // parts << shift
+        firsts = Fields.for_words(self.n_words).first_keys(parts)
         offsets = np.append(np.searchsorted(self.keys, firsts), len(self.keys))
         codes = np.empty(len(self.keys), np.uint32)
         overflows = np.empty(2 * len(self.keys) + 1, np.int64)  # only its start is touched
@@ -115,7 +83,7 @@ class Trigrams:
     def statistics(self) -> Statistics:
         """The statistics of the windows under the identity."""
         bag_counts = np.empty(len(self.keys), np.int64)
-        fields = _Fields.for_words(self.n_words)
+        fields = Fields.for_words(self.n_words)
         n_bags, twice, thrice = _count_bags(self.keys, self.counts, fields, bag_counts)
         total = int(self.counts.sum())
         of_keys = Statistics(
@@ -128,50 +96,36 @@ class Trigrams:
         return of_keys + Statistics.from_tallies(*wide)
 
 
-def is_packed(batch: pa.RecordBatch) -> bool:
-    """Whether `Trigrams.to_arrow` wrote the batch."""
-    return "codes" in batch.schema.names
-
-
-def unpacked(batch: pa.RecordBatch) -> Windows:
-    """The windows of a batch that `Trigrams.to_arrow` wrote."""
-    stored = _Stored(batch)
-    wide = stored.wide
-    keys, counts = stored.keys_and_counts(spare=len(wide.counts))
-    symbols = np.empty((len(counts), 3), np.int32)
-    _unpack(keys, _Fields.for_words(stored.n_words), symbols)
-    symbols[len(keys) :], counts[len(keys) :] = wide.symbols, wide.counts
-    return Windows(symbols, counts)
-
-
 @dataclass(frozen=True)
-class _Stored:
-    """One or more rows that `Trigrams.to_arrow` wrote."""
+class StoredTrigrams:
+    """One or more tallies, as `Trigrams.to_arrow` wrote them."""
 
-    batch: pa.RecordBatch
+    fields: Fields
+    codes: UInt32s  # (R,)
+    run_lengths: Int64s  # how many of the codes each tally has
+    overflows: Int64s  # with a spare place at the end
+    wide: Windows
+    width: ClassVar[int] = 3
 
-    @property
-    def n_words(self) -> int:
-        return int(self.batch["n_words"][0].as_py())
-
-    @property
-    def wide(self) -> Windows:
-        symbols, counts = self.batch["wide_symbols"].flatten(), self.batch["wide_counts"].flatten()
-        return Windows(as_rows(symbols), counts.to_numpy())
-
-    def keys_and_counts(self, spare: int = 0) -> tuple[Int64s, Int64s]:
-        """The keys of all rows, and their counts, which have `spare` places after them."""
-        codes = self.batch["codes"]
-        keys = np.empty(len(codes.flatten()), np.int64)
-        counts = np.empty(len(keys) + spare, np.int64)
-        _decode(
-            frozen(codes.flatten().to_numpy(), np.uint32),
-            frozen(codes.value_lengths().to_numpy(), np.int64),
-            np.append(self.batch["overflows"].flatten().to_numpy(), 0),
-            keys,
-            counts,
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Self:
+        symbols, counts = batch["wide_symbols"].flatten(), batch["wide_counts"].flatten()
+        return cls(
+            Fields.for_words(batch["n_words"][0].as_py()),
+            frozen(batch["codes"].flatten().to_numpy(), np.uint32),
+            frozen(batch["codes"].value_lengths().to_numpy(), np.int64),
+            np.append(batch["overflows"].flatten().to_numpy(), 0),
+            Windows(as_rows(symbols), counts.to_numpy()),
         )
-        return keys, counts
+
+    def windows(self) -> Windows:
+        """The windows of a single tally."""
+        n_keys = len(self.codes)
+        counts = np.empty(n_keys + len(self.wide.counts), np.int64)
+        symbols = np.empty((len(counts), 3), np.int32)
+        _unpack(self.codes, self.overflows, self.fields, symbols, counts)
+        symbols[n_keys:], counts[n_keys:] = self.wide.symbols, self.wide.counts
+        return Windows(symbols, counts)
 
 
 def _tally(keys: Int64s, repeated: Int64s, further: Int64s) -> tuple[Int64s, Int64s]:
@@ -185,76 +139,6 @@ def _tally(keys: Int64s, repeated: Int64s, further: Int64s) -> tuple[Int64s, Int
     counts = np.empty(len(keys), np.int64)
     n_distinct = _count_runs(keys, np.append(repeated[order], -1), further[order], counts)
     return keys[:n_distinct], counts[:n_distinct]
-
-
-@kernel
-def _pack(
-    tokens: Int32s, lengths: Int64s, fields: _Fields, keys: Int64s, wide: Int32s
-) -> tuple[int, int]:
-    """Write each window's key, or else its symbols. Returns how many `keys` and `wide` rows.
-
-    tokens    (tokens,)     the sentences, end to end
-    lengths   (sentences,)  how many tokens each sentence has
-    keys      (enough,)     written
-    wide      (enough, 3)   written
-    """
-    boundary, small_bits, middle_bits, large_bits, scrambler, _ = fields
-    n_keys = n_wide = start = 0
-    for length in lengths:
-        if not length:
-            wide[n_wide, 0], wide[n_wide, 1], wide[n_wide, 2] = boundary, boundary, PADDING
-            n_wide += 1
-            continue
-        x, y = 0, tokens[start] + 1
-        for at in range(start + 1, start + length + 1):
-            z = tokens[np.uint64(at)] + 1 if at < start + length else 0
-            small, large = min(x, y, z), max(x, y, z)
-            middle = x + y + z - small - large
-            if small >> small_bits | middle >> middle_bits:
-                for place, value in enumerate((x, y, z)):
-                    wide[n_wide, place] = value - 1 if value else boundary
-                n_wide += 1
-            else:
-                scrambled = _spread(large, middle, fields, 1) * scrambler & (1 << large_bits) - 1
-                bag = (scrambled << middle_bits | middle) << small_bits | small
-                order = (x > y) + 2 * (y > z) + 4 * (x > z)
-                keys[np.uint64(n_keys)] = bag << _ORDER_BITS | order
-                n_keys += 1
-            x, y = y, z
-        start += length
-    return n_keys, n_wide
-
-
-@inlined
-def _spread(large: int, middle: int, fields: _Fields, sign: int) -> int:
-    """Move the largest id by some eighths of its range, or with a `sign` of -1 move it back."""
-    return large + sign * ((middle & _SPREAD) << fields.large_bits >> 3)
-
-
-@inlined
-def _bag_of(key: int, fields: _Fields) -> tuple[int, int, int]:
-    """A key's smallest, middle and largest value."""
-    small = key >> _ORDER_BITS & (1 << fields.small_bits) - 1
-    rest = key >> _ORDER_BITS + fields.small_bits
-    middle = rest & (1 << fields.middle_bits) - 1
-    large = _spread((rest >> fields.middle_bits) * fields.unscrambler, middle, fields, -1)
-    return small, middle, large & (1 << fields.large_bits) - 1
-
-
-@kernel
-def _unpack(keys: Int64s, fields: _Fields, symbols: Int32s) -> None:
-    """Write the window of each of the `keys` (R,) to `symbols` (R, 3)."""
-    for row in range(len(keys)):
-        key = keys[row]
-        small, middle, large = _bag_of(key, fields)
-        xy, yz, xz = key & 1, key >> 1 & 1, key >> 2 & 1
-        # Two comparisons tell whether a place has the smallest, the middle or the largest value.
-        x = small + (xy | xz) * (middle - small) + (xy & xz) * (large - middle)
-        z = large - (yz | xz) * (large - middle) - (yz & xz) * (middle - small)
-        y = small + middle + large - x - z
-        symbols[row, 0] = x - 1 if x else fields.boundary
-        symbols[row, 1] = y - 1 if y else fields.boundary
-        symbols[row, 2] = z - 1 if z else fields.boundary
 
 
 @kernel
@@ -284,7 +168,7 @@ def _count_runs(keys: Int64s, repeated: Int64s, further: Int64s, counts: Int64s)
 
 @kernel
 def _count_bags(
-    keys: Int64s, counts: Int64s, fields: _Fields, bag_counts: Int64s
+    keys: Int64s, counts: Int64s, fields: Fields, bag_counts: Int64s
 ) -> tuple[int, int, int]:
     """Write each bag's count to `bag_counts`, from a tally's `keys` and `counts` (R,).
 
@@ -293,12 +177,12 @@ def _count_bags(
     n_bags = count = twice = thrice = 0
     previous = -1
     for row in range(len(keys)):
-        is_new = keys[row] >> _ORDER_BITS != previous
-        previous = keys[row] >> _ORDER_BITS
+        is_new = keys[row] >> ORDER_BITS != previous
+        previous = keys[row] >> ORDER_BITS
         n_bags += is_new
         count = count * (not is_new) + counts[row]
         bag_counts[np.uint64(n_bags - 1)] = count
-        small, middle, large = _bag_of(keys[row], fields)
+        small, middle, large = bag_of(keys[row], fields)
         twice += counts[row] * ((small == middle) | (middle == large))
         thrice += counts[row] * (small == large)
     return n_bags, twice, thrice
@@ -328,18 +212,71 @@ def _encode(
     return overflow_offsets
 
 
+@inlined
+def _decoded(code: np.uint32, previous: int, overflows: Int64s, at: int) -> tuple[int, int, int]:
+    """A code's key and count, and the next place in `overflows`. Before a first key comes -1."""
+    distance, count = int(code >> _COUNT_BITS), int(code & (1 << _COUNT_BITS) - 1)
+    key = previous + distance + overflows[np.uint64(at)] * (distance == 0)
+    at += distance == 0
+    return key, count + overflows[np.uint64(at)] * (count == 0), at + (count == 0)
+
+
 @kernel
-def _decode(
-    codes: UInt32s, run_lengths: Int64s, overflows: Int64s, keys: Int64s, counts: Int64s
-) -> None:
-    """The inverse of `_encode`. `overflows` has a spare place at its end."""
-    row = at = np.uint64(0)
+def _list_keys(
+    codes: UInt32s,
+    run_lengths: Int64s,
+    overflows: Int64s,
+    keys: Int64s,
+    repeated: Int64s,
+    further: Int64s,
+) -> int:
+    """Decode several tallies into the arrays (R,) that `_tally` takes. Returns how many repeat."""
+    row = n_repeated = np.uint64(0)
+    at = 0
     for length in run_lengths:
         key = -1
         for _ in range(length):
-            distance, count = codes[row] >> _COUNT_BITS, codes[row] & (1 << _COUNT_BITS) - 1
-            key += distance + overflows[at] * (distance == 0)
-            at += np.uint64(distance == 0)
-            keys[row], counts[row] = key, count + overflows[at] * (count == 0)
-            at += np.uint64(count == 0)
+            key, count, at = _decoded(codes[row], key, overflows, at)
+            keys[row] = repeated[n_repeated] = key
+            further[n_repeated] = count - 1
+            n_repeated += np.uint64(count > 1)
             row += np.uint64(1)
+    return int(n_repeated)
+
+
+@inlined
+def decode_block(
+    codes: UInt32s,
+    overflows: Int64s,
+    fields: Fields,
+    key: int,
+    at: int,
+    counts: Int64s,
+    columns: UInt32s,
+) -> tuple[int, int]:
+    """Decode at most BLOCK codes into `counts` (BLOCK,) and the symbols `columns` (3, BLOCK).
+
+    `key` and `at` are as in `_decoded`, and are returned for the next block. In blocks, the
+    arithmetic on keys has a loop to itself, which is vectorised.
+    """
+    keys = np.empty(BLOCK, np.int64)
+    for i in range(len(codes)):
+        key, counts[i], at = _decoded(codes[i], key, overflows, at)
+        keys[i] = key
+    for i in range(len(codes)):
+        columns[0, i], columns[1, i], columns[2, i] = window_of(keys[i], fields)
+    return key, at
+
+
+@kernel
+def _unpack(
+    codes: UInt32s, overflows: Int64s, fields: Fields, symbols: Int32s, counts: Int64s
+) -> None:
+    """Decode one tally into `symbols` (R, 3) and `counts` (R,)."""
+    columns = np.empty((3, BLOCK), np.uint32)
+    key, at = -1, 0
+    for start in range(0, len(codes), BLOCK):
+        block, rows = codes[start : start + BLOCK], symbols[start:]
+        key, at = decode_block(block, overflows, fields, key, at, counts[start:], columns)
+        for i in range(len(block)):
+            rows[i, 0], rows[i, 1], rows[i, 2] = columns[0, i], columns[1, i], columns[2, i]

@@ -60,6 +60,11 @@ class Windows:
         counts = np.concatenate([batch["count"].to_numpy() for batch in batches], dtype=np.int64)
         return cls(symbols, counts).tally()
 
+    @property
+    def width(self) -> int:
+        """N, the number of symbols in a window."""
+        return int(self.symbols.shape[1])
+
     def tally(self) -> Self:
         """Each distinct window once, with its counts added up.
 

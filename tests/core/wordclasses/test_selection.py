@@ -112,8 +112,8 @@ def test_patterns_counted_from_the_parts_are_those_counted_from_the_contexts(
     _, snapshot, _ = search_of(sentences, classes, "ci", window)
     alphabet = Alphabet(K)
     class_of_symbol = np.append(numbered(classes), np.int32(alphabet.boundary))
-    patterns = patterns_of(windows_of(sentences, window, 1).tally(), class_of_symbol)
-    keys = packing.as_keys(Sequences.from_windows(patterns), window, alphabet)
+    patterns = patterns_of([windows_of(sentences, window, 1).tally()], class_of_symbol)
+    keys = packing.as_keys(patterns, window, alphabet)
     assert as_dict(keys) == as_dict(snapshot.patterns[window])
     assert as_dict(packing.pairs_in(keys, window, alphabet)) == as_dict(snapshot.patterns[2])
 
@@ -123,7 +123,7 @@ def test_windows_give_the_patterns_that_sequences_do(sentences, classes, window,
     """Classes that are far apart have no room in an array, and take another path."""
     tally = windows_of(sentences, window, 1).tally()
     class_of_symbol = spacing * np.append(numbered(classes), np.int32(K))
-    fast = Sequences.from_windows(patterns_of(tally, class_of_symbol))
+    fast = patterns_of([tally], class_of_symbol)
     plain = Sequences.from_windows(tally).relabel(class_of_symbol).tally()
     assert sorted(fast.to_arrow().to_pylist(), key=str) == sorted(
         plain.to_arrow().to_pylist(), key=str

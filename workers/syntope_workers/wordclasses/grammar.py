@@ -12,7 +12,7 @@ from syntope_workers.wordclasses.score import read_classes, tally_patterns
 
 def tally(actor: ActorCache, part_uri: str, classes_uri: str) -> pl.DataFrame:
     """The (pattern, count) of every pattern in one part."""
-    return _as_frame(tally_patterns(actor, part_uri, read_classes(classes_uri)))
+    return _as_frame(tally_patterns(actor, [part_uri], read_classes(classes_uri)))
 
 
 def look_up(

@@ -19,7 +19,6 @@ from syntope_core.wordclasses import parts
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.relabelling import patterns_of
 from syntope_core.wordclasses.sequences import Sequences
-from syntope_core.wordclasses.windows import Windows
 from syntope_workers.runtime.calls import ActorCache
 
 if TYPE_CHECKING:
@@ -30,12 +29,8 @@ def count_patterns(
     actor: ActorCache, part_uris: list[str], classes_uri: str, output_uri: str, n_buckets: int
 ) -> None:
     """Tally some parts' patterns under one partition, and write them in buckets by their bag."""
-    class_of_symbol = read_classes(classes_uri)
-    tallies = [tally_patterns(actor, uri, class_of_symbol).to_arrow() for uri in part_uris]
-    patterns = Sequences.from_arrow(pa.concat_batches(tallies))
-    buckets.write(
-        output_uri, (patterns.tally() if tallies[1:] else patterns).split_by_bag(n_buckets)
-    )
+    patterns = tally_patterns(actor, part_uris, read_classes(classes_uri))
+    buckets.write(output_uri, patterns.split_by_bag(n_buckets))
 
 
 def merge_patterns(
@@ -76,25 +71,16 @@ def read_classes(uri: str) -> Int32s:
     return buckets.read(uri)["class"].to_numpy()
 
 
-def tally_patterns(actor: ActorCache, part_uri: str, class_of_symbol: Int32s) -> Sequences:
-    """The tally of one part's patterns. The actor keeps the part, for the next partition."""
+def tally_patterns(actor: ActorCache, part_uris: list[str], class_of_symbol: Int32s) -> Sequences:
+    """The tally of some parts' patterns. The actor keeps the parts, for the next partition."""
     if actor.device == "cpu":
-        part = actor.shard(part_uri, _load)
-        if isinstance(part, Windows):
-            return Sequences.from_windows(patterns_of(part, class_of_symbol))
-        return part.relabel(class_of_symbol).tally()
-    on_device = actor.shard(part_uri, partial(_load_onto_device, device=actor.device))
-    return on_device.patterns(class_of_symbol)
-
-
-def _load(uri: str) -> tuple[Windows | Sequences, int]:
-    """A part's sequences, and their size in bytes."""
-    part = parts.read(uri)
-    return part, sum(array.nbytes for array in vars(part).values())
+        return patterns_of((actor.shard(uri, parts.load) for uri in part_uris), class_of_symbol)
+    load = partial(_load_onto_device, device=actor.device)
+    return Sequences.total([actor.shard(uri, load).patterns(class_of_symbol) for uri in part_uris])
 
 
 def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
-    """The same as `_load`, for a GPU. Only this imports torch."""
+    """The same as `parts.load`, for a GPU. Only this imports torch."""
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
     on_device = DeviceSequences.upload(parts.read_sequences(uri), device)

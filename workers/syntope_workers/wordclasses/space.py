@@ -6,7 +6,6 @@ import numpy as np
 
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.neighbourhood import PartitionVariant
-from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.wordclasses.score import read_classes, tally_patterns
 
@@ -30,9 +29,7 @@ def measure_variants(
         class_of_word = variant.build(given, rng)
         boundary = class_of_word.max() + 1
         class_of_symbol = np.append(class_of_word, boundary)
-        patterns = Sequences.total(
-            [tally_patterns(actor, uri, class_of_symbol) for uri in part_uris]
-        )
+        patterns = tally_patterns(actor, part_uris, class_of_symbol)
         n_classes = int(np.count_nonzero(np.bincount(class_of_word)))
         measured.append((n_classes, Statistics.from_tallies(patterns, patterns.bags())))
     return measured
