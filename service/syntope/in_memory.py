@@ -23,7 +23,7 @@ from syntope_core.store import cache, input_copies
 from syntope_core.store.runs import RunStore, new_id
 
 _TEXT_OPTIONS = ("corpus", "gold", "target")
-_LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
+_LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed", "dictionary")
 _GRID_OPTIONS = ("source", "inputs", "outputs", "project")
 
 
@@ -43,6 +43,8 @@ class InMemoryInputs:
         for option in {*_GRID_OPTIONS} & options.keys():
             if file := _grid_as_file(options[option], option):
                 [named[option]] = self._write(*file)
+        if isinstance(tag_map := options.get("tag_map"), Mapping):
+            [named["tag_map"]] = self._write("tag_map.tsv", _tag_map_as_file(tag_map))
         if isinstance(tagger := options.get("tagger"), Tagger):
             [named["tagger"]] = self._write("tagger", tagger.portable.to_bytes())
         return named
@@ -114,6 +116,18 @@ def _grid_as_file(value: Any, option: str) -> tuple[str, bytes] | None:
         return "vectors.npy", content.getvalue()
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{option}: this is no grid of texts or numbers ({error})") from None
+
+
+def _tag_map_as_file(tag_map: Mapping[Any, Any]) -> bytes:
+    """A tag's new name may be a list of several, or None to drop the tag."""
+    try:
+        rows = (
+            [old, new] if isinstance(new, str) else [old, *sorted(new or "_")]
+            for old, new in tag_map.items()
+        )
+        return "".join("\t".join(row) + "\n" for row in rows).encode()
+    except TypeError:
+        raise InputError("tag_map: each tag needs a string, a list of them, or None") from None
 
 
 def _is_word_list(value: Any) -> bool:

@@ -14,7 +14,7 @@ from syntope_core.reading.preview import FilePreview, previews
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.corpus.corpora import options_for_partitions, reading_options
+from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
@@ -24,7 +24,7 @@ from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.tag import find_corpus_and_tagger
 from syntope_workers.tagging.tagger import cut
 
-_EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "gold": "gold"}
+_EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "dictionary": "dictionary", "gold": "gold"}
 
 
 class _Notes(Progress):
@@ -66,7 +66,8 @@ def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePr
     for option, expects in _EXPECTED.items():
         for source in inputs.files(getattr(spec, option)):
             options = corpus.options_beside(expects, spec.tag_column)
-            yield from previews(source, options, spec.sentences)
+            renames = tag_map(spec, inputs) if spec.tag_map else None
+            yield from previews(source, options, spec.sentences, tag_map=renames)
     if spec.partition:
         source = inputs.file(spec.partition)
         yield from previews(source, options_for_partitions(source, spec), spec.sentences)

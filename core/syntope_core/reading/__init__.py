@@ -1,4 +1,4 @@
-"""All that a user hands in: corpora, gold text, labels, partitions, tables and job files.
+"""All that a user hands in: corpora, gold text, labels, dictionaries, partitions and tables.
 
 A file of words, with or without their tags, goes through these steps, whatever job asks for it:
 
@@ -9,6 +9,7 @@ A file of words, with or without their tags, goes through these steps, whatever 
     formats/       reads a piece into `tokens`, with a `report` that has any `doubts`
 
 `labels` takes those tokens for sentences or for a list of words, with the `tags` in their cells.
+`analyses` adds lemmas and features, also from the `unimorph_schema`, and a `tag_map` renames tags.
 `tracing` says which document each token is from, for the jobs that ask. `preview` shows what was
 read. `tables/` finds the dialect, header and columns of any table, and `documents` reads YAML and
 JSON.

@@ -24,6 +24,8 @@ FORMATS = {
     "subtitles": Format("subtitles", "subtitles:SUBTITLES"),
     "wikiextractor": Format("WikiExtractor's output", "text:WIKIEXTRACTOR"),
     "html": Format("HTML", "markup:HTML"),
+    "toolbox": Format("a Toolbox dictionary", "toolbox:TOOLBOX", is_an_option=False),
+    "unimorph": Format("a UniMorph table", "unimorph:UNIMORPH", is_an_option=False),
     "list": Format("a word on each line", "word_list:WORD_LIST", is_an_option=False),
     "csv": Format("a table", "delimited:CSV"),
     "tsv": Format("a table", "delimited:TSV"),

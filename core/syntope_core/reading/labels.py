@@ -19,7 +19,7 @@ from syntope_core.reading import analyses, formats
 from syntope_core.reading.formats.tagged import WHAT_IS_A_TAG
 from syntope_core.reading.opening import first_layouts, pieces_of_file
 from syntope_core.reading.options import ReadingOptions
-from syntope_core.reading.pieces import Piece
+from syntope_core.reading.pieces import MAY_BE_WINDOWS, Piece
 from syntope_core.reading.report import Doubt, ReadingReport
 from syntope_core.reading.tags import NO_ANSWER, NO_TAG, are_mostly_universal, tags_in_cells
 
@@ -30,6 +30,7 @@ ROWS = pl.Schema(
 )
 _ANALYSES = ("lemma", "features")
 _PIECE_SIZE = 8 << 20
+_PART_OF_A_DICTIONARY = 2 << 20
 _SHORT_SENTENCE = 15  # tokens
 _IS_STOP = pl.col("word").str.contains(r"^\p{Sentence_Terminal}+$")
 _DECLARE_IT = "give it with --sentence-labels if it is text, and else with --word-labels"
@@ -43,6 +44,7 @@ class LabelFile:
     rows: pl.DataFrame = field(default_factory=ROWS.to_frame)
     is_list: bool = True
     report: ReadingReport = field(default_factory=ReadingReport)
+    format: str = "list"  # a key of `FORMATS`
 
     def __str__(self) -> str:
         """The words that finish "the file was read as …"."""
@@ -59,6 +61,17 @@ def read(source: Source, options: ReadingOptions) -> Iterator[LabelFile]:
     for _, of_one_file in groupby(pieces, lambda piece: piece.name):
         file = _read(list(of_one_file))
         yield file if options.expects in ("classes", "vocabulary") else _as_tags(file)
+
+
+def read_dictionary(source: Source, options: ReadingOptions) -> Iterator[LabelFile]:
+    """Read a dictionary in parts of a bounded size. Tagged sentences serve as one too."""
+    for piece in pieces_of_file(source, options, _PART_OF_A_DICTIONARY):
+        if piece.start >= 0:
+            part = _as_tags(_read([piece]))
+            n_untagged = len(part.rows.filter(pl.all_horizontal(pl.col("upos", "xpos").is_null())))
+            part.report.notes["word(s) of the dictionary have no tag"] += n_untagged
+            part.report.losses.pop(MAY_BE_WINDOWS, None)  # such an entry just matches no token
+            yield part
 
 
 def read_list(source: Source, options: ReadingOptions) -> LabelFile:
@@ -79,7 +92,8 @@ def holds_tagged_sentences(source: Source, options: ReadingOptions) -> bool:
 def _read(pieces: list[Piece]) -> LabelFile:
     name, layout, options = pieces[0].name, pieces[0].layout, pieces[0].options
     found, report = formats.read_shard(pieces)
-    del report.notes[f"file(s) were read as {layout}"], report.first_file_of_format[layout.format]
+    del report.notes[f"file(s) were read as {layout}"]
+    report.first_file_of_format.clear()
     frames = [
         pl.DataFrame({"word": pl.Series(tokens.forms)}).with_columns(
             upos=tokens.tags.get("upos", pl.lit("_")),
@@ -98,7 +112,7 @@ def _read(pieces: list[Piece]) -> LabelFile:
             f"{name} was read as {layout}, and has no tags. A list has a word and its tag on each "
             f"line. A table needs the columns word and tag, or --tag-column. {WHAT_IS_A_TAG}"
         )
-    file = LabelFile(name, rows, _is_list(pieces[0], rows, report), report)
+    file = LabelFile(name, rows, _is_list(pieces[0], rows, report), report, layout.format)
     if layout.may_be_list and not file.is_list and options.sentence_ends == "stops":
         lengths = ended_at_stops(rows["word"], lengths)
         file = replace(
@@ -113,6 +127,8 @@ def _read(pieces: list[Piece]) -> LabelFile:
 
 def _is_list(piece: Piece, rows: pl.DataFrame, report: ReadingReport) -> bool:
     layout, expects = piece.layout, piece.options.expects
+    if expects == "dictionary":
+        return layout.may_be_list
     n_blocks = rows["row"].n_unique()
     ends_as_text = 2 * len(rows.unique("row", keep="last").filter(_IS_STOP)) > n_blocks
     # A list may be written as word/TAG too, with many words on a line.
@@ -194,16 +210,20 @@ def _as_tags(file: LabelFile) -> LabelFile:
     if file.is_list:
         column = "xpos" if rows["upos"].is_in(NO_TAG).all() else "upos"
         cells = tags_in_cells(rows[column].unique())
-        tags = pl.Series([cells[cell] for cell in rows[column]], dtype=pl.List(pl.String))
-        rows = rows.with_columns(row=pl.int_range(pl.len()), upos=tags).explode("upos")
-        rows = analyses.of_list(rows.with_columns(map(_for_each_tag, _ANALYSES)), file.name)
+        tags = pl.col(column).replace({cell: "\n".join(parts) for cell, parts in cells.items()})
+        rows = rows.with_columns(row=pl.int_range(pl.len()), upos=tags.str.split("\n"))
+        rows = rows.explode("upos")
+        if len(rows) > len(file.rows):
+            rows = rows.with_columns(map(_for_each_tag, _ANALYSES))
+        rows = analyses.of_list(rows, file.name)
         for cell, parts in sorted(cells.items()):
             if parts[1:] and not are_mostly_universal(parts):
                 file.report.notes[f"cell {excerpt(cell)} was read as {len(parts)} tags"] = 1
     for column in ("upos", "xpos"):
         tag = pl.col(column)
         is_no_answer = tag.str.contains(f"^(?:{NO_ANSWER})$")
-        if not are_mostly_universal(rows.filter(~tag.is_in(NO_TAG))[column].to_list()):
+        given = rows.filter(~tag.is_in(NO_TAG))[column]
+        if len(rows.filter(is_no_answer)) and not are_mostly_universal(given.to_list()):
             is_no_answer &= pl.col("word").str.contains(r"\w")  # a mark may have such a tag
         no_answers = "label(s) have ? or - for a tag, which counts as no answer"
         file.report.notes[no_answers] += len(rows.filter(is_no_answer)) * (column == "upos")

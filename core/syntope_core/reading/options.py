@@ -1,10 +1,15 @@
 """How a user asks for files to be read."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from syntope_core.reading.tag_map import TagMap
 
 # What a file is given as. "labels" are "words" or "sentences", and the file itself shows which.
-Expected = Literal["text", "gold", "labels", "words", "sentences", "classes", "vocabulary"]
+Expected = Literal[
+    "text", "gold", "labels", "words", "sentences", "dictionary", "classes", "vocabulary"
+]
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class ReadingOptions:
     leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text
     expects: Expected = "text"
     analyses: tuple[str, ...] = ()  # which of "lemma" and "features" to read beside the tags
+    tag_map: "TagMap | None" = None  # for gold text; labels are renamed once they are joined
     tracing: Tracing | None = None
 
     @property

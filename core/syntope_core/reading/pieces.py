@@ -24,7 +24,7 @@ _INVALID_LINE = re.compile(r"(?<![^\r\n])[^\r\n]*[\udc80-\udcff][^\r\n]*")
 LINE_BREAKERS = r"[\p{Cc}\u2028\u2029]"  # within a token, they would break a line of an export
 READ_AS_SPACES = "control character(s) or unusual space(s) were read as spaces"
 _CUT_SHORT = "the file is cut short in the middle of a character, or is not UTF-8"
-_MAY_BE_WINDOWS = (
+MAY_BE_WINDOWS = (
     "control character(s) of Latin-1 were read as spaces; if they are quotation marks and dashes, "
     "the text is in --encoding windows-1252"
 )
@@ -138,7 +138,7 @@ def controls_to_spaces(data: bytes, report: ReadingReport) -> bytes:
         found = _LATIN_1_CONTROLS.findall(data)
         n_next_lines = found.count(b"\xc2\x85")
         report.notes[READ_AS_SPACES] += n_next_lines
-        report.losses[_MAY_BE_WINDOWS] += len(found) - n_next_lines
+        report.losses[MAY_BE_WINDOWS] += len(found) - n_next_lines
         data = _LATIN_1_CONTROLS.sub(b" ", data)
     for line_end in _ODD_LINE_ENDS:
         if n_line_ends := decoding.occurrences(data, line_end):

@@ -1,7 +1,9 @@
 """Showing how a job would read a file: the start of a text, or all of a list or of labels."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, groupby
 
 import polars as pl
 
@@ -9,10 +11,12 @@ from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
 from syntope_core.io.streams import CHUNK
 from syntope_core.reading import formats, labels
+from syntope_core.reading.format_table import FORMATS
 from syntope_core.reading.opening import pieces_of_file
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import Piece
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tag_map import TagMap
 from syntope_core.reading.tokens import Tokens
 
 Recut = Callable[[Tokens], Tokens]  # as a tagger mends the cuts of raw prose
@@ -38,18 +42,26 @@ class FilePreview:
 
 
 def previews(
-    source: Source, options: ReadingOptions, n_sentences: int, recut: Recut = lambda tokens: tokens
+    source: Source,
+    options: ReadingOptions,
+    n_sentences: int,
+    recut: Recut = lambda tokens: tokens,
+    tag_map: TagMap | None = None,
 ) -> Iterator[FilePreview]:
     """One for the file, or for each member of an archive."""
     try:
         files = labels.read(source, options)
+        if options.expects == "dictionary":
+            files = _starts_of_dictionaries(source, options)
+        elif options.expects == "gold":
+            options = replace(options, tag_map=tag_map and tag_map.for_labels())
         for piece in pieces_of_file(source, options, CHUNK, most_of_each=1):
             if piece.start != 0:
                 yield _with_report(FilePreview(piece.name), piece.report)
             elif options.expects in ("text", "gold"):
                 yield _of_text(piece, n_sentences, recut)
             else:
-                yield _of_labels(piece, next(files), n_sentences)
+                yield _of_labels(piece, next(files), n_sentences, tag_map)
     except InputError as error:
         yield FilePreview(source.uri, error=str(error))
 
@@ -67,12 +79,34 @@ def _of_text(piece: Piece, n_sentences: int, recut: Recut) -> FilePreview:
     )
 
 
-def _of_labels(piece: Piece, file: labels.LabelFile, n_sentences: int) -> FilePreview:
-    shown = replace(_with_report(_of_layout(piece), file.report), description=str(file))
+def _starts_of_dictionaries(source: Source, options: ReadingOptions) -> Iterator[labels.LabelFile]:
+    """The first part of each, with a report on all of it that names its tags."""
+    for _, parts in groupby(labels.read_dictionary(source, options), lambda part: part.name):
+        first, report = next(parts), ReadingReport()
+        tags: Counter[str] = Counter()
+        for part in chain([first], parts):
+            report.add(part.report)
+            tags.update(dict(part.rows["upos"].drop_nulls().value_counts().rows()))
+        named = " ".join(sorted(tags, key=lambda tag: (-tags[tag], tag))[:_MOST_WORDS])
+        report.notes[f"entries have the tags {named}"] = tags.total()
+        yield replace(first, report=report)
+
+
+def _of_labels(
+    piece: Piece, file: labels.LabelFile, n_sentences: int, tag_map: TagMap | None
+) -> FilePreview:
+    is_dictionary = piece.options.expects == "dictionary"
+    description = FORMATS[piece.layout.format].description if is_dictionary else str(file)
+    shown = replace(_with_report(_of_layout(piece), file.report), description=description)
     if len(file.rows) and not file.rows["upos"].count() and not file.rows["xpos"].count():
         shown = replace(shown, doubts=[*shown.doubts, "it has no tags"])
     column = "upos" if file.rows["upos"].count() else "xpos"
-    rows = file.rows.select("row", "word", tag=pl.col(column).fill_null("_"))
+    rows = file.rows
+    if tag_map:
+        rows = (tag_map if is_dictionary else tag_map.for_labels()).of_rows(
+            rows, column, file.is_list
+        )
+    rows = rows.select("row", "word", tag=pl.col(column).fill_null("_"))
     if file.is_list:
         return replace(shown, words=rows.drop("row").head(_MOST_WORDS).rows())
     sentences = rows.group_by("row", maintain_order=True).agg(pl.all().head(_MOST_WORDS))

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 
+import polars as pl
+
 # Dimensions of the UniMorph schema (Sylak-Glassman, 2016), each with its features as patterns.
 # Some are in the published tables, and not in the schema.
 DIMENSIONS = {
@@ -154,6 +156,13 @@ def universal_features(bundle: str) -> str:
     if part_of_speech(bundle) in ("V", "AUX") and "VerbForm" not in names and names & _FINITE:
         known.append(("VerbForm", "Fin"))
     return joined(known)
+
+
+def in_romance_manner(features: pl.Expr) -> pl.Expr:
+    """The treebanks of Romance have the imperfect as a tense, no aspect, and a gerund."""
+    features = features.str.replace(r"^(Aspect=Imp\|.*Tense=)Past", "${1}Imp")
+    features = features.str.replace(r"^Aspect=\w+\|?", "")
+    return features.str.replace(r"(?:Tense=Pres\|)?VerbForm=Conv", "VerbForm=Ger")
 
 
 def joined(features: Iterable[tuple[str, str]]) -> str:

@@ -3,6 +3,7 @@
 import re
 
 from syntope_core.errors import InputError
+from syntope_core.reading.formats import toolbox, unimorph
 from syntope_core.reading.layout import Sample
 
 _NOT_TEXT = {
@@ -17,10 +18,8 @@ _NOT_TEXT = {
 # Formats that look like columns, by the pattern of their start.
 _OTHER_FORMATS = {
     r"#FORMAT=WebAnno": "WebAnno TSV, as INCEpTION writes it; export it as CoNLL-U",
-    r"\\_sh |(?:\\[a-z]{2,4} .*\n+){4}": (
-        "a Toolbox dictionary or text; export a dictionary as a table with the columns word and tag"
-    ),
 }
+_TOOLBOX = re.compile(r"\\_sh |(?:\\[a-z]{2,4} .*\n+){4}")
 
 
 def refuse_by_bytes(name: str, head: bytes) -> None:
@@ -39,6 +38,21 @@ def refuse_by_text(sample: Sample) -> None:
             f"{sample.name}, line 1: it is full of NULs, so it is not text in {options.encoding}; "
             "name its encoding, as in --encoding utf-16-le, or save it as UTF-8"
         )
+    if options.format != "auto" or options.text_column:
+        return
     for start, what in _OTHER_FORMATS.items():
-        if options.format == "auto" and not options.text_column and re.match(start, sample.text):
+        if re.match(start, sample.text):
             raise InputError(f"{sample.name} is {what}")
+    if _TOOLBOX.match(sample.text) and not toolbox.has_entries(sample):
+        raise InputError(
+            f"{sample.name} is a Toolbox file with no \\lx, such as a text; export it as "
+            "text or CoNLL-U"
+        )
+    if _TOOLBOX.match(sample.text) and options.expects != "dictionary":
+        raise InputError(f"{sample.name} is a Toolbox dictionary; give it with --dictionary")
+    takes_labels = options.expects in ("labels", "words") and not options.tag_column
+    if takes_labels and not sample.has_header and unimorph.layout_of(sample):
+        raise InputError(
+            f"{sample.name} is a UniMorph table; give it with --dictionary, or name a column of "
+            "words with --text-column and one of tags with --tag-column"
+        )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import numpy as np
@@ -14,11 +14,14 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.limits import MOST_TAGS
 from syntope_core.reading.labels import LabelFile
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tag_map import TagMap
 from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
 from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
 from syntope_core.tagging.labels import Labels
 
+RENAMED = "label(s) were renamed by --tag-map"
+WITHOUT_ONE_TAG = "label(s) teach nothing, as --tag-map drops their tag or gives a token several"
 _TAG = pl.col("tag")
 _MAY_MEAN_NO_TAG = {"NA", "N/A", "#N/A", "NaN", "nan", "None", "null"}  # as R or pandas write
 _RARE_TAG = 2  # a tag with so few labels may be a slip of the keyboard
@@ -34,6 +37,7 @@ class CheckedLabels:
     are_whole: Bools  # for each sentence; the tags of the others are corrections
     are_learnt: Bools  # for each sentence
     report: ReadingReport
+    analyses: tuple[str, ...] = ()  # which of "lemma" and "features" were read
 
     @property
     def learnt(self) -> Labels:
@@ -53,18 +57,26 @@ class CheckedLabels:
         return [*self.report.lost(), *self.report.doubted()]
 
 
-def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) -> CheckedLabels:
+def join_label_files(
+    files: Sequence[LabelFile], column: str, folding: Folding, tag_map: TagMap | None = None
+) -> CheckedLabels:
     """`column` says which of a treebank's tags to learn: "upos", "xpos" or "auto"."""
     report = ReadingReport.total(file.report for file in files)
-    listed_tags = {tag for file in files if file.is_list for tag in file.rows["upos"].drop_nulls()}
+    tag_map = (tag_map or TagMap()).for_labels()
+    listed_tags = {tag for it in files if it.is_list for tag in _new_names(it, "upos", tag_map)}
     frames = []
     for file in [LabelFile(""), *files]:
-        tag = "upos" if file.is_list else _choose_column(file, column, listed_tags)
-        rows = file.rows.select("row", "word", "fixed", "lemma", "features", tag=tag)
+        tag = "upos" if file.is_list else _choose_column(file, column, listed_tags, tag_map)
+        rows = file.rows.select("row", "word", "fixed", "lemma", "features", tag=tag, written=tag)
+        if tag_map.lines:
+            rows = tag_map.of_rows(rows, "tag", file.is_list)
         frames.append(rows.with_columns(file=pl.lit(file.name), is_listed=file.is_list))
         if len(file.rows) and not file.is_list and not file.rows[tag].count():
             report.losses[f"token(s) teach nothing, as {file.name} has no tags"] += len(file.rows)
     rows = pl.concat(frames)
+    is_lost = _TAG.is_null() & pl.col("written").is_not_null()
+    report.notes[RENAMED] += len(rows.filter(pl.col("written") != _TAG))
+    report.notes[WITHOUT_ONE_TAG] += len(rows.filter(is_lost))
     if rows["tag"].drop_nulls().n_unique() > MOST_TAGS:
         most_varied = max(frames, key=lambda frame: frame["tag"].n_unique())["file"][0]
         raise InputError(
@@ -91,7 +103,7 @@ def join_label_files(files: Sequence[LabelFile], column: str, folding: Folding) 
         features=tokens["features"] if tokens["features"].count() else None,
     )
     places = lengths.select("file", sentence=pl.int_range(1, pl.len() + 1).over("file"))
-    are_whole = whole_sentences(labels, places["file"])
+    are_whole = whole_sentences(replace(labels, tags=tokens["written"]), places["file"])
     are_learnt = sentences_to_learn(labels, are_whole, folding)
     tokens = tokens.with_columns(is_learnt=np.repeat(are_learnt, labels.lengths))
     conflicts = _conflicts(words, tokens, folding)
@@ -113,11 +125,15 @@ def _analyses_of_words(words: pl.DataFrame) -> pl.DataFrame:
     return analyses.filter(pl.any_horizontal(pl.col("lemma", "features").is_not_null()))
 
 
-def _choose_column(file: LabelFile, column: str, listed_tags: set[str]) -> str:
+def _new_names(file: LabelFile, column: str, tag_map: TagMap) -> set[str]:
+    return {new for tag in file.rows[column].drop_nulls().unique() for new in tag_map.of(tag)}
+
+
+def _choose_column(file: LabelFile, column: str, listed_tags: set[str], tag_map: TagMap) -> str:
     """The column whose tags the word lists use, or else UPOS if it has any tags."""
 
     def fit(name: str) -> tuple[int, bool]:
-        tags = set(file.rows[name].drop_nulls())
+        tags = _new_names(file, name, tag_map)
         return len(tags & listed_tags), bool(tags)
 
     return max(("upos", "xpos"), key=fit) if column == "auto" else column

@@ -8,6 +8,8 @@ from syntope_core.corpus.words import Folding
 from syntope_core.io.sources import Source
 from syntope_core.reading import labels
 from syntope_core.reading.options import ReadingOptions, Tracing
+from syntope_core.reading.tag_map import TagMap, read_tag_map
+from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import CorpusSpec, DocumentSpec, TextSpec
 
@@ -28,6 +30,12 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
         text_column=spec.text_column,
         skip_errors=spec.skip_errors,
     )
+
+
+def tag_map(spec: TextSpec, inputs: Inputs) -> TagMap:
+    """The spec's --tag-map, or a map that renames nothing."""
+    name = getattr(spec, "tag_map", None)
+    return read_tag_map(inputs.file(name), spec.encoding) if name else TagMap()
 
 
 def traced(corpus: Corpus, spec: DocumentSpec, standard_input: str | None = None) -> Corpus:

@@ -111,6 +111,17 @@ class TextSpec(FileSpec):
     )
 
 
+class TagMapSpec(TextSpec):
+    """The option of a job that reads tags, which may be of another set."""
+
+    tag_map: Name | None = option(
+        None,
+        metavar="FILE",
+        about="Rename the tags of labels, dictionaries and gold text. Each line has a tag and its "
+        "new name, such as n and NOUN, or several names, or _ to drop the tag. Other tags stay.",
+    )
+
+
 class CorpusFilesSpec(TextSpec):
     """The options of a job whose main input is a corpus."""
 
@@ -142,7 +153,7 @@ class DocumentSpec(CorpusFilesSpec):
     )
 
 
-class Preview(TextSpec):
+class Preview(TagMapSpec):
     """Show how each file would be read: its format, its first sentences, and any doubts."""
 
     kind = "preview"
@@ -153,6 +164,7 @@ class Preview(TextSpec):
     word_labels: Names = option([], metavar="FILE", about="Labels that are lists of words.")
     sentence_labels: Names = option([], metavar="FILE", about="Labels that are sentences.")
     fixed: Names = option([], metavar="FILE", about="Lists of fixed words.")
+    dictionary: Names = option([], metavar="FILE", about="Dictionaries, as train reads them.")
     gold: Names = option([], metavar="FILE", about="Gold text, as evaluate reads it.")
     partition: Name | None = option(None, metavar="FILE", about="A file of words and classes.")
     tagger: Name | None = option(
@@ -163,7 +175,7 @@ class Preview(TextSpec):
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
-        names = ("corpus", "gold", "partition", *EXPECTED_OF_LABELS)
+        names = ("corpus", "dictionary", "gold", "partition", *EXPECTED_OF_LABELS)
         if not any(getattr(self, name) for name in names):
             raise InputError("preview needs a CORPUS, or other files such as --labels")
         return self

@@ -6,7 +6,13 @@ from pydantic import model_validator
 
 from syntope_core.errors import InputError
 from syntope_jobs.specs.base import Name, Names, option
-from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusFilesSpec, DocumentSpec, TextSpec
+from syntope_jobs.specs.corpus import (
+    PARTITION_FORMS,
+    CorpusFilesSpec,
+    DocumentSpec,
+    TagMapSpec,
+    TextSpec,
+)
 from syntope_jobs.specs.in_context import InContextSpec
 from syntope_jobs.specs.models import TrustRemoteCode
 from syntope_jobs.specs.wordclasses import GoldSpec
@@ -20,7 +26,7 @@ _TAGGER_FORMS = (
 )
 
 
-class LabelSpec(CorpusFilesSpec):
+class LabelSpec(CorpusFilesSpec, TagMapSpec):
     """The options of a job that learns from a corpus and a person's labels."""
 
     paths: ClassVar[tuple[str, ...]] = (
@@ -29,6 +35,8 @@ class LabelSpec(CorpusFilesSpec):
         "word_labels",
         "sentence_labels",
         "fixed",
+        "dictionary",
+        "tag_map",
         "target",
     )
 
@@ -50,6 +58,17 @@ class LabelSpec(CorpusFilesSpec):
         about="Lists of words that must always get one of the tags given here. Other labels are "
         "strong evidence, which a token's context may overrule.",
     )
+    dictionary: Names = option(
+        [],
+        metavar="FILE",
+        about="Words with the tags that they can have, however rarely: a list or a table of words, "
+        "a UniMorph table, or a Toolbox dictionary. It is weaker evidence than any label.",
+    )
+    tone_marks: Literal["auto", "keep", "ignore"] = option(
+        "auto",
+        about="Whether a dictionary's words must have the same tone marks as the corpus's. auto "
+        "ignores the marks if only one of the two writes them.",
+    )
     label_column: Literal["auto", "upos", "xpos"] = option(
         "auto",
         about="Which tags to learn from a treebank. auto takes the column whose tags your word "
@@ -58,7 +77,13 @@ class LabelSpec(CorpusFilesSpec):
 
     def label_names(self) -> list[str]:
         """The files of labels, of all kinds."""
-        return [*self.labels, *self.word_labels, *self.sentence_labels, *self.fixed]
+        return [
+            *self.labels,
+            *self.word_labels,
+            *self.sentence_labels,
+            *self.fixed,
+            *self.dictionary,
+        ]
 
 
 class Ask(LabelSpec):
@@ -110,7 +135,9 @@ class Train(LabelSpec, InContextSpec):
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
         if not self.label_names():
-            raise InputError("train needs --labels, and none were given; `syntope ask` starts them")
+            raise InputError(
+                "train needs --labels or --dictionary; `syntope ask` starts the labels"
+            )
         return self
 
 
@@ -169,7 +196,7 @@ class Evaluate(GoldSpec, TaggerSpec):
     can_use_a_gpu = False
     driver = "syntope_jobs.tagging.evaluate:run"
     main_table = "confusion"
-    paths = ("partition", "tagger", "gold", "model")
+    paths = ("partition", "tagger", "gold", "tag_map", "model")
 
     gold: Names = option(
         metavar="FILE", min_length=1, about="Files with the gold tags, such as a treebank."

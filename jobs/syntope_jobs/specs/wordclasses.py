@@ -8,14 +8,14 @@ from syntope_core.errors import InputError
 from syntope_core.limits import MOST_CLASSES, MOST_TAGS, WIDEST_SEARCH_WINDOW
 from syntope_core.units import Unit
 from syntope_jobs.specs.base import Name, Names, as_items, option
-from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusSpec, TextSpec, UnitName
+from syntope_jobs.specs.corpus import PARTITION_FORMS, CorpusSpec, TagMapSpec, UnitName
 from syntope_jobs.specs.in_context import InContextSpec
 
 # The options of `induce` that steer the search for one class a word.
 _ONLY_FOR_WORDS = ("vectors", "start", "pin", "objective", "min_count", "spelling")
 
 
-class GoldSpec(TextSpec):
+class GoldSpec(TagMapSpec):
     """The options that say how gold tags are read from a treebank."""
 
     gold_column: Literal["upos", "xpos"] = option(
@@ -69,7 +69,7 @@ class Induce(CorpusSpec, GoldSpec, InContextSpec):
     driver = "syntope_jobs.wordclasses.induce:run"
     drivers_with: ClassVar = {"model": "syntope_jobs.tagging.induce:run"}
     main_table = "classes"
-    paths = ("corpus", "vocabulary", "start", "pin", "gold", "model")
+    paths = ("corpus", "vocabulary", "start", "pin", "gold", "tag_map", "model")
 
     classes: Annotated[int | list[int], BeforeValidator(_one_or_several)] = option(
         metavar="K",

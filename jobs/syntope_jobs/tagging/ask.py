@@ -12,6 +12,7 @@ from syntope_jobs.corpus.text import read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
 from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.sentences_to_correct import ask_for_corrections
 
@@ -27,6 +28,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     job.start(spec, profiling.workload(corpus, spec, job))
 
     text = read_text(corpus, spec, job)
+    checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
     profile = profiling.load_or_build(corpus, text, spec, job)
     written = [(profile.sample_forms, profile.sample_lengths)]
     texts = [text]
@@ -55,4 +57,4 @@ def run(spec: Ask, job: Job) -> Metrics:
     }
     if spec.sentences:
         metrics |= ask_for_corrections(profile, checked, spec.sentences, target, job)
-    return text.metrics | metrics
+    return text.metrics | of_dictionary | metrics

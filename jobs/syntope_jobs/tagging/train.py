@@ -15,6 +15,7 @@ from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.tagging.steps import profiling, sample_vectors
+from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
 from syntope_jobs.tagging.steps.label_checks import refuse_stray_tags, require_two_tags
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.model_passes import ModelPasses, choose_model
@@ -30,16 +31,19 @@ def run(spec: Train, job: Job) -> Metrics:
     find_model(spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     checked = read_labels(spec, corpus, job)
-    require_two_tags(checked, spec)
+    if not spec.dictionary:
+        require_two_tags(checked, spec)
     if not spec.own_tags:
         refuse_stray_tags(checked.labels)
-    labels = checked.learnt
-    n_read = spec.sample_tokens + len(labels.forms) if spec.model else 0
+    n_read = spec.sample_tokens + len(checked.learnt.forms) if spec.model else 0
     for_model = min(corpus.size, _BYTES_IN_A_TOKEN * n_read)
     job.start(spec, replace(profiling.workload(corpus, spec, job), model_text_bytes=for_model))
 
     model = choose_model(spec, job) if spec.model else None
     text = read_text(corpus, spec, job)
+    checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
+    require_two_tags(checked, spec)
+    labels = checked.learnt
     profile = profiling.load_or_build(corpus, text, spec, job)
     places = checked.places.filter(checked.are_learnt)
     trained = _learn(profile, labels, places["file"], job)
@@ -54,7 +58,9 @@ def run(spec: Train, job: Job) -> Metrics:
         trained, metrics["model_weight"] = with_vectors(
             trained, profile, places["file"], sample, labelled.values, job
         )
-    return text.metrics | write_results(trained, profile, checked, text, job) | metrics
+    return (
+        text.metrics | of_dictionary | write_results(trained, profile, checked, text, job) | metrics
+    )
 
 
 def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -> Trained:

@@ -4,6 +4,7 @@ text, tagged                      running text: tokenised, raw, or written as wo
 markup, subtitles                 take the running text out of XML, HTML and subtitles
 conllu, columns                   one token a line
 word_list                         a word with its tags or its class in each row
+toolbox, unimorph                 dictionaries
 json_lines, delimited, parquet    `records`, whose columns `record_layout` chooses
 """
 
@@ -51,6 +52,10 @@ def read(piece: Piece) -> Tokens:
         tokens.report.losses += Counter(unused_options(tokens.trace, tracing))
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
     tokens = analyses.settled(replace(tokens, tags=tokens.tags | named), piece)
+    if tag_map := piece.options.tag_map:
+        kinds = layout.tag_columns.keys() & tokens.tags
+        renamed = {kind: tag_map.of_tokens(tokens.tags[kind]) for kind in kinds}
+        tokens = replace(tokens, tags=tokens.tags | renamed)
     has_own_ends = layout.raw or layout.format == "conllu" or layout.may_be_list
     if piece.options.sentence_ends != "stops" or has_own_ends:
         return tokens

@@ -106,7 +106,7 @@ def _layout(sample: Sample, format: str) -> FileLayout:
     for column in layout.columns:
         if dialect.header.count(column) > 1:
             raise InputError(f"{sample.name} has two columns named {excerpt(column)}")
-    if not layout.is_list:
+    if not layout.is_list or options.expects == "dictionary":  # which may be long
         return layout
     # Blank rows may part the words into sentences, but not in the questions of `ask`.
     is_list = options.may_be_list and "suggested" in dialect.header
@@ -213,7 +213,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     untrimmed = dialect.header.index(layout.text_column) if _is_traced(piece) else None
     fields = blocks.columns(piece.content or b"", dialect, piece.first_line or 1, reject, untrimmed)
     table = pa.table({name: fields[dialect.header.index(name)] for name in layout.columns})
-    if layout.sentence_columns and piece.options.expects != "text":
+    if (layout.sentence_columns or layout.is_list) and piece.options.expects != "text":
         table = pl.DataFrame(list(map(spreadsheets.unguard, pl.DataFrame(table)))).to_arrow()
     return records.tokens_of_table(table, piece, report)
 

@@ -36,7 +36,7 @@ def _of_words(format: str, name: str, values: Values, options: ReadingOptions) -
     if options.expects == "text":  # a column of counts is never the text, though called `tokens`
         columns = [column for column in columns if not are_numbers(values[column])]
 
-    word = usual_column(names.WORD_COLUMNS, columns)
+    word = usual_column(names.word_columns(options), columns)
     if not word and tags and options.expects != "text":  # spaCy calls a token's form its text
         text, tag = usual_column(["text"], columns), next(iter(tags.values()))
         word = text if text and all(map(_is_one_word, values[text] + values[tag])) else None
@@ -84,7 +84,7 @@ def _of_list(
     other = usual_column(["tag"], columns)
     if (
         other not in (tag, None)
-        and options.expects in ("labels", "words")
+        and options.expects in ("labels", "words", "dictionary")
         and not options.tag_column
     ):
         raise InputError(f"{name} has the columns {tag} and {other}; choose one with --tag-column")
@@ -130,7 +130,7 @@ def _sentence_columns(
 ) -> tuple[str, ...]:
     """The ids of each row's sentence, if rows are tokens, and not words with a text about each."""
     sentence = usual_column(names.SENTENCE_COLUMNS, list(values))
-    if not sentence or options.expects == "words":
+    if not sentence or options.expects in ("words", "dictionary"):
         return ()
     filled = [value for value in values[sentence] if value not in (None, "")]
     are_long_runs = len(values[sentence]) >= 2 * len([*groupby(filled)]) > 0

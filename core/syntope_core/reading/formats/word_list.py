@@ -15,7 +15,7 @@ import polars as pl
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import spreadsheets
 from syntope_core.reading import analyses
-from syntope_core.reading.formats import columns, tagged
+from syntope_core.reading.formats import columns, record_layout, tagged
 from syntope_core.reading.layout import FileLayout, Sample
 from syntope_core.reading.pieces import LINE_BREAKERS, Piece, controls_to_spaces
 from syntope_core.reading.reader import Reader
@@ -45,7 +45,8 @@ def _recognises(sample: Sample) -> bool:
     expects = sample.options.expects
     if expects == "text" or sample.is_xml or sample.has_header:
         return False
-    if expects != "words" and not _has_paths(sample) and columns.is_tagged_text(sample):
+    is_declared = expects in ("words", "dictionary") or _has_paths(sample)
+    if not is_declared and columns.is_tagged_text(sample):
         return False
     if tagged.separator_of_sentences(sample):
         return False
@@ -111,16 +112,18 @@ def _layout(sample: Sample) -> FileLayout:
     full_rows = [row for row in rows if len(row) == width]
     if tag is None and options.expects != "vocabulary" and full_rows:
         tag = _find_tags(sample, full_rows, word, separator)
+    is_dictionary = options.expects == "dictionary"  # which may be long, and is cut at any line
     return FileLayout(
         "list",
         text_column=word,
         tag_columns={"upos": 1 if tag is None else tag},
         analysis_columns={} if tag is None else analyses.positions(full_rows, word, [tag], options),
-        has_token_lines=True,
+        has_token_lines=not is_dictionary,
         separator=separator,
         n_columns=0 if tag is None else width,  # with 0, all the fields after the word are tags
         may_be_list=options.may_be_list,
-        is_read_whole=True,
+        is_list=is_dictionary,
+        is_read_whole=not is_dictionary,
     )
 
 
@@ -134,6 +137,12 @@ def _find_tags(sample: Sample, rows: list[list[str]], word: int, separator: str)
         remedy += f". {tagged.WHAT_IS_A_TAG}"
     by_column = list(zip(*rows, strict=True))
     tags = columns.tag_positions(rows, word)
+    if sample.options.expects == "dictionary" and not tags and separator != " ":
+        # Among many entries, tags such as n and v are told from glosses by being few.
+        tags = columns.tag_positions(rows, word, in_any_form=True)
+        if len(tags) == 1 and not record_layout.are_numbers(list(by_column[tags[0]])):
+            return tags[0] if by_column[word + 2 :] else None
+        tags = []
     cause = _why_not_words_first(by_column[0], by_column[1]) if word == 0 else None
     if are_classes:
         cause = cause or _why_not_classes(*by_column[1:])
@@ -246,7 +255,7 @@ def _rows_with_no_header(
     }
     is_spaced = {at: layout.separator == " " or layout.separator not in lines[at] for at in rows}
     known = {row[1] for at, row in rows.items() if row[1:] and not (row[2:] and is_spaced[at])}
-    is_above_rows = layout.separator != " "
+    is_above_rows = layout.separator != " " and piece.start == 0
     for at, row in rows.items():
         if not any(row):
             continue
@@ -290,6 +299,9 @@ def tokens_of_rows(rows: pl.DataFrame, piece: Piece, report: ReadingReport) -> T
     rows = rows.select(LINE, BLOCK, word=text(layout.text_column), fixed=fixed, **tags, **analysed)
     has_word = pl.col("word") != ""
     has_tag = pl.any_horizontal(False, *(pl.col(kind) != "" for kind in tags))
+    if piece.options.expects == "dictionary":
+        report.notes["entries with no word were left out"] += len(rows.filter(has_tag & ~has_word))
+        rows = rows.filter(has_word)
     faults = {
         "this tag has no word": has_tag & ~has_word,
         "this word has no class": has_word & ~has_tag & (piece.options.expects == "classes"),

@@ -9,6 +9,7 @@ from syntope_core.reading.options import ReadingOptions
 # In order of preference. Case, spaces, hyphens and underscores do not count.
 TEXT_COLUMNS = ("tokens", "words", "text", "sentence", "content", "body")
 WORD_COLUMNS = ("word", "token", "form")
+_HEADWORD_COLUMNS = ("headword", "lexeme", "lexeme form", "entry", "lemma")  # of a dictionary
 TAG_COLUMNS = ("upos", "pos", "pos_tags", "pos_tag", "part_of_speech", "tags", "tag", "label")
 ANALYSIS_COLUMNS = {
     "lemma": ("lemma", "lemmas", "lemmata"),
@@ -65,6 +66,10 @@ def find_tag_columns(
     return {kind: column for kind, column in found.items() if column}
 
 
+def word_columns(options: ReadingOptions) -> tuple[str, ...]:
+    return WORD_COLUMNS + _HEADWORD_COLUMNS * (options.expects == "dictionary")
+
+
 def find_analysis_columns(columns: Sequence[str], options: ReadingOptions) -> dict[str, str]:
     found = {kind: usual_column(ANALYSIS_COLUMNS[kind], columns) for kind in options.analyses}
     return {kind: column for kind, column in found.items() if column}
@@ -74,10 +79,11 @@ def is_header(row: Sequence[str], options: ReadingOptions) -> bool:
     """Whether a row names a column of words or of texts, and another that goes with it."""
     given = [name for name in (options.text_column, options.tag_column) if name]
     n_given = sum(bool(find_column(name, row)) for name in given)
-    has_words = bool(usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS], row))
+    words = [*word_columns(options), *TEXT_COLUMNS]
+    has_words = bool(usual_columns(words, row))
     others = [*TAG_COLUMNS, "xpos", "id", *CLASS_COLUMNS, *COUNT_COLUMNS, *SENTENCE_COLUMNS]
     others += [name for kind in options.analyses for name in ANALYSIS_COLUMNS[kind]]
-    n_usual = len({*usual_columns([*WORD_COLUMNS, *TEXT_COLUMNS, *others], row, ending="1?")})
+    n_usual = len({*usual_columns([*words, *others], row, ending="1?")})
     return (has_words or n_given > 0) and n_usual + n_given > 1 and not any(map(str.isdecimal, row))
 
 

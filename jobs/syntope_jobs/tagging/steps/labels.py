@@ -4,11 +4,17 @@ from dataclasses import replace
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.reading import labels
-from syntope_core.tagging.joined_labels import CheckedLabels, join_label_files
+from syntope_core.tagging.joined_labels import (
+    RENAMED,
+    WITHOUT_ONE_TAG,
+    CheckedLabels,
+    join_label_files,
+)
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 from syntope_jobs.specs.tagging import LabelSpec
+from syntope_jobs.tagging.steps.dictionaries import check_dictionaries
 
 _CONFLICTS_SHOWN = 5
 
@@ -20,6 +26,7 @@ def read_labels(
 
     `analyses` says which of "lemma" and "features" to read too.
     """
+    tag_map = corpora.tag_map(spec, job.inputs)
     files = []
     for option, expects in EXPECTED_OF_LABELS.items():
         options = replace(corpus.options_beside(expects, spec.tag_column), analyses=analyses)
@@ -28,8 +35,15 @@ def read_labels(
                 job.report.say(f"{file.name} was read as {file}")
                 rows = file.rows.with_columns(fixed=True) if option == "fixed" else file.rows
                 files.append(replace(file, rows=rows))
-    checked = join_label_files(files, spec.label_column, corpora.folding(spec))
+    checked = join_label_files(files, spec.label_column, corpora.folding(spec), tag_map)
+    checked = replace(checked, analyses=analyses)
     checked.report.tell(job.report)
+    n_changed = checked.report.notes[RENAMED] + checked.report.notes[WITHOUT_ONE_TAG]
+    if tag_map.lines and files and not n_changed and not spec.dictionary:
+        job.report.warn(
+            f"{tag_map.file} renames no label; each line starts with a tag that the labels have"
+        )
+    check_dictionaries(checked, spec, corpus, job)
 
     if len(checked.conflicts):
         shown = checked.conflicts.head(_CONFLICTS_SHOWN).select("word", "tags").rows()

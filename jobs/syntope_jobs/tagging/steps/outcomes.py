@@ -4,6 +4,7 @@ import polars as pl
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tag_map import TagMap
 from syntope_core.running_sum import RunningSum
 from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.evaluation import add_outcomes
@@ -35,5 +36,9 @@ def count_outcomes(
     gold_tag = (
         pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable.model.tags))
     )
-    totals = add_outcomes([outcomes.total().with_columns(gold_tag)]).rename({"gold": "tag"})
+    merged = (files.options.tag_map or TagMap()).merged_away(tagger.portable.model.tags)
+    if merged:
+        job.report.say(f"--tag-map also renames the tagger's {' '.join(merged)}, as in the gold")
+    renamed = outcomes.total().with_columns(gold_tag, pl.col("predicted").replace(merged))
+    totals = add_outcomes([renamed]).rename({"gold": "tag"})
     return gold.without_untagged(totals, files, column, job).rename({"tag": "gold"})

@@ -33,7 +33,9 @@ def tagged_files(
         options = replace(named.options, tokenize="spaces", tag_column=spec.tag_column)
     else:
         options = corpus.options_beside("gold", spec.tag_column)
-    tagged = Corpus(named.sources, replace(options, surface=surface)).tagged()
+    tag_map = corpora.tag_map(spec, job.inputs).for_labels()
+    options = replace(options, surface=surface, tag_map=tag_map if tag_map.lines else None)
+    tagged = Corpus(named.sources, options).tagged()
     return tagged, sorted(source.uri for source in {*named.sources} - {*tagged.sources})
 
 
@@ -71,6 +73,12 @@ def without_untagged(tags: pl.DataFrame, files: Corpus, column: str, job: Job) -
     blank = pl.col("tag").is_in(["_", ""])
     if tags.filter(~blank).is_empty():
         raise InputError(f"{files.sources[0].uri} has no tags in its {column.upper()} column")
+    if tag_map := files.options.tag_map:
+        for names in tags.filter(pl.col("tag").is_in(tag_map.undecided()))["tag"].sort()[:1]:
+            raise InputError(
+                f"a gold token needs one tag, but {tag_map.file} makes some {names}; "
+                "give --tag-map a file with one new name for each gold tag"
+            )
     n_untagged = tags.filter(blank)["count"].sum()
     if n_untagged:
         job.report.warn(

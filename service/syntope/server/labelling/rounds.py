@@ -84,7 +84,10 @@ def _inherited_options(run: Manifest) -> dict[str, Any]:
         known &= Ask.model_fields.keys()
     options = {name: value for name, value in run.spec.items() if name in known}
     for name in options.keys() & {*LabelSpec.paths}:
-        options[name] = [run.resolved.get(given, given) for given in options[name]]
+        if isinstance(named := options[name], list):
+            options[name] = [run.resolved.get(given, given) for given in named]
+        else:
+            options[name] = run.resolved.get(named, named)
     if model := options.get("model"):
         options["model"] = run.resolved.get(model, model)
     if not options.get("model"):
@@ -167,7 +170,7 @@ def start_round(labelling: Labelling, service: Service) -> None:
     uris = [_write(uri, table) for uri, table in tables.items() if len(table)]
     settings = labelling.settings
     has_two_tags = len({tag for answer in answers for tag in answer.tags}) > 1
-    can_train = has_two_tags or any(map(settings.options.get, _LABEL_OPTIONS))
+    can_train = has_two_tags or any(map(settings.options.get, (*_LABEL_OPTIONS, "dictionary")))
     try:
         for spec in (Ask, Train) if can_train else (Ask,):
             run = service.submit(_job(spec, settings, uris), None, [folder, *settings.staged])
