@@ -67,6 +67,8 @@ def simulated_gpu():
         # Its random numbers come from the CPU's generator.
         patch.setattr(torch.cuda, "get_rng_state", lambda device: None)
         patch.setattr(torch.cuda, "set_rng_state", lambda state, device: None)
+        autocast = torch.autocast  # in 16 bits, the arithmetic is the CPU's too
+        patch.setattr(torch, "autocast", lambda _, *rest, **more: autocast("cpu", *rest, **more))
         yield gpu
 
 

@@ -1,10 +1,18 @@
-"""Sums of floats that come out the same every time, on any device."""
+"""Copies to a device, and sums of floats that come out the same every time on any device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 from torch import Tensor
+
+
+def upload(arrays: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
+    """Arrays of whole numbers as int64 on a device. The host waits for each copy, so it is one."""
+    flat = torch.from_numpy(np.concatenate([array.ravel() for array in arrays], dtype=np.int64))
+    parts = flat.to(device).split([array.size for array in arrays])
+    return [part.view(array.shape) for part, array in zip(parts, arrays, strict=True)]
 
 
 def add_rows(totals: Tensor, index: Tensor, rows: Tensor) -> Tensor:

@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple, Self, TypeVar, get_args
 
@@ -20,7 +21,7 @@ from syntope_core.corpus import offsets
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
 from syntope_core.reading.tokens import sentence_lengths
-from syntope_core.tagging.in_context.contextual import ContextualModel
+from syntope_core.tagging.in_context.contextual import ContextualModel, Reader
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_workers.runtime.devices import Device, task_device
@@ -191,12 +192,14 @@ class Tagger:
         with self._lock:
             if self._loaded is None:
                 from syntope_core.models import loading
-                from syntope_core.tagging.in_context.layer_reader import with_reader
+                from syntope_core.tagging.in_context.layer_reader import LayerReader
 
                 pretrained = loading.load(self._request, task_device(self._device))
-                self._loaded = with_reader(
-                    model, pretrained, self._request.name, is_repeatable=False
+                assert isinstance(model, ContextualModel)
+                layer = LayerReader.checked(
+                    pretrained, self._request.name, model.source, model.trial, repeatable=False
                 )
+                self._loaded = replace(model, reader=Reader(pretrained.cutter, layer.likeliest))
             yield self._loaded
 
 

@@ -81,7 +81,7 @@ def induce_with_vectors(f, **options):
 
 
 def induce_in_context_and_tag(f, **options):
-    classes = syntope.induce(f.corpus, classes=3, model=f.bert, **options)
+    classes = syntope.induce(f.corpus, classes=3, model=f.bert, dtype="float32", **options)
     return syntope.tag(f.longer, tagger=classes, **options)
 
 

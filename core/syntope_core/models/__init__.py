@@ -7,7 +7,7 @@ Loading
     failures                          whether the model or the machine is at fault
 
 Running
-    tokens, stretches                 from texts to batches that fit the model
+    tokens, pieces                    from texts, or a corpus's forms, to the model's tokens
     extraction                        from batches to vectors
     scoring                           the log-probabilities of outputs after prompts
     sites, editing                    reading attention and MLP outputs, and adding to any state

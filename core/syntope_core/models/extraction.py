@@ -31,6 +31,13 @@ T = TypeVar("T")
 _TOKENS_IN_AN_IMAGE = 64  # roughly; it only sizes batches
 
 
+def next_batch(order: Int64s, lengths: Int64s, most_tokens: int) -> Int64s:
+    """The rows at the start of an `order` by falling length that are to be run together."""
+    longest = int(lengths[order[0]])
+    rows = order[: max(most_tokens // longest, 1)]
+    return rows[lengths[rows] >= 0.8 * longest]  # more padding costs more than another batch
+
+
 def run_in_batches(
     model: Encoder, lengths: Int64s, run: Callable[[Int64s], T]
 ) -> Iterator[tuple[Int64s, T]]:
@@ -41,9 +48,8 @@ def run_in_batches(
     order = np.argsort(-lengths, kind="stable")
     done = 0
     while done < len(order):
-        longest = int(lengths[order[done]])
-        rows = order[done : done + max(model.tokens_at_once // longest, 1)]
-        rows = rows[lengths[rows] >= 0.8 * longest]  # more padding costs more than another batch
+        rows = next_batch(order[done:], lengths, model.tokens_at_once)
+        longest = int(lengths[rows[0]])
         try:
             with running_model():
                 result = run(rows)

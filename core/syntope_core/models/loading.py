@@ -70,7 +70,7 @@ def load(request: ModelRequest, device: str) -> Encoder:
 def _load(request: ModelRequest, snapshot: model_files.ModelSnapshot, device: str) -> Encoder:
     """Load a model from its files on this machine, as the class of its family."""
     folder = str(snapshot.folder)
-    dtype = getattr(torch, request.dtype)
+    dtype = torch.float32 if request.dtype == "auto" else getattr(torch, request.dtype)
     trust: dict[str, Any] = {"trust_remote_code": request.trust_remote_code}
     if (snapshot.folder / "modules.json").exists():
         from sentence_transformers import SentenceTransformer

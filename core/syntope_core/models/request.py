@@ -19,7 +19,7 @@ class ModelRequest:
 
     name: str  # on the hub, or a folder
     revision: str | None
-    dtype: str
+    dtype: str  # of its weights. With "auto" they have 32 bits, and a GPU may multiply in 16
     trust_remote_code: bool
     random_seed: int | None = None  # with one, the model's weights are drawn anew
     # Whether texts get the start token, if the tokenizer adds none. None leaves it to the family.

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -52,29 +53,29 @@ class Shortcuts:
 
     def states(self, batch: PaddedBatch, passes: ForwardPasses) -> States:
         """The states of a plain pass over each text, by the fastest way that gives them."""
-        lengths = batch.mask.sum(1)
+        lengths = batch.lengths
         if len(lengths) == 1:
             return passes.run_batch(batch)
 
         run_forest = None if Shortcut.PREFIXES in self.failed else passes.run_forest
         if run_forest and (forest := prefixes.forest(batch)):
-            size, witnesses = forest.extremes(lengths)
+            size, witnesses = forest.extremes(batch.mask.sum(1))
             run = partial(run_forest, forest)
             if states := self._checked(Shortcut.PREFIXES, run, batch, passes, size, witnesses):
                 return states
 
-        padded = not batch.mask.all()
+        padded = lengths.min() < batch.mask.shape[1]
         shortcut = Shortcut.PADDING if padded else Shortcut.BATCHING
         if shortcut not in self.failed:
             # The text with the most padding, and of those the last: a mixture of experts that
             # runs out of capacity drops the last tokens.
-            witness = len(lengths) - 1 - int(lengths.flip(0).argmin())
+            witness = len(lengths) - 1 - int(lengths[::-1].argmin())
             run = partial(passes.run_batch, batch)
             if states := self._checked(shortcut, run, batch, passes, (len(lengths),), [witness]):
                 return states
 
         if padded:
-            groups = [(lengths == n).nonzero()[:, 0].tolist() for n in lengths.unique()]
+            groups = [np.flatnonzero(lengths == n).tolist() for n in np.unique(lengths)]
         else:
             groups = [[row] for row in range(len(lengths))]
         return _joined(groups, [self.states(batch.select(rows), passes) for rows in groups])
@@ -89,7 +90,7 @@ class Shortcuts:
         witnesses: Sequence[int],
     ) -> States | None:
         """A shortcut's states, or None if a witness gets other states when it is run alone."""
-        shortest, longest = int(batch.mask.sum(1).min()), batch.mask.shape[1]
+        shortest, longest = int(batch.lengths.min()), batch.mask.shape[1]
         passed = self._passed[shortcut, passes.readout, shortest, longest]
         try:
             states = run()

@@ -14,6 +14,7 @@ from torch import Tensor
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.corpus.segmenting.scripts import UNSPACED
 from syntope_core.errors import InputError, excerpt
+from syntope_core.tensors import upload
 
 # How a text begins that follows a word with no space: with a mark that ends or joins something,
 # as in "'s", or in a script without spaces, whose own marks are wide.
@@ -35,6 +36,13 @@ class PaddedBatch:
     mask: Tensor  # (B, T): not padding
     characters: Tensor  # (B, T, 2): each token's span, which is empty for an added one
     unknown: Tensor  # (B, T): the token stands for characters that the vocabulary lacks
+    lengths: Int64s  # (B,), on the host, where reading them waits for no device
+
+    @classmethod
+    def from_ids(cls, ids: Tensor, mask: Tensor, lengths: Int64s) -> "PaddedBatch":
+        """Texts that are given as tokens, and so have no characters."""
+        characters = ids.new_zeros(()).expand(*ids.shape, 2)
+        return cls(ids, mask, characters, torch.zeros_like(mask), lengths)
 
     @property
     def written(self) -> Tensor:
@@ -43,8 +51,12 @@ class PaddedBatch:
 
     def select(self, rows: Sequence[int]) -> "PaddedBatch":
         """Some of the texts, with no more padding than they need."""
-        at = list(rows), slice(max(int(self.mask[list(rows)].sum(1).max()), 1))
-        return PaddedBatch(self.ids[at], self.mask[at], self.characters[at], self.unknown[at])
+        lengths = self.lengths[list(rows)]
+        chosen = list(rows) if rows[1:] else slice(rows[0], rows[0] + 1)  # which copies nothing
+        at = chosen, slice(lengths.max(initial=1))
+        return PaddedBatch(
+            self.ids[at], self.mask[at], self.characters[at], self.unknown[at], lengths
+        )
 
 
 @dataclass(frozen=True)
@@ -96,31 +108,43 @@ class TokenisedTexts:
             self.characters[at] * mask[..., None],
             self.unknown[at] & mask,
         )
-        return PaddedBatch(*(torch.from_numpy(array).to(device) for array in arrays))
+        ids, is_token, characters, unknown = upload(arrays, device)
+        return PaddedBatch(ids, is_token.bool(), characters, unknown.bool(), self.lengths[rows])
 
 
 def tokenise(
-    tokenizer: Any, texts: Sequence[str], leads: Sequence[str], longest: int
+    tokenizer: Any, texts: Sequence[str], longest: int, start_token: str | None, prompt: str = ""
 ) -> TokenisedTexts:
     """Split texts into tokens, each after its lead, and cut each to at most `longest` of them.
 
-    The tokens of a lead count as added ones, but a space at its end is part of the text.
+    The lead is the start token or else the prompt, unless the text has it already. Its tokens count
+    as added ones, but a space at its end is part of the text.
     """
+
+    def lead_of(text: str) -> str:
+        if not start_token or text.startswith(start_token):
+            return "" if text.startswith(prompt) else prompt
+        # With the space, the first word has the tokens that it has anywhere else.
+        return start_token + (" " if text[:1].strip() else "")
+
+    leads = list(map(lead_of, texts))
     backend = tokenizer.backend_tokenizer
     backend.no_padding()
     backend.enable_truncation(longest)
     texts = [lead + text for lead, text in zip(leads, texts, strict=True)]
     encodings = backend.encode_batch(texts)
-    ids = [encoding.ids for encoding in encodings]
-    characters = [encoding.offsets for encoding in encodings]
-    for tokens, places in zip(ids, characters, strict=True):
-        # The text began with the token that the tokenizer adds.
-        if tokens[:2] == [tokenizer.bos_token_id] * 2 and not places[0][1]:
-            del tokens[0], places[0]
-    flat_ids = np.fromiter(chain.from_iterable(ids), np.int64)
-    spans = np.fromiter(chain.from_iterable(chain.from_iterable(characters)), np.int64)
-    spans = spans.reshape(-1, 2)
-    offsets = offsets_of(np.array(list(map(len, ids))))
+    # Lists that are kept would set off Python's garbage collector, which takes longer than this.
+    flat_ids = np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int64)
+    characters = chain.from_iterable(each.offsets for each in encodings)
+    spans = np.fromiter(chain.from_iterable(characters), np.int64).reshape(-1, 2)
+    offsets = offsets_of(np.fromiter(map(len, encodings), np.int64))
+
+    # A text may begin with the token that the tokenizer adds.
+    firsts = offsets[:-1][np.diff(offsets) > 1]
+    is_start = flat_ids == tokenizer.bos_token_id
+    doubled = firsts[is_start[firsts] & is_start[firsts + 1] & (spans[firsts, 1] == 0)]
+    flat_ids, spans = np.delete(flat_ids, doubled), np.delete(spans, doubled, axis=0)
+    offsets -= np.searchsorted(doubled, offsets)
 
     # The unknown token is no loss where the tokenizer added it or the text spells it out: GPT-2's
     # is also its end-of-text token.

@@ -69,7 +69,7 @@ class JobModel:
         self.request = ModelRequest(
             name,
             spec.revision,
-            spec.dtype,
+            spec.model_dtype,
             spec.trust_remote_code,
             start_token=None if spec.start_token else False,
         )

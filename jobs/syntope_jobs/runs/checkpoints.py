@@ -33,16 +33,23 @@ class Checkpoints:
         return self._counting_skips(executor.run(once, device))
 
     def map_on_pool(self, pool: Pool, folder: str, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
-        """The same for calls to actors."""
-        once = (
-            ActorCall(run_call_once, call, self._marker(folder, n)) for n, call in enumerate(calls)
-        )
-        return self._counting_skips(pool.map(once))
+        """The same for `pool.map`."""
+        return self._counting_skips(pool.map(self._once(folder, calls)))
+
+    def feed_pool(self, pool: Pool, folder: str, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
+        """The same for `pool.feed`."""
+        return self._counting_skips(pool.feed(self._once(folder, calls)))
 
     def discard(self, folder: str) -> None:
         """Remove a step's folder, unless a later attempt has taken over and may be using it."""
         if not self._attempt.is_over():
             files.discard(folder, first=".record")  # so that no note outlives what it vouches for
+
+    def _once(
+        self, folder: str, calls: Iterable[ActorCall[T]]
+    ) -> Iterator[ActorCall[tuple[T, bool]]]:
+        for number, call in enumerate(calls):
+            yield ActorCall(run_call_once, call, self._marker(folder, number))
 
     def _marker(self, folder: str, number: int) -> Marker:
         return Marker(f"{folder}/done/{number}.record", may_exist=self._attempt.number > 1)

@@ -37,6 +37,10 @@ class InContextSpec(ModelSpec):
         "distinct sentences, chosen by their content.",
     )
 
+    @property
+    def model_dtype(self) -> str:
+        return self.dtype
+
     def changed(self, names: tuple[str, ...]) -> list[str]:
         """The flags of those of the options that do not have their default value."""
         fields = type(self).model_fields

@@ -45,10 +45,11 @@ class ModelSpec(FileSpec):
         about="Which of the model's layers to read, by number, or all. 0 is the token "
         "embeddings, and -1 is the last layer, which is the default.",
     )
-    dtype: Literal["float32", "bfloat16", "float16"] = option(
-        "float32",
-        about="The precision that the model computes in. The 16-bit types need less memory, but "
-        "their rounding can hide a small interaction.",
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = option(
+        "auto",
+        about="The precision that the model computes in. auto is float32, except that for tags in "
+        "context a GPU multiplies in 16 bits. The 16-bit types need less memory, but their "
+        "rounding can hide a small interaction.",
     )
     start_token: bool = option(
         True,
@@ -57,3 +58,8 @@ class ModelSpec(FileSpec):
         "times as long as the others, and says little of that word.",
     )
     trust_remote_code: TrustRemoteCode = False
+
+    @property
+    def model_dtype(self) -> str:
+        """What `ModelRequest` is told. Only tags in context leave the precision to the device."""
+        return "float32" if self.dtype == "auto" else self.dtype

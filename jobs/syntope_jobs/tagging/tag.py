@@ -43,19 +43,20 @@ def run(spec: Tag, job: Job) -> Metrics:
     if not corpus.sources:
         return sequel.record(job, {})
 
-    folder = f"{job.checkpoints.folder}/drafts"
-    calls = (
-        ActorCall(
-            tagger_tasks.tag_to_scratch, shard, tagger, token_tables.draft_uri(folder, number)
-        )
-        for number, shard in enumerate(open_shards(corpus, job, tagger.shard_size(corpus.size)))
-    )
     shards = []
     with (
         job.executor.pool(tagger.device(job.device)) as pool,
         job.report.step("Tagging", corpus.size, "bytes") as advance,
     ):
-        for shard in job.checkpoints.map_on_pool(pool, folder, calls):
+        size = tagger.shard_size(corpus.size, pool.is_on_gpus)
+        folder = f"{job.checkpoints.folder}/drafts-{size}"  # a resumed run may have another device
+        calls = (
+            ActorCall(
+                tagger_tasks.tag_to_scratch, shard, tagger, token_tables.draft_uri(folder, number)
+            )
+            for number, shard in enumerate(open_shards(corpus, job, size))
+        )
+        for shard in job.checkpoints.feed_pool(pool, folder, calls):
             shards.append(shard)
             advance(shard.size)
     metrics = _summarise(shards, corpus, spec, job.report)
@@ -87,17 +88,17 @@ def stream(
     with placement.start(report_wait, [corpus.sources[0].uri]) as executor:
         sequel = after.left_to_tag(earlier, executor, report) if spec.after else None
         corpus = sequel.corpus if sequel else corpus
-        calls = (
-            ActorCall(tagger_tasks.tag, shard, tagger)
-            for shard in corpus.shards(tagger.shard_size(corpus.size))
-        )
         with (
             executor.pool(tagger.device(placement.device)) as pool,
             report.step("Tagging", corpus.size, "bytes") as advance,
         ):
+            calls = (
+                ActorCall(tagger_tasks.tag, shard, tagger)
+                for shard in corpus.shards(tagger.shard_size(corpus.size, pool.is_on_gpus))
+            )
 
             def drafts() -> Iterator[tuple[TaggedShard, Draft]]:
-                for shard, draft in pool.map(calls):
+                for shard, draft in pool.feed(calls):
                     shards.append(shard)
                     yield shard, draft
                     advance(shard.size)

@@ -1,6 +1,7 @@
 """A form's vector in context, against one plain call of the model for each sentence."""
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 
@@ -20,10 +21,11 @@ def read(model, sentences, layer=2, **options):
     """Each form's vector and whether it holds the unknown token, by the form's place."""
     forms = [form for sentence in sentences for form in sentence]
     lengths = np.array([len(sentence) for sentence in sentences])
+    pieces = model.cutter.cut(pl.Series(forms), lengths)
     return {
-        int(place): (vector, bool(is_unknown))
-        for batch in form_vectors(model, layer, forms, lengths, **options)
-        for place, vector, is_unknown in zip(*vars(batch).values(), strict=True)
+        int(place): (vector, bool(pieces.has_unknown[place]))
+        for batch in form_vectors(model, layer, pieces, **options)
+        for place, vector in zip(batch.forms, batch.vectors, strict=True)
     }
 
 

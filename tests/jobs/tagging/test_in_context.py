@@ -6,6 +6,7 @@ import lzma
 import pickle
 import shutil
 from collections import Counter
+from functools import partialmethod
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -93,7 +94,7 @@ def test_gold_tags_judge_tokens_and_do_not_steer(tiny, write, command):
 
 
 def test_neither_the_files_nor_their_order_change_a_class(tiny, write, monkeypatch):
-    monkeypatch.setattr(tagger_tasks, "_SMALLEST_SHARD", 4000)
+    monkeypatch.setattr(tagger_tasks, "_LARGEST_SHARD", 4000)
     backwards = tiny.sentences[::-1]
     parts = [write(f"{n}.txt", languages.text(backwards[n::2])) for n in range(2)]
     run = syntope.induce(parts, model=tiny.model, **OPTIONS)
@@ -104,15 +105,16 @@ def test_neither_the_files_nor_their_order_change_a_class(tiny, write, monkeypat
 @pytest.fixture
 def reads(monkeypatch):
     """The number of tokens in each call of the model. The calls in `fatal` get a Ctrl-C."""
-    calls, project = SimpleNamespace(sizes=[], fatal=set()), LayerReader.project
+    calls = SimpleNamespace(sizes=[], fatal=set())
 
-    def counted(self, forms, *rest):
+    def counted(self, read, forms, *rest):
         calls.sizes.append(len(forms))
         if len(calls.sizes) in calls.fatal:
             raise KeyboardInterrupt
-        return project(self, forms, *rest)
+        return read(self, forms, *rest)
 
-    monkeypatch.setattr(LayerReader, "project", counted)
+    for name in ("project", "likeliest"):
+        monkeypatch.setattr(LayerReader, name, partialmethod(counted, getattr(LayerReader, name)))
     return calls
 
 
@@ -127,7 +129,7 @@ def test_a_corpus_within_its_sample_is_read_once_for_every_number_of_classes(tin
 
 def test_resume_keeps_the_finished_shards_of_each_pass(tiny, reads, monkeypatch):
     monkeypatch.setattr(model_passes, "_TOKENS_IN_A_SHARD", 500)
-    monkeypatch.setattr(tagger_tasks, "_SMALLEST_SHARD", 4000)
+    monkeypatch.setattr(tagger_tasks, "_LARGEST_SHARD", 4000)
     whole = syntope.induce(**tiny.files, **OPTIONS, store="whole")
     sizes = reads.sizes.copy()
     reads.sizes.clear()

@@ -37,9 +37,7 @@ def sum_in_context(
     sums, seen = np.zeros((0, 1, 1), np.float32), np.zeros(0, np.int64)
     unknown = np.zeros_like(seen)
     if len(forms):
-        sums, seen, unknown = in_context.sum_by_word(
-            model, forms.to_list(), tokens.lengths, local, layers
-        )
+        sums, seen, unknown = in_context.sum_by_word(model, forms, tokens.lengths, local, layers)
 
     def bucket(word_ids: range) -> pa.RecordBatch:
         rows = np.flatnonzero((word_ids.start <= ids) & (ids < word_ids.stop))

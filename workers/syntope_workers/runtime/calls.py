@@ -28,6 +28,10 @@ class ActorCache:
     _shards: dict[str, Any] = field(default_factory=dict)
     _bytes_held: int = 0
 
+    def on_device(self, call: "ActorCall[T]") -> T:
+        """Make a call where the device is. That is here, unless this is a `Feeder`."""
+        return call.run(self)
+
     def would_keep(self, uri: str, size: int) -> bool:
         """Whether `shard` has this file of so many bytes already, or has room for it."""
         return uri in self._shards or self._bytes_held + size <= self.room_for_shards

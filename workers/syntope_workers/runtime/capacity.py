@@ -80,6 +80,13 @@ class Capacity:
     def count_free(self, resource: Resource) -> int:
         return int(ray.available_resources().get(resource, 0))
 
+    def has_turns_on_cpus(self) -> bool:
+        """Whether a task would get a CPU. Other jobs' actors may hold them all for hours."""
+        n_cpus = self.count("CPU")
+        return n_cpus > 0 and (
+            self.count_free("CPU") > 0 or _held_by_other_jobs_actors("CPU") < n_cpus
+        )
+
     def require(self, resource: Resource) -> int:
         """As `count`, but if there is none, wait for an autoscaler to add one, or else raise.
 

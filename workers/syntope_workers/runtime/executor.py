@@ -25,6 +25,10 @@ class Pool(Protocol):
     def size(self) -> int:
         """How many actors there are. It rises only within `grow` and `map`, and never falls."""
 
+    @property
+    def is_on_gpus(self) -> bool:
+        """Whether each actor was given a GPU."""
+
     def grow(self, most_actors: int | None = None) -> None:
         """Take up CPUs that have come free or have joined, without waiting for them.
 
@@ -42,6 +46,13 @@ class Pool(Protocol):
 
         If `shards` gives each call's shard, the call goes to actor `shard % size` instead, which
         then needs to load that shard only once.
+        """
+
+    def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
+        """As `map`, for calls that use the device only through `ActorCache.on_device`.
+
+        If the actors have GPUs, the rest of each call runs on one of the cluster's CPUs. Several
+        of those then prepare work for each GPU, and finish it, while the GPU runs.
         """
 
 
@@ -102,6 +113,10 @@ class _PoolOfOne:
     cache: ActorCache
     size: int = 1
 
+    @property
+    def is_on_gpus(self) -> bool:
+        return self.cache.device != "cpu"
+
     def grow(self, most_actors: int | None = None) -> None:
         pass
 
@@ -112,3 +127,6 @@ class _PoolOfOne:
         self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
     ) -> Iterator[T]:
         return (call.run(self.cache) for call in calls)
+
+    def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
+        return self.map(calls)

@@ -3,11 +3,14 @@
 import math
 import threading
 import time
+import uuid
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
+
+from ray.exceptions import RayActorError
 
 from syntope_core.errors import InputError
 from syntope_workers.runtime import pending
@@ -15,6 +18,7 @@ from syntope_workers.runtime.actors import ActorScheduler, PoolActor
 from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.capacity import Capacity
 from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.feeding import MOST_FEEDERS_PER_GPU, run_on_feeder
 from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.runtime.pending import LOOK_EVERY, OnAnswer, PendingCall
 
@@ -50,6 +54,10 @@ class ActorPool:
     @property
     def size(self) -> int:
         return len(self._actors)
+
+    @property
+    def is_on_gpus(self) -> bool:
+        return self._scheduler.resource == "GPU"
 
     @property
     def open_on(self) -> Device | None:
@@ -107,6 +115,17 @@ class ActorPool:
     def map(
         self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None = None
     ) -> Iterator[T]:
+        return self._map(calls, shards, step=None)
+
+    def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
+        # A bound on memory has no room for processes beside the actors.
+        has_feeders = self.is_on_gpus and not self._scheduler.plan.is_bounded
+        return self._map(calls, None, step=uuid.uuid4().hex if has_feeders else None)
+
+    def _map(
+        self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None, step: str | None
+    ) -> Iterator[T]:
+        """If the `step` has a name, its calls go to feeders as far as there are CPUs for them."""
         ahead: deque[ActorCall[T]] = deque()
         calls = self._reading_ahead(calls, ahead)
         actor_of: dict[PendingCall[T], int] = {}
@@ -116,6 +135,9 @@ class ActorPool:
             n_living = len(self._living()) or 1
             if shards is not None:
                 return _CALLS_QUEUED_PER_ACTOR * n_living
+            if step and (n_cpus := self._capacity.count("CPU")):
+                # A feeder gives its CPU back while it waits for the GPU.
+                return min(n_cpus + 2 * n_living, MOST_FEEDERS_PER_GPU * n_living)
             # A second call keeps an actor busy while the driver is. But the last calls wait for
             # whichever actor comes free.
             return 2 * n_living if len(ahead) >= self._most_actors() else n_living
@@ -131,7 +153,7 @@ class ActorPool:
             actor_of = {sent: actor_of[sent] for sent in running}
             load = Counter(actor_of.values())
             number = min(range(self.size), key=lambda i: (self._actors[i] is None, load[i]))
-            sent = self._send(number, call)
+            sent = self._send(number, call, step)
             actor_of[sent] = number
             return sent
 
@@ -155,16 +177,21 @@ class ActorPool:
         allowed = self._scheduler.most_actors()
         return min(allowed, self._n_wanted) if self._is_bounded else allowed
 
-    def _send(self, number: int, call: ActorCall[T]) -> PendingCall[T]:
+    def _send(self, number: int, call: ActorCall[T], step: str | None = None) -> PendingCall[T]:
         sent_to: PoolActor
+        is_fed = False
 
         def send(death: Exception | None) -> Any:
-            nonlocal sent_to
-            if death:
+            nonlocal sent_to, is_fed
+            if death and is_fed and not isinstance(death, RayActorError):
+                self._capacity.report_death(death)  # of the feeder, and the actor lives on
+            elif death:
                 self._drop(sent_to, death)
             self._wait_for_an_actor()
             living = self._living()
             sent_to = self._actors[number % self.size] or living[number % len(living)]
+            if is_fed := bool(step and self._capacity.has_turns_on_cpus()):
+                return run_on_feeder.remote(call, sent_to.handle, str(step))
             return sent_to.handle.call.remote(call)
 
         return PendingCall(send, self._on_answer)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,9 @@ from syntope_core.wordclasses import word_uses
 from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.tagging.tagger import ActorTagger, count_unread
+
+if TYPE_CHECKING:  # it imports torch
+    from syntope_core.tagging.in_context.layer_reader import LayerReader
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,7 @@ def write_moments(
     uri: str,
 ) -> int:
     """Write the `Moments` of some sentences, and return their number of tokens."""
-    from syntope_core.tagging.in_context.layer_reader import LayerReader
-
-    reader = LayerReader(loaded_model(actor, sentences.request), sentences.layer)
+    reader = _reader(actor, sentences.request, sentences.layer)
     moments = reader.moments(
         pl.Series(sentences.forms), sentences.lengths, weights, groups, n_groups
     )
@@ -55,18 +57,23 @@ def write_projected(
     actor: ActorCache, sentences: Sentences, projection: Projection, uri: str
 ) -> int:
     """Write the `ProjectedTokens` of some sentences, and return their number."""
-    from syntope_core.tagging.in_context.layer_reader import LayerReader
-
-    reader = LayerReader(loaded_model(actor, sentences.request), sentences.layer)
+    reader = _reader(actor, sentences.request, sentences.layer)
     projected = reader.project(pl.Series(sentences.forms), sentences.lengths, projection)
     storage.write(uri, projected)
     return len(sentences.forms)
 
 
 def try_model(actor: ActorCache, request: ModelRequest, layer: int, forms: pl.Series) -> Trial:
+    return _reader(actor, request, layer).trial(forms)
+
+
+def _reader(actor: ActorCache, request: ModelRequest, layer: int) -> "LayerReader":
     from syntope_core.tagging.in_context.layer_reader import LayerReader
 
-    return LayerReader(loaded_model(actor, request), layer).trial(forms)
+    if (request, layer) not in actor.models:
+        model = loaded_model(actor, request)
+        actor.models[request, layer] = LayerReader(model, layer, request.dtype)
+    return actor.models[request, layer]
 
 
 def find_classes(actor: ActorCache, sample_uri: str, n_classes: int, seed: int) -> LinearScores:

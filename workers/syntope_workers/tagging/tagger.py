@@ -3,23 +3,31 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import polars as pl
 
+from syntope_core.arrays import Float32s, Int32s
 from syntope_core.models.request import ModelRequest
 from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 from syntope_core.tagging import conllu, evaluation
+from syntope_core.tagging.in_context.contextual import ContextualModel, Reader
+from syntope_core.tagging.in_context.vector_scores import TokenScores, Trial, VectorSource
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import CutText
 from syntope_workers.models.loading import loaded_model
-from syntope_workers.runtime.calls import ActorCache
+from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import token_tables
 from syntope_workers.tagging.token_tables import Draft, TaggedShard
+
+if TYPE_CHECKING:  # they import torch
+    from syntope_core.models.pieces import FormCutter, Pieces
+    from syntope_core.tagging.in_context.layer_reader import LayerReader
 
 _UNREAD = (
     "token(s) have characters that the model lacks or drops, so it knows little of them but their "
@@ -28,6 +36,7 @@ _UNREAD = (
 # From seconds to minutes of a model on one core. A larger corpus has fewer, larger shards.
 _SMALLEST_SHARD, _LARGEST_SHARD = 128 << 10, 1 << 20
 _SHARDS_WANTED = 1024
+_WORK_OF_BERT = 6 * 768**2  # layers × width², which the smallest shard is for
 
 
 @dataclass(frozen=True)
@@ -41,11 +50,16 @@ class ActorTagger:
         """The tagger, ready to tag in this actor."""
         if not self.request:
             return self.portable
-        from syntope_core.tagging.in_context.layer_reader import with_reader
-
-        pretrained = loaded_model(actor, self.request)
-        ready = with_reader(self.portable.model, pretrained, self.request.name)
-        return replace(self.portable, model=ready)
+        model = self.portable.model
+        assert isinstance(model, ContextualModel)
+        layer = _Layer(self.request, model.source, model.trial)
+        if (key := ("cutter", self.request)) not in actor.models:
+            actor.models[key] = actor.on_device(ActorCall(_cutter, layer))
+        reader = Reader(
+            actor.models[key],
+            lambda pieces, scores: actor.on_device(ActorCall(_likeliest, layer, pieces, scores)),
+        )
+        return replace(self.portable, model=replace(model, reader=reader))
 
     def workload(self, n_bytes: int) -> Workload:
         return Workload(model_text_bytes=n_bytes) if self.request else Workload(text_bytes=n_bytes)
@@ -54,11 +68,44 @@ class ActorTagger:
         """What the pool is to be opened on."""
         return wanted if self.request else "cpu"
 
-    def shard_size(self, n_bytes: int) -> int:
-        """In bytes, for a corpus of `n_bytes`."""
-        if not self.request:
-            return token_tables.shard_size(n_bytes)
-        return min(max(n_bytes // _SHARDS_WANTED, _SMALLEST_SHARD), _LARGEST_SHARD)
+    def shard_size(self, n_bytes: int, on_gpus: bool) -> int:
+        """In bytes, for a corpus of `n_bytes`. The slower its model is, the smaller a shard is."""
+        usual, model = token_tables.shard_size(n_bytes), self.portable.model
+        if not self.request or not isinstance(model, ContextualModel):
+            return usual
+        if on_gpus:
+            return _LARGEST_SHARD  # whose sentences of each length fill a batch
+        work = max(model.source.layer, 1) * model.trial.vectors.shape[1] ** 2
+        smallest = min(_SMALLEST_SHARD * max(_WORK_OF_BERT // work, 1), usual)
+        return min(max(n_bytes // _SHARDS_WANTED, smallest, _SMALLEST_SHARD), _LARGEST_SHARD)
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """What the actor with the device needs to know of a tagger."""
+
+    request: ModelRequest
+    source: VectorSource
+    trial: Trial
+
+    def reader(self, actor: ActorCache) -> "LayerReader":
+        from syntope_core.tagging.in_context.layer_reader import LayerReader
+
+        key = self.request, self.source, self.trial.vectors.tobytes()
+        if key not in actor.models:
+            model, name = loaded_model(actor, self.request), self.request.name
+            actor.models[key] = LayerReader.checked(model, name, self.source, self.trial)
+        return actor.models[key]
+
+
+def _cutter(actor: ActorCache, layer: _Layer) -> "FormCutter":
+    return layer.reader(actor).model.cutter
+
+
+def _likeliest(
+    actor: ActorCache, layer: _Layer, pieces: "Pieces", scores: TokenScores
+) -> tuple[Int32s, Float32s]:
+    return layer.reader(actor).likeliest(pieces, scores)
 
 
 def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:

@@ -4,6 +4,7 @@ In shapes, B counts texts, T tokens, and d the coordinates of a vector.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
@@ -17,6 +18,7 @@ from syntope_core.models import prefixes, tokens
 from syntope_core.models.early_exit import EarlyExit
 from syntope_core.models.failures import UnreadableModel, probing_model, running_model
 from syntope_core.models.model_files import ModelSnapshot
+from syntope_core.models.pieces import FormCutter
 from syntope_core.models.request import Medium, ModelDescription, Site
 from syntope_core.models.shortcuts import ForwardPasses, Shortcuts, agree
 from syntope_core.models.sites import changing_outputs, find_sublayers
@@ -48,6 +50,14 @@ def _most_tokens(network: Any, tokenizer: Any) -> int:
     limits = [getattr(config, name, None) or 0 for name in names]
     limits += [tokenizer.model_max_length, learned_positions(network)]
     return int(min(limit for limit in limits if limit > 0))
+
+
+def _tokens_at_once(network: Any) -> int:
+    """A CPU is fastest on batches that stay in its cache, as 1,024 of BERT's states do."""
+    if network.device.type != "cpu":
+        return 65536
+    width: int = getattr(network.config.get_text_config(), "hidden_size", None) or 768
+    return 1024 * min(max(768 // width, 1), 16)
 
 
 def learned_positions(network: Any) -> int:
@@ -86,8 +96,7 @@ class Encoder:
         self.snapshot = snapshot
         self.device: torch.device = network.device
         self.longest = _most_tokens(network, tokenizer)
-        # A CPU is fastest on batches that stay in its cache. Halved whenever memory runs out.
-        self.tokens_at_once = 1024 if self.device.type == "cpu" else 65536
+        self.tokens_at_once = _tokens_at_once(network)  # halved whenever memory runs out
         self.shortcuts = Shortcuts()
         self.is_causal = False  # `loading` finds that out, for a model with no pooling of its own
         self.start_token: str | None = None  # see `choose_start_token`
@@ -165,24 +174,15 @@ class Encoder:
         """The tokens of texts that must each be read whole, as those of a grid."""
         if self.predicts_tokens:  # a space belongs to the word after it
             texts = [text.rstrip(" ") for text in texts]
-        tokenised = self._tokenise(texts, self.prompt)
-        tokenised.require_whole(texts, self.longest)
-        return tokenised
+        found = tokens.tokenise(self.tokenizer, texts, self.longest, self.start_token, self.prompt)
+        self.require_in_vocabulary(int(found.ids.max(initial=0)))
+        found.require_whole(texts, self.longest)
+        return found
 
-    def tokenise_stretches(self, stretches: Sequence[Sequence[str]]) -> tokens.TokenisedTexts:
-        """The tokens of stretches of a corpus's forms. One may have none, or be cut short."""
-        return self._tokenise([" ".join(forms) for forms in stretches], prompt="")
-
-    def _tokenise(self, texts: Sequence[str], prompt: str) -> tokens.TokenisedTexts:
-        def lead(text: str) -> str:
-            if not self.start_token or text.startswith(self.start_token):
-                return "" if text.startswith(prompt) else prompt
-            # With the space, the first word has the tokens that it has anywhere else.
-            return self.start_token + (" " if text[:1].strip() else "")
-
-        tokenised = tokens.tokenise(self.tokenizer, texts, list(map(lead, texts)), self.longest)
-        self.require_in_vocabulary(int(tokenised.ids.max(initial=0)))
-        return tokenised
+    @cached_property
+    def cutter(self) -> FormCutter:
+        """What gives the tokens of a corpus's sentences."""
+        return FormCutter(self.tokenizer, self.longest, self.start_token)
 
     def require_in_vocabulary(self, token_id: int) -> None:
         """Only tokens in use are checked: many tokenizers have a few that their model lacks."""
@@ -250,10 +250,11 @@ class Encoder:
         self._missing = []
 
     @torch.inference_mode()
-    def stopping_at(self, layer: int) -> Callable[[PaddedBatch], Tensor]:
+    def stopping_at(self, layer: int, in_16_bits: bool = False) -> Callable[[PaddedBatch], Tensor]:
         """A function that gives one layer's states (B, T, d), and runs no later layer.
 
         It checks its shortcuts anew for each batch, so no bit depends on the batches before.
+        `in_16_bits` has matrices multiplied in float16, while sums and norms keep their precision.
         """
 
         def whole_pass(batch: PaddedBatch) -> Tensor:
@@ -262,12 +263,13 @@ class Encoder:
         early_exit = self._block_given(layer)
 
         def run_batch(batch: PaddedBatch) -> list[Tensor]:
-            state = (
-                early_exit.state(partial(whole_pass, batch)) if early_exit else whole_pass(batch)
-            )
+            run = partial(whole_pass, batch)
+            with torch.autocast(self.device.type, torch.float16) if in_16_bits else nullcontext():
+                state = early_exit.state(run) if early_exit else run()
             return [state[:, : batch.ids.shape[1]]]
 
-        passes = ForwardPasses(((layer,), False), self.network.dtype, run_batch, run_forest=None)
+        dtype = torch.float16 if in_16_bits else self.network.dtype
+        passes = ForwardPasses(((layer,), False), dtype, run_batch, run_forest=None)
         return lambda batch: Shortcuts().states(batch, passes)[0]
 
     def pooled(self, state: Tensor, batch: PaddedBatch) -> Tensor:

@@ -12,5 +12,5 @@ Learning, for `induce --model` and `train --model`, in the order of use:
 Tagging:
 
     contextual, vector_scores   the tags of tokens, from linear scores of their vectors
-    layer_reader                running the model, for sums or for projected vectors
+    layer_reader                running the model, for tags, sums or projected vectors
 """

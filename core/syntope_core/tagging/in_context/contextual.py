@@ -1,6 +1,6 @@
 """A tagger that reads a pretrained model's vector for each token."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.in_context.vector_scores import (
-    ProjectedTokens,
+    TokenScores,
     Trial,
     VectorSource,
     VectorWeights,
@@ -22,7 +22,15 @@ from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.storage import pack, unpack, unpack_texts
 
 if TYPE_CHECKING:  # it imports torch
-    from syntope_core.tagging.in_context.layer_reader import LayerReader
+    from syntope_core.models.pieces import FormCutter, Pieces
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The two halves of a pretrained model. The second may run in another process, on a GPU."""
+
+    cutter: "FormCutter"
+    likeliest: "Callable[[Pieces, TokenScores], tuple[Int32s, Float32s]]"  # of a `LayerReader`
 
 
 @dataclass(frozen=True)
@@ -41,7 +49,7 @@ class ContextualModel:
     vectors: VectorWeights
     plain: TaggerModel | None = None
     plain_weight: float = 0.0
-    reader: "LayerReader | None" = None
+    reader: Reader | None = None
 
     @property
     def is_induced(self) -> bool:
@@ -55,21 +63,20 @@ class ContextualModel:
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
-        return self.tag_projected(forms, lengths, self._read(forms, lengths).values)
+        return self._read(forms, lengths)[:2]
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known, unread) for each token.
 
         A token is unread if the model takes it for nothing, or some of it for unknown.
         """
-        projected = self._read(forms, lengths)
-        best, probability = self.tag_projected(forms, lengths, projected.values)
+        best, probability, is_unread = self._read(forms, lengths)
         return pl.DataFrame(
             {
                 "tag": self.tags.gather(best),
                 "probability": probability,
                 "known": self.knows(forms),
-                "unread": projected.is_unread,
+                "unread": is_unread,
             }
         )
 
@@ -115,12 +122,17 @@ class ContextualModel:
         """(tokens,) whether each token's sentence was among the tagger's labels."""
         return self.plain.are_labelled(forms, lengths) if self.plain else np.zeros(len(forms), bool)
 
-    def _read(self, forms: pl.Series, lengths: Int64s) -> ProjectedTokens:
+    def _read(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s, Bools]:
+        """As `tag`, and which tokens are unread."""
         if not self.needs_vectors:
             zeros = np.zeros((len(forms), len(self.tags)), np.float32)
-            return ProjectedTokens(zeros, np.zeros(len(forms), bool))
+            return *self.tag_projected(forms, lengths, zeros), np.zeros(len(forms), bool)
         assert self.reader, "the pretrained model has not been loaded"
-        return self.reader.project(forms, lengths, self.vectors.projection)
+        scores = self.vectors.of_tokens(rows_of_forms(self.vectors.word_keys, forms, self.folding))
+        if self.plain:
+            scores = scores.plus(self.plain_weight * self.plain.scores(forms, lengths))
+        pieces = self.reader.cutter.cut(forms, lengths)
+        return *self.reader.likeliest(pieces, scores), pieces.is_unread
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`. Those of the plain tagger are among them."""

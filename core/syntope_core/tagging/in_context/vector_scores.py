@@ -54,6 +54,26 @@ class ProjectedTokens:
 
 
 @dataclass(frozen=True)
+class TokenScores:
+    """All that some tokens' scores need beside their vectors, so that a device can add them up.
+
+    A token's scores are `kept[row] * its projected vector + added[row]`.
+    """
+
+    projection: Projection
+    rows: Int64s  # (tokens,)
+    kept: Float32s  # (rows,)
+    added: Float32s  # (rows, tags)
+
+    def plus(self, scores: Float32s) -> "TokenScores":
+        """With further scores (tokens, tags)."""
+        rows = np.arange(len(self.rows))
+        return TokenScores(
+            self.projection, rows, self.kept[self.rows], self.added[self.rows] + scores
+        )
+
+
+@dataclass(frozen=True)
 class VectorWeights:
     """The scores that a token's vector gives to tags, together with its word's mean vector."""
 
@@ -66,6 +86,14 @@ class VectorWeights:
     def scores(self, projected: Float32s, rows: Int64s) -> Float32s:
         """(tokens, tags), given the place of each token's word in `word_keys`."""
         return towards_word_means(projected, rows, self.word_scores, self.word_shares) + self.bias
+
+    def of_tokens(self, rows: Int64s) -> TokenScores:
+        """The same as `scores`, for tokens whose vectors are still to be read."""
+        is_used = np.bincount(rows) > 0
+        words = np.flatnonzero(is_used)
+        shares = np.append(self.word_shares, np.float32(0))[words]
+        added = self.scores(np.zeros((len(words), len(self.bias)), np.float32), words)
+        return TokenScores(self.projection, (np.cumsum(is_used) - 1)[rows], 1 - shares, added)
 
     def then(self, matrix: Float32s) -> Self:
         """The weights whose scores are these times a (tags, other tags) matrix."""

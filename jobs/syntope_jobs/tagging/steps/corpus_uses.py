@@ -53,16 +53,17 @@ def classify_corpus(
 ) -> CorpusUses:
     """One pass of the model over the sentences that the tagger does not remember."""
     # A resumed run can keep its shards only if it has found the very same classes.
-    folder = f"{job.checkpoints.folder}/uses-{cache.content_key(tagger.portable.to_bytes())}"
+    size = tagger.shard_size(corpus.size, pool.is_on_gpus)
+    folder = f"{job.checkpoints.folder}/uses-{cache.content_key(tagger.portable.to_bytes())}-{size}"
     calls = (
         ActorCall(tasks.write_uses, shard, tagger, text.vocabulary_uri, f"{folder}/{number}.arrow")
-        for number, shard in enumerate(open_shards(corpus, job, tagger.shard_size(corpus.size)))
+        for number, shard in enumerate(open_shards(corpus, job, size))
     )
     counts, examples = RunningSum(word_uses.add_counts), RunningSum(word_uses.add_examples)
     pairs = np.zeros((len(tagger.portable.model.tags) + 1,) * 2)
     unread: Counter[str] = Counter()
     with job.report.step("Classifying tokens", corpus.size, "bytes") as advance:
-        results = job.checkpoints.map_on_pool(pool, folder, calls)
+        results = job.checkpoints.feed_pool(pool, folder, calls)
         for number, (n_bytes, unread_in_shard) in enumerate(results):
             of_words, candidates, neighbours = buckets.read_each(f"{folder}/{number}.arrow")
             counts.add(pl.DataFrame(of_words))

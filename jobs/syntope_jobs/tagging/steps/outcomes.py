@@ -23,12 +23,12 @@ def count_outcomes(
     """(word, predicted, known, labelled, gold, count, example), for the tokens with a gold tag."""
     calls = (
         ActorCall(tagger_tasks.count_outcomes, shard, tagger, column)
-        for shard in open_shards(files, job, tagger.shard_size(files.size))
+        for shard in open_shards(files, job, tagger.shard_size(files.size, pool.is_on_gpus))
     )
     outcomes = RunningSum(add_outcomes)
     reading = ReadingReport()
     with job.report.step("Tagging the gold text", files.size, "bytes") as advance:
-        for n_bytes, of_shard, report in pool.map(calls):
+        for n_bytes, of_shard, report in pool.feed(calls):
             outcomes.add(of_shard)
             reading.add(report)
             advance(n_bytes)
