@@ -16,7 +16,10 @@ from polars.testing import assert_frame_equal
 
 import syntope
 from syntope_core.embeddings.interactions import completion
-from syntope_core.models import extraction, in_context
+from syntope_core.models import extraction, in_context, loading
+from syntope_core.models.request import ModelRequest
+from syntope_core.tagging.in_context.layer_reader import LayerReader
+from syntope_core.tagging.in_context.vector_scores import Projection, TokenScores
 from syntope_core.tagging.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordclasses.vectors import kmeans
@@ -30,6 +33,7 @@ from tests.simulated_gpu import GpuFault, simulated_gpu
 
 CLASSES = {"A": tiny_models.WORDS[:3], "B": tiny_models.WORDS[3:6], "C": tiny_models.WORDS[6:9]}
 FACTORS = {"a": CLASSES["A"], "b": ["w3", "w4 w5"]}
+ON_A_GPU = {"device": "cuda", "ray": "off"}
 
 
 @pytest.fixture(scope="module")
@@ -310,6 +314,66 @@ def test_a_fit_to_missing_cells_waits_no_more_for_more_draws():
             syntope.decompose(with_a_missing_cell(copies=2), missing="fit", **options)
         waits.append(gpu.waits.total())
     assert waits[1] == waits[0] <= 70
+
+
+def test_space_waits_for_the_gpu_less_than_once_for_each_further_partition(files):
+    waits = []
+    for n_points in (16, 48):
+        with simulated_gpu() as gpu:
+            syntope.space(files.corpus, partition=files.classes, points=n_points, **ON_A_GPU)
+        waits.append(gpu.waits)
+    assert (waits[1] - waits[0]).total() <= 2 * 8
+    assert not waits[1]["download"]
+
+
+def test_space_scores_counts_that_leave_the_gpu_no_room(files, monkeypatch):
+    wanted = CASES["space"][0](files, device="cpu").table("points")
+    with simulated_gpu(), monkeypatch.context() as patch:
+        patch.setattr(torch.cuda, "mem_get_info", lambda: (4000, 4000))
+        assert CASES["space"][0](files, **ON_A_GPU).table("points").equals(wanted)
+
+
+@pytest.mark.parametrize("gpu", ["simulated", pytest.param("real", marks=pytest.mark.cuda)])
+def test_a_tagger_gives_nearly_the_same_tags_in_16_bits_and_on_any_device(files, gpu):
+    with using(gpu):
+        made = syntope.induce(files.corpus, classes=3, model=files.bert, **ON_A_GPU)
+        on_gpu = syntope.tag(files.longer, tagger=made, **ON_A_GPU).table("tokens")
+    on_cpu = syntope.tag(files.longer, tagger=made, device="cpu").table("tokens")
+    assert (on_gpu["tag"] == on_cpu["tag"]).mean() > 0.99
+    assert 1e-5 < (on_gpu["probability"] - on_cpu["probability"]).abs().max() < 0.05
+
+
+def test_a_gpu_goes_back_to_32_bits_where_16_overflow(files):
+    forms, lengths = pl.Series(["w1", "w2", "w3", "w4"]), np.array([2, 2])
+    whole = Projection(np.zeros(16, np.float32), np.eye(16, dtype=np.float32))
+    with simulated_gpu():
+        model = loading.load(ModelRequest(str(files.llama), None, "auto", False), "cuda")
+        auto, exact = (LayerReader(model, 1, dtype) for dtype in ("auto", "float32"))
+        assert auto.takes_16_bits
+        assert not exact.takes_16_bits
+        model.network.model.layers[0].mlp.up_proj.weight.data *= 1e6
+        assert not LayerReader(model, 1, "auto").takes_16_bits
+        found, wanted = (reader.project(forms, lengths, whole).values for reader in (auto, exact))
+    assert np.array_equal(found, wanted)
+
+
+def test_tagging_copies_up_once_for_each_batch_and_brings_back_only_tags(files):
+    def waits_for(lengths):
+        pieces = model.cutter.cut(pl.Series(["w1"] * sum(lengths)), np.array(lengths))
+        rows = np.zeros(len(pieces), np.int64)
+        scores = TokenScores(projection, rows, np.ones(1, np.float32), np.zeros((1, 3), np.float32))
+        with gpu.counting() as costs:
+            reader.likeliest(pieces, scores)
+        return costs.waits
+
+    projection = Projection(np.zeros(16, np.float32), np.eye(16, 3, dtype=np.float32))
+    with simulated_gpu() as gpu:
+        model = loading.load(ModelRequest(str(files.bert), None, "float32", False), "cuda")
+        reader = LayerReader(model, 1)
+        _, one, two = map(waits_for, ([2], [20, 19], [20, 19, 10, 9]))
+    assert two["download"] == 2
+    assert (two - one)["upload"] == 1
+    assert (two - one).total() <= 4  # also transformers' look at two masks, and the batch's check
 
 
 def test_a_machine_with_a_gpu_needs_neither_ray_nor_a_c_compiler():

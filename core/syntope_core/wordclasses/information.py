@@ -83,31 +83,56 @@ class Statistics:
         return self.lengths.total()
 
     @property
+    def log_orders(self) -> float:
+        """Σ log n! over the corpus's sequences."""
+        return math.fsum(times * math.lgamma(n + 1) for n, times in self.lengths.items())
+
+    @property
     def structural_information(self) -> float:
         """Definition 4: how much the classes of a sequence's words tell about their order.
 
         The paper defines it as H(p ‖ p|z) − H(p ‖ p|f). With Lemma 5's closed form for the
         projections, that is E[log n!] − E[log μ(F)] − H(F) + H(bag of F).
         """
-        log_orders = math.fsum(times * math.lgamma(n + 1) for n, times in self.lengths.items())
         log_mu = math.fsum(times * math.log(r) for r, times in self.repeats.items())
         # The two entropies have the same term W·log W, which cancels. See `sum_xlogx`.
-        return self._mean(log_orders, -log_mu, sum_xlogx(self.patterns), -sum_xlogx(self.bags))
+        return self.mean(self.log_orders, -log_mu, sum_xlogx(self.patterns), -sum_xlogx(self.bags))
 
     @property
     def contextual_information(self) -> float:
         """Definition 5: how much a sequence's pattern tells beyond its length, H(F) − H(n)."""
-        return self._mean(sum_xlogx(Counter(self.lengths.values())), -sum_xlogx(self.patterns))
+        return self.mean(sum_xlogx(Counter(self.lengths.values())), -sum_xlogx(self.patterns))
 
     @property
     def once_seen_share(self) -> float:
         """The share of sequences whose pattern no other sequence has."""
         return self.patterns[1] / self.sequences
 
-    def _mean(self, *totals: float) -> float:
+    def mean(self, *totals: float) -> float:
         """The sum of some totals over the corpus, for each of its sequences."""
         mean = math.fsum(totals) / self.sequences
         return mean if mean > _ZERO else 0.0
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What follows from a partition's `Statistics`, if a device has added up the histograms."""
+
+    structural_information: float
+    contextual_information: float
+    once_seen_share: float
+
+    @classmethod
+    def from_sums(
+        cls, lengths: Counter[int], patterns: float, seen_once: float, bags: float, log_mu: float
+    ) -> Self:
+        """`patterns` and `bags` are their Σ c·log c, and `log_mu` is Σ log μ(F) over the corpus."""
+        known = Statistics(lengths)
+        return cls(
+            known.mean(known.log_orders, -log_mu, patterns, -bags),
+            known.mean(sum_xlogx(Counter(lengths.values())), -patterns),
+            seen_once / known.sequences,
+        )
 
 
 @dataclass(frozen=True)
@@ -149,7 +174,7 @@ class Information:
 
     @classmethod
     def from_statistics(
-        cls, partition: Statistics, identity: Statistics, distance: Distance = EUCLIDEAN
+        cls, partition: Statistics | Measures, identity: Statistics, distance: Distance = EUCLIDEAN
     ) -> Self:
         """Definition 6: abstraction is exp(−d), for the distance d to a minimal factorisation."""
         i_s = partition.structural_information

@@ -60,7 +60,7 @@ def run(spec: Space, job: Job) -> Metrics:
         for number, batch in enumerate(ranges_of(len(variants), _VARIANTS_PER_CALL))
     ]
     with executor.pool(job.device) as pool:
-        batches = job.report.collect("Scoring", pool.map(calls), len(calls))
+        batches = job.report.collect("Scoring", pool.feed(calls), len(calls))
 
     identity = counts.identity(unit)
     distance = chosen_distance(spec)

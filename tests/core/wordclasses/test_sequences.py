@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from syntope_core.units import Unit
@@ -98,5 +98,20 @@ def test_torch_counts_the_same_patterns(device, sentences, classes, unit, spacin
     mapping = np.array([*(classes[word] for word in WORDS), 4], np.int32) * spacing
     tally = cut(sentences, unit).tally()
     uploaded = DeviceSequences.upload(tally, device)
-    assert uploaded.groups[0][0].device.type == torch.device(device).type
+    assert next(iter(uploaded.groups.values()))[0].device.type == torch.device(device).type
     assert counter(uploaded.patterns(mapping)) == counter(tally.relabel(mapping).tally())
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+@settings(max_examples=40)
+@given(corpora, st.lists(mappings, min_size=1, max_size=3), units, st.sampled_from([1, 2**28]))
+def test_torch_measures_partitions_together_as_each_alone(device, sentences, many, unit, spacing):
+    partitions = np.array([[*map(each.get, WORDS), 4] for each in many], np.int32) * spacing
+    parts = [cut(some, unit).tally() for some in (sentences, sentences[:1] * 500)]
+    parts[1] = parts[1].take(np.arange(len(parts[1])).repeat(100))  # enough rows for a histogram
+    whole = DeviceSequences.joined([DeviceSequences.upload(part, device) for part in parts])
+    for classes, found in zip(partitions, whole.measure(partitions), strict=True):
+        patterns = Sequences.total(parts).relabel(classes).tally()
+        wanted = Statistics.from_tallies(patterns, patterns.bags())
+        for name, value in vars(found).items():
+            assert value == pytest.approx(getattr(wanted, name), rel=0, abs=1e-12)

@@ -75,11 +75,11 @@ def tally_patterns(actor: ActorCache, part_uris: list[str], class_of_symbol: Int
     """The tally of some parts' patterns. The actor keeps the parts, for the next partition."""
     if actor.device == "cpu":
         return patterns_of((actor.shard(uri, parts.load) for uri in part_uris), class_of_symbol)
-    load = partial(_load_onto_device, device=actor.device)
+    load = partial(load_onto_device, device=actor.device)
     return Sequences.total([actor.shard(uri, load).patterns(class_of_symbol) for uri in part_uris])
 
 
-def _load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
+def load_onto_device(uri: str, device: str) -> "tuple[DeviceSequences, int]":
     """The same as `parts.load`, for a GPU. Only this imports torch."""
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
 
