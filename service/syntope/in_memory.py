@@ -60,9 +60,7 @@ class InMemoryInputs:
         try:
             yield
         except InputError as error:
-            copy = (
-                rf"{re.escape(self._store.uri)}/cache/inputs/\w+/[\w-]+/(\w+)\.(json|npy|parquet)"
-            )
+            copy = rf"{re.escape(self._store.uri)}/cache/inputs/\w+/[\w-]+/(\w+)\.\w+"
             message, n_copies = re.subn(copy, r"the given \1", str(error))
             if n_copies:
                 raise InputError(message) from None

@@ -17,8 +17,8 @@ from syntope_core.reading.tags import NO_TAG, UNIVERSAL_TAGS, tags_in_cells
 
 _ARROW = re.compile(r"(?<=\S)(?:\s*(?:[-=]+>|→)\s*| += +|: +)(?=\S)")
 _OR = " or "
-_HEADER = re.compile(r"(?i)(?:from|old|source|original|tag)\b")
-_SECOND_HEADER = re.compile(r"(?i)(?:to|new|target|upos|ud|universal|mapped)\b")
+_OLD = re.compile(r"(?i)(?:from|old|source|original)(?:[ _]?tag)?|tag")
+_NEW = re.compile(r"(?i)(?:to|new|target|upos|ud|universal)(?:[ _]?(?:tag|name))?\d?")
 _COMMENT = re.compile(r"#+ +\S+ +\S")  # but "# SYM" is a row
 
 
@@ -83,20 +83,23 @@ def read_tag_map(source: Source, encoding: str) -> TagMap:
     }
     delimiter = find_delimiter(list(lines.values()), "\t;,") or "\t"
     rows = {number: _cells(line, delimiter) for number, line in lines.items()}
-    headers = (number for number, row in rows.items() if _is_header(row))
-    below = next(headers, 0)
-    rows = {number: row for number, row in rows.items() if number > below}
+    rows = _below_header(rows)
     if not rows:
         raise InputError(f"{source.uri} is empty; write a tag and its new name on each line")
 
     tags = tags_in_cells(cell for row in rows.values() for cell in row[1:])
     names: dict[str, list[str]] = {}
     for number, (old, *cells) in rows.items():
-        new = [tag for cell in cells for tag in tags[cell]]
+        new = [tag for cell in cells for tag in tags[cell] if tag]
         if old in NO_TAG or not new:
             raise InputError(
                 f"{source.uri}, line {number}: expected a tag and its new name, or _ to drop the "
                 f"tag, but found {excerpt(lines[number])}"
+            )
+        if old not in new and {*new} & UNIVERSAL_TAGS and any(map(str.islower, new)):
+            raise InputError(
+                f"{source.uri}, line {number}: {excerpt(lines[number])} seems to have a note after "
+                "its tags; for a column of notes, start the file with the header from, to, note"
             )
         names.setdefault(old, []).extend(new)
         if "_" in names[old] and {*names[old]} != {"_"}:
@@ -111,11 +114,17 @@ def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter not in line.strip():
         return line.split()
     is_quoted = line.count('"') % 2 == 0 and not line.startswith('"\t')
-    _, (old, *new) = next(parse_rows([line], delimiter, is_quoted, strict=False))
-    return [old.strip(), *filter(None, map(str.strip, new))]
+    _, cells = next(parse_rows([line], delimiter, is_quoted, strict=False), (0, [""]))
+    return [cell.strip() for cell in cells]
 
 
-def _is_header(row: list[str]) -> bool:
-    return bool(row[1:] and _HEADER.match(row[0]) and _SECOND_HEADER.match(row[1])) and (
-        row[1] != "TO"  # as in the Penn Treebank
-    )
+def _below_header(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """A header says which columns have the tags. Any others are notes."""
+    for line, header in rows.items():
+        old = [at for at, name in enumerate(header) if _OLD.fullmatch(name)]
+        new = [at for at, name in enumerate(header) if _NEW.fullmatch(name)]
+        if old and new:
+            places = [old[0], *new]
+            padded = {number: row + [""] * len(header) for number, row in rows.items()}
+            return {n: [row[at] for at in places] for n, row in padded.items() if n > line}
+    return rows

@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from syntope_core.errors import InputError
+from syntope_core.limits import LONGEST_TOKEN
 from syntope_core.tagging.labels import ANALYSES
 
 # Entries for words that the corpus lacks, which new text may have. A printed dictionary has fewer.
@@ -18,7 +19,7 @@ _TONE_MARK = "[\u0300\u0301\u0302\u0304\u030b\u030c\u030d\u030f\u0311\u1dc4-\u1d
 _MARKED = rf"(?i)([^bcdfghjklpqrstvwxzгк\p{{M}}]\p{{M}}*?){_TONE_MARK}+"
 # Ignoring the marks is considered if it covers so many times the tokens, and the words.
 _WORTH_IGNORING = 1.25
-_FAR_MORE = 1.5
+_FAR_MORE, _MANY_MORE = 1.5, 0.1  # as such a factor, and as a share of all tokens
 _FEW_AGREE = 0.25  # marked words that are the same on both sides, for each that is marked on one
 _WORD, _BARE = pl.col("word"), pl.col("bare")
 
@@ -46,21 +47,20 @@ class MatchedDictionary:
         """
         words = words.with_columns(bare=without_tone_marks(words["word"]))
         has_phrases = words["word"].str.contains(" ").any()
-        empty = ANALYSES.to_frame().with_columns(bare=_WORD, is_found=False, is_unused=False)
+        empty = ANALYSES.to_frame().with_columns(bare=_WORD, rank=pl.lit(0, pl.UInt32))
         found, others, n_left_out = [empty], empty, 0
         for part in parts:
             part = part.with_columns(bare=without_tone_marks(part["word"]))
-            is_found = part["bare"].is_in(words["bare"].implode())
-            part = part.with_columns(is_found=is_found).with_columns(
-                is_unused=pl.col("lemma").is_not_null() & ~pl.col("is_found").any().over("lemma")
-            )
-            found.append(part.filter("is_found"))
-            part = part.filter(~pl.col("is_found"), ~_WORD.str.contains(" ") | has_phrases)
-            others = pl.concat([others, part]).unique(ANALYSES.names())
+            is_found = _BARE.is_in(words.join(part, "bare", "semi")["bare"].implode())
+            is_unused = pl.col("lemma").is_not_null() & ~is_found.any().over("lemma")
+            rank = _WORD.str.len_chars() + is_unused.cast(pl.UInt32) * LONGEST_TOKEN
+            part = part.with_columns(rank=rank)
+            found.append(part.filter(is_found))
+            part = part.filter(~is_found, ~_WORD.str.contains(" ") | has_phrases)
+            others = pl.concat([others, part.unique(maintain_order=True)])
             n_left_out += max(len(others) - MOST_OTHER_ENTRIES, 0)
-            likeliest = ["is_unused", _WORD.str.len_chars(), *ANALYSES.names()]
-            others = others.bottom_k(MOST_OTHER_ENTRIES, by=likeliest)
-        entries = pl.concat([*found, others]).drop("is_found", "is_unused").unique()
+            others = others.sort("rank", maintain_order=True).head(MOST_OTHER_ENTRIES)
+        entries = pl.concat([*found, others]).drop("rank").unique()
         return cls(words, entries, n_left_out)
 
     @cached_property
@@ -95,7 +95,7 @@ class MatchedDictionary:
             return False
         if len(exact.filter(_WORD != _BARE)) < _FEW_AGREE * (len(loose) - len(exact)):
             return True
-        if gain >= _FAR_MORE:
+        if gain >= _FAR_MORE or self.coverage(True) - self.coverage(False) >= _MANY_MORE:
             raise InputError(
                 f"the dictionary covers {self.coverage(False):.0%} of the corpus's tokens, and "
                 f"{self.coverage(True):.0%} without tone marks, yet both have such marks. Add "

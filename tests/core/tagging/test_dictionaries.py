@@ -168,6 +168,7 @@ def test_a_map_renames_in_one_step_widens_drops_and_keeps(entries):
         "n\tNOUN\nconj\tCCONJ\nconj\tSCONJ\n,\t.\n",
         '\ufefffrom,to\r\nn,NOUN\r\nconj,"CCONJ, SCONJ"\r\n",",.\r\n,\r\n',
         "# for my dictionary\nn -> NOUN\nconj: SCONJ CCONJ\n, → .\n",
+        "My tags\nTO\tNOTE\tFROM\nNOUN\tnouns\tn\nCCONJ SCONJ\t\tconj\n.\tcomma\t,\n",
         "n;NOUN;\nconj;CCONJ;SCONJ\n,;.;\n",
     ],
 )
@@ -176,9 +177,11 @@ def test_a_map_is_read_as_people_write_it(source, content):
     assert names == {"n": ("NOUN",), "conj": ("CCONJ", "SCONJ"), ",": (".",)}
 
 
-def test_a_line_with_no_new_name_is_named(source):
+def test_a_line_with_no_new_name_or_with_a_note_is_named(source):
     with pytest.raises(InputError, match="line 2: expected a tag and its new name"):
         read_tag_map(source("n\tNOUN\nv\t\n"), "utf-8")
+    with pytest.raises(InputError, match=r"line 1: .* seems to have a note"):
+        read_tag_map(source("n\tNOUN\tnouns\n"), "utf-8")
 
 
 def test_a_map_leaves_sentences_whole_and_a_persons_tag_exact(source):

@@ -25,10 +25,11 @@ def layout_of(sample: Sample) -> FileLayout | None:
     lines = sample.lines[:_LINES_SEEN]
     for separator in "\t,;":
         rows = [[cell.strip() for cell in row] for row in _fields(lines, separator) if row[2:]]
-        for bundle in (2, 1):
+        for bundle in (2, 1, 0):
             found = [row for row in rows if schema.is_bundle(row[bundle])]
             if 2 * sum(";" in row[bundle] for row in found) > len(lines):
-                lemma, form = sorted([0, 3 - bundle], key=lambda at: len({r[at] for r in found}))
+                others = [at for at in range(3) if at != bundle]
+                lemma, form = sorted(others, key=lambda at: len({r[at] for r in found}))
                 columns = {"lemma": lemma, "features": bundle}
                 return FileLayout(
                     "unimorph",
@@ -64,7 +65,7 @@ def _read(piece: Piece, report: ReadingReport) -> Tokens:
     rows = rows.with_columns(fields=fields).with_columns(
         word=field(layout.text_column),
         lemma=field(layout.analysis_columns["lemma"]),
-        bundle=field(layout.analysis_columns["features"]),
+        bundle=field(layout.analysis_columns["features"]).str.to_uppercase(),
     )
     bundles = rows["bundle"].drop_nulls().unique()
 

@@ -61,7 +61,7 @@ def with_dictionaries(
         )
     if matched.n_left_out:
         job.report.say(
-            f"{matched.n_left_out:,} entries were left out, whose words are not in the corpus"
+            f"{matched.n_left_out:,} of its entries for words outside the corpus were left out"
         )
     entries = matched.spelt_as_the_corpus(ignores_tones)
     metrics: Metrics = {
