@@ -48,6 +48,7 @@ MEANINGS_ON_A_PAGE = MEANINGS | {
     "tokens": "running words, with punctuation",
     "types": "distinct words",
     "distinct_sequences": "sentences or windows that differ in their words or their order",
+    "next_work": "the kind of work that should help the tagger most now",
     "labelled_words": "words with a label that holds wherever they occur",
     "labelled_tokens": "tokens with a label in a sentence",
     "cells": "combinations of one value of each factor",

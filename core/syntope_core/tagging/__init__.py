@@ -11,6 +11,7 @@ Learning, in the order of use:
     second_tags                 listed words that seem to have another tag too
     training, regression        adding what a token's context says
     estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
+    advice                      which kind of work would help it most next
     sharing, privacy            the tagger without its corpus's rare words, for its file
     report                      the labels that it overrules or doubts
 

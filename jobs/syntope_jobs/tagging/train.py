@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from syntope_core.tagging.advice import advise, expected_gains
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.profile import CorpusProfile
@@ -69,8 +70,9 @@ def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -
     with job.report.step("Training", 1, "steps") as advance, threadpool_limits(1):
         training = train(profile, labels)
         estimate = estimate_without_echoes(training.labels, files, plain_learner(profile, training))
-        model = training.model
-        given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
+        model, forms = training.model, profile.sample_forms
+        given, probability = model.tag(forms, profile.sample_lengths)
+        sample = pl.DataFrame({"form": forms, "tag": model.tags.gather(given)})
+        gains = expected_gains(profile, labels, sample.with_columns(probability=probability))
         advance(1)
-    sample = pl.DataFrame({"form": profile.sample_forms, "tag": model.tags.gather(given)})
-    return Trained(model, training, estimate, sample)
+    return Trained(model, training, estimate, advise(gains), sample)

@@ -23,6 +23,12 @@ _NEXT_STEPS = {
     "questions": "To answer in a spreadsheet: syntope export {run} --excel -o questions.csv",
     "tagger": "To save the tagger: syntope export {run} --format tagger -o my.tagger",
 }
+# By the work that `train` advises, how to begin it.
+_COMMANDS = {
+    "words": " `syntope ask` chooses them.",
+    "sentences": " `syntope ask --sentences 20` gives you some.",
+    "second_tags": " `syntope ask --sentences 20` finds them.",
+}
 
 
 def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
@@ -35,6 +41,8 @@ def job_summary(run: Run, store: str | None) -> Iterator[RenderableType]:
     if headlines is not None:
         sections.insert(0 if run.kind in _FIGURES_FIRST else len(sections), headlines)
     yield from _assemble(run, sections)
+    if "advice" in run.metrics:
+        yield plain(f"Next: {run.metrics['advice']}{_COMMANDS.get(run.metrics['next_work'], '')}")
     yield from _cache_left(run, store)
     if run.metrics:
         reference = shlex.join([run.id, *_store_option(store)])

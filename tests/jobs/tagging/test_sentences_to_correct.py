@@ -10,6 +10,7 @@ import syntope
 from syntope_core.io import sources
 from syntope_core.reading import labels
 from syntope_core.reading.options import ReadingOptions
+from syntope_core.tagging.advice import advise
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
 
 ONLY_A_NOUN = LABELS | {"book": "NOUN"}
@@ -133,3 +134,16 @@ def test_evaluate_lists_each_error_with_its_count_and_an_example(trained, write,
     assert errors["count"].is_sorted(descending=True) and errors["example"][0] in printed
     for word, example in errors["word", "example"].rows():
         assert word in example.split() and example.split() in untagged(gold)
+
+
+def test_train_says_what_to_do_next(trained, command, write):
+    labels = write("labels.tsv", "the\tDET\nwe\tPRON\n")
+    printed = command("train", trained.corpus, "--labels", labels, "--store", trained.store).out
+    metrics = syntope.Store(trained.store).run("last").metrics
+    assert metrics["next_work"] == "words"
+    assert f"Next: {metrics['advice']} `syntope ask` chooses them." in printed
+
+
+def test_advice_to_add_raw_text_comes_with_the_next_best_work():
+    advice = advise({"words": 0.01, "sentences": 0.02, "second_tags": 0, "raw_text": 0.03})
+    assert advice.work == "raw_text" and advice.text.endswith("none, correct tagged sentences.")

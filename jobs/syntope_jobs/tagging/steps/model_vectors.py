@@ -1,5 +1,7 @@
 """Adding a pretrained model's vectors to a plain tagger, as far as they help."""
 
+from dataclasses import replace
+
 import polars as pl
 from threadpoolctl import threadpool_limits
 
@@ -43,4 +45,5 @@ def with_vectors(
             "about a point of accuracy; a few tagged sentences would judge it better"
         )
     tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
-    return Trained(weighing.model, plain.training, estimate, tagged_sample), weighing.vector_share
+    trained = replace(plain, model=weighing.model, estimate=estimate, sample=tagged_sample)
+    return trained, weighing.vector_share

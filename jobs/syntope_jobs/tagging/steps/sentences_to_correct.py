@@ -36,15 +36,13 @@ def ask_for_corrections(
         job.report.say("The sentences have no tags, since there are too few labels for a tagger")
     else:
         with job.report.step("Tagging the sentences", 1, "steps") as advance, threadpool_limits(1):
-            training = train(profile, checked.learnt)
-            model = training.model
+            model = train(profile, checked.learnt).model
             best, _ = model.tag(tokens["word"], chosen.list.len().cast(pl.Int64).to_numpy())
             tokens = tokens.with_columns(suggested=model.tags.gather(best))
             tokens = tokens.with_columns(tag="suggested")
-            given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
-            second_tags = find_second_tags(profile, training, given).head(_MOST_SECOND_TAGS)
+            second_tags = find_second_tags(profile, checked.learnt, model, _MOST_SECOND_TAGS)
             advance(1)
     job.tables.new_part("sentences").write(tokens.to_arrow())
     if len(second_tags):
-        job.tables.new_part("second_tags").write(second_tags.drop("share").to_arrow())
+        job.tables.new_part("second_tags").write(second_tags.to_arrow())
     return {"asked_sentences": len(chosen), "second_tags": len(second_tags)}

@@ -6,6 +6,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.tagging import sharing
+from syntope_core.tagging.advice import Advice
 from syntope_core.tagging.corrections import with_corrections
 from syntope_core.tagging.estimate import Estimate
 from syntope_core.tagging.in_context.contextual import ContextualModel
@@ -34,6 +35,7 @@ class Trained:
     model: TaggerModel | ContextualModel
     training: Training  # of the plain tagger
     estimate: Estimate
+    advice: Advice
     sample: pl.DataFrame  # (form, tag) as the model tags the corpus's sample
 
 
@@ -56,6 +58,8 @@ def write_results(
         "labelled_tokens": given.labels.tags.count(),
         "corrected_tokens": given.n_corrections,
         **report_estimate(trained.estimate, given, job),
+        "next_work": trained.advice.work,
+        "advice": trained.advice.text,
         "overruled_words": overruled["word"].n_unique(),
         "doubtful_labels": len(doubtful),
         "conflicts": len(given.conflicts),
