@@ -43,15 +43,23 @@ def find_examples(
     return dict(examples.iter_rows())
 
 
-def passages_around(tokens: Int64s, forms: pl.Series, lengths: Int64s) -> pl.Series:
-    """The sentence of each of some tokens, with … in the place of what lies far from the token."""
+def passages_around(
+    tokens: Int64s, forms: pl.Series, lengths: Int64s, marked: bool = False
+) -> pl.Series:
+    """The sentence of each of some tokens, with … in the place of what lies far from the token.
+
+    If `marked`, the token is in square brackets.
+    """
     starts = offsets_of(lengths)
     sentences = np.searchsorted(starts, tokens, side="right") - 1
     start, end = starts[sentences], starts[sentences + 1]
     first, last = np.maximum(start, tokens - _REACH), np.minimum(end, tokens + _REACH + 1)
-    places = pl.select(pl.int_ranges(pl.Series(first), pl.Series(last))).to_series()
-    shown = pa.LargeListArray.from_arrays(
-        offsets_of(last - first), forms.gather(places.explode().drop_nulls()).rechunk().to_arrow()
-    )
+    offsets = offsets_of(last - first)
+    places = np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], last - first)
+    shown = forms.gather(places)
+    if marked:
+        is_other = pl.Series(places != np.repeat(tokens, last - first))
+        shown = shown.zip_with(is_other, "[" + shown + "]")
+    passages = pl.Series(pa.LargeListArray.from_arrays(offsets, shown.rechunk().to_arrow()))
     before, after = np.where(first > start, "… ", ""), np.where(last < end, " …", "")
-    return pl.Series(before) + pl.Series(shown).list.join(" ") + pl.Series(after)
+    return pl.Series(before) + passages.list.join(" ") + pl.Series(after)

@@ -89,6 +89,7 @@ class FileLayout:
     sentence_columns: tuple[str, ...] = ()  # in a table of one token a row, its sentence's ids
     suggested_column: str | None = None  # there, a tagger's tags that a person was to correct
     checked_column: str | None = None  # and that person's marks
+    position_column: str | None = None  # and each token's place in its sentence
     more_tag_columns: tuple[str, ...] = ()  # in a list of words, such as tag2
     fixed_column: str | None = None  # there too
     has_list_literals: bool = False  # whether lists are written out as text, as in "['a', 'b']"
@@ -107,7 +108,7 @@ class FileLayout:
         """All the columns that are read, each once."""
         tags = [*self.label_columns.values(), *self.more_tag_columns]
         optional = filter(None, [self.fixed_column, self.id_column, self.sent_id_column])
-        reviewing = filter(None, [self.suggested_column, self.checked_column])
+        reviewing = filter(None, [self.suggested_column, self.checked_column, self.position_column])
         others = [*optional, *reviewing, *self.sentence_columns, *self.kept_columns]
         return [*dict.fromkeys([self.text_column, *tags, *others])]
 

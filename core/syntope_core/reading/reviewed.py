@@ -9,7 +9,9 @@ from dataclasses import replace
 
 import polars as pl
 
+from syntope_core.errors import InputError
 from syntope_core.reading.layout import FileLayout
+from syntope_core.reading.pieces import Piece
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tables.column_names import find_column
 
@@ -23,12 +25,37 @@ _UNCHECKED = (
 )
 
 
+def is_to_correct(columns: Sequence[str]) -> bool:
+    """Whether a table's rows are tokens, whatever has become of their order."""
+    return all(find_column(name, columns) for name in ("sentence", "position", "suggested"))
+
+
 def with_its_columns(layout: FileLayout, columns: Sequence[str]) -> FileLayout:
     """The layout of a table of tokens, which may be one to correct."""
-    suggested, checked = (find_column(name, columns) for name in ("suggested", "checked"))
+    suggested, checked, position = (
+        find_column(name, columns) for name in ("suggested", "checked", "position")
+    )
     if not suggested or suggested in layout.tag_columns.values() or not layout.tag_columns:
         return layout
-    return replace(layout, suggested_column=suggested, checked_column=checked)
+    return replace(
+        layout, suggested_column=suggested, checked_column=checked, position_column=position
+    )
+
+
+def require_order(rows: pl.DataFrame, sentences: pl.Series, piece: Piece) -> None:
+    """Refuse a table that was sorted by another column. A row that was added has no position."""
+    if not (column := piece.layout.position_column):
+        return
+    position = pl.col(column).cast(pl.String).cast(pl.Float64, strict=False)
+    tokens = rows.select(position=position, sentence=sentences).drop_nulls()
+    runs = tokens.group_by("sentence").agg(
+        falls=(pl.col("position").diff() < 0).any(), is_cut=pl.min("position") > 1
+    )
+    if runs["falls"].any() or 2 * runs["is_cut"].sum() > len(runs):
+        raise InputError(
+            f"the rows of {piece.name} no longer form sentences; undo any filter, and sort the "
+            "table by the columns sentence and position"
+        )
 
 
 def without_unchecked_tags(

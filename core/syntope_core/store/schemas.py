@@ -140,6 +140,7 @@ _COLUMNS = {
     # Each token of the sentences that a person is asked to correct.
     "sentences": {
         "sentence": _COUNT,
+        "position": _INDEX,
         "word": _TEXT,
         "tag": _TEXT,
         "checked": _TEXT,

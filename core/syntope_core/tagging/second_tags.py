@@ -52,7 +52,7 @@ def find_second_tags(
             found.append((-worth, word, tag, model.tags[second], ranked))
 
     def shown(tokens: Int64s) -> str:
-        return " | ".join(passages_around(tokens[:_EXAMPLES], forms, lengths))
+        return " | ".join(passages_around(tokens[:_EXAMPLES], forms, lengths, marked=True))
 
     rows = [(*row, shown(ranked), shown(ranked[::-1])) for _, *row, ranked in sorted(found)[:n]]
     columns = dict.fromkeys(["word", "tag", "suggested", "examples", "second_examples"], pl.String)

@@ -38,7 +38,7 @@ def edit(file, change):
 
 def test_corrected_sentences_go_back_to_train_and_are_not_asked_again(trained, asked, tmp_path):
     table = asked.table("sentences")
-    assert table.columns == ["sentence", "word", "tag", "checked", "suggested"]
+    assert table.columns == ["sentence", "position", "word", "tag", "checked", "suggested"]
     assert table["tag"].equals(table["suggested"]) and not table["tag"].has_nulls()
     assert len(texts(asked)) == 12 and texts(asked) <= set(trained.corpus.read_text().splitlines())
 
@@ -94,13 +94,22 @@ def test_rows_count_down_to_the_last_sign_of_work(tmp_path, format, changed, mar
     assert read.rows["upos"].is_not_null().arg_true().to_list() == list(counted)
 
 
+@pytest.mark.parametrize("order", [["word"], ["tag"], ["sentence", "word"], ["position"]])
+def test_a_table_that_was_sorted_is_refused(trained, asked, tmp_path, order):
+    asked.table("sentences").sort(order).write_csv(file := tmp_path / "sentences.csv")
+    with pytest.raises(syntope.InputError, match="sort the table by"):
+        trained.train([LABELS, file])
+
+
 def test_a_word_with_a_second_tag_is_asked_once_and_then_gets_both(trained, asked, tmp_path):
     [row] = asked.table("second_tags").to_dicts()
     assert (row["word"], row["tag"], row["suggested"]) == ("book", "NOUN", "VERB")
     sentences = tagged_sentences(1500)
     gold = dict(zip(map(" ".join, untagged(sentences)), sentences, strict=True))
     for column, tag in [("examples", "NOUN"), ("second_examples", "VERB")]:
-        assert all(("book", tag) in gold[example] for example in row[column].split(" | "))
+        for example in row[column].split(" | "):
+            sentence = gold[example.replace("[book]", "book")]
+            assert sentence[example.split().index("[book]")] == ("book", tag)
 
     asked.export(file := tmp_path / "second.csv", "csv", "second_tags")
     assert not trained.ask(labels=[ONLY_A_NOUN, file], sentences=1, words=1).metrics["second_tags"]

@@ -136,7 +136,9 @@ def _sentence_columns(
     are_long_runs = len(values[sentence]) >= 2 * len([*groupby(filled)]) > 0
     are_ids = not any(re.search(" .* ", str(value)) for value in filled)
     text = usual_column(names.TEXT_COLUMNS, list(values))
-    if options.may_be_list:
+    if reviewed.is_to_correct(list(values)):
+        are_tokens = True
+    elif options.may_be_list:
         are_tokens = are_long_runs and (are_ids or _spell(values[word], filled[0]))
     elif format in ("csv", "tsv") and (are_ids or are_long_runs):
         are_tokens = True

@@ -39,6 +39,7 @@ def tokens_of_table(table: pa.Table, piece: Piece, report: ReadingReport) -> Tok
     if layout.suggested_column:
         rows = pl.DataFrame(table)
         numbers = sentence_numbers(rows.select(layout.sentence_columns))
+        reviewed.require_order(rows, numbers, piece)
         table = reviewed.without_unchecked_tags(rows, numbers, layout, report).to_arrow()
     columns = {"text": layout.text_column or "text", **layout.label_columns}
     records = pa.table({kind: table[name] for kind, name in columns.items()})

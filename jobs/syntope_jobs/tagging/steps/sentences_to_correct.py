@@ -30,6 +30,7 @@ def ask_for_corrections(
     # The numbers go on from round to round, so that the files can be pasted together.
     first = len(checked.labels.lengths) + 1
     tokens = chosen.to_frame("word").with_row_index("sentence", first).explode("word")
+    tokens = tokens.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
 
     second_tags = pl.DataFrame()
     if len(checked.learnt.tag_names()) < 2:
