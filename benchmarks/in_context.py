@@ -10,9 +10,11 @@ import lzma
 import sys
 import tempfile
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import plain_model
@@ -129,6 +131,35 @@ def taggers(folder: Path, model: str, options: Options) -> None:
     )
 
 
+def precision(folder: Path, model: str, options: Options) -> None:
+    """The arithmetic that `--dtype auto` takes on a GPU, here on any device."""
+    from syntope_core.tagging.in_context.layer_reader import LayerReader
+
+    print("\nTags with matrices multiplied in 16 bits")
+    row("", "Tokens", "Other tags", "The largest change of a probability")
+    for name in ("en_ewt", "fi_tdt"):
+        gold = treebank(name)
+        (learnt, rest), given = gold.draw(4000, 0), options | {"model": model, "dtype": "float32"}
+        labels, judged = learnt.draw(400, 0)[0].as_labels(), rest.draw(4000, 0)[0].sentences
+        runs = {
+            "train": syntope.train(learnt.sentences, labels=labels, **given),
+            "induce": syntope.induce(learnt.sentences, classes=17, **given),
+        }
+        for kind, run in runs.items():
+            tagger, both = run.tagger(), []
+            for in_16_bits in (False, True):
+                with patch.object(LayerReader, "takes_16_bits", in_16_bits):
+                    both.append(list(chain(*tagger.tag_with_probabilities(judged))))
+            pairs = list(zip(*both, strict=True))
+            change = max(abs(a.probability - b.probability) for a, b in pairs)
+            row(
+                f"{name}, {kind}",
+                len(pairs),
+                sum(a.tag != b.tag for a, b in pairs),
+                f"{change:.3f}",
+            )
+
+
 def time(folder: Path, model: str, options: Options) -> None:
     """Commands from an empty store. Speed drifts, so the plain pass runs first and last."""
     text = folder / "ewt.txt"
@@ -168,7 +199,7 @@ def memory(folder: Path, model: str, options: Options) -> None:
         )
 
 
-PARTS = {part.__name__: part for part in (classes, taggers, time, memory)}
+PARTS = {part.__name__: part for part in (classes, taggers, precision, time, memory)}
 
 
 def main() -> None:

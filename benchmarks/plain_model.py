@@ -1,4 +1,4 @@
-"""What one would do with transformers alone, for `in_context.py` to compare with.
+"""What one would do with transformers alone, for other benchmarks to compare with.
 
 python benchmarks/plain_model.py MODEL TEXT    # one batched pass of the whole model
 """
@@ -20,22 +20,32 @@ Vectors = dict[tuple[str, ...], NDArray[np.float32]]  # (tokens, d) for each sen
 _PIECES_IN_A_BATCH = 1024  # as syntope has them on a CPU
 
 
-def _last_states(
-    name: str, sentences: Sentences, **settings: Any
-) -> Iterator[tuple[int, Any, Any]]:
-    """Each sentence's number, its pieces' words and their states. Batches are of like lengths."""
+def load(name: str, **settings: Any) -> Any:
     transformers.logging.set_verbosity_error()
+    return transformers.AutoModel.from_pretrained(name, **settings).eval()
+
+
+def batches(name: str, sentences: Sentences, size: int) -> Iterator[tuple[list[int], Any, Any]]:
+    """Sentences of like lengths, `size` pieces at a time: numbers, pieces' words, and tensors."""
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name)
-    network = transformers.AutoModel.from_pretrained(name, **settings).eval()
     encoded = tokenizer(sentences, is_split_into_words=True, truncation=True)
     left = sorted(range(len(sentences)), key=lambda row: -len(encoded.input_ids[row]))
     while left:
-        n_rows = max(_PIECES_IN_A_BATCH // len(encoded.input_ids[left[0]]), 1)
+        n_rows = max(size // len(encoded.input_ids[left[0]]), 1)
         rows, left = left[:n_rows], left[n_rows:]
         ids = {"input_ids": [encoded.input_ids[row] for row in rows]}
+        yield rows, map(encoded.word_ids, rows), tokenizer.pad(ids, return_tensors="pt")
+
+
+def _last_states(
+    name: str, sentences: Sentences, **settings: Any
+) -> Iterator[tuple[int, Any, Any]]:
+    """Each sentence's number, its pieces' words and their states."""
+    network = load(name, **settings)
+    for rows, words, batch in batches(name, sentences, _PIECES_IN_A_BATCH):
         with torch.inference_mode():
-            states = network(**tokenizer.pad(ids, return_tensors="pt")).last_hidden_state
-        yield from zip(rows, map(encoded.word_ids, rows), states, strict=True)
+            states = network(**batch).last_hidden_state
+        yield from zip(rows, words, states, strict=True)
 
 
 def middle_layer(name: str, sentences: Sentences) -> Vectors:
@@ -64,11 +74,21 @@ def save_tiny(folder: Path) -> None:
     """A BERT of 64 dimensions with random weights, which reads numbers three digits at a time."""
     numbers = [f"{n:0{width}}" for width in (1, 2, 3) for n in range(10**width)]
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *numbers, *(f"##{n}" for n in numbers)]
-    transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)}).save_pretrained(folder)
-    sizes = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 2}
+    tokenizer = transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)})
+    _save_random(folder, tokenizer, hidden_size=64, intermediate_size=128, num_attention_heads=2)
+
+
+def save_free(folder: Path) -> None:
+    """A BERT that costs next to nothing, with mBERT's tokenizer."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained("bert-base-multilingual-cased")
+    _save_random(folder, tokenizer, hidden_size=8, intermediate_size=8, num_attention_heads=1)
+
+
+def _save_random(folder: Path, tokenizer: Any, **sizes: int) -> None:
+    tokenizer.save_pretrained(folder)
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
-        "bert", vocab_size=len(pieces), num_hidden_layers=2, **sizes
+        "bert", vocab_size=len(tokenizer), num_hidden_layers=2, **sizes
     )
     transformers.AutoModel.from_config(config).save_pretrained(folder)
 

@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import ray
 from ray._private import services
 from ray._private.node import Node
+from ray.autoscaler.v2.sdk import get_cluster_resource_state
 from ray.cluster_utils import Cluster
 
 from syntope_workers.runtime.embedded import confined
@@ -25,6 +28,18 @@ QUICK_TO_NOTICE = {
     "health_check_period_ms": 500,
     "health_check_failure_threshold": 10,
 }
+
+
+def autoscalers_view():
+    return get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
+
+
+def asked_for():
+    """The resources of all that waits, as an autoscaler sees them."""
+    total = Counter()
+    for waiting in autoscalers_view().pending_resource_requests:
+        total += {name: waiting.count * n for name, n in waiting.request.resources_bundle.items()}
+    return total
 
 
 def jobs_api_starter(folder, start_api_server=Node.start_api_server):

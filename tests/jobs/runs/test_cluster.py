@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,6 @@ import pytest
 import ray
 import uvicorn
 from ray.autoscaler.v2.scheduler import ResourceRequestSource, SchedulingNode
-from ray.autoscaler.v2.sdk import get_cluster_resource_state
 
 import syntope
 from syntope.server import app
@@ -28,13 +28,14 @@ from syntope_jobs.runs import driving, rehearsal, submission
 from syntope_jobs.runs.progress import Progress
 from syntope_workers.runtime import capacity
 from syntope_workers.runtime import cluster as on_ray
+from syntope_workers.runtime import pool as actor_pool
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.executor import call_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Destination
 from tests import models, s3, tiny_models
-from tests.clusters import NODE, two_nodes
+from tests.clusters import NODE, asked_for, autoscalers_view, two_nodes
 from tests.conftest import ROOT
 from tests.s3 import wait_for
 
@@ -246,10 +247,6 @@ def test_a_job_that_loses_its_last_place_waits_for_another_and_can_be_resumed(cl
     wait_for(lambda: free_cpus() == 2)
 
 
-def autoscalers_view():
-    return get_cluster_resource_state(ray._private.worker.global_worker.gcs_client)
-
-
 @pytest.mark.parametrize("resource", ["CPU", "GPU"])
 def test_a_job_asks_for_a_node_in_a_way_that_holds_nothing(cluster, resource):
     wait_for(lambda: free_cpus() == 2)
@@ -281,6 +278,26 @@ def test_a_job_asks_for_a_node_in_a_way_that_holds_nothing(cluster, resource):
 def test_a_missing_gpu_is_waited_for_and_then_refused(cluster):
     with pytest.raises(syntope.InputError, match="still has no GPU"):
         list(OnRay(UNBOUNDED, 0, print).run([Task(os.getpid)], "cuda"))
+
+
+def test_a_long_job_asks_for_a_gpu_and_waits_only_while_a_node_is_coming(cluster, monkeypatch):
+    monkeypatch.setattr(capacity, "AUTOSCALER_ANSWERS_IN", 0)
+    true_status, n_answers = capacity.get_cluster_status, 0
+
+    def status(address):
+        """An autoscaler that tries to start a node, and gives up."""
+        nonlocal n_answers
+        wait_for(lambda: asked_for() == {"GPU": 1})
+        n_answers += 1
+        return replace(true_status(address), **{"pending_nodes": ["one"]} if n_answers == 1 else {})
+
+    monkeypatch.setattr(capacity, "get_cluster_status", status)
+    for is_long in (False, True):
+        executor = OnRay(UNBOUNDED, 600, print, is_worth_a_gpu_node=is_long)
+        for _ in range(2):
+            assert list(executor.run([Task(int)], "auto")) == [0]
+        assert n_answers == 2 * is_long
+    wait_for(lambda: not asked_for())
 
 
 def disturbed(kind, options, steps, harm):
@@ -370,14 +387,19 @@ def test_killing_a_node_changes_nothing(cluster, prose, classes):
     assert run.table("classes").equals(classes)
 
 
-def test_a_pool_takes_up_a_node_that_joins_and_inspects_it(cluster, write):
+def test_a_pool_asks_for_nodes_and_takes_up_and_inspects_one_that_joins(
+    cluster, write, monkeypatch
+):
+    monkeypatch.setattr(actor_pool, "WORTH_A_NODE", 0)
     shared = write("shared", "")
     executor = OnRay(UNBOUNDED, 0, print, shared=[str(shared)])
     n_nodes = int(ray.cluster_resources()["CPU"])
     with closing(executor), executor.pool("cpu", most_actors=8) as pool:
         wait_for(lambda: pool.grow() or pool.size == n_nodes)
+        wait_for(lambda: pool.grow() or asked_for() == {"CPU": 8 - n_nodes})
         joined = cluster.add_node(**NODE, dashboard_agent_listen_port=0)
         wait_for(lambda: pool.grow() or pool.size == n_nodes + 1)
+        wait_for(lambda: pool.grow() or asked_for() == {"CPU": 7 - n_nodes})
         answer = pool.submit(n_nodes, ActorCall(lambda actor: None))
         shared.unlink()
         with pytest.raises(Ended, match="cannot see"):  # so the run keeps its checkpoints
@@ -385,3 +407,4 @@ def test_a_pool_takes_up_a_node_that_joins_and_inspects_it(cluster, write):
         shared.touch()
         pool.submit(n_nodes, ActorCall(lambda actor: None))()
     assert list(executor.nodes) == [joined.node_id]
+    wait_for(lambda: not asked_for())

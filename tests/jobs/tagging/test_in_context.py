@@ -17,8 +17,10 @@ from pytest import approx
 
 import syntope
 from syntope_core.models import loading
+from syntope_core.models.pieces import FormCutter
 from syntope_core.tagging.in_context.layer_reader import LayerReader
 from syntope_jobs.tagging.steps import model_passes
+from syntope_workers.runtime.calls import ActorCache
 from syntope_workers.tagging import tagger as tagger_tasks
 from tests import languages, models, tiny_models
 from tests.jobs.tagging import conftest as toy
@@ -100,6 +102,20 @@ def test_neither_the_files_nor_their_order_change_a_class(tiny, write, monkeypat
     run = syntope.induce(parts, model=tiny.model, **OPTIONS)
     for table in ("tagger", "word_classes", "class_descriptions"):
         assert run.table(table).equals(tiny.run.table(table))
+
+
+def test_a_feeder_tags_without_the_model_as_one_process_does(tiny, write, monkeypatch):
+    text = write("new.txt", languages.text(SENTENCES[:50]))
+    wanted = syntope.tag(text, tagger=tiny.file).table("tokens")
+    actor, feeders = ActorCache("cpu", 0), []
+
+    def elsewhere(feeder, call):
+        feeders.append(feeder)
+        return pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(call)).run(actor)))
+
+    monkeypatch.setattr(ActorCache, "on_device", elsewhere)
+    assert syntope.tag(text, tagger=tiny.file).table("tokens").equals(wanted)
+    assert [type(kept) for kept in feeders[0].models.values()] == [FormCutter]
 
 
 @pytest.fixture

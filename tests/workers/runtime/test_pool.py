@@ -11,6 +11,7 @@ import ray
 import syntope
 from syntope_core.corpus import shards
 from syntope_workers.runtime import pending
+from syntope_workers.runtime import pool as actor_pool
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.cluster import OnRay
 from syntope_workers.runtime.devices import local_gpus
@@ -19,6 +20,7 @@ from syntope_workers.runtime.executor import call_on_pool
 from syntope_workers.runtime.memory import MB, MemoryPlan
 from syntope_workers.runtime.placement import Placement, Workload
 from tests import models
+from tests.clusters import asked_for
 from tests.conftest import ROOT
 from tests.s3 import wait_for
 
@@ -102,6 +104,28 @@ class TestWithTwoFakedGPUs:
         with executor.pool("cpu", most_actors=2) as pool:
             wait_for(lambda: pool.grow() or pool.size == 2)
             assert list(pool.map(map(ActorCall, calls))) == [None] * 3
+
+    def test_cpus_feed_the_gpus_through_a_death_and_ask_for_more_gpus(self, monkeypatch, tmp_path):
+        monkeypatch.setattr(actor_pool, "WORTH_A_NODE", 0)
+
+        def on_gpu(actor, is_fatal):
+            if is_fatal and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os._exit(1)
+            return len(ray.get_gpu_ids())
+
+        def feed(feeder, number):
+            return len(ray.get_gpu_ids()), feeder.on_device(ActorCall(on_gpu, number == 8))
+
+        said = []
+        executor = OnRay(MemoryPlan(3, 0), 0, said.append)
+        with closing(executor), executor.pool("auto") as pool:
+            results = pool.feed(ActorCall(feed, number) for number in range(12))
+            assert next(results) == (0, 1)
+            wait_for(lambda: asked_for()["GPU"] == 1)  # the third of its three workers
+            assert list(results) == [(0, 1)] * 11
+        assert str(said).count("A worker died") == 1
+        wait_for(lambda: not asked_for())
 
     def test_the_tests_time_limit_ends_a_wait_in_ray(self):
         never = ray.remote(num_cpus=3)(lambda: None).remote()

@@ -4,10 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import ray
 from ray._private import state
+from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.core.generated.gcs_pb2 import ActorTableData  # type: ignore[attr-defined]
 
 from syntope_core.errors import Ended, InputError
@@ -17,6 +18,7 @@ from syntope_workers.runtime.pending import cause_of
 Resource = Literal["CPU", "GPU"]
 ReportWait = Callable[[str | None], None]  # is told what the job waits for, and None after the wait
 PATIENCE = 3  # seconds that a job waits for a busy cluster before it says so
+AUTOSCALER_ANSWERS_IN = 15  # seconds; it looks at the cluster every 5
 _FRESH_FOR = 0.5  # seconds that a list of the nodes is used for
 
 
@@ -44,6 +46,8 @@ class Capacity:
         self._listed_at = -math.inf
         self._watched_at = time.monotonic()
         self._resources_seen: set[Resource] = set()
+        self._demand: list[Any] = []  # see `ask_for_more`
+        self._demand_is_for: tuple[Resource, str] | None = None
         self.has_work_begun = False  # whether any of the job's calls has been answered
 
     def fault(self, message: str) -> Exception:
@@ -109,18 +113,54 @@ class Capacity:
         if is_met():
             return True
         self._begin_wait(f"The cluster has no {lacking}; waiting up to {self._timeout:g} s for one")
-        deadline = time.monotonic() + self._timeout
-        # An autoscaler adds a node for a task that none of the present ones may run, and such a
-        # task holds nothing. A placement group that is removed while Ray places it can keep its
-        # CPUs for good, and `request_resources` would replace another user's request.
-        present = ",".join(node.id for node in self.nodes() if node.count(resource))
+        return self._wait_for_one_more(resource, is_met, is_hopeless=lambda: False)
+
+    def wait_for_gpu_if_one_comes(self) -> None:
+        """Ask for the cluster's first GPU, and wait only if an autoscaler then starts a node.
+
+        Ray does not tell which nodes its autoscaler could add, so there is no way but to ask.
+        """
+        asked_at = time.monotonic()
+
+        def is_hopeless() -> bool:
+            if time.monotonic() - asked_at < AUTOSCALER_ANSWERS_IN:
+                return False
+            status = get_cluster_status(ray.get_runtime_context().gcs_address)
+            return not status.pending_launches and not status.pending_nodes
+
+        self._begin_wait(
+            "Asking the cluster for a GPU, which it lacks; --device cpu would not wait"
+        )
+        self._wait_for_one_more("GPU", lambda: self.count("GPU") > 0, is_hopeless)
+
+    def ask_for_more(self, resource: Resource, n_more: int) -> None:
+        """Have an autoscaler see a need for so many CPUs or GPUs on new nodes, and no other.
+
+        It adds nodes for tasks that none of the present ones may run, and such tasks hold nothing.
+        A placement group that is removed while Ray places it can keep its CPUs for good, and
+        `request_resources` would replace another user's request.
+        """
+        if not n_more and not self._demand:
+            return
+        present = ",".join(sorted(node.id for node in self.nodes() if node.count(resource)))
+        n_kept = n_more if self._demand_is_for == (resource, present) else 0
+        while len(self._demand) > n_kept:
+            ray.cancel(self._demand.pop())
         elsewhere = {"ray.io/node-id": f"!in({present})"} if present else None
-        demand = _do_nothing.options(**one(resource), label_selector=elsewhere).remote()
+        task = _do_nothing.options(**one(resource), label_selector=elsewhere)
+        self._demand += [task.remote() for _ in range(n_more - len(self._demand))]
+        self._demand_is_for = resource, present
+
+    def _wait_for_one_more(
+        self, resource: Resource, is_met: Callable[[], bool], is_hopeless: Callable[[], bool]
+    ) -> bool:
+        deadline = time.monotonic() + self._timeout
+        self.ask_for_more(resource, 1)
         try:
-            while not is_met() and time.monotonic() < deadline:
+            while not is_met() and time.monotonic() < deadline and not is_hopeless():
                 time.sleep(_FRESH_FOR)
         finally:
-            ray.cancel(demand)
+            self.ask_for_more(resource, 0)
             self.end_wait()
         return is_met()
 

@@ -105,6 +105,7 @@ class OnRay:
         shared: Sequence[str] = (),
         first_actors: int = 1,
         is_private: bool = False,
+        is_worth_a_gpu_node: bool = False,
     ) -> None:
         """Every node must see the `shared` files. An unbounded pool starts with `first_actors`."""
         self.memory = memory
@@ -113,6 +114,7 @@ class OnRay:
         self._shared = shared
         self._first_actors = first_actors
         self._is_private = is_private
+        self._may_ask_for_a_gpu = is_worth_a_gpu_node and not is_private
         self._inspected: set[str] = set()
         self._pool = ActorPool(self._capacity, self._on_answer, is_private)
         self._inspect_new_nodes()
@@ -169,7 +171,10 @@ class OnRay:
         return results_in_order(tasks, send, most_at_once)
 
     def _settle(self, device: Device) -> Device:
-        """On a cluster without GPUs, "auto" means "cpu"."""
+        """On a cluster without GPUs, "auto" means "cpu". A long job first asks for one, once."""
+        if device == "auto" and self._may_ask_for_a_gpu and not self._capacity.count("GPU"):
+            self._may_ask_for_a_gpu = False
+            self._capacity.wait_for_gpu_if_one_comes()
         return "cpu" if device == "auto" and not self._capacity.count("GPU") else device
 
     def _on_answer(self, node: str | None) -> None:

@@ -75,6 +75,7 @@ class Executor(Protocol):
 
         It starts with `most_actors`, as far as CPUs are free. Without that bound it starts with a
         few, and `map` adds as many as it has calls for. Opening a pool within another replaces it.
+        A pool that lasts asks an autoscaler for the nodes that it could use.
         """
 
 

@@ -44,6 +44,11 @@ class Workload:
         return self._size >= 1 or self.trainings > 1
 
     @property
+    def is_worth_a_gpu_node(self) -> bool:
+        """Whether its model would keep a few CPUs busy for longer than a node takes to come."""
+        return self.model_text_bytes >= 8 << 20 or self.model_inputs >= 400_000
+
+    @property
     def first_actors(self) -> int:
         """How many of a shared cluster's CPUs a pool takes before it has seen its calls."""
         return max(math.ceil(8 * self._size), 1)
@@ -172,7 +177,13 @@ class Placement:
                 )
             first_actors = n_cpus if is_private else self.workload.first_actors
             executor = cluster.OnRay(
-                self.memory, self.resource_timeout, report_wait, shared, first_actors, is_private
+                self.memory,
+                self.resource_timeout,
+                report_wait,
+                shared,
+                first_actors,
+                is_private,
+                self.workload.is_worth_a_gpu_node,
             )
             yield stack.enter_context(closing(executor))
 

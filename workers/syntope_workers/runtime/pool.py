@@ -27,6 +27,7 @@ _CALLS_QUEUED_PER_ACTOR = 4  # of calls that are bound to an actor, so that none
 # Seconds that a new pool waits for its other actors once it has the first: for those whose CPUs
 # were free, and for the rest, whose CPUs the job's own last tasks may only just have let go.
 _WAIT_FOR_FREE, _WAIT_FOR_HELD = 10, 1
+WORTH_A_NODE = 10  # seconds that a step must have run to ask for nodes, which take a minute to come
 _KEPT_IDLE = 2  # seconds that actors on a shared cluster wait for the job's next step
 
 
@@ -48,6 +49,8 @@ class ActorPool:
         self._is_bounded = False  # if not, `map` raises `_n_wanted` to the number of its calls
         self._n_failed_starts = 0  # in a row
         self._looked_at = -math.inf
+        self._opened_at = math.inf
+        self._n_calls_waiting = 0  # as far as `map` has read ahead
         self._n_users = 0
         self._idle_timer: threading.Timer | None = None
 
@@ -76,6 +79,8 @@ class ActorPool:
             self._actors = []
             self._n_wanted = n_actors
             self._is_bounded = is_bounded
+            self._opened_at = time.monotonic()
+            self._n_calls_waiting = 0
             n_kept = scheduler.most_actors() if is_same_kind else 0
             if is_bounded and not self._is_private:
                 n_kept = min(n_kept, n_actors)
@@ -95,6 +100,7 @@ class ActorPool:
         finally:
             self._n_users -= 1
             if not self._n_users and not self._is_private:
+                self._capacity.ask_for_more(self._scheduler.resource, 0)
                 self._idle_timer = threading.Timer(_KEPT_IDLE, self._stop_actors)
                 self._idle_timer.daemon = True
                 self._idle_timer.start()
@@ -131,6 +137,7 @@ class ActorPool:
         actor_of: dict[PendingCall[T], int] = {}
 
         def most_at_once() -> int:
+            self._n_calls_waiting = len(ahead)
             self._look()
             n_living = len(self._living()) or 1
             if shards is not None:
@@ -245,6 +252,17 @@ class ActorPool:
                     scheduler.starting.remove(actor)
                     self._take_up(actor)
         scheduler.share_out_room(self._living())
+        if not self._is_private and time.monotonic() - self._opened_at > WORTH_A_NODE:
+            self._capacity.ask_for_more(scheduler.resource, self._n_places_lacking())
+
+    def _n_places_lacking(self) -> int:
+        """How many more actors it could use than the cluster has room for.
+
+        Without a bound, that is one for each call that is seen to wait: at most as many again.
+        """
+        n_places, most = self._scheduler.most_actors(), self._scheduler.plan.workers
+        n_usable = self._n_wanted if self._is_bounded else n_places + self._n_calls_waiting
+        return max(min(n_usable, most or n_usable) - n_places, 0)
 
     def _take_up(self, actor: PoolActor) -> None:
         """Give the actor the number of a dead one, or else the next."""
