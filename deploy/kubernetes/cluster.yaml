@@ -52,7 +52,7 @@ spec:
               resources:
                 limits: {cpu: "4", memory: 8Gi}
 
-    # A job with `device: cuda` asks the autoscaler for the first of these.
+    # A job with `device: cuda`, or a long one with a model, asks the autoscaler for these.
     - groupName: gpu
       replicas: 0
       minReplicas: 0

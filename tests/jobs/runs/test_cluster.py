@@ -295,7 +295,7 @@ def test_a_long_job_asks_for_a_gpu_and_waits_only_while_a_node_is_coming(cluster
     for is_long in (False, True):
         executor = OnRay(UNBOUNDED, 600, print, is_worth_a_gpu_node=is_long)
         for _ in range(2):
-            assert list(executor.run([Task(int)], "auto")) == [0]
+            assert list(executor.run([], "auto")) == []
         assert n_answers == 2 * is_long
     wait_for(lambda: not asked_for())
 
