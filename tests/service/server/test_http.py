@@ -123,6 +123,8 @@ def test_another_address_needs_a_token(command):
         {"kind": "embed", "source": "open/a.txt", "model": "open"},
         {"kind": "embed", "source": "open/a.txt", "model": "m", "trust_remote_code": True},
         {"kind": "embed", "source": "open/a.txt", "model": "m", "no_trust_remote_code": False},
+        {"kind": "train", "corpus": "open/a.txt", "dictionary": "secret/a.txt"},
+        {"kind": "ask", "corpus": "open/a.txt", "tag_map": "open/link.txt"},
     ],
     ids=str,
 )

@@ -74,7 +74,7 @@ def _rows(entries: list[_Entry]) -> Iterator[tuple[str, str, str]]:
         listed = [form for text in uncommented for form in re.split(r"(?<=\S) ?[,;] ", text)]
         return listed if has_tone_numbers else [_HOMONYM_NUMBER.sub("", form) for form in listed]
 
-    tags_of = defaultdict(list)  # by the headword, both with its number and without
+    tags_of: dict[str, list[str]] = defaultdict(list)  # by headword, with and without its number
     for entry in entries:
         for headword in forms([entry.headword]):
             numbered = (headword + number for number in entry.fields["hm"])
