@@ -1,15 +1,14 @@
 """How a user asks for files to be read."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from syntope_core.reading.tag_map import TagMap
+from typing import Literal
 
 # What a file is given as. "labels" are "words" or "sentences", and the file itself shows which.
 Expected = Literal[
     "text", "gold", "labels", "words", "sentences", "dictionary", "classes", "vocabulary"
 ]
+
+TagMapLines = tuple[tuple[str, tuple[str, ...]], ...]  # each tag with its new names
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class ReadingOptions:
     leans_to_raw: bool = False  # whether "auto" takes weaker signs of raw prose, as in a short text
     expects: Expected = "text"
     analyses: tuple[str, ...] = ()  # which of "lemma" and "features" to read beside the tags
-    tag_map: "TagMap | None" = None  # for gold text; labels are renamed once they are joined
+    tag_map: TagMapLines = ()  # for gold text; labels are renamed once they are joined
     tracing: Tracing | None = None
 
     @property

@@ -53,8 +53,8 @@ def previews(
         files = labels.read(source, options)
         if options.expects == "dictionary":
             files = _starts_of_dictionaries(source, options)
-        elif options.expects == "gold":
-            options = replace(options, tag_map=tag_map and tag_map.for_labels())
+        elif options.expects == "gold" and tag_map:
+            options = replace(options, tag_map=tag_map.for_labels().lines)
         for piece in pieces_of_file(source, options, CHUNK, most_of_each=1):
             if piece.start != 0:
                 yield _with_report(FilePreview(piece.name), piece.report)

@@ -12,6 +12,7 @@ from syntope_core.errors import InputError, excerpt
 from syntope_core.io import streams
 from syntope_core.io.sources import Source
 from syntope_core.reading import decoding
+from syntope_core.reading.options import TagMapLines
 from syntope_core.reading.tables.dialect import find_delimiter, parse_rows
 from syntope_core.reading.tags import NO_TAG, UNIVERSAL_TAGS, tags_in_cells
 
@@ -29,8 +30,7 @@ class TagMap:
     A tag with no new name is dropped. One with several stands for any of them.
     """
 
-    lines: tuple[tuple[str, tuple[str, ...]], ...] = ()
-    file: str = ""
+    lines: TagMapLines = ()
 
     @cached_property
     def names(self) -> dict[str, tuple[str, ...]]:
@@ -43,7 +43,7 @@ class TagMap:
     def for_labels(self) -> "TagMap":
         """The line "VERB: VERB AUX" only widens a dictionary's VERB. A person means VERB."""
         lines = ((tag, (tag,) if tag in names else names) for tag, names in self.lines)
-        return TagMap(tuple(lines), self.file)
+        return TagMap(tuple(lines))
 
     def of_tokens(self, tags: pl.Series) -> pl.Series:
         """With `_` for a tag that is dropped, and "A or B" for one that has several names."""
@@ -105,7 +105,7 @@ def read_tag_map(source: Source, encoding: str) -> TagMap:
         if "_" in names[old] and {*names[old]} != {"_"}:
             raise InputError(f"{source.uri}, line {number}: {excerpt(old)} is dropped and renamed")
     distinct = ((old, tuple(sorted({*new} - {"_"}))) for old, new in names.items())
-    return TagMap(tuple(distinct), source.uri)
+    return TagMap(tuple(distinct))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

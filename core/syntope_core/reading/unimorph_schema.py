@@ -159,7 +159,7 @@ def universal_features(bundle: str) -> str:
 
 
 def in_romance_manner(features: pl.Expr) -> pl.Expr:
-    """The treebanks of Romance have the imperfect as a tense, a gerund, and no aspect or polarity."""
+    """Romance treebanks have the imperfect as a tense, a gerund, and no aspect or polarity."""
     features = features.str.replace(r"^(Aspect=Imp\|.*Tense=)Past", "${1}Imp")
     features = features.str.replace_all(r"^Aspect=\w+\|?|\|Polarity=Neg", "")
     return features.str.replace(r"(?:Tense=Pres\|)?VerbForm=Conv", "VerbForm=Ger")

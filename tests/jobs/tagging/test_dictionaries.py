@@ -24,7 +24,7 @@ def test_a_toned_toolbox_dictionary_alone_makes_a_tagger(trained, write):
 
 def test_a_map_merges_the_tags_of_gold_text_and_of_the_tagger(trained, write):
     sentences = tagged_sentences(50, seed=1)
-    gold = write("gold.conllu", as_conllu(sentences))
+    gold = [write(f"{n}.conllu", as_conllu(sentences[n::2])) for n in range(2)]
 
     def evaluate(tag_map):
         return syntope.evaluate(gold=gold, tagger=trained.run, tag_map=tag_map, store=trained.store)

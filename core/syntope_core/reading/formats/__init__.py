@@ -20,6 +20,7 @@ from syntope_core.reading.format_table import FORMATS
 from syntope_core.reading.pieces import Piece, Shard, naming_oversized_record
 from syntope_core.reading.reader import Reader
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tag_map import TagMap
 from syntope_core.reading.tokens import Tokens
 from syntope_core.reading.tracing import unused_options
 
@@ -52,7 +53,8 @@ def read(piece: Piece) -> Tokens:
         tokens.report.losses += Counter(unused_options(tokens.trace, tracing))
     named = {kind: tokens.tags[kind].replace(names) for kind, names in layout.tag_names.items()}
     tokens = analyses.settled(replace(tokens, tags=tokens.tags | named), piece)
-    if tag_map := piece.options.tag_map:
+    if piece.options.tag_map:
+        tag_map = TagMap(piece.options.tag_map)
         kinds = layout.tag_columns.keys() & tokens.tags
         renamed = {kind: tag_map.of_tokens(tokens.tags[kind]) for kind in kinds}
         tokens = replace(tokens, tags=tokens.tags | renamed)

@@ -41,7 +41,7 @@ def read_labels(
     n_changed = checked.report.notes[RENAMED] + checked.report.notes[WITHOUT_ONE_TAG]
     if tag_map.lines and files and not n_changed and not spec.dictionary:
         job.report.warn(
-            f"{tag_map.file} renames no label; each line starts with a tag that the labels have"
+            f"{spec.tag_map} renames no label; each line starts with a tag that the labels have"
         )
     check_dictionaries(checked, spec, corpus, job)
 

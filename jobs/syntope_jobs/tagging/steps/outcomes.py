@@ -36,7 +36,7 @@ def count_outcomes(
     gold_tag = (
         pl.col("gold").str.normalize("NFC").replace(tags_by_field(tagger.portable.model.tags))
     )
-    merged = (files.options.tag_map or TagMap()).merged_away(tagger.portable.model.tags)
+    merged = TagMap(files.options.tag_map).merged_away(tagger.portable.model.tags)
     if merged:
         job.report.say(f"--tag-map also renames the tagger's {' '.join(merged)}, as in the gold")
     renamed = outcomes.total().with_columns(gold_tag, pl.col("predicted").replace(merged))

@@ -8,6 +8,7 @@ import polars as pl
 from syntope_core.corpus.shards import Corpus
 from syntope_core.errors import InputError
 from syntope_core.reading.report import ReadingReport
+from syntope_core.reading.tag_map import TagMap
 from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
@@ -34,7 +35,7 @@ def tagged_files(
     else:
         options = corpus.options_beside("gold", spec.tag_column)
     tag_map = corpora.tag_map(spec, job.inputs).for_labels()
-    options = replace(options, surface=surface, tag_map=tag_map if tag_map.lines else None)
+    options = replace(options, surface=surface, tag_map=tag_map.lines)
     tagged = Corpus(named.sources, options).tagged()
     return tagged, sorted(source.uri for source in {*named.sources} - {*tagged.sources})
 
@@ -73,12 +74,12 @@ def without_untagged(tags: pl.DataFrame, files: Corpus, column: str, job: Job) -
     blank = pl.col("tag").is_in(["_", ""])
     if tags.filter(~blank).is_empty():
         raise InputError(f"{files.sources[0].uri} has no tags in its {column.upper()} column")
-    if tag_map := files.options.tag_map:
-        for names in tags.filter(pl.col("tag").is_in(tag_map.undecided()))["tag"].sort()[:1]:
-            raise InputError(
-                f"a gold token needs one tag, but {tag_map.file} makes some {names}; "
-                "give --tag-map a file with one new name for each gold tag"
-            )
+    undecided = tags.filter(pl.col("tag").is_in(TagMap(files.options.tag_map).undecided()))
+    if len(undecided):
+        raise InputError(
+            f"a gold token needs one tag, but --tag-map makes some {undecided['tag'].sort()[0]}; "
+            "give it a file with one new name for each gold tag"
+        )
     n_untagged = tags.filter(blank)["count"].sum()
     if n_untagged:
         job.report.warn(
