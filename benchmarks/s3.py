@@ -6,10 +6,12 @@ requests   how many it makes on a generated corpus and on ten times the text, an
 files      how many each further small input file adds, and how many of those are the driver's
 novels     its time on the novels when each request takes 20 ms, against a local disk
 
-The server is MinIO on loopback, behind a proxy that counts and delays.
+The server is MinIO on loopback, behind a proxy that counts and delays. A small job on one machine
+keeps its shuffles on that machine. The rows "as on a cluster" send those through S3 too.
 """
 
 import argparse
+import sys
 import time
 import uuid
 from collections import Counter
@@ -22,11 +24,18 @@ from s3_proxy import BUCKET, Proxy, Request, proxied_s3, without_heartbeats
 
 from syntope_core.io import files, s3
 
-Commands = Mapping[str, Sequence[str]]  # syntope's, and then any baseline's
+Commands = Mapping[str, Sequence[str]]  # syntope's two, and then any baseline's
 PARTS = ["requests", "files", "novels"]
 KINDS = ["GET", "HEAD", "LIST", "PUT", "POST", "COPY", "DELETE"]
 FEW_FILES, MANY_FILES = 10, 110
 TINY = 0.1  # million tokens
+CLUSTER = "syntope, as on a cluster"
+AS_ON_A_CLUSTER = (
+    sys.executable,
+    "-c",
+    "from syntope_workers.runtime import placement; placement.LARGEST_SMALL_COUNT = 0; "
+    "import syntope.__main__",
+)
 
 
 def upload(path: Path) -> str:
@@ -72,9 +81,9 @@ def count_requests(proxy: Proxy, commands: Commands, sizes: Sequence[float]) -> 
             report_places(requests)
     first, *others = sizes
     if first == 4:
-        verdicts({"At most 400 requests": counts["syntope", first] <= 400})
+        verdicts({"At most 400 requests": counts[CLUSTER, first] <= 400})
     for millions in others:
-        growth, most = counts["syntope", millions] / counts["syntope", first], millions / first
+        growth, most = counts[CLUSTER, millions] / counts[CLUSTER, first], millions / first
         verdicts({f"{growth:.1f} times the requests, at most {most:g}": growth <= most})
 
 
@@ -147,7 +156,7 @@ def main() -> None:
     chosen = parser.parse_args()
     if unknown := set(chosen.parts) - set(PARTS):
         parser.error(f"there is no part {unknown.pop()}")
-    commands: dict[str, Sequence[str]] = {"syntope": SYNTOPE}
+    commands: dict[str, Sequence[str]] = {"syntope": SYNTOPE, CLUSTER: AS_ON_A_CLUSTER}
     if chosen.baseline:
         commands["baseline"] = chosen.baseline
 

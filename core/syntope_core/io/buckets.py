@@ -5,7 +5,9 @@ receiver reads its own bucket from every such file. A bucket is an Arrow record 
 section of a `sealed` file, so it is verified when read, and mapped if the file is local.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import lru_cache
 
 import numpy as np
@@ -41,6 +43,29 @@ def write(uri: str, buckets: Iterable[pa.RecordBatch], compress: bool = False) -
     with sealed.writer(uri) as sections:
         for batch in buckets:
             add(sections, batch, compress or not files.is_local(uri))
+
+
+@contextmanager
+def rewriter(uri: str) -> Iterator[Callable[[pa.RecordBatch], None]]:
+    """A function that replaces a file of one bucket, such as a checkpoint.
+
+    On S3 the caller goes on meanwhile. Its next call, or the block's end, waits for the upload.
+    """
+    uploads: list[Future[None]] = []
+
+    def rewrite(batch: pa.RecordBatch) -> None:
+        if files.is_local(uri):
+            write(uri, [batch])
+            return
+        if uploads:
+            uploads.pop().result()
+        copy = batch.copy_to(pa.default_cpu_memory_manager())  # the caller's arrays may change
+        uploads.append(thread.submit(write, uri, [copy]))
+
+    with ThreadPoolExecutor(1) as thread:
+        yield rewrite
+    for upload in uploads:
+        upload.result()
 
 
 def add(sections: sealed.SectionWriter, batch: pa.RecordBatch, compress: bool = False) -> None:

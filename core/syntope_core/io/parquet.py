@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from syntope_core.errors import InputError, StorageError
 from syntope_core.io import files
-from syntope_core.io.sources import Source
+from syntope_core.io.sources import DownloadedSource, Source
 
 
 def is_parquet(name: str, head: bytes) -> bool:
@@ -45,5 +45,9 @@ def opened(file: str | Source, coded: Collection[str] = ()) -> Iterator[pq.Parqu
 
 def read(uri: str, columns: list[str] | None = None) -> pa.Table:
     """Read a whole Parquet file, or only some of its columns."""
-    with opened(uri) as file:
+    source: str | Source = uri
+    if columns is None and not files.is_local(uri):  # one request, where seeking takes three
+        content = files.read(uri)
+        source = DownloadedSource(uri, len(content), "", content)
+    with opened(source) as file:
         return file.read(columns, use_threads=False)

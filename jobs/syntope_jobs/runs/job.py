@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from syntope_core.io import files, streams
@@ -59,6 +60,7 @@ class Job:
         self.children: list[Manifest] = []  # the runs that it has carried out itself
         self._cache_folders: set[str] = set()
         self._attempt = attempt
+        self._local_scratch: str | None = None
         self._start_workers = start_workers
 
     def start(self, spec: Spec, workload: Workload | None = None, passes: int = 1) -> Executor:
@@ -70,8 +72,14 @@ class Job:
         if workload is None:
             sources = list(self.inputs.sources.values())
             workload = Workload(text_bytes=streams.estimated_size(sources), passes=passes)
+        local = None
+        if workload.is_small_count and not (self.is_rehearsal or files.is_local(self.store.uri)):
+            # Before the workers, so that it is removed after they have stopped writing.
+            folder = TemporaryDirectory(prefix="syntope-", ignore_cleanup_errors=True)
+            local = self.resources.enter_context(folder)
         with self.report.timed("starting"):
             self.started_executor = self._start_workers(self, spec, workload)
+        self._local_scratch = local if self.executor.is_on_one_machine else None
         self.device = workload.device(spec.device)
         spec.explain_device(bool(workload.model_text_bytes), self.report.say)
         return self.started_executor
@@ -90,8 +98,17 @@ class Job:
 
     @property
     def scratch(self) -> str:
-        """A folder for files that only this attempt needs."""
-        return self.attempt.scratch
+        """A folder for files that only this attempt needs. It may be outside the store."""
+        return self.nearby(self.attempt.scratch)
+
+    def nearby(self, folder: str) -> str:
+        """A folder in the run's scratch that `resume` can do without, or a temporary one for it.
+
+        A small job on one machine makes its shuffles' files about as fast as it could send them
+        to S3, so it keeps them on the machine.
+        """
+        in_store = self.attempt.run_scratch
+        return (self._local_scratch or in_store) + folder.removeprefix(in_store)
 
     @cached_property
     def tables(self) -> Tables:

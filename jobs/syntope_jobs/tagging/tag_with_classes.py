@@ -69,7 +69,7 @@ def _write_tokens(
     corpus: Corpus, words: pl.DataFrame, folding: Folding, first: int, job: Job
 ) -> int:
     """Label every token from `words` (word, class, known), and return how many were unseen."""
-    lexicon_uri, folder = f"{job.scratch}/lexicon.arrow", f"{job.scratch}/tagged"
+    lexicon_uri, folder = f"{job.scratch}/lexicon.arrow", f"{job.attempt.scratch}/tagged"
     buckets.write(lexicon_uri, [buckets.from_frame(words)])
     tasks = (
         Task(

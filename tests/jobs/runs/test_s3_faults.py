@@ -6,6 +6,7 @@ import io
 import lzma
 import random
 import tarfile
+import tempfile
 import uuid
 import zipfile
 from collections import Counter
@@ -13,19 +14,22 @@ from datetime import timedelta
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
 
 import syntope
 from syntope_core.corpus import words
-from syntope_core.io import files, s3
+from syntope_core.errors import StorageError
+from syntope_core.io import buckets, files, s3
 from syntope_core.store import attempts, upkeep
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import driving, idempotency, rehearsal, staging, submission
 from syntope_jobs.runs.journal import Journal
 from syntope_jobs.runs.progress import Lines
+from syntope_workers.runtime import placement
 from syntope_workers.runtime.placement import Destination
 from tests import faulty_s3, languages
 from tests import s3 as s3_server
@@ -401,3 +405,35 @@ def test_keys_with_two_slashes_are_read(tmp_path):
         tokens = {"": 6, "/a//x.txt": 2, "/**/*.txt": 6, "//y.txt": 1}
         for name, n in tokens.items():
             assert syntope.count(CORPUS + name, ray="off").metrics["tokens"] == n, name
+
+
+def test_a_small_job_keeps_its_shuffles_on_its_machine_and_finds_the_same_classes(
+    proxy, store, monkeypatch, tmp_path
+):
+    def classes_and_shuffled(store):
+        proxy.requests.clear()
+        classes = syntope.induce(CORPUS, classes=3, store=store).table("classes")
+        steps = ["/tallies-", "/contexts-", "/patterns-"]
+        return classes.rows(), [any(step in r.path for r in proxy.requests) for step in steps]
+
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    classes, shuffled = classes_and_shuffled(f"{store}/small")
+    assert (shuffled, list(temporary.iterdir())) == ([False] * 3, [])
+    monkeypatch.setattr(placement, "LARGEST_SMALL_COUNT", 0)
+    assert classes_and_shuffled(f"{store}/large") == (classes, [True] * 3)
+
+
+def test_a_checkpoint_goes_up_as_it_was_and_a_failed_upload_is_raised(proxy, store):
+    uri, numbers = f"{store}/checkpoint", np.zeros(3)
+    with buckets.rewriter(uri) as rewrite:
+        for _ in range(2):
+            rewrite(pa.record_batch({"n": numbers}))
+            numbers += 1
+    assert buckets.read(uri)["n"].to_pylist() == [1, 1, 1]
+    with (
+        proxy.spoiling(of_kind("put"), 500),
+        pytest.raises(StorageError),
+        buckets.rewriter(uri) as rewrite,
+    ):
+        rewrite(pa.record_batch({"n": numbers}))

@@ -110,6 +110,7 @@ class OnRay:
         """Every node must see the `shared` files. An unbounded pool starts with `first_actors`."""
         self.memory = memory
         self.nodes: Counter[str] = Counter()
+        self.is_on_one_machine = is_private
         self._capacity = Capacity(resource_timeout, report_wait)
         self._shared = shared
         self._first_actors = first_actors

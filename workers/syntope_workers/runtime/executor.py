@@ -61,6 +61,7 @@ class Executor(Protocol):
 
     memory: MemoryPlan
     nodes: Counter[str]  # how many calls each node has answered
+    is_on_one_machine: bool  # the driver's, so that every worker sees its temporary folder
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
         """The tasks' results, in order. `tasks` is read as workers come free.
@@ -96,6 +97,7 @@ class InProcess:
 
     memory: MemoryPlan
     nodes: Counter[str] = field(default_factory=Counter)
+    is_on_one_machine: bool = True
 
     def run(self, tasks: Iterable[Task[T]], device: Device = "cpu") -> Iterator[T]:
         return (task.run() for task in tasks)

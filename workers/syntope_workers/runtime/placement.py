@@ -25,6 +25,7 @@ from syntope_workers.runtime.memory import (
 )
 
 _one_ray_at_a_time = threading.Lock()  # a process can be the driver of only one
+LARGEST_SMALL_COUNT = 256 << 20  # bytes of text, or about 50 million tokens
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,12 @@ class Workload:
     def is_worth_a_gpu_node(self) -> bool:
         """Whether its model would keep a few CPUs busy for longer than a node takes to come."""
         return self.model_text_bytes >= 8 << 20 or self.model_inputs >= 400_000
+
+    @property
+    def is_small_count(self) -> bool:
+        """Whether it only counts text, and so little that its shuffles take seconds."""
+        has_vectors = self.model_text_bytes or self.model_inputs or self.vector_numbers
+        return not has_vectors and 0 < self.text_bytes <= LARGEST_SMALL_COUNT
 
     @property
     def first_actors(self) -> int:

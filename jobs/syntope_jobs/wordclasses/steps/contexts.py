@@ -23,7 +23,7 @@ def index(
     """Write the contexts of all the selections, in one pass over the windows. Count those first."""
     distinct = list(dict.fromkeys(selections))
     key = cache.contexts_key(window=window, selections=distinct)
-    folder = f"{counts.text.checkpoint_folder}/contexts-{key}"
+    folder = job.nearby(f"{counts.text.checkpoint_folder}/contexts-{key}")
     files = cache.find(folder, list[ShardFile], job.report.say)
     if files is None:
         files = _write_shards(counts.parts(Unit(window)), distinct, folder, job)

@@ -54,7 +54,8 @@ class Counts:
         missing = sorted(set(units) - self._identities.keys(), key=str)
         if not missing:
             return
-        folder = f"{self.text.checkpoint_folder}/tallies-{'-'.join(map(_file_name, missing))}"
+        names = "-".join(map(_file_name, missing))
+        folder = self._job.nearby(f"{self.text.checkpoint_folder}/tallies-{names}")
         tallies = self._tally_shards(missing, folder)
         self._merge_tallies(missing, tallies, folder)
         self._job.checkpoints.discard(folder)

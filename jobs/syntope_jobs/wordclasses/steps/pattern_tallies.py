@@ -34,7 +34,7 @@ def tallied(
 
     A partition is the class of each word, and last that of the boundary, which is the highest.
     """
-    folder = f"{job.checkpoints.folder}/patterns-{uuid.uuid4().hex}"
+    folder = f"{job.scratch}/patterns-{uuid.uuid4().hex}"
     calls = []
     number_of_group: list[int] = []
     shuffles = []

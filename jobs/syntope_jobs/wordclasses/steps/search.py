@@ -144,9 +144,12 @@ class Searcher:
         for stage in plan.stages[checkpoint.stage :]:
             label = f"Searching: {stage.objective}, {stage.n_classes} classes"
             sweeps_left = len(stage.temperatures) - checkpoint.sweep
-            with report.step(label, sweeps_left, "sweeps") as advance:
+            with (
+                report.step(label, sweeps_left, "sweeps") as advance,
+                buckets.rewriter(uri) as save,
+            ):
                 for reached in search.finish_stage(on_block=lambda: advance(1 / N_BLOCKS)):
-                    buckets.write(uri, [reached.to_arrow()])
+                    save(reached.to_arrow())
                     self.pool.grow(actors_afterwards if stage is plan.stages[-1] else None)
         self.pool.grow(actors_afterwards)
         return checkpoint
