@@ -8,6 +8,8 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO, cast
 
+import pyarrow as pa
+
 from syntope import exports
 from syntope.outputs import format_by_name, open_output, require_unedited
 from syntope.progress import progress_display
@@ -67,7 +69,8 @@ def tag_to_file(
             format = format_by_name(
                 output, (*exports.WITH_DOCUMENTS, "csv", "tsv"), default="conllu"
             )
-            write = partial(_write, format=format, out=stream)
+            lacking = tagger.portable.analyser.lacking
+            write = partial(_write, format=format, out=stream, lacking=lacking)
             return tag.stream(earlier, tagger, spec, write, report)
         except InputError as error:  # the copy's name would mean nothing to the user
             raise InputError(
@@ -75,12 +78,13 @@ def tag_to_file(
             ) from None
 
 
-def _write(shards: Iterator[Rows], format: str, out: BinaryIO) -> None:
+def _write(shards: Iterator[Rows], format: str, out: BinaryIO, lacking: tuple[str, ...]) -> None:
     """Write what `export` would, had the shards become a run's tables."""
     if format == "conllu":
         out.writelines(tokens["conllu"].str.join("").item().encode() for tokens, _ in shards)
         return
-    rows = tagged_text.rows_of(shards, SCHEMAS["tokens"])
+    schema = pa.schema(column for column in SCHEMAS["tokens"] if column.name not in lacking)
+    rows = tagged_text.rows_of(shards, schema)
     if format not in exports.WITH_DOCUMENTS:
         rows = (some.drop_columns("metadata") for some in tagged_text.only_tokens(rows))
     exports.write(rows, format, out)

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, repeat
 from typing import Any, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
@@ -42,11 +42,14 @@ class Token(_TaggedForm):
     """A token as it was written, with its tag and the tagger's probability for that tag.
 
     It is a tuple of those three. If it comes from raw text, `text[token.start : token.end]` is the
-    token as it was typed, and otherwise both are None.
+    token as it was typed, and otherwise both are None. So are `lemma` and `features`, unless the
+    tagger has learnt them. Features are written as in CoNLL-U, with "_" for none.
     """
 
     start: int | None = None
     end: int | None = None
+    lemma: str | None = None
+    features: str | None = None
 
     def __new__(
         cls,
@@ -55,10 +58,14 @@ class Token(_TaggedForm):
         probability: float,
         start: int | None = None,
         end: int | None = None,
+        lemma: str | None = None,
+        features: str | None = None,
     ) -> Self:
         token = tuple.__new__(cls, (form, tag, probability))
         if start is not None:
             token.start, token.end = start, end
+        if lemma is not None or features is not None:
+            token.lemma, token.features = lemma, features
         return token
 
 
@@ -141,26 +148,29 @@ class Tagger:
         return _by_sentence(np.array(self.tags, object)[best].tolist(), lengths)
 
     def tag_with_probabilities(self, sentences: Iterable[Sequence[str]]) -> list[list[Token]]:
-        """Like `tag_sentences`, but each token comes with its form and its probability."""
+        """Like `tag_sentences`, but each is a `Token`, with its probability, lemma and features."""
         forms, lengths = _as_columns(list(sentences))
         with self._ready() as model:
             best, probability = model.tag(forms, lengths)
-        tokens = map(Token, forms, model.tags.gather(best), probability.tolist())
-        return _by_sentence(tokens, lengths)
+        tags = model.tags.gather(best)
+        columns = {"form": forms, "tag": tags, "probability": probability}
+        return _as_tokens(
+            pl.DataFrame(columns | self.portable.analyse(forms, lengths, tags)), lengths
+        )
 
     def tag_text(self, text: str) -> list[list[Token]]:
         """Cut raw text into sentences and tokens as `--tokenize unicode` does, and tag them."""
         if not isinstance(text, str):
             raise InputError("tag_text takes one string; for a list of tokens, use tag")
         tokens = self.tag_texts([text])
-        columns = tokens.select("form", "tag", "probability", "start", "end")
-        return _by_sentence(map(Token, *columns), sentence_lengths(tokens["sentence"]))
+        return _as_tokens(tokens, sentence_lengths(tokens["sentence"]))
 
     def tag_texts(self, texts: Any) -> pl.DataFrame:
         """Cut and tag raw texts, in a list or in a column of Polars, pandas, NumPy or Arrow.
 
         Gives a row for each token: the index of its `text`, its `sentence`'s number in that text,
-        its `start` and `end` there, and its `form`, `tag` and `probability`. A null has no tokens.
+        its `start` and `end` there, and its `form`, `tag` and `probability`, with `lemma` and
+        `features` if the tagger has learnt them. A null has no tokens.
         """
         tagged = [self._tag_texts(some, first) for first, some in _in_batches(_as_texts(texts))]
         return pl.concat(tagged, rechunk=True)
@@ -180,6 +190,7 @@ class Tagger:
             form=cut.forms,
             tag=model.tags.gather(best),
             probability=probability,
+            **self.portable.analyse(cut.forms, cut.lengths, model.tags.gather(best)),
         )
 
     @contextmanager
@@ -250,6 +261,12 @@ def _as_columns(sentences: list[Sequence[str]]) -> tuple[pl.Series, Int64s]:
     if forms.has_nulls():
         raise InputError("each token needs a form, and cannot be None")
     return forms, lengths
+
+
+def _as_tokens(rows: pl.DataFrame, lengths: Int64s) -> list[list[Token]]:
+    names = ["form", "tag", "probability", "start", "end", "lemma", "features"]
+    columns = (rows[name].to_list() if name in rows else repeat(None) for name in names)
+    return _by_sentence(map(Token, *columns), lengths)
 
 
 def _by_sentence(items: Iterable[T], lengths: Int64s) -> list[list[T]]:

@@ -21,8 +21,8 @@ _MOST_DOUBTS = 10
 _WHY_MISSING = {
     "tag": "it was tagged with --partition, so search for a class",
     "class": "it was tagged with --tagger, so search for a tag",
-    "lemma": "only CoNLL-U input with the column LEMMA gives them",
-    "features": "only CoNLL-U input with the column FEATS gives them",
+    "lemma": "tag with a tagger from `train --lemmas`, or tag CoNLL-U that has LEMMA",
+    "features": "tag with a tagger from `train --features`, or tag CoNLL-U that has FEATS",
 }
 
 

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from syntope_core.arrays import Int64s
 from syntope_core.io import parquet
 
-_CODED = ("form", "word", "tag", "class", "document")  # are read as dictionaries
+_CODED = ("form", "word", "tag", "class", "document", "lemma", "features")  # read as dictionaries
 _FROM_THE_END = {"lemma": -8, "features": -5}  # their places in a row of CoNLL-U
 UNKNOWN = "_"  # as in CoNLL-U
 
@@ -53,7 +53,7 @@ class TokenFile:
     def column(self, name: str) -> Coded | pa.ChunkedArray:
         """A column, or a field of CoNLL-U. One that an earlier release did not write is null."""
         if name not in self._columns:
-            if name in _FROM_THE_END:
+            if name in _FROM_THE_END and name not in self._names:  # the input's own
                 batches = self._file.iter_batches(columns=["conllu"], use_threads=False)
                 column = Coded.of([_conllu_field(batch[0], name) for batch in batches])
             elif name in self._names:

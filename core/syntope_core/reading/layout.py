@@ -88,6 +88,7 @@ class FileLayout:
     dialect: Dialect | None = None  # of delimited text, or of columns that have a header
     sentence_columns: tuple[str, ...] = ()  # in a table of one token a row, its sentence's ids
     suggested_column: str | None = None  # there, a tagger's tags that a person was to correct
+    suggested_analyses: dict[str, str] = field(default_factory=dict)  # its lemmas and features
     checked_column: str | None = None  # and that person's marks
     position_column: str | None = None  # and each token's place in its sentence
     more_tag_columns: tuple[str, ...] = ()  # in a list of words, such as tag2
@@ -109,7 +110,8 @@ class FileLayout:
         tags = [*self.label_columns.values(), *self.more_tag_columns]
         optional = filter(None, [self.fixed_column, self.id_column, self.sent_id_column])
         reviewing = filter(None, [self.suggested_column, self.checked_column, self.position_column])
-        others = [*optional, *reviewing, *self.sentence_columns, *self.kept_columns]
+        suggested = self.suggested_analyses.values()
+        others = [*optional, *reviewing, *suggested, *self.sentence_columns, *self.kept_columns]
         return [*dict.fromkeys([self.text_column, *tags, *others])]
 
     def __str__(self) -> str:

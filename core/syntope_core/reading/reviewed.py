@@ -37,8 +37,13 @@ def with_its_columns(layout: FileLayout, columns: Sequence[str]) -> FileLayout:
     )
     if not suggested or suggested in layout.tag_columns.values() or not layout.tag_columns:
         return layout
+    analyses = {kind: find_column(f"suggested_{kind}", columns) for kind in layout.analysis_columns}
     return replace(
-        layout, suggested_column=suggested, checked_column=checked, position_column=position
+        layout,
+        suggested_column=suggested,
+        suggested_analyses={kind: column for kind, column in analyses.items() if column},
+        checked_column=checked,
+        position_column=position,
     )
 
 
@@ -64,6 +69,8 @@ def without_unchecked_tags(
     """The rows, with tags only where a person has looked. `sentences` numbers each row's sentence.
 
     That is down to a changed tag, or to the end of a sentence with a mark in the column `checked`.
+    A changed lemma or features count as a changed tag does. Features that were left as suggested
+    for another tag are dropped.
     """
 
     def cells(column: str | None) -> pl.Expr:
@@ -71,9 +78,12 @@ def without_unchecked_tags(
         return values.cast(pl.String).fill_null("").str.strip_chars()
 
     tag = next(iter(layout.tag_columns.values()))
+    changed = {"tag": cells(tag) != cells(layout.suggested_column)}
+    for kind, suggested in layout.suggested_analyses.items():
+        changed[kind] = cells(layout.analysis_columns[kind]) != cells(suggested)
     signs = rows.select(
         sentence=sentences.cast(pl.Int64),
-        is_changed=cells(tag) != cells(layout.suggested_column),
+        is_changed=pl.any_horizontal(changed.values()),
         is_marked=~cells(layout.checked_column).str.to_lowercase().is_in(_MEANS_NO),
         has_tag=cells(tag) != "",
     )
@@ -82,4 +92,12 @@ def without_unchecked_tags(
     is_near = next_sign - pl.col("sentence") <= _SENTENCES_VOUCHED_FOR
     is_checked = signs.select(is_near.fill_null(False)).to_series()
     report.notes[_UNCHECKED] += int((signs["has_tag"] & ~is_checked).sum())
-    return rows.with_columns(pl.when(is_checked).then(tag))
+    if "features" in changed:
+        is_stale = changed["tag"] & ~changed["features"]
+        features = layout.analysis_columns["features"]
+        rows = rows.with_columns(
+            pl.when(is_stale).then(pl.lit("?")).otherwise(features).alias(features)
+        )
+    return rows.with_columns(
+        pl.when(is_checked).then(pl.col(tag, *layout.analysis_columns.values()))
+    )

@@ -101,6 +101,8 @@ _COLUMNS = {
         "document": _TEXT,
         "start": _COUNT,
         "end": _COUNT,
+        "lemma": _TEXT,
+        "features": _TEXT,
     },
     # Each document of a tagged corpus, also an empty one.
     "documents": {
@@ -133,7 +135,11 @@ _COLUMNS = {
     "questions": {
         "word": _TEXT,
         "tag": _TEXT,
+        "lemma": _TEXT,
+        "features": _TEXT,
         "suggested": _TEXT,
+        "suggested_lemma": _TEXT,
+        "suggested_features": _TEXT,
         "count": _COUNT,
         "examples": _TEXT,
     },
@@ -143,8 +149,12 @@ _COLUMNS = {
         "position": _INDEX,
         "word": _TEXT,
         "tag": _TEXT,
+        "lemma": _TEXT,
+        "features": _TEXT,
         "checked": _TEXT,
         "suggested": _TEXT,
+        "suggested_lemma": _TEXT,
+        "suggested_features": _TEXT,
     },
     # Each listed word that seems to have a second tag. `tag2` is left empty for the answer.
     "second_tags": {

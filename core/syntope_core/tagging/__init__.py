@@ -25,5 +25,6 @@ Tagging, which imports none of those, nor SciPy:
     conllu                      writing the result
     evaluation                  judging it against gold tags
 
-`in_context/` has both halves again, for a tagger that also reads a pretrained model.
+`in_context/` has both halves again, for a tagger that also reads a pretrained model. So has
+`morphology/`, for lemmas and features.
 """

@@ -40,15 +40,22 @@ def _with_classes(lines: pl.DataFrame, classes: pl.Series) -> pl.Series:
     return _rewrite_rows(lines, _as_misc(classes), _ROW.str.replace(_MISC, "") + new_misc)
 
 
-def _with_tags(lines: pl.DataFrame, tags: pl.Series, column: str) -> pl.Series:
-    """The CoNLL-U that was read, with new tags in one column: "upos" or "xpos".
+def _with_tags(lines: pl.DataFrame, tokens: pl.DataFrame, column: str) -> pl.Series:
+    """The CoNLL-U that was read, with new tags in "upos" or "xpos", and any lemmas and features.
 
     UPOS never keeps the input's tags, which a scorer would take for the tagger's.
     """
     fields = _ROW.str.split("\t")
-    upos, xpos = ("value", fields.list.slice(4, 1)) if column == "upos" else (pl.lit("_"), "value")
-    new_fields = pl.concat_list(fields.list.head(3), upos, xpos, fields.list.slice(5))
-    return _rewrite_rows(lines, as_fields(tags), new_fields.list.join("\t"))
+    values = tokens.select("^(lemma|features)$", tag=as_fields(tokens["tag"]))
+    tag, lemma, features = (pl.col("value").struct[name] for name in ("tag", "lemma", "features"))
+    new_fields = pl.concat_list(
+        fields.list.head(2),
+        lemma if "lemma" in values else fields.list.slice(2, 1),
+        *((tag, fields.list.slice(4, 1)) if column == "upos" else (pl.lit("_"), tag)),
+        features if "features" in values else fields.list.slice(5, 1),
+        fields.list.slice(6),
+    )
+    return _rewrite_rows(lines, values.to_struct(), new_fields.list.join("\t"))
 
 
 def _rewrite_rows(lines: pl.DataFrame, values: pl.Series, new_row: pl.Expr) -> pl.Series:
@@ -83,9 +90,11 @@ def with_text(
     for lines, first in given:
         if n_tokens := int(lines["is_token"].sum()):
             is_new[first : first + n_tokens] = False
-            own = labels[first : first + n_tokens]
-            is_class = column == "class"
-            texts.append(_with_classes(lines, own) if is_class else _with_tags(lines, own, column))
+            own = tokens[first : first + n_tokens]
+            if column == "class":
+                texts.append(_with_classes(lines, own["class"]))
+            else:
+                texts.append(_with_tags(lines, own, column))
     new_lengths = lengths[is_new[offsets_of(lengths)[:-1]]]
     new = _from_tokens(tokens.with_columns(label=labels).filter(is_new), new_lengths, column)
     places = np.where(is_new, is_new.cumsum(), len(new) + (~is_new).cumsum()) - 1
@@ -112,15 +121,17 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     root = np.repeat(np.where(roots > len(tokens), 1, roots), lengths)
     forms = _for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
 
-    # All that follows a form is one of a few texts, so each is made once.
+    # All that follows a lemma is one of a few texts, so each is made once.
     rests = tokens.select(
         "label",
+        features="features" if "features" in tokens else pl.lit("_"),
         head=pl.Series(np.where(position == root, 0, root)),
         is_mark=pl.Series(is_mark),
         is_spaced="space_after",
         is_last=pl.Series(is_last),
     )
-    labels = pl.Series(tokens["label"].to_arrow().dictionary_encode().indices).cast(pl.Int64)
+    told = tokens["label"] + tokens["features"] if "features" in tokens else tokens["label"]
+    labels = pl.Series(told.to_arrow().dictionary_encode().indices).cast(pl.Int64)
     keys = (labels * (len(tokens) + 1) + rests["head"]) * 4 + 2 * is_spaced + is_last
     rest_of_token = keys.to_arrow().dictionary_encode().indices.to_numpy()
     rest = _rests_of_rows(rests.filter(keys.is_first_distinct()), column).gather(rest_of_token)
@@ -129,11 +140,12 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     spaced = forms + pl.Series(["", " "]).gather((is_spaced & ~is_last).view(np.uint8))
     comments = "# text = " + joined_in_runs(spaced, offsets) + "\n"
     starts = _replaced(numbers, offsets[:-1], comments + "1\t")
-    return pl.select(pl.concat_str(starts, forms, rest)).to_series()
+    lemmas = "\t" + tokens["lemma"] if "lemma" in tokens else pl.lit("\t_")
+    return pl.select(pl.concat_str(starts, forms, lemmas, rest)).to_series()
 
 
 def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
-    """What follows the form, for (label, head, is_mark, is_spaced, is_last)."""
+    """What follows the lemma, for (label, features, head, is_mark, is_spaced, is_last)."""
     blank, label = pl.lit("_"), pl.lit(as_fields(rests["label"]))
     relation = pl.when(head=0).then(pl.lit("root")).when("is_mark").then(pl.lit("punct"))
     tree = [pl.col("head"), relation.otherwise(pl.lit("dep"))]
@@ -142,7 +154,7 @@ def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
         tree = [blank, blank]
         misc = (pl.lit(_as_misc(rests["label"])) + "|" + misc).str.strip_suffix("|_")
     tags = [label if column == name else blank for name in ("upos", "xpos")]
-    fields = pl.concat_str(pl.lit(""), blank, *tags, blank, *tree, blank, misc, separator="\t")
+    fields = pl.concat_str(pl.lit(""), *tags, "features", *tree, blank, misc, separator="\t")
     ending = pl.when("is_last").then(pl.lit("\n\n")).otherwise(pl.lit("\n"))
     return rests.select(fields + ending).to_series()
 

@@ -1,11 +1,14 @@
 """How well a tagger's tags agree with gold tags."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.corpus.examples import passages_around
+from syntope_core.corpus.words import Folding
+from syntope_core.tagging.morphology.analyser import without_joints
+from syntope_core.tagging.morphology.guesses import spelling_of
 from syntope_core.wordclasses.evaluation import of_ambiguous_words
 
 _EXAMPLE_LETTERS = 70  # about a line
@@ -51,6 +54,30 @@ def accuracies(outcomes: pl.DataFrame) -> dict[str, float | None]:
         "unseen_accuracy": accuracy(outcomes.filter(known=False)),
         "ambiguous_accuracy": accuracy(of_ambiguous_words(outcomes, "gold")),
     }
+
+
+def right_analyses(
+    tagged: pl.DataFrame, gold: Mapping[str, pl.Series], folding: Folding
+) -> dict[str, pl.Series]:
+    """Whether each token's lemma, and its features, are the gold ones. Null if gold has none."""
+    missing, right = tagged["word"].clear(len(tagged)), {}
+    if "lemma" in tagged:
+        lemmas = without_joints(gold.get("lemma", missing), tagged["word"])
+        given, wanted = (spelling_of(folding).words(it) for it in (tagged["lemma"], lemmas))
+        right["lemma"] = given == wanted
+    if "features" in tagged:
+        right["features"] = tagged["features"] == gold.get("features", missing).replace("", "_")
+    return right
+
+
+def analysis_accuracies(outcomes: pl.DataFrame, columns: Sequence[str]) -> dict[str, float | None]:
+    """For each of the columns of `right_analyses`, over the tokens that gold gives it for."""
+    found = {}
+    for column in columns:
+        counts = outcomes.drop_nulls(column)["count"]
+        n_right = int(outcomes.filter(column)["count"].sum())
+        found[f"{column}_accuracy"] = n_right / int(counts.sum()) if len(counts) else None
+    return found
 
 
 def scores_by_tag(outcomes: pl.DataFrame) -> pl.DataFrame:

@@ -18,7 +18,7 @@ from syntope_core.reading.tag_map import TagMap
 from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
 from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
-from syntope_core.tagging.labels import Labels
+from syntope_core.tagging.labels import ANALYSES, Labels
 
 RENAMED = "label(s) were renamed by --tag-map"
 WITHOUT_ONE_TAG = "label(s) teach nothing, as --tag-map drops their tag or gives a token several"
@@ -114,15 +114,15 @@ def _analyses_of_words(words: pl.DataFrame) -> pl.DataFrame:
     """One set of features beside several tags cannot be told to belong to any of them.
 
     People leave the cell empty for a word such as "and". So in a file with features, a tag that
-    never has any has none.
+    never has any has none. Rows with empty cells stay, so that `ask` does not repeat them.
     """
     row = ["file", "row"]
     is_shared = (pl.len().over(row) > 1) & (pl.n_unique("features").over(row) == 1)
     has_some = (pl.col("features") != "").any()
     has_none = has_some.over("file") & ~has_some.over("file", "tag") & _TAG.is_not_null()
     features = pl.when(has_none).then(pl.lit("")).when(~is_shared).then("features")
-    analyses = words.select("word", "tag", "lemma", features=features)
-    return analyses.filter(pl.any_horizontal(pl.col("lemma", "features").is_not_null()))
+    were_asked = pl.any_horizontal(pl.col("lemma", "features").is_not_null()).any().over("file")
+    return words.with_columns(features=features).filter(were_asked).select(ANALYSES.names())
 
 
 def _new_names(file: LabelFile, column: str, tag_map: TagMap) -> set[str]:

@@ -36,7 +36,7 @@ def choose_words(
     if target.is_empty() or n < 1:
         return target.clear().select("word", pl.lit(None, pl.String).alias("suggested"), "count")
 
-    drawn, stands_for = _draw_pool(target["count"].to_numpy(), _POOL_WORDS + n, len(labelled))
+    drawn, stands_for = draw_pool(target["count"].to_numpy(), _POOL_WORDS + n, len(labelled))
     pool = target[drawn]
     table = kernel.word_table(profile, pl.concat([labelled, pool["word"]]))
     rows = places_in(table.words, pool["word"])
@@ -51,12 +51,13 @@ def choose_words(
         doubt = np.ones(len(pool), np.float32)
         suggested = pl.Series([None] * len(pool), dtype=pl.String)
 
-    covariance = _remaining_covariance(table, rows, basis)
-    chosen = _choose_greedily(covariance, doubt, pool["count"].to_numpy(), stands_for, n)
+    joint = kernel.covariance(table, np.concatenate([basis, rows]))
+    covariance = remaining_covariance(joint, len(basis))
+    chosen = choose_greedily(covariance, doubt, pool["count"].to_numpy(), stands_for, n)
     return pool.with_columns(suggested=suggested)[chosen].select("word", "suggested", "count")
 
 
-def _draw_pool(counts: Int64s, size: int, seed: int) -> tuple[Int64s, Floats]:
+def draw_pool(counts: Int64s, size: int, seed: int) -> tuple[Int64s, Floats]:
     """Some words, drawn by their counts, and the number of tokens that each stands for.
 
     This is priority sampling (Duffield, Lund and Thorup, 2007): frequent words are all there and
@@ -69,17 +70,15 @@ def _draw_pool(counts: Int64s, size: int, seed: int) -> tuple[Int64s, Floats]:
     return drawn, np.maximum(counts[drawn], threshold)
 
 
-def _remaining_covariance(table: kernel.WordTable, rows: Int64s, basis: Int64s) -> Float32s:
-    """(rows, rows) the covariance that is left once the tags of the basis are known."""
-    n_known = len(basis)
-    joint = kernel.covariance(table, np.concatenate([basis, rows]))
+def remaining_covariance(joint: Float32s, n_known: int) -> Float32s:
+    """The covariance that is left among the other words, once the first ones' labels are known."""
     known = joint[:n_known, :n_known] + kernel.OWN_VARIANCE * np.eye(n_known)
     between = joint[:n_known, n_known:]
     precision = np.linalg.inv(known).astype(np.float32)
     return joint[n_known:, n_known:] - between.T @ (precision @ between)
 
 
-def _choose_greedily(
+def choose_greedily(
     covariance: Float32s, doubt: Float32s, counts: Int64s, stands_for: Floats, n: int
 ) -> list[int]:
     """The candidates whose answers, one after another, remove the most expected errors."""

@@ -29,16 +29,16 @@ def from_npz(content: bytes) -> Mapping[str, NDArray[Any]]:
 
 def write(uri: str, record: object) -> None:
     """Write a dataclass for the cache or a run's scratch. The file is verified when it is read."""
-    content = pa.array([to_npz(_as_arrays(record, ""), compressed=False)], pa.large_binary())
+    content = pa.array([to_npz(as_arrays(record, ""), compressed=False)], pa.large_binary())
     buckets.write(uri, [pa.record_batch({"npz": content})])
 
 
 def read(uri: str, kind: type[T]) -> T:
-    record: T = _from_arrays(from_npz(buckets.read(uri)["npz"][0].as_py()), "", kind)
+    record: T = from_arrays(from_npz(buckets.read(uri)["npz"][0].as_py()), "", kind)
     return record
 
 
-def _as_arrays(value: Any, name: str) -> dict[str, NDArray[Any]]:
+def as_arrays(value: Any, name: str) -> dict[str, NDArray[Any]]:
     """An array for each field, and for each field of a field, under names such as .trial.forms."""
     if isinstance(value, np.ndarray):
         return {name: value}
@@ -46,13 +46,13 @@ def _as_arrays(value: Any, name: str) -> dict[str, NDArray[Any]]:
         return {f"{name}.json": pack(value)}
     arrays: dict[str, NDArray[Any]] = {}
     for field in fields(value):
-        arrays |= _as_arrays(getattr(value, field.name), f"{name}.{field.name}")
+        arrays |= as_arrays(getattr(value, field.name), f"{name}.{field.name}")
     return arrays
 
 
-def _from_arrays(arrays: Mapping[str, NDArray[Any]], name: str, kind: Any) -> Any:
+def from_arrays(arrays: Mapping[str, NDArray[Any]], name: str, kind: Any) -> Any:
     if is_dataclass(kind):
-        values = [_from_arrays(arrays, f"{name}.{it.name}", it.type) for it in fields(kind)]
+        values = [from_arrays(arrays, f"{name}.{it.name}", it.type) for it in fields(kind)]
         return cast(type, kind)(*values)
     if name in arrays:
         return arrays[name]

@@ -2,29 +2,33 @@
 
 The file is a NumPy `.npz` archive with nothing pickled. Its array "header" holds JSON with the
 format's version, the tokenising, and the name of a pretrained model if the tagger needs one. Its
-other arrays are those of the model's `to_arrays`.
+other arrays are those of the model's `to_arrays`, and the analyser's.
 """
 
 import json
 import os
 import zlib
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Self
 from zipfile import BadZipFile
 
 import numpy as np
+import polars as pl
 
+from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError
 from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.vector_scores import VectorSource
 from syntope_core.tagging.model import TaggerModel
+from syntope_core.tagging.morphology.analyser import Analyser
 from syntope_core.tagging.storage import from_npz, to_npz
 from syntope_core.tagging.tokenising import Tokenising
 
 # Raise this whenever an array or a feature's key changes its meaning, and keep reading the old.
-# Format 2 added pretrained models, and format 3 the labelled sentences.
-FORMAT_VERSION = 3
+# Format 2 added pretrained models, format 3 the labelled sentences, and format 4 lemmas and
+# features. A tagger without those is still written in format 3.
+FORMAT_VERSION = 4
 _FORMAT_NAME = "syntope tagger"
 
 
@@ -36,11 +40,21 @@ class PortableTagger:
     tokenising: Tokenising
     # For a run's own tagger, which knows rare words: the file of the same tagger without them.
     shareable_file: bytes | None = None
+    analyser: Analyser = field(default_factory=Analyser)
 
     @property
     def source(self) -> VectorSource | None:
         """The pretrained model that the tagger was made with, if any."""
         return self.model.source if isinstance(self.model, ContextualModel) else None
+
+    def analyse(self, forms: pl.Series, lengths: Int64s, tags: pl.Series) -> dict[str, pl.Series]:
+        """The `lemma` and `features` of some tagged tokens, if the tagger has learnt them."""
+        return self.analyser.analyse(forms, lengths, tags, self.model.folding)
+
+    def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
+        """The model's `tag_tokens`, with the columns of `analyse`."""
+        tagged = self.model.tag_tokens(forms, lengths)
+        return tagged.with_columns(**self.analyse(forms, lengths, tagged["tag"]))
 
     def model_request(self, other_copy: str | None, trust_remote_code: bool) -> ModelRequest | None:
         """The model at the tagger's own revision, or the `other_copy`. None if it needs no model.
@@ -65,13 +79,13 @@ class PortableTagger:
         """The content of the tagger's file. The same tagger always gives the same bytes."""
         header = {
             "format": _FORMAT_NAME,
-            "version": FORMAT_VERSION,
+            "version": FORMAT_VERSION if self.analyser.columns else 3,
             "tokenising": asdict(self.tokenising),
         }
         if self.source:
             header["model"] = asdict(self.source)
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
-        return to_npz(arrays | self.model.to_arrays(), compressed=True)
+        return to_npz(arrays | self.model.to_arrays() | self.analyser.to_arrays(), compressed=True)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> Self:
@@ -92,10 +106,11 @@ class PortableTagger:
                     f"one reads up to format {FORMAT_VERSION}, so upgrade it"
                 )
             tokenising = Tokenising(**header["tokenising"])
+            analyser = Analyser.from_arrays(arrays)
             if "model" in header:
                 source = VectorSource(**header["model"])
-                return cls(ContextualModel.from_arrays(source, arrays), tokenising)
-            return cls(TaggerModel.from_arrays(arrays), tokenising)
+                return cls(ContextualModel.from_arrays(source, arrays), tokenising, None, analyser)
+            return cls(TaggerModel.from_arrays(arrays), tokenising, None, analyser)
         except InputError:
             raise
         except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError):

@@ -1,7 +1,7 @@
 """Writing a tagged corpus as a vertical file, which Sketch Engine and the Corpus Workbench load.
 
-A line is a token and its tag, or else one piece of markup: `<doc>`, `<s>`, their ends, or `<g/>`
-where two tokens have no space between them.
+A line is a token with its tag and any lemma and features, or else one piece of markup: `<doc>`,
+`<s>`, their ends, or `<g/>` where two tokens have no space between them.
 """
 
 import json
@@ -57,13 +57,14 @@ def _texts(rows: pl.DataFrame, names: dict[str, str]) -> pl.Series:
     documents = rows.select("document", "metadata")[firsts]
     start_tags = [_start_tag(id, metadata, names) for id, metadata in documents.iter_rows()]
     no_texts = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    fields = [escaped(name) for name in ("form", "tag", "lemma", "features") if name in rows]
     pieces: list[pl.Expr] = [
         pl.when(changes("sentence") & _IS_TOKEN.shift()).then(pl.lit("</s>\n")),
         pl.when(changes("document") & (pl.row_index() > 0)).then(pl.lit("</doc>\n")),
         pl.lit(no_texts.scatter(firsts, start_tags)),
         pl.when(~changes("document") & _is_glued().shift()).then(pl.lit("<g/>\n")),
         pl.when(changes("sentence") & _IS_TOKEN).then(pl.lit("<s>\n")),
-        pl.when(_IS_TOKEN).then(pl.format("{}\t{}\n", escaped("form"), escaped("tag"))),
+        pl.when(_IS_TOKEN).then(pl.concat_str(fields, separator="\t") + "\n"),
     ]
     return rows.select(pl.concat_str(pieces, ignore_nulls=True)).to_series()
 

@@ -75,6 +75,21 @@ class LabelSpec(CorpusFilesSpec, TagMapSpec):
         "lists use, and otherwise upos unless that is empty.",
     )
 
+    lemmas: bool = option(
+        False,
+        about="Also learn lemmas, from the labels' LEMMA or their column lemma. ask then asks for "
+        "them.",
+    )
+    features: bool = option(
+        False,
+        about="Also learn morphological features, such as Case=Gen|Number=Plur, from the labels' "
+        "FEATS or their column features. ask then asks for them.",
+    )
+
+    def analyses(self) -> tuple[str, ...]:
+        """The columns to learn besides the tag."""
+        return ("lemma",) * self.lemmas + ("features",) * self.features
+
     def label_names(self) -> list[str]:
         """The files of labels, of all kinds."""
         return [

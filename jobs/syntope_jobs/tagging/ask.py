@@ -11,7 +11,7 @@ from syntope_jobs.corpus.examples import examples_of_words
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
-from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps import morphology, profiling
 from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.sentences_to_correct import ask_for_corrections
@@ -24,7 +24,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     """Write the table `questions`, and with --sentences also `sentences` and `second_tags`."""
     corpus = corpora.find(spec.corpus, spec, job)
     target = corpora.find(spec.target, spec, job) if spec.target else None
-    checked = read_labels(spec, corpus, job)
+    checked = read_labels(spec, corpus, job, spec.analyses())
     job.start(spec, profiling.workload(corpus, spec, job))
 
     text = read_text(corpus, spec, job)
@@ -40,7 +40,10 @@ def run(spec: Ask, job: Job) -> Metrics:
     candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
 
     with job.report.step("Choosing words", spec.words, "words") as advance, threadpool_limits(1):
-        questions = choose_words(profile, checked.learnt, spec.words, candidates)
+        if checked.analyses:
+            questions = morphology.choose_words(profile, checked, spec.words, candidates)
+        else:
+            questions = choose_words(profile, checked.learnt, spec.words, candidates)
         examples = examples_of_words(questions["word"], written, texts, _EXAMPLES)
         advance(spec.words)
     if len(questions) < spec.words:
@@ -48,7 +51,9 @@ def run(spec: Ask, job: Job) -> Metrics:
 
     shown = [_BETWEEN_EXAMPLES.join(examples.get(word, [])) for word in questions["word"]]
     questions = questions.with_columns(examples=pl.Series(shown, dtype=pl.String))
-    job.tables.new_part("questions").write(questions.to_arrow())
+    job.tables.new_part("questions", morphology.unasked_columns(checked)).write(
+        questions.to_arrow()
+    )
     if len(checked.conflicts):
         job.tables.new_part("conflicts").write(checked.conflicts.to_arrow())
     metrics = {

@@ -1,5 +1,7 @@
 """The `evaluate` job: compare a tagger's tags, or a partition's classes, with gold tags."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
@@ -55,6 +57,8 @@ def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
         spec = spec.model_copy(update={"gold_column": column})
     job.start(spec, tagger.workload(gold_files.size))
 
+    analyses = tagger.portable.analyser.columns
+    gold_files = replace(gold_files, options=replace(gold_files.options, analyses=analyses))
     with job.executor.pool(tagger.device(job.device)) as pool:
         outcomes = count_outcomes(gold_files, tagger, spec.gold_column, pool, job)
     n_labelled = outcomes.filter("labelled")["count"].sum()
@@ -78,6 +82,7 @@ def _evaluate_tagger(spec: Evaluate, job: Job) -> Metrics:
     } | gold.judge_tokens(outcomes.rename({"predicted": "class", "gold": "tag"}), job)
 
     accuracies = evaluation.accuracies(outcomes)
+    metrics |= evaluation.analysis_accuracies(outcomes, analyses)
     unlearnt = outcomes.filter(~pl.col("gold").is_in(model.tags.implode()))
     unused = outcomes.filter(~pl.col("predicted").is_in(outcomes["gold"].implode()))
     is_induced = isinstance(model, ContextualModel) and model.is_induced

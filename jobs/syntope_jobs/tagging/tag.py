@@ -61,7 +61,7 @@ def run(spec: Tag, job: Job) -> Metrics:
             advance(shard.size)
     metrics = _summarise(shards, corpus, spec, job.report)
 
-    token_tables.write(shards, folder, earlier.n_sentences, (), job)
+    token_tables.write(shards, folder, earlier.n_sentences, portable.analyser.lacking, job)
     return sequel.record(job, metrics | {"tags": len(tagger.portable.model.tags)})
 
 

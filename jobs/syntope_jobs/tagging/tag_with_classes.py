@@ -86,5 +86,5 @@ def _write_tokens(
         for shard in job.executor.run(tasks):
             shards.append(shard)
             advance(shard.size)
-    token_tables.write(shards, folder, first, ("tag", "probability"), job)
+    token_tables.write(shards, folder, first, ("tag", "probability", "lemma", "features"), job)
     return sum(shard.n_unseen_tokens for shard in shards)

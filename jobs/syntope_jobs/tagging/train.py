@@ -15,7 +15,7 @@ from syntope_jobs.corpus.text import read_text
 from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
-from syntope_jobs.tagging.steps import profiling, sample_vectors
+from syntope_jobs.tagging.steps import morphology, profiling, sample_vectors
 from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
 from syntope_jobs.tagging.steps.label_checks import refuse_stray_tags, require_two_tags
 from syntope_jobs.tagging.steps.labels import read_labels
@@ -31,9 +31,10 @@ def run(spec: Train, job: Job) -> Metrics:
     """Train a plain tagger. With --model, then add the model's vectors as far as they help."""
     find_model(spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
-    checked = read_labels(spec, corpus, job)
+    checked = read_labels(spec, corpus, job, spec.analyses())
     if not spec.dictionary:
         require_two_tags(checked, spec)
+        morphology.require_labels(checked, spec)
     if not spec.own_tags:
         refuse_stray_tags(checked.labels)
     n_read = spec.sample_tokens + len(checked.learnt.forms) if spec.model else 0
@@ -44,6 +45,7 @@ def run(spec: Train, job: Job) -> Metrics:
     text = read_text(corpus, spec, job)
     checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
     require_two_tags(checked, spec)
+    morphology.require_labels(checked, spec)
     labels = checked.learnt
     profile = profiling.load_or_build(corpus, text, spec, job)
     places = checked.places.filter(checked.are_learnt)

@@ -236,7 +236,7 @@ _EXCERPTS: dict[str, Excerpt] = {
     "questions": _first_rows(
         "questions",
         "word",
-        "suggested",
+        "^suggested.*$",
         "count",
         pl.col("examples").str.split(" | ").list.first().alias("example"),
     ),
@@ -275,7 +275,9 @@ _EXCERPTS: dict[str, Excerpt] = {
     "confusion": _confusion,
     "scores": _scores,
     "vocabulary": _first_rows("vocabulary", pl.all()),
-    "tokens": _first_rows("tokens", "sentence", "form", "class", "tag", "probability", "known"),
+    "tokens": _first_rows(
+        "tokens", "sentence", "form", "class", "tag", "lemma", "features", "probability", "known"
+    ),
     "matches": _first_rows("matches", "document", "sentence", "left", "match", "right"),
     "match_counts": _first_rows("match_counts", pl.all()),
     "points": _points,

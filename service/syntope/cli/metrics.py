@@ -29,6 +29,8 @@ HEADLINES = {
         "seen_accuracy",
         "unseen_accuracy",
         "ambiguous_accuracy",
+        "lemma_accuracy",
+        "features_accuracy",
         "many_to_one",
         "one_to_one",
         "v_measure",

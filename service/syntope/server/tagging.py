@@ -11,7 +11,7 @@ import polars as pl
 from fastapi import HTTPException
 from pydantic_core import from_json, to_json
 
-from syntope.tagger import Tagger
+from syntope.tagger import Tagger, Token
 from syntope_core.arrays import offsets_of
 from syntope_core.corpus import offsets
 from syntope_core.errors import InputError
@@ -36,13 +36,21 @@ REQUEST_SCHEMA = {
 
 
 def write_tags(store: RunStore, reference: str, body: bytes, out: BinaryIO) -> None:
-    """Write the sentences of a request, as lists of {form, tag, probability, start, end}."""
+    """Write the sentences of a request, as lists of {form, tag, probability, start, end}.
+
+    A token also has its lemma and its features, if the tagger has learnt them.
+    """
     portable, tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
+    names = ("form", "tag", "probability", *portable.analyser.columns)
+
+    def fields(token: Token) -> dict[str, Any]:
+        return {name: getattr(token, name) for name in names}
+
     out.write(b'{"sentences":[')
     sentences, places = _sentences_of(body, portable)
     for number, batch in enumerate(_batches(sentences)):
         tagged = tagger.tag_with_probabilities(batch)
-        lists = [[token._asdict() | next(places) for token in tokens] for tokens in tagged]
+        lists = [[fields(token) | next(places) for token in tokens] for tokens in tagged]
         out.write(b"," * (number > 0) + to_json(lists)[1:-1])
     out.write(b"]}")
 

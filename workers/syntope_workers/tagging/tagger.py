@@ -122,7 +122,7 @@ def tag(actor: ActorCache, shard: Shard, tagger: ActorTagger) -> tuple[TaggedSha
         shard,
         partial(cut, tagger=ready),
         model.folding,
-        lambda tokens, lengths: model.tag_tokens(tokens["form"], lengths),
+        lambda tokens, lengths: ready.tag_tokens(tokens["form"], lengths),
         conllu.column_of(model.tags),
     )
     summary.report.notes += count_unread(draft.tokens)
@@ -137,17 +137,21 @@ def count_outcomes(
     A token is labelled if its sentence was among the tagger's labels.
     Also returns the shard's size in bytes, and the report on reading it.
     """
-    model = tagger.loaded_on(actor).model
+    ready = tagger.loaded_on(actor)
+    model = ready.model
     outcomes = []
     pieces, report = formats.read_shard(shard)
     for tokens in pieces:
         forms = pl.Series(tokens.forms)
-        tagged = model.tag_tokens(forms, tokens.lengths).with_columns(
+        tagged = ready.tag_tokens(forms, tokens.lengths).with_columns(
             word=model.folding.words(forms),
             gold=tokens.tags.get(column, pl.lit("_")),
             labelled=model.are_labelled(forms, tokens.lengths),
         )
         judged = tagged.select("word", "known", "labelled", "gold", predicted="tag")
+        judged = judged.with_columns(
+            **evaluation.right_analyses(tagged, tokens.tags, model.folding)
+        )
         outcomes.append(evaluation.tally_outcomes(judged, forms, tokens.lengths))
         report.notes += count_unread(tagged)
     return sum(piece.size for piece in shard), evaluation.add_outcomes(outcomes), report

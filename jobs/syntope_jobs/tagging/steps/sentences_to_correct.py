@@ -11,6 +11,7 @@ from syntope_core.tagging.second_tags import find_second_tags
 from syntope_core.tagging.sentence_questions import choose_sentences
 from syntope_core.tagging.training import train
 from syntope_jobs.runs.job import Job
+from syntope_jobs.tagging.steps import morphology
 from syntope_jobs.tagging.steps.sampling import draw_sample
 
 _MOST_SECOND_TAGS = 20
@@ -38,12 +39,15 @@ def ask_for_corrections(
     else:
         with job.report.step("Tagging the sentences", 1, "steps") as advance, threadpool_limits(1):
             model = train(profile, checked.learnt).model
-            best, _ = model.tag(tokens["word"], chosen.list.len().cast(pl.Int64).to_numpy())
-            tokens = tokens.with_columns(suggested=model.tags.gather(best))
-            tokens = tokens.with_columns(tag="suggested")
+            forms, lengths = tokens["word"], chosen.list.len().cast(pl.Int64).to_numpy()
+            tags = model.tags.gather(model.tag(forms, lengths)[0])
+            tokens = tokens.with_columns(tag=tags, suggested=tags)
+            analyser, _ = morphology.learn_analysers(model, profile, checked, profile.words)
+            for name, cells in analyser.analyse(forms, lengths, tags, profile.folding).items():
+                tokens = tokens.with_columns(cells.alias(name), cells.alias(f"suggested_{name}"))
             second_tags = find_second_tags(profile, checked.learnt, model, _MOST_SECOND_TAGS)
             advance(1)
-    job.tables.new_part("sentences").write(tokens.to_arrow())
+    job.tables.new_part("sentences", morphology.unasked_columns(checked)).write(tokens.to_arrow())
     if len(second_tags):
         job.tables.new_part("second_tags").write(second_tags.to_arrow())
     return {"asked_sentences": len(chosen), "second_tags": len(second_tags)}

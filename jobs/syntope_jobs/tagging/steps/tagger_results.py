@@ -14,6 +14,7 @@ from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labelled_sentences import positions_in
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.model import TaggerModel
+from syntope_core.tagging.morphology.analyser import Analyser
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
@@ -23,6 +24,7 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.tagging.steps import taggers
 from syntope_jobs.tagging.steps.label_checks import name_absent_words
+from syntope_jobs.tagging.steps.morphology import learn_analysers, n_labels
 from syntope_jobs.tagging.steps.outlook import report_estimate
 
 _WORDS_OF_A_TAG = 10
@@ -46,7 +48,7 @@ def write_results(
     overruled = overruled_labels(trained.model, trained.sample, given.labels)
     doubtful = _with_places(doubtful_labels(trained.training), given)
 
-    model = _write_tagger(trained.model, profile, given, job)
+    model = _write_tagger(trained, profile, given, job)
     _write_tags(model, profile, given.labels, job)
     job.tables.new_part("overruled").write(overruled.to_arrow())
     job.tables.new_part("doubtful_labels").write(doubtful.to_arrow())
@@ -56,6 +58,7 @@ def write_results(
         "tags": len(model.tags),
         "labelled_words": len(listed),
         "labelled_tokens": given.labels.tags.count(),
+        **{f"{column}_labels": n_labels(given.labels, column) for column in given.analyses},
         "corrected_tokens": given.n_corrections,
         **report_estimate(trained.estimate, given, job),
         "next_work": trained.advice.work,
@@ -67,10 +70,10 @@ def write_results(
 
 
 def _write_tagger(
-    model: TaggerModel | ContextualModel, profile: CorpusProfile, labels: CheckedLabels, job: Job
+    trained: Trained, profile: CorpusProfile, labels: CheckedLabels, job: Job
 ) -> TaggerModel | ContextualModel:
     """Write the run's own tagger, which is returned, and the one that may be handed on."""
-    given, learnt = labels.labels, labels.learnt
+    model, given, learnt = trained.model, labels.labels, labels.learnt
     word_labels = given.word_labels(profile.folding)
     listed = word_labels["word"].unique(maintain_order=True)
     tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
@@ -80,8 +83,14 @@ def _write_tagger(
         advance(1)
     model = with_corrections(model, given, labels.are_whole)
     shared = with_corrections(shared, given, labels.are_whole)
-    full = PortableTagger(model, tokenising)
-    taggers.write(full, PortableTagger(shared, tokenising.only_words(public)), job)
+    own = of_public = Analyser()
+    if labels.analyses:
+        with job.report.step("Analysing words", 1, "steps") as advance, threadpool_limits(1):
+            own, of_public = learn_analysers(trained.training.model, profile, labels, public)
+            advance(1)
+    full = PortableTagger(model, tokenising, analyser=own)
+    handed_on = PortableTagger(shared, tokenising.only_words(public), analyser=of_public)
+    taggers.write(full, handed_on, job)
     return model
 
 

@@ -22,7 +22,8 @@ from syntope_jobs.specs.tagging import Ask, LabelSpec, Train
 
 _SUBMITTED_WITHIN = 60  # seconds; a round with no runs by then was cut short with its server
 _LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
-_NOT_INHERITED = {*Spec.model_fields, "words", "sentences", "trust_remote_code"} - {"seed"}
+_ONLY_TAGS = ("sentences", "lemmas", "features")  # the pages ask for no more than words' tags
+_NOT_INHERITED = {*Spec.model_fields, *_ONLY_TAGS, "words", "trust_remote_code"} - {"seed"}
 
 
 def begin(service: Service, reference: str, tags: list[str]) -> str:

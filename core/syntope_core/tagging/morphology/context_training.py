@@ -1,0 +1,126 @@
+"""What a token's neighbours say of its features.
+
+The corpus's sample shows which neighbours agree, even if only words are labelled. Tagged sentences
+then teach a logistic regression, with each token's own label left out of its word's evidence.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from syntope_core.arrays import Bools, Float32s, Int64s
+from syntope_core.tagging.labels import places_in
+from syntope_core.tagging.morphology.evidence import Evidence, TaggedText
+from syntope_core.tagging.morphology.features import (
+    SURE,
+    Bundles,
+    Contexts,
+    Entries,
+    Weights,
+    contexts_of,
+    scores_of,
+)
+from syntope_core.tagging.scoring import softmax
+from syntope_core.tagging.spelling import find
+from syntope_core.tagging.vectors import one_hot
+
+_EPOCHS, _BATCH, _RATE = 4, 128, 0.15
+_MOST_TOKENS = 100_000
+_AGREEMENT = 0.5  # below 1, since a word's vector has already weighed its usual neighbours
+_PAIRS_EXPECTED = 5.0  # agreement counts only where it is well above so many pairs
+
+
+def learn_context(
+    evidence: Evidence, bundles: Bundles, entries: Entries, tokens: Float32s
+) -> tuple[Weights, Weights]:
+    """The weights of context and of agreement.
+
+    `entries` has each use's bundles, with `shares` that are counts of tokens. `tokens` is how many
+    of those are labelled.
+    """
+
+    def contexts(text: TaggedText, own: Int64s) -> tuple[Contexts, Bools]:
+        use = text.tokens["use"].to_numpy()
+        is_own = (entries.bundles[use] == own[:, None]) & (tokens[use] > 0)
+        counts = entries.shares[use] - is_own
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        keys = (each[use] for each in (entries.tags, entries.words, entries.endings))
+        of_tokens = Entries(*keys, entries.bundles[use], shares)
+        wanted = is_own.any(axis=1) & ((shares * is_own).sum(axis=1) < SURE) | (own == -2)
+        found = contexts_of(of_tokens, np.arange(len(use)), text.lengths, wanted, bundles.matrix)
+        return found, is_own[wanted]
+
+    agreement = _agreement(
+        contexts(evidence.sample, np.full(len(evidence.sample.tokens), -2))[0], bundles
+    )
+    given = evidence.answers.drop_nulls(["features", "token"])
+    own = np.full(len(evidence.labelled.tokens), -1)
+    own[given["token"].to_numpy()] = places_in(pl.Series(bundles.texts), given["features"])
+    return _regression(*contexts(evidence.labelled, own), agreement, bundles)
+
+
+def _agreement(sample: Contexts, bundles: Bundles) -> Weights:
+    """For each pair of tags and each name, the log odds ratio that the two share its value."""
+    keys, pairs = np.unique(sample.pairs, return_inverse=True)
+    names, own = bundles.names, sample.values[:-1]
+    weights = np.zeros((len(keys) + 1, names.shape[1]), np.float32)
+    for pair, neighbours in zip(
+        pairs.reshape(sample.pairs.shape).T, sample.neighbours.T, strict=True
+    ):
+        members, other = one_hot(pair, len(weights)).T, sample.values[neighbours]
+        has_own, has_other = own @ names, other @ names
+        both, same = members @ (has_own * has_other), members @ (own * other) @ names
+        left, right = (
+            members @ (own * (has_other @ names.T)),
+            members @ (other * (has_own @ names.T)),
+        )
+        by_chance = (left * right) @ names / (both + 1e-6)
+        for agreeing, sign in ((same, 1), (by_chance, -1)):
+            differing = np.maximum(both - agreeing, 0)
+            weights += sign * np.log((agreeing + _PAIRS_EXPECTED) / (differing + _PAIRS_EXPECTED))
+    return Weights(keys, (_AGREEMENT * weights).astype(np.float16))
+
+
+def _regression(
+    contexts: Contexts, is_right: Bools, start: Weights, bundles: Bundles
+) -> tuple[Weights, Weights]:
+    """By AdaGrad, as the tags' regression. A key that occurs once gets no weight."""
+    random = np.random.default_rng(0)
+    drawn = random.permutation(len(is_right))[:_MOST_TOKENS]
+    keys, counts = np.unique(contexts.keys[drawn], return_counts=True)
+    keys = keys[counts > 1]
+    places, pairs = find(keys, contexts.keys), find(start.keys, contexts.pairs)
+    weights = np.zeros((len(keys) + 1, len(bundles.values)), np.float32)
+    agreement = start.rows.astype(np.float32)
+    squares, agreement_squares = np.ones_like(weights), np.ones_like(agreement)
+    squares[-1] = agreement_squares[-1] = np.inf
+
+    for epoch in range(_EPOCHS if len(drawn) else 0):
+        rate = _RATE * (1 - epoch / (_EPOCHS + 1))
+        for some in np.array_split(random.permutation(drawn), len(drawn) // _BATCH + 1):
+            by_value = agreement[pairs[some]][:, :, bundles.name_of_value]
+            scores = scores_of(contexts, some, weights[places[some]], by_value, bundles.matrix)
+            errors = (softmax(scores) - is_right[some])[:, None] @ bundles.matrix[
+                contexts.bundles[some]
+            ]
+            _step(weights, squares, places[some], errors[:, 0], rate)
+            by_name = (errors * contexts.values[contexts.neighbours[some]]) @ bundles.names
+            by_name = by_name.reshape(-1, by_name.shape[2])
+            _step(agreement, agreement_squares, pairs[some].reshape(-1, 1), by_name, 2 * rate)
+    weights[np.abs(weights) < 0.01] = 0  # most of them, and the file is the smaller for it
+    return Weights(keys, weights.astype(np.float16)), replace(
+        start, rows=agreement.astype(np.float16)
+    )
+
+
+def _step(
+    weights: Float32s, squares: Float32s, rows: Int64s, errors: Float32s, rate: float
+) -> None:
+    """Move the weights of (examples, keys) rows against the examples' errors."""
+    active, columns = np.unique(rows.ravel(), return_inverse=True)
+    starts = np.arange(len(rows) + 1) * rows.shape[1]
+    gradient = sparse.csr_array((np.ones(len(columns), np.float32), columns, starts)).T @ errors
+    squares[active] += gradient**2
+    weights[active] -= rate * gradient / np.sqrt(squares[active])
