@@ -35,6 +35,7 @@ class Measured:
     peak_bytes: int  # the largest sum of PSS over the command's processes
     output: str | None  # None if it was stopped
     has_compiled: bool = False  # whether the time includes compiling kernels, as only a first does
+    own_peak_bytes: int = 0  # the largest resident size of the first process, which drives a job
 
 
 def watch(command: Sequence[object], limit: float = math.inf) -> Measured:
@@ -59,7 +60,8 @@ def watch(command: Sequence[object], limit: float = math.inf) -> Measured:
         messages = errors.read()
         if status:
             sys.exit(f"{command[0]} failed:\n{messages}")
-        return Measured(seconds, memory.peak, output.read(), "Compiling code" in messages)
+        has_compiled = "Compiling code" in messages
+        return Measured(seconds, memory.peak, output.read(), has_compiled, memory.own_peak)
 
 
 class PeakMemory:
@@ -71,6 +73,7 @@ class PeakMemory:
 
     def __init__(self, root: psutil.Process) -> None:
         self.peak = 0
+        self.own_peak = 0
         self._root = root
         self._last_pss = 0
         # Each process's anonymous bytes, and those of files, when the PSS was last read.
@@ -84,6 +87,7 @@ class PeakMemory:
             with suppress(psutil.Error):
                 counts = process.memory_info()
                 resident[process.pid] = counts.rss - counts.shared, counts.shared
+        self.own_peak = max(self.own_peak, sum(resident.get(self._root.pid, ())))
         if self._resident_then.keys() <= resident.keys() and self._bound(resident) <= self.peak:
             return
         self._resident_then, self._last_pss = resident, 0

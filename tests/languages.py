@@ -70,3 +70,16 @@ WORDS = "abcdefg"
 corpora = st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=9)
 mappings = st.fixed_dictionaries({word: st.integers(0, 3) for word in WORDS})
 units = st.sampled_from(["sentence", "window:2", "window:3", "window:4", "window:8"])
+
+
+def with_rare_words(n_sentences, n_rare):
+    """Sentences with further nouns and verbs that occur once each; and all true tags."""
+    rng = random.Random(0)
+    tags = dict(TAGS)
+    some = sentences(n_sentences)
+    for sentence in some[:n_rare]:
+        at = rng.choice([i for i, word in enumerate(sentence) if tags[word] in ("NOUN", "VERB")])
+        rare = "".join(rng.choices("abcdefghijklmnop", k=7))
+        tags[rare] = tags[sentence[at]]
+        sentence[at] = rare
+    return some, tags

@@ -22,7 +22,7 @@ _TOKENS_IN_THE_START = 50_000
 
 def write(uri: str, shard: EncodedShard, n_buckets: int) -> None:
     words = buckets.from_frame(shard.words.with_columns(pl.col(TALLIES).cast(pl.UInt32)))
-    groups = buckets.group(word_hashing.hashes(words["word"]) % np.uint64(n_buckets), n_buckets)
+    groups = buckets.group(word_hashing.buckets_of(words["word"], n_buckets), n_buckets)
     in_file_order = np.concatenate(groups)
     rank_of_word = np.empty(len(words), np.int32)
     by_rank = in_file_order[_by_frequency(words["count"].to_numpy()[in_file_order])]

@@ -1,135 +1,172 @@
-"""Joining the words of all shards into one vocabulary, and looking up a word's id in it.
+"""A corpus's vocabulary, which is kept in files, and looking up a word's id in it.
 
-A vocabulary is a frame with a row for each word, the most frequent first. Its columns are "word"
-and the `TALLIES`, and a word's id is the number of its row.
+Ids go by falling count. The words are stored in *pages* of consecutive ids, each a frame with the
+columns "word" and the `TALLIES`. The first page is the *head*: the most frequent words, which are
+all that a driver holds. The other pages are the *tail*, which only workers read. `ranking` makes
+the pages.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from syntope_core.arrays import Bools, Int32s
+from syntope_core.arrays import Int32s, Int64s
 from syntope_core.corpus import word_hashing
-from syntope_core.corpus.words import TALLIES, sum_by_word
 from syntope_core.errors import InputError
-from syntope_core.io import buckets
+from syntope_core.io import buckets, files, sealed
 
 UNKNOWN = "<unk>"  # stands for all the words that are left out of the vocabulary
-_MOST_WORDS_COPIED = 1_000_000  # an index of so many takes about 25 MB
-
-
-def least_count(spectrum: Counter[int], room: int) -> int:
-    """The lowest minimum count that leaves at most `room` words in the vocabulary.
-
-    `spectrum[n]` is the number of words that occur exactly n times.
-    """
-    for count in sorted(spectrum, reverse=True):
-        room -= spectrum[count]
-        if room < 0:
-            return count + 1
-    return 1
-
-
-def add_up(words: pa.RecordBatch) -> pa.RecordBatch:
-    """Sum the TALLIES of rows with the same word, and rank the words.
-
-    Ties are ordered by spelling, so a word's id depends only on the corpus's content, and not on
-    its split into files.
-    """
-    sums, _ = sum_by_word(words["word"], [words[name].to_numpy() for name in TALLIES])
-    return sums.take(word_hashing.order(sums["word"], sums["count"].to_numpy()))
+_INDEX_BYTES_PER_WORD = 20  # beside its text: an offset, an id and two slots
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some of a vocabulary's words, and what they add to UNKNOWN."""
+class Page:
+    """The words with some consecutive ids."""
 
-    kept: pa.RecordBatch  # by rank
-    pooled: dict[str, int]  # for each of the TALLIES
+    uri: str
+    ids: range
 
-
-def split_off(words: pa.RecordBatch, stays: Bools) -> Part:
-    """Of some ranked words, keep those that stay and pool the others, as UNKNOWN always is."""
-    stays = stays & pc.not_equal(words["word"], UNKNOWN).to_numpy(zero_copy_only=False)
-    others = np.flatnonzero(~stays)
-    pooled = {name: int(words[name].to_numpy()[others].sum()) for name in TALLIES}
-    return Part(words.filter(stays) if len(others) else words, pooled)
-
-
-def ranked(parts: Sequence[Part]) -> pa.RecordBatch:
-    """Merge parts that share no word into the vocabulary."""
-    runs = [part.kept for part in parts]
-    pooled = {name: [sum(part.pooled[name] for part in parts)] for name in TALLIES}
-    if pooled["count"][0]:
-        runs.append(pa.record_batch({"word": [UNKNOWN], **pooled}, schema=runs[0].schema))
-    words = pa.concat_batches(runs)
-    counts = words["count"].to_numpy()
-    return words.take(word_hashing.merged_order(words["word"], counts, list(map(len, runs))))
-
-
-def restricted(
-    words: pa.RecordBatch, allowed: pl.Series | None, most: int | None, changes: Counter[str]
-) -> pa.RecordBatch:
-    """Keep only the `allowed` words, and of those the `most` frequent. The rest become UNKNOWN.
-
-    None means no restriction. The tokens that become UNKNOWN are counted in `changes`.
-    """
-    vocabulary = pl.DataFrame(words)
-    kept = pl.col("word") != UNKNOWN
-    if allowed is not None:
-        kept &= pl.col("word").is_in(allowed.implode())
-    if most is not None:
-        kept &= kept.cum_sum() <= most
-    lost_counts = vocabulary.filter(~kept, pl.col("word") != UNKNOWN)["count"]
-    if len(lost_counts):
-        change = f"token(s) of {len(lost_counts):,} word(s) outside the vocabulary became {UNKNOWN}"
-        changes[change] += int(lost_counts.sum())
-    return ranked([split_off(words, vocabulary.select(kept).to_series().to_numpy())])
+    def read(self) -> pl.DataFrame:
+        return pl.DataFrame(buckets.read(self.uri))
 
 
 @dataclass(frozen=True)
-class Index:
-    """A vocabulary's words, with a table in which a task looks its own words up."""
+class Layout:
+    """The sizes of a vocabulary and of its files."""
 
-    words: pa.LargeStringArray  # by id
+    spectrum: Counter[int]  # for each n, the number of words that occur n times
+    page_starts: tuple[int, ...]  # each page's first id, and last the number of words
+    n_buckets: int  # of the tail's index, by the words' hashes
+    text_bytes: int  # of all the words, once each
+
+    @property
+    def n_words(self) -> int:
+        return self.page_starts[-1]
+
+    @property
+    def n_tail_words(self) -> int:
+        return self.n_words - self.page_starts[1]
+
+    @property
+    def n_tokens(self) -> int:
+        return sum(count * n_words for count, n_words in self.spectrum.items())
+
+    @property
+    def index_bytes(self) -> int:
+        """The size of the tail's index."""
+        return self.n_tail_words * (_INDEX_BYTES_PER_WORD + self.text_bytes // self.n_words + 1)
+
+    def n_over(self, count: int) -> int:
+        """How many words occur more than `count` times."""
+        return sum(n_words for own, n_words in self.spectrum.items() if own > count)
+
+    def counts_of(self, ids: Int32s) -> Int64s:
+        counts, n_words = np.array(sorted(self.spectrum.items(), reverse=True)).T
+        return np.take(counts, np.searchsorted(np.cumsum(n_words), ids, side="right"))
+
+    def pages(self, folder: str) -> list[Page]:
+        return [
+            Page(f"{folder}/page-{number}.arrow", range(start, stop))
+            for number, (start, stop) in enumerate(pairwise(self.page_starts))
+        ]
+
+    def index_uris(self, folder: str) -> list[str]:
+        return [f"{folder}/index-{bucket}.arrow" for bucket in range(self.n_buckets)]
+
+    def write(self, folder: str) -> None:
+        sealed.write_value(f"{folder}/layout.record", self, Layout)
+
+    @staticmethod
+    def read(folder: str) -> "Layout":
+        layout: Layout = sealed.read_value(f"{folder}/layout.record", Layout)
+        return layout
+
+
+@dataclass(frozen=True)
+class WordTable:
+    """Some words with their ids, and a hash table in which to find them."""
+
+    words: pa.LargeStringArray
+    ids: Int32s
     slots: Int32s  # see `word_hashing.table_of`
 
     @classmethod
-    def for_words(cls, words: pa.LargeStringArray) -> Self:
-        return cls(words, word_hashing.table_of(words))
+    def of(cls, words: pa.LargeStringArray, ids: Int32s) -> Self:
+        return cls(words, ids, word_hashing.table_of(words))
 
     def write(self, uri: str) -> None:
-        """Write the index. A large one is not compressed, so that a machine's workers share it."""
-        batches = [pa.record_batch({"word": self.words}), pa.record_batch({"slot": self.slots})]
-        buckets.write(uri, batches, compress=len(self) <= _MOST_WORDS_COPIED)
+        """The file is not compressed, so that a machine's workers can share it."""
+        words = pa.record_batch({"word": self.words, "id": self.ids})
+        buckets.write(uri, [words, pa.record_batch({"slot": self.slots})])
 
     @classmethod
     def read(cls, uri: str) -> Self:
         words, slots = buckets.read_each(uri)
-        return cls(words["word"], slots["slot"].to_numpy())
+        return cls(words["word"], words["id"].to_numpy(), slots["slot"].to_numpy())
+
+    def find(self, wanted: pa.LargeStringArray) -> Int32s:
+        """The id of each wanted word, or -1."""
+        found = word_hashing.find(wanted, self.words, self.slots)
+        is_found = found >= 0
+        found[is_found] = self.ids[found[is_found]]
+        return found
+
+
+@dataclass(frozen=True)
+class Index:
+    """The tables in which a task looks its words up."""
+
+    head: WordTable
+    tail: list[WordTable]  # for each bucket of hashes
 
     @staticmethod
     @lru_cache(maxsize=1)
-    def load(uri: str) -> "Index":
-        """`read`, for tasks: a process keeps the index for its next task."""
-        return Index.read(uri)
+    def load(folder: str) -> "Index":
+        """The index of the vocabulary in a folder. A process keeps it for its next task."""
+        layout = Layout.read(folder)
+        head = buckets.read(layout.pages(folder)[0].uri)["word"]
+        return Index(
+            WordTable.of(head, np.arange(len(head), dtype=np.int32)),
+            files.side_by_side(WordTable.read, layout.index_uris(folder), folder),
+        )
 
     def __len__(self) -> int:
-        return len(self.words)
+        return sum(len(table.ids) for table in [self.head, *self.tail])
+
+    def find(self, words: pa.LargeStringArray) -> Int32s:
+        """The id of each word, or -1 for one that the vocabulary lacks."""
+        ids = self.head.find(words)
+        if self.tail:
+            others = np.flatnonzero(ids < 0)
+            bucket = word_hashing.buckets_of(words.take(others), len(self.tail))
+            for table, rows in zip(self.tail, buckets.group(bucket, len(self.tail)), strict=True):
+                ids[others[rows]] = table.find(words.take(others[rows]))
+        return ids
 
     def ids(self, words: pa.LargeStringArray) -> Int32s:
-        """The id of each word. A word that the vocabulary lacks gets the id of UNKNOWN."""
-        ids = word_hashing.find(words, self.words, self.slots)
+        """The id of each word of the corpus. One that was left out gets the id of UNKNOWN."""
+        ids = self.find(words)
         lacking = ids < 0
         if lacking.any():
-            ids[lacking] = word_hashing.find(pa.array([UNKNOWN]), self.words, self.slots)[0]
+            ids[lacking] = self.find(pa.array([UNKNOWN]))[0]
         if (ids < 0).any():
             raise InputError("a worker folds words unlike the others; give them the same Polars")
         return ids
+
+
+@lru_cache(maxsize=1)
+def symbol_names(folder: str) -> pa.LargeStringArray:
+    """Every word by id, and then null for the boundary. A process keeps them for its next task."""
+
+    def pieces() -> Iterator[pa.LargeStringArray]:
+        yield from (buckets.read(page.uri)["word"] for page in Layout.read(folder).pages(folder))
+        yield pa.nulls(1, pa.large_string())
+
+    return pa.concat_arrays(pieces())

@@ -33,6 +33,11 @@ def hashes(words: pa.LargeStringArray) -> UInt64s:
     return result
 
 
+def buckets_of(words: pa.LargeStringArray, n_buckets: int) -> UInt64s:
+    """Each word's bucket: the upper half of its hash, scaled. So buckets keep the hashes' order."""
+    return (hashes(words) >> np.uint64(32)) * np.uint64(n_buckets) >> np.uint64(32)
+
+
 def table_of(words: pa.LargeStringArray) -> Int32s:
     """A half-empty table with open addressing. A slot holds the number of a word, or -1."""
     slots = np.full(2 * len(words) + 1, -1, np.int32)
@@ -53,12 +58,11 @@ def find(wanted: pa.LargeStringArray, words: pa.LargeStringArray, slots: Int32s)
     return found
 
 
-def order(words: pa.LargeStringArray, counts: Int64s) -> Int64s:
-    """The rows by falling count and then by spelling. Most are told apart as numbers."""
-    prefixes = _prefixes_of(words)
-    rows = np.argsort(prefixes)
+def order(words: pa.LargeStringArray, counts: Int64s, keys: UInt64s) -> Int64s:
+    """The rows by falling count, then by their `hashes` or `prefixes`, and then by spelling."""
+    rows = np.argsort(keys)
     rows = rows[np.argsort(-counts[rows], kind="stable")]
-    ties_with_next = (np.diff(counts[rows]) == 0) & (np.diff(prefixes[rows]) == 0)
+    ties_with_next = (np.diff(counts[rows]) == 0) & (np.diff(keys[rows]) == 0)
     places = np.flatnonzero(np.r_[ties_with_next, False] | np.r_[False, ties_with_next])
     tied = rows[places]
     table = pa.table({"count": counts[tied], "word": words.take(tied)})
@@ -66,28 +70,16 @@ def order(words: pa.LargeStringArray, counts: Int64s) -> Int64s:
     return rows
 
 
-def merged_order(words: pa.LargeStringArray, counts: Int64s, run_lengths: list[int]) -> Int32s:
-    """The same as `order`, for consecutive runs of rows that are each in that order already."""
-    spellings = Spellings.from_arrow(words)
-    counts = frozen(counts, np.int64)
-    prefixes = _prefixes_of(words)
-    runs = np.split(np.arange(len(words), dtype=np.int32), np.cumsum(run_lengths)[:-1])
-    while len(runs) > 1:
-        first, second, *runs = runs
-        runs.append(np.empty(len(first) + len(second), np.int32))
-        _merge(first, second, counts, prefixes, spellings, runs[-1])
-    return runs[0]
-
-
-def _prefixes_of(words: pa.LargeStringArray) -> UInt64s:
-    prefixes = np.empty(len(words), np.uint64)
-    _prefixes(Spellings.from_arrow(words), prefixes)
-    return prefixes
+def prefixes(words: pa.LargeStringArray) -> UInt64s:
+    """Each word's first eight bytes, as a number that sorts alike."""
+    result = np.empty(len(words), np.uint64)
+    _prefixes(Spellings.from_arrow(words), result)
+    return result
 
 
 def _first_slots(words: pa.LargeStringArray, n_slots: int) -> UInt64s:
-    """Where the search for each word starts: the upper half of its hash, scaled to the table."""
-    return (hashes(words) >> np.uint64(32)) * np.uint64(n_slots) >> np.uint64(32)
+    """Where the search for each word starts: the lower half of its hash, scaled to the table."""
+    return (hashes(words) & np.uint64(0xFFFFFFFF)) * np.uint64(n_slots) >> np.uint64(32)
 
 
 @kernel
@@ -142,38 +134,10 @@ def _find(
 
 @kernel
 def _prefixes(words: Spellings, prefixes: UInt64s) -> None:
-    """Set `prefixes` [words] to each word's first eight bytes, as a number that sorts alike."""
+    """Set `prefixes` [words] to each word's first eight bytes, the first of them highest."""
     offsets, text = words
     for word in range(len(prefixes)):
         prefix = np.uint64(0)
         for i in range(min(offsets[word + 1] - offsets[word], 8)):
             prefix |= np.uint64(text[np.uint64(offsets[word] + i)]) << np.uint64(56 - 8 * i)
         prefixes[word] = prefix
-
-
-@kernel
-def _merge(
-    first: Int32s,
-    second: Int32s,
-    counts: Int64s,
-    prefixes: UInt64s,
-    words: Spellings,
-    merged: Int32s,
-) -> None:
-    """Merge two runs of rows, each by falling count and then by spelling, into `merged`."""
-    offsets, text = words
-    i = j = 0
-    while i < len(first) and j < len(second):
-        a, b = first[i], second[j]
-        is_tied = counts[a] == counts[b]
-        takes_first = (counts[a] > counts[b]) | (is_tied & (prefixes[a] < prefixes[b]))
-        if is_tied & (prefixes[a] == prefixes[b]):
-            sign = _compare(text, offsets[a], offsets[a + 1], text, offsets[b], offsets[b + 1])
-            takes_first = sign < 0
-        merged[i + j] = a if takes_first else b
-        i += takes_first
-        j += not takes_first
-    for rest in range(i, len(first)):
-        merged[rest + j] = first[rest]
-    for rest in range(j, len(second)):
-        merged[i + rest] = second[rest]

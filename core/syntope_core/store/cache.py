@@ -35,7 +35,7 @@ Kind = Literal["counts", "vectors", "inputs"]
 
 # The version of the caches' layout. Raise it whenever a change to the code alters what an entry
 # holds. Keys also cover syntope's version, so no release reuses the entries of another.
-LAYOUT = 11
+LAYOUT = 13
 _RECORD = "entry.record"
 
 
@@ -58,9 +58,9 @@ def counts_key(
     )
 
 
-def profile_key(*, inductions: object, seed: int, most_words: int, device: str) -> str:
+def profile_key(*, inductions: object, seed: int, device: str) -> str:
     """The key of what a tagger learns from a corpus, within the folder of that corpus's counts."""
-    return _key(inductions, seed, most_words, device)
+    return _key(inductions, seed, device)
 
 
 def shards_key(*, sources: Sequence[Any], reading: object, size: int | None) -> str:
@@ -90,9 +90,9 @@ def batch_key(*, medium: str, contents: Sequence[str | bytes], spans: object, ho
     return _key(medium, digests, spans, how)
 
 
-def word_vectors_key(*, counts: str, least_count: int, words: int) -> str:
-    """The key of word vectors: a corpus's `counts_key`, its minimum count, and how many words."""
-    return _key(counts, least_count, words)
+def word_vectors_key(*, counts: str, words: int) -> str:
+    """The key of word vectors: a corpus's `counts_key`, and how many words."""
+    return _key(counts, words)
 
 
 def token_sample_key(*, classes: str, layer: int, tokens: int) -> str:

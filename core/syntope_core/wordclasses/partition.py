@@ -5,6 +5,7 @@ A `Partition` holds words and labels as text. Laid over a corpus's vocabulary it
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,21 +15,26 @@ from syntope_core.arrays import Int32s
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError, excerpt
+from syntope_core.io import parquet
+from syntope_core.wordclasses.stored_classes import NO_TAIL, PagedClasses
 
 UNCLASSED = "(no class)"  # the label of the extra class, for the words that a partition lacks
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """A partition laid over a vocabulary of V words."""
+    """A partition laid over a vocabulary: its first V words, and any others as the `tail`."""
 
     class_of_word: Int32s  # (V,) indices into `labels`; len(labels) for a word without a class
     labels: list[str]  # of the classes that hold a word of the vocabulary
+    tail: PagedClasses = NO_TAIL
+    n_unclassed_in_tail: int = 0
 
     @property
     def n_unclassed(self) -> int:
         """How many words of the vocabulary the partition lacks."""
-        return int(np.count_nonzero(self.class_of_word == len(self.labels)))
+        n_in_head = int(np.count_nonzero(self.class_of_word == len(self.labels)))
+        return n_in_head + self.n_unclassed_in_tail
 
     def with_boundary(self) -> tuple[Int32s, list[str | None]]:
         """The class of every symbol, and the label of every class.
@@ -49,11 +55,15 @@ class Partition:
     notes: tuple[str, ...] = ()  # lines for the log, on how a file was read
     # For a run's classes: (word, count, capitalised, inside) in the corpus that they came from.
     usage: pl.DataFrame | None = None
+    # The files of a run's rarer words, if `table` has only the first part of its classes.
+    further_parts: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def labels(self) -> list[str]:
         """The classes' labels, sorted."""
-        return self.table["class"].drop_nulls().unique().sort().to_list()
+        further = (parquet.read(uri, ["class"])["class"].unique() for uri in self.further_parts)
+        labels = [self.table["class"], *(pl.Series(some).cast(pl.String) for some in further)]
+        return pl.concat(labels).drop_nulls().unique().sort().to_list()
 
     @classmethod
     def from_rows(cls, name: str, rows: pl.DataFrame, folding: Folding) -> Self:
@@ -105,22 +115,29 @@ class Partition:
 
     def over(self, words: pl.Series) -> Assignment:
         """Lay the partition over a vocabulary, numbering the classes in the order of the labels."""
-        return self._assignment(self.classes_of(words))
-
-    def over_listed(self, words: pl.Series) -> Assignment:
-        """As `over`, for a caller that finds its own classes for the words that are not listed."""
-        return self._assignment(self._listed_classes(words))
-
-    def _listed_classes(self, words: pl.Series) -> pl.Series:
-        frame = words.to_frame("word")
-        return frame.join(self.table, on="word", how="left", maintain_order="left")["class"]
-
-    def _assignment(self, label_of_word: pl.Series) -> Assignment:
+        label_of_word = self.classes_of(words)
         labels = label_of_word.drop_nulls().unique().sort().to_list()
         if not labels:
             raise InputError(f"the partition {self.name} has none of the corpus's words")
         ranks_from_one = label_of_word.rank("dense").fill_null(len(labels) + 1)
         return Assignment(ranks_from_one.to_numpy().astype(np.int32) - 1, labels)
+
+    def indices_of(self, words: pl.Series) -> Int32s:
+        """Each word's class as an index into `labels`, or their number if it is not listed."""
+        n_labels = len(self.labels)
+        indices = self._listed_classes(words).replace_strict(
+            self.labels, range(n_labels), default=n_labels, return_dtype=pl.Int32
+        )
+        return indices.to_numpy()
+
+    def _listed_classes(self, words: pl.Series) -> pl.Series:
+        frame = words.to_frame("word")
+        return frame.join(self.table, on="word", how="left", maintain_order="left")["class"]
+
+
+def read_part(uri: str) -> pl.DataFrame:
+    """The (word, class) in one file of a run's `classes` table, as a `Partition` has them."""
+    return pl.DataFrame(parquet.read(uri, ["word", "class"])).cast(pl.String)
 
 
 def _notes_on_several_classes(name: str, rows: pl.DataFrame) -> tuple[str, ...]:

@@ -1,24 +1,22 @@
 """A corpus's vocabulary, and its text as word ids: read on first need, and kept for later jobs.
 
-Reading makes two entries in the cache. The second depends on `--memory`, which limits the size of
-the vocabulary, so it can be made again without reading the corpus again.
-
-    cache/counts/<key>/text/       each shard's words and sentences
-    cache/counts/<key>/from-<N>/   the ranked words that occur N times or more, and their tallies
+cache/counts/<key>/text/         each shard's words and sentences
+cache/counts/<key>/vocabulary/   the ranked words in pages, and their index
 """
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int64s
-from syntope_core.corpus import cached_shards, shards, vocabulary
+from syntope_core.corpus import cached_shards, ranking, shards
 from syntope_core.corpus.shards import Corpus
-from syntope_core.corpus.words import TALLIES, Folding
+from syntope_core.corpus.vocabulary import Layout, Page
+from syntope_core.corpus.words import Folding
 from syntope_core.errors import EmptyCorpus, InputError
 from syntope_core.io import buckets, files
 from syntope_core.io.shuffle import Inbox
@@ -27,14 +25,15 @@ from syntope_core.reading import labels
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.store import cache
-from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus import corpora, vocabulary
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.shuffling import deliver
 from syntope_jobs.specs.corpus import CorpusSpec, TextSpec
 from syntope_workers.corpus import text as text_tasks
+from syntope_workers.corpus import vocabulary as vocabulary_tasks
+from syntope_workers.runtime import memory
 from syntope_workers.runtime.calls import Task
-from syntope_workers.runtime.memory import most_words
 
 _SHARDS_PER_BUCKET = 8  # so one task merges about as many words as eight of the largest shards have
 
@@ -45,16 +44,52 @@ class Text:
 
     key: str  # in the cache
     folding: Folding
-    vocabulary: pl.DataFrame  # a row for each word, the most frequent first; the row is its id
-    vocabulary_uri: str  # the same, as a file in which tasks look words up
-    least_count: int  # rarer words became <unk>, because the memory has no room for them
-    is_restricted: bool  # whether any limit on the vocabulary may have turned words into <unk>
-    n_tokens: int
+    layout: Layout  # of the vocabulary
+    is_restricted: bool  # whether a limit on the vocabulary may have turned words into <unk>
     sentences_per_shard: list[int]
     was_reused: bool  # whether an earlier run had already read the corpus
-    corpus_folder: str  # in the cache, for the shards' files
-    folder: str  # in the cache, for whatever depends on this vocabulary
+    folder: str  # in the cache, for the shards' files and whatever depends on them
     checkpoint_folder: str  # in the run's scratch, for unfinished work on this corpus
+    _job: Job
+
+    @property
+    def vocabulary_uri(self) -> str:
+        """The folder in which tasks look words up."""
+        return _vocabulary_uri(self.folder)
+
+    @property
+    def pages(self) -> list[Page]:
+        return self.layout.pages(self.vocabulary_uri)
+
+    @cached_property
+    def head(self) -> pl.DataFrame:
+        """A row for each of the most frequent words, in the order of their ids."""
+        return self.pages[0].read()
+
+    @cached_property
+    def vocabulary(self) -> pl.DataFrame:
+        """The same for every word. A job that asks for this needs memory for them all."""
+        self._job.set_aside(
+            memory.DRIVER_PER_WORD * self.layout.n_tail_words,
+            0,
+            f"the {self.n_words:,} words of the corpus, which this job holds all at once,",
+            "use a smaller vocabulary",
+        )
+        return pl.concat([self.head, *(page.read() for page in self.pages[1:])], rechunk=True)
+
+    @property
+    def n_words(self) -> int:
+        return self.layout.n_words
+
+    @cached_property
+    def n_tokens(self) -> int:
+        return self.layout.n_tokens
+
+    def counts_of(self, words: pl.Series) -> Int64s:
+        """How often each of some words occurs, which may be never."""
+        task = Task(vocabulary_tasks.find_words, words.rechunk().to_arrow(), self.vocabulary_uri)
+        [ids] = self._job.executor.run([task])
+        return self.layout.counts_of(ids) * (ids >= 0)
 
     @property
     def metrics(self) -> Metrics:
@@ -62,18 +97,18 @@ class Text:
         return {
             "sentences": sum(self.sentences_per_shard),
             "tokens": self.n_tokens,
-            "types": len(self.vocabulary),
+            "types": self.n_words,
             "counts_reused": self.was_reused,
         }
 
     def first_sentences(self) -> tuple[pl.Series, Int64s]:
         """The start of the corpus as it is written: the forms, and each sentence's length."""
-        return cached_shards.read_start(_start_uri(self.corpus_folder))
+        return cached_shards.read_start(_start_uri(self.folder))
 
     @property
     def shard_uris(self) -> list[str]:
         """The file of each shard, which `cached_shards` reads."""
-        return [_shard_uri(self.corpus_folder, n) for n in range(len(self.sentences_per_shard))]
+        return [_shard_uri(self.folder, n) for n in range(len(self.sentences_per_shard))]
 
 
 @dataclass(frozen=True)
@@ -90,14 +125,13 @@ class _ReadingPlan:
     checkpoint_folder: str
 
     @property
+    def is_restricted(self) -> bool:
+        return bool(self.max_vocabulary or self.vocabulary_file)
+
+    @property
     def n_buckets(self) -> int:
         """The number of buckets that words are spread over by their hash."""
         return max(math.ceil(self.corpus.size / (_SHARDS_PER_BUCKET * shards.LARGEST_SHARD)), 2)
-
-    @property
-    def merged_words_uris(self) -> list[str]:
-        """For each bucket, the file of its words with their counts in the whole corpus."""
-        return [f"{self.checkpoint_folder}/words/{n}.arrow" for n in range(self.n_buckets)]
 
 
 @dataclass(frozen=True)
@@ -105,7 +139,7 @@ class _Summary:
     """The record of the cache's entry for a corpus that has been tokenised."""
 
     sentences_per_shard: list[int]
-    spectrum: Counter[int]  # for each n, the number of words that occur n times
+    layout: Layout
     report: ReadingReport
 
 
@@ -121,45 +155,26 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     else:
         job.report.say("Reusing the counts of an earlier run")
 
-    least_count = vocabulary.least_count(
-        summary.spectrum, most_words(spec.memory, spec.memory_per_node)
-    )
-    folder = f"{plan.folder}/from-{least_count}"
-    vocabulary_uri = f"{folder}/vocabulary.arrow"
-    tallies_uri = f"{folder}/tallies.arrow"
-    pooling = cache.find(folder, ReadingReport, job.report.say) if was_reused else None
-    if pooling is None:
-        if was_reused:
-            _merge_words(plan, len(summary.sentences_per_shard), job)
-        n_words = summary.spectrum.total()
-        with job.report.step("Ranking words", n_words, "words") as advance:
-            ranked, pooling = _rank_words(plan, summary.spectrum, least_count)
-            vocabulary.Index.for_words(ranked["word"]).write(vocabulary_uri)
-            buckets.write(tallies_uri, [ranked.select(TALLIES)], compress=True)
-            advance(n_words)
-        cache.complete(folder, pooling, ReadingReport)
-    else:
-        spelt = vocabulary.Index.read(vocabulary_uri).words
-        ranked = buckets.read(tallies_uri).add_column(0, "word", spelt)
-    words = pl.DataFrame(ranked)
-
     summary.report.tell(job.report)
-    pooling.tell(job.report)
-
+    _set_memory_aside(summary.layout, plan.folder, job)
     return Text(
         key=plan.key,
         folding=plan.folding,
-        vocabulary=words,
-        vocabulary_uri=vocabulary_uri,
-        least_count=least_count,
-        is_restricted=bool(plan.max_vocabulary or plan.vocabulary_file or least_count > 1),
-        n_tokens=int(words["count"].sum()),
+        layout=summary.layout,
+        is_restricted=plan.is_restricted,
         sentences_per_shard=summary.sentences_per_shard,
         was_reused=was_reused,
-        corpus_folder=plan.folder,
-        folder=folder,
+        folder=plan.folder,
         checkpoint_folder=plan.checkpoint_folder,
+        _job=job,
     )
+
+
+def _set_memory_aside(layout: Layout, folder: str, job: Job) -> None:
+    """Workers need the tail's index, and a class for each word. They share a local index."""
+    shared = layout.index_bytes if files.is_local(folder) else 0
+    own = layout.index_bytes - shared + memory.WORKER_PER_WORD * layout.n_tail_words
+    job.set_aside(shared, own, f"the corpus's {layout.n_words:,} words", "use less text")
 
 
 def text_key(corpus: Corpus, spec: TextSpec, job: Job) -> str:
@@ -203,12 +218,16 @@ def _shard_uri(folder: str, shard: int) -> str:
     return f"{folder}/text/{shard}.arrow"
 
 
+def _vocabulary_uri(folder: str) -> str:
+    return f"{folder}/vocabulary"
+
+
 def _start_uri(folder: str) -> str:
     return f"{folder}/text/start.arrow"
 
 
 def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
-    """Write every shard's sentences and words, and then add up the words of all shards."""
+    """Write every shard's sentences and words, and then the vocabulary."""
     corpus = plan.corpus
     results = []
     all_shards = open_shards(corpus, job)
@@ -238,12 +257,17 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 
-    spectra = _merge_words(plan, len(results), job)
-    return _Summary(
-        sentences_per_shard=[result.sentences for result in results],
-        spectrum=sum(spectra, Counter[int]()),
-        report=report,
-    )
+    scratch = f"{plan.checkpoint_folder}/words"
+    shard_uris = [_shard_uri(plan.folder, number) for number in range(len(results))]
+    n_rows = sum(result.distinct_words for result in results)
+    merged = vocabulary.merge_words(shard_uris, plan.n_buckets, n_rows, scratch, job)
+    if plan.is_restricted:
+        whole = f"{scratch}/unrestricted"
+        pages = vocabulary.rank_words(merged, whole, f"{whole}/by-page", job).pages(whole)
+        uri = f"{scratch}/restricted.arrow"
+        merged = {uri: vocabulary_tasks.write_bucket(_restricted(pages, plan, report), uri)}
+    layout = vocabulary.rank_words(merged, _vocabulary_uri(plan.folder), f"{scratch}/by-page", job)
+    return _Summary([result.sentences for result in results], layout, report)
 
 
 def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> list[Inbox]:
@@ -270,55 +294,18 @@ def _find_repeats(all_shards: Iterable[Shard], plan: _ReadingPlan, job: Job) -> 
     return deliver(repeats_uris, len(hashes_uris), f"{folder}/found", job)
 
 
-def _merge_words(plan: _ReadingPlan, n_shards: int, job: Job) -> list[Counter[int]]:
-    """Add up the shards' words, bucket by bucket."""
-    folder = f"{plan.checkpoint_folder}/words"
-    shard_uris = [_shard_uri(plan.folder, shard) for shard in range(n_shards)]
-    inboxes = deliver(shard_uris, plan.n_buckets, f"{folder}/bundles", job)
-    merges = [
-        Task(text_tasks.merge_words, inbox, uri)
-        for inbox, uri in zip(inboxes, plan.merged_words_uris, strict=True)
-    ]
-    results = job.checkpoints.run_tasks(job.executor, folder, merges)
-    return job.report.collect("Merging words", results, len(merges))
-
-
-def _rank_words(
-    plan: _ReadingPlan, spectrum: Counter[int], least_count: int
-) -> tuple[pa.RecordBatch, ReadingReport]:
-    """The vocabulary and, for each reason, how many tokens became <unk>."""
-
-    def frequent_words(uri: str) -> vocabulary.Part:
-        bucket = buckets.read(uri)
-        return vocabulary.split_off(bucket, bucket["count"].to_numpy() >= least_count)
-
-    report = ReadingReport()
-    ranked = vocabulary.ranked(
-        files.side_by_side(frequent_words, plan.merged_words_uris, plan.folder)
-    )
-
-    rare_counts = [count for count in spectrum if count < least_count]
-    if rare_counts:
-        n_rare_words = sum(spectrum[count] for count in rare_counts)
-        n_rare_tokens = sum(count * spectrum[count] for count in rare_counts)
-        share = n_rare_tokens / ranked["count"].to_numpy().sum()
-        change = (
-            f"token(s), {share:.2%} of all, became {vocabulary.UNKNOWN}: --memory has no room for "
-            f"the {n_rare_words:,} words seen under {least_count} times"
-        )
-        report.losses[change] = n_rare_tokens
-
+def _restricted(pages: list[Page], plan: _ReadingPlan, report: ReadingReport) -> pa.RecordBatch:
+    """The words that --vocabulary and --max-vocabulary leave, with <unk> for the others."""
     allowed = None
     if plan.vocabulary_file:
         options = replace(plan.corpus.options_beside("vocabulary"), text_column=None)
         listed = labels.read_list(plan.vocabulary_file, options)
         report.add(listed.report)
         allowed = plan.folding.words(listed.rows["word"].unique())
-        if not allowed.is_in(pl.Series(ranked["word"]).implode()).any():
-            raise InputError(
-                f"the vocabulary {listed.name} has none of the corpus's words: it was read as "
-                f"{listed}. Start each line with its word"
-            )
-    if plan.vocabulary_file or plan.max_vocabulary:
-        ranked = vocabulary.restricted(ranked, allowed, plan.max_vocabulary, report.notes)
-    return ranked, report
+    words = ranking.restricted(map(Page.read, pages), allowed, plan.max_vocabulary, report.notes)
+    if allowed is not None and not words["word"].is_in(allowed.implode()).any():
+        raise InputError(
+            f"the vocabulary {listed.name} has none of the corpus's words: it was read as "
+            f"{listed}. Start each line with its word"
+        )
+    return buckets.from_frame(words)

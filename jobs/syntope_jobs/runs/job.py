@@ -118,6 +118,12 @@ class Job:
     def checkpoints(self) -> Checkpoints:
         return Checkpoints(self.attempt)
 
+    def set_aside(self, once: int, per_actor: int, what: str, remedy: str) -> None:
+        """Take some bytes out of the memory plan for the rest of the job, or refuse the job."""
+        executor = self.executor
+        self.resources.callback(setattr, executor, "memory", executor.memory)  # for a parent run
+        executor.memory = executor.memory.without(once, per_actor, what, remedy)
+
     def cache_folder(self, kind: cache.Kind, key: str) -> str:
         """A folder for what this job and later ones can share. `store.cache` makes the keys."""
         folder = cache.use(self.store.uri, kind, key, self.id)

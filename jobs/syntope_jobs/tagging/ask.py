@@ -36,7 +36,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     if target:
         texts.insert(0, read_text(target, spec, job))
         written.insert(0, texts[0].first_sentences())
-        candidates = texts[0].vocabulary.select("word", "count")
+        candidates = texts[0].head.select("word", "count")
     candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
 
     with job.report.step("Choosing words", spec.words, "words") as advance, threadpool_limits(1):

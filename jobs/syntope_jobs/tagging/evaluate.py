@@ -42,8 +42,9 @@ def _evaluate_partition(spec: Evaluate, job: Job) -> Metrics:
     sizes = {"tokens": tags["count"].sum(), "classes": partition.table["class"].n_unique()}
     if spec.place_unseen:
         sizes["unseen_tokens"] = tags.join(partition.table, "word", "anti")["count"].sum()
-        words = classify_words(partition, source, read_counts(gold_files, spec, job), job)
-        partition = Partition(partition.name, words.select("word", "class"))
+        classes = classify_words(partition, source, read_counts(gold_files, spec, job), job)
+        words = tags.select("word").unique()
+        partition = Partition(partition.name, words.hstack(classes.of(words["word"])[["class"]]))
     return sizes | gold.judge(partition, tags, job)
 
 

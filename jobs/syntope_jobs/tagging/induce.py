@@ -15,6 +15,7 @@ from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
 from syntope_core.units import Unit
 from syntope_core.wordclasses import word_uses
+from syntope_core.wordclasses.class_tables import with_capitals
 from syntope_core.wordclasses.partition import Assignment
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import Text
@@ -105,7 +106,7 @@ def run(spec: Induce, job: Job) -> Metrics:
 def _as_tagger(
     scores: LinearScores, sample: TokenSample, text: Text, spec: Induce
 ) -> tuple[ContextualModel, Tokenising]:
-    known = text.vocabulary.head(MAX_WORDS)
+    known = text.head.head(MAX_WORDS)
     model = ContextualModel(
         pl.Series(map(str, range(len(scores.bias)))),
         text.folding,
@@ -121,7 +122,7 @@ def _as_tagger(
 
 def _write_tagger(model: ContextualModel, tokenising: Tokenising, text: Text, job: Job) -> None:
     """Write the run's own tagger, and one without the rare words, which may be handed on."""
-    known = text.vocabulary.head(MAX_WORDS)
+    known = text.head.head(MAX_WORDS)
     public = known["word"].filter(is_public(known["word"], known["count"].to_numpy()))
     shared = PortableTagger(model.only_words(keys_of(public)), tokenising.only_words(public))
     taggers.write(PortableTagger(model, tokenising), shared, job)
@@ -132,7 +133,7 @@ def _write_tables(uses: CorpusUses, text: Text, job: Job) -> Assignment:
     word_classes = word_uses.word_classes_table(uses.counts, uses.examples, text.vocabulary["word"])
     job.tables.write_long("word_classes", word_classes, job.executor)
     commonest = word_uses.commonest_classes(word_classes)
-    classes_table = induce.with_capitals(
+    classes_table = with_capitals(
         text.vocabulary.join(commonest, "word", "left", maintain_order="left")
     )
     job.tables.write_long("classes", classes_table, job.executor)

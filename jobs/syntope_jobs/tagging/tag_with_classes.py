@@ -1,11 +1,8 @@
 """`tag --partition`: give every token of a corpus the class of its word."""
 
-import polars as pl
-
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import EmptyCorpus
-from syntope_core.io import buckets
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.opening import open_shards
@@ -19,6 +16,7 @@ from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import classes as class_tasks
+from syntope_workers.tagging.classes import WordClasses
 from syntope_workers.tagging.token_tables import shard_size
 
 
@@ -36,22 +34,17 @@ def run(spec: Tag, job: Job) -> Metrics:
     if not corpus.sources:
         return sequel.record(job, {})
 
-    partition = source.load(spec, job)
+    partition = source.load_first_part(spec, job)
     traced = corpora.traced(corpus, spec)
     try:
         counts = read_counts(corpus, spec, job)
     except EmptyCorpus:
         if not spec.after:
             raise
-        words = partition.table.with_columns(known=True)  # for the rows of the empty documents
-        _write_tokens(traced, words, corpora.folding(spec), earlier.n_sentences, job)
+        # The documents get their rows, although they are empty.
+        _write_tokens(traced, None, corpora.folding(spec), earlier.n_sentences, job)
         return sequel.record(job, {})
     words = classify_words(partition, source, counts, job)
-    n_unseen_words = int((~words["known"]).sum())
-    if counts.text.is_restricted:  # a word that was pooled as rare still gets the partition's class
-        others = partition.table.join(words, on="word", how="anti")
-        words = pl.concat([words, others.with_columns(known=True)])
-
     n_unseen_tokens = _write_tokens(traced, words, counts.text.folding, earlier.n_sentences, job)
     if 3 * n_unseen_tokens > counts.text.n_tokens:
         job.report.warn(
@@ -59,24 +52,23 @@ def run(spec: Tag, job: Job) -> Metrics:
         )
     metrics = counts.text.metrics | {
         "classes": len(partition.labels),
-        "unseen_words": n_unseen_words,
+        "unseen_words": words.n_unseen_words,
         "unseen_tokens": n_unseen_tokens,
     }
     return sequel.record(job, metrics)
 
 
 def _write_tokens(
-    corpus: Corpus, words: pl.DataFrame, folding: Folding, first: int, job: Job
+    corpus: Corpus, words: WordClasses | None, folding: Folding, first: int, job: Job
 ) -> int:
-    """Label every token from `words` (word, class, known), and return how many were unseen."""
-    lexicon_uri, folder = f"{job.scratch}/lexicon.arrow", f"{job.attempt.scratch}/tagged"
-    buckets.write(lexicon_uri, [buckets.from_frame(words)])
+    """Label every token, and return how many were unseen."""
+    folder = f"{job.attempt.scratch}/tagged"
     tasks = (
         Task(
             class_tasks.label_tokens,
             shard,
             folding,
-            lexicon_uri,
+            words,
             token_tables.draft_uri(folder, number),
         )
         for number, shard in enumerate(open_shards(corpus, job, shard_size(corpus.size)))

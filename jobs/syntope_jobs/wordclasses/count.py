@@ -18,8 +18,14 @@ def run(spec: Count, job: Job) -> Metrics:
     counts = read_counts(corpus, spec, job)
     counts.count([unit])
 
-    job.tables.new_part("vocabulary").write(counts.text.vocabulary.to_arrow())
+    layout = counts.text.layout
+    spelt = 2 * (layout.text_bytes + 8 * layout.n_words) if layout.n_tail_words else 0
+    job.set_aside(0, spelt, f"the spellings of {layout.n_words:,} words", "use less text")
     tasks = [
+        Task(count_tasks.list_words, page, job.tables.new_part("vocabulary"))
+        for page in counts.text.pages
+    ]
+    tasks += [
         Task(
             count_tasks.spell,
             part_uri,

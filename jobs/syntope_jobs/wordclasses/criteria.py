@@ -67,7 +67,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
     identity = counts.identity(Unit(window))
     problem = Problem(window, vocabulary["count"].to_numpy(), identity, spec.seed)
     selection = Selection.whole(problem, range(n_frequent), n_blocks=1)
-    indexed = contexts.index(counts, window, [selection], job)[selection]
+    indexed = contexts.index(counts, window, [selection], None, job)[0][selection]
     is_frequent = np.arange(len(vocabulary)) < n_frequent
 
     decisions = {}
@@ -117,7 +117,7 @@ def _check_size(partition: Partition, corpus: Corpus, spec: Criteria) -> None:
     n_classes = len(partition.labels)
     if n_classes < 2:
         raise InputError(f"{limits}, and {partition.name} has {n_classes}")
-    may_pool_words = spec.max_vocabulary or spec.vocabulary or spec.memory or spec.memory_per_node
+    may_pool_words = spec.max_vocabulary or spec.vocabulary
     if n_classes <= MOST_CLASSES or may_pool_words:
         return
     seen_labels: set[str] = set()

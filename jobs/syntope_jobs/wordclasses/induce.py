@@ -7,16 +7,18 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Floats, Int32s
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.store.manifest import Manifest
 from syntope_core.units import Unit
-from syntope_core.wordclasses.partition import Assignment, Partition
+from syntope_core.wordclasses.class_tables import Succession
+from syntope_core.wordclasses.partition import Partition, read_part
 from syntope_core.wordclasses.search import merging
-from syntope_core.wordclasses.search.checkpoint import Checkpoint
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps import (
+    all_words,
     gold,
     partitions,
     pinning,
@@ -62,54 +64,53 @@ def run(spec: Induce, job: Job) -> Metrics:
 
     # Read first, so that a broken gold file does not cost a search. Only `judge` sees the tags.
     tags = gold.count_tags(gold_files, spec.gold_column, spec, job) if gold_files else None
-    start = start_sources[0].load(spec, job) if start_sources else None
+    start = start_sources[0].load_first_part(spec, job) if start_sources else None
     given_pins = pin_source.load(spec, job) if pin_source else None
     counts = read_counts(corpus, spec, job)
     start_run = next((s.origin for s in start_sources if isinstance(s.origin, Manifest)), None)
     pinned = pinning.gather(given_pins, start, start_run, counts.text, job)
-    vocabulary = counts.text.vocabulary
-    pins = pinning.over_vocabulary(pinned, counts.text, n_classes, job)
-    warm = warm_start.prepare(start, pins, vocabulary["word"], n_classes, job) if start else None
-    plan = search_plan.plan_search(spec, n_classes, vocabulary, warm, pins)
-    vectors = VocabularyVectors.for_text(*embedded, counts.text, job) if embedded else None
+    text = counts.text
+    pins = pinning.over_vocabulary(pinned, text, n_classes, job)
+    warm = warm_start.prepare(start, pins, text, n_classes, job) if start else None
+    plan = search_plan.plan_search(spec, n_classes, text, warm, pins)
+    vectors = VocabularyVectors.for_text(*embedded, text, job) if embedded else None
     counts.count([unit, Unit(window)])
-    problem = pose_problem(spec, plan, counts, window, job)
+    problem, spelling = pose_problem(spec, plan, counts, window)
     memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)
 
     name = spec.name or job.id
-    metrics = counts.text.metrics.copy()
-    with search.open_searcher([plan], problem, counts, memory_plan, spec.device, job) as searcher:
+    metrics = text.metrics
+    with search.open_searcher(
+        [plan], problem, counts, memory_plan, spec.device, job, with_tail=True
+    ) as searcher:
         if vectors:
             problem = searcher.add_vectors(plan, problem, vectors, spec.spelling)
-        result, pairs = searcher.find_classes(plan, problem, f"{job.checkpoints.folder}/search")
-        tokens = np.bincount(result.class_of_word, vocabulary["count"].to_numpy()).astype(float)
+        found = searcher.find_classes(plan, problem, f"{job.checkpoints.folder}/search")
+        words = all_words.complete(found, searcher, n_classes, spelling, pins)
         if warm is None or plan.origins is None:
-            number_of_class = pinning.class_numbers(tokens, pins)
-            classes_table = _classes_table(vocabulary, result, number_of_class)
+            number_of_class = pinning.class_numbers(words.tokens, pins)
+            assignment, _ = all_words.write_tables(words, number_of_class, None, text, job)
         else:
-            continued = warm_start.continued_classes(plan.origins, result.merged_into, n_classes)
-            number_of_class = warm_start.class_numbers(warm, continued, tokens)
-            classes_table = _classes_table(vocabulary, result, number_of_class)
-            moves = warm_start.moves_table(warm, continued, result.class_of_word, classes_table)
-            job.tables.new_part("moves").write(moves.to_arrow())
-            metrics["moved_words"] = len(moves)
-        job.tables.write_long("classes", classes_table, job.executor)
-        trace = pa.Table.from_pylist([asdict(row) for row in result.trace])
+            merged_into = found.result.merged_into
+            continued = warm_start.continued_classes(plan.origins, merged_into, n_classes)
+            number_of_class = warm_start.class_numbers(warm, continued, words.tokens)
+            origin = warm.given, Succession(warm.given.labels, continued)
+            assignment, metrics["moved_words"] = all_words.write_tables(
+                words, number_of_class, origin, text, job
+            )
+        trace = pa.Table.from_pylist([asdict(row) for row in words.trace])
         job.tables.new_part("search_trace").write(trace)
-        write_hierarchy(pairs, tokens, number_of_class, job)
-        # A start can leave gaps in the numbers.
-        numbers, place_of_class = np.unique(number_of_class, return_inverse=True)
-        class_of_word = place_of_class.astype(np.int32)[result.class_of_word]
-        assignment = Assignment(class_of_word, [str(number) for number in numbers])
+        write_hierarchy(words.pairs, words.tokens, number_of_class, job)
         metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
 
-    write_descriptions(classes_table, counts.text, job)
-    _warn_of_lone_words(result.class_of_word, spec, job)
+    numbers = pl.Series("class", number_of_class[found.result.class_of_word])
+    write_descriptions(text.head.select("word", numbers), text, job)
+    _warn_of_lone_words(words.types, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pinned and pins.labels:
         metrics |= pinning.record(pinned, pins, number_of_class, job)
     if tags is not None:
-        metrics |= gold.judge(Partition.from_classes_table(name, classes_table), tags, job)
+        metrics |= gold.judge(_classes_of(tags["word"], name, job), tags, job)
     return metrics
 
 
@@ -129,11 +130,10 @@ def one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics
     return of_corpus | {"runs": {k: child.run for k, child in children.items()}}
 
 
-def _warn_of_lone_words(class_of_word: Int32s, spec: Induce, job: Job) -> None:
+def _warn_of_lone_words(sizes: Floats, spec: Induce, job: Job) -> None:
     """Warn if abstraction has left most classes with one word, though there are words enough."""
-    sizes = np.bincount(class_of_word)
     n_lone = int((sizes == 1).sum())
-    has_words_enough = len(class_of_word) >= _WORDS_TO_FILL_A_CLASS * len(sizes)
+    has_words_enough = sizes.sum() >= _WORDS_TO_FILL_A_CLASS * len(sizes)
     if spec.objective == "abstraction" and has_words_enough and 2 * n_lone > len(sizes):
         job.report.warn(
             f"{n_lone:,} of the {len(sizes):,} classes hold one word, since abstraction favours a "
@@ -141,21 +141,11 @@ def _warn_of_lone_words(class_of_word: Int32s, spec: Induce, job: Job) -> None:
         )
 
 
-def _classes_table(
-    vocabulary: pl.DataFrame, result: Checkpoint, number_of_class: Int32s
-) -> pl.DataFrame:
-    """The table `classes`, in which a class has the number that the user sees."""
-    return with_capitals(vocabulary).with_columns(
-        pl.Series("class", number_of_class[result.class_of_word]),
-        runner_up=number_of_class[result.runner_up],
-        margin=result.margin,
-    )
-
-
-def with_capitals(vocabulary: pl.DataFrame) -> pl.DataFrame:
-    """The tallies of capitals as the table `classes` has them: a share of the inside tokens."""
-    share = (pl.col("capitalised") / pl.col("inside")).fill_nan(None)
-    return vocabulary.with_columns(capitalised=share).drop("inside")
+def _classes_of(words: pl.Series, name: str, job: Job) -> Partition:
+    """The run's own classes, for some words."""
+    is_wanted = pl.col("word").is_in(words.implode()) | (pl.col("word") == UNKNOWN)
+    parts = (read_part(uri).filter(is_wanted) for uri in job.tables.uris("classes"))
+    return Partition(name, pl.concat(parts))
 
 
 def write_hierarchy(pairs: Floats, tokens: Floats, number_of_class: Int32s, job: Job) -> None:

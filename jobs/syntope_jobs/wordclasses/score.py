@@ -5,6 +5,7 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Score
 from syntope_jobs.wordclasses.steps import partitions
+from syntope_jobs.wordclasses.steps.assigning import assign
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.scoring import chosen_distance, score
 
@@ -16,10 +17,9 @@ def run(spec: Score, job: Job) -> Metrics:
     unit = Unit.parse(spec.unit)
     executor = job.start(spec, passes=len(sources))
 
-    loaded = [source.load(spec, job) for source in sources]
+    loaded = [source.load_first_part(spec, job) for source in sources]
     counts = read_counts(corpus, spec, job)
-    words = counts.text.vocabulary["word"]
-    assignments = {partition.name: partition.over(words) for partition in loaded}
+    assignments = {partition.name: assign(partition, counts.text, job) for partition in loaded}
     counts.count([unit])
     with executor.pool(job.device) as pool:
         scores = score(assignments, counts, unit, job, pool, chosen_distance(spec))

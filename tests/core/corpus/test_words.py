@@ -5,16 +5,15 @@ from collections import Counter
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from syntope_core.corpus import cached_shards, words
 from syntope_core.corpus.segmenting import splitting
 from syntope_core.corpus.shards import Corpus
-from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import sources
 from syntope_core.reading.options import ReadingOptions
+from tests.core.corpus.test_vocabulary import write_vocabulary
 
 SPACES = [character for character in map(chr, range(sys.maxunicode)) if character.isspace()]
 # Beside the spaces, their neighbours in UTF-8, and forms on either side of eight bytes.
@@ -57,7 +56,7 @@ def test_a_shard_comes_back_from_the_cache_in_under_half_its_bytes(write):
     assert (distinct.gather(tokens).to_list(), lengths.tolist()) == (expected, [10] * 30_000)
 
     by_id = sorted(set(expected))
-    Index.for_words(pa.array(by_id, pa.large_string())).write(index_uri)
+    write_vocabulary(dict.fromkeys(by_id, 1), index_uri)
     ids, _, n_words = cached_shards.read_ids(uri, index_uri)
     assert (pl.Series(by_id).gather(ids).to_list(), n_words) == (expected, len(by_id))
 

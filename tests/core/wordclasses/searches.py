@@ -33,7 +33,7 @@ def search_of(sentences, classes, objective, window, times=1, size=K):
     tally = windows_of(sentences, window, times).tally()
     sharding = Sharding(len(WORDS), n_shards=1, n_blocks=1)
     selection = Selection(len(WORDS), Bands.even(range(len(WORDS))), sharding, seed=0)
-    [shard] = indexing.gather(indexing.spread(tally, selection), 0, sharding)
+    [shard] = indexing.gather(list(indexing.spread([tally], [selection])), 0, sharding)
     counts = np.array([sum(s.count(word) for s in sentences) * times for word in WORDS])
     identity = Statistics.from_tallies(
         Sequences.from_windows(tally), Sequences.from_windows(tally.bags())

@@ -26,7 +26,7 @@ powers_of_two = st.sampled_from([1, 2, 4, 16])
 def contexts_by_word(tally, selection):
     """For each word, its windows with their counts."""
     found = {}
-    for shard, batch in enumerate(indexing.spread(tally, selection)):
+    for shard, batch in enumerate(indexing.spread([tally], [selection])):
         for block, shard_of_block in enumerate(indexing.gather([batch], shard, selection.sharding)):
             own = shard_of_block.windows
             for word, start, end in zip(own.words.tolist(), own.starts, own.ends, strict=True):
@@ -87,7 +87,7 @@ def test_bounded_bands_thin_frequent_words_and_leave_rare_ones_whole():
     tally, counts = zipfian_windows()
     n_words, most = len(counts), 100
     sharding = Sharding(n_words, 2, 1)
-    bands = Bands.bounded(range(5, n_words), counts, most)
+    bands = Bands.bounded(range(5, n_words), lambda count: int((counts > count).sum()), most)
     whole = contexts_by_word(tally, Selection(n_words, Bands.even(range(n_words)), sharding, 0))
     thinned = contexts_by_word(tally, Selection(n_words, bands, sharding, 0))
 

@@ -1,4 +1,7 @@
-"""The search of a large corpus, on a sample and then in wide passes. Here the sample is tiny."""
+"""The search of a large corpus, on a sample and then in wide passes.
+
+Here the sample is tiny, and so is the head of the vocabulary.
+"""
 
 import random
 from collections import Counter
@@ -9,9 +12,10 @@ import pytest
 from pytest import approx
 
 import syntope
+from syntope_core.corpus import ranking
 from syntope_core.wordclasses.search import schedule, sharding
-from syntope_jobs.runs import tables
-from syntope_jobs.wordclasses.steps import counts, passes, pattern_tallies, problem
+from syntope_jobs.corpus import vocabulary
+from syntope_jobs.wordclasses.steps import counts, passes, pattern_tallies
 from tests import languages
 
 
@@ -19,6 +23,8 @@ from tests import languages
 def _small_sample(monkeypatch):
     monkeypatch.setattr(schedule, "SEARCHED_TOKENS", 4000)
     monkeypatch.setattr(schedule, "SEARCHED_TOKENS_PER_CLASS", 1)
+    monkeypatch.setattr(ranking, "HEAD_WORDS", 1500)
+    monkeypatch.setattr(ranking, "_TOKENS_PER_PAGE", 2000)
 
 
 def class_of_word(run):
@@ -32,19 +38,13 @@ def was_sampled(run):
 @pytest.fixture
 def long_tail(write):
     """A corpus with 600 more nouns and verbs, each too rare for the sample; and all true tags."""
-    rng = random.Random(0)
-    tags = dict(languages.TAGS)
-    sentences = languages.sentences(6000)
-    for sentence in sentences[:600]:
-        at = rng.choice([i for i, word in enumerate(sentence) if tags[word] in ("NOUN", "VERB")])
-        rare = "".join(rng.choices("abcdefghijklmnop", k=7))
-        tags[rare] = tags[sentence[at]]
-        sentence[at] = rare
+    sentences, tags = languages.with_rare_words(6000, 600)
     return write("long-tail.txt", languages.text(sentences)), tags
 
 
 @pytest.mark.parametrize("options", [{}, {"min_count": 2}, {"objective": "ci"}])
-def test_words_outside_the_sample_find_their_true_classes(long_tail, options):
+def test_words_outside_the_sample_find_their_true_classes(monkeypatch, long_tail, options):
+    monkeypatch.setattr(ranking, "HEAD_WORDS", 300)  # which leaves half of those in the tail
     corpus, tags = long_tail
     run = syntope.induce(corpus, classes=6, spelling=False, **options)
     assert was_sampled(run)
@@ -91,17 +91,9 @@ def test_no_class_depends_on_files_shards_or_workers(monkeypatch, prose, write):
     files = [write(f"{i}.txt", "".join(lines[i::3])) for i in range(3)]
     monkeypatch.setattr(sharding, "_ROWS_PER_SHARD", 4000)
     monkeypatch.setattr(sharding, "_ROWS_PER_SHARD_WITH_BLOCKS", 4000)
-    monkeypatch.setattr(tables, "_ROWS_PER_PART", 1000)
+    monkeypatch.setattr(ranking, "_TOKENS_PER_PAGE", 700)
+    monkeypatch.setattr(vocabulary, "_ROWS_PER_MERGE", 1000)
     assert syntope.induce(files, classes=12, ray="local").table("classes").equals(expected)
-
-
-def test_workers_find_the_spelling_of_a_large_vocabulary_as_the_driver_would(monkeypatch, prose):
-    expected = syntope.induce(prose, classes=12).table("classes")
-    monkeypatch.setattr(problem, "_WORDS_AT_ONCE", 1000)
-    from_every_third_word = syntope.induce(prose, classes=12)
-    assert any("Reading spellings" in line for line in from_every_third_word.logs())
-    monkeypatch.setattr(pl.DataFrame, "gather_every", lambda vocabulary, _: vocabulary)
-    assert syntope.induce(prose, classes=12).table("classes").equals(expected)
 
 
 def test_a_search_that_stops_between_two_passes_goes_on_to_the_same_classes(

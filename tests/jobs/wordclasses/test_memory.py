@@ -1,4 +1,4 @@
-"""What --memory bounds, and what it says when it has to leave something out."""
+"""What --memory bounds, and what it says when a job cannot fit."""
 
 import math
 import re
@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import syntope
 from benchmarks.measure import watch
+from syntope_core.corpus import ranking
 from syntope_core.errors import InputError
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.memory import MB, MemoryPlan
@@ -21,25 +22,26 @@ def many_words(write, rare):
     return write("many.txt", "".join(lines))
 
 
-def test_rare_words_that_do_not_fit_are_pooled_and_the_job_keeps_to_its_bound(write):
+def test_every_word_has_a_class_and_the_job_keeps_to_its_bound(write):
     corpus = many_words(write, 400_000)
     job = ["induce", corpus, "--classes", 4, "--ray", "local", "--memory", "1500MB"]
     assert 0 < watch([sys.executable, "-m", "syntope", *job]).peak_bytes < 1500e6
 
     run = syntope.Store().run("last")
-    assert (run.metrics["types"], run.metrics["tokens"]) == (9, 1_600_000)
-    assert run.table("classes").select("word", "count").row(0) == ("<unk>", 400_000)
-    assert any("400,000 token(s), 25.00% of all, became <unk>" in w for w in run.warnings)
+    assert (run.metrics["types"], run.metrics["tokens"]) == (400_008, 1_600_000)
+    rare = run.table("classes").filter(count=1)
+    assert (rare["word"].n_unique(), rare["class"].n_unique()) == (400_000, 1)
 
 
-def test_more_memory_brings_the_rare_words_back_without_reading_again(monkeypatch, write):
-    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
+def test_words_that_cannot_fit_are_refused_with_what_they_need(monkeypatch, command, write):
+    monkeypatch.setattr(ranking, "HEAD_WORDS", 20)
+    monkeypatch.setattr(memory, "WORKER_PER_WORD", MB)
     corpus = many_words(write, 100)
-    pooled, whole = syntope.count(corpus, memory="600MiB"), syntope.count(corpus)
-    assert (pooled.metrics["types"], whole.metrics["types"]) == (9, 108)
-    assert whole.metrics["counts_reused"]
-    assert not any("<unk>" in warning for warning in whole.warnings)
-    assert pooled.table("sequences")["count"].sum() == whole.table("sequences")["count"].sum()
+    refusal = command("count", corpus, "--memory", "650MB").refusal
+    more = re.search(r"the corpus's 108 words need more --memory: add (\d+) MB", refusal)[1]
+    bounded = syntope.count(corpus, memory=f"{650 + int(more) + 1}MB")
+    assert bounded.metrics["counts_reused"]
+    assert bounded.table("vocabulary").equals(syntope.count(corpus).table("vocabulary"))
 
 
 def test_tables_that_cannot_fit_are_refused_with_the_remedy(command, write):
@@ -71,21 +73,6 @@ def test_the_shares_fit_and_more_memory_or_cores_never_cost_an_actor(whole, core
     assert some <= cores
     assert actors(whole + advised, cores)[0] >= max(some, 1)
     assert actors(whole + 1, cores + 1)[0] >= some
-
-
-def test_pooled_words_are_still_tagged_and_scored_and_pinning_them_says_why(monkeypatch, write):
-    monkeypatch.setattr(memory, "_WORDS_INCLUDED", 20)
-    corpus, small = many_words(write, 100), {"memory": "600MiB"}
-    given = write("p.tsv", "a0\tA\nb0\tB\nc0\tC\nonce7\tRARE\n")
-    run = syntope.tag(corpus, partition=given, **small)
-    tokens = run.table("tokens")
-    assert (len(tokens), tokens["class"].null_count()) == (400, 0)
-    assert tokens.filter(form="once7").select("class", "known").rows() == [("RARE", True)]
-    assert run.metrics["unseen_tokens"] == (~tokens["known"]).sum() == 400 - (50 + 34 + 34 + 1)
-
-    run = syntope.induce(corpus, classes=4, pin=given, **small)
-    assert any("not in the corpus, or became <unk>" in warning for warning in run.warnings)
-    assert syntope.score(corpus, partition=run).metrics["unclassed_words"] == 0
 
 
 def test_the_least_memory_that_a_refusal_names_is_enough(command, toy):

@@ -47,8 +47,7 @@ def test_on_one_machine_the_tighter_bound_holds(command, toy):
     def plan(total, per_node):
         return Placement.choose("local", 8, total, "cpu", 0, Workload(), per_node).memory
 
-    assert plan(8000 * MB, 3000 * MB).workers == plan(3000 * MB, None).workers == 2
-    assert memory.most_words(8000 * MB, 3000 * MB) == memory.most_words(3000 * MB, None)
+    assert plan(8000 * MB, 3000 * MB).workers == plan(3000 * MB, None).workers == 3
     refusal = command("count", toy, "--memory", "8GB", "--memory-per-node", "500MB").refusal
     assert "--memory-per-node is too small" in refusal
 

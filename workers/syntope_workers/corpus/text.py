@@ -4,15 +4,12 @@ Words are spread over buckets by their hash, so that one task can add up a bucke
 shards. `--dedupe` does the same with the hashes of sentences.
 """
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from syntope_core.arrays import histogram
-from syntope_core.corpus import cached_shards, vocabulary, words
+from syntope_core.corpus import cached_shards, words
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.reading.pieces import Shard, naming_oversized_record
@@ -25,6 +22,7 @@ class TokenisedShard:
 
     size: int  # in bytes
     sentences: int
+    distinct_words: int
     report: ReadingReport
 
 
@@ -46,7 +44,8 @@ def tokenise(
     cached_shards.write(uri, encoded, n_buckets)
     if start_uri:
         cached_shards.write_start(start_uri, encoded)
-    return TokenisedShard(sum(piece.size for piece in shard), len(encoded.lengths), encoded.report)
+    size = sum(piece.size for piece in shard)
+    return TokenisedShard(size, len(encoded.lengths), len(encoded.words), encoded.report)
 
 
 def fingerprint(shard: Shard, folding: words.Folding, uri: str, n_buckets: int) -> int:
@@ -69,13 +68,3 @@ def find_repeats(hashes: Inbox, uri: str) -> None:
     repeats = ordered.filter(~pl.struct("high", "low").is_first_distinct())
     groups = buckets.group(repeats["shard"].to_numpy(), len(frames))
     buckets.write(uri, map(buckets.from_frame(repeats.select("sentence")).take, groups))
-
-
-def merge_words(inbox: Inbox, uri: str) -> Counter[int]:
-    """Add up one bucket's words from all shards, and write them to `uri` by rank.
-
-    Returns, for each n, the number of words that occur n times.
-    """
-    merged = vocabulary.add_up(pa.concat_batches(inbox.read()))
-    buckets.write(uri, [merged])
-    return histogram(merged["count"].to_numpy())

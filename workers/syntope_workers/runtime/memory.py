@@ -1,16 +1,15 @@
 """The memory plan: how --memory is shared out among a job's processes.
 
-The plan is kept by choosing the number of workers, the size of the vocabulary and how much an actor
-caches; the system does not enforce it. A step sets aside what it needs with `MemoryPlan.reserve`.
-The allowances are what `benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
+The plan is kept by choosing the number of workers and how much an actor caches; the system does not
+enforce it. A step sets aside what it needs with `MemoryPlan.reserve`. The allowances are what
+`benchmarks/scale.py` and `benchmarks/novels.py` measured, rounded up.
 
-    --memory = Ray and the driver + the vocabulary + workers × (a worker + its room for shards)
+    --memory = Ray and the driver + what is set aside + workers × (a worker + its room for shards)
 
 --memory-per-node bounds the same sum over the processes of each machine.
 """
 
 import math
-import sys
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -24,10 +23,9 @@ OBJECT_STORE = 200 * MB
 SMALLEST_WITH_RAY = RAY_AND_DRIVER + WORKER
 DEFAULT_ROOM_FOR_SHARDS = 1024 * MB  # of each actor, without --memory
 
-# The allowances above already hold so many words, and so many bytes of what a step reserves.
-_WORDS_INCLUDED = 250_000
-_TABLES_INCLUDED = 100 * MB
-_DRIVER_PER_WORD = 350  # bytes, at the driver's peak
+DRIVER_PER_WORD = 350  # bytes at the driver's peak, for a word outside the vocabulary's head
+WORKER_PER_WORD = 8  # likewise: its class, twice while the classes are replaced
+_TABLES_INCLUDED = 100 * MB  # of what a step reserves, the allowances above already hold so much
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class MemoryPlan:
         if for_driver is None:
             return cls(workers, DEFAULT_ROOM_FOR_SHARDS)
         option = "--memory" if for_driver == memory else "--memory-per-node"
-        fixed = _for_vocabulary(for_driver) + (RAY_AND_DRIVER if with_ray else 0)
+        fixed = RAY_AND_DRIVER if with_ray else 0
         if for_driver < fixed + WORKER:
             needed = _in_megabytes(fixed + WORKER)
             without_ray = f", or {_in_megabytes(WORKER)} with --ray off" if with_ray else ""
@@ -132,15 +130,19 @@ class MemoryPlan:
         `once` is for the driver. If not even one actor fits, the error says `what` needs the
         memory, and offers the `remedy`.
         """
+        once, per_actor = (max(size - _TABLES_INCLUDED, 0) for size in (once, per_actor))
+        return self.without(once, per_actor, what, remedy)
+
+    def without(self, once: int, per_actor: int, what: str, remedy: str) -> Self:
+        """As `reserve`, for bytes that the allowances do not cover at all."""
         if self.budget is None:
             return self
-        once = max(once - _TABLES_INCLUDED, 0)
         old = self.budget
         new = replace(
             old,
             total=None if old.total is None else old.total - once,
             on_drivers_node=None if old.on_drivers_node is None else old.on_drivers_node - once,
-            each=old.each + max(per_actor - _TABLES_INCLUDED, 0),
+            each=old.each + per_actor,
         )
         for option, left, needed in (
             (new.option, new.total, new.each),
@@ -148,7 +150,7 @@ class MemoryPlan:
             ("--memory-per-node", new.on_drivers_node, 0),
         ):
             if left is not None and left < needed:
-                more = _in_megabytes(1.5 * (needed - left))  # a third will go to the vocabulary
+                more = _in_megabytes(needed - left)
                 raise InputError(f"{what} need more {option}: add {more}, or {remedy}")
         return self._within(new)
 
@@ -192,16 +194,3 @@ def room_for_shards_on(device: str, plan: MemoryPlan) -> int:
     import torch
 
     return torch.cuda.mem_get_info()[0] // 2
-
-
-def _for_vocabulary(memory: int) -> int:
-    """The vocabulary gets a third of the memory beyond the least that a job needs."""
-    return max(memory - SMALLEST_WITH_RAY, 0) // 3
-
-
-def most_words(memory: int | None, memory_per_node: int | None) -> int:
-    """The largest vocabulary. It goes by the bounds alone, so no cluster changes the counts."""
-    memory = memory_of_driver(memory, memory_per_node)
-    if memory is None:
-        return sys.maxsize
-    return _WORDS_INCLUDED + _for_vocabulary(memory) // _DRIVER_PER_WORD

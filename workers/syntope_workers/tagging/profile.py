@@ -6,7 +6,7 @@ from syntope_core.corpus import words
 from syntope_core.io import buckets
 from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import profile, sample
-from syntope_core.wordclasses.sequences import Sequences
+from syntope_core.wordclasses import parts
 
 
 def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series]:
@@ -19,9 +19,13 @@ def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series]:
     return sum(piece.size for piece in shard), candidates
 
 
-def count_neighbours(part_uri: str, classes_uri: str) -> pl.DataFrame:
-    """Count each word's neighbours by their classes, in one part of the corpus's bigrams."""
-    bigrams = Sequences.from_arrow(buckets.read(part_uri))
-    first, second = bigrams.flat()[0].reshape(-1, 2).T
+def count_neighbours(part_uri: str, classes_uri: str, boundary: int) -> pl.DataFrame:
+    """Count each word's neighbours by their classes, in one part of the corpus's bigrams.
+
+    Only the head of the vocabulary has classes, so pairs with a word of the tail are left out.
+    """
     classes = pl.DataFrame(buckets.read(classes_uri)).to_numpy()
-    return profile.count_neighbours(first, second, bigrams.counts, classes)
+    bigrams = parts.read_windows(part_uri)
+    is_kept = ((bigrams.symbols < len(classes)) | (bigrams.symbols == boundary)).all(axis=1)
+    first, second = bigrams.symbols[is_kept].clip(max=len(classes)).T
+    return profile.count_neighbours(first, second, bigrams.counts[is_kept], classes)

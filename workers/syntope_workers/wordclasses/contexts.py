@@ -1,12 +1,13 @@
 """The files that hold a search's contexts: the tasks that write them, and how actors load them.
 
-    a part ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
+    some parts ── spread ──▶ windows, by the shards of their words ── gather ──▶ a shard of contexts
 
 A shard's file has a bucket for each block.
 """
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -37,10 +38,9 @@ class IndexedContexts:
     files: list[ShardFile]  # one for each shard
 
 
-def spread(part_uri: str, selections: list[Selection], uri: str) -> None:
-    """Write a part's windows to a file with a bucket for each shard of each selection."""
-    windows = parts.read_windows(part_uri)
-    buckets.write(uri, (batch for each in selections for batch in indexing.spread(windows, each)))
+def spread(part_uris: list[str], selections: list[Selection[Any]], uri: str) -> None:
+    """Write some parts' windows to a file with a bucket for each shard of each selection."""
+    buckets.write(uri, indexing.spread(map(parts.read_windows, part_uris), selections))
 
 
 def gather(inbox: Inbox, shard: int, sharding: Sharding, uri: str) -> ShardFile:

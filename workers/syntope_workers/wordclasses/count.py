@@ -6,11 +6,10 @@ They make a shuffle. A task writes a file with a bucket for each task of the nex
 """
 
 import numpy as np
-import pyarrow as pa
 
 from syntope_core.arrays import Int32s, Int64s
-from syntope_core.corpus import cached_shards
-from syntope_core.corpus.vocabulary import Index
+from syntope_core.corpus import cached_shards, vocabulary
+from syntope_core.corpus.vocabulary import Page
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
@@ -58,10 +57,13 @@ def merge_sequences(unit: Unit, inbox: Inbox, uri: str) -> Statistics:
     return Statistics.from_tallies(merged, merged.bags())
 
 
+def list_words(page: Page, part: Part) -> None:
+    part.write(page.read().to_arrow())
+
+
 def spell(part_uri: str, vocabulary_uri: str, sequences_part: Part, bags_part: Part) -> None:
     """Write a part's sequences and bags as tables, with words in the place of ids."""
-    words = Index.load(vocabulary_uri).words
-    symbol_names = pa.concat_arrays([words, pa.nulls(1, words.type)])  # the boundary is null
+    symbol_names = vocabulary.symbol_names(vocabulary_uri)
     sequences = parts.read_sequences(part_uri)
     bags = sequences.bags()
     sequences_part.write({"sequence": sequences.spelled(symbol_names), "count": sequences.counts})

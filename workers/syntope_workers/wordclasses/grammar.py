@@ -3,16 +3,16 @@
 import polars as pl
 
 from syntope_core.arrays import Int64s
-from syntope_core.wordclasses import parts
+from syntope_core.wordclasses import parts, stored_classes
 from syntope_core.wordclasses.grammar import minimal
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_workers.runtime.calls import ActorCache
-from syntope_workers.wordclasses.score import read_classes, tally_patterns
+from syntope_workers.wordclasses.score import tally_patterns
 
 
 def tally(actor: ActorCache, part_uri: str, classes_uri: str) -> pl.DataFrame:
     """The (pattern, count) of every pattern in one part."""
-    return _as_frame(tally_patterns(actor, [part_uri], read_classes(classes_uri)))
+    return _as_frame(tally_patterns(actor, [part_uri], stored_classes.read(classes_uri)))
 
 
 def look_up(
@@ -24,7 +24,7 @@ def look_up(
     wanted patterns are themselves sequences of words.
     """
     sequences = parts.read_sequences(part_uri)
-    patterns = sequences.relabel(read_classes(classes_uri)) if classes_uri else sequences
+    patterns = sequences.relabel(stored_classes.read(classes_uri)) if classes_uri else sequences
     rows = _as_frame(patterns).with_columns(example=_as_frame(sequences)["pattern"])
     found = rows.join(wanted.to_frame("pattern"), on="pattern", how="semi")
     return (

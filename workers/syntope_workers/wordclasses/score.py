@@ -5,7 +5,6 @@ rounds: `count_patterns` for each group of parts, and then `merge_patterns` for 
 output.
 """
 
-import hashlib
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from syntope_core.arrays import Int32s
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.store.parts import Part
-from syntope_core.wordclasses import parts
+from syntope_core.wordclasses import parts, stored_classes
 from syntope_core.wordclasses.information import Statistics
 from syntope_core.wordclasses.relabelling import patterns_of
 from syntope_core.wordclasses.sequences import Sequences
@@ -29,7 +28,7 @@ def count_patterns(
     actor: ActorCache, part_uris: list[str], classes_uri: str, output_uri: str, n_buckets: int
 ) -> None:
     """Tally some parts' patterns under one partition, and write them in buckets by their bag."""
-    patterns = tally_patterns(actor, part_uris, read_classes(classes_uri))
+    patterns = tally_patterns(actor, part_uris, stored_classes.read(classes_uri))
     buckets.write(output_uri, patterns.split_by_bag(n_buckets))
 
 
@@ -52,23 +51,6 @@ def merge_patterns(
         partition = pa.repeat(partition_name, len(rows))
         part.write({"partition": partition, column: rows.spelled(names), "count": rows.counts})
     return Statistics.from_tallies(patterns, bags)
-
-
-def classes_uri_in(folder: str, classes: Int32s) -> str:
-    """The file that `write_classes` writes. It is named for its content."""
-    return f"{folder}/classes/{hashlib.sha256(classes.tobytes()).hexdigest()[:32]}.arrow"
-
-
-def write_classes(classes: Int32s, folder: str) -> str:
-    """Write each symbol's class to a file for the actors, and return its URI."""
-    uri = classes_uri_in(folder, classes)
-    buckets.write(uri, [pa.record_batch({"class": classes})])
-    return uri
-
-
-def read_classes(uri: str) -> Int32s:
-    """Each symbol's class, from the file that the driver wrote for the actors."""
-    return buckets.read(uri)["class"].to_numpy()
 
 
 def tally_patterns(actor: ActorCache, part_uris: list[str], class_of_symbol: Int32s) -> Sequences:

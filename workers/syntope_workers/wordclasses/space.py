@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from syntope_core.arrays import Int32s, ranges_of
+from syntope_core.wordclasses import stored_classes
 from syntope_core.wordclasses.information import Measures, Statistics
 from syntope_core.wordclasses.neighbourhood import PartitionVariant
 from syntope_workers.runtime.calls import ActorCache, ActorCall
-from syntope_workers.wordclasses.score import load_onto_device, read_classes, tally_patterns
+from syntope_workers.wordclasses.score import load_onto_device, tally_patterns
 
 if TYPE_CHECKING:
     from syntope_core.wordclasses.torch_sequences import DeviceSequences
@@ -30,7 +31,7 @@ def measure_variants(
     Returns each variant's number of classes, and its statistics over the whole corpus. One actor
     reads every part, so all of a variant's patterns must fit in its memory.
     """
-    given = read_classes(classes_uri)
+    given = stored_classes.read(classes_uri)
     rng = np.random.default_rng(seeds)
     measured: list[tuple[int, Statistics | Measures]] = []
     for some in ranges_of(len(variants), max(_WORDS_AT_ONCE // len(given), 1)):

@@ -9,6 +9,7 @@ What is searched, and in what stages
     criteria      abstraction and the likelihoods, as sums of n·log n over views of patterns
     schedule      the stages, each with its criterion, number of classes and temperatures
     sample        how much of a large corpus the exchange sees, and which words it settles
+    tail          placing the rarest words, which take no part in the search
     starts        the first classes, cold or from a user's partition
     numbering     how the labels of a start and of pins become the numbers of classes
 
@@ -43,6 +44,6 @@ Data that all of these share
     entropy       n·log n
 
 In all of them, words have ids in order of falling frequency, `n_classes` is K, and V is the size of
-the vocabulary. A *window* is a run of N symbols of the corpus, and its *pattern* is the run of
-their classes. A *frame* of a word is a pattern with a hole wherever that word stands.
+the vocabulary's head. A *window* is a run of N symbols of the corpus, and its *pattern* is the run
+of their classes. A *frame* of a word is a pattern with a hole wherever that word stands.
 """

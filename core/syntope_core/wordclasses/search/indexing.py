@@ -4,7 +4,8 @@ It is a shuffle in two steps. `spread` copies the selected windows of a part of 
 shard of each word in them, and `gather` sorts the windows that reach one shard by block and word.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,14 +21,16 @@ from syntope_core.wordclasses.windows import Windows, as_lists, as_rows
 _LARGEST_COUNT = np.iinfo(np.int32).max  # of one row
 
 
-def spread(windows: Windows, selection: Selection) -> list[pa.RecordBatch]:
-    """For each shard, its words' windows: the columns `word`, and `row` as in `Contexts`."""
-    rows, words = selection.rows(windows)
-    sharding = selection.sharding
-    return [
-        pa.record_batch({"word": words[own], "row": as_lists(rows.take(own, axis=0))})
-        for own in buckets.group(sharding.shard_of(words), sharding.n_shards)
-    ]
+def spread(
+    parts: Iterable[Windows], selections: Sequence[Selection[Any]]
+) -> Iterator[pa.RecordBatch]:
+    """For each shard of each selection, its words' windows: `word`, and `row` as in `Contexts`."""
+    selected = [[selection.rows(windows) for selection in selections] for windows in parts]
+    for selection, pieces in zip(selections, zip(*selected, strict=True), strict=True):
+        rows, words = map(np.concatenate, zip(*pieces, strict=True))
+        sharding = selection.sharding
+        for own in buckets.group(sharding.shard_of(words), sharding.n_shards):
+            yield pa.record_batch({"word": words[own], "row": as_lists(rows.take(own, axis=0))})
 
 
 def gather(batches: Sequence[pa.RecordBatch], shard: int, sharding: Sharding) -> list[ContextShard]:

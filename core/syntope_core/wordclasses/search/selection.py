@@ -5,18 +5,20 @@ window and the seed. So a frequent window keeps its proportion, and a window tha
 with probability s. Neither the order of the sentences nor their split into files has any say.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.compiled import inlined, kernel, mix
 from syntope_core.wordclasses.search.problem import Problem
-from syntope_core.wordclasses.search.sharding import N_BLOCKS, Sharding
+from syntope_core.wordclasses.search.sharding import N_BLOCKS, Paging, Sharding
 from syntope_core.wordclasses.windows import PADDING, Windows, hash_of_row
 
+Division = TypeVar("Division", Sharding, Paging)
 _LARGEST_COUNT = np.iinfo(np.int32).max  # of one row
 _SHARE_BITS = 20  # kernels take a share as a whole number of 2⁻²⁰ths, so no machine rounds it
 
@@ -33,11 +35,14 @@ class Bands:
         return cls((words.start, words.stop), (share,))
 
     @classmethod
-    def bounded(cls, words: range, counts: Int64s, most_tokens: int) -> Self:
-        """Halve each word's windows until they are those of at most so many tokens."""
+    def bounded(cls, words: range, n_over: Callable[[int], int], most_tokens: int) -> Self:
+        """Halve each word's windows until they are those of at most so many tokens.
+
+        `n_over` says how many words have more than some number of tokens.
+        """
         edges = [words.stop]
         while edges[0] > words.start:
-            n_more_frequent = int(np.count_nonzero(counts > most_tokens * 2 ** (len(edges) - 1)))
+            n_more_frequent = n_over(most_tokens * 2 ** (len(edges) - 1))
             edges.insert(0, min(max(n_more_frequent, words.start), words.stop))
         return cls(tuple(edges), tuple(0.5**i for i in reversed(range(len(edges) - 1))))
 
@@ -45,16 +50,20 @@ class Bands:
     def words(self) -> slice:
         return slice(self.edges[0], self.edges[-1])
 
-    def thinned(self, counts: Int64s) -> Int64s:
-        """(V,): the words' `counts` times their shares, rounded up. Other words keep theirs."""
+    def thinned(self, counts: Int64s, first: int = 0) -> Int64s:
+        """The `counts` of the words from `first` on, times their shares and rounded up.
+
+        Words outside the bands keep theirs.
+        """
         thinned = counts.copy()
-        for (start, end), share in zip(pairwise(self.edges), self.shares, strict=True):
+        edges = [max(edge - first, 0) for edge in self.edges]
+        for (start, end), share in zip(pairwise(edges), self.shares, strict=True):
             thinned[start:end] = np.ceil(counts[start:end] * share)
         return thinned
 
 
 @dataclass(frozen=True)
-class Selection:
+class Selection(Generic[Division]):
     """The contexts that one part of a search needs, and how they are divided among workers.
 
     If the sharding has fewer words than the corpus, its last word stands for all the rest.
@@ -62,22 +71,25 @@ class Selection:
 
     n_corpus_words: int
     bands: Bands
-    sharding: Sharding
+    sharding: Division
     seed: int
 
-    @classmethod
-    def of(cls, problem: Problem, bands: Bands, n_words: int, n_blocks: int) -> Self:
+    @staticmethod
+    def of(
+        problem: Problem, bands: Bands, n_words: int, n_blocks: int, n_corpus_words: int
+    ) -> "Selection[Sharding]":
         """These bands of a corpus's problem, in as many shards as their rows call for."""
         n_windows = min(
             bands.thinned(problem.counts)[bands.words].sum(), problem.identity.patterns.total()
         )
         sharding = Sharding.for_rows(n_words, problem.window * n_windows, n_blocks)
-        return cls(len(problem.counts), bands, sharding, problem.seed)
+        return Selection(n_corpus_words, bands, sharding, problem.seed)
 
-    @classmethod
-    def whole(cls, problem: Problem, words: range, n_blocks: int = N_BLOCKS) -> Self:
-        """All the windows of some words."""
-        return cls.of(problem, Bands.even(words), len(problem.counts), n_blocks)
+    @staticmethod
+    def whole(problem: Problem, words: range, n_blocks: int = N_BLOCKS) -> "Selection[Sharding]":
+        """All the windows of some words, in a problem that has all the corpus's words."""
+        n_words = len(problem.counts)
+        return Selection.of(problem, Bands.even(words), n_words, n_blocks, n_words)
 
     def rows(self, windows: Windows) -> tuple[Int32s, Int32s]:
         """A row, as in `Contexts`, for each word of each window that it keeps; and those words."""

@@ -16,6 +16,24 @@ _ROWS_PER_SHARD_WITH_BLOCKS = 2_500_000
 
 
 @dataclass(frozen=True)
+class Paging:
+    """The words of a vocabulary's tail, with a shard for each page."""
+
+    starts: tuple[int, ...]  # each page's first id, and last the number of words
+
+    @property
+    def n_words(self) -> int:
+        return self.starts[-1]
+
+    @property
+    def n_shards(self) -> int:
+        return len(self.starts) - 1
+
+    def shard_of(self, words: Int32s) -> Int64s:
+        return np.searchsorted(np.array(self.starts[1:], np.int32), words, side="right")
+
+
+@dataclass(frozen=True)
 class Sharding:
     """Word w is in block w mod `n_blocks`, and each block's words are dealt out to the shards.
 

@@ -37,7 +37,7 @@ def mean_word_vectors(
     """The mean vectors of the corpus's `n_words` most frequent words, at the job's layers."""
     description = model.description()
     layers = model.chosen_layers(description)
-    key = cache.word_vectors_key(counts=text.key, least_count=text.least_count, words=n_words)
+    key = cache.word_vectors_key(counts=text.key, words=n_words)
     folder = f"{model.cache_folder(description)}/{key}"
     blocks: dict[int | None, list[VectorBlock]] = {
         layer: [

@@ -38,7 +38,7 @@ def with_dictionaries(
     if not spec.dictionary:
         return checked, {}
     labelled = checked.labels.labelled_words(text.folding).to_frame("word")
-    words = text.vocabulary.select("word", "count")
+    words = text.head.select("word", "count")
     words = pl.concat([words, labelled.join(words, "word", "anti")], how="diagonal").fill_null(0)
     matched = MatchedDictionary.of(_entries(checked, spec, corpus, job), words)
     ignores_tones = spec.tone_marks == "ignore" or (

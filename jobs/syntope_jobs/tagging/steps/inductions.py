@@ -17,7 +17,6 @@ from syntope_jobs.wordclasses.steps import pinning, search_plan
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.problem import pose_problem
 from syntope_jobs.wordclasses.steps.search import open_searcher
-from syntope_workers.runtime.memory import most_words
 
 WINDOW = 3
 
@@ -28,15 +27,14 @@ def profile_folder(corpus: Corpus, spec: CorpusFilesSpec, job: Job) -> str:
     key = cache.profile_key(
         inductions=INDUCTIONS,
         seed=spec.seed,
-        most_words=most_words(spec.memory, spec.memory_per_node),
         device=search_plan.search_device(spec.device),
     )
     return f"{corpus_folder}/profile-{key}"
 
 
 def classes_of_words(counts: Counts, folder: str, spec: CorpusFilesSpec, job: Job) -> Int32s:
-    """(words, inductions) each word's class. In a tiny corpus, each word is a class of its own."""
-    n_words = len(counts.text.vocabulary)
+    """(words, inductions) the classes of the head. In a tiny corpus, each word has its own."""
+    n_words = len(counts.text.head)
     entries = {each: f"{folder}/{_name(each)}" for each in INDUCTIONS if each.n_classes < n_words}
     missing = {
         each: entry for each, entry in entries.items() if not cache.find(entry, int, job.report.say)
@@ -60,9 +58,9 @@ def _search(entries: dict[Induction, str], counts: Counts, spec: CorpusFilesSpec
         induce = Induce.model_validate({"corpus": spec.corpus, "seed": spec.seed} | options)
         no_pins = pinning.over_vocabulary(None, counts.text, induction.n_classes, job)
         plans[induction] = search_plan.plan_search(
-            induce, induction.n_classes, counts.text.vocabulary, None, no_pins
+            induce, induction.n_classes, counts.text, None, no_pins
         )
-    problem = pose_problem(induce, plans[induction], counts, WINDOW, job)  # the same for them all
+    problem, _ = pose_problem(induce, plans[induction], counts, WINDOW)  # the same for them all
     memory_plans = [search_plan.memory_plan(plan, problem, 0, job) for plan in plans.values()]
     tightest = min(memory_plans, key=lambda plan: (plan.workers or 0, plan.room_for_shards))
 

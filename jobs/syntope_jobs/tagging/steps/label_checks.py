@@ -51,8 +51,9 @@ def name_absent_words(listed: pl.Series, text: Text, job: Job) -> None:
 
     A dictionary has many such words. Labels for another language also cover little of the corpus.
     """
-    absent = listed.filter(~listed.is_in(text.vocabulary["word"].implode()))
-    covered = int(text.vocabulary.filter(pl.col("word").is_in(listed.implode()))["count"].sum())
+    counts = text.counts_of(listed)
+    absent = listed.filter(counts == 0)
+    covered = int(counts[listed.is_first_distinct().to_numpy()].sum())
     if 2 * len(absent) > len(listed) and covered < _LEAST_COVERAGE * text.n_tokens:
         job.report.warn(
             f"{len(absent):,} of the {len(listed):,} labelled words are not in the corpus; check "

@@ -6,6 +6,8 @@ The cache holds it beside the corpus's counts, with each induction as an entry o
     profile-<key>/<K>-<objective>/       the classes of one induction
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
@@ -56,7 +58,8 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     forms, lengths = sentences.explode(), sentences.list.len().to_numpy().astype(np.int64)
     # On one thread, sums are taken in one order, so the result is the same on any number of cores.
     with job.report.step("Describing words", 1, "steps") as advance, threadpool_limits(1):
-        profile = build_profile(text.vocabulary, classes, neighbours, forms, lengths, text.folding)
+        profile = build_profile(text.head, classes, neighbours, forms, lengths, text.folding)
+        profile = replace(profile, n_tokens=text.n_tokens)
         advance(1)
     storage.write(uri, profile)
     cache.complete(folder, len(profile.words), int)
@@ -67,7 +70,8 @@ def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame
     classes_uri = f"{job.scratch}/classes.arrow"
     buckets.write(classes_uri, [buckets.from_frame(pl.DataFrame(classes, orient="row"))])
     tasks = [
-        Task(profile_tasks.count_neighbours, uri, classes_uri) for uri in counts.parts(_BIGRAM)
+        Task(profile_tasks.count_neighbours, uri, classes_uri, counts.text.n_words)
+        for uri in counts.parts(_BIGRAM)
     ]
     neighbours = RunningSum(add_neighbours)
     with job.report.step("Counting neighbours", len(tasks), "shards") as advance:

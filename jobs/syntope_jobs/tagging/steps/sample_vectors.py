@@ -94,8 +94,9 @@ def _read_sample(
         sentences.filter(sentences.list.len().cum_sum() <= _TOKENS_FOR_DIRECTIONS)
     )
     words = _word_ids(some_forms, text)
-    groups = classes[words] + offsets_of(classes.max(axis=0) + 1)[:-1]
-    moments = passes.moments(some_forms, some_lengths, token_weights(counts[words]), groups)
+    groups = classes.take(words, axis=0, mode="clip") + offsets_of(classes.max(axis=0) + 1)[:-1]
+    weights = token_weights(counts[words]) * (words < len(classes))  # the tail has no classes
+    moments = passes.moments(some_forms, some_lengths, weights, groups)
     if not moments.group_weights.any():
         raise InputError(f"{model.request.name} reads every word of the corpus as nothing")
     with threadpool_limits(1):  # so that sums are taken in one order, on any number of cores

@@ -1,65 +1,99 @@
 """Giving every word of a corpus a class, even those that the partition lacks."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
-from syntope_core.arrays import Floats, Int32s
+from syntope_core.arrays import Floats
 from syntope_core.io import buckets
 from syntope_core.store.manifest import Manifest
 from syntope_core.units import Unit
-from syntope_core.wordclasses.lexicon import Lexicon
+from syntope_core.wordclasses import lexicon, stored_classes
 from syntope_core.wordclasses.partition import Partition
+from syntope_core.wordclasses.stored_classes import PagedClasses
+from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
+from syntope_jobs.runs.shuffling import deliver
+from syntope_jobs.wordclasses.steps.assigning import Located
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.partitions import PartitionSource
-from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.calls import Task
 from syntope_workers.tagging import classes as class_tasks
+from syntope_workers.tagging.classes import Guessing, Neighbours, WordClasses
 
 _BIGRAM = Unit(2)
 
 
 def classify_words(
     partition: Partition, source: PartitionSource, counts: Counts, job: Job
-) -> pl.DataFrame:
-    """(word, class, known) for each word of the corpus, `known` if the partition has it."""
-    lexicon = Lexicon.for_vocabulary(partition, counts.text.vocabulary)
-    if lexicon.known.all():
-        class_of_word = lexicon.placed()
-    else:
-        class_of_word = _place_unseen_words(lexicon, source, counts, job)
-    labels = pl.Series(lexicon.labels).gather(class_of_word)
-    return counts.text.vocabulary.select("word", labels.alias("class"), known=lexicon.known)
-
-
-def _place_unseen_words(
-    lexicon: Lexicon, source: PartitionSource, counts: Counts, job: Job
-) -> Int32s:
-    """Each word's class, where an unseen word's comes from its spelling and its neighbours.
+) -> WordClasses:
+    """Every word's class, where an unseen word's comes from its spelling and its neighbours.
 
     A neighbour that is itself unseen counts as the class that its spelling alone suggests.
     """
-    boundary = len(lexicon.labels)
-    first_guesses = {
-        "class": np.append(lexicon.placed(), boundary),
-        "known": np.append(lexicon.known, True),
-    }
-    guesses_uri = f"{job.scratch}/guesses.arrow"
-    buckets.write(guesses_uri, [pa.record_batch(first_guesses)])
-    counts.count([_BIGRAM])
-    calls = [
-        ActorCall(class_tasks.count_neighbours, part_uri, guesses_uri, n_classes=boundary + 1)
-        for part_uri in counts.parts(_BIGRAM)
-    ]
-    with job.executor.pool("cpu") as pool:
-        parts = job.report.collect("Placing unseen words", pool.map(calls), len(calls))
+    lexicon.check_size(partition)
+    text, n_classes = counts.text, len(partition.labels)
+    located = Located.find(partition, text, job)
+    uris = located.write_pages(np.append(np.arange(n_classes), n_classes + 1).astype(np.int32))
+    if located.n_unlisted:
+        examples_uri = f"{job.scratch}/unseen/examples.arrow"
+        buckets.write(examples_uri, [buckets.from_frame(lexicon.examples(partition, text.head))])
+        steps = _Placing(Guessing(examples_uri, n_classes), counts, job)
+        uris = steps.by_neighbours(steps.by_spelling(uris), source, partition.labels)
+    classes_uri = _as_one_file(uris, n_classes, text, job)
+    return WordClasses(text.vocabulary_uri, classes_uri, partition.labels, located.n_unlisted)
 
-    class_pairs, neighbours = parts[0]
-    for more_pairs, more_neighbours in parts[1:]:
-        class_pairs = class_pairs + more_pairs
-        neighbours = neighbours + more_neighbours
-    learnt_pairs = _class_pairs_of_run(source, lexicon.labels, job)
-    return lexicon.placed(class_pairs.toarray() + learnt_pairs, neighbours)
+
+@dataclass(frozen=True)
+class _Placing:
+    """Steps from a file of classes for each page of the vocabulary to a better one."""
+
+    guessing: Guessing
+    counts: Counts
+    job: Job
+
+    def by_spelling(self, uris: tuple[str, ...]) -> tuple[str, ...]:
+        return self._place("Reading spellings", uris, [None] * len(uris))
+
+    def by_neighbours(
+        self, uris: tuple[str, ...], source: PartitionSource, labels: list[str]
+    ) -> tuple[str, ...]:
+        job, text, n_classes = self.job, self.counts.text, len(labels)
+        self.counts.count([_BIGRAM])
+        classes_uri = _as_one_file(uris, n_classes, text, job)
+        folder = f"{job.checkpoints.folder}/neighbours"
+        parts = self.counts.parts(_BIGRAM)
+        outputs = [f"{folder}/{number}.arrow" for number in range(len(parts))]
+        starts = text.layout.page_starts
+        tasks = (
+            Task(class_tasks.count_neighbours, part_uri, classes_uri, n_classes, starts, uri)
+            for part_uri, uri in zip(parts, outputs, strict=True)
+        )
+        pairs = _class_pairs_of_run(source, labels, job)
+        with job.report.step("Counting neighbours", len(parts), "shards") as advance:
+            for pairs_in_part in job.executor.run(tasks):
+                pairs += pairs_in_part.toarray()
+                advance(1)
+        inboxes = deliver(outputs, len(uris), f"{folder}/bundles", job)
+        return self._place("Placing unseen words", uris, [(pairs, inbox) for inbox in inboxes])
+
+    def _place(
+        self, label: str, uris: tuple[str, ...], neighbours: Sequence[Neighbours | None]
+    ) -> tuple[str, ...]:
+        outputs = tuple(f"{uri}.placed" for uri in uris)
+        tasks = (
+            Task(class_tasks.place_unseen_words, self.guessing, *of_page)
+            for of_page in zip(self.counts.text.pages, uris, neighbours, outputs, strict=True)
+        )
+        self.job.report.collect(label, self.job.executor.run(tasks), len(uris))
+        return outputs
+
+
+def _as_one_file(uris: tuple[str, ...], n_classes: int, text: Text, job: Job) -> str:
+    boundary = np.array([n_classes], np.int32)
+    return stored_classes.write(job.scratch, boundary, PagedClasses(text.n_words, uris))
 
 
 def _class_pairs_of_run(source: PartitionSource, labels: list[str], job: Job) -> Floats:

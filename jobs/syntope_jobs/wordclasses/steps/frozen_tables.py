@@ -3,17 +3,23 @@
 import uuid
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from syntope_core.arrays import Bools, Floats, Int32s
+from syntope_core.io.shuffle import Inbox
 from syntope_core.units import Unit
+from syntope_core.wordclasses import stored_classes
 from syntope_core.wordclasses.information import Statistics
+from syntope_core.wordclasses.partition import Assignment
 from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.bigrams import pair_matrix
 from syntope_core.wordclasses.search.messages import Choices
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
+from syntope_core.wordclasses.search.tail import Tail
+from syntope_core.wordclasses.stored_classes import PagedClasses
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.pattern_tallies import tallied
@@ -21,7 +27,6 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import passes as pass_calls
 from syntope_workers.wordclasses.contexts import IndexedContexts
-from syntope_workers.wordclasses.score import classes_uri_in
 from syntope_workers.wordclasses.search import write_problem
 
 
@@ -51,14 +56,19 @@ class WideWorkers:
     def _problem_uri(self) -> str:
         return write_problem(self.problem, self.job.scratch)
 
-    def freeze(self, class_of_word: Int32s) -> FrozenTables:
-        """Count the patterns of the whole corpus under these classes."""
+    def freeze(self, class_of_word: Int32s, tail: PagedClasses | None = None) -> FrozenTables:
+        """Count the patterns of the whole corpus under these classes. Any other words wait."""
         job, alphabet, window = self.job, self.alphabet, self.problem.window
+        tail = tail or PagedClasses(
+            self.counts.text.n_words - len(class_of_word), (), alphabet.waiting
+        )
         classes = np.append(class_of_word, np.int32(alphabet.boundary))
+        classes_uri = stored_classes.write(job.scratch, classes, tail)
         folder = f"{job.scratch}/tables-{uuid.uuid4().hex}"
         statistics = Statistics()
         pairs = np.zeros((alphabet.size, alphabet.size))
-        tally = tallied("Counting patterns", [classes], self.counts, Unit(window), job, self.pool)
+        partitions = [(classes_uri, alphabet.boundary)]
+        tally = tallied("Counting patterns", partitions, self.counts, Unit(window), job, self.pool)
         with tally as [inboxes]:
             uris = [f"{folder}/{bucket}.arrow" for bucket in range(len(inboxes))]
             calls = (
@@ -70,13 +80,12 @@ class WideWorkers:
                     statistics += bucket_statistics
                     pairs += pair_matrix(bucket_pairs, alphabet)
                     advance(1)
-        return FrozenTables(classes_uri_in(job.scratch, classes), uris, pairs, statistics)
+        return FrozenTables(classes_uri, uris, pairs, statistics)
 
     def choose(self, tables: FrozenTables, stage: Stage, is_visited: Bools) -> Choices:
         """The best class of each visited word (V,), while all the others stay put."""
-        files = pass_calls.TableFiles(
-            self._problem_uri, tables.classes_uri, tables.pattern_uris, stage
-        )
+        files = self._files(tables, stage)
+        is_visited = np.append(is_visited, False)  # for *the rest*, if the problem has it
         shards, sharding = self.contexts.files, self.contexts.sharding
         visited = (is_visited[sharding.words_in(n, block=0)] for n in range(len(shards)))
         calls = (
@@ -85,3 +94,24 @@ class WideWorkers:
         )
         results = self.pool.map(calls)
         return Choices.concatenate(self.job.report.collect(self.label, results, len(shards)))
+
+    def place_tail(
+        self, tables: FrozenTables, stage: Stage, tail: Tail, inboxes: list[Inbox], pins: Assignment
+    ) -> tuple[PagedClasses, Floats]:
+        """The tail's classes, and (2, K) the tokens and types that each class gains."""
+        folder = f"{self.job.checkpoints.folder}/tail"
+        pages = self.counts.text.pages[1:]
+        uris = tuple(f"{folder}/{number}.arrow" for number in range(len(pages)))
+        pinned = [(uri, len(pins.labels)) for uri in pins.tail.uris]
+        calls = (
+            ActorCall(pass_calls.place_page, self._files(tables, stage), tail, *of_page)
+            for of_page in zip_longest(pages, inboxes, pinned, uris)
+        )
+        results = self.job.checkpoints.map_on_pool(self.pool, folder, calls)
+        sizes = self.job.report.collect("Placing the rarest words", results, len(pages))
+        return PagedClasses(len(stage.words), uris), np.sum(sizes, axis=0)
+
+    def _files(self, tables: FrozenTables, stage: Stage) -> pass_calls.TableFiles:
+        return pass_calls.TableFiles(
+            self._problem_uri, tables.classes_uri, tables.pattern_uris, stage
+        )

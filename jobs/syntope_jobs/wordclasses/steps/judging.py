@@ -12,8 +12,8 @@ from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
 from syntope_core.reading.report import ReadingReport
 from syntope_core.units import Unit
+from syntope_core.wordclasses import lexicon
 from syntope_core.wordclasses.grammar import grading
-from syntope_core.wordclasses.lexicon import Lexicon
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.sequences import Sequences
 from syntope_core.wordclasses.windows import windows_per_sentence
@@ -105,22 +105,27 @@ def _classify(
     if queries.counts.text.is_restricted:  # pool the same words that were pooled in the corpus
         word = pl.when(is_in_corpus).then("word").otherwise(pl.lit(UNKNOWN))
         vocabulary = vocabulary.with_columns(word=word)
-    lexicon = Lexicon.for_vocabulary(partition, vocabulary)
+    lexicon.check_size(partition)
+    labels = partition.labels
+    indices = partition.indices_of(vocabulary["word"]).copy()
+    is_known = indices < len(labels)
+    guesser = lexicon.Guesser.from_examples(lexicon.examples(partition, vocabulary), len(labels))
+    indices[~is_known] = guesser.guess(vocabulary.filter(~is_known))
 
     n_classes = len(assignment.labels)
     unclassed = n_classes  # and the boundary is next, as in `Assignment.with_boundary`
     in_no_pattern = n_classes + 2  # for a class of the partition that the corpus never uses
-    number_of_label = pl.Series(lexicon.labels).replace_strict(
+    number_of_label = pl.Series(labels).replace_strict(
         assignment.labels, range(n_classes), default=in_no_pattern
     )
-    is_pooled = ~lexicon.known
+    is_pooled = ~is_known
     if partition.class_of_unlisted is None:
         is_pooled &= vocabulary.select(is_in_corpus).to_series().to_numpy()
     else:
-        unclassed = number_of_label[lexicon.labels.index(partition.class_of_unlisted)]
-    by_partition = number_of_label.to_numpy()[lexicon.placed()]
+        unclassed = number_of_label[labels.index(partition.class_of_unlisted)]
+    by_partition = number_of_label.to_numpy()[indices]
     class_of_word = np.where(is_pooled, unclassed, by_partition).astype(np.int32)
-    return class_of_word, lexicon.known | is_pooled
+    return class_of_word, is_known | is_pooled
 
 
 def _is_attested(

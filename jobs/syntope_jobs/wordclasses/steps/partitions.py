@@ -7,14 +7,16 @@ It loads them afterwards, since counting gold tags needs the workers.
 import glob
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import polars as pl
 
+from syntope_core.corpus import ranking
 from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.errors import InputError
+from syntope_core.io import parquet, streams
 from syntope_core.io.sources import Source
 from syntope_core.languages import standard_tag
 from syntope_core.reading import labels
@@ -24,8 +26,10 @@ from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import TextSpec
 from syntope_jobs.wordclasses.steps import gold
+from syntope_workers.runtime import memory
 
 S = TypeVar("S", bound=TextSpec)
+_BYTES_PER_LINE = 12  # of a word and its class, to tell a list's length before it is read
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,14 @@ class PartitionSource:
         """Read the partition. Words from a file are folded as the spec folds the corpus's."""
         origin = self.origin
         if isinstance(origin, Manifest):
+            n_further_words = origin.metrics.get("types", 0) - ranking.HEAD_WORDS
+            self._set_memory_aside(memory.DRIVER_PER_WORD * n_further_words, job)
             return Partition.from_classes_table(self.name, job.store.table(origin, "classes"))
         if isinstance(origin, GoldTags):
             tags = gold.count_tags(origin.files, origin.column, spec, job)
             return Partition.from_tags(self.name, tags)
+        n_further_words = streams.estimated_size([origin]) // _BYTES_PER_LINE - ranking.HEAD_WORDS
+        self._set_memory_aside(memory.DRIVER_PER_WORD * n_further_words, job)
         listed = labels.read_list(origin, corpora.options_for_partitions(origin, spec))
         listed.report.tell(job.report)
         rows = listed.rows.select("word", pl.col("upos").alias("class"))
@@ -59,6 +67,18 @@ class PartitionSource:
             job.report.say(note)
         return partition
 
+    def load_first_part(self, spec: TextSpec, job: Job) -> Partition:
+        """As `load`, but a run's rarer words stay in their files, for workers to read."""
+        if not isinstance(self.origin, Manifest):
+            return self.load(spec, job)
+        first, *further = job.store.parts(self.origin, "classes")
+        partition = Partition.from_classes_table(self.name, pl.DataFrame(parquet.read(first)))
+        return replace(partition, further_parts=tuple(further))
+
+    def _set_memory_aside(self, n_bytes: int, job: Job) -> None:
+        if n_bytes > 0 and not job.is_rehearsal:
+            job.set_aside(n_bytes, 0, f"the words of {self.name}", "use a smaller partition")
+
     def preview(self, spec: TextSpec, job: Job) -> Partition | None:
         """Load the partition early, so that a driver can check it before the run is recorded.
 
@@ -66,7 +86,7 @@ class PartitionSource:
         """
         if not job.is_rehearsal or isinstance(self.origin, GoldTags):
             return None
-        return self.load(spec, job)
+        return self.load_first_part(spec, job)
 
 
 def find(

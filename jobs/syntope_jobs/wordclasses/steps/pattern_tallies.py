@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from syntope_core.arrays import Int32s, ranges_of
+from syntope_core.arrays import ranges_of
 from syntope_core.io import files
 from syntope_core.io.shuffle import Inbox
 from syntope_core.units import Unit
@@ -28,19 +28,23 @@ _FEWEST_GROUPS = 4
 
 @contextmanager
 def tallied(
-    label: str, partitions: Sequence[Int32s], counts: Counts, unit: Unit, job: Job, pool: Pool
+    label: str,
+    partitions: Sequence[tuple[str, int]],
+    counts: Counts,
+    unit: Unit,
+    job: Job,
+    pool: Pool,
 ) -> Iterator[list[list[Inbox]]]:
     """For each partition, an inbox for each bucket. They can be read until the block ends.
 
-    A partition is the class of each word, and last that of the boundary, which is the highest.
+    A partition is a file of `stored_classes`, and the boundary's class, which is the highest.
     """
     folder = f"{job.scratch}/patterns-{uuid.uuid4().hex}"
     calls = []
     number_of_group: list[int] = []
     shuffles = []
-    for index, class_of_symbol in enumerate(partitions):
-        classes_uri = score_tasks.write_classes(class_of_symbol, job.scratch)
-        n_buckets = _n_buckets(int(class_of_symbol[-1]) + 1, counts, unit)
+    for index, (classes_uri, boundary) in enumerate(partitions):
+        n_buckets = _n_buckets(boundary + 1, counts, unit)
         groups = _groups(counts.parts(unit), n_buckets)
         uris = [f"{folder}/{index}/{number}.arrow" for number in range(len(groups))]
         calls += [

@@ -13,6 +13,7 @@ from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import numbering
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job, Metrics
+from syntope_jobs.wordclasses.steps.assigning import assign
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def gather(
         partitions.append(replace(given, table=table))
     if start and start_run and earlier_numbers:
         every = _pins_of(start_run, job)
-        earlier = every.join(text.vocabulary, on="word", how="semi")
+        earlier = every.filter(text.counts_of(every["word"]) > 0)
         job.report.say(
             f"Of the {len(every):,} pinned word(s) of {start.name}, {len(earlier):,} are in this "
             "vocabulary, and stay pinned"
@@ -69,14 +70,13 @@ def _pins_of(run: Manifest, job: Job) -> pl.DataFrame:
 
 def over_vocabulary(pinned: PinnedWords | None, text: Text, n_classes: int, job: Job) -> Assignment:
     """The pins laid over the vocabulary. A word that is not pinned has no class."""
-    words = text.vocabulary["word"]
     if pinned is None or pinned.partition.table.is_empty():
-        return Assignment(np.zeros(len(words), np.int32), [])
+        return Assignment(np.zeros(len(text.head), np.int32), [])
     name = pinned.partition.name
-    pins = pinned.partition.over_listed(words)
+    pins = assign(pinned.partition, text, job, only_listed=True)
     if len(pins.labels) > n_classes:
         raise InputError(f"{name} pins {len(pins.labels)} classes; raise --classes to that")
-    n_absent = len(pinned.partition.table) - (len(words) - pins.n_unclassed)
+    n_absent = len(pinned.partition.table) - (text.n_words - pins.n_unclassed)
     if n_absent:
         or_pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.report.warn(f"{n_absent:,} word(s) of {name} are not in the corpus{or_pooled}")

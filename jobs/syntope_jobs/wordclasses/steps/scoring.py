@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from syntope_core.arrays import Int32s
 from syntope_core.units import Unit
+from syntope_core.wordclasses import stored_classes
 from syntope_core.wordclasses.information import EUCLIDEAN, Distance, Information, Statistics
 from syntope_core.wordclasses.partition import Assignment
 from syntope_jobs.runs.job import Job, Metrics
@@ -37,7 +38,7 @@ def report_unclassed(name: str, assignment: Assignment, job: Job) -> None:
 
 def write_classes_for_actors(classes: Int32s, job: Job) -> str:
     """Write each symbol's class to a scratch file, and return the URI."""
-    return score_tasks.write_classes(classes, job.scratch)
+    return stored_classes.write(job.scratch, classes)
 
 
 def score(
@@ -75,7 +76,12 @@ def count_patterns(
     assignments: Mapping[str, Assignment], counts: Counts, unit: Unit, job: Job, pool: Pool
 ) -> dict[str, Statistics]:
     """Write the tables `patterns` and `class_bags`, and return each partition's statistics."""
-    partitions, labels = zip(*(each.with_boundary() for each in assignments.values()), strict=True)
+    partitions, labels = [], []
+    for assignment in assignments.values():
+        classes, own_labels = assignment.with_boundary()
+        uri = stored_classes.write(job.scratch, classes, assignment.tail)
+        partitions.append((uri, int(classes[-1])))
+        labels.append(own_labels)
     calls = []
     partition_of_call = []
     with tallied("Scoring", partitions, counts, unit, job, pool) as all_inboxes:

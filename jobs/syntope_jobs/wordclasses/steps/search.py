@@ -16,10 +16,11 @@ from syntope_core.wordclasses.search.exchange import ExchangeSearch
 from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
-from syntope_core.wordclasses.search.sharding import N_BLOCKS
+from syntope_core.wordclasses.search.sharding import N_BLOCKS, Sharding
 from syntope_core.wordclasses.search.spelling import SpellingFeatures
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import contexts
+from syntope_jobs.wordclasses.steps.contexts import TailContexts
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_jobs.wordclasses.steps.frozen_tables import WideWorkers
 from syntope_jobs.wordclasses.steps.passes import WidePasses
@@ -33,10 +34,11 @@ from syntope_workers.wordclasses.search import PooledWorkers, write_problem
 
 
 class Found(NamedTuple):
-    """The result of a search."""
+    """The result of a search, for the head of the vocabulary."""
 
     result: Checkpoint  # the last
     pairs: Floats  # [a, b] counts class a before class b, in the whole corpus
+    passes: WidePasses | None = None  # after a sample. They can go on to place the tail
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class Searcher:
 
     pool: Pool
     counts: Counts
-    contexts: dict[Selection, IndexedContexts]
+    contexts: dict[Selection[Sharding], IndexedContexts]
+    tail: TailContexts | None
     job: Job
 
     def add_vectors(
@@ -62,7 +65,7 @@ class Searcher:
             clusters = vectors.clusters(plan.stages[-1].n_classes, problem.seed, self.pool)
             columns = {f"clustering {i}": each for i, each in enumerate(clusters)}
             features = SpellingFeatures.from_vocabulary(
-                self.counts.text.vocabulary.with_columns(**columns),
+                self.counts.text.head.with_columns(**columns),
                 replace(plan.spelling_features, use_spelling=spelling, clusterings=tuple(columns)),
             )
             kinds = (*problem.kinds, *vectors.kinds(first.class_of_word, problem.seed, self.pool))
@@ -103,11 +106,10 @@ class Searcher:
     ) -> Found:
         """The wide passes that follow a sample's search, from the checkpoint at `uri` if any."""
         selection = sample.selection_for_passes(problem)
-        passes_problem = replace(problem, counts=selection.bands.thinned(problem.counts))
         n_classes = plan.stages[-1].n_classes
         workers = WideWorkers(
             self.pool,
-            passes_problem,
+            sample.problem_for_passes(problem),
             Alphabet(n_classes),
             self.counts,
             self.contexts[selection],
@@ -115,12 +117,12 @@ class Searcher:
             label="Placing rare words",
         )
         checkpoint = _saved(uri) or sample.extended(found, plan.start, n_classes)
-        passes = WidePasses(workers, checkpoint, plan.pins)
+        passes = WidePasses(workers, checkpoint, plan.stages[-1], plan.pins)
         sample_stages, stages = sample.divide(plan.stages)
         for stage in stages[checkpoint.stage - len(sample_stages) :]:
             for reached in passes.finish_stage(stage):
                 buckets.write(uri, [reached.to_arrow()])
-        return Found(checkpoint, passes.tables.pairs)
+        return Found(checkpoint, passes.tables.pairs, passes)
 
     def _exchange(
         self,
@@ -154,7 +156,7 @@ class Searcher:
         self.pool.grow(actors_afterwards)
         return checkpoint
 
-    def _workers(self, problem: Problem, selection: Selection) -> PooledWorkers:
+    def _workers(self, problem: Problem, selection: Selection[Sharding]) -> PooledWorkers:
         uri = write_problem(problem, self.job.scratch)
         return PooledWorkers(self.pool, problem, uri, self.contexts[selection])
 
@@ -167,13 +169,18 @@ def open_searcher(
     memory_plan: MemoryPlan,
     device: Device,
     job: Job,
+    with_tail: bool = False,
 ) -> Iterator[Searcher]:
     """Index the contexts for some plans, and start as many actors as their exchange can use."""
     selections = [plan.selections(problem) for plan in plans]
-    indexed = contexts.index(counts, problem.window, list(chain(*selections)), job)
+    sample = plans[0].sample
+    of_tail = None
+    if with_tail and sample and sample.vocabulary.n_tail_words:
+        of_tail = sample.selection_for_tail(problem.seed)
+    indexed, tail = contexts.index(counts, problem.window, list(chain(*selections)), of_tail, job)
     most_actors = max(of_exchange.sharding.n_shards for of_exchange, *_ in selections)
     with job.executor.pool(search_device(device), memory_plan, most_actors) as pool:
-        yield Searcher(pool, counts, indexed, job)
+        yield Searcher(pool, counts, indexed, tail, job)
 
 
 def _saved(uri: str) -> Checkpoint | None:

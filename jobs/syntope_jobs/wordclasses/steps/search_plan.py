@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from syntope_core.arrays import Int32s, Int64s
 from syntope_core.errors import InputError
@@ -13,7 +12,9 @@ from syntope_core.wordclasses.search.alphabet import Alphabet
 from syntope_core.wordclasses.search.problem import Pins, Problem
 from syntope_core.wordclasses.search.sample import Sample
 from syntope_core.wordclasses.search.selection import Selection
+from syntope_core.wordclasses.search.sharding import Sharding
 from syntope_core.wordclasses.search.spelling import FeatureSet
+from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.wordclasses import Induce
 from syntope_jobs.wordclasses.steps.warm_start import WarmStart
@@ -39,7 +40,7 @@ class SearchPlan:
     """The stages of a search, and where it starts."""
 
     stages: list[schedule.Stage]  # as for the whole corpus
-    start: Int32s  # each word's class before the first stage
+    start: Int32s  # of each word of the head, before the first stage
     pins: Pins | None
     origins: Int64s | None  # with --start, the start's class that each of those classes came from
     sample: Sample | None  # None if the corpus is small enough to be searched whole
@@ -48,7 +49,7 @@ class SearchPlan:
     def spelling_features(self) -> FeatureSet:
         return FeatureSet(least_count=self.sample.least_count if self.sample else 1)
 
-    def selections(self, problem: Problem) -> list[Selection]:
+    def selections(self, problem: Problem) -> list[Selection[Sharding]]:
         """The contexts of the exchange search and, after a sample, those of the wide passes."""
         if self.sample:
             return [self.sample.selection(problem), self.sample.selection_for_passes(problem)]
@@ -56,10 +57,10 @@ class SearchPlan:
 
 
 def plan_search(
-    spec: Induce, n_classes: int, vocabulary: pl.DataFrame, warm: WarmStart | None, pins: Assignment
+    spec: Induce, n_classes: int, text: Text, warm: WarmStart | None, pins: Assignment
 ) -> SearchPlan:
     """Plan the search, or refuse it if there are too few words to fill the classes."""
-    counts = vocabulary["count"].to_numpy()
+    counts = text.head["count"].to_numpy()
     n_frequent = int(np.count_nonzero(counts >= spec.min_count))
     n_pinned_classes = len(pins.labels)
     is_pinned = pins.class_of_word < n_pinned_classes
@@ -76,12 +77,12 @@ def plan_search(
         stages = schedule.plan_stages(
             n_classes, spec.objective, counts, n_frequent, len(origins), most_classes
         )
-        return SearchPlan(stages, start, held, origins, Sample.for_corpus(counts, stages))
+        return SearchPlan(stages, start, held, origins, Sample.for_corpus(text.layout, stages))
     stages = schedule.plan_stages(n_classes, spec.objective, counts, n_frequent, None, most_classes)
     start = starts.cold(len(counts), stages[0].n_classes)
     if held:
         start = starts.with_pins(start, stages[0].n_classes, pins)
-    return SearchPlan(stages, start, held, None, Sample.for_corpus(counts, stages))
+    return SearchPlan(stages, start, held, None, Sample.for_corpus(text.layout, stages))
 
 
 def _too_few_words(spec: Induce, n_classes: int, n_words: int, has_pins: bool) -> InputError:

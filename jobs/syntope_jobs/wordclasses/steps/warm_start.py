@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from syntope_core.arrays import Floats, Int32s, Int64s
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import numbering
 from syntope_core.wordclasses.search.numbering import NEW
+from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
+from syntope_jobs.wordclasses.steps.assigning import assign
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,12 @@ class WarmStart:
     pin_numbers: dict[str, int]  # the labels of the pins that give their classes new numbers
 
 
-def prepare(
-    start: Partition, pins: Assignment, words: pl.Series, n_classes: int, job: Job
-) -> WarmStart:
+def prepare(start: Partition, pins: Assignment, text: Text, n_classes: int, job: Job) -> WarmStart:
     """Lay the start over the vocabulary, and decide which class each label of the pins means.
 
     A label that the start lacks is a new class. It is refused if it alone would force a merge.
     """
-    given = start.over_listed(words)
+    given = assign(start, text, job, only_listed=True)
     targets = numbering.named_classes(pins, given)
     new_labels = [pins.labels[index] for index in np.flatnonzero(targets == NEW)]
     is_free = pins.class_of_word == len(pins.labels)
@@ -81,18 +80,3 @@ def class_numbers(start: WarmStart, continued: Int64s, tokens: Floats) -> Int32s
         if label in start.pin_numbers:
             fixed[index] = start.pin_numbers[label]
     return numbering.numbers_by_size(tokens, fixed, retired=start.numbers.values())
-
-
-def moves_table(
-    start: WarmStart, continued: Int64s, class_of_word: Int32s, classes_table: pl.DataFrame
-) -> pl.DataFrame:
-    """The table `moves`: the words that left the class that the start gave them."""
-    before = start.given.class_of_word
-    has_moved = (before < len(start.given.labels)) & (continued[class_of_word] != before)
-    return classes_table.filter(has_moved).select(
-        "word",
-        "count",
-        "class",
-        previous=pl.Series(start.given.labels).gather(before[has_moved]),
-        pinned=pl.Series(start.pins.class_of_word[has_moved] < len(start.pins.labels)),
-    )

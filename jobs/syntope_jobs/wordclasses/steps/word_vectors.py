@@ -47,7 +47,7 @@ def find(name: str, job: Job) -> tuple[StoredVectors, pl.Series]:
 
 @dataclass(frozen=True)
 class VocabularyVectors:
-    """A run's vectors, laid over a vocabulary."""
+    """A run's vectors, laid over the head of a vocabulary."""
 
     vectors: StoredVectors
     n_vectors: int
@@ -60,15 +60,15 @@ class VocabularyVectors:
         """Match the run's words with the text's, and count those that have no vector."""
         embedded = text.folding.words(words).to_frame("word")
         rows = embedded.with_row_index("row").unique("word", keep="first")
-        joined = text.vocabulary.join(rows, on="word", how="left", maintain_order="left")
+        joined = text.head.join(rows, on="word", how="left", maintain_order="left")
         lacking = joined.filter(pl.col("row").is_null())
         if len(lacking) == len(joined):
             raise InputError(f"--vectors: {vectors.origin} has none of the corpus's words")
-        if len(lacking):
-            share = int(lacking["count"].sum()) / text.n_tokens
+        n_lacking = len(lacking) + text.layout.n_tail_words
+        if n_lacking:
+            share = 1 - int(joined.drop_nulls("row")["count"].sum()) / text.n_tokens
             job.report.say(
-                f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
-                f"{share:.1%} of tokens"
+                f"{vectors.origin} has no vector for {n_lacking:,} word(s), {share:.1%} of tokens"
             )
         return cls(vectors, len(words), joined["row"], joined["count"], job)
 

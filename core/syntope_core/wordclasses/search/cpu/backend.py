@@ -1,7 +1,8 @@
 """`SearchBackend` on a CPU. That protocol documents the public methods."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,23 +43,44 @@ class CpuBackend:
         self._class_after_moves = self._class_of_symbol.copy()
         self._scratch = ScratchTable()
 
-        self._evidence: list[Evidence[NDArray[Any]]] = []
+        self._priors = []
         if problem.features:
-            self._evidence.append(
+            self._priors.append(
                 SpellingPrior(
                     problem.features, class_of_word, stage.n_classes, stage.spelling_weight
                 )
             )
-        self._n_priors = len(self._evidence)
-        for kinds in problem.kinds:
-            self._evidence.append(
-                KindLikelihood(kinds, problem.counts, class_of_word, stage.n_classes)
-            )
+        self._likelihoods = [
+            KindLikelihood(kinds, problem.counts, class_of_word, stage.n_classes)
+            for kinds in problem.kinds
+        ]
 
         self._criterion = problem.criterion(stage)
         self.screen = Screen(self.alphabet)
         self.terms = Terms(self._criterion, self.alphabet, self._scratch)
         self._add_to_tables(snapshot.patterns)
+
+    @property
+    def _evidence(self) -> list[Evidence[NDArray[Any]]]:
+        return [*self._priors, *self._likelihoods]
+
+    @property
+    def class_of_word(self) -> Int32s:
+        return self._class_of_symbol[:-2]
+
+    def for_page(self, page: Problem) -> Self:
+        """The same tables, to choose classes for a page of the tail, in the symbols of `tail`."""
+        backend = copy(self)
+        waiting = self.alphabet.waiting
+        classes = np.append(np.full(len(page.counts), waiting), np.arange(waiting + 1))
+        backend._class_of_symbol = self.alphabet.class_of_symbol(classes.astype(np.int32))
+        if page.features:
+            backend._priors = [prior.for_outsiders(page.features.rows) for prior in self._priors]
+        backend._likelihoods = [
+            likelihood.for_outsiders(kinds.kind_of_word, page.counts)
+            for likelihood, kinds in zip(self._likelihoods, page.kinds, strict=True)
+        ]
+        return backend
 
     @staticmethod
     def upload(shard: ContextShard, device: str) -> ContextShard:
@@ -125,10 +147,10 @@ class CpuBackend:
         would change the classes that a seed gives.
         """
         scores = np.zeros((len(shard.words), padded(self.stage.n_classes)), np.float32)
-        for prior in evidence[: self._n_priors]:
+        for prior in evidence[: len(self._priors)]:
             prior.add_estimates(scores)
         self.screen.add_estimates(shard.pairs, self._class_of_symbol, weights, scores)
-        for likelihood in evidence[self._n_priors :]:
+        for likelihood in evidence[len(self._priors) :]:
             likelihood.add_estimates(scores)
         return scores
 

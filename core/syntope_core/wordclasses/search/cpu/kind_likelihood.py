@@ -4,7 +4,9 @@ The log-likelihood of the kinds given the classes is Σ n·log n over the tokens
 class, less the same sum over all the tokens of each class.
 """
 
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -54,6 +56,14 @@ class KindLikelihood:
         self._counts = counts
         # There is one more column, for the words that wait.
         self._tokens = kinds.tokens_by_class(counts, class_of_word, padded(n_classes + 1))
+
+    def for_outsiders(self, kind_of_word: Int32s, counts: Int64s) -> Self:
+        """The same table, to score words that it does not count. A kind that it lacks is none."""
+        likelihood = copy(self)
+        known = np.where(kind_of_word < len(self._tokens), kind_of_word, np.int32(-1))
+        likelihood._kinds = Kinds(known, self._kinds.weight)
+        likelihood._counts = counts
+        return likelihood
 
     def move(self, words: Int64s, sources: Int32s, targets: Int32s) -> None:
         kinds, counts = self._kinds_and_counts(words)

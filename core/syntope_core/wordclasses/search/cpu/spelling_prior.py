@@ -1,7 +1,9 @@
 """The evidence of spelling on a CPU. `search.spelling` has the formula and the features."""
 
 import math
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -42,6 +44,12 @@ class SpellingPrior:
         classes = frozen(class_of_word, np.int32)
         _count_words(self._counts, no_logs, self._class_sizes, self._rows, classes, 1)
         _take_logs(self._counts, self._logs)
+
+    def for_outsiders(self, rows: Int32s) -> Self:
+        """The same table, to score the words with these rows. It does not count them."""
+        prior = copy(self)
+        prior._rows = frozen(rows, np.int32)
+        return prior
 
     def move(self, words: Int64s, sources: Int32s, targets: Int32s) -> None:
         self._count(words, sources, -1)

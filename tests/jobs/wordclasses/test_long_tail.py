@@ -1,0 +1,101 @@
+"""Jobs on a vocabulary whose tail only workers see. Here the head is tiny."""
+
+import polars as pl
+import pytest
+
+import syntope
+from syntope_core.corpus import ranking
+from syntope_jobs.corpus.text import Text
+from tests import languages
+
+HEAD = 200
+
+
+@pytest.fixture
+def corpus(write):
+    return write("long-tail.txt", languages.text(languages.with_rare_words(2000, 600)[0]))
+
+
+@pytest.fixture
+def small_head(monkeypatch):
+    """Once this is called, the head is small, and a driver that asks for all words fails."""
+
+    def shrink():
+        monkeypatch.setattr(ranking, "HEAD_WORDS", HEAD)
+        monkeypatch.setattr(ranking, "_TOKENS_PER_PAGE", 150)
+        monkeypatch.delattr(Text, "vocabulary")
+
+    return shrink
+
+
+def rows(run, table):
+    return sorted(run.table(table).rows(), key=str)
+
+
+@pytest.mark.parametrize("options", [{}, {"max_vocabulary": 25}], ids=str)
+def test_counts_and_scores_do_not_depend_on_the_head(corpus, small_head, tmp_path, options):
+    def results(store):
+        counted = syntope.count(corpus, store=tmp_path / store, **options)
+        scored = syntope.score(corpus, partition=given, store=tmp_path / store, **options)
+        tables = [(counted, "vocabulary"), (counted, "sequences"), (scored, "patterns")]
+        assert counted.table("vocabulary")["count"].is_sorted(descending=True)
+        return scored.metrics, [rows(*each) for each in tables]
+
+    given = tmp_path / "by-letter.tsv"
+    listed = sorted(set(corpus.read_text().split()))[::2]
+    given.write_text("".join(f"{word}\tends-{word[-1]}\n" for word in listed))
+    expected = results("whole")
+    small_head()
+    assert results("paged") == expected
+
+
+def test_a_runs_tail_is_scored_tagged_judged_and_started_from(corpus, small_head, write):
+    small_head()
+    tags = languages.with_rare_words(2000, 600)[1]
+    gold = write("gold.txt", "".join(f"{word}/{tag}\n" for word, tag in tags.items()))
+    run = syntope.induce(corpus, classes=6, spelling=False, gold=gold)
+    classes = run.table("classes").select("word", pl.col("class").cast(pl.String))
+    assert len(classes) == run.metrics["types"] > 3 * HEAD
+    assert (run.metrics["coverage"], run.metrics["many_to_one"]) == (1, 1)
+    assert run.table("hierarchy")["tokens"].max() == run.metrics["tokens"]
+
+    scores = syntope.score(corpus, partition=run).metrics
+    assert (scores["unclassed_words"], scores["abstraction"]) == (0, run.metrics["abstraction"])
+
+    # In the new text, a word of the run's tail is frequent.
+    rare, rare_class = classes.row(-1)
+    tokens = syntope.tag([corpus, write("more.txt", f"{rare}\n" * 9)], partition=run).table(
+        "tokens"
+    )
+    assert tokens["known"].all()
+    assert set(tokens.select("word", "class").rows()) == set(classes.rows())
+
+    other = str((int(rare_class) + 1) % 6)
+    pins = write("pins.tsv", f"{rare}\t{other}\n")
+    again = syntope.induce(corpus, classes=6, spelling=False, start=run, pin=pins)
+    moves = again.table("moves").select("word", "previous", "class", "pinned")
+    assert moves.rows() == [(rare, rare_class, int(other), True)]
+
+
+def test_unseen_words_of_the_tail_are_placed_by_their_neighbours(corpus, small_head, write):
+    small_head()
+    tags = languages.with_rare_words(2000, 600)[1]
+    given = write("tags.tsv", "".join(f"{word}\t{tag}\n" for word, tag in languages.TAGS.items()))
+    run = syntope.tag(corpus, partition=given)
+    unseen = run.table("tokens").filter(~pl.col("known"))
+    assert len(unseen) == run.metrics["unseen_words"] == 600
+    assert sum(tags[word] == tag for word, tag in unseen.select("word", "class").rows()) > 570
+
+
+def test_a_tagger_learns_from_the_head_and_knows_which_labelled_words_occur(
+    corpus, small_head, write
+):
+    small_head()
+    tags = languages.with_rare_words(2000, 600)[1]
+    listed = [*list(tags.items())[:-590], ("nowhere", "NOUN")]
+    labels = write("labels.tsv", "".join(f"{word}\t{tag}\n" for word, tag in listed))
+    assert len(syntope.ask(corpus, words=5).table("questions")) == 5
+    run = syntope.train(corpus, labels=labels)
+    assert any("1 labelled word(s) are not in the corpus" in line for line in run.logs())
+    tokens = syntope.tag(corpus, tagger=run).table("tokens")
+    assert (tokens["word"].replace(tags) == tokens["tag"]).mean() > 0.97
