@@ -101,10 +101,18 @@ def _with_tags(model: TaggerModel, tags: pl.Series) -> TaggerModel:
     def widened(part: FeatureWeights) -> FeatureWeights:
         return FeatureWeights(part.keys, (part.weights @ spread).astype(np.float16))
 
-    logits = np.where(spread.any(axis=0), model.logits @ spread, FORBIDDEN).astype(np.float16)
-    by_offset = tuple(map(widened, model.window.by_offset))
-    window = WindowWeights(by_offset, spread.T @ model.window.transitions @ spread)
-    return replace(model, tags=tags, logits=logits, spelling=widened(model.spelling), window=window)
+    def widened_window(window: WindowWeights) -> WindowWeights:
+        by_offset = tuple(map(widened, window.by_offset))
+        return WindowWeights(by_offset, spread.T @ window.transitions @ spread)
+
+    return replace(
+        model,
+        tags=tags,
+        logits=np.where(spread.any(axis=0), model.logits @ spread, FORBIDDEN).astype(np.float16),
+        spelling=widened(model.spelling),
+        window=widened_window(model.window),
+        unseen_window=widened_window(model.unseen_window),
+    )
 
 
 def _spread(tags: pl.Series, more_tags: pl.Series) -> Float32s:

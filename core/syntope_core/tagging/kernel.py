@@ -11,26 +11,28 @@ from scipy import sparse
 from syntope_core.arrays import Float32s, Int64s, UInt64s, ranges_of
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.spelling import find, letters_of, scramble, shapes
+from syntope_core.tagging.spelling import INNER_CAPITAL, find, letters_of, scramble, shapes
 from syntope_core.tagging.vectors import USAGE_DIMENSIONS, borrow_vectors, unit_rows
 
 # The variance that each kind of likeness explains. These were fitted by gradient descent on the
-# French, Finnish, Russian, Swahili and Korean treebanks together.
-USAGE = 1.5
+# training parts of six MasakhaPOS languages and four treebanks together.
+USAGE = 1.05
 USAGE_SHARPNESS = 2.7
-TRAITS = 1.4
-CAPITALS = 2.5
-SHAPE = 0.9
-LENGTH = 0.25
-FREQUENCY = 0.17
-CONSTANT = 0.1
-TRIGRAMS = 0.7
-SUFFIXES = (0.47, 0.01, 0.01, 0.05)
-PREFIXES = (0.11, 0.03, 0.01, 0.03)
-DECOMPOSED_SUFFIXES = (0.27, 0.1, 0.03)  # in NFD, which parts Hangul syllables and tone marks
-CLASSES = (0.01, 0.08, 0.15)
-OWN_VARIANCE = 0.5  # what a word shares with no other
+TRAITS = 0.62
+CAPITALS = 6.0
+SHAPE = 1.4
+LENGTH = 0.3
+FREQUENCY = 0.05
+RARITY = 0.8
+CONSTANT = 0.5
+TRIGRAMS = 0.55
+SUFFIXES = (0.35, 0.02, 0.01, 0.2)
+PREFIXES = (0.04, 0.08, 0.01, 0.2)
+DECOMPOSED_SUFFIXES = (0.1, 0.03, 0.01)  # in NFD, which parts Hangul syllables and tone marks
+CLASSES = (0.01, 0.07, 0.06)
+OWN_VARIANCE = 0.6  # what a word shares with no other
 
+RARE_COUNT = 3  # a word with this count has half of the greatest rarity
 _WORDS_AT_ONCE = 4096
 _MOST_LENDERS = 50_000
 
@@ -62,10 +64,23 @@ def word_table(profile: CorpusProfile, wanted: pl.Series) -> WordTable:
         pl.concat([profile.words, others], rechunk=True),
         counts,
         (np.maximum(counts, 1) / profile.n_tokens).astype(np.float32),
-        np.concatenate([profile.capitals, described[:, -1]]),
+        np.concatenate([np.maximum(profile.capitals, _inner_capitals(profile)), described[:, -1]]),
         np.pad(profile.classes, ((0, len(others)), (0, 0)), constant_values=-1),
         np.vstack([profile.vectors, described[:, :-1].astype(np.float16)]),
     )
+
+
+def _inner_capitals(profile: CorpusProfile) -> Float32s:
+    """(words,) the share of each word's tokens in the sample with a capital after a small letter.
+
+    That is how a name is written after a prefix, as in Zulu.
+    """
+    forms = profile.sample_forms.alias("form").value_counts()
+    has_one = forms["form"].str.contains(INNER_CAPITAL).to_numpy()
+    rows = places_in(profile.words, profile.folding.words(forms["form"])) + 1
+    counts, size = forms["count"].to_numpy(), len(profile.words) + 1
+    totals = np.maximum(np.bincount(rows, counts, size), 1)
+    return (np.bincount(rows, counts * has_one, size) / totals)[1:].astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -115,6 +130,7 @@ def _features(table: WordTable, rows: Int64s, keys: UInt64s | None = None) -> _F
         SHAPE**0.5 * shapes(words),
         LENGTH**0.5 * _bumps(np.log(lengths), np.linspace(0, 2.6, 6), 0.4),
         FREQUENCY**0.5 * _bumps(np.log(table.shares[rows]), np.linspace(-11, -3, 6), 4),
+        RARITY**0.5 * RARE_COUNT / (RARE_COUNT + np.maximum(table.counts[rows, None], 1)),
         np.full((len(rows), 1), CONSTANT**0.5),
     ]
 

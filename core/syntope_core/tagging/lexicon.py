@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from scipy import linalg
 
-from syntope_core.arrays import Bools, Float32s, Int64s
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging import kernel
+from syntope_core.tagging.dictionary_weights import DictionaryWeights
 from syntope_core.tagging.kernel import WordTable
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.scoring import softmax
@@ -19,8 +21,12 @@ from syntope_core.tagging.scoring import softmax
 SHARPNESS = 8.0  # turns the regression's scores, which are near 0 and 1, into logits
 WORD_LABEL_TOKENS = 6.0  # a word label counts as so many tagged tokens
 OPINION_TOKENS = 0.7  # and the regression's opinion as so many
+ENTRY_TOKENS = 0.3  # and an entry in the dictionary, in what it says of other words
+TOKEN_VARIANCE = 1.0  # of one token's tag about its word's shares
 _MOST_BASIS_WORDS = 2500  # the regression's cost is cubic in these
-_MISTAKE_ROUNDS = 4
+_MOST_ENTRIES = 1000  # among them
+_EVEN_SHARE = 0.3  # added to the probability of each of a word's listed tags
+_ROUNDS = 4
 _EXPECTED_MISTAKES = 0.02  # the share of wrong word labels that is assumed at first
 _EXPECTATION_LABELS = 20  # and the number of labels that this assumption is worth
 
@@ -35,7 +41,9 @@ class Lexicon:
     listed: Bools  # (words, tags) from word labels
     fixed: Bools  # (words, tags)
     believed: Float32s  # (words, tags) the word labels as shares, with doubtful ones discounted
-    basis: Int64s  # the labelled words that the regression rests on
+    allowed: Bools  # (words, tags) from the dictionary
+    dictionary: DictionaryWeights
+    basis: Int64s  # the words that the regression rests on
     weights: Float32s  # (basis, tags)
     held_out: Float32s  # (basis, tags) the scores of each from the others' labels
 
@@ -49,8 +57,8 @@ class Lexicon:
         return scores
 
     def opinions(self, rows: Int64s) -> Float32s:
-        """(rows, tags) the scores as probabilities."""
-        return softmax(SHARPNESS * self.scores(rows))
+        """(rows, tags) the scores and the dictionary's entries, as probabilities."""
+        return softmax(SHARPNESS * self.scores(rows) + self.dictionary.logits(self.allowed[rows]))
 
     def evidence(self, rows: Int64s) -> Float32s:
         """(rows, tags) each word's own labels, in tokens."""
@@ -63,37 +71,63 @@ def combine(evidence: Float32s, opinions: Float32s) -> Float32s:
 
 
 def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
-    """The table must hold every labelled word, and there must be one at least."""
+    """The table must hold every labelled word."""
     tags = labels.tag_names()
     word_labels = labels.word_labels(folding)
 
     def tally(pairs: pl.DataFrame) -> Float32s:
-        counts = np.zeros((len(table.words), len(tags)), np.float32)
+        counts = np.zeros((len(table.words) + 1, len(tags)), np.float32)
         np.add.at(counts, (places_in(table.words, pairs["word"]), places_in(tags, pairs["tag"])), 1)
-        return counts
+        return counts[:-1]
 
     token_counts = tally(labels.token_labels(folding))
     listed = tally(word_labels) > 0
     fixed = tally(word_labels.filter("fixed")) > 0
+    allowed = tally(labels.dictionary_labels(folding)) > 0
     believed = _shares(np.where(fixed.any(axis=1, keepdims=True), fixed, listed).astype(np.float32))
 
-    basis = _choose_basis(listed.sum(axis=1) > 0, token_counts.sum(axis=1))
-    covariance = kernel.covariance(table, basis) + kernel.OWN_VARIANCE * np.eye(len(basis))
-    precision = np.linalg.inv(covariance).astype(np.float32)
+    evidence = token_counts + WORD_LABEL_TOKENS * believed
+    has_both = evidence.any(axis=1) & allowed.any(axis=1)
+    is_used = tags.is_in(labels.dictionary["tag"].implode()).to_numpy()
+    dictionary = DictionaryWeights.fit(allowed[has_both], _shares(evidence[has_both]), is_used)
 
-    def regress() -> tuple[Float32s, Float32s]:
+    basis = _choose_basis(listed.any(axis=1), token_counts.sum(axis=1), allowed.any(axis=1), table)
+    is_entry = ~evidence[basis].any(axis=1)
+    n_tokens = evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry
+    precision = _precision(table, basis, kernel.OWN_VARIANCE + TOKEN_VARIANCE / n_tokens)
+    of_entries = dictionary.logits(allowed[basis])
+
+    # What a label means depends on what the others say, so the regression is repeated.
+    is_open = listed[basis].any(axis=1) & ~fixed[basis].any(axis=1)
+    rows, opinions = basis[is_open], softmax(of_entries)
+    for round_ in range(_ROUNDS + 1):
+        if round_:
+            others = combine(token_counts[rows], opinions[is_open])
+            believed[rows] = _discount_mistakes(listed[rows], others)
         targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
+        targets[is_entry] = opinions[is_entry]
         weights = precision @ targets
-        return weights, targets - weights / precision.diagonal()[:, None]
+        held_out = targets - weights / precision.diagonal()[:, None]
+        opinions = softmax(SHARPNESS * held_out + of_entries)
+    return Lexicon(
+        table,
+        tags,
+        token_counts,
+        listed,
+        fixed,
+        believed,
+        allowed,
+        dictionary,
+        basis,
+        weights,
+        held_out,
+    )
 
-    weights, held_out = regress()
-    doubted = listed[basis].any(axis=1) & ~fixed[basis].any(axis=1)
-    rows = basis[doubted]
-    for _ in range(_MISTAKE_ROUNDS if len(rows) else 0):
-        others = combine(token_counts[rows], softmax(SHARPNESS * held_out[doubted]))
-        believed[rows] = _discount_mistakes(listed[rows], others)
-        weights, held_out = regress()
-    return Lexicon(table, tags, token_counts, listed, fixed, believed, basis, weights, held_out)
+
+def _precision(table: WordTable, basis: Int64s, variances: Float32s) -> Float32s:
+    """(basis, basis) the inverse of the covariance, with each word's own variance."""
+    covariance = kernel.covariance(table, basis) + np.diag(variances.astype(np.float32))
+    return linalg.inv(covariance, overwrite_a=True, check_finite=False, assume_a="pos")
 
 
 def _discount_mistakes(listed: Bools, others: Float32s) -> Float32s:
@@ -110,15 +144,24 @@ def _discount_mistakes(listed: Bools, others: Float32s) -> Float32s:
         expected = slipped.sum() + _EXPECTED_MISTAKES * _EXPECTATION_LABELS
         rate = expected / (len(listed) + _EXPECTATION_LABELS)
     doubt = slipped[:, None].astype(np.float32)
-    return (1 - doubt) * _shares(listed.astype(np.float32)) + doubt * others
+    return (1 - doubt) * _shares(listed * (others + _EVEN_SHARE)) + doubt * others
 
 
-def _choose_basis(is_listed: Bools, n_tokens: Float32s) -> Int64s:
-    """All labelled words, or if they are too many, a draw that favours listed and common ones."""
-    rows = np.flatnonzero(is_listed | (n_tokens > 0))
-    weights = np.sqrt(n_tokens[rows]) + 100 * is_listed[rows]
-    waits = np.random.default_rng(0).exponential(size=len(rows)) / weights
-    return np.sort(rows[np.argsort(waits, kind="stable")[:_MOST_BASIS_WORDS]])
+def _choose_basis(
+    is_listed: Bools, n_tokens: Float32s, has_entry: Bools, table: WordTable
+) -> Int64s:
+    """The labelled words and some of the dictionary's, as far as there is room."""
+    weights = np.sqrt(n_tokens) + 100 * is_listed
+    labelled = _draw(weights, _MOST_BASIS_WORDS)
+    room = min(_MOST_BASIS_WORDS - len(labelled), _MOST_ENTRIES)
+    return np.union1d(labelled, _draw(np.sqrt(table.counts) * has_entry * (weights == 0), room))
+
+
+def _draw(weights: Floats, n: int) -> Int64s:
+    """Up to n places, drawn by their weights without replacement."""
+    rows = np.flatnonzero(weights)
+    waits = np.random.default_rng(0).exponential(size=len(rows)) / weights[rows]
+    return rows[np.argsort(waits, kind="stable")[:n]]
 
 
 def _shares(counts: Float32s) -> Float32s:

@@ -13,9 +13,9 @@ from syntope_core.corpus.words import Folding
 from syntope_core.tagging.labelled_sentences import LabelledSentences, keys_in_sentences
 from syntope_core.tagging.scoring import (
     LENGTH,
+    OF_UNSEEN_WORDS,
     OFFSETS,
     SHAPE,
-    SPELLING,
     SUFFIXES,
     WORD,
     FeatureWeights,
@@ -32,7 +32,6 @@ from syntope_core.tagging.storage import pack, unpack, unpack_texts
 
 FORBIDDEN = -10_000.0  # a logit that no context outweighs
 _TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
-_PARTS = ("spelling", *(f"offset{offset:+}" for offset in OFFSETS))
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,8 @@ class TaggerModel:
     classes: NDArray[np.int16]  # (words + 1, inductions) the last row is for unseen words
     logits: NDArray[np.float16]  # (words + 1, tags) likewise
     spelling: FeatureWeights  # added to the logits of unseen words
-    window: WindowWeights
+    window: WindowWeights  # for the tokens of known words
+    unseen_window: WindowWeights  # for the others, whose context must say more
     sentences: LabelledSentences = field(default_factory=LabelledSentences)
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
@@ -68,17 +68,35 @@ class TaggerModel:
         if forms.is_empty():
             return
         windows = self.windows(forms, lengths)
-        logits = self.word_logits(windows)
-        tables = self.window.tables(windows.features, tag_shares(logits))
-        tables[0] += logits
+        tables, rows = self._tables(windows)
         corrections = self._corrections(windows, lengths)
         for run in ranges_of(len(forms), _TOKENS_AT_ONCE):
             tokens = slice(run.start, run.stop)
-            scores = add_up_windows(tables, windows.entries[:, tokens])
+            scores = add_up_windows(tables, rows[:, tokens])
             corrected = np.flatnonzero(corrections[tokens] >= 0)
             scores[corrected] = FORBIDDEN
             scores[corrected, corrections[tokens][corrected]] = 0
             yield tokens, scores
+
+    def _tables(self, windows: Windows) -> tuple[list[Float32s], Int64s]:
+        """For `add_up_windows`. An entry has a row for each of the two windows that reads it."""
+        logits = self.word_logits(windows)
+        shares, n_entries = tag_shares(logits), len(logits)
+        is_unseen = (windows.rows == len(self.word_keys))[windows.entries[0]]
+        tables, rows = [], np.empty_like(windows.entries)
+        for place, entries in enumerate(windows.entries):
+            readings = entries + n_entries * is_unseen
+            is_used = np.bincount(readings, minlength=2 * n_entries) > 0
+            known, unseen = map(np.flatnonzero, is_used.reshape(2, n_entries))
+            parts = [
+                window.table(place, windows.features[used], shares[used])
+                for window, used in ((self.window, known), (self.unseen_window, unseen))
+            ]
+            tables.append(np.vstack(parts))
+            if place == 0:
+                tables[0] += logits[np.concatenate([known, unseen])]
+            rows[place] = (np.cumsum(is_used) - 1)[readings]
+        return tables, rows
 
     def _corrections(self, windows: Windows, lengths: Int64s) -> Int64s:
         """(tokens,) the tag that a correction gives each token, or -1."""
@@ -130,41 +148,63 @@ class TaggerModel:
     def word_logits(self, windows: Windows) -> Float32s:
         """(entries, tags) out of context."""
         logits = self.logits[windows.rows].astype(np.float32)
-        unseen = windows.rows == len(self.word_keys)
-        logits[unseen] += self.spelling.score(windows.features[unseen][:, SPELLING])
+        unseen = np.flatnonzero(windows.rows[:-1] == len(self.word_keys))
+        logits[unseen] += self.spelling.score(windows.features[unseen][:, OF_UNSEEN_WORDS])
+        logits[unseen] += self.spelling.score_ngrams(windows.words.gather(unseen))
         return logits
+
+    def token_shares(self, windows: Windows) -> Float32s:
+        """(tokens, tags) probabilities out of context."""
+        return softmax(self.word_logits(windows))[windows.entries[0]]
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Numeric arrays only, for `from_arrays`."""
-        arrays: dict[str, NDArray[Any]] = {
+        return {
             "tags": pack(self.tags),
             "folding": pack(vars(self.folding)),
             "word_keys": self.word_keys,
             "classes": self.classes,
             "logits": self.logits,
-            "transitions": self.window.transitions,
+            **_weights_to_arrays("spelling", self.spelling),
+            **_window_to_arrays("", self.window),
+            **_window_to_arrays("unseen_", self.unseen_window),
             **vars(self.sentences),
         }
-        for name, part in zip(_PARTS, (self.spelling, *self.window.by_offset), strict=True):
-            arrays[f"{name}_keys"] = part.keys
-            arrays[f"{name}_weights"] = part.weights
-        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        spelling, *by_offset = (
-            FeatureWeights(arrays[f"{name}_keys"], arrays[f"{name}_weights"]) for name in _PARTS
-        )
+        """Files of formats 1 and 2 have one window for all words."""
         return cls(
             unpack_texts(arrays["tags"]),
             Folding(**unpack(arrays["folding"])),
             arrays["word_keys"],
             arrays["classes"],
             arrays["logits"],
-            spelling,
-            WindowWeights(tuple(by_offset), arrays["transitions"]),
+            _weights_from_arrays("spelling", arrays),
+            _window_from_arrays("", arrays),
+            _window_from_arrays("unseen_" if "unseen_transitions" in arrays else "", arrays),
             LabelledSentences.from_arrays(arrays),
         )
+
+
+def _weights_to_arrays(name: str, weights: FeatureWeights) -> dict[str, NDArray[Any]]:
+    return {f"{name}_keys": weights.keys, f"{name}_weights": weights.weights}
+
+
+def _weights_from_arrays(name: str, arrays: Mapping[str, NDArray[Any]]) -> FeatureWeights:
+    return FeatureWeights(arrays[f"{name}_keys"], arrays[f"{name}_weights"])
+
+
+def _window_to_arrays(prefix: str, window: WindowWeights) -> dict[str, NDArray[Any]]:
+    arrays: dict[str, NDArray[Any]] = {f"{prefix}transitions": window.transitions}
+    for offset, weights in zip(OFFSETS, window.by_offset, strict=True):
+        arrays |= _weights_to_arrays(f"{prefix}offset{offset:+}", weights)
+    return arrays
+
+
+def _window_from_arrays(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> WindowWeights:
+    by_offset = (_weights_from_arrays(f"{prefix}offset{offset:+}", arrays) for offset in OFFSETS)
+    return WindowWeights(tuple(by_offset), arrays[f"{prefix}transitions"])
 
 
 def tag_shares(logits: Float32s) -> Float32s:

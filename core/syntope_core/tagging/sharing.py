@@ -9,19 +9,20 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Int64s, UInt64s
+from syntope_core.arrays import UInt64s
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.model import TaggerModel, tag_shares
+from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_public
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.regression import Examples, Schedule, add_windows, fit_window
-from syntope_core.tagging.scoring import AFFIXES, WORD, softmax
+from syntope_core.tagging.regression import Examples, Schedule, fit_window
+from syntope_core.tagging.scoring import AFFIXES, WORD, Features, softmax
 from syntope_core.tagging.spelling import keys_of
-from syntope_core.tagging.training import draw_tokens
+from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens
+from syntope_core.tagging.unseen_words import learn_unseen_words, rare_examples
 
 # Chosen on the French, Finnish, Swahili and Zulu treebanks.
-_IMITATION = Schedule(epochs=2, batch=256, rate=0.15, damping=1.0)
+_IMITATION = Schedule(epochs=2, rate=0.05, damping=1.0)
 
 
 def word_counts(profile: CorpusProfile, labels: Labels) -> pl.DataFrame:
@@ -52,11 +53,9 @@ def shareable(
 def _plain_shareable(
     model: TaggerModel, profile: CorpusProfile, labels: Labels, words: pl.Series
 ) -> TaggerModel:
-    # Every weight was learnt from these sentences, so they have every key that must go.
-    forms = pl.concat([profile.sample_forms, labels.forms])
-    lengths = np.concatenate([profile.sample_lengths, labels.lengths])
+    forms = pl.concat([labels.forms, profile.sample_forms])
+    lengths = np.concatenate([labels.lengths, profile.sample_lengths])
     word_keys = keys_of(words)
-    public = np.union1d(word_keys, _public_affixes(model, word_counts(profile, labels)))
     is_kept = np.isin(model.word_keys, word_keys)
     rows = np.append(is_kept, True)
     pruned = replace(
@@ -66,33 +65,41 @@ def _plain_shareable(
         logits=model.logits[rows],
     )
     windows = pruned.windows(forms, lengths)
-    private = np.setdiff1d(windows.features[:-1, (WORD, *AFFIXES)], public)
-    pruned = replace(
-        pruned, spelling=model.spelling.without(private), window=model.window.without(private)
-    )
+    of_no_letters = np.delete(windows.features[:-1], (WORD, *AFFIXES), axis=1)
+    parts = _public_parts(model, word_counts(profile, labels))
+    public = np.concatenate([word_keys, parts, np.unique(of_no_letters), windows.features[-1]])
+    pruned = replace(pruned, spelling=model.spelling.only(public), window=model.window.only(public))
 
-    tokens = draw_tokens(_counts_of(windows.features[windows.entries[0], WORD]))
-    entries, features = windows.entries[:, tokens], windows.features
-    shares = tag_shares(pruned.word_logits(windows))
-    start = pruned.scores(forms, lengths)[tokens]
-    targets = softmax(model.scores(forms, lengths)[tokens])
-    examples = Examples(entries, features, features, shares[entries[0]], shares, start, targets)
-    learnt, _ = fit_window(examples, _IMITATION, held_at_zero=private)
-    return replace(pruned, window=add_windows(pruned.window, learnt.without(private)))
+    targets = softmax(model.scores(forms, lengths))
+    counts = counts_of(windows.features[windows.entries[0], WORD])
+    is_unseen = windows.rows[windows.entries[0]] == len(pruned.word_keys)
+    rare = rare_examples(np.where(is_unseen, 1, counts), targets)
+    pruned = learn_unseen_words(pruned, windows, pruned.token_shares(windows), rare, public)
+
+    tokens = draw_tokens(counts, ~is_unseen)
+    examples = Examples(tokens, targets[tokens], start=pruned.scores(forms, lengths)[tokens])
+    own = Features.of_columns(windows.features[:, OF_KNOWN_WORDS])
+    shares = pruned.token_shares(windows)
+    learnt, _ = fit_window(windows, own, shares, examples, _IMITATION, True, public)
+    return replace(pruned, window=pruned.window.plus(learnt))
 
 
-def _public_affixes(model: TaggerModel, counts: pl.DataFrame) -> UInt64s:
-    """The keys of the prefixes and suffixes that are common among the words with no digit."""
+def _public_parts(model: TaggerModel, counts: pl.DataFrame) -> UInt64s:
+    """The keys of the affixes and n-grams that are common among the words with no digit."""
     counts = counts.filter(~has_digit(counts["word"]))
     if counts.is_empty():
         return np.zeros(0, np.uint64)
     windows = model.windows(counts["word"], np.ones(len(counts), np.int64))
-    keys, places = np.unique(windows.features[windows.entries[0]][:, AFFIXES], return_inverse=True)
-    totals = np.bincount(places.ravel(), counts["count"].to_numpy().repeat(len(AFFIXES)))
-    return keys[totals >= LEAST_PUBLIC_COUNT]
-
-
-def _counts_of(keys: UInt64s) -> Int64s:
-    """How often each of the keys is among them."""
-    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
-    return counts[places]
+    affixes = Features.of_columns(windows.features[windows.entries[0]][:, AFFIXES])
+    keys, owners, _ = affixes.joined(Features.of_ngrams(counts["word"]))
+    is_used = np.isin(keys, model.spelling.keys)
+    is_used[: len(affixes.keys)] = True
+    return (
+        pl.DataFrame({"key": keys[is_used], "word": owners[is_used]})
+        .unique()
+        .with_columns(count=pl.lit(counts["count"]).gather(pl.col("word")))
+        .group_by("key")
+        .agg(pl.sum("count"))
+        .filter(pl.col("count") >= LEAST_PUBLIC_COUNT)["key"]
+        .to_numpy()
+    )

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Int64s, UInt64s, offsets_of
 
+INNER_CAPITAL = r"\p{Ll}\P{L}*\p{Lu}"
 _SHAPES = (
     r"\d",
     r"^\p{P}+$",
@@ -76,6 +77,21 @@ class Letters:
         """(letters,) a key for each letter with the two beside it, in the order of the words."""
         keys = self.codes[:-2] << np.uint64(42) | self.codes[1:-1] << np.uint64(21) | self.codes[2:]
         return scramble(np.delete(keys, self.starts[1:] - 2))
+
+    def ngrams(self, longest: int) -> tuple[UInt64s, Int64s]:
+        """A key for each run of 2 to `longest` letters, and its word, in the order of the words.
+
+        The start and the end of a word count as letters.
+        """
+        words = np.repeat(np.arange(len(self.lengths)), self.lengths + 1)
+        room = (self.starts + self.lengths)[words] - np.arange(len(words))  # after the first letter
+        codes = np.pad(self.codes, (0, longest))
+        keys = np.empty((len(words), longest - 1), np.uint64)
+        running = scramble(~codes[: len(words)])
+        for step in range(1, longest):
+            keys[:, step - 1] = running = scramble(running + codes[step : step + len(words)])
+        fits = np.arange(1, longest) <= room[:, None]
+        return keys[fits], words.repeat(np.minimum(room, longest - 1))
 
 
 def letters_of(words: pl.Series) -> Letters:
