@@ -6,10 +6,12 @@ Learning, in the order of use:
     corrections                 which sentences to learn from, and what becomes of the others
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
+    dictionary_weights          how far to trust a dictionary there
     questions                   choosing the words to label next
     sentence_questions          and the sentences to correct
     second_tags                 listed words that seem to have another tag too
     training, regression        adding what a token's context says
+    unseen_words                tags for the words that the corpus lacks
     estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
     advice                      which kind of work would help it most next
     sharing, privacy            the tagger without its corpus's rare words, for its file
