@@ -17,7 +17,6 @@ import pyarrow as pa
 
 from syntope.outputs import open_output
 from syntope_core.arrays import Int64s, offsets_of
-from syntope_core.corpus import offsets
 from syntope_core.errors import InputError, excerpt
 from syntope_core.io import files, sources
 from syntope_core.reading.tokens import sentence_lengths
@@ -42,8 +41,9 @@ class Token(_TaggedForm):
     """A token as it was written, with its tag and the tagger's probability for that tag.
 
     It is a tuple of those three. If it comes from raw text, `text[token.start : token.end]` is the
-    token as it was typed, and otherwise both are None. So are `lemma` and `features`, unless the
-    tagger has learnt them. Features are written as in CoNLL-U, with "_" for none.
+    token as it was typed, or the contraction that it is fused into, and otherwise both are None. So
+    are `lemma` and `features`, unless the tagger has learnt them. Features are written as in
+    CoNLL-U, with "_" for none.
     """
 
     start: int | None = None
@@ -177,7 +177,7 @@ class Tagger:
 
     def _tag_texts(self, texts: pl.Series, first: int) -> pl.DataFrame:
         cut = self.portable.tokenising.cut(texts, self.portable.model.folding)
-        places = offsets.locate(texts, cut.forms)
+        places = cut.places(texts)
         with self._ready() as model:
             best, probability = model.tag(cut.forms, cut.lengths)
         text_of_sentence = places["text"].to_numpy()[offsets_of(cut.lengths)[:-1]]

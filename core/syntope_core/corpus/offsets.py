@@ -33,10 +33,12 @@ def locate(texts: pl.Series, forms: pl.Series, endings: pl.Series | None = None)
     spelt = _code_points(forms.str.join("").item())
     in_text, in_forms = _aligned_places(text), _aligned_places(spelt)
     edges = offsets_of(forms.str.len_chars().to_numpy())
-    if len(in_forms) != len(spelt):
+    breaks = edges  # where the text may have a space: after a form, or where a form has one
+    if not np.array_equal(in_forms, np.arange(len(spelt))):
         edges = np.searchsorted(in_forms, edges)
+        breaks = np.append(edges, np.flatnonzero(np.diff(in_forms) > 1) + 1)
     if len(in_text) != len(in_forms):
-        in_text = in_text[_kept(text, in_text, spelt[in_forms], edges)]
+        in_text = in_text[_kept(text, in_text, spelt[in_forms], breaks)]
     starts, ends = in_text.take(edges[:-1], mode="clip"), in_text[edges[1:] - 1] + 1
 
     text_starts = offsets_of(texts.str.len_chars().to_numpy() + len(_BETWEEN_TEXTS))
@@ -67,7 +69,7 @@ def _aligned_places(text: _CodePoints) -> Int64s:
     return np.repeat(np.arange(len(text)), widths)
 
 
-def _kept(text: _CodePoints, places: Int64s, spelt: _CodePoints, edges: Int64s) -> Int64s:
+def _kept(text: _CodePoints, places: Int64s, spelt: _CodePoints, breaks: Int64s) -> Int64s:
     """For each character of the forms, which of the text's `places` it came from.
 
     Characters of which none was left out pair up in order, and are the *anchors*. So do those
@@ -88,9 +90,9 @@ def _kept(text: _CodePoints, places: Int64s, spelt: _CodePoints, edges: Int64s) 
 
     is_uneven = np.repeat(np.diff(n_left_out) > 0, sizes)[1:]
     unsure = np.flatnonzero(is_uneven & ~is_anchor[spelt])
-    for at, ends_form in zip(unsure.tolist(), np.isin(unsure + 1, edges), strict=True):
+    for at, may_break in zip(unsure.tolist(), np.isin(unsure + 1, breaks), strict=True):
         found = kept[at - 1] + 1 if at else 0
-        while typed[found] != spelt[at] or (not ends_form and is_before_space(found)):
+        while typed[found] != spelt[at] or (not may_break and is_before_space(found)):
             found += 1
         kept[at] = found
     return kept

@@ -35,7 +35,7 @@ Kind = Literal["counts", "vectors", "inputs"]
 
 # The version of the caches' layout. Raise it whenever a change to the code alters what an entry
 # holds. Keys also cover syntope's version, so no release reuses the entries of another.
-LAYOUT = 13
+LAYOUT = 14
 _RECORD = "entry.record"
 
 

@@ -22,7 +22,7 @@ Tagging, which imports none of those, nor SciPy:
     tagger                      a model with its tokenising, and its file
     model, scoring, spelling    the tags of tokens
     labelled_sentences          the sentences that were among the labels, and their corrections
-    tokenising                  cutting raw text as the corpus was cut
+    tokenising, cutting/        cutting raw text as the corpus was cut
     storage                     arrays for that file, and records for the cache
     conllu                      writing the result
     evaluation                  judging it against gold tags

@@ -11,7 +11,7 @@ import polars as pl
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.reading.pieces import LINE_BREAKERS
 from syntope_core.reading.tags import UNIVERSAL_TAGS
-from syntope_core.tagging.tokenising import joined_in_runs
+from syntope_core.tagging.cutting.text import as_typed, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
@@ -81,8 +81,9 @@ def with_text(
 ) -> pl.DataFrame:
     """The tokens with their `conllu`, and with `needs_id` where `with_ids` is to begin a sentence.
 
-    `tokens` has position, form, space_after, and a class or a tag. `column` is "upos", "xpos" or
-    "class". `given` has the `lines` of any CoNLL-U that was read, with their first token's row.
+    `tokens` has position, form, space_after, and a class or a tag. The first word of a contraction
+    also has that `contraction` and its `n_words`. `column` is "upos", "xpos" or "class". `given`
+    has the `lines` of any CoNLL-U that was read, with their first token's row.
     """
     labels = tokens["class" if column == "class" else "tag"]
     is_new = np.ones(len(tokens), bool)
@@ -120,6 +121,11 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     roots = np.minimum.reduceat(np.where(is_mark, len(tokens) + 1, position), offsets[:-1])
     root = np.repeat(np.where(roots > len(tokens), 1, roots), lengths)
     forms = _for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
+    ranges = _ranges(tokens)
+    firsts = ranges["first"].to_numpy()
+    typed, is_first = as_typed(forms, ranges)
+    ends_typed = np.roll(is_first, -1)
+    has_no_mark = is_spaced | ~is_first | ~ends_typed  # a range's row has its words' SpaceAfter
 
     # All that follows a lemma is one of a few texts, so each is made once.
     rests = tokens.select(
@@ -127,21 +133,33 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
         features="features" if "features" in tokens else pl.lit("_"),
         head=pl.Series(np.where(position == root, 0, root)),
         is_mark=pl.Series(is_mark),
-        is_spaced="space_after",
+        is_spaced=pl.Series(has_no_mark),
         is_last=pl.Series(is_last),
     )
     told = tokens["label"] + tokens["features"] if "features" in tokens else tokens["label"]
     labels = pl.Series(told.to_arrow().dictionary_encode().indices).cast(pl.Int64)
-    keys = (labels * (len(tokens) + 1) + rests["head"]) * 4 + 2 * is_spaced + is_last
+    keys = (labels * (len(tokens) + 1) + rests["head"]) * 4 + 2 * has_no_mark + is_last
     rest_of_token = keys.to_arrow().dictionary_encode().indices.to_numpy()
     rest = _rests_of_rows(rests.filter(keys.is_first_distinct()), column).gather(rest_of_token)
 
     numbers = (pl.int_range(lengths.max() + 1, eager=True).cast(pl.String) + "\t").gather(position)
-    spaced = forms + pl.Series(["", " "]).gather((is_spaced & ~is_last).view(np.uint8))
-    comments = "# text = " + joined_in_runs(spaced, offsets) + "\n"
-    starts = _replaced(numbers, offsets[:-1], comments + "1\t")
+    numbers = replaced(numbers, firsts, ranges["row"] + numbers.gather(firsts))
+    spaces = pl.Series(["", " "]).gather((is_spaced & ~is_last)[ends_typed].view(np.uint8))
+    texts = joined_in_runs(typed.filter(is_first) + spaces, offsets_of(is_first)[offsets])
+    starts = replaced(numbers, offsets[:-1], "# text = " + texts + "\n" + numbers[offsets[:-1]])
     lemmas = "\t" + tokens["lemma"] if "lemma" in tokens else pl.lit("\t_")
     return pl.select(pl.concat_str(starts, forms, lemmas, rest)).to_series()
+
+
+def _ranges(tokens: pl.DataFrame) -> pl.DataFrame:
+    """(typed, first, size) for each contraction, with its `row`."""
+    ranges = tokens.select("position", typed="contraction", size="n_words").with_row_index("first")
+    ranges = ranges.drop_nulls().with_columns(pl.col("typed").str.normalize("NFC"))
+    is_spaced = tokens["space_after"].gather(ranges["first"] + ranges["size"] - 1)
+    misc = pl.when(is_spaced).then(pl.lit("_")).otherwise(pl.lit("SpaceAfter=No"))
+    last = pl.col("position") + pl.col("size") - 1
+    row = pl.format("{}-{}\t{}" + "\t_" * 7 + "\t{}\n", "position", last, "typed", misc)
+    return ranges.with_columns(row=row)
 
 
 def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
@@ -162,13 +180,6 @@ def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
 def _for_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     encoded = texts.to_arrow().dictionary_encode()
     return change(pl.Series(encoded.dictionary)).gather(encoded.indices.to_numpy())
-
-
-def _replaced(texts: pl.Series, rows: Int64s, new: pl.Series) -> pl.Series:
-    """As `scatter`, which would copy every text."""
-    places = np.arange(len(texts))
-    places[rows] = len(texts) + np.arange(len(rows))
-    return pl.concat([texts, new]).gather(places)
 
 
 def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:
@@ -192,7 +203,7 @@ def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:
         "conllu",
         ignore_nulls=True,
     )
-    conllu = _replaced(tokens["conllu"], rows, firsts.select(texts).to_series())
+    conllu = replaced(tokens["conllu"], rows, firsts.select(texts).to_series())
     return tokens.with_columns(conllu=conllu).drop("needs_id", "sent_id")
 
 

@@ -2,7 +2,7 @@
 
 The file is a NumPy `.npz` archive with nothing pickled. Its array "header" holds JSON with the
 format's version, the tokenising, and the name of a pretrained model if the tagger needs one. Its
-other arrays are those of the model's `to_arrays`, and the analyser's.
+other arrays are those of the `to_arrays` of the model, the tokenising and the analyser.
 """
 
 import json
@@ -80,11 +80,12 @@ class PortableTagger:
         header = {
             "format": _FORMAT_NAME,
             "version": FORMAT_VERSION if self.analyser.columns else 3,
-            "tokenising": asdict(self.tokenising),
+            "tokenising": self.tokenising.to_header(),
         }
         if self.source:
             header["model"] = asdict(self.source)
         arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+        arrays |= self.tokenising.to_arrays()
         return to_npz(arrays | self.model.to_arrays() | self.analyser.to_arrays(), compressed=True)
 
     @classmethod
@@ -105,7 +106,7 @@ class PortableTagger:
                     f"{name} is a tagger of format {header['version']}, from a newer syntope; this "
                     f"one reads up to format {FORMAT_VERSION}, so upgrade it"
                 )
-            tokenising = Tokenising(**header["tokenising"])
+            tokenising = Tokenising.from_file(header["tokenising"], arrays)
             analyser = Analyser.from_arrays(arrays)
             if "model" in header:
                 source = VectorSource(**header["model"])

@@ -1,26 +1,32 @@
-"""Cutting raw text into the tokens that a tagger's corpus had.
+"""Cutting raw text into the tokens that a tagger's corpus and labels had.
 
 Unicode's rules cut `e-mail` and `'yan` apart, and leave `don't` whole. A corpus that was tokenised
-in another way shows that in its vocabulary, and its tagger mends the cuts to match.
+in another way shows that in its vocabulary, and its tagger mends the cuts to match. What depends on
+the context is then decided by what has been `Learnt` from sentences: see `cutting/`.
 """
 
 import re
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from syntope_core.arrays import Bools, Int64s, offsets_of
+from syntope_core.arrays import Int64s, UInt64s
 from syntope_core.corpus.segmenting import lines, short_text
 from syntope_core.corpus.segmenting.scripts import UNSPACED
 from syntope_core.corpus.segmenting.stretches import WordRules, with_spaces_between_words
 from syntope_core.corpus.words import Folding
 from syntope_core.io.streams import CHUNK
 from syntope_core.reading.pieces import LINE_BREAKERS
-from syntope_core.reading.tokens import Tokens
+from syntope_core.tagging import storage
+from syntope_core.tagging.cutting import contractions, gaps
+from syntope_core.tagging.cutting.choices import KnownWords, Weights
+from syntope_core.tagging.cutting.contractions import Rule
+from syntope_core.tagging.cutting.text import CutText, distinct_of, straightened
 
 _NEXT_TEXT = "\x01"  # between texts that have no control characters
 _MOST_PIECES = 7  # that are joined into one word
@@ -29,22 +35,18 @@ _ODDS_OF_A_QUOTE = 10  # a quotation mark sticks to fewer than one in so many of
 _MOST_CLITICS = 50  # on each side
 _LEADING_CLITIC = r"^\w{1,6}'$"  # l', qu'
 _TRAILING_CLITIC = r"^(?:n't|'\w{1,2})$"  # n't, 's, 're
+_LISTS = ("unbroken_words", "leading_clitics", "trailing_clitics", "listed_words")
+_IN_FILE = "cutting"  # what the names of its arrays start with
 
 
 @dataclass(frozen=True)
-class CutText:
-    """Tokens, sentence after sentence."""
+class Learnt:
+    """The choices that depend on a token's surroundings."""
 
-    forms: pl.Series
-    lengths: Int64s  # (sentences,)
-    space_after: Bools  # (tokens,) whether white space followed the token in the text
-
-    @classmethod
-    def as_read(cls, tokens: Tokens) -> Self:
-        """Tokens that do not come from raw prose all stand apart."""
-        forms = pl.Series(tokens.forms)
-        is_apart = np.ones(len(forms), bool) if tokens.space_after is None else tokens.space_after
-        return cls(forms, tokens.lengths, is_apart)
+    open_kinds: UInt64s  # of gap
+    gaps: Weights
+    contractions: Weights
+    known: KnownWords
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,9 @@ class Tokenising:
     unbroken_words: list[str]
     leading_clitics: list[str]
     trailing_clitics: list[str]
+    listed_words: list[str] = field(default_factory=list)  # which nothing learnt may cut
+    contractions: list[Rule] = field(default_factory=list)
+    learnt: Learnt | None = None
 
     @classmethod
     def from_vocabulary(
@@ -87,10 +92,33 @@ class Tokenising:
 
         return cls(unbroken, clitics(_LEADING_CLITIC, True), clitics(_TRAILING_CLITIC, False))
 
+    def with_listed(self, listed: pl.Series) -> Self:
+        """These rules, by which some listed words stay whole wherever they stand."""
+        is_unbroken = listed.is_in(self.unbroken_words) | listed.str.contains(rf"\s|{UNSPACED}.")
+        words = listed.filter(is_unbroken).str.replace_all(r"\s+", " ")
+        return replace(self, listed_words=words.to_list())
+
     def only_words(self, words: pl.Series) -> Self:
-        """The rules that name none but these words."""
-        kept = set(words)
-        return type(self)(*([w for w in rule if w in kept] for rule in vars(self).values()))
+        """The rules that name none but these words, without anything learnt."""
+        kept = set(words.str.replace_all(r"\s+", " "))
+        named = {name: [it for it in getattr(self, name) if it in kept] for name in _LISTS}
+        return replace(self, **named, contractions=[], learnt=None)
+
+    def to_header(self) -> dict[str, Any]:
+        """The part of a tagger's file that is JSON. `to_arrays` has the rest."""
+        return {name: getattr(self, name) for name in (*_LISTS, "contractions")}
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return storage.as_arrays(self.learnt, _IN_FILE) if self.learnt else {}
+
+    @classmethod
+    def from_file(cls, header: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Self:
+        has_learnt = f"{_IN_FILE}.open_kinds" in arrays
+        return cls(
+            **{name: header[name] for name in _LISTS if name in header},
+            contractions=[Rule(*rule) for rule in header.get("contractions", [])],
+            learnt=storage.from_arrays(arrays, _IN_FILE, Learnt) if has_learnt else None,
+        )
 
     def cut(self, texts: pl.Series, folding: Folding) -> CutText:
         """The sentences and tokens of texts, each cut as `--tokenize unicode` cuts a file."""
@@ -110,48 +138,14 @@ class Tokenising:
         """Join and split the tokens that Unicode's rules found. The sentences stay the same."""
         if text.forms.is_empty():
             return text
-        return self._split_clitics(self._join_unbroken_words(text, folding))
-
-    def _join_unbroken_words(self, text: CutText, folding: Folding) -> CutText:
-        touches_next = ~text.space_after
-        touches_next[offsets_of(text.lengths)[1:] - 1] = False
-        unbroken = _straightened(pl.Series(self.unbroken_words, dtype=pl.String)).implode()
-
-        # Lengthen every run of touching tokens step by step, and note its longest known start.
-        starts = np.flatnonzero(touches_next & bool(self.unbroken_words))
-        joined, runs = text.forms.gather(starts), []
-        for n in range(2, _MOST_PIECES + 1):
-            joined += text.forms.gather(starts + n - 1)
-            runs.append(
-                pl.DataFrame({"start": starts, "n": np.full(len(starts), n), "form": joined})
-            )
-            goes_on = touches_next[starts + n - 1]
-            if not goes_on.any():
-                break
-            starts, joined = starts[goes_on], joined.filter(goes_on)
-        found = pl.concat(runs)
-        distinct = found["form"].unique()
-        known = distinct.filter(_straightened(folding.words(distinct)).is_in(unbroken))
-        found = found.filter(found["form"].is_in(known.implode()))
-        n_pieces = np.ones(len(text.forms), np.int64)
-        np.maximum.at(n_pieces, found["start"].to_numpy(), found["n"].to_numpy())
-
-        # Of two words that overlap, the first is taken.
-        starts_token = np.ones(len(text.forms), bool)
-        starts = np.flatnonzero(n_pieces > 1)
-        while len(starts):
-            reach = np.maximum.accumulate(starts + n_pieces[starts])
-            is_free = starts >= np.append(0, reach[:-1])
-            free = starts[is_free]
-            for n in range(1, _MOST_PIECES):
-                starts_token[free[n_pieces[free] > n] + n] = False
-            starts = starts[~is_free & starts_token[starts]]
-        if starts_token.all():
+        text = self._split_clitics(_with_whole_words(text, self.unbroken_words, folding))
+        if learnt := self.learnt:
+            text = gaps.recut(text, folding, learnt.open_kinds, learnt.gaps, learnt.known)
+        text = _with_whole_words(text, self.listed_words, folding)
+        if not learnt:
             return text
-        edges = np.flatnonzero(np.append(starts_token, True))
-        forms = joined_in_runs(text.forms, edges)
-        lengths = np.add.reduceat(starts_token.astype(np.int64), offsets_of(text.lengths)[:-1])
-        return CutText(forms, lengths, text.space_after[np.append(starts_token[1:], True)])
+        weights = learnt.contractions
+        return contractions.expand(text, folding, self.contractions, weights, learnt.known)
 
     def _split_clitics(self, text: CutText) -> CutText:
         if not self.leading_clitics and not self.trailing_clitics:
@@ -162,23 +156,52 @@ class Tokenising:
             forms = forms.str.replace(rf"(?i)^({_any_of(self.leading_clitics)})(\w)", "$1 $2")
         if self.trailing_clitics:
             forms = forms.str.replace(rf"(?i)(\w)({_any_of(self.trailing_clitics)})$", "$1 $2")
-        pieces = forms.str.split(" ")
-        n_pieces = np.ones(len(text.forms), np.int64)
-        n_pieces[rows] = pieces.list.len().to_numpy()
-        places = np.repeat(np.arange(len(text.forms)), n_pieces)
-        is_piece = np.repeat(n_pieces > 1, n_pieces)
-        places[is_piece] = len(text.forms) + np.arange(is_piece.sum())
-        forms = pl.concat([text.forms, pieces.filter(n_pieces[rows] > 1).explode()]).gather(places)
-        space_after = np.zeros(n_pieces.sum(), bool)
-        space_after[n_pieces.cumsum() - 1] = text.space_after
-        lengths = np.add.reduceat(n_pieces, offsets_of(text.lengths)[:-1])
-        return CutText(forms, lengths, space_after)
+        return text.split(rows, forms.str.split(" "))
 
 
-def joined_in_runs(texts: pl.Series, edges: Int64s) -> pl.Series:
-    """The texts from each edge to the next as one."""
-    runs = pa.LargeListArray.from_arrays(edges, texts.to_arrow())
-    return pl.Series(pc.binary_join(runs, pa.scalar("", pa.large_string())))
+def _with_whole_words(text: CutText, words: list[str], folding: Folding) -> CutText:
+    """Join the runs of tokens that spell one of the words."""
+    if not words:
+        return text
+    whole = straightened(pl.Series(words, dtype=pl.String))
+    spaced, may_go_on = text.forms, ~text.space_after
+    if parts := {part for word in whole for part in word.split(" ")[:-1]}:
+        ends_of_parts = [part[start:] for part in parts for start in range(len(part))]
+        forms, form_of_token = distinct_of(text.forms)
+        may_precede_space = straightened(folding.words(forms)).is_in(ends_of_parts).to_numpy()
+        may_go_on |= may_precede_space[form_of_token]
+        follows_space = np.roll(text.space_after, 1).view(np.uint8)
+        spaced = pl.Series(["", " "]).gather(follows_space) + text.forms
+    may_go_on &= ~text.is_last()
+
+    # Lengthen every run of tokens step by step, and note its longest known start.
+    starts = np.flatnonzero(may_go_on)
+    joined, runs = text.forms.gather(starts), []
+    for n in range(2, _MOST_PIECES + 1):
+        joined += spaced.gather(starts + n - 1)
+        runs.append(pl.DataFrame({"start": starts, "n": np.full(len(starts), n), "form": joined}))
+        goes_on = may_go_on[starts + n - 1]
+        if not goes_on.any():
+            break
+        starts, joined = starts[goes_on], joined.filter(goes_on)
+    found = pl.concat(runs)
+    distinct = found["form"].unique()
+    known = distinct.filter(straightened(folding.words(distinct)).is_in(whole.implode()))
+    found = found.filter(found["form"].is_in(known.implode()))
+    n_pieces = np.ones(len(text.forms), np.int64)
+    np.maximum.at(n_pieces, found["start"].to_numpy(), found["n"].to_numpy())
+
+    # Of two words that overlap, the first is taken.
+    starts_token = np.ones(len(text.forms), bool)
+    starts = np.flatnonzero(n_pieces > 1)
+    while len(starts):
+        reach = np.maximum.accumulate(starts + n_pieces[starts])
+        is_free = starts >= np.append(0, reach[:-1])
+        free = starts[is_free]
+        for n in range(1, _MOST_PIECES):
+            starts_token[free[n_pieces[free] > n] + n] = False
+        starts = starts[~is_free & starts_token[starts]]
+    return text.joined(np.roll(starts_token, -1))
 
 
 def _rules(folding: Folding) -> WordRules:
@@ -196,10 +219,6 @@ def _is_meant_whole(word: str, pieces: list[str], count_of: dict[str, int]) -> b
     if re.match(r"['’]\w", word) and count_of[word] >= _LEAST_CLITIC_COUNT:  # such as Hausa 'yan
         return count_of[word] > bare_count / _ODDS_OF_A_QUOTE
     return count_of[word] > max(bare_count, 1)
-
-
-def _straightened(words: pl.Series) -> pl.Series:
-    return words.str.replace_all("’", "'", literal=True)
 
 
 def _any_of(clitics: list[str]) -> str:

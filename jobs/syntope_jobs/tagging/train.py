@@ -15,7 +15,7 @@ from syntope_jobs.corpus.text import read_text
 from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
-from syntope_jobs.tagging.steps import morphology, profiling, sample_vectors
+from syntope_jobs.tagging.steps import morphology, profiling, sample_vectors, tokenising
 from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
 from syntope_jobs.tagging.steps.label_checks import refuse_stray_tags, require_two_tags
 from syntope_jobs.tagging.steps.labels import read_labels
@@ -61,9 +61,9 @@ def run(spec: Train, job: Job) -> Metrics:
         trained, metrics["model_weight"] = with_vectors(
             trained, profile, places["file"], sample, labelled.values, job
         )
-    return (
-        text.metrics | of_dictionary | write_results(trained, profile, checked, text, job) | metrics
-    )
+    tokenisings = tokenising.learn(corpus, profile, checked, spec, job)
+    results = write_results(trained, profile, checked, tokenisings, text, job)
+    return text.metrics | of_dictionary | results | metrics
 
 
 def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -> Trained:

@@ -13,7 +13,6 @@ from pydantic_core import from_json, to_json
 
 from syntope.tagger import Tagger, Token
 from syntope_core.arrays import offsets_of
-from syntope_core.corpus import offsets
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_core.tagging.tagger import PortableTagger
@@ -71,7 +70,7 @@ def _sentences_of(
             texts = pl.Series([text])
             cut = portable.tokenising.cut(texts, portable.model.folding)
             edges = pairwise(offsets_of(cut.lengths))
-            places = offsets.locate(texts, cut.forms).drop("text").iter_rows(named=True)
+            places = cut.places(texts).drop("text").iter_rows(named=True)
             return (cut.forms[start:end].to_list() for start, end in edges), places
         case {"sentences": list(sentences)} if len(request) == 1 and all(
             map(_is_sentence, sentences)

@@ -18,7 +18,7 @@ from syntope_core.corpus.words import Folding
 from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.reading.pieces import Shard
-from syntope_core.tagging.tokenising import CutText
+from syntope_core.tagging.cutting.text import CutText
 from syntope_core.wordclasses import parts, stored_classes
 from syntope_core.wordclasses.lexicon import Guesser
 from syntope_workers.tagging import token_tables

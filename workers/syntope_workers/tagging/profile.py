@@ -1,22 +1,32 @@
 """The tasks that gather a corpus's profile for `ask` and `train`."""
 
+import numpy as np
 import polars as pl
 
-from syntope_core.corpus import words
+from syntope_core.arrays import Int64s
 from syntope_core.io import buckets
+from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import profile, sample
+from syntope_core.tagging.cutting.examples import entries_of
 from syntope_core.wordclasses import parts
 
 
-def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series]:
-    """A shard's size in bytes, and its candidates for the sample, as lists of forms.
+def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series, pl.Series]:
+    """A shard's size in bytes, and its candidates for the sample, as lists of forms and of entries.
 
     The cache has only folded words, so this reads the shard.
     """
-    tokens = words.read(shard)
-    candidates = sample.sample_sentences(pl.Series(tokens.forms), tokens.lengths, n_tokens)
-    return sum(piece.size for piece in shard), candidates
+    pieces = list(map(formats.read, shard))
+
+    def candidates(parts: list[tuple[pl.Series, Int64s]]) -> pl.Series:
+        texts, lengths = zip(*parts, strict=True)
+        return sample.sample_sentences(pl.concat(texts), np.concatenate(lengths), n_tokens)
+
+    forms = candidates([(pl.Series(it.forms), it.lengths) for it in pieces])
+    are_same = all(it.lines is None and it.space_after is None for it in pieces)
+    entries = forms if are_same else candidates(list(map(entries_of, pieces)))
+    return sum(piece.size for piece in shard), forms, entries
 
 
 def count_neighbours(part_uri: str, classes_uri: str, boundary: int) -> pl.DataFrame:

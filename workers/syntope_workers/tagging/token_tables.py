@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int64s, offsets_of
-from syntope_core.corpus import documents, offsets, shards
+from syntope_core.corpus import documents, shards
 from syntope_core.corpus.documents import Passage
 from syntope_core.corpus.words import Folding
 from syntope_core.io import buckets
@@ -23,7 +23,7 @@ from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu
-from syntope_core.tagging.tokenising import CutText
+from syntope_core.tagging.cutting.text import CutText
 
 _USUAL_SHARD = 768 << 10  # bytes; its rows take over a hundred times as many
 _PARTS_WANTED = 1 << 13  # of a table, past which shards grow
@@ -117,15 +117,15 @@ def draft(
         report=report,
         outline=documents.outline(passages),
     )
-    return summary, Draft(tokens.drop("space_after"), passages)
+    return summary, Draft(tokens.drop("space_after", "contraction", "n_words"), passages)
 
 
 def _placed(piece: Piece, read: Tokens, text: CutText) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A piece's (form, space_after, start, end, sent_id), and its passages."""
+    """A piece's tokens, with start, end, sent_id and what `with_text` takes, and its passages."""
     assert read.trace
     passages, forms = read.trace.passages, text.forms
     if "text" in passages.columns:
-        places = offsets.locate(passages["text"], forms, read.trace.endings)
+        places = text.places(passages["text"], read.trace.endings)
         passages = passages.with_columns(
             tokens=np.bincount(places["text"].to_numpy(), minlength=len(passages)),
             length=pl.col("text").str.len_chars(),
@@ -136,9 +136,12 @@ def _placed(piece: Piece, read: Tokens, text: CutText) -> tuple[pl.DataFrame, pl
     named = passages.with_columns(first=pl.col("tokens").cum_sum() - pl.col("tokens"))
     named = named.filter(pl.col("sent_id").is_not_null(), pl.col("first") < len(forms))
     named = named.filter((pl.col("tokens") > 0) | ("text" not in passages.columns))
+    first_words = text.contractions["first"]
     tokens = places.select("start", "end").with_columns(
         form=forms,
         space_after=text.space_after,
+        contraction=forms.clear(len(forms)).scatter(first_words, text.contractions["typed"]),
+        n_words=first_words.clear(len(forms)).scatter(first_words, text.contractions["size"]),
         sent_id=forms.clear(len(forms)).scatter(named["first"], named["sent_id"]),
     )
     return tokens, documents.of_piece(passages, piece)

@@ -3,6 +3,7 @@
 The cache holds it beside the corpus's counts, with each induction as an entry of its own:
 
     profile-<key>/profile.arrow          the profile
+    profile-<key>/entries.arrow          sentences that show how the corpus was cut
     profile-<key>/<K>-<objective>/       the classes of one induction
 """
 
@@ -25,7 +26,7 @@ from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.tagging.steps import inductions
-from syntope_jobs.tagging.steps.sampling import draw_sample
+from syntope_jobs.tagging.steps.sampling import draw_with_entries
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.placement import Workload
@@ -54,7 +55,8 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     counts.count([_BIGRAM, Unit(inductions.WINDOW)])
     classes = inductions.classes_of_words(counts, folder, spec, job)
     neighbours = _count_neighbours(classes, counts, job)
-    sentences = draw_sample(corpus, SAMPLE_TOKENS, job)
+    sentences, entries = draw_with_entries(corpus, SAMPLE_TOKENS, job)
+    buckets.write(entries_uri(corpus, spec, job), [buckets.from_frame(entries.to_frame())])
     forms, lengths = sentences.explode(), sentences.list.len().to_numpy().astype(np.int64)
     # On one thread, sums are taken in one order, so the result is the same on any number of cores.
     with job.report.step("Describing words", 1, "steps") as advance, threadpool_limits(1):
@@ -64,6 +66,10 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     storage.write(uri, profile)
     cache.complete(folder, len(profile.words), int)
     return profile
+
+
+def entries_uri(corpus: Corpus, spec: LabelSpec, job: Job) -> str:
+    return f"{inductions.profile_folder(corpus, spec, job)}/entries.arrow"
 
 
 def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame:

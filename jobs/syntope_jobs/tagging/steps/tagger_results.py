@@ -42,13 +42,18 @@ class Trained:
 
 
 def write_results(
-    trained: Trained, profile: CorpusProfile, given: CheckedLabels, text: Text, job: Job
+    trained: Trained,
+    profile: CorpusProfile,
+    given: CheckedLabels,
+    tokenisings: tuple[Tokenising, Tokenising],
+    text: Text,
+    job: Job,
 ) -> Metrics:
     listed = given.labels.word_labels(text.folding)["word"].unique(maintain_order=True)
     overruled = overruled_labels(trained.model, trained.sample, given.labels)
     doubtful = _with_places(doubtful_labels(trained.training), given)
 
-    model = _write_tagger(trained, profile, given, job)
+    model = _write_tagger(trained, profile, given, tokenisings, job)
     _write_tags(model, profile, given.labels, job)
     job.tables.new_part("overruled").write(overruled.to_arrow())
     job.tables.new_part("doubtful_labels").write(doubtful.to_arrow())
@@ -70,13 +75,15 @@ def write_results(
 
 
 def _write_tagger(
-    trained: Trained, profile: CorpusProfile, labels: CheckedLabels, job: Job
+    trained: Trained,
+    profile: CorpusProfile,
+    labels: CheckedLabels,
+    tokenisings: tuple[Tokenising, Tokenising],
+    job: Job,
 ) -> TaggerModel | ContextualModel:
     """Write the run's own tagger, which is returned, and the one that may be handed on."""
     model, given, learnt = trained.model, labels.labels, labels.learnt
     word_labels = given.word_labels(profile.folding)
-    listed = word_labels["word"].unique(maintain_order=True)
-    tokenising = Tokenising.from_vocabulary(profile.words, profile.counts, profile.folding, listed)
     public = sharing.public_words(sharing.word_counts(profile, learnt), word_labels)
     with job.report.step("Leaving out rare words", 1, "steps") as advance, threadpool_limits(1):
         shared = sharing.shareable(model, profile, learnt, public)
@@ -88,8 +95,8 @@ def _write_tagger(
         with job.report.step("Analysing words", 1, "steps") as advance, threadpool_limits(1):
             own, of_public = learn_analysers(trained.training.model, profile, labels, public)
             advance(1)
-    full = PortableTagger(model, tokenising, analyser=own)
-    handed_on = PortableTagger(shared, tokenising.only_words(public), analyser=of_public)
+    full = PortableTagger(model, tokenisings[0], analyser=own)
+    handed_on = PortableTagger(shared, tokenisings[1], analyser=of_public)
     taggers.write(full, handed_on, job)
     return model
 
