@@ -14,7 +14,8 @@ def test_a_toned_toolbox_dictionary_alone_makes_a_tagger(trained, write):
     toolbox = write("dictionary.db", "".join(f"\\lx {w}\n\\ps {tag}\n\n" for w, tag in entries))
     run = trained.train([], dictionary=toolbox, tag_map=TO_UNIVERSAL)
     assert run.metrics["dictionary_coverage"] == 1
-    assert set(run.table("tags")["tag"]) == set(WORDS)
+    gold = write("gold.conllu", as_conllu(tagged_sentences(50, seed=1)))
+    assert syntope.evaluate(gold=gold, tagger=run, store=trained.store).metrics["accuracy"] > 0.9
 
     n_runs = len(list((trained.store / "runs").iterdir()))
     with pytest.raises(syntope.InputError, match=r"no \(as for .*--tag-map"):

@@ -44,7 +44,8 @@ def with_dictionaries(
     ignores_tones = spec.tone_marks == "ignore" or (
         spec.tone_marks == "auto" and matched.differs_in_tone_marks()
     )
-    coverage = matched.coverage(ignores_tones)
+    in_head = float(words["count"].sum()) / text.n_tokens  # rarer words are not looked up
+    coverage, exactly = (in_head * matched.coverage(loosely) for loosely in (ignores_tones, False))
     if not coverage:
         raise InputError(
             f"no word of the corpus is in {', '.join(spec.dictionary[:3])}; `syntope preview "
@@ -52,7 +53,7 @@ def with_dictionaries(
         )
     told = f"The dictionary covers {coverage:.1%} of the corpus's tokens"
     if ignores_tones:
-        told += f" without tone marks, and {matched.coverage(False):.1%} with --tone-marks keep"
+        told += f" without tone marks, and {exactly:.1%} with --tone-marks keep"
     job.report.say(told)
     if coverage < _LOW_COVERAGE:
         job.report.warn(
@@ -61,7 +62,7 @@ def with_dictionaries(
         )
     if matched.n_left_out:
         job.report.say(
-            f"{matched.n_left_out:,} of its entries for words outside the corpus were left out"
+            f"{matched.n_left_out:,} of its entries for rare or absent words were left out"
         )
     entries = matched.spelt_as_the_corpus(ignores_tones)
     metrics: Metrics = {
