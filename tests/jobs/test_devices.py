@@ -369,7 +369,7 @@ def test_tagging_copies_up_once_for_each_batch_and_brings_back_only_tags(files):
     projection = Projection(np.zeros(16, np.float32), np.eye(16, 3, dtype=np.float32))
     with simulated_gpu() as gpu:
         model = loading.load(ModelRequest(str(files.bert), None, "float32", False), "cuda")
-        reader = LayerReader(model, 1)
+        reader, model.tokens_at_once = LayerReader(model, 1), 50
         _, one, two = map(waits_for, ([2], [20, 19], [20, 19, 10, 9]))
     assert two["download"] == 2
     assert (two - one)["upload"] == 1

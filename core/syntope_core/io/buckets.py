@@ -28,9 +28,12 @@ def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
     return np.split(order, offsets_of(np.bincount(narrow, minlength=buckets))[1:-1])
 
 
-def from_frame(frame: pl.DataFrame) -> pa.RecordBatch:
-    """A Polars frame as a single Arrow record batch, which is what a bucket holds."""
-    table = frame.to_arrow()
+def from_frame(frame: pl.DataFrame, for_polars: bool = False) -> pa.RecordBatch:
+    """A Polars frame as a single Arrow record batch, which is what a bucket holds.
+
+    If it is `for_polars` to read again, its strings keep Polars' layout, which saves two copies.
+    """
+    table = frame.to_arrow(compat_level=pl.CompatLevel.newest() if for_polars else None)
     return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 
 

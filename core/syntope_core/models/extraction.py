@@ -35,7 +35,9 @@ def next_batch(order: Int64s, lengths: Int64s, most_tokens: int) -> Int64s:
     """The rows at the start of an `order` by falling length that are to be run together."""
     longest = int(lengths[order[0]])
     rows = order[: max(most_tokens // longest, 1)]
-    return rows[lengths[rows] >= 0.8 * longest]  # more padding costs more than another batch
+    # Another batch costs about as much as an eighth of a full one.
+    is_little_padding = np.cumsum(longest - lengths[rows]) <= most_tokens // 8
+    return rows[is_little_padding | (lengths[rows] >= 0.8 * longest)]
 
 
 def run_in_batches(

@@ -158,7 +158,8 @@ def tokenise(
     text_start = np.repeat(list(map(len, leads)), np.diff(offsets))
     is_written = spans[:, 1] > lead_end
     spans = np.maximum(spans - text_start[:, None], [0, 1]) * is_written[:, None]
-    cut = [row for row, encoding in enumerate(encodings) if encoding.overflowing]
+    full = np.flatnonzero(np.diff(offsets) >= longest - 1).tolist()
+    cut = [row for row in full if encodings[row].overflowing]
     return TokenisedTexts(flat_ids, spans, unknown & is_written, offsets, cut)
 
 

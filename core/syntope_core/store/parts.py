@@ -48,7 +48,10 @@ class Part:
         # The numbers in vectors never repeat, so a dictionary would only cost time.
         options: dict[str, Any] = {"use_dictionary": "vector" not in table.column_names}
         if set(_RISING) <= set(table.column_names):
-            options["use_dictionary"] = [n for n in table.column_names if n not in _RISING]
+            # CoNLL-U's lines repeat too little for a dictionary, and no query bounds them.
+            searched = [name for name in table.column_names if name != "conllu"]
+            options["write_statistics"] = searched
+            options["use_dictionary"] = [name for name in searched if name not in _RISING]
             options["column_encoding"] = dict.fromkeys(_RISING, "DELTA_BINARY_PACKED")
         with files.writer(self.uri, durable=True) as stream:  # before any record names the part
             pq.write_table(table, stream, _ROWS_PER_GROUP, **options, **ENCODING)

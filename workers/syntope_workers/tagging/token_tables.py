@@ -63,7 +63,10 @@ class Draft:
     passages: pl.DataFrame
 
     def keep(self, uri: str) -> None:
-        buckets.write(uri, map(buckets.from_frame, [self.tokens, self.passages]))
+        buckets.write(
+            uri,
+            [buckets.from_frame(self.tokens, for_polars=True), buckets.from_frame(self.passages)],
+        )
 
     def settled(self, before: Before) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The rows of `tokens`, and the documents as `documents.settle` gives them."""

@@ -63,19 +63,25 @@ class ContextualModel:
 
     def tag(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s]:
         """Each token's tag, as a place in `tags`, and the probability of that tag."""
-        return self._read(forms, lengths)[:2]
+        return self._read(
+            forms, lengths, rows_of_forms(self.vectors.word_keys, forms, self.folding)
+        )[:2]
 
     def tag_tokens(self, forms: pl.Series, lengths: Int64s) -> pl.DataFrame:
         """(tag, probability, known, unread) for each token.
 
         A token is unread if the model takes it for nothing, or some of it for unknown.
         """
-        best, probability, is_unread = self._read(forms, lengths)
+        encoded = forms.rechunk().to_arrow().dictionary_encode()
+        keys = keys_of(self.folding.words(pl.Series(encoded.dictionary, dtype=pl.String)))
+        form_of_token = encoded.indices.to_numpy()
+        rows = find(self.vectors.word_keys, keys)[form_of_token]
+        best, probability, is_unread = self._read(forms, lengths, rows)
         return pl.DataFrame(
             {
                 "tag": self.tags.gather(best),
                 "probability": probability,
-                "known": self.knows(forms),
+                "known": (find(self.word_keys, keys) < len(self.word_keys))[form_of_token],
                 "unread": is_unread,
             }
         )
@@ -122,13 +128,15 @@ class ContextualModel:
         """(tokens,) whether each token's sentence was among the tagger's labels."""
         return self.plain.are_labelled(forms, lengths) if self.plain else np.zeros(len(forms), bool)
 
-    def _read(self, forms: pl.Series, lengths: Int64s) -> tuple[Int32s, Float32s, Bools]:
-        """As `tag`, and which tokens are unread."""
+    def _read(
+        self, forms: pl.Series, lengths: Int64s, rows: Int64s
+    ) -> tuple[Int32s, Float32s, Bools]:
+        """As `tag`, and which tokens are unread. `rows` is as for `VectorWeights.scores`."""
         if not self.needs_vectors:
             zeros = np.zeros((len(forms), len(self.tags)), np.float32)
             return *self.tag_projected(forms, lengths, zeros), np.zeros(len(forms), bool)
         assert self.reader, "the pretrained model has not been loaded"
-        scores = self.vectors.of_tokens(rows_of_forms(self.vectors.word_keys, forms, self.folding))
+        scores = self.vectors.of_tokens(rows)
         if self.plain:
             scores = scores.plus(self.plain_weight * self.plain.scores(forms, lengths))
         pieces = self.reader.cutter.cut(forms, lengths)
