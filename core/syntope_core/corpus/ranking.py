@@ -22,7 +22,7 @@ from syntope_core.corpus.vocabulary import UNKNOWN, Layout
 from syntope_core.corpus.words import TALLIES, sum_by_word
 
 # The most words in the head. It is a constant of the method, since a search treats the tail apart.
-# The sample of a search has fewer words, and a tagger knows no more.
+# The sample of a search seldom has so many, and a tagger knows no more.
 HEAD_WORDS = 300_000
 # A page of the tail is one task's work: so many tokens, counting at most so many of each word.
 _TOKENS_PER_PAGE = 250_000
