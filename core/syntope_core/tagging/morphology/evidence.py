@@ -24,7 +24,6 @@ _MOST_BASIS = 2500  # the regression's cost is cubic in these
 # Inflection follows affixes more than tags do, so they add these variances to the tags' kernel.
 _SUFFIXES = (0.5, 0.7, 0.7, 0.4, 0.2)
 _PREFIXES = (0.01, 0.01, 0.01, 0.1, 0.2)
-_KERNEL = 0.3
 _OTHER_TAGS = 0.5  # the correlation between uses with different tags
 _OWN_VARIANCE = 0.5
 
@@ -75,7 +74,7 @@ class Evidence:
         for tag in range(tags.max() + 1):
             uses = np.flatnonzero(tags == tag)
             own = np.where(tags[basis, None] == tag, weights, np.float32(_OTHER_TAGS) * weights)
-            opinions[uses] = _KERNEL * kernel.predict(self.table, rows[uses], rows[basis], own)
+            opinions[uses] = kernel.predict(self.table, rows[uses], rows[basis], own)
             opinions[uses] += affixes[uses] @ (affixes[basis].T @ own)
         opinions[basis] = targets - weights / precision.diagonal()[:, None]
         return opinions
@@ -84,7 +83,7 @@ class Evidence:
 def covariance(table: kernel.WordTable, rows: Int64s) -> Float32s:
     """(rows, rows) how alike some words are in their inflection."""
     affixes = _affixes(table.words.gather(rows))
-    return _KERNEL * kernel.covariance(table, rows) + (affixes @ affixes.T).toarray()
+    return kernel.covariance(table, rows) + (affixes @ affixes.T).toarray()
 
 
 def gather(profile: CorpusProfile, labels: Labels, model: TaggerModel) -> Evidence:

@@ -24,7 +24,7 @@ Worth = Mapping[str, tuple[float, ...]]
 
 LEAST_SHARE = 1e-3
 _BACK_OFF = 2.0  # an affix's shares are drawn to those of the shorter affix, as if by so many words
-_RIDGE = 10.0  # holds the weights near their `Worth`
+_RIDGE = 300.0  # holds the weights near their `Worth`, since a few chosen words are no fair sample
 
 
 @dataclass(frozen=True)
