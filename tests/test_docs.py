@@ -14,7 +14,9 @@ from syntope_jobs.specs import jobfile
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WITH_COMMANDS = "classes commands embeddings find input models service store tables tagger tutorial"
+WITH_COMMANDS = (
+    "classes commands embeddings find input lemmas models service store tables tagger tutorial"
+)
 
 
 @pytest.mark.parametrize(("verb", "parser"), arguments.parsers()[1].items())

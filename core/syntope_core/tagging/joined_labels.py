@@ -38,6 +38,8 @@ class CheckedLabels:
     are_learnt: Bools  # for each sentence
     report: ReadingReport
     analyses: tuple[str, ...] = ()  # which of "lemma" and "features" were read
+    # Whether the dictionary is as it was given, and so says nothing of which words the corpus has.
+    has_whole_dictionary: bool = False
 
     @property
     def learnt(self) -> Labels:

@@ -11,7 +11,10 @@ import polars as pl
 import pytest
 
 import syntope
+from syntope.server.tagging import write_tags
+from syntope_core.store.runs import RunStore
 from syntope_core.tagging.morphology.guesses import Uses
+from tests.conftest import ROOT
 from tests.jobs.tagging.inflecting import as_conllu, forms_of, sentences
 
 BOTH = {"lemmas": True, "features": True}
@@ -189,3 +192,37 @@ def test_labels_without_them_are_refused(made, command, option):
     result = command("train", made.options["corpus"], "--labels", "tags.conllu", option)
     assert f"{option} has nothing to learn from: no word in" in result.refusal
     assert not syntope.Store().runs()
+
+
+def test_a_language_that_inflects_the_front_of_its_words():
+    def mirrored(text):
+        return [
+            [(f.lower()[::-1], lemma[::-1].lower(), *rest) for f, lemma, *rest in s] for s in text
+        ]
+
+    # No label has the dative, so only the corpus shows that its prefix comes off.
+    labelled = [sentence for sentence in CORPUS[:60] if "to" not in forms_of([sentence])[0]]
+    Path("labels.conllu").write_text(as_conllu(mirrored(labelled)))
+    corpus = forms_of(mirrored(CORPUS))
+    tagger = syntope.train(corpus, labels="labels.conllu", lemmas=True, ray="off").tagger()
+    forms, lemmas, tags, features = map(pl.Series, zip(*chain(*mirrored(NEW)), strict=True))
+    found = tagger.portable.analyse(forms, np.array([len(it) for it in NEW]), tags)
+    assert list(found) == ["lemma"]
+    is_right, is_dative = found["lemma"] == lemmas, features.str.contains("Dat")
+    assert is_right.filter(~is_dative).mean() > 0.98 and is_right.filter(is_dative).mean() > 0.8
+
+
+def test_a_tagger_with_a_model_has_them_too(made):
+    Path("labels.conllu").write_text(as_conllu(CORPUS[:30]))
+    options = {"model": ROOT / "tests/taggers/tiny-bert", "ray": "off", **BOTH}
+    run = syntope.train(forms_of(CORPUS[:60]), labels="labels.conllu", **options)
+    run.export("my.tagger", "tagger")
+    metrics = syntope.evaluate(tagger="my.tagger", gold=made.new, ray="off").metrics
+    assert metrics["lemma_accuracy"] > 0.9 and metrics["features_accuracy"] > 0.9
+
+
+def test_the_route_for_tagging_gives_them(made):
+    body, store = json.dumps({"sentences": forms_of(NEW[:1])}), RunStore(str(made.options["store"]))
+    write_tags(store, made.run.id, body.encode(), out := io.BytesIO())
+    [tokens] = json.loads(out.getvalue())["sentences"]
+    assert [(it["form"], it["lemma"], it["tag"], it["features"]) for it in tokens] == NEW[0]

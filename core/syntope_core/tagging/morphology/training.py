@@ -29,11 +29,17 @@ _LEAST_SHARE = 0.01
 
 
 def learn(
-    evidence: Evidence, columns: Collection[str], public: pl.Series
+    evidence: Evidence, columns: Collection[str], public: pl.Series, entries: pl.DataFrame
 ) -> tuple[Analyser, Analyser]:
-    """An analyser of `columns`, and the same with no trace of any word but the `public` ones."""
+    """An analyser of `columns`, and the same with no trace of any word but the `public` ones.
+
+    The (word, tag) of a dictionary's `entries` are public too, unless they have a digit.
+    """
     public = evidence.folding.words(public)
-    is_public = evidence.uses["word"].is_in(public.implode()).to_numpy()
+    words = evidence.uses["word"]
+    listed = Uses.of(evidence.folding.words(entries["word"]), entries["tag"])
+    is_public = np.isin(evidence.keyed.keys, listed.keys) & ~has_digit(words)
+    is_public |= words.is_in(public.implode()).to_numpy()
     full, shared, lemmas = Analyser(), Analyser(), None
     if "lemma" in columns:
         ranked = rank_lemmas(evidence)
@@ -41,11 +47,11 @@ def learn(
         full, shared = map(Analyser, _lemmatisers(evidence, ranked, lemmas, is_public, public))
     if "features" in columns:
         model = _feature_model(evidence, lemmas, is_public)
-        words = model.guesses.words
-        words = words.only(np.isin(words.keys, evidence.keyed.keys[is_public]))
+        known = model.guesses.words
+        known = known.only(np.isin(known.keys, evidence.keyed.keys[is_public]))
         full = replace(full, features=model)
         shared = replace(
-            shared, features=replace(model, guesses=replace(model.guesses, words=words))
+            shared, features=replace(model, guesses=replace(model.guesses, words=known))
         )
     return full, shared
 

@@ -69,6 +69,7 @@ def with_dictionaries(
         "dictionary_words": entries["word"].n_unique(),
         "dictionary_coverage": coverage,
     }
+    checked = replace(checked, has_whole_dictionary=not (matched.n_left_out or ignores_tones))
     return replace(checked, labels=replace(checked.labels, dictionary=entries)), metrics
 
 

@@ -40,10 +40,12 @@ def require_labels(checked: CheckedLabels, spec: LabelSpec) -> None:
 def learn_analysers(
     model: TaggerModel, profile: CorpusProfile, checked: CheckedLabels, public: pl.Series
 ) -> tuple[Analyser, Analyser]:
-    """The run's own analyser, and one that knows only the `public` words."""
+    """The run's own analyser, and one that knows only the `public` words and a dictionary."""
     if not (columns := _learnable(checked)):
         return Analyser(), Analyser()
-    return training.learn(gather(profile, checked.labels, model), columns, public)
+    entries = checked.labels.dictionary
+    public_entries = entries if checked.has_whole_dictionary else entries.clear()
+    return training.learn(gather(profile, checked.labels, model), columns, public, public_entries)
 
 
 def choose_words(
