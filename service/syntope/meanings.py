@@ -10,7 +10,7 @@ MEANINGS = {
     "model_weight": "the pretrained model's share of the evidence, which is not its gain",
     "other_class_share": "the share of tokens that are not in their word's commonest class",
     "sample_tokens": "tokens that the classes were learnt from; see --sample-tokens",
-    "estimated_accuracy": "on the corpus, from the labels alone and trusting them",
+    "estimated_accuracy": "on new text like the corpus, from the labels alone and trusting them",
     "estimated_accuracy_low": "the truth is likely to lie between this",
     "estimated_accuracy_high": "and this; `evaluate --tagger` measures it",
     "estimate_is_doubtful": "if it is, none is given, and the log says why",

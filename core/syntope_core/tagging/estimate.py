@@ -1,4 +1,8 @@
-"""A tagger's accuracy on its corpus, estimated from the labels alone, and reasons to give none."""
+"""A tagger's accuracy on new text, estimated from the labels alone, and reasons to give none.
+
+Shifts and margins are angles, arccos √accuracy. On that scale a sample's standard error depends on
+its size alone, and a range narrows by itself as the accuracy nears 1.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -6,20 +10,28 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
+from syntope_core.arrays import Bools, Float32s
 from syntope_core.errors import excerpt
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.lexicon import Lexicon
-from syntope_core.tagging.scoring import softmax
 from syntope_core.tagging.training import Training
 
 _FEWEST_JUDGING_TOKENS = 100  # with fewer tagged tokens, the estimate rests on words
 _MOST_JUDGING_TOKENS = 20_000  # the last ones, which met a regression that had nearly finished
 _JUDGED_TOKENS = 5000  # evenly spread over the corpus, for an estimate from words
-_USUAL_TAGS = 16
-_MAIN_TAG_SHARE = 0.95  # about this share of tokens have their word's main tag, in UD treebanks
-# Fitted so that confidence matches accuracy on five treebanks. A common word is less like others.
-_SHARPNESS, _COMMON_SHARPNESS, _COMMON_SHARE = 9.5, 5.0, 0.0005
-_LEAST_MARGIN = 0.05  # of an estimate from words
+_MOST_JUDGING_WORDS = 2000  # the commonest labelled ones
+_CHANCE_OF_A_SLIP = 0.001  # to any one tag
+_MAIN_TAG_SHARE = 0.94  # about this share of tokens have their word's main tag, in treebanks
+_SHARPNESSES = np.linspace(0.5, 2, 31)  # powers of the lexicon's opinions, of which one is chosen
+_USUAL_SHARPNESS, _SHARPNESS_DEVIATION = 1.1, 0.2  # on six MasakhaPOS languages
+
+# New text has other topics than the labelled sentences. On those six languages that cost this much.
+_NEW_TEXT_SHIFT = 0.025
+# It is seldom easier than expected, but it can be much harder, or be judged by a person who draws
+# the lines between tags elsewhere. These margins come on top of the sample's.
+_SENTENCES_ABOVE, _SENTENCES_BELOW = 0.025, 0.07
+_WORDS_ABOVE, _WORDS_BELOW = 0.03, 0.16
+_STANDARD_ERRORS = 1.645  # for nine times in ten
 
 # Where the estimate stops being trustworthy.
 _FEWEST_TAGS = 6
@@ -32,7 +44,7 @@ _LEAST_SURPRISE, _FEWEST_FAMILIAR_TOKENS = 0.01, 300
 
 @dataclass(frozen=True)
 class Estimate:
-    """The share of the corpus's tokens that get the right tag, with a likely range."""
+    """The share of a new text's tokens that get the right tag, with a likely range."""
 
     accuracy: float
     low: float
@@ -52,22 +64,29 @@ def estimate_accuracy(training: Training) -> Estimate:
     judges = tokens.with_columns(right=forecast == places_in(training.model.tags, tokens["tag"]))
     if len(judges) >= _FEWEST_JUDGING_TOKENS:
         return _from_sentences(judges.tail(_MOST_JUDGING_TOKENS), training.lexicon)
-    return _with_doubts_about_words(_from_words(training.lexicon), training.lexicon)
+    return _with_doubts_about_words(_from_words(training), training.lexicon)
 
 
-def _with_margin(accuracy: float, margin: float, source: Literal["sentences", "words"]) -> Estimate:
-    low, high = np.clip([accuracy - margin, accuracy + margin], 0, 1).tolist()
-    return Estimate(float(accuracy), low, high, source)
+def _with_range(accuracy: float, error: float, source: Literal["sentences", "words"]) -> Estimate:
+    """`error` is the standard error of the accuracy's angle."""
+    shift, above, below = {
+        "sentences": (_NEW_TEXT_SHIFT, _SENTENCES_ABOVE, _SENTENCES_BELOW),
+        "words": (0, _WORDS_ABOVE, _WORDS_BELOW),
+    }[source]
+    margins = np.hypot([below, above], _STANDARD_ERRORS * error)
+    angles = np.arccos(np.sqrt(accuracy)) + shift + np.array([0, margins[0], -margins[1]])
+    middle, low, high = (np.cos(angles.clip(0, np.pi / 2)) ** 2).tolist()
+    return Estimate(middle, low, high, source)
 
 
 def _from_sentences(judges: pl.DataFrame, lexicon: Lexicon) -> Estimate:
-    """The share of right forecasts, within two standard errors with sentences as the units."""
+    """The share of right forecasts. Errors that cluster in sentences make it less certain."""
     right = judges["right"].to_numpy()
     accuracy = right.mean()
     by_sentence = np.sum(np.bincount(judges["sentence"].to_numpy(), right - accuracy) ** 2)
     by_token = len(right) * accuracy * (1 - accuracy) + 1
-    margin = 2 * np.sqrt(max(by_sentence, by_token)) / len(right) + 0.01
-    estimate = _with_margin(accuracy, margin, "sentences")
+    n_independent = len(right) / max(by_sentence / by_token, 1)
+    estimate = _with_range(accuracy, 0.5 / np.sqrt(n_independent), "sentences")
 
     has_other_label = (
         lexicon.evidence(places_in(lexicon.table.words, judges["word"])).sum(axis=1) > 1
@@ -81,26 +100,37 @@ def _from_sentences(judges: pl.DataFrame, lexicon: Lexicon) -> Estimate:
     return estimate
 
 
-def _from_words(lexicon: Lexicon) -> Estimate:
-    """The lexicon's confidence over the corpus's tokens.
+def _from_words(training: Training) -> Estimate:
+    """How likely the corpus's tokens are to get their word's main tag.
 
-    Cross-validation would be far too gloomy, since the words that were asked are the hard ones.
+    A labelled word does, however many tags it has. For the others that is the lexicon's confidence.
+    Its accuracy on the labelled words would be far too gloomy, since `ask` chooses the hard ones.
     """
+    lexicon = training.lexicon
     ends = np.cumsum(lexicon.table.counts)
-    tokens = (np.arange(_JUDGED_TOKENS) + 0.5) * ends[-1] / _JUDGED_TOKENS
-    rows, weights = np.unique(np.searchsorted(ends, tokens), return_counts=True)
+    rows = np.searchsorted(ends, (np.arange(_JUDGED_TOKENS) + 0.5) * ends[-1] / _JUDGED_TOKENS)
+    given = lexicon.listed | (lexicon.token_counts > 0)
+    has_one_tag = np.flatnonzero(given.sum(axis=1) == 1)[:_MOST_JUDGING_WORDS]
+    sharpness = _best_sharpness(training.opinions[has_one_tag], given[has_one_tag])
+    confidence = _sharpened(training.opinions[rows], sharpness).max(axis=1)
+    accuracy = _MAIN_TAG_SHARE * np.where(given[rows].any(axis=1), 1, confidence).mean(dtype=float)
+    return _with_range(accuracy, 0.5 / np.sqrt(max(given.any(axis=1).sum(), 1)), "words")
 
-    # Tags that no label has used yet compete too, with the score of no evidence.
-    unused = max(_USUAL_TAGS - len(lexicon.tags), 0)
-    scores = np.pad(lexicon.scores(rows), ((0, 0), (0, unused)))
-    is_common = lexicon.table.shares[rows, None] > _COMMON_SHARE
-    confidence = softmax(np.where(is_common, _COMMON_SHARPNESS, _SHARPNESS) * scores).max(axis=1)
-    evidence = lexicon.evidence(rows)
-    labelled = evidence.any(axis=1)
-    confidence[labelled] = evidence[labelled].max(axis=1) / evidence[labelled].sum(axis=1)
-    accuracy = _MAIN_TAG_SHARE * np.average(confidence, weights=weights)
-    margin = max(0.03 + 0.6 / np.sqrt(len(lexicon.basis)), _LEAST_MARGIN)
-    return _with_margin(float(accuracy), margin, "words")
+
+def _best_sharpness(held_out: Float32s, given: Bools) -> float:
+    """The power of the opinions that best predicts each word's one tag from the other labels."""
+
+    def posterior(sharpness: float) -> float:
+        likelihoods = _sharpened(held_out, sharpness)[given] + _CHANCE_OF_A_SLIP
+        prior = -(((sharpness - _USUAL_SHARPNESS) / _SHARPNESS_DEVIATION) ** 2) / 2
+        return float(np.log(likelihoods).sum()) + prior
+
+    return float(max(_SHARPNESSES.tolist(), key=posterior))
+
+
+def _sharpened(opinions: Float32s, sharpness: float) -> Float32s:
+    powers = opinions**sharpness
+    return powers / powers.sum(axis=1, keepdims=True)
 
 
 def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:

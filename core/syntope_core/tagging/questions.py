@@ -40,10 +40,11 @@ def choose_words(
     pool = target[drawn]
     table = kernel.word_table(profile, pl.concat([labelled, pool["word"]]))
     rows = places_in(table.words, pool["word"])
-    if len(labelled):
+    if len(labels.tag_names()):
         lexicon = fit_lexicon(table, labels, folding)
         opinions = lexicon.opinions(rows)
-        basis = lexicon.basis
+        # A dictionary lists a word's rare tags too, so its entry is no answer.
+        basis = lexicon.basis[lexicon.evidence(lexicon.basis).any(axis=1)]
         doubt = 1 - opinions.max(axis=1) + _LEAST_DOUBT
         suggested = lexicon.tags.gather(opinions.argmax(axis=1))
     else:

@@ -78,3 +78,12 @@ def test_questions_come_back_from_a_spreadsheet_with_every_word_intact(command, 
     assert run.metrics["labelled_words"] == len(AWKWARD)
     assert run.tagger().tag(asked.to_list()) == ["AB"[n % 2] for n in range(len(asked))]
     assert not [warning for warning in run.warnings if "not in the corpus" in warning]
+
+
+def test_frequent_words_of_a_dictionary_are_still_asked_and_get_its_tag(trained, write):
+    entries = "".join(f"{word}\t{tag}\n" for word, tag in TAG_OF_WORD.items())
+    questions = trained.ask(dictionary=write("dictionary.tsv", entries), words=15).table(
+        "questions"
+    )
+    assert {".", "the", "we"} <= set(questions["word"])
+    assert all(TAG_OF_WORD[word] == tag for word, tag in questions["word", "suggested"].rows())
