@@ -15,7 +15,9 @@ entropy, and E the mean over the corpus's sequences.
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -69,13 +71,19 @@ class Statistics:
             repeats=Counter({r: int(repeats[r]) for r in np.flatnonzero(repeats).tolist()}),
         )
 
+    @classmethod
+    def total(cls, parts: Iterable[Self]) -> Self:
+        """The statistics of a whole corpus, from those of its parts."""
+        total = cls()
+        for part in parts:
+            total.lengths.update(part.lengths)
+            total.patterns.update(part.patterns)
+            total.bags.update(part.bags)
+            total.repeats.update(part.repeats)
+        return total
+
     def __add__(self, other: Self) -> Self:
-        return type(self)(
-            self.lengths + other.lengths,
-            self.patterns + other.patterns,
-            self.bags + other.bags,
-            self.repeats + other.repeats,
-        )
+        return self.total([self, other])
 
     @property
     def sequences(self) -> int:
@@ -87,7 +95,7 @@ class Statistics:
         """Σ log n! over the corpus's sequences."""
         return math.fsum(times * math.lgamma(n + 1) for n, times in self.lengths.items())
 
-    @property
+    @cached_property
     def structural_information(self) -> float:
         """Definition 4: how much the classes of a sequence's words tell about their order.
 
@@ -98,7 +106,7 @@ class Statistics:
         # The two entropies have the same term W·log W, which cancels. See `sum_xlogx`.
         return self.mean(self.log_orders, -log_mu, sum_xlogx(self.patterns), -sum_xlogx(self.bags))
 
-    @property
+    @cached_property
     def contextual_information(self) -> float:
         """Definition 5: how much a sequence's pattern tells beyond its length, H(F) − H(n)."""
         return self.mean(sum_xlogx(Counter(self.lengths.values())), -sum_xlogx(self.patterns))

@@ -50,7 +50,7 @@ class Trigrams:
 
     @classmethod
     def merge(cls, batches: Sequence[pa.RecordBatch]) -> Self:
-        """The sum of several tallies that `to_arrow` wrote."""
+        """The sum of several tallies that `split_by_bag` wrote."""
         stored = StoredTrigrams.from_arrow(pa.concat_batches(batches))
         keys, repeated, further = (np.empty(len(stored.codes), np.int64) for _ in range(3))
         n = _list_keys(stored.codes, stored.run_lengths, stored.overflows, keys, repeated, further)
@@ -58,7 +58,11 @@ class Trigrams:
         return cls(stored.fields.boundary, *tally, stored.wide.tally())
 
     def split_by_bag(self, parts: int) -> list[pa.RecordBatch]:
-        """Divide the windows among `parts` batches, keeping all the orderings of a bag together."""
+        """Divide the windows among `parts` batches, keeping all the orderings of a bag together.
+
+        A batch has one row, and five or six bytes for each window. With k times as many parts, each
+        of these is cut into k that follow one another.
+        """
         firsts = Fields.for_words(self.n_words).first_keys(parts)
         offsets = np.append(np.searchsorted(self.keys, firsts), len(self.keys))
         codes = np.empty(len(self.keys), np.uint32)
@@ -76,10 +80,6 @@ class Trigrams:
         batch = pa.record_batch(columns)
         return [batch[part : part + 1] for part in range(parts)]
 
-    def to_arrow(self) -> pa.RecordBatch:
-        """A batch of one row, which takes five or six bytes for each window."""
-        return self.split_by_bag(1)[0]
-
     def statistics(self) -> Statistics:
         """The statistics of the windows under the identity."""
         bag_counts = np.empty(len(self.keys), np.int64)
@@ -87,10 +87,10 @@ class Trigrams:
         n_bags, twice, thrice = _count_bags(self.keys, self.counts, fields, bag_counts)
         total = int(self.counts.sum())
         of_keys = Statistics(
-            lengths=Counter({3: total}),
+            lengths=+Counter({3: total}),
             patterns=histogram(self.counts),
             bags=histogram(bag_counts[:n_bags]),
-            repeats=Counter({1: 3 * total - twice - thrice, 2: twice, 3: thrice}),
+            repeats=+Counter({1: 3 * total - twice - thrice, 2: twice, 3: thrice}),
         )
         wide = map(Sequences.from_windows, [self.wide, self.wide.bags()])
         return of_keys + Statistics.from_tallies(*wide)
@@ -98,7 +98,7 @@ class Trigrams:
 
 @dataclass(frozen=True)
 class StoredTrigrams:
-    """One or more tallies, as `Trigrams.to_arrow` wrote them."""
+    """One or more tallies, as `Trigrams.split_by_bag` wrote them."""
 
     fields: Fields
     codes: UInt32s  # (R,)

@@ -40,12 +40,16 @@ def test_a_shuffle_of_keys_counts_every_window_exactly(n_words, n_parts):
     shards = [text(np.random.default_rng(seed), n_words) for seed in (0, 0, 1)]
     sent = [Trigrams.cut(*shard, n_words).split_by_bag(n_parts) for shard in shards]
     merged = [Trigrams.merge(batches) for batches in zip(*sent, strict=True)]
-    parts = [unpacked(part.to_arrow()) for part in merged]
+    parts = [
+        unpacked(batch)
+        for number, part in enumerate(merged)
+        for batch in part.split_by_bag(3 * n_parts)[3 * number : 3 * number + 3]
+    ]
 
     expected = sum((literal_windows(*shard, n_words) for shard in shards), Counter())
     assert sorted(row for part in parts for row in rows_of(part)) == sorted(expected.items())
     whole = Sequences.total([Sequences.from_windows(part) for part in parts])
-    total = sum((part.statistics() for part in merged), Statistics())
+    total = Statistics.total(part.statistics() for part in merged)
     assert total == Statistics.from_tallies(whole, whole.bags())
 
 
@@ -53,7 +57,9 @@ def test_a_shuffle_of_keys_counts_every_window_exactly(n_words, n_parts):
 def test_the_patterns_of_keys_are_those_of_their_windows(n_classes):
     rng, n_words = np.random.default_rng(0), 2**21
     shards = [(rng.zipf(1.1, 3000) % n_words, np.tile([0, 1, 9], 300)) for _ in range(2)]
-    parts = [StoredTrigrams.from_arrow(Trigrams.cut(*s, n_words).to_arrow()) for s in shards]
+    parts = [
+        StoredTrigrams.from_arrow(Trigrams.cut(*s, n_words).split_by_bag(1)[0]) for s in shards
+    ]
     assert len(parts[0].codes) > trigrams.BLOCK and len(parts[0].wide.counts) > 1
     classes = np.append(rng.integers(0, n_classes, n_words), n_classes).astype(np.int32)
 
@@ -67,9 +73,9 @@ def test_the_patterns_of_keys_are_those_of_their_windows(n_classes):
 
 def test_counts_may_pass_32_bits():
     once = Trigrams.cut(np.array([0]), np.array([1]), boundary=1)
-    often = Trigrams(1, once.keys, once.counts << 40, once.wide).to_arrow()
-    total = Trigrams.merge([often, often, once.to_arrow()])
-    assert rows_of(unpacked(total.to_arrow())) == [((1, 0, 1), 2**41 + 1)]
+    often = Trigrams(1, once.keys, once.counts << 40, once.wide).split_by_bag(1)[0]
+    total = Trigrams.merge([often, often, once.split_by_bag(1)[0]])
+    assert rows_of(unpacked(total.split_by_bag(1)[0])) == [((1, 0, 1), 2**41 + 1)]
 
 
 def test_parts_are_even_though_words_are_not():

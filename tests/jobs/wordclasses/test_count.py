@@ -9,6 +9,7 @@ import pytest
 
 import syntope
 from syntope_core.corpus import shards
+from syntope_jobs.wordclasses.steps import counts
 from tests import languages, literal
 
 SENTENCES = languages.sentences(300)
@@ -40,6 +41,16 @@ def test_words_sequences_and_bags_are_counted(write, unit):
     assert bags == Counter(map(literal.bag, literal.sequences(SENTENCES, unit)))
     sizes = [run.metrics[name] for name in ("sentences", "tokens", "types")]
     assert sizes == [300, words.total(), len(words)]
+
+
+def test_tasks_that_take_several_shards_and_parts_count_the_same(write, monkeypatch):
+    monkeypatch.setattr(shards, "shard_size", lambda total: 999)
+    monkeypatch.setattr(counts, "TOKENS_PER_PART", 150)
+    monkeypatch.setattr(counts, "_FEWEST_GROUPS", 2)
+    run = syntope.count(write("a.txt", TEXT))
+    assert is_right(run)
+    bags = set(map(literal.bag, literal.sequences(SENTENCES, "window:3")))
+    assert run.metrics["distinct_bags"] == len(run.table("word_bags")) == len(bags)
 
 
 @pytest.mark.parametrize("ending", PACKERS)

@@ -2,7 +2,7 @@
 
 They make a shuffle. A task writes a file with a bucket for each task of the next step.
 
-    some shards' tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ a part
+    some shards' tokens ── cut ──▶ sequences, by bag ── merge_sequences ──▶ parts
 """
 
 import numpy as np
@@ -21,7 +21,9 @@ from syntope_core.wordclasses.trigrams import Trigrams
 from syntope_core.wordclasses.windows import Windows
 
 
-def cut(shard_uris: list[str], vocabulary_uri: str, outputs: dict[Unit, str], n_parts: int) -> None:
+def cut(
+    shard_uris: list[str], vocabulary_uri: str, outputs: dict[Unit, str], n_buckets: dict[Unit, int]
+) -> None:
     """Count some shards' sequences of each unit, as the vocabulary's ids, into that unit's file."""
     tokens, lengths, n_words = _read_together(shard_uris, vocabulary_uri)
     for unit, uri in outputs.items():
@@ -32,7 +34,7 @@ def cut(shard_uris: list[str], vocabulary_uri: str, outputs: dict[Unit, str], n_
             tally = Windows.cut(tokens, lengths, unit.window, boundary=n_words).tally()
         else:
             tally = Sequences.cut(tokens, lengths, unit, boundary=n_words).tally()
-        buckets.write(uri, tally.split_by_bag(n_parts))
+        buckets.write(uri, tally.split_by_bag(n_buckets[unit]))
 
 
 def _read_together(shard_uris: list[str], vocabulary_uri: str) -> tuple[Int32s, Int64s, int]:
@@ -41,13 +43,21 @@ def _read_together(shard_uris: list[str], vocabulary_uri: str) -> tuple[Int32s, 
     return np.concatenate(tokens), np.concatenate(lengths), n_words[0]
 
 
-def merge_sequences(unit: Unit, inbox: Inbox, uri: str) -> Statistics:
-    """Write one part of the corpus's sequences. Returns its statistics under the identity."""
+def merge_sequences(
+    unit: Unit, inbox: Inbox, uris: list[str], bucket: int, n_buckets: int
+) -> Statistics:
+    """Write one bucket's sequences as parts. Returns their statistics under the identity.
+
+    Only trigrams can have several parts to a bucket.
+    """
     batches = inbox.read()
     if unit == TRIGRAM:
         trigrams = Trigrams.merge(batches)
-        buckets.write(uri, [trigrams.to_arrow()])
+        of_all_buckets = trigrams.split_by_bag(n_buckets * len(uris))
+        for part, uri in enumerate(uris, start=bucket * len(uris)):
+            buckets.write(uri, [of_all_buckets[part]])
         return trigrams.statistics()
+    [uri] = uris
     merged = Windows.merge(batches) if unit.window else Sequences.merge(batches)
     buckets.write(uri, [merged.to_arrow()], compress=True)
     if isinstance(merged, Windows):

@@ -6,7 +6,7 @@ parts.
 
 import math
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from syntope_core.arrays import ranges_of
 from syntope_core.corpus.shards import Corpus
@@ -23,9 +23,9 @@ from syntope_workers.wordclasses import count as count_tasks
 # This keeps a merge task to a few hundred MB. Parts also set the order of a word's contexts, and so
 # how the screen's sums round: their number must not depend on the workers or their memory.
 TOKENS_PER_PART = 2_000_000
-# Trigrams take little memory, so a task counts several shards of a large corpus. More windows then
-# repeat within a task, and the shuffle has fewer bytes and fewer pieces.
-_MOST_SHARDS_IN_GROUP = 4
+# Trigrams take little memory, so on a large corpus a task counts several shards, or merges several
+# parts. More windows then repeat within a task, and the shuffle has fewer bytes and fewer pieces.
+_MOST_IN_GROUP = 4
 _FEWEST_GROUPS = 60
 
 
@@ -39,7 +39,7 @@ class Counts:
 
     def parts(self, unit: Unit) -> list[str]:
         """The files of a unit's sequences. They exist once the unit has been counted."""
-        return [f"{self._unit_folder(unit)}/{part}.arrow" for part in range(self._n_parts)]
+        return list(chain(*self._groups_of_parts(unit)))
 
     def identity(self, unit: Unit) -> Statistics:
         """The statistics of the sequences of words themselves. The unit must have been counted."""
@@ -60,9 +60,14 @@ class Counts:
         self._merge_tallies(missing, tallies, folder)
         self._job.checkpoints.discard(folder)
 
-    @property
-    def _n_parts(self) -> int:
-        return max(math.ceil(self.text.n_tokens / TOKENS_PER_PART), 2)
+    def _groups_of_parts(self, unit: Unit) -> list[list[str]]:
+        """The files that each merge task writes. All tasks write equally many."""
+        n_parts = max(math.ceil(self.text.n_tokens / TOKENS_PER_PART), 2)
+        size, folder = _group_size(n_parts, [unit]), self._unit_folder(unit)
+        return [
+            [f"{folder}/{first + part}.arrow" for part in range(size)]
+            for first in range(0, n_parts, size)
+        ]
 
     def _unit_folder(self, unit: Unit) -> str:
         return f"{self.text.folder}/{_file_name(unit)}"
@@ -70,9 +75,8 @@ class Counts:
     def _tally_shards(self, units: list[Unit], folder: str) -> list[dict[Unit, str]]:
         """Count each group of shards by itself. Returns each group's file for each unit."""
         job, shard_uris = self._job, self.text.shard_uris
-        most_shards = _MOST_SHARDS_IN_GROUP if units == [TRIGRAM] else 1
-        group_size = min(max(len(shard_uris) // _FEWEST_GROUPS, 1), most_shards)
-        groups = ranges_of(len(shard_uris), group_size)
+        groups = ranges_of(len(shard_uris), _group_size(len(shard_uris), units))
+        n_buckets = {unit: len(self._groups_of_parts(unit)) for unit in units}
         tallies = [
             {unit: f"{folder}/{_file_name(unit)}-{group.start}.arrow" for unit in units}
             for group in groups
@@ -83,7 +87,7 @@ class Counts:
                 shard_uris[group.start : group.stop],
                 self.text.vocabulary_uri,
                 outputs,
-                self._n_parts,
+                n_buckets,
             )
             for group, outputs in zip(groups, tallies, strict=True)
         ]
@@ -99,15 +103,16 @@ class Counts:
         tasks = []
         for unit in units:
             uris = [shard[unit] for shard in tallies]
-            inboxes = shuffling.deliver(uris, self._n_parts, f"{folder}/{_file_name(unit)}", job)
+            groups = self._groups_of_parts(unit)
+            inboxes = shuffling.deliver(uris, len(groups), f"{folder}/{_file_name(unit)}", job)
             tasks += [
-                Task(count_tasks.merge_sequences, unit, inbox, uri)
-                for inbox, uri in zip(inboxes, self.parts(unit), strict=True)
+                Task(count_tasks.merge_sequences, unit, inbox, group, number, len(groups))
+                for number, (inbox, group) in enumerate(zip(inboxes, groups, strict=True))
             ]
         results = job.checkpoints.run_tasks(job.executor, f"{folder}/merged", tasks)
-        statistics_of_parts = iter(job.report.collect("Merging", results, len(tasks)))
+        of_groups = iter(job.report.collect("Merging", results, len(tasks)))
         for unit in units:
-            total = sum(islice(statistics_of_parts, self._n_parts), Statistics())
+            total = Statistics.total(islice(of_groups, len(self._groups_of_parts(unit))))
             cache.complete(self._unit_folder(unit), total, Statistics)
             self._identities[unit] = total
 
@@ -115,6 +120,10 @@ class Counts:
 def read_counts(corpus: Corpus, spec: TextSpec, job: Job) -> Counts:
     """Read a corpus, or find it in the cache. Its sequences are counted when they are asked for."""
     return Counts(read_text(corpus, spec, job), job)
+
+
+def _group_size(n_files: int, units: list[Unit]) -> int:
+    return min(max(n_files // _FEWEST_GROUPS, 1), _MOST_IN_GROUP) if units == [TRIGRAM] else 1
 
 
 def _file_name(unit: Unit) -> str:
