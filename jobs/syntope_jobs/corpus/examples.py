@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from syntope_core.arrays import Int64s
+from syntope_core.arrays import Int64s, ranges_of
 from syntope_core.corpus import cached_shards
 from syntope_core.corpus.examples import find_examples
 from syntope_core.corpus.vocabulary import UNKNOWN
+from syntope_core.io import files
 from syntope_jobs.corpus.text import Text
 
 Sentences = tuple[pl.Series, Int64s]  # the forms, and each sentence's length
+_SHARDS_AT_ONCE = 4  # whose requests to S3 wait together
 
 
 def examples_of_words(
@@ -33,11 +35,13 @@ def examples_of_words(
     for forms, lengths in written:
         examples |= find_examples(lacking(), forms, texts[0].folding.words(forms), lengths, most)
     for text in texts:
-        for uri in text.shard_uris[:most_shards]:
+        uris = text.shard_uris[:most_shards]
+        for some in ranges_of(len(uris), _SHARDS_AT_ONCE):
             if lacking().is_empty():
                 return examples
-            distinct, tokens, lengths = cached_shards.read(uri)
-            if distinct.is_in(lacking().implode()).any():
-                words = distinct.gather(tokens)
-                examples |= find_examples(lacking(), words, words, lengths, most)
+            read = files.side_by_side(cached_shards.read, uris[some.start : some.stop], uris[0])
+            for distinct, tokens, lengths in read:
+                if distinct.is_in(lacking().implode()).any():
+                    words = distinct.gather(tokens)
+                    examples |= find_examples(lacking(), words, words, lengths, most)
     return examples
