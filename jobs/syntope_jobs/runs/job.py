@@ -59,6 +59,7 @@ class Job:
         self.device: Device = "cpu"
         self.children: list[Manifest] = []  # the runs that it has carried out itself
         self._cache_folders: set[str] = set()
+        self._set_aside: set[str] = set()
         self._attempt = attempt
         self._local_scratch: str | None = None
         self._start_workers = start_workers
@@ -120,6 +121,9 @@ class Job:
 
     def set_aside(self, once: int, per_actor: int, what: str, remedy: str) -> None:
         """Take some bytes out of the memory plan for the rest of the job, or refuse the job."""
+        if what in self._set_aside:  # as when the driver is called again
+            return
+        self._set_aside.add(what)
         executor = self.executor
         self.resources.callback(setattr, executor, "memory", executor.memory)  # for a parent run
         executor.memory = executor.memory.without(once, per_actor, what, remedy)

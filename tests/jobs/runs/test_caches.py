@@ -195,7 +195,7 @@ def test_damage_to_any_one_cache_file_changes_no_result(job, damage):
 
 
 def test_the_files_that_only_other_jobs_read_are_verified_too():
-    """The shards' text serves a new unit, and their words a vocabulary that has to be rebuilt."""
+    """The shards' text and the vocabulary serve a new unit."""
     job = {"kind": "count", "corpus": "0.txt", "unit": "sentence"}
     expected = result(job, "empty")
     syntope.count("0.txt", store="store")
@@ -203,8 +203,8 @@ def test_the_files_that_only_other_jobs_read_are_verified_too():
         zero_the_middle(path)
     assert result(job, "store") == expected
     log = list(syntope.Store("store").run("last").logs())
-    assert any("vocabulary.arrow is damaged or missing; rebuilding it" in line for line in log)
-    assert any("/text/" in line or "/words/" in line for line in log)
+    assert any("is damaged or missing; rebuilding it" in line for line in log)
+    assert any("/text/" in line or "/vocabulary/" in line for line in log)
 
 
 def test_a_sound_file_in_the_wrong_place_is_not_used_but_a_store_can_be_moved():
@@ -231,7 +231,7 @@ def test_a_file_that_is_damaged_whenever_it_is_written_fails_the_job(monkeypatch
 
     def write_badly(uri, batches, **options):
         write(uri, batches, **options)
-        if uri.endswith("vocabulary.arrow"):
+        if uri.endswith("page-0.arrow"):
             zero_the_middle(Path(uri))
 
     monkeypatch.setattr(buckets, "write", write_badly)
