@@ -64,7 +64,7 @@ class Bench:
 
     def novels(self, n_bytes: float) -> Path:
         with lzma.open(corpora() / "novels.txt.xz") as stream:
-            text = stream.read(round(self.scale * n_bytes)).rpartition(b"\n")[0]
+            text = stream.read(1000 + round(self.scale * n_bytes)).rpartition(b"\n")[0]
         path = self.folder / f"novels-{len(text)}.txt"
         path.write_bytes(text + b"\n")
         return path
@@ -87,6 +87,12 @@ def timings(run: syntope.Run, step: str) -> float:
     return float(sum(s for name, s in run.to_dict()["timings"].items() if name.startswith(step)))
 
 
+def longer_by(long: syntope.Run, short: syntope.Run, step: str) -> float:
+    """In seconds, or NaN if the inputs were too small to tell."""
+    seconds = timings(long, step) - timings(short, step)
+    return seconds if seconds > 0 else np.nan
+
+
 def search(bench: Bench) -> None:
     runs = [
         syntope.induce(bench.generated, classes=CLASSES, **bench.options(d)) for d in bench.sides
@@ -101,7 +107,7 @@ def space(bench: Bench) -> None:
     def per_partition(device: str, **others: Any) -> float:
         options = bench.options(device, partition=bench.partition, **others)
         runs = [syntope.space(bench.generated, points=n, **options) for n in (POINTS[0], *POINTS)]
-        return (timings(runs[2], "Scoring") - timings(runs[1], "Scoring")) / (POINTS[1] - POINTS[0])
+        return longer_by(runs[2], runs[1], "Scoring") / (POINTS[1] - POINTS[0])
 
     lines = torch.tensor(np.loadtxt(bench.generated, np.int64), device=bench.device)
     words, numbered = lines.unique(return_inverse=True)
@@ -153,7 +159,7 @@ def tag(bench: Bench) -> None:
         texts = (bench.novels(share * TEXT_BYTES[device]) for share in (0.01, 0.25, 1))
         _, short, long = (syntope.tag(t, tagger=tagger, **bench.options(device)) for t in texts)
         n_tokens: int = long.metrics["tokens"] - short.metrics["tokens"]
-        return n_tokens / (timings(long, "Tagging") - timings(short, "Tagging"))
+        return n_tokens / longer_by(long, short, "Tagging")
 
     rates = [*map(rate, bench.sides), _plain_rate(bench, classes.metrics["layer"])]
     row("`tag`, tokens a second", *(f"{each:,.0f}" for each in rates))
