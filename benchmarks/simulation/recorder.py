@@ -179,6 +179,13 @@ class _RecordingPool:
     def size(self) -> int:
         return self._pool.size
 
+    @property
+    def is_on_gpus(self) -> bool:
+        return self._pool.is_on_gpus
+
+    def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
+        return self.map(calls)  # which is what it is on CPUs
+
     def grow(self, most_actors: int | None = None) -> None:
         self._pool.grow(most_actors)
         self._recorder.end_own_work()

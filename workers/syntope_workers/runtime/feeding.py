@@ -13,7 +13,7 @@ from syntope_workers.runtime import pending
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 
 T = TypeVar("T")
-# A CPU reads, cuts and writes about 400,000 tokens a second, and a GPU may tag some millions.
+# A CPU reads, cuts and writes some 400,000 tokens a second, and a GPU may tag some millions.
 MOST_FEEDERS_PER_GPU = 8
 
 
@@ -34,7 +34,7 @@ def _feeder(step: str) -> Feeder:
 
 
 @ray.remote(num_cpus=1, max_retries=0)  # `PendingCall` repeats it
-def run_on_feeder(call: ActorCall[T], actor: Any, step: str) -> tuple[T, str]:
+def run_on_feeder(call: ActorCall[Any], actor: Any, step: str) -> tuple[Any, str]:
     """The calls of one `step` may share a cache."""
     feeder = _feeder(step)
     feeder.actor = actor

@@ -71,7 +71,8 @@ class LayerReader:
     def likeliest(self, pieces: Pieces, scores: TokenScores) -> tuple[Int32s, Float32s]:
         """Each token's best tag, and that tag's probability."""
         project = self._projecting(scores.projection)
-        rows, kept, added = map(self._on_device, (scores.rows, scores.kept, scores.added))
+        rows = self._on_device(scores.rows)
+        kept, added = self._on_device(scores.kept), self._on_device(scores.added)
 
         def find(batches: Iterator[FormVectors]) -> list[Tensor]:
             best, probability = torch.zeros_like(rows, dtype=torch.int32), kept.new_zeros(len(rows))
@@ -114,7 +115,8 @@ class LayerReader:
 
         products, group_sums = self._read(pieces, add_up)
         counted = np.repeat(weights * pieces.is_read, groups.shape[1])
-        return Moments(products, np.bincount(groups.ravel(), counted, n_groups), group_sums)
+        group_weights = np.bincount(groups.ravel(), counted, n_groups).astype(np.float64)
+        return Moments(products, group_weights, group_sums)
 
     def trial(self, forms: pl.Series) -> Trial:
         """The forms' vectors as one sentence, in the precision of the weights on any device.
