@@ -42,7 +42,7 @@ def plain_learner(profile: CorpusProfile, training: Training) -> Callable[[Bools
     def learn(are_kept: Bools) -> Learnt:
         trained = training if are_kept.all() else train(profile, labels.with_sentences(are_kept))
         best, _ = trained.model.tag(labels.forms, labels.lengths)
-        return Learnt(trained.model.tags.gather(best), estimate_accuracy(trained))
+        return Learnt(trained.model.tags.gather(best), estimate_accuracy(profile, trained))
 
     return learn
 

@@ -4,21 +4,24 @@ Shifts and margins are angles, arccos √accuracy. On that scale a sample's stan
 its size alone, and a range narrows by itself as the accuracy nears 1.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Bools, Float32s
+from syntope_core.arrays import Bools, Float32s, Floats, offsets_of
 from syntope_core.errors import excerpt
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.lexicon import Lexicon
+from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.sentence_questions import are_labelled, texts_of
 from syntope_core.tagging.training import Training
 
 _FEWEST_JUDGING_TOKENS = 100  # with fewer tagged tokens, the estimate rests on words
 _MOST_JUDGING_TOKENS = 20_000  # the last ones, which met a regression that had nearly finished
-_JUDGED_TOKENS = 5000  # evenly spread over the corpus, for an estimate from words
+_JUDGED_TOKENS = 20_000  # of the corpus, whose confidence is taken
 _MOST_JUDGING_WORDS = 2000  # the commonest labelled ones
 _CHANCE_OF_A_SLIP = 0.001  # to any one tag
 _MAIN_TAG_SHARE = 0.94  # about this share of tokens have their word's main tag, in treebanks
@@ -56,15 +59,51 @@ class Estimate:
     def doubted(self, reason: str) -> Self:
         return replace(self, doubts=(*self.doubts, reason))
 
+    def moved_to(self, accuracy: float) -> Self:
+        """The estimate of a better or worse tagger, with a range as certain as this one."""
+        step = _angle(accuracy) - _angle(self.accuracy)
+        low, high = (_accuracy(_angle(end) + step) for end in (self.low, self.high))
+        return replace(self, accuracy=_accuracy(_angle(accuracy)), low=low, high=high)
 
-def estimate_accuracy(training: Training) -> Estimate:
+
+def estimate_accuracy(profile: CorpusProfile, training: Training) -> Estimate:
     """From the tagged sentences if there are enough of them, and else from the words."""
-    tokens = training.forecasts.tokens
-    forecast = training.forecasts.probabilities.argmax(axis=1)
-    judges = tokens.with_columns(right=forecast == places_in(training.model.tags, tokens["tag"]))
-    if len(judges) >= _FEWEST_JUDGING_TOKENS:
-        return _from_sentences(judges.tail(_MOST_JUDGING_TOKENS), training.lexicon)
-    return _with_doubts_about_words(_from_words(training), training.lexicon)
+    tokens, probabilities = training.forecasts.tokens, training.forecasts.probabilities
+    if len(tokens) < _FEWEST_JUDGING_TOKENS:
+        return _with_doubts_about_words(_from_words(training), training.lexicon)
+    judges = tokens.with_columns(
+        right=probabilities.argmax(axis=1) == places_in(training.model.tags, tokens["tag"]),
+        confidence=probabilities.max(axis=1),
+    ).tail(_MOST_JUDGING_TOKENS)
+    return _from_sentences(judges, _handicaps(judges, profile, training), training.lexicon)
+
+
+def _angle(accuracy: float) -> float:
+    return math.acos(math.sqrt(min(max(accuracy, 0), 1)))
+
+
+def _accuracy(angle: float) -> float:
+    return math.cos(min(max(angle, 0), math.pi / 2)) ** 2
+
+
+def _handicaps(judges: pl.DataFrame, profile: CorpusProfile, training: Training) -> Floats:
+    """How much harder each tagged token is than the corpus's others, by the tagger's confidence.
+
+    `ask` chooses hard sentences, so those of the corpus are no fair sample. Adding this makes up
+    for it, as in the difference estimator of survey sampling. A sentence with a word that the
+    corpus lacks is new text already, and counts as it is.
+    """
+    n_sentences = np.searchsorted(offsets_of(profile.sample_lengths), _JUDGED_TOKENS)
+    lengths = profile.sample_lengths[:n_sentences]
+    forms = profile.sample_forms[: int(lengths.sum())]
+    texts = texts_of(forms, lengths, profile.folding)
+    is_open = np.repeat(~are_labelled(texts, training.labels, profile.folding).to_numpy(), lengths)
+    if not is_open.any():
+        return np.zeros(len(judges))
+    usual = training.model.tag(forms, lengths)[1][is_open].mean(dtype=float)
+    is_from_corpus = pl.col("word").is_in(profile.words.implode()).all().over("sentence")
+    handicaps = is_from_corpus * float(is_open.mean()) * (usual - pl.col("confidence").cast(float))
+    return judges.select(handicaps).to_series().to_numpy()
 
 
 def _with_range(accuracy: float, error: float, source: Literal["sentences", "words"]) -> Estimate:
@@ -73,17 +112,17 @@ def _with_range(accuracy: float, error: float, source: Literal["sentences", "wor
         "sentences": (_NEW_TEXT_SHIFT, _SENTENCES_ABOVE, _SENTENCES_BELOW),
         "words": (0, _WORDS_ABOVE, _WORDS_BELOW),
     }[source]
-    margins = np.hypot([below, above], _STANDARD_ERRORS * error)
-    angles = np.arccos(np.sqrt(accuracy)) + shift + np.array([0, margins[0], -margins[1]])
-    middle, low, high = (np.cos(angles.clip(0, np.pi / 2)) ** 2).tolist()
-    return Estimate(middle, low, high, source)
+    angle, by_chance = _angle(accuracy) + shift, _STANDARD_ERRORS * error
+    low, high = angle + math.hypot(below, by_chance), angle - math.hypot(above, by_chance)
+    return Estimate(_accuracy(angle), _accuracy(low), _accuracy(high), source)
 
 
-def _from_sentences(judges: pl.DataFrame, lexicon: Lexicon) -> Estimate:
+def _from_sentences(judges: pl.DataFrame, handicaps: Floats, lexicon: Lexicon) -> Estimate:
     """The share of right forecasts. Errors that cluster in sentences make it less certain."""
     right = judges["right"].to_numpy()
-    accuracy = right.mean()
-    by_sentence = np.sum(np.bincount(judges["sentence"].to_numpy(), right - accuracy) ** 2)
+    marks = right + handicaps
+    accuracy = float(marks.mean().clip(0, 1))
+    by_sentence = np.sum(np.bincount(judges["sentence"].to_numpy(), marks - accuracy) ** 2)
     by_token = len(right) * accuracy * (1 - accuracy) + 1
     n_independent = len(right) / max(by_sentence / by_token, 1)
     estimate = _with_range(accuracy, 0.5 / np.sqrt(n_independent), "sentences")

@@ -159,3 +159,14 @@ def test_mistakes_that_are_cut_out_of_their_sentences_are_refused(yoruba, from_a
     ]
     with pytest.raises(syntope.InputError, match="holds only a tagger's mistakes"):
         yoruba.train(yoruba.answers, *filter(None, mistakes))
+
+
+def test_the_hard_sentences_of_ask_give_a_better_tagger_and_a_fair_estimate(yoruba, from_answers):
+    options = {"labels": yoruba.answers, "store": yoruba.store, "progress": False}
+    asked = syntope.ask(yoruba.file, sentences=25, words=1, **options).table("sentences")
+    gold = {tuple(form for form, _ in sentence): sentence for sentence in yoruba.sentences}
+    corrected = [gold[tuple(forms)] for forms in asked.group_by("sentence").agg("word")["word"]]
+    run = yoruba.train(yoruba.answers, *sorted(corrected))
+    measured = yoruba.accuracy(run)
+    assert measured > yoruba.accuracy(from_answers) + 0.01
+    assert run.metrics["estimated_accuracy"] == pytest.approx(measured, abs=0.03)

@@ -124,6 +124,10 @@ def test_with_no_labels_the_sentences_of_a_target_come_untagged(trained):
     assert run.table("sentences")["word", "tag"].rows() == [
         (word, None) for word in ("We", "zorfise", ".")
     ]
+    run = trained.ask(
+        target=[["We", "."]], labels=[[("we", "A"), (".", "B")]], sentences=3, words=1
+    )
+    assert run.table("sentences").is_empty()
 
 
 def test_evaluate_lists_each_error_with_its_count_and_an_example(trained, write, command):

@@ -8,7 +8,7 @@ The constants were chosen on treebanks of English, French, Finnish and Zulu.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -119,7 +119,7 @@ def add_vectors(
         float(weights[0]),
     )
     share = float(weights[1:].sum() / weights.sum())
-    estimate = estimate_accuracy(training)
+    estimate = estimate_accuracy(profile, training)
     if share and not estimate.doubts:
         scores = np.tensordot(weights, evidence, 1).astype(np.float32)
         estimate = _with_vectors(estimate, training, examples, scores, evidence[0])
@@ -152,13 +152,15 @@ def _with_vectors(
     """The plain tagger's estimate, revised by the held-out scores with and without the vectors."""
     if estimate.source == "sentences":
         rows = np.searchsorted(examples.tokens, training.forecasts.tokens["token"].to_numpy())
-        forecasts = replace(training.forecasts, probabilities=softmax(scores[rows]))
-        return estimate_accuracy(replace(training, forecasts=forecasts))
+        n_wrong, n_wrong_before = (
+            1 + np.sum(~examples.allowed[rows, each.argmax(axis=1)])
+            for each in (scores[rows], training.forecasts.probabilities)
+        )
+        return estimate.moved_to(1 - (1 - estimate.accuracy) * n_wrong / n_wrong_before)
     lexicon = training.lexicon
     unlabelled_share = float(np.average(~lexicon.listed.any(axis=1), weights=lexicon.table.counts))
     gain = _TYPICAL_GAIN * _gain(scores, plain_scores, examples) * unlabelled_share
-    ends = np.clip(gain + np.array([estimate.accuracy, estimate.low, estimate.high]), 0, 1).tolist()
-    return Estimate(ends[0], ends[1], ends[2], estimate.source)
+    return estimate.moved_to(estimate.accuracy + gain)
 
 
 def _gather_tokens(training: Training, sample: TokenSample, labelled: Float32s) -> _Tokens:

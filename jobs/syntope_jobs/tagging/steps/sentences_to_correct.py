@@ -1,11 +1,14 @@
 """What `ask --sentences` adds: tagged sentences to correct, and words with a second tag."""
 
+import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.corpus.shards import Corpus
 from syntope_core.limits import SAMPLE_TOKENS
+from syntope_core.reading.tokens import sentence_lengths
 from syntope_core.tagging.joined_labels import CheckedLabels
+from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.second_tags import find_second_tags
 from syntope_core.tagging.sentence_questions import choose_sentences
@@ -25,29 +28,38 @@ def ask_for_corrections(
     if target:
         drawn = draw_sample(target, SAMPLE_TOKENS, job)
         forms, lengths = drawn.explode(), drawn.list.len().cast(pl.Int64).to_numpy()
-    chosen = choose_sentences(forms, lengths, checked.labels, profile.folding, n)
+    with job.report.step("Choosing sentences", 1, "steps") as advance, threadpool_limits(1):
+        has_two_tags = len(checked.learnt.tag_names()) > 1
+        model = train(profile, checked.learnt).model if has_two_tags else None
+        doubts = 1 - model.tag(forms, lengths)[1] if model else np.ones(len(forms), np.float32)
+        chosen = choose_sentences(forms, lengths, doubts, checked.labels, profile.folding, n)
+        # The numbers go on from round to round, so that the files can be pasted together.
+        first = len(checked.labels.lengths) + 1
+        tokens = chosen.to_frame("word").with_row_index("sentence", first).explode("word")
+        tokens = tokens.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
+        second_tags = pl.DataFrame()
+        if model:
+            tokens = _with_suggestions(tokens, model, profile, checked)
+            second_tags = find_second_tags(profile, checked.learnt, model, _MOST_SECOND_TAGS)
+        advance(1)
     if len(chosen) < n:
         job.report.say(f"Only {len(chosen):,} sentence(s) have not been labelled or asked yet")
-    # The numbers go on from round to round, so that the files can be pasted together.
-    first = len(checked.labels.lengths) + 1
-    tokens = chosen.to_frame("word").with_row_index("sentence", first).explode("word")
-    tokens = tokens.with_columns(position=pl.int_range(1, pl.len() + 1).over("sentence"))
-
-    second_tags = pl.DataFrame()
-    if len(checked.learnt.tag_names()) < 2:
+    if not model:
         job.report.say("The sentences have no tags, since there are too few labels for a tagger")
-    else:
-        with job.report.step("Tagging the sentences", 1, "steps") as advance, threadpool_limits(1):
-            model = train(profile, checked.learnt).model
-            forms, lengths = tokens["word"], chosen.list.len().cast(pl.Int64).to_numpy()
-            tags = model.tags.gather(model.tag(forms, lengths)[0])
-            tokens = tokens.with_columns(tag=tags, suggested=tags)
-            analyser, _ = morphology.learn_analysers(model, profile, checked, profile.words)
-            for name, cells in analyser.analyse(forms, lengths, tags, profile.folding).items():
-                tokens = tokens.with_columns(cells.alias(name), cells.alias(f"suggested_{name}"))
-            second_tags = find_second_tags(profile, checked.learnt, model, _MOST_SECOND_TAGS)
-            advance(1)
     job.tables.new_part("sentences", morphology.unasked_columns(checked)).write(tokens.to_arrow())
     if len(second_tags):
         job.tables.new_part("second_tags").write(second_tags.to_arrow())
     return {"asked_sentences": len(chosen), "second_tags": len(second_tags)}
+
+
+def _with_suggestions(
+    tokens: pl.DataFrame, model: TaggerModel, profile: CorpusProfile, checked: CheckedLabels
+) -> pl.DataFrame:
+    """Each suggestion is there twice: to be corrected, and to show what was."""
+    forms, lengths = tokens["word"], sentence_lengths(tokens["sentence"])
+    tags = model.tags.gather(model.tag(forms, lengths)[0])
+    tokens = tokens.with_columns(tag=tags, suggested=tags)
+    analyser, _ = morphology.learn_analysers(model, profile, checked, profile.words)
+    for name, cells in analyser.analyse(forms, lengths, tags, profile.folding).items():
+        tokens = tokens.with_columns(cells.alias(name), cells.alias(f"suggested_{name}"))
+    return tokens
