@@ -23,11 +23,11 @@ _MOST_UNKNOWN_SHARE = 0.2  # of a corpus's tokens; with more, the model does not
 
 
 def find_model(spec: ModelSpec, job: Job) -> None:
-    """Find the folder that --model names, if it names one."""
-    is_folder = spec.model and os.path.isabs(job.inputs.model(spec.model))
+    """Find the folder of the job's model, if it is one."""
+    is_folder = spec.model_name and os.path.isabs(job.inputs.model(spec.model_name))
     if is_folder and spec.revision and not spec.revision.startswith(FOLDER_REVISION):
         raise InputError(
-            f"--revision: {spec.model} is a folder, which holds just one version; leave it out"
+            f"--revision: {spec.model_name} is a folder, which holds just one version; leave it out"
         )
 
 
@@ -65,7 +65,7 @@ class JobModel:
         self._spec = spec
         self._job = job
         self.pool = pool
-        name = job.inputs.model(spec.model) if spec.model else ""
+        name = job.inputs.model(spec.model_name) if spec.model_name else ""
         self.request = ModelRequest(
             name,
             spec.revision,
@@ -89,14 +89,14 @@ class JobModel:
             )
             if len(set(descriptions)) > 1:
                 raise InputError(
-                    f"the workers' copies of {self._spec.model} differ; copy it again, "
+                    f"the workers' copies of {self._spec.model_name} differ; copy it again, "
                     "or pin it with --revision"
                 )
             description = self._descriptions[medium, softmax] = descriptions[0]
             # An actor that is restarted must load this commit, though the branch may have moved.
             self.request = replace(self.request, revision=description.revision)
             self.metrics |= {
-                "model": self._spec.model,
+                "model": self._spec.model_name,
                 "family": description.family,
                 "revision": description.revision,
                 "start_token": description.start_token,

@@ -45,7 +45,7 @@ def staged_manifest(manifest: Manifest, store: RunStore) -> Manifest:
     cache.complete(folder, copies, dict[str, sources.Source])
     resolved = {
         name: f"{folder}/files{uri}"
-        if uri.startswith("/") and name != manifest.spec.get("model")
+        if uri.startswith("/") and name not in map(manifest.spec.get, ("model", "teacher"))
         else uri
         for name, uri in manifest.resolved.items()
     }

@@ -33,7 +33,7 @@ class InContextSpec(ModelSpec):
         metavar="N",
         ge=1000,
         le=1_000_000,
-        about="How many of the corpus's tokens to learn from with --model. The sample is of "
+        about="How many of the corpus's tokens a pretrained model reads. The sample is of "
         "distinct sentences, chosen by their content.",
     )
 
@@ -52,7 +52,7 @@ class InContextSpec(ModelSpec):
 
     @model_validator(mode="after")
     def _check_model_options(self) -> Self:
-        if not self.model and (flags := self.changed(_ONLY_WITH_A_MODEL)):
+        if not self.model_name and (flags := self.changed(_ONLY_WITH_A_MODEL)):
             raise InputError(f"{flags[0]} needs --model")
         if len(self.layers) > 1 or self.layers == ["all"]:
             raise InputError(f"--layers: {self.kind} reads one layer; name one, such as 6")

@@ -60,6 +60,11 @@ class ModelSpec(FileSpec):
     trust_remote_code: TrustRemoteCode = False
 
     @property
+    def model_name(self) -> str | None:
+        """The model that the job loads, by whichever option it is named."""
+        return self.model
+
+    @property
     def model_dtype(self) -> str:
         """What `ModelRequest` is told. Only tags in context leave the precision to the device."""
         return "float32" if self.dtype == "auto" else self.dtype

@@ -131,7 +131,7 @@ class Train(LabelSpec, InContextSpec):
     kind = "train"
     driver = "syntope_jobs.tagging.train:run"
     main_table = "tags"
-    paths = (*LabelSpec.paths, "model")
+    paths = (*LabelSpec.paths, "model", "teacher")
 
     labels: Names = option([], metavar="FILE", about=f"The labels to learn from. {_LABEL_FORMS}")
     own_tags: bool = option(
@@ -146,6 +146,25 @@ class Train(LabelSpec, InContextSpec):
         "for each token is further evidence, as far as that helps on the labels. The tagger then "
         "needs the model too.",
     )
+    teacher: Name | None = option(
+        None,
+        metavar="M",
+        about="A pretrained model, as for --model, that only tags a sample of the corpus. The "
+        "tagger learns from those tags, and then needs no model, so it tags far faster.",
+    )
+
+    @property
+    def model_name(self) -> str | None:
+        return self.teacher or self.model
+
+    @model_validator(mode="after")
+    def _check_teacher(self) -> Self:
+        if self.model and self.teacher:
+            raise InputError(
+                "give only one of --model, whose tagger needs the model, and --teacher, whose "
+                "tagger does not"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:

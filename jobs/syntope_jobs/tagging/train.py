@@ -28,7 +28,7 @@ _BYTES_IN_A_TOKEN = 6  # roughly; it only decides whether Ray is worth starting
 
 
 def run(spec: Train, job: Job) -> Metrics:
-    """Train a plain tagger. With --model, then add the model's vectors as far as they help."""
+    """Train a plain tagger. Then a model's vectors join it or teach it, as far as they help."""
     find_model(spec, job)
     corpus = corpora.find(spec.corpus, spec, job)
     checked = read_labels(spec, corpus, job, spec.analyses())
@@ -37,11 +37,11 @@ def run(spec: Train, job: Job) -> Metrics:
         morphology.require_labels(checked, spec)
     if not spec.own_tags:
         refuse_stray_tags(checked.labels)
-    n_read = spec.sample_tokens + len(checked.learnt.forms) if spec.model else 0
+    n_read = spec.sample_tokens + len(checked.learnt.forms) if spec.model_name else 0
     for_model = min(corpus.size, _BYTES_IN_A_TOKEN * n_read)
     job.start(spec, replace(profiling.workload(corpus, spec, job), model_text_bytes=for_model))
 
-    model = choose_model(spec, job) if spec.model else None
+    model = choose_model(spec, job) if spec.model_name else None
     text = read_text(corpus, spec, job)
     checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
     require_two_tags(checked, spec)
@@ -59,7 +59,7 @@ def run(spec: Train, job: Job) -> Metrics:
                 "Reading the labels", labels.forms, labels.lengths, sample.space.projection
             )
         trained, metrics["model_weight"] = with_vectors(
-            trained, profile, places["file"], sample, labelled.values, job
+            trained, profile, places["file"], sample, labelled.values, bool(spec.teacher), job
         )
     tokenisings = tokenising.learn(corpus, profile, checked, spec, job)
     results = write_results(trained, profile, checked, tokenisings, text, job)

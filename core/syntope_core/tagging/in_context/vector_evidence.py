@@ -21,6 +21,7 @@ from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.gaussian import LinearScores, WeightedVectors
 from syntope_core.tagging.in_context.held_out import Examples, Folds, best_weights, log_likelihoods
+from syntope_core.tagging.in_context.student import teach
 from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.in_context.token_space import token_weights
 from syntope_core.tagging.labels import Labels, places_in
@@ -44,6 +45,8 @@ _TYPICAL_GAIN = 0.5
 _FEWEST_EXAMPLES = 20  # in tagged tokens; with fewer held out, nothing can be shown
 _UNUSED_TAG = -12.0  # a log-probability, for a tag that only the held-out labels have
 
+_Classifiers = tuple[LinearScores, LinearScores]
+
 
 @dataclass(frozen=True)
 class Weighing:
@@ -53,10 +56,13 @@ class Weighing:
     matrix: Float32s  # (reduced, tags) which the model's projection ends with
     vector_share: float  # of the weights; 0 if the vectors did not help
     has_enough_labels: bool  # to tell whether they help
-    estimate: Estimate
+    estimate: Estimate  # the student's, if there is one
+    student: TaggerModel | None = None  # which the model has taught
 
     def tags_of(self, forms: pl.Series, lengths: Int64s, reduced: Float32s) -> pl.Series:
-        """The tags of tokens whose reduced vectors are at hand."""
+        """The tags of tokens whose reduced vectors are at hand, by the student if there is one."""
+        if self.student:
+            return self.student.tags.gather(self.student.tag(forms, lengths)[0])
         best, _ = self.model.tag_projected(forms, lengths, reduced @ self.matrix)
         return self.model.tags.gather(best)
 
@@ -73,9 +79,16 @@ class _Tokens:
 
 
 def add_vectors(
-    profile: CorpusProfile, training: Training, sample: TokenSample, labelled: Float32s
+    profile: CorpusProfile,
+    training: Training,
+    sample: TokenSample,
+    labelled: Float32s,
+    teaches: bool = False,
 ) -> Weighing:
-    """`labelled` has the reduced vector of each token of the labels' sentences."""
+    """`labelled` has the reduced vector of each token of the labels' sentences.
+
+    If the result `teaches`, so does the tagger of each fold, and those students are judged.
+    """
     plain, tags = training.model, training.model.tags
     tokens = _gather_tokens(training, sample, labelled)
     folds = Folds.divide(training.labels, sample)
@@ -83,12 +96,16 @@ def add_vectors(
 
     evidence = np.zeros((3, *examples.allowed.shape), np.float32)
     is_judged = np.zeros(len(examples.tokens), bool)
+    teachers = []
     for fold, others in folds:
         is_held_out = examples.folds == fold
         if is_held_out.all() or not is_held_out.any():
             continue
-        scores = _plain_scores(train(profile, others).model, tokens, tags)
+        of_others = train(profile, others).model
+        scores = _plain_scores(of_others, tokens, tags)
         classifiers = _fit_classifiers(scores, tokens, examples.select(~is_held_out))
+        if teaches:
+            teachers.append((is_held_out, (others, of_others, classifiers)))
         held_out = examples.tokens[is_held_out]
         of_vectors = [classifier.logits(tokens.vectors[held_out]) for classifier in classifiers]
         evidence[:, is_held_out] = [scores[held_out], *of_vectors]
@@ -119,11 +136,24 @@ def add_vectors(
         float(weights[0]),
     )
     share = float(weights[1:].sum() / weights.sum())
+
+    def student_of(labels: Labels, plain: TaggerModel, classifiers: _Classifiers) -> TaggerModel:
+        vectors = tokens.sample.vectors
+        of_plain = _plain_scores(plain, tokens, tags)[-len(vectors) :]
+        scores = np.tensordot(weights, [of_plain, *(it.logits(vectors) for it in classifiers)], 1)
+        given = tags.gather(scores.argmax(axis=1))
+        taught = Labels(forms=sample.forms, tags=given, lengths=sample.lengths)
+        return teach(profile, labels, taught)
+
+    student = student_of(training.labels, plain, classifiers) if teaches and share else None
     estimate = estimate_accuracy(profile, training)
     if share and not estimate.doubts:
         scores = np.tensordot(weights, evidence, 1).astype(np.float32)
+        for is_held_out, teacher in teachers:
+            of_student = _plain_scores(student_of(*teacher), tokens, tags)
+            scores[is_held_out] = of_student[examples.tokens[is_held_out]]
         estimate = _with_vectors(estimate, training, examples, scores, evidence[0])
-    return Weighing(model, matrix, share, bool(has_enough), estimate)
+    return Weighing(model, matrix, share, bool(has_enough), estimate, student)
 
 
 def learner(
@@ -136,7 +166,7 @@ def learner(
         if not are_kept.all():
             training = train(profile, labels.with_sentences(are_kept))
             vectors = labelled[np.repeat(are_kept, labels.lengths)]
-            weighing = add_vectors(profile, training, sample, vectors)
+            weighing = add_vectors(profile, training, sample, vectors, bool(whole.student))
         return Learnt(weighing.tags_of(labels.forms, labels.lengths, labelled), weighing.estimate)
 
     return learn
@@ -185,9 +215,7 @@ def _plain_scores(model: TaggerModel, tokens: _Tokens, tags: pl.Series) -> Float
     return scores
 
 
-def _fit_classifiers(
-    plain_scores: Float32s, tokens: _Tokens, examples: Examples
-) -> tuple[LinearScores, LinearScores]:
+def _fit_classifiers(plain_scores: Float32s, tokens: _Tokens, examples: Examples) -> _Classifiers:
     """The regression on the examples, and the Gaussian classifier of the sample."""
     targets = softmax(np.where(examples.allowed, plain_scores[examples.tokens], -np.inf))
     features = tokens.vectors[examples.tokens] @ tokens.to_features

@@ -1,4 +1,4 @@
-"""Adding a pretrained model's vectors to a plain tagger, as far as they help."""
+"""Adding a pretrained model's vectors to a plain tagger, as far as they help, or teaching it."""
 
 from dataclasses import replace
 
@@ -20,12 +20,14 @@ def with_vectors(
     files: pl.Series,
     sample: TokenSample,
     labelled: Float32s,
+    teaches: bool,
     job: Job,
 ) -> tuple[Trained, float]:
-    """Also returns the vectors' share of the weights. `labelled` is as for `add_vectors`."""
+    """Also returns the vectors' share of the weights. See `add_vectors` for the arguments."""
     labels, estimate = plain.training.labels, plain.estimate
-    with job.report.step("Weighing the vectors", 1, "steps") as advance, threadpool_limits(1):
-        weighing = add_vectors(profile, plain.training, sample, labelled)
+    label = "Teaching the tagger" if teaches else "Weighing the vectors"
+    with job.report.step(label, 1, "steps") as advance, threadpool_limits(1):
+        weighing = add_vectors(profile, plain.training, sample, labelled, teaches)
         if weighing.vector_share and not estimate.doubts:
             learn = learner(profile, labels, sample, labelled, weighing)
             estimate = estimate_without_echoes(labels, files, learn)
@@ -46,4 +48,7 @@ def with_vectors(
         )
     tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
     trained = replace(plain, model=weighing.model, estimate=estimate, sample=tagged_sample)
+    if teaches:
+        student = weighing.student or plain.training.model
+        trained = replace(trained, model=student, training=replace(plain.training, model=student))
     return trained, weighing.vector_share

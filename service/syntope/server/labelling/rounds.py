@@ -89,11 +89,10 @@ def _inherited_options(run: Manifest) -> dict[str, Any]:
             options[name] = [run.resolved.get(given, given) for given in named]
         else:
             options[name] = run.resolved.get(named, named)
-    if model := options.get("model"):
-        options["model"] = run.resolved.get(model, model)
-    if not options.get("model"):
-        options = {name: value for name, value in options.items() if name in Ask.model_fields}
-    return options
+    for name in ("model", "teacher"):
+        if model := options.get(name):
+            return options | {name: run.resolved.get(model, model)}
+    return {name: value for name, value in options.items() if name in Ask.model_fields}
 
 
 def _tags_of(run: Manifest, service: Service) -> list[str]:
