@@ -1,7 +1,8 @@
-"""The tags of partly tagged sentences, which hold where they were given and teach nothing else.
+"""The tags of partly tagged sentences: they hold where they were given, and teach if that helps.
 
 A person who tags only some tokens has picked them: the tagger's mistakes, say, or the function
-words. Counted as a sample, such tokens would make a word's rare use look like its usual one.
+words. Counted as a sample, such tokens would make a word's rare use look like its usual one. With
+the tagger's own tags in the gaps, the sentences are a fair sample again.
 """
 
 from dataclasses import replace
@@ -10,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Bools, Float32s, offsets_of
+from syntope_core.arrays import Bools, Float32s, Int64s, offsets_of
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labelled_sentences import (
@@ -20,7 +21,9 @@ from syntope_core.tagging.labelled_sentences import (
 )
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel
+from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.scoring import FeatureWeights, WindowWeights
+from syntope_core.tagging.training import Training, train
 
 Model = TypeVar("Model", bound=TaggerModel | ContextualModel)
 
@@ -30,14 +33,12 @@ _WHOLE_FILE, _WHOLE_SENTENCE = 0.95, 0.9
 _LEAST_WHOLE_RUN = 6  # tokens, of whole sentences in a row; fewer can all be picked by chance
 # Sentences with this share of tags make a better tagger than fewer labelled words than these.
 _MOSTLY_TAGGED, _FEWEST_WORDS = 0.75, 10
+_LEAST_STANDARD_ERRORS = 3  # by which corrections must help, to be learnt
 
 
 def whole_sentences(labels: Labels, files: pl.Series) -> Bools:
     """Whether each sentence is tagged in full, or nearly. `files` names the file of each."""
-    n_tagged = np.diff(
-        np.append(0, labels.tags.is_not_null().cum_sum())[offsets_of(labels.lengths)]
-    )
-    sentences = pl.DataFrame({"file": files, "tagged": n_tagged, "length": labels.lengths})
+    sentences = pl.DataFrame({"file": files, "tagged": _n_tagged(labels), "length": labels.lengths})
     tagged, length = pl.col("tagged"), pl.col("length")
     needed = (_WHOLE_FILE * length.filter(tagged > 0).sum()).clip(lower_bound=_LEAST_WHOLE_RUN)
     file_is_whole = (tagged.sum() >= needed).over("file")
@@ -50,6 +51,11 @@ def whole_sentences(labels: Labels, files: pl.Series) -> Bools:
     return sentences.select(is_whole).to_series().to_numpy()
 
 
+def _n_tagged(labels: Labels) -> Int64s:
+    """(sentences,)"""
+    return np.diff(np.append(0, labels.tags.is_not_null().cum_sum())[offsets_of(labels.lengths)])
+
+
 def sentences_to_learn(labels: Labels, are_whole: Bools, folding: Folding) -> Bools:
     """The whole sentences, or all of them if the other labels make hardly any tagger."""
     fair, picked = labels.with_sentences(are_whole), labels.with_sentences(~are_whole)
@@ -60,6 +66,42 @@ def sentences_to_learn(labels: Labels, are_whole: Bools, folding: Folding) -> Bo
         and picked.tags.count() >= _MOSTLY_TAGGED * len(picked.tags)
     )
     return are_whole | picked_are_better | (len(fair.tag_names()) < 2)
+
+
+def learn_from_corrections(
+    profile: CorpusProfile, training: Training, corrected: Labels
+) -> tuple[TaggerModel, float]:
+    """The tagger that has also learnt some partly tagged sentences, and its gain in accuracy.
+
+    They are learnt as whole sentences, with the first tagger's tags in the gaps. The second tagger
+    is kept only if its held-out forecasts of them are clearly better, by McNemar's test. A gap that
+    hides a mistake counts against it, so the test errs on the side of the first.
+    """
+    first, labels = training.model, training.labels
+    corrected = corrected.without_repeats()
+    corrected = corrected.with_sentences(_n_tagged(corrected) > 0)
+    guesses = first.tags.gather(first.tag(corrected.forms, corrected.lengths)[0])
+    filled = corrected.tags.fill_null(guesses)
+    was_right = (guesses == filled).to_numpy()
+    if np.count_nonzero(~was_right) <= _LEAST_STANDARD_ERRORS**2:
+        return first, 0.0  # mending them all would not pass the test
+
+    both = Labels(
+        labels.words,
+        forms=pl.concat([corrected.forms, labels.forms]),
+        tags=pl.concat([filled, labels.tags]),
+        lengths=np.concatenate([corrected.lengths, labels.lengths]),
+        dictionary=labels.dictionary,
+    )
+    second = train(profile, both)
+    forecasts = second.forecasts.tokens.with_columns(
+        forecast=second.model.tags.gather(second.forecasts.probabilities.argmax(axis=1))
+    ).filter(pl.col("token") < len(filled))
+    is_right = (forecasts["forecast"] == forecasts["tag"]).to_numpy()
+    changes = is_right.astype(int) - was_right[forecasts["token"].to_numpy()]
+    if changes.sum() <= _LEAST_STANDARD_ERRORS * np.sqrt(np.count_nonzero(changes)):
+        return first, 0.0
+    return second.model, float(changes.mean())
 
 
 def with_corrections(model: Model, labels: Labels, are_whole: Bools) -> Model:

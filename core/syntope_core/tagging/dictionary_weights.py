@@ -10,12 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from syntope_core.arrays import Bools, Float32s
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s
 
-# What is assumed until the labels show otherwise, and the number of words that this is worth.
-LISTS_RIGHT_TAG, LISTS_OTHER_TAG = 0.9, 0.1
-ASSUMED_WORDS = 5
-WEIGHT = 1.0
+# These were chosen on Portuguese with Wiktionary, and on simulated dictionaries of other languages.
+LISTS_RIGHT_TAG = 0.9  # the chance of that, until the labels show otherwise
+OTHER_TAGS = 0.5  # that an entry lists beside the right one, likewise
+ASSUMED_WORDS = 5  # the labelled words that those assumptions are worth
+WEIGHT = 0.6  # below 1, since an entry's tags depend on each other and on the word's spelling
 
 
 @dataclass(frozen=True)
@@ -26,20 +27,26 @@ class DictionaryWeights:
     if_left_out: Float32s
 
     @classmethod
-    def fit(cls, allowed: Bools, shares: Float32s, is_used: Bools) -> Self:
-        """From the (words, tags) entries of labelled words, and the shares of their labels.
+    def fit(cls, allowed: Bools, shares: Float32s, counts: Int64s, is_used: Bools) -> Self:
+        """From the (words, tags) entries, the shares of the words' labels, and the words' counts.
 
-        `is_used` says of each tag whether the dictionary has it at all.
+        `is_used` says of each tag whether the dictionary has it at all. If not, it gets no say.
         """
+        has_entry = allowed.any(axis=1)
+        is_judged = has_entry & shares.any(axis=1)
 
-        def chance_of_listing(words: Float32s, assumed: float) -> Float32s:
-            listed = (words * allowed).sum(axis=0) + ASSUMED_WORDS * assumed
+        def chance_of_listing(words: Float32s, assumed: Floats | float) -> Floats:
+            listed = (words * allowed[is_judged]).sum(axis=0) + ASSUMED_WORDS * assumed
             return listed / (words.sum(axis=0) + ASSUMED_WORDS)
 
-        if_right = chance_of_listing(shares, LISTS_RIGHT_TAG)
-        if_other = np.minimum(chance_of_listing(1 - shares, LISTS_OTHER_TAG), if_right)
-        odds = WEIGHT * np.log([if_right / if_other, (1 - if_right) / (1 - if_other)]) * is_used
-        return cls(*odds.astype(np.float32))
+        # A tag that few entries have, such as DET, says more than one that most have.
+        weights = np.sqrt(counts[has_entry])
+        prevalence = (weights @ allowed[has_entry] + 1) / (weights.sum() + 2)
+        if_right = chance_of_listing(shares[is_judged], LISTS_RIGHT_TAG)
+        if_other = chance_of_listing(1 - shares[is_judged], OTHER_TAGS * prevalence)
+        if_other = np.minimum(if_other, if_right)
+        odds = np.log([if_right / if_other, (1 - if_right) / (1 - if_other)])
+        return cls(*(WEIGHT * odds * is_used).astype(np.float32))
 
     def logits(self, allowed: Bools) -> Float32s:
         """(words, tags) which are 0 for a word with no entry."""

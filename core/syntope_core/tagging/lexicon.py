@@ -21,11 +21,11 @@ from syntope_core.tagging.scoring import softmax
 SHARPNESS = 8.0  # turns the regression's scores, which are near 0 and 1, into logits
 WORD_LABEL_TOKENS = 6.0  # a word label counts as so many tagged tokens
 OPINION_TOKENS = 0.7  # and the regression's opinion as so many
-ENTRY_TOKENS = 0.3  # and an entry in the dictionary, in what it says of other words
+ENTRY_TOKENS = 0.15  # and an entry in the dictionary, in what it says of other words
+FIRST_TAG_ODDS = 2.0  # of a word's first tag against each later one
 TOKEN_VARIANCE = 1.0  # of one token's tag about its word's shares
 _MOST_BASIS_WORDS = 2500  # the regression's cost is cubic in these
 _MOST_ENTRIES = 1000  # among them
-_EVEN_SHARE = 0.3  # added to the probability of each of a word's listed tags
 _ROUNDS = 4
 _EXPECTED_MISTAKES = 0.02  # the share of wrong word labels that is assumed at first
 _EXPECTATION_LABELS = 20  # and the number of labels that this assumption is worth
@@ -84,12 +84,15 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     listed = tally(word_labels) > 0
     fixed = tally(word_labels.filter("fixed")) > 0
     allowed = tally(labels.dictionary_labels(folding)) > 0
-    believed = _shares(np.where(fixed.any(axis=1, keepdims=True), fixed, listed).astype(np.float32))
+    firsts = labels.words.filter(folding.words(labels.words["word"]).is_first_distinct())
+    is_first = tally(firsts.with_columns(word=folding.words(firsts["word"])))
+    possible = np.where(fixed.any(axis=1, keepdims=True), fixed, listed)
+    stated = _shares(possible * (1 + (FIRST_TAG_ODDS - 1) * is_first))
+    believed = stated.copy()
 
     evidence = token_counts + WORD_LABEL_TOKENS * believed
-    has_both = evidence.any(axis=1) & allowed.any(axis=1)
     is_used = tags.is_in(labels.dictionary["tag"].implode()).to_numpy()
-    dictionary = DictionaryWeights.fit(allowed[has_both], _shares(evidence[has_both]), is_used)
+    dictionary = DictionaryWeights.fit(allowed, _shares(evidence), table.counts, is_used)
 
     basis = _choose_basis(listed.any(axis=1), token_counts.sum(axis=1), allowed.any(axis=1), table)
     is_entry = ~evidence[basis].any(axis=1)
@@ -103,7 +106,7 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     for round_ in range(_ROUNDS + 1):
         if round_:
             others = combine(token_counts[rows], opinions[is_open])
-            believed[rows] = _discount_mistakes(listed[rows], others)
+            believed[rows] = _discount_mistakes(stated[rows], others)
         targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
         targets[is_entry] = opinions[is_entry]
         weights = precision @ targets
@@ -130,12 +133,13 @@ def _precision(table: WordTable, basis: Int64s, variances: Float32s) -> Float32s
     return linalg.inv(covariance, overwrite_a=True, check_finite=False, assume_a="pos")
 
 
-def _discount_mistakes(listed: Bools, others: Float32s) -> Float32s:
+def _discount_mistakes(stated: Float32s, others: Float32s) -> Float32s:
     """(words, tags) what word labels should be taken to mean, given the other labels' opinion.
 
     A label is either right or a slip to any tag at all. The share of slips is estimated by
     expectation-maximisation, so a careful person's labels are seldom doubted.
     """
+    listed = stated > 0
     if_right = (others * listed).sum(axis=1)
     if_slip = listed.mean(axis=1)
     rate = _EXPECTED_MISTAKES
@@ -144,7 +148,7 @@ def _discount_mistakes(listed: Bools, others: Float32s) -> Float32s:
         expected = slipped.sum() + _EXPECTED_MISTAKES * _EXPECTATION_LABELS
         rate = expected / (len(listed) + _EXPECTATION_LABELS)
     doubt = slipped[:, None].astype(np.float32)
-    return (1 - doubt) * _shares(listed * (others + _EVEN_SHARE)) + doubt * others
+    return (1 - doubt) * stated + doubt * others
 
 
 def _choose_basis(
