@@ -66,7 +66,11 @@ def plain_tagger(
     labels = as_labels(words, sentences)
     are_whole = corrections.whole_sentences(labels, pl.Series(["file"] * len(sentences)))
     are_learnt = corrections.sentences_to_learn(labels, are_whole, profile.folding)
-    model = training.train(profile, labels.with_sentences(are_learnt)).model
+    first = training.train(profile, labels.with_sentences(are_learnt))
+    model = first.model
+    if not are_learnt.all():
+        corrected = labels.with_sentences(~are_learnt)
+        model, _ = corrections.learn_from_corrections(profile, first, corrected)
     model = corrections.with_corrections(model, labels, are_whole)
     return syntope.Tagger(PortableTagger(model, Tokenising([], [], [])))
 

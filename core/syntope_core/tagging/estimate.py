@@ -56,6 +56,10 @@ class Estimate:
     doubts: tuple[str, ...] = ()  # with any of these, the figures are not reported
     left_out: tuple[str, ...] = ()  # each file that it does not rest on, and why
 
+    def raised(self, gain: float) -> Self:
+        accuracy, low, high = (min(end + gain, 1) for end in (self.accuracy, self.low, self.high))
+        return replace(self, accuracy=accuracy, low=low, high=high)
+
     def doubted(self, reason: str) -> Self:
         return replace(self, doubts=(*self.doubts, reason))
 

@@ -6,7 +6,9 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.tagging.advice import advise, expected_gains
+from syntope_core.tagging.corrections import learn_from_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
+from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.training import train
@@ -61,6 +63,8 @@ def run(spec: Train, job: Job) -> Metrics:
         trained, metrics["model_weight"] = with_vectors(
             trained, profile, places["file"], sample, labelled.values, bool(spec.teacher), job
         )
+    elif not checked.are_learnt.all():
+        trained = _learn_corrections(trained, profile, checked, job)
     tokenisings = tokenising.learn(corpus, profile, checked, spec, job)
     results = write_results(trained, profile, checked, tokenisings, text, job)
     return text.metrics | of_dictionary | results | metrics
@@ -78,3 +82,18 @@ def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -
         gains = expected_gains(profile, labels, sample.with_columns(probability=probability))
         advance(1)
     return Trained(model, training, estimate, advise(gains), sample)
+
+
+def _learn_corrections(
+    trained: Trained, profile: CorpusProfile, checked: CheckedLabels, job: Job
+) -> Trained:
+    corrected = checked.labels.with_sentences(~checked.are_learnt)
+    with job.report.step("Learning corrections", 1, "steps") as advance, threadpool_limits(1):
+        model, gain = learn_from_corrections(profile, trained.training, corrected)
+        advance(1)
+    if not gain:
+        return trained
+    job.report.say(f"The corrections also teach the tagger, by about {100 * gain:.1f} points")
+    given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
+    sample = trained.sample.with_columns(tag=model.tags.gather(given))
+    return replace(trained, model=model, estimate=trained.estimate.raised(gain), sample=sample)

@@ -7,7 +7,7 @@ import pytest
 import syntope
 from tests import tiny_models
 from tests.conftest import ROOT
-from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
+from tests.jobs.tagging.conftest import LABELS, TAG_OF_WORD, as_conllu, tagged_sentences, untagged
 
 OTHER_TEXT = untagged(tagged_sentences(50, seed=7))
 SENTENCE = ["We", "book", "the", "zorftion", "."]
@@ -50,7 +50,21 @@ def test_many_corrections_do_not_outweigh_a_handful_of_words(trained):
     few = {"the": "DET", "we": "PRON", ".": "PUNCT", "book": "NOUN"}
     verbs = [[(f, t if t == "VERB" else None) for f, t in s] for s in tagged_sentences(40, seed=6)]
     before, after = (trained.train(labels).table("word_tags") for labels in ([few], [few, *verbs]))
-    assert after["tag"].equals(before["tag"])
+    changed = after.filter(after["tag"] != before["tag"])
+    assert all(TAG_OF_WORD[word] == tag for word, tag in changed.select("word", "tag").rows())
+
+
+def test_many_corrected_mistakes_teach_the_tagger(trained):
+    """The labels call `this` a determiner. The person who corrects the tagger does not."""
+    sentences = tagged_sentences(80, seed=6)
+    corrected = [[(form, "DEM" if form == "this" else None) for form, _ in s] for s in sentences]
+    run = trained.train([LABELS, *corrected], own_tags=True)
+    before, after = (each.tagger().tag_sentences(OTHER_TEXT) for each in (trained.run, run))
+    assert after != before
+    assert after == [
+        ["DEM" if form == "this" else tag for form, tag in zip(forms, tags, strict=True)]
+        for forms, tags in zip(OTHER_TEXT, before, strict=True)
+    ]
 
 
 def test_a_fixed_word_keeps_its_tag_against_a_correction(trained):
