@@ -10,4 +10,5 @@ Ray
     shipping                          sending syntope's own code along
     capacity, pending                 waiting for a cluster's CPUs, and for the results of calls
     pool, actors                      sharing calls out among actors, and getting those from Ray
+    feeding                           calls on CPUs that hand only part of their work to a GPU
 """
