@@ -143,6 +143,12 @@ def test_a_listed_word_stays_whole_unless_the_corpus_shows_when_it_is_one():
     assert found == ["Toi di", "toi", "ban", "hoc", "nha", ",", "st. ives"]
 
 
+def test_a_corpus_that_does_not_show_its_spaces_keeps_phrases_apart_and_abbreviations_whole():
+    corpus = [["เด็ก ๆ", "กิน", "ข้าว", "พ.ศ.", name] for name in ("ไป", "มา", "นอน", "ดี", "นี้")]
+    tokenising, _ = learnt(corpus, [pl.Series(corpus)])
+    assert cut(tokenising, "กินข้าว ไป พ.ศ. มา") == ["กิน", "ข้าว", "ไป", "พ.ศ.", "มา"]
+
+
 def test_the_shared_rules_are_the_same_whatever_a_rare_word_is():
     def arrays(secret):
         corpus = [[secret, "di"], *corpus_of(syllabic)[1:]]

@@ -83,12 +83,15 @@ class Atoms:
         before = combined(self.kinds << np.uint64(2), self._manners())
         return np.where(self.text.is_last(), 0, combined(before, np.roll(self.kinds, -1)))
 
-    def need_no_space(self) -> Bools:
-        """(atoms,) whether the gap is between letters or digits, one of an unspaced script."""
+    def are_surely_spaced_so(self) -> Bools:
+        """(atoms,) whether `Examples` has rightly guessed if a gap has a space.
+
+        It cannot know whether `said` touched its stop, or where a Thai phrase ended.
+        """
         sides = np.stack([self.kinds, np.roll(self.kinds, -1)])
         are_letters = np.isin(sides, [_LETTER, _UNSPACED, _NUMBER]).all(axis=0)
-        found: Bools = are_letters & (sides == _UNSPACED).any(axis=0)
-        return found
+        has_unspaced = (sides == _UNSPACED).any(axis=0)
+        return np.where(self.text.space_after, ~has_unspaced, are_letters & has_unspaced)
 
     def _manners(self) -> Int64s:
         """(atoms,) 0 within a token, 1 between tokens that touch, and 2 at a space."""

@@ -58,7 +58,7 @@ def learn_tokenising(
     contractions = _contractions(examples, folding)
     is_spaced = ~words["word"].str.contains(UNSPACED)
     # Rules join a word wherever its pieces meet. That suits `e-mail`, but not Chinese.
-    by_rule = words.filter(is_spaced) if examples else words
+    by_rule = words.filter(is_spaced | words["word"].str.contains(r"\W")) if examples else words
     rules = Tokenising.from_vocabulary(
         by_rule["word"], by_rule["count"].to_numpy(), folding, listed
     )
@@ -107,8 +107,7 @@ def _learn_gaps(
         if cut := _cut_again(examples, rules, folding):
             atoms, right, has_spacing = cut
             kinds = atoms.kinds_of_gaps()
-            # Whether `said` touched its stop is no guess to learn from, since `Mr.` always does.
-            is_fair = has_spacing | atoms.text.space_after | atoms.need_no_space()
+            is_fair = has_spacing | atoms.are_surely_spaced_so()
             failed = np.unique(kinds[is_fair & (right != atoms.ends_token)])
             found.append((atoms, right, is_fair & are_among(kinds, failed), failed))
     open_kinds = np.unique(np.concatenate([np.zeros(0, np.uint64), *(it[3] for it in found)]))
