@@ -16,7 +16,8 @@ from syntope_core.tagging.profile import CorpusProfile
 Work = Literal["words", "sentences", "second_tags", "raw_text"]
 
 # What a person does in half an hour, by the Malagasy labels of Garrette and others (2013).
-_WORDS, _TOKENS = 250, 450
+WORDS, TOKENS = 250, 450
+SECOND_TAGS = 20  # words that `ask` offers
 # The share of the doubt that each kind of work turns into right tags, in simulations.
 _MENDED: dict[Work, float] = {"words": 1.0, "sentences": 1.0, "second_tags": 0.3, "raw_text": 0.15}
 _OF_CONTEXT = 0.05  # the share of all other doubt that sentences mend, by what they show of context
@@ -83,11 +84,11 @@ def doubt_reached(
     counts = pl.Series(np.where(rows < 0, 1, profile.counts[rows]))
     # New text has about one token less of each word than the corpus, and unseen words instead.
     recurring = doubt * (1 - 1 / counts)
-    chance_of_meeting = 1 - (-_TOKENS * pl.col("share")).exp()
+    chance_of_meeting = 1 - (-TOKENS * pl.col("share")).exp()
     reached = words.select(
-        words=recurring.filter(is_unasked).top_k(_WORDS).sum(),
+        words=recurring.filter(is_unasked).top_k(WORDS).sum(),
         sentences=(recurring * chance_of_meeting).filter(is_open).sum() + _OF_CONTEXT * doubt.sum(),
-        second_tags=doubt.filter(has_one_label, ~is_in_sentences).top_k(20).sum(),
+        second_tags=doubt.filter(has_one_label, ~is_in_sentences).top_k(SECOND_TAGS).sum(),
         raw_text=doubt.filter(counts <= _RARE_COUNT).sum(),
     )
     return {work: reached[work].item() for work in _MENDED}

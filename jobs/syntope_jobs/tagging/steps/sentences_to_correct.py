@@ -7,6 +7,7 @@ from threadpoolctl import threadpool_limits
 from syntope_core.corpus.shards import Corpus
 from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.reading.tokens import sentence_lengths
+from syntope_core.tagging.advice import SECOND_TAGS
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
@@ -16,8 +17,6 @@ from syntope_core.tagging.training import train
 from syntope_jobs.runs.job import Job
 from syntope_jobs.tagging.steps import morphology
 from syntope_jobs.tagging.steps.sampling import draw_sample
-
-_MOST_SECOND_TAGS = 20
 
 
 def ask_for_corrections(
@@ -40,7 +39,7 @@ def ask_for_corrections(
         second_tags = pl.DataFrame()
         if model:
             tokens = _with_suggestions(tokens, model, profile, checked)
-            second_tags = find_second_tags(profile, checked.learnt, model, _MOST_SECOND_TAGS)
+            second_tags = find_second_tags(profile, checked.learnt, model, SECOND_TAGS)
         advance(1)
     if len(chosen) < n:
         job.report.say(f"Only {len(chosen):,} sentence(s) have not been labelled or asked yet")

@@ -1,0 +1,140 @@
+"""The loop of `ask` and `train` with simulated answers, judged on text that is not in the corpus.
+
+It calls the functions behind the two jobs, whose reports would take most of the time.
+"""
+
+import lzma
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from corrections import load_profile
+from measure import corpora
+from simulated_labels import Treebank, read_treebank, word_of
+
+from syntope_core.arrays import Int64s
+from syntope_core.tagging.labels import WORD_LABELS, Labels
+from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.questions import choose_words
+from syntope_core.tagging.sentence_questions import choose_sentences
+from syntope_core.tagging.training import Training, train
+
+MASAKHANE = ["bbj", "lug", "nya", "swa", "yor", "zul"]
+# dev.txt marks heads with -H, and has a few tags that the labels call otherwise.
+MALAGASY_TAGS = {"P": "PREP", "NNP": "PN", "RB": "ADV", "MD": "T", "CD": "N", "@:": ":"} | {
+    '"@': '"',
+    '@"@': '"',
+    "ADJ-": "ADJ",
+}
+LEAST_SHARE = 0.1  # of a word's tokens, for a tag that a person would think of
+
+Words = list[tuple[str, str]]
+Tagged = list[list[tuple[str, str]]]
+
+
+@dataclass(frozen=True)
+class Language:
+    """The corpus's profile, gold tags to answer from, and new text to judge by."""
+
+    profile: CorpusProfile
+    known: Treebank
+    new: Treebank
+
+    def train(self, words: Words, sentences: Tagged) -> Training:
+        return train(self.profile, as_labels(words, sentences))
+
+    def accuracy(self, training: Training) -> float:
+        best, _ = training.model.tag(*end_to_end(self.new.sentences))
+        gold = pl.Series(list(chain.from_iterable(self.new.tags)))
+        return 100 * float((training.model.tags.gather(best) == gold).to_numpy().mean())
+
+    def more_words(self, words: Words, sentences: Tagged, n: int) -> Words:
+        """The words, and the answers to one more round of questions."""
+        asked = choose_words(self.profile, as_labels(words, sentences), n)["word"]
+        tags = self.known.commonest_tags
+        return words + [(word, tags[word]) for word in asked if word in tags]
+
+    def corrected(self, training: Training, n_tokens: int) -> Tagged:
+        """The sentences that `ask` chooses, with their gold tags, up to so many tokens."""
+        profile = self.profile
+        forms, lengths = profile.sample_forms, profile.sample_lengths
+        doubts = 1 - training.model.tag(forms, lengths)[1]
+        chosen = choose_sentences(
+            forms, lengths, doubts, training.labels, profile.folding, n_tokens // 3
+        )
+        fitting = chosen.filter(chosen.list.len().cum_sum() <= n_tokens).to_list()
+        return [self._gold[tuple(it)] for it in fitting if tuple(it) in self._gold]
+
+    def other_tags(self, words: list[str]) -> Words:
+        """The words' tags besides their commonest."""
+        return [
+            (word, tag)
+            for word in words
+            for tag, count in self._uses[word].items()
+            if count >= LEAST_SHARE * self._uses[word].total()
+            and tag != self.known.commonest_tags[word]
+        ]
+
+    @cached_property
+    def _gold(self) -> dict[tuple[str, ...], list[tuple[str, str]]]:
+        return dict(zip(map(tuple, self.known.sentences), self.known.as_labels(), strict=True))
+
+    @cached_property
+    def _uses(self) -> dict[str, Counter[str]]:
+        uses: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for form, tag in chain.from_iterable(self.known.as_labels()):
+            uses[word_of(form)][tag] += 1
+        return uses
+
+
+def end_to_end(sentences: list[list[str]]) -> tuple[pl.Series, Int64s]:
+    forms = pl.Series(list(chain.from_iterable(sentences)), dtype=pl.String)
+    return forms, np.array(list(map(len, sentences)), np.int64)
+
+
+def as_labels(words: Words, sentences: Tagged) -> Labels:
+    forms, lengths = end_to_end([[form for form, _ in it] for it in sentences])
+    tags = pl.Series([tag for it in sentences for _, tag in it], dtype=pl.String)
+    listed = pl.DataFrame([(*label, False) for label in words], WORD_LABELS, orient="row")
+    return Labels(listed, forms=forms, tags=tags, lengths=lengths)
+
+
+def load(name: str, stores: Path, share: float = 1.0) -> Language:
+    """A treebank, a language of MasakhaPOS or "malagasy". The corpus is the first `share` of it."""
+    if name == "malagasy":
+        text = lzma.decompress((corpora() / "malagasy/raw.txt.xz").read_bytes()).decode()
+        known = Treebank([line.split() for line in text.splitlines() if line.strip()], [])
+        new = as_treebank(read_malagasy("dev"))
+    elif name in MASAKHANE:
+        known = as_treebank(read_masakhane(name, "train") + read_masakhane(name, "dev"))
+        new = as_treebank(read_masakhane(name, "test"))
+    else:
+        whole = read_treebank(name)
+        known, new = whole.split(range(len(whole.sentences) * 3 // 4))
+    corpus = Treebank(known.sentences[: round(share * len(known.sentences))], [])
+    return Language(load_profile(corpus, stores / f"{name}-{share}"), known, new)
+
+
+def as_treebank(sentences: Tagged) -> Treebank:
+    forms, tags = ([[token[at] for token in it] for it in sentences] for at in (0, 1))
+    return Treebank(forms, tags)
+
+
+def read_masakhane(language: str, part: str) -> Tagged:
+    text = lzma.decompress((corpora() / f"masakhane/{language}-{part}.txt.xz").read_bytes())
+    blocks = (block.strip().split("\n") for block in text.decode().strip().split("\n\n"))
+    rows = ([line.strip().rpartition(" ") for line in block] for block in blocks)
+    return [it for block in rows if (it := [(form, tag) for form, _, tag in block if form])]
+
+
+def read_malagasy(name: str) -> Tagged:
+    def token(written: str) -> tuple[str, str]:
+        form, _, tag = written.removesuffix("-H").rpartition("|")
+        return form, MALAGASY_TAGS.get(tag, tag)
+
+    lines = (corpora() / f"malagasy/{name}.txt").read_text().splitlines()
+    return [list(map(token, line.split())) for line in lines if line.strip()]
