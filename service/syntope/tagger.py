@@ -5,6 +5,7 @@ Only a tagger that was made with a pretrained model needs torch.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -264,9 +265,13 @@ def _as_columns(sentences: list[Sequence[str]]) -> tuple[pl.Series, Int64s]:
 
 
 def _as_tokens(rows: pl.DataFrame, lengths: Int64s) -> list[list[Token]]:
-    names = ["form", "tag", "probability", "start", "end", "lemma", "features"]
-    columns = (rows[name].to_list() if name in rows else repeat(None) for name in names)
-    return _by_sentence(map(Token, *columns), lengths)
+    """As `Token(...)` for each row, but with no call of a Python function, which is slower."""
+    values = zip(*(rows[name].to_list() for name in Token._fields), strict=True)
+    tokens = list(map(tuple.__new__, repeat(Token), values))
+    for name in ("start", "end", "lemma", "features"):
+        if name in rows:
+            deque(map(setattr, tokens, repeat(name), rows[name].to_list()), maxlen=0)
+    return _by_sentence(tokens, lengths)
 
 
 def _by_sentence(items: Iterable[T], lengths: Int64s) -> list[list[T]]:

@@ -26,7 +26,7 @@ from syntope_core.tagging.scoring import softmax
 from syntope_core.tagging.spelling import find
 from syntope_core.tagging.vectors import one_hot
 
-_EPOCHS, _BATCH, _RATE = 4, 128, 0.15
+_EPOCHS, _BATCH, _RATE = 4, 128, 0.1
 _MOST_TOKENS = 100_000
 _AGREEMENT = 0.5  # below 1, since a word's vector has already weighed its usual neighbours
 _PAIRS_EXPECTED = 5.0  # agreement counts only where it is well above so many pairs

@@ -1,5 +1,6 @@
 """What lemmas and features are learnt from: each use of a word, and the labels among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,7 +17,7 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology.analyser import without_joints
 from syntope_core.tagging.morphology.guesses import Uses, numbered, spelling_of
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.spelling import letters_of
+from syntope_core.tagging.spelling import letters_of, scramble
 
 MOST_WORDS = 50_000  # of the corpus; rarer ones are analysed as unseen words are
 _LISTED_TOKENS = 6.0  # a listed word counts as so many tokens, and a dictionary's entry as one
@@ -26,6 +27,8 @@ _SUFFIXES = (0.5, 0.7, 0.7, 0.4, 0.2)
 _PREFIXES = (0.01, 0.01, 0.01, 0.1, 0.2)
 _OTHER_TAGS = 0.5  # the correlation between uses with different tags
 _OWN_VARIANCE = 0.5
+
+Group = tuple[Int64s, float]  # a number for each use, and the variance that equal ones share
 
 
 @dataclass(frozen=True)
@@ -56,33 +59,35 @@ class Evidence:
         """(uses,) a number for each one's tag."""
         return numbered(self.keyed.tags)
 
-    def spread(self, known: Int64s, targets: Float32s) -> Float32s:
+    def spread(self, known: Int64s, targets: Float32s, groups: Sequence[Group] = ()) -> Float32s:
         """(uses, columns) what the (known, columns) values of some uses say of every use.
 
         This is the Gaussian process of the tags. A known use is left out of its own opinion.
+        `groups` are further ways in which the uses are alike.
         """
         drawn = np.sort(np.random.default_rng(0).permutation(len(known))[:_MOST_BASIS])
         basis, targets = known[drawn], targets[drawn]
         rows, tags = self.uses["row"].to_numpy(), self.tags
-        alike = covariance(self.table, rows[basis])
+        parts = _parts(self.uses["word"], groups)
+        alike = kernel.covariance(self.table, rows[basis])
+        alike += (parts[basis] @ parts[basis].T).toarray()
         alike *= np.where(tags[basis, None] == tags[basis], 1, _OTHER_TAGS)
         precision = np.linalg.inv(alike + _OWN_VARIANCE * np.eye(len(basis))).astype(np.float32)
         weights = precision @ targets
 
-        affixes = _affixes(self.uses["word"])
         opinions = np.zeros((len(rows), targets.shape[1]), np.float32)
         for tag in range(tags.max() + 1):
             uses = np.flatnonzero(tags == tag)
             own = np.where(tags[basis, None] == tag, weights, np.float32(_OTHER_TAGS) * weights)
             opinions[uses] = kernel.predict(self.table, rows[uses], rows[basis], own)
-            opinions[uses] += affixes[uses] @ (affixes[basis].T @ own)
+            opinions[uses] += parts[uses] @ (parts[basis].T @ own)
         opinions[basis] = targets - weights / precision.diagonal()[:, None]
         return opinions
 
 
 def covariance(table: kernel.WordTable, rows: Int64s) -> Float32s:
     """(rows, rows) how alike some words are in their inflection."""
-    affixes = _affixes(table.words.gather(rows))
+    affixes = _parts(table.words.gather(rows), ())
     return kernel.covariance(table, rows) + (affixes @ affixes.T).toarray()
 
 
@@ -131,11 +136,12 @@ def gather(profile: CorpusProfile, labels: Labels, model: TaggerModel) -> Eviden
     return Evidence(folding, table, uses, with_uses(answers), *texts)
 
 
-def _affixes(words: pl.Series) -> Any:
-    """A sparse (words, affixes) matrix whose products are covariances."""
+def _parts(words: pl.Series, groups: Sequence[Group]) -> Any:
+    """A sparse (words, parts) matrix of affixes and groups, whose products are covariances."""
     letters = letters_of(words.str.normalize("NFD"))
-    scales = np.sqrt(_SUFFIXES + _PREFIXES, dtype=np.float32)
-    keys = np.hstack([letters.suffixes(len(_SUFFIXES)), letters.prefixes(len(_PREFIXES))])
-    columns = numbered(keys + np.arange(len(scales), dtype=np.uint64)).ravel()
+    scales = np.sqrt([*_SUFFIXES, *_PREFIXES, *(it for _, it in groups)], dtype=np.float32)
+    keys = [letters.suffixes(len(_SUFFIXES)), letters.prefixes(len(_PREFIXES))]
+    named = np.column_stack(keys + [scramble(numbers) for numbers, _ in groups])
+    columns = numbered(named + np.arange(len(scales), dtype=np.uint64)).ravel()
     starts = np.arange(len(words) + 1) * len(scales)
     return sparse.csr_array((np.tile(scales, len(words)), columns, starts))

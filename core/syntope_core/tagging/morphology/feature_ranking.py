@@ -9,7 +9,7 @@ from scipy import sparse
 from syntope_core.arrays import Float32s, Floats, Int64s, ranges_of
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.morphology.bundles import possible_bundles
-from syntope_core.tagging.morphology.evidence import Evidence
+from syntope_core.tagging.morphology.evidence import Evidence, Group
 from syntope_core.tagging.morphology.features import Bundles
 from syntope_core.tagging.morphology.ranking import (
     Candidates,
@@ -23,13 +23,20 @@ from syntope_core.tagging.morphology.ranking import (
 
 # Fitted on the French, Finnish and Russian treebanks together.
 WORTH: Worth = {
-    "spread values": (0.8, 0.7),
+    "spread values": (0.95, 0.85),
     "spread bundle": (1.5, 1.2),
     "share in the tag": (0.05, 0.05),
     "bundle by ending": (0.1, 0.05, 0.3),
-    "values by lemma": (0.14, 0.15, 0.0),
-    "values by edit": (0.1, 0.1, 0.0),
+    "values by lemma": (0.05, 0.05, 0.0),
+    "values by edit": (0.05, 0.05, 0.0),
 }
+# What a word's lemma tells, such as its gender, with the variance of each part.
+_OF_LEMMAS = [
+    (pl.col("lemma"), 0.5),
+    (pl.col("cut", "add"), 0.6),
+    (pl.col("lemma").str.tail(1), 0.4),
+    (pl.col("lemma").str.tail(3), 0.3),
+]
 _OPINION_TOKENS = 0.7  # what the other words' opinion counts as, beside a word's labelled tokens
 _OFFERED = 10
 _BUNDLES_SPREAD = 60
@@ -58,21 +65,25 @@ def rank_bundles(evidence: Evidence, lemmas: pl.DataFrame | None) -> tuple[Bundl
     # Here a bundle also says which names it lacks.
     says = np.hstack([bundles.matrix, 1 - bundles.matrix @ bundles.names])
 
-    found = _offered(evidence, given, bundles, says, possible)
-    found = found.join(given["use", "answer", "tokens", "share"], ["use", "answer"], "left")
-    found = found.fill_null(0).sort("use", "answer")
-    use, answer = found["use"].to_numpy(), found["answer"].to_numpy()
-
     words, tags = evidence.uses["word"], evidence.keyed.tags
-    by_ending = Tally(affix_groups(words, tags, 6), use, answer, [0, 1, 2, 3, 4, 6])
     if lemmas is None:
         stem, ending = words.str.head(_STEM), words.str.tail(2)
         lemmas = pl.DataFrame({"lemma": stem, "cut": ending, "add": words.str.tail(1)})
+        groups = []
+    else:
+        groups = [(numbers_of(lemmas.select(parts)), variance) for parts, variance in _OF_LEMMAS]
     lemmas = lemmas.with_columns(evidence.uses["tag"], last=pl.col("lemma").str.tail(2))
     lemma, edit, finer = (
         numbers_of(lemmas.select("tag", *columns))
         for columns in (["lemma"], ["cut", "add"], ["cut", "add", "last"])
     )
+
+    found = _offered(evidence, given, bundles, says, possible, groups)
+    found = found.join(given["use", "answer", "tokens", "share"], ["use", "answer"], "left")
+    found = found.fill_null(0).sort("use", "answer")
+    use, answer = found["use"].to_numpy(), found["answer"].to_numpy()
+
+    by_ending = Tally(affix_groups(words, tags, 6), use, answer, [0, 1, 2, 3, 4, 6])
 
     def count(weights: Floats) -> Clues:
         cells = sparse.csr_array(
@@ -80,8 +91,8 @@ def rank_bundles(evidence: Evidence, lemmas: pl.DataFrame | None) -> tuple[Bundl
         )
         own = cells @ says
         by_lemma, by_edit = (
-            _products(_value_shares(own, [evidence.tags, *groups]), use, says, answer)
-            for groups in ([lemma], [edit, finer])
+            _products(_value_shares(own, [evidence.tags, *narrower]), use, says, answer)
+            for narrower in ([lemma], [edit, finer])
         )
         return {
             "bundle by ending": by_ending.log_shares(weights),
@@ -91,7 +102,7 @@ def rank_bundles(evidence: Evidence, lemmas: pl.DataFrame | None) -> tuple[Bundl
 
     clues = {name: found[name].to_numpy() for name in WORTH if name in found.columns}
     candidates = Candidates(use, found["share"].to_numpy(), found["is_offered"].to_numpy())
-    opinions = rank(candidates, clues, count, WORTH)
+    opinions = rank(candidates, clues, count, WORTH, later_rounds=1)
     counts = found["tokens"].to_numpy() + _OPINION_TOKENS * (opinions + 1e-4)
     shares = counts / np.bincount(use, counts)[use]
     found = found.select("use", "answer", "tokens", count=counts, share=shares)
@@ -104,6 +115,7 @@ def _offered(
     bundles: Bundles,
     says: Float32s,
     possible: dict[str, dict[str, float]],
+    groups: list[Group],
 ) -> pl.DataFrame:
     """Each use's likeliest bundles by what like words have, and its labelled ones, with clues."""
     cells = given["share"].to_numpy(), (given["use"].to_numpy(), given["answer"].to_numpy())
@@ -111,7 +123,7 @@ def _offered(
     known = np.unique(given["use"].to_numpy())
     commonest = np.argsort(-shares.sum(axis=0), kind="stable")[:_BUNDLES_SPREAD]
     targets = np.hstack([shares[known] @ bundles.matrix, shares[known][:, commonest].toarray()])
-    values, whole = np.split(evidence.spread(known, targets), [len(bundles.values)], axis=1)
+    values, whole = np.split(evidence.spread(known, targets, groups), [len(bundles.values)], axis=1)
     values = np.log(np.hstack([values, 1 - values @ bundles.names]).clip(_LEAST_OPINION, 1))
 
     found = []

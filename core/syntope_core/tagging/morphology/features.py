@@ -152,7 +152,7 @@ class FeatureModel:
         """Each token's bundle."""
         bundles, shares, unknown = self.guesses.of_known(uses)
         if len(unknown):
-            answers, odds = self.guesses.of_unknown(uses.at(unknown))
+            answers, odds = self.guesses.of_unknown(uses, unknown)
             kept = np.argsort(-odds, axis=1, kind="stable")[:, : bundles.shape[1]]
             odds = np.take_along_axis(odds, kept, axis=1)
             bundles[unknown] = np.take_along_axis(answers, kept, axis=1)

@@ -37,10 +37,9 @@ class Uses:
 
     @classmethod
     def of(cls, words: pl.Series, tags: pl.Series) -> Self:
-        return cls(words, scramble(keys_of(tags)))
-
-    def at(self, places: Int64s) -> Self:
-        return type(self)(self.words.gather(places), self.tags[places])
+        coded = tags.rechunk().to_arrow().dictionary_encode()
+        keys = scramble(keys_of(pl.Series(coded.dictionary, dtype=pl.String)))
+        return cls(words, keys[coded.indices.to_numpy()])
 
     @cached_property
     def keys(self) -> UInt64s:
@@ -83,13 +82,13 @@ class Guesses:
         shares = self.words.shares[rows].astype(np.float32)
         return self.words.answers[rows], shares, np.flatnonzero(rows == len(self.words.keys))
 
-    def of_unknown(self, uses: Uses) -> tuple[Int32s, Float32s]:
-        """(uses, 2 × width) answers from the longest known ending and beginning, and their odds.
+    def of_unknown(self, uses: Uses, places: Int64s) -> tuple[Int32s, Float32s]:
+        """(places, 2 × width) answers from the longest known ending and beginning, and their odds.
 
         The two are taken for independent, given the tag. An answer that both have stands once.
         """
         table = self.affixes
-        found = find(table.keys, uses.affixes)
+        found = find(table.keys, uses.affixes[:, places])
         lengths = np.where(found < len(table.keys), np.arange(found.shape[2]), 0).max(axis=2)
         ending, beginning = np.take_along_axis(found, lengths[:, :, None], axis=2)[:, :, 0]
         answers = np.hstack([table.answers[ending], table.answers[beginning]])

@@ -94,7 +94,7 @@ def _ranked(evidence: Evidence, uses: pl.DataFrame) -> pl.DataFrame:
     use = found["use"].to_numpy()
     given = found["lemma"].eq_missing(uses["lemma"].gather(use)).to_numpy().astype(float)
     candidates = Candidates(use, given, found["is_offered"].to_numpy())
-    shares = rank(candidates, *_clues(evidence, uses, found, given), WORTH)
+    shares = rank(candidates, *_clues(evidence, uses, found, given), WORTH, later_rounds=2)
     shares = np.where(is_labelled[use], given, shares)
     return found.select("use", *FRONT, *BACK, "lemma", share=shares)
 

@@ -50,7 +50,7 @@ class Lemmatiser:
         answers, _, unknown = self.guesses.of_known(uses)
         chosen = answers[:, 0].copy()
         if len(unknown):
-            chosen[unknown] = self._guess(uses.at(unknown))
+            chosen[unknown] = self._guess(uses, unknown)
         rows = self._edits[chosen].with_columns(word=uses.words, form=forms.str.normalize("NFC"))
         rows = rows.with_columns(lemma=edited(pl.col("word")))
 
@@ -62,15 +62,15 @@ class Lemmatiser:
         written = _written(rows[styled].with_columns(style=styles[styled]), folding)
         return rows["lemma"].scatter(styled, written).str.strip_chars().str.normalize("NFC")
 
-    def _guess(self, uses: Uses) -> Int32s:
+    def _guess(self, uses: Uses, unknown: Int64s) -> Int32s:
         """The likeliest edit that fits each unknown use, and else the one that changes nothing."""
-        answers, odds = self.guesses.of_unknown(uses)
-        cells: tuple[Int64s, ...] = np.nonzero(odds > odds.max(axis=1, keepdims=True) / 200)
-        word = pl.col("word")
-        tried = self._edits[answers[cells]].with_columns(word=uses.words.gather(cells[0]))
+        answers, odds = self.guesses.of_unknown(uses, unknown)
+        cells = np.nonzero(odds * _KNOWN_LEMMA > odds.max(axis=1, keepdims=True))
+        word, places = pl.col("word"), unknown[cells[0]]
+        tried = self._edits[answers[cells]].with_columns(word=uses.words.gather(places))
         has_ends = word.str.starts_with(pl.col("cut_front")) & word.str.ends_with(pl.col("cut"))
         tried = tried.select(lemma=edited(word), fits=has_ends & (stem_length(word) > 0))
-        keys = Uses(tried["lemma"], uses.tags[cells[0]]).keys
+        keys = Uses(tried["lemma"], uses.tags[places]).keys
         is_known = find(self.lemmas, keys) < len(self.lemmas)
         scores = np.zeros_like(odds)
         scores[cells] = odds[cells] * tried["fits"].to_numpy() * np.where(is_known, _KNOWN_LEMMA, 1)

@@ -1,7 +1,7 @@
 """A conditional logit (McFadden, 1974) among each use's candidates, whether lemmas or bundles.
 
-Its clues leave a use's own label out, so the labelled uses show what each clue is worth. A second
-round adds the same clues from all the corpus's words, as the first round analysed them.
+Its clues leave a use's own label out, so the labelled uses show what each clue is worth. Later
+rounds add the same clues from all the corpus's words, as the round before analysed them.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -18,8 +18,8 @@ from syntope_core.tagging.morphology.guesses import numbered
 from syntope_core.tagging.spelling import letters_of
 
 Clues = dict[str, NDArray[Any]]  # each has a number for every candidate
-# What a clue is worth before any label is seen: in the first round, in the second, and for one that
-# is counted, in the second when it is counted over the corpus.
+# What a clue is worth before any label is seen: in the first round, in later ones, and for one that
+# is counted, in later ones when it is counted over the corpus.
 Worth = Mapping[str, tuple[float, ...]]
 
 LEAST_SHARE = 1e-3
@@ -37,7 +37,11 @@ class Candidates:
 
 
 def rank(
-    candidates: Candidates, clues: Clues, count: Callable[[Floats], Clues], worth: Worth
+    candidates: Candidates,
+    clues: Clues,
+    count: Callable[[Floats], Clues],
+    worth: Worth,
+    later_rounds: int,
 ) -> Floats:
     """Each candidate's probability, apart from its use's own labels.
 
@@ -54,10 +58,12 @@ def rank(
         return shares_in(use, matrix @ weights.astype(np.float32) - 5 * ~candidates.is_offered)
 
     clues = clues | count(given)
-    first = opinions(clues.values(), [worth[name][0] for name in clues])
-    of_corpus = count(np.where(is_labelled, given, first))
-    prior = [worth[name][1] for name in clues] + [worth[name][2] for name in of_corpus]
-    return opinions([*clues.values(), *of_corpus.values()], prior)
+    shares = opinions(clues.values(), [worth[name][0] for name in clues])
+    for _ in range(later_rounds):
+        of_corpus = count(np.where(is_labelled, given, shares))
+        prior = [worth[name][1] for name in clues] + [worth[name][2] for name in of_corpus]
+        shares = opinions([*clues.values(), *of_corpus.values()], prior)
+    return shares
 
 
 def shares_in(use: Int64s, scores: Floats) -> Floats:
