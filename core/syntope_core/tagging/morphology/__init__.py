@@ -8,7 +8,8 @@ A *use* is a word together with one of its tags. Learning, in the order of use:
     bundles, feature_ranking    the same for its features
     capitals                    how each lemma is written
     context_training            what a token's neighbours say of its features
-    training                    all of that as tables, with and without the corpus's rare words
+    tables, training            all of that as tables, with and without the corpus's rare words
+    questions                   choosing the words to ask about, and suggesting answers
 
 Tagging, which imports none of those, nor SciPy:
 

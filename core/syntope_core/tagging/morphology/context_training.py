@@ -41,24 +41,27 @@ def learn_context(
     of those are labelled.
     """
 
-    def contexts(text: TaggedText, own: Int64s) -> tuple[Contexts, Bools]:
+    def of_tokens(text: TaggedText, own: Bools | bool) -> Entries:
+        """An entry for each token, without its `own` label."""
         use = text.tokens["use"].to_numpy()
-        is_own = (entries.bundles[use] == own[:, None]) & (tokens[use] > 0)
-        counts = entries.shares[use] - is_own
-        shares = counts / counts.sum(axis=1, keepdims=True)
-        keys = (each[use] for each in (entries.tags, entries.words, entries.endings))
-        of_tokens = Entries(*keys, entries.bundles[use], shares)
-        wanted = is_own.any(axis=1) & ((shares * is_own).sum(axis=1) < SURE) | (own == -2)
-        found = contexts_of(of_tokens, np.arange(len(use)), text.lengths, wanted, bundles.matrix)
-        return found, is_own[wanted]
+        counts = entries.shares[use] - own
+        keys = entries.tags[use], entries.words[use], entries.endings[use]
+        return Entries(*keys, entries.bundles[use], counts / counts.sum(axis=1, keepdims=True))
 
-    agreement = _agreement(
-        contexts(evidence.sample, np.full(len(evidence.sample.tokens), -2))[0], bundles
-    )
+    def contexts(text: TaggedText, of_text: Entries, wanted: Bools) -> Contexts:
+        return contexts_of(of_text, np.arange(len(wanted)), text.lengths, wanted, bundles.matrix)
+
+    sample, labelled = evidence.sample, evidence.labelled
+    in_sample = contexts(sample, of_tokens(sample, False), np.ones(len(sample.tokens), bool))
+    agreement = _agreement(in_sample, bundles)
+
     given = evidence.answers.drop_nulls(["features", "token"])
-    own = np.full(len(evidence.labelled.tokens), -1)
-    own[given["token"].to_numpy()] = places_in(pl.Series(bundles.texts), given["features"])
-    return _regression(*contexts(evidence.labelled, own), agreement, bundles)
+    use, answers = labelled.tokens["use"].to_numpy(), np.full(len(labelled.tokens), -1)
+    answers[given["token"].to_numpy()] = places_in(pl.Series(bundles.texts), given["features"])
+    is_right = (entries.bundles[use] == answers[:, None]) & (tokens[use] > 0)
+    hidden = of_tokens(labelled, is_right)
+    is_open = is_right.any(axis=1) & ((hidden.shares * is_right).sum(axis=1) < SURE)
+    return _regression(contexts(labelled, hidden, is_open), is_right[is_open], agreement, bundles)
 
 
 def _agreement(sample: Contexts, bundles: Bundles) -> Weights:

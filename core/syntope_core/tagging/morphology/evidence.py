@@ -59,13 +59,18 @@ class Evidence:
         """(uses,) a number for each one's tag."""
         return numbered(self.keyed.tags)
 
+    def draw(self, uses: Int64s, most: int) -> Int64s:
+        """Sorted places of some of the uses. A dictionary's words outside the corpus come last."""
+        is_absent = self.uses["count"].to_numpy()[uses] == 0
+        return np.sort(np.argsort(np.random.default_rng(0).random(len(uses)) + is_absent)[:most])
+
     def spread(self, known: Int64s, targets: Float32s, groups: Sequence[Group] = ()) -> Float32s:
         """(uses, columns) what the (known, columns) values of some uses say of every use.
 
         This is the Gaussian process of the tags. A known use is left out of its own opinion.
         `groups` are further ways in which the uses are alike.
         """
-        drawn = np.sort(np.random.default_rng(0).permutation(len(known))[:_MOST_BASIS])
+        drawn = self.draw(known, _MOST_BASIS)
         basis, targets = known[drawn], targets[drawn]
         rows, tags = self.uses["row"].to_numpy(), self.tags
         parts = _parts(self.uses["word"], groups)

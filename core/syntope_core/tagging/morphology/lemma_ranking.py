@@ -88,7 +88,8 @@ def _ranked(evidence: Evidence, uses: pl.DataFrame) -> pl.DataFrame:
     uses = uses.join(edits, "use", "left", maintain_order="left")
     is_labelled = uses["lemma"].is_not_null().to_numpy()
     is_wanted = ~is_labelled
-    is_wanted[np.random.default_rng(0).permutation(labelled["use"])[:_MOST_JUDGES]] = True
+    known = labelled["use"].to_numpy()
+    is_wanted[known[evidence.draw(known, _MOST_JUDGES)]] = True
 
     found = candidates_of(uses, evidence.keyed.tags, is_wanted)
     use = found["use"].to_numpy()

@@ -15,7 +15,7 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology.evidence import covariance, gather
 from syntope_core.tagging.morphology.feature_ranking import rank_bundles
 from syntope_core.tagging.morphology.lemma_ranking import rank_lemmas
-from syntope_core.tagging.morphology.training import likeliest
+from syntope_core.tagging.morphology.tables import likeliest
 from syntope_core.tagging.profile import CorpusProfile
 
 _POOL_WORDS = 1500
@@ -30,12 +30,12 @@ def suggestions(
     evidence = gather(profile, labels, model)
     uses, lemmas = evidence.uses.select("word", "tag", doubt=0.0), None
     if "lemma" in columns:
-        lemmas = likeliest(rank_lemmas(evidence), "share")
+        lemmas = likeliest(rank_lemmas(evidence))
         doubt = pl.col("doubt") + 1 - lemmas["share"]
         uses = uses.with_columns(suggested_lemma=lemmas["lemma"], doubt=doubt)
     if "features" in columns:
         bundles, ranked = rank_bundles(evidence, lemmas)
-        best = likeliest(ranked, "share")
+        best = likeliest(ranked)
         texts = pl.Series(bundles.texts).replace("", "_").gather(best["answer"])
         uses = uses.with_columns(
             suggested_features=texts, doubt=pl.col("doubt") + 1 - best["share"]

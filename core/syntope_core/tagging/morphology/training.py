@@ -1,8 +1,4 @@
-"""From ranked candidates to the tables of an analyser, with and without the corpus's rare words.
-
-Each use keeps its own answers. Its affixes pool those of all their words, and so carry what the
-corpus taught over to unseen words, and to the rare ones that a tagger's file leaves out.
-"""
+"""Learning an analyser, with and without the corpus's rare words."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -10,22 +6,26 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Bools, Floats, Int64s, UInt64s
+from syntope_core.arrays import Bools, Floats
 from syntope_core.tagging.morphology.analyser import Analyser
 from syntope_core.tagging.morphology.capitals import styles_of
 from syntope_core.tagging.morphology.context_training import learn_context
 from syntope_core.tagging.morphology.evidence import Evidence
 from syntope_core.tagging.morphology.feature_ranking import rank_bundles
 from syntope_core.tagging.morphology.features import Entries, FeatureModel
-from syntope_core.tagging.morphology.guesses import Guesses, Table, Uses, numbered
+from syntope_core.tagging.morphology.guesses import Guesses, Uses, numbered
 from syntope_core.tagging.morphology.lemma_ranking import rank_lemmas
 from syntope_core.tagging.morphology.lemmatiser import EDIT, Lemmatiser
 from syntope_core.tagging.morphology.ranking import numbers_of
+from syntope_core.tagging.morphology.tables import (
+    LEAST_WORDS,
+    WIDTH,
+    affix_table,
+    in_rows,
+    likeliest,
+    table_of,
+)
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit
-
-_WIDTH = 8  # answers in a row
-_LEAST_WORDS = 3  # that have an affix or an edit, if it is to hold for others
-_LEAST_SHARE = 0.01
 
 
 def learn(
@@ -43,8 +43,8 @@ def learn(
     full, shared, lemmas = Analyser(), Analyser(), None
     if "lemma" in columns:
         ranked = rank_lemmas(evidence)
-        lemmas = likeliest(ranked, "share")
-        full, shared = map(Analyser, _lemmatisers(evidence, ranked, lemmas, is_public, public))
+        lemmas = likeliest(ranked)
+        full, shared = map(Analyser, _lemmatisers(evidence, ranked, is_public, public))
     if "features" in columns:
         model = _feature_model(evidence, lemmas, is_public)
         known = model.guesses.words
@@ -56,61 +56,46 @@ def learn(
     return full, shared
 
 
-def likeliest(ranked: pl.DataFrame, by: str) -> pl.DataFrame:
-    """The best row of each use, in the order of the uses."""
-    ordered = ranked.sort("use", -pl.col(by), maintain_order=True)
-    return ordered.unique("use", keep="first", maintain_order=True)
-
-
 def _lemmatisers(
-    evidence: Evidence,
-    ranked: pl.DataFrame,
-    best: pl.DataFrame,
-    is_public: Bools,
-    public: pl.Series,
+    evidence: Evidence, ranked: pl.DataFrame, is_public: Bools, public: pl.Series
 ) -> tuple[Lemmatiser, Lemmatiser]:
-    counts, keys = _counts(evidence, is_public), evidence.keyed.keys
-    # An edit is text. It may be handed on as an affix may, or as a person's label of a public word.
-    edit = numbers_of(best.select(EDIT))
-    is_new = best.select(*EDIT, evidence.uses["word"]).select(
-        pl.struct(pl.all()).is_first_distinct()
-    )
-    once = is_new.to_series().to_numpy()  # a word counts once, under however many tags
-    n_words, n_tokens = np.bincount(edit, once), np.bincount(edit, once * counts)
-    is_common = (n_words >= _LEAST_WORDS) & (n_tokens >= LEAST_PUBLIC_COUNT)
-    is_plain = ~has_digit(best.select(pl.concat_str(EDIT)).to_series())
-    common = best.filter(is_common[edit] & is_plain).select(EDIT)
-    is_given = np.isin(np.arange(len(best)), evidence.answers.drop_nulls("lemma")["use"])
-    is_open = (
-        is_public
-        & is_plain
-        & (is_common[edit] | is_given | best["lemma"].is_in(public.implode()).to_numpy())
-    )
-
-    unchanged = pl.DataFrame(dict.fromkeys(EDIT, ""))
-    first = pl.concat([unchanged, common]).unique(maintain_order=True)
-    pooled = ranked.join(first.with_row_index("answer"), EDIT, maintain_order="left")
-    affixes = _affix_table(evidence.keyed, counts, pooled)
+    best, counts = likeliest(ranked), _counts(evidence, is_public)
     styles, name_tags = styles_of(evidence, best["lemma"])
+    is_plain = ~has_digit(best.select(pl.concat_str(EDIT)).to_series())
+    is_common = _has_common_edit(best.with_columns(evidence.uses["word"]), counts) & is_plain
+    unchanged = pl.DataFrame(dict.fromkeys(EDIT, ""))
+    common = pl.concat([unchanged, best.filter(is_common)[EDIT]]).unique(maintain_order=True)
+    pooled = ranked.join(common.with_row_index("answer"), EDIT, maintain_order="left")
+    affixes = affix_table(evidence.keyed, counts, pooled)
 
     def lemmatiser(is_kept: Bools, known: pl.DataFrame) -> Lemmatiser:
-        kept = best.filter(is_kept).select(EDIT)
-        answers = numbers_of(pl.concat([first, kept]))[len(first) :]
-        edits = pl.concat([first, kept]).unique(maintain_order=True)
+        edits = pl.concat([common, best.filter(is_kept)[EDIT]])
+        answers = numbers_of(edits)[len(common) :]
+        words = table_of(evidence.keyed.keys[is_kept], answers, np.ones(len(answers)), 1)
         lemmas, order = np.unique(Uses.of(known["lemma"], known["tag"]).keys, return_index=True)
         return Lemmatiser(
-            list(map(list, edits.rows())),
-            Guesses(_table(keys[is_kept], answers, np.ones(len(answers)), 1), affixes),
+            list(map(list, edits.unique(maintain_order=True).rows())),
+            Guesses(words, affixes),
             lemmas,
             known["style"].to_numpy()[order].astype(np.int8),
             Uses.of(name_tags, name_tags).tags,
         )
 
-    of_open = evidence.uses.with_columns(best["lemma"]).filter(is_open)["lemma"]
-    may_show = pl.col("lemma").is_in(pl.concat([public, of_open]).implode())
-    return lemmatiser(np.ones(len(best), bool), styles), lemmatiser(
-        is_open, styles.filter(may_show)
-    )
+    # An edit of one word spells out its lemma, which must be public or a person's own answer.
+    is_given = np.isin(best["use"], evidence.answers.drop_nulls("lemma")["use"])
+    may_spell = is_plain & (is_given | best["lemma"].is_in(public.implode()).to_numpy())
+    is_shared = is_public & (is_common | may_spell)
+    shown = pl.concat([public, best["lemma"].filter(is_shared)])
+    shared = lemmatiser(is_shared, styles.filter(pl.col("lemma").is_in(shown.implode())))
+    return lemmatiser(np.ones(len(best), bool), styles), shared
+
+
+def _has_common_edit(uses: pl.DataFrame, counts: Floats) -> Bools:
+    """Whether each one's edit is as public as an affix must be. A word counts under one tag."""
+    edit = numbers_of(uses.select(EDIT))
+    once = uses.select(pl.struct("word", *EDIT).is_first_distinct()).to_series().to_numpy()
+    n_words, n_tokens = np.bincount(edit, once), np.bincount(edit, once * counts)
+    return ((n_words >= LEAST_WORDS) & (n_tokens >= LEAST_PUBLIC_COUNT))[edit]
 
 
 def _feature_model(
@@ -120,16 +105,15 @@ def _feature_model(
     uses, counts = evidence.keyed, _counts(evidence, is_public)
     use, answer = ranked["use"].to_numpy(), ranked["answer"].to_numpy()
     guesses = Guesses(
-        _table(uses.keys[use], answer, ranked["share"].to_numpy(), _WIDTH),
-        _affix_table(uses, counts, ranked),
+        table_of(uses.keys[use], answer, ranked["share"].to_numpy(), WIDTH),
+        affix_table(uses, counts, ranked),
     )
     # Context learns nothing of rare words, so both analysers can have the same weights.
     endings = uses.affixes[0, :, 2]
-    endings = (
-        endings * (np.bincount(numbered(endings), counts) >= LEAST_PUBLIC_COUNT)[numbered(endings)]
-    )
+    groups = numbered(endings)
+    endings = endings * (np.bincount(groups, counts) >= LEAST_PUBLIC_COUNT)[groups]
     answers, totals, tokens = (
-        _rows(use, ranked[name].to_numpy(), _WIDTH) for name in ("answer", "count", "tokens")
+        in_rows(use, ranked[name].to_numpy(), WIDTH) for name in ("answer", "count", "tokens")
     )
     entries = Entries(uses.tags, uses.keys * is_public, endings, answers, totals.astype(np.float32))
     return FeatureModel(bundles, guesses, *learn_context(evidence, bundles, entries, tokens))
@@ -139,38 +123,3 @@ def _counts(evidence: Evidence, is_public: Bools) -> Floats:
     """Each use's tokens, as far as they make its affixes public."""
     counts = np.maximum(evidence.uses["count"].to_numpy(), 1)
     return np.where(is_public, np.maximum(counts, LEAST_PUBLIC_COUNT), counts).astype(float)
-
-
-def _affix_table(uses: Uses, counts: Floats, ranked: pl.DataFrame) -> Table:
-    """From (use, answer, share). Only the affixes of several words and enough tokens are kept."""
-    ranked = ranked.filter(pl.col("share") > _LEAST_SHARE)
-    use, answer, share = (ranked[name].to_numpy() for name in ("use", "answer", "share"))
-    keys = np.hstack([uses.affixes[0], uses.affixes[1, :, 1:]])
-    groups = numbered(keys)
-    n_words = np.bincount(groups.ravel())
-    n_tokens = np.bincount(groups.ravel(), counts.repeat(keys.shape[1]))
-    is_kept = ((n_words >= _LEAST_WORDS) & (n_tokens >= LEAST_PUBLIC_COUNT))[groups]
-    is_kept[:, 0] = True  # the tag alone
-    rows, columns = np.nonzero(is_kept[use])
-    return _table(keys[use[rows], columns], answer[rows], share[rows], _WIDTH)
-
-
-def _table(keys: UInt64s, answers: Int64s, weights: Floats, width: int) -> Table:
-    """Each key's likeliest answers, by their total weights."""
-    distinct, rows = np.unique(keys, return_inverse=True)
-    n_answers = int(answers.max(initial=0)) + 1
-    cells, places = np.unique(rows * n_answers + answers, return_inverse=True)
-    totals = np.bincount(places, weights)
-    order = np.lexsort((-totals, cells // n_answers))
-    rows, answers = np.divmod(np.append(cells[order], len(distinct) * n_answers), n_answers)
-    shares = _rows(rows, np.append(totals[order], 1), width)
-    shares /= shares.sum(axis=1, keepdims=True)
-    return Table(distinct, _rows(rows, answers, width).astype(np.int32), shares.astype(np.float16))
-
-
-def _rows(rows: Int64s, values: np.ndarray, width: int) -> np.ndarray:
-    """(rows, width) the first values of each of some sorted rows, filled up with zeros."""
-    columns = np.arange(len(rows)) - np.searchsorted(rows, rows)
-    table, fits = np.zeros((rows[-1] + 1, width), values.dtype), columns < width
-    table[rows[fits], columns[fits]] = values[fits]
-    return table
