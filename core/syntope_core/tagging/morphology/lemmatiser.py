@@ -70,8 +70,10 @@ class Lemmatiser:
         tried = self._edits[answers[cells]].with_columns(word=uses.words.gather(places))
         has_ends = word.str.starts_with(pl.col("cut_front")) & word.str.ends_with(pl.col("cut"))
         tried = tried.select(lemma=edited(word), fits=has_ends & (stem_length(word) > 0))
-        keys = Uses(tried["lemma"], uses.tags[places]).keys
-        is_known = find(self.lemmas, keys) < len(self.lemmas)
+        rivals = np.flatnonzero(np.bincount(cells[0])[cells[0]] > 1)  # the others need no lookup
+        keys = Uses(tried["lemma"].gather(rivals), uses.tags[places[rivals]]).keys
+        is_known = np.zeros(len(tried), bool)
+        is_known[rivals] = find(self.lemmas, keys) < len(self.lemmas)
         scores = np.zeros_like(odds)
         scores[cells] = odds[cells] * tried["fits"].to_numpy() * np.where(is_known, _KNOWN_LEMMA, 1)
         return np.where(scores.any(axis=1), answers[np.arange(len(odds)), scores.argmax(axis=1)], 0)
