@@ -16,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import row, verdicts
+from measure import TREEBANKS, row, verdicts
 from simulated_labels import Treebank, read_treebank
-from tagger import ALL_TREEBANKS, ROUNDS, WORDS_A_ROUND
+from tagger import ROUNDS, WORDS_A_ROUND
 
 import syntope
 from syntope_core.tagging import corrections, storage, training
@@ -31,6 +31,7 @@ from syntope_core.tagging.tokenising import Tokenising
 Sentence = Sequence[tuple[str, str | None]]
 Learner = Callable[[dict[str, str], list[Sentence]], syntope.Tagger]
 
+ALL_TREEBANKS = [*TREEBANKS, "sw_masakhane", "yo_masakhane", "zu_masakhane"]
 FUNCTION_TAGS = {"ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "PUNCT", "SCONJ"}
 PICKS: dict[str, Callable[[str, str], bool]] = {
     "mistakes": lambda gold, given: gold != given,

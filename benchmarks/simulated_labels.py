@@ -14,6 +14,12 @@ import numpy as np
 from measure import corpora
 
 Sentences = list[list[str]]
+Tagged = list[list[tuple[str, str]]]
+
+MASAKHANE = ["bbj", "lug", "nya", "swa", "yor", "zul"]
+# dev.txt marks heads with -H, and has a few tags that the labels call otherwise.
+MALAGASY_TAGS = {"P": "PREP", "NNP": "PN", "RB": "ADV", "MD": "T", "CD": "N", "ADJ-": "ADJ"}
+MALAGASY_TAGS |= {"@:": ":", '"@': '"', '@"@': '"'}
 
 
 def word_of(form: str) -> str:
@@ -93,3 +99,39 @@ def read_treebank(name: str) -> Treebank:
         sentences.append([row[1] for row in rows])
         tags.append([row[3] for row in rows])
     return Treebank(sentences, tags)
+
+
+def as_treebank(sentences: Tagged) -> Treebank:
+    forms, tags = ([[token[at] for token in it] for it in sentences] for at in (0, 1))
+    return Treebank(forms, tags)
+
+
+def read_masakhane(language: str, part: str) -> Tagged:
+    text = lzma.decompress((corpora() / f"masakhane/{language}-{part}.txt.xz").read_bytes())
+    blocks = (block.strip().split("\n") for block in text.decode().strip().split("\n\n"))
+    rows = ([line.strip().rpartition(" ") for line in block] for block in blocks)
+    return [it for block in rows if (it := [(form, tag) for form, _, tag in block if form])]
+
+
+def read_malagasy(name: str) -> Tagged:
+    def token(written: str) -> tuple[str, str]:
+        form, _, tag = written.removesuffix("-H").rpartition("|")
+        return form, MALAGASY_TAGS.get(tag, tag)
+
+    lines = (corpora() / f"malagasy/{name}.txt").read_text().splitlines()
+    return [list(map(token, line.split())) for line in lines if line.strip()]
+
+
+@cache
+def read_parts(name: str) -> tuple[Treebank, Treebank, Treebank]:
+    """A language's corpus, the part of it that gives tagged sentences, and new text to judge by.
+
+    For MasakhaPOS these are train and dev, train, and test. A treebank's first three quarters stand
+    for the first two, and its last quarter for the third.
+    """
+    if name in MASAKHANE:
+        train, dev, test = (read_masakhane(name, part) for part in ("train", "dev", "test"))
+        return as_treebank(train + dev), as_treebank(train), as_treebank(test)
+    whole = read_treebank(name)
+    known, new = whole.split(range(len(whole.sentences) * 3 // 4))
+    return known, known, new

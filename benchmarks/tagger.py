@@ -1,13 +1,13 @@
-"""Taggers from a few labels, on nine treebanks: their accuracy and their speed.
+"""Taggers on text that is not in their corpus: their accuracy and their speed.
 
-    python benchmarks/tagger.py [--parts PART ...] [--treebanks NAME ...] [--keep FOLDER]
+    python benchmarks/tagger.py [--parts PART ...] [--languages NAME ...] [--keep FOLDER]
 
-The answers are simulated. A corpus is a treebank without its tags, which only answer the
-questions and judge. The comparison with CRFsuite needs `pip install python-crfsuite`, and
-brown-cluster's `wcluster` on PATH.
+The labels are simulated from gold tags, except for Malagasy. The comparison with CRFsuite needs
+`pip install python-crfsuite`, and brown-cluster's `wcluster` on PATH.
 """
 
 import argparse
+import lzma
 import random
 import resource
 import subprocess
@@ -15,8 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
-from math import nan
+from itertools import chain
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -24,115 +23,139 @@ from typing import Any
 import crfsuite_peer
 from crfsuite_peer import CrfTagger
 from measure import TREEBANKS, corpora, row
-from simulated_labels import Sentences, Treebank, read_treebank
+from simulated_labels import (
+    MASAKHANE,
+    Sentences,
+    Treebank,
+    as_treebank,
+    read_malagasy,
+    read_parts,
+    read_treebank,
+)
 
 import syntope
 
 Figures = dict[str, float]
 Options = dict[str, Any]  # those that every job gets
 
-ALL_TREEBANKS = [*TREEBANKS, "sw_masakhane", "yo_masakhane", "zu_masakhane"]
 RAW_TEXT = {"ru_taiga": "ru_prose", "fr_gsd": "fr_novels"}
 ROUNDS = 4
 WORDS_A_ROUND = 50
-SEEDS = (0, 1)
 TIMINGS = 5
+# The 12 tags of Petrov, Das and McDonald (2012), which the Portuguese dictionary has.
+TWELVE_TAGS = {"PROPN": "NOUN", "AUX": "VERB", "CCONJ": "CONJ", "SCONJ": "CONJ", "PART": "PRT"}
+TWELVE_TAGS |= {"PUNCT": ".", "SYM": "X", "INTJ": "X"}
 
 
-def train_by_asking(
-    gold: Treebank,
-    options: Options,
-    raw_text: Path | None = None,
-    wrong_share: float = 0.0,
-    seed: int = 0,
-) -> syntope.Run:
-    """Answer the rounds of questions about a treebank's words, and train on the answers."""
-    corpus = [*gold.sentences, raw_text] if raw_text else gold.sentences
-    target = gold.sentences if raw_text else []
-    rng = random.Random(seed)
+def answers(
+    known: Treebank, options: Options, raw_text: Path | None = None, wrong_share: float = 0.0
+) -> dict[str, str]:
+    """The answers to the rounds of questions about a corpus's words."""
+    corpus = [*known.sentences, raw_text] if raw_text else known.sentences
+    target = known.sentences if raw_text else []
+    rng = random.Random(0)
     labels: dict[str, str] = {}
     for _ in range(ROUNDS):
         asked = syntope.ask(corpus, target=target, labels=labels, words=WORDS_A_ROUND, **options)
-        labels |= gold.answer(asked.table("questions")["word"].to_list(), wrong_share, rng)
-    return syntope.train(corpus, labels=labels, **options)
+        labels |= known.answer(asked.table("questions")["word"].to_list(), wrong_share, rng)
+    return labels
 
 
-def judge(run: syntope.Run, gold: Treebank) -> Figures:
-    """A train run's accuracy, that of its exported file, and how well the run estimated it."""
-    accuracy = gold.accuracy(run.tagger().tag_sentences(gold.sentences))
+def judge(title: str, run: syntope.Run, new: Treebank) -> Figures:
+    """The accuracy of a train run's tagger, and that of its exported file."""
     with tempfile.TemporaryDirectory() as folder:
         run.export(file := Path(folder, "tagger"), "tagger")
-        of_file = gold.accuracy(syntope.Tagger.load(file).tag_sentences(gold.sentences))
-    estimate, low, high = (
-        100 * (run.metrics[f"estimated_accuracy{end}"] or nan) for end in ("", "_low", "_high")
-    )
-    return {
-        "Accuracy": accuracy,
-        "Exported file": of_file,
-        "Estimate": estimate,
-        "Error of the estimate": abs(estimate - accuracy),
-        "Width of its range": high - low,
-        "Truth in the range, %": 100 * (low <= accuracy <= high),
-    }
+        taggers = {title: run.tagger(), f"{title}: the file": syntope.Tagger.load(file)}
+    return {name: new.accuracy(it.tag_sentences(new.sentences)) for name, it in taggers.items()}
 
 
 def train_peer(name: str, labelled: Treebank, options: Options) -> CrfTagger | None:
-    """CRFsuite, with Brown clusters from the whole treebank without its tags."""
+    """CRFsuite, with Brown clusters from the corpus."""
     if not crfsuite_peer.is_installed():
         return None
     folder = Path(options["store"]).parent / "brown" / name
-    return CrfTagger(labelled, crfsuite_peer.brown_paths(read_treebank(name).sentences, folder))
+    return CrfTagger(labelled, crfsuite_peer.brown_paths(read_parts(name)[0].sentences, folder))
 
 
-def from_sentences(name: str, labelled: Treebank, rest: Treebank, options: Options) -> Figures:
-    """Train both taggers on the same tagged sentences, and judge them on the rest."""
-    run = syntope.train(read_treebank(name).sentences, labels=labelled.as_labels(), **options)
-    figures = judge(run, rest)
-    if peer := train_peer(name, labelled, options):
-        figures["CRFsuite"] = rest.accuracy(peer.tag_sentences(rest.sentences))
-    return figures
-
-
-def averaged(draws: Sequence[Figures]) -> Figures:
-    return {figure: fmean(draw[figure] for draw in draws) for figure in draws[0]}
-
-
-def words(name: str, options: Options) -> Figures:
-    gold = read_treebank(name)
-    return judge(train_by_asking(gold, options), gold)
-
-
-def wrong_answers(name: str, options: Options) -> Figures:
-    gold = read_treebank(name)
-    runs = [train_by_asking(gold, options, wrong_share=0.1, seed=seed) for seed in SEEDS]
-    return averaged([judge(run, gold) for run in runs])
-
-
-def tagged_tokens(n_tokens: int, name: str, options: Options) -> Figures:
-    draws = [read_treebank(name).draw(n_tokens, seed) for seed in SEEDS]
-    return averaged([from_sentences(name, labelled, rest, options) for labelled, rest in draws])
+def averaged(columns: Sequence[Figures]) -> Figures:
+    return {figure: fmean(column[figure] for column in columns) for figure in columns[0]}
 
 
 def new_text(name: str, options: Options) -> Figures:
-    """Every other sentence is the corpus, and gives the answers. The tagger never sees the rest."""
-    corpus, unseen = read_treebank(name).every(2)
-    run = train_by_asking(corpus, options)
-    on_new_text = judge(run, unseen)
-    return {
-        "In the corpus": judge(run, corpus)["Accuracy"],
-        "New text": on_new_text["Accuracy"],
-        "New text, exported file": on_new_text["Exported file"],
+    known, training_part, new = read_parts(name)
+    words = answers(known, options)
+    labels: dict[str, list[Any]] = {
+        "200 words": [words],
+        "200 words and 1,000 tokens": [words, *training_part.draw(1000, 0)[0].as_labels()],
+        "All tagged sentences": training_part.as_labels(),
     }
+    figures: Figures = {}
+    for title, given in labels.items():
+        figures |= judge(title, syntope.train(known.sentences, labels=given, **options), new)
+    return figures
 
 
-def whole_treebank(name: str, options: Options) -> Figures:
-    held_out, labelled = read_treebank(name).every(10)
-    return from_sentences(name, labelled, held_out, options)
+def tagged_tokens(name: str, options: Options) -> Figures:
+    known, training_part, new = read_parts(name)
+    figures: Figures = {}
+    for n_tokens in (400, 2000):
+        labelled, title = training_part.draw(n_tokens, 0)[0], f"{n_tokens:,} tokens"
+        run = syntope.train(known.sentences, labels=labelled.as_labels(), **options)
+        figures |= judge(title, run, new)
+        if peer := train_peer(name, labelled, options):
+            figures[f"{title}: CRFsuite"] = new.accuracy(peer.tag_sentences(new.sentences))
+    return figures
+
+
+def wrong_answers(name: str, options: Options) -> Figures:
+    known, _, new = read_parts(name)
+    run = syntope.train(known.sentences, labels=answers(known, options, None, 0.1), **options)
+    return judge("200 words, a tenth of them wrong", run, new)
 
 
 def with_raw_text(name: str, options: Options) -> Figures:
-    gold = read_treebank(name)
-    return judge(train_by_asking(gold, options, corpora() / f"{RAW_TEXT[name]}.txt.xz"), gold)
+    known, _, new = read_parts(name)
+    raw_text = corpora() / f"{RAW_TEXT[name]}.txt.xz"
+    labels = answers(known, options, raw_text)
+    run = syntope.train([*known.sentences, raw_text], labels=labels, **options)
+    return judge("200 words", run, new)
+
+
+def with_dictionary(name: str, options: Options) -> Figures:
+    known, _, new = (
+        Treebank(part.sentences, [[TWELVE_TAGS.get(tag, tag) for tag in it] for it in part.tags])
+        for part in read_parts(name)
+    )
+    words = answers(known, options)
+    dictionary = {"dictionary": corpora() / "pt_wiktionary.tsv.xz"}
+    figures: Figures = {}
+    for title, given in {
+        "The dictionary": dictionary,
+        "200 words": {"labels": words},
+        "Both": dictionary | {"labels": words},
+    }.items():
+        run = syntope.train(known.sentences, own_tags=True, **given, **options)
+        figures |= judge(title, run, new)
+    return figures
+
+
+def real_labels(hours: str, options: Options) -> Figures:
+    """Malagasy, after so many hours of each kind of work."""
+    text = lzma.decompress((corpora() / "malagasy/raw.txt.xz").read_bytes()).decode()
+    corpus = [line.split() for line in text.splitlines() if line.strip()]
+    words: dict[str, str] = {}
+    for word, tag in chain.from_iterable(read_malagasy(f"words-{hours}")):
+        words[word] = f"{words[word]} {tag}" if word in words else tag
+    sentences, new = read_malagasy(f"sentences-{hours}"), as_treebank(read_malagasy("dev"))
+    labels: dict[str, list[Any]] = {
+        "Words": [words],
+        "Sentences": sentences,
+        "Both": [words, *sentences],
+    }
+    figures: Figures = {}
+    for title, given in labels.items():
+        figures |= judge(title, syntope.train(corpus, labels=given, own_tags=True, **options), new)
+    return figures
 
 
 def thousands_a_second(tagger: syntope.Tagger | CrfTagger, sentences: Sentences) -> float:
@@ -152,10 +175,10 @@ def milliseconds_to_load(file: Path) -> float:
 
 
 def speed(name: str, options: Options) -> Figures:
-    """Tag the whole treebank after 2,000 tagged tokens. The taggers take turns, as speed drifts."""
-    gold = read_treebank(name)
-    labelled, _ = gold.draw(2000, seed=0)
-    run = syntope.train(gold.sentences, labels=labelled.as_labels(), **options)
+    """The exported file tags the whole treebank. The taggers take turns, as speed drifts."""
+    gold, (known, _, _) = read_treebank(name), read_parts(name)
+    labelled, _ = known.draw(2000, seed=0)
+    run = syntope.train(known.sentences, labels=labelled.as_labels(), **options)
     peer = train_peer(name, labelled, options)
     turns = []
     with tempfile.TemporaryDirectory() as folder:
@@ -186,7 +209,7 @@ def rounds_on_novels(options: Options) -> None:
     gold = read_treebank("en_ewt")
     labels: dict[str, str] = {}
     print("\nRounds on EWT plus the novels")
-    row("Round", "ask", "train", "Accuracy", "Estimate")
+    row("Round", "ask", "train", "Accuracy")
     with tempfile.TemporaryDirectory() as store:
         shared = options | {
             "store": store,
@@ -198,35 +221,29 @@ def rounds_on_novels(options: Options) -> None:
             )
             labels |= {word: gold.commonest_tags[word] for word in asked.table("questions")["word"]}
             trained, train_time = timed(syntope.train, labels=labels, **shared)
-            figures = judge(trained, gold)
-            row(
-                number,
-                ask_time,
-                train_time,
-                f"{figures['Accuracy']:.1f}",
-                f"{figures['Estimate']:.1f}",
-            )
+            accuracy = gold.accuracy(trained.tagger().tag_sentences(gold.sentences))
+            row(number, ask_time, train_time, f"{accuracy:.1f}")
 
 
-# The parts that give a column of figures for each treebank, with their titles.
-TABLES: dict[str, tuple[str, Callable[[str, Options], Figures]]] = {
-    "words": ("200 words that ask chose", words),
-    "wrong": ("200 words, a tenth of the answers wrong", wrong_answers),
-    "400": ("400 tagged tokens", partial(tagged_tokens, 400)),
-    "2000": ("2,000 tagged tokens", partial(tagged_tokens, 2000)),
-    "new": ("200 words, with half of the treebank as the corpus", new_text),
-    "whole": ("Nine sentences in ten as labels", whole_treebank),
-    "raw": ("200 words, with raw text added to the corpus", with_raw_text),
-    "speed": ("Loading, and thousands of tokens a second, by CPU time", speed),
+# The parts that give a table: its title, what measures a column, and the columns.
+TABLES: dict[str, tuple[str, Callable[[str, Options], Figures], Sequence[str]]] = {
+    "masakhane": ("MasakhaPOS's test parts", new_text, MASAKHANE),
+    "malagasy": ("A person's labels for Malagasy", real_labels, ["1h", "2h", "4h"]),
+    "treebanks": ("The last quarter of each treebank", new_text, TREEBANKS),
+    "dictionary": ("A dictionary from Wiktionary, in its 12 tags", with_dictionary, ["pt_bosque"]),
+    "tokens": ("Tagged sentences alone", tagged_tokens, TREEBANKS),
+    "wrong": ("Wrong answers", wrong_answers, TREEBANKS),
+    "raw": ("With raw text added to the corpus", with_raw_text, list(RAW_TEXT)),
+    "speed": ("Loading, and thousands of tokens a second, by CPU time", speed, TREEBANKS),
 }
 PARTS = [*TABLES, "novels"]
 
 
-def print_table(part: str, treebanks: list[str], options: Options) -> None:
-    title, measure = TABLES[part]
-    names = [name for name in treebanks if part != "raw" or name in RAW_TEXT]
+def print_table(part: str, languages: list[str] | None, options: Options) -> None:
+    title, measure, names = TABLES[part]
+    names = [name for name in names if not languages or name in languages]
     if not names:
-        print(f"\nSkipped {part}: only {' and '.join(RAW_TEXT)} have raw text.")
+        print(f"\nSkipped {part}, which has none of those columns.")
         return
     columns = [measure(name, options) for name in names]
     columns.append(averaged(columns))
@@ -239,7 +256,7 @@ def print_table(part: str, treebanks: list[str], options: Options) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--treebanks", nargs="+", choices=ALL_TREEBANKS, default=ALL_TREEBANKS)
+    parser.add_argument("--languages", nargs="+", help="only these columns of the tables")
     parser.add_argument("--keep", help="a folder that keeps the word classes for the next run")
     arguments = parser.parse_args()
     if not crfsuite_peer.is_installed():
@@ -248,7 +265,7 @@ def main() -> None:
         options = {"store": f"{arguments.keep or scratch}/store", "ray": "off", "progress": False}
         for part in arguments.parts:
             if part in TABLES:
-                print_table(part, arguments.treebanks, options)
+                print_table(part, arguments.languages, options)
             else:
                 rounds_on_novels(options)
 

@@ -19,6 +19,7 @@ from syntope_core.tagging.scoring import (
     WindowWeights,
 )
 
+ABSENT = 1000  # a key that stands in for a feature, and gets no weights
 _LEAST_SHARE = 0.02  # a tag that is less likely for a neighbour is left out, which saves time
 _LAST_RATE = 0.1  # of the first; the rate falls evenly
 
@@ -171,6 +172,7 @@ def _as_matrix(
 ) -> tuple[UInt64s, NDArray[Any]]:
     """The sorted keys that the used entries have, and their sparse (entries, keys) values."""
     is_kept = np.bincount(used, minlength=n_entries).astype(bool)[features.owners]
+    is_kept &= features.keys != ABSENT
     if public is not None:
         is_kept &= np.isin(features.keys, public)
     keys, places = np.unique(features.keys[is_kept], return_inverse=True)

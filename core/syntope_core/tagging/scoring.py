@@ -21,6 +21,17 @@ from syntope_core.tagging.spelling import INNER_CAPITAL, find, keys_of, letters_
 WORD, CASE, SHAPE, LENGTH = 0, 1, 2, 3
 SUFFIXES, PREFIXES, DECOMPOSED_SUFFIXES, CLASSES = (4, 5, 6, 7), (8, 9, 10), (11, 12), (13, 14, 15)
 CAPITALS = 16  # as CASE, but it also tells of a capital inside the word
+# The remaining columns, each of which joins two earlier ones.
+PAIRS = dict(
+    enumerate(
+        [
+            *((CAPITALS, other) for other in (SHAPE, SUFFIXES[0], *PREFIXES[:2])),
+            (SUFFIXES[0], PREFIXES[0]),
+            (SUFFIXES[0], PREFIXES[1]),
+        ],
+        CAPITALS + 1,
+    )
+)
 AFFIXES = (*SUFFIXES, *PREFIXES, *DECOMPOSED_SUFFIXES)
 SPELLING = (SHAPE, LENGTH, *AFFIXES)
 _NEAR = (WORD, CASE, SUFFIXES[1], DECOMPOSED_SUFFIXES[0], *CLASSES, SHAPE, PREFIXES[1])
@@ -28,11 +39,17 @@ _FAR = (WORD, CLASSES[1])
 
 OFFSETS = (0, -1, 1, -2, 2)
 COLUMNS = ((WORD, CASE, *SPELLING, *CLASSES, CAPITALS), _NEAR, _NEAR, _FAR, _FAR)  # at each offset
-OF_UNSEEN_WORDS = (*SPELLING, CAPITALS, WORD)  # read with its n-grams; a dictionary may have WORD
+OF_UNSEEN_WORDS = (
+    *SPELLING,
+    CAPITALS,
+    *PAIRS,
+    WORD,
+)  # read with its n-grams; a dictionary may have WORD
 
 _WORDS_AT_ONCE = 2048
+_ODD = 0x9E3779B97F4A7C15  # so that the order of a pair counts
 _LONGEST_NGRAM = 4
-_USUAL_NGRAMS = 18  # a word with so many gives each the value 1, and a longer word less
+_USUAL_NGRAMS = 26  # a word with so many gives each the value 1, and a longer word less
 
 
 class Features(NamedTuple):
@@ -206,7 +223,9 @@ def windows_of(
     inner_capital = written.str.contains(INNER_CAPITAL).to_numpy()
     capitals = scramble(features[:, CASE] + inner_capital)
     features = np.column_stack([features, scramble(classes[rows]), capitals])
-    features = np.pad(features, ((0, 1), (0, 0)))
+    first, second = np.array([*PAIRS.values()]).T
+    pairs = np.uint64(_ODD) * features[:, first] + features[:, second]
+    features = np.pad(np.hstack([features, pairs]), ((0, 1), (0, 0)))
     features += np.arange(features.shape[1], dtype=np.uint64)
 
     reach = max(OFFSETS)

@@ -16,12 +16,11 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_public
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.regression import Examples, Schedule, fit_window
-from syntope_core.tagging.scoring import AFFIXES, WORD, Features, softmax
+from syntope_core.tagging.scoring import AFFIXES, CAPITALS, PAIRS, WORD, Features, softmax
 from syntope_core.tagging.spelling import keys_of
 from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens
 from syntope_core.tagging.unseen_words import learn_unseen_words, rare_examples
 
-# Chosen on the French, Finnish, Swahili and Zulu treebanks.
 _IMITATION = Schedule(epochs=2, rate=0.05, damping=1.0)
 
 
@@ -65,9 +64,10 @@ def _plain_shareable(
         logits=model.logits[rows],
     )
     windows = pruned.windows(forms, lengths)
-    of_no_letters = np.delete(windows.features[:-1], (WORD, *AFFIXES), axis=1)
+    of_no_letters = np.delete(windows.features[:-1], (WORD, *AFFIXES, *PAIRS), axis=1)
     parts = _public_parts(model, word_counts(profile, labels))
     public = np.concatenate([word_keys, parts, np.unique(of_no_letters), windows.features[-1]])
+    public = np.append(public, _public_pairs(windows.features, public))
     pruned = replace(pruned, spelling=model.spelling.only(public), window=model.window.only(public))
 
     targets = softmax(model.scores(forms, lengths))
@@ -84,13 +84,25 @@ def _plain_shareable(
     return replace(pruned, window=pruned.window.plus(learnt))
 
 
+def _public_pairs(features: UInt64s, public: UInt64s) -> UInt64s:
+    """The keys that join a word's capitals to a public feature."""
+    return np.concatenate(
+        [
+            features[np.isin(features[:, other], public), column]
+            for column, (first, other) in PAIRS.items()
+            if first == CAPITALS
+        ]
+    )
+
+
 def _public_parts(model: TaggerModel, counts: pl.DataFrame) -> UInt64s:
     """The keys of the affixes and n-grams that are common among the words with no digit."""
     counts = counts.filter(~has_digit(counts["word"]))
     if counts.is_empty():
         return np.zeros(0, np.uint64)
     windows = model.windows(counts["word"], np.ones(len(counts), np.int64))
-    affixes = Features.of_columns(windows.features[windows.entries[0]][:, AFFIXES])
+    of_letters = (*AFFIXES, *(column for column, pair in PAIRS.items() if CAPITALS not in pair))
+    affixes = Features.of_columns(windows.features[windows.entries[0]][:, of_letters])
     keys, owners, _ = affixes.joined(Features.of_ngrams(counts["word"]))
     is_used = np.isin(keys, model.spelling.keys)
     is_used[: len(affixes.keys)] = True

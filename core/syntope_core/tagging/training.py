@@ -33,7 +33,12 @@ from syntope_core.tagging.scoring import (
     softmax,
 )
 from syntope_core.tagging.spelling import keys_of
-from syntope_core.tagging.unseen_words import centred, learn_unseen_words, rare_examples
+from syntope_core.tagging.unseen_words import (
+    as_new_text,
+    centred,
+    learn_unseen_words,
+    rare_examples,
+)
 
 # These were chosen on the training parts of six MasakhaPOS languages and four treebanks.
 SELF_TRAINING = Schedule(epochs=2, rate=0.1, damping=1.0)
@@ -94,9 +99,10 @@ def train(profile: CorpusProfile, labels: Labels) -> Training:
     held_out = _logits(lexicon.evidence(rows) - answers, opinions[rows])
     shares[tokens] = softmax(held_out)
 
+    own = Features.of_columns(windows.features[:, OF_KNOWN_WORDS])
+    windows = as_new_text(windows, counts)
     model = learn_contexts(model, windows, shares, self_taught, counts)
     in_context = model.window.scores(windows, tag_shares(model.word_logits(windows)), tokens)
-    own = Features.of_columns(windows.features[:, OF_KNOWN_WORDS])
     taught = Examples(tokens, answers, start=held_out + in_context)
     learnt, forecasts = fit_window(windows, own, shares, taught, SUPERVISED, reads_own_shares=True)
     model = replace(model, window=model.window.plus(learnt))

@@ -11,20 +11,36 @@ import numpy as np
 
 from syntope_core.arrays import Float32s, Int64s, UInt64s
 from syntope_core.tagging.model import TaggerModel, tag_shares
-from syntope_core.tagging.regression import Examples, Schedule, fit_window
+from syntope_core.tagging.regression import ABSENT, Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import (
     CAPITALS,
+    CLASSES,
+    PAIRS,
     SPELLING,
+    WORD,
     Features,
     FeatureWeights,
     Windows,
     WindowWeights,
 )
+from syntope_core.tagging.spelling import scramble
 
 SCHEDULE = Schedule(epochs=3, rate=0.08, damping=1.0)
 RARE_COUNT = 20  # in the text that is learnt from
 RARITY_POWER = 0.25  # a token weighs its word's count to minus this power
 _MOST_TOKENS = 40_000
+
+
+def as_new_text(windows: Windows, counts: Int64s) -> Windows:
+    """The windows in which a word that occurs once is a neighbour like an unseen word.
+
+    `counts` has that of each token's word.
+    """
+    features = windows.features.copy()
+    once = windows.entries[0, counts <= 1]
+    features[once, WORD] = ABSENT
+    features[once[:, None], CLASSES] = scramble(np.array([-1])) + np.array(CLASSES, np.uint64)
+    return replace(windows, features=features)
 
 
 def rare_examples(counts: Int64s, targets: Float32s) -> Examples:
@@ -44,7 +60,7 @@ def learn_unseen_words(
     public: UInt64s | None = None,
 ) -> TaggerModel:
     """The model with new weights for unseen words. The arguments are as for `fit_window`."""
-    spelling = Features.of_columns(windows.features[:, (*SPELLING, CAPITALS)])
+    spelling = Features.of_columns(windows.features[:, (*SPELLING, CAPITALS, *PAIRS)])
     own = spelling.joined(Features.of_ngrams(windows.words))
     learnt, _ = fit_window(windows, own, shares, examples, SCHEDULE, public=public)
     by_spelling, *by_neighbours = learnt.by_offset

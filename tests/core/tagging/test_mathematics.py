@@ -208,7 +208,7 @@ def test_a_token_s_score_is_that_of_its_word_and_of_the_window_for_such_a_word(t
             return logits
         ngrams, _ = letters_of(windows.words[[entry]]).ngrams(4)
         logits += literal_score(model.spelling, windows.features[entry, scoring.OF_UNSEEN_WORDS])
-        return logits + literal_score(model.spelling, ngrams) * math.sqrt(18 / len(ngrams))
+        return logits + literal_score(model.spelling, ngrams) * math.sqrt(26 / len(ngrams))
 
     for token, scores in enumerate(model.scores(forms, lengths)):
         weights, times = (window, 2) if forms[token] in WORDS[::2] else (unseen_window, 1)

@@ -32,7 +32,7 @@ def leaks(file):
         word = pl.Series([secret])
         affixes = [letters_of(word).suffixes(4)[0, 1:], letters_of(word).prefixes(3)[0, 1:]]
         keys = np.concatenate([keys_of(word), *affixes, letters_of(word).ngrams(4)[0][1::3]])
-        in_any_column = keys[:, None] + np.arange(17, dtype=np.uint64)
+        in_any_column = keys[:, None] + np.arange(32, dtype=np.uint64)
         if secret.encode() in text or np.isin(in_any_column, held).any():
             found.append(secret)
     return found
