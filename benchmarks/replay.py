@@ -20,7 +20,7 @@ from simulation.simulator import Cluster, Replay, Step, replay
 WORKERS = [1, 2, 16, 64]
 S3_LATENCY = 0.02  # seconds
 TOLERANCE = 0.15  # of a prediction
-_LEAST_GAINS = {16: 12, 64: 32}  # over one worker, for a billion tokens
+_LEAST_GAINS = {16: 13, 64: 35}  # over one worker, for a billion tokens
 _LEAST_SHOWN = 0.1  # seconds; shorter steps share a row
 
 

@@ -77,11 +77,11 @@ def measure(millions: int, memory: str, chosen: argparse.Namespace) -> float:
         "V-measure of at least 97": ours.v_measure >= 0.97,
         "At most 3 bytes of cache a byte": ours.cache_per_byte <= 3,
     }
-    if chosen.baseline and millions < BILLION:
+    if chosen.baseline:
         share = ours.seconds / induce("baseline", chosen.baseline, corpus, memory).seconds
         print(f"syntope takes {share:.2f} of the baseline's time")
-        if millions >= 140:  # below that, starting takes much of the time
-            targets["At most half of the baseline's time"] = share <= 0.5
+        if millions >= BILLION:  # against release 0.2.0
+            targets["At most 0.6 of the baseline's time"] = share <= 0.6
     verdicts(targets)
     return ours.seconds / millions
 

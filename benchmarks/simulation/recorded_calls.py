@@ -5,10 +5,13 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Generic, TypeVar, cast
 from unittest.mock import patch
 
+from syntope_core.corpus.vocabulary import Index
 from syntope_core.io import buckets
+from syntope_core.wordclasses import stored_classes
 from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
 
 from . import store_requests
@@ -36,6 +39,7 @@ class _Process:
     loading: Loading = field(default_factory=Loading)
     needs: set[str] = field(default_factory=set)  # of the present call
     preparations: dict[str, Work] = field(default_factory=dict)  # likewise
+    kept: set[str] = field(default_factory=set)  # the files that `_kept` has read
 
 
 _PROCESS = _Process()
@@ -153,7 +157,20 @@ def _add_hooks() -> None:
     hooks = _PROCESS.hooks
     hooks.enter_context(store_requests.counting())
     hooks.enter_context(patch.object(buckets, "read_shared", _read_shared))
+    for owner, name in [(Index, "load"), (stored_classes, "read")]:
+        hooks.enter_context(patch.object(owner, name, partial(_kept, getattr(owner, name))))
     hooks.enter_context(_PROCESS.loading.watching())
+
+
+def _kept(read: Callable[[str], T], uri: str) -> T:
+    """A process reads this once, and keeps it for its later calls."""
+    with METER.apart() as within:
+        result = read(uri)
+    if uri not in _PROCESS.kept:
+        _PROCESS.kept.add(uri)
+        _PROCESS.preparations[uri] = _of_a_worker(within[0])
+    _PROCESS.needs.add(uri)
+    return result
 
 
 def _read_shared(uri: str) -> Any:
