@@ -14,7 +14,8 @@ from pathlib import Path
 from statistics import fmean
 
 from measure import TREEBANKS, row, verdicts
-from simulated_loop import MASAKHANE, Language, Words, load, read_malagasy
+from simulated_labels import MASAKHANE, read_malagasy
+from simulated_loop import Language, Words, load
 
 from syntope_core.tagging.estimate import estimate_accuracy
 from syntope_core.tagging.training import Training

@@ -13,7 +13,8 @@ from statistics import fmean
 
 import polars as pl
 from measure import row
-from simulated_loop import MASAKHANE, Language, Tagged, Words, load
+from simulated_labels import MASAKHANE, Tagged
+from simulated_loop import Language, Words, load
 
 from syntope_core.tagging import advice
 from syntope_core.tagging.second_tags import find_second_tags

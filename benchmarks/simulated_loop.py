@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from corrections import load_profile
 from measure import corpora
-from simulated_labels import Treebank, read_treebank, word_of
+from simulated_labels import Tagged, Treebank, as_treebank, read_malagasy, read_parts, word_of
 
 from syntope_core.arrays import Int64s
 from syntope_core.tagging.labels import WORD_LABELS, Labels
@@ -23,17 +23,9 @@ from syntope_core.tagging.questions import choose_words
 from syntope_core.tagging.sentence_questions import choose_sentences
 from syntope_core.tagging.training import Training, train
 
-MASAKHANE = ["bbj", "lug", "nya", "swa", "yor", "zul"]
-# dev.txt marks heads with -H, and has a few tags that the labels call otherwise.
-MALAGASY_TAGS = {"P": "PREP", "NNP": "PN", "RB": "ADV", "MD": "T", "CD": "N", "@:": ":"} | {
-    '"@': '"',
-    '@"@': '"',
-    "ADJ-": "ADJ",
-}
 LEAST_SHARE = 0.1  # of a word's tokens, for a tag that a person would think of
 
 Words = list[tuple[str, str]]
-Tagged = list[list[tuple[str, str]]]
 
 
 @dataclass(frozen=True)
@@ -109,32 +101,7 @@ def load(name: str, stores: Path, share: float = 1.0) -> Language:
         text = lzma.decompress((corpora() / "malagasy/raw.txt.xz").read_bytes()).decode()
         known = Treebank([line.split() for line in text.splitlines() if line.strip()], [])
         new = as_treebank(read_malagasy("dev"))
-    elif name in MASAKHANE:
-        known = as_treebank(read_masakhane(name, "train") + read_masakhane(name, "dev"))
-        new = as_treebank(read_masakhane(name, "test"))
     else:
-        whole = read_treebank(name)
-        known, new = whole.split(range(len(whole.sentences) * 3 // 4))
+        known, _, new = read_parts(name)
     corpus = Treebank(known.sentences[: round(share * len(known.sentences))], [])
     return Language(load_profile(corpus, stores / f"{name}-{share}"), known, new)
-
-
-def as_treebank(sentences: Tagged) -> Treebank:
-    forms, tags = ([[token[at] for token in it] for it in sentences] for at in (0, 1))
-    return Treebank(forms, tags)
-
-
-def read_masakhane(language: str, part: str) -> Tagged:
-    text = lzma.decompress((corpora() / f"masakhane/{language}-{part}.txt.xz").read_bytes())
-    blocks = (block.strip().split("\n") for block in text.decode().strip().split("\n\n"))
-    rows = ([line.strip().rpartition(" ") for line in block] for block in blocks)
-    return [it for block in rows if (it := [(form, tag) for form, _, tag in block if form])]
-
-
-def read_malagasy(name: str) -> Tagged:
-    def token(written: str) -> tuple[str, str]:
-        form, _, tag = written.removesuffix("-H").rpartition("|")
-        return form, MALAGASY_TAGS.get(tag, tag)
-
-    lines = (corpora() / f"malagasy/{name}.txt").read_text().splitlines()
-    return [list(map(token, line.split())) for line in lines if line.strip()]
