@@ -18,9 +18,11 @@ Work = Literal["words", "sentences", "second_tags", "raw_text"]
 # What a person does in half an hour, by the Malagasy labels of Garrette and others (2013).
 WORDS, TOKENS = 250, 450
 SECOND_TAGS = 20  # words that `ask` offers
-# The share of the doubt that each kind of work turns into right tags, in simulations.
-_MENDED: dict[Work, float] = {"words": 1.0, "sentences": 1.0, "second_tags": 0.3, "raw_text": 0.15}
-_OF_CONTEXT = 0.05  # the share of all other doubt that sentences mend, by what they show of context
+# The share of the doubt that each kind of work turns into right tags, in simulations on six
+# MasakhaPOS languages. That of second tags is tripled, as they take a third of the time.
+_MENDED: dict[Work, float] = {"words": 1.0, "sentences": 1.0, "second_tags": 0.4, "raw_text": 0.25}
+# Sentences also show contexts. That bears on all doubt, and most on words that were only listed.
+_OF_ALL_WORDS, _OF_LISTED_WORDS = 0.05, 0.3
 _RARE_COUNT = 2  # in the corpus; such a word's neighbours say little of it
 
 _ADVICE: dict[Work, str] = {
@@ -85,10 +87,12 @@ def doubt_reached(
     # New text has about one token less of each word than the corpus, and unseen words instead.
     recurring = doubt * (1 - 1 / counts)
     chance_of_meeting = 1 - (-TOKENS * pl.col("share")).exp()
+    of_listed = doubt.filter(has_one_label, ~is_in_sentences).top_k(SECOND_TAGS).sum()
+    by_contexts = _OF_ALL_WORDS * doubt.sum() + _OF_LISTED_WORDS * of_listed
     reached = words.select(
         words=recurring.filter(is_unasked).top_k(WORDS).sum(),
-        sentences=(recurring * chance_of_meeting).filter(is_open).sum() + _OF_CONTEXT * doubt.sum(),
-        second_tags=doubt.filter(has_one_label, ~is_in_sentences).top_k(SECOND_TAGS).sum(),
+        sentences=(recurring * chance_of_meeting).filter(is_open).sum() + by_contexts,
+        second_tags=of_listed,
         raw_text=doubt.filter(counts <= _RARE_COUNT).sum(),
     )
     return {work: reached[work].item() for work in _MENDED}
