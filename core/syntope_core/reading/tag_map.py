@@ -27,7 +27,8 @@ _COMMENT = re.compile(r"#+ +\S+ +\S")  # but "# SYM" is a row
 class TagMap:
     """Renames tags in one step, so that two can be swapped. A tag that it lacks stays.
 
-    A tag with no new name is dropped. One with several stands for any of them.
+    A tag with no new name is dropped. One with several stands for any of them. They keep their
+    order, since a listed word's first tag is taken for its commonest.
     """
 
     lines: TagMapLines = ()
@@ -104,8 +105,8 @@ def read_tag_map(source: Source, encoding: str) -> TagMap:
         names.setdefault(old, []).extend(new)
         if "_" in names[old] and {*names[old]} != {"_"}:
             raise InputError(f"{source.uri}, line {number}: {excerpt(old)} is dropped and renamed")
-    distinct = ((old, tuple(sorted({*new} - {"_"}))) for old, new in names.items())
-    return TagMap(tuple(distinct))
+    kept = {old: [tag for tag in dict.fromkeys(new) if tag != "_"] for old, new in names.items()}
+    return TagMap(tuple((old, tuple(new)) for old, new in kept.items()))
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -167,7 +167,7 @@ def test_a_map_renames_in_one_step_widens_drops_and_keeps(entries):
     [
         "n\tNOUN\nconj\tCCONJ\nconj\tSCONJ\n,\t.\n",
         '\ufefffrom,to\r\nn,NOUN\r\nconj,"CCONJ, SCONJ"\r\n",",.\r\n,\r\n',
-        "# for my dictionary\nn -> NOUN\nconj: SCONJ CCONJ\n, → .\n",
+        "# for my dictionary\nn -> NOUN\nconj: CCONJ SCONJ\n, → .\n",
         "My tags\nTO\tNOTE\tFROM\nNOUN\tnouns\tn\nCCONJ SCONJ\t\tconj\n.\tcomma\t,\n",
         "n;NOUN;\nconj;CCONJ;SCONJ\n,;.;\n",
     ],
@@ -195,6 +195,13 @@ def test_a_map_leaves_sentences_whole_and_a_persons_tag_exact(source):
     assert checked.labels.tags.to_list() == ["PRON", "VERB", None, "NOUN", "VERB", "ADV", None]
     assert checked.labels.words["tag"].to_list() == ["CCONJ", "SCONJ", "VERB"]
     assert checked.are_whole.all()
+
+
+def test_a_listed_word_gets_the_names_of_its_tag_in_the_order_of_the_map(source):
+    read = labels.read(source("is\tv\ncat\tNOUN\n"), ReadingOptions(expects="words"))
+    tag_map = read_tag_map(source("v VERB AUX\n", "map"), "utf-8")
+    checked = join_label_files(list(read), "auto", Folding(), tag_map)
+    assert checked.labels.words["tag"].to_list() == ["VERB", "AUX", "NOUN"]
 
 
 def matched(listed, corpus):
