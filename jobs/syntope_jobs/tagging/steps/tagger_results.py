@@ -25,7 +25,6 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.tagging.steps import taggers
 from syntope_jobs.tagging.steps.label_checks import name_absent_words
 from syntope_jobs.tagging.steps.morphology import learn_analysers, n_labels
-from syntope_jobs.tagging.steps.outlook import report_estimate
 
 _WORDS_OF_A_TAG = 10
 
@@ -65,13 +64,32 @@ def write_results(
         "labelled_tokens": given.labels.tags.count(),
         **{f"{column}_labels": n_labels(given.labels, column) for column in given.analyses},
         "corrected_tokens": given.n_corrections,
-        **report_estimate(trained.estimate, given, job),
+        **_report_estimate(trained.estimate, given, job),
         "next_work": trained.advice.work,
         "advice": trained.advice.text,
         "overruled_words": overruled["word"].n_unique(),
         "doubtful_labels": len(doubtful),
         "conflicts": len(given.conflicts),
     }
+
+
+def _report_estimate(estimate: Estimate, labels: CheckedLabels, job: Job) -> Metrics:
+    """The estimate's metrics. One that cannot be trusted is withheld, with the reason."""
+    if labels.learns_from_corrections:
+        estimate = estimate.doubted("the sentences are only partly tagged, so are no fair sample")
+    for echo in estimate.left_out:
+        job.report.say(f"{echo}, so the estimate of accuracy leaves it out")
+    figures: Metrics = {
+        "estimated_accuracy": estimate.accuracy,
+        "estimated_accuracy_low": estimate.low,
+        "estimated_accuracy_high": estimate.high,
+        "estimated_from": estimate.source,
+    }
+    reason = "; and ".join(estimate.doubts) or None
+    if reason:
+        job.report.say(f"There is no estimate of accuracy: {reason}")
+        figures = dict.fromkeys(figures)
+    return figures | {"estimate_is_doubtful": bool(reason), "no_estimate_reason": reason}
 
 
 def _write_tagger(
