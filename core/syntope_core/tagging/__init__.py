@@ -3,6 +3,8 @@
 Learning, in the order of use:
 
     labels, joined_labels       a person's labels, once they have been read, and their conflicts
+    dictionary_tags             a dictionary in the labels' tags
+    dictionary_words            and in the corpus's spelling
     corrections                 which sentences to learn from, and what becomes of the others
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
@@ -24,7 +26,8 @@ Tagging, which imports none of those, nor SciPy:
     labelled_sentences          the sentences that were among the labels, and their corrections
     tokenising, cutting/        cutting raw text as the corpus was cut
     storage                     arrays for that file, and records for the cache
-    conllu                      writing the result
+    conllu, vertical            writing the result
+    tagged_text                 a tagged corpus's rows with their documents
     evaluation                  judging it against gold tags
 
 `in_context/` has both halves again, for a tagger that also reads a pretrained model. So has
