@@ -42,7 +42,8 @@ class Checkpoints:
 
     def discard(self, folder: str) -> None:
         """Remove a step's folder, unless a later attempt has taken over and may be using it."""
-        if not folder.startswith(self.folder) or not self._attempt.is_over():
+        is_this_attempts_own = not folder.startswith(self.folder)  # see `Job.nearby`
+        if is_this_attempts_own or not self._attempt.is_over():
             files.discard(folder, first=".record")  # so that no note outlives what it vouches for
 
     def _once(

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from syntope_core.io import files, streams
@@ -13,6 +12,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.checkpoints import Checkpoints
 from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.runs.local_scratch import local_scratch
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.report import Report
 from syntope_jobs.runs.tables import Tables
@@ -23,6 +23,7 @@ from syntope_workers.runtime.placement import Workload
 
 Metrics = dict[str, Any]
 StartWorkers = Callable[["Job", Spec, Workload], Executor]
+_ROOM_PER_BYTE_OF_TEXT = 32  # for its shuffles. Windows of three take up to 8
 
 
 class Job:
@@ -76,8 +77,8 @@ class Job:
         local = None
         if workload.is_small_count and not (self.is_rehearsal or files.is_local(self.store.uri)):
             # Before the workers, so that it is removed after they have stopped writing.
-            folder = TemporaryDirectory(prefix="syntope-", ignore_cleanup_errors=True)
-            local = self.resources.enter_context(folder)
+            room = _ROOM_PER_BYTE_OF_TEXT * workload.text_bytes
+            local = self.resources.enter_context(local_scratch(room))
         with self.report.timed("starting"):
             self.started_executor = self._start_workers(self, spec, workload)
         self._local_scratch = local if self.executor.is_on_one_machine else None
@@ -103,10 +104,11 @@ class Job:
         return self.nearby(self.attempt.scratch)
 
     def nearby(self, folder: str) -> str:
-        """A folder in the run's scratch that `resume` can do without, or a temporary one for it.
+        """Where to keep a folder of the run's scratch that `resume` can do without.
 
-        A small job on one machine makes its shuffles' files about as fast as it could send them
-        to S3, so it keeps them on the machine.
+        That is in the store, unless the store is on S3 and the job is a small one on one machine.
+        Such a job makes its shuffles' files about as fast as it could send them, so it keeps them
+        on the machine if that has the room.
         """
         in_store = self.attempt.run_scratch
         return (self._local_scratch or in_store) + folder.removeprefix(in_store)

@@ -10,7 +10,7 @@ from syntope_workers.runtime.calls import Task
 def deliver(uris: Sequence[str], n_buckets: int, folder: str, job: Job) -> list[shuffle.Inbox]:
     """An inbox for each bucket of the files. A wide shuffle first runs tasks that bundle them.
 
-    The bundles go in `folder`, which must be among the job's checkpoints. Discard it afterwards.
+    The bundles go in `folder`, within the job's checkpoints or scratch. Discard it afterwards.
     """
     rounds, inboxes = shuffle.plan(uris, n_buckets, folder)
     for number, bundles in enumerate(rounds):
