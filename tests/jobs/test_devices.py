@@ -15,6 +15,8 @@ import torch
 from polars.testing import assert_frame_equal
 
 import syntope
+from syntope_core.corpus import ranking
+from syntope_core.corpus.vocabulary import Index
 from syntope_core.embeddings.interactions import completion
 from syntope_core.models import extraction, in_context, loading
 from syntope_core.models.request import ModelRequest
@@ -24,6 +26,7 @@ from syntope_core.tagging.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordclasses.vectors import kmeans
 from syntope_jobs.specs import KINDS
+from syntope_workers.runtime import devices
 from syntope_workers.runtime.placement import Workload
 from tests import languages, tiny_models
 from tests.conftest import ROOT
@@ -296,6 +299,27 @@ def test_auto_gives_the_gpu_a_model_but_no_small_work(files):
         assert not gpu.calls
         CASES["embed spans"][0](files)
         assert gpu.calls
+
+
+def test_a_gpu_that_joins_later_adds_nothing_to_the_cache_of_a_cpus_vectors(files, monkeypatch):
+    with simulated_gpu() as gpu, monkeypatch.context() as patch:
+        n_gpus = iter([0])  # when the model is first loaded
+        patch.setattr(devices, "local_gpus", lambda: next(n_gpus, 1))
+        syntope.induce(files.corpus, classes=3, model=files.bert, ray="off")
+    assert not gpu.calls
+
+
+def test_a_models_driver_needs_no_index_of_the_vocabularys_tail(files, monkeypatch):
+    monkeypatch.setattr(ranking, "HEAD_WORDS", 7)
+    load = Index.load
+
+    def load_outside_the_driver(folder):
+        assert "syntope_jobs" not in sys._getframe(1).f_code.co_filename
+        return load(folder)
+
+    monkeypatch.setattr(Index, "load", load_outside_the_driver)
+    run = syntope.induce(files.corpus, classes=3, model=files.bert, ray="off")
+    assert len(run.table("classes")) == run.metrics["types"] == 9
 
 
 @pytest.mark.parametrize("size", [{"text_bytes": 1 << 20}, {"vector_numbers": 1 << 20}])

@@ -60,7 +60,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     counts.count([unit, Unit(inductions.WINDOW)])
     prepared = sample_vectors.prepare(model, corpus, counts, spec, job)
 
-    with job.executor.pool(job.device) as pool:
+    with job.executor.pool(model.device) as pool:
         sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
         require_known_script(model.request.name, float(sample.is_unread.mean()))
         call = ActorCall(tasks.find_classes, prepared.uri, spec.classes, spec.seed)

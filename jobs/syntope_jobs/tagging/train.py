@@ -55,7 +55,7 @@ def run(spec: Train, job: Job) -> Metrics:
     metrics: Metrics = {}
     if model:
         prepared = sample_vectors.prepare(model, corpus, Counts(text, job), spec, job)
-        with job.executor.pool(job.device) as pool:
+        with job.executor.pool(model.device) as pool:
             sample, metrics = sample_vectors.load_or_build(prepared, text, pool, job)
             labelled = ModelPasses(model, pool, job).project(
                 "Reading the labels", labels.forms, labels.lengths, sample.space.projection

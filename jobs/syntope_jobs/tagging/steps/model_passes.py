@@ -21,8 +21,10 @@ from syntope_jobs.models.model import JobModel, chosen_layers
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.specs.wordclasses import Induce
+from syntope_workers.models import loading
 from syntope_workers.runtime.calls import ActorCall
-from syntope_workers.runtime.executor import Pool
+from syntope_workers.runtime.devices import Device
+from syntope_workers.runtime.executor import Pool, call_on_pool
 from syntope_workers.tagging import in_context as tasks
 from syntope_workers.tagging.in_context import Sentences
 
@@ -32,10 +34,11 @@ _TOKENS_IN_A_SHARD = 4096
 
 @dataclass(frozen=True)
 class ChosenModel:
-    """A job's model, which is known to load, pinned to one revision and one layer."""
+    """A job's model, which is known to load, pinned to one revision, layer and kind of device."""
 
     request: ModelRequest
     layer: int
+    device: Device  # for every later pool, since the cache's folder is for this kind of device
     cache_folder: str
     metrics: Metrics
 
@@ -60,7 +63,9 @@ def choose_model(spec: Induce | Train, job: Job) -> ChosenModel:
         asked = spec.layers or [str((description.depth + 1) // 2)]
         [layer] = chosen_layers(asked, range(description.depth + 1), model.request.name)
         folder = model.cache_folder(description)
-    return ChosenModel(model.request, layer, folder, model.metrics | {"layer": layer})
+        is_on_gpu = call_on_pool(pool, ActorCall(loading.device_of)) != "cpu"
+    device: Device = "cuda" if is_on_gpu else "cpu"
+    return ChosenModel(model.request, layer, device, folder, model.metrics | {"layer": layer})
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import Int32s, Int64s, offsets_of
 from syntope_core.corpus.shards import Corpus
-from syntope_core.corpus.vocabulary import Index
+from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.errors import InputError
 from syntope_core.store import cache
 from syntope_core.tagging import storage
@@ -119,4 +119,10 @@ def _by_length(sentences: pl.Series) -> tuple[pl.Series, Int64s]:
 
 
 def _word_ids(forms: pl.Series, text: Text) -> Int32s:
-    return Index.load(text.vocabulary_uri).ids(text.folding.words(forms).rechunk().to_arrow())
+    """Ids in the vocabulary's head, which is all that a driver holds. The tail gets the next."""
+    head = text.head["word"]
+    of_others = len(head) if text.layout.n_tail_words else head.index_of(UNKNOWN)
+    ids = text.folding.words(forms).replace_strict(
+        head, pl.int_range(len(head), eager=True), default=of_others, return_dtype=pl.Int32
+    )
+    return ids.to_numpy()
