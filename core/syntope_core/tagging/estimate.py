@@ -14,7 +14,7 @@ import polars as pl
 from syntope_core.arrays import Bools, Float32s, Floats, offsets_of
 from syntope_core.errors import excerpt
 from syntope_core.tagging.labels import places_in
-from syntope_core.tagging.lexicon import Lexicon
+from syntope_core.tagging.lexicon import Lexicon, fit_lexicon
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.sentence_questions import are_labelled, texts_of
 from syntope_core.tagging.training import Training
@@ -29,10 +29,10 @@ _SHARPNESSES = np.linspace(0.5, 2, 31)  # powers of the lexicon's opinions, of w
 _USUAL_SHARPNESS, _SHARPNESS_DEVIATION = 1.1, 0.2  # on six MasakhaPOS languages
 
 # New text has other topics than the labelled sentences. On those six languages that cost this much.
-_NEW_TEXT_SHIFT = 0.025
+_NEW_TEXT_SHIFT = 0.022
 # It is seldom easier than expected, but it can be much harder, or be judged by a person who draws
 # the lines between tags elsewhere. These margins come on top of the sample's.
-_SENTENCES_ABOVE, _SENTENCES_BELOW = 0.025, 0.07
+_SENTENCES_ABOVE, _SENTENCES_BELOW = 0.04, 0.08
 _WORDS_ABOVE, _WORDS_BELOW = 0.03, 0.16
 _STANDARD_ERRORS = 1.645  # for nine times in ten
 
@@ -144,20 +144,31 @@ def _from_sentences(judges: pl.DataFrame, handicaps: Floats, lexicon: Lexicon) -
 
 
 def _from_words(training: Training) -> Estimate:
+    """Several tags blur what a word says of others, but make the tagger no worse than one does."""
+    labels, lexicon, folding = training.labels, training.lexicon, training.model.folding
+    lexicons = [lexicon]
+    if (lexicon.listed.sum(axis=1) > 1).any():
+        first_tags = labels.words.filter(folding.words(labels.words["word"]).is_first_distinct())
+        lexicons.append(fit_lexicon(lexicon.table, replace(labels, words=first_tags), folding))
+    accuracy = _MAIN_TAG_SHARE * max(map(_chance_of_main_tag, lexicons))
+    n_words = len(labels.labelled_words(folding))
+    return _with_range(accuracy, 0.5 / math.sqrt(max(n_words, 1)), "words")
+
+
+def _chance_of_main_tag(lexicon: Lexicon) -> float:
     """How likely the corpus's tokens are to get their word's main tag.
 
     A labelled word does, however many tags it has. For the others that is the lexicon's confidence.
     Its accuracy on the labelled words would be far too gloomy, since `ask` chooses the hard ones.
     """
-    lexicon = training.lexicon
     ends = np.cumsum(lexicon.table.counts)
-    rows = np.searchsorted(ends, (np.arange(_JUDGED_TOKENS) + 0.5) * ends[-1] / _JUDGED_TOKENS)
+    tokens = (np.arange(_JUDGED_TOKENS) + 0.5) * ends[-1] / _JUDGED_TOKENS
+    rows, weights = np.unique(np.searchsorted(ends, tokens), return_counts=True)
     given = lexicon.listed | (lexicon.token_counts > 0)
     has_one_tag = np.flatnonzero(given.sum(axis=1) == 1)[:_MOST_JUDGING_WORDS]
-    sharpness = _best_sharpness(training.opinions[has_one_tag], given[has_one_tag])
-    confidence = _sharpened(training.opinions[rows], sharpness).max(axis=1)
-    accuracy = _MAIN_TAG_SHARE * np.where(given[rows].any(axis=1), 1, confidence).mean(dtype=float)
-    return _with_range(accuracy, 0.5 / np.sqrt(max(given.any(axis=1).sum(), 1)), "words")
+    sharpness = _best_sharpness(lexicon.opinions(has_one_tag), given[has_one_tag])
+    confidence = _sharpened(lexicon.opinions(rows), sharpness).max(axis=1)
+    return float(np.average(np.where(given[rows].any(axis=1), 1, confidence), weights=weights))
 
 
 def _best_sharpness(held_out: Float32s, given: Bools) -> float:

@@ -75,12 +75,12 @@ def test_two_hundred_answers_give_a_good_tagger_that_knows_its_accuracy(yoruba, 
 def test_the_estimate_does_not_fall_when_words_rightly_get_several_tags(yoruba, from_answers):
     uses = Counter((form.lower(), tag) for sentence in yoruba.sentences for form, tag in sentence)
     answers = {
-        word: ", ".join({main} | {t for (w, t), n in uses.items() if w == word and n >= 3})
+        word: ", ".join([main, *(t for w, t in uses if w == word and t != main and uses[w, t] > 2)])
         for word, main in yoruba.answers.items()
     }
     assert sum("," in tags for tags in answers.values()) > 20
     estimate = yoruba.train(answers).metrics["estimated_accuracy"]
-    assert estimate > from_answers.metrics["estimated_accuracy"] - 0.003
+    assert estimate >= from_answers.metrics["estimated_accuracy"]
 
 
 def test_a_tagger_s_own_output_is_left_out_of_the_estimate(yoruba, own_output, write):
