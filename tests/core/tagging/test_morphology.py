@@ -73,7 +73,9 @@ def test_more_labels_move_the_weights_from_the_prior_to_the_truth():
     rng, truth = np.random.default_rng(0), np.array([2.0, -1.0])
     clues, use = rng.normal(size=(90_000, 2)), np.arange(90_000) // 3
     targets = ranking.shares_in(use, clues @ truth)
-    fitted = [ranking.fit(clues[:n], use[:n], targets[:n], -truth) for n in (0, 30, 3000, 90_000)]
+    fitted = [
+        ranking.fit(clues[:n], use[:n], targets[:n], -truth, 100) for n in (0, 30, 3000, 90_000)
+    ]
     distances = [np.abs(weights - truth).max() for weights in fitted]
     assert distances[0] == 4 and distances[-1] < 0.4
     assert all(before > after for before, after in pairwise(distances))

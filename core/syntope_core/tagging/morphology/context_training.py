@@ -1,7 +1,8 @@
 """What a token's neighbours say of its features.
 
-The corpus's sample shows which neighbours agree, even if only words are labelled. Tagged sentences
-then teach a logistic regression, with each token's own label left out of its word's evidence.
+The corpus's sample shows which neighbours agree, and which govern a value as a preposition does a
+case, even if only words are labelled. Tagged sentences then teach a logistic regression, with each
+token's own label left out of its word's evidence.
 """
 
 from dataclasses import replace
@@ -14,7 +15,9 @@ from syntope_core.arrays import Bools, Float32s, Int64s
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.morphology.evidence import Evidence, TaggedText
 from syntope_core.tagging.morphology.features import (
+    OWN_TAG,
     SURE,
+    SURROUNDINGS,
     Bundles,
     Contexts,
     Entries,
@@ -22,14 +25,17 @@ from syntope_core.tagging.morphology.features import (
     contexts_of,
     scores_of,
 )
+from syntope_core.tagging.morphology.guesses import numbered
 from syntope_core.tagging.scoring import softmax
 from syntope_core.tagging.spelling import find
 from syntope_core.tagging.vectors import one_hot
 
 _EPOCHS, _BATCH, _RATE = 4, 128, 0.1
 _MOST_TOKENS = 100_000
-_AGREEMENT = 0.5  # below 1, since a word's vector has already weighed its usual neighbours
-_PAIRS_EXPECTED = 5.0  # agreement counts only where it is well above so many pairs
+# These are below 1, since a word's vector has already weighed its usual neighbours.
+_AGREEMENT, _GOVERNMENT = 0.5, 0.35
+_PRIOR_COUNT = 4.0  # the sample has a say only where it has well over so many tokens
+_LEAST_COUNT = 10
 
 
 def learn_context(
@@ -53,7 +59,7 @@ def learn_context(
 
     sample, labelled = evidence.sample, evidence.labelled
     in_sample = contexts(sample, of_tokens(sample, False), np.ones(len(sample.tokens), bool))
-    agreement = _agreement(in_sample, bundles)
+    start = _government(in_sample, bundles), _agreement(in_sample, bundles)
 
     given = evidence.answers.drop_nulls(["features", "token"])
     use, answers = labelled.tokens["use"].to_numpy(), np.full(len(labelled.tokens), -1)
@@ -61,7 +67,28 @@ def learn_context(
     is_right = (entries.bundles[use] == answers[:, None]) & (tokens[use] > 0)
     hidden = of_tokens(labelled, is_right)
     is_open = is_right.any(axis=1) & ((hidden.shares * is_right).sum(axis=1) < SURE)
-    return _regression(contexts(labelled, hidden, is_open), is_right[is_open], agreement, bundles)
+    return _regression(contexts(labelled, hidden, is_open), is_right[is_open], *start, bundles)
+
+
+def _government(sample: Contexts, bundles: Bundles) -> Weights:
+    """For each of the common surroundings, the log odds ratio of each value there."""
+    keys, counts = np.unique(sample.keys[:, SURROUNDINGS], return_counts=True)
+    keys, own = keys[counts >= _LEAST_COUNT], sample.values[:-1]
+    tags = numbered(sample.keys[:, OWN_TAG])
+    usual = (one_hot(tags, tags.max() + 1).T @ own / np.bincount(tags)[:, None])[tags]
+    members = sum(one_hot(find(keys, sample.keys[:, it]), len(keys) + 1) for it in SURROUNDINGS).T
+    by_chance = members @ usual
+    weights = _log_odds_ratio(members @ own, by_chance, by_chance @ bundles.names @ bundles.names.T)
+    weights[-1] = 0
+    return Weights(keys, (_GOVERNMENT * weights).astype(np.float16))
+
+
+def _log_odds_ratio(found: Float32s, by_chance: Float32s, total: Float32s) -> Float32s:
+    ours, theirs = (
+        np.log((count + _PRIOR_COUNT) / (np.maximum(total - count, 0) + _PRIOR_COUNT))
+        for count in (found, by_chance)
+    )
+    return ours - theirs
 
 
 def _agreement(sample: Contexts, bundles: Bundles) -> Weights:
@@ -80,22 +107,20 @@ def _agreement(sample: Contexts, bundles: Bundles) -> Weights:
             members @ (other * (has_own @ names.T)),
         )
         by_chance = (left * right) @ names / (both + 1e-6)
-        for agreeing, sign in ((same, 1), (by_chance, -1)):
-            differing = np.maximum(both - agreeing, 0)
-            weights += sign * np.log((agreeing + _PAIRS_EXPECTED) / (differing + _PAIRS_EXPECTED))
+        weights += _log_odds_ratio(same, by_chance, both)
     return Weights(keys, (_AGREEMENT * weights).astype(np.float16))
 
 
 def _regression(
-    contexts: Contexts, is_right: Bools, start: Weights, bundles: Bundles
+    contexts: Contexts, is_right: Bools, government: Weights, start: Weights, bundles: Bundles
 ) -> tuple[Weights, Weights]:
     """By AdaGrad, as the tags' regression. A key that occurs once gets no weight."""
     random = np.random.default_rng(0)
     drawn = random.permutation(len(is_right))[:_MOST_TOKENS]
     keys, counts = np.unique(contexts.keys[drawn], return_counts=True)
-    keys = keys[counts > 1]
+    keys = np.union1d(keys[counts > 1], government.keys)
     places, pairs = find(keys, contexts.keys), find(start.keys, contexts.pairs)
-    weights = np.zeros((len(keys) + 1, len(bundles.values)), np.float32)
+    weights = np.pad(government.rows[find(government.keys, keys)], ((0, 1), (0, 0))).astype("f4")
     agreement = start.rows.astype(np.float32)
     squares, agreement_squares = np.ones_like(weights), np.ones_like(agreement)
     squares[-1] = agreement_squares[-1] = np.inf

@@ -14,15 +14,15 @@ from syntope_core.tagging.morphology.features import Bundles
 from syntope_core.tagging.morphology.ranking import (
     Candidates,
     Clues,
+    Prior,
     Tally,
-    Worth,
     affix_groups,
     numbers_of,
     rank,
 )
 
 # Fitted on the French, Finnish and Russian treebanks together.
-WORTH: Worth = {
+_WORTH = {
     "spread values": (0.95, 0.85),
     "spread bundle": (1.5, 1.2),
     "share in the tag": (0.05, 0.05),
@@ -30,6 +30,7 @@ WORTH: Worth = {
     "values by lemma": (0.05, 0.05, 0.0),
     "values by edit": (0.05, 0.05, 0.0),
 }
+_PRIOR = Prior(_WORTH, ridge=300, later_rounds=1)
 # What a word's lemma tells, such as its gender, with the variance of each part.
 _OF_LEMMAS = [
     (pl.col("lemma"), 0.5),
@@ -100,9 +101,9 @@ def rank_bundles(evidence: Evidence, lemmas: pl.DataFrame | None) -> tuple[Bundl
             "values by edit": by_edit,
         }
 
-    clues = {name: found[name].to_numpy() for name in WORTH if name in found.columns}
+    clues = {name: found[name].to_numpy() for name in _WORTH if name in found.columns}
     candidates = Candidates(use, found["share"].to_numpy(), found["is_offered"].to_numpy())
-    opinions = rank(candidates, clues, count, WORTH, later_rounds=1)
+    opinions = rank(candidates, clues, count, _PRIOR)
     counts = found["tokens"].to_numpy() + _OPINION_TOKENS * (opinions + 1e-4)
     shares = counts / np.bincount(use, counts)[use]
     found = found.select("use", "answer", "tokens", count=counts, share=shares)

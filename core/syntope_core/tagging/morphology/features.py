@@ -17,6 +17,7 @@ from syntope_core.tagging.morphology.guesses import Guesses, Uses
 from syntope_core.tagging.spelling import find, scramble
 
 AGREEING = (-1, 1, -2, 2, -3)  # the neighbours that a token may agree with
+OWN_TAG, SURROUNDINGS = 0, (1, 2, 3)  # some columns of `Contexts.keys`
 SURE = 0.997  # context is not asked about a word whose likeliest bundle has this share
 _REACH = 4
 _TOKENS_AT_ONCE = 512  # their weights stay in the processor's cache
@@ -92,13 +93,14 @@ def contexts_of(
     after_tag = scramble(own + tag[at[-1]])
     columns = [
         own,
-        *(word[at[offset]] for offset in (0, -1, 1, -2)),
+        word[at[-1]],
+        after_tag + tag[at[1]],
+        after_tag + tag[at[-2]],
+        *(word[at[offset]] for offset in (0, 1, -2)),
         *(guess[at[offset]] for offset in (0, -1, 1, -2)),
         *(ending[at[offset]] for offset in (0, -1, 1)),
         own + word[at[-1]],
         own + guess[at[-1]],
-        after_tag + tag[at[1]],
-        after_tag + tag[at[-2]],
     ]
     columns = [keys + np.uint64(place) for place, keys in enumerate(columns)]
     # Further to the left, it matters what stands there, and not where.

@@ -13,8 +13,8 @@ from syntope_core.tagging.morphology.lemmatiser import BACK, FRONT
 from syntope_core.tagging.morphology.ranking import (
     Candidates,
     Clues,
+    Prior,
     Tally,
-    Worth,
     affix_groups,
     numbers_of,
     of_others,
@@ -23,7 +23,7 @@ from syntope_core.tagging.morphology.ranking import (
 from syntope_core.tagging.vectors import USAGE_DIMENSIONS
 
 # Fitted on the French, Finnish and Russian treebanks together.
-WORTH: Worth = {
+_WORTH = {
     "is the word": (-2.18, -0.75),
     "letters cut": (0.44, 0.22),
     "letters added": (-0.28, -0.16),
@@ -52,6 +52,7 @@ WORTH: Worth = {
     "ends like a lemma": (0.32, 0.1, -0.12),
     "is its own lemma": (-0.22, -0.1, 0.35),
 }
+_PRIOR = Prior(_WORTH, ridge=2000, later_rounds=2)
 _MOST_JUDGES = 4000  # labelled uses from which the clues' weights are learnt
 _EDITS_SPREAD = 40
 _LEMMA_ENDING = 4
@@ -95,7 +96,7 @@ def _ranked(evidence: Evidence, uses: pl.DataFrame) -> pl.DataFrame:
     use = found["use"].to_numpy()
     given = found["lemma"].eq_missing(uses["lemma"].gather(use)).to_numpy().astype(float)
     candidates = Candidates(use, given, found["is_offered"].to_numpy())
-    shares = rank(candidates, *_clues(evidence, uses, found, given), WORTH, later_rounds=2)
+    shares = rank(candidates, *_clues(evidence, uses, found, given), _PRIOR)
     shares = np.where(is_labelled[use], given, shares)
     return found.select("use", *FRONT, *BACK, "lemma", share=shares)
 

@@ -24,11 +24,18 @@ _LEAST_DOUBT = 0.02
 
 
 def suggestions(
-    profile: CorpusProfile, labels: Labels, model: TaggerModel, columns: Collection[str]
+    profile: CorpusProfile,
+    labels: Labels,
+    model: TaggerModel,
+    columns: Collection[str],
+    n_unlearnt: int,
 ) -> pl.DataFrame:
-    """(word, suggested, suggested_ each of `columns`, doubt) for the corpus's common words."""
+    """(word, suggested, suggested_ each of `columns`, doubt) for the corpus's common words.
+
+    `n_unlearnt` further columns are asked for, of which the labels say nothing yet.
+    """
     evidence = gather(profile, labels, model)
-    uses, lemmas = evidence.uses.select("word", "tag", doubt=0.0), None
+    uses, lemmas = evidence.uses.select("word", "tag", doubt=float(n_unlearnt)), None
     if "lemma" in columns:
         lemmas = likeliest(rank_lemmas(evidence))
         doubt = pl.col("doubt") + 1 - lemmas["share"]

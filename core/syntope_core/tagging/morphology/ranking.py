@@ -18,13 +18,19 @@ from syntope_core.tagging.morphology.guesses import numbered
 from syntope_core.tagging.spelling import letters_of
 
 Clues = dict[str, NDArray[Any]]  # each has a number for every candidate
-# What a clue is worth before any label is seen: in the first round, in later ones, and for one that
-# is counted, in later ones when it is counted over the corpus.
-Worth = Mapping[str, tuple[float, ...]]
 
 LEAST_SHARE = 1e-3
 _BACK_OFF = 2.0  # an affix's shares are drawn to those of the shorter affix, as if by so many words
-_RIDGE = 300.0  # holds the weights near their `Worth`, since a few chosen words are no fair sample
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What the clues are worth before any label is seen."""
+
+    # In the first round and in later ones; a counted clue also has a weight for the corpus's count.
+    worth: Mapping[str, tuple[float, ...]]
+    ridge: float  # holds the weights there, since a few labelled words are no fair sample
+    later_rounds: int
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,7 @@ def rank(
     candidates: Candidates,
     clues: Clues,
     count: Callable[[Floats], Clues],
-    worth: Worth,
-    later_rounds: int,
+    prior: Prior,
 ) -> Floats:
     """Each candidate's probability, apart from its use's own labels.
 
@@ -52,17 +57,21 @@ def rank(
     offered = np.bincount(use, given * candidates.is_offered)[use]
     rows = np.flatnonzero(candidates.is_offered & (offered > 0))
 
-    def opinions(columns: Iterable[NDArray[Any]], prior: list[float]) -> Floats:
+    def opinions(columns: Iterable[NDArray[Any]], usual: list[float]) -> Floats:
         matrix = np.stack(list(columns), axis=1, dtype=np.float32)
-        weights = fit(matrix[rows], use[rows], given[rows] / offered[rows], np.array(prior))
+        weights = fit(
+            matrix[rows], use[rows], given[rows] / offered[rows], np.array(usual), prior.ridge
+        )
         return shares_in(use, matrix @ weights.astype(np.float32) - 5 * ~candidates.is_offered)
 
     clues = clues | count(given)
-    shares = opinions(clues.values(), [worth[name][0] for name in clues])
-    for _ in range(later_rounds):
+    shares = opinions(clues.values(), [prior.worth[name][0] for name in clues])
+    for _ in range(prior.later_rounds):
         of_corpus = count(np.where(is_labelled, given, shares))
-        prior = [worth[name][1] for name in clues] + [worth[name][2] for name in of_corpus]
-        shares = opinions([*clues.values(), *of_corpus.values()], prior)
+        usual = [prior.worth[name][1] for name in clues] + [
+            prior.worth[name][2] for name in of_corpus
+        ]
+        shares = opinions([*clues.values(), *of_corpus.values()], usual)
     return shares
 
 
@@ -74,7 +83,7 @@ def shares_in(use: Int64s, scores: Floats) -> Floats:
     return powers / np.add.reduceat(powers, starts).repeat(sizes)
 
 
-def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats) -> Floats:
+def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats, ridge: float) -> Floats:
     """The weights of (candidates, clues) that make the targets likeliest, by Newton's method."""
     if not len(use):
         return prior
@@ -82,13 +91,13 @@ def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats) -> Flo
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         shares, away = shares_in(use, clues @ weights), weights - prior
-        value = _RIDGE / 2 * away @ away - targets @ np.log(shares + 1e-300)
-        return value, clues.T @ (shares - targets) + _RIDGE * away
+        value = ridge / 2 * away @ away - targets @ np.log(shares + 1e-300)
+        return value, clues.T @ (shares - targets) + ridge * away
 
     def hessian(weights: Floats) -> Floats:
         weighted = clues * shares_in(use, clues @ weights)[:, None]
         means = np.add.reduceat(weighted, starts)
-        return weighted.T @ clues - means.T @ means + _RIDGE * np.eye(len(prior))
+        return weighted.T @ clues - means.T @ means + ridge * np.eye(len(prior))
 
     options = {"gtol": 0.1}
     return minimize(loss, prior, jac=True, hess=hessian, method="trust-exact", options=options).x

@@ -55,7 +55,9 @@ def choose_words(
     known = None
     if len(checked.learnt.tag_names()) > 1:
         model = train(profile, checked.learnt).model
-        known = questions.suggestions(profile, checked.labels, model, _learnable(checked))
+        columns = _learnable(checked)
+        n_unlearnt = len(checked.analyses) - len(columns)
+        known = questions.suggestions(profile, checked.labels, model, columns, n_unlearnt)
     return questions.choose_words(profile, checked.labels, n, counts, known)
 
 
