@@ -74,7 +74,8 @@ def test_more_labels_move_the_weights_from_the_prior_to_the_truth():
     clues, use = rng.normal(size=(90_000, 2)), np.arange(90_000) // 3
     targets = ranking.shares_in(use, clues @ truth)
     fitted = [
-        ranking.fit(clues[:n], use[:n], targets[:n], -truth, 100) for n in (0, 30, 3000, 90_000)
+        ranking.fit(clues[:n], use[:n], targets[:n], -truth, np.full(2, 100))
+        for n in (0, 30, 3000, 90_000)
     ]
     distances = [np.abs(weights - truth).max() for weights in fitted]
     assert distances[0] == 4 and distances[-1] < 0.4

@@ -52,7 +52,9 @@ _WORTH = {
     "ends like a lemma": (0.32, 0.1, -0.12),
     "is its own lemma": (-0.22, -0.1, 0.35),
 }
-_PRIOR = Prior(_WORTH, ridge=2000, later_rounds=2)
+# Where a lemma is a bare stem, as in Swahili, it is no word of the corpus.
+_VARYING = ("is the word", "long stem in the corpus", "is absent, for a common word")
+_PRIOR = Prior(_WORTH, ridge=2000, later_rounds=2, varying=_VARYING)
 _MOST_JUDGES = 4000  # labelled uses from which the clues' weights are learnt
 _EDITS_SPREAD = 40
 _LEMMA_ENDING = 4

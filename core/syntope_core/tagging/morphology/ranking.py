@@ -19,6 +19,7 @@ from syntope_core.tagging.spelling import letters_of
 
 Clues = dict[str, NDArray[Any]]  # each has a number for every candidate
 
+_LOOSE_RIDGE = 10.0
 LEAST_SHARE = 1e-3
 _BACK_OFF = 2.0  # an affix's shares are drawn to those of the shorter affix, as if by so many words
 
@@ -31,6 +32,7 @@ class Prior:
     worth: Mapping[str, tuple[float, ...]]
     ridge: float  # holds the weights there, since a few labelled words are no fair sample
     later_rounds: int
+    varying: tuple[str, ...] = ()  # clues that are held loosely, since languages differ in them
 
 
 @dataclass(frozen=True)
@@ -57,21 +59,19 @@ def rank(
     offered = np.bincount(use, given * candidates.is_offered)[use]
     rows = np.flatnonzero(candidates.is_offered & (offered > 0))
 
-    def opinions(columns: Iterable[NDArray[Any]], usual: list[float]) -> Floats:
-        matrix = np.stack(list(columns), axis=1, dtype=np.float32)
-        weights = fit(
-            matrix[rows], use[rows], given[rows] / offered[rows], np.array(usual), prior.ridge
-        )
+    def opinions(*weighed: tuple[Clues, int]) -> Floats:
+        """Each set of clues comes with the place of its weights in their `worth`."""
+        usual = np.array([prior.worth[name][place] for some, place in weighed for name in some])
+        is_loose = [name in prior.varying for some, _ in weighed for name in some]
+        ridge = np.where(is_loose, _LOOSE_RIDGE, prior.ridge)
+        matrix = np.stack([it for some, _ in weighed for it in some.values()], 1, dtype=np.float32)
+        weights = fit(matrix[rows], use[rows], given[rows] / offered[rows], usual, ridge)
         return shares_in(use, matrix @ weights.astype(np.float32) - 5 * ~candidates.is_offered)
 
     clues = clues | count(given)
-    shares = opinions(clues.values(), [prior.worth[name][0] for name in clues])
+    shares = opinions((clues, 0))
     for _ in range(prior.later_rounds):
-        of_corpus = count(np.where(is_labelled, given, shares))
-        usual = [prior.worth[name][1] for name in clues] + [
-            prior.worth[name][2] for name in of_corpus
-        ]
-        shares = opinions([*clues.values(), *of_corpus.values()], usual)
+        shares = opinions((clues, 1), (count(np.where(is_labelled, given, shares)), 2))
     return shares
 
 
@@ -83,7 +83,7 @@ def shares_in(use: Int64s, scores: Floats) -> Floats:
     return powers / np.add.reduceat(powers, starts).repeat(sizes)
 
 
-def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats, ridge: float) -> Floats:
+def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats, ridge: Floats) -> Floats:
     """The weights of (candidates, clues) that make the targets likeliest, by Newton's method."""
     if not len(use):
         return prior
@@ -97,7 +97,7 @@ def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats, ridge:
     def hessian(weights: Floats) -> Floats:
         weighted = clues * shares_in(use, clues @ weights)[:, None]
         means = np.add.reduceat(weighted, starts)
-        return weighted.T @ clues - means.T @ means + ridge * np.eye(len(prior))
+        return weighted.T @ clues - means.T @ means + np.diag(ridge)
 
     options = {"gtol": 0.1}
     return minimize(loss, prior, jac=True, hess=hessian, method="trust-exact", options=options).x
