@@ -30,7 +30,10 @@ CORPUS, NEW = sentences(600), sentences(100, seed=1)
 def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("morphology")
     corpus, labels = folder / "corpus.txt", folder / "labels.conllu"
-    corpus.write_text("".join(" ".join(forms) + "\n" for forms in forms_of([*CORPUS, SECRETS])))
+    corpus.write_text(
+        "".join(" ".join(forms) + "\n" for forms in forms_of([*CORPUS, SECRETS]))
+        + "- Gezizud .\n" * 9
+    )
     labels.write_text(as_conllu([*CORPUS[:40], SECRETS]))
     (folder / "new.conllu").write_text(as_conllu(NEW))
     options = {"corpus": corpus, "store": folder / "store", "ray": "off", "progress": False}
@@ -84,6 +87,9 @@ def test_unseen_words_capitals_and_context(made):
     forms, _, tags, _ = map(pl.Series, zip(*sentence, strict=True))
     found = tagger.portable.analyse(forms, np.array([len(forms)]), tags)
     assert list(zip(forms, found["lemma"], tags, found["features"], strict=True)) == sentence
+
+    after_dash = tagger.portable.analyse(pl.Series(["Gezizud"]), np.array([1]), tags[1:2])
+    assert after_dash["lemma"].to_list() == ["zizuze"]
 
     tokenised = [*forms_of(NEW[:20]), [], ["x" * 2000, "", "İ ́", "<long-token>"]]
     assert analysed(tagger, tokenised) == [analysed(tagger, [each])[0] for each in tokenised]

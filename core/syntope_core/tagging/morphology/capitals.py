@@ -16,8 +16,11 @@ def styles_of(evidence: Evidence, lemmas: pl.Series) -> tuple[pl.DataFrame, pl.S
     lemma in lower case says nothing, since that is how the word was shown.
     """
     uses = evidence.uses.with_columns(lemma=lemmas)
+    follows_word = pl.col("form").str.contains(r"\w").shift()  # and no dash, quote or stop
     inside = pl.concat(
-        text.tokens.filter(positions_in(text.lengths) > 0).select("use", "tag", "form")
+        text.tokens.filter(positions_in(text.lengths) > 0, follows_word).select(
+            "use", "tag", "form"
+        )
         for text in (evidence.sample, evidence.labelled)
     )
     inside = inside.filter(pl.col("form").str.contains(r"[\p{Lu}\p{Lt}\p{Ll}]"))
