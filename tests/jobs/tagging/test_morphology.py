@@ -218,9 +218,10 @@ def test_a_language_that_inflects_the_front_of_its_words():
     assert is_right.filter(~is_dative).mean() > 0.98 and is_right.filter(is_dative).mean() > 0.8
 
 
-def test_a_tagger_with_a_model_has_them_too(made):
+@pytest.mark.parametrize("option", ["model", "teacher"])
+def test_a_tagger_that_learns_from_a_model_has_them_too(made, option):
     Path("labels.conllu").write_text(as_conllu(CORPUS[:30]))
-    options = {"model": ROOT / "tests/taggers/tiny-bert", "ray": "off", **BOTH}
+    options = {option: ROOT / "tests/taggers/tiny-bert", "ray": "off", **BOTH}
     run = syntope.train(forms_of(CORPUS[:60]), labels="labels.conllu", **options)
     run.export("my.tagger", "tagger")
     metrics = syntope.evaluate(tagger="my.tagger", gold=made.new, ray="off").metrics
@@ -232,3 +233,9 @@ def test_the_route_for_tagging_gives_them(made):
     write_tags(store, made.run.id, body.encode(), out := io.BytesIO())
     [tokens] = json.loads(out.getvalue())["sentences"]
     assert [(it["form"], it["lemma"], it["tag"], it["features"]) for it in tokens] == NEW[0]
+
+
+def test_a_file_of_format_4_gives_what_it_gave():
+    tagger = syntope.Tagger.load(ROOT / "tests/taggers/format-4.tagger")
+    expected = json.loads((ROOT / "tests/taggers/format-4.json").read_text())
+    assert json.loads(json.dumps(analysed(tagger, forms_of(expected)))) == expected
