@@ -177,19 +177,21 @@ def test_questions_suggest_answers_which_count_only_once_they_are_given(made):
     assert run.metrics["lemma_labels"] == answers["lemma"].count() + last + 1
 
 
-def test_a_unimorph_table_gives_both(made):
+def test_a_unimorph_table_comes_before_analogy_and_after_answers(made):
     verbs = {t for sentence in CORPUS[:30] for t in sentence if t[2] == "VERB"}
     rows = [
         f"{lemma}\t{form}\tV;{'PST' if 'Past' in it else 'PRS'}\n" for form, lemma, _, it in verbs
     ]
-    Path("verbs.tsv").write_text("".join(sorted(rows)) + "go\twent\tV;PST\n")
+    Path("verbs.tsv").write_text("".join(sorted(rows)) + "go\tgewend\tV;FUT\nwaz\twas\tV;PRS\n")
     tags = {token[0].lower(): token[2] for sentence in CORPUS[:12] for token in sentence}
-    tagger = syntope.train(labels=tags, dictionary="verbs.tsv", **BOTH, **made.options).tagger()
-    forms, tags = pl.Series(["went", "gewomud", "to"]), pl.Series(["VERB", "VERB", "ADP"])
+    Path("answers.csv").write_text("word,tag,lemma,features\nwas,VERB,be,Tense=Past\n")
+    labels = [tags, "answers.csv"]
+    tagger = syntope.train(labels=labels, dictionary="verbs.tsv", **BOTH, **made.options).tagger()
+    forms, tags = pl.Series(["gewend", "gewomud", "was"]), pl.Series(["VERB"] * 3)
     for each in (tagger.portable, type(tagger.portable).from_bytes(tagger.to_bytes(), "file")):
         found = each.analyse(forms, np.array([3]), tags)
-        assert found["lemma"].to_list() == ["go", "womuze", "to"]
-        assert found["features"].to_list() == ["Tense=Past|VerbForm=Fin"] * 2 + ["_"]
+        assert found["lemma"].to_list() == ["go", "womuze", "be"]
+        assert found["features"].str.extract(r"Tense=(\w+)").to_list() == ["Fut", "Past", "Past"]
 
 
 @pytest.mark.parametrize("option", ["--lemmas", "--features"])

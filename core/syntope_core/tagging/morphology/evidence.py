@@ -20,7 +20,10 @@ from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.spelling import letters_of, scramble
 
 MOST_WORDS = 50_000  # of the corpus; rarer ones are analysed as unseen words are
-_LISTED_TOKENS = 6.0  # a listed word counts as so many tokens, and a dictionary's entry as one
+_LISTED_TOKENS = 6.0  # a listed word counts as so many tokens
+# A dictionary has all of a word's analyses, so context must choose among those. But where a person
+# has analysed the word too, the person comes first.
+_ENTRY_TOKENS, _ENTRY_BESIDE_ANSWERS = 500.0, 0.125
 _MOST_BASIS = 2500  # the regression's cost is cubic in these
 # Inflection follows affixes more than tags do, so they add these variances to the tags' kernel.
 _SUFFIXES = (0.5, 0.7, 0.7, 0.4, 0.2)
@@ -46,7 +49,7 @@ class Evidence:
     folding: Folding
     table: kernel.WordTable
     uses: pl.DataFrame  # use, word, tag, row in the table, count in the corpus
-    answers: pl.DataFrame  # use, word, tag, lemma, features, weight, and token if it is one
+    answers: pl.DataFrame  # use, word, tag, lemma, features, weight, is_entry, token if it is one
     labelled: TaggedText  # a token with no tag has the tagger's
     sample: TaggedText
 
@@ -117,9 +120,15 @@ def gather(profile: CorpusProfile, labels: Labels, model: TaggerModel) -> Eviden
     given = [
         labels.token_analyses().with_columns(weight=1.0),
         labels.word_analyses.with_columns(weight=_LISTED_TOKENS),
-        labels.dictionary.with_columns(weight=1.0),
+        labels.dictionary,
     ]
     answers = with_words(pl.concat(given, how="diagonal"), "word")
+    is_answer = pl.col("weight").is_not_null() & pl.col("features").is_not_null()
+    has_answers = is_answer.any().over("word", "tag")
+    of_entry = pl.when(has_answers).then(_ENTRY_BESIDE_ANSWERS).otherwise(_ENTRY_TOKENS)
+    answers = answers.with_columns(
+        pl.col("weight").fill_null(of_entry), is_entry=pl.col("weight").is_null()
+    )
     lemmas = answers["lemma"].str.replace_all(r"[\s\p{Cc}]+", " ")  # a line of CoNLL-U must hold
     answers = answers.with_columns(lemma=without_joints(lemmas, answers["word"]))
     labelled = with_words(pl.DataFrame({"form": labels.forms, "tag": labels.tags}), "form")

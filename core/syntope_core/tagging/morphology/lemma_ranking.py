@@ -68,8 +68,8 @@ def rank_lemmas(evidence: Evidence) -> pl.DataFrame:
     given = (
         given.with_columns(count=np.append(evidence.table.counts, 0)[rows])
         .group_by("use", "word", "lemma", "count")
-        .agg(pl.sum("weight"))
-        .sort("weight", "count", "lemma")
+        .agg(pl.col("weight").filter(~pl.col("is_entry")).sum(), entries=pl.len())
+        .sort("weight", "entries", "count", "lemma")
         .unique("use", keep="last")
     )
     uses = evidence.uses.join(given["use", "lemma"], "use", "left", maintain_order="left")
