@@ -6,6 +6,8 @@ MEANINGS = {
     "accuracy": "the share of the gold tokens that get the right tag",
     "seen_accuracy": "the same, for words that were in the tagger's corpus or labels",
     "unseen_accuracy": "the same, for all other words",
+    "lemma_accuracy": "the share that get the right lemma, whatever its case",
+    "features_accuracy": "the share that get all of their features right",
     "ambiguous_accuracy": "the same, for words that have several gold tags",
     "model_weight": "the pretrained model's share of the evidence, which is not its gain",
     "other_class_share": "the share of tokens that are not in their word's commonest class",

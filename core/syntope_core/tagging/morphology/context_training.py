@@ -27,7 +27,7 @@ from syntope_core.tagging.morphology.features import (
 )
 from syntope_core.tagging.morphology.guesses import numbered
 from syntope_core.tagging.scoring import softmax
-from syntope_core.tagging.spelling import find
+from syntope_core.tagging.spelling import find, scramble
 from syntope_core.tagging.vectors import one_hot
 
 _EPOCHS, _BATCH, _RATE = 4, 128, 0.1
@@ -44,14 +44,19 @@ def learn_context(
     """The weights of context and of agreement.
 
     `entries` has each use's bundles, with `shares` that are counts of tokens. `tokens` is how many
-    of those are labelled.
+    of those are labelled. A word or an ending whose key is 0 gets a new key at each token, and
+    so no weight.
     """
 
     def of_tokens(text: TaggedText, own: Bools | bool) -> Entries:
         """An entry for each token, without its `own` label."""
         use = text.tokens["use"].to_numpy()
         counts = entries.shares[use] - own
-        keys = entries.tags[use], entries.words[use], entries.endings[use]
+        once = scramble(np.arange(len(use)) + len(text.tokens) * 2**32)
+        words, endings = (
+            np.where(it[use], it[use], once) for it in (entries.words, entries.endings)
+        )
+        keys = entries.tags[use], words, endings
         return Entries(*keys, entries.bundles[use], counts / counts.sum(axis=1, keepdims=True))
 
     def contexts(text: TaggedText, of_text: Entries, wanted: Bools) -> Contexts:
