@@ -21,6 +21,7 @@ from statistics import fmean, median
 from typing import Any
 
 import crfsuite_peer
+import polars as pl
 from crfsuite_peer import CrfTagger
 from measure import TREEBANKS, corpora, row
 from simulated_labels import (
@@ -143,9 +144,8 @@ def real_labels(hours: str, options: Options) -> Figures:
     """Malagasy, after so many hours of each kind of work."""
     text = lzma.decompress((corpora() / "malagasy/raw.txt.xz").read_bytes()).decode()
     corpus = [line.split() for line in text.splitlines() if line.strip()]
-    words: dict[str, str] = {}
-    for word, tag in chain.from_iterable(read_malagasy(f"words-{hours}")):
-        words[word] = f"{words[word]} {tag}" if word in words else tag
+    listed = list(chain.from_iterable(read_malagasy(f"words-{hours}")))
+    words = pl.DataFrame(listed, ["word", "tag"], orient="row")
     sentences, new = read_malagasy(f"sentences-{hours}"), as_treebank(read_malagasy("dev"))
     labels: dict[str, list[Any]] = {
         "Words": [words],
