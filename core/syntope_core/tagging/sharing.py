@@ -17,11 +17,12 @@ from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_publi
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.regression import Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import AFFIXES, CAPITALS, PAIRS, WORD, Features, softmax
-from syntope_core.tagging.spelling import keys_of
+from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens
 from syntope_core.tagging.unseen_words import learn_unseen_words, rare_examples
 
 _IMITATION = Schedule(epochs=2, rate=0.05, damping=1.0)
+_COUNTED_WORDS = 25_000  # the commonest; counting the parts of more would only take time
 
 
 def word_counts(profile: CorpusProfile, labels: Labels) -> pl.DataFrame:
@@ -97,14 +98,14 @@ def _public_pairs(features: UInt64s, public: UInt64s) -> UInt64s:
 
 def _public_parts(model: TaggerModel, counts: pl.DataFrame) -> UInt64s:
     """The keys of the affixes and n-grams that are common among the words with no digit."""
-    counts = counts.filter(~has_digit(counts["word"]))
+    counts = counts.filter(~has_digit(counts["word"])).top_k(_COUNTED_WORDS, by=["count", "word"])
     if counts.is_empty():
         return np.zeros(0, np.uint64)
     windows = model.windows(counts["word"], np.ones(len(counts), np.int64))
     of_letters = (*AFFIXES, *(column for column, pair in PAIRS.items() if CAPITALS not in pair))
     affixes = Features.of_columns(windows.features[windows.entries[0]][:, of_letters])
     keys, owners, _ = affixes.joined(Features.of_ngrams(counts["word"]))
-    is_used = np.isin(keys, model.spelling.keys)
+    is_used = find(model.spelling.keys, keys) < len(model.spelling.keys)
     is_used[: len(affixes.keys)] = True
     return (
         pl.DataFrame({"key": keys[is_used], "word": owners[is_used]})
