@@ -6,6 +6,7 @@ A `Partition` holds words and labels as text. Laid over a corpus's vocabulary it
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -104,10 +105,13 @@ class Partition:
         best = tags.sort("count", "tag", descending=[True, False]).unique("word", keep="first")
         return cls(name, best.select("word", pl.col("tag").alias("class")))
 
-    @property
+    @cached_property
     def class_of_unlisted(self) -> str | None:
         """The class of UNKNOWN, if it has one. That word stands for all that are not listed."""
-        return self.table.filter(word=UNKNOWN)["class"].first()  # type: ignore[return-value]
+        tables = chain([self.table], map(read_part, self.further_parts))
+        return next(
+            (label for rows in tables for label in rows.filter(word=UNKNOWN)["class"]), None
+        )
 
     def classes_of(self, words: pl.Series) -> pl.Series:
         """The label of each word's class, or null."""

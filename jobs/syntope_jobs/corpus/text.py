@@ -50,7 +50,7 @@ class Text:
     was_reused: bool  # whether an earlier run had already read the corpus
     folder: str  # in the cache, for the shards' files and whatever depends on them
     checkpoint_folder: str  # in the run's scratch, for unfinished work on this corpus
-    _job: Job
+    job: Job
 
     @property
     def vocabulary_uri(self) -> str:
@@ -69,7 +69,7 @@ class Text:
     @cached_property
     def vocabulary(self) -> pl.DataFrame:
         """The same for every word. A job that asks for this needs memory for them all."""
-        self._job.set_aside(
+        self.job.set_aside(
             memory.DRIVER_PER_WORD * self.layout.n_tail_words,
             0,
             f"the {self.n_words:,} words of the corpus, which this job holds all at once,",
@@ -88,7 +88,7 @@ class Text:
     def counts_of(self, words: pl.Series) -> Int64s:
         """How often each of some words occurs, which may be never."""
         task = Task(vocabulary_tasks.find_words, words.rechunk().to_arrow(), self.vocabulary_uri)
-        [ids] = self._job.executor.run([task])
+        [ids] = self.job.executor.run([task])
         return self.layout.counts_of(ids) * (ids >= 0)
 
     @property
@@ -156,7 +156,7 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
         job.report.say("Reusing the counts of an earlier run")
 
     summary.report.tell(job.report)
-    _set_memory_aside(summary.layout, plan.folder, job)
+    _set_memory_aside(summary.layout, plan.folder, spec, job)
     return Text(
         key=plan.key,
         folding=plan.folding,
@@ -166,15 +166,16 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
         was_reused=was_reused,
         folder=plan.folder,
         checkpoint_folder=plan.checkpoint_folder,
-        _job=job,
+        job=job,
     )
 
 
-def _set_memory_aside(layout: Layout, folder: str, job: Job) -> None:
+def _set_memory_aside(layout: Layout, folder: str, spec: TextSpec, job: Job) -> None:
     """Workers need the tail's index, and a class for each word. They share a local index."""
     shared = layout.index_bytes if files.is_local(folder) else 0
     own = layout.index_bytes - shared + memory.WORKER_PER_WORD * layout.n_tail_words
-    job.set_aside(shared, own, f"the corpus's {layout.n_words:,} words", "use less text")
+    remedy = "give --max-vocabulary" if isinstance(spec, CorpusSpec) else "use less text"
+    job.set_aside(shared, own, f"the corpus's {layout.n_words:,} words", remedy)
 
 
 def text_key(corpus: Corpus, spec: TextSpec, job: Job) -> str:

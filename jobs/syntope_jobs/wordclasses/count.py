@@ -16,11 +16,11 @@ def run(spec: Count, job: Job) -> Metrics:
     executor = job.start(spec)
 
     counts = read_counts(corpus, spec, job)
-    counts.count([unit])
-
     layout = counts.text.layout
     spelt = 2 * (layout.text_bytes + 8 * layout.n_words) if layout.n_tail_words else 0
-    job.set_aside(0, spelt, f"the spellings of {layout.n_words:,} words", "use less text")
+    job.set_aside(0, spelt, f"the spellings of {layout.n_words:,} words", "give --max-vocabulary")
+    counts.count([unit])
+
     tasks = [
         Task(count_tasks.list_words, page, job.tables.new_part("vocabulary"))
         for page in counts.text.pages

@@ -104,13 +104,18 @@ def run(spec: Induce, job: Job) -> Metrics:
         metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
 
     numbers = pl.Series("class", number_of_class[found.result.class_of_word])
-    write_descriptions(text.head.select("word", numbers), text, job)
+    described = text.head.select("word", numbers)
+    if only_in_tail := np.setdiff1d(number_of_class, numbers).tolist():  # as pins can make one
+        rows = _own_classes(pl.col("class").cast(pl.Int32).is_in(only_in_tail), job)
+        described = pl.concat([described, rows.cast(described.schema)])
+    write_descriptions(described, text, job)
     _warn_of_lone_words(words.types, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pinned and pins.labels:
         metrics |= pinning.record(pinned, pins, number_of_class, job)
     if tags is not None:
-        metrics |= gold.judge(_classes_of(tags["word"], name, job), tags, job)
+        is_gold = pl.col("word").is_in(tags["word"].implode()) | (pl.col("word") == UNKNOWN)
+        metrics |= gold.judge(Partition(name, _own_classes(is_gold, job)), tags, job)
     return metrics
 
 
@@ -141,11 +146,9 @@ def _warn_of_lone_words(sizes: Floats, spec: Induce, job: Job) -> None:
         )
 
 
-def _classes_of(words: pl.Series, name: str, job: Job) -> Partition:
-    """The run's own classes, for some words."""
-    is_wanted = pl.col("word").is_in(words.implode()) | (pl.col("word") == UNKNOWN)
-    parts = (read_part(uri).filter(is_wanted) for uri in job.tables.uris("classes"))
-    return Partition(name, pl.concat(parts))
+def _own_classes(is_wanted: pl.Expr, job: Job) -> pl.DataFrame:
+    """Some (word, class) of the table `classes`, which is read a part at a time."""
+    return pl.concat(read_part(uri).filter(is_wanted) for uri in job.tables.uris("classes"))
 
 
 def write_hierarchy(pairs: Floats, tokens: Floats, number_of_class: Int32s, job: Job) -> None:

@@ -77,6 +77,24 @@ def test_a_runs_tail_is_scored_tagged_judged_and_started_from(corpus, small_head
     assert moves.rows() == [(rare, rare_class, int(other), True)]
 
 
+def test_a_class_of_rare_pins_is_described_and_warned_of(corpus, small_head, write, command):
+    small_head()
+    rare = syntope.count(corpus).table("vocabulary")["word"][-1]
+    start, pins = syntope.induce(corpus, classes=6), write("pins.tsv", f"{rare}\tNEW\n")
+    run = syntope.induce(corpus, classes=7, start=start, pin=pins)
+    assert run.table("class_descriptions")["class"].to_list() == list(range(7))
+    assert any("too rare to guide" in warning for warning in run.warnings)
+    assert rare in command("show", run.id).out
+
+
+def test_unlisted_words_take_the_class_of_an_unknown_in_the_tail(corpus, small_head):
+    small_head()
+    n_words = syntope.count(corpus).metrics["types"]
+    run = syntope.induce(corpus, classes=6, max_vocabulary=n_words - 1)
+    assert "<unk>" in run.table("classes")["word"][HEAD:]
+    assert syntope.score(corpus, partition=run).metrics["unclassed_words"] == 0
+
+
 def test_unseen_words_of_the_tail_are_placed_by_their_neighbours(corpus, small_head, write):
     small_head()
     tags = languages.with_rare_words(2000, 600)[1]

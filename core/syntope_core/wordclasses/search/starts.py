@@ -1,7 +1,7 @@
 """Each word's class at the start of a search.
 
-No class is empty. A word without a class waits, and is placed when it is first visited. The *head*
-of a class is its most frequent word.
+No class is empty. A word without a class waits, and is placed when it is first visited. The
+*leader* of a class is its most frequent word.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ def warm(
 
     An origin is a class of `given`, or NEW. The first classes hold the pinned words, and their
     origins are `pin_targets`. If `given` has too many other classes, the largest are kept, to be
-    merged. If it has too few, the most frequent words that head no class each found one. Only
+    merged. If it has too few, the most frequent words that lead no class each found one. Only
     pinned words and the first `n_frequent` words get a class.
     """
     n_given = len(given.labels)
@@ -55,10 +55,10 @@ def warm(
     class_of_word[n_frequent:] = waiting
     class_of_word[is_pinned] = pins.class_of_word[is_pinned]
 
-    # A pinned class cannot become empty, so its head may found a class if no other word is left.
-    heads = np.unique(class_of_word, return_index=True)[1][:n_kept]
-    last_resort = np.intersect1d(free_words, heads[: len(pin_targets)])
-    founders = np.concatenate([np.setdiff1d(free_words, heads), last_resort])
+    # A pinned class cannot become empty, so its leader may found a class if no other word is left.
+    leaders = np.unique(class_of_word, return_index=True)[1][:n_kept]
+    last_resort = np.intersect1d(free_words, leaders[: len(pin_targets)])
+    founders = np.concatenate([np.setdiff1d(free_words, leaders), last_resort])
     class_of_word[founders[: n_start_classes - n_kept]] = np.arange(n_kept, n_start_classes)
     return class_of_word, origins
 
@@ -78,9 +78,9 @@ def with_pins(cold_start: Int32s, n_classes: int, pins: Assignment) -> Int32s:
     new_class = np.argsort(np.concatenate([taken_over, others, [Alphabet(n_classes).waiting]]))
     class_of_word = np.where(is_pinned, pins.class_of_word, new_class[cold_start]).astype(np.int32)
 
-    present, heads = np.unique(class_of_word, return_index=True)
+    present, leaders = np.unique(class_of_word, return_index=True)
     empty = np.setdiff1d(np.arange(n_classes), present)
-    heads_of_unpinned = heads[(n_pinned <= present) & (present < n_classes)]
-    spare_words = np.setdiff1d(np.flatnonzero(~is_pinned), heads_of_unpinned)
+    leaders_of_unpinned = leaders[(n_pinned <= present) & (present < n_classes)]
+    spare_words = np.setdiff1d(np.flatnonzero(~is_pinned), leaders_of_unpinned)
     class_of_word[spare_words[: len(empty)]] = empty
     return class_of_word

@@ -7,13 +7,15 @@ import polars as pl
 
 from syntope_core.arrays import Floats, Int32s
 from syntope_core.corpus.vocabulary import UNKNOWN
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, excerpt
 from syntope_core.store.manifest import Manifest
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_core.wordclasses.search import numbering
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.wordclasses.steps.assigning import assign
+
+_LABELS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ def over_vocabulary(pinned: PinnedWords | None, text: Text, n_classes: int, job:
     if n_absent:
         or_pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.report.warn(f"{n_absent:,} word(s) of {name} are not in the corpus{or_pooled}")
+    for index in np.setdiff1d(np.arange(len(pins.labels)), pins.class_of_word)[:_LABELS_NAMED]:
+        job.report.warn(
+            f"the words that {name} pins to {excerpt(pins.labels[index])} are too rare to guide "
+            f"the search; pin one of the {len(text.head):,} most frequent words to it too"
+        )
     return pins
 
 

@@ -64,12 +64,14 @@ class VocabularyVectors:
         lacking = joined.filter(pl.col("row").is_null())
         if len(lacking) == len(joined):
             raise InputError(f"--vectors: {vectors.origin} has none of the corpus's words")
-        n_lacking = len(lacking) + text.layout.n_tail_words
-        if n_lacking:
-            share = 1 - int(joined.drop_nulls("row")["count"].sum()) / text.n_tokens
+        if len(lacking):
+            share = int(lacking["count"].sum()) / text.n_tokens
             job.report.say(
-                f"{vectors.origin} has no vector for {n_lacking:,} word(s), {share:.1%} of tokens"
+                f"{vectors.origin} has no vector for {len(lacking):,} word(s), "
+                f"{share:.1%} of tokens"
             )
+        if text.layout.n_tail_words:
+            job.report.say(f"Vectors are used only for the {len(joined):,} most frequent words")
         return cls(vectors, len(words), joined["row"], joined["count"], job)
 
     @property
