@@ -26,6 +26,7 @@ FIRST_TAG_ODDS = 2.0  # of a word's first tag against each later one
 TOKEN_VARIANCE = 1.0  # of one token's tag about its word's shares
 _MOST_BASIS_WORDS = 2500  # the regression's cost is cubic in these
 _MOST_ENTRIES = 1000  # among them
+_ENOUGH_WORDS = 200  # labelled ones, to say how a dictionary's entries are to be read
 _ROUNDS = 4
 _EXPECTED_MISTAKES = 0.02  # the share of wrong word labels that is assumed at first
 _EXPECTATION_LABELS = 20  # and the number of labels that this assumption is worth
@@ -99,6 +100,9 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     n_tokens = evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry
     precision = _precision(table, basis, kernel.OWN_VARIANCE + TOKEN_VARIANCE / n_tokens)
     of_entries = dictionary.logits(allowed[basis])
+    # While labels are few, each would pass for the rule, so the entries hold their ground.
+    scarcity = max(1 - np.count_nonzero(~is_entry) / _ENOUGH_WORDS, 0)
+    by_entry_alone = _shares(softmax(of_entries) * allowed[basis])
 
     # What a label means depends on what the others say, so the regression is repeated.
     is_open = listed[basis].any(axis=1) & ~fixed[basis].any(axis=1)
@@ -108,7 +112,7 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
             others = combine(token_counts[rows], opinions[is_open])
             believed[rows] = _discount_mistakes(stated[rows], others)
         targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
-        targets[is_entry] = opinions[is_entry]
+        targets[is_entry] = (scarcity * by_entry_alone + (1 - scarcity) * opinions)[is_entry]
         weights = precision @ targets
         held_out = targets - weights / precision.diagonal()[:, None]
         opinions = softmax(SHARPNESS * held_out + of_entries)
