@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from syntope.figures.wordclasses.class_words import class_rows
+from syntope.figures.wordclasses.class_words import ROWS_SEARCHED, class_rows
 from syntope.results import RunResults
 
 MOST_WORDS = 20_000  # about 600 kB of a page
@@ -23,7 +23,7 @@ class Browser:
 
 def build_browser(run: RunResults) -> Browser:
     """Gather every class, the most frequent words, and the words that each class's row lists."""
-    table = run.scan("classes").select("word", "class", "count", "runner_up").collect()
+    table = run.scan("classes").select("word", "class", "count", "runner_up")
     classes = class_rows(run, _WORDS_IN_A_ROW)
     tags = _commonest_tags(run) if "confusion" in run.tables else {}
     rows = [row | {"tag": tags.get(str(row["class"]))} for row in classes.to_dicts()]
@@ -31,8 +31,9 @@ def build_browser(run: RunResults) -> Browser:
         described = run.table("class_descriptions").sort("class").select("endings", "examples")
         rows = [row | more for row, more in zip(rows, described.to_dicts(), strict=True)]
     rank = pl.int_range(pl.len())  # the table is in order of frequency
-    words = table.filter((rank < MOST_WORDS) | (rank.over("class") < _WORDS_IN_A_ROW))
-    return Browser(rows, words.rows(), len(table))
+    is_shown = (rank < MOST_WORDS) | (rank.over("class") < _WORDS_IN_A_ROW)
+    words = table.head(ROWS_SEARCHED).collect().filter(is_shown)
+    return Browser(rows, words.rows(), table.select(pl.len()).collect().item())
 
 
 def _commonest_tags(run: RunResults) -> dict[str, tuple[str, float]]:

@@ -7,14 +7,14 @@ import polars as pl
 from syntope.results import RunResults
 
 _WORDS_OF_A_CLASS = 12  # more than a label has room for
-_MOST_ROWS = 1_000_000  # among which a class's words are sought, out of perhaps many millions
+ROWS_SEARCHED = 1_000_000  # among which a class's words are sought, out of perhaps many millions
 
 
 def class_rows(run: RunResults, n_words: int) -> pl.DataFrame:
     """Each class, in order, with its numbers of tokens and types, and its most frequent words."""
     rows = run.words_by_class()
     sizes = rows.group_by("class").agg(tokens=pl.sum("count"), types=pl.len())
-    words = rows.head(_MOST_ROWS).group_by("class").agg(words=pl.col("word").head(n_words))
+    words = rows.head(ROWS_SEARCHED).group_by("class").agg(words=pl.col("word").head(n_words))
     table = sizes.collect(engine="streaming").join(words.collect(), on="class", how="left")
     return table.with_columns(pl.col("words").fill_null([])).sort("class")
 
