@@ -23,6 +23,7 @@ SECOND_TAGS = 20  # words that `ask` offers
 _MENDED: dict[Work, float] = {"words": 1.0, "sentences": 1.0, "second_tags": 0.4, "raw_text": 0.25}
 # Sentences also show contexts. That bears on all doubt, and most on words that were only listed.
 _OF_ALL_WORDS, _OF_LISTED_WORDS = 0.05, 0.3
+_FIRST_ROUND, _COMMONEST_WORDS = 50, 20
 _RARE_COUNT = 2  # in the corpus; such a word's neighbours say little of it
 
 _ADVICE: dict[Work, str] = {
@@ -47,7 +48,25 @@ class Advice:
     text: str
 
 
-def advise(gains: dict[Work, float]) -> Advice:
+def advise(profile: CorpusProfile, labels: Labels, sample: pl.DataFrame) -> Advice:
+    """`sample` is as for `expected_gains`."""
+    if _lacks_first_words(profile, labels):
+        return Advice("words", "Label more words: many of the commonest have no label yet.")
+    return best_work(expected_gains(profile, labels, sample))
+
+
+def _lacks_first_words(profile: CorpusProfile, labels: Labels) -> bool:
+    """Until it has those, a tagger is sure of itself only since it knows of no other tags."""
+    labelled = labels.labelled_words(profile.folding)
+    asked = pl.concat([labelled, profile.folding.words(labels.unanswered)])
+    is_open = ~profile.words[:_FIRST_ROUND].is_in(asked.implode()).to_numpy()
+    if len(labelled) < _FIRST_ROUND and is_open.any():
+        return True
+    commonest = slice(_COMMONEST_WORDS)
+    return bool(np.average(is_open[commonest], weights=profile.counts[commonest]) > 0.4)
+
+
+def best_work(gains: dict[Work, float]) -> Advice:
     """The work with the greatest gain. More text may not be had, so it comes with another."""
     best, second, *_ = sorted(gains, key=lambda work: -gains[work])
     otherwise = f" If you have none, {_WITHOUT_MORE_TEXT[second]}." if best == "raw_text" else ""

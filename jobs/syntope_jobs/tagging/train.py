@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.tagging.advice import advise, expected_gains
+from syntope_core.tagging.advice import advise
 from syntope_core.tagging.corrections import learn_from_corrections
 from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
 from syntope_core.tagging.joined_labels import CheckedLabels
@@ -79,9 +79,9 @@ def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -
         model, forms = training.model, profile.sample_forms
         given, probability = model.tag(forms, profile.sample_lengths)
         sample = pl.DataFrame({"form": forms, "tag": model.tags.gather(given)})
-        gains = expected_gains(profile, labels, sample.with_columns(probability=probability))
+        advice = advise(profile, labels, sample.with_columns(probability=probability))
         advance(1)
-    return Trained(model, training, estimate, advise(gains), sample)
+    return Trained(model, training, estimate, advice, sample)
 
 
 def _learn_corrections(

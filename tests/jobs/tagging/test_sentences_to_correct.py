@@ -10,7 +10,7 @@ import syntope
 from syntope_core.io import sources
 from syntope_core.reading import labels
 from syntope_core.reading.options import ReadingOptions
-from syntope_core.tagging.advice import advise
+from syntope_core.tagging.advice import best_work
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
 
 ONLY_A_NOUN = LABELS | {"book": "NOUN"}
@@ -157,6 +157,12 @@ def test_train_says_what_to_do_next(trained, command, write):
     assert f"Next: {metrics['advice']} `syntope ask` chooses them." in printed
 
 
+def test_a_tagger_that_is_sure_for_lack_of_labels_is_told_to_get_words(trained, write):
+    dictionary = write("dictionary.tsv", "the\tDET\nwe\tPRON\n")
+    run = syntope.train(trained.corpus, dictionary=dictionary, store=trained.store)
+    assert run.metrics["next_work"] == "words"
+
+
 def test_advice_to_add_raw_text_comes_with_the_next_best_work():
-    advice = advise({"words": 0.01, "sentences": 0.02, "second_tags": 0, "raw_text": 0.03})
+    advice = best_work({"words": 0.01, "sentences": 0.02, "second_tags": 0, "raw_text": 0.03})
     assert advice.work == "raw_text" and advice.text.endswith("none, correct tagged sentences.")
