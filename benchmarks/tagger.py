@@ -130,11 +130,12 @@ def with_dictionary(name: str, options: Options) -> Figures:
     words = answers(known, options)
     dictionary = {"dictionary": corpora() / "pt_wiktionary.tsv.xz"}
     figures: Figures = {}
-    for title, given in {
+    labels: dict[str, Options] = {
         "The dictionary": dictionary,
         "200 words": {"labels": words},
         "Both": dictionary | {"labels": words},
-    }.items():
+    }
+    for title, given in labels.items():
         run = syntope.train(known.sentences, own_tags=True, **given, **options)
         figures |= judge(title, run, new)
     return figures

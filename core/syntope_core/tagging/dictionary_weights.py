@@ -48,6 +48,10 @@ class DictionaryWeights:
         odds = np.log([if_right / if_other, (1 - if_right) / (1 - if_other)])
         return cls(*(WEIGHT * odds * is_used).astype(np.float32))
 
+    def times(self, factor: float) -> "DictionaryWeights":
+        scale = np.float32(factor)
+        return DictionaryWeights(scale * self.if_listed, scale * self.if_left_out)
+
     def logits(self, allowed: Bools) -> Float32s:
         """(words, tags) which are 0 for a word with no entry."""
         return np.where(allowed, self.if_listed, self.if_left_out) * allowed.any(axis=1)[:, None]

@@ -4,6 +4,7 @@ Leaving one word out has a closed form (Rasmussen and Williams, 2006, section 5.
 labelled word also gets the opinion of all the other labels, which exposes mistakes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,25 +98,33 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
 
     basis = _choose_basis(listed.any(axis=1), token_counts.sum(axis=1), allowed.any(axis=1), table)
     is_entry = ~evidence[basis].any(axis=1)
-    n_tokens = evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry
-    precision = _precision(table, basis, kernel.OWN_VARIANCE + TOKEN_VARIANCE / n_tokens)
-    of_entries = dictionary.logits(allowed[basis])
-    # While labels are few, each would pass for the rule, so the entries hold their ground.
-    scarcity = max(1 - np.count_nonzero(~is_entry) / _ENOUGH_WORDS, 0)
-    by_entry_alone = _shares(softmax(of_entries) * allowed[basis])
 
-    # What a label means depends on what the others say, so the regression is repeated.
-    is_open = listed[basis].any(axis=1) & ~fixed[basis].any(axis=1)
-    rows, opinions = basis[is_open], softmax(of_entries)
-    for round_ in range(_ROUNDS + 1):
-        if round_:
-            others = combine(token_counts[rows], opinions[is_open])
-            believed[rows] = _discount_mistakes(stated[rows], others)
-        targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
-        targets[is_entry] = (scarcity * by_entry_alone + (1 - scarcity) * opinions)[is_entry]
-        weights = precision @ targets
-        held_out = targets - weights / precision.diagonal()[:, None]
-        opinions = softmax(SHARPNESS * held_out + of_entries)
+    # What a label means depends on what the others say, so the regression is repeated. The
+    # dictionary has no part in this, and so cannot make an answer look like a slip.
+    labelled = basis[~is_entry]
+    regress = _regression(table, labelled, evidence[labelled].sum(axis=1))
+    is_open = listed[labelled].any(axis=1) & ~fixed[labelled].any(axis=1)
+    rows = labelled[is_open]
+    for _ in range(_ROUNDS if len(rows) else 0):
+        _, held_out = regress(
+            _shares(token_counts[labelled] + WORD_LABEL_TOKENS * believed[labelled])
+        )
+        others = combine(token_counts[rows], softmax(SHARPNESS * held_out[is_open]))
+        believed[rows] = _discount_mistakes(stated[rows], others)
+    targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
+
+    if is_entry.any():
+        regress = _regression(table, basis, evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry)
+    # The labels say which of an entry's tags is meant. While they are few, each would pass for the
+    # rule, so the entries hold their ground.
+    scarcity = max(1 - len(labelled) / _ENOUGH_WORDS, 0)
+    dictionary = dictionary.times(1 + scarcity)
+    of_entries = dictionary.logits(allowed[basis[is_entry]])
+    alone, opinions = _shares(softmax(of_entries) * allowed[basis[is_entry]]), softmax(of_entries)
+    for _ in range(_ROUNDS + 1):
+        targets[is_entry] = scarcity * alone + (1 - scarcity) * opinions
+        weights, held_out = regress(targets)
+        opinions = softmax(SHARPNESS * held_out[is_entry] + of_entries)
     return Lexicon(
         table,
         tags,
@@ -131,10 +140,20 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     )
 
 
-def _precision(table: WordTable, basis: Int64s, variances: Float32s) -> Float32s:
-    """(basis, basis) the inverse of the covariance, with each word's own variance."""
-    covariance = kernel.covariance(table, basis) + np.diag(variances.astype(np.float32))
-    return linalg.inv(covariance, overwrite_a=True, check_finite=False, assume_a="pos")
+def _regression(
+    table: WordTable, rows: Int64s, n_tokens: Float32s
+) -> Callable[[Float32s], tuple[Float32s, Float32s]]:
+    """From the (rows, tags) targets to the weights, and to each word's scores from all others."""
+    precision = np.zeros((0, 0), np.float32)
+    if len(rows):
+        noise = np.diag((kernel.OWN_VARIANCE + TOKEN_VARIANCE / n_tokens).astype(np.float32))
+        precision = linalg.inv(kernel.covariance(table, rows) + noise, assume_a="pos")
+
+    def regress(targets: Float32s) -> tuple[Float32s, Float32s]:
+        weights = precision @ targets
+        return weights, targets - weights / precision.diagonal()[:, None]
+
+    return regress
 
 
 def _discount_mistakes(stated: Float32s, others: Float32s) -> Float32s:
