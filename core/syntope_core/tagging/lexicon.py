@@ -96,7 +96,7 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     is_used = tags.is_in(labels.dictionary["tag"].implode()).to_numpy()
     dictionary = DictionaryWeights.fit(allowed, _shares(evidence), table.counts, is_used)
 
-    basis = _choose_basis(listed.any(axis=1), token_counts.sum(axis=1), allowed.any(axis=1), table)
+    basis = _choose_basis(listed, token_counts, allowed, table)
     is_entry = ~evidence[basis].any(axis=1)
 
     # What a label means depends on what the others say, so the regression is repeated. The
@@ -175,10 +175,11 @@ def _discount_mistakes(stated: Float32s, others: Float32s) -> Float32s:
 
 
 def _choose_basis(
-    is_listed: Bools, n_tokens: Float32s, has_entry: Bools, table: WordTable
+    listed: Bools, token_counts: Float32s, allowed: Bools, table: WordTable
 ) -> Int64s:
     """The labelled words and some of the dictionary's, as far as there is room."""
-    weights = np.sqrt(n_tokens) + 100 * is_listed
+    weights = np.sqrt(token_counts.sum(axis=1)) + 100 * listed.any(axis=1)
+    has_entry = allowed.any(axis=1)
     labelled = _draw(weights, _MOST_BASIS_WORDS)
     room = min(_MOST_BASIS_WORDS - len(labelled), _MOST_ENTRIES)
     return np.union1d(labelled, _draw(np.sqrt(table.counts) * has_entry * (weights == 0), room))
