@@ -25,6 +25,7 @@ import syntope
 
 Figures = dict[str, float]
 Options = dict[str, Any]  # those that every job gets
+Training = Callable[[pl.DataFrame, Options], tuple[syntope.Run, list[int]]]
 
 TREEBANKS = ["fr_gsd", "fi_tdt", "ru_taiga", "pt_bosque", "en_ewt"]
 ANSWER = ["tag", "lemma", "features"]
@@ -112,7 +113,7 @@ def thousands_a_second(file: Path, gold: pl.DataFrame) -> float:
 
 
 def measure(
-    train: Callable[..., tuple[syntope.Run, list[int]]],
+    train: Training,
     on_new_text: bool,
     name: str,
     options: Options,
@@ -136,7 +137,7 @@ def measure(
 
 
 _FROM_TOKENS = partial(from_sentences, two_thousand_tokens)
-PARTS = {
+PARTS: dict[str, tuple[str, Training, bool]] = {
     "words": ("200 words that ask chose", from_words, False),
     "2000": ("2,000 tokens", _FROM_TOKENS, False),
     "whole": ("Nine sentences in ten", partial(from_sentences, nine_tenths), False),
@@ -155,8 +156,8 @@ def main() -> None:
         options = {"store": f"{arguments.keep or scratch}/store", "ray": "off", "progress": False}
         options |= {"lemmas": True, "features": True}
         for part in arguments.parts:
-            title, *method = PARTS[part]
-            columns = [measure(*method, name, options) for name in arguments.treebanks]
+            title, train, on_new_text = PARTS[part]
+            columns = [measure(train, on_new_text, name, options) for name in arguments.treebanks]
             print(f"\n{title}")
             row("", *arguments.treebanks, "Mean")
             for figure in columns[0]:

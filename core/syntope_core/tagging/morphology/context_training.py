@@ -81,7 +81,8 @@ def _government(sample: Contexts, bundles: Bundles) -> Weights:
     keys, own = keys[counts >= _LEAST_COUNT], sample.values[:-1]
     tags = numbered(sample.keys[:, OWN_TAG])
     usual = (one_hot(tags, tags.max() + 1).T @ own / np.bincount(tags)[:, None])[tags]
-    members = sum(one_hot(find(keys, sample.keys[:, it]), len(keys) + 1) for it in SURROUNDINGS).T
+    first, *others = (one_hot(find(keys, sample.keys[:, it]), len(keys) + 1) for it in SURROUNDINGS)
+    members = sum(others, first).T
     by_chance = members @ usual
     weights = _log_odds_ratio(members @ own, by_chance, by_chance @ bundles.names @ bundles.names.T)
     weights[-1] = 0

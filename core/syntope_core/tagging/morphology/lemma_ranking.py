@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Bools, Floats, Int64s, UInt64s
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s, UInt64s
 from syntope_core.tagging.labels import places_in
 from syntope_core.tagging.morphology.edits import LONGEST_CUT, candidates_of, edits_between
 from syntope_core.tagging.morphology.evidence import Evidence
@@ -74,11 +74,8 @@ def rank_lemmas(evidence: Evidence) -> pl.DataFrame:
     )
     uses = evidence.uses.join(given["use", "lemma"], "use", "left", maintain_order="left")
     # The method does most for the end of a word, so a language that inflects the front is mirrored.
-    keeps_front, keeps_back = (
-        (cut(given["word"], 2) == cut(given["lemma"], 2)).sum()
-        for cut in (lambda words, n: words.str.head(n), lambda words, n: words.str.tail(n))
-    )
-    if keeps_front >= keeps_back:
+    word, lemma = given["word"].str, given["lemma"].str
+    if (word.head(2) == lemma.head(2)).sum() >= (word.tail(2) == lemma.tail(2)).sum():
         return _ranked(evidence, uses)
     ranked = _ranked(evidence, uses.with_columns(pl.col("word", "lemma").str.reverse()))
     mirror = dict(zip(FRONT + BACK, BACK + FRONT, strict=True))
@@ -177,7 +174,7 @@ def _clues(
 
 def _spread_edits(
     evidence: Evidence, use: Int64s, back: Int64s, is_word: Bools, given: Floats
-) -> tuple[Floats, Floats]:
+) -> tuple[Float32s, Float32s]:
     """What like words say: of each candidate's edit, and of whether each use is its own lemma."""
     right = np.flatnonzero(given)
     commonest = np.argsort(-np.bincount(back, given), kind="stable")[:_EDITS_SPREAD]

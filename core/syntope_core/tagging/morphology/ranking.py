@@ -92,7 +92,7 @@ def fit(clues: NDArray[Any], use: Int64s, targets: Floats, prior: Floats, ridge:
     def loss(weights: Floats) -> tuple[float, Floats]:
         shares, away = shares_in(use, clues @ weights), weights - prior
         value = ridge / 2 * away @ away - targets @ np.log(shares + 1e-300)
-        return value, clues.T @ (shares - targets) + ridge * away
+        return float(value), clues.T @ (shares - targets) + ridge * away
 
     def hessian(weights: Floats) -> Floats:
         weighted = clues * shares_in(use, clues @ weights)[:, None]
