@@ -118,7 +118,7 @@ def _read(pieces: list[Piece]) -> LabelFile:
         file = replace(
             file, rows=rows.with_columns(row=np.repeat(np.arange(len(lengths)), lengths))
         )
-    if not file.is_list and (layout.format == "list" or layout.is_list):
+    if not file.is_list and (layout.format == "list" or layout.is_list or layout.suggested_column):
         _check_tokens(file)
     if layout.analysis_columns and layout.may_be_list and not file.is_list:
         file = replace(file, rows=analyses.of_sentences(file.rows, name))
@@ -217,7 +217,8 @@ def _as_tags(file: LabelFile) -> LabelFile:
             rows = rows.with_columns(map(_for_each_tag, _ANALYSES))
         rows = analyses.of_list(rows, file.name)
         for cell, parts in sorted(cells.items()):
-            if parts[1:] and not are_mostly_universal(parts):
+            is_plain_list = cell == ", ".join(parts)
+            if parts[1:] and not is_plain_list and not are_mostly_universal(parts):
                 file.report.notes[f"cell {excerpt(cell)} was read as {len(parts)} tags"] = 1
     for column in ("upos", "xpos"):
         tag = pl.col(column)

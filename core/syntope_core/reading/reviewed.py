@@ -18,7 +18,8 @@ from syntope_core.reading.tables.column_names import find_column
 # A change or a mark vouches for so many sentences above it. A tagger that gets every other sentence
 # wholly right seldom leaves a longer run with nothing to change, so that run was probably skipped.
 _SENTENCES_VOUCHED_FOR = 5
-_MEANS_NO = ["", "no", "n", "false", "0"]
+# A spreadsheet saves an empty tick box in its own language.
+_MEANS_NO = ["", "no", "n", "0", "false", "faux", "falsch", "falso", "onwaar", "fałsz", "ложь"]
 _UNCHECKED = (
     "token(s) keep the suggested tag with no sign that it was checked, and teach nothing; put an x "
     "in the column checked of a sentence that is right as it is"

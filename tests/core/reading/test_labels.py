@@ -286,3 +286,30 @@ def test_the_column_of_tags_can_be_declared(read):
 def test_what_cannot_be_read_is_refused_with_its_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+def test_own_tags_that_are_parted_by_commas_need_no_note(read):
+    checked = read(listing("v", "n", "v, n"))
+    assert checked.labels.tag_names().to_list() == ["n", "v"]
+    assert checked.report.log_lines() == []
+
+
+def test_tabs_and_line_ends_in_quoted_cells_do_not_decide_the_delimiter(read):
+    rows = {"sentence": 0, "form": ["We", "go", "."], "tag": ["PRON", "VERB", "PUNCT"]}
+    table = pl.DataFrame(rows).with_columns(conllu=pl.lit("1\ta\tb\n2\ta\tb\n"))
+    checked = read(table.write_csv(), "tokens.csv")
+    assert tokens(checked) == [("We", "PRON"), ("go", "VERB"), (".", "PUNCT")]
+
+
+TO_CORRECT = "sentence,position,word,tag,checked,suggested\n"
+
+
+@pytest.mark.parametrize(("ticked", "empty"), [("TRUE", "FALSE"), ("VRAI", "FAUX")])
+def test_an_empty_tick_box_checks_no_sentence(read, ticked, empty):
+    rows = f"1,1,We,p,{ticked},p\n1,2,go,v,{empty},v\n2,1,I,p,{empty},p\n2,2,go,v,{empty},v\n"
+    assert read(TO_CORRECT + rows, "round.csv").labels.tags.to_list() == ["p", "v", None, None]
+
+
+def test_a_corrected_token_takes_one_tag(read):
+    with pytest.raises(InputError, match="takes one tag, but 'go' has 'v, n'"):
+        read(TO_CORRECT + '1,1,We,p,,p\n1,2,go,"v, n",,v\n', "round.csv")

@@ -106,12 +106,16 @@ class Dialect:
 
 
 def find_delimiter(lines: list[str], candidates: str) -> str | None:
-    """The first candidate that gives the most rows the same number of fields, if any does."""
+    """The first candidate that gives the greatest share of rows one number of fields, if any does.
 
-    def fit(delimiter: str) -> int:
+    A share, since a wrong delimiter makes a row of each line in a quoted field.
+    """
+
+    def fit(delimiter: str) -> float:
         ways = [True, False] if delimiter in "\t " else [True]  # there, quotes may be only text
         parsed = (parse_rows(lines, delimiter, quoted, strict=False) for quoted in ways)
-        return max(_n_of_one_width(islice(rows, _SAMPLE_ROWS)) for rows in parsed)
+        samples = (list(islice(rows, _SAMPLE_ROWS)) for rows in parsed)
+        return max(_n_of_one_width(rows) / max(len(rows), 1) for rows in samples)
 
     best = max(candidates, key=fit)
     return best if fit(best) else None
