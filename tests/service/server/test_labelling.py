@@ -145,6 +145,17 @@ def test_a_declared_tag_among_universal_ones_is_not_refused(write, monkeypatch):
     assert (train.spec["own_tags"], http.get(path).json()["problem"]) == (True, None)
 
 
+def test_a_tagger_s_successors_keep_its_lemmas(write, monkeypatch):
+    monkeypatch.setattr(Dispatcher, "wake", lambda self: None)
+    labels = write("words.csv", "word,tag,lemma\ncats,NOUN,cat\neat,VERB,eat\n")
+    run = syntope.train([["cats", "eat", "mice"]], labels=labels, lemmas=True, ray="off")
+    http = client()
+    http.post("/v1/labels", json={"run": run.id, "tags": []})
+    http.post(f"/v1/labels/{run.id}/rounds")
+    new = {each.kind: each.spec["lemmas"] for each in syntope.Store().runs() if each.id != run.id}
+    assert new == {"ask": False, "train": True}
+
+
 @pytest.mark.parametrize("given", ["-", [["cats", "eat", "mice"]]], ids=["piped", "in memory"])
 def test_clean_keeps_a_corpus_that_only_the_store_has_while_it_is_labelled(given, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"cats eat mice\n")))

@@ -22,8 +22,9 @@ from syntope_jobs.specs.tagging import Ask, LabelSpec, Train
 
 _SUBMITTED_WITHIN = 60  # seconds; a round with no runs by then was cut short with its server
 _LABEL_OPTIONS = ("labels", "word_labels", "sentence_labels", "fixed")
-_ONLY_TAGS = ("sentences", "lemmas", "features")  # the pages ask for no more than words' tags
-_NOT_INHERITED = {*Spec.model_fields, *_ONLY_TAGS, "words", "trust_remote_code"} - {"seed"}
+# The pages ask only for words' tags, so these are learnt only from the labels that `train` had.
+_ANALYSES = {"lemmas", "features"}
+_NOT_INHERITED = {*Spec.model_fields, "words", "sentences", "trust_remote_code"} - {"seed"}
 
 
 def begin(service: Service, reference: str, tags: list[str]) -> str:
@@ -82,7 +83,7 @@ def can_be_labelled(kind: str, status: str) -> bool:
 def _inherited_options(run: Manifest) -> dict[str, Any]:
     known = (Ask.model_fields | Train.model_fields).keys() - _NOT_INHERITED
     if run.kind not in ("train", "induce"):  # any other job's model is not for a tagger
-        known &= Ask.model_fields.keys()
+        known &= Ask.model_fields.keys() - _ANALYSES
     options = {name: value for name, value in run.spec.items() if name in known}
     for name in options.keys() & {*LabelSpec.paths}:
         if isinstance(named := options[name], list):
@@ -108,7 +109,8 @@ def _tags_of(run: Manifest, service: Service) -> list[str]:
 def _job(spec: type[Spec], settings: Settings, new_labels: list[str]) -> dict[str, Any]:
     given = dict(settings.options)
     given["own_tags"] = not UNIVERSAL_TAGS.issuperset(settings.tags)
-    options = {name: value for name, value in given.items() if name in spec.model_fields}
+    taken = spec.model_fields.keys() - (_ANALYSES if spec is Ask else set())
+    options = {name: value for name, value in given.items() if name in taken}
     return options | {"kind": spec.kind, "labels": [*options.get("labels", []), *new_labels]}
 
 
