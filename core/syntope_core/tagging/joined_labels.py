@@ -46,6 +46,11 @@ class CheckedLabels:
         """The part of the labels that a tagger learns from."""
         return self.labels.with_sentences(self.are_learnt)
 
+    def public_entries(self) -> pl.DataFrame:
+        """The dictionary's entries, if a tagger's file may hold them, and otherwise none."""
+        entries = self.labels.dictionary
+        return entries if self.has_whole_dictionary else entries.clear()
+
     @property
     def n_corrections(self) -> int:
         return self.labels.with_sentences(~self.are_whole).tags.count()

@@ -12,13 +12,14 @@ import polars as pl
 from syntope_core.arrays import UInt64s
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels
+from syntope_core.tagging.lexicon import Lexicon
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_public
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.regression import Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import AFFIXES, CAPITALS, PAIRS, WORD, Features, softmax
 from syntope_core.tagging.spelling import find, keys_of
-from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens
+from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens, with_dictionary
 from syntope_core.tagging.unseen_words import learn_unseen_words, rare_examples
 
 _IMITATION = Schedule(epochs=2, rate=0.05, damping=1.0)
@@ -48,6 +49,17 @@ def shareable(
     assert model.plain
     plain = _plain_shareable(model.plain, profile, labels, words)
     return replace(model.only_words(keys_of(words)), plain=plain)
+
+
+def with_entries(
+    model: TaggerModel | ContextualModel, lexicon: Lexicon, entries: pl.DataFrame
+) -> TaggerModel | ContextualModel:
+    """A shareable tagger with a dictionary's entries, which are alike for rare and absent words."""
+    entries = entries.filter(~has_digit(entries["word"]))
+    if isinstance(model, TaggerModel):
+        return with_dictionary(model, lexicon, entries)
+    assert model.plain
+    return replace(model, plain=with_dictionary(model.plain, lexicon, entries))
 
 
 def _plain_shareable(

@@ -110,7 +110,8 @@ def train(profile: CorpusProfile, labels: Labels) -> Training:
     targets = softmax(model.scores(forms, lengths))
     targets[tokens] = answers
     rare = rare_examples(np.where(is_first_copy, counts, len(forms)), targets)
-    model = _with_dictionary(learn_unseen_words(model, windows, shares, rare), lexicon, labels)
+    model = learn_unseen_words(model, windows, shares, rare)
+    model = with_dictionary(model, lexicon, labels.dictionary)
     return Training(model, labels, lexicon, opinions, Forecasts(tagged, forecasts))
 
 
@@ -154,10 +155,10 @@ def learn_contexts(
     return replace(model, window=centred(window, model, windows, examples)[0])
 
 
-def _with_dictionary(model: TaggerModel, lexicon: Lexicon, labels: Labels) -> TaggerModel:
+def with_dictionary(model: TaggerModel, lexicon: Lexicon, entries: pl.DataFrame) -> TaggerModel:
     """The model in which an unseen word's entry in the dictionary adds to its spelling."""
-    entries = labels.dictionary_labels(model.folding)
-    entries = entries.filter(places_in(lexicon.table.words, entries["word"]) < 0)
+    entries = entries.with_columns(word=model.folding.words(entries["word"]))
+    entries = entries.filter(model.rows_of_words(entries["word"]) == len(model.word_keys))
     keys, rows = np.unique(keys_of(entries["word"]), return_inverse=True)
     allowed = np.zeros((len(keys), len(model.tags)), bool)
     allowed[rows, places_in(model.tags, entries["tag"])] = True

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 import syntope
-from syntope_core.tagging.spelling import keys_of, letters_of
+from syntope_core.tagging.spelling import find, keys_of, letters_of
+from syntope_core.tagging.storage import unpack_texts
 from tests import tiny_models
 from tests.conftest import ROOT
 from tests.jobs.tagging.conftest import LABELS, tagged_sentences, untagged
@@ -75,3 +76,15 @@ def test_a_file_that_names_a_model_lacks_them_too(job, options):
     assert json.loads(np.load(io.BytesIO(exported(run)))["header"].tobytes())["version"] == 3
     run.export("my.tagger", "tagger")
     assert set(syntope.Tagger.load("my.tagger").tag(corpus[-1])) <= set(run.tagger().tags)
+
+
+def test_the_file_has_a_dictionary_s_words_alike_whether_or_not_the_corpus_has_them():
+    corpus = [*untagged(tagged_sentences(200)), ["We", "zywqx", "."]]
+    entries = {"zywqx": "PRON", "zywqy": "PRON", "zywqz": "DET", "4711-0815": "DET"}
+    file = exported(syntope.train(corpus, labels=LABELS, dictionary=entries))
+    arrays = np.load(io.BytesIO(file))
+    places = find(arrays["spelling_keys"], keys_of(pl.Series(list(entries))))
+    rare, absent, other, number = arrays["spelling_weights"][places]
+    assert (rare == absent).all() and not number.any()
+    tags = unpack_texts(arrays["tags"])
+    assert [tags[int(row.argmax())] for row in (absent, other)] == ["PRON", "DET"]

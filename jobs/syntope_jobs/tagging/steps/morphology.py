@@ -43,9 +43,8 @@ def learn_analysers(
     """The run's own analyser, and one that knows only the `public` words and a dictionary."""
     if not (columns := _learnable(checked)):
         return Analyser(), Analyser()
-    entries = checked.labels.dictionary
-    public_entries = entries if checked.has_whole_dictionary else entries.clear()
-    return training.learn(gather(profile, checked.labels, model), columns, public, public_entries)
+    evidence = gather(profile, checked.labels, model)
+    return training.learn(evidence, columns, public, checked.public_entries())
 
 
 def choose_words(

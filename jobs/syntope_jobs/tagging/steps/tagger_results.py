@@ -105,6 +105,7 @@ def _write_tagger(
     public = sharing.public_words(sharing.word_counts(profile, learnt), word_labels)
     with job.report.step("Leaving out rare words", 1, "steps") as advance, threadpool_limits(1):
         shared = sharing.shareable(model, profile, learnt, public)
+        shared = sharing.with_entries(shared, trained.training.lexicon, labels.public_entries())
         advance(1)
     model = with_corrections(model, given, labels.are_whole)
     shared = with_corrections(shared, given, labels.are_whole)
