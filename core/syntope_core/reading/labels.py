@@ -21,6 +21,7 @@ from syntope_core.reading.opening import first_layouts, pieces_of_file
 from syntope_core.reading.options import ReadingOptions
 from syntope_core.reading.pieces import MAY_BE_WINDOWS, Piece
 from syntope_core.reading.report import Doubt, ReadingReport
+from syntope_core.reading.reviewed import UNCHECKED
 from syntope_core.reading.tags import NO_ANSWER, NO_TAG, are_mostly_universal, tags_in_cells
 
 # A tag is null where there is none. `row` numbers the rows of a list, and the sentences of a text.
@@ -45,6 +46,11 @@ class LabelFile:
     is_list: bool = True
     report: ReadingReport = field(default_factory=ReadingReport)
     format: str = "list"  # a key of `FORMATS`
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether it has a tagger's suggestions that nobody has checked."""
+        return self.report.notes[UNCHECKED] > 0
 
     def __str__(self) -> str:
         """The words that finish "the file was read as …"."""

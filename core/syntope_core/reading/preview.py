@@ -99,7 +99,8 @@ def _of_labels(
     description = FORMATS[piece.layout.format].description if is_dictionary else str(file)
     shown = replace(_with_report(_of_layout(piece), file.report), description=description)
     if len(file.rows) and not file.rows["upos"].count() and not file.rows["xpos"].count():
-        shown = replace(shown, doubts=[*shown.doubts, "it has no tags"])
+        doubt = "none of its tags was checked" if file.is_unchecked else "it has no tags"
+        shown = replace(shown, doubts=[*shown.doubts, doubt])
     column = "upos" if file.rows["upos"].count() else "xpos"
     rows = file.rows
     if tag_map:

@@ -20,7 +20,7 @@ from syntope_core.reading.tables.column_names import find_column
 _SENTENCES_VOUCHED_FOR = 5
 # A spreadsheet saves an empty tick box in its own language.
 _MEANS_NO = ["", "no", "n", "0", "false", "faux", "falsch", "falso", "onwaar", "fałsz", "ложь"]
-_UNCHECKED = (
+UNCHECKED = (
     "token(s) keep the suggested tag with no sign that it was checked, and teach nothing; put an x "
     "in the column checked of a sentence that is right as it is"
 )
@@ -92,7 +92,7 @@ def without_unchecked_tags(
     next_sign = pl.when(is_sign).then("sentence").backward_fill()
     is_near = next_sign - pl.col("sentence") <= _SENTENCES_VOUCHED_FOR
     is_checked = signs.select(is_near.fill_null(False)).to_series()
-    report.notes[_UNCHECKED] += int((signs["has_tag"] & ~is_checked).sum())
+    report.notes[UNCHECKED] += int((signs["has_tag"] & ~is_checked).sum())
     if "features" in changed:
         is_stale = changed["tag"] & ~changed["features"]
         features = layout.analysis_columns["features"]

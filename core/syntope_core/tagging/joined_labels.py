@@ -79,7 +79,8 @@ def join_label_files(
             rows = tag_map.of_rows(rows, "tag", file.is_list)
         frames.append(rows.with_columns(file=pl.lit(file.name), is_listed=file.is_list))
         if len(file.rows) and not file.is_list and not file.rows[tag].count():
-            report.losses[f"token(s) teach nothing, as {file.name} has no tags"] += len(file.rows)
+            lacks = "no changed tag and no x under checked" if file.is_unchecked else "no tags"
+            report.losses[f"token(s) teach nothing, as {file.name} has {lacks}"] += len(file.rows)
     rows = pl.concat(frames)
     is_lost = _TAG.is_null() & pl.col("written").is_not_null()
     report.notes[RENAMED] += len(rows.filter(pl.col("written") != _TAG))

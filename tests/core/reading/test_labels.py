@@ -313,3 +313,8 @@ def test_an_empty_tick_box_checks_no_sentence(read, ticked, empty):
 def test_a_corrected_token_takes_one_tag(read):
     with pytest.raises(InputError, match="takes one tag, but 'go' has 'v, n'"):
         read(TO_CORRECT + '1,1,We,p,,p\n1,2,go,"v, n",,v\n', "round.csv")
+
+
+def test_an_untouched_file_is_not_said_to_lack_tags(read):
+    [warning] = read(TO_CORRECT + "1,1,We,p,,p\n1,2,go,v,,v\n", "round.csv").warnings
+    assert warning.endswith("round.csv has no changed tag and no x under checked")
