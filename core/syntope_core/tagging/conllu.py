@@ -3,7 +3,7 @@
 Each function gives a text for each token, and the texts join up to the whole file.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,8 @@ import polars as pl
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.reading.pieces import LINE_BREAKERS
 from syntope_core.reading.tags import UNIVERSAL_TAGS
-from syntope_core.tagging.cutting.text import as_typed, joined_in_runs, replaced
+from syntope_core.tagging.cutting.text import as_typed
+from syntope_core.tagging.series import for_distinct, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
@@ -120,7 +121,7 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     is_mark = (tokens["label"] == "PUNCT").to_numpy() & (column == "upos")
     roots = np.minimum.reduceat(np.where(is_mark, len(tokens) + 1, position), offsets[:-1])
     root = np.repeat(np.where(roots > len(tokens), 1, roots), lengths)
-    forms = _for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
+    forms = for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
     ranges = _ranges(tokens)
     firsts = ranges["first"].to_numpy()
     typed, is_first = as_typed(forms, ranges)
@@ -175,11 +176,6 @@ def _rests_of_rows(rests: pl.DataFrame, column: str) -> pl.Series:
     fields = pl.concat_str(pl.lit(""), *tags, "features", *tree, blank, misc, separator="\t")
     ending = pl.when("is_last").then(pl.lit("\n\n")).otherwise(pl.lit("\n"))
     return rests.select(fields + ending).to_series()
-
-
-def _for_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    encoded = texts.to_arrow().dictionary_encode()
-    return change(pl.Series(encoded.dictionary)).gather(encoded.indices.to_numpy())
 
 
 def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from syntope_core.arrays import Float32s, Int64s, UInt64s, offsets_of, ranges_of
 from syntope_core.corpus.words import Folding
+from syntope_core.tagging.series import distinct_of
 from syntope_core.tagging.spelling import INNER_CAPITAL, find, keys_of, letters_of, scramble, shapes
 
 # The columns of `Windows.features`. Tagger files depend on this order.
@@ -200,22 +200,21 @@ def likeliest(scores: Float32s) -> tuple[Int64s, Float32s]:
 
 def rows_of_forms(word_keys: UInt64s, forms: pl.Series, folding: Folding) -> Int64s:
     """The place of each form's word among some sorted keys, or their number if it is not there."""
-    encoded = pc.dictionary_encode(forms.rechunk().to_arrow())
-    words = folding.words(pl.Series(encoded.dictionary, dtype=pl.String))
-    return find(word_keys, keys_of(words))[encoded.indices.to_numpy()]
+    distinct, form_of_token = distinct_of(forms)
+    return find(word_keys, keys_of(folding.words(distinct)))[form_of_token]
 
 
 def windows_of(
     forms: pl.Series, lengths: Int64s, folding: Folding, known: UInt64s, classes: NDArray[Any]
 ) -> Windows:
     """`known` has the sorted keys of words, and `classes` a row for each and one for the unseen."""
-    encoded = pc.dictionary_encode(forms.rechunk().to_arrow())
+    distinct, form_of_token = distinct_of(forms)
     lengths = lengths[lengths > 0]
-    coded = encoded.indices.to_numpy().astype(np.int64) * 2
+    coded = form_of_token * 2
     coded[offsets_of(lengths)[:-1]] += 1
     used = np.bincount(coded) > 0
     form_of_entry, is_first = np.divmod(np.flatnonzero(used), 2)
-    written = pl.Series(encoded.dictionary, dtype=pl.String).gather(form_of_entry)
+    written = distinct.gather(form_of_entry)
 
     words = folding.words(written)
     features = _features(written, words, is_first)

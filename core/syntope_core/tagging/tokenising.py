@@ -26,7 +26,8 @@ from syntope_core.tagging import storage
 from syntope_core.tagging.cutting import contractions, gaps
 from syntope_core.tagging.cutting.choices import KnownWords, Weights
 from syntope_core.tagging.cutting.contractions import Rule
-from syntope_core.tagging.cutting.text import CutText, distinct_of, straightened
+from syntope_core.tagging.cutting.text import CutText, straightened
+from syntope_core.tagging.series import distinct_of
 
 _NEXT_TEXT = "\x01"  # between texts that have no control characters
 _MOST_PIECES = 7  # that are joined into one word

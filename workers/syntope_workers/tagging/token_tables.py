@@ -24,6 +24,7 @@ from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
 from syntope_core.tagging import conllu
 from syntope_core.tagging.cutting.text import CutText
+from syntope_core.tagging.series import for_distinct
 
 _USUAL_SHARD = 768 << 10  # bytes; its rows take over a hundred times as many
 _PARTS_WANTED = 1 << 13  # of a table, past which shards grow
@@ -100,9 +101,8 @@ def draft(
 
     lengths = np.concatenate([text.lengths for text in texts])
     tokens = pl.concat([tokens for tokens, _ in placed], rechunk=True)
-    distinct = tokens["form"].to_arrow().dictionary_encode()
     tokens = tokens.with_columns(
-        word=folding.words(pl.Series(distinct.dictionary)).gather(distinct.indices.to_numpy()),
+        word=for_distinct(tokens["form"], folding.words),
         sentence=np.repeat(np.arange(len(lengths)), lengths),
         position=np.arange(1, len(tokens) + 1) - np.repeat(offsets_of(lengths)[:-1], lengths),
         passage=np.repeat(np.arange(len(passages)), passages["tokens"].to_numpy()),

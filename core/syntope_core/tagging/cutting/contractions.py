@@ -24,13 +24,8 @@ from syntope_core.tagging.cutting.choices import (
     plain_words,
     word_keys,
 )
-from syntope_core.tagging.cutting.text import (
-    CONTRACTIONS,
-    CutText,
-    distinct_of,
-    places_in_runs,
-    straightened,
-)
+from syntope_core.tagging.cutting.text import CONTRACTIONS, CutText, places_in_runs, straightened
+from syntope_core.tagging.series import distinct_of
 from syntope_core.tagging.spelling import keys_of, letters_of
 
 BETWEEN_WORDS = "\t"

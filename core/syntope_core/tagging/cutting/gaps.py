@@ -27,7 +27,8 @@ from syntope_core.tagging.cutting.choices import (
     combined,
     plain_words,
 )
-from syntope_core.tagging.cutting.text import CutText, distinct_of, places_in_runs
+from syntope_core.tagging.cutting.text import CutText, places_in_runs
+from syntope_core.tagging.series import distinct_of
 from syntope_core.tagging.spelling import keys_of
 
 # The shape of an atom is the last of these that it starts with. A punctuation mark is its own.

@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.corpus import offsets
 from syntope_core.reading.tokens import Tokens
+from syntope_core.tagging.series import joined_in_runs, replaced
 
 # A contraction as it was `typed`, the place of its `first` word among the forms, its number of
 # words, and whether those words, end to end, are what was typed, as `do` and `n't` are.
@@ -93,25 +92,6 @@ def places_in_runs(starts: Int64s, sizes: Int64s) -> Int64s:
     """The places that some runs cover: starts [4, 9] and sizes [2, 1] -> [4, 5, 9]."""
     edges = offsets_of(sizes)
     return np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1])
-
-
-def joined_in_runs(texts: pl.Series, edges: Int64s) -> pl.Series:
-    """The texts from each edge to the next as one."""
-    runs = pa.LargeListArray.from_arrays(edges, texts.to_arrow())
-    return pl.Series(pc.binary_join(runs, pa.scalar("", pa.large_string())))
-
-
-def replaced(texts: pl.Series, rows: Int64s, new: pl.Series) -> pl.Series:
-    """As `scatter`, which would copy every text."""
-    places = np.arange(len(texts))
-    places[rows] = len(texts) + np.arange(len(rows))
-    return pl.concat([texts, new]).gather(places)
-
-
-def distinct_of(texts: pl.Series) -> tuple[pl.Series, Int64s]:
-    """The distinct texts, and the place of each text among them."""
-    encoded = texts.to_arrow().dictionary_encode()
-    return pl.Series(encoded.dictionary), encoded.indices.to_numpy().astype(np.int64)
 
 
 def straightened(words: pl.Series) -> pl.Series:

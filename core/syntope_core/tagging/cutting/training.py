@@ -29,8 +29,9 @@ from syntope_core.tagging.cutting.contractions import (
 )
 from syntope_core.tagging.cutting.examples import Examples
 from syntope_core.tagging.cutting.gaps import Atoms, are_among
-from syntope_core.tagging.cutting.text import CutText, joined_in_runs
+from syntope_core.tagging.cutting.text import CutText
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit
+from syntope_core.tagging.series import joined_in_runs
 from syntope_core.tagging.tokenising import Learnt, Tokenising
 
 _MOST_KNOWN_WORDS = 100_000

@@ -18,6 +18,7 @@ from syntope_core.tagging.in_context.vector_scores import (
 )
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.scoring import likeliest, rows_of_forms
+from syntope_core.tagging.series import distinct_of
 from syntope_core.tagging.spelling import find, keys_of
 from syntope_core.tagging.storage import pack, unpack, unpack_texts
 
@@ -72,9 +73,8 @@ class ContextualModel:
 
         A token is unread if the model takes it for nothing, or some of it for unknown.
         """
-        encoded = forms.rechunk().to_arrow().dictionary_encode()
-        keys = keys_of(self.folding.words(pl.Series(encoded.dictionary, dtype=pl.String)))
-        form_of_token = encoded.indices.to_numpy()
+        distinct, form_of_token = distinct_of(forms)
+        keys = keys_of(self.folding.words(distinct))
         rows = find(self.vectors.word_keys, keys)[form_of_token]
         best, probability, is_unread = self._read(forms, lengths, rows)
         return pl.DataFrame(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s
 from syntope_core.corpus.words import Folding
+from syntope_core.tagging.series import distinct_of
 from syntope_core.tagging.spelling import find, keys_of, letters_of, scramble
 
 LONGEST_AFFIX = 6
@@ -37,9 +38,8 @@ class Uses:
 
     @classmethod
     def of(cls, words: pl.Series, tags: pl.Series) -> Self:
-        coded = tags.rechunk().to_arrow().dictionary_encode()
-        keys = scramble(keys_of(pl.Series(coded.dictionary, dtype=pl.String)))
-        return cls(words, keys[coded.indices.to_numpy()])
+        distinct, places = distinct_of(tags)
+        return cls(words, scramble(keys_of(distinct))[places])
 
     @cached_property
     def keys(self) -> UInt64s:
