@@ -13,10 +13,9 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Float32s, Floats, offsets_of
 from syntope_core.errors import excerpt
-from syntope_core.tagging.labels import places_in
+from syntope_core.tagging.labels import places_in, texts_of
 from syntope_core.tagging.lexicon import Lexicon, fit_lexicon
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.sentence_questions import are_labelled, texts_of
 from syntope_core.tagging.training import Training
 
 _FEWEST_JUDGING_TOKENS = 100  # with fewer tagged tokens, the estimate rests on words
@@ -101,7 +100,7 @@ def _handicaps(judges: pl.DataFrame, profile: CorpusProfile, training: Training)
     lengths = profile.sample_lengths[:n_sentences]
     forms = profile.sample_forms[: int(lengths.sum())]
     texts = texts_of(forms, lengths, profile.folding)
-    is_open = np.repeat(~are_labelled(texts, training.labels, profile.folding).to_numpy(), lengths)
+    is_open = np.repeat(~training.labels.has_sentences(texts, profile.folding).to_numpy(), lengths)
     if not is_open.any():
         return np.zeros(len(judges))
     usual = training.model.tag(forms, lengths)[1][is_open].mean(dtype=float)

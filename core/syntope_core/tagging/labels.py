@@ -93,10 +93,22 @@ class Labels:
         is_analysed = pl.any_horizontal(pl.col("lemma", "features").is_not_null())
         return tokens.with_row_index("token").filter(is_analysed)
 
+    def has_sentences(self, texts: pl.Series, folding: Folding) -> pl.Series:
+        """Whether it holds each of some `texts_of` sentences, with tags or without."""
+        return texts.is_in(texts_of(self.forms, self.lengths, folding).implode())
+
     def labelled_words(self, folding: Folding) -> pl.Series:
         """The words with a word label or a tagged token, each once, sorted."""
         words = [self.word_labels(folding)["word"], self.token_labels(folding)["word"]]
         return pl.concat(words).unique().sort()
+
+
+def texts_of(forms: pl.Series, lengths: Int64s, folding: Folding) -> pl.Series:
+    """For each sentence, a text that stays the same if a person cuts its tokens otherwise."""
+    sentences = np.repeat(np.arange(len(lengths)), lengths)
+    tokens = pl.DataFrame({"word": folding.words(forms), "sentence": sentences})
+    text = pl.col("word").str.join("").str.replace_all(" ", "")
+    return tokens.group_by("sentence", maintain_order=True).agg(text)["word"]
 
 
 def places_in(known: pl.Series, texts: pl.Series) -> Int64s:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from syntope_core.arrays import Float32s, Int64s, offsets_of
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.labels import Labels, places_in, texts_of
 from syntope_core.tagging.lexicon import WORD_LABEL_TOKENS
 
 _LONGEST = 60  # tokens; a longer sentence is tiring to check, and is often several or a list
@@ -39,7 +39,7 @@ def choose_sentences(
     tagged = places_in(distinct, labels.token_labels(folding)["word"])
     np.add.at(known, tagged[tagged >= 0], 1)
     texts = texts_of(forms, lengths, folding)
-    is_new = texts.is_first_distinct() & ~are_labelled(texts, labels, folding)
+    is_new = texts.is_first_distinct() & ~labels.has_sentences(texts, folding)
     handicap = np.where(is_new.to_numpy(), (lengths > _LONGEST) * stakes.sum(), np.inf)
     starts, chosen = offsets_of(lengths), []
     for _ in range(min(n, int(is_new.sum()))):
@@ -48,16 +48,3 @@ def choose_sentences(
         np.add.at(known, columns[starts[best] : starts[best + 1]], 1)
         chosen.append(forms[starts[best] : starts[best + 1]].to_list())
     return pl.Series(chosen, dtype=pl.List(pl.String))
-
-
-def texts_of(forms: pl.Series, lengths: Int64s, folding: Folding) -> pl.Series:
-    """For each sentence, a text that stays the same if a person cuts its tokens otherwise."""
-    sentences = np.repeat(np.arange(len(lengths)), lengths)
-    tokens = pl.DataFrame({"word": folding.words(forms), "sentence": sentences})
-    text = pl.col("word").str.join("").str.replace_all(" ", "")
-    return tokens.group_by("sentence", maintain_order=True).agg(text)["word"]
-
-
-def are_labelled(texts: pl.Series, labels: Labels, folding: Folding) -> pl.Series:
-    """Whether the labels hold each of the sentences, with tags or without."""
-    return texts.is_in(texts_of(labels.forms, labels.lengths, folding).implode())
