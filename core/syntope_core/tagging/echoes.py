@@ -28,27 +28,27 @@ _MOST_TRAINING_TOKENS = 10_000
 _FEWEST_TO_REFUSE = 20  # tokens; one odd sentence may well be mostly mistagged
 
 
-class Learnt(NamedTuple):
+class Predictions(NamedTuple):
     """What a tagger that has learnt from some of the sentences says."""
 
     tags: pl.Series  # for every token of all the sentences
     estimate: Estimate
 
 
-def plain_learner(profile: CorpusProfile, training: Training) -> Callable[[Bools], Learnt]:
+def plain_learner(profile: CorpusProfile, training: Training) -> Callable[[Bools], Predictions]:
     """Trains on the word labels, and on the sentences that are marked."""
     labels = training.labels
 
-    def learn(are_kept: Bools) -> Learnt:
+    def learn(are_kept: Bools) -> Predictions:
         trained = training if are_kept.all() else train(profile, labels.with_sentences(are_kept))
         best, _ = trained.model.tag(labels.forms, labels.lengths)
-        return Learnt(trained.model.tags.gather(best), estimate_accuracy(profile, trained))
+        return Predictions(trained.model.tags.gather(best), estimate_accuracy(profile, trained))
 
     return learn
 
 
 def estimate_without_echoes(
-    labels: Labels, files: pl.Series, learn: Callable[[Bools], Learnt]
+    labels: Labels, files: pl.Series, learn: Callable[[Bools], Predictions]
 ) -> Estimate:
     """The estimate of accuracy, leaving out any file that only repeats what a tagger said.
 
@@ -60,7 +60,7 @@ def estimate_without_echoes(
         return files.is_in(list(kept)).to_numpy()
 
     @cache
-    def learn_from(kept: frozenset[str]) -> Learnt:
+    def learn_from(kept: frozenset[str]) -> Predictions:
         return learn(are_in(kept))
 
     echoes: dict[str, str] = {}
@@ -85,7 +85,7 @@ def estimate_without_echoes(
 
 
 def _refuse_mistakes(
-    name: str, labels: Labels, are_in_file: Bools, others: Labels, learnt: Learnt
+    name: str, labels: Labels, are_in_file: Bools, others: Labels, learnt: Predictions
 ) -> None:
     """Refuse a file if the tagger of the `others` gets far too few of its tokens right."""
     has_known_tag = labels.tags.is_in(others.tag_names().implode()).fill_null(False).to_numpy()
@@ -106,7 +106,7 @@ def _is_far_below(count: int, expected: float) -> bool:
     return count + 2 * math.sqrt(count + 1) < expected / 2
 
 
-def _evidence(labels: Labels, are_in_file: Bools, learnt: Learnt) -> str | None:
+def _evidence(labels: Labels, are_in_file: Bools, learnt: Predictions) -> str | None:
     """How well a file's wholly tagged sentences agree with a tagger, if that is too well."""
     n_untagged = np.add.reduceat(labels.tags.is_null().to_numpy(), offsets_of(labels.lengths)[:-1])
     tokens = np.repeat(are_in_file & (n_untagged == 0), labels.lengths)

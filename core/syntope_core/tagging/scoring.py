@@ -39,12 +39,8 @@ _FAR = (WORD, CLASSES[1])
 
 OFFSETS = (0, -1, 1, -2, 2)
 COLUMNS = ((WORD, CASE, *SPELLING, *CLASSES, CAPITALS), _NEAR, _NEAR, _FAR, _FAR)  # at each offset
-OF_UNSEEN_WORDS = (
-    *SPELLING,
-    CAPITALS,
-    *PAIRS,
-    WORD,
-)  # read with its n-grams; a dictionary may have WORD
+# These are read beside an unseen word's n-grams. Only a dictionary gives weights to its WORD.
+OF_UNSEEN_WORDS = (*SPELLING, CAPITALS, *PAIRS, WORD)
 
 _WORDS_AT_ONCE = 2048
 _ODD = 0x9E3779B97F4A7C15  # so that the order of a pair counts

@@ -2,7 +2,7 @@
 
 Unicode's rules cut `e-mail` and `'yan` apart, and leave `don't` whole. A corpus that was tokenised
 in another way shows that in its vocabulary, and its tagger mends the cuts to match. What depends on
-the context is then decided by what has been `Learnt` from sentences: see `cutting/`.
+the context is then decided by a `CutModel`, which is learnt from sentences: see `cutting/`.
 """
 
 import re
@@ -41,7 +41,7 @@ _IN_FILE = "cutting"  # what the names of its arrays start with
 
 
 @dataclass(frozen=True)
-class Learnt:
+class CutModel:
     """The choices that depend on a token's surroundings."""
 
     open_kinds: UInt64s  # of gap
@@ -59,7 +59,7 @@ class Tokenising:
     trailing_clitics: list[str]
     listed_words: list[str] = field(default_factory=list)  # which nothing learnt may cut
     contractions: list[Rule] = field(default_factory=list)
-    learnt: Learnt | None = None
+    learnt: CutModel | None = None
 
     @classmethod
     def from_vocabulary(
@@ -118,7 +118,7 @@ class Tokenising:
         return cls(
             **{name: header[name] for name in _LISTS if name in header},
             contractions=[Rule(*rule) for rule in header.get("contractions", [])],
-            learnt=storage.from_arrays(arrays, _IN_FILE, Learnt) if has_learnt else None,
+            learnt=storage.from_arrays(arrays, _IN_FILE, CutModel) if has_learnt else None,
         )
 
     def cut(self, texts: pl.Series, folding: Folding) -> CutText:

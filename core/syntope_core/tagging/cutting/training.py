@@ -32,7 +32,7 @@ from syntope_core.tagging.cutting.gaps import Atoms, are_among
 from syntope_core.tagging.cutting.text import CutText
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit
 from syntope_core.tagging.series import joined_in_runs
-from syntope_core.tagging.tokenising import Learnt, Tokenising
+from syntope_core.tagging.tokenising import CutModel, Tokenising
 
 _MOST_KNOWN_WORDS = 100_000
 _LEAST_STEMS = 3  # of over two letters, before an affix of letters alone is tried on other stems
@@ -88,7 +88,9 @@ def learn_tokenising(
         weights = _learn_contractions(examples, usable, known, folding, least_count)
         if not usable and not len(open_kinds):
             return rules
-        return replace(rules, contractions=usable, learnt=Learnt(open_kinds, gaps, weights, known))
+        return replace(
+            rules, contractions=usable, learnt=CutModel(open_kinds, gaps, weights, known)
+        )
 
     shared = words.filter(pl.col("word").is_in(public.implode()))
     return learnt(rules, words, 1), learnt(rules.only_words(public), shared, LEAST_PUBLIC_COUNT)

@@ -16,7 +16,7 @@ import scipy
 from scipy.special import log_softmax
 
 from syntope_core.arrays import Bools, Float32s, Floats, Int64s
-from syntope_core.tagging.echoes import Learnt
+from syntope_core.tagging.echoes import Predictions
 from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.gaussian import LinearScores, WeightedVectors
@@ -158,16 +158,18 @@ def add_vectors(
 
 def learner(
     profile: CorpusProfile, labels: Labels, sample: TokenSample, labelled: Float32s, whole: Weighing
-) -> Callable[[Bools], Learnt]:
+) -> Callable[[Bools], Predictions]:
     """As `echoes.plain_learner`, with the vectors. `whole` has learnt from all the labels."""
 
-    def learn(are_kept: Bools) -> Learnt:
+    def learn(are_kept: Bools) -> Predictions:
         weighing = whole
         if not are_kept.all():
             training = train(profile, labels.with_sentences(are_kept))
             vectors = labelled[np.repeat(are_kept, labels.lengths)]
             weighing = add_vectors(profile, training, sample, vectors, bool(whole.student))
-        return Learnt(weighing.tags_of(labels.forms, labels.lengths, labelled), weighing.estimate)
+        return Predictions(
+            weighing.tags_of(labels.forms, labels.lengths, labelled), weighing.estimate
+        )
 
     return learn
 
