@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from syntope_core.tagging.estimate import cover_commonest_words
 from syntope_core.tagging.labels import Labels, places_in
 from syntope_core.tagging.profile import CorpusProfile
 
@@ -23,7 +24,7 @@ SECOND_TAGS = 20  # words that `ask` offers
 _MENDED: dict[Work, float] = {"words": 1.0, "sentences": 1.0, "second_tags": 0.4, "raw_text": 0.25}
 # Sentences also show contexts. That bears on all doubt, and most on words that were only listed.
 _OF_ALL_WORDS, _OF_LISTED_WORDS = 0.05, 0.3
-_FIRST_ROUND, _COMMONEST_WORDS = 50, 20
+_FIRST_ROUND = 50  # words, as `ask` gives by default
 _RARE_COUNT = 2  # in the corpus; such a word's neighbours say little of it
 
 _ADVICE: dict[Work, str] = {
@@ -62,8 +63,7 @@ def _lacks_first_words(profile: CorpusProfile, labels: Labels) -> bool:
     is_open = ~profile.words[:_FIRST_ROUND].is_in(asked.implode()).to_numpy()
     if len(labelled) < _FIRST_ROUND and is_open.any():
         return True
-    commonest = slice(_COMMONEST_WORDS)
-    return bool(np.average(is_open[commonest], weights=profile.counts[commonest]) > 0.4)
+    return not cover_commonest_words(~is_open, profile.counts)
 
 
 def best_work(gains: dict[Work, float]) -> Advice:

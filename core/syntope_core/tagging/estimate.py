@@ -11,7 +11,7 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from syntope_core.arrays import Bools, Float32s, Floats, offsets_of
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s, offsets_of
 from syntope_core.errors import excerpt
 from syntope_core.tagging.labels import places_in, texts_of
 from syntope_core.tagging.lexicon import Lexicon, fit_lexicon
@@ -147,8 +147,8 @@ def _from_words(training: Training) -> Estimate:
     labels, lexicon, folding = training.labels, training.lexicon, training.model.folding
     lexicons = [lexicon]
     if (lexicon.listed.sum(axis=1) > 1).any():
-        first_tags = labels.words.filter(folding.words(labels.words["word"]).is_first_distinct())
-        lexicons.append(fit_lexicon(lexicon.table, replace(labels, words=first_tags), folding))
+        with_one_tag = replace(labels, words=labels.first_tags(folding))
+        lexicons.append(fit_lexicon(lexicon.table, with_one_tag, folding))
     accuracy = _MAIN_TAG_SHARE * max(map(_chance_of_main_tag, lexicons))
     n_words = len(labels.labelled_words(folding))
     return _with_range(accuracy, 0.5 / math.sqrt(max(n_words, 1)), "words")
@@ -186,6 +186,13 @@ def _sharpened(opinions: Float32s, sharpness: float) -> Float32s:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
+def cover_commonest_words(is_labelled: Bools, counts: Int64s) -> bool:
+    """Whether the labels cover most tokens of the commonest words, which come first."""
+    commonest = slice(_COMMONEST_WORDS)
+    share = np.average(is_labelled[commonest], weights=counts[commonest])
+    return bool(share >= _LEAST_LABELLED_SHARE)
+
+
 def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
     """Confidence means little when whole kinds of words have no label, or the corpus is tiny."""
     table = lexicon.table
@@ -195,9 +202,8 @@ def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
             f"the labels have only {len(lexicon.tags)} tags, and words of any other kind get one "
             "of those unnoticed"
         )
-    commonest = slice(_COMMONEST_WORDS)
-    if np.average(is_labelled[commonest], weights=table.counts[commonest]) < _LEAST_LABELLED_SHARE:
-        unlabelled = table.words[commonest].filter(~is_labelled[commonest])
+    if not cover_commonest_words(is_labelled, table.counts):
+        unlabelled = table.words[:_COMMONEST_WORDS].filter(~is_labelled[:_COMMONEST_WORDS])
         estimate = estimate.doubted(
             f"many of the commonest words have no label, such as "
             f"{', '.join(map(excerpt, unlabelled[:3]))}, which `syntope ask` would ask about"

@@ -75,6 +75,11 @@ class Labels:
         folded = self.words.with_columns(word=folding.words(self.words["word"]))
         return folded.group_by("word", "tag").agg(pl.col("fixed").any()).sort("word", "tag")
 
+    def first_tags(self, folding: Folding) -> pl.DataFrame:
+        """Each folded word's first label, whose tag is taken for its commonest."""
+        folded = self.words.with_columns(word=folding.words(self.words["word"]))
+        return folded.filter(pl.col("word").is_first_distinct())
+
     def token_labels(self, folding: Folding) -> pl.DataFrame:
         """(token, word, tag) for each tagged token, where token is a place in `forms`."""
         tokens = pl.DataFrame({"word": folding.words(self.forms), "tag": self.tags})
