@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.store import export, query_results
-from syntope_core.tagging import conllu, tagged_text, vertical
+from syntope_core.tagging.writing import conllu, tagged_text, vertical
 from syntope_core.wordclasses import class_lists
 
 FORMATS = (

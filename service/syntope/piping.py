@@ -16,7 +16,7 @@ from syntope.progress import progress_display
 from syntope_core.errors import InputError
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
-from syntope_core.tagging import tagged_text
+from syntope_core.tagging.writing import tagged_text
 from syntope_jobs import specs
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs

@@ -17,7 +17,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_core.store.schemas import SCHEMAS
 from syntope_core.store.series import table_of
-from syntope_core.tagging import tagged_text
+from syntope_core.tagging.writing import tagged_text
 from syntope_jobs.runs import submission
 from syntope_jobs.specs import KINDS
 

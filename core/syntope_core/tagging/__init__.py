@@ -9,15 +9,18 @@ Learning, in the order of use:
     sample, profile, vectors    what a corpus says of its words, with no labels
     kernel, lexicon             spreading the labels over all words, by a Gaussian process
     dictionary_weights          how far to trust a dictionary there
-    questions                   choosing the words to label next
-    sentence_questions          and the sentences to correct
-    second_tags                 listed words that seem to have another tag too
     training, regression        adding what a token's context says
     unseen_words                tags for the words that the corpus lacks
     estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
-    advice                      which kind of work would help it most next
     sharing, privacy            the tagger without its corpus's rare words, for its file
     report                      the labels that it overrules or doubts
+
+What a person should do next:
+
+    questions                   the words to label
+    sentence_questions          the sentences to correct
+    second_tags                 listed words that seem to have another tag too
+    advice                      which kind of work would help most
 
 Tagging, which imports none of those, nor SciPy:
 
@@ -26,8 +29,8 @@ Tagging, which imports none of those, nor SciPy:
     labelled_sentences          the sentences that were among the labels, and their corrections
     tokenising, cutting/        cutting raw text as the corpus was cut
     storage                     arrays for that file, and records for the cache
-    conllu, vertical            writing the result
-    tagged_text                 a tagged corpus's rows with their documents
+    series                      fast operations on many texts
+    writing/                    the result as CoNLL-U, as rows, or as a vertical file
     evaluation                  judging it against gold tags
 
 `in_context/` has both halves again, for a tagger that also reads a pretrained model. So has

@@ -8,9 +8,9 @@ from syntope_core.corpus.shards import SMALLEST_SHARD, Corpus
 from syntope_core.errors import InputError
 from syntope_core.reading import formats
 from syntope_core.tagging import evaluation
-from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.tagging.writing.conllu import tags_by_field
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.runs.job import Job, Metrics

@@ -13,11 +13,12 @@ from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
-from syntope_core.tagging import conllu, evaluation
+from syntope_core.tagging import evaluation
 from syntope_core.tagging.cutting.text import CutText
 from syntope_core.tagging.in_context.contextual import ContextualModel, Reader
 from syntope_core.tagging.in_context.vector_scores import TokenScores, Trial, VectorSource
 from syntope_core.tagging.tagger import PortableTagger
+from syntope_core.tagging.writing import conllu
 from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache, ActorCall
 from syntope_workers.runtime.devices import Device

@@ -22,9 +22,9 @@ from syntope_core.reading.pieces import Piece, Shard
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.parts import Part
-from syntope_core.tagging import conllu
 from syntope_core.tagging.cutting.text import CutText
 from syntope_core.tagging.series import for_distinct
+from syntope_core.tagging.writing import conllu
 
 _USUAL_SHARD = 768 << 10  # bytes; its rows take over a hundred times as many
 _PARTS_WANTED = 1 << 13  # of a table, past which shards grow

@@ -6,8 +6,8 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tag_map import TagMap
 from syntope_core.running_sum import RunningSum
-from syntope_core.tagging.conllu import tags_by_field
 from syntope_core.tagging.evaluation import add_outcomes
+from syntope_core.tagging.writing.conllu import tags_by_field
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job
 from syntope_jobs.wordclasses.steps import gold
