@@ -71,7 +71,7 @@ def plain_tagger(
     model = first.model
     if not are_learnt.all():
         corrected = labels.with_sentences(~are_learnt)
-        model, _ = corrections.learn_from_corrections(profile, first, corrected)
+        model = corrections.learn_from_corrections(profile, first, corrected)[0].model
     model = corrections.with_corrections(model, labels, are_whole)
     return syntope.Tagger(PortableTagger(model, Tokenising([], [], [])))
 

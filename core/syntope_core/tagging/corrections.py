@@ -70,7 +70,7 @@ def sentences_to_learn(labels: Labels, are_whole: Bools, folding: Folding) -> Bo
 
 def learn_from_corrections(
     profile: CorpusProfile, training: Training, corrected: Labels
-) -> tuple[TaggerModel, float]:
+) -> tuple[Training, float]:
     """The tagger that has also learnt some partly tagged sentences, and its gain in accuracy.
 
     They are learnt as whole sentences, with the first tagger's tags in the gaps. The second tagger
@@ -84,7 +84,7 @@ def learn_from_corrections(
     filled = corrected.tags.fill_null(guesses)
     was_right = (guesses == filled).to_numpy()
     if np.count_nonzero(~was_right) <= _LEAST_STANDARD_ERRORS**2:
-        return first, 0.0  # mending them all would not pass the test
+        return training, 0.0  # mending them all would not pass the test
 
     both = Labels(
         labels.words,
@@ -100,8 +100,8 @@ def learn_from_corrections(
     is_right = (forecasts["forecast"] == forecasts["tag"]).to_numpy()
     changes = is_right.astype(int) - was_right[forecasts["token"].to_numpy()]
     if changes.sum() <= _LEAST_STANDARD_ERRORS * np.sqrt(np.count_nonzero(changes)):
-        return first, 0.0
-    return second.model, float(changes.mean())
+        return training, 0.0
+    return second, float(changes.mean())
 
 
 def with_corrections(model: Model, labels: Labels, are_whole: Bools) -> Model:

@@ -81,7 +81,7 @@ def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -
         sample = pl.DataFrame({"form": forms, "tag": model.tags.gather(given)})
         advice = advise(profile, labels, sample.with_columns(probability=probability))
         advance(1)
-    return Trained(model, training, estimate, advice, sample)
+    return Trained(model, training, training, estimate, advice, sample)
 
 
 def _learn_corrections(
@@ -89,11 +89,12 @@ def _learn_corrections(
 ) -> Trained:
     corrected = checked.labels.with_sentences(~checked.are_learnt)
     with job.report.step("Learning corrections", 1, "steps") as advance, threadpool_limits(1):
-        model, gain = learn_from_corrections(profile, trained.training, corrected)
+        plain, gain = learn_from_corrections(profile, trained.training, corrected)
         advance(1)
     if not gain:
         return trained
     job.report.say(f"The corrections also teach the tagger, by about {100 * gain:.1f} points")
+    model, estimate = plain.model, trained.estimate.raised(gain)
     given, _ = model.tag(profile.sample_forms, profile.sample_lengths)
     sample = trained.sample.with_columns(tag=model.tags.gather(given))
-    return replace(trained, model=model, estimate=trained.estimate.raised(gain), sample=sample)
+    return replace(trained, model=model, plain=plain, estimate=estimate, sample=sample)

@@ -15,7 +15,7 @@ from syntope_jobs.tagging.steps.tagger_results import Trained
 
 
 def with_vectors(
-    plain: Trained,
+    before: Trained,
     profile: CorpusProfile,
     files: pl.Series,
     sample: TokenSample,
@@ -24,10 +24,10 @@ def with_vectors(
     job: Job,
 ) -> tuple[Trained, float]:
     """Also returns the vectors' share of the weights. See `add_vectors` for the arguments."""
-    labels, estimate = plain.training.labels, plain.estimate
+    labels, estimate = before.training.labels, before.estimate
     label = "Teaching the tagger" if teaches else "Weighing the vectors"
     with job.report.step(label, 1, "steps") as advance, threadpool_limits(1):
-        weighing = add_vectors(profile, plain.training, sample, labelled, teaches)
+        weighing = add_vectors(profile, before.training, sample, labelled, teaches)
         if weighing.vector_share and not estimate.doubts:
             learn = learner(profile, labels, sample, labelled, weighing)
             estimate = estimate_without_echoes(labels, files, learn)
@@ -47,8 +47,8 @@ def with_vectors(
             "about a point of accuracy; a few tagged sentences would judge it better"
         )
     tagged_sample = pl.DataFrame({"form": sample.forms, "tag": sample_tags})
-    trained = replace(plain, model=weighing.model, estimate=estimate, sample=tagged_sample)
+    trained = replace(before, model=weighing.model, estimate=estimate, sample=tagged_sample)
     if teaches:
-        student = weighing.student or plain.training.model
-        trained = replace(trained, model=student, training=replace(plain.training, model=student))
+        student = weighing.student or before.training.model
+        trained = replace(trained, model=student, plain=replace(before.training, model=student))
     return trained, weighing.vector_share

@@ -34,7 +34,8 @@ class Trained:
     """A tagger, and what is reported of it."""
 
     model: TaggerModel | ContextualModel
-    training: Training  # of the plain tagger
+    training: Training  # from the labels alone, which it can therefore question
+    plain: Training  # the same, once corrections or a teacher have taught it too
     estimate: Estimate
     advice: Advice
     sample: pl.DataFrame  # (form, tag) as the model tags the corpus's sample
@@ -105,14 +106,14 @@ def _write_tagger(
     public = sharing.public_words(sharing.word_counts(profile, learnt), word_labels)
     with job.report.step("Leaving out rare words", 1, "steps") as advance, threadpool_limits(1):
         shared = sharing.shareable(model, profile, learnt, public)
-        shared = sharing.with_entries(shared, trained.training.lexicon, labels.public_entries())
+        shared = sharing.with_entries(shared, trained.plain.lexicon, labels.public_entries())
         advance(1)
     model = with_corrections(model, given, labels.are_whole)
     shared = with_corrections(shared, given, labels.are_whole)
     own = of_public = Analyser()
     if labels.analyses:
         with job.report.step("Analysing words", 1, "steps") as advance, threadpool_limits(1):
-            own, of_public = learn_analysers(trained.training.model, profile, labels, public)
+            own, of_public = learn_analysers(trained.plain.model, profile, labels, public)
             advance(1)
     full = PortableTagger(model, tokenisings[0], analyser=own)
     handed_on = PortableTagger(shared, tokenisings[1], analyser=of_public)
