@@ -70,7 +70,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     start_run = next((s.origin for s in start_sources if isinstance(s.origin, Manifest)), None)
     pinned = pinning.gather(given_pins, start, start_run, counts.text, job)
     text = counts.text
-    pins = pinning.over_vocabulary(pinned, text, n_classes, job)
+    pins = pinning.over_vocabulary(pinned, text, n_classes, job, start)
     warm = warm_start.prepare(start, pins, text, n_classes, job) if start else None
     plan = search_plan.plan_search(spec, n_classes, text, warm, pins)
     vectors = VocabularyVectors.for_text(*embedded, text, job) if embedded else None

@@ -75,6 +75,7 @@ def test_a_runs_tail_is_scored_tagged_judged_and_started_from(corpus, small_head
     again = syntope.induce(corpus, classes=6, spelling=False, start=run, pin=pins)
     moves = again.table("moves").select("word", "previous", "class", "pinned")
     assert moves.rows() == [(rare, rare_class, int(other), True)]
+    assert not any("too rare to guide" in warning for warning in again.warnings)
 
 
 def test_a_class_of_rare_pins_is_described_and_warned_of(corpus, small_head, write, command):

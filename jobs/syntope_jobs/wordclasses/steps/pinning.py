@@ -70,7 +70,9 @@ def _pins_of(run: Manifest, job: Job) -> pl.DataFrame:
     return pins.select("word", pl.col("class").cast(pl.String))
 
 
-def over_vocabulary(pinned: PinnedWords | None, text: Text, n_classes: int, job: Job) -> Assignment:
+def over_vocabulary(
+    pinned: PinnedWords | None, text: Text, n_classes: int, job: Job, start: Partition | None = None
+) -> Assignment:
     """The pins laid over the vocabulary. A word that is not pinned has no class."""
     if pinned is None or pinned.partition.table.is_empty():
         return Assignment(np.zeros(len(text.head), np.int32), [])
@@ -82,7 +84,9 @@ def over_vocabulary(pinned: PinnedWords | None, text: Text, n_classes: int, job:
     if n_absent:
         or_pooled = f", or became {UNKNOWN}" if text.is_restricted else ""
         job.report.warn(f"{n_absent:,} word(s) of {name} are not in the corpus{or_pooled}")
-    for index in np.setdiff1d(np.arange(len(pins.labels)), pins.class_of_word)[:_LABELS_NAMED]:
+    only_rare = np.setdiff1d(np.arange(len(pins.labels)), pins.class_of_word)
+    new = [index for index in only_rare if not start or pins.labels[index] not in start.labels]
+    for index in new[:_LABELS_NAMED]:
         job.report.warn(
             f"the words that {name} pins to {excerpt(pins.labels[index])} are too rare to guide "
             f"the search; pin one of the {len(text.head):,} most frequent words to it too"
