@@ -29,6 +29,7 @@ def run(spec: Ask, job: Job) -> Metrics:
 
     text = read_text(corpus, spec, job)
     checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
+    profiling.set_memory_aside(text, len(checked.labels.tag_names()), job)
     profile = profiling.load_or_build(corpus, text, spec, job)
     written = [(profile.sample_forms, profile.sample_lengths)]
     texts = [text]

@@ -49,6 +49,7 @@ def run(spec: Train, job: Job) -> Metrics:
     require_two_tags(checked, spec)
     morphology.require_labels(checked, spec)
     labels = checked.learnt
+    profiling.set_memory_aside(text, len(checked.labels.tag_names()), job)
     profile = profiling.load_or_build(corpus, text, spec, job)
     places = checked.places.filter(checked.are_learnt)
     trained = _learn(profile, labels, places["file"], job)

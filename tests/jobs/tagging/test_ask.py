@@ -1,8 +1,11 @@
 import csv
+import re
 
 import pytest
 
 import syntope
+from syntope_core.errors import InputError
+from syntope_jobs.tagging.steps import profiling
 from tests.jobs.tagging.conftest import LABELS, TAG_OF_WORD
 
 
@@ -35,6 +38,21 @@ def test_a_target_sets_the_words_and_their_counts(trained):
     questions = trained.ask(labels=LABELS, target=target).table("questions").sort("word")
     assert questions.select("word", "count").rows() == [("zorfise", 2), ("zorftion", 1)]
     assert questions["examples"][1] == "We zorfise the zorftion ."
+
+
+@pytest.mark.parametrize(
+    ("job", "cost", "remedy"),
+    [("ask", "_DESCRIBING_PER_WORD", "less text"), ("train", "_LEARNING_PER_TAG", "fewer tags")],
+)
+def test_a_tagger_that_cannot_fit_is_refused_with_what_it_needs(
+    trained, monkeypatch, job, cost, remedy
+):
+    monkeypatch.setattr(profiling, cost, 1_000_000)
+    run = getattr(trained, job)
+    with pytest.raises(InputError, match=f"words need more --memory.* {remedy}") as refusal:
+        run(labels=LABELS, memory="650MB")
+    more = int(re.search(r"add (\d+) MB", str(refusal.value))[1])
+    assert run(labels=LABELS, memory=f"{650 + more}MB").metrics["labelled_words"] == len(LABELS)
 
 
 AWKWARD = [

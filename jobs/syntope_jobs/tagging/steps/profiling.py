@@ -34,6 +34,11 @@ from syntope_workers.tagging import profile as profile_tasks
 
 _BIGRAM = Unit(2)
 
+# Bytes at the driver's peaks, as measured on 300,000 words and rounded up.
+_DESCRIBING_PER_WORD = 5000
+_LEARNING_PER_WORD = 2000
+_LEARNING_PER_TAG = 32  # for each word, and for each token of the sample
+
 
 def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
     """No work to speak of if the profile is in the cache, so that a later round starts no Ray."""
@@ -41,6 +46,16 @@ def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
         cache.find(inductions.profile_folder(corpus, spec, job), int, lambda line: None) is not None
     )
     return Workload(text_bytes=0 if is_cached else corpus.size)
+
+
+def set_memory_aside(text: Text, n_tags: int, job: Job) -> None:
+    """The driver describes the head's words, and later learns their tags."""
+    n_words = len(text.head)
+    n_rows = n_words + min(text.n_tokens, SAMPLE_TOKENS)
+    learning = _LEARNING_PER_WORD * n_words + _LEARNING_PER_TAG * n_tags * n_rows
+    peak = max(_DESCRIBING_PER_WORD * n_words, learning)
+    remedy = "use fewer tags" if peak == learning else "use less text"
+    job.set_aside(peak, 0, f"a tagger's {n_words:,} words", remedy)
 
 
 def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> CorpusProfile:
