@@ -68,7 +68,11 @@ class Features(NamedTuple):
         return cls(keys, owners, np.sqrt(_USUAL_NGRAMS / np.bincount(owners), dtype="f4")[owners])
 
     def joined(self, other: "Features") -> "Features":
-        return Features(*map(np.concatenate, zip(self, other, strict=True)))
+        return Features(
+            np.append(self.keys, other.keys),
+            np.append(self.owners, other.owners),
+            np.append(self.values, other.values),
+        )
 
 
 @dataclass(frozen=True)
