@@ -239,5 +239,5 @@ def test_the_route_for_tagging_gives_them(made):
 
 def test_a_file_of_format_4_gives_what_it_gave():
     tagger = syntope.Tagger.load(ROOT / "tests/taggers/format-4.tagger")
-    expected = json.loads((ROOT / "tests/taggers/format-4.json").read_text())
+    expected = json.loads((ROOT / "tests/taggers/format-4.json").read_text())["analysed"]
     assert json.loads(json.dumps(analysed(tagger, forms_of(expected)))) == expected
