@@ -54,4 +54,6 @@ class DictionaryWeights:
 
     def logits(self, allowed: Bools) -> Float32s:
         """(words, tags) which are 0 for a word with no entry."""
-        return np.where(allowed, self.if_listed, self.if_left_out) * allowed.any(axis=1)[:, None]
+        logits = np.where(allowed, self.if_listed, self.if_left_out)
+        logits[~allowed.any(axis=1)] = 0
+        return logits

@@ -146,7 +146,7 @@ def _from_words(training: Training) -> Estimate:
     """Several tags blur what a word says of others, but make the tagger no worse than one does."""
     labels, lexicon, folding = training.labels, training.lexicon, training.model.folding
     lexicons = [lexicon]
-    if (lexicon.listed.sum(axis=1) > 1).any():
+    if lexicon.is_ambiguous.any():
         with_one_tag = replace(labels, words=labels.first_tags(folding))
         lexicons.append(fit_lexicon(lexicon.table, with_one_tag, folding))
     accuracy = _MAIN_TAG_SHARE * max(map(_chance_of_main_tag, lexicons))

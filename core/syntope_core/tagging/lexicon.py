@@ -23,7 +23,7 @@ SHARPNESS = 8.0  # turns the regression's scores, which are near 0 and 1, into l
 WORD_LABEL_TOKENS = 6.0  # a word label counts as so many tagged tokens
 OPINION_TOKENS = 0.7  # and the regression's opinion as so many
 ENTRY_TOKENS = 0.15  # and an entry in the dictionary, in what it says of other words
-FIRST_TAG_ODDS = 2.0  # of a word's first tag against each later one
+FURTHER_TAG_TOKENS = 1.0  # and each tag that an entry has beside those of a word label
 TOKEN_VARIANCE = 1.0  # of one token's tag about its word's shares
 _MOST_BASIS_WORDS = 2500  # the regression's cost is cubic in these
 _MOST_ENTRIES = 1000  # among them
@@ -31,6 +31,9 @@ _ENOUGH_WORDS = 200  # labelled ones, to say how a dictionary's entries are to b
 _ROUNDS = 4
 _EXPECTED_MISTAKES = 0.02  # the share of wrong word labels that is assumed at first
 _EXPECTATION_LABELS = 20  # and the number of labels that this assumption is worth
+
+# From the (words, tags) targets to the weights, and to each word's scores from all the others.
+_Regression = Callable[[Float32s], tuple[Float32s, Float32s]]
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Lexicon:
     tags: pl.Series
     token_counts: Float32s  # (words, tags) from tagged sentences
     listed: Bools  # (words, tags) from word labels
+    is_first: Bools  # (words, tags) the one that is listed first
     fixed: Bools  # (words, tags)
     believed: Float32s  # (words, tags) the word labels as shares, with doubtful ones discounted
     allowed: Bools  # (words, tags) from the dictionary
@@ -48,6 +52,11 @@ class Lexicon:
     basis: Int64s  # the words that the regression rests on
     weights: Float32s  # (basis, tags)
     held_out: Float32s  # (basis, tags) the scores of each from the others' labels
+
+    @property
+    def is_ambiguous(self) -> Bools:
+        """(words,) whether a word is listed with several tags."""
+        return self.listed.sum(axis=1) > 1
 
     def scores(self, rows: Int64s) -> Float32s:
         """(rows, tags) what the labels of other words say of each word, from about 0 to 1."""
@@ -63,8 +72,15 @@ class Lexicon:
         return softmax(SHARPNESS * self.scores(rows) + self.dictionary.logits(self.allowed[rows]))
 
     def evidence(self, rows: Int64s) -> Float32s:
-        """(rows, tags) each word's own labels, in tokens."""
-        return self.token_counts[rows] + WORD_LABEL_TOKENS * self.believed[rows]
+        """(rows, tags) each word's own labels, in tokens.
+
+        An answer often names only the usual tag, so the dictionary's others stay possible.
+        """
+        listed = self.listed[rows]
+        is_open = listed.any(axis=1, keepdims=True) & ~self.fixed[rows].any(axis=1, keepdims=True)
+        evidence = self.token_counts[rows] + WORD_LABEL_TOKENS * self.believed[rows]
+        evidence[is_open & self.allowed[rows] & ~listed] += FURTHER_TAG_TOKENS
+        return evidence
 
 
 def combine(evidence: Float32s, opinions: Float32s) -> Float32s:
@@ -86,41 +102,35 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     listed = tally(word_labels) > 0
     fixed = tally(word_labels.filter("fixed")) > 0
     allowed = tally(labels.dictionary_labels(folding)) > 0
-    firsts = labels.words.filter(folding.words(labels.words["word"]).is_first_distinct())
-    is_first = tally(firsts.with_columns(word=folding.words(firsts["word"])))
+    is_first = tally(labels.first_tags(folding)) > 0
     possible = np.where(fixed.any(axis=1, keepdims=True), fixed, listed)
-    stated = _shares(possible * (1 + (FIRST_TAG_ODDS - 1) * is_first))
-    believed = stated.copy()
-
-    evidence = token_counts + WORD_LABEL_TOKENS * believed
-    is_used = tags.is_in(labels.dictionary["tag"].implode()).to_numpy()
-    dictionary = DictionaryWeights.fit(allowed, _shares(evidence), table.counts, is_used)
+    stated = _shares(possible.astype(np.float32))
+    evidence = token_counts + WORD_LABEL_TOKENS * stated
 
     basis = _choose_basis(listed, token_counts, allowed, table)
     is_entry = ~evidence[basis].any(axis=1)
-
-    # What a label means depends on what the others say, so the regression is repeated. The
-    # dictionary has no part in this, and so cannot make an answer look like a slip.
     labelled = basis[~is_entry]
-    regress = _regression(table, labelled, evidence[labelled].sum(axis=1))
-    is_open = listed[labelled].any(axis=1) & ~fixed[labelled].any(axis=1)
-    rows = labelled[is_open]
-    for _ in range(_ROUNDS if len(rows) else 0):
-        _, held_out = regress(
-            _shares(token_counts[labelled] + WORD_LABEL_TOKENS * believed[labelled])
-        )
-        others = combine(token_counts[rows], softmax(SHARPNESS * held_out[is_open]))
-        believed[rows] = _discount_mistakes(stated[rows], others)
-    targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
 
-    if is_entry.any():
-        regress = _regression(table, basis, evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry)
+    # The dictionary has no part in this, and so cannot make an answer look like a slip.
+    regress = _regression(table, labelled, evidence[labelled].sum(axis=1))
+    may_slip = listed[labelled].any(axis=1) & ~fixed[labelled].any(axis=1)
+    believed = stated.copy()
+    believed[labelled] = _without_slips(stated[labelled], token_counts[labelled], may_slip, regress)
+
     # The labels say which of an entry's tags is meant. While they are few, each would pass for the
     # rule, so the entries hold their ground.
     scarcity = max(1 - len(labelled) / _ENOUGH_WORDS, 0)
+    is_used = tags.is_in(labels.dictionary["tag"].implode()).to_numpy()
+    dictionary = DictionaryWeights.fit(allowed, _shares(evidence), table.counts, is_used)
     dictionary = dictionary.times(1 + scarcity)
-    of_entries = dictionary.logits(allowed[basis[is_entry]])
-    alone, opinions = _shares(softmax(of_entries) * allowed[basis[is_entry]]), softmax(of_entries)
+
+    if is_entry.any():
+        regress = _regression(table, basis, evidence[basis].sum(axis=1) + ENTRY_TOKENS * is_entry)
+    targets = _shares(token_counts[basis] + WORD_LABEL_TOKENS * believed[basis])
+    entries = allowed[basis[is_entry]]
+    of_entries = dictionary.logits(entries)
+    opinions = softmax(of_entries)
+    alone = _shares(opinions * entries)
     for _ in range(_ROUNDS + 1):
         targets[is_entry] = scarcity * alone + (1 - scarcity) * opinions
         weights, held_out = regress(targets)
@@ -130,6 +140,7 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
         tags,
         token_counts,
         listed,
+        is_first,
         fixed,
         believed,
         allowed,
@@ -140,10 +151,8 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
     )
 
 
-def _regression(
-    table: WordTable, rows: Int64s, n_tokens: Float32s
-) -> Callable[[Float32s], tuple[Float32s, Float32s]]:
-    """From the (rows, tags) targets to the weights, and to each word's scores from all others."""
+def _regression(table: WordTable, rows: Int64s, n_tokens: Float32s) -> _Regression:
+    """A word's targets are the more certain, the more tokens they rest on."""
     precision = np.zeros((0, 0), np.float32)
     if len(rows):
         noise = np.diag((kernel.OWN_VARIANCE + TOKEN_VARIANCE / n_tokens).astype(np.float32))
@@ -154,6 +163,18 @@ def _regression(
         return weights, targets - weights / precision.diagonal()[:, None]
 
     return regress
+
+
+def _without_slips(
+    stated: Float32s, token_counts: Float32s, may_slip: Bools, regress: _Regression
+) -> Float32s:
+    """What a label means depends on what the others say, so the regression is repeated."""
+    believed = stated.copy()
+    for _ in range(_ROUNDS if may_slip.any() else 0):
+        _, held_out = regress(_shares(token_counts + WORD_LABEL_TOKENS * believed))
+        others = combine(token_counts[may_slip], softmax(SHARPNESS * held_out[may_slip]))
+        believed[may_slip] = _discount_mistakes(stated[may_slip], others)
+    return believed
 
 
 def _discount_mistakes(stated: Float32s, others: Float32s) -> Float32s:

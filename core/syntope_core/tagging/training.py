@@ -2,7 +2,8 @@
 
 1. The lexicon weighs all the labels, and gives every word its tags out of context.
 2. Those tags label the corpus's sample. A regression that may not see the word itself learns from
-   them what context says, so word lists alone give a tagger that reads context.
+   them what context says, so word lists alone give a tagger that reads context. It also shows
+   whether a word's several tags are listed with the commonest first.
 3. Tagged sentences correct that regression. Each token's own tag is left out of the lexicon.
 4. The tags that rare words now get teach a second regression, for unseen words.
 """
@@ -33,6 +34,7 @@ from syntope_core.tagging.scoring import (
     softmax,
 )
 from syntope_core.tagging.spelling import keys_of
+from syntope_core.tagging.tag_order import with_order
 from syntope_core.tagging.unseen_words import (
     as_new_text,
     centred,
@@ -96,12 +98,16 @@ def train(profile: CorpusProfile, labels: Labels) -> Training:
     shares = model.token_shares(windows)
     drawn = draw_tokens(counts, is_first_copy)
     self_taught = Examples(drawn, shares[drawn])
-    held_out = _logits(lexicon.evidence(rows) - answers, opinions[rows])
-    shares[tokens] = softmax(held_out)
+    shares[tokens] = combine(lexicon.evidence(rows) - answers, opinions[rows])
 
     own = Features.of_columns(windows.features[:, OF_KNOWN_WORDS])
     windows = as_new_text(windows, counts)
     model = learn_contexts(model, windows, shares, self_taught, counts)
+    if lexicon.is_ambiguous.any():
+        lexicon = with_order(lexicon, model, windows)
+        model = replace(word_model(profile, lexicon, opinions), window=model.window)
+
+    held_out = _logits(lexicon.evidence(rows) - answers, opinions[rows])
     in_context = model.window.scores(windows, tag_shares(model.word_logits(windows)), tokens)
     taught = Examples(tokens, answers, start=held_out + in_context)
     learnt, forecasts = fit_window(windows, own, shares, taught, SUPERVISED, reads_own_shares=True)

@@ -26,11 +26,16 @@ def shares_of_words(answers=(), entries=()):
     return combine(lexicon.evidence(rows), lexicon.opinions(rows))
 
 
-@pytest.mark.parametrize("tags", ["AB", "BA"])
-def test_a_word_s_first_tag_is_its_likeliest_and_its_second_stays_possible(tags):
-    shares = shares_of_words([("ab", tag) for tag in tags] + [("cd", "C")])[0]
-    first, second = (shares["ABC".index(tag)] for tag in tags)
-    assert first > 0.5 > second > 0.25
+def test_a_word_s_several_tags_share_its_label():
+    shares = shares_of_words([("ab", "A"), ("ab", "B"), ("cd", "C")])[0]
+    assert shares[0] == pytest.approx(shares[1])
+    assert shares[0] > 0.4
+
+
+def test_a_dictionary_keeps_its_other_tags_possible_for_an_answered_word():
+    answers = [("ab", "A"), ("cd", "B"), ("ef", "C")]
+    answered, further, absent = shares_of_words(answers, [("ab", "A"), ("ab", "B")])[0]
+    assert answered > 0.7 > further > 0.125 > absent
 
 
 def test_an_answer_outweighs_the_dictionary_which_decides_for_other_words():

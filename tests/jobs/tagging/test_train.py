@@ -4,7 +4,14 @@ import pytest
 
 import syntope
 from syntope_core.wordclasses.search.exchange import ExchangeSearch
-from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
+from tests.jobs.tagging.conftest import (
+    LABELS,
+    TAG_OF_WORD,
+    WORDS,
+    as_conllu,
+    tagged_sentences,
+    untagged,
+)
 
 
 def test_a_few_words_give_a_tagger_that_reads_context_and_spelling(trained):
@@ -31,6 +38,21 @@ def test_a_few_words_give_a_tagger_that_reads_context_and_spelling(trained):
         < metrics["estimated_accuracy"]
         < metrics["estimated_accuracy_high"]
     )
+
+
+def test_first_tags_count_for_more_only_if_the_corpus_bears_their_order_out(trained):
+    words = [*WORDS["ADJ"][:8], *WORDS["NOUN"][3:11]]
+
+    def share_of_first_tag(true_tag_is_first):
+        labels = LABELS | {"book": "VERB NOUN"}
+        for number, word in enumerate(words):
+            tags = [TAG_OF_WORD[word], "VERB"]
+            labels[word] = " ".join(tags if true_tag_is_first(number) else tags[::-1])
+        book = trained.train(labels).table("word_tags").filter(word="book")
+        return book["probability"].item()
+
+    assert share_of_first_tag(lambda number: True) > 0.6
+    assert share_of_first_tag(lambda number: number % 2) < 0.56
 
 
 def test_partly_tagged_sentences_give_a_tagger_too(trained):
