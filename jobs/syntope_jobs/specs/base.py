@@ -182,8 +182,8 @@ class Spec(Options):
         metavar="SIZE",
         gt=0,
         about="How much memory all the job's processes may use together, such as 4GB. To stay "
-        "within it, the job uses fewer workers and smaller caches, and may treat the "
-        "rarest words as one word, with a warning.",
+        "within it, the job uses fewer workers and smaller caches. Its result is the same, "
+        "and a job that cannot fit is refused.",
     )
     memory_per_node: Size | None = option(
         None,

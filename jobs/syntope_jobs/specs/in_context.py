@@ -12,7 +12,6 @@ from syntope_jobs.specs.models import ModelSpec, check_layer
 _ONLY_WITH_A_MODEL = (
     "revision",
     "layers",
-    "dtype",
     "start_token",
     "trust_remote_code",
     "sample_tokens",
@@ -54,6 +53,8 @@ class InContextSpec(ModelSpec):
     def _check_model_options(self) -> Self:
         if not self.model_name and (flags := self.changed(_ONLY_WITH_A_MODEL)):
             raise InputError(f"{flags[0]} needs --model")
+        if not self.model_name and self.dtype not in ("auto", "float32"):
+            raise InputError(f"--dtype {self.dtype} needs --model")
         if len(self.layers) > 1 or self.layers == ["all"]:
             raise InputError(f"--layers: {self.kind} reads one layer; name one, such as 6")
         return self

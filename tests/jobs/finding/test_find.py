@@ -109,7 +109,7 @@ def test_what_cannot_be_searched_is_refused_before_a_run_is_made(tagged, command
     syntope.count("a.txt", name="counted")
     syntope.tag("a.txt", partition=write("classes.tsv", "the\t0\nhotel\t1\n"), name="classed")
     for *words, cause in [
-        ("tagged", '[lemma="be"]', "no lemma: only CoNLL-U input"),
+        ("tagged", '[lemma="be"]', "no lemma: tag with a tagger from `train --lemmas`"),
         ("classed", '[features="x"]', "no features"),
         ("tagged", "[]", "--by", "lemma", "no lemma"),
         ("tagged", '[class="1"]', "search for a tag"),
