@@ -113,7 +113,7 @@ def fit_lexicon(table: WordTable, labels: Labels, folding: Folding) -> Lexicon:
 
     # The dictionary has no part in this, and so cannot make an answer look like a slip.
     regress = _regression(table, labelled, evidence[labelled].sum(axis=1))
-    may_slip = listed[labelled].any(axis=1) & ~fixed[labelled].any(axis=1)
+    may_slip = np.asarray(listed[labelled].any(axis=1) & ~fixed[labelled].any(axis=1))
     believed = stated.copy()
     believed[labelled] = _without_slips(stated[labelled], token_counts[labelled], may_slip, regress)
 

@@ -48,4 +48,4 @@ def _mean_contexts(model: TaggerModel, windows: Windows, rows: Int64s) -> Float3
     sums = np.zeros(model.logits.shape, np.float32)
     np.add.at(sums, of_tokens[tokens], scores)
     n_tokens = np.bincount(of_tokens, minlength=len(sums))
-    return sums[rows] / (n_tokens[rows, None] + _ASSUMED_TOKENS).astype(np.float32)
+    return (sums[rows] / (n_tokens[rows, None] + _ASSUMED_TOKENS)).astype(np.float32)
