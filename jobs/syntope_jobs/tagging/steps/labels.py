@@ -56,7 +56,7 @@ def read_labels(
         use = (
             "are learnt from, since there are hardly any other labels"
             if checked.learns_from_corrections
-            else "hold in those sentences, and teach the tagger once they clearly help it"
+            else "hold in those sentences"
         )
         job.report.say(f"The {checked.n_corrections:,} tag(s) of partly tagged sentences {use}")
     return checked
