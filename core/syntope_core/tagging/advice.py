@@ -45,6 +45,8 @@ _WITHOUT_MORE_TEXT: dict[Work, str] = {
 
 @dataclass(frozen=True)
 class Advice:
+    """The kind of work that would help most, and a sentence that says so."""
+
     work: Work
     text: str
 

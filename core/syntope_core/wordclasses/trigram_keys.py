@@ -116,4 +116,5 @@ def window_of(key: int, fields: Fields) -> tuple[np.uint32, np.uint32, np.uint32
 
 @inlined
 def _symbol(value: int, fields: Fields) -> np.uint32:
+    """The symbol that a field of a key holds: one less than its value, or the boundary for 0."""
     return min(np.uint32(value - 1), np.uint32(fields.boundary))  # unsigned, -1 is the largest

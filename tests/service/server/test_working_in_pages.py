@@ -99,7 +99,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
             page.locator("#all").get_by_text(f"{colleagues}: {TAG_OF[colleagues]}", exact=True)
         ).to_be_visible()
         words = [answer(page) for _ in range(35)]
-        assert {"שלום", "猫", "<b>"} & {first, *words}
+        assert {"שלום", "猫", "<b>"} & {first, twofold, colleagues, *words}
         expect(page.locator("#tally")).to_contain_text("38 words labelled, 1 skipped")
         expect(page.locator("#estimates")).to_contain_text("the labels have only")
         assert fits_a_phone(page)

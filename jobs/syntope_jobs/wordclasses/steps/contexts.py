@@ -62,6 +62,8 @@ def index(
 
 @dataclass(frozen=True)
 class _Written:
+    """Where the contexts of the head and of the tail have been put, as the cache records it."""
+
     files: list[ShardFile]  # for each shard of each selection
     tail_inboxes: list[Inbox]
 
