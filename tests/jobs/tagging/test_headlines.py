@@ -20,7 +20,8 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     reported["induce"].add("moved_words")  # the releases' jobs did not report these two
     reported["decompose"].add("holdout_items")
     gold = write("gold.conllu", as_conllu(tagged_sentences(5)))
-    reported["evaluate"] |= set(syntope.evaluate(tagger=trained.file, gold=gold).metrics)
+    for tagger in (trained.file, ROOT / "tests/taggers/format-4.tagger"):  # the second has lemmas
+        reported["evaluate"] |= set(syntope.evaluate(tagger=tagger, gold=gold).metrics)
     tagged = syntope.tag(gold, tagger=trained.file)
     reported["tag"] |= set(syntope.tag(gold, tagger=trained.file, after=tagged).metrics)
     reported["find"] |= set(syntope.find(tagged, "[]").metrics)
@@ -29,7 +30,7 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     reported["train"] |= set(
         syntope.train(words, labels={"w0": "A", "w5": "B"}, model=model).metrics
     )
-    reported["ask"] |= set(trained.ask().metrics)
+    reported["ask"] |= set(trained.ask(sentences=1).metrics)
     grid = {"template": "{a} {b}", "factors": {"a": words[0][:2], "b": ["w20", "w21", "w22"]}}
     tiny_models.save("GPT2LMHeadModel", "gpt2")
     held_out = syntope.decompose(grid, model="gpt2", holdout=0.3, control="trigrams")
