@@ -39,7 +39,8 @@ def find(sorted_keys: UInt64s, keys: UInt64s) -> Int64s:
     # Most keys are repeats, and hashing one costs less than a binary search.
     encoded = pa.array(keys.ravel()).dictionary_encode()
     distinct = encoded.dictionary.to_numpy()
-    places = np.minimum(np.searchsorted(sorted_keys, distinct), len(sorted_keys) - 1)
+    order, places = np.argsort(distinct), np.empty(len(distinct), np.int64)  # in order is faster
+    places[order] = np.minimum(np.searchsorted(sorted_keys, distinct[order]), len(sorted_keys) - 1)
     found = np.where(sorted_keys[places] == distinct, places, len(sorted_keys))
     return found[encoded.indices.to_numpy()].reshape(keys.shape)
 
