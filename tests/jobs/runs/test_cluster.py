@@ -71,6 +71,7 @@ def serving(service):
     finally:
         server.should_exit = True
         thread.join()
+        service.dispatcher.stop()  # else it would go on asking later tests' S3 servers
 
 
 def test_a_job_sent_over_http_runs_on_both_nodes_from_s3(cluster, prose, classes):
