@@ -151,9 +151,10 @@ def test_the_server_of_a_new_install_sends_its_code_and_its_own_runtime_env(
         with pytest.raises(syntope.InputError, match="the server decides"):
             client.submit(job | {"runtime_env": str(file)})
         run = client.submit(job).wait()
-        log = "\n".join(run.logs())
     assert run.metrics.get("tokens") == 3, run.to_dict()["error"]
-    assert "Compiling" in log
+    sent = Path(cluster.head_node.get_session_dir_path()).rglob("syntope_core/mark.py")
+    assert not any((tmp_path / "site").rglob("*.nbi"))
+    assert any(any(mark.parent.rglob("*.nbi")) for mark in sent)  # so a worker has compiled it
     seen = Path("seen").read_text().splitlines()
     assert len(seen) >= 3  # Ray's supervisor, the driver and a worker
     assert set(seen) == {f"wheel {PASSWORD} <PASSWORD>"}
