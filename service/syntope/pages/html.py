@@ -31,8 +31,6 @@ _NO_ACTIONS: dict[str, Any] = {
     "can_be_labelled": False,
     "tags_to_correct": [],
 }
-_SCRIPTS_OF_A_REPORT = ("common", "browser")
-_SCRIPTS_OF_THE_SERVER = ("requests", "live", "sql", "jobs", "trying", "labelling")
 
 
 def render_page(template: str, root: str | None, **values: Any) -> str:
@@ -41,8 +39,7 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
     `root` is the relative URL from the page to the server's front page. It is None for a report,
     which has no server.
     """
-    is_served = root is not None
-    shared = {"root": root, "script": _script(is_served), "policy": security_policy(is_served)}
+    shared = {"root": root, "policy": security_policy(served=root is not None)}
     return _environment().get_template(template).render(shared | values)
 
 
@@ -101,15 +98,16 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
     )
 
 
+@cache
 def security_policy(served: bool) -> str:
-    """The Content-Security-Policy: a page's own style and script, and nothing from elsewhere.
+    """The Content-Security-Policy: this package's styles and scripts, and nothing from elsewhere.
 
     A page that is `served` may also send requests to its server.
     """
     directives = [
         "default-src 'none'",
-        f"style-src 'sha256-{_hash(_template('page.css'))}'",
-        f"script-src 'sha256-{_hash(_script(served))}'",
+        f"style-src {_hashes('styles')}",
+        f"script-src {_hashes('scripts')}",
         "img-src data:",
         "base-uri 'none'",
         *(["form-action 'self'", "connect-src 'self'"] if served else ["form-action 'none'"]),
@@ -117,8 +115,9 @@ def security_policy(served: bool) -> str:
     return "; ".join(directives)
 
 
-def _hash(text: str) -> str:
-    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+def _hashes(folder: str) -> str:
+    digests = (hashlib.sha256(text.encode()).digest() for text in _texts_in(folder).values())
+    return " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
 
 
 def _names_and_values(values: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -157,23 +156,16 @@ def _as_text(text: str) -> str:
 
 
 @cache
-def _template(name: str) -> str:
-    """The text of a file in the folder `templates`."""
-    return (resources.files(__package__) / "templates" / name).read_text("utf-8")
-
-
-@cache
-def _script(served: bool) -> str:
-    """The files of the folder `scripts` that a page needs, joined."""
-    names = _SCRIPTS_OF_A_REPORT + (_SCRIPTS_OF_THE_SERVER if served else ())
-    folder = resources.files(__package__) / "scripts"
-    return "\n".join((folder / f"{name}.js").read_text("utf-8") for name in names)
+def _texts_in(folder: str) -> dict[str, str]:
+    """The files of one of this package's folders, by name."""
+    found = (resources.files(__package__) / folder).iterdir()
+    return dict(sorted((file.name, file.read_text("utf-8")) for file in found))
 
 
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FunctionLoader(_template),
+        loader=jinja2.DictLoader(_texts_in("templates")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -181,7 +173,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {"shown": _format_value, "as_text": _as_text}
     environment.globals |= _NO_ACTIONS | {
-        "style": _template("page.css"),
+        "style_files": _texts_in("styles"),
+        "script_files": _texts_in("scripts"),
         "subject_of": subject_of,
         "meanings": MEANINGS_ON_A_PAGE,
         "most_rows": previews.MOST_ROWS,

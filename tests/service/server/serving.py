@@ -23,9 +23,9 @@ LAUNCHER = Launcher()  # for all of these applications, since nothing shuts them
 atexit.register(LAUNCHER.close)
 
 
-def application(token=None, writable=True, **options):
+def application(token=None, writable=True, store="syntope-store", **options):
     destination = Destination("off", detached=True) if writable else None
-    store, settings = RunStore("syntope-store"), Settings(**options)
+    store, settings = RunStore(store), Settings(**options)
     return app.create(Service(store, settings, destination, query_launcher=LAUNCHER), token)
 
 

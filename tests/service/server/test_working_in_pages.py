@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 import syntope
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import MARKUP, induction, manifest
+from tests.service.server.browsing import downloaded, fits_a_phone
 from tests.service.server.serving import read_only_application, serve_command, serving
 
 WORDS = {
@@ -29,12 +30,6 @@ def corpus(write):
     return write("mixed.txt", "".join(lines))
 
 
-def downloaded(page, text):
-    with page.expect_download() as download:
-        page.locator("a, button").get_by_text(text).first.press("Enter")
-    return Path(download.value.path()).read_bytes()
-
-
 def asked(page):
     expect(page.locator("#asked")).not_to_be_empty()
     return page.inner_text("#asked")
@@ -47,12 +42,6 @@ def answer(page, *keys):
         page.keyboard.press(key)
     expect(page.locator("#saved")).to_contain_text(f"Saved. {word}:")
     return word
-
-
-def fits_a_phone(page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    edges = "[...document.querySelectorAll('figure svg, .words')].map(e => e.getBoundingClientRect().right)"  # noqa: E501
-    return page.evaluate(f"Math.max(document.documentElement.scrollWidth, ...{edges})") <= 390
 
 
 def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
