@@ -13,6 +13,27 @@ _TRUTH = pa.bool_()
 _TEXTS = pa.list_(_TEXT)
 _NUMBERS = pa.list_(_NUMBER)
 _VECTOR = pa.list_(pa.float32())
+# The mean effects of an edit on some trials.
+_EFFECTS = {
+    "kl_divergence": _NUMBER,
+    "kl_divergence_low": _NUMBER,
+    "kl_divergence_high": _NUMBER,
+    "changed": _NUMBER,
+    "accuracy_before": _NUMBER,
+    "accuracy": _NUMBER,
+    "accuracy_low": _NUMBER,
+    "accuracy_high": _NUMBER,
+    "log_odds_change": _NUMBER,
+    "log_odds_change_low": _NUMBER,
+    "log_odds_change_high": _NUMBER,
+    "random_kl_divergence": _NUMBER,
+    "random_changed": _NUMBER,
+    "random_accuracy": _NUMBER,
+    "random_log_odds_change": _NUMBER,
+    "control_kl_divergence": _NUMBER,
+    "control_accuracy_before": _NUMBER,
+    "control_accuracy": _NUMBER,
+}
 
 _COLUMNS = {
     # Each word of a corpus, most frequent first.
@@ -393,26 +414,9 @@ _COLUMNS = {
         "probability": _NUMBER,
     },
     # What an edit at each layer does to the outputs.
-    "interventions": {
-        "layer": _INDEX,
-        "edit_norm": _NUMBER,
-        "kl_divergence": _NUMBER,
-        "kl_divergence_low": _NUMBER,
-        "kl_divergence_high": _NUMBER,
-        "changed": _NUMBER,
-        "accuracy_before": _NUMBER,
-        "accuracy": _NUMBER,
-        "accuracy_low": _NUMBER,
-        "accuracy_high": _NUMBER,
-        "log_odds_change": _NUMBER,
-        "random_kl_divergence": _NUMBER,
-        "random_changed": _NUMBER,
-        "random_accuracy": _NUMBER,
-        "random_log_odds_change": _NUMBER,
-        "control_kl_divergence": _NUMBER,
-        "control_accuracy_before": _NUMBER,
-        "control_accuracy": _NUMBER,
-    },
+    "interventions": {"layer": _INDEX, "edit_norm": _NUMBER, **_EFFECTS},
+    # The same, for the prompts of each cell.
+    "conditions": {"layer": _INDEX, "input": _TEXTS, "trials": _COUNT, **_EFFECTS},
     # What each pair of an input and an output component adds to the logits.
     "pairs": {
         "layer": _INDEX,

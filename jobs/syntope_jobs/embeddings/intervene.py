@@ -1,10 +1,9 @@
 """The `intervene` job: edit a component of a model's states, and see how its outputs change."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.pairing import Pairing
@@ -22,9 +21,7 @@ from syntope_jobs.specs.embeddings import Intervene
 from syntope_workers.embeddings import scoring as scoring_tasks
 from syntope_workers.runtime.calls import ActorCall
 
-Row = dict[str, Any]
 _MOST_EDIT_NUMBERS = 250_000_000  # 1 GB
-_HIGHEST_VALUE = {"kl_divergence": np.inf, "accuracy": 1.0}  # of the effects with an interval
 _OF_A_CONTROL = ("kl_divergence", "accuracy_before", "accuracy")
 
 
@@ -57,17 +54,14 @@ def run(spec: Intervene, job: Job) -> Metrics:
     with job.start(spec, workload).pool(job.device) as pool:
         embedder = Embedder(spec, job, pool)
         outcome = _carry_out(experiment, spec, embedder, job)
-        rows = _rows(outcome, experiment, spec)
+        control = None
         if spec.control:
             control = _carry_out(experiment, spec, embedder.with_random_weights(), job)
-            for row, other in zip(rows, _rows(control, experiment, spec), strict=True):
-                row |= {f"control_{name}": other[name] for name in _OF_A_CONTROL}
 
-    job.tables.new_part("interventions").write(pa.Table.from_pylist(rows))
+    last = _write_effects(outcome, control, experiment, spec, job)
     _write_probabilities(outcome, experiment, spec, job)
     cell_sources.write_factors(experiment.prompts.layout.grid, "input", job)
     cell_sources.write_factors(experiment.outputs.layout.grid, "output", job)
-    last = {name: value for name, value in rows[-1].items() if name != "layer"}
     design = {"trials": len(experiment.trials), "folds": len(experiment.plan.fitting_rows)}
     return last | design | {"layers": outcome.layers} | embedder.metrics
 
@@ -170,29 +164,47 @@ def _check_size(
         )
 
 
-def _rows(outcome: _Outcome, experiment: _Experiment, spec: Intervene) -> list[Row]:
-    """The rows of `interventions`: each layer's mean effects."""
-
-    def mean(values: Floats) -> float | None:
-        known = values[~np.isnan(values)]
-        return float(known.mean()) if len(known) else None
-
+def _mean_effects(
+    outcome: _Outcome,
+    control: _Outcome | None,
+    experiment: _Experiment,
+    group_of_trial: Int64s,
+    spec: Intervene,
+) -> pl.DataFrame:
+    """A row for each layer and `group` of the tested trials."""
     items = experiment.pairing.trials.groups()
-    before = effects.effects(outcome.original, outcome.original, experiment.is_right)
-    rows = []
-    for layer, edited, norm in zip(outcome.layers, outcome.edited, outcome.norms, strict=True):
-        row: Row = {"layer": layer, "edit_norm": norm, "accuracy_before": mean(before.accuracy)}
-        found = effects.effects(outcome.original, edited, experiment.is_right)
-        for name, values in found._asdict().items():
-            row |= {name: mean(values[0]), f"random_{name}": mean(values[1:])}
-            if items and name in _HIGHEST_VALUE:
-                of_trial = items.of_row[experiment.trials]
-                bounds = effects.interval_of_mean(values[0], of_trial, spec.resamples, spec.seed)
-                if bounds:
-                    row[f"{name}_low"] = max(bounds[0], 0.0)
-                    row[f"{name}_high"] = min(bounds[1], _HIGHEST_VALUE[name])
-        rows.append(row)
-    return rows
+    item_of_trial = items.of_row[experiment.trials] if items else None
+    groups = effects.TrialGroups(group_of_trial, item_of_trial, spec.resamples, spec.seed)
+    layers = []
+    for index, layer in enumerate(outcome.layers):
+        columns = groups.summary(outcome.original, outcome.edited[index], experiment.is_right)
+        if control:
+            other = groups.summary(control.original, control.edited[index], experiment.is_right)
+            columns |= {f"control_{name}": other[name] for name in _OF_A_CONTROL}
+        layers.append(pl.DataFrame(columns).with_row_index("group").with_columns(layer=layer))
+    return pl.concat(layers).fill_nan(None)
+
+
+def _write_effects(
+    outcome: _Outcome, control: _Outcome | None, experiment: _Experiment, spec: Intervene, job: Job
+) -> Metrics:
+    """Write the effects over all trials and by condition, and return the last layer's over all.
+
+    Effects of opposite signs cancel over all trials, as when a swap exchanges two conditions.
+    """
+    trials = experiment.pairing.trials
+    positions, condition_of_trial, counts = np.unique(
+        trials.positions()[experiment.trials], return_inverse=True, return_counts=True
+    )
+    by_condition = _mean_effects(outcome, control, experiment, condition_of_trial, spec)
+    groups = by_condition.drop_in_place("group").to_numpy()
+    labels = {"input": trials.grid.cells(positions[groups]), "trials": counts[groups]}
+    job.tables.new_part("conditions").write(labels | by_condition.to_dict())
+
+    overall = _mean_effects(outcome, control, experiment, np.zeros_like(experiment.trials), spec)
+    overall = overall.drop("group").insert_column(0, pl.Series("edit_norm", outcome.norms))
+    job.tables.new_part("interventions").write(overall.to_dict())
+    return overall.drop("layer").row(-1, named=True)
 
 
 def _write_probabilities(

@@ -213,6 +213,18 @@ def _interventions(run: RunResults) -> Table:
     return layout.from_filled_columns(run.table("interventions").select("layer", *columns))
 
 
+def _conditions(run: RunResults) -> Table:
+    """The conditions that an edit moves most, at the layer where it moves them most."""
+    layer = run.table("interventions").top_k(1, by="kl_divergence")["layer"].item()
+    rows = run.scan("conditions").filter(layer=layer).collect()
+    rows = rows.filter(pl.col("kl_divergence").rank("ordinal", descending=True) <= _FIRST_ROWS)
+    effects = ["accuracy_before", "accuracy", "^log_odds_change.*$"]
+    if not rows["accuracy"].count():  # no output is known to be right
+        effects = ["^kl_divergence.*$", "changed"]
+    condition = pl.col("input").list.join(" ").alias("condition")
+    return layout.from_filled_columns(rows.select("layer", condition, *effects))
+
+
 def _first_rows(table: str, *columns: str | pl.Expr, n_rows: int = _FIRST_ROWS) -> Excerpt:
     """Make an excerpt that shows these columns of a table's first rows."""
 
@@ -296,5 +308,6 @@ _EXCERPTS: dict[str, Excerpt] = {
     "statements": _statements,
     "probabilities": _probabilities,
     "interventions": _interventions,
+    "conditions": _conditions,
     "alignment": _all_rows("alignment"),
 }

@@ -247,6 +247,30 @@ def test_accuracy_is_by_each_items_own_outputs(tiny):
     assert run.metrics["log_odds_change"] == approx(log_odds["swap"] - log_odds["none"])
 
 
+def test_a_swap_that_cancels_over_all_trials_shows_by_condition(tiny):
+    """After the final norm, the swap adds to one value's logits what it takes from the other's."""
+    inputs = {"templates": TEMPLATES, "factors": {"a": ["w6", "w7"], "b": FACTORS["b"]}}
+    outputs = {"factors": {"word": ["w20", "w25"]}}
+    options = {"inputs": inputs, "outputs": outputs, "correct": ["w10=w20", "w11 w12=w25"]}
+    run = intervene(tiny("gpt2")[0], edit="swap", layers=[1, 2], **options)
+    conditions = run.table("conditions")
+    assert conditions["layer"].to_list() == [1] * 4 + [2] * 4
+    assert run.metrics["log_odds_change"] == approx(0, abs=1e-5)
+    assert conditions["log_odds_change"][4:].abs().min() > 1e-3
+
+    is_right = (pl.col("input").list.last() == "w10") == (pl.col("continuation") == "w20")
+    right = run.table("probabilities").filter(is_right)
+    for row in conditions.iter_rows(named=True):
+        own = right.filter(pl.col("input") == row["input"])
+        before = own.filter(edit="none")["probability"].to_numpy()
+        after = own.filter(edit="swap", layer=row["layer"])["probability"].to_numpy()
+        assert row["trials"] == len(after) == 3
+        assert row["accuracy_before"] == approx((before > 0.5).mean())
+        assert row["accuracy"] == approx((after > 0.5).mean())
+        assert row["log_odds_change"] == approx((logit(after) - logit(before)).mean())
+        assert row["log_odds_change_low"] <= row["log_odds_change"] <= row["log_odds_change_high"]
+
+
 def test_outputs_with_one_text_share_the_credit_and_the_factor_can_be_named(tiny):
     inputs = pl.DataFrame({"subject": [*"sspp"], "attractor": [*"spsp"], "text": TEXTS[:4]})
     outputs = pl.DataFrame({"verb": ["is", "are"], "text": ["w21 w22"] * 2})

@@ -1,6 +1,7 @@
 """How an edit changes a model's choice among some outputs."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.interactions.plan import interval, student_factor
 from syntope_core.errors import InputError
+
+# The effects that get an interval, each with the range that it cannot leave.
+_RANGES = {"kl_divergence": (0, np.inf), "accuracy": (0, 1), "log_odds_change": (-np.inf, np.inf)}
 
 
 class Effects(NamedTuple):
@@ -67,6 +71,45 @@ def interval_of_mean(
     errors *= (len(counts) / (len(counts) - 1)) ** 0.5  # a bootstrap's variance is that much low
     low, high = interval(mean, mean + student_factor(len(counts) - 1) * errors)
     return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class TrialGroups:
+    """Trials in groups that are numbered from 0, such as an experiment's conditions."""
+
+    group_of_trial: Int64s
+    item_of_trial: Int64s | None  # without items, there are no intervals
+    resamples: int
+    seed: int
+
+    def summary(self, original: Floats, edited: Floats, is_right: Bools) -> dict[str, Floats]:
+        """Each group's mean effects and their intervals, or NaN where one is not known.
+
+        `edited` has the scores under the true edit, and then under each random one.
+        """
+        columns = {"accuracy_before": self._means(effects(original, original, is_right).accuracy)}
+        for name, values in effects(original, edited, is_right)._asdict().items():
+            columns[name] = self._means(values[0])
+            columns[f"random_{name}"] = self._means(values[1:].mean(axis=0))
+            if name in _RANGES and self.item_of_trial is not None and self.resamples:
+                bounds = self._intervals(values[0], self.item_of_trial).clip(*_RANGES[name])
+                columns[f"{name}_low"], columns[f"{name}_high"] = bounds.T
+        return columns
+
+    def _means(self, values: Floats) -> Floats:
+        sums = np.bincount(self.group_of_trial, np.nan_to_num(values))
+        counts = np.bincount(self.group_of_trial, ~np.isnan(values))
+        return np.divide(sums, counts, out=np.full(len(sums), np.nan), where=counts > 0)
+
+    def _intervals(self, values: Floats, item_of_trial: Int64s) -> Floats:
+        """(groups, 2): the bounds of each group's mean."""
+        in_order = np.argsort(self.group_of_trial, kind="stable")
+        groups = np.split(in_order, np.cumsum(np.bincount(self.group_of_trial))[:-1])
+        bounds = (
+            interval_of_mean(values[own], item_of_trial[own], self.resamples, self.seed)
+            for own in groups
+        )
+        return np.array([each or (np.nan, np.nan) for each in bounds])
 
 
 class AnswerKey(NamedTuple):
