@@ -353,6 +353,8 @@ _COLUMNS = {
         "withheld": _TEXT,
         "control_share": _NUMBER,
         "estimate_of": _TEXT,
+        "control_share_low": _NUMBER,
+        "control_share_high": _NUMBER,
     },
     # How additive each layer is, and how well it predicts cells that were held out.
     "additivity": {
@@ -368,6 +370,24 @@ _COLUMNS = {
         "control_holdout_top1": _NUMBER,
         "control_holdout_median_rank": _NUMBER,
         "estimate_of": _TEXT,
+        "control_additive_share_low": _NUMBER,
+        "control_additive_share_high": _NUMBER,
+        "holdout_ceiling": _NUMBER,
+        "control_holdout_ceiling": _NUMBER,
+        "holdout_r2_low": _NUMBER,
+        "holdout_r2_high": _NUMBER,
+        "control_holdout_r2_low": _NUMBER,
+        "control_holdout_r2_high": _NUMBER,
+        "holdout_r2_difference": _NUMBER,
+        "holdout_r2_difference_low": _NUMBER,
+        "holdout_r2_difference_high": _NUMBER,
+        "holdout_top1_low": _NUMBER,
+        "holdout_top1_high": _NUMBER,
+        "control_holdout_top1_low": _NUMBER,
+        "control_holdout_top1_high": _NUMBER,
+        "holdout_top1_difference": _NUMBER,
+        "holdout_top1_difference_low": _NUMBER,
+        "holdout_top1_difference_high": _NUMBER,
     },
     # Each component's vector for each combination of its own factors' values.
     "components": {
