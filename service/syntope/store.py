@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import polars as pl
 import pyarrow as pa
 
-from syntope import exports, labellings
-from syntope.labellings import Labelling
+from syntope import exports
+from syntope.labellings import label_files
+from syntope.labellings import storage as labellings
+from syntope.labellings.storage import Labelling
 from syntope.outputs import format_by_name, open_output, without_compression
 from syntope.progress import progress_display
 from syntope.results import RunResults
@@ -173,16 +175,14 @@ class Store:
             query_results.write(batches, format, stream, excel)
 
     def labellings(self) -> list[dict[str, Any]]:
-        """What has been labelled on the server's pages: each labelling's id, corpus and size."""
-        found = [Labelling(self._runs, id) for id in labellings.ids_in(self._runs)]
-        return [
-            {
-                "labelling": each.id,
-                "corpus": each.settings.options["corpus"],
-                "answers": len(labellings.standing(each.history())),
-            }
-            for each in found
-        ]
+        """What has been labelled on the server's pages: each one's id, name, corpus and size."""
+        found = []
+        for id in labellings.ids_in(self._runs):
+            labelling = Labelling(self._runs, id)
+            with labelling.state() as state:
+                facts = {"name": state.name, "corpus": labelling.settings.options["corpus"]}
+                found.append({"labelling": id} | facts | {"answers": state.n_answers})
+        return found
 
     def export_labels(
         self,
@@ -194,11 +194,11 @@ class Store:
     ) -> None:
         """Write a labelling's words as CSV, or its corrected sentences as JSON Lines.
 
-        `reference` is the labelling's id, or any run of it.
+        `reference` is the labelling's name or id, or any run of it.
         """
-        history = Labelling(self._runs, labellings.find_id(self._runs, reference)).history()
-        with _output(to, overwrite, self._runs) as stream:
-            stream.write(labellings.as_file(labellings.standing(history), sentences))
+        labelling = Labelling(self._runs, labellings.find_id(self._runs, reference))
+        with labelling.state() as state, _output(to, overwrite, self._runs) as stream:
+            stream.write(label_files.as_file(state, sentences))
 
     def _require_store(self) -> None:
         if not files.exists(self._runs.marker):

@@ -1,5 +1,7 @@
 """Choosing sentences that show how words are used."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -9,6 +11,7 @@ from syntope_core.arrays import Int64s, offsets_of
 BEST_LENGTH = 12  # tokens: enough to show a word's use, and short enough for a spreadsheet's cell
 _REACH = 12  # tokens that are shown on either side of the word
 _MOST_CANDIDATES = 200  # tokens of one word
+_BETWEEN = " | "
 
 
 def find_examples(
@@ -41,6 +44,16 @@ def find_examples(
     shown = chosen.with_columns(text=passages_around(chosen["token"].to_numpy(), forms, lengths))
     examples = shown.group_by("word").agg(pl.col("text").unique(maintain_order=True))
     return dict(examples.iter_rows())
+
+
+def examples_as_cell(examples: list[str]) -> str:
+    """With a bar between them. A token that is a bar gets a backslash, as in a Markdown table."""
+    return _BETWEEN.join(re.sub(r"(?<![^ ])(?=\\*\|(?![^ ]))", r"\\", it) for it in examples)
+
+
+def examples_in_cell(cell: str) -> list[str]:
+    """The examples as they were before `examples_as_cell`."""
+    return [re.sub(r"(?<![^ ])\\(?=\\*\|(?![^ ]))", "", it) for it in cell.split(_BETWEEN) if it]
 
 
 def passages_around(

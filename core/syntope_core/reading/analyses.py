@@ -79,7 +79,7 @@ def of_list(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
         rows = rows.with_columns(pl.when(is_word | ~is_mark).then(lemma.str.normalize("NFC")))
     if "features" in rows:
         cells = rows["features"].drop_nulls().unique(maintain_order=True)
-        meant = {cell: _as_in_conllu(cell.strip(), origin) for cell in cells}
+        meant = {cell: as_in_conllu(cell.strip(), origin) for cell in cells}
         features = pl.col("features").replace_strict(meant, default=None, return_dtype=pl.String)
         rows = rows.with_columns(features)
     return rows
@@ -106,7 +106,8 @@ def of_sentences(rows: pl.DataFrame, origin: str) -> pl.DataFrame:
     return rows.with_columns(marked.select(pl.when(is_meant).then(features)))
 
 
-def _as_in_conllu(cell: str, origin: str) -> str | None:
+def as_in_conllu(cell: str, origin: str) -> str | None:
+    """A cell's features as in FEATS. They are "" if it says none, and None if it says nothing."""
     if cell in _NO_FEATURES:
         return ""
     if cell in _NOT_AVAILABLE or re.fullmatch(NO_ANSWER, cell):

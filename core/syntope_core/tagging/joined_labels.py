@@ -91,8 +91,9 @@ def join_label_files(
             f"the labels have {rows['tag'].drop_nulls().n_unique():,} different tags, and a tagger "
             f"takes at most {MOST_TAGS}; check which column of {most_varied} holds the tags"
         )
-    rows = rows.with_columns(_TAG.replace(_respellings(rows["tag"].drop_nulls(), report)))
-    _note_near_misses(rows["tag"].drop_nulls(), report)
+    declared = {name for _, names in tag_map.lines for name in names}  # and so no slips
+    rows = rows.with_columns(_TAG.replace(_respellings(rows["tag"].drop_nulls(), declared, report)))
+    _note_near_misses(rows["tag"].drop_nulls(), declared, report)
 
     words = rows.filter("is_listed")
     tokens = rows.filter(~pl.col("is_listed")).rename({"word": "form", "row": "sentence"})
@@ -147,7 +148,7 @@ def _choose_column(file: LabelFile, column: str, listed_tags: set[str], tag_map:
     return max(("upos", "xpos"), key=fit) if column == "auto" else column
 
 
-def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
+def _respellings(tags: pl.Series, declared: set[str], report: ReadingReport) -> dict[str, str]:
     """The tags that are other ways to write another.
 
     CoNLL-U has "proper noun" as proper_noun, and may come back as labels. And `noun` is NOUN
@@ -156,7 +157,7 @@ def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
     distinct = set(tags)
     respelt = tags_by_field(tags.filter(tags.str.contains(" ")).unique().sort())
     if distinct & UNIVERSAL_TAGS and are_mostly_universal(tags.to_list()):
-        for tag in sorted(distinct - UNIVERSAL_TAGS):
+        for tag in sorted(distinct - UNIVERSAL_TAGS - declared):
             if tag.upper() in UNIVERSAL_TAGS:
                 respelt[tag] = tag.upper()
                 report.notes[f"label(s) {tag} were read as {tag.upper()}"] = int(
@@ -165,12 +166,13 @@ def _respellings(tags: pl.Series, report: ReadingReport) -> dict[str, str]:
     return respelt
 
 
-def _note_near_misses(tags: pl.Series, report: ReadingReport) -> None:
+def _note_near_misses(tags: pl.Series, declared: set[str], report: ReadingReport) -> None:
     """Among tags of one's own, only their author can tell a slip from a tag, so all are kept."""
     counts = Counter(tags)
-    for tag in sorted(counts.keys() & _MAY_MEAN_NO_TAG):
+    for tag in sorted((counts.keys() & _MAY_MEAN_NO_TAG) - declared):
         report.losses[f"label(s) have the tag {tag}; if it means no tag, delete it"] = counts[tag]
-    for tag, count in sorted(counts.items()):
+    for tag in sorted(counts.keys() - declared):
+        count = counts[tag]
         # Short tags such as NNP and NNS differ in one letter on purpose.
         commoner = {it.upper(): it for it, n in counts.items() if n > count and len(it) > 3}
         near = get_close_matches(tag.upper(), commoner, n=1, cutoff=0.8)

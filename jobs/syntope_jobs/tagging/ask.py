@@ -3,6 +3,7 @@
 import polars as pl
 from threadpoolctl import threadpool_limits
 
+from syntope_core.corpus.examples import examples_as_cell
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import LONG_TOKEN
 from syntope_core.tagging.questions import choose_words
@@ -17,7 +18,6 @@ from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.sentences_to_correct import ask_for_corrections
 
 _EXAMPLES = 3
-_BETWEEN_EXAMPLES = " | "
 
 
 def run(spec: Ask, job: Job) -> Metrics:
@@ -50,7 +50,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     if len(questions) < spec.words:
         job.report.say(f"Only {len(questions):,} word(s) have not been labelled or asked yet")
 
-    shown = [_BETWEEN_EXAMPLES.join(examples.get(word, [])) for word in questions["word"]]
+    shown = [examples_as_cell(examples.get(word, [])) for word in questions["word"]]
     questions = questions.with_columns(examples=pl.Series(shown, dtype=pl.String))
     job.tables.new_part("questions", morphology.unasked_columns(checked)).write(
         questions.to_arrow()

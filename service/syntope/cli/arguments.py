@@ -196,7 +196,7 @@ def _add_store_commands(add_command: _AddCommand) -> None:
         "labels", "List what was labelled on the server's pages, or write it as a file of labels."
     )
     labels.add_argument(
-        "run", metavar="RUN", nargs="?", help="The labelling's id, or any run that belongs to it."
+        "run", metavar="RUN", nargs="?", help="The labelling's name or id, or any run of it."
     )
     labels.add_argument(
         "--sentences",

@@ -161,8 +161,11 @@ def _labels(
         _print_result(as_json, {"output": output})
     else:
         found = store.labellings()
-        rows = [(each["labelling"], each["answers"], " ".join(each["corpus"])) for each in found]
-        _print_result(as_json, found, [layout.from_rows(["labelling", "answers", "corpus"], rows)])
+        rows = [
+            (it["labelling"], it["name"], it["answers"], " ".join(it["corpus"])) for it in found
+        ]
+        columns = ["labelling", "name", "answers", "corpus"]
+        _print_result(as_json, found, [layout.from_rows(columns, rows)])
 
 
 def _destination(output: str | None, format: str, as_json: bool) -> str | BinaryIO:

@@ -1,4 +1,4 @@
-"""The pages: runs and their classes, new jobs, labelling, and SQL."""
+"""The pages: runs and their classes, new jobs, and SQL."""
 
 from itertools import islice
 from typing import Annotated
@@ -6,13 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from syntope import labellings
 from syntope.pages import class_page, html
 from syntope.results import RunResults, subject_of
 from syntope.server import job_forms
 from syntope.server.bodies import Offset
-from syntope.server.labelling import rounds
-from syntope.server.labelling.questions import queue_of
+from syntope.server.labelling import beginning
 from syntope.server.responses import page_response
 from syntope.server.service import CurrentService, Service
 from syntope_core.errors import InputError, NotFound, excerpt
@@ -54,14 +52,14 @@ def runs_by_their_folder() -> RedirectResponse:
 def show(service: CurrentService, run: str) -> HTMLResponse:
     """A run's page, which is its report with links and buttons."""
     found = service.store.find(run)
-    can_be_labelled = service.is_writable and rounds.can_be_labelled(found.kind, found.status)
+    can_be_labelled = service.is_writable and beginning.can_be_labelled(found.kind, found.status)
     can_be_corrected = can_be_labelled and found.kind == "train"
     page = html.run_page(
         RunResults(service.store, found),
         "../",
         is_writable=service.is_writable,
-        can_be_labelled=can_be_labelled,
-        tags_to_correct=rounds.tags_to_offer(found, service) if can_be_corrected else [],
+        **beginning.choices_at(found, service) if can_be_labelled else {},
+        tags_to_correct=beginning.tags_to_offer(found, service) if can_be_corrected else [],
     )
     return page_response(page)
 
@@ -91,18 +89,6 @@ def new_job(service: CurrentService, kind: str = "induce") -> HTMLResponse:
     fields = job_forms.fields_of(KINDS[kind])
     values = {"kinds": KINDS, "kind": kind, "fields": fields, "allowed": service.allowed_prefixes}
     return _page(service, "new.html", "./", **values)
-
-
-@router.get("/labels")
-def labelling_list(service: CurrentService) -> HTMLResponse:
-    found = [queue_of(service, id).labelling for id in labellings.ids_in(service.store)]
-    rows = [(each, len(labellings.standing(each.history()))) for each in found]
-    return _page(service, "labellings.html", "./", labellings=rows)
-
-
-@router.get("/labels/{labelling}")
-def labelling_page(service: CurrentService, labelling: str) -> HTMLResponse:
-    return _page(service, "labelling.html", "../", labelling=queue_of(service, labelling).labelling)
 
 
 @router.get("/sql")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 
-from syntope import labellings
+from syntope.labellings import storage as labellings
 from syntope.server.query_launcher import Launcher
 from syntope.server.settings import Settings
 from syntope_core.errors import Forbidden
@@ -39,7 +39,7 @@ class Service:
     query_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_QUERIES_AT_ONCE))
     export_threads: Executor = field(default_factory=lambda: ThreadPoolExecutor(_EXPORTS_AT_ONCE))
     query_launcher: Launcher = field(default_factory=Launcher)
-    question_queues: dict[str, Any] = field(default_factory=dict)  # by labelling
+    projects: dict[str, Any] = field(default_factory=dict)  # the open labellings, by id
 
     @cached_property
     def dispatcher(self) -> Dispatcher:
@@ -91,11 +91,11 @@ class Service:
         )
         return self._enqueue(manifest.run, attempt)
 
-    def rehearse(self, job: dict[str, Any], also_allowed: Sequence[str]) -> None:
+    def rehearse(self, job: dict[str, Any], also_allowed: Sequence[str]) -> Manifest:
         """Check a job as `submit` would, and record nothing."""
         options = {name: value for name, value in job.items() if name != "kind"}
         allowed = [*self.allowed_prefixes, *also_allowed]
-        rehearsal.draft(specs.build(job["kind"], options), self.store, allowed)
+        return rehearsal.draft(specs.build(job["kind"], options), self.store, allowed)
 
     @property
     def allowed_prefixes(self) -> list[str]:

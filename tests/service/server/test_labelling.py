@@ -186,16 +186,17 @@ def test_a_bad_answer_is_refused(write, fields):
     assert syntope.Store().labellings()[0]["answers"] == 0
 
 
-def test_runs_on_one_text_share_a_labelling_unless_their_tags_or_reading_differ(write):
+def test_a_new_run_never_joins_an_old_labelling_and_no_two_look_alike(write):
     def begin(run, *tags):
-        return client().post("/v1/labels", json={"run": run.id, "tags": tags}).json()
+        return http.post("/v1/labels", json={"run": run.id, "tags": tags}).json()["labelling"]
 
-    first, second = counted(write), syntope.induce("a.txt", classes=2, ray="off")
-    assert begin(first) == begin(second) == {"labelling": first.id}
-    assert "is being labelled with the tags ADJ" in begin(first, "N", "V")["error"]
-    assert begin(second, "N", "V") == {"labelling": second.id}
-    cased = counted(write, case="keep")
-    assert begin(cased) == {"labelling": cased.id}
+    http, first, second = client(), counted(write), counted(write)
+    assert begin(first, "N", "V") == begin(first) == begin(first, "V", "IDEO") == first.id
+    assert f'labels/{first.id}"><bdi>a.txt<' in http.get(f"/runs/{second.id}").text
+    assert begin(second) == second.id
+    assert [each["name"] for each in syntope.Store().labellings()] == ["a.txt (2)", "a.txt"]
+    tags = http.get("/v1/labels/a.txt").json()["tags"]
+    assert [each["tag"] for each in tags] == ["N", "V", "IDEO"]
 
 
 def test_labelling_is_guarded_like_a_job(write):

@@ -39,7 +39,8 @@ def read_labels(
     checked = replace(checked, analyses=analyses)
     checked.report.tell(job.report)
     n_changed = checked.report.notes[RENAMED] + checked.report.notes[WITHOUT_ONE_TAG]
-    if tag_map.lines and files and not n_changed and not spec.dictionary:
+    renames = any(names != (tag,) for tag, names in tag_map.lines)
+    if renames and files and not n_changed and not spec.dictionary:
         job.report.warn(
             f"{spec.tag_map} renames no label; each line starts with a tag that the labels have"
         )

@@ -17,14 +17,19 @@ async function send(path, body, headers = {}) {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response;
-  throw new Error((await response.json().catch(() => ({}))).error ?? response.statusText);
+  const message = (await response.json().catch(() => ({}))).error ?? response.statusText;
+  throw Object.assign(new Error(message), { status: response.status });
 }
 
 const request = async (...parts) => (await send(...parts)).json();
 const newId = () => Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(16).padStart(8, "0")).join("");
 
-// Stands for the person at this tab, and outlasts a reload.
-const labeller = () => (sessionStorage.labeller ??= newId());
+// Stands for the person at this tab, from page to page. The tab's storage has it only between two
+// pages, since a duplicated tab gets a copy of that, and must count as another person.
+const ownId = sessionStorage.labeller ?? newId();
+const labeller = () => ownId;
+addEventListener("pageshow", () => delete sessionStorage.labeller);
+addEventListener("pagehide", () => (sessionStorage.labeller = ownId));
 
 // Does the work, unless the place's last work is still going on, and shows there why it failed.
 async function attempt(place, work) {

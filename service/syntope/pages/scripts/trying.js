@@ -1,4 +1,4 @@
-// On a run's page: tagging a sentence, correcting its tags, and beginning to label.
+// On a run's page: tagging a sentence, and correcting its tags.
 function trySentences() {
   const [form, box, tagged, corrected] = ["trying", "sentence", "tagged", "corrected"].map(byId);
   const run = form.dataset.run, tags = JSON.parse(form.dataset.tags); // none if it cannot be corrected
@@ -40,15 +40,4 @@ function trySentences() {
   });
 }
 
-function beginLabelling() {
-  const form = byId("begin");
-  onSubmit(form, byId("begun"), async () => {
-    const typed = byId("own-tags").value;
-    const tags = typed.split(typed.includes(",") ? "," : /\s/).map((tag) => tag.trim()).filter(Boolean);
-    const { labelling } = await request("labels", { run: form.dataset.run, tags });
-    location.href = `${root}labels/${labelling}`;
-  });
-}
-
 if (byId("trying")) trySentences();
-if (byId("begin")) beginLabelling();

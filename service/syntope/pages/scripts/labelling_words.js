@@ -1,0 +1,171 @@
+// The page Words. It moves on at once, while the outbox sends the answer.
+// Nobody reads a word and chooses its tag faster than this. Anything sooner is a double tap, or a
+// finger on two keys, so it is not given to the word unless the person confirms it.
+const READING_MS = 250;
+
+function askWords() {
+  const isAskingSkipped = byId("labelling").dataset.asking === "skipped";
+  const [said, several] = ["said", "several"].map(byId);
+  const tags = new Map(); // by number. One that is merged meanwhile keeps its button, so that none moves
+  const seen = new Map(); // the questions that have been on screen, by word
+  const returned = []; // questions that an undoing has pushed aside, the next one last
+  let question = null, shownAt = 0, chosen = [], tooSoon = null; // the last two hold tags' numbers
+  const percent = (share) => `${(100 * share).toFixed(1)}%`;
+  const described = ({ word, tags }) => [isolated(word), ": ", isolated(tags.join(" ") || "skipped")];
+  const say = (...parts) => said.replaceChildren(...parts);
+
+  // This tab's answers on this page that stand, newest first, whether they are saved yet or not.
+  function ownAnswers() {
+    const waiting = labelling.waiting().reverse(), undone = new Set(waiting.map((record) => record.undoes));
+    const byOwnId = new Map([...waiting, ...labelling.state.recent].map((answer) => [answer.id, answer]));
+    return [...byOwnId.values()].filter((it) => it.word && it.labeller === labeller() && !it.overrides && !it.removes && !undone.has(it.id));
+  }
+
+  function nextQuestion() {
+    const answered = new Set(labelling.waiting().map((record) => record.word));
+    const isOpen = ({ word }) => !answered.has(word) && !(isAskingSkipped && seen.has(word));
+    return returned.pop() ?? labelling.state.questions.find(isOpen) ?? null;
+  }
+
+  function ask(next) {
+    [question, shownAt, chosen, tooSoon, several.checked] = [next, performance.now(), [], null, false];
+    byId("asked").replaceChildren(next ? isolated(next.word) : "");
+    byId("uses").replaceChildren(...(next?.marked ?? []).map(exampleItem));
+    byId("question").scrollTop = 0;
+    if (!next) return;
+    seen.set(next.word, next);
+    const showFound = ({ marked }) => question === next && byId("uses").replaceChildren(...marked.map(exampleItem));
+    if (!next.marked?.length) lookUpWord(next.word).then(showFound, () => {});
+  }
+
+  function whyNoWord() {
+    const { is_busy, is_due, problem } = labelling.state;
+    if (labelling.waiting().length) return "More words come once your answers are saved.";
+    if (isAskingSkipped) return "There are no more skipped words.";
+    if (is_busy || (is_due && labelling.isWritable)) return "Looking for words to ask about…";
+    return problem ? "No words could be found. The cause is given below." : "There are no more words to ask about for now.";
+  }
+
+  function showButtons() {
+    for (const tag of tags.values()) Object.assign(tag, { isGone: true });
+    for (const tag of labelling.state.tags) tags.set(tag.number, { ...tag });
+    const shown = [...tags.values()].map((tag) => (tag.isGone ? { ...tag, about: "merged or removed" } : tag));
+    fillIfChanged(byId("tags"), shown, () => shown.map(tagButton));
+    for (const button of byId("tags").children) {
+      const number = Number(button.dataset.number);
+      button.ariaPressed = chosen.includes(number);
+      button.disabled = !labelling.isWritable;
+      button.classList.toggle("suggested", button.dataset.tag === question?.suggested);
+    }
+    byId("confirm").disabled = !chosen.length && tooSoon === null;
+    byId("skip").disabled = several.disabled = !labelling.isWritable;
+    byId("undo").disabled = !labelling.isWritable || !ownAnswers().length;
+  }
+
+  function estimateRow(metrics) {
+    const isKnown = typeof metrics.estimated_accuracy === "number" && !metrics.estimate_is_doubtful;
+    const range = isKnown ? `${percent(metrics.estimated_accuracy_low)} to ${percent(metrics.estimated_accuracy_high)}` : metrics.no_estimate_reason;
+    return [metrics.labelled_words ?? 0, isKnown ? percent(metrics.estimated_accuracy) : "none", range ?? "", link(`${root}runs/${metrics.run}`, "try it")];
+  }
+
+  function showProgress() {
+    const { estimates, warnings, problem, ...state } = labelling.state, answers = ownAnswers().slice(0, 8);
+    const columns = ["words", "estimated accuracy", "likely range", "tagger"];
+    fillIfChanged(byId("estimates"), estimates, () => (estimates.length ? [table(columns, estimates.map(estimateRow).reverse())] : []));
+    fillIfChanged(byId("warnings"), warnings, () => warnings.map((text) => element("p", "warning", isolated(text))));
+    fillIfChanged(byId("recent"), answers, () => answers.map((answer) => element("li", "", ...described(answer))));
+    byId("tally").textContent = `${counted(state.words, "word")} labelled, ${state.skipped} skipped, ${counted(state.sentences, "sentence")} corrected.`;
+    byId("take-up").hidden = !state.skipped || isAskingSkipped;
+    byId("training").textContent = state.is_busy ? "Retraining. You can go on labelling." : state.new_answers ? "There are new labels since the last retraining." : "";
+    byId("retrain").disabled = !labelling.isWritable || state.is_busy;
+    byId("problem").hidden = !problem;
+    byId("problem").textContent = `The last retraining failed: ${problem}`;
+  }
+
+  // Only the person takes a word off the screen, or a key meant for it would label the next.
+  function show() {
+    if (!question) ask(nextQuestion());
+    byId("about").textContent = !question ? whyNoWord() : question.count ? `${counted(question.count, "time")} in the text` : "";
+    showButtons();
+    showProgress();
+  }
+
+  function answer(numbers) {
+    const given = { word: question.word, tags: numbers.map((number) => tags.get(number).tag) };
+    labelling.send(given);
+    say(...described(given));
+    ask(nextQuestion());
+  }
+
+  const hasBeenRead = (event) => event.timeStamp - shownAt >= READING_MS;
+
+  function choose({ number, tag }, event) {
+    if (!question) return say("There is no word to give ", isolated(tag), " to yet.");
+    if (several.checked || event.shiftKey) {
+      chosen = chosen.includes(number) ? chosen.filter((other) => other !== number) : [...chosen, number];
+      tooSoon = null;
+    } else if (hasBeenRead(event)) {
+      answer([...new Set([...chosen, number])]);
+    } else {
+      tooSoon = number;
+      say(isolated(tag), " came too soon for this word. Press Save if you meant it.");
+    }
+  }
+
+  const actions = {
+    confirm(event) {
+      const numbers = tooSoon === null ? chosen : [tooSoon];
+      if (!numbers.length) say("Choose a tag first.");
+      else if (hasBeenRead(event)) answer(numbers);
+    },
+    skip(event) {
+      if (!question) say("There is no word to skip yet.");
+      else if (hasBeenRead(event)) answer([]);
+      else say("Skip came too soon for this word. Press it again if you meant it.");
+    },
+    undo(event) {
+      const [last] = ownAnswers();
+      if (!last) return say("There is nothing more to undo here. Older labels are under Labels.");
+      if (event.detail > 1 && !hasBeenRead(event)) return;
+      labelling.send({ undoes: last.id });
+      say("Undone. ", ...described(last));
+      if (question) returned.push(question);
+      ask(seen.get(last.word) ?? { word: last.word });
+    },
+    retrain: () => attempt(said, () => labelling.retrain().then(labelling.poll)),
+  };
+  const isReady = () => labelling.isWritable && labelling.isLoaded;
+
+  byId("words").addEventListener("click", (event) => {
+    const control = event.target.closest("button, input");
+    if (!control || !isReady()) return;
+    if (event.detail) control.blur(); // or else Space, which skips, would press it again
+    if (control.dataset.number) choose(tags.get(Number(control.dataset.number)), event);
+    else actions[control.id]?.(event);
+    show();
+  });
+
+  document.addEventListener("keydown", (event) => {
+    const action = { Enter: "confirm", " ": "skip", Backspace: "undo" }[event.key];
+    if (action && action !== "undo" && event.target.matches("a, button, input, summary")) return;
+    const tag = tagOfKey(event) ?? tagOfKey(event, [...tags.values()]);
+    if (!(action || tag) || event.ctrlKey || event.metaKey || event.altKey || !labelling.isWritable) return;
+    event.preventDefault();
+    if (event.repeat) return;
+    if (!isReady()) return say("The first word is still on its way.");
+    if (action) actions[action](event);
+    else choose(tag, event);
+    show();
+  });
+
+  // A page that Back restores has been out of sight, and its word may have been labelled since.
+  addEventListener("pageshow", ({ persisted }) => {
+    if (!persisted) return;
+    labelling.isLoaded = false;
+    returned.length = 0;
+    ask(null);
+  });
+  labelling.onState(show);
+}
+
+askWords();

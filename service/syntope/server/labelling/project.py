@@ -1,0 +1,78 @@
+"""What the server keeps of an open labelling, beside what the store has."""
+
+import threading
+import time
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends
+
+from syntope.labellings import storage
+from syntope.labellings.storage import Labelling
+from syntope.server.labelling.earlier import Earlier
+from syntope.server.service import CurrentService, Service
+from syntope_core.errors import InputError
+
+Item = TypeVar("Item", bound=Hashable)
+_HELD_FOR = 10  # seconds after a page was last heard from
+_WORDS_HELD = 8  # by one page, which goes on with them while its answers are on their way
+
+
+class Holds(Generic[Item]):
+    """Which page holds which questions, so that two people get different ones.
+
+    This is only in memory. After a restart, two may get the same one, and both answers count.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._held: dict[str, tuple[float, list[Item]]] = {}  # by labeller
+        self._lock = threading.Lock()
+
+    def take(self, labeller: str, open: Iterable[Item], first: Iterable[Item] = ()) -> list[Item]:
+        """A page's questions among the `open` ones. It keeps them while it is heard from."""
+        open = dict.fromkeys(open)
+        with self._lock:
+            now = time.monotonic()
+            self._held = {who: held for who, held in self._held.items() if held[0] > now}
+            _, own = self._held.pop(labeller, (now, []))
+            taken = {item for _, items in self._held.values() for item in items}
+            kept = [item for item in chain(first, own) if item in open]
+            free = islice((item for item in open if item not in taken), self._most)
+            items = list(dict.fromkeys([*kept, *free]))[: self._most]
+            if labeller:  # a program that only looks holds nothing
+                self._held[labeller] = (now + _HELD_FOR, items)
+            return items
+
+
+class Project:
+    """An open labelling."""
+
+    def __init__(self, service: Service, id: str) -> None:
+        self.service = service
+        self.labelling = Labelling(service.store, id)
+        self.words: Holds[str] = Holds(_WORDS_HELD)
+        self.earlier = Earlier(self.labelling.settings, service)
+        self.earlier_tags = self.labelling.settings.earlier_tags or []
+        if self.labelling.settings.earlier_tags is None:  # 0.2.0 did not look for them
+            with suppress(InputError, OSError):  # the next retraining says which file is missing
+                self.earlier_tags = self.earlier.tags()
+            with self.labelling.state() as state:
+                for tag in self.earlier_tags:
+                    if not state.tags.find(tag, 0):
+                        state.tags.use(tag)
+
+
+def project_of(service: CurrentService, labelling: str) -> Project:
+    """The labelling with this id or name, or that of a run."""
+    id = labelling if labelling in service.projects else storage.find_id(service.store, labelling)
+    if id not in service.projects:
+        service.projects.setdefault(id, Project(service, id))
+    project: Project = service.projects[id]
+    return project
+
+
+# A route with {labelling} in its path is handed that labelling in a parameter of this type.
+CurrentProject = Annotated[Project, Depends(project_of)]
