@@ -15,7 +15,8 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_COMMANDS = (
-    "classes commands embeddings find input lemmas models service store tables tagger tutorial"
+    "classes commands embeddings find input lemmas models service store tables tagger tokens "
+    "tutorial"
 )
 
 

@@ -40,6 +40,12 @@ def ranges_of(count: int, most: int) -> list[range]:
     return [range(start, min(start + most, count)) for start in range(0, count, most)]
 
 
+def runs_of(starts: Int64s, lengths: Int64s) -> Int64s:
+    """The numbers of some ranges, end to end: [4, 0] and [2, 3] -> [4, 5, 0, 1, 2]."""
+    offsets = offsets_of(lengths)
+    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+
+
 def histogram(values: Int64s) -> Counter[int]:
     """How many times each value occurs. None is negative, and most are small."""
     of_small = np.bincount(values.clip(max=_LARGE))[:_LARGE]

@@ -19,4 +19,5 @@ DEEPEST_NESTING = 32
 # For a grid of embeddings. Every subset of its factors is a component.
 MOST_FACTORS = 12
 MOST_CELLS = 100_000_000
+MOST_CELLS_OF_TOKENS = 2_000_000  # that have a token; one worker holds a layer of their vectors
 MOST_COMPONENTS = 2**MOST_FACTORS

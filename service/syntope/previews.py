@@ -1,4 +1,4 @@
-"""`preview`: how each of a job's files would be read, with no job and no run."""
+"""`preview`: how a job's files would be read, or its grid of tokens, with no job and no run."""
 
 import os
 from collections.abc import Iterator
@@ -7,14 +7,18 @@ from itertools import islice
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import polars as pl
+
 from syntope.store import Store
 from syntope_core.corpus.shards import Corpus
+from syntope_core.io.shuffle import Inbox
 from syntope_core.reading.options import Expected
 from syntope_core.reading.preview import FilePreview, previews
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
+from syntope_jobs.embeddings.steps import token_sample, token_sources
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
@@ -22,6 +26,8 @@ from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS, Preview
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.tag import find_corpus_and_tagger
+from syntope_workers.runtime.executor import InProcess
+from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.tagging.tagger import cut
 
 _EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "dictionary": "dictionary", "gold": "gold"}
@@ -41,7 +47,8 @@ def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, An
     """Read the start of each file, with the options of any job that reads text.
 
     Returns "files", with an entry for each, and "warnings" about those that are not shown. A file
-    that a job would refuse has an "error". The `store` is only searched for the `tagger`.
+    that a job would refuse has an "error". With `factors`, the whole corpus is read, and "grid" has
+    the cells of its tokens. The `store` is only searched for the `tagger`, or for a `tag` run.
     """
     spec = specs.validated(Preview, options | {"corpus": corpus})
     notes = _Notes()
@@ -49,8 +56,12 @@ def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, An
         copy = os.path.join(folder, "input")
         if "-" in spec.corpus:
             copy_standard_input(copy)
-        runs = RunStore(Store(store).uri if spec.tagger else folder)
+        runs = RunStore(Store(store).uri if spec.tagger or spec.factors else folder)
         inputs = Inputs(runs, {"-": copy}, None, Report(notes))
+        if spec.factors:
+            report = Report(Progress())
+            grid = _grid(spec, runs, inputs, folder, report)
+            return {"files": [], "grid": grid, "warnings": notes.lines + report.warnings}
         shown = list(islice(_previews(spec, runs, inputs), spec.files + 1))
     if len(shown) > spec.files:
         notes.say(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
@@ -58,6 +69,33 @@ def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, An
     for file in files:
         file |= {key: file[key].replace(copy, "-") for key in ("file", "error") if file[key]}
     return {"files": files, "warnings": notes.lines}
+
+
+def _grid(
+    spec: Preview, store: RunStore, inputs: Inputs, folder: str, report: Report
+) -> dict[str, Any]:
+    """The cells that `embed` would have, fullest first, and each factor's values in them."""
+    counted = token_sample.count_cells(
+        token_sources.find(spec, spec.corpus, None, store, inputs),
+        spec,
+        folder,
+        InProcess(MemoryPlan.for_job(None, None, with_ray=False)),
+        report,
+        Corpus.shards,
+        lambda uris, n_buckets: [Inbox(uris, bucket) for bucket in range(n_buckets)],
+    )
+    cells = counted.cells.sort("count", descending=True, maintain_order=True)
+    values = {
+        column.name: dict(
+            cells.group_by(value=column)
+            .agg(pl.sum("count"))
+            .sort("count", "value", descending=[True, False])
+            .rows()
+        )
+        for column in cells["cell"].struct.unnest()
+    }
+    listed = cells.select("cell", "count", "example").to_dicts()
+    return counted.metrics | {"size": counted.grid.size, "values": values, "counts": listed}
 
 
 def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePreview]:

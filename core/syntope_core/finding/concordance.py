@@ -1,6 +1,6 @@
 """A pattern's matches in one part of the table `tokens`, with their places and contexts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -15,7 +15,7 @@ from syntope_core.finding import conditions
 from syntope_core.finding.automaton import Text
 from syntope_core.finding.conditions import LABELS, Comparison, Values
 from syntope_core.finding.pattern import Pattern
-from syntope_core.finding.token_files import TokenFile
+from syntope_core.finding.token_files import Coded, TokenFile
 from syntope_core.store.schemas import SCHEMAS
 
 _SHOWN_AT_ONCE = 1 << 20  # tokens of matches and their contexts
@@ -83,7 +83,7 @@ def search(tokens: TokenFile, pattern: Pattern, left_out: pl.Series) -> Searched
     if not tokens.n_tokens:
         return Searched(Matches(tokens, *np.zeros((4, 0), np.int64)), 0, set())
     offsets = tokens.sentence_offsets()
-    starts, ends = pattern.automaton.spans(_encode(tokens, pattern), offsets)
+    starts, ends = pattern.automaton.spans(encode(tokens.column, tokens.n_tokens, pattern), offsets)
     sentences = np.searchsorted(offsets, starts, "right") - 1
     matches = Matches(tokens, starts, ends, offsets[sentences], offsets[sentences + 1])
     labels = {
@@ -103,17 +103,18 @@ def joined(lists: pa.Array) -> pa.Array:
     return pc.binary_join(lists, " ")
 
 
-def _encode(tokens: TokenFile, pattern: Pattern) -> Text:
+def encode(column: Callable[[str], Coded], n_tokens: int, pattern: Pattern) -> Text:
     """The tokens as the automaton reads them. A value is compared once for each row group."""
-    values = {field: Values(tokens.column(field).values) for field in pattern.fields}
+    columns = {field: column(field) for field in pattern.fields}
+    values = {field: Values(coded.values) for field, coded in columns.items()}
     passes = {test: values[test.field].passing(test) for test in pattern.comparisons}
 
     def compare(test: Comparison) -> Bools:
-        passing, codes = pa.array(passes[test].view(np.uint8)), tokens.column(test.field).codes
+        passing, codes = pa.array(passes[test].view(np.uint8)), columns[test.field].codes
         return pc.take(passing, codes, boundscheck=False).to_numpy().view(bool)
 
     met = (conditions.evaluate(condition, compare) for condition in pattern.conditions)
-    return Text.of(tokens.n_tokens, met)
+    return Text.of(n_tokens, met)
 
 
 def _stretches(tokens: TokenFile, field: str, edges: list[Int64s]) -> pa.LargeListArray:

@@ -22,7 +22,7 @@ _TOO_MANY_TESTS = f'it has over {_MOST_TESTS} distinct tests; list words in one 
 _MOST_TURNS = 1000  # of a repeat with a count, as in RE2
 _QUOTED = r"""(?s)"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'"""
 _REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
-_OTHER_NAMES = {"pos": "tag", "upos": "tag", "xpos": "tag", "feats": "features", "lc": "word"}
+OTHER_NAMES = {"pos": "tag", "upos": "tag", "xpos": "tag", "feats": "features", "lc": "word"}
 _SHOWN_AROUND = 30  # characters on each side of a mistake
 
 
@@ -180,7 +180,7 @@ class _Parser:
     def _field(self) -> str:
         name = self._take(r"\w+") or self._expected('a test, such as tag="NOUN"')
         if name[0] not in FIELDS:
-            advice = suggestion(_OTHER_NAMES.get(name[0].lower(), name[0].lower()), FIELDS)
+            advice = suggestion(OTHER_NAMES.get(name[0].lower(), name[0].lower()), FIELDS)
             known = ", ".join(FIELDS)
             self._fail(f"{excerpt(name[0])} is none of the fields {known}{advice}", name.start())
         return name[0]

@@ -93,6 +93,10 @@ def doubts_about_words(pattern: Pattern, runs: Sequence[TaggedRun]) -> list[str]
     """A warning for each value that asks for a capital in words that have none."""
     if any(run.manifest.spec.get("case") == "keep" for run in runs):
         return []
+    return doubts_about_capitals(pattern)
+
+
+def doubts_about_capitals(pattern: Pattern) -> list[str]:
     return [
         f"words are in lower case, so none has the capitals of {excerpt(test.regex)}; "
         "test form in place of word, or put %c after the value"

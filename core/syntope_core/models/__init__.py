@@ -12,5 +12,6 @@ Running
     scoring                           the log-probabilities of outputs after prompts
     sites, editing                    reading attention and MLP outputs, and adding to any state
     in_context                        the vectors of a corpus's forms in their sentences
+    spans                             the vectors of chosen tokens, in sentences as they were typed
     shortcuts, prefixes, early_exit   faster passes, each checked against the plain one
 """

@@ -18,7 +18,7 @@ import numpy as np
 import polars as pl
 import pyarrow.compute as pc
 
-from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of, ranges_of
+from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of, ranges_of, runs_of
 from syntope_core.models import tokens
 
 _MOST_PIECES = 1024  # of a stretch; attention's cost grows with the square of its length
@@ -109,7 +109,7 @@ class FormCutter:
     def _as_texts(self, forms: pl.Series, spans: list[tuple[int, int]]) -> list[_Coded]:
         """Tokenise stretches whole. One that is too long is halved until it fits or is one form."""
         starts, ends = np.array(spans).T
-        places = _runs(starts, ends - starts)
+        places = runs_of(starts, ends - starts)
         listed = forms.gather(places).to_list()
         stretches = [listed[a:b] for a, b in pairwise(offsets_of(ends - starts).tolist())]
         (codes, owners, lengths), is_cut = self._tokenise(stretches)
@@ -138,7 +138,9 @@ class FormCutter:
         chosen = np.insert(chosen, edges[1:], len(entries) - 1)
         places = np.insert(np.arange(len(forms)), edges[1:], -1)
         counts = sizes[chosen] * np.repeat(fits, np.diff(edges) + 1)
-        codes = np.frombuffer(b"".join(entries), np.int32)[_runs(offsets_of(sizes)[chosen], counts)]
+        codes = np.frombuffer(b"".join(entries), np.int32)[
+            runs_of(offsets_of(sizes)[chosen], counts)
+        ]
         return (codes, np.repeat(places, counts), lengths[fits]), np.flatnonzero(~fits)
 
     def _codes_of(self, distinct: list[str]) -> list[tuple[bytes, bytes]]:
@@ -189,9 +191,3 @@ class FormCutter:
         (codes, _, _), left = self._form_by_form(forms, edges)
         regular = [pair for number, pair in enumerate(pairs) if number not in left]
         return bool(regular) and np.array_equal(codes, self._tokenise(regular)[0][0])
-
-
-def _runs(starts: Int64s, lengths: Int64s) -> Int64s:
-    """The numbers of some ranges, end to end."""
-    offsets = offsets_of(lengths)
-    return np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

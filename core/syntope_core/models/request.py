@@ -59,6 +59,20 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Spans:
+    """Some sentences, and the characters of the tokens that make up each match in them."""
+
+    texts: Sequence[str]
+    text: Int64s  # of each span; and likewise for the rest
+    match: Int64s  # rising from 0
+    starts: Int64s
+    ends: Int64s
+
+    def typed(self, span: int) -> str:
+        return self.texts[self.text[span]][self.starts[span] : self.ends[span]]
+
+
+@dataclass(frozen=True)
 class Readout:
     """Which vectors to take from a pass over a text or an image."""
 

@@ -4,6 +4,7 @@
     cache/counts/<counts_key>/profile-<profile_key>/  what a tagger learns from it
     cache/vectors/<model_key>/<batch_key>/            a model's vectors for some texts or images
     cache/vectors/<model_key>/<word_vectors_key>/     its mean vectors for a corpus's words
+    cache/vectors/<model_key>/<token_cells_key>/      its statistics for the cells of some tokens
     cache/vectors/<model_key>/<token_sample_key>/     its reduced vectors for a sample's tokens
     cache/inputs/<staged_inputs_key>/                 local files, copied for a cluster to read
     cache/inputs/<content_key>/                       sentences or labels that were given in memory
@@ -93,6 +94,11 @@ def batch_key(*, medium: str, contents: Sequence[str | bytes], spans: object, ho
 def word_vectors_key(*, counts: str, words: int) -> str:
     """The key of word vectors: a corpus's `counts_key`, and how many words."""
     return _key(counts, words)
+
+
+def token_cells_key(*, sample: str, pooling: object) -> str:
+    """The key of cells' statistics. `sample` is a `content_key` of the tokens and their cells."""
+    return _key(sample, pooling)
 
 
 def token_sample_key(*, classes: str, layer: int, tokens: int) -> str:

@@ -321,6 +321,17 @@ _COLUMNS = {
         "text": _TEXT,
         "vector": _VECTOR,
         "item": _TEXT,
+        "count": _COUNT,
+        "scatter": _NUMBER,
+    },
+    # Each row of the covariance matrix of all a grid's tokens.
+    "covariances": {"layer": _INDEX, "row": _INDEX, "vector": _NUMBERS},
+    # Each sentence that a grid of tokens was read from, with the cell and place of each match.
+    "replicates": {
+        "text": _TEXT,
+        "positions": pa.list_(_COUNT),
+        "starts": pa.list_(pa.list_(_INDEX)),
+        "ends": pa.list_(pa.list_(_INDEX)),
     },
     # The output vector v(y) of each cell of a grid of outputs.
     "output_vectors": {

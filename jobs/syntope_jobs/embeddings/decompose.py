@@ -16,6 +16,7 @@ from syntope_core.embeddings.interactions import items, spectra
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
 from syntope_core.embeddings.interactions.shares import Shares
 from syntope_core.errors import InputError
+from syntope_jobs.embeddings import embed_tokens
 from syntope_jobs.embeddings.steps import cell_sources, held_out, missing_cells
 from syntope_jobs.embeddings.steps.bags import bag_vectors
 from syntope_jobs.embeddings.steps.cell_sources import Cells
@@ -53,7 +54,10 @@ class _Layer:
 
 def run(spec: Decompose, job: Job) -> Metrics:
     """Decompose a grid at each layer. The metrics are those of the last layer."""
-    cells = cell_sources.find(spec, spec.source, "input", "f", job)
+    if len(spec.source) > 1:
+        raise InputError("decompose takes one grid at a time, or with --factors a treebank's files")
+    embed_tokens.refuse_options(spec)
+    cells = cell_sources.find(spec, spec.source[0], "input", "f", job)
     outputs = [cell_sources.find(spec, spec.project, "output", "y", job)] if spec.project else []
     check_model(spec, job, cells, *outputs)
     cell_sources.require_item(spec, cells)

@@ -153,13 +153,59 @@ class DocumentSpec(CorpusFilesSpec):
     )
 
 
-class Preview(TagMapSpec):
-    """Show how each file would be read: its format, its first sentences, and any doubts."""
+class MatchSpec(TextSpec):
+    """The options that choose a corpus's tokens for the cells of a grid."""
+
+    factors: Items[str] = option(
+        [],
+        metavar="FACTOR",
+        about="The grid's factors. For a treebank or a tag run, each is lemma, word, form, tag, "
+        "class or a feature such as Case, and each token is then a replicate of its cell. For a "
+        "table they are columns, by default all its other columns of text.",
+    )
+    match: str | None = option(
+        None,
+        metavar="PATTERN",
+        about="Which tokens of a treebank or a tag run to take, as for find. By default, all. If "
+        "it matches several, a factor names its token's place, as in 1.lemma or last.Case.",
+    )
+    max_per_cell: int | None = option(
+        None,
+        metavar="N",
+        ge=1,
+        lt=2**63,
+        about="Take at most N tokens for each cell, sampled by the text of their sentences.",
+    )
+    min_count: int = option(
+        1,
+        metavar="N",
+        ge=1,
+        lt=2**63,
+        about="For a corpus, leave out the words, or the values of a factor, that occur under N "
+        "times.",
+    )
+
+    @model_validator(mode="after")
+    def _check_factors(self) -> Self:
+        if (self.match is not None or self.max_per_cell) and not self.factors:
+            raise InputError(
+                "--match and --max-per-cell choose tokens for the cells of --factors; name those, "
+                "as in --factors lemma Case"
+            )
+        return self
+
+
+class Preview(MatchSpec, TagMapSpec):
+    """Show how each file would be read, or with --factors, the grid of a corpus's tokens."""
 
     kind = "preview"
     positional = "corpus"
 
-    corpus: Names = option([], metavar="CORPUS", about="The corpus, as any job takes it.")
+    corpus: Names = option(
+        [],
+        metavar="CORPUS",
+        about="The corpus, as any job takes it. With --factors, it may be a tag run.",
+    )
     labels: Names = option([], metavar="FILE", about="Labels, as train reads them.")
     word_labels: Names = option([], metavar="FILE", about="Labels that are lists of words.")
     sentence_labels: Names = option([], metavar="FILE", about="Labels that are sentences.")
@@ -178,6 +224,8 @@ class Preview(TagMapSpec):
         names = ("corpus", "dictionary", "gold", "partition", *EXPECTED_OF_LABELS)
         if not any(getattr(self, name) for name in names):
             raise InputError("preview needs a CORPUS, or other files such as --labels")
+        if self.factors and any(getattr(self, name) for name in (*names[1:], "tagger")):
+            raise InputError("preview --factors takes only a CORPUS: a treebank, or a run of tag")
         return self
 
 

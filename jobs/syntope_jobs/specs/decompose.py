@@ -1,12 +1,23 @@
 """The specs of the jobs that split vectors into components: decompose and emergence."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from syntope_jobs.specs.base import Items, Name, Spec, option
+from pydantic import Field, PlainSerializer, TypeAdapter, WithJsonSchema
+
+from syntope_jobs.specs.base import Items, Name, Names, Spec, option
 from syntope_jobs.specs.cells import GRID_FORMS, PoolingSpec, Resamples
+from syntope_jobs.specs.corpus import MatchSpec
+
+# Only a treebank comes in several files, so a single source is written as its name.
+_Sources = Annotated[
+    Names,
+    Field(min_length=1),
+    PlainSerializer(lambda names: names if names[1:] else names[0]),
+    WithJsonSchema(TypeAdapter(Name | list[Name]).json_schema()),
+]
 
 
-class Decompose(PoolingSpec):
+class Decompose(MatchSpec, PoolingSpec):
     """Measure how compositional a grid's vectors are, by splitting them among the factors."""
 
     kind = "decompose"
@@ -15,8 +26,10 @@ class Decompose(PoolingSpec):
     positional = "source"
     paths = ("source", "project", "model")
 
-    source: Name = option(
-        metavar="SOURCE", about=f"The grid whose vectors to decompose. {GRID_FORMS}"
+    source: _Sources = option(
+        metavar="SOURCE",
+        about=f"The grid whose vectors to decompose. {GRID_FORMS} With --factors and --model, "
+        "it may be a treebank's files or a tag run.",
     )
     max_order: int | None = option(
         None,

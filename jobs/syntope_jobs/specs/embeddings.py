@@ -15,11 +15,11 @@ from syntope_jobs.specs.cells import (
     Resamples,
     SiteOption,
 )
-from syntope_jobs.specs.corpus import TextSpec
+from syntope_jobs.specs.corpus import MatchSpec
 
 
-class Embed(PoolingSpec, TextSpec):
-    """Get a model's vectors for a grid of phrases, or for a corpus's words in context."""
+class Embed(MatchSpec, PoolingSpec):
+    """Get a model's vectors for a grid of phrases, or for a corpus's words or tokens in context."""
 
     kind = "embed"
     driver = "syntope_jobs.embeddings.embed:run"
@@ -30,8 +30,8 @@ class Embed(PoolingSpec, TextSpec):
     source: Names = option(
         metavar="SOURCE",
         min_length=1,
-        about="What to embed: a grid file, a table with a row for each cell, or the files of a "
-        "corpus.",
+        about="What to embed: a grid file, a table with a row for each cell, the files of a "
+        "corpus, or with --factors a tag run.",
     )
     model: Name = option(
         metavar="M", about="The model, as its name on the Hugging Face hub or as a folder."
@@ -42,13 +42,6 @@ class Embed(PoolingSpec, TextSpec):
         about="A grid of words that a language model might predict next. The run then holds "
         "their output vectors v(y), and its other vectors are the u(x) that the model's "
         "softmax multiplies them with. independence needs both.",
-    )
-    min_count: int = option(
-        1,
-        metavar="N",
-        ge=1,
-        lt=2**63,
-        about="For a corpus, give a vector only to the words that occur at least N times.",
     )
 
 

@@ -88,6 +88,8 @@ def _preview(found: dict[str, Any], as_json: bool) -> None:
     else:
         for file in found["files"]:
             print(*map(plain, previews.lines_of(file)), sep="\n", end="\n\n")
+        for table in previews.tables_of(found["grid"]) if "grid" in found else ():
+            _print([table, ""])
         _warn(found["warnings"])
     n_refused = sum(bool(file["error"]) for file in found["files"])
     if n_refused:

@@ -62,7 +62,7 @@ HEADLINES = {
         "patterns",
         "pattern_coverage",
     ),
-    "embed": ("model", "vectors", "dimension", "layers"),
+    "embed": ("model", "tokens", "vectors", "dimension", "layers"),
     "decompose": (
         "additive_share",
         "additive_share_low",
@@ -74,6 +74,7 @@ HEADLINES = {
         "control_holdout_top1",
         "holdout_cells",
         "holdout_items",
+        "tokens",
         "cells",
         "missing_cells",
         "noise_share",

@@ -9,7 +9,7 @@ from syntope_workers.models.loading import loaded_model
 from syntope_workers.runtime.calls import ActorCache
 
 
-def _bags(
+def bags_of(
     actor: ActorCache, request: ModelRequest | None, texts: Sequence[str]
 ) -> list[list[Subword]]:
     if request is None:
@@ -19,7 +19,7 @@ def _bags(
 
 
 def distinct(actor: ActorCache, request: ModelRequest | None, texts: Sequence[str]) -> set[Subword]:
-    return {subword for bag in _bags(actor, request, texts) for subword in bag}
+    return {subword for bag in bags_of(actor, request, texts) for subword in bag}
 
 
 def write_counts(
@@ -30,4 +30,4 @@ def write_counts(
     uri: str,
     first_row: int,
 ) -> vectors.VectorBlock:
-    return vectors.save(uri, subwords.counts(_bags(actor, request, texts), number_of), first_row)
+    return vectors.save(uri, subwords.counts(bags_of(actor, request, texts), number_of), first_row)

@@ -162,7 +162,7 @@ def _from_file(
         return replace(found, layout=Layout(grid))
     raise InputError(
         f"{source.uri}: a source's name ends in .yaml, .json, .csv, .tsv, .parquet or .npy; for "
-        "a UniMorph table, add --grid-format unimorph"
+        "a UniMorph table, add --grid-format unimorph, and to decompose a treebank, --factors"
     )
 
 
@@ -190,8 +190,19 @@ def write_factors(grid: Grid, side: Side, job: Job) -> None:
     )
 
 
+def grid_of_run(run: Manifest, side: Side, job: Job) -> Grid:
+    levels = job.store.table(run, "factors").filter(side=side)
+    grouped = levels.group_by("factor", maintain_order=True).agg("value")
+    return Grid(tuple(grouped["factor"]), tuple(grouped["value"].to_list()))
+
+
 def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
     """The vectors that an earlier run stored. Its inputs serve as outputs if it has none."""
+    if "covariances" in run.tables:
+        raise InputError(
+            f"run {run.name or run.run} has cells of a corpus's tokens, which can only be the "
+            "source of decompose"
+        )
     side = side if "output_vectors" in run.tables else "input"
     layers: dict[int | None, list[VectorBlock]] = {}
     labels: list[pl.DataFrame] = []
@@ -203,10 +214,7 @@ def vectors_from_run(run: Manifest, side: Side, job: Job) -> Vectors:
         if len(layers) == 1:  # every layer has the same cells
             labels.append(rows)
 
-    levels = job.store.table(run, "factors").filter(side=side)
-    grouped = levels.group_by("factor", maintain_order=True).agg("value")
-    grid = Grid(tuple(grouped["factor"]), tuple(grouped["value"].to_list()))
-    first = pl.concat(labels)
+    grid, first = grid_of_run(run, side, job), pl.concat(labels)
     if first["template"].has_nulls():
         has_items = "item" in first.columns and not first["item"].has_nulls()
         items = Items.from_values(first["item"]) if has_items else None

@@ -1,0 +1,302 @@
+"""A corpus's tokens as the replicates of their cells."""
+
+import random
+import string
+from collections import Counter, defaultdict
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+import transformers
+from pytest import approx
+from tokenizers import pre_tokenizers
+
+import syntope
+from syntope_core.embeddings.cells import vectors
+from syntope_jobs.embeddings.steps import token_sample, token_sources
+from syntope_workers.embeddings import token_statistics
+from tests import tiny_models
+from tests.models import shared_models  # noqa: F401
+from tests.simulated_gpu import simulated_gpu
+
+WINDOW = 64
+# Each sentence as it was typed, and its rows: ID, FORM, LEMMA, UPOS, FEATS, MISC, and the typed
+# stretch that the word is read at, as the number of characters before it and its own.
+TYPED = {
+    "The cat  saw the cat, du coup.": [
+        ("1", "The", "the", "DET", "_", "_", (0, 3)),
+        ("2", "cat", "cat", "NOUN", "Case=Nom", "_", (4, 3)),
+        ("3", "saw", "see", "VERB", "_", "_", (9, 3)),
+        ("4", "the", "the", "DET", "_", "_", (13, 3)),
+        ("5", "cat", "cat", "NOUN", "Case=Acc", "SpaceAfter=No", (17, 3)),
+        ("6", ",", ",", "PUNCT", "_", "_", (20, 1)),
+        ("7-8", "du", "_", "_", "_", "_", None),
+        ("7", "de", "de", "ADP", "_", "_", (22, 2)),
+        ("8", "le", "le", "DET", "_", "_", (22, 2)),
+        ("9", "coup", "coup", "NOUN", "Case=Acc,Gen", "SpaceAfter=No", (25, 4)),
+        ("10", ".", ".", "PUNCT", "_", "_", (29, 1)),
+    ],
+    "Dogs don't.": [
+        ("1", "Dogs", "dog", "NOUN", "Case=Nom", "_", (0, 4)),
+        ("2-3", "don't", "_", "_", "_", "SpaceAfter=No", None),
+        ("2", "do", "do", "AUX", "_", "_", (5, 2)),
+        ("3", "n't", "not", "PART", "_", "_", (7, 3)),
+        ("3.1", "go", "go", "VERB", "_", "_", None),
+        ("4", ".", ".", "PUNCT", "_", "_", (10, 1)),
+    ],
+}
+
+
+def conllu(rows, text=None):
+    lines = [
+        f"{n}\t{w}\t{lemma}\t{tag}\t_\t{f}\t_\t_\t_\t{m}" for n, w, lemma, tag, f, m, *_ in rows
+    ]
+    return "\n".join([f"# text = {text}"] * bool(text) + lines) + "\n\n"
+
+
+def generated(count):
+    """Distinct sentences of an adjective and a noun, twice. The nouns' counts follow Zipf's law."""
+    rng, sentences = random.Random(0), {}
+    nouns = [a + b for a in "kmpt" for b in ("ol", "an", "ir")]
+    while len(sentences) < count:
+        rows = []
+        for noun in rng.choices(nouns, [1 / rank for rank in range(1, 13)], k=2):
+            case, adjective = rng.choice(["Nom", "Acc", "Gen"]), rng.choice(["red", "big", "new"])
+            rows.append((len(rows) + 1, adjective, adjective, "ADJ", "_", "_"))
+            rows.append((len(rows) + 1, noun + case[0].lower(), noun, "NOUN", f"Case={case}", "_"))
+        sentences[" ".join(row[1] for row in rows)] = rows
+    return sentences
+
+
+NOUNS = generated(120)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Two treebanks, and a BERT and a GPT-2 that read a letter at a time."""
+    folder = tmp_path_factory.mktemp("tokens")
+    (folder / "typed.conllu").write_text("".join(conllu(r, text) for text, r in TYPED.items()))
+    (folder / "nouns.conllu").write_text("".join(map(conllu, NOUNS.values())))
+    letters = [*string.ascii_letters, *",.'"]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
+    in_bytes = ["<|endoftext|>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    for name, tokenizer in {
+        "BertModel": transformers.BertTokenizer(
+            {piece: n for n, piece in enumerate(pieces)}, do_lower_case=False
+        ),
+        "GPT2LMHeadModel": transformers.GPT2Tokenizer({p: n for n, p in enumerate(in_bytes)}, []),
+    }.items():
+        tiny_models.save(name, folder / name, vocab_size=300, max_position_embeddings=WINDOW)
+        tokenizer.save_pretrained(folder / name)
+    return folder
+
+
+@pytest.fixture
+def embed(folder):
+    def run(source="nouns.conllu", model="BertModel", job=syntope.embed, **options):
+        source = folder / source if isinstance(source, str) else source
+        options = {"factors": ["lemma", "Case"], "ray": "off", "progress": False} | options
+        return job(source, model=folder / model, **options)
+
+    return run
+
+
+class Plain:
+    """transformers alone, on one sentence at a time."""
+
+    def __init__(self, folder):
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.network = transformers.AutoModel.from_pretrained(folder).eval()
+        self.lead = "<|endoftext|> " if "GPT2" in folder.name else ""
+
+    @torch.no_grad()
+    def pieces(self, text, start, length):
+        """(layers, pieces, d) for the pieces that overlap some characters."""
+        encoded = self.tokenizer(self.lead + text, return_offsets_mapping=True, return_tensors="pt")
+        first, last = (encoded["offset_mapping"][0] - len(self.lead)).T
+        states = self.network(encoded["input_ids"], output_hidden_states=True).hidden_states
+        return torch.cat(states)[:, (first < start + length) & (last > start)].double().numpy()
+
+    def words(self, text, *places):
+        """(layers, d): the mean of the words at some places of a text with single spaces."""
+        words = text.split()
+        starts = np.cumsum([0, *(len(word) + 1 for word in words)])
+        return np.mean([self.pieces(text, starts[n], len(words[n])).mean(1) for n in places], 0)
+
+
+def assert_cells(run, wanted):
+    """`wanted` has each cell's tokens, as vectors (layers, d)."""
+    table = run.table("vectors")
+    assert sorted(map(tuple, table.filter(layer=0)["cell"])) == sorted(wanted)
+    for row in table.iter_rows(named=True):
+        tokens = np.array(wanted[tuple(row["cell"])])[:, row["layer"]]
+        assert row["count"] == len(tokens)
+        assert row["vector"] == approx(tokens.mean(0), abs=2e-5)
+        assert row["scatter"] == approx(np.square(tokens - tokens.mean(0)).sum(), 1e-4, 1e-6)
+
+
+@pytest.mark.parametrize("model", ["BertModel", "GPT2LMHeadModel"])
+@pytest.mark.parametrize("pooling", ["model", "first", "last"])
+def test_each_tokens_vector_is_that_of_a_plain_pass_over_its_sentence(
+    embed, folder, model, pooling
+):
+    plain, wanted = Plain(folder / model), defaultdict(list)
+    for text, rows in TYPED.items():
+        for _, form, _, _, _, _, place in (row for row in rows if row[-1]):
+            pieces = plain.pieces(text, *place)
+            pooled = {"model": pieces.mean(1), "first": pieces[:, 0], "last": pieces[:, -1]}
+            wanted[form,].append(pooled[pooling])
+    assert_cells(
+        embed("typed.conllu", model, factors="form", layers="all", pooling=pooling), wanted
+    )
+
+
+def test_shards_add_up_to_the_statistics_of_all_the_tokens(embed, folder, monkeypatch):
+    monkeypatch.setattr(token_sample, "_LARGEST_SHARD", 4000)
+    monkeypatch.setattr(vectors, "NUMBERS_AT_ONCE", 160)
+    plain, wanted = Plain(folder / "BertModel"), defaultdict(list)
+    for text, rows in NOUNS.items():
+        for place in (1, 3):
+            wanted[rows[place][2], rows[place][4][5:]].append(plain.words(text, place))
+    with simulated_gpu():
+        run = embed(layers="all", device="cuda")
+    assert_cells(run, wanted)
+    assert len(run.table("replicates")) == run.metrics["sentences"] == len(NOUNS)
+    every = np.concatenate(list(wanted.values()))[:, 2]
+    covariance = np.array(run.table("covariances").filter(layer=2)["vector"].to_list())
+    assert covariance == approx(np.cov(every.T, bias=True), abs=1e-5)
+
+
+@pytest.mark.parametrize(("pooling", "places"), [("mean", (0, 1)), ("factor:last.Case", (1,))])
+def test_a_phrase_is_the_mean_of_its_tokens_or_one_of_them(embed, folder, pooling, places):
+    plain, wanted = Plain(folder / "BertModel"), defaultdict(list)
+    for text, rows in NOUNS.items():
+        for first in (0, 2):
+            if rows[first + 1][2] == "pol":
+                vector = plain.words(text, *(first + place for place in places))
+                wanted[rows[first][2], rows[first + 1][4][5:]].append(vector)
+    match, factors = '[tag="ADJ"]+ [lemma="pol"]', ["1.lemma", "last.Case"]
+    assert_cells(embed(match=match, factors=factors, pooling=pooling, layers="all"), wanted)
+
+
+def test_a_sentence_longer_than_the_window_is_read_with_context_on_both_sides(embed, folder, write):
+    words = [a + b for a in "abcdefghij" for b in "abcdefghij"]
+    run = embed(write("long.txt", " ".join(words) + "\n"), factors="word", layers="all")
+    assert run.metrics["tokens"] == 100
+    plain, found = Plain(folder / "BertModel"), run.table("vectors").filter(layer=2)
+    found = dict(zip(found["text"], found["vector"], strict=True))
+    # 31 words fill the window. The one from the 31st has the 46th word in its middle.
+    for first, place in [(0, 0), (0, 20), (31, 45), (69, 99)]:
+        wanted = plain.words(" ".join(words[first : first + 31]), place - first)[2]
+        assert found[words[place]].to_numpy() == approx(wanted, abs=2e-5)
+
+
+def test_without_its_text_a_sentence_is_spaced_as_its_rows_say(embed, write):
+    stale = "".join(conllu(rows, "Another text") for rows in TYPED.values())
+    texts = embed(write("stale.conllu", stale), factors="tag").table("replicates")["text"]
+    assert set(texts) == {"The cat saw the cat, du coup.", "Dogs don't."}
+
+
+def test_the_sample_goes_by_content_and_takes_no_sentence_twice(embed, write, monkeypatch):
+    whole = embed(max_per_cell=3)
+    texts = list(map(conllu, NOUNS.values()))[::-1]
+    files = [write(f"{n}.conllu", "".join(texts[n::3] + texts[:10])) for n in range(3)]
+    monkeypatch.setattr(token_sample, "_BYTES_PER_BUCKET", 3000)
+    monkeypatch.setattr(token_sources, "_USUAL_SHARD", 3000)
+    split = embed(files, max_per_cell=3, store="another")
+    for table in ("vectors", "replicates", "factors", "covariances"):
+        assert split.table(table).equals(whole.table(table))
+    assert split.metrics["left_out"]["in a copy of another sentence"] == 60
+
+    counts, read = Counter(), []
+    for text in pl.Series(list(NOUNS)).to_frame("text").sort(pl.col("text").hash(0))["text"]:
+        before = counts.total()
+        for row in NOUNS[text][1::2]:
+            counts[row[2], row[4][5:]] += counts[row[2], row[4][5:]] < 3
+        read += [text] * (counts.total() > before)
+    assert {tuple(cell): n for cell, n in whole.table("vectors")["cell", "count"].rows()} == counts
+    assert whole.table("replicates")["text"].to_list() == read
+    assert embed(max_per_cell=3, seed=1).metrics["sample"] != whole.metrics["sample"]
+
+
+def test_a_tag_run_gives_the_text_as_it_was_typed_and_a_series_its_newest_files(embed, write):
+    classes = write("classes.tsv", "cat\tN\ndog\tN\nthe\tD\nsaw\tV\n,\tP\n.\tP\n")
+    options = {"partition": classes, "tokenize": "unicode", "progress": False}
+    write("texts/a.txt", "The cat saw the cat, the dog.\n")
+    write("texts/b.txt", "The dog saw.\n")
+    first = syntope.tag("texts", **options)
+    write("texts/b.txt", "The cat saw the dog.\n")
+    second = syntope.tag("texts", after=first, **options)
+    run = embed(second, factors=["word", "class"], match='[class="N"]')
+    assert sorted(run.table("replicates")["text", "starts"].rows()) == [
+        ("The cat saw the cat, the dog.", [[4], [16], [25]]),
+        ("The cat saw the dog.", [[4], [16]]),
+    ]
+    with pytest.raises(syntope.InputError, match="have no lemma: tag with"):
+        embed(second, factors="lemma")
+
+
+def test_a_tag_run_of_a_treebank_gives_what_the_treebank_does(embed, folder, write):
+    treebank, classes = folder / "typed.conllu", write("classes.tsv", "cat\tN\nthe\tD\n")
+    tagged = syntope.tag(treebank, partition=classes, progress=False)
+    for factors in (["lemma"], ["word", "Case"]):
+        one, other = (embed(source, factors=factors) for source in (treebank, tagged))
+        assert other.metrics["vectors_reused"] and not one.metrics["vectors_reused"]
+        assert one.table("vectors").equals(other.table("vectors"))
+    assert other.metrics["left_out"] == {"with no Case": 10, "with several values of Case": 1}
+
+
+def test_a_resumed_run_reads_only_the_shards_that_are_left(embed, monkeypatch):
+    monkeypatch.setattr(token_sample, "_LARGEST_SHARD", 4000)
+    whole, statistics, calls = embed(store="another"), token_statistics._statistics, []
+
+    def failing_once(*arguments):
+        calls.append(len(arguments[-1]))
+        if len(calls) == 3:
+            raise OSError("the disk is full")
+        return statistics(*arguments)
+
+    monkeypatch.setattr(token_statistics, "_statistics", failing_once)
+    with pytest.raises(Exception, match="the disk is full"):
+        embed()
+    [failed] = syntope.Store().runs()
+    assert failed.resume(progress=False).table("vectors").equals(whole.table("vectors"))
+    assert sum(calls) - calls[2] == whole.metrics["tokens"]
+
+
+def test_preview_counts_the_cells_with_no_model_and_no_run(command, folder, embed, tmp_path):
+    options = ["--factors", "lemma", "Case", "--min-count", 20, "--max-per-cell", 10]
+    grid = command("preview", folder / "nouns.conllu", *options, "--json").json["grid"]
+    assert "lemma × Case" in command("preview", folder / "nouns.conllu", *options).out
+    assert not any(tmp_path.iterdir())
+    lemmas = Counter(row[2] for rows in NOUNS.values() for row in rows[1::2])
+    assert set(grid["values"]["lemma"]) == {lemma for lemma, n in lemmas.items() if n >= 20}
+    cells = embed(min_count=20, max_per_cell=10).table("vectors")["cell", "count"]
+    assert sorted(cells.rows()) == sorted(
+        ([*c["cell"].values()], c["count"]) for c in grid["counts"]
+    )
+    assert grid["matches"] == 4 * len(NOUNS) == grid["tokens"] + sum(grid["left_out"].values())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--factors", "lemmma"], "did you mean lemma?"),
+        (["--factors", "case"], "did you mean Case?"),
+        (["--factors", "Caes"], "no token has the feature Caes; did you mean Case?"),
+        (["--factors", "class"], "no token has a value for class"),
+        (["--factors", "tag", "tag"], "names 'tag' twice"),
+        (["--factors", "2.lemma"], "needs a --match of several tokens"),
+        (["--factors", "lemma", "--match", "[]? []"], "as in 1.lemma, 2.lemma or last.lemma"),
+        (["--factors", "3.lemma", "--match", "[] []"], "left out (240 with no 3.lemma)"),
+        (["--factors", "lemma", "--match", '[tag="noun"]'], "did you mean NOUN?"),
+        (["--factors", "lemma", "--min-count", "999"], "lower --min-count"),
+        (["--factors", "lemma", "--pooling", "factor:Case"], "there is no factor Case"),
+        (["--factors", "lemma", "--outputs", "words.yaml"], "--outputs is for a grid of texts"),
+        (["--match", "[]"], "name those"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_model_is_loaded(command, folder, options, message):
+    refusal = command("embed", folder / "nouns.conllu", "--model", "no/such", *options).refusal
+    assert message in refusal
