@@ -160,7 +160,7 @@ def state(
 
 
 @router.post("/{labelling}/answers", openapi_extra=_documented(_AnnotationRequest))
-def answer(project: CurrentProject, body: LabelBody, asking: Asking = "words") -> Json:
+def answer(body: LabelBody, project: CurrentProject, asking: Asking = "words") -> Json:
     """Store an answer, and then get the new state. An id that is sent again adds nothing."""
     project.service.require_writable()
     given = validated(_AnnotationRequest, parsed(body))
@@ -169,7 +169,7 @@ def answer(project: CurrentProject, body: LabelBody, asking: Asking = "words") -
 
 
 @router.post("/{labelling}/tags", openapi_extra=_documented(_TagRequest))
-def change_tags(project: CurrentProject, body: LabelBody, asking: Asking = "nothing") -> Json:
+def change_tags(body: LabelBody, project: CurrentProject, asking: Asking = "nothing") -> Json:
     """Change the set of tags, and then get the new state. No label is lost."""
     project.service.require_writable()
     change = TagChange(**validated(_TagRequest, parsed(body)).model_dump())
@@ -189,7 +189,7 @@ def _require_unused(change: TagChange, project: Project) -> None:
 
 
 @router.post("/{labelling}/settings", openapi_extra=_documented(_SettingsRequest))
-def change_settings(project: CurrentProject, body: LabelBody, asking: Asking = "nothing") -> Json:
+def change_settings(body: LabelBody, project: CurrentProject, asking: Asking = "nothing") -> Json:
     """Rename the labelling, or say whether it learns lemmas or features. Gives the new state."""
     project.service.require_writable()
     change = SettingsChange(**validated(_SettingsRequest, parsed(body)).model_dump())
