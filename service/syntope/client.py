@@ -80,6 +80,12 @@ class Client:
         headers = {"Idempotency-Key": idempotency_key} if idempotency_key else {}
         return RemoteRun(self, self.request("POST", "/jobs", json=job, headers=headers).json())
 
+    def upload(self, path: str | os.PathLike[str]) -> str:
+        """Send a file of this computer to the server, and return its name for jobs to use."""
+        with open(path, "rb") as file:
+            name = {"name": os.path.basename(path)}
+            return self.request("POST", "/uploads", params=name, content=file).json()["file"]
+
     def run(self, reference: str) -> "RemoteRun":
         """Find a run by its name, its id or a unique prefix of its id."""
         return RemoteRun(self, self.request("GET", f"/runs/{quote(reference, safe='')}").json())

@@ -1,7 +1,7 @@
 """`preview`: how a job's files would be read, or its grid of tokens, with no job and no run."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import islice
 from tempfile import TemporaryDirectory
@@ -51,24 +51,35 @@ def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, An
     the cells of its tokens. The `store` is only searched for the `tagger`, or for a `tag` run.
     """
     spec = specs.validated(Preview, options | {"corpus": corpus})
-    notes = _Notes()
     with TemporaryDirectory() as folder:
         copy = os.path.join(folder, "input")
         if "-" in spec.corpus:
             copy_standard_input(copy)
         runs = RunStore(Store(store).uri if spec.tagger or spec.factors else folder)
-        inputs = Inputs(runs, {"-": copy}, None, Report(notes))
-        if spec.factors:
-            report = Report(Progress())
-            grid = _grid(spec, runs, inputs, folder, report)
-            return {"files": [], "grid": grid, "warnings": notes.lines + report.warnings}
-        shown = list(islice(_previews(spec, runs, inputs), spec.files + 1))
+        shown = of_files(spec, runs, None, {"-": copy})
+    for file in shown["files"]:
+        file |= {key: file[key].replace(copy, "-") for key in ("file", "error") if file[key]}
+    return shown
+
+
+def of_files(
+    spec: Preview,
+    store: RunStore,
+    allow: Sequence[str] | None,
+    resolved: dict[str, str] | None = None,
+) -> dict[str, Any]:
+    """What `preview` returns. `allow` and `resolved` are as for a job's `Inputs`."""
+    notes = _Notes()
+    inputs = Inputs(store, resolved or {}, allow, Report(notes))
+    if spec.factors:
+        report = Report(Progress())
+        with TemporaryDirectory() as folder:
+            grid = _grid(spec, store, inputs, folder, report)
+        return {"files": [], "grid": grid, "warnings": notes.lines + report.warnings}
+    shown = list(islice(_previews(spec, store, inputs), spec.files + 1))
     if len(shown) > spec.files:
         notes.say(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
-    files = [asdict(each) for each in shown[: spec.files]]
-    for file in files:
-        file |= {key: file[key].replace(copy, "-") for key in ("file", "error") if file[key]}
-    return {"files": files, "warnings": notes.lines}
+    return {"files": [asdict(each) for each in shown[: spec.files]], "warnings": notes.lines}
 
 
 def _grid(

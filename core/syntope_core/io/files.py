@@ -42,6 +42,13 @@ def absolute(uri: str) -> str:
     return "s3://" + uri.removeprefix("s3://").strip("/")  # `//` can be part of a key
 
 
+def places_for(name: str, folders: Sequence[str]) -> list[str]:
+    """What a name stands for in each of some folders. An absolute name has just one place."""
+    if name.startswith(("/", "~")) or "://" in name:
+        return [absolute(name)]
+    return list(dict.fromkeys(absolute(f"{folder.rstrip('/')}/{name}") for folder in folders))
+
+
 def tidied(uri: str) -> str:
     """As `absolute`, for a place that syntope will write to. It has no `//` either."""
     if is_local(uri):
@@ -197,12 +204,16 @@ def _sync(path: str) -> None:
 
 @contextmanager
 def writer(
-    uri: str, durable: bool = False, metadata: dict[str, str] | None = None
+    uri: str,
+    durable: bool = False,
+    metadata: dict[str, str] | None = None,
+    part_size: int | None = None,
 ) -> Iterator[BinaryIO]:
     """A stream whose content replaces the file once the block ends without an error.
 
     With `durable`, a local file has reached the disk by then, and a power cut on the way leaves the
-    old file or the new one, never an empty one. `metadata` is for a file on S3.
+    old file or the new one, never an empty one. `metadata` is for a file on S3, and so is
+    `part_size`, the bytes that are held before they are sent.
     """
     filesystem, path = locate(uri)
     if is_local(uri):
@@ -218,7 +229,8 @@ def writer(
     from syntope_core.io import s3
 
     options = {"Metadata": metadata} if metadata else {}
-    upload = filesystem.open(path, "wb", block_size=s3.LARGEST_PUT, autocommit=False, **options)
+    part_size = part_size or s3.LARGEST_PUT
+    upload = filesystem.open(path, "wb", block_size=part_size, autocommit=False, **options)
     try:
         yield upload
         upload.autocommit = True  # only now, so that nothing publishes part of the file

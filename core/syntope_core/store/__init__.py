@@ -10,5 +10,6 @@ series       `tag` runs that came one after another, taken together
 cache        what jobs keep for later jobs
 upkeep       deleting runs and caches
 input_copies where copies of inputs are kept, safe from `clean`
+uploads      files that people have sent to a server
 errata       warnings about the results of earlier versions
 """

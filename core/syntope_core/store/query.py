@@ -1,6 +1,7 @@
 """Running one SELECT over a store, in a DuckDB that can reach no other file or network."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -96,20 +97,9 @@ def batches_of(
                         f"create schema if not exists {_quoted(run)}; "
                         f"create view {_quoted(run)}.{_quoted(table)} as from {_quoted(name)}"
                     )
-            result = _with_rare_types_as_text(connection.sql(sql))
-            result = result if most_rows is None else result.limit(most_rows)
-            yield _batches(result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE))
+            yield _batches(connection, sql, most_rows)
         except _QUERY_ERRORS as error:
             raise InputError(f"the query failed: {error}") from None
-
-
-def _with_rare_types_as_text(result: Any) -> Any:
-    """DuckDB writes as text each column that Arrow, Polars or Parquet would garble."""
-    casts = ["" if each.id == "blob" or _is_common(each) else "::varchar" for each in result.types]
-    if not any(casts):
-        return result
-    names = map(_quoted, result.columns)
-    return result.project(", ".join(f"#{n + 1}{casts[n]} as {it}" for n, it in enumerate(names)))
 
 
 def _quoted(name: str) -> str:
@@ -122,13 +112,29 @@ def _is_common(sql_type: Any) -> bool:
     return sql_type.id in _COMMON_TYPES
 
 
-def _batches(reader: pa.RecordBatchReader) -> Iterator[pa.Table]:
-    yield reader.schema.empty_table()
+def _batches(connection: Any, sql: str, most_rows: int | None) -> Iterator[pa.Table]:
+    """DuckDB writes as text each column that Arrow, Polars or Parquet would garble."""
+    result = connection.sql(sql)
+    casts = ["" if each.id == "blob" or _is_common(each) else "::varchar" for each in result.types]
+    lines_before = 0
+    if any(casts) or most_rows is not None:
+        names = map(_quoted, result.columns)
+        columns = ", ".join(f"#{n + 1}{casts[n]} as {name}" for n, name in enumerate(names))
+        start, limit = f"select {columns} from (\n", most_rows or "all"
+        result, lines_before = connection.sql(f"{start}{sql}\n) limit {limit}"), start.count("\n")
+
+    def as_typed(line: re.Match[str]) -> str:
+        """The line's number in the user's query, as wide as it was, to keep the ^ in its place."""
+        return f"LINE {int(line[1]) - lines_before:>{len(line[1])}}:"
+
     try:
+        reader = result.to_arrow_reader(256 if most_rows else _ROWS_AT_ONCE)
+        yield reader.schema.empty_table()
         for batch in reader:
             yield pa.table(batch)
-    except OSError as error:  # which is how Arrow passes DuckDB's errors on
-        raise InputError(f"the query failed: {error}") from None
+    except (duckdb.Error, OSError) as error:  # the second is how Arrow passes DuckDB's errors on
+        message = re.sub(r"(?m)^LINE (\d+):", as_typed, str(error))
+        raise InputError(f"the query failed: {message}") from None
 
 
 def where(batches: Iterable[pa.Table], condition: str) -> Iterator[pa.Table]:

@@ -17,7 +17,7 @@ from typing import get_args
 
 from syntope_core.errors import Conflict
 from syntope_core.io import files
-from syntope_core.store import cache, input_copies
+from syntope_core.store import cache, input_copies, uploads
 from syntope_core.store.attempts import Attempt
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, is_id, new_id
@@ -88,7 +88,7 @@ def clean(store: RunStore, unused_for: timedelta, keep: Collection[str] = ()) ->
             return run > new_id(now - timedelta(days=1))
         return is_in_use(run) or (manifest.status != "succeeded" and not manifest.bad_input)
 
-    freed = 0
+    freed = uploads.remove_unfinished(store)
     for run in filter(is_id, files.names_in(f"{store.uri}/scratch")):
         # List the files before checking the run. If a new attempt starts between the check and
         # the removal, its own files are then not in the list, and it keeps its tables.

@@ -1,5 +1,6 @@
 """What a job's names stand for: files, folders and earlier runs."""
 
+import glob
 import os
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +8,7 @@ from syntope_core.errors import Forbidden, InputError, NotFound, excerpt
 from syntope_core.io import files, sources
 from syntope_core.io.allowed import is_allowed
 from syntope_core.io.sources import Source
-from syntope_core.store import errata
+from syntope_core.store import errata, uploads
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.report import Report
@@ -19,7 +20,7 @@ class Inputs:
     `resolved` maps each name to an absolute URI or a run's id, and is saved in the manifest. So a
     name means the same when the job is resumed later, from another folder or on a cluster.
     `sources` holds every input file that was found, by URI. If `allow` is not None, the job was
-    submitted to a server and may read only within those folders.
+    submitted to a server and may read only uploads, and within those folders.
     """
 
     def __init__(
@@ -39,13 +40,26 @@ class Inputs:
 
     def files(self, names: Sequence[str]) -> list[Source]:
         """The files behind some names, folders and globs. The log names any that are left out."""
-        uris = [self.resolved.get(name) or files.absolute(name) for name in names]
+        uris = [self.resolved.get(name) or self._uri_of(name) for name in names]
         if tuple(uris) not in self._found:
             self._found[tuple(uris)] = self._list(uris)
         found = self._found[tuple(uris)]
         self.resolved |= dict(zip(names, uris, strict=True))
         self.sources |= {source.uri: source for source in found}
         return list(found)
+
+    def _uri_of(self, name: str) -> str:
+        """A submitted job's relative name is in the working folder, or else in an allowed one."""
+        if name.startswith(uploads.PREFIX):
+            return uploads.uri_of(self._store, name)
+        folders = [it for it in self._allow or [] if not it.startswith(f"{self._store.uri}/")]
+        here, *elsewhere = files.places_for(name, [".", *folders])
+        allowed = filter(self._is_allowed, [here, *elsewhere] if elsewhere else [])
+        found = list(filter(_has_files, allowed))
+        if len(found) > 1 and here not in found:
+            choices = ", ".join(map(repr, found))
+            raise InputError(f"{name} is in several folders; give one of {choices}")
+        return found[0] if found else here
 
     def _list(self, uris: list[str]) -> list[Source]:
         found, left_out = sources.find(uris, self._permit)
@@ -69,11 +83,7 @@ class Inputs:
         `role` is what error messages call this input, such as "partition".
         """
         known = self.resolved.get(name, name)
-        uri = files.absolute(known)
-        is_path = "/" in known or (
-            name not in self.resolved and self._is_allowed(uri) and os.path.isfile(uri)
-        )
-        if is_path:
+        if "/" in known or (name not in self.resolved and self._is_file(self._uri_of(name))):
             return self.file(name)
         try:
             run = self._store.find(known, having)
@@ -96,7 +106,7 @@ class Inputs:
         known = self.resolved.get(name, name)
         if not files.is_local(known):
             raise InputError("a model is a hub name or a local folder")
-        folder = files.absolute(known)
+        folder = self._uri_of(known)
         if os.path.isdir(folder) or known.startswith(("/", ".", "~")):
             self._permit(folder)
             if not os.path.isdir(folder):
@@ -111,10 +121,25 @@ class Inputs:
         return known
 
     def _is_allowed(self, uri: str) -> bool:
-        return self._allow is None or is_allowed(uri, self._allow)
+        if self._allow is None or is_allowed(uri, self._allow):
+            return True
+        return uploads.is_upload(self._store, uri)
+
+    def _is_file(self, uri: str) -> bool:
+        return self._is_allowed(uri) and files.exists(uri) and not os.path.isdir(uri)
 
     def _permit(self, uri: str) -> None:
         if not self._is_allowed(uri):
             raise Forbidden(
-                f"{excerpt(uri, 200)} is hidden, or leads outside what the server's --allow permits"
+                f"{excerpt(uri, 200)[1:-1]} is hidden, or is in no folder that the server may "
+                "read; its --allow names those folders"
             )
+
+
+def _has_files(uri: str) -> bool:
+    try:
+        return files.exists(uri) or bool(
+            sources.find([uri]) if glob.has_magic(uri) else files.names_in(uri)
+        )
+    except InputError:
+        return False

@@ -61,6 +61,8 @@ def describe(run: RunResults, number: int, offset: int) -> ClassPage:
 
     is_own = pl.col("class") == number
     members = run.words_by_class().filter(is_own).select("word", "count").collect()
+    if offset >= len(members):  # then the last page
+        offset = max(len(members) - 1, 0) // WORDS_A_PAGE * WORDS_A_PAGE
     described: dict[str, list[str]] = {"endings": [], "words": [], "examples": []}
     if "class_descriptions" in run.tables:
         described = next(iter(run.table("class_descriptions").filter(is_own).to_dicts()), described)

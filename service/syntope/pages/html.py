@@ -14,9 +14,10 @@ from syntope.figures import catalogue, comparing, drawing
 from syntope.figures.embeddings.grid import least_compositional
 from syntope.figures.wordclasses.class_words import frequent_words
 from syntope.meanings import MEANINGS_ON_A_PAGE
-from syntope.pages import browser, previews
+from syntope.pages import browser, previews, tasks, wording
 from syntope.results import RunResults, subject_of
 from syntope.terminal import plain
+from syntope_core.store.manifest import Manifest
 
 # These keep a page short, however large the run is.
 _MOST_ITEMS = 40  # of one list
@@ -28,6 +29,8 @@ _WORST_CELLS = 10
 # What a page offers to do, unless a server gives it other `actions`.
 _NO_ACTIONS: dict[str, Any] = {
     "is_writable": False,
+    "then": None,
+    "can_be_searched": False,
     "can_be_labelled": False,
     "tags_to_correct": [],
 }
@@ -57,7 +60,7 @@ def run_page(run: RunResults, root: str | None = None, **actions: Any) -> str:
         waiting=run.to_dict()["waiting"],
         log=[] if run.status == "succeeded" else list(run.logs())[-_LOG_LINES:],
         metrics=list(_names_and_values(run.metrics)),
-        options=list(_names_and_values(run.spec)),
+        options=list(_names_and_values(run.spec if root is None else wording.options(run.spec))),
         browser=browser.build_browser(run) if "classes" in run.tables else None,
         figures=drawn,
         children=[(child, sorted(frequent_words(child).items())) for child in run.children()],
@@ -96,6 +99,12 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
         },
         **actions,
     )
+
+
+def text_of_row(run: Manifest) -> str:
+    """All that the list of runs shows of one."""
+    macros: Any = _environment().get_template("runs_parts.html").module
+    return macros.row(run).striptags()
 
 
 @cache
@@ -151,6 +160,12 @@ def _format_value(value: Any) -> str:
     return f"{shown}…" if len(text) > _MOST_CHARACTERS else shown
 
 
+@jinja2.pass_context
+def _for_page(context: jinja2.runtime.Context, message: str) -> str:
+    """A report is made by a command, so its messages keep their flags."""
+    return _as_text(message if context["root"] is None else wording.for_page(message))
+
+
 def _as_text(text: str) -> str:
     return plain(text).plain
 
@@ -171,10 +186,12 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"shown": _format_value, "as_text": _as_text}
+    environment.filters |= {"shown": _format_value, "as_text": _as_text, "for_page": _for_page}
     environment.globals |= _NO_ACTIONS | {
         "style_files": _texts_in("styles"),
         "script_files": _texts_in("scripts"),
+        "as_on_page": wording.for_page,
+        "suggested_values": tasks.SUGGESTED_VALUES,
         "subject_of": subject_of,
         "meanings": MEANINGS_ON_A_PAGE,
         "most_rows": previews.MOST_ROWS,

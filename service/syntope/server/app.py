@@ -9,7 +9,16 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 import syntope
-from syntope.server import errors, find_routes, page_routes, routes, table_routes
+from syntope.server import (
+    errors,
+    find_routes,
+    form_routes,
+    page_routes,
+    routes,
+    run_list,
+    table_routes,
+    upload_routes,
+)
 from syntope.server.guards import Guard
 from syntope.server.labelling import pages as label_pages
 from syntope.server.labelling import routes as label_routes
@@ -26,7 +35,8 @@ def create(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
     app.state.service = service
     app.state.queues = {}  # by route; see `limits`
-    for module in (routes, table_routes, find_routes, label_routes, label_pages, page_routes):
+    of_the_api = (routes, upload_routes, table_routes, find_routes, label_routes)
+    for module in (*of_the_api, label_pages, form_routes, run_list, page_routes):
         app.include_router(module.router)
     for kind in errors.HANDLED:
         app.add_exception_handler(kind, errors.answer_error)

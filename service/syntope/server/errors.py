@@ -1,5 +1,6 @@
 """How errors are answered: as JSON, or as a page if a browser asked for one."""
 
+import re
 from collections.abc import Mapping
 
 from fastapi import Request, Response
@@ -8,7 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from syntope.pages import html
+from syntope.pages import html, wording
 from syntope.server.responses import page_response
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
 
@@ -27,7 +28,26 @@ def answer_error(request: Request, error: Exception) -> Response:
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return refusal(request, "; ".join(problems), 422)
     status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
-    return refusal(request, explain(error), status)
+    return refusal(request, worded(explain(error), request), status)
+
+
+def worded(message: str, request: HTTPConnection) -> str:
+    """Messages name an option as a command does. A page has it as a field, and JSON as a key."""
+
+    def key(flag: re.Match[str]) -> str:
+        name = flag["flag"].replace("-", "_")
+        return name if name in wording.OPTIONS else flag[0]
+
+    if "syntope-page" in request.headers or _wants_page(request):
+        return wording.for_page(message)
+    has_options = request.scope["path"] in ("/v1/jobs", "/v1/preview")
+    return re.sub(wording.FLAG, key, message) if has_options else message
+
+
+def _wants_page(request: HTTPConnection) -> bool:
+    path = request.scope["path"]
+    is_for_programs = path.startswith(_FOR_PROGRAMS) and not path.endswith("/export")
+    return "text/html" in request.headers.get("accept", "") and not is_for_programs
 
 
 def refusal(
@@ -36,9 +56,7 @@ def refusal(
     """{"error": message}, unless this is a page, or a link that a browser has followed."""
     path = request.scope["path"]
     is_missing_page = path.startswith(("/runs/", "/labels/")) and status == 404
-    is_for_programs = path.startswith(_FOR_PROGRAMS) and not path.endswith("/export")
-    wants_page = "text/html" in request.headers.get("accept", "") and not is_for_programs
-    if not (is_missing_page or wants_page):
+    if not (is_missing_page or _wants_page(request)):
         return JSONResponse({"error": message}, status, headers)
     root = "../" * (path.count("/") - 1) or "./"
     heading = _HEADING.get(status, "That did not work")

@@ -1,6 +1,5 @@
 """The routes of jobs and runs. The docstring of a route is its description in /openapi.json."""
 
-import re
 from functools import partial
 from itertools import islice
 from typing import Annotated
@@ -14,34 +13,17 @@ from syntope.server.bodies import Json, Offset, parsed
 from syntope.server.downloads import spooled
 from syntope.server.limits import JobBody, TextBody
 from syntope.server.service import CurrentService
-from syntope_core.errors import Conflict, Forbidden, InputError, NotFound
 from syntope_core.store.manifest import Status
 from syntope_jobs.specs import KINDS, jobfile
 
 router = APIRouter(prefix="/v1")
-_OPTIONS = {name for spec in KINDS.values() for name in spec.model_fields}
 
 
 def _job_schema(kind: str) -> Json:
-    """The JSON schema of one kind of job, without the options that a submitted job may not set."""
-    schema = KINDS[kind].model_json_schema()
-    options = {
-        name: {key: value for key, value in option.items() if key != "metavar"}
-        for name, option in schema["properties"].items()
-        if name not in job_forms.DECIDED_BY_THE_SERVER
-    }
+    schema = job_forms.schema_of(KINDS[kind])
     required = ["kind", *schema.get("required", [])]
-    return schema | {"properties": {"kind": {"const": kind}} | options, "required": required}
-
-
-def _with_keys_for_flags(message: str) -> str:
-    """Messages name an option as a command does, and a request has it as a key."""
-
-    def key(flag: re.Match[str]) -> str:
-        name = flag[1].replace("-", "_")
-        return name if name in _OPTIONS else flag[0]
-
-    return re.sub(r"(?<![^\s(])--([a-z][a-z-]*)", key, message)
+    options = {"kind": {"const": kind}} | schema["properties"]
+    return schema | {"properties": options, "required": required}
 
 
 @router.post(
@@ -53,13 +35,7 @@ def submit(
     service: CurrentService, job: JobBody, idempotency_key: Annotated[str | None, Header()] = None
 ) -> Response:
     """Start a job. Requests that have the same Idempotency-Key make only one run."""
-    try:
-        run = service.submit(jobfile.options(parsed(job), "the request"), idempotency_key)
-    except InputError as error:
-        kind = next(
-            kind for kind in (Forbidden, NotFound, Conflict, InputError) if isinstance(error, kind)
-        )
-        raise kind(_with_keys_for_flags(str(error))) from None
+    run = service.submit(jobfile.options(parsed(job), "the request"), idempotency_key)
     return JSONResponse(run.result(), 202, {"Location": f"/v1/runs/{run.run}"})
 
 
@@ -129,12 +105,3 @@ async def tag(service: CurrentService, run: str, body: TextBody) -> Response:
     return await spooled(
         partial(tagging.write_tags, service.store, run, body), "json", tagging.THREAD
     )
-
-
-@router.get("/files")
-def suggest_files(
-    service: CurrentService, prefix: Annotated[str, Query(max_length=4096)] = ""
-) -> Json:
-    """List the files and folders that start so, among those that a job may read."""
-    service.require_writable()
-    return {"files": job_forms.suggest_files(prefix, service.allowed_prefixes)}

@@ -54,6 +54,12 @@ class Settings(Options):
         about="Other names that clients may use for this server, besides --host. A request to "
         "any other name is refused.",
     )
+    upload_size: Size = option(
+        10**9,
+        metavar="SIZE",
+        ge=1,
+        about="The largest file that a person may upload, in bytes or as a size such as 200MB.",
+    )
     query_seconds: float = option(
         60, metavar="S", gt=0, le=86400, about="Stop an SQL query after this many seconds."
     )

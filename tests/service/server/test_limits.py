@@ -21,7 +21,7 @@ POSTS = {
     path: operation
     for path, operations in application().openapi()["paths"].items()
     for method, operation in operations.items()
-    if method != "get"
+    if method != "get" and path != "/v1/uploads"  # whose limits are in test_uploads.py
 }
 WITH_A_BODY = [path for path, operation in POSTS.items() if "requestBody" in operation]
 

@@ -6,7 +6,7 @@ import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from syntope.server import page_routes
+from syntope.server import run_list
 from syntope_core.store.manifest import Step
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest
@@ -33,7 +33,7 @@ def search(page, typed):
     return page.locator("#found tbody tr").first.locator("td")
 
 
-@pytest.mark.parametrize("path", ["/", "/sql", "/runs/last-one"])
+@pytest.mark.parametrize("path", ["/", "/runs", "/sql", "/runs/last-one"])
 def test_pages_are_guarded(http, path):
     induction(20, 2, name="last-one")
     assert "default-src 'none'" in http.get(path).headers["Content-Security-Policy"]
@@ -43,9 +43,9 @@ def test_pages_are_guarded(http, path):
 
 
 def test_runs_come_in_pages_and_a_missing_one_is_named(http, monkeypatch):
-    monkeypatch.setattr(page_routes, "RUNS_A_PAGE", 1)
+    monkeypatch.setattr(run_list, "RUNS_A_PAGE", 1)
     older, newer = (induction(20, 2).id for _ in range(2))
-    assert f"?before={newer}" in http.get("/").text
+    assert f'name="before" value="{newer}"' in http.get("/").text
     assert older in http.get(f"/?before={newer}").text
     missing = http.get("/runs/<b>")
     assert (missing.status_code, "&lt;b&gt;" in missing.text) == (404, True)

@@ -52,7 +52,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         page.keyboard.press("Enter")
         expect(page.locator("#outcome")).to_contain_text("allow")
         page.get_by_label("corpus").fill("mix")
-        expect(page.locator("#files option")).to_have_text("mixed.txt")
+        expect(page.locator("#files-corpus option")).to_have_text("mixed.txt")
         page.get_by_label("corpus").fill("mixed.txt")
         page.locator("summary").press("Enter")
         page.locator("[name=tokenize]").select_option("spaces")
@@ -129,7 +129,7 @@ def test_a_job_is_cancelled_and_resumed_from_its_page(new_page, write, prose):
         page.get_by_role("button", name="Cancel").press("Enter")
         expect(page.locator(".status")).to_have_text("cancelled")
         page.get_by_role("button", name="Resume").press("Enter")
-        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+        expect(page.get_by_role("button", name="Cancel")).to_be_enabled()
         server.run(run.id).cancel()
         expect(page.locator(".status")).to_have_text("cancelled")
 

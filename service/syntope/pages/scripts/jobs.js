@@ -1,36 +1,69 @@
-// The form for a new job.
-function submitJobs() {
-  const form = byId("job");
-  let key = newId(); // so that sending the same form twice makes one run
-  let waiting;
+// Forms that start a job or a labelling. The job is the form's `data-job` and `data-kind`, with its
+// fields' values. A chosen option of a list may have a `data-job` too.
+function startFrom(form) {
+  const outcome = byId("outcome");
+  // Sending a form again with the same key makes no second run. A form that has led to a run gets a
+  // new key when it is shown again.
+  let key = form.dataset.key ?? history.state?.key ?? newId(), hasStarted = false;
+  const remember = () => history.replaceState({ key: hasStarted ? undefined : key, values: typedValues(form) }, "");
 
-  async function suggestFiles(box) {
-    const start = box.value.lastIndexOf(";") + 1, earlier = box.value.slice(0, start);
-    const { files } = await request(`files?prefix=${encodeURIComponent(box.value.slice(start).trimStart())}`);
-    byId("files").replaceChildren(...files.map((file) => new Option(earlier + file)));
+  function renewKey() {
+    [key, hasStarted] = [form.dataset.key ?? newId(), false];
   }
 
-  function suggestSoon({ target }) {
-    clearTimeout(waiting);
-    // Suggestions are only a help: a file can be typed without them.
-    if (target.list) waiting = setTimeout(() => suggestFiles(target).catch(() => {}), TYPING_MS);
-  }
-  form.addEventListener("focusin", suggestSoon);
-  form.addEventListener("input", (event) => {
-    key = newId();
-    suggestSoon(event);
-  });
-
-  onSubmit(form, byId("outcome"), async () => {
-    const job = { kind: form.dataset.kind };
-    for (const { name, value, dataset } of form.elements) {
-      if (!name || !value.trim()) continue;
-      const items = () => value.split(dataset.separator).map((item) => item.trim()).filter(Boolean);
-      job[name] = dataset.separator ? items() : value.trim();
+  function fill(values) {
+    for (const [name, value] of Object.entries(values)) {
+      const field = [...form.querySelectorAll(".field")].find((it) => it.dataset.name === name);
+      if (!field) continue;
+      if (field.pick) field.pick([value].flat());
+      else form.elements.namedItem(name).value = [value].flat().join("; ");
+      reveal(field);
     }
-    const { run } = await request("jobs", job, { "Idempotency-Key": key });
-    location.href = `${root}runs/${run}`;
+    form.dispatchEvent(new Event("change"));
+  }
+
+  // A part of a form with `data-when="name=value"` counts only while that choice is made.
+  function showChosenParts() {
+    for (const part of form.querySelectorAll("fieldset[data-when]")) {
+      const [name, value] = part.dataset.when.split("=");
+      part.hidden = part.disabled = form.elements.namedItem(name).value !== value;
+    }
+  }
+
+  async function job() {
+    const values = await valuesOf(form);
+    const parts = [form, ...form.querySelectorAll("option:checked")].map((it) => JSON.parse(it.dataset.job ?? "{}"));
+    for (const { name, value, dataset } of form.querySelectorAll("textarea[data-file]:enabled")) {
+      values[dataset.option] = (await uploadFile(new File([value], dataset.file))).file;
+    }
+    for (const { name } of form.querySelectorAll("[data-own]")) delete values[name];
+    for (const { name, value } of form.querySelectorAll("[data-words]:enabled")) {
+      values[name] = value.split(value.includes(",") ? "," : /\s/).map((word) => word.trim()).filter(Boolean);
+    }
+    return Object.assign({ kind: form.dataset.kind }, ...parts, values);
+  }
+
+  // Looking at the values, and not at events, lets nothing but a real change make another run.
+  let sent = history.state?.sent;
+  onSubmit(form, outcome, async () => {
+    outcome.replaceChildren(element("p", "quiet", "Checking…"));
+    const asked = await job(), text = JSON.stringify(asked);
+    if (sent && sent !== text) renewKey();
+    sent = text;
+    history.replaceState({ ...history.state, key, sent }, "");
+    const { run, labelling } = await request(form.dataset.route ?? "jobs", asked, { "Idempotency-Key": key });
+    hasStarted = true;
+    remember();
+    outcome.replaceChildren();
+    const page = labelling ? `labels/${labelling}` : `runs/${run}${form.dataset.then ? `?then=${form.dataset.then}` : ""}`;
+    location["atOnce" in form.dataset ? "replace" : "assign"](root + page);
   });
+
+  form.addEventListener("change", showChosenParts);
+  fill(history.state?.values ?? JSON.parse(form.dataset.values ?? "{}"));
+  form.addEventListener("change", () => history.replaceState({ ...history.state, values: typedValues(form) }, ""));
+  addEventListener("pageshow", () => hasStarted && renewKey());
+  if ("atOnce" in form.dataset) form.requestSubmit();
 }
 
-if (byId("job")) submitJobs();
+if (byId("job")) startFrom(byId("job"));

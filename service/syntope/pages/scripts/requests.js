@@ -12,8 +12,9 @@ if (tokenInLink) {
 
 // Gives the response, or throws an error that can be shown to the user. With a body, it is a POST.
 async function send(path, body, headers = {}) {
+  headers = { "Syntope-Page": "1", ...headers }; // so that messages name fields, and not flags
   const post = { method: "POST", headers: { "Content-Type": "application/json", ...headers }, body: JSON.stringify(body) };
-  const response = await fetch(`${root}v1/${path}`, body === undefined ? {} : post).catch(() => {
+  const response = await fetch(`${root}v1/${path}`, body === undefined ? { headers } : post).catch(() => {
     throw new Error("The server does not answer.");
   });
   if (response.ok) return response;
@@ -31,6 +32,45 @@ const labeller = () => ownId;
 addEventListener("pageshow", () => delete sessionStorage.labeller);
 addEventListener("pagehide", () => (sessionStorage.labeller = ownId));
 
+// A message names a field as “Its label”. That becomes a way to the field, if the page has it.
+function shownMessage(kind, text) {
+  const fields = [...document.querySelectorAll(".field[data-label]")].filter((it) => !it.closest(":disabled"));
+  const parts = text.replace(CONTROLS, spelt).split(/(“[^“”]*”)/).map((part) => {
+    const field = fields.find((it) => `“${it.dataset.label}”` === part);
+    if (!field) return part;
+    const onclick = () => (reveal(field), field.querySelector("label").control.focus());
+    return Object.assign(element("button", "plain", part), { type: "button", field, onclick });
+  });
+  return element("p", kind, ...parts);
+}
+
+function reveal(field) {
+  field.hidden = false;
+  field.closest("details")?.setAttribute("open", "");
+}
+
+const revealFields = (place) => place.querySelectorAll(":is(.error, .warning) button").forEach(({ field }) => field && reveal(field));
+
+// A form's filled fields, by name. One with `data-list` gives a list, and typed items have ; between them.
+function typedValues(form) {
+  const values = {};
+  for (const field of form.querySelectorAll("[name]:enabled")) {
+    const { name, type, dataset } = field, value = field.value.trim();
+    if (!value || (["radio", "checkbox"].includes(type) && !field.checked)) continue;
+    const items = type === "hidden" ? [value] : value.split(";").map((item) => item.trim()).filter(Boolean);
+    values[name] = "list" in dataset ? [...(values[name] ?? []), ...items] : value;
+  }
+  return values;
+}
+
+// The same, once the form's files have been uploaded.
+async function valuesOf(form) {
+  for (let row; (row = form.querySelector("[data-uploading]")); ) await row.upload;
+  const unsent = [...form.querySelectorAll("[data-unsent]")].find((row) => !row.closest(":disabled"));
+  if (unsent) throw new Error(`${unsent.dataset.unsent} has not been uploaded. Try again, or remove it.`);
+  return typedValues(form);
+}
+
 // Does the work, unless the place's last work is still going on, and shows there why it failed.
 async function attempt(place, work) {
   if (place.ariaBusy === "true") return;
@@ -38,7 +78,8 @@ async function attempt(place, work) {
   try {
     await work();
   } catch (error) {
-    place.replaceChildren(element("p", "error", error.message));
+    place.replaceChildren(shownMessage("error", error.message));
+    revealFields(place);
   } finally {
     place.ariaBusy = "false";
   }

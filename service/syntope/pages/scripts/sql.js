@@ -8,6 +8,7 @@ function answerQueries() {
   });
 
   onSubmit(form, answer, async () => {
+    saving.replaceChildren();
     answer.replaceChildren(element("p", "quiet", "Running…"));
     const { table: { columns, rows }, truncated } = await request("query", { sql: box.value, format: "cells" });
     const note = truncated ? `The first ${counted(rows.length, "row")}. A download has them all.` : `${counted(rows.length, "row")}.`;
@@ -18,6 +19,7 @@ function answerQueries() {
   form.addEventListener("click", ({ target: { dataset: { format } } }) => {
     if (!format) return;
     attempt(saving, async () => {
+      if (answer.querySelector(".error")) answer.replaceChildren();
       saving.replaceChildren(element("p", "quiet", "Preparing the file…"));
       const response = await send("query", { sql: box.value, format, excel: format === "csv" });
       const file = link(URL.createObjectURL(await response.blob()));

@@ -1,0 +1,175 @@
+// Fields for files: uploading them, choosing among those that the server has, and seeing how they are read.
+const FILES_SHOWN = 6;
+const TOKENS_SHOWN = 30;
+// The options that change how a file is read.
+const READING = ["encoding", "input_format", "text_column", "tag_column", "tag_map", "tokenize", "sentence_ends",
+  "apostrophes", "language", "skip_errors", "case", "digits"];
+
+const fileName = (reference) => reference.replace(/^upload:\w+\//, "");
+const uploadedAt = ({ time }) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+const plainButton = (text, onclick) => Object.assign(element("button", "plain", text), { type: "button", onclick });
+
+function inUnits(bytes) {
+  const power = Math.min(Math.floor(Math.log10(bytes) / 3), 4);
+  return `${+(bytes / 1000 ** power).toPrecision(3)} ${["bytes", "kB", "MB", "GB", "TB"][power]}`;
+}
+
+let listing;
+const listUploads = () => (listing ??= request("uploads").catch((error) => {
+  listing = undefined;
+  throw error;
+}));
+
+// Gives the upload's record. The server stores a file once, however often it is sent.
+async function uploadFile(file, signal, onProgress = () => {}) {
+  const { largest } = await listUploads();
+  if (file.size > largest) throw new Error(`It has ${inUnits(file.size)}, and the limit is ${inUnits(largest)}. A compressed file is read just as well.`);
+  signal?.throwIfAborted();
+  const sending = new XMLHttpRequest(); // `fetch` tells nothing of its progress
+  sending.open("POST", `${root}v1/uploads?name=${encodeURIComponent(file.name)}`);
+  sending.responseType = "json";
+  sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+  signal?.addEventListener("abort", () => sending.abort());
+  await new Promise((resolve) => Object.assign(sending, { onloadend: resolve }).send(file));
+  if (sending.status === 201) return sending.response;
+  throw new Error(sending.response?.error ?? (sending.statusText || "The server does not answer, or the file could not be opened."));
+}
+
+function makePicker(field) {
+  const [picked, chooser, earlier, box] = [".picked", "[type=file]", ".earlier", "[list]"].map((it) => field.querySelector(it));
+  const takesSeveral = "several" in field.dataset;
+  let waiting;
+
+  function changed() {
+    box.required = "required" in field.dataset && !picked.children.length && !field.hidden;
+    field.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+
+  function clear(rows = [...picked.children]) {
+    rows.forEach((row) => (row.stop.abort(), row.remove()));
+    changed();
+  }
+
+  function addRow(name) {
+    if (!takesSeveral) (box.value = ""), clear();
+    const row = Object.assign(element("li"), { stop: new AbortController(), note: element("span", "quiet") });
+    const remove = plainButton("Remove", () => (clear([row]), field.querySelector(".upload").focus()));
+    remove.ariaLabel = `Remove ${name}`;
+    row.append(isolated(name), row.note, remove);
+    picked.append(row);
+    return row;
+  }
+
+  function settle(row, reference) {
+    [...picked.querySelectorAll("input")].find((it) => it.value === reference)?.parentNode.remove();
+    const input = Object.assign(element("input"), { type: "hidden", name: field.dataset.name, value: reference });
+    input.toggleAttribute("data-list", takesSeveral);
+    row.append(input);
+    changed();
+  }
+
+  function sendFile(file, row = addRow(file.name)) {
+    const bar = element("progress");
+    row.note.replaceChildren(bar);
+    delete row.dataset.unsent;
+    row.dataset.uploading = "";
+    changed();
+    row.upload = uploadFile(file, row.stop.signal, (share) => (bar.value = share))
+      .then((stored) => (row.note.replaceChildren(inUnits(stored.size)), settle(row, stored.file)))
+      .catch((error) => {
+        row.dataset.unsent = file.name;
+        const again = plainButton("Try again", () => (sendFile(file, row), row.querySelector("button").focus()));
+        row.note.replaceChildren(element("span", "problem", `Not uploaded. ${error.message}`), " ", again);
+      })
+      .finally(() => delete row.dataset.uploading);
+  }
+
+  const sendAll = (files) => [...files].slice(0, takesSeveral ? Infinity : 1).forEach((file) => sendFile(file));
+  field.querySelector(".upload").addEventListener("click", () => chooser.click());
+  chooser.addEventListener("change", () => (sendAll(chooser.files), (chooser.value = "")));
+  field.addEventListener("dragover", (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+  field.addEventListener("drop", (event) => event.dataTransfer.files.length && (event.preventDefault(), sendAll(event.dataTransfer.files)));
+
+  // An arrow key changes a closed list at once, so a choice replaces the one that the same visit made.
+  let chosen;
+  earlier.addEventListener("change", () => {
+    if (chosen) clear([chosen]);
+    if (earlier.value) settle((chosen = addRow(fileName(earlier.value))), earlier.value);
+  });
+  earlier.addEventListener("blur", () => ((chosen = undefined), (earlier.value = "")));
+  listUploads().then(({ uploads }) => {
+    const option = (it) => new Option(`${it.name} (${inUnits(it.size)}, ${uploadedAt(it)})`, it.file);
+    earlier.replaceChildren(new Option("Uploaded earlier…", ""), ...uploads.map(option));
+    earlier.hidden = !uploads.length;
+  }, () => {}); // this list and the suggestions are only a help
+
+  async function suggest() {
+    const start = takesSeveral ? box.value.lastIndexOf(";") + 1 : 0, before = box.value.slice(0, start);
+    const { files } = await request(`files?prefix=${encodeURIComponent(box.value.slice(start).trimStart())}`);
+    box.list.replaceChildren(...files.map((file) => new Option(before + file)));
+  }
+  for (const type of ["focus", "input"]) {
+    box.addEventListener(type, () => {
+      if (type === "input" && !takesSeveral && picked.children.length) clear();
+      clearTimeout(waiting);
+      waiting = setTimeout(() => suggest().catch(() => {}), TYPING_MS);
+    });
+  }
+
+  field.pick = (references) => {
+    box.value = "";
+    clear();
+    references.forEach((reference) => settle(addRow(fileName(reference)), reference));
+  };
+  changed();
+}
+
+function shownReading(file) {
+  const token = (form, tag) => element("span", "", isolated(form), ...(tag && tag !== "_" ? [element("small", "", isolated(tag))] : []));
+  const line = (pairs) => {
+    const tokens = pairs.slice(0, TOKENS_SHOWN).map((pair) => token(...pair));
+    const shown = element("p", "cut", ...tokens, pairs.length > TOKENS_SHOWN ? "…" : "");
+    const letters = Object.assign(element("span", "", pairs.map(([form]) => form).join(" ")), { dir: "auto" });
+    return Object.assign(shown, { dir: letters.matches(":dir(rtl)") ? "rtl" : "ltr" });
+  };
+  const uses = { text: "Text", upos: "Tags", xpos: "Own tags", sentence: "Sentences", class: "Classes" };
+  const columns = Object.entries(file.columns).map(([use, at]) => `${uses[use] ?? use}: column ${at}.`);
+  const how = file.error ? "cannot be read" : `is read as ${file.description ?? "an archive"}`;
+  return element("div", "",
+    element("p", "", element("strong", "", isolated(file.file)), " ", how, ". ", element("span", "quiet", columns.join(" "))),
+    ...file.sentences.map((forms, n) => line(forms.map((form, i) => [form, file.tags[n]?.[i]]))),
+    ...(file.words.length ? [line(file.words)] : []),
+    ...file.changes.map((change) => shownMessage("quiet", change)),
+    ...file.doubts.map((doubt) => shownMessage("warning", `It may be misread: ${doubt}`)),
+    ...(file.error ? [shownMessage("error", file.error.replace(`${file.file}: `, ""))] : []));
+}
+
+function showReading(place) {
+  const form = place.closest("form");
+  let last = "";
+
+  async function look() {
+    const values = typedValues(form), asked = {};
+    for (const { dataset } of form.querySelectorAll(".picker")) {
+      if (values[dataset.name] && readableAs.includes(dataset.readAs)) asked[dataset.readAs] = values[dataset.name];
+    }
+    const hasFiles = Object.keys(asked).length > 0;
+    for (const name of READING) asked[name] = values[name];
+    const text = JSON.stringify(asked);
+    if (text === last) return;
+    last = text;
+    place.ariaBusy = "true";
+    const shown = !hasFiles ? [] : await request("preview", { ...asked, sentences: 2, files: FILES_SHOWN }).then(
+      ({ files, warnings }) => [...files.map(shownReading), ...warnings.map((warning) => shownMessage("quiet", warning))],
+      (error) => [shownMessage("error", error.message)]);
+    if (text !== last) return;
+    place.ariaBusy = "false";
+    place.replaceChildren(...shown);
+    revealFields(place);
+  }
+  form.addEventListener("change", look);
+}
+
+const readableAs = ["corpus", "labels", "word_labels", "sentence_labels", "fixed", "dictionary", "gold", "grid"];
+document.querySelectorAll(".reading").forEach(showReading);
+document.querySelectorAll(".picker").forEach(makePicker);
