@@ -7,9 +7,8 @@ import numpy as np
 import torch
 
 from syntope_core.embeddings.cells.grid import Grid, Items, Layout
-from syntope_core.embeddings.interactions import components, items, slabs
+from syntope_core.embeddings.interactions import components, items, slabs, totals
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
-from syntope_core.embeddings.interactions.shares import Shares
 
 GRID, DIMENSION, N_GRIDS = Grid.numbered("f", (4, 3)), 16, 400
 DESIGNS = ("1 to 3 rows", "3 rows", "2 items", "3 items", "12 items", "12 items with gaps")
@@ -44,9 +43,10 @@ def trial(design: str, interaction: float, seed: int) -> tuple[float, float, boo
 
     freedom = items.sampling_freedom(layout)
     plan = DecompositionPlan(layout, 2, (), 200, 39, seed, sampling_freedom=freedom)
-    found = Shares(slabs.analyse(torch.from_numpy(vectors), plan)[0], plan).columns
+    found = totals.shares(slabs.analyse(torch.from_numpy(vectors), plan)[0], plan).columns
     energies = components.energies(torch.from_numpy(truth))
-    true = plan.shares(np.array([energies[subset] for subset in plan.subsets])).round(12)[1:]
+    parts = np.array([energies[subset] for subset in plan.subsets[1:]])
+    true = (parts / parts.sum()).round(12)
     low, share, high, p_value = (
         np.array(found[name][1:], float) for name in ("share_low", "share", "share_high", "p_value")
     )

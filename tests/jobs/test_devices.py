@@ -17,7 +17,7 @@ from polars.testing import assert_frame_equal
 import syntope
 from syntope_core.corpus import ranking
 from syntope_core.corpus.vocabulary import Index
-from syntope_core.embeddings.interactions import completion
+from syntope_core.embeddings.interactions import components
 from syntope_core.models import extraction, in_context, loading
 from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.in_context.layer_reader import LayerReader
@@ -144,7 +144,7 @@ CASES = {
     ),
     "decompose with a missing cell": (
         lambda f, **o: syntope.decompose(
-            with_a_missing_cell(copies=2), missing="fit", reconstruct="f1", **o
+            with_a_missing_cell(copies=2), missing="fit", holdout=0.2, **o
         ),
         "energies",
     ),
@@ -236,8 +236,8 @@ def test_a_job_uses_the_gpu_and_finds_what_cpus_do(files, name, gpu):
     ("name", "module", "function", "mistake", "message"),
     [
         (
-            "decompose with a missing cell",
-            completion,
+            "decompose with items and held-out cells",
+            components,
             "truncated",
             lambda w, order: w + torch.zeros(w.shape),
             "both the host and the GPU",

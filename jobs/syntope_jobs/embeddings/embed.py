@@ -126,7 +126,7 @@ def _write_vectors(found: Vectors, side: Side, labels: Labels, job: Job, pool: P
     job.report.collect("Writing vectors", pool.map(calls), len(groups))
     return {
         "factors": list(layout.grid.factors),
-        "cells": layout.grid.size - len(layout.missing()),
+        "cells": layout.n_observed,
         "vectors": layout.rows,
         "dimension": found.dimension,
         "layers": list(found.layers),

@@ -1,9 +1,10 @@
 """The specs of the jobs that split vectors into components: decompose and emergence."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainSerializer, TypeAdapter, WithJsonSchema
+from pydantic import Field, PlainSerializer, TypeAdapter, WithJsonSchema, model_validator
 
+from syntope_core.errors import InputError
 from syntope_jobs.specs.base import Items, Name, Names, Spec, option
 from syntope_jobs.specs.cells import GRID_FORMS, PoolingSpec, Resamples
 from syntope_jobs.specs.corpus import MatchSpec
@@ -39,6 +40,13 @@ class Decompose(MatchSpec, PoolingSpec):
         "together. If cells are missing, the default is the highest order that the "
         "observed cells determine with cells to spare.",
     )
+    terms: str | None = option(
+        None,
+        metavar="FORMULA",
+        min_length=1,
+        about='The components to fit, in R\'s notation, such as "lemma + Case*Number". The rest go '
+        "into (higher). Cells may then be missing, and are weighted by their counts.",
+    )
     missing: Literal["error", "fit"] = option(
         "error",
         about="What to do if some cells have no vector. error refuses the grid. fit predicts "
@@ -64,7 +72,16 @@ class Decompose(MatchSpec, PoolingSpec):
         lt=1,
         about="Also leave this share of the cells, or of the items, out of a fit, predict them "
         "from its components, and look for the real cell nearest to each prediction. The fit is "
-        "additive, or goes up to --max-order.",
+        "additive, or has --terms or --max-order. Items and a corpus's lemmas are all held out in "
+        "turn, in folds of this share.",
+    )
+    folds: int | None = option(
+        None,
+        metavar="N",
+        ge=2,
+        le=1000,
+        about="As --holdout, but hold out every item in turn, in N folds. Without --item, those "
+        "are the values of the factor lemma or word, or else of the factor that has most.",
     )
     nuisance: Items[str] = option(
         [],
@@ -90,6 +107,14 @@ class Decompose(MatchSpec, PoolingSpec):
         about="How many shuffles to draw, for p-values and the shares that chance alone gives. "
         "By default 199 on a small grid, and none on a large one.",
     )
+
+    @model_validator(mode="after")
+    def _check_terms_and_folds(self) -> Self:
+        if self.terms and self.max_order:
+            raise InputError('--terms and --max-order both choose the components; ".^2" is order 2')
+        if self.holdout and self.folds:
+            raise InputError("--holdout and --folds both set the size of a fold; give one of them")
+        return self
 
 
 Condition = Literal["aligned", "permuted", "unfactored"]

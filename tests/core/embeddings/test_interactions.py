@@ -10,7 +10,7 @@ from pytest import approx
 
 import syntope
 from syntope_core.embeddings.cells.grid import Grid
-from syntope_core.embeddings.interactions import completion, components
+from syntope_core.embeddings.interactions import components
 
 shapes = st.lists(st.integers(1, 4), min_size=1, max_size=4).map(tuple)
 
@@ -106,21 +106,6 @@ def test_a_share_keeps_its_device_and_has_the_right_gradient(device):
     assert share(w).device == w.device
     assert share(w).item() == approx(syntope.interactions(noise(3, 4, 2)).shares["f1:f2"])
     assert torch.autograd.gradcheck(share, w)
-
-
-@pytest.mark.parametrize("order", [1, 2])
-def test_missing_cells_are_fitted_by_least_squares(order):
-    shape = (4, 3, 5)
-    w, observed = noise(*shape, 2), np.random.default_rng(0).random(shape) > 0.12
-    basis = literal(np.eye(60).reshape(*shape, -1))
-    design = sum(p for name, p in basis.items() if name.count(":") < order).reshape(60, 60)
-    seen = observed.ravel()
-    fit = design @ np.linalg.lstsq(design[seen], w.reshape(60, 2)[seen], rcond=1e-9)[0]
-
-    assert not completion.undetermined(torch.tensor(observed), order).any()
-    found = completion.completed(torch.tensor(w), torch.tensor(observed), order).numpy()
-    assert found[~observed] == approx(fit[~seen], abs=1e-8)
-    assert np.array_equal(found[observed], w[observed])
 
 
 @pytest.mark.parametrize("vectors", [[[1, 2], [3]], [1, 2], [[np.nan]], [["a"]]])

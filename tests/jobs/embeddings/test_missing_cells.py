@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-import torch
 from pytest import approx
 
 import syntope
 from syntope.figures import catalogue
-from syntope_core.embeddings.cells.grid import Grid, Layout
-from syntope_core.embeddings.interactions import design, slabs
-from syntope_core.embeddings.interactions.plan import DecompositionPlan
-from syntope_jobs.embeddings.steps import memory
+from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.cells.grid import Grid
+from syntope_core.embeddings.cells.statistics import CellStatistics
+from syntope_core.embeddings.interactions.ragged import design, least_squares
+from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 from tests.core.embeddings.test_interactions import literal, noise
 from tests.jobs.embeddings.test_decompose import frame, matrix, parquet
 from tests.models import MINILM, need, shared_models  # noqa: F401
@@ -76,25 +76,28 @@ def test_the_energies_averaged_over_every_choice_of_cells_are_exactly_the_whole_
     found = []
     for dropped in combinations(range(12), 2):
         positions = np.delete(np.arange(12), dropped)
-        observed = torch.tensor(np.isin(np.arange(12), positions).reshape(3, 4))
-        assessed = design.assess(grid, observed, 1, ())
-        plan = DecompositionPlan(Layout(grid, None, positions), 1, (), 0, 0, 0, assessed)
-        found.append(slabs.analyse(torch.tensor(w.reshape(12, 2)[positions]), plan)[0].energies)
+        codes, counts = np.stack(np.divmod(positions, 4), 1), np.ones(10, int)
+        cells = CellStatistics(grid, codes, counts, w.reshape(12, 2)[positions], np.zeros(10))
+        additive = design.with_terms(design.Design(grid, codes, counts), [(0,), (1,)])
+        found.append(LayerFit(cells, additive, 0).shares(0, 0).energies[:4])
     parts = literal(w)
     assert np.mean(found, axis=0) == approx(
         [(parts[name] ** 2).sum() for name in ("(mean)", "f1", "f2", "f1:f2")]
     )
 
 
-def test_slabs_and_pages_change_nothing(monkeypatch):
-    table = pl.concat([frame(generated(6, 5, 6)).sample(22, seed=0), frame(noise(6, 5, 6))[:3]])
-    options = {"permutations": 5, "resamples": 5, "reconstruct": "f1"}
+def test_blocks_and_pages_change_nothing(monkeypatch):
+    table = pl.concat([frame(generated(6, 5, 6)).sample(22, seed=0), frame(noise(6, 5, 6))[:9]])
+    options = {"permutations": 5, "resamples": 0, "reconstruct": "f1"}
     whole = fitted(table, **options)
-    monkeypatch.setattr(memory, "_LARGEST_SLAB", 160)
+    monkeypatch.setattr(least_squares, "block_width", lambda n_rows: 4)
+    monkeypatch.setattr(vectors, "NUMBERS_AT_ONCE", 30)
     sharded = fitted(table, **options)
     for name in ("energies", "cells"):
         one, other = (run.table(name).select(pl.col(pl.Float64)) for run in (whole, sharded))
         assert one.to_numpy() == approx(other.to_numpy(), nan_ok=True)
+    for name in ("components", "predictions", "vectors"):
+        assert matrix(whole.table(name)) == approx(matrix(sharded.table(name)))
 
 
 def test_observed_cells_keep_the_size_of_their_distances_and_missing_ones_have_none():

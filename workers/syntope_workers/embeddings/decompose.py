@@ -1,4 +1,4 @@
-"""Actor calls that decompose a grid of any size.
+"""Actor calls that decompose a whole grid of any size.
 
 rows ─ split ─▶ slabs of coordinates ─ analyse ─▶ slabs of components ─ join ─▶ tables
 """
@@ -14,7 +14,6 @@ from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Layout, Subset
 from syntope_core.embeddings.interactions import spectra
 from syntope_core.embeddings.interactions.plan import (
-    PREDICTIONS,
     DecompositionPlan,
     PageSection,
     SumsOfSquares,
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-def as_bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
+def _as_bucket(matrix: vectors.Matrix) -> pa.RecordBatch:
     return pa.record_batch({"values": np.ascontiguousarray(matrix).ravel()})
 
 
@@ -37,7 +36,7 @@ def _read_matrix(uri: str, bucket: int, width: int) -> vectors.Matrix:
     return buckets.read(uri, bucket)["values"].to_numpy().reshape(-1, width).copy()
 
 
-def read_slab(actor: ActorCache, inputs: list[str], slab: int, width: int) -> "Tensor":
+def _read_slab(actor: ActorCache, inputs: list[str], slab: int, width: int) -> "Tensor":
     """(rows, width): one slab of all the rows, in float64 on the device of the actor."""
     import torch
 
@@ -45,24 +44,9 @@ def read_slab(actor: ActorCache, inputs: list[str], slab: int, width: int) -> "T
     return torch.from_numpy(rows).to(actor.device)
 
 
-def joined(slabs: list[tuple[str, int]], bucket: int) -> vectors.Matrix:
+def _joined(slabs: list[tuple[str, int]], bucket: int) -> vectors.Matrix:
     """The rows of one bucket with all their coordinates, from each slab's file and width."""
     return np.concatenate([_read_matrix(uri, bucket, width) for uri, width in slabs], axis=1)
-
-
-def observed_cells(actor: ActorCache, layout: Layout) -> "Tensor":
-    """(n1, …, nk): whether each cell has a row, on the device of the actor."""
-    import torch
-
-    return torch.tensor(layout.counts().reshape(layout.grid.shape) > 0, device=actor.device)
-
-
-def with_design(
-    actor: ActorCache, plan: DecompositionPlan, order_is_given: bool
-) -> DecompositionPlan:
-    from syntope_core.embeddings.interactions import design
-
-    return design.planned(plan, order_is_given, observed_cells(actor, plan.layout))
 
 
 def split(
@@ -78,7 +62,7 @@ def split(
     matrix = vectors.read(blocks, layout, origin)
     if basis is not None:
         matrix = matrix @ basis.T
-    buckets.write(uri, (as_bucket(matrix[:, slab.start : slab.stop]) for slab in slabs))
+    buckets.write(uri, (_as_bucket(matrix[:, slab.start : slab.stop]) for slab in slabs))
 
 
 def variances(
@@ -87,7 +71,7 @@ def variances(
     """(n1, …, nk): one slab's part in the squared error of each cell's mean."""
     from syntope_core.embeddings.interactions.replicates import Replicates
 
-    return Replicates(read_slab(actor, inputs, slab, width), layout).variances().cpu().numpy()
+    return Replicates(_read_slab(actor, inputs, slab, width), layout).variances().cpu().numpy()
 
 
 def analyse(
@@ -104,12 +88,12 @@ def analyse(
 
     from syntope_core.embeddings.interactions import slabs
 
-    totals, vector_sets = slabs.analyse(read_slab(actor, inputs, slab, width), plan)
+    totals, vector_sets = slabs.analyse(_read_slab(actor, inputs, slab, width), plan)
     parts = (
         torch.cat([vector_sets[s][rows.start : rows.stop] for s, rows, _ in page]) for page in pages
     )
     if pages:
-        buckets.write(uri, (as_bucket(part.float().cpu().numpy()) for part in parts))
+        buckets.write(uri, (_as_bucket(part.float().cpu().numpy()) for part in parts))
     return totals
 
 
@@ -129,7 +113,7 @@ def join(
     each that is not.
     """
     ends = np.cumsum([len(section.rows) for section in page])
-    pieces = np.split(joined(inputs, number), ends[:-1])
+    pieces = np.split(_joined(inputs, number), ends[:-1])
     grid = plan.layout.grid
     tables = []
     found: dict[Subset, Floats] = {}
@@ -139,9 +123,6 @@ def join(
         if isinstance(vector_set, tuple):
             found[vector_set] = spectra.summary_of_rows(piece.astype(np.float64), whole)
             labels = {"component": pa.repeat(grid.name(vector_set), len(rows))}
-        elif vector_set == PREDICTIONS:
-            positions = plan.predicted_cells()[positions]
-            labels = {"held_out": pa.repeat(False, len(rows))}
         if part:
             cell_grid = grid.subgrid(vector_set) if isinstance(vector_set, tuple) else grid
             original = piece if basis is None else piece @ basis

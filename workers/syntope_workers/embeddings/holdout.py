@@ -1,57 +1,58 @@
-"""Actor calls that predict held-out cells, and look for the real cells nearest to them.
+"""The actor call that predicts one layer's held-out cells, and looks for the nearest real ones."""
 
-slabs of rows ─ predict ─▶ slabs of predictions and of blocks of cells ─ search ─▶ ranks
-"""
+from dataclasses import dataclass
 
-from syntope_core.arrays import Floats, Int64s
-from syntope_core.embeddings.cells.grid import Layout
-from syntope_core.embeddings.interactions.plan import HeldOutErrors, Holdout
-from syntope_core.io import buckets
-from syntope_workers.embeddings.decompose import as_bucket, joined, observed_cells, read_slab
+import polars as pl
+import pyarrow as pa
+
+from syntope_core.arrays import Int64s
+from syntope_core.embeddings.cells.statistics import StatisticsSource
+from syntope_core.embeddings.interactions import holdout
+from syntope_core.embeddings.interactions.folds import Holdout
+from syntope_core.embeddings.interactions.holdout import Scores
+from syntope_core.store.parts import Part
+from syntope_workers.embeddings import vector_tables
 from syntope_workers.runtime.calls import ActorCache
 
-PREDICTIONS_BUCKET = 0  # in a slab's file; each block of cells follows
+
+@dataclass(frozen=True)
+class CellTexts:
+    """The texts of the observed cells."""
+
+    first: pl.Series  # of each cell, or null
+    twin: Int64s  # for each cell, the first with the same texts
+    are_embedded: bool  # whether a model made the vectors from them, so that twins are alike
 
 
-def choose_cells(
-    actor: ActorCache, layout: Layout, group: Int64s, n_cells: int, order: int, seed: int
-) -> Int64s:
-    from syntope_core.embeddings.interactions import holdout
-
-    return holdout.choose_cells(observed_cells(actor, layout), group, n_cells, order, seed)
-
-
-def predict(
+def judge(
     actor: ActorCache,
-    inputs: list[str],
-    slab: int,
-    width: int,
+    source: StatisticsSource,
+    layer: int | None,
     held_out: Holdout,
-    blocks: list[range],
-    uri: str,
-) -> HeldOutErrors:
-    """Fit one slab without the held-out cells. Each of the `blocks` of cells gets a bucket."""
-    from syntope_core.embeddings.interactions import holdout
+    texts: CellTexts,
+    part: Part | None,
+) -> Scores:
+    """Score one layer's predictions. Those that are ranked go to any `part` of `predictions`."""
+    from syntope_core.embeddings.interactions.nearest import nearest_and_ranks
 
-    w, predicted, errors = holdout.predict(read_slab(actor, inputs, slab, width), held_out)
-    parts = [predicted, *(w[block.start : block.stop] for block in blocks)]
-    buckets.write(uri, (as_bucket(part.cpu().numpy()) for part in parts))
-    return errors
-
-
-def search(
-    actor: ActorCache,
-    slabs: list[tuple[str, int]],
-    block: int,
-    rivals: Int64s,
-    bounds: Floats,
-    own: Int64s,
-) -> tuple[Int64s, Int64s, Floats]:
-    """Compare all predictions with the `rivals` of one block. `own` counts among those."""
-    import torch
-
-    from syntope_core.embeddings.interactions import holdout
-
-    predicted = torch.from_numpy(joined(slabs, PREDICTIONS_BUCKET)).to(actor.device)
-    cells = torch.from_numpy(joined(slabs, 1 + block)[rivals]).to(actor.device)
-    return holdout.search(predicted, cells, bounds, own)
+    cells = source.read(layer)
+    errors, predicted = holdout.predict(cells, held_out)
+    own = held_out.predicted[held_out.is_ranked]
+    nearest, ranks = nearest_and_ranks(predicted, own, cells.means, texts.twin, actor.device)
+    if part:
+        axes, unit = held_out.cells.axes, held_out.unit
+        grid = cells.grid.subgrid(axes)
+        positions = grid.positions(cells.codes[:, axes])
+        original = predicted if cells.basis is None else predicted @ cells.basis
+        columns = vector_tables.columns(grid, layer, positions[own], original) | {
+            "held_out": pa.repeat(True, len(own)),
+            "text": texts.first.gather(own),
+            "nearest_cell": grid.cells(positions[nearest]),
+            "nearest_text": texts.first.gather(nearest),
+            "rank": ranks,
+        }
+        if unit is not None:
+            items = pl.Series(cells.grid.levels[unit]).gather(cells.codes[:, unit])
+            columns |= {"item": items.gather(own), "nearest_item": items.gather(nearest)}
+        part.write(columns)
+    return Scores.of(errors, ranks, held_out)

@@ -18,6 +18,8 @@ from syntope_core.limits import MOST_CELLS, MOST_COMPONENTS, MOST_FACTORS
 
 Subset = tuple[int, ...]  # of the factors, ascending: the I of a component w_I
 HIGHER: Subset = (-1,)  # stands for all components above some order
+ITEM = "(item)"  # the factor that a layout's items or templates become
+_MOST_POSITIONS = 2**62  # of a table's grid, whose cells may be mostly missing
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Grid:
     levels: tuple[Sequence[str], ...]  # each factor's values
 
     @classmethod
-    def checked(cls, factors: Mapping[str, Sequence[str]], origin: str) -> Self:
+    def checked(
+        cls, factors: Mapping[str, Sequence[str]], origin: str, most_cells: int = MOST_CELLS
+    ) -> Self:
         """A grid from a user's factors and values. Errors begin with `origin`."""
         if not factors:
             raise InputError(f"{origin}: there are no factors")
@@ -48,9 +52,9 @@ class Grid:
                 twice = pl.Series(values).filter(pl.Series(values).is_duplicated())[0]
                 raise InputError(f"{origin}: the factor {name} has {excerpt(twice)} twice")
         grid = cls(tuple(factors), tuple(factors.values()))
-        if grid.size > MOST_CELLS:
+        if grid.size > most_cells:
             raise InputError(
-                f"{origin}: the grid has {grid.size:,} cells, and the limit is {MOST_CELLS:,}; "
+                f"{origin}: the grid has {grid.size:,} cells, and the limit is {most_cells:,}; "
                 "use fewer factors or values"
             )
         return grid
@@ -110,6 +114,10 @@ class Grid:
                 + suggestion(factor, self.factors)
             )
         return self.factors.index(factor)
+
+    def positions(self, codes: Int64s) -> Int64s:
+        """Those of some cells, from the numbers of their values (cells, factors)."""
+        return codes @ np.cumprod([*self.shape, 1][:0:-1], dtype=np.int64)[::-1]
 
     def cells(self, positions: Int64s) -> pa.Array:
         """Each position's values, as a list in the order of the factors."""
@@ -175,7 +183,7 @@ class Layout:
     def from_table(cls, factors: pl.DataFrame, origin: str, items: Items | None = None) -> Self:
         """The layout of a table with a column for each factor, whose values keep their order."""
         levels = {column.name: column.unique(maintain_order=True).to_list() for column in factors}
-        grid = Grid.checked(levels, origin)
+        grid = Grid.checked(levels, origin, _MOST_POSITIONS // (len(items.names) if items else 1))
         codes = [c.cast(pl.Enum(levels[c.name])).to_physical().to_numpy() for c in factors]
         return cls(grid, None, np.ravel_multi_index(codes, grid.shape), items)
 
@@ -205,7 +213,7 @@ class Layout:
         """The same rows on a grid whose first factor is their item or template."""
         items = self.groups()
         assert items
-        grid = Grid(("(item)", *self.grid.factors), (items.names, *self.grid.levels))
+        grid = Grid((ITEM, *self.grid.factors), (items.names, *self.grid.levels))
         if self.templates:
             return Layout(grid)
         return Layout(grid, None, items.of_row * self.grid.size + self.positions())
@@ -217,7 +225,19 @@ class Layout:
     @cached_property
     def replicated(self) -> bool:
         """Whether any cell has more than one row of a sample. Those of one item count as one."""
-        return self.is_sample and (self.templates or int(self.items_in_cells().max())) > 1
+        if self.templates:
+            return self.is_sample and self.templates > 1
+        n_units = self.by_item().n_observed if self.items else self.rows
+        return self.is_sample and n_units > self.n_observed
+
+    @cached_property
+    def n_observed(self) -> int:
+        """The number of cells that have a row."""
+        return self.grid.size if self.listed is None else len(np.unique(self.listed))
+
+    @property
+    def n_missing(self) -> int:
+        return self.grid.size - self.n_observed
 
     def items_in_cells(self) -> Int64s:
         """The number of items in each cell. Without items, each row is one."""
@@ -237,24 +257,28 @@ class Layout:
         """The number of rows in each cell."""
         if self.listed is None:
             return np.full(self.grid.size, self.templates)
+        if self.grid.size > MOST_CELLS:
+            raise InputError(
+                f"the grid has {self.grid.size:,} cells, and the limit is {MOST_CELLS:,}"
+            )
         return np.bincount(self.listed, minlength=self.grid.size)
-
-    def missing(self) -> Int64s:
-        """The positions of the cells that have no row."""
-        return np.zeros(0, np.int64) if self.listed is None else np.flatnonzero(self.counts() == 0)
 
     def require_whole(self, remedy: str) -> None:
         """Refuse a grid with missing cells, with a message that ends in `remedy`."""
-        missing = self.missing()
-        if len(missing):
-            others = f", as are {len(missing) - 1:,} more" if len(missing) > 1 else ""
+        if self.n_missing:
+            others = f", as are {self.n_missing - 1:,} more" if self.n_missing > 1 else ""
             if alike := self.grid.values_spelt_alike():
                 remedy = (
                     f"{' and '.join(map(excerpt, alike))} are two values; if so meant, {remedy}"
                 )
-            raise InputError(
-                f"the cell {self.grid.describe(missing[0])} is missing{others}; {remedy}"
-            )
+            first = self.grid.describe(first_missing(self.positions()))
+            raise InputError(f"the cell {first} is missing{others}; {remedy}")
+
+
+def first_missing(positions: Int64s) -> int:
+    """The first position that is none of these."""
+    present = np.unique(positions)
+    return int(np.sum(present == np.arange(len(present))))
 
 
 def group_means(rows: Floats, group_of_row: Int64s, n_groups: int) -> Floats:

@@ -54,7 +54,7 @@ def read(
     forms = ["" if form in NO_FORM else form for form in table["text"]]
     log: tuple[str, ...] = (f"{left_out}, and were left out",) if lacked else ()
     layout = Layout.from_table(table.select(factors), origin)
-    if len(layout.missing()):
+    if layout.n_missing:
         log += (f"{origin}: if a part of the paradigm lacks cells, --without-features drops it",)
     return Listed(layout, "text", forms, log).without_empty_texts(origin)
 

@@ -2,12 +2,13 @@
 
 The decomposition
     components                        Proposition 1
-    plan, slabs                       dividing the work by coordinate
+    terms                             the components that a formula names
+    plan, slabs, totals               dividing the work by coordinate
     replicates, items                 a cell's mean and its noise
     shares, significance, spectra     a component's share, p-value and rank
     draws                             shuffles and bootstrap samples, many at a time
-    design, completion, estimates     grids with missing cells
-    holdout                           predicting cells that the fit has not seen
+    ragged/                           grids with missing cells, weighted by their counts
+    folds, holdout, nearest           predicting cells that the fit has not seen
 
 Conditional independence
     statements                        Theorem 3: the pairs of components that must vanish

@@ -6,11 +6,12 @@ each axis in turn is split into its mean and the remainder, which gives the same
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
+from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 
 # On a CPU, a remainder of this many numbers is still in the cache when the next axis needs it.
@@ -59,6 +60,12 @@ def energies_of_draws(w: Tensor, n_draws: int, max_order: int | None) -> dict[Su
         norms = torch.linalg.vector_norm(rows.unflatten(1, (n_draws, -1)), dim=2).double()
         terms[subset].append(cells * norms.square().sum(0))
     return {subset: torch.stack(parts).sum(0) for subset, parts in terms.items()}
+
+
+def listed_energies(w: Tensor, n_draws: int, subsets: Sequence[Subset]) -> Floats:
+    """(draws, components): `energies_of_draws` as an array, in the order of `Grid.subsets`."""
+    found = energies_of_draws(w, n_draws, len(subsets[-2]) if HIGHER in subsets else None)
+    return torch.stack([found[subset] for subset in subsets], -1).cpu().numpy()
 
 
 def components(w: Tensor, max_order: int | None = None) -> dict[Subset, Tensor]:

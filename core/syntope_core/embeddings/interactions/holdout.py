@@ -1,136 +1,140 @@
-"""Held-out cells or items: predicting them from the others, and judging the predictions."""
+"""Predicting held-out cells from the others, and judging the predictions."""
 
-from itertools import combinations
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy import special
 
-from syntope_core.arrays import Floats, Int64s, ranges_of
-from syntope_core.embeddings.interactions import completion
-from syntope_core.embeddings.interactions.components import components, reconstruct, truncated
-from syntope_core.embeddings.interactions.plan import HeldOutErrors, Holdout
-from syntope_core.embeddings.interactions.replicates import Replicates
-from syntope_core.tensors import add_rows
+from syntope_core.arrays import Floats, Int64s
+from syntope_core.embeddings.cells.statistics import CellStatistics
+from syntope_core.embeddings.interactions.folds import Holdout
+from syntope_core.embeddings.interactions.plan import CONFIDENCE
+from syntope_core.embeddings.interactions.ragged import noise
+from syntope_core.embeddings.interactions.ragged.least_squares import Groups, coordinates, summed
+from syntope_core.embeddings.interactions.ragged.statistics import squared
 
-_DISTANCES_AT_ONCE = 1 << 20
+_TAIL = (1 - CONFIDENCE) / 2
 
 
-def choose_cells(
-    observed: Tensor, group: Int64s, n_cells: int, max_order: int, seed: int
-) -> Int64s:
-    """The positions of about `n_cells` observed cells, at random, that the others determine.
+class Errors(NamedTuple):
+    """Squared distances of each predicted cell."""
 
-    Cells with the same number in `group` [cells] are held out together or not at all. The choice
-    never depends on the vectors.
+    of_prediction: Floats
+    of_baseline: Floats  # which knows only the item's offset and the nuisance components
+    of_noise: Floats  # that the replicates' noise alone would give a perfect prediction
+
+
+class Estimate(NamedTuple):
+    """A measure of the held-out units, and the same without each unit in turn."""
+
+    value: float
+    without_each: Floats
+
+    def less(self, other: "Estimate") -> "Estimate":
+        return Estimate(self.value - other.value, self.without_each - other.without_each)
+
+    def margin(self) -> float:
+        """Half the width of its interval, by the jackknife and Student's t. It may be NaN."""
+        n_units = len(self.without_each)
+        variance = (n_units - 1) * self.without_each.var()
+        return float(special.stdtrit(n_units - 1, 1 - _TAIL) * variance**0.5)
+
+
+def predict(cells: CellStatistics, holdout: Holdout) -> tuple[Errors, Floats]:
+    """The errors of all predictions, and those predictions (·, d) that are to be ranked.
+
+    A held-out item's prediction is the other items' components, plus its own offset from them in
+    its other cells. Those in the cell's own group are left out of that.
     """
-    shape = tuple(observed.shape)
-    turn = np.random.default_rng([seed, 2]).permutation(len(group))[group]
-    cells = np.flatnonzero(observed.cpu().numpy())
-    cells = cells[np.argsort(turn[cells], kind="stable")]
-    last_first = cells[::-1]
-    values = np.unravel_index(last_first, shape)
-    for subset in combinations(range(len(shape)), max_order):
-        # One cell stays for each combination of values that has a parameter.
-        margins = np.ravel_multi_index([values[i] for i in subset], [shape[i] for i in subset])
-        cells = cells[
-            ~np.isin(turn[cells], turn[last_first[np.unique(margins, return_index=True)[1]]])
-        ]
-    chosen = cells[np.isin(turn[cells], turn[cells[:n_cells]])]
-    while len(chosen):
-        lost = completion.undetermined(without(observed, chosen), max_order).flatten().cpu().numpy()
-        undetermined = chosen[lost[chosen]]
-        if not len(undetermined):
-            break
-        returned = undetermined[: max(len(undetermined) // 4, 1)]
-        chosen = chosen[~np.isin(turn[chosen], turn[returned])]
-    return np.sort(chosen)
+    shared = [(), *holdout.terms]
+    nuisance = [term for term in shared if {*term} <= {*holdout.cells.nuisance}]
+    variances = noise.measured(cells.counts, cells.scatter).of_means
+    ends = np.cumsum([len(fold.predicted) for fold in holdout.folds])
+    errors, predictions = [], []
+    for (fitted, held), is_ranked in zip(
+        holdout.folds, np.split(holdout.is_ranked, ends[:-1]), strict=True
+    ):
+        fit, codes = holdout.least_squares(fitted), cells.codes[held]
+        squares, ranked = np.zeros((3, len(held))), []
+        squares[2] = variances[held]
+        if holdout.unit is not None:
+            over_others, weights = _over_others(holdout, held), holdout.weights[held, None]
+            total = over_others(weights)
+            squares[2] += (over_others(weights**2 * variances[held, None]) / total**2)[:, 0]
+        for _, block in coordinates(cells.means):
+            parts, own = fit.components(block[fitted]), block[held]
+            predicted, baseline = (summed(parts, each, codes) for each in (shared, nuisance))
+            if holdout.unit is None:
+                baseline += (own - baseline).mean(0)
+            else:
+                predicted += over_others(weights * (own - predicted)) / total
+                baseline += over_others(weights * (own - baseline)) / total
+            squares[:2] += squared(own - predicted), squared(own - baseline)
+            ranked.append(predicted[is_ranked])
+        errors.append(squares)
+        predictions.append(np.hstack(ranked))
+    return Errors(*np.hstack(errors)), np.vstack(predictions)
 
 
-def without(observed: Tensor, positions: Int64s) -> Tensor:
-    """(n1, …, nk): the observed cells, less those at some positions."""
-    rest = observed.flatten().clone()
-    rest[positions] = False
-    return rest.view_as(observed)
+def _over_others(holdout: Holdout, held: Int64s) -> Callable[[Floats], Floats]:
+    """For each of some cells, the sum of any rows over its item's cells outside its group."""
+    labels = np.stack([holdout.cells.codes[held, holdout.unit], holdout.group[held]], 1)
+    items, twins = (Groups.by((axis,), labels, labels.max(0) + 1) for axis in range(2))
+    of_items, of_twins = (each.summing(np.ones(len(held))) for each in (items, twins))
+    return lambda rows: (of_items @ rows)[items.of_cell] - (of_twins @ rows)[twins.of_cell]
 
 
-def predict(rows: Tensor, holdout: Holdout) -> tuple[Tensor, Tensor, HeldOutErrors]:
-    """The vectors (cells, d), the predictions of those that are held out, and their errors."""
-    replicates = Replicates(rows, holdout.layout)
-    w, observed = replicates.mean(), replicates.observed
-    cells, held_out = w.flatten(0, -2), holdout.positions
-    own = cells[held_out]
-    if holdout.of_items:
-        predicted, baseline = _from_other_items(rows, own, holdout)
-    else:
-        fitted = without(observed, held_out)
-        fit = completion.completed(torch.where(fitted[..., None], w, 0), fitted, holdout.order)
-        predicted = fit.flatten(0, -2)[held_out]
-        baseline = _of_nuisance(fit, holdout).flatten(0, -2)[held_out]
-        baseline = baseline + (own - baseline).mean(0)
-    squares = (
-        (own - predicted).square().sum(1),
-        (own - baseline).square().sum(),
-        (cells - cells[holdout.twin]).square().sum(1),
-        w[observed].var(0).sum(),
-    )
-    return cells, predicted, HeldOutErrors(*(each.cpu().numpy() for each in squares))
+class Scores(NamedTuple):
+    """How well one layer's held-out cells were predicted."""
 
+    r2: Estimate
+    top1: Estimate
+    median_rank: float
+    ceiling: float | None  # the R² that noise leaves possible, if there is any
 
-def _from_other_items(rows: Tensor, own: Tensor, holdout: Holdout) -> tuple[Tensor, Tensor]:
-    """Predictions of the held-out items' `own` vectors, and the baseline of their R².
-
-    A prediction is the other items' components, plus the item's offset from them in its other
-    cells. Those in the cell's own group are left out of that.
-    """
-    held_out = holdout.positions
-    others = np.flatnonzero(~np.isin(holdout.layout.positions(), held_out))
-    fitted = Replicates(rows[others], holdout.rows.select(others))
-    fit = completion.completed(fitted.mean(), fitted.observed, holdout.order)
-    twins = np.unique(holdout.group[held_out], return_inverse=True)[1]
-    places = np.stack([*np.divmod(held_out, holdout.rows.grid.size), twins])
-    item, cell, group = torch.from_numpy(places).to(rows.device)
-
-    def sums_over_others(values: Tensor) -> Tensor:
-        of_item, of_twins = (
-            add_rows(values.new_zeros(int(index.max()) + 1, values.shape[1]), index, values)[index]
-            for index in (item, group)
+    @classmethod
+    def of(cls, errors: Errors, ranks: Int64s, holdout: Holdout) -> "Scores":
+        baseline, units = errors.of_baseline, holdout.units
+        ceiling = max(_ratio(baseline - errors.of_noise, baseline, units).value, 0)
+        return cls(
+            _ratio(baseline - errors.of_prediction, baseline, units),
+            _ratio(1.0 * (ranks == 1), np.ones(len(ranks)), units[holdout.is_ranked]),
+            float(np.median(ranks)),
+            ceiling if errors.of_noise.any() else None,
         )
-        return of_item - of_twins
 
-    def with_offsets(grid: Tensor) -> Tensor:
-        shared = grid.flatten(0, -2)[cell]
-        return shared + sums_over_others(own - shared) / sums_over_others(own.new_ones(len(own), 1))
+    def columns(self, control: "Scores | None" = None) -> dict[str, float | None]:
+        """Columns of `additivity`: the scores, any control's, and their paired differences."""
+        # Units that all agree have no variance, which is no proof that any other would agree.
+        sure = _TAIL ** (1 / len(self.top1.without_each))
+        found = _with_interval("holdout_r2", self.r2, -np.inf, 1)
+        found |= _with_interval("holdout_top1", self.top1, 0, 1)
+        found["holdout_top1_low"] = min(found["holdout_top1_low"], sure)
+        found["holdout_top1_high"] = max(found["holdout_top1_high"], 1 - sure)
+        found["holdout_median_rank"] = self.median_rank
+        if self.ceiling is not None:
+            found["holdout_ceiling"] = self.ceiling
+        if control:
+            found |= _with_interval(
+                "holdout_r2_difference", self.r2.less(control.r2), -np.inf, np.inf
+            )
+            found |= _with_interval("holdout_top1_difference", self.top1.less(control.top1), -1, 1)
+        given = {name: value if np.isfinite(value) else None for name, value in found.items()}
+        beside = control.columns() if control else {}
+        return given | {f"control_{name}": value for name, value in beside.items()}
 
-    return with_offsets(truncated(fit, holdout.order)), with_offsets(_of_nuisance(fit, holdout))
+
+def _ratio(above: Floats, below: Floats, units: Int64s) -> Estimate:
+    """The ratio of two sums over the cells, which is NaN if there is nothing to divide by."""
+    of_cell = np.unique(units, return_inverse=True)[1]
+    above, below = np.bincount(of_cell, above), np.bincount(of_cell, below)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = (above.sum() - np.append(0, above)) / (below.sum() - np.append(0, below))
+    ratios[~np.isfinite(ratios)] = np.nan
+    return Estimate(float(ratios[0]), ratios[1:])
 
 
-def _of_nuisance(fit: Tensor, holdout: Holdout) -> Tensor:
-    """The mean of a grid, plus its components that are of the nuisance factors alone."""
-    parts = components(fit, holdout.order)
-    return reconstruct(parts, [s for s in parts if s and {*s} <= {*holdout.nuisance}], fit)
-
-
-def search(
-    predicted: Tensor, cells: Tensor, bounds: Floats, own: Int64s
-) -> tuple[Int64s, Int64s, Floats]:
-    """Compare each prediction (P, d) with some cells (C, d), apart from its `own` [P], if any.
-
-    Returns how many lie within the prediction's squared distance in `bounds` [P], which is the
-    nearest, and its squared distance.
-    """
-    centre = cells.mean(0)  # far from the origin, the distances would lose their precision
-    cells, predicted = cells - centre, predicted - centre
-    norms, numbers = cells.square().sum(1), torch.arange(len(cells), device=cells.device)
-    found = []
-    for some in ranges_of(len(predicted), max(_DISTANCES_AT_ONCE // len(cells), 1)):
-        part = predicted[some.start : some.stop]
-        squares = torch.addmm(norms, part, cells.T, alpha=-2).add_(part.square().sum(1)[:, None])
-        is_own = torch.tensor(own[some], device=cells.device)[:, None] == numbers
-        squares.masked_fill_(is_own, torch.inf)
-        least, nearest = squares.min(1)
-        found.append(((squares <= part.new_tensor(bounds[some, None])).sum(1), nearest, least))
-    n_within, nearest_cells, least_squares = (
-        torch.cat(column).cpu().numpy() for column in zip(*found, strict=True)
-    )
-    return n_within, nearest_cells, least_squares
+def _with_interval(name: str, estimate: Estimate, least: float, most: float) -> dict[str, float]:
+    low, high = np.clip(estimate.value + np.array([-1, 1]) * estimate.margin(), least, most)
+    return {name: estimate.value, f"{name}_low": float(low), f"{name}_high": float(high)}

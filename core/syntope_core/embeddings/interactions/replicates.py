@@ -26,11 +26,6 @@ class Replicates:
     rows: Tensor  # (rows, d)
     layout: Layout
 
-    @property
-    def observed(self) -> Tensor:
-        """(n1, …, nk): whether each cell has a row."""
-        return self._counts.reshape(self.layout.grid.shape) > 0
-
     def mean(self) -> Tensor:
         """(n1, …, nk, d): each cell's mean vector, which is 0 in a missing cell."""
         return self._mean

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from syntope_core.arrays import Floats
-from syntope_core.embeddings.interactions import components, draws, estimates, items
+from syntope_core.embeddings.interactions import components, draws, items
 from syntope_core.embeddings.interactions.plan import DecompositionPlan
 from syntope_core.embeddings.interactions.replicates import Replicates, with_random_signs
 
@@ -27,9 +27,7 @@ def energies_and_scatter(
     itself, draw = test(replicates, plan, rng)
 
     def measured(grids: Tensor, scatter: Tensor) -> tuple[Floats, Floats]:
-        whole = estimates.filled_in(grids, replicates.observed, plan)
-        found = components.energies_of_draws(whole, len(scatter), plan.max_order)
-        return estimates.listed(found, plan.subsets), scatter.cpu().numpy()
+        return components.listed_energies(grids, len(scatter), plan.subsets), scatter.cpu().numpy()
 
     sizes = draws.batch_sizes(plan.permutations, replicates.rows)
     batches = [measured(replicates.mean(), itself), *(measured(*draw(n)) for n in sizes)]
@@ -48,9 +46,7 @@ def _within_items(
     errors, shape = replicates.errors_of_items, plan.layout.grid.shape
     n_items = errors.shape[-2]
     parts = replicates.mean()[..., None, :] / n_items + errors * (1 - 1 / n_items) ** 0.5
-    are_reordered = n_items < _ENOUGH_ITEMS and not (
-        plan.design or items.are_incomplete(plan.layout)
-    )
+    are_reordered = n_items < _ENOUGH_ITEMS and not items.are_incomplete(plan.layout)
 
     def reordered() -> Tensor:
         orders = [np.ix_(*map(rng.permutation, shape)) for _ in range(n_items)]

@@ -13,9 +13,8 @@ from torch import Tensor
 
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
-from syntope_core.embeddings.interactions import components, draws, estimates, significance
+from syntope_core.embeddings.interactions import components, draws, significance
 from syntope_core.embeddings.interactions.plan import (
-    PREDICTIONS,
     RECONSTRUCTION,
     DecompositionPlan,
     SumsOfSquares,
@@ -42,8 +41,6 @@ def analyse(rows: Tensor, plan: DecompositionPlan) -> tuple[SumsOfSquares, dict[
     if plan.reconstruct:
         rebuilt = components.reconstruct(parts, plan.reconstruct, slab.w)
         vector_sets[RECONSTRUCTION] = rebuilt.flatten(0, -2)
-    if plan.design:
-        vector_sets[PREDICTIONS] = slab.w.flatten(0, -2)[torch.from_numpy(plan.predicted_cells())]
     return slab.sums_of_squares(), vector_sets
 
 
@@ -53,19 +50,16 @@ class _Slab:
     def __init__(self, rows: Tensor, plan: DecompositionPlan) -> None:
         self._plan = plan
         self._replicates = Replicates(rows, plan.layout)
-        self._observed = self._replicates.observed
         self._rng = np.random.default_rng(plan.seed)  # every slab makes the same draws
-        self.w = self._filled_in(self._replicates.mean())
+        self.w = self._replicates.mean()
         self._errors_of_items = None  # side by side, as the coordinates of one grid
         if plan.layout.replicated and plan.layout.groups():
-            self._errors_of_items = self._filled_in(self._replicates.errors_of_items.flatten(-2))
+            self._errors_of_items = self._replicates.errors_of_items.flatten(-2)
 
     def sums_of_squares(self) -> SumsOfSquares:
         plan, size = self._plan, self._plan.layout.grid.size
         resample = partial(self._replicates.resampled, self._rng)
         resampled = self._of_draws(self._energies, resample, plan.resamples)
-        if plan.design and plan.resamples:
-            resampled += estimates.sampling_errors(self.w, self._observed, plan, plan.design)
         permuted = self._of_draws(self._energies, self._shuffled, plan.permutations)
         n_draws = min(max(_CELLS_DRAWN // size, _FEWEST_CELL_DRAWS), _MOST_CELL_DRAWS)
         interactions = partial(self._distances, chosen=plan.first_order)
@@ -114,30 +108,28 @@ class _Slab:
         return distances - _spread(self._replicates.variances().cpu().numpy(), chosen)
 
     def _shuffled(self, n_draws: int) -> Tensor:
-        """Grids side by side, in each of which the observed cells have changed places."""
-        seen = np.flatnonzero(self._plan.layout.counts())
-        sources = np.tile(np.arange(self._observed.numel()), (n_draws, 1))
-        for source in sources:
-            source[seen] = seen[self._rng.permutation(len(seen))]
-        grids = draws.side_by_side(self.w.flatten(0, -2), list(sources))
-        return grids.unflatten(0, self._observed.shape)
+        """Grids side by side, in each of which the cells have changed places."""
+        grid = self._plan.layout.grid
+        sources = [self._rng.permutation(grid.size) for _ in range(n_draws)]
+        return draws.side_by_side(self.w.flatten(0, -2), sources).unflatten(0, grid.shape)
 
     def _of_draws(
         self, measure: Callable[[Tensor, int], Floats], draw: Callable[[int], Tensor], n_draws: int
     ) -> Floats:
         """(draws, ·): a measure of each draw. `draw(n)` makes n grids, side by side."""
         sizes = draws.batch_sizes(n_draws, max(self._replicates.rows, self.w, key=Tensor.numel))
-        batches = [measure(self._filled_in(draw(size)), size) for size in sizes]
+        batches = [measure(draw(size), size) for size in sizes]
         return np.concatenate(batches) if batches else np.zeros(0)
 
     def _energies(self, w: Tensor, n_draws: int) -> Floats:
-        return estimates.energies(w, n_draws, self._observed, self._plan)
+        return components.listed_energies(w, n_draws, self._plan.subsets)
 
     def _distances(self, w: Tensor, n_draws: int, chosen: Sequence[Subset]) -> Floats:
-        return estimates.squared_distances(w, n_draws, chosen, self._observed, self._plan)
-
-    def _filled_in(self, w: Tensor) -> Tensor:
-        return estimates.filled_in(w, self._observed, self._plan)
+        """(draws, cells): each cell's squared distance from the mean and the chosen components."""
+        parts = components.components(w, max(map(len, chosen), default=1))
+        by_draw = (w - components.reconstruct(parts, chosen, w)).flatten(0, -2)
+        norms = torch.linalg.vector_norm(by_draw.unflatten(1, (n_draws, -1)), dim=2)
+        return norms.square().T.cpu().numpy()
 
 
 def _spread(variances: Floats, chosen: Sequence[Subset]) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph, vectors
 from syntope_core.embeddings.cells.columns import Named
 from syntope_core.embeddings.cells.grid import Grid, Items, Layout
@@ -64,8 +65,9 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     format_ = origin.spec.get("grid_format") if isinstance(origin, Manifest) else spec.grid_format
     if _repeats_are_variants(cells, is_paradigm=format_ == "unimorph"):
         cells = replace(cells, layout=replace(cells.layout, is_sample=False))
+        n_cells = (_rows_in_cells(cells.layout.positions()) > 1).sum()
         job.report.say(
-            f"{name}: {(cells.layout.counts() > 1).sum():,} cell(s) have several rows, which were "
+            f"{name}: {n_cells:,} cell(s) have several rows, which were "
             "averaged as variants, and not taken for a sample"
         )
     if isinstance(cells, Vectors | Listed):
@@ -87,15 +89,20 @@ def _repeats_are_variants(cells: Cells, is_paradigm: bool) -> bool:
         return False
     if is_paradigm and "lemma" in layout.grid.factors:
         return True
-    counts = layout.counts()
-    n_cells = np.count_nonzero(counts)
+    counts, n_cells = _rows_in_cells(layout.positions()), layout.n_observed
     has_own_vectors = isinstance(cells, Vectors) and cells.texts
     if not has_own_vectors and (texts := texts_of(cells)):
         distinct = pl.DataFrame({"cell": layout.positions(), "text": texts}).unique()
-        counts = np.bincount(distinct["cell"])
+        counts = _rows_in_cells(distinct["cell"].to_numpy())
     elif layout.rows - n_cells >= _ENOUGH_REPEATS:
         return False
-    return bool((counts > 1).sum() < _REPLICATED_SHARE * n_cells)
+    # Counts that follow Zipf's law leave most cells with one row, and a few with many.
+    repeats = counts - 1 if layout.n_missing else counts > 1
+    return bool(repeats.sum() < _REPLICATED_SHARE * n_cells)
+
+
+def _rows_in_cells(positions: Int64s) -> Int64s:
+    return np.unique(positions, return_counts=True)[1]
 
 
 def require_item(spec: CellsSpec, *sources: Cells) -> None:

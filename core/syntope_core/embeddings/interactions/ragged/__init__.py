@@ -1,0 +1,12 @@
+"""Grids in which cells are missing or differ in their counts. Only the observed cells are held.
+
+rows             each cell's count, mean and scatter, from the rows of a table
+noise            each cell's error, and its weight
+least_squares    the weighted fit of some terms
+design           which terms the cells determine, and why not the others
+statistics       the sums of squares of a fit
+estimates        from those to the whole grid's energies
+errors           how far the estimates may be off
+distances        each cell's distance from some components
+layer            all of that, for one layer
+"""

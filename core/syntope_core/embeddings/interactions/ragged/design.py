@@ -1,0 +1,402 @@
+"""Which terms the observed cells determine, and why not the others.
+
+None of this depends on the vectors, so a job works it out once, for all its layers. The test is
+always the same: grids that the terms match exactly are fitted, and what the fit does not recover is
+not determined.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations, islice, permutations
+
+import numpy as np
+
+from syntope_core.arrays import Bools, Floats, Int64s
+from syntope_core.embeddings.cells.grid import HIGHER, Grid, Subset, first_missing
+from syntope_core.embeddings.interactions.ragged.least_squares import (
+    Components,
+    Groups,
+    LeastSquares,
+    summed,
+    table_size,
+)
+from syntope_core.embeddings.interactions.terms import by_order, with_margins
+
+MANY_VALUES = 30  # a factor with so many, such as the lemma, is taken for a sample of them
+MOST_SOLVER_ERROR = 1e-5  # in recovering numbers of about 1
+_LARGEST_ISLAND = 0.02  # of the cells. A larger one is part of the design, and no accident.
+_MOST_OMITTED = 16  # all the terms of four factors. Each costs a fit of some 60 coordinates.
+_NUMBERS_IN_PROBES = 1 << 18  # which gives each of 512 cells a probe of its own
+_FEWEST_PROBES = 61  # a prime, so that it is no period of a grid
+
+_CONFOUNDED = (
+    "the observed cells fall into groups that no chain of shared values compares, so this "
+    "factor's effect cannot be told from another's"
+)
+_SATURATED = (
+    "the fit passes through every observed cell, so nothing is left to measure the interactions by"
+)
+_IN_HIGHER = "so {} is counted in (higher)"
+
+
+@dataclass(frozen=True)
+class Design:
+    """The cells and terms of a fit."""
+
+    grid: Grid
+    codes: Int64s  # (cells, k)
+    counts: Int64s  # (cells,)
+    nuisance: Subset = ()  # the factors whose own variance is left out of the total
+    item: int | None = None  # the axis of any items, whose differences are noise
+    asked: Sequence[Subset] = ()  # the terms to report
+    fitted: Sequence[Subset] = ()  # the terms of the fit, with all their margins
+    left_out: dict[Subset, str] = field(default_factory=dict)  # of the fit, each with the reason
+    # Where some of the source's cells or values were set aside, those that are left
+    kept: Int64s | None = None
+    values: Sequence[Int64s] = ()
+
+    @cached_property
+    def axes(self) -> Subset:
+        """The factors."""
+        return tuple(axis for axis in range(len(self.grid.factors)) if axis != self.item)
+
+    @cached_property
+    def observed(self) -> Groups:
+        """The cells of the grid of the factors. With items, each has several."""
+        return self.groups(self.axes)
+
+    @property
+    def is_replicated(self) -> bool:
+        return bool(self.counts.sum() > len(self.observed))
+
+    @cached_property
+    def nested(self) -> dict[int, int]:
+        """Each factor that another determines, and that other, as a lemma has one gender."""
+        shape = self.grid.shape
+        pairs = sorted(permutations(self.axes, 2), key=lambda pair: shape[pair[1]])
+        return {
+            inner: outer
+            for inner, outer in pairs
+            if 1
+            < shape[inner]
+            < shape[outer]
+            == len(self.groups((inner, outer)))
+            < len(self.observed)
+        }
+
+    @cached_property
+    def whole(self) -> Subset:
+        """The factors of the whole grid, which has only the combinations that can occur."""
+        return self.without_nested(self.axes)
+
+    @property
+    def size(self) -> int:
+        return table_size(self.whole, self.grid.shape)
+
+    @cached_property
+    def sampled(self) -> Subset:
+        return tuple(axis for axis, size in enumerate(self.grid.shape) if size >= MANY_VALUES)
+
+    @cached_property
+    def absorbed(self) -> dict[int, int]:
+        """The nested factors whose effects the fit counts as those of the other factor."""
+        pairs = self.nested.items()
+        return {inner: outer for inner, outer in pairs if {(inner,), (outer,)} <= {*self.fitted}}
+
+    @cached_property
+    def separate(self) -> list[Subset]:
+        """The fitted terms that have a component of their own."""
+        absorbed = {(inner,) for inner in self.absorbed}
+        return [term for term in self.fitted if term not in absorbed and self.item not in term]
+
+    @cached_property
+    def reported(self) -> list[Subset]:
+        """The rows of the results: the mean, the terms, and (higher) if anything is left."""
+        return [(), *self.asked, *[HIGHER] * (self.degrees_of_freedom(HIGHER) > 0)]
+
+    def degrees_of_freedom(self, subset: Subset) -> int:
+        """Those of a component in each coordinate. One that is counted in another has none."""
+        if subset != HIGHER:
+            return self.grid.degrees_of_freedom(subset) * (subset in self.separate)
+        own = [term for term in self.separate if not term or term in self.asked]
+        return self.size - sum(map(self.grid.degrees_of_freedom, own))
+
+    @cached_property
+    def is_counted(self) -> Bools:
+        """Whether each reported component is part of the total."""
+        return np.array([not {*subset} <= {*self.nuisance} for subset in self.reported])
+
+    @cached_property
+    def omitted(self) -> list[Subset]:
+        """Terms outside the fit whose variance is to be estimated, the most needed first.
+
+        Those are the cells' own, and the lowest of the others. With items, their terms are noise.
+        """
+        every = range(len(self.grid.factors))
+        subsets = (s for order in every for s in combinations(every, order + 1))
+        others = (s for s in subsets if s not in self.fitted and s == self.without_nested(s))
+        return list(dict.fromkeys([*self.needed, *islice(others, _MOST_OMITTED)]))
+
+    @cached_property
+    def needed(self) -> list[Subset]:
+        """The omitted terms without whose variance nothing can be estimated."""
+        of_cells = [] if self.whole in self.fitted else [self.whole]
+        if self.item is None:
+            return of_cells
+        return [tuple(sorted((*self.whole, self.item))), *of_cells]
+
+    @cached_property
+    def lost(self) -> Components:
+        """What a fit fails to recover of two random grids that it could match exactly."""
+        fit = self.least_squares(np.ones(len(self.codes)))
+        parts, cells = fit.random_grids(self.codes, 2)
+        found = fit.components(cells)
+        return self.absorbing({subset: found[subset] - part for subset, part in parts.items()})
+
+    @cached_property
+    def confounded(self) -> list[Subset]:
+        """The fitted terms whose components the cells do not determine."""
+        return [term for term in self.separate if np.abs(self.lost[term]).max() > MOST_SOLVER_ERROR]
+
+    def determines(self, codes: Int64s) -> Bools:
+        """Whether each of some cells can occur, and has a fit that is determined."""
+        errors = np.abs(summed(self.lost, self.separate, codes)).max(1)
+        is_determined: Bools = errors <= MOST_SOLVER_ERROR
+        for inner, outer in self.nested.items():
+            is_determined &= codes[:, inner] == self._values_of[outer][codes[:, outer], inner]
+        return is_determined
+
+    @cached_property
+    def residual_freedom(self) -> int:
+        """The cells less the fit's rank. That is exact on a small grid, and else an estimate."""
+        every = self.groups(tuple(range(len(self.grid.factors))))
+        residuals = self.least_squares(np.ones(len(self.codes))).fit(probes(every))[1]
+        return round(np.square(residuals).sum())
+
+    @cached_property
+    def withheld(self) -> dict[Subset, str]:
+        """The components whose energy the cells do not determine, each with the reason."""
+        reasons = dict.fromkeys(self.confounded, _CONFOUNDED) | self.left_out
+        for inner, outer in self.absorbed.items():
+            factor, other = self.grid.factors[inner], self.grid.factors[outer]
+            reasons[inner,] = f"each {other} has one {factor}, so {factor} is counted in {other}"
+        if self.is_saturated:
+            # A component of a factor with one value is 0 whatever the cells are.
+            free = [subset for subset in self.reported if self.degrees_of_freedom(subset)]
+            reasons = dict.fromkeys(free, _SATURATED) | reasons
+        return {subset: reasons[subset] for subset in self.reported if subset in reasons}
+
+    @cached_property
+    def is_saturated(self) -> bool:
+        """Whether the cells cannot measure the variance that the fit leaves."""
+        if self.item is not None and len(self.observed) == len(self.codes):
+            return True
+        has_rest = sum(map(self.grid.degrees_of_freedom, self.separate)) < self.size
+        return (has_rest or self.item is not None) and not self.residual_freedom
+
+    def in_source(self, subset: Subset, positions: Int64s) -> Int64s:
+        """(·, k): the source's codes of some cells of a term's grid, with 0 for other factors."""
+        codes = self.codes_at(subset, positions)
+        for axis in subset if self.values else ():
+            codes[:, axis] = self.values[axis][codes[:, axis]]
+        return codes
+
+    def codes_at(self, subset: Subset, positions: Int64s) -> Int64s:
+        """(·, k): the same, as the design numbers the values."""
+        shape = [size if axis in subset else 1 for axis, size in enumerate(self.grid.shape)]
+        return np.stack(np.unravel_index(positions, shape), 1)
+
+    def only(self, is_kept: Bools) -> "Design":
+        """The design of some of the cells, on the grid of the values that those have."""
+        values = [np.unique(column, return_inverse=True) for column in self.codes[is_kept].T]
+        present, codes = zip(*values, strict=True)
+        if is_kept.all() and tuple(map(len, present)) == self.grid.shape:
+            return self
+        levels = (
+            [names[v] for v in some] for names, some in zip(self.grid.levels, present, strict=True)
+        )
+        if self.values:
+            present = tuple(old[new] for old, new in zip(self.values, present, strict=True))
+        return replace(
+            self,
+            grid=Grid(self.grid.factors, tuple(levels)),
+            codes=np.stack(codes, 1),
+            counts=self.counts[is_kept],
+            kept=np.flatnonzero(is_kept) if self.kept is None else self.kept[is_kept],
+            values=present,
+        )
+
+    def first_missing(self, term: Subset) -> str | None:
+        """The first combination of a term's values that no cell has, as a message names it."""
+        grid = self.grid.subgrid(term)
+        position = first_missing(grid.positions(self.codes[:, term]))
+        return grid.describe(position) if position < grid.size else None
+
+    def groups(self, subset: Subset) -> Groups:
+        return Groups.by(subset, self.codes, self.grid.shape)
+
+    def least_squares(self, weights: Floats) -> LeastSquares:
+        return LeastSquares(self.codes, self.grid.shape, self.fitted, weights, self.item)
+
+    def absorbing(self, parts: Components) -> Components:
+        """The components, with that of each absorbed factor added to the other factor's."""
+        for inner, outer in self.absorbed.items():
+            effects = summed(parts, [(inner,)], self._values_of[outer])
+            centred = (effects - effects.mean(0)).reshape(parts[outer,].shape)
+            parts[outer,], parts[()] = parts[outer,] + centred, parts[()] + effects.mean(0)
+            del parts[inner,]
+        return parts
+
+    @cached_property
+    def _values_of(self) -> dict[int, Int64s]:
+        return {outer: self.groups((outer,)).codes for outer in self.nested.values()}
+
+    def without_nested(self, subset: Subset) -> Subset:
+        return tuple(axis for axis in subset if self.nested.get(axis) not in subset)
+
+
+def probes(groups: Groups) -> Floats:
+    """(cells, ·): columns z such that the sum of all zᵀAz is the trace of A over the groups.
+
+    Each group has a random sign in one column, and its neighbours are in other columns. So the sum
+    is exact for a few groups, and else has only the error that distant groups make in each other.
+    """
+    n_cells = len(groups.of_cell)
+    width = min(_most_probes(n_cells), len(groups))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(groups))
+    columns = np.zeros((n_cells, width))
+    columns[np.arange(n_cells), groups.of_cell % width] = signs[groups.of_cell]
+    return columns
+
+
+def probe_variance(n_cells: int) -> float:
+    """The variance of a trace by `probes`, over that of a single normal probe."""
+    return 0 if _most_probes(n_cells) >= n_cells else 1 / _most_probes(n_cells)
+
+
+def _most_probes(n_cells: int) -> int:
+    return max(_NUMBERS_IN_PROBES // n_cells, _FEWEST_PROBES)
+
+
+def with_terms(cells: Design, asked: Sequence[Subset]) -> Design:
+    """The design that fits as many of the terms as the cells determine.
+
+    Every factor's own effect is fitted too where that does no harm, since the cells that happen to
+    be observed would otherwise carry it into the terms.
+    """
+    offsets = [] if cells.item is None else [(cells.item,)]
+    needed = with_margins([*asked, *offsets, *((axis,) for axis in cells.nuisance)])
+    outer = {cells.nested[axis] for term in asked for axis in term if axis in cells.nested}
+    others = [(axis,) for axis in cells.axes if axis not in outer]
+    for fitted in (with_margins([*needed, *others]), needed):
+        design = _determined(_connected(replace(cells, asked=asked, fitted=fitted)))
+        if fitted == needed or not design.withheld.keys() - design.left_out.keys():
+            break
+    return design
+
+
+def with_spare_order(cells: Design, lowest: int) -> Design:
+    """The design of the highest order that the cells determine with cells to spare.
+
+    A fit of p parameters to n of N cells adds about p(N − n)/(n − p) residual variances to the
+    energies. Cells are to spare while that is at most N, about the residual's own energy.
+    """
+    design = with_terms(cells, up_to_order(cells, lowest))
+    seen, size = len(cells.observed), cells.size
+    for order in range(lowest + 1, len(cells.axes)):
+        terms = up_to_order(cells, order)
+        parameters = 1 + sum(map(cells.grid.degrees_of_freedom, terms))
+        if parameters * (size - seen) > size * (seen - parameters):
+            break
+        if (higher := with_terms(cells, terms)).withheld:
+            break
+        design = higher
+    return design
+
+
+def with_usual_terms(cells: Design) -> Design:
+    """The design of every factor, and of the interactions among the factors with few values.
+
+    Any other interaction is fitted if the grid is whole. One that is not determined is reported
+    only if its margins are.
+    """
+    is_whole = len(cells.observed) == cells.size
+    crossed = [axis for axis in cells.axes if is_whole or axis not in cells.sampled]
+    terms = [
+        term
+        for term in up_to_order(cells, len(cells.axes))
+        if len(term) == 1 or ({*term} <= {*crossed} and term == cells.without_nested(term))
+    ]
+    design = with_terms(cells, terms)
+    shown = [term for term in terms if not any({*s} < {*term} for s in design.left_out)]
+    return replace(design, asked=shown)
+
+
+def up_to_order(cells: Design, order: int) -> list[Subset]:
+    subsets = cells.grid.subgrid(cells.axes).subsets(order)
+    return [tuple(cells.axes[i] for i in subset) for subset in subsets[1:] if subset != HIGHER]
+
+
+def classes(errors: Floats) -> Int64s:
+    """A number for each of some recovery errors, which is the same where they are the same."""
+    order = np.argsort(errors)
+    numbers = np.empty(len(errors), np.int64)
+    numbers[order] = np.cumsum(np.diff(errors[order], prepend=-np.inf) > MOST_SOLVER_ERROR / 100)
+    return numbers
+
+
+def _connected(design: Design) -> Design:
+    """Set aside small islands of cells, such as a rare adjective with a noun that has no other."""
+    alone = replace(design, fitted=[term for term in design.fitted if len(term) < 2])
+    is_kept = np.ones(len(design.codes), bool)
+    for term in filter(None, alone.confounded):
+        island = classes(summed(alone.lost, [term], design.codes)[:, 0])
+        sizes = np.bincount(island)
+        if np.sort(sizes)[-2] > _LARGEST_ISLAND * len(island):
+            return design
+        is_kept &= island == sizes.argmax()
+    return design.only(is_kept) if is_kept.mean() > 0.5 else design
+
+
+def _determined(design: Design) -> Design:
+    """Leave out the interactions that the cells determine only in part."""
+    for term in design.fitted:
+        if term in design.fitted and len(term) > 1 and (reason := _lack(design, term)):
+            design = _without(design, term, reason)
+    while partial := [t for t in design.confounded if len(t) > 1 and _adds_to_the_fit(design, t)]:
+        reason = "no chain of shared values compares all its combinations with each other"
+        design = _without(design, partial[-1], reason)
+    return design
+
+
+def _lack(design: Design, term: Subset) -> str | None:
+    """What an interaction lacks that it needs in any fit."""
+    grid, groups = design.grid.subgrid(term), design.groups(term)
+    if first := design.first_missing(term):
+        n_missing = grid.size - len(groups)
+        if n_missing == 1:
+            return f"nothing was observed with {first}"
+        return f"{n_missing:,} of its {grid.size:,} combinations were not observed, such as {first}"
+    if len(groups) == design.counts.sum():
+        return "each combination was observed once, which does not tell its effect from noise"
+    return None
+
+
+def _adds_to_the_fit(design: Design, term: Subset) -> bool:
+    """Whether the other terms fall short of it. If not, its effect cannot be told from theirs."""
+    groups = design.groups(term)
+    effects = np.random.default_rng(0).normal(size=(len(groups), 1))[groups.of_cell]
+    others = _without(design, term, "").least_squares(np.ones(len(effects)))
+    return bool(np.abs(others.fit(effects)[1]).max() > MOST_SOLVER_ERROR)
+
+
+def _without(design: Design, term: Subset, reason: str) -> Design:
+    """The design without a term, and without those that contain it."""
+    gone = [other for other in design.fitted if {*term} <= {*other}]
+    reason = f"{reason}, {_IN_HIGHER.format(design.grid.name(term))}"
+    return replace(
+        design,
+        fitted=by_order({*design.fitted} - {*gone}),
+        left_out=dict.fromkeys(gone, reason) | design.left_out,
+    )
