@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
+from scipy import stats
 
 import syntope
 from syntope_core.embeddings.cells.grid import Grid, Items, Layout
@@ -165,20 +166,25 @@ def test_whole_items_are_held_out_and_predicted_from_the_others():
     w = noise(1, 2, 1, 8) + noise(1, 1, 3, 8, seed=1) + 5 * noise(20, 1, 1, 8, seed=2)
     w = w + 0.2 * noise(20, 2, 3, 8, seed=3)
     run = syntope.decompose(frame(w), item="f1", holdout=0.2, permutations=0)
-    assert [run.metrics[f"holdout_{name}"] for name in ("items", "cells", "top1")] == [4, 24, 1]
+    found = [run.metrics[f"holdout_{name}"] for name in ("folds", "items", "cells", "top1")]
+    assert found == [5, 20, 120, 1]
 
     table = run.table("predictions")
     assert table["nearest_item"].equals(table["item"])
-    held = table["item"].unique(maintain_order=True).cast(int).to_list()
-    fit = syntope.interactions(np.delete(w, held, 0).mean(0)).reconstruct("f1", "f2").reshape(6, 8)
-    own = w[held].reshape(4, 6, 8)
+    folds = table["item"].unique(maintain_order=True).cast(int).to_numpy().reshape(5, 4)
+    others = (syntope.interactions(np.delete(w, held, 0).mean(0)) for held in folds)
+    fits = np.reshape([each.reconstruct("f1", "f2") for each in others], (5, 1, 6, 8))
+    own = w[folds].reshape(5, 4, 6, 8)
 
     def with_offsets(shared):
-        return shared + ((own - shared).sum(1, keepdims=True) - (own - shared)) / 5
+        return shared + ((own - shared).sum(2, keepdims=True) - (own - shared)) / 5
 
-    assert matrix(table) == approx(with_offsets(fit).reshape(-1, 8), abs=1e-5)
-    error, total = (((own - with_offsets(shared)) ** 2).sum() for shared in (fit, 0))
-    assert 0.9 < run.metrics["holdout_r2"] == approx(1 - error / total)
+    assert matrix(table) == approx(with_offsets(fits).reshape(-1, 8), abs=1e-5)
+    error, total = (((own - with_offsets(s)) ** 2).sum((2, 3)).ravel() for s in (fits, 0))
+    assert 0.9 < run.metrics["holdout_r2"] == approx(1 - error.sum() / total.sum())
+    without_each = 1 - (error.sum() - error) / (total.sum() - total)
+    margin = stats.t.ppf(0.975, 19) * np.sqrt(19 * without_each.var())
+    assert run.metrics["holdout_r2_high"] - run.metrics["holdout_r2_low"] == approx(2 * margin)
 
 
 def test_a_held_out_cells_twin_has_no_part_in_its_prediction():
