@@ -12,7 +12,7 @@ from syntope.results import RunResults
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 
 _SUFFIXES = (".html", ".png", ".svg", ".pdf", ".json")
-_FIGURES_OF_COMPONENTS = ("layers", "shares", "graph", "dependence", "pairs")
+_FIGURES_OF_COMPONENTS = ("layers", "control", "shares", "graph", "dependence", "pairs")
 
 
 def render(

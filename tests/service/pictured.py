@@ -39,7 +39,7 @@ def stored(tables, **fields):
     return syntope.Store().run(record.run)
 
 
-def induction(words, classes, **fields):
+def induction(words, classes, more_tables=(), **fields):
     """Write an `induce` run. Its words are `AWKWARD` and then w8, w9…, given to the classes in
     turn.
     """
@@ -59,7 +59,7 @@ def induction(words, classes, **fields):
         "hierarchy": _balanced_tree(classes),
         "confusion": [{"class": str(c), "tag": AWKWARD[c % 8], "count": 5} for c in range(classes)],
     }
-    return stored(tables, **fields)
+    return stored(tables | dict(more_tables), **fields)
 
 
 def _balanced_tree(classes):

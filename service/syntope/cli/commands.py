@@ -115,9 +115,14 @@ def _print_freed(result: dict[str, Any], as_json: bool) -> None:
 
 def _compare(runs: list[Run], as_json: bool) -> None:
     agreements = agreement.agreements(runs)
-    pairs = zip(runs, agreements, strict=True)
-    records = [run.to_dict() | {"agreement": v_measure} for run, v_measure in pairs]
-    _print_result(as_json, records, [comparison.side_by_side(runs, agreements)], _warnings_of(runs))
+    pairs = list(zip(runs, agreements, strict=True))
+    records = [
+        run.to_dict() | {"agreement": v_measure, "agreement_note": note}
+        for run, (v_measure, note) in pairs
+    ]
+    notes = [f"{run.name or run.id}: {note}" for run, (_, note) in pairs if note]
+    table = comparison.side_by_side(runs, [each.v_measure for each in agreements])
+    _print_result(as_json, records, [table], notes + _warnings_of(runs))
 
 
 def _query(

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator
 
 from syntope.figures.charts import Figure
-from syntope.figures.embeddings import decompose, emergence, independence, intervene, polytope
+from syntope.figures.embeddings import (
+    decompose,
+    emergence,
+    holdout,
+    independence,
+    interactions,
+    intervene,
+    phrases,
+    polytope,
+)
 from syntope.figures.wordclasses import count, criteria, evaluate, induce, probe, score, space
 from syntope.results import RunResults
 
@@ -21,15 +30,20 @@ FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
     "frames": ({"layers"}, probe.frames),
     "scores": ({"scores"}, score.scores),
     "frequencies": ({"vocabulary"}, count.frequencies),
-    "holdout": ({"additivity"}, decompose.holdout_accuracy),
+    "phrases": ({"phrases"}, phrases.ranking),
+    "holdout": ({"additivity"}, holdout.accuracy),
     "layers": ({"energies"}, decompose.shares_by_layer),
-    "interactions": ({"cells", "factors"}, decompose.interactions),
+    "control": ({"energies"}, decompose.shares_beside_control),
+    "interactions": ({"cells", "factors"}, interactions.interactions),
     "shares": ({"energies"}, decompose.shares),
     "polytope": ({"components", "factors"}, polytope.polytope),
     "additivity": ({"additivity"}, decompose.additivity),
-    "holdout-r2": ({"additivity"}, decompose.holdout_r2),
+    "holdout-r2": ({"additivity"}, holdout.r2),
+    "holdout-difference": ({"additivity"}, holdout.accuracy_difference),
+    "holdout-r2-difference": ({"additivity"}, holdout.r2_difference),
     "accuracy": ({"interventions"}, intervene.accuracy),
     "divergence": ({"interventions"}, intervene.divergence),
+    "conditions": ({"conditions"}, intervene.conditions),
     "graph": ({"statements", "factors"}, independence.graph),
     "dependence": ({"statements"}, independence.dependence_by_layer),
     "pairs": ({"pairs"}, independence.pairs),

@@ -1,41 +1,56 @@
-"""Figures as SVG, PNG and PDF. They are drawn here, so a page needs no charting script."""
+"""Figures as SVG, PNG and PDF files."""
 
 import io
 import re
-import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import vl_convert
 from PIL import Image
 
-from syntope.figures.charts import FAINT, INK, Chart, Figure
+from syntope.figures.by_layer import FigureByLayer
+from syntope.figures.charts import LABEL_GAP, NARROW, TITLE_LETTER, WIDE, Chart, Figure
+from syntope.figures.colours import FAINT, GRID, INK, PAPER, QUIET
+from syntope.figures.labels import LETTER, wrapped
 from syntope_core.errors import InputError, excerpt
 
-_TEXT = {"labelColor": INK, "labelFontSize": 11, "labelLimit": 0}
-_TITLE = {"titleColor": "#52606d", "titleFontSize": 12, "titleFontWeight": "normal"}
-_THEME: Chart = {
+_PADDING = 8
+_TEXT = {"labelColor": INK, "labelFontSize": LETTER, "labelLimit": 0, "aria": False}
+_TITLE = {
+    "titleColor": QUIET,
+    "titleFontSize": TITLE_LETTER,
+    "titleFontWeight": 400,
+    "titleLimit": 0,
+}
+THEME: Chart = {
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",  # vl-convert carries the first
-    "background": "white",
-    "padding": 12,
+    "background": PAPER,
+    "padding": _PADDING,
     "view": {"stroke": None},
-    "axis": {"gridColor": "#edf0f3", "domainColor": FAINT, "tickColor": FAINT, "aria": False}
-    | {"titlePadding": 8, "labelPadding": 5, "maxExtent": 500}
+    "axis": {"gridColor": GRID, "domainColor": FAINT, "tickColor": FAINT, "tickSize": 4}
+    | {"titlePadding": 8, "labelPadding": LABEL_GAP, "maxExtent": 500}
     | _TEXT
     | _TITLE,
-    "axisY": {"minExtent": 36},  # so that panels line up
-    "legend": {"aria": False} | _TEXT | _TITLE,
+    "axisX": {"labelOverlap": True, "labelSeparation": 10},
+    "axisY": {"labelOverlap": True, "labelSeparation": 2},
+    "legend": {"orient": "top", "direction": "horizontal", "offset": 12, "rowPadding": 3}
+    | {"layout": {"top": {"direction": "vertical"}}}
+    | _TEXT
+    | _TITLE,
     "title": {"anchor": "start", "color": INK, "fontSize": 15, "offset": 14, "aria": False}
-    | {"subtitleColor": "#52606d", "subtitleFontSize": 11, "subtitlePadding": 6},
-    "text": {"color": INK},
+    | {"subtitleColor": QUIET, "subtitleFontSize": LETTER, "subtitlePadding": 6},
+    "mark": {"color": INK},
+    "text": {"color": INK, "fontSize": LETTER},
+    "rule": {"color": INK},
     "concat": {"spacing": 36},
 }
 _PNG_SCALE = 2  # pixels for each of the SVG's, to stay sharp on a dense screen
 _PRINT_SCALE = 300 / 96  # with a size, for 300 dots to the inch
 _PIXELS_IN_UNIT = {"": 1, "px": 1, "pt": 96 / 72, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96}
 _SMALLEST_SIDE, _LARGEST_SIDE = 96, 4000
-_NARROW = 480
-_PIXELS_IN_A_LETTER = 6  # of a caption
+_SMALL = 480
+_SIDES = re.compile(r' width="([\d.]+)" height="([\d.]+)"')
 _SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"  # only a name; nothing fetches it
 
 
@@ -63,8 +78,8 @@ class Size(NamedTuple):
 class Sheet:
     """A figure that stands alone, at its own size or a given one.
 
-    A chart that can be resized is laid out anew, so that its letters keep their size. Any other
-    is scaled.
+    One panel of curves is fitted to the size, so that its letters keep theirs. Any other chart is
+    laid out for a width, and then scaled.
     """
 
     figure: Figure
@@ -73,26 +88,13 @@ class Sheet:
 
     def spec(self) -> Chart:
         """The whole Vega-Lite specification, with its data."""
-        figure, size = self.figure, self.size
-        chart: Chart = {"vconcat": [figure.chart]}
-        line_length = 110
-        if size and self._is_laid_out_anew:
-            fit = {"type": "fit", "contains": "padding"}
-            chart = figure.chart | size._asdict() | {"autosize": fit}
-            line_length = int(size.width / _PIXELS_IN_A_LETTER)
-        if self.has_caption:
-            subtitle = textwrap.wrap(f"{figure.caption} {figure.cut}", line_length)
-            title = textwrap.wrap(figure.title, line_length * 2 // 3)
-            chart["title"] = {"text": title, "subtitle": subtitle}
-        return {"$schema": _SCHEMA} | chart | {"config": self._theme()}
+        return self._spec(self._width)
 
     def svg(self, pixel: float = 1) -> str:
         """`pixel` is the size of a CSS pixel in the SVG's own unit."""
-        drawn = vl_convert.vegalite_to_svg(self.spec(), allowed_base_urls=[])
-        own = re.search(r' width="([\d.]+)" height="([\d.]+)"', drawn)
-        assert own
-        width, height = (side * pixel for side in self.size or map(float, own.groups()))
-        return drawn.replace(own[0], f' width="{width:g}" height="{height:g}"', 1)
+        drawn, own = _rendered(self.spec())
+        width, height = (side * pixel for side in self.size or own)
+        return _SIDES.sub(f' width="{width:g}" height="{height:g}"', drawn, count=1)
 
     def png(self) -> bytes:
         """Pillow packs it again, since vl-convert's is several times as large."""
@@ -108,28 +110,42 @@ class Sheet:
         return vl_convert.svg_to_pdf(self.svg(pixel=1 / _PIXELS_IN_UNIT["pt"]))
 
     @property
-    def _is_laid_out_anew(self) -> bool:
+    def _is_fitted(self) -> bool:
         """In a small figure, a caption at its full size would leave no room for the chart."""
-        has_room = self.size is not None and not (self.has_caption and self.size.width < _NARROW)
-        return has_room and self.figure.can_be_resized
+        has_room = self.size is not None and not (self.has_caption and self.size.width < _SMALL)
+        figure = self.figure
+        return has_room and isinstance(figure, FigureByLayer) and not figure.curves.has_panels
 
-    def _theme(self) -> Chart:
-        """A narrow figure has no room for a legend beside it."""
-        if not (self.size and self._is_laid_out_anew and self.size.width < _NARROW):
-            return _THEME
-        below = {"orient": "bottom", "columns": 2, "layout": {"bottom": {"direction": "vertical"}}}
-        return _THEME | {"padding": 4, "legend": _THEME["legend"] | below | {"offset": 6}}
+    @cached_property
+    def _width(self) -> int:
+        """The width to lay the chart out for: the one that gives it the largest letters."""
+        if not (size := self.size):
+            return WIDE
+        own = max(round(size.width) - 2 * _PADDING, NARROW - 2 * _PADDING)
+        if self._is_fitted:
+            return own
+
+        def scale(width: int) -> float:
+            _, drawn = _rendered(self._spec(width))
+            return min(size.width / drawn.width, size.height / drawn.height, 1)
+
+        return max(dict.fromkeys([own, (own + WIDE) // 2, WIDE]), key=scale)
+
+    def _spec(self, width: int) -> Chart:
+        figure = self.figure
+        chart: Chart = {"vconcat": [figure.draw(width)]}
+        if self.size and self._is_fitted:
+            fit = {"type": "fit", "contains": "padding"}
+            chart = figure.draw(width) | self.size._asdict() | {"autosize": fit}
+        if self.has_caption:
+            subtitle = wrapped(f"{figure.caption} {figure.cut}", width)
+            chart["title"] = {"text": wrapped(figure.title, width, 16), "subtitle": subtitle}
+        return {"$schema": _SCHEMA} | chart | {"config": THEME}
 
 
-def inline(figure: Figure, name: str) -> str:
-    """The figure's chart as SVG to embed in a page.
-
-    Its ids are prefixed with `name`, since they must differ from those of the page's other
-    figures. It may load nothing from any URL.
-    """
-
-    def prefix_ids(tag: re.Match[str]) -> str:
-        return re.sub(r'( id="|="url\(#)', rf"\g<1>{name}-", tag[0])
-
-    drawn = vl_convert.vegalite_to_svg(figure.chart | {"config": _THEME}, allowed_base_urls=[])
-    return re.sub(r"<[^>]+>", prefix_ids, drawn)
+def _rendered(spec: Chart) -> tuple[str, Size]:
+    """A specification as SVG, and the size of that. It may load nothing from any URL."""
+    drawn = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    sides = _SIDES.search(drawn)
+    assert sides
+    return drawn, Size(*map(float, sides.groups()))

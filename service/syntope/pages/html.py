@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 
 from syntope.agreement import agreements
-from syntope.figures import catalogue, comparing, drawing
+from syntope.figures import catalogue, comparing, inline
 from syntope.figures.embeddings.grid import least_compositional
+from syntope.figures.labels import labels
 from syntope.figures.wordclasses.class_words import frequent_words
 from syntope.meanings import MEANINGS_ON_A_PAGE
 from syntope.pages import browser, previews, tasks, wording
@@ -25,6 +26,7 @@ _MOST_CHARACTERS = 300  # of one text
 _MOST_FACTS = 60  # metrics, options or warnings
 _LOG_LINES = 30
 _WORST_CELLS = 10
+_SHORT_NAME = 160  # pixels for a run's name beside each of its values, on a phone
 
 # What a page offers to do, unless a server gives it other `actions`.
 _NO_ACTIONS: dict[str, Any] = {
@@ -48,10 +50,7 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
 
 def run_page(run: RunResults, root: str | None = None, **actions: Any) -> str:
     """A run's page: its status, classes, figures, metrics, tables and options."""
-    drawn = [
-        (name, figure, drawing.inline(figure, name))
-        for name, figure in catalogue.build_figures(run)
-    ]
+    drawn = [(name, figure, inline.drawn(figure)) for name, figure in catalogue.build_figures(run)]
     return render_page(
         "run.html",
         root,
@@ -77,22 +76,25 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
     def side_by_side(values: Iterable[Mapping[str, Any]]) -> list[tuple[str, list[Any]]]:
         columns = [dict(_names_and_values(each)) for each in values]
         names = dict.fromkeys(name for column in columns for name in column)
-        return [(name, [column.get(name) for column in columns]) for name in names]
+        return [(name, _told_apart([column.get(name) for column in columns])) for name in names]
 
     options = side_by_side(run.spec for run in runs)
+    names = comparing.run_names(runs)
+    agreed = agreements(runs)
     metrics = (
-        {"run": run.id, "status": run.status, "V-measure against the first": agreement}
+        {"run": run.id, "status": run.status, "V-measure against the first": v_measure}
+        | {"against the first": note and "another corpus"}
         | run.metrics
-        for run, agreement in zip(runs, agreements(runs), strict=True)
+        for run, (v_measure, note) in zip(runs, agreed, strict=True)
     )
     return render_page(
         "comparison.html",
         root,
         runs=runs,
-        names=comparing.run_names(runs),
-        figures=[
-            (n, found, drawing.inline(found, n)) for n, found in comparing.common_figures(runs)
-        ],
+        names=names,
+        short_names=labels(names, _SHORT_NAME),
+        notes=[note for _, note in agreed],
+        figures=[(n, found, inline.drawn(found)) for n, found in comparing.common_figures(runs)],
         facts={
             "Metrics": side_by_side(metrics),
             "Options that differ": [row for row in options if row[1].count(row[1][0]) < len(runs)],
@@ -115,8 +117,8 @@ def security_policy(served: bool) -> str:
     """
     directives = [
         "default-src 'none'",
-        f"style-src {_hashes('styles')}",
-        f"script-src {_hashes('scripts')}",
+        f"style-src {_hashes(_styles())}",
+        f"script-src {_hashes(_texts_in('scripts'))}",
         "img-src data:",
         "base-uri 'none'",
         *(["form-action 'self'", "connect-src 'self'"] if served else ["form-action 'none'"]),
@@ -124,8 +126,8 @@ def security_policy(served: bool) -> str:
     return "; ".join(directives)
 
 
-def _hashes(folder: str) -> str:
-    digests = (hashlib.sha256(text.encode()).digest() for text in _texts_in(folder).values())
+def _hashes(files: Mapping[str, str]) -> str:
+    digests = (hashlib.sha256(text.encode()).digest() for text in files.values())
     return " ".join(f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
 
 
@@ -166,6 +168,16 @@ def _for_page(context: jinja2.runtime.Context, message: str) -> str:
     return _as_text(message if context["root"] is None else wording.for_page(message))
 
 
+def _told_apart(values: list[Any]) -> list[Any]:
+    """The values, of which long texts or lists that would be cut alike keep what differs."""
+    if not all(isinstance(value, str | list | None) for value in values):
+        return values
+    if len(set(map(_format_value, values))) == len(set(map(repr, values))):
+        return values
+    texts = [" ".join(map(str, each)) if isinstance(each, list) else each or "" for each in values]
+    return labels(texts, _MOST_CHARACTERS / 4, size=1)
+
+
 def _as_text(text: str) -> str:
     return plain(text).plain
 
@@ -175,6 +187,11 @@ def _texts_in(folder: str) -> dict[str, str]:
     """The files of one of this package's folders, by name."""
     found = (resources.files(__package__) / folder).iterdir()
     return dict(sorted((file.name, file.read_text("utf-8")) for file in found))
+
+
+def _styles() -> dict[str, str]:
+    files = _texts_in("styles")
+    return files | {"figures.css": files["figures.css"] + inline.style()}
 
 
 @cache
@@ -188,7 +205,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {"shown": _format_value, "as_text": _as_text, "for_page": _for_page}
     environment.globals |= _NO_ACTIONS | {
-        "style_files": _texts_in("styles"),
+        "style_files": _styles(),
         "script_files": _texts_in("scripts"),
         "as_on_page": wording.for_page,
         "suggested_values": tasks.SUGGESTED_VALUES,

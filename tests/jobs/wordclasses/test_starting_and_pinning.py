@@ -153,7 +153,7 @@ def test_pins_may_be_a_run_or_gold_tags(induce, toy, write):
 def test_the_picture_of_transitions_keeps_the_largest_classes(induce, monkeypatch):
     monkeypatch.setattr(pictures, "MOST_ROWS", 4)
     drawn = []
-    monkeypatch.setattr(pictures.charts, "heat_map", lambda cells, rows, *_: drawn.extend(rows))
+    monkeypatch.setattr(pictures, "heat_map", lambda cells, rows, *_: drawn.extend(rows))
     pictures.transitions(induce(NUMBERED))
-    shown = {int(row.rpartition(" · ")[2]) for row in drawn[1:]}
+    shown = {int(row.partition(" · ")[0]) for row in drawn[1:]}
     assert shown == {NUMBERS[tag] for tag in ("PRON", "VERB", "DET", "NOUN")}  # in every sentence

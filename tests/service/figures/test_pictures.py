@@ -48,7 +48,7 @@ def test_a_report_is_a_page_or_an_image(command):
     run = induction(50, 8)
     for name in ("a.html", "a.png", "a.SVG"):
         assert command("report", "last", "-o", name, "--json").json["output"] == name
-    assert Path("a.html").read_text().count("<svg") == 3
+    assert Path("a.html").read_text().count("<figure") == 3
     assert Image.open("a.png").width > 800
     assert "Hierarchy" in Path("a.SVG").read_text()
     run.report(Path("b.svg"), figure="confusion")
@@ -117,7 +117,7 @@ def test_a_large_grid_is_cut_to_its_largest_interactions():
 def test_the_polytope_is_a_parallelogram_just_when_there_is_no_interaction(interaction):
     a, b, ab = np.eye(3) * [[3], [2], [interaction]]
     w = np.array([[ab, b - ab], [a - ab, a + b + ab]])
-    panels = figure(syntope.decompose(array("w.npy", w), ray="off"), "polytope").chart["hconcat"]
+    panels = figure(syntope.decompose(array("w.npy", w), ray="off"), "polytope").chart["concat"]
     gaps = []
     for panel in panels:
         p, q, r, s = (complex(vertex["x"], vertex["y"]) for vertex in rows(panel, -1))

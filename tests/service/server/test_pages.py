@@ -58,7 +58,7 @@ def test_a_report_asks_for_nothing_and_keeps_words_as_text(page):
     page.goto(Path("a.html").absolute().as_uri())
     for word in AWKWARD[:6]:
         expect(page.locator("#listed .words").get_by_text(word, exact=True)).to_be_visible()
-        expect(page.locator("#hierarchy svg").get_by_text(word)).to_be_visible()
+        expect(page.locator("#hierarchy svg:visible").get_by_text(word)).to_be_visible()
         expect(search(page, word).first).to_have_text(word)
         page.fill("#word", "")
     assert search(page, "שלו").first.locator("bdi").evaluate("e => e.matches(':dir(rtl)')")
@@ -66,7 +66,7 @@ def test_a_report_asks_for_nothing_and_keeps_words_as_text(page):
     page.fill("#word", "")
     page.locator("#listed button").first.click()
     expect(page.locator("#listed tbody tr").first).to_contain_text("w392")
-    page.locator("#confusion [aria-label]").first.hover()
+    page.locator("#confusion svg:visible [aria-label]").first.hover()
     expect(page.locator("#tip")).to_contain_text(MARKUP)
     assert page.locator("b").count() == 0
     assert asked == [page.url]

@@ -1,32 +1,19 @@
-"""The figures of `decompose`, after Trager et al. (2024). Its polytope has a module of its own."""
+"""The figures of the shares that `decompose` gives to components, after Trager et al. (2024)."""
 
-import math
-
-import numpy as np
 import polars as pl
 
-from syntope.figures import by_layer, charts
+from syntope.figures import by_layer
 from syntope.figures.by_layer import Curves, series
-from syntope.figures.charts import (
-    COLOURS,
-    MOST_ROWS,
-    Figure,
-    index_in,
-    label,
-    marks,
-    numeric_axis,
-    omission_note,
-)
-from syntope.figures.embeddings.grid import (
-    at_last_layer,
-    factor_values,
-    surest_norm,
-    title_with_layer,
-)
+from syntope.figures.charts import Chart, Figure, Panel, Row, marks, omission_note
+from syntope.figures.colours import COLOURS, INK, LIGHT_BLUE, LIGHT_ORANGE
+from syntope.figures.embeddings.grid import at_last_layer, title_with_layer
+from syntope.figures.labels import TOOLTIP, labels
 from syntope.results import RunResults
 
+_SHARE = "share of the variance"
 _MOST_BARS = 20  # about a screenful
-_MOST_CELLS = 2_000_000  # that are searched for the largest interactions, to bound the memory
+_MOST_WITHHELD = 8  # components that a note names
+_PERCENTAGES = 56  # pixels of the margin that holds them
 
 
 def shares(run: RunResults) -> Figure | None:
@@ -35,68 +22,103 @@ def shares(run: RunResults) -> Figure | None:
     if table.is_empty():
         return None
     shown = table.filter(pl.col("share").rank("ordinal", descending=True) <= _MOST_BARS)
-    names = [label(name, 40) for name in shown["component"]]
+    names = shown["component"].to_list()
     rows = [
-        {key: row[key] for key in ("share", "share_low", "share_high", "chance_share")}
+        {key: row[key] for key in ("share", "share_low", "share_high")}
+        | {key: row[key] for key in ("chance_share", "control_share")}
         | {"row": i, "series": int(row["order"] != 1), "text": f"{row['share']:.1%}"}
-        | {"tip": f"{names[i]}: {row['share']:.2%}, and by chance {row['chance_share']:.2%}"}
-        for i, row in enumerate(shown.to_dicts())
+        | {"tip": f"{tip}: {row['share']:.2%}" + _by_chance(row["chance_share"])}
+        for i, (tip, row) in enumerate(zip(labels(names, TOOLTIP), shown.to_dicts(), strict=True))
     ]
-    x = numeric_axis("share", "share of the variance", ".0%")
-    y = charts.category_axis("row", names)
-    colour = charts.category_colours(
-        "series", ["one factor", "interaction"], None, ["#56a0d3", "#f0a15f"]
-    )
-    tick = {"type": "tick", "color": charts.INK, "thickness": 2, "size": 26, "opacity": 1}
-    intervals = [row for row in rows if row["share_low"] is not None]
-    chart = charts.layered(
-        480,
-        32 * len(rows),
-        marks(rows, {"type": "bar", "size": 20}, x=x, y=y, color=charts.with_legend_above(colour)),
-        marks(rows, tick, x=x | {"field": "chance_share"}, y=y),
-        marks(intervals, "rule", x=x | {"field": "share_low"}, x2={"field": "share_high"}, y=y),
-        marks(rows, {"type": "text", "align": "left", "x": 490}, y=y, text={"field": "text"}),
-    )
-    caption = "What each component explains. The upright tick is its share by chance."
-    if shown["control_share"].count():
-        diamond = {"type": "point", "shape": "diamond", "filled": True, "color": charts.INK}
-        of_control = shown.select("control_share", row=pl.int_range(pl.len()))
-        chart["layer"].append(marks(of_control, diamond, x=x | {"field": "control_share"}, y=y))
-        caption += f" The diamond is its share in the control, {run.spec['control']}."
-    if intervals:
+
+    def having(column: str) -> list[Row]:
+        return [row for row in rows if row[column] is not None]
+
+    def draw(width: int) -> Chart:
+        panel = Panel.of_rows(width, names, 32, right=_PERCENTAGES)
+        x = panel.x("share", _SHARE, "~%")
+        y = panel.rows("row")
+        kinds = ["one factor", "interaction"]
+        colour = panel.colours("series", kinds, None, [LIGHT_BLUE, LIGHT_ORANGE])
+        tick = {"type": "tick", "color": INK, "thickness": 2, "size": 26, "opacity": 1}
+        diamond = {"type": "point", "shape": "diamond", "filled": True, "color": INK, "size": 60}
+        interval = {"x": x | {"field": "share_low"}, "x2": {"field": "share_high"}}
+        number = {"type": "text", "align": "right", "x": panel.width + _PERCENTAGES}
+        return panel.chart(
+            marks(rows, {"type": "bar", "size": 20}, x=x, y=y, color=colour),
+            marks(having("chance_share"), tick, x=x | {"field": "chance_share"}, y=y),
+            marks(having("share_low"), "rule", y=y, **interval),
+            marks(rows, number, y=y, text={"field": "text"}),
+            marks(having("control_share"), diamond, x=x | {"field": "control_share"}, y=y),
+        )
+
+    caption = "What each component explains."
+    if having("chance_share"):
+        caption += " The upright tick is its share by chance."
+    if having("control_share"):
+        caption += f" The diamond is its share in the control, {control_name(run)}."
+    if having("share_low"):
         caption += " The thin line is its confidence interval."
     caption += _estimate_note(run)
     note = omission_note(len(shown), len(table), "components, the largest") + _withheld_note(run)
     return Figure(
-        title_with_layer(_title("Shares of the components", run), run), caption, chart, note
+        title_with_layer(_title("Shares of the components", run), run), caption, draw, note
     )
+
+
+def _by_chance(share: float | None) -> str:
+    return "" if share is None else f", and by chance {share:.2%}"
 
 
 def shares_by_layer(run: RunResults) -> Figure | None:
     """A curve for each of the largest components' shares, if there are several layers."""
-    table = run.table("energies").drop_nulls("share")
-    if table["layer"].n_unique() < 2:
+    shown, note = _largest_components(run)
+    if shown["layer"].n_unique() < 2:
         return None
-    peaks = table.group_by("component", maintain_order=True).agg(pl.max("share"))
-    # Every factor comes before any interaction, whose share is at most 1.
-    is_interaction = pl.col("component").str.contains(":", literal=True)
-    priority = pl.col("share") + pl.when(is_interaction).then(0).otherwise(2)
-    largest = priority.rank("ordinal", descending=True) <= len(COLOURS)
-    names = peaks.filter(largest)["component"].to_list()
-    shown = table.filter(pl.col("component").is_in(names))
-    points = series(shown, "share", pl.col("component"))
     return by_layer.figure(
         _title("Shares by layer", run),
         "What each component explains at each depth. A name with a colon is an interaction."
         + _estimate_note(run),
-        Curves(points, "share of the variance", "~%", "component"),
-        omission_note(len(names), len(peaks), "components, factors first") + _withheld_note(run),
+        Curves(series(shown, "share", pl.col("component")), _SHARE, "~%", "component"),
+        note,
     )
+
+
+def shares_beside_control(run: RunResults) -> Figure | None:
+    """The same with the control's curves, in a panel for each component."""
+    shown, note = _largest_components(run)
+    if shown["layer"].n_unique() < 2 or not shown["control_share"].count():
+        return None
+    points = pl.concat(
+        beside_control(run, rows, "share").with_columns(panel=pl.lit(rows["component"][0]))
+        for rows in shown.partition_by("component", maintain_order=True)
+    )
+    return by_layer.figure(
+        _title("Shares beside the control", run),
+        "What each component explains at each depth, in the model and in the control. A name with "
+        "a colon is an interaction. Each panel has its own scale." + _estimate_note(run),
+        Curves(points, _SHARE, "~%"),
+        note,
+    )
+
+
+def _largest_components(run: RunResults) -> tuple[pl.DataFrame, str]:
+    """The rows of `energies` for a component of each colour, and a note of the rest."""
+    table = run.table("energies").drop_nulls("share")
+    peaks = table.group_by("component", maintain_order=True).agg(pl.max("share"))
+    # Every factor comes before any interaction, whose share is at most 1.
+    is_interaction = pl.col("component").str.contains(":", literal=True)
+    priority = pl.col("share") + pl.when(is_interaction).then(0).otherwise(2)
+    names = peaks.filter(priority.rank("ordinal", descending=True) <= len(COLOURS))["component"]
+    note = omission_note(len(names), len(peaks), "components, factors first") + _withheld_note(run)
+    return table.filter(pl.col("component").is_in(names.implode())), note
 
 
 def additivity(run: RunResults) -> Figure | None:
     caption = "The share of the variance that the factors explain one by one."
-    curves = _beside_control(run, "additive_share", "additive share")
+    curves = Curves(
+        beside_control(run, run.table("additivity"), "additive_share"), "additive share", "~%"
+    )
     if curves.points["layer"].n_unique() < 2:
         return None
     return by_layer.figure(
@@ -104,78 +126,14 @@ def additivity(run: RunResults) -> Figure | None:
     )
 
 
-def holdout_accuracy(run: RunResults) -> Figure | None:
-    caption = "How often the real cell that is nearest to a held-out cell's prediction is its own."
-    curves = _beside_control(run, "holdout_top1", "held-out accuracy")
-    return by_layer.figure("Held-out accuracy by layer", caption, curves)
+def beside_control(run: RunResults, table: pl.DataFrame, column: str) -> pl.DataFrame:
+    """The points of a column, and those of the same column for the control."""
+    control = series(table, f"control_{column}", control_name(run))
+    return pl.concat([series(table, column, "model"), control])
 
 
-def holdout_r2(run: RunResults) -> Figure | None:
-    caption = "The share of the held-out cells' variance that a fit to the other cells predicts."
-    curves = _beside_control(run, "holdout_r2", "held-out R²")
-    return by_layer.figure("Held-out R² by layer", caption, curves)
-
-
-def _beside_control(run: RunResults, column: str, measure: str) -> Curves:
-    table = run.table("additivity")
-    control = series(table, f"control_{column}", str(run.spec["control"]).replace("-", " "))
-    return Curves(pl.concat([series(table, column, "model"), control]), measure, "~%")
-
-
-def interactions(run: RunResults) -> Figure | None:
-    """A heat map of each cell's interactions, as on the right of the paper's Figure 1.
-
-    The last factor runs across, and the combinations of all the other factors run down.
-    """
-    factors = factor_values(run)
-    if len(factors) < 2:
-        return None
-    *down, across = factors
-    shape = [len(factors[name]) for name in down]
-    width = len(factors[across])
-    position = pl.col("position")
-    norm = pl.col("interaction_norm")
-    measure = surest_norm(run)
-    cells = (
-        at_last_layer(run, "cells")
-        .with_columns(interaction_norm=measure)
-        .filter(position < _MOST_CELLS, pl.col("replicates") > 0, norm.is_not_null())
-        .select(row=position // width, column=position % width, interaction_norm=norm)
-        .collect()
-    )
-    if cells.is_empty():
-        return None
-    rows = _with_largest_norms(cells, "row")
-    columns = _with_largest_norms(cells, "column")
-    cells = cells.select(index_in("row", rows), index_in("column", columns), norm).drop_nulls()
-    names = [
-        " · ".join(
-            label(factors[name][i], max(48 // len(down), 8))
-            for name, i in zip(down, np.unravel_index(row, shape), strict=True)
-        )
-        for row in rows
-    ]
-    titles = label(" · ".join(down), 48), label(across), "norm"
-    column_names = [label(factors[across][column]) for column in columns]
-    size = math.prod(shape) * width
-    among = f" among the first {_MOST_CELLS:,}" if size > _MOST_CELLS else ""
-    caption = (
-        "How far each cell's vector is from the sum of its parts. Dark is least compositional."
-    )
-    if measure == "interaction_norm_low":
-        caption += " This is a lower bound, which allows for the noise among replicates."
-    if run.metrics.get("missing_cells"):
-        caption += " A blank cell is missing, or has too few others to be compared with."
-    return Figure(
-        title_with_layer("Interactions", run),
-        caption,
-        charts.heat_map(cells.iter_rows(), names, column_names, titles, "#.3g"),
-        omission_note(
-            len(rows) * len(columns) if run.metrics.get("missing_cells") else len(cells),
-            size,
-            f"cells: the rows and columns of the largest norms{among}",
-        ),
-    )
+def control_name(run: RunResults) -> str:
+    return str(run.spec.get("control")).replace("-", " ")
 
 
 def _title(title: str, run: RunResults) -> str:
@@ -192,11 +150,6 @@ def _withheld_note(run: RunResults) -> str:
     withheld = [name for name, share in run.metrics.get("shares", {}).items() if share is None]
     if not withheld:
         return ""
-    return f"The observed cells do not determine the shares of {label(', '.join(withheld), 80)}. "
-
-
-def _with_largest_norms(cells: pl.DataFrame, axis: str) -> list[int]:
-    """The rows, or the columns, that hold the largest interactions, in the grid's order."""
-    norm = pl.col("interaction_norm")
-    peaks = cells.group_by(axis).agg(norm.max()).sort(-norm, axis)
-    return sorted(peaks.head(MOST_ROWS)[axis].to_list())
+    names = ", ".join(labels(withheld[:_MOST_WITHHELD], TOOLTIP))
+    others = " and others" if len(withheld) > _MOST_WITHHELD else ""
+    return f"The observed cells do not determine the shares of {names}{others}. "

@@ -5,13 +5,7 @@ import math
 import polars as pl
 
 from syntope.figures import charts
-from syntope.figures.charts import (
-    Chart,
-    Figure,
-    index_in,
-    numeric_axis,
-    omission_note,
-)
+from syntope.figures.charts import Chart, Figure, Panel, index_in, omission_note
 from syntope.results import RunResults
 
 _MOST_STEPS = 200  # that a curve is drawn through, which is about one for each pixel
@@ -25,22 +19,27 @@ def emergence(run: RunResults) -> Figure:
     names = trace["component"].unique(maintain_order=True).to_list()
     trace = trace.filter(pl.col("step").is_in(kept))
     trace = trace.with_columns(series=index_in("component", names))
-    x = numeric_axis("step", "training step", "~s", nice=False)
     conditions = trace.partition_by("condition", maintain_order=True)
 
-    def row_of_panels(measure: str, axis_title: str, format: str, with_headings: bool) -> Chart:
-        panels = []
-        for column, condition in enumerate(conditions):
-            y = numeric_axis(measure, axis_title if column == 0 else None, format)
-            lines = charts.curves(condition, x, y, names, "component")
-            heading = condition["condition"][0] if with_headings else None
-            panels.append(charts.layered(240, 170, *lines, title=heading))
-        return {"hconcat": panels, "resolve": {"scale": {"y": "shared"}}, "spacing": 16}
+    def draw(width: int) -> Chart:
+        columns, room = charts.share_out(width, len(conditions), least=200)
+        panel = Panel(room, 150, right=12)
+        x = panel.x("step", "training step", ",d", nice=False)
 
-    rows = [
-        row_of_panels("share", "share of the variance", ".0%", with_headings=True),
-        row_of_panels("norm_ratio", "norm ratio", ".1f", with_headings=False),
-    ]
+        def of_measure(measure: str, title: str, format: str) -> Chart:
+            y = panel.y(measure, title, format)
+            panels = [
+                panel.chart(
+                    *charts.curves(Panel(width, 0), condition, x, y, names, "component"),
+                    title=condition["condition"][0],
+                )
+                for condition in conditions
+            ]
+            return charts.in_rows(panels, columns) | {"resolve": {"scale": {"y": "shared"}}}
+
+        shares = of_measure("share", "share of the variance", ".0%")
+        return charts.in_rows([shares, of_measure("norm_ratio", "norm ratio", "~f")], 1)
+
     caption = "Where the pairwise component z1:z2 is near 0, the embeddings are decomposable."
     note = omission_note(len(set(kept)), len(steps), "steps")
-    return Figure("Emergence in training", caption, {"vconcat": rows, "spacing": 16}, note)
+    return Figure("Emergence in training", caption, draw, note)

@@ -9,21 +9,19 @@ from typing import Any
 
 import polars as pl
 
-from syntope.figures import by_layer, charts
+from syntope.figures import by_layer, charts, placing
 from syntope.figures.by_layer import Curves, series
-from syntope.figures.charts import (
-    Figure,
-    index_in,
-    label,
-    marks,
-    numeric_axis,
-    omission_note,
-)
+from syntope.figures.charts import Chart, Figure, Panel, index_in, marks, omission_note
+from syntope.figures.colours import COLOURS, FAINT
 from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures.heat_maps import heat_map
+from syntope.figures.labels import TOOLTIP, labels, widest
+from syntope.figures.placing import Point
 from syntope.results import RunResults
 
 _MOST_COMPONENTS = 32  # on each side of the heat map: all those of five factors
 _MOST_NUMBERED_EDGES = 15  # all those between six factors; more numbers would overlap
+_NODE_RADIUS = 11  # pixels
 
 _Side = tuple[str, ...]  # the factors A, or the factors B, of a statement A ⫫ B
 _Row = dict[str, Any]  # a row of a table, or what one mark of a chart is drawn from
@@ -35,41 +33,47 @@ def graph(run: RunResults) -> Figure | None:
     statements = [row for row in rows if row["a"]]  # Proposition 6 has no sides
     if not statements:
         return None
-    nodes = _nodes_on_a_circle(statements, output_factors=list(factor_values(run, "output")))
+    outputs = list(factor_values(run, "output"))
     strongest = max(statement["rms_logit"] for statement in statements) or 1
-    edges = [_edge(statement, nodes, strongest) for statement in statements]
+    tips = labels([statement["statement"] for statement in statements], TOOLTIP)
 
-    place = {
-        axis: numeric_axis(axis, domain=[-1.2, 1.2], nice=False) | {"axis": None} for axis in "xy"
-    }
-    width = {"field": "width", "type": "quantitative", "scale": None}
-    rule = {"type": "rule", "color": "#9aa5b1"}
-    failing = [edge for edge in edges if not edge["holds"]]
-    holding = [edge for edge in edges if edge["holds"]]
-    numbered = [edge for edge in edges if not edge["holds"] or edge["text"].endswith("?")]
-    numbered = numbered if len(numbered) <= _MOST_NUMBERED_EDGES else []
-    numbers = [_clear_spot(edge, edges) | {"text": edge["text"]} for edge in numbered]
-    vertices = [node | {"tip": label(", ".join(side), 40)} for side, node in nodes.items()]
-    # Each text is drawn twice, first with a white outline that keeps it legible over the edges.
-    halo = {"type": "text", "stroke": "white", "strokeWidth": 5, "strokeJoin": "round"}
-    name = {"type": "text", "fontSize": 13, "dy": {"expr": "datum.y > -0.01 ? -23 : 24"}}
-    colour = charts.category_colours("series", ["input", "output"])
-    chart = charts.layered(
-        420,
-        400,
-        marks(holding, rule | {"strokeDash": [4, 4]}, **place, **charts.SEGMENT_ENDS),
-        marks(failing, rule, strokeWidth=width, **place, **charts.SEGMENT_ENDS),
-        *(marks(numbers, style, text={"field": "text"}, **place) for style in (halo, "text")),
-        marks(vertices, {"type": "circle", "size": 600, "opacity": 1}, color=colour, **place),
-        *(marks(vertices, style, text={"field": "tip"}, **place) for style in (halo | name, name)),
-    )
+    def draw(width: int) -> Chart:
+        room = min(width, 560)
+        panel = Panel(room, min(room + 40, 440), left=0, right=0)
+        nodes = _nodes_in_a_ring(statements, outputs, panel)
+        edges = [
+            _edge(statement, tip, nodes, strongest)
+            for statement, tip in zip(statements, tips, strict=True)
+        ]
+        failing = [edge for edge in edges if not edge["holds"]]
+        holding = [edge for edge in edges if edge["holds"]]
+        numbered = [edge for edge in edges if not edge["holds"] or edge["text"].endswith("?")]
+        numbered = numbered if len(numbered) <= _MOST_NUMBERED_EDGES else []
+        names = labels([node["name"] for node in nodes.values()], 0.4 * room)
+        points = [
+            Point(node["x"], node["y"], name, _NODE_RADIUS + 2)
+            for node, name in zip(nodes.values(), names, strict=True)
+        ]
+        points += [Point(*_clear_spot(edge, edges), edge["text"], radius=0) for edge in numbered]
+        ends = charts.IN_PIXELS | charts.SEGMENT_ENDS
+        rule = {"type": "rule", "color": FAINT, "opacity": 0.7}
+        thickness = {"field": "width", "type": "quantitative", "scale": None}
+        circle = {"type": "circle", "size": (2 * _NODE_RADIUS) ** 2, "opacity": 1}
+        colour = panel.colours("series", ["input", "output"])
+        return panel.chart(
+            marks(holding, rule | {"strokeDash": [4, 4]}, **ends),
+            marks(failing, rule, strokeWidth=thickness, **ends),
+            *placing.names_beside(panel, points, placing.along(edges)),
+            marks(list(nodes.values()), circle, color=colour, **charts.IN_PIXELS),
+        )
+
     caption = (
         "A solid edge joins factors that depend on each other, given the rest. Its width is the "
         "root mean square of the logits that make them so. A dashed edge is an independence"
     )
     is_any_undecided = any(_verdict(statement) == "undecided" for statement in statements)
     caption += ", or with a question mark is undecided." if is_any_undecided else "."
-    return Figure(title_with_layer("The dependency graph", run), caption, chart)
+    return Figure(title_with_layer("The dependency graph", run), caption, draw)
 
 
 def dependence_by_layer(run: RunResults) -> Figure | None:
@@ -80,7 +84,7 @@ def dependence_by_layer(run: RunResults) -> Figure | None:
     peaks = (
         table.group_by("statement").agg(pl.max("rms_logit")).sort(-pl.col("rms_logit"), "statement")
     )
-    room = len(charts.COLOURS) // (2 if table["control_rms_logit"].count() else 1)
+    room = len(COLOURS) // (2 if table["control_rms_logit"].count() else 1)
     shown = peaks.head(room).select("statement").join(table, "statement", maintain_order="left")
     name = pl.col("statement").str.replace(" ⫫ ", " – ")  # few fonts have that sign
     points = [
@@ -96,8 +100,10 @@ def dependence_by_layer(run: RunResults) -> Figure | None:
     )
 
 
-def _nodes_on_a_circle(statements: list[_Row], output_factors: list[str]) -> dict[_Side, _Row]:
-    """Space the statements' sides evenly round the unit circle, with the inputs on the left."""
+def _nodes_in_a_ring(
+    statements: list[_Row], output_factors: list[str], panel: Panel
+) -> dict[_Side, _Row]:
+    """Space the statements' sides evenly in a ring, with the inputs on the left."""
 
     def is_output(side: _Side) -> bool:
         return all(name in output_factors or name.startswith("out.") for name in side)
@@ -105,10 +111,20 @@ def _nodes_on_a_circle(statements: list[_Row], output_factors: list[str]) -> dic
     distinct = {tuple(statement[key]) for statement in statements for key in ("a", "b")}
     sides = sorted(distinct, key=lambda side: (is_output(side), side))
     n_inputs = sum(not is_output(side) for side in sides)
+    names = [", ".join(side) for side in sides]
+    # The outermost names need room beside the ring.
+    half_width = panel.width / 2 - max(widest(labels(names, 0.4 * panel.width)) * 0.7, 40)
+    half_height = panel.height / 2 - 36
     nodes = {}
-    for i, side in enumerate(sides):
+    for i, (side, tip) in enumerate(zip(sides, labels(names, TOOLTIP), strict=True)):
         angle = math.pi * (1 + (2 * i - n_inputs + 1) / len(sides))
-        nodes[side] = {"x": math.cos(angle), "y": math.sin(angle), "series": int(is_output(side))}
+        nodes[side] = {
+            "x": panel.width / 2 + half_width * math.cos(angle),
+            "y": panel.height / 2 - half_height * math.sin(angle),
+            "series": int(is_output(side)),
+            "name": names[i],
+            "tip": tip,
+        }
     return nodes
 
 
@@ -118,7 +134,7 @@ def _verdict(statement: _Row) -> str:
     return str(statement["verdict"] or by_truth[statement["holds"]])
 
 
-def _edge(statement: _Row, nodes: dict[_Side, _Row], strongest: float) -> _Row:
+def _edge(statement: _Row, name: str, nodes: dict[_Side, _Row], strongest: float) -> _Row:
     """A statement's edge, from 1 to 10 pixels wide by how badly the statement fails."""
     start, end = nodes[tuple(statement["a"])], nodes[tuple(statement["b"])]
     verdict, strength = _verdict(statement), statement["rms_logit"]
@@ -130,12 +146,12 @@ def _edge(statement: _Row, nodes: dict[_Side, _Row], strongest: float) -> _Row:
         "y2": end["y"],
         "holds": verdict != "fails",
         "width": 1 + 9 * strength / strongest,
-        "tip": f"{label(statement['statement'], 80)} {said}: {strength:.3g} in the logits",
+        "tip": f"{name} {said}: {strength:.3g} in the logits",
         "text": f"{strength:.2f}" + ("?" if verdict == "undecided" else ""),
     }
 
 
-def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, float]:
+def _clear_spot(edge: _Row, edges: list[_Row]) -> tuple[float, float]:
     """Where to write an edge's number: the point near its middle farthest from the other edges."""
 
     def along(line: dict[str, Any], steps: Iterable[int]) -> list[complex]:
@@ -149,7 +165,7 @@ def _clear_spot(edge: dict[str, Any], edges: list[dict[str, Any]]) -> dict[str, 
         along(edge, (20, 17, 23, 14, 26, 11, 29)),
         key=lambda point: min((abs(point - other) for other in taken), default=0),
     )
-    return {"x": spot.real, "y": spot.imag}
+    return spot.real, spot.imag
 
 
 def pairs(run: RunResults) -> Figure | None:
@@ -170,8 +186,6 @@ def pairs(run: RunResults) -> Figure | None:
     return Figure(
         title_with_layer("Pairs of components", run),
         "Each pair's share of the logits' energy. An independence needs certain pairs to be 0.",
-        charts.heat_map(
-            cells.iter_rows(), list(map(label, rows)), list(map(label, columns)), titles, ".1%"
-        ),
+        heat_map(cells.iter_rows(), rows, columns, titles, ".1%"),
         omission_note(len(cells), len(table), "pairs, those of the largest components"),
     )

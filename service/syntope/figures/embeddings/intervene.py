@@ -4,7 +4,9 @@ import polars as pl
 
 from syntope.figures import by_layer
 from syntope.figures.by_layer import Curves, series
-from syntope.figures.charts import Figure, label
+from syntope.figures.charts import Figure, omission_note
+from syntope.figures.colours import COLOURS
+from syntope.figures.labels import label
 from syntope.results import RunResults
 
 
@@ -27,6 +29,27 @@ def divergence(run: RunResults) -> Figure | None:
         "KL(original ‖ edited) among the outputs, when one layer is edited. The random edit has "
         "the same size.",
         Curves(points, "KL divergence (nats)", None),
+    )
+
+
+def conditions(run: RunResults) -> Figure | None:
+    """The edit's effect on the prompts of each cell, which may cancel in the mean of them all."""
+    table = run.table("conditions").with_columns(condition=pl.col("input").list.join(" · "))
+    if table["log_odds_change"].count():
+        column, measure = "log_odds_change", "change in log odds (nats)"
+        caption = "How the log odds of the right output change"
+    else:
+        column, measure = "kl_divergence", "KL divergence (nats)"
+        caption = "KL(original ‖ edited) among the outputs"
+    peaks = table.group_by("condition", maintain_order=True).agg(pl.col(column).abs().max())
+    largest = peaks.filter(pl.col(column).rank("ordinal", descending=True) <= len(COLOURS))
+    shown = table.filter(pl.col("condition").is_in(largest["condition"].implode()))
+    points = series(shown, column, pl.col("condition"))
+    return by_layer.figure(
+        f"Each condition {_after_the_edit(run)}",
+        f"{caption} for each kind of prompt, when one layer is edited.",
+        Curves(points, measure, None, "condition", has_zero_line=True),
+        omission_note(len(largest), len(peaks), "conditions, those with the largest effects"),
     )
 
 

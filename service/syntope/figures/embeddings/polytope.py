@@ -1,14 +1,17 @@
 """The polytope of `decompose`, after Figures 1 (left) and 3 of Trager et al. (2024)."""
 
-from itertools import combinations, count, product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from syntope.figures import charts
-from syntope.figures.charts import Chart, Figure, label, marks, omission_note
+from syntope.figures import charts, placing
+from syntope.figures.charts import Chart, Figure, Panel, marks, omission_note
+from syntope.figures.colours import INK
 from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
+from syntope.figures.labels import TOOLTIP, labels
+from syntope.figures.placing import Point
 from syntope.results import RunResults
 from syntope_core.arrays import Floats
 from syntope_core.embeddings.cells.grid import Grid
@@ -20,10 +23,8 @@ _MOST_VALUES = {1: (8,), 2: (3, 3), 3: (2, 2, 2)}
 _VIEW = np.linalg.qr(np.array([[1, 0], [0, 1], [0.5, 0.35]]))[0]
 
 # In pixels.
-_WIDTH = 400
-_MARGIN = 40
-_LETTER_WIDTH = 7
-_LINE_HEIGHT = 14
+_MARGIN = 44
+_LEAST_HEIGHT = 170  # which has room for the names of a flat polytope
 
 
 def polytope(run: RunResults) -> Figure | None:
@@ -51,25 +52,26 @@ def polytope(run: RunResults) -> Figure | None:
     plane = axes.T @ _VIEW[: len(axes)]  # (d, 2)
 
     names = [
-        " ".join(label(grid[name][i], 16) for name, i in zip(factors, cell, strict=True))
-        for cell in cells
+        " ".join(grid[name][i] for name, i in zip(factors, cell, strict=True)) for cell in cells
     ]
     title = "As fitted" if run.metrics.get("missing_cells") else "As embedded"
     views = {"Without interactions": additive @ plane, title: whole @ plane}
     both = np.concatenate(list(views.values()))
-    low = both.min(0)
     size = np.ptp(both, axis=0)
-    scale = (_WIDTH - 2 * _MARGIN) / (size.max() or 1)  # one for both axes and both panels
-    height = round(size[1] * scale) + 2 * _MARGIN
-    panels = [
-        charts.layered(
-            _WIDTH,
-            height,
-            *_polytope_layers((xy - low) * scale + _MARGIN, cells, names, factors),
-            title=title,
-        )
-        for title, xy in views.items()
-    ]
+    middle = both.min(0) + size / 2
+
+    def draw(width: int) -> Chart:
+        columns, room = charts.share_out(width, len(views))
+        scale = (room - 2 * _MARGIN) / (size.max() or 1)  # one for both axes and both panels
+        panel = Panel(room, max(round(size[1] * scale) + 2 * _MARGIN, _LEAST_HEIGHT), 0, 0)
+        colour = Panel(width, 0, 0).colours("series", factors, "differ in")
+        panels = [
+            panel.chart(*_layers(panel, xy, cells, names, colour), title=title)
+            for title, view in views.items()
+            for xy in [(view - middle) * scale + [room / 2, panel.height / 2]]
+        ]
+        return charts.in_rows(panels, columns)
+
     share_in_view = float(((whole @ plane) ** 2).sum() / ((whole**2).sum() or 1))
     caption = (
         "An edge joins cells that differ in one factor. Without interactions, the same change is "
@@ -79,7 +81,7 @@ def polytope(run: RunResults) -> Figure | None:
         caption += " Cells are missing, so these are fitted vectors, without higher interactions."
     note = omission_note(len(factors), len(varied), "factors, averaged over the rest")
     note += omission_note(len(cells), drawn.size, "cells, the first values")
-    return Figure(title_with_layer("The polytope", run), caption, {"hconcat": panels}, note)
+    return Figure(title_with_layer("The polytope", run), caption, draw, note)
 
 
 def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Floats]:
@@ -108,10 +110,12 @@ def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Fl
     return np.sum([parts[name] for name in grid.factors], 0), np.sum(list(parts.values()), 0)
 
 
-def _polytope_layers(xy: Floats, cells: Any, names: list[str], factors: list[str]) -> list[Chart]:
+def _layers(panel: Panel, xy: Floats, cells: Any, names: list[str], colour: Chart) -> list[Chart]:
     """The edges, names and vertices of one panel. `xy` is (vertices, 2), in pixels."""
+    places = xy.tolist()
     vertices = [
-        {"x": x, "y": y, "tip": name} for (x, y), name in zip(xy.tolist(), names, strict=True)
+        {"x": x, "y": y, "tip": tip}
+        for (x, y), tip in zip(places, labels(names, TOOLTIP), strict=True)
     ]
     edges = []
     for i, j in combinations(range(len(cells)), 2):
@@ -119,32 +123,12 @@ def _polytope_layers(xy: Floats, cells: Any, names: list[str], factors: list[str
         if len(differing_factors) == 1:
             ends = {"x": xy[i, 0], "y": xy[i, 1], "x2": xy[j, 0], "y2": xy[j, 1]}
             edges.append(ends | {"series": int(differing_factors[0])})
-    place = charts.IN_PIXELS
-    colour = charts.category_colours("series", list(map(label, factors)), "differ in")
-    text = {"type": "text", "fontSize": 12}
-    placed = _place_names(xy, names)
-    halo = text | {"stroke": "white", "strokeWidth": 4, "strokeJoin": "round"}
+    shown = labels(names, 0.46 * panel.width)
+    points = [Point(x, y, name) for (x, y), name in zip(places, shown, strict=True)]
     rule = {"type": "rule", "strokeWidth": 1.5, "opacity": 0.8}
+    dot = {"type": "circle", "size": 50, "opacity": 1, "color": INK}
     return [
-        marks(edges, rule, color=colour, **place, **charts.SEGMENT_ENDS),
-        *(marks(placed, style, text={"field": "name"}, **place) for style in (halo, text)),
-        marks(vertices, {"type": "circle", "size": 50, "opacity": 1, "color": charts.INK}, **place),
+        marks(edges, rule, color=colour, **charts.IN_PIXELS, **charts.SEGMENT_ENDS),
+        *placing.names_beside(panel, points, placing.along(edges)),
+        marks(vertices, dot, **charts.IN_PIXELS),
     ]
-
-
-def _place_names(xy: Floats, names: list[str]) -> list[dict[str, Any]]:
-    """Put each name on the outer side of its vertex, or as near as the earlier names allow."""
-    placed: list[dict[str, Any]] = []
-    for (x, y), name in zip(xy.tolist(), names, strict=True):
-        beside = [
-            other["y"]
-            for other in placed
-            if abs(other["x"] - x) < _LETTER_WIDTH * (len(name) + len(other["name"])) / 2
-        ]
-        step = _LINE_HEIGHT if y > xy[:, 1].mean() else -_LINE_HEIGHT
-        heights = (y + side * n * step for n in count(1) for side in (1, -1))
-        free = next(
-            h for h in heights if all(abs(h - other) >= _LINE_HEIGHT - 1 for other in beside)
-        )
-        placed.append({"x": x, "y": free, "name": name})
-    return placed

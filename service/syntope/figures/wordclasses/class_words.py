@@ -4,9 +4,11 @@ from typing import Any
 
 import polars as pl
 
+from syntope.figures.labels import phrase
 from syntope.results import RunResults
 
 _WORDS_OF_A_CLASS = 12  # more than a label has room for
+_NAME = 150  # pixels for the words in a class's name
 ROWS_SEARCHED = 1_000_000  # among which a class's words are sought, out of perhaps many millions
 
 
@@ -22,6 +24,11 @@ def class_rows(run: RunResults, n_words: int) -> pl.DataFrame:
 def frequent_words(run: RunResults) -> dict[int, list[str]]:
     """The most frequent words of each class."""
     return dict(class_rows(run, _WORDS_OF_A_CLASS).select("class", "words").iter_rows())
+
+
+def class_name(number: int | str, words: list[str]) -> str:
+    """Such as "3 · the a his". The number comes first, since a label may lose its end."""
+    return f"{number} · {phrase(words, _NAME)}" if words else str(number)
 
 
 def by_total_count(counts: pl.DataFrame, column: str) -> list[Any]:

@@ -4,19 +4,14 @@ import math
 from collections.abc import Iterator
 
 from syntope.figures import charts
-from syntope.figures.charts import (
-    Figure,
-    category_axis,
-    category_colours,
-    marks,
-    numeric_axis,
-)
+from syntope.figures.charts import Chart, Figure, Panel, marks
+from syntope.figures.colours import BLUE, LIGHT_BLUE, ORANGE
 from syntope.results import RunResults
 
 _NAMES = {"ci": "(CI)", "mk": "(MK)", "brown": "Brown"}  # as the paper writes them
 
 # In pixels.
-_WIDTH = 520
+_PERCENTAGES = 54  # the margin that holds them
 _ROW_HEIGHT = 40
 _BAR_HEIGHT = 24
 _HATCH_SPACING = 7
@@ -28,7 +23,7 @@ def accuracy(run: RunResults) -> Figure:
     names = [_NAMES.get(row["criterion"], row["criterion"]) for row in table]
     bars = []
     dots = []
-    strokes: list[dict[str, float]] = []
+    hatched = {}  # the share of the axis, by row
     for i, (name, row) in enumerate(zip(names, table, strict=True)):
         by_type = row["accuracy"]
         by_token = row["token_accuracy"]
@@ -39,31 +34,32 @@ def accuracy(run: RunResults) -> Figure:
         bars.append({"row": i, "x": by_type, "series": 0, "tip": tip, "text": f"{by_type:.1%}"})
         dots.append({"row": i, "x": by_token, "series": 1, "tip": f"{by_token:.1%} of tokens"})
         if certainty is not None and certainty > 0:
-            strokes += _hatching(min(certainty, 1) * by_type * _WIDTH, (i + 0.5) * _ROW_HEIGHT)
+            hatched[i] = min(certainty, 1) * by_type
 
-    x = numeric_axis("x", "local accuracy", ".0%", domain=[0, 1])
-    y = category_axis("row", names)
-    colour = category_colours("series", ["by type", "by token"], None, ["#8fc1e3", charts.ORANGE])
-    colour = charts.with_legend_above(colour)
-    percentages = {"type": "text", "align": "left", "x": _WIDTH + 10}
-    chart = charts.layered(
-        _WIDTH,
-        _ROW_HEIGHT * len(table),
-        marks(bars, {"type": "bar", "size": _BAR_HEIGHT}, x=x, y=y, color=colour),
-        marks(
-            strokes,
-            {"type": "rule", "color": charts.BLUE},
-            **charts.IN_PIXELS,
-            **charts.SEGMENT_ENDS,
-        ),
-        marks(dots, {"type": "circle", "size": 80, "opacity": 1}, x=x, y=y, color=colour),
-        marks(bars, percentages, y=y, text={"field": "text"}),
-    )
+    def draw(width: int) -> Chart:
+        panel = Panel.of_rows(width, names, _ROW_HEIGHT, right=_PERCENTAGES)
+        x = panel.x("x", "local accuracy", ".0%", domain=[0, 1])
+        y = panel.rows("row")
+        colour = panel.colours("series", ["by type", "by token"], None, [LIGHT_BLUE, ORANGE])
+        strokes = [
+            stroke
+            for i, share in hatched.items()
+            for stroke in _hatching(share * panel.width, (i + 0.5) * _ROW_HEIGHT)
+        ]
+        hatch = {"type": "rule", "color": BLUE}
+        percentages = {"type": "text", "align": "right", "x": panel.width + _PERCENTAGES}
+        return panel.chart(
+            marks(bars, {"type": "bar", "size": _BAR_HEIGHT}, x=x, y=y, color=colour),
+            marks(strokes, hatch, **charts.IN_PIXELS, **charts.SEGMENT_ENDS),
+            marks(dots, {"type": "circle", "size": 80, "opacity": 1}, x=x, y=y, color=colour),
+            marks(bars, percentages, y=y, text={"field": "text"}),
+        )
+
     caption = (
         "How many words a criterion leaves in their class, given all the others. The hatched part "
         "is implicit disentanglement: what a likelihood gets right by following abstraction."
     )
-    return Figure("Local accuracy of each criterion", caption, chart)
+    return Figure("Local accuracy of each criterion", caption, draw)
 
 
 def _hatching(length: float, middle: float) -> Iterator[dict[str, float]]:

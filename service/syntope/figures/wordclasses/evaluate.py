@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from syntope.figures import charts
-from syntope.figures.charts import MOST_ROWS, Figure, index_in, label, omission_note, phrase
-from syntope.figures.wordclasses.class_words import by_total_count, frequent_words
+from syntope.figures.charts import MOST_ROWS, Figure, index_in, omission_note
+from syntope.figures.heat_maps import heat_map
+from syntope.figures.wordclasses.class_words import by_total_count, class_name, frequent_words
 from syntope.results import RunResults
 
 
@@ -23,16 +23,14 @@ def confusion(run: RunResults) -> Figure:
     words = {}
     if "classes" in run.tables:
         words = {str(number): found for number, found in frequent_words(run).items()}
-    rows = [
-        f"{phrase(words[name], 22)} · {name}" if name in words else label(name) for name in shown
-    ]
+    rows = [class_name(name, words.get(name, [])) for name in shown]
     cells = counts.select(index_in("class", shown), "column", "share").drop_nulls()
-    columns = list(map(label, tags[:MOST_ROWS]))
+    columns = tags[:MOST_ROWS]
     titles = ("class", "gold tag", "share of the row")
     return Figure(
         "Classes against gold tags",
         "How each class's tokens divide among the gold tags.",
-        charts.heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
+        heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
         omission_note(len(shown), len(classes), "classes, those with the most tokens")
         + omission_note(len(columns), len(tags), "tags"),
     )

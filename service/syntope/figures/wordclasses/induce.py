@@ -9,23 +9,26 @@ import polars as pl
 from syntope.figures import charts
 from syntope.figures.charts import (
     MOST_ROWS,
+    Chart,
     Figure,
-    category_colours,
+    Panel,
+    Row,
     index_in,
-    label,
     marks,
-    numeric_axis,
     omission_note,
-    phrase,
 )
+from syntope.figures.colours import BLUE, FAINT
+from syntope.figures.heat_maps import heat_map
+from syntope.figures.labels import phrase, widest
 from syntope.figures.wordclasses import plane
-from syntope.figures.wordclasses.class_words import by_total_count, frequent_words
+from syntope.figures.wordclasses.class_words import by_total_count, class_name, frequent_words
 from syntope.results import RunResults
 
 _BOUNDARY = -1  # stands for the sentence boundary among the numbers of classes
+_MOST_WORDS = 16  # of a leaf of the hierarchy
+_WORD_LETTER = 12  # pixels
 
 _Node = dict[str, Any]  # a row of the `hierarchy` table
-_Row = dict[str, Any]  # what one mark of a chart is drawn from
 
 
 def hierarchy(run: RunResults) -> Figure | None:
@@ -47,38 +50,41 @@ def hierarchy(run: RunResults) -> Figure | None:
     loss_at_leaves = losses[-len(shown) - 1] if len(shown) < len(merges) else 0
 
     segments, joints = _branches(shown, leaves, loss_so_far, loss_at_leaves)
-    ends = _leaf_labels(nodes, leaves, frequent_words(run), loss_at_leaves)
+    ends = _leaves(nodes, leaves, frequent_words(run), loss_at_leaves)
 
-    x = numeric_axis(
-        "x", "information lost by merging (nats per bigram)", type="sqrt", reverse=True
-    )
-    x["scale"] |= {"domain": [loss_at_leaves, losses[-1] or 1], "nice": False}
-    y = numeric_axis("y", domain=[len(leaves) - 0.3, -0.5], nice=False) | {"axis": None}
-    rule = {"type": "rule", "color": charts.FAINT, "strokeWidth": 1.3}
-    dot = {"type": "circle", "opacity": 1, "color": charts.BLUE}
-    text_style = {"type": "text", "align": "left", "fontSize": 12}
-    name_style = text_style | {"dx": 9, "fontWeight": "bold", "color": charts.BLUE}
-    indent = 18 + 7 * max(len(end["name"]) for end in ends)
-    chart = charts.layered(
-        320,
-        20 * len(leaves),
-        marks(segments, rule, x=x, y=y, x2={"field": "x2"}, y2={"field": "y2"}),
-        marks(joints, dot | {"size": 16, "color": charts.FAINT}, x=x, y=y),
-        marks(ends, dot | {"size": 40}, x=x, y=y),
-        marks(ends, name_style, x=x, y=y, text={"field": "name"}),
-        marks(ends, text_style | {"dx": indent}, x=x, y=y, text={"field": "text"}),
-    )
+    def draw(width: int) -> Chart:
+        tree = round(width * (0.42 if width > 500 else 0.3))
+        panel = Panel(width, 20 * len(leaves), left=4, right=width - tree - 4)
+        title = "information lost by merging (nats per bigram)"
+        x = panel.x("x", title, type="sqrt", reverse=True)
+        x["scale"] |= {"domain": [loss_at_leaves, losses[-1] or 1], "nice": False}
+        y = panel.y("y", domain=[len(leaves) - 0.3, -0.5], nice=False) | {"axis": None}
+        rule = {"type": "rule", "color": FAINT, "strokeWidth": 1.3}
+        dot = {"type": "circle", "opacity": 1, "color": BLUE}
+        text_style = {"type": "text", "align": "left", "fontSize": _WORD_LETTER}
+        name_style = text_style | {"dx": 9, "fontWeight": "bold", "color": BLUE}
+        indent = 16 + widest((end["name"] for end in ends), _WORD_LETTER + 1)
+        room = panel.right - indent
+        words = [end | {"text": phrase(end["words"], room, _WORD_LETTER)} for end in ends]
+        return panel.chart(
+            marks(segments, rule, x=x, y=y, **charts.SEGMENT_ENDS),
+            marks(joints, dot | {"size": 16, "color": FAINT}, x=x, y=y),
+            marks(ends, dot | {"size": 40}, x=x, y=y),
+            marks(ends, name_style, x=x, y=y, text={"field": "name"}),
+            marks(words, text_style | {"dx": indent}, x=x, y=y, text={"field": "text"}),
+        )
+
     caption = "Each class with its most frequent words. Classes that join early are used alike."
     n_classes = len(merges) + 1
     note = ""
     if len(leaves) < n_classes:
-        note = f"Shows {n_classes:,} classes merged into {len(leaves)}."
-    return Figure("Hierarchy of the classes", caption, chart, note)
+        note = f"Shows {n_classes:,} classes merged into {len(leaves)}. "
+    return Figure("Hierarchy of the classes", caption, draw, note)
 
 
 def _branches(
     merges: list[_Node], leaves: list[str], loss_so_far: dict[str, float], loss_at_leaves: float
-) -> tuple[list[_Row], list[_Row]]:
+) -> tuple[list[Row], list[Row]]:
     """The three line segments of each merge, and the dot where its two branches join.
 
     A node's x is the information lost up to it. A leaf's y is its row, and a merge's is halfway
@@ -104,9 +110,9 @@ def _branches(
     return segments, joints
 
 
-def _leaf_labels(
+def _leaves(
     nodes: dict[str, _Node], leaves: list[str], words: dict[int, list[str]], x: float
-) -> list[_Row]:
+) -> list[Row]:
     """Each leaf's name, such as "3 +2" for class 3 and two others, and its most frequent words."""
     labels = []
     for row, leaf in enumerate(leaves):
@@ -119,8 +125,8 @@ def _leaf_labels(
         if len(members) > 1:
             name += f" +{len(members) - 1}"
         tip = f"Path {leaf}: {nodes[leaf]['tokens']:,} tokens"
-        text = phrase(_interleave(words.get(member, []) for member in members), 56)
-        labels.append({"x": x, "y": row, "name": name, "text": text, "tip": tip})
+        frequent = _interleave(words.get(member, []) for member in members)[:_MOST_WORDS]
+        labels.append({"x": x, "y": row, "name": name, "words": frequent, "tip": tip})
     return labels
 
 
@@ -145,13 +151,13 @@ def transitions(run: RunResults) -> Figure:
         )
         .drop_nulls()
     )
-    rows = ["(start)", *(f"{phrase(words[number], 22)} · {number}" for number in shown[1:])]
-    columns = ["(end)", *(f"{label(words[number][0], 12)} · {number}" for number in shown[1:])]
+    rows = ["(start)", *(class_name(number, words[number]) for number in shown[1:])]
+    columns = ["(end)", *(class_name(number, words[number][:1]) for number in shown[1:])]
     titles = "class", "next class", "share of the row"
     return Figure(
         "Transitions between classes",
         "How often a word of the row's class is followed by one of the column's.",
-        charts.heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
+        heat_map(cells.iter_rows(), rows, columns, titles, ".0%"),
         omission_note(len(shown) - 1, len(words), "classes, those with the most tokens"),
     )
 
@@ -164,9 +170,6 @@ def search(run: RunResults) -> Figure | None:
     stages = trace.unique("stage", keep="first", maintain_order=True)
     names = [f"{row['objective']}, {row['classes']:,} classes" for row in stages.to_dicts()]
     trace = trace.with_columns(series=index_in("stage", stages["stage"].to_list()))
-    sweep = numeric_axis("step", "sweep", "d", nice=False)
-    gain = numeric_axis("bigram_information", "information between neighbours (nats)", zero=False)
-    panels = [charts.layered(300, 320, *charts.curves(trace, sweep, gain, names, "stage"))]
     path = [
         plane.point(
             row, f"{names[row['series']]}, sweep {row['step']}, {row['moved']:,} words moved"
@@ -174,20 +177,30 @@ def search(run: RunResults) -> Figure | None:
         | {"series": row["series"], "step": row["step"]}
         for row in trace.drop_nulls(["x", "y"]).to_dicts()
     ]
-    if path:
-        line = {"type": "line", "color": "#c3cad2", "strokeWidth": 1.5}
-        colour = category_colours("series", names, "stage")
-        ends = [path[-1] | {"name": "end"}]
-        if len(path) > 1:
-            ends.insert(0, path[0] | {"name": "start"})
-        layers = [
-            plane.layer(path, line, order={"field": "step"}),
-            plane.layer(path, plane.DOT | {"size": 40}, color=colour),
-            plane.point_names(ends),
-        ]
-        panels.insert(0, charts.layered(380, 320, *layers))
+    ends = [path[-1] | {"name": "end"}] if path else []
+    if len(path) > 1:
+        ends.insert(0, path[0] | {"name": "start"})
+
+    def draw(width: int) -> Chart:
+        columns, room = charts.share_out(width, 2 if path else 1)
+        panel = Panel(room, 280)
+        colour = Panel(width, 0).colours("series", names, "stage")
+        sweep = panel.x("step", "sweep", "d", nice=False)
+        sweep["axis"]["tickMinStep"] = 1
+        gain = panel.y("bigram_information", "information between neighbours (nats)", zero=False)
+        curves = charts.curves(Panel(width, 0), trace, sweep, gain, names, "stage")
+        if not path:
+            return panel.chart(*curves)
+        space = plane.Plane(panel, path)
+        in_the_plane = panel.chart(
+            space.layer(path, plane.PATH, order={"field": "step"}),
+            *space.names(ends + [each | {"name": ""} for each in path[1:-1]], path=path),
+            space.layer(path, {"type": "circle", "opacity": 1, "size": 40}, color=colour),
+        )
+        return charts.in_rows([in_the_plane, panel.chart(*curves)], columns)
+
     caption = (
         "A point a sweep. Down and to the right is more abstract. A stage that counts only "
         "bigrams has no place in the information space."
     )
-    return Figure("The search's path", caption, {"hconcat": panels})
+    return Figure("The search's path", caption, draw)

@@ -1,7 +1,7 @@
 """The figure of `score`."""
 
-from syntope.figures import charts
-from syntope.figures.charts import Figure, label, omission_note
+from syntope.figures.charts import Chart, Figure, Panel, omission_note
+from syntope.figures.labels import TOOLTIP, labels, last_parts
 from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
@@ -14,15 +14,20 @@ def scores(run: RunResults) -> Figure | None:
         return None  # the figures of induce, space and probe show these partitions already
     table = run.table("scores").drop_nulls(["x", "y"])
     best = table.sort("abstraction", descending=True, maintain_order=True).head(_MOST_NAMED)
-    names = [label(name.rpartition("/")[2]) for name in best["partition"]]
+    names = last_parts(best["partition"].to_list())
     rows = [
-        plane.point(row, f"{name} ({row['classes']:,} classes)")
-        for name, row in zip(names, best.to_dicts(), strict=True)
+        plane.point(row, f"{tip} ({row['classes']:,} classes)") | {"name": name}
+        for name, tip, row in zip(names, labels(names, TOOLTIP / 2), best.to_dicts(), strict=True)
     ]
-    # An invisible point at (0, 1) makes the axes span the whole space.
-    corner = plane.layer([{"x": 0, "y": 1}], {"type": "point", "opacity": 0})
-    chart = charts.layered(
-        480, 400, corner, *plane.ideal_corner(), *plane.named_dots(rows, charts.BLUE)
-    )
+
+    def draw(width: int) -> Chart:
+        panel = Panel(min(width, 600), max(min(width, 400), 22 * len(rows)))
+        space = plane.Plane(panel, [*rows, plane.IDEAL, {"x": 0, "y": 1}])
+        return panel.chart(
+            *space.names([plane.IDEAL, *rows]),
+            space.layer([plane.IDEAL], plane.IDEAL_MARK),
+            space.layer(rows, plane.DOT),
+        )
+
     note = omission_note(len(best), len(table), "partitions, the most abstract")
-    return Figure("Partitions in the information space", plane.HOW_TO_READ, chart, note)
+    return Figure("Partitions in the information space", plane.HOW_TO_READ, draw, note)

@@ -2,19 +2,19 @@
 
 import polars as pl
 
-from syntope.figures import charts
-from syntope.figures.charts import Figure, category_colours, index_in, omission_note
+from syntope.figures import colours
+from syntope.figures.charts import Chart, Figure, Panel, index_in, omission_note
 from syntope.figures.wordclasses import plane
 from syntope.results import RunResults
 
 # The name in the legend, and the colour, of each family of partitions, in the order of drawing.
 _FAMILIES = {
-    "all": ("every partition", "#0072b2"),
-    "random": ("random partitions", "#8c8c8c"),
-    "split": ("classes split", "#009e73"),
-    "merged": ("classes merged", "#56b4e9"),
-    "noisy": ("words moved at random", "#d55e00"),
-    "partition": ("the partition", "#000000"),
+    "all": ("every partition", colours.BLUE),
+    "random": ("random partitions", colours.GREY),
+    "split": ("classes split", colours.GREEN),
+    "merged": ("classes merged", colours.SKY),
+    "noisy": ("words moved at random", colours.ORANGE),
+    "partition": ("the partition", colours.BLACK),
 }
 _MOST_POINTS = 1000  # of one family; more would only make the file larger
 
@@ -23,7 +23,7 @@ def points(run: RunResults) -> Figure:
     """A partition and its variants in the information space, coloured by how they were made."""
     table = run.table("points").drop_nulls(["x", "y"])
     families = [family for family in _FAMILIES if family in table["family"]]
-    names, colours = ([_FAMILIES[family][i] for family in families] for i in range(2))
+    names, shades = ([_FAMILIES[family][i] for family in families] for i in range(2))
     # A large family is thinned evenly, but keeps its best point.
     stride = (pl.len() - 1) // _MOST_POINTS + 1
     is_sampled = pl.int_range(pl.len()) % stride == 0
@@ -36,17 +36,24 @@ def points(run: RunResults) -> Figure:
         | {"series": row["series"]}
         for row in numbered.sort("series", maintain_order=True).to_dicts()
     ]
-    colour = category_colours("series", names, None, colours)
-    cloud = plane.layer(rows, {"type": "circle", "opacity": 0.65, "size": 30}, color=colour)
     given = [
         plane.point(row, "the partition") for row in shown.filter(family="partition").to_dicts()
     ]
-    chart = charts.layered(
-        560, 420, *plane.ideal_corner(), cloud, *plane.named_dots(given, charts.INK)
-    )
+
+    def draw(width: int) -> Chart:
+        panel = Panel(width, min(width, 420))
+        space = plane.Plane(panel, [*rows, plane.IDEAL])
+        colour = panel.colours("series", names, None, shades)
+        return panel.chart(
+            space.layer([plane.IDEAL], plane.IDEAL_MARK),
+            space.layer(rows, {"type": "circle", "opacity": 0.65, "size": 30}, color=colour),
+            *space.names([*given, plane.IDEAL], cloud=rows),
+            space.layer(given, plane.DOT | {"color": colours.BLACK}),
+        )
+
     note = omission_note(len(shown), len(table), "partitions")
     caption = (
         f"{plane.HOW_TO_READ} Each of the {len(table):,} partitions is a point, "
         "and some may coincide."
     )
-    return Figure("The information space", caption, chart, note)
+    return Figure("The information space", caption, draw, note)
