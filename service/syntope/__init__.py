@@ -14,6 +14,7 @@ from syntope_core.errors import Ended, InputError
 if TYPE_CHECKING:
     from syntope.client import Client
     from syntope.decomposition import Interactions, interactions
+    from syntope.factors import Classifier, Eraser
     from syntope.jobs import (
         ask,
         count,
@@ -41,8 +42,10 @@ if TYPE_CHECKING:
     from syntope.tagger import Tagger, Token
 
 __all__ = [
+    "Classifier",
     "Client",
     "Ended",
+    "Eraser",
     "Information",
     "InputError",
     "Interactions",
@@ -79,7 +82,9 @@ __version__ = metadata.version("syntope")
 # The module that defines each public name. A module is imported when one of its names is first
 # used, so that `import syntope` and `syntope --help` are instant.
 _MODULE_OF_NAME = dict.fromkeys(__all__, "jobs") | {
+    "Classifier": "factors",
     "Client": "client",
+    "Eraser": "factors",
     "Information": "notebook",
     "information": "notebook",
     "Interactions": "decomposition",

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from syntope import server_tokens
+from syntope.factors import WithFactors
 from syntope_core.errors import InputError
 from syntope_core.reading import documents
 from syntope_core.store import query_results
@@ -28,6 +29,12 @@ _GOING_ON = ("queued", "running")
 def _as_name(value: Any) -> Any:
     """How a value that JSON lacks is sent: a run as its id, and a path as its text."""
     return getattr(value, "id", str(value))
+
+
+def _in_sql(value: str | int | None) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return "null" if value is None else str(value)
 
 
 def _with_own_token(request: httpx.Request) -> httpx.Request:
@@ -126,7 +133,7 @@ class Client:
         raise ConnectionError(message)
 
 
-class RemoteRun:
+class RemoteRun(WithFactors):
     """A run on a server. Its attributes are those of the moment this object was made."""
 
     def __init__(self, client: Client, record: dict[str, Any]) -> None:
@@ -188,6 +195,13 @@ class RemoteRun:
             pages.append(pa.ipc.open_stream(page.content).read_all())
             if offset + _ROWS_IN_A_PAGE >= int(page.headers["X-Total-Count"]):
                 return pl.DataFrame(pa.concat_tables(pages))
+
+    def _rows_where(self, table: str, **values: str | int | None) -> pl.DataFrame:
+        tests = [
+            f'"{column}" is not distinct from {_in_sql(value)}'
+            for column, value in {"run": self.id, **values}.items()
+        ]
+        return self._client.query(f"select * from {table} where {' and '.join(tests)}")
 
     def word(self, word: str) -> dict[str, Any]:
         """Look up a word's class, its next best class, and other words of its class."""

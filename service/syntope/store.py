@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope import exports
+from syntope.factors import WithFactors
 from syntope.labellings import label_files
 from syntope.labellings import storage as labellings
 from syntope.labellings.storage import Labelling
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 
 
-class Run(RunResults):
+class Run(RunResults, WithFactors):
     """One run of a job: its results, and what can be done with it.
 
     `id`, `name`, `kind`, `status`, `spec`, `metrics`, `warnings` and `tables` are those of the
@@ -80,6 +81,11 @@ class Run(RunResults):
         from syntope_jobs.tagging.steps import taggers
 
         return Tagger(taggers.load_from_run(self._manifest, self._store), **options)
+
+    def _rows_where(self, table: str, **values: str | int | None) -> pl.DataFrame:
+        known = {column: value for column, value in values.items() if value is not None}
+        is_null = [pl.col(column).is_null() for column in values if column not in known]
+        return self.scan(table).filter(*is_null, **known).collect()
 
     def report(self, path: Location, figure: str | None = None, **options: Any) -> None:
         """Write a page or a figure of this run. The options are those of `syntope.report`."""

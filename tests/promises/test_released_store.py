@@ -4,6 +4,7 @@ Each test has a copy of the store, whose manifests are edited to name the copies
 those files' own time stamps. `Release.copy_store` says exactly what is edited.
 """
 
+import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -77,6 +78,24 @@ def test_its_classes_serve_as_a_partition(release, store, tmp_path):
     assert scored.metrics["abstraction"] == pytest.approx(released)
     tagged = product.run_job(tmp_path, release.jobs["tag"])
     assert tagged.table("tokens")["class"].equals(store.run("tag").table("tokens")["class"])
+
+
+def test_its_decompositions_give_an_eraser_and_a_classifier(store):
+    rows = store.run("embed-grid").table("vectors").filter(layer=0)
+    x, nouns = np.array(rows["vector"].to_list()), rows["cell"].list.last().to_numpy()
+
+    def spread_of_means(x):
+        return np.ptp([x[nouns == noun].mean(0) for noun in set(nouns)], axis=0).max()
+
+    erase = store.run("decompose").eraser("noun", layer=0)
+    assert spread_of_means(erase(x)) < 1e-5 * spread_of_means(x)
+    assert (store.run("decompose").classifier("noun", layer=0)(x) == nouns).all()
+    assert store.run("decompose").eraser("noun").layer == 1
+    assert store.run("decompose-missing").eraser("adjective").rank
+    with pytest.raises(syntope.InputError, match="has no layer 2, only 0, 1"):
+        store.run("decompose").eraser("noun", layer=2)
+    with pytest.raises(syntope.InputError, match="is of embed"):
+        store.run("embed-grid").eraser("noun")
 
 
 def test_its_vectors_serve_as_a_source(release, store, tmp_path):

@@ -408,6 +408,17 @@ _COLUMNS = {
         "cell": _TEXTS,
         "vector": _VECTOR,
     },
+    # The mean of all rows or tokens, with no factor, and how far that of each value lies from it.
+    "value_means": {
+        "layer": _INDEX,
+        "factor": _TEXT,
+        "position": _COUNT,
+        "value": _TEXT,
+        "count": _COUNT,
+        "vector": _VECTOR,
+    },
+    # The directions in which the rows or tokens vary most.
+    "principal_axes": {"layer": _INDEX, "axis": _INDEX, "variance": _NUMBER, "vector": _VECTOR},
     # How far each cell's vector is from the sum of its first-order components.
     "cells": {
         "layer": _INDEX,

@@ -96,7 +96,9 @@ class Decompose(MatchSpec, PoolingSpec):
         "architecture with random weights, or counts of its subwords or of character trigrams.",
     )
     components: bool = option(
-        True, about="Store the vectors of each component, as well as its share."
+        True,
+        about="Store the vectors of each component as well as its share, and what a run's "
+        "classifier and eraser need.",
     )
     resamples: Resamples = 200
     permutations: int | None = option(
