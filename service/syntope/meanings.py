@@ -35,6 +35,7 @@ MEANINGS = {
     "additive_share": "the share of the variance that the factors explain one by one",
     "holdout_r2": "the share of the held-out cells' variance that the fit predicts",
     "holdout_top1": "the share of predictions that lie nearest to their own cell",
+    "ranked_phrases": "pairs of words that the other pairs predict, and so can be judged",
     "accuracy_before": "the share of trials whose likeliest output is right, with no edit",
     "trials": "prompts that were tested, each with its outputs",
 }

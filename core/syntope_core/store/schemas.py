@@ -429,6 +429,18 @@ _COLUMNS = {
         "reconstruction_error": _NUMBER,
         "interaction_norm_low": _NUMBER,
     },
+    # How far each pair of words is from the sum of its words, the most idiomatic first.
+    "phrases": {
+        "layer": _INDEX,
+        "rank": _COUNT,
+        "position": _COUNT,
+        "cell": _TEXTS,
+        "count": _COUNT,
+        "idiomaticity": _NUMBER,
+        "idiomaticity_low": _NUMBER,
+        "idiomaticity_high": _NUMBER,
+        "withheld": _TEXT,
+    },
     # The fitted vector of each missing or held-out cell.
     "predictions": {
         "layer": _INDEX,

@@ -10,7 +10,7 @@ from syntope_core.embeddings.interactions.ragged.design import up_to_order
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings import embed_tokens
-from syntope_jobs.embeddings.steps import cell_sources, held_out, ragged, whole_grid
+from syntope_jobs.embeddings.steps import cell_sources, held_out, moments, ragged, whole_grid
 from syntope_jobs.embeddings.steps.bags import bag_vectors
 from syntope_jobs.embeddings.steps.cell_sources import Cells
 from syntope_jobs.embeddings.steps.controls import each_layer
@@ -48,6 +48,8 @@ def run(spec: Decompose, job: Job) -> Metrics:
     layers: Sequence[int | None] = list(source[0].layers)
     if isinstance(cells, Vectors):
         layers = cell_sources.layers_of(cells, spec.layers)
+    if spec.components:
+        moments.write_of_rows(source[0], layers, job)
 
     # Templates are items too, but a whole grid's held-out cells are means over its templates.
     has_items = layout.replicated and (layout.items if plan else layout.groups())

@@ -157,7 +157,21 @@ def _estimate(run: RunResults) -> Table | None:
     return layout.from_rows(["the shares are estimates of"], [(estimate_of,)])
 
 
+def _phrases(run: RunResults) -> Table:
+    """Both ends of the last layer's ranking, or else why no phrase has a rank."""
+    phrases = at_last_layer(run, "phrases").collect()
+    rank = pl.col("rank")
+    ends = phrases.filter((rank <= _FIRST_ROWS) | (rank > rank.max() - _BEST_ROWS))
+    if ends.is_empty():
+        reasons = phrases["withheld"].alias("not ranked, since").value_counts(sort=True)
+        return layout.from_frame(reasons)
+    phrase = pl.col("cell").list.join(" ").alias("phrase")
+    return layout.from_frame(ends.select("rank", phrase, "count", "^idiomaticity.*$"))
+
+
 def _least_compositional_cells(run: RunResults) -> Table | None:
+    if "phrases" in run.tables:
+        return None
     cells = least_compositional(run, _BEST_ROWS)
     if cells.is_empty():
         return None
@@ -305,6 +319,7 @@ _EXCERPTS: dict[str, Excerpt] = {
     "energies": _shares,
     "additivity": _additivity,
     "cells": _least_compositional_cells,
+    "phrases": _phrases,
     "statements": _statements,
     "probabilities": _probabilities,
     "interventions": _interventions,

@@ -24,6 +24,11 @@ def moments_from_components(
     """
     factors, dimension = metrics["factors"], metrics["dimension"]
     observed = cells.filter(pl.col("replicates") > 0)
+    if len(observed) * dimension > moments.MOST_NUMBERS_IN_MEANS:
+        raise InputError(
+            "this run did not keep the covariance that a classifier or an eraser needs, and its "
+            "cells are too many to find it from"
+        )
     stored = components.sort("position").partition_by("component", as_dict=True)
     is_whole = len(stored) == 2 ** len(factors)
     if (
@@ -34,10 +39,6 @@ def moments_from_components(
         raise InputError(
             "this run did not keep the mean vector of each value, which a classifier or an eraser "
             "needs; repeat it"
-        )
-    if len(observed) * dimension > moments.MOST_NUMBERS_IN_MEANS:
-        raise InputError(
-            "this run did not keep its covariance, and has too many numbers to find it again"
         )
     levels = (stored[factor,]["cell"].list.first().to_list() for factor in factors)
     grid = Grid(tuple(factors), tuple(levels))

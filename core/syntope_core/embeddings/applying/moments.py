@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from syntope_core.arrays import Floats, Int64s
-from syntope_core.embeddings.cells.vectors import Matrix
+from syntope_core.arrays import Floats, Int64s, ranges_of
+from syntope_core.embeddings.cells.vectors import NUMBERS_AT_ONCE, Matrix
 
 # These bound what a run stores for each layer: 3 MB for the axes of BERT, and 17 MB at d = 4,096.
 MOST_AXES = 1024
@@ -130,11 +130,14 @@ def of_cells(
 
     Without the `axes` of the rows themselves, those of their cells' means are taken.
     """
-    sums = _Sums(shape, np.average(means, axis=0, weights=counts))
-    centred = means - sums.origin
-    sums.add(codes, counts, centred)
-    weights = np.sqrt(counts / counts.sum())[:, None]
-    return sums.moments(axes or PrincipalAxes.of_rows(weights * centred))
+    shares = counts / counts.sum()
+    sums = _Sums(shape, np.einsum("c,cd->d", shares, means))
+    for cells in ranges_of(len(means), max(NUMBERS_AT_ONCE // means.shape[1], 1)):
+        own = slice(cells.start, cells.stop)
+        sums.add(codes[own], counts[own], means[own] - sums.origin)
+    if axes is None:
+        axes = PrincipalAxes.of_rows(np.sqrt(shares)[:, None] * (means - sums.origin))
+    return sums.moments(axes)
 
 
 def of_rows(shape: Sequence[int], codes: Int64s, blocks: Iterable[Matrix]) -> Moments:
