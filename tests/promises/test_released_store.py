@@ -4,15 +4,23 @@ Each test has a copy of the store, whose manifests are edited to name the copies
 those files' own time stamps. `Release.copy_store` says exactly what is edited.
 """
 
+from contextlib import nullcontext
+from pathlib import Path
+
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from polars.testing import assert_frame_equal
 
 import syntope
+from syntope_core.io import files
+from syntope_jobs.runs import submission
+from tests import s3
 from tests.promises import product, readings
 from tests.promises.release import SUBMITTED_JOB, SUBMITTED_KEY, Release
 from tests.s3 import wait_for
-from tests.service.server.serving import serve_command
+from tests.service.server.labelling.conftest import Labelling, launch_here
+from tests.service.server.serving import application, serve_command
 
 # Metrics that differ between runs of one job: what it found in the caches.
 _OF_ONE_RUN = {"counts_reused", "vectors_reused"}
@@ -161,17 +169,29 @@ def test_its_labelling_and_its_taggers_give_what_they_gave(release, store, tmp_p
 
 
 @pytest.mark.parametrize("release", [Release("0.2.0")])
-def test_its_labelling_goes_on_with_every_answer(release, store, tmp_path):
-    with serve_command("--store", store.uri) as server:
-        path = f"/labels/{store.run('ask').id}"
-        answer = {"id": "answer-new", "labeller": "labeller-1", "word": "dog", "tags": ["NOUN"]}
-        server.request("POST", f"{path}/answers", json=answer)
-        server.request("POST", f"{path}/rounds")
-        wait_for(lambda: not server.request("GET", path).json()["is_busy"])
-        state = server.request("GET", path).json()
-    assert state["problem"] is None
+@pytest.mark.parametrize("is_on_s3", [False, True], ids=["folder", "S3"])
+def test_its_labelling_goes_on_with_every_answer(release, store, tmp_path, is_on_s3, monkeypatch):
+    monkeypatch.setattr(submission, "launch", launch_here)
+    with s3.server(tmp_path / "s3") if is_on_s3 else nullcontext():
+        if is_on_s3:
+            for path in filter(Path.is_file, Path(store.uri).rglob("*")):
+                files.write(f"s3://bucket/{path.relative_to(tmp_path)}", path.read_bytes())
+            store = syntope.Store("s3://bucket/store")
+        served = application(store=store.uri)
+        labelling = Labelling(
+            TestClient(served, "http://127.0.0.1"), store.uri, store.run("ask").id
+        )
+        opened = labelling.get().json()
+        labelling.answer(word="dog", tags=["NOUN"])
+        labelling.change("rename", "DET", "ART")
+        tags = labelling.retrain().table("tags")["tag"]
+        state, words = labelling.get().json(), readings.of_labels(store, tmp_path)["words"]
+        served.state.service.dispatcher.stop()
+    assert [opened[count] for count in ("words", "skipped", "sentences")] == [4, 1, 1]
+    assert opened["questions"][0]["examples"]
     assert [estimate["labelled_words"] for estimate in state["estimates"]] == [4, 5]
-    assert readings.of_labels(store, tmp_path)["words"] == release.labels["words"] | {"dog": "NOUN"}
+    assert words == release.labels["words"] | {"dog": "NOUN", "the": "ART"}
+    assert sorted(tags) == ["ADJ", "ART", "NOUN", "VERB"]
 
 
 @pytest.mark.parametrize("release", [Release("0.2.0")])

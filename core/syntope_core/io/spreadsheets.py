@@ -10,12 +10,12 @@ import polars as pl
 BYTE_ORDER_MARK = "\ufeff".encode()  # without it, Excel does not read a CSV file as UTF-8
 
 _FORMULA = r"\s*[=+\-@]"
-_NUMBER = r"[$€£(.,]*\d[\d.,:/%e+)-]*(?:[ap]m)?"
+_NUMBER = r"[\p{Sc}\s(.,]*\d[\d\p{Sc}\s.,:/%e+)-]*(?:[ap]m)?"
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_DATE = rf"\d+[ /-]?{_MONTH}(?:[ /-]?\d+)?|{_MONTH}[ /-]?\d+"
+_DATE = rf"(?:\d+[ ./-]*{_MONTH}|{_MONTH}[ ./-]*\d)[\d .,/-]*"
 _INTERPRETED = f"(?:{_FORMULA}|(?i:{_NUMBER}|{_DATE}|true|false)$)"
 # A whole number of up to 11 digits is saved as it was, and a year has no more than 4 digits.
 _SAVED_AS_IT_WAS = r"^(?:0|[1-9][0-9]{0,10}|[0-9]{5,}-.*)$"

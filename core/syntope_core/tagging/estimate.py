@@ -206,7 +206,7 @@ def _with_doubts_about_words(estimate: Estimate, lexicon: Lexicon) -> Estimate:
         unlabelled = table.words[:_COMMONEST_WORDS].filter(~is_labelled[:_COMMONEST_WORDS])
         estimate = estimate.doubted(
             f"many of the commonest words have no label, such as "
-            f"{', '.join(map(excerpt, unlabelled[:3]))}, which `syntope ask` would ask about"
+            f"{', '.join(map(excerpt, unlabelled[:3]))}; `syntope ask` would ask about them"
         )
     if table.counts.sum() < _FEWEST_CORPUS_TOKENS:
         estimate = estimate.doubted(

@@ -1,6 +1,7 @@
 """What a labelling stores. A record never changes once it is written."""
 
 import time
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -69,6 +70,7 @@ class Settings(BaseModel):
     staged: list[str]  # the folders of the store's cache that hold any of those files
     tags: list[str]
     name: str | None = None  # 0.2.0 wrote neither this nor the fields below
+    began: datetime | None = None
     # The tags of the earlier labels and dictionaries that `options` names, after its tag map.
     earlier_tags: list[str] | None = None
     idempotency_key: str | None = None

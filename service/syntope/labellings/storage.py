@@ -13,7 +13,6 @@ takes the same time however many came before.
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -60,11 +59,6 @@ class Labelling:
     def name(self) -> str:
         with self.state() as state:
             return state.name
-
-    @property
-    def began(self) -> datetime:
-        """In UTC. For one that began at a run, it is when that run was made."""
-        return datetime.strptime(self.id[:15], "%Y%m%d-%H%M%S")
 
     def add(self, record: Record) -> None:
         """Returns once the record is on the disk, or on S3. A repeated id adds nothing."""

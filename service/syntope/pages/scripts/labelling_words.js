@@ -62,10 +62,11 @@ function askWords() {
     byId("undo").disabled = !labelling.isWritable || !ownAnswers().length;
   }
 
+  const hasEstimate = (metrics) => typeof metrics.estimated_accuracy === "number" && !metrics.estimate_is_doubtful;
+
   function estimateRow(metrics) {
-    const isKnown = typeof metrics.estimated_accuracy === "number" && !metrics.estimate_is_doubtful;
-    const range = isKnown ? `${percent(metrics.estimated_accuracy_low)} to ${percent(metrics.estimated_accuracy_high)}` : metrics.no_estimate_reason;
-    return [metrics.labelled_words ?? 0, isKnown ? percent(metrics.estimated_accuracy) : "none", range ?? "", link(`${root}runs/${metrics.run}`, "try it")];
+    const [estimate, low, high] = [metrics.estimated_accuracy, metrics.estimated_accuracy_low, metrics.estimated_accuracy_high].map(percent);
+    return [metrics.labelled_words ?? 0, ...(hasEstimate(metrics) ? [estimate, `${low} to ${high}`] : ["none", ""]), link(`${root}runs/${metrics.run}`, "try it")];
   }
 
   function showProgress() {
@@ -74,7 +75,8 @@ function askWords() {
     fillIfChanged(byId("estimates"), estimates, () => (estimates.length ? [table(columns, estimates.map(estimateRow).reverse())] : []));
     fillIfChanged(byId("warnings"), warnings, () => warnings.map((text) => element("p", "warning", isolated(text))));
     fillIfChanged(byId("recent"), answers, () => answers.map((answer) => element("li", "", ...described(answer))));
-    byId("tally").textContent = `${counted(state.words, "word")} labelled, ${state.skipped} skipped, ${counted(state.sentences, "sentence")} corrected.`;
+    byId("tally").textContent = `${counted(state.words, "word")} labelled here, ${state.skipped} skipped, ${counted(state.sentences, "sentence")} corrected.`;
+    byId("no-estimate").textContent = state.no_estimate ? `There is no estimate yet: ${state.no_estimate}.` : "";
     byId("take-up").hidden = !state.skipped || isAskingSkipped;
     byId("training").textContent = state.is_busy ? "Retraining. You can go on labelling." : state.new_answers ? "There are new labels since the last retraining." : "";
     byId("retrain").disabled = !labelling.isWritable || state.is_busy;

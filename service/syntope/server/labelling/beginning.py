@@ -71,6 +71,7 @@ def _create(service: Service, id: str, settings: Settings) -> str:
     taken, wanted = {each.name for each in labellings_of(service)}, State(settings).name
     names = (f"{wanted} ({number})" if number > 1 else wanted for number in count(1))
     settings.name = next(name for name in names if name not in taken)
+    settings.began = datetime.now(UTC)
     Labelling.create(service.store, id, settings)
     return id
 

@@ -98,17 +98,15 @@ class Earlier:
     @cached_property
     def _sentences(self) -> dict[Tokens, SentenceLabel]:
         given = self._joined.labels
-        tags, lemmas, features = (
-            [None] * len(given.forms) if cells is None else cells.to_list()
-            for cells in (given.tags, given.lemmas, given.features)
-        )
-        spans = (slice(*ends) for ends in pairwise(offsets_of(given.lengths)))
-        return {
-            tuple(given.forms[at]): SentenceLabel(
-                tags[at], lemmas[at], features[at], bool(is_whole)
-            )
-            for at, is_whole in zip(spans, self._joined.are_whole, strict=True)
-        }
+        columns = [given.tags, given.lemmas, given.features]
+        cells: list[list[str | None]]
+        cells = [[None] * len(given.forms) if it is None else it.to_list() for it in columns]
+        forms, spans = given.forms.to_list(), pairwise(offsets_of(given.lengths).tolist())
+        sentences = {}
+        for (start, end), is_whole in zip(spans, self._joined.are_whole.tolist(), strict=True):
+            tags, lemmas, features = (column[start:end] for column in cells)
+            sentences[tuple(forms[start:end])] = SentenceLabel(tags, lemmas, features, is_whole)
+        return sentences
 
     @cached_property
     def analyses(self) -> set[str]:

@@ -61,7 +61,7 @@ class _AnnotationRequest(_RecordRequest):
     """
 
     word: Word | None = None
-    sentence: list[Word] | None = Field(None, min_length=1, max_length=_LONGEST_SENTENCE)
+    sentence: list[Word] | None = Field(None, max_length=_LONGEST_SENTENCE)
     position: int | None = Field(None, ge=0)
     tags: list[Tag] = Field([], max_length=_LONGEST_SENTENCE)
     lemmas: list[Cell] | None = None
@@ -80,7 +80,7 @@ class _AnnotationRequest(_RecordRequest):
             if len(self.tags) > _MOST_TAGS_OF_A_WORD:
                 raise ValueError(f"a word has at most {_MOST_TAGS_OF_A_WORD} tags")
         elif self.position is None:
-            if len(self.tags) not in (0, len(self.sentence)):
+            if not self.sentence or len(self.tags) not in (0, len(self.sentence)):
                 raise ValueError("a sentence needs a tag for each token, or a position and one tag")
         elif self.position >= len(self.sentence) or len(self.tags) != (not self.removes):
             raise ValueError("a sentence needs the position of one of its tokens, and one tag")

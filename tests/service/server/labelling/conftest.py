@@ -60,15 +60,15 @@ class Labelling:
         return state["estimates"] and syntope.Store(self.store).run(state["estimates"][-1]["run"])
 
 
+def launch_here(attempt, store, to):
+    """In the place of `submission.launch`, this saves the seconds that a job's imports take."""
+    driving.carry_out(attempt, store, Progress(), "off")
+
+
 @pytest.fixture(scope="module")
 def jobs_in_this_process():
-    """A server's queue starts each job in a thread, which saves the seconds that imports take."""
-
-    def launch(attempt, store, to):
-        driving.carry_out(attempt, store, Progress(), "off")
-
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(submission, "launch", launch)
+        patch.setattr(submission, "launch", launch_here)
         yield
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -13,6 +14,10 @@ import pytest
 from fastapi.testclient import TestClient
 
 import syntope
+from syntope.labellings.records import Annotation
+from syntope.server.labelling.project import project_of
+from syntope.server.labelling.questions import report
+from syntope.server.labelling.rounds import Progress
 from syntope_core.io import files
 from syntope_jobs.runs.dispatch import Dispatcher
 from tests import s3
@@ -85,6 +90,37 @@ def test_storing_an_answer_takes_the_same_requests_however_many_there_are(write,
         http.post(f"/v1/labels/{run.id}/answers", json=answer_of(number, word=f"w{number}"))
         costs.append(len(requests))
     assert costs[-1] == costs[1]
+
+
+def test_the_reply_to_an_answer_takes_the_same_steps_however_many_there_are(write):
+    run, http = counted(write), client()
+    http.post("/v1/labels", json={"run": run.id})
+    project = project_of(http.app.state.service, run.id)
+
+    def steps_after(n_answers):
+        with project.labelling.state() as state:  # in memory only, which is quicker
+            for number in range(state.n_answers, n_answers):
+                fields = {"word": f"w{number}"} if number % 2 else {"sentence": [f"w{number}"]}
+                kind = "word" if number % 2 else "sentence"
+                state.apply(Annotation(kind=kind, **answer_of(number, tags=["X"], **fields)))
+        lines = []
+
+        def trace(frame, event, argument):
+            lines.append(event)
+            return trace
+
+        sys.settrace(trace)
+        try:
+            project.labelling.add(Annotation(kind="word", **answer_of(n_answers, word="a")))
+            report(
+                project, "labeller-1", "words", Progress.read(project.labelling, project.service)
+            )
+        finally:
+            sys.settrace(None)
+        return len(lines)
+
+    steps_after(50)
+    assert steps_after(100) > 0.9 * steps_after(10_000)
 
 
 def test_two_servers_add_to_a_labelling_of_release_0_2_0_and_lose_nothing(write):
