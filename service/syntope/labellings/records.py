@@ -71,6 +71,4 @@ class Settings(BaseModel):
     tags: list[str]
     name: str | None = None  # 0.2.0 wrote neither this nor the fields below
     began: datetime | None = None
-    # The tags of the earlier labels and dictionaries that `options` names, after its tag map.
-    earlier_tags: list[str] | None = None
     idempotency_key: str | None = None

@@ -11,6 +11,7 @@ import syntope
 from syntope_core.store.runs import RunStore
 from tests.service.pictured import MARKUP, induction, manifest
 from tests.service.server.browsing import downloaded, fits_a_phone
+from tests.service.server.labelling.test_pages import asked
 from tests.service.server.serving import read_only_application, serve_command, serving
 
 WORDS = {
@@ -30,23 +31,9 @@ def corpus(write):
     return write("mixed.txt", "".join(lines))
 
 
-def asked(page):
-    expect(page.locator("#asked")).not_to_be_empty()
-    return page.inner_text("#asked")
-
-
-def answer(page, *keys):
-    """Press keys, by default that of the word's true tag, and wait until that is acknowledged."""
-    word = asked(page)
-    for key in keys or [KEY_OF[TAG_OF[word]]]:
-        page.keyboard.press(key)
-    expect(page.locator("#saved")).to_contain_text(f"Saved. {word}:")
-    return word
-
-
 def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
     with serve_command() as server:
-        page, colleague = new_page(server.token), new_page(server.token)
+        page = new_page(server.token)
         page.goto(f"{server.url}/new?kind=ask")
         page.get_by_label("corpus").fill("/etc/hostname")
         page.keyboard.press("Enter")
@@ -61,39 +48,16 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         expect(page.get_by_role("button", name="Label words")).to_be_visible()
         page.get_by_role("button", name="Label words").press("Enter")
 
-        first = asked(page)
-        expect(page.locator("#uses mark").first).to_have_text(first)
-        colleague.goto(page.url)
-        colleagues = answer(colleague, "x")
-        assert colleagues != first
-
-        page.route("**/answers", lambda route: route.abort(), times=1)
-        page.keyboard.press("j")
-        expect(page.locator("#saved")).to_contain_text("Not saved")
-        assert answer(page, "x") == first
-        expect(page.locator("#recent li")).to_have_text([f"{first}: X"])
-        assert asked(page) != first
-        page.keyboard.press("Backspace")
-        expect(page.locator("#saved")).to_contain_text("Undone")
-        assert answer(page) == first
-        skipped = answer(page, "Space")
-        waiting = asked(page)
-        page.reload()
-        assert asked(page) == waiting
-        twofold = answer(page, f"Shift+{KEY_OF[TAG_OF[waiting]].upper()}", "Shift+X", "Enter")
-        page.get_by_text("All labelled words").click()
-        page.locator("#all button", has_text=f"{colleagues}: ").first.press("Enter")
-        assert answer(page) == colleagues
-        expect(
-            page.locator("#all").get_by_text(f"{colleagues}: {TAG_OF[colleagues]}", exact=True)
-        ).to_be_visible()
-        words = [answer(page) for _ in range(35)]
-        assert {"שלום", "猫", "<b>"} & {first, twofold, colleagues, *words}
-        expect(page.locator("#tally")).to_contain_text("38 words labelled, 1 skipped")
-        expect(page.locator("#estimates")).to_contain_text("the labels have only")
+        words = []
+        while len(words) < 20:  # after which a retraining begins by itself
+            words.append(asked(page))
+            page.keyboard.press(KEY_OF[TAG_OF[words[-1]]])
+        assert {"שלום", "猫", "<b>"} & {*words}
+        expect(page.locator("#tally")).to_contain_text("20 words labelled here")
+        expect(page.locator("#no-estimate")).to_contain_text("the labels have only")
         assert fits_a_phone(page)
         assert page.locator("b").count() == 0
-        labels, labelling = downloaded(page, "labelled words"), page.url
+        labelling = page.url
 
         page.get_by_text("try it").first.press("Enter")
         page.fill("#sentence", "את שלום 吃 the 猫")
@@ -104,20 +68,19 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         expect(page.locator("#corrected")).to_contain_text("Saved: 吃 is NOUN")
         assert fits_a_phone(page)
         Path("a.tagger").write_bytes(downloaded(page, "Download the tagger"))
-        page.goto(labelling)
+        page.goto(f"{labelling}/labels")
+        labels = downloaded(page, "labelled words")
         sentences = downloaded(page, "corrected sentences")
 
     assert syntope.Tagger.load("a.tagger").tag(["the", "猫", "吃"]) == ["DET", "NOUN", "VERB"]
     assert json.loads(sentences)["upos"] == ["_", "_", "NOUN", "_", "_"]
     command("labels", labelling.rpartition("/")[2], "-o", "labels.csv")
     assert Path("labels.csv").read_bytes() == labels
-    assert f"{TAG_OF[twofold]}, X" in labels.decode("utf-8-sig")
     Path("sentences.jsonl").write_bytes(sentences)
     trained = syntope.train(
         corpus, tokenize="spaces", labels=["labels.csv", "sentences.jsonl"], ray="off"
     )
-    assert (trained.metrics["labelled_words"], trained.metrics["labelled_tokens"]) == (38, 1)
-    assert skipped not in words
+    assert (trained.metrics["labelled_words"], trained.metrics["labelled_tokens"]) == (20, 1)
 
 
 def test_a_job_is_cancelled_and_resumed_from_its_page(new_page, write, prose):

@@ -62,11 +62,11 @@ def at_run(service: Service, reference: str, name: str | None, tags: list[str]) 
 
 
 def _create(service: Service, id: str, settings: Settings) -> str:
-    settings.earlier_tags = Earlier(settings, service).tags()
-    are_own = settings.earlier_tags and not are_mostly_universal(settings.earlier_tags)
+    earlier = Earlier(settings, service).tags
+    are_own = earlier and not are_mostly_universal(earlier)
     declared = settings.tags or ([] if are_own else sorted(UNIVERSAL))
-    TagSet(settings.earlier_tags).check_room({*declared} - {*settings.earlier_tags})
-    settings.tags = list(dict.fromkeys([*declared, *settings.earlier_tags]))
+    TagSet(earlier).check_room({*declared} - {*earlier})
+    settings.tags = list(dict.fromkeys([*declared, *earlier]))
 
     taken, wanted = {each.name for each in labellings_of(service)}, State(settings).name
     names = (f"{wanted} ({number})" if number > 1 else wanted for number in count(1))

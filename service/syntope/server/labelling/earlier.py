@@ -50,6 +50,7 @@ class Earlier:
         self.folding: Folding = corpora.folding(self.spec)
         self._service = service
         self._staged = settings.staged
+        self._as_read: list[Source] | None = None
 
     def _inputs(self) -> Inputs:
         allowed = [*self._service.allowed_prefixes, *self._staged]
@@ -79,6 +80,7 @@ class Earlier:
         members = [member for file in self.files for member in file.members]
         return join_label_files(members, self.spec.label_column, self.folding, self.tag_map)
 
+    @cached_property
     def tags(self) -> list[str]:
         """Those of the labels and of the dictionaries."""
         given = self._joined.labels
@@ -128,9 +130,18 @@ class Earlier:
         reading = self.corpus().options_beside(expects, self.spec.tag_column)
         return replace(reading, analyses=self.spec.analyses())
 
+    def _sources(self) -> list[Source]:
+        names = [*self.spec.label_names(), *filter(None, [self.spec.tag_map])]
+        return self._inputs().files(names)
+
+    def has_changed(self) -> bool:
+        return self._as_read is not None and self._as_read != self._sources()
+
     def read(self) -> None:
         """Read the files now, so that nobody's answer has to wait for that later."""
-        _ = self._words, self._sentences, self.analyses
+        if self._as_read is None:
+            self._as_read = self._sources()
+        _ = self._words, self._sentences, self.analyses, self.tags
 
     def words(self, state: State) -> dict[str, list[str]]:
         """The labelled words that no answer has replaced, under the present names of their tags."""
@@ -142,7 +153,8 @@ class Earlier:
 
     def sentence(self, tokens: Tokens, state: State) -> SentenceLabel:
         """A sentence's label: the earlier one, if there is any, with the answers on top."""
-        if label := self._sentences.get(tokens):
+        label = self._sentences.get(tokens)
+        if label and state.tags.version:
             label = replace(label, tags=[t and state.tags.current_name(t, 0) for t in label.tags])
         return state.sentence(tokens, label)
 

@@ -8,9 +8,10 @@ from dataclasses import asdict, dataclass
 from typing import Literal
 
 from syntope.labellings.state import SentenceLabel, Tokens
+from syntope.pages.wording import for_page
 from syntope.server.bodies import Json
 from syntope.server.labelling.project import Project
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, explain
 
 Shown = Literal["words", "skipped", "sentences"]
 LABELS_A_PAGE = 50
@@ -30,9 +31,9 @@ class AllLabels:
     def read(cls, project: Project) -> "AllLabels":
         earlier, problem = project.earlier, None
         try:
-            earlier.read()
+            earlier = project.read_earlier()
         except (InputError, OSError) as error:
-            problem = str(error)
+            problem = for_page(explain(error))
         with project.labelling.state() as state:
             own = {word: state.word(word) or [] for word in [*state.skipped, *state.labelled]}
             answered = [tokens for tokens, answers in state.of_sentence.items() if answers]

@@ -1,13 +1,15 @@
 """The list of labellings, and a labelling's pages Words, Labels and Tags."""
 
+from contextlib import suppress
+
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from syntope.pages import html
 from syntope.server.labelling import beginning, questions
 from syntope.server.labelling.project import CurrentProject, Project
-from syntope.server.responses import page_response
+from syntope.server.responses import site_page
 from syntope.server.service import CurrentService
+from syntope_core.errors import InputError
 
 router = APIRouter(include_in_schema=False)
 
@@ -16,11 +18,8 @@ def framed(project: Project, template: str, root: str = "../../", **values: obje
     """A page of a labelling, whose template extends labelling.html."""
     with project.labelling.state() as state:
         summary = questions.summary(state)
-    frame = {"labelling": project.labelling, "summary": summary}
-    is_writable = project.service.is_writable
-    return page_response(
-        html.render_page(template, root, is_writable=is_writable, **frame | values)
-    )
+    values |= {"labelling": project.labelling, "summary": summary}
+    return site_page(project.service, template, root, **values)
 
 
 @router.get("/labels")
@@ -29,12 +28,13 @@ def labellings(service: CurrentService) -> HTMLResponse:
     for labelling in beginning.labellings_of(service):
         with labelling.state() as state:
             rows.append((labelling, questions.summary(state)))
-    page = html.render_page("labellings.html", "./", is_writable=service.is_writable, rows=rows)
-    return page_response(page)
+    return site_page(service, "labellings.html", "./", rows=rows)
 
 
 @router.get("/labels/{labelling}")
 def words(project: CurrentProject, skipped: bool = False) -> HTMLResponse:
+    with suppress(InputError, OSError):  # the next retraining says which file is missing
+        project.read_earlier()
     return framed(project, "labelling_words.html", "../", asking="skipped" if skipped else "words")
 
 

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Hashable, Iterable
-from contextlib import suppress
 from itertools import chain, islice
 from typing import Annotated, Generic, TypeVar
 
@@ -13,7 +12,6 @@ from syntope.labellings import storage
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.earlier import Earlier
 from syntope.server.service import CurrentService, Service
-from syntope_core.errors import InputError
 
 Item = TypeVar("Item", bound=Hashable)
 _HELD_FOR = 10  # seconds after a page was last heard from
@@ -55,14 +53,21 @@ class Project:
         self.labelling = Labelling(service.store, id)
         self.words: Holds[str] = Holds(_WORDS_HELD)
         self.earlier = Earlier(self.labelling.settings, service)
-        self.earlier_tags = self.labelling.settings.earlier_tags or []
-        if self.labelling.settings.earlier_tags is None:  # 0.2.0 did not look for them
-            with suppress(InputError, OSError):  # the next retraining says which file is missing
-                self.earlier_tags = self.earlier.tags()
-            with self.labelling.state() as state:
-                for tag in self.earlier_tags:
-                    if not state.tags.find(tag, 0):
-                        state.tags.use(tag)
+
+    def read_earlier(self) -> Earlier:
+        """The earlier files as they are now, read before any lock is held. Their tags are offered.
+
+        The settings lack such a tag if a file has been edited, or if 0.2.0 wrote them.
+        """
+        earlier = self.earlier
+        if earlier.has_changed():
+            earlier = Earlier(self.labelling.settings, self.service)
+        earlier.read()
+        with self.labelling.state() as state:
+            for tag in earlier.tags:
+                state.tags.use(tag, 0)
+            self.earlier = earlier
+        return earlier
 
 
 def project_of(service: CurrentService, labelling: str) -> Project:

@@ -3,11 +3,13 @@
 This follows every answer, so nothing here takes longer as the answers or the rounds add up.
 """
 
+import re
 from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
 from syntope.labellings.state import ANSWERS_IN_A_ROUND, State
+from syntope.pages.wording import for_page
 from syntope.server.bodies import Json
 from syntope.server.labelling import examples
 from syntope.server.labelling.project import Project
@@ -19,6 +21,8 @@ Asking = Literal["words", "skipped", "nothing"]
 _FEW_QUESTIONS = 15
 _RECENT_ANSWERS = 8
 _SKIPPED_OFFERED = 500  # at a time, to all pages together
+_ROUND_FILE = r"\S*/labels/[^/]+/rounds/\d+/[\w-]+\.\w+"
+_ROUND_FILES = re.compile(rf"{_ROUND_FILE}(?:, {_ROUND_FILE})*")
 
 Question = dict[str, Any]  # a row of the table `questions`
 
@@ -47,11 +51,19 @@ def report(project: Project, labeller: str, asking: Asking, progress: Progress) 
             "recent": [answer.model_dump() for answer in state.recent(labeller, _RECENT_ANSWERS)],
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
-            "warnings": taggers[-1].warnings if taggers else [],
+            "warnings": list(map(_worded, taggers[-1].warnings if taggers else [])),
+            "no_estimate": _worded(
+                taggers[-1].metrics.get("no_estimate_reason") if taggers else ""
+            ),
             "is_busy": progress.is_busy,
             "is_due": is_due and not progress.is_busy,
-            "problem": progress.problem,
+            "problem": _worded(progress.problem),
         }
+
+
+def _worded(message: str | None) -> str | None:
+    """A job's message as a page words it. Nobody on a page has seen a round's files."""
+    return for_page(_ROUND_FILES.sub("your labels", message)) if message else None
 
 
 def summary(state: State) -> Json:

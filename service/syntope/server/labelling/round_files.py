@@ -18,7 +18,6 @@ import polars as pl
 from syntope.labellings import label_files
 from syntope.labellings.state import SentenceLabel, State, Tokens
 from syntope.server.labelling.earlier import Earlier, EarlierFile
-from syntope.server.labelling.project import Project
 from syntope_core.corpus.shards import LARGEST_SHARD
 from syntope_core.io.spreadsheets import BYTE_ORDER_MARK
 from syntope_core.reading import formats
@@ -35,9 +34,8 @@ class RoundInput:
     can_train: bool
 
 
-def round_input(project: Project, state: State, folder: str) -> RoundInput:
-    earlier = project.earlier
-    lines, written = _tag_map(project, state)
+def round_input(earlier: Earlier, state: State, folder: str) -> RoundInput:
+    lines, written = _tag_map(earlier, state)
     files: dict[str, bytes] = {f"{folder}/tags.tsv": BYTE_ORDER_MARK + lines.encode()}
     named: dict[str, list[str]] = {option: [] for option in EXPECTED_OF_LABELS}
 
@@ -76,7 +74,7 @@ def round_input(project: Project, state: State, folder: str) -> RoundInput:
 
     used = {tag for tags in words.values() for tag in tags}
     used |= {tag for label in sentences.values() for tag in label.tags if tag}
-    used |= {written.get(state.tags.current_name(tag, 0), tag) for tag in project.earlier_tags}
+    used |= {written.get(state.tags.current_name(tag, 0), tag) for tag in earlier.tags}
     tokens = sentences.values()
     has_lemmas = "lemma" in earlier.analyses or any(any(label.lemmas) for label in tokens)
     has_features = "features" in earlier.analyses or any(any(label.features) for label in tokens)
@@ -89,12 +87,12 @@ def round_input(project: Project, state: State, folder: str) -> RoundInput:
     return RoundInput(files, named | replaced, len(used) > 1)
 
 
-def _tag_map(project: Project, state: State) -> tuple[str, dict[str, str]]:
+def _tag_map(earlier: Earlier, state: State) -> tuple[str, dict[str, str]]:
     """The map's text, and how each present tag is to be written so that the map leaves it so.
 
     Every tag has a line, which also tells a job that it is no slip of the keyboard.
     """
-    of_version_0 = {tag: (tag,) for tag in project.earlier_tags} | project.earlier.tag_map.names
+    of_version_0 = {tag: (tag,) for tag in earlier.tags} | earlier.tag_map.names
     lines = {
         old: list(dict.fromkeys(state.tags.current_name(name, 0) for name in names))
         for old, names in of_version_0.items()

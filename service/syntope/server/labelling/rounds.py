@@ -96,10 +96,10 @@ def start_round(project: Project) -> None:
         return
     folder, settings = labelling.round_folder(number), labelling.settings
     try:
-        project.earlier.read()
+        earlier = project.read_earlier()
         with labelling.state() as state:
             round.answers, round.tags_version = len(state.records), state.tags.version
-            given = round_input(project, state, folder)
+            given = round_input(earlier, state, folder)
         for uri, content in given.files.items():
             files.write(uri, content)
         options = settings.options | given.options

@@ -180,10 +180,11 @@ def change_tags(body: LabelBody, project: CurrentProject, asking: Asking = "noth
 
 
 def _require_unused(change: TagChange, project: Project) -> None:
+    earlier = project.read_earlier()
     of_words, of_tokens = AllLabels.read(project).counts()
     with project.labelling.state() as state:
         name = state.tags.current_name(change.tag, change.tags_version)
-        in_files = {state.tags.current_name(tag, 0) for tag in project.earlier_tags}
+        in_files = {state.tags.current_name(tag, 0) for tag in earlier.tags}
         if change.id not in state.records and name in {*of_words, *of_tokens, *in_files}:
             raise Conflict(f"{excerpt(name)} is in use; merge it into another tag instead")
 

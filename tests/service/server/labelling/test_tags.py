@@ -202,3 +202,25 @@ def test_beginning_from_files_is_checked_at_once_and_happens_once(site, text):
     with pytest.raises(InputError, match="no labelling"):
         syntope.Store(site.store).export_labels("Kiswahil", "words.csv")
     syntope.Store(site.store).export_labels("Kiswahili", "words.csv")
+
+
+def test_an_earlier_file_is_followed_when_it_is_edited_and_named_when_it_is_gone(begin, site):
+    labelling = begin(labels=("kept.csv", "word,tag\nthe,D\n猫,N\n"))
+    labelling.answer(word="été", tags=["N"])
+    assert len(labelling.words()) == 3
+    [file] = site.folder.glob("*/kept.csv")
+    file.write_text("word,tag\nthe,D\n吃,V\n")
+    assert labelling.words() == {"the": ["D"], "吃": ["V"], "été": ["N"]}
+    assert labelling.tags() == ["D", "N", "V"]
+    file.unlink()
+    site.http.post(f"/v1/labels/{labelling.id}/rounds")
+    problem = labelling.get().json()["problem"]
+    assert "kept.csv" in problem and "/" not in problem
+    assert labelling.words() == {"été": ["N"]}
+
+
+@pytest.mark.parametrize("word", ["a\u2028b", "\x85a\x7f", "\ufffe", "😀", "null", "~", "a\x00"])
+def test_any_word_that_a_text_may_have_can_be_answered(begin, word):
+    labelling = begin()
+    labelling.answer(word=word, tags=["X"])
+    assert labelling.words() == {word: ["X"]}
