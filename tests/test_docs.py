@@ -15,7 +15,7 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_COMMANDS = (
-    "classes commands embeddings find input lemmas models service store tables tagger tokens "
+    "classes commands embeddings find input labelling lemmas models service store tables tagger tokens "
     "tutorial"
 )
 

@@ -10,6 +10,8 @@ Identifier = Annotated[str, Field(pattern=r"^[0-9a-zA-Z-]{8,64}$")]
 
 
 class _Record(BaseModel):
+    """One thing that a person did."""
+
     id: Identifier  # chosen by the page, so that sending a record again adds nothing
     labeller: Identifier  # stands for one tab of a browser
     # The `TagSet.version` whose names the record uses. None stands for the version of its time.

@@ -66,7 +66,7 @@ def check_name(name: str) -> None:
     if re.search(r"[\s,;|/\x00-\x1f]|^[=+@'-]", name) or re.fullmatch(f"_|{NO_ANSWER}", name):
         raise InputError(
             f"{excerpt(name)} cannot be a tag, which has no space or , ; | / and does not start "
-            "with a sign"
+            "with a sign; join two words as in proper_noun"
         )
 
 

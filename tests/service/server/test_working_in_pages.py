@@ -37,7 +37,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         page.goto(f"{server.url}/new?kind=ask")
         page.get_by_label("corpus").fill("/etc/hostname")
         page.keyboard.press("Enter")
-        expect(page.locator("#outcome")).to_contain_text("allow")
+        expect(page.locator("#outcome")).to_contain_text("may read")
         page.get_by_label("corpus").fill("mix")
         expect(page.locator("#files-corpus option")).to_have_text("mixed.txt")
         page.get_by_label("corpus").fill("mixed.txt")

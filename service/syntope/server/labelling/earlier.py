@@ -35,6 +35,8 @@ from syntope_jobs.specs.tagging import Ask
 
 @dataclass(frozen=True)
 class EarlierFile:
+    """One file of labels, as it was read."""
+
     option: str  # that names it, such as "labels" or "fixed"
     source: Source
     reading: ReadingOptions

@@ -36,6 +36,7 @@ def report(project: Project, labeller: str, asking: Asking, progress: Progress) 
         for row in _questions(project.service.store, run.run):
             asked.setdefault(row["word"], (row, version))
     taggers = progress.succeeded("train")
+    newest = taggers[-1] if taggers else None
 
     with project.labelling.state() as state:
         unanswered = [w for w in asked if w not in state.labelled and w not in state.skipped]
@@ -51,10 +52,8 @@ def report(project: Project, labeller: str, asking: Asking, progress: Progress) 
             "recent": [answer.model_dump() for answer in state.recent(labeller, _RECENT_ANSWERS)],
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
-            "warnings": list(map(_worded, taggers[-1].warnings if taggers else [])),
-            "no_estimate": _worded(
-                taggers[-1].metrics.get("no_estimate_reason") if taggers else ""
-            ),
+            "warnings": list(map(_worded, newest.warnings if newest else [])),
+            "no_estimate": _worded(newest.metrics.get("no_estimate_reason") if newest else None),
             "is_busy": progress.is_busy,
             "is_due": is_due and not progress.is_busy,
             "problem": _worded(progress.problem),

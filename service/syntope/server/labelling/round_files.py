@@ -29,6 +29,8 @@ from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 
 @dataclass(frozen=True)
 class RoundInput:
+    """What a round's jobs are given."""
+
     files: dict[str, bytes]  # by URI
     options: dict[str, Any]  # that take the place of the labelling's own
     can_train: bool

@@ -48,6 +48,8 @@ class _LabellingRequest(BaseModel, extra="allow"):
 
 
 class _RecordRequest(BaseModel, extra="forbid"):
+    """What every record has."""
+
     id: Identifier
     labeller: Identifier
     tags_version: int | None = Field(
