@@ -15,8 +15,8 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 WITH_COMMANDS = (
-    "classes commands embeddings find input labelling lemmas models service store tables tagger tokens "
-    "tutorial"
+    "classes commands embeddings find input labelling lemmas models service store tables tagger "
+    "tokens tutorial"
 )
 
 
