@@ -9,7 +9,7 @@ from syntope_core.embeddings.interactions import terms
 from syntope_core.embeddings.interactions.ragged.design import up_to_order
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
 from syntope_core.errors import InputError
-from syntope_jobs.embeddings import embed_tokens
+from syntope_jobs.embeddings import decompose_tokens, embed_tokens
 from syntope_jobs.embeddings.steps import cell_sources, held_out, moments, ragged, whole_grid
 from syntope_jobs.embeddings.steps.bags import bag_vectors
 from syntope_jobs.embeddings.steps.cell_sources import Cells
@@ -24,6 +24,11 @@ _Source = tuple[Vectors, Vectors | None]  # of the model or its control, and any
 
 def run(spec: Decompose, job: Job) -> Metrics:
     """Decompose a grid at each layer. The metrics are those of the last layer."""
+    if embedded := decompose_tokens.earlier_run(spec, job):
+        return decompose_tokens.decompose_run(spec, embedded, job)
+    named = spec.factors or (terms.factors_named(spec.terms) if spec.terms else [])
+    if embed_tokens.is_asked_for(of_tokens := spec.model_copy(update={"factors": named}), job):
+        return decompose_tokens.decompose(of_tokens, job)
     if len(spec.source) > 1:
         raise InputError("decompose takes one grid at a time, or with --factors a treebank's files")
     embed_tokens.refuse_options(spec)

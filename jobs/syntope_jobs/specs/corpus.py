@@ -187,7 +187,8 @@ class MatchSpec(TextSpec):
 
     @model_validator(mode="after")
     def _check_factors(self) -> Self:
-        if (self.match is not None or self.max_per_cell) and not self.factors:
+        has_factors = self.factors or getattr(self, "terms", None)
+        if (self.match is not None or self.max_per_cell) and not has_factors:
             raise InputError(
                 "--match and --max-per-cell choose tokens for the cells of --factors; name those, "
                 "as in --factors lemma Case"

@@ -300,3 +300,35 @@ def test_preview_counts_the_cells_with_no_model_and_no_run(command, folder, embe
 def test_a_mistake_is_refused_before_any_model_is_loaded(command, folder, options, message):
     refusal = command("embed", folder / "nouns.conllu", "--model", "no/such", *options).refusal
     assert message in refusal
+
+
+@pytest.mark.parametrize(
+    ("control", "reading"),
+    [
+        ("random-weights", {"site": "mlp", "item": "lemma", "factors": "Case"}),
+        ("subwords", {"pooling": "last"}),
+        ("trigrams", {}),
+    ],
+)
+def test_decomposing_an_embed_run_gives_what_one_job_does(embed, control, reading):
+    reading |= {"max_per_cell": 5, "layers": [1, 2]}
+    options = {"control": control, "resamples": 20, "permutations": 0, "progress": False}
+    one = embed(job=syntope.decompose, store="another", **reading, **options)
+    embedded = embed(**reading)
+    two = syntope.decompose(embedded, layers="all", **options)
+    assert set(one.tables) - set(two.tables) == {"replicates"}
+    for table in two.tables:
+        assert two.table(table).equals(one.table(table))
+    assert two.table("energies")["control_share"].count() and two.metrics["tokens"]
+    with pytest.raises(syntope.InputError, match="has its cells' vectors already"):
+        syntope.decompose(embedded, min_count=2)
+    with pytest.raises(syntope.InputError, match="can only be the source of decompose"):
+        syntope.independence(inputs=embedded, outputs=embedded)
+
+
+def test_a_bag_holds_only_the_tokens_own_letters(embed):
+    """A noun's letters are those of its lemma and one of its case, so their counts add up."""
+    options = {"terms": "lemma + Case", "control": "subwords", "resamples": 0, "permutations": 0}
+    energies = embed(job=syntope.decompose, factors=[], **options).table("energies")
+    shares = dict(energies["component", "control_share"].rows())
+    assert shares["lemma"] + shares["Case"] == approx(1) and shares["Case"] > 0.1
