@@ -51,7 +51,8 @@ class Part:
             # CoNLL-U's lines repeat too little for a dictionary, and no query bounds them.
             searched = [name for name in table.column_names if name != "conllu"]
             options["write_statistics"] = searched
-            options["use_dictionary"] = [name for name in searched if name not in _RISING]
+            repeating = set(searched) - {*_RISING, "probability"}
+            options["use_dictionary"] = sorted(repeating)
             options["column_encoding"] = dict.fromkeys(_RISING, "DELTA_BINARY_PACKED")
         with files.writer(self.uri, durable=True) as stream:  # before any record names the part
             pq.write_table(table, stream, _ROWS_PER_GROUP, **options, **ENCODING)

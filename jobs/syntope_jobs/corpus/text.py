@@ -258,7 +258,7 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 
-    scratch = f"{plan.checkpoint_folder}/words"
+    scratch = job.nearby(f"{plan.checkpoint_folder}/words")
     shard_uris = [_shard_uri(plan.folder, number) for number in range(len(results))]
     n_rows = sum(result.distinct_words for result in results)
     merged = vocabulary.merge_words(shard_uris, plan.n_buckets, n_rows, scratch, job)

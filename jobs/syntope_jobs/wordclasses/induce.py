@@ -1,5 +1,6 @@
 """The `induce` job: find word classes in a corpus, and write their tables."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import numpy as np
@@ -14,6 +15,7 @@ from syntope_core.wordclasses.class_tables import Succession
 from syntope_core.wordclasses.partition import Partition, read_part
 from syntope_core.wordclasses.search import merging
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.children import run_child
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
@@ -27,6 +29,7 @@ from syntope_jobs.wordclasses.steps import (
     warm_start,
     word_vectors,
 )
+from syntope_jobs.wordclasses.steps.all_words import AllWords
 from syntope_jobs.wordclasses.steps.counts import read_counts
 from syntope_jobs.wordclasses.steps.descriptions import write_descriptions
 from syntope_jobs.wordclasses.steps.problem import pose_problem
@@ -74,8 +77,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     warm = warm_start.prepare(start, pins, text, n_classes, job) if start else None
     plan = search_plan.plan_search(spec, n_classes, text, warm, pins)
     vectors = VocabularyVectors.for_text(*embedded, text, job) if embedded else None
-    counts.count([unit, Unit(window)])
-    problem, spelling = pose_problem(spec, plan, counts, window)
+    problem, spelling = pose_problem(spec, plan, counts, window, [unit])
     memory_plan = search_plan.memory_plan(plan, problem, vectors.n_numbers if vectors else 0, job)
 
     name = spec.name or job.id
@@ -98,17 +100,12 @@ def run(spec: Induce, job: Job) -> Metrics:
             assignment, metrics["moved_words"] = all_words.write_tables(
                 words, number_of_class, origin, text, job
             )
-        trace = pa.Table.from_pylist([asdict(row) for row in words.trace])
-        job.tables.new_part("search_trace").write(trace)
-        write_hierarchy(words.pairs, words.tokens, number_of_class, job)
-        metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
+        with ThreadPoolExecutor(1) as meanwhile:
+            of_head = found.result.class_of_word
+            described = meanwhile.submit(_describe, words, of_head, number_of_class, text, job)
+            metrics |= score({name: assignment}, counts, unit, job, searcher.pool)[0]
+            described.result()
 
-    numbers = pl.Series("class", number_of_class[found.result.class_of_word])
-    described = text.head.select("word", numbers)
-    if only_in_tail := np.setdiff1d(number_of_class, numbers).tolist():  # as pins can make one
-        rows = _own_classes(pl.col("class").cast(pl.Int32).is_in(only_in_tail), job)
-        described = pl.concat([described, rows.cast(described.schema)])
-    write_descriptions(described, text, job)
     _warn_of_lone_words(words.types, spec, job)
     metrics["distinct_sequences"] = counts.identity(unit).patterns.total()
     if pinned and pins.labels:
@@ -133,6 +130,21 @@ def one_run_for_each(spec: Induce, class_counts: list[int], job: Job) -> Metrics
         ]
     of_corpus = {name: child.metrics[name] for name in ("sentences", "tokens", "types")}
     return of_corpus | {"runs": {k: child.run for k, child in children.items()}}
+
+
+def _describe(
+    words: AllWords, classes_of_head: Int32s, number_of_class: Int32s, text: Text, job: Job
+) -> None:
+    """Write the tables about the classes and their search. The driver needs no worker for that."""
+    trace = pa.Table.from_pylist([asdict(row) for row in words.trace])
+    job.tables.new_part("search_trace").write(trace)
+    write_hierarchy(words.pairs, words.tokens, number_of_class, job)
+    numbers = pl.Series("class", number_of_class[classes_of_head])
+    described = text.head.select("word", numbers)
+    if only_in_tail := np.setdiff1d(number_of_class, numbers).tolist():  # as pins can make one
+        rows = _own_classes(pl.col("class").cast(pl.Int32).is_in(only_in_tail), job)
+        described = pl.concat([described, rows.cast(described.schema)])
+    write_descriptions(described, text, job)
 
 
 def _warn_of_lone_words(sizes: Floats, spec: Induce, job: Job) -> None:

@@ -21,9 +21,11 @@ from syntope_workers.runtime.calls import ActorCall
 from syntope_workers.runtime.executor import Pool
 from syntope_workers.wordclasses import score as score_tasks
 
-# Where all patterns fit in one bucket, a call takes several parts, so that it has fewer to merge.
+# Where all patterns fit in one bucket, a call takes several parts, so that there are fewer tallies
+# to merge. A few calls share that merge if it is still long.
 _MOST_PARTS_IN_GROUP = 8
 _FEWEST_GROUPS = 4
+_MOST_MERGES = 8
 
 
 @contextmanager
@@ -43,9 +45,9 @@ def tallied(
     calls = []
     number_of_group: list[int] = []
     shuffles = []
-    for index, (classes_uri, boundary) in enumerate(partitions):
-        n_buckets = _n_buckets(boundary + 1, counts, unit)
-        groups = _groups(counts.parts(unit), n_buckets)
+    most_patterns = [_most_patterns(boundary + 1, counts, unit) for _, boundary in partitions]
+    for index, (classes_uri, _) in enumerate(partitions):
+        groups, n_buckets = _groups_and_buckets(most_patterns[index], counts.parts(unit))
         uris = [f"{folder}/{index}/{number}.arrow" for number in range(len(groups))]
         calls += [
             ActorCall(score_tasks.count_patterns, group, classes_uri, uri, n_buckets)
@@ -57,17 +59,19 @@ def tallied(
     results = pool.map(calls, number_of_group if len(partitions) > 1 else None)
     job.report.collect(label, results, len(calls))
     yield [shuffling.deliver(*shuffle, job) for shuffle in shuffles]
-    if any(n_buckets > 1 for _, n_buckets, _ in shuffles):  # small files can wait for the run's end
+    if max(most_patterns, default=0) > TOKENS_PER_PART:  # small files can wait for the end
         files.discard(folder)
 
 
-def _n_buckets(n_symbols: int, counts: Counts, unit: Unit) -> int:
+def _most_patterns(n_symbols: int, counts: Counts, unit: Unit) -> int:
     n_tokens = counts.text.n_tokens
-    most_patterns = min(n_symbols**unit.window, n_tokens) if unit.window else n_tokens
-    return math.ceil(most_patterns / TOKENS_PER_PART)
+    return min(n_symbols**unit.window, n_tokens) if unit.window else n_tokens
 
 
-def _groups(part_uris: list[str], n_buckets: int) -> list[list[str]]:
+def _groups_and_buckets(most_patterns: int, part_uris: list[str]) -> tuple[list[list[str]], int]:
+    """The parts that each call tallies, and the number of buckets that it writes."""
+    if most_patterns > TOKENS_PER_PART:
+        return [[uri] for uri in part_uris], math.ceil(most_patterns / TOKENS_PER_PART)
     size = min(math.ceil(len(part_uris) / _FEWEST_GROUPS), _MOST_PARTS_IN_GROUP)
-    groups = ranges_of(len(part_uris), size if n_buckets == 1 else 1)
-    return [part_uris[group.start : group.stop] for group in groups]
+    groups = [part_uris[some.start : some.stop] for some in ranges_of(len(part_uris), size)]
+    return groups, min(math.ceil(len(groups) * most_patterns / TOKENS_PER_PART), _MOST_MERGES)
