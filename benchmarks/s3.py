@@ -18,6 +18,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from generated import CLASSES, kept_corpus
 from measure import SYNTOPE, Measured, add_baseline_option, corpora, row, syntope, verdicts, watch
 from s3_proxy import BUCKET, Proxy, Request, proxied_s3, without_heartbeats
@@ -115,7 +116,7 @@ def count_for_each_file(proxy: Proxy, commands: Commands) -> None:
             )
 
 
-def time_novels(proxy: Proxy, commands: Commands, delay: float) -> None:
+def time_novels(proxy: Proxy, commands: Commands, delay: float, repeats: int) -> None:
     ewt, novels = corpora() / "en_ewt.conllu.xz", corpora() / "novels.txt.xz"
     ewt_uri, novels_uri = upload(ewt), upload(novels)
     proxy.finds_senders = False
@@ -125,26 +126,24 @@ def time_novels(proxy: Proxy, commands: Commands, delay: float) -> None:
         """MinIO and the proxy take this from the job's own cores, as a real S3 would not."""
         return sum(proxy.server.cpu_times()[:2]) + time.process_time()
 
-    row("", "Local", "On S3", "Ratio", "Requests", "MB", "CPU time of MinIO and the proxy")
-    for name, command in commands.items():
+    def once(command: Sequence[str]) -> list[float]:
         local_job = ["induce", ewt, novels, "--classes", CLASSES, "--gold", ewt, "--ray", "local"]
         local, _ = syntope(*local_job, command=command)
         cpu_before = cpu_of_s3()
         remote, requests = induce_on_s3(
             proxy, command, ewt_uri, novels_uri, "--classes", CLASSES, "--gold", ewt_uri
         )
-        ratio = remote.seconds / local.seconds
-        row(
-            name,
-            f"{local.seconds:.1f} s",
-            f"{remote.seconds:.1f} s",
-            f"{ratio:.2f}",
-            len(requests),
-            f"{proxy.bytes_passed / 1e6:,.0f}",
-            f"{cpu_of_s3() - cpu_before:.1f} s",
-        )
+        cpu = cpu_of_s3() - cpu_before
+        return [local.seconds, remote.seconds, len(requests), proxy.bytes_passed, cpu]
+
+    rounds = [list(map(once, commands.values())) for _ in range(repeats)]  # since times drift
+    row("", "Local", "On S3", "Ratio", "Requests", "MB", "CPU time of MinIO and the proxy")
+    for name, medians in zip(commands, np.median(rounds, axis=0), strict=True):
+        local, remote, n_requests, n_bytes, cpu = medians
+        times = f"{local:.1f} s", f"{remote:.1f} s", f"{remote / local:.2f}"
+        row(name, *times, round(n_requests), f"{n_bytes / 1e6:,.0f}", f"{cpu:.1f} s")
         if name == "syntope":
-            verdicts({"At most 1.3 times the local time": ratio <= 1.3})
+            verdicts({"At most 1.3 times the local time": remote / local <= 1.3})
 
 
 def main() -> None:
@@ -152,6 +151,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, metavar="|".join(PARTS))
     parser.add_argument("--millions", nargs="+", type=float, default=[4, 40], help="of tokens")
     parser.add_argument("--latency", type=float, default=20, help="of a request, in ms")
+    parser.add_argument("--repeats", type=int, default=3, help="of the novels; the median counts")
     add_baseline_option(parser)
     chosen = parser.parse_args()
     if unknown := set(chosen.parts) - set(PARTS):
@@ -169,7 +169,7 @@ def main() -> None:
         if "novels" in chosen.parts:
             for command in commands.values():  # compiles, as an install does once
                 syntope("induce", kept_corpus(TINY), "--classes", 2, command=command)
-            time_novels(proxy, commands, chosen.latency / 1000)
+            time_novels(proxy, commands, chosen.latency / 1000, chosen.repeats)
 
 
 if __name__ == "__main__":
