@@ -7,6 +7,7 @@ from syntope_core.corpus.examples import examples_as_cell
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import LONG_TOKEN
 from syntope_core.tagging.questions import choose_words
+from syntope_core.tagging.training import train
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.examples import examples_of_words
 from syntope_jobs.corpus.text import read_text
@@ -41,8 +42,11 @@ def run(spec: Ask, job: Job) -> Metrics:
     candidates = candidates.filter(~pl.col("word").is_in([UNKNOWN, LONG_TOKEN]))
 
     with job.report.step("Choosing words", spec.words, "words") as advance, threadpool_limits(1):
+        model = None
+        if (checked.analyses or spec.sentences) and len(checked.learnt.tag_names()) > 1:
+            model = train(profile, checked.learnt).model
         if checked.analyses:
-            questions = morphology.choose_words(profile, checked, spec.words, candidates)
+            questions = morphology.choose_words(profile, checked, model, spec.words, candidates)
         else:
             questions = choose_words(profile, checked.learnt, spec.words, candidates)
         examples = examples_of_words(questions["word"], written, texts, _EXAMPLES)
@@ -62,5 +66,5 @@ def run(spec: Ask, job: Job) -> Metrics:
         "labelled_words": len(checked.labels.labelled_words(text.folding)),
     }
     if spec.sentences:
-        metrics |= ask_for_corrections(profile, checked, spec.sentences, target, job)
+        metrics |= ask_for_corrections(profile, checked, model, spec.sentences, target, job)
     return text.metrics | of_dictionary | metrics

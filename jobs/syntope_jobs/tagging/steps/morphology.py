@@ -10,7 +10,6 @@ from syntope_core.tagging.morphology import questions, training
 from syntope_core.tagging.morphology.analyser import COLUMNS, Analyser
 from syntope_core.tagging.morphology.evidence import gather
 from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.training import train
 from syntope_jobs.specs.tagging import LabelSpec
 
 _WHERE = {
@@ -48,12 +47,15 @@ def learn_analysers(
 
 
 def choose_words(
-    profile: CorpusProfile, checked: CheckedLabels, n: int, counts: pl.DataFrame
+    profile: CorpusProfile,
+    checked: CheckedLabels,
+    model: TaggerModel | None,
+    n: int,
+    counts: pl.DataFrame,
 ) -> pl.DataFrame:
-    """The questions, with what the labels so far suggest."""
+    """The questions, with what the `model` of the labels so far suggests."""
     known = None
-    if len(checked.learnt.tag_names()) > 1:
-        model = train(profile, checked.learnt).model
+    if model:
         columns = _learnable(checked)
         n_unlearnt = len(checked.analyses) - len(columns)
         known = questions.suggestions(profile, checked.labels, model, columns, n_unlearnt)

@@ -13,23 +13,28 @@ from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.second_tags import find_second_tags
 from syntope_core.tagging.sentence_questions import choose_sentences
-from syntope_core.tagging.training import train
 from syntope_jobs.runs.job import Job
 from syntope_jobs.tagging.steps import morphology
 from syntope_jobs.tagging.steps.sampling import draw_sample
 
 
 def ask_for_corrections(
-    profile: CorpusProfile, checked: CheckedLabels, n: int, target: Corpus | None, job: Job
+    profile: CorpusProfile,
+    checked: CheckedLabels,
+    model: TaggerModel | None,
+    n: int,
+    target: Corpus | None,
+    job: Job,
 ) -> dict[str, int]:
-    """Write the table `sentences`, and `second_tags` if there are any."""
+    """Write the table `sentences`, and `second_tags` if there are any.
+
+    `model` is the tagger of the labels so far, if they are enough for one.
+    """
     forms, lengths = profile.sample_forms, profile.sample_lengths
     if target:
         drawn = draw_sample(target, SAMPLE_TOKENS, job)
         forms, lengths = drawn.explode(), drawn.list.len().cast(pl.Int64).to_numpy()
     with job.report.step("Choosing sentences", 1, "steps") as advance, threadpool_limits(1):
-        has_two_tags = len(checked.learnt.tag_names()) > 1
-        model = train(profile, checked.learnt).model if has_two_tags else None
         doubts = 1 - model.tag(forms, lengths)[1] if model else np.ones(len(forms), np.float32)
         chosen = choose_sentences(forms, lengths, doubts, checked.labels, profile.folding, n)
         # The numbers go on from round to round, so that the files can be pasted together.
