@@ -8,6 +8,8 @@ WIDEST_SEARCH_WINDOW = 4
 
 # The sample of a corpus that a tagger learns from, and by default a pretrained model's fit.
 SAMPLE_TOKENS = 100_000
+# Tokens. A longer sentence is sampled and corrected in parts, as in a corpus with no line ends.
+LONGEST_PASSAGE = 200
 MOST_TAGS = 500  # of a tagger, whose memory grows with its tags times its words
 
 LONGEST_TOKEN = 1000  # characters; a longer token is replaced by a placeholder

@@ -1,6 +1,7 @@
 """Searching tagged tokens for a pattern.
 
 pattern       the query language: from a pattern's text to its conditions and their sequence
+typed         plain words in a search box, as a pattern
 conditions    what a pattern asks of one token
 sequences     a sequence of conditions as a regular expression
 automaton     where that expression matches, given which tokens meet each condition

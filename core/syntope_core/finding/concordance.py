@@ -1,6 +1,6 @@
 """A pattern's matches in one part of the table `tokens`, with their places and contexts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
@@ -16,6 +16,7 @@ from syntope_core.finding.automaton import Text
 from syntope_core.finding.conditions import LABELS, Comparison, Values
 from syntope_core.finding.pattern import Pattern
 from syntope_core.finding.token_files import Coded, TokenFile
+from syntope_core.limits import LONGEST_PASSAGE
 from syntope_core.store.schemas import SCHEMAS
 
 _SHOWN_AT_ONCE = 1 << 20  # tokens of matches and their contexts
@@ -67,6 +68,17 @@ class Matches:
             "right": texts.take(first_texts + 2),
         }
         return pa.table(columns, SCHEMAS["matches"])
+
+    def passages(self, fields: Sequence[str]) -> pa.Table:
+        """Each match's sentence, or its part of a very long one, as a list for each field.
+
+        `first` is the place of the match's first token in those lists.
+        """
+        firsts = (self.starts - self.sentence_starts) % LONGEST_PASSAGE
+        starts = self.starts - firsts
+        edges = [starts, np.minimum(starts + LONGEST_PASSAGE, self.sentence_ends)]
+        lists = {field: _stretches(self.tokens, field, edges) for field in fields}
+        return pa.table(lists | {"first": firsts})
 
 
 @dataclass(frozen=True)
@@ -124,4 +136,6 @@ def _stretches(tokens: TokenFile, field: str, edges: list[Int64s]) -> pa.LargeLi
     shift = offsets[:-1] - edges[0]  # from a row of the file to its place among those taken
     values = tokens.column(field).take(np.arange(offsets[-1]) - np.repeat(shift, sizes))
     places = np.append(np.stack([edge + shift for edge in edges[:-1]], axis=1), offsets[-1])
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
     return pa.LargeListArray.from_arrays(places, values)

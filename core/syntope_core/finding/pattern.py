@@ -24,6 +24,7 @@ _QUOTED = r"""(?s)"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'"""
 _REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
 OTHER_NAMES = {"pos": "tag", "upos": "tag", "xpos": "tag", "feats": "features", "lc": "word"}
 _SHOWN_AROUND = 30  # characters on each side of a mistake
+ABOUT_SHELLS = "; a shell removes the quotes, unless the whole pattern is in single ones"
 
 
 @dataclass(frozen=True)
@@ -257,7 +258,7 @@ class _Parser:
         found = excerpt(rest.split()[0], 20) if rest else "the end"
         problem = f"expected {wanted}, but found {found}"
         if rest and "quotes" in wanted and not re.search("[\"'“‘«]", self._text):
-            problem += "; a shell removes the quotes, unless the whole pattern is in single ones"
+            problem += ABOUT_SHELLS
         self._fail(problem, self._place)
 
     def _fail(self, problem: str, place: int) -> NoReturn:

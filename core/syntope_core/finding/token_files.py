@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 
 from syntope_core.arrays import Int64s
 from syntope_core.io import parquet
+from syntope_core.tagging.amendments import FIELDS, Amendments
 
 _CODED = ("form", "word", "tag", "class", "document", "lemma", "features")  # read as dictionaries
 _FROM_THE_END = {"lemma": -8, "features": -5}  # their places in a row of CoNLL-U
@@ -40,6 +41,9 @@ class Coded:
     def take(self, rows: Int64s) -> pa.Array:
         return self.values.take(self.codes.take(rows))
 
+    def whole(self) -> pl.Series:
+        return pl.Series(self.values).gather(pl.Series(self.codes))
+
 
 class TokenFile:
     """An open part, which reads each column when it is first needed."""
@@ -63,6 +67,16 @@ class TokenFile:
                 column = pa.chunked_array([pa.nulls(self.n_tokens)])
             self._columns[name] = column
         return self._columns[name]
+
+    def amend(self, amendments: Amendments) -> None:
+        """From now on, give the labels as they now stand, and the column `is_labelled`."""
+        labels = [name for name in FIELDS if name in self._names]
+        tokens = {name: self.column(name).whole() for name in ("form", *labels)}
+        amended = amendments.applied(pl.DataFrame(tokens | {"sentence": self.column("sentence")}))
+        for name in labels:
+            values = amended[name].to_arrow().cast(pa.string())
+            self._columns[name] = Coded.of([values.dictionary_encode()])
+        self._columns["is_labelled"] = pa.chunked_array([amended["is_labelled"].to_arrow()])
 
     def has(self, field: str) -> bool:
         """Whether any token has a value for the field."""

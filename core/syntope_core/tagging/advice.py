@@ -36,7 +36,7 @@ _ADVICE: dict[Work, str] = {
     "raw_text": "Add raw text of the same kind to the corpus, as much again or more: many of its "
     "words are too rare to show how they are used.",
 }
-_WITHOUT_MORE_TEXT: dict[Work, str] = {
+WITHOUT_MORE_TEXT: dict[Work, str] = {
     "words": "label more words",
     "sentences": "correct tagged sentences",
     "second_tags": "give ambiguous words their second tags",
@@ -71,7 +71,7 @@ def _lacks_first_words(profile: CorpusProfile, labels: Labels) -> bool:
 def best_work(gains: dict[Work, float]) -> Advice:
     """The work with the greatest gain. More text may not be had, so it comes with another."""
     best, second, *_ = sorted(gains, key=lambda work: -gains[work])
-    otherwise = f" If you have none, {_WITHOUT_MORE_TEXT[second]}." if best == "raw_text" else ""
+    otherwise = f" If you have none, {WITHOUT_MORE_TEXT[second]}." if best == "raw_text" else ""
     return Advice(best, _ADVICE[best] + otherwise)
 
 

@@ -6,14 +6,13 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s
-
-_LONGEST_SENTENCE = 200  # a longer one is cut up, so that a corpus with no line ends has a sample
+from syntope_core.limits import LONGEST_PASSAGE
 
 
 def sample_sentences(forms: pl.Series, lengths: Int64s, n_tokens: int) -> pl.Series:
     """The candidates of one shard, as lists of forms."""
     tokens = pl.DataFrame({"form": forms, "sentence": np.repeat(np.arange(len(lengths)), lengths)})
-    stretch = pl.int_range(pl.len()).over("sentence") // _LONGEST_SENTENCE
+    stretch = pl.int_range(pl.len()).over("sentence") // LONGEST_PASSAGE
     sentences = tokens.group_by("sentence", stretch.alias("stretch")).agg("form")["form"]
     return merge_candidates([sentences], n_tokens)
 

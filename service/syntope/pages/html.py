@@ -34,7 +34,8 @@ _NO_ACTIONS: dict[str, Any] = {
     "then": None,
     "can_be_searched": False,
     "can_be_labelled": False,
-    "tags_to_correct": [],
+    "tags_to_correct": None,
+    "corrected_in": None,
 }
 
 

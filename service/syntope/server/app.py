@@ -20,6 +20,7 @@ from syntope.server import (
     upload_routes,
 )
 from syntope.server.guards import Guard
+from syntope.server.labelling import corpus_routes, sentence_routes
 from syntope.server.labelling import pages as label_pages
 from syntope.server.labelling import routes as label_routes
 from syntope.server.run_metrics import RunMetrics
@@ -35,8 +36,9 @@ def create(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(title="syntope", version=syntope.__version__, docs_url=None, redoc_url=None)
     app.state.service = service
     app.state.queues = {}  # by route; see `limits`
-    of_the_api = (routes, upload_routes, table_routes, find_routes, label_routes)
-    for module in (*of_the_api, label_pages, form_routes, run_list, page_routes):
+    of_the_api = (routes, upload_routes, table_routes, find_routes)
+    of_labelling = (label_routes, label_pages, sentence_routes, corpus_routes)
+    for module in (*of_the_api, *of_labelling, form_routes, run_list, page_routes):
         app.include_router(module.router)
     for kind in errors.HANDLED:
         app.add_exception_handler(kind, errors.answer_error)

@@ -1,29 +1,26 @@
 """Searching a tagged run at once: the route, and the page with a concordance."""
 
-import asyncio
-import json
 from functools import partial
-from tempfile import TemporaryFile
 from typing import Annotated
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse
 
 from syntope.pages import html
-from syntope.server import limits, queries
-from syntope.server.bodies import Json, Offset
+from syntope.server import concordances, limits, queries
+from syntope.server.bodies import Offset
 from syntope.server.downloads import spooled
 from syntope.server.first_matches import Search
+from syntope.server.labelling import tagged_text
 from syntope.server.responses import page_response
 from syntope.server.service import CurrentService, Service
-from syntope_core.errors import InputError
 from syntope_core.finding import scope
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.specs.find import USUAL_CONTEXT, WIDEST_CONTEXT
 
 router = APIRouter(dependencies=[Depends(limits.SEARCH, scope="function")])
-_MATCHES_A_PAGE = 50
-_CONTEXT_ON_A_PAGE = 8  # tokens, which fill a wide screen
 
 
 @router.get("/v1/runs/{run}/find")
@@ -45,30 +42,16 @@ async def find(
 async def concordance(
     service: CurrentService, run: str, pattern: str = "", offset: Offset = 0
 ) -> Response:
-    """A mistake is shown under the pattern, which stays there to be mended."""
     tagged = await run_in_threadpool(_tagged_run, service, run)
-    asked = Search(service.store.uri, tagged, pattern, _CONTEXT_ON_A_PAGE, offset, _MATCHES_A_PAGE)
-    answer, mistake = None, None
-    if pattern.strip():
-        try:
-            answer = await asyncio.wrap_future(
-                service.query_threads.submit(_answer, service, asked)
-            )
-        except InputError as error:
-            mistake = str(error)
-    values = {"asked": asked, "answer": answer, "mistake": mistake, "label": scope.label_of(tagged)}
-    page = html.render_page("find.html", "../../", is_writable=service.is_writable, **values)
-    return page_response(page, 400 if mistake else 200)
+    if labelling := await run_in_threadpool(tagged_text.labelling_of, tagged, service):
+        query = urlencode({"pattern": pattern, "offset": offset})  # there it has the corrections
+        return RedirectResponse(f"../../labels/{labelling}/corpus?{query}")
+    found = await concordances.search(service, tagged, pattern, offset)
+    page = html.render_page("find.html", "../../", is_writable=service.is_writable, search=found)
+    return page_response(page, 400 if found.mistake else 200)
 
 
 def _tagged_run(service: Service, reference: str) -> Manifest:
     run = service.store.find(reference, "tokens")
     scope.require_tagged(service.store, run)
     return run
-
-
-def _answer(service: Service, asked: Search) -> Json:
-    with TemporaryFile() as file:
-        queries.run(service, asked, file)
-        file.seek(0)
-        return json.load(file)

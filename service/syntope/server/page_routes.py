@@ -9,7 +9,7 @@ from syntope.pages import class_page, html
 from syntope.results import RunResults
 from syntope.server import form_routes
 from syntope.server.bodies import Offset
-from syntope.server.labelling import beginning
+from syntope.server.labelling import beginning, tagged_text
 from syntope.server.responses import page_response, site_page
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
@@ -34,7 +34,8 @@ def show(service: CurrentService, run: str, then: Literal["search"] | None = Non
         then=then,
         can_be_searched=service.is_writable and form_routes.can_lead_to_search(found),
         **beginning.choices_at(found, service) if can_be_labelled else {},
-        tags_to_correct=beginning.tags_to_offer(found, service) if can_be_corrected else [],
+        tags_to_correct=beginning.tags_to_offer(found, service) if can_be_corrected else None,
+        corrected_in=tagged_text.labelling_of(found, service),
     )
     return page_response(page)
 

@@ -39,7 +39,7 @@ def write_tags(store: RunStore, reference: str, body: bytes, out: BinaryIO) -> N
 
     A token also has its lemma and its features, if the tagger has learnt them.
     """
-    portable, tagger = _tagger_of_run(store, store.find(reference, "tagger").run)
+    portable, tagger = tagger_of_run(store, store.find(reference, "tagger").run)
     names = ("form", "tag", "probability", *portable.analyser.columns)
 
     def fields(token: Token) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def _batches(sentences: Iterable[list[str]]) -> Iterator[list[list[str]]]:
 
 
 @lru_cache(_TAGGERS_KEPT)
-def _tagger_of_run(store: RunStore, run: str) -> tuple[PortableTagger, Tagger]:
+def tagger_of_run(store: RunStore, run: str) -> tuple[PortableTagger, Tagger]:
     """A run never changes once it has a tagger, so its id is key enough."""
     portable = taggers.load_from_run(store.find(run), store)
     return portable, Tagger(portable, device="cpu")

@@ -65,6 +65,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         expect(page.locator(".tokens")).to_have_attribute("dir", "rtl")
         expect(page.get_by_label("The tag of 吃")).to_have_value("VERB")
         page.get_by_label("The tag of 吃").press("n")
+        page.keyboard.press("Enter")
         expect(page.locator("#corrected")).to_contain_text("Saved: 吃 is NOUN")
         assert fits_a_phone(page)
         Path("a.tagger").write_bytes(downloaded(page, "Download the tagger"))

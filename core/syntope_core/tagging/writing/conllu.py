@@ -16,6 +16,13 @@ from syntope_core.tagging.series import for_distinct, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
+# A token's text, in which only its own row begins with a whole number.
+_FIELDS = ("form", "lemma", "upos", "xpos", "features")
+_TOKEN_ROW = (
+    r"(?sm)\A(?<before>.*?)^(?<id>\d+)\t"
+    + "".join(rf"(?<{name}>[^\t]*)\t" for name in _FIELDS)
+    + r"(?<tree>[^\t]*\t[^\t]*)\t(?<rest>.*)"
+)
 
 
 def column_of(tags: Iterable[str]) -> str:
@@ -203,6 +210,42 @@ def with_ids(tokens: pl.DataFrame, starts_document: pl.Series) -> pl.DataFrame:
     return tokens.with_columns(conllu=conllu).drop("needs_id", "sent_id")
 
 
+def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str) -> pl.Series:
+    """The `conllu` of whole sentences of the table `tokens`, once their labels are the `new` ones.
+
+    The tags move from the `old_column` to the `column`. A placeholder for a tree is made again,
+    since it depends on which tokens are punctuation.
+    """
+    labels = [name for name in ("tag", "lemma", "features") if name in new]
+    differs = pl.any_horizontal(old[name].ne_missing(new[name]) for name in labels)
+    is_changed = (differs | (old_column != column)).any().over("sentence")
+    rows = new.select(is_changed & pl.col("conllu").is_not_null()).to_series().arg_true()
+    if rows.is_empty():
+        return old["conllu"]
+
+    fields = pl.col("conllu").str.extract_groups(_TOKEN_ROW).struct.unnest()
+    tokens = new[rows].select("sentence", fields, **{f"new_{name}": name for name in labels})
+    tag, blank = pl.lit(as_fields(tokens["new_tag"])), pl.lit("_")
+    upos = tag if column == "upos" else blank
+    xpos = tag if column == "xpos" else pl.col("xpos") if old_column == "upos" else blank
+    is_placeholder = (pl.col("tree") == _placeholder(pl.col("upos"))).all().over("sentence")
+    tokens = tokens.with_columns(upos=upos, xpos=xpos, is_placeholder=is_placeholder)
+    tokens = tokens.with_columns(
+        tree=pl.when("is_placeholder").then(_placeholder(pl.col("upos"))).otherwise("tree"),
+        **{name: f"new_{name}" for name in labels[1:]},
+    )
+    row = pl.col("before") + pl.concat_str("id", *_FIELDS, "tree", "rest", separator="\t")
+    return replaced(old["conllu"], rows.to_numpy(), tokens.select(row).to_series())
+
+
+def _placeholder(upos: pl.Expr) -> pl.Expr:
+    """HEAD and DEPREL as `_from_tokens` gives them, for tokens with a `sentence` and an `id`."""
+    is_mark, id = upos == "PUNCT", pl.col("id")
+    root = pl.coalesce(id.filter(~is_mark).first(), id.first()).over("sentence")
+    relation = pl.when(is_mark).then(pl.lit("\tpunct")).otherwise(pl.lit("\tdep"))
+    return pl.when(id == root).then(pl.lit("0\troot")).otherwise(root + relation)
+
+
 def from_table(frames: Iterator[pl.DataFrame]) -> Iterator[pl.Series]:
     """The text of a run's table `tokens`, which may be cut into frames anywhere.
 
@@ -210,18 +253,18 @@ def from_table(frames: Iterator[pl.DataFrame]) -> Iterator[pl.Series]:
     most classes, and such a token gets the columns ID, FORM and MISC.
     """
     ends_sentence = pl.col("sentence").ne_missing(pl.col("sentence").shift(-1))
-    for tokens in _in_whole_sentences(frames):
+    for tokens in in_whole_sentences(frames):
         misc = pl.lit(_as_misc(tokens["class"]))
         row = pl.format("{}\t{}\t_\t_\t_\t_\t_\t_\t_\t{}\n", "position", "form", misc)
         made = pl.when(ends_sentence).then(row + "\n").otherwise(row)
         yield tokens.select(pl.coalesce("conllu", made)).to_series()
 
 
-def _in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def in_whole_sentences(frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """The same tokens, with each frame's last sentence moved on to the next."""
     held = next(frames)
     for tokens in frames:
-        is_last = pl.col("sentence") == pl.col("sentence").last()
+        is_last = pl.col("sentence").rle_id() == pl.col("sentence").rle_id().last()
         yield held.filter(~is_last)
         held = pl.concat([held.filter(is_last), tokens])
     yield held

@@ -99,13 +99,17 @@ def choices_at(run: Manifest, service: Service) -> dict[str, Any]:
     return {"can_be_labelled": True, "own_labelling": own, "other_labellings": alike}
 
 
-def tags_to_offer(run: Manifest, service: Service) -> list[str]:
-    """The tags that a token of a tagger's can be corrected to, by that tagger's names."""
+def tags_to_offer(run: Manifest, service: Service) -> dict[str, Any]:
+    """The `tags` that a tagger's token can be corrected to, and the present `names` of its own."""
     used = service.store.table(run, "tags")["tag"].to_list()
     if labelling := labelling_of(run, service):
+        version = rounds.Progress.read(labelling, service, None).round_of(run).tags_version
         with labelling.state() as state:
-            return sorted({*used, *state.tags.names})
-    return sorted({*used, *(UNIVERSAL if are_mostly_universal(used) else ())})
+            names = {tag: state.tags.current_name(tag, version) for tag in used}
+            tags = sorted({*names.values(), *state.tags.names})
+            return {"tags": tags, "names": list(names.items()), "tags_version": state.tags.version}
+    tags = sorted({*used, *(UNIVERSAL if are_mostly_universal(used) else ())})
+    return {"tags": tags, "names": [], "tags_version": 0}
 
 
 def _inherited_options(run: Manifest) -> dict[str, Any]:

@@ -16,6 +16,9 @@ from syntope.server.service import CurrentService, Service
 Item = TypeVar("Item", bound=Hashable)
 _HELD_FOR = 10  # seconds after a page was last heard from
 _WORDS_HELD = 8  # by one page, which goes on with them while its answers are on their way
+_SENTENCES_HELD = 4
+# Seconds. A browser slows down a tab that is out of sight, as while its user is in a dictionary.
+_SENTENCES_HELD_FOR = 120
 
 
 class Holds(Generic[Item]):
@@ -24,8 +27,9 @@ class Holds(Generic[Item]):
     This is only in memory. After a restart, two may get the same one, and both answers count.
     """
 
-    def __init__(self, most: int) -> None:
+    def __init__(self, most: int, seconds: float = _HELD_FOR) -> None:
         self._most = most
+        self._seconds = seconds
         self._held: dict[str, tuple[float, list[Item]]] = {}  # by labeller
         self._lock = threading.Lock()
 
@@ -41,7 +45,7 @@ class Holds(Generic[Item]):
             free = islice((item for item in open if item not in taken), self._most)
             items = list(dict.fromkeys([*kept, *free]))[: self._most]
             if labeller:  # a program that only looks holds nothing
-                self._held[labeller] = (now + _HELD_FOR, items)
+                self._held[labeller] = (now + self._seconds, items)
             return items
 
 
@@ -52,6 +56,9 @@ class Project:
         self.service = service
         self.labelling = Labelling(service.store, id)
         self.words: Holds[str] = Holds(_WORDS_HELD)
+        self.sentences: Holds[str] = Holds(_SENTENCES_HELD, _SENTENCES_HELD_FOR)
+        self.finishing = threading.Lock()  # held until the job that tags the text is submitted
+        self.finishing_problem: str | None = None  # why it could not be
         self.earlier = Earlier(self.labelling.settings, service)
 
     def read_earlier(self) -> Earlier:

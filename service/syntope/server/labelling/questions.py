@@ -11,7 +11,7 @@ from typing import Any, Literal
 from syntope.labellings.state import ANSWERS_IN_A_ROUND, State
 from syntope.pages.wording import for_page
 from syntope.server.bodies import Json
-from syntope.server.labelling import examples
+from syntope.server.labelling import advice, examples
 from syntope.server.labelling.project import Project
 from syntope.server.labelling.rounds import Progress
 from syntope_core.corpus.examples import examples_in_cell
@@ -52,6 +52,7 @@ def report(project: Project, labeller: str, asking: Asking, progress: Progress) 
             "recent": [answer.model_dump() for answer in state.recent(labeller, _RECENT_ANSWERS)],
             "new_answers": n_new,
             "estimates": [{"run": run.run} | run.metrics for run in taggers],
+            "advice": advice.next_work(newest),
             "warnings": list(map(_worded, newest.warnings if newest else [])),
             "no_estimate": _worded(newest.metrics.get("no_estimate_reason") if newest else None),
             "is_busy": progress.is_busy,
