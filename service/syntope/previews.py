@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from itertools import islice
+from itertools import islice, repeat
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,14 +11,17 @@ import polars as pl
 
 from syntope.store import Store
 from syntope_core.corpus.shards import Corpus
+from syntope_core.embeddings.cells.columns import Named
+from syntope_core.errors import InputError
 from syntope_core.io.shuffle import Inbox
+from syntope_core.io.sources import Source
 from syntope_core.reading.options import Expected
 from syntope_core.reading.preview import FilePreview, previews
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
-from syntope_jobs.embeddings.steps import token_sample, token_sources
+from syntope_jobs.embeddings.steps import cell_sources, token_sample, token_sources
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
@@ -30,6 +33,7 @@ from syntope_workers.runtime.executor import InProcess
 from syntope_workers.runtime.memory import MemoryPlan
 from syntope_workers.tagging.tagger import cut
 
+_TEXTS_OF_A_GRID = 200
 _EXPECTED: dict[str, Expected] = {**EXPECTED_OF_LABELS, "dictionary": "dictionary", "gold": "gold"}
 
 
@@ -79,7 +83,8 @@ def of_files(
     shown = list(islice(_previews(spec, store, inputs), spec.files + 1))
     if len(shown) > spec.files:
         notes.say(f"only the first {spec.files:,} file(s) are shown; for more, raise --files")
-    return {"files": [asdict(each) for each in shown[: spec.files]], "warnings": notes.lines}
+    files = [asdict(each) | {"option": option} for option, each in shown[: spec.files]]
+    return {"files": files, "warnings": notes.lines}
 
 
 def _grid(
@@ -109,17 +114,22 @@ def _grid(
     return counted.metrics | {"size": counted.grid.size, "values": values, "counts": listed}
 
 
-def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePreview]:
-    """The labels come first, since a corpus may have more files than are shown."""
+def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[tuple[str, FilePreview]]:
+    """Each with its option. The labels come first, since a corpus may have too many files."""
     corpus = Corpus(tuple(inputs.files(spec.corpus)), reading_options(spec))
     for option, expects in _EXPECTED.items():
         for source in inputs.files(getattr(spec, option)):
             options = corpus.options_beside(expects, spec.tag_column)
             renames = tag_map(spec, inputs) if spec.tag_map else None
-            yield from previews(source, options, spec.sentences, tag_map=renames)
+            yield from zip(
+                repeat(option), previews(source, options, spec.sentences, tag_map=renames)
+            )
     if spec.partition:
         source = inputs.file(spec.partition)
-        yield from previews(source, options_for_partitions(source, spec), spec.sentences)
+        options = options_for_partitions(source, spec)
+        yield from zip(repeat("partition"), previews(source, options, spec.sentences))
+    if spec.grid:
+        yield "grid", _of_grid_file(inputs.file(spec.grid), spec.encoding)
 
     tagger = None
     if spec.tagger:
@@ -136,4 +146,26 @@ def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[FilePr
         options = replace(corpus.options, tag_column=spec.tag_column)
         if len(inputs.sources) > len(corpus.sources):  # the column is that of the other files
             options = corpus.options
-        yield from previews(source, options, spec.sentences, recut)
+        yield from zip(repeat("corpus"), previews(source, options, spec.sentences, recut))
+
+
+def _of_grid_file(source: Source, encoding: str) -> FilePreview:
+    """Its factors, and its first texts, each with its cell."""
+    try:
+        cells = cell_sources.from_file(source, "f", Named(), encoding, None)
+    except InputError as error:
+        return FilePreview(source.uri, error=str(error))
+    layout, grid = cells.layout, cells.layout.grid
+    factors = " × ".join(
+        f"{name} ({n:,})" for name, n in zip(grid.factors, grid.shape, strict=True)
+    )
+    first = range(min(layout.rows, _TEXTS_OF_A_GRID))
+    texts = cells.batch(first).items if cell_sources.are_texts(cells) else []
+    places = map(" ".join, grid.cells(layout.positions(first)).to_pylist())
+    return FilePreview(
+        source.uri,
+        "grid",
+        f"a grid of {factors}, in {layout.rows:,} row(s)",
+        words=list(zip(texts, places, strict=False)),
+        changes=list(getattr(cells, "log", ())),
+    )

@@ -214,6 +214,7 @@ class Preview(MatchSpec, TagMapSpec):
     dictionary: Names = option([], metavar="FILE", about="Dictionaries, as train reads them.")
     gold: Names = option([], metavar="FILE", about="Gold text, as evaluate reads it.")
     partition: Name | None = option(None, metavar="FILE", about="A file of words and classes.")
+    grid: Name | None = option(None, metavar="FILE", about="A grid file, or a table of cells.")
     tagger: Name | None = option(
         None, metavar="T", about="Cut the corpus as `tag` does with this tagger."
     )
@@ -222,7 +223,7 @@ class Preview(MatchSpec, TagMapSpec):
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
-        names = ("corpus", "dictionary", "gold", "partition", *EXPECTED_OF_LABELS)
+        names = ("corpus", "dictionary", "gold", "partition", "grid", *EXPECTED_OF_LABELS)
         if not any(getattr(self, name) for name in names):
             raise InputError("preview needs a CORPUS, or other files such as --labels")
         if self.factors and any(getattr(self, name) for name in (*names[1:], "tagger")):

@@ -8,6 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from syntope.server.service import Service
 from tests.service.server.serving import TOKEN, application, serving
 
 # Without these, Chromium calls home.
@@ -33,6 +34,7 @@ class Site:
     folder: Path
     store: str
     http: httpx.Client
+    service: Service
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +48,7 @@ def site(tmp_path_factory):
         serving(served) as url,
         httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as http,
     ):
-        yield Site(url, folder, store, http)
+        yield Site(url, folder, store, http, served.state.service)
     served.state.service.dispatcher.stop()
 
 

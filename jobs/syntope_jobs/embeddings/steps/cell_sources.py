@@ -48,7 +48,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
         cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
         option = "--factors" if side == "input" else "--output-factors"
         named = Named(factors, spec.item, spec.coordinates, option, finds_items=side == "input")
-        cells = cells or _from_file(origin, prefix, named, spec, scratch)
+        cells = cells or from_file(origin, prefix, named, spec.encoding, scratch)
     if spec.item and cells.layout.items:
         stored = origin.spec.get("item") if isinstance(origin, Manifest) else None
         is_suite = spec.grid_format == "syntaxgym" and GRID_FILE.fullmatch(name)
@@ -151,14 +151,14 @@ def _in_named_format(source: Source, side: Side, spec: CellsSpec) -> Listed | No
     return syntaxgym.Suite.from_document(document, source.uri).outputs(spec.region)
 
 
-def _from_file(
-    source: Source, prefix: str, named: Named, spec: CellsSpec, scratch: str | None
+def from_file(
+    source: Source, prefix: str, named: Named, encoding: str, scratch: str | None
 ) -> Cells:
     """Read a grid file, a table or an array, as the suffix of its name says."""
     if GRID_FILE.fullmatch(source.uri):
         return gridfile.read(source.uri)
     if TABLE_FILE.fullmatch(source.uri):
-        return table.read(tabular.open_table(source, spec.encoding), named, scratch)
+        return table.read(tabular.open_table(source, encoding), named, scratch)
     if source.uri.lower().endswith(".npy"):
         found = vectors.from_array(source, prefix, scratch)
         if len(set(named.factors)) != len(levels := found.layout.grid.levels):

@@ -1,14 +1,14 @@
 // Forms that start a job or a labelling. The job is the form's `data-job` and `data-kind`, with its
-// fields' values. A chosen option of a list may have a `data-job` too.
+// fields' values. A choice that is made may have a `data-job` too.
 function startFrom(form) {
   const outcome = byId("outcome");
   // Sending a form again with the same key makes no second run. A form that has led to a run gets a
   // new key when it is shown again.
-  let key = form.dataset.key ?? history.state?.key ?? newId(), hasStarted = false;
+  let key = history.state?.key ?? newId(), hasStarted = false;
   const remember = () => history.replaceState({ key: hasStarted ? undefined : key, values: typedValues(form) }, "");
 
   function renewKey() {
-    [key, hasStarted] = [form.dataset.key ?? newId(), false];
+    [key, hasStarted] = [newId(), false];
   }
 
   function fill(values) {
@@ -32,13 +32,17 @@ function startFrom(form) {
 
   async function job() {
     const values = await valuesOf(form);
-    const parts = [form, ...form.querySelectorAll("option:checked")].map((it) => JSON.parse(it.dataset.job ?? "{}"));
-    for (const { name, value, dataset } of form.querySelectorAll("textarea[data-file]:enabled")) {
+    if (form.closest(".task")) await requireReadable(form);
+    const parts = [form, ...form.querySelectorAll(":checked")].map((it) => JSON.parse(it.dataset.job ?? "{}"));
+    for (const { value, dataset } of form.querySelectorAll("textarea[data-file]:enabled")) {
       values[dataset.option] = (await uploadFile(new File([value], dataset.file))).file;
+    }
+    for (const { dataset: { name, option } } of form.querySelectorAll(".picker")) {
+      if (values[name] && option !== name) (values[option] = values[name]), delete values[name];
     }
     for (const { name } of form.querySelectorAll("[data-own]")) delete values[name];
     for (const { name, value } of form.querySelectorAll("[data-words]:enabled")) {
-      values[name] = value.split(value.includes(",") ? "," : /\s/).map((word) => word.trim()).filter(Boolean);
+      values[name] = value.split(/[\s,;]+/).filter(Boolean);
     }
     return Object.assign({ kind: form.dataset.kind }, ...parts, values);
   }

@@ -1,7 +1,8 @@
 // Fields for files: uploading them, choosing among those that the server has, and seeing how they are read.
 const FILES_SHOWN = 6;
 const TOKENS_SHOWN = 30;
-// The options that change how a file is read.
+// The options of a preview that take files, and those that change how a file is read.
+const PREVIEWED = ["corpus", "labels", "word_labels", "sentence_labels", "fixed", "dictionary", "gold", "grid"];
 const READING = ["encoding", "input_format", "text_column", "tag_column", "tag_map", "tokenize", "sentence_ends",
   "apostrophes", "language", "skip_errors", "case", "digits"];
 
@@ -146,30 +147,39 @@ function shownReading(file) {
 
 function showReading(place) {
   const form = place.closest("form");
+  const pickers = [...form.querySelectorAll(".picker")].filter((it) => PREVIEWED.includes(it.dataset.readAs));
   let last = "";
 
-  async function look() {
-    const values = typedValues(form), asked = {};
-    for (const { dataset } of form.querySelectorAll(".picker")) {
-      if (values[dataset.name] && readableAs.includes(dataset.readAs)) asked[dataset.readAs] = values[dataset.name];
-    }
-    const hasFiles = Object.keys(asked).length > 0;
-    for (const name of READING) asked[name] = values[name];
-    const text = JSON.stringify(asked);
-    if (text === last) return;
-    last = text;
-    place.ariaBusy = "true";
-    const shown = !hasFiles ? [] : await request("preview", { ...asked, sentences: 2, files: FILES_SHOWN }).then(
-      ({ files, warnings }) => [...files.map(shownReading), ...warnings.map((warning) => shownMessage("quiet", warning))],
-      (error) => [shownMessage("error", error.message)]);
+  async function look(asked, text) {
+    form.classList.add("looking");
+    const [hasFiles, notes] = [PREVIEWED.some((option) => asked[option]), []];
+    const { files = [], warnings = [] } = !hasFiles ? {} : await request("preview", { ...asked, sentences: 2, files: FILES_SHOWN })
+      .catch((error) => (notes.push(shownMessage("warning", error.message)), {}));
     if (text !== last) return;
-    place.ariaBusy = "false";
-    place.replaceChildren(...shown);
-    revealFields(place);
+    form.classList.remove("looking");
+    for (const picker of pickers) {
+      picker.querySelector(".read").replaceChildren(...files.filter((it) => it.option === picker.dataset.readAs).map(shownReading));
+    }
+    place.replaceChildren(...notes, ...warnings.map((warning) => shownMessage("quiet", warning)));
+    [place, ...pickers].forEach(revealFields);
   }
-  form.addEventListener("change", look);
+
+  form.addEventListener("change", () => setTimeout(() => { // once the form has acted on the change
+    const values = typedValues(form);
+    const options = [...pickers.map(({ dataset }) => [dataset.readAs, dataset.name]), ...READING.map((name) => [name, name])];
+    const asked = Object.fromEntries(options.map(([option, name]) => [option, values[name]])), text = JSON.stringify(asked);
+    if (text !== last) form.look = look(asked, (last = text));
+  }));
 }
 
-const readableAs = ["corpus", "labels", "word_labels", "sentence_labels", "fixed", "dictionary", "gold", "grid"];
+// A task starts on no file that the page has shown to be unreadable.
+async function requireReadable(form) {
+  await new Promise((resolve) => setTimeout(resolve));
+  await form.look;
+  const unread = form.querySelector(".read .error");
+  unread?.scrollIntoView({ block: "center" });
+  if (unread) throw new Error("A file cannot be read. Change how it is read, or remove it.");
+}
+
 document.querySelectorAll(".reading").forEach(showReading);
 document.querySelectorAll(".picker").forEach(makePicker);
