@@ -39,8 +39,13 @@ def first_page(service: CurrentService, request: Request) -> Response:
 
 
 @router.get("/new")
-def new_job(service: CurrentService, kind: str = "induce", like: str = "") -> HTMLResponse:
-    """The form of a kind of job, or else one that is filled in `like` a run."""
+def new_job(
+    service: CurrentService, kind: str = "induce", like: str = "", then: str = ""
+) -> HTMLResponse:
+    """The form of a kind of job, or else one that is filled in `like` a run.
+
+    `then` is for the page of the run that it starts.
+    """
     service.require_writable()
     run = service.store.find(like) if like else None
     kind = run.kind if run else kind
@@ -49,7 +54,14 @@ def new_job(service: CurrentService, kind: str = "induce", like: str = "") -> HT
     purposes = {name: job_forms.purpose_of(spec) for name, spec in KINDS.items()}
     fields, values = job_forms.fields_of(KINDS[kind]), job_forms.values_of(run) if run else {}
     return site_page(
-        service, "new.html", "./", purposes=purposes, kind=kind, fields=fields, values=values
+        service,
+        "new.html",
+        "./",
+        purposes=purposes,
+        kind=kind,
+        fields=fields,
+        values=values,
+        then=then,
     )
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from fastapi import Depends, HTTPException, Request
 
 from syntope.labellings import storage as labellings
+from syntope.server import whole_files
 from syntope.server.query_launcher import Launcher
 from syntope.server.settings import Settings
 from syntope_core.errors import Forbidden
@@ -20,6 +21,7 @@ from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import idempotency, lifecycle, rehearsal, staging, submission
 from syntope_jobs.runs.dispatch import Dispatcher
+from syntope_jobs.specs.base import Spec
 from syntope_workers.runtime.placement import Destination
 
 _QUERIES_AT_ONCE = 4  # each may take --query-memory
@@ -62,7 +64,7 @@ class Service:
         def draft() -> Manifest:
             if len(list(upkeep.active_runs(self.store))) >= _MOST_WAITING:
                 raise HTTPException(429, f"{_MOST_WAITING} jobs are going on; try again later")
-            return rehearsal.draft(spec, self.store, [*self.allowed_prefixes, *also_allowed])
+            return self._rehearsed(spec, also_allowed)
 
         attempt: Attempt | None
         if idempotency_key:
@@ -94,8 +96,11 @@ class Service:
     def rehearse(self, job: dict[str, Any], also_allowed: Sequence[str]) -> Manifest:
         """Check a job as `submit` would, and record nothing."""
         options = {name: value for name, value in job.items() if name != "kind"}
-        allowed = [*self.allowed_prefixes, *also_allowed]
-        return rehearsal.draft(specs.build(job["kind"], options), self.store, allowed)
+        return self._rehearsed(specs.build(job["kind"], options), also_allowed)
+
+    def _rehearsed(self, spec: Spec, also_allowed: Sequence[str]) -> Manifest:
+        whole_files.refuse_large(spec, self.store)
+        return rehearsal.draft(spec, self.store, [*self.allowed_prefixes, *also_allowed])
 
     @property
     def allowed_prefixes(self) -> list[str]:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from syntope import previews
-from syntope.server import errors, job_forms, limits
+from syntope.server import errors, job_forms, limits, whole_files
 from syntope.server.bodies import Json, parsed
 from syntope.server.labelling import beginning
 from syntope.server.limits import PreviewBody
@@ -88,6 +88,7 @@ def preview(service: CurrentService, request: Request, body: PreviewBody) -> Jso
     spec = specs.validated(Preview, jobfile.options(parsed(body), "the request"))
     if spec.factors:
         raise InputError("--factors would read the whole corpus, which only a job may do here")
+    whole_files.refuse_large(spec, service.store)
     shown = previews.of_files(spec, service.store, service.allowed_prefixes)
     word = partial(errors.worded, request=request)
     for file in shown["files"]:

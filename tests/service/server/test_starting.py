@@ -136,17 +136,16 @@ def test_a_text_with_no_tagger_is_searched_by_touch(site, phone, carry_out):
     phone.clock.install()
     phone.goto(site.url)
     phone.get_by_role("link", name="Search a text").tap()
-    upload(phone, "corpus", "story.txt", TEXT, tap)
+    upload(phone, "corpus", "story.txt", "The cat sat. The dog sat too.", tap)
     phone.get_by_role("button", name="Prepare the text").tap()
     for kind in ("induce", "tag"):
         expect(phone.locator("h1")).to_have_text(f"{kind} story.txt")
         started_run(phone)
         [run] = carry_out()
         phone.clock.run_for(2000)
-    word = SENTENCES[0][0]
-    phone.locator("#pattern").fill(f'"{word}"')
+    phone.locator("#pattern").fill('"sat"')
     phone.get_by_role("button", name="Search").tap()
-    expect(phone.locator("#concordance mark").first).to_contain_text(word)
+    expect(phone.locator("#concordance mark")).to_contain_text(["sat", "sat"])
 
     again = site.http.get(f"/runs/{run.spec['partition']}?then=search")
     assert again.headers["Location"] == f"{run.id}?then=search"

@@ -13,7 +13,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 import syntope
-from syntope.server import limits
+from syntope.server import limits, whole_files
 from syntope_core.io import files
 from syntope_core.store.runs import RunStore, new_id
 from syntope_jobs import specs
@@ -195,6 +195,17 @@ def test_an_upload_is_read_as_the_same_file_is_from_disk(write, option, name, co
     [on_disk] = syntope.preview(**{option: write(name, content)}, **options)["files"]
     assert uploaded == on_disk | {"file": name, "words": list(map(list, on_disk["words"]))}
     assert "été" in str(uploaded["sentences"] + uploaded["words"])
+
+
+def test_labels_that_unpack_past_the_limit_are_refused_unread(monkeypatch):
+    monkeypatch.setattr(whole_files, "LARGEST", 10_000)
+    http = client()
+    text = upload(http, content=TEXT * 1000)["file"]
+    labels = upload(http, "words.tsv.gz", gzip.compress(b"cat\tNOUN\n" * 2000))["file"]
+    for route, job in [("preview", {}), ("labels", {}), ("jobs", {"kind": "ask"})]:
+        answer = http.post(f"/v1/{route}", json=job | {"corpus": text, "labels": labels})
+        assert (answer.status_code, "words.tsv.gz is too large" in answer.text) == (400, True)
+    assert http.post("/v1/preview", json={"corpus": text, "dictionary": labels}).is_success
 
 
 def test_a_job_reads_uploads_and_nothing_else_of_the_store_or_beyond(write, tmp_path):

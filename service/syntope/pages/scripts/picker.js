@@ -1,6 +1,6 @@
 // Fields for files: uploading them, choosing among those that the server has, and seeing how they are read.
 const FILES_SHOWN = 6;
-const TOKENS_SHOWN = 30;
+const SENTENCES_READ = 30, SENTENCES_SHOWN = 2, TOKENS_SHOWN = 30;
 // The options of a preview that take files, and those that change how a file is read.
 const PREVIEWED = ["corpus", "labels", "word_labels", "sentence_labels", "fixed", "dictionary", "gold", "grid"];
 const READING = ["encoding", "input_format", "text_column", "tag_column", "tag_map", "tokenize", "sentence_ends",
@@ -138,7 +138,7 @@ function shownReading(file) {
   const how = file.error ? "cannot be read" : `is read as ${file.description ?? "an archive"}`;
   return element("div", "",
     element("p", "", element("strong", "", isolated(file.file)), " ", how, ". ", element("span", "quiet", columns.join(" "))),
-    ...file.sentences.map((forms, n) => line(forms.map((form, i) => [form, file.tags[n]?.[i]]))),
+    ...file.sentences.slice(0, SENTENCES_SHOWN).map((forms, n) => line(forms.map((form, i) => [form, file.tags[n]?.[i]]))),
     ...(file.words.length ? [line(file.words)] : []),
     ...file.changes.map((change) => shownMessage("quiet", change)),
     ...file.doubts.map((doubt) => shownMessage("warning", `It may be misread: ${doubt}`)),
@@ -153,10 +153,11 @@ function showReading(place) {
   async function look(asked, text) {
     form.classList.add("looking");
     const [hasFiles, notes] = [PREVIEWED.some((option) => asked[option]), []];
-    const { files = [], warnings = [] } = !hasFiles ? {} : await request("preview", { ...asked, sentences: 2, files: FILES_SHOWN })
+    const { files = [], warnings = [] } = !hasFiles ? {} : await request("preview", { ...asked, sentences: SENTENCES_READ, files: FILES_SHOWN })
       .catch((error) => (notes.push(shownMessage("warning", error.message)), {}));
     if (text !== last) return;
     form.classList.remove("looking");
+    form.wordsSeen = new Set(files.flatMap((file) => file.sentences.flat()).map((word) => word.toLowerCase())).size;
     for (const picker of pickers) {
       picker.querySelector(".read").replaceChildren(...files.filter((it) => it.option === picker.dataset.readAs).map(shownReading));
     }
