@@ -49,7 +49,7 @@ def predict(cells: CellStatistics, holdout: Holdout) -> tuple[Errors, Floats]:
     """
     shared = [(), *holdout.terms]
     nuisance = [term for term in shared if {*term} <= {*holdout.cells.nuisance}]
-    variances = noise.measured(cells.counts, cells.scatter).of_means
+    variances = noise.measured(holdout.cells, cells.scatter).of_means
     ends = np.cumsum([len(fold.predicted) for fold in holdout.folds])
     errors, predictions = [], []
     for (fitted, held), is_ranked in zip(

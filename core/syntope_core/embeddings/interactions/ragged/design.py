@@ -96,7 +96,9 @@ class Design:
 
     @cached_property
     def sampled(self) -> Subset:
-        return tuple(axis for axis, size in enumerate(self.grid.shape) if size >= MANY_VALUES)
+        """The axes with many values, the largest first."""
+        by_size = np.argsort(self.grid.shape, kind="stable")[::-1].tolist()
+        return tuple(axis for axis in by_size if self.grid.shape[axis] >= MANY_VALUES)
 
     @cached_property
     def absorbed(self) -> dict[int, int]:

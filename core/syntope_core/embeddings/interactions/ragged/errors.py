@@ -12,7 +12,7 @@ import numpy as np
 
 from syntope_core.arrays import Floats, ranges_of
 from syntope_core.embeddings.interactions.ragged.design import probe_variance
-from syntope_core.embeddings.interactions.ragged.estimates import Estimator, totals
+from syntope_core.embeddings.interactions.ragged.estimates import Estimator
 from syntope_core.embeddings.interactions.ragged.least_squares import Components, block_width
 
 
@@ -69,8 +69,7 @@ def covariances(
     )
     at_zero *= directions.concentration + probe_variance(len(design.codes))
     at_zero += _among_values(estimator, squares, variances)
-    of_noise = estimator.noise.relative_error * totals(estimator.of_noise)
-    at_zero += np.outer(of_noise, of_noise)
+    at_zero += _of_noise_levels(estimator)
     to_energies = estimator.to_energies
     return Covariances(*(to_energies @ each @ to_energies.T for each in (at_zero, with_size)))
 
@@ -126,3 +125,18 @@ def _among_values(estimator: Estimator, squares: list[Floats], variances: Floats
                 of_value[:, i] = np.bincount(values[axis], surplus - surplus.mean())
         covariance += of_value.T @ of_value
     return covariance
+
+
+def _of_noise_levels(estimator: Estimator) -> Floats:
+    """(statistics, statistics): what comes of subtracting too much noise, or too little.
+
+    A statistic's noise is off by as much as that of its cells, one value of a factor at a time.
+    """
+    design, noise = estimator.statistics.design, estimator.noise
+    errors = []
+    for values, of_rows in zip(estimator.statistics.values, estimator.of_noise, strict=True):
+        largest = tuple(sorted(values, key=design.grid.shape.__getitem__)[-1:])
+        sums = design.groups(largest).summing(estimator.statistics.weights**2)
+        relative = sums @ noise.doubts / (sums @ (noise.of_a_row / design.counts))[:, None]
+        errors.append((np.bincount(values[largest[0]], of_rows) if largest else of_rows) @ relative)
+    return np.array(errors) @ np.array(errors).T

@@ -33,7 +33,7 @@ class LayerFit:
         self._centre = cells.means[kept].mean(0)
         self._means = cells.means[kept] - self._centre
         self._design, self._rng = design, np.random.default_rng(seed)
-        of_cells = noise.measured(design.counts, cells.scatter[kept])
+        of_cells = noise.measured(design, cells.scatter[kept])
         self._estimator = estimates.weighted(design, self._means, of_cells)
 
         statistics = self._estimator.statistics

@@ -5,29 +5,69 @@ from typing import NamedTuple
 import numpy as np
 
 from syntope_core.arrays import Floats, Int64s
+from syntope_core.embeddings.interactions.ragged.design import Design
 
-_ENOUGH_CELLS = 30  # whose mean variance stands for that of the cells with one row
+_PENALTY = 0.4  # on each slope: as if two more cells of two rows had said that it is 0
+_RANGE_OF_RARITY = 4  # which gives it about the variance of the other predictors
+_CLEAR = 2  # a difference counts only as far as its square is above so many of its variances
 
 
 class Noise(NamedTuple):
     of_means: Floats  # (cells,): the expected squared error of each cell's mean
-    of_a_row: float  # that of a single row in a rare cell
-    relative_error: float  # the standard error of that, over itself
+    of_a_row: float  # that of a single row, on average over the cells
+    doubts: Floats  # (cells, ·): independent errors of `of_means`, each of one standard deviation
 
 
-def measured(counts: Int64s, scatter: Floats) -> Noise:
-    """Each cell has its own variance. One with a single row has that of the next rarest cells.
+def measured(design: Design, scatter: Floats) -> Noise:
+    """Each cell has its own variance. That of one with a single row is predicted from the others.
 
-    Rare cells may well be noisier than common ones, so the others have no part in that.
+    Rare lemmas and rare cases may be noisier than common ones, and they have most of the single
+    rows. So the prediction is a regression on those. It is shrunk to the plain mean, which is
+    steadier, unless it clearly differs from that.
     """
-    own = scatter / np.maximum(counts - 1, 1)
-    repeated = np.sort(counts[counts > 1])
-    if not own.any():
-        return Noise(np.zeros(len(counts)), 0, 0)
-    rarest = own[(counts > 1) & (counts <= repeated[:_ENOUGH_CELLS][-1])]
-    usual = float(rarest.mean())
-    spread = float(rarest.std(ddof=1) / (usual or 1)) if len(rarest) > 1 else 1
-    return Noise(np.where(counts > 1, own, usual) / counts, usual, spread / len(rarest) ** 0.5)
+    counts = design.counts
+    variances, is_known = scatter / np.maximum(counts - 1, 1), counts > 1
+    if not variances.any():
+        return Noise(np.zeros(len(counts)), 0, np.zeros((len(counts), 0)))
+    predictors, own = _predictors(design), variances[is_known]
+    known = predictors[is_known]
+    # More rows measure a variance better, but cells differ too, so the weights level off.
+    weighted = known.T * ((counts - 1) / (counts + 3))[is_known]
+    penalty = np.diag([0, *[_PENALTY] * (len(weighted) - 1)])
+    regression = np.linalg.solve(weighted @ known + penalty, weighted)
+    mean = np.zeros_like(regression)
+    mean[0] = weighted[0] / weighted[0].sum()
+    clusters = design.groups(design.sampled[:1] or design.axes).of_cell[is_known]
+
+    def errors(to_slopes: Floats) -> Floats:
+        """(clusters, ·): each one's part in the error of some sums of `own`, as in a sandwich."""
+        leverages = np.einsum("ij,ji->i", known, regression)
+        residuals = own - known @ (regression @ own)
+        surprises = residuals / (1 - leverages) ** 0.5 if len(own) > 1 else own
+        return np.stack([np.bincount(clusters, row * surprises) for row in to_slopes], 1)
+
+    difference = predictors[~is_known].sum(0, keepdims=True) @ (regression - mean)
+    size, variance = np.square(difference @ own).sum(), np.square(errors(difference)).sum()
+    trust = 1 - _CLEAR * variance / size if size > _CLEAR * variance else 0
+    to_slopes = mean + trust * (regression - mean)
+    predicted = (predictors @ (to_slopes @ own)).clip(0)
+    of_means = np.where(is_known, variances, predicted) / counts
+    # The choice itself may be wrong, so the errors are at least halfway to the regression's.
+    unsure = errors(mean + (1 + trust) / 2 * (regression - mean))
+    doubts = predictors @ np.linalg.qr(unsure, "r").T / counts[:, None]
+    return Noise(of_means, float((of_means * counts).mean()), doubts)
+
+
+def _predictors(design: Design) -> Floats:
+    """(cells, ·): 1, and each factor's value. Of a factor with many, only how rare the value is."""
+    columns = [np.ones((len(design.counts), 1))]
+    for axis, values in enumerate(design.codes.T):
+        frequencies = np.bincount(values, design.counts)
+        if axis in design.sampled:
+            columns.append(_RANGE_OF_RARITY / np.sqrt(frequencies[values, None]))
+        else:
+            columns.append(np.eye(len(frequencies))[values])
+    return np.hstack(columns)
 
 
 def weights(counts: Int64s, misfit: float = 0.25) -> Floats:
