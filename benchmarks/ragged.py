@@ -36,7 +36,8 @@ class Planted:
     formula: str = "lemma + Case*Number"
     dimension: int = 32
     noise: float = 1  # a token's variance, against that of the whole grid
-    missing: str = "rare"  # or at "random", whatever a cell's count would be
+    # Cells are missing as "rare", at "random", or with counts that are "unrelated" to their values
+    missing: str = "rare"
     noisier: str | None = None  # some "lemmas", the "rare" lemmas, or the rare "cases"
     are_correlated: bool = False  # whether a few directions have most of the variance
 
@@ -73,8 +74,9 @@ class Planted:
     def _counts(self, rng: np.random.Generator) -> Int64s:
         """Every factor's values follow Zipf's law."""
         rates = 1 / (np.indices(self.grid.shape) + 1).prod(0).ravel()
-        if self.missing == "random":
-            return np.ceil(200 * rates).astype(int) * (rng.random(len(rates)) < OBSERVED)
+        if self.missing != "rare":
+            counts = np.ceil(200 * rates) if self.missing == "random" else rng.zipf(2, len(rates))
+            return counts.astype(int).clip(max=1000) * (rng.random(len(rates)) < OBSERVED)
         scale = optimize.brentq(lambda s: 1 - np.exp(-s * rates).mean() - OBSERVED, 0, 1e9)
         return rng.poisson(scale * rates)
 
@@ -94,6 +96,7 @@ USUAL = Planted()
 DESIGNS = {
     "missing as rare": USUAL,
     "missing at random": replace(USUAL, missing="random"),
+    "counts at random": replace(USUAL, missing="unrelated"),
     "additive": replace(USUAL, shares=ADDITIVE),
     "additive, at random": replace(USUAL, shares=ADDITIVE, missing="random"),
     "no lemma effect": replace(USUAL, shares={"Case": 0.5, "Number": 0.3, "lemma:Case": 0.2}),
@@ -101,6 +104,7 @@ DESIGNS = {
     "noisy lemmas": replace(USUAL, noisier="lemmas"),
     "noisy rare lemmas": replace(USUAL, noisier="rare"),
     "noisy rare cases": replace(USUAL, noisier="cases"),
+    "noisy cases, at random": replace(USUAL, noisier="cases", missing="random"),
     "four times the noise": replace(USUAL, noise=4),
     "correlated": replace(USUAL, are_correlated=True),
     "correlated, additive": replace(USUAL, are_correlated=True, shares=ADDITIVE),
@@ -144,8 +148,9 @@ def accuracy(names: list[str], n_draws: int) -> None:
         trials = np.array([trial(DESIGNS[name], seed) for seed in range(n_draws)])
         for (component, truth), each in zip(DESIGNS[name].truth.items(), trials.T, strict=True):
             bias, holds, width = np.nanmean(each, 1)
+            error = np.nanmean(abs(each[0]))
             print(
-                f"{name:24} {component:12} {truth:5.2f}  {bias:6.3f}  {np.nanmean(abs(each[0])):7.3f}"
+                f"{name:24} {component:12} {truth:5.2f}  {bias:6.3f}  {error:7.3f}"
                 f"  {holds:5.2f}  {width:5.3f}  {np.isnan(each[0]).sum():8}"
             )
 

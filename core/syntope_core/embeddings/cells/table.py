@@ -40,6 +40,9 @@ def read(table: Table, named: Named, scratch: str | None) -> Vectors | Listed:
         images = _images(pl.concat(table.filled([content]))[content], table)
         return Listed(layout, "image", images, found.log)
 
+    text = table.find("text")
+    has_texts = text and next(table.frames([text])).dtypes == [pl.String]
+    texts = columns.texts(table, text) if text and has_texts else []
     blocks: list[vectors.VectorBlock] = []
     numbers = NumberReader()
     width = row = 0
@@ -50,13 +53,10 @@ def read(table: Table, named: Named, scratch: str | None) -> Vectors | Listed:
             matrix = _of_columns(frame, table, row, numbers)
         width = matrix.shape[1]
         if scratch is None:  # a rehearsal needs only the shape
-            return Vectors(table.uri, layout, width, {None: []})
+            return Vectors(table.uri, layout, width, {None: []}, texts=texts)
         blocks.append(vectors.save(f"{scratch}/{len(blocks)}.npy", matrix, row))
         row += len(matrix)
     numbers.finish()
-    text = table.find("text")
-    has_texts = text and next(table.frames([text])).dtypes == [pl.String]
-    texts = columns.texts(table, text) if text and has_texts else []
     return Vectors(table.uri, layout, width, {None: blocks}, found.log, texts=texts)
 
 

@@ -59,14 +59,13 @@ def measured(design: Design, scatter: Floats) -> Noise:
 
 
 def _predictors(design: Design) -> Floats:
-    """(cells, ·): 1, and each factor's value. Of a factor with many, only how rare the value is."""
+    """(cells, ·): 1, how rare each of the cell's values is, and which it is, if there are few."""
     columns = [np.ones((len(design.counts), 1))]
     for axis, values in enumerate(design.codes.T):
-        frequencies = np.bincount(values, design.counts)
-        if axis in design.sampled:
-            columns.append(_RANGE_OF_RARITY / np.sqrt(frequencies[values, None]))
-        else:
-            columns.append(np.eye(len(frequencies))[values])
+        frequencies = np.bincount(values, design.counts)[values, None]
+        columns.append(_RANGE_OF_RARITY * np.sqrt(frequencies.min() / frequencies))
+        if axis not in design.sampled:
+            columns.append(np.eye(values.max() + 1)[values])
     return np.hstack(columns)
 
 

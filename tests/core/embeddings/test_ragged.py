@@ -1,0 +1,108 @@
+"""The weighted fit and its estimates, against dense algebra and against planted shares."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from benchmarks.ragged import DESIGNS, Planted, design_of, statistics, trial
+from syntope_core.embeddings.interactions import folds, holdout
+from syntope_core.embeddings.interactions.holdout import Scores
+from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise
+from syntope_core.embeddings.interactions.ragged.layer import LayerFit
+from syntope_core.embeddings.interactions.ragged.statistics import Statistics
+from tests.core.embeddings.test_interactions import literal
+
+SHAPE, TERMS = (9, 3, 2), [(0,), (1,), (2,), (1, 2)]
+NAMES = ["f1", "f2", "f3", "f2:f3"]
+
+
+@pytest.fixture(scope="module")
+def cells():
+    rng = np.random.default_rng(0)
+    counts = rng.zipf(1.7, 54).clip(max=40) * (rng.random(54) < 0.7)
+    positions = np.repeat(np.arange(54), counts)
+    rows = rng.normal(size=(54, 3))[positions] + rng.normal(size=(len(positions), 3))
+    return statistics(Planted(dict(zip(NAMES, SHAPE, strict=False))).grid, positions, rows)
+
+
+def dense(cells, weights):
+    """Each component's projection (54, 54), and the map (54, cells) from the means to their fit."""
+    projections = {n: q.reshape(54, 54) for n, q in literal(np.eye(54).reshape(*SHAPE, 54)).items()}
+    onto_terms = sum(projections[name] for name in ["(mean)", *NAMES])
+    seen, root = cells.grid.positions(cells.codes), np.sqrt(weights)
+    fit = onto_terms @ np.linalg.pinv(root[:, None] * onto_terms[seen], rcond=1e-9) * root
+    return projections, fit, seen
+
+
+@pytest.mark.parametrize("most_factorised", [100, 0], ids=["Cholesky", "conjugate gradients"])
+def test_the_fit_is_weighted_least_squares(cells, monkeypatch, most_factorised):
+    monkeypatch.setattr(least_squares, "_MOST_FACTORISED", most_factorised)
+    projections, fit, seen = dense(cells, cells.counts)
+    parts, residuals = design_of(cells, TERMS).least_squares(1.0 * cells.counts).fit(cells.means)
+    assert residuals == approx(cells.means - fit[seen] @ cells.means, abs=1e-8)
+    for term, name in zip(TERMS, NAMES, strict=True):
+        found = np.broadcast_to(parts[term], (*SHAPE, 3)).reshape(54, 3)
+        assert found == approx(projections[name] @ fit @ cells.means, abs=1e-8)
+
+
+def test_the_energies_are_exactly_unbiased_for_any_omitted_terms_and_noise(cells):
+    """An estimate is a quadratic form, so its mean is its sum over the columns of a square root."""
+    design, weights = design_of(cells, TERMS), noise.weights(cells.counts)
+    projections, _, seen = dense(cells, weights)
+    rng = np.random.default_rng(1)
+    variances, codes = rng.random(len(seen)), np.indices(SHAPE).reshape(3, -1)
+    fixed = sum(projections[name] for name in NAMES) @ rng.normal(size=(54, 2))
+    random = [
+        size * np.eye(54)[np.ravel_multi_index(codes * np.array(has)[:, None], SHAPE)]
+        for size, has in [(0.5, (1, 1, 0)), (2, (1, 0, 1)), (1, (1, 1, 1))]
+    ]
+    whole = np.hstack([fixed, *random])
+    observed = np.hstack([whole[seen], np.diag(np.sqrt(variances))])
+
+    fit = Statistics(design, weights, design.omitted)
+    estimator = estimates.Estimator(fit, noise.Noise(variances, 1, np.zeros((len(seen), 0))))
+    found = estimator.to_energies @ estimator.signal(fit.squares(observed))
+    energies = {name: np.square(q @ whole).sum() for name, q in projections.items()}
+    expected = [energies.pop(name) for name in ["(mean)", *NAMES]]
+    assert found[:-1] == approx([*expected, sum(energies.values())])
+
+
+def test_the_weights_are_the_counts_if_the_terms_are_all_there_is_and_level_off_if_not(cells):
+    design = design_of(cells, TERMS)
+    of_cells = noise.measured(design, cells.scatter)
+    additive = np.random.default_rng(0).normal(size=(9, 3))[cells.codes[:, 0]]
+    assert estimates.weighted(design, additive, of_cells).statistics.weights == approx(cells.counts)
+    assert estimates.weighted(design, 100 * cells.means, of_cells).statistics.weights.max() < 1.01
+
+
+def test_planted_shares_are_found_and_their_intervals_hold():
+    names = "noisy rare lemmas", "noisy cases, at random", "additive"
+    trials = np.array([[trial(DESIGNS[name], seed) for seed in range(8)] for name in names])
+    errors, holds, widths = np.moveaxis(trials, 2, 0)  # each (designs, draws, components)
+    assert np.abs(errors).mean(1).max() < 0.03
+    assert holds.mean() >= 0.9
+    assert holds[2, :, 3:].mean() >= 0.9  # where the truth is 0
+    assert widths.mean(1).max() < 0.1
+
+
+def test_shares_do_not_depend_on_the_vectors_origin_or_size(cells):
+    def shares(of):
+        found = LayerFit(of, design_of(of, TERMS), 0).shares(50, 0).columns
+        return np.array([found[name][1:] for name in ("share", "share_high")], float)
+
+    cells = replace(cells, means=cells.means + 2 * cells.codes)
+    moved = replace(cells, means=1e-9 * (cells.means + 1e4), scatter=1e-18 * cells.scatter)
+    assert shares(moved) == approx(shares(cells), abs=1e-4)
+
+
+def test_what_a_lemma_does_to_both_models_adds_nothing_to_their_differences_interval(cells):
+    held = folds.Holdout(design_of(cells, TERMS), TERMS[1:], 0, np.arange(len(cells.counts)))
+    held = folds.of_items(held, 3, 0)
+    errors, ranks = holdout.predict(cells, held)[0], np.ones(len(held.predicted), int)
+    worse = errors._replace(of_prediction=errors.of_prediction + 0.1 * errors.of_baseline)
+    found = Scores.of(errors, ranks, held).columns(Scores.of(worse, ranks, held))
+    assert found["holdout_r2_high"] - found["holdout_r2_low"] > 0.1
+    assert [found[f"holdout_r2_difference_{end}"] for end in ("low", "high")] == approx([0.1] * 2)
+    assert found["holdout_top1_low"] < found["holdout_top1"] == 1
