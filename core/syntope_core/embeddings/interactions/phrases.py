@@ -92,12 +92,20 @@ def _judge(codes: Int64s, means: np.ndarray, counts: Int64s, scatter: Floats) ->
     noise = np.maximum(own, usual) / counts
     variance = float(means.var(axis=0, dtype=np.float64).sum())
     smallest = _SMALLEST * variance
-    unevenness = _unevenness(own[is_repeated], counts[is_repeated], means.shape[1])
 
     # The mean interaction, by the method of moments, weights the first fit.
     plain = AdditiveFit(codes, np.ones(len(codes)))
     freedom = 1 - plain.leverages()
-    mean_size = (plain.squared_residuals(means).sum() - freedom @ noise) / freedom.sum()
+    residuals = plain.squared_residuals(means)
+    mean_size = (residuals.sum() - freedom @ noise) / freedom.sum()
+    # How much the logarithm of one token's squared noise varies: by 2/d if it is even in all
+    # directions, and else by more. Pairs' own variances and single tokens' residuals each bound it.
+    bounds = (
+        _variance_of_logs(own, counts - 1.0),
+        _variance_of_logs(~is_repeated * residuals / freedom, np.ones(len(codes))),
+    )
+    # That is at most 2, for noise in one direction. A pair's own noise is itself an estimate.
+    unevenness = max(min(*bounds, 2), 2 / means.shape[1]) * counts / (counts - 1).clip(0.5)
     interactions = np.full(len(codes), max(mean_size, smallest))
     for _ in range(_FITS):
         fit = AdditiveFit(codes, 1 / (interactions + noise))
@@ -126,20 +134,16 @@ def _quantile(sizes: Floats, posterior: Floats, level: float) -> Floats:
     return quantile
 
 
-def _unevenness(variances: Floats, counts: Int64s, dimension: int) -> float:
-    """The variance of the logarithm of one token's squared noise, from pairs' own variances.
-
-    It is 2/d for even noise in d dimensions, and more for that of real sentences.
-    """
-    logs, freedom = np.log(variances[variances > 0]), counts[variances > 0] - 1
-    if not len(logs):
-        return 2 / dimension
-    squares = np.median((logs - np.median(logs)) ** 2 * freedom)
-    return max(float(squares / _MEDIAN_SQUARE), 2 / dimension)
+def _variance_of_logs(values: Floats, weights: Floats) -> float:
+    """That of a value with the weight 1, by medians, so that a few odd values do not count."""
+    logs, weights = np.log(values[values > 0]), weights[values > 0]
+    if len(logs) < 2:
+        return np.inf
+    return float(np.median((logs - np.median(logs)) ** 2 * weights) / _MEDIAN_SQUARE)
 
 
 def _posterior(
-    misses: Floats, noise: Floats, is_repeated: Bools, unevenness: float, smallest: float
+    misses: Floats, noise: Floats, is_repeated: Bools, unevenness: Floats, smallest: float
 ) -> tuple[Floats, Floats]:
     """Some sizes of interactions, and (pairs, sizes): how likely each pair is to have each.
 
@@ -150,7 +154,7 @@ def _posterior(
     expected = sizes + noise[:, None]
     # A miss is |interaction + noise|², so it varies by the noise's square and by their product.
     of_noise = noise[:, None] / expected
-    spread = unevenness * of_noise * (2 - of_noise) + np.log(sizes[1] / sizes[0]) ** 2 / 4
+    spread = unevenness[:, None] * of_noise * (2 - of_noise) + np.log(sizes[1] / sizes[0]) ** 2 / 4
     errors = np.log(misses.clip(smallest)[:, None] / expected) ** 2 / spread
     likelihood = (1 + errors / _TAILS) ** (-(_TAILS + 1) / 2) / np.sqrt(spread)
 
