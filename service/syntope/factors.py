@@ -185,13 +185,13 @@ class WithFactors(ABC):
             )
         if not self.spec["components"]:
             raise InputError(f"run {self.id} kept no vectors; repeat it without --no-components")
-        axis = Grid(tuple(self.metrics["factors"]), ()).axis(str(factor))
         layer = self._layer(asked)
         if "value_means" not in self.tables:
-            return self._from_components(axis, layer)
+            return self._from_components(self._axis(factor), layer)
         [mean] = self._rows_where("value_means", layer=layer, factor=None)["vector"].to_list()
-        rows = self._rows_where("value_means", layer=layer, factor=factor)
+        rows = self._rows_where("value_means", layer=layer, factor=str(factor))
         if rows.is_empty():
+            self._axis(factor)  # which refuses a name that the run lacks
             raise InputError(
                 f"{factor} has too many values for a classifier or an eraser; with {len(mean):,} "
                 f"coordinates, the limit is {MOST_NUMBERS_IN_MEANS // len(mean):,}"
@@ -199,6 +199,9 @@ class WithFactors(ABC):
         values, means = tables.read_means(rows, len(mean))
         axes = tables.read_axes(self._rows_where("principal_axes", layer=layer), len(mean))
         return _Factor(layer, values, np.array(mean), means, axes)
+
+    def _axis(self, factor: str) -> int:
+        return Grid(tuple(self.metrics["factors"]), ()).axis(str(factor))
 
     def _layer(self, asked: int | None) -> int | None:
         layers: list[int] = self.metrics["layers"]

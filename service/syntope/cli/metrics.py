@@ -78,6 +78,7 @@ HEADLINES = {
         "cells",
         "missing_cells",
         "noise_share",
+        "ranked_phrases",
     ),
     "independence": ("kl_divergence",),
     "intervene": ("accuracy_before", "trials"),

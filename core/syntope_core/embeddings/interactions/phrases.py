@@ -9,12 +9,14 @@ is known keeps the interaction of a usual pair.
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
 from syntope_core.arrays import Bools, Floats, Int64s, ranges_of
 from syntope_core.embeddings.cells.statistics import CellStatistics
+from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.plan import CONFIDENCE
 
 MOST_WORDS = 4096  # in the place that has fewer. The fit inverts a matrix with a row for each.
@@ -63,7 +65,7 @@ def idiomaticity(cells: CellStatistics) -> Idiomaticity:
     return Idiomaticity(found[0], found[1], found[2], [reason or None for reason in reasons])
 
 
-def _reasons_to_withhold(codes: Int64s) -> np.ndarray:
+def _reasons_to_withhold(codes: Int64s) -> NDArray[np.object_]:
     """For each pair, why the others do not predict it, or "" if they do."""
 
     def partners(among: Bools) -> Int64s:
@@ -83,7 +85,7 @@ def _reasons_to_withhold(codes: Int64s) -> np.ndarray:
     return reasons
 
 
-def _judge(codes: Int64s, means: np.ndarray, counts: Int64s, scatter: Floats) -> Floats:
+def _judge(codes: Int64s, means: Matrix, counts: Int64s, scatter: Floats) -> Floats:
     """(3, pairs): the posterior's median and bounds, for pairs that the others predict."""
     is_repeated = counts > 1
     own = scatter / (counts - 1).clip(1)
@@ -98,14 +100,7 @@ def _judge(codes: Int64s, means: np.ndarray, counts: Int64s, scatter: Floats) ->
     freedom = 1 - plain.leverages()
     residuals = plain.squared_residuals(means)
     mean_size = (residuals.sum() - freedom @ noise) / freedom.sum()
-    # How much the logarithm of one token's squared noise varies: by 2/d if it is even in all
-    # directions, and else by more. Pairs' own variances and single tokens' residuals each bound it.
-    bounds = (
-        _variance_of_logs(own, counts - 1.0),
-        _variance_of_logs(~is_repeated * residuals / freedom, np.ones(len(codes))),
-    )
-    # That is at most 2, for noise in one direction. A pair's own noise is itself an estimate.
-    unevenness = max(min(*bounds, 2), 2 / means.shape[1]) * counts / (counts - 1).clip(0.5)
+    unevenness = _unevenness(own, residuals / freedom, counts, means.shape[1])
     interactions = np.full(len(codes), max(mean_size, smallest))
     for _ in range(_FITS):
         fit = AdditiveFit(codes, 1 / (interactions + noise))
@@ -132,6 +127,18 @@ def _quantile(sizes: Floats, posterior: Floats, level: float) -> Floats:
     above = (cumulative[pairs, at] - level) / posterior[pairs, at]
     quantile: Floats = edges[at + 1] - above * np.diff(edges)[at]
     return quantile
+
+
+def _unevenness(own: Floats, residuals: Floats, counts: Int64s, dimension: int) -> Floats:
+    """(pairs,): the variance of the logarithm of each one's squared noise.
+
+    For one token, that is from 2/d, if its noise is even in all directions, to 2, if it lies in
+    one. It is at most that of the pairs' `own` variances, and that of single tokens' `residuals`.
+    """
+    single = residuals[counts == 1]
+    bounds = _variance_of_logs(own, counts - 1.0), _variance_of_logs(single, np.ones(len(single)))
+    of_a_token = max(min(*bounds, 2), 2 / dimension)
+    return of_a_token * counts / (counts - 1).clip(0.5)  # a pair's own variance is an estimate too
 
 
 def _variance_of_logs(values: Floats, weights: Floats) -> float:
@@ -203,7 +210,7 @@ class AdditiveFit:
         leverages: Floats = self._weights * variances
         return leverages
 
-    def squared_residuals(self, vectors: np.ndarray) -> Floats:
+    def squared_residuals(self, vectors: Matrix) -> Floats:
         """(pairs,): each vector's squared distance from its fitted one."""
 
         def within(values: Floats) -> Floats:
