@@ -32,13 +32,15 @@ def of_means(moments: Moments, grid: Grid, layer: int | None) -> Mapping[str, pl
 
 
 def of_axes(axes: PrincipalAxes, layer: int | None) -> pa.Table:
-    """One layer's rows of `principal_axes`."""
+    """One layer's rows of `principal_axes`. Each axis points along its largest coordinate."""
+    largest = np.abs(axes.directions).argmax(axis=1, keepdims=True)
+    signs = np.sign(np.take_along_axis(axes.directions, largest, axis=1))
     return pa.table(
         {
             "layer": pa.repeat(pa.scalar(layer, pa.int32()), len(axes.variances)),
             "axis": np.arange(len(axes.variances)),
             "variance": axes.variances,
-            "vector": as_lists(axes.directions),
+            "vector": as_lists(signs * axes.directions),
         }
     )
 
