@@ -1,5 +1,7 @@
 """`embed`, where each of a corpus's tokens is a replicate of its cell."""
 
+import os
+
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings.steps import (
     cell_sources,
@@ -42,18 +44,23 @@ def is_asked_for(spec: Embed | Decompose, job: Job) -> bool:
     A table is a corpus if an option says so.
     """
     name = spec.source[0]
+    run = token_sources.run_named(name, job.store, job.inputs, table_of_last(spec))
+    if run and run.kind == "tag" and not spec.factors and not os.path.isdir(name):
+        raise InputError(f"{name} is a run of tag; name its tokens' --factors, such as word tag")
     if not spec.factors or spec.grid_format != "auto":
         return False
-    if run := token_sources.run_named(name, job.store, job.inputs, table_of_last(spec)):
+    if run:
         return "vectors" not in run.tables
-    is_grid = GRID_FILE.fullmatch(name) or name.lower().endswith(".npy")
-    is_read_as_text = spec.match is not None or spec.text_column or spec.input_format != "auto"
-    return bool(is_read_as_text or not (is_grid or TABLE_FILE.fullmatch(name)))
+    if spec.input_format != "auto":
+        return True
+    if TABLE_FILE.fullmatch(name):
+        return bool(spec.match is not None or spec.text_column)
+    return not (GRID_FILE.fullmatch(name) or name.lower().endswith(".npy"))
 
 
 def table_of_last(spec: Embed | Decompose) -> str:
-    """The table by which `last` is found. Only tokens need a model."""
-    return "tokens" if spec.model else "vectors"
+    """The table by which `last` is found. Only tokens need both a model and factors."""
+    return "tokens" if spec.model and spec.factors else "vectors"
 
 
 def refuse_options(spec: Embed | Decompose) -> None:

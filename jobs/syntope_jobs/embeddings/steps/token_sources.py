@@ -59,14 +59,18 @@ class TokenSource:
 
 
 def run_named(name: str, store: RunStore, inputs: Inputs, having: str) -> Manifest | None:
-    """The run that a name stands for, if no file or folder has it. `having` is for `last`."""
-    known = inputs.resolved.get(name, name)
-    if "/" in known or (name not in inputs.resolved and os.path.lexists(name)):
+    """The run that a name stands for, if no file has that name.
+
+    A run is often named after its folder, and comes before that if it has the table `having`.
+    """
+    known, is_new = inputs.resolved.get(name, name), name not in inputs.resolved
+    if "/" in known or (is_new and os.path.isfile(name)):
         return None
     try:
-        return store.find(known, having)
+        run = store.find(known, having)
     except NotFound:
         return None
+    return None if is_new and os.path.isdir(name) and having not in run.tables else run
 
 
 def find(
