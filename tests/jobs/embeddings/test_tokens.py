@@ -14,6 +14,7 @@ from tokenizers import pre_tokenizers
 
 import syntope
 from syntope_core.embeddings.cells import vectors
+from syntope_core.embeddings.tokens import sampling
 from syntope_jobs.embeddings.steps import token_sample, token_sources
 from syntope_workers.embeddings import token_statistics
 from tests import tiny_models
@@ -199,6 +200,8 @@ def test_without_its_text_a_sentence_is_spaced_as_its_rows_say(embed, write):
 
 
 def test_the_sample_goes_by_content_and_takes_no_sentence_twice(embed, write, monkeypatch):
+    monkeypatch.setattr(token_sample, "_LARGEST_SHARD", 600)
+    monkeypatch.setattr(token_sample, "_SHARDS_IN_A_GROUP", 4)
     whole = embed(max_per_cell=3)
     texts = list(map(conllu, NOUNS.values()))[::-1]
     files = [write(f"{n}.conllu", "".join(texts[n::3] + texts[:10])) for n in range(3)]
@@ -216,8 +219,14 @@ def test_the_sample_goes_by_content_and_takes_no_sentence_twice(embed, write, mo
             counts[row[2], row[4][5:]] += counts[row[2], row[4][5:]] < 3
         read += [text] * (counts.total() > before)
     assert {tuple(cell): n for cell, n in whole.table("vectors")["cell", "count"].rows()} == counts
-    assert whole.table("replicates")["text"].to_list() == read
+    assert sorted(whole.table("replicates")["text"]) == sorted(read)
     assert embed(max_per_cell=3, seed=1).metrics["sample"] != whole.metrics["sample"]
+
+
+def test_no_shard_is_empty_though_a_sentence_is_larger_than_the_rest_together():
+    rows = pl.DataFrame({"text": ["a", "b" * 9000, "cc", "ddd"], "positions": [[0]] * 4})
+    shards = [shard["text"].str.head(1).to_list() for shard in sampling.in_shards(rows, 3)]
+    assert shards == [["b"], ["d"], ["c", "a"]]
 
 
 def test_a_tag_run_gives_the_text_as_it_was_typed_and_a_series_its_newest_files(embed, write):
@@ -235,6 +244,8 @@ def test_a_tag_run_gives_the_text_as_it_was_typed_and_a_series_its_newest_files(
     ]
     with pytest.raises(syntope.InputError, match="have no lemma: tag with"):
         embed(second, factors="lemma")
+    with pytest.raises(syntope.InputError, match="is a run of tag; name its tokens' --factors"):
+        embed(second, factors=[])
 
 
 def test_a_tag_run_of_a_treebank_gives_what_the_treebank_does(embed, folder, write):

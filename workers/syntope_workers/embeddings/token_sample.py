@@ -15,7 +15,6 @@ from syntope_core.store import cache
 from syntope_core.store.parts import Part
 
 _SENTENCES, _COUNTS = range(2)  # the sections of a bucket's file
-_CHARACTERS_PER_MATCH = 64  # as it counts in a shard's size, since its vectors take room
 
 
 def find_matches(
@@ -45,12 +44,13 @@ def choose(uri: str, quotas: pl.DataFrame, chosen_uri: str) -> Int64s:
     """Write the part of the sample that a bucket has. Returns the size of each sentence."""
     chosen = sampling.chosen(pl.DataFrame(buckets.read(uri, _SENTENCES)), quotas)
     buckets.write(chosen_uri, [buckets.from_frame(chosen)])
-    sizes = chosen["text"].str.len_chars() + _CHARACTERS_PER_MATCH * chosen["positions"].list.len()
-    return sizes.cast(pl.Int64).to_numpy()
+    return sampling.sizes(chosen)
 
 
-def write_shard(slices: Sequence[tuple[str, int, int]], part: Part) -> str:
-    """Write a part of `replicates` from each (file, first row, rows). Returns its content's key."""
-    rows = pa.Table.from_batches([buckets.read(uri).slice(first, n) for uri, first, n in slices])
-    part.write(rows)
-    return cache.content_key(pl.DataFrame(rows).write_ndjson().encode())
+def write_shards(slices: Sequence[tuple[str, int, int]], parts: Sequence[Part]) -> str:
+    """Write parts of `replicates` from each (file, first row, rows). Returns their content key."""
+    batches = [buckets.read(uri).slice(first, n_rows) for uri, first, n_rows in slices]
+    rows = pl.DataFrame(pa.Table.from_batches(batches))
+    for shard, part in zip(sampling.in_shards(rows, len(parts)), parts, strict=True):
+        part.write(shard.to_arrow())
+    return cache.content_key(rows.write_ndjson().encode())

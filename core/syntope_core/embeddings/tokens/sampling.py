@@ -11,6 +11,7 @@ and the `starts` and `ends` of that match's tokens.
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -26,6 +27,7 @@ from syntope_core.finding.token_files import UNKNOWN
 from syntope_core.reading.report import ReadingReport
 
 _OF_MATCH = ["cell", "starts", "ends"]
+_CHARACTERS_PER_MATCH = 64  # as it counts in a sentence's size, since its vectors take room
 _INVISIBLE = r"^[\s\p{Cc}\p{Cf}\p{Co}\p{M}\u{FFFD}]*$"  # tokenizers drop such tokens
 
 
@@ -174,3 +176,18 @@ def chosen(found: pl.DataFrame, quotas: pl.DataFrame) -> pl.DataFrame:
     grouped = taken.group_by("sentence", maintain_order=True).agg("position", "starts", "ends")
     texts = found["text"].gather(grouped["sentence"])
     return grouped.select(texts, pl.col("position").alias("positions"), "starts", "ends")
+
+
+def sizes(rows: pl.DataFrame) -> Int64s:
+    """What each row of `replicates` costs an actor, in characters."""
+    n_matches = rows["positions"].list.len().cast(pl.Int64)
+    return (rows["text"].str.len_chars() + _CHARACTERS_PER_MATCH * n_matches).to_numpy()
+
+
+def in_shards(rows: pl.DataFrame, n_shards: int) -> list[pl.DataFrame]:
+    """Shards of like sizes, none empty. Each has sentences of like lengths, to need no padding."""
+    rows = rows.sort(pl.col("text").str.len_chars(), descending=True, maintain_order=True)
+    before, numbers = offsets_of(sizes(rows)), np.arange(n_shards + 1)
+    edges = np.searchsorted(before, numbers * before[-1] // n_shards)
+    edges = np.maximum.accumulate(edges - numbers).clip(max=len(rows) - n_shards) + numbers
+    return [rows[first:end] for first, end in pairwise(edges.tolist())]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -26,9 +26,10 @@ from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.executor import Executor
 
 _BYTES_PER_BUCKET = 2 << 20
-# A shard's size, as `tasks.choose` counts it. The largest has at most 4,096 matches, whose vectors
+# A shard's size, by `sampling.sizes`. The largest has about 4,096 matches at most, whose vectors
 # an actor holds at every layer. A small sample gets smaller ones, so that it reaches every worker.
 _SMALLEST_SHARD, _LARGEST_SHARD, _SIZE_PER_TOKEN = 32 << 10, 256 << 10, 8
+_SHARDS_IN_A_GROUP = 32  # whose sentences one task sorts by length
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class TokenSample:
     examples: Sequence[str]
     shards: Sequence[str]
     metrics: Metrics  # of which `sample` is a key of the shards' content
+
+
+@dataclass
+class _Group:
+    """Some consecutive sentences of the sample."""
+
+    slices: list[tuple[str, int, int]] = field(default_factory=list)  # (file, first row, rows)
+    n_sentences: int = 0
+    size: int = 0
 
 
 def count_cells(
@@ -193,18 +203,22 @@ def sample(source: TokenSource, spec: MatchSpec, job: Job) -> TokenSample:
 
     size = min(max(_SIZE_PER_TOKEN * metrics["tokens"], _SMALLEST_SHARD), _LARGEST_SHARD)
     with job.report.timed("Sampling"):
-        slices = _slices(counted.buckets, job.executor.run(_choices(counted)), size)
-        parts = [job.tables.new_part("replicates") for _ in slices]
-        writes = (Task(tasks.write_shard, *each) for each in zip(slices, parts, strict=True))
+        sizes = job.executor.run(_choices(counted))
+        groups = _groups(counted.buckets, sizes, _SHARDS_IN_A_GROUP * size)
+        writes = []
+        for group in groups:
+            n_shards = min(-(-group.size // size), group.n_sentences)
+            parts = [job.tables.new_part("replicates") for _ in range(n_shards)]
+            writes.append(Task(tasks.write_shards, group.slices, parts))
         keys = " ".join(job.executor.run(writes))
-    n_sentences = sum(n_rows for shard in slices for _, _, n_rows in shard)
+    n_sentences = sum(group.n_sentences for group in groups)
     job.checkpoints.discard(folder)
     return TokenSample(
         counted.grid,
         cells["position"].to_numpy(),
         cells["count"].to_numpy(),
         cells["example"].to_list(),
-        [part.uri for part in parts],
+        job.tables.uris("replicates"),
         metrics | {"sentences": n_sentences, "sample": cache.content_key(keys.encode())},
     )
 
@@ -222,15 +236,16 @@ def _choices(counted: CountedCells) -> Iterator[Task[Int64s]]:
         yield Task(tasks.choose, uri, quota, f"{uri}.chosen")
 
 
-def _slices(
-    buckets: Sequence[str], sizes: Iterable[Int64s], shard_size: int
-) -> list[list[tuple[str, int, int]]]:
-    """Each shard as (file, first row, rows). The shards are the same for any number of buckets."""
-    shards, done = defaultdict(list), 0
+def _groups(buckets: Sequence[str], sizes: Iterable[Int64s], size: int) -> list[_Group]:
+    """The sample in groups of about this size, which are the same for any number of buckets."""
+    groups, done = defaultdict[int, _Group](_Group), 0
     for uri, of_sentences in zip(buckets, sizes, strict=True):
         starts = done + offsets_of(of_sentences)
-        found = np.unique(starts[:-1] // shard_size, return_index=True, return_counts=True)
-        for shard, first, n_rows in zip(*(each.tolist() for each in found), strict=True):
-            shards[shard].append((f"{uri}.chosen", first, n_rows))
+        found = np.unique(starts[:-1] // size, return_index=True, return_counts=True)
+        for number, first, n_rows in zip(*(each.tolist() for each in found), strict=True):
+            group = groups[number]
+            group.slices.append((f"{uri}.chosen", first, n_rows))
+            group.n_sentences += n_rows
+            group.size += int(starts[first + n_rows] - starts[first])
         done = starts[-1]
-    return list(shards.values())
+    return list(groups.values())
