@@ -72,5 +72,6 @@ class Settings(BaseModel):
     staged: list[str]  # the folders of the store's cache that hold any of those files
     tags: list[str]
     name: str | None = None  # 0.2.0 wrote neither this nor the fields below
+    undeclared_tags: list[str] = []  # that only its earlier files brought, and may need merging
     began: datetime | None = None
     idempotency_key: str | None = None

@@ -89,3 +89,10 @@ function fillIfChanged(place, shown, children) {
   const now = JSON.stringify(shown);
   if (place.shown !== now) Object.assign(place, { shown: now }).replaceChildren(...children());
 }
+
+labelling.onState(({ advice }) => {
+  if (!byId("advice")) return;
+  const action = () => link(`${root}${labelling.path}${advice.page}`, advice.action);
+  fillIfChanged(byId("advice"), advice, () => [element("strong", "", "What would help most: "), action(), `. ${advice.reason}`]);
+  byId("advice").hidden = false;
+});

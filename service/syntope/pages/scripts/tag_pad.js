@@ -76,10 +76,3 @@ const knownFeatures = (() => {
     },
   };
 })();
-
-labelling.onState(({ advice }) => {
-  if (!byId("advice")) return;
-  const action = () => link(`${root}${labelling.path}${advice.page}`, advice.action);
-  fillIfChanged(byId("advice"), advice, () => [element("strong", "", "What would help most: "), action(), `. ${advice.reason}`]);
-  byId("advice").hidden = false;
-});

@@ -12,13 +12,14 @@ from syntope.labellings.state import State
 from syntope.labellings.storage import Labelling
 from syntope.labellings.tagset import UNIVERSAL, TagSet
 from syntope.server.labelling import rounds
-from syntope.server.labelling.earlier import Earlier
+from syntope.server.labelling.earlier import Earlier, inputs_of
 from syntope.server.labelling.project import project_of
 from syntope.server.service import Service
 from syntope_core.errors import InputError
 from syntope_core.reading.tags import are_mostly_universal
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import new_id
+from syntope_jobs import specs
 from syntope_jobs.runs import staging
 from syntope_jobs.specs import KINDS
 from syntope_jobs.specs.base import Spec
@@ -35,8 +36,13 @@ def from_files(
     for labelling in labellings_of(service) if key else ():
         if labelling.settings.idempotency_key == key:
             return labelling.id
-    checked = service.rehearse(options | {"kind": Ask.kind}, [])
+    # `ask` would refuse a dictionary with other tags, which a labelling offers for merging.
+    dictionary = specs.validated(Ask, options).dictionary
+    checked = service.rehearse(options | {"kind": Ask.kind, "dictionary": []}, [])
+    inputs = inputs_of(service, [])
+    inputs.files(dictionary)
     options = _inherited_options(checked) | {name: checked.spec[name] for name in rounds.ANALYSES}
+    options["dictionary"] = [inputs.resolved[name] for name in dictionary]
     settings = Settings(options=options, staged=[], tags=tags, name=name, idempotency_key=key)
     return _create(service, new_id(datetime.now(UTC)), settings)
 
@@ -55,18 +61,18 @@ def at_run(service: Service, reference: str, name: str | None, tags: list[str]) 
         )
     staged = staging.staging_folders(run, service.store)
     settings = Settings(options=_inherited_options(run), staged=staged, tags=tags, name=name)
-    service.rehearse(
-        rounds.job(Ask, settings.options), staged
-    )  # the server must be able to read it
+    service.rehearse(rounds.job(Ask, settings.options), staged)  # can this server read its files?
     return _create(service, run.run, settings)
 
 
 def _create(service: Service, id: str, settings: Settings) -> str:
-    earlier = Earlier(settings, service).tags
-    are_own = earlier and not are_mostly_universal(earlier)
-    declared = settings.tags or ([] if are_own else sorted(UNIVERSAL))
-    TagSet(earlier).check_room({*declared} - {*earlier})
-    settings.tags = list(dict.fromkeys([*declared, *earlier]))
+    earlier = Earlier(settings, service)
+    used = earlier.tags_of_labels or earlier.tags
+    are_own = bool(used) and not are_mostly_universal(used)
+    declared = settings.tags or (used if are_own else sorted(UNIVERSAL))
+    TagSet(earlier.tags).check_room({*declared} - {*earlier.tags})
+    settings.undeclared_tags = [tag for tag in earlier.tags if tag not in declared]
+    settings.tags = list(dict.fromkeys([*declared, *earlier.tags]))
 
     taken, wanted = {each.name for each in labellings_of(service)}, State(settings).name
     names = (f"{wanted} ({number})" if number > 1 else wanted for number in count(1))

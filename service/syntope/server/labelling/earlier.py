@@ -43,6 +43,11 @@ class EarlierFile:
     members: list[LabelFile]  # an archive has several
 
 
+def inputs_of(service: Service, staged: list[str]) -> Inputs:
+    """Finds files under the rules for a job that this server is sent."""
+    return Inputs(service.store, {}, [*service.allowed_prefixes, *staged], Report(Progress()))
+
+
 class Earlier:
     """Reads a labelling's files as its jobs do, when they are first needed."""
 
@@ -55,8 +60,7 @@ class Earlier:
         self._as_read: list[Source] | None = None
 
     def _inputs(self) -> Inputs:
-        allowed = [*self._service.allowed_prefixes, *self._staged]
-        return Inputs(self._service.store, {}, allowed, Report(Progress()))
+        return inputs_of(self._service, self._staged)
 
     def corpus(self) -> Corpus:
         sources = self._inputs().files(self.spec.corpus)
@@ -82,6 +86,10 @@ class Earlier:
         members = [member for file in self.files for member in file.members]
         return join_label_files(members, self.spec.label_column, self.folding, self.tag_map)
 
+    @property
+    def tags_of_labels(self) -> list[str]:
+        return self._joined.labels.tag_names().to_list()
+
     @cached_property
     def tags(self) -> list[str]:
         """Those of the labels and of the dictionaries."""
@@ -90,6 +98,8 @@ class Earlier:
         of_dictionary = DictionaryTags(given, self.tag_map, self.spec.label_column, self.folding)
         for part in self._parts_of_dictionaries():
             tags.update(of_dictionary.entries(part)["tag"].unique())
+        of_dictionary.tag_map = TagMap(tuple((tag, (tag,)) for tag in tags))  # as a round has it
+        of_dictionary.check()
         return sorted(tags)
 
     @cached_property

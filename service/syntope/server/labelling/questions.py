@@ -21,7 +21,7 @@ Asking = Literal["words", "skipped", "nothing"]
 _FEW_QUESTIONS = 15
 _RECENT_ANSWERS = 8
 _SKIPPED_OFFERED = 500  # at a time, to all pages together
-_ROUND_FILE = r"\S*/labels/[^/]+/rounds/\d+/[\w-]+\.\w+"
+_ROUND_FILE = r"\S*/labels/[^/]+/rounds/\w+/[\w-]+\.\w+"
 _ROUND_FILES = re.compile(rf"{_ROUND_FILE}(?:, {_ROUND_FILE})*")
 
 Question = dict[str, Any]  # a row of the table `questions`

@@ -1,15 +1,18 @@
-"""How a labelling reaches `ask` and `train`: as files in a round's folder, and options.
+"""How a labelling reaches `ask` and `train`: as options, and files in its folder `rounds`.
 
-words.parquet       the labelled and the skipped words
-confirmed.parquet   whole sentences, which are learnt from
-corrected.parquet   sentences with some tags, which hold there, and skipped ones with none
-earlier-<n>.*       an earlier file without the labels that answers have replaced
-tags.tsv            a tag map, which gives the earlier files' tags their present names
+<n>/words.parquet       the labelled and the skipped words
+<n>/confirmed.parquet   whole sentences, which are learnt from
+<n>/corrected.parquet   sentences with some tags, which hold there, and skipped ones with none
+<n>/tags.tsv            a tag map, which gives the earlier files' tags their present names
+earlier/<digest>.*      an earlier file without the labels that answers have replaced. It may be
+                        large, so the rounds share it until it changes
 """
 
+import hashlib
 import io
+import posixpath
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -19,6 +22,7 @@ from syntope.labellings import label_files
 from syntope.labellings.state import SentenceLabel, State, Tokens
 from syntope.server.labelling.earlier import Earlier, EarlierFile
 from syntope_core.corpus.shards import LARGEST_SHARD
+from syntope_core.io import files
 from syntope_core.io.spreadsheets import BYTE_ORDER_MARK
 from syntope_core.reading import formats
 from syntope_core.reading.labels import LabelFile
@@ -27,66 +31,80 @@ from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 
 
-@dataclass(frozen=True)
 class RoundInput:
-    """What a round's jobs are given."""
+    """What a round's jobs are given. It takes what it needs of the state, and writes it later."""
 
-    files: dict[str, bytes]  # by URI
-    options: dict[str, Any]  # that take the place of the labelling's own
-    can_train: bool
+    def __init__(self, earlier: Earlier, state: State) -> None:
+        self._earlier = earlier
+        self._tag_map, written = _tag_map(earlier, state)
 
+        def as_written(label: SentenceLabel) -> SentenceLabel:
+            return replace(label, tags=[tag and written[tag] for tag in label.tags])
 
-def round_input(earlier: Earlier, state: State, folder: str) -> RoundInput:
-    lines, written = _tag_map(earlier, state)
-    files: dict[str, bytes] = {f"{folder}/tags.tsv": BYTE_ORDER_MARK + lines.encode()}
-    named: dict[str, list[str]] = {option: [] for option in EXPECTED_OF_LABELS}
+        self._words = {word: [written[tag] for tag in tags] for word, tags in state.words().items()}
+        answered = (tokens for tokens, answers in state.of_sentence.items() if answers)
+        self._sentences = {it: as_written(earlier.sentence(it, state)) for it in answered}
+        self._kept = [
+            [_not_replaced(member, earlier, state) for member in file.members]
+            for file in earlier.files
+        ]
+        labels = self._sentences.values()
+        used = {tag for tags in self._words.values() for tag in tags}
+        used |= {tag for label in labels for tag in label.tags if tag}
+        used |= {written[state.tags.current_name(tag, 0)] for tag in earlier.tags}
+        self.can_train = len(used) > 1
+        # `train` refuses to learn lemmas or features from nothing.
+        has_lemmas = "lemma" in earlier.analyses or any(any(it.lemmas) for it in labels)
+        has_features = "features" in earlier.analyses or any(any(it.features) for it in labels)
+        self._switches = {
+            "own_tags": not UNIVERSAL_TAGS.issuperset(state.tags.names),
+            "lemmas": state.lemmas and has_lemmas,
+            "features": state.features and has_features,
+        }
 
-    def add(option: str, name: str, content: bytes) -> None:
-        files[f"{folder}/{name}"] = content
-        named[option].append(f"{folder}/{name}")
+    def write(self, folder: str) -> dict[str, Any]:
+        """Write a round's files, and return the options that replace the labelling's own."""
+        files.write(f"{folder}/tags.tsv", BYTE_ORDER_MARK + self._tag_map.encode())
+        named: dict[str, list[str]] = {option: [] for option in EXPECTED_OF_LABELS}
+        # The answers come first, since a word's first label has its commonest tag.
+        for name, table in self._tables().items():
+            if len(table):
+                named["labels"].append(f"{folder}/{name}.parquet")
+                files.write(named["labels"][-1], _as_parquet(table, self._earlier))
+        for file, kept in zip(self._earlier.files, self._kept, strict=True):
+            named[file.option] += self._uris_for(file, kept, f"{posixpath.dirname(folder)}/earlier")
+        return named | self._switches | {"tag_map": f"{folder}/tags.tsv"}
 
-    def as_written(label: SentenceLabel) -> SentenceLabel:
-        return replace(label, tags=[tag and written[tag] for tag in label.tags])
+    def _tables(self) -> dict[str, pl.DataFrame]:
+        confirmed = {tokens: it for tokens, it in self._sentences.items() if it.is_confirmed}
+        corrected = {
+            tokens: it
+            for tokens, it in self._sentences.items()
+            if not it.is_confirmed and (it.is_skipped or any(it.tags))
+        }
+        return {
+            "words": label_files.word_table(self._words),
+            "confirmed": label_files.sentence_table(confirmed),
+            "corrected": label_files.sentence_table(corrected),
+        }
 
-    words = {word: [written[tag] for tag in tags] for word, tags in state.words().items()}
-    answered = (tokens for tokens, answers in state.of_sentence.items() if answers)
-    sentences = {tokens: as_written(earlier.sentence(tokens, state)) for tokens in answered}
-    confirmed = {tokens: it for tokens, it in sentences.items() if it.is_confirmed}
-    corrected = {
-        tokens: it
-        for tokens, it in sentences.items()
-        if not it.is_confirmed and (it.is_skipped or any(it.tags))
-    }
-    # These come first, since a word's first label has its commonest tag.
-    for name, table in {
-        "words": label_files.word_table(words),
-        "confirmed": label_files.sentence_table(confirmed),
-        "corrected": label_files.sentence_table(corrected),
-    }.items():
-        if len(table):
-            add("labels", f"{name}.parquet", _as_parquet(table, earlier))
-
-    for file in earlier.files:
-        kept = [_not_replaced(member, earlier, state) for member in file.members]
-        if all(rows.equals(member.rows) for rows, member in zip(kept, file.members, strict=True)):
-            named[file.option].append(file.source.uri)
-            continue
-        for option, suffix, content in _copies(file, kept, earlier, {*sentences}):
-            add(option, f"earlier-{len(files)}.{suffix}", content)
-
-    used = {tag for tags in words.values() for tag in tags}
-    used |= {tag for label in sentences.values() for tag in label.tags if tag}
-    used |= {written.get(state.tags.current_name(tag, 0), tag) for tag in earlier.tags}
-    tokens = sentences.values()
-    has_lemmas = "lemma" in earlier.analyses or any(any(label.lemmas) for label in tokens)
-    has_features = "features" in earlier.analyses or any(any(label.features) for label in tokens)
-    replaced = {
-        "tag_map": f"{folder}/tags.tsv",
-        "own_tags": not UNIVERSAL_TAGS.issuperset(state.tags.names),
-        "lemmas": bool(state.lemmas and has_lemmas),  # `train` refuses to learn them from nothing
-        "features": bool(state.features and has_features),
-    }
-    return RoundInput(files, named | replaced, len(used) > 1)
+    def _uris_for(self, file: EarlierFile, kept: list[pl.DataFrame], folder: str) -> Iterator[str]:
+        """The file itself if all of it is kept, and else a copy for each of its members."""
+        members = list(zip(file.members, kept, strict=True))
+        if all(rows.equals(member.rows) for member, rows in members):
+            yield file.source.uri
+            return
+        for member, rows in members:
+            if rows.is_empty():
+                continue
+            if member.format == "conllu":
+                suffix, content = "conllu", _treebank_without({*self._sentences}, member, file)
+            else:
+                suffix, content = "parquet", _as_parquet(_as_table(rows, member), self._earlier)
+            uri = f"{folder}/{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
+            if not files.exists(uri):
+                files.write(uri, content, durable=True)
+            yield uri
 
 
 def _tag_map(earlier: Earlier, state: State) -> tuple[str, dict[str, str]]:
@@ -127,27 +145,16 @@ def _not_replaced(member: LabelFile, earlier: Earlier, state: State) -> pl.DataF
     return rows.with_columns(pl.col("fixed") & ~is_answered).filter(~is_answered | holds)
 
 
-def _copies(
-    file: EarlierFile, kept: list[pl.DataFrame], earlier: Earlier, replaced: set[Tokens]
-) -> Iterator[tuple[str, str, bytes]]:
-    """The option, suffix and content of a file for what is kept of each member."""
-    for member, rows in zip(file.members, kept, strict=True):
-        if rows.is_empty():
-            continue
-        if member.format == "conllu":
-            yield file.option, "conllu", _treebank_without(replaced, member, file)
-            continue
-        analyses = [name for name in ("lemma", "features") if rows[name].count()]
-        if member.is_list:
-            features = pl.col("features").replace("", "_")
-            table = rows.with_columns(features).select("word", "upos", "fixed", *analyses)
-            table = table.rename({"upos": "tag"})
-        else:
-            rows = rows.with_columns(pl.col("features").fill_null("?").replace("", "_"))
-            cells = pl.col("upos", "xpos", *analyses).fill_null("_")
-            table = rows.group_by("row", maintain_order=True).agg(pl.col("word"), cells)
-            table = table.drop("row").rename({"word": "tokens"})
-        yield file.option, "parquet", _as_parquet(table, earlier)
+def _as_table(rows: pl.DataFrame, member: LabelFile) -> pl.DataFrame:
+    """Rows that were read from a file of labels, as a table that is read as the same rows."""
+    analyses = [name for name in ("lemma", "features") if rows[name].count()]
+    rows = rows.with_columns(pl.col("features").replace("", "_"))
+    if member.is_list:
+        return rows.select("word", pl.col("upos").alias("tag"), "fixed", *analyses)
+    rows = rows.with_columns(pl.col("features").fill_null("?"))
+    cells = pl.col("upos", "xpos", *analyses).fill_null("_")
+    sentences = rows.group_by("row", maintain_order=True).agg(pl.col("word").alias("tokens"), cells)
+    return sentences.drop("row")
 
 
 def _treebank_without(replaced: set[Tokens], member: LabelFile, file: EarlierFile) -> bytes:

@@ -11,10 +11,9 @@ from syntope.labellings.records import Round
 from syntope.labellings.state import State
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.project import Project
-from syntope.server.labelling.round_files import round_input
+from syntope.server.labelling.round_files import RoundInput
 from syntope.server.service import Service
 from syntope_core.errors import InputError, explain
-from syntope_core.io import files
 from syntope_core.store.manifest import Manifest
 from syntope_jobs.specs.base import Spec
 from syntope_jobs.specs.tagging import Ask, Train
@@ -95,17 +94,16 @@ def start_round(project: Project) -> None:
     if Progress.read(labelling, service).is_busy or not labelling.claim_round(number, round):
         return
     folder, settings = labelling.round_folder(number), labelling.settings
+    allowed = [f"{labelling.folder}/rounds", *settings.staged]
     try:
         earlier = project.read_earlier()
         with labelling.state() as state:
             round.answers, round.tags_version = len(state.records), state.tags.version
-            given = round_input(earlier, state, folder)
-        for uri, content in given.files.items():
-            files.write(uri, content)
-        options = settings.options | given.options
+            given = RoundInput(earlier, state)
+        options = settings.options | given.write(folder)
         options["sentences"] = _SENTENCES_ASKED if given.can_train else None
         for spec in (Ask, Train) if given.can_train else (Ask,):
-            run = service.submit(job(spec, options), None, [folder, *settings.staged])
+            run = service.submit(job(spec, options), None, allowed)
             round.runs[spec.kind] = run.run
     except (InputError, OSError) as error:
         round.error = explain(error)

@@ -138,14 +138,17 @@ def test_declared_tags_are_never_taken_for_slips(begin):
 
 def test_an_earlier_file_s_labels_are_changed_and_removed_and_the_file_is_not(begin, site):
     listed = "word,tag,lemma\nThe,DET,the\n猫,VERB,猫\nété,ADJ,été\n吃,VERB,吃\n"
-    labelling = begin(word_labels=("w.csv", listed), labels=("t.conllu", TREEBANK), lemmas=True)
+    files = {"word_labels": ("w.csv", listed), "labels": ("t.conllu", TREEBANK)}
+    tagged = "<b>/DET noun5/NOUN verb5/VERB\nthe/DET noun6/NOUN verb6/VERB\n" + "the/X " * 3
+    labelling = begin(**files, sentence_labels=("s.txt", tagged), lemmas=True)
+    labelling.answer(sentence=["the"] * 3, removes=True)
     assert labelling.words() == {"the": ["DET"], "猫": ["VERB"], "été": ["ADJ"], "吃": ["VERB"]}
     labelling.answer(word="猫", tags=["NOUN"], overrides=True)
     labelling.answer(word="été", removes=True)
     labelling.answer(sentence=["the", "noun2", "verb2"], position=1, tags=["NOUN"])
     assert labelling.words() == {"the": ["DET"], "猫": ["NOUN"], "吃": ["VERB"]}
     run = labelling.retrain()
-    assert labels_of(run) == {"DET": (1, 3), "NOUN": (1, 2), "VERB": (1, 2)}
+    assert labels_of(run) == {"DET": (1, 5), "NOUN": (1, 4), "VERB": (1, 4)}
     assert (run.metrics["conflicts"], run.spec["lemmas"]) == (0, True)
     [copy] = (Path(name) for name in run.spec["labels"] if name.endswith(".conllu"))
     assert copy.read_text("utf-8-sig") == TREEBANK.partition("\n\n")[0] + "\n\n"
@@ -224,3 +227,12 @@ def test_any_word_that_a_text_may_have_can_be_answered(begin, word):
     labelling = begin()
     labelling.answer(word=word, tags=["X"])
     assert labelling.words() == {word: ["X"]}
+
+
+def test_a_dictionary_with_other_tags_is_taken_and_offered_for_merging(begin, site, text):
+    labelling = begin(labels=("w.csv", "the,DET\n猫,NOUN\n"), dictionary=("d.tsv", "été\tn\n"))
+    assert "further tags: <bdi>n</bdi>" in site.http.get(labelling.url).text
+    assert len(labelling.change("merge", "n", "NOUN")["tags"]) == 17
+    assert "further tags" not in site.http.get(labelling.url).text
+    refusal = site.http.post("/v1/labels", json={"corpus": text, "dictionary": __file__})
+    assert refusal.status_code == 403
