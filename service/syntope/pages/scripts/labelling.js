@@ -84,6 +84,16 @@ function exampleItem(parts) {
 
 const lookUpWord = (word) => request(`${labelling.path}/examples?word=${encodeURIComponent(word)}`);
 
+// The second half of a double click on what opens a dialog must not press what has appeared under it.
+let wasClickInDialog = false;
+document.addEventListener("click", (event) => {
+  const dialog = event.target.closest("dialog");
+  if (event.detail === 1) wasClickInDialog = Boolean(dialog);
+  if (!dialog || event.detail < 2 || wasClickInDialog) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
 // Fills a place only if what it shows has changed, so that focus and scrolling stay where they are.
 function fillIfChanged(place, shown, children) {
   const now = JSON.stringify(shown);

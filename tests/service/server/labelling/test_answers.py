@@ -252,3 +252,19 @@ def test_labelling_is_guarded_like_a_job(write):
         assert client(token="t").post(f"/v1/labels{path}", json=body).status_code == 401
     assert read_only.get("/v1/files").status_code == 403
     assert client().get("/v1/files?prefix=/etc/").json() == {"files": []}
+
+
+def test_a_labelling_of_release_0_2_0_gets_the_tags_of_its_run_that_it_lacked(write):
+    run, http = counted(write), client()
+    labels = Path(write("words.csv", "word,tag\ncats,jina\neat,kitenzi\n")).absolute()
+    options = {"corpus": [str(Path("a.txt").absolute())], "labels": [str(labels)]}
+    settings = {"options": options, "staged": [], "tags": ["jina"]}
+    write(f"syntope-store/labels/{run.id}/labelling.json", json.dumps(settings))
+    assert "kitenzi" in http.get(f"/labels/{run.id}").text
+    rename = answer_of(1, kind="rename", tag="kitenzi", to="V")
+    http.post(f"/v1/labels/{run.id}/tags", json=rename).raise_for_status()
+    for server in (http, client()):
+        listed = server.get(f"/v1/labels/{run.id}/labels").json()["labels"]
+        assert [row["tags"] for row in listed] == [["V"], ["jina"]]
+        tags = server.get(f"/v1/labels/{run.id}").json()["tags"]
+        assert [each["tag"] for each in tags] == ["jina", "V"]

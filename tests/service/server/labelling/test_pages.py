@@ -262,3 +262,15 @@ def test_tags_are_added_renamed_merged_and_separated(begin, request, by):
     press("Rename the labelling")
     expect(page.locator("h1")).to_have_text(f"By {by}")
     assert page.locator("main b, main i").count() == 0
+
+
+def test_a_double_click_on_a_label_presses_nothing_in_its_dialog(labelling, page):
+    labelling.answer(word="猫", tags=["NOUN"])
+    page.goto(f"{labelling.url}/labels")
+    page.get_by_role("button", name="猫").click()
+    page.locator("#remove").hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    expect(page.locator("#editor")).to_be_visible()
+    assert page.evaluate("labelling.waiting()") == []
+    assert labelling.words() == {"猫": ["NOUN"]}
