@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import syntope
 from syntope.server import first_matches
+from syntope_core.finding.typed import as_pattern
 from syntope_core.store.runs import RunStore
 from tests.service.server.serving import TOKEN, application, read_only_application, serving
 
@@ -92,3 +93,21 @@ def test_a_run_leads_to_a_concordance_whose_address_keeps_the_pattern(tagged, pa
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         page.click("text=Count all matches")
         expect(page.locator("#metrics")).to_contain_text("60")
+
+
+def test_a_search_box_takes_plain_words_and_curly_quotes(write, http):
+    text = "İzmir isn’t ( C++ )\n'yan izmir 1984 isn't \"\nIsland 2001 * \\ [\n"
+    options = {"tokenize": "spaces", "language": "tr", "digits": "fold"}
+    classes = write("classes.tsv", "izmir\t0\n(\t1\n")
+    run = syntope.tag(write("a.txt", text), partition=classes, **options)
+
+    def found(typed):
+        reply = http.get(f"/v1/runs/{run.id}/find", params={"pattern": as_pattern(typed)})
+        return [row["match"] for row in reply.raise_for_status().json()["matches"]]
+
+    assert found("izmir") == ["İzmir", "izmir"]
+    assert found(" isn't ") == ["isn’t", "isn't"]
+    assert found("is*") == ["isn’t", "isn't", "Island"]
+    assert found("“izmir” []") == found("'izmir' []") == ["İzmir isn’t", "izmir 1984"]
+    for word in ["( C++ )", "'yan", "1984", '"', "*", "\\", "["]:
+        assert found(word) == [word]
