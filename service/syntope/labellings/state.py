@@ -142,10 +142,13 @@ class State:
             return SentenceLabel.empty(len(label.tags))
         if is_whole and not answer.tags:
             return replace(label, is_skipped=not label.is_confirmed)
+        tags = with_cells(label.tags, self.tags_of(answer))
+        pairs = zip(label.tags, tags, label.features, strict=True)
+        kept = [features if old == new else None for old, new, features in pairs]  # with their tag
         return SentenceLabel(
-            with_cells(label.tags, self.tags_of(answer)),
+            tags,
             with_cells(label.lemmas, answer.lemmas),
-            with_cells(label.features, answer.features),
+            with_cells(kept, answer.features),
             is_confirmed=is_whole or (label.is_confirmed and not answer.removes),
             is_skipped=label.is_skipped and not is_whole,
         )

@@ -16,13 +16,7 @@ from syntope_core.tagging.series import for_distinct, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 _ROW = pl.col("line").str.strip_chars_end()
-# A token's text, in which only its own row begins with a whole number.
-_FIELDS = ("form", "lemma", "upos", "xpos", "features")
-_TOKEN_ROW = (
-    r"(?sm)\A(?<before>.*?)^(?<id>\d+)\t"
-    + "".join(rf"(?<{name}>[^\t]*)\t" for name in _FIELDS)
-    + r"(?<tree>[^\t]*\t[^\t]*)\t(?<rest>.*)"
-)
+_FIELDS = ("id", "form", "lemma", "upos", "xpos", "features", "head", "relation", "rest")
 
 
 def column_of(tags: Iterable[str]) -> str:
@@ -223,27 +217,33 @@ def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str)
     if rows.is_empty():
         return old["conllu"]
 
-    fields = pl.col("conllu").str.extract_groups(_TOKEN_ROW).struct.unnest()
-    tokens = new[rows].select("sentence", fields, **{f"new_{name}": name for name in labels})
-    tag, blank = pl.lit(as_fields(tokens["new_tag"])), pl.lit("_")
-    upos = tag if column == "upos" else blank
-    xpos = tag if column == "xpos" else pl.col("xpos") if old_column == "upos" else blank
-    is_placeholder = (pl.col("tree") == _placeholder(pl.col("upos"))).all().over("sentence")
-    tokens = tokens.with_columns(upos=upos, xpos=xpos, is_placeholder=is_placeholder)
-    tokens = tokens.with_columns(
-        tree=pl.when("is_placeholder").then(_placeholder(pl.col("upos"))).otherwise("tree"),
-        **{name: f"new_{name}" for name in labels[1:]},
+    tokens = _in_fields(new["conllu"].gather(rows)).with_columns(new["sentence"].gather(rows))
+    tag, blank = pl.lit(as_fields(new["tag"].gather(rows))), pl.lit("_")
+    tree = pl.concat_str("head", "relation", separator="\t")
+    tokens = tokens.with_columns(is_placeholder=tree == _placeholder()).with_columns(
+        *(new[name].gather(rows) for name in labels[1:]),
+        pl.col("is_placeholder").all().over("sentence"),
+        upos=tag if column == "upos" else blank,
+        xpos=tag if column == "xpos" else pl.col("xpos") if old_column == "upos" else blank,
     )
-    row = pl.col("before") + pl.concat_str("id", *_FIELDS, "tree", "rest", separator="\t")
+    tree = pl.when("is_placeholder").then(_placeholder()).otherwise(tree)
+    row = pl.col("before") + pl.concat_str(*_FIELDS[:6], tree, "rest", separator="\t")
     return replaced(old["conllu"], rows.to_numpy(), tokens.select(row).to_series())
 
 
-def _placeholder(upos: pl.Expr) -> pl.Expr:
-    """HEAD and DEPREL as `_from_tokens` gives them, for tokens with a `sentence` and an `id`."""
-    is_mark, id = upos == "PUNCT", pl.col("id")
-    root = pl.coalesce(id.filter(~is_mark).first(), id.first()).over("sentence")
+def _in_fields(texts: pl.Series) -> pl.DataFrame:
+    """The `_FIELDS` of each token's row, and the comments and ranges `before` it."""
+    rows = texts.str.extract(r"(?ms)^\d+\t.*", 0)
+    fields = rows.str.splitn("\t", len(_FIELDS)).struct.rename_fields(_FIELDS).struct.unnest()
+    return fields.with_columns(before=texts.str.strip_suffix(rows))
+
+
+def _placeholder() -> pl.Expr:
+    """HEAD and DEPREL as `_from_tokens` gives them, from each token's sentence, id and upos."""
+    is_mark, id = pl.col("upos") == "PUNCT", pl.col("id").cast(pl.Int64)
+    root = pl.when(~is_mark).then(id).min().over("sentence").fill_null(1)
     relation = pl.when(is_mark).then(pl.lit("\tpunct")).otherwise(pl.lit("\tdep"))
-    return pl.when(id == root).then(pl.lit("0\troot")).otherwise(root + relation)
+    return pl.when(id == root).then(pl.lit("0\troot")).otherwise(root.cast(pl.String) + relation)
 
 
 def from_table(frames: Iterator[pl.DataFrame]) -> Iterator[pl.Series]:

@@ -15,7 +15,7 @@ function followTagging() {
     if (status.run !== section.dataset.run) return ["The text has been tagged anew. ", link(location.href.split("#")[0], "Show the new matches")];
     const size = `${counted(status.tokens, "token")} in ${counted(status.sentences, "sentence")}`;
     if (status.is_up_to_date && !labelling.waiting().length) return [`${size} are tagged, by a tagger that has all the labels.`];
-    return [element("strong", "", "Out of date."), ` ${size} were tagged before the latest labels. Your corrections show already, but the tagger has not learnt from them.`];
+    return [element("strong", "", "Out of date."), " Your corrections show already, but the text was tagged before the tagger had the latest labels."];
   }
 
   function show() {

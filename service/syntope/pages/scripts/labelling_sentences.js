@@ -31,8 +31,7 @@ const sentences = (() => {
   }
 
   function nextSentence() {
-    const waiting = new Set(labelling.waiting().map(({ sentence }) => JSON.stringify(sentence)));
-    const next = offer?.sentences.find((it) => !waiting.has(JSON.stringify(formsOf(it))));
+    const next = offer?.sentences[0];
     return aside.pop() ?? (next ? { ...structuredClone(next), edits: [] } : null);
   }
 
@@ -185,7 +184,8 @@ const sentences = (() => {
     const showing = current?.id ?? "", who = labelling.isWritable ? labeller() : "";
     const reply = await request(`${labelling.path}/sentences?labeller=${who}&showing=${showing}`);
     if (reply.records < Math.max(leastRecords, offer?.records ?? 0)) return;
-    offer = reply;
+    const waiting = new Set(labelling.waiting().map(({ sentence }) => JSON.stringify(sentence)));
+    offer = { ...reply, sentences: reply.sentences.filter((it) => !waiting.has(JSON.stringify(formsOf(it)))) };
     learnNames(reply);
     if (reply.is_answered && showing === current?.id && !current.isReopened && !current.isTaken && !labelling.waiting().length) {
       current.isTaken = true;

@@ -1,4 +1,4 @@
-// The buttons of a labelling's tags under a sentence, and the advice on what to do next.
+// The buttons of a labelling's tags under a sentence.
 
 const MANY_TAGS = 24; // with more, a tag can also be found by its name
 

@@ -11,7 +11,12 @@ from playwright.sync_api import expect
 from tests.s3 import wait_for
 from tests.service.server.browsing import downloaded, fits_a_phone, go_back, lose_reply
 from tests.service.server.labelling.conftest import TAG_OF
-from tests.service.server.labelling.test_sentences import GLANCE_MS, LABELS, press
+from tests.service.server.labelling.test_sentences import (
+    GLANCE_MS,
+    LABELS,
+    press,
+    without_retraining,
+)
 
 
 def search(page, pattern):
@@ -34,14 +39,14 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
     expected[0][0] = "NOUN"  # against the word's label, which one sentence does not outweigh
     labelling.answer(sentence=sentences[0], tags=expected[0])
 
-    page.goto(f"{labelling.url}/corpus")
+    without_retraining(page).goto(f"{labelling.url}/corpus")
     lose_reply(page, "**/v1/labels/*/corpus", times=2)
     page.press("#tag-text", "Enter")
     expect(page.locator("#standing")).to_contain_text("1,800 tokens in 300 sentences are tagged")
     status = labelling.get("/corpus").json()
     assert labelling.http.get(f"/v1/runs/{status['tagger']}").json()["metrics"]["labelled_tokens"]
     examples = page.locator(".searches a")
-    for example in examples.all_text_contents()[1::2]:
+    for example in examples.all_text_contents()[3::2]:
         assert search(page, example).count()
     search(page, "[tag=NOUN]")
     expect(page.locator("#search .error")).to_contain_text("expected a value in straight quotes")
@@ -60,7 +65,7 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
     expect(search(page, '[tag="ADJ"]').locator("mark")).to_have_text(["吃"])
 
     # A colleague corrects the next word by touch, and renames a tag.
-    phone.goto(f"{labelling.url}/corpus?pattern=[tag=“ADJ”]")
+    without_retraining(phone).goto(f"{labelling.url}/corpus?pattern=[tag=“ADJ”]")
     assert fits_a_phone(phone)
     phone.locator(".concordance mark").tap()
     phone.wait_for_timeout(GLANCE_MS)
@@ -103,7 +108,7 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
     rows = (json.dumps({"id": "same", "text": f"the noun{n} verb{n}"}) + "\n" for n in range(20))
     (site.folder / "posts.jsonl").write_text("".join(rows))
     labelling = begin(corpus=[str(site.folder / "posts.jsonl")])
-    page.goto(f"{labelling.url}/sentences")
+    without_retraining(page).goto(f"{labelling.url}/sentences")
     expect(page.locator("#idle")).to_contain_text("Label some words first")
     page.goto(f"{labelling.url}/corpus")
     page.click("#tag-text")

@@ -16,6 +16,12 @@ LABELS = ("words.tsv", "".join(f"{word}\t{tag}\n" for word, tag in TAG_OF.items(
 PLACES = "all => all.map(it => JSON.stringify(it.getBoundingClientRect()))"
 
 
+def without_retraining(page):
+    """With so few words, a page would have the tagger retrained after every answer."""
+    page.route("**/rounds", lambda route: route.fulfill(status=202, json={}))
+    return page
+
+
 def shown(page):
     """The sentence on the screen, once a person could have looked at it."""
     expect(page.locator(".word").first).to_be_visible()
@@ -44,7 +50,8 @@ def stored(labelling, page):
 
 def test_sentences_are_corrected_skipped_undone_and_reopened_by_keyboard(begin, page):
     labelling = begin(labels=LABELS)
-    page.goto(f"{labelling.url}/sentences")
+    labelling.retrain()
+    without_retraining(page).goto(f"{labelling.url}/sentences")
     first = shown(page)
     expected = [TAG_OF[form] for form in first]
     assert tags(page) == expected
@@ -93,7 +100,6 @@ def test_sentences_are_corrected_skipped_undone_and_reopened_by_keyboard(begin, 
     assert [row["is_confirmed"] for row in stored(labelling, page).values()] == [True, True]
     assert page.locator("b").count() == 0
 
-    page.close()
     tagger = labelling.retrain()
     assert (tagger.metrics["labelled_tokens"], tagger.metrics["corrected_tokens"]) == (12, 0)
     assert tagger.table("tags").filter(tag="sifa")["labelled_tokens"].item() == 1
@@ -109,8 +115,9 @@ def test_two_phones_get_long_sentences_from_the_right_with_many_tags(begin, site
     labels = ("words.tsv", "".join(f"{word}\t{tag}\n" for word, tag in words.items()))
     labelling = begin(corpus=[str(site.folder / "hebrew.txt")], labels=labels)
     colleague = new_page()
+    labelling.retrain()
     for each in (phone, colleague):
-        each.goto(f"{labelling.url}/sentences")
+        without_retraining(each).goto(f"{labelling.url}/sentences")
     first, colleagues = shown(phone), shown(colleague)
     assert first != colleagues
     cells, buttons = phone.locator(".word"), phone.locator(".moves button, #tag-pad")
@@ -148,7 +155,8 @@ def test_two_phones_get_long_sentences_from_the_right_with_many_tags(begin, site
 
 def test_lemmas_and_features_are_turned_on_kept_through_back_and_learnt(begin, page):
     labelling = begin(labels=LABELS)
-    page.goto(f"{labelling.url}/sentences")
+    labelling.retrain()
+    without_retraining(page).goto(f"{labelling.url}/sentences")
     first = shown(page)
     page.get_by_label("lemmas", exact=True).press("Space")
     page.get_by_label("features", exact=True).press("Space")
@@ -176,12 +184,15 @@ def test_lemmas_and_features_are_turned_on_kept_through_back_and_learnt(begin, p
     assert row["lemmas"] == ["<i>n", first[1], None, None, None, None]
     assert row["features"] == ["Case=Nom|Number=Plur", None, None, None, None, None]
 
-    page.goto("about:blank")
     metrics = labelling.retrain().metrics
     assert (metrics["lemma_labels"], metrics["features_labels"]) == (2, 1)
-    page.goto(f"{labelling.url}/sentences")
+    page.reload()
     assert shown(page) != first
     expect(page.locator("[name=lemma]").first).not_to_have_value("")
+
+    labelling.answer(sentence=first, position=0, tags=["PRON"])
+    [row] = stored(labelling, page).values()
+    assert (row["lemmas"][0], row["features"][0]) == ("<i>n", None)  # they went with the old tag
 
 
 def test_a_word_gets_its_second_tag_by_touch(begin, site, phone):
@@ -199,7 +210,7 @@ def test_a_word_gets_its_second_tag_by_touch(begin, site, phone):
     phone.goto(f"{labelling.url}/sentences")
     expect(phone.locator("#second-question")).to_contain_text("walk is labelled NOUN")
     expect(phone.locator("#second-question li").first).to_contain_text("will walk")
-    shown(phone)
+    shown(without_retraining(phone))
     phone.tap("#has-second")
     stored(labelling, phone)
     assert labelling.words()["walk"] == ["NOUN", "VERB"]
