@@ -83,13 +83,14 @@ def chart(of_runs: Sequence[Curves], run_names: Sequence[str], width: int) -> Ch
 
     parts = points.partition_by("panel", maintain_order=True)[: len(COLOURS)]
     columns, room = charts.share_out(width, len(parts), _SMALL_PANEL)
-    panel = Panel(room, 150)
+    panel = Panel(room, 170)
     headings = labels([part["panel"][0] for part in parts], room, HEADING_LETTER)
+    # An unseen mark above each plot keeps the headings level, wherever the axes' numbers end.
+    headroom = marks([{}], {"type": "point", "opacity": 0, "x": 10, "y": -6})
     panels = [
-        panel.chart(
-            *_layers(panel, replace(first, points=part), names, Panel(width, 0)), title=name
-        )
+        panel.chart(headroom, *layers, title=name)
         for name, part in zip(headings, parts, strict=True)
+        for layers in [_layers(panel, replace(first, points=part), names, Panel(width, 0))]
     ]
     return charts.in_rows(panels, columns)
 

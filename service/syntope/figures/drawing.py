@@ -3,19 +3,19 @@
 import io
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import vl_convert
 from PIL import Image
 
 from syntope.figures.by_layer import FigureByLayer
-from syntope.figures.charts import LABEL_GAP, NARROW, TITLE_LETTER, WIDE, Chart, Figure
+from syntope.figures.charts import LABEL_GAP, TITLE_LETTER, WIDE, Chart, Figure
 from syntope.figures.colours import FAINT, GRID, INK, PAPER, QUIET
 from syntope.figures.labels import LETTER, wrapped
 from syntope_core.errors import InputError, excerpt
 
 _PADDING = 8
+_BOLD_TITLE = 17  # pixels: the size of plain letters that are as wide as a title's
 _TEXT = {"labelColor": INK, "labelFontSize": LETTER, "labelLimit": 0, "aria": False}
 _TITLE = {
     "titleColor": QUIET,
@@ -49,7 +49,8 @@ _PNG_SCALE = 2  # pixels for each of the SVG's, to stay sharp on a dense screen
 _PRINT_SCALE = 300 / 96  # with a size, for 300 dots to the inch
 _PIXELS_IN_UNIT = {"": 1, "px": 1, "pt": 96 / 72, "mm": 96 / 25.4, "cm": 96 / 2.54, "in": 96}
 _SMALLEST_SIDE, _LARGEST_SIDE = 96, 4000
-_SMALL = 480
+_LEAST_PLOT = 60  # pixels of height, that axes, legends and a caption must leave to a fitted chart
+_LEAST_WIDTH = 240  # for which a chart is laid out
 _SIDES = re.compile(r' width="([\d.]+)" height="([\d.]+)"')
 _SCHEMA = "https://vega.github.io/schema/vega-lite/v6.json"  # only a name; nothing fetches it
 
@@ -78,8 +79,8 @@ class Size(NamedTuple):
 class Sheet:
     """A figure that stands alone, at its own size or a given one.
 
-    One panel of curves is fitted to the size, so that its letters keep theirs. Any other chart is
-    laid out for a width, and then scaled.
+    One panel of curves is fitted to the size, if that leaves it room, so that its letters keep
+    theirs. Any other chart is laid out for a width, and then scaled.
     """
 
     figure: Figure
@@ -88,7 +89,19 @@ class Sheet:
 
     def spec(self) -> Chart:
         """The whole Vega-Lite specification, with its data."""
-        return self._spec(self._width)
+        if not (size := self.size):
+            return self._spec(WIDE)
+        own = max(round(size.width) - 2 * _PADDING, _LEAST_WIDTH)
+        if self._can_be_fitted(size, own):
+            fit = {"type": "fit", "contains": "padding"}
+            return self._framed(self.figure.draw(own) | size._asdict() | {"autosize": fit}, own)
+
+        def scale(spec: Chart) -> float:
+            _, drawn = _rendered(spec)
+            return min(size.width / drawn.width, size.height / drawn.height, 1)
+
+        # Of a few layouts, the one whose letters shrink least.
+        return max(map(self._spec, [own, (own + WIDE) // 2, WIDE]), key=scale)
 
     def svg(self, pixel: float = 1) -> str:
         """`pixel` is the size of a CSS pixel in the SVG's own unit."""
@@ -100,46 +113,35 @@ class Sheet:
         """Pillow packs it again, since vl-convert's is several times as large."""
         scale = _PRINT_SCALE if self.size else _PNG_SCALE
         drawn = Image.open(io.BytesIO(vl_convert.svg_to_png(self.svg(), scale=scale)))
-        image = Image.alpha_composite(Image.new("RGBA", drawn.size, "white"), drawn.convert("RGBA"))
+        # A scaled chart leaves clear margins. Its own paper is white up to their edge.
+        is_opaque = drawn.convert("RGBA").getchannel("A").point([0] * 255 + [255])
+        image = Image.composite(
+            drawn.convert("RGB"), Image.new("RGB", drawn.size, "white"), is_opaque
+        )
         packed = io.BytesIO()
-        image.convert("RGB").save(packed, "png", dpi=(96 * scale,) * 2)
+        image.save(packed, "png", dpi=(96 * scale,) * 2)
         return packed.getvalue()
 
     def pdf(self) -> bytes:
         """vl-convert takes the SVG's unit for a point."""
         return vl_convert.svg_to_pdf(self.svg(pixel=1 / _PIXELS_IN_UNIT["pt"]))
 
-    @property
-    def _is_fitted(self) -> bool:
-        """In a small figure, a caption at its full size would leave no room for the chart."""
-        has_room = self.size is not None and not (self.has_caption and self.size.width < _SMALL)
+    def _can_be_fitted(self, size: Size, width: int) -> bool:
         figure = self.figure
-        return has_room and isinstance(figure, FigureByLayer) and not figure.curves.has_panels
-
-    @cached_property
-    def _width(self) -> int:
-        """The width to lay the chart out for: the one that gives it the largest letters."""
-        if not (size := self.size):
-            return WIDE
-        own = max(round(size.width) - 2 * _PADDING, NARROW - 2 * _PADDING)
-        if self._is_fitted:
-            return own
-
-        def scale(width: int) -> float:
-            _, drawn = _rendered(self._spec(width))
-            return min(size.width / drawn.width, size.height / drawn.height, 1)
-
-        return max(dict.fromkeys([own, (own + WIDE) // 2, WIDE]), key=scale)
+        if not isinstance(figure, FigureByLayer) or figure.curves.has_panels or width > size.width:
+            return False
+        _, drawn = _rendered(self._spec(width))
+        return bool(size.height - drawn.height + figure.draw(width)["height"] >= _LEAST_PLOT)
 
     def _spec(self, width: int) -> Chart:
-        figure = self.figure
-        chart: Chart = {"vconcat": [figure.draw(width)]}
-        if self.size and self._is_fitted:
-            fit = {"type": "fit", "contains": "padding"}
-            chart = figure.draw(width) | self.size._asdict() | {"autosize": fit}
+        return self._framed({"vconcat": [self.figure.draw(width)]}, width)
+
+    def _framed(self, chart: Chart, width: int) -> Chart:
+        """A chart with the theme, and with any title and caption."""
         if self.has_caption:
-            subtitle = wrapped(f"{figure.caption} {figure.cut}", width)
-            chart["title"] = {"text": wrapped(figure.title, width, 16), "subtitle": subtitle}
+            subtitle = wrapped(f"{self.figure.caption} {self.figure.cut}", width)
+            title = wrapped(self.figure.title, width, _BOLD_TITLE)
+            chart = chart | {"title": {"text": title, "subtitle": subtitle}}
         return {"$schema": _SCHEMA} | chart | {"config": THEME}
 
 

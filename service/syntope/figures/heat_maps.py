@@ -94,11 +94,12 @@ def _layout(
 def _shading(panel: Panel, least: float, most: float, title: str, format: str) -> Chart:
     """Encode a value as an opacity, which shows on a light ground and on a dark one."""
     steps = [least, (least + most) / 2, most]
+    shown = [f"{step:{format}}".replace(".0%", "%") for step in steps]
     legend = {
         "title": title,
         "values": steps,
         "format": format.replace("%", "~%"),
-        "columns": panel.legend([f"{step:{format}}" for step in steps], symbol=12)["columns"],
+        "columns": panel.legend(shown, symbol=12)["columns"],
         "symbolType": "square",
         "symbolFillColor": SHADE,
         "offset": 22,  # over the rows' title

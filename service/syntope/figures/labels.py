@@ -1,5 +1,6 @@
 """Users' text as labels, which fit their room and tell apart all that they name."""
 
+import math
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
@@ -25,6 +26,7 @@ _WIDTHS = {
     for character in characters
 }
 _FIRST_OF_OTHER_SCRIPTS = "\u0530"  # after Latin, Greek and Cyrillic
+_TAMIL, _THAI = "\u0b80", "\u0e00"  # between them lie the broad letters of southern India
 
 
 def width_of(text: str, size: float = LETTER) -> float:
@@ -33,7 +35,7 @@ def width_of(text: str, size: float = LETTER) -> float:
 
 
 def widest(texts: Iterable[str], size: float = LETTER) -> int:
-    return round(max((width_of(text, size) for text in texts), default=0))
+    return math.floor(max((width_of(text, size) for text in texts), default=0)) + 1
 
 
 @lru_cache(maxsize=4096)
@@ -44,6 +46,8 @@ def _ems(character: str) -> float:
         return _WIDTHS[character]
     if unicodedata.east_asian_width(character) in "WF":
         return 1.25 if unicodedata.category(character) == "So" else 1
+    if _TAMIL <= character < _THAI:
+        return 1.1
     is_wide = character.isupper() or character >= _FIRST_OF_OTHER_SCRIPTS
     return 0.78 if is_wide else 0.64
 

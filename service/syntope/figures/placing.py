@@ -8,18 +8,18 @@ import numpy as np
 
 from syntope.figures import charts
 from syntope.figures.charts import Chart, Panel, Row, marks
-from syntope.figures.colours import FAINT, PAPER
+from syntope.figures.colours import PAPER, QUIET
 from syntope.figures.labels import LETTER, width_of
 
 _LINE = LETTER + 3  # the height of a name
 # The costs of a place for a name, where each pixel of distance from its point costs 1.
 _FORBIDDEN = 1e6  # for covering a pixel of a point or of a name
 _CROWDED = 0.5  # for covering one of a line or of a cloud
-_NEAR = 5  # a name that is further from its point is tied to it by a line
+_NEAR = 5  # a name that is further from its point is tied to it by a dotted line
 
 
 class Point(NamedTuple):
-    """A point to keep clear of. Its `name` may be empty. With no radius, its name may lie on it."""
+    """A point to keep clear of. Its `name` may be empty. With no radius, its name lies on it."""
 
     x: float
     y: float
@@ -70,7 +70,7 @@ def names_beside(
         near_x, near_y = np.clip(point.x, xs, xs + width), np.clip(point.y, ys, ys + _LINE)
         gap = np.hypot(near_x - point.x, near_y - point.y)
         off_centre = np.hypot(xs + width / 2 - point.x, ys + _LINE / 2 - point.y)
-        total = under + gap + off_centre * (0.02 if point.radius else 1)
+        total = under + gap + off_centre * (0.02 if point.radius else 20)
         top, left = map(int, np.unravel_index(total.argmin(), total.shape))
         if total[top, left] >= _FORBIDDEN:
             continue
@@ -100,7 +100,7 @@ def _is_near_another(point: Point, points: Sequence[Point], place: tuple[float, 
 
 def _layers(names: list[Row], ties: list[Row]) -> list[Chart]:
     """Each name is drawn twice, first with an outline that keeps it legible over lines."""
-    tie = {"type": "rule", "color": FAINT, "strokeWidth": 0.8}
+    tie = {"type": "rule", "color": QUIET, "strokeDash": [1.5, 1.5]}
     text = {"type": "text", "align": {"expr": "datum.align"}}
     halo = text | {"color": PAPER, "stroke": PAPER, "strokeWidth": 3, "strokeJoin": "round"}
     return [

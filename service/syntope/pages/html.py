@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from syntope.agreement import agreements
+from syntope.agreement import Agreement, agreements
 from syntope.figures import catalogue, comparing, inline
 from syntope.figures.embeddings.grid import least_compositional
 from syntope.figures.labels import labels
@@ -52,6 +52,7 @@ def render_page(template: str, root: str | None, **values: Any) -> str:
 def run_page(run: RunResults, root: str | None = None, **actions: Any) -> str:
     """A run's page: its status, classes, figures, metrics, tables and options."""
     drawn = [(name, figure, inline.drawn(figure)) for name, figure in catalogue.build_figures(run)]
+    ranks_cells = "cells" in run.tables and "phrases" not in run.tables
     return render_page(
         "run.html",
         root,
@@ -64,7 +65,7 @@ def run_page(run: RunResults, root: str | None = None, **actions: Any) -> str:
         browser=browser.build_browser(run) if "classes" in run.tables else None,
         figures=drawn,
         children=[(child, sorted(frequent_words(child).items())) for child in run.children()],
-        least_compositional=least_compositional(run, _WORST_CELLS) if "cells" in run.tables else [],
+        least_compositional=least_compositional(run, _WORST_CELLS) if ranks_cells else [],
         previews={name: previews.first_rows(run, name) for name in run.tables if name != "tagger"},
         opened=previews.SHOWN_OPEN | (set() if drawn else {run.main_table}),
         **actions,
@@ -83,10 +84,9 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
     names = comparing.run_names(runs)
     agreed = agreements(runs)
     metrics = (
-        {"run": run.id, "status": run.status, "V-measure against the first": v_measure}
-        | {"against the first": note and "another corpus"}
+        {"run": run.id, "status": run.status, "V-measure against the first": _qualified(each)}
         | run.metrics
-        for run, (v_measure, note) in zip(runs, agreed, strict=True)
+        for run, each in zip(runs, agreed, strict=True)
     )
     return render_page(
         "comparison.html",
@@ -167,6 +167,12 @@ def _format_value(value: Any) -> str:
 def _for_page(context: jinja2.runtime.Context, message: str) -> str:
     """A report is made by a command, so its messages keep their flags."""
     return _as_text(message if context["root"] is None else wording.for_page(message))
+
+
+def _qualified(agreement: Agreement) -> float | str | None:
+    if not agreement.note:
+        return agreement.v_measure
+    return f"{_format_value(agreement.v_measure) or 'none'} (another corpus)"
 
 
 def _told_apart(values: list[Any]) -> list[Any]:

@@ -22,7 +22,15 @@ SHOWN_OPEN = {
     "criteria",
 }
 # Of these, the figures show the last layer.
-_AT_LAST_LAYER = {"energies", "components", "cells", "predictions", "probabilities", "pairs"}
+_AT_LAST_LAYER = {
+    "energies",
+    "components",
+    "cells",
+    "predictions",
+    "probabilities",
+    "pairs",
+    "phrases",
+}
 
 
 def first_rows(run: RunResults, table: str) -> tuple[pl.DataFrame, int | None]:

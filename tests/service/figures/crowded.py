@@ -96,9 +96,14 @@ def of_vectors(n_layers=13):
 
 def of_phrases():
     """A run with the figures that others in `of_vectors` and `of_classes` would displace."""
+    words = next(iter(FACTORS.values()))
+    phrases = [
+        {"layer": 12, "cell": [words[i % 3], f"слово{i}"], "count": 7 * i**3 + 2, "rank": i + 1}
+        for i in range(30)
+    ]
     partitions = [f"/corpora/{LONG}{i}/classes.tsv" for i in range(20)]
     scores = _numbers({"partition": partitions, "classes": 17}, "x y abstraction", 0.3)
-    return of_a_model({"scores": scores})
+    return of_a_model({"phrases": _numbers(phrases, "idiomaticity"), "scores": scores})
 
 
 def of_classes(n_classes=24):

@@ -106,6 +106,15 @@ def test_a_figure_has_the_size_that_is_asked_for(runs, figure):
     assert not any("by layer" in text or "Interactions" in text for text in texts_in("a.svg"))
 
 
+@pytest.mark.parametrize(("size", "is_scaled"), [("85x60mm", False), ("40x30mm", True)])
+def test_curves_keep_their_letters_at_a_size_that_has_room_for_them(runs, size, is_scaled):
+    both = [runs["first"], runs["second"]]
+    syntope.report(both, "a.svg", "layers", components=["a", "b"], size=size, caption=False)
+    svg = ElementTree.parse("a.svg").getroot()
+    scale = float(svg.get("width")) / float(svg.get("viewBox").split()[2])
+    assert (scale != approx(1, abs=0.01)) == is_scaled
+
+
 def test_the_specification_draws_the_same_figure(runs):
     for name in ("a.json", "a.svg"):
         runs["of-a"].report(name)

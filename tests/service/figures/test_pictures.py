@@ -1,5 +1,6 @@
 """Reports, and what each figure shows."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +16,10 @@ import syntope
 from syntope.figures import catalogue, charts, drawing
 from syntope_core.store.runs import RunStore
 from tests.conftest import ROOT
+from tests.service.figures import crowded
 from tests.service.pictured import AWKWARD, MARKUP, induction, manifest, stored
+
+RAGGED = ["lemma", "Case", "Number"]
 
 
 def drawn(run):
@@ -126,10 +130,94 @@ def test_the_polytope_is_a_parallelogram_just_when_there_is_no_interaction(inter
     assert [gap > 1 for gap in gaps] == [False, bool(interaction)]
 
 
+@pytest.mark.parametrize("width", [charts.NARROW, charts.WIDE])
+def test_every_vertex_of_a_flat_and_crowded_polytope_has_its_own_name(width):
+    w = np.array([[0, 0.01, 1], [0.02, 0.02, 1], [0.5, 1, 1]])[..., None] * [1, 0]
+    run = syntope.decompose(w, ray="off", permutations=0)
+    for panel in figure(run, "polytope").draw(width)["concat"]:
+        assert len({name["name"] for name in rows(panel, -2)}) == 9
+
+
 @pytest.mark.parametrize("shape", [(3, 1), (1, 2, 4), (2, 3, 2, 2, 5)])
 def test_grids_of_any_shape_are_drawn(shape):
     run = syntope.decompose(array("w.npy", noise(*shape)), ray="off", max_order=1, permutations=0)
     assert {"shares", "polytope"} <= set(drawn(run))
+
+
+def ragged_table():
+    """A third of the cells of 60 lemmas in three cases and two numbers, with 2 replicates each."""
+    random = np.random.default_rng(0)
+    cells = np.argwhere(random.random((60, 3, 2)) < 1 / 3).repeat(2, 0)
+    vectors = sum(random.normal(size=(60, 4))[cells[:, i]] for i in range(3)) + noise(len(cells), 4)
+    names = {name: [f"{name}{i}" for i in cells[:, n]] for n, name in enumerate(RAGGED)}
+    pl.DataFrame(names | {"vector": vectors}).write_parquet("ragged.parquet")
+    return "ragged.parquet"
+
+
+@pytest.mark.parametrize(
+    ("terms", "has_polytope"),
+    [("lemma + Case*Number", True), ("lemma + Case", False), ("lemma*Case + Number", False)],
+)
+def test_a_ragged_grid_is_drawn_from_its_observed_cells_and_fitted_terms(terms, has_polytope):
+    run = syntope.decompose(ragged_table(), factors=RAGGED, terms=terms, ray="off")
+    found = dict(catalogue.build_figures(run))
+    assert ("polytope" in found) == has_polytope
+    assert ("do not determine" in found["shares"].cut) == ("lemma*" in terms)
+    norms = run.table("cells").select(pl.col("cell").list.join(" "), "interaction_norm_low")
+    for cell in rows(found["interactions"].chart):
+        lemma, case, number = re.findall(r"[A-Za-z]+\d+", cell["tip"].partition(":")[0])
+        assert cell["value"] == dict(norms.iter_rows())[f"{lemma} {case} {number}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "column"),
+    [
+        ("holdout", "holdout_top1"),
+        ("holdout-r2", "holdout_r2"),
+        ("holdout-difference", "holdout_top1_difference"),
+        ("holdout-r2-difference", "holdout_r2_difference"),
+    ],
+)
+def test_a_held_out_test_has_its_band_and_a_difference_its_zero(name, column):
+    table = crowded.curves(3)["additivity"]
+    chart = figure(crowded.of_a_model({"additivity": table}), name).chart
+    assert chart["layer"][0]["mark"]["type"] == "area"
+    columns = [column] if "difference" in name else [column, f"control_{column}"]
+    bands = [row for each in columns for row in table.select(f"{each}_low", f"{each}_high").rows()]
+    assert [(row["low"], row["high"]) for row in rows(chart)] == bands
+    assert (rows(chart, 1) == [{"value": 0}]) == ("difference" in name)
+
+
+def test_each_component_has_a_panel_with_its_control():
+    table = crowded.curves(3)["energies"]
+    panels = figure(crowded.of_a_model({"energies": table}), "control").chart["concat"]
+    assert panels[2]["title"]["text"] == "case"
+    for panel, name in zip(panels, crowded.COMPONENTS, strict=True):
+        own = table.filter(component=name)
+        assert [row["value"] for row in rows(panel, -1)] == [*own["share"], *own["control_share"]]
+
+
+def test_scored_files_of_one_name_are_told_apart_on_a_phone():
+    chart = figure(crowded.of_phrases(), "scores").draw(charts.NARROW)
+    key = re.findall(
+        r'"_\d+\. (.*?)"', chart["layer"][-1]["encoding"]["color"]["legend"]["labelExpr"]
+    )
+    assert len(set(key)) == 20
+
+
+def test_the_phrases_are_those_at_both_ends_of_the_ranking():
+    run = crowded.of_phrases()
+    ends = run.table("phrases").filter(~pl.col("rank").is_between(16, 25))
+    shown = [(row["value"], row["low"]) for row in rows(figure(run, "phrases").chart)]
+    assert shown == ends.select("idiomaticity", "idiomaticity_low").rows()
+
+
+def test_the_conditions_are_those_with_the_largest_effects_either_way():
+    effects = [-9.0, *range(1, 10)]
+    table = {"layer": 0, "input": [[f"c{i}"] for i in range(10)], "log_odds_change": effects}
+    found = figure(crowded.of_a_model({"conditions": table}), "conditions")
+    assert [row["value"] for row in rows(found.chart, -1)] == [-9, *range(3, 10)]
+    assert "8 of 10 conditions" in found.cut
 
 
 def test_a_grid_with_awkward_names_is_drawn():

@@ -10,11 +10,13 @@
     const middle = box.y + box.height / 2, half = (height ?? box.height) / 2;
     const [left, right] = [box.x, box.x + box.width];
     const points = [[left, middle - half], [right, middle - half], [right, middle + half], [left, middle + half]];
-    return points.map(([x, y]) => new DOMPoint(x, y).matrixTransform(matrix));
+    return points.map(([x, y]) => new DOMPoint(x, y).matrixTransform(matrix).toJSON());
   }
 
   // Two rectangles are apart if a side of either has all of the other beyond it.
   function overlap(a, b) {
+    const reach = (box) => Math.hypot(box[2].x - box[0].x, box[2].y - box[0].y);
+    if (Math.hypot(a[0].x - b[0].x, a[0].y - b[0].y) > reach(a) + reach(b)) return false;
     return [[a[0], a[1]], [a[1], a[2]], [b[0], b[1]], [b[1], b[2]]].every(([p, q]) => {
       const along = (r) => (r.x * (q.x - p.x) + r.y * (q.y - p.y)) / Math.hypot(q.x - p.x, q.y - p.y);
       const [first, second] = [a.map(along), b.map(along)];

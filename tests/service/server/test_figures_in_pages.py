@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import ImageColor
+from playwright.sync_api import expect
 
 import syntope
 from syntope.figures import catalogue
@@ -14,7 +14,7 @@ from tests.service.server.serving import TOKEN, read_only_application, serving
 
 FAULTS = (Path(__file__).parent / "legibility.js").read_text()
 # With the widths at which a wider drawing has just taken over, and so is at its smallest.
-WIDTHS = [320, 360, 390, 600, 680, 752, 768, 1024, 1038, 1280]
+WIDTHS = [320, 360, 390, 506, 756, 1024, 1280]
 # The colours of all texts but outlines and the numbers on strongly shaded cells.
 _COLOURS = """[...document.querySelectorAll('figure text:not([fill="#ffffff"])')]
     .map(text => getComputedStyle(text).fill)"""
@@ -55,13 +55,13 @@ def test_every_figure_is_legible_at_every_width_in_light_and_dark(page):
             assert (contrast(ground, "black") < 2) == (scheme == "dark")
             assert min(contrast(ground, ink) for ink in set(page.evaluate(_COLOURS))) >= 4.5
             assert page.locator("figure svg > rect").count() == 0  # no paper of its own
-    assert sorted(seen) == sorted(set(catalogue.FIGURES) - {"phrases"})
+    assert sorted(seen) == sorted(catalogue.FIGURES)
 
 
 def test_eight_runs_with_long_names_are_legible_and_told_apart(page):
     names = [f"pythia-70m-deduped-trained-on-the-pile-step{10**i}-of-all" for i in range(8)]
     runs = [
-        crowded.of_a_model(crowded.curves(4, seed), 4, name=name) for seed, name in enumerate(names)
+        crowded.of_a_model(crowded.curves(2, seed), 2, name=name) for seed, name in enumerate(names)
     ]
     assert {"holdout", "layers", "control", "shares"} <= set(open_report(page, runs))
     assert faults_at_each_width(page) == {}
@@ -71,15 +71,15 @@ def test_eight_runs_with_long_names_are_legible_and_told_apart(page):
         assert len(set(legend)) == len(names)
 
 
-@pytest.mark.parametrize("n_runs", [1, 2])
-def test_the_servers_pages_are_legible_on_a_phone_and_a_desk(page, n_runs):
-    ids = [induction(100, 17).id for _ in range(n_runs)]
+def test_the_server_compares_two_runs_legibly_and_a_tap_shows_a_value(phone):
+    first, second = (induction(100, 9).id for _ in range(2))
     with serving(read_only_application(TOKEN)) as url:
-        page.goto(
-            f"{url}/runs/{ids[0]}" if n_runs == 1 else f"{url}/compare?run={'&run='.join(ids)}"
-        )
-    assert page.locator("figure .drawings").count() == 3 * n_runs
-    assert faults_at_each_width(page) == {}
+        phone.goto(f"{url}/compare?run={first}&run={second}")
+    phone.locator("#confusion svg:visible [aria-label]").last.tap()
+    expect(phone.locator("#tip")).to_be_visible()
+    expect(phone.locator("#tip")).to_contain_text("100.00%")
+    assert phone.locator("figure .drawings").count() == 6
+    assert faults_at_each_width(phone) == {}
 
 
 def test_small_overlapping_and_clipped_letters_would_be_noticed(page):

@@ -104,7 +104,7 @@ def shares_beside_control(run: RunResults) -> Figure | None:
 
 def _largest_components(run: RunResults) -> tuple[pl.DataFrame, str]:
     """The rows of `energies` for a component of each colour, and a note of the rest."""
-    table = run.table("energies").drop_nulls("share")
+    table = run.scan("energies").drop_nulls("share").collect()
     peaks = table.group_by("component", maintain_order=True).agg(pl.max("share"))
     # Every factor comes before any interaction, whose share is at most 1.
     is_interaction = pl.col("component").str.contains(":", literal=True)

@@ -1,5 +1,7 @@
 """The figures of `decompose --holdout`: how well a fit predicts the cells that it never saw."""
 
+import polars as pl
+
 from syntope.figures import by_layer
 from syntope.figures.by_layer import Curves, series
 from syntope.figures.charts import Figure
@@ -16,7 +18,11 @@ def accuracy(run: RunResults) -> Figure | None:
 
 def r2(run: RunResults) -> Figure | None:
     caption = "The share of the held-out cells' variance that a fit to the other cells predicts."
-    points = beside_control(run, run.table("additivity"), "holdout_r2")
+    table = run.table("additivity")
+    ceiling = series(table, "holdout_ceiling", "model's ceiling")
+    if len(ceiling):
+        caption += " The ceiling is the most that the noise among replicates allows."
+    points = pl.concat([beside_control(run, table, "holdout_r2"), ceiling])
     return by_layer.figure("Held-out R² by layer", caption, Curves(points, "held-out R²", "~%"))
 
 
@@ -34,5 +40,5 @@ def _difference(run: RunResults, column: str, measure: str) -> Figure | None:
         f"Held-out {measure} above the control",
         f"The model's held-out {measure} less the control's, on the same held-out items. Where the "
         "interval is above 0, the model does better.",
-        Curves(points, f"difference in {measure}", "+~%", has_zero_line=True),
+        Curves(points, f"difference in {measure}", "~%", has_zero_line=True),
     )

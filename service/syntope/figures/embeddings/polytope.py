@@ -24,27 +24,26 @@ _VIEW = np.linalg.qr(np.array([[1, 0], [0, 1], [0.5, 0.35]]))[0]
 
 # In pixels.
 _MARGIN = 44
-_LEAST_HEIGHT = 170  # which has room for the names of a flat polytope
+_HEIGHT_OF_A_VERTEX = 24  # so that even a flat polytope has room for all its names
 
 
 def polytope(run: RunResults) -> Figure | None:
     """A few cells' vectors as the vertices of a polytope, without and with their interactions.
 
-    It shows the first values of up to three factors, those with the largest shares.
+    It shows the first values of up to three factors.
     """
     grid = factor_values(run)
     varied = [name for name in grid if len(grid[name]) > 1]
-    if None in run.metrics["shares"].values():
-        return None  # the observed cells do not determine its shape
-    strongest = sorted(varied, key=lambda name: -run.metrics["shares"].get(name, 0))[:3]
-    factors = [name for name in varied if name in strongest]
+    factors = _factors_to_draw(run, varied)
     if not factors:
         return None
     limits = zip(factors, _MOST_VALUES[len(factors)], strict=True)
     shape = [min(len(grid[name]), most) for name, most in limits]
     cells = np.array(list(product(*map(range, shape))))  # (vertices, factors)
     drawn = Grid(tuple(factors), tuple(grid[name] for name in factors))
-    additive, whole = _vertex_vectors(run, drawn, cells)
+    if not (vectors := _vertex_vectors(run, drawn, cells)):
+        return None
+    additive, whole = vectors
     centre = whole.mean(0)
     additive = additive - centre
     whole = whole - centre
@@ -63,7 +62,8 @@ def polytope(run: RunResults) -> Figure | None:
     def draw(width: int) -> Chart:
         columns, room = charts.share_out(width, len(views))
         scale = (room - 2 * _MARGIN) / (size.max() or 1)  # one for both axes and both panels
-        panel = Panel(room, max(round(size[1] * scale) + 2 * _MARGIN, _LEAST_HEIGHT), 0, 0)
+        height = max(round(size[1] * scale) + 2 * _MARGIN, _HEIGHT_OF_A_VERTEX * len(cells))
+        panel = Panel(room, height, 0, 0)
         colour = Panel(width, 0, 0).colours("series", factors, "differ in")
         panels = [
             panel.chart(*_layers(panel, xy, cells, names, colour), title=title)
@@ -84,11 +84,28 @@ def polytope(run: RunResults) -> Figure | None:
     return Figure(title_with_layer("The polytope", run), caption, draw, note)
 
 
-def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Floats]:
+def _factors_to_draw(run: RunResults, varied: list[str]) -> list[str]:
+    """Those with the largest shares, or none if the observed cells do not determine the shape.
+
+    A ragged grid has only some interactions, so its factors are those of the largest one.
+    """
+    shares = run.metrics["shares"]
+    if "observed_cells" in run.metrics:
+        subsets = (subset for size in (2, 3) for subset in combinations(varied, size))
+        fitted = [subset for subset in subsets if shares.get(":".join(subset)) is not None]
+        return list(max(fitted, key=lambda subset: shares[":".join(subset)], default=()))
+    if None in shares.values():
+        return []
+    strongest = sorted(varied, key=lambda name: -shares.get(name, 0))[:3]
+    return [name for name in varied if name in strongest]
+
+
+def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Floats] | None:
     """For each cell, the sum of its first-order components, and the sum of all its components.
 
     `grid` has the factors that are drawn. `cells` has the shape (vertices, factors), and holds
-    indices of values. Both results have the shape (vertices, d).
+    indices of values. Both results have the shape (vertices, d). There are none if a factor's own
+    component was not fitted.
     """
     positions_of_component = {}
     for subset in grid.subsets()[1:]:
@@ -105,8 +122,10 @@ def _vertex_vectors(run: RunResults, grid: Grid, cells: Any) -> tuple[Floats, Fl
     parts = {
         name: np.array([found[name, position] for position in positions])
         for name, positions in positions_of_component.items()
-        if (name, 0) in found  # components above --max-order are not stored
+        if all((name, position) in found for position in positions)  # not all terms are fitted
     }
+    if not set(grid.factors) <= set(parts):
+        return None
     return np.sum([parts[name] for name in grid.factors], 0), np.sum(list(parts.values()), 0)
 
 

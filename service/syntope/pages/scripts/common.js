@@ -37,14 +37,16 @@ function table(columns, rows, isNumeric = (i) => rows.some((row) => typeof row[i
 
 function showTips() {
   const tip = byId("tip");
-  document.addEventListener("pointermove", ({ target, clientX, clientY }) => {
+  function show({ target, clientX, clientY, pointerType }) {
     const text = target.matches?.("svg [aria-label]:not(g)") && target.getAttribute("aria-label");
     tip.hidden = !text;
     if (!text) return;
     tip.textContent = text;
     tip.style.left = `${Math.max(Math.min(clientX + 14, innerWidth - tip.offsetWidth - 20), 0)}px`;
-    tip.style.top = `${clientY + 16}px`;
-  });
+    tip.style.top = `${pointerType === "touch" ? clientY - tip.offsetHeight - 24 : clientY + 16}px`; // off the finger
+  }
+  for (const event of ["pointermove", "pointerup"]) document.addEventListener(event, show);
+  addEventListener("scroll", () => (tip.hidden = true));
 }
 
 // A folded table would be left out of a printed page.
