@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor, wait
+from itertools import repeat
 from pathlib import Path
 
 import httpx
@@ -60,6 +61,17 @@ def flood(http: httpx.Client, path: str, bodies: list[bytes]) -> str:
     return f"{dict(statuses)}, /health within {slowest:.2f} s"
 
 
+def uploads(http: httpx.Client) -> str:
+    """Send eight files of 250 MB at once."""
+
+    def send(name: str) -> int:
+        chunks = repeat(b"The cat runs.\n" * 71_429, 250)
+        return http.post("/v1/uploads", params={"name": name}, content=chunks).status_code
+
+    with ThreadPoolExecutor(8) as threads:
+        return str(dict(Counter(threads.map(send, [f"{number}.txt" for number in range(8)]))))
+
+
 def peak_megabytes(pid: int) -> int:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 // 10**6
@@ -96,6 +108,7 @@ def main() -> None:
                 )
                 for path, bodies in floods:
                     print(f"{path}: {flood(http, path, bodies)}, {peak_megabytes(server.pid)} MB")
+                print(f"/v1/uploads: {uploads(http)}, {peak_megabytes(server.pid)} MB")
             finally:
                 server.terminate()
 

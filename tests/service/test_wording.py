@@ -24,6 +24,7 @@ UPLOADS = "uploads/0123456789abcdef0123"
         ("only 6 are shown; for more, raise --files", "only 6 are shown"),
         ("it has none; give --labels", "it has none; give “Labels”"),
         ("use a tagger from `train --lemmas`", "use a tagger from train with “Lemmas”"),
+        ("such as /kæt/, --and or /a/.", "such as /kæt/, --and or /a/."),
         ("see https://example.org/a/b", "see https://example.org/a/b"),
     ],
 )

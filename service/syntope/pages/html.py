@@ -80,7 +80,13 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
         names = dict.fromkeys(name for column in columns for name in column)
         return [(name, _told_apart([column.get(name) for column in columns])) for name in names]
 
-    options = side_by_side(run.spec for run in runs)
+    def differing(specs: Iterable[Mapping[str, Any]]) -> dict[str, list[Any]]:
+        return {name: row for name, row in side_by_side(specs) if row.count(row[0]) < len(runs)}
+
+    options = differing(run.spec for run in runs)
+    if root is not None:  # files go by their names, unless only their folders differ
+        named = differing(wording.options(run.spec) for run in runs)
+        options = {wording.label_of(name): row for name, row in options.items()} | named
     names = comparing.run_names(runs)
     agreed = agreements(runs)
     metrics = (
@@ -98,7 +104,7 @@ def comparison_page(runs: Sequence[RunResults], root: str | None = None, **actio
         figures=[(n, found, inline.drawn(found)) for n, found in comparing.common_figures(runs)],
         facts={
             "Metrics": side_by_side(metrics),
-            "Options that differ": [row for row in options if row[1].count(row[1][0]) < len(runs)],
+            "Options that differ": list(options.items()),
         },
         **actions,
     )
@@ -217,7 +223,7 @@ def _environment() -> jinja2.Environment:
         "as_on_page": wording.for_page,
         "suggested_values": tasks.SUGGESTED_VALUES,
         "subject_of": subject_of,
-        "meanings": MEANINGS_ON_A_PAGE,
+        "meanings": {name: wording.for_page(it) for name, it in MEANINGS_ON_A_PAGE.items()},
         "most_rows": previews.MOST_ROWS,
         "most_facts": _MOST_FACTS,
     }

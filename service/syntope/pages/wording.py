@@ -24,7 +24,7 @@ _PARTS = re.compile(
             # Only an upload's path says where it ends, so only its folders may have spaces.
             rf"{_WORD_START}(?:s3:/)?(?:/[^/\n]*[^/\s])*?/uploads/{uploads.ID}/",
             rf"{uploads.PREFIX}{uploads.ID}/",
-            rf"{_WORD_START}(?:s3:/)?(?:/[^/\s]+)+/(?=[^/\s])",
+            rf"{_WORD_START}(?:s3:/)?(?:/[^/\s]+)+/(?=[\w*])",
         ]
     )
 )
@@ -56,17 +56,21 @@ def options(spec: Mapping[str, Any]) -> dict[str, Any]:
     return {label_of(name): named(it) if name in paths else it for name, it in spec.items()}
 
 
+def _option_of(flag: str) -> str:
+    return flag.removeprefix("no-").replace("-", "_")
+
+
 def _if_of_use(advice: re.Match[str]) -> str:
-    parts = list(_PARTS.finditer(advice[0]))
-    flags = {part["flag"].removeprefix("no-").replace("-", "_") for part in parts if part["flag"]}
-    needs_a_terminal = "`syntope " in advice[0] or (flags and not flags & OPTIONS)
+    named = {_option_of(part["flag"]) for part in _PARTS.finditer(advice[0]) if part["flag"]}
+    needs_a_terminal = "`syntope " in advice[0] or (named and not named & OPTIONS)
     return "" if needs_a_terminal else advice[0]
 
 
 def _reworded(part: re.Match[str]) -> str:
     if flag := part["flag"]:
-        label = label_of(flag.removeprefix("no-").replace("-", "_"))
-        return f"“{label}” off" if flag.startswith("no-") else f"“{label}”"
+        if _option_of(flag) not in OPTIONS:
+            return part[0]
+        return f"“{label_of(_option_of(flag))}”{' off' if flag.startswith('no-') else ''}"
     if command := part["command"]:
         return for_page(command.replace(" --", " with --", 1))
     return part["users_text"] or ""

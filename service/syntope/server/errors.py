@@ -38,6 +38,8 @@ def worded(message: str, request: HTTPConnection) -> str:
         name = flag["flag"].replace("-", "_")
         return name if name in wording.OPTIONS else flag[0]
 
+    if request.scope["path"] == "/v1/query":  # DuckDB's messages quote the query, with its --notes
+        return message
     if "syntope-page" in request.headers or _wants_page(request):
         return wording.for_page(message)
     has_options = request.scope["path"] in ("/v1/jobs", "/v1/preview")

@@ -152,7 +152,7 @@ def test_a_text_with_no_tagger_is_searched_by_touch(site, phone, carry_out):
     phone.goto(f"{site.url}/new/search")
     expect(phone.get_by_role("link", name="story.txt")).to_be_visible()
     upload(phone, "corpus", "gold.conllu", languages.conllu(SENTENCES), tap)
-    phone.get_by_label("Tags", exact=True).select_option("own")
+    expect(phone.get_by_label("Tags", exact=True)).to_have_value("own")
     phone.get_by_role("button", name="Prepare the text").tap()
     started_run(phone)
     [run] = carry_out()
@@ -288,9 +288,9 @@ def test_progress_moves_no_button_and_a_second_tap_on_cancel_resumes_nothing(sit
 def test_the_sql_page_takes_a_last_comment_and_shows_one_error_at_its_line(site, page):
     page.goto(f"{site.url}/sql")
     for other in ("1", "interval 1 day"):  # DuckDB is asked to write the second as text
-        page.fill("#sql", f"select {other},\n 'a'::int")
+        page.fill("#sql", f"select {other},\n 'a'::int --case\n + 1")
         page.press("#sql", "Control+Enter")
-        expect(page.locator("#answer .error")).to_contain_text("LINE 2:")
+        expect(page.locator("#answer .error")).to_contain_text("LINE 2:  'a'::int --case")
         page.get_by_text("Download as Parquet").press("Enter")
         expect(page.locator("#saving .error")).to_contain_text("LINE 2:")
         expect(page.locator(".error")).to_have_count(1)

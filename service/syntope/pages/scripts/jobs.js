@@ -34,8 +34,6 @@ function startFrom(form) {
     const values = await valuesOf(form);
     if (form.closest(".task")) await requireReadable(form);
     const parts = [form, ...form.querySelectorAll(":checked")].map((it) => JSON.parse(it.dataset.job ?? "{}"));
-    // Nobody has chosen this number, so it must suit even a text of a few words.
-    for (const part of parts) if (part.classes) part.classes = Math.min(part.classes, form.wordsSeen || Infinity);
     for (const { value, dataset } of form.querySelectorAll("textarea[data-file]:enabled")) {
       values[dataset.option] = (await uploadFile(new File([value], dataset.file))).file;
     }

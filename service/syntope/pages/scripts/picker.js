@@ -100,7 +100,7 @@ function makePicker(field) {
   earlier.addEventListener("blur", () => ((chosen = undefined), (earlier.value = "")));
   listUploads().then(({ uploads }) => {
     const option = (it) => new Option(`${it.name} (${inUnits(it.size)}, ${uploadedAt(it)})`, it.file);
-    earlier.replaceChildren(new Option("Uploaded earlier…", ""), ...uploads.map(option));
+    earlier.replaceChildren(new Option("Earlier file…", ""), ...uploads.map(option));
     earlier.hidden = !uploads.length;
   }, () => {}); // this list and the suggestions are only a help
 
@@ -136,10 +136,12 @@ function shownReading(file) {
   const uses = { text: "Text", upos: "Tags", xpos: "Own tags", sentence: "Sentences", class: "Classes" };
   const columns = Object.entries(file.columns).map(([use, at]) => `${uses[use] ?? use}: column ${at}.`);
   const how = file.error ? "cannot be read" : `is read as ${file.description ?? "an archive"}`;
+  const isEmpty = file.format && file.format !== "grid" && !file.sentences.length && !file.words.length;
   return element("div", "",
     element("p", "", element("strong", "", isolated(file.file)), " ", how, ". ", element("span", "quiet", columns.join(" "))),
     ...file.sentences.slice(0, SENTENCES_SHOWN).map((forms, n) => line(forms.map((form, i) => [form, file.tags[n]?.[i]]))),
     ...(file.words.length ? [line(file.words)] : []),
+    ...(isEmpty ? [shownMessage("warning", "No words were found at its start.")] : []),
     ...file.changes.map((change) => shownMessage("quiet", change)),
     ...file.doubts.map((doubt) => shownMessage("warning", `It may be misread: ${doubt}`)),
     ...(file.error ? [shownMessage("error", file.error.replace(`${file.file}: `, ""))] : []));
@@ -157,7 +159,7 @@ function showReading(place) {
       .catch((error) => (notes.push(shownMessage("warning", error.message)), {}));
     if (text !== last) return;
     form.classList.remove("looking");
-    form.wordsSeen = new Set(files.flatMap((file) => file.sentences.flat()).map((word) => word.toLowerCase())).size;
+    form.dispatchEvent(new CustomEvent("read", { detail: files }));
     for (const picker of pickers) {
       picker.querySelector(".read").replaceChildren(...files.filter((it) => it.option === picker.dataset.readAs).map(shownReading));
     }
