@@ -59,7 +59,7 @@ class TokenFile:
         if name not in self._columns:
             if name in _FROM_THE_END and name not in self._names:  # the input's own
                 batches = self._file.iter_batches(columns=["conllu"], use_threads=False)
-                column = Coded.of([_conllu_field(batch[0], name) for batch in batches])
+                column = Coded.of([conllu_field(batch[0], name) for batch in batches])
             elif name in self._names:
                 column = self._file.read([name], use_threads=False)[0]
                 column = Coded.of(column.chunks) if name in _CODED else column
@@ -97,7 +97,7 @@ def opened(uri: str) -> Iterator[TokenFile]:
         yield TokenFile(file)
 
 
-def _conllu_field(column: pa.Array, name: str) -> pa.DictionaryArray:
+def conllu_field(column: pa.Array, name: str) -> pa.DictionaryArray:
     """A token's own row ends its text, unless the token is the last of a sentence or a file."""
     texts = pl.Series(column)
     may_go_on = texts.str.ends_with("\n\n").arg_true()

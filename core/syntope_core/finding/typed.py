@@ -21,7 +21,7 @@ def as_pattern(typed: str) -> str:
 
 def literal(value: str) -> str:
     """A value in quotes that matches only itself."""
-    return '"{}"'.format(pl.escape_regex(value).replace('"', r"\""))
+    return '"{}"'.format(pl.escape_regex(value).replace(r"\-", "-").replace('"', r"\""))
 
 
 def _token(word: str) -> str:

@@ -18,6 +18,7 @@ from syntope.server.service import Service
 from syntope_core.errors import InputError
 from syntope_core.finding import scope
 from syntope_core.finding.pattern import ABOUT_SHELLS
+from syntope_core.finding.token_files import UNKNOWN, conllu_field
 from syntope_core.finding.typed import as_pattern, literal
 from syntope_core.store.manifest import Manifest
 from syntope_core.tagging.amendments import Amendments
@@ -69,7 +70,13 @@ async def search(
 def _first_tokens(service: Service, run: Manifest, amendments: Amendments | None) -> pl.DataFrame:
     batches, _ = service.store.page(run, "tokens", 0, _TOKENS_FOR_EXAMPLES)
     tokens = pl.DataFrame(pa.concat_tables(batches))
-    return amendments.applied(tokens) if amendments else tokens
+    if amendments:
+        return amendments.applied(tokens)
+    for name in {"lemma", "features"}.difference(tokens.columns):  # a treebank has its own
+        own = pl.Series(conllu_field(tokens["conllu"].to_arrow(), name)).cast(pl.String)
+        if (own != UNKNOWN).any():
+            tokens = tokens.with_columns(own.alias(name))
+    return tokens
 
 
 def _answer(service: Service, asked: Search) -> Json:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 
 import pytest
 from fastapi.testclient import TestClient
@@ -111,3 +112,13 @@ def test_a_search_box_takes_plain_words_and_curly_quotes(write, http):
     assert found("“izmir” []") == found("'izmir' []") == ["İzmir isn’t", "izmir 1984"]
     for word in ["( C++ )", "'yan", "1984", '"', "*", "\\", "["]:
         assert found(word) == [word]
+
+
+def test_a_page_offers_searches_from_a_treebanks_own_words_and_lemmas(write, http):
+    rows = ["1\tCats\tcat\tNOUN\t_\tNumber=Plur", "2\tran\trun\tVERB\t_\t_"]
+    treebank = write("a.conllu", "".join(f"{row}\t0\troot\t_\t_\n" for row in rows))
+    run = syntope.tag(treebank, partition="gold:upos")
+    examples = re.findall(r'<li><a href="(\?pattern=.*?)"', http.get(f"/runs/{run.id}/find").text)
+    assert len(examples) == 8
+    for example in examples[-2:]:
+        assert "<mark>Cats</mark>" in http.get(f"/runs/{run.id}/find{example}").text

@@ -212,8 +212,8 @@ def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str)
     """
     labels = [name for name in ("tag", "lemma", "features") if name in new]
     differs = pl.any_horizontal(old[name].ne_missing(new[name]) for name in labels)
-    is_changed = (differs | (old_column != column)).any().over("sentence")
-    rows = new.select(is_changed & pl.col("conllu").is_not_null()).to_series().arg_true()
+    changed = new.filter(differs | (old_column != column))["sentence"].unique()
+    rows = (new["sentence"].is_in(changed.implode()) & new["conllu"].is_not_null()).arg_true()
     if rows.is_empty():
         return old["conllu"]
 

@@ -6,7 +6,7 @@ const MANY_TAGS = 24; // with more, a tag can also be found by its name
 function tagPad(onTag) {
   const pad = byId("tag-pad");
   const tags = new Map(); // by number. One that is merged meanwhile keeps its button, so that none moves
-  const finder = Object.assign(element("input"), { id: "find-tag", placeholder: "/ Find…", ariaLabel: "Find a tag by its name" });
+  const finder = Object.assign(element("input"), { id: "find-tag", placeholder: "Find", title: "Press / to come here", ariaLabel: "Find a tag by its name" });
   Object.assign(finder, { autocomplete: "off", autocapitalize: "off", spellcheck: false });
   const buttons = () => [...pad.querySelectorAll("button")];
 

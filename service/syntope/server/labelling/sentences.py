@@ -30,29 +30,33 @@ _MARKED = re.compile(r"((?:.*? )?)\[(\S.*?)\]((?: .*)?)")  # an example, with it
 def offer(project: Project, labeller: str, showing: str) -> Json:
     """A labeller's next sentences. `showing` is the id of the one on their screen, if any."""
     store, progress = project.service.store, Progress.read(project.labelling, project.service)
-    asks = progress.succeeded("ask")
+    asks, has_tagger = progress.succeeded("ask"), bool(progress.succeeded("train"))
     asked: dict[str, Tokens] = {}
     for run in reversed(asks):  # older ones remain, so nobody waits for a round
         asked |= _asked(store, run.run)
     with project.labelling.state() as state:
         unanswered = [id for id, tokens in asked.items() if _is_open(tokens, state)]
-        has_asked = bool(asks and "sentences" in asks[-1].tables)
-        has_tagger = bool(progress.succeeded("train"))
-        is_news = not progress.rounds or state.work_since(progress.rounds[-1].answers) > 0
-        is_lacking = has_tagger and not has_asked and not progress.problem
+        is_due = len(unanswered) < _FEW_SENTENCES and _would_bring_more(progress, state)
         report = {
             "records": len(state.records),
             "is_answered": showing in asked and showing not in unanswered,
             "has_tagger": has_tagger,
-            "is_due": len(unanswered) < _FEW_SENTENCES
-            and (is_news or is_lacking)
-            and not progress.is_busy,
+            "is_due": is_due and not progress.is_busy,
         }
     held = project.sentences.take(labeller, unanswered, [showing]) if has_tagger else []
     sentences = [_shown(asked[id], project, progress) for id in held]
     with project.labelling.state() as state:
         second_tags = _second_tags(asks[-1], project, progress, state) if asks else []
         return report | _names(state) | {"sentences": sentences, "second_tags": second_tags}
+
+
+def _would_bring_more(progress: Progress, state: State) -> bool:
+    """Whether another round would. Those of 0.2.0 trained a tagger, but asked for no sentences."""
+    if not progress.rounds or state.work_since(progress.rounds[-1].answers):
+        return True
+    runs = progress.rounds[-1].runs
+    asks = (run for run in progress.succeeded("ask") if run.run == runs.get("ask"))
+    return "train" in runs and any(not run.spec.get("sentences") for run in asks)
 
 
 def reopened(project: Project, answer: str) -> Json:

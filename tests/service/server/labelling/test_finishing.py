@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import polars as pl
+from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from tests.s3 import wait_for
@@ -17,6 +18,7 @@ from tests.service.server.labelling.test_sentences import (
     press,
     without_retraining,
 )
+from tests.service.server.serving import application
 
 
 def search(page, pattern):
@@ -121,6 +123,12 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
     assert "Tag it again, and they get new ids" in tagged(labelling)["problem"]
     status = tagged(labelling)
     assert (status["problem"], status["tokens"], status["is_up_to_date"]) == (None, 60, True)
+
+    reader = TestClient(application(None, False, site.store, read_only=True), "http://127.0.0.1")
+    matches = reader.get(f"/labels/{labelling.id}/corpus?pattern=the").text
+    assert "Matches 1 to 20 of 20" in matches
+    assert 'id="tag-text"' not in matches
+    assert reader.post(f"/v1/labels/{labelling.id}/corpus").status_code == 403
 
 
 def test_keys_that_pass_through_a_list_of_tags_save_only_the_last(begin, page):
