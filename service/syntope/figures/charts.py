@@ -15,7 +15,7 @@ from syntope.figures.colours import BLUE, COLOURS
 from syntope.figures.labels import TOOLTIP, label, labels, widest, width_of, wrapped
 
 Chart = dict[str, Any]  # a Vega-Lite specification, or a part of one
-Row = dict[str, Any]  # what one mark is drawn from
+Row = dict[str, Any]  # a row of a table, or what one mark is drawn from
 
 NARROW, WIDE = 300, 740  # the widths of a figure on a phone, and on a desk or in a file
 MOST_ROWS = 48  # or columns, of a chart that labels each: about a screenful

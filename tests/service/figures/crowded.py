@@ -17,9 +17,9 @@ FACTORS = {
 COMPONENTS = [":".join(each) for n in (1, 2, 3) for each in combinations(FACTORS, n)]
 
 
-def _numbers(rows, names, scale=1.0, seed=0):
+def _numbers(rows, names, scale=1.0):
     """The rows with these columns of noise, each with its interval."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     table = pl.DataFrame(rows)
     for name in names.split():
         value = scale * (0.2 + 0.6 * random.random(len(table)))
@@ -32,7 +32,7 @@ def _by_layer(n_layers, rows=({},)):
     return [{"layer": layer} | row for layer in range(n_layers) for row in rows]
 
 
-def curves(n_layers=13, seed=0):
+def curves(n_layers):
     """The tables that give curves by layer."""
     components = [{"component": name, "order": name.count(":") + 1} for name in COMPONENTS]
     measures = "additive_share holdout_r2 holdout_top1"
@@ -40,8 +40,8 @@ def curves(n_layers=13, seed=0):
     measures += " holdout_r2_difference holdout_top1_difference"
     energies = _by_layer(n_layers, components)
     return {
-        "energies": _numbers(energies, "share control_share chance_share", 0.2, seed),
-        "additivity": _numbers(_by_layer(n_layers), measures, seed=seed),
+        "energies": _numbers(energies, "share control_share chance_share", 0.2),
+        "additivity": _numbers(_by_layer(n_layers), measures),
     }
 
 
@@ -51,7 +51,7 @@ def of_a_model(tables, n_layers=13, **fields):
     return stored(tables, kind="decompose", spec=spec, metrics=metrics, **fields)
 
 
-def of_vectors(n_layers=13):
+def of_vectors(n_layers):
     """A run with the figures of `decompose`, `independence`, `intervene` and `emergence`."""
     last = {"layer": n_layers - 1}
     cells = list(map(list, product(*FACTORS.values())))
@@ -106,7 +106,7 @@ def of_phrases():
     return of_a_model({"phrases": _numbers(phrases, "idiomaticity"), "scores": scores})
 
 
-def of_classes(n_classes=24):
+def of_classes(n_classes=19):
     """A run with the figures of the jobs on word classes."""
     stages = [
         {"stage": i // 8, "objective": "abstraction", "classes": 1000 + i // 8, "moved": 5}

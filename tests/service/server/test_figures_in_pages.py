@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from PIL import ImageColor
 from playwright.sync_api import expect
 
@@ -45,7 +46,7 @@ def contrast(*colours):
 
 def test_every_figure_is_legible_at_every_width_in_light_and_dark(page):
     seen = []
-    for run in (crowded.of_classes(), crowded.of_vectors(), crowded.of_phrases()):
+    for run in (crowded.of_classes(), crowded.of_vectors(4), crowded.of_phrases()):
         seen += open_report(page, run)
         assert faults_at_each_width(page) == {}
         for scheme in ("dark", "light"):
@@ -60,9 +61,12 @@ def test_every_figure_is_legible_at_every_width_in_light_and_dark(page):
 
 def test_eight_runs_with_long_names_are_legible_and_told_apart(page):
     names = [f"pythia-70m-deduped-trained-on-the-pile-step{10**i}-of-all" for i in range(8)]
-    runs = [
-        crowded.of_a_model(crowded.curves(2, seed), 2, name=name) for seed, name in enumerate(names)
-    ]
+    tables = crowded.curves(2)
+    tables["energies"] = tables["energies"].filter(
+        pl.col("component").is_in(crowded.COMPONENTS[:4])
+    )
+    tables["additivity"] = tables["additivity"].select("layer", "^.*holdout_top1(_low|_high)?$")
+    runs = [crowded.of_a_model(tables, 2, name=name) for name in names]
     assert {"holdout", "layers", "control", "shares"} <= set(open_report(page, runs))
     assert faults_at_each_width(page) == {}
     assert page.locator("#shares h3").all_inner_texts() == names

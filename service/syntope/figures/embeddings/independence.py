@@ -5,13 +5,12 @@ They show Theorem 3 of Trager et al. (2024).
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import polars as pl
 
 from syntope.figures import by_layer, charts, placing
 from syntope.figures.by_layer import Curves, series
-from syntope.figures.charts import Chart, Figure, Panel, index_in, marks, omission_note
+from syntope.figures.charts import Chart, Figure, Panel, Row, index_in, marks, omission_note
 from syntope.figures.colours import COLOURS, FAINT
 from syntope.figures.embeddings.grid import at_last_layer, factor_values, title_with_layer
 from syntope.figures.heat_maps import heat_map
@@ -24,7 +23,6 @@ _MOST_NUMBERED_EDGES = 15  # all those between six factors; more numbers would o
 _NODE_RADIUS = 11  # pixels
 
 _Side = tuple[str, ...]  # the factors A, or the factors B, of a statement A ⫫ B
-_Row = dict[str, Any]  # a row of a table, or what one mark of a chart is drawn from
 
 
 def graph(run: RunResults) -> Figure | None:
@@ -101,8 +99,8 @@ def dependence_by_layer(run: RunResults) -> Figure | None:
 
 
 def _nodes_in_a_ring(
-    statements: list[_Row], output_factors: list[str], panel: Panel
-) -> dict[_Side, _Row]:
+    statements: list[Row], output_factors: list[str], panel: Panel
+) -> dict[_Side, Row]:
     """Space the statements' sides evenly in a ring, with the inputs on the left."""
 
     def is_output(side: _Side) -> bool:
@@ -128,13 +126,13 @@ def _nodes_in_a_ring(
     return nodes
 
 
-def _verdict(statement: _Row) -> str:
+def _verdict(statement: Row) -> str:
     """A run of 0.1.0 has only `holds`, and one on a model with no softmax has neither."""
     by_truth = {True: "holds", False: "fails", None: "undecided"}
     return str(statement["verdict"] or by_truth[statement["holds"]])
 
 
-def _edge(statement: _Row, name: str, nodes: dict[_Side, _Row], strongest: float) -> _Row:
+def _edge(statement: Row, name: str, nodes: dict[_Side, Row], strongest: float) -> Row:
     """A statement's edge, from 1 to 10 pixels wide by how badly the statement fails."""
     start, end = nodes[tuple(statement["a"])], nodes[tuple(statement["b"])]
     verdict, strength = _verdict(statement), statement["rms_logit"]
@@ -151,10 +149,10 @@ def _edge(statement: _Row, name: str, nodes: dict[_Side, _Row], strongest: float
     }
 
 
-def _clear_spot(edge: _Row, edges: list[_Row]) -> tuple[float, float]:
+def _clear_spot(edge: Row, edges: list[Row]) -> tuple[float, float]:
     """Where to write an edge's number: the point near its middle farthest from the other edges."""
 
-    def along(line: dict[str, Any], steps: Iterable[int]) -> list[complex]:
+    def along(line: Row, steps: Iterable[int]) -> list[complex]:
         """Points on a line, each so many fortieths of the way along, as complex numbers."""
         start = complex(line["x"], line["y"])
         end = complex(line["x2"], line["y2"])

@@ -31,7 +31,7 @@ def ranking(run: RunResults) -> Figure | None:
     def draw(width: int) -> Chart:
         counts = widest(row["text"] for row in rows) + 12
         panel = Panel.of_rows(width, names, 20, right=counts)
-        x, y = panel.x("value", "idiomaticity"), panel.rows("row")
+        x, y = panel.x("value", "idiomaticity", nice=False, padding=8), panel.rows("row")
         colour: Chart = {"value": ORANGE}
         if len(shown) < len(table):
             ends = ["most idiomatic", "most compositional"]
@@ -47,7 +47,7 @@ def ranking(run: RunResults) -> Figure | None:
 
     caption = (
         "How far each phrase's vector is from what its words predict, allowing for noise. A line "
-        "is an interval, and the number on the right is the phrase's count."
+        "is a 95% interval, and the number on the right is the phrase's count."
     )
     note = omission_note(len(shown), len(table), "ranked phrases, those at the two ends")
     return Figure(title_with_layer("Idiomatic and compositional phrases", run), caption, draw, note)
