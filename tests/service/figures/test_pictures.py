@@ -188,6 +188,12 @@ def test_a_held_out_test_has_its_band_and_a_difference_its_zero(name, column):
     assert (rows(chart, 1) == [{"value": 0}]) == ("difference" in name)
 
 
+def test_the_held_out_r2_has_a_ceiling_where_noise_lowers_it():
+    table = {"layer": [0, 1], "holdout_r2": [0.1, 0.2], "holdout_ceiling": [1, 0.6]}
+    found = figure(crowded.of_a_model({"additivity": table}), "holdout-r2")
+    assert [row["value"] for row in rows(found.chart, -1)] == [0.1, 0.2, 1, 0.6]
+
+
 def test_each_component_has_a_panel_with_its_control():
     table = crowded.curves(3)["energies"]
     panels = figure(crowded.of_a_model({"energies": table}), "control").chart["concat"]

@@ -20,9 +20,10 @@ def r2(run: RunResults) -> Figure | None:
     caption = "The share of the held-out cells' variance that a fit to the other cells predicts."
     table = run.table("additivity")
     ceiling = series(table, "holdout_ceiling", "model's ceiling")
-    if len(ceiling):
+    points = beside_control(run, table, "holdout_r2")
+    if (ceiling["value"] < 1).any():
         caption += " The ceiling is the most that the noise among replicates allows."
-    points = pl.concat([beside_control(run, table, "holdout_r2"), ceiling])
+        points = pl.concat([points, ceiling])
     return by_layer.figure("Held-out R² by layer", caption, Curves(points, "held-out R²", "~%"))
 
 
