@@ -14,7 +14,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
-from syntope_core.arrays import Bools, Floats, Int64s, ranges_of
+from syntope_core.arrays import Bools, Float32s, Floats, Int64s, ranges_of
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.plan import CONFIDENCE
@@ -29,6 +29,7 @@ _PRIOR_STEPS = 50  # of EM
 _SMOOTHING = 0.1  # of the prior at each step, in logarithms, or it would shrink to a few spikes
 _DOUBT = 0.2  # the part of the prior that is spread over all sizes, for idioms that are few
 _FITS = 3  # each heeds idioms less than the one before, and so spares their words' other pairs
+_LEAST_LIKELIHOOD = 1e-25  # so that float32 holds its inverse, summed over the pairs
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
 _COLUMNS_AT_ONCE = 64
 
@@ -113,13 +114,13 @@ def _judge(codes: Int64s, means: Matrix, counts: Int64s, scatter: Floats) -> Flo
         sizes, posterior = _posterior(
             misses, noise + of_prediction, is_repeated, unevenness, smallest
         )
-        interactions = posterior @ sizes
+        interactions = np.einsum("ps,s->p", posterior, sizes)
 
     levels = 0.5, (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
     return np.stack([_quantile(sizes, posterior, level) for level in levels]) / variance
 
 
-def _quantile(sizes: Floats, posterior: Floats, level: float) -> Floats:
+def _quantile(sizes: Floats, posterior: Float32s, level: float) -> Floats:
     """(pairs,): each size stands for a stretch around it, and the first one's begins at 0."""
     edges = np.append(0, sizes * np.sqrt(sizes[1] / sizes[0]))
     pairs, cumulative = np.arange(len(posterior)), posterior.cumsum(axis=1)
@@ -136,12 +137,12 @@ def _unevenness(own: Floats, residuals: Floats, counts: Int64s, dimension: int) 
     one. It is at most that of the pairs' `own` variances, and that of single tokens' `residuals`.
     """
     single = residuals[counts == 1]
-    bounds = _variance_of_logs(own, counts - 1.0), _variance_of_logs(single, np.ones(len(single)))
+    bounds = _variance_of_logs(own, counts - 1), _variance_of_logs(single, counts[counts == 1])
     of_a_token = max(min(*bounds, 2), 2 / dimension)
     return of_a_token * counts / (counts - 1).clip(0.5)  # a pair's own variance is an estimate too
 
 
-def _variance_of_logs(values: Floats, weights: Floats) -> float:
+def _variance_of_logs(values: Floats, weights: Int64s) -> float:
     """That of a value with the weight 1, by medians, so that a few odd values do not count."""
     logs, weights = np.log(values[values > 0]), weights[values > 0]
     if len(logs) < 2:
@@ -151,27 +152,30 @@ def _variance_of_logs(values: Floats, weights: Floats) -> float:
 
 def _posterior(
     misses: Floats, noise: Floats, is_repeated: Bools, unevenness: Floats, smallest: float
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Float32s]:
     """Some sizes of interactions, and (pairs, sizes): how likely each pair is to have each.
 
     Only repeated pairs shape the prior, since only their noise is measured.
     """
     largest = max((misses - noise)[is_repeated].max(), smallest)
     sizes = np.geomspace(smallest, 2 * largest, _N_SIZES)
-    expected = sizes + noise[:, None]
-    # A miss is |interaction + noise|², so it varies by the noise's square and by their product.
-    of_noise = noise[:, None] / expected
-    spread = unevenness[:, None] * of_noise * (2 - of_noise) + np.log(sizes[1] / sizes[0]) ** 2 / 4
-    errors = np.log(misses.clip(smallest)[:, None] / expected) ** 2 / spread
-    likelihood = (1 + errors / _TAILS) ** (-(_TAILS + 1) / 2) / np.sqrt(spread)
+    step = np.log(sizes[1] / sizes[0])
+    likelihood = np.empty((len(misses), _N_SIZES), np.float32)
+    for column, size in zip(likelihood.T, sizes, strict=True):
+        # A miss is |interaction + noise|², so it varies by the noise's square and by their product.
+        of_noise = noise / (size + noise)
+        spread = unevenness * of_noise * (2 - of_noise) + step**2 / 4
+        errors = np.log(misses.clip(smallest) / (size + noise)) ** 2 / spread
+        column[:] = (1 + errors / _TAILS) ** (-(_TAILS + 1) / 2) / np.sqrt(spread)
+    likelihood = likelihood.clip(_LEAST_LIKELIHOOD, out=likelihood)
 
-    prior, evidence = np.full(_N_SIZES, 1 / _N_SIZES), likelihood[is_repeated]
+    prior, evidence = np.full(_N_SIZES, 1 / _N_SIZES, np.float32), likelihood[is_repeated]
     for _ in range(_PRIOR_STEPS):
         prior *= (1 / (evidence @ prior)) @ evidence / len(evidence)
-        prior = gaussian_filter1d(prior, _SMOOTHING / np.log(sizes[1] / sizes[0]))
-    prior = (1 - _DOUBT) * prior + _DOUBT / _N_SIZES
-    posterior = likelihood * prior
-    return sizes, posterior / posterior.sum(axis=1, keepdims=True)
+        prior = gaussian_filter1d(prior, _SMOOTHING / step)
+    posterior = np.multiply(likelihood, (1 - _DOUBT) * prior + _DOUBT / _N_SIZES, out=likelihood)
+    posterior /= posterior.sum(axis=1, keepdims=True)
+    return sizes, posterior
 
 
 class AdditiveFit:
