@@ -31,7 +31,7 @@ _DOUBT = 0.2  # the part of the prior that is spread over all sizes, for idioms 
 _FITS = 3  # each heeds idioms less than the one before, and so spares their words' other pairs
 _LEAST_LIKELIHOOD = 1e-25  # so that float32 holds its inverse, summed over the pairs
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE = 16
 
 # Why a pair cannot be judged, as the user reads it.
 _ONLY_PARTNER = "one of its words has no other partner"
@@ -205,7 +205,7 @@ class AdditiveFit:
     def leverages(self) -> Floats:
         """(pairs,): the weight of each pair's own vector in its fitted one."""
         cross = np.zeros(len(self._weights))  # inverse[its few word] · partners[its many word]
-        for words in ranges_of(len(self._inverse), 8 * _COLUMNS_AT_ONCE):
+        for words in ranges_of(len(self._inverse), 16 * _COLUMNS_AT_ONCE):
             own = (self._few >= words.start) & (self._few < words.stop)
             products = self._partners @ self._inverse[:, words.start : words.stop]
             cross[own] = products[self._many[own], self._few[own] - words.start]
