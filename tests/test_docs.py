@@ -94,7 +94,9 @@ def test_the_python_examples_run_as_they_are(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("SYNTOPE_STORE", raising=False)
     shutil.copytree(ROOT / "jobs/examples", "jobs/examples")
-    jobs, taggers, grid, information, interactions = code_blocks("docs/python.md", "python")
+    jobs, taggers, grid, applied, information, interactions = code_blocks(
+        "docs/python.md", "python"
+    )
     names = {}
     exec(jobs + interactions, names)
     assert len(names["store"].runs()) == 3
@@ -103,6 +105,8 @@ def test_the_python_examples_run_as_they_are(tmp_path, monkeypatch):
     assert names["tags"] == ["NOUN", "VERB", "NOUN"]
     exec(grid, names)
     assert names["run"].metrics["holdout_r2"] < 0 < names["run"].metrics["additive_share"]
+    exec(applied, names)
+    assert (names["labels"].shape, names["without_object"].shape) == ((2, 7), (2, 7, 8))
     example = doctest.DocTestParser().get_doctest(information, names, "python.md", None, 0)
     assert doctest.DocTestRunner().run(example) == (0, 2)
 
