@@ -119,7 +119,7 @@ DESIGNS = {
 def statistics(grid: Grid, positions: Int64s, vectors: Floats) -> CellStatistics:
     observed, of_token, counts = np.unique(positions, return_inverse=True, return_counts=True)
     means = group_means(vectors, of_token, len(observed))
-    scatter = np.bincount(of_token, np.square(vectors - means[of_token]).sum(1))
+    scatter = np.bincount(of_token, np.square(vectors - means[of_token]).sum(1)).astype(float)
     codes = np.stack(np.unravel_index(observed, grid.shape), 1)
     return CellStatistics(grid, codes, counts, means, scatter)
 
@@ -168,7 +168,7 @@ def speed() -> None:
         drawn = np.stack([rng.choice(len(p), n_tokens, p=p / p.sum()) for p in rates], 1)
         codes, counts = np.unique(drawn, axis=0, return_counts=True)
         means = rng.standard_normal((len(codes), 768), np.float32)
-        cells = CellStatistics(grid, codes, counts, means, 500.0 * (counts - 1))
+        cells = CellStatistics(grid, codes, counts, means, 500 * (counts - 1).astype(float))
         times = [time.process_time()]
         design = design_of(cells, asked := terms.parse(formula, grid.factors))
         times.append(time.process_time())

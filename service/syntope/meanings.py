@@ -34,6 +34,8 @@ MEANINGS = {
     "noise_share": "the share of the cells' variance that is noise, which the shares leave out",
     "additive_share": "the share of the variance that the factors explain one by one",
     "holdout_r2": "the share of the held-out cells' variance that the fit predicts",
+    "holdout_ceiling": "the most that holdout_r2 could be, given the noise in the cells' means",
+    "holdout_r2_difference": "holdout_r2 less that of the control, on the same cells",
     "holdout_top1": "the share of predictions that lie nearest to their own cell",
     "ranked_phrases": "pairs of words that the other pairs predict, and so can be judged",
     "accuracy_before": "the share of trials whose likeliest output is right, with no edit",

@@ -201,7 +201,8 @@ def _statements(run: RunResults) -> Table:
 
 def _additivity(run: RunResults) -> Table | None:
     """Each layer beside its control. The row of a single layer is among the run's metrics."""
-    table = run.table("additivity").select(pl.exclude("^.*(rank|_low|_high|estimate_of)$"))
+    details = "^.*(rank|_low|_high|ceiling|difference|estimate_of)$"
+    table = run.table("additivity").select(pl.exclude(details))
     return layout.from_filled_columns(table) if len(table) > 1 else None
 
 

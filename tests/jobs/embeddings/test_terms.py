@@ -128,6 +128,7 @@ def test_items_need_not_have_every_cell_and_may_differ_in_a_factor():
     truth = syntope.interactions(2 * noise(2, 1, 16) + noise(1, 4, 16, seed=1)).shares.values()
     assert pl.Series(truth).round(9).is_between(found["share_low"], found["share_high"]).all()
     assert (found["share_high"] - found["share_low"]).max() < 0.15
+    assert (found["p_value"] < 0.01).to_list() == [True, True, False]
 
 
 def test_nothing_of_a_held_out_lemma_reaches_the_fit(tokens):

@@ -128,9 +128,9 @@ class Scores(NamedTuple):
 def _ratio(above: Floats, below: Floats, units: Int64s) -> Estimate:
     """The ratio of two sums over the cells, which is NaN if there is nothing to divide by."""
     of_cell = np.unique(units, return_inverse=True)[1]
-    above, below = np.bincount(of_cell, above), np.bincount(of_cell, below)
+    sums = np.array([np.bincount(of_cell, above), np.bincount(of_cell, below)])
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = (above.sum() - np.append(0, above)) / (below.sum() - np.append(0, below))
+        ratios = np.divide(*(each.sum() - np.append(0, each) for each in sums))
     ratios[~np.isfinite(ratios)] = np.nan
     return Estimate(float(ratios[0]), ratios[1:])
 

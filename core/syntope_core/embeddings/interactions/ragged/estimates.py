@@ -6,12 +6,13 @@ average, a known sum of those variances, the noise and one energy, and the equat
 (Henderson, 1953).
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from syntope_core.arrays import Floats
+from syntope_core.arrays import Bools, Floats
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.ragged import noise
@@ -53,43 +54,13 @@ class Estimator:
 
     @cached_property
     def to_variances(self) -> Floats:
-        """(omitted terms, statistics), for statistics without the noise.
-
-        A term that the cells do not tell from earlier ones has 0, and is counted in those.
-        """
-        moments = self._moments[self.statistics.n_energies :]
-        kept: list[int] = []
-        for term in np.flatnonzero(moments.diagonal() > _ROUNDING):
-            some = moments[np.ix_([*kept, term], [*kept, term])]
-            if np.abs(np.linalg.eigvals(some / some.diagonal())).min() > _LEAST_EIGENVALUE:
-                kept.append(int(term))
-        inverse = np.zeros_like(moments)
-        inverse[np.ix_(kept, kept)] = np.linalg.inv(moments[np.ix_(kept, kept)])
-        return np.hstack([np.zeros((len(inverse), self.statistics.n_energies)), inverse])
+        """(omitted terms, statistics), for statistics without the noise."""
+        return self._to_variances(np.ones(len(self.statistics.omitted), bool))
 
     @cached_property
     def to_energies(self) -> Floats:
         """(reported components + 1, statistics). The last is of the confounded terms together."""
-        statistics, design = self.statistics, self.statistics.design
-        n_energies = statistics.n_energies
-        of_terms = np.eye(n_energies, len(self._moments))
-        of_terms -= self._moments[:n_energies] @ self.to_variances
-
-        def in_whole_grid(terms: list[Subset]) -> Floats:
-            parts = [self._part(omitted, terms) for omitted in statistics.omitted]
-            return design.size * np.array(parts) @ self.to_variances
-
-        rows = {t: of_terms[i] + in_whole_grid([t]) for i, t in enumerate(statistics.terms)}
-        uncounted = with_margins([design.nuisance])
-        nothing = np.zeros(len(self._moments))
-        is_counted = [design.item not in omitted for omitted in statistics.omitted]
-        rest = design.size * np.array(is_counted, float) @ self.to_variances
-        rest -= in_whole_grid(list({*design.separate, *uncounted}))
-        rows[HIGHER] = rest + sum(rows[t] for t in rows if t not in (*design.asked, *uncounted))
-        together = nothing
-        if not {*design.confounded} <= {*uncounted}:
-            together = of_terms[-1] + in_whole_grid(list(filter(None, design.confounded)))
-        return np.array([*(rows.get(subset, nothing) for subset in design.reported), together])
+        return self._to_energies(self.to_variances)
 
     def signal(self, squares: list[Floats]) -> Floats:
         """(statistics,): each one's value, less what the replicates' noise adds."""
@@ -101,13 +72,9 @@ class Estimator:
 
     def noise_in_energies(self, squares: list[Floats]) -> Floats:
         """(reported components + 1,): what the replicates and the items would add to each."""
-        statistics = self.statistics
-        of_items = self.variances(squares) * [
-            statistics.design.item in s for s in statistics.omitted
-        ]
-        in_terms = self._moments @ of_items
-        in_terms[statistics.n_energies :] = 0
-        return self.to_energies @ (totals(self.of_noise) + in_terms)
+        of_items = self._moments @ (self.variances(squares) * self._is_of_items)
+        unaware = self._to_energies(self._to_variances(~self._is_of_items))
+        return unaware @ (totals(self.of_noise) + of_items)
 
     def excess(self, squares: list[Floats]) -> dict[Subset, float]:
         """The energy of the error in each term's component."""
@@ -122,7 +89,44 @@ class Estimator:
         columns = [totals(squares) for squares in self.of_omitted]
         return np.reshape(columns, (len(columns), len(self.of_noise))).T
 
-    def _part(self, omitted: Subset, terms: list[Subset]) -> float:
+    @cached_property
+    def _is_of_items(self) -> Bools:
+        """(omitted terms,): whether each is one of the items, and so noise."""
+        return np.array([self.statistics.design.item in s for s in self.statistics.omitted], bool)
+
+    def _to_variances(self, is_wanted: Bools) -> Floats:
+        """A term that the cells do not tell from earlier ones has 0, and is counted in those."""
+        moments = self._moments[self.statistics.n_energies :]
+        kept: list[int] = []
+        for term in np.flatnonzero(is_wanted & (moments.diagonal() > _ROUNDING)).tolist():
+            some = moments[[*kept, term]][:, [*kept, term]]
+            if np.abs(np.linalg.eigvals(some / some.diagonal())).min() > _LEAST_EIGENVALUE:
+                kept.append(term)
+        inverse = np.zeros_like(moments)
+        inverse[np.ix_(kept, kept)] = np.linalg.inv(moments[np.ix_(kept, kept)])
+        return np.hstack([np.zeros((len(inverse), self.statistics.n_energies)), inverse])
+
+    def _to_energies(self, to_variances: Floats) -> Floats:
+        """A term loses what the omitted terms add to its fit, but for their own part in it."""
+        statistics, design = self.statistics, self.statistics.design
+
+        def of_omitted_in(terms: Collection[Subset]) -> Floats:
+            parts = [self._part(omitted, terms) for omitted in statistics.omitted]
+            return design.size * np.array(parts) @ to_variances
+
+        own = np.eye(statistics.n_energies, len(self._moments))
+        own -= self._moments[: statistics.n_energies] @ to_variances
+        rows = {term: own[i] + of_omitted_in([term]) for i, term in enumerate(statistics.terms)}
+        uncounted = with_margins([design.nuisance])
+        not_asked = [row for term, row in rows.items() if term not in (*design.asked, *uncounted)]
+        of_omitted = design.size * ~self._is_of_items @ to_variances
+        rows[HIGHER] = of_omitted - of_omitted_in({*design.separate, *uncounted}) + sum(not_asked)
+        together = nothing = np.zeros(len(self._moments))
+        if design.confounded:
+            together = own[-1] + of_omitted_in({*design.confounded} - {()})
+        return np.array([*(rows.get(subset, nothing) for subset in design.reported), together])
+
+    def _part(self, omitted: Subset, terms: Collection[Subset]) -> float:
         """How much of the variance of some random effects lies in the components of `terms`."""
         design = self.statistics.design
         if design.item in omitted:  # over all possible items, it lies in none

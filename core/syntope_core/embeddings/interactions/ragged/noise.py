@@ -54,7 +54,7 @@ def measured(design: Design, scatter: Floats) -> Noise:
     of_means = np.where(is_known, variances, predicted) / counts
     # The choice itself may be wrong, so the errors are at least halfway to the regression's.
     unsure = errors(mean + (1 + trust) / 2 * (regression - mean))
-    doubts = predictors @ np.linalg.qr(unsure, "r").T / counts[:, None]
+    doubts = predictors @ np.transpose(np.linalg.qr(unsure, "r")) / counts[:, None]
     return Noise(of_means, float((of_means * counts).mean()), doubts)
 
 

@@ -45,20 +45,21 @@ class RowStatistics:
     @cached_property
     def counts(self) -> Int64s:
         """Rows that are no sample count as one."""
-        return np.bincount(self.cell_of_row).clip(max=None if self.rows.layout.is_sample else 1)
+        n_rows = np.bincount(self.cell_of_row)
+        return n_rows if self.rows.layout.is_sample else np.ones_like(n_rows)
 
     def read(self, layer: int | None) -> CellStatistics:
         basis = basis_of_outputs(self.rows, self.onto, layer) if self.onto else None
         n_rows = np.bincount(self.cell_of_row)
         sums = np.zeros((len(n_rows), self.dimension if basis is None else len(basis)))
-        squares, centre = np.zeros(len(n_rows)), None
+        squares, centre = np.zeros(len(n_rows)), np.zeros(0)
         for blocks in vectors.grouped(self.rows.at(layer), self.dimension):
             rows = vectors.read(blocks, self.rows.layout, self.rows.origin).astype(np.float64)
             rows = rows if basis is None else rows @ basis.T
             cells, of_row = np.unique(self.cell_of_row[vectors.extent(blocks)], return_inverse=True)
             sums[cells] += sparse.csr_array((np.ones(len(rows)), (of_row, range(len(rows))))) @ rows
             # Far from the origin, the scatter would lose its precision.
-            centre = rows.mean(0) if centre is None else centre
+            centre = centre if len(centre) else rows.mean(0)
             squares[cells] += np.bincount(of_row, squared(rows - centre))
         means = sums / n_rows[:, None]
         scatter = squares - n_rows * squared(means - centre)
