@@ -1,6 +1,7 @@
 """Whether decompose finds planted shares, with Zipf's counts and four fifths of the cells missing.
 
 python benchmarks/ragged.py [--draws N] [DESIGN…]
+python benchmarks/ragged.py --real spanish-verbs.tsv
 python benchmarks/ragged.py --speed
 """
 
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import optimize
 
+import syntope
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.embeddings.cells.grid import Grid, Subset, group_means
 from syntope_core.embeddings.cells.statistics import CellStatistics
@@ -18,6 +20,7 @@ from syntope_core.embeddings.interactions import folds, holdout, terms
 from syntope_core.embeddings.interactions.ragged.design import Design, with_terms
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 
+MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 OBSERVED = 0.2  # of the cells
 ADDITIVE = {"lemma": 0.6, "Case": 0.25, "Number": 0.15}
 MAIN = {"lemma": 0.45, "Case": 0.2, "Number": 0.1, "Case:Number": 0.05}
@@ -40,6 +43,7 @@ class Planted:
     missing: str = "rare"
     noisier: str | None = None  # some "lemmas", the "rare" lemmas, or the rare "cases"
     are_correlated: bool = False  # whether a few directions have most of the variance
+    vectors: Floats | None = None  # (cells, d): a real grid with these shares and a variance of 1
 
     @property
     def grid(self) -> Grid:
@@ -55,6 +59,11 @@ class Planted:
     def tokens(self, seed: int) -> tuple[Int64s, Floats]:
         """Each token's position in the grid, and its vector."""
         rng, grid = np.random.default_rng(seed), self.grid
+        if self.vectors is not None:  # the noise has the covariance of the vectors
+            positions = np.repeat(np.arange(grid.size), self._counts(rng))
+            mixing = np.linalg.qr(self.vectors, "r") * np.sqrt(self.noise / grid.size)
+            noise = rng.normal(size=(len(positions), len(mixing))) @ mixing
+            return positions, self.vectors[positions] + noise
         spectrum = 1 / np.arange(1, self.dimension + 1) ** (2 * self.are_correlated)
         rotation = np.linalg.qr(rng.normal(size=(self.dimension, self.dimension)))[0]
         mixing = np.sqrt(spectrum / spectrum.sum())[:, None] * rotation
@@ -142,11 +151,24 @@ def trial(planted: Planted, seed: int) -> Floats:
     return np.array([share - truth, holds, high - low])
 
 
-def accuracy(names: list[str], n_draws: int) -> None:
+def of_real_verbs(path: str) -> Planted:
+    """MiniLM's vectors for a UniMorph table that has every cell, without its imperatives."""
+    run = syntope.embed(
+        path, grid_format="unimorph", without_features="IMP", model=MODEL, ray="off"
+    )
+    sizes = dict(run.table("factors")["factor"].value_counts().rows())
+    sizes = {factor: sizes[factor] for factor in run.metrics["factors"]}
+    vectors = np.array(run.table("vectors").sort("position")["vector"].to_list())
+    vectors = (vectors - vectors.mean(0)) / np.sqrt(vectors.var(0).sum())
+    whole = syntope.interactions(vectors.reshape(*sizes.values(), -1), list(sizes))
+    return Planted(sizes, whole.shares, "lemma + features + person*number", vectors=vectors)
+
+
+def accuracy(designs: dict[str, Planted], n_draws: int) -> None:
     print(f"{'':24} {'':12} truth    bias  |error|  holds  width  withheld")
-    for name in names:
-        trials = np.array([trial(DESIGNS[name], seed) for seed in range(n_draws)])
-        for (component, truth), each in zip(DESIGNS[name].truth.items(), trials.T, strict=True):
+    for name, planted in designs.items():
+        trials = np.array([trial(planted, seed) for seed in range(n_draws)])
+        for (component, truth), each in zip(planted.truth.items(), trials.T, strict=True):
             bias, holds, width = np.nanmean(each, 1)
             error = np.nanmean(abs(each[0]))
             print(
@@ -188,9 +210,13 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", metavar="DESIGN", help="; ".join(DESIGNS))
     parser.add_argument("--draws", type=int, default=100)
+    parser.add_argument("--real", metavar="UNIMORPH")
     parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     if options.speed:
         speed()
+    elif options.real:
+        real = of_real_verbs(options.real)
+        accuracy({each: replace(real, missing=each) for each in ("rare", "random")}, options.draws)
     else:
-        accuracy(options.designs or list(DESIGNS), options.draws)
+        accuracy({name: DESIGNS[name] for name in options.designs or DESIGNS}, options.draws)

@@ -7,9 +7,11 @@ import pytest
 from pytest import approx
 
 from benchmarks.ragged import DESIGNS, Planted, design_of, statistics, trial
+from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.interactions import folds, holdout
 from syntope_core.embeddings.interactions.holdout import Scores
 from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise
+from syntope_core.embeddings.interactions.ragged.design import Design, with_usual_terms
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 from syntope_core.embeddings.interactions.ragged.statistics import Statistics
 from tests.core.embeddings.test_interactions import literal
@@ -106,3 +108,20 @@ def test_what_a_lemma_does_to_both_models_adds_nothing_to_their_differences_inte
     assert found["holdout_r2_high"] - found["holdout_r2_low"] > 0.1
     assert [found[f"holdout_r2_difference_{end}"] for end in ("low", "high")] == approx([0.1] * 2)
     assert found["holdout_top1_low"] < found["holdout_top1"] == 1
+
+
+def test_a_corpus_gets_the_interactions_of_its_small_factors_that_it_determines():
+    def usual(shape, is_seen, count):
+        codes = np.argwhere(is_seen(*np.indices(shape)))
+        cells = Design(
+            Grid.numbered("f", shape), codes, np.full(len(codes), count), are_tokens=True
+        )
+        design = with_usual_terms(cells)
+        return {design.grid.name(term): design.withheld.get(term) for term in design.asked}
+
+    assert usual((40, 3, 2), lambda a, b, c: (a + b + c) % 3 > 0, 2) == dict.fromkeys(NAMES)
+    found = usual((40, 3, 2), lambda a, b, c: b + c > 0, 2)
+    assert found.pop("f2:f3").startswith("nothing was observed with f2='0', f3='0'")
+    assert found == dict.fromkeys(NAMES[:3])
+    assert usual((3, 2), lambda a, b: a >= 0, 2)["f1:f2"] is None
+    assert "observed once" in usual((3, 2), lambda a, b: a >= 0, 1)["f1:f2"]

@@ -63,10 +63,10 @@ def test_a_table_of_tokens_gives_the_planted_shares(tokens, command):
 
 
 @pytest.mark.parametrize("item", [None, "f1"])
-@pytest.mark.parametrize("terms", ["f2 + f3*f4", "f3 + f2:f4"])
+@pytest.mark.parametrize("terms", ["f2 + f3*f4", "f3 + f2:f3:f4"])
 def test_a_whole_grids_terms_have_its_shares_and_the_rest_is_higher(terms, item):
     table = frame(noise(1, 4, 3, 2, 5) + 0.3 * noise(3, 4, 3, 2, 5, seed=1))
-    table = table if item else table.drop("f1")
+    table = table if item else table.filter(f1="0").drop("f1")
     whole, found = (decompose(table, each, item=item).metrics["shares"] for each in (None, terms))
     assert found.pop("(higher)") == approx(1 - sum(found.values()))
     assert found == approx({name: whole[name] for name in found}, abs=1e-5)

@@ -65,7 +65,10 @@ def _table(
         axes, chosen = vector_set, [vector_set]
         labels = {"component": pa.repeat(cells.grid.name(vector_set), len(rows))}
     elif vector_set == PREDICTIONS:
-        positions, chosen = plan.predicted[positions], design.separate
+        positions, chosen = (
+            plan.predicted[positions],
+            [s for s in design.reported if s in design.separate],
+        )
         labels = {"held_out": pa.repeat(False, len(rows))}
     matrix: Floats = summed(parts, chosen, design.codes_at(axes, positions))
     grid = cells.grid.subgrid(axes)

@@ -62,10 +62,9 @@ def reconstructed(spec: Decompose, grid: Grid) -> tuple[Subset, ...]:
 
 def cells_of(spec: Decompose, source: StatisticsSource) -> Design:
     """The observed cells, with no terms yet."""
-    grid = source.grid
-    return Design(
-        grid, source.codes, source.counts, nuisance_of(spec, grid), _item_axis(spec, grid)
-    )
+    grid, are_tokens = source.grid, not isinstance(source, RowStatistics)
+    nuisance, item = nuisance_of(spec, grid), _item_axis(spec, grid)
+    return Design(grid, source.codes, source.counts, nuisance, item, are_tokens)
 
 
 def decompose(
@@ -78,8 +77,7 @@ def decompose(
 ) -> Metrics:
     """Decompose each layer on an actor that has room for it. The metrics are the last layer's."""
     cells, sources = cells_of(spec, found), each_layer(spec, found, control, layers)
-    is_table = isinstance(found, RowStatistics)
-    plan = _plan(spec, cells, _design(spec, cells, is_table), found.dimension)
+    plan = _plan(spec, cells, _design(spec, cells), found.dimension)
     design, grid = plan.design, cells.grid.subgrid(cells.axes)
     _log(plan, cells, spec, job)
 
@@ -87,9 +85,9 @@ def decompose(
     metrics: Metrics = {}
     if spec.holdout or spec.folds:
         texts = texts or held_out.texts_of_cells(np.arange(len(cells.codes)), ())
-        is_additive = is_table and not (spec.terms or spec.max_order)
+        is_additive = not (spec.terms or spec.max_order or cells.are_tokens)
         fitted = [t for t in design.asked if t in design.fitted and not (is_additive and t[1:])]
-        of_items = bool(spec.terms or spec.folds or cells.item is not None or not is_table)
+        of_items = bool(spec.terms or spec.folds or cells.item is not None or cells.are_tokens)
         holdout = held_out.choose(spec, cells, fitted, of_items, texts, job)
         scores = held_out.judge(holdout, texts, sources, len(layers), job)
         metrics = held_out.metrics(holdout)
@@ -128,20 +126,20 @@ def _item_axis(spec: Decompose, grid: Grid) -> int | None:
     return next((axis for axis, name in enumerate(grid.factors) if name in (ITEM, spec.item)), None)
 
 
-def _design(spec: Decompose, cells: Design, is_table: bool) -> Design:
+def _design(spec: Decompose, cells: Design) -> Design:
     """The terms that the options name, or by default as many as suit the source."""
     present = cells.only(np.ones(len(cells.codes), bool))
     if spec.terms:
         item = None if cells.item is None else cells.grid.factors[cells.item]
         return designs.with_terms(present, terms.parse(spec.terms, cells.grid.factors, item))
     if spec.max_order:
-        design = designs.with_terms(present, designs.up_to_order(present, spec.max_order))
-    elif is_table:
+        design = designs.with_only(present, designs.up_to_order(present, spec.max_order))
+    elif not cells.are_tokens:
         lowest = max(map(len, reconstructed(spec, cells.grid)), default=1)
         design = designs.with_spare_order(present, lowest)
     else:
         return designs.with_usual_terms(present)
-    if is_table and design.left_out:  # the missing cells were to be predicted at this order
+    if design.left_out and not cells.are_tokens:  # missing cells were to be predicted at this order
         term = terms.by_order(design.left_out)[0]
         what = design.first_missing(term) or cells.grid.name(term)
         raise InputError(
@@ -252,6 +250,6 @@ def _log(plan: RaggedPlan, cells: Design, spec: Decompose, job: Job) -> None:
         n_lost = n_missing - len(plan.predicted)
         job.report.say(
             f"{len(plan.predicted):,} missing cell(s) were predicted from the components up to "
-            f"order {max(map(len, design.separate))}"
+            f"order {max(map(len, design.asked))}"
             + (f"; the other cells do not determine {n_lost:,} more" if n_lost else "")
         )

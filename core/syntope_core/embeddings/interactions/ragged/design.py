@@ -26,6 +26,9 @@ from syntope_core.embeddings.interactions.terms import by_order, with_margins
 MANY_VALUES = 30  # a factor with so many, such as the lemma, is taken for a sample of them
 MOST_SOLVER_ERROR = 1e-5  # in recovering numbers of about 1
 _LARGEST_ISLAND = 0.02  # of the cells. A larger one is part of the design, and no accident.
+# An interaction that is not asked for is fitted if it has so few factors, and so many cells for
+# each combination of their values.
+_MOST_CROSSED, _CELLS_EACH = 4, 10
 _MOST_OMITTED = 16  # all the terms of four factors. Each costs a fit of some 60 coordinates.
 _NUMBERS_IN_PROBES = 1 << 18  # which gives each of 512 cells a probe of its own
 _FEWEST_PROBES = 61  # a prime, so that it is no period of a grid
@@ -49,6 +52,7 @@ class Design:
     counts: Int64s  # (cells,)
     nuisance: Subset = ()  # the factors whose own variance is left out of the total
     item: int | None = None  # the axis of any items, whose differences are noise
+    are_tokens: bool = False  # whether a row has noise even if no cell has a second one
     asked: Sequence[Subset] = ()  # the terms to report
     fitted: Sequence[Subset] = ()  # the terms of the fit, with all their margins
     left_out: dict[Subset, str] = field(default_factory=dict)  # of the fit, each with the reason
@@ -284,18 +288,25 @@ def _most_probes(n_cells: int) -> int:
 def with_terms(cells: Design, asked: Sequence[Subset]) -> Design:
     """The design that fits as many of the terms as the cells determine.
 
-    Every factor's own effect is fitted too where that does no harm, since the cells that happen to
-    be observed would otherwise carry it into the terms.
+    Other terms are fitted too where that does no harm, since the cells that happen to be observed
+    would carry them into the terms. Those are each factor's own, and the small interactions.
     """
-    offsets = [] if cells.item is None else [(cells.item,)]
-    needed = with_margins([*asked, *offsets, *((axis,) for axis in cells.nuisance)])
     outer = {cells.nested[axis] for term in asked for axis in term if axis in cells.nested}
-    others = [(axis,) for axis in cells.axes if axis not in outer]
-    for fitted in (with_margins([*needed, *others]), needed):
-        design = _determined(_connected(replace(cells, asked=asked, fitted=fitted)))
-        if fitted == needed or not design.withheld.keys() - design.left_out.keys():
-            break
-    return design
+    others: list[Subset] = [(axis,) for axis in cells.axes if axis not in outer]
+    few = tuple(axis for axis in cells.whole if axis not in cells.sampled)
+    if len(few) <= _MOST_CROSSED and table_size(few, cells.grid.shape) * _CELLS_EACH <= len(
+        cells.codes
+    ):
+        others += [few] * (few != cells.whole)
+    design = with_only(cells, asked, others)
+    return with_only(cells, asked) if design.confounded or design.is_saturated else design
+
+
+def with_only(cells: Design, asked: Sequence[Subset], others: Sequence[Subset] = ()) -> Design:
+    """The design that reports the `asked` terms, and fits no more than those and the `others`."""
+    offsets = [(axis,) for axis in (*cells.nuisance, cells.item) if axis is not None]
+    fitted = with_margins([*asked, *offsets, *others])
+    return _determined(_connected(replace(cells, asked=asked, fitted=fitted)))
 
 
 def with_spare_order(cells: Design, lowest: int) -> Design:
@@ -304,14 +315,14 @@ def with_spare_order(cells: Design, lowest: int) -> Design:
     A fit of p parameters to n of N cells adds about p(N − n)/(n − p) residual variances to the
     energies. Cells are to spare while that is at most N, about the residual's own energy.
     """
-    design = with_terms(cells, up_to_order(cells, lowest))
+    design = with_only(cells, up_to_order(cells, lowest))
     seen, size = len(cells.observed), cells.size
     for order in range(lowest + 1, len(cells.axes)):
         terms = up_to_order(cells, order)
         parameters = 1 + sum(map(cells.grid.degrees_of_freedom, terms))
         if parameters * (size - seen) > size * (seen - parameters):
             break
-        if (higher := with_terms(cells, terms)).withheld:
+        if (higher := with_only(cells, terms)).withheld:
             break
         design = higher
     return design
@@ -380,7 +391,7 @@ def _lack(design: Design, term: Subset) -> str | None:
         if n_missing == 1:
             return f"nothing was observed with {first}"
         return f"{n_missing:,} of its {grid.size:,} combinations were not observed, such as {first}"
-    if len(groups) == design.counts.sum():
+    if design.are_tokens and len(groups) == design.counts.sum():
         return "each combination was observed once, which does not tell its effect from noise"
     return None
 
