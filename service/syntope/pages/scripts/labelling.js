@@ -16,13 +16,14 @@ const labelling = (() => {
     retrain: () => send(`${self.path}/rounds`, {}),
     poll,
   };
+  let unreachable = ""; // why the last poll failed
   const outbox = self.isWritable ? openOutbox(id, changed, `?asking=${asking}`) : { waiting: [], refused: [] };
 
   function showSaving() {
     const n = outbox.waiting.length, [refusal] = outbox.refused, line = byId("saving");
     const stuck = `${counted(n, "change")} kept in this browser, to be sent again. ${outbox.trouble}`;
-    line.className = refusal ? "error" : outbox.trouble ? "warning" : "quiet";
-    if (!refusal) return line.replaceChildren(!self.isWritable ? "Read-only" : outbox.trouble ? stuck : n ? "Saving…" : "All saved");
+    line.className = refusal ? "error" : outbox.trouble || unreachable ? "warning" : "quiet";
+    if (!refusal) return line.replaceChildren(!self.isWritable ? "Read-only" : outbox.trouble ? stuck : n ? "Saving…" : "All saved", n ? "" : unreachable);
     if (line.querySelector("button")) return;
     const dismiss = element("button", "plain", "OK"), { word, sentence, tag } = refusal.body;
     dismiss.addEventListener("click", () => (outbox.refused.shift(), dismiss.remove(), showSaving()));
@@ -46,7 +47,8 @@ const labelling = (() => {
   }
 
   async function keepPolling() {
-    byId("offline").hidden = await poll().then(() => true, () => false) || outbox.waiting.length > 0;
+    unreachable = await poll().then(() => "", (error) => `. ${error.message}`);
+    showSaving(); // and not the header's notice, which would push the buttons down
     setTimeout(keepPolling, POLL_MS);
   }
 

@@ -11,7 +11,7 @@ function askWords() {
   const returned = []; // questions that an undoing has pushed aside, the next one last
   let question = null, shownAt = 0, chosen = [], tooSoon = null; // the last two hold tags' numbers
   const percent = (share) => `${(100 * share).toFixed(1)}%`;
-  const described = ({ word, tags }) => [isolated(word), ": ", isolated(tags.join(" ") || "skipped")];
+  const described = ({ word, tags }) => [element("strong", "", isolated(word)), " → ", isolated(tags.join(" ") || "skipped")];
   const say = (...parts) => said.replaceChildren(...parts);
 
   // This tab's answers on this page that stand, newest first, whether they are saved yet or not.
@@ -95,7 +95,7 @@ function askWords() {
   function answer(numbers) {
     const given = { word: question.word, tags: numbers.map((number) => tags.get(number).tag) };
     labelling.send(given);
-    say(...described(given));
+    say("Last answer: ", ...described(given));
     ask(nextQuestion());
   }
 

@@ -36,7 +36,7 @@ def answer(page, *keys):
 
 
 def saved(page):
-    expect(page.locator("#saving")).to_have_text("All saved")
+    expect(page.locator("#saving")).to_contain_text("All saved")
 
 
 def button(page, tag):
