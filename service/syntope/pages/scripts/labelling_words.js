@@ -50,10 +50,12 @@ function askWords() {
     for (const tag of tags.values()) Object.assign(tag, { isGone: true });
     for (const tag of labelling.state.tags) tags.set(tag.number, { ...tag });
     const shown = [...tags.values()].map((tag) => (tag.isGone ? { ...tag, about: "merged or removed" } : tag));
-    fillIfChanged(byId("tags"), shown, () => shown.map(tagButton));
-    for (const button of byId("tags").children) {
-      const number = Number(button.dataset.number);
-      button.ariaPressed = chosen.includes(number);
+    for (const [at, tag] of shown.entries()) {
+      // A button is changed and never replaced, or a tap that has begun on it would be lost.
+      const button = byId("tags").children[at] ?? byId("tags").appendChild(tagButton(tag));
+      fillIfChanged(button, tag, () => tagButton(tag).childNodes);
+      [button.dataset.tag, button.title] = [tag.tag, tag.about];
+      button.ariaPressed = chosen.includes(tag.number);
       button.disabled = !labelling.isWritable;
       button.classList.toggle("suggested", button.dataset.tag === question?.suggested);
     }

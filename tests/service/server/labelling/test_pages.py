@@ -274,3 +274,16 @@ def test_a_double_click_on_a_label_presses_nothing_in_its_dialog(labelling, page
     expect(page.locator("#editor")).to_be_visible()
     assert page.evaluate("labelling.waiting()") == []
     assert labelling.words() == {"猫": ["NOUN"]}
+
+
+def test_a_press_outlasts_a_change_to_its_tag(labelling, page):
+    page.goto(labelling.url)
+    word = asked(page)
+    button(page, "NOUN").hover()
+    page.mouse.down()
+    labelling.change("rename", "NOUN", "N")
+    expect(button(page, "N")).to_be_visible()
+    page.mouse.up()
+    expect(page.locator("#recent")).to_contain_text(word)
+    saved(page)
+    assert labelling.words() == {word: ["N"]}
