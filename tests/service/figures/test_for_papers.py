@@ -5,7 +5,6 @@ import re
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 import vl_convert
 from PIL import Image
@@ -52,7 +51,12 @@ def plotted(runs, figure, **options):
     ("run", "figure", "table", "columns"),
     [
         ("first", None, "additivity", ["holdout_top1", "control_holdout_top1"]),
-        ("first", "holdout-r2", "additivity", ["holdout_r2", "control_holdout_r2"]),
+        (
+            "first",
+            "holdout-r2",
+            "additivity",
+            ["holdout_r2", "control_holdout_r2", "holdout_ceiling"],
+        ),
         ("first", "additivity", "additivity", ["additive_share", "control_additive_share"]),
         ("statements", "dependence", "statements", ["rms_logit", "control_rms_logit"]),
         ("of-a", None, "interventions", ["accuracy", "random_accuracy", "accuracy_before"]),
@@ -60,7 +64,7 @@ def plotted(runs, figure, **options):
     ],
 )
 def test_a_figure_by_layer_plots_its_table(runs, run, figure, table, columns):
-    expected = np.sort(runs[run].table(table).select(columns).to_numpy(), axis=None)
+    expected = sorted(runs[run].table(table).select(columns).unpivot()["value"].drop_nulls())
     assert sorted(point["value"] for point in plotted(runs[run], figure)) == approx(expected)
 
 

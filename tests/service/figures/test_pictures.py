@@ -189,7 +189,7 @@ def test_a_held_out_test_has_its_band_and_a_difference_its_zero(name, column):
 
 
 def test_the_held_out_r2_has_a_ceiling_where_noise_lowers_it():
-    table = {"layer": [0, 1], "holdout_r2": [0.1, 0.2], "holdout_ceiling": [1, 0.6]}
+    table = {"layer": [0, 1], "holdout_r2": [0.1, 0.2], "holdout_ceiling": [1.0, 0.6]}
     found = figure(crowded.of_a_model({"additivity": table}), "holdout-r2")
     assert [row["value"] for row in rows(found.chart, -1)] == [0.1, 0.2, 1, 0.6]
 
