@@ -96,8 +96,8 @@ def _routes(openapi):
                 f"{each['name']} in {each['in']}": _accepted(each["schema"], each["required"])
                 for each in route.get("parameters", [])
             }
-            if body := route.get("requestBody"):
-                keys = _keys(body["content"]["application/json"]["schema"])
+            if body := route.get("requestBody", {}).get("content", {}).get("application/json"):
+                keys = _keys(body["schema"])
                 parameters |= {f"{name} in body": key for name, key in keys.items()}
             routes[f"{method.upper()} {path}"] = {
                 "parameters": parameters,

@@ -131,8 +131,8 @@ class Inputs:
     def _permit(self, uri: str) -> None:
         if not self._is_allowed(uri):
             raise Forbidden(
-                f"{excerpt(uri, 200)[1:-1]} is hidden, or is in no folder that the server may "
-                "read; its --allow names those folders"
+                f"{excerpt(uri, 200)[1:-1]} is in no folder that the server may read, or is "
+                "hidden; --allow names those folders"
             )
 
 

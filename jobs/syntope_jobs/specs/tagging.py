@@ -22,7 +22,7 @@ _LABEL_FORMS = (
     "such as the questions of ask, or hold sentences that are wholly or partly tagged."
 )
 _TAGGER_FORMS = (
-    "T is a train run, an `induce --model` run, or a tagger that was exported to a file."
+    "T is a run of train or of `induce --model`, or a tagger that was exported to a file."
 )
 
 

@@ -9,8 +9,8 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from syntope.pages import html, wording
-from syntope.server.responses import page_response
+from syntope.pages import wording
+from syntope.server.responses import site_page
 from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
 
 # The first kind that an error is an instance of gives its status, so subclasses come first.
@@ -62,8 +62,8 @@ def refusal(
         return JSONResponse({"error": message}, status, headers)
     root = "../" * (path.count("/") - 1) or "./"
     heading = _HEADING.get(status, "That did not work")
-    response = page_response(
-        html.render_page("error.html", root, heading=heading, message=message), status
-    )
+    service = request.app.state.service
+    response = site_page(service, "error.html", root, heading=heading, message=message)
+    response.status_code = status
     response.headers.update(headers or {})
     return response

@@ -95,6 +95,17 @@ def test_a_tagger_is_begun_by_keyboard_from_files_that_need_mending(site, page, 
     expect(page.get_by_role("link", name="Field notes")).to_be_visible()
     for path, is_listed in [("/", False), ("/runs", False), ("/runs?retrainings=true", True)]:
         assert {run.id in site.http.get(path).text for run in retrainings} == {is_listed}
+    page.get_by_role("link", name="Search a text").press("Enter")
+    for _ in range(2):  # past words.csv, which is then not picked
+        page.get_by_label("An earlier upload").first.press("ArrowDown")
+    expect(page.locator(".picked li > bdi")).to_have_text(["<b>été.txt"])
+    expect(page.get_by_label("Encoding", exact=True)).to_be_visible()
+    page.get_by_label("Tags", exact=True).press("End")
+    page.get_by_label("Encoding", exact=True).fill("windows-1252")
+    page.keyboard.press("Enter")
+    tagging = site.service.store.find(started_run(page))
+    assert tagging.spec["tagger"] in [run.id for run in retrainings if run.kind == "train"]
+
     page.get_by_role("link", name="Files").press("Enter")
     page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Remove words.csv").press("Enter")

@@ -98,7 +98,8 @@ function makePicker(field) {
     if (earlier.value) settle((chosen = addRow(fileName(earlier.value))), earlier.value);
   });
   earlier.addEventListener("blur", () => ((chosen = undefined), (earlier.value = "")));
-  listUploads().then(({ uploads }) => {
+  listUploads().then(({ uploads, largest }) => {
+    if ("required" in field.dataset) field.querySelector(".about").append(` An upload may have up to ${inUnits(largest)}.`);
     const option = (it) => new Option(`${it.name} (${inUnits(it.size)}, ${uploadedAt(it)})`, it.file);
     earlier.replaceChildren(new Option("Earlier file…", ""), ...uploads.map(option));
     earlier.hidden = !uploads.length;
