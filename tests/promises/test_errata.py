@@ -89,7 +89,7 @@ def test_the_server_warns_in_its_answers_and_on_its_pages(
         for name in ("embed-corpus", "count"):
             assert_warns_if_it_should(name, http.get(f"/v1/runs/{name}").text)
             assert_warns_if_it_should(name, http.get(f"/runs/{name}").text)
-        assert http.get("/").text.count("may be wrong; repeat") == len(WITHOUT_START_TOKEN)
+        assert http.get("/runs").text.count("may be wrong; repeat") == len(WITHOUT_START_TOKEN)
 
 
 def test_the_same_jobs_do_not_warn_today(today):
