@@ -218,7 +218,7 @@ class WithFactors(ABC):
 
     def _from_components(self, axis: int, layer: int | None) -> _Factor:
         """For a run of an earlier release, which stored no moments."""
-        cells, components = (self._rows_where(t, layer=layer) for t in ("cells", "components"))
-        grid, moments = moments_from_components(self.metrics, self.spec, cells, components)
+        rows = (self._rows_where(t, layer=layer) for t in ("cells", "components", "energies"))
+        grid, moments = moments_from_components(self.metrics, self.spec, *rows)
         means = moments.factors[axis]
         return _Factor(layer, list(grid.levels[axis]), moments.mean, means, moments.axes)

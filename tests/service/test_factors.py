@@ -214,3 +214,16 @@ def test_mistakes_are_named(run, store):
     ]:
         with pytest.raises(syntope.InputError, match=message):
             mistake()
+
+
+def test_a_run_that_kept_only_its_components_allows_for_the_noise(store, monkeypatch):
+    """As runs of 0.2.0 did. The fitted cells alone would make the classifier sure of everything."""
+    rng = np.random.default_rng(0)
+    a, b = rng.choice(3, 400, p=[0.6, 0.3, 0.1]), rng.choice(2, 400)
+    x = 0.5 * rng.normal(size=(3, D))[a] + rng.normal(size=(400, D))
+    rows = pl.DataFrame({"a": CASES[a], "b": CASES[b], "vector": x})
+    run = syntope.decompose(rows, store=store, **QUICK)
+    expected = run.classifier("a").probabilities(x)
+    monkeypatch.setattr(run, "tables", ["cells", "components", "energies"])
+    assert np.abs(run.classifier("a").probabilities(x) - expected).mean() < 0.04
+    assert spread_of_means(run.eraser("a")(x), a) < 1e-6

@@ -1,6 +1,7 @@
 """The moments of a run that stored only its components, as those before 0.3.0 did."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ def moments_from_components(
     spec: Mapping[str, Any],
     cells: pl.DataFrame,
     components: pl.DataFrame,
+    energies: pl.DataFrame,
 ) -> tuple[Grid, moments.Moments]:
-    """The moments of the fitted cells, from one layer's rows of `cells` and `components`.
+    """The moments of the fitted cells, from one layer's rows of three tables.
 
     The values' means are those of the rows if the fit passes through every cell. They are so too
     if the cells count alike, since the residuals of each value then add up to 0.
@@ -48,6 +50,9 @@ def moments_from_components(
         subset = () if name == "(mean)" else grid.subset(str(name))
         vectors = tables.matrix(rows, dimension).reshape(*grid.subgrid(subset).shape, dimension)
         fitted += vectors[tuple(codes[:, axis] for axis in subset)]
-    return grid, moments.of_cells(
-        grid.shape, codes, observed["replicates"].to_numpy(), fitted, None
-    )
+    counts = observed["replicates"].to_numpy()
+    found = moments.of_cells(grid.shape, codes, counts, fitted, None)
+    # Only the size of what the fit leaves out is known, so it is spread over all directions.
+    of_rows = energies["noise"].sum() / (1 / counts).sum()
+    of_cells = energies.filter(component="(higher)")["energy"].sum() / grid.size
+    return grid, replace(found, axes=found.axes.with_noise((of_rows + of_cells) / dimension))

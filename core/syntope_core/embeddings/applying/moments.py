@@ -44,6 +44,16 @@ class PrincipalAxes:
     def largest(self, n_axes: int) -> Self:
         return type(self)(self.variances[:n_axes], self.directions[:n_axes])
 
+    def with_noise(self, variance: float) -> Self:
+        """The covariance plus so much in every direction. One more axis stands for all the rest."""
+        n_axes, dimension = self.directions.shape
+        if not variance:
+            return self
+        if n_axes == dimension:
+            return type(self)(self.variances + variance, self.directions)
+        directions = np.linalg.qr(np.vstack([self.directions, np.zeros(dimension)]).T).Q.T
+        return type(self)(np.append(self.variances, 0) + variance, directions)
+
     def times_power(self, vectors: Floats, power: float, ridge: float = 0) -> Floats:
         """(n, d): the vectors times (covariance + ridge · I) to a power. −½ whitens them."""
         scales = (self.variances + ridge) ** power
