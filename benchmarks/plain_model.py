@@ -63,7 +63,7 @@ def middle_layer(name: str, sentences: Sentences) -> Vectors:
 
 def regression(vectors: Vectors, labelled: Any, sentences: Sentences) -> Sentences:
     """The tags that scikit-learn's logistic regression gives, after the `labelled` treebank."""
-    from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
+    from sklearn.linear_model import LogisticRegression
 
     features = np.vstack([vectors[tuple(sentence)] for sentence in labelled.sentences])
     fitted = LogisticRegression(max_iter=1000).fit(features, list(chain(*labelled.tags)))
