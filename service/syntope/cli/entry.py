@@ -1,6 +1,7 @@
 """The `syntope` command: its exit status, and its one message when something goes wrong."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -18,6 +19,8 @@ def main() -> NoReturn:
     # At its default threshold, the garbage collector scans the libraries again and again as they
     # load.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whose encoding may lack a corpus's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         command, options = arguments.parse(sys.argv[1:])
         from syntope.cli import commands  # slow to import, and not needed for --help

@@ -205,7 +205,7 @@ def test_the_sample_goes_by_content_and_takes_no_sentence_twice(embed, write, mo
     whole = embed(max_per_cell=3)
     texts = list(map(conllu, NOUNS.values()))[::-1]
     files = [write(f"{n}.conllu", "".join(texts[n::3] + texts[:10])) for n in range(3)]
-    monkeypatch.setattr(token_sample, "_BYTES_PER_BUCKET", 3000)
+    monkeypatch.setattr(token_sample, "_USUAL_BUCKET", 3000)
     monkeypatch.setattr(token_sources, "_USUAL_SHARD", 3000)
     split = embed(files, max_per_cell=3, store="another")
     for table in ("vectors", "replicates", "factors", "covariances"):

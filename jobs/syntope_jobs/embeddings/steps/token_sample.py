@@ -25,7 +25,8 @@ from syntope_workers.embeddings import token_sample as tasks
 from syntope_workers.runtime.calls import Task
 from syntope_workers.runtime.executor import Executor
 
-_BYTES_PER_BUCKET = 2 << 20
+# In bytes of the source. The driver does a little work for each bucket, so many of them grow.
+_USUAL_BUCKET, _LARGEST_BUCKET, _BUCKETS_WANTED = 2 << 20, 32 << 20, 256
 # A shard's size, by `sampling.sizes`. The largest has about 4,096 matches at most, whose vectors
 # an actor holds at every layer. A small sample gets smaller ones, so that it reaches every worker.
 _SMALLEST_SHARD, _LARGEST_SHARD, _SIZE_PER_TOKEN = 32 << 10, 256 << 10, 8
@@ -84,7 +85,8 @@ def count_cells(
     deliver: Callable[[Sequence[str], int], Sequence[Inbox]],
 ) -> CountedCells:
     """Find the matches and count them by cell. This needs no run, so `preview` uses it too."""
-    n_buckets = source.size // _BYTES_PER_BUCKET + 1
+    bucket_size = min(max(_USUAL_BUCKET, source.size // _BUCKETS_WANTED), _LARGEST_BUCKET)
+    n_buckets = source.size // bucket_size + 1
     tally, uris, sizes = Tally(), list[str](), deque[float]()
 
     def searches() -> Iterator[Task[Tally]]:
