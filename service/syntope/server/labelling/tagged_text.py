@@ -31,6 +31,7 @@ from syntope_core.io import files
 from syntope_core.reading.tracing import NO_IDS
 from syntope_core.store.manifest import Manifest
 from syntope_core.tagging.amendments import FIELDS, Amendments
+from syntope_core.versions import version_of
 from syntope_jobs.specs.tagging import Tag
 
 Format = Literal["conllu", "vertical", "csv", "jsonl", "parquet"]
@@ -182,7 +183,8 @@ def _tagger_that_knows(project: Project, n_records: int) -> tuple[Manifest, Prog
         with labelling.state() as state:
             for tagger in progress.succeeded("train")[-1:]:
                 lacking = state.work_since(progress.round_of(tagger).answers)
-                if lacking <= state.work_since(n_records):
+                is_of_this_release = tagger.versions.get("syntope") == version_of("syntope")
+                if lacking <= state.work_since(n_records) and is_of_this_release:
                     return tagger, progress
         if not progress.is_busy:
             if n_rounds is not None and len(labelling.rounds()) > n_rounds:
