@@ -32,7 +32,8 @@ def opened(file: str | Source, coded: Collection[str] = ()) -> Iterator[pq.Parqu
             yield pq.ParquetFile(
                 stream,
                 metadata=metadata,
-                read_dictionary=set(coded) & set(metadata.schema.names),
+                # `metadata.schema` makes a cycle, which would keep each footer in memory for long.
+                read_dictionary=set(coded) & set(pq.ParquetSchema(metadata).names),
                 buffer_size=1 << 20,
                 pre_buffer=False,
                 page_checksum_verification=True,
