@@ -17,8 +17,9 @@ from syntope_core.arrays import Floats, Int64s
 from syntope_core.embeddings.cells.grid import Grid, Subset, group_means
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import folds, holdout, terms
-from syntope_core.embeddings.interactions.ragged.design import Design, with_terms
+from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
+from syntope_core.embeddings.interactions.ragged.selection import with_terms
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 OBSERVED = 0.2  # of the cells

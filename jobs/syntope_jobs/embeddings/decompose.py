@@ -6,8 +6,8 @@ from dataclasses import replace
 from syntope_core.embeddings.cells.grid import Layout
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions import terms
-from syntope_core.embeddings.interactions.ragged.design import up_to_order
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
+from syntope_core.embeddings.interactions.ragged.selection import up_to_order
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings import decompose_tokens, embed_tokens
 from syntope_jobs.embeddings.steps import cell_sources, held_out, moments, ragged, whole_grid

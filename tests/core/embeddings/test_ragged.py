@@ -11,8 +11,9 @@ from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.interactions import folds, holdout
 from syntope_core.embeddings.interactions.holdout import Scores
 from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise
-from syntope_core.embeddings.interactions.ragged.design import Design, with_usual_terms
+from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
+from syntope_core.embeddings.interactions.ragged.selection import with_usual_terms
 from syntope_core.embeddings.interactions.ragged.statistics import Statistics
 from tests.core.embeddings.test_interactions import literal
 

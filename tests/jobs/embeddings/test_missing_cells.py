@@ -14,7 +14,7 @@ from syntope.figures import catalogue
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.cells.statistics import CellStatistics
-from syntope_core.embeddings.interactions.ragged import design, least_squares
+from syntope_core.embeddings.interactions.ragged import design, least_squares, selection
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 from tests.core.embeddings.test_interactions import literal, noise
 from tests.jobs.embeddings.test_decompose import frame, matrix, parquet
@@ -78,7 +78,7 @@ def test_the_energies_averaged_over_every_choice_of_cells_are_exactly_the_whole_
         positions = np.delete(np.arange(12), dropped)
         codes, counts = np.stack(np.divmod(positions, 4), 1), np.ones(10, int)
         cells = CellStatistics(grid, codes, counts, w.reshape(12, 2)[positions], np.zeros(10))
-        additive = design.with_terms(design.Design(grid, codes, counts), [(0,), (1,)])
+        additive = selection.with_terms(design.Design(grid, codes, counts), [(0,), (1,)])
         found.append(LayerFit(cells, additive, 0).shares(0, 0).energies[:4])
     parts = literal(w)
     assert np.mean(found, axis=0) == approx(

@@ -10,8 +10,9 @@ import numpy as np
 from syntope_core.arrays import Bools, Floats, Int64s
 from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.interactions.ragged import noise
-from syntope_core.embeddings.interactions.ragged.design import MOST_SOLVER_ERROR, Design, classes
+from syntope_core.embeddings.interactions.ragged.design import MOST_SOLVER_ERROR, Design
 from syntope_core.embeddings.interactions.ragged.least_squares import LeastSquares, summed
+from syntope_core.embeddings.interactions.ragged.selection import classes
 from syntope_core.embeddings.interactions.terms import with_margins
 
 MOST_RANKED = 20_000  # each is compared with every cell; so many give top-1 to within 1%

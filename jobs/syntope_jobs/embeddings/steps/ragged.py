@@ -18,7 +18,7 @@ from syntope_core.embeddings.interactions.plan import (
     pages,
     table_of,
 )
-from syntope_core.embeddings.interactions.ragged import design as designs
+from syntope_core.embeddings.interactions.ragged import selection
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
 from syntope_core.embeddings.interactions.shares import LayerResults
@@ -131,14 +131,14 @@ def _design(spec: Decompose, cells: Design) -> Design:
     present = cells.only(np.ones(len(cells.codes), bool))
     if spec.terms:
         item = None if cells.item is None else cells.grid.factors[cells.item]
-        return designs.with_terms(present, terms.parse(spec.terms, cells.grid.factors, item))
+        return selection.with_terms(present, terms.parse(spec.terms, cells.grid.factors, item))
     if spec.max_order:
-        design = designs.with_only(present, designs.up_to_order(present, spec.max_order))
+        design = selection.with_only(present, selection.up_to_order(present, spec.max_order))
     elif not cells.are_tokens:
         lowest = max(map(len, reconstructed(spec, cells.grid)), default=1)
-        design = designs.with_spare_order(present, lowest)
+        design = selection.with_spare_order(present, lowest)
     else:
-        return designs.with_usual_terms(present)
+        return selection.with_usual_terms(present)
     if design.left_out and not cells.are_tokens:  # missing cells were to be predicted at this order
         term = terms.by_order(design.left_out)[0]
         what = design.first_missing(term) or cells.grid.name(term)

@@ -4,6 +4,8 @@ rows             each cell's count, mean and scatter, from the rows of a table
 noise            each cell's error, and its weight
 least_squares    the weighted fit of some terms
 design           which terms the cells determine, and why not the others
+selection        the terms and cells to fit, given those that are asked for
+probes           measuring what noise adds to a sum of squares
 statistics       the sums of squares of a fit
 estimates        from those to the whole grid's energies
 errors           how far the estimates may be off

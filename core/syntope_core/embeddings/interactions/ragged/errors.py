@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from syntope_core.arrays import Floats, ranges_of
-from syntope_core.embeddings.interactions.ragged.design import probe_variance
 from syntope_core.embeddings.interactions.ragged.estimates import Estimator
 from syntope_core.embeddings.interactions.ragged.least_squares import Components, block_width
+from syntope_core.embeddings.interactions.ragged.probes import probe_variance
 
 
 class Covariances(NamedTuple):

@@ -16,9 +16,10 @@ from syntope_core.arrays import Bools, Floats
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.ragged import noise
-from syntope_core.embeddings.interactions.ragged.design import Design, probes
+from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.least_squares import table_size
 from syntope_core.embeddings.interactions.ragged.noise import Noise
+from syntope_core.embeddings.interactions.ragged.probes import probes
 from syntope_core.embeddings.interactions.ragged.statistics import Statistics
 from syntope_core.embeddings.interactions.terms import with_margins
 
