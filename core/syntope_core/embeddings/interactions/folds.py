@@ -22,6 +22,8 @@ _COMPARISONS, _FEWEST_RANKED = 25_000_000, 500
 
 
 class Fold(NamedTuple):
+    """One fit, and the held-out cells that it predicts."""
+
     fitted: Bools  # (cells,): those that the fit sees
     predicted: Int64s  # those of the others that it determines
 

@@ -9,10 +9,13 @@ from syntope_core.embeddings.interactions.ragged.design import Design
 
 _PENALTY = 0.4  # on each slope: as if two more cells of two rows had said that it is 0
 _RANGE_OF_RARITY = 4  # which gives it about the variance of the other predictors
+_ROUNDING = 1e-12  # of a sum of squares
 _CLEAR = 2  # a difference counts only as far as its square is above so many of its variances
 
 
 class Noise(NamedTuple):
+    """What the replicates say of the error in each cell's mean."""
+
     of_means: Floats  # (cells,): the expected squared error of each cell's mean
     of_a_row: float  # that of a single row, on average over the cells
     doubts: Floats  # (cells, ·): independent errors of `of_means`, each of one standard deviation
@@ -31,13 +34,13 @@ def measured(design: Design, scatter: Floats) -> Noise:
         return Noise(np.zeros(len(counts)), 0, np.zeros((len(counts), 0)))
     predictors, own = _predictors(design), variances[is_known]
     known = predictors[is_known]
-    # More rows measure a variance better, but cells differ too, so the weights level off.
-    weighted = known.T * ((counts - 1) / (counts + 3))[is_known]
-    penalty = np.diag([0, *[_PENALTY] * (len(weighted) - 1)])
-    regression = np.linalg.solve(weighted @ known + penalty, weighted)
-    mean = np.zeros_like(regression)
-    mean[0] = weighted[0] / weighted[0].sum()
     clusters = design.groups(design.sampled[:1] or design.axes).of_cell[is_known]
+    # More rows measure a variance better, but cells differ too, so the weights level off.
+    trusted = ((counts - 1) / (counts + 3))[is_known]
+    trusted = _shared(trusted, own - known @ (_ridge(known, trusted) @ own), clusters)
+    regression = _ridge(known, trusted)
+    mean = np.zeros_like(regression)
+    mean[0] = trusted / trusted.sum()
 
     def errors(to_slopes: Floats) -> Floats:
         """(clusters, ·): each one's part in the error of some sums of `own`, as in a sandwich."""
@@ -56,6 +59,26 @@ def measured(design: Design, scatter: Floats) -> Noise:
     unsure = errors(mean + (1 + trust) / 2 * (regression - mean))
     doubts = predictors @ np.transpose(np.linalg.qr(unsure, "r")) / counts[:, None]
     return Noise(of_means, float((of_means * counts).mean()), doubts)
+
+
+def _ridge(predictors: Floats, weights: Floats) -> Floats:
+    """(slopes, cells): the map from some values to their slopes. The first is not shrunk."""
+    weighted = predictors.T * weights
+    penalty = np.diag([0, *[_PENALTY] * (len(weighted) - 1)])
+    return np.linalg.solve(weighted @ predictors + penalty, weighted).astype(float)
+
+
+def _shared(weights: Floats, residuals: Floats, clusters: Int64s) -> Floats:
+    """The weights, lowered as far as a cluster's residuals are alike, so that it counts as one."""
+    totals = np.bincount(clusters, weights)[clusters]
+    from_cluster = residuals - np.bincount(clusters, weights * residuals)[clusters] / totals
+    squares, n_spare = weights @ residuals**2, len(weights) - len(np.unique(clusters))
+    within = weights @ from_cluster**2 / max(n_spare, 1)
+    if within <= _ROUNDING * squares or not n_spare:
+        return weights
+    between = max(squares - within * (len(weights) - 1), 0) / weights.sum()
+    shared: Floats = weights / (1 + totals * between / within)
+    return shared * (weights.sum() / shared.sum())
 
 
 def _predictors(design: Design) -> Floats:
