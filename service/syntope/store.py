@@ -181,13 +181,17 @@ class Store:
             query_results.write(batches, format, stream, excel)
 
     def labellings(self) -> list[dict[str, Any]]:
-        """What has been labelled on the server's pages: each one's id, name, corpus and size."""
+        """What has been labelled on the server's pages: each one's id, name, corpus and size.
+
+        Those that are put away are among them, with `is_put_away`.
+        """
         found = []
         for id in labellings.ids_in(self._runs):
             labelling = Labelling(self._runs, id)
             with labelling.state() as state:
                 facts = {"name": state.name, "corpus": labelling.settings.options["corpus"]}
-                found.append({"labelling": id} | facts | {"answers": state.n_answers})
+                facts |= {"answers": state.n_answers, "is_put_away": state.is_put_away}
+                found.append({"labelling": id} | facts)
         return found
 
     def export_labels(

@@ -168,8 +168,10 @@ def _labels(
         _print_result(as_json, {"output": output})
     else:
         found = store.labellings()
+        names = (it["name"] + " (put away)" * it["is_put_away"] for it in found)
         rows = [
-            (it["labelling"], it["name"], it["answers"], " ".join(it["corpus"])) for it in found
+            (it["labelling"], name, it["answers"], " ".join(it["corpus"]))
+            for it, name in zip(found, names, strict=True)
         ]
         columns = ["labelling", "name", "answers", "corpus"]
         _print_result(as_json, found, [layout.from_rows(columns, rows)])

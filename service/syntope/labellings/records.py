@@ -44,15 +44,27 @@ class TagChange(_Record):
 
 
 class SettingsChange(_Record):
-    """A new name for the labelling, or whether it learns lemmas or features."""
+    """A new name for the labelling, whether it learns lemmas or features, or is put away."""
 
     kind: Literal["settings"] = "settings"
     name: str | None = None
     lemmas: bool | None = None
     features: bool | None = None
+    put_away: bool | None = None
 
 
-Record = Annotated[Annotation | TagChange | SettingsChange, Field(discriminator="kind")]
+class FilesChange(_Record):
+    """Earlier labels or dictionaries that join the labelling, or leave it. No file is touched."""
+
+    kind: Literal["files"] = "files"
+    added: dict[str, list[str]] = {}  # absolute URIs, by the option that names them
+    dropped: list[str] = []
+    tags: list[str] = []  # that the labelling's files did not have before
+
+
+Record = Annotated[
+    Annotation | TagChange | SettingsChange | FilesChange, Field(discriminator="kind")
+]
 
 
 class Round(BaseModel):

@@ -4,12 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Any
 
-from syntope.labellings.records import Annotation, Record, Settings, SettingsChange, TagChange
+from syntope.labellings.records import (
+    Annotation,
+    FilesChange,
+    Record,
+    Settings,
+    SettingsChange,
+    TagChange,
+)
 from syntope.labellings.tagset import Tag, TagSet
 from syntope_core.errors import InputError
 
 ANSWERS_IN_A_ROUND = 20
+EARLIER_FILES = ("labels", "word_labels", "sentence_labels", "fixed", "dictionary")  # options
 Tokens = tuple[str, ...]
 
 
@@ -37,8 +46,9 @@ class State:
     def __init__(self, settings: Settings) -> None:
         files = (uri.rstrip("/").rpartition("/")[2] for uri in settings.options["corpus"])
         self.name = settings.name or ", ".join(files)
-        self.lemmas = bool(settings.options.get("lemmas"))  # whether they are being learnt
-        self.features = bool(settings.options.get("features"))
+        self.options: dict[str, Any] = settings.options  # of its jobs; a change makes a new dict
+        self.is_put_away = False
+        self.n_records_at_files = 0  # how many there were once the earlier files last changed
         self.tags = TagSet(settings.tags)
         self.records: dict[str, Record] = {}  # by id, oldest first
         # These four are sets that keep their order, which is that of the last answers.
@@ -54,6 +64,15 @@ class State:
         self._undone: set[str] = set()
         self._tags_of: dict[str, list[Tag]] = {}  # by the id of an answer
         self._work = [0]  # after each number of records, counted in answers about words
+
+    @property
+    def earlier_files(self) -> dict[str, list[str]]:
+        """The labels and dictionaries that it has now, by the options that name them."""
+        return {option: self.options.get(option) or [] for option in EARLIER_FILES}
+
+    def learns(self, analysis: str) -> bool:
+        """Whether it learns "lemmas", or "features"."""
+        return bool(self.options.get(analysis))
 
     def check(self, record: Record) -> None:
         """Refuse a record that cannot be the next one."""
@@ -71,11 +90,11 @@ class State:
         self.records[record.id] = record
         self._work.append(self._work[-1] + _work_of(record))
         if isinstance(record, TagChange):
-            self.tags.apply(record)
+            self._change_tags(record)
         elif isinstance(record, SettingsChange):
-            self.name = record.name or self.name
-            self.lemmas = self.lemmas if record.lemmas is None else record.lemmas
-            self.features = self.features if record.features is None else record.features
+            self._change_settings(record)
+        elif isinstance(record, FilesChange):
+            self._change_files(record)
         elif record.undoes:
             self._undo(record.undoes, record.labeller)
         elif record.id not in self._undone:
@@ -153,6 +172,26 @@ class State:
             is_skipped=label.is_skipped and not is_whole,
         )
 
+    def _change_tags(self, change: TagChange) -> None:
+        self.tags.apply(change)
+        if change.kind == "remove":  # an answer may have come since the tag was found unused
+            for answers in chain(self.of_word.values(), self.of_sentence.values()):
+                self._keep_tags(answers)
+
+    def _change_settings(self, change: SettingsChange) -> None:
+        self.name = change.name or self.name
+        self.is_put_away = self.is_put_away if change.put_away is None else change.put_away
+        analyses = change.model_dump(include={"lemmas", "features"}, exclude_none=True)
+        self.options = self.options | analyses
+
+    def _change_files(self, change: FilesChange) -> None:
+        self.tags.take_from_files(change.tags, change.tags_version)
+        for option, uris in self.earlier_files.items():
+            now = dict.fromkeys([*uris, *change.added.get(option, [])])
+            if (kept := [uri for uri in now if uri not in change.dropped]) != uris:
+                self.options = self.options | {option: kept}
+                self.n_records_at_files = len(self.records)
+
     def _answer(self, answer: Annotation) -> None:
         self._tags_of[answer.id] = [self.tags.use(tag, answer.tags_version) for tag in answer.tags]
         self._of_labeller[answer.labeller][answer.id] = answer
@@ -189,9 +228,15 @@ class State:
             self.corrected.pop(tokens, None)
             if any((label := self.sentence(tokens)).tags):
                 (self.confirmed if label.is_confirmed else self.corrected)[tokens] = None
-        # An undone answer may uncover an older one, whose tag has been removed since.
-        for standing in self._about_the_same(answer)[-1:]:
-            for tag in self._tags_of[standing.id]:
+        self._keep_tags(self._about_the_same(answer))  # an undoing may uncover older answers
+
+    def _keep_tags(self, answers: list[Annotation]) -> None:
+        """Bring back any removed tag that the label of one word or sentence has."""
+        removed = [tag for it in answers for tag in self._tags_of[it.id] if tag.current.is_removed]
+        for tag in removed:
+            word, tokens = answers[0].word, tuple(answers[0].sentence or ())
+            standing = self.sentence(tokens).tags if word is None else self.word(word) or []
+            if tag.current.name in standing:
                 self.tags.keep(tag)
 
 
@@ -201,4 +246,6 @@ def _work_of(record: Record) -> int:
         return max(len(record.tags) // 2, 1) if record.kind == "sentence" else 1
     if isinstance(record, TagChange):
         return ANSWERS_IN_A_ROUND * (record.kind in ("rename", "merge", "unmerge"))
+    if isinstance(record, FilesChange):
+        return ANSWERS_IN_A_ROUND * bool(record.added or record.dropped)
     return ANSWERS_IN_A_ROUND * (record.lemmas is not None or record.features is not None)

@@ -60,6 +60,11 @@ class Labelling:
         with self.state() as state:
             return state.name
 
+    @property
+    def is_put_away(self) -> bool:
+        with self.state() as state:
+            return state.is_put_away
+
     def add(self, record: Record) -> None:
         """Returns once the record is on the disk, or on S3. A repeated id adds nothing."""
         content = record.model_dump_json().encode()

@@ -1,9 +1,9 @@
 """A labelling's tags, which can be added to, renamed and merged at any time.
 
 No stored label is ever rewritten. Each change makes a new *version* of the names. Whatever holds a
-tag's name also says of which version: an answer, a retraining, or an earlier file (version 0). So
-an answer from a page that has missed some changes still reaches the tag that its author meant, even
-if another tag has taken the name since.
+tag's name also says of which version: an answer, a retraining, or the record that added an earlier
+file. So an answer from a page that has missed some changes still reaches the tag that its author
+meant, even if another tag has taken the name since.
 """
 
 import re
@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from syntope.labellings.records import TagChange
-from syntope_core.errors import Conflict, InputError, NotFound, excerpt
+from syntope_core.errors import Conflict, InputError, excerpt
 from syntope_core.limits import MOST_TAGS
 from syntope_core.reading.tags import NO_ANSWER
 
@@ -76,6 +76,7 @@ class TagSet:
     def __init__(self, names: Iterable[str]) -> None:
         self.all: list[Tag] = []  # merged and removed ones too
         self._meanings: list[dict[str, Tag]] = [{}]  # by version; a name keeps its last meaning
+        self._versions_in_files: dict[str, int] = {}  # by name; the first files have version 0
         names = list(dict.fromkeys(names))
         reserved = {UNIVERSAL[name][0] for name in names if name in UNIVERSAL}
         for name in names:
@@ -104,6 +105,21 @@ class TagSet:
         tag = self.find(name, version)
         return tag.current.name if tag else name
 
+    def name_from_file(self, name: str) -> str:
+        """What the tag that has this name in the earlier files is called now."""
+        return self.current_name(name, self._versions_in_files.get(name, 0))
+
+    def lacks(self, name: str) -> bool:
+        """Whether a tag of the earlier files is not offered, under any name."""
+        tag = self.find(name, self._versions_in_files.get(name, 0))
+        return not tag or tag.current.is_removed
+
+    def take_from_files(self, names: Iterable[str], version: int | None) -> None:
+        """Offer the tags that files bring, whose names are those of a version."""
+        for name in names:
+            self._versions_in_files[name] = self.version if version is None else version
+            self.use(name, version)
+
     def use(self, name: str, version: int | None = None) -> Tag:
         """The tag for a label. One that is unknown is added."""
         tag = self.find(name, version) or self._add(name)
@@ -120,7 +136,10 @@ class TagSet:
         new = {*new_names}
         for name in sorted(new):
             check_name(name)
-        if new and len(self.offered) + len(new) > MOST_TAGS:
+        self.check_count(len(new))
+
+    def check_count(self, n_new: int) -> None:
+        if n_new and len(self.offered) + n_new > MOST_TAGS:
             raise InputError(f"a labelling has at most {MOST_TAGS} tags")
 
     def check(self, change: TagChange) -> None:
@@ -168,7 +187,7 @@ class TagSet:
     def _require(self, name: str, version: int | None) -> Tag:
         if tag := self.find(name, version):
             return tag
-        raise NotFound(f"there is no tag {excerpt(name)}")
+        raise Conflict(f"there is no tag {excerpt(name)}")
 
     def _require_free(self, name: str) -> None:
         if name in self.names:

@@ -12,8 +12,7 @@ from syntope.labellings.tagset import UNIVERSAL
 from syntope.pages.tasks import TASKS
 from syntope.results import subject_of
 from syntope.server import job_forms, run_list
-from syntope.server.labelling import beginning
-from syntope.server.labelling.project import project_of
+from syntope.server.labelling.project import in_use
 from syntope.server.responses import site_page
 from syntope.server.service import CurrentService, Service
 from syntope_core.errors import InputError, NotFound, excerpt
@@ -34,7 +33,7 @@ def first_page(service: CurrentService, request: Request) -> Response:
     if not service.is_writable:
         return run_list.runs(service)
     runs = list(islice(run_list.own_runs(service.store), _LATEST))
-    labellings = [(it.id, it.name) for it in islice(beginning.labellings_of(service), _LATEST)]
+    labellings = [(it.id, it.name) for it in islice(in_use(service), _LATEST)]
     return site_page(service, "start.html", "./", tasks=TASKS, runs=runs, labellings=labellings)
 
 
@@ -84,13 +83,12 @@ def task(service: CurrentService, name: str) -> HTMLResponse:
 
 def _taggers(runs: list[Manifest], service: Service) -> Iterator[tuple[Manifest, str]]:
     """Each with what it is known by. Of a labelling's taggers, only the newest."""
-    labellings = set(storage.ids_in(service.store))
+    names = {labelling.id: labelling.name for labelling in in_use(service)}
     for run in (run for run in runs if "tagger" in run.tables):
         if (id := storage.id_of_retraining(run)) is None:
             yield run, run.name or ", ".join(subject_of(run.spec))
-        elif id in labellings:
-            labellings.remove(id)
-            yield run, project_of(service, id).labelling.name
+        elif id in names:
+            yield run, names.pop(id)
 
 
 def on_to_search(service: Service, run: Manifest) -> Response:

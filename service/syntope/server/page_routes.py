@@ -9,7 +9,7 @@ from syntope.pages import class_page, html
 from syntope.results import RunResults
 from syntope.server import form_routes
 from syntope.server.bodies import Offset
-from syntope.server.labelling import beginning, tagged_text
+from syntope.server.labelling import on_run_pages
 from syntope.server.responses import page_response, site_page
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
@@ -25,17 +25,13 @@ def show(service: CurrentService, run: str, then: Literal["search"] | None = Non
     found = service.store.find(run)
     if then and found.status == "succeeded":
         return form_routes.on_to_search(service, found)
-    can_be_labelled = service.is_writable and beginning.can_be_labelled(found.kind, found.status)
-    can_be_corrected = can_be_labelled and found.kind == "train"
     page = html.run_page(
         RunResults(service.store, found),
         "../",
         is_writable=service.is_writable,
         then=then,
         can_be_searched=service.is_writable and form_routes.can_lead_to_search(found),
-        **beginning.choices_at(found, service) if can_be_labelled else {},
-        tags_to_correct=beginning.tags_to_offer(found, service) if can_be_corrected else None,
-        corrected_in=tagged_text.labelling_of(found, service),
+        **on_run_pages.offers(found, service),
     )
     return page_response(page)
 

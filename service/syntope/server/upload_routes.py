@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from syntope import previews
 from syntope.server import errors, job_forms, limits, whole_files
 from syntope.server.bodies import Json, parsed
-from syntope.server.labelling import beginning
+from syntope.server.labelling.project import labellings_of
 from syntope.server.limits import PreviewBody
 from syntope.server.service import CurrentService, Service
 from syntope_core.errors import Conflict, InputError
@@ -65,8 +65,10 @@ def remove(service: CurrentService, id: str) -> Json:
 
 def _users_of_files(service: Service) -> Iterator[tuple[str, str]]:
     """Whatever will read its files again, each with a text that holds the names of those."""
-    for labelling in beginning.labellings_of(service):
-        yield f"the labelling {labelling.name}", labelling.settings.model_dump_json()
+    for labelling in labellings_of(service):
+        with labelling.state() as state:
+            options = state.options
+        yield f"the labelling {labelling.name}", json.dumps(options)
     for run in service.store.readable_manifests(upkeep.marked_active(service.store)):
         if run.is_active or run.status == "interrupted":
             yield f"the {run.status} run {run.name or run.run}", json.dumps(run.inputs)

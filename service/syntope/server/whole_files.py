@@ -23,15 +23,20 @@ def refuse_large(spec: Spec, store: RunStore) -> None:
     size = 0
     for option, given in spec.model_dump(include=_OF_LISTS | _OF_GRIDS).items():
         for name in given if isinstance(given, list) else [given or ""]:
-            if not name.startswith(uploads.PREFIX):
-                continue
-            if option in _OF_LISTS or _TABLE.fullmatch(name):
-                size += _unpacked_size(uploads.uri_of(store, name), LARGEST - size)
+            if (option in _OF_LISTS or _TABLE.fullmatch(name)) and (uri := _upload(name, store)):
+                size += _unpacked_size(uri, LARGEST - size)
             if size > LARGEST:
                 raise InputError(
                     f"{name} is too large: a job's uploaded labels, lists and tables may have "
                     f"{LARGEST / 1e6:g} MB together, once unpacked"
                 )
+
+
+def _upload(name: str, store: RunStore) -> str | None:
+    """Where an upload is. A labelling, and a form that is filled in from a run, name it so."""
+    if name.startswith(uploads.PREFIX):
+        return uploads.uri_of(store, name)
+    return name if "/uploads/" in name and uploads.is_upload(store, name) else None
 
 
 def _unpacked_size(uri: str, enough: int) -> int:

@@ -1,4 +1,4 @@
-// The page Tags: adding, renaming, describing, merging and removing tags, and naming the labelling.
+// The page Tags: adding, renaming, describing, merging and removing tags.
 function editTags() {
   const [editor, refused, outcome] = ["editor", "refused", "outcome"].map(byId);
   const fields = byId("tag-form").elements;
@@ -70,10 +70,6 @@ function editTags() {
       await change({ kind: "add", tag, about: form.elements.about.value.trim() });
       form.reset();
       byId("added").replaceChildren(isolated(tag), " is added.");
-    });
-    onSubmit(byId("name-form"), byId("named"), async () => {
-      await labelling.send({ name: byId("new-name").value }, "settings");
-      byId("named").replaceChildren("The labelling is renamed.");
     });
   }
   labelling.onState(load);

@@ -1,17 +1,17 @@
-"""The files of labels and the dictionaries that a labelling began with.
+"""A labelling's earlier files: the labels and dictionaries that it was given.
 
 They stay the user's own files. Their labels are listed beside the labelling's, and an answer about
-the same word or sentence replaces theirs. Their tags have the names of version 0.
+the same word or sentence replaces theirs.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, pairwise
+from typing import Any
 
 import polars as pl
 
-from syntope.labellings.records import Settings
 from syntope.labellings.state import SentenceLabel, State, Tokens
 from syntope.server.service import Service
 from syntope_core.arrays import offsets_of
@@ -51,12 +51,13 @@ def inputs_of(service: Service, staged: list[str]) -> Inputs:
 class Earlier:
     """Reads a labelling's files as its jobs do, when they are first needed."""
 
-    def __init__(self, settings: Settings, service: Service) -> None:
-        options = {name: it for name, it in settings.options.items() if name in Ask.model_fields}
-        self.spec = specs.validated(Ask, options)
+    def __init__(self, options: dict[str, Any], staged: list[str], service: Service) -> None:
+        self.options = options
+        of_ask = {name: it for name, it in options.items() if name in Ask.model_fields}
+        self.spec = specs.validated(Ask, of_ask)
         self.folding: Folding = corpora.folding(self.spec)
         self._service = service
-        self._staged = settings.staged
+        self._staged = staged
         self._as_read: list[Source] | None = None
 
     def _inputs(self) -> Inputs:
@@ -68,7 +69,7 @@ class Earlier:
 
     @cached_property
     def tag_map(self) -> TagMap:
-        """The user's own, which gives the files' tags their names of version 0."""
+        """The user's own, which applies before any change to the labelling's tags."""
         return corpora.tag_map(self.spec, self._inputs())
 
     @cached_property
@@ -124,7 +125,7 @@ class Earlier:
 
     @cached_property
     def analyses(self) -> set[str]:
-        """Which of "lemma" and "features" the files give, of those that it began by learning."""
+        """Which of "lemma" and "features" the files give, of those that are being learnt."""
         found: set[str] = set()
         wanted = self.spec.analyses()
         members = (member for file in self.files for member in file.members)
@@ -158,7 +159,7 @@ class Earlier:
     def words(self, state: State) -> dict[str, list[str]]:
         """The labelled words that no answer has replaced, under the present names of their tags."""
         return {
-            word: list(dict.fromkeys(state.tags.current_name(tag, 0) for tag in tags))
+            word: list(dict.fromkeys(state.tags.name_from_file(tag) for tag in tags))
             for word, tags in self._words.items()
             if not state.replaces_earlier(word)
         }
@@ -167,7 +168,7 @@ class Earlier:
         """A sentence's label: the earlier one, if there is any, with the answers on top."""
         label = self._sentences.get(tokens)
         if label and state.tags.version:
-            label = replace(label, tags=[t and state.tags.current_name(t, 0) for t in label.tags])
+            label = replace(label, tags=[t and state.tags.name_from_file(t) for t in label.tags])
         return state.sentence(tokens, label)
 
     def sentences(self) -> list[Tokens]:

@@ -1,12 +1,12 @@
-"""The list of labellings, and a labelling's pages Words, Labels and Tags."""
+"""The list of labellings, and a labelling's pages Words, Labels, Tags and Settings."""
 
 from contextlib import suppress
 
 from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
-from syntope.server.labelling import beginning, questions
-from syntope.server.labelling.project import CurrentProject, Project
+from syntope.server.labelling import questions
+from syntope.server.labelling.project import CurrentProject, Project, labellings_of
 from syntope.server.responses import site_page
 from syntope.server.service import CurrentService
 from syntope_core.errors import InputError
@@ -25,7 +25,7 @@ def framed(project: Project, template: str, root: str = "../../", **values: obje
 @router.get("/labels")
 def labellings(service: CurrentService) -> HTMLResponse:
     rows = []
-    for labelling in beginning.labellings_of(service):
+    for labelling in labellings_of(service):
         with labelling.state() as state:
             rows.append((labelling, questions.summary(state)))
     return site_page(service, "labellings.html", "./", rows=rows)
@@ -46,3 +46,10 @@ def labels(project: CurrentProject) -> HTMLResponse:
 @router.get("/labels/{labelling}/tags")
 def tags(project: CurrentProject) -> HTMLResponse:
     return framed(project, "labelling_tags.html")
+
+
+@router.get("/labels/{labelling}/settings")
+def settings(project: CurrentProject) -> HTMLResponse:
+    with project.labelling.state() as state:
+        files = state.earlier_files
+    return framed(project, "labelling_settings.html", files=files)

@@ -2,16 +2,21 @@
 
 import threading
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Annotated, Generic, TypeVar
+from uuid import uuid4
 
 from fastapi import Depends
 
 from syntope.labellings import storage
+from syntope.labellings.records import FilesChange
+from syntope.labellings.state import State
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.earlier import Earlier
 from syntope.server.service import CurrentService, Service
+from syntope_core.store.manifest import Manifest
 
 Item = TypeVar("Item", bound=Hashable)
 _HELD_FOR = 10  # seconds after a page was last heard from
@@ -59,22 +64,40 @@ class Project:
         self.sentences: Holds[str] = Holds(_SENTENCES_HELD, _SENTENCES_HELD_FOR)
         self.finishing = threading.Lock()  # held until the job that tags the text is submitted
         self.finishing_problem: str | None = None  # why it could not be
-        self.earlier = Earlier(self.labelling.settings, service)
+        settings = self.labelling.settings
+        self.earlier = Earlier(settings.options, settings.staged, service)  # as last read
+
+    @contextmanager
+    def state_with_earlier(self) -> Iterator[tuple[State, Earlier]]:
+        """The state, and the earlier files that it names, which are read while no lock is held."""
+        while True:
+            with self.labelling.state() as state:
+                options = state.options
+            earlier = self.earlier
+            if earlier.options != options or earlier.has_changed():
+                earlier = Earlier(options, self.labelling.settings.staged, self.service)
+            earlier.read()
+            with self.labelling.state() as state:
+                self._offer(list(filter(state.tags.lacks, earlier.tags)), state)
+                if state.options == options:
+                    self.earlier = earlier
+                    yield state, earlier
+                    return
 
     def read_earlier(self) -> Earlier:
-        """The earlier files as they are now, read before any lock is held. Their tags are offered.
+        with self.state_with_earlier() as (_, earlier):
+            return earlier
 
-        The settings lack such a tag if a file has been edited, or if 0.2.0 wrote them.
+    def _offer(self, tags: list[str], state: State) -> None:
+        """A file's tag is missing if the file has been edited, or if 0.2.0 began the labelling.
+
+        It is recorded, so that every server gives it the same number and key.
         """
-        earlier = self.earlier
-        if earlier.has_changed():
-            earlier = Earlier(self.labelling.settings, self.service)
-        earlier.read()
-        with self.labelling.state() as state:
-            for tag in earlier.tags:
-                state.tags.use(tag, 0)
-            self.earlier = earlier
-        return earlier
+        if not self.service.is_writable:
+            state.tags.take_from_files(tags, 0)
+        elif tags:
+            change = FilesChange(id=uuid4().hex, labeller="the-server", tags=tags, tags_version=0)
+            self.labelling.add(change)
 
 
 def project_of(service: CurrentService, labelling: str) -> Project:
@@ -84,6 +107,22 @@ def project_of(service: CurrentService, labelling: str) -> Project:
         service.projects.setdefault(id, Project(service, id))
     project: Project = service.projects[id]
     return project
+
+
+def labellings_of(service: Service) -> Iterator[Labelling]:
+    """All of the store's, newest first, with those that are put away."""
+    return (project_of(service, id).labelling for id in storage.ids_in(service.store))
+
+
+def labelling_of(run: Manifest, service: Service) -> Labelling | None:
+    """The labelling that a run began or belongs to."""
+    id = storage.id_of_retraining(run) or run.run
+    return project_of(service, id).labelling if id in storage.ids_in(service.store) else None
+
+
+def in_use(service: Service) -> Iterator[Labelling]:
+    """The labellings that are not put away, newest first."""
+    return (labelling for labelling in labellings_of(service) if not labelling.is_put_away)
 
 
 # A route with {labelling} in its path is handed that labelling in a parameter of this type.

@@ -30,8 +30,7 @@ Question = dict[str, Any]  # a row of the table `questions`
 def report(project: Project, labeller: str, asking: Asking, progress: Progress) -> Json:
     """`asking` says which words the labeller's page wants: new ones, skipped ones, or none."""
     asked: dict[str, tuple[Question, int]] = {}  # with the version of its tags
-    # The newest questions come first. Older ones remain, so nobody waits for a round.
-    for run in reversed(progress.succeeded("ask")):
+    for run in reversed(progress.asks(project.labelling)):
         version = progress.round_of(run).tags_version
         for row in _questions(project.service.store, run.run):
             asked.setdefault(row["word"], (row, version))
@@ -76,8 +75,9 @@ def summary(state: State) -> Json:
         ],
         "tags_version": state.tags.version,
         "records": len(state.records),
-        "lemmas": state.lemmas,
-        "features": state.features,
+        "lemmas": state.learns("lemmas"),
+        "features": state.learns("features"),
+        "is_put_away": state.is_put_away,
         "words": len(state.labelled),
         "skipped": len(state.skipped),
         "sentences": len(state.confirmed) + len(state.corrected),

@@ -51,19 +51,19 @@ class RoundInput:
         labels = self._sentences.values()
         used = {tag for tags in self._words.values() for tag in tags}
         used |= {tag for label in labels for tag in label.tags if tag}
-        used |= {written[state.tags.current_name(tag, 0)] for tag in earlier.tags}
+        used |= {written[state.tags.name_from_file(tag)] for tag in earlier.tags}
         self.can_train = len(used) > 1
         # `train` refuses to learn lemmas or features from nothing.
         has_lemmas = "lemma" in earlier.analyses or any(any(it.lemmas) for it in labels)
         has_features = "features" in earlier.analyses or any(any(it.features) for it in labels)
         self._switches = {
             "own_tags": not UNIVERSAL_TAGS.issuperset(state.tags.names),
-            "lemmas": state.lemmas and has_lemmas,
-            "features": state.features and has_features,
+            "lemmas": state.learns("lemmas") and has_lemmas,
+            "features": state.learns("features") and has_features,
         }
 
     def write(self, folder: str) -> dict[str, Any]:
-        """Write a round's files, and return the options that replace the labelling's own."""
+        """Write a round's files, and return its jobs' options."""
         files.write(f"{folder}/tags.tsv", BYTE_ORDER_MARK + self._tag_map.encode())
         named: dict[str, list[str]] = {option: [] for option in EXPECTED_OF_LABELS}
         # The answers come first, since a word's first label has its commonest tag.
@@ -73,7 +73,7 @@ class RoundInput:
                 files.write(named["labels"][-1], _as_parquet(table, self._earlier))
         for file, kept in zip(self._earlier.files, self._kept, strict=True):
             named[file.option] += self._uris_for(file, kept, f"{posixpath.dirname(folder)}/earlier")
-        return named | self._switches | {"tag_map": f"{folder}/tags.tsv"}
+        return self._earlier.options | named | self._switches | {"tag_map": f"{folder}/tags.tsv"}
 
     def _tables(self) -> dict[str, pl.DataFrame]:
         confirmed = {tokens: it for tokens, it in self._sentences.items() if it.is_confirmed}
@@ -112,10 +112,10 @@ def _tag_map(earlier: Earlier, state: State) -> tuple[str, dict[str, str]]:
 
     Every tag has a line, which also tells a job that it is no slip of the keyboard.
     """
-    of_version_0 = {tag: (tag,) for tag in earlier.tags} | earlier.tag_map.names
+    in_files = {tag: (tag,) for tag in earlier.tags} | earlier.tag_map.names
     lines = {
-        old: list(dict.fromkeys(state.tags.current_name(name, 0) for name in names))
-        for old, names in of_version_0.items()
+        old: list(dict.fromkeys(state.tags.name_from_file(name) for name in names))
+        for old, names in in_files.items()
     }
     written = {}
     for tag in state.tags.names:
@@ -136,7 +136,7 @@ def _not_replaced(member: LabelFile, earlier: Earlier, state: State) -> pl.DataF
         return rows.filter(~pl.col("row").is_in(replaced))
 
     def still_holds(word: str, tag: str | None) -> bool:
-        names = {state.tags.current_name(name, 0) for name in earlier.tag_map.of(tag or "")}
+        names = {state.tags.name_from_file(name) for name in earlier.tag_map.of(tag or "")}
         return names <= {*(state.word(word) or [])}
 
     words = earlier.folding.words(rows["word"])

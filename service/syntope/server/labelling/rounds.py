@@ -8,7 +8,6 @@ from typing import Any
 from fastapi import HTTPException
 
 from syntope.labellings.records import Round
-from syntope.labellings.state import State
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.project import Project
 from syntope.server.labelling.round_files import RoundInput
@@ -49,13 +48,20 @@ class Progress:
     def succeeded(self, kind: str) -> list[Manifest]:
         return [run for run in self.runs if run.kind == kind and run.status == "succeeded"]
 
+    def asks(self, labelling: Labelling) -> list[Manifest]:
+        """The `ask` runs whose questions are offered, oldest first.
+
+        Older ones remain, so that nobody waits for a round, until one knows of files that were
+        added since. Those may have the answers.
+        """
+        with labelling.state() as state:
+            n_records = state.n_records_at_files
+        runs = self.succeeded("ask")
+        return [run for run in runs if self.round_of(run).answers >= n_records] or runs
+
     def round_of(self, run: Manifest) -> Round:
         """The run that the labelling began at had no answers, and the tags of version 0."""
         return next((it for it in self.rounds if run.run in it.runs.values()), Round(answers=0))
-
-    def is_up_to_date(self, run: Manifest, state: State) -> bool:
-        """Whether a run had all the labels so far, and the tags' present names."""
-        return not state.work_since(self.round_of(run).answers)
 
     @property
     def is_busy(self) -> bool:
@@ -93,14 +99,12 @@ def start_round(project: Project) -> None:
         round = Round(answers=len(state.records), tags_version=state.tags.version)
     if Progress.read(labelling, service).is_busy or not labelling.claim_round(number, round):
         return
-    folder, settings = labelling.round_folder(number), labelling.settings
-    allowed = [f"{labelling.folder}/rounds", *settings.staged]
+    allowed = [f"{labelling.folder}/rounds", *labelling.settings.staged]
     try:
-        earlier = project.read_earlier()
-        with labelling.state() as state:
+        with project.state_with_earlier() as (state, earlier):
             round.answers, round.tags_version = len(state.records), state.tags.version
             given = RoundInput(earlier, state)
-        options = settings.options | given.write(folder)
+        options = given.write(labelling.round_folder(number))
         options["sentences"] = _SENTENCES_ASKED if given.can_train else None
         for spec in (Ask, Train) if given.can_train else (Ask,):
             run = service.submit(job(spec, options), None, allowed)

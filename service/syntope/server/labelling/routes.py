@@ -1,122 +1,35 @@
 """The routes of labelling. Those that write are refused on a read-only server."""
 
-import unicodedata
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
 import polars as pl
 from fastapi import APIRouter, Header, Query, Response
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+from pydantic import BaseModel
 
 from syntope.labellings import label_files
-from syntope.labellings.records import Annotation, Identifier, SettingsChange, TagChange
+from syntope.labellings.records import SettingsChange, TagChange
 from syntope.server import limits
 from syntope.server.bodies import Json, Offset, parsed, validated
 from syntope.server.downloads import spooled
-from syntope.server.labelling import beginning, examples, questions, rounds
+from syntope.server.labelling import beginning, changing_files, examples, questions, rounds
 from syntope.server.labelling.listing import AllLabels, Shown
-from syntope.server.labelling.project import CurrentProject, Project
+from syntope.server.labelling.project import CurrentProject, Project, labellings_of
 from syntope.server.labelling.questions import Asking
+from syntope.server.labelling.requests import (
+    AnnotationRequest,
+    FilesRequest,
+    LabellingRequest,
+    SettingsRequest,
+    TagRequest,
+)
 from syntope.server.labelling.rounds import Progress
 from syntope.server.limits import LabelBody
 from syntope.server.service import CurrentService
 from syntope_core.errors import Conflict, InputError, excerpt, suggestion
-from syntope_core.limits import LONGEST_TOKEN, MOST_TAGS
-from syntope_core.reading import analyses, documents
+from syntope_core.limits import LONGEST_TOKEN
 from syntope_jobs.specs import jobfile
 
 router = APIRouter(prefix="/v1/labels")
-_LONGEST_SENTENCE = 1000  # tokens
-_MOST_TAGS_OF_A_WORD = 20
-
-_COMPOSED = AfterValidator(lambda text: unicodedata.normalize("NFC", text))
-_NULLABLE = BeforeValidator(lambda cell: None if isinstance(cell, documents.Null) else cell)
-Word = Annotated[str, Field(min_length=1, max_length=LONGEST_TOKEN, pattern=r"\S")]
-Tag = Annotated[str, Field(min_length=1, max_length=60), _COMPOSED]
-Name = Annotated[str, Field(max_length=100, pattern=r"\S"), AfterValidator(str.strip)]
-Cell = Annotated[Annotated[str, Field(max_length=LONGEST_TOKEN)] | None, _NULLABLE]
-
-
-class _LabellingRequest(BaseModel, extra="allow"):
-    """A `run` on a corpus. Or a `corpus`, with `labels`, `dictionary` and other options of `ask`.
-
-    The tags are by default those of the labels and dictionary, or the Universal ones.
-    """
-
-    run: str | None = None
-    name: Name | None = None
-    tags: list[Tag] = Field([], max_length=MOST_TAGS)
-
-
-class _RecordRequest(BaseModel, extra="forbid"):
-    """What every record has."""
-
-    id: Identifier
-    labeller: Identifier
-    tags_version: int | None = Field(
-        None, ge=0, description="That of the reply in which the page saw the tags' names."
-    )
-
-
-class _AnnotationRequest(_RecordRequest):
-    """The tags of a `word`; the tag at a `position` of a `sentence`; a tag for each token of a
-    `sentence`; or the id of an answer that it `undoes`. No tags skip a word or a sentence.
-    """
-
-    word: Word | None = None
-    sentence: list[Word] | None = Field(None, max_length=_LONGEST_SENTENCE)
-    position: int | None = Field(None, ge=0)
-    tags: list[Tag] = Field([], max_length=_LONGEST_SENTENCE)
-    lemmas: list[Cell] | None = None
-    features: list[Cell] | None = None
-    undoes: Identifier | None = None
-    overrides: bool = Field(False, description="Replace everyone's answers for the word.")
-    removes: bool = Field(False, description="Take the label away, whoever gave it.")
-
-    @model_validator(mode="after")
-    def _check_form(self) -> Self:
-        if [self.word, self.sentence, self.undoes].count(None) != 2:
-            raise ValueError("an answer has one of word, sentence and undoes")
-        if self.removes and self.tags:
-            raise ValueError("an answer that removes a label has no tags")
-        if self.sentence is None:
-            if len(self.tags) > _MOST_TAGS_OF_A_WORD:
-                raise ValueError(f"a word has at most {_MOST_TAGS_OF_A_WORD} tags")
-        elif self.position is None:
-            if not self.sentence or len(self.tags) not in (0, len(self.sentence)):
-                raise ValueError("a sentence needs a tag for each token, or a position and one tag")
-        elif self.position >= len(self.sentence) or len(self.tags) != (not self.removes):
-            raise ValueError("a sentence needs the position of one of its tokens, and one tag")
-        for cells in (self.lemmas, self.features):
-            if cells is not None and (self.sentence is None or len(cells) != len(self.tags)):
-                raise ValueError("lemmas and features are for a sentence, with one for each tag")
-        return self
-
-    def record(self) -> Annotation:
-        in_sentence = "sentence" if self.position is None else "token"
-        kind = "undo" if self.undoes else in_sentence if self.sentence else "word"
-        features = self.features and [
-            cell and analyses.as_in_conllu(cell.strip(), "a token") for cell in self.features
-        ]
-        return Annotation.model_validate(self.model_dump() | {"kind": kind, "features": features})
-
-
-class _TagRequest(_RecordRequest):
-    """`add` a tag, `rename` it or `merge` it `to` another, `unmerge` or `remove` it, or `describe`
-    it with `about`.
-    """
-
-    kind: Literal["add", "rename", "merge", "unmerge", "remove", "describe"]
-    tag: Tag
-    to: Tag | None = None
-    about: str | None = Field(None, max_length=200)
-
-
-class _SettingsRequest(_RecordRequest):
-    """A new `name`, or whether to learn `lemmas` or `features`."""
-
-    name: Name | None = None
-    lemmas: bool | None = None
-    features: bool | None = None
 
 
 def _documented(body: type[BaseModel]) -> dict[str, Any]:
@@ -128,7 +41,7 @@ def _report(project: Project, labeller: str, asking: Asking) -> Json:
     return questions.report(project, labeller, asking, progress)
 
 
-@router.post("", openapi_extra=_documented(_LabellingRequest))
+@router.post("", openapi_extra=_documented(LabellingRequest))
 def begin(
     service: CurrentService,
     body: LabelBody,
@@ -136,7 +49,7 @@ def begin(
 ) -> Json:
     """Begin a labelling, or get the id of the one that a run has. It takes an Idempotency-Key."""
     service.require_writable()
-    given = validated(_LabellingRequest, parsed(body))
+    given = validated(LabellingRequest, parsed(body))
     options = jobfile.options(given.model_extra or {}, "the request")
     for name in options.keys() - beginning.OPTIONS:
         hint = suggestion(name, beginning.OPTIONS)
@@ -161,20 +74,20 @@ def state(
     return questions.report(project, labeller, asking, progress)
 
 
-@router.post("/{labelling}/answers", openapi_extra=_documented(_AnnotationRequest))
+@router.post("/{labelling}/answers", openapi_extra=_documented(AnnotationRequest))
 def answer(body: LabelBody, project: CurrentProject, asking: Asking = "words") -> Json:
     """Store an answer, and then get the new state. An id that is sent again adds nothing."""
     project.service.require_writable()
-    given = validated(_AnnotationRequest, parsed(body))
+    given = validated(AnnotationRequest, parsed(body))
     project.labelling.add(given.record())
     return _report(project, given.labeller, asking)
 
 
-@router.post("/{labelling}/tags", openapi_extra=_documented(_TagRequest))
+@router.post("/{labelling}/tags", openapi_extra=_documented(TagRequest))
 def change_tags(body: LabelBody, project: CurrentProject, asking: Asking = "nothing") -> Json:
     """Change the set of tags, and then get the new state. No label is lost."""
     project.service.require_writable()
-    change = TagChange(**validated(_TagRequest, parsed(body)).model_dump())
+    change = TagChange(**validated(TagRequest, parsed(body)).model_dump())
     if change.kind == "remove":
         _require_unused(change, project)
     project.labelling.add(change)
@@ -182,25 +95,33 @@ def change_tags(body: LabelBody, project: CurrentProject, asking: Asking = "noth
 
 
 def _require_unused(change: TagChange, project: Project) -> None:
-    earlier = project.read_earlier()
     of_words, of_tokens = AllLabels.read(project).counts()
-    with project.labelling.state() as state:
+    with project.state_with_earlier() as (state, earlier):
         name = state.tags.current_name(change.tag, change.tags_version)
-        in_files = {state.tags.current_name(tag, 0) for tag in earlier.tags}
+        in_files = {state.tags.name_from_file(tag) for tag in earlier.tags}
         if change.id not in state.records and name in {*of_words, *of_tokens, *in_files}:
             raise Conflict(f"{excerpt(name)} is in use; merge it into another tag instead")
 
 
-@router.post("/{labelling}/settings", openapi_extra=_documented(_SettingsRequest))
+@router.post("/{labelling}/settings", openapi_extra=_documented(SettingsRequest))
 def change_settings(body: LabelBody, project: CurrentProject, asking: Asking = "nothing") -> Json:
-    """Rename the labelling, or say whether it learns lemmas or features. Gives the new state."""
+    """Rename the labelling, put it away, or say what it learns. Gives the new state."""
     project.service.require_writable()
-    change = SettingsChange(**validated(_SettingsRequest, parsed(body)).model_dump())
-    others = (it for it in beginning.labellings_of(project.service) if it is not project.labelling)
+    change = SettingsChange(**validated(SettingsRequest, parsed(body)).model_dump())
+    others = (it for it in labellings_of(project.service) if it is not project.labelling)
     if change.name and change.name in (other.name for other in others):
         raise Conflict(f"another labelling is called {excerpt(change.name)}")
     project.labelling.add(change)
     return _report(project, change.labeller, asking)
+
+
+@router.post("/{labelling}/files", openapi_extra=_documented(FilesRequest))
+def change_files(body: LabelBody, project: CurrentProject) -> Json:
+    """Add earlier labels or dictionaries, or drop some. Gives the `files`, and any `new_tags`."""
+    project.service.require_writable()
+    new_tags = changing_files.change(project, validated(FilesRequest, parsed(body)))
+    with project.labelling.state() as state:
+        return {"files": state.earlier_files, "new_tags": new_tags}
 
 
 @router.post("/{labelling}/rounds", status_code=202)

@@ -30,9 +30,9 @@ _MARKED = re.compile(r"((?:.*? )?)\[(\S.*?)\]((?: .*)?)")  # an example, with it
 def offer(project: Project, labeller: str, showing: str) -> Json:
     """A labeller's next sentences. `showing` is the id of the one on their screen, if any."""
     store, progress = project.service.store, Progress.read(project.labelling, project.service)
-    asks, has_tagger = progress.succeeded("ask"), bool(progress.succeeded("train"))
+    asks, has_tagger = progress.asks(project.labelling), bool(progress.succeeded("train"))
     asked: dict[str, Tokens] = {}
-    for run in reversed(asks):  # older ones remain, so nobody waits for a round
+    for run in reversed(asks):
         asked |= _asked(store, run.run)
     with project.labelling.state() as state:
         unanswered = [id for id, tokens in asked.items() if _is_open(tokens, state)]

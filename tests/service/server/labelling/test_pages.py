@@ -258,10 +258,11 @@ def test_tags_are_added_renamed_merged_and_separated(begin, request, by):
     press("Separate N")
     expect(page.locator("#list li")).to_have_count(4)
     assert labelling.words() == {"猫": ["N"]}
+    assert page.locator("main b, main i").count() == 0
+    page.goto(f"{labelling.url}/settings")
     page.get_by_label("The labelling's name").fill(f"By {by}")
     press("Rename the labelling")
     expect(page.locator("h1")).to_have_text(f"By {by}")
-    assert page.locator("main b, main i").count() == 0
 
 
 def test_a_double_click_on_a_label_presses_nothing_in_its_dialog(labelling, page):

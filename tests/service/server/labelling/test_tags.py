@@ -236,3 +236,21 @@ def test_a_dictionary_with_other_tags_is_taken_and_offered_for_merging(begin, si
     assert "further tags" not in site.http.get(labelling.url).text
     refusal = site.http.post("/v1/labels", json={"corpus": text, "dictionary": __file__})
     assert refusal.status_code == 403
+
+
+def test_no_label_that_stands_has_a_removed_tag():
+    state = State(Settings(options={"corpus": ["a"]}, staged=[], tags=["N", "V", "A"]))
+
+    def did(kind, labeller="labeller-1", **fields):
+        record = TagChange if kind == "remove" else Annotation
+        state.apply(record(id=(id := uuid4().hex), labeller=labeller, kind=kind, **fields))
+        return id
+
+    did("word", word="run", tags=["N"])
+    did("word", "labeller-2", word="run", tags=["V"])
+    overriding = did("word", word="run", tags=["A"], overrides=True)
+    for tag in ("N", "V", "A"):  # as if A had been found unused, just before that answer
+        did("remove", tag=tag)
+    assert state.tags.names == ["A"]
+    did("undo", undoes=overriding)
+    assert state.tags.names == ["N", "V", "A"]

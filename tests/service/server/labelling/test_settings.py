@@ -1,0 +1,120 @@
+"""Files that join or leave a labelling that has begun, and putting a labelling away."""
+
+from fastapi.testclient import TestClient
+from playwright.sync_api import expect
+
+import syntope
+from syntope.server import whole_files
+from tests.service.server.browsing import fits_a_phone
+from tests.service.server.labelling.conftest import Labelling
+from tests.service.server.labelling.test_tags import labels_of
+from tests.service.server.serving import application
+
+
+def uploaded(site, name, text):
+    return site.http.post("/v1/uploads", params={"name": name}, content=text).json()["file"]
+
+
+def on_another_server(labelling, site):
+    served = application(None, store=site.store, allow=[str(site.folder)])
+    return Labelling(TestClient(served, "http://127.0.0.1"), site.store, labelling.id)
+
+
+def test_added_files_have_the_tags_present_names_and_yield_to_answers(begin, site):
+    labelling = begin(labels=("first.csv", "the,D\n猫,N\n"), tags=["D", "N", "V"])
+    other = on_another_server(labelling, site)
+    labelling.answer(word="été", tags=["N"])
+    assert len(other.words()) == 3
+    labelling.change("rename", "V", "verb")
+    labelling.change("add", "V")
+    labelling.change("rename", "N", "noun")
+    files = {
+        "labels": uploaded(site, "more [2].csv", "吃,verb\nnoun1,N\nété,V\n<b>,V\n"),
+        "dictionary": uploaded(site, "d.tsv", "noun2\tnom\nverb2\tverb\n"),
+    }
+    assert labelling.attempt("/files", **files).json()["new_tags"] == ["nom"]
+    labelling.change("merge", "nom", "noun")
+    tags = {"the": "D", "猫": "noun", "été": "noun", "吃": "verb", "noun1": "noun", "<b>": "V"}
+    assert labelling.words() == other.words() == {word: [tag] for word, tag in tags.items()}
+    run = labelling.retrain()
+    assert labels_of(run) == {"D": (1, 0), "noun": (3, 0), "verb": (1, 0), "V": (1, 0)}
+    assert run.tagger().tag(["the", "noun2", "verb2"]) == ["D", "noun", "verb"]
+
+    labelling.change("add", "N")  # which the files have for another tag
+    unclear = labelling.attempt("/files", labels=uploaded(site, "third.csv", "noun3,N\n"))
+    assert (unclear.status_code, "'N' means 'noun'" in unclear.text) == (409, True)
+
+
+def test_a_bad_file_changes_nothing_and_one_that_is_gone_can_be_dropped(
+    begin, site, text, monkeypatch
+):
+    labelling = begin(labels=("gone.csv", "the,DET\n"))
+    monkeypatch.setattr(whole_files, "LARGEST", 15)
+    small, large = (uploaded(site, "w.csv", f"{word},NOUN\n") for word in ("noun1", "noun2"))
+    added = labelling.attempt("/files", labels=small).json()["files"]["labels"]
+    for status, bad in [(400, text), (400, large), (403, __file__), (404, f"{small}x")]:
+        assert labelling.attempt("/files", labels=bad).status_code == status
+    assert labelling.get().json()["records"] == 1
+    remove = f"/v1/uploads/{small[7:27]}/remove"
+    assert site.http.post(remove).status_code == 409
+    next(site.folder.glob("*/gone.csv")).unlink()
+    labelling.attempt("/files", drop=added[0]).raise_for_status()
+    assert labelling.words() == {"noun1": ["NOUN"]}
+    labelling.attempt("/files", drop=added[1]).raise_for_status()
+    assert (labelling.words(), site.http.post(remove).status_code) == ({}, 200)
+
+    reader = TestClient(application(None, False, site.store, read_only=True), "http://127.0.0.1")
+    assert (
+        Labelling(reader, site.store, labelling.id).attempt("/files", labels=large).status_code
+        == 403
+    )
+    assert (
+        "<button" not in reader.get(f"/labels/{labelling.id}/settings").text.partition("<script")[0]
+    )
+
+
+def test_the_tags_of_an_edited_file_have_the_same_numbers_on_every_server(begin, site):
+    labelling = begin(labels=("edited.csv", "the,D\n"))
+    next(site.folder.glob("*/edited.csv")).write_text("the,D\n猫,N\n")
+    labelling.words()
+    tags = labelling.change("add", "V")["tags"]
+    assert on_another_server(labelling, site).get().json()["tags"] == tags
+
+
+def test_lemmas_that_are_asked_for_later_come_from_the_earlier_files_too(begin):
+    labelling = begin(labels=("w.csv", "word,tag,lemma\nthe,DET,a\n猫,NOUN,猫\n吃,NOUN,吃\n"))
+    labelling.answer(word="吃", tags=["VERB"])
+    labelling.attempt("/settings", lemmas=True).raise_for_status()
+    [[token]] = labelling.retrain().tagger().tag_with_probabilities([["the"]])
+    assert token.lemma == "a"
+
+
+def test_on_a_phone_a_file_is_added_and_the_labelling_put_away_and_brought_back(begin, site, phone):
+    labelling = begin(name="<i>Old</i>")
+    phone.goto(f"{labelling.url}/settings")
+    file = {"name": "<b>.csv", "mimeType": "text/csv", "buffer": "the,DET\n猫,IDEO\n".encode()}
+    phone.locator("[data-name=labels] [type=file]").set_input_files(file)
+    expect(phone.locator("[data-name=labels] .read")).to_contain_text("IDEO")
+    phone.get_by_text("Add to the labelling").tap()
+    expect(phone.locator("#added")).to_contain_text("Further tags: IDEO")
+    expect(phone.locator("#files")).to_contain_text("<b>.csv")
+    assert fits_a_phone(phone)
+
+    phone.locator("#put-away").dblclick()
+    expect(phone.locator("#whereabouts")).to_have_text("It is put away.")
+    labelling.answer(word="吃", tags=["VERB"])  # from a page that was still open
+    assert labelling.id not in site.http.get("/").text
+    [listed] = (it for it in syntope.Store(site.store).labellings() if it["is_put_away"])
+    assert (listed["labelling"], listed["answers"]) == (labelling.id, 1)
+    phone.goto(f"{site.url}/labels")
+    expect(phone.get_by_text("<i>Old</i>")).to_be_hidden()
+    for text in ("Put away (1)", "<i>Old</i>", "Settings", "Bring the labelling back"):
+        phone.get_by_text(text, exact=True).first.tap()
+    expect(phone.locator("#whereabouts")).to_be_empty()
+    assert labelling.id in site.http.get("/").text
+    assert len(labelling.words()) == 3
+
+    phone.on("dialog", lambda dialog: dialog.accept())
+    phone.get_by_label("Stop using <b>.csv").tap()
+    expect(phone.locator("#files li")).to_have_count(0)
+    assert labelling.words() == {"吃": ["VERB"]}
