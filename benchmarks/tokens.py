@@ -108,7 +108,7 @@ def main() -> None:
     parser.add_argument("--max-per-cell", type=int, default=5)
     parser.add_argument("--tokens", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--ray", default="off", help="for the part on memory")
-    given, targets = parser.parse_args(), {}
+    given, targets = parser.parse_args(), dict[str, bool]()
     with tempfile.TemporaryDirectory() as folder:
         if given.part != "memory":
             targets |= compare_time(given.model, given.max_per_cell, Path(folder))

@@ -1,5 +1,6 @@
 """A corpus's tokens as the replicates of their cells."""
 
+import gc
 import random
 import string
 from collections import Counter, defaultdict
@@ -15,6 +16,7 @@ from tokenizers import pre_tokenizers
 import syntope
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.tokens import sampling
+from syntope_core.io import parquet
 from syntope_jobs.embeddings.steps import token_sample, token_sources
 from syntope_workers.embeddings import token_statistics
 from tests import tiny_models
@@ -236,8 +238,8 @@ def test_a_tag_run_gives_the_text_as_it_was_typed_and_a_series_its_newest_files(
     write("texts/b.txt", "The dog saw.\n")
     first = syntope.tag("texts", **options)
     write("texts/b.txt", "The cat saw the dog.\n")
-    second = syntope.tag("texts", after=first, **options)
-    run = embed(second, factors=["word", "class"], match='[class="N"]')
+    second = syntope.tag("texts", after=first, name="texts", **options)  # as its folder is
+    run = embed(["texts"], factors=["word", "class"], match='[class="N"]')
     assert sorted(run.table("replicates")["text", "starts"].rows()) == [
         ("The cat saw the cat, the dog.", [[4], [16], [25]]),
         ("The cat saw the dog.", [[4], [16]]),
@@ -256,6 +258,14 @@ def test_a_tag_run_of_a_treebank_gives_what_the_treebank_does(embed, folder, wri
         assert other.metrics["vectors_reused"] and not one.metrics["vectors_reused"]
         assert one.table("vectors").equals(other.table("vectors"))
     assert other.metrics["left_out"] == {"with no Case": 10, "with several values of Case": 1}
+
+
+def test_reading_a_shard_leaves_nothing_that_waits_for_the_garbage_collector():
+    pl.DataFrame({"text": ["a"]}).write_parquet("part.parquet")
+    parquet.read("part.parquet")
+    gc.collect(1)
+    parquet.read("part.parquet")
+    assert gc.collect(1) == 0
 
 
 def test_a_resumed_run_reads_only_the_shards_that_are_left(embed, monkeypatch):
