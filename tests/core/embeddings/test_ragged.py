@@ -126,3 +126,22 @@ def test_a_corpus_gets_the_interactions_of_its_small_factors_that_it_determines(
     assert found == dict.fromkeys(NAMES[:3])
     assert usual((3, 2), lambda a, b: a >= 0, 2)["f1:f2"] is None
     assert "observed once" in usual((3, 2), lambda a, b: a >= 0, 1)["f1:f2"]
+
+
+def test_a_fit_with_no_residuals_takes_its_errors_directions_from_the_tokens():
+    rng, grid = np.random.default_rng(0), Grid.numbered("f", (3, 2))
+    w, positions = (
+        0.2 * rng.normal(size=(3, 2, 64)),
+        np.repeat(np.arange(6), [90, 60, 40, 30, 20, 20]),
+    )
+    found = []
+    for _ in range(20):
+        rows = w.reshape(6, 64)[positions] + rng.normal(size=(len(positions), 64))
+        cells = replace(statistics(grid, positions, rows), covariance=np.cov(rows.T, bias=True))
+        columns = LayerFit(cells, design_of(cells, [(0,), (1,), (0, 1)]), 0).shares(100, 0).columns
+        found.append([columns[name][1:] for name in ("share_low", "share_high")])
+    low, high = np.moveaxis(found, 1, 0)
+    energies = np.array([np.square(literal(w)[name]).sum() for name in ("f1", "f2", "f1:f2")])
+    truth = energies / energies.sum()
+    assert ((low <= truth) & (truth <= high)).mean() >= 0.9
+    assert (high - low).mean() < 0.25

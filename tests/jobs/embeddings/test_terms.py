@@ -74,7 +74,8 @@ def test_a_whole_grids_terms_have_its_shares_and_the_rest_is_higher(terms, item)
 
 def test_gender_is_withheld_and_counted_in_its_lemma(tokens):
     gendered = tokens.with_columns(Gender=(pl.col("lemma").cast(int) % 3).cast(str))
-    run = decompose(gendered, f"{TERMS} + Gender")
+    slip = gendered[:1].with_columns(Gender=pl.lit("2"))
+    run = decompose(pl.concat([gendered, slip]), f"{TERMS} + Gender")
     assert withheld(run) == {"Gender": "each lemma has one Gender, so Gender is counted in lemma"}
     assert run.metrics["shares"] == approx(
         decompose(tokens).metrics["shares"] | {"Gender": None}, abs=0.003
@@ -111,7 +112,7 @@ def test_a_huge_grid_is_never_held_and_its_islands_are_set_aside():
     run = decompose(table, ".")
     energies = effects[:, :-1].var(1).sum(1)
     assert list(run.metrics["shares"].values()) == approx([*energies / energies.sum(), 0], abs=1e-6)
-    assert "without the values of 1 cell(s)" in run.metrics["estimate_of"]
+    assert "without 1 cell(s)" in run.metrics["estimate_of"]
     assert (run.metrics["cells"], run.table("cells")["interaction_norm"][0]) == (121**4, None)
     stored = run.table("components").filter(component="b")
     values = stored["cell"].list.first().cast(int).to_numpy()

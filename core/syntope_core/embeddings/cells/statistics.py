@@ -17,6 +17,7 @@ class CellStatistics:
     counts: Int64s  # (cells,): its rows or tokens, at least 1
     means: Matrix  # (cells, d)
     scatter: Floats  # (cells,): the sum of its rows' squared distances from their mean
+    covariance: Floats | None = None  # (d, d): that of all the rows, if it was kept
     basis: Floats | None = None  # (d, the vectors' own dimension), if they were projected onto it
 
 

@@ -36,8 +36,14 @@ class StoredStatistics:
 
     def read(self, layer: int | None) -> CellStatistics:
         means, scatter = zip(*map(read_cells, self.layers[layer]), strict=True)
+        covariance = self.covariance(layer) if layer in self.covariances else None
         return CellStatistics(
-            self.grid, self.codes, self.counts, np.concatenate(means), np.concatenate(scatter)
+            self.grid,
+            self.codes,
+            self.counts,
+            np.concatenate(means),
+            np.concatenate(scatter),
+            covariance,
         )
 
     def covariance(self, layer: int | None) -> Floats:

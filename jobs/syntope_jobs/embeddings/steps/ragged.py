@@ -37,6 +37,7 @@ from syntope_workers.runtime.calls import ActorCall
 
 # With fewer degrees of freedom, one coordinate's residual variance is out by a third or more.
 _LITTLE_FREEDOM = 20
+_FEW_ROWS = 10  # of a value, if another has so many times more
 _SMALL_GRID = 200_000  # so many numbers take a second or two to shuffle and fit
 PERMUTATIONS = 199  # with the grid itself, p-values come in steps of 1/200
 
@@ -129,6 +130,8 @@ def _item_axis(spec: Decompose, grid: Grid) -> int | None:
 def _design(spec: Decompose, cells: Design) -> Design:
     """The terms that the options name, or by default as many as suit the source."""
     present = cells.only(np.ones(len(cells.codes), bool))
+    if spec.terms or cells.are_tokens:
+        present = selection.without_slips(present)
     if spec.terms:
         item = None if cells.item is None else cells.grid.factors[cells.item]
         return selection.with_terms(present, terms.parse(spec.terms, cells.grid.factors, item))
@@ -231,21 +234,29 @@ def _estimate_of(design: Design, cells: Design) -> str | None:
         f"compositional as the {n_observed:,} observed"
     )
     if n_aside:
-        what += f", without the values of {n_aside:,} cell(s) that nothing links to the others"
+        what += f", without {n_aside:,} cell(s) that were set aside"
     if freedom < _LITTLE_FREEDOM:
         return f"{what}; it is rough, with only {freedom} degree(s) of freedom"
     return what
 
 
 def _log(plan: RaggedPlan, cells: Design, spec: Decompose, job: Job) -> None:
-    """Say which cells were set aside, and how many of the missing ones were predicted."""
+    """Say which cells were set aside, which values are rare, and how many cells were predicted."""
     design, grid = plan.design, cells.grid.subgrid(cells.axes)
     if design.kept is not None and len(aside := np.delete(cells.codes, design.kept, 0)):
         first = grid.describe(grid.positions(aside[:1, cells.axes])[0])
         job.report.say(
-            f"{len(aside):,} cell(s) have no part in the shares, since no chain of shared values "
-            f"compares them with the others; the first is {first}"
+            f"{len(aside):,} cell(s) were set aside, as islands that no shared value links to the "
+            f"others, or as exceptions such as a lemma's second gender; the first is {first}"
         )
+    for axis in sorted({*design.axes} - {*design.sampled}):
+        counts = np.bincount(design.codes[:, axis], design.counts)
+        if counts.min() < min(_FEW_ROWS, counts.max() / _FEW_ROWS):
+            job.report.say(
+                f"{design.grid.subgrid((axis,)).describe(int(counts.argmin()))} occurs only "
+                f"{counts.min():.0f} time(s), yet counts as much as any other value, which widens "
+                "the intervals; consider leaving it out"
+            )
     if spec.missing == "fit" and (n_missing := grid.size - len(cells.observed)):
         n_lost = n_missing - len(plan.predicted)
         job.report.say(

@@ -87,10 +87,11 @@ def polytope(run: RunResults) -> Figure | None:
 def _factors_to_draw(run: RunResults, varied: list[str]) -> list[str]:
     """Those with the largest shares, or none if the observed cells do not determine the shape.
 
-    A ragged grid has only some interactions, so its factors are those of the largest one.
+    A ragged grid has only some interactions, so unless its missing cells were predicted, its
+    factors are those of the largest one.
     """
     shares = run.metrics["shares"]
-    if "observed_cells" in run.metrics:
+    if "observed_cells" in run.metrics and run.spec["missing"] != "fit":
         subsets = (subset for size in (2, 3) for subset in combinations(varied, size))
         fitted = [subset for subset in subsets if shares.get(":".join(subset)) is not None]
         return list(max(fitted, key=lambda subset: shares[":".join(subset)], default=()))

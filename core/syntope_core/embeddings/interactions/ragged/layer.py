@@ -50,7 +50,9 @@ class LayerFit:
                     self._parts[subset] = np.empty(shape, np.float32)
                 self._parts[subset][..., columns] = part
         self._squares = [np.sum(each, axis=0) for each in zip(*squares, strict=True)]
-        self._directions = errors.Directions(np.hstack(sampled) * bool(design.residual_freedom))
+        self._directions = errors.Directions(
+            np.hstack(sampled) if design.residual_freedom else _within_cells(cells)
+        )
         self._signal = self._estimator.to_energies @ self._estimator.signal(self._squares)
 
     @cached_property
@@ -152,3 +154,13 @@ class LayerFit:
         """The energies once the observed cells have changed places."""
         squares = self._estimator.statistics.squares(self._rng.permutation(self._means))
         return self._estimator.to_energies @ totals(squares)
+
+
+def _within_cells(cells: CellStatistics) -> Floats:
+    """(·, d): rows with the covariance of the tokens about their cells' means, if that is known."""
+    if cells.covariance is None:
+        return np.zeros((0, cells.means.shape[1]))
+    between = np.cov(cells.means, rowvar=False, bias=True, fweights=cells.counts)
+    variances, axes = np.linalg.eigh(cells.covariance - between)
+    rows: Floats = (axes * np.sqrt(variances.clip(0))).T
+    return rows

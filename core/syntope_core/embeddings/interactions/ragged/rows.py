@@ -64,7 +64,7 @@ class RowStatistics:
         means = sums / n_rows[:, None]
         scatter = squares - n_rows * squared(means - centre)
         scatter[(scatter <= _ROUNDING * squares) | (self.counts == 1)] = 0
-        return CellStatistics(self.grid, self.codes, self.counts, means, scatter, basis)
+        return CellStatistics(self.grid, self.codes, self.counts, means, scatter, basis=basis)
 
 
 def basis_of_outputs(source: Vectors, outputs: Vectors, layer: int | None) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -12,9 +13,28 @@ from syntope_core.embeddings.interactions.ragged.least_squares import summed, ta
 from syntope_core.embeddings.interactions.terms import by_order, with_margins
 
 _LARGEST_ISLAND = 0.02  # of the cells. A larger one is part of the design, and no accident.
+_MOST_SLIPS = 0.1  # of the errors. A factor that varies within lemmas makes half as many, or more.
 # An interaction that is not asked for is fitted if it has so few factors, and so many cells for
 # each combination of their values.
 _MOST_CROSSED, _CELLS_EACH = 4, 10
+
+
+def without_slips(cells: Design) -> Design:
+    """Set aside the few cells in which a lemma has a second gender, as in any real treebank.
+
+    Those alone would determine the effect of gender. They are few if, among the lemmas with several
+    cells, a lemma's own commonest gender is wrong far less often than the commonest of all.
+    """
+    is_kept = np.ones(len(cells.codes), bool)
+    for outer, inner in product(cells.sampled, {*cells.axes} - {*cells.sampled}):
+        lemmas, values = cells.codes[:, outer], cells.codes[:, inner]
+        tokens = np.zeros((cells.grid.shape[outer], cells.grid.shape[inner]), np.int64)
+        np.add.at(tokens, (lemmas, values), cells.counts)
+        is_slip = values != tokens.argmax(1)[lemmas]
+        repeated = values[np.bincount(lemmas)[lemmas] > 1]
+        if is_slip.sum() < _MOST_SLIPS * (len(repeated) - np.bincount(repeated, minlength=1).max()):
+            is_kept &= ~is_slip
+    return cells.only(is_kept)
 
 
 def with_terms(cells: Design, asked: Sequence[Subset]) -> Design:
@@ -121,7 +141,7 @@ def _lack(design: Design, term: Subset) -> str | None:
     if first := design.first_missing(term):
         n_missing = grid.size - len(groups)
         if n_missing == 1:
-            return f"nothing was observed with {first}"
+            return f"nothing was observed with {first} (leave out one of those values to fit it)"
         return f"{n_missing:,} of its {grid.size:,} combinations were not observed, such as {first}"
     if design.are_tokens and len(groups) == design.counts.sum():
         return "each combination was observed once, which does not tell its effect from noise"
