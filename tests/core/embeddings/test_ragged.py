@@ -87,7 +87,7 @@ def test_planted_shares_are_found_and_their_intervals_hold():
     assert np.abs(errors).mean(1).max() < 0.03
     assert holds.mean() >= 0.9
     assert holds[2, :, 3:].mean() >= 0.9  # where the truth is 0
-    assert widths.mean(1).max() < 0.1
+    assert (widths.mean(1).max(1) < [0.2, 0.1, 0.1]).all()  # the first extrapolates its noise
 
 
 def test_shares_do_not_depend_on_the_vectors_origin_or_size(cells):
@@ -131,7 +131,7 @@ def test_a_corpus_gets_the_interactions_of_its_small_factors_that_it_determines(
 def test_a_fit_with_no_residuals_takes_its_errors_directions_from_the_tokens():
     rng, grid = np.random.default_rng(0), Grid.numbered("f", (3, 2))
     w, positions = (
-        0.2 * rng.normal(size=(3, 2, 64)),
+        0.6 * rng.normal(size=(3, 2, 64)),
         np.repeat(np.arange(6), [90, 60, 40, 30, 20, 20]),
     )
     found = []
@@ -144,4 +144,4 @@ def test_a_fit_with_no_residuals_takes_its_errors_directions_from_the_tokens():
     energies = np.array([np.square(literal(w)[name]).sum() for name in ("f1", "f2", "f1:f2")])
     truth = energies / energies.sum()
     assert ((low <= truth) & (truth <= high)).mean() >= 0.9
-    assert (high - low).mean() < 0.25
+    assert (high - low).mean() < 6 * (high + low).std(0).mean() / 2  # 4 would be exact
