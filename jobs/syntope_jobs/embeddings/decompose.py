@@ -32,7 +32,8 @@ def run(spec: Decompose, job: Job) -> Metrics:
     if len(spec.source) > 1:
         raise InputError("decompose takes one grid at a time, or with --factors a treebank's files")
     embed_tokens.refuse_options(spec)
-    cells = cell_sources.find(spec, spec.source[0], "input", "f", job)
+    formula = " + ".join([spec.terms, *spec.nuisance]) if spec.terms else ""
+    cells = cell_sources.find(spec, spec.source[0], "input", "f", job, formula)
     outputs = [cell_sources.find(spec, spec.project, "output", "y", job)] if spec.project else []
     check_model(spec, job, cells, *outputs)
     cell_sources.require_item(spec, cells)

@@ -158,3 +158,12 @@ def test_the_difference_from_the_control_is_paired_by_lemma(tokens):
         for each in (name, f"{name}_difference"):
             assert metrics[f"{each}_low"] < metrics[each] < metrics[f"{each}_high"]
     assert metrics["holdout_r2_high"] < metrics["holdout_ceiling"] < 1
+
+
+def test_columns_that_only_say_where_a_token_stood_are_no_factors(tokens):
+    located = tokens.with_row_index("token").with_columns(sentence=pl.col("token") % 997)
+    run = decompose(located, "Case*Number + lemma", resamples=0)
+    assert run.metrics["factors"] == ["lemma", "Case", "Number"]
+    assert run.metrics["shares"] == approx(PLANTED.truth, abs=0.03)
+    unnamed = decompose(located.drop("sentence"), "Case*Number", resamples=0)
+    assert unnamed.metrics["factors"] == ["lemma", "Case", "Number"]

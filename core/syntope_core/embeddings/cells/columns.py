@@ -12,6 +12,7 @@ from fnmatch import fnmatchcase
 import polars as pl
 
 from syntope_core.embeddings.cells import numbers
+from syntope_core.embeddings.interactions import terms
 from syntope_core.errors import InputError, excerpt
 from syntope_core.reading.tables.tabular import Table
 
@@ -24,6 +25,9 @@ _NAME_OF_REPLICATES = re.compile(
 )
 _LIST_OF_NUMBERS = r"^\[\s*[-+.\d][-+.\deE,;\s]*\]$"
 _TYPED_BY_HAND = 6  # the rows of a table so small that its coordinates may well be 1, 2, 3
+# Of the cells, that a factor's usual value occurs in. A Russian noun has an eighth of its forms in
+# a treebank, and a sentence has about a thousandth of the nouns' cells.
+_SPARSEST_FACTOR = 0.05
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Named:
     coordinates: Sequence[str] = ()  # in which * stands for any characters
     factors_option: str = "--factors"
     finds_items: bool = True  # whether a column that is left over may give the items by its values
+    formula: str = ""  # in the notation of --terms, with every factor that must stay one
 
 
 @dataclass(frozen=True)
@@ -85,7 +90,10 @@ def find(table: Table, named: Named) -> Columns:
         ids = []  # there is no other factor
     log += [f"the column {name} was left out as an id" for name in ids]
     if not factors:
-        factors = {name: name for name in others if name not in ids}
+        others = [name for name in others if name not in ids]
+        notes = _notes_on_rows(table, head.select(others), named.formula)
+        log += [f"the column {name} was left out, since --terms does not name it" for name in notes]
+        factors = {name: name for name in others if name not in notes}
         log += [f"the column {n} has one value" for n in factors if head[n].n_unique() == 1]
     if not factors:
         raise InputError(
@@ -207,6 +215,27 @@ def _column_of_items(table: Table, others: pl.DataFrame, factors: list[str]) -> 
         if recurs and not column.has_nulls() and cells.with_columns(column).is_unique().all():
             return column.name
     return None
+
+
+def _notes_on_rows(table: Table, others: pl.DataFrame, formula: str) -> list[str]:
+    """Those of the `others` that a formula lacks, and whose values hardly recur in its cells.
+
+    As a factor, a token's sentence would part the replicates, and make their noise an interaction.
+    """
+    names = [column.name for column in others if not column.dtype.is_nested()]
+    in_formula = terms.factors_named(formula, names)
+    factors = [name for name in names if name in in_formula]
+    if len(factors) in (0, len(names)):
+        return []
+    rows = pl.concat(table.frames(names))
+    cells = rows.select(factors)
+    n_cells = cells.n_unique()
+
+    def is_note(column: pl.Series) -> bool:
+        cells_of_a_value = cells.with_columns(column).n_unique() / column.n_unique()
+        return column.is_unique().all() or cells_of_a_value < _SPARSEST_FACTOR * n_cells
+
+    return [column.name for column in rows.drop(factors) if is_note(column)]
 
 
 def _is_id(column: pl.Series) -> bool:

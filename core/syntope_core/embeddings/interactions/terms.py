@@ -25,9 +25,9 @@ def parse(formula: str, factors: Sequence[str], item: str | None = None) -> list
     return by_order(tuple(sorted(term)) for term in terms)
 
 
-def factors_named(formula: str) -> list[str]:
-    """The names in a formula, in the order in which they come."""
-    words = (word for word in _words(formula, ()) if word not in {*_OPERATORS, "."})
+def factors_named(formula: str, known: Sequence[str] = ()) -> list[str]:
+    """The names in a formula, in the order in which they come. `known` ones need no quotes."""
+    words = (word for word in _words(formula, known) if word not in {*_OPERATORS, "."})
     return list(dict.fromkeys(word.strip("`") for word in words if not word.isdecimal()))
 
 

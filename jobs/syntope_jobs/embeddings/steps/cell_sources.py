@@ -36,7 +36,7 @@ _REPLICATED_SHARE = 0.25  # of the cells. A design with replicates has them in f
 _ENOUGH_REPEATS = 5  # of given vectors. So many are no accident, and begin to measure their noise.
 
 
-def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells:
+def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job, formula: str = "") -> Cells:
     """The cells that a SOURCE names. An array's factors are named prefix1, prefix2, …."""
     origin = job.inputs.file_or_run(name, "vectors", "source")
     factors = spec.factors if side == "input" else spec.output_factors
@@ -47,7 +47,7 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job) -> Cells
     else:
         cells = _in_named_format(origin, side, spec) if spec.grid_format != "auto" else None
         option = "--factors" if side == "input" else "--output-factors"
-        named = Named(factors, spec.item, spec.coordinates, option, finds_items=side == "input")
+        named = Named(factors, spec.item, spec.coordinates, option, side == "input", formula)
         cells = cells or from_file(origin, prefix, named, spec.encoding, scratch)
     if spec.item and cells.layout.items:
         stored = origin.spec.get("item") if isinstance(origin, Manifest) else None
