@@ -91,6 +91,7 @@ def test_an_interaction_with_an_unseen_combination_is_withheld_and_counted_in_hi
     reasons = withheld(run)
     assert [*reasons] == ["lemma:Case", "lemma:Number", "Case:Number", "lemma:Case:Number"]
     assert reasons["Case:Number"].startswith("nothing was observed with Case='4', Number='1'")
+    assert reasons["lemma:Case:Number"].startswith("it contains lemma:Case")
     shares = {name: share for name, share in run.metrics["shares"].items() if share is not None}
     assert shares == approx(decompose(some, ".").metrics["shares"])
 

@@ -13,7 +13,9 @@ from syntope_core.embeddings.interactions.ragged.least_squares import summed, ta
 from syntope_core.embeddings.interactions.terms import by_order, with_margins
 
 _LARGEST_ISLAND = 0.02  # of the cells. A larger one is part of the design, and no accident.
-_MOST_SLIPS = 0.1  # of the errors. A factor that varies within lemmas makes half as many, or more.
+# Of the errors. Russian nouns' gender and animacy make up to 0.16, and a factor that is independent
+# of the lemma makes at least 0.5.
+_MOST_SLIPS = 0.25
 # An interaction that is not asked for is fitted if it has so few factors, and so many cells for
 # each combination of their values.
 _MOST_CROSSED, _CELLS_EACH = 4, 10
@@ -159,9 +161,8 @@ def _adds_to_the_fit(design: Design, term: Subset) -> bool:
 def _without(design: Design, term: Subset, reason: str) -> Design:
     """The design without a term, and without those that contain it."""
     gone = [other for other in design.fitted if {*term} <= {*other}]
-    reason = f"{reason}, so {design.grid.name(term)} is counted in (higher)"
-    return replace(
-        design,
-        fitted=by_order({*design.fitted} - {*gone}),
-        left_out=dict.fromkeys(gone, reason) | design.left_out,
-    )
+    name = design.grid.name(term)
+    reasons = dict.fromkeys(gone, f"it contains {name}, and is counted in (higher) with it")
+    reasons[term] = f"{reason}, so {name} is counted in (higher)"
+    fitted = by_order({*design.fitted} - {*gone})
+    return replace(design, fitted=fitted, left_out=reasons | design.left_out)
