@@ -40,11 +40,26 @@ class Amendments:
     def applied(self, tokens: pl.DataFrame) -> pl.DataFrame:
         """Whole sentences of the table `tokens` as they now stand, with the column `is_labelled`.
 
-        Only `sentence`, `form` and `tag` are needed.
+        Only `sentence`, `form` and `tag` are needed, and `conllu` if there are contractions.
         """
         tokens = tokens.with_columns(pl.col("tag").replace(dict(self.new_names)))
-        given = _places(tokens).join(self.tokens, _PLACE, "left", maintain_order="left")
-        return _with_labels(tokens, given)
+        return _with_labels(tokens, self._given(tokens))
+
+    def _given(self, tokens: pl.DataFrame) -> pl.DataFrame:
+        """Each token's label, or nulls.
+
+        The person may have seen "du" where the tagger has "de le". Those two then have no label,
+        but the rest of the sentence does.
+        """
+        places = _places(tokens).with_row_index("row")
+        if "conllu" in tokens and tokens["conllu"].str.contains(conllu.RANGE).any():
+            typed = conllu.with_contractions(tokens.with_row_index("row"))
+            others = _places(typed).with_columns(typed["row"]).filter(~typed["is_contraction"])
+            places = pl.concat([places, others.select(places.columns)])
+        found = places.join(self.tokens, _PLACE, maintain_order="left").unique("row", keep="first")
+        return (
+            places.head(len(tokens)).select("row").join(found, "row", "left", maintain_order="left")
+        )
 
     def written(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """The rows of the table `tokens` or of `tagged_text`, which may be cut anywhere."""

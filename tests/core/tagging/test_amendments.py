@@ -89,3 +89,21 @@ def test_a_label_reaches_its_token_in_another_cut_spelling_or_part_of_a_sentence
     amendments = Amendments.of({"X": "X"}, table([sentence(it, "NOUN") for it in labels]))
     found = amendments.applied(table([sentence(it, "X") for it in text]))
     assert found.filter(tag="NOUN")["form"].to_list() == ["été", "!", *long[-2:]]
+
+
+def test_a_sentence_keeps_its_labels_though_the_tagger_splits_a_contraction():
+    def sentence(text, *tags):
+        return [(form, tag, "_", "_") for form, tag in zip(text.split(), tags, strict=True)]
+
+    tokens = table([sentence("bois de le vin", *"XXXX"), sentence("de le vin", *"XXX")])
+    is_first = pl.col("form") == "de"
+    tokens = tokens.with_columns(
+        space_after=True,
+        contraction=pl.when(is_first).then(pl.lit("du")),
+        n_words=pl.when(is_first).then(pl.lit(2, pl.Int64)),
+    )
+    tokens = conllu.with_text(tokens, np.array([4, 3]), "upos", [])
+    confirmed = sentence("bois du vin", "VERB", "DET", "ADJ")
+    from_a_match = sentence("bois de le vin", None, "ADP", None, "NOUN")
+    amendments = Amendments.of({"X": "X"}, table([confirmed, from_a_match]))
+    assert written(amendments, tokens, 3)["tag"].to_list() == ["VERB", "ADP", "X", "NOUN", *"XXX"]

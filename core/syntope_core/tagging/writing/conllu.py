@@ -15,6 +15,7 @@ from syntope_core.tagging.cutting.text import as_typed
 from syntope_core.tagging.series import for_distinct, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
+RANGE = r"(?m)^(?<first>\d+)-(?<last>\d+)\t(?<typed>[^\t]*)"  # the start of a contraction's row
 _ROW = pl.col("line").str.strip_chars_end()
 _FIELDS = ("id", "form", "lemma", "upos", "xpos", "features", "head", "relation", "rest")
 
@@ -229,6 +230,17 @@ def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str)
     tree = pl.when("is_placeholder").then(_placeholder()).otherwise(tree)
     row = pl.col("before") + pl.concat_str(*_FIELDS[:6], tree, "rest", separator="\t")
     return replaced(old["conllu"], rows.to_numpy(), tokens.select(row).to_series())
+
+
+def with_contractions(tokens: pl.DataFrame) -> pl.DataFrame:
+    """Rows of the table `tokens`, with each contraction in place of its words: `is_contraction`."""
+    ranges = tokens["conllu"].str.extract_groups(RANGE).struct.unnest()
+    size = ranges["last"].cast(pl.Int64) - ranges["first"].cast(pl.Int64) + 1
+    row, is_contraction = pl.int_range(pl.len()), size.is_not_null()
+    tokens = tokens.with_columns(
+        form=pl.coalesce(ranges["typed"], "form"), is_contraction=is_contraction, end=row + size
+    ).with_columns(pl.col("end").forward_fill().over("sentence").fill_null(0))
+    return tokens.filter(pl.col("is_contraction") | (row >= pl.col("end"))).drop("end")
 
 
 def _in_fields(texts: pl.Series) -> pl.DataFrame:
