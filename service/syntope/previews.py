@@ -12,6 +12,7 @@ import polars as pl
 from syntope.store import Store
 from syntope_core.corpus.shards import Corpus
 from syntope_core.embeddings.cells.columns import Named
+from syntope_core.embeddings.interactions import terms
 from syntope_core.errors import InputError
 from syntope_core.io.shuffle import Inbox
 from syntope_core.io.sources import Source
@@ -59,7 +60,7 @@ def preview(corpus: Any = (), store: Any = None, **options: Any) -> dict[str, An
         copy = os.path.join(folder, "input")
         if "-" in spec.corpus:
             copy_standard_input(copy)
-        runs = RunStore(Store(store).uri if spec.tagger or spec.factors else folder)
+        runs = RunStore(Store(store).uri if spec.tagger or spec.shows_grid else folder)
         shown = of_files(spec, runs, None, {"-": copy})
     for file in shown["files"]:
         file |= {key: file[key].replace(copy, "-") for key in ("file", "error") if file[key]}
@@ -75,7 +76,7 @@ def of_files(
     """What `preview` returns. `allow` and `resolved` are as for a job's `Inputs`."""
     notes = _Notes()
     inputs = Inputs(store, resolved or {}, allow, Report(notes))
-    if spec.factors:
+    if spec.shows_grid:
         report = Report(Progress())
         with TemporaryDirectory() as folder:
             grid = _grid(spec, store, inputs, folder, report)
@@ -91,8 +92,10 @@ def _grid(
     spec: Preview, store: RunStore, inputs: Inputs, folder: str, report: Report
 ) -> dict[str, Any]:
     """The cells that `embed` would have, fullest first, and each factor's values in them."""
+    if spec.terms and not spec.factors:
+        spec = spec.model_copy(update={"factors": terms.factors_named(spec.terms)})
     counted = token_sample.count_cells(
-        token_sources.find(spec, spec.corpus, None, store, inputs),
+        token_sources.find(spec, spec.corpus, spec.item, store, inputs),
         spec,
         folder,
         InProcess(MemoryPlan.for_job(None, None, with_ray=False)),

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from syntope_core.arrays import Bools, Int64s, offsets_of
 from syntope_core.finding import conditions
 from syntope_core.finding.automaton import Text
-from syntope_core.finding.conditions import LABELS, Comparison, Values
+from syntope_core.finding.conditions import Comparison, Values, labels_among
 from syntope_core.finding.pattern import Pattern
 from syntope_core.finding.token_files import Coded, TokenFile
 from syntope_core.limits import LONGEST_PASSAGE
@@ -87,7 +87,7 @@ class Searched:
 
     matches: Matches
     n_tokens: int
-    labels: set[tuple[str, str]]  # each (field, value) of the `LABELS` that the pattern tests
+    labels: set[tuple[str, str]]  # by `labels_among`, in the fields that the pattern tests
 
 
 def search(tokens: TokenFile, pattern: Pattern, left_out: pl.Series) -> Searched:
@@ -99,9 +99,9 @@ def search(tokens: TokenFile, pattern: Pattern, left_out: pl.Series) -> Searched
     sentences = np.searchsorted(offsets, starts, "right") - 1
     matches = Matches(tokens, starts, ends, offsets[sentences], offsets[sentences + 1])
     labels = {
-        (field, label)
-        for field in set(LABELS).intersection(pattern.fields)
-        for label in tokens.column(field).values.to_pylist()
+        label
+        for field in pattern.fields
+        for label in labels_among(field, tokens.column(field).values)
     }
     if left_out.is_empty():
         return Searched(matches, tokens.n_tokens, labels)

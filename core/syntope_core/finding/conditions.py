@@ -1,5 +1,6 @@
 """Conditions on one token, such as `tag="NOUN" & word!="thing"`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache, partial, reduce
@@ -12,17 +13,19 @@ from syntope_core.arrays import Bools
 
 FIELDS = ("word", "form", "tag", "class", "lemma", "features")
 LABELS = ("tag", "class")  # the fields that have few values
+FEATURE = r"[A-Z]\w*(?:\[\w+\])?"  # as Universal Dependencies names them: Case, Number[psor]
 _MARKS = r"\p{Mn}"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """A field whose whole value must match a regular expression."""
+    """A field, or one of the features, whose whole value must match a regular expression."""
 
     field: str
     regex: str
     ignores_case: bool = False
     ignores_accents: bool = False
+    feature: str | None = None  # within the field `features`
 
     @cached_property
     def anchored(self) -> str:
@@ -39,11 +42,30 @@ class Values:
         self._normalised = cache(partial(_normalised, pl.Series(values)))
 
     def passing(self, test: Comparison) -> Bools:
+        if test.feature:
+            values = values_of_feature(self._normalised(False), test.feature)
+            passes = _normalised(values, test.ignores_accents).str.contains(test.anchored)
+            return passes.fill_null(False).to_numpy()
         if test.field not in LABELS:
             return self._normalised(test.ignores_accents).str.contains(test.anchored).to_numpy()
         labels = self._values.to_pylist()
         passing = _passing_labels(test, frozenset(labels))
         return np.array([label in passing for label in labels], bool)
+
+
+def values_of_feature(features: pl.Series, name: str) -> pl.Series:
+    """Such as Nom, from Case=Nom|Number=Sing. It is null for a token that lacks the feature."""
+    return features.str.extract(rf"(?:^|\|){pl.escape_regex(name)}=([^|]+)")
+
+
+def labels_among(field: str, values: pa.Array | pl.Series) -> set[tuple[str, str]]:
+    """Each (field, label) of one of the `LABELS`, or each (feature, value) of `features`."""
+    if field in LABELS:
+        return {(field, label) for label in pl.Series(values).unique()}
+    if field != "features":
+        return set()
+    pairs = "|".join(pl.Series(values).drop_nulls().unique())
+    return set(re.findall(rf"(?:^|\|)({FEATURE})=([^|]+)", pairs))
 
 
 @lru_cache(256)

@@ -12,7 +12,7 @@ import polars as pl
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.finding import sequences
 from syntope_core.finding.automaton import Automaton, Text
-from syntope_core.finding.conditions import FIELDS, Comparison, Condition, Joined, Not
+from syntope_core.finding.conditions import FEATURE, FIELDS, Comparison, Condition, Joined, Not
 from syntope_core.finding.sequences import Sequence
 from syntope_core.limits import DEEPEST_NESTING
 
@@ -22,7 +22,8 @@ _TOO_MANY_TESTS = f'it has over {_MOST_TESTS} distinct tests; list words in one 
 _MOST_TURNS = 1000  # of a repeat with a count, as in RE2
 _QUOTED = r"""(?s)"(?:[^"\\]|\\.|"")*"|'(?:[^'\\]|\\.|'')*'"""
 _REPEATS = {"?": (0, 1), "*": (0, None), "+": (1, None)}
-OTHER_NAMES = {"pos": "tag", "upos": "tag", "xpos": "tag", "feats": "features", "lc": "word"}
+_USUAL_FEATURES = ("Case", "Number", "Gender", "Person", "Tense", "Mood", "Aspect", "Voice")
+_OTHER_NAMES = {"pos": "tag", "upos": "tag", "xpos": "tag", "feats": "features", "lc": "word"}
 _SHOWN_AROUND = 30  # characters on each side of a mistake
 ABOUT_SHELLS = "; a shell removes the quotes, unless the whole pattern is in single ones"
 
@@ -45,6 +46,20 @@ def parse(text: str) -> Pattern:
     if len(text) > _LONGEST:
         raise InputError(f"the pattern has over {_LONGEST:,} characters")
     return _Parser(text).pattern()
+
+
+def field_named(name: str) -> tuple[str, str | None]:
+    """The field that a test or a factor names, and the feature within it if it names one."""
+    if name in FIELDS:
+        return name, None
+    meant = _OTHER_NAMES.get(name.lower(), name.lower())
+    if re.fullmatch(FEATURE, name) and meant not in FIELDS:
+        return "features", name
+    advice = suggestion(meant, FIELDS + _USUAL_FEATURES)
+    raise InputError(
+        f"{excerpt(name)} is none of the fields {', '.join(FIELDS)}, or a feature such as "
+        f"Case{advice}"
+    )
 
 
 def has_capitals(regex: str) -> bool:
@@ -172,21 +187,17 @@ class _Parser:
             with self._bracketed(")", place):
                 condition = self._condition()
         else:
-            field = self._field()
+            name = self._take(r"\w+(\[\w+\])?") or self._expected('a test, such as tag="NOUN"')
+            with self._blaming(place):
+                field, feature = field_named(name[0])
             sign = self._take("!?==?") or self._expected("= or !=")
             is_negated ^= sign[0].startswith("!")
-            condition = self._comparison(field, is_literal=sign[0].endswith("=="))
+            condition = self._comparison(field, feature, is_literal=sign[0].endswith("=="))
         return Not(condition) if is_negated else condition
 
-    def _field(self) -> str:
-        name = self._take(r"\w+") or self._expected('a test, such as tag="NOUN"')
-        if name[0] not in FIELDS:
-            advice = suggestion(OTHER_NAMES.get(name[0].lower(), name[0].lower()), FIELDS)
-            known = ", ".join(FIELDS)
-            self._fail(f"{excerpt(name[0])} is none of the fields {known}{advice}", name.start())
-        return name[0]
-
-    def _comparison(self, field: str | None, is_literal: bool = False) -> Comparison:
+    def _comparison(
+        self, field: str | None, feature: str | None = None, is_literal: bool = False
+    ) -> Comparison:
         """Without a field, a value with a capital is a form, since words are in lower case."""
         place = self._place
         quoted = self._take(_QUOTED)
@@ -205,7 +216,7 @@ class _Parser:
             flags += found[1]
         regex = pl.escape_regex(value) if is_literal or "l" in flags else value
         field = field or ("form" if has_capitals(regex) else "word")
-        comparison = Comparison(field, regex, "c" in flags, "d" in flags)
+        comparison = Comparison(field, regex, "c" in flags, "d" in flags, feature)
         if comparison not in self._comparisons:
             self._comparisons[comparison] = None
             self._check(comparison, place)

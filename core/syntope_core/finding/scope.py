@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.finding.conditions import LABELS, Values
+from syntope_core.finding.conditions import FIELDS, LABELS, Values
 from syntope_core.finding.pattern import Pattern, has_capitals
 from syntope_core.finding.token_files import opened
 from syntope_core.store import series
@@ -106,15 +106,31 @@ def doubts_about_capitals(pattern: Pattern) -> list[str]:
 
 
 def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> list[str]:
-    """A warning for each plain tag or class that no token has, given all (field, value) `seen`."""
-    doubts = []
+    """A warning for each feature, and each plain label, that is not among those `seen`."""
+    doubts = doubts_about_features((test.feature for test in pattern.comparisons), seen)
     for test in pattern.comparisons:
-        if test.field in LABELS and re.fullmatch(r"[\w:|-]+", test.regex):
-            known = sorted(value for field, value in seen if field == test.field)
+        name = test.feature or test.field
+        known = sorted(value for kind, value in seen if kind == name)
+        has_labels = known if test.feature else name in LABELS
+        if has_labels and re.fullmatch(r"[\w:|-]+", test.regex):
             labels = Values(pa.array(known, pa.string()))
             for value in dict.fromkeys(filter(None, test.regex.split("|"))):
-                if not labels.passing(replace(test, regex=value)).any():
-                    advice = suggestion(value.upper(), known) or suggestion(value, known)
-                    advice = advice or f"; they have {', '.join(known[:_LABELS_LISTED])}"
-                    doubts.append(f"no token has the {test.field} {excerpt(value)}{advice}")
+                if not labels.passing(replace(test, regex=value, feature=None)).any():
+                    advice = suggestion(value.upper(), known) or _advice(value, known)
+                    doubts.append(f"no token has the {name} {excerpt(value)}{advice}")
     return doubts[:_MOST_DOUBTS]
+
+
+def doubts_about_features(
+    names: Iterable[str | None], seen: Collection[tuple[str, str]]
+) -> list[str]:
+    known = sorted({kind for kind, _ in seen}.difference(FIELDS))
+    return [
+        f"no token has the feature {name}{_advice(name, known)}"
+        for name in dict.fromkeys(names)
+        if name and name not in known
+    ]
+
+
+def _advice(name: str, known: Sequence[str]) -> str:
+    return suggestion(name, known) or f"; they have {', '.join(known[:_LABELS_LISTED]) or 'none'}"

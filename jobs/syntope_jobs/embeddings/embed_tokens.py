@@ -60,7 +60,8 @@ def is_asked_for(spec: Embed | Decompose, job: Job) -> bool:
 
 def table_of_last(spec: Embed | Decompose) -> str:
     """The table by which `last` is found. Only tokens need both a model and factors."""
-    return "tokens" if spec.model and spec.factors else "vectors"
+    has_factors = spec.factors or getattr(spec, "terms", None)
+    return "tokens" if spec.model and has_factors else "vectors"
 
 
 def refuse_options(spec: Embed | Decompose) -> None:

@@ -218,15 +218,25 @@ class Preview(MatchSpec, TagMapSpec):
     tagger: Name | None = option(
         None, metavar="T", about="Cut the corpus as `tag` does with this tagger."
     )
+    terms: str | None = option(
+        None, metavar="FORMULA", min_length=1, about="As for decompose: by default, the factors."
+    )
+    item: Name | None = option(None, metavar="FACTOR", about="As for decompose: one more factor.")
     sentences: int = option(3, metavar="N", ge=0, about="How many sentences to show of each file.")
     files: int = option(100, metavar="N", ge=1, about="How many files to show.")
+
+    @property
+    def shows_grid(self) -> bool:
+        return bool(self.factors or self.terms)
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
         names = ("corpus", "dictionary", "gold", "partition", "grid", *EXPECTED_OF_LABELS)
         if not any(getattr(self, name) for name in names):
             raise InputError("preview needs a CORPUS, or other files such as --labels")
-        if self.factors and any(getattr(self, name) for name in (*names[1:], "tagger")):
+        if self.item and not self.shows_grid:
+            raise InputError("--item adds a factor to those of --factors; name those too")
+        if self.shows_grid and any(getattr(self, name) for name in (*names[1:], "tagger")):
             raise InputError("preview --factors takes only a CORPUS: a treebank, or a run of tag")
         return self
 

@@ -112,6 +112,8 @@ class Decompose(MatchSpec, PoolingSpec):
 
     @model_validator(mode="after")
     def _check_terms_and_folds(self) -> Self:
+        if self.terms and "+" in self.source:
+            raise InputError('put the formula in quotes, as in --terms "lemma + Case*Number"')
         if self.terms and self.max_order:
             raise InputError('--terms and --max-order both choose the components; ".^2" is order 2')
         if self.holdout and self.folds:

@@ -88,7 +88,7 @@ def preview(service: CurrentService, request: Request, body: PreviewBody) -> Jso
     """Show how a job would read some files. This takes the options of `syntope preview`."""
     service.require_writable()
     spec = specs.validated(Preview, jobfile.options(parsed(body), "the request"))
-    if spec.factors:
+    if spec.shows_grid:
         raise InputError("--factors would read the whole corpus, which only a job may do here")
     whole_files.refuse_large(spec, service.store)
     shown = previews.of_files(spec, service.store, service.allowed_prefixes)

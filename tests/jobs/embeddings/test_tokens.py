@@ -300,12 +300,46 @@ def test_preview_counts_the_cells_with_no_model_and_no_run(command, folder, embe
     assert grid["matches"] == 4 * len(NOUNS) == grid["tokens"] + sum(grid["left_out"].values())
 
 
+def test_preview_tells_how_to_leave_out_a_rare_value(folder, tmp_path):
+    (tmp_path / "odd.conllu").write_text(conllu([(1, "kol", "kol", "NOUN", "Case=Voc", "_")]))
+    files = [folder / "nouns.conllu", tmp_path / "odd.conllu"]
+    [warning] = syntope.preview(files, terms="Case", item="tag")["warnings"]
+    assert "'Voc' has 1" in warning and 'add Case!="Voc" to --match' in warning
+    shown = syntope.preview(files, terms="Case", item="tag", match='[Case!="Voc"]')
+    assert not shown["warnings"] and shown["grid"]["factors"] == ["Case", "tag"]
+    assert shown["grid"]["tokens"] == 2 * len(NOUNS)
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        ('Case="Nom"', "a"),
+        ('Case="N.*"', "a"),
+        ('Case=".*Plur"', ""),
+        ('Case=".*"', "ab"),
+        ('Case!="Nom"', "bcd"),
+        ('Number="plur"%c', "a"),
+        ('Number[psor]="Plur|Sing"', "c"),
+    ],
+)
+def test_a_pattern_tests_one_feature_by_its_name(tmp_path, test, words):
+    features = ["Case=Nom|Number=Plur", "Case=Acc,Nom", "Number[psor]=Plur|PrepCase=Nom", "_"]
+    rows = [(n + 1, "abcd"[n], "_", "X", each, "_") for n, each in enumerate(features)]
+    (tmp_path / "a.conllu").write_text(conllu([*rows, (5, "z", "_", "SYM", "_", "_")]))
+    grid = syntope.preview(tmp_path / "a.conllu", factors="word", match=f'[{test} | word="z"]')
+    assert set(grid["grid"]["values"]["word"]) == {*words, "z"}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--factors", "lemmma"], "did you mean lemma?"),
         (["--factors", "case"], "did you mean Case?"),
         (["--factors", "Caes"], "no token has the feature Caes; did you mean Case?"),
+        (["--factors", "lemma Case"], "name each factor by itself"),
+        (["--factors", "lemma.1"], "a token's place comes first"),
+        (["--factors", "tag", "--match", '[Caes="Nom"]'], "feature Caes; did you mean Case?"),
+        (["--factors", "tag", "--match", '[Case="nom"]'], "Case 'nom'; did you mean Nom?"),
         (["--factors", "class"], "no token has a value for class"),
         (["--factors", "tag", "tag"], "names 'tag' twice"),
         (["--factors", "2.lemma"], "needs a --match of several tokens"),

@@ -8,15 +8,13 @@ from typing import Self
 import polars as pl
 
 from syntope_core.arrays import Int64s
-from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.finding.conditions import FIELDS
-from syntope_core.finding.pattern import OTHER_NAMES
+from syntope_core.errors import InputError, excerpt
+from syntope_core.finding.conditions import FEATURE, values_of_feature
+from syntope_core.finding.pattern import field_named
 from syntope_core.finding.token_files import UNKNOWN
 from syntope_core.limits import MOST_FACTORS
 
-FEATURE = r"[A-Z]\w*(?:\[\w+\])?"  # as Universal Dependencies names them: Case, Number[psor]
 LAST = -1
-_USUAL_FEATURES = ("Case", "Number", "Gender", "Person", "Tense", "Mood", "Aspect", "Voice")
 
 
 @dataclass(frozen=True)
@@ -33,23 +31,24 @@ class TokenFactor:
         placed = re.fullmatch(r"([1-9][0-9]{0,3}|last)\.(.*)", name)
         what = placed[2] if placed else name
         place = (LAST if placed[1] == "last" else int(placed[1]) - 1) if placed else None
-        if what in FIELDS:
-            return cls(name, place, what)
-        meant = OTHER_NAMES.get(what.lower(), what.lower())
-        if re.fullmatch(FEATURE, what) and meant not in FIELDS:
-            return cls(name, place, "features", what)
-        advice = suggestion(meant, FIELDS + _USUAL_FEATURES)
-        raise InputError(
-            f"--factors: {excerpt(name)} is none of {', '.join(FIELDS)}, or a feature such as "
-            f"Case, perhaps after its token's place, as in 1.lemma or last.Case{advice}"
-        )
+        if not placed and re.search(r"[\d.]", name) and not re.fullmatch(FEATURE, name):
+            raise InputError(
+                f"the factor {excerpt(name)}: a token's place comes first, and counts from 1, as "
+                "in 1.lemma or last.Case"
+            )
+        if len(name.split()) > 1:
+            raise InputError(f"the factor {excerpt(name)} has spaces; name each factor by itself")
+        try:
+            return cls(name, place, *field_named(what))
+        except InputError as error:
+            raise InputError(f"the factor {error}") from None
 
     def values(self, tokens: pl.DataFrame, starts: Int64s, ends: Int64s) -> pl.Series:
         """For each match of the rows from a start to before an end: its value, or else null."""
         rows = ends - 1 if self.place == LAST else starts + (self.place or 0)
         values = tokens[self.field].gather(pl.Series(rows).set(pl.Series(rows >= ends), None))
         if self.feature:
-            values = values.str.extract(rf"(?:^|\|){pl.escape_regex(self.feature)}=([^|]+)")
+            values = values_of_feature(values, self.feature)
         elif self.field not in ("word", "form"):
             values = values.replace(UNKNOWN, None)
         return values.str.normalize("NFC").alias(self.name)

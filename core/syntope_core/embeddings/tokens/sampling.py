@@ -18,10 +18,10 @@ import polars as pl
 
 from syntope_core.arrays import Int64s, offsets_of, runs_of
 from syntope_core.embeddings.tokens import typed
-from syntope_core.embeddings.tokens.factors import FEATURE, TokenFactor, require_places
+from syntope_core.embeddings.tokens.factors import TokenFactor, require_places
 from syntope_core.embeddings.tokens.sentences import Sentences
 from syntope_core.finding import concordance
-from syntope_core.finding.conditions import LABELS
+from syntope_core.finding.conditions import labels_among
 from syntope_core.finding.pattern import Pattern
 from syntope_core.finding.token_files import UNKNOWN
 from syntope_core.reading.report import ReadingReport
@@ -62,7 +62,7 @@ class Tally:
 
     n_matches: int = 0
     left_out: Counter[str] = field(default_factory=Counter)  # matches, by the reason
-    # Each (field, label), ("feature", name), and (field, "") for a field that any token has.
+    # Each (field, label), (feature, value), and (field, "") for a field that any token has.
     seen: set[tuple[str, str]] = field(default_factory=set)
     report: ReadingReport = field(default_factory=ReadingReport)
 
@@ -111,11 +111,7 @@ def _seen(tokens: pl.DataFrame, fields: list[str]) -> set[tuple[str, str]]:
         values = tokens[name].filter(tokens[name] != UNKNOWN)
         if len(values):
             seen.add((name, ""))
-        if name in LABELS:
-            seen |= {(name, label) for label in values.unique()}
-        if name == "features":
-            named = values.unique().str.extract_all(f"{FEATURE}=").to_list()
-            seen |= {("feature", each[:-1]) for names in named for each in names}
+        seen |= labels_among(name, values)
     return seen
 
 

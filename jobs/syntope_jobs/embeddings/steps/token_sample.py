@@ -9,9 +9,11 @@ import polars as pl
 
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.embeddings.cells.grid import Grid
-from syntope_core.embeddings.tokens.sampling import Selection, Tally
-from syntope_core.errors import InputError, suggestion
+from syntope_core.embeddings.interactions.ragged.design import MANY_VALUES
+from syntope_core.embeddings.tokens.sampling import Tally
+from syntope_core.errors import InputError, excerpt
 from syntope_core.finding import scope
+from syntope_core.finding.typed import literal
 from syntope_core.io.shuffle import Inbox
 from syntope_core.limits import MOST_CELLS_OF_TOKENS
 from syntope_core.store import cache
@@ -30,6 +32,7 @@ _USUAL_BUCKET, _LARGEST_BUCKET, _BUCKETS_WANTED = 2 << 20, 32 << 20, 256
 # A shard's size, by `sampling.sizes`. The largest has about 4,096 matches at most, whose vectors
 # an actor holds at every layer. A small sample gets smaller ones, so that it reaches every worker.
 _SMALLEST_SHARD, _LARGEST_SHARD, _SIZE_PER_TOKEN = 32 << 10, 256 << 10, 8
+_FEW_TOKENS, _RARE_SHARE = 30, 0.1  # of a value, and beside its factor's commonest value
 _SHARDS_IN_A_GROUP = 32  # whose sentences one task sorts by length
 
 
@@ -119,6 +122,7 @@ def count_cells(
     grid, cells = _on_grid(cells)
     cells = cells.with_columns(pl.col("count").clip(upper_bound=spec.max_per_cell))
     left_out["beyond --max-per-cell"] = n_common - int(cells["count"].sum())
+    report.warn(*_about_rare_values(source, cells))
     return CountedCells(grid, cells, tally.n_matches, dict(sorted((+left_out).items())), buckets)
 
 
@@ -127,20 +131,30 @@ def _doubts(source: TokenSource, spec: MatchSpec, tally: Tally) -> list[str]:
     selection, labels = source.selection, {each for each in tally.seen if each[1]}
     cases = [run.manifest.spec.get("case") for run in source.runs] or [spec.case]
     lacking = [field for field in selection.fields if (field, "") not in tally.seen]
+    features = [factor.feature for factor in selection.factors]
+    remedy = "" if source.runs else "; to get one, `tag` the text and give that run"
     return [
-        *(f"no token has a value for {field}" for field in lacking),
-        *([] if lacking else _unknown_features(selection, tally)),
+        *(f"no token has a value for {field}{remedy}" for field in lacking),
+        *([] if lacking else scope.doubts_about_features(features, labels)),
         *([] if lacking else scope.doubts_about_labels(selection.pattern, labels)),
         *([] if "keep" in cases else scope.doubts_about_capitals(selection.pattern)),
     ]
 
 
-def _unknown_features(selection: Selection, tally: Tally) -> Iterator[str]:
-    known = sorted(name for kind, name in tally.seen if kind == "feature")
-    for feature in dict.fromkeys(factor.feature for factor in selection.factors):
-        if feature and feature not in known:
-            advice = suggestion(feature, known) or f"; they have {', '.join(known)}"
-            yield f"no token has the feature {feature}{advice}"
+def _about_rare_values(source: TokenSource, cells: pl.DataFrame) -> Iterator[str]:
+    """Shares are of a balanced grid, so a few tokens of an odd case can swamp all the others."""
+    for factor in source.selection.factors:
+        totals = cells.group_by(value=pl.col("cell").struct[factor.name]).agg(pl.sum("count"))
+        few = pl.min_horizontal(_FEW_TOKENS, _RARE_SHARE * pl.max("count"))
+        rare = totals.filter(pl.col("count") < few).sort("value")
+        if len(rare) and len(totals) < MANY_VALUES:
+            counts = ", ".join(f"{excerpt(value)} has {n}" for value, n in rare.rows())
+            values = "|".join(literal(value)[1:-1] for value in rare["value"])
+            yield (
+                f"{factor.name} has values with few tokens ({counts}), which count as much as the "
+                "others and so blur every share; to leave them out, add "
+                f'{factor.feature or factor.field}!="{values}" to --match'
+            )
 
 
 def _nothing_left(source: TokenSource, tally: Tally, doubts: Sequence[str]) -> InputError:
