@@ -22,4 +22,6 @@ DEEPEST_NESTING = 32
 MOST_FACTORS = 12
 MOST_CELLS = 100_000_000
 MOST_CELLS_OF_TOKENS = 2_000_000  # that have a token; one worker holds a layer of their vectors
+# In the place that has fewer words. Their fit inverts a matrix with a row for each.
+MOST_WORDS_OF_PHRASES = 4096
 MOST_COMPONENTS = 2**MOST_FACTORS

@@ -6,7 +6,8 @@ from pytest import approx
 
 from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.cells.statistics import CellStatistics
-from syntope_core.embeddings.interactions import phrases
+from syntope_core.embeddings.interactions.phrases import ranking
+from syntope_core.embeddings.interactions.phrases.additive_fit import AdditiveFit
 
 D = 24
 
@@ -47,18 +48,18 @@ def highest(values, n):
 @pytest.mark.parametrize("seed", range(3))
 def test_idioms_come_first_and_pairs_seen_once_do_not(seed, odd_sentences):
     cells, _, idioms = planted(seed, odd_sentences)
-    estimate = phrases.idiomaticity(cells).estimate
+    estimate = ranking.idiomaticity(cells).estimate
     assert len(highest(estimate, len(idioms)) & set(idioms)) >= len(idioms) - 1
     assert idioms[0] in highest(estimate, len(idioms))
     assert cells.counts[list(highest(estimate, 10))].min() > 1
 
-    by_counts = phrases.AdditiveFit(cells.codes, cells.counts.astype(float))
+    by_counts = AdditiveFit(cells.codes, cells.counts.astype(float))
     assert not highest(by_counts.squared_residuals(cells.means), len(idioms)) & set(idioms)
 
 
 def test_the_intervals_hold_the_truth_and_the_most_compositional_pairs_are_well_attested():
     cells, truth, idioms = planted(3)
-    found = phrases.idiomaticity(cells)
+    found = ranking.idiomaticity(cells)
     is_judged = ~np.isnan(found.estimate)
     truth = truth / cells.means[is_judged].var(axis=0).sum()
     assert ((found.low <= truth) & (truth <= found.high))[is_judged].mean() > 0.9
@@ -76,7 +77,7 @@ def test_a_miss_is_that_of_a_literal_fit_without_the_pair():
         roots = np.sqrt(weights * (np.arange(len(codes)) != left_out))[:, None]
         words = np.linalg.lstsq(roots * design, roots * vectors)[0]
         expected.append(np.square(vectors[left_out] - design[left_out] @ words).sum())
-    fit = phrases.AdditiveFit(codes, weights)
+    fit = AdditiveFit(codes, weights)
     assert fit.squared_residuals(vectors) / (1 - fit.leverages()) ** 2 == approx(expected)
 
 
@@ -86,7 +87,7 @@ SQUARE = [(0, 0), (0, 1), (1, 0), (1, 1)]
 def withheld(codes, count=2, spread=1):
     means = spread * np.random.default_rng(0).normal(size=(len(codes), 3))
     counts = np.full(len(codes), count)
-    found = phrases.idiomaticity(cells_of(codes, counts, means, counts - 1.0))
+    found = ranking.idiomaticity(cells_of(codes, counts, means, counts - 1.0))
     assert np.isnan(found.estimate).tolist() == [reason is not None for reason in found.withheld]
     return found.withheld
 
@@ -106,6 +107,6 @@ def test_nothing_is_judged_without_repeats_or_differences():
 
 
 def test_past_the_limit_the_words_with_the_most_partners_are_fitted(monkeypatch):
-    monkeypatch.setattr(phrases, "MOST_WORDS", 2)
+    monkeypatch.setattr(ranking, "MOST_WORDS_OF_PHRASES", 2)
     reasons = withheld([(i, j) for i in range(3) for j in range(4) if i or j < 2])
     assert [reason is None for reason in reasons] == [False] * 2 + [True] * 8

@@ -8,9 +8,9 @@ from syntope_core.store.parts import Part
 
 def rank(source: StoredStatistics, layer: int | None, part: Part) -> int:
     """Write a layer's rows of `phrases`, the most idiomatic first. Returns how many have a rank."""
-    from syntope_core.embeddings.interactions import phrases
+    from syntope_core.embeddings.interactions.phrases.ranking import idiomaticity
 
-    found = phrases.idiomaticity(source.read(layer))
+    found = idiomaticity(source.read(layer))
     pairs = pl.DataFrame(
         {
             "position": source.positions,

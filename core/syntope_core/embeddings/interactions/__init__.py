@@ -9,7 +9,7 @@ The decomposition
     draws                             shuffles and bootstrap samples, many at a time
     ragged/                           grids with missing cells, weighted by their counts
     folds, holdout, nearest           predicting cells that the fit has not seen
-    phrases                           how idiomatic each pair of words in a corpus is
+    phrases/                          how idiomatic each pair of words in a corpus is
 
 Conditional independence
     statements                        Theorem 3: the pairs of components that must vanish
