@@ -118,12 +118,12 @@ def _analyse(
     layers: Sequence[int],
     job: Job,
 ) -> Metrics:
+    if spec.components:
+        moments.write_of_tokens(found, layers, job)
     forms = [example.lower() for example in sample.examples]
     texts = held_out.texts_of_cells(np.arange(len(forms)), forms)
     metrics = sample.metrics | ragged.decompose(spec, found, control, layers, job, texts)
     cell_sources.write_factors(sample.grid, "input", job)
-    if spec.components:
-        moments.write_of_tokens(found, layers, job)
     return metrics | phrases.rank(found, layers, job)
 
 

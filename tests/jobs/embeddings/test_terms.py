@@ -168,3 +168,9 @@ def test_columns_that_only_say_where_a_token_stood_are_no_factors(tokens):
     assert run.metrics["shares"] == approx(PLANTED.truth, abs=0.03)
     unnamed = decompose(located.drop("sentence"), "Case*Number", resamples=0)
     assert unnamed.metrics["factors"] == ["lemma", "Case", "Number"]
+
+
+def test_the_means_for_a_classifier_must_fit_in_the_memory():
+    wide = np.zeros((48, 48, 2304), np.float32)
+    with pytest.raises(syntope.InputError, match=r"more --memory: add \d+ MB, or give --no-comp"):
+        syntope.decompose(wide, memory="700MB", ray="off")

@@ -96,6 +96,10 @@ def can_be_measured(n_rows: int, dimension: int) -> bool:
     return min(n_rows, dimension) * dimension <= MOST_NUMBERS_IN_COVARIANCE
 
 
+def has_means(n_values: int, dimension: int) -> bool:
+    return n_values * dimension <= MOST_NUMBERS_IN_MEANS
+
+
 class _Sums:
     """The sums of vectors, over all and by value, less an `origin` that lies among them."""
 
@@ -106,7 +110,7 @@ class _Sums:
         self._of_factors = {
             axis: (np.zeros(size, np.int64), np.zeros((size, len(origin))))
             for axis, size in enumerate(shape)
-            if size * len(origin) <= MOST_NUMBERS_IN_MEANS
+            if has_means(size, len(origin))
         }
 
     def add(self, codes: Int64s, counts: Int64s, shifted: Floats) -> None:

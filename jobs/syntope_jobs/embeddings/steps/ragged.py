@@ -78,6 +78,7 @@ def decompose(
 ) -> Metrics:
     """Decompose each layer on an actor that has room for it. The metrics are the last layer's."""
     cells, sources = cells_of(spec, found), each_layer(spec, found, control, layers)
+    room = memory.plan_cells(job.executor.memory, [source for source, _ in sources])
     plan = _plan(spec, cells, _design(spec, cells), found.dimension)
     design, grid = plan.design, cells.grid.subgrid(cells.axes)
     _log(plan, cells, spec, job)
@@ -100,7 +101,6 @@ def decompose(
         else ActorCall(ragged_tasks.analyse, source, layer, of_control, None)
         for number, (source, layer) in enumerate(sources)
     ]
-    room = memory.plan_cells(job.executor.memory, [source for source, _ in sources])
     with job.executor.pool("cpu", room, len(calls)) as pool:
         results = job.report.collect("Decomposing", pool.map(calls), len(calls))
 
