@@ -8,7 +8,9 @@ from pytest import approx
 
 from benchmarks.ragged import DESIGNS, Planted, design_of, statistics, trial
 from syntope_core.embeddings.cells.grid import Grid
+from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import folds, holdout
+from syntope_core.embeddings.interactions.folds import Holdout
 from syntope_core.embeddings.interactions.holdout import Scores
 from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise
 from syntope_core.embeddings.interactions.ragged.design import Design
@@ -145,3 +147,21 @@ def test_a_fit_with_no_residuals_takes_its_errors_directions_from_the_tokens():
     truth = energies / energies.sum()
     assert ((low <= truth) & (truth <= high)).mean() >= 0.9
     assert (high - low).mean() < 6 * (high + low).std(0).mean() / 2  # 4 would be exact
+
+
+def test_a_held_out_interval_covers_another_choice_of_both_words():
+    def r2(seed):
+        rng = np.random.default_rng(seed)
+        codes = np.unique(rng.zipf(1.3, (1500, 2)) % [60, 40], axis=0)
+        words = rng.normal(size=(2, 60, 4)) * rng.lognormal(0, 0.3, (2, 60, 1))
+        means = words[0, codes[:, 0]] + words[1, codes[:, 1]] + rng.normal(size=(len(codes), 4))
+        grid, ones = Grid(("a", "b"), (range(60), range(40))), np.ones(len(codes), int)
+        held = Holdout(Design(grid, codes, ones), [(1,)], 0, np.arange(len(codes)))
+        held = folds.of_items(held, 2, seed)
+        errors, _ = holdout.predict(CellStatistics(grid, codes, ones, means, 0.0 * ones), held)
+        found = holdout.Scores.of(errors, ones[: held.is_ranked.sum()], held).r2
+        return found.value, found.margin()
+
+    values, margins = np.transpose([r2(seed) for seed in range(20)])
+    assert (abs(values - values.mean()) < margins).mean() >= 0.9
+    assert margins.mean() < 3.5 * values.std()

@@ -50,6 +50,15 @@ class Holdout:
         return np.unique(of_cell[self.predicted], return_inverse=True)[1]
 
     @cached_property
+    def clusters(self) -> Int64s:
+        """(·, predicted cells): their `units`, and their values of each other sampled factor.
+
+        The pairs of one adjective err alike, also where it is the nouns that are held out.
+        """
+        others = [] if self.unit is None else [a for a in self.cells.sampled if a != self.unit]
+        return np.vstack([self.units, self.cells.codes[self.predicted][:, others].T])
+
+    @cached_property
     def is_ranked(self) -> Bools:
         """For each predicted cell, whether the nearest real cell is looked for."""
         most = np.clip(_COMPARISONS // len(self.group), _FEWEST_RANKED, MOST_RANKED)

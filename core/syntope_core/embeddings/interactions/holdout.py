@@ -9,7 +9,7 @@ from scipy import special
 from syntope_core.arrays import Floats, Int64s
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions.folds import Holdout
-from syntope_core.embeddings.interactions.plan import CONFIDENCE
+from syntope_core.embeddings.interactions.plan import CONFIDENCE, ROUNDING
 from syntope_core.embeddings.interactions.ragged import noise
 from syntope_core.embeddings.interactions.ragged.least_squares import Groups, coordinates, summed
 from syntope_core.embeddings.interactions.ragged.statistics import squared
@@ -26,19 +26,23 @@ class Errors(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    """A measure of the held-out units, and the same without each unit in turn."""
+    """A measure of the held-out cells, and the same without each value of a sampled factor."""
 
     value: float
-    without_each: Floats
+    without_each: list[Floats]  # for each of `Holdout.clusters`
 
     def less(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.value - other.value, self.without_each - other.without_each)
+        pairs = zip(self.without_each, other.without_each, strict=True)
+        return Estimate(self.value - other.value, [own - theirs for own, theirs in pairs])
 
     def margin(self) -> float:
-        """Half the width of its interval, by the jackknife and Student's t. It may be NaN."""
-        n_units = len(self.without_each)
-        variance = (n_units - 1) * self.without_each.var()
-        return float(special.stdtrit(n_units - 1, 1 - _TAIL) * variance**0.5)
+        """Half the width of its interval, by the jackknife and Student's t. It may be NaN.
+
+        The factors' variances add up. That counts a cell's own error in each, which is safe.
+        """
+        variance = sum((len(each) - 1) * each.var() for each in self.without_each)
+        freedom = min(map(len, self.without_each)) - 1
+        return float(special.stdtrit(freedom, 1 - _TAIL) * variance**0.5)
 
 
 def predict(cells: CellStatistics, holdout: Holdout) -> tuple[Errors, Floats]:
@@ -95,11 +99,11 @@ class Scores(NamedTuple):
 
     @classmethod
     def of(cls, errors: Errors, ranks: Int64s, holdout: Holdout) -> "Scores":
-        baseline, units = errors.of_baseline, holdout.units
-        ceiling = max(_ratio(baseline - errors.of_noise, baseline, units).value, 0)
+        baseline, clusters = errors.of_baseline, holdout.clusters
+        ceiling = max(_ratio(baseline - errors.of_noise, baseline, clusters).value, 0)
         return cls(
-            _ratio(baseline - errors.of_prediction, baseline, units),
-            _ratio(1.0 * (ranks == 1), np.ones(len(ranks)), units[holdout.is_ranked]),
+            _ratio(baseline - errors.of_prediction, baseline, clusters),
+            _ratio(1.0 * (ranks == 1), np.ones(len(ranks)), clusters[:, holdout.is_ranked]),
             float(np.median(ranks)),
             ceiling if errors.of_noise.any() else None,
         )
@@ -107,7 +111,7 @@ class Scores(NamedTuple):
     def columns(self, control: "Scores | None" = None) -> dict[str, float | None]:
         """Columns of `additivity`: the scores, any control's, and their paired differences."""
         # Units that all agree have no variance, which is no proof that any other would agree.
-        sure = _TAIL ** (1 / len(self.top1.without_each))
+        sure = _TAIL ** (1 / len(self.top1.without_each[0]))
         found = _with_interval("holdout_r2", self.r2, -np.inf, 1)
         found |= _with_interval("holdout_top1", self.top1, 0, 1)
         found["holdout_top1_low"] = min(found["holdout_top1_low"], sure)
@@ -125,14 +129,16 @@ class Scores(NamedTuple):
         return given | {f"control_{name}": value for name, value in beside.items()}
 
 
-def _ratio(above: Floats, below: Floats, units: Int64s) -> Estimate:
+def _ratio(above: Floats, below: Floats, clusters: Int64s) -> Estimate:
     """The ratio of two sums over the cells, which is NaN if there is nothing to divide by."""
-    of_cell = np.unique(units, return_inverse=True)[1]
-    sums = np.array([np.bincount(of_cell, above), np.bincount(of_cell, below)])
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.divide(*(each.sum() - np.append(0, each) for each in sums))
-    ratios[~np.isfinite(ratios)] = np.nan
-    return Estimate(float(ratios[0]), ratios[1:])
+
+    def without(some_above: Floats, some_below: Floats) -> Floats:
+        rest = below.sum() - some_below
+        return (above.sum() - some_above) / np.where(rest > ROUNDING * below.sum(), rest, np.nan)
+
+    numbered = (np.unique(of_cell, return_inverse=True)[1] for of_cell in clusters)
+    without_each = [without(np.bincount(n, above), np.bincount(n, below)) for n in numbered]
+    return Estimate(float(without(*np.zeros(2))), without_each)
 
 
 def _with_interval(name: str, estimate: Estimate, least: float, most: float) -> dict[str, float]:
