@@ -7,6 +7,7 @@ from itertools import islice, repeat
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from syntope.store import Store
@@ -22,12 +23,13 @@ from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
-from syntope_jobs.embeddings.steps import cell_sources, token_sample, token_sources
+from syntope_jobs.embeddings.steps import cell_sources, ragged, token_sample, token_sources
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
 from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS, Preview
+from syntope_jobs.specs.decompose import Decompose
 from syntope_jobs.specs.tagging import Tag
 from syntope_jobs.tagging.tag import find_corpus_and_tagger
 from syntope_workers.runtime.executor import InProcess
@@ -91,7 +93,7 @@ def of_files(
 def _grid(
     spec: Preview, store: RunStore, inputs: Inputs, folder: str, report: Report
 ) -> dict[str, Any]:
-    """The cells that `embed` would have, fullest first, and each factor's values in them."""
+    """The cells that `embed` would have, fullest first, their values, and what a fit would lack."""
     if spec.terms and not spec.factors:
         spec = spec.model_copy(update={"factors": terms.factors_named(spec.terms)})
     counted = token_sample.count_cells(
@@ -114,7 +116,12 @@ def _grid(
         for column in cells["cell"].struct.unnest()
     }
     listed = cells.select("cell", "count", "example").to_dicts()
-    return counted.metrics | {"size": counted.grid.size, "values": values, "counts": listed}
+    grid = counted.grid
+    codes = np.stack(np.unravel_index(counted.cells["position"].to_numpy(), grid.shape), axis=1)
+    as_job = Decompose(source=spec.corpus, terms=spec.terms, item=spec.item)
+    withheld = ragged.withheld_terms(as_job, grid, codes, counted.cells["count"].to_numpy())
+    shown = {"size": grid.size, "values": values, "counts": listed, "withheld": withheld}
+    return counted.metrics | shown
 
 
 def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[tuple[str, FilePreview]]:

@@ -69,6 +69,8 @@ def tables_of(grid: dict[str, Any]) -> Iterator[Table]:
         yield _crossed(grid)
     fullest = [(*c["cell"].values(), c["count"], c["example"]) for c in counts[:_VALUES_SHOWN]]
     yield layout.from_rows([*grid["factors"], "tokens", "such as"], fullest)
+    if grid["withheld"]:
+        yield layout.from_rows(["component", "would be withheld"], list(grid["withheld"].items()))
 
 
 def _crossed(grid: dict[str, Any]) -> Table:

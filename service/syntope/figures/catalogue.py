@@ -53,7 +53,10 @@ FIGURES: dict[str, tuple[set[str], Callable[[RunResults], Figure | None]]] = {
 
 def build_figures(run: RunResults, only: str | None = None) -> Iterator[tuple[str, Figure]]:
     """Build the run's figures one by one, or `only` the one of that name, each with its name."""
-    for name, (needed_tables, build) in FIGURES.items():
+    # A corpus's held-out cell is predicted from few others, and lies nearest those: accuracy is ~0.
+    first = "holdout-r2" if "tokens" in run.metrics else None
+    for name in sorted(FIGURES, key=lambda name: name != first):
+        needed_tables, build = FIGURES[name]
         if only not in (None, name) or not needed_tables <= set(run.tables):
             continue
         figure = build(run)

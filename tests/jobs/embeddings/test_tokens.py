@@ -4,6 +4,7 @@ import gc
 import random
 import string
 from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -300,13 +301,23 @@ def test_preview_counts_the_cells_with_no_model_and_no_run(command, folder, embe
     assert grid["matches"] == 4 * len(NOUNS) == grid["tokens"] + sum(grid["left_out"].values())
 
 
+def test_preview_names_the_components_that_a_job_withholds(folder, embed):
+    options = {"match": '[word!="koln"]', "terms": "lemma*Case"}
+    shown = syntope.preview(folder / "nouns.conllu", **options)["grid"]["withheld"]
+    assert "lemma='kol', Case='Nom'" in shown["lemma:Case"]
+    run = embed(job=syntope.decompose, max_per_cell=3, folds=2, resamples=20, **options)
+    assert shown == dict(run.table("energies")["component", "withheld"].drop_nulls().rows())
+    run.report("main.svg")
+    assert "Held-out R²" in Path("main.svg").read_text()
+
+
 def test_preview_tells_how_to_leave_out_a_rare_value(folder, tmp_path):
     (tmp_path / "odd.conllu").write_text(conllu([(1, "kol", "kol", "NOUN", "Case=Voc", "_")]))
     files = [folder / "nouns.conllu", tmp_path / "odd.conllu"]
     [warning] = syntope.preview(files, terms="Case", item="tag")["warnings"]
-    assert "'Voc' has 1" in warning and 'add Case!="Voc" to --match' in warning
+    assert "'Voc' has 1" in warning and 'add Case!="Voc" to their token in --match' in warning
     shown = syntope.preview(files, terms="Case", item="tag", match='[Case!="Voc"]')
-    assert not shown["warnings"] and shown["grid"]["factors"] == ["Case", "tag"]
+    assert not shown["warnings"] and shown["grid"]["factors"] == ["tag", "Case"]
     assert shown["grid"]["tokens"] == 2 * len(NOUNS)
 
 

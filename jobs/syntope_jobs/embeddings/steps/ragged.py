@@ -123,6 +123,14 @@ def decompose(
     )
 
 
+def withheld_terms(spec: Decompose, grid: Grid, codes: Int64s, counts: Int64s) -> dict[str, str]:
+    """The components that these cells of tokens would not determine, each with the reason."""
+    check(spec, grid.factors)
+    cells = Design(grid, codes, counts, item=_item_axis(spec, grid), are_tokens=True)
+    withheld = _design(spec, cells).withheld
+    return {grid.name(term): reason for term, reason in withheld.items() if term != ()}
+
+
 def _item_axis(spec: Decompose, grid: Grid) -> int | None:
     return next((axis for axis, name in enumerate(grid.factors) if name in (ITEM, spec.item)), None)
 
@@ -249,7 +257,8 @@ def _log(plan: RaggedPlan, cells: Design, spec: Decompose, job: Job) -> None:
             f"{len(aside):,} cell(s) were set aside, as islands that no shared value links to the "
             f"others, or as exceptions such as a lemma's second gender; the first is {first}"
         )
-    for axis in sorted({*design.axes} - {*design.sampled}):
+    # A corpus's rare values were pointed out when its tokens were counted.
+    for axis in [] if cells.are_tokens else sorted({*design.axes} - {*design.sampled}):
         counts = np.bincount(design.codes[:, axis], design.counts)
         if counts.min() < min(_FEW_ROWS, counts.max() / _FEW_ROWS):
             job.report.say(

@@ -153,7 +153,7 @@ def _about_rare_values(source: TokenSource, cells: pl.DataFrame) -> Iterator[str
             yield (
                 f"{factor.name} has values with few tokens ({counts}), which count as much as the "
                 "others and so blur every share; to leave them out, add "
-                f'{factor.feature or factor.field}!="{values}" to --match'
+                f'{factor.feature or factor.field}!="{values}" to their token in --match'
             )
 
 

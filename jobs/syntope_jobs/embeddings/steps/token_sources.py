@@ -77,7 +77,7 @@ def find(
     spec: MatchSpec, names: Sequence[str], item: str | None, store: RunStore, inputs: Inputs
 ) -> TokenSource:
     """Check the pattern and the factors, of which `item` is one, and find the files or runs."""
-    named = [*spec.factors, item] if item and item not in spec.factors else spec.factors
+    named = [item, *spec.factors] if item and item not in spec.factors else spec.factors
     pattern = parse("[]" if spec.match is None else spec.match)
     selection = Selection(pattern, factors.parse_all(named), spec.seed)
     _check_places(selection, has_pattern=spec.match is not None)
