@@ -4,10 +4,12 @@ Each test has a copy of the store, whose manifests are edited to name the copies
 those files' own time stamps. `Release.copy_store` says exactly what is edited.
 """
 
+import json
 from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 from polars.testing import assert_frame_equal
@@ -192,6 +194,31 @@ def test_its_labelling_goes_on_with_every_answer(release, store, tmp_path, is_on
     assert [estimate["labelled_words"] for estimate in state["estimates"]] == [4, 5]
     assert words == release.labels["words"] | {"dog": "NOUN", "the": "ART"}
     assert sorted(tags) == ["ADJ", "ART", "NOUN", "VERB"]
+
+
+@pytest.mark.parametrize("release", [Release("0.2.0")])
+def test_its_labelling_is_finished_and_downloaded_with_its_correction(release, store, monkeypatch):
+    """The recorded correction is moved to a sentence of the text, and given an unlikely tag."""
+
+    def sentences(tokens, column):
+        return tokens.group_by("sentence", maintain_order=True).agg(column)[column].to_list()
+
+    text = sentences(store.run("tag").table("tokens"), "form")
+    chosen = next(sentence for sentence in text if sentence[0] == "the")
+    [answer] = Path(store.uri).glob("labels/*/answers/answer-9.json")
+    moved = {"sentence": chosen, "position": 0, "tags": ["VERB"]}
+    answer.write_text(json.dumps(json.loads(answer.read_text()) | moved))
+    monkeypatch.setattr(submission, "launch", launch_here)
+    served = application(store=store.uri)
+    labelling = Labelling(TestClient(served, "http://127.0.0.1"), store.uri, store.run("ask").id)
+    status = labelling.tag_the_text()
+    served.state.service.dispatcher.stop()
+    assert (status["problem"], status["is_up_to_date"]) == (None, True)
+    tokens = pl.read_parquet(labelling.get("/corpus/export", format="parquet").content)
+    assert sentences(tokens, "form") == text
+    pairs = zip(text, sentences(tokens, "tag"), strict=True)
+    of_the = {(forms == chosen, tags[0]) for forms, tags in pairs if forms[0] == "the"}
+    assert of_the == {(True, "VERB"), (False, "DET")}
 
 
 @pytest.mark.parametrize("release", [Release("0.2.0")])

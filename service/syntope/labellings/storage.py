@@ -4,15 +4,17 @@
     labels/<id>/answers/_<n>.json     one for each `Record`, numbered from 0
     labels/<id>/answers/<id>.json     the answers of 0.2.0, named by their own ids. These come first
     labels/<id>/rounds/<n>.json       one for each retraining, with its jobs' input in rounds/<n>/
+    labels/<id>/taggings/<run>.json   one for each run that has tagged the whole text
 
 A record's file is created once and never changed, so many people and servers can add at once.
 Whoever creates the next number has it. A reader finds what is new by asking for that number, which
 takes the same time however many came before.
 """
 
+import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -23,11 +25,12 @@ from syntope.labellings.state import State
 from syntope_core.errors import InputError, NotFound, excerpt
 from syntope_core.io import files
 from syntope_core.store.manifest import Manifest
-from syntope_core.store.runs import RunStore
+from syntope_core.store.runs import RunStore, is_id
 
 Stored = TypeVar("Stored")
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)
 _ROUND = TypeAdapter(Round)
+_FILE_OF_A_ROUND = re.compile(r"/labels/(?P<id>[^/]+)/rounds/[^/]+/[^/]+$")
 
 
 class Labelling:
@@ -143,19 +146,23 @@ def staged_folders(store: RunStore) -> set[str]:
     return {folder for id in ids_in(store) for folder in Labelling(store, id).settings.staged}
 
 
-def find_id(store: RunStore, reference: str) -> str:
-    """The labelling with this id, or that a run began or belongs to, or else with this name."""
-    ids = ids_in(store)
+def find_id(
+    store: RunStore, reference: str, opened: Callable[[str], Labelling] | None = None
+) -> str:
+    """The labelling with this id or name, or else that a run began or belongs to.
+
+    `opened` gives a labelling by its id, for a caller that keeps them.
+    """
+    ids, opened = ids_in(store), opened or partial(Labelling, store)
     if reference in ids:
         return reference
-    try:
-        run = store.find(reference)
-        found = [id for id in ids if id in (run.run, id_of_retraining(run))]
-    except NotFound:
-        found = []
-    found = found or [id for id in ids if Labelling(store, id).name == reference]
+    found = [] if is_id(reference) else [id for id in ids if opened(id).name == reference]
     if len(found) > 1:
         raise InputError(f"several labellings are called {excerpt(reference)}; give one's id")
+    if not found:
+        with suppress(NotFound):
+            run = store.find(reference)
+            found = [id for id in ids if id in (run.run, id_of_retraining(run))]
     if not found:
         raise NotFound(f"there is no labelling {excerpt(reference)}, and none of such a run")
     return found[0]
@@ -168,5 +175,5 @@ def id_of_retraining(run: Manifest) -> str | None:
 
 def id_of_round(uris: Iterable[str]) -> str | None:
     """The labelling whose round has written one of these files, if any has."""
-    parts = (uri.split("/")[-5:] for uri in uris)
-    return next((p[1] for p in parts if len(p) == 5 and (p[0], p[2]) == ("labels", "rounds")), None)
+    found = filter(None, map(_FILE_OF_A_ROUND.search, uris))
+    return next((file["id"] for file in found if is_id(file["id"])), None)

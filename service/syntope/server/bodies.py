@@ -1,6 +1,7 @@
 """Reading the bodies and parameters of requests. `limits` says how much is read, and when."""
 
 import re
+import unicodedata
 from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException, Query
@@ -37,3 +38,9 @@ def validated(model: type[Model], body: Any) -> Model:
         first = error.errors()[0]
         key = "".join(f"{name}: " for name in first["loc"][:1])
         raise InputError(key + first["msg"].removeprefix("Value error, ")) from None
+
+
+def for_searching(text: str) -> str:
+    """A search box's text or its target without case or accents, so francais finds Français."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -1,6 +1,5 @@
 """The page that lists and searches the runs."""
 
-import unicodedata
 from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated
@@ -11,6 +10,7 @@ from fastapi.responses import HTMLResponse
 from syntope.labellings import storage
 from syntope.pages import html
 from syntope.results import subject_of
+from syntope.server.bodies import for_searching
 from syntope.server.responses import site_page
 from syntope.server.service import CurrentService
 from syntope_core.store.manifest import Manifest
@@ -32,11 +32,11 @@ def runs(
 
     Each `run` is ticked, and is shown whether or not it is among those.
     """
-    store, words, ticked = service.store, _folded(q).split(), set(filter(is_id, run or []))
+    store, words, ticked = service.store, for_searching(q).split(), set(filter(is_id, run or []))
 
     def matches(each: Manifest) -> bool:
         facts = html.text_of_row(each), each.run, *subject_of(each.spec, whole=True)
-        text = _folded(" ".join(facts))
+        text = for_searching(" ".join(facts))
         return all(word in text for word in words)
 
     listed = store.manifests(before) if retrainings else own_runs(store, before)
@@ -60,9 +60,3 @@ def runs(
 def own_runs(store: RunStore, before: str | None = None) -> Iterator[Manifest]:
     """The runs that people started, and not a labelling, newest first."""
     return (run for run in store.manifests(before) if not storage.id_of_retraining(run))
-
-
-def _folded(text: str) -> str:
-    """Without case or accents, so that francais finds Français."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))

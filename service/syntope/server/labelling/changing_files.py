@@ -1,12 +1,12 @@
 """Adding earlier labels and dictionaries to a labelling that has begun, and dropping them."""
 
 from syntope.labellings.records import FilesChange
-from syntope.labellings.state import EARLIER_FILES
+from syntope.labellings.state import EARLIER_FILES, State
 from syntope.server.labelling import rounds
 from syntope.server.labelling.earlier import Earlier, inputs_of
 from syntope.server.labelling.project import Project
 from syntope.server.labelling.requests import FilesRequest
-from syntope_core.errors import Conflict, NotFound, excerpt
+from syntope_core.errors import Conflict, InputError, NotFound, excerpt
 from syntope_jobs.specs.tagging import Ask
 
 
@@ -39,9 +39,13 @@ def _add(project: Project, record: FilesChange, named: dict[str, list[str]]) -> 
     service.rehearse(rounds.job(Ask, options | {"dictionary": []}), staged)
     after = Earlier(options, staged, service)
     after.read()
-    _refuse_second_meanings(project, record, before)
+    alone = options | {option: record.added.get(option, []) for option in EARLIER_FILES}
+    brought = Earlier(alone, staged, service).tags
+    if not brought:
+        raise InputError("no word of the new files has a tag, so they would teach nothing")
     record.tags = [tag for tag in after.tags if tag not in before.tags]
     with project.labelling.state() as state:
+        _refuse_second_meanings([tag for tag in brought if tag in before.tags], record, state)
         new = [tag for tag in record.tags if not state.tags.find(tag, record.tags_version)]
         state.tags.check_count(len(new))
         project.labelling.add(record)
@@ -49,21 +53,13 @@ def _add(project: Project, record: FilesChange, named: dict[str, list[str]]) -> 
     return new
 
 
-def _refuse_second_meanings(project: Project, record: FilesChange, before: Earlier) -> None:
+def _refuse_second_meanings(names: list[str], record: FilesChange, state: State) -> None:
     """A name that has passed from one tag to another could mean either in a new file."""
-    with project.labelling.state() as state:
-        passed_on = {
-            name: then
-            for name in before.tags
-            if (then := state.tags.name_from_file(name))
-            != state.tags.current_name(name, record.tags_version)
-        }
-    alone = before.options | {option: record.added.get(option, []) for option in EARLIER_FILES}
-    staged = project.labelling.settings.staged
-    for name in Earlier(alone, staged, project.service).tags if passed_on else ():
-        if name in passed_on:
+    for name in names:
+        in_files = state.tags.name_from_file(name)
+        if in_files != state.tags.current_name(name, record.tags_version):
             raise Conflict(
-                f"{excerpt(name)} means {excerpt(passed_on[name])} in the earlier files, and "
-                "another tag has been given that name since. Call it otherwise in the new file, "
-                "and then merge it into the tag that you mean"
+                f"{excerpt(name)} means {excerpt(in_files)} in the earlier files, and another tag "
+                "has been given that name since. Call it otherwise in the new file, and then "
+                "merge it into the tag that you mean"
             )

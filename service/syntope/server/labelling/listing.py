@@ -1,7 +1,5 @@
 """All of a labelling's labels, with those of its earlier files: finding them, and counting them."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -9,7 +7,7 @@ from typing import Literal
 
 from syntope.labellings.state import SentenceLabel, Tokens
 from syntope.pages.wording import for_page
-from syntope.server.bodies import Json
+from syntope.server.bodies import Json, for_searching
 from syntope.server.labelling.project import Project
 from syntope_core.errors import InputError, explain
 
@@ -54,10 +52,10 @@ class AllLabels:
 
     def page(self, shown: Shown, query: str, tag: str, offset: int) -> Json:
         """The labels whose words hold `query` and that have `tag`. The newest come first."""
-        wanted = _plain(query.strip())
+        wanted = for_searching(query.strip())
 
         def matches(text: str, tags: Iterable[str | None]) -> bool:
-            return (not tag or tag in tags) and wanted in _plain(text)
+            return (not tag or tag in tags) and wanted in for_searching(text)
 
         def matches_in(tokens: Tokens, label: SentenceLabel) -> bool:
             """A word and a tag must be found at the same token."""
@@ -66,7 +64,7 @@ class AllLabels:
             return any(matches(form, [own]) for form, own in zip(tokens, label.tags, strict=True))
 
         words = [word for word, tags in reversed(self.words.items()) if matches(word, tags)]
-        words.sort(key=lambda word: _plain(word) != wanted)
+        words.sort(key=lambda word: for_searching(word) != wanted)
         labelled = [word for word in words if self.words[word]]
         skipped = [word for word in words if not self.words[word]]
         sentences = [it for it, label in reversed(self.sentences.items()) if matches_in(it, label)]
@@ -87,8 +85,3 @@ class AllLabels:
             "tags_version": self.tags_version,
             "problem": self.problem,
         }
-
-
-def _plain(text: str) -> str:
-    """A search takes no notice of case or of accents."""
-    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.casefold()))

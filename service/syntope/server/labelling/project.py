@@ -102,7 +102,14 @@ class Project:
 
 def project_of(service: CurrentService, labelling: str) -> Project:
     """The labelling with this id or name, or that of a run."""
-    id = labelling if labelling in service.projects else storage.find_id(service.store, labelling)
+    if labelling not in service.projects:
+        labelling = storage.find_id(
+            service.store, labelling, lambda id: _opened(service, id).labelling
+        )
+    return _opened(service, labelling)
+
+
+def _opened(service: Service, id: str) -> Project:
     if id not in service.projects:
         service.projects.setdefault(id, Project(service, id))
     project: Project = service.projects[id]
@@ -111,13 +118,13 @@ def project_of(service: CurrentService, labelling: str) -> Project:
 
 def labellings_of(service: Service) -> Iterator[Labelling]:
     """All of the store's, newest first, with those that are put away."""
-    return (project_of(service, id).labelling for id in storage.ids_in(service.store))
+    return (_opened(service, id).labelling for id in storage.ids_in(service.store))
 
 
 def labelling_of(run: Manifest, service: Service) -> Labelling | None:
     """The labelling that a run began or belongs to."""
     id = storage.id_of_retraining(run) or run.run
-    return project_of(service, id).labelling if id in storage.ids_in(service.store) else None
+    return _opened(service, id).labelling if id in storage.ids_in(service.store) else None
 
 
 def in_use(service: Service) -> Iterator[Labelling]:

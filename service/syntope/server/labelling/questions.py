@@ -4,7 +4,6 @@ This follows every answer, so nothing here takes longer as the answers or the ro
 """
 
 import re
-from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
@@ -13,9 +12,8 @@ from syntope.pages.wording import for_page
 from syntope.server.bodies import Json
 from syntope.server.labelling import advice, examples
 from syntope.server.labelling.project import Project
-from syntope.server.labelling.rounds import Progress
+from syntope.server.labelling.rounds import Progress, rows_of
 from syntope_core.corpus.examples import examples_in_cell
-from syntope_core.store.runs import RunStore
 
 Asking = Literal["words", "skipped", "nothing"]
 _FEW_QUESTIONS = 15
@@ -32,7 +30,7 @@ def report(project: Project, labeller: str, asking: Asking, progress: Progress) 
     asked: dict[str, tuple[Question, int]] = {}  # with the version of its tags
     for run in reversed(progress.asks(project.labelling)):
         version = progress.round_of(run).tags_version
-        for row in _questions(project.service.store, run.run):
+        for row in rows_of(project.service.store, run.run, "questions"):
             asked.setdefault(row["word"], (row, version))
     taggers = progress.succeeded("train")
     newest = taggers[-1] if taggers else None
@@ -87,16 +85,10 @@ def summary(state: State) -> Json:
 
 def _shown(word: str, asked: tuple[Question, int] | None, state: State, project: Project) -> Json:
     """A word that was skipped long ago is no recent run's question, and has no examples here."""
-    row, version = asked or ({"word": word, "suggested": None, "count": None, "examples": []}, 0)
-    return row | {
+    row, version = asked or ({"word": word, "suggested": None, "count": None, "examples": ""}, 0)
+    sentences = examples_in_cell(row["examples"] or "")
+    return {name: cell for name, cell in row.items() if name != "tag"} | {
+        "examples": sentences,
         "suggested": row["suggested"] and state.tags.current_name(row["suggested"], version),
-        "marked": [examples.marked(it, word, project.earlier.folding) for it in row["examples"]],
+        "marked": [examples.marked(it, word, project.earlier.folding) for it in sentences],
     }
-
-
-@lru_cache(256)
-def _questions(store: RunStore, run: str) -> list[Question]:
-    """A run never changes once it has succeeded, so its id is key enough."""
-    manifest = store.load(run)  # None if it has just been deleted
-    rows = store.table(manifest, "questions").drop("tag").to_dicts() if manifest else []
-    return [row | {"examples": examples_in_cell(row["examples"] or "")} for row in rows]

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from fastapi import HTTPException
@@ -14,6 +15,7 @@ from syntope.server.labelling.round_files import RoundInput
 from syntope.server.service import Service
 from syntope_core.errors import InputError, explain
 from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
 from syntope_jobs.specs.base import Spec
 from syntope_jobs.specs.tagging import Ask, Train
 
@@ -28,6 +30,13 @@ def job(spec: type[Spec], options: dict[str, Any]) -> dict[str, Any]:
     """A job with those of a labelling's options that its kind takes."""
     taken = spec.model_fields.keys() - (ANALYSES if spec is Ask else set())
     return {name: value for name, value in options.items() if name in taken} | {"kind": spec.kind}
+
+
+@lru_cache(256)
+def rows_of(store: RunStore, run: str, table: str) -> list[dict[str, Any]]:
+    """A small table's rows, if any. A run that has succeeded never changes."""
+    manifest = store.load(run)  # None if it has just been deleted
+    return store.table(manifest, table).to_dicts() if manifest and table in manifest.tables else []
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from syntope.labellings.state import State, Tokens
 from syntope.server import tagging
 from syntope.server.bodies import Json
 from syntope.server.labelling.project import Project
-from syntope.server.labelling.rounds import Progress
+from syntope.server.labelling.rounds import Progress, rows_of
 from syntope.tagger import Token
 from syntope_core.corpus.examples import examples_in_cell
 from syntope_core.errors import NotFound
@@ -137,10 +137,8 @@ def _shown(tokens: Tokens, project: Project, progress: Progress) -> Json:
 
 def _second_tags(ask: Manifest, project: Project, progress: Progress, state: State) -> list[Json]:
     """The words that still have one tag, and about which nobody has said that it is enough."""
-    if "second_tags" not in ask.tables:
-        return []
     version, rows = progress.round_of(ask).tags_version, []
-    for row in _table(project.service.store, ask.run, "second_tags"):
+    for row in rows_of(project.service.store, ask.run, "second_tags"):
         word = row["word"]
         tag, second = (state.tags.current_name(row[it], version) for it in ("tag", "suggested"))
         is_settled = any(answer.overrides for answer in state.of_word.get(word, []))
@@ -155,16 +153,10 @@ def _second_tags(ask: Manifest, project: Project, progress: Progress, state: Sta
 
 
 @lru_cache(64)
-def _table(store: RunStore, run: str, table: str) -> list[Json]:
-    manifest = store.load(run)  # None if it has just been deleted
-    return store.table(manifest, table).to_dicts() if manifest and table in manifest.tables else []
-
-
-@lru_cache(64)
 def _asked(store: RunStore, run: str) -> dict[str, Tokens]:
     """By id, the most useful first. One with a token that no answer can hold is left out."""
     forms: dict[int, list[str]] = {}
-    for row in _table(store, run, "sentences"):
+    for row in rows_of(store, run, "sentences"):
         forms.setdefault(row["sentence"], []).append(row["word"])
     fitting = (tuple(it) for it in forms.values() if max(map(len, it)) <= LONGEST_TOKEN)
     return {_id_of(tokens): tokens for tokens in fitting}

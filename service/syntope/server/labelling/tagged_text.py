@@ -1,7 +1,4 @@
-"""A labelling's whole text, tagged by a `tag` run, and read with people's labels on top.
-
-labels/<id>/taggings/<run>.json   one for each such run
-"""
+"""A labelling's whole text, tagged by a `tag` run, and read with people's labels on top."""
 
 import threading
 import time

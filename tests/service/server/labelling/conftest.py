@@ -59,6 +59,10 @@ class Labelling:
         assert state["problem"] is None
         return state["estimates"] and syntope.Store(self.store).run(state["estimates"][-1]["run"])
 
+    def tag_the_text(self):
+        self.http.post(f"/v1/labels/{self.id}/corpus").raise_for_status()
+        return wait_for(lambda: (now := self.get("/corpus").json()) and not now["step"] and now)
+
 
 def launch_here(attempt, store, to):
     """In the place of `submission.launch`, this saves the seconds that a job's imports take."""

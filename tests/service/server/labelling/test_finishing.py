@@ -9,7 +9,6 @@ import polars as pl
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from tests.s3 import wait_for
 from tests.service.server.browsing import downloaded, fits_a_phone, go_back, lose_reply
 from tests.service.server.labelling.conftest import TAG_OF
 from tests.service.server.labelling.test_sentences import (
@@ -26,11 +25,6 @@ def search(page, pattern):
     with page.expect_navigation():
         page.press("#pattern", "Enter")
     return page.locator(".concordance li")
-
-
-def tagged(labelling):
-    labelling.http.post(f"/v1/labels/{labelling.id}/corpus").raise_for_status()
-    return wait_for(lambda: (now := labelling.get("/corpus").json()) and not now["step"] and now)
 
 
 def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, page, phone):
@@ -120,8 +114,8 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
 
     labelling.answer(word="the", tags=["DET"])
     labelling.answer(word="noun1", tags=["NOUN"])
-    assert "Tag it again, and they get new ids" in tagged(labelling)["problem"]
-    status = tagged(labelling)
+    assert "Tag it again, and they get new ids" in labelling.tag_the_text()["problem"]
+    status = labelling.tag_the_text()
     assert (status["problem"], status["tokens"], status["is_up_to_date"]) == (None, 60, True)
 
     reader = TestClient(application(None, False, site.store, read_only=True), "http://127.0.0.1")

@@ -52,7 +52,14 @@ def test_a_bad_file_changes_nothing_and_one_that_is_gone_can_be_dropped(
     monkeypatch.setattr(whole_files, "LARGEST", 15)
     small, large = (uploaded(site, "w.csv", f"{word},NOUN\n") for word in ("noun1", "noun2"))
     added = labelling.attempt("/files", labels=small).json()["files"]["labels"]
-    for status, bad in [(400, text), (400, large), (403, __file__), (404, f"{small}x")]:
+    untagged = uploaded(site, "u.txt", "the\n")
+    for status, bad in [
+        (400, untagged),
+        (400, text),
+        (400, large),
+        (403, __file__),
+        (404, f"{small}x"),
+    ]:
         assert labelling.attempt("/files", labels=bad).status_code == status
     assert labelling.get().json()["records"] == 1
     remove = f"/v1/uploads/{small[7:27]}/remove"

@@ -205,6 +205,8 @@ def test_beginning_from_files_is_checked_at_once_and_happens_once(site, text):
     with pytest.raises(InputError, match="no labelling"):
         syntope.Store(site.store).export_labels("Kiswahil", "words.csv")
     syntope.Store(site.store).export_labels("Kiswahili", "words.csv")
+    id = post(corpus=text, name="2").json()["labelling"]  # as the id of every run starts
+    assert site.http.get("/v1/labels/2").json() == site.http.get(f"/v1/labels/{id}").json()
 
 
 def test_an_earlier_file_is_followed_when_it_is_edited_and_named_when_it_is_gone(begin, site):
