@@ -112,7 +112,13 @@ def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> 
         name = test.feature or test.field
         known = sorted(value for kind, value in seen if kind == name)
         has_labels = known if test.feature else name in LABELS
-        if has_labels and re.fullmatch(r"[\w:|-]+", test.regex):
+        is_a_label = name in LABELS and test.regex in known
+        if is_a_label and not Values(pa.array([test.regex])).passing(test).any():  # such as PRP$
+            doubts.append(
+                f"as a regular expression, {excerpt(test.regex)} does not match the {name} of "
+                "that name; to take it letter for letter, put %l after the closing quote"
+            )
+        elif has_labels and re.fullmatch(r"[\w:|-]+", test.regex):
             labels = Values(pa.array(known, pa.string()))
             for value in dict.fromkeys(filter(None, test.regex.split("|"))):
                 if not labels.passing(replace(test, regex=value, feature=None)).any():

@@ -65,7 +65,11 @@ class Amendments:
         """The rows of the table `tokens` or of `tagged_text`, which may be cut anywhere."""
         before = conllu.column_of(self.new_names)
         column = conllu.column_of([*self.new_names.values(), *self.tokens["tag"].unique()])
+        given = [name for name in FIELDS if self.tokens[name].is_not_null().any()]
         for tokens in conllu.in_whole_sentences(iter(frames)):
+            # People may have begun to give lemmas or features since the text was tagged.
+            new = {name: pl.lit(None, pl.String) for name in given if name not in tokens}
+            tokens = tokens.with_columns(**new)
             amended = self.applied(tokens)
             yield amended.with_columns(conllu=conllu.retagged(tokens, amended, before, column))
 

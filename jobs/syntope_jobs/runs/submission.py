@@ -61,8 +61,7 @@ def manifest_for_destination(to: Destination, manifest: Manifest, store: RunStor
         if not files.is_local(store.uri):
             manifest = staged_manifest(manifest, store)
     turn = (
-        "Queued until its driver is started. A running `syntope serve` starts "
-        f"{jobs_at_once()} job(s) at a time"
+        f"Queued for its turn; a running `syntope serve` starts {jobs_at_once()} job(s) at a time"
     )
     placed = {
         "status": "running" if to.is_here else "queued",

@@ -270,6 +270,7 @@ def test_the_column_of_tags_can_be_declared(read):
         ("Go\tVV\tgo\n.\tSENT\t.\nStop\tVV\tstop\n.\tSENT\t.\n", "--sentence-labels"),
         ("# sent_id = 1\n" + row(3, "a", "DET") + row(9, "b", "X"), "only 2 of its sentences' 9"),
         ("word,pos,tag\nthe,DET,DT\n", "choose one with --tag-column"),
+        ("mot;catégorie\nle;DET\nchien;NOUN\n", "looks like a header"),
         ("Wort,Tag\nthe,DET\ndog,NOUN\n", "looks like a header"),
         ("the DET\nNew York PROPN\na DET\n", "line 2: .* put a tab between"),
         ("the\tDET\nNew York PROPN\na\tDET\n", "line 2: .* put a tab between"),

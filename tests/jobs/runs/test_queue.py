@@ -61,7 +61,7 @@ def test_a_held_run_has_no_process_says_why_and_starts_in_its_turn(
     with monkeypatch.context() as patch:
         patch.setattr(attempts, "HEARTBEAT_TIMEOUT", 0)
         assert store.find(held.run).status == "queued"
-    reason = "A running `syntope serve` starts 1 job(s) at a time"
+    reason = "a running `syntope serve` starts 1 job(s) at a time"
     assert reason in " ".join(command("show", held.run).out.split())
 
     lifecycle.cancel(store.find(first.run), store)

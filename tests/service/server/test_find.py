@@ -98,8 +98,9 @@ def test_a_run_leads_to_a_concordance_whose_address_keeps_the_pattern(tagged, pa
 
 def test_a_search_box_takes_plain_words_and_curly_quotes(write, http):
     text = "İzmir isn’t ( C++ )\n'yan izmir 1984 isn't \"\nIsland 2001 * \\ [\n"
+    text += "l' eau peut - être\nL’eau peut-être\ndo n't va -t-il\n我 喜欢 猫\nw . x . y . z\n"
     options = {"tokenize": "spaces", "language": "tr", "digits": "fold"}
-    classes = write("classes.tsv", "izmir\t0\n(\t1\n")
+    classes = write("classes.tsv", "izmir\tN+GEN\n(\tMARK\n")
     run = syntope.tag(write("a.txt", text), partition=classes, **options)
 
     def found(typed):
@@ -110,8 +111,17 @@ def test_a_search_box_takes_plain_words_and_curly_quotes(write, http):
     assert found(" isn't ") == ["isn’t", "isn't"]
     assert found("is*") == ["isn’t", "isn't", "Island"]
     assert found("“izmir” []") == found("'izmir' []") == ["İzmir isn’t", "izmir 1984"]
+    assert (
+        found("l'eau peut-être")
+        == found("l'e* *-être")
+        == ["l' eau peut - être", "L’eau peut-être"]
+    )
+    assert found("don't va-t-il") == ["do n't va -t-il"]
+    assert (found("喜欢猫"), found("w.x.y.z")) == (["喜欢 猫"], ["w . x . y . z"])
     for word in ["( C++ )", "'yan", "1984", '"', "*", "\\", "["]:
         assert found(word) == [word]
+    page = http.get(f"/runs/{run.id}/find", params={"pattern": '[class="N+GEN"]'})
+    assert "put %l after the closing quote" in page.text
 
 
 def test_a_page_offers_searches_from_a_treebanks_own_words_and_lemmas(write, http):

@@ -222,7 +222,7 @@ def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str)
     tag, blank = pl.lit(as_fields(new["tag"].gather(rows))), pl.lit("_")
     tree = pl.concat_str("head", "relation", separator="\t")
     tokens = tokens.with_columns(is_placeholder=tree == _placeholder()).with_columns(
-        *(new[name].gather(rows) for name in labels[1:]),
+        *(pl.coalesce(new[name].gather(rows), name) for name in labels[1:]),
         pl.col("is_placeholder").all().over("sentence"),
         upos=tag if column == "upos" else blank,
         xpos=tag if column == "xpos" else pl.col("xpos") if old_column == "upos" else blank,

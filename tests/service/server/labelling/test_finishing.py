@@ -94,6 +94,12 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
     assert sum(row["is_labelled"] == "true" for row in rows) == 8
     assert not any(row["form"].startswith("=") for row in rows)
 
+    # The tagger has learnt no lemmas, and these are in the downloads all the same.
+    lemmas = ["kamusi", *[None] * 5]
+    labelling.answer(sentence=sentences[0], tags=expected[:6], lemmas=lemmas)
+    for format in ("conllu", "vertical", "csv", "jsonl"):
+        assert sum("kamusi" in line for line in export(format).text.splitlines()) == 1
+
     page.press("#tag-text", "Enter")
     expect(page.locator("#standing")).to_contain_text("tagged anew")
     page.goto(labelling.url.replace(f"labels/{labelling.id}", f"runs/{status['run']}/find"))
