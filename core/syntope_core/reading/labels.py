@@ -157,7 +157,8 @@ def _is_list(piece: Piece, rows: pl.DataFrame, report: ReadingReport) -> bool:
     if repeats_stops or (ends_as_text and rows["upos"].is_in(NO_TAG).any()):
         raise InputError(f"{piece.name} may be a list of words, or running text; {_DECLARE_IT}")
     is_lone = rows["upos"].is_unique()
-    has_odd_start = len(rows) > 4 and is_lone[0] and is_lone.sum() == 1 and not layout.dialect
+    has_odd_start = len(rows) > 4 and is_lone[0] and not layout.dialect
+    has_odd_start = has_odd_start and (is_lone.sum() == 1 or are_mostly_universal(rows["upos"][1:]))
     if has_odd_start and not are_mostly_universal([rows["upos"][0]]) and rows["upos"][0] != "_":
         cause = "only its first row has its tag; if that row is a header, write it as word,tag"
         report.doubts.append(Doubt(piece.name, cause, " ¦ ".join(rows["word", "upos"].row(0))))

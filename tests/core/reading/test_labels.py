@@ -248,6 +248,11 @@ def test_what_may_be_no_tag_is_kept_and_doubted(read, first, warning):
     assert warning in given
 
 
+def test_a_header_is_doubted_though_other_rows_have_lone_tags_too(read):
+    [given] = read("mot\tcatégorie\n" + listing("NOUN", "NOUN", "AUX", "ADJ")).warnings
+    assert "is a header" in given
+
+
 def test_the_column_of_tags_can_be_declared(read):
     for content, column in [
         ("DET\tthe\nPROPN\tNew York\n", "1"),
@@ -270,7 +275,6 @@ def test_the_column_of_tags_can_be_declared(read):
         ("Go\tVV\tgo\n.\tSENT\t.\nStop\tVV\tstop\n.\tSENT\t.\n", "--sentence-labels"),
         ("# sent_id = 1\n" + row(3, "a", "DET") + row(9, "b", "X"), "only 2 of its sentences' 9"),
         ("word,pos,tag\nthe,DET,DT\n", "choose one with --tag-column"),
-        ("mot;catégorie\nle;DET\nchien;NOUN\n", "looks like a header"),
         ("Wort,Tag\nthe,DET\ndog,NOUN\n", "looks like a header"),
         ("the DET\nNew York PROPN\na DET\n", "line 2: .* put a tab between"),
         ("the\tDET\nNew York PROPN\na\tDET\n", "line 2: .* put a tab between"),

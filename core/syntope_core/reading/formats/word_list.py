@@ -183,8 +183,7 @@ def _why_not_words_first(firsts: Sequence[str], seconds: Sequence[str]) -> str |
     is_lone = len(firsts) > 2 and not _are_known(re.split(r"\W+", seconds[0]), set(seconds[1:]))
     if is_lone and not re.fullmatch(r"[\d.,+-]+", seconds[0]):
         is_named = usual_column(WORD_COLUMNS, firsts[:1]) or usual_column(TAG_COLUMNS, seconds[:1])
-        is_a_word = any(map(str.isalpha, seconds[0])) and not seconds[0].isupper()
-        if is_named or _are_whole(seconds[1:]) or (is_a_word and are_mostly_universal(seconds[1:])):
+        if is_named or _are_whole(seconds[1:]):
             return "starts with what looks like a header, but not with the usual names"
     n_universal = sum(first.rstrip(":") in UNIVERSAL_TAGS for first in firsts)
     has_few_firsts = len(firsts) >= _FEWEST_ROWS_TO_COMPARE and 2 * len({*firsts}) < len({*seconds})

@@ -70,4 +70,17 @@ function startFrom(form) {
   if ("atOnce" in form.dataset) form.requestSubmit();
 }
 
+// The browser knows the names of the languages that have codes of two letters.
+function suggestLanguages(input) {
+  const names = new Intl.DisplayNames("en", { type: "language", fallback: "none" }), letters = [..."abcdefghijklmnopqrstuvwxyz"];
+  const codes = letters.flatMap((first) => letters.map((second) => first + second));
+  const named = codes.filter((code) => names.of(code) && new Intl.Locale(code).language === code);
+  input.after(Object.assign(element("datalist", "", ...named.map((code) => new Option(names.of(code), code))), { id: "languages" }));
+  input.setAttribute("list", "languages");
+  input.addEventListener("change", () => {
+    input.value = named.find((code) => names.of(code).toLowerCase() === input.value.trim().toLowerCase()) ?? input.value;
+  });
+}
+
+if (byId("option-language")) suggestLanguages(byId("option-language"));
 if (byId("job")) startFrom(byId("job"));

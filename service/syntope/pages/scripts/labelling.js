@@ -70,6 +70,8 @@ function keyOf({ key, code, ctrlKey, metaKey, altKey, repeat }) {
 // The one of the labelling's tags whose key was pressed, as {tag, key, about, number}.
 const tagOfKey = (event, tags = labelling.state.tags) => tags.find(({ key }) => key && key === keyOf(event));
 
+const longestTag = () => Math.max(1, ...labelling.state.tags.map(({ tag }) => tag.length));
+
 // A button with a tag's key, name and explanation, for a container of the class `tag-buttons`.
 function tagButton({ tag, key, about, number }) {
   const name = element("span", "", key ? element("kbd", "", key) : "", " ", isolated(tag));

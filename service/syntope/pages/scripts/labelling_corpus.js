@@ -119,7 +119,7 @@ function correctMatches() {
     show();
   }
 
-  concordance.longestTag = pad.longest();
+  concordance.longestTag = longestTag();
   view.onType = (position, field, value) => change(position, { [field]: value });
   view.onChoose = (position, mistake) => {
     concordance.open.tokens.forEach(knownFeatures.note);

@@ -39,7 +39,7 @@ const sentences = (() => {
     view.finishTyping();
     [current, fields, shownAt, hasSeenEnd] = [sentence, learnt(), performance.now(), false];
     [box.hidden, idle.hidden] = [!sentence, Boolean(sentence)];
-    view.show(sentence?.tokens ?? [], fields, pad.longest());
+    view.show(sentence?.tokens ?? [], fields, longestTag());
     show();
   }
 
@@ -116,7 +116,7 @@ const sentences = (() => {
   // Says why, if the sentence cannot be answered yet.
   function canAnswer(action, event) {
     if (!current) warn(`There is no sentence to ${action} yet.`);
-    else if (event.timeStamp - shownAt < GLANCE_MS) warn(`This sentence has only just come. Press again to ${action} it.`);
+    else if (event.timeStamp - shownAt < GLANCE_MS) warn(`These words have only just come. Press again to ${action} the sentence.`);
     else return true;
   }
 

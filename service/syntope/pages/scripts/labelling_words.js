@@ -1,7 +1,7 @@
 // The page Words. It moves on at once, while the outbox sends the answer.
-// Nobody reads a word and chooses its tag faster than this. Anything sooner is a double tap, or a
-// finger on two keys, so it is not given to the word unless the person confirms it.
-const READING_MS = 250;
+// Nobody reads a word and chooses its tag faster than this. Anything sooner is a finger on two keys,
+// or a double click, for which systems allow half a second. So the person has to confirm it.
+const READING_MS = { keydown: 250, click: 500 };
 
 function askWords() {
   const isAskingSkipped = byId("labelling").dataset.asking === "skipped";
@@ -12,7 +12,7 @@ function askWords() {
   let question = null, shownAt = 0, chosen = [], tooSoon = null; // the last two hold tags' numbers
   const percent = (share) => `${(100 * share).toFixed(1)}%`;
   const described = ({ word, tags }) => [element("strong", "", isolated(word)), " → ", isolated(tags.join(" ") || "skipped")];
-  const say = (...parts) => said.replaceChildren(...parts);
+  const say = (...parts) => Object.assign(said, { className: "" }).replaceChildren(...parts);
 
   // This tab's answers on this page that stand, newest first, whether they are saved yet or not.
   function ownAnswers() {
@@ -46,6 +46,8 @@ function askWords() {
     return problem ? "No words could be found. The cause is given below." : "There are no more words to ask about for now.";
   }
 
+  const meaningItem = ({ tag, about }) => element("li", "", element("strong", "", isolated(tag)), " ", isolated(about));
+
   function showButtons() {
     for (const tag of tags.values()) Object.assign(tag, { isGone: true });
     for (const tag of labelling.state.tags) tags.set(tag.number, { ...tag });
@@ -55,10 +57,11 @@ function askWords() {
       const button = byId("tags").children[at] ?? byId("tags").appendChild(tagButton(tag));
       fillIfChanged(button, tag, () => tagButton(tag).childNodes);
       [button.dataset.tag, button.title] = [tag.tag, tag.about];
-      button.ariaPressed = chosen.includes(tag.number);
+      button.ariaPressed = chosen.includes(tag.number) || tag.number === tooSoon;
       button.disabled = !labelling.isWritable;
       button.classList.toggle("suggested", button.dataset.tag === question?.suggested);
     }
+    fillIfChanged(byId("meanings"), labelling.state.tags, () => labelling.state.tags.filter(({ about }) => about).map(meaningItem));
     byId("confirm").disabled = !chosen.length && tooSoon === null;
     byId("skip").disabled = several.disabled = !labelling.isWritable;
     byId("undo").disabled = !labelling.isWritable || !ownAnswers().length;
@@ -101,7 +104,14 @@ function askWords() {
     ask(nextQuestion());
   }
 
-  const hasBeenRead = (event) => event.timeStamp - shownAt >= READING_MS;
+  const hasBeenRead = (event) => event.timeStamp - shownAt >= READING_MS[event.type];
+
+  // The time for reading begins anew, so that no key of a quick run of them lands on the word.
+  function holdBack(event, ...why) {
+    shownAt = event.timeStamp;
+    say(...why);
+    said.className = "urgent";
+  }
 
   function choose({ number, tag }, event) {
     if (!question) return say("There is no word to give ", isolated(tag), " to yet.");
@@ -112,20 +122,21 @@ function askWords() {
       answer([...new Set([...chosen, number])]);
     } else {
       tooSoon = number;
-      say(isolated(tag), " came too soon for this word. Press Save if you meant it.");
+      holdBack(event, isolated(tag), " came too soon for this word, and is not saved. Press Save, or another tag.");
     }
   }
 
   const actions = {
     confirm(event) {
-      const numbers = tooSoon === null ? chosen : [tooSoon];
+      const numbers = [...new Set([...chosen, ...(tooSoon === null ? [] : [tooSoon])])];
       if (!numbers.length) say("Choose a tag first.");
       else if (hasBeenRead(event)) answer(numbers);
+      else holdBack(event, "Save came too soon for this word. Press it again if you meant it.");
     },
     skip(event) {
       if (!question) say("There is no word to skip yet.");
       else if (hasBeenRead(event)) answer([]);
-      else say("Skip came too soon for this word. Press it again if you meant it.");
+      else holdBack(event, "Skip came too soon for this word. Press it again if you meant it.");
     },
     undo(event) {
       const [last] = ownAnswers();
@@ -169,6 +180,7 @@ function askWords() {
     returned.length = 0;
     ask(null);
   });
+  byId("tags").style.setProperty("--tag-letters", Math.min(longestTag(), 12)); // once, so that no button moves
   labelling.onState(show);
 }
 

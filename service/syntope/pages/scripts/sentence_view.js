@@ -66,7 +66,7 @@ class SentenceView {
       cell.classList.toggle("changed", Boolean(token.isMarked));
       button.lastChild.replaceChildren(isolated(token.tag ?? "?"));
       button.ariaPressed = position === this.chosen;
-      button.tabIndex = this.#fields.length || position === (this.chosen ?? 0) ? 0 : -1;
+      button.tabIndex = position === (this.chosen ?? 0) ? 0 : -1; // so Tab goes from box to box
       for (const input of cell.querySelectorAll("input")) {
         if (!input.matches(":focus, [aria-invalid]")) input.value = token[input.name] ?? "";
         input.previousSibling.replaceChildren(isolated((token[input.name] ?? "").replaceAll("|", "|\u200b")));

@@ -35,15 +35,13 @@ function tagPad(onTag) {
   pad.addEventListener("click", (event) => event.target.closest("button") && give(event.target.closest("button"), event));
 
   return {
-    longest: () => Math.max(1, ...labelling.state.tags.map(({ tag }) => tag.length)),
-
     // The `current` tag, by its name, is shown as pressed.
     show(current) {
       for (const tag of tags.values()) tag.isGone = true;
       for (const tag of labelling.state.tags) tags.set(tag.number, { ...tag });
       const shown = [...tags.values()].map((tag) => (tag.isGone ? { ...tag, about: "merged or removed" } : tag));
       fillIfChanged(pad, shown, () => [...(shown.length > MANY_TAGS ? [finder] : []), ...shown.map(tagButton)]);
-      if (!pad.style.height) pad.style.setProperty("--tag-letters", Math.min(this.longest(), 16));
+      if (!pad.style.height) pad.style.setProperty("--tag-letters", Math.min(longestTag(), 16));
       pad.classList.toggle("compact", shown.length > MANY_TAGS);
       for (const button of buttons()) Object.assign(button, { ariaPressed: button.dataset.tag === current, disabled: !labelling.isWritable });
     },

@@ -12,7 +12,7 @@ from tests.service.server.browsing import (
 )
 from tests.service.server.labelling.conftest import TAG_OF
 
-READING_MS = 280  # a little more than the page allows for reading a word
+READING_MS = 530  # a little more than the page allows for reading a word
 PLACES = "buttons => buttons.map(b => [b.offsetLeft, b.offsetTop, b.offsetWidth].join())"
 
 
@@ -80,13 +80,20 @@ def test_answers_outlast_a_tab_that_is_closed_before_they_are_sent(labelling, pa
 
 def test_a_double_tap_labels_one_word_and_no_button_moves(labelling, phone):
     phone.clock.install()  # so that a busy machine cannot put a reading's time between two taps
+    phone.set_viewport_size({"width": 390, "height": 664})  # what a phone's browser leaves
     phone.goto(labelling.url)
     first = asked(phone)
+    expect(button(phone, "X")).to_be_in_viewport(ratio=1)
     phone.clock.pause_at(phone.evaluate("Date.now()") / 1000 + 60)
     places = phone.locator("#words section:first-child button").evaluate_all(PLACES)
     button(phone, "NOUN").tap()
     button(phone, "NOUN").tap()
     expect(phone.locator("#said")).to_contain_text("NOUN came too soon")
+    expect(button(phone, "NOUN")).to_have_attribute("aria-pressed", "true")
+    for _ in range(3):  # however long a run of quick taps lasts, none counts
+        phone.clock.run_for(350)
+        phone.tap("#confirm")
+    expect(phone.locator("#said")).to_contain_text("Save came too soon")
     saved(phone)
     assert labelling.words() == {first: ["NOUN"]}
     phone.clock.resume()

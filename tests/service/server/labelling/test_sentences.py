@@ -138,7 +138,7 @@ def test_two_phones_get_long_sentences_from_the_right_with_many_tags(begin, site
     cells.last.scroll_into_view_if_needed()
     shown(phone)
     phone.evaluate("() => [1, 2].forEach(() => document.getElementById('confirm').click())")
-    expect(phone.locator("#said")).to_contain_text("has only just come")
+    expect(phone.locator("#said")).to_contain_text("have only just come")
     assert shown(phone) not in (first, colleagues)
     assert buttons.evaluate_all(PLACES) == places[0]
     assert {it: row["tags"] for it, row in stored(labelling, phone).items()} == {
@@ -168,7 +168,7 @@ def test_lemmas_and_features_are_turned_on_kept_through_back_and_learnt(begin, p
     press(page, "Enter")
     expect(page.locator("#said")).to_contain_text("Write features as in Case=Nom")
     page.locator("[name=features]").first.fill("Number=Plur case=Nom")
-    press(page, "Tab", "Tab", "Enter")  # the next lemma is offered as the word itself
+    press(page, "Tab", "Enter")  # the next lemma is offered as the word itself
 
     page.evaluate("window.isTheSamePage = true")
     page.get_by_role("link", name="Tags", exact=True).click()
