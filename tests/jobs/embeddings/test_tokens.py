@@ -311,13 +311,20 @@ def test_preview_names_the_components_that_a_job_withholds(folder, embed):
     assert "Held-out R²" in Path("main.svg").read_text()
 
 
+def test_a_factor_with_one_value_is_pointed_out_and_has_no_effect(embed):
+    run = embed(job=syntope.decompose, factors=["lemma", "tag", "Case"], max_per_cell=3)
+    assert run.warnings[0].startswith("tag is 'NOUN' in every match")
+    found = run.table("energies").filter(component="tag")
+    assert found["share", "p_value"].row(0) == (0, 1)
+
+
 def test_preview_tells_how_to_leave_out_a_rare_value(folder, tmp_path):
     (tmp_path / "odd.conllu").write_text(conllu([(1, "kol", "kol", "NOUN", "Case=Voc", "_")]))
     files = [folder / "nouns.conllu", tmp_path / "odd.conllu"]
-    [warning] = syntope.preview(files, terms="Case", item="tag")["warnings"]
+    [warning] = syntope.preview(files, terms="Case", item="lemma")["warnings"]
     assert "'Voc' has 1" in warning and 'add Case!="Voc" to their token in --match' in warning
-    shown = syntope.preview(files, terms="Case", item="tag", match='[Case!="Voc"]')
-    assert not shown["warnings"] and shown["grid"]["factors"] == ["tag", "Case"]
+    shown = syntope.preview(files, terms="Case", item="lemma", match='[Case!="Voc"]')
+    assert not shown["warnings"] and shown["grid"]["factors"] == ["lemma", "Case"]
     assert shown["grid"]["tokens"] == 2 * len(NOUNS)
 
 

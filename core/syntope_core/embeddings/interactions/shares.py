@@ -71,7 +71,7 @@ class Shares:
             if self.noise is None:
                 found["p_value"] = (np.vstack([share, by_chance]) >= share - ROUNDING).mean(axis=0)
         if self.p_values is not None:
-            found["p_value"] = self.p_values
+            found["p_value"] = np.where(self.degrees_of_freedom > 0, self.p_values, 1)
         return {
             name: self._given(column, self.undetermined if name == "p_value" else self.withheld)
             for name, column in found.items()

@@ -49,7 +49,16 @@ def with_margins(terms: Iterable[Subset]) -> list[Subset]:
 def _words(formula: str, factors: Sequence[str]) -> list[str]:
     """Names and operators. A factor's own name needs no quotes, whatever it holds."""
     known = (rf"{re.escape(name)}(?!{_IN_A_NAME})" for name in sorted(factors, key=len)[::-1])
-    return re.findall("|".join([*known, "`[^`]+`", f"{_IN_A_NAME}+", r"\S"]), formula)
+    words = re.findall("|".join([*known, "`[^`]+`", f"{_IN_A_NAME}+", r"\S"]), formula)
+    if "~" in words[1:]:
+        raise _error(formula, "the vectors are the response, so write nothing before ~")
+    if any("|" in word and word not in factors and word[0] != "`" for word in words):
+        raise _error(formula, "for a random effect such as (1|lemma), give --item lemma")
+    return words
+
+
+def _error(formula: str, problem: str) -> InputError:
+    return InputError(f"--terms {excerpt(formula)}: {problem}")
 
 
 class _Parser:
@@ -148,4 +157,4 @@ class _Parser:
         return self._rest.pop() if self._rest and self._rest[-1] in operators else None
 
     def _error(self, problem: str) -> InputError:
-        return InputError(f"--terms {excerpt(self._text)}: {problem}")
+        return _error(self._text, problem)

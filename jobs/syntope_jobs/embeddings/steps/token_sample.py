@@ -122,7 +122,7 @@ def count_cells(
     grid, cells = _on_grid(cells)
     cells = cells.with_columns(pl.col("count").clip(upper_bound=spec.max_per_cell))
     left_out["beyond --max-per-cell"] = n_common - int(cells["count"].sum())
-    report.warn(*_about_rare_values(source, cells))
+    report.warn(*_doubts_about_values(source, cells))
     return CountedCells(grid, cells, tally.n_matches, dict(sorted((+left_out).items())), buckets)
 
 
@@ -141,10 +141,15 @@ def _doubts(source: TokenSource, spec: MatchSpec, tally: Tally) -> list[str]:
     ]
 
 
-def _about_rare_values(source: TokenSource, cells: pl.DataFrame) -> Iterator[str]:
-    """Shares are of a balanced grid, so a few tokens of an odd case can swamp all the others."""
-    for factor in source.selection.factors:
+def _doubts_about_values(source: TokenSource, cells: pl.DataFrame) -> Iterator[str]:
+    """Factors with one value, and rare values, which can swamp the others in a balanced grid."""
+    for factor in (each for each in source.selection.factors if each.name != source.item):
         totals = cells.group_by(value=pl.col("cell").struct[factor.name]).agg(pl.sum("count"))
+        if len(totals) == 1 and len(source.selection.factors) > 1:
+            yield (
+                f"{factor.name} is {excerpt(totals['value'][0])} in every match that is taken, so "
+                "its share will be 0 whatever the model knows of it"
+            )
         few = pl.min_horizontal(_FEW_TOKENS, _RARE_SHARE * pl.max("count"))
         rare = totals.filter(pl.col("count") < few).sort("value")
         if len(rare) and len(totals) < MANY_VALUES:

@@ -37,6 +37,7 @@ class TokenSource:
 
     name: str  # for messages
     selection: Selection
+    item: str | None  # the factor whose values are the items
     corpus: Corpus | None
     folding: Folding  # of the files' words
     runs: Sequence[TaggedRun]
@@ -91,7 +92,7 @@ def find(
             analyses=tuple(kind for kind in ("lemma", "features") if kind in selection.fields),
         )
         return TokenSource(
-            name, selection, Corpus(tuple(inputs.files(names)), options), folding, ()
+            name, selection, item, Corpus(tuple(inputs.files(names)), options), folding, ()
         )
 
     manifests = []
@@ -104,7 +105,7 @@ def find(
     runs = scope.tagged_runs(store, manifests, pattern)
     for tagged in runs:
         tagged.require(selection.fields)
-    return TokenSource(name, selection, None, folding, runs)
+    return TokenSource(name, selection, item, None, folding, runs)
 
 
 def _check_places(selection: Selection, has_pattern: bool) -> None:
