@@ -53,3 +53,9 @@ def histogram(values: Int64s) -> Counter[int]:
     large, of_large = np.unique(values[values >= _LARGE], return_counts=True)
     distinct, times = np.append(small, large), np.append(of_small[small], of_large)
     return Counter(dict(zip(distinct.tolist(), times.tolist(), strict=True)))
+
+
+def squared(rows: NDArray[Any]) -> Floats:
+    """(rows,): each row's sum of squares."""
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares

@@ -23,7 +23,7 @@ from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
-from syntope_jobs.embeddings.steps import cell_sources, ragged, token_sample, token_sources
+from syntope_jobs.embeddings.steps import cell_sources, ragged_plan, token_sample, token_sources
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.rehearsal import copy_standard_input
@@ -119,7 +119,7 @@ def _grid(
     grid = counted.grid
     codes = np.stack(np.unravel_index(counted.cells["position"].to_numpy(), grid.shape), axis=1)
     as_job = Decompose(source=spec.corpus, terms=spec.terms, item=spec.item)
-    withheld = ragged.withheld_terms(as_job, grid, codes, counted.cells["count"].to_numpy())
+    withheld = ragged_plan.withheld_terms(as_job, grid, codes, counted.cells["count"].to_numpy())
     shown = {"size": grid.size, "values": values, "counts": listed, "withheld": withheld}
     return counted.metrics | shown
 

@@ -10,7 +10,15 @@ from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
 from syntope_core.embeddings.interactions.ragged.selection import up_to_order
 from syntope_core.errors import InputError
 from syntope_jobs.embeddings import decompose_tokens, embed_tokens
-from syntope_jobs.embeddings.steps import cell_sources, held_out, moments, ragged, whole_grid
+from syntope_jobs.embeddings.steps import (
+    cell_sources,
+    decompose_options,
+    held_out,
+    moments,
+    ragged,
+    ragged_plan,
+    whole_grid,
+)
 from syntope_jobs.embeddings.steps.bags import bag_vectors
 from syntope_jobs.embeddings.steps.cell_sources import Cells
 from syntope_jobs.embeddings.steps.controls import each_layer
@@ -69,12 +77,11 @@ def run(spec: Decompose, job: Job) -> Metrics:
     scores: list[Metrics] = [{} for _ in layers]
     metrics: Metrics = {}
     if texts:
-        design = ragged.cells_of(spec, found)
+        design = ragged_plan.cells_of(spec, found)
         fitted = up_to_order(design, len(design.axes) if spec.terms else spec.max_order or 1)
         holdout = held_out.choose(spec, design, fitted, _has_folds(spec, layout), texts, job)
         sources = each_layer(spec, found, control, layers)
-        scores = held_out.judge(holdout, texts, sources, len(layers), job)
-        metrics = held_out.metrics(holdout)
+        scores, metrics = held_out.judge(holdout, texts, sources, len(layers), job)
     last = whole_grid.decompose(spec, plan, found, control, layers, scores, job)
     return last | metrics | embedder.metrics
 
@@ -86,7 +93,7 @@ def _check(spec: Decompose, layout: Layout) -> None:
         layout.require_whole("add it, predict it with --missing fit, or choose --terms to fit")
     if spec.terms:  # so that a term of the items is told from one that is misspelt
         terms.parse(spec.terms, [*factors, *filter(None, [spec.item])], spec.item)
-    ragged.check(spec, factors)
+    decompose_options.check(spec, factors)
     if spec.holdout and not _has_folds(spec, layout) and (spec.max_order or 1) >= len(factors):
         raise InputError(
             "--holdout needs more factors than --max-order, since such a fit gives each cell a "

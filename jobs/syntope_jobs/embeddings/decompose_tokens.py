@@ -18,6 +18,7 @@ from syntope_jobs.embeddings.embed_tokens import (
 )
 from syntope_jobs.embeddings.steps import (
     cell_sources,
+    decompose_options,
     held_out,
     moments,
     phrases,
@@ -41,7 +42,7 @@ _SETTLED = ("model", "match", "max_per_cell", "min_count", "pooling", "site")
 def decompose(spec: Decompose, job: Job) -> Metrics:
     """Read the tokens, and decompose their cells."""
     source, pooling = find_tokens(spec, job)
-    ragged.check(spec, [factor.name for factor in source.selection.factors])
+    decompose_options.check(spec, [factor.name for factor in source.selection.factors])
     executor = job.start(spec, workload_of(source))
     sample = token_sample.sample(source, spec, job)
     with executor.pool(job.device) as pool:
@@ -73,7 +74,7 @@ def decompose_run(spec: Decompose, run: Manifest, job: Job) -> Metrics:
         raise InputError(
             f"--factors and --item: the factors of run {name} are {', '.join(factors)}"
         )
-    ragged.check(spec, factors)
+    decompose_options.check(spec, factors)
     layers = chosen_layers(spec.layers, run.metrics["layers"], f"run {name}")
 
     as_embedded = {option: run.spec[option] for option in ("dtype", "start_token")}
@@ -120,8 +121,10 @@ def _analyse(
 ) -> Metrics:
     if spec.components:
         moments.write_of_tokens(found, layers, job)
-    forms = [example.lower() for example in sample.examples]
-    texts = held_out.texts_of_cells(np.arange(len(forms)), forms)
+    texts = None
+    if spec.holdout or spec.folds:
+        forms = [example.lower() for example in sample.examples]
+        texts = held_out.texts_of_cells(np.arange(len(forms)), forms)
     metrics = sample.metrics | ragged.decompose(spec, found, control, layers, job, texts)
     cell_sources.write_factors(sample.grid, "input", job)
     return metrics | phrases.rank(found, layers, job)

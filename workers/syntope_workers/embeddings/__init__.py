@@ -1,1 +1,1 @@
-"""What workers do for the jobs on embeddings. A module is named for its job."""
+"""What workers do for the jobs on embeddings. A module is named for its job or its step."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Floats, Int64s, squared
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.cells.statistics import CellStatistics
@@ -94,7 +94,7 @@ def merge_cells(
         at = np.searchsorted(positions, shard["position"].to_numpy())
         before, added = counts[at], shard["count"].to_numpy()
         weights, shift = added / (before + added), _matrix(shard["vector"]) - means[at]
-        between = before * weights * np.einsum("cd,cd->c", shift, shift)
+        between = before * weights * squared(shift)
         scatter[at] += shard["scatter"].to_numpy() + between
         means[at] += weights[:, None] * shift
         counts[at] += added

@@ -12,7 +12,7 @@ from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.interactions.ragged import noise
 from syntope_core.embeddings.interactions.ragged.design import MOST_SOLVER_ERROR, Design
 from syntope_core.embeddings.interactions.ragged.least_squares import LeastSquares, summed
-from syntope_core.embeddings.interactions.ragged.selection import classes
+from syntope_core.embeddings.interactions.ragged.selection import equal_errors
 from syntope_core.embeddings.interactions.terms import with_margins
 
 MOST_RANKED = 20_000  # each is compared with every cell; so many give top-1 to within 1%
@@ -123,7 +123,7 @@ def of_items(holdout: Holdout, n_folds: int, seed: int) -> Holdout:
             continue
         # An offset makes up for an error that an item's cells share, so most of them must share it.
         held = np.flatnonzero(~fitted)
-        error = classes(holdout.recovery_errors(fitted, held))
+        error = equal_errors(holdout.recovery_errors(fitted, held))
         _, alike, sizes = np.unique(
             error * len(item) + item[held], return_inverse=True, return_counts=True
         )

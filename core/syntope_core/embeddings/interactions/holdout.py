@@ -4,15 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Floats, Int64s, squared
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions.folds import Holdout
 from syntope_core.embeddings.interactions.plan import CONFIDENCE, ROUNDING
 from syntope_core.embeddings.interactions.ragged import noise
 from syntope_core.embeddings.interactions.ragged.least_squares import Groups, coordinates, summed
-from syntope_core.embeddings.interactions.ragged.statistics import squared
 
 _TAIL = (1 - CONFIDENCE) / 2
 
@@ -132,13 +132,15 @@ class Scores(NamedTuple):
 def _ratio(above: Floats, below: Floats, clusters: Int64s) -> Estimate:
     """The ratio of two sums over the cells, which is NaN if there is nothing to divide by."""
 
-    def without(some_above: Floats, some_below: Floats) -> Floats:
+    def without(some_above: ArrayLike, some_below: ArrayLike) -> Floats:
         rest = below.sum() - some_below
-        return (above.sum() - some_above) / np.where(rest > ROUNDING * below.sum(), rest, np.nan)
+        return np.asarray(above.sum() - some_above) / np.where(
+            rest > ROUNDING * below.sum(), rest, np.nan
+        )
 
     numbered = (np.unique(of_cell, return_inverse=True)[1] for of_cell in clusters)
     without_each = [without(np.bincount(n, above), np.bincount(n, below)) for n in numbered]
-    return Estimate(float(without(*np.zeros(2))), without_each)
+    return Estimate(float(without(0, 0)), without_each)
 
 
 def _with_interval(name: str, estimate: Estimate, least: float, most: float) -> dict[str, float]:

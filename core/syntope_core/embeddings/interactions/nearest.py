@@ -3,9 +3,8 @@
 import numpy as np
 import torch
 
-from syntope_core.arrays import Int64s, ranges_of
+from syntope_core.arrays import Int64s, ranges_of, squared
 from syntope_core.embeddings.cells.vectors import NUMBERS_AT_ONCE, Matrix
-from syntope_core.embeddings.interactions.ragged.statistics import squared
 
 _DISTANCES_AT_ONCE = 1 << 20
 # Two squared distances tie if they differ by this share, and two vectors are the same if theirs is

@@ -99,7 +99,7 @@ def _items(spec: Decompose, cells: Design, terms: Sequence[Subset], group: Int64
     return holdout
 
 
-def metrics(holdout: Holdout) -> Metrics:
+def _metrics(holdout: Holdout) -> Metrics:
     found: Metrics = {"holdout_cells": len(holdout.predicted)}
     if holdout.unit is not None:
         found |= {
@@ -115,8 +115,11 @@ def judge(
     sources: Sequence[tuple[StatisticsSource, int | None]],
     n_layers: int,
     job: Job,
-) -> list[Metrics]:
-    """Each layer's columns of `additivity`. The model's layers come first, and then a control's."""
+) -> tuple[list[Metrics], Metrics]:
+    """Each layer's columns of `additivity`, and the run's metrics of what was held out.
+
+    Among the `sources`, the model's layers come first, and then a control's.
+    """
     calls = [
         ActorCall(
             holdout_tasks.judge,
@@ -131,4 +134,5 @@ def judge(
     plan = memory.plan_cells(job.executor.memory, [source for source, _ in sources])
     with job.executor.pool(job.device, plan, len(calls)) as pool:
         scores = job.report.collect("Holding out", pool.map(calls), len(calls))
-    return [{**own.columns(control)} for own, control in with_controls(scores, n_layers)]
+    pairs = with_controls(scores, n_layers)
+    return [{**own.columns(control)} for own, control in pairs], _metrics(holdout)

@@ -1,4 +1,4 @@
-"""How much of a grid of vectors an actor can hold within the job's memory plan."""
+"""What each step on embeddings needs of the job's memory plan."""
 
 from collections.abc import Sequence
 

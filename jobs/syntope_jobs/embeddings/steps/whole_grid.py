@@ -19,8 +19,8 @@ from syntope_core.embeddings.interactions.plan import (
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics, basis_of_outputs
 from syntope_core.embeddings.interactions.shares import LayerResults
 from syntope_core.errors import InputError
-from syntope_jobs.embeddings.steps import ragged
 from syntope_jobs.embeddings.steps.controls import each_layer, with_controls
+from syntope_jobs.embeddings.steps.decompose_options import PERMUTATIONS, nuisance_of, reconstructed
 from syntope_jobs.embeddings.steps.decomposition_tables import write_cells, write_shares
 from syntope_jobs.embeddings.steps.slabs import Slabs, cut_into_slabs
 from syntope_jobs.runs.job import Job, Metrics
@@ -36,7 +36,7 @@ _SMALL_GRID = 2_000_000  # so many numbers take a second or two to permute
 def plan_of(spec: Decompose, layout: Layout) -> DecompositionPlan:
     """Check the options against the grid, and plan the decomposition."""
     grid = layout.grid
-    chosen = ragged.reconstructed(spec, grid)
+    chosen = reconstructed(spec, grid)
     order = min(spec.max_order or len(grid.factors), len(grid.factors))
     subsets = grid.subsets(order)
     if above := [subset for subset in chosen if subset not in subsets]:
@@ -48,7 +48,7 @@ def plan_of(spec: Decompose, layout: Layout) -> DecompositionPlan:
         spec.resamples if layout.replicated else 0,
         0,
         spec.seed,
-        ragged.nuisance_of(spec, grid),
+        nuisance_of(spec, grid),
         items.sampling_freedom(layout) if layout.replicated else 0,
     )
 
@@ -96,7 +96,7 @@ def _permutations(spec: Decompose, plan: DecompositionPlan, dimension: int) -> i
     sizes = plan.vector_sets()
     # A component's calls cost as much as thousands of numbers.
     work = sum(sizes.values()) * dimension + 10_000 * len(sizes)
-    return ragged.PERMUTATIONS if work <= _SMALL_GRID else 0
+    return PERMUTATIONS if work <= _SMALL_GRID else 0
 
 
 def _decompose_layer(

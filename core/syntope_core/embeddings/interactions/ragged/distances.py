@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from syntope_core.arrays import Floats
+from syntope_core.arrays import Floats, squared
 from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.ragged.estimates import Estimator
 from syntope_core.embeddings.interactions.ragged.least_squares import coordinates, summed
 from syntope_core.embeddings.interactions.ragged.probes import probes
-from syntope_core.embeddings.interactions.ragged.statistics import squared
 
 _ROUNDING = 1e-9  # of the squared residual of a probe, which is otherwise about 1
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from syntope_core.arrays import Floats
+from syntope_core.arrays import Floats, squared
 from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import spectra
@@ -15,7 +15,6 @@ from syntope_core.embeddings.interactions.ragged import distances, errors, estim
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.estimates import totals
 from syntope_core.embeddings.interactions.ragged.least_squares import Components, coordinates
-from syntope_core.embeddings.interactions.ragged.statistics import squared
 from syntope_core.embeddings.interactions.shares import Shares
 
 _RESIDUALS_SAMPLED = 512  # cells, for the directions of the errors

@@ -6,13 +6,12 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Floats, Int64s, squared
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.embeddings.interactions import items, spectra
-from syntope_core.embeddings.interactions.ragged.statistics import squared
 from syntope_core.errors import InputError
 
 _ROUNDING = 1e-13  # of a sum of squares

@@ -105,7 +105,7 @@ def up_to_order(cells: Design, order: int) -> list[Subset]:
     return [tuple(cells.axes[i] for i in subset) for subset in subsets[1:] if subset != HIGHER]
 
 
-def classes(errors: Floats) -> Int64s:
+def equal_errors(errors: Floats) -> Int64s:
     """A number for each of some recovery errors, which is the same where they are the same."""
     order = np.argsort(errors)
     numbers = np.empty(len(errors), np.int64)
@@ -118,7 +118,7 @@ def _connected(design: Design) -> Design:
     alone = replace(design, fitted=[term for term in design.fitted if len(term) < 2])
     is_kept = np.ones(len(design.codes), bool)
     for term in filter(None, alone.confounded):
-        island = classes(summed(alone.lost, [term], design.codes)[:, 0])
+        island = equal_errors(summed(alone.lost, [term], design.codes)[:, 0])
         sizes = np.bincount(island)
         if np.sort(sizes)[-2] > _LARGEST_ISLAND * len(island):
             return design

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from syntope_core.arrays import Floats, Int64s
+from syntope_core.arrays import Floats, Int64s, squared
 from syntope_core.embeddings.cells.grid import Subset
 from syntope_core.embeddings.cells.vectors import Matrix
 from syntope_core.embeddings.interactions.ragged.design import Design
@@ -83,9 +83,3 @@ class Statistics:
         if design.confounded:
             values.append({a: design.codes[:, a] for term in design.confounded for a in term})
         return values + [{a: self.groups[s].codes[:, a] for a in s} for s in self.omitted]
-
-
-def squared(rows: Floats) -> Floats:
-    """(rows,): each row's sum of squares."""
-    squares: Floats = np.einsum("ij,ij->i", rows, rows)
-    return squares
