@@ -8,6 +8,9 @@ import hashlib
 import json
 import re
 from functools import lru_cache
+from itertools import islice
+
+import polars as pl
 
 from syntope.labellings.records import Annotation
 from syntope.labellings.state import State, Tokens
@@ -110,19 +113,29 @@ def _id_of(tokens: Tokens) -> str:
 
 
 def _shown(tokens: Tokens, project: Project, progress: Progress) -> Json:
-    """Each token with what people have given it, and else with the tagger's guess."""
+    """Each token with what people have given it, and else with the tagger's guess.
+
+    A word's label that the tagger has not learnt yet overrules a guess that is none of its tags.
+    """
     guesses: list[Token | None] = [None] * len(tokens)
-    version = 0
+    version, n_learnt = 0, 0
     for tagger in progress.succeeded("train")[-1:]:
         guesses = [*_guesses(project.service.store, tagger.run, tokens)]
-        version = progress.round_of(tagger).tags_version
+        round = progress.round_of(tagger)
+        version, n_learnt = round.tags_version, round.answers
+    words = project.earlier.folding.words(pl.Series(tokens))
     shown = []
     with project.labelling.state() as state:
         label = state.sentence(tokens)
-        for form, guess, name, lemma, features in zip(
-            tokens, guesses, label.tags, label.lemmas, label.features, strict=True
+        new_records = islice(reversed(state.records.values()), len(state.records) - n_learnt)
+        new_words = {it.word for it in new_records if isinstance(it, Annotation)}
+        for form, word, guess, name, lemma, features in zip(
+            tokens, words, guesses, label.tags, label.lemmas, label.features, strict=True
         ):
             guessed = state.tags.find(guess.tag, version) if guess else None
+            listed = state.word(word) if word in new_words else None
+            if listed and not (name or (guessed and guessed.current.name in listed)):
+                name = listed[0]
             tag = state.tags.find(name) if name else guessed
             if guess and lemma is None:
                 lemma = guess.lemma

@@ -105,6 +105,15 @@ def test_sentences_are_corrected_skipped_undone_and_reopened_by_keyboard(begin, 
     assert tagger.table("tags").filter(tag="sifa")["labelled_tokens"].item() == 1
 
 
+def test_a_sentence_follows_a_label_that_the_tagger_has_not_learnt_yet(begin):
+    labelling = begin(labels=LABELS)
+    labelling.retrain()
+    labelling.answer(word="|", tags=["SYM", "X"])
+    offer = labelling.get("/sentences", labeller="someone").json()
+    shown_tags = [offer["names"][token["number"]] for token in offer["sentences"][0]["tokens"]]
+    assert shown_tags == ["DET", "NOUN", "SYM", "VERB", "DET", "NOUN"]
+
+
 def test_two_phones_get_long_sentences_from_the_right_with_many_tags(begin, site, phone, new_page):
     rng, letters = random.Random(0), "אבגדהוזחטיכלמנ"
     words = {a + b + "ים": f"tag{n % 60}" for n, (a, b) in enumerate(
