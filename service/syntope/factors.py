@@ -3,6 +3,7 @@
 import sys
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -161,14 +162,19 @@ class WithFactors(ABC):
         weights, biases = discriminant(found.means, found.axes)
         return Classifier(factor, found.layer, found.values, found.mean, weights, biases)
 
-    def eraser(self, factor: str, layer: int | None = None) -> Eraser:
-        """The least change that hides a factor from linear classifiers, likewise at one layer."""
-        found = self._factor(factor, layer)
-        eraser = Eraser(factor, found.layer, found.mean, *leace(found.means, found.axes))
-        if eraser.rank == len(found.mean):
+    def eraser(self, factor: str | Sequence[str], layer: int | None = None) -> Eraser:
+        """The least change that hides a factor, or each of a list, from linear classifiers."""
+        names = list(factor) if isinstance(factor, list | tuple) else [str(factor)]
+        if not names:
+            raise InputError("name at least one factor to erase")
+        found = [self._factor(name, layer) for name in names]
+        name, first = " + ".join(names), found[0]
+        matrices = leace([each.means for each in found], first.axes)
+        eraser = Eraser(name, first.layer, first.mean, *matrices)
+        if eraser.rank == len(first.mean):
             warnings.warn(
-                f"the {len(found.values):,} values of {factor} differ in all {eraser.rank:,} "
-                "directions, so its eraser maps every vector to the mean",
+                f"the {sum(len(each.values) for each in found):,} values of {name} differ in all "
+                f"{eraser.rank:,} directions, so its eraser maps every vector to the mean",
                 stacklevel=2,
             )
         return eraser

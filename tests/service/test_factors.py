@@ -83,6 +83,14 @@ def test_after_erasing_the_means_are_equal_and_a_probe_is_at_chance(run, rows):
     assert probe(x - x @ span @ span.T, rows["case"]) > 0.02
 
 
+def test_several_factors_are_erased_together_and_not_in_turn(run, rows):
+    x, both = matrix(rows), run.eraser(["case", "number"])
+    assert both.rank == 3
+    assert all(spread_of_means(both(x), rows[factor]) < 1e-6 for factor in ("case", "number"))
+    in_turn = run.eraser("number")(run.eraser("case")(x))
+    assert spread_of_means(in_turn, rows["number"]) > 0.1
+
+
 def test_the_eraser_is_the_papers_and_does_the_least_damage(run, rows):
     x, eraser = matrix(rows), run.eraser("case")
     centred, labels = x - x.mean(0), rows["case"].to_dummies().to_numpy()
@@ -109,7 +117,7 @@ def test_with_few_rows_the_means_are_equal_and_new_vectors_are_not_blown_up(n_ro
     x, new = (rng.normal(size=(n, 64)) / np.arange(1, 65) for n in (n_rows, 200))
     codes = np.arange(n_rows) % 3
     found = moments.of_rows([3], codes[:, None], np.array_split(x, 3))
-    read, remove = leace(found.factors[0], found.axes)
+    read, remove = leace([found.factors[0]], found.axes)
 
     def erase(x, read=read):
         return x - (x - found.mean) @ read.T @ remove
