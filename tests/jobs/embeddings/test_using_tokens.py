@@ -4,12 +4,14 @@ import random
 from itertools import product
 
 import numpy as np
+import pytest
 from pytest import approx
 from rich.console import Console
 from sklearn.linear_model import LogisticRegression
 
 import syntope
 from syntope.cli.excerpts import build_excerpts
+from syntope_jobs.embeddings.steps import memory
 from tests.jobs.embeddings.test_tokens import NOUNS, Plain, conllu, embed, folder  # noqa: F401
 
 QUICK = {"job": syntope.decompose, "resamples": 0, "permutations": 0}
@@ -61,3 +63,9 @@ def test_after_erasing_a_probe_on_the_tokens_is_at_chance(embed, folder):  # noq
     assert (run.classifier("Case", layer=1)(x) == cases).mean() > 0.9
     assert len(run.classifier("lemma").values) == 12
     assert "phrases" not in run.tables
+
+
+def test_a_shard_of_tokens_must_fit_in_the_memory(embed, monkeypatch):  # noqa: F811
+    monkeypatch.setattr(memory, "_PER_SUMMED_NUMBER", 1 << 30)
+    with pytest.raises(syntope.InputError, match="shard's tokens need more --memory"):
+        embed(factors=["Case"], max_per_cell=3, memory="1GB")

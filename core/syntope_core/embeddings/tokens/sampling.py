@@ -27,7 +27,7 @@ from syntope_core.finding.token_files import UNKNOWN
 from syntope_core.reading.report import ReadingReport
 
 _OF_MATCH = ["cell", "starts", "ends"]
-_CHARACTERS_PER_MATCH = 64  # as it counts in a sentence's size, since its vectors take room
+CHARACTERS_PER_MATCH = 64  # as it counts in a sentence's size, since its vectors take room
 _INVISIBLE = r"^[\s\p{Cc}\p{Cf}\p{Co}\p{M}\u{FFFD}]*$"  # tokenizers drop such tokens
 
 
@@ -177,7 +177,7 @@ def chosen(found: pl.DataFrame, quotas: pl.DataFrame) -> pl.DataFrame:
 def sizes(rows: pl.DataFrame) -> Int64s:
     """What each row of `replicates` costs an actor, in characters."""
     n_matches = rows["positions"].list.len().cast(pl.Int64)
-    return (rows["text"].str.len_chars() + _CHARACTERS_PER_MATCH * n_matches).to_numpy()
+    return (rows["text"].str.len_chars() + CHARACTERS_PER_MATCH * n_matches).to_numpy()
 
 
 def in_shards(rows: pl.DataFrame, n_shards: int) -> list[pl.DataFrame]:

@@ -16,6 +16,7 @@ _PER_OBSERVED_CELL = 4000  # its rows of the probes, and of the blocks of coordi
 _PER_COVARIANCE_NUMBER = 48  # with its eigenvectors, and LAPACK's room to find them
 _PER_VALUE_NUMBER = 24  # each value's sum, its mean, and its row of the table
 _PER_STORED_NUMBER = 8  # in float32, as it is read and once its files are joined
+_PER_SUMMED_NUMBER = 24  # of the layer that is being summed, in float64
 _PER_INVERSE_NUMBER = 40  # the words' normal equations, their inverse, and LAPACK's copies
 
 
@@ -36,6 +37,13 @@ def plan_cells(plan: MemoryPlan, sources: Sequence[StatisticsSource]) -> MemoryP
     """A ragged or held-out fit gives an actor all the observed cells of one layer."""
     what = "a layer's vectors for the observed cells"
     return plan.reserve(0, max(map(_of_cells, sources)), what, "use fewer values")
+
+
+def plan_tokens(plan: MemoryPlan, n_matches: int, n_layers: int, dimension: int) -> MemoryPlan:
+    """An actor holds a shard's vectors, its cells' means and their covariance, at every layer."""
+    in_float32 = 4 * n_layers * (2 * n_matches + dimension)
+    needed = dimension * (in_float32 + n_matches * _PER_SUMMED_NUMBER)
+    return plan.reserve(0, needed, "the vectors of a shard's tokens", "read fewer --layers")
 
 
 def plan_phrases(plan: MemoryPlan, source: StatisticsSource) -> MemoryPlan:

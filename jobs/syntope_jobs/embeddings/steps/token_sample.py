@@ -10,7 +10,7 @@ import polars as pl
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.embeddings.cells.grid import Grid
 from syntope_core.embeddings.interactions.ragged.design import MANY_VALUES
-from syntope_core.embeddings.tokens.sampling import Tally
+from syntope_core.embeddings.tokens.sampling import CHARACTERS_PER_MATCH, Tally
 from syntope_core.errors import InputError, excerpt
 from syntope_core.finding import scope
 from syntope_core.finding.typed import literal
@@ -67,6 +67,11 @@ class TokenSample:
     examples: Sequence[str]
     shards: Sequence[str]
     metrics: Metrics  # of which `sample` is a key of the shards' content
+
+    @property
+    def most_matches_in_a_shard(self) -> int:
+        n_tokens = int(self.counts.sum())
+        return min(n_tokens, _shard_size(n_tokens) // CHARACTERS_PER_MATCH)
 
 
 @dataclass
@@ -222,7 +227,7 @@ def sample(source: TokenSource, spec: MatchSpec, job: Job) -> TokenSample:
     for reason, n_matches in counted.left_out.items():
         job.report.say(f"{n_matches:,} match(es) {reason} were left out")
 
-    size = min(max(_SIZE_PER_TOKEN * metrics["tokens"], _SMALLEST_SHARD), _LARGEST_SHARD)
+    size = _shard_size(metrics["tokens"])
     with job.report.timed("Sampling"):
         sizes = job.executor.run(_choices(counted))
         groups = _groups(counted.buckets, sizes, _SHARDS_IN_A_GROUP * size)
@@ -242,6 +247,10 @@ def sample(source: TokenSource, spec: MatchSpec, job: Job) -> TokenSample:
         job.tables.uris("replicates"),
         metrics | {"sentences": n_sentences, "sample": cache.content_key(keys.encode())},
     )
+
+
+def _shard_size(n_tokens: int) -> int:
+    return min(max(_SIZE_PER_TOKEN * n_tokens, _SMALLEST_SHARD), _LARGEST_SHARD)
 
 
 def _choices(counted: CountedCells) -> Iterator[Task[Int64s]]:

@@ -6,6 +6,7 @@ merge those, each for one layer of a range of cells.
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from syntope_core.arrays import ranges_of
@@ -15,12 +16,14 @@ from syntope_core.embeddings.tokens.factors import TokenFactor
 from syntope_core.errors import InputError
 from syntope_core.models.request import ModelRequest, Readout, Site
 from syntope_core.store import cache
+from syntope_jobs.embeddings.steps import memory
 from syntope_jobs.embeddings.steps.token_sample import TokenSample
 from syntope_jobs.models.model import JobModel, require_known_script
 from syntope_jobs.runs.job import Job
 from syntope_workers.embeddings import token_statistics as tasks
 from syntope_workers.runtime.calls import ActorCall, Task
 from syntope_workers.runtime.executor import Pool
+from syntope_workers.runtime.memory import MemoryPlan
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,14 @@ def of_model(
             for uri, shard in shards.items()
         )
         n_unknown = 0
-        with job.report.step("Embedding", sample.counts.sum(), "tokens") as advance:
-            for n_matches, with_unknown in job.checkpoints.feed_pool(model.pool, folder, calls):
+        plan = memory.plan_tokens(
+            job.executor.memory, sample.most_matches_in_a_shard, len(absent), found.dimension
+        )
+        with (
+            _within(plan, model.pool, job) as pool,
+            job.report.step("Embedding", sample.counts.sum(), "tokens") as advance,
+        ):
+            for n_matches, with_unknown in job.checkpoints.feed_pool(pool, folder, calls):
                 n_unknown += with_unknown
                 advance(n_matches)
         _merge(list(shards), found, absent, job)
@@ -85,6 +94,12 @@ def of_model(
             "for characters that the model lacks"
         )
     return found
+
+
+def _within(plan: MemoryPlan, pool: Pool, job: Job) -> AbstractContextManager[Pool]:
+    """The open pool, unless the plan may allow fewer actors. A new one loads the model again."""
+    is_as_large = plan.workers == job.executor.memory.workers and not plan.bounds_nodes
+    return nullcontext(pool) if is_as_large else job.executor.pool(job.device, plan)
 
 
 def of_bags(
