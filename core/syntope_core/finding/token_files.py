@@ -72,8 +72,8 @@ class TokenFile:
         """From now on, give the labels as they now stand, and the column `is_labelled`."""
         labels = [name for name in FIELDS if name in self._names]
         tokens = {name: self.column(name).whole() for name in ("form", *labels)}
-        tokens["conllu"] = pl.Series(self.column("conllu")).cast(pl.String)
-        amended = amendments.applied(pl.DataFrame(tokens | {"sentence": self.column("sentence")}))
+        plain = {name: self.column(name) for name in ("sentence", "conllu")}
+        amended = amendments.applied(pl.DataFrame(tokens | plain).cast({"conllu": pl.String}))
         for name in labels:
             values = amended[name].to_arrow().cast(pa.string())
             self._columns[name] = Coded.of([values.dictionary_encode()])

@@ -32,6 +32,14 @@ def encoding_of(head: bytes, given: str) -> str:
     return str(webencodings.decode(head[:4], declared or _encoding(given))[1].codec_info.name)
 
 
+def shows_utf8(head: bytes) -> bool:
+    """Whether a file's start is UTF-8 beyond ASCII, as text in another encoding hardly ever is."""
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
+    except UnicodeDecodeError:
+        return False
+
+
 def is_utf8(data: bytes) -> bool:
     """Polars checks this where the bytes lie, and many times as fast as Python decodes."""
     offsets = pa.py_buffer(np.array([0, len(data)], np.int64))

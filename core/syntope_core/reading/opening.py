@@ -18,6 +18,8 @@ from syntope_core.reading.pieces import Piece, record_too_large
 from syntope_core.reading.report import ReadingReport
 
 _CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
+# These are seldom as old as the corpus for which --encoding was given.
+_OF_LABELS = ("labels", "words", "sentences", "dictionary")
 
 
 def first_layouts(source: Source, options: ReadingOptions) -> Iterator[FileLayout]:
@@ -58,7 +60,8 @@ def _pieces_of_member(
     name, report = member.name, ReadingReport()
     head, chunks = streams.peeked(member.chunks)
     unread.refuse_by_bytes(name, head)
-    encoding = decoding.encoding_of(head, options.encoding)
+    is_in_utf8 = options.expects in _OF_LABELS and decoding.shows_utf8(head)
+    encoding = decoding.encoding_of(head, "utf-8" if is_in_utf8 else options.encoding)
     is_plain = member.is_as_stored and not isinstance(source, DownloadedSource)
     if encoding != "utf-8":
         is_plain = False

@@ -21,7 +21,8 @@ def on_another_server(labelling, site):
 
 
 def test_added_files_have_the_tags_present_names_and_yield_to_answers(begin, site):
-    labelling = begin(labels=("first.csv", "the,D\n猫,N\n"), tags=["D", "N", "V"])
+    first = ("first.csv", "word,tag,lemma\nthe,D,a\n猫,N,猫\nété,D,été\n")
+    labelling = begin(labels=first, tags=["D", "N", "V"])
     other = on_another_server(labelling, site)
     labelling.answer(word="été", tags=["N"])
     assert len(other.words()) == 3
@@ -36,9 +37,11 @@ def test_added_files_have_the_tags_present_names_and_yield_to_answers(begin, sit
     labelling.change("merge", "nom", "noun")
     tags = {"the": "D", "猫": "noun", "été": "noun", "吃": "verb", "noun1": "noun", "<b>": "V"}
     assert labelling.words() == other.words() == {word: [tag] for word, tag in tags.items()}
+    labelling.attempt("/settings", lemmas=True)  # which the first file has had all along
     run = labelling.retrain()
     assert labels_of(run) == {"D": (1, 0), "noun": (3, 0), "verb": (1, 0), "V": (1, 0)}
-    assert run.tagger().tag(["the", "noun2", "verb2"]) == ["D", "noun", "verb"]
+    [tokens] = run.tagger().tag_with_probabilities([["the", "noun2", "verb2"]])
+    assert ([token.tag for token in tokens], tokens[0].lemma) == (["D", "noun", "verb"], "a")
 
     labelling.change("add", "N")  # which the files have for another tag
     unclear = labelling.attempt("/files", labels=uploaded(site, "third.csv", "noun3,N\n"))
@@ -80,20 +83,20 @@ def test_a_bad_file_changes_nothing_and_one_that_is_gone_can_be_dropped(
     )
 
 
+def test_labels_may_be_in_utf8_or_in_the_encoding_of_the_text(begin, site):
+    old = {"corpus": ("t.txt", "le thé été\n"), "labels": ("w.csv", "thé,NOUN\n")}
+    old = {option: (name, text.encode("cp1252")) for option, (name, text) in old.items()}
+    labelling = begin(**old, encoding="windows-1252")
+    labelling.attempt("/files", labels=uploaded(site, "new.csv", "été,NOUN\n"))
+    assert labelling.words() == {"thé": ["NOUN"], "été": ["NOUN"]}
+
+
 def test_the_tags_of_an_edited_file_have_the_same_numbers_on_every_server(begin, site):
     labelling = begin(labels=("edited.csv", "the,D\n"))
     next(site.folder.glob("*/edited.csv")).write_text("the,D\n猫,N\n")
     labelling.words()
     tags = labelling.change("add", "V")["tags"]
     assert on_another_server(labelling, site).get().json()["tags"] == tags
-
-
-def test_lemmas_that_are_asked_for_later_come_from_the_earlier_files_too(begin):
-    labelling = begin(labels=("w.csv", "word,tag,lemma\nthe,DET,a\n猫,NOUN,猫\n吃,NOUN,吃\n"))
-    labelling.answer(word="吃", tags=["VERB"])
-    labelling.attempt("/settings", lemmas=True).raise_for_status()
-    [[token]] = labelling.retrain().tagger().tag_with_probabilities([["the"]])
-    assert token.lemma == "a"
 
 
 def test_on_a_phone_a_file_is_added_and_the_labelling_put_away_and_brought_back(begin, site, phone):
