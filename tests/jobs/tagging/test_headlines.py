@@ -17,8 +17,7 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     for file in ROOT.glob("tests/promises/releases/*/store/runs/*/manifest.json"):
         manifest = json.loads(file.read_text())
         reported[manifest["kind"]] |= set(manifest["metrics"])
-    reported["induce"].add("moved_words")  # the releases' jobs did not report these two
-    reported["decompose"].add("holdout_items")
+    reported["induce"].add("moved_words")  # the releases' jobs did not report this
     gold = write("gold.conllu", as_conllu(tagged_sentences(5)))
     for tagger in (trained.file, ROOT / "tests/taggers/format-4.tagger"):  # the second has lemmas
         reported["evaluate"] |= set(syntope.evaluate(tagger=tagger, gold=gold).metrics)
@@ -35,6 +34,9 @@ def test_each_kind_of_job_has_headlines_that_it_really_reports(trained, write):
     tiny_models.save("GPT2LMHeadModel", "gpt2")
     held_out = syntope.decompose(grid, model="gpt2", holdout=0.3, control="trigrams")
     reported["decompose"] |= set(held_out.metrics)
+    text = write("text.txt", "\n".join(map(" ".join, tiny_models.sentences(100))))
+    of_pairs = {"match": "[] []", "factors": ["1.word", "2.word"], "folds": 2, "permutations": 0}
+    reported["decompose"] |= set(syntope.decompose(text, model="gpt2", **of_pairs).metrics)
     edited = syntope.intervene(inputs=grid, outputs=grid, model="gpt2", component="a", edit="swap")
     reported["intervene"] |= set(edited.metrics)
     for kind, names in metrics.HEADLINES.items():
