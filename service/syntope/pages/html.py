@@ -172,7 +172,8 @@ def _format_value(value: Any) -> str:
 @jinja2.pass_context
 def _for_page(context: jinja2.runtime.Context, message: str) -> str:
     """A report is made by a command, so its messages keep their flags."""
-    return _as_text(message if context["root"] is None else wording.for_page(message))
+    is_a_report = context.get("root", "") is None  # an imported macro has no `root`
+    return _as_text(message if is_a_report else wording.for_page(message))
 
 
 def _qualified(agreement: Agreement) -> float | str | None:
