@@ -174,3 +174,17 @@ def test_the_means_for_a_classifier_must_fit_in_the_memory():
     wide = np.zeros((48, 48, 2304), np.float32)
     with pytest.raises(syntope.InputError, match=r"more --memory: add \d+ MB, or give --no-comp"):
         syntope.decompose(wide, memory="700MB", ray="off")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"folds": 3}, {"holdout": 0.2, "terms": None, "missing": "fit", "max_order": 1}],
+    ids=["lemmas", "cells"],
+)
+def test_what_is_held_out_goes_by_the_seed_and_not_by_the_order_of_the_rows(tokens, options):
+    def r2(table, seed=0):
+        run = decompose(table, seed=seed, resamples=0, components=False, **options)
+        return run.metrics["holdout_r2"]
+
+    shuffled = tokens.sample(fraction=1, shuffle=True, seed=0)
+    assert r2(shuffled) == approx(r2(tokens), abs=1e-7) != r2(tokens, seed=1)

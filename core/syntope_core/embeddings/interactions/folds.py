@@ -1,5 +1,10 @@
-"""Choosing the cells to hold out, or the folds of whole items. The vectors have no part in that."""
+"""Choosing the cells to hold out, or the folds of whole items.
 
+They go by a hash of their values and the seed. Neither the vectors nor the order of a table's rows
+has any part in that.
+"""
+
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +24,7 @@ MOST_RANKED = 20_000  # each is compared with every cell; so many give top-1 to 
 # Folds predict every cell, so only a sample of their items is ranked: as many cells as make this
 # many comparisons, which take a second or two, and at least enough for top-1 to within 5%.
 _COMPARISONS, _FEWEST_RANKED = 25_000_000, 500
+_MIXER = 0x2545F4914F6CDD1D  # any large odd number
 
 
 class Fold(NamedTuple):
@@ -64,7 +70,8 @@ class Holdout:
         most = np.clip(_COMPARISONS // len(self.group), _FEWEST_RANKED, MOST_RANKED)
         if self.unit is None:
             return np.ones(len(self.units), bool)
-        order = np.random.default_rng(0).permutation(self.units.max() + 1)
+        turn = _turns(self.cells, (self.unit,), "ranked")[self.predicted]
+        order = self.units[np.unique(turn, return_index=True)[1]]
         n_units = np.searchsorted(np.bincount(self.units)[order].cumsum(), most) + 1
         return np.isin(self.units, order[:n_units])
 
@@ -90,7 +97,7 @@ class Holdout:
 
 def of_cells(holdout: Holdout, n_cells: int, seed: int) -> Holdout:
     """One fold of about so many cells, at random, that the others determine."""
-    turn = np.random.default_rng([seed, 2]).permutation(len(holdout.group))[holdout.group]
+    turn = _turns(holdout.cells, holdout.cells.axes, seed, holdout.group)
     cells = np.argsort(turn, kind="stable")
     last_first = cells[::-1]
     for term in holdout.terms:  # one cell stays for each combination of values that has a parameter
@@ -114,26 +121,41 @@ def of_items(holdout: Holdout, n_folds: int, seed: int) -> Holdout:
     holdout = replace(
         holdout, group=np.unique(holdout.group * len(item) + item, return_inverse=True)[1]
     )
-    candidates = np.unique(item[_have_others(np.arange(len(item)), item, holdout.group)])
+    candidates = _have_others(np.arange(len(item)), item, holdout.group)
+    turn = _turns(holdout.cells, (holdout.unit,), seed)[candidates]
+    order = item[candidates[np.unique(turn, return_index=True)[1]]]
+    in_turn = np.argsort(_turns(holdout.cells, holdout.cells.axes, seed))  # which settles ties
     folds = []
-    order = np.random.default_rng([seed, 2]).permutation(candidates)
     for items in np.array_split(order, max(min(n_folds, len(order)), 1)):
         fitted = ~np.isin(item, items)
         if not fitted.any() or fitted.all():
             continue
         # An offset makes up for an error that an item's cells share, so most of them must share it.
-        held = np.flatnonzero(~fitted)
+        held = in_turn[~fitted[in_turn]]
         error = equal_errors(holdout.recovery_errors(fitted, held))
-        _, alike, sizes = np.unique(
-            error * len(item) + item[held], return_inverse=True, return_counts=True
-        )
-        size = sizes[alike] * len(sizes) + alike
+        _, first, alike, sizes = np.unique_all(error * len(item) + item[held])
+        size = sizes[alike] * len(held) + first[alike]
         largest = np.zeros(item.max() + 1, np.int64)
         np.maximum.at(largest, item[held], size)
         predicted = _have_others(held[size == largest[item[held]]], item, holdout.group)
         if len(predicted):
-            folds.append(Fold(fitted, predicted))
+            folds.append(Fold(fitted, np.sort(predicted)))
     return replace(holdout, folds=folds)
+
+
+def _turns(cells: Design, axes: Subset, seed: int | str, group: Int64s | None = None) -> Int64s:
+    """(cells,): a hash of each one's values of some factors, or of those of its whole `group`."""
+    sums = np.zeros(len(cells.codes), np.int64)
+    for axis in axes:
+        names = (f"{seed}:{cells.grid.factors[axis]}:{value}" for value in cells.grid.levels[axis])
+        digests = b"".join(hashlib.sha256(name.encode()).digest()[:8] for name in names)
+        sums += np.frombuffer(digests, "<i8")[cells.codes[:, axis]]
+    turns = (sums ^ (sums >> 32)) * _MIXER  # plain sums would fall into a lattice
+    if group is None:
+        return turns
+    of_group = np.zeros_like(turns)
+    np.add.at(of_group, group, turns)
+    return of_group[group]
 
 
 def _have_others(cells: Int64s, item: Int64s, group: Int64s) -> Int64s:

@@ -33,7 +33,8 @@ def texts_of_cells(
         rows = pl.DataFrame({"cell": cell_of_row, "text": texts}, strict=False).drop_nulls()
         by_cell = rows.group_by("cell").agg("text").sort("cell")
         first = first.scatter(by_cell["cell"], by_cell["text"].list.first())
-        firsts = by_cell.select(pl.col("cell").first().over(pl.col("text").list.join("\n")))
+        texts_of_cell = pl.col("text").list.unique().list.sort().list.join("\n")
+        firsts = by_cell.select(pl.col("cell").first().over(texts_of_cell))
         twin[by_cell["cell"].to_numpy()] = firsts["cell"].to_numpy()
     return CellTexts(first, twin, are_embedded)
 
