@@ -146,6 +146,8 @@ def test_a_report_prints_whole_and_follows_dark_mode(page):
     assert page.evaluate(colour) == "rgb(20, 25, 31)"
     assert fits_a_phone(page)
     is_whole = "list => list.scrollHeight <= list.clientHeight"
+    assert page.locator("#listed").evaluate(is_whole)  # since a phone shows no scroll bar
+    page.set_viewport_size({"width": 1280, "height": 800})
     assert not page.locator("#listed").evaluate(is_whole)
     page.emulate_media(media="print")
     assert page.locator("#listed").evaluate(is_whole)
