@@ -2,6 +2,7 @@
 
 from itertools import product
 
+import numpy as np
 import polars as pl
 import pytest
 from pytest import approx
@@ -59,6 +60,29 @@ def test_a_line_that_was_pasted_twice_changes_nothing(write, tiny):
     assert twice.to_numpy() == approx(clean.to_numpy())
     cells = frame(noise(4, 5, 6))
     assert energies(source=pl.concat([cells, cells[:1]])).equals(energies(source=cells))
+
+
+def results(source, **options):
+    run = syntope.decompose(source, permutations=0, resamples=20, components=False, **options)
+    return run.table("energies")["share", "share_high", "noise"][1:].to_numpy()
+
+
+@pytest.mark.parametrize("terms", [None, "f1 + f2"], ids=["whole", "ragged"])
+def test_copies_of_replicates_are_no_sample(terms):
+    rows = frame(noise(5, 1, 1, 6) + noise(5, 4, 3, 6, seed=1))
+    clean = rows.drop("f3")[2:]  # the first cell has one row
+    for pasted in (pl.concat([clean, clean]), pl.concat([clean, clean[::2]])):
+        assert results(pasted, terms=terms) == approx(results(clean, terms=terms))
+
+
+def test_rows_that_are_alike_for_lack_of_noise_or_by_chance_are_replicates():
+    grid = noise(4, 3, 6)
+    share, high, of_noise = results(pl.concat([frame(grid)] * 3)).T
+    assert share == approx(list(syntope.interactions(grid).shares.values())) == high
+    assert of_noise == approx(0)
+    ratings = np.random.default_rng(0).integers(3, size=(4, 3, 9, 1)).astype(float)
+    run = syntope.decompose(pl.concat([frame(ratings).drop("f3")] * 2), permutations=0)
+    assert set(run.table("cells")["replicates"]) == {9}
 
 
 def test_lemmas_that_are_no_factor_are_the_items(write, tiny):

@@ -2,6 +2,7 @@
 
 grid                             the factors, and each row's cell and item
 stimuli, pairing                 what a model is shown, and which outputs follow which inputs
+copies                           which rows only repeat others
 vectors, subwords                a vector for each row
 statistics, stored_statistics    each observed cell's count, mean and scatter
 

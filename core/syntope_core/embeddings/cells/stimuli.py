@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from syntope_core.arrays import Bools
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_core.models.request import Batch, Span
@@ -106,17 +107,21 @@ class Listed:
 
     def without_empty_texts(self, origin: str) -> "Listed":
         """Leave out the rows that have no text. A cell with no other row is then missing."""
-        rows = [row for row, text in enumerate(self.items) if text]
-        if len(rows) == len(self.items):
+        has_text = np.array(list(map(bool, self.items)))
+        if has_text.all():
             return self
-        if not rows:
+        if not has_text.any():
             raise InputError(f"{origin}: every text is empty")
-        left_out = f"{origin}: {len(self.items) - len(rows):,} empty text(s) were left out"
+        left_out = f"{origin}: {(~has_text).sum():,} empty text(s) were left out"
+        return replace(self.only(has_text), log=(*self.log, left_out))
+
+    def only(self, is_taken: Bools) -> "Listed":
+        """Some of the rows."""
+        rows = np.flatnonzero(is_taken)
         return replace(
             self,
-            layout=self.layout.select(np.array(rows)),
+            layout=self.layout.select(rows),
             items=[self.items[row] for row in rows],
-            log=(*self.log, left_out),
             spans={name: [spans[row] for row in rows] for name, spans in self.spans.items()},
         )
 

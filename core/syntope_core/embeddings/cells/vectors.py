@@ -3,14 +3,15 @@
 import io
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from syntope_core.arrays import ranges_of
+from syntope_core.arrays import Bools, ranges_of
 from syntope_core.embeddings.cells.grid import Grid, Layout
 from syntope_core.errors import InputError
 from syntope_core.io import files, parquet, sealed
@@ -32,9 +33,14 @@ class VectorBlock:
     rows: range  # their numbers in the layout
     skip: int = 0
     is_sealed: bool = False  # whether `save` wrote it, so that it can be verified
+    is_taken: Bools | None = None  # of the stored vectors, if the layout lacks some
 
     def read(self) -> Matrix:
         """(rows, d): the vectors, as float32 where that loses nothing, or else as float64."""
+        if self.is_taken is not None:
+            return replace(self, rows=range(len(self.is_taken)), is_taken=None).read()[
+                self.is_taken
+            ]
         if self.uri.endswith(".parquet"):
             column = parquet.read(self.uri, ["vector"])["vector"].combine_chunks()
             return column.flatten().to_numpy().reshape(len(self.rows), -1)
@@ -70,6 +76,22 @@ class Vectors:
         if layer not in self.layers and len(self.layers) > 1:
             raise InputError(f"{self.origin} has several layers, and none is layer {layer}")
         return self.layers.get(layer) or next(iter(self.layers.values()))
+
+    def only(self, is_taken: Bools) -> "Vectors":
+        """Some of the stored rows. No file is rewritten."""
+        places = np.append(0, is_taken.cumsum()).tolist()
+
+        def taken(block: VectorBlock) -> VectorBlock:
+            start, stop = block.rows.start, block.rows.stop
+            rows = range(places[start], places[stop])
+            return replace(block, rows=rows, is_taken=is_taken[start:stop])
+
+        return replace(
+            self,
+            layout=self.layout.select(np.flatnonzero(is_taken)),
+            layers={n: [b for b in map(taken, some) if b.rows] for n, some in self.layers.items()},
+            texts=list(compress(self.texts, is_taken)),
+        )
 
 
 def read(blocks: Sequence[VectorBlock], layout: Layout, origin: str) -> Matrix:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Literal, TypeGuard
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.arrays import Int64s
-from syntope_core.embeddings.cells import gridfile, syntaxgym, table, unimorph, vectors
+from syntope_core.embeddings.cells import copies, gridfile, syntaxgym, table, unimorph, vectors
 from syntope_core.embeddings.cells.columns import Named
 from syntope_core.embeddings.cells.grid import Grid, Items, Layout
 from syntope_core.embeddings.cells.stimuli import Listed, Stimuli, Templated
@@ -24,6 +25,7 @@ from syntope_core.store.manifest import Manifest
 from syntope_jobs.models.model import chosen_layers
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.cells import CellsSpec
+from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.runtime.placement import Workload
 
 Cells = Vectors | Stimuli
@@ -62,6 +64,8 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job, formula:
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
+    if isinstance(spec, Decompose) and not job.is_rehearsal and not isinstance(cells, Templated):
+        cells = _without_copies(cells, name)
     format_ = origin.spec.get("grid_format") if isinstance(origin, Manifest) else spec.grid_format
     if _repeats_are_variants(cells, is_paradigm=format_ == "unimorph"):
         cells = replace(cells, layout=replace(cells.layout, is_sample=False))
@@ -76,6 +80,26 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job, formula:
     if isinstance(cells, Listed) and cells.medium == "image":
         job.inputs.files(sorted({item for item in cells.items if isinstance(item, str)}))
     return cells
+
+
+def _without_copies(cells: Vectors | Listed, name: str) -> Vectors | Listed:
+    """A model's rows go by their texts, since its rounding depends on the batch."""
+    layout = cells.layout
+    if layout.templates or layout.rows == (layout.by_item() if layout.items else layout).n_observed:
+        return cells
+    if isinstance(cells, Listed):
+        contents = pl.Series(map(hash, zip(cells.items, *cells.spans.values(), strict=True)))
+    elif not cells.texts and (texts := texts_of(cells)):
+        contents = pl.Series(texts)
+    else:
+        blocks = next(iter(cells.layers.values()))
+        contents = pl.concat(pl.Series(block.read()).hash() for block in blocks)
+    if (is_original := copies.originals(layout, contents)).all():
+        return cells
+    line = (
+        f"{name}: {(~is_original).sum():,} row(s) were left out, as copies of others in their cells"
+    )
+    return replace(cells.only(is_original), log=(*cells.log, line))
 
 
 def _repeats_are_variants(cells: Cells, is_paradigm: bool) -> bool:
@@ -123,8 +147,11 @@ def texts_of(cells: Cells) -> Sequence[str | None]:
     """The text of each row, or nothing if the rows have none."""
     if not isinstance(cells, Vectors):
         return cells.batch(range(cells.layout.rows)).items if are_texts(cells) else ()
-    parts = [b.uri for b in next(iter(cells.layers.values())) if b.uri.endswith(".parquet")]
-    stored = [text for uri in parts for text in parquet.read(uri, ["text"])["text"].to_pylist()]
+    stored: list[str | None] = []
+    for block in next(iter(cells.layers.values())):
+        if block.uri.endswith(".parquet"):
+            some = parquet.read(block.uri, ["text"])["text"].to_pylist()
+            stored += some if block.is_taken is None else compress(some, block.is_taken)
     texts = cells.texts or stored
     return texts if any(texts) else ()
 
