@@ -117,10 +117,10 @@ class Listed:
 
     def only(self, is_taken: Bools) -> "Listed":
         """Some of the rows."""
-        rows = np.flatnonzero(is_taken)
+        rows = np.flatnonzero(is_taken).tolist()
         return replace(
             self,
-            layout=self.layout.select(rows),
+            layout=self.layout.select(np.array(rows)),
             items=[self.items[row] for row in rows],
             spans={name: [spans[row] for row in rows] for name, spans in self.spans.items()},
         )

@@ -116,13 +116,14 @@ def of_cells(holdout: Holdout, n_cells: int, seed: int) -> Holdout:
 
 def of_items(holdout: Holdout, n_folds: int, seed: int) -> Holdout:
     """Folds that hold out every item once, apart from those that have nothing to predict."""
-    assert holdout.unit is not None
-    item = holdout.cells.codes[:, holdout.unit]
+    unit = holdout.unit
+    assert unit is not None
+    item = holdout.cells.codes[:, unit]
     holdout = replace(
         holdout, group=np.unique(holdout.group * len(item) + item, return_inverse=True)[1]
     )
     candidates = _have_others(np.arange(len(item)), item, holdout.group)
-    turn = _turns(holdout.cells, (holdout.unit,), seed)[candidates]
+    turn = _turns(holdout.cells, (unit,), seed)[candidates]
     order = item[candidates[np.unique(turn, return_index=True)[1]]]
     in_turn = np.argsort(_turns(holdout.cells, holdout.cells.axes, seed))  # which settles ties
     folds = []
