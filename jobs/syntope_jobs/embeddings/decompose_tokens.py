@@ -125,7 +125,9 @@ def _analyse(
     if spec.holdout or spec.folds:
         forms = [example.lower() for example in sample.examples]
         texts = held_out.texts_of_cells(np.arange(len(forms)), forms)
-    metrics = sample.metrics | ragged.decompose(spec, found, control, layers, job, texts)
+    metrics = sample.metrics | ragged.decompose(
+        spec, found, control, layers, job, texts, sample.tokens()
+    )
     cell_sources.write_factors(sample.grid, "input", job)
     return metrics | phrases.rank(found, layers, job)
 

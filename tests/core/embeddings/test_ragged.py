@@ -12,7 +12,7 @@ from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import folds, holdout
 from syntope_core.embeddings.interactions.folds import Holdout
 from syntope_core.embeddings.interactions.holdout import Scores
-from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise
+from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise, sentences
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 from syntope_core.embeddings.interactions.ragged.selection import with_usual_terms
@@ -165,3 +165,48 @@ def test_a_held_out_interval_covers_another_choice_of_both_words():
     values, margins = np.transpose([r2(seed) for seed in range(20)])
     assert (abs(values - values.mean()) < margins).mean() >= 0.9
     assert margins.mean() < 3.5 * values.std()
+
+
+def test_the_design_effect_is_that_of_the_sentences_covariance(cells, monkeypatch):
+    monkeypatch.setattr(sentences, "_LEAST_EFFECT", 0)
+    design, cell = design_of(cells, TERMS), np.repeat(np.arange(len(cells.counts)), cells.counts)
+    sentence = np.random.default_rng(0).integers(30, size=len(cell))
+    shards = [(sentence[some], cell[some]) for some in (sentence < 9, sentence >= 9)]
+    found = sentences.design_effects(design, TERMS[1:], shards)
+    weights = (noise.weights(cells.counts) / cells.counts)[cell]
+    projections, _, seen = dense(cells, cells.counts)
+    for term, name in zip(TERMS[1:], NAMES[1:], strict=True):
+        group = design.groups(term).of_cell[cell]
+        rows = (
+            projections[name][seen[cell]] * (weights / np.bincount(group, weights)[group])[:, None]
+        )
+        products = rows @ rows.T
+        assert found[term] == approx(
+            products[sentence[:, None] == sentence].sum() / products.trace()
+        )
+
+
+def test_a_factor_of_whole_sentences_gets_none_of_their_variance():
+    grid, terms = Planted({"Number": 2, "Mood": 2}).grid, [(0,), (1,), (0, 1)]
+    sentence = np.repeat(np.arange(100), 4)
+
+    def shares(seed, effect):
+        rng = np.random.default_rng(seed)
+        number, mood = rng.integers(2, size=400), rng.integers(2, size=100)[sentence]
+        rows = rng.normal(size=(400, 64)) + 0.6 * rng.normal(size=(100, 64))[sentence]
+        rows[:, 0] += 2 * number
+        rows[:, 1] += effect * mood
+        cells = statistics(grid, 2 * number + mood, rows)
+        cells = replace(cells, covariance=np.cov(rows, rowvar=False, bias=True))
+        design = design_of(cells, terms)
+        clustered = sentences.design_effects(design, terms, [(sentence, 2 * number + mood)])
+        assert clustered == approx({(1,): 4}, abs=0.1)
+        return LayerFit(cells, replace(design, clustered=clustered), 0).shares(50, 0)
+
+    for found in (shares(seed, effect=0) for seed in range(5)):
+        assert "sentences" in found.withheld[1,]
+        assert found.columns["share"][1:3] == [approx(1, abs=0.1), None]
+    real = shares(0, effect=4).columns
+    assert real["share"][2] == approx(0.8, abs=0.05)
+    assert real["share_low"][2] < 0.8 < real["share_high"][2]
+    assert real["p_value"][2] < 0.001

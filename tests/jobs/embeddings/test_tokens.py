@@ -405,3 +405,14 @@ def test_a_bag_holds_only_the_tokens_own_letters(embed):
     energies = embed(job=syntope.decompose, factors=[], **options).table("energies")
     shares = dict(energies["component", "control_share"].rows())
     assert shares["lemma"] + shares["Case"] == approx(1) and shares["Case"] > 0.1
+
+
+def test_a_random_factor_of_whole_sentences_is_withheld(embed, write):
+    rng, sentences = random.Random(0), []
+    for rows in NOUNS.values():
+        mood = f"Mood={rng.choice(['Ind', 'Imp'])}"
+        sentences.append(conllu([(*row[:4], mood, "_") for row in rows]))
+    source = write("moods.conllu", "".join(sentences))
+    run = embed(Path(source), job=syntope.decompose, factors=["tag", "Mood"], permutations=0)
+    assert run.metrics["shares"]["Mood"] is None
+    assert "cluster in sentences" in run.metrics["withheld"]

@@ -1,10 +1,11 @@
 """Decomposing a ragged grid: a corpus's tokens, a grid with missing cells, or one with --terms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from syntope_core.arrays import Int64s
 from syntope_core.embeddings.cells import vectors
 from syntope_core.embeddings.cells.statistics import StatisticsSource
 from syntope_core.embeddings.interactions.plan import (
@@ -15,6 +16,7 @@ from syntope_core.embeddings.interactions.plan import (
     pages,
     table_of,
 )
+from syntope_core.embeddings.interactions.ragged import sentences
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.shares import LayerResults
 from syntope_core.store.parts import Part
@@ -37,14 +39,19 @@ def decompose(
     layers: Sequence[int | None],
     job: Job,
     texts: CellTexts | None,
+    tokens: Iterable[tuple[Int64s, Int64s]] = (),
 ) -> Metrics:
     """Decompose each layer on an actor that has room for it. The metrics are the last layer's.
 
-    The cells' `texts` are given if some are to be held out.
+    The cells' `texts` are given if some are to be held out. A corpus gives the sentence and the
+    cell of its `tokens`, a shard at a time.
     """
     cells, sources = ragged_plan.cells_of(spec, found), each_layer(spec, found, control, layers)
     room = memory.plan_cells(job.executor.memory, [source for source, _ in sources])
     plan = ragged_plan.plan_of(spec, cells, found.dimension)
+    if cells.are_tokens:
+        clustered = sentences.design_effects(cells, plan.design.asked, tokens)
+        plan = replace(plan, design=replace(plan.design, clustered=clustered))
     design, grid = plan.design, cells.grid.subgrid(cells.axes)
     ragged_plan.log(plan, cells, spec, job)
 

@@ -14,6 +14,7 @@ from syntope_core.embeddings.tokens.sampling import CHARACTERS_PER_MATCH, Tally
 from syntope_core.errors import InputError, excerpt
 from syntope_core.finding import scope
 from syntope_core.finding.typed import literal
+from syntope_core.io import parquet
 from syntope_core.io.shuffle import Inbox
 from syntope_core.limits import MOST_CELLS_OF_TOKENS
 from syntope_core.store import cache
@@ -72,6 +73,13 @@ class TokenSample:
     def most_matches_in_a_shard(self) -> int:
         n_tokens = int(self.counts.sum())
         return min(n_tokens, _shard_size(n_tokens) // CHARACTERS_PER_MATCH)
+
+    def tokens(self) -> Iterator[tuple[Int64s, Int64s]]:
+        """For each shard, the numbers of its tokens' sentences and cells."""
+        for uri in self.shards:
+            cells = parquet.read(uri, ["positions"])["positions"].combine_chunks()
+            sentences = cells.value_parent_indices().to_numpy()
+            yield sentences, self.positions.searchsorted(cells.flatten().to_numpy())
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 rows             each cell's count, mean and scatter, from the rows of a table
 noise            each cell's error, and its weight
+sentences        how much more noise a term can have because its tokens share sentences
 least_squares    the weighted fit of some terms
 design           which terms the cells determine, and why not the others
 selection        the terms and cells to fit, given those that are asked for

@@ -49,6 +49,8 @@ class Design:
     asked: Sequence[Subset] = ()  # the terms to report
     fitted: Sequence[Subset] = ()  # the terms of the fit, with all their margins
     left_out: dict[Subset, str] = field(default_factory=dict)  # of the fit, each with the reason
+    # The terms that cluster in sentences, each with how many times its noise may be too small
+    clustered: dict[Subset, float] = field(default_factory=dict)
     # Where some of the source's cells or values were set aside, those that are left
     kept: Int64s | None = None
     values: Sequence[Int64s] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy import special
@@ -21,6 +22,10 @@ _RESIDUALS_SAMPLED = 512  # cells, for the directions of the errors
 _DRAWS_OF_ENERGIES = 4000  # from their covariance, for the percentiles of a share
 # A direction counts as the data's own if it is this many times the norm of the fit's error.
 _CLEAR_OF_ERROR = 10
+_OF_SENTENCES = (
+    "its values cluster in sentences, whose own differences could give it as large an effect, so "
+    "it is left out of the total; add sentences, or match fewer tokens in each"
+)
 
 
 class LayerFit:
@@ -68,6 +73,12 @@ class LayerFit:
         ]
         signal[0] += design.size * (of_mean[0] - of_mean[1])
         drawn, p_values = np.zeros((0, len(signal))), None
+        subsets = [*design.reported, HIGHER]
+        excess = estimator.excess(self._squares)
+        by_chance = np.maximum([excess.get(s, 0) for s in subsets], in_energies)
+        of_tokens = in_energies.clip(0) if design.is_replicated else by_chance
+        of_sentences = of_tokens * [design.clustered.get(s, 1) - 1 for s in subsets]  # at most
+        is_doubtful = (of_sentences > 0) & (signal <= of_sentences)
         if resamples:
             at_zero, with_size = errors.covariances(
                 estimator, self._squares, self._parts, self._directions, resamples, self._rng
@@ -75,8 +86,11 @@ class LayerFit:
             values, axes = np.linalg.eigh(at_zero + with_size)
             root = axes * np.sqrt(values.clip(0)) @ axes.T
             drawn = self._rng.normal(size=(_DRAWS_OF_ENERGIES, len(signal))) @ root
+            if design.clustered:  # the sentences' variance is unknown, so intervals hold all of it
+                drawn += of_sentences * self._rng.uniform(-1, 1, drawn.shape)
             if design.is_replicated:
-                p_values = self._p_values(at_zero.diagonal(), in_energies)
+                p_values = self._p_values(at_zero.diagonal(), by_chance, of_sentences)
+                is_doubtful |= (of_sentences > 0) & (p_values > 1 - CONFIDENCE)
         shuffled = np.reshape([self._shuffled() for _ in range(permutations)], (-1, len(signal)))
         confounded = [term for term in design.confounded if not {*term} <= {*design.nuisance}]
         freedom = list(map(design.degrees_of_freedom, design.reported))
@@ -84,13 +98,13 @@ class LayerFit:
             design.reported,
             np.append(design.is_counted, bool(confounded)),
             np.array([*freedom, 0], float),
-            signal + in_energies,
+            signal * ~is_doubtful + in_energies,
             in_energies if design.is_replicated else None,
             drawn,
             self._freedom,
             shuffled,
             p_values,
-            design.withheld,
+            dict.fromkeys(compress(subsets, is_doubtful), _OF_SENTENCES) | design.withheld,
         )
 
     def singular_values(self) -> dict[Subset, Floats]:
@@ -136,14 +150,12 @@ class LayerFit:
         units = [design.grid.shape[a] - 1 for a in (*design.sampled, design.item) if a is not None]
         return max(min([design.residual_freedom or spare_rows, *units]), 1)
 
-    def _p_values(self, variances: Floats, in_energies: Floats) -> Floats:
+    def _p_values(self, variances: Floats, by_chance: Floats, of_sentences: Floats) -> Floats:
         """An F test of each energy against what errors alone give it, as Satterthwaite's."""
-        excess = self._estimator.excess(self._squares)
-        by_chance = np.array([excess.get(s, 0) for s in (*self._design.reported, HIGHER)])
         rounding = ROUNDING * np.abs(self._signal).sum() or 1
-        by_chance = np.maximum(by_chance, in_energies).clip(rounding)
+        by_chance = by_chance.clip(rounding)
         freedom = 2 * by_chance**2 / variances.clip(rounding**2)
-        ratios = (1 + self._signal / by_chance).clip(0)
+        ratios = ((by_chance + self._signal) / (by_chance + of_sentences)).clip(0)
         p_values: Floats = special.fdtrc(
             freedom, self._freedom / self._directions.concentration, ratios
         )
