@@ -190,11 +190,11 @@ def test_a_factor_of_whole_sentences_gets_none_of_their_variance():
     grid, terms = Planted({"Number": 2, "Mood": 2}).grid, [(0,), (1,), (0, 1)]
     sentence = np.repeat(np.arange(100), 4)
 
-    def shares(seed, effect):
+    def shares(seed, effect, of_number=2):
         rng = np.random.default_rng(seed)
         number, mood = rng.integers(2, size=400), rng.integers(2, size=100)[sentence]
         rows = rng.normal(size=(400, 64)) + 0.6 * rng.normal(size=(100, 64))[sentence]
-        rows[:, 0] += 2 * number
+        rows[:, 0] += of_number * number
         rows[:, 1] += effect * mood
         cells = statistics(grid, 2 * number + mood, rows)
         cells = replace(cells, covariance=np.cov(rows, rowvar=False, bias=True))
@@ -206,6 +206,8 @@ def test_a_factor_of_whole_sentences_gets_none_of_their_variance():
     for found in (shares(seed, effect=0) for seed in range(5)):
         assert "sentences" in found.withheld[1,]
         assert found.columns["share"][1:3] == [approx(1, abs=0.1), None]
+    slight = shares(0, effect=0, of_number=30).columns
+    assert slight["share"][2] < 0.01 < slight["p_value"][2]
     real = shares(0, effect=4).columns
     assert real["share"][2] == approx(0.8, abs=0.05)
     assert real["share_low"][2] < 0.8 < real["share_high"][2]

@@ -22,6 +22,7 @@ _RESIDUALS_SAMPLED = 512  # cells, for the directions of the errors
 _DRAWS_OF_ENERGIES = 4000  # from their covariance, for the percentiles of a share
 # A direction counts as the data's own if it is this many times the norm of the fit's error.
 _CLEAR_OF_ERROR = 10
+_NEGLIGIBLE_SHARE = 0.01
 _OF_SENTENCES = (
     "its values cluster in sentences, whose own differences could give it as large an effect, so "
     "it is left out of the total; add sentences, or match fewer tokens in each"
@@ -78,7 +79,9 @@ class LayerFit:
         by_chance = np.maximum([excess.get(s, 0) for s in subsets], in_energies)
         of_tokens = in_energies.clip(0) if design.is_replicated else by_chance
         of_sentences = of_tokens * [design.clustered.get(s, 1) - 1 for s in subsets]  # at most
-        is_doubtful = (of_sentences > 0) & (signal <= of_sentences)
+        total = signal[:-1].clip(0) @ design.is_counted
+        could_matter = of_sentences > _NEGLIGIBLE_SHARE * total
+        is_doubtful = could_matter & (signal <= of_sentences)
         if resamples:
             at_zero, with_size = errors.covariances(
                 estimator, self._squares, self._parts, self._directions, resamples, self._rng
@@ -90,7 +93,7 @@ class LayerFit:
                 drawn += of_sentences * self._rng.uniform(-1, 1, drawn.shape)
             if design.is_replicated:
                 p_values = self._p_values(at_zero.diagonal(), by_chance, of_sentences)
-                is_doubtful |= (of_sentences > 0) & (p_values > 1 - CONFIDENCE)
+                is_doubtful |= could_matter & (p_values > 1 - CONFIDENCE)
         shuffled = np.reshape([self._shuffled() for _ in range(permutations)], (-1, len(signal)))
         confounded = [term for term in design.confounded if not {*term} <= {*design.nuisance}]
         freedom = list(map(design.degrees_of_freedom, design.reported))
