@@ -8,6 +8,7 @@ folder of them, which takes some seconds. The replay itself starts no workers.
 
 import argparse
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -30,6 +31,13 @@ def replayed(
     """The replay of a recording, with a local store unless there is a `latency`."""
     cluster = Cluster(workers, ray_costs.kept_in(path.parent), latency, bandwidth)
     return replay(Recording.load(path), cluster)
+
+
+def seconds_on_this_machine(path: Path, workers: int) -> float:
+    """A replay gives the driver a core of its own. Here it may have to use the workers'."""
+    n_cores = len(os.sched_getaffinity(0))
+    borrowed = Recording.load(path).cpu_while_waiting if workers >= n_cores else 0
+    return replayed(path, workers).seconds + borrowed / n_cores
 
 
 def check_prediction(what: str, predicted: float, measured: float) -> None:
@@ -96,7 +104,7 @@ def report(
         f"{1e3 * costs.worker:.2f} ms elsewhere; for each MB, {1e9 * costs.driver_per_byte:.2f} "
         f"and {1e9 * costs.worker_per_byte:.2f} ms more"
     )
-    as_recorded = replayed(path, recording.workers).seconds
+    as_recorded = seconds_on_this_machine(path, recording.workers)
     check_prediction(f"As recorded, {recording.workers} workers", as_recorded, recording.seconds)
 
     store = "a local store" if latency is None else f"S3 at {1e3 * latency:g} ms a request"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from generated import CLASSES, kept_corpus
 from measure import RECORD, syntope
-from replay import check_prediction, replayed, report_steps
+from replay import check_prediction, replayed, report_steps, seconds_on_this_machine
 
 
 def compare(corpus: Path, workers: list[int], folder: Path) -> None:
@@ -28,9 +28,9 @@ def compare(corpus: Path, workers: list[int], folder: Path) -> None:
         print(f"\nOn {n} worker(s), with a local store.")
         report_steps({f"Replay of the run on {first}": predicted, f"Of the run on {n}": own})
         if n <= len(os.sched_getaffinity(0)):
-            check_prediction(f"Predicted from {first} workers", predicted.seconds, seconds[n])
-            if n != first:
-                check_prediction("Predicted from its own recording", own.seconds, seconds[n])
+            for source in dict.fromkeys([first, n]):
+                expected = seconds_on_this_machine(paths[source], n)
+                check_prediction(f"Predicted from {source} worker(s)", expected, seconds[n])
 
 
 def main() -> None:

@@ -62,6 +62,7 @@ class Recorder:
         self.end_own_work()
         with METER.apart() as within:
             yield within
+        self.recording.cpu_while_waiting += within[0].cpu
 
     @contextmanager
     def in_step(self, label: str) -> Iterator[None]:

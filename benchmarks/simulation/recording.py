@@ -124,6 +124,7 @@ class Recording:
     command: list[str] = field(default_factory=list)
     workers: int = 1
     seconds: float = 0  # as measured
+    cpu_while_waiting: float = 0  # the driver's, on Ray's calls and in its other threads
     events: list[Event] = field(default_factory=list)
     batches: list[Batch] = field(default_factory=list)
     rounds: list[Round] = field(default_factory=list)
