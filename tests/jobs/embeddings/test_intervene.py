@@ -377,3 +377,18 @@ def test_a_trained_model_gives_its_own_probabilities_to_words_of_several_pieces(
         start, ids = len(model.tokenizer.encode(prompt)), model.tokenizer.encode(f"{prompt} {word}")
         predicted = model.network(torch.tensor([ids])).logits[0, start - 1 : -1].log_softmax(1)
         assert found == approx(float(predicted[range(len(predicted)), ids[start:]].sum()), abs=0.01)
+
+
+def test_neither_the_order_of_a_tables_rows_nor_copies_of_them_change_a_result(tiny):
+    rows = [(f"w{noun} {a} w1", f"noun {noun}", a) for noun in range(10, 16) for a in ("w6", "w7")]
+    clean = pl.DataFrame(rows, ["text", "noun", "a"], orient="row")
+    untidy = pl.concat([clean, clean[:5]]).sample(fraction=1, shuffle=True, seed=1)
+    given = {"outputs": OUTPUTS, "model": tiny("gpt2")[0], "item": "noun", "resamples": 0}
+
+    def results(inputs):
+        run = syntope.intervene(inputs=inputs, component="a", edit="remove", folds=2, **given)
+        edited = run.table("interventions")
+        statements = syntope.independence(inputs=inputs, **given).table("statements")
+        return [*edited["kl_divergence"], *statements["rms_logit"]]
+
+    assert results(untidy) == approx(results(clean), rel=1e-3)

@@ -25,7 +25,6 @@ from syntope_core.store.manifest import Manifest
 from syntope_jobs.models.model import chosen_layers
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.cells import CellsSpec
-from syntope_jobs.specs.decompose import Decompose
 from syntope_workers.runtime.placement import Workload
 
 Cells = Vectors | Stimuli
@@ -64,7 +63,8 @@ def find(spec: CellsSpec, name: str, side: Side, prefix: str, job: Job, formula:
             "--factors picks a table's columns or names an array's axes; "
             f"the factors of {name} are {', '.join(cells.layout.grid.factors)}"
         )
-    if isinstance(spec, Decompose) and not job.is_rehearsal and not isinstance(cells, Templated):
+    is_analysed = spec.kind != "embed" and not job.is_rehearsal  # `embed` gives each row a vector
+    if is_analysed and not isinstance(cells, Templated):
         cells = _without_copies(cells, name)
     format_ = origin.spec.get("grid_format") if isinstance(origin, Manifest) else spec.grid_format
     if _repeats_are_variants(cells, is_paradigm=format_ == "unimorph"):

@@ -73,9 +73,13 @@ def _folds(spec: Intervene, layout: Layout) -> tuple[list[Int64s], Int64s]:
 
 
 def _items_or_replicates(layout: Layout) -> Int64s:
-    """Each row's item or template, or with neither, its number among the rows of its cell."""
+    """Each row's item or template, or with neither, its number among the rows of its cell.
+
+    Items are numbered by their names, so that the order of a table's rows changes no fold.
+    """
     if items := layout.groups():
-        return items.of_row
+        in_order = np.lexsort([items.names, [len(name) for name in items.names]])
+        return np.argsort(in_order)[items.of_row]
     cells = pl.DataFrame({"cell": layout.positions()})
     numbers = cells.select(pl.int_range(pl.len()).over("cell")).to_series().to_numpy()
     return np.asarray(numbers % layout.counts().min())  # so that every fold has every cell
