@@ -78,7 +78,8 @@ def _items_or_replicates(layout: Layout) -> Int64s:
     Items are numbered by their names, so that the order of a table's rows changes no fold.
     """
     if items := layout.groups():
-        in_order = np.lexsort([items.names, [len(name) for name in items.names]])
+        names = items.names
+        in_order = sorted(range(len(names)), key=lambda item: (len(names[item]), names[item]))
         return np.argsort(in_order)[items.of_row]
     cells = pl.DataFrame({"cell": layout.positions()})
     numbers = cells.select(pl.int_range(pl.len()).over("cell")).to_series().to_numpy()
