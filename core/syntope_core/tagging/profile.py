@@ -1,6 +1,6 @@
 """What a tagger needs to know of a corpus. No label enters it, so it is made once and kept."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,19 +23,19 @@ class Induction(NamedTuple):
 
 # A corpus with too few words for one of these may give it fewer classes.
 INDUCTIONS = (Induction(17, "abstraction"), Induction(45, "ci"), Induction(100, "brown"))
-MAX_WORDS = 300_000  # rarer words are tagged by spelling and context, like unseen ones
 
 # A neighbour is counted in four groupings: by its class in each induction, and as itself if it is
 # a frequent word and else by its class in the second. The boundary is the last group of each.
 _FREQUENT_WORDS = 1000
 _GROUPS = (*(i.n_classes + 1 for i in INDUCTIONS), _FREQUENT_WORDS + INDUCTIONS[1].n_classes + 1)
+_SIDE = sum(_GROUPS)  # the columns for the neighbours on one side
 _NEIGHBOUR_WEIGHTS = (0.5, 0.5, 0.25)  # of the squared distances, for each induction
 _CLASS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
 class CorpusProfile:
-    """The corpus's most frequent words, most frequent first, and a sample of its sentences."""
+    """The head of a corpus's vocabulary, most frequent first, and a sample of its sentences."""
 
     folding: Folding
     n_tokens: int  # in the whole corpus
@@ -51,74 +51,76 @@ class CorpusProfile:
 def count_neighbours(
     first: NDArray[Any], second: NDArray[Any], counts: NDArray[Any], classes: NDArray[Any]
 ) -> pl.DataFrame:
-    """(cell, count) for one part of the corpus's word bigrams. Parts add up by `add_neighbours`.
+    """(word, column, count) for one part of the corpus's bigrams. Parts add up by `add_neighbours`.
 
-    `classes` is (V, inductions), for the whole vocabulary, and the boundary is word V. A cell
-    numbers a word, a side and a group of neighbours.
+    `classes` is (V, inductions), and the boundary is word V. A column stands for a group of
+    neighbours: first those on the left, and then those on the right.
     """
-    n_words = min(len(classes), MAX_WORDS)
-    cells, amounts = [], []
+    tables = []
     for side, (word, neighbour) in enumerate([(second, first), (first, second)]):
-        kept = word < n_words
-        groups = _groups_of(neighbour[kept], classes) + np.cumsum((0, *_GROUPS[:-1]))
-        row = word[kept].astype(np.int64) * 2 + side
-        cells.append((row[:, None] * sum(_GROUPS) + groups).ravel())
-        amounts.append(np.repeat(counts[kept].astype(np.int64), len(_GROUPS)))
-    table = pl.DataFrame({"cell": np.concatenate(cells), "count": np.concatenate(amounts)})
-    return add_neighbours([table])
+        kept = word < len(classes)
+        columns = _groups_of(neighbour[kept], classes) + np.cumsum((side * _SIDE, *_GROUPS[:-1]))
+        of_word = {"word": word[kept].astype(np.int32), "count": counts[kept].astype(np.int64)}
+        tables += [
+            add_neighbours([pl.DataFrame(of_word | {"column": column})])
+            for column in columns.T.astype(np.int16)
+        ]
+    return pl.concat(tables)
 
 
 def add_neighbours(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """The exact sum of some results of `count_neighbours`, or of such sums."""
-    return pl.concat(parts).group_by("cell").agg(pl.col("count").sum()).sort("cell")
+    """The exact sum of some results of `count_neighbours`, in no fixed order."""
+    return pl.concat(parts).group_by("word", "column").agg(pl.col("count").sum())
 
 
 def build_profile(
-    vocabulary: pl.DataFrame,
+    head: pl.DataFrame,
+    n_tokens: int,
     classes: NDArray[Any],
-    neighbours: pl.DataFrame,
+    neighbours: Callable[[slice], pl.DataFrame],
     sample_forms: pl.Series,
     sample_lengths: Int64s,
     folding: Folding,
 ) -> CorpusProfile:
     """The profile of a corpus, from counts that add up over its shards.
 
-    `vocabulary` has word, count, inside and capitalised, by falling count. `classes` is
-    (V, inductions), in the order of INDUCTIONS. The sample is from `sample`.
+    `head` has word, count, inside and capitalised, by falling count. `classes` is (V, inductions),
+    in the order of INDUCTIONS. The counts of `neighbours` grow with the corpus, so they are asked
+    for by `blocks_of` words. The sample is from `sample`.
     """
-    kept = vocabulary.head(MAX_WORDS)
-    n_words = len(kept)
-    counts = kept["count"].to_numpy().astype(np.int64)
-    capitals = ((kept["capitalised"] + 0.02) / (kept["inside"] + 0.2)).to_numpy().astype(np.float32)
-
-    cells = np.divmod(neighbours["cell"].to_numpy(), sum(_GROUPS))
-    amounts = neighbours["count"].to_numpy().astype(np.float32)
-    table = sparse.csr_array((amounts, cells), (2 * n_words, sum(_GROUPS)))
-    sides = [table[0::2], table[1::2]]
-
+    counts = head["count"].to_numpy().astype(np.int64)
+    capitals = ((head["capitalised"] + 0.02) / (head["inside"] + 0.2)).to_numpy().astype(np.float32)
     n_class_groups = sum(_GROUPS[:-1])
-    per_token = sparse.diags_array((1 / counts).astype(np.float32))
-    weights = sparse.diags_array(np.repeat(np.array(_NEIGHBOUR_WEIGHTS, np.float32), _GROUPS[:-1]))
-    blocks = [(per_token @ side[:, :n_class_groups] @ weights).sqrt() for side in sides]
-    for column, induction in enumerate(INDUCTIONS):
-        blocks.append(_CLASS_WEIGHT * one_hot(classes[:n_words, column], induction.n_classes))
-    blocks.append(sparse.csr_array(capitals[:, None]))
+    weights = np.repeat(np.array(_NEIGHBOUR_WEIGHTS, np.float32), _GROUPS[:-1])
 
-    usage, traits = word_vectors(
-        kept["word"],
-        counts,
-        sparse.hstack(blocks, format="csr", dtype=np.float32),
-        [side[:, n_class_groups:] for side in sides],
-        _groups_of(np.arange(n_words), classes)[:, -1],
+    def sides(rows: slice, first: int, end: int) -> list[Any]:
+        """The sparse counts of a block's left and right neighbours, in a range of the groups."""
+        cells = neighbours(rows)
+        places = cells["word"].to_numpy() // rows.step, cells["column"].to_numpy()
+        amounts = cells["count"].to_numpy().astype(np.float32)
+        table = sparse.csr_array((amounts, places), (len(counts[rows]), 2 * _SIDE))
+        return [table[:, side + first : side + end] for side in (0, _SIDE)]
+
+    def evidence(rows: slice) -> Float32s:
+        per_token = (1 / counts[rows, None]).astype(np.float32)
+        by_class = sides(rows, 0, n_class_groups)
+        parts = [np.sqrt(per_token * side.toarray() * weights) for side in by_class]
+        for own, induction in zip(classes[rows].T, INDUCTIONS, strict=True):
+            parts.append(_CLASS_WEIGHT * one_hot(own, induction.n_classes).toarray())
+        return np.hstack([*parts, capitals[rows, None]])
+
+    members = one_hot(_groups_of(np.arange(len(head)), classes)[:, -1], _GROUPS[-1]).T
+    vectors = word_vectors(
+        head["word"], counts, evidence, lambda rows: sides(rows, n_class_groups, _SIDE), members
     )
     return CorpusProfile(
         folding,
-        int(vocabulary["count"].sum()),
-        kept["word"],
+        n_tokens,
+        head["word"],
         counts,
         capitals,
-        classes[:n_words].astype(np.int16),
-        np.hstack([usage, traits]).astype(np.float16),
+        classes.astype(np.int16),
+        vectors,
         sample_forms,
         sample_lengths,
     )

@@ -8,13 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from syntope_core.arrays import Float32s, Int64s, UInt64s, ranges_of
+from syntope_core.arrays import Float32s, Int64s, UInt64s
 from syntope_core.tagging.spelling import find, letters_of
 
 USAGE_DIMENSIONS = 64
 TRAIT_DIMENSIONS = 96
-_FITTED_WORDS = 20_000  # the principal axes are those of this many words
-_WORDS_AT_ONCE = 20_000
+_WORDS_IN_A_BLOCK = 20_000  # which are described at once. The principal axes are those of one block
 _LONGEST_SUFFIX = 5
 _LONGEST_PREFIX = 7
 _BLENDING_ROUNDS = 3  # after the first, what a suffix said of a word reaches those with its prefix
@@ -33,42 +32,50 @@ def unit_rows(vectors: Float32s) -> Float32s:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
 
 
-def word_vectors(
-    words: pl.Series, counts: Int64s, evidence: Any, sides: list[Any], group_of_word: Int64s
-) -> tuple[Float32s, Float32s]:
-    """Each word's usage (words, 64), of length 1, and its traits (words, 96).
+def blocks_of(n_words: int) -> list[slice]:
+    """The words in n blocks, each of every n-th word. So all have frequent and rare words alike."""
+    n_blocks = -(-n_words // _WORDS_IN_A_BLOCK)
+    return [slice(first, None, n_blocks) for first in range(n_blocks)]
 
-    `evidence` is a sparse matrix of what the corpus says of each word itself. `sides` holds the
-    sparse (words, groups) counts of its left and of its right neighbours.
+
+def word_vectors(
+    words: pl.Series,
+    counts: Int64s,
+    evidence: Callable[[slice], Float32s],
+    sides: Callable[[slice], list[Any]],
+    members: Any,
+) -> NDArray[np.float16]:
+    """(words, 64 + 96) each word's usage, of length 1, and then its traits.
+
+    For a block of words, `evidence` gives what the corpus says of each itself, and `sides` the
+    sparse (words, groups) counts of its left and of its right neighbours. The sparse matrix
+    `members` (groups, words) has a 1 for each word of a group.
 
     Usage is the evidence, for a rare word blended with that of the words with its affixes. Traits
     are those look-alikes' evidence and the neighbours' mean usage.
     """
-    own = _principal_components(lambda rows: evidence[rows].toarray(), counts, USAGE_DIMENSIONS)
-    letters = letters_of(words.str.normalize("NFD"))
-    suffixes, prefixes = letters.suffixes(_LONGEST_SUFFIX), letters.prefixes(_LONGEST_PREFIX)
+    own = np.empty((len(words), USAGE_DIMENSIONS), np.float32)
+    _write_principal_components(evidence, counts, own)
     rarity = (_RARE_COUNT / (_RARE_COUNT + counts)).astype(np.float32)[:, None]
-    usage = own
-    for _ in range(_BLENDING_ROUNDS):
-        by_suffix, by_prefix = _mean_of_others(suffixes, usage), _mean_of_others(prefixes, usage)
-        blend = own * (1 - 0.6 * rarity) + (by_suffix + by_prefix) * 1.5 * rarity
-        usage = unit_rows(blend.astype(np.float32, copy=False))
+    usage, by_suffix, by_prefix = _blend(words, own, rarity)
 
     tokens = counts.astype(np.float32)[:, None]
-    members = one_hot(group_of_word, sides[0].shape[1]).T
     group_usage = members @ (usage * tokens) / np.maximum(members @ tokens, 1)
 
-    def traits(rows: Int64s) -> Float32s:
+    def traits(rows: slice) -> Float32s:
         # The weights were fitted on five treebanks, with those of the kernel.
         return np.hstack(
             [
                 by_suffix[rows] * np.sqrt(0.2 + 0.95 * rarity[rows] ** 2),
                 by_prefix[rows] * np.sqrt(0.9 + 0.35 * rarity[rows] ** 2),
-                *(1.1 * (side[rows] @ group_usage) / (tokens[rows] + 1) for side in sides),
+                *(1.1 * (side @ group_usage) / (tokens[rows] + 1) for side in sides(rows)),
             ]
         )
 
-    return usage, _principal_components(traits, counts, TRAIT_DIMENSIONS)
+    vectors = np.empty((len(words), USAGE_DIMENSIONS + TRAIT_DIMENSIONS), np.float16)
+    vectors[:, :USAGE_DIMENSIONS] = usage
+    _write_principal_components(traits, counts, vectors[:, USAGE_DIMENSIONS:])
+    return vectors
 
 
 def borrow_vectors(words: pl.Series, known: pl.Series, vectors: NDArray[Any]) -> Float32s:
@@ -90,29 +97,41 @@ def borrow_vectors(words: pl.Series, known: pl.Series, vectors: NDArray[Any]) ->
     return total
 
 
-def _mean_of_others(affixes: UInt64s, vectors: Float32s) -> Float32s:
+def _blend(words: pl.Series, own: Float32s, rarity: Float32s) -> tuple[Float32s, ...]:
+    """Each word's usage, and the mean usage of the others with its suffixes and its prefixes."""
+    letters = letters_of(words.str.normalize("NFD"))
+    suffixes, prefixes = letters.suffixes(_LONGEST_SUFFIX), letters.prefixes(_LONGEST_PREFIX)
+    usage, by_suffix, by_prefix = own.copy(), np.empty_like(own), np.empty_like(own)
+    for _ in range(_BLENDING_ROUNDS):
+        _write_mean_of_others(suffixes, usage, by_suffix)
+        _write_mean_of_others(prefixes, usage, by_prefix)
+        for rows in blocks_of(len(words)):
+            borrowed = (by_suffix[rows] + by_prefix[rows]) * 1.5 * rarity[rows]
+            usage[rows] = unit_rows(own[rows] * (1 - 0.6 * rarity[rows]) + borrowed)
+    return usage, by_suffix, by_prefix
+
+
+def _write_mean_of_others(affixes: UInt64s, vectors: Float32s, mean: Float32s) -> None:
     """The mean vector of the other words with each word's affixes, the longest counting most."""
-    mean = np.zeros_like(vectors)
+    mean[:] = 0
     for keys in affixes.T:
         _, affix_of_word, sizes = np.unique(keys, return_inverse=True, return_counts=True)
-        sums = one_hot(affix_of_word, len(sizes)).T @ vectors
         mean *= _BACK_OFF
-        mean += sums[affix_of_word]
+        mean += (one_hot(affix_of_word, len(sizes)).T @ vectors)[affix_of_word]
         mean -= vectors
         mean /= (sizes[affix_of_word, None] - 1 + _BACK_OFF).astype(np.float32)
-    return mean
 
 
-def _principal_components(
-    features: Callable[[Int64s], Float32s], counts: Int64s, dimensions: int
-) -> Float32s:
-    """(words, dimensions). `features` gives the rows of a matrix too large to hold at once."""
-    fitted = np.arange(0, len(counts), -(-len(counts) // _FITTED_WORDS))
-    weights = np.sqrt(np.minimum(counts[fitted], 20)).astype(np.float32)
-    sample = features(fitted)
+def _write_principal_components(
+    features: Callable[[slice], Float32s], counts: Int64s, components: NDArray[Any]
+) -> None:
+    """Fill (words, dimensions). `features` gives a block of a matrix too large to hold at once."""
+    blocks = blocks_of(len(counts))
+    weights = np.sqrt(np.minimum(counts[blocks[0]], 20)).astype(np.float32)
+    sample = features(blocks[0])
     mean = weights @ sample / weights.sum()
     sample = (sample - mean) * np.sqrt(weights)[:, None]
-    axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1][:, -dimensions:]
-    axes = axes.astype(np.float32)
-    parts = ranges_of(len(counts), _WORDS_AT_ONCE)
-    return np.vstack([(features(np.arange(p.start, p.stop)) - mean) @ axes for p in parts])
+    axes = np.linalg.eigh((sample.T @ sample).astype(np.float64))[1]
+    axes = axes[:, -components.shape[1] :].astype(np.float32)
+    for rows in blocks:
+        components[rows] = (features(rows) - mean) @ axes

@@ -9,7 +9,6 @@ from syntope_core.tagging.in_context.gaussian import LinearScores
 from syntope_core.tagging.in_context.remembering import RememberingModel
 from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.privacy import is_public
-from syntope_core.tagging.profile import MAX_WORDS
 from syntope_core.tagging.spelling import keys_of
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
@@ -106,7 +105,7 @@ def run(spec: Induce, job: Job) -> Metrics:
 def _as_tagger(
     scores: LinearScores, sample: TokenSample, text: Text, spec: Induce
 ) -> tuple[ContextualModel, Tokenising]:
-    known = text.head.head(MAX_WORDS)
+    known = text.head
     model = ContextualModel(
         pl.Series(map(str, range(len(scores.bias)))),
         text.folding,
@@ -122,7 +121,7 @@ def _as_tagger(
 
 def _write_tagger(model: ContextualModel, tokenising: Tokenising, text: Text, job: Job) -> None:
     """Write the run's own tagger, and one without the rare words, which may be handed on."""
-    known = text.head.head(MAX_WORDS)
+    known = text.head
     public = known["word"].filter(is_public(known["word"], known["count"].to_numpy()))
     shared = PortableTagger(model.only_words(keys_of(public)), tokenising.only_words(public))
     taggers.write(PortableTagger(model, tokenising), shared, job)

@@ -1,11 +1,17 @@
 """Jobs on a vocabulary whose tail only workers see. Here the head is tiny."""
 
+from itertools import pairwise
+
+import numpy as np
 import polars as pl
 import pytest
 
 import syntope
 from syntope_core.corpus import ranking
+from syntope_core.tagging import profile, vectors
 from syntope_jobs.corpus.text import Text
+from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.wordclasses.steps import counts
 from tests import languages
 
 HEAD = 200
@@ -118,3 +124,28 @@ def test_a_tagger_learns_from_the_head_and_knows_which_labelled_words_occur(
     assert any("1 labelled word(s) are not in the corpus" in line for line in run.logs())
     tokens = syntope.tag(corpus, tagger=run).table("tokens")
     assert (tokens["word"].replace(tags) == tokens["tag"]).mean() > 0.97
+
+
+def test_a_taggers_driver_holds_the_neighbours_of_one_block_of_words_at_a_time(
+    corpus, small_head, monkeypatch
+):
+    small_head()
+    monkeypatch.setattr(vectors, "_WORDS_IN_A_BLOCK", 70)
+    monkeypatch.setattr(counts, "TOKENS_PER_PART", 1500)
+    seen = {}
+
+    def build_profile(head, n_tokens, classes, neighbours, *rest):
+        blocks = [neighbours(block) for block in vectors.blocks_of(len(head))]
+        seen.update(words=head["word"], classes=classes, blocks=blocks)
+        return profile.build_profile(head, n_tokens, classes, neighbours, *rest)
+
+    monkeypatch.setattr(profiling, "build_profile", build_profile)
+    run = syntope.ask(corpus, words=5)
+    assert run.metrics["tokens"] > 6 * 1500  # so that a block has several files
+    assert [set(block["word"] % 3) for block in seen["blocks"]] == [{0}, {1}, {2}]
+
+    ids = {word: number for number, word in enumerate([*seen["words"], "|"])}
+    lines = (f"| {line} |".lower().split() for line in corpus.read_text().splitlines())
+    pairs = [(ids[a], ids[b]) for line in lines for a, b in pairwise(line) if {a, b} <= ids.keys()]
+    whole = profile.count_neighbours(*np.array(pairs).T, np.ones(len(pairs)), seen["classes"])
+    assert sorted(pl.concat(seen["blocks"]).rows()) == sorted(whole.rows())

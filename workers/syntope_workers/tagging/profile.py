@@ -5,6 +5,7 @@ import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.io import buckets
+from syntope_core.io.shuffle import Inbox
 from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
 from syntope_core.tagging import profile, sample
@@ -29,13 +30,26 @@ def sample_sentences(shard: Shard, n_tokens: int) -> tuple[int, pl.Series, pl.Se
     return sum(piece.size for piece in shard), forms, entries
 
 
-def count_neighbours(part_uri: str, classes_uri: str, boundary: int) -> pl.DataFrame:
+def count_neighbours(
+    part_uri: str, classes_uri: str, boundary: int, output_uri: str, n_buckets: int
+) -> None:
     """Count each word's neighbours by their classes, in one part of the corpus's bigrams.
 
     Only the head of the vocabulary has classes, so pairs with a word of the tail are left out.
+    A word's bucket is its id modulo `n_buckets`.
     """
     classes = pl.DataFrame(buckets.read(classes_uri)).to_numpy()
     bigrams = parts.read_windows(part_uri)
     is_kept = ((bigrams.symbols < len(classes)) | (bigrams.symbols == boundary)).all(axis=1)
     first, second = bigrams.symbols[is_kept].clip(max=len(classes)).T
-    return profile.count_neighbours(first, second, bigrams.counts[is_kept], classes)
+    cells = profile.count_neighbours(first, second, bigrams.counts[is_kept], classes)
+    by_bucket = buckets.group(cells["word"].to_numpy() % n_buckets, n_buckets)
+    buckets.write(
+        output_uri, (buckets.from_frame(cells[rows]) for rows in by_bucket), compress=True
+    )
+
+
+def merge_neighbours(inbox: Inbox, output_uri: str) -> None:
+    """Add up one bucket of every output of `count_neighbours`."""
+    cells = profile.add_neighbours([pl.DataFrame(batch) for batch in inbox.read()])
+    buckets.write(output_uri, [buckets.from_frame(cells)])

@@ -7,23 +7,22 @@ The cache holds it beside the corpus's counts, with each induction as an entry o
     profile-<key>/<K>-<objective>/       the classes of one induction
 """
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import Int32s
 from syntope_core.corpus.shards import Corpus
-from syntope_core.io import buckets
+from syntope_core.io import buckets, files
 from syntope_core.limits import SAMPLE_TOKENS
-from syntope_core.running_sum import RunningSum
 from syntope_core.store import cache
 from syntope_core.tagging import storage
-from syntope_core.tagging.profile import CorpusProfile, add_neighbours, build_profile
+from syntope_core.tagging.profile import CorpusProfile, build_profile
+from syntope_core.tagging.vectors import blocks_of
 from syntope_core.units import Unit
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
+from syntope_jobs.runs.shuffling import deliver
 from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.tagging.steps import inductions
 from syntope_jobs.tagging.steps.sampling import draw_with_entries
@@ -35,9 +34,8 @@ from syntope_workers.tagging import profile as profile_tasks
 _BIGRAM = Unit(2)
 
 # Bytes at the driver's peaks, as measured on 300,000 words and rounded up.
-_DESCRIBING_PER_WORD = 5000
-_LEARNING_PER_WORD = 2000
-_LEARNING_PER_TAG = 32  # for each word, and for each token of the sample
+_BYTES_PER_WORD = 2000
+_BYTES_PER_TAG = 32  # for each word, and for each token of the sample
 
 
 def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
@@ -52,9 +50,8 @@ def set_memory_aside(text: Text, n_tags: int, job: Job) -> None:
     """The driver describes the head's words, and later learns their tags."""
     n_words = len(text.head)
     n_rows = n_words + min(text.n_tokens, SAMPLE_TOKENS)
-    learning = _LEARNING_PER_WORD * n_words + _LEARNING_PER_TAG * n_tags * n_rows
-    peak = max(_DESCRIBING_PER_WORD * n_words, learning)
-    remedy = "use fewer tags" if peak == learning else "use less text"
+    peak = _BYTES_PER_WORD * n_words + _BYTES_PER_TAG * n_tags * n_rows
+    remedy = "use fewer tags" if n_tags else "use less text"
     job.set_aside(peak, 0, f"a tagger's {n_words:,} words", remedy)
 
 
@@ -69,14 +66,19 @@ def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> Corp
     counts = Counts(text, job)
     counts.count([_BIGRAM, Unit(inductions.WINDOW)])
     classes = inductions.classes_of_words(counts, folder, spec, job)
-    neighbours = _count_neighbours(classes, counts, job)
+    uris = _count_neighbours(classes, counts, job)
     sentences, entries = draw_with_entries(corpus, SAMPLE_TOKENS, job)
     buckets.write(entries_uri(corpus, spec, job), [buckets.from_frame(entries.to_frame())])
     forms, lengths = sentences.explode(), sentences.list.len().to_numpy().astype(np.int64)
+
+    def neighbours(block: slice) -> pl.DataFrame:
+        return pl.concat(map(pl.DataFrame, files.side_by_side(buckets.read, uris[block], uris[0])))
+
     # On one thread, sums are taken in one order, so the result is the same on any number of cores.
     with job.report.step("Describing words", 1, "steps") as advance, threadpool_limits(1):
-        profile = build_profile(text.head, classes, neighbours, forms, lengths, text.folding)
-        profile = replace(profile, n_tokens=text.n_tokens)
+        profile = build_profile(
+            text.head, text.n_tokens, classes, neighbours, forms, lengths, text.folding
+        )
         advance(1)
     storage.write(uri, profile)
     cache.complete(folder, len(profile.words), int)
@@ -87,16 +89,28 @@ def entries_uri(corpus: Corpus, spec: LabelSpec, job: Job) -> str:
     return f"{inductions.profile_folder(corpus, spec, job)}/entries.arrow"
 
 
-def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> pl.DataFrame:
-    classes_uri = f"{job.scratch}/classes.arrow"
+def _count_neighbours(classes: Int32s, counts: Counts, job: Job) -> list[str]:
+    """Files of the words' neighbours. Of n files, each has every n-th word.
+
+    There are equally many for each block of words, so a block's slice also selects its files.
+    """
+    folder, parts = f"{job.scratch}/neighbours", counts.parts(_BIGRAM)
+    n_blocks = len(blocks_of(len(classes)))
+    n_buckets = n_blocks * max(len(parts) // n_blocks, 1)
+    classes_uri = f"{folder}/classes.arrow"
     buckets.write(classes_uri, [buckets.from_frame(pl.DataFrame(classes, orient="row"))])
-    tasks = [
-        Task(profile_tasks.count_neighbours, uri, classes_uri, counts.text.n_words)
-        for uri in counts.parts(_BIGRAM)
-    ]
-    neighbours = RunningSum(add_neighbours)
-    with job.report.step("Counting neighbours", len(tasks), "shards") as advance:
-        for part in job.executor.run(tasks):
-            neighbours.add(part)
-            advance(1)
-    return neighbours.total()
+    sent = [f"{folder}/{number}.arrow" for number in range(len(parts))]
+    tasks = (
+        Task(profile_tasks.count_neighbours, part, classes_uri, counts.text.n_words, uri, n_buckets)
+        for part, uri in zip(parts, sent, strict=True)
+    )
+    job.report.collect("Counting neighbours", job.executor.run(tasks), len(parts))
+
+    inboxes = deliver(sent, n_buckets, f"{folder}/bundles", job)
+    merged = [f"{folder}/merged-{number}.arrow" for number in range(n_buckets)]
+    merges = (
+        Task(profile_tasks.merge_neighbours, inbox, uri)
+        for inbox, uri in zip(inboxes, merged, strict=True)
+    )
+    job.report.collect("Merging neighbours", job.executor.run(merges), n_buckets)
+    return merged
