@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -281,6 +282,12 @@ def test_a_missing_gpu_is_waited_for_and_then_refused(cluster):
         list(OnRay(UNBOUNDED, 0, print).run([Task(os.getpid)], "cuda"))
 
 
+def test_a_long_job_does_not_wait_for_a_gpu_where_no_autoscaler_runs_the_nodes(cluster):
+    waits = []
+    assert list(OnRay(UNBOUNDED, 600, waits.append, is_worth_a_gpu_node=True).run([], "auto")) == []
+    assert not any("GPU" in str(reason) for reason in waits)
+
+
 def test_a_long_job_asks_for_a_gpu_and_waits_only_while_a_node_is_coming(cluster, monkeypatch):
     monkeypatch.setattr(capacity, "AUTOSCALER_ANSWERS_IN", 0)
     true_status, n_answers = capacity.get_cluster_status, 0
@@ -288,16 +295,18 @@ def test_a_long_job_asks_for_a_gpu_and_waits_only_while_a_node_is_coming(cluster
     def status(address):
         """An autoscaler that tries to start a node, and gives up."""
         nonlocal n_answers
-        wait_for(lambda: asked_for() == {"GPU": 1})
         n_answers += 1
-        return replace(true_status(address), **{"pending_nodes": ["one"]} if n_answers == 1 else {})
+        if n_answers == 1:
+            return replace(true_status(address), idle_nodes=[SimpleNamespace(instance_id="head")])
+        wait_for(lambda: asked_for() == {"GPU": 1})
+        return replace(true_status(address), **{"pending_nodes": ["one"]} if n_answers == 2 else {})
 
     monkeypatch.setattr(capacity, "get_cluster_status", status)
     for is_long in (False, True):
         executor = OnRay(UNBOUNDED, 600, print, is_worth_a_gpu_node=is_long)
         for _ in range(2):
             assert list(executor.run([], "auto")) == []
-        assert n_answers == 2 * is_long
+        assert n_answers == 3 * is_long
     wait_for(lambda: not asked_for())
 
 

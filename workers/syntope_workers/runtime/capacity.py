@@ -118,14 +118,19 @@ class Capacity:
     def wait_for_gpu_if_one_comes(self) -> None:
         """Ask for the cluster's first GPU, and wait only if an autoscaler then starts a node.
 
-        Ray does not tell which nodes its autoscaler could add, so there is no way but to ask.
+        Ray does not tell which nodes its autoscaler could add, so there is no way but to ask. But
+        an autoscaler needs each of its nodes to have an instance id, which `ray start` gives none.
         """
+        address = ray.get_runtime_context().gcs_address
+        cluster = get_cluster_status(address)
+        if not any(node.instance_id for node in [*cluster.active_nodes, *cluster.idle_nodes]):
+            return
         asked_at = time.monotonic()
 
         def is_hopeless() -> bool:
             if time.monotonic() - asked_at < AUTOSCALER_ANSWERS_IN:
                 return False
-            status = get_cluster_status(ray.get_runtime_context().gcs_address)
+            status = get_cluster_status(address)
             return not status.pending_launches and not status.pending_nodes
 
         self._begin_wait(
