@@ -2,8 +2,28 @@
 
 from pathlib import Path
 
+from playwright.sync_api import expect
+
+ACTIONS = ("press", "focus", "fill", "select_option", "check", "click", "dblclick", "tap")
+_HAS_ARRIVED = """() => document.readyState !== 'loading'
+    || new Promise(resolve => addEventListener('DOMContentLoaded', () => resolve()))"""
 _WIDEST = """Math.max(document.documentElement.scrollWidth,
     ...[...document.querySelectorAll('figure svg, .words')].map(e => e.getBoundingClientRect().right))"""  # noqa: E501
+
+
+def once_ready(action):
+    """Makes an action wait until its control is shown and enabled, and the page's scripts have run.
+
+    Playwright's `press` and `focus` wait for none of these, and no action waits for the last. On a
+    busy machine a key would then go to the page's body.
+    """
+
+    def act(control, *arguments, **options):
+        expect(control.filter(visible=True)).to_be_enabled()
+        control.page.evaluate(_HAS_ARRIVED)
+        return action(control, *arguments, **options)
+
+    return act
 
 
 def lose_reply(page, pattern, times=1):

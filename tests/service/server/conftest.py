@@ -6,9 +6,10 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Locator, expect, sync_playwright
 
 from syntope.server.service import Service
+from tests.service.server.browsing import ACTIONS, once_ready
 from tests.service.server.serving import TOKEN, application, serving
 
 # Without these, Chromium calls home.
@@ -65,12 +66,14 @@ def chromium():
 
 
 @pytest.fixture
-def new_page(chromium):
+def new_page(chromium, monkeypatch):
     """Opens another person's browser, with any of Playwright's options for a context.
 
     A test fails if a script does, or if a page breaks its own security policy.
     """
     contexts, problems = [], []
+    for name in ACTIONS:
+        monkeypatch.setattr(Locator, name, once_ready(getattr(Locator, name)))
 
     def opened(token=TOKEN, **options):
         credentials = token and {"username": "", "password": token}

@@ -55,8 +55,8 @@ def test_the_link_signs_a_browser_in_and_its_token_reaches_no_other_port(new_pag
         assert page.url == f"{server.url}/"
         assert page.reload().status == 200
         page.get_by_role("link", name="SQL").click()
-        page.fill("#sql", "select 6 * 7")
-        page.press("#sql", "Control+Enter")
+        page.locator("#sql").fill("select 6 * 7")
+        page.locator("#sql").press("Control+Enter")
         expect(page.locator("#answer tbody")).to_have_text("42")
         page.evaluate("url => location.assign(url)", other_port)
         page.wait_for_url(f"{other_port}/")

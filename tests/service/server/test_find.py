@@ -74,14 +74,14 @@ def test_a_run_leads_to_a_concordance_whose_address_keeps_the_pattern(tagged, pa
     pattern = f'"&" "{MARKUP}"%l'
     with serving(application(TOKEN)) as url:
         page.goto(f"{url}/runs/tagged")
-        page.fill("#pattern", pattern[:-5])
-        page.press("#pattern", "Enter")
+        page.locator("#pattern").fill(pattern[:-5])
+        page.locator("#pattern").press("Enter")
         expect(page.locator(".error")).to_contain_text("at character 5")
         expect(page.locator("#pattern")).to_have_value(pattern[:-5])
-        page.fill("#pattern", pattern)
-        page.press("#pattern", "Enter")
+        page.locator("#pattern").fill(pattern)
+        page.locator("#pattern").press("Enter")
         expect(page.locator(".concordance li")).to_have_count(50)
-        page.click("text=Later matches")
+        page.locator("text=Later matches").click()
         page.reload()
         expect(page.locator("#concordance h2")).to_have_text("Matches 51 to 60 of 60")
         expect(page.locator("#pattern")).to_have_value(pattern)
@@ -92,7 +92,7 @@ def test_a_run_leads_to_a_concordance_whose_address_keeps_the_pattern(tagged, pa
         assert page.locator("img").count() == 0
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        page.click("text=Count all matches")
+        page.locator("text=Count all matches").click()
         expect(page.locator("#metrics")).to_contain_text("60")
 
 

@@ -29,7 +29,7 @@ def url():
 
 
 def search(page, typed):
-    page.fill("#word", typed)
+    page.locator("#word").fill(typed)
     return page.locator("#found tbody tr").first.locator("td")
 
 
@@ -60,10 +60,10 @@ def test_a_report_asks_for_nothing_and_keeps_words_as_text(page):
         expect(page.locator("#listed .words").get_by_text(word, exact=True)).to_be_visible()
         expect(page.locator("#hierarchy svg:visible").get_by_text(word)).to_be_visible()
         expect(search(page, word).first).to_have_text(word)
-        page.fill("#word", "")
+        page.locator("#word").fill("")
     assert search(page, "שלו").first.locator("bdi").evaluate("e => e.matches(':dir(rtl)')")
     assert search(page, "W13").all_inner_texts()[:4] == ["w13", "387", "5", "6"]
-    page.fill("#word", "")
+    page.locator("#word").fill("")
     page.locator("#listed button").first.click()
     expect(page.locator("#listed tbody tr").first).to_contain_text("w392")
     page.locator("#confusion svg:visible [aria-label]").first.hover()
@@ -99,9 +99,9 @@ def test_progress_is_live(url, page):
 def test_the_sql_box_shows_rows_and_errors(url, page):
     induction(20, 2)
     page.goto(f"{url}/sql")
-    page.fill("#sql", "select word, count from classes order by count desc limit 1")
-    page.click("#ask")
+    page.locator("#sql").fill("select word, count from classes order by count desc limit 1")
+    page.locator("#ask").click()
     expect(page.locator("#answer td")).to_have_text([MARKUP, "20"])
-    page.fill("#sql", "drop table runs")
-    page.press("#sql", "Control+Enter")
+    page.locator("#sql").fill("drop table runs")
+    page.locator("#sql").press("Control+Enter")
     expect(page.locator("#answer .error")).to_contain_text("SELECT")

@@ -299,13 +299,13 @@ def test_progress_moves_no_button_and_a_second_tap_on_cancel_resumes_nothing(sit
 def test_the_sql_page_takes_a_last_comment_and_shows_one_error_at_its_line(site, page):
     page.goto(f"{site.url}/sql")
     for other in ("1", "interval 1 day"):  # DuckDB is asked to write the second as text
-        page.fill("#sql", f"select {other},\n 'a'::int --case\n + 1")
-        page.press("#sql", "Control+Enter")
+        page.locator("#sql").fill(f"select {other},\n 'a'::int --case\n + 1")
+        page.locator("#sql").press("Control+Enter")
         expect(page.locator("#answer .error")).to_contain_text("LINE 2:  'a'::int --case")
         page.get_by_text("Download as Parquet").press("Enter")
         expect(page.locator("#saving .error")).to_contain_text("LINE 2:")
         expect(page.locator(".error")).to_have_count(1)
-    page.fill("#sql", "select 'é;' -- one\n; /* two */ -- three")
-    page.press("#sql", "Control+Enter")
+    page.locator("#sql").fill("select 'é;' -- one\n; /* two */ -- three")
+    page.locator("#sql").press("Control+Enter")
     expect(page.locator("#answer td")).to_have_text(["é;"])
     expect(page.locator(".error")).to_have_count(0)

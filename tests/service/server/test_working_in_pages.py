@@ -60,7 +60,7 @@ def test_from_a_file_to_a_tagger_by_keyboard(new_page, corpus, command):
         labelling = page.url
 
         page.get_by_text("try it").first.press("Enter")
-        page.fill("#sentence", "את שלום 吃 the 猫")
+        page.locator("#sentence").fill("את שלום 吃 the 猫")
         page.keyboard.press("Enter")
         expect(page.locator(".tokens")).to_have_attribute("dir", "rtl")
         expect(page.get_by_label("The tag of 吃")).to_have_value("VERB")
@@ -126,7 +126,7 @@ def test_a_word_leads_to_its_class_which_is_downloaded_whole(page):
         page.goto(f"{url}/runs/{run.id}")
         assert fits_a_phone(page)
         assert page.get_by_text("Label words").count() == 0
-        page.fill("#word", "שלום")
+        page.locator("#word").fill("שלום")
         page.locator("#found a").first.press("Enter")
         expect(page.locator("h1")).to_contain_text("Class 1")
         expect(page.locator("#neighbours")).to_contain_text(MARKUP)
@@ -158,9 +158,9 @@ def test_the_sql_page_shows_values_exactly_and_keeps_its_query(page):
     sql = """select '你好' as "2", 9007199254740993 as "1", 'nan'::double from range(1500)"""
     with serving(read_only_application()) as url:
         page.goto(f"{url}/sql")
-        page.fill("#sql", sql)
+        page.locator("#sql").fill(sql)
         page.reload()
-        page.press("#sql", "Control+Enter")
+        page.locator("#sql").press("Control+Enter")
         expect(page.locator("#answer")).to_contain_text("The first 1,000 rows")
         cells = page.locator("#answer tbody tr").first.locator("td")
         expect(cells).to_have_text(["你好", "9007199254740993", "nan"])

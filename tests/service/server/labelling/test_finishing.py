@@ -21,9 +21,9 @@ from tests.service.server.serving import application
 
 
 def search(page, pattern):
-    page.fill("#pattern", pattern)
+    page.locator("#pattern").fill(pattern)
     with page.expect_navigation():
-        page.press("#pattern", "Enter")
+        page.locator("#pattern").press("Enter")
     return page.locator(".concordance li")
 
 
@@ -37,7 +37,7 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
 
     without_retraining(page).goto(f"{labelling.url}/corpus")
     lose_reply(page, "**/v1/labels/*/corpus", times=2)
-    page.press("#tag-text", "Enter")
+    page.locator("#tag-text").press("Enter")
     expect(page.locator("#standing")).to_contain_text("1,800 tokens in 300 sentences are tagged")
     status = labelling.get("/corpus").json()
     assert labelling.http.get(f"/v1/runs/{status['tagger']}").json()["metrics"]["labelled_tokens"]
@@ -100,7 +100,7 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
     for format in ("conllu", "vertical", "csv", "jsonl"):
         assert sum("kamusi" in line for line in export(format).text.splitlines()) == 1
 
-    page.press("#tag-text", "Enter")
+    page.locator("#tag-text").press("Enter")
     expect(page.locator("#standing")).to_contain_text("tagged anew")
     page.goto(labelling.url.replace(f"labels/{labelling.id}", f"runs/{status['run']}/find"))
     expect(page.locator("#standing")).to_contain_text("a tagger that has all the labels")
@@ -113,7 +113,7 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
     without_retraining(page).goto(f"{labelling.url}/sentences")
     expect(page.locator("#idle")).to_contain_text("Label some words first")
     page.goto(f"{labelling.url}/corpus")
-    page.click("#tag-text")
+    page.locator("#tag-text").click()
     expect(page.locator("#problem")).to_contain_text("at least two different tags")
     assert labelling.http.get(f"/v1/labels/{labelling.id}/corpus/export").status_code == 409
     page.close()
@@ -136,7 +136,7 @@ def test_keys_that_pass_through_a_list_of_tags_save_only_the_last(begin, page):
     tagger = labelling.retrain()
     labelling.change("rename", "VERB", "tendo")
     page.goto(labelling.url.replace(f"labels/{labelling.id}", f"runs/{tagger.id}"))
-    page.fill("#sentence", "the 猫 吃")
+    page.locator("#sentence").fill("the 猫 吃")
     press(page, "Enter")
     expect(page.get_by_label("The tag of 吃")).to_have_value("tendo")
     page.get_by_label("The tag of the").focus()

@@ -92,13 +92,13 @@ def test_a_double_tap_labels_one_word_and_no_button_moves(labelling, phone):
     expect(button(phone, "NOUN")).to_have_attribute("aria-pressed", "true")
     for _ in range(3):  # however long a run of quick taps lasts, none counts
         phone.clock.run_for(350)
-        phone.tap("#confirm")
+        phone.locator("#confirm").tap()
     expect(phone.locator("#said")).to_contain_text("Save came too soon")
     saved(phone)
     assert labelling.words() == {first: ["NOUN"]}
     phone.clock.resume()
     second = asked(phone)
-    phone.tap("#confirm")  # the tap has waited, and was not dropped
+    phone.locator("#confirm").tap()  # the tap has waited, and was not dropped
     labelling.change("add", "IDEO")
     labelling.change("merge", "ADJ", "ADV")
     expect(button(phone, "IDEO")).to_be_visible()

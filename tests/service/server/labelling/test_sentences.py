@@ -141,7 +141,7 @@ def test_two_phones_get_long_sentences_from_the_right_with_many_tags(begin, site
     expected = tags(phone)
     assert expected[2] == "tag9"
 
-    phone.tap("#confirm")
+    phone.locator("#confirm").tap()
     expect(phone.locator("#said")).to_contain_text("The sentence goes on")
     assert stored(labelling, phone) == {}
     cells.last.scroll_into_view_if_needed()
@@ -220,7 +220,7 @@ def test_a_word_gets_its_second_tag_by_touch(begin, site, phone):
     expect(phone.locator("#second-question")).to_contain_text("walk is labelled NOUN")
     expect(phone.locator("#second-question li").first).to_contain_text("will walk")
     shown(without_retraining(phone))
-    phone.tap("#has-second")
+    phone.locator("#has-second").tap()
     stored(labelling, phone)
     assert labelling.words()["walk"] == ["NOUN", "VERB"]
     assert labelling.get("/sentences").json()["second_tags"] == []
