@@ -123,7 +123,7 @@ def _tag_map_as_file(tag_map: Mapping[Any, Any]) -> bytes:
             [old, new] if isinstance(new, str) else [old, *sorted(new or "_")]
             for old, new in tag_map.items()
         )
-        return "".join("\t".join(row) + "\n" for row in rows).encode()
+        return "".join("\t".join(row) + "\n" for row in rows).encode("utf-8-sig")
     except TypeError:
         raise InputError("tag_map: each tag needs a string, a list of them, or None") from None
 

@@ -22,7 +22,12 @@ from syntope_core.reading.preview import FilePreview, previews
 from syntope_core.reading.tokens import Tokens
 from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
-from syntope_jobs.corpus.corpora import options_for_partitions, reading_options, tag_map
+from syntope_jobs.corpus.corpora import (
+    options_for_labels,
+    options_for_partitions,
+    reading_options,
+    tag_map,
+)
 from syntope_jobs.embeddings.steps import cell_sources, ragged_plan, token_sample, token_sources
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.progress import Progress
@@ -129,7 +134,7 @@ def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[tuple[
     corpus = Corpus(tuple(inputs.files(spec.corpus)), reading_options(spec))
     for option, expects in _EXPECTED.items():
         for source in inputs.files(getattr(spec, option)):
-            options = corpus.options_beside(expects, spec.tag_column)
+            options = options_for_labels(corpus, expects, spec)
             renames = tag_map(spec, inputs) if spec.tag_map else None
             yield from zip(
                 repeat(option), previews(source, options, spec.sentences, tag_map=renames)

@@ -14,7 +14,6 @@ from syntope_core.io.sources import Source
 
 _BYTES_AT_ONCE = 1 << 23
 BYTE_ORDER_MARK = codecs.BOM_UTF8
-NAME_THE_ENCODING = "save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
 _DECLARATION = re.compile(
     rb"""\s*(?:<\?xml[^>]*encoding|(?=<).*?<meta[^>]*charset)=["']?(?!utf)([\w-]+)""", re.I | re.S
 )
@@ -30,14 +29,6 @@ def encoding_of(head: bytes, given: str) -> str:
     label = _DECLARATION.match(head[:2048]) if given == "utf-8" else None
     declared = webencodings.lookup(label[1].decode()) if label else None
     return str(webencodings.decode(head[:4], declared or _encoding(given))[1].codec_info.name)
-
-
-def shows_utf8(head: bytes) -> bool:
-    """Whether a file's start is UTF-8 beyond ASCII, as text in another encoding hardly ever is."""
-    try:
-        return not codecs.getincrementaldecoder("utf-8")().decode(head).isascii()
-    except UnicodeDecodeError:
-        return False
 
 
 def is_utf8(data: bytes) -> bool:
@@ -90,14 +81,16 @@ def occurrences(data: bytes, character: bytes) -> int:
     return len(starts)
 
 
+def name_the_encoding(option: str = "--encoding") -> str:
+    return f"save the file as UTF-8, or name its encoding, as in {option} windows-1252"
+
+
 def complaint(error: UnicodeDecodeError, remedy: str) -> str:
     """The message for an invalid byte, which ends with what the user can do about it."""
     return f"byte 0x{error.object[error.start]:02x} is not valid {error.encoding.upper()}; {remedy}"
 
 
-def as_utf8(
-    chunks: Iterable[bytes], encoding: str, origin: str, remedy: str = NAME_THE_ENCODING
-) -> Iterator[bytes]:
+def as_utf8(chunks: Iterable[bytes], encoding: str, origin: str, remedy: str) -> Iterator[bytes]:
     """Convert a stream to UTF-8. The error for an invalid byte names `origin` and the line."""
     line = 1
     try:

@@ -203,7 +203,10 @@ def _wrong_rules(signs: dict[str, int], piece: Piece) -> Iterator[str]:
     layout, options = piece.layout, piece.options
     n_tokens, n_sentences = signs["tokens"], signs["sentences"]
     if signs["wrong encoding"] > max(0.01 * n_tokens, 1):
-        yield "its letters look garbled, as if it was once saved or read in the wrong --encoding"
+        yield (
+            "its letters look garbled, as if it was once saved or read in the wrong "
+            f"{options.encoding_option}"
+        )
     # Without a language, İ is lower-cased to i and a combining dot. A few names are no matter.
     if not options.language and signs["Turkish i"] > max(0.03 * n_tokens, 1):
         yield "the text has İ or ı; for Turkish casing, add --language tr"

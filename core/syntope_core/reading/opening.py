@@ -18,8 +18,6 @@ from syntope_core.reading.pieces import Piece, record_too_large
 from syntope_core.reading.report import ReadingReport
 
 _CUT_IN_TWO = f"sentence(s) of over {cutting.LONGEST_SENTENCE >> 20} MB were cut in two"
-# These are seldom as old as the corpus for which --encoding was given.
-_OF_LABELS = ("labels", "words", "sentences", "dictionary")
 
 
 def first_layouts(source: Source, options: ReadingOptions) -> Iterator[FileLayout]:
@@ -60,12 +58,12 @@ def _pieces_of_member(
     name, report = member.name, ReadingReport()
     head, chunks = streams.peeked(member.chunks)
     unread.refuse_by_bytes(name, head)
-    is_in_utf8 = options.expects in _OF_LABELS and decoding.shows_utf8(head)
-    encoding = decoding.encoding_of(head, "utf-8" if is_in_utf8 else options.encoding)
+    encoding = decoding.encoding_of(head, options.encoding)
+    remedy = decoding.name_the_encoding(options.encoding_option)
     is_plain = member.is_as_stored and not isinstance(source, DownloadedSource)
     if encoding != "utf-8":
         is_plain = False
-        head, chunks = streams.peeked(decoding.as_utf8(chunks, encoding, name))
+        head, chunks = streams.peeked(decoding.as_utf8(chunks, encoding, name, remedy))
     sample = _sample(name, head, options)
     unread.refuse_by_text(sample)
 
@@ -75,7 +73,7 @@ def _pieces_of_member(
     reader = reader_of(format)
     if reader.to_text:
         is_plain = False
-        chunks = reader.to_text(sample, decoding.as_utf8(chunks, "utf-8", name), report)
+        chunks = reader.to_text(sample, decoding.as_utf8(chunks, "utf-8", name, remedy), report)
         head, chunks = streams.peeked(chunks)
         sample = _sample(name, head, options)
     if options.tracing and format == "jsonl" and len(head) == streams.CHUNK and b"\n" not in head:

@@ -33,6 +33,7 @@ class ReadingOptions:
     apostrophes: str = "marks"  # or "letters", which are not cut off the words of raw prose
     sentence_ends: str = "auto"  # or "lines", "lines-only", or "stops" where lines mean nothing
     encoding: str = "utf-8"
+    encoding_option: str = "--encoding"  # the one that a message about the encoding should name
     text_column: str | None = None  # a name, or a number that counts from 1
     tag_column: str | None = None  # likewise
     skip_errors: bool = False  # whether broken lines are counted and left out, and not refused

@@ -77,7 +77,8 @@ class Piece:
                 line.decode()
             except UnicodeDecodeError as error:
                 is_cut_short = number == len(lines) - 1 and error.reason == "unexpected end of data"
-                remedy = _CUT_SHORT if is_cut_short else decoding.NAME_THE_ENCODING
+                name_it = decoding.name_the_encoding(self.options.encoding_option)
+                remedy = _CUT_SHORT if is_cut_short else name_it
                 self.reject(number, decoding.complaint(error, remedy), report)
                 lines[number] = b""
         return b"\n".join(lines)

@@ -36,7 +36,7 @@ def refuse_by_text(sample: Sample) -> None:
     if sample.text[:1000].count("\0") > max(len(sample.text[:1000]) / 5, 3):
         raise InputError(
             f"{sample.name}, line 1: it is full of NULs, so it is not text in {options.encoding}; "
-            "name its encoding, as in --encoding utf-16-le, or save it as UTF-8"
+            f"name its encoding, as in {options.encoding_option} utf-16-le, or save it as UTF-8"
         )
     if options.format != "auto" or options.text_column:
         return

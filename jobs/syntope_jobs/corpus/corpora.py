@@ -7,7 +7,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.corpus.words import Folding
 from syntope_core.io.sources import Source
 from syntope_core.reading import labels
-from syntope_core.reading.options import ReadingOptions, Tracing
+from syntope_core.reading.options import Expected, ReadingOptions, Tracing
 from syntope_core.reading.tag_map import TagMap, read_tag_map
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Job
@@ -32,10 +32,21 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
     )
 
 
+def options_for_labels(corpus: Corpus, expects: Expected, spec: TextSpec) -> ReadingOptions:
+    """The options for the labels, dictionaries or gold text that come with a corpus."""
+    options = corpus.options_beside(expects, spec.tag_column)
+    option = "--encoding-of-labels" if corpus.sources else options.encoding_option
+    return replace(options, encoding=_encoding_of_labels(spec), encoding_option=option)
+
+
+def _encoding_of_labels(spec: TextSpec) -> str:
+    return getattr(spec, "encoding_of_labels", None) or spec.encoding
+
+
 def tag_map(spec: TextSpec, inputs: Inputs) -> TagMap:
     """The spec's --tag-map, or a map that renames nothing."""
     name = getattr(spec, "tag_map", None)
-    return read_tag_map(inputs.file(name), spec.encoding) if name else TagMap()
+    return read_tag_map(inputs.file(name), _encoding_of_labels(spec)) if name else TagMap()
 
 
 def traced(corpus: Corpus, spec: DocumentSpec, standard_input: str | None = None) -> Corpus:

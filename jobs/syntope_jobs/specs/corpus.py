@@ -37,10 +37,13 @@ def _check_encoding(name: str) -> str:
     return codecs.lookup(name).name.removesuffix("-sig")
 
 
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
+
+
 class FileSpec(Spec):
     """The options of a job that reads text files or tables."""
 
-    encoding: Annotated[str, AfterValidator(_check_encoding)] = option(
+    encoding: Encoding = option(
         "utf-8",
         metavar="NAME",
         about="The character encoding of text files, such as windows-1252. A file that starts "
@@ -112,8 +115,14 @@ class TextSpec(FileSpec):
 
 
 class TagMapSpec(TextSpec):
-    """The option of a job that reads tags, which may be of another set."""
+    """The options of a job that reads tags, which may be of another set than its own."""
 
+    encoding_of_labels: Encoding | None = option(
+        None,
+        metavar="NAME",
+        about="The character encoding of labels, dictionaries, tag maps and gold text, if it "
+        "differs from the corpus's.",
+    )
     tag_map: Name | None = option(
         None,
         metavar="FILE",

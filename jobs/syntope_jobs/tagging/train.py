@@ -19,7 +19,11 @@ from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.tagging.steps import morphology, profiling, sample_vectors, tokenising
 from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
-from syntope_jobs.tagging.steps.label_checks import refuse_stray_tags, require_two_tags
+from syntope_jobs.tagging.steps.label_checks import (
+    refuse_garbled_words,
+    refuse_stray_tags,
+    require_two_tags,
+)
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.model_passes import ModelPasses, choose_model
 from syntope_jobs.tagging.steps.model_vectors import with_vectors
@@ -45,6 +49,7 @@ def run(spec: Train, job: Job) -> Metrics:
 
     model = choose_model(spec, job) if spec.model_name else None
     text = read_text(corpus, spec, job)
+    refuse_garbled_words(checked.labels, spec, text)
     checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
     require_two_tags(checked, spec)
     morphology.require_labels(checked, spec)

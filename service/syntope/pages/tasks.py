@@ -40,26 +40,28 @@ TASKS = {
     ),
 }
 
+_ENCODINGS = {
+    "utf-8": "Unicode, the usual one",
+    "windows-1252": "Western European, from Windows or Excel",
+    "windows-1250": "Central European",
+    "windows-1251": "Cyrillic",
+    "windows-1253": "Greek",
+    "windows-1254": "Turkish",
+    "windows-1255": "Hebrew",
+    "windows-1256": "Arabic",
+    "windows-1257": "Baltic",
+    "windows-1258": "Vietnamese",
+    "cp874": "Thai",
+    "gb18030": "Simplified Chinese",
+    "big5": "Traditional Chinese",
+    "cp932": "Japanese",
+    "cp949": "Korean",
+    "mac-roman": "Western European, from an old Mac",
+}
 # By option: some values, with what they mean. A field takes any other value too.
 SUGGESTED_VALUES = {
-    "encoding": {
-        "utf-8": "Unicode, the usual one",
-        "windows-1252": "Western European, from Windows or Excel",
-        "windows-1250": "Central European",
-        "windows-1251": "Cyrillic",
-        "windows-1253": "Greek",
-        "windows-1254": "Turkish",
-        "windows-1255": "Hebrew",
-        "windows-1256": "Arabic",
-        "windows-1257": "Baltic",
-        "windows-1258": "Vietnamese",
-        "cp874": "Thai",
-        "gb18030": "Simplified Chinese",
-        "big5": "Traditional Chinese",
-        "cp932": "Japanese",
-        "cp949": "Korean",
-        "mac-roman": "Western European, from an old Mac",
-    },
+    "encoding": _ENCODINGS,
+    "encoding_of_labels": _ENCODINGS,
     "model": {
         "sentence-transformers/all-MiniLM-L6-v2": "Small, for English sentences",
         "google-bert/bert-base-multilingual-cased": "For about 100 languages",

@@ -90,7 +90,7 @@ class _DelimitedTable(Table):
     def __init__(self, source: Source, encoding: str) -> None:
         self.uri = source.uri
         content = streams.content(source)
-        text = decoding.text_of(content, source.uri, encoding, decoding.NAME_THE_ENCODING)
+        text = decoding.text_of(content, source.uri, encoding, decoding.name_the_encoding())
         self._dialect = Dialect.sniff(text, source.uri)
         self._text = self._dialect.with_stray_quotes_escaped(text.encode()).decode()
         self.columns = [name for name in self._dialect.header if name]

@@ -162,7 +162,7 @@ def _in_named_format(source: Source, side: Side, spec: CellsSpec) -> Listed | No
         if side == "output":
             return None
         content = streams.content(source)
-        text = decoding.text_of(content, source.uri, spec.encoding, decoding.NAME_THE_ENCODING)
+        text = decoding.text_of(content, source.uri, spec.encoding, decoding.name_the_encoding())
         factors = [*spec.factors, spec.item or "lemma"] if spec.factors else []
         forms = unimorph.read(text, source.uri, factors, spec.with_features, spec.without_features)
         if not spec.factors or spec.item or "lemma" in spec.factors:

@@ -76,7 +76,7 @@ def with_dictionaries(
 def _entries(
     checked: CheckedLabels, spec: LabelSpec, corpus: Corpus, job: Job
 ) -> Iterator[pl.DataFrame]:
-    options = corpus.options_beside("dictionary", spec.tag_column)
+    options = corpora.options_for_labels(corpus, "dictionary", spec)
     options = replace(options, analyses=checked.analyses)
     tag_map = corpora.tag_map(spec, job.inputs)
     tags = DictionaryTags(checked.labels, tag_map, spec.label_column, corpora.folding(spec))

@@ -29,7 +29,7 @@ def read_labels(
     tag_map = corpora.tag_map(spec, job.inputs)
     files = []
     for option, expects in EXPECTED_OF_LABELS.items():
-        options = replace(corpus.options_beside(expects, spec.tag_column), analyses=analyses)
+        options = replace(corpora.options_for_labels(corpus, expects, spec), analyses=analyses)
         for source in job.inputs.files(getattr(spec, option)):
             for file in labels.read(source, options):
                 job.report.say(f"{file.name} was read as {file}")

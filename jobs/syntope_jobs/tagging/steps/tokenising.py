@@ -14,6 +14,7 @@ from syntope_core.tagging.cutting.training import learn_tokenising
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.tokenising import Tokenising
+from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 from syntope_jobs.specs.tagging import LabelSpec
@@ -50,7 +51,7 @@ def _entries_of_labels(
         for option, expects in EXPECTED_OF_LABELS.items()
         for source in job.inputs.files(getattr(spec, option))
         for piece in pieces_of_file(
-            source, corpus.options_beside(expects, spec.tag_column), LARGEST_SHARD
+            source, corpora.options_for_labels(corpus, expects, spec), LARGEST_SHARD
         )
         if piece.layout.format == "conllu"
     ]

@@ -33,7 +33,7 @@ def tagged_files(
     if set(named.sources) <= set(corpus.sources):  # they are read as the corpus is
         options = replace(named.options, tokenize="spaces", tag_column=spec.tag_column)
     else:
-        options = corpus.options_beside("gold", spec.tag_column)
+        options = corpora.options_for_labels(corpus, "gold", spec)
     tag_map = corpora.tag_map(spec, job.inputs).for_labels()
     options = replace(options, surface=surface, tag_map=tag_map.lines)
     tagged = Corpus(named.sources, options).tagged()

@@ -3,8 +3,8 @@ const FILES_SHOWN = 6;
 const SENTENCES_READ = 30, SENTENCES_SHOWN = 2, TOKENS_SHOWN = 30;
 // The options of a preview that take files, and those that change how a file is read.
 const PREVIEWED = ["corpus", "labels", "word_labels", "sentence_labels", "fixed", "dictionary", "gold", "grid"];
-const READING = ["encoding", "input_format", "text_column", "tag_column", "tag_map", "tokenize", "sentence_ends",
-  "apostrophes", "language", "skip_errors", "case", "digits"];
+const READING = ["encoding", "encoding_of_labels", "input_format", "text_column", "tag_column", "tag_map", "tokenize",
+  "sentence_ends", "apostrophes", "language", "skip_errors", "case", "digits"];
 
 const fileName = (reference) => reference.replace(/^upload:\w+\//, "");
 const uploadedAt = ({ time }) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });

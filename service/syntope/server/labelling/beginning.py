@@ -7,7 +7,7 @@ from typing import Any
 from uuid import uuid4
 
 from syntope.labellings.records import Settings, TagChange
-from syntope.labellings.state import State
+from syntope.labellings.state import EARLIER_FILES, State
 from syntope.labellings.storage import Labelling
 from syntope.labellings.tagset import UNIVERSAL, TagSet
 from syntope.server.labelling import rounds
@@ -26,6 +26,8 @@ from syntope_jobs.specs.tagging import Ask, LabelSpec, Train
 
 _NOT_INHERITED = {*Spec.model_fields, "words", "sentences", "trust_remote_code"} - {"seed"}
 OPTIONS = Ask.model_fields.keys() - _NOT_INHERITED  # that a labelling from files can be given
+# A labelling may be given more files at any time, and those are seldom as old as its text.
+_LABELS_IN_UTF8 = {"encoding_of_labels": "utf-8"}
 _creating = threading.Lock()
 
 
@@ -35,6 +37,7 @@ def from_files(
     """Begin a labelling, and return its id. Requests with the same `key` begin only one."""
     if id := _begun_with(key, service):
         return id
+    options = _LABELS_IN_UTF8 | options
     # `ask` would refuse a dictionary with other tags, which a labelling offers for merging.
     dictionary = specs.validated(Ask, options).dictionary
     checked = service.rehearse(options | {"kind": Ask.kind, "dictionary": []}, [])
@@ -59,7 +62,10 @@ def at_run(service: Service, reference: str, name: str | None, tags: list[str]) 
             f"run {run.run} is not a succeeded run on a corpus, so it cannot be labelled"
         )
     staged = staging.staging_folders(run, service.store)
-    settings = Settings(options=inherited_options(run), staged=staged, tags=tags, name=name)
+    options = inherited_options(run)
+    if not any(map(options.get, [*EARLIER_FILES, "tag_map"])):
+        options |= _LABELS_IN_UTF8
+    settings = Settings(options=options, staged=staged, tags=tags, name=name)
     service.rehearse(rounds.job(Ask, settings.options), staged)  # can this server read its files?
     return _create(service, run.run, settings)
 

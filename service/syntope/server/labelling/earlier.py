@@ -140,7 +140,7 @@ class Earlier:
             yield from labels.read_dictionary(source, self._reading("dictionary"))
 
     def _reading(self, expects: Expected) -> ReadingOptions:
-        reading = self.corpus().options_beside(expects, self.spec.tag_column)
+        reading = corpora.options_for_labels(self.corpus(), expects, self.spec)
         return replace(reading, analyses=self.spec.analyses())
 
     def _sources(self) -> list[Source]:

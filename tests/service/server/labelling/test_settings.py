@@ -83,11 +83,16 @@ def test_a_bad_file_changes_nothing_and_one_that_is_gone_can_be_dropped(
     )
 
 
-def test_labels_may_be_in_utf8_or_in_the_encoding_of_the_text(begin, site):
-    old = {"corpus": ("t.txt", "le thé été\n"), "labels": ("w.csv", "thé,NOUN\n")}
-    old = {option: (name, text.encode("cp1252")) for option, (name, text) in old.items()}
-    labelling = begin(**old, encoding="windows-1252")
+def test_labels_are_in_utf8_unless_declared_whatever_the_encoding_of_the_text(begin, site):
+    text = {"corpus": ("t.txt", "le thé été\n".encode("cp1252")), "encoding": "windows-1252"}
+    old = uploaded(site, "old.csv", "thé,NOUN\n".encode("cp1252"))
+    labelling = begin(**text)
     labelling.attempt("/files", labels=uploaded(site, "new.csv", "été,NOUN\n"))
+    assert "not valid UTF-8" in labelling.attempt("/files", labels=old).text
+    assert labelling.words() == {"été": ["NOUN"]}
+
+    labelling = begin(**text, labels=old, encoding_of_labels="windows-1252")
+    labelling.attempt("/files", labels=uploaded(site, "marked.csv", "\ufeffété,NOUN\n"))
     assert labelling.words() == {"thé": ["NOUN"], "été": ["NOUN"]}
 
 

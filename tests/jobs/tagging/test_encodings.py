@@ -1,0 +1,40 @@
+"""Labels and gold text in another encoding than their corpus."""
+
+import pytest
+
+import syntope
+
+TEXT = "кот спит\nпёс ест\nкот ест\n" * 20
+LABELS = "кот\tNOUN\nспит\tVERB\n"
+
+
+def test_labels_in_an_old_encoding_are_named_with_their_own_option(write):
+    corpus, labels = write("a.txt", TEXT), write("a.tsv", LABELS.encode("cp1251"))
+    with pytest.raises(syntope.InputError, match="as in --encoding-of-labels"):
+        syntope.train(corpus, labels=labels)
+    dictionary = write("d.tsv", "пёс\tNOUN\nест\tVERB\n".encode("cp1251"))
+    run = syntope.train(corpus, labels=labels, dictionary=dictionary, encoding_of_labels="cp1251")
+    assert run.metrics["dictionary_coverage"] == 0.5
+    assert run.tagger().tag(["кот", "спит"]) == ["NOUN", "VERB"]
+
+
+def test_new_labels_beside_an_old_corpus_are_refused_until_they_are_declared(write):
+    corpus = write("a.txt", TEXT.encode("cp1251"))
+    for job in (syntope.ask, syntope.train):
+        with pytest.raises(syntope.InputError, match="--encoding-of-labels utf-8 or cp1251"):
+            job(corpus, labels=write("new.tsv", LABELS), encoding="cp1251")
+    for labels, options in [
+        ("new.tsv", {"encoding_of_labels": "utf-8"}),
+        (write("old.tsv", LABELS.encode("cp1251")), {}),
+    ]:
+        options["tag_map"] = {"NOUN": "сущ", "VERB": "гл"}
+        run = syntope.train(corpus, labels=labels, encoding="cp1251", **options)
+        assert run.tagger().tag(["кот", "спит"]) == ["сущ", "гл"]
+
+
+def test_gold_text_has_the_encoding_of_labels(write):
+    corpus, gold = write("a.txt", TEXT.encode("cp1251")), write("gold.txt", "кот/NOUN ест/VERB\n")
+    run = syntope.induce(
+        corpus, classes=2, gold=gold, encoding="cp1251", encoding_of_labels="utf-8"
+    )
+    assert run.metrics["v_measure"] == 1
