@@ -7,7 +7,7 @@ files      how many each further small input file adds, and how many of those ar
 novels     its time on the novels when each request takes 20 ms, against a local disk
 
 The server is MinIO on loopback, behind a proxy that counts and delays. A small job on one machine
-keeps its shuffles on that machine. The rows "as on a cluster" send those through S3 too.
+works in a folder there. The rows "as on a cluster" send every file through S3.
 """
 
 import argparse

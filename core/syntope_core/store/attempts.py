@@ -141,8 +141,9 @@ class Attempt:
 
     def unmark(self) -> None:
         """Remove the attempt's marker, and attempt 1's, which version 0.1.0 wrote for them all."""
-        for marker in {self.active_marker, replace(self, number=1).active_marker}:
-            files.discard(marker)
+        markers = {self.active_marker, replace(self, number=1).active_marker}
+        with suppress(OSError):  # one that stays behind only costs a reader a look at the run
+            files.remove_each(sorted(markers))
 
     def unpublished_uri(self, table: str, part: str) -> str:
         """Where a file of a table lies until the attempt has succeeded."""

@@ -37,7 +37,7 @@ Kind = Literal["counts", "vectors", "inputs"]
 # The version of the caches' layout. Raise it whenever a change to the code alters what an entry
 # holds. Keys also cover syntope's version, so no release reuses the entries of another.
 LAYOUT = 14
-_RECORD = "entry.record"
+RECORD = "entry.record"
 
 
 def counts_key(
@@ -148,7 +148,7 @@ def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | No
     If the record exists but is damaged, `say` gets a line for the log.
     """
     try:
-        record: T = sealed.read_value(f"{entry}/{_RECORD}", record_type)
+        record: T = sealed.read_value(f"{entry}/{RECORD}", record_type)
     except MissingFile:
         return None
     except DamagedFile as damage:
@@ -159,7 +159,7 @@ def find(entry: str, record_type: type[T], say: Callable[[str], None]) -> T | No
 
 def complete(entry: str, record: T, record_type: type[T]) -> None:
     """Write an entry's record, which makes the entry valid. Its files must all be written."""
-    sealed.write_value(f"{entry}/{_RECORD}", record, record_type)
+    sealed.write_value(f"{entry}/{RECORD}", record, record_type)
 
 
 def invalidate(store: str, uri: str) -> None:
@@ -170,8 +170,8 @@ def invalidate(store: str, uri: str) -> None:
     """
     folder = posixpath.dirname(uri)
     while folder.startswith(f"{store}/cache/"):
-        if files.exists(f"{folder}/{_RECORD}"):
-            files.remove(f"{folder}/{_RECORD}")
+        if files.exists(f"{folder}/{RECORD}"):
+            files.remove(f"{folder}/{RECORD}")
             return
         folder = posixpath.dirname(folder)
 

@@ -48,8 +48,8 @@ class Text:
     is_restricted: bool  # whether a limit on the vocabulary may have turned words into <unk>
     sentences_per_shard: list[int]
     was_reused: bool  # whether an earlier run had already read the corpus
-    folder: str  # in the cache, for the shards' files and whatever depends on them
-    checkpoint_folder: str  # in the run's scratch, for unfinished work on this corpus
+    folder: str  # in the cache or nearby, for the shards' files and whatever depends on them
+    checkpoint_folder: str  # in the run's scratch or nearby, for unfinished work on this corpus
     job: Job
 
     @property
@@ -150,8 +150,10 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     summary = cache.find(plan.folder, _Summary, job.report.say)
     was_reused = summary is not None
     if summary is None:
+        plan = replace(plan, folder=job.nearby(plan.folder))
         summary = _tokenise(plan, job)
         cache.complete(plan.folder, summary, _Summary)
+        job.nearby.upload_entry(plan.folder)
     else:
         job.report.say("Reusing the counts of an earlier run")
 
@@ -211,7 +213,7 @@ def _plan_reading(corpus: Corpus, spec: TextSpec, job: Job) -> _ReadingPlan:
         vocabulary_file=vocabulary_file,
         key=key,
         folder=job.cache_folder("counts", key),
-        checkpoint_folder=f"{job.checkpoints.folder}/{key}",
+        checkpoint_folder=job.nearby(f"{job.checkpoints.folder}/{key}"),
     )
 
 
@@ -258,7 +260,7 @@ def _tokenise(plan: _ReadingPlan, job: Job) -> _Summary:
             f"the corpus is empty: there are no words in {corpus.sources[0].uri}{others}{reasons}"
         )
 
-    scratch = job.nearby(f"{plan.checkpoint_folder}/words")
+    scratch = f"{plan.checkpoint_folder}/words"
     shard_uris = [_shard_uri(plan.folder, number) for number in range(len(results))]
     n_rows = sum(result.distinct_words for result in results)
     merged = vocabulary.merge_words(shard_uris, plan.n_buckets, n_rows, scratch, job)

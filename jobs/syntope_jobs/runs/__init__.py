@@ -9,7 +9,7 @@ Before a run starts
 While it runs
     driving                             calling the driver, and recording how that ended
     job, report, tables, checkpoints    what the driver is given
-    local_scratch                       a folder on the machine, for a small job on S3
+    nearby, local_scratch               a folder on the machine, for a small job on S3
     shuffling                           getting rows from one round of tasks to the next
     progress, journal                   what the user and the store see of it
     children                            the runs that it starts itself

@@ -92,7 +92,9 @@ def _call_driver(spec: Spec, job: Job) -> Metrics:
     with job.resources:
         while True:
             try:
-                return driver(spec, job)
+                metrics = driver(spec, job)
+                job.tables.finish()  # while the workers stop; `job.resources` then waits for it
+                return metrics
             except DamagedFile as damage:
                 rebuilt[damage.uri] += 1
                 if job.attempt.is_over():  # whoever ended it has removed its files

@@ -13,6 +13,7 @@ from syntope_core.store.runs import RunStore
 from syntope_jobs.runs.checkpoints import Checkpoints
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.local_scratch import local_scratch
+from syntope_jobs.runs.nearby import Nearby
 from syntope_jobs.runs.progress import Progress
 from syntope_jobs.runs.report import Report
 from syntope_jobs.runs.tables import Tables
@@ -23,7 +24,7 @@ from syntope_workers.runtime.placement import Workload
 
 Metrics = dict[str, Any]
 StartWorkers = Callable[["Job", Spec, Workload], Executor]
-_ROOM_PER_BYTE_OF_TEXT = 32  # for its shuffles. Windows of three take up to 8
+_ROOM_PER_BYTE_OF_TEXT = 32  # for its counts and shuffles. Windows of three take up to 8
 
 
 class Job:
@@ -33,6 +34,7 @@ class Job:
         report        progress, warnings and timings
         tables        the result's tables
         checkpoints   work that a resumed run need not do again
+        nearby        where to make files: in the store, or on the machine for a small job on S3
         executor      the workers, and their memory plan
         device        what to ask the executor for: --device, in view of the job's workload
 
@@ -56,13 +58,13 @@ class Job:
         self.report = Report(progress)
         self.inputs = Inputs(store, manifest.resolved, manifest.allow, self.report)
         self.resources = ExitStack()  # closed when the driver has finished
+        self.nearby = Nearby(store.uri, store.uri)
         self.started_executor: Executor | None = None
         self.device: Device = "cpu"
         self.children: list[Manifest] = []  # the runs that it has carried out itself
         self._cache_folders: set[str] = set()
         self._set_aside: set[str] = set()
         self._attempt = attempt
-        self._local_scratch: str | None = None
         self._start_workers = start_workers
 
     def start(self, spec: Spec, workload: Workload | None = None, passes: int = 1) -> Executor:
@@ -74,14 +76,17 @@ class Job:
         if workload is None:
             sources = list(self.inputs.sources.values())
             workload = Workload(text_bytes=streams.estimated_size(sources), passes=passes)
-        local = None
+        nearby = self.nearby
         if workload.is_small_count and not (self.is_rehearsal or files.is_local(self.store.uri)):
             # Before the workers, so that it is removed after they have stopped writing.
             room = _ROOM_PER_BYTE_OF_TEXT * workload.text_bytes
-            local = self.resources.enter_context(local_scratch(room))
+            if folder := self.resources.enter_context(local_scratch(room)):
+                nearby = Nearby(folder, self.store.uri)
+                self.resources.enter_context(nearby.uploading())
         with self.report.timed("starting"):
             self.started_executor = self._start_workers(self, spec, workload)
-        self._local_scratch = local if self.executor.is_on_one_machine else None
+        if self.executor.is_on_one_machine:
+            self.nearby = nearby
         self.device = workload.device(spec.device)
         spec.explain_device(bool(workload.model_text_bytes), self.report.say)
         return self.started_executor
@@ -102,16 +107,6 @@ class Job:
     def scratch(self) -> str:
         """A folder for files that only this attempt needs. It may be outside the store."""
         return self.nearby(self.attempt.scratch)
-
-    def nearby(self, folder: str) -> str:
-        """Where to keep a folder of the run's scratch that `resume` can do without.
-
-        That is in the store, unless the store is on S3 and the job is a small one on one machine.
-        Such a job makes its shuffles' files about as fast as it could send them, so it keeps them
-        on the machine if that has the room.
-        """
-        in_store = self.attempt.run_scratch
-        return (self._local_scratch or in_store) + folder.removeprefix(in_store)
 
     @cached_property
     def tables(self) -> Tables:

@@ -48,7 +48,9 @@ def await_turn(store: RunStore, journal: Journal) -> None:
         except OSError:  # a long wait outlasts a failure of the store, as a heartbeat does
             return True
 
-    if manifest.status == "queued" and is_full():
+    if manifest.status != "queued":
+        return
+    if is_full():
         journal.report_wait("Waiting for earlier jobs to finish")
         journal.flush()
         while may_still_be_full():

@@ -57,6 +57,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     job.start(spec)
     if isinstance(spec.classes, list):
         return one_run_for_each(spec, spec.classes, job)
+    job.tables.keep(job.nearby)
     n_classes = spec.classes
     window = unit.window or DEFAULT_WINDOW
     if not unit.window:

@@ -313,12 +313,12 @@ def test_a_damaged_cache_on_s3_is_rebuilt(store):
     syntope.count(CORPUS, store=store)
     keys = [key for key in keys_under(f"{store}/cache") if key.endswith("window-3/0.arrow")]
     [uri] = [f"s3://{key}" for key in keys]
-    whole = files.read(uri)
+    whole, content = files.read(uri), buckets.read(uri)
     for damaged in (whole[: len(whole) // 2], bytes(len(whole)), b""):
         files.write(uri, damaged)
         run = syntope.count(CORPUS, store=store)
         assert any("rebuilding" in line for line in run.logs())
-        assert files.read(uri) == whole
+        assert buckets.read(uri).equals(content)
 
 
 def test_a_damaged_copy_of_a_local_input_is_staged_again(store):
@@ -422,6 +422,32 @@ def test_a_small_job_keeps_its_shuffles_on_its_machine_and_finds_the_same_classe
     assert (shuffled, list(temporary.iterdir())) == ([False] * 3, [])
     monkeypatch.setattr(placement, "LARGEST_SMALL_COUNT", 0)
     assert classes_and_shuffled(f"{store}/large") == (classes, [True] * 3)
+
+
+def test_a_small_job_reads_back_nothing_and_leaves_counts_for_the_next(proxy, store):
+    proxy.requests.clear()
+    first = syntope.induce(CORPUS, classes=3, store=store)
+    read = [r.path for r in proxy.requests if r.kind in ("get", "range")]
+    assert not [path for path in read if "/tables/" in path or "/text/" in path]
+    proxy.requests.clear()
+    second = syntope.induce(CORPUS, classes=3, store=store)
+    written = [r.path for r in proxy.requests if r.kind == "put" and "/cache/" in r.path]
+    assert [path.split("/")[-2] for path in written] == ["users"]
+    assert second.table("classes").equals(first.table("classes"))
+
+
+@pytest.mark.parametrize(
+    ("lost", "n_entries"), [("/text/0.arrow", 0), ("/window-3/1.arrow", 1), ("/tables/classes/", 2)]
+)
+def test_a_failed_upload_fails_a_small_job_and_leaves_no_part_of_an_entry_or_a_result(
+    proxy, store, lost, n_entries
+):
+    with proxy.spoiling(of_kind("put", lost), 500), pytest.raises(StorageError, match=lost):
+        syntope.induce(CORPUS, classes=3, store=store)
+    records = [key for key in keys_under(f"{store}/cache") if key.endswith("entry.record")]
+    run = syntope.Store(store).run("last")
+    assert (len(records), run.status, run.tables) == (n_entries, "failed", [])
+    assert dict(run.resume().table("classes").select("word", "count").rows()) == WORDS
 
 
 def test_a_checkpoint_goes_up_as_it_was_and_a_failed_upload_is_raised(proxy, store):

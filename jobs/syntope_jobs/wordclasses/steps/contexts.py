@@ -43,7 +43,7 @@ def index(
     """Write the contexts of all the selections, in one pass over the windows. Count those first."""
     distinct = list(dict.fromkeys(selections))
     key = cache.contexts_key(window=window, selections=[*distinct, of_tail])
-    folder = job.nearby(f"{counts.text.checkpoint_folder}/contexts-{key}")
+    folder = f"{counts.text.checkpoint_folder}/contexts-{key}"
     written = cache.find(folder, _Written, job.report.say)
     if written is None:
         written = _write_shards(counts.parts(Unit(window)), distinct, of_tail, folder, job)

@@ -55,7 +55,7 @@ class Counts:
         if not missing:
             return
         names = "-".join(map(_file_name, missing))
-        folder = self._job.nearby(f"{self.text.checkpoint_folder}/tallies-{names}")
+        folder = f"{self.text.checkpoint_folder}/tallies-{names}"
         tallies = self._tally_shards(missing, folder)
         self._merge_tallies(missing, tallies, folder)
         self._job.checkpoints.discard(folder)
@@ -114,6 +114,7 @@ class Counts:
         for unit in units:
             total = Statistics.total(islice(of_groups, len(self._groups_of_parts(unit))))
             cache.complete(self._unit_folder(unit), total, Statistics)
+            job.nearby.upload_entry(self._unit_folder(unit))
             self._identities[unit] = total
 
 
