@@ -78,7 +78,7 @@ def _prepare(spec: Intervene, job: Job) -> _Experiment:
     if outputs.layout.grid.size < 2:
         raise InputError("a softmax needs at least two outputs")
     pairing = Pairing.from_layouts(prompts.layout, outputs.layout)
-    plan = plan_edit(spec, prompts.layout)
+    plan = plan_edit(spec, prompts)
     if spec.span_factor:
         prompts.batch(range(prompts.layout.rows), prompts.layout.grid.axis(spec.span_factor))
     trials = np.flatnonzero(plan.fold_of_row[pairing.input_rows] >= 0)
@@ -173,7 +173,7 @@ def _mean_effects(
 ) -> pl.DataFrame:
     """A row for each layer and `group` of the tested trials."""
     items = experiment.pairing.trials.groups()
-    item_of_trial = items.of_row[experiment.trials] if items else None
+    item_of_trial = items.of_row_by_name[experiment.trials] if items else None
     groups = effects.TrialGroups(group_of_trial, item_of_trial, spec.resamples, spec.seed)
     layers = []
     for index, layer in enumerate(outcome.layers):

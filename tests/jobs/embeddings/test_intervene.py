@@ -379,16 +379,22 @@ def test_a_trained_model_gives_its_own_probabilities_to_words_of_several_pieces(
         assert found == approx(float(predicted[range(len(predicted)), ids[start:]].sum()), abs=0.01)
 
 
-def test_neither_the_order_of_a_tables_rows_nor_copies_of_them_change_a_result(tiny):
+@pytest.mark.parametrize("item", ["noun", None])
+def test_neither_the_order_of_a_tables_rows_nor_copies_of_them_change_a_result(tiny, item):
     rows = [(f"w{noun} {a} w1", f"noun {noun}", a) for noun in range(10, 16) for a in ("w6", "w7")]
     clean = pl.DataFrame(rows, ["text", "noun", "a"], orient="row")
-    untidy = pl.concat([clean, clean[:5]]).sample(fraction=1, shuffle=True, seed=1)
-    given = {"outputs": OUTPUTS, "model": tiny("gpt2")[0], "item": "noun", "resamples": 0}
+    clean = clean if item else clean.drop("noun")
+    untidy = pl.concat([clean[-1], clean.sample(fraction=1, shuffle=True, seed=1), clean[:5]])
+    given = {"outputs": OUTPUTS, "model": tiny("gpt2")[0], "item": item, "resamples": 50}
 
     def results(inputs):
         run = syntope.intervene(inputs=inputs, component="a", edit="remove", folds=2, **given)
-        edited = run.table("interventions")
-        statements = syntope.independence(inputs=inputs, **given).table("statements")
-        return [*edited["kl_divergence"], *statements["rms_logit"]]
+        row = run.table("interventions").select("^(random_)?kl_divergence.*$").row(0)
+        return [value for value in row if value is not None]
 
+    assert untidy["a"][0] != clean["a"][0]
     assert results(untidy) == approx(results(clean), rel=1e-3)
+    if item:
+        runs = (syntope.independence(inputs=inputs, **given) for inputs in (untidy, clean))
+        one, other = (run.table("statements")["rms_logit"].to_list() for run in runs)
+        assert one == approx(other, rel=1e-3)

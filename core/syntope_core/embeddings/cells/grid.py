@@ -159,6 +159,12 @@ class Items:
         encoded = values.cast(pl.String).to_arrow().dictionary_encode()
         return cls(encoded.dictionary.to_pylist(), encoded.indices.to_numpy().astype(np.int64))
 
+    @property
+    def of_row_by_name(self) -> Int64s:
+        """As `of_row`, but numbered in the order of the names, whatever that of the rows."""
+        in_order = sorted(range(len(self.names)), key=lambda n: (len(self.names[n]), self.names[n]))
+        return np.argsort(in_order)[self.of_row]
+
     def values(self, rows: Int64s | range) -> pl.Series:
         """The name of each of some rows' items."""
         return pl.Series(self.names, dtype=pl.String).gather(self.of_row[rows])

@@ -45,7 +45,7 @@ def edit_vectors(states: Floats, plan: EditPlan, rng: np.random.Generator) -> Fl
             edit[[a, b]] = component[[b, a]] - component[[a, b]]
         edits.append(edit)
     true = np.concatenate(edits)
-    coordinates = true @ np.linalg.qr(true.T).Q  # in an orthonormal basis of their span
+    coordinates = true @ _principal_axes(true).T
     turned = [coordinates @ _random_frame(true.shape[1], coordinates.shape[1], rng).T
               for _ in range(plan.n_random)]  # fmt: skip
     return np.stack([true, *turned]).astype(np.float32)
@@ -62,6 +62,14 @@ def _component(states: Floats, layout: Layout, subset: Subset) -> Floats:
         w = w - w.mean(axis, keepdims=True)
     component: Floats = w.reshape(-1, states.shape[1])
     return component
+
+
+def _principal_axes(vectors: Floats) -> Floats:
+    """(·, d): an orthonormal basis of the vectors' span, which is the same in any order of them."""
+    axes = np.linalg.svd(vectors, full_matrices=False).Vh
+    largest = np.take_along_axis(axes, np.abs(axes).argmax(1, keepdims=True), 1)
+    signed: Floats = axes * np.sign(largest)
+    return signed
 
 
 def _random_frame(dimension: int, n_vectors: int, rng: np.random.Generator) -> Floats:

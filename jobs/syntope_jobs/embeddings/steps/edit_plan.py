@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Int64s
-from syntope_core.embeddings.cells.grid import Grid, Layout, Subset
+from syntope_core.embeddings.cells.grid import Grid, Subset
+from syntope_core.embeddings.cells.stimuli import Stimuli
 from syntope_core.embeddings.interactions.edits import EditPlan
 from syntope_core.errors import InputError, excerpt, suggestion
 from syntope_jobs.specs.embeddings import Intervene
@@ -12,11 +13,12 @@ from syntope_jobs.specs.embeddings import Intervene
 _DEFAULT_FOLDS = 5
 
 
-def plan_edit(spec: Intervene, layout: Layout) -> EditPlan:
+def plan_edit(spec: Intervene, prompts: Stimuli) -> EditPlan:
+    layout = prompts.layout
     component = layout.grid.subset(spec.component)
     swapped = _swapped_values(spec, layout.grid, component) if spec.edit == "swap" else None
     layout.require_whole("a component needs every cell")
-    fitting_rows, fold_of_row = _folds(spec, layout)
+    fitting_rows, fold_of_row = _folds(spec, prompts)
     for rows in fitting_rows:
         layout.select(rows).require_whole(
             "a component needs every cell among the items that it is fitted to; choose those "
@@ -45,11 +47,12 @@ def _swapped_values(spec: Intervene, grid: Grid, component: Subset) -> tuple[int
     return values.index(named[0]), values.index(named[1])
 
 
-def _folds(spec: Intervene, layout: Layout) -> tuple[list[Int64s], Int64s]:
+def _folds(spec: Intervene, prompts: Stimuli) -> tuple[list[Int64s], Int64s]:
     """The rows that each fold's component is fitted to, and the fold of each row, or -1."""
+    layout = prompts.layout
     rows = np.arange(layout.rows)
     if not spec.fit_items:
-        item_of_row = _items_or_replicates(layout)
+        item_of_row = _items_or_replicates(prompts)
         n_items = int(item_of_row.max()) + 1
         n_folds = spec.folds or min(_DEFAULT_FOLDS, n_items)
         if n_folds > n_items:
@@ -72,15 +75,16 @@ def _folds(spec: Intervene, layout: Layout) -> tuple[list[Int64s], Int64s]:
     return [rows[is_fitted]], np.where(is_fitted, -1, 0)
 
 
-def _items_or_replicates(layout: Layout) -> Int64s:
-    """Each row's item or template, or with neither, its number among the rows of its cell.
+def _items_or_replicates(prompts: Stimuli) -> Int64s:
+    """Each row's item or template, or with neither, its text's place among those of its cell.
 
-    Items are numbered by their names, so that the order of a table's rows changes no fold.
+    Texts are sorted, and not hashed, so that those of a minimal pair tend to share a fold.
     """
+    layout = prompts.layout
     if items := layout.groups():
-        names = items.names
-        in_order = sorted(range(len(names)), key=lambda item: (len(names[item]), names[item]))
-        return np.argsort(in_order)[items.of_row]
-    cells = pl.DataFrame({"cell": layout.positions()})
-    numbers = cells.select(pl.int_range(pl.len()).over("cell")).to_series().to_numpy()
-    return np.asarray(numbers % layout.counts().min())  # so that every fold has every cell
+        return items.of_row_by_name
+    texts = prompts.batch(range(layout.rows)).items
+    rows = pl.DataFrame({"cell": layout.positions(), "text": texts})
+    n_folds = rows.group_by("cell").n_unique()["text"].min()  # so that every fold has every cell
+    places = rows.select((pl.col("text").rank("dense").over("cell") - 1) % n_folds)
+    return places.to_series().to_numpy().astype(np.int64)
