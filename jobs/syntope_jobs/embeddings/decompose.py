@@ -9,7 +9,7 @@ from syntope_core.embeddings.interactions import terms
 from syntope_core.embeddings.interactions.ragged.rows import RowStatistics
 from syntope_core.embeddings.interactions.ragged.selection import up_to_order
 from syntope_core.errors import InputError
-from syntope_jobs.embeddings import decompose_tokens, embed_tokens
+from syntope_jobs.embeddings import decompose_tokens
 from syntope_jobs.embeddings.steps import (
     cell_sources,
     decompose_options,
@@ -17,6 +17,7 @@ from syntope_jobs.embeddings.steps import (
     moments,
     ragged,
     ragged_plan,
+    token_options,
     whole_grid,
 )
 from syntope_jobs.embeddings.steps.bags import bag_vectors
@@ -35,11 +36,11 @@ def run(spec: Decompose, job: Job) -> Metrics:
     if embedded := decompose_tokens.earlier_run(spec, job):
         return decompose_tokens.decompose_run(spec, embedded, job)
     named = spec.factors or (terms.factors_named(spec.terms) if spec.terms else [])
-    if embed_tokens.is_asked_for(of_tokens := spec.model_copy(update={"factors": named}), job):
+    if token_options.is_asked_for(of_tokens := spec.model_copy(update={"factors": named}), job):
         return decompose_tokens.decompose(of_tokens, job)
     if len(spec.source) > 1:
         raise InputError("decompose takes one grid at a time, or with --factors a treebank's files")
-    embed_tokens.refuse_options(spec)
+    token_options.refuse_options(spec)
     formula = " + ".join([spec.terms, *spec.nuisance]) if spec.terms else ""
     cells = cell_sources.find(spec, spec.source[0], "input", "f", job, formula)
     outputs = [cell_sources.find(spec, spec.project, "output", "y", job)] if spec.project else []

@@ -9,13 +9,6 @@ from syntope_core.embeddings.cells.stored_statistics import StoredStatistics
 from syntope_core.errors import InputError
 from syntope_core.io import parquet
 from syntope_core.store.manifest import Manifest
-from syntope_jobs.embeddings.embed_tokens import (
-    FOR_GRIDS,
-    find_tokens,
-    given_options,
-    table_of_last,
-    workload_of,
-)
 from syntope_jobs.embeddings.steps import (
     cell_sources,
     decompose_options,
@@ -28,6 +21,13 @@ from syntope_jobs.embeddings.steps import (
     token_statistics,
 )
 from syntope_jobs.embeddings.steps.embedder import Embedder
+from syntope_jobs.embeddings.steps.token_options import (
+    FOR_GRIDS,
+    find_tokens,
+    given_options,
+    table_of_last,
+    workload_of,
+)
 from syntope_jobs.embeddings.steps.token_sample import TokenSample
 from syntope_jobs.embeddings.steps.token_statistics import Pooling
 from syntope_jobs.models.model import chosen_layers

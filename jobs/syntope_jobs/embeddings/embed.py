@@ -11,7 +11,7 @@ from syntope_core.reading.tables import tabular
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.text import read_text
 from syntope_jobs.embeddings import embed_tokens
-from syntope_jobs.embeddings.steps import cell_sources, mean_vectors
+from syntope_jobs.embeddings.steps import cell_sources, mean_vectors, token_options
 from syntope_jobs.embeddings.steps.cell_sources import GRID_FILE, TABLE_FILE, Side
 from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.models.model import JobModel, find_model
@@ -26,7 +26,7 @@ Labels = Callable[[range], Mapping[str, Any]]  # further columns for some rows
 
 
 def run(spec: Embed, job: Job) -> Metrics:
-    if embed_tokens.is_asked_for(spec, job):
+    if token_options.is_asked_for(spec, job):
         return embed_tokens.embed(spec, job)
     find_model(spec, job)
     if spec.grid_format != "auto" or any(_is_cells(name, spec, job) for name in spec.source):
@@ -72,7 +72,7 @@ def _embed_cells(spec: Embed, job: Job) -> Metrics:
     """Embed a grid's texts or images, and its outputs if it has any."""
     if len(spec.source) > 1:
         raise InputError("embed takes one grid or table at a time")
-    embed_tokens.refuse_options(spec)
+    token_options.refuse_options(spec)
     inputs = _stimuli(spec.source[0], "input", spec, job)
     outputs = _stimuli(spec.outputs, "output", spec, job) if spec.outputs else None
     cell_sources.require_item(spec, inputs, *filter(None, [outputs]))

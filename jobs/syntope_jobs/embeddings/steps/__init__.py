@@ -2,6 +2,7 @@
 
 From a source to vectors
     cell_sources, embedder, bags                    a grid's cells, by a model or by their spelling
+    token_options                                   whether the source is a corpus's tokens
     token_sources, token_sample, token_statistics   a corpus's tokens, summed in their cells
     mean_vectors                                    each word of a corpus
 
