@@ -126,7 +126,7 @@ def _grid(
     as_job = Decompose(source=spec.corpus, terms=spec.terms, item=spec.item)
     withheld = ragged_plan.withheld_terms(as_job, grid, codes, counted.cells["count"].to_numpy())
     shown = {"size": grid.size, "values": values, "counts": listed, "withheld": withheld}
-    return counted.metrics | shown
+    return counted.metrics | shown | {"to_keep": counted.to_keep}
 
 
 def _previews(spec: Preview, store: RunStore, inputs: Inputs) -> Iterator[tuple[str, FilePreview]]:

@@ -14,6 +14,7 @@ from syntope_core.arrays import Bools
 FIELDS = ("word", "form", "tag", "class", "lemma", "features")
 LABELS = ("tag", "class")  # the fields that have few values
 FEATURE = r"[A-Z]\w*(?:\[\w+\])?"  # as Universal Dependencies names them: Case, Number[psor]
+ABSENT = "_"  # a feature's value for a token that lacks it, as CoNLL-U writes an empty field
 _MARKS = r"\p{Mn}"
 
 
@@ -33,6 +34,12 @@ class Comparison:
         [regex] = _normalised(pl.Series([self.regex]), self.ignores_accents)
         return f"^(?{'si' if self.ignores_case else 's'}:{regex})$"
 
+    def names(self, value: str) -> bool:
+        """Whether the value is spelt out among the alternatives, as Par is in Nom|Par."""
+        alternatives = re.findall(r"(?:\\.|[^|()])+", self.regex)
+        named = (re.sub(r"\\(\W)", r"\1", each) for each in alternatives)
+        return value.lower() in map(str.lower, named) if self.ignores_case else value in named
+
 
 class Values:
     """Some values of one field, to be compared with several expressions."""
@@ -45,7 +52,7 @@ class Values:
         if test.feature:
             values = values_of_feature(self._normalised(False), test.feature)
             passes = _normalised(values, test.ignores_accents).str.contains(test.anchored)
-            return passes.fill_null(False).to_numpy()
+            return passes.fill_null(test.names(ABSENT)).to_numpy()
         if test.field not in LABELS:
             return self._normalised(test.ignores_accents).str.contains(test.anchored).to_numpy()
         labels = self._values.to_pylist()

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from syntope_core.errors import InputError, excerpt, suggestion
-from syntope_core.finding.conditions import FIELDS, LABELS, Values
+from syntope_core.finding.conditions import ABSENT, FIELDS, LABELS, Values
 from syntope_core.finding.pattern import Pattern, has_capitals
 from syntope_core.finding.token_files import opened
 from syntope_core.store import series
@@ -119,7 +119,7 @@ def doubts_about_labels(pattern: Pattern, seen: Collection[tuple[str, str]]) -> 
                 "that name; to take it letter for letter, put %l after the closing quote"
             )
         elif has_labels and re.fullmatch(r"[\w:|-]+", test.regex):
-            labels = Values(pa.array(known, pa.string()))
+            labels = Values(pa.array(known + [ABSENT] * bool(test.feature), pa.string()))
             for value in dict.fromkeys(filter(None, test.regex.split("|"))):
                 if not labels.passing(replace(test, regex=value, feature=None)).any():
                     advice = suggestion(value.upper(), known) or _advice(value, known)

@@ -58,6 +58,8 @@ def tables_of(grid: dict[str, Any]) -> Iterator[Table]:
         ("cells with several", sum(cell["count"] > 1 for cell in counts)),
     ]
     yield layout.from_rows(["", "count"], [("matches", grid["matches"]), *totals])
+    if grid["to_keep"]:
+        yield layout.from_rows(["to keep those", "add to --match"], list(grid["to_keep"].items()))
 
     def commonest(values: dict[str, int]) -> str:
         shown = (f"{value} {n:,}" for value, n in islice(values.items(), _VALUES_SHOWN))

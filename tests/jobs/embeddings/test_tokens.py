@@ -213,7 +213,7 @@ def test_the_sample_goes_by_content_and_takes_no_sentence_twice(embed, write, mo
     split = embed(files, max_per_cell=3, store="another")
     for table in ("vectors", "replicates", "factors", "covariances"):
         assert split.table(table).equals(whole.table(table))
-    assert split.metrics["left_out"]["in a copy of another sentence"] == 60
+    assert split.metrics["left_out"]["in a copy of another sentence"] == 30 * 4
 
     counts, read = Counter(), []
     for text in pl.Series(list(NOUNS)).to_frame("text").sort(pl.col("text").hash(0))["text"]:
@@ -318,14 +318,35 @@ def test_a_factor_with_one_value_is_pointed_out_and_has_no_effect(embed):
     assert found["share", "p_value"].row(0) == (0, 1)
 
 
-def test_preview_tells_how_to_leave_out_a_rare_value(folder, tmp_path):
-    (tmp_path / "odd.conllu").write_text(conllu([(1, "kol", "kol", "NOUN", "Case=Voc", "_")]))
-    files = [folder / "nouns.conllu", tmp_path / "odd.conllu"]
-    [warning] = syntope.preview(files, terms="Case", item="lemma")["warnings"]
-    assert "'Voc' has 1" in warning and 'add Case!="Voc" to their token in --match' in warning
-    shown = syntope.preview(files, terms="Case", item="lemma", match='[Case!="Voc"]')
-    assert not shown["warnings"] and shown["grid"]["factors"] == ["lemma", "Case"]
-    assert shown["grid"]["tokens"] == 2 * len(NOUNS)
+def test_a_rare_value_is_left_out_unless_the_pattern_names_it(folder, embed, write, command):
+    odd = write("odd.conllu", conllu([(1, "kol", "kol", "NOUN", "Case=Voc", "_")]))
+    files = [folder / "nouns.conllu", odd]
+    clean, run = (embed(source, max_per_cell=3) for source in (files[:1], files))
+    assert run.table("vectors").equals(clean.table("vectors"))
+    assert run.metrics["left_out"]["with a rare Case (Voc)"] == 1
+    named = syntope.preview(files, terms="Case")["grid"]["to_keep"]["with a rare Case (Voc)"]
+    assert named in command("preview", *files, "--factors", "Case").out
+    grid = syntope.preview(files, terms="Case", item="lemma", match=f"[{named}]")["grid"]
+    assert grid["factors"] == ["lemma", "Case"] and grid["tokens"] == 2 * len(NOUNS) + 1
+
+
+@pytest.mark.parametrize(
+    ("factor", "match", "values", "left_out"),
+    [
+        ("Polarity", "[]", {"_": 3, "Neg": 1}, {}),
+        ("Tense", "[]", {"Past": 1, "Pres": 1}, {"with no Tense": 2}),
+        ("Tense", '[Tense="Past|Pres|_"]', {"_": 2, "Past": 1, "Pres": 1}, {}),
+        ("Tense", '[Tense!="Pres"]', {"_": 2, "Past": 1}, {}),
+    ],
+)
+def test_absence_is_a_value_if_it_is_the_only_contrast_or_is_named(
+    write, factor, match, values, left_out
+):
+    features = ["Polarity=Neg|Tense=Past", "Tense=Pres", "VerbForm=Inf", "_"]
+    rows = [(n + 1, "abcd"[n], "_", "VERB", each, "_") for n, each in enumerate(features)]
+    shown = syntope.preview(write("a.conllu", conllu(rows)), factors=factor, match=match)
+    assert (shown["grid"]["values"][factor], shown["grid"]["left_out"]) == (values, left_out)
+    assert not shown["warnings"]
 
 
 @pytest.mark.parametrize(
@@ -336,6 +357,8 @@ def test_preview_tells_how_to_leave_out_a_rare_value(folder, tmp_path):
         ('Case=".*Plur"', ""),
         ('Case=".*"', "ab"),
         ('Case!="Nom"', "bcd"),
+        ('Case="_"', "cd"),
+        ('Case!="Nom|_"', "b"),
         ('Number="plur"%c', "a"),
         ('Number[psor]="Plur|Sing"', "c"),
     ],

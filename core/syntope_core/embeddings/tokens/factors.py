@@ -9,7 +9,7 @@ import polars as pl
 
 from syntope_core.arrays import Int64s
 from syntope_core.errors import InputError, excerpt
-from syntope_core.finding.conditions import FEATURE, values_of_feature
+from syntope_core.finding.conditions import ABSENT, FEATURE, values_of_feature
 from syntope_core.finding.pattern import field_named
 from syntope_core.finding.token_files import UNKNOWN
 from syntope_core.limits import MOST_FACTORS
@@ -48,7 +48,8 @@ class TokenFactor:
         rows = ends - 1 if self.place == LAST else starts + (self.place or 0)
         values = tokens[self.field].gather(pl.Series(rows).set(pl.Series(rows >= ends), None))
         if self.feature:
-            values = values_of_feature(values, self.feature)
+            stated = values_of_feature(values, self.feature)
+            values = stated.fill_null(ABSENT).set(values.is_null(), None)
         elif self.field not in ("word", "form"):
             values = values.replace(UNKNOWN, None)
         return values.str.normalize("NFC").alias(self.name)

@@ -1,6 +1,6 @@
 """Which tokens stand for each cell. `syntope_core.embeddings.tokens.sampling` has the method."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -9,11 +9,10 @@ import polars as pl
 
 from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.embeddings.cells.grid import Grid
-from syntope_core.embeddings.interactions.ragged.design import MANY_VALUES
+from syntope_core.embeddings.tokens import values
 from syntope_core.embeddings.tokens.sampling import CHARACTERS_PER_MATCH, Tally
 from syntope_core.errors import InputError, excerpt
 from syntope_core.finding import scope
-from syntope_core.finding.typed import literal
 from syntope_core.io import parquet
 from syntope_core.io.shuffle import Inbox
 from syntope_core.limits import MOST_CELLS_OF_TOKENS
@@ -33,7 +32,6 @@ _USUAL_BUCKET, _LARGEST_BUCKET, _BUCKETS_WANTED = 2 << 20, 32 << 20, 256
 # A shard's size, by `sampling.sizes`. The largest has about 4,096 matches at most, whose vectors
 # an actor holds at every layer. A small sample gets smaller ones, so that it reaches every worker.
 _SMALLEST_SHARD, _LARGEST_SHARD, _SIZE_PER_TOKEN = 32 << 10, 256 << 10, 8
-_FEW_TOKENS, _RARE_SHARE = 30, 0.1  # of a value, and beside its factor's commonest value
 _SHARDS_IN_A_GROUP = 32  # whose sentences one task sorts by length
 
 
@@ -45,6 +43,7 @@ class CountedCells:
     cells: pl.DataFrame  # by rising `position`: the `cell`, the `count` to take, and an `example`
     n_matches: int
     left_out: dict[str, int]  # matches, by the reason
+    to_keep: dict[str, str]  # for some reasons, the test in --match that would keep those matches
     buckets: list[str]
 
     @property
@@ -118,8 +117,7 @@ def count_cells(
     tally.report.tell(report)
     doubts = _doubts(source, spec, tally)
     if tally.n_matches == tally.left_out.total():
-        raise _nothing_left(source, tally, doubts)
-    report.warn(*doubts)
+        raise _nothing_left(source, tally.left_out, doubts)
 
     buckets = [f"{folder}/bucket-{number}.arrow" for number in range(n_buckets)]
     inboxes = zip(deliver(uris, n_buckets), buckets, strict=True)
@@ -128,15 +126,39 @@ def count_cells(
     left_out = tally.left_out.copy()
     n_distinct = int(cells["count"].sum())
     left_out["in a copy of another sentence"] = tally.n_matches - left_out.total() - n_distinct
+    cells, to_keep = _with_usable_values(cells, source, spec, left_out)
+    if cells.is_empty():
+        raise _nothing_left(source, left_out, doubts)
+    report.warn(*doubts, *_one_valued(source, cells))
 
-    cells = _without_rare_values(cells, spec.min_count)
-    n_common = int(cells["count"].sum())
-    left_out["with a value that is under --min-count"] = n_distinct - n_common
+    n_usable = int(cells["count"].sum())
     grid, cells = _on_grid(cells)
     cells = cells.with_columns(pl.col("count").clip(upper_bound=spec.max_per_cell))
-    left_out["beyond --max-per-cell"] = n_common - int(cells["count"].sum())
-    report.warn(*_doubts_about_values(source, cells))
-    return CountedCells(grid, cells, tally.n_matches, dict(sorted((+left_out).items())), buckets)
+    left_out["beyond --max-per-cell"] = n_usable - int(cells["count"].sum())
+    by_reason = dict(sorted((+left_out).items()))
+    return CountedCells(grid, cells, tally.n_matches, by_reason, to_keep, buckets)
+
+
+def _with_usable_values(
+    cells: pl.DataFrame, source: TokenSource, spec: MatchSpec, left_out: Counter[str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """The cells without absent and rare values, and how to keep those. It adds to `left_out`."""
+    to_keep = {}
+
+    def without(some: values.LeftOut) -> pl.DataFrame:
+        left_out[some.reason] += int(cells.filter(some.has_them)["count"].sum())
+        to_keep[some.reason] = some.keeping
+        return cells.filter(~some.has_them)
+
+    for some in values.absences(cells, source.selection):
+        cells = without(some)
+    if n_tokens := int(cells["count"].sum()):
+        cells = _with_min_count(cells, spec.min_count)
+        left_out["with a value that is under --min-count"] = n_tokens - int(cells["count"].sum())
+    taken = cells.with_columns(pl.col("count").clip(upper_bound=spec.max_per_cell))
+    for some in values.rare_values(taken, source.selection, source.item):
+        cells = without(some)
+    return cells, {reason: test for reason, test in to_keep.items() if left_out[reason]}
 
 
 def _doubts(source: TokenSource, spec: MatchSpec, tally: Tally) -> list[str]:
@@ -154,29 +176,18 @@ def _doubts(source: TokenSource, spec: MatchSpec, tally: Tally) -> list[str]:
     ]
 
 
-def _doubts_about_values(source: TokenSource, cells: pl.DataFrame) -> Iterator[str]:
-    """Factors with one value, and rare values, which can swamp the others in a balanced grid."""
-    for factor in (each for each in source.selection.factors if each.name != source.item):
-        totals = cells.group_by(value=pl.col("cell").struct[factor.name]).agg(pl.sum("count"))
-        if len(totals) == 1 and len(source.selection.factors) > 1:
+def _one_valued(source: TokenSource, cells: pl.DataFrame) -> Iterator[str]:
+    factors = cells["cell"].struct.unnest()
+    for column in factors if factors.width > 1 else ():
+        if column.name != source.item and column.n_unique() == 1:
             yield (
-                f"{factor.name} is {excerpt(totals['value'][0])} in every match that is taken, so "
-                "its share will be 0 whatever the model knows of it"
-            )
-        few = pl.min_horizontal(_FEW_TOKENS, _RARE_SHARE * pl.max("count"))
-        rare = totals.filter(pl.col("count") < few).sort("value")
-        if len(rare) and len(totals) < MANY_VALUES:
-            counts = ", ".join(f"{excerpt(value)} has {n}" for value, n in rare.rows())
-            values = "|".join(literal(value)[1:-1] for value in rare["value"])
-            yield (
-                f"{factor.name} has values with few tokens ({counts}), which count as much as the "
-                "others and so blur every share; to leave them out, add "
-                f'{factor.feature or factor.field}!="{values}" to their token in --match'
+                f"{column.name} is {excerpt(column[0])} in every match that is taken, so its "
+                "share will be 0 whatever the model knows of it"
             )
 
 
-def _nothing_left(source: TokenSource, tally: Tally, doubts: Sequence[str]) -> InputError:
-    reasons = ", ".join(f"{n:,} {reason}" for reason, n in (+tally.left_out).items())
+def _nothing_left(source: TokenSource, left_out: Counter[str], doubts: Sequence[str]) -> InputError:
+    reasons = ", ".join(f"{n:,} {reason}" for reason, n in (+left_out).items())
     problem = f"every match is left out ({reasons})" if reasons else "no token matches"
     return InputError(f"{source.name}: " + "; ".join([problem, *doubts]))
 
@@ -190,7 +201,7 @@ def _added_up(counts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return total
 
 
-def _without_rare_values(cells: pl.DataFrame, min_count: int) -> pl.DataFrame:
+def _with_min_count(cells: pl.DataFrame, min_count: int) -> pl.DataFrame:
     names = cells["cell"].struct.fields
     totals = (pl.sum("count").over(pl.col("cell").struct[name]) for name in names)
     kept = cells.filter(pl.min_horizontal(totals) >= min_count)
@@ -233,7 +244,9 @@ def sample(source: TokenSource, spec: MatchSpec, job: Job) -> TokenSample:
     metrics, cells = counted.metrics, counted.cells
     job.report.say(f"{metrics['tokens']:,} matches were taken, in {len(cells):,} cells")
     for reason, n_matches in counted.left_out.items():
-        job.report.say(f"{n_matches:,} match(es) {reason} were left out")
+        test = counted.to_keep.get(reason)
+        remedy = f"; to keep them, add {test} to their token in --match" if test else ""
+        job.report.say(f"{n_matches:,} match(es) {reason} were left out{remedy}")
 
     size = _shard_size(metrics["tokens"])
     with job.report.timed("Sampling"):
