@@ -5,9 +5,10 @@ cache/counts/<key>/vocabulary/   the ranked words in pages, and their index
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import polars as pl
 import pyarrow as pa
@@ -68,13 +69,7 @@ class Text:
 
     @cached_property
     def vocabulary(self) -> pl.DataFrame:
-        """The same for every word. A job that asks for this needs memory for them all."""
-        self.job.set_aside(
-            memory.DRIVER_PER_WORD * self.layout.n_tail_words,
-            0,
-            f"the {self.n_words:,} words of the corpus, which this job holds all at once,",
-            "use a smaller vocabulary",
-        )
+        """The same for every word, for a job that has read the text with room for `all_words`."""
         return pl.concat([self.head, *(page.read() for page in self.pages[1:])], rechunk=True)
 
     @property
@@ -143,8 +138,26 @@ class _Summary:
     report: ReadingReport
 
 
-def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
-    """Read a corpus on the job's workers, unless the cache has it, and report how it was read."""
+class Room(NamedTuple):
+    """The bytes that one kind of job needs for a vocabulary, beyond those that every job does."""
+
+    in_driver: int = 0
+    in_worker: int = 0
+    remedy: str | None = None  # other than fewer words
+
+
+RoomFor = Callable[[Layout], Room]
+
+
+def all_words(layout: Layout) -> Room:
+    return Room(in_driver=memory.DRIVER_PER_WORD * layout.n_tail_words)
+
+
+def read_text(corpus: Corpus, spec: TextSpec, job: Job, room_for: RoomFor | None = None) -> Text:
+    """Read a corpus on the job's workers, unless the cache has it, and report how it was read.
+
+    All the memory for its words is set aside at once, so that a refusal names the whole need.
+    """
     plan = _plan_reading(corpus, spec, job)
 
     summary = cache.find(plan.folder, _Summary, job.report.say)
@@ -158,7 +171,8 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
         job.report.say("Reusing the counts of an earlier run")
 
     summary.report.tell(job.report)
-    _set_memory_aside(summary.layout, plan.folder, spec, job)
+    room = room_for(summary.layout) if room_for else Room()
+    _set_memory_aside(summary.layout, room, plan.folder, spec, job)
     return Text(
         key=plan.key,
         folding=plan.folding,
@@ -172,12 +186,13 @@ def read_text(corpus: Corpus, spec: TextSpec, job: Job) -> Text:
     )
 
 
-def _set_memory_aside(layout: Layout, folder: str, spec: TextSpec, job: Job) -> None:
+def _set_memory_aside(layout: Layout, room: Room, folder: str, spec: TextSpec, job: Job) -> None:
     """Workers need the tail's index, and a class for each word. They share a local index."""
     shared = layout.index_bytes if files.is_local(folder) else 0
     own = layout.index_bytes - shared + memory.WORKER_PER_WORD * layout.n_tail_words
     remedy = "give --max-vocabulary" if isinstance(spec, CorpusSpec) else "use less text"
-    job.set_aside(shared, own, f"the corpus's {layout.n_words:,} words", remedy)
+    what = f"the corpus's {layout.n_words:,} words"
+    job.set_aside(shared + room.in_driver, own + room.in_worker, what, room.remedy or remedy)
 
 
 def text_key(corpus: Corpus, spec: TextSpec, job: Job) -> str:

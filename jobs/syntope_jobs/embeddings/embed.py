@@ -9,7 +9,7 @@ from syntope_core.embeddings.cells.vectors import Vectors
 from syntope_core.errors import InputError
 from syntope_core.reading.tables import tabular
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.text import read_text
+from syntope_jobs.corpus.text import all_words, read_text
 from syntope_jobs.embeddings import embed_tokens
 from syntope_jobs.embeddings.steps import cell_sources, mean_vectors, token_options
 from syntope_jobs.embeddings.steps.cell_sources import GRID_FILE, TABLE_FILE, Side
@@ -44,7 +44,7 @@ def _embed_words(spec: Embed, job: Job) -> Metrics:
         )
     corpus = corpora.find(spec.source, spec, job)
     executor = job.start(spec, Workload(model_text_bytes=corpus.size))
-    text = read_text(corpus, spec, job)
+    text = read_text(corpus, spec, job, all_words)
     n_words = int((text.vocabulary["count"] >= spec.min_count).sum())
     if not n_words:
         raise InputError(f"no word occurs {spec.min_count:,} times; lower --min-count")

@@ -20,6 +20,7 @@ from syntope_core.wordclasses import evaluation
 from syntope_core.wordclasses.grammar import frames
 from syntope_core.wordclasses.partition import Assignment, Partition
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import all_words
 from syntope_jobs.embeddings.steps import mean_vectors
 from syntope_jobs.embeddings.steps.embedder import Embedder
 from syntope_jobs.models.model import find_model
@@ -43,7 +44,7 @@ def run(spec: Probe, job: Job) -> Metrics:
     executor = job.start(spec, Workload(model_text_bytes=corpus.size))
 
     partition = source.load(spec, job)
-    counts = read_counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job, all_words)
     assignment = partition.over(counts.text.vocabulary["word"])
     counts.count([unit])
 

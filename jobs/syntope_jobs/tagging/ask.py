@@ -14,8 +14,6 @@ from syntope_jobs.corpus.text import read_text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Ask
 from syntope_jobs.tagging.steps import morphology, profiling
-from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
-from syntope_jobs.tagging.steps.label_checks import refuse_garbled_words
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.sentences_to_correct import ask_for_corrections
 
@@ -29,10 +27,7 @@ def run(spec: Ask, job: Job) -> Metrics:
     checked = read_labels(spec, corpus, job, spec.analyses())
     job.start(spec, profiling.workload(corpus, spec, job))
 
-    text = read_text(corpus, spec, job)
-    refuse_garbled_words(checked.labels, spec, text)
-    checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
-    profiling.set_memory_aside(text, len(checked.labels.tag_names()), job)
+    text, checked, of_corpus = profiling.read_for_tagger(corpus, checked, spec, job)
     profile = profiling.load_or_build(corpus, text, spec, job)
     written = [(profile.sample_forms, profile.sample_lengths)]
     texts = [text]
@@ -69,4 +64,4 @@ def run(spec: Ask, job: Job) -> Metrics:
     }
     if spec.sentences:
         metrics |= ask_for_corrections(profile, checked, model, spec.sentences, target, job)
-    return text.metrics | of_dictionary | metrics
+    return of_corpus | metrics

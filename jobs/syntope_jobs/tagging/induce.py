@@ -17,7 +17,7 @@ from syntope_core.wordclasses import word_uses
 from syntope_core.wordclasses.class_tables import with_capitals
 from syntope_core.wordclasses.partition import Assignment
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.text import Text
+from syntope_jobs.corpus.text import Text, all_words
 from syntope_jobs.models.model import find_model, require_known_script
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Induce
@@ -54,7 +54,7 @@ def run(spec: Induce, job: Job) -> Metrics:
     model = choose_model(spec, job)
     if gold_files:  # only so that a broken gold file does not cost the model's passes
         gold.count_tags(gold_files, spec.gold_column, spec, job)
-    counts = read_counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job, all_words)
     text = counts.text
     counts.count([unit, Unit(inductions.WINDOW)])
     prepared = sample_vectors.prepare(model, corpus, counts, spec, job)

@@ -13,17 +13,11 @@ from syntope_core.tagging.labels import Labels
 from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.training import train
 from syntope_jobs.corpus import corpora
-from syntope_jobs.corpus.text import read_text
 from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.tagging import Train
 from syntope_jobs.tagging.steps import morphology, profiling, sample_vectors, tokenising
-from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
-from syntope_jobs.tagging.steps.label_checks import (
-    refuse_garbled_words,
-    refuse_stray_tags,
-    require_two_tags,
-)
+from syntope_jobs.tagging.steps.label_checks import refuse_stray_tags, require_two_tags
 from syntope_jobs.tagging.steps.labels import read_labels
 from syntope_jobs.tagging.steps.model_passes import ModelPasses, choose_model
 from syntope_jobs.tagging.steps.model_vectors import with_vectors
@@ -48,13 +42,10 @@ def run(spec: Train, job: Job) -> Metrics:
     job.start(spec, replace(profiling.workload(corpus, spec, job), model_text_bytes=for_model))
 
     model = choose_model(spec, job) if spec.model_name else None
-    text = read_text(corpus, spec, job)
-    refuse_garbled_words(checked.labels, spec, text)
-    checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
+    text, checked, of_corpus = profiling.read_for_tagger(corpus, checked, spec, job)
     require_two_tags(checked, spec)
     morphology.require_labels(checked, spec)
     labels = checked.learnt
-    profiling.set_memory_aside(text, len(checked.labels.tag_names()), job)
     profile = profiling.load_or_build(corpus, text, spec, job)
     places = checked.places.filter(checked.are_learnt)
     trained = _learn(profile, labels, places["file"], job)
@@ -73,7 +64,7 @@ def run(spec: Train, job: Job) -> Metrics:
         trained = _learn_corrections(trained, profile, checked, job)
     tokenisings = tokenising.learn(corpus, profile, checked, spec, job)
     results = write_results(trained, profile, checked, tokenisings, text, job)
-    return text.metrics | of_dictionary | results | metrics
+    return of_corpus | results | metrics
 
 
 def _learn(profile: CorpusProfile, labels: Labels, files: pl.Series, job: Job) -> Trained:

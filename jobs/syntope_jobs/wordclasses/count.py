@@ -1,7 +1,9 @@
 """The `count` job: write out the words of a corpus, its sequences, and their bags."""
 
+from syntope_core.corpus.vocabulary import Layout
 from syntope_core.units import Unit
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import Room
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Count
 from syntope_jobs.wordclasses.steps.counts import read_counts
@@ -15,10 +17,7 @@ def run(spec: Count, job: Job) -> Metrics:
     unit = Unit.parse(spec.unit)
     executor = job.start(spec)
 
-    counts = read_counts(corpus, spec, job)
-    layout = counts.text.layout
-    spelt = 2 * (layout.text_bytes + 8 * layout.n_words) if layout.n_tail_words else 0
-    job.set_aside(0, spelt, f"the spellings of {layout.n_words:,} words", "give --max-vocabulary")
+    counts = read_counts(corpus, spec, job, _spellings)
     counts.count([unit])
 
     tasks = [
@@ -42,3 +41,9 @@ def run(spec: Count, job: Job) -> Metrics:
         "distinct_sequences": identity.patterns.total(),
         "distinct_bags": identity.bags.total(),
     }
+
+
+def _spellings(layout: Layout) -> Room:
+    """A worker that spells out sequences holds every word, twice while it joins their pages."""
+    n_bytes = 2 * (layout.text_bytes + 8 * layout.n_words)
+    return Room(in_worker=n_bytes if layout.n_tail_words else 0)

@@ -24,6 +24,7 @@ from syntope_core.wordclasses.search.problem import Problem
 from syntope_core.wordclasses.search.schedule import Stage
 from syntope_core.wordclasses.search.selection import Selection
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import all_words
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Criteria
 from syntope_jobs.wordclasses.steps import contexts, partitions
@@ -54,7 +55,7 @@ def run(spec: Criteria, job: Job) -> Metrics:
     executor = job.start(spec)
 
     partition = source.load(spec, job)
-    counts = read_counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job, all_words)
     vocabulary = counts.text.vocabulary
     gold = _order_by_size(partition.over(vocabulary["word"]), vocabulary, spec, job)
     n_frequent = int((vocabulary["count"] >= spec.test_min_count).sum())

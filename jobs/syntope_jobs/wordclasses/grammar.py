@@ -17,6 +17,7 @@ from syntope_core.wordclasses.information import Information
 from syntope_core.wordclasses.lexicon import check_size
 from syntope_core.wordclasses.partition import UNCLASSED, Assignment, Partition
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import all_words
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Grammar
 from syntope_jobs.wordclasses.steps import judging, partitions
@@ -46,7 +47,7 @@ def run(spec: Grammar, job: Job) -> Metrics:
     executor = job.start(spec)
 
     given = sources[0].load(spec, job) if sources else None
-    counts = read_counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job, all_words)
     counts.count([SENTENCE, *judging.windows_for_grading(unit)] if to_judge else [SENTENCE])
     words = counts.text.vocabulary["word"]
 

@@ -17,6 +17,7 @@ from syntope_core.wordclasses.information import Information
 from syntope_core.wordclasses.neighbourhood import PartitionVariant
 from syntope_core.wordclasses.partition import Partition
 from syntope_jobs.corpus import corpora
+from syntope_jobs.corpus.text import all_words
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.specs.wordclasses import Space
 from syntope_jobs.wordclasses.steps import partitions
@@ -43,7 +44,7 @@ def run(spec: Space, job: Job) -> Metrics:
     executor = job.start(spec, passes=spec.points)
 
     partition = sources[0].load(spec, job) if sources else None
-    counts = read_counts(corpus, spec, job)
+    counts = read_counts(corpus, spec, job, all_words)
     counts.count([unit])
     words = counts.text.vocabulary["word"]
     class_of_word, variants = _choose_variants(partition, words, spec.points, job)

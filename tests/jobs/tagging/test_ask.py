@@ -42,7 +42,7 @@ def test_a_target_sets_the_words_and_their_counts(trained):
 
 @pytest.mark.parametrize(
     ("job", "cost", "remedy"),
-    [("ask", "_DESCRIBING_PER_WORD", "less text"), ("train", "_LEARNING_PER_TAG", "fewer tags")],
+    [("ask", "_BYTES_PER_WORD", "less text"), ("train", "_BYTES_PER_TAG", "fewer tags")],
 )
 def test_a_tagger_that_cannot_fit_is_refused_with_what_it_needs(
     trained, monkeypatch, job, cost, remedy

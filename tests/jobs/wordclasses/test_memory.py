@@ -5,6 +5,7 @@ import re
 import sys
 
 import polars as pl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ import syntope
 from benchmarks.measure import watch
 from syntope_core.corpus import ranking
 from syntope_core.errors import InputError
+from syntope_jobs.corpus.text import Room
+from syntope_jobs.wordclasses import count
 from syntope_workers.runtime import memory
 from syntope_workers.runtime.memory import MB, MemoryPlan
 
@@ -33,15 +36,20 @@ def test_every_word_has_a_class_and_the_job_keeps_to_its_bound(write):
     assert (rare["word"].n_unique(), rare["class"].n_unique()) == (400_000, 1)
 
 
-def test_words_that_cannot_fit_are_refused_with_what_they_need(monkeypatch, command, write):
-    monkeypatch.setattr(ranking, "HEAD_WORDS", 20)
+@pytest.mark.parametrize("kind", ["count", "space"])
+def test_words_that_cannot_fit_are_refused_once_with_all_that_they_need(
+    kind, monkeypatch, command, write
+):
+    monkeypatch.setattr(ranking, "HEAD_WORDS", 16)
     monkeypatch.setattr(memory, "WORKER_PER_WORD", MB)
-    corpus = many_words(write, 100)
-    refusal = command("count", corpus, "--memory", "650MB").refusal
+    monkeypatch.setattr(memory, "DRIVER_PER_WORD", MB)
+    monkeypatch.setattr(count, "_spellings", lambda layout: Room(in_worker=9 * MB))
+    options = ["--points", 5] if kind == "space" else []
+    job = [kind, many_words(write, 100), *options, "--json", "--memory"]
+    refusal = command(*job, "650MB").refusal
     more = re.search(r"the corpus's 108 words need more --memory: add (\d+) MB", refusal)[1]
-    bounded = syntope.count(corpus, memory=f"{650 + int(more) + 1}MB")
-    assert bounded.metrics["counts_reused"]
-    assert bounded.table("vocabulary").equals(syntope.count(corpus).table("vocabulary"))
+    assert "add 1 MB" in command(*job, f"{649 + int(more)}MB").refusal
+    assert command(*job, f"{650 + int(more)}MB").json["metrics"]["counts_reused"]
 
 
 def test_tables_that_cannot_fit_are_refused_with_the_remedy(command, write):

@@ -67,7 +67,7 @@ class MemoryPlan:
         if for_driver < fixed + WORKER:
             needed = _in_megabytes(fixed + WORKER)
             without_ray = f", or {_in_megabytes(WORKER)} with --ray off" if with_ray else ""
-            raise InputError(f"{option} is too small: this job needs {needed}{without_ray}")
+            raise InputError(f"{option} is too small: any job needs {needed}{without_ray}")
         if on_one_machine or memory_per_node is None:
             return cls._within(_Budget(for_driver - fixed, None, None, workers, option=option))
         total = None if memory is None else memory - fixed

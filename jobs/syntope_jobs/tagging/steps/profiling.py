@@ -13,18 +13,22 @@ from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import Int32s
 from syntope_core.corpus.shards import Corpus
+from syntope_core.corpus.vocabulary import Layout
 from syntope_core.io import buckets, files
 from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.store import cache
 from syntope_core.tagging import storage
+from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.profile import CorpusProfile, build_profile
 from syntope_core.tagging.vectors import blocks_of
 from syntope_core.units import Unit
-from syntope_jobs.corpus.text import Text
-from syntope_jobs.runs.job import Job
+from syntope_jobs.corpus.text import Room, Text, read_text
+from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.runs.shuffling import deliver
 from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.tagging.steps import inductions
+from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
+from syntope_jobs.tagging.steps.label_checks import refuse_garbled_words
 from syntope_jobs.tagging.steps.sampling import draw_with_entries
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.runtime.calls import Task
@@ -46,13 +50,29 @@ def workload(corpus: Corpus, spec: LabelSpec, job: Job) -> Workload:
     return Workload(text_bytes=0 if is_cached else corpus.size)
 
 
-def set_memory_aside(text: Text, n_tags: int, job: Job) -> None:
-    """The driver describes the head's words, and later learns their tags."""
-    n_words = len(text.head)
-    n_rows = n_words + min(text.n_tokens, SAMPLE_TOKENS)
-    peak = _BYTES_PER_WORD * n_words + _BYTES_PER_TAG * n_tags * n_rows
-    remedy = "use fewer tags" if n_tags else "use less text"
-    job.set_aside(peak, 0, f"a tagger's {n_words:,} words", remedy)
+def read_for_tagger(
+    corpus: Corpus, checked: CheckedLabels, spec: LabelSpec, job: Job
+) -> tuple[Text, CheckedLabels, Metrics]:
+    """The corpus, the labels with their dictionary, and the metrics of both.
+
+    Memory is set aside for the driver, which describes the head's words and learns their tags.
+    """
+    n_tags = len(checked.labels.tag_names())
+
+    def room_for(layout: Layout) -> Room:
+        n_bytes = _BYTES_PER_WORD * layout.page_starts[1] + n_tags * _bytes_for_a_tag(layout)
+        return Room(in_driver=n_bytes, remedy="use less text or fewer tags" if n_tags else None)
+
+    text = read_text(corpus, spec, job, room_for)
+    refuse_garbled_words(checked.labels, spec, text)
+    checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
+    n_bytes = (len(checked.labels.tag_names()) - n_tags) * _bytes_for_a_tag(text.layout)
+    job.set_aside(n_bytes, 0, "the dictionary's tags", "use fewer tags")
+    return text, checked, text.metrics | of_dictionary
+
+
+def _bytes_for_a_tag(layout: Layout) -> int:
+    return _BYTES_PER_TAG * (layout.page_starts[1] + min(layout.n_tokens, SAMPLE_TOKENS))
 
 
 def load_or_build(corpus: Corpus, text: Text, spec: LabelSpec, job: Job) -> CorpusProfile:

@@ -13,7 +13,7 @@ from syntope_core.corpus.shards import Corpus
 from syntope_core.store import cache
 from syntope_core.units import TRIGRAM, Unit
 from syntope_core.wordclasses.information import Statistics
-from syntope_jobs.corpus.text import Text, read_text
+from syntope_jobs.corpus.text import RoomFor, Text, read_text
 from syntope_jobs.runs import shuffling
 from syntope_jobs.runs.job import Job
 from syntope_jobs.specs.corpus import TextSpec
@@ -118,9 +118,11 @@ class Counts:
             self._identities[unit] = total
 
 
-def read_counts(corpus: Corpus, spec: TextSpec, job: Job) -> Counts:
+def read_counts(
+    corpus: Corpus, spec: TextSpec, job: Job, room_for: RoomFor | None = None
+) -> Counts:
     """Read a corpus, or find it in the cache. Its sequences are counted when they are asked for."""
-    return Counts(read_text(corpus, spec, job), job)
+    return Counts(read_text(corpus, spec, job, room_for), job)
 
 
 def _group_size(n_files: int, units: list[Unit]) -> int:
