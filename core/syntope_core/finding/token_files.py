@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from syntope_core.arrays import Int64s
 from syntope_core.io import parquet
-from syntope_core.tagging.amendments import FIELDS, Amendments
+from syntope_core.tagging.amendments.overlay import Amendments
 
 _CODED = ("form", "word", "tag", "class", "document", "lemma", "features")  # read as dictionaries
 _FROM_THE_END = {"lemma": -8, "features": -5}  # their places in a row of CoNLL-U
@@ -41,9 +41,6 @@ class Coded:
     def take(self, rows: Int64s) -> pa.Array:
         return self.values.take(self.codes.take(rows))
 
-    def whole(self) -> pl.Series:
-        return pl.Series(self.values).gather(pl.Series(self.codes))
-
 
 class TokenFile:
     """An open part, which reads each column when it is first needed."""
@@ -53,11 +50,14 @@ class TokenFile:
         self._file = file
         self._names = file.schema_arrow.names
         self._columns: dict[str, Coded | pa.ChunkedArray] = {}
+        self._amended: pl.DataFrame | None = None
 
     def column(self, name: str) -> Coded | pa.ChunkedArray:
         """A column, or a field of CoNLL-U. One that an earlier release did not write is null."""
         if name not in self._columns:
-            if name in _FROM_THE_END and name not in self._names:  # the input's own
+            if self._amended is not None:
+                column = _column_of(self._amended, name)
+            elif name in _FROM_THE_END and name not in self._names:  # the input's own
                 batches = self._file.iter_batches(columns=["conllu"], use_threads=False)
                 column = Coded.of([conllu_field(batch[0], name) for batch in batches])
             elif name in self._names:
@@ -69,15 +69,10 @@ class TokenFile:
         return self._columns[name]
 
     def amend(self, amendments: Amendments) -> None:
-        """From now on, give the labels as they now stand, and the column `is_labelled`."""
-        labels = [name for name in FIELDS if name in self._names]
-        tokens = {name: self.column(name).whole() for name in ("form", *labels)}
-        plain = {name: self.column(name) for name in ("sentence", "conllu")}
-        amended = amendments.applied(pl.DataFrame(tokens | plain).cast({"conllu": pl.String}))
-        for name in labels:
-            values = amended[name].to_arrow().cast(pa.string())
-            self._columns[name] = Coded.of([values.dictionary_encode()])
-        self._columns["is_labelled"] = pa.chunked_array([amended["is_labelled"].to_arrow()])
+        """From now on, give the tokens as they now stand, with `is_labelled` and `typed`."""
+        tokens = pl.DataFrame(self._file.read(use_threads=False)).cast({pl.Categorical: pl.String})
+        self._amended = amendments.applied(tokens)
+        self.n_tokens, self._columns = len(self._amended), {}
 
     def has(self, field: str) -> bool:
         """Whether any token has a value for the field."""
@@ -90,6 +85,15 @@ class TokenFile:
         return np.concatenate(
             [[0], np.flatnonzero(numbers[1:] != numbers[:-1]) + 1, [self.n_tokens]]
         )
+
+
+def _column_of(tokens: pl.DataFrame, name: str) -> Coded | pa.ChunkedArray:
+    if name in _FROM_THE_END and name not in tokens:
+        return Coded.of([conllu_field(tokens["conllu"].to_arrow(), name)])
+    values = tokens[name].to_arrow() if name in tokens else pa.nulls(len(tokens))
+    if name in _CODED:
+        return Coded.of([values.cast(pa.string()).dictionary_encode()])
+    return pa.chunked_array([values])
 
 
 @contextmanager

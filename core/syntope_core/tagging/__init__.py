@@ -31,7 +31,7 @@ Tagging, which imports none of those, nor SciPy:
     storage                     arrays for that file, and records for the cache
     series                      fast operations on many texts
     writing/                    the result as CoNLL-U, as rows, or as a vertical file
-    amendments                  a person's later corrections, laid over the result
+    amendments/                 a person's later corrections, laid over the result
     evaluation                  judging it against gold tags
 
 `in_context/` has both halves again, for a tagger that also reads a pretrained model. So has

@@ -25,6 +25,7 @@ class Annotation(_Record):
     kind: Literal["word", "token", "sentence", "undo"]
     word: str | None = None
     sentence: list[str] | None = None  # its tokens
+    typed: list[str | None] | None = None  # their contractions; see `amendments.places`
     position: int | None = None  # of a token, from 0
     tags: list[str] = []  # a word's, or one for each token that is labelled. No tags is a skip
     lemmas: list[str | None] | None = None  # beside a sentence's or token's tags

@@ -145,6 +145,11 @@ class State:
             label = self._after(answer, label)
         return label
 
+    def as_typed(self, tokens: Tokens) -> list[str | None]:
+        """A sentence's contractions, as `Annotation.typed` has them."""
+        given = (answer.typed for answer in reversed(self.of_sentence.get(tokens, [])))
+        return next(filter(None, given), [None] * len(tokens))
+
     def sentences(self) -> dict[Tokens, SentenceLabel]:
         """Each sentence that was confirmed, corrected or skipped."""
         labels = {tokens: self.sentence(tokens) for tokens in self.of_sentence}

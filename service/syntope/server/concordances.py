@@ -21,7 +21,7 @@ from syntope_core.finding.pattern import ABOUT_SHELLS
 from syntope_core.finding.token_files import UNKNOWN, conllu_field
 from syntope_core.finding.typed import as_pattern, literal
 from syntope_core.store.manifest import Manifest
-from syntope_core.tagging.amendments import Amendments
+from syntope_core.tagging.amendments.overlay import Amendments
 
 _MATCHES_A_PAGE = 50
 _CONTEXT = 8  # tokens, which fill a wide screen
@@ -52,9 +52,8 @@ async def search(
     """A mistake is shown under the pattern, which stays there to be mended."""
     label = scope.label_of(run)
     tokens = await run_in_threadpool(_first_tokens, service, run, amendments)
-    fields = [
-        name for name in ("form", label, "lemma", "features", "is_labelled") if name in tokens
-    ]
+    shown = ("form", label, "lemma", "features", "is_labelled", "typed")
+    fields = [name for name in shown if name in tokens]
     place = (_CONTEXT, offset, _MATCHES_A_PAGE)
     asked = Search(service.store.uri, run, as_pattern(typed), *place, tuple(fields), amendments)
     page = Concordance(typed, asked, label, _examples(tokens, label))

@@ -9,7 +9,7 @@ from syntope_core.finding import concordance, scope, token_files
 from syntope_core.finding.pattern import parse
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_core.tagging.amendments import FIELDS, Amendments
+from syntope_core.tagging.amendments.overlay import Amendments
 
 _COUNTING_SECONDS = 1  # for which a page is kept waiting, so that it can give the total
 
@@ -43,7 +43,6 @@ def write(asked: Search, seconds: float, out: BinaryIO) -> None:
     labels: set[tuple[str, str]] = set()
     n_found, n_tokens, is_total = 0, 0, False
     end, counting = asked.offset + asked.limit, _COUNTING_SECONDS if asked.shown_fields else 0
-    tests_labels = not set(FIELDS).isdisjoint(pattern.fields)
     parts = [(run, uri) for run in runs for uri in run.parts]
     for run, uri in parts:
         spent = time.monotonic() - began
@@ -53,12 +52,10 @@ def write(asked: Search, seconds: float, out: BinaryIO) -> None:
             warnings.append(f"there was time for only {n_tokens:,} tokens; a find job searches all")
             break
         with token_files.opened(uri) as tokens:
-            if asked.amendments and tokens.n_tokens and tests_labels:
+            if asked.amendments and tokens.n_tokens:
                 tokens.amend(asked.amendments)
             found = concordance.search(tokens, pattern, run.left_out)
             wanted = found.matches[max(asked.offset - n_found, 0) : max(end - n_found, 0)]
-            if asked.amendments and len(wanted) and not tests_labels:  # they are only shown
-                tokens.amend(asked.amendments)
             for batch in wanted.in_batches(asked.context):
                 rows += _rows(batch, run.manifest, asked)
         n_found += len(found.matches)

@@ -232,17 +232,6 @@ def retagged(old: pl.DataFrame, new: pl.DataFrame, old_column: str, column: str)
     return replaced(old["conllu"], rows.to_numpy(), tokens.select(row).to_series())
 
 
-def with_contractions(tokens: pl.DataFrame) -> pl.DataFrame:
-    """Rows of the table `tokens`, with each contraction in place of its words: `is_contraction`."""
-    ranges = tokens["conllu"].str.extract_groups(RANGE).struct.unnest()
-    size = ranges["last"].cast(pl.Int64) - ranges["first"].cast(pl.Int64) + 1
-    row, is_contraction = pl.int_range(pl.len()), size.is_not_null()
-    tokens = tokens.with_columns(
-        form=pl.coalesce(ranges["typed"], "form"), is_contraction=is_contraction, end=row + size
-    ).with_columns(pl.col("end").forward_fill().over("sentence").fill_null(0))
-    return tokens.filter(pl.col("is_contraction") | (row >= pl.col("end"))).drop("end")
-
-
 def _in_fields(texts: pl.Series) -> pl.DataFrame:
     """The `_FIELDS` of each token's row, and the comments and ranges `before` it."""
     rows = texts.str.extract(r"(?ms)^\d+\t.*", 0)

@@ -11,6 +11,7 @@ const concordance = (() => {
       tag: (columns.tag ?? columns.class)[at],
       lemma: columns.lemma?.[at],
       features: columns.features?.[at],
+      typed: columns.typed?.[at],
       isMarked: columns.is_labelled?.[at],
     });
     if (!passages.has(key)) passages.set(key, columns.form.map(tokenAt));

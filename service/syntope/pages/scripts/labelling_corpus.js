@@ -89,6 +89,7 @@ function correctMatches() {
     const { tokens } = concordance.open, token = tokens[position], before = { version: pageVersion, ...token };
     Object.assign(token, { ...before, ...changed, isMarked: true });
     const record = { sentence: tokens.map(({ form }) => form), position, tags: [token.tag], tags_version: token.version };
+    if (tokens.some(({ typed }) => typed)) record.typed = tokens.map(({ typed }) => typed);
     if ("lemma" in changed) record.lemmas = [changed.lemma];
     if ("features" in changed) record.features = [changed.features === "_" ? "" : changed.features];
     changes.push({ id: labelling.send(record).id, tokens, position, before });

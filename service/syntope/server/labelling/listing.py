@@ -35,6 +35,7 @@ class AllLabels:
         with project.labelling.state() as state:
             own = {word: state.word(word) or [] for word in [*state.skipped, *state.labelled]}
             answered = [tokens for tokens, answers in state.of_sentence.items() if answers]
+            answered.sort(key=lambda tokens: state.of_sentence[tokens][-1].time)
             if problem:
                 words, sentences = own, state.sentences()
             else:

@@ -49,6 +49,9 @@ class AnnotationRequest(_RecordRequest):
 
     word: Word | None = None
     sentence: list[Word] | None = Field(None, max_length=_LONGEST_SENTENCE)
+    typed: list[Cell] | None = Field(
+        None, description='For each token: a contraction at its first word, and "" at its others.'
+    )
     position: int | None = Field(None, ge=0)
     tags: list[Tag] = Field([], max_length=_LONGEST_SENTENCE)
     lemmas: list[Cell] | None = None
@@ -71,6 +74,8 @@ class AnnotationRequest(_RecordRequest):
                 raise ValueError("a sentence needs a tag for each token, or a position and one tag")
         elif self.position >= len(self.sentence) or len(self.tags) != (not self.removes):
             raise ValueError("a sentence needs the position of one of its tokens, and one tag")
+        if self.typed is not None and len(self.typed) != len(self.sentence or ()):
+            raise ValueError("typed has an entry for each token of the sentence")
         for cells in (self.lemmas, self.features):
             if cells is not None and (self.sentence is None or len(cells) != len(self.tags)):
                 raise ValueError("lemmas and features are for a sentence, with one for each tag")

@@ -27,7 +27,7 @@ from syntope_core.errors import InputError, explain
 from syntope_core.io import files
 from syntope_core.reading.tracing import NO_IDS
 from syntope_core.store.manifest import Manifest
-from syntope_core.tagging.amendments import FIELDS, Amendments
+from syntope_core.tagging.amendments.overlay import FIELDS, Amendments
 from syntope_core.versions import version_of
 from syntope_jobs.specs.tagging import Tag
 
@@ -78,21 +78,23 @@ def _for_a_spreadsheet(tokens: pl.DataFrame) -> pl.DataFrame:
 
 @lru_cache(4)
 def _amendments(project: Project, tagging: Tagging, earlier: Earlier, n_records: int) -> Amendments:
-    """The last two arguments only tell the cache when the labels have changed."""
+    """`n_records` only tells the cache when the labels have changed."""
     with project.labelling.state() as state:
         names = {tag: state.tags.current_name(tag, tagging.tags_version) for tag in tagging.tags}
         sentences = AllLabels.read(project).sentences
+        typed = list(map(state.as_typed, sentences))
     labels = sentences.values()
     columns = {
         "sentence": [[number] * len(tokens) for number, tokens in enumerate(sentences)],
         "form": sentences,
+        "typed": typed,
         "tag": (label.tags for label in labels),
         "lemma": (label.lemmas for label in labels),
         "features": (label.features for label in labels),
     }
     tokens = {name: list(chain.from_iterable(lists)) for name, lists in columns.items()}
     schema = dict.fromkeys(columns, pl.String) | {"sentence": pl.Int64}
-    return Amendments.of(names, pl.DataFrame(tokens, schema))
+    return Amendments.of(names, pl.DataFrame(tokens, schema), earlier.folding)
 
 
 def _folder(project: Project) -> str:
