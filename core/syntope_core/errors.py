@@ -28,8 +28,16 @@ class NotFound(InputError):
     """No run, table or model goes by that name."""
 
 
+class Deleted(NotFound):
+    """What went by that name has been deleted for good."""
+
+
 class EmptyCorpus(InputError):
     """The files have no words."""
+
+
+class UnfitIds(InputError):
+    """The documents' own ids cannot stand for them, as when two are alike."""
 
 
 class Conflict(InputError):

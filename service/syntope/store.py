@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from syntope import exports
 from syntope.factors import WithFactors
-from syntope.labellings import label_files
+from syntope.labellings import deleting, label_files
 from syntope.labellings import storage as labellings
 from syntope.labellings.storage import Labelling
 from syntope.outputs import format_by_name, open_output, without_compression
@@ -223,7 +223,9 @@ class Store:
             raise InputError(f"a cache's age is a number of days, not {days}")
         if not files.exists(self._runs.marker):
             return 0
-        return upkeep.clean(self._runs, timedelta(days), labellings.staged_folders(self._runs))
+        freed = deleting.remove_remains(self._runs)
+        kept = labellings.staged_folders(self._runs)
+        return freed + upkeep.clean(self._runs, timedelta(days), kept)
 
 
 def report(

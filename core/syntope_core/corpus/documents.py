@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from syntope_core.errors import InputError, excerpt
+from syntope_core.errors import UnfitIds, excerpt
 from syntope_core.io import buckets
 from syntope_core.reading.pieces import Piece
 from syntope_core.reading.tracing import NO_IDS
@@ -163,7 +163,7 @@ def refuse_repeated_ids(documents: pl.DataFrame) -> None:
         repeated = repeats["document"][0]
         alike = documents.filter(document=repeated).head(2).select("row", "name")
         places = " and ".join(f"row {row} of {name}" for row, name in alike.iter_rows())
-        raise InputError(
+        raise UnfitIds(
             f"two documents have the id {excerpt(repeated, 200)}: {places}, counting from 0. Name "
             f"another column with --id-column, or have ids made with --id-column {NO_IDS}"
         )

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from syntope_core.errors import InputError
+from syntope_core.errors import InputError, UnfitIds
 from syntope_core.reading.layout import FileLayout
 from syntope_core.reading.options import Tracing
 from syntope_core.reading.tables import column_names as names
@@ -150,10 +150,8 @@ def with_document_columns(
     )
 
 
-def _no_id(column: str, name: str) -> InputError:
-    return InputError(
-        f"{name}: the column {column} cannot be an id; choose another with --id-column"
-    )
+def _no_id(column: str, name: str) -> UnfitIds:
+    return UnfitIds(f"{name}: the column {column} cannot be an id; choose another with --id-column")
 
 
 def of_records(table: pa.Table, layout: FileLayout, name: str) -> pl.DataFrame:

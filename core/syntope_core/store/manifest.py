@@ -9,6 +9,7 @@ Status = Literal["queued", "running", "succeeded", "failed", "cancelled", "inter
 _FIELDS_NOT_SHOWN = {
     "allow",
     "bad_input",
+    "error_class",
     "heartbeat",
     "parent",
     "queue",
@@ -45,6 +46,7 @@ class Manifest(BaseModel):
     created: datetime
     finished: datetime | None = None
     error: str | None = None
+    error_class: str | None = None  # its name, such as "UnfitIds"
     bad_input: bool = False  # whether the run failed because of its input or options
     spec: dict[str, Any]  # the job's options
     metrics: dict[str, Any] = {}

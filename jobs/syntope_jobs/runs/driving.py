@@ -128,7 +128,8 @@ def _record_failure(job: Job, journal: Journal, error: BaseException) -> None:
     disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     files.discard(attempt.run_scratch if is_hopeless or disk_is_full else attempt.scratch)
     if isinstance(error, Exception):
-        _record(job, journal, "failed", error=explain(error), bad_input=bad_input)
+        cause = {"error": explain(error), "error_class": type(error).__name__}
+        _record(job, journal, "failed", **cause, bad_input=bad_input)
     else:
         _record(job, journal, "cancelled")
 

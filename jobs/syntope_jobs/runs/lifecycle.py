@@ -58,6 +58,7 @@ def reopen(
     versions = rehearsal.installed_versions()
     fresh = {
         "error": None,
+        "error_class": None,
         "bad_input": False,
         "finished": None,
         "versions": versions,

@@ -63,8 +63,15 @@ class FilesChange(_Record):
     tags: list[str] = []  # that the labelling's files did not have before
 
 
+class Deletion(_Record):
+    """A labelling's last record."""
+
+    kind: Literal["delete"] = "delete"
+    records: int  # how many there were when the person was told what would go
+
+
 Record = Annotated[
-    Annotation | TagChange | SettingsChange | FilesChange, Field(discriminator="kind")
+    Annotation | TagChange | SettingsChange | FilesChange | Deletion, Field(discriminator="kind")
 ]
 
 

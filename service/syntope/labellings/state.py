@@ -8,6 +8,7 @@ from typing import Any
 
 from syntope.labellings.records import (
     Annotation,
+    Deletion,
     FilesChange,
     Record,
     Settings,
@@ -15,10 +16,11 @@ from syntope.labellings.records import (
     TagChange,
 )
 from syntope.labellings.tagset import Tag, TagSet
-from syntope_core.errors import InputError
+from syntope_core.errors import Conflict, Deleted, InputError
 
 ANSWERS_IN_A_ROUND = 20
 EARLIER_FILES = ("labels", "word_labels", "sentence_labels", "fixed", "dictionary")  # options
+IS_DELETED = "this labelling has been deleted"
 Tokens = tuple[str, ...]
 
 
@@ -48,6 +50,7 @@ class State:
         self.name = settings.name or ", ".join(files)
         self.options: dict[str, Any] = settings.options  # of its jobs; a change makes a new dict
         self.is_put_away = False
+        self.is_deleted = False
         self.n_records_at_files = 0  # how many there were once the earlier files last changed
         self.tags = TagSet(settings.tags)
         self.records: dict[str, Record] = {}  # by id, oldest first
@@ -76,10 +79,17 @@ class State:
 
     def check(self, record: Record) -> None:
         """Refuse a record that cannot be the next one."""
+        if self.is_deleted:
+            raise Deleted(IS_DELETED)
         if (record.tags_version or 0) > self.tags.version:
             raise InputError(f"the tags have no version {record.tags_version}")
         if isinstance(record, TagChange):
             self.tags.check(record)
+        elif isinstance(record, Deletion):
+            if not self.is_put_away:
+                raise Conflict("a labelling must be put away before it is deleted")
+            if record.records != len(self.records):
+                raise Conflict("somebody has changed the labelling just now, so it was not deleted")
         elif isinstance(record, Annotation):
             version = record.tags_version
             self.tags.check_room(tag for tag in record.tags if not self.tags.find(tag, version))
@@ -95,6 +105,8 @@ class State:
             self._change_settings(record)
         elif isinstance(record, FilesChange):
             self._change_files(record)
+        elif isinstance(record, Deletion):
+            self.is_deleted = True
         elif record.undoes:
             self._undo(record.undoes, record.labeller)
         elif record.id not in self._undone:
@@ -253,4 +265,6 @@ def _work_of(record: Record) -> int:
         return ANSWERS_IN_A_ROUND * (record.kind in ("rename", "merge", "unmerge"))
     if isinstance(record, FilesChange):
         return ANSWERS_IN_A_ROUND * bool(record.added or record.dropped)
-    return ANSWERS_IN_A_ROUND * (record.lemmas is not None or record.features is not None)
+    if isinstance(record, SettingsChange):
+        return ANSWERS_IN_A_ROUND * (record.lemmas is not None or record.features is not None)
+    return 0

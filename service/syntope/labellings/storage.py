@@ -5,12 +5,14 @@
     labels/<id>/answers/<id>.json     the answers of 0.2.0, named by their own ids. These come first
     labels/<id>/rounds/<n>.json       one for each retraining, with its jobs' input in rounds/<n>/
     labels/<id>/taggings/<run>.json   one for each run that has tagged the whole text
+    labels/<id>/deleted               all that stays of one that was deleted
 
 A record's file is created once and never changed, so many people and servers can add at once.
 Whoever creates the next number has it. A reader finds what is new by asking for that number, which
 takes the same time however many came before.
 """
 
+import hashlib
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,8 +23,8 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from syntope.labellings.records import Record, Round, Settings
-from syntope.labellings.state import State
-from syntope_core.errors import InputError, NotFound, excerpt
+from syntope.labellings.state import IS_DELETED, State
+from syntope_core.errors import Deleted, InputError, NotFound, excerpt
 from syntope_core.io import files
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore, is_id
@@ -38,7 +40,8 @@ class Labelling:
 
     def __init__(self, store: RunStore, id: str) -> None:
         self.id = id
-        self.folder = f"{store.uri}/labels/{id}"
+        self.folder = folder_of(store, id)
+        self._store = store
         self.settings = Settings.model_validate_json(files.read(f"{self.folder}/labelling.json"))
         self._state = State(self.settings)
         self._n_numbered: int | None = None  # None until the folder has been listed
@@ -49,7 +52,7 @@ class Labelling:
     def create(cls, store: RunStore, id: str, settings: Settings) -> None:
         """Begin a labelling, unless there is one with this id."""
         store.create()
-        files.create(f"{store.uri}/labels/{id}/labelling.json", settings.model_dump_json().encode())
+        files.create(f"{folder_of(store, id)}/labelling.json", settings.model_dump_json().encode())
 
     @contextmanager
     def state(self) -> Iterator[State]:
@@ -76,6 +79,9 @@ class Labelling:
             while record.id not in self._state.records:
                 self._state.check(record)
                 files.create(self._record_file(number), content)  # or another server was first
+                if is_deleted(self._store, self.id):  # which has freed the number
+                    files.remove(self._record_file(number))
+                    raise Deleted(IS_DELETED)
                 number = self._catch_up()
 
     def _catch_up(self) -> int:
@@ -135,10 +141,30 @@ def _read(kind: TypeAdapter[Stored], uri: str) -> Stored | None:
         return None
 
 
+def folder_of(store: RunStore, id: str) -> str:
+    return f"{store.uri}/labels/{id}"
+
+
+def mark_of_deletion(store: RunStore, id: str) -> str:
+    return f"{folder_of(store, id)}/deleted"
+
+
+def is_deleted(store: RunStore, id: str) -> bool:
+    return is_id(id) and files.exists(mark_of_deletion(store, id))
+
+
+def id_at_run(store: RunStore, run: str) -> str:
+    """The id of the labelling that begins at a run. A deleted one's id is never used again."""
+    id = run
+    while is_deleted(store, id):
+        id = f"{id.rpartition('-')[0]}-{hashlib.sha256(id.encode()).hexdigest()[:10]}"
+    return id
+
+
 def ids_in(store: RunStore) -> list[str]:
     """The ids of a store's labellings, newest first."""
     names = files.names_in(f"{store.uri}/labels")[::-1]
-    return [name for name in names if files.exists(f"{store.uri}/labels/{name}/labelling.json")]
+    return [name for name in names if files.exists(f"{folder_of(store, name)}/labelling.json")]
 
 
 def staged_folders(store: RunStore) -> set[str]:
@@ -162,10 +188,15 @@ def find_id(
     if not found:
         with suppress(NotFound):
             run = store.find(reference)
-            found = [id for id in ids if id in (run.run, id_of_retraining(run))]
+            found = [id for id in ids if id == id_of_run(store, run)]
     if not found:
         raise NotFound(f"there is no labelling {excerpt(reference)}, and none of such a run")
     return found[0]
+
+
+def id_of_run(store: RunStore, run: Manifest) -> str:
+    """The id of the labelling that a run belongs to or began, if there is any."""
+    return id_of_retraining(run) or id_at_run(store, run.run)
 
 
 def id_of_retraining(run: Manifest) -> str | None:

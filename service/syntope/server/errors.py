@@ -1,5 +1,6 @@
 """How errors are answered: as JSON, or as a page if a browser asked for one."""
 
+import errno
 import re
 from collections.abc import Mapping
 
@@ -11,12 +12,22 @@ from starlette.requests import HTTPConnection
 
 from syntope.pages import wording
 from syntope.server.responses import site_page
-from syntope_core.errors import Conflict, Forbidden, InputError, NotFound, explain
+from syntope_core.errors import Conflict, Deleted, Forbidden, InputError, NotFound, explain
 
 # The first kind that an error is an instance of gives its status, so subclasses come first.
-_HTTP_STATUS = {Forbidden: 403, NotFound: 404, Conflict: 409, InputError: 400, OSError: 503}
-_HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found"}
+_HTTP_STATUS = {
+    Forbidden: 403,
+    Deleted: 410,
+    NotFound: 404,
+    Conflict: 409,
+    InputError: 400,
+    OSError: 503,
+}
+_HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found", 410: "Deleted"}
 _FOR_PROGRAMS = ("/v1/", "/health", "/metrics", "/openapi.json")  # JSON, whatever they accept
+_DISK_IS_FULL = (
+    "the server's disk is full. Make room, as by removing a file that was uploaded, and try again"
+)
 HANDLED = (InputError, OSError, HTTPException, RequestValidationError)
 
 
@@ -27,6 +38,8 @@ def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return refusal(request, "; ".join(problems), 422)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return refusal(request, _DISK_IS_FULL, 507)
     status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
     return refusal(request, worded(explain(error), request), status)
 

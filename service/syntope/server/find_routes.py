@@ -43,7 +43,7 @@ async def concordance(
     service: CurrentService, run: str, pattern: str = "", offset: Offset = 0
 ) -> Response:
     tagged = await run_in_threadpool(_tagged_run, service, run)
-    if labelling := await run_in_threadpool(tagged_text.labelling_of, tagged, service):
+    if labelling := await run_in_threadpool(tagged_text.id_of_tagging, tagged, service.store):
         query = urlencode({"pattern": pattern, "offset": offset})  # there it has the corrections
         return RedirectResponse(f"../../labels/{labelling}/corpus?{query}")
     found = await concordances.search(service, tagged, pattern, offset)

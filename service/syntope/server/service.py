@@ -21,6 +21,9 @@ from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import idempotency, lifecycle, rehearsal, staging, submission
 from syntope_jobs.runs.dispatch import Dispatcher
+from syntope_jobs.runs.inputs import Inputs
+from syntope_jobs.runs.progress import Progress
+from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.base import Spec
 from syntope_workers.runtime.placement import Destination
 
@@ -88,6 +91,7 @@ class Service:
         allow = [*self.allowed_prefixes, *staging.staging_folders(manifest, self.store)]
         if labelling := labellings.id_of_round(manifest.resolved.values()):
             allow.append(f"{self.store.uri}/labels/{labelling}/rounds")
+        self.refuse_large(rehearsal.spec_of(manifest), allow)  # a glob may find more by now
         attempt = submission.reopen(
             manifest.model_copy(update={"allow": allow}), self.store, destination
         )
@@ -99,8 +103,16 @@ class Service:
         return self._rehearsed(specs.build(job["kind"], options), also_allowed)
 
     def _rehearsed(self, spec: Spec, also_allowed: Sequence[str]) -> Manifest:
-        whole_files.refuse_large(spec, self.store)
+        self.refuse_large(spec, also_allowed)
         return rehearsal.draft(spec, self.store, [*self.allowed_prefixes, *also_allowed])
+
+    def inputs(self, also_allowed: Sequence[str] = ()) -> Inputs:
+        """Finds files under the rules for a job that this server is sent."""
+        return Inputs(self.store, {}, [*self.allowed_prefixes, *also_allowed], Report(Progress()))
+
+    def refuse_large(self, spec: Spec, also_allowed: Sequence[str] = ()) -> None:
+        """To be called before this process reads a job's labels, lists or grids."""
+        whole_files.refuse_large(spec, self.inputs(also_allowed), self.store)
 
     @property
     def allowed_prefixes(self) -> list[str]:

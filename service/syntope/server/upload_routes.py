@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 from syntope import previews
-from syntope.server import errors, job_forms, limits, whole_files
+from syntope.server import errors, job_forms, limits
 from syntope.server.bodies import Json, parsed
 from syntope.server.labelling.project import labellings_of
 from syntope.server.limits import PreviewBody
@@ -56,22 +56,23 @@ def remove(service: CurrentService, id: str) -> Json:
     """Remove an uploaded file, unless a labelling or an unfinished run needs it."""
     service.require_writable()
     found = uploads.find(service.store, id)
-    for user, files in _users_of_files(service):
+    for user, remedy, files in _users_of_files(service):
         if found.id in files:
-            raise Conflict(f"{found.name} is kept, because {user} needs it")
+            raise Conflict(f"{found.name} is kept, because {user} needs it{remedy}")
     uploads.remove(service.store, found)
     return _as_json(found)
 
 
-def _users_of_files(service: Service) -> Iterator[tuple[str, str]]:
-    """Whatever will read its files again, each with a text that holds the names of those."""
+def _users_of_files(service: Service) -> Iterator[tuple[str, str, str]]:
+    """Whatever will read its files again, how to end that, and a text that holds their names."""
     for labelling in labellings_of(service):
         with labelling.state() as state:
             options = state.options
-        yield f"the labelling {labelling.name}", json.dumps(options)
+        remedy = ". Under its Settings, a labelling can be put away and then deleted"
+        yield f"the labelling {labelling.name}", remedy, json.dumps(options)
     for run in service.store.readable_manifests(upkeep.marked_active(service.store)):
         if run.is_active or run.status == "interrupted":
-            yield f"the {run.status} run {run.name or run.run}", json.dumps(run.inputs)
+            yield f"the {run.status} run {run.name or run.run}", "", json.dumps(run.inputs)
 
 
 @router.get("/files")
@@ -90,7 +91,7 @@ def preview(service: CurrentService, request: Request, body: PreviewBody) -> Jso
     spec = specs.validated(Preview, jobfile.options(parsed(body), "the request"))
     if spec.shows_grid:
         raise InputError("--factors would read the whole corpus, which only a job may do here")
-    whole_files.refuse_large(spec, service.store)
+    service.refuse_large(spec)
     shown = previews.of_files(spec, service.store, service.allowed_prefixes)
     word = partial(errors.worded, request=request)
     for file in shown["files"]:

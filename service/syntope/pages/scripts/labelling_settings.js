@@ -1,4 +1,4 @@
-// The page Settings: a labelling's earlier files, its name, and putting it away.
+// The page Settings: a labelling's earlier files, its name, putting it away, and deleting it.
 function editSettings() {
   const [form, changed, added, whereabouts] = ["files-form", "changed", "added", "whereabouts"].map(byId);
 
@@ -37,11 +37,24 @@ function editSettings() {
 
   function showWhereabouts({ is_put_away }) {
     byId("put-away").textContent = is_put_away ? "Bring the labelling back" : "Put the labelling away";
+    byId("deleting").hidden = !is_put_away;
     fillIfChanged(whereabouts, is_put_away, () => (is_put_away ? ["It is put away."] : []));
   }
   byId("put-away").addEventListener("click", ({ detail }) => { // a double click must not bring it back
     if (detail < 2) attempt(whereabouts, () => labelling.send({ put_away: !labelling.state.is_put_away }, "settings"));
   });
+
+  // The server refuses if the labelling is no longer the one that the question describes.
+  byId("delete").addEventListener("click", () => attempt(byId("not-deleted"), async () => {
+    const { name, words, sentences, records } = labelling.state;
+    const lost = `${counted(words, "word")} and ${counted(sentences, "sentence")} that were labelled on these pages`;
+    if (!confirm(`Delete “${name}” for everyone? That removes ${lost}, its tags, its taggers and its tagged text. It cannot be undone.`)) return;
+    await request(`${labelling.path}/delete`, { records }).catch((error) => {
+      if (error.status !== 410) throw error; // else it is gone already
+    });
+    location.replace(`${root}labels`);
+  }));
+
   labelling.onState(showWhereabouts);
   showWhereabouts(labelling.state);
 }

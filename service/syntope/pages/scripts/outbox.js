@@ -2,7 +2,7 @@
 // Each record has an id, so the server stores it once however often it arrives. Until then the
 // browser keeps a copy, which the next page of that labelling sends if this one is closed first.
 const RETRY_MS = 1000, REPLY_WITHIN_MS = 15000;
-const FINAL_REFUSALS = [400, 409, 413, 422];
+const FINAL_REFUSALS = [400, 409, 410, 413, 422];
 
 // `onChange` is called whenever `waiting` or `trouble` changes, with the server's reply if there is one.
 function openOutbox(labellingId, onChange = () => {}, query = "") {

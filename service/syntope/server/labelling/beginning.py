@@ -8,10 +8,10 @@ from uuid import uuid4
 
 from syntope.labellings.records import Settings, TagChange
 from syntope.labellings.state import EARLIER_FILES, State
-from syntope.labellings.storage import Labelling
+from syntope.labellings.storage import Labelling, id_at_run
 from syntope.labellings.tagset import UNIVERSAL, TagSet
 from syntope.server.labelling import rounds
-from syntope.server.labelling.earlier import Earlier, inputs_of
+from syntope.server.labelling.earlier import Earlier
 from syntope.server.labelling.project import labelling_of, labellings_of
 from syntope.server.service import Service
 from syntope_core.errors import InputError
@@ -41,7 +41,7 @@ def from_files(
     # `ask` would refuse a dictionary with other tags, which a labelling offers for merging.
     dictionary = specs.validated(Ask, options).dictionary
     checked = service.rehearse(options | {"kind": Ask.kind, "dictionary": []}, [])
-    inputs = inputs_of(service, [])
+    inputs = service.inputs()
     inputs.files(dictionary)
     options = inherited_options(checked) | {name: checked.spec[name] for name in rounds.ANALYSES}
     options["dictionary"] = [inputs.resolved[name] for name in dictionary]
@@ -67,7 +67,7 @@ def at_run(service: Service, reference: str, name: str | None, tags: list[str]) 
         options |= _LABELS_IN_UTF8
     settings = Settings(options=options, staged=staged, tags=tags, name=name)
     service.rehearse(rounds.job(Ask, settings.options), staged)  # can this server read its files?
-    return _create(service, run.run, settings)
+    return _create(service, id_at_run(service.store, run.run), settings)
 
 
 def _create(service: Service, id: str, settings: Settings) -> str:

@@ -3,7 +3,7 @@
 from syntope.labellings.records import FilesChange
 from syntope.labellings.state import EARLIER_FILES, State
 from syntope.server.labelling import rounds
-from syntope.server.labelling.earlier import Earlier, inputs_of
+from syntope.server.labelling.earlier import Earlier
 from syntope.server.labelling.project import Project
 from syntope.server.labelling.requests import FilesRequest
 from syntope_core.errors import Conflict, InputError, NotFound, excerpt
@@ -30,7 +30,7 @@ def change(project: Project, given: FilesRequest) -> list[str]:
 def _add(project: Project, record: FilesChange, named: dict[str, list[str]]) -> list[str]:
     """The files are read together with those that it has, so that no retraining fails on them."""
     service, staged = project.service, project.labelling.settings.staged
-    inputs, before = inputs_of(service, []), project.read_earlier()
+    inputs, before = service.inputs(), project.read_earlier()
     options = dict(before.options)
     for option, names in named.items():
         inputs.files(names)

@@ -27,8 +27,6 @@ from syntope_core.tagging.joined_labels import CheckedLabels, join_label_files
 from syntope_jobs import specs
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.inputs import Inputs
-from syntope_jobs.runs.progress import Progress
-from syntope_jobs.runs.report import Report
 from syntope_jobs.specs.corpus import EXPECTED_OF_LABELS
 from syntope_jobs.specs.tagging import Ask
 
@@ -41,11 +39,6 @@ class EarlierFile:
     source: Source
     reading: ReadingOptions
     members: list[LabelFile]  # an archive has several
-
-
-def inputs_of(service: Service, staged: list[str]) -> Inputs:
-    """Finds files under the rules for a job that this server is sent."""
-    return Inputs(service.store, {}, [*service.allowed_prefixes, *staged], Report(Progress()))
 
 
 class Earlier:
@@ -61,7 +54,7 @@ class Earlier:
         self._as_read: list[Source] | None = None
 
     def _inputs(self) -> Inputs:
-        return inputs_of(self._service, self._staged)
+        return self._service.inputs(self._staged)
 
     def corpus(self) -> Corpus:
         sources = self._inputs().files(self.spec.corpus)
@@ -74,6 +67,7 @@ class Earlier:
 
     @cached_property
     def files(self) -> list[EarlierFile]:
+        self._service.refuse_large(self.spec, self._staged)  # a glob may find more by now
         found = []
         for option, expects in EXPECTED_OF_LABELS.items():
             for source in self._inputs().files(getattr(self.spec, option)):

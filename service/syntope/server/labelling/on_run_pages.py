@@ -12,7 +12,7 @@ from syntope_core.store.manifest import Manifest
 
 def offers(run: Manifest, service: Service) -> dict[str, Any]:
     """The values for the page's template."""
-    values: dict[str, Any] = {"corrected_in": tagged_text.labelling_of(run, service)}
+    values: dict[str, Any] = {"corrected_in": tagged_text.id_of_tagging(run, service.store)}
     if not service.is_writable or not beginning.can_be_labelled(run):
         return values
     corpus = beginning.inherited_options(run)["corpus"]

@@ -12,10 +12,11 @@ from fastapi import Depends
 
 from syntope.labellings import storage
 from syntope.labellings.records import FilesChange
-from syntope.labellings.state import State
+from syntope.labellings.state import IS_DELETED, State
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.earlier import Earlier
 from syntope.server.service import CurrentService, Service
+from syntope_core.errors import Deleted
 from syntope_core.store.manifest import Manifest
 
 Item = TypeVar("Item", bound=Hashable)
@@ -102,6 +103,9 @@ class Project:
 
 def project_of(service: CurrentService, labelling: str) -> Project:
     """The labelling with this id or name, or that of a run."""
+    if storage.is_deleted(service.store, labelling):  # perhaps by another server
+        service.projects.pop(labelling, None)
+        raise Deleted(IS_DELETED)
     if labelling not in service.projects:
         labelling = storage.find_id(
             service.store, labelling, lambda id: _opened(service, id).labelling
@@ -123,7 +127,7 @@ def labellings_of(service: Service) -> Iterator[Labelling]:
 
 def labelling_of(run: Manifest, service: Service) -> Labelling | None:
     """The labelling that a run began or belongs to."""
-    id = storage.id_of_retraining(run) or run.run
+    id = storage.id_of_run(service.store, run)
     return _opened(service, id).labelling if id in storage.ids_in(service.store) else None
 
 

@@ -110,6 +110,12 @@ class SettingsRequest(_RecordRequest):
     put_away: bool | None = None
 
 
+class DeletionRequest(BaseModel, extra="forbid"):
+    """The number of `records` in the state that the person has agreed to delete."""
+
+    records: int
+
+
 class FilesRequest(_RecordRequest):
     """Files of `labels` or a `dictionary` to add, named as in a job. Or files to `drop`."""
 

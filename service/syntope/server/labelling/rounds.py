@@ -8,6 +8,7 @@ from typing import Any
 
 from fastapi import HTTPException
 
+from syntope.labellings import deleting
 from syntope.labellings.records import Round
 from syntope.labellings.storage import Labelling
 from syntope.server.labelling.project import Project
@@ -123,3 +124,4 @@ def start_round(project: Project) -> None:
     except HTTPException as error:  # the queue is full
         round.error = error.detail
     labelling.record_round(number, round)
+    deleting.withdraw_if_deleted(service.store, labelling.id, round.runs.values())

@@ -6,7 +6,7 @@ import polars as pl
 from fastapi import APIRouter, Header, Query, Response
 from pydantic import BaseModel
 
-from syntope.labellings import label_files
+from syntope.labellings import deleting, label_files
 from syntope.labellings.records import SettingsChange, TagChange
 from syntope.server import limits
 from syntope.server.bodies import Json, Offset, parsed, validated
@@ -17,6 +17,7 @@ from syntope.server.labelling.project import CurrentProject, Project, labellings
 from syntope.server.labelling.questions import Asking
 from syntope.server.labelling.requests import (
     AnnotationRequest,
+    DeletionRequest,
     FilesRequest,
     LabellingRequest,
     SettingsRequest,
@@ -122,6 +123,16 @@ def change_files(body: LabelBody, project: CurrentProject) -> Json:
     new_tags = changing_files.change(project, validated(FilesRequest, parsed(body)))
     with project.labelling.state() as state:
         return {"files": state.earlier_files, "new_tags": new_tags}
+
+
+@router.post("/{labelling}/delete", openapi_extra=_documented(DeletionRequest))
+def delete(body: LabelBody, project: CurrentProject) -> Json:
+    """Delete a labelling that is put away, with its labels, its taggers and its tagged text."""
+    service, labelling = project.service, project.labelling
+    service.require_writable()
+    deleting.delete(service.store, labelling, validated(DeletionRequest, parsed(body)).records)
+    service.projects.pop(labelling.id, None)
+    return {"labelling": labelling.id}
 
 
 @router.post("/{labelling}/rounds", status_code=202)

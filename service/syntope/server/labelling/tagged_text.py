@@ -13,20 +13,21 @@ from fastapi import HTTPException
 from pydantic import BaseModel
 
 from syntope import exports
-from syntope.labellings import storage
+from syntope.labellings import deleting, storage
+from syntope.labellings.state import IS_DELETED
 from syntope.pages.wording import for_page
 from syntope.results import RunResults
 from syntope.server.bodies import Json
 from syntope.server.labelling import rounds
 from syntope.server.labelling.earlier import Earlier
 from syntope.server.labelling.listing import AllLabels
-from syntope.server.labelling.project import Project, project_of
+from syntope.server.labelling.project import Project
 from syntope.server.labelling.rounds import Progress
-from syntope.server.service import Service
-from syntope_core.errors import InputError, explain
+from syntope_core.errors import Deleted, InputError, UnfitIds, explain
 from syntope_core.io import files
 from syntope_core.reading.tracing import NO_IDS
 from syntope_core.store.manifest import Manifest
+from syntope_core.store.runs import RunStore
 from syntope_core.tagging.amendments.overlay import FIELDS, Amendments
 from syntope_core.versions import version_of
 from syntope_jobs.specs.tagging import Tag
@@ -108,13 +109,12 @@ def taggings(project: Project) -> Iterator[tuple[Tagging, Manifest]]:
             yield Tagging.model_validate_json(files.read(f"{_folder(project)}/{name}")), run
 
 
-def labelling_of(run: Manifest, service: Service) -> str | None:
+def id_of_tagging(run: Manifest, store: RunStore) -> str | None:
     """The id of the labelling whose text a run has tagged, if it was made for one."""
-    ids = storage.ids_in(service.store) if run.kind == Tag.kind else []
-    made_for = (
-        id for id in ids if files.exists(f"{_folder(project_of(service, id))}/{run.run}.json")
-    )
-    return next(made_for, None)
+    for id in storage.ids_in(store) if run.kind == Tag.kind else []:
+        if files.exists(f"{storage.folder_of(store, id)}/taggings/{run.run}.json"):
+            return id
+    return None
 
 
 def newest(project: Project) -> TaggedText | None:
@@ -145,7 +145,7 @@ def status(project: Project) -> Json:
 
 def _has_no_ids(run: Manifest) -> bool:
     """Whether a run found that the text's own ids cannot stand for its documents."""
-    return "--id-column" in (run.error or "")
+    return run.error_class == UnfitIds.__name__
 
 
 def start(project: Project) -> None:
@@ -178,6 +178,8 @@ def _tagger_that_knows(project: Project, n_records: int) -> tuple[Manifest, Prog
     labelling = project.labelling
     n_rounds = None  # before that round
     while True:
+        if storage.is_deleted(project.service.store, labelling.id):
+            raise Deleted(IS_DELETED)
         progress = Progress.read(labelling, project.service)
         with labelling.state() as state:
             for tagger in progress.succeeded("train")[-1:]:
@@ -209,3 +211,4 @@ def _submit(project: Project, tagger: Manifest, progress: Progress) -> None:
         tags=tuple(service.store.table(tagger, "tags")["tag"]),
     )
     files.create(f"{_folder(project)}/{run.run}.json", tagging.model_dump_json().encode())
+    deleting.withdraw_if_deleted(service.store, project.labelling.id, [run.run])
