@@ -20,7 +20,7 @@ from syntope_core.errors import Conflict, Deleted, InputError
 
 ANSWERS_IN_A_ROUND = 20
 EARLIER_FILES = ("labels", "word_labels", "sentence_labels", "fixed", "dictionary")  # options
-IS_DELETED = "this labelling has been deleted"
+IS_DELETED = "This labelling has been deleted"
 Tokens = tuple[str, ...]
 
 

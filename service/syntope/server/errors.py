@@ -26,7 +26,7 @@ _HTTP_STATUS = {
 _HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found", 410: "Deleted"}
 _FOR_PROGRAMS = ("/v1/", "/health", "/metrics", "/openapi.json")  # JSON, whatever they accept
 _DISK_IS_FULL = (
-    "the server's disk is full. Make room, as by removing a file that was uploaded, and try again"
+    "The server's disk is full. Make room, as by removing a file that was uploaded, and try again"
 )
 HANDLED = (InputError, OSError, HTTPException, RequestValidationError)
 

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import socket
+import subprocess
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -197,15 +198,54 @@ def test_an_upload_is_read_as_the_same_file_is_from_disk(write, option, name, co
     assert "été" in str(uploaded["sentences"] + uploaded["words"])
 
 
-def test_labels_that_unpack_past_the_limit_are_refused_unread(monkeypatch):
+def test_labels_that_unpack_past_the_limit_are_refused_unread(monkeypatch, write):
     monkeypatch.setattr(whole_files, "LARGEST", 10_000)
     http = client()
     text = upload(http, content=TEXT * 1000)["file"]
     labels = upload(http, "words.tsv.gz", gzip.compress(b"cat\tNOUN\n" * 2000))["file"]
     for route, job in [("preview", {}), ("labels", {}), ("jobs", {"kind": "ask"})]:
-        answer = http.post(f"/v1/{route}", json=job | {"corpus": text, "labels": labels})
-        assert (answer.status_code, "words.tsv.gz is too large" in answer.text) == (400, True)
+        for name in (labels, "syntope-store/uploads/*/w*", "syntope-store/uploads"):
+            answer = http.post(f"/v1/{route}", json=job | {"corpus": text, "labels": name})
+            assert (answer.status_code, " is too large" in answer.text) == (400, True)
     assert http.post("/v1/preview", json={"corpus": text, "dictionary": labels}).is_success
+    own = str(write("own.tsv", "cat\tNOUN\n" * 2000))
+    assert http.post("/v1/preview", json={"corpus": text, "labels": own}).is_success
+
+    # A labelling reads its files again, and its glob may then find more.
+    upload(http, "small.csv", b"cat,NOUN\n")
+    begun = http.post("/v1/labels", json={"corpus": text, "labels": "syntope-store/*/*/*.csv"})
+    found = f"/v1/labels/{begun.json()['labelling']}/labels"
+    assert http.get(found).json()["problem"] is None
+    upload(http, "large.csv", b"dog,NOUN\n" * 2000)
+    assert "large.csv is too large" in http.get(found).json()["problem"]
+
+
+def test_on_a_full_disk_nothing_is_half_stored_or_said_to_be_saved(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=256k", "none", disk]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("this user may not mount a small disk")
+    try:
+        http = client(store=str(disk))
+        id = http.post("/v1/labels", json={"corpus": upload(http)["file"]}).json()["labelling"]
+        filler = upload(http, "b.txt", bytes(200_000))
+        before = files.tree(str(disk))
+        refused = http.post("/v1/uploads?name=c.txt", content=bytes(100_000))
+        assert (refused.status_code, "disk is full" in refused.text) == (507, True)
+        assert files.tree(str(disk)) == before
+
+        def answer(n):
+            given = {"id": f"answer-{n}", "labeller": "a-person", "word": f"w{n}", "tags": ["X"]}
+            return http.post(f"/v1/labels/{id}/answers", json=given).status_code
+
+        statuses = list(map(answer, range(16)))
+        assert set(statuses) == {200, 507}
+        assert syntope.Store(disk).labellings()[0]["answers"] == statuses.count(200)
+        http.post(f"/v1/uploads/{filler['id']}/remove").raise_for_status()
+        assert set(map(answer, range(16))) == {200}  # as a page sends them again
+        assert syntope.Store(disk).labellings()[0]["answers"] == 16
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_a_job_reads_uploads_and_nothing_else_of_the_store_or_beyond(write, tmp_path):

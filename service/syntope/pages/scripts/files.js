@@ -8,7 +8,7 @@ function listFiles() {
       attempt(outcome, async () => {
         await send(`uploads/${file.id}/remove`, {}).finally(show);
         outcome.replaceChildren(element("p", "quiet", isolated(file.name), " was removed."));
-      });
+      }, file.id);
     });
     remove.ariaLabel = `Remove ${file.name}`;
     return [file.name, inUnits(file.size), uploadedAt(file), remove];

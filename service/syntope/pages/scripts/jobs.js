@@ -50,6 +50,7 @@ function startFrom(form) {
   // Looking at the values, and not at events, lets nothing but a real change make another run.
   let sent = history.state?.sent;
   onSubmit(form, outcome, async () => {
+    if (hasStarted) return; // the page is on its way to the run
     outcome.replaceChildren(element("p", "quiet", "Checking…"));
     const asked = await job(), text = JSON.stringify(asked);
     if (sent && sent !== text) renewKey();

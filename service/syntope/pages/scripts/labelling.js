@@ -16,14 +16,15 @@ const labelling = (() => {
     retrain: () => send(`${self.path}/rounds`, {}),
     poll,
   };
-  let unreachable = ""; // why the last poll failed
+  let unreachable = null; // the error with which the last poll failed
   const outbox = self.isWritable ? openOutbox(id, changed, `?asking=${asking}`) : { waiting: [], refused: [] };
 
   function showSaving() {
     const n = outbox.waiting.length, [refusal] = outbox.refused, line = byId("saving");
     const stuck = `${counted(n, "change")} kept in this browser, to be sent again. ${outbox.trouble}`;
     line.className = refusal ? "error" : outbox.trouble || unreachable ? "warning" : "quiet";
-    if (!refusal) return line.replaceChildren(!self.isWritable ? "Read-only" : outbox.trouble ? stuck : n ? "Saving…" : "All saved", n ? "" : unreachable);
+    if (!refusal && unreachable?.status === 410) return line.replaceChildren("This labelling has been deleted.");
+    if (!refusal) return line.replaceChildren(!self.isWritable ? "Read-only" : outbox.trouble ? stuck : n ? "Saving…" : "All saved", n || !unreachable ? "" : `. ${unreachable.message}`);
     if (line.querySelector("button")) return;
     const dismiss = element("button", "plain", "OK"), { word, sentence, tag } = refusal.body;
     dismiss.addEventListener("click", () => (outbox.refused.shift(), dismiss.remove(), showSaving()));
@@ -47,7 +48,7 @@ const labelling = (() => {
   }
 
   async function keepPolling() {
-    unreachable = await poll().then(() => "", (error) => `. ${error.message}`);
+    unreachable = await poll().then(() => null, (error) => error);
     showSaving(); // and not the header's notice, which would push the buttons down
     setTimeout(keepPolling, POLL_MS);
   }

@@ -27,7 +27,7 @@ function editSettings() {
       await changeFiles({ drop: file });
       changed.replaceChildren(isolated(name), " is no longer used. You can add it again.");
       added.replaceChildren();
-    });
+    }, file);
   });
 
   onSubmit(byId("name-form"), byId("named"), async () => {

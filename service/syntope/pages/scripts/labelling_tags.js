@@ -17,7 +17,7 @@ function editTags() {
     const separate = (other) => attempt(outcome, async () => {
       await change({ kind: "unmerge", ...other });
       outcome.replaceChildren(isolated(other.tag), " has its own labels back.");
-    });
+    }, other.tag);
     const parts = merged.map((other) => element("small", "", "includes ", isolated(other.tag), " ", button("Separate", `Separate ${other.tag}`, () => separate(other))));
     return element("li", "",
       element("strong", "", key ? element("kbd", "", key) : "", " ", isolated(tag)),
@@ -48,30 +48,35 @@ function editTags() {
     editor.showModal();
   }
 
-  // Each change names the tag as the dialog shows it, whatever has been done to it since.
-  async function changeEdited(changes, ...told) {
-    for (const fields of changes) await change({ tag: edited.tag, tags_version: edited.tags_version, ...fields });
-    outcome.replaceChildren(...(changes.length ? [isolated(edited.tag), ...told] : []));
-    editor.close();
+  // Each change names the tag as the dialog showed it, whatever has been done to it since. By the
+  // time of the reply, the dialog may be showing another tag.
+  function changeEdited(changes, ...told) {
+    const own = edited, { tag, tags_version } = own;
+    attempt(refused, async () => {
+      for (const fields of changes) await change({ tag, tags_version, ...fields });
+      outcome.replaceChildren(...(changes.length ? [isolated(tag), ...told] : []));
+      if (edited === own) editor.close();
+    }, JSON.stringify([tag, changes]));
   }
 
-  onSubmit(byId("tag-form"), refused, () => {
+  // These take what a form holds at once, since the person may go on typing before the reply.
+  const onSent = (form, act) => form?.addEventListener("submit", (event) => (event.preventDefault(), act(form)));
+  onSent(byId("tag-form"), () => {
     const [to, about] = [fields.to.value.trim(), fields.about.value.trim()];
     const changes = [to !== edited.tag && { kind: "rename", to }, about !== edited.about && { kind: "describe", about }];
-    return changeEdited(changes.filter(Boolean), ...(changes[0] ? [" is now ", isolated(to), "."] : [" has its new description."]));
+    changeEdited(changes.filter(Boolean), ...(changes[0] ? [" is now ", isolated(to), "."] : [" has its new description."]));
   });
-  onSubmit(byId("merge-form"), refused, () => changeEdited([{ kind: "merge", to: byId("into").value }], " is merged into ", isolated(byId("into").value), "."));
-  byId("remove").addEventListener("click", () => attempt(refused, () => changeEdited([{ kind: "remove" }], " is removed.")));
+  onSent(byId("merge-form"), () => changeEdited([{ kind: "merge", to: byId("into").value }], " is merged into ", isolated(byId("into").value), "."));
+  byId("remove").addEventListener("click", () => changeEdited([{ kind: "remove" }], " is removed."));
   byId("cancel").addEventListener("click", () => editor.close());
 
-  if (labelling.isWritable) {
-    onSubmit(byId("add-form"), byId("added"), async () => {
-      const form = byId("add-form"), tag = form.elements.tag.value.trim();
-      await change({ kind: "add", tag, about: form.elements.about.value.trim() });
-      form.reset();
-      byId("added").replaceChildren(isolated(tag), " is added.");
-    });
-  }
+  onSent(byId("add-form"), (form) => {
+    const boxes = form.elements, [tag, about] = [boxes.tag.value.trim(), boxes.about.value.trim()];
+    const sent = change({ kind: "add", tag, about });
+    form.reset();
+    sent.catch(() => boxes.tag.value || ([boxes.tag.value, boxes.about.value] = [tag, about])); // to be mended
+    attempt(byId("added"), () => sent.then(() => byId("added").replaceChildren(isolated(tag), " is added.")), sent.id);
+  });
   labelling.onState(load);
   load(labelling.state);
 }

@@ -2,6 +2,7 @@
 // Nobody reads a word and chooses its tag faster than this. Anything sooner is a finger on two keys,
 // or a double click, for which systems allow half a second. So the person has to confirm it.
 const READING_MS = { keydown: 250, click: 500 };
+const NOT_YET = "The first word is still on its way.";
 
 function askWords() {
   const isAskingSkipped = byId("labelling").dataset.asking === "skipped";
@@ -153,7 +154,8 @@ function askWords() {
 
   byId("words").addEventListener("click", (event) => {
     const control = event.target.closest("button, input");
-    if (!control || !isReady()) return;
+    if (!control || !labelling.isWritable) return;
+    if (!isReady()) return event.preventDefault(), say(NOT_YET);
     if (event.detail) control.blur(); // or else Space, which skips, would press it again
     if (control.dataset.number) choose(tags.get(Number(control.dataset.number)), event);
     else actions[control.id]?.(event);
@@ -167,7 +169,7 @@ function askWords() {
     if (!(action || tag) || event.ctrlKey || event.metaKey || event.altKey || !labelling.isWritable) return;
     event.preventDefault();
     if (event.repeat) return;
-    if (!isReady()) return say("The first word is still on its way.");
+    if (!isReady()) return say(NOT_YET);
     if (action) actions[action](event);
     else choose(tag, event);
     show();

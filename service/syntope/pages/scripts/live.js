@@ -42,6 +42,6 @@ if (byId("live")) {
       await send(target.dataset.post, {});
       byId("outcome").replaceChildren();
       await refresh();
-    });
+    }, target.dataset.post);
   });
 }

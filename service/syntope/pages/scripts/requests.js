@@ -33,10 +33,14 @@ addEventListener("pageshow", () => delete sessionStorage.labeller);
 addEventListener("pagehide", () => (sessionStorage.labeller = ownId));
 
 // A message names a field as “Its label”. That becomes a way to the field, if the page has it.
+// If it has not, an alternative or a parenthesis about that field is left out.
+const ASIDES = /, or [^“;.(]*“[\w ]+”( [\w-]+)*| \([^“()]*“[\w ]+”[^()]*\)/g;
 function shownMessage(kind, text) {
   const fields = [...document.querySelectorAll(".field[data-label]")].filter((it) => !it.closest(":disabled"));
-  const parts = text.replace(CONTROLS, spelt).split(/(“[^“”]*”)/).map((part) => {
-    const field = fields.find((it) => `“${it.dataset.label}”` === part);
+  const fieldOf = (label) => fields.find((it) => `“${it.dataset.label}”` === label);
+  const useful = text.replace(ASIDES, (aside) => (fieldOf(aside.match(/“.*?”/)[0]) ? aside : ""));
+  const parts = useful.replace(CONTROLS, spelt).split(/(“[^“”]*”)/).map((part) => {
+    const field = fieldOf(part);
     if (!field) return part;
     const onclick = () => (reveal(field), field.querySelector("label").control.focus());
     return Object.assign(element("button", "plain", part), { type: "button", field, onclick });
@@ -71,23 +75,28 @@ async function valuesOf(form) {
   return typedValues(form);
 }
 
-// Does the work, unless the place's last work is still going on, and shows there why it failed.
-async function attempt(place, work) {
-  if (place.ariaBusy === "true") return;
+// Does the work, and shows in the place why it failed. On a slow network the place's last work may
+// still be going on. This then waits for it, unless it is `asked` the same, as by a double click.
+async function attempt(place, work, asked = "") {
+  const last = place.lastWork;
+  if (last?.asked === asked) return;
+  const own = (place.lastWork = { asked });
   place.ariaBusy = "true";
-  try {
+  own.done = (async () => {
+    if (last) await last.done;
     await work();
-  } catch (error) {
+  })().catch((error) => {
     place.replaceChildren(shownMessage("error", error.message));
     revealFields(place);
-  } finally {
-    place.ariaBusy = "false";
-  }
+  });
+  await own.done;
+  if (place.lastWork === own) Object.assign(place, { lastWork: null, ariaBusy: "false" });
 }
 
 function onSubmit(form, place, work) {
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    attempt(place, work);
+    const controls = [...form.querySelectorAll("input:not([type=hidden]), select, textarea")];
+    attempt(place, work, JSON.stringify(controls.map(({ value, checked }) => [value, checked])));
   });
 }

@@ -26,7 +26,7 @@ function answerQueries() {
       file.download = `query.${format}`;
       file.click();
       saving.replaceChildren();
-    });
+    }, format + box.value);
   });
 }
 

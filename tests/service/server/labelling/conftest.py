@@ -1,6 +1,7 @@
 """Labellings on the shared server."""
 
 import random
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 import syntope
+from syntope_core.errors import Ended
 from syntope_jobs.runs import driving, submission
 from syntope_jobs.runs.progress import Progress
 from tests.s3 import wait_for
@@ -66,7 +68,8 @@ class Labelling:
 
 def launch_here(attempt, store, to):
     """In the place of `submission.launch`, this saves the seconds that a job's imports take."""
-    driving.carry_out(attempt, store, Progress(), "off")
+    with suppress(Ended):  # as by deleting its labelling
+        driving.carry_out(attempt, store, Progress(), "off")
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +100,8 @@ def begin(site, text, jobs_in_this_process):
 
     def begun(**options):
         given = {name: saved(*it) if isinstance(it, tuple) else it for name, it in options.items()}
-        reply = site.http.post("/v1/labels", json={"corpus": [text], "tokenize": "spaces"} | given)
+        usual = {} if "run" in given else {"corpus": [text], "tokenize": "spaces"}
+        reply = site.http.post("/v1/labels", json=usual | given)
         assert reply.status_code == 200, reply.text
         return Labelling(site.http, site.store, reply.json()["labelling"])
 

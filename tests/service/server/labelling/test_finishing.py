@@ -1,8 +1,10 @@
 """The page Finish in a real browser: tagging the text, searching, correcting and downloading it."""
 
 import csv
+import html
 import io
 import json
+import re
 from pathlib import Path
 
 import polars as pl
@@ -107,9 +109,9 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
 
 
 def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
-    rows = (json.dumps({"id": "same", "text": f"the noun{n} verb{n}"}) + "\n" for n in range(20))
+    rows = (json.dumps({"id": "same", "text": f"the noun{n} re-do."}) + "\n" for n in range(20))
     (site.folder / "posts.jsonl").write_text("".join(rows))
-    labelling = begin(corpus=[str(site.folder / "posts.jsonl")])
+    labelling = begin(corpus=[str(site.folder / "posts.jsonl")], tokenize="unicode")
     without_retraining(page).goto(f"{labelling.url}/sentences")
     expect(page.locator("#idle")).to_contain_text("Label some words first")
     page.goto(f"{labelling.url}/corpus")
@@ -120,9 +122,23 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
 
     labelling.answer(word="the", tags=["DET"])
     labelling.answer(word="noun1", tags=["NOUN"])
+    labelling.answer(word="re-do", tags=["VERB"])  # so the tagger keeps it whole
     assert "Tag it again, and they get new ids" in labelling.tag_the_text()["problem"]
     status = labelling.tag_the_text()
-    assert (status["problem"], status["tokens"], status["is_up_to_date"]) == (None, 60, True)
+    assert (status["problem"], status["tokens"], status["is_up_to_date"]) == (None, 80, True)
+
+    # One person saw the word in three tokens, and another as a contraction.
+    cut = ["the", "noun0", "re", "-", "do", "."]
+    labelling.answer(sentence=cut, tags=["DET", "NOUN", "ADV", "PUNCT", "AUX", "PUNCT"])
+    words, typed = ["the", "noun1", "again", "do", "."], [None, None, "re-do", "", None]
+    labelling.answer(sentence=words, typed=typed, position=2, tags=["ADV"])
+    rows = pl.read_parquet(labelling.get("/corpus/export", format="parquet").content)
+    assert rows["form"][:15].to_list() == [*cut, *words, "the", "noun2", "re-do", "."]
+    assert rows.filter(tag="ADV").select("start", "end").rows() == [(10, 12), (10, 15)]
+    assert "\n3-4\tre-do\t" in labelling.get("/corpus/export").text
+    matches = labelling.http.get(f"{labelling.url}/corpus", params={"pattern": '[tag="ADV"]'}).text
+    assert re.findall("<mark>(.*?)</mark>", matches) == ["re", "again"]
+    assert json.dumps(typed, separators=",:") in html.unescape(matches)
 
     reader = TestClient(application(None, False, site.store, read_only=True), "http://127.0.0.1")
     matches = reader.get(f"/labels/{labelling.id}/corpus?pattern=the").text

@@ -272,6 +272,37 @@ def test_tags_are_added_renamed_merged_and_separated(begin, request, by):
     expect(page.locator("h1")).to_have_text(f"By {by}")
 
 
+def test_a_slow_network_shows_no_dead_control_and_drops_nothing_that_is_sent(begin, page):
+    labelling = begin(tags=["N"])
+    url = f"{labelling.url}/tags"
+    before_scripts = labelling.http.get(url).text.partition("<script>")[0]
+    page.route(url, lambda it: it.fulfill(body=before_scripts, content_type="text/html"), times=1)
+    page.goto(url)
+    expect(page.locator("#add-form")).to_be_attached()
+    expect(page.locator("#add-form")).to_be_hidden()
+
+    page.goto(url)
+    held = []  # until the person has done everything
+    page.route(
+        "**/tags?*", lambda route: held.append(route) if held is not None else route.fallback()
+    )
+    box = page.get_by_label("New tag", exact=True)
+    for tag in "AB":
+        box.fill(tag)
+        box.press("Enter")
+    box.fill("half typed")
+    page.get_by_label("Change N").click()
+    page.get_by_label("Name", exact=True).fill("noun")
+    page.get_by_label("Name", exact=True).press("Enter")
+    page.locator("#cancel").click()
+    routes, held = held, None
+    for route in routes:
+        route.fallback()
+    expect(page.locator("#outcome")).to_have_text("N is now noun.")
+    assert labelling.tags() == ["noun", "A", "B"]
+    expect(box).to_have_value("half typed")
+
+
 def test_a_double_click_on_a_label_presses_nothing_in_its_dialog(labelling, page):
     labelling.answer(word="猫", tags=["NOUN"])
     page.goto(f"{labelling.url}/labels")

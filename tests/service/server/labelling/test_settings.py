@@ -1,11 +1,20 @@
-"""Files that join or leave a labelling that has begun, and putting a labelling away."""
+"""Files that join or leave a labelling that has begun; putting it away, and deleting it."""
 
+import re
+
+import pytest
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 import syntope
+from syntope.labellings.records import Annotation
 from syntope.server import whole_files
-from tests.service.server.browsing import fits_a_phone
+from syntope.server.labelling import rounds
+from syntope.server.labelling.project import project_of
+from syntope_core.errors import Deleted
+from syntope_core.io import files
+from syntope_jobs.runs.dispatch import Dispatcher
+from tests.service.server.browsing import fits_a_phone, lose_reply
 from tests.service.server.labelling.conftest import Labelling
 from tests.service.server.labelling.test_tags import labels_of
 from tests.service.server.serving import application
@@ -29,11 +38,11 @@ def test_added_files_have_the_tags_present_names_and_yield_to_answers(begin, sit
     labelling.change("rename", "V", "verb")
     labelling.change("add", "V")
     labelling.change("rename", "N", "noun")
-    files = {
+    added = {
         "labels": uploaded(site, "more [2].csv", "吃,verb\nnoun1,N\nété,V\n<b>,V\n"),
         "dictionary": uploaded(site, "d.tsv", "noun2\tnom\nverb2\tverb\n"),
     }
-    assert labelling.attempt("/files", **files).json()["new_tags"] == ["nom"]
+    assert labelling.attempt("/files", **added).json()["new_tags"] == ["nom"]
     labelling.change("merge", "nom", "noun")
     tags = {"the": "D", "猫": "noun", "été": "noun", "吃": "verb", "noun1": "noun", "<b>": "V"}
     assert labelling.words() == other.words() == {word: [tag] for word, tag in tags.items()}
@@ -104,9 +113,62 @@ def test_the_tags_of_an_edited_file_have_the_same_numbers_on_every_server(begin,
     assert on_another_server(labelling, site).get().json()["tags"] == tags
 
 
-def test_on_a_phone_a_file_is_added_and_the_labelling_put_away_and_brought_back(begin, site, phone):
+def test_a_deleted_labelling_is_gone_with_its_runs_though_others_still_write_to_it(
+    begin, site, monkeypatch
+):
+    store, text = syntope.Store(site.store), uploaded(site, "mistake.txt", "the cat runs\n" * 9)
+    own = syntope.count(text, store=site.store, ray="off")
+    earlier_runs = {run.run for run in site.service.store.manifests()}
+    labelling = begin(run=own.id)
+    labelling.answer(word="the", tags=["DET"])
+    records = labelling.answer(word="cat", tags=["NOUN"])["records"]
+    assert labelling.tag_the_text()["tokens"] == 27
+    other = on_another_server(labelling, site)
+    in_mid_request = project_of(other.http.app.state.service, labelling.id)
+
+    def delete(records):
+        return site.http.post(f"/v1/labels/{labelling.id}/delete", json={"records": records})
+
+    assert "must be put away" in delete(records).text
+    records = labelling.attempt("/settings", put_away=True).json()["records"]
+    other.answer(word="runs", tags=["VERB"])  # while the first person reads the question
+    assert (delete(records).status_code, len(labelling.words())) == (409, 3)
+    assert [delete(records + 1).status_code for _ in range(2)] == [200, 410]
+
+    with pytest.raises(Deleted):
+        in_mid_request.labelling.add(Annotation(id=own.id, labeller=own.id, kind="word", word="a"))
+    monkeypatch.setattr(Dispatcher, "wake", lambda self: None)  # so its jobs stay queued
+    rounds.start_round(in_mid_request)
+    assert other.attempt("/answers", word="a", tags=["X"]).status_code == 410
+    folder = in_mid_request.labelling.folder
+    assert list(files.tree(folder)) == [f"{folder}/deleted"]
+    assert {run.run for run in site.service.store.manifests()} == earlier_runs
+
+    files.write(f"{folder}/answers/_00000000.json", b"{}")  # as if a deletion had been cut short
+    store.clean()
+    assert list(files.tree(folder)) == [f"{folder}/deleted"]
+    assert site.http.post(f"/v1/uploads/{text[7:27]}/remove").status_code == 200
+
+
+def test_a_run_whose_labelling_was_deleted_can_begin_another(begin, site, text):
+    run = {"run": syntope.count(text, store=site.store, ray="off").id}
+    first = begin(**run)
+    first.attempt("/settings", put_away=True)
+    site.http.post(f"/v1/labels/{first.id}/delete", json={"records": 1}).raise_for_status()
+    second, again = (begin(**run) for _ in range(2))
+    assert first.id != second.id == again.id
+    assert first.attempt("/answers", word="the", tags=["DET"]).status_code == 410
+
+
+def test_on_a_phone_a_file_is_added_and_the_labelling_put_away_brought_back_and_deleted(
+    begin, site, phone
+):
     labelling = begin(name="<i>Old</i>")
     phone.goto(f"{labelling.url}/settings")
+    old = {"name": "old.csv", "mimeType": "text/csv", "buffer": "thé,NOUN\n".encode("cp1252")}
+    phone.locator("[data-name=labels] [type=file]").set_input_files(old)
+    expect(phone.locator(".read .error")).to_have_text(re.compile("save the file as UTF-8$"))
+    phone.get_by_label("Remove old.csv").tap()
     file = {"name": "<b>.csv", "mimeType": "text/csv", "buffer": "the,DET\n猫,IDEO\n".encode()}
     phone.locator("[data-name=labels] [type=file]").set_input_files(file)
     expect(phone.locator("[data-name=labels] .read")).to_contain_text("IDEO")
@@ -133,3 +195,16 @@ def test_on_a_phone_a_file_is_added_and_the_labelling_put_away_and_brought_back(
     phone.get_by_label("Stop using <b>.csv").tap()
     expect(phone.locator("#files li")).to_have_count(0)
     assert labelling.words() == {"吃": ["VERB"]}
+
+    questions = []
+    phone.on("dialog", lambda dialog: questions.append(dialog.message))
+    expect(phone.locator("#delete")).to_be_hidden()
+    phone.locator("#put-away").tap()
+    lose_reply(phone, "**/delete")
+    phone.locator("#delete").tap()
+    expect(phone.locator("#not-deleted")).to_have_text("The server does not answer.")
+    expect(phone.locator("#saving")).to_have_text("This labelling has been deleted.")
+    phone.locator("#delete").tap()
+    expect(phone.locator("h1")).to_have_text("Labellings")
+    assert "“<i>Old</i>” for everyone? That removes 1 word and 0 sentences" in questions[0]
+    assert labelling.id not in site.http.get("/labels").text
