@@ -31,9 +31,12 @@ def group(bucket_of_row: NDArray[np.integer], buckets: int) -> list[Int64s]:
 def from_frame(frame: pl.DataFrame, for_polars: bool = False) -> pa.RecordBatch:
     """A Polars frame as a single Arrow record batch, which is what a bucket holds.
 
-    If it is `for_polars` to read again, its strings keep Polars' layout, which saves two copies.
+    If it is `for_polars` to read again, its strings keep Polars' layout, which saves three copies.
     """
-    table = frame.to_arrow(compat_level=pl.CompatLevel.newest() if for_polars else None)
+    if for_polars:
+        as_it_is = pl.CompatLevel.newest()
+        return pa.record_batch({c.name: c.to_arrow(compat_level=as_it_is) for c in frame.rechunk()})
+    table = frame.to_arrow()
     return pa.record_batch([column.combine_chunks() for column in table], schema=table.schema)
 
 

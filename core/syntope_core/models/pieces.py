@@ -4,19 +4,19 @@ A form is a token of the corpus, and its pieces are the model's own tokens. A se
 stretches that the model has room for, each as its forms with spaces between them.
 
 Most tokenizers split a text at its spaces before anything else. A form then has the same pieces
-wherever it stands, except at the start, and so each distinct form is tokenised only once.
+wherever it stands, except at the start, and so each distinct form is tokenised only once,
+and once more if it begins a stretch.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise, product
+from itertools import chain, filterfalse, pairwise, product, repeat
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
-import pyarrow.compute as pc
 
 from syntope_core.arrays import Bools, Int32s, Int64s, offsets_of, ranges_of, runs_of
 from syntope_core.models import tokens
@@ -24,7 +24,10 @@ from syntope_core.models import tokens
 _MOST_PIECES = 1024  # of a stretch; attention's cost grows with the square of its length
 _PIECES_PER_FORM = 4  # generous, so that few stretches need halving
 _STRETCHES_AT_ONCE = 2048  # in a call of the tokenizer, whose results are large
-_MOST_FORMS_KEPT = 200_000  # about 60 MB
+_FORMS_AT_ONCE = 1 << 15  # likewise, of forms that are seen for the first time
+_IN_A_ROW = 64  # of those; a text costs the tokenizer as much as several forms
+_UNLIMITED = 1 << 30  # pieces
+_MOST_FORMS_KEPT = 200_000  # about 40 MB
 # A form that a tokenizer may join to a space beside it, or take for a space or for nothing.
 _IRREGULAR = r"^$|^\p{M}|[\s\p{C}\u{FFFD}▁]"
 _KINDS_OF_FORM = ["a", "The", "1", "23", ",", ".", "'s", "(", "-", "$", "é", "漢"]
@@ -82,8 +85,9 @@ class FormCutter:
         eating_spaces = (pl.escape_regex(t.content) for t in added if t.lstrip or t.rstrip)
         self._irregular = "|".join([_IRREGULAR, *eating_spaces])
         # A form's codes at the start of a stretch, and after a space. An irregular one has none.
-        self._seen: dict[str, tuple[bytes, bytes]] = {}
-        codes = self._tokenise([["a"]])[0][0]
+        self._at_start: dict[str, bytes] = {}
+        self._after_space: dict[str, bytes] = {}
+        codes = self._tokenise([["a"]], longest)[0][0]
         self._ending = codes[len(np.trim_zeros(codes & 3, "b")) :].tobytes()  # such as [SEP]
         self.cuts_forms_alone = self._splits_at_spaces() and not any(
             re.search(r"\S\s|\s\S", token.content) for token in added
@@ -112,7 +116,7 @@ class FormCutter:
         places = runs_of(starts, ends - starts)
         listed = forms.gather(places).to_list()
         stretches = [listed[a:b] for a, b in pairwise(offsets_of(ends - starts).tolist())]
-        (codes, owners, lengths), is_cut = self._tokenise(stretches)
+        (codes, owners, lengths), is_cut = self._tokenise(stretches, self._longest)
         is_halved = is_cut & (ends - starts > 1)
         is_kept = np.repeat(~is_halved, lengths)
         whole = codes[is_kept], places[owners[is_kept]], lengths[~is_halved]
@@ -125,14 +129,19 @@ class FormCutter:
 
     def _form_by_form(self, forms: pl.Series, edges: Int64s) -> tuple[_Coded, Int64s]:
         """The stretches that fit and have only regular forms, and the numbers of the others."""
-        encoded = pc.dictionary_encode(forms.rechunk().to_arrow())
-        entries = [*chain.from_iterable(self._codes_of(encoded.dictionary.to_pylist()))]
-        entries.append(self._ending)
+        encoded = forms.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+        distinct = pl.Series(encoded.dictionary)
+        # Each form is one entry, and so is the ending of each stretch.
+        chosen = encoded.indices.to_numpy().astype(np.int64)
+        firsts, first_of_stretch = np.unique(chosen[edges[:-1]], return_inverse=True)
+        chosen[edges[:-1]] = len(distinct) + first_of_stretch
+        entries = [
+            *self._codes_of(distinct, self._after_space, self._learn_after_space),
+            *self._codes_of(distinct.gather(firsts), self._at_start, self._learn_at_start),
+            self._ending,
+        ]
         sizes = np.fromiter(map(len, entries), np.int64) // 4
 
-        # Each form is one entry, and so is the ending of each stretch.
-        chosen = 2 * encoded.indices.to_numpy().astype(np.int64) + 1
-        chosen[edges[:-1]] -= 1
         lengths = np.add.reduceat(sizes[chosen], edges[:-1]) + sizes[-1]
         fits = (lengths <= self._longest) & (np.minimum.reduceat(sizes[chosen], edges[:-1]) > 0)
         chosen = np.insert(chosen, edges[1:], len(entries) - 1)
@@ -143,31 +152,43 @@ class FormCutter:
         ]
         return (codes, np.repeat(places, counts), lengths[fits]), np.flatnonzero(~fits)
 
-    def _codes_of(self, distinct: list[str]) -> list[tuple[bytes, bytes]]:
-        if len(self._seen) > _MOST_FORMS_KEPT:
-            self._seen.clear()
-        new = [form for form in distinct if form not in self._seen]
-        for some in ranges_of(len(new), 16 * _STRETCHES_AT_ONCE):
-            self._learn(new[some.start : some.stop])
-        return [self._seen[form] for form in distinct]
+    def _codes_of(
+        self,
+        distinct: pl.Series,
+        seen: dict[str, bytes],
+        learn: Callable[[list[str]], Iterable[bytes]],
+    ) -> Iterable[bytes]:
+        """Each form's codes, which are learnt unless they have been `seen`."""
+        if len(seen) > _MOST_FORMS_KEPT:
+            seen.clear()
+        forms = distinct.to_list()
+        new = pl.Series([*filterfalse(seen.__contains__, forms)], dtype=pl.String)
+        regular = new.filter(~new.str.contains(self._irregular)).to_list()
+        for some in ranges_of(len(regular), _FORMS_AT_ONCE):
+            learnt = regular[some.start : some.stop]
+            seen.update(zip(learnt, learn(learnt), strict=True))
+        return map(seen.get, forms, repeat(b""))
 
-    def _learn(self, forms: list[str]) -> None:
-        """Tokenise each form followed by itself, which shows its pieces in both places."""
-        (codes, owners, lengths), is_cut = self._tokenise([(form, form) for form in forms])
-        written = np.bincount(owners[codes & 3 != _ADDED], minlength=2 * len(forms)).reshape(-1, 2)
-        is_regular = ~pl.Series(forms).str.contains(self._irregular).to_numpy()
-        is_regular &= ~is_cut & written.all(axis=1)
+    def _learn_at_start(self, forms: list[str]) -> Iterable[bytes]:
+        """Each form's codes when it stands alone, with all that the tokenizer puts before it."""
+        (codes, owners, lengths), _ = self._tokenise([[form] for form in forms], _UNLIMITED)
+        is_read = np.bincount(owners[codes & 3 != _ADDED], minlength=len(forms)) > 0
         offsets = 4 * offsets_of(lengths)  # in bytes
-        ends = offsets[1:] - len(self._ending)
-        bounds = np.stack([offsets[:-1], ends - 4 * written[:, 1], ends]) * is_regular
-        content = codes.tobytes()
-        for form, a, b, c in zip(forms, *bounds.tolist(), strict=True):
-            self._seen[form] = content[a:b], content[b:c]
+        return _slices(codes, offsets[:-1], (offsets[1:] - len(self._ending)) * is_read)
 
-    def _tokenise(self, stretches: Sequence[Sequence[str]]) -> tuple[_Coded, Bools]:
+    def _learn_after_space(self, forms: list[str]) -> Iterable[bytes]:
+        """The forms are tokenised in rows, each after a word that takes the first place."""
+        rows = [["a", *forms[some.start : some.stop]] for some in ranges_of(len(forms), _IN_A_ROW)]
+        (codes, owners, _), _ = self._tokenise(rows, _UNLIMITED)
+        is_written = codes & 3 != _ADDED
+        places = 1 + np.arange(len(forms)) // _IN_A_ROW + np.arange(len(forms))
+        starts, ends = 4 * np.searchsorted(owners[is_written], [places, places + 1])
+        return _slices(codes[is_written], starts, ends)
+
+    def _tokenise(self, stretches: Sequence[Sequence[str]], longest: int) -> tuple[_Coded, Bools]:
         """Forms are numbered through all the stretches. Also returns which were cut short."""
         texts = list(map(" ".join, stretches))
-        found = tokens.tokenise(self._tokenizer, texts, self._longest, self._start_token)
+        found = tokens.tokenise(self._tokenizer, texts, longest, self._start_token)
         # As if all the forms made one text. A piece that is only a space goes with the next form.
         form_starts = offsets_of(np.fromiter(map(len, chain(*stretches)), np.int64) + 1)
         text_starts = offsets_of(np.fromiter(map(len, texts), np.int64) + 1)[:-1]
@@ -190,4 +211,9 @@ class FormCutter:
         forms, edges = pl.Series(chain(*pairs)), 2 * np.arange(len(pairs) + 1)
         (codes, _, _), left = self._form_by_form(forms, edges)
         regular = [pair for number, pair in enumerate(pairs) if number not in left]
-        return bool(regular) and np.array_equal(codes, self._tokenise(regular)[0][0])
+        return bool(regular) and np.array_equal(codes, self._tokenise(regular, self._longest)[0][0])
+
+
+def _slices(codes: Int32s, starts: Int64s, ends: Int64s) -> Iterable[bytes]:
+    content = codes.tobytes()
+    return (content[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True))

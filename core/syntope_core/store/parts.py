@@ -44,18 +44,28 @@ class Part:
                 f"{self.uri}: the table has no column {', '.join(unknown)}, and nothing was given "
                 f"for {', '.join(missing)}"
             )
-        table = in_schema(given, self.schema)
         # The numbers in vectors never repeat, so a dictionary would only cost time.
-        options: dict[str, Any] = {"use_dictionary": "vector" not in table.column_names}
-        if set(_RISING) <= set(table.column_names):
-            # CoNLL-U's lines repeat too little for a dictionary, and no query bounds them.
-            searched = [name for name in table.column_names if name != "conllu"]
-            options["write_statistics"] = searched
-            repeating = set(searched) - {*_RISING, "probability"}
-            options["use_dictionary"] = sorted(repeating)
-            options["column_encoding"] = dict.fromkeys(_RISING, "DELTA_BINARY_PACKED")
+        schema, options = self.schema, {"use_dictionary": "vector" not in self.schema.names}
+        if set(_RISING) <= set(schema.names):
+            schema, options = _for_tokens(schema)
+        table = in_schema(given, schema)
         with files.writer(self.uri, durable=True) as stream:  # before any record names the part
             pq.write_table(table, stream, _ROWS_PER_GROUP, **options, **ENCODING)
+
+
+def _for_tokens(schema: pa.Schema) -> tuple[pa.Schema, dict[str, Any]]:
+    """The types and the options with which the longest of all tables is quickest to write."""
+    # Polars' texts are views. They need no copy, and without a stored schema are read as strings.
+    views = (c.with_type(pa.string_view()) if c.type == pa.string() else c for c in schema)
+    encodings = dict.fromkeys(_RISING, "DELTA_BINARY_PACKED") | {"probability": "BYTE_STREAM_SPLIT"}
+    return pa.schema(views), {
+        "store_schema": False,
+        "column_encoding": encodings,
+        # CoNLL-U's lines repeat too little for a dictionary.
+        "use_dictionary": sorted(set(schema.names) - {*encodings, "conllu"}),
+        # Any other column has much the same bounds in every part, so no query could skip by them.
+        "write_statistics": [*_RISING, "document"],
+    }
 
 
 def in_schema(given: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -17,18 +17,15 @@ def joined_in_runs(texts: pl.Series, edges: Int64s) -> pl.Series:
 
 
 def replaced(texts: pl.Series, rows: Int64s, new: pl.Series) -> pl.Series:
-    """As `scatter`, which would copy every text."""
-    places = np.arange(len(texts))
-    places[rows] = len(texts) + np.arange(len(rows))
-    return pl.concat([texts, new]).gather(places)
+    """As `scatter`, which would change the series itself."""
+    return texts.clone().scatter(rows, new)
 
 
 def distinct_of(texts: pl.Series) -> tuple[pl.Series, Int64s]:
     """The distinct texts, and the place of each text among them."""
-    encoded = texts.rechunk().to_arrow().dictionary_encode()
-    return pl.Series(encoded.dictionary, dtype=pl.String), encoded.indices.to_numpy().astype(
-        np.int64
-    )
+    encoded = texts.rechunk().to_arrow(compat_level=pl.CompatLevel.newest()).dictionary_encode()
+    places = encoded.indices.to_numpy().astype(np.int64)
+    return pl.Series(encoded.dictionary, dtype=texts.dtype), places
 
 
 def for_distinct(texts: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -103,12 +103,12 @@ def test_a_token_of_two_words_is_kept():
     assert_cuts_as_whole_stretches(FormCutter(tokenizer, 24, None), tokenizer, None)
 
 
-def test_each_distinct_form_is_tokenised_once(monkeypatch):
+def test_each_distinct_form_is_tokenised_once_inside_a_stretch_and_once_at_a_start(monkeypatch):
     cutter = FormCutter(tokenizer_of("BERT", "<s> $A"), 512, None)
     texts, tokenise = [], tokens.tokenise
     monkeypatch.setattr(
         tokens, "tokenise", lambda t, some, *rest: texts.extend(some) or tokenise(t, some, *rest)
     )
     for _ in range(2):
-        cutter.cut(pl.Series(["book", "books", "book"] * 50), np.full(30, 5))
-    assert texts == ["book book", "books books"]
+        cutter.cut(pl.Series(["book", "books", "book"] * 50), np.full(25, 6))
+    assert texts == ["a book books", "book"]

@@ -74,7 +74,8 @@ class Draft:
         found, places = documents.settle(before.passages, self.passages)
         places = places[self.tokens["passage"]]
         tokens = self.tokens.with_columns(
-            pl.col("sentence") + before.n_sentences,
+            pl.col("sentence").cast(pl.Int64) + before.n_sentences,
+            pl.col("position").cast(pl.Int64),
             pl.col("start", "end") + places["offset"],
             document=places["document"],
         )
@@ -120,7 +121,14 @@ def draft(
         report=report,
         outline=documents.outline(passages),
     )
-    return summary, Draft(tokens.drop("space_after", "contraction", "n_words"), passages)
+    return summary, Draft(_compact(tokens), passages)
+
+
+def _compact(tokens: pl.DataFrame) -> pl.DataFrame:
+    """A draft takes a good share of the time to write, so it holds no more than it needs."""
+    if tokens["sent_id"].is_null().all():
+        tokens = tokens.with_columns(sent_id=None)  # a null of no type takes no room
+    return tokens.drop("space_after", "contraction", "n_words").cast({pl.Int64: pl.Int32})
 
 
 def _placed(piece: Piece, read: Tokens, text: CutText) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -159,7 +167,7 @@ def write(
     """
     tokens, found = Draft(*map(pl.DataFrame, buckets.read_each(uri))).settled(before)
     ended = found if is_last else found[:-1]
-    parts[0].write(tokens.to_arrow())
+    parts[0].write(tokens.to_arrow(compat_level=pl.CompatLevel.newest()))
     parts[1].write(ended.to_arrow())
     documents.write_ids(ended, n_buckets, f"{uri}.ids")
 

@@ -12,7 +12,7 @@ from syntope_core.arrays import Int64s, offsets_of
 from syntope_core.reading.pieces import LINE_BREAKERS
 from syntope_core.reading.tags import UNIVERSAL_TAGS
 from syntope_core.tagging.cutting.text import as_typed
-from syntope_core.tagging.series import for_distinct, joined_in_runs, replaced
+from syntope_core.tagging.series import distinct_of, for_distinct, joined_in_runs, replaced
 
 _MISC = r"([^\t]*)$"  # the last column of a row
 RANGE = r"(?m)^(?<first>\d+)-(?<last>\d+)\t(?<typed>[^\t]*)"  # the start of a contraction's row
@@ -131,19 +131,21 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     has_no_mark = is_spaced | ~is_first | ~ends_typed  # a range's row has its words' SpaceAfter
 
     # All that follows a lemma is one of a few texts, so each is made once.
+    heads = np.where(position == root, 0, root)
     rests = tokens.select(
         "label",
         features="features" if "features" in tokens else pl.lit("_"),
-        head=pl.Series(np.where(position == root, 0, root)),
+        head=pl.Series(heads),
         is_mark=pl.Series(is_mark),
         is_spaced=pl.Series(has_no_mark),
         is_last=pl.Series(is_last),
     )
     told = tokens["label"] + tokens["features"] if "features" in tokens else tokens["label"]
-    labels = pl.Series(told.to_arrow().dictionary_encode().indices).cast(pl.Int64)
-    keys = (labels * (len(tokens) + 1) + rests["head"]) * 4 + 2 * has_no_mark + is_last
-    rest_of_token = keys.to_arrow().dictionary_encode().indices.to_numpy()
-    rest = _rests_of_rows(rests.filter(keys.is_first_distinct()), column).gather(rest_of_token)
+    keys = (distinct_of(told)[1] * (len(tokens) + 1) + heads) * 4 + 2 * has_no_mark + is_last
+    kinds, kind_of_token = distinct_of(pl.Series(keys))
+    one_of_each = np.empty(len(kinds), np.int64)
+    one_of_each[kind_of_token] = np.arange(len(tokens))
+    rest = _rests_of_rows(rests[one_of_each], column).gather(kind_of_token)
 
     numbers = (pl.int_range(lengths.max() + 1, eager=True).cast(pl.String) + "\t").gather(position)
     numbers = replaced(numbers, firsts, ranges["row"] + numbers.gather(firsts))
