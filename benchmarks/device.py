@@ -17,8 +17,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 import torch
-from generated import CLASSES, generate, recovery
+from generated import CLASSES, generate, recovery, true_classes
 from measure import corpora, row, verdicts
 
 import syntope
@@ -57,9 +58,9 @@ class Bench:
     @cached_property
     def partition(self) -> Path:
         """The generated corpus's true classes."""
-        words = set(self.generated.read_text().split())
-        path = self.folder / "classes.tsv"
-        path.write_text("".join(f"{word}\tC{int(word) % CLASSES}\n" for word in sorted(words)))
+        words = pl.Series("word", sorted(set(self.generated.read_text().split())))
+        table = words.to_frame().with_columns(tag="C" + true_classes(words).cast(pl.String))
+        table.write_csv(path := self.folder / "classes.tsv", separator="\t")
         return path
 
     def novels(self, n_bytes: float) -> Path:
@@ -94,9 +95,9 @@ def longer_by(long: syntope.Run, short: syntope.Run, step: str) -> float:
 
 
 def search(bench: Bench) -> None:
-    runs = [
-        syntope.induce(bench.generated, classes=CLASSES, **bench.options(d)) for d in bench.sides
-    ]
+    for _ in range(2):  # a machine's first search compiles its kernels
+        induce = partial(syntope.induce, bench.generated, classes=CLASSES)
+        runs = [induce(**bench.options(device)) for device in bench.sides]
     seconds = [timings(run, "Searching") for run in runs]
     row("The search, seconds", *(f"{each:.1f}" for each in seconds), "")
     row("Its V-measure", *(f"{100 * recovery(run):.1f}" for run in runs), "")
@@ -112,7 +113,8 @@ def space(bench: Bench) -> None:
     lines = torch.tensor(np.loadtxt(bench.generated, np.int64), device=bench.device)
     words, numbered = lines.unique(return_inverse=True)
     trigrams, counts = numbered.unfold(1, 3, 1).flatten(0, 1).unique(dim=0, return_counts=True)
-    classes, powers = words % CLASSES, CLASSES ** torch.arange(3, device=bench.device)
+    classes = torch.tensor(true_classes(pl.Series(words.tolist())).to_numpy(), device=bench.device)
+    powers = CLASSES ** torch.arange(3, device=bench.device)
 
     def entropies() -> list[float]:
         patterns = classes[trigrams]
@@ -212,14 +214,14 @@ def others(bench: Bench) -> None:
 
 
 def _time_job(bench: Bench, name: str, job: Callable[..., object]) -> None:
-    """From an empty store, with the start of Ray."""
+    """From an empty store, with the start of Ray. A first run compiles and downloads."""
     seconds = []
-    for device in bench.sides:
+    for device in (bench.device, *bench.sides):
         with tempfile.TemporaryDirectory() as store:
             began = time.perf_counter()
             job(**bench.options(device, store=store))
             seconds.append(time.perf_counter() - began)
-    row(f"`{name}`, seconds in all", *(f"{each:.1f}" for each in seconds), "")
+    row(f"`{name}`, seconds in all", *(f"{each:.1f}" for each in seconds[1:]), "")
 
 
 PARTS = {part.__name__: part for part in (search, space, decompose, tag, others)}
