@@ -4,6 +4,7 @@ They are written once, for the command line. On a page, an option is the label o
 is its name, and advice that only a terminal can follow is left out.
 """
 
+import errno
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +13,8 @@ from syntope_core.store import uploads
 from syntope_jobs.specs import KINDS
 
 OPTIONS = {name for spec in KINDS.values() for name in spec.model_fields}
+OF_A_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
+DISK_IS_FULL = "The server's disk is full. Removing an uploaded file makes room."
 _WORD_START = r"(?<![^\s(`])"
 FLAG = rf"{_WORD_START}--(?P<flag>[a-z][a-z-]*)"
 _ADVICE = re.compile(r"; (?:(?!\. )[^;])*$")
@@ -37,6 +40,8 @@ def label_of(option: str) -> str:
 
 def for_page(message: str) -> str:
     """A message with labels for its flags, and names for its paths. Quoted text stays as it is."""
+    if message.startswith(tuple(f"[Errno {number}]" for number in OF_A_FULL_DISK)):
+        return DISK_IS_FULL  # a failed job keeps only the text of its error
     return _PARTS.sub(_reworded, _ADVICE.sub(_if_of_use, message))
 
 

@@ -1,6 +1,5 @@
 """How errors are answered: as JSON, or as a page if a browser asked for one."""
 
-import errno
 import re
 from collections.abc import Mapping
 
@@ -25,9 +24,6 @@ _HTTP_STATUS = {
 }
 _HEADING = {401: "A password is needed", 403: "Not allowed", 404: "Not found", 410: "Deleted"}
 _FOR_PROGRAMS = ("/v1/", "/health", "/metrics", "/openapi.json")  # JSON, whatever they accept
-_DISK_IS_FULL = (
-    "The server's disk is full. Make room, as by removing a file that was uploaded, and try again"
-)
 HANDLED = (InputError, OSError, HTTPException, RequestValidationError)
 
 
@@ -38,8 +34,8 @@ def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return refusal(request, "; ".join(problems), 422)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return refusal(request, _DISK_IS_FULL, 507)
+    if isinstance(error, OSError) and error.errno in wording.OF_A_FULL_DISK:
+        return refusal(request, wording.DISK_IS_FULL, 507)
     status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
     return refusal(request, worded(explain(error), request), status)
 

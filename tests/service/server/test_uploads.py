@@ -241,6 +241,9 @@ def test_on_a_full_disk_nothing_is_half_stored_or_said_to_be_saved(tmp_path):
         statuses = list(map(answer, range(16)))
         assert set(statuses) == {200, 507}
         assert syntope.Store(disk).labellings()[0]["answers"] == statuses.count(200)
+        path = f"/v1/labels/{id}/corpus"
+        http.post(path)
+        assert "disk is full" in s3.wait_for(lambda: http.get(path).json()["problem"])
         http.post(f"/v1/uploads/{filler['id']}/remove").raise_for_status()
         assert set(map(answer, range(16))) == {200}  # as a page sends them again
         assert syntope.Store(disk).labellings()[0]["answers"] == 16
