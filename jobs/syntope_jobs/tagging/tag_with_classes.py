@@ -62,7 +62,7 @@ def _write_tokens(
     corpus: Corpus, words: WordClasses | None, folding: Folding, first: int, job: Job
 ) -> int:
     """Label every token, and return how many were unseen."""
-    folder = f"{job.attempt.scratch}/tagged"
+    folder = f"{job.checkpoints.folder}/drafts"
     tasks = (
         Task(
             class_tasks.label_tokens,
@@ -75,7 +75,7 @@ def _write_tokens(
     )
     shards = []
     with job.report.step("Tagging", corpus.size, "bytes") as advance:
-        for shard in job.executor.run(tasks):
+        for shard in job.checkpoints.run_tasks(job.executor, folder, tasks):
             shards.append(shard)
             advance(shard.size)
     token_tables.write(shards, folder, first, ("tag", "probability", "lemma", "features"), job)

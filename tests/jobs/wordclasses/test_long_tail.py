@@ -10,7 +10,7 @@ import syntope
 from syntope_core.corpus import ranking
 from syntope_core.tagging import profile, vectors
 from syntope_jobs.corpus.text import Text
-from syntope_jobs.tagging.steps import profiling
+from syntope_jobs.tagging.steps import profiling, token_tables
 from syntope_jobs.wordclasses.steps import counts
 from tests import languages
 
@@ -110,6 +110,18 @@ def test_unseen_words_of_the_tail_are_placed_by_their_neighbours(corpus, small_h
     unseen = run.table("tokens").filter(~pl.col("known"))
     assert len(unseen) == run.metrics["unseen_words"] == 600
     assert sum(tags[word] == tag for word, tag in unseen.select("word", "class").rows()) > 570
+
+
+def test_a_resumed_run_keeps_the_shards_that_a_partition_has_tagged(corpus, write, monkeypatch):
+    given = write("tags.tsv", "".join(f"{word}\t{tag}\n" for word, tag in languages.TAGS.items()))
+    whole = syntope.tag(corpus, partition=given)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(token_tables, "write", lambda *_: 1 / 0)
+        syntope.tag(corpus, partition=given, name="broken")
+    resumed = syntope.Store().run("broken").resume()
+    assert any("shard(s) were kept" in line for line in resumed.logs())
+    assert resumed.table("tokens").equals(whole.table("tokens"))
+    assert resumed.metrics["unseen_tokens"] == whole.metrics["unseen_tokens"] > 0
 
 
 def test_a_tagger_learns_from_the_head_and_knows_which_labelled_words_occur(
