@@ -94,6 +94,14 @@ def test_corpus_jobs_have_their_figures(toy):
     assert list(drawn(syntope.run(ROOT / "jobs/examples/two-sentences.yaml"))) == ["scores"]
 
 
+def test_the_frequencies_are_those_of_some_ranks_from_the_first_to_the_last(write):
+    lines = (f"w{n} " * (1 + 400 // n) + "\n" for n in range(1, 1001))
+    run = syntope.count(write("zipf.txt", "".join(lines)), ray="off")
+    points = {row["rank"]: row["count"] for row in rows(figure(run, "frequencies").draw(600))}
+    assert {1, 1000} < points.keys() and len(points) < 300
+    assert points == {rank: 1 + 400 // rank for rank in points}
+
+
 def test_a_transition_is_a_share_of_its_source():
     counts = {"source": [None, 0, 0, 1], "target": [0, 1, None, None], "count": [4, 3, 1, 3]}
     run = stored({"classes": {"word": ["a", "b"], "class": [0, 1]}, "transitions": counts})

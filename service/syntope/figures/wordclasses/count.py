@@ -1,6 +1,7 @@
 """The figure of `count`."""
 
 import numpy as np
+import polars as pl
 
 from syntope.figures.charts import Chart, Figure, Panel, marks, omission_note
 from syntope.figures.colours import BLUE
@@ -12,11 +13,13 @@ _RANKS = 300  # points that make a smooth curve
 
 def frequencies(run: RunResults) -> Figure:
     """Word counts against their ranks, on logarithmic axes."""
-    counts = run.scan("vocabulary").select("word", "count").collect()
-    ranks = np.unique(np.geomspace(1, len(counts), _RANKS).round().astype(int))
+    n_words = run.metrics["types"]
+    ranks = np.geomspace(1, n_words, _RANKS).round().astype(int).tolist()
+    counts = run.scan("vocabulary").select("word", "count").with_row_index("rank", offset=1)
+    shown = counts.filter(pl.col("rank").is_in(ranks)).collect(engine="streaming")
     rows = [
         {"rank": rank, "count": count, "tip": f"{label(word)}: {count:,}"}
-        for rank, (word, count) in zip(ranks.tolist(), counts[ranks - 1].iter_rows(), strict=True)
+        for rank, word, count in shown.iter_rows()
     ]
 
     def draw(width: int) -> Chart:
@@ -26,5 +29,5 @@ def frequencies(run: RunResults) -> Figure:
         return panel.chart(marks(rows, {"type": "circle", "color": BLUE, "opacity": 0.8}, x=x, y=y))
 
     caption = "Each word's count against its rank. Zipf's law makes this a straight line."
-    note = omission_note(len(rows), len(counts), "words, evenly spaced")
+    note = omission_note(len(rows), n_words, "words, evenly spaced")
     return Figure("Word frequencies", caption, draw, note)
