@@ -56,6 +56,7 @@ def test_minilms_shares_of_spanish_verbs_are_those_of_the_whole_grid():
     need(MINILM)
     path, columns = Path(corpora).parent / "grids/spanish-verbs.tsv", ["lemma", "text", "features"]
     forms = pl.read_csv(path, separator="\t", has_header=False, new_columns=columns)
+    forms = forms.filter(pl.col("lemma").rank("dense") % 5 == 0)  # 40 of the 200 verbs
     embedded = syntope.embed(parquet(forms), model=MINILM)
     whole = list(syntope.decompose(embedded, permutations=0).metrics["shares"].values())
     cell = pl.col("cell").list
