@@ -30,10 +30,12 @@ class Estimate(NamedTuple):
 
     value: float
     without_each: list[Floats]  # for each of `Holdout.clusters`
+    freedom: float  # that their variance is measured with
 
     def less(self, other: "Estimate") -> "Estimate":
         pairs = zip(self.without_each, other.without_each, strict=True)
-        return Estimate(self.value - other.value, [own - theirs for own, theirs in pairs])
+        differences = [own - theirs for own, theirs in pairs]
+        return Estimate(self.value - other.value, differences, self.freedom)
 
     def margin(self) -> float:
         """Half the width of its interval, by the jackknife and Student's t. It may be NaN.
@@ -41,8 +43,7 @@ class Estimate(NamedTuple):
         The factors' variances add up. That counts a cell's own error in each, which is safe.
         """
         variance = sum((len(each) - 1) * each.var() for each in self.without_each)
-        freedom = min(map(len, self.without_each)) - 1
-        return float(special.stdtrit(freedom, 1 - _TAIL) * variance**0.5)
+        return float(special.stdtrit(self.freedom, 1 - _TAIL) * variance**0.5)
 
 
 def predict(cells: CellStatistics, holdout: Holdout) -> tuple[Errors, Floats]:
@@ -138,9 +139,18 @@ def _ratio(above: Floats, below: Floats, clusters: Int64s) -> Estimate:
             rest > ROUNDING * below.sum(), rest, np.nan
         )
 
-    numbered = (np.unique(of_cell, return_inverse=True)[1] for of_cell in clusters)
+    numbered = [np.unique(of_cell, return_inverse=True)[1] for of_cell in clusters]
     without_each = [without(np.bincount(n, above), np.bincount(n, below)) for n in numbered]
-    return Estimate(float(without(0, 0)), without_each)
+    return Estimate(float(without(0, 0)), without_each, min(map(_freedom, numbered)))
+
+
+def _freedom(clusters: Int64s) -> float:
+    """Satterthwaite's degrees of freedom, if a cluster's cells err alike.
+
+    By Zipf's law a few words have most of the pairs, and then those few measure the variance.
+    """
+    squares = np.bincount(clusters) ** 2.0
+    return float(min(squares.sum() ** 2 / (squares @ squares), len(squares) - 1))
 
 
 def _with_interval(name: str, estimate: Estimate, least: float, most: float) -> dict[str, float]:
