@@ -1,6 +1,7 @@
 """Whether decompose finds planted shares, with Zipf's counts and four fifths of the cells missing.
 
 python benchmarks/ragged.py [--draws N] [DESIGN…]
+python benchmarks/ragged.py --oracle [--draws N] DESIGN…
 python benchmarks/ragged.py --real spanish-verbs.tsv
 python benchmarks/ragged.py --speed
 """
@@ -23,6 +24,7 @@ from syntope_core.embeddings.interactions.ragged.selection import with_terms
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 OBSERVED = 0.2  # of the cells
+MEAN = 3  # of each coordinate
 ADDITIVE = {"lemma": 0.6, "Case": 0.25, "Number": 0.15}
 MAIN = {"lemma": 0.45, "Case": 0.2, "Number": 0.1, "Case:Number": 0.05}
 
@@ -43,6 +45,7 @@ class Planted:
     # Cells are missing as "rare", at "random", or with counts that are "unrelated" to their values
     missing: str = "rare"
     noisier: str | None = None  # some "lemmas", the "rare" lemmas, or the rare "cases"
+    rarest: float = 1  # the energy of the rarest lemma's effect, against that of the commonest
     are_correlated: bool = False  # whether a few directions have most of the variance
     vectors: Floats | None = None  # (cells, d): a real grid with these shares and a variance of 1
 
@@ -75,11 +78,13 @@ class Planted:
         for name, share in self.shares.items():
             subset = grid.subset(name)
             part = rng.normal(size=(*grid.subgrid(subset).shape, self.dimension)) @ mixing
+            if name == "lemma":
+                part *= np.sqrt(np.linspace(1, self.rarest, len(part)))[:, None]
             for axis in range(len(subset)):
                 part -= part.mean(axis, keepdims=True)
             part *= np.sqrt(share / np.square(part).sum(-1).mean())
             vectors += part[tuple(codes[axis] for axis in subset)]
-        return positions, vectors + 3
+        return positions, vectors + MEAN
 
     def _counts(self, rng: np.random.Generator) -> Int64s:
         """Every factor's values follow Zipf's law."""
@@ -115,13 +120,17 @@ DESIGNS = {
     "noisy rare lemmas": replace(USUAL, noisier="rare"),
     "noisy rare cases": replace(USUAL, noisier="cases"),
     "noisy cases, at random": replace(USUAL, noisier="cases", missing="random"),
+    "smaller rare lemmas": replace(USUAL, rarest=0.7, missing="random"),
+    "larger rare lemmas": replace(USUAL, rarest=3),
     "four times the noise": replace(USUAL, noise=4),
     "correlated": replace(USUAL, are_correlated=True),
     "correlated, additive": replace(USUAL, are_correlated=True, shares=ADDITIVE),
     "256 coordinates": replace(USUAL, dimension=256, shares=ADDITIVE, noisier="lemmas"),
     "50 lemmas": replace(USUAL, sizes=USUAL.sizes | {"lemma": 50}),
+    "50 noisy lemmas": replace(USUAL, sizes=USUAL.sizes | {"lemma": 50}, dimension=8, noise=4),
     "2,000 lemmas": replace(USUAL, sizes=USUAL.sizes | {"lemma": 2000}),
     "20 × 15 values": Planted({"a": 20, "b": 15}, {"a": 0.5, "b": 0.3, "a:b": 0.2}, "a + b"),
+    "40 × 30 values": Planted({"a": 40, "b": 30}, {"a": 0.5, "b": 0.3, "a:b": 0.2}, "a + b", 16),
     "200 × 300 values": Planted({"a": 200, "b": 300}, {"a": 0.5, "b": 0.3, "a:b": 0.2}, "a + b"),
 }
 
@@ -150,6 +159,34 @@ def trial(planted: Planted, seed: int) -> Floats:
     truth = np.array(list(planted.truth.values()))
     holds = np.where(np.isnan(share), np.nan, (low <= truth) & (truth <= high))
     return np.array([share - truth, holds, high - low])
+
+
+def oracle(planted: Planted, seed: int) -> Floats:
+    """(components,): the errors of maximum likelihood, which is about the best that can be done.
+
+    It is told the mean, the noise, which components there are, and that rare values are like
+    common ones. Fisher's scoring starts from the truth.
+    """
+    grid = planted.grid
+    cells = statistics(grid, *planted.tokens(seed))
+    of_factors = [
+        (size * (values[:, None] == values) - 1) / (size - 1)
+        for size, values in zip(grid.shape, cells.codes.T, strict=True)
+    ]
+    kernels = np.array(
+        [np.prod([of_factors[axis] for axis in grid.subset(name)], 0) for name in planted.shares]
+    )
+    noise, centred = np.diag(planted.noise / cells.counts), cells.means - MEAN
+    variances = np.array(list(planted.shares.values()))
+    for _ in range(3):
+        precision = np.linalg.inv(np.tensordot(variances, kernels, 1) + noise)
+        slopes = precision @ kernels
+        information = np.einsum("aij,bji->ab", slopes, slopes)
+        scores = np.einsum("aij,ji->a", slopes, precision @ (centred @ centred.T - noise))
+        variances = np.linalg.solve(information, scores).clip(1e-4)
+    shares = dict(zip(planted.shares, variances / variances.sum(), strict=True))
+    found = [shares.get(name, 0) for name in list(planted.truth)[:-1]]
+    return np.array([*found, 1 - sum(found)]) - list(planted.truth.values())
 
 
 def of_real_verbs(path: str) -> Planted:
@@ -212,10 +249,15 @@ if __name__ == "__main__":
     parser.add_argument("designs", nargs="*", metavar="DESIGN", help="; ".join(DESIGNS))
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--real", metavar="UNIMORPH")
+    parser.add_argument("--oracle", action="store_true", help="for designs with equal noise")
     parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     if options.speed:
         speed()
+    elif options.oracle:
+        for name in options.designs:
+            errors = [oracle(DESIGNS[name], seed) for seed in range(options.draws)]
+            print(f"{name:24} mean error of the worst component {np.abs(errors).mean(0).max():.3f}")
     elif options.real:
         real = of_real_verbs(options.real)
         accuracy({each: replace(real, missing=each) for each in ("rare", "random")}, options.draws)

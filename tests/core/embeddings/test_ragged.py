@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pytest import approx
+from scipy import stats
 
 from benchmarks.ragged import DESIGNS, Planted, design_of, statistics, trial
 from syntope_core.embeddings.cells.grid import Grid
@@ -12,7 +13,13 @@ from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import folds, holdout
 from syntope_core.embeddings.interactions.folds import Holdout
 from syntope_core.embeddings.interactions.holdout import Scores
-from syntope_core.embeddings.interactions.ragged import estimates, least_squares, noise, sentences
+from syntope_core.embeddings.interactions.ragged import (
+    estimates,
+    least_squares,
+    noise,
+    pooling,
+    sentences,
+)
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.layer import LayerFit
 from syntope_core.embeddings.interactions.ragged.selection import with_usual_terms
@@ -82,14 +89,45 @@ def test_the_weights_are_the_counts_if_the_terms_are_all_there_is_and_level_off_
     assert estimates.weighted(design, 100 * cells.means, of_cells).statistics.weights.max() < 1.01
 
 
-def test_planted_shares_are_found_and_their_intervals_hold():
-    names = "noisy rare lemmas", "noisy cases, at random", "additive"
-    trials = np.array([[trial(DESIGNS[name], seed) for seed in range(8)] for name in names])
-    errors, holds, widths = np.moveaxis(trials, 2, 0)  # each (designs, draws, components)
-    assert np.abs(errors).mean(1).max() < 0.03
+@pytest.mark.parametrize(
+    ("name", "widest"),
+    [
+        ("missing as rare", 0.065),
+        ("additive", 0.05),
+        ("noisy cases, at random", 0.08),
+        ("noisy rare lemmas", 0.17),  # whose noise is extrapolated, since none has two tokens
+    ],
+)
+def test_planted_shares_are_found_and_their_intervals_hold(name, widest):
+    trials = np.array([trial(DESIGNS[name], seed) for seed in range(20)])
+    errors, holds, widths = np.moveaxis(trials, 1, 0)  # each (draws, components)
+    assert np.abs(errors).mean(0).max() < 0.03
     assert holds.mean() >= 0.9
-    assert holds[2, :, 3:].mean() >= 0.9  # where the truth is 0
-    assert (widths.mean(1).max(1) < [0.2, 0.1, 0.1]).all()  # the first extrapolates its noise
+    assert holds.mean(0).min() >= 0.85  # of 20 draws
+    assert (holds.mean(0)[np.array([*DESIGNS[name].truth.values()]) == 0] >= 0.9).all()
+    assert widths.mean(0).max() < widest
+
+
+def test_a_case_that_is_clearly_noisier_is_known_to_be_so_where_it_has_single_tokens():
+    planted = DESIGNS["noisy cases, at random"]
+    for seed in range(10):
+        cells = statistics(planted.grid, *planted.tokens(seed))
+        found = noise.measured(design_of(cells, TERMS), cells.scatter).of_means
+        first, last = (found[(cells.counts == 1) & (cells.codes[:, 1] == n)].mean() for n in (0, 5))
+        assert last > 2 * first  # 4.3 times was planted
+
+
+def test_rare_values_that_clearly_differ_are_not_pooled_with_common_ones():
+    planted = replace(DESIGNS["missing at random"], rarest=30)
+    assert abs(np.mean([trial(planted, seed)[0, 0] for seed in range(5)])) < 0.015
+
+
+def test_pooling_lessens_the_error_on_a_small_grid_and_moves_no_interval(monkeypatch):
+    pooled = np.array([trial(DESIGNS["20 × 15 values"], seed) for seed in range(15)])
+    monkeypatch.setattr(pooling, "_CLEAR", 0)
+    plain = np.array([trial(DESIGNS["20 × 15 values"], seed) for seed in range(15)])
+    assert np.nanmean(abs(pooled[:, 0])) < 0.9 * np.nanmean(abs(plain[:, 0]))
+    assert pooled[:, 1:] == approx(plain[:, 1:], nan_ok=True)
 
 
 def test_shares_do_not_depend_on_the_vectors_origin_or_size(cells):
@@ -146,7 +184,7 @@ def test_a_fit_with_no_residuals_takes_its_errors_directions_from_the_tokens():
     energies = np.array([np.square(literal(w)[name]).sum() for name in ("f1", "f2", "f1:f2")])
     truth = energies / energies.sum()
     assert ((low <= truth) & (truth <= high)).mean() >= 0.9
-    assert (high - low).mean() < 6 * (high + low).std(0).mean() / 2  # 4 would be exact
+    assert (high - low).mean() < 5 * (high + low).std(0).mean() / 2  # 4 would be exact
 
 
 def test_a_held_out_interval_covers_another_choice_of_both_words():
@@ -165,6 +203,16 @@ def test_a_held_out_interval_covers_another_choice_of_both_words():
     values, margins = np.transpose([r2(seed) for seed in range(20)])
     assert (abs(values - values.mean()) < margins).mean() >= 0.9
     assert margins.mean() < 3.5 * values.std()
+
+
+def test_a_few_words_that_have_most_of_the_pairs_widen_a_held_out_interval():
+    def t(sizes):
+        word = np.repeat(np.arange(len(sizes)), sizes)
+        found = holdout._ratio(np.sin(word), np.ones(len(word)), word[None])
+        return found.margin() / np.sqrt((len(sizes) - 1) * found.without_each[0].var())
+
+    assert t([5] * 200) == approx(stats.t.ppf(0.975, 199))
+    assert t([1000] * 4 + [1] * 196) == approx(stats.t.ppf(0.975, 4), abs=0.01)
 
 
 def test_the_design_effect_is_that_of_the_sentences_covariance(cells, monkeypatch):

@@ -42,6 +42,7 @@ class Shares:
     shuffled: Floats  # (permutations, ·): the energies after each shuffle of the cells
     p_values: Floats | None = None  # against the noise. Without replicates, the shuffles give them.
     undetermined: dict[Subset, str] = field(default_factory=dict)  # each with the reason
+    pooled: Floats | float = 0  # what pooling has added to the energies. No interval relies on it.
 
     @cached_property
     def signal(self) -> Floats:
@@ -121,13 +122,14 @@ class Shares:
         The draws' percentiles follow a share's skew near 0. Their standard error serves where few
         items leave too few distinct draws to have tails.
         """
-        signal, widening = self.signal, student_factor(self.sampling_freedom)
+        signal, widening = self.signal - self.pooled, student_factor(self.sampling_freedom)
         errors = self.errors - self.errors.mean(axis=0)
         estimate = measure(signal)
         low, high = interval(estimate, measure(signal + widening * errors))
         margin = widening * _NORMAL_QUANTILE * measure(signal + errors).std(axis=0)
         low, high = np.minimum(low, estimate - margin), np.maximum(high, estimate + margin)
-        return low.clip(0), high.clip(max=1)
+        given = measure(self.signal)
+        return np.clip(low, 0, given), np.clip(high, given, None).clip(max=1)
 
 
 class LayerResults(NamedTuple):

@@ -9,6 +9,7 @@ selection        the terms and cells to fit, given those that are asked for
 probes           measuring what noise adds to a sum of squares
 statistics       the sums of squares of a fit
 estimates        from those to the whole grid's energies
+pooling          a steadier sum over lemmas that are measured unequally well
 errors           how far the estimates may be off
 distances        each cell's distance from some components
 layer            all of that, for one layer

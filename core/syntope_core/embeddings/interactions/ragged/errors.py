@@ -6,6 +6,7 @@ is that of a few vectors, and its errors are simulated, one coordinate at a time
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ class Directions:
 
     residuals: Floats  # (·, d)
 
-    @property
+    @cached_property
     def concentration(self) -> float:
         """The trace of C², which is 1 over the number of directions that errors have."""
         products = self.residuals @ self.residuals.T

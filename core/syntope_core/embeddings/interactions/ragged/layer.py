@@ -12,7 +12,7 @@ from syntope_core.embeddings.cells.grid import HIGHER, Subset
 from syntope_core.embeddings.cells.statistics import CellStatistics
 from syntope_core.embeddings.interactions import spectra
 from syntope_core.embeddings.interactions.plan import CONFIDENCE, ROUNDING
-from syntope_core.embeddings.interactions.ragged import distances, errors, estimates, noise
+from syntope_core.embeddings.interactions.ragged import distances, errors, estimates, noise, pooling
 from syntope_core.embeddings.interactions.ragged.design import Design
 from syntope_core.embeddings.interactions.ragged.estimates import totals
 from syntope_core.embeddings.interactions.ragged.least_squares import Components, coordinates
@@ -97,17 +97,19 @@ class LayerFit:
         shuffled = np.reshape([self._shuffled() for _ in range(permutations)], (-1, len(signal)))
         confounded = [term for term in design.confounded if not {*term} <= {*design.nuisance}]
         freedom = list(map(design.degrees_of_freedom, design.reported))
+        pooled = -self._likely_errors(self._squares) * ~is_doubtful
         return Shares(
             design.reported,
             np.append(design.is_counted, bool(confounded)),
             np.array([*freedom, 0], float),
-            signal * ~is_doubtful + in_energies,
+            signal * ~is_doubtful + pooled + in_energies,
             in_energies if design.is_replicated else None,
             drawn,
             self._freedom,
             shuffled,
             p_values,
             dict.fromkeys(compress(subsets, is_doubtful), _OF_SENTENCES) | design.withheld,
+            pooled,
         )
 
     def singular_values(self) -> dict[Subset, Floats]:
@@ -167,7 +169,14 @@ class LayerFit:
     def _shuffled(self) -> Floats:
         """The energies once the observed cells have changed places."""
         squares = self._estimator.statistics.squares(self._rng.permutation(self._means))
-        return self._estimator.to_energies @ totals(squares)
+        return self._estimator.to_energies @ totals(squares) - self._likely_errors(squares)
+
+    def _likely_errors(self, squares: list[Floats]) -> Floats:
+        """Those of the energies. Only residuals show how large errors could be by chance."""
+        if not self._design.residual_freedom:
+            return np.zeros(len(self._signal))
+        found = pooling.likely_errors(self._estimator, squares, self._directions.concentration)
+        return self._estimator.to_energies @ found
 
 
 def _within_cells(cells: CellStatistics) -> Floats:

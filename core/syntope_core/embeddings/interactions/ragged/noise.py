@@ -25,39 +25,36 @@ def measured(design: Design, scatter: Floats) -> Noise:
     """Each cell has its own variance. That of one with a single row is predicted from the others.
 
     Rare lemmas and rare cases may be noisier than common ones, and they have most of the single
-    rows. So the prediction is a regression on those. It is shrunk to the plain mean, which is
-    steadier, unless it clearly differs from that.
+    rows. So the prediction is a regression on those. The plain mean is steadier, so each
+    factor has a say only as far as it clearly makes a difference.
     """
     counts = design.counts
     variances, is_known = scatter / np.maximum(counts - 1, 1), counts > 1
     if not variances.any():
         return Noise(np.zeros(len(counts)), 0, np.zeros((len(counts), 0)))
-    predictors, own = _predictors(design), variances[is_known]
+    (predictors, axis_of), own = _predictors(design), variances[is_known]
     known = predictors[is_known]
     clusters = design.groups(design.sampled[:1] or design.axes).of_cell[is_known]
     # More rows measure a variance better, but cells differ too, so the weights level off.
     trusted = ((counts - 1) / (counts + 3))[is_known]
     trusted = _shared(trusted, own - known @ (_ridge(known, trusted) @ own), clusters)
+    # Centred, the predictors leave the plain mean to the first slope, whatever the others are.
+    predictors[:, 1:] -= np.average(known[:, 1:], 0, trusted)
+    known, unknown = predictors[is_known], predictors[~is_known]
     regression = _ridge(known, trusted)
-    mean = np.zeros_like(regression)
-    mean[0] = trusted / trusted.sum()
+    slopes, leverages = regression @ own, np.einsum("ij,ji->i", known, regression)
+    surprises = (own - known @ slopes) / (1 - leverages) ** 0.5 if len(own) > 1 else own
+    # (slopes, ·): independent errors, from each cluster's part in them, as in a sandwich
+    of_clusters = np.stack([np.bincount(clusters, row * surprises) for row in regression], 1)
+    errors = np.transpose(np.linalg.qr(of_clusters, "r"))
 
-    def errors(to_slopes: Floats) -> Floats:
-        """(clusters, ·): each one's part in the error of some sums of `own`, as in a sandwich."""
-        leverages = np.einsum("ij,ji->i", known, regression)
-        residuals = own - known @ (regression @ own)
-        surprises = residuals / (1 - leverages) ** 0.5 if len(own) > 1 else own
-        return np.stack([np.bincount(clusters, row * surprises) for row in to_slopes], 1)
-
-    difference = predictors[~is_known].sum(0, keepdims=True) @ (regression - mean)
-    size, variance = np.square(difference @ own).sum(), np.square(errors(difference)).sum()
-    trust = 1 - _CLEAR * variance / size if size > _CLEAR * variance else 0
-    to_slopes = mean + trust * (regression - mean)
-    predicted = (predictors @ (to_slopes @ own)).clip(0)
-    of_means = np.where(is_known, variances, predicted) / counts
+    trust = np.ones(len(slopes))
+    for is_own in (axis_of == axis for axis in range(len(design.grid.factors))):
+        size, variance = (np.square(unknown[:, is_own] @ x[is_own]).sum() for x in (slopes, errors))
+        trust[is_own] = 1 - _CLEAR * variance / size if size > _CLEAR * variance else 0
+    of_means = np.where(is_known, variances, (predictors @ (trust * slopes)).clip(0)) / counts
     # The choice itself may be wrong, so the errors are at least halfway to the regression's.
-    unsure = errors(mean + (1 + trust) / 2 * (regression - mean))
-    doubts = predictors @ np.transpose(np.linalg.qr(unsure, "r")) / counts[:, None]
+    doubts = predictors * (1 + trust) / 2 @ errors / counts[:, None]
     return Noise(of_means, float((of_means * counts).mean()), doubts)
 
 
@@ -81,15 +78,19 @@ def _shared(weights: Floats, residuals: Floats, clusters: Int64s) -> Floats:
     return shared * (weights.sum() / shared.sum())
 
 
-def _predictors(design: Design) -> Floats:
-    """(cells, ·): 1, how rare each of the cell's values is, and which it is, if there are few."""
-    columns = [np.ones((len(design.counts), 1))]
+def _predictors(design: Design) -> tuple[Floats, Int64s]:
+    """(cells, ·): 1, how rare each of the cell's values is, and which it is, if there are few.
+
+    Each column comes with its axis, which for the first is −1.
+    """
+    blocks = [np.ones((len(design.counts), 1))]
     for axis, values in enumerate(design.codes.T):
         frequencies = np.bincount(values, design.counts)[values, None]
-        columns.append(_RANGE_OF_RARITY * np.sqrt(frequencies.min() / frequencies))
+        columns = [_RANGE_OF_RARITY * np.sqrt(frequencies.min() / frequencies)]
         if axis not in design.sampled:
             columns.append(np.eye(values.max() + 1)[values])
-    return np.hstack(columns)
+        blocks.append(np.hstack(columns))
+    return np.hstack(blocks), np.repeat(range(-1, len(blocks) - 1), [b.shape[1] for b in blocks])
 
 
 def weights(counts: Int64s, misfit: float = 0.25) -> Floats:
