@@ -8,9 +8,8 @@ from typing import Any
 
 from syntope.in_memory import InMemoryInputs
 from syntope.progress import progress_display
-from syntope.store import Location, Run, Store
+from syntope.store import Location, Run, Store, run_store_at
 from syntope_core.errors import InputError
-from syntope_core.store.runs import RunStore
 from syntope_jobs import specs
 from syntope_jobs.runs import rehearsal, submission
 from syntope_jobs.specs import jobfile
@@ -38,7 +37,7 @@ def run(
     store_in_job = job.pop("store", None)
     if not isinstance(store_in_job, str | os.PathLike | Store | None):
         raise InputError("the job's store must be a folder's name")
-    run_store = RunStore(Store(store or store_in_job).uri)
+    run_store = run_store_at(store or store_in_job)
     in_memory = InMemoryInputs(run_store)
     validated = specs.build(kind, in_memory.as_names(job))
     destination = submission.with_runtime_env(

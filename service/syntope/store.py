@@ -131,14 +131,17 @@ class Run(RunResults, WithFactors):
         return upkeep.delete(self._store, self._current_manifest())
 
 
+def run_store_at(uri: "Location | Store | None") -> RunStore:
+    """What a `Store` of this URI rests on."""
+    given = uri.uri if isinstance(uri, Store) else uri
+    return RunStore(os.fspath(given or os.environ.get("SYNTOPE_STORE") or "syntope-store"))
+
+
 class Store:
     """A folder or S3 prefix that holds runs. By default SYNTOPE_STORE, or else ./syntope-store."""
 
     def __init__(self, uri: "Location | Store | None" = None) -> None:
-        given = uri.uri if isinstance(uri, Store) else uri
-        self._runs = RunStore(
-            os.fspath(given or os.environ.get("SYNTOPE_STORE") or "syntope-store")
-        )
+        self._runs = run_store_at(uri)
         self.uri: str = self._runs.uri
 
     def __repr__(self) -> str:

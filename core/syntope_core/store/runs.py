@@ -80,9 +80,9 @@ class RunStore:
         """
         content = json.dumps({"format": FORMAT}).encode()
         try:
-            if not files.exists(self.marker):
-                files.create(self.marker, content)
-            if not files.is_local(self.uri) and files.create(self.marker, content):
+            if files.is_local(self.uri) and files.exists(self.marker):
+                return
+            if files.create(self.marker, content) and files.create(self.marker, content):
                 raise InputError(
                     f"the S3 server of {self.uri} ignores If-None-Match, so two runs could take "
                     "one name; upgrade the server, or keep the store elsewhere"

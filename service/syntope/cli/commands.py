@@ -12,11 +12,10 @@ import syntope
 from syntope import agreement, demo, exports
 from syntope.cli import comparison, layout, previews, summary
 from syntope.outputs import format_by_name
-from syntope.store import Run, Store, report
+from syntope.store import Run, Store, report, run_store_at
 from syntope.terminal import plain
 from syntope_core.errors import InputError
 from syntope_core.store import export, query_results
-from syntope_core.store.runs import RunStore
 
 
 def perform(command: str, options: dict[str, Any]) -> None:
@@ -194,7 +193,7 @@ def _tag_to_file(options: dict[str, Any], store: str | None, as_json: bool) -> N
         raise InputError("-o records no run, so it cannot be used with --detach")
     if as_json and output == "-":
         raise InputError("standard output cannot take both CoNLL-U and --json; name a file with -o")
-    metrics = tag_to_file(options, output, overwrite, RunStore(Store(store).uri))
+    metrics = tag_to_file(options, output, overwrite, run_store_at(store))
     if as_json:
         _print_json({"output": output, "metrics": metrics})
     elif output != "-":
