@@ -71,6 +71,8 @@ def requests_of(job, proxy, monkeypatch):
         for number, request in enumerate(proxy.requests)
         if "/attempts/" not in request.path + request.prefix and "manifest" not in request.path
     }
+    # The driver uploads a small job's cache in the background, whatever task runs at the time.
+    in_tasks -= {n for n, r in counted.items() if r.kind == "put" and "/cache/" in r.path}
     return list(counted.values()), [counted[number] for number in counted.keys() - in_tasks]
 
 
