@@ -75,7 +75,9 @@ def keys_under(uri):
 def requests_of_a_job(proxy):
     proxy.requests.clear()
     syntope.count(CORPUS, store="s3://bucket/undisturbed")
-    return Counter(request.kind for request in proxy.requests)
+    # Heartbeats are left out, since a slower job has more of them.
+    others = (r for r in proxy.requests if "/attempts/" not in r.prefix and ".beat" not in r.path)
+    return Counter(request.kind for request in others)
 
 
 def test_the_faults_below_cover_every_kind_of_request_that_the_job_makes(requests_of_a_job):
