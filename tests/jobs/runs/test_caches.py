@@ -3,7 +3,6 @@
 import os
 import random
 import shutil
-import subprocess
 import threading
 from pathlib import Path
 
@@ -282,19 +281,12 @@ def test_clean_ups_at_once_remove_everything_and_none_fails():
     assert not [path for path in Path("syntope-store/cache").rglob("*") if path.is_file()]
 
 
-def test_clean_frees_a_full_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "none", disk]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this user may not mount a small disk")
-    try:
-        syntope.count("0.txt", store=disk)
-        with pytest.raises(OSError, match="No space"):
-            (disk / "filler").write_bytes(bytes(2 << 20))
-        assert syntope.Store(disk).clean(days=0) > 0
-        assert shutil.disk_usage(disk).free > 0
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+def test_clean_frees_a_full_disk(disk):
+    syntope.count("0.txt", store=disk)
+    with pytest.raises(OSError, match="No space"):
+        (disk / "filler").write_bytes(bytes(2 << 20))
+    assert syntope.Store(disk).clean(days=0) > 0
+    assert shutil.disk_usage(disk).free > 0
 
 
 def test_several_sizes_that_failed_can_be_run_again_under_their_name(command, write):

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import psutil
@@ -199,22 +198,14 @@ def test_delete_and_clean_free_what_nothing_needs(command, toy):
     assert not syntope.induce(toy, classes=6, name="used").metrics["counts_reused"]
 
 
-def test_a_full_disk_fails_the_run_and_spares_the_others(command, write, prose, tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=1m", "none", disk], capture_output=True
-    ).returncode:
-        pytest.skip("this user may not mount a small disk")
-    try:
-        earlier = syntope.count(write("a.txt", "a b\n"), store=disk)
-        outcome = command("induce", prose, "--classes", 5, "--store", disk)
-        assert outcome.status == 1
-        assert "No space left on device" in outcome.err
-        failed = syntope.Store(disk).run("last")
-        assert (failed.status, "No space left" in failed.error) == ("failed", True)
-        assert len(earlier.table("vocabulary")) == 2
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+def test_a_full_disk_fails_the_run_and_spares_the_others(command, write, prose, disk):
+    earlier = syntope.count(write("a.txt", "a b\n"), store=disk)
+    outcome = command("induce", prose, "--classes", 5, "--store", disk)
+    assert outcome.status == 1
+    assert "No space left on device" in outcome.err
+    failed = syntope.Store(disk).run("last")
+    assert (failed.status, "No space left" in failed.error) == ("failed", True)
+    assert len(earlier.table("vocabulary")) == 2
 
 
 def test_a_lost_endpoint_fails_the_run_with_the_cause_and_no_key(monkeypatch, command, tmp_path):

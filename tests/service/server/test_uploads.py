@@ -3,7 +3,6 @@
 import asyncio
 import gzip
 import socket
-import subprocess
 import tracemalloc
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -182,7 +181,7 @@ def test_an_upload_is_never_held_whole(write):
 @pytest.mark.parametrize(
     ("option", "name", "content", "options"),
     [
-        ("corpus", "a.csv.gz", gzip.compress("id;text\n1;Un été.\n".encode()), {}),
+        ("corpus", "a.csv.gz", gzip.compress("id;text\n1;Un été.\n".encode(), mtime=0), {}),
         ("corpus", "a.txt", "Un été.\r\n".encode("cp1252"), {"encoding": "windows-1252"}),
         ("labels", "a.tsv", "été\tNOUN\r\nun\tDET\r\n".encode("utf-16"), {}),
         ("dictionary", "a.txt", "\\lx été\n\\ps n\n\n\\lx un\n\\ps det\n".encode(), {}),
@@ -220,35 +219,28 @@ def test_labels_that_unpack_past_the_limit_are_refused_unread(monkeypatch, write
     assert "large.csv is too large" in http.get(found).json()["problem"]
 
 
-def test_on_a_full_disk_nothing_is_half_stored_or_said_to_be_saved(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=256k", "none", disk]
-    if subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this user may not mount a small disk")
-    try:
-        http = client(store=str(disk))
-        id = http.post("/v1/labels", json={"corpus": upload(http)["file"]}).json()["labelling"]
-        filler = upload(http, "b.txt", bytes(200_000))
-        before = files.tree(str(disk))
-        refused = http.post("/v1/uploads?name=c.txt", content=bytes(100_000))
-        assert (refused.status_code, "disk is full" in refused.text) == (507, True)
-        assert files.tree(str(disk)) == before
+def test_on_a_full_disk_nothing_is_half_stored_or_said_to_be_saved(disk):
+    http = client(store=str(disk))
+    id = http.post("/v1/labels", json={"corpus": upload(http)["file"]}).json()["labelling"]
+    filler = upload(http, "b.txt", bytes(990_000))
+    before = files.tree(str(disk))
+    refused = http.post("/v1/uploads?name=c.txt", content=bytes(100_000))
+    assert (refused.status_code, "disk is full" in refused.text) == (507, True)
+    assert files.tree(str(disk)) == before
 
-        def answer(n):
-            given = {"id": f"answer-{n}", "labeller": "a-person", "word": f"w{n}", "tags": ["X"]}
-            return http.post(f"/v1/labels/{id}/answers", json=given).status_code
+    def answer(n):
+        given = {"id": f"answer-{n}", "labeller": "a-person", "word": f"w{n}", "tags": ["X"]}
+        return http.post(f"/v1/labels/{id}/answers", json=given).status_code
 
-        statuses = list(map(answer, range(16)))
-        assert set(statuses) == {200, 507}
-        assert syntope.Store(disk).labellings()[0]["answers"] == statuses.count(200)
-        path = f"/v1/labels/{id}/corpus"
-        http.post(path)
-        assert "disk is full" in s3.wait_for(lambda: http.get(path).json()["problem"])
-        http.post(f"/v1/uploads/{filler['id']}/remove").raise_for_status()
-        assert set(map(answer, range(16))) == {200}  # as a page sends them again
-        assert syntope.Store(disk).labellings()[0]["answers"] == 16
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+    statuses = list(map(answer, range(16)))
+    assert set(statuses) == {200, 507}
+    assert syntope.Store(disk).labellings()[0]["answers"] == statuses.count(200)
+    path = f"/v1/labels/{id}/corpus"
+    http.post(path)
+    assert "disk is full" in s3.wait_for(lambda: http.get(path).json()["problem"])
+    http.post(f"/v1/uploads/{filler['id']}/remove").raise_for_status()
+    assert set(map(answer, range(16))) == {200}  # as a page sends them again
+    assert syntope.Store(disk).labellings()[0]["answers"] == 16
 
 
 def test_a_job_reads_uploads_and_nothing_else_of_the_store_or_beyond(write, tmp_path):
