@@ -9,11 +9,9 @@ from syntope_core.finding import concordance, scope, token_files
 from syntope_core.finding.pattern import parse
 from syntope_core.store.manifest import Manifest
 from syntope_core.store.runs import RunStore
-from syntope_core.tagging.amendments.overlay import FIELDS, Amendments
+from syntope_core.tagging.amendments.overlay import Amendments
 
 _COUNTING_SECONDS = 1  # for which a page is kept waiting, so that it can give the total
-# Laying labels over tokens takes a second for a million, which is ten times as long as a search.
-_MOST_TOKENS_AMENDED = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,6 @@ def write(asked: Search, seconds: float, out: BinaryIO) -> None:
     labels: set[tuple[str, str]] = set()
     n_found, n_tokens, is_total = 0, 0, False
     end, counting = asked.offset + asked.limit, _COUNTING_SECONDS if asked.shown_fields else 0
-    is_small = asked.run.metrics.get("tokens", 0) <= _MOST_TOKENS_AMENDED
-    amends_all = is_small or not set(FIELDS).isdisjoint(pattern.fields)
     parts = [(run, uri) for run in runs for uri in run.parts]
     for run, uri in parts:
         spent = time.monotonic() - began
@@ -56,10 +52,9 @@ def write(asked: Search, seconds: float, out: BinaryIO) -> None:
             warnings.append(f"there was time for only {n_tokens:,} tokens; a find job searches all")
             break
         with token_files.opened(uri) as tokens:
-            found = concordance.search(tokens, pattern, run.left_out)
-            if asked.amendments and tokens.n_tokens and (amends_all or len(found.matches)):
+            if asked.amendments and tokens.n_tokens:
                 tokens.amend(asked.amendments)
-                found = concordance.search(tokens, pattern, run.left_out)
+            found = concordance.search(tokens, pattern, run.left_out)
             wanted = found.matches[max(asked.offset - n_found, 0) : max(end - n_found, 0)]
             for batch in wanted.in_batches(asked.context):
                 rows += _rows(batch, run.manifest, asked)

@@ -11,10 +11,6 @@ import polars as pl
 from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
-from syntope.server import first_matches
-from syntope.server.first_matches import Search
-from syntope.server.labelling import tagged_text
-from syntope.server.labelling.project import project_of
 from tests.service.server.browsing import downloaded, fits_a_phone, go_back, lose_reply
 from tests.service.server.labelling.conftest import TAG_OF
 from tests.service.server.labelling.test_sentences import (
@@ -112,7 +108,7 @@ def test_a_text_is_tagged_corrected_from_a_match_and_downloaded(begin, text, pag
     expect(page.locator("#standing")).to_contain_text("a tagger that has all the labels")
 
 
-def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page, monkeypatch):
+def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page):
     rows = (json.dumps({"id": "same", "text": f"the noun{n} re-do."}) + "\n" for n in range(20))
     (site.folder / "posts.jsonl").write_text("".join(rows))
     labelling = begin(corpus=[str(site.folder / "posts.jsonl")], tokenize="unicode")
@@ -143,13 +139,8 @@ def test_what_stands_in_the_way_is_said_and_can_be_overcome(begin, site, page, m
     matches = labelling.http.get(f"{labelling.url}/corpus", params={"pattern": '[tag="ADV"]'}).text
     assert re.findall("<mark>(.*?)</mark>", matches) == ["re", "again"]
     assert json.dumps(typed, separators=",:") in html.unescape(matches)
-
-    # A search for words in a large text lays the labels over only those parts that have a match.
-    monkeypatch.setattr(first_matches, "_MOST_TOKENS_AMENDED", 0)
-    text, out = tagged_text.newest(project_of(site.service, labelling.id)), io.BytesIO()
-    asked = Search(site.store, text.run, '[word="noun0"] []', 0, 0, 9, (), text.amendments())
-    first_matches.write(asked, 60, out)
-    assert [row["match"] for row in json.loads(out.getvalue())["matches"]] == ["noun0 re"]
+    matches = labelling.http.get(f"{labelling.url}/corpus", params={"pattern": '"again"'}).text
+    assert re.findall("<mark>(.*?)</mark>", matches) == ["again"]  # which no tagger has cut so
 
     reader = TestClient(application(None, False, site.store, read_only=True), "http://127.0.0.1")
     matches = reader.get(f"/labels/{labelling.id}/corpus?pattern=the").text
