@@ -10,7 +10,7 @@ from unittest.mock import patch
 from syntope_core.errors import InputError
 from syntope_core.io import shuffle
 from syntope_jobs.runs.report import Report
-from syntope_workers.runtime.calls import ActorCall, Task
+from syntope_workers.runtime.calls import ActorCall, Shared, Task
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.executor import Executor, Pool
 from syntope_workers.runtime.memory import MemoryPlan
@@ -186,6 +186,9 @@ class _RecordingPool:
 
     def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
         return self.map(calls)  # which is what it is on CPUs
+
+    def share(self, value: T) -> Shared[T]:
+        return self._pool.share(value)
 
     def grow(self, most_actors: int | None = None) -> None:
         self._pool.grow(most_actors)

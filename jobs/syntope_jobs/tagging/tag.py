@@ -50,9 +50,10 @@ def run(spec: Tag, job: Job) -> Metrics:
     ):
         size = tagger.shard_size(corpus.size, pool.is_on_gpus)
         folder = f"{job.checkpoints.folder}/drafts-{size}"  # a resumed run may have another device
+        shared = pool.share(tagger)
         calls = (
             ActorCall(
-                tagger_tasks.tag_to_scratch, shard, tagger, token_tables.draft_uri(folder, number)
+                tagger_tasks.tag_to_scratch, shard, shared, token_tables.draft_uri(folder, number)
             )
             for number, shard in enumerate(open_shards(corpus, job, size))
         )
@@ -92,8 +93,9 @@ def stream(
             executor.pool(tagger.device(placement.device)) as pool,
             report.step("Tagging", corpus.size, "bytes") as advance,
         ):
+            shared = pool.share(tagger)
             calls = (
-                ActorCall(tagger_tasks.tag, shard, tagger)
+                ActorCall(tagger_tasks.tag, shard, shared)
                 for shard in corpus.shards(tagger.shard_size(corpus.size, pool.is_on_gpus))
             )
 

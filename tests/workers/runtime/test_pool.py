@@ -1,5 +1,6 @@
 import gzip
 import os
+import pickle
 import signal
 import time
 from contextlib import closing
@@ -126,6 +127,13 @@ class TestWithTwoFakedGPUs:
             assert list(results) == [(0, 1)] * 11
         assert str(said).count("A worker died") == 1
         wait_for(lambda: not asked_for())
+
+    def test_a_shared_value_reaches_every_call_and_is_part_of_none(self, executor):
+        with executor.pool("cpu") as pool:
+            shared = pool.share(bytes(MB))
+            calls = [ActorCall(lambda actor, value: len(value()), shared)] * 3
+            assert list(pool.map(calls)) == [MB] * 3
+            assert len(pickle.dumps(shared)) < 1000
 
     def test_the_tests_time_limit_ends_a_wait_in_ray(self):
         never = ray.remote(num_cpus=3)(lambda: None).remote()

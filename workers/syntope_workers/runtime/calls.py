@@ -11,6 +11,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Shared = Callable[[], T]  # gives a worker the value that went to `Pool.share`
 # Begins the report of a wait, by which a job counts its retries.
 WORKER_DIED = "A worker died, and another will take its place."
 Result = TypeVar("Result", covariant=True)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from syntope_workers.runtime import devices, memory
-from syntope_workers.runtime.calls import ActorCache, ActorCall, Task
+from syntope_workers.runtime.calls import ActorCache, ActorCall, Shared, Task
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.memory import MemoryPlan
 
@@ -54,6 +54,9 @@ class Pool(Protocol):
         If the actors have GPUs, the rest of each call runs on one of the cluster's CPUs. Several
         of those then prepare work for each GPU, and finish it, while the GPU runs.
         """
+
+    def share(self, value: T) -> Shared[T]:
+        """An argument for many calls that is sent to each machine once, and not with every call."""
 
 
 class Executor(Protocol):
@@ -133,3 +136,6 @@ class _PoolOfOne:
 
     def feed(self, calls: Iterable[ActorCall[T]]) -> Iterator[T]:
         return self.map(calls)
+
+    def share(self, value: T) -> Shared[T]:
+        return lambda: value

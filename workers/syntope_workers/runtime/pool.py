@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+import ray
 from ray.exceptions import RayActorError
 
 from syntope_core.errors import InputError
 from syntope_workers.runtime import pending
 from syntope_workers.runtime.actors import ActorScheduler, PoolActor
-from syntope_workers.runtime.calls import ActorCall
+from syntope_workers.runtime.calls import ActorCall, Shared
 from syntope_workers.runtime.capacity import Capacity
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.feeding import MOST_FEEDERS_PER_GPU, run_on_feeder
@@ -127,6 +128,9 @@ class ActorPool:
         # A bound on memory has no room for processes beside the actors.
         has_feeders = self.is_on_gpus and not self._scheduler.plan.is_bounded
         return self._map(calls, None, step=uuid.uuid4().hex if has_feeders else None)
+
+    def share(self, value: T) -> Shared[T]:
+        return partial(pending.fetch, ray.put(value))
 
     def _map(
         self, calls: Iterable[ActorCall[T]], shards: Iterable[int] | None, step: str | None

@@ -19,7 +19,7 @@ from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.in_context.vector_scores import Projection, Trial
 from syntope_core.wordclasses import word_uses
 from syntope_workers.models.loading import loaded_model
-from syntope_workers.runtime.calls import ActorCache
+from syntope_workers.runtime.calls import ActorCache, Shared
 from syntope_workers.tagging.tagger import ActorTagger, count_unread
 
 if TYPE_CHECKING:  # it imports torch
@@ -84,13 +84,13 @@ def find_classes(actor: ActorCache, sample_uri: str, n_classes: int, seed: int) 
 
 
 def write_uses(
-    actor: ActorCache, shard: Shard, tagger: ActorTagger, vocabulary_uri: str, uri: str
+    actor: ActorCache, shard: Shard, tagger: Shared[ActorTagger], vocabulary_uri: str, uri: str
 ) -> tuple[int, Counter[str]]:
     """Give each of a shard's tokens a class, and write what `word_uses` counts of them.
 
     Returns the shard's size in bytes, and how many tokens the model could not read.
     """
-    model = tagger.loaded_on(actor).model
+    model = tagger().loaded_on(actor).model
     tokens = words.read(shard)
     forms = pl.Series(tokens.forms)
     tagged = model.tag_tokens(forms, tokens.lengths)

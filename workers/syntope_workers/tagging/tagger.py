@@ -20,7 +20,7 @@ from syntope_core.tagging.in_context.vector_scores import TokenScores, Trial, Ve
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.writing import conllu
 from syntope_workers.models.loading import loaded_model
-from syntope_workers.runtime.calls import ActorCache, ActorCall
+from syntope_workers.runtime.calls import ActorCache, ActorCall, Shared
 from syntope_workers.runtime.devices import Device
 from syntope_workers.runtime.placement import Workload
 from syntope_workers.tagging import token_tables
@@ -109,15 +109,17 @@ def _likeliest(
     return layer.reader(actor).likeliest(pieces, scores)
 
 
-def tag_to_scratch(actor: ActorCache, shard: Shard, tagger: ActorTagger, uri: str) -> TaggedShard:
+def tag_to_scratch(
+    actor: ActorCache, shard: Shard, tagger: Shared[ActorTagger], uri: str
+) -> TaggedShard:
     """Tag a shard, and keep its draft until the shards before it have been counted."""
     summary, draft = tag(actor, shard, tagger)
     draft.keep(uri)
     return summary
 
 
-def tag(actor: ActorCache, shard: Shard, tagger: ActorTagger) -> tuple[TaggedShard, Draft]:
-    ready = tagger.loaded_on(actor)
+def tag(actor: ActorCache, shard: Shard, tagger: Shared[ActorTagger]) -> tuple[TaggedShard, Draft]:
+    ready = tagger().loaded_on(actor)
     model = ready.model
     summary, draft = token_tables.draft(
         shard,
@@ -131,14 +133,14 @@ def tag(actor: ActorCache, shard: Shard, tagger: ActorTagger) -> tuple[TaggedSha
 
 
 def count_outcomes(
-    actor: ActorCache, shard: Shard, tagger: ActorTagger, column: str
+    actor: ActorCache, shard: Shard, tagger: Shared[ActorTagger], column: str
 ) -> tuple[int, pl.DataFrame, ReadingReport]:
     """Tag a shard of gold text, and count (word, predicted, known, labelled, gold) for a `column`.
 
     A token is labelled if its sentence was among the tagger's labels.
     Also returns the shard's size in bytes, and the report on reading it.
     """
-    ready = tagger.loaded_on(actor)
+    ready = tagger().loaded_on(actor)
     model = ready.model
     outcomes = []
     pieces, report = formats.read_shard(shard)

@@ -55,8 +55,9 @@ def classify_corpus(
     # A resumed run can keep its shards only if it has found the very same classes.
     size = tagger.shard_size(corpus.size, pool.is_on_gpus)
     folder = f"{job.checkpoints.folder}/uses-{cache.content_key(tagger.portable.to_bytes())}-{size}"
+    shared = pool.share(tagger)
     calls = (
-        ActorCall(tasks.write_uses, shard, tagger, text.vocabulary_uri, f"{folder}/{number}.arrow")
+        ActorCall(tasks.write_uses, shard, shared, text.vocabulary_uri, f"{folder}/{number}.arrow")
         for number, shard in enumerate(open_shards(corpus, job, size))
     )
     counts, examples = RunningSum(word_uses.add_counts), RunningSum(word_uses.add_examples)

@@ -21,8 +21,9 @@ def count_outcomes(
     files: Corpus, tagger: ActorTagger, column: str, pool: Pool, job: Job
 ) -> pl.DataFrame:
     """(word, predicted, known, labelled, gold, count, example), for the tokens with a gold tag."""
+    shared = pool.share(tagger)
     calls = (
-        ActorCall(tagger_tasks.count_outcomes, shard, tagger, column)
+        ActorCall(tagger_tasks.count_outcomes, shard, shared, column)
         for shard in open_shards(files, job, tagger.shard_size(files.size, pool.is_on_gpus))
     )
     outcomes = RunningSum(add_outcomes)
