@@ -4,10 +4,9 @@ from syntope_core.embeddings.interactions import emergence
 
 def test_structure_is_kept_emerges_or_is_destroyed():
     """Example 12. Only the permuted tokens need all the preset's steps."""
-
     slow = syntope.emergence(conditions="permuted", every=1500, ray="off").metrics
     quick = syntope.emergence(
-        conditions=["aligned", "unfactored"], steps=700, every=700, ray="off"
+        conditions=["aligned", "unfactored"], steps=700, every=700, ray="local"
     ).metrics
     start, end = (slow[key] | quick[key] for key in ("pairwise_share_start", "pairwise_share_end"))
     assert max(start["aligned"], start["unfactored"]) < 0.2 < 0.7 < start["permuted"]
