@@ -88,7 +88,12 @@ def with_text(
     also has that `contraction` and its `n_words`. `column` is "upos", "xpos" or "class". `given`
     has the `lines` of any CoNLL-U that was read, with their first token's row.
     """
-    labels = tokens["class" if column == "class" else "tag"]
+    labelled = tokens.with_columns(label="class" if column == "class" else "tag")
+    is_first = pl.col("position") == 1
+    if not given:
+        return tokens.with_columns(
+            conllu=_from_tokens(labelled, lengths, column), needs_id=is_first
+        )
     is_new = np.ones(len(tokens), bool)
     texts = []
     for lines, first in given:
@@ -100,11 +105,11 @@ def with_text(
             else:
                 texts.append(_with_tags(lines, own, column))
     new_lengths = lengths[is_new[offsets_of(lengths)[:-1]]]
-    new = _from_tokens(tokens.with_columns(label=labels).filter(is_new), new_lengths, column)
+    new = _from_tokens(labelled.filter(is_new), new_lengths, column)
     places = np.where(is_new, is_new.cumsum(), len(new) + (~is_new).cumsum()) - 1
     return tokens.with_columns(
         conllu=pl.concat([new, *texts]).gather(places),
-        needs_id=(pl.col("position") == 1) & pl.Series(is_new),
+        needs_id=is_first & pl.Series(is_new),
     )
 
 
@@ -123,7 +128,7 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     is_mark = (tokens["label"] == "PUNCT").to_numpy() & (column == "upos")
     roots = np.minimum.reduceat(np.where(is_mark, len(tokens) + 1, position), offsets[:-1])
     root = np.repeat(np.where(roots > len(tokens), 1, roots), lengths)
-    forms = for_distinct(tokens["form"], lambda forms: forms.str.normalize("NFC"))
+    forms = _in_nfc(tokens["form"])
     ranges = _ranges(tokens)
     firsts = ranges["first"].to_numpy()
     typed, is_first = as_typed(forms, ranges)
@@ -154,6 +159,11 @@ def _from_tokens(tokens: pl.DataFrame, lengths: Int64s, column: str) -> pl.Serie
     starts = replaced(numbers, offsets[:-1], "# text = " + texts + "\n" + numbers[offsets[:-1]])
     lemmas = "\t" + tokens["lemma"] if "lemma" in tokens else pl.lit("\t_")
     return pl.select(pl.concat_str(starts, forms, lemmas, rest)).to_series()
+
+
+def _in_nfc(forms: pl.Series) -> pl.Series:
+    rows = np.flatnonzero((forms.str.len_bytes() > forms.str.len_chars()).to_numpy())  # not ASCII
+    return replaced(forms, rows, for_distinct(forms[rows], lambda some: some.str.normalize("NFC")))
 
 
 def _ranges(tokens: pl.DataFrame) -> pl.DataFrame:
