@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, ranges_of
+from syntope_core.arrays import Bools, Float32s, Int32s, Int64s, UInt64s, offsets_of, ranges_of
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.labelled_sentences import LabelledSentences, keys_in_sentences
 from syntope_core.tagging.scoring import (
@@ -32,6 +33,7 @@ from syntope_core.tagging.storage import pack, unpack, unpack_texts
 
 FORBIDDEN = -10_000.0  # a logit that no context outweighs
 _TOKENS_AT_ONCE = 8192  # their scores stay in the processor's cache
+_SCORES_AT_ONCE = 1 << 23  # tokens × tags, whose words' tables take up to about 200 MB
 
 
 @dataclass(frozen=True)
@@ -65,18 +67,26 @@ class TaggerModel:
     def _scores_in_runs(
         self, forms: pl.Series, lengths: Int64s
     ) -> Iterator[tuple[slice, Float32s]]:
-        if forms.is_empty():
-            return
-        windows = self.windows(forms, lengths)
+        """The scores of consecutive tokens. Only so many sentences are held at a time."""
+        offsets = offsets_of(lengths)
+        starts = np.searchsorted(offsets, range(0, len(forms), _SCORES_AT_ONCE // len(self.tags)))
+        for first, end in pairwise([*starts.tolist(), len(lengths)]):
+            if some := range(offsets[first], offsets[end]):
+                windows = self.windows(forms[some.start : some.stop], lengths[first:end])
+                yield from self._scores_of(windows, lengths[first:end], some.start)
+
+    def _scores_of(
+        self, windows: Windows, lengths: Int64s, start: int
+    ) -> Iterator[tuple[slice, Float32s]]:
         tables, rows = self._tables(windows)
         corrections = self._corrections(windows, lengths)
-        for run in ranges_of(len(forms), _TOKENS_AT_ONCE):
+        for run in ranges_of(len(corrections), _TOKENS_AT_ONCE):
             tokens = slice(run.start, run.stop)
             scores = add_up_windows(tables, rows[:, tokens])
             corrected = np.flatnonzero(corrections[tokens] >= 0)
             scores[corrected] = FORBIDDEN
             scores[corrected, corrections[tokens][corrected]] = 0
-            yield tokens, scores
+            yield slice(start + run.start, start + run.stop), scores
 
     def _tables(self, windows: Windows) -> tuple[list[Float32s], Int64s]:
         """For `add_up_windows`. An entry has a row for each of the two windows that reads it."""

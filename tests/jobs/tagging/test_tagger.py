@@ -11,6 +11,8 @@ import pytest
 
 import syntope
 from syntope_core.corpus import shards
+from syntope_core.tagging import model
+from syntope_core.tagging.tagger import PortableTagger
 from tests import languages
 from tests.conftest import ROOT
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
@@ -42,6 +44,26 @@ def test_a_pipe_turns_raw_text_into_conllu_with_no_store(trained, tmp_path):
     result = subprocess.run(words, input=RAW_TEXT, capture_output=True, text=True, check=True)
     assert result.stdout == RAW_OUTPUT
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("n_tokens", [2, 40])
+def test_a_long_text_is_scored_a_few_sentences_at_a_time_to_the_same_bits(
+    trained, monkeypatch, n_tokens
+):
+    tagger = PortableTagger.from_bytes(trained.file.read_bytes(), "file").model
+    sentences = [[], *untagged(tagged_sentences(30, seed=3)), ["the", "zorftion"], []]
+    forms = pl.Series([form for sentence in sentences for form in sentence])
+    lengths = np.array(list(map(len, sentences)))
+    whole, sizes = tagger.scores(forms, lengths), []
+
+    def windows_of(forms, *rest, true=model.windows_of):
+        sizes.append(len(forms))
+        return true(forms, *rest)
+
+    monkeypatch.setattr(model, "_SCORES_AT_ONCE", n_tokens * len(tagger.tags))
+    monkeypatch.setattr(model, "windows_of", windows_of)
+    assert np.array_equal(tagger.scores(forms, lengths), whole)
+    assert max(sizes) < n_tokens + lengths.max()
 
 
 def test_a_run_a_file_and_python_agree_at_any_size_of_shard(trained, command, write, monkeypatch):
