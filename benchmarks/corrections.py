@@ -21,10 +21,11 @@ from simulated_labels import Treebank, read_treebank
 from tagger import ROUNDS, WORDS_A_ROUND
 
 import syntope
-from syntope_core.tagging import corrections, storage, training
+from syntope_core.tagging import storage
+from syntope_core.tagging.asking.questions import choose_words
 from syntope_core.tagging.labels import WORD_LABELS, Labels
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.questions import choose_words
+from syntope_core.tagging.learning import corrections, training
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
 

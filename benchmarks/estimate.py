@@ -17,8 +17,8 @@ from measure import TREEBANKS, row, verdicts
 from simulated_labels import MASAKHANE, read_malagasy
 from simulated_loop import Language, Words, load
 
-from syntope_core.tagging.estimate import estimate_accuracy
-from syntope_core.tagging.training import Training
+from syntope_core.tagging.learning.estimate import estimate_accuracy
+from syntope_core.tagging.learning.training import Training
 
 MOST_ERROR, LEAST_COVERAGE = 2.0, 0.9
 Outcome = tuple[float, float, bool]  # the error, the range's width, whether it holds the truth

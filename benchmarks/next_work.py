@@ -16,9 +16,9 @@ from measure import row
 from simulated_labels import MASAKHANE, Tagged
 from simulated_loop import Language, Words, load
 
-from syntope_core.tagging import advice
-from syntope_core.tagging.second_tags import find_second_tags
-from syntope_core.tagging.training import Training
+from syntope_core.tagging.asking import advice
+from syntope_core.tagging.asking.second_tags import find_second_tags
+from syntope_core.tagging.learning.training import Training
 
 LANGUAGES = [*MASAKHANE, "fr_gsd", "fi_tdt", "ru_taiga", "ko_kaist"]
 STARTS = [(50, 0), (200, 0), (600, 0), (0, 1000), (200, 1000), (600, 2000)]  # words, tokens

@@ -17,11 +17,11 @@ from measure import corpora
 from simulated_labels import Tagged, Treebank, as_treebank, read_malagasy, read_parts, word_of
 
 from syntope_core.arrays import Int64s
+from syntope_core.tagging.asking.questions import choose_words
+from syntope_core.tagging.asking.sentence_questions import choose_sentences
 from syntope_core.tagging.labels import WORD_LABELS, Labels
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.questions import choose_words
-from syntope_core.tagging.sentence_questions import choose_sentences
-from syntope_core.tagging.training import Training, train
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import Training, train
 
 LEAST_SHARE = 0.1  # of a word's tokens, for a tag that a person would think of
 

@@ -22,7 +22,7 @@ from syntope_core.models import extraction, in_context, loading
 from syntope_core.models.request import ModelRequest
 from syntope_core.tagging.in_context.layer_reader import LayerReader
 from syntope_core.tagging.in_context.vector_scores import Projection, TokenScores
-from syntope_core.tagging.profile import INDUCTIONS
+from syntope_core.tagging.learning.profile import INDUCTIONS
 from syntope_core.wordclasses.search import schedule
 from syntope_core.wordclasses.vectors import kmeans
 from syntope_jobs.specs import KINDS

@@ -1,26 +1,13 @@
 """Part-of-speech taggers from raw text and a few labels.
 
-Learning, in the order of use:
+Making one:
 
     labels, joined_labels       a person's labels, once they have been read, and their conflicts
     dictionary_tags             a dictionary in the labels' tags
     dictionary_words            and in the corpus's spelling
-    corrections                 which sentences to learn from, and what becomes of the others
-    sample, profile, vectors    what a corpus says of its words, with no labels
-    kernel, lexicon             spreading the labels over all words, by a Gaussian process
-    dictionary_weights          how far to trust a dictionary there
-    training, regression        adding what a token's context says
-    unseen_words                tags for the words that the corpus lacks
-    estimate, echoes            the tagger's estimate of its accuracy, and labels that belie it
-    sharing, privacy            the tagger without its corpus's rare words, for its file
-    report                      the labels that it overrules or doubts
-
-What a person should do next:
-
-    questions                   the words to label
-    sentence_questions          the sentences to correct
-    second_tags                 listed words that seem to have another tag too
-    advice                      which kind of work would help most
+    learning/                   a model, from those and from what the corpus says of its words
+    privacy                     which of the corpus's strings its file may hold
+    asking/                     what the person should label next
 
 Tagging, which imports none of those, nor SciPy:
 

@@ -16,8 +16,8 @@ from syntope_core.reading.labels import LabelFile
 from syntope_core.reading.report import ReadingReport
 from syntope_core.reading.tag_map import TagMap
 from syntope_core.reading.tags import UNIVERSAL_TAGS, are_mostly_universal
-from syntope_core.tagging.corrections import sentences_to_learn, whole_sentences
 from syntope_core.tagging.labels import ANALYSES, Labels
+from syntope_core.tagging.learning.corrections import sentences_to_learn, whole_sentences
 from syntope_core.tagging.writing.conllu import tags_by_field
 
 RENAMED = "label(s) were renamed by --tag-map"

@@ -6,8 +6,8 @@ from threadpoolctl import threadpool_limits
 from syntope_core.corpus.examples import examples_as_cell
 from syntope_core.corpus.vocabulary import UNKNOWN
 from syntope_core.corpus.words import LONG_TOKEN
-from syntope_core.tagging.questions import choose_words
-from syntope_core.tagging.training import train
+from syntope_core.tagging.asking.questions import choose_words
+from syntope_core.tagging.learning.training import train
 from syntope_jobs.corpus import corpora
 from syntope_jobs.corpus.examples import examples_of_words
 from syntope_jobs.corpus.text import read_text

@@ -5,13 +5,13 @@ from dataclasses import replace
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.tagging.advice import advise
-from syntope_core.tagging.corrections import learn_from_corrections
-from syntope_core.tagging.echoes import estimate_without_echoes, plain_learner
+from syntope_core.tagging.asking.advice import advise
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.training import train
+from syntope_core.tagging.learning.corrections import learn_from_corrections
+from syntope_core.tagging.learning.echoes import estimate_without_echoes, plain_learner
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import train
 from syntope_jobs.corpus import corpora
 from syntope_jobs.models.model import find_model
 from syntope_jobs.runs.job import Job, Metrics

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging import dictionary_weights, kernel
-from syntope_core.tagging.dictionary_weights import DictionaryWeights
 from syntope_core.tagging.labels import ANALYSES, WORD_LABELS, Labels
-from syntope_core.tagging.lexicon import combine, fit_lexicon
+from syntope_core.tagging.learning import dictionary_weights, kernel
+from syntope_core.tagging.learning.dictionary_weights import DictionaryWeights
+from syntope_core.tagging.learning.lexicon import combine, fit_lexicon
 
 WORDS = ["ab", "cd", "ef", "gh"]
 

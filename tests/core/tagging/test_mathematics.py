@@ -10,12 +10,13 @@ import pytest
 from scipy.special import softmax
 
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging import kernel, lexicon, regression, scoring
+from syntope_core.tagging import scoring
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.lexicon import fit_lexicon
+from syntope_core.tagging.learning import kernel, lexicon, regression
+from syntope_core.tagging.learning.lexicon import fit_lexicon
+from syntope_core.tagging.learning.vectors import unit_rows
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.spelling import keys_of, letters_of, shapes
-from syntope_core.tagging.vectors import unit_rows
 
 WORDS = ["a", "at", "cat", "cats", "catalan", "banana", "café", "né", "e-mail", "17", ".", "한국"]
 ALL = np.arange(len(WORDS))

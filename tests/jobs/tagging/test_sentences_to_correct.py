@@ -10,7 +10,7 @@ import syntope
 from syntope_core.io import sources
 from syntope_core.reading import labels
 from syntope_core.reading.options import ReadingOptions
-from syntope_core.tagging.advice import best_work
+from syntope_core.tagging.asking.advice import best_work
 from tests.jobs.tagging.conftest import LABELS, as_conllu, tagged_sentences, untagged
 
 ONLY_A_NOUN = LABELS | {"book": "NOUN"}

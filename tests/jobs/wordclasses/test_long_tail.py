@@ -8,7 +8,7 @@ import pytest
 
 import syntope
 from syntope_core.corpus import ranking
-from syntope_core.tagging import profile, vectors
+from syntope_core.tagging.learning import profile, vectors
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.tagging.steps import profiling, token_tables
 from syntope_jobs.wordclasses.steps import counts

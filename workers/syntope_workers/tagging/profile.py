@@ -8,8 +8,8 @@ from syntope_core.io import buckets
 from syntope_core.io.shuffle import Inbox
 from syntope_core.reading import formats
 from syntope_core.reading.pieces import Shard
-from syntope_core.tagging import profile, sample
 from syntope_core.tagging.cutting.examples import entries_of
+from syntope_core.tagging.learning import profile, sample
 from syntope_core.wordclasses import parts
 
 

@@ -11,10 +11,10 @@ import polars as pl
 from syntope_core.arrays import UInt64s, offsets_of
 from syntope_core.tagging.labelled_sentences import keys_in_sentences
 from syntope_core.tagging.labels import Labels
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import train
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.spelling import keys_of
-from syntope_core.tagging.training import train
 
 
 def teach(profile: CorpusProfile, labels: Labels, taught: Labels) -> TaggerModel:

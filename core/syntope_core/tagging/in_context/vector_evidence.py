@@ -16,8 +16,6 @@ import scipy
 from scipy.special import log_softmax
 
 from syntope_core.arrays import Bools, Float32s, Floats, Int64s
-from syntope_core.tagging.echoes import Predictions
-from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.in_context.gaussian import LinearScores, WeightedVectors
 from syntope_core.tagging.in_context.held_out import Examples, Folds, best_weights, log_likelihoods
@@ -25,10 +23,12 @@ from syntope_core.tagging.in_context.student import teach
 from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.in_context.token_space import token_weights
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning.echoes import Predictions
+from syntope_core.tagging.learning.estimate import Estimate, estimate_accuracy
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import Training, train
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.scoring import softmax
-from syntope_core.tagging.training import Training, train
 
 _DISCRIMINANTS_WEIGHT = 0.5  # in the regression, beside the reduced vector
 _PENALTY = 0.018  # on the regression's squared weights

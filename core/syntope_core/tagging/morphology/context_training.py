@@ -13,6 +13,7 @@ from scipy import sparse
 
 from syntope_core.arrays import Bools, Float32s, Int64s
 from syntope_core.tagging.labels import places_in
+from syntope_core.tagging.learning.vectors import one_hot
 from syntope_core.tagging.morphology.evidence import Evidence, TaggedText
 from syntope_core.tagging.morphology.features import (
     OWN_TAG,
@@ -28,7 +29,6 @@ from syntope_core.tagging.morphology.features import (
 from syntope_core.tagging.morphology.guesses import numbered
 from syntope_core.tagging.scoring import softmax
 from syntope_core.tagging.spelling import find, scramble
-from syntope_core.tagging.vectors import one_hot
 
 _EPOCHS, _BATCH, _RATE = 4, 128, 0.1
 _MOST_TOKENS = 100_000

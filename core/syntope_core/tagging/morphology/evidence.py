@@ -11,12 +11,12 @@ from scipy import sparse
 
 from syntope_core.arrays import Float32s, Int64s
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging import kernel
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning import kernel
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology.analyser import without_joints
 from syntope_core.tagging.morphology.guesses import Uses, numbered, spelling_of
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.spelling import letters_of, scramble
 
 MOST_WORDS = 50_000  # of the corpus; rarer ones are analysed as unseen words are

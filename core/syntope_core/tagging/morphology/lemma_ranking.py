@@ -7,6 +7,7 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Float32s, Floats, Int64s, UInt64s
 from syntope_core.tagging.labels import places_in
+from syntope_core.tagging.learning.vectors import USAGE_DIMENSIONS
 from syntope_core.tagging.morphology.edits import LONGEST_CUT, candidates_of, edits_between
 from syntope_core.tagging.morphology.evidence import Evidence
 from syntope_core.tagging.morphology.lemmatiser import BACK, FRONT
@@ -20,7 +21,6 @@ from syntope_core.tagging.morphology.ranking import (
     of_others,
     rank,
 )
-from syntope_core.tagging.vectors import USAGE_DIMENSIONS
 
 # Fitted on the French, Finnish and Russian treebanks together.
 _WORTH = {

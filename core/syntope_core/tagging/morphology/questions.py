@@ -9,14 +9,15 @@ from collections.abc import Collection
 import numpy as np
 import polars as pl
 
-from syntope_core.tagging import kernel, questions
+from syntope_core.tagging.asking import questions
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning import kernel
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology.evidence import covariance, gather
 from syntope_core.tagging.morphology.feature_ranking import rank_bundles
 from syntope_core.tagging.morphology.lemma_ranking import rank_lemmas
 from syntope_core.tagging.morphology.tables import likeliest
-from syntope_core.tagging.profile import CorpusProfile
 
 _POOL_WORDS = 1500
 _MOST_KNOWN = 2500  # the cost is cubic in these

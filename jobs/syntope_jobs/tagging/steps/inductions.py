@@ -7,7 +7,7 @@ from syntope_core.arrays import Int32s
 from syntope_core.corpus.shards import Corpus
 from syntope_core.io import buckets
 from syntope_core.store import cache
-from syntope_core.tagging.profile import INDUCTIONS, Induction
+from syntope_core.tagging.learning.profile import INDUCTIONS, Induction
 from syntope_core.units import Unit
 from syntope_jobs.corpus.text import text_key
 from syntope_jobs.runs.job import Job

@@ -6,10 +6,10 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from syntope_core.arrays import Float32s
-from syntope_core.tagging.echoes import estimate_without_echoes
 from syntope_core.tagging.in_context.token_sample import TokenSample
 from syntope_core.tagging.in_context.vector_evidence import add_vectors, learner
-from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.learning.echoes import estimate_without_echoes
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_jobs.runs.job import Job
 from syntope_jobs.tagging.steps.tagger_results import Trained
 

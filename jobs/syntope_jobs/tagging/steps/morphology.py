@@ -5,11 +5,11 @@ import polars as pl
 from syntope_core.errors import InputError
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology import questions, training
 from syntope_core.tagging.morphology.analyser import COLUMNS, Analyser
 from syntope_core.tagging.morphology.evidence import gather
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_jobs.specs.tagging import LabelSpec
 
 _WHERE = {

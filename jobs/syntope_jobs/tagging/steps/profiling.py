@@ -19,8 +19,8 @@ from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.store import cache
 from syntope_core.tagging import storage
 from syntope_core.tagging.joined_labels import CheckedLabels
-from syntope_core.tagging.profile import CorpusProfile, build_profile
-from syntope_core.tagging.vectors import blocks_of
+from syntope_core.tagging.learning.profile import CorpusProfile, build_profile
+from syntope_core.tagging.learning.vectors import blocks_of
 from syntope_core.units import Unit
 from syntope_jobs.corpus.text import Room, Text, read_text
 from syntope_jobs.runs.job import Job, Metrics

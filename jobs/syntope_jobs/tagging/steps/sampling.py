@@ -3,7 +3,7 @@
 import polars as pl
 
 from syntope_core.corpus.shards import Corpus
-from syntope_core.tagging import sample
+from syntope_core.tagging.learning import sample
 from syntope_jobs.corpus.opening import open_shards
 from syntope_jobs.runs.job import Job
 from syntope_workers.runtime.calls import Task

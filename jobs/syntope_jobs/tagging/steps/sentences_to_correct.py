@@ -7,12 +7,12 @@ from threadpoolctl import threadpool_limits
 from syntope_core.corpus.shards import Corpus
 from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.reading.tokens import sentence_lengths
-from syntope_core.tagging.advice import SECOND_TAGS
+from syntope_core.tagging.asking.advice import SECOND_TAGS
+from syntope_core.tagging.asking.second_tags import find_second_tags
+from syntope_core.tagging.asking.sentence_questions import choose_sentences
 from syntope_core.tagging.joined_labels import CheckedLabels
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.second_tags import find_second_tags
-from syntope_core.tagging.sentence_questions import choose_sentences
 from syntope_jobs.runs.job import Job
 from syntope_jobs.tagging.steps import morphology
 from syntope_jobs.tagging.steps.sampling import draw_sample

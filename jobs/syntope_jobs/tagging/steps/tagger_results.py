@@ -5,21 +5,21 @@ from dataclasses import dataclass
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from syntope_core.tagging import sharing
-from syntope_core.tagging.advice import Advice
-from syntope_core.tagging.corrections import with_corrections
-from syntope_core.tagging.estimate import Estimate
+from syntope_core.tagging.asking.advice import Advice
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labelled_sentences import positions_in
 from syntope_core.tagging.labels import Labels
+from syntope_core.tagging.learning import sharing
+from syntope_core.tagging.learning.corrections import with_corrections
+from syntope_core.tagging.learning.estimate import Estimate
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.report import doubtful_labels, overruled_labels
+from syntope_core.tagging.learning.training import Training
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.morphology.analyser import Analyser
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.report import doubtful_labels, overruled_labels
 from syntope_core.tagging.tagger import PortableTagger
 from syntope_core.tagging.tokenising import Tokenising
-from syntope_core.tagging.training import Training
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job, Metrics
 from syntope_jobs.tagging.steps import taggers

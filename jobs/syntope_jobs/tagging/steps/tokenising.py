@@ -8,11 +8,11 @@ from syntope_core.io import buckets
 from syntope_core.limits import SAMPLE_TOKENS
 from syntope_core.reading import formats
 from syntope_core.reading.opening import pieces_of_file
-from syntope_core.tagging import sample, sharing
 from syntope_core.tagging.cutting.examples import entries_of
 from syntope_core.tagging.cutting.training import learn_tokenising
 from syntope_core.tagging.joined_labels import CheckedLabels
-from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.learning import sample, sharing
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.tokenising import Tokenising
 from syntope_jobs.corpus import corpora
 from syntope_jobs.runs.job import Job

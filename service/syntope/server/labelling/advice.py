@@ -2,7 +2,7 @@
 
 from syntope.server.bodies import Json
 from syntope_core.store.manifest import Manifest
-from syntope_core.tagging.advice import WITHOUT_MORE_TEXT
+from syntope_core.tagging.asking.advice import WITHOUT_MORE_TEXT
 
 # For each kind of work: what to do, why, and where below the labelling's address.
 _WORK = {

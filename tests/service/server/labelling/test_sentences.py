@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from syntope.server.labelling.advice import next_work
-from syntope_core.tagging.advice import best_work
+from syntope_core.tagging.asking.advice import best_work
 from tests.service.server.browsing import fits_a_phone, go_back, lose_reply
 from tests.service.server.labelling.conftest import TAG_OF
 

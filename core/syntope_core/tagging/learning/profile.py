@@ -11,7 +11,7 @@ from scipy import sparse
 
 from syntope_core.arrays import Float32s, Int64s
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging.vectors import one_hot, word_vectors
+from syntope_core.tagging.learning.vectors import one_hot, word_vectors
 
 
 class Induction(NamedTuple):

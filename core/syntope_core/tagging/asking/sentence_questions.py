@@ -12,7 +12,7 @@ from scipy import sparse
 from syntope_core.arrays import Float32s, Int64s, offsets_of
 from syntope_core.corpus.words import Folding
 from syntope_core.tagging.labels import Labels, places_in, texts_of
-from syntope_core.tagging.lexicon import WORD_LABEL_TOKENS
+from syntope_core.tagging.learning.lexicon import WORD_LABEL_TOKENS
 
 _LONGEST = 60  # tokens; a longer sentence is tiring to check, and is often several or a list
 

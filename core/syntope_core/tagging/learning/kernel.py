@@ -10,9 +10,9 @@ from scipy import sparse
 
 from syntope_core.arrays import Float32s, Int64s, UInt64s, ranges_of
 from syntope_core.tagging.labels import places_in
-from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.vectors import USAGE_DIMENSIONS, borrow_vectors, unit_rows
 from syntope_core.tagging.spelling import INNER_CAPITAL, find, letters_of, scramble, shapes
-from syntope_core.tagging.vectors import USAGE_DIMENSIONS, borrow_vectors, unit_rows
 
 # The variance that each kind of likeness explains. These were fitted by gradient descent on the
 # training parts of six MasakhaPOS languages and four treebanks together.

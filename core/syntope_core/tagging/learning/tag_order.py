@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from syntope_core.arrays import Float32s, Int64s
-from syntope_core.tagging.lexicon import Lexicon
+from syntope_core.tagging.learning.lexicon import Lexicon
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel, tag_shares
 from syntope_core.tagging.scoring import Windows, softmax
 

@@ -12,15 +12,20 @@ import polars as pl
 from syntope_core.arrays import UInt64s
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.lexicon import Lexicon
+from syntope_core.tagging.learning.lexicon import Lexicon
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.regression import Examples, Schedule, fit_window
+from syntope_core.tagging.learning.training import (
+    OF_KNOWN_WORDS,
+    counts_of,
+    draw_tokens,
+    with_dictionary,
+)
+from syntope_core.tagging.learning.unseen_words import learn_unseen_words, rare_examples
 from syntope_core.tagging.model import TaggerModel
 from syntope_core.tagging.privacy import LEAST_PUBLIC_COUNT, has_digit, is_public
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.regression import Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import AFFIXES, CAPITALS, PAIRS, WORD, Features, softmax
 from syntope_core.tagging.spelling import find, keys_of
-from syntope_core.tagging.training import OF_KNOWN_WORDS, counts_of, draw_tokens, with_dictionary
-from syntope_core.tagging.unseen_words import learn_unseen_words, rare_examples
 
 _IMITATION = Schedule(epochs=2, rate=0.05, damping=1.0)
 _COUNTED_WORDS = 25_000  # the commonest; counting the parts of more would only take time

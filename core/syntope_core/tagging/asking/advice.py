@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from syntope_core.tagging.estimate import cover_commonest_words
 from syntope_core.tagging.labels import Labels, places_in
-from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.learning.estimate import cover_commonest_words
+from syntope_core.tagging.learning.profile import CorpusProfile
 
 Work = Literal["words", "sentences", "second_tags", "raw_text"]
 

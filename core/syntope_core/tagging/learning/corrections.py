@@ -20,10 +20,10 @@ from syntope_core.tagging.labelled_sentences import (
     keys_to_remember,
 )
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import Training, train
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.scoring import FeatureWeights, WindowWeights
-from syntope_core.tagging.training import Training, train
 
 Model = TypeVar("Model", bound=TaggerModel | ContextualModel)
 

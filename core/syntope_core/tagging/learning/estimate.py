@@ -14,9 +14,9 @@ import polars as pl
 from syntope_core.arrays import Bools, Float32s, Floats, Int64s, offsets_of
 from syntope_core.errors import excerpt
 from syntope_core.tagging.labels import places_in, texts_of
-from syntope_core.tagging.lexicon import Lexicon, fit_lexicon
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.training import Training
+from syntope_core.tagging.learning.lexicon import Lexicon, fit_lexicon
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import Training
 
 _FEWEST_JUDGING_TOKENS = 100  # with fewer tagged tokens, the estimate rests on words
 _MOST_JUDGING_TOKENS = 20_000  # the last ones, which met a regression that had nearly finished

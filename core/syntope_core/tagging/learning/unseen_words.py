@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from syntope_core.arrays import Float32s, Int64s, UInt64s
+from syntope_core.tagging.learning.regression import ABSENT, Examples, Schedule, fit_window
 from syntope_core.tagging.model import TaggerModel, tag_shares
-from syntope_core.tagging.regression import ABSENT, Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import (
     CAPITALS,
     CLASSES,

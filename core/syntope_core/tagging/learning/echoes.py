@@ -17,10 +17,10 @@ import polars as pl
 
 from syntope_core.arrays import Bools, offsets_of
 from syntope_core.errors import InputError
-from syntope_core.tagging.estimate import Estimate, estimate_accuracy
 from syntope_core.tagging.labels import Labels
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.training import Training, train
+from syntope_core.tagging.learning.estimate import Estimate, estimate_accuracy
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.training import Training, train
 
 # These bound the time that the search adds to a job.
 _FILES_LEFT_OUT = 3  # the last ones, each in turn

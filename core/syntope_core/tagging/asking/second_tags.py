@@ -10,8 +10,8 @@ import polars as pl
 from syntope_core.arrays import Int64s
 from syntope_core.corpus.examples import passages_around
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning.profile import CorpusProfile
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.profile import CorpusProfile
 from syntope_core.tagging.scoring import softmax
 
 _FEWEST_TOKENS = 10  # of a word, in the sample

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from syntope_core.arrays import Float32s, Floats, Int64s
-from syntope_core.tagging import kernel
 from syntope_core.tagging.labels import Labels, places_in
-from syntope_core.tagging.lexicon import fit_lexicon
-from syntope_core.tagging.profile import CorpusProfile
+from syntope_core.tagging.learning import kernel
+from syntope_core.tagging.learning.lexicon import fit_lexicon
+from syntope_core.tagging.learning.profile import CorpusProfile
 
 _POOL_WORDS = 1500  # the candidates, which also stand for all other words
 _LEAST_DOUBT = 0.02  # so that a very frequent word is asked even when its tag looks certain

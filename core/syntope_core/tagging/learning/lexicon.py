@@ -13,10 +13,10 @@ from scipy import linalg
 
 from syntope_core.arrays import Bools, Float32s, Floats, Int64s
 from syntope_core.corpus.words import Folding
-from syntope_core.tagging import kernel
-from syntope_core.tagging.dictionary_weights import DictionaryWeights
-from syntope_core.tagging.kernel import WordTable
 from syntope_core.tagging.labels import Labels, places_in
+from syntope_core.tagging.learning import kernel
+from syntope_core.tagging.learning.dictionary_weights import DictionaryWeights
+from syntope_core.tagging.learning.kernel import WordTable
 from syntope_core.tagging.scoring import softmax
 
 SHARPNESS = 8.0  # turns the regression's scores, which are near 0 and 1, into logits

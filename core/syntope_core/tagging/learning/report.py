@@ -5,9 +5,9 @@ import polars as pl
 
 from syntope_core.tagging.in_context.contextual import ContextualModel
 from syntope_core.tagging.labels import Labels, places_in
-from syntope_core.tagging.lexicon import combine
+from syntope_core.tagging.learning.lexicon import combine
+from syntope_core.tagging.learning.training import Training
 from syntope_core.tagging.model import TaggerModel
-from syntope_core.tagging.training import Training
 
 _DOUBTFUL_BELOW = 0.03  # a label's probability, by all the other labels
 

@@ -15,13 +15,20 @@ import polars as pl
 
 from syntope_core.arrays import Bools, Float32s, Int64s, UInt64s
 from syntope_core.errors import InputError
-from syntope_core.tagging.kernel import word_table
 from syntope_core.tagging.labelled_sentences import keys_in_sentences
 from syntope_core.tagging.labels import Labels, places_in
-from syntope_core.tagging.lexicon import Lexicon, combine, fit_lexicon
+from syntope_core.tagging.learning.kernel import word_table
+from syntope_core.tagging.learning.lexicon import Lexicon, combine, fit_lexicon
+from syntope_core.tagging.learning.profile import CorpusProfile
+from syntope_core.tagging.learning.regression import Examples, Schedule, fit_window
+from syntope_core.tagging.learning.tag_order import with_order
+from syntope_core.tagging.learning.unseen_words import (
+    as_new_text,
+    centred,
+    learn_unseen_words,
+    rare_examples,
+)
 from syntope_core.tagging.model import FORBIDDEN, TaggerModel, tag_shares
-from syntope_core.tagging.profile import CorpusProfile
-from syntope_core.tagging.regression import Examples, Schedule, fit_window
 from syntope_core.tagging.scoring import (
     CAPITALS,
     CLASSES,
@@ -34,13 +41,6 @@ from syntope_core.tagging.scoring import (
     softmax,
 )
 from syntope_core.tagging.spelling import keys_of
-from syntope_core.tagging.tag_order import with_order
-from syntope_core.tagging.unseen_words import (
-    as_new_text,
-    centred,
-    learn_unseen_words,
-    rare_examples,
-)
 
 # These were chosen on the training parts of six MasakhaPOS languages and four treebanks.
 SELF_TRAINING = Schedule(epochs=2, rate=0.1, damping=1.0)
