@@ -94,7 +94,7 @@ def stamp(own_module: str) -> str:
     for name in modules:  # the list grows as more are found
         module = sys.modules[name]
         source = Path(str(module.__file__)).read_text(encoding="utf-8")
-        digest.update(source.encode())
+        digest.update(f"{name}\n{source}".encode())  # a stored kernel imports its module by name
         for value in _values_in_reach(module, source):
             if not _is_compiled_in(value):
                 digest.update(_as_constant(value))

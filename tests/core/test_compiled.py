@@ -8,7 +8,7 @@ import sys
 import numba
 import pytest
 
-from syntope_core import compilation
+from syntope_core import compilation, kernel_cache
 
 FILES = {
     "__init__": "",
@@ -82,6 +82,16 @@ def test_a_kernel_stays_cached_when_nothing_in_it_changes(run, write):
     write("kernel_toy/limits.py", FILES["limits"].replace("UNUSED = 0", "UNUSED = 1"))
     write("kernel_toy/plain.py", FILES["plain"] + "MORE = 1\n")
     assert run() == (120, True)
+
+
+def test_a_module_that_an_upgrade_has_moved_is_compiled_anew(run, write, tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+    assert run() == (120, False)
+    write("kernel_toy/folder/main.py", FILES["main"])
+    importlib.invalidate_caches()
+    moved = importlib.import_module("kernel_toy.folder.main")
+    assert (moved.total(moved.Pair(a=1, b=5)), bool(moved.total.stats.cache_hits)) == (120, False)
+    assert kernel_cache.stamp("kernel_toy.main") != kernel_cache.stamp(moved.__name__)
 
 
 @pytest.mark.parametrize("has_cache_dir", [False, True])
