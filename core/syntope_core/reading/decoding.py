@@ -11,6 +11,7 @@ import webencodings
 
 from syntope_core.errors import InputError
 from syntope_core.io.sources import Source
+from syntope_core.io.streams import CHUNK
 
 _BYTES_AT_ONCE = 1 << 23
 BYTE_ORDER_MARK = codecs.BOM_UTF8
@@ -29,6 +30,16 @@ def encoding_of(head: bytes, given: str) -> str:
     label = _DECLARATION.match(head[:2048]) if given == "utf-8" else None
     declared = webencodings.lookup(label[1].decode()) if label else None
     return str(webencodings.decode(head[:4], declared or _encoding(given))[1].codec_info.name)
+
+
+def refuse_if_utf8_too(head: bytes, encoding: str, origin: str) -> None:
+    """For labels, which are often newer than their corpus. An old encoding takes any bytes."""
+    lines = head.rpartition(b"\n")[0] if len(head) == CHUNK else head
+    if encoding_of(head, encoding) != "utf-8" and not lines.isascii() and is_utf8(lines):
+        raise InputError(
+            f"{origin} can be read both as {encoding} and as UTF-8. If it is UTF-8, save it with a "
+            'byte-order mark, as "CSV UTF-8" has; or add --encoding-of-labels utf-8'
+        )
 
 
 def is_utf8(data: bytes) -> bool:

@@ -59,6 +59,8 @@ def _pieces_of_member(
     head, chunks = streams.peeked(member.chunks)
     unread.refuse_by_bytes(name, head)
     encoding = decoding.encoding_of(head, options.encoding)
+    if options.has_encoding_of_labels:
+        decoding.refuse_if_utf8_too(head, encoding, name)
     remedy = decoding.name_the_encoding(options.encoding_option)
     is_plain = member.is_as_stored and not isinstance(source, DownloadedSource)
     if encoding != "utf-8":

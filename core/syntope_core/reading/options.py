@@ -33,7 +33,7 @@ class ReadingOptions:
     apostrophes: str = "marks"  # or "letters", which are not cut off the words of raw prose
     sentence_ends: str = "auto"  # or "lines", "lines-only", or "stops" where lines mean nothing
     encoding: str = "utf-8"
-    encoding_option: str = "--encoding"  # the one that a message about the encoding should name
+    has_encoding_of_labels: bool = False  # whether --encoding-of-labels is the option for it
     text_column: str | None = None  # a name, or a number that counts from 1
     tag_column: str | None = None  # likewise
     skip_errors: bool = False  # whether broken lines are counted and left out, and not refused
@@ -43,6 +43,10 @@ class ReadingOptions:
     analyses: tuple[str, ...] = ()  # which of "lemma" and "features" to read beside the tags
     tag_map: TagMapLines = ()  # for gold text; labels are renamed once they are joined
     tracing: Tracing | None = None
+
+    @property
+    def encoding_option(self) -> str:
+        return "--encoding-of-labels" if self.has_encoding_of_labels else "--encoding"
 
     @property
     def may_be_list(self) -> bool:

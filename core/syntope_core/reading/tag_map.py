@@ -75,7 +75,9 @@ class TagMap:
 
 
 def read_tag_map(source: Source, encoding: str) -> TagMap:
-    text = decoding.text_of(streams.content(source), source.uri, encoding)
+    content = streams.content(source)
+    decoding.refuse_if_utf8_too(content, encoding, source.uri)
+    text = decoding.text_of(content, source.uri, encoding)
     lines = {
         number: line if "\t" in line else _ARROW.sub("\t", line, count=1)
         for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1)

@@ -11,7 +11,7 @@ from syntope_core.reading.options import Expected, ReadingOptions, Tracing
 from syntope_core.reading.tag_map import TagMap, read_tag_map
 from syntope_jobs.runs.inputs import Inputs
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.corpus import CorpusSpec, DocumentSpec, TextSpec
+from syntope_jobs.specs.corpus import CorpusSpec, DocumentSpec, TagMapSpec, TextSpec
 
 
 def folding(spec: TextSpec) -> Folding:
@@ -34,9 +34,14 @@ def reading_options(spec: TextSpec) -> ReadingOptions:
 
 def options_for_labels(corpus: Corpus, expects: Expected, spec: TextSpec) -> ReadingOptions:
     """The options for the labels, dictionaries or gold text that come with a corpus."""
-    options = corpus.options_beside(expects, spec.tag_column)
-    option = "--encoding-of-labels" if corpus.sources else options.encoding_option
-    return replace(options, encoding=_encoding_of_labels(spec), encoding_option=option)
+    return _in_encoding_of_labels(corpus.options_beside(expects, spec.tag_column), spec)
+
+
+def _in_encoding_of_labels(options: ReadingOptions, spec: TextSpec) -> ReadingOptions:
+    """A job with no corpus, such as `evaluate`, needs no other option than --encoding."""
+    if isinstance(spec, TagMapSpec) and (spec.encoding_of_labels or getattr(spec, "corpus", None)):
+        return replace(options, encoding=_encoding_of_labels(spec), has_encoding_of_labels=True)
+    return options
 
 
 def _encoding_of_labels(spec: TextSpec) -> str:
@@ -58,6 +63,7 @@ def traced(corpus: Corpus, spec: DocumentSpec, standard_input: str | None = None
 def options_for_partitions(source: Source, spec: TextSpec) -> ReadingOptions:
     """A partition's file lists words with their classes, or else is gold text."""
     plain = ReadingOptions(tokenize="spaces", encoding=spec.encoding, skip_errors=spec.skip_errors)
+    plain = _in_encoding_of_labels(plain, spec)
     as_list = replace(plain, expects="classes")
     if labels.holds_tagged_sentences(source, as_list):
         return replace(plain, expects="gold", tag_column=spec.tag_column)

@@ -120,8 +120,8 @@ class TagMapSpec(TextSpec):
     encoding_of_labels: Encoding | None = option(
         None,
         metavar="NAME",
-        about="The character encoding of labels, dictionaries, tag maps and gold text, if it "
-        "differs from the corpus's.",
+        about="The character encoding of labels, dictionaries, tag maps, partitions and gold text, "
+        "if it differs from the corpus's.",
     )
     tag_map: Name | None = option(
         None,

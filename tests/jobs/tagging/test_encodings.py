@@ -20,13 +20,18 @@ def test_labels_in_an_old_encoding_are_named_with_their_own_option(write):
 
 def test_new_labels_beside_an_old_corpus_are_refused_until_they_are_declared(write):
     corpus = write("a.txt", TEXT.encode("cp1251"))
-    for job in (syntope.ask, syntope.train):
-        with pytest.raises(syntope.InputError, match="--encoding-of-labels utf-8 or cp1251"):
-            job(corpus, labels=write("new.tsv", LABELS), encoding="cp1251")
-    for labels, options in [
-        ("new.tsv", {"encoding_of_labels": "utf-8"}),
-        (write("old.tsv", LABELS.encode("cp1251")), {}),
+    old, new = write("old.tsv", LABELS.encode("cp1251")), write("new.tsv", LABELS)
+    for job, files in [
+        (syntope.ask, {"labels": new}),
+        (syntope.train, {"labels": [old, new]}),
+        (syntope.train, {"labels": old, "dictionary": new}),
+        (syntope.train, {"labels": old, "tag_map": new}),
+        (syntope.induce, {"pin": new}),
+        (syntope.induce, {"gold": new}),
     ]:
+        with pytest.raises(syntope.InputError, match=r"new\.tsv .* --encoding-of-labels utf-8"):
+            job(corpus, encoding="cp1251", **files)
+    for labels, options in [(new, {"encoding_of_labels": "utf-8"}), (old, {})]:
         options["tag_map"] = {"NOUN": "сущ", "VERB": "гл"}
         run = syntope.train(corpus, labels=labels, encoding="cp1251", **options)
         assert run.tagger().tag(["кот", "спит"]) == ["сущ", "гл"]

@@ -1,6 +1,6 @@
 """Which words to ask about when lemmas or features are learnt too, and what to suggest.
 
-The choice is that of `tagging.questions`. A word's doubt now covers all that is asked of it, and
+The choice is that of `asking.questions`. A word's doubt now covers all that is asked of it, and
 words are alike if they inflect alike.
 """
 

@@ -1,4 +1,4 @@
-"""Labels that a job refuses, and words among them that may have been mistyped."""
+"""Labels that `train` refuses, and words among them that may have been mistyped."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from syntope_core.tagging.joined_labels import CheckedLabels
 from syntope_core.tagging.labels import Labels
 from syntope_jobs.corpus.text import Text
 from syntope_jobs.runs.job import Job
-from syntope_jobs.specs.tagging import LabelSpec, Train
+from syntope_jobs.specs.tagging import Train
 
 _WORDS_SHOWN = 5
 _MOST_STRAY_SHARE = 0.25  # of the labels; with more, the set of tags is plainly the user's own
@@ -43,19 +43,6 @@ def refuse_stray_tags(labels: Labels) -> None:
             f"{len(strays):,} of the {len(uses):,} labels have a tag that is not Universal: "
             f"{shown}; correct them, or add --own-tags to keep them and have all tags written as "
             "XPOS"
-        )
-
-
-def refuse_garbled_words(labels: Labels, spec: LabelSpec, text: Text) -> None:
-    """Labels are often newer than a corpus in an old encoding, which reads any bytes as letters."""
-    if spec.encoding_of_labels or spec.encoding == "utf-8":
-        return
-    words = labels.labelled_words(text.folding)
-    words = words.filter(words.str.contains(r"[^[:ascii:]]"))
-    if len(words) and not text.counts_of(words).any():
-        raise InputError(
-            f"the corpus has none of the labels' words beyond ASCII, such as {excerpt(words[0])}; "
-            f"name their encoding, as in --encoding-of-labels utf-8 or {spec.encoding}"
         )
 
 

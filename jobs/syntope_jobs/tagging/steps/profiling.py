@@ -28,7 +28,6 @@ from syntope_jobs.runs.shuffling import deliver
 from syntope_jobs.specs.tagging import LabelSpec
 from syntope_jobs.tagging.steps import inductions
 from syntope_jobs.tagging.steps.dictionaries import with_dictionaries
-from syntope_jobs.tagging.steps.label_checks import refuse_garbled_words
 from syntope_jobs.tagging.steps.sampling import draw_with_entries
 from syntope_jobs.wordclasses.steps.counts import Counts
 from syntope_workers.runtime.calls import Task
@@ -64,7 +63,6 @@ def read_for_tagger(
         return Room(in_driver=n_bytes, remedy="use less text or fewer tags" if n_tags else None)
 
     text = read_text(corpus, spec, job, room_for)
-    refuse_garbled_words(checked.labels, spec, text)
     checked, of_dictionary = with_dictionaries(checked, spec, corpus, text, job)
     n_bytes = (len(checked.labels.tag_names()) - n_tags) * _bytes_for_a_tag(text.layout)
     job.set_aside(n_bytes, 0, "the dictionary's tags", "use fewer tags")
