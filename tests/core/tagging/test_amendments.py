@@ -146,6 +146,9 @@ LONG = " ".join(f"w{n}" for n in range(LONGEST_PASSAGE - 3))
         # A long sentence is labelled in parts, whose edges move with every other cut.
         (f"a-b {LONG} c-d e", f"a/DET - b {LONG}\nc - d/ADJ e", f"a/DET|-b {LONG} c-|d/ADJ e"),
         (f"x-y {LONG} a-b {LONG} z", f"a - b/ADJ {LONG}", f"x-y {LONG} a-|b/ADJ {LONG} z"),
+        (f"a-b {LONG} c d e f", "d/ADJ e f", f"a-b {LONG} c d/ADJ e f"),
+        # But a short sentence is no part of every long one that ends like it.
+        (f"{LONG} {'the ' * 60}well .", "well/INTJ .", f"{LONG} {'the ' * 60}well ."),
     ],
 )
 def test_a_labelled_token_stays_as_the_person_saw_it(text, labels, expected):

@@ -20,6 +20,7 @@ from syntope_core.tagging.labelled_sentences import positions_in
 from syntope_core.tagging.series import for_distinct, joined_in_runs
 
 _PLACE = ["sentence", "start", "end", "nth", "word"]
+_DRIFT = 0.1  # the share by which two taggers' counts of the same tokens are taken to differ
 _FOUND = {"sentence": pl.Int64, "text": pl.String, "shift": pl.Int64}
 
 
@@ -86,9 +87,16 @@ class LabelledPassages:
             for match in re.finditer(re.escape(passage), text)
         ]
         yield from found
-        if found or len(starts) > LONGEST_PASSAGE:
-            endings = ((text[start:], start) for start in starts[-2 * LONGEST_PASSAGE :])
-            yield from (ending for ending in endings if ending[0] in self.texts)
+        ends = {start + len(passage) for passage, start in found}
+        for n_before, start in list(enumerate(starts))[-2 * LONGEST_PASSAGE :]:
+            if (start in ends or _may_begin_a_passage(n_before)) and text[start:] in self.texts:
+                yield text[start:], start
+
+
+def _may_begin_a_passage(n_tokens_before: int) -> bool:
+    """Anywhere else, a sentence only happens to end in the words of a labelled one."""
+    nearest = max(round(n_tokens_before / LONGEST_PASSAGE), 1) * LONGEST_PASSAGE
+    return abs(n_tokens_before - nearest) <= _DRIFT * nearest
 
 
 def _letters(forms: pl.Series) -> pl.Series:
