@@ -349,6 +349,14 @@ def test_absence_is_a_value_if_it_is_the_only_contrast_or_is_named(
     assert not shown["warnings"]
 
 
+def test_one_stray_value_does_not_take_the_absence_out_of_a_contrast(write):
+    features = ["Voice=Pass"] * 20 + ["_"] * 40 + ["Voice=Act"]
+    rows = [(n + 1, f"w{n}", "_", "VERB", each, "_") for n, each in enumerate(features)]
+    grid = syntope.preview(write("a.conllu", conllu(rows)), factors="Voice")["grid"]
+    assert grid["values"]["Voice"] == {"_": 40, "Pass": 20}
+    assert grid["left_out"] == {"with a rare Voice (Act)": 1}
+
+
 @pytest.mark.parametrize(
     ("test", "words"),
     [

@@ -50,11 +50,10 @@ def absences(cells: pl.DataFrame, selection: Selection) -> Iterator[LeftOut]:
     """
     for factor in selection.factors:
         totals = _totals(cells, factor) if factor.feature else {}
-        stated = [value for value in totals if value != ABSENT]
+        rare = _rare(totals, factor, selection)
+        stated = [value for value in totals if value not in (ABSENT, *rare)]
         if ABSENT in totals and len(stated) != 1 and not _is_named(ABSENT, factor, selection):
-            yield LeftOut(
-                factor, [ABSENT], [value for value in stated if totals[value] >= _few(totals)]
-            )
+            yield LeftOut(factor, [ABSENT], stated)
 
 
 def rare_values(cells: pl.DataFrame, selection: Selection, item: str | None) -> Iterator[LeftOut]:
@@ -63,16 +62,15 @@ def rare_values(cells: pl.DataFrame, selection: Selection, item: str | None) -> 
         if factor.name == item or factor.field not in (*LABELS, "features"):
             continue
         totals = _totals(cells, factor)
-        few = _few(totals)
-        rare = [v for v, n in totals.items() if n < few and not _is_named(v, factor, selection)]
-        if rare:
+        if rare := _rare(totals, factor, selection):
             yield LeftOut(factor, rare, [value for value in totals if value not in rare])
 
 
-def _few(totals: dict[str, int]) -> float:
-    """A value with fewer tokens is rare. A factor with many values is a sample, and has none."""
+def _rare(totals: dict[str, int], factor: TokenFactor, selection: Selection) -> list[str]:
+    """A factor with many values is a sample, and has no rare ones."""
     commonest = max((n for value, n in totals.items() if value != ABSENT), default=0)
-    return min(_FEW_TOKENS, _RARE_SHARE * commonest) if len(totals) < MANY_VALUES else 0
+    few = min(_FEW_TOKENS, _RARE_SHARE * commonest) if len(totals) < MANY_VALUES else 0
+    return [v for v, n in totals.items() if n < few and not _is_named(v, factor, selection)]
 
 
 def _totals(cells: pl.DataFrame, factor: TokenFactor) -> dict[str, int]:
