@@ -31,7 +31,11 @@ class Nearby:
     def uploading(self) -> Iterator[None]:
         """The block's end waits for every upload, and raises the error of one that failed."""
         with self._threads:
-            yield
+            try:
+                yield
+            except KeyboardInterrupt:  # nobody is to wait for a store that may have stalled
+                self._threads.shutdown(cancel_futures=True)
+                raise
         for upload in self._uploads:
             upload.result()
 
