@@ -13,9 +13,10 @@ _RANKS = 300  # points that make a smooth curve
 
 def frequencies(run: RunResults) -> Figure:
     """Word counts against their ranks, on logarithmic axes."""
-    n_words = run.metrics["types"]
+    vocabulary = run.scan("vocabulary").select("word", "count")
+    n_words = vocabulary.select(pl.len()).collect().item()
     ranks = np.geomspace(1, n_words, _RANKS).round().astype(int).tolist()
-    counts = run.scan("vocabulary").select("word", "count").with_row_index("rank", offset=1)
+    counts = vocabulary.with_row_index("rank", offset=1)
     shown = counts.filter(pl.col("rank").is_in(ranks)).collect(engine="streaming")
     rows = [
         {"rank": rank, "count": count, "tip": f"{label(word)}: {count:,}"}
