@@ -108,8 +108,8 @@ def give_up(attempt: Attempt, store: RunStore, error: Exception) -> None:
     """End an attempt whose driver could not be started."""
     bad_input = isinstance(error, InputError)
     status: Status = "failed" if bad_input else "interrupted"
-    manifest = store.find(attempt.run)
-    lifecycle.end(attempt, manifest, status, error=explain(error), bad_input=bad_input)
+    if manifest := store.load(attempt.run):  # else it has been deleted meanwhile
+        lifecycle.end(attempt, manifest, status, error=explain(error), bad_input=bad_input)
 
 
 def _await_driver(cluster: JobsApi, job: str, attempt: Attempt, store: RunStore) -> None:

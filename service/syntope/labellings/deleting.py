@@ -52,6 +52,9 @@ def _remove(store: RunStore, id: str, further_runs: Iterable[str] = ()) -> int:
             run = lifecycle.cancel(run, store) if run.is_active else run
         with suppress(Conflict):
             freed += upkeep.delete(store, store.load(run.run) or run)
+    if any(run.is_active for run in store.readable_manifests(newest_first)):
+        # One that is publishing its tables cannot be cancelled. `clean` will find it by these.
+        sizes = {uri: size for uri, size in sizes.items() if not _runs_named_in([uri], folder)}
     files.remove_each(list(sizes))
     files.remove_empty_folders(folder)
     return freed + sum(sizes.values())

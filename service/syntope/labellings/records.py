@@ -89,6 +89,7 @@ class Settings(BaseModel):
     """What a labelling began with. It outlives the run that it may have begun at."""
 
     options: dict[str, Any]  # of its jobs, with every file as an absolute URI
+    run: str | None = None  # that it began at. Without this, its id may be that of the run
     staged: list[str]  # the folders of the store's cache that hold any of those files
     tags: list[str]
     name: str | None = None  # 0.2.0 wrote neither this nor the fields below

@@ -65,7 +65,7 @@ def at_run(service: Service, reference: str, name: str | None, tags: list[str]) 
     options = inherited_options(run)
     if not any(map(options.get, [*EARLIER_FILES, "tag_map"])):
         options |= _LABELS_IN_UTF8
-    settings = Settings(options=options, staged=staged, tags=tags, name=name)
+    settings = Settings(options=options, run=run.run, staged=staged, tags=tags, name=name)
     service.rehearse(rounds.job(Ask, settings.options), staged)  # can this server read its files?
     return _create(service, id_at_run(service.store, run.run), settings)
 

@@ -52,7 +52,8 @@ class Progress:
         cls, labelling: Labelling, service: Service, most: int | None = _RECENT_ROUNDS
     ) -> "Progress":
         rounds = labelling.rounds()[-most if most else 0 :]
-        ids = [labelling.id, *(id for round in rounds for id in round.runs.values())]
+        first = labelling.settings.run or labelling.id
+        ids = [first, *(id for round in rounds for id in round.runs.values())]
         return cls(rounds, list(service.store.readable_manifests(ids)))
 
     def succeeded(self, kind: str) -> list[Manifest]:

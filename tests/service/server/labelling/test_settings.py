@@ -14,6 +14,7 @@ from syntope.server.labelling.project import project_of
 from syntope_core.errors import Deleted
 from syntope_core.io import files
 from syntope_jobs.runs.dispatch import Dispatcher
+from tests.s3 import wait_for
 from tests.service.server.browsing import fits_a_phone, lose_reply
 from tests.service.server.labelling.conftest import Labelling
 from tests.service.server.labelling.test_tags import labels_of
@@ -101,6 +102,7 @@ def test_labels_are_in_utf8_unless_declared_whatever_the_encoding_of_the_text(be
     assert labelling.words() == {"été": ["NOUN"]}
 
     labelling = begin(**text, labels=old, encoding_of_labels="windows-1252")
+    assert "both as" in labelling.attempt("/files", labels=uploaded(site, "n.csv", "é,X\n")).text
     labelling.attempt("/files", labels=uploaded(site, "marked.csv", "\ufeffété,NOUN\n"))
     assert labelling.words() == {"thé": ["NOUN"], "été": ["NOUN"]}
 
@@ -123,6 +125,7 @@ def test_a_deleted_labelling_is_gone_with_its_runs_though_others_still_write_to_
     labelling.answer(word="the", tags=["DET"])
     records = labelling.answer(word="cat", tags=["NOUN"])["records"]
     assert labelling.tag_the_text()["tokens"] == 27
+    wait_for(lambda: not labelling.get().json()["is_busy"])
     other = on_another_server(labelling, site)
     in_mid_request = project_of(other.http.app.state.service, labelling.id)
 
@@ -151,12 +154,13 @@ def test_a_deleted_labelling_is_gone_with_its_runs_though_others_still_write_to_
 
 
 def test_a_run_whose_labelling_was_deleted_can_begin_another(begin, site, text):
-    run = {"run": syntope.count(text, store=site.store, ray="off").id}
+    run = {"run": syntope.ask(text, tokenize="spaces", store=site.store, ray="off").id}
     first = begin(**run)
     first.attempt("/settings", put_away=True)
     site.http.post(f"/v1/labels/{first.id}/delete", json={"records": 1}).raise_for_status()
     second, again = (begin(**run) for _ in range(2))
     assert first.id != second.id == again.id
+    assert second.get(labeller="someone").json()["questions"]  # the run's own
     assert first.attempt("/answers", word="the", tags=["DET"]).status_code == 410
 
 
