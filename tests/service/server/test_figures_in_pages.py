@@ -79,7 +79,9 @@ def test_the_server_compares_two_runs_legibly_and_a_tap_shows_a_value(phone):
     first, second = (induction(100, 9).id for _ in range(2))
     with serving(read_only_application(TOKEN)) as url:
         phone.goto(f"{url}/compare?run={first}&run={second}")
-    phone.locator("#confusion svg:visible [aria-label]").last.tap()
+    cell = phone.locator("#confusion svg:visible [aria-label]").last
+    cell.scroll_into_view_if_needed()  # well before the tap, since scrolling hides the value
+    cell.tap()
     expect(phone.locator("#tip")).to_be_visible()
     expect(phone.locator("#tip")).to_contain_text("100.00%")
     assert phone.locator("figure .drawings").count() == 6

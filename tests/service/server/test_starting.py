@@ -121,6 +121,7 @@ def test_two_people_find_classes_in_files_of_one_name_and_a_lost_reply_adds_noth
     lose_reply(phone, "**/v1/uploads?*")
     upload(phone, "corpus", "same.txt", TEXT, tap)
     upload(page, "corpus", "same.txt", TEXT + "one more line\n")
+    expect(phone.locator(".picked").first).to_contain_text("Not uploaded")
     phone.get_by_role("button", name="Find the classes").tap()
     expect(phone.locator("#outcome")).to_contain_text("same.txt has not been uploaded")
     phone.get_by_role("button", name="Try again").tap()
@@ -130,6 +131,8 @@ def test_two_people_find_classes_in_files_of_one_name_and_a_lost_reply_adds_noth
     phone.get_by_role("button", name="Find the classes").tap()
     expect(phone.locator("#outcome")).to_contain_text("does not answer")
     phone.reload()
+    for person in (page, phone):  # until then, the button may move
+        expect(person.locator(".read").first).to_contain_text("same.txt is read as")
     phone.get_by_role("button", name="Find the classes").tap()
     page.get_by_role("button", name="Find the classes").dblclick()
 
@@ -148,7 +151,7 @@ def test_a_text_with_no_tagger_is_searched_by_touch(site, phone, carry_out):
     phone.goto(site.url)
     phone.get_by_role("link", name="Search a text").tap()
     upload(phone, "corpus", "story.txt", "The cat sat. The dog sat too.", tap)
-    phone.get_by_role("button", name="Prepare the text").tap()
+    phone.get_by_role("button", name="Prepare the text").press("Enter")  # in mid-upload
     for kind in ("induce", "tag"):
         expect(phone.locator("h1")).to_have_text(f"{kind} story.txt")
         started_run(phone)

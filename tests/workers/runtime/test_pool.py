@@ -118,13 +118,21 @@ class TestWithTwoFakedGPUs:
         def feed(feeder, number):
             return len(ray.get_gpu_ids()), feeder.on_device(ActorCall(on_gpu, number == 8))
 
-        said = []
-        executor = OnRay(MemoryPlan(3, 0), 0, said.append)
+        said, sent, asked = [], [], set()
+
+        def calls():
+            """The pool asks for a GPU only while calls wait, so they go on until that is seen."""
+            while len(sent) < (12 if 1 in asked else 5000):
+                sent.append(ActorCall(feed, len(sent)))
+                yield sent[-1]
+
+        executor, results = OnRay(MemoryPlan(3, 0), 0, said.append), []
         with closing(executor), executor.pool("auto") as pool:
-            results = pool.feed(ActorCall(feed, number) for number in range(12))
-            assert next(results) == (0, 1)
-            wait_for(lambda: asked_for()["GPU"] == 1)  # the third of its three workers
-            assert list(results) == [(0, 1)] * 11
+            for result in pool.feed(calls()):
+                results.append(result)
+                asked.add(asked_for()["GPU"])
+        assert 1 in asked  # the third of its three workers
+        assert results == [(0, 1)] * len(sent)
         assert str(said).count("A worker died") == 1
         wait_for(lambda: not asked_for())
 

@@ -16,6 +16,8 @@ const labelling = (() => {
     retrain: () => send(`${self.path}/rounds`, {}),
     poll,
   };
+  let nVisits = 0;
+  addEventListener("pagehide", () => nVisits++);
   let unreachable = null; // the error with which the last poll failed
   const outbox = self.isWritable ? openOutbox(id, changed, `?asking=${asking}`) : { waiting: [], refused: [] };
 
@@ -42,7 +44,9 @@ const labelling = (() => {
   }
 
   async function poll() {
+    const visit = nVisits;
     const reply = await request(`${self.path}?labeller=${self.isWritable ? labeller() : ""}&asking=${asking}&rounds=10`);
+    if (visit !== nVisits) return; // Back has restored the page, and the reply is from before it was left
     changed(reply);
     if (reply.is_due && self.isWritable) await self.retrain();
   }

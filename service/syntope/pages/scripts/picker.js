@@ -106,9 +106,9 @@ function makePicker(field) {
   }, () => {}); // this list and the suggestions are only a help
 
   async function suggest() {
-    const start = takesSeveral ? box.value.lastIndexOf(";") + 1 : 0, before = box.value.slice(0, start);
-    const { files } = await request(`files?prefix=${encodeURIComponent(box.value.slice(start).trimStart())}`);
-    box.list.replaceChildren(...files.map((file) => new Option(before + file)));
+    const typed = box.value, start = takesSeveral ? typed.lastIndexOf(";") + 1 : 0, before = typed.slice(0, start);
+    const { files } = await request(`files?prefix=${encodeURIComponent(typed.slice(start).trimStart())}`);
+    if (box.value === typed) box.list.replaceChildren(...files.map((file) => new Option(before + file)));
   }
   for (const type of ["focus", "input"]) {
     box.addEventListener(type, () => {

@@ -52,8 +52,10 @@ def test_keys_during_a_slow_save_and_a_lost_reply_are_all_stored_once(labelling,
     expect(page.locator("#saving")).to_have_text("Saving…")
     assert labelling.words() == {}
     held[0].fetch()
+    lose_request(page, "**/answers*", times=None)
     held[0].abort()  # it is stored, and the page is not told
     expect(page.locator("#saving")).to_contain_text("4 changes kept in this browser")
+    page.unroute("**/answers*")
     saved(page)
     assert labelling.words() == {first: ["NOUN"], second: ["VERB"], fourth: ["ADJ", "NOUN"]}
     assert labelling.get().json()["records"] == 4
