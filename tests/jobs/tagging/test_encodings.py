@@ -26,8 +26,8 @@ def test_new_labels_beside_an_old_corpus_are_refused_until_they_are_declared(wri
         (syntope.train, {"labels": [old, new]}),
         (syntope.train, {"labels": old, "dictionary": new}),
         (syntope.train, {"labels": old, "tag_map": new}),
-        (syntope.induce, {"pin": new}),
-        (syntope.induce, {"gold": new}),
+        (syntope.induce, {"classes": 2, "pin": new}),
+        (syntope.induce, {"classes": 2, "gold": new}),
     ]:
         with pytest.raises(syntope.InputError, match=r"new\.tsv .* --encoding-of-labels utf-8"):
             job(corpus, encoding="cp1251", **files)
