@@ -1,10 +1,12 @@
 """The errors that a user can act on."""
 
+import errno
 import os
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
+OF_A_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 # The environment variables whose values must never appear in a message or a log.
 _SECRETS = (
     "AWS_ACCESS_KEY_ID",
@@ -108,3 +110,7 @@ def suggestion(given: str, known: Iterable[str]) -> str:
 def excerpt(text: str, limit: int = 60) -> str:
     """The start of a user's text, quoted so that it is safe to print."""
     return repr(text if len(text) <= limit else text[:limit] + "…")
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in OF_A_FULL_DISK

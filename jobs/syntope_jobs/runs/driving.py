@@ -1,6 +1,5 @@
 """Carrying out one attempt at a run: calling its job's driver, and recording how that ended."""
 
-import errno
 from collections import Counter
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -8,7 +7,7 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from syntope_core import compilation
-from syntope_core.errors import DamagedFile, Ended, InputError, StorageError, explain
+from syntope_core.errors import DamagedFile, Ended, InputError, StorageError, explain, is_full_disk
 from syntope_core.io import files
 from syntope_core.store import cache
 from syntope_core.store.attempts import Attempt
@@ -125,8 +124,7 @@ def _record_failure(job: Job, journal: Journal, error: BaseException) -> None:
     # Bad input at the first attempt leaves nothing worth resuming, and a full disk needs the room.
     bad_input = isinstance(error, InputError)
     is_hopeless = bad_input and attempt.number == 1
-    disk_is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    files.discard(attempt.run_scratch if is_hopeless or disk_is_full else attempt.scratch)
+    files.discard(attempt.run_scratch if is_hopeless or is_full_disk(error) else attempt.scratch)
     if isinstance(error, Exception):
         cause = {"error": explain(error), "error_class": type(error).__name__}
         _record(job, journal, "failed", **cause, bad_input=bad_input)

@@ -4,16 +4,15 @@ They are written once, for the command line. On a page, an option is the label o
 is its name, and advice that only a terminal can follow is left out.
 """
 
-import errno
 import re
 from collections.abc import Mapping
 from typing import Any
 
+from syntope_core.errors import OF_A_FULL_DISK
 from syntope_core.store import uploads
 from syntope_jobs.specs import KINDS
 
 OPTIONS = {name for spec in KINDS.values() for name in spec.model_fields}
-OF_A_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 DISK_IS_FULL = "The server's disk is full. Removing an uploaded file makes room."
 _WORD_START = r"(?<![^\s(`])"
 FLAG = rf"{_WORD_START}--(?P<flag>[a-z][a-z-]*)"

@@ -11,7 +11,15 @@ from starlette.requests import HTTPConnection
 
 from syntope.pages import wording
 from syntope.server.responses import site_page
-from syntope_core.errors import Conflict, Deleted, Forbidden, InputError, NotFound, explain
+from syntope_core.errors import (
+    Conflict,
+    Deleted,
+    Forbidden,
+    InputError,
+    NotFound,
+    explain,
+    is_full_disk,
+)
 
 # The first kind that an error is an instance of gives its status, so subclasses come first.
 _HTTP_STATUS = {
@@ -34,7 +42,7 @@ def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return refusal(request, "; ".join(problems), 422)
-    if isinstance(error, OSError) and error.errno in wording.OF_A_FULL_DISK:
+    if is_full_disk(error):
         return refusal(request, wording.DISK_IS_FULL, 507)
     status = next(status for kind, status in _HTTP_STATUS.items() if isinstance(error, kind))
     return refusal(request, worded(explain(error), request), status)

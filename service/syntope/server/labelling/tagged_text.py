@@ -98,21 +98,22 @@ def _amendments(project: Project, tagging: Tagging, earlier: Earlier, n_records:
     return Amendments.of(names, pl.DataFrame(tokens, schema), earlier.folding)
 
 
-def _folder(project: Project) -> str:
-    return f"{project.labelling.folder}/taggings"
+def _folder(store: RunStore, labelling: str) -> str:
+    return f"{storage.folder_of(store, labelling)}/taggings"
 
 
 def taggings(project: Project) -> Iterator[tuple[Tagging, Manifest]]:
     """Newest first, without those whose runs have been deleted."""
-    for name in reversed(files.names_in(_folder(project))):
+    folder = _folder(project.service.store, project.labelling.id)
+    for name in reversed(files.names_in(folder)):
         if name.endswith(".json") and (run := project.service.store.load(name[:-5])):
-            yield Tagging.model_validate_json(files.read(f"{_folder(project)}/{name}")), run
+            yield Tagging.model_validate_json(files.read(f"{folder}/{name}")), run
 
 
 def id_of_tagging(run: Manifest, store: RunStore) -> str | None:
     """The id of the labelling whose text a run has tagged, if it was made for one."""
     for id in storage.ids_in(store) if run.kind == Tag.kind else []:
-        if files.exists(f"{storage.folder_of(store, id)}/taggings/{run.run}.json"):
+        if files.exists(f"{_folder(store, id)}/{run.run}.json"):
             return id
     return None
 
@@ -210,5 +211,6 @@ def _submit(project: Project, tagger: Manifest, progress: Progress) -> None:
         tags_version=round.tags_version,
         tags=tuple(service.store.table(tagger, "tags")["tag"]),
     )
-    files.create(f"{_folder(project)}/{run.run}.json", tagging.model_dump_json().encode())
+    folder = _folder(service.store, project.labelling.id)
+    files.create(f"{folder}/{run.run}.json", tagging.model_dump_json().encode())
     deleting.withdraw_if_deleted(service.store, project.labelling.id, [run.run])
